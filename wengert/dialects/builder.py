@@ -1,0 +1,244 @@
+"""The one way that ops are made.
+
+The builder folds, merges and hoists as it goes, so every pass that rebuilds a function also simplifies it, and
+it stamps each op with the current source location. It is ambient: `with Builder():` makes it the target of
+`emit`, of the op constructors and of the operators on values.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from enum import Enum, auto
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from xdsl.dialects.builtin import LocationAttr
+from xdsl.parser import Parser
+
+from wengert.dialects.ir import Body, Effect, Op, Parameter, Size, Value, Yield, expect
+from wengert.dialects.parameters import Literal
+from wengert.dialects.types import I64, DType, Type, tensor
+
+T = TypeVar("T")
+
+FOLD_LIMIT = 4096
+"""The most elements that folding may put in a constant."""
+
+_current: ContextVar["Builder"] = ContextVar("builder")
+current = _current.get
+
+
+class Nesting(Enum):
+    """What may be hoisted out of a region."""
+
+    LOOP = auto()
+    """Anything speculatable, since the region may run many times."""
+    ONCE = auto()
+    """Only constants and index arithmetic, since the region may not run at all."""
+
+
+class Scope:
+    """A region under construction. It can be entered several times before it is closed."""
+
+    def __init__(self, types: Sequence[Type], nesting: Nesting = Nesting.ONCE) -> None:
+        self.builder = current()
+        self.body = Body(types)
+        self.arguments = self.body.arguments
+        self.depth = len(self.builder.scopes)
+        outer = self.builder.scopes[-1].floor if self.depth else 0
+        self.floor: int = outer if nesting is Nesting.LOOP else self.depth
+        """The outermost depth to which real work may be hoisted."""
+        for argument in self.arguments:
+            argument.depth = self.depth
+
+    def __enter__(self) -> Self:
+        self.builder.scopes.append(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.builder.scopes.pop()
+
+    def close(self, results: Sequence[Value]) -> Body:
+        self.body.add_op(Yield.make(results, (), {}, location=self.builder.location))
+        return self.body
+
+
+class Builder:
+    """Builds one function."""
+
+    def __init__(self, location: LocationAttr | None = None) -> None:
+        self.scopes: list[Scope] = []
+        self.location = location
+        self._seen: dict[Hashable, tuple[Scope, Any]] = {}
+
+    def __enter__(self) -> Self:
+        self._token = _current.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _current.reset(self._token)
+
+    def recall(self, key: Hashable) -> Any:
+        """What was remembered under `key` in a scope that is still visible."""
+        scope, found = self._seen.get(key, (None, None))
+        visible = scope is not None and scope.depth < len(self.scopes) and self.scopes[scope.depth] is scope
+        return found if visible else None
+
+    def remember(self, key: Hashable, found: T, depth: int = -1) -> T:
+        self._seen[key] = self.scopes[depth], found
+        return found
+
+    def insert(self, op: Op) -> Scope:
+        """Append `op` to the outermost scope where it is valid and worth having."""
+        scope = self.scopes[-1]
+        if scope.depth and op.speculatable:
+            result = op.result.ty
+            trivial = isinstance(op, Constant) or (result.dtype.kind != "f" and not result.shape)
+            scope = self.scopes[max([0 if trivial else scope.floor, *(value.depth for value in op.inputs)])]
+        scope.body.add_op(op)
+        for output in op.outputs:
+            output.depth = scope.depth
+            if None in output.shape:
+                _ = output.extents  # now, while it takes one step and not a deep recursion
+        return scope
+
+
+def emit(
+    kind: type[Op],
+    inputs: Sequence[Value],
+    types: Sequence[Type],
+    parameters: Mapping[str, Any] = {},
+    bodies: Sequence[Body] = (),
+) -> Sequence[Value]:
+    """The results of an op, which is added unless it folds or an equal one is in scope."""
+    builder = current()
+    key = None
+    if kind.own_effect is Effect.NONE and not bodies:
+        given = [item for item in parameters.items() if item[1] != kind.defaults[item[0]]]
+        key = (kind, *inputs, *types, *sorted(given))
+        if (seen := builder.recall(key)) is not None:
+            return seen
+    op = kind.make(inputs, types, parameters, bodies, builder.location)
+    folded = _evaluated(op)
+    folded = op.fold() if folded is None else folded
+    if folded is not None:
+        op.drop_all_references()
+        return folded
+    scope = builder.insert(op)
+    if key is not None and op.effect is Effect.NONE:
+        builder.remember(key, op.outputs, scope.depth)
+    return op.outputs
+
+
+def emit_one(kind: type[Op], inputs: Sequence[Value], ty: Type, **parameters: Any) -> Value:
+    return emit(kind, inputs, (ty,), parameters)[0]
+
+
+def region(
+    types: Sequence[Type], build: Callable[[Sequence[Value]], Sequence[Value]], nesting: Nesting = Nesting.ONCE
+) -> Body:
+    with Scope(types, nesting) as scope:
+        return scope.close(build(scope.arguments))
+
+
+def once(key: Hashable, build: Callable[[], T]) -> T:
+    """Merge whole computations as `emit` merges ops: `build` runs unless its results are still in scope."""
+    seen = current().recall(key)
+    return current().remember(key, build()) if seen is None else seen
+
+
+@contextmanager
+def outermost() -> Iterator[None]:
+    """Emit into the function's own body, ahead of whatever regions are open."""
+    builder = current()
+    scopes, builder.scopes = builder.scopes, builder.scopes[:1]
+    try:
+        yield
+    finally:
+        builder.scopes = scopes
+
+
+class Constant(Op):
+    """A scalar or an array, known at compile time."""
+
+    name = "wg.constant"
+    value = Parameter[Literal]()
+    speculatable = True
+    cost = 0
+
+    def check(self) -> None:
+        expect("the type", tensor(self.value.array.dtype, self.value.array.shape), self.result.ty)
+
+    def evaluate(self) -> NDArray[Any]:
+        return self.value.array
+
+    def fold(self) -> None:
+        self.result.constant = self.value.array[()]
+        if self.result.dtype.kind in "iu" and self.value.array.size:
+            self.result.bounds = int(self.value.array.min()), int(self.value.array.max())
+
+    @classmethod
+    def parsed(
+        cls, parser: Parser, inputs: list[Value], types: list[Type], parameters: dict[str, Any], bodies: list[Body]
+    ) -> Self:
+        try:
+            (ty,) = types
+            array = np.array(parameters["value"], ty.dtype).reshape([n or 0 for n in ty.shape])
+        except (KeyError, OverflowError, TypeError, ValueError):
+            parser.raise_error("expected a value that fits the constant's type")
+        op = cls.make(inputs, types, {"value": Literal(array)})
+        op.fold()
+        return op
+
+
+def constant(value: ArrayLike, dtype: DType) -> Value:
+    key = (type(value), value, dtype) if type(value) is int or (type(value) is float and value) else None
+    if key is not None and (seen := current().recall(key)) is not None:
+        return seen
+    with np.errstate(all="ignore"):
+        array = np.array(value, dtype, order="C")
+    result = emit_one(Constant, (), tensor(dtype, array.shape), value=Literal(array))
+    if dtype == I64 and not array.ndim:
+        result.name_hint = f"c{array}"
+    return result if key is None else current().remember(key, result, 0)
+
+
+def index(size: Size) -> Value:
+    return size if isinstance(size, Value) else constant(int(size), I64)
+
+
+def known(size: Size) -> Size:
+    """`size` as a Python int, if it is a constant."""
+    return int(size.constant) if isinstance(size, Value) and size.constant is not None else size
+
+
+def contents(value: Value) -> Any:
+    """The NumPy value of a constant, or of an op with nothing but constant operands. Otherwise `None`."""
+    if value.constant is not None or value.producer is None:
+        return value.constant
+    operands = [operand.constant for operand in value.producer.inputs]
+    if any(operand is None for operand in operands):
+        return None
+    with np.errstate(all="ignore"):
+        return value.producer.evaluate(*operands)
+
+
+def _evaluated(op: Op) -> list[Value] | None:
+    """Constant folding. An op of no cost stays: a broadcast or an iota says more than its elements do."""
+    if not op.inputs or len(op.results) != 1 or not op.cost or not _fits(op.result):
+        return None
+    if not all(value.constant is not None or _is_pattern(value) for value in op.inputs):
+        return None
+    with np.errstate(all="ignore"):
+        result = op.evaluate(*map(contents, op.inputs))
+    return None if result is None else [constant(result, op.result.dtype)]
+
+
+def _fits(value: Value) -> bool:
+    size = value.ty.size
+    return size is not None and size <= FOLD_LIMIT and not value.ty.lanes
+
+
+def _is_pattern(value: Value) -> bool:
+    return bool(value.shape) and _fits(value) and contents(value) is not None

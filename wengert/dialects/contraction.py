@@ -1,0 +1,126 @@
+"""Ops that sum over axes: reductions, and products of two tensors."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wengert.dialects.builder import constant, emit_one
+from wengert.dialects.elementwise import PRIMITIVES
+from wengert.dialects.ir import Extent, Input, Op, Parameter, Size, Value, expect, require
+from wengert.dialects.shapes import Transpose, full, inverse_order, is_zero, sizes
+from wengert.dialects.types import DType, tensor
+
+COMBINERS = ("accumulate", "multiply", "maximum", "minimum", "bitwise_and", "bitwise_or")
+"""The primitives that can be applied in any order."""
+
+
+def identity(combiner: str, dtype: DType) -> Value:
+    """The value that `combiner` leaves its other operand unchanged by."""
+    if combiner in ("maximum", "minimum"):
+        extremes = (-math.inf, math.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        return constant(extremes[combiner == "minimum"], dtype)
+    if combiner == "bitwise_and":
+        return constant(~np.zeros((), dtype), dtype)
+    return constant(int(combiner == "multiply"), dtype)
+
+
+class Reduce(Op):
+    """Combines the elements along `axes`, in an unspecified but repeatable order."""
+
+    name = "wg.reduce"
+    source = Input(0)
+    combiner = Parameter[str]("accumulate")
+    axes = Parameter[tuple[int, ...]]()
+
+    @property
+    def kept(self) -> list[int]:
+        return [axis for axis in range(self.source.ndim) if axis not in self.axes]
+
+    def check(self) -> None:
+        require(self.combiner in COMBINERS, f"a combiner among {COMBINERS}", self.combiner)
+        expect("the axes", tuple(axis for axis in range(self.source.ndim) if axis in self.axes), self.axes)
+        shape = tuple(self.source.shape[axis] for axis in self.kept)
+        expect("the result type", tensor(self.source.dtype, shape), self.result.ty)
+
+    def fold(self) -> Sequence[Value] | None:
+        return None if self.axes else [self.source]
+
+    def evaluate(self, *operands: Any) -> NDArray[Any]:
+        ufunc: Any = PRIMITIVES[self.combiner].compute
+        start = identity(self.combiner, self.source.dtype).constant
+        return ufunc.reduce(operands[0], self.axes, self.source.dtype, initial=start)
+
+    def extents_of(self, result: Value) -> Sequence[Size | Extent]:
+        return [self.source.extents[axis] for axis in self.kept]
+
+    @property
+    def speculatable(self) -> bool:
+        return None not in self.source.shape
+
+
+def reduce(value: Value, axes: Sequence[int] | None = None, combiner: str = "accumulate") -> Value:
+    """A reduction, by default the sum of everything."""
+    axes = range(value.ndim) if axes is None else sorted(axes)
+    shape = tuple(length for axis, length in enumerate(value.shape) if axis not in axes)
+    return emit_one(Reduce, [value], tensor(value.dtype, shape), combiner=combiner, axes=tuple(axes))
+
+
+class Dot(Op):
+    """An einsum of two operands. Each label is in two of the three terms or in all, and in none twice.
+
+    With `chain` the products are the chain rule's, where zero times anything is zero.
+    """
+
+    name = "wg.dot"
+    left, right = Input(0), Input(1)
+    spec = Parameter[str]()
+    chain = Parameter[bool](False)
+
+    @property
+    def labels(self) -> list[str]:
+        """Those of the left operand, the right operand and the result."""
+        return self.spec.replace("->", ",").split(",")
+
+    @property
+    def lengths(self) -> dict[str, Size | Extent]:
+        left, right, _ = self.labels
+        return dict(zip(right + left, self.right.extents + self.left.extents, strict=True))
+
+    def check(self) -> None:
+        terms, values = self.labels, (self.left, self.right, self.result)
+        expect("ranks of", [len(set(term)) for term in terms], [value.ndim for value in values])
+        require(len({value.dtype for value in values}) == 1, "one dtype", [value.ty for value in values])
+        for label in set("".join(terms)):
+            found = [v.shape[term.index(label)] for term, v in zip(terms, values, strict=True) if label in term]
+            require(len(found) > 1 and len(set(found)) == 1, f"matching lengths for {label!r}", found)
+
+    def fold(self) -> Sequence[Value] | None:
+        operands, terms = [self.left, self.right], self.labels
+        if self.chain and any(map(is_zero, operands)):
+            return [full(sizes(self.result), 0, self.result.dtype)]
+        for k, operand in enumerate(operands):
+            if isinstance(inner := operand.producer, Transpose):
+                operands[k], terms[k] = inner.source, "".join(terms[k][j] for j in inverse_order(inner.order))
+                return [dot(operands[0], operands[1], terms, self.chain)]
+        return None
+
+    def evaluate(self, *operands: Any) -> NDArray[Any] | None:
+        finite = all(np.isfinite(operand).all() for operand in operands)
+        return np.einsum(self.spec, *operands) if finite else None
+
+    def extents_of(self, result: Value) -> Sequence[Size | Extent]:
+        return [self.lengths[label] for label in self.labels[2]]
+
+    @property
+    def speculatable(self) -> bool:
+        return None not in self.left.shape + self.right.shape
+
+
+def dot(left: Value, right: Value, labels: Sequence[str], chain: bool = False) -> Value:
+    first, second, out = labels
+    lengths = dict(zip(first + second, left.shape + right.shape, strict=True))
+    ty = tensor(left.dtype, tuple(lengths[label] for label in out))
+    return emit_one(Dot, [left, right], ty, spec=f"{first},{second}->{out}", chain=chain)

@@ -1,0 +1,32 @@
+"""Which values depend on which. Activity, linearity, batchedness and liveness are all questions about this."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from wengert.dialects.ir import Body, Op, Value
+
+
+def reach(seeds: Iterable[Value], edges: Mapping[Value, Sequence[Value]]) -> set[Value]:
+    found = set(seeds)
+    pending = list(found)
+    while pending:
+        for neighbour in edges.get(pending.pop(), ()):
+            if neighbour not in found:
+                found.add(neighbour)
+                pending.append(neighbour)
+    return found
+
+
+class Dataflow:
+    """The dependences inside a region, at every depth. `follows(op, a, b)` may leave some out."""
+
+    def __init__(self, body: Body, follows: Callable[[Op, Value, Value], bool] | None = None) -> None:
+        self._successors: defaultdict[Value, list[Value]] = defaultdict(list)
+        for op in body.nested():
+            for source, target in op.flows():
+                if follows is None or follows(op, source, target):
+                    self._successors[source].append(target)
+
+    def dependents(self, seeds: Iterable[Value]) -> set[Value]:
+        """The seeds, and every value that depends on one."""
+        return reach(seeds, self._successors)

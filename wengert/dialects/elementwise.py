@@ -1,0 +1,217 @@
+"""How an elementwise primitive is declared, built and simplified. `primitives.py` is the table of them.
+
+Operands have one dtype and one shape (or number of lanes), except that a scalar may stand beside anything.
+No identity here changes a result's bits: `x + 0.0` and `x * 0.0` stay as they are.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wengert.dialects import ranges
+from wengert.dialects.builder import constant, emit_one
+from wengert.dialects.ir import OPERATORS, Extent, Op, Operand, Size, Value, expect, require
+from wengert.dialects.shapes import broadcast_like, splat_of
+from wengert.dialects.types import BOOL, F64, DType, Type
+
+PRIMITIVES: dict[str, "Primitive"] = {}
+
+
+class Elementwise(Op):
+    primitive: ClassVar["Primitive"]
+
+    def check(self) -> None:
+        primitive, data = self.primitive, self.inputs[self.primitive.conditions :]
+        expect("an operand count of", primitive.arity, len(self.inputs))
+        expect("conditions of dtype", [BOOL] * primitive.conditions, [v.dtype for v in self.inputs[: -len(data)]])
+        require(len({value.dtype for value in data}) == 1, "operands of one dtype", [v.ty for v in data])
+        require(data[0].dtype.kind in primitive.kinds, f"a dtype of kind {primitive.kinds!r}", data[0].ty)
+        forms = {value.ty.of(BOOL) for value in self.inputs if value.shape or value.ty.lanes}
+        require(len(forms) <= 1, "operands of one shape, or scalars", [v.ty for v in self.inputs])
+        dtype = self.result.dtype if primitive.converts else None
+        expect("the result type", primitive.result_type(self.inputs, dtype), self.result.ty)
+
+    def fold(self) -> Sequence[Value] | None:
+        result, name = self.result, self.primitive.name
+        scalars = [splat_of(value) for value in self.inputs]
+        operands = [scalar or value for scalar, value in zip(scalars, self.inputs, strict=True)]
+        if result.shape and None not in scalars:
+            simpler: Operand | None = self.primitive(*operands, dtype=result.dtype)
+        elif operands != list(self.inputs):
+            simpler = self.primitive(*operands, dtype=result.dtype)
+        else:
+            simpler = _IDENTITIES[name](*operands) if name in _IDENTITIES else None
+        if simpler is None:
+            if result.dtype.kind in "iu":
+                result.bounds = ranges.result_bounds(name, operands, result.dtype)
+            return None
+        value = simpler if isinstance(simpler, Value) else constant(simpler, result.dtype)
+        if value.ty is result.ty:
+            return [value]
+        return [broadcast_like(value, result)] if result.shape else None
+
+    def evaluate(self, *operands: Any) -> NDArray[Any] | None:
+        compute = self.primitive.compute
+        return None if compute is None else np.asarray(compute(*operands)).astype(self.result.dtype)
+
+    def extents_of(self, result: Value) -> Sequence[Size | Extent]:
+        return next(value.extents for value in self.inputs if value.shape)
+
+    @property
+    def speculatable(self) -> bool:
+        return None not in self.result.shape
+
+    @property
+    def cost(self) -> int:
+        exponent = self.inputs[1].constant if self.primitive.name == "power" else None
+        return 4 if np.ndim(exponent) == 0 and exponent in range(-16, 17) else self.primitive.cost
+
+
+@dataclass(eq=False)
+class Primitive:
+    """One row of the table. Calling it emits the op."""
+
+    name: str
+    kinds: str
+    """The NumPy kinds of dtype that it takes."""
+    partials: Sequence[Callable[..., Operand] | None] = ()
+    """For each operand, the slope as a function of the operands and the result. `None` is a slope of zero."""
+    cost: int = 1
+    libm: str | None = None
+    """The C function, for a primitive that no instruction computes."""
+    compute: Callable[..., Any] | None = None
+    """What it means, in NumPy. By default the ufunc of its name."""
+    arity: int = 0
+    conditions: int = 0
+    """How many leading operands are booleans whatever the dtype."""
+    compares: bool = False
+    converts: bool = False
+    """Whether the caller chooses the result's dtype."""
+    dialect: str = "wg"
+    op: type[Elementwise] = field(init=False)
+
+    def __post_init__(self) -> None:
+        if self.compute is None and isinstance(ufunc := getattr(np, self.name, None), np.ufunc):
+            self.compute = ufunc
+        self.arity = self.arity or len(self.partials)
+        members = {"name": f"{self.dialect}.{self.name}", "primitive": self}
+        self.op = type(self.name.title().replace("_", ""), (Elementwise,), members)
+        PRIMITIVES[self.name] = OPERATORS[self.name] = self
+
+    def __call__(self, *operands: Operand, dtype: DType | None = None) -> Value:
+        beside = next((x.dtype for x in operands[self.conditions :] if isinstance(x, Value)), dtype or F64)
+        values = [x if isinstance(x, Value) else constant(x, beside) for x in operands]
+        return emit_one(self.op, values, self.result_type(values, dtype))
+
+    def result_type(self, operands: Sequence[Value], dtype: DType | None) -> Type:
+        widest = next((value.ty for value in operands if value.ty.shape or value.ty.lanes), operands[0].ty)
+        wanted = dtype if self.converts and dtype else BOOL if self.compares else operands[-1].dtype
+        return widest if widest.dtype == wanted else widest.of(wanted)
+
+    def operands_of(self, value: Value) -> tuple[Value, ...] | None:
+        """The operands of `value`, if this primitive made it."""
+        return value.producer.inputs if isinstance(value.producer, self.op) else None
+
+
+def _is(value: Value, number: float) -> bool:
+    return value.constant is not None and not value.shape and bool(value.constant == number)
+
+
+def _is_neutral(value: Value, sign: float) -> bool:
+    """Whether `value` is an integer zero, or a float zero of this sign."""
+    return _is(value, 0) and (value.dtype.kind != "f" or math.copysign(1, value.constant) == sign)
+
+
+def _commutative(rule: Callable[[Value, Value], Operand | None]) -> Callable[[Value, Value], Operand | None]:
+    return lambda a, b: found if (found := rule(a, b)) is not None else rule(b, a)
+
+
+def _multiply(a: Value, b: Value) -> Operand | None:
+    if _is(b, 0) and b.dtype.kind != "f":
+        return 0
+    return a if _is(b, 1) else -a if _is(b, -1) else None
+
+
+def _chain(a: Value, b: Value) -> Operand | None:
+    if _is(b, 0):
+        return 0
+    ordinary = b.constant is not None and np.all(np.isfinite(b.constant) & (b.constant != 0))
+    return a * b if ordinary else None
+
+
+def _divide(a: Value, b: Value) -> Operand | None:
+    if b.constant is None or b.shape or not 1e-30 < abs(b.constant) < 1e30:
+        return None
+    return a * (1 / float(b.constant)) if abs(math.frexp(b.constant)[0]) == 0.5 else None
+
+
+def _subtract(a: Value, b: Value) -> Operand | None:
+    if a.dtype.kind != "f" and (terms := PRIMITIVES["add"].operands_of(a)) and b in terms:
+        return terms[terms[0] is b]
+    return a if _is_neutral(b, 1) else 0 if a is b and a.dtype.kind != "f" else None
+
+
+def _less(a: Value, b: Value) -> Operand | None:
+    if a.dtype.kind == "f":
+        return None
+    return True if ranges.below(a, b) else False if _at_most(b, a) else None
+
+
+def _less_equal(a: Value, b: Value) -> Operand | None:
+    return None if (reverse := _less(b, a)) is None else not reverse
+
+
+def _at_most(a: Value, b: Value) -> bool:
+    if a.dtype.kind == "f":
+        return False
+    return a is b or ranges.interval(a)[1] <= ranges.interval(b)[0] or ranges.below(a, b)
+
+
+def _equal(a: Value, b: Value) -> bool | None:
+    if a.dtype.kind == "f":
+        return None
+    return True if a is b else False if ranges.below(a, b) or ranges.below(b, a) else None
+
+
+def _where(condition: Value, a: Value, b: Value) -> Operand | None:
+    return a if a is b or _is(condition, True) else b if _is(condition, False) else None
+
+
+def _involution(name: str) -> Callable[[Value], Operand | None]:
+    return lambda a: inner[0] if (inner := PRIMITIVES[name].operands_of(a)) else None
+
+
+def _connective(neutral: bool) -> Callable[[Value, Value], Operand | None]:
+    def rule(a: Value, b: Value) -> Operand | None:
+        if a.dtype != BOOL:
+            return None
+        return a if a is b or _is(b, neutral) else b if _is(b, not neutral) else None
+
+    return _commutative(rule)
+
+
+_IDENTITIES: dict[str, Callable[..., Operand | None]] = {
+    "add": _commutative(lambda a, b: a if _is_neutral(b, -1) else None),
+    "accumulate": _commutative(lambda a, b: a if _is(b, 0) else None),
+    "subtract": _subtract,
+    "multiply": _commutative(_multiply),
+    "chain": _commutative(_chain),
+    "divide": _divide,
+    "floor_divide": lambda a, b: a if a.dtype.kind != "f" and _is(b, 1) else None,
+    "power": lambda a, b: 1 if _is(b, 0) else a if _is(b, 1) else OPERATORS["square"](a) if _is(b, 2) else None,
+    "negative": _involution("negative"),
+    "invert": _involution("invert"),
+    "bitwise_and": _connective(True),
+    "bitwise_or": _connective(False),
+    "maximum": _commutative(lambda a, b: a if _at_most(b, a) else None),
+    "minimum": _commutative(lambda a, b: a if _at_most(a, b) else None),
+    "less": _less,
+    "less_equal": _less_equal,
+    "equal": _equal,
+    "not_equal": lambda a, b: None if (same := _equal(a, b)) is None else not same,
+    "where": _where,
+}

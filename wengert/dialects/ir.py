@@ -1,0 +1,402 @@
+"""What every value, op and region of Wengert's dialects has in common.
+
+Each region is a single block that ends in `wg.yield`, and may use the values around it. Every op has the same
+textual form:
+
+    %y = wg.reduce(%x, op="add", axes=[0]) : f64
+    %z = wg.map(%n, %xs) : tensor<?xf64> (%i: i64, %x: f64) { ... }
+
+Values have Python's arithmetic operators, which emit ops through the current builder. `==` is the exception:
+it stays identity, so that values can be keys.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar, cast
+
+from numpy.typing import NDArray
+from xdsl.dialects.builtin import LocationAttr
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, OpResult, OpTraits, Region, SSAValue, SSAValues
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import IsTerminator
+from xdsl.utils.exceptions import VerifyException
+
+from wengert.dialects.parameters import ParameterAttr, parse_parameter, print_parameter
+from wengert.dialects.types import DType, Shape, Type, from_attribute
+
+T = TypeVar("T")
+
+OPERATORS: dict[str, Callable[..., "Value"]] = {}
+"""The elementwise primitives by name, for the operators of `Value`."""
+
+
+def _operator(name: str, reflected: bool = False) -> Callable[["Value", "Operand"], "Value"]:
+    if reflected:
+        return lambda self, other: OPERATORS[name](other, self)
+    return lambda self, other: OPERATORS[name](self, other)
+
+
+class Extent(NamedTuple):
+    """A run-time length that no value holds, so that it must be read off a tensor."""
+
+    tensor: "Value"
+    axis: int
+
+
+class Value(SSAValue[Attribute]):
+    ty: Type
+    producer: "Op | None" = None
+    depth: int = 0
+    """How many regions of its function lie around its definition."""
+    constant: Any = None
+    """The NumPy scalar or array that it equals, if it is the result of `wg.constant`."""
+    bounds: tuple[int, int] | None = None
+    """The least and greatest value of an integer, where more is known than its dtype."""
+    limit: "Value | None" = None
+    """For a loop's index, the trip count."""
+
+    @property
+    def shape(self) -> Shape:
+        return self.ty.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self.ty.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.ty.shape)
+
+    @property
+    def users(self) -> list["Op"]:
+        return [cast(Op, use.operation) for use in self.uses]
+
+    @cached_property
+    def extents(self) -> tuple["Size | Extent", ...]:
+        """Where the length of each axis comes from."""
+        known = self.producer.extents_of(self) if self.producer and None in self.shape else None
+        found = known or [Extent(self, axis) for axis in range(self.ndim)]
+        return tuple(extent if n is None else n for n, extent in zip(self.shape, found, strict=True))
+
+    __array_ufunc__ = None  # so that a NumPy scalar on the left defers to us
+    __add__, __radd__ = _operator("add"), _operator("add", True)
+    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)
+    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", True)
+    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", True)
+    __floordiv__, __rfloordiv__ = _operator("floor_divide"), _operator("floor_divide", True)
+    __mod__, __rmod__ = _operator("remainder"), _operator("remainder", True)
+    __pow__ = _operator("power")
+    __and__, __or__, __xor__ = _operator("bitwise_and"), _operator("bitwise_or"), _operator("bitwise_xor")
+    __lshift__, __rshift__ = _operator("left_shift"), _operator("right_shift")
+    __lt__, __gt__ = _operator("less"), _operator("less", True)
+    __le__, __ge__ = _operator("less_equal"), _operator("less_equal", True)
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
+
+    def __neg__(self) -> "Value":
+        return OPERATORS["negative"](self)
+
+    def __invert__(self) -> "Value":
+        return OPERATORS["invert"](self)
+
+    def __abs__(self) -> "Value":
+        return OPERATORS["absolute"](self)
+
+
+Operand: TypeAlias = Value | float
+"""A Python number takes the dtype of the values beside it."""
+Size: TypeAlias = Value | int
+
+
+class Result(Value, OpResult[Attribute]):
+    def __init__(self, ty: Type, op: "Op", index: int) -> None:
+        OpResult.__init__(self, ty.attribute, op, index)
+        self.ty = ty
+        self.producer = op
+
+
+class Argument(Value, BlockArgument[Attribute]):
+    def __init__(self, ty: Type, block: Block, index: int) -> None:
+        BlockArgument.__init__(self, ty.attribute, block, index)
+        self.ty = ty
+
+
+class Effect(IntEnum):
+    NONE = 0
+    READS = 1
+    """Depends on memory: it may be removed if unused, but never moved or merged."""
+    ORDERED = 2
+    """Never removed, speculated or replayed."""
+
+
+class Parameter(Generic[T]):
+    """Declares a compile-time parameter of an op. One that has its default is left out of the text."""
+
+    def __init__(self, default: Any = ...) -> None:
+        self.default = default
+
+    def __set_name__(self, owner: type["Op"], name: str) -> None:
+        self.name = name
+        owner.defaults = {**owner.defaults, name: self.default}
+
+    def __get__(self, op: "Op", owner: type) -> T:
+        attribute = op.properties.get(self.name)
+        return self.default if attribute is None else cast(ParameterAttr, attribute).data
+
+
+class Input:
+    """Declares the operand at a position."""
+
+    def __init__(self, position: int) -> None:
+        self.position = position
+
+    def __get__(self, op: "Op", owner: type) -> Value:
+        return op.inputs[self.position]
+
+
+class Inputs:
+    """Declares all the operands from a position on."""
+
+    def __init__(self, start: int) -> None:
+        self.start = start
+
+    def __get__(self, op: "Op", owner: type) -> tuple[Value, ...]:
+        return op.inputs[self.start :]
+
+
+def expect(what: str, expected: object, got: object) -> None:
+    if expected != got:
+        raise VerifyException(f"expected {what} {expected}, got {got}")
+
+
+def require(holds: bool, expected: str, got: object) -> None:
+    if not holds:
+        raise VerifyException(f"expected {expected}, got {got}")
+
+
+def types_of(values: Iterable[Value]) -> list[Type]:
+    return [value.ty for value in values]
+
+
+class Op(Operation):
+    traits = OpTraits(tuple)
+    registry: ClassVar[dict[str, type["Op"]]] = {}
+    defaults: ClassVar[dict[str, Any]] = {}
+    region_count: ClassVar[int] = 0
+    repeats: ClassVar[bool] = False
+    """Whether its region may run more than once."""
+    own_effect: ClassVar[Effect] = Effect.NONE
+
+    def __init_subclass__(cls) -> None:
+        if "name" in cls.__dict__:
+            Op.registry[cls.name] = cls
+
+    @classmethod
+    def make(
+        cls,
+        inputs: Sequence[Value],
+        types: Sequence[Type],
+        parameters: Mapping[str, Any],
+        bodies: Sequence["Body"] = (),
+        location: LocationAttr | None = None,
+    ) -> Self:
+        given = {name: ParameterAttr(v) for name, v in parameters.items() if v != cls.defaults[name]}
+        op = cls(operands=inputs, properties=given, regions=[Region(b) for b in bodies], location=location)
+        op.results = SSAValues([Result(ty, op, index) for index, ty in enumerate(types)])
+        return op
+
+    @property
+    def inputs(self) -> tuple[Value, ...]:
+        return cast(tuple[Value, ...], tuple(self._operands))
+
+    @property
+    def outputs(self) -> tuple[Value, ...]:
+        return cast(tuple[Value, ...], tuple(self.results))
+
+    @property
+    def result(self) -> Value:
+        (result,) = self.results
+        return cast(Value, result)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {name: cast(ParameterAttr, attribute).data for name, attribute in self.properties.items()}
+
+    @property
+    def bodies(self) -> list["Body"]:
+        return [cast(Body, region.block) for region in self.regions]
+
+    @property
+    def body(self) -> "Body":
+        return cast(Body, self.regions[0].block)
+
+    @cached_property
+    def effect(self) -> Effect:
+        return max([self.own_effect, *(op.effect for body in self.bodies for op in body)])
+
+    def needs(self) -> list[Value]:
+        """Its operands, and the values that its regions use from outside."""
+        return [*self.inputs, *(value for body in self.bodies for value in body.captures())]
+
+    # What each op says of itself.
+
+    def check(self) -> None:
+        """Raise `VerifyException` unless operands, parameters and results fit together."""
+
+    def fold(self) -> Sequence[Value] | None:
+        """Simpler values that equal the results. The builder asks before it inserts the op."""
+        return None
+
+    def evaluate(self, *operands: Any) -> NDArray[Any] | None:
+        """The result for these NumPy operands, if it can be computed at compile time."""
+        return None
+
+    def extents_of(self, result: Value) -> Sequence[Size | Extent] | None:
+        """The lengths of a result, in terms of the operands."""
+        return None
+
+    def flows(self) -> Iterable[tuple[Value, Value]]:
+        """Pairs `(a, b)` where `b` depends directly on `a`, among its operands, results and region boundaries."""
+        return [(operand, result) for operand in self.inputs for result in self.outputs]
+
+    @classmethod
+    def describe_arguments(cls, inputs: Sequence[Value], arguments: Sequence[Value]) -> None:
+        """Record what is known of the arguments of a region that is about to be built."""
+
+    @property
+    def speculatable(self) -> bool:
+        """Whether it is safe to run where the program would not have run it."""
+        return False
+
+    @property
+    def cost(self) -> int:
+        """Roughly the work for each element, in additions."""
+        return 1
+
+    # xDSL's interface.
+
+    def verify_(self) -> None:
+        missing = [name for name, default in self.defaults.items() if default is ...]
+        require(set(missing) <= set(self.properties), f"the parameters {missing}", list(self.properties))
+        expect("a region count of", self.region_count, len(self.regions))
+        try:
+            self.check()
+        except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+            raise VerifyException(f"malformed operands or parameters ({error})") from error
+
+    def print(self, printer: Printer) -> None:
+        with printer.in_parens():
+            printer.print_list(self.inputs, printer.print_operand)
+            for position, (name, value) in enumerate(self.parameters.items(), len(self.inputs)):
+                printer.print_string(f", {name}=" if position else f"{name}=")
+                print_parameter(printer, value)
+        if self.results:
+            printer.print_string(" : ")
+            printer.print_list(self.result_types, printer.print_attribute)
+        for body in self.bodies:
+            printer.print_string(" ")
+            body.print(printer)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        operands: list[Any] = []
+        parameters: dict[str, Any] = {}
+
+        def parse_item() -> None:
+            if (operand := parser.parse_optional_operand()) is not None:
+                operands.append(operand)
+                return
+            name = parser.parse_keyword_in(cls.defaults, f", a parameter of {cls.name}, or an operand")
+            parser.parse_punctuation("=")
+            parameters[name] = parse_parameter(parser)
+
+        parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_item)
+        types: list[Type] = []
+        if parser.parse_optional_punctuation(":"):
+            parsed = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+            types = [from_attribute(attribute) for attribute in parsed]
+        bodies = [Body.parse(parser) for _ in range(cls.region_count)]
+        return cls.parsed(parser, operands, types, parameters, bodies)
+
+    @classmethod
+    def parsed(
+        cls, parser: Parser, inputs: list[Value], types: list[Type], parameters: dict[str, Any], bodies: list["Body"]
+    ) -> Self:
+        """The op for parsed parts, for those whose parameters are richer than their text."""
+        return cls.make(inputs, types, parameters, bodies)
+
+
+class Yield(Op):
+    """Ends a region, and gives its results."""
+
+    name = "wg.yield"
+    traits = OpTraits(lambda: (IsTerminator(),))
+
+
+class Body(Block):
+    """The single block of a region. Iterating gives its ops, without the yield."""
+
+    def __init__(self, types: Sequence[Type] = ()) -> None:
+        super().__init__()
+        self._args = tuple(Argument(ty, self, index) for index, ty in enumerate(types))
+
+    def __iter__(self) -> Iterator[Op]:
+        op = self.first_op
+        while op is not None and not isinstance(op, Yield):
+            following = op.next_op
+            yield cast(Op, op)
+            op = following
+
+    @property
+    def arguments(self) -> tuple[Value, ...]:
+        return cast(tuple[Value, ...], self._args)
+
+    @property
+    def terminator(self) -> Op:
+        require(isinstance(self.last_op, Yield), "a region that ends in wg.yield", "another end")
+        return cast(Op, self.last_op)
+
+    @property
+    def yielded(self) -> tuple[Value, ...]:
+        return self.terminator.inputs
+
+    def nested(self) -> Iterator[Op]:
+        """Every op inside, at any depth, in order."""
+        for op in self:
+            yield op
+            for body in op.bodies if op.regions else ():
+                yield from body.nested()
+
+    def captures(self) -> list[Value]:
+        """The values that it uses and does not define, in order of first use."""
+        defined = set(self.arguments)
+        used: dict[Value, None] = {}
+        for op in (*self, self.terminator):
+            used.update(dict.fromkeys(op.needs() if op.regions else op.inputs))
+            defined.update(op.outputs)
+        return [value for value in used if value not in defined]
+
+    def print(self, printer: Printer) -> None:
+        if self.args:
+            with printer.in_parens():
+                printer.print_list(self.args, printer.print_block_argument)
+            printer.print_string(" ")
+        printer.print_region(cast(Region, self.parent), print_entry_block_args=False)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> "Body":
+        declared = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parser.parse_argument)
+        region = parser.parse_region(declared or [])
+        if len(region.blocks) != 1:
+            parser.raise_error("expected a region of one block")
+        block = region.block
+        body = cls([from_attribute(argument.type) for argument in block.args])
+        for plain, argument in zip(block.args, body.args, strict=True):
+            plain.replace_all_uses_with(argument)
+        for op in list(block.ops):
+            if not isinstance(op, Op):
+                parser.raise_error(f"expected ops of the wg and loop dialects, got {op.name}")
+            body.add_op(block.detach_op(op))
+        return body

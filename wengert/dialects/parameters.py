@@ -1,0 +1,88 @@
+"""Compile-time parameters of ops, such as axes and constants, and their text.
+
+A parameter is a plain Python value inside one xDSL attribute, because a builtin attribute costs as much to
+make as the op that holds it.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.ir import Data
+from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+
+_KEYWORDS = {"none": None, "true": True, "false": False, "inf": math.inf, "nan": math.nan}
+
+
+class Literal:
+    """Array contents, equal only when their bits are: 0.0 is not -0.0, and a NaN is itself."""
+
+    def __init__(self, array: NDArray[Any]) -> None:
+        self.array = array
+        self._key = (array.dtype, array.shape, array.tobytes())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Literal) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+
+@dataclass(frozen=True)
+class Host:
+    """A Python callable that compiled code uses. Only its description appears in the text."""
+
+    description: str
+    function: Callable[..., object] = field(repr=False)
+
+
+def print_parameter(printer: Printer, value: Any) -> None:
+    if isinstance(value, Literal):
+        value = value.array.tolist()
+    elif isinstance(value, Host):
+        value = value.description
+    if isinstance(value, tuple | list):
+        with printer.in_square_brackets():
+            printer.print_list(value, lambda item: print_parameter(printer, item))
+    elif isinstance(value, str):
+        printer.print_string_literal(value)
+    elif isinstance(value, float) and math.isfinite(value):
+        plain = repr(value)
+        printer.print_string(plain if "." in plain else np.format_float_scientific(value, trim="0"))
+    elif value is None or isinstance(value, bool | int | float):
+        printer.print_string(str(value).lower())
+    else:
+        printer.print_symbol_name(value.symbol)
+
+
+def parse_parameter(parser: AttrParser) -> Any:
+    items = parser.parse_optional_comma_separated_list(parser.Delimiter.SQUARE, lambda: parse_parameter(parser))
+    if items is not None:
+        return tuple(items)
+    if (text := parser.parse_optional_str_literal()) is not None:
+        return text
+    if (symbol := parser.parse_optional_symbol_name()) is not None:
+        return symbol.data
+    negative = parser.parse_optional_punctuation("-") is not None
+    keyword = parser.parse_optional_keyword_in(["inf"] if negative else _KEYWORDS)
+    value: Any = parser.parse_number() if keyword is None else _KEYWORDS[keyword]
+    return -value if negative else value
+
+
+@irdl_attr_definition
+class ParameterAttr(Data[Any]):
+    name = "wg.parameter"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> Any:
+        with parser.in_angle_brackets():
+            return parse_parameter(parser)
+
+    def print_parameter(self, printer: Printer) -> None:
+        with printer.in_angle_brackets():
+            print_parameter(printer, self.data)

@@ -1,0 +1,152 @@
+"""The elementwise primitives, one to a row: the dtypes it takes, its slopes, its cost and its C name.
+
+A row named after a NumPy ufunc is all that the compiler needs to accept, fold, differentiate and run that ufunc.
+A slope is a formula in the operands and then the result. It serves forward and reverse mode alike, and is
+written to keep its digits wherever the true slope is representable.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from wengert.dialects.elementwise import Primitive
+from wengert.dialects.ir import Operand, Value
+from wengert.dialects.types import DType
+
+FLOAT, INTEGER, NUMBER, BITS, ANY = "f", "iu", "fiu", "biu", "bfiu"
+_LN2, _LN10, _ERF_SLOPE = math.log(2), math.log(10), 2 / math.sqrt(math.pi)
+
+
+def _one(*_: Value) -> Operand:
+    return 1
+
+
+def _function(name: str, libm: str, *partials: Callable[..., Operand], cost: int = 20) -> Primitive:
+    return Primitive(name, FLOAT, partials, cost, libm)
+
+
+def _share(a: Value, b: Value) -> Value:
+    """How much of the larger of two values is `a`. Ties share equally, and a NaN stays one."""
+    tie = where(equal(a, b), 0.5, math.nan, dtype=a.dtype)
+    return where(a > b, 1, where(a < b, 0, tie))
+
+
+def _over_radius(a: Value, radius: Value) -> Value:
+    """`a / radius`, which is 0 at the origin."""
+    return a / where(equal(radius, 0), 1, radius)
+
+
+def _over_radius_squared(a: Value, b: Value) -> Value:
+    return a / hypot(a, b) / hypot(a, b)
+
+
+def _logistic(x: Value) -> Value:
+    return exp(-logaddexp(0, -x))
+
+
+def _gap(a: Value, b: Value) -> Value:
+    """`a - b`, but 0 between equal infinities."""
+    return where(equal(a, b) & equal(abs(a), math.inf), 0, a - b)
+
+
+# Arithmetic.
+add = Primitive("add", NUMBER, [_one, _one])
+subtract = Primitive("subtract", NUMBER, [_one, lambda a, b, y: -1])
+multiply = Primitive("multiply", NUMBER, [lambda a, b, y: b, lambda a, b, y: a])
+divide = Primitive("divide", FLOAT, [lambda a, b, y: 1 / b, lambda a, b, y: -(y / b)], cost=6)
+negative = Primitive("negative", NUMBER, [lambda x, y: -1])
+square = Primitive("square", NUMBER, [lambda x, y: 2 * x])
+sqrt = Primitive("sqrt", FLOAT, [lambda x, y: 0.5 / abs(y)], cost=8)
+floor_divide = Primitive("floor_divide", NUMBER, [None, None], cost=12)
+remainder = Primitive("remainder", NUMBER, [_one, lambda a, b, y: -(a // b)], cost=12)
+fmod = Primitive("fmod", NUMBER, [_one, lambda a, b, y: -rint((a - y) / b)], cost=12, libm="fmod")
+power = Primitive(
+    "power",
+    NUMBER,
+    [lambda x, p, y: chain(p, x ** (p - 1)), lambda x, p, y: chain(y, log(x))],
+    cost=60,
+    libm="pow",
+)
+
+# Kinks and steps.
+absolute = Primitive("absolute", NUMBER, [lambda x, y: sign(x)])
+maximum = Primitive("maximum", NUMBER, [lambda a, b, y: _share(a, b), lambda a, b, y: _share(b, a)], cost=2)
+minimum = Primitive("minimum", NUMBER, [lambda a, b, y: _share(b, a), lambda a, b, y: _share(a, b)], cost=2)
+copysign = Primitive("copysign", FLOAT, [lambda a, b, y: sign(a) * copysign(1, b), None])
+sign = Primitive("sign", NUMBER, [None], cost=2)
+floor = Primitive("floor", FLOAT, [None])
+ceil = Primitive("ceil", FLOAT, [None])
+trunc = Primitive("trunc", FLOAT, [None])
+rint = Primitive("rint", FLOAT, [None])
+
+# Elementary functions.
+exp = _function("exp", "exp", lambda x, y: y)
+exp2 = _function("exp2", "exp2", lambda x, y: y * _LN2)
+expm1 = _function("expm1", "expm1", lambda x, y: exp(x))
+log = _function("log", "log", lambda x, y: where(x < 0, math.nan, 1 / abs(x)))
+log2 = _function("log2", "log2", lambda x, y: where(x < 0, math.nan, (1 / _LN2) / abs(x)))
+log10 = _function("log10", "log10", lambda x, y: where(x < 0, math.nan, (1 / _LN10) / abs(x)))
+log1p = _function("log1p", "log1p", lambda x, y: where(x < -1, math.nan, 1 / (1 + x)))
+cbrt = _function("cbrt", "cbrt", lambda x, y: (1 / 3) / square(y))
+sin = _function("sin", "sin", lambda x, y: cos(x))
+cos = _function("cos", "cos", lambda x, y: -sin(x))
+tan = _function("tan", "tan", lambda x, y: 1 + square(y))
+arcsin = _function("arcsin", "asin", lambda x, y: 1 / sqrt((1 - x) * (1 + x)))
+arccos = _function("arccos", "acos", lambda x, y: -1 / sqrt((1 - x) * (1 + x)))
+arctan = _function("arctan", "atan", lambda x, y: 1 / (1 + square(x)))
+sinh = _function("sinh", "sinh", lambda x, y: cosh(x))
+cosh = _function("cosh", "cosh", lambda x, y: sinh(x))
+tanh = _function("tanh", "tanh", lambda x, y: sech_squared(x))
+arcsinh = _function("arcsinh", "asinh", lambda x, y: 1 / hypot(x, 1))
+arccosh = _function("arccosh", "acosh", lambda x, y: 1 / (sqrt(x - 1) * sqrt(x + 1)))
+arctanh = _function("arctanh", "atanh", lambda x, y: where(abs(x) > 1, math.nan, 1 / ((1 - x) * (1 + x))))
+erf = _function("erf", "erf", lambda x, y: _ERF_SLOPE * exp(-square(x)), cost=40)
+erfc = _function("erfc", "erfc", lambda x, y: -_ERF_SLOPE * exp(-square(x)), cost=40)
+hypot = _function("hypot", "hypot", lambda a, b, y: _over_radius(a, y), lambda a, b, y: _over_radius(b, y))
+arctan2 = _function(
+    "arctan2", "atan2", lambda a, b, y: _over_radius_squared(b, a), lambda a, b, y: -_over_radius_squared(a, b)
+)
+logaddexp = Primitive(
+    "logaddexp", FLOAT, [lambda a, b, y: _logistic(_gap(a, b)), lambda a, b, y: _logistic(_gap(b, a))], cost=40
+)
+sech_squared = Primitive(
+    "sech_squared", FLOAT, [lambda x, y: -2 * y * tanh(x)], cost=20, compute=lambda x: (1 / np.cosh(x)) ** 2
+)
+"""The slope of tanh. `1 - tanh(x)**2` has no digits left in the tails."""
+
+# Comparisons and bits. `a > b` is `b < a`.
+less = Primitive("less", ANY, [None, None], compares=True)
+less_equal = Primitive("less_equal", ANY, [None, None], compares=True)
+equal = Primitive("equal", ANY, [None, None], compares=True)
+not_equal = Primitive("not_equal", ANY, [None, None], compares=True)
+bitwise_and = Primitive("bitwise_and", BITS, arity=2)
+bitwise_or = Primitive("bitwise_or", BITS, arity=2)
+bitwise_xor = Primitive("bitwise_xor", BITS, arity=2)
+invert = Primitive("invert", BITS, arity=1)
+left_shift = Primitive("left_shift", INTEGER, arity=2)
+right_shift = Primitive("right_shift", INTEGER, arity=2)
+
+# Linear in their data, so that a tangent goes through the very same op.
+where = Primitive("where", ANY, arity=3, conditions=1, compute=np.where)
+convert = Primitive("convert", ANY, arity=1, converts=True, compute=np.asarray)
+
+# The chain rule's own arithmetic.
+stop_gradient = Primitive("stop_gradient", FLOAT, [None], compute=np.asarray)
+accumulate = Primitive("accumulate", NUMBER, [_one, _one], compute=np.add)
+"""Addition where the sign of a zero does not matter, as in a reduction, so that zero terms fold away."""
+chain = Primitive(
+    "chain",
+    FLOAT,
+    [lambda a, b, y: b, lambda a, b, y: a],
+    compute=lambda a, b: np.where((a == 0) | (b == 0), 0, a * b),
+)
+"""Multiplication where zero times anything is zero, infinity and NaN included."""
+
+
+def cast(value: Value, dtype: DType) -> Value:
+    return value if value.dtype == dtype else convert(value, dtype=dtype)
+
+
+def is_nan(value: Value) -> Value:
+    return not_equal(value, value)

@@ -1,0 +1,63 @@
+"""What is known about integers: an interval for each, and which loop's trip count it stays below.
+
+This proves bounds checks away, and it is where the upper bound of a run-time length comes from: `a[:i]` has a
+length of `minimum(maximum(i, 0), len(a))`. Intervals are found once, as values are built.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+
+from wengert.dialects.ir import Size, Value
+from wengert.dialects.types import DType
+
+Interval = tuple[int, int]
+
+LONGEST = 2**56
+"""More elements than any array has."""
+
+
+@cache
+def _whole(dtype: DType) -> Interval:
+    return (0, 1) if dtype.kind == "b" else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
+
+
+def interval(value: Size) -> Interval:
+    return (value.bounds or _whole(value.dtype)) if isinstance(value, Value) else (value, value)
+
+
+def below(value: Size, bound: Size) -> bool:
+    """Whether `value < bound` is certain."""
+    return interval(value)[1] < interval(bound)[0] or (isinstance(value, Value) and value.limit is bound)
+
+
+def _corners(operation: Callable[[int, int], int]) -> Callable[[Interval, Interval], Interval]:
+    def rule(a: Interval, b: Interval) -> Interval:
+        results = [operation(x, y) for x in a for y in b]
+        return min(results), max(results)
+
+    return rule
+
+
+_RULES: dict[str, Callable[..., Interval | None]] = {
+    "add": _corners(int.__add__),
+    "accumulate": _corners(int.__add__),
+    "subtract": _corners(int.__sub__),
+    "multiply": _corners(int.__mul__),
+    "maximum": _corners(max),
+    "minimum": _corners(min),
+    "negative": lambda a: (-a[1], -a[0]),
+    "floor_divide": lambda a, b: _corners(int.__floordiv__)(a, b) if b[0] > 0 else None,
+    "remainder": lambda a, b: (0, b[1] - 1) if b[0] > 0 else None,
+    "where": lambda _, a, b: (min(a[0], b[0]), max(a[1], b[1])),
+    "convert": lambda a: a,
+}
+
+
+def result_bounds(primitive: str, operands: Sequence[Value], dtype: DType) -> Interval | None:
+    """The interval of an elementwise result, unless it is unknown or might wrap around."""
+    if primitive not in _RULES or any(operand.dtype.kind == "f" for operand in operands):
+        return None
+    found, whole = _RULES[primitive](*map(interval, operands)), _whole(dtype)
+    return found if found and whole[0] <= found[0] and found[1] <= whole[1] else None

@@ -1,0 +1,63 @@
+"""The base of every pass: walk old ops in order, and build new ones in their place."""
+
+from collections.abc import Iterable, Sequence
+
+from wengert.dialects.builder import Nesting, current, emit, region
+from wengert.dialects.ir import Body, Op, Size, Value, types_of
+
+
+class Rewriter:
+    """Copies ops into the current builder. A pass overrides `rewrite` for the ops that it changes.
+
+    `self[old]` is the value that stands for `old`. One from outside the walked ops stands for itself.
+    """
+
+    def __init__(self, values: dict[Value, Value] | None = None) -> None:
+        self.values = {} if values is None else values
+
+    def __getitem__(self, old: Value) -> Value:
+        return self.values.get(old, old)
+
+    def each(self, old: Iterable[Value]) -> list[Value]:
+        return [self.values.get(value, value) for value in old]
+
+    def size(self, old: Size) -> Size:
+        return self[old] if isinstance(old, Value) else old
+
+    def bind(self, old: Iterable[Value], new: Iterable[Value]) -> None:
+        for before, after in zip(old, new, strict=True):
+            self.values[before] = after
+            if before.name_hint and not after.name_hint and after.constant is None:
+                after.name_hint = before.name_hint
+
+    def inline(self, body: Body, arguments: Sequence[Value]) -> list[Value]:
+        """Rewrite the ops of `body` into the current scope, and give what it yields."""
+        self.bind(body.arguments, arguments)
+        self.walk(body)
+        return self.each(body.yielded)
+
+    def walk(self, ops: Iterable[Op]) -> None:
+        builder = current()
+        location = builder.location
+        for op in ops:
+            builder.location = op.location
+            self.visit(op)
+        builder.location = location
+
+    def visit(self, op: Op) -> None:
+        self.bind(op.outputs, self.rewrite(op))
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        return self.copy(op)
+
+    def copy(self, op: Op) -> Sequence[Value]:
+        inputs = self.each(op.inputs)
+        bodies = [self._copy_region(op, inputs, body) for body in op.bodies] if op.regions else ()
+        return emit(type(op), inputs, types_of(op.outputs), op.parameters, bodies)
+
+    def _copy_region(self, op: Op, inputs: Sequence[Value], body: Body) -> Body:
+        def build(arguments: Sequence[Value]) -> Sequence[Value]:
+            op.describe_arguments(inputs, arguments)
+            return self.inline(body, arguments)
+
+        return region(types_of(body.arguments), build, Nesting.LOOP if op.repeats else Nesting.ONCE)

@@ -1,0 +1,110 @@
+"""Value types.
+
+A `Type` stands for one of xDSL's builtin types, in the terms that passes think in: a NumPy dtype and a shape.
+Types are interned, so they compare by identity and their xDSL attribute is made only once.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+from xdsl.dialects import builtin
+from xdsl.ir import Attribute, ParametrizedAttribute, TypeAttribute
+from xdsl.irdl import irdl_attr_definition
+from xdsl.utils.exceptions import VerifyException
+
+DType: TypeAlias = np.dtype[Any]
+Shape: TypeAlias = tuple[int | None, ...]
+"""`None` is a length that is known only at run time."""
+
+BOOL: DType = np.dtype(np.bool_)
+I32: DType = np.dtype(np.int32)
+I64: DType = np.dtype(np.int64)
+U64: DType = np.dtype(np.uint64)
+F32: DType = np.dtype(np.float32)
+F64: DType = np.dtype(np.float64)
+
+_ELEMENTS: dict[DType, Attribute] = {BOOL: builtin.i1, F32: builtin.f32, F64: builtin.f64}
+for _bits in (8, 16, 32, 64):
+    _ELEMENTS[np.dtype(f"int{_bits}")] = builtin.IntegerType(_bits)
+    _ELEMENTS[np.dtype(f"uint{_bits}")] = builtin.IntegerType(_bits, builtin.Signedness.UNSIGNED)
+_DTYPES = {element: dtype for dtype, element in _ELEMENTS.items()}
+
+DTYPES = tuple(_ELEMENTS)
+"""Every dtype that the IR can hold."""
+
+
+@irdl_attr_definition
+class LinearMapType(ParametrizedAttribute, TypeAttribute):
+    """The derivative of a function at a point, before it is applied to anything."""
+
+    name = "wg.linear_map"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Type:
+    attribute: Attribute
+    dtype: DType
+    shape: Shape = ()
+    lanes: int = 0
+    is_buffer: bool = False
+
+    def __repr__(self) -> str:
+        return str(self.attribute)
+
+    @property
+    def size(self) -> int | None:
+        """The number of elements, if it is known at compile time."""
+        lengths = [length for length in self.shape if length is not None]
+        return math.prod(lengths) if len(lengths) == len(self.shape) else None
+
+    def of(self, dtype: DType) -> "Type":
+        """The same shape or number of lanes, with other elements."""
+        return vector(dtype, self.lanes) if self.lanes else tensor(dtype, self.shape)
+
+
+@cache
+def tensor(dtype: DType, shape: Shape) -> Type:
+    """An immutable array. At rank 0 it is a plain scalar."""
+    element = _ELEMENTS[dtype]
+    lengths = [builtin.DYNAMIC_INDEX if length is None else length for length in shape]
+    return Type(builtin.TensorType(element, lengths) if shape else element, dtype, shape)
+
+
+def scalar(dtype: DType) -> Type:
+    return tensor(dtype, ())
+
+
+@cache
+def vector(dtype: DType, lanes: int) -> Type:
+    """One scalar in each SIMD lane."""
+    return Type(builtin.VectorType(_ELEMENTS[dtype], [lanes]), dtype, lanes=lanes)
+
+
+@cache
+def buffer(dtype: DType) -> Type:
+    """Flat, mutable memory."""
+    return Type(builtin.MemRefType(_ELEMENTS[dtype], [builtin.DYNAMIC_INDEX]), dtype, is_buffer=True)
+
+
+INDEX = scalar(I64)
+FLAG = scalar(BOOL)
+LINEAR_MAP = Type(LinearMapType(), np.dtype(object))
+
+
+def from_attribute(attribute: Attribute) -> Type:
+    """The `Type` for a parsed xDSL type."""
+    if attribute == LINEAR_MAP.attribute:
+        return LINEAR_MAP
+    if attribute in _DTYPES:
+        return scalar(_DTYPES[attribute])
+    shaped = builtin.TensorType | builtin.VectorType | builtin.MemRefType
+    if isinstance(attribute, shaped) and attribute.element_type in _DTYPES:
+        dtype, lengths = _DTYPES[attribute.element_type], attribute.get_shape()
+        if isinstance(attribute, builtin.TensorType):
+            return tensor(dtype, tuple(None if n == builtin.DYNAMIC_INDEX else n for n in lengths))
+        if len(lengths) == 1:
+            return vector(dtype, lengths[0]) if isinstance(attribute, builtin.VectorType) else buffer(dtype)
+    raise VerifyException(f"expected a scalar, tensor, vector or flat memref type, got {attribute}")
