@@ -41,7 +41,7 @@ class Pair:
             product = self * other.high
             return Pair(product.high, fma(self.high, other.low, product.low))
         product = exact_product(self.high, other)
-        return Pair(product.high, self.low * other + product.low)
+        return Pair(product.high, fma(self.low, other, product.low))
 
     def __truediv__(self, other: "Pair") -> "Pair":
         quotient = self.high / other.high

@@ -61,11 +61,15 @@ def _by_squaring(base: Factor, n: int) -> Factor:
 
 
 def _compensated_power(base: Pair, n: int) -> Value:
+    dtype = base.high.dtype
     if n < 0:
-        base = Pair.exactly(constant(1, base.high.dtype)) / base
-    result = _by_squaring(base, abs(n))
+        base, n = Pair.exactly(constant(1, dtype)) / base, -n
+    # The high part drifts by up to `n` roundings, and so needs room to pass the largest float.
+    grows = abs(base.high) > 1
+    shrink, restore = where(grows, 0.5, 1, dtype=dtype), where(grows, 2**n, 1, dtype=dtype)
+    result = _by_squaring(Pair(base.high * shrink, base.low * shrink), n)
     # An infinity's correction is NaN, and that of a zero could change its sign.
-    return where(abs(result.low) < abs(result.high), result.rounded(), result.high)
+    return where(abs(result.low) < abs(result.high), result.rounded(), result.high) * restore
 
 
 def _whole_power(x: Value, n: int) -> Value:

@@ -19,7 +19,8 @@ from wengert.passes.elementary.floats import format_of, from_bits, polynomial, t
 from wengert.passes.elementary.pairs import choose, exact_product, ordered_sum
 
 _REDUCIBLE = {F32: 2.0**16, F64: 2.0**40}
-"""Up to here, three parts of `pi/2` leave `r` all its digits, even at the floats nearest to a multiple."""
+"""Up to here, three parts of `pi/2` leave `r` all its digits, even at the floats nearest to a multiple.
+Beyond, results are the C library's, as NumPy's are; glibc's lose digits at the very nearest of those floats."""
 
 
 def _quadrant(x: Value) -> tuple[Value, Value, Value]:
