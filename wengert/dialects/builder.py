@@ -70,6 +70,7 @@ class Builder:
     def __init__(self, location: LocationAttr | None = None) -> None:
         self.scopes: list[Scope] = []
         self.location = location
+        self.emitted = 0
         self._seen: dict[Hashable, tuple[Scope, Any]] = {}
 
     def __enter__(self) -> Self:
@@ -97,6 +98,7 @@ class Builder:
             trivial = isinstance(op, Constant) or (result.dtype.kind != "f" and not result.shape)
             scope = self.scopes[max([0 if trivial else scope.floor, *(value.depth for value in op.inputs)])]
         scope.body.add_op(op)
+        self.emitted += 1
         for output in op.outputs:
             output.depth = scope.depth
             if None in output.shape:
@@ -180,7 +182,12 @@ class Constant(Op):
 
     @classmethod
     def parsed(
-        cls, parser: Parser, inputs: list[Value], types: list[Type], parameters: dict[str, Any], bodies: list[Body]
+        cls,
+        parser: Parser,
+        inputs: list[Value],
+        types: list[Type],
+        parameters: dict[str, Any],
+        bodies: list[Body],
     ) -> Self:
         try:
             (ty,) = types

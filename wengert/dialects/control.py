@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from wengert.dialects import ranges
 from wengert.dialects.builder import Nesting, Scope, current, emit, index, known, region
 from wengert.dialects.contraction import COMBINERS
-from wengert.dialects.ir import Body, Extent, Input, Op, Parameter, Size, Value, expect, require, types_of
+from wengert.dialects.ir import Extent, Input, Op, Parameter, Size, Value, expect, require, types_of
+from wengert.dialects.primitives import where
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import Tie, conform, sizes, tie, untied
 from wengert.dialects.types import FLAG, INDEX, tensor
@@ -40,18 +41,27 @@ class If(Op):
             yield from zip(body.yielded, self.outputs, strict=True)
 
     def fold(self) -> Sequence[Value] | None:
+        """Take a constant condition's branch. A result that neither branch computes needs no branch."""
         if self.condition.constant is not None:
             return Rewriter().inline(self.bodies[not self.condition.constant], ())
         pairs = list(zip(*(body.yielded for body in self.bodies), strict=True))
-        differing = [k for k, (a, b) in enumerate(pairs) if a is not b]
-        if len(differing) == len(pairs):
+        depth = len(current().scopes)
+        computed = [
+            k
+            for k, (a, b) in enumerate(pairs)
+            if a is not b and (a.shape or a.ty.is_buffer or max(a.depth, b.depth) >= depth)
+        ]
+        if len(computed) == len(pairs):
             return None
         bodies = self.bodies
         for body in bodies:
-            body.terminator.operands = [body.yielded[k] for k in differing]
+            body.terminator.operands = [body.yielded[k] for k in computed]
             self.detach_region(0).detach_block(body)
-        found = iter(emit(If, self.inputs, [self.outputs[k].ty for k in differing], self.parameters, bodies))
-        return [a if a is b else next(found) for a, b in pairs]
+        found = iter(emit(If, self.inputs, [self.outputs[k].ty for k in computed], self.parameters, bodies))
+        return [
+            a if a is b else next(found) if k in computed else where(self.condition, a, b)
+            for k, (a, b) in enumerate(pairs)
+        ]
 
 
 def branch(

@@ -89,9 +89,7 @@ def linearize(body: Body, primals: Sequence[Value], auxiliary: int = 0) -> Seque
     return emit(Linearize, primals, types, {"auxiliary": auxiliary}, [body])
 
 
-def apply(
-    kind: type[Application], linear_map: Value, arguments: Sequence[Value], like: Sequence[Value]
-) -> list[Value]:
+def apply(kind: type[Application], linear_map: Value, arguments: Sequence[Value], like: Sequence[Value]) -> list[Value]:
     """Push or pull `arguments`, giving values with the types and lengths of those in `like`."""
     results = emit(kind, [linear_map, *arguments], types_of(like))
     return [tie(result, sizes(model)) for result, model in zip(results, like, strict=True)]

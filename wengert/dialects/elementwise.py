@@ -16,7 +16,9 @@ from wengert.dialects import ranges
 from wengert.dialects.builder import constant, emit_one
 from wengert.dialects.ir import OPERATORS, Extent, Op, Operand, Size, Value, expect, require
 from wengert.dialects.shapes import broadcast_like, splat_of
-from wengert.dialects.types import BOOL, F64, DType, Type
+from wengert.dialects.types import BOOL, F64, INDEX, DType, Type
+
+Partials = Sequence[Callable[..., Operand] | None]
 
 PRIMITIVES: dict[str, "Primitive"] = {}
 
@@ -78,7 +80,7 @@ class Primitive:
     name: str
     kinds: str
     """The NumPy kinds of dtype that it takes."""
-    partials: Sequence[Callable[..., Operand] | None] = ()
+    partials: Partials = ()
     """For each operand, the slope as a function of the operands and the result. `None` is a slope of zero."""
     cost: int = 1
     libm: str | None = None
@@ -149,10 +151,39 @@ def _divide(a: Value, b: Value) -> Operand | None:
     return a * (1 / float(b.constant)) if abs(math.frexp(b.constant)[0]) == 0.5 else None
 
 
+def _offset(value: Value) -> tuple[Value, int]:
+    """An index as some value plus a constant."""
+    terms = PRIMITIVES["add"].operands_of(value)
+    if terms and terms[1].constant is not None and not terms[1].shape and abs(int(terms[1].constant)) < 2**32:
+        return terms[0], int(terms[1].constant)
+    return value, 0
+
+
+def _is_small_index(value: Value) -> bool:
+    return value.ty is INDEX and value.constant is not None and abs(int(value.constant)) < 2**32
+
+
+def _add(a: Value, b: Value) -> Operand | None:
+    if _is_neutral(a, -1) or _is_neutral(b, -1):
+        return a if _is_neutral(b, -1) else b
+    if _is_small_index(a) and b.constant is None:
+        return b + a
+    base, shift = _offset(a)
+    return base + (shift + int(b.constant)) if shift and _is_small_index(b) else None
+
+
 def _subtract(a: Value, b: Value) -> Operand | None:
-    if a.dtype.kind != "f" and (terms := PRIMITIVES["add"].operands_of(a)) and b in terms:
-        return terms[terms[0] is b]
-    return a if _is_neutral(b, 1) else 0 if a is b and a.dtype.kind != "f" else None
+    if _is_neutral(b, 1):
+        return a
+    if a.ty is not INDEX or b.ty is not INDEX:
+        return None
+    if _is_small_index(b):
+        return a + -int(b.constant)
+    (x, x_shift), (y, y_shift) = _offset(a), _offset(b)
+    if x is y:
+        return x_shift - y_shift
+    terms = PRIMITIVES["add"].operands_of(a)
+    return terms[terms[0] is b] if terms and b in terms else None
 
 
 def _less(a: Value, b: Value) -> Operand | None:
@@ -178,6 +209,8 @@ def _equal(a: Value, b: Value) -> bool | None:
 
 
 def _where(condition: Value, a: Value, b: Value) -> Operand | None:
+    if a.dtype == BOOL and a is not b and a.constant is not None and b.constant is not None and not a.shape + b.shape:
+        return condition if a.constant else ~condition
     return a if a is b or _is(condition, True) else b if _is(condition, False) else None
 
 
@@ -195,7 +228,7 @@ def _connective(neutral: bool) -> Callable[[Value, Value], Operand | None]:
 
 
 _IDENTITIES: dict[str, Callable[..., Operand | None]] = {
-    "add": _commutative(lambda a, b: a if _is_neutral(b, -1) else None),
+    "add": _add,
     "accumulate": _commutative(lambda a, b: a if _is(b, 0) else None),
     "subtract": _subtract,
     "multiply": _commutative(_multiply),

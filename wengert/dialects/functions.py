@@ -94,7 +94,12 @@ class Call(Op):
 
     @classmethod
     def parsed(
-        cls, parser: Parser, inputs: list[Value], types: list[Type], parameters: dict[str, Any], bodies: list[Body]
+        cls,
+        parser: Parser,
+        inputs: list[Value],
+        types: list[Type],
+        parameters: dict[str, Any],
+        bodies: list[Body],
     ) -> Self:
         callee = _defined(parser).get(parameters.get("callee", ""))
         if callee is None:

@@ -322,7 +322,12 @@ class Op(Operation):
 
     @classmethod
     def parsed(
-        cls, parser: Parser, inputs: list[Value], types: list[Type], parameters: dict[str, Any], bodies: list["Body"]
+        cls,
+        parser: Parser,
+        inputs: list[Value],
+        types: list[Type],
+        parameters: dict[str, Any],
+        bodies: list["Body"],
     ) -> Self:
         """The op for parsed parts, for those whose parameters are richer than their text."""
         return cls.make(inputs, types, parameters, bodies)
@@ -352,6 +357,11 @@ class Body(Block):
     @property
     def arguments(self) -> tuple[Value, ...]:
         return cast(tuple[Value, ...], self._args)
+
+    def add_argument(self, ty: Type) -> Value:
+        argument = Argument(ty, self, len(self._args))
+        self._args += (argument,)
+        return argument
 
     @property
     def terminator(self) -> Op:

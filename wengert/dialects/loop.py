@@ -47,7 +47,11 @@ class Alloc(Op):
     length = Input(0)
 
     def check(self) -> None:
-        expect("a length and a result of type", [INDEX, buffer(self.result.dtype)], [self.length.ty, self.result.ty])
+        expect(
+            "a length and a result of type",
+            [INDEX, buffer(self.result.dtype)],
+            [self.length.ty, self.result.ty],
+        )
 
 
 def alloc(length: Size, dtype: DType) -> Value:

@@ -1,6 +1,7 @@
 """The base of every pass: walk old ops in order, and build new ones in their place."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from wengert.dialects.builder import Nesting, current, emit, region
 from wengert.dialects.ir import Body, Op, Size, Value, types_of
@@ -42,6 +43,15 @@ class Rewriter:
         for op in ops:
             builder.location = op.location
             self.visit(op)
+        builder.location = location
+
+    @staticmethod
+    @contextmanager
+    def at(op: Op) -> Iterator[None]:
+        """Give what is emitted the source location of `op`."""
+        builder = current()
+        location, builder.location = builder.location, op.location
+        yield
         builder.location = location
 
     def visit(self, op: Op) -> None:

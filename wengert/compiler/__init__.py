@@ -1,0 +1,1 @@
+"""From Python functions to running code: the frontend, the pipeline, the backends and the decorators."""

@@ -1,0 +1,124 @@
+"""The public transforms. Each checks its options and gives a compiled `Function`, or calls one."""
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from wengert.compiler import transforms
+from wengert.compiler.function import Function
+from wengert.compiler.transforms import Axes, Transform
+
+Target = Callable[..., Any]
+Argnums = int | Sequence[int] | None
+
+
+def _apply(f: Target | None, transform: Transform) -> Any:
+    """With no function yet, the call was a decorator with options."""
+    return (lambda function: Function(function, transform)) if f is None else Function(f, transform)
+
+
+def _positions(numbers: int | Iterable[int]) -> tuple[int, ...]:
+    return tuple(map(operator.index, numbers)) if isinstance(numbers, Iterable) else (operator.index(numbers),)
+
+
+def _argnums(argnums: Argnums) -> int | tuple[int, ...] | None:
+    if argnums is None:
+        return None
+    return _positions(argnums) if isinstance(argnums, Iterable) else operator.index(argnums)
+
+
+def jit(
+    f: Target | None = None,
+    *,
+    static_argnums: int | Iterable[int] = (),
+    static_argnames: str | Iterable[str] = (),
+    device: str | None = None,
+) -> Any:
+    """`f`, compiled. It is specialised on the values of the static arguments."""
+    if device not in (None, "cpu"):
+        raise ValueError(f"device must be None or 'cpu', not {device!r}: there is no other backend")
+    names = (static_argnames,) if isinstance(static_argnames, str) else tuple(static_argnames)
+    return _apply(f, transforms.Jit(_positions(static_argnums), names))
+
+
+def grad(f: Target | None = None, argnums: Argnums = None, has_aux: bool = False) -> Any:
+    """The gradient of a scalar function by the arguments at `argnums`, by default the first.
+
+    With `has_aux`, `f` gives `(y, aux)`, and the result is `(gradient, aux)`.
+    """
+    return _apply(f, transforms.Grad(_argnums(argnums), has_aux))
+
+
+def value_and_grad(f: Target | None = None, argnums: Argnums = None, has_aux: bool = False) -> Any:
+    """`(y, gradient)`, or with `has_aux`, `((y, aux), gradient)`."""
+    return _apply(f, transforms.Grad(_argnums(argnums), has_aux, primal=True))
+
+
+def jacfwd(f: Target | None = None, argnums: Argnums = None, has_aux: bool = False, *, primal: bool = False) -> Any:
+    """The Jacobian by forward mode, of shape `out + in`. With `primal`, `(y, J)` from one evaluation of `f`."""
+    return _apply(f, transforms.Jacobian(_argnums(argnums), has_aux, primal, "forward"))
+
+
+def jacrev(f: Target | None = None, argnums: Argnums = None, has_aux: bool = False, *, primal: bool = False) -> Any:
+    """The Jacobian by reverse mode. See `jacfwd`."""
+    return _apply(f, transforms.Jacobian(_argnums(argnums), has_aux, primal, "reverse"))
+
+
+def jacobian(f: Target | None = None, argnums: Argnums = None, has_aux: bool = False, *, primal: bool = False) -> Any:
+    """The Jacobian by whichever mode needs fewer sweeps. See `jacfwd`."""
+    return _apply(f, transforms.Jacobian(_argnums(argnums), has_aux, primal))
+
+
+def hessian(f: Target | None = None, argnums: Argnums = None, has_aux: bool = False, *, primal: bool = False) -> Any:
+    """Second derivatives, of shape `out + in + in`. With `primal`, `(y, H)` from one evaluation of `f`."""
+    return _apply(f, transforms.Hessian(_argnums(argnums), has_aux, primal))
+
+
+def hvp(f: Target | None = None) -> Any:
+    """`g(x, v, *args)`: the Hessian of `f(x, *args)` times `v`, as SciPy's `hessp` wants it."""
+    return _apply(f, transforms.Hvp())
+
+
+def vmap(f: Target | None = None, in_axes: Any = 0, out_axes: Any = 0) -> Any:
+    """What a Python loop over an axis of the arguments would give. An axis of `None` shares an argument."""
+    return _apply(f, transforms.Vmap(Axes(in_axes), Axes(out_axes)))
+
+
+def batched_jacobian(
+    f: Target | None = None,
+    *,
+    batch_axis: int = 0,
+    in_axes: Any = None,
+    primal: bool = False,
+    mode: str = "auto",
+) -> Any:
+    """`g(x, *args)`: the Jacobian of `f(sample, *args)` for each sample of `x`, or with `primal`, `(y, J)`.
+
+    The batch axis, 0 or -1, stays where it is. The extra arguments are shared, unless `in_axes` gives each an axis.
+    """
+    if batch_axis not in (0, -1):
+        raise ValueError(f"batch_axis must be 0 or -1, not {batch_axis!r}")
+    if mode not in ("auto", "forward", "reverse"):
+        raise ValueError(f"mode must be 'auto', 'forward' or 'reverse', not {mode!r}")
+    per_sample = transforms.Jacobian(primal=primal, mode=mode)
+    return _apply(f, transforms.BatchedJacobian(per_sample, batch_axis, Axes(in_axes)))
+
+
+def jvp(f: Target, primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False) -> Any:
+    """`(y, dy)`: the value of `f` at `primals`, and its derivative along `tangents`."""
+    return Function(f, transforms.Jvp(has_aux))(primals, tangents)
+
+
+def vjp(f: Target, *primals: Any, has_aux: bool = False) -> Any:
+    """`(y, pullback)`. `pullback(cotangent)` gives one cotangent for each primal, and never runs `f` again."""
+    return Function(f, transforms.Linearize(transposed=True, has_aux=has_aux))(*primals)
+
+
+def linearize(f: Target, *primals: Any, has_aux: bool = False) -> Any:
+    """`(y, push)`. `push(*tangents)` is the derivative along them, and never runs `f` again."""
+    return Function(f, transforms.Linearize(has_aux=has_aux))(*primals)
+
+
+def stop_gradient(x: Any) -> Any:
+    """`x`, which derivatives treat as a constant."""
+    return x

@@ -1,0 +1,1 @@
+"""Code generators. Each starts from the loop dialect."""

@@ -1,0 +1,102 @@
+"""Loads and stores, of scalars and of vectors."""
+
+from collections.abc import Sequence
+
+from wengert.compiler.backends.llvm.writer import LIKELY, Term, Writer, i32, i64, stored_type, suffix, widened
+from wengert.dialects.loop import Access
+from wengert.dialects.types import Type
+
+
+class Place:
+    """Where an access goes. `terms` are the op's place operands."""
+
+    def __init__(self, writer: Writer, op: Access, terms: Sequence[Term], data: Type) -> None:
+        self.writer = writer
+        self.op = op
+        self.terms = terms
+        self.lanes = data.lanes
+        self.is_flag = data.dtype.kind == "b"
+        self.element = stored_type(data.dtype)
+        self.type = widened(self.element, data.lanes)
+        self.align = data.dtype.itemsize
+        self.pointer = writer.offset(terms[0], terms[1], self.element)
+
+    def load(self) -> Term:
+        value = self._load()
+        return self.writer.compare("ne", value, Term(value.type, "zeroinitializer")) if self.is_flag else value
+
+    def _load(self) -> Term:
+        writer = self.writer
+
+        def plain() -> list[Term]:
+            return [writer.load(self.type, self.pointer, align=self.align)]
+
+        def partial() -> list[Term]:
+            final = writer.load(
+                self.element, writer.offset(self.pointer, self.terms[3], self.element), align=self.align
+            )
+            return [self._masked("load", self.type, self.pointer, self._present(), writer.splat(final, self.lanes))]
+
+        if not self.lanes:
+            return plain()[0]
+        if not self.op.strided:
+            return self._masked("gather", self.type, self.pointer, self._mask(), Term(self.type, "zeroinitializer"))
+        if self.terms[2] != i64(1):
+            return writer.vector([writer.load(self.element, pointer, align=self.align) for pointer in self._pointers()])
+        return (plain() if self._is_full() else writer.either(self._full(), plain, partial, LIKELY))[0]
+
+    def store(self, value: Term) -> None:
+        writer = self.writer
+        value = writer.cast("zext", value, self.type)
+
+        def plain() -> list[Term]:
+            writer.store(value, self.pointer, align=self.align)
+            return []
+
+        def partial() -> list[Term]:
+            self._masked("store", "void", self.pointer, self._present(), value)
+            return []
+
+        if self.lanes and not self.op.strided:
+            self._masked("scatter", "void", self.pointer, self._mask(), value)
+        elif self.lanes and self.terms[2] != i64(1):
+            for position, pointer in enumerate(self._pointers()):
+                writer.store(writer.lane(value, position), pointer, align=self.align)
+        elif not self.lanes or self._is_full():
+            plain()
+        else:
+            writer.either(self._full(), plain, partial, LIKELY)
+
+    def _is_full(self) -> bool:
+        return self.terms[3] == i64(self.lanes - 1)
+
+    def _full(self) -> Term:
+        return self.writer.compare("eq", self.terms[3], self.lanes - 1)
+
+    def _present(self) -> Term:
+        positions = Term(widened("i64", self.lanes), "<" + ", ".join(f"i64 {k}" for k in range(self.lanes)) + ">")
+        return self.writer.compare("sle", positions, self.writer.splat(self.terms[3], self.lanes))
+
+    def _mask(self) -> Term:
+        return self.terms[-1] if self.op.masked else self.writer.splat(Term("i1", "true"), self.lanes)
+
+    def _pointers(self) -> list[Term]:
+        """Each lane's address. The lane's part is added first, so that accesses a constant apart share it."""
+        writer, (memory, offset, stride, last) = self.writer, self.terms
+        pointers = [self.pointer]
+        for position in range(1, self.lanes):
+            lane = i64(position) if self._is_full() else writer.intrinsic("smin", last, i64(position))
+            pointers.append(
+                writer.offset(
+                    writer.offset(memory, writer.binary("mul", lane, stride), self.element),
+                    offset,
+                    self.element,
+                )
+            )
+        return pointers
+
+    def _masked(self, kind: str, result: str, pointer: Term, mask: Term, value: Term) -> Term:
+        """`value` is what to store, or what masked lanes load."""
+        operands = [pointer, i32(self.align), mask]
+        operands = [value, *operands] if result == "void" else [*operands, value]
+        return self.writer.call(result, f"llvm.masked.{kind}.{suffix(self.type)}.{suffix(pointer.type)}", *operands)

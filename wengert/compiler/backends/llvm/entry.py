@@ -1,0 +1,247 @@
+"""The native entry of a specialisation: guards, then the kernel, then the Python objects of the result."""
+
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+
+from wengert.compiler import signature as sig
+from wengert.compiler.backends.llvm.kernel import call_handler, structure, unpack
+from wengert.compiler.backends.llvm.writer import NULL, Module, Term, Writer, i32, i64, stored_type
+from wengert.dialects.ir import Value
+from wengert.dialects.types import DType, Type
+from wengert.passes.bufferize.lowering import lowered
+from wengert.runtime import calling
+from wengert.runtime.cpython import WORD, layout
+
+ENTRY = "entry"
+_SELF, _ARGUMENTS, _KEYWORDS = (Term("ptr", name) for name in ("%self", "%arguments", "%keywords"))
+_COUNT = Term("i64", "%count")
+
+
+def write_entry(
+    module: Module,
+    signature: sig.Signature,
+    kernel: str,
+    results: Sequence[Type],
+    lowered_results: Sequence[Value],
+) -> list[object]:
+    """Gives the Python objects that the entry expects in its tuple."""
+    writer = _EntryWriter(module, results)
+    writer.write(signature, kernel, lowered_results)
+    return [held.value for held in writer.objects]
+
+
+class _EntryWriter(Writer):
+    """Every new reference goes into a slot, and all the slots are released on every way out."""
+
+    def __init__(self, module: Module, results: Sequence[Type]) -> None:
+        super().__init__(module)
+        self.layout = layout()
+        self.results = results
+        self.objects: dict[sig.Object, int] = {}
+        self.found: dict[sig.Recipe, Term] = {}
+        self.outputs: list[list[Term]] = []
+        self.references = 0
+        self.on_error = "raise"
+
+    def write(self, signature: sig.Signature, kernel: str, lowered_results: Sequence[Value]) -> None:
+        self.jump("begin")
+        self.start("guards")
+        self.guard_call(signature)
+        arrays = [self.guard(guard) for guard in signature.guards]
+        arguments = [
+            term for guard, found in zip(signature.guards, arrays, strict=True) for term in self.unbox(guard, found)
+        ]
+        context, results = self.call("ptr", "wg_begin", _SELF), self.slot(structure(lowered_results), 64)
+        status = self.call("i64", kernel, context, results, *arguments, declare=False)
+        self.call("void", "wg_take_gil", context)
+        self.on_error = "abandon"
+        self.leave_unless(self.compare("eq", status, 0), "report")
+        terms = iter(unpack(self, lowered_results, results))
+        self.outputs = [[next(terms) for _ in lowered(ty)] for ty in self.results]
+        result = self.find(signature.result)
+        self.call("void", "Py_IncRef", result)
+        self.leave(result, context)
+
+        self.start("report")
+        self.leave_unless(self.compare("ne", status, calling.PYTHON_ERROR), "abandon")
+        details = self.cast("ptrtoint", self.offset(context, calling.DETAILS), "i64")
+        call_handler(self, self.own_item(calling.HANDLER), status, details)
+        self.jump("abandon")
+        self.start("abandon")
+        self.leave(NULL, context)
+        self.start("raise")
+        self.leave(NULL)
+        self.start("reject")
+        self.release()
+        self.do(
+            f"ret {self.call('ptr', 'PyObject_Vectorcall', self.own_item(calling.NEXT), _ARGUMENTS, _COUNT, _KEYWORDS)}"
+        )
+        self.start("begin")
+        self.do(f"%held = alloca [{self.references + 1} x ptr]")
+        self.do(f"store [{self.references + 1} x ptr] zeroinitializer, ptr %held")
+        self.jump("guards")
+        self.finish(f"ptr @{ENTRY}({_SELF}, {_ARGUMENTS}, {_COUNT}, {_KEYWORDS})")
+
+    # References.
+
+    def hold(self, reference: Term) -> Term:
+        self.store(reference, Term("ptr", "%held"), WORD * self.references)
+        self.references += 1
+        return reference
+
+    def made(self, reference: Term) -> Term:
+        self.leave_unless(self.compare("ne", reference, NULL), self.on_error)
+        return self.hold(reference)
+
+    def release(self) -> None:
+        for position in range(self.references):
+            self.call("void", "Py_DecRef", self.load("ptr", Term("ptr", "%held"), WORD * position))
+
+    def leave(self, result: Term, context: Term | None = None) -> None:
+        if context is not None:
+            self.call("void", "wg_end", context)
+        self.release()
+        self.do(f"ret {result}")
+
+    def own_item(self, position: int) -> Term:
+        return self.load("ptr", _SELF, self.layout.tuple_items + WORD * position)
+
+    def object(self, value: object) -> Term:
+        return self.own_item(calling.FIRST_OBJECT + self.objects.setdefault(sig.Object(value), len(self.objects)))
+
+    # Sources and guards.
+
+    def require(self, condition: Term) -> None:
+        self.leave_unless(condition, "reject")
+
+    def find(self, recipe: sig.Recipe) -> Term:
+        if recipe not in self.found:
+            self.found[recipe] = found = self.fetch(recipe)
+            if isinstance(recipe, sig.Entry | sig.Attribute | sig.Field):
+                self.require(self.compare("ne", found, NULL))
+        return self.found[recipe]
+
+    def fetch(self, recipe: sig.Recipe) -> Term:
+        match recipe:
+            case sig.Root():
+                return self.own_item(calling.ROOT)
+            case sig.Argument(position):
+                return self.load("ptr", _ARGUMENTS, WORD * position)
+            case sig.Object():
+                return self.object(recipe.value)
+            case sig.Item(of, position, in_list):
+                items = self.offset(self.find(of), self.layout.length + WORD if in_list else self.layout.tuple_items)
+                return self.load("ptr", self.load("ptr", items) if in_list else items, WORD * position)
+            case sig.Entry(of, key):
+                return self.call("ptr", "PyDict_GetItem", self.find(of), self.object(key))
+            case sig.Field(of, name):
+                return self.load("ptr", self.find(of), self.layout.function_fields.get(name, self.layout.cell_contents))
+            case sig.Attribute(of, name):
+                found = self.hold(self.call("ptr", "PyObject_GetAttr", self.find(of), self.object(sys.intern(name))))
+                with self.when(self.compare("eq", found, NULL)):
+                    self.call("void", "PyErr_Clear")
+                return found
+            case sig.Output(position, python):
+                return self.made(self.box(self.results[position], self.outputs[position], python))
+        return self.build(recipe)
+
+    def build(self, recipe: sig.Build) -> Term:
+        parts = [self.find(part) for part in recipe.parts]
+        if recipe.function is not None:
+            function, vector = self.object(recipe.function), self.spill(parts)
+            return self.made(self.call("ptr", "PyObject_Vectorcall", function, vector, i64(len(parts)), NULL))
+        items = self.made(self.call("ptr", "PyTuple_New", i64(len(parts))))
+        for position, part in enumerate(parts):
+            self.call("void", "Py_IncRef", part)
+            self.store(part, items, self.layout.tuple_items + WORD * position)
+        return items
+
+    def require_equal(self, a: Term, b: Term) -> None:
+        equal = self.call("i32", "PyObject_RichCompareBool", a, b, i32(2))
+        self.leave_unless(self.compare("sge", equal, 0), "raise")
+        self.require(self.compare("ne", equal, 0))
+
+    def guard_call(self, signature: sig.Signature) -> None:
+        self.require(self.compare("eq", _COUNT, signature.positional))
+        if signature.keywords:
+            self.require(self.compare("ne", _KEYWORDS, NULL))
+            self.require_equal(_KEYWORDS, self.object(signature.keywords))
+        else:
+            with self.when(self.compare("ne", _KEYWORDS, NULL)):
+                self.require(self.compare("eq", self.load("i64", _KEYWORDS, self.layout.length), 0))
+
+    def guard(self, guard: sig.Guard) -> Term | None:
+        """For an input, gives the array object or the scalar's value."""
+        match guard:
+            case sig.Same(source, other):
+                self.require(self.compare("eq", self.find(source), self.find(other)))
+            case sig.Equal(source, other):
+                self.require_equal(self.find(source), self.find(other))
+            case sig.HasType(source, cls):
+                self.require(
+                    self.compare("eq", self.load("ptr", self.find(source), self.layout.type), self.object(cls))
+                )
+            case sig.HasLength(source, length):
+                self.require(self.compare("eq", self.load("i64", self.find(source), self.layout.length), length))
+            case sig.Absent(source):
+                self.require(self.compare("eq", self.fetch(source), NULL))
+            case sig.Holds(predicate, sources):
+                self.require(self.compare("eq", self.build(sig.Build(predicate, sources)), self.object(True)))
+            case sig.ArrayInput(source, dtype, shape):
+                array = self.find(source)
+                lengths = self.module.table(np.array([-1 if n is None else n for n in shape], np.int64).tobytes())
+                self.require(self.call("i1", "wg_array_matches", array, self.object(dtype), i32(len(shape)), lengths))
+                return array
+            case sig.ScalarInput():
+                return self.scalar(guard)
+        return None
+
+    def scalar(self, guard: sig.ScalarInput) -> Term:
+        boxed, bits = self.find(guard.source), f"i{8 * guard.dtype.itemsize}"
+        if guard.is_python_int:
+            overflow = self.slot("i32")
+            value = self.call("i64", "PyLong_AsLongLongAndOverflow", boxed, overflow)
+            self.require(self.compare("eq", self.load("i32", overflow), 0))
+            self.require(self.compare("ule", self.intrinsic("abs", value, Term("i1", "false")), sig.LARGEST_INT))
+        else:
+            value = self.load(bits, boxed, self.layout.scalar_value)
+        if guard.pinned is not None:
+            pinned = np.array(guard.pinned, guard.dtype).view(f"i{guard.dtype.itemsize}")
+            self.require(self.compare("eq", value, int(pinned)))
+        return self.from_stored(self.cast("bitcast", value, stored_type(guard.dtype)), guard.dtype)
+
+    def from_stored(self, value: Term, dtype: DType) -> Term:
+        return self.compare("ne", value, 0) if dtype.kind == "b" else value
+
+    # Arguments and results of the kernel.
+
+    def unbox(self, guard: sig.Guard, found: Term | None) -> list[Term]:
+        if found is None or not isinstance(guard, sig.ArrayInput):
+            return [] if found is None else [found]
+        array = self.made(self.call("ptr", "wg_array_normalized", found, self.object(guard.dtype)))
+        data, shape = (
+            self.load("ptr", array, self.layout.array_data),
+            self.load("ptr", array, self.layout.array_shape),
+        )
+        if not guard.shape:
+            return [self.from_stored(self.load(stored_type(guard.dtype), data), guard.dtype)]
+        return [
+            data,
+            *(self.load("i64", shape, WORD * axis) for axis, n in enumerate(guard.shape) if n is None),
+        ]
+
+    def box(self, ty: Type, terms: Sequence[Term], python: bool) -> Term:
+        if python:
+            maker = {"f": "PyFloat_FromDouble", "i": "PyLong_FromLongLong", "b": "PyBool_FromLong"}[ty.dtype.kind]
+            return self.call("ptr", maker, self.cast("zext", terms[0], "i64") if ty.dtype.kind == "b" else terms[0])
+        if not ty.shape:
+            return self.call("ptr", "PyArray_Scalar", self.spill(terms), self.object(ty.dtype), NULL)
+        run_time = iter(terms[1:])
+        lengths = [next(run_time) if n is None else i64(n) for n in ty.shape]
+        size = i64(ty.dtype.itemsize)
+        for length in lengths:
+            size = self.binary("mul", size, length)
+        description = self.object(np.ndarray), self.object(ty.dtype), i32(len(lengths)), self.spill(lengths)
+        return self.call("ptr", "wg_array_result", *description, terms[0], size)

@@ -1,0 +1,348 @@
+"""The loop dialect as LLVM functions.
+
+Each takes the call's context, then a pointer to a structure for its results, then its arguments. It gives a
+status: 0, one of the negative ones below, or the number of a failed check, whose details are then in the context.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from wengert.compiler.backends.llvm import arithmetic
+from wengert.compiler.backends.llvm.access import Place
+from wengert.compiler.backends.llvm.writer import (
+    UNLIKELY,
+    Header,
+    Module,
+    Term,
+    Writer,
+    element_type,
+    i32,
+    i64,
+    literal,
+    type_of,
+)
+from wengert.dialects import loop as low
+from wengert.dialects.builder import Constant
+from wengert.dialects.control import For, If, Loop, While
+from wengert.dialects.effects import Check
+from wengert.dialects.elementwise import Elementwise
+from wengert.dialects.functions import Call, Function, reachable
+from wengert.dialects.ir import Body, Op, Value
+from wengert.dialects.ranges import interval
+from wengert.dialects.types import BOOL
+from wengert.passes.work import op_work, trips
+from wengert.runtime import calling
+from wengert.runtime.cpython import WORD, layout
+
+CONTEXT = Term("ptr", "%context")
+STACK_BUFFER, STACK_TOTAL = 16 << 10, 128 << 10
+"""The most bytes of a frame that one buffer may take, and that all may."""
+LONG_WORK = 100_000
+"""The GIL is released before a loop or a product with this much work."""
+
+
+class Kernel(NamedTuple):
+    symbol: str
+    checks: list[Check]
+    """Status `k` means that `checks[k - 1]` failed."""
+    callbacks: list[low.Callback]
+
+
+def write_kernel(module: Module, main: Function) -> Kernel:
+    functions = reachable([main])
+    kernel = Kernel(_symbol(main), [], [])
+    for function in functions:
+        _FunctionWriter(module, kernel, releases_gil=function is main).function(function)
+    return kernel
+
+
+def _symbol(function: Function) -> str:
+    return "kernel." + re.sub(r"[^\w]", lambda found: f"${ord(found[0]):x}", function.symbol, flags=re.ASCII)
+
+
+def structure(values: Sequence[Value]) -> str:
+    return "{" + ", ".join(type_of(value.ty) for value in values) + "}"
+
+
+def field(writer: Writer, values: Sequence[Value], pointer: Term, position: int) -> Term:
+    return writer.let("ptr", f"getelementptr {structure(values)}, {pointer}, i64 0, i32 {position}")
+
+
+def unpack(writer: Writer, values: Sequence[Value], pointer: Term) -> list[Term]:
+    return [writer.load(type_of(value.ty), field(writer, values, pointer, k)) for k, value in enumerate(values)]
+
+
+class _FunctionWriter(Writer):
+    def __init__(self, module: Module, kernel: Kernel, releases_gil: bool = False) -> None:
+        super().__init__(module)
+        self.kernel = kernel
+        self.terms: dict[Value, Term] = {}
+        self.releases_gil = releases_gil
+        self.on_stack: set[Value] = set()
+        self.stack_bytes = 0
+        self.status = self.slot("i64")
+        self.failure = "failed"
+        """Where to go once the status is set."""
+
+    def __getitem__(self, value: Value) -> Term:
+        return self.terms[value]
+
+    def each(self, values: Sequence[Value]) -> list[Term]:
+        return [self.terms[value] for value in values]
+
+    def function(self, function: Function) -> None:
+        body = function.body
+        arguments = [Term(type_of(value.ty), f"%{self.fresh('argument')}") for value in body.arguments]
+        self.pack(body.yielded, self.body(body, arguments), Term("ptr", "%results"))
+        parameters = ", ".join(map(str, [CONTEXT, "ptr noalias %results", *arguments]))
+        self.end(f"@{_symbol(function)}({parameters})")
+
+    def end(self, signature: str) -> None:
+        self.do("ret i64 0")
+        self.start("failed")
+        self.do(f"ret {self.load('i64', self.status)}")
+        # Without the attribute LLVM would split 512-bit vectors in two on some processors that have them.
+        self.finish(f"internal i64 {signature}", '"min-legal-vector-width"="512"')
+
+    def pack(self, values: Sequence[Value], terms: Sequence[Term], pointer: Term) -> None:
+        for position, term in enumerate(terms):
+            self.store(term, field(self, values, pointer, position))
+
+    def body(self, body: Body, arguments: Sequence[Term]) -> list[Term]:
+        self.terms.update(zip(body.arguments, arguments, strict=True))
+        for op in body:
+            self.terms.update(zip(op.outputs, self.op(op), strict=True))
+        return self.each(body.yielded)
+
+    def op(self, op: Op) -> Sequence[Term]:
+        match op:
+            case Elementwise():
+                return [arithmetic.elementwise(self, op, self.spread(op))]
+            case Constant():
+                return [literal(op.value.array, op.result.dtype)]
+            case low.Load():
+                return [Place(self, op, self.each(op.place), op.result.ty).load()]
+            case low.Store():
+                Place(self, op, self.each(op.place), op.stored.ty).store(self[op.stored])
+            case If():
+                then, otherwise = op.bodies
+                weights = UNLIKELY if op.rare else ""
+                return self.either(
+                    self[op.condition], lambda: self.body(then, ()), lambda: self.body(otherwise, ()), weights
+                )
+            case Loop():
+                return self.any_loop(op)
+            case Call():
+                results = self.slot(structure(op.outputs), 64)
+                self.propagate(
+                    self.call("i64", _symbol(op.callee), CONTEXT, results, *self.each(op.inputs), declare=False)
+                )
+                return unpack(self, op.outputs, results)
+            case Check():
+                self.check(op)
+            case low.Alloc():
+                return [self.alloc(op)]
+            case low.Grow():
+                return [self.grow(op)]
+            case low.Free():
+                if op.source not in self.on_stack:
+                    self.call("void", "wg_free", CONTEXT, self[op.source])
+            case low.Table():
+                return [self.module.table(op.contents.array.tobytes())]
+            case low.Gemm():
+                self.gemm(op)
+            case low.Callback():
+                self.callback(op)
+            case _:
+                return [self.lanewise(op)]
+        return ()
+
+    def spread(self, op: Op) -> list[Term]:
+        """The operands, with scalars widened to the result's lanes."""
+        lanes = op.result.ty.lanes
+        return [self[value] if value.ty.lanes == lanes else self.splat(self[value], lanes) for value in op.inputs]
+
+    def lanewise(self, op: Op) -> Term:
+        result = op.result.ty
+        match op:
+            case low.Splat():
+                return self.spread(op)[0]
+            case low.LaneIndex():
+                return Term(type_of(result), "<" + ", ".join(f"i64 {k}" for k in range(result.lanes)) + ">")
+            case low.AcrossLanes():
+                return arithmetic.across_lanes(self, op.combiner, result.dtype, op.source.ty.lanes, self[op.source])
+        assert isinstance(op, low.Libm), f"{op.name} should have been lowered"
+        return arithmetic.libm(self, op.function, result.dtype, result.lanes, self.spread(op))
+
+    # Failure.
+
+    def fail_unless(self, condition: Term, status: Term, details: Sequence[Value] = ()) -> None:
+        failed, fine = self.fresh("fail"), self.fresh("ok")
+        self.branch(self.binary("xor", condition, 1), failed, fine, UNLIKELY)
+        self.start(failed)
+        for position, value in enumerate(details):
+            term = self.lane(self[value], 0) if value.ty.lanes else self[value]
+            self.store(
+                self.cast("zext", term, "i8") if term.type == "i1" else term,
+                CONTEXT,
+                calling.DETAILS + WORD * position,
+            )
+        self.store(status, self.status)
+        self.jump(self.failure)
+        self.start(fine)
+
+    def propagate(self, status: Term) -> None:
+        self.fail_unless(self.compare("eq", status, 0), status)
+
+    def check(self, op: Check) -> None:
+        self.kernel.checks.append(op)
+        holds, lanes = self[op.condition], op.condition.ty.lanes
+        if lanes:
+            holds = arithmetic.across_lanes(self, "bitwise_and", BOOL, lanes, holds)
+        self.fail_unless(holds, i64(len(self.kernel.checks)), op.details)
+
+    # Loops.
+
+    def release_gil_for(self, amount: Term, work_each: int) -> None:
+        if self.releases_gil:
+            with self.when(self.compare("sge", amount, LONG_WORK // max(work_each, 1))):
+                self.call("void", "wg_release_gil", CONTEXT)
+
+    def any_loop(self, op: Loop) -> Sequence[Term]:
+        each = op_work(op) // max(trips(op), 1)
+        if interval(op.count)[1] * each >= LONG_WORK:
+            self.release_gil_for(self[op.count], LONG_WORK if isinstance(op, low.Tasks) else each)
+        # A loop whose own estimate is sure covers those inside it. One that holds a guess lets them ask too.
+        outer = self.releases_gil
+        self.releases_gil &= any(
+            (isinstance(i, Loop | low.Gemm) and i.inputs[0].constant is None) or isinstance(i, While)
+            for i in op.body.nested()
+        )
+        results = (
+            self.tasks(op)
+            if isinstance(op, low.Tasks)
+            else self.lanes(op)
+            if isinstance(op, low.Lanes)
+            else self.loop(op)
+        )
+        self.releases_gil = outer
+        return results
+
+    def loop(self, op: Loop) -> Sequence[Term]:
+        count = self[op.count]
+        header = Header(self, [i64(0), *self.each(op.inputs[1:])])
+        trip, *carried = header.values
+        goes_on = self.compare("slt", trip, count)
+        body, done = self.fresh("body"), self.fresh("done")
+        self.branch(self.binary("and", goes_on, carried[0]) if isinstance(op, While) else goes_on, body, done)
+        self.start(body)
+        backwards = isinstance(op, For) and op.reverse
+        index = self.binary("sub nsw", self.binary("sub nsw", count, 1), trip) if backwards else trip
+        following = self.body(op.body, [index, *carried])
+        header.repeat([self.binary("add nuw nsw", trip, 1), *following])
+        self.start(done)
+        return carried
+
+    def lanes(self, op: low.Lanes) -> Sequence[Term]:
+        count = self[op.count]
+        header = Header(self, [i64(0), i64(op.width), *self.each(op.inputs[2:])])
+        first, step, *carried = header.values
+        body, retry, done = self.fresh("lanes"), self.fresh("retry"), self.fresh("done")
+        self.branch(self.compare("slt", first, count), body, done)
+        self.start(body)
+        outer, self.failure = self.failure, retry
+        last = self.binary("sub nsw", self.intrinsic("smin", self.binary("sub nsw", count, first), step), 1)
+        following = self.body(op.body, [first, last, *carried])[1:]
+        header.repeat([self.binary("add nuw nsw", first, step), step, *following])
+        self.failure = outer
+        self.start(retry)
+        self.leave_unless(self.compare("sgt", last, 0), outer)
+        header.repeat([first, i64(1), *carried])
+        self.start(done)
+        return [i64(0), *carried]
+
+    def tasks(self, op: low.Tasks) -> Sequence[Term]:
+        captures = op.body.captures()
+        passed = [value for value in captures if self[value].name[0] == "%"]
+        environment = self.slot(structure(passed), 64)
+        self.pack(passed, self.each(passed), environment)
+        task = _FunctionWriter(self.module, self.kernel)
+        task.terms.update(zip(captures, self.each(captures), strict=True))
+        task.terms.update(zip(passed, unpack(task, passed, Term("ptr", "%environment")), strict=True))
+        task.body(op.body, [Term("i64", "%number")])
+        symbol = f"@task.{len(self.module.definitions)}"
+        task.end(f"{symbol}({CONTEXT}, ptr %environment, i64 %number)")
+        self.propagate(self.call("i64", "wg_run_tasks", CONTEXT, Term("ptr", symbol), environment, self[op.count]))
+        return ()
+
+    # Memory and libraries.
+
+    def bytes_of(self, length: Value, memory: Value) -> Term:
+        """A length that is negative or has overflowed gives a size that the allocator refuses."""
+        return self.binary("mul", self.intrinsic("umin", self[length], i64(2**56)), memory.dtype.itemsize)
+
+    def allocated(self, pointer: Term) -> Term:
+        self.fail_unless(self.compare("ne", pointer, Term("ptr", "null")), i64(calling.OUT_OF_MEMORY))
+        return pointer
+
+    def alloc(self, op: low.Alloc) -> Term:
+        size = max(interval(op.length)[1], 1) * op.result.dtype.itemsize
+        stays = all(isinstance(user, low.Access | low.Free | low.Gemm | low.Callback) for user in op.result.users)
+        if stays and size <= STACK_BUFFER and self.stack_bytes + size <= STACK_TOTAL:
+            self.stack_bytes += size
+            self.on_stack.add(op.result)
+            return self.slot(f"[{size} x i8]", 64)
+        return self.allocated(self.call("ptr", "wg_alloc", CONTEXT, self.bytes_of(op.length, op.result)))
+
+    def grow(self, op: low.Grow) -> Term:
+        source, wanted = self[op.source], self.bytes_of(op.length, op.result)
+
+        def move() -> list[Term]:
+            return [
+                self.allocated(self.call("ptr", "wg_grow", CONTEXT, source, self.bytes_of(op.used, op.result), wanted))
+            ]
+
+        full = self.compare("ugt", wanted, self.load("i64", source, calling.CAPACITY))
+        return self.either(full, move, lambda: [source], UNLIKELY)[0]
+
+    def gemm(self, op: low.Gemm) -> None:
+        """Fortran's BLAS is column-major, so it is asked for the transpose: `c' = b' a'`."""
+        m, n, k, *rest = self.each(op.inputs)
+        dtype = op.matrices[0].dtype
+        self.release_gil_for(self.binary("mul", self.binary("mul", m, n), k), 1)
+        longest = self.binary("or", self.binary("or", m, n), k)
+        for leading in rest[2::3]:
+            longest = self.binary("or", longest, leading)
+        self.fail_unless(self.compare("ult", longest, 2**31), i64(calling.TOO_LARGE_FOR_BLAS))
+
+        def by_reference(value: Term) -> Term:
+            return self.spill([self.cast("trunc", value, "i32") if value.type == "i64" else value])
+
+        a, b, c = (
+            [self.offset(rest[i], rest[i + 1], element_type(dtype)), by_reference(rest[i + 2])] for i in (0, 3, 6)
+        )
+        flags = [i32(ord("T" if flag else "N")) for flag in reversed(op.transposed)]
+        leading = map(by_reference, [*flags, n, m, k, literal(1, dtype)])
+        routine = "blas_sgemm" if dtype.itemsize == 4 else "blas_dgemm"
+        self.call("void", routine, *leading, *b, *a, by_reference(literal(0, dtype)), *c)
+
+    def callback(self, op: low.Callback) -> None:
+        position = len(self.kernel.callbacks)
+        self.kernel.callbacks.append(op)
+        words = self.cast("ptrtoint", self.spill(self.each(op.inputs)), "i64")
+        self.call("void", "wg_take_gil", CONTEXT)
+        objects = self.load("ptr", CONTEXT, calling.OBJECTS)
+        handler = self.load("ptr", objects, layout().tuple_items + WORD * calling.HANDLER)
+        result = call_handler(self, handler, i64(calling.FIRST_CALLBACK - position), words)
+        self.fail_unless(self.compare("ne", result, Term("ptr", "null")), i64(calling.PYTHON_ERROR))
+        self.call("void", "Py_DecRef", result)
+
+
+def call_handler(writer: Writer, handler: Term, event: Term, address: Term) -> Term:
+    """Call Python's `handler(event, address)`."""
+    writer.module.declare("PyObject_CallFunction", "ptr", ["ptr", "ptr", "..."])
+    pattern = writer.module.table(b"LL\0")
+    return writer.let(
+        "ptr", f"call ptr (ptr, ptr, ...) @PyObject_CallFunction({handler}, {pattern}, {event}, {address})"
+    )

@@ -1,0 +1,112 @@
+"""The frontend: a partial evaluator over Python's syntax trees, which stages a call as tensor IR.
+
+It runs the function on values that are either known at compile time or stand for SSA values. What it can compute,
+it computes. The rest it emits, along with a signature that says which calls the result is valid for.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from wengert.compiler import signature as sig
+from wengert.compiler.frontend import arrays  # noqa: F401 (importing registers the intrinsics)
+from wengert.compiler.frontend.calls import call_anything
+from wengert.compiler.frontend.deferred import RaisedError, emit_failure
+from wengert.compiler.frontend.inputs import Inputs
+from wengert.compiler.frontend.results import Results
+from wengert.compiler.frontend.session import Session, active
+from wengert.compiler.frontend.transforms import apply_transforms, parameter_names
+from wengert.compiler.frontend.transforms.vmap import batch_axes
+from wengert.compiler.function import Function as Compiled
+from wengert.compiler.function import staged_call
+from wengert.dialects.builder import Builder, Scope, constant, index
+from wengert.dialects.functions import Function, function
+from wengert.dialects.ir import Value, types_of
+from wengert.dialects.rewriter import Rewriter
+from wengert.errors import CompileError, Site, locate
+from wengert.passes.prune import prune
+
+
+@dataclass
+class StagedFunction:
+    function: Function
+    signature: sig.Signature
+    results: Results
+
+    def export(self, differentiated: Function) -> Function:
+        """Return the residuals of each linear map among the results, in its place."""
+        if not self.results.maps:
+            return differentiated
+        body = differentiated.body
+        values = list(body.yielded)
+        for position, (exported, recipe) in self.results.maps.items():
+            linear = values[position].producer
+            assert linear is not None
+            residuals = exported.close_over(linear)
+            recipe.parts += tuple(sig.Output(len(values) + k) for k in range(len(residuals)))
+            values += residuals
+
+        def build(arguments: Sequence[Value]) -> list[Value]:
+            rewriter = Rewriter()
+            rewriter.inline(body, arguments)
+            return [index(0) if k in self.results.maps else rewriter[value] for k, value in enumerate(values)]
+
+        result = function(differentiated.symbol, types_of(body.arguments), build, differentiated.location)
+        prune(result.body)
+        return result
+
+
+def stage(compiled: Compiled, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StagedFunction:
+    session, signature, results = Session(), sig.Signature(len(args), tuple(kwargs)), Results()
+    session.call = call_anything
+    tokens = active.set(session), staged_call.set(call_anything)
+    try:
+        with Builder(), Scope(()) as scope:
+            session.inputs = Inputs(signature, scope.body)
+            signature.result = _run(session, compiled, args, kwargs, results)
+            body = scope.close(results.values)
+    finally:
+        active.reset(tokens[0])
+        staged_call.reset(tokens[1])
+    pinned = {value: guard.pinned for value, (guard, _) in session.inputs.scalars.items() if guard.pinned is not None}
+
+    def build(arguments: Sequence[Value]) -> list[Value]:
+        given = [
+            constant(pinned[old], old.dtype) if old in pinned else new
+            for old, new in zip(body.arguments, arguments, strict=True)
+        ]
+        return Rewriter().inline(body, given)
+
+    name = getattr(compiled.target, "__name__", "main").strip("<>")
+    prune(body)
+    staged = (
+        function(name, types_of(body.arguments), build) if pinned else Function.make((), (), {"symbol": name}, [body])
+    )
+    return StagedFunction(staged, signature, results)
+
+
+def _run(
+    session: Session, compiled: Compiled, args: Sequence[Any], kwargs: Mapping[str, Any], results: Results
+) -> sig.Recipe:
+    inputs = session.inputs
+    inputs.batch_axes = batch_axes(compiled.transforms, args, list(kwargs.values()))
+    names = [*(parameter_names(compiled.target) + [""] * len(args))[: len(args)], *kwargs]
+    try:
+        given = [inputs.load(sig.Argument(k), thing, names[k]) for k, thing in enumerate((*args, *kwargs.values()))]
+        target = inputs.load(sig.Root(), compiled.target)
+        result = apply_transforms(
+            target, compiled.transforms, given[: len(args)], dict(zip(kwargs, given[len(args) :], strict=True))
+        )
+        return results.finish(result)
+    except RaisedError as raised:
+        if raised.exception is None:
+            emit_failure(raised)
+            return sig.Object(None)
+        raise locate(raised.exception.approximate(), vars(raised).get("sites", ())) from None
+    except CompileError as error:
+        raise locate(error, session.sites or _definition(compiled.target)).with_traceback(None) from None
+
+
+def _definition(target: Any) -> list[Site]:
+    code = getattr(target, "__code__", None)
+    return [] if code is None else [Site(code.co_filename, code.co_firstlineno, 1, code.co_name)]

@@ -1,0 +1,121 @@
+"""Making and converting arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler.frontend.arrays.operands import (
+    array_of,
+    broadcast_to,
+    converted,
+    integer,
+    length,
+    only,
+    operand,
+    result_layout,
+    shape_argument,
+)
+from wengert.compiler.frontend.registry import intrinsic
+from wengert.compiler.frontend.session import ensure, session
+from wengert.compiler.frontend.values import (
+    Array,
+    Layout,
+    checked_dtype,
+    dtype_of,
+    is_weak,
+    lift,
+    value_of,
+    wrap,
+)
+from wengert.dialects.builder import index, known
+from wengert.dialects.ir import Size, Value
+from wengert.dialects.primitives import cast, ceil, maximum
+from wengert.dialects.shapes import iota
+from wengert.dialects.types import F64, I64
+
+
+@intrinsic(np.array)
+def array(thing: Any, /, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: int = 0) -> Array:
+    only("order", order, "K", "C", None)
+    wanted = None if dtype is None else checked_dtype(dtype)
+    found = operand(thing, wanted)
+    wanted = wanted or dtype_of(found)
+    if (
+        not copy
+        and isinstance(found, Array)
+        and found.dtype == wanted
+        and (order != "C" or found.layout is Layout.CONTIGUOUS)
+    ):
+        result = found
+        session().trusts_layout |= order == "C"
+    else:
+        value, layout = converted(found, wanted), Layout.CONTIGUOUS if order == "C" else result_layout([found])
+        unsure = not copy and isinstance(found, Array) and found.dtype == wanted
+        result = found.lookalike(value, layout) if unsure else Array.of(value, layout)
+    return result.reshaped([1] * (ndmin - result.ndim) + list(result.lengths)) if ndmin > result.ndim else result
+
+
+@intrinsic(np.asarray, np.asanyarray)
+def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Array:
+    return array(a, dtype, copy=copy, order=order)
+
+
+@intrinsic(np.ascontiguousarray)
+def _ascontiguousarray(a: Any, dtype: Any = None) -> Array:
+    return array(a, dtype, copy=None, order="C", ndmin=1)
+
+
+@intrinsic(np.copy)
+def _copy(a: Any, order: str = "K") -> Array:
+    return array(a, order=order)
+
+
+@intrinsic(np.astype)
+def astype(x: Any, dtype: Any, *, copy: bool = True) -> Any:
+    return array(x, dtype, copy=copy or None) if isinstance(x, Array) else wrap(cast(value_of(x), checked_dtype(dtype)))
+
+
+def scalar_type(cls: type, x: Any = 0) -> Any:
+    """A call such as `np.float32(x)`."""
+    return wrap(converted(operand(x), checked_dtype(cls)))
+
+
+@intrinsic(np.full)
+def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Array:
+    only("order", order, "C")
+    lengths, fill = shape_argument(shape), operand(fill_value)
+    for size in lengths:
+        ensure(size >= 0, ValueError, "negative dimensions are not allowed")
+    lengths = [_not_negative(size) for size in lengths]
+    value = converted(fill, dtype_of(fill) if dtype is None else checked_dtype(dtype))
+    return Array.of(broadcast_to(value, lengths, "could not broadcast input array from shape {} into shape {}"))
+
+
+def _not_negative(size: Size) -> Size:
+    return known(maximum(size, 0)) if isinstance(size, Value) else max(size, 0)
+
+
+@intrinsic(np.full_like)
+def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Array:
+    model = array_of(a)
+    result = full(model.shape if shape is None else shape, fill_value, model.dtype if dtype is None else dtype)
+    result.layout = result_layout([model]) if result.ndim > 1 else Layout.CONTIGUOUS
+    return result
+
+
+@intrinsic(np.arange)
+def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Array:
+    bounds = [operand(x) for x in ((0, start, step) if stop is None else (start, stop, step))]
+    if all(dtype_of(x).kind != "f" for x in bounds):
+        first, last, stride = integer(bounds[0]), length(bounds[1]), length(bounds[2])
+        ensure(index(stride) * index(stride) > 0, ZeroDivisionError, "division by zero")
+        count = _not_negative(length(wrap(-((index(first) - last) // stride))))
+        return Array.of(cast(first + iota(count) * stride, I64 if dtype is None else checked_dtype(dtype)))
+    if all(value_of(x).constant is not None for x in bounds):
+        return lift(np.arange(*bounds, dtype=dtype))
+    wide = all(is_weak(x) or dtype_of(x) == F64 or dtype_of(x).kind != "f" for x in bounds)
+    only("dtype", wide and (dtype is None or checked_dtype(dtype) == F64), True)
+    begin, end, gap = (converted(x, F64) for x in bounds)
+    steps = ceil((end - begin) / gap)
+    ensure(abs(steps) < 2.0**62, ValueError, "arange: cannot compute length")
+    return Array.of(begin + cast(iota(_not_negative(cast(steps, I64))), F64) * ((begin + gap) - begin))

@@ -1,0 +1,215 @@
+"""`a[key]` and `a[key] = value`. Basic indexing gives views, and advanced indexing gathers and scatters."""
+
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wengert.compiler.frontend.arrays.operands import (
+    array_of,
+    broadcast_lengths,
+    broadcast_to,
+    converted,
+    ensure_shapes,
+    integer,
+    length,
+    operand,
+    result_layout,
+    same,
+    stretched,
+)
+from wengert.compiler.frontend.arrays.shapes import transpose
+from wengert.compiler.frontend.session import call, ensure
+from wengert.compiler.frontend.values import Array, Layout, Window, dtype_of, is_number, unwrapped, wrap
+from wengert.dialects import ranges, shapes
+from wengert.dialects.builder import index, known
+from wengert.dialects.contraction import reduce
+from wengert.dialects.indexing import Span, gather, scatter, whole
+from wengert.dialects.ir import Size, Value
+from wengert.dialects.primitives import maximum, minimum, where
+from wengert.dialects.types import I64
+from wengert.errors import CompileError
+
+_MISFIT = "could not broadcast input array from shape {} into shape {}"
+
+
+def position_in(given: Size, size: Size, axis: int) -> Value:
+    """Indices with the negative ones wrapped, after checking that all are in range."""
+    value, limit = index(given), index(size)
+    least, greatest = ranges.interval(value)
+    if value.ty.size != 0 and not (least >= 0 and ranges.below(greatest, limit)):
+        low, high = (reduce(value, combiner=combiner) for combiner in ("minimum", "maximum"))
+        message = f"index {{}} is out of bounds for axis {axis} with size {{}}"
+        ensure((low >= -limit) & (high < limit), IndexError, message, where(high < limit, low, high), limit)
+    return value if least >= 0 else where(value < 0, value + limit, value)
+
+
+def _span(part: slice, size: Size) -> Span:
+    step = 1 if part.step is None else operator.index(part.step)
+    start, stop = (None if bound is None else length(bound) for bound in (part.start, part.stop))
+    if not any(isinstance(n, Value) for n in (start, stop, size)):
+        taken = range(operator.index(size))[start:stop:step]  # type: ignore[arg-type,misc]
+        return Span(taken.start if taken else 0, step if len(taken) > 1 else 1, len(taken))
+    if step == 0:
+        raise ValueError("slice step cannot be zero")
+    low, high = (index(0), index(size)) if step > 0 else (index(-1), index(size) - 1)
+
+    def clamped(bound: Size | None, default: Value) -> Value:
+        if bound is None:
+            return default
+        value = index(bound)
+        return where(value < 0, maximum(value + size, low), minimum(value, high))
+
+    first, last = clamped(start, low if step > 0 else high), clamped(stop, high if step > 0 else low)
+    distance = last - first if step > 0 else first - last
+    return Span(known(first), step, known(maximum((distance + (abs(step) - 1)) // abs(step), 0)))
+
+
+class Selection(NamedTuple):
+    """What a key selects: a view, and for advanced indexing, index tensors over the view's leading axes."""
+
+    view: Array
+    indices: list[Value]
+    order: list[int]
+    """Where the axes of the gathered elements go in NumPy's result."""
+    is_element: bool
+
+    @property
+    def lengths(self) -> list[Size]:
+        return [*shapes.sizes(self.indices[0]), *self.view.lengths[len(self.indices) :]]
+
+
+def _parts(source: Array, key: Any) -> list[Any]:
+    """The key with masks as index arrays, and its ellipsis followed by the slices that it stands for."""
+    given = [unwrapped(part) for part in (key if type(key) is tuple else (key,))]
+    parts = [part if part is None or part is ... or isinstance(part, slice) else _index_operand(part) for part in given]
+    used = sum((_is_mask(part) and part.ndim) or (part is not None and part is not ...) for part in parts)
+    if used > source.ndim:
+        raise IndexError(f"too many indices for array: array is {source.ndim}-dimensional, but {used} were indexed")
+    ellipses = sum(part is ... for part in parts)
+    if ellipses > 1:
+        raise IndexError("an index can only have a single ellipsis ('...')")
+    expanded: list[Any] = []
+    for part in parts + [...] * (not ellipses):
+        axis = sum(p is not None and p is not ... for p in expanded)
+        if _is_mask(part):
+            for k, size in enumerate(part.lengths, axis):
+                message = f"boolean index did not match indexed array along axis {k}; size of axis is {{}} but size of corresponding boolean axis is {{}}"
+                ensure(same(size, source.lengths[k]), IndexError, message, source.lengths[k], size)
+            expanded += call(np.nonzero, part)
+        else:
+            expanded += [...] * ellipses + [slice(None)] * (source.ndim - used) if part is ... else [part]
+    return expanded
+
+
+def _index_operand(part: Any) -> Any:
+    if isinstance(part, str | bytes):
+        part = 0.0
+    found = operand(part, I64 if isinstance(part, list | tuple) and not part else None)
+    if dtype_of(found).kind == "f":
+        raise IndexError("only integers, slices, ellipsis, None and integer or boolean arrays are valid indices")
+    if dtype_of(found).kind == "b" and (is_number(found) or not found.ndim):
+        raise CompileError("a single boolean as an index is not supported", "use an `if`, or convert it with int()")
+    return found
+
+
+def _is_mask(part: Any) -> bool:
+    return isinstance(part, Array) and part.dtype.kind == "b"
+
+
+def select(source: Array, key: Any) -> Selection:
+    parts = _parts(source, key)
+    advanced = any(isinstance(part, Array) and part.ndim for part in parts)
+    spans: list[Span] = []
+    lengths: list[Size] = []
+    indices: dict[int, Value] = {}
+    for part in parts:
+        if part is None:
+            lengths.append(1)
+        elif part is not ...:
+            size = source.lengths[len(spans)]
+            if isinstance(part, slice):
+                spans.append(_span(part, size))
+            elif advanced:
+                indices[len(lengths)] = position_in(converted(part, I64), size, len(spans))
+                spans.append(whole(size))
+            else:
+                spans.append(Span(known(position_in(integer(part), size, len(spans)))))
+            lengths += [spans[-1].length] * (spans[-1].step is not None)
+    view = source.view(Window(tuple(spans)), [s.length for s in spans if s.step], _layout(source, spans)).reshaped(
+        lengths
+    )
+    if not advanced:
+        return Selection(view, [], [], not lengths and not any(part is ... for part in parts))
+    others = [axis for axis in range(len(lengths)) if axis not in indices]
+    try:
+        common = broadcast_lengths([shapes.sizes(value) for value in indices.values()])
+    except ValueError as error:
+        raise IndexError(f"shape mismatch: indexing {error}") from None
+    places = [k for k, part in enumerate(parts) if part is not None and part is not ... and not isinstance(part, slice)]
+    first = min(indices) if places[-1] - places[0] + 1 == len(places) else 0
+    order = [
+        *range(len(common), len(common) + first),
+        *range(len(common)),
+        *range(len(common) + first, len(common) + len(others)),
+    ]
+    return Selection(
+        transpose(view, [*indices, *others]), [stretched(v, common) for v in indices.values()], order, False
+    )
+
+
+def _layout(source: Array, spans: list[Span]) -> Layout:
+    """A window is contiguous if it takes single indices, then one unbroken run, then whole axes."""
+    rest = [(span, size) for span, size in zip(spans, source.lengths, strict=True)]
+    while rest and rest[0][0].length == 1:
+        rest.pop(0)
+    unbroken = all(span.step == 1 for span, _ in rest[:1]) and all(span == whole(size) for span, size in rest[1:])
+    return source.layout if unbroken else min(source.layout, Layout.ORDERED)
+
+
+def get_item(source: Array, key: Any) -> Any:
+    selection = select(source, key)
+    if not selection.indices:
+        return wrap(selection.view.value) if selection.is_element else selection.view
+    taken = shapes.transpose(gather(selection.view.value, selection.indices), selection.order)
+    return Array.of(
+        taken,
+        result_layout([source])
+        if selection.order == sorted(selection.order) and selection.view.layout
+        else Layout.UNKNOWN,
+    )
+
+
+def set_item(target: Array, key: Any, new: Any, add: bool = False) -> None:
+    """With `add`, it is `np.add.at`."""
+    value = converted(operand(new, target.dtype), target.dtype)
+    if _is_mask(key) and not value.shape and not add and key.lengths == target.lengths[: key.ndim]:
+        target.assign(where(shapes.broadcast(key.value, target.lengths, range(key.ndim)), value, target.value))
+        return
+    view, indices, order, is_element = selection = select(target, key)
+    if not indices:
+        ensure_shapes(
+            not (is_element and value.shape),
+            "setting an array element with a sequence of shape {}",
+            shapes.sizes(value),
+        )
+        value = broadcast_to(value, view.lengths, _MISFIT)
+        view.assign(view.value + value if add else value)
+        return
+    pieces = broadcast_to(value, [selection.lengths[axis] for axis in order], _MISFIT)
+    view.assign(scatter(view.value, indices, shapes.transpose(pieces, shapes.inverse_order(order)), add))
+
+
+class Flat:
+    """`a.flat`."""
+
+    def __init__(self, source: Any) -> None:
+        self.source = array_of(source)
+
+    def as_array(self) -> Array:
+        return Array.of(shapes.reshape(self.source.value, [shapes.product(self.source.lengths)]))
+
+    def assign(self, key: Any, new: Any) -> None:
+        flat = self.as_array()
+        set_item(flat, key, new)
+        self.source.assign(shapes.reshape(flat.value, self.source.lengths))

@@ -1,0 +1,134 @@
+"""`einsum`, and `@` in its terms. Every other product is one of the two."""
+
+import itertools
+import math
+import string
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wengert.compiler.frontend.arrays.operands import (
+    array_of,
+    broadcast_lengths,
+    converted,
+    deliver,
+    ensure_shapes,
+    promoted,
+    same,
+    stretched,
+    with_lengths,
+)
+from wengert.compiler.frontend.registry import intrinsic
+from wengert.compiler.frontend.values import Array, Layout, wrap
+from wengert.dialects.contraction import dot, reduce
+from wengert.dialects.indexing import gather
+from wengert.dialects.ir import Size, Value
+from wengert.dialects.primitives import cast
+from wengert.dialects.shapes import estimate, iota, reshape, sizes, transpose
+from wengert.dialects.types import BOOL, I64
+from wengert.errors import CompileError
+
+
+class _Term(NamedTuple):
+    labels: str
+    value: Value
+
+    def ordered(self, labels: str) -> "_Term":
+        return _Term(labels, transpose(self.value, [self.labels.index(label) for label in labels]))
+
+    def keeping(self, wanted: str) -> "_Term":
+        """Summed over its other labels."""
+        summed = [axis for axis, label in enumerate(self.labels) if label not in wanted]
+        return _Term("".join(label for label in self.labels if label in wanted), reduce(self.value, summed))
+
+    def diagonal(self) -> "_Term":
+        """With each repeated label once."""
+        label = next((label for label in self.labels if self.labels.count(label) > 1), None)
+        if label is None:
+            return self
+        axes = [axis for axis, other in enumerate(self.labels) if other == label]
+        rest = [axis for axis in range(len(self.labels)) if axis not in axes]
+        taken = gather(transpose(self.value, axes + rest), [iota(sizes(self.value)[axes[0]])] * len(axes))
+        return _Term(label + self.labels.replace(label, ""), taken).diagonal()
+
+
+def _parse(subscripts: str, ranks: Sequence[int]) -> tuple[list[str], str]:
+    """The labels of each operand and of the result, with letters in place of ellipses."""
+    inputs, arrow, out = subscripts.replace(" ", "").partition("->")
+    terms = inputs.split(",")
+    if len(terms) != len(ranks):
+        raise ValueError(f"einsum has subscripts for {len(terms)} operands, but was given {len(ranks)}")
+    hidden = [rank - len(term.replace("...", "")) for term, rank in zip(terms, ranks, strict=True)]
+    spare = "".join(letter for letter in string.ascii_letters if letter not in subscripts)[: max(0, *hidden)]
+    if not arrow:
+        out = "..." + "".join(sorted(label for label in inputs if label.isalpha() and inputs.count(label) == 1))
+    terms = [term.replace("...", spare[len(spare) - n :]) for term, n in zip(terms, hidden, strict=True)]
+    out = out.replace("...", spare)
+    if [len(term) for term in terms] != list(ranks) or not all(map(str.isalpha, "".join(terms))):
+        raise ValueError(f"the einsum subscripts {subscripts!r} do not fit operands with {list(ranks)} dimensions")
+    if len(set(out)) < len(out) or not set(spare) <= set(out) <= set("".join(terms)):
+        raise ValueError(f"the einsum subscripts {subscripts!r} have an invalid output")
+    return terms, out
+
+
+def _contract(labels: Sequence[str], out: str, arrays: Sequence[Array]) -> Value:
+    """Axes of length 1 broadcast. Operands are taken in pairs, the pair with the smallest result first."""
+    dtype = promoted(arrays)
+    found: dict[str, list[list[Size]]] = {}
+    for term, array in zip(labels, arrays, strict=True):
+        for label, size in zip(term, array.lengths, strict=True):
+            found.setdefault(label, []).append([size])
+    lengths = {label: broadcast_lengths(shapes)[0] for label, shapes in found.items()}
+    terms = []
+    for term, array in zip(labels, arrays, strict=True):
+        kept = [axis for axis, size in enumerate(array.lengths) if size != 1 or lengths[term[axis]] == 1]
+        value = reshape(
+            cast(converted(array, dtype), I64 if dtype == BOOL else dtype), [array.lengths[k] for k in kept]
+        )
+        terms.append(
+            _Term("".join(term[k] for k in kept), stretched(value, [lengths[term[k]] for k in kept])).diagonal()
+        )
+
+    def result_labels(pair: tuple[int, int]) -> str:
+        needed = out + "".join(term.labels for k, term in enumerate(terms) if k not in pair)
+        own = terms[pair[0]].labels + terms[pair[1]].labels
+        return "".join(label for label in dict.fromkeys(out + own) if label in own and label in needed)
+
+    while len(terms) > 1:
+        pairs = itertools.combinations(range(len(terms)), 2)
+        i, j = min(pairs, key=lambda pair: math.prod(estimate(lengths[label]) for label in result_labels(pair)))
+        result = result_labels((i, j))
+        a, b = terms[i].keeping(result + terms[j].labels), terms[j].keeping(result + terms[i].labels)
+        product = dot(a.value, b.value, [a.labels, b.labels, result]) if a.labels and b.labels else None
+        term = _Term(result, product) if product else _Term(a.labels + b.labels, a.value * b.value)
+        terms = [other for k, other in enumerate(terms) if k not in (i, j)] + [term]
+    return cast(terms[0].keeping(out).ordered(out).value, dtype)
+
+
+@intrinsic(np.einsum)
+def _einsum(subscripts: Any, *operands: Any, out: Any = None, optimize: Any = False) -> Any:
+    if not isinstance(subscripts, str):
+        raise CompileError("einsum's form with lists of axes is not supported", "give the subscripts as a string")
+    arrays = [array_of(x) for x in operands]
+    result = _contract(*_parse(subscripts, [array.ndim for array in arrays]), arrays)
+    if out is not None:
+        return deliver(result, out)
+    return (
+        arrays[0].lookalike(result, Layout.UNKNOWN)
+        if len(arrays) == 1 and result.shape
+        else wrap(result, layout=Layout.UNKNOWN)
+    )
+
+
+@intrinsic(np.matmul)
+def matmul(x1: Any, x2: Any, out: Any = None) -> Any:
+    a, b = array_of(x1), array_of(x2)
+    message = "matmul: the shapes {} and {} are not aligned"
+    ensure_shapes(a.ndim > 0 and b.ndim > 0, message, a.lengths, b.lengths)
+    inner = max(b.ndim - 2, 0)
+    ensure_shapes(same(a.lengths[-1], b.lengths[inner]), message, a.lengths, b.lengths)
+    b = Array.of(with_lengths(b.value, [a.lengths[-1] if k == inner else n for k, n in enumerate(b.lengths)]))
+    rows, columns = "i" * (a.ndim > 1), "j" * (b.ndim > 1)
+    result = _contract(*_parse(f"...{rows}k,...k{columns}->...{rows}{columns}", [a.ndim, b.ndim]), [a, b])
+    return wrap(result) if out is None else deliver(result, out)

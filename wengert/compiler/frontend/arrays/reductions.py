@@ -1,0 +1,131 @@
+"""The methods of ufuncs: `reduce`, `accumulate`, `outer` and `at`."""
+
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler.frontend.arrays import ufuncs
+from wengert.compiler.frontend.arrays.indexing import set_item
+from wengert.compiler.frontend.arrays.operands import (
+    array_of,
+    axes_argument,
+    axis_argument,
+    broadcast_to,
+    converted,
+    deliver,
+    only,
+    operand,
+    result_layout,
+)
+from wengert.compiler.frontend.session import ensure
+from wengert.compiler.frontend.values import Array, checked_dtype, wrap
+from wengert.dialects import contraction, shapes
+from wengert.dialects.builder import index, known
+from wengert.dialects.control import For, loop
+from wengert.dialects.indexing import Span, along, read, row
+from wengert.dialects.ir import Value
+from wengert.dialects.primitives import maximum, where
+from wengert.dialects.types import BOOL, DType
+from wengert.errors import CompileError
+
+_COMBINERS = {
+    "add": "accumulate",
+    "multiply": "multiply",
+    "maximum": "maximum",
+    "minimum": "minimum",
+    **{f"{kind}_{name}": f"bitwise_{name}" for kind in ("logical", "bitwise") for name in ("and", "or")},
+}
+_ON_BOOLEANS = {
+    "accumulate": "bitwise_or",
+    "maximum": "bitwise_or",
+    "multiply": "bitwise_and",
+    "minimum": "bitwise_and",
+}
+
+
+def _dtype(ufunc: np.ufunc, source: Array, dtype: Any) -> DType:
+    if not ufuncs.is_supported(ufunc):
+        raise CompileError(f"the function {ufunc.__name__} is not supported", "write it with supported NumPy functions")
+    return checked_dtype(ufunc.reduce(np.ones(1, source.dtype), dtype=dtype).dtype)
+
+
+def _reduce(
+    ufunc: np.ufunc,
+    array: Any,
+    axis: Any = 0,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
+    source = array_of(array)
+    axes = axes_argument(None if not source.ndim and axis in (0, -1) else axis, source.ndim)
+    common = _dtype(ufunc, source, dtype if out is None or dtype else out.dtype)
+    value, combine = converted(source, common), ufuncs.rule_for(ufunc, common)
+    start = ufunc.identity if initial is None else operand(initial)
+    if start is None:
+        only("where", where, True)
+        message = f"zero-size array to reduction operation {ufunc.__name__} which has no identity"
+        ensure(shapes.product([source.lengths[k] for k in axes]) > 0, ValueError, message)
+    if ufunc.__name__ in _COMBINERS:
+        combiner = _COMBINERS[ufunc.__name__]
+        combiner = _ON_BOOLEANS.get(combiner, combiner) if common == BOOL else combiner
+        result = contraction.reduce(_masked(value, where, contraction.identity(combiner, common)), axes, combiner)
+        result = result if initial is None else combine(converted(start, common), result)
+    else:
+        only("where", where, True)
+        result = _in_order(combine, value, axes, None if start is None else converted(start, common))
+    if keepdims:
+        result = shapes.reshape(result, [1 if k in axes else n for k, n in enumerate(source.lengths)])
+    return wrap(result, layout=result_layout([source])) if out is None else deliver(result, out, "unsafe")
+
+
+def _masked(value: Value, mask: Any, neutral: Value) -> Value:
+    if mask is True:
+        return value
+    message = "`where` has shape {}, which does not fit the array's {}"
+    return where(broadcast_to(converted(operand(mask), BOOL), shapes.sizes(value), message), value, neutral)
+
+
+def _tail(rows: Value) -> Value:
+    return read(rows, along(rows, 0, Span(1, 1, known(maximum(index(shapes.sizes(rows)[0]) - 1, 0)))))
+
+
+def _in_order(combine: ufuncs.Rule, value: Value, axes: tuple[int, ...], start: Value | None) -> Value:
+    lengths, kept = shapes.sizes(value), [k for k in range(value.ndim) if k not in axes]
+    rest = [lengths[k] for k in kept]
+    rows = shapes.reshape(shapes.transpose(value, [*axes, *kept]), [shapes.product([lengths[k] for k in axes]), *rest])
+    first, rows = (row(rows, 0), _tail(rows)) if start is None else (shapes.broadcast(start, rest), rows)
+    return loop(For, shapes.sizes(rows)[0], [first], [rows], lambda _, total, taken: [combine(total[0], taken[0])])[0]
+
+
+def _accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
+    source = array_of(array)
+    common, position = _dtype(ufunc, source, dtype), axis_argument(axis, source.ndim)
+    rows, combine = shapes.move_axis(converted(source, common), position, 0), ufuncs.rule_for(ufunc, common)
+    count, *rest = shapes.sizes(rows)
+
+    def trip(i: Value, totals: list[Value], taken: list[Value]) -> list[Value]:
+        return [where(i > 0, combine(totals[0], taken[0]), taken[0])] * 2
+
+    result = shapes.move_axis(loop(For, count, [shapes.full(rest, 0, common)], [rows], trip)[1], 0, position)
+    return wrap(result, layout=result_layout([source])) if out is None else deliver(result, out, "unsafe")
+
+
+def _outer(ufunc: np.ufunc, a: Any, b: Any) -> Any:
+    left, right = array_of(a), array_of(b)
+    return ufuncs.apply(ufunc, left.reshaped([*left.lengths, *[1] * right.ndim]), right)
+
+
+def _at(ufunc: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
+    if ufunc not in (np.add, np.subtract) or a.dtype == BOOL:
+        raise CompileError(
+            f"{ufunc.__name__}.at is not supported for {a.dtype}", "use np.add.at, or a loop over the indices"
+        )
+    if not np.can_cast(ufuncs.loop_dtypes(ufunc, [a, operand(b)])[0], a.dtype, "same_kind"):
+        raise CompileError(f"adding these values to an array of {a.dtype} would round each sum", "convert them first")
+    set_item(a, indices, b if ufunc is np.add else ufuncs.apply(np.negative, b), add=True)
+
+
+METHODS = {"reduce": _reduce, "accumulate": _accumulate, "outer": _outer, "at": _at}

@@ -1,0 +1,145 @@
+"""Rearranging arrays. What is a view in NumPy is a view here."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler.frontend.arrays import operands
+from wengert.compiler.frontend.arrays.operands import (
+    array_of,
+    axes_argument,
+    axis_argument,
+    converted,
+    ensure_shapes,
+    only,
+    promoted,
+    result_layout,
+    same,
+    shape_argument,
+)
+from wengert.compiler.frontend.registry import intrinsic
+from wengert.compiler.frontend.sequences import rows_of
+from wengert.compiler.frontend.session import ensure, session, shape_text
+from wengert.compiler.frontend.values import (
+    Array,
+    Layout,
+    Permutation,
+    checked_dtype,
+    dtype_of,
+    is_weak,
+    python_int,
+)
+from wengert.dialects import shapes
+from wengert.dialects.builder import index, known
+from wengert.dialects.ir import Value
+from wengert.dialects.primitives import maximum
+
+
+@intrinsic(np.shape)
+def _shape(a: Any) -> tuple[Any, ...]:
+    return array_of(a).shape
+
+
+@intrinsic(np.ndim)
+def _ndim(a: Any) -> int:
+    return array_of(a).ndim
+
+
+@intrinsic(np.size)
+def size(a: Any, axis: Any = None) -> Any:
+    lengths = array_of(a).lengths
+    return python_int(shapes.product([lengths[k] for k in axes_argument(axis, len(lengths))]))
+
+
+@intrinsic(np.result_type)
+def _result_type(*things: Any) -> Any:
+    examples = [
+        x if isinstance(x, np.dtype | type | str) else dtype_of(x).type(0).item() if is_weak(x) else dtype_of(x)
+        for x in things
+    ]
+    return np.result_type(*examples)
+
+
+@intrinsic(np.reshape)
+def reshape(a: Any, shape: Any, order: str = "C") -> Array:
+    only("order", order, "C", "F")
+    if order == "F":
+        return transpose(reshape(transpose(a), [python_int(n) for n in reversed(shape_argument(shape))]))
+    source, lengths = array_of(a), shape_argument(shape)
+    total, wanted = shapes.product(source.lengths), list(lengths)
+    message = f"cannot reshape array of size {{}} into shape {shape_text(lengths)}"
+    free = [axis for axis, n in enumerate(lengths) if isinstance(n, int) and n < 0]
+    if len(free) > 1:
+        raise ValueError("can only specify one unknown dimension")
+    for n in lengths:
+        ensure(not isinstance(n, Value) or n >= 0, ValueError, message, total, *wanted)
+    if free:
+        rest = shapes.product([n for axis, n in enumerate(lengths) if axis not in free])
+        ensure(rest > 0, ValueError, message, total, *wanted)
+        lengths[free[0]] = known(index(total) // rest)
+    ensure(same(shapes.product(lengths), total), ValueError, message, total, *wanted)
+    return source.reshaped([known(maximum(n, 0)) if isinstance(n, Value) else n for n in lengths])
+
+
+@intrinsic(np.ravel)
+def _ravel(a: Any, order: str = "C") -> Array:
+    only("order", order, "C", "F")
+    source = array_of(a) if order == "C" else transpose(a)
+    flat = [shapes.product(source.lengths)]
+    if source.layout is Layout.CONTIGUOUS:
+        session().trusts_layout = True
+        return source.reshaped(flat)
+    return source.lookalike(shapes.reshape(source.value, flat), Layout.CONTIGUOUS)
+
+
+@intrinsic(np.transpose)
+def transpose(a: Any, axes: Any = None) -> Array:
+    source = array_of(a)
+    order = tuple(reversed(range(source.ndim))) if axes is None else axes_argument(axes, source.ndim)
+    if len(order) != source.ndim:
+        raise ValueError("axes don't match array")
+    moved = [axis for axis in order if source.lengths[axis] != 1]
+    layout = source.layout if moved == sorted(moved) else Layout.UNKNOWN
+    return source.view(Permutation(order), [source.lengths[axis] for axis in order], layout)
+
+
+@intrinsic(np.broadcast_to)
+def _broadcast_to(array: Any, shape: Any) -> Array:
+    source, lengths = array_of(array), shape_argument(shape)
+    message = "an array of shape {} cannot be broadcast to shape {}"
+    ensure_shapes(source.ndim <= len(lengths), message, source.lengths, lengths)
+    for n in lengths:
+        ensure_shapes(n >= 0, message, source.lengths, lengths)
+    return source.lookalike(operands.broadcast_to(source.value, lengths, message), Layout.UNKNOWN, writeable=False)
+
+
+@intrinsic(np.broadcast_shapes)
+def _broadcast_shapes(*given: Any) -> tuple[Any, ...]:
+    return tuple(map(python_int, operands.broadcast_lengths([[], *map(shape_argument, given)])))
+
+
+@intrinsic(np.concatenate)
+def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Array:
+    if rows_of(arrays) is not None:
+        stacked = array_of(arrays)
+        position = axis_argument(axis, stacked.ndim - 1)
+        count, *lengths = stacked.lengths
+        lengths[position] = count * lengths[position]
+        return Array.of(shapes.reshape(shapes.move_axis(stacked.value, 0, position), lengths))
+    pieces = [array_of(piece) if axis is not None else _ravel(piece) for piece in arrays]
+    if not pieces:
+        raise ValueError("need at least one array to concatenate")
+    if not pieces[0].ndim:
+        raise ValueError("zero-dimensional arrays cannot be concatenated")
+    position = axis_argument(0 if axis is None else operator.index(axis), pieces[0].ndim)
+    common = promoted(pieces) if dtype is None else checked_dtype(dtype)
+    message = "all the input array dimensions except for the concatenation axis must match exactly, but got {} and {}"
+    values = []
+    for piece in pieces:
+        ensure_shapes(piece.ndim == pieces[0].ndim, message, pieces[0].lengths, piece.lengths)
+        lengths = [piece.lengths[k] if k == position else n for k, n in enumerate(pieces[0].lengths)]
+        for own, wanted in zip(piece.lengths, lengths, strict=True):
+            ensure_shapes(same(own, wanted), message, pieces[0].lengths, piece.lengths)
+        values.append(operands.with_lengths(converted(piece, common), lengths))
+    return Array.of(shapes.concatenate(values, position), result_layout(pieces))

@@ -1,0 +1,196 @@
+"""Calling anything. Functions are recognised by identity, never by name, and what is not known is refused."""
+
+import enum
+import functools
+import inspect
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler.frontend import containers, objects, outlining
+from wengert.compiler.frontend.arrays import creation, reductions, ufuncs
+from wengert.compiler.frontend.builtin_functions import TRANSPARENT
+from wengert.compiler.frontend.deferred import Deferred, has_staged
+from wengert.compiler.frontend.host import UNKNOWN, adopt, try_call
+from wengert.compiler.frontend.inputs import Foreign, is_trusted
+from wengert.compiler.frontend.registry import INTRINSICS
+from wengert.compiler.frontend.scopes import Closure, unsupported_arguments
+from wengert.compiler.frontend.sequences import rows_of
+from wengert.compiler.frontend.session import session
+from wengert.compiler.frontend.statements import Statements
+from wengert.compiler.frontend.transforms import apply_transforms
+from wengert.compiler.frontend.values import unwrapped
+from wengert.compiler.function import Function
+from wengert.errors import CompileError, locate
+from wengert.library import COMPOSITES
+
+DEEPEST_CALL = 200
+
+_IMPURE = frozenset(
+    [
+        "open",
+        "input",
+        "exec",
+        "eval",
+        "compile",
+        "globals",
+        "locals",
+        "vars",
+        "id",
+        "hash",
+        "breakpoint",
+        "exit",
+        "quit",
+        "delattr",
+        "load",
+        "loadtxt",
+        "genfromtxt",
+        "fromfile",
+        "memmap",
+        "save",
+        "savez",
+        "savez_compressed",
+        "savetxt",
+        "seterr",
+        "set_printoptions",
+        "shares_memory",
+        "may_share_memory",
+    ]
+)
+
+
+def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    function = unwrapped(function)
+    match function:
+        case Closure():
+            return outlining.call_helper(function, args, kwargs, _run)
+        case Function():
+            return apply_transforms(function.target, function.transforms, args, kwargs)
+        case functools.partial():
+            return call_anything(function.func, *function.args, *args, **(function.keywords | kwargs))
+        case MethodType() if not is_trusted(function.__func__):
+            return call_anything(function.__func__, function.__self__, *args, **kwargs)
+        case Foreign():
+            raise function.error
+    if (stage := _lookup(INTRINSICS, function)) is not None:
+        return _intrinsic(function, stage, args, kwargs)
+    if (method := objects.special(function, "__call__")) is not None:
+        return call_anything(method, function, *args, **kwargs)
+    if isinstance(function, type):
+        if issubclass(function, BaseException):
+            return Deferred(function, args, kwargs)
+        if objects.is_user_class(function):
+            return objects.instantiate(function, args, kwargs)
+    if isinstance(function, FunctionType) and (
+        not is_trusted(function) or function.__module__.startswith("wengert.library")
+    ):
+        if function.__name__ == "__init__" and function.__code__.co_filename == "<string>":
+            return objects.initialise_dataclass(_dataclass_of(function, args[0]), *args, **kwargs)
+        return call_anything(Closure.of(function), *args, **kwargs)
+    if not callable(function):
+        raise TypeError(f"{type(function).__name__!r} object is not callable")
+    return _call_library(function, args, kwargs)
+
+
+def _dataclass_of(initialiser: FunctionType, instance: Any) -> type:
+    return next(cls for cls in type(instance).__mro__ if vars(cls).get("__init__") is initialiser)
+
+
+def _lookup(table: Mapping[Any, Any], function: Any) -> Any:
+    return table.get(function) if isinstance(function, Hashable) and is_trusted(type(function)) else None
+
+
+def _run(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    state = session()
+    if state.depth >= DEEPEST_CALL:
+        remedy = "let the depth depend only on compile-time values, such as a static argument, or write a loop"
+        raise CompileError(
+            f"calls nest more than {DEEPEST_CALL} deep: this recursion has no compile-time bound",
+            remedy,
+            state.sites[-1:],
+        )
+    callers = state.sites
+    state.depth += 1
+    try:
+        result = Statements(closure.frame(args, kwargs), callers).run(closure.node)
+    except Exception as error:
+        locate(error, state.sites)
+        raise
+    finally:
+        state.depth -= 1
+    state.move_to(callers)
+    return result
+
+
+def _intrinsic(function: Any, stage: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if getattr(function, "__module__", None) == "math" and not has_staged(args):
+        return function(*args, **kwargs)
+    try:
+        return stage(*args, **kwargs)
+    except TypeError:
+        try:
+            inspect.signature(stage).bind(*args, **kwargs)
+        except TypeError as misfit:
+            raise unsupported_arguments(_name(function), misfit) from None
+        raise
+
+
+def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """A function that is not the user's."""
+    owner = function.__self__ if isinstance(function, BuiltinMethodType | MethodWrapperType | MethodType) else None
+    if isinstance(function, np.ufunc) and ufuncs.is_supported(function):
+        return _intrinsic(function, functools.partial(ufuncs.apply, function), args, kwargs)
+    if isinstance(owner, np.ufunc) and function.__name__ in reductions.METHODS:
+        return _intrinsic(function, functools.partial(reductions.METHODS[function.__name__], owner), args, kwargs)
+    if isinstance(function, type) and issubclass(function, np.number | np.bool_) and has_staged(args):
+        return creation.scalar_type(function, *args)
+    if isinstance(owner, list | tuple | dict | set | frozenset | str):
+        return containers.call_method(function, owner, args, kwargs)
+    if id(owner) in session().instances and function.__name__ in ("__init__", "__setattr__"):
+        return objects.store_attribute(owner, *args) if function.__name__ == "__setattr__" else None
+    if _is_transparent(function, owner):
+        return adopt(function(*(list(containers.items_of(x)) if rows_of(x) else x for x in args), **kwargs))
+    composite = _lookup(COMPOSITES, function)
+    if (
+        _is_pure(function, owner)
+        and (result := try_call(function, args, kwargs, last_resort=composite is None)) is not UNKNOWN
+    ):
+        return result
+    if composite is None:
+        raise CompileError(
+            f"{_name(function)} is not supported in compiled code",
+            "call it outside and pass the result in, or write it with supported NumPy functions",
+        )
+    return call_anything(composite, *args, **kwargs)
+
+
+def _is_transparent(function: Any, owner: Any) -> bool:
+    """Wengert's own functions, too, work on staged values as they are."""
+    module = getattr(function, "__module__", None) or ""
+    return (
+        module.startswith("wengert.")
+        or (isinstance(function, Hashable) and function in TRANSPARENT)
+        or (isinstance(owner, type) and issubclass(owner, tuple | dict))
+    )
+
+
+def _is_pure(function: Any, owner: Any) -> bool:
+    if isinstance(function, np.ufunc | enum.EnumType) or isinstance(
+        owner, int | float | complex | np.generic | np.dtype
+    ):
+        return True
+    package, *rest = (getattr(function, "__module__", None) or "").split(".")
+    pure_package = package in ("builtins", "cmath", "math", "numpy") or (
+        package == "scipy" and rest[:1] in (["special"], ["linalg"])
+    )
+    return pure_package and "random" not in rest and getattr(function, "__name__", "") not in _IMPURE
+
+
+def _name(function: Any) -> str:
+    module, name = (
+        getattr(function, "__module__", None),
+        getattr(function, "__qualname__", None) or getattr(function, "__name__", repr(function)),
+    )
+    return f"{module}.{name}" if module and module != "builtins" else name

@@ -1,0 +1,179 @@
+"""Staging a branch or a loop around Python code: run it on trial, see what it changes, and carry that across."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from wengert.compiler.frontend.deferred import RaisedError, emit_failure
+from wengert.compiler.frontend.forms import Fixed, Form, Forms, Growing, is_unusable, parts, settled
+from wengert.compiler.frontend.meeting import Meeting, Sharing
+from wengert.compiler.frontend.scopes import Frame, Split, overall, running, usable
+from wengert.compiler.frontend.session import session
+from wengert.compiler.frontend.state import IRRELEVANT, Changes, Slot, Variable
+from wengert.compiler.frontend.values import NotConstantError, Scalar
+from wengert.dialects import builder, ranges
+from wengert.dialects.builder import Nesting, Scope, emit, index
+from wengert.dialects.control import For, If, While
+from wengert.dialects.ir import Size, types_of
+from wengert.dialects.types import INDEX
+from wengert.errors import CompileError, locate
+
+Flag = bool | Scalar
+
+MOST_ROUNDS = 12
+SHORT_LIST = 32
+"""A loop of up to this many trips is unrolled rather than have it grow a list at run time."""
+
+
+def _finder() -> Forms:
+    return Forms(session().journal.tick(), len(builder.current().scopes))
+
+
+@contextmanager
+def _path(failures: list[Exception]) -> Iterator[None]:
+    """An exception inside ends this path only: it is raised if the program takes the path."""
+    sites = session().sites
+    try:
+        yield
+    except (CompileError, MemoryError, RecursionError):
+        raise
+    except Exception as error:
+        locate(error, session().sites)
+        emit_failure(error)
+        failures.append(error)
+    session().move_to(sites)
+
+
+class _Arm:
+    def __init__(self, run: Callable[[], Any], result: Variable) -> None:
+        journal, failures = session().journal, list[Exception]()
+        self.scope = Scope(())
+        with self.scope, journal.trial() as self.changes, _path(failures):
+            journal.assign(result, run())
+        self.is_dead = bool(failures)
+
+    def state(self, slots: Sequence[Slot], frame: Frame | None, skips: bool) -> Changes:
+        """What the slots hold at its end. `skips` is for the arm of the paths that had already stopped."""
+        if self.is_dead:
+            return dict.fromkeys(slots, IRRELEVANT)
+        before = overall if skips else running
+        state = {slot: self.changes[slot] if slot in self.changes else before(slot.get()) for slot in slots}
+        if frame is not None and self.changes.get(frame.stopped) is True:
+            forgotten = self.changes.get(frame.returned) is True and not frame.is_captured
+            for slot in state.keys() & frame.variables.values():
+                state[slot] = IRRELEVANT if forgotten else Split(IRRELEVANT, overall(state[slot]))
+        return state
+
+
+def branch(
+    condition: Flag,
+    then: Callable[[], Any],
+    otherwise: Callable[[], Any],
+    frame: Frame | None = None,
+    skips: bool = False,
+) -> Any:
+    """What `then()` or `otherwise()` gives, as `condition` says. `frame` is given if they may leave it.
+
+    With `skips`, `then` stands for the paths that have already stopped.
+    """
+    if isinstance(condition, bool):
+        return then() if condition else otherwise()
+    journal = session().journal
+    result = Variable(journal.now)
+    finder = _finder()
+    arms = [_Arm(then, result), _Arm(otherwise, result)]
+    slots = list({slot: None for arm in arms if not arm.is_dead for slot in arm.changes})
+    states = [arm.state(slots, frame, skips and arm is arms[0]) for arm in arms]
+    found = []
+    for arm, state in zip(arms, states, strict=True):
+        finder.next_path()
+        with arm.scope:
+            found.append([finder.of(state[slot]) for slot in slots])
+    meeting = Meeting(finder, {slot: settled(finder.join(a, b)) for slot, a, b in zip(slots, *found, strict=True)})
+    bodies, sharing = [], Sharing()
+    for arm, state in zip(arms, states, strict=True):
+        with arm.scope, journal.trial(arm.changes):
+            sharing |= meeting.sharing(state)
+            bodies.append(arm.scope.close(meeting.values(state)))
+    values = emit(If, [condition.value], meeting.types(), {"rare": arms[0].is_dead}, bodies)
+    if all(arm.is_dead for arm in arms):
+        raise RaisedError(None)
+    for slot, value in meeting.rebuild(values, sharing).items():
+        journal.assign(slot, value)
+    return usable(result.value, "this expression")
+
+
+def repeat(count: Size, trip: Callable[[Any], Flag], goes_on: Flag = True) -> None:
+    """A run-time loop. `trip(i)` stages one trip, and says whether to go on. `goes_on` says whether to start.
+
+    The body is staged until the forms of what it changes settle.
+    """
+    journal = session().journal
+    flag = Variable(journal.now, goes_on)
+    finder = _finder()
+    runs_once = goes_on is True and ranges.interval(count)[0] > 0
+    forms: dict[Slot, Form] = {flag: finder.general(goes_on)}
+    hidden: dict[Slot, Any] = {}
+    """Slots whose first value does not fit the later ones. That is harmless if no trip reads it, and one runs."""
+    sharing = Sharing()
+    for _ in range(MOST_ROUNDS):
+        meeting, failures = Meeting(finder, forms), list[Exception]()
+        with Scope([INDEX, *meeting.types()], Nesting.LOOP) as scope, journal.trial() as changes:
+            For.describe_arguments([index(count)], scope.arguments)
+            for slot, value in (meeting.rebuild(scope.arguments[1:], sharing) | hidden).items():
+                journal.assign(slot, value)
+            with _path(failures):
+                journal.assign(flag, trip(Scalar(scope.arguments[0], weak=True)))
+        slots = list({**forms, **({} if failures else changes)})
+        first = {slot: running(slot.get()) for slot in slots}
+        last = {slot: IRRELEVANT if failures else changes.get(slot, first[slot]) for slot in slots}
+        with scope:
+            wider, newly_hidden = _widen(finder, forms, first, last, runs_once and not failures)
+        newly_hidden = {slot: value for slot, value in newly_hidden.items() if slot not in hidden}
+        hidden |= newly_hidden
+        first = {slot: IRRELEVANT if slot in hidden else value for slot, value in first.items()}
+        last = {slot: IRRELEVANT if slot in hidden and value is hidden[slot] else value for slot, value in last.items()}
+        _prefer_unrolling(count, wider)
+        following = Meeting(finder, wider)
+        shared = following.sharing(first) | following.sharing(last) | (sharing if wider == forms else Sharing())
+        if (wider, shared) == (forms, sharing) and not newly_hidden:
+            break
+        forms, sharing = wider, shared
+    else:
+        raise CompileError("the types of this loop's variables do not settle", "give each one dtype and rank")
+    with scope, journal.trial(changes):
+        body = scope.close(meeting.values(last))
+    starts = meeting.values(first)
+    kind = For if goes_on is True and last[flag] is True else While
+    results = emit(kind, [index(count), *starts], types_of(starts), {"carried": len(starts)}, [body])
+    for slot, value in meeting.rebuild(results, sharing).items():
+        journal.assign(slot, value)
+
+
+def _widen(
+    finder: Forms, forms: dict[Slot, Form], first: Changes, last: Changes, runs_once: bool
+) -> tuple[dict[Slot, Form], dict[Slot, Any]]:
+    finder.next_path()
+    wider, hidden = {}, {}
+    for slot, value in last.items():
+        after = finder.of(value)
+        wider[slot] = form = finder.join(forms.get(slot) or finder.of(first[slot]), after)
+        if (
+            slot not in forms
+            and runs_once
+            and isinstance(slot, Variable)
+            and is_unusable(form)
+            and not is_unusable(after)
+        ):
+            assert isinstance(form, Fixed)
+            wider[slot], hidden[slot] = after, form.value
+    return wider, hidden
+
+
+def _prefer_unrolling(count: Size, forms: dict[Slot, Form]) -> None:
+    if (
+        isinstance(count, int)
+        and count <= SHORT_LIST
+        and any(isinstance(p, Growing) for f in forms.values() for p in parts(f))
+    ):
+        raise NotConstantError("this loop grows a list", "collect the items in an array")

@@ -1,0 +1,129 @@
+"""Work that Python does when the program runs: text with run-time values in it, `print`, and exceptions."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler.frontend import trees
+from wengert.compiler.frontend.sequences import rows_of
+from wengert.compiler.frontend.session import session
+from wengert.compiler.frontend.values import Array, Maybe, Numeric, Staged, is_weak
+from wengert.dialects import builder
+from wengert.dialects.builder import constant
+from wengert.dialects.effects import MAX_DETAILS, check, host_call
+from wengert.dialects.ir import Value
+from wengert.dialects.parameters import Host
+from wengert.dialects.types import BOOL
+from wengert.errors import CompileError
+
+
+class Deferred(Staged):
+    """`function(*args, **kwargs)`, with the values that the arguments have at this point."""
+
+    def __init__(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any] = {}) -> None:
+        self.name = getattr(function, "__name__", "call")
+        self.operands: list[Value] = []
+        positional, keywords = self._plan(tuple(args)), self._plan(dict(kwargs))
+        self.run = lambda values: function(*positional(values), **keywords(values))
+        session().journal.created(self)
+
+    def _plan(self, thing: Any) -> Callable[[Iterator[Any]], Any]:
+        """How to make `thing` from the values of the operands."""
+        if isinstance(thing, Deferred):
+            self.operands += thing.operands
+            return thing.run
+        if isinstance(thing, Numeric):
+            self.operands.append(thing.value)
+            convert: Any = np.asarray if isinstance(thing, Array) else np.generic.item if is_weak(thing) else None
+            return lambda values: (
+                value if isinstance(value := next(values), _Unknown) or not convert else convert(value)
+            )
+        if isinstance(thing, Maybe):
+            self.operands.append(thing.present)
+            payload = self._plan(thing.payload)
+            return lambda values: optional(next(values), payload(values))
+        if (rows := rows_of(thing)) is not None:
+            tree, weak, columns = rows.tree, rows.weak, self._plan(list(rows.columns))
+            return lambda values: list_of(tree, weak, *columns(values))
+        if (found := trees.opened(thing)) is not None:
+            node, children = found[0], [self._plan(child) for child in found[1]]
+            return lambda values: node.build(*(child(values) for child in children))
+        thing = (session().inputs.origin(thing) or (None, thing))[1]
+        return lambda _: thing
+
+    def host(self) -> Host:
+        run = self.run  # and not `self`, whose IR would then live as long as the compiled code
+        return Host(self.name, lambda *values: run(iter(values)))
+
+    def approximate(self) -> Any:
+        """The result, at compile time, with a placeholder for what is not known then."""
+        values = [session().inputs.evaluate(value, pins="biuf") for value in self.operands]
+        return self.run(iter([_Unknown() if value is None else value for value in values]))
+
+
+class _Unknown:
+    def __format__(self, spec: str) -> str:
+        return repr(self)
+
+    def __repr__(self) -> str:
+        return "<run-time value>"
+
+
+def optional(present: Any, payload: Any) -> Any:
+    return payload if present else None
+
+
+def list_of(tree: trees.Tree, weak: Sequence[bool], *columns: Any) -> list[Any]:
+    """The list that the columns of a `Rows` stand for."""
+    leaves = [column.tolist() if is_python else list(column) for column, is_python in zip(columns, weak, strict=True)]
+    return [tree.build(item) for item in zip(*leaves, strict=True)]
+
+
+def has_staged(thing: Any) -> bool:
+    return any(isinstance(leaf, Staged) for leaf in trees.flatten(thing)[0])
+
+
+def text(function: Callable[..., str], *args: Any, **kwargs: Any) -> Any:
+    """A string: now, or if it shows run-time values, then."""
+    deferred = Deferred(function, args, kwargs)
+    return deferred if deferred.operands else deferred.run(iter(()))
+
+
+def perform(work: Deferred) -> None:
+    host_call(work.host(), work.operands)
+
+
+class RaisedError(Exception):
+    """The program's own `raise`, on its way up to the branch that it ends. With no exception, it has been emitted."""
+
+    def __init__(self, exception: Deferred | None) -> None:
+        super().__init__()
+        self.exception = exception
+
+
+def emit_failure(error: Exception) -> None:
+    """The path being staged has met `error`. Make it raise when the program takes it."""
+    assert not isinstance(error, CompileError)
+    exception = error.exception if isinstance(error, RaisedError) else None
+    if exception is None:
+        made = RuntimeError("every path through this code raises") if isinstance(error, RaisedError) else error
+        check(constant(False, BOOL), Host(type(made).__name__, lambda: _duplicate(made)))
+    elif any(value.depth >= len(builder.current().scopes) for value in exception.operands):
+        emit_failure(exception.approximate())  # its values were in a region that has been abandoned
+    elif len(exception.operands) > MAX_DETAILS or any(value.shape for value in exception.operands):
+        perform(Deferred(_throw, [exception]))
+    else:
+        check(constant(False, BOOL), exception.host(), exception.operands)
+
+
+def _duplicate(error: BaseException) -> BaseException:
+    """A fresh exception for each failure, with no traceback into the compiler."""
+    copy = type(error).__new__(type(error))
+    copy.args = error.args
+    vars(copy).update(vars(error))
+    return copy
+
+
+def _throw(error: BaseException) -> None:
+    raise error

@@ -1,0 +1,261 @@
+"""Reading the world outside: arguments, globals, closure variables, and the objects that they lead to.
+
+Each read leaves guards in the signature. Arrays and numbers become arguments of the IR function. Containers are
+copied with staged items. Any other object gets a stand-in, whose attributes are read when the program asks.
+"""
+
+import builtins
+import enum
+import functools
+from collections.abc import Iterable, Mapping
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wengert.compiler import signature as sig
+from wengert.compiler.frontend import trees
+from wengert.compiler.frontend.session import session
+from wengert.compiler.frontend.state import Unusable
+from wengert.compiler.frontend.values import Array, Layout, Scalar, checked_dtype, dtype_of
+from wengert.compiler.function import Function, Spec
+from wengert.dialects import builder
+from wengert.dialects.ir import Body, Value
+from wengert.dialects.shapes import Dim
+from wengert.dialects.types import scalar, tensor
+from wengert.errors import CompileError
+
+TRUSTED = frozenset(
+    [
+        "builtins",
+        "cmath",
+        "collections",
+        "contextlib",
+        "copy",
+        "dataclasses",
+        "enum",
+        "functools",
+        "itertools",
+        "math",
+        "numpy",
+        "operator",
+        "_operator",
+        "_functools",
+        "scipy",
+        "typing",
+        "wengert",
+    ]
+)
+"""Packages whose attributes are taken never to change."""
+
+MOST_INPUTS = 4096
+
+_VALUES = (str, bytes, int, complex, range, slice, frozenset, np.dtype, np.str_)
+_SINGLETONS = (type(None), bool, type(...), type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum)
+_OUTSIDE = Unusable(
+    "{} comes from outside the compiled function, and only arrays from outside can be changed",
+    "change a copy and return it, or keep the state in an array",
+)
+
+
+def is_trusted(thing: Any) -> bool:
+    """Whether `thing` is one of the trusted packages, or was defined in one."""
+    name = thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", None)
+    return isinstance(name, str) and name.partition(".")[0] in TRUSTED
+
+
+class ArrayArgument(NamedTuple):
+    source: sig.Source
+    array: Array
+    original: Any
+    first_value: Value
+
+
+class Foreign:
+    """An object of a sort that compiled code can pass along but not look into."""
+
+    def __init__(self, original: Any) -> None:
+        self.error = CompileError(
+            f"a {type(original).__module__}.{type(original).__qualname__} cannot be used in compiled code",
+            "pass NumPy arrays, numbers, and containers or plain objects of them",
+        )
+
+
+class Inputs:
+    def __init__(self, signature: sig.Signature, body: Body) -> None:
+        self.signature = signature
+        self.body = body
+        self.arrays: list[ArrayArgument] = []
+        self.scalars: dict[Value, tuple[sig.ScalarInput, Any]] = {}
+        self.batch_axes: dict[sig.Source, set[int]] = {}
+        """For arrays that are mapped over: the axes whose lengths must not be specialised on."""
+        self._loaded: dict[sig.Source, Any] = {}
+        self._shared: dict[int, tuple[sig.Source, Any, Any]] = {}
+        self._origins: dict[int, tuple[sig.Source, Any]] = {}
+
+    def guard(self, guard: sig.Guard) -> None:
+        self.signature.guards[guard] = None
+
+    def origin(self, staged: Any) -> tuple[sig.Source, Any] | None:
+        """Where a staged object was found, and the real object."""
+        return self._origins.get(id(staged))
+
+    def load(self, source: sig.Source, thing: Any, name: str = "") -> Any:
+        """The staged form of `thing`, which `source` leads to."""
+        if source not in self._loaded:
+            if id(thing) in self._shared:  # aliases must stay aliases, and cycles must end
+                first, _, staged = self._shared[id(thing)]
+                self.guard(sig.Same(source, first))
+                return staged
+            self._loaded[source] = self._convert(source, thing, name)
+        staged = self._loaded[source]
+        pinned = isinstance(staged, Scalar) and self.scalars[staged.value][0].pinned is not None
+        return thing if pinned else staged
+
+    def _convert(self, source: sig.Source, thing: Any, name: str) -> Any:
+        cls = type(thing)
+        if isinstance(thing, Spec) or cls in (np.ndarray, np.memmap):
+            return self._array(source, thing, name)
+        if isinstance(thing, _SINGLETONS) or (is_trusted(thing) and _is_library_object(thing)):
+            self.guard(sig.Same(source, sig.Object(thing)))
+            return thing
+        self.guard(sig.HasType(source, cls))
+        if cls is float or (cls is int and abs(thing) <= sig.LARGEST_INT) or isinstance(thing, np.number | np.bool_):
+            return self._scalar(source, thing, name)
+        if isinstance(thing, _VALUES):
+            self.guard(sig.Equal(source, sig.Object(thing)))
+            return thing
+        staged = self._object(source, thing, name)
+        self._origins.setdefault(id(staged), (source, thing))
+        return staged
+
+    def _argument(self, guard: sig.Input, name: str) -> Value:
+        if len(self.body.arguments) >= MOST_INPUTS:
+            raise CompileError(
+                f"this reads more than {MOST_INPUTS} separate values", "put long lists of numbers in arrays"
+            )
+        self.guard(guard)
+        value = self.body.add_argument(
+            tensor(guard.dtype, guard.shape) if isinstance(guard, sig.ArrayInput) else scalar(guard.dtype)
+        )
+        value.name_hint = name if name.isascii() and name.isidentifier() else None
+        return value
+
+    def _scalar(self, source: sig.Source, thing: Any, name: str) -> Any:
+        guard = sig.ScalarInput(source, dtype_of(thing), type(thing) is int)
+        value = self._argument(guard, name)
+        self.scalars[value] = guard, thing
+        if guard.is_python_int:
+            value.bounds = -sig.LARGEST_INT, sig.LARGEST_INT
+        return Scalar(value, weak=not isinstance(thing, np.generic))
+
+    def _array(self, source: sig.Source, thing: Any, name: str) -> Array:
+        shape = tuple(None if axis in self.batch_axes.get(source, ()) else n for axis, n in enumerate(thing.shape))
+        self.guard(sig.HasType(source, np.ndarray if isinstance(thing, Spec) else type(thing)))
+        value = self._argument(sig.ArrayInput(source, checked_dtype(thing.dtype), shape), name)
+        contiguous = isinstance(thing, Spec) or thing.flags.c_contiguous
+        with builder.outermost():
+            array = Array.of(value)
+        array.layout = Layout.CONTIGUOUS if contiguous else Layout.ORDERED if array.ndim == 1 else Layout.UNKNOWN
+        array.cell.born = 0
+        self.arrays.append(ArrayArgument(source, array, thing, array.cell.value))
+        self._origins[id(array)] = source, thing
+        return array
+
+    def _object(self, source: sig.Source, thing: Any, name: str) -> Any:
+        def part(attribute: str) -> Any:
+            return self.load(sig.Attribute(source, attribute), getattr(thing, attribute))
+
+        if isinstance(thing, FunctionType):
+            return self._share(source, thing, thing)
+        if isinstance(thing, MethodType):
+            return MethodType(part("__func__"), part("__self__"))
+        if isinstance(thing, functools.partial):
+            return functools.partial(part("func"), *part("args"), **part("keywords"))
+        if isinstance(thing, Function):
+            self.guard(sig.Equal(sig.Attribute(source, "transforms"), sig.Object(thing.transforms)))
+            return Function(part("target"), *thing.transforms)
+        if (found := trees.opened(thing)) is not None:
+            return self._nest(source, thing, found[0], found[1], name)
+        if isinstance(thing, set) and all(isinstance(item, (*_VALUES, float)) for item in thing):
+            self.guard(sig.Equal(source, sig.Object(frozenset(thing))))
+            return frozenset(thing)
+        try:
+            return self._share(source, thing, object.__new__(type(thing)))
+        except TypeError:
+            return Foreign(thing)
+
+    def _share(self, source: sig.Source, thing: Any, staged: Any) -> Any:
+        self._shared[id(thing)] = source, thing, staged
+        session().journal.freeze(staged, _OUTSIDE)
+        return staged
+
+    def _nest(self, source: sig.Source, thing: Any, node: trees.Node, children: Iterable[Any], name: str) -> Any:
+        if isinstance(thing, tuple | list):
+            self.guard(sig.HasLength(source, len(thing)))
+        elif isinstance(thing, dict):
+            self.guard(sig.Holds(functools.partial(_has_keys, node.keys), (source,)))
+        paths = child_sources(source, node)
+        staged = node.build(*(self.load(path, child, name) for path, child in zip(paths, children, strict=True)))
+        session().journal.freeze(staged, _OUTSIDE)
+        return staged
+
+    def lookup(self, namespace: dict[str, Any], name: str) -> Any:
+        """A global, or else a builtin."""
+        source = sig.Entry(sig.Object(namespace), name)
+        if name in namespace:
+            return self.load(source, namespace[name], name=name)
+        self.guard(sig.Absent(source))
+        return builtin(name)
+
+    def evaluate(self, value: Value, pins: str = "") -> Any:
+        """What `value` is for this call, as NumPy data, or `None` if only running the program can tell.
+
+        It may depend on scalar inputs whose dtype is of a kind in `pins`. The code is then specialised on them.
+        """
+        found: dict[Value, Any] = {}
+        pending = [value]
+        while pending:
+            top, op = pending[-1], pending[-1].producer
+            if top in self.scalars and (top.dtype.kind in pins or self.scalars[top][0].pinned is not None):
+                found[top] = top.dtype.type(self.scalars[top][1])
+            elif op is None or op.regions or (isinstance(op, Dim) and op.source.producer is None):
+                return None
+            elif missing := [operand for operand in op.inputs if operand not in found]:
+                pending += missing
+                continue
+            elif top not in found:
+                with np.errstate(all="ignore"):
+                    found[top] = op.evaluate(*(found[operand] for operand in op.inputs))
+                if found[top] is None:
+                    return None
+            pending.pop()
+        for used in self.scalars.keys() & found.keys():
+            guard, current = self.scalars[used]
+            guard.pinned = current
+        return np.asarray(found[value])[()]
+
+
+def _is_library_object(thing: Any) -> bool:
+    """Whether something from a trusted package is one of its functions or helpers, and not data."""
+    return (
+        isinstance(thing, FunctionType)
+        or (callable(thing) and not isinstance(thing, functools.partial | MethodType | Function | np.poly1d))
+        or type(thing).__name__ in ("IndexExpression", "RClass", "CClass")
+    )
+
+
+def _has_keys(keys: tuple[Any, ...], mapping: Mapping[Any, Any]) -> bool:
+    return tuple(mapping) == keys
+
+
+def child_sources(source: sig.Source, node: trees.Node) -> list[sig.Source]:
+    if issubclass(node.cls, tuple | list):
+        return [sig.Item(source, position, issubclass(node.cls, list)) for position in range(len(node.keys))]
+    return [sig.Entry(source, key) if issubclass(node.cls, dict) else sig.Attribute(source, key) for key in node.keys]
+
+
+def builtin(name: str) -> Any:
+    if not hasattr(builtins, name):
+        raise NameError(f"name {name!r} is not defined")
+    return getattr(builtins, name)

@@ -1,0 +1,132 @@
+"""Helpers as IR functions.
+
+A helper is first staged in line, which keeps all that is known about its arguments. If that made a lot of code and it
+is called again, it is staged once more for each abstract signature, as a function, provided that it proves pure.
+"""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from wengert.compiler.frontend import trees
+from wengert.compiler.frontend.host import created
+from wengert.compiler.frontend.scopes import Closure
+from wengert.compiler.frontend.session import session
+from wengert.compiler.frontend.values import Array, Numeric, Staged, is_weak, like, value_of
+from wengert.dialects import builder
+from wengert.dialects.builder import Scope
+from wengert.dialects.functions import Function, call, function
+from wengert.dialects.ir import Value, types_of
+from wengert.dialects.rewriter import Rewriter
+from wengert.passes.prune import prune
+
+WORTH_A_CALL = 40
+"""The fewest ops of a helper that is staged as a function."""
+
+Run = Callable[[Closure, Sequence[Any], Mapping[str, Any]], Any]
+_PLAIN = (type(None), bool, int, float, str)
+
+
+class _Outline(NamedTuple):
+    function: Function
+    captures: list[Value]
+    tree: trees.Tree
+    results: list[Any]
+    """Examples of its results."""
+
+
+@dataclass
+class _Helper:
+    size: int = 0
+    is_pure: bool = True
+    outlines: dict[Hashable, _Outline] = field(default_factory=dict)
+
+
+def call_helper(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any], run: Run) -> Any:
+    state = session()
+    if closure.parent is not None or closure.outside.is_library:
+        return run(closure, args, kwargs)
+    helper = state.helpers.setdefault(closure.outside.function, _Helper())
+    if helper.size >= WORTH_A_CALL and helper.is_pure:
+        leaves, tree = trees.flatten((tuple(args), dict(kwargs)))
+        if (key := _signature(leaves, tree)) is not None:
+            if key not in helper.outlines and (made := _outline(closure, leaves, tree, run)) is not None:
+                helper.outlines[key] = made
+            helper.is_pure = key in helper.outlines
+            if helper.is_pure:
+                return _call(helper.outlines[key], leaves)
+    before = builder.current().emitted
+    result = run(closure, args, kwargs)
+    helper.size = max(helper.size, builder.current().emitted - before)
+    return result
+
+
+def _is_passed(leaf: Any) -> bool:
+    return isinstance(leaf, Numeric | float)
+
+
+def _signature(leaves: Sequence[Any], tree: trees.Tree) -> Hashable | None:
+    """All that staging could depend on, if that can be told. An array from outside must not have been written."""
+    state = session()
+    parts: list[Hashable] = []
+    for leaf in leaves:
+        if _is_passed(leaf) and None not in value_of(leaf).shape:
+            parts.append(
+                (type(leaf) is Array and leaf.layout, isinstance(leaf, Array), value_of(leaf).ty, is_weak(leaf))
+            )
+        elif isinstance(leaf, _PLAIN) or (state.inputs.origin(leaf) and not isinstance(leaf, Staged)):
+            parts.append((type(leaf), leaf if isinstance(leaf, _PLAIN) else id(leaf)))
+        else:
+            return None
+    if any(argument.array.cell.was_written for argument in state.inputs.arrays):
+        return None
+    return tree, tuple(parts), state.derivatives
+
+
+def _outline(closure: Closure, leaves: Sequence[Any], tree: trees.Tree, run: Run) -> _Outline | None:
+    state, sites = session(), session().sites
+    passed = [leaf for leaf in leaves if _is_passed(leaf)]
+    with builder.outermost(), Scope(types_of(map(value_of, passed))) as scope, state.journal.trial() as changes:
+        parameters = [like(leaf, argument) for leaf, argument in zip(passed, scope.arguments, strict=True)]
+        rest = iter(parameters)
+        args, kwargs = tree.build(next(rest) if _is_passed(leaf) else leaf for leaf in leaves)
+        try:
+            results, result_tree = trees.flatten(run(closure, args, kwargs))
+        except Exception:  # staged in line, it may know more; if not, it will fail in the same way
+            state.move_to(sites)
+            return None
+        if not _are_fresh(results, parameters) or not all(isinstance(x, (Numeric, *_PLAIN)) for x in results):
+            return None
+        body = scope.close([x.value for x in results if isinstance(x, Numeric)])
+    if changes or any(isinstance(x, Array) and x.cell.was_written for x in parameters):
+        return None
+    prune(body)
+    captures = body.captures()
+    passed_too = [value for value in captures if value.constant is None]
+
+    def build(arguments: Sequence[Value]) -> list[Value]:
+        rewriter = Rewriter(dict(zip(passed_too, arguments[len(passed) :], strict=True)))
+        rewriter.walk(value.producer for value in captures if value.constant is not None and value.producer)
+        return rewriter.inline(body, arguments[: len(passed)])
+
+    made = function(
+        closure.__name__.strip("<>"),
+        types_of([*body.arguments, *passed_too]),
+        build,
+        builder.current().location,
+    )
+    return _Outline(made, passed_too, result_tree, results)
+
+
+def _are_fresh(results: Sequence[Any], parameters: Sequence[Any]) -> bool:
+    """Whether the arrays among `results` share memory with nothing else."""
+    cells = [x.cell for x in (*results, *parameters) if isinstance(x, Array)]
+    new = all(
+        not x.cell.aliases and x.cell.born >= session().journal.region_start for x in results if isinstance(x, Array)
+    )
+    return new and len(set(cells)) == len(cells)
+
+
+def _call(outline: _Outline, leaves: Sequence[Any]) -> Any:
+    values = iter(call(outline.function, [*(value_of(leaf) for leaf in leaves if _is_passed(leaf)), *outline.captures]))
+    return created(outline.tree, (like(x, next(values)) if isinstance(x, Numeric) else x for x in outline.results))

@@ -1,0 +1,118 @@
+"""What a call leaves behind: its result, and its writes to the caller's arrays."""
+
+import itertools
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler import signature as sig
+from wengert.compiler.frontend import forms
+from wengert.compiler.frontend.deferred import Deferred, list_of, optional
+from wengert.compiler.frontend.inputs import Foreign
+from wengert.compiler.frontend.scopes import Closure, usable
+from wengert.compiler.frontend.sequences import rows_of
+from wengert.compiler.frontend.session import session
+from wengert.compiler.frontend.state import Unusable
+from wengert.compiler.frontend.transforms.closures import ExportedMap, run_time_lengths
+from wengert.compiler.frontend.transforms.derivatives import LinearMap
+from wengert.compiler.frontend.values import Array, Maybe, Scalar, Staged
+from wengert.compiler.function import Function
+from wengert.dialects.ir import Value
+from wengert.errors import CompileError
+
+
+class Results:
+    """Finds the values that the function must give, and the recipe that makes Python objects of them."""
+
+    def __init__(self) -> None:
+        self.values: list[Value] = []
+        self.maps: dict[int, tuple[ExportedMap, sig.Build]] = {}
+        """The linear maps among the values, by position."""
+        self._recipes: dict[int, tuple[Any, sig.Recipe]] = {}
+
+    def output(self, value: Value, python: bool = False) -> sig.Output:
+        self.values.append(value)
+        return sig.Output(len(self.values) - 1, python)
+
+    def recipe(self, thing: Any) -> sig.Recipe:
+        if id(thing) not in self._recipes:
+            self._recipes[id(thing)] = thing, self._recipe(usable(thing, "part of the result"))
+        return self._recipes[id(thing)][1]
+
+    def _recipe(self, thing: Any) -> sig.Recipe:
+        if (origin := session().inputs.origin(thing)) is not None:
+            return origin[0]
+        match thing:
+            case Scalar():
+                return self.output(thing.value, thing.weak)
+            case Array():
+                return self.output(thing.value)
+            case Maybe():
+                return sig.Build(optional, (self.output(thing.present), self.recipe(thing.payload)))
+            case LinearMap():
+                exported = ExportedMap(thing)
+                recipe = sig.Build(exported.bind, tuple(self.output(n, python=True) for n in run_time_lengths(thing)))
+                self.maps[self.output(thing.value).position] = exported, recipe
+                return recipe
+            case Deferred():
+                run = thing.run
+                return sig.Build(lambda *values: run(iter(values)), tuple(map(self.output, thing.operands)))
+        if (rows := rows_of(thing)) is not None:
+            return sig.Build(partial(list_of, rows.tree, rows.weak), tuple(map(self.recipe, rows.columns)))
+        if (found := forms.opened(thing)) is not None:
+            return sig.Build(None if type(thing) is tuple else found[0].build, tuple(map(self.recipe, found[1])))
+        if isinstance(thing, Staged | Closure | Foreign | Function) or session().journal.birth(thing):
+            raise CompileError(
+                f"compiled code cannot return a {type(thing).__name__}",
+                "return arrays and numbers, or containers of them",
+            )
+        return sig.Object(thing)
+
+    def finish(self, result: Any) -> sig.Recipe:
+        """The recipe for the whole call, which first writes back the arrays that were changed."""
+        inputs = session().inputs
+        writes: list[sig.Recipe] = []
+        for source, array, _, first_value in inputs.arrays:
+            if isinstance(array.cell.value, Unusable):
+                raise CompileError(
+                    "whether a write reaches an array of the caller's depends on its strides or on a run-time branch or loop",
+                    "call .copy() on the array first, or write to it under one name only",
+                )
+            if array.cell.value is not first_value:
+                writes.append(sig.Build(np.copyto, (source, self.output(array.value))))
+        _guard_writes()
+        return sig.Build(_last, (*writes, self.recipe(result))) if writes else self.recipe(result)
+
+
+def _last(*parts: Any) -> Any:
+    return parts[-1]
+
+
+def _guard_writes() -> None:
+    """Code that writes to arrays was staged as if those from outside were separate, and laid out as they are now."""
+    state = session()
+    arrays = state.inputs.arrays
+    for a, b in itertools.combinations(arrays, 2) if state.has_writes else ():
+        if a.array.cell.was_written or b.array.cell.was_written:
+            if not _are_apart(a.original, b.original):
+                raise CompileError(
+                    "two arrays from outside overlap in memory, and one is written to",
+                    "pass a copy of one of them",
+                )
+            state.inputs.guard(sig.Holds(_are_apart, (a.source, b.source)))
+    if state.has_writes and state.trusts_layout:
+        contiguous = tuple(
+            a.source
+            for a in arrays
+            if a.array.ndim and (not isinstance(a.original, np.ndarray) or a.original.flags.c_contiguous)
+        )
+        state.inputs.guard(sig.Holds(_are_contiguous, contiguous))
+
+
+def _are_apart(a: Any, b: Any) -> bool:
+    return not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and np.shares_memory(a, b))
+
+
+def _are_contiguous(*arrays: Any) -> bool:
+    return all(array.flags.c_contiguous for array in arrays)

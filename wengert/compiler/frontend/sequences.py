@@ -1,0 +1,114 @@
+"""Sequences whose length or items are known only at run time: ranges, zips of arrays, and growing lists."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from wengert.compiler.frontend import trees
+from wengert.compiler.frontend.session import session
+from wengert.compiler.frontend.values import Array, Staged, python_int, value_of, wrap
+from wengert.dialects.builder import index, known
+from wengert.dialects.ir import Size, Value
+from wengert.dialects.primitives import maximum
+from wengert.dialects.shapes import iota, move_axis, stack
+from wengert.errors import CompileError
+
+
+class Indexed(Staged):
+    """An iterable that can give its item at a run-time position, so that a loop over it stays a loop."""
+
+    def __init__(self, count: Size, item: Callable[[Size], Any], once: bool = False) -> None:
+        self.count = known(count)
+        self.item = item
+        self.once = once
+        """Whether it is an iterator, which can be gone through only once."""
+        self.started: Iterator[Any] | None = None
+        session().journal.created(self)
+
+    def __len__(self) -> int:
+        return python_int(self.count).__index__()
+
+    def __iter__(self) -> Iterator[Any]:
+        items = (self.item(position) for position in range(len(self)))
+        if self.once and self.started is None:
+            self.started = items
+        return self.started or items
+
+    def __next__(self) -> Any:
+        return next(iter(self))
+
+    def use_up(self) -> None:
+        def refuse() -> Iterator[Any]:
+            raise CompileError("this iterator was used by a run-time loop, and is used again", "make a new one")
+            yield
+
+        self.started = refuse() if self.once else None
+
+
+class Range(Indexed):
+    def __init__(self, start: Size, stop: Size, step: Size) -> None:
+        self.start, self.step = start, step
+        forwards = isinstance(step, int) and step > 0
+        count = (index(stop) - start + (step - 1)) // step if forwards else -((index(start) - stop) // step)
+        super().__init__(maximum(count, 0), lambda position: python_int(known(start + position * step)))
+
+    def as_array(self) -> Array:
+        return Array.of(self.start + iota(self.count) * self.step)
+
+
+class Rows(Staged):
+    """The only item of a list that has grown at run time. It holds the real items, stacked leaf by leaf.
+
+    Python's list would hold the arrays themselves, so each column may alias the arrays that went into it.
+    """
+
+    def __init__(self, tree: trees.Tree, columns: Sequence[Array], weak: Sequence[bool]) -> None:
+        self.tree = tree
+        self.columns = columns
+        self.weak = weak
+
+    def __bool__(self) -> bool:
+        return True
+
+    @property
+    def count(self) -> Size:
+        return self.columns[0].lengths[0]
+
+    def item(self, position: Size) -> Any:
+        def leaf(column: Array, weak: bool) -> Any:
+            found = column.row(position)
+            return wrap(value_of(found), weak) if column.ndim == 1 else column.lookalike(found.value, column.layout)
+
+        return self.tree.build(map(leaf, self.columns, self.weak))
+
+    def as_array(self) -> Array:
+        def stacked(part: Any) -> Value:
+            if isinstance(part, Array):
+                return part.value
+            pieces = list(map(stacked, part)) if isinstance(part, tuple | list) else []
+            if len({piece.ty for piece in pieces}) != 1:
+                raise CompileError(
+                    "the items of this list do not make an array", "give their parts one dtype and shape"
+                )
+            return move_axis(stack(pieces), 0, 1)
+
+        return Array.of(stacked(self.tree.build(self.columns)))
+
+
+def rows_of(thing: Any) -> Rows | None:
+    return thing[0] if isinstance(thing, list | tuple) and len(thing) == 1 and isinstance(thing[0], Rows) else None
+
+
+def indexed(thing: Any) -> Indexed | None:
+    """`thing` as a sequence that a run-time loop can go through, if it can."""
+    if isinstance(thing, range):
+        return Range(thing.start, thing.stop, thing.step)
+    if isinstance(thing, Indexed):
+        return None if thing.started else thing
+    if (rows := rows_of(thing)) is not None:
+        return Indexed(rows.count, rows.item)
+    thing = thing.as_array() if hasattr(thing, "as_array") else thing
+    if isinstance(thing, Array):
+        if not thing.ndim:
+            raise TypeError("iteration over a 0-d array")
+        return Indexed(thing.lengths[0], thing.row)
+    return None

@@ -1,0 +1,82 @@
+"""What the whole frontend shares while it stages one function."""
+
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from wengert.compiler.frontend.state import Journal
+from wengert.dialects import builder
+from wengert.dialects.builder import index
+from wengert.dialects.effects import check
+from wengert.dialects.ir import Size, Value
+from wengert.dialects.locations import location_of
+from wengert.dialects.parameters import Host
+from wengert.errors import Site
+
+if TYPE_CHECKING:
+    from wengert.compiler.frontend.inputs import Inputs
+
+
+class Session:
+    inputs: "Inputs"
+    call: Callable[..., Any]
+    """Calls anything that the program can call, with staged arguments."""
+
+    def __init__(self) -> None:
+        self.journal = Journal()
+        self.sites: tuple[Site, ...] = ()
+        """The user's calls that led here, and then the place in the innermost."""
+        self.depth = 0
+        self.unrolled = 1
+        """The product of the trip counts of the unrolled loops around here."""
+        self.can_unroll = False
+        """Whether a run-time loop around here could be unrolled instead."""
+        self.derivatives = 0
+        """How many differentiating transforms are around here."""
+        self.has_writes = False
+        self.trusts_layout = False
+        """Whether something was taken for a view because an array is contiguous."""
+        self.instances: dict[int, object] = {}
+        """The objects of the user's classes that the program has made, by `id`."""
+        self.helpers: dict[Any, Any] = {}
+
+    def made(self, thing: Any) -> Any:
+        """Note a container or an object that the program has just made."""
+        if not isinstance(thing, tuple | list | dict):
+            self.instances[id(thing)] = thing
+        return thing if isinstance(thing, tuple) else self.journal.created(thing)
+
+    def move_to(self, sites: tuple[Site, ...]) -> None:
+        self.sites = sites
+        builder.current().location = location_of(sites)
+
+
+active: ContextVar[Session] = ContextVar("session")
+session = active.get
+
+
+def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return session().call(function, *args, **kwargs)
+
+
+def ensure(condition: Value | bool, error: type[Exception], message: str, *details: Size) -> None:
+    """Raise `error` unless `condition` holds: now if that is known, and otherwise when the program runs.
+
+    `details` fill the `{}`s of `message`.
+    """
+    holds = condition.constant if isinstance(condition, Value) else condition
+    values = [detail for detail in details if isinstance(detail, Value) and detail.constant is None]
+    template = message.format(
+        *("{}" if detail in values else getattr(detail, "constant", detail) for detail in details)
+    )
+    if holds is None or (not holds and values):
+        assert isinstance(condition, Value) or not condition
+        flag = condition if isinstance(condition, Value) else index(0) < 0
+        check(flag, Host(f"{error.__name__}: {template}", lambda *found: error(template.format(*found))), values)
+    elif not holds:
+        raise error(template)
+
+
+def shape_text(lengths: Sequence[Any]) -> str:
+    """A shape for a message, as a template if its lengths are not ints."""
+    return "(" + ", ".join("{}" for _ in lengths) + ("," if len(lengths) == 1 else "") + ")"

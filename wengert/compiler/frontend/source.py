@@ -1,0 +1,134 @@
+"""From a function's code object to its syntax tree, and which names that tree binds."""
+
+import ast
+import dis
+import linecache
+from collections.abc import Iterator
+from functools import lru_cache
+from types import CodeType, FunctionType
+from typing import Any
+
+from wengert.errors import CompileError
+
+Definition = ast.FunctionDef | ast.Lambda
+Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+
+class _File:
+    def __init__(self, name: str, text: str) -> None:
+        self._name = name
+        self._tree = ast.parse(text, name)
+        self.definitions: dict[int, list[Definition]] = {}
+        for node in ast.walk(self._tree):
+            if isinstance(node, Definition):
+                first = min([node.lineno, *(d.lineno for d in getattr(node, "decorator_list", ()))])
+                self.definitions.setdefault(first, []).append(node)
+        self._codes: list[CodeType] | None = None
+
+    def still_defines(self, code: CodeType) -> bool:
+        if self._codes is None:
+            flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+            self._codes = list(_nested_codes(compile(self._tree, self._name, "exec", flags, dont_inherit=True)))
+        candidates = [other for other in self._codes if other.co_firstlineno == code.co_firstlineno]
+        rewritten = any(
+            name.startswith("@py") for inner in _nested_codes(code) for name in inner.co_names
+        )  # pytest's asserts
+        return code in candidates or rewritten or _meaning(code) in map(_meaning, candidates)
+
+
+_parse = lru_cache(maxsize=64)(_File)
+
+
+def _nested_codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested_codes(constant)
+
+
+def _meaning(code: CodeType) -> list[Any]:
+    """The instructions of `code`, without what depends on the statements that were compiled along with it."""
+    return [
+        _meaning(i.argval) if isinstance(i.argval, CodeType) else (i.opname.replace("METHOD", "ATTR"), repr(i.argval))
+        for i in dis.get_instructions(code)
+        if i.opname not in ("PUSH_NULL", "EXTENDED_ARG") and i.opcode not in dis.hasjrel
+    ]
+
+
+def definition_of(function: FunctionType, trusted: bool = False) -> Definition:
+    """The tree that `function` was compiled from. Unless it is `trusted`, its file may have been edited since."""
+    code = function.__code__
+    for fresh in (False, True):
+        if fresh:
+            linecache.checkcache(code.co_filename)
+        text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+        if not text:
+            raise CompileError(
+                f"Python has no source for {function.__qualname__}, which comes from {code.co_filename}",
+                "define the function in a file or a notebook cell",
+            )
+        try:
+            file = _parse(code.co_filename, text)
+        except SyntaxError:
+            continue
+        nodes = [
+            n for n in file.definitions.get(code.co_firstlineno, ()) if getattr(n, "name", "<lambda>") == code.co_name
+        ]
+        if nodes and (trusted or file.still_defines(code)):
+            return nodes[0] if len(nodes) == 1 else _innermost(nodes, code)
+    raise CompileError(
+        f"{code.co_filename} does not hold the code that {function.__qualname__} was defined with",
+        "reload the module or restart Python if the file was edited, and use plain functions, not `async def`",
+    )
+
+
+def _innermost(nodes: list[Definition], code: CodeType) -> Definition:
+    """Of several lambdas on one line, the smallest whose body holds all of the instructions."""
+    spans = [
+        ((line, column), (end_line, end_column))
+        for line, end_line, column, end_column in code.co_positions()
+        if line and end_line and column is not None and end_column
+    ]
+
+    def holds(node: Any) -> bool:
+        start, end = (node.body.lineno, node.body.col_offset), (node.body.end_lineno, node.body.end_col_offset)
+        return all(start <= first and last <= end for first, last in spans)
+
+    found = [node for node in nodes if spans and holds(node)]
+    if not found:
+        raise CompileError("cannot tell the lambdas on one line apart", "put each on a line of its own")
+    return max(found, key=lambda node: node.col_offset)
+
+
+def _own_nodes(nodes: list[Any]) -> Iterator[ast.AST]:
+    """Every node that runs in this scope, and the comprehensions' assignment expressions."""
+    for node in nodes:
+        yield node
+        if isinstance(node, Comprehension):
+            yield from (inner.target for inner in ast.walk(node) if isinstance(inner, ast.NamedExpr))
+        elif not isinstance(node, Definition | ast.ClassDef):
+            yield from _own_nodes(list(ast.iter_child_nodes(node)))
+
+
+@lru_cache(maxsize=4096)
+def local_names(definition: Definition) -> frozenset[str]:
+    names = {node.arg for node in ast.walk(definition.args) if isinstance(node, ast.arg)}
+    outer: set[str] = set()
+    for node in _own_nodes(definition.body if isinstance(definition.body, list) else [definition.body]):
+        match node:
+            case ast.Name(ctx=ast.Store() | ast.Del()):
+                names.add(node.id)
+            case ast.FunctionDef(name=name) | ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)):
+                names.add(name)
+            case ast.MatchMapping(rest=str(name)):
+                names.add(name)
+            case ast.alias():
+                names.add(node.asname or node.name.partition(".")[0])
+            case ast.Nonlocal() | ast.Global():
+                outer.update(node.names)
+    return frozenset(names - outer)
+
+
+@lru_cache(maxsize=4096)
+def assigned_names(target: ast.expr) -> frozenset[str]:
+    return frozenset(node.id for node in ast.walk(target) if isinstance(node, ast.Name))

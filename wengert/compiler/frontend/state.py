@@ -1,0 +1,178 @@
+"""Everything that a program can change, and a journal of the changes.
+
+To stage a branch or a loop, the frontend runs its body, reads off the journal what changed, and takes the changes
+back. The cost follows the size of the body, and not that of the program around it.
+"""
+
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from wengert.errors import CompileError
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """Stands for a value that cannot be given. It is an error only if the program goes on to use it."""
+
+    cause: str
+    remedy: str
+
+    def error(self, subject: str = "") -> CompileError:
+        return CompileError(self.cause.replace("{}", subject or "a value"), self.remedy)
+
+
+class _Marker:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __repr__(self) -> str:
+        return self._name
+
+
+UNBOUND = _Marker("unbound")
+IRRELEVANT = _Marker("irrelevant")
+"""The value on a path that will never look at it."""
+
+
+class Slot:
+    """One thing that can change. `born` orders its creation among the starts of regions."""
+
+    born: int
+
+    def get(self) -> Any:
+        raise NotImplementedError
+
+    def put(self, value: Any) -> None:
+        raise NotImplementedError
+
+
+class Variable(Slot):
+    def __init__(self, born: int, value: Any = UNBOUND) -> None:
+        self.born = born
+        self.value = value
+
+    def get(self) -> Any:
+        return self.value
+
+    def put(self, value: Any) -> None:
+        self.value = value
+
+
+class ListItems(tuple[Any, ...]):
+    """What a list holds at one moment."""
+
+
+class DictItems(dict[Any, Any]):
+    """What a dict holds at one moment."""
+
+
+class Contents(Slot):
+    """The items of a list, a dict or a set."""
+
+    def __init__(self, born: int, container: Any) -> None:
+        self.born = born
+        self.container = container
+
+    def get(self) -> Any:
+        if isinstance(self.container, set):
+            return frozenset(self.container)
+        return ListItems(self.container) if isinstance(self.container, list) else DictItems(self.container)
+
+    def put(self, value: Any) -> None:
+        if isinstance(value, Unusable):
+            raise value.error(f"a {type(self.container).__name__} that is changed here")
+        self.container.clear()
+        (self.container.extend if isinstance(self.container, list) else self.container.update)(value)
+
+
+class Member(Slot):
+    """An attribute of an object."""
+
+    def __init__(self, born: int, owner: object, name: str) -> None:
+        self.born = born
+        self.owner = owner
+        self.name = name
+
+    def get(self) -> Any:
+        try:
+            return object.__getattribute__(self.owner, self.name)
+        except AttributeError:
+            return UNBOUND
+
+    def put(self, value: Any) -> None:
+        if value is not UNBOUND:
+            object.__setattr__(self.owner, self.name, value)
+        elif self.get() is not UNBOUND:
+            object.__delattr__(self.owner, self.name)
+
+
+Changes = dict[Slot, Any]
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.now = 0
+        self._open: list[tuple[int, Changes]] = []
+        self._births: dict[int, tuple[object, int]] = {}
+        self._slots: dict[Hashable, Slot] = {}
+        self._frozen: dict[int, tuple[object, Unusable]] = {}
+
+    @property
+    def region_start(self) -> int:
+        """When the innermost open region began."""
+        return self._open[-1][0] if self._open else 0
+
+    def tick(self) -> int:
+        self.now += 1
+        return self.now
+
+    def created(self, thing: Any) -> Any:
+        """Note that a mutable Python object is new, if it has not been seen before."""
+        self._births.setdefault(id(thing), (thing, self.now))
+        return thing
+
+    def birth(self, thing: object) -> int:
+        return self._births.get(id(thing), (None, 0))[1]
+
+    def freeze(self, thing: object, why: Unusable) -> None:
+        self._frozen.setdefault(id(thing), (thing, why))
+
+    def slot_of(self, thing: object, name: str | None = None) -> Slot:
+        """The slot for a container's items or an object's attribute, which the program is about to change."""
+        if id(thing) in self._frozen:
+            raise self._frozen[id(thing)][1].error(f"this {type(thing).__name__}")
+        key = id(thing), name
+        if key not in self._slots:
+            born = self.birth(thing)
+            self._slots[key] = Contents(born, thing) if name is None else Member(born, thing, name)
+        return self._slots[key]
+
+    def touch(self, slot: Slot) -> None:
+        """Call before `slot` changes."""
+        if self._open:
+            start, originals = self._open[-1]
+            if slot.born < start and slot not in originals:
+                originals[slot] = slot.get()
+
+    def assign(self, slot: Slot, value: Any) -> None:
+        self.touch(slot)
+        slot.put(value)
+
+    @contextmanager
+    def trial(self, given: Changes | None = None) -> Iterator[Changes]:
+        """Undo what happens inside, to slots that existed before. The dict then holds what they were changed to."""
+        originals: Changes = {}
+        changes: Changes = {}
+        self._open.append((self.tick(), originals))
+        try:
+            for slot, value in (given or {}).items():
+                self.assign(slot, value)
+            yield changes
+        finally:
+            self._open.pop()
+            for slot, original in originals.items():
+                if (final := slot.get()) is not original:
+                    changes[slot] = final
+                slot.put(original)

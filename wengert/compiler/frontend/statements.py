@@ -1,0 +1,218 @@
+"""Running statements. `break`, `continue` and `return` set the frame's flags, and later code runs where they are not."""
+
+import ast
+import importlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler.frontend import containers, loops, objects, patterns
+from wengert.compiler.frontend.arrays.indexing import Flat
+from wengert.compiler.frontend.control import branch
+from wengert.compiler.frontend.deferred import Deferred, RaisedError
+from wengert.compiler.frontend.expressions import OPERATORS, Expressions, unsupported
+from wengert.compiler.frontend.operators import negate, operate_in_place
+from wengert.compiler.frontend.scopes import usable
+from wengert.compiler.frontend.session import call, session
+from wengert.compiler.frontend.source import Definition
+from wengert.compiler.frontend.state import UNBOUND
+from wengert.compiler.frontend.values import Array
+
+_REMEDIES: dict[type[ast.stmt], tuple[str, str]] = {
+    ast.Try: (
+        "`try`",
+        "test for the condition with `if`, or catch the exception outside the compiled function",
+    ),
+    ast.ClassDef: ("a class definition", "define the class outside the function"),
+    ast.With: ("`with`, other than for np.errstate,", "move it outside the compiled function"),
+}
+
+
+class Statements(Expressions):
+    def run(self, definition: Definition) -> Any:
+        """The result of the function's body."""
+        if isinstance(definition, ast.Lambda):
+            return self.evaluate(definition.body)
+        frame, start = self.frame, session().journal.tick()
+        self.block(definition.body)
+        loops.unless_stopped(frame, lambda: self.leave(None))
+        loops.rejoin(frame, start)
+        self.at(definition)
+        return usable(frame.result.value, "the result")
+
+    def block(self, statements: Sequence[ast.stmt]) -> None:
+        pending = list(reversed(statements))
+
+        def stretch() -> None:
+            while pending and self.frame.stopped.value is False:
+                statement = pending.pop()
+                self.at(statement)
+                self.execute(statement)
+
+        while pending and self.frame.stopped.value is not True:
+            loops.unless_stopped(self.frame, stretch)
+
+    def leave(self, result: Any) -> None:
+        session().journal.assign(self.frame.result, result)
+        loops.set_exit(self.frame, True, True, True)
+
+    def execute(self, node: ast.stmt) -> None:
+        frame = self.frame
+        match node:
+            case ast.Expr():
+                self.evaluate(node.value)
+            case ast.Assign():
+                value = self.evaluate(node.value)
+                for target in node.targets:
+                    self.assign(target, value)
+            case ast.AnnAssign():
+                if node.value is not None:
+                    self.assign(node.target, self.evaluate(node.value))
+            case ast.AugAssign():
+                self.augment(node)
+            case ast.Return():
+                self.leave(node.value and self.evaluate(node.value))
+            case ast.Break() | ast.Continue():
+                loops.set_exit(frame, True, isinstance(node, ast.Break), False)
+            case ast.If():
+                test = self.test(node.test)
+                self.apply(node, branch, test, lambda: self.block(node.body), lambda: self.block(node.orelse), frame)
+            case ast.For() | ast.While():
+                self.loop(node)
+            case ast.Match():
+                self.cases(self.evaluate(node.subject), node.cases)
+            case ast.FunctionDef():
+                decorators, function = [self.evaluate(d) for d in node.decorator_list], self.closure(node)
+                for decorator in reversed(decorators):
+                    function = call(decorator, function)
+                frame.assign(node.name, function)
+            case ast.Raise(exc=ast.expr() as exception):
+                self.throw(node, self.evaluate(exception))
+            case ast.Assert():
+                branch(negate(self.test(node.test)), lambda: self.fail(node), lambda: None)
+            case ast.Delete():
+                self.delete(node.targets)
+            case ast.Import() | ast.ImportFrom():
+                self.load(node)
+            case ast.Global():
+                frame.declared_global.update(node.names)
+            case ast.With() if all(self.is_inert(item) for item in node.items):
+                self.block(node.body)
+            case ast.Pass() | ast.Nonlocal():
+                pass
+            case _:
+                self.at(node)
+                raise unsupported(
+                    *_REMEDIES.get(type(node), ("this statement", "move it outside the compiled function"))
+                )
+
+    def is_inert(self, item: ast.withitem) -> bool:
+        """Compiled code never warns of floating-point errors, so it can obey any `np.errstate` but one that raises."""
+        made = item.context_expr
+        if not isinstance(made, ast.Call) or item.optional_vars or self.evaluate(made.func) is not np.errstate:
+            return False
+        return all(self.evaluate(keyword.value) in ("ignore", "warn") for keyword in made.keywords)
+
+    def augment(self, node: ast.AugAssign) -> None:
+        target = node.target
+
+        def updated(current: Any) -> Any:
+            return self.apply(node, operate_in_place, OPERATORS[type(node.op)], current, self.evaluate(node.value))
+
+        if isinstance(target, ast.Name):
+            self.assign(target, updated(self.evaluate(target)))
+            return
+        owner = self.evaluate(target.value)
+        key = self.evaluate(target.slice) if isinstance(target, ast.Subscript) else target.attr
+        get, put = (
+            (containers.get_item, containers.set_item)
+            if isinstance(target, ast.Subscript)
+            else (objects.get_attribute, objects.set_attribute)
+        )
+        before = self.apply(target, get, owner, key)
+        after = updated(before)
+        if after is not before or isinstance(owner, Array | Flat):  # so that `self.x += v` needs no change to `self`
+            put(owner, key, after)
+
+    def loop(self, node: ast.For | ast.While) -> None:
+        frame = self.frame
+
+        def visit(item: Any) -> None:
+            assert isinstance(node, ast.For)
+            self.assign(node.target, item)
+            self.block(node.body)
+
+        iterable = self.evaluate(node.iter) if isinstance(node, ast.For) else None
+        self.at(node)
+        frame.loops += 1
+        try:
+            if isinstance(node, ast.For):
+                loops.for_each(frame, iterable, visit)
+            else:
+                loops.while_true(frame, lambda: self.test(node.test), lambda: self.block(node.body))
+        finally:
+            frame.loops -= 1
+        broke, returned = frame.broke.value, frame.returned.value
+        if _never_ends(node):
+            broke = returned = True
+        loops.set_exit(frame, returned, returned, returned)
+
+        def finished() -> None:
+            loops.set_exit(frame, False, False, False)
+            self.block(node.orelse)
+
+        if node.orelse:
+            branch(broke, lambda: None, finished, frame)
+
+    def cases(self, subject: Any, cases: Sequence[ast.match_case]) -> None:
+        if cases:
+            case = cases[0]
+            matched = patterns.matches(self, case.pattern, subject)
+            if case.guard is not None:
+                matched = branch(matched, lambda: self.test(case.guard), lambda: False)
+            branch(matched, lambda: self.block(case.body), lambda: self.cases(subject, cases[1:]), self.frame)
+
+    def throw(self, node: ast.stmt, exception: Any) -> None:
+        self.at(node)
+        if isinstance(exception, type):
+            exception = call(exception)
+        if not isinstance(exception, Deferred):
+            raise unsupported("raising an exception that was made elsewhere", "make it in the `raise` statement")
+        raise RaisedError(exception)
+
+    def fail(self, node: ast.Assert) -> None:
+        self.throw(node, call(AssertionError, *([self.evaluate(node.msg)] if node.msg else [])))
+
+    def delete(self, targets: Sequence[ast.expr]) -> None:
+        for target in targets:
+            match target:
+                case ast.Name():
+                    self.frame.assign(target.id, UNBOUND)
+                case ast.Subscript():
+                    containers.delete_item(self.evaluate(target.value), self.evaluate(target.slice))
+                case ast.Attribute():
+                    objects.store_attribute(self.evaluate(target.value), target.attr, UNBOUND)
+                case ast.Tuple() | ast.List():
+                    self.delete(target.elts)
+
+    def load(self, node: ast.Import | ast.ImportFrom) -> None:
+        namespace = self.frame.outside.function.__globals__
+        for alias in node.names:
+            if isinstance(node, ast.ImportFrom):
+                module = __import__(node.module or "", namespace, None, [alias.name], node.level)
+                self.frame.assign(alias.asname or alias.name, objects.get_attribute(module, alias.name))
+            else:
+                module = importlib.import_module(alias.name) if alias.asname else __import__(alias.name)
+                self.frame.assign(alias.asname or alias.name.partition(".")[0], module)
+
+
+def _never_ends(node: ast.For | ast.While) -> bool:
+    """Whether only `return` or `raise` can leave the loop."""
+
+    def breaks(inner: ast.AST) -> bool:
+        children = inner.orelse if isinstance(inner, ast.For | ast.While) else ast.iter_child_nodes(inner)
+        return isinstance(inner, ast.Break) or any(map(breaks, children))
+
+    endless = isinstance(node, ast.While) and isinstance(node.test, ast.Constant) and bool(node.test.value)
+    return endless and not any(map(breaks, node.body))

@@ -1,0 +1,69 @@
+"""Staging the transforms. Each becomes an op with the function as its region; the passes do the rest."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from wengert.compiler import transforms as kinds
+from wengert.compiler.frontend import trees
+from wengert.compiler.frontend.host import UNKNOWN, known_value
+from wengert.compiler.frontend.scopes import Closure, signature_of
+from wengert.compiler.frontend.session import call
+from wengert.compiler.frontend.transforms import derivatives, jacobians, vmap
+from wengert.compiler.frontend.transforms.regions import Callee
+from wengert.compiler.frontend.values import Scalar
+
+
+def apply_transforms(
+    target: Any, chain: Sequence[kinds.Transform], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> Any:
+    if not chain:
+        return call(target, *args, **kwargs)
+    *inner, outer = chain
+    callee = Callee(lambda *a, **k: apply_transforms(target, inner, a, k), parameter_names(target))
+    if outer.skips_receiver:
+        callee, args = Callee(partial(callee.run, args[0]), callee.names[1:]), args[1:]
+    return _STAGERS[type(outer)](outer, callee, args, kwargs)
+
+
+def parameter_names(target: Any) -> list[str]:
+    try:
+        parameters = (
+            signature_of(target.node) if isinstance(target, Closure) else inspect.signature(target)
+        ).parameters
+    except (TypeError, ValueError):
+        return []
+    return [name for name, p in parameters.items() if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+
+
+def _jit(options: kinds.Jit, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    count = max(len(args), len(callee.names))
+    positions = {k % count for k in options.static_argnums if -count <= k < count}
+    names = {*options.static_argnames, *(name for k, name in enumerate(callee.names) if k in positions)}
+    positions.update(k for k, name in enumerate(callee.names) if name in names)
+    return callee.run(
+        *(_specialised(value) if k in positions else value for k, value in enumerate(args)),
+        **{name: _specialised(value) if name in names else value for name, value in kwargs.items()},
+    )
+
+
+def _specialised(thing: Any) -> Any:
+    def pin(leaf: Any) -> Any:
+        found = known_value(leaf, pins="biuf") if isinstance(leaf, Scalar) else UNKNOWN
+        return leaf if found is UNKNOWN else found
+
+    return trees.map_leaves(pin, thing) if any(isinstance(leaf, Scalar) for leaf in trees.flatten(thing)[0]) else thing
+
+
+_STAGERS: dict[type, Callable[..., Any]] = {
+    kinds.Jit: _jit,
+    kinds.Grad: derivatives.grad,
+    kinds.Jvp: derivatives.jvp,
+    kinds.Linearize: derivatives.linearize,
+    kinds.Hvp: derivatives.hvp,
+    kinds.Jacobian: jacobians.jacobian,
+    kinds.Hessian: jacobians.hessian,
+    kinds.Vmap: vmap.vmap,
+    kinds.BatchedJacobian: vmap.batched_jacobian,
+}

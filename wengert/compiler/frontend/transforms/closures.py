@@ -1,0 +1,102 @@
+"""A linear map that leaves compiled code, as `pullback` does from `vjp`.
+
+The function that made it returns its residuals, and its region becomes a function of them. What the user gets is
+that function with the residuals bound, which compiles on its first call like any other.
+"""
+
+import copy
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from wengert.compiler.frontend.arrays.operands import integer
+from wengert.compiler.frontend.transforms.derivatives import LinearMap, Side
+from wengert.compiler.frontend.transforms.regions import Model, Nest
+from wengert.compiler.frontend.values import value_of
+from wengert.compiler.function import Function as Compiled
+from wengert.dialects.builder import emit, index, region
+from wengert.dialects.derivatives import Linear
+from wengert.dialects.functions import Function, function
+from wengert.dialects.ir import Op, Value, types_of
+from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.shapes import conform
+from wengert.dialects.types import LINEAR_MAP
+
+
+class ExportedMap:
+    def __init__(self, linear_map: LinearMap) -> None:
+        self.__name__ = "pullback" if linear_map.transposed else "push"
+        self.transposed = linear_map.transposed
+        sides = (linear_map.inputs, linear_map.outputs)
+        self.sides = [
+            Side(
+                _bare(side.nest),
+                [Model(m.dtype, [-1 if isinstance(n, Value) else n for n in m.lengths]) for m in side.models],
+            )
+            for side in sides
+        ]
+
+    def close_over(self, linear: Op) -> list[Value]:
+        """Take the region of the map's op. Gives the residuals."""
+        residuals: dict[Value, None] = {}
+        remade: dict[Op, None] = {}
+
+        def need(value: Value) -> None:
+            if value.producer is None or value.producer.cost:
+                residuals[value] = None
+            else:  # a constant or a broadcast is cheaper to make than to keep
+                for operand in value.producer.inputs:
+                    need(operand)
+                remade[value.producer] = None
+
+        for value in linear.body.captures():
+            need(value)
+
+        def build(arguments: Sequence[Value]) -> list[Value]:
+            rewriter = Rewriter(dict(zip(residuals, arguments, strict=False)))
+            rewriter.walk(remade)
+            return rewriter.inline(linear.body, arguments[len(residuals) :])
+
+        self.function: Function = function("linear", types_of([*residuals, *linear.body.arguments]), build)
+        return list(residuals)
+
+    def bind(self, *saved: Any) -> Compiled:
+        """`saved` are the map's run-time lengths, and then its residuals."""
+        return Compiled(partial(self, saved))
+
+    def __call__(self, saved: Sequence[Any], *given: Any) -> Any:
+        lengths, body = iter(saved), self.function.body
+        sides = [
+            Side(
+                side.nest,
+                [
+                    Model(m.dtype, [index(integer(next(lengths))) if n == -1 else n for n in m.lengths])
+                    for m in side.models
+                ],
+            )
+            for side in self.sides
+        ]
+        residuals = [
+            conform(value_of(thing), argument.shape) for thing, argument in zip(lengths, body.arguments, strict=False)
+        ]
+        linear = region(
+            types_of(body.arguments[len(residuals) :]),
+            lambda tangents: Rewriter().inline(body, [*residuals, *tangents]),
+        )
+        (value,) = emit(Linear, (), [LINEAR_MAP], bodies=[linear])
+        return LinearMap(value, sides[0], sides[1], self.transposed)(*given)
+
+
+def run_time_lengths(linear_map: LinearMap) -> list[Value]:
+    models = [*linear_map.inputs.models, *linear_map.outputs.models]
+    return [length for model in models for length in model.lengths if isinstance(length, Value)]
+
+
+def _bare(nest: Nest) -> Nest:
+    """The structure alone, which keeps no IR alive."""
+    bare = copy.copy(nest)
+    bare.all_leaves, bare.leaves = (
+        [None if flag else leaf for leaf, flag in zip(nest.all_leaves, nest.flags, strict=True)],
+        [],
+    )
+    return bare

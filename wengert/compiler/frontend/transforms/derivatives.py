@@ -1,0 +1,143 @@
+"""`jvp`, `vjp`, `linearize`, `grad`, `hvp` and `stop_gradient`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from wengert.compiler import api
+from wengert.compiler import transforms as kinds
+from wengert.compiler.frontend import trees
+from wengert.compiler.frontend.registry import intrinsic
+from wengert.compiler.frontend.transforms.regions import Callee, Model, Nest, Traced, models_of, positions_of
+from wengert.compiler.frontend.values import Array, Numeric, Staged, like
+from wengert.dialects import derivatives as ops
+from wengert.dialects.builder import constant, emit
+from wengert.dialects.ir import Value
+from wengert.dialects.primitives import stop_gradient
+from wengert.dialects.shapes import shape_of, sizes, tie
+from wengert.dialects.types import tensor
+
+
+class Side:
+    """The arguments or the results of a linear map."""
+
+    def __init__(self, nest: Nest, models: Sequence[Model]) -> None:
+        self.nest = nest
+        self.models = models
+
+
+class LinearMap(Staged):
+    """The `push` of `linearize`, or if `transposed`, the `pullback` of `vjp`."""
+
+    def __init__(self, value: Value, inputs: Side, outputs: Side, transposed: bool) -> None:
+        self.value = value
+        self.inputs = inputs
+        self.outputs = outputs
+        self.transposed = transposed
+
+    def apply(self, values: Sequence[Value]) -> list[Value]:
+        models = (self.inputs if self.transposed else self.outputs).models
+        types = [tensor(model.dtype, shape_of(model.lengths)) for model in models]
+        results = emit(ops.Pull if self.transposed else ops.Push, [self.value, *values], types)
+        return [tie(result, model.lengths) for result, model in zip(results, models, strict=True)]
+
+    def __call__(self, *given: Any) -> Any:
+        source, target = (self.outputs, self.inputs) if self.transposed else (self.inputs, self.outputs)
+        if self.transposed and len(given) != 1:
+            raise TypeError(
+                f"a pullback takes one cotangent, with the structure of the result, but was given {len(given)}"
+            )
+        values = source.nest.matching(
+            given[0] if self.transposed else given,
+            source.models,
+            "the cotangent" if self.transposed else "the tangents",
+        )
+        return target.nest.of_values(self.apply(values))
+
+
+def linearized(traced: Traced, transposed: bool) -> tuple[list[Value], LinearMap]:
+    *results, linear_map = ops.linearize(traced.region(), traced.primals, len(traced.aux.leaves))
+    results = traced.named(results)
+    sides = (
+        Side(traced.inputs, models_of(traced.primals)),
+        Side(traced.outputs, models_of(results[: traced.count])),
+    )
+    return results, LinearMap(linear_map, *sides, transposed)
+
+
+def pushed(traced: Traced, tangents: Sequence[Value]) -> tuple[list[Value], list[Value]]:
+    """The region's results, and the tangents of those that are not auxiliary."""
+    both = ops.jvp(traced.region(), traced.primals, tangents, len(traced.aux.leaves))
+    results = traced.named(both)
+    return results, [
+        tie(tangent, sizes(result)) for tangent, result in zip(both[len(results) :], results, strict=False)
+    ]
+
+
+def linearize(options: kinds.Linearize, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    traced = Traced(callee, args, kwargs, range(len(args)), options.has_aux)
+    results, linear_map = linearized(traced, options.transposed)
+    value, aux = traced.unpack(results)
+    return (value, linear_map, aux) if options.has_aux else (value, linear_map)
+
+
+def jvp(options: kinds.Jvp, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    primals, tangents = args
+    if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
+        raise TypeError("jvp takes the primals and the tangents as tuples, with one item for each argument")
+    traced = Traced(callee, primals, kwargs, range(len(primals)), options.has_aux)
+    results, moved = pushed(traced, traced.inputs.matching(tuple(tangents), models_of(traced.primals), "the tangents"))
+    value, aux = traced.unpack(results)
+    return (value, traced.outputs.of_values(moved), *[aux] * options.has_aux)
+
+
+def package(options: kinds.Derivative, value: Any, aux: Any, derivative: Any) -> Any:
+    """The result, with the value and the auxiliary one where the options ask for them."""
+    if options.primal:
+        return ((value, aux) if options.has_aux else value), derivative
+    return (derivative, aux) if options.has_aux else derivative
+
+
+def by_argnums(options: kinds.Derivative, derivatives: tuple[Any, ...]) -> Any:
+    return derivatives if isinstance(options.argnums, tuple) else derivatives[0]
+
+
+def grad(options: kinds.Grad, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    traced = Traced(callee, args, kwargs, positions_of(options.argnums, len(args)), options.has_aux)
+    _require_scalar(traced)
+    results, pullback = linearized(traced, transposed=True)
+    gradients = traced.inputs.of_values(pullback.apply([constant(1, results[0].dtype)]))
+    return package(options, *traced.unpack(results), by_argnums(options, gradients))
+
+
+def _require_scalar(traced: Traced) -> None:
+    node, leaves = traced.outputs.tree.node, traced.outputs.all_leaves
+    if node is not None or not traced.count:
+        hint = ": pass has_aux=True if the rest is auxiliary" if node else ""
+        raise TypeError(
+            f"grad needs a function that returns one float, but it returns {(node.cls if node else type(leaves[0])).__name__}{hint}"
+        )
+    result = traced.body.yielded[0]
+    if result.shape:
+        shape = str(result.shape).replace("None", "?")
+        raise TypeError(f"grad needs a scalar result, but it has shape {shape}: take its sum, or use jacobian")
+    if result.dtype.kind != "f":
+        raise TypeError(f"grad needs a function that returns a float, but it returns {result.dtype}")
+
+
+def hvp(_: kinds.Hvp, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if len(args) < 2:
+        raise TypeError("hvp(f) takes the point, then the vector, then f's other arguments")
+    point, vector, *rest = args
+    gradient = Callee(lambda x: grad(kinds.Grad(), callee, (x, *rest), kwargs), callee.names)
+    return jvp(kinds.Jvp(), gradient, ((point,), (vector,)), {})[1]
+
+
+@intrinsic(api.stop_gradient)
+def _stop_gradient(x: Any) -> Any:
+    def stopped(leaf: Any) -> Any:
+        if not isinstance(leaf, Numeric) or leaf.dtype.kind != "f":
+            return leaf
+        value = stop_gradient(leaf.value)
+        return leaf.lookalike(value, leaf.layout) if isinstance(leaf, Array) else like(leaf, value)
+
+    return trees.map_leaves(stopped, x)

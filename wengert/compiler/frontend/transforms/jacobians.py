@@ -1,0 +1,88 @@
+"""Jacobians and Hessians: one map over all the directions, whose batching leaves one evaluation of the function."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from wengert.compiler import transforms as kinds
+from wengert.compiler.frontend.transforms.derivatives import by_argnums, linearized, package, pushed
+from wengert.compiler.frontend.transforms.regions import Callee, Traced, positions_of
+from wengert.dialects.builder import index, known
+from wengert.dialects.control import Map, loop
+from wengert.dialects.indexing import Span, along, read, row
+from wengert.dialects.ir import Size, Value
+from wengert.dialects.primitives import cast, equal, maximum
+from wengert.dialects.shapes import estimated_size, iota, move_axis, product, reshape, sizes
+
+
+def _spans(values: Sequence[Value]) -> Iterator[Span]:
+    """The directions that belong to each value, when all their elements are numbered in turn."""
+    start: Size = 0
+    for value in values:
+        count = product(sizes(value))
+        yield Span(start, 1, count)
+        start = start + count
+
+
+def _sweep(values: Sequence[Value], apply: Callable[[list[Value]], Sequence[Value]]) -> list[Value]:
+    """Stack `apply` of each basis vector of the space of `values`. With none, it still runs once, on zeros."""
+    spans = list(_spans(values))
+    count = known(maximum(index(sum(span.length for span in spans)), 1))
+
+    def trip(direction: Value, *_: object) -> Sequence[Value]:
+        hits = [equal(iota(span.length) + span.start, direction) for span in spans]
+        return apply([reshape(cast(hit, value.dtype), sizes(value)) for hit, value in zip(hits, values, strict=True)])
+
+    return loop(Map, count, (), (), trip, directions=True)
+
+
+def _forward(traced: Traced) -> tuple[list[Value], list[list[Value]]]:
+    if traced.has_varying_lengths:
+        results, push = linearized(traced, transposed=False)
+        stacks = _sweep(traced.primals, push.apply)
+    else:
+        stacks = _sweep(traced.primals, lambda tangents: [value for half in pushed(traced, tangents) for value in half])
+        count = len(traced.body.yielded)
+        results, stacks = [row(stack, 0) for stack in stacks[:count]], stacks[count:]
+
+    def block(stack: Value, span: Span, primal: Value) -> Value:
+        columns = move_axis(read(stack, along(stack, 0, span)), 0, stack.ndim - 1)
+        return reshape(columns, [*sizes(stack)[1:], *sizes(primal)])
+
+    return results, [
+        [block(stack, *pair) for pair in zip(_spans(traced.primals), traced.primals, strict=True)] for stack in stacks
+    ]
+
+
+def _reverse(traced: Traced) -> tuple[list[Value], list[list[Value]]]:
+    results, pullback = linearized(traced, transposed=True)
+    outputs = results[: traced.count]
+    stacks = _sweep(outputs, pullback.apply)
+    return results, [
+        [reshape(read(stack, along(stack, 0, span)), [*sizes(output), *sizes(stack)[1:]]) for stack in stacks]
+        for span, output in zip(_spans(outputs), outputs, strict=True)
+    ]
+
+
+def jacobian(options: kinds.Jacobian, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    traced = Traced(callee, args, kwargs, positions_of(options.argnums, len(args)), options.has_aux)
+    outputs = traced.body.yielded[: traced.count]
+    if any(output.dtype.kind != "f" for output in outputs):
+        raise TypeError("a Jacobian needs results that are floats: return the others as auxiliary, with has_aux=True")
+    fewer_inputs = sum(map(estimated_size, traced.primals)) <= sum(map(estimated_size, outputs))
+    results, blocks = (
+        _forward if options.mode == "forward" or (options.mode == "auto" and fewer_inputs) else _reverse
+    )(traced)
+    rows = (by_argnums(options, traced.inputs.of_values(each)) for each in blocks)
+    return package(options, *traced.unpack(results), traced.outputs.holding(rows))
+
+
+def hessian(options: kinds.Hessian, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """Forward mode over reverse. The value rides along as an auxiliary result."""
+
+    def first(*given: Any, **named: Any) -> Any:
+        return jacobian(kinds.Jacobian(options.argnums, options.has_aux, True, "reverse"), callee, given, named)[::-1]
+
+    second, value = jacobian(
+        kinds.Jacobian(options.argnums, True, False, "forward"), Callee(first, callee.names), args, kwargs
+    )
+    return package(options, *(value if options.has_aux else (value, None)), second)

@@ -1,0 +1,210 @@
+"""A function staged as the region of a derivative, and the bookkeeping between its nests and its SSA values."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from wengert.compiler.frontend import trees
+from wengert.compiler.frontend.arrays.operands import converted, matched, operand
+from wengert.compiler.frontend.host import created
+from wengert.compiler.frontend.session import session
+from wengert.compiler.frontend.state import Changes
+from wengert.compiler.frontend.values import (
+    Array,
+    Cell,
+    Layout,
+    Numeric,
+    Staged,
+    dtype_of,
+    is_numeric,
+    like,
+    unwrapped,
+    value_of,
+    wrap,
+)
+from wengert.dialects.builder import Scope, region
+from wengert.dialects.ir import Body, Extent, Size, Value, types_of
+from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.shapes import sizes, tie
+from wengert.dialects.types import DType
+from wengert.errors import CompileError
+
+
+class Callee(NamedTuple):
+    run: Callable[..., Any]
+    names: Sequence[str]
+    """Of its positional parameters, as far as they are known."""
+
+    def describe(self, position: int) -> str:
+        return f"argument {position}" + (f" (`{self.names[position]}`)" if position < len(self.names) else "")
+
+
+class Model(NamedTuple):
+    """What a tangent or a cotangent of some value must look like."""
+
+    dtype: DType
+    lengths: Sequence[Size]
+
+
+class Nest:
+    """A nest's numbers and arrays, in order, apart from its structure and its other leaves."""
+
+    def __init__(self, thing: Any, is_carried: Callable[[Any], bool] = is_numeric) -> None:
+        self.all_leaves, self.tree = trees.flatten(thing)
+        self.flags = list(map(is_carried, self.all_leaves))
+        self.leaves = [leaf for leaf, flag in zip(self.all_leaves, self.flags, strict=True) if flag]
+
+    def paths(self, name: str) -> list[str]:
+        return [path for path, flag in zip(self.tree.paths(name), self.flags, strict=True) if flag]
+
+    def values(self) -> list[Value]:
+        return [value_of(leaf) for leaf in self.leaves]
+
+    def holding(self, leaves: Iterable[Any]) -> Any:
+        """The same nest with other numbers and arrays."""
+        rest = iter(leaves)
+        return created(
+            self.tree,
+            (next(rest) if flag else leaf for leaf, flag in zip(self.all_leaves, self.flags, strict=True)),
+        )
+
+    def of_values(self, values: Iterable[Value]) -> Any:
+        return self.holding(map(wrap, values))
+
+    def matching(self, thing: Any, models: Sequence[Model], name: str) -> list[Value]:
+        """The values of a tangent or a cotangent for this nest."""
+        picked = [leaf for leaf, flag in zip(self.tree.pick(thing, name), self.flags, strict=True) if flag]
+        return [
+            matched(
+                converted(operand(leaf), model.dtype),
+                model.lengths,
+                f"{path} should have shape {{}}, but has shape {{}}",
+            )
+            for leaf, model, path in zip(picked, models, self.paths(name), strict=True)
+        ]
+
+
+def models_of(values: Iterable[Value]) -> list[Model]:
+    return [Model(value.dtype, sizes(value)) for value in values]
+
+
+def results_of(thing: Any, is_carried: Callable[[Any], bool] = is_numeric) -> Nest:
+    """What a transformed function returned, which must be able to leave its region."""
+    nest = Nest(unwrapped(thing), is_carried)
+    start = session().journal.region_start
+    for leaf, flag in zip(nest.all_leaves, nest.flags, strict=True):
+        if not flag and (
+            isinstance(leaf, Staged) or max(session().journal.birth(leaf), getattr(leaf, "born", 0)) >= start
+        ):
+            raise CompileError(
+                f"a transformed function cannot return a {type(leaf).__name__} that it made",
+                "return arrays and numbers, in tuples, lists, dicts or dataclasses; use np.array for a list that grew",
+            )
+    return nest
+
+
+def forbid_outer_changes(changes: Changes, transform: str) -> None:
+    if not all(isinstance(slot, Cell) for slot in changes):
+        raise CompileError(
+            f"a function under {transform} changes a variable or a container outside itself",
+            "return the value instead",
+        )
+
+
+def differentiable(callee: Callee, args: Sequence[Any], positions: Sequence[int]) -> Nest:
+    """The arguments at `positions`, as one tuple."""
+    for position in positions:
+        nest = Nest(args[position])
+        for leaf, path in zip(nest.leaves, nest.paths(""), strict=True):
+            if dtype_of(leaf).kind != "f":
+                where = f"{path} of " if path else ""
+                raise TypeError(
+                    f"cannot differentiate by {where}{callee.describe(position)}: it is {dtype_of(leaf)}; pass floats"
+                )
+        for leaf, flag in zip(nest.all_leaves, nest.flags, strict=True):
+            if not flag and leaf is not None and not isinstance(leaf, str):
+                raise getattr(leaf, "error", None) or TypeError(
+                    f"cannot differentiate by {callee.describe(position)}: it holds a {type(leaf).__name__}; "
+                    "pass floats and arrays, in tuples, lists, dicts or dataclasses"
+                )
+    return Nest(tuple(args[position] for position in positions))
+
+
+def positions_of(argnums: int | tuple[int, ...] | None, count: int) -> list[int]:
+    given = argnums if isinstance(argnums, tuple) else (argnums or 0,)
+    if not all(-count <= k < count for k in given):
+        raise TypeError(
+            f"differentiating by argnums={argnums or 0} needs more than the {count} positional arguments given"
+        )
+    if len({k % count for k in given}) < len(given):
+        raise ValueError(f"argnums={argnums} names an argument twice")
+    return [k % count for k in given]
+
+
+class Traced:
+    """A function, staged with the arguments at `positions` as its region's. Its writes to arrays are undone."""
+
+    def __init__(
+        self,
+        callee: Callee,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        positions: Sequence[int],
+        has_aux: bool,
+    ) -> None:
+        self.inputs = differentiable(callee, args, positions)
+        self.primals = self.inputs.values()
+        state = session()
+        state.derivatives += 1
+        try:
+            with Scope(types_of(self.primals)) as scope, state.journal.trial() as changes:
+                given = dict(zip(positions, self.inputs.holding(self._parameters(scope.arguments)), strict=True))
+                result = callee.run(*(given.get(k, value) for k, value in enumerate(args)), **kwargs)
+                if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
+                    raise TypeError("with has_aux=True the function must return a pair, (result, aux)")
+                self.outputs = results_of(result[0] if has_aux else result)
+                self.aux = results_of(result[1] if has_aux else None, lambda leaf: isinstance(leaf, Numeric))
+                self.body = scope.close([*self.outputs.values(), *self.aux.values()])
+        finally:
+            state.derivatives -= 1
+        forbid_outer_changes(changes, "a derivative")
+        self._depth = scope.depth
+        self.count = len(self.outputs.leaves)
+
+    def _parameters(self, arguments: Sequence[Value]) -> list[Any]:
+        parameters = []
+        for leaf, primal, argument in zip(self.inputs.leaves, self.primals, arguments, strict=True):
+            argument.name_hint = primal.name_hint if primal.constant is None else None
+            parameters.append(parameter := like(leaf, tie(argument, sizes(primal))))
+            if isinstance(leaf, Array):
+                parameter.cell.may_be(leaf.cell.candidates)
+        return parameters
+
+    @property
+    def has_varying_lengths(self) -> bool:
+        """Whether a result has a length that only running the region reveals."""
+        return any(self._is_local(extent) for value in self.body.yielded for extent in value.extents)
+
+    def _is_local(self, extent: Size | Extent) -> bool:
+        return isinstance(extent, Extent) or (isinstance(extent, Value) and extent.depth >= self._depth)
+
+    def region(self) -> Body:
+        """A copy of the region, for an op at the current place."""
+        return region(types_of(self.primals), lambda arguments: Rewriter().inline(self.body, arguments))
+
+    def named(self, results: Iterable[Value]) -> list[Value]:
+        """The region's results, or their tangents, tied to the lengths that are known outside it."""
+        return [
+            tie(
+                value,
+                [own if self._is_local(e) else e for own, e in zip(sizes(value), model.extents, strict=True)],
+            )  # type: ignore[misc]
+            for value, model in zip(results, self.body.yielded, strict=False)
+        ]
+
+    def unpack(self, results: Sequence[Value]) -> tuple[Any, Any]:
+        """The function's result and its auxiliary one."""
+        outputs = [
+            wrap(value, layout=getattr(leaf, "layout", Layout.CONTIGUOUS))
+            for leaf, value in zip(self.outputs.leaves, results, strict=False)
+        ]
+        return self.outputs.holding(outputs), self.aux.holding(map(like, self.aux.leaves, results[self.count :]))

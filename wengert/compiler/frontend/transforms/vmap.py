@@ -1,0 +1,195 @@
+"""`vmap`, and `batched_jacobian` in its terms."""
+
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from numpy.lib.array_utils import normalize_axis_index
+
+from wengert.compiler import signature as sig
+from wengert.compiler import transforms as kinds
+from wengert.compiler.frontend import trees
+from wengert.compiler.frontend.arrays.operands import same, with_lengths
+from wengert.compiler.frontend.inputs import child_sources
+from wengert.compiler.frontend.session import ensure, session
+from wengert.compiler.frontend.transforms.jacobians import jacobian
+from wengert.compiler.frontend.transforms.regions import Callee, forbid_outer_changes, results_of
+from wengert.compiler.frontend.values import Array, Layout, Numeric, is_numeric, value_of, wrap
+from wengert.dialects.control import Map, RaggedError, is_invariant, loop
+from wengert.dialects.ir import Value
+from wengert.dialects.shapes import move_axis
+from wengert.errors import CompileError
+
+
+def _in_axes(options: kinds.Vmap | kinds.BatchedJacobian, count: int) -> Any:
+    """The axes of `count` positional arguments."""
+    axes = options.in_axes.nest
+    if isinstance(options, kinds.BatchedJacobian):
+        extra = list(axes) if isinstance(axes, tuple | list) else [axes] * (count - 1)
+        if len(extra) != count - 1:
+            raise ValueError(f"in_axes has {len(extra)} entries, for {count - 1} extra arguments")
+        return (options.batch_axis, *extra)
+    if isinstance(axes, tuple | list) and len(axes) != count:
+        raise ValueError(f"in_axes has {len(axes)} entries, for {count} positional arguments")
+    return axes
+
+
+def _axes_by_leaf(tree: trees.Tree, axes: Any, name: str) -> list[int | None]:
+    try:
+        return [axis if axis is None else operator.index(axis) for axis in tree.pick(axes, name, spread=True)]
+    except TypeError as error:
+        raise ValueError(f"{name} does not fit: {error}") from None
+
+
+def batch_axes(
+    chain: Sequence[kinds.Transform], args: Sequence[Any], keywords: Sequence[Any]
+) -> dict[sig.Source, set[int]]:
+    """The axes of a call's arrays that its outermost transforms map over. Their lengths are not specialised on."""
+
+    def sources(source: sig.Source, thing: Any) -> Iterator[sig.Source]:
+        if (found := trees.opened(thing)) is None:
+            yield source
+        else:
+            for path, child in zip(child_sources(source, found[0]), found[1], strict=True):
+                yield from sources(path, child)
+
+    paths = [path for k, thing in enumerate((*args, *keywords)) for path in sources(sig.Argument(k), thing)]
+    leaves, tree = trees.flatten((tuple(args), tuple(keywords)))
+    remaining = [list(range(len(getattr(leaf, "shape", ())))) for leaf in leaves]
+    mapped: dict[sig.Source, set[int]] = {path: set() for path in paths}
+    for options in reversed([transform for transform in chain if not isinstance(transform, kinds.Jit)]):
+        if not isinstance(options, kinds.Vmap | kinds.BatchedJacobian):
+            break
+        skipped = options.skips_receiver
+        axes = _in_axes(options, len(args) - skipped)
+        axes = (None,) * skipped + (tuple(axes) if isinstance(axes, tuple | list) else (axes,) * (len(args) - skipped))
+        by_leaf = _axes_by_leaf(tree, (axes, 0 if isinstance(options, kinds.Vmap) else None), "in_axes")
+        for path, left, axis in zip(paths, remaining, by_leaf, strict=True):
+            if axis is not None and -len(left) <= axis < len(left):
+                mapped[path].add(left.pop(axis))
+        if isinstance(options, kinds.BatchedJacobian):
+            break
+    return mapped
+
+
+def vmap(options: kinds.Vmap, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    return _Batch(callee, args, kwargs, (_in_axes(options, len(args)), 0)).run(options.out_axes.nest)
+
+
+def batched_jacobian(
+    options: kinds.BatchedJacobian, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> Any:
+    per_sample = Callee(lambda *given, **named: jacobian(options.jacobian, callee, given, named), callee.names)
+    return _Batch(per_sample, args, kwargs, (_in_axes(options, len(args)), None)).run(options.batch_axis)
+
+
+class _Batch:
+    def __init__(self, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any], in_axes: Any) -> None:
+        self.callee = callee
+        self.given = tuple(args), dict(kwargs)
+        self.leaves, self.tree = trees.flatten(self.given)
+        names = [callee.describe(k) for k in range(len(args))] + [f"argument `{name}`" for name in kwargs]
+        places = [
+            name + path
+            for name, x in zip(names, [*args, *kwargs.values()], strict=True)
+            for path in trees.flatten(x)[1].paths("")
+        ]
+        self.mapped: dict[int, tuple[Array, int]] = {}
+        for k, (leaf, axis) in enumerate(zip(self.leaves, _axes_by_leaf(self.tree, in_axes, "in_axes"), strict=True)):
+            if axis is not None and leaf is not None:
+                if not isinstance(leaf, Array) or not -leaf.ndim <= axis < leaf.ndim:
+                    what = (
+                        f"has {getattr(leaf, 'ndim', 0)} dimensions"
+                        if is_numeric(leaf)
+                        else f"is a {type(leaf).__name__}"
+                    )
+                    raise ValueError(
+                        f"cannot map over axis {axis} of {places[k]}, which {what}: use None in in_axes to share it"
+                    )
+                self.mapped[k] = leaf, axis % leaf.ndim
+        if not self.mapped:
+            raise ValueError("there is nothing to map over: in_axes must give at least one array an axis")
+        lengths = {places[k]: array.lengths[axis] for k, (array, axis) in self.mapped.items()}
+        first, self.count = next(iter(lengths.items()))
+        for place, length in lengths.items():
+            ensure(
+                same(self.count, length),
+                ValueError,
+                f"the batch lengths differ: {{}} in {first}, but {{}} in {place}",
+                self.count,
+                length,
+            )
+
+    def run(self, out_axes: Any) -> Any:
+        tensors = [
+            with_lengths(
+                move_axis(array.value, axis, 0), [self.count, *array.lengths[:axis], *array.lengths[axis + 1 :]]
+            )
+            for array, axis in self.mapped.values()
+        ]
+        try:
+            stacks = iter(loop(Map, self.count, (), tensors, lambda _, __, rows: self.sample(rows, out_axes)))
+        except RaggedError:
+            raise CompileError(
+                "the length of a result differs from sample to sample", "pad it to a fixed length"
+            ) from None
+        results = [
+            shared if axis is None else _placed(next(stacks), axis)
+            for shared, axis in zip(self.shared, self.axes, strict=True)
+        ]
+        for (array, axis), stack in zip(self.written, stacks, strict=True):
+            array.assign(with_lengths(move_axis(stack, 0, axis), array.lengths))
+        return self.results.holding(results)
+
+    def sample(self, rows: Sequence[Value], out_axes: Any) -> list[Value]:
+        with session().journal.trial() as changes:
+            samples = {k: _sample_of(*self.mapped[k], row) for k, row in zip(self.mapped, rows, strict=True)}
+            args, kwargs = self.arguments(samples)
+            self.results = results_of(self.callee.run(*args, **kwargs))
+            axes = _axes_by_leaf(self.results.tree, out_axes, "out_axes")
+            self.axes = [axis for axis, flag in zip(axes, self.results.flags, strict=True) if flag]
+            self.shared = [
+                _shared(leaf) if axis is None else None
+                for leaf, axis in zip(self.results.leaves, self.axes, strict=True)
+            ]
+            written = [k for k, sample in samples.items() if isinstance(sample, Array) and sample.cell.was_written]
+            stacked = [leaf for leaf, axis in zip(self.results.leaves, self.axes, strict=True) if axis is not None]
+            yielded = [value_of(leaf) for leaf in (*stacked, *(samples[k] for k in written))]
+        forbid_outer_changes(changes, "vmap")
+        if any(isinstance(value, Value) for value in changes.values()):
+            raise CompileError(
+                "a function under vmap writes to an array that all samples share",
+                "map over it too, or write to a copy",
+            )
+        self.written = [self.mapped[k] for k in written]
+        return yielded
+
+    def arguments(self, samples: Mapping[int, Any]) -> Any:
+        """The arguments of one sample. A nest with nothing mapped in it is passed as it is."""
+        position = 0
+
+        def visit(thing: Any) -> Any:
+            nonlocal position
+            if (found := trees.opened(thing)) is None:
+                position += 1
+                return samples.get(position - 1, thing)
+            children = [visit(child) for child in found[1]]
+            return thing if all(map(operator.is_, children, found[1])) else session().made(found[0].build(*children))
+
+        return visit(self.given)
+
+
+def _sample_of(array: Array, axis: int, row: Value) -> Any:
+    if not row.shape:
+        return wrap(row)
+    return array.lookalike(row, array.layout if axis == 0 else min(array.layout, Layout.ORDERED))
+
+
+def _shared(leaf: Any) -> Any:
+    if isinstance(leaf, Numeric) and not is_invariant(leaf.value):
+        raise ValueError("out_axes is None for a result that may differ from sample to sample")
+    return wrap(leaf.value) if isinstance(leaf, Numeric) else leaf
+
+
+def _placed(stack: Value, axis: int) -> Array:
+    return Array.of(move_axis(stack, 0, normalize_axis_index(axis, stack.ndim)))

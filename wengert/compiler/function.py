@@ -1,0 +1,174 @@
+"""The callable that every decorator returns, and the cache of compiled code behind it."""
+
+import functools
+import sys
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from wengert.compiler.transforms import Transform
+
+if TYPE_CHECKING:
+    from wengert.compiler.pipeline import Compilation
+    from wengert.runtime.calling import Executable
+
+MOST_FUNCTIONS, MOST_SPECIALISATIONS = 512, 128
+"""How many functions' code is kept for reuse by a fresh wrapper, and how many specialisations of each."""
+
+_RECURSION_LIMIT = 20_000
+
+staged_call: ContextVar[Callable[..., Any] | None] = ContextVar("staged_call", default=None)
+"""While the frontend runs: how it calls a function."""
+
+_compiling = threading.RLock()
+_shared: OrderedDict[Hashable, list["Executable"]] = OrderedDict()
+_REJECTED = object()
+
+
+@dataclass(frozen=True, init=False)
+class Spec:
+    """Stands for any array of this shape and dtype, in `compile` and `ir`."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    def __init__(self, shape: int | Sequence[int], dtype: DTypeLike = float) -> None:
+        object.__setattr__(self, "shape", np.broadcast_shapes(shape))
+        object.__setattr__(self, "dtype", np.dtype(dtype))
+
+
+class CacheInfo(NamedTuple):
+    compiles: int
+    """How many specialisations this function has built, or loaded from those built for an equal one."""
+
+
+class Function:
+    """`target` under a chain of transforms, innermost first, compiled for each kind of call that it gets."""
+
+    # `__call__` is a slot of each instance, holding the native entry itself: no Python code runs on a call.
+    __slots__ = ("__call__", "__dict__", "__weakref__", "_bound", "_compiles", "target", "transforms")
+    __call__: Callable[..., Any]
+
+    def __init__(self, target: Callable[..., Any], *transforms: Transform) -> None:
+        if not callable(target):
+            raise TypeError(f"expected a function to transform, got {type(target).__name__}")
+        functools.update_wrapper(self, target, updated=())
+        self.target: Callable[..., Any] = target.target if isinstance(target, Function) else target
+        self.transforms: tuple[Transform, ...] = (
+            (*target.transforms, *transforms) if isinstance(target, Function) else transforms
+        )
+        self._bound: list[Executable] = []
+        self._compiles = 0
+        self.__call__ = self._specialise
+
+    def __repr__(self) -> str:
+        return f"<wengert function {self._name}>"
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self._as_method, instance)
+
+    @functools.cached_property
+    def _as_method(self) -> "Function":
+        transforms = tuple(transform.on_method() for transform in self.transforms)
+        return self if transforms == self.transforms else Function(self.target, *transforms)
+
+    @property
+    def _name(self) -> str:
+        name = getattr(self.target, "__name__", type(self.target).__name__)
+        return functools.reduce(lambda inner, transform: f"{transform.label}({inner})", self.transforms, name)
+
+    def cache_info(self) -> CacheInfo:
+        return CacheInfo(self._compiles)
+
+    def ir(self, /, *args: Any, stage: str = "optimized", **kwargs: Any) -> str:
+        """The program for these arguments, as text, at one of the pipeline's stages."""
+        from wengert.compiler.pipeline import STAGES
+
+        if stage not in STAGES:
+            raise ValueError(f"unknown stage {stage!r}: choose from {', '.join(STAGES)}")
+        with _compiler():
+            return self._compilation(args, kwargs).text(stage)
+
+    def compile(self, /, *args: Any, **kwargs: Any) -> "Function":
+        """Compile for these arguments now, without running. Gives the function itself."""
+        with _compiler():
+            self._adopt(self._build(args, kwargs))
+        return self
+
+    def _specialise(self, /, *args: Any, **kwargs: Any) -> Any:
+        """The end of the chain of entries: no specialisation that this function has takes the call."""
+        if (call := staged_call.get()) is not None:
+            return call(self, *args, **kwargs)
+        for executable in reversed(_shared.get(self._key, ())):
+            if executable not in self._bound:
+                result = executable.bind(self.target, lambda *_, **__: _REJECTED)(*args, **kwargs)
+                if result is not _REJECTED:
+                    self._adopt(executable)
+                    return result
+        with _compiler():
+            executable = self._build(args, kwargs)
+        self._adopt(executable)
+        return executable.bind(self.target, _unstable)(*args, **kwargs)
+
+    def _adopt(self, executable: "Executable") -> None:
+        if executable in self._bound:
+            return
+        self._compiles += 1
+        self._bound = [*self._bound[1 - MOST_SPECIALISATIONS :], executable]
+        entry: Callable[..., Any] = self._specialise
+        for each in self._bound:
+            entry = each.bind(self.target, entry)
+        self.__call__ = entry
+
+    @property
+    def _key(self) -> Hashable:
+        """Equal for wrappers that may be able to share code. Guards decide whether they can."""
+        target: Any = self.target
+        while isinstance(target, functools.partial | MethodType | Function):
+            target = getattr(target, "func", None) or getattr(target, "__func__", None) or target.target
+        if isinstance(target, FunctionType):
+            return self.transforms, id(target.__code__)
+        return self.transforms, id(target if hasattr(target, "__name__") else type(target))
+
+    def _compilation(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "Compilation":
+        from wengert.compiler.frontend import stage
+        from wengert.compiler.pipeline import Compilation
+
+        return Compilation(lambda: stage(self, args, kwargs), self._name)
+
+    def _build(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "Executable":
+        compilation = self._compilation(args, kwargs)
+        shared = _shared.setdefault(self._key, [])
+        executable = compilation.executable()
+        shared[:] = [*shared[1 - MOST_SPECIALISATIONS :], executable]
+        _shared.move_to_end(self._key)
+        if len(_shared) > MOST_FUNCTIONS:
+            _shared.popitem(last=False)
+        return executable
+
+
+def _unstable(*_: Any, **__: Any) -> Any:
+    raise TypeError(
+        "the call does not match the code just compiled for it: either an argument is a wg.Spec, which only "
+        "compile() and ir() take, or something that the function reads changes each time it is read"
+    )
+
+
+@contextmanager
+def _compiler() -> Iterator[None]:
+    """One compilation at a time, with room for the frontend to recurse as deeply as the user's code does."""
+    with _compiling:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(limit)

@@ -1,0 +1,81 @@
+"""`wengert-opt FILE -p PASS,...` runs passes over textual IR, like `mlir-opt`."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.utils.exceptions import DiagnosticException, ParseError
+from xdsl.xdsl_opt_main import xDSLOptMain
+
+from wengert.dialects.functions import Function, reachable
+from wengert.dialects.text import DIALECTS
+from wengert.errors import CompileError
+from wengert.passes.autodiff.expand import differentiate, forward_mode, linearization, transposition
+from wengert.passes.batching import batch
+from wengert.passes.bufferize import bufferize
+from wengert.passes.fusion import fuse
+from wengert.passes.guards import guard_chains
+from wengert.passes.lower_math import lower_math
+from wengert.passes.scalarize import scalarize
+from wengert.passes.simplify import simplify
+from wengert.passes.vectorize import vectorize
+
+
+@dataclass(frozen=True)
+class _Pass(ModulePass):
+    """Rewrites each function that no other calls, and with it those that it calls."""
+
+    rewrite: ClassVar[Callable[..., Function]]
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        functions = [member for member in op.ops if isinstance(member, Function)]
+        called = {callee for function in functions for callee in function.callees()}
+        roots = [type(self).rewrite(function, **vars(self)) for function in functions if function not in called]
+        for function in functions:
+            function.detach()
+        op.body.block.add_ops(reachable(roots))
+
+
+@dataclass(frozen=True)
+class _Vectorize(_Pass):
+    name = "vectorize"
+    rewrite = vectorize
+    vector_bytes: int = 32
+
+
+_PLAIN = {
+    "simplify": simplify,
+    "forward-mode": forward_mode,
+    "linearize": linearization,
+    "transpose": transposition,
+    "differentiate": differentiate,
+    "batch": batch,
+    "scalarize": scalarize,
+    "fuse": fuse,
+    "guard-chains": guard_chains,
+    "bufferize": bufferize,
+    "lower-math": lower_math,
+}
+PASSES = [_Vectorize, *(type(name, (_Pass,), {"name": name, "rewrite": run}) for name, run in _PLAIN.items())]
+
+
+class _Main(xDSLOptMain):
+    def register_all_dialects(self) -> None:
+        for dialect in DIALECTS:
+            self.ctx.load_dialect(dialect)
+
+    def register_all_passes(self) -> None:
+        for kind in PASSES:
+            self.register_pass(kind.name, partial(lambda found: found, kind))
+
+
+def main() -> None:
+    try:
+        _Main("Runs Wengert's passes over textual IR.").run()
+    except (CompileError, DiagnosticException, OSError, ParseError, ValueError) as error:
+        sys.exit("\n".join([f"wengert-opt: {error}", *getattr(error, "__notes__", ())]))

@@ -1,0 +1,115 @@
+"""The order of the passes, from a staged function to loaded code, and the ways to look between them."""
+
+import itertools
+import os
+import re
+import time
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from wengert.compiler.backends import llvm
+from wengert.compiler.frontend import StagedFunction
+from wengert.dialects.functions import Function, module_of
+from wengert.dialects.ir import types_of
+from wengert.dialects.text import to_text
+from wengert.passes.autodiff.expand import differentiate
+from wengert.passes.batching import batch
+from wengert.passes.bufferize import bufferize
+from wengert.passes.fusion import fuse
+from wengert.passes.guards import guard_chains
+from wengert.passes.lower_math import lower_math
+from wengert.passes.scalarize import scalarize
+from wengert.passes.simplify import simplify
+from wengert.passes.vectorize import vectorize
+from wengert.runtime.calling import Executable
+from wengert.runtime.machine import Machine, host
+
+T = TypeVar("T")
+
+STAGES = ("parsed", "differentiated", "optimized", "loops", "llvm", "asm")
+
+_serial = itertools.count(1)
+
+
+class Compilation:
+    """One specialisation on its way down. Each stage is computed when it is first asked for."""
+
+    def __init__(self, stage: Callable[[], StagedFunction], name: str, machine: Machine | None = None) -> None:
+        self.machine = machine or host()
+        self._verifies = os.environ.get("WENGERT_VERIFY", "") not in ("", "0")
+        self._folder: Path | None = None
+        self._times: list[str] = []
+        if dump := os.environ.get("WENGERT_DUMP"):
+            label = re.sub(r"\W+", "_", name).strip("_")
+            self._folder = Path(dump) / f"{label}-{os.getpid()}-{next(_serial)}"
+            self._folder.mkdir(parents=True, exist_ok=True)
+        self._staged = self._timed("parse", stage)
+        self.parsed = self._inspect("parse", self._staged.function)
+
+    @cached_property
+    def differentiated(self) -> Function:
+        function = self._run("differentiate", differentiate, self._run("simplify", simplify, self.parsed))
+        return self._staged.export(function)
+
+    @cached_property
+    def optimized(self) -> Function:
+        return self._run("simplify", simplify, self._run("batch", batch, self.differentiated))
+
+    @cached_property
+    def loops(self) -> Function:
+        function = self.optimized
+        passes: list[tuple[str, Callable[[Function], Function]]] = [
+            ("scalarize", scalarize),
+            ("fuse", fuse),
+            ("scalarize", scalarize),
+            ("guard-chains", guard_chains),
+            ("bufferize", bufferize),
+            ("vectorize", lambda f: vectorize(f, self.machine.vector_bytes)),
+        ]
+        for name, run in passes:
+            function = self._run(name, run, function)
+        return function
+
+    @cached_property
+    def generated(self) -> llvm.Generated:
+        function = self._run("lower-math", lambda f: lower_math(f, self.machine.has_fma), self.loops)
+        results = types_of(self.optimized.body.yielded)
+        generated = self._timed("emit-llvm", lambda: llvm.generate(function, self._staged.signature, results))
+        self._dump("emit-llvm.ll", lambda: generated.text)
+        return generated
+
+    def text(self, stage: str) -> str:
+        if stage == "llvm":
+            return self.generated.text
+        if stage == "asm":
+            return self.machine.assembly(self.generated.text)
+        return to_text(getattr(self, stage))
+
+    def executable(self) -> Executable:
+        text, program = self.generated
+        code = self._timed("codegen", lambda: self.machine.object_code(text))
+        self._dump("codegen.s", lambda: self.machine.assembly(text))
+        return Executable(program._replace(code=code))
+
+    def _run(self, name: str, run: Callable[[Function], Function], function: Function) -> Function:
+        return self._inspect(name, self._timed(name, lambda: run(function)))
+
+    def _inspect(self, name: str, function: Function) -> Function:
+        self._dump(f"{name}.mlir", lambda: to_text(function))
+        if self._verifies:
+            module_of([function]).verify()
+        return function
+
+    def _timed(self, name: str, step: Callable[[], T]) -> T:
+        start = time.perf_counter()
+        result = step()
+        self._times.append(f"{name:<14}{1e3 * (time.perf_counter() - start):9.2f} ms\n")
+        if self._folder is not None:
+            (self._folder / "times.txt").write_text("".join(self._times))
+        return result
+
+    def _dump(self, name: str, text: Callable[[], str]) -> None:
+        if self._folder is not None:
+            (self._folder / f"{len(self._times):02}-{name}").write_text(text())

@@ -1,0 +1,166 @@
+"""What a specialisation assumes of a call, where it finds its inputs, and how it builds its result.
+
+The frontend writes this down as it reads arguments, globals and closure variables. The backend turns it into the
+native entry, which follows the same paths on every call. That is why nothing goes stale.
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+from wengert.dialects.types import DType, Shape
+
+# Sources: paths to Python objects.
+
+
+@dataclass(frozen=True)
+class Root:
+    """The function that was decorated."""
+
+
+@dataclass(frozen=True)
+class Argument:
+    """Keyword arguments follow the positional ones."""
+
+    position: int
+
+
+class Object:
+    """One particular object."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Object) and self.value is other.value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+
+@dataclass(frozen=True)
+class Item:
+    """Of a tuple or a list whose length has been guarded."""
+
+    of: "Source"
+    position: int
+    in_list: bool = False
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Of a dict."""
+
+    of: "Source"
+    key: Hashable
+
+
+@dataclass(frozen=True)
+class Attribute:
+    of: "Source"
+    name: str
+
+
+@dataclass(frozen=True)
+class Field:
+    """A field of a Python function, such as `__code__`, or the `cell_contents` of a closure's cell."""
+
+    of: "Source"
+    name: str
+
+
+Source = Root | Argument | Object | Item | Entry | Attribute | Field
+
+# Guards. A source that leads nowhere fails every guard but `Absent`.
+
+
+@dataclass(frozen=True)
+class Same:
+    source: Source
+    other: Source
+
+
+@dataclass(frozen=True)
+class Equal:
+    source: Source
+    other: Source
+
+
+@dataclass(frozen=True)
+class HasType:
+    source: Source
+    cls: type
+
+
+@dataclass(frozen=True)
+class HasLength:
+    """Of a tuple or a list."""
+
+    source: Source
+    length: int
+
+
+@dataclass(frozen=True)
+class Absent:
+    source: Entry | Attribute
+
+
+@dataclass(frozen=True)
+class Holds:
+    """Asks Python. It is for what is rare, since it costs as much as all the others together."""
+
+    predicate: Callable[..., bool]
+    sources: tuple[Source, ...]
+
+
+@dataclass(eq=False)
+class ArrayInput:
+    source: Source
+    dtype: DType
+    shape: Shape
+
+
+@dataclass(eq=False)
+class ScalarInput:
+    source: Source
+    dtype: DType
+    is_python_int: bool = False
+    pinned: Any = None
+    """The value that the code was specialised on, if it was."""
+
+
+LARGEST_INT = 2**62
+"""A Python int beyond this is a compile-time constant."""
+
+Input = ArrayInput | ScalarInput
+Guard = Same | Equal | HasType | HasLength | Absent | Holds | Input
+
+# Recipes for results.
+
+
+@dataclass(frozen=True)
+class Output:
+    """One of the compiled function's results. A scalar becomes NumPy's, or with `python`, Python's."""
+
+    position: int
+    python: bool = False
+
+
+@dataclass(eq=False)
+class Build:
+    """`function(*parts)`, or without a function, the tuple of the parts."""
+
+    function: Callable[..., Any] | None
+    parts: tuple["Recipe", ...]
+
+
+Recipe = Source | Output | Build
+
+
+@dataclass
+class Signature:
+    positional: int
+    keywords: tuple[str, ...]
+    guards: dict[Guard, None] = field(default_factory=dict)
+    """In the order that makes each safe to test. The inputs among them are the function's arguments."""
+    result: Recipe = field(default_factory=lambda: Object(None))

@@ -1,0 +1,105 @@
+"""Each transform with its options, as a value. A compiled function is a callable and a chain of these.
+
+They are hashable, because they key the compiled code. The frontend knows how to stage them.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transform:
+    skips_receiver: bool = False
+    """Whether the first argument is a method's `self`, which the transform leaves alone."""
+
+    @property
+    def label(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
+    def counts_positions(self) -> bool:
+        """Whether the user numbered the arguments. On a method those numbers count `self`, as in JAX."""
+        return False
+
+    def on_method(self) -> Self:
+        return self if self.counts_positions else replace(self, skips_receiver=True)
+
+
+@dataclass(frozen=True)
+class Jit(Transform):
+    static_argnums: tuple[int, ...] = ()
+    static_argnames: tuple[str, ...] = ()
+
+    counts_positions = True
+
+
+@dataclass(frozen=True)
+class Derivative(Transform):
+    argnums: int | tuple[int, ...] | None = None
+    has_aux: bool = False
+    primal: bool = False
+
+    @property
+    def counts_positions(self) -> bool:
+        return self.argnums is not None
+
+
+class Grad(Derivative):
+    pass
+
+
+class Hessian(Derivative):
+    pass
+
+
+@dataclass(frozen=True)
+class Jacobian(Derivative):
+    mode: str = "auto"
+
+
+class Hvp(Transform):
+    pass
+
+
+@dataclass(frozen=True)
+class Jvp(Transform):
+    has_aux: bool = False
+
+
+@dataclass(frozen=True)
+class Linearize(Transform):
+    transposed: bool = False
+    has_aux: bool = False
+
+
+class Axes:
+    """A nest of axes, compared by its text because lists and dicts cannot be hashed."""
+
+    def __init__(self, nest: Any) -> None:
+        self.nest = nest
+        self._text = repr(nest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Axes) and self._text == other._text
+
+    def __hash__(self) -> int:
+        return hash(self._text)
+
+
+@dataclass(frozen=True)
+class Vmap(Transform):
+    in_axes: Axes
+    out_axes: Axes
+
+    @property
+    def counts_positions(self) -> bool:
+        return isinstance(self.in_axes.nest, tuple | list)
+
+
+@dataclass(frozen=True)
+class BatchedJacobian(Transform):
+    jacobian: Jacobian
+    batch_axis: int
+    in_axes: Axes
+
+    label = "batched_jacobian"

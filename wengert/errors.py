@@ -1,0 +1,62 @@
+"""Errors, and how they point at the user's code."""
+
+import linecache
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+
+class Site(NamedTuple):
+    """A place in the user's source. Lines and columns count from 1."""
+
+    file: str
+    line: int
+    column: int
+    function: str
+
+    def __str__(self) -> str:
+        heading = f'  File "{self.file}", line {self.line}, in {self.function}'
+        source = linecache.getline(self.file, self.line)
+        if not source.strip():
+            return heading
+        # Python counts columns in bytes of UTF-8.
+        before = source.encode()[: self.column - 1].decode(errors="ignore").lstrip()
+        return f"{heading}\n    {source.strip()}\n    {' ' * len(before)}^"
+
+
+def trace(sites: Sequence[Site]) -> str:
+    """A chain of calls, outermost first."""
+    return "\n".join(map(str, sites))
+
+
+class CompileError(Exception):
+    """Code that Wengert cannot compile: the cause, where it is, and what to write instead."""
+
+    def __init__(self, cause: str, remedy: str, sites: Sequence[Site] = ()) -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+        self.sites = tuple(sites)
+
+    def __str__(self) -> str:
+        return "\n".join(filter(None, [self.cause, trace(self.sites), f"Remedy: {self.remedy}."]))
+
+
+class _Located(str):
+    """Text that stays readable in a `KeyError`, which shows the `repr` of its argument."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def locate(error: BaseException, sites: Sequence[Site]) -> BaseException:
+    """Make `error` say where in the user's code it arose, unless it says so already."""
+    state: dict[str, Any] = vars(error)
+    if sites and not state.get("sites"):
+        state["sites"] = tuple(sites)
+        if isinstance(error, CompileError):
+            return error
+        if type(error).__module__.partition(".")[0] in ("builtins", "numpy") and len(error.args) == 1:
+            error.args = (_Located(f"{error.args[0]}\n{trace(sites)}"),)
+        else:
+            error.add_note(trace(sites))
+    return error

@@ -1,0 +1,19 @@
+"""NumPy's and Python's functions, written in the Python that Wengert compiles.
+
+The frontend stages one of these in place of the function that it implements, so a composite needs no derivative
+rule and no backend code. An argument that it does not declare is refused by name.
+"""
+
+from wengert.library import construction, elementwise, iteration, products, rearrangement, reductions, sequences
+from wengert.library.registry import COMPOSITES
+
+__all__ = [
+    "COMPOSITES",
+    "construction",
+    "elementwise",
+    "iteration",
+    "products",
+    "rearrangement",
+    "reductions",
+    "sequences",
+]

@@ -1,0 +1,59 @@
+"""Elementwise functions that are not ufuncs."""
+
+from typing import Any
+
+import numpy as np
+
+from wengert.library.registry import implements
+
+
+@implements(np.clip)
+def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    a = a if low is None else np.maximum(a, low)
+    return np.positive(a, out=out) if high is None else np.minimum(a, high, out=out)
+
+
+@implements(np.round, np.around)
+def round_(a: Any, decimals: Any = 0) -> Any:
+    a = np.asarray(a)
+    if a.dtype.kind != "f" and decimals >= 0:
+        return a.copy()[()]
+    scale = 10.0 ** abs(decimals)
+    return (np.rint(a * scale) / scale if decimals >= 0 else np.rint(a / scale) * scale).astype(a.dtype)
+
+
+@implements(np.real)
+def real(val: Any) -> Any:
+    return val
+
+
+@implements(np.nan_to_num)
+def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    x = np.asarray(x)
+    if x.dtype.kind != "f":
+        return x.copy()[()]
+    largest = np.finfo(x.dtype).max
+    finite = np.where(x == np.inf, largest if posinf is None else posinf, x)
+    return np.where(np.isnan(x), nan, np.where(x == -np.inf, -largest if neginf is None else neginf, finite))[()]
+
+
+@implements(np.isclose)
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    gap = np.abs(np.subtract(a, np.multiply(b, 1.0)))
+    close = ((gap <= atol + rtol * np.abs(b)) & np.isfinite(b)) | np.equal(a, b)
+    return close | (np.isnan(a) & np.isnan(b)) if equal_nan else close
+
+
+@implements(np.allclose)
+def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    return bool(np.all(isclose(a, b, rtol, atol, equal_nan)))
+
+
+@implements(np.polyval)
+def polyval(p: Any, x: Any) -> Any:
+    p, x = np.asarray(p), np.asarray(x)
+    total = np.zeros(x.shape, np.result_type(p, x))[()]
+    for coefficient in p:
+        total = total * x + coefficient
+    return total

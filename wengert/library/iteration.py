@@ -1,0 +1,84 @@
+"""The builtins that are loops."""
+
+import functools
+import math
+from typing import Any
+
+from wengert.library.registry import implements
+
+_ABSENT: Any = object()
+
+
+@implements(list)
+def list_(iterable: Any = (), /) -> Any:
+    return [item for item in iterable]  # noqa: C416 (this is what `list` means)
+
+
+@implements(functools.reduce)
+def reduce(function: Any, iterable: Any, initial: Any = _ABSENT, /) -> Any:
+    items = list(iterable)
+    if not items:
+        if initial is _ABSENT:
+            raise TypeError("reduce() of empty iterable with no initial value")
+        return initial
+    total = items[0] if initial is _ABSENT else function(initial, items[0])
+    for item in _after_first(items):
+        total = function(total, item)
+    return total
+
+
+def _after_first(items: Any) -> Any:
+    return map(lambda k: items[k], range(1, len(items)))  # noqa: C417 (`map` stays lazy over a run-time range)
+
+
+@implements(sum)
+def sum_(iterable: Any, /, start: Any = 0) -> Any:
+    for item in iterable:
+        start = start + item
+    return start
+
+
+@implements(math.prod)
+def prod(iterable: Any, /, *, start: Any = 1) -> Any:
+    for item in iterable:
+        start = start * item
+    return start
+
+
+@implements(all)
+def all_(iterable: Any, /) -> Any:
+    for item in iterable:  # noqa: SIM110 (this is what `all` means)
+        if not item:
+            return False
+    return True
+
+
+@implements(any)
+def any_(iterable: Any, /) -> Any:
+    for item in iterable:  # noqa: SIM110 (this is what `any` means)
+        if item:
+            return True
+    return False
+
+
+def _extreme(name: str, beats: Any, arguments: Any, key: Any, default: Any) -> Any:
+    """Python keeps the first of equal items, so that one alone gets the derivative."""
+    best = None
+    for item in arguments[0] if len(arguments) == 1 else arguments:
+        if best is None or (beats(item, best) if key is None else beats(key(item), key(best))):
+            best = item
+    if best is None:
+        if default is _ABSENT:
+            raise ValueError(f"{name}() arg is an empty sequence")
+        return default
+    return best
+
+
+@implements(max)
+def max_(*arguments: Any, key: Any = None, default: Any = _ABSENT) -> Any:
+    return _extreme("max", lambda a, b: a > b, arguments, key, default)
+
+
+@implements(min)
+def min_(*arguments: Any, key: Any = None, default: Any = _ABSENT) -> Any:
+    return _extreme("min", lambda a, b: a < b, arguments, key, default)

@@ -1,0 +1,39 @@
+"""Which tensors will share memory, and which ops would like to write into their operand's.
+
+Fusion moves reads later. If it moved one past an update of the same array, the update could no longer happen in
+place, and changing one element would cost a copy of them all.
+"""
+
+from wengert.dialects.control import If, Loop
+from wengert.dialects.indexing import Scatter, Slice, Update
+from wengert.dialects.ir import Op, Value
+from wengert.dialects.shapes import Broadcast, Concatenate, Reshape, Tie, Transpose
+
+View = Broadcast | Reshape | Slice | Tie | Transpose
+
+
+def base(value: Value) -> Value:
+    """The tensor that `value` is a view of."""
+    while isinstance(value.producer, View) and value.shape and value.producer.source.shape:
+        value = value.producer.source
+    return value
+
+
+def appends(op: Op) -> bool:
+    """Whether `op` lengthens its first operand, whose memory can grow to hold the result."""
+    return isinstance(op, Concatenate) and op.axis == 0 and op.inputs[0].shape[0] is None
+
+
+def consumed(op: Op) -> set[Value]:
+    """The bases whose memory `op` takes over, if nothing uses them later."""
+    match op:
+        case Update() | Scatter():
+            taken = [op.target]
+        case Loop():
+            taken = [carry.start for carry in op.carries]
+        case If():
+            taken = [value for body in op.bodies for value in body.yielded]
+            taken += [value for body in op.bodies for inner in body for value in consumed(inner)]
+        case _:
+            taken = [op.inputs[0]] if appends(op) else []
+    return {base(value) for value in taken if value.shape}

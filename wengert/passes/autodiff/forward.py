@@ -1,0 +1,189 @@
+"""Forward mode: beside each value, its tangent.
+
+A tangent that is zero by construction is `None`, and costs nothing. Tangents meet slopes only in `wg.chain`, so
+a zero tangent stays zero through an infinite or undefined slope.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import reduce as fold_left
+
+from wengert.dialects.builder import constant, emit
+from wengert.dialects.contraction import Dot, Reduce, dot, reduce
+from wengert.dialects.control import For, If, Loop, branch, loop, trip_count
+from wengert.dialects.dataflow import Dataflow
+from wengert.dialects.elementwise import Elementwise, Partials
+from wengert.dialects.functions import Call, Function, call, function
+from wengert.dialects.ir import Body, Op, Value, types_of
+from wengert.dialects.primitives import accumulate, cast, chain, equal
+from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.shapes import (
+    Tie,
+    broadcast,
+    broadcast_like,
+    full,
+    product,
+    reshape,
+    sizes,
+    tie,
+    transpose,
+    zeros_like,
+)
+
+Tangent = Value | None
+
+
+def forward(body: Body, primals: Sequence[Value], tangents: Sequence[Tangent]) -> tuple[list[Value], list[Tangent]]:
+    """Emit `body` at `primals`. Gives what it yields, and the tangents of that."""
+    seeds = [argument for argument, tangent in zip(body.arguments, tangents, strict=True) if tangent is not None]
+    rewriter = _Forward(Dataflow(body, _is_differentiable).dependents(seeds))
+    rewriter.bind(body.arguments, primals)
+    rewriter.bind_tangents(seeds, [tangent for tangent in tangents if tangent is not None])
+    rewriter.walk(body)
+    return rewriter.each(body.yielded), [rewriter.tangents.get(value) for value in body.yielded]
+
+
+def instantiate(tangent: Tangent, primal: Value) -> Value:
+    return zeros_like(primal) if tangent is None else tangent
+
+
+def _is_differentiable(op: Op, source: Value, target: Value) -> bool:
+    if isinstance(op, Elementwise) and op.primitive.partials:
+        slopes = zip(op.inputs, op.primitive.partials, strict=True)
+        return target.dtype.kind == "f" and any(operand is source and slope for operand, slope in slopes)
+    return target.dtype.kind == "f"
+
+
+class _Forward(Rewriter):
+    def __init__(self, active: set[Value]) -> None:
+        super().__init__()
+        self.active = active
+        self.tangents: dict[Value, Value] = {}
+
+    def among(self, values: Iterable[Value]) -> list[Value]:
+        return [value for value in values if value in self.active]
+
+    def dense(self, values: Iterable[Value]) -> list[Value]:
+        return [instantiate(self.tangents.get(value), self[value]) for value in values]
+
+    def bind_tangents(self, old: Iterable[Value], tangents: Iterable[Value]) -> None:
+        """For values that cross a region's boundary, where a tangent would lose track of its lengths."""
+        for value, tangent in zip(old, tangents, strict=True):
+            tied_next = value.has_one_use() and isinstance(value.users[0], Tie)
+            self.tangents[value] = tangent if tied_next else tie(tangent, sizes(self[value]))
+            if value.name_hint and not tangent.name_hint and tangent.constant is None:
+                tangent.name_hint = f"d{value.name_hint}"
+
+    def visit(self, op: Op) -> None:
+        active = self.among(op.outputs)
+        if active and (op.regions or isinstance(op, Call)):
+            results = self.control(op)
+            self.bind(op.outputs, results[: len(op.outputs)])
+            self.bind_tangents(active, results[len(op.outputs) :])
+            return
+        self.bind(op.outputs, self.copy(op))
+        if active and any(operand in self.tangents for operand in op.inputs):
+            self.tangents[op.result] = broadcast_like(self.tangent_of(op), self[op.result])
+
+    def tangent_of(self, op: Op) -> Value:
+        primals, tangents = self.each(op.inputs), [self.tangents.get(operand) for operand in op.inputs]
+        match op:
+            case Elementwise() if op.primitive.partials:
+                return _elementwise(op.primitive.partials, primals, tangents, self[op.result])
+            case Dot():
+                return _bilinear(op, primals, tangents)
+            case Reduce(combiner="maximum" | "minimum"):
+                return _extremum(op, primals[0], self.tangents[op.source], self[op.result])
+            case Reduce(combiner="multiply"):
+                return _product(op, primals[0], self.tangents[op.source])
+        # Every other op is linear in its float operands.
+        operands = [instantiate(t, x) if x.dtype.kind == "f" else x for x, t in zip(primals, tangents, strict=True)]
+        return emit(type(op), operands, [op.result.ty], op.parameters)[0]
+
+    def control(self, op: Op) -> Sequence[Value]:
+        """The results of an op with a body, and then the tangents of the active ones."""
+        if isinstance(op, Loop):
+            return self.loop(op)
+        if isinstance(op, Call):
+            given = tuple(operand in self.tangents for operand in op.inputs)
+            wanted = tuple(result in self.active for result in op.outputs)
+            callee = op.callee.variant((forward, given, wanted), lambda: _function(op.callee, given, wanted))
+            tangents = [self.tangents[operand] for operand in op.inputs if operand in self.tangents]
+            return call(callee, [*self.each(op.inputs), *tangents])
+        assert isinstance(op, If), f"{op.name} must be expanded before the transform around it"
+
+        def arm(body: Body) -> list[Value]:
+            pairs = zip(body.yielded, op.outputs, strict=True)
+            return self.inline(body, ()) + self.dense(value for value, result in pairs if result in self.active)
+
+        return branch(self[op.condition], lambda: arm(op.bodies[0]), lambda: arm(op.bodies[1]), op.rare)
+
+    def loop(self, op: Loop) -> Sequence[Value]:
+        carries, stacks, body = op.carries, op.stacks, op.body
+        moving = [k for k, carry in enumerate(carries) if carry.argument in self.active]
+        rows = [row for row in op.rows if row.tensor in self.tangents]
+        first, total = op.carried, op.carried + len(moving)
+
+        def trip(index: Value, carried: list[Value], taken: list[Value]) -> list[Value]:
+            self.bind(body.arguments, [index, *carried[:first], *taken[: len(op.rows)]])
+            self.bind_tangents((carries[k].argument for k in moving), carried[first:])
+            self.bind_tangents((row.argument for row in rows), taken[len(op.rows) :])
+            self.walk(body)
+            return [
+                *self.each(body.yielded[:first]),
+                *self.dense(carries[k].yielded for k in moving),
+                *self.each(body.yielded[first:]),
+                *self.dense(stack.yielded for stack in stacks if stack.result in self.active),
+            ]
+
+        starts = self.each(carry.start for carry in carries) + self.dense(carries[k].start for k in moving)
+        tensors = self.each(row.tensor for row in op.rows) + self.dense(row.tensor for row in rows)
+        parameters = op.parameters_for([*range(first), *moving])
+        results = loop(type(op), trip_count(op, self), starts, tensors, trip, resizes=True, **parameters)
+        end = total + len(stacks)
+        return [*results[:first], *results[total:end], *results[first:total], *results[end:]]
+
+
+def _function(callee: Function, given: Sequence[bool], wanted: Sequence[bool]) -> Function:
+    arguments = callee.body.arguments
+
+    def build(values: Sequence[Value]) -> list[Value]:
+        rest = iter(values[len(arguments) :])
+        primals, tangents = forward(callee.body, values[: len(arguments)], [next(rest) if g else None for g in given])
+        return primals + [instantiate(t, y) for y, t, want in zip(primals, tangents, wanted, strict=True) if want]
+
+    moving = [argument for argument, has_tangent in zip(arguments, given, strict=True) if has_tangent]
+    return function(f"{callee.symbol}_jvp", types_of([*arguments, *moving]), build, callee.location)
+
+
+def _elementwise(partials: Partials, primals: Sequence[Value], tangents: Sequence[Tangent], result: Value) -> Value:
+    terms = [
+        chain(tangent, slope(*primals, result))
+        for slope, tangent in zip(partials, tangents, strict=True)
+        if slope is not None and tangent is not None
+    ]
+    return fold_left(accumulate, terms, constant(0, result.dtype))
+
+
+def _bilinear(op: Dot, primals: Sequence[Value], tangents: Sequence[Tangent]) -> Value:
+    pairs = ((tangents[0], primals[1]), (primals[0], tangents[1]))
+    return fold_left(accumulate, [dot(a, b, op.labels, chain=True) for a, b in pairs if a and b])
+
+
+def _extremum(op: Reduce, x: Value, dx: Value, y: Value) -> Value:
+    """Ties share equally. A NaN equals nothing, so its shares are 0/0."""
+    hits = cast(equal(x, broadcast(y, sizes(x), op.kept)), x.dtype)
+    share = broadcast(1 / reduce(hits, op.axes), sizes(x), op.kept)
+    return reduce(chain(dx, hits * share), op.axes)
+
+
+def _product(op: Reduce, x: Value, dx: Value) -> Value:
+    """The product rule, one factor at a time. It divides by nothing, so it holds at zeros, to every order."""
+    lengths = sizes(x)
+    count, kept = product([lengths[axis] for axis in op.axes]), [lengths[axis] for axis in op.kept]
+    factors = [reshape(transpose(value, [*op.axes, *op.kept]), [count, *kept]) for value in (x, dx)]
+
+    def trip(_: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
+        (y, dy), (factor, dfactor) = carried, rows
+        return [y * factor, accumulate(chain(dy, factor), chain(dfactor, y))]
+
+    return loop(For, count, [full(kept, 1, x.dtype), full(kept, 0, x.dtype)], factors, trip)[1]

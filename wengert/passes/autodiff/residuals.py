@@ -1,0 +1,77 @@
+"""Which values of a region to save for its linear part, and which to compute again.
+
+The choice is a minimum cut, by bytes, between what cannot be recomputed and what the linear part needs. So a loop
+saves the element that it read from an array and not the array, and saves one state instead of the dozen products
+that follow from it.
+"""
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterable
+
+from wengert.dialects.ir import Op, Value
+from wengert.dialects.shapes import estimated_size
+
+_Node = tuple[Value | None, bool]
+"""Each value is two nodes, joined by an edge that costs its size. `False` is the end nearer its users."""
+
+_NEEDED: _Node = (None, False)
+_FIXED: _Node = (None, True)
+
+
+def choose(
+    needed: Iterable[Value], local: Collection[Value], recomputable: Callable[[Op], bool]
+) -> tuple[list[Value], set[Op]]:
+    """The values to save and the ops to run again. Values that are not `local` are at hand for free."""
+
+    def operands(value: Value) -> list[Value] | None:
+        op = value.producer
+        return [v for v in op.needs() if v in local] if op is not None and recomputable(op) else None
+
+    wanted = [value for value in dict.fromkeys(needed) if value in local]
+    capacity: defaultdict[_Node, dict[_Node, float]] = defaultdict(dict)
+    capacity[_NEEDED] = {(value, False): math.inf for value in wanted}
+    sources: dict[Value, list[Value] | None] = {}
+    pending = list(wanted)
+    while pending:
+        if (value := pending.pop()) not in sources:
+            found = sources[value] = operands(value)
+            capacity[value, False][value, True] = max(estimated_size(value), 1) * value.dtype.itemsize
+            capacity[value, True] = {_FIXED: math.inf} if found is None else {(v, False): math.inf for v in found}
+            pending.extend(found or ())
+
+    near = _minimum_cut(capacity)
+    saved: dict[Value, None] = {}
+    replayed: set[Op] = set()
+    pending = wanted[::-1]
+    while pending:
+        value = pending.pop()
+        if (value, True) not in near:
+            saved[value] = None
+        elif value.producer is not None and value.producer not in replayed:
+            replayed.add(value.producer)
+            pending.extend(sources[value] or ())
+    return list(saved), replayed
+
+
+def _minimum_cut(capacity: defaultdict[_Node, dict[_Node, float]]) -> Collection[_Node]:
+    """The nodes on the needed side of the minimum cut that lies closest to it, by Edmonds and Karp's method."""
+    while True:
+        parents = {_NEEDED: _NEEDED}
+        frontier = deque([_NEEDED])
+        while frontier and _FIXED not in parents:
+            node = frontier.popleft()
+            for neighbour, room in capacity[node].items():
+                if room > 0 and neighbour not in parents:
+                    parents[neighbour] = node
+                    frontier.append(neighbour)
+        if _FIXED not in parents:
+            return parents
+        path, node = [], _FIXED
+        while node != _NEEDED:
+            path.append((parents[node], node))
+            node = parents[node]
+        flow = min(capacity[a][b] for a, b in path)
+        for a, b in path:
+            capacity[a][b] -= flow
+            capacity[b][a] = capacity[b].get(a, 0) + flow

@@ -1,0 +1,79 @@
+"""How a loop keeps its residuals from one trip until the linear loop reaches the same trip.
+
+There is no tape type. A residual of fixed shape in a counted loop is one of its stacks. In a `while` it is
+appended to a flat carried tensor, which becomes a stack afterwards. A residual whose lengths vary is appended to
+a flat tensor too, and its offset and lengths are kept as residuals of fixed shape. All of these are ordinary
+tensor ops, so derivatives of any order need nothing more.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from wengert.dialects.builder import index
+from wengert.dialects.indexing import Span, read
+from wengert.dialects.ir import Extent, Size, Value
+from wengert.dialects.shapes import concatenate, conform, empty, product, reshape, resolve, sizes
+from wengert.dialects.types import I64, DType
+
+
+def is_ragged(value: Value, depth: int) -> bool:
+    """Whether the lengths of `value` are defined inside a region at this depth."""
+    sources = [extent.tensor if isinstance(extent, Extent) else extent for extent in value.extents]
+    return any(isinstance(source, Value) and source.depth >= depth for source in sources)
+
+
+def _appended(flat: Value, value: Value) -> Value:
+    return concatenate([flat, reshape(value, [product(sizes(value))])])
+
+
+class Tape:
+    def __init__(self, residuals: Sequence[Value], depth: int, counted: bool) -> None:
+        self.residuals = residuals
+        self.counted = counted
+        self.ragged = [value for value in residuals if is_ragged(value, depth)]
+        self.records: list[tuple[DType, list[Size]]] = []
+        """The dtype and lengths of each thing of fixed shape that a trip leaves."""
+        for value in residuals:
+            if value in self.ragged:
+                self.records += [(I64, [])] * (1 + value.shape.count(None))
+            else:
+                self.records.append((value.dtype, [resolve(extent) for extent in value.extents]))
+
+    def starts(self) -> list[Value]:
+        """The carries that recording adds to the loop."""
+        dtypes = [value.dtype for value in self.ragged] + [dtype for dtype, _ in self.records if not self.counted]
+        return [empty([index(0)], dtype) for dtype in dtypes]
+
+    def record(self, values: Sequence[Value], carried: Sequence[Value]) -> tuple[list[Value], list[Value]]:
+        """Keep one trip's residuals. Gives the next carries, and the rows to stack."""
+        flats = iter(carried)
+        following: list[Value] = []
+        records: list[Value] = []
+        for residual, value in zip(self.residuals, values, strict=True):
+            if residual in self.ragged:
+                flat = next(flats)
+                records += [n for n in (*sizes(flat), *sizes(value)) if isinstance(n, Value)]
+                following.append(_appended(flat, value))
+            else:
+                records.append(value)
+        if self.counted:
+            return following, records
+        return following + [_appended(flat, value) for flat, value in zip(flats, records, strict=True)], []
+
+    def finish(self, carried: Sequence[Value], stacks: Sequence[Value], trips: Size) -> list[Value]:
+        """Take the loop's results. Gives the tensors whose rows `replay` needs."""
+        self._flats = carried[: len(self.ragged)]
+        if self.counted:
+            return list(stacks)
+        pairs = zip(carried[len(self.ragged) :], self.records, strict=True)
+        return [reshape(flat, [trips, *lengths]) for flat, (_, lengths) in pairs]
+
+    def replay(self, rows: Sequence[Value]) -> Iterator[Value]:
+        """One trip's residuals."""
+        records, flats = iter(rows), iter(self._flats)
+        for residual in self.residuals:
+            if residual in self.ragged:
+                start = next(records)
+                lengths: list[Size] = [next(records) if n is None else n for n in residual.shape]
+                yield conform(reshape(read(next(flats), [Span(start, 1, product(lengths))]), lengths), residual.shape)
+            else:
+                yield next(records)

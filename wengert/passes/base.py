@@ -1,0 +1,33 @@
+"""What a pass over whole functions adds to a `Rewriter`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from wengert.dialects.functions import Call, Function, call, function
+from wengert.dialects.ir import Op, Value, types_of
+from wengert.dialects.rewriter import Rewriter
+from wengert.passes.prune import prune
+
+
+class FunctionPass(Rewriter):
+    """Rebuilds a function, and each of its callees once. `options` are the arguments of the subclass's constructor."""
+
+    def __init__(self, source: Function, *options: Any) -> None:
+        super().__init__()
+        self.source = source
+        self.options = options
+
+    @classmethod
+    def run(cls, source: Function, *options: Any) -> Function:
+        def build(arguments: Sequence[Value]) -> Sequence[Value]:
+            return cls(source, *options).inline(source.body, arguments)
+
+        result = function(source.symbol, types_of(source.body.arguments), build, source.location)
+        prune(result.body)
+        return result
+
+    def rewritten(self, callee: Function) -> Function:
+        return callee.variant((type(self), self.options), lambda: self.run(callee, *self.options))
+
+    def copy(self, op: Op) -> Sequence[Value]:
+        return call(self.rewritten(op.callee), self.each(op.inputs)) if isinstance(op, Call) else super().copy(op)

@@ -1,0 +1,297 @@
+"""Batching: replace a map by ops on whole batches, with the batch as a new first axis.
+
+That pays in two cases. A map over the directions of a Jacobian then computes its primal once. A map whose work is
+mostly products with shared matrices becomes a few large products, taken in chunks so that its temporaries do not
+grow with the batch. Every other map stays a loop over samples, as does one whose samples take different paths.
+"""
+
+import string
+from collections.abc import Iterable, Sequence
+
+from wengert.dialects.builder import Nesting, emit, region
+from wengert.dialects.contraction import Dot, Reduce, dot, reduce
+from wengert.dialects.control import For, If, Loop, Map, While, branch, loop, trip_count
+from wengert.dialects.dataflow import Dataflow
+from wengert.dialects.elementwise import Elementwise
+from wengert.dialects.functions import Call, Function
+from wengert.dialects.indexing import (
+    Gather,
+    Scatter,
+    Slice,
+    Span,
+    Update,
+    along,
+    gather,
+    read,
+    scatter,
+    whole,
+    write,
+)
+from wengert.dialects.ir import Body, Effect, Op, Size, Value, types_of
+from wengert.dialects.primitives import accumulate, minimum
+from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.shapes import (
+    Broadcast,
+    Concatenate,
+    Dim,
+    Pack,
+    Reshape,
+    Sized,
+    Tie,
+    Transpose,
+    broadcast,
+    concatenate,
+    conform,
+    empty,
+    estimated_size,
+    full,
+    iota,
+    is_zero,
+    move_axis,
+    reshape,
+    resolve,
+    shape_of,
+    sizes,
+    static_shape,
+    tie,
+    transpose,
+)
+from wengert.passes.base import FunctionPass
+from wengert.passes.prune import prune
+from wengert.passes.work import op_work, work
+
+SHARED_MATRIX = 256
+"""The fewest elements of a shared matrix for which large products beat SIMD lanes."""
+
+CHUNK = 1024
+"""How many samples are batched at a time."""
+
+
+def batch(source: Function) -> Function:
+    return _Choose.run(source)
+
+
+class _Choose(FunctionPass):
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if not isinstance(op, Map):
+            return self.copy(op)
+        inputs = self.each(op.inputs)
+
+        def build(arguments: Sequence[Value]) -> Sequence[Value]:
+            op.describe_arguments(inputs, arguments)
+            return self.inline(op.body, arguments)
+
+        body = region(types_of(op.body.arguments), build, Nesting.LOOP)
+        prune(body)
+        varying = _varying(body, body.arguments)
+        if op.combiners or not _can_batch(body, varying) or not (op.directions or _is_products(body, varying)):
+            return emit(Map, inputs, types_of(op.outputs), op.parameters, [body])
+        count, starts, tensors = trip_count(op, self), inputs[1 : 1 + op.carried], inputs[1 + op.carried :]
+        if op.directions or (isinstance(count, int) and count <= 4 * CHUNK):
+            return _batched(body, varying, count, 0, starts, tensors)
+        return _chunked(body, varying, count, starts, tensors)
+
+
+def _varying(body: Body, seeds: Iterable[Value]) -> set[Value]:
+    return Dataflow(body, lambda op, *_: not isinstance(op, Dim)).dependents(seeds)
+
+
+def _callee_varying(op: Call, varying: set[Value]) -> set[Value]:
+    arguments = op.callee.body.arguments
+    return _varying(op.callee.body, [a for a, operand in zip(arguments, op.inputs, strict=True) if operand in varying])
+
+
+def _must_be_shared(op: Op) -> Sequence[Value]:
+    """The operands that decide a path, a length or a window."""
+    match op:
+        case While():
+            return [op.count, op.carries[0].argument]
+        case Loop() | If():
+            return op.inputs[:1]
+        case Slice():
+            return op.inputs[1:]
+        case Update():
+            return op.starts
+        case Sized():
+            return op.inputs[len(op.arguments) :]
+    return op.inputs if op.own_effect else ()
+
+
+def _can_batch(body: Body, varying: set[Value]) -> bool:
+    return all(
+        _can_batch(op.callee.body, _callee_varying(op, varying))
+        if isinstance(op, Call)
+        else varying.isdisjoint(_must_be_shared(op))
+        for op in body.nested()
+    )
+
+
+def _is_products(body: Body, varying: set[Value]) -> bool:
+    def is_shared_product(op: Op) -> bool:
+        shared = [operand for operand in op.inputs if operand not in varying]
+        return isinstance(op, Dot) and len(shared) == 1 and estimated_size(shared[0]) >= SHARED_MATRIX
+
+    if any(op.effect is Effect.ORDERED for op in body):
+        return False
+    return 4 * sum(op_work(op) for op in body if is_shared_product(op)) > work(body)
+
+
+def _batched(
+    body: Body, varying: set[Value], count: Size, first: Size, starts: Sequence[Value], tensors: Sequence[Value]
+) -> list[Value]:
+    """The results of a map over `count` samples, whose indices start at `first`."""
+    batcher = _Batcher(count, varying)
+    zeros = [full([count, *sizes(start)], 0, start.dtype) for start in starts]
+    rows = [conform(rows, shape_of([count]) + rows.shape[1:]) for rows in tensors]
+    batcher.inline(body, [iota(count) + first, *zeros, *rows])
+    results = [batcher.full(value) for value in body.yielded]
+    return [accumulate(s, _total(value)) for s, value in zip(starts, results, strict=False)] + results[len(starts) :]
+
+
+def _chunked(
+    body: Body, varying: set[Value], count: Size, starts: Sequence[Value], tensors: Sequence[Value]
+) -> list[Value]:
+    stacks = [empty([count, *map(resolve, value.extents)], value.dtype) for value in body.yielded[len(starts) :]]
+
+    def trip(chunk: Value, carried: list[Value], _: list[Value]) -> list[Value]:
+        span = Span(chunk * CHUNK, 1, minimum(count - chunk * CHUNK, CHUNK))
+        rows = [read(tensor, along(tensor, 0, span)) for tensor in tensors]
+        results = _batched(body, varying, span.length, span.start, carried[: len(starts)], rows)
+        pairs = zip(carried[len(starts) :], results[len(starts) :], strict=True)
+        return results[: len(starts)] + [write(stack, along(stack, 0, span), piece) for stack, piece in pairs]
+
+    return loop(For, (count + (CHUNK - 1)) // CHUNK, [*starts, *stacks], (), trip)
+
+
+def _total(value: Value) -> Value:
+    """The sum over the batch. A batch of outer products, the usual term of a gradient, becomes one product."""
+    op = value.producer
+    if is_zero(value):
+        return full(sizes(value)[1:], 0, value.dtype)
+    if (terms := accumulate.operands_of(value)) and all(term.shape for term in terms):
+        return accumulate(*map(_total, terms))
+    if isinstance(op, Transpose) and op.order[0] == 0:
+        return transpose(_total(op.source), [axis - 1 for axis in op.order[1:]])
+    if isinstance(op, Dot) and all(op.labels[2][0] in term for term in op.labels):
+        return dot(op.left, op.right, [*op.labels[:2], op.labels[2][1:]], op.chain)
+    return reduce(value, [0])
+
+
+def _shifted(axes: Iterable[int]) -> list[int]:
+    return [axis + 1 for axis in axes]
+
+
+class _Batcher(Rewriter):
+    """A value in `varying` becomes a batch. Every other value is shared, and computed once."""
+
+    def __init__(self, count: Size, varying: set[Value]) -> None:
+        super().__init__()
+        self.count = count
+        self.varying = varying
+
+    def full(self, old: Value) -> Value:
+        """`old` as a batch, even if it is shared."""
+        new = self[old]
+        return new if old in self.varying else broadcast(new, [self.count, *sizes(new)], _shifted(range(new.ndim)))
+
+    def like(self, old: Value, model: Value) -> Value:
+        return self.full(old) if model in self.varying else self[old]
+
+    def lengths(self, op: Sized) -> list[Size]:
+        return [self.count, *map(self.size, op.sizes)]
+
+    def window(self, spans: Iterable[Span]) -> list[Span]:
+        return [whole(self.count), *(Span(self.size(s.start), s.step, self.size(s.length)) for s in spans)]
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if isinstance(op, Dim) and op.source in self.varying:
+            return emit(Dim, [self[op.source]], [op.result.ty], {"axis": op.axis + 1})
+        if self.varying.isdisjoint(op.needs()):
+            return self.copy(op)
+        match op:
+            case If():
+                return self.branch(op)
+            case Loop():
+                return self.loop(op)
+            case Call():
+                return _Batcher(self.count, _callee_varying(op, self.varying)).inline(
+                    op.callee.body, self.each(op.inputs)
+                )
+        return [self.rule(op)]
+
+    def rule(self, op: Op) -> Value:
+        first = self[op.inputs[0]]
+        match op:
+            case Elementwise():
+                return self.elementwise(op)
+            case Tie():
+                return tie(first, self.lengths(op))
+            case Broadcast():
+                return broadcast(first, self.lengths(op), [0, *_shifted(op.axes)])
+            case Reshape():
+                return reshape(first, self.lengths(op))
+            case Transpose():
+                return transpose(first, [0, *_shifted(op.order)])
+            case Concatenate():
+                return concatenate([self.full(piece) for piece in op.arguments], op.axis + 1)
+            case Pack():
+                columns = [reshape(self.full(scalar), [self.count, 1]) for scalar in op.inputs]
+                return reshape(concatenate(columns, 1), [self.count, *static_shape(op.result)])
+            case Slice():
+                return read(first, self.window(op.window))
+            case Update():
+                piece = self.full(op.piece)
+                return write(self.full(op.target), self.window(op.window_for(sizes(piece)[1:])), piece, op.add)
+            case Gather() if op.source not in self.varying:
+                return gather(first, [self.full(i) for i in op.indices])
+            case Gather():
+                return gather(first, self.indices(op.indices))
+            case Scatter():
+                return scatter(self.full(op.target), self.indices(op.indices), self.full(op.pieces), op.add)
+            case Reduce():
+                return reduce(first, _shifted(op.axes), op.combiner)
+        assert isinstance(op, Dot), f"{op.name} has no batching rule"
+        new = next(letter for letter in string.ascii_letters if letter not in op.spec)
+        terms = zip(op.labels, (*op.inputs, op.result), strict=True)
+        labels = [new + term if value in self.varying else term for term, value in terms]
+        return dot(first, self[op.right], labels, op.chain)
+
+    def elementwise(self, op: Elementwise) -> Value:
+        model = next((operand for operand in op.inputs if operand.shape), None)
+
+        def spread(old: Value) -> Value:
+            if old.shape or model is None:
+                return self.full(old)
+            return broadcast(self.full(old), sizes(self.full(model)), [0])
+
+        return op.primitive(*map(spread, op.inputs), dtype=op.result.dtype)
+
+    def indices(self, old: Sequence[Value]) -> list[Value]:
+        batches = [self.full(value) for value in old]
+        return [broadcast(iota(self.count), sizes(batches[0]), [0]), *batches]
+
+    def branch(self, op: If) -> Sequence[Value]:
+        def arm(body: Body) -> list[Value]:
+            self.walk(body)
+            return list(map(self.like, body.yielded, op.outputs))
+
+        results = branch(self[op.condition], lambda: arm(op.bodies[0]), lambda: arm(op.bodies[1]), op.rare)
+        return list(map(self.named, op.outputs, results))
+
+    def named(self, old: Value, new: Value) -> Value:
+        """Restate the batch's length, on a value that has crossed a region's boundary."""
+        return tie(new, [self.count, *sizes(new)[1:]]) if old in self.varying else new
+
+    def loop(self, op: Loop) -> Sequence[Value]:
+        def swapped(old: Value, new: Value) -> Value:
+            return move_axis(new, 0, 1) if old in self.varying else new
+
+        def trip(position: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
+            self.inline(op.body, list(map(self.named, op.body.arguments, [position, *carried, *rows])))
+            return list(map(self.like, op.body.yielded, op.outputs))
+
+        starts = [self.like(carry.start, carry.argument) for carry in op.carries]
+        tensors = [swapped(rows.tensor, self[rows.tensor]) for rows in op.rows]
+        results = loop(type(op), trip_count(op, self), starts, tensors, trip, resizes=True, **op.parameters)
+        stacks = map(swapped, op.outputs[op.carried :], results[op.carried :])
+        return [*map(self.named, op.outputs[: op.carried], results), *stacks]

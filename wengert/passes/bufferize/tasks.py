@@ -1,0 +1,94 @@
+"""How a map is cut into tasks for the thread pool.
+
+The cut depends on the trip count and the code, never on the number of threads. Each task has accumulators of its
+own, and they are combined in order. So a result has the same bits however many threads computed it.
+"""
+
+from collections.abc import Callable, Sequence
+
+from wengert.dialects.builder import index, known
+from wengert.dialects.contraction import identity
+from wengert.dialects.control import For, Map, loop
+from wengert.dialects.effects import HostCall
+from wengert.dialects.elementwise import PRIMITIVES
+from wengert.dialects.functions import Call
+from wengert.dialects.ir import Body, Size, Value
+from wengert.dialects.loop import Tasks, alloc, free
+from wengert.dialects.primitives import maximum, minimum, where
+from wengert.dialects.shapes import estimate, estimated_size, product
+from wengert.passes.bufferize.views import View, copy, scalar_view
+from wengert.passes.fusion.products import is_gemm
+from wengert.passes.work import work
+
+TASK_WORK = 200_000
+"""The additions that make a task worth waking a thread for: some tens of microseconds."""
+MOST_TASKS, MOST_TASKS_WITH_ARRAYS = 256, 16
+FEWEST_TRIPS = 8
+"""A shorter loop leaves the threads to the loops inside it."""
+
+
+def _needs_one_thread(body: Body) -> bool:
+    """Host calls must keep their order, and BLAS has threads of its own."""
+    return any(
+        isinstance(op, HostCall) or is_gemm(op) or (isinstance(op, Call) and _needs_one_thread(op.callee.body))
+        for op in body.nested()
+    )
+
+
+def _fewest_trips(op: Map) -> int:
+    """The shortest task that pays for its start, and for its share of combining the accumulators."""
+    overhead = max(TASK_WORK, 16 * sum(estimated_size(carry.start) for carry in op.carries))
+    return -(-overhead // (1 + len(op.body.yielded) + work(op.body)))
+
+
+def is_threaded(op: Map) -> bool:
+    most = estimate(op.count, 2**40)
+    return most >= max(2 * _fewest_trips(op), FEWEST_TRIPS) and not _needs_one_thread(op.body)
+
+
+def _ceil_divide(a: Size, b: Size) -> Size:
+    return known((a + (b - 1)) // b)
+
+
+Run = Callable[[Size, Size, Sequence[View]], Sequence[View]]
+"""Emits the trips from a first index, for a count, from these accumulators. Gives the new ones, and their memory."""
+
+
+def in_tasks(op: Map, count: Size, totals: Sequence[View], run: Run) -> list[View]:
+    """Run the trips of `op` in tasks. The arrays among `totals` are updated in place."""
+    most = MOST_TASKS_WITH_ARRAYS if any(total.lengths for total in totals) else MOST_TASKS
+    whole_vectors = known(where(index(count) >= 256, 16, where(index(count) >= 16, index(4), 1)))
+    grain = maximum(index(_ceil_divide(count, most)), _fewest_trips(op))
+    grain_size = known(_ceil_divide(grain, whole_vectors) * whole_vectors)
+    tasks = _ceil_divide(count, grain_size)
+    dtypes = [carry.start.dtype for carry in op.carries]
+    partials = [
+        View.over(alloc(product([tasks, *total.lengths]), dtype), [tasks, *total.lengths])
+        for total, dtype in zip(totals, dtypes, strict=True)
+    ]
+
+    def task(number: Value, *_: object) -> list[Value]:
+        starts = [
+            scalar_view(identity(op.combiner(k), dtypes[k])).broadcast(t.lengths, ()) for k, t in enumerate(totals)
+        ]
+        first = number * grain_size
+        for result, partial in zip(run(first, minimum(count - first, grain_size), starts), partials, strict=True):
+            copy(result, partial.row(number))
+            if result.lengths:
+                free(result.storage.pointer)
+        return []
+
+    def gather(number: Value, carried: list[Value], _: list[Value]) -> list[Value]:
+        for k in arrays:
+            copy(partials[k].row(number), totals[k], op.combiner(k))
+        return [
+            PRIMITIVES[op.combiner(k)](t, partials[k].load([number])) for k, t in zip(scalars, carried, strict=True)
+        ]
+
+    loop(Tasks, tasks, (), (), task)
+    arrays = [k for k, total in enumerate(totals) if total.lengths]
+    scalars = [k for k, total in enumerate(totals) if not total.lengths]
+    sums = iter(loop(For, tasks, [totals[k].load(()) for k in scalars], (), gather))
+    for partial in partials:
+        free(partial.storage.pointer)
+    return [total if total.lengths else scalar_view(next(sums)) for total in totals]

@@ -1,0 +1,130 @@
+"""A tensor in memory: a buffer, an offset, and a length and a stride for each axis."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product as positions
+
+from wengert.dialects import loop as memory
+from wengert.dialects.builder import known
+from wengert.dialects.control import loop
+from wengert.dialects.elementwise import PRIMITIVES
+from wengert.dialects.indexing import Span, Window, whole
+from wengert.dialects.ir import Size, Value
+from wengert.dialects.shapes import estimate, product
+
+UNROLLED_COPY = 8
+
+
+@dataclass(eq=False)
+class Storage:
+    """What all the views of a tensor share: a buffer, or for a broadcast scalar, the scalar."""
+
+    pointer: Value
+
+
+def row_major(lengths: Sequence[Size]) -> tuple[Size, ...]:
+    return tuple(product(lengths[axis + 1 :]) for axis in range(len(lengths)))
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    storage: Storage
+    lengths: tuple[Size, ...]
+    strides: tuple[Size, ...]
+    offset: Size = 0
+
+    @classmethod
+    def over(cls, pointer: Value, lengths: Sequence[Size]) -> "View":
+        return cls(Storage(pointer), tuple(lengths), row_major(lengths))
+
+    def has_strides(self, strides: Sequence[Size]) -> bool:
+        return all(n == 1 or known(a) == known(b) for n, a, b in zip(self.lengths, self.strides, strides, strict=True))
+
+    @property
+    def is_contiguous(self) -> bool:
+        return self.storage.pointer.ty.is_buffer and self.has_strides(row_major(self.lengths))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether its buffer, with its lengths, says all there is to say about it."""
+        return known(self.offset) == 0 and self.is_contiguous
+
+    def address(self, position: Sequence[Size]) -> Size:
+        offset = self.offset
+        for k, stride in zip(position, self.strides, strict=True):
+            offset = known(offset + known(k) * stride)
+        return offset
+
+    def load(self, position: Sequence[Size]) -> Value:
+        pointer = self.storage.pointer
+        return memory.load(pointer, self.address(position)) if pointer.ty.is_buffer else pointer
+
+    def store(self, position: Sequence[Size], value: Value, combiner: str | None = None) -> None:
+        if combiner is not None:
+            value = PRIMITIVES[combiner](self.load(position), value)
+        memory.store(self.storage.pointer, self.address(position), value)
+
+    def window(self, window: Window) -> "View":
+        kept = [
+            (span.length, stride * span.step) for span, stride in zip(window, self.strides, strict=True) if span.step
+        ]
+        offset = self.address([span.start for span in window])
+        return View(self.storage, tuple(n for n, _ in kept), tuple(stride for _, stride in kept), offset)
+
+    def along(self, axis: int, span: Span) -> "View":
+        return self.window([span if k == axis else whole(length) for k, length in enumerate(self.lengths)])
+
+    def row(self, position: Size) -> "View":
+        return self.along(0, Span(position))
+
+    def transposed(self, order: Sequence[int]) -> "View":
+        return replace(
+            self, lengths=tuple(self.lengths[k] for k in order), strides=tuple(self.strides[k] for k in order)
+        )
+
+    def broadcast(self, lengths: Sequence[Size], axes: Sequence[int]) -> "View":
+        strides = dict(zip(axes, self.strides, strict=True))
+        return replace(self, lengths=tuple(lengths), strides=tuple(strides.get(k, 0) for k in range(len(lengths))))
+
+    def reshaped(self, lengths: Sequence[Size]) -> "View | None":
+        """The same memory with other lengths, if strides can describe that."""
+        if self.is_contiguous:
+            return replace(self, lengths=tuple(lengths), strides=row_major(lengths))
+        long = [axis for axis, length in enumerate(lengths) if length != 1]
+        own = [axis for axis, length in enumerate(self.lengths) if length != 1]
+        if [known(lengths[axis]) for axis in long] != [known(self.lengths[axis]) for axis in own]:
+            return None
+        return replace(self, strides=tuple(self.strides[axis] for axis in own)).broadcast(lengths, long)
+
+
+def scalar_view(value: Value) -> View:
+    return View(Storage(value), (), ())
+
+
+def for_each(lengths: Sequence[Size], visit: Callable[[Sequence[Size]], None], outer: Sequence[Size] = ()) -> None:
+    """Emit parallel loops over every position."""
+    static = [length for length in lengths if isinstance(length, int)]
+    if len(static) == len(lengths) and estimate(product(static)) <= UNROLLED_COPY:
+        for position in positions(*map(range, static)):
+            visit([*outer, *position])
+        return
+
+    def trip(i: Value, *_: object) -> list[Value]:
+        for_each(lengths[1:], visit, [*outer, i])
+        return []
+
+    loop(memory.Parallel, lengths[0], (), (), trip)
+
+
+def copy(source: View, target: View, combiner: str | None = None) -> None:
+    """Write `source` over `target`, or combine it in. They must not overlap."""
+    if len(target.lengths) > 1 and target.is_contiguous:
+        flat = [product(target.lengths)]
+        if not any(source.strides):
+            source, target = (
+                replace(source, lengths=(), strides=()).broadcast(flat, ()),
+                target.reshaped(flat) or target,
+            )
+        elif source.is_contiguous:
+            source, target = source.reshaped(flat) or source, target.reshaped(flat) or target
+    for_each(target.lengths, lambda position: target.store(position, source.load(position), combiner))

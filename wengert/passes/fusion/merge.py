@@ -1,0 +1,152 @@
+"""Join maps that run over the same index and share data, so that rows pass from one to the next unstored.
+
+A map may join a group if it reads the group's stacks only at its own index, and needs nothing else that depends
+on the group. Joined bodies are merged in turn, so a row-wise softmax ends as one loop over rows.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from wengert.dialects.builder import Nesting, region
+from wengert.dialects.control import Map, combining, loop, trip_count
+from wengert.dialects.indexing import Slice, Span, read
+from wengert.dialects.ir import Body, Effect, Op, Value, types_of
+from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.types import INDEX
+from wengert.passes.aliasing import base, consumed
+from wengert.passes.base import FunctionPass
+
+LOOKAHEAD = 256
+"""How many ops after a map are searched for others to join it."""
+
+
+class _Group:
+    def __init__(self, first: Map) -> None:
+        self.maps: list[Map] = []
+        self.results: set[Value] = set()
+        self.stacks: set[Value] = set()
+        self.data: set[Value] = set()
+        self.has_effects = False
+        self.add(first)
+
+    def add(self, op: Map) -> None:
+        self.maps.append(op)
+        self.results.update(op.outputs)
+        self.stacks.update(stack.result for stack in op.stacks)
+        self.data.update(base(value) for value in (*op.needs(), *op.outputs) if value.shape)
+        self.has_effects |= op.effect is Effect.ORDERED
+
+    def admits(self, op: Op, needs: Sequence[Value]) -> bool:
+        if not isinstance(op, Map) or op.count is not self.maps[0].count:
+            return False
+        if (self.has_effects and op.effect is Effect.ORDERED) or self.data.isdisjoint(map(base, needs)):
+            return False
+        if any(carry.start in self.results for carry in op.carries):
+            return False
+        if any(rows.tensor in self.results and rows.tensor not in self.stacks for rows in op.rows):
+            return False
+        return all(
+            value in self.stacks and isinstance(inner, Slice) and inner.window[0] == Span(op.index)
+            for inner in _with_yields(op.body)
+            for value in inner.inputs
+            if value in self.results
+        )
+
+
+def _with_yields(body: Body) -> list[Op]:
+    ops = list(body.nested())
+    return [*ops, body.terminator, *(inner.terminator for op in ops for inner in op.bodies)]
+
+
+def _schedule(ops: Sequence[Op]) -> list[Op | _Group]:
+    """An order for `ops`, in which maps to be joined stand together."""
+    ordered: list[Op | _Group] = []
+    pending = list(reversed(ops))
+    while pending:
+        first = pending.pop()
+        if not isinstance(first, Map):
+            ordered.append(first)
+            continue
+        group, before, after = _Group(first), list[Op](), list[Op]()
+        delayed: set[Value] = set()
+        while pending and len(before) + len(after) < LOOKAHEAD:
+            op = pending[-1]
+            needs = op.needs()
+            joins = delayed.isdisjoint(needs) and group.admits(op, needs)
+            waits = not joins and not (delayed.isdisjoint(needs) and group.results.isdisjoint(needs))
+            if op.effect is Effect.ORDERED and not joins and (waits or group.has_effects):
+                break
+            if not waits and any(
+                value in group.data or any(value in map(base, o.needs()) for o in after) for value in consumed(op)
+            ):
+                break
+            pending.pop()
+            if joins and isinstance(op, Map):
+                group.add(op)
+            elif waits:
+                after.append(op)
+                delayed.update(op.outputs)
+            else:
+                before.append(op)
+        if len(group.maps) == 1:
+            ordered.append(first)
+            pending.extend(sorted(before + after, key=ops.index, reverse=True))
+        else:
+            ordered += [*_schedule(before), group]
+            pending.extend(reversed(after))
+    return ordered
+
+
+class _Rows(Rewriter):
+    """Copies the bodies of a group, reading each stack's row where the body before it left it."""
+
+    def __init__(self, values: dict[Value, Value]) -> None:
+        super().__init__(values)
+        self.rows: dict[Value, Value] = {}
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if isinstance(op, Slice) and op.source in self.rows:
+            window = [Span(self.size(span.start), span.step, self.size(span.length)) for span in op.window[1:]]
+            return [read(self.rows[op.source], window)]
+        return self.copy(op)
+
+
+class Merge(FunctionPass):
+    def walk(self, ops: Iterable[Op]) -> None:
+        for step in _schedule(list(ops)):
+            if isinstance(step, _Group):
+                with self.at(step.maps[0]):
+                    self.join(step)
+            else:
+                super().walk([step])
+
+    def join(self, group: _Group) -> None:
+        carries = [carry for op in group.maps for carry in op.carries]
+        stacks = [stack for op in group.maps for stack in op.stacks]
+        outside = [rows for op in group.maps for rows in op.rows if rows.tensor not in group.stacks]
+        arguments = [carry.argument for carry in carries] + [rows.argument for rows in outside]
+        first = group.maps[0]
+
+        def joined(new: Sequence[Value]) -> list[Value]:
+            first.describe_arguments([self[first.count]], new)
+            rewriter = _Rows(self.values)
+            rewriter.bind(arguments, new[1:])
+            for op in group.maps:
+                rewriter.bind([op.index], new[:1])
+                for source, argument in op.rows:
+                    if source in group.stacks:
+                        rewriter.bind([argument], [rewriter.rows[source]])
+                rewriter.walk(op.body)
+                rewriter.rows.update((result, rewriter[piece]) for piece, result in op.stacks)
+            return rewriter.each([carry.yielded for carry in carries] + [stack.yielded for stack in stacks])
+
+        draft = region([INDEX, *types_of(arguments)], joined, Nesting.LOOP)
+        results = loop(
+            Map,
+            trip_count(max(group.maps, key=lambda op: len(op.stacks)), self),
+            self.each(carry.start for carry in carries),
+            self.each(rows.tensor for rows in outside),
+            lambda position, carried, rows: self.inline(draft, [position, *carried, *rows]),
+            resizes=True,
+            **combining([op.combiner(k) for op in group.maps for k in range(op.carried)]),
+        )
+        self.bind([carry.result for carry in carries] + [stack.result for stack in stacks], results)

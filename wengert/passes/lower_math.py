@@ -1,0 +1,135 @@
+"""Lower arithmetic to what an instruction set has.
+
+Products that feed sums become fused multiply-adds here and not in LLVM, so that the exact arithmetic of the
+elementary functions is left alone. Those are expanded in line, or called once a function has many of them.
+"""
+
+from collections.abc import Callable, Sequence
+
+from wengert.dialects.builder import constant
+from wengert.dialects.control import For, branch, loop
+from wengert.dialects.elementwise import Elementwise
+from wengert.dialects.functions import Function, call, function
+from wengert.dialects.ir import Op, Value, types_of
+from wengert.dialects.loop import any_lane, fma, libm, splat
+from wengert.dialects.primitives import (
+    cast,
+    copysign,
+    equal,
+    floor,
+    is_nan,
+    multiply,
+    not_equal,
+    square,
+    trunc,
+    where,
+)
+from wengert.passes.base import FunctionPass
+from wengert.passes.elementary import EXPANSIONS
+
+INLINE_EXPANSIONS = 16
+
+
+def lower_math(source: Function, fuses: bool = True) -> Function:
+    """`fuses` says whether the target has a fused multiply-add."""
+    return _Lower.run(source, fuses)
+
+
+def _fmod(a: Value, b: Value) -> Value:
+    """Exact by one fused multiply-add, when the rounded quotient has the right integer part. Else by libm."""
+    quotient = trunc(a / b)
+    rest = fma(-quotient, b, a)
+    right = (abs(rest) < abs(b)) & (equal(rest, 0) | equal(rest < 0, a < 0)) & (abs(quotient) < 2**22)
+    fast = copysign(rest, a)
+    return branch(any_lane(~right), lambda: [where(right, fast, libm("fmod", a, b))], lambda: [fast], rare=True)[0]
+
+
+def _is_short(rest: Value, b: Value) -> Value:
+    """Whether a truncated division overshot the floor."""
+    return not_equal(rest, 0) & not_equal(rest < 0, b < 0)
+
+
+def _float_remainder(a: Value, b: Value) -> Value:
+    rest = _fmod(a, b)
+    return where(equal(rest, 0), copysign(0, b), where(_is_short(rest, b), rest + b, rest))
+
+
+def _float_floor_divide(a: Value, b: Value) -> Value:
+    """The floor of the exact quotient, which `floor(a / b)` is not."""
+    rest = _fmod(a, b)
+    near = (a - rest) / b - cast(_is_short(rest, b), a.dtype)
+    whole = floor(near) + cast(near - floor(near) > 0.5, a.dtype)
+    return where(equal(b, 0), a / b, where(equal(near, 0), copysign(0, a / b), whole))
+
+
+def _integer_power(base: Value, exponent: Value) -> Value:
+    lanes = max(base.ty.lanes, exponent.ty.lanes)
+    bits = 8 * base.dtype.itemsize if exponent.constant is None else int(exponent.constant).bit_length()
+
+    def trip(_: Value, carried: list[Value], __: list[Value]) -> list[Value]:
+        result, factor, rest = carried
+        return [where(equal(rest & 1, 1), result * factor, result), factor * factor, rest >> 1]
+
+    return loop(For, bits, [splat(value, lanes) for value in (constant(1, base.dtype), base, exponent)], (), trip)[0]
+
+
+_FLOAT: dict[str, Callable[..., Value]] = {
+    "chain": lambda a, b: where(equal(a, 0) | equal(b, 0), 0, a * b),
+    "maximum": lambda a, b: where(is_nan(a), a, where(a > b, a, b)),
+    "minimum": lambda a, b: where(is_nan(a), a, where(a < b, a, b)),
+    "sign": lambda x: where(equal(x, 0), 0, where(is_nan(x), x, copysign(1, x))),
+    "square": lambda x: x * x,
+    "stop_gradient": lambda x: x,
+    "fmod": _fmod,
+    "remainder": _float_remainder,
+    "floor_divide": _float_floor_divide,
+}
+_INTEGER: dict[str, Callable[..., Value]] = {
+    "sign": lambda x: cast(x > 0, x.dtype) - cast(x < 0, x.dtype),
+    "square": lambda x: x * x,
+    "power": _integer_power,
+}
+
+
+class _Lower(FunctionPass):
+    def __init__(self, source: Function, fuses: bool) -> None:
+        super().__init__(source, fuses)
+        self.fuses = fuses
+        self.expanded = 0
+        self.outlined: dict[tuple[object, ...], Function] = {}
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if not isinstance(op, Elementwise):
+            return self.copy(op)
+        name, operands = op.primitive.name, self.each(op.inputs)
+        if op.inputs[-1].dtype.kind != "f":
+            return [_INTEGER[name](*operands)] if name in _INTEGER else self.copy(op)
+        if name in _FLOAT:
+            return [_FLOAT[name](*operands)]
+        if name in EXPANSIONS:
+            return [self.expand(op, operands)]
+        if op.primitive.libm:
+            return [libm(op.primitive.libm, *operands)]
+        fused = self.fuse(op) if self.fuses and name in ("add", "accumulate", "subtract") else None
+        return self.copy(op) if fused is None else [fused]
+
+    def expand(self, op: Elementwise, operands: Sequence[Value]) -> Value:
+        name, types = op.primitive.name, types_of(operands)
+        expansion = EXPANSIONS[name]
+        self.expanded += op.cost >= 20
+        if op.cost < 20 or self.expanded <= INLINE_EXPANSIONS or any(v.constant is not None for v in operands):
+            return splat(expansion(*operands), op.result.ty.lanes)
+        key = (name, *types)
+        if key not in self.outlined:
+            self.outlined[key] = function(f"inline_{name}", types, lambda arguments: [expansion(*arguments)])
+        return call(self.outlined[key], operands)[0]
+
+    def fuse(self, op: Elementwise) -> Value | None:
+        subtracts = op.primitive.name == "subtract"
+        for position in (1, 0):
+            term, other = op.inputs[position], self[op.inputs[1 - position]]
+            factors = multiply.operands_of(term) or (square.operands_of(term) or ()) * 2
+            if factors and term.has_one_use() and term.producer and term.producer.parent is op.parent:
+                a, b = self.each(factors)
+                return fma(-a if subtracts and position else a, b, -other if subtracts and not position else other)
+        return None

@@ -1,0 +1,110 @@
+"""Dead code elimination, through branches and loops. Unlike the other passes it works in place."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import cast
+
+from xdsl.ir import SSAValues
+
+from wengert.dialects.control import If, Loop
+from wengert.dialects.ir import Body, Effect, Op, Result, Value
+from wengert.dialects.parameters import ParameterAttr
+from wengert.dialects.shapes import Tie
+
+
+def prune(body: Body, keep_ties: bool = False) -> None:
+    """Remove the ops, results and carries that nothing needs.
+
+    Transposition reads the lengths of linear values off their ties, and asks for those to be kept.
+    """
+    _sweep(body, _Liveness(body, keep_ties).live)
+
+
+class _Liveness:
+    def __init__(self, body: Body, keep_ties: bool) -> None:
+        self.live: set[Value] = set()
+        self._pending: list[Value] = []
+        self._sources: defaultdict[Value, list[Value]] = defaultdict(list)
+        self._entered: set[Op] = set()
+        self._mark(body.yielded)
+        self._mark_effects(body)
+        while self._pending:
+            value = self._pending.pop()
+            if value.producer is not None:
+                self._keep(value.producer)
+            if value in self._sources:
+                self._mark(self._sources[value])
+            if keep_ties and None in value.shape:
+                self._mark(user.result for user in value.users if isinstance(user, Tie))
+
+    def _mark(self, values: Iterable[Value]) -> None:
+        for value in values:
+            if value not in self.live:
+                self.live.add(value)
+                self._pending.append(value)
+
+    def _mark_effects(self, body: Body) -> None:
+        for op in body:
+            if op.effect is Effect.ORDERED:
+                self._keep(op)
+
+    def _keep(self, op: Op) -> None:
+        if not op.regions:
+            self._mark(op.inputs)
+        elif op not in self._entered:
+            self._entered.add(op)
+            for source, target in op.flows():
+                self._sources[target].append(source)
+            self._mark(_essentials(op))
+            for body in op.bodies:
+                self._mark_effects(body)
+
+
+def _essentials(op: Op) -> Sequence[Value]:
+    """What an op with regions needs whichever of its results are used."""
+    if isinstance(op, Loop):
+        return [op.count, *(carry.argument for k, carry in enumerate(op.carries) if op.is_pinned(k))]
+    return op.inputs if isinstance(op, If) else [*op.inputs, *op.body.yielded]
+
+
+def _sweep(body: Body, live: set[Value]) -> None:
+    for op in list(body):
+        if op.effect is not Effect.ORDERED and live.isdisjoint(op.results):
+            body.detach_op(op).drop_all_references()
+        elif isinstance(op, Loop):
+            _narrow_loop(op, live)
+        elif op.regions:
+            if isinstance(op, If):
+                _keep_results(op, [result in live for result in op.outputs])
+            for inner in op.bodies:
+                _sweep(inner, live)
+
+
+def _narrow_loop(op: Loop, live: set[Value]) -> None:
+    body, carried = op.body, op.carried
+    arguments = body.arguments[1:]
+    carries = [k for k in range(carried) if arguments[k] in live]
+    kept = [k in carries if k < carried else result in live for k, result in enumerate(op.outputs)]
+    _keep_results(op, kept)
+    _sweep(body, live)
+    if not live.issuperset(arguments):
+        op.operands = [
+            op.count,
+            *(v for v, argument in zip(op.inputs[1:], arguments, strict=True) if argument in live),
+        ]
+        parameters = op.parameters_for(carries).items()
+        op.properties = {name: ParameterAttr(value) for name, value in parameters if value != op.defaults[name]}
+        for argument in arguments:
+            if argument not in live:
+                body.erase_arg(body.args[body.arguments.index(argument)], safe_erase=False)
+
+
+def _keep_results(op: Op, kept: Sequence[bool]) -> None:
+    if all(kept):
+        return
+    for body in op.bodies:
+        body.terminator.operands = [value for value, keep in zip(body.yielded, kept, strict=True) if keep]
+    results = [cast(Result, result) for result, keep in zip(op.results, kept, strict=True) if keep]
+    for position, result in enumerate(results):
+        result.index = position
+    op.results = SSAValues(results)

@@ -1,0 +1,327 @@
+"""Scalarization: a small tensor becomes one value for each element, and a short loop is unrolled.
+
+Small arrays then live in registers, the zeros and ones of identity seeds fold away, and a map's body is left as
+scalar code that can run one sample in each SIMD lane. How small is small depends on how much code it would make.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import reduce as fold_left
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wengert.dialects.builder import emit_one, index, known
+from wengert.dialects.contraction import Dot, Reduce, identity
+from wengert.dialects.control import For, If, Loop, Map, branch, loop, trip_count
+from wengert.dialects.elementwise import PRIMITIVES, Elementwise
+from wengert.dialects.functions import Call, Function, call, function
+from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, Window, compose, element, row, write
+from wengert.dialects.ir import Body, Op, Size, Value
+from wengert.dialects.primitives import accumulate, chain, multiply
+from wengert.dialects.shapes import Broadcast, Concatenate, Pack, Reshape, Transpose, empty, static_shape
+from wengert.dialects.types import Type, scalar
+from wengert.passes.base import FunctionPass
+from wengert.passes.prune import prune
+from wengert.passes.simplify import SMALL_SIGNATURE
+from wengert.passes.work import elements, op_count
+
+LIMITS = (16, 8, 4, 1)
+"""The sizes of tensor to scalarise. The largest that fits the budget is used."""
+SAMPLE_LIMITS = (144, 64, 36, *LIMITS)
+"""The same inside a map, where scalars fill SIMD lanes."""
+BUDGET = 6000
+"""Scalar ops for one function or map."""
+UNROLL_TRIPS, UNROLL_OPS = 8, 256
+
+Elements = NDArray[Any]
+"""An object array of scalar values."""
+
+
+def scalarize(source: Function) -> Function:
+    return _Scalarize.run(source)
+
+
+def _limit(body: Body, candidates: Sequence[int]) -> int:
+    sizes = [(op.outputs[0].ty.size, elements(op)) for op in body.nested() if op.outputs and op.cost]
+    sizes = [(size, steps) for size, steps in sizes if steps > 1]
+
+    def fits(limit: int) -> bool:
+        return (
+            sum(steps for size, steps in sizes if size is not None and size <= limit and steps <= 8 * limit) <= BUDGET
+        )
+
+    return next(filter(fits, candidates), 1)
+
+
+def _array(shape: Sequence[int], make: Callable[[tuple[int, ...]], Value]) -> Elements:
+    result = np.empty(shape, object)
+    for position in np.ndindex(*shape):
+        result[position] = make(position)
+    return result
+
+
+def _place(window: Window, position: Sequence[int]) -> tuple[Size, ...]:
+    return tuple(known(span.start) for span in compose(window, [Span(k) for k in position]))
+
+
+def _is_indexed(value: Value) -> bool:
+    """Whether an element of `value` is chosen at run time. Such a tensor is better off in memory."""
+    for user in value.users:
+        if isinstance(user, Slice | Gather | Update | Scatter) and user.inputs[0] is value:
+            if any(operand.dtype.kind == "i" and operand.constant is None for operand in user.inputs[1:]):
+                return True
+        elif isinstance(user, Loop) and any(c.start is value and _is_indexed(c.argument) for c in user.carries):
+            return True
+    return False
+
+
+class _Scalarize(FunctionPass):
+    """A tensor may have its elements in `self.parts`, its tensor in `self.values`, or both. Each gives the other."""
+
+    def __init__(self, source: Function) -> None:
+        super().__init__(source)
+        self.parts: dict[Value, Elements] = {}
+        self.limit = _limit(source.body, LIMITS)
+
+    def __getitem__(self, old: Value) -> Value:
+        if old not in self.parts:
+            return super().__getitem__(old)
+        parts = self.parts[old]
+        return emit_one(Pack, list(parts.flat), old.ty) if parts.size else empty(parts.shape, old.dtype)
+
+    def each(self, old: Iterable[Value]) -> list[Value]:
+        return [self[value] for value in old]
+
+    def bind(self, old: Iterable[Value], new: Iterable[Value]) -> None:
+        for before, after in zip(old, new, strict=True):
+            self.parts.pop(before, None)
+            super().bind([before], [after])
+
+    def keep(self, old: Value, parts: Elements) -> None:
+        if old.shape:
+            self.parts[old] = parts
+        else:
+            self.bind([old], [parts.item()])
+
+    def is_small(self, *values: Value, limit: int | None = None) -> bool:
+        return all(value.ty.size is not None and value.ty.size <= (limit or self.limit) for value in values)
+
+    def at_place(self, old: Value, place: Sequence[Size]) -> Value:
+        if old in self.parts and all(
+            isinstance(k, int) and 0 <= k < n for k, n in zip(place, self.parts[old].shape, strict=True)
+        ):
+            return self.parts[old][tuple(place)]
+        return element(self[old], place) if old.shape else self[old]
+
+    def elements(self, old: Value) -> Elements:
+        return self.parts[old] if old in self.parts else _array(static_shape(old), lambda at: self.at_place(old, at))
+
+    def window(self, spans: Window) -> list[Span]:
+        return [Span(known(self.size(span.start)), span.step, span.length) for span in spans]
+
+    def visit(self, op: Op) -> None:
+        match op:
+            case If():
+                self.branch(op)
+            case For() | Map() if self.is_short(op):
+                self.unroll(op)
+            case Loop():
+                self.loop(op)
+            case Call():
+                self.call(op)
+            case Update() | Scatter() if self.is_small(op.inputs[1]):
+                self.write(op)
+            case _:
+                tensors = any(value.shape for value in (*op.inputs, *op.outputs))
+                parts = self.rule(op) if tensors and len(op.outputs) == 1 and self.is_small(op.result) else None
+                if parts is None:
+                    self.bind(op.outputs, self.copy(op))
+                else:
+                    self.keep(op.result, parts)
+
+    def rule(self, op: Op) -> Elements | None:
+        """The elements of a small result, unless it is made from large operands."""
+        shape = static_shape(op.result)
+        match op:
+            case Slice():
+                window = self.window(op.window)
+                return _array(shape, lambda at: self.at_place(op.source, _place(window, at)))
+            case Gather():
+                return _array(shape, lambda at: self.at_place(op.source, self.indexed(op.indices, at)))
+            case Reduce() | Dot() if self.is_small(*op.inputs, limit=4 * self.limit) and elements(op) <= 8 * self.limit:
+                return self.reduce(op) if isinstance(op, Reduce) else self.dot(op)
+        if not self.is_small(*op.inputs):
+            return None
+        match op:
+            case Elementwise():
+                operands = [np.broadcast_to(self.elements(operand), shape) for operand in op.inputs]
+                return _array(shape, lambda at: op.primitive(*(x[at] for x in operands), dtype=op.result.dtype))
+            case Broadcast():
+                new = [axis for axis in range(len(shape)) if axis not in op.axes]
+                return np.broadcast_to(np.expand_dims(self.elements(op.source), new), shape)
+            case Reshape():
+                return self.elements(op.source).reshape(shape)
+            case Transpose():
+                return self.elements(op.source).transpose(op.order)
+            case Concatenate():
+                return np.concatenate([self.elements(piece) for piece in op.arguments], op.axis)
+            case Pack():
+                return _array([len(op.inputs)], lambda at: self[op.inputs[at[0]]]).reshape(shape)
+        return None
+
+    def indexed(self, indices: Sequence[Value], position: Sequence[int]) -> tuple[Size, ...]:
+        rank = indices[0].ndim
+        return (*(known(self.at_place(i, position[:rank])) for i in indices), *position[rank:])
+
+    def reduce(self, op: Reduce) -> Elements:
+        source = self.elements(op.source).transpose([*op.kept, *op.axes])
+        combine, start = PRIMITIVES[op.combiner], identity(op.combiner, op.result.dtype)
+
+        def total(position: tuple[int, ...]) -> Value:
+            return fold_left(combine, list(source[position].flat) or [start])
+
+        return _array(static_shape(op.result), total)
+
+    def dot(self, op: Dot) -> Elements:
+        (left, right, out), lengths = op.labels, dict(zip(op.labels[0], static_shape(op.left), strict=True))
+        summed = [label for label in left if label not in out]
+        a, b, times = self.elements(op.left), self.elements(op.right), chain if op.chain else multiply
+
+        def total(position: tuple[int, ...]) -> Value:
+            result = identity("accumulate", op.result.dtype)
+            for rest in np.ndindex(*(lengths[label] for label in summed)):
+                at = dict(zip([*out, *summed], position + rest, strict=True))
+                result = accumulate(result, times(a[tuple(at[k] for k in left)], b[tuple(at[k] for k in right)]))
+            return result
+
+        return _array(static_shape(op.result), total)
+
+    def write(self, op: Update | Scatter) -> None:
+        pieces = self.elements(op.inputs[1])
+        if isinstance(op, Update):
+            window = self.window(op.window_for(pieces.shape))
+            places = [_place(window, position) for position in np.ndindex(*pieces.shape)]
+        else:
+            places = [self.indexed(op.indices, position) for position in np.ndindex(*pieces.shape)]
+        fixed = all(
+            isinstance(k, int) and 0 <= k < (n or 0) for at in places for k, n in zip(at, op.target.shape, strict=True)
+        )
+        if fixed and self.is_small(op.target):
+            parts = self.elements(op.target).copy()
+            for place, piece in zip(places, pieces.flat, strict=True):
+                parts[place] = accumulate(parts[place], piece) if op.add else piece
+            self.keep(op.result, parts)
+        else:
+            target = self[op.target]
+            for place, piece in zip(places, pieces.flat, strict=True):
+                target = write(target, [Span(k) for k in place], piece, op.add)
+            self.bind([op.result], [target])
+
+    # Regions take and give the elements of small tensors.
+
+    def flatten(self, values: Iterable[Value], split: Iterable[bool]) -> list[Value]:
+        pairs = zip(values, split, strict=True)
+        return [part for value, flag in pairs for part in (self.elements(value).flat if flag else [self[value]])]
+
+    def unflatten(self, old: Iterable[Value], split: Iterable[bool], new: Iterable[Value]) -> None:
+        rest = iter(new)
+        for value, flag in zip(old, split, strict=True):
+            if flag:
+                self.keep(value, _array(static_shape(value), lambda _: next(rest)))
+            else:
+                self.bind([value], [next(rest)])
+
+    def branch(self, op: If) -> None:
+        split = [self.is_small(result) and not _is_indexed(result) for result in op.outputs]
+
+        def arm(body: Body) -> list[Value]:
+            self.walk(body)
+            return self.flatten(body.yielded, split)
+
+        results = branch(self[op.condition], lambda: arm(op.bodies[0]), lambda: arm(op.bodies[1]), op.rare)
+        self.unflatten(op.outputs, split, results)
+
+    @contextmanager
+    def inside(self, op: Loop) -> Iterator[None]:
+        outer = self.limit
+        if isinstance(op, Map):
+            self.limit = _limit(op.body, SAMPLE_LIMITS)
+        yield
+        self.limit = outer
+
+    def loop(self, op: Loop) -> None:
+        carries = op.carries
+        with self.inside(op):
+            split = [self.is_small(carry.start) and not _is_indexed(carry.argument) for carry in carries]
+        positions = [k for k, carry in enumerate(carries) for _ in range((carry.start.ty.size or 0) if split[k] else 1)]
+        layout = split + [False] * len(op.stacks)
+
+        def trip(position: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
+            self.unflatten(op.body.arguments, [False, *split, *[False] * len(rows)], [position, *carried, *rows])
+            with self.inside(op):
+                self.walk(op.body)
+            return self.flatten(op.body.yielded, layout)
+
+        starts, tensors = (
+            self.flatten((carry.start for carry in carries), split),
+            self.each(r.tensor for r in op.rows),
+        )
+        parameters = op.parameters_for(positions)
+        results = loop(type(op), trip_count(op, self), starts, tensors, trip, resizes=True, **parameters)
+        self.unflatten(op.outputs, layout, results)
+
+    def is_short(self, op: Loop) -> bool:
+        count = op.count.constant
+        if count is None or not 0 < count <= UNROLL_TRIPS or count * op_count(op.body) > UNROLL_OPS:
+            return False
+        nested = any(isinstance(inner, Loop) and not self.is_short(inner) for inner in op.body.nested())
+        return not nested and self.is_small(*(stack.result for stack in op.stacks), limit=SAMPLE_LIMITS[0])
+
+    def unroll(self, op: For | Map) -> None:
+        order = range(int(op.count.constant))[:: -1 if isinstance(op, For) and op.reverse else 1]
+        split = [self.is_small(carry.start) for carry in op.carries]
+        state = self.flatten((carry.start for carry in op.carries), split)
+        pieces: dict[int, list[Elements]] = {}
+        for k in order:
+            self.bind([op.index], [index(k)])
+            self.unflatten((carry.argument for carry in op.carries), split, state)
+            for source, argument in op.rows:
+                if source in self.parts:
+                    self.keep(argument, self.parts[source][k, ...])
+                else:
+                    self.bind([argument], [row(self[source], k)])
+            self.walk(op.body)
+            state = self.flatten((carry.yielded for carry in op.carries), split)
+            pieces[k] = [self.elements(stack.yielded) for stack in op.stacks]
+        self.unflatten(op.outputs[: op.carried], split, state)
+        for position, (_, result) in enumerate(op.stacks):
+            self.keep(result, np.stack([pieces[k][position] for k in sorted(order)]))
+
+    def call(self, op: Call) -> None:
+        callee = op.callee.variant(scalarize, lambda: _function(op.callee))
+        results = call(callee, self.flatten(op.inputs, _passed_apart(op.inputs)))
+        self.unflatten(op.outputs, _passed_apart(op.outputs), results)
+
+
+def _passed_apart(values: Iterable[Value]) -> list[bool]:
+    return [value.ty.size is not None and value.ty.size <= SMALL_SIGNATURE for value in values]
+
+
+def _function(callee: Function) -> Function:
+    body = callee.body
+    split = _passed_apart(body.arguments)
+
+    def build(arguments: Sequence[Value]) -> list[Value]:
+        rewriter = _Scalarize(callee)
+        rewriter.unflatten(body.arguments, split, arguments)
+        rewriter.walk(body)
+        return rewriter.flatten(body.yielded, _passed_apart(body.yielded))
+
+    types: list[Type] = []
+    for argument, flag in zip(body.arguments, split, strict=True):
+        types += [scalar(argument.dtype)] * (argument.ty.size or 0) if flag else [argument.ty]
+    result = function(callee.symbol, types, build, callee.location)
+    prune(result.body)
+    return result

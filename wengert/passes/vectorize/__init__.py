@@ -1,0 +1,62 @@
+"""Vectorization: a parallel loop runs one trip in each SIMD lane, whatever its body does.
+
+`choice` decides which loop of a nest to spread, and `lanes` rewrites its body. The same mechanism serves the
+innermost loop of `sin(x) * x` and a loop over samples whose body has branches, loops and arrays of its own.
+"""
+
+from collections.abc import Sequence
+
+from wengert.dialects.builder import index, known
+from wengert.dialects.contraction import identity
+from wengert.dialects.control import For, loop
+from wengert.dialects.elementwise import PRIMITIVES
+from wengert.dialects.functions import Function
+from wengert.dialects.ir import Op, Size, Value
+from wengert.dialects.loop import Lanes, Parallel, across_lanes, splat
+from wengert.dialects.primitives import where
+from wengert.passes.base import FunctionPass
+from wengert.passes.vectorize.choice import Choice, Choices
+from wengert.passes.vectorize.lanes import Spread, lane_index
+
+
+def vectorize(source: Function, vector_bytes: int = 32) -> Function:
+    return _Vectorize.run(source, vector_bytes)
+
+
+class _Vectorize(FunctionPass):
+    def __init__(self, source: Function, vector_bytes: int) -> None:
+        super().__init__(source, vector_bytes)
+        self.choices = Choices(vector_bytes)
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if not isinstance(op, Parallel) or (choice := self.choices.of(op)) is None:
+            return self.copy(op)
+        count, width = known(self[op.count]), choice.width
+        totals = [splat(identity(op.combiner(k), c.start.dtype), width) for k, c in enumerate(op.carries)]
+        done: Size = 0
+        if choice.peels or (isinstance(count, int) and count % width == 0 and not choice.can_fail):
+            whole = count // width
+            totals = loop(For, whole, totals, (), lambda i, t, _: self.trip(op, choice, i * width, width - 1, t))
+            done = whole * width
+
+        def partial(i: Value, carried: list[Value], _: list[Value]) -> list[Value]:
+            last, *before = carried
+            after = self.trip(op, choice, i + done, last, before)
+            return [
+                last,
+                *(where(lane_index(width) <= last, new, old) for new, old in zip(after, before, strict=True)),
+            ]
+
+        if known(count - done) != 0:
+            totals = loop(Lanes, count - done, [index(0), *totals], (), partial, width=width)[1:]
+        return [
+            PRIMITIVES[op.combiner(k)](self[carry.start], across_lanes(total, op.combiner(k)))
+            for k, (carry, total) in enumerate(zip(op.carries, totals, strict=True))
+        ]
+
+    def trip(self, op: Parallel, choice: Choice, first: Value, last: Size, totals: Sequence[Value]) -> list[Value]:
+        spread = Spread(dict(self.values), choice.width, choice.varying, last)
+        spread.count_from(op.index, first)
+        spread.bind(op.body.arguments[1:], totals)
+        spread.walk(op.body)
+        return [spread.wide(value) for value in op.body.yielded]

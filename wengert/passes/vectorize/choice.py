@@ -1,0 +1,117 @@
+"""Which loops to spread over lanes, and over how many.
+
+For each parallel loop it compares two estimates: the loop in lanes, and the loop as it is, with the best choice for
+those inside it. Accesses decide most cases, since neighbouring elements are one load and scattered ones are many.
+"""
+
+from dataclasses import dataclass
+
+from wengert.dialects.control import If, Loop
+from wengert.dialects.effects import Check
+from wengert.dialects.elementwise import Elementwise
+from wengert.dialects.functions import Call
+from wengert.dialects.ir import Body, Op, Value
+from wengert.dialects.loop import Access, Parallel
+from wengert.passes.vectorize.variance import diverges, fits_lanes, varying_values
+from wengert.passes.work import op_work, trips, work
+
+LOOP_COST = 4
+SCATTERED_COST = 1.5
+"""For each lane of an access whose lanes are not neighbours."""
+SHORT_BODY, MEDIUM_BODY = 16, 160
+"""Bodies up to this much work take four or two registers' worth of trips at once, to hide their latency."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    width: int
+    varying: set[Value]
+    can_fail: bool
+    peels: bool
+    """Whether the body is small enough to have a second copy, which serves only full vectors."""
+
+
+def _can_fail(body: Body) -> bool:
+    return any(isinstance(op, Check) or (isinstance(op, Call) and _can_fail(op.callee.body)) for op in body.nested())
+
+
+def _stride(value: Value, index: Value, varying: set[Value]) -> int | None:
+    """How far `value` moves when `index` moves by one, if that is a constant."""
+    if value is index or value not in varying:
+        return int(value is index)
+    op = value.producer
+    if not isinstance(op, Elementwise) or op.primitive.name not in ("add", "subtract", "multiply"):
+        return None
+    a, b = (_stride(operand, index, varying) for operand in op.inputs)
+    if a is None or b is None:
+        return None
+    if op.primitive.name != "multiply":
+        return a + b if op.primitive.name == "add" else a - b
+    factor = next((int(operand.constant) for operand in op.inputs if operand.constant is not None), None)
+    return None if factor is None else (a + b) * factor
+
+
+class Choices:
+    def __init__(self, vector_bytes: int) -> None:
+        self.vector_bytes = vector_bytes
+        self._best: dict[Op, tuple[float, Choice | None]] = {}
+
+    def of(self, op: Parallel) -> Choice | None:
+        return self._decide(op)[1]
+
+    def _decide(self, op: Parallel) -> tuple[float, Choice | None]:
+        if op not in self._best:
+            self._best[op] = LOOP_COST + trips(op) * (1 + self._as_it_is(op.body)), None
+            varying, native = varying_values(op.body, op.body.arguments), self._native_width(op.body)
+            if native > 1 and trips(op) > 1 and fits_lanes(op.body, varying):
+                body = 1 + self._in_lanes(op.body, op.index, varying, native)
+                cost = LOOP_COST * (2 + op.carried) + -(-trips(op) // native) * body
+                if cost < self._best[op][0]:
+                    self._best[op] = cost, self._choice(op, varying, native)
+        return self._best[op]
+
+    def _native_width(self, body: Body) -> int:
+        data = [value.dtype for op in body.nested() if isinstance(op, Access) for value in op.inputs[:1]]
+        floats = [value.dtype for op in body.nested() for value in op.outputs if value.dtype.kind == "f"]
+        return self.vector_bytes // max([4, *(dtype.itemsize for dtype in floats or data)])
+
+    def _choice(self, op: Parallel, varying: set[Value], native: int) -> Choice:
+        size, can_fail = (
+            work(op.body) - sum(v.dtype.kind == "i" for o in op.body for v in o.outputs),
+            _can_fail(op.body),
+        )
+        loops = [inner for inner in op.body.nested() if isinstance(inner, Loop)]
+        if any(diverges(inner, varying) for inner in loops):
+            registers = 1
+        elif loops:
+            registers = 2 if sum(1 for _ in op.body.nested()) <= MEDIUM_BODY else 1
+        else:
+            registers = 4 if size <= SHORT_BODY else 2 if size <= MEDIUM_BODY else 1
+        while registers > 1 and trips(op) < 4 * native * registers:
+            registers //= 2
+        return Choice(native * registers, varying, can_fail, peels=size <= SHORT_BODY and not can_fail)
+
+    def _as_it_is(self, body: Body) -> float:
+        def cost(op: Op) -> float:
+            if isinstance(op, Parallel):
+                return self._decide(op)[0]
+            if isinstance(op, Loop):
+                return LOOP_COST + trips(op) * (1 + self._as_it_is(op.body))
+            return max(map(self._as_it_is, op.bodies[op.rare :])) if isinstance(op, If) else op_work(op)
+
+        return sum(map(cost, body))
+
+    def _in_lanes(self, body: Body, index: Value, varying: set[Value], width: int) -> float:
+        def cost(op: Op) -> float:
+            inner = [self._in_lanes(region, index, varying, width) for region in op.bodies]
+            match op:
+                case Loop():
+                    return LOOP_COST + trips(op) * (1 + inner[0]) * (1.5 if diverges(op, varying) else 1)
+                case If():
+                    return (sum if diverges(op, varying) else max)(inner[op.rare :])
+                case Access():
+                    together = (0,) if op.memory in varying else (0, 1)
+                    return 1 if _stride(op.offset, index, varying) in together else SCATTERED_COST * width
+            return op_work(op)
+
+        return sum(map(cost, body))

@@ -1,0 +1,48 @@
+"""Which values differ from lane to lane, and whether a body can run in lanes at all.
+
+A buffer counts as varying when the body allocates it. Each lane then has a private copy, and the copies are
+interleaved so that one access of all lanes is one vector.
+"""
+
+from collections.abc import Iterable
+
+from wengert.dialects.control import If, Loop, While
+from wengert.dialects.dataflow import Dataflow
+from wengert.dialects.functions import Call
+from wengert.dialects.ir import Body, Op, Value
+from wengert.dialects.loop import Alloc, Callback, Free, Gemm, Grow, Tasks
+
+
+def varying_values(body: Body, seeds: Iterable[Value]) -> set[Value]:
+    private = [op.result for op in body.nested() if isinstance(op, Alloc)]
+    called = [value for op in body.nested() if isinstance(op, Call) for value in op.outputs]
+    return Dataflow(body).dependents([*seeds, *private, *called])
+
+
+def diverges(op: Op, varying: set[Value]) -> bool:
+    """Whether lanes may take different paths through `op`."""
+    if isinstance(op, While) and op.carries[0].argument in varying:
+        return True
+    return isinstance(op, If | Loop) and op.inputs[0] in varying
+
+
+def fits_lanes(body: Body, varying: set[Value]) -> bool:
+    """Lanes share their pointers and lengths, so those must not depend on the lane's data or path."""
+    return all(_fits(op, varying) for op in body.nested())
+
+
+def _fits(op: Op, varying: set[Value]) -> bool:
+    match op:
+        case Callback() | Gemm() | Tasks():
+            return False
+        case Alloc() | Grow():
+            return varying.isdisjoint(value for value in op.inputs if not value.ty.is_buffer)
+        case Call():
+            callee = op.callee.body
+            scalars = not any(value.ty.is_buffer for value in (*op.inputs, *op.outputs))
+            return scalars and fits_lanes(callee, varying_values(callee, callee.arguments))
+        case If() | Loop() if diverges(op, varying):
+            outside = set(op.needs())
+            ended = [inner.inputs[0] for b in op.bodies for inner in b.nested() if isinstance(inner, Free | Grow)]
+            return outside.isdisjoint(ended) and not any(value.ty.is_buffer for value in op.outputs)
+    return True

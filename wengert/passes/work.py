@@ -1,0 +1,55 @@
+"""A rough estimate of running time, in additions, for the passes that must choose."""
+
+import math
+
+from wengert.dialects.contraction import Dot, Reduce
+from wengert.dialects.control import If, Loop, While
+from wengert.dialects.functions import Call
+from wengert.dialects.indexing import Scatter, Update
+from wengert.dialects.ir import Body, Op
+from wengert.dialects.loop import Gemm, Lanes
+from wengert.dialects.shapes import estimate, estimated_size
+
+UNKNOWN_LENGTH = 100
+
+
+def trips(op: Loop) -> int:
+    count = estimate(op.count, UNKNOWN_LENGTH)
+    return min(count, UNKNOWN_LENGTH) if isinstance(op, While) else count
+
+
+def elements(op: Op) -> int:
+    """How many scalar steps an op with no regions stands for."""
+    match op:
+        case Dot():
+            return math.prod(estimate(length, UNKNOWN_LENGTH) for length in op.lengths.values())
+        case Gemm():
+            return math.prod(estimate(length, UNKNOWN_LENGTH) for length in op.inputs[:3])
+        case Reduce():
+            touched = op.source
+        case Update() | Scatter():
+            touched = op.inputs[1]
+        case _ if op.outputs:
+            touched = op.outputs[0]
+        case _:
+            return 1
+    return estimated_size(touched, UNKNOWN_LENGTH)
+
+
+def op_work(op: Op) -> int:
+    match op:
+        case Loop():
+            return trips(op) * (1 + work(op.body)) // (op.width if isinstance(op, Lanes) else 1)
+        case If():
+            return max(map(work, op.bodies[op.rare :]))
+        case Call():
+            return op.callee.variant(work, lambda: work(op.callee.body))
+    return op.cost * elements(op)
+
+
+def work(body: Body) -> int:
+    return sum(map(op_work, body))
+
+
+def op_count(body: Body) -> int:
+    return sum(1 for _ in body.nested())

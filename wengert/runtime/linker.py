@@ -1,0 +1,84 @@
+"""Loads object code into the process, and resolves what it calls."""
+
+import ctypes
+import itertools
+import os
+import re
+from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from wengert.runtime import blas, cpython
+from wengert.runtime.machine import host
+
+_serial = itertools.count()
+
+
+@cache
+def _jit() -> Any:
+    _ = host().target  # initialises LLVM
+    return llvm.create_lljit_compiler(use_jit_link=True)
+
+
+class Library:
+    """Linked code. It is unloaded when this object is dropped."""
+
+    def __init__(self, code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> None:
+        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        for name, address in imports.items():
+            builder.import_symbol(name, address)
+        for name in exports:
+            builder.export_symbol(name)
+        self._tracker = builder.link(_jit(), f"wengert_{next(_serial)}")  # a name cannot be used twice
+
+    def __getitem__(self, name: str) -> int:
+        return self._tracker[name]
+
+
+def load(code: bytes, exports: Iterable[str], needed: Iterable[str]) -> Library:
+    """Link code that declares the `needed` symbols. Those that are not ours come from the process."""
+    addresses = {name: _address(name) for name in needed}
+    return Library(code, exports, {name: address for name, address in addresses.items() if address})
+
+
+def _address(symbol: str) -> int | None:
+    if symbol == "wg_run_tasks":
+        return _threads()[symbol]
+    if symbol.startswith("wg_"):
+        return _support("arrays.ll" if symbol.startswith("wg_array_") else "memory.ll")[symbol]
+    if symbol.startswith("blas_"):
+        return blas.address(symbol)
+    return cpython.numpy_function(symbol) if symbol.startswith("PyArray_") else None
+
+
+@cache
+def _support(source: str) -> Library:
+    """One of the run-time libraries beside this file. They are LLVM IR, so that users need no C compiler."""
+    text = Template((files("wengert.runtime") / source).read_text()).substitute(vars(cpython.layout()))
+    exports, needed = (re.findall(rf"^{word} \w+ @(\w+)", text, re.MULTILINE) for word in ("define", "declare"))
+    library = load(host().object_code(text), exports, needed)
+    cpython.keep_forever(library)  # results and workers may outlive the interpreter's own clean-up
+    return library
+
+
+@cache
+def _threads() -> Library:
+    count, library = thread_count(), _support("threads.ll")
+    reset = ctypes.CFUNCTYPE(None, ctypes.c_int64)(library["wg_reset_pool"])
+    reset(count)
+    os.register_at_fork(after_in_child=lambda: reset(count))
+    return library
+
+
+def thread_count() -> int:
+    """`WENGERT_NUM_THREADS`, or else the number of cores that this process may use."""
+    setting = os.environ.get("WENGERT_NUM_THREADS", "").strip()
+    if not setting:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not setting.isdecimal() or not 1 <= int(setting) <= 1024:
+        raise ValueError(f"WENGERT_NUM_THREADS must be a whole number from 1 to 1024, not {setting!r}")
+    return int(setting)

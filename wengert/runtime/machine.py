@@ -1,0 +1,52 @@
+"""The processor that code is generated for, and LLVM's way from IR text to object code."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+import llvmlite.binding as llvm
+
+
+@dataclass(frozen=True)
+class Machine:
+    triple: str
+    cpu: str
+    features: str
+
+    def has(self, feature: str) -> bool:
+        return f"+{feature}" in self.features.split(",")
+
+    @property
+    def vector_bytes(self) -> int:
+        """The width of a SIMD register: AVX-512, AVX2, or else SSE and NEON."""
+        return 64 if self.has("avx512f") else 32 if self.has("avx2") else 16
+
+    @property
+    def has_fma(self) -> bool:
+        return self.has("fma") or not self.triple.startswith("x86")
+
+    @cached_property
+    def target(self) -> Any:
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
+        target = llvm.Target.from_triple(self.triple)
+        return target.create_target_machine(self.cpu, self.features, opt=2, reloc="pic", codemodel="small")
+
+    def parse(self, text: str) -> Any:
+        """A module in an LLVM context of its own, so that nothing of it outlives it."""
+        module = llvm.parse_assembly(text, llvm.create_context())
+        module.triple = self.triple
+        module.data_layout = str(self.target.target_data)
+        module.verify()
+        return module
+
+    def object_code(self, text: str) -> bytes:
+        return self.target.emit_object(self.parse(text))
+
+    def assembly(self, text: str) -> str:
+        return self.target.emit_assembly(self.parse(text))
+
+
+@cache
+def host() -> Machine:
+    return Machine(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())

@@ -1,0 +1,211 @@
+; The thread pool.
+;
+; A job is a function and a number of tasks. The caller claims tasks like any worker, so a job finishes even if no
+; worker ever wakes, and a caller that finds the pool taken simply does all its own. Workers spin for a while after
+; a job, and then sleep.
+;
+; A task gives 0, or the number of a failed check with its details in the context. The lowest failing task wins.
+
+@wg_thread_count = global i64 1
+@started = internal global i64 0       ; workers that exist
+@taken = internal global i64 0         ; whether a caller has the pool
+@generation = internal global i64 0    ; odd while a job is open
+@inside = internal global i64 0        ; workers that may be looking at the job
+@sleepers = internal global i64 0
+@job = internal global ptr null
+@mutex = internal global [16 x i64] zeroinitializer
+@wakeup = internal global [16 x i64] zeroinitializer
+
+%Job = type {
+  ptr,        ; 0: i64 task(ptr context, ptr environment, i64 number)
+  ptr,        ; 1: the environment
+  i64,        ; 2: the next task to claim
+  i64,        ; 3: the number of tasks, lowered to that of the first failure
+  [9 x i64]   ; 4: that failure, and its details
+}
+
+declare ptr @wg_new_context()
+declare void @wg_free_all(ptr)
+declare i32 @pthread_create(ptr, ptr, ptr, ptr)
+declare i32 @pthread_attr_init(ptr)
+declare i32 @pthread_attr_setstacksize(ptr, i64)
+declare i32 @pthread_mutex_init(ptr, ptr)
+declare i32 @pthread_mutex_lock(ptr)
+declare i32 @pthread_mutex_unlock(ptr)
+declare i32 @pthread_cond_init(ptr, ptr)
+declare i32 @pthread_cond_wait(ptr, ptr)
+declare i32 @pthread_cond_broadcast(ptr)
+declare i32 @sched_yield()
+declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
+
+; At start-up, and in the child of a fork, where the workers are gone.
+define void @wg_reset_pool(i64 %threads) {
+  store i64 %threads, ptr @wg_thread_count
+  store i64 0, ptr @started
+  store i64 0, ptr @taken
+  store i64 0, ptr @generation
+  store i64 0, ptr @inside
+  store i64 0, ptr @sleepers
+  call i32 @pthread_mutex_init(ptr @mutex, ptr null)
+  call i32 @pthread_cond_init(ptr @wakeup, ptr null)
+  ret void
+}
+
+define internal void @work(ptr %job, ptr %context) {
+  %task = load ptr, ptr %job
+  %environment.at = getelementptr %Job, ptr %job, i64 0, i32 1
+  %environment = load ptr, ptr %environment.at
+  %next = getelementptr %Job, ptr %job, i64 0, i32 2
+  %end.at = getelementptr %Job, ptr %job, i64 0, i32 3
+  br label %claim
+claim:
+  %number = atomicrmw add ptr %next, i64 1 monotonic
+  %end = load atomic i64, ptr %end.at monotonic, align 8
+  %some = icmp slt i64 %number, %end
+  br i1 %some, label %run, label %done
+run:
+  %status = call i64 %task(ptr %context, ptr %environment, i64 %number)
+  %fine = icmp eq i64 %status, 0
+  br i1 %fine, label %claim, label %failed
+failed:
+  store i64 %status, ptr %context
+  call i32 @pthread_mutex_lock(ptr @mutex)
+  %lowest = atomicrmw min ptr %end.at, i64 %number monotonic
+  %first = icmp slt i64 %number, %lowest
+  br i1 %first, label %record, label %unlock
+record:
+  %failure = getelementptr %Job, ptr %job, i64 0, i32 4
+  call void @llvm.memcpy.p0.p0.i64(ptr %failure, ptr %context, i64 72, i1 false)
+  br label %unlock
+unlock:
+  call i32 @pthread_mutex_unlock(ptr @mutex)
+  br label %done
+done:
+  ret void
+}
+
+define internal ptr @worker(ptr %context) {
+start:
+  br label %wait
+wait:
+  %seen = phi i64 [0, %start], [%now, %leave], [%now, %look], [%seen, %pause], [%seen, %woken]
+  %spins = phi i64 [0, %start], [0, %leave], [0, %look], [%spun, %pause], [0, %woken]
+  %now = load atomic i64, ptr @generation seq_cst, align 8
+  %news = icmp ne i64 %now, %seen
+  br i1 %news, label %look, label %idle
+idle:
+  %tired = icmp uge i64 %spins, 400
+  br i1 %tired, label %sleep, label %pause
+pause:
+  call i32 @sched_yield()
+  %spun = add i64 %spins, 1
+  br label %wait
+sleep:
+  call i32 @pthread_mutex_lock(ptr @mutex)
+  atomicrmw add ptr @sleepers, i64 1 seq_cst
+  %latest = load atomic i64, ptr @generation seq_cst, align 8
+  %quiet = icmp eq i64 %latest, %seen
+  br i1 %quiet, label %block, label %woken
+block:
+  call i32 @pthread_cond_wait(ptr @wakeup, ptr @mutex)
+  br label %woken
+woken:
+  atomicrmw sub ptr @sleepers, i64 1 seq_cst
+  call i32 @pthread_mutex_unlock(ptr @mutex)
+  br label %wait
+look:
+  %open = trunc i64 %now to i1
+  br i1 %open, label %enter, label %wait
+enter:  ; announce first and look again, since the job lives on its caller's stack
+  atomicrmw add ptr @inside, i64 1 seq_cst
+  %still = load atomic i64, ptr @generation seq_cst, align 8
+  %same = icmp eq i64 %still, %now
+  br i1 %same, label %help, label %leave
+help:
+  %job = load ptr, ptr @job
+  call void @work(ptr %job, ptr %context)
+  call void @wg_free_all(ptr %context)
+  br label %leave
+leave:
+  atomicrmw sub ptr @inside, i64 1 seq_cst
+  br label %wait
+}
+
+define internal void @start_workers() {
+start:
+  %thread = alloca i64
+  %attributes = alloca [16 x i64]
+  %wanted = load i64, ptr @wg_thread_count
+  br label %look
+look:
+  %count = load i64, ptr @started
+  %following = add i64 %count, 1
+  %more = icmp slt i64 %following, %wanted
+  br i1 %more, label %create, label %done
+create:  ; if the system refuses a thread, the others do its share
+  store i64 %following, ptr @started
+  %context = call ptr @wg_new_context()
+  call i32 @pthread_attr_init(ptr %attributes)
+  call i32 @pthread_attr_setstacksize(ptr %attributes, i64 8388608)
+  call i32 @pthread_create(ptr %thread, ptr %attributes, ptr @worker, ptr %context)
+  br label %look
+done:
+  ret void
+}
+
+define i64 @wg_run_tasks(ptr %context, ptr %task, ptr %environment, i64 %count) {
+  %job = alloca %Job, align 64
+  store ptr %task, ptr %job
+  %environment.at = getelementptr %Job, ptr %job, i64 0, i32 1
+  store ptr %environment, ptr %environment.at
+  %next = getelementptr %Job, ptr %job, i64 0, i32 2
+  store i64 0, ptr %next
+  %end = getelementptr %Job, ptr %job, i64 0, i32 3
+  store i64 %count, ptr %end
+  %failure = getelementptr %Job, ptr %job, i64 0, i32 4
+  store i64 0, ptr %failure
+  %several = icmp sgt i64 %count, 1
+  br i1 %several, label %ask, label %alone
+ask:
+  %was = atomicrmw xchg ptr @taken, i64 1 acquire
+  %free = icmp eq i64 %was, 0
+  br i1 %free, label %open, label %alone
+alone:
+  call void @work(ptr %job, ptr %context)
+  br label %report
+open:
+  call void @start_workers()
+  store ptr %job, ptr @job
+  atomicrmw add ptr @generation, i64 1 seq_cst
+  %asleep = load atomic i64, ptr @sleepers seq_cst, align 8
+  %awake = icmp eq i64 %asleep, 0
+  br i1 %awake, label %share, label %wake
+wake:
+  call i32 @pthread_mutex_lock(ptr @mutex)
+  call i32 @pthread_cond_broadcast(ptr @wakeup)
+  call i32 @pthread_mutex_unlock(ptr @mutex)
+  br label %share
+share:
+  call void @work(ptr %job, ptr %context)
+  atomicrmw add ptr @generation, i64 1 seq_cst
+  br label %drain
+drain:
+  %busy = load atomic i64, ptr @inside seq_cst, align 8
+  %empty = icmp eq i64 %busy, 0
+  br i1 %empty, label %close, label %pause
+pause:
+  call i32 @sched_yield()
+  br label %drain
+close:
+  store atomic i64 0, ptr @taken release, align 8
+  br label %report
+report:
+  %status = load i64, ptr %failure
+  %fine = icmp eq i64 %status, 0
+  br i1 %fine, label %done, label %failed
+failed:
+  call void @llvm.memcpy.p0.p0.i64(ptr %context, ptr %failure, i64 72, i1 false)
+  br label %done
+done:
+  ret i64 %status
+}
