@@ -16,6 +16,8 @@ from wengert.compiler.api import (
     vjp,
     vmap,
 )
+from wengert.compiler.checking import check_grads
+from wengert.compiler.custom import checkpoint, custom_jvp, custom_vjp
 from wengert.compiler.function import Spec
 from wengert.errors import CompileError
 
@@ -23,6 +25,10 @@ __all__ = [
     "CompileError",
     "Spec",
     "batched_jacobian",
+    "check_grads",
+    "checkpoint",
+    "custom_jvp",
+    "custom_vjp",
     "grad",
     "hessian",
     "hvp",

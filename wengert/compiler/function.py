@@ -1,6 +1,7 @@
 """The callable that every decorator returns, and the cache of compiled code behind it."""
 
 import functools
+import inspect
 import sys
 import threading
 from collections import OrderedDict
@@ -132,8 +133,9 @@ class Function:
     def _key(self) -> Hashable:
         """Equal for wrappers that may be able to share code. Guards decide whether they can."""
         target: Any = self.target
-        while isinstance(target, functools.partial | MethodType | Function):
-            target = getattr(target, "func", None) or getattr(target, "__func__", None) or target.target
+        while isinstance(target, functools.partial | MethodType):
+            target = target.func if isinstance(target, functools.partial) else target.__func__
+        target = inspect.unwrap(target)
         if isinstance(target, FunctionType):
             return self.transforms, id(target.__code__)
         return self.transforms, id(target if hasattr(target, "__name__") else type(target))

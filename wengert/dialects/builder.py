@@ -231,7 +231,7 @@ def contents(value: Value) -> Any:
         return value.producer.evaluate(*operands)
 
 
-def _evaluated(op: Op) -> list[Value] | None:
+def _evaluated(op: Op) -> Sequence[Value] | None:
     """Constant folding. An op of no cost stays: a broadcast or an iota says more than its elements do."""
     if not op.inputs or len(op.results) != 1 or not op.cost or not _fits(op.result):
         return None

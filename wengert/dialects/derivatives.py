@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 
 from wengert.dialects.builder import emit
 from wengert.dialects.ir import Body, Input, Inputs, Op, Parameter, Value, expect, types_of
-from wengert.dialects.shapes import sizes, tie
 from wengert.dialects.types import LINEAR_MAP, Type
 
 
@@ -78,6 +77,51 @@ class Pull(Application):
     name = "wg.pull"
 
 
+class Annotation(Op):
+    """Means its first region, and tells a derivative how to treat it. It is dropped once all are taken."""
+
+    region_count = 1
+
+    def flows(self) -> Iterable[tuple[Value, Value]]:
+        yield from super().flows()
+        yield from zip(self.inputs, self.body.arguments, strict=True)
+        yield from zip(self.body.yielded, self.outputs, strict=True)
+
+    def check(self) -> None:
+        expect("operands of type", types_of(self.body.arguments), types_of(self.inputs))
+        expect("results of type", types_of(self.body.yielded), types_of(self.outputs))
+
+
+class Checkpoint(Annotation):
+    """Reverse mode saves what the region captures, and nothing that it computes."""
+
+    name = "wg.checkpoint"
+
+
+class Custom(Annotation):
+    """The second region is the forward rule. It takes primals and tangents, and gives results and their tangents."""
+
+    name = "wg.custom"
+    region_count = 2
+
+    def check(self) -> None:
+        super().check()
+        rule = self.bodies[1]
+        expect("a rule that takes", types_of(self.inputs) * 2, types_of(rule.arguments))
+        expect("a rule that gives", types_of(self.outputs) * 2, types_of(rule.yielded))
+
+
+class Adjoint(Op):
+    """A linear function of its operands that is given by its transpose, the region."""
+
+    name = "wg.adjoint"
+    region_count = 1
+
+    def check(self) -> None:
+        expect("a region that takes", types_of(self.outputs), types_of(self.body.arguments))
+        expect("a region that gives", types_of(self.inputs), types_of(self.body.yielded))
+
+
 def jvp(body: Body, primals: Sequence[Value], tangents: Sequence[Value], auxiliary: int = 0) -> Sequence[Value]:
     types = types_of(body.yielded)
     types += types[: len(types) - auxiliary]
@@ -87,9 +131,3 @@ def jvp(body: Body, primals: Sequence[Value], tangents: Sequence[Value], auxilia
 def linearize(body: Body, primals: Sequence[Value], auxiliary: int = 0) -> Sequence[Value]:
     types: list[Type] = [*types_of(body.yielded), LINEAR_MAP]
     return emit(Linearize, primals, types, {"auxiliary": auxiliary}, [body])
-
-
-def apply(kind: type[Application], linear_map: Value, arguments: Sequence[Value], like: Sequence[Value]) -> list[Value]:
-    """Push or pull `arguments`, giving values with the types and lengths of those in `like`."""
-    results = emit(kind, [linear_map, *arguments], types_of(like))
-    return [tie(result, sizes(model)) for result, model in zip(results, like, strict=True)]

@@ -69,7 +69,7 @@ class Elementwise(Op):
 
     @property
     def cost(self) -> int:
-        exponent = self.inputs[1].constant if self.primitive.name == "power" else None
+        exponent: Any = self.inputs[1].constant if self.primitive.name == "power" else None
         return 4 if np.ndim(exponent) == 0 and exponent in range(-16, 17) else self.primitive.cost
 
 

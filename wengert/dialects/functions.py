@@ -138,5 +138,5 @@ def module_of(roots: Iterable[Function]) -> ModuleOp:
     members = reachable(roots)
     for member in members:
         if member.parent is not None:
-            member.detach()
+            member.parent.detach_op(member)
     return ModuleOp(list(members))

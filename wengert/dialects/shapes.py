@@ -121,6 +121,23 @@ def untied(value: Value) -> Value:
     return value.producer.source if isinstance(value.producer, Tie) else value
 
 
+class Barrier(Op):
+    """The operand unchanged. What is computed from it is not merged with the same computed from the operand."""
+
+    name = "wg.barrier"
+    source = Input(0)
+
+    def check(self) -> None:
+        expect("operands of type", [self.result.ty], types_of(self.inputs))
+
+    def extents_of(self, result: Value) -> Sequence[Size | Extent]:
+        return self.source.extents
+
+
+def barrier(value: Value) -> Value:
+    return emit_one(Barrier, [value], value.ty)
+
+
 class Empty(Sized):
     """A tensor whose elements will be written before they are read."""
 

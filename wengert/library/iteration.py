@@ -2,7 +2,10 @@
 
 import functools
 import math
+import operator
 from typing import Any
+
+import numpy as np
 
 from wengert.library.registry import implements
 
@@ -16,8 +19,9 @@ def list_(iterable: Any = (), /) -> Any:
 
 @implements(functools.reduce)
 def reduce(function: Any, iterable: Any, initial: Any = _ABSENT, /) -> Any:
-    items = list(iterable)
-    if not items:
+    """The first step stands apart, since it may change the type of the total, as in `0 + array`."""
+    items = iterable if isinstance(iterable, (np.ndarray, range, list)) else list(iterable)
+    if len(items) == 0:
         if initial is _ABSENT:
             raise TypeError("reduce() of empty iterable with no initial value")
         return initial
@@ -33,16 +37,12 @@ def _after_first(items: Any) -> Any:
 
 @implements(sum)
 def sum_(iterable: Any, /, start: Any = 0) -> Any:
-    for item in iterable:
-        start = start + item
-    return start
+    return reduce(operator.add, iterable, start)
 
 
 @implements(math.prod)
 def prod(iterable: Any, /, *, start: Any = 1) -> Any:
-    for item in iterable:
-        start = start * item
-    return start
+    return reduce(operator.mul, iterable, start)
 
 
 @implements(all)

@@ -27,7 +27,8 @@ class FunctionPass(Rewriter):
         return result
 
     def rewritten(self, callee: Function) -> Function:
-        return callee.variant((type(self), self.options), lambda: self.run(callee, *self.options))
+        key: Any = type(self), self.options
+        return callee.variant(key, lambda: self.run(callee, *self.options))
 
     def copy(self, op: Op) -> Sequence[Value]:
         return call(self.rewritten(op.callee), self.each(op.inputs)) if isinstance(op, Call) else super().copy(op)

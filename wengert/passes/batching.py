@@ -31,6 +31,7 @@ from wengert.dialects.ir import Body, Effect, Op, Size, Value, types_of
 from wengert.dialects.primitives import accumulate, minimum
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
+    Barrier,
     Broadcast,
     Concatenate,
     Dim,
@@ -39,6 +40,7 @@ from wengert.dialects.shapes import (
     Sized,
     Tie,
     Transpose,
+    barrier,
     broadcast,
     concatenate,
     conform,
@@ -224,6 +226,8 @@ class _Batcher(Rewriter):
         match op:
             case Elementwise():
                 return self.elementwise(op)
+            case Barrier():
+                return barrier(first)
             case Tie():
                 return tie(first, self.lengths(op))
             case Broadcast():

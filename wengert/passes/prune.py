@@ -23,6 +23,7 @@ def prune(body: Body, keep_ties: bool = False) -> None:
 class _Liveness:
     def __init__(self, body: Body, keep_ties: bool) -> None:
         self.live: set[Value] = set()
+        self._keep_ties = keep_ties
         self._pending: list[Value] = []
         self._sources: defaultdict[Value, list[Value]] = defaultdict(list)
         self._entered: set[Op] = set()
@@ -55,6 +56,9 @@ class _Liveness:
             self._entered.add(op)
             for source, target in op.flows():
                 self._sources[target].append(source)
+            if self._keep_ties and isinstance(op, Loop):
+                for carry in op.carries:
+                    self._sources[carry.argument].append(carry.result)
             self._mark(_essentials(op))
             for body in op.bodies:
                 self._mark_effects(body)
@@ -64,7 +68,7 @@ def _essentials(op: Op) -> Sequence[Value]:
     """What an op with regions needs whichever of its results are used."""
     if isinstance(op, Loop):
         return [op.count, *(carry.argument for k, carry in enumerate(op.carries) if op.is_pinned(k))]
-    return op.inputs if isinstance(op, If) else [*op.inputs, *op.body.yielded]
+    return op.inputs if isinstance(op, If) else [*op.inputs, *(v for body in op.bodies for v in body.yielded)]
 
 
 def _sweep(body: Body, live: set[Value]) -> None:

@@ -10,7 +10,6 @@ from functools import reduce as fold_left
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from wengert.dialects.builder import emit_one, index, known
 from wengert.dialects.contraction import Dot, Reduce, identity
@@ -20,7 +19,7 @@ from wengert.dialects.functions import Call, Function, call, function
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, Window, compose, element, row, write
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.primitives import accumulate, chain, multiply
-from wengert.dialects.shapes import Broadcast, Concatenate, Pack, Reshape, Transpose, empty, static_shape
+from wengert.dialects.shapes import Barrier, Broadcast, Concatenate, Pack, Reshape, Transpose, empty, static_shape
 from wengert.dialects.types import Type, scalar
 from wengert.passes.base import FunctionPass
 from wengert.passes.prune import prune
@@ -35,8 +34,8 @@ BUDGET = 6000
 """Scalar ops for one function or map."""
 UNROLL_TRIPS, UNROLL_OPS = 8, 256
 
-Elements = NDArray[Any]
-"""An object array of scalar values."""
+Elements = Any
+"""A NumPy object array of scalar values."""
 
 
 def scalarize(source: Function) -> Function:
@@ -161,7 +160,7 @@ class _Scalarize(FunctionPass):
             case Broadcast():
                 new = [axis for axis in range(len(shape)) if axis not in op.axes]
                 return np.broadcast_to(np.expand_dims(self.elements(op.source), new), shape)
-            case Reshape():
+            case Reshape() | Barrier():
                 return self.elements(op.source).reshape(shape)
             case Transpose():
                 return self.elements(op.source).transpose(op.order)

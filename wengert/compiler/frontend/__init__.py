@@ -104,7 +104,8 @@ def _run(
             return sig.Object(None)
         raise locate(raised.exception.approximate(), vars(raised).get("sites", ())) from None
     except CompileError as error:
-        raise locate(error, session.sites or _definition(compiled.target)).with_traceback(None) from None
+        locate(error, session.sites or _definition(compiled.target))
+        raise
 
 
 def _definition(target: Any) -> list[Site]:

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from wengert.compiler.frontend import objects, scalars, trees
+from wengert.compiler import trees
+from wengert.compiler.frontend import objects, scalars
 from wengert.compiler.frontend.arrays import creation
 from wengert.compiler.frontend.arrays.operands import integer
 from wengert.compiler.frontend.containers import hashable, items_of
@@ -216,14 +217,13 @@ def _replace(thing: Any, /, **changes: Any) -> Any:
     return call(type(thing), **(kept | changes))
 
 
-INTRINSICS.update(
-    {
-        setattr: objects.set_attribute,
-        object.__setattr__: objects.store_attribute,
-        operator.not_: lambda x: negate(truth(x)),
-        operator.index: lambda x: python_int(integer(x)),
-        pow: lambda base, exp: operate("pow", base, exp),
-        divmod: lambda a, b: (operate("floordiv", a, b), operate("mod", a, b)),
-        **{function: functools.partial(text, function) for function in (str, repr, format)},
-    }
-)
+_ONE_LINERS: dict[Any, Any] = {
+    setattr: objects.set_attribute,
+    object.__setattr__: objects.store_attribute,
+    operator.not_: lambda x: negate(truth(x)),
+    operator.index: lambda x: python_int(integer(x)),
+    pow: lambda base, exp: operate("pow", base, exp),
+    divmod: lambda a, b: (operate("floordiv", a, b), operate("mod", a, b)),
+    **{function: functools.partial(text, function) for function in (str, repr, format)},
+}
+INTRINSICS.update(_ONE_LINERS)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from wengert.compiler.custom import Annotated
 from wengert.compiler.frontend import containers, objects, outlining
 from wengert.compiler.frontend.arrays import creation, reductions, ufuncs
 from wengert.compiler.frontend.builtin_functions import TRANSPARENT
@@ -21,7 +22,8 @@ from wengert.compiler.frontend.sequences import rows_of
 from wengert.compiler.frontend.session import session
 from wengert.compiler.frontend.statements import Statements
 from wengert.compiler.frontend.transforms import apply_transforms
-from wengert.compiler.frontend.values import unwrapped
+from wengert.compiler.frontend.transforms.custom import call_annotated
+from wengert.compiler.frontend.values import is_number, unwrapped
 from wengert.compiler.function import Function
 from wengert.errors import CompileError, locate
 from wengert.library import COMPOSITES
@@ -68,6 +70,8 @@ def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             return outlining.call_helper(function, args, kwargs, _run)
         case Function():
             return apply_transforms(function.target, function.transforms, args, kwargs)
+        case Annotated():
+            return call_annotated(function, args, kwargs)
         case functools.partial():
             return call_anything(function.func, *function.args, *args, **(function.keywords | kwargs))
         case MethodType() if not is_trusted(function.__func__):
@@ -153,11 +157,12 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
     if _is_transparent(function, owner):
         return adopt(function(*(list(containers.items_of(x)) if rows_of(x) else x for x in args), **kwargs))
     composite = _lookup(COMPOSITES, function)
-    if (
-        _is_pure(function, owner)
-        and (result := try_call(function, args, kwargs, last_resort=composite is None)) is not UNKNOWN
-    ):
-        return result
+    # Python's own functions hand back the very objects that they were given, and running them here would copy those.
+    keeps_objects = composite is not None and function.__module__ == "builtins" and not all(map(is_number, args))
+    if _is_pure(function, owner) and not keeps_objects:
+        result = try_call(function, args, kwargs, last_resort=composite is None)
+        if result is not UNKNOWN:
+            return result
     if composite is None:
         raise CompileError(
             f"{_name(function)} is not supported in compiled code",

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from wengert.compiler.frontend import objects, trees
+from wengert.compiler import trees
+from wengert.compiler.frontend import objects
 from wengert.compiler.frontend.arrays import indexing
 from wengert.compiler.frontend.arrays.operands import converted, integer, matched, operand
 from wengert.compiler.frontend.control import branch
@@ -75,11 +76,16 @@ def items_of(thing: Any) -> Iterable[Any]:
         return items_of(call(function, thing))
     if objects.special(thing, "__getitem__") and objects.special(thing, "__len__"):
         return (get_item(thing, k) for k in range(call(len, thing)))
-    if hasattr(thing, "__next__") and session().journal.birth(thing) < session().journal.region_start:
-        raise NotConstantError("a run-time branch or loop cannot advance an iterator made outside it", "use an index")
+    require_fresh(thing)
     if isinstance(thing, Scalar):
         raise TypeError(f"a scalar of {thing.dtype} is not iterable")
     return map(usable, _iterable(thing))
+
+
+def require_fresh(thing: Any) -> None:
+    """The journal cannot take back an iterator's progress."""
+    if hasattr(thing, "__next__") and session().journal.birth(thing) < session().journal.region_start:
+        raise NotConstantError("a run-time branch or loop cannot advance an iterator made outside it", "use an index")
 
 
 def _iterable(thing: Any) -> Any:

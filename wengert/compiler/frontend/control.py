@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any
 
 from wengert.compiler.frontend.deferred import RaisedError, emit_failure
@@ -14,7 +15,7 @@ from wengert.compiler.frontend.values import NotConstantError, Scalar
 from wengert.dialects import builder, ranges
 from wengert.dialects.builder import Nesting, Scope, emit, index
 from wengert.dialects.control import For, If, While
-from wengert.dialects.ir import Size, types_of
+from wengert.dialects.ir import Op, Size, Value, types_of
 from wengert.dialects.types import INDEX
 from wengert.errors import CompileError, locate
 
@@ -78,10 +79,23 @@ def branch(
     """
     if isinstance(condition, bool):
         return then() if condition else otherwise()
-    journal = session().journal
-    result = Variable(journal.now)
-    finder = _finder()
+    result, finder = Variable(session().journal.now), _finder()
     arms = [_Arm(then, result), _Arm(otherwise, result)]
+    return _meet(If, [condition.value], {"rare": arms[0].is_dead}, finder, result, arms, frame, skips)
+
+
+def _meet(
+    kind: type[Op],
+    inputs: Sequence[Value],
+    parameters: dict[str, Any],
+    finder: Forms,
+    result: Variable,
+    arms: Sequence[_Arm],
+    frame: Frame | None,
+    skips: bool,
+) -> Any:
+    """Emit the op whose regions are `arms`, and go on from where their paths meet."""
+    journal = session().journal
     slots = list({slot: None for arm in arms if not arm.is_dead for slot in arm.changes})
     states = [arm.state(slots, frame, skips and arm is arms[0]) for arm in arms]
     found = []
@@ -89,18 +103,26 @@ def branch(
         finder.next_path()
         with arm.scope:
             found.append([finder.of(state[slot]) for slot in slots])
-    meeting = Meeting(finder, {slot: settled(finder.join(a, b)) for slot, a, b in zip(slots, *found, strict=True)})
+    meeting = Meeting(
+        finder, {slot: settled(reduce(finder.join, each)) for slot, *each in zip(slots, *found, strict=True)}
+    )
     bodies, sharing = [], Sharing()
     for arm, state in zip(arms, states, strict=True):
         with arm.scope, journal.trial(arm.changes):
             sharing |= meeting.sharing(state)
             bodies.append(arm.scope.close(meeting.values(state)))
-    values = emit(If, [condition.value], meeting.types(), {"rare": arms[0].is_dead}, bodies)
+    values = emit(kind, inputs, meeting.types(), parameters, bodies)
     if all(arm.is_dead for arm in arms):
         raise RaisedError(None)
     for slot, value in meeting.rebuild(values, sharing).items():
         journal.assign(slot, value)
     return usable(result.value, "this expression")
+
+
+def enclose(kind: type[Op], run: Callable[[], Any]) -> Any:
+    """What `run()` gives, staged as the only region of an op."""
+    result, finder = Variable(session().journal.now), _finder()
+    return _meet(kind, [], {}, finder, result, [_Arm(run, result)], None, False)
 
 
 def repeat(count: Size, trip: Callable[[Any], Flag], goes_on: Flag = True) -> None:
@@ -154,7 +176,8 @@ def _widen(
     finder: Forms, forms: dict[Slot, Form], first: Changes, last: Changes, runs_once: bool
 ) -> tuple[dict[Slot, Form], dict[Slot, Any]]:
     finder.next_path()
-    wider, hidden = {}, {}
+    wider: dict[Slot, Form] = {}
+    hidden: dict[Slot, Any] = {}
     for slot, value in last.items():
         after = finder.of(value)
         wider[slot] = form = finder.join(forms.get(slot) or finder.of(first[slot]), after)

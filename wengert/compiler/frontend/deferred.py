@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert.compiler.frontend import trees
+from wengert.compiler import trees
 from wengert.compiler.frontend.sequences import rows_of
 from wengert.compiler.frontend.session import session
 from wengert.compiler.frontend.values import Array, Maybe, Numeric, Staged, is_weak
@@ -25,7 +25,7 @@ class Deferred(Staged):
         self.name = getattr(function, "__name__", "call")
         self.operands: list[Value] = []
         positional, keywords = self._plan(tuple(args)), self._plan(dict(kwargs))
-        self.run = lambda values: function(*positional(values), **keywords(values))
+        self.run: Callable[[Iterator[Any]], Any] = lambda values: function(*positional(values), **keywords(values))
         session().journal.created(self)
 
     def _plan(self, thing: Any) -> Callable[[Iterator[Any]], Any]:

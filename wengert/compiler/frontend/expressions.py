@@ -139,8 +139,9 @@ class Expressions:
         first = evaluate(operands[0])
         if len(operands) == 1:
             return first
-        arms = [lambda: self.connect(node, operands[1:], evaluate), lambda: first]
-        return branch(self.apply(node, truth, first), *(arms if isinstance(node.op, ast.And) else arms[::-1]))
+        holds = self.apply(node, truth, first)
+        goes_on = holds if isinstance(node.op, ast.And) else negate(holds)
+        return branch(goes_on, lambda: self.connect(node, operands[1:], evaluate), lambda: first)
 
     def compare(self, node: ast.Compare, left: Any, position: int) -> Any:
         right, kind = self.evaluate(node.comparators[position]), node.ops[position]

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert.compiler.frontend import trees
+from wengert.compiler import trees
 from wengert.compiler.frontend.scopes import Closure, Split
 from wengert.compiler.frontend.sequences import Rows, rows_of
 from wengert.compiler.frontend.session import session

@@ -1,13 +1,13 @@
 """Running a call at compile time, in Python itself, when all of its arguments are known."""
 
+import enum
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from types import GeneratorType
+from types import BuiltinFunctionType
 from typing import Any
 
 import numpy as np
 
-from wengert.compiler.frontend import trees
-from wengert.compiler.frontend.scopes import Closure
+from wengert.compiler import trees
 from wengert.compiler.frontend.session import session
 from wengert.compiler.frontend.values import Array, Layout, Numeric, Staged, is_weak, lift
 from wengert.dialects.builder import FOLD_LIMIT
@@ -47,12 +47,10 @@ def known_value(thing: Any, pins: str = "") -> Any:
             if children[-1] is UNKNOWN:
                 return UNKNOWN
         return nest[0].build(*children)
-    opaque = (
-        isinstance(thing, Staged | Closure | GeneratorType)
-        or session().inputs.origin(thing)
-        or id(thing) in session().instances
+    plain = (
+        isinstance(thing, _IMMUTABLE) or thing is ... or isinstance(thing, np.ufunc | BuiltinFunctionType | enum.Enum)
     )
-    return UNKNOWN if opaque else thing
+    return thing if plain else UNKNOWN
 
 
 def try_call(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], last_resort: bool) -> Any:

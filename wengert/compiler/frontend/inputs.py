@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wengert.compiler import signature as sig
-from wengert.compiler.frontend import trees
+from wengert.compiler import trees
+from wengert.compiler.custom import Annotated
 from wengert.compiler.frontend.session import session
 from wengert.compiler.frontend.state import Unusable
 from wengert.compiler.frontend.values import Array, Layout, Scalar, checked_dtype, dtype_of
@@ -41,6 +42,7 @@ TRUSTED = frozenset(
         "operator",
         "_operator",
         "_functools",
+        "_collections",
         "scipy",
         "typing",
         "wengert",
@@ -175,6 +177,11 @@ class Inputs:
         if isinstance(thing, Function):
             self.guard(sig.Equal(sig.Attribute(source, "transforms"), sig.Object(thing.transforms)))
             return Function(part("target"), *thing.transforms)
+        if isinstance(thing, Annotated):
+            self.guard(sig.Equal(sig.Attribute(source, "nondiff_argnums"), sig.Object(thing.nondiff_argnums)))
+            twin = self._share(source, thing, type(thing)(part("function"), thing.nondiff_argnums))
+            twin.rules = part("rules")
+            return twin
         if (found := trees.opened(thing)) is not None:
             return self._nest(source, thing, found[0], found[1], name)
         if isinstance(thing, set) and all(isinstance(item, (*_VALUES, float)) for item in thing):
@@ -240,7 +247,9 @@ def _is_library_object(thing: Any) -> bool:
     """Whether something from a trusted package is one of its functions or helpers, and not data."""
     return (
         isinstance(thing, FunctionType)
-        or (callable(thing) and not isinstance(thing, functools.partial | MethodType | Function | np.poly1d))
+        or (
+            callable(thing) and not isinstance(thing, functools.partial | MethodType | Function | Annotated | np.poly1d)
+        )
         or type(thing).__name__ in ("IndexExpression", "RClass", "CClass")
     )
 

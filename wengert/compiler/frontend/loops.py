@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from wengert.compiler.frontend.containers import items_of
+from wengert.compiler.frontend.containers import items_of, require_fresh
 from wengert.compiler.frontend.control import Flag, branch, repeat
 from wengert.compiler.frontend.operators import negate
 from wengert.compiler.frontend.scopes import Frame, Split
@@ -115,7 +115,7 @@ def for_each(frame: Frame, iterable: Any, visit: Callable[[Any], None]) -> None:
 
 def _for(frame: Frame, sequence: Indexed, visit: Callable[[Any], None]) -> None:
     if sequence.once:
-        items_of(sequence)  # refuses one from outside the enclosing region
+        require_fresh(sequence)
 
     def trip(position: Any) -> Flag:
         set_exit(frame, False, False, False)

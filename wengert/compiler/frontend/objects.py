@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from wengert.compiler import signature as sig
-from wengert.compiler.frontend import trees
+from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import methods
 from wengert.compiler.frontend.inputs import Foreign, is_trusted
 from wengert.compiler.frontend.scopes import usable

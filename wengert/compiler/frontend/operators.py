@@ -85,9 +85,9 @@ def _overloaded(name: str, operands: Sequence[Any]) -> Any:
     if len(operands) == 2:
         attempts.append((f"__{_MIRRORED.get(name, 'r' + name)}__", operands[::-1]))
     for method, ordered in attempts:
-        if (function := objects.special(ordered[0], method)) is not None:
-            if (result := call(function, *ordered)) is not NotImplemented:
-                return result
+        function = objects.special(ordered[0], method)
+        if function is not None and (result := call(function, *ordered)) is not NotImplemented:
+            return result
     if name == "ne" and objects.special(operands[0], "__eq__"):
         return negate(truth(operate("eq", *operands)))
     return NotImplemented
@@ -101,7 +101,7 @@ def _is_repetition(name: str, operands: Sequence[Any]) -> bool:
 def _numeric(name: str, operands: Sequence[Any], out: Array | None = None) -> Any:
     ufunc = UFUNCS[name]
     if ufunc is np.matmul:
-        return products.matmul(*operands, out=out)
+        return products.matmul(operands[0], operands[1], out)
     if all(map(is_weak, operands)):
         return python_operator(ufunc, *operands)
     return ufuncs.apply(ufunc, *operands, out=out)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from wengert.compiler.frontend import trees
+from wengert.compiler import trees
 from wengert.compiler.frontend.host import created
 from wengert.compiler.frontend.scopes import Closure
 from wengert.compiler.frontend.session import session
@@ -68,7 +68,7 @@ def _is_passed(leaf: Any) -> bool:
 def _signature(leaves: Sequence[Any], tree: trees.Tree) -> Hashable | None:
     """All that staging could depend on, if that can be told. An array from outside must not have been written."""
     state = session()
-    parts: list[Hashable] = []
+    parts: list[Any] = []
     for leaf in leaves:
         if _is_passed(leaf) and None not in value_of(leaf).shape:
             parts.append(
@@ -86,7 +86,8 @@ def _signature(leaves: Sequence[Any], tree: trees.Tree) -> Hashable | None:
 def _outline(closure: Closure, leaves: Sequence[Any], tree: trees.Tree, run: Run) -> _Outline | None:
     state, sites = session(), session().sites
     passed = [leaf for leaf in leaves if _is_passed(leaf)]
-    with builder.outermost(), Scope(types_of(map(value_of, passed))) as scope, state.journal.trial() as changes:
+    types = types_of(map(value_of, passed))
+    with builder.outermost(), Scope(types) as scope, state.journal.trial() as changes:
         parameters = [like(leaf, argument) for leaf, argument in zip(passed, scope.arguments, strict=True)]
         rest = iter(parameters)
         args, kwargs = tree.build(next(rest) if _is_passed(leaf) else leaf for leaf in leaves)

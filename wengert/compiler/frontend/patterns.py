@@ -7,7 +7,7 @@ from typing import Any
 from wengert.compiler.frontend import objects
 from wengert.compiler.frontend.control import Flag, branch
 from wengert.compiler.frontend.expressions import Expressions
-from wengert.compiler.frontend.operators import identical, operate, truth
+from wengert.compiler.frontend.operators import identical, negate, operate, truth
 from wengert.compiler.frontend.sequences import rows_of
 from wengert.compiler.frontend.session import call, session
 
@@ -59,5 +59,5 @@ def _until(outcome: bool, tests: list[Callable[..., Flag]]) -> Flag:
     """Try the tests in turn, until one gives `outcome`."""
     if not tests:
         return not outcome
-    arms = [lambda: outcome, lambda: _until(outcome, tests[1:])]
-    return branch(tests[0](), *(arms if outcome else arms[::-1]))
+    found = tests[0]()
+    return branch(found if outcome else negate(found), lambda: outcome, lambda: _until(outcome, tests[1:]))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from wengert.compiler.frontend import trees
+from wengert.compiler import trees
 from wengert.compiler.frontend.session import session
 from wengert.compiler.frontend.values import Array, Staged, python_int, value_of, wrap
 from wengert.dialects.builder import index, known

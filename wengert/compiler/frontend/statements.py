@@ -1,4 +1,7 @@
-"""Running statements. `break`, `continue` and `return` set the frame's flags, and later code runs where they are not."""
+"""Running statements.
+
+`break`, `continue` and `return` set flags in the frame, and the code after them runs where those are not set.
+"""
 
 import ast
 import importlib
@@ -169,8 +172,8 @@ class Statements(Expressions):
         if cases:
             case = cases[0]
             matched = patterns.matches(self, case.pattern, subject)
-            if case.guard is not None:
-                matched = branch(matched, lambda: self.test(case.guard), lambda: False)
+            if (guard := case.guard) is not None:
+                matched = branch(matched, lambda: self.test(guard), lambda: False)
             branch(matched, lambda: self.block(case.body), lambda: self.cases(subject, cases[1:]), self.frame)
 
     def throw(self, node: ast.stmt, exception: Any) -> None:

@@ -198,8 +198,8 @@ class Array(Numeric):
 
     def view(self, step: Step, lengths: Sequence[Size], layout: Layout) -> "Array":
         steps = self.steps
-        if steps and isinstance(step, Window) and isinstance(steps[-1], Window):
-            steps, step = steps[:-1], Window(tuple(indexing.compose(steps[-1].spans, step.spans)))
+        if steps and isinstance(step, Window) and isinstance(outer := steps[-1], Window):
+            steps, step = steps[:-1], Window(tuple(indexing.compose(outer.spans, step.spans)))
         return Array(self.cell, (*steps, step), lengths, self.dtype, layout, self.writeable)
 
     def reshaped(self, lengths: Sequence[Size]) -> "Array":

@@ -1,9 +1,22 @@
 """Expand the transform ops, innermost first. A rule therefore never meets another transform."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from wengert.dialects.builder import emit, region
-from wengert.dialects.derivatives import Application, Derivative, Jvp, Linear, Linearize, Pull, Push, Transform
+from wengert.dialects.derivatives import (
+    Adjoint,
+    Annotation,
+    Application,
+    Custom,
+    Derivative,
+    Jvp,
+    Linear,
+    Linearize,
+    Pull,
+    Push,
+    Transform,
+)
 from wengert.dialects.functions import Call, Function
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
@@ -16,7 +29,8 @@ from wengert.passes.prune import prune
 
 
 def differentiate(source: Function) -> Function:
-    return _Expand.run(source, Jvp, Linearize, Push, Pull)
+    expanded = _Expand.run(source, Jvp, Linearize, Push, Pull)
+    return _DropAnnotations.run(expanded) if _contains(expanded.body, Annotation) else expanded
 
 
 def forward_mode(source: Function) -> Function:
@@ -31,11 +45,31 @@ def transposition(source: Function) -> Function:
     return _Expand.run(source, Pull)
 
 
-def _has_transforms(body: Body) -> bool:
+def _contains(body: Body, kind: Any) -> bool:
     return any(
-        isinstance(op, Transform | Application) or (isinstance(op, Call) and _has_transforms(op.callee.body))
-        for op in body.nested()
+        isinstance(op, kind) or (isinstance(op, Call) and _contains(op.callee.body, kind)) for op in body.nested()
     )
+
+
+class _DropAnnotations(FunctionPass):
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        return self.inline(op.body, self.each(op.inputs)) if isinstance(op, Annotation) else self.copy(op)
+
+
+class _Pushed(Rewriter):
+    """Copies code that takes tangents forwards. Where a rule is given backwards, that is its transpose."""
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if isinstance(op, Custom):
+            return Rewriter(self.values).copy(op)  # its rule is for a derivative that is yet to be taken
+        if isinstance(op, Call) and _contains(op.callee.body, Adjoint):
+            return self.inline(op.callee.body, self.each(op.inputs))
+        if not isinstance(op, Adjoint):
+            return self.copy(op)
+        backward = region(types_of(op.body.arguments), lambda cotangents: self.inline(op.body, cotangents))
+        linear = split(backward, 0)[1].producer
+        assert linear is not None
+        return transposed(linear.body, self.each(op.inputs))
 
 
 class _Expand(FunctionPass):
@@ -48,7 +82,7 @@ class _Expand(FunctionPass):
             linear, arguments = self[op.linear_map].producer, self.each(op.arguments)
             if isinstance(linear, Linear):
                 body = linear.body
-                results = Rewriter().inline(body, arguments) if isinstance(op, Push) else transposed(body, arguments)
+                results = _Pushed().inline(body, arguments) if isinstance(op, Push) else transposed(body, arguments)
                 return [conform(value, result.shape) for value, result in zip(results, op.outputs, strict=True)]
         return self.copy(op)
 
@@ -56,16 +90,18 @@ class _Expand(FunctionPass):
         types, operands = types_of(op.body.arguments), self.each(op.inputs)
         body = region(types, lambda arguments: self.inline(op.body, arguments))
         prune(body)
-        if _has_transforms(body):
+        if _contains(body, Transform | Application):
             return emit(type(op), operands, types_of(op.outputs), op.parameters, [body])
 
         def both(tangents: Sequence[Value]) -> list[Value]:
             results, moved = forward(body, operands[: len(types)], tangents)
             return results + list(map(instantiate, moved[: len(op.differentiated)], results))
 
-        if isinstance(op, Jvp):
+        if isinstance(op, Jvp) and not _contains(body, Adjoint):
             return both(operands[len(types) :])
         joint = region(types, both)
         prune(joint, keep_ties=True)
+        if isinstance(op, Jvp):
+            return _Pushed().inline(joint, operands[len(types) :])
         results, linear_map = split(joint, len(body.yielded))
         return [*results, linear_map]

@@ -7,13 +7,15 @@ a zero tangent stays zero through an infinite or undefined slope.
 from collections.abc import Iterable, Sequence
 from functools import reduce as fold_left
 
-from wengert.dialects.builder import constant, emit
+from wengert.dialects.builder import constant, emit, region
 from wengert.dialects.contraction import Dot, Reduce, dot, reduce
 from wengert.dialects.control import For, If, Loop, branch, loop, trip_count
 from wengert.dialects.dataflow import Dataflow
+from wengert.dialects.derivatives import Checkpoint, Custom
 from wengert.dialects.elementwise import Elementwise, Partials
 from wengert.dialects.functions import Call, Function, call, function
 from wengert.dialects.ir import Body, Op, Value, types_of
+from wengert.dialects.locations import sites_of
 from wengert.dialects.primitives import accumulate, cast, chain, equal
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
@@ -28,6 +30,7 @@ from wengert.dialects.shapes import (
     transpose,
     zeros_like,
 )
+from wengert.errors import CompileError
 
 Tangent = Value | None
 
@@ -109,13 +112,29 @@ class _Forward(Rewriter):
             callee = op.callee.variant((forward, given, wanted), lambda: _function(op.callee, given, wanted))
             tangents = [self.tangents[operand] for operand in op.inputs if operand in self.tangents]
             return call(callee, [*self.each(op.inputs), *tangents])
-        assert isinstance(op, If), f"{op.name} must be expanded before the transform around it"
+        if isinstance(op, Custom):
+            return self.custom(op)
+        assert isinstance(op, If | Checkpoint), f"{op.name} must be expanded before the transform around it"
 
         def arm(body: Body) -> list[Value]:
             pairs = zip(body.yielded, op.outputs, strict=True)
             return self.inline(body, ()) + self.dense(value for value, result in pairs if result in self.active)
 
+        if isinstance(op, Checkpoint):
+            both = region((), lambda _: arm(op.body))
+            return emit(Checkpoint, (), types_of(both.yielded), bodies=[both])
         return branch(self[op.condition], lambda: arm(op.bodies[0]), lambda: arm(op.bodies[1]), op.rare)
+
+    def custom(self, op: Custom) -> Sequence[Value]:
+        if not self.tangents.keys().isdisjoint(op.body.captures()):
+            raise CompileError(
+                "a function with a custom rule captures a value that is being differentiated",
+                "pass that value as an argument that is not in nondiff_argnums",
+                sites_of(op.location),
+            )
+        both = Rewriter(self.values).inline(op.bodies[1], [*self.each(op.inputs), *self.dense(op.inputs)])
+        pairs = zip(both[len(op.outputs) :], op.outputs, strict=True)
+        return both[: len(op.outputs)] + [tangent for tangent, result in pairs if result in self.active]
 
     def loop(self, op: Loop) -> Sequence[Value]:
         carries, stacks, body = op.carries, op.stacks, op.body

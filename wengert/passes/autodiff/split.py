@@ -10,7 +10,7 @@ from itertools import compress
 from wengert.dialects.builder import Builder, Nesting, Scope, current, emit, index, region
 from wengert.dialects.control import For, If, Loop, Map, While, branch, loop, trip_count
 from wengert.dialects.dataflow import Dataflow
-from wengert.dialects.derivatives import Linear
+from wengert.dialects.derivatives import Checkpoint, Custom, Linear
 from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, Function, call, function
@@ -146,6 +146,10 @@ class _Unzip(Rewriter):
                 return self.loop(op)
             case Call():
                 return self.call(op)
+            case Checkpoint():
+                return self.checkpoint(op)
+            case Custom():
+                return self.inline(op.body, self.each(op.inputs))
         return self.copy(op)
 
     def recomputable(self, trips: int, everything: bool = False) -> Callable[[Op], bool]:
@@ -184,6 +188,16 @@ class _Unzip(Rewriter):
             op.rare,
         )
         return _interleave(known, linear, flags)
+
+    def checkpoint(self, op: Checkpoint) -> Sequence[Value]:
+        """The linear half keeps all of the known ops, and so needs no residuals."""
+        flags = self.flags(op.outputs)
+        halves = _Halves(self, self.draft(op.body, Nesting.ONCE), flags)
+        halves.replayed = set(halves.known_ops)
+        known, _ = halves.known({})
+        body = region((), lambda _: halves.linear({}, ()))
+        prune(body, keep_ties=True)
+        return _interleave(known, emit(Checkpoint, (), types_of(body.yielded), bodies=[body]), flags)
 
     def loop(self, op: Loop) -> Sequence[Value]:
         carried, flags = op.carried, self.flags(op.outputs)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from wengert.dialects.contraction import Dot, Reduce, dot, reduce
 from wengert.dialects.control import For, If, Loop, Map, branch, loop, trip_count
+from wengert.dialects.derivatives import Adjoint, Checkpoint
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, Function, call, function
 from wengert.dialects.indexing import (
@@ -28,12 +29,14 @@ from wengert.dialects.locations import sites_of
 from wengert.dialects.primitives import accumulate, cast, chain, equal, where
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
+    Barrier,
     Broadcast,
     Concatenate,
     Pack,
     Reshape,
     Tie,
     Transpose,
+    barrier,
     broadcast,
     conform,
     full,
@@ -131,6 +134,12 @@ class _Sweep:
                 self.loop(op, arriving)
             case Call():
                 self.call(op, self.dense(op.outputs, arriving))
+            case Checkpoint():
+                self.checkpoint(op, arriving)
+            case Adjoint():
+                cotangents = self.known.inline(op.body, self.dense(op.outputs, arriving))
+                for operand, cotangent in zip(op.inputs, cotangents, strict=True):
+                    self.add(operand, cotangent)
             case Slice() | Gather():
                 self.read(op, *self.dense(op.outputs, arriving))
             case _:
@@ -155,6 +164,8 @@ class _Sweep:
         match op:
             case Elementwise():
                 return self.elementwise(op, position, operands, ct)
+            case Barrier():
+                return ct
             case Broadcast():
                 return reduce(ct, [axis for axis in range(ct.ndim) if axis not in op.axes])
             case Reduce(combiner="accumulate"):
@@ -223,6 +234,17 @@ class _Sweep:
         results = branch(self.known[op.condition], lambda: arm(op.bodies[0]), lambda: arm(op.bodies[1]), op.rare)
         for value, total in zip(captured, results, strict=True):
             self.add(value, self.tied(total, value))
+
+    def checkpoint(self, op: Checkpoint, arriving: Sequence[Value | None]) -> None:
+        """Its known ops run again here. Barriers keep them from being merged with their first run."""
+        known = Rewriter(dict(self.known.values))
+        inputs = [v for v in op.body.captures() if v not in self.linear and v.shape and v.dtype.kind == "f"]
+        known.bind(inputs, [barrier(known[value]) for value in inputs])
+        captured = self.captured(op)
+        inner = _Sweep(known, self.linear, dict(zip(captured, self.lend(captured), strict=True)))
+        inner.run(op.body, arriving)
+        for value, total in zip(captured, inner.totals(captured), strict=True):
+            self.add(value, total)
 
     def loop(self, op: Loop, arriving: Sequence[Value | None]) -> None:
         if not isinstance(op, For | Map):

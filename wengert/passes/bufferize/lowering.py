@@ -18,6 +18,7 @@ from wengert.dialects.ir import Body, Extent, Op, Size, Value
 from wengert.dialects.locations import sites_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
+    Barrier,
     Broadcast,
     Concatenate,
     Dim,
@@ -259,6 +260,8 @@ class _Lowering(Rewriter):
                     lengths=lengths,
                     strides=row_major(lengths) if source.is_contiguous else source.strides,
                 )
+            case Barrier():
+                return self.views[op.source]
             case Broadcast():
                 return self.view(op.source).broadcast(self.lengths(op.result), op.axes)
             case Transpose():

@@ -21,7 +21,7 @@ def has_rows(view: View) -> bool:
 def gemm(op: Dot, left: View, right: View, out: View, frame: Frame) -> None:
     """`out` must have rows. An operand that has neither rows nor columns is copied."""
     terms = list(zip(op.labels, (left, right), strict=False))
-    rows, columns = op.labels[2]
+    rows, columns = list(op.labels[2])
     (a_labels, a), (b_labels, b) = terms if rows in terms[0][0] else terms[::-1]
     a = a if a_labels[0] == rows else a.transposed([1, 0])
     b = b if b_labels[1] == columns else b.transposed([1, 0])

@@ -323,9 +323,9 @@ class _FunctionWriter(Writer):
             [self.offset(rest[i], rest[i + 1], element_type(dtype)), by_reference(rest[i + 2])] for i in (0, 3, 6)
         )
         flags = [i32(ord("T" if flag else "N")) for flag in reversed(op.transposed)]
-        leading = map(by_reference, [*flags, n, m, k, literal(1, dtype)])
+        settings = map(by_reference, [*flags, n, m, k, literal(1, dtype)])
         routine = "blas_sgemm" if dtype.itemsize == 4 else "blas_dgemm"
-        self.call("void", routine, *leading, *b, *a, by_reference(literal(0, dtype)), *c)
+        self.call("void", routine, *settings, *b, *a, by_reference(literal(0, dtype)), *c)
 
     def callback(self, op: low.Callback) -> None:
         position = len(self.kernel.callbacks)

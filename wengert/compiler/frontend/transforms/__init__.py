@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from wengert.compiler import transforms as kinds
-from wengert.compiler.frontend import trees
+from wengert.compiler import trees
 from wengert.compiler.frontend.host import UNKNOWN, known_value
 from wengert.compiler.frontend.scopes import Closure, signature_of
 from wengert.compiler.frontend.session import call

@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from wengert.compiler import api
+from wengert.compiler import api, trees
 from wengert.compiler import transforms as kinds
-from wengert.compiler.frontend import trees
 from wengert.compiler.frontend.registry import intrinsic
 from wengert.compiler.frontend.transforms.regions import Callee, Model, Nest, Traced, models_of, positions_of
 from wengert.compiler.frontend.values import Array, Numeric, Staged, like
@@ -112,10 +111,9 @@ def grad(options: kinds.Grad, callee: Callee, args: Sequence[Any], kwargs: Mappi
 def _require_scalar(traced: Traced) -> None:
     node, leaves = traced.outputs.tree.node, traced.outputs.all_leaves
     if node is not None or not traced.count:
+        found = (node.cls if node else type(leaves[0])).__name__
         hint = ": pass has_aux=True if the rest is auxiliary" if node else ""
-        raise TypeError(
-            f"grad needs a function that returns one float, but it returns {(node.cls if node else type(leaves[0])).__name__}{hint}"
-        )
+        raise TypeError(f"grad needs a function that returns one float, but it returns {found}{hint}")
     result = traced.body.yielded[0]
     if result.shape:
         shape = str(result.shape).replace("None", "?")

@@ -85,4 +85,5 @@ def hessian(options: kinds.Hessian, callee: Callee, args: Sequence[Any], kwargs:
     second, value = jacobian(
         kinds.Jacobian(options.argnums, True, False, "forward"), Callee(first, callee.names), args, kwargs
     )
-    return package(options, *(value if options.has_aux else (value, None)), second)
+    value, aux = value if options.has_aux else (value, None)
+    return package(options, value, aux, second)

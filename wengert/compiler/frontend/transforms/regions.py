@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from wengert.compiler.frontend import trees
+from wengert.compiler import trees
 from wengert.compiler.frontend.arrays.operands import converted, matched, operand
 from wengert.compiler.frontend.host import created
 from wengert.compiler.frontend.session import session
@@ -24,8 +24,8 @@ from wengert.compiler.frontend.values import (
 from wengert.dialects.builder import Scope, region
 from wengert.dialects.ir import Body, Extent, Size, Value, types_of
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import sizes, tie
-from wengert.dialects.types import DType
+from wengert.dialects.shapes import full, resolve, sizes, tie
+from wengert.dialects.types import DType, Type
 from wengert.errors import CompileError
 
 
@@ -70,17 +70,30 @@ class Nest:
     def of_values(self, values: Iterable[Value]) -> Any:
         return self.holding(map(wrap, values))
 
-    def matching(self, thing: Any, models: Sequence[Model], name: str) -> list[Value]:
-        """The values of a tangent or a cotangent for this nest."""
+    def _picked(self, thing: Any, name: str) -> Iterable[tuple[Any, str]]:
         picked = [leaf for leaf, flag in zip(self.tree.pick(thing, name), self.flags, strict=True) if flag]
+        return zip(picked, self.paths(name), strict=True)
+
+    def matching(self, thing: Any, models: Sequence[Model], name: str, none_is_zero: bool = False) -> list[Value]:
+        """The values of a tangent or a cotangent for this nest."""
         return [
-            matched(
-                converted(operand(leaf), model.dtype),
-                model.lengths,
-                f"{path} should have shape {{}}, but has shape {{}}",
-            )
-            for leaf, model, path in zip(picked, models, self.paths(name), strict=True)
+            full(lengths, 0, dtype)
+            if leaf is None and none_is_zero
+            else matched(converted(operand(leaf), dtype), lengths, f"{path} should have shape {{}}, but has shape {{}}")
+            for (leaf, path), (dtype, lengths) in zip(self._picked(thing, name), models, strict=True)
         ]
+
+    def typed(self, thing: Any, types: Sequence[Type], name: str) -> list[Value]:
+        """The values of another nest like this one. Only the lengths that the types fix are checked."""
+        given = [sizes(value_of(operand(leaf))) for leaf, _ in self._picked(thing, name)]
+        models = [
+            Model(
+                ty.dtype,
+                [own if n is None else n for n, own in zip(ty.shape, [*lengths, *[0] * len(ty.shape)], strict=False)],
+            )
+            for ty, lengths in zip(types, given, strict=True)
+        ]
+        return self.matching(thing, models, name)
 
 
 def models_of(values: Iterable[Value]) -> list[Model]:
@@ -108,6 +121,11 @@ def forbid_outer_changes(changes: Changes, transform: str) -> None:
             f"a function under {transform} changes a variable or a container outside itself",
             "return the value instead",
         )
+
+
+def forbid_changes(changes: Changes, who: str) -> None:
+    if changes:
+        raise CompileError(f"{who} changes one of its arguments or something outside itself", "change a copy instead")
 
 
 def differentiable(callee: Callee, args: Sequence[Any], positions: Sequence[int]) -> Nest:
@@ -192,14 +210,13 @@ class Traced:
         return region(types_of(self.primals), lambda arguments: Rewriter().inline(self.body, arguments))
 
     def named(self, results: Iterable[Value]) -> list[Value]:
-        """The region's results, or their tangents, tied to the lengths that are known outside it."""
-        return [
-            tie(
-                value,
-                [own if self._is_local(e) else e for own, e in zip(sizes(value), model.extents, strict=True)],
-            )  # type: ignore[misc]
-            for value, model in zip(results, self.body.yielded, strict=False)
-        ]
+        """The region's results, tied to the lengths that are known outside it."""
+
+        def lengths(value: Value, model: Value) -> list[Size]:
+            pairs = zip(sizes(value), model.extents, strict=True)
+            return [own if self._is_local(extent) else resolve(extent) for own, extent in pairs]
+
+        return [tie(value, lengths(value, model)) for value, model in zip(results, self.body.yielded, strict=False)]
 
     def unpack(self, results: Sequence[Value]) -> tuple[Any, Any]:
         """The function's result and its auxiliary one."""

@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from wengert.compiler import signature as sig
 from wengert.compiler import transforms as kinds
-from wengert.compiler.frontend import trees
+from wengert.compiler import trees
 from wengert.compiler.frontend.arrays.operands import same, with_lengths
 from wengert.compiler.frontend.inputs import child_sources
 from wengert.compiler.frontend.session import ensure, session

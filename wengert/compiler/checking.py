@@ -1,0 +1,106 @@
+"""`check_grads`: compiled derivatives against finite differences."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler import trees
+from wengert.compiler.api import jit, jvp, vjp
+
+Target = Callable[..., Any]
+
+
+def check_grads(
+    f: Target,
+    args: Sequence[Any],
+    order: int = 1,
+    modes: Sequence[str] = ("fwd", "rev"),
+    atol: float | None = None,
+    rtol: float | None = None,
+    eps: float | None = None,
+) -> None:
+    """Raise `AssertionError` if a derivative of `f(*args)`, up to this order, disagrees with finite differences.
+
+    It checks along seeded random directions in all the floats among `args`. `eps` is the step, relative to each
+    argument's size. It and the tolerances follow the dtype by default.
+    """
+    if order < 1 or not modes or not set(modes) <= {"fwd", "rev"}:
+        raise ValueError(f"expected an order of at least 1 and modes among 'fwd' and 'rev', got {order} and {modes}")
+    leaves, tree = trees.flatten(tuple(args))
+    floats = tuple(leaf for leaf in leaves if _is_float(leaf))
+    if not floats:
+        raise TypeError("check_grads needs an argument that is a float or an array of floats")
+    single = any(np.asarray(leaf).dtype == np.float32 for leaf in floats)
+    step, tolerance = (1e-2, 1e-2) if single else (1e-4, 1e-6)
+    checker = _Checker(modes, eps or step, tolerance if atol is None else atol, tolerance if rtol is None else rtol)
+    fixed = tree.build(_Hole if _is_float(leaf) else leaf for leaf in leaves)
+    checker.check(partial(_of_floats, f, fixed), floats, order, "")
+
+
+class _Hole:
+    """Marks where a float goes among the arguments."""
+
+
+def _is_float(leaf: Any) -> bool:
+    return isinstance(leaf, float) or getattr(getattr(leaf, "dtype", None), "kind", "") == "f"
+
+
+def _of_floats(f: Target, fixed: Any, *floats: Any) -> Any:
+    """`f` as a function from its float arguments to its float results."""
+    rest = iter(floats)
+    result = f(*trees.map_leaves(lambda leaf: next(rest) if leaf is _Hole else leaf, fixed))
+    return tuple(leaf for leaf in trees.flatten(result)[0] if _is_float(leaf))
+
+
+def _pushed(f: Target, tangents: Any, *point: Any) -> Any:
+    return jvp(f, point, tangents)[1]
+
+
+def _pulled(f: Target, cotangents: Any, *point: Any) -> Any:
+    return vjp(f, *point)[1](cotangents)
+
+
+def _inner(a: Sequence[Any], b: Sequence[Any]) -> float:
+    return sum(float(np.vdot(x, y)) for x, y in zip(a, b, strict=True))
+
+
+class _Checker:
+    def __init__(self, modes: Sequence[str], step: float, atol: float, rtol: float) -> None:
+        self.modes, self.step, self.atol, self.rtol = modes, step, atol, rtol
+        self.random = np.random.default_rng(0)
+
+    def direction(self, values: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(self.random.standard_normal(np.shape(x)).astype(np.asarray(x).dtype) for x in values)
+
+    def slopes(self, f: Target, point: Sequence[Any], direction: Sequence[Any]) -> list[Any]:
+        """Central differences, extrapolated to fourth order."""
+
+        def central(h: float) -> list[Any]:
+            up, down = (jit(f)(*(x + s * v for x, v in zip(point, direction, strict=True))) for s in (h, -h))
+            return [(a - b) / (2 * h) for a, b in zip(up, down, strict=True)]
+
+        return [
+            (4 * fine - coarse) / 3 for coarse, fine in zip(central(self.step), central(self.step / 2), strict=True)
+        ]
+
+    def check(self, f: Target, point: tuple[Any, ...], order: int, inner: str) -> None:
+        scales = [float(np.max(np.abs(x), initial=0)) or 1.0 for x in point]
+        tangents = tuple(v * scale for v, scale in zip(self.direction(point), scales, strict=True))
+        expected = self.slopes(f, point, tangents)
+        cotangents = self.direction(expected)
+        for mode in self.modes:
+            name = ("forward" if mode == "fwd" else "reverse") + inner
+            derivative = partial(_pushed, f, tangents) if mode == "fwd" else partial(_pulled, f, cotangents)
+            got = jit(derivative)(*point)
+            pairs = (
+                zip(got, expected, strict=True)
+                if mode == "fwd"
+                else [(_inner(got, tangents), _inner(cotangents, expected))]
+            )
+            for actual, desired in pairs:
+                message = f"{name} mode disagrees with finite differences"
+                np.testing.assert_allclose(actual, desired, self.rtol, self.atol, equal_nan=False, err_msg=message)
+            if order > 1:
+                self.check(derivative, point, order - 1, f" over {name}")

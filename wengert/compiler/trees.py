@@ -1,0 +1,103 @@
+"""Nests of tuples, lists, dicts, named tuples and dataclasses, and the leaves in them."""
+
+import dataclasses
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+
+class Node(NamedTuple):
+    """One level of a nest, without its children."""
+
+    cls: type
+    keys: tuple[Any, ...]
+
+    def build(self, *children: Any) -> Any:
+        if issubclass(self.cls, dict):
+            return self.cls(zip(self.keys, children, strict=True))
+        if issubclass(self.cls, tuple):
+            return tuple.__new__(self.cls, children)
+        if issubclass(self.cls, list):
+            return list(children)
+        instance: Any = object.__new__(self.cls)  # as copy and pickle do, so that no __post_init__ runs again
+        for name, child in zip(self.keys, children, strict=True):
+            object.__setattr__(instance, name, child)
+        return instance
+
+    def path(self, position: int) -> str:
+        key = self.keys[position]
+        named = not issubclass(self.cls, dict) and isinstance(key, str)
+        return f".{key}" if named else f"[{key!r}]"
+
+
+def opened(thing: Any) -> tuple[Node, Sequence[Any]] | None:
+    """The top level of a nest and its children, or `None` for a leaf."""
+    cls = type(thing)
+    if cls in (tuple, list) or (isinstance(thing, tuple) and hasattr(cls, "_fields") and not _is_ours(cls)):
+        return Node(cls, getattr(cls, "_fields", tuple(range(len(thing))))), thing
+    if cls in (dict, OrderedDict):
+        return Node(cls, tuple(thing)), list(thing.values())
+    if dataclasses.is_dataclass(cls) and not _is_ours(cls):
+        declared = [field.name for field in dataclasses.fields(cls) if hasattr(thing, field.name)]
+        names = tuple(dict.fromkeys([*declared, *getattr(thing, "__dict__", ())]))
+        return Node(cls, names), [getattr(thing, name) for name in names]
+    return None
+
+
+def _is_ours(cls: type) -> bool:
+    return cls.__module__.startswith("wengert.")
+
+
+class Tree(NamedTuple):
+    """The structure of a nest. A leaf has no node."""
+
+    node: Node | None = None
+    children: tuple["Tree", ...] = ()
+
+    def build(self, leaves: Iterable[Any]) -> Any:
+        rest = iter(leaves)
+        return next(rest) if self.node is None else self.node.build(*(child.build(rest) for child in self.children))
+
+    def paths(self, prefix: str) -> Iterator[str]:
+        if self.node is None:
+            yield prefix
+        for position, child in enumerate(self.children):
+            assert self.node is not None
+            yield from child.paths(prefix + self.node.path(position))
+
+    def pick(self, thing: Any, name: str, spread: bool = False) -> list[Any]:
+        """What `thing` has at each of this tree's leaves. With `spread`, a leaf of `thing` serves all below it."""
+        found = opened(thing)
+        if self.node is None and not (spread and found):
+            return [thing]
+        if found is None and (spread or thing is None):
+            return [thing for _ in self.paths("")]
+        if self.node is None or found is None or set(found[0].keys) != set(self.node.keys):
+            expected = (
+                "a single value" if self.node is None else f"a {self.node.cls.__name__} with {list(self.node.keys)}"
+            )
+            got = type(thing).__name__ + (f" with {list(found[0].keys)}" if found else "")
+            raise TypeError(f"{name} should be {expected}, but is a {got}")
+        children = dict(zip(found[0].keys, found[1], strict=True))
+        return [
+            leaf
+            for position, (key, child) in enumerate(zip(self.node.keys, self.children, strict=True))
+            for leaf in child.pick(children[key], name + self.node.path(position), spread)
+        ]
+
+
+def flatten(thing: Any) -> tuple[list[Any], Tree]:
+    leaves: list[Any] = []
+
+    def visit(part: Any) -> Tree:
+        if (found := opened(part)) is None:
+            leaves.append(part)
+            return Tree()
+        return Tree(found[0], tuple(map(visit, found[1])))
+
+    return leaves, visit(thing)
+
+
+def map_leaves(change: Callable[[Any], Any], thing: Any) -> Any:
+    leaves, tree = flatten(thing)
+    return tree.build(map(change, leaves))
