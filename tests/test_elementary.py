@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from mpmath import mp  # type: ignore[import-untyped]
 from numpy.typing import NDArray
+from scipy import special
 
 import wengert as wg
 
@@ -91,19 +92,23 @@ def logarithmic(points: Points) -> Array:
     return points.join(points.near([1]), points.near(seams), abs(points.anywhere()), points.uniform(0.5, 3))
 
 
-def periodic(points: Points) -> Array:
-    """Multiples of pi/4, and among those of pi/2 the ones that come closest to a float, at each scale.
-
-    Those stop at 2**40, where the C library takes over: glibc loses digits at the very closest.
-    """
-    with mp.workprec(300):
-        half_pi = Fraction(int(mp.ldexp(mp.pi, 255)), 2**256)
+def closest_to_right_angles(points: Points) -> Array:
+    """For each spacing of floats, the multiple of it that continued fractions put closest to one of pi/2."""
     bits = points.info.nmant + 1
-    scales = range(1, min(bits, 40) + 1)
-    closest = [(half_pi * 2 ** (bits - e)).limit_denominator(int(2**e / half_pi)).denominator for e in scales]
-    quarters = [*range(1, 17), *np.rint(abs(points.magnitudes(4, bits))[:50])]
-    multiples = [float(n * half_pi) for n in closest] + [float(int(n) * half_pi / 2) for n in quarters]
-    return points.join(points.neighbours(multiples), points.magnitudes(0, bits), points.near([2**16, 2**40]))
+    with mp.workprec(1300):
+        two_over_pi = Fraction(int(mp.ldexp(2 / mp.pi, 1280)), 2**1280)
+    spacings = [Fraction(2) ** (e - bits) for e in range(1, points.info.maxexp + 1)]
+    return points.join([float(s * (s * two_over_pi).limit_denominator(2**bits).denominator) for s in spacings])
+
+
+def periodic(points: Points) -> Array:
+    """Multiples of pi/4 and pi/2 over the whole range, and the seams between the two reductions."""
+    closest = closest_to_right_angles(points)
+    quarters = points.join(range(1, 17), np.rint(points.magnitudes(4, points.info.nmant)[:50])) * (math.pi / 4)
+    notorious = [820390514845793.6, 6381956970095103 * 2.0**797]
+    multiples = [closest, -closest, closest / 2, points.neighbours([*closest[:64], *quarters, *notorious])]
+    sizes = [points.magnitudes(0, 64), points.magnitudes(16, points.info.maxexp)]
+    return points.join(*multiples, *sizes, points.near([2**16, 2**40]))
 
 
 def inverse(points: Points) -> Array:
@@ -216,6 +221,25 @@ def test_unary(case: Case, dtype: Any) -> None:
 
 
 @each_dtype
+@pytest.mark.parametrize(("name", "bound"), [("erf", 2), ("erfc", 4)])
+def test_error_function(name: str, bound: float, dtype: Any) -> None:
+    """These are the C library's. SciPy's erfc vanishes early, so Python's says what the limits are."""
+    points = Points(dtype)
+    x = points.join(points.general(), points.uniform(0.8, 1.3), points.uniform(0, 28))
+    got = compiled(getattr(special, name), x)
+    check(got, np.vectorize(getattr(math, name)), getattr(mp, name), x, bound=bound)
+
+
+@each_dtype
+@pytest.mark.parametrize("function", [np.sin, np.cos, np.tan], ids=lambda f: f.__name__)
+def test_a_scalar_angle_gives_what_a_lane_does(function: Callable[..., Array], dtype: Any) -> None:
+    points = Points(dtype)
+    x = points.join(points.special(), closest_to_right_angles(points))
+    jitted = wg.jit(lambda x: function(x))
+    np.testing.assert_array_equal([jitted(angle) for angle in x], jitted(x))
+
+
+@each_dtype
 def test_slope_of_tanh_keeps_its_digits_in_the_tails(dtype: Any) -> None:
     points = Points(dtype)
     x = points.join(points.general(), exponential(math.log(2) / 2)(points))
@@ -250,6 +274,18 @@ def test_constant_power(exponent: float, dtype: Any) -> None:
     points, function = Points(dtype), CONSTANT_POWERS[exponent]
     x = points.join(points.general(), points.near(list(np.exp2(points.range_limits() / exponent))))
     check(wg.jit(function)(x), function, function, x)
+
+
+@each_dtype
+@pytest.mark.parametrize("exponent", [3, 1.5])
+def test_constant_power_overflows_only_when_it_must(exponent: float, dtype: Any) -> None:
+    points, function = Points(dtype), CONSTANT_POWERS[exponent]
+    with mp.workprec(120):
+        overflow = mp.ldexp(1 - mp.ldexp(1, -points.info.nmant - 2), points.info.maxexp)
+        x = points.neighbours([float(mp.root(overflow**2, int(2 * exponent)))])
+        finite = [function(mp.mpf(base)) < overflow for base in x.tolist()]
+    assert 0 < sum(finite) < len(x)
+    np.testing.assert_array_equal(np.isfinite(wg.jit(function)(x)), finite)
 
 
 @each_dtype

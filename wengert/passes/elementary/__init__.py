@@ -2,8 +2,7 @@
 
 Each is within 2 ulp of the exact result over its whole range, and gives NumPy's results for zeros, infinities
 and NaN. The exceptions are `sech_squared`, within 4 ulp, and `logaddexp`, which, like NumPy's, cancels near
-zero. Sines, cosines and tangents of huge arguments are as good as the C library's. There are no tables and only
-rare branches, and a lane's result never depends on the other lanes.
+zero. Branches and tables serve only rare arguments, and a lane's result never depends on the other lanes.
 
 An expansion emits only primitives that are instructions, so its result needs no further expanding. It relies on
 additions and multiplications being rounded one by one, as they are written.

@@ -7,7 +7,10 @@ or underflows unless the result does.
 """
 
 import math
+import sys
 from typing import TypeVar
+
+import numpy as np
 
 from wengert.dialects.builder import constant
 from wengert.dialects.ir import Value
@@ -30,6 +33,11 @@ from wengert.passes.elementary.pairs import Pair, exact_product
 Factor = TypeVar("Factor", Value, Pair)
 
 _MOST_FACTORS = 32
+
+# With two roundings, `x**3` in float32 and `x**1.5` in float64 would each overflow at one `x` whose exact power
+# rounds to the largest float. Singling that one out costs far less than a compensated product.
+_LAST_SQUARE = np.float32(float.fromhex("0x1.965feap+42")) ** 2
+_LAST_BASE = float.fromhex("0x1.965fea53d6e3cp+682")
 
 
 def power(x: Value, y: Value) -> Value:
@@ -73,6 +81,8 @@ def _compensated_power(base: Pair, n: int) -> Value:
 
 
 def _whole_power(x: Value, n: int) -> Value:
+    if n == 3 and x.dtype == F32:
+        return where(equal(x * x, float(_LAST_SQUARE)), float(_LAST_SQUARE - np.spacing(_LAST_SQUARE)), x * x) * x
     if -2 <= n <= 4:  # the worst of these squares a rounded number, for an error of sqrt(2) + 1/2 ulp
         return _by_squaring(x if n > 0 else 1 / x, abs(n))
     return _compensated_power(Pair.exactly(x), n)
@@ -86,7 +96,8 @@ def _power_of_root(x: Value, n: int) -> Value:
     if n == -1:
         return 1 / sqrt(x)
     if n == 3:
-        return x * sqrt(x)
+        product = x * sqrt(x)
+        return where(equal(x, _LAST_BASE), sys.float_info.max, product) if x.dtype == F64 else product
     return _compensated_power(Pair.exactly(x).sqrt(), n)
 
 

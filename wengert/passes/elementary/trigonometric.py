@@ -2,7 +2,8 @@
 
 All write their argument as `n pi/2 + r`, with `n` whole and `|r| <= pi/4`, by Cody and Waite's method with
 `pi/2` in three parts. Polynomials give the sine and the cosine of `r`, and the quadrant `n mod 4` swaps and
-negates them, so `sin(x)` and `cos(x)` together cost little more than one. Huge arguments go to the C library.
+negates them, so `sin(x)` and `cos(x)` together cost little more than one. Huge arguments get their `n` and `r`
+from `huge_angles`, in a rare branch.
 """
 
 import math
@@ -11,54 +12,61 @@ from collections.abc import Sequence
 from wengert.dialects.builder import once
 from wengert.dialects.control import branch
 from wengert.dialects.ir import Value
-from wengert.dialects.loop import any_lane, fma, libm
+from wengert.dialects.loop import any_lane, fma
 from wengert.dialects.primitives import equal, where
 from wengert.dialects.types import F32, F64
 from wengert.passes.elementary.coefficients import COS, HALF_PI, SIN
 from wengert.passes.elementary.floats import format_of, from_bits, polynomial, to_bits, top_bit
-from wengert.passes.elementary.pairs import choose, exact_product, ordered_sum
+from wengert.passes.elementary.huge_angles import reduce_huge
+from wengert.passes.elementary.pairs import Pair, choose, exact_product, ordered_sum
 
 _REDUCIBLE = {F32: 2.0**16, F64: 2.0**40}
-"""Up to here, three parts of `pi/2` leave `r` all its digits, even at the floats nearest to a multiple.
-Beyond, results are the C library's, as NumPy's are; glibc's lose digits at the very nearest of those floats."""
+"""Up to here, three parts of `pi/2` leave `r` all its digits, even at the floats nearest to a multiple."""
 
 
-def _quadrant(x: Value) -> tuple[Value, Value, Value]:
-    """`n`, and its lowest and second lowest bit, each alone in the place of a float's sign."""
-    form = format_of(x)
-    shifted = fma(x, 2 / math.pi, form.shifter)
-    bits, sign = to_bits(shifted), form.width - 1
-    return shifted - form.shifter, bits << sign, (bits << (sign - 1)) & (1 << sign)
+def _nearest_multiple(x: Value) -> tuple[Value, Value]:
+    """`n`, and `n` plus the shifter, whose lowest bits are the quadrant."""
+    shifter = format_of(x).shifter
+    shifted = fma(x, 2 / math.pi, shifter)
+    return shifted - shifter, shifted
+
+
+def _mend_huge(x: Value, shifted: Value, *r: Value) -> Sequence[Value]:
+    """The shifted `n` and one or both parts of `r`, replaced in the lanes that are not `_REDUCIBLE`."""
+    huge = abs(x) > _REDUCIBLE[x.dtype]
+
+    def mended() -> list[Value]:
+        n, *parts = reduce_huge(x)
+        pairs = zip([n + format_of(x).shifter, *parts], [shifted, *r], strict=False)
+        return [where(huge, exact, quick) for exact, quick in pairs]
+
+    return branch(any_lane(huge), mended, lambda: [shifted, *r], rare=True)
+
+
+def _quadrant(shifted: Value) -> tuple[Value, Value]:
+    """The lowest and the second lowest bit of `n`, each alone in the place of a float's sign."""
+    bits, sign = to_bits(shifted), format_of(shifted).width - 1
+    return bits << sign, (bits << (sign - 1)) & (1 << sign)
 
 
 def _flip_sign(x: Value, sign_bit: Value) -> Value:
     return from_bits(to_bits(x) ^ sign_bit)
 
 
-def _unless_huge(x: Value, **results: Value) -> Sequence[Value]:
-    """The results, each replaced by the C function of its name in the lanes that cannot be reduced."""
-    huge = abs(x) > _REDUCIBLE[x.dtype]
-    return branch(
-        any_lane(huge),
-        lambda: [where(huge, libm(name, x), result) for name, result in results.items()],
-        lambda: list(results.values()),
-        rare=True,
-    )
-
-
-def _sin_and_cos(x: Value) -> Sequence[Value]:
-    n, odd, opposite = _quadrant(x)
+def _sin_and_cos(x: Value) -> tuple[Value, Value]:
+    n, shifted = _nearest_multiple(x)
     r = x
     for part in HALF_PI[x.dtype]:
         r = fma(n, -part, r)
+    shifted, r = _mend_huge(x, shifted, r)
+    odd, opposite = _quadrant(shifted)
     z = r * r
     cube = fma(r, z, 0.0)  # never -0, which times the negative polynomial would make sin(-0) positive
     sine = fma(cube, polynomial(z, SIN[x.dtype]), r)
     cosine = fma(z, polynomial(z, COS[x.dtype]), 1)
-    return _unless_huge(
-        x,
-        sin=_flip_sign(where(top_bit(odd), cosine, sine), opposite),
-        cos=_flip_sign(where(top_bit(odd), sine, cosine), opposite ^ odd),
+    return (
+        _flip_sign(where(top_bit(odd), cosine, sine), opposite),
+        _flip_sign(where(top_bit(odd), sine, cosine), opposite ^ odd),
     )
 
 
@@ -72,12 +80,14 @@ def cos(x: Value) -> Value:
 
 def tan(x: Value) -> Value:
     """A quotient adds up the errors of a sine and a cosine, so here they and `r` are pairs."""
-    n, odd, _ = _quadrant(x)
+    n, shifted = _nearest_multiple(x)
     first, second, third = HALF_PI[x.dtype]
     reduced = exact_product(n, -second) + fma(n, -first, x)
     r = ordered_sum(reduced.high, fma(n, -third, reduced.low))
+    shifted, *parts = _mend_huge(x, shifted, r.high, r.low)
+    r, (odd, _) = Pair(*parts), _quadrant(shifted)
     z = r.high * r.high
     cosine = ordered_sum(1, fma(z, polynomial(z, COS[x.dtype]), -r.high * r.low))
     sine = ordered_sum(r.high, fma(r.high * z, polynomial(z, SIN[x.dtype]), r.low * cosine.high))
     ratio = choose(top_bit(odd), cosine, sine) / choose(top_bit(odd), sine, cosine)
-    return _unless_huge(x, tan=where(equal(x, 0), x, _flip_sign(ratio.rounded(), odd)))[0]
+    return where(equal(x, 0), x, _flip_sign(ratio.rounded(), odd))
