@@ -10,14 +10,16 @@ Values have Python's arithmetic operators, which emit ops through the current bu
 it stays identity, so that values can be keys.
 """
 
+from abc import ABCMeta
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar, cast
 
 from numpy.typing import NDArray
-from xdsl.dialects.builtin import LocationAttr
-from xdsl.ir import Attribute, Block, BlockArgument, Operation, OpResult, OpTraits, Region, SSAValue, SSAValues
+from xdsl.dialects.builtin import LocationAttr, UnknownLoc
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, OpResult, OpTraits, Region, SSAValue, Use
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
@@ -27,6 +29,8 @@ from wengert.dialects.parameters import ParameterAttr, parse_parameter, print_pa
 from wengert.dialects.types import DType, Shape, Type, from_attribute
 
 T = TypeVar("T")
+
+_UNKNOWN_LOCATION = UnknownLoc()
 
 OPERATORS: dict[str, Callable[..., "Value"]] = {}
 """The elementwise primitives by name, for the operators of `Value`."""
@@ -45,8 +49,16 @@ class Extent(NamedTuple):
     axis: int
 
 
-class Value(SSAValue[Attribute]):
+class _Concrete(ABCMeta):
+    """xDSL's classes are abstract, which makes `isinstance` several times slower. Passes call little else."""
+
+    __instancecheck__ = type.__instancecheck__
+
+
+class Value(SSAValue[Attribute], metaclass=_Concrete):
     ty: Type
+    shape: Shape
+    dtype: DType
     producer: "Op | None" = None
     depth: int = 0
     """How many regions of its function lie around its definition."""
@@ -56,14 +68,6 @@ class Value(SSAValue[Attribute]):
     """The least and greatest value of an integer, where more is known than its dtype."""
     limit: "Value | None" = None
     """For a loop's index, the trip count."""
-
-    @property
-    def shape(self) -> Shape:
-        return self.ty.shape
-
-    @property
-    def dtype(self) -> DType:
-        return self.ty.dtype
 
     @property
     def ndim(self) -> int:
@@ -112,15 +116,15 @@ Size: TypeAlias = Value | int
 
 class Result(Value, OpResult[Attribute]):
     def __init__(self, ty: Type, op: "Op", index: int) -> None:
-        OpResult.__init__(self, ty.attribute, op, index)
-        self.ty = ty
-        self.producer = op
+        self._type, self.ty, self.shape, self.dtype = ty.attribute, ty, ty.shape, ty.dtype
+        self.op = self.producer = op
+        self.index = index
 
 
 class Argument(Value, BlockArgument[Attribute]):
     def __init__(self, ty: Type, block: Block, index: int) -> None:
         BlockArgument.__init__(self, ty.attribute, block, index)
-        self.ty = ty
+        self.ty, self.shape, self.dtype = ty, ty.shape, ty.dtype
 
 
 class Effect(IntEnum):
@@ -180,7 +184,7 @@ def types_of(values: Iterable[Value]) -> list[Type]:
     return [value.ty for value in values]
 
 
-class Op(Operation):
+class Op(Operation, metaclass=_Concrete):
     traits = OpTraits(tuple)
     registry: ClassVar[dict[str, type["Op"]]] = {}
     defaults: ClassVar[dict[str, Any]] = {}
@@ -202,23 +206,27 @@ class Op(Operation):
         bodies: Sequence["Body"] = (),
         location: LocationAttr | None = None,
     ) -> Self:
-        given = {name: ParameterAttr(v) for name, v in parameters.items() if v != cls.defaults[name]}
-        op = cls(operands=inputs, properties=given, regions=[Region(b) for b in bodies], location=location)
-        op.results = SSAValues([Result(ty, op, index) for index, ty in enumerate(types)])
+        """As `Operation.create`, in a third of the time: it sets the same fields, with none of the copying."""
+        op: Any = cls.__new__(cls)
+        op._operands = tuple(inputs)
+        op._operand_uses = tuple([Use(op, position) for position in range(len(inputs))])
+        for operand, use in zip(inputs, op._operand_uses, strict=True):
+            operand.add_use(use)
+        op.results = tuple([Result(ty, op, position) for position, ty in enumerate(types)])
+        op.properties = {name: ParameterAttr(v) for name, v in parameters.items() if v != cls.defaults[name]}
+        op.attributes = {}
+        op.location = location or _UNKNOWN_LOCATION
+        for body in bodies:
+            op.add_region(Region(body))
         return op
 
-    @property
-    def inputs(self) -> tuple[Value, ...]:
-        return cast(tuple[Value, ...], tuple(self._operands))
-
-    @property
-    def outputs(self) -> tuple[Value, ...]:
-        return cast(tuple[Value, ...], tuple(self.results))
+    inputs: tuple[Value, ...] = cast(Any, property(attrgetter("_operands")))
+    outputs: tuple[Value, ...] = cast(Any, property(attrgetter("results")))
 
     @property
     def result(self) -> Value:
-        (result,) = self.results
-        return cast(Value, result)
+        (result,) = self.outputs
+        return result
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -232,8 +240,12 @@ class Op(Operation):
     def body(self) -> "Body":
         return cast(Body, self.regions[0].block)
 
-    @cached_property
+    @property
     def effect(self) -> Effect:
+        return self._inner_effect if self.regions else self.own_effect
+
+    @cached_property
+    def _inner_effect(self) -> Effect:
         return max([self.own_effect, *(op.effect for body in self.bodies for op in body)])
 
     def needs(self) -> list[Value]:
@@ -339,6 +351,9 @@ class Yield(Op):
     name = "wg.yield"
     traits = OpTraits(lambda: (IsTerminator(),))
 
+    def check(self) -> None:
+        require(self.next_op is None, "wg.yield at the end of its region", "an op after it")
+
 
 class Body(Block):
     """The single block of a region. Iterating gives its ops, without the yield."""
@@ -348,10 +363,10 @@ class Body(Block):
         self._args = tuple(Argument(ty, self, index) for index, ty in enumerate(types))
 
     def __iter__(self) -> Iterator[Op]:
-        op = self.first_op
-        while op is not None and not isinstance(op, Yield):
-            following = op.next_op
-            yield cast(Op, op)
+        op: Any = self._first_op
+        while op is not None and type(op) is not Yield:
+            following = op._next_op
+            yield op
             op = following
 
     @property
