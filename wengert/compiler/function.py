@@ -1,6 +1,7 @@
 """The callable that every decorator returns, and the cache of compiled code behind it."""
 
 import functools
+import gc
 import inspect
 import sys
 import threading
@@ -170,7 +171,11 @@ def _compiler() -> Iterator[None]:
     with _compiling:
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+        collects = gc.isenabled()
+        gc.disable()  # it would scan the growing IR again and again, for a third of the compile time
         try:
             yield
         finally:
             sys.setrecursionlimit(limit)
+            if collects:
+                gc.enable()

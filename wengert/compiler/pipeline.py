@@ -21,7 +21,7 @@ from wengert.passes.fusion import fuse
 from wengert.passes.guards import guard_chains
 from wengert.passes.lower_math import lower_math
 from wengert.passes.scalarize import scalarize
-from wengert.passes.simplify import simplify
+from wengert.passes.simplify import inline_calls
 from wengert.passes.vectorize import vectorize
 from wengert.runtime.calling import Executable
 from wengert.runtime.machine import Machine, host
@@ -50,20 +50,20 @@ class Compilation:
 
     @cached_property
     def differentiated(self) -> Function:
-        function = self._run("differentiate", differentiate, self._run("simplify", simplify, self.parsed))
+        function = self._run("differentiate", differentiate, self._run("simplify", inline_calls, self.parsed))
         return self._staged.export(function)
 
     @cached_property
     def optimized(self) -> Function:
-        return self._run("simplify", simplify, self._run("batch", batch, self.differentiated))
+        return self._run("simplify", inline_calls, self._run("batch", batch, self.differentiated))
 
     @cached_property
     def loops(self) -> Function:
-        function = self.optimized
+        scalars = self._run("scalarize", scalarize, self.optimized)
+        function = self._run("fuse", fuse, scalars)
+        if function is not scalars:  # unroll the short loops that fusion has made
+            function = self._run("scalarize", scalarize, function)
         passes: list[tuple[str, Callable[[Function], Function]]] = [
-            ("scalarize", scalarize),
-            ("fuse", fuse),
-            ("scalarize", scalarize),
             ("guard-chains", guard_chains),
             ("bufferize", bufferize),
             ("vectorize", lambda f: vectorize(f, self.machine.vector_bytes)),

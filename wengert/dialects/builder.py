@@ -94,9 +94,10 @@ class Builder:
         """Append `op` to the outermost scope where it is valid and worth having."""
         scope = self.scopes[-1]
         if scope.depth and op.speculatable:
-            result = op.result.ty
-            trivial = isinstance(op, Constant) or (result.dtype.kind != "f" and not result.shape)
-            scope = self.scopes[max([0 if trivial else scope.floor, *(value.depth for value in op.inputs)])]
+            depth = max([value.depth for value in op.inputs], default=0)
+            if depth < scope.floor and not (isinstance(op, Constant) or _is_index(op.result)):
+                depth = scope.floor
+            scope = self.scopes[depth]
         scope.body.add_op(op)
         self.emitted += 1
         for output in op.outputs:
@@ -104,6 +105,10 @@ class Builder:
             if None in output.shape:
                 _ = output.extents  # now, while it takes one step and not a deep recursion
         return scope
+
+
+def _is_index(value: Value) -> bool:
+    return value.dtype.kind != "f" and not value.shape
 
 
 def emit(
@@ -117,12 +122,12 @@ def emit(
     builder = current()
     key = None
     if kind.own_effect is Effect.NONE and not bodies:
-        given = [item for item in parameters.items() if item[1] != kind.defaults[item[0]]]
-        key = (kind, *inputs, *types, *sorted(given))
+        given = sorted(item for item in parameters.items() if item[1] != kind.defaults[item[0]]) if parameters else ()
+        key = (kind, *inputs, *types, *given)
         if (seen := builder.recall(key)) is not None:
             return seen
     op = kind.make(inputs, types, parameters, bodies, builder.location)
-    folded = _evaluated(op)
+    folded = _evaluated(op) if inputs and (inputs[0].constant is not None or inputs[0].shape) else None
     folded = op.fold() if folded is None else folded
     if folded is not None:
         op.drop_all_references()
@@ -233,7 +238,7 @@ def contents(value: Value) -> Any:
 
 def _evaluated(op: Op) -> Sequence[Value] | None:
     """Constant folding. An op of no cost stays: a broadcast or an iota says more than its elements do."""
-    if not op.inputs or len(op.results) != 1 or not op.cost or not _fits(op.result):
+    if len(op.results) != 1 or not op.cost or not _fits(op.result):
         return None
     if not all(value.constant is not None or _is_pattern(value) for value in op.inputs):
         return None

@@ -39,7 +39,7 @@ class Elementwise(Op):
 
     def fold(self) -> Sequence[Value] | None:
         result, name = self.result, self.primitive.name
-        scalars = [splat_of(value) for value in self.inputs]
+        scalars = [splat_of(value) for value in self.inputs] if result.shape else self.inputs
         operands = [scalar or value for scalar, value in zip(scalars, self.inputs, strict=True)]
         if result.shape and None not in scalars:
             simpler: Operand | None = self.primitive(*operands, dtype=result.dtype)
@@ -69,8 +69,8 @@ class Elementwise(Op):
 
     @property
     def cost(self) -> int:
-        exponent: Any = self.inputs[1].constant if self.primitive.name == "power" else None
-        return 4 if np.ndim(exponent) == 0 and exponent in range(-16, 17) else self.primitive.cost
+        by_products = self.primitive.name == "power" and not self.inputs[1].shape
+        return 4 if by_products and self.inputs[1].constant in range(-16, 17) else self.primitive.cost
 
 
 @dataclass(eq=False)

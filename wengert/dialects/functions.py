@@ -111,6 +111,11 @@ def call(callee: Function, arguments: Sequence[Value]) -> Sequence[Value]:
     return emit(Call, arguments, types_of(callee.body.yielded), {"callee": callee})
 
 
+def contains(body: Body, wanted: Callable[[Op], bool]) -> bool:
+    """Whether such an op is inside `body`, or inside a function that it calls."""
+    return any(wanted(op) or (isinstance(op, Call) and contains(op.callee.body, wanted)) for op in body.nested())
+
+
 def reachable(roots: Iterable[Function]) -> list[Function]:
     """These functions and all that they call, callees first, each under a symbol of its own."""
     ordered: dict[Function, None] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from wengert.dialects.functions import Call, Function, call, function
+from wengert.dialects.functions import Call, Function, call, contains, function
 from wengert.dialects.ir import Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.passes.prune import prune
@@ -17,8 +17,16 @@ class FunctionPass(Rewriter):
         self.source = source
         self.options = options
 
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        """Whether the pass may change `op`. A function with no such op is not rebuilt."""
+        return True
+
     @classmethod
     def run(cls, source: Function, *options: Any) -> Function:
+        if not contains(source.body, cls.concerns):
+            return source
+
         def build(arguments: Sequence[Value]) -> Sequence[Value]:
             return cls(source, *options).inline(source.body, arguments)
 

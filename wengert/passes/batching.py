@@ -74,6 +74,10 @@ def batch(source: Function) -> Function:
 
 
 class _Choose(FunctionPass):
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        return isinstance(op, Map)
+
     def rewrite(self, op: Op) -> Sequence[Value]:
         if not isinstance(op, Map):
             return self.copy(op)

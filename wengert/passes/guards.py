@@ -42,6 +42,10 @@ class _Unguarded(Rewriter):
 
 
 class _Guard(FunctionPass):
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        return isinstance(op, chain.op)
+
     def walk(self, ops: Iterable[Op]) -> None:
         run: list[Op] = []
         suspect: set[Value] = set()

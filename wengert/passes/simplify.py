@@ -23,6 +23,11 @@ def simplify(source: Function) -> Function:
     return _Inline.run(source, _worth_keeping(source))
 
 
+def inline_calls(source: Function) -> Function:
+    """`simplify`, for a function that has just been built and so has nothing else to gain."""
+    return simplify(source) if source.callees() else source
+
+
 def _worth_keeping(root: Function) -> frozenset[Function]:
     functions = reachable([root])
     sites = Counter(callee for caller in functions for callee in caller.callees())

@@ -57,7 +57,18 @@ class StagedFunction:
 
 
 def stage(compiled: Compiled, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StagedFunction:
-    session, signature, results = Session(), sig.Signature(len(args), tuple(kwargs)), Results()
+    session = Session(unrolls_eagerly=False)
+    try:
+        return _stage(session, compiled, args, kwargs)
+    except CompileError:
+        if not session.kept_short_loop:
+            raise
+    # Code after a loop may need at compile time what the loop made a run-time value.
+    return _stage(Session(unrolls_eagerly=True), compiled, args, kwargs)
+
+
+def _stage(session: Session, compiled: Compiled, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StagedFunction:
+    signature, results = sig.Signature(len(args), tuple(kwargs)), Results()
     session.call = call_anything
     tokens = active.set(session), staged_call.set(call_anything)
     try:

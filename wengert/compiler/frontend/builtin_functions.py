@@ -168,7 +168,7 @@ def _isscalar(element: Any) -> bool:
 @intrinsic(getattr)
 def _getattr(thing: Any, name: str, *default: Any) -> Any:
     try:
-        return objects.get_attribute(thing, name)
+        return objects.get_attribute(thing, hashable(name))
     except AttributeError:
         if default:
             return default[0]

@@ -23,7 +23,7 @@ from wengert.compiler.frontend.session import session
 from wengert.compiler.frontend.statements import Statements
 from wengert.compiler.frontend.transforms import apply_transforms
 from wengert.compiler.frontend.transforms.custom import call_annotated
-from wengert.compiler.frontend.values import is_number, unwrapped
+from wengert.compiler.frontend.values import Staged, is_number, unwrapped
 from wengert.compiler.function import Function
 from wengert.errors import CompileError, locate
 from wengert.library import COMPOSITES
@@ -102,8 +102,12 @@ def _dataclass_of(initialiser: FunctionType, instance: Any) -> type:
     return next(cls for cls in type(instance).__mro__ if vars(cls).get("__init__") is initialiser)
 
 
+def _is_key(function: Any) -> bool:
+    return is_trusted(type(function)) and isinstance(function, Hashable) and not isinstance(function, Staged)
+
+
 def _lookup(table: Mapping[Any, Any], function: Any) -> Any:
-    return table.get(function) if isinstance(function, Hashable) and is_trusted(type(function)) else None
+    return table.get(function) if _is_key(function) else None
 
 
 def _run(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -176,7 +180,7 @@ def _is_transparent(function: Any, owner: Any) -> bool:
     module = getattr(function, "__module__", None) or ""
     return (
         module.startswith("wengert.")
-        or (isinstance(function, Hashable) and function in TRANSPARENT)
+        or (_is_key(function) and function in TRANSPARENT)
         or (isinstance(owner, type) and issubclass(owner, tuple | dict))
     )
 

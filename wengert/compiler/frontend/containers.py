@@ -23,6 +23,7 @@ from wengert.compiler.frontend.values import (
     NotConstantError,
     Numeric,
     Scalar,
+    Staged,
     dtype_of,
     is_number,
     is_numeric,
@@ -62,7 +63,7 @@ _KEYED = frozenset(("get", "pop", "setdefault", "add", "discard"))
 
 def hashable(key: Any) -> Any:
     """A key of a dict or a set. The code is specialised on the numbers in it."""
-    if not any(isinstance(leaf, Numeric) for leaf in trees.flatten(key)[0]):
+    if not any(isinstance(leaf, Staged) for leaf in trees.flatten(key)[0]):
         return key
     if (found := known_value(key, pins="biuf")) is UNKNOWN:
         raise NotConstantError("a key must be known at compile time", "use an array, or a static argument")

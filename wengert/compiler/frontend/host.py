@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from wengert.compiler import trees
+from wengert.compiler.frontend.deferred import Deferred
 from wengert.compiler.frontend.session import session
 from wengert.compiler.frontend.values import Array, Layout, Numeric, Staged, is_weak, lift
 from wengert.dialects.builder import FOLD_LIMIT
@@ -33,6 +34,9 @@ def known_value(thing: Any, pins: str = "") -> Any:
     if isinstance(thing, slice):
         bounds = known_value((thing.start, thing.stop, thing.step), pins)
         return bounds if bounds is UNKNOWN else slice(*bounds)
+    if isinstance(thing, Deferred):
+        values = [session().inputs.evaluate(value, pins) for value in thing.operands]
+        return UNKNOWN if any(value is None for value in values) else thing.run(iter(values))
     if isinstance(thing, Numeric):
         found = session().inputs.evaluate(thing.value, pins)
         if found is None or not isinstance(thing, Array):

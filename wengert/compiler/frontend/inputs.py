@@ -26,28 +26,8 @@ from wengert.dialects.shapes import Dim
 from wengert.dialects.types import scalar, tensor
 from wengert.errors import CompileError
 
-TRUSTED = frozenset(
-    [
-        "builtins",
-        "cmath",
-        "collections",
-        "contextlib",
-        "copy",
-        "dataclasses",
-        "enum",
-        "functools",
-        "itertools",
-        "math",
-        "numpy",
-        "operator",
-        "_operator",
-        "_functools",
-        "_collections",
-        "scipy",
-        "typing",
-        "wengert",
-    ]
-)
+_STANDARD = {"builtins", "cmath", "collections", "copy", "dataclasses", "enum", "functools", "itertools", "math"}
+TRUSTED = _STANDARD | {"operator", "_collections", "_functools", "_operator", "typing", "numpy", "scipy", "wengert"}
 """Packages whose attributes are taken never to change."""
 
 MOST_INPUTS = 4096

@@ -8,15 +8,18 @@ from wengert.compiler.frontend.containers import items_of, require_fresh
 from wengert.compiler.frontend.control import Flag, branch, repeat
 from wengert.compiler.frontend.operators import negate
 from wengert.compiler.frontend.scopes import Frame, Split
-from wengert.compiler.frontend.sequences import Indexed, indexed
+from wengert.compiler.frontend.sequences import indexed
 from wengert.compiler.frontend.session import session
 from wengert.compiler.frontend.values import NotConstantError, unwrapped
+from wengert.dialects import builder
 from wengert.dialects.control import UNBOUNDED
-from wengert.dialects.ir import Value
+from wengert.dialects.ir import Size, Value
 from wengert.errors import CompileError, locate
 
 TINY_TRIPS, TINY_NEST = 8, 16
 """A loop of up to this many trips is unrolled, unless the nest of unrolled loops would pass the second figure."""
+TINY_OPS = 120
+"""Even then it stays a loop if its later trips would make more ops than this."""
 MOST_UNROLLED = 4096
 MOST_RETRIED = 256
 """The longest loop that is unrolled because, as a loop, its variables change type."""
@@ -70,7 +73,7 @@ def _trip(frame: Frame, body: Callable[[], None]) -> None:
 def _unrolled(frame: Frame, items: Iterable[Any], visit: Callable[[Any], None], count: int) -> None:
     start = session().journal.tick()
     with _changed(unrolled=session().unrolled * max(count, 1)):
-        for number, item in enumerate(items):
+        for number, item in enumerate(items if frame.stopped.value is not True else ()):
             if number >= MOST_UNROLLED:
                 raise CompileError(
                     f"this loop would be unrolled over {MOST_UNROLLED} times", "loop over an array or a range"
@@ -99,31 +102,46 @@ def for_each(frame: Frame, iterable: Any, visit: Callable[[Any], None]) -> None:
     if sequence is None:
         _unrolled(frame, items_of(iterable), visit, len(iterable) if isinstance(iterable, list | tuple | dict) else 2)
         return
-    count = sequence.count
-    if isinstance(count, Value) or (count > 1 and (count > TINY_TRIPS or count * session().unrolled > TINY_NEST)):
-        if (
-            cause := _attempt(lambda: _for(frame, sequence, visit), isinstance(count, int) and count <= MOST_UNROLLED)
-        ) is None:
-            return
+    require_fresh(sequence)
+    count, item, state = sequence.count, sequence.item, session()
+    if isinstance(count, Value) or not _is_tiny(count):
+        _as_loop(frame, count, item, visit)
+    elif count:
+        # Only staging a trip tells how large the body is.
+        before = builder.current().emitted
+        _unrolled(frame, [item(0)], visit, count)
+        if count < 3 or (count - 1) * (builder.current().emitted - before) <= TINY_OPS or state.unrolls_eagerly:
+            _unrolled(frame, map(item, range(1, count)), visit, count)
+        else:
+            start = state.journal.tick()
+            unless_stopped(frame, lambda: _as_loop(frame, count - 1, lambda k: item(k + 1), visit))
+            rejoin(frame, start)
+    sequence.use_up()
+
+
+def _is_tiny(count: int) -> bool:
+    state = session()
+    if state.unrolls_eagerly:
+        return count * state.unrolled <= MOST_RETRIED
+    return count <= 1 or (count <= TINY_TRIPS and count * state.unrolled <= TINY_NEST)
+
+
+def _as_loop(frame: Frame, count: Size, item: Callable[[Size], Any], visit: Callable[[Any], None]) -> None:
+    """A run-time loop, or if the body does not allow that, an unrolled one after all."""
+
+    def trip(position: Any) -> Flag:
+        set_exit(frame, False, False, False)
+        _trip(frame, lambda: visit(item(position.value)))
+        return negate(frame.broke.value)
+
+    session().kept_short_loop |= isinstance(count, int) and count <= MOST_RETRIED
+    cause = _attempt(lambda: repeat(count, trip), isinstance(count, int) and count <= MOST_UNROLLED)
+    if cause is not None:
         needs_element = isinstance(cause, NotConstantError)
         found = session().inputs.evaluate(count, pins="biu" * needs_element) if isinstance(count, Value) else count
         if found is None or found > (MOST_UNROLLED if needs_element else MOST_RETRIED):
             raise cause
-        count = int(found)
-    _unrolled(frame, items_of(sequence), visit, count)
-
-
-def _for(frame: Frame, sequence: Indexed, visit: Callable[[Any], None]) -> None:
-    if sequence.once:
-        require_fresh(sequence)
-
-    def trip(position: Any) -> Flag:
-        set_exit(frame, False, False, False)
-        _trip(frame, lambda: visit(sequence.item(position.value)))
-        return negate(frame.broke.value)
-
-    repeat(sequence.count, trip)
-    sequence.use_up()
+        _unrolled(frame, map(item, range(found)), visit, int(found))
 
 
 def while_true(frame: Frame, test: Callable[[], Flag], body: Callable[[], None]) -> None:

@@ -22,7 +22,10 @@ class Session:
     call: Callable[..., Any]
     """Calls anything that the program can call, with staged arguments."""
 
-    def __init__(self) -> None:
+    def __init__(self, unrolls_eagerly: bool) -> None:
+        self.unrolls_eagerly = unrolls_eagerly
+        self.kept_short_loop = False
+        """Whether a loop that could have been unrolled was not."""
         self.journal = Journal()
         self.sites: tuple[Site, ...] = ()
         """The user's calls that led here, and then the place in the innermost."""

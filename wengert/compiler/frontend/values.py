@@ -30,15 +30,13 @@ class NotConstantError(CompileError):
 class Staged:
     """A value that exists only when the program runs. Python's own code can use it only as an int."""
 
-    __hash__ = None  # type: ignore[assignment]
-
     def _needed(self, *_: Any, **__: Any) -> Any:
         raise NotConstantError(
             "this needs a value at compile time, but it is known only when the program runs",
             "use NumPy operations on arrays, or make the value a static argument",
         )
 
-    __bool__ = __float__ = __array__ = __eq__ = __lt__ = __gt__ = __le__ = __ge__ = __repr__ = _needed
+    __hash__ = __bool__ = __float__ = __array__ = __eq__ = __lt__ = __gt__ = __le__ = __ge__ = __repr__ = _needed
 
 
 class Numeric(Staged):

@@ -17,7 +17,7 @@ from wengert.dialects.derivatives import (
     Push,
     Transform,
 )
-from wengert.dialects.functions import Call, Function
+from wengert.dialects.functions import Call, Function, contains
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import conform
@@ -29,8 +29,7 @@ from wengert.passes.prune import prune
 
 
 def differentiate(source: Function) -> Function:
-    expanded = _Expand.run(source, Jvp, Linearize, Push, Pull)
-    return _DropAnnotations.run(expanded) if _contains(expanded.body, Annotation) else expanded
+    return _DropAnnotations.run(_Expand.run(source, Jvp, Linearize, Push, Pull))
 
 
 def forward_mode(source: Function) -> Function:
@@ -46,12 +45,14 @@ def transposition(source: Function) -> Function:
 
 
 def _contains(body: Body, kind: Any) -> bool:
-    return any(
-        isinstance(op, kind) or (isinstance(op, Call) and _contains(op.callee.body, kind)) for op in body.nested()
-    )
+    return contains(body, lambda op: isinstance(op, kind))
 
 
 class _DropAnnotations(FunctionPass):
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        return isinstance(op, Annotation)
+
     def rewrite(self, op: Op) -> Sequence[Value]:
         return self.inline(op.body, self.each(op.inputs)) if isinstance(op, Annotation) else self.copy(op)
 
@@ -74,6 +75,10 @@ class _Pushed(Rewriter):
 
 class _Expand(FunctionPass):
     """Its options are the kinds of op to expand."""
+
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        return isinstance(op, Derivative | Application)
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if isinstance(op, Derivative) and type(op) in self.options:

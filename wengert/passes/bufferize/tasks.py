@@ -11,7 +11,7 @@ from wengert.dialects.contraction import identity
 from wengert.dialects.control import For, Map, loop
 from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import PRIMITIVES
-from wengert.dialects.functions import Call
+from wengert.dialects.functions import contains
 from wengert.dialects.ir import Body, Size, Value
 from wengert.dialects.loop import Tasks, alloc, free
 from wengert.dialects.primitives import maximum, minimum, where
@@ -29,10 +29,7 @@ FEWEST_TRIPS = 8
 
 def _needs_one_thread(body: Body) -> bool:
     """Host calls must keep their order, and BLAS has threads of its own."""
-    return any(
-        isinstance(op, HostCall) or is_gemm(op) or (isinstance(op, Call) and _needs_one_thread(op.callee.body))
-        for op in body.nested()
-    )
+    return contains(body, lambda op: isinstance(op, HostCall) or is_gemm(op))
 
 
 def _fewest_trips(op: Map) -> int:

@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterable, Sequence
 
 from wengert.dialects.builder import index
 from wengert.dialects.contraction import Dot, Reduce, identity
-from wengert.dialects.control import For, Map, combining, loop
+from wengert.dialects.control import For, If, Loop, Map, combining, loop
 from wengert.dialects.elementwise import PRIMITIVES, Elementwise
 from wengert.dialects.functions import Function
-from wengert.dialects.indexing import Gather, Scatter, Slice, Span, compose, element, whole, write
+from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, compose, element, whole, write
 from wengert.dialects.ir import Body, Extent, Op, Size, Value
 from wengert.dialects.primitives import cast, chain, multiply
 from wengert.dialects.shapes import (
     Broadcast,
     Iota,
+    Pack,
     Tie,
     Transpose,
     broadcast,
@@ -75,6 +76,12 @@ class Loopify(FunctionPass):
         super().__init__(source)
         self.plan = Plan(source.body)
         self._known: dict[tuple[Value, Position], Value] = {}
+
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        return isinstance(op, Reduce | Dot) or (
+            any(v.shape for v in op.outputs) and not isinstance(op, Pack | Update | Loop | If)
+        )
 
     def inline(self, body: Body, arguments: Sequence[Value]) -> list[Value]:
         outer = self.plan

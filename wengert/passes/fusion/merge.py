@@ -111,6 +111,10 @@ class _Rows(Rewriter):
 
 
 class Merge(FunctionPass):
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        return isinstance(op, Map)
+
     def walk(self, ops: Iterable[Op]) -> None:
         for step in _schedule(list(ops)):
             if isinstance(step, _Group):

@@ -35,8 +35,12 @@ def is_gemm(op: Op) -> bool:
 
 
 class Products(FunctionPass):
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        return isinstance(op, Dot) and _is_large(op)
+
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if not isinstance(op, Dot) or not _is_large(op):
+        if not (isinstance(op, Dot) and self.concerns(op)):
             return self.copy(op)
         result = self.by_matrices(op)
         if not op.chain:

@@ -28,6 +28,10 @@ class _Vectorize(FunctionPass):
         super().__init__(source, vector_bytes)
         self.choices = Choices(vector_bytes)
 
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        return isinstance(op, Parallel)
+
     def rewrite(self, op: Op) -> Sequence[Value]:
         if not isinstance(op, Parallel) or (choice := self.choices.of(op)) is None:
             return self.copy(op)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from wengert.dialects.control import If, Loop
 from wengert.dialects.effects import Check
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.functions import Call
+from wengert.dialects.functions import contains
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.loop import Access, Parallel
 from wengert.passes.vectorize.variance import diverges, fits_lanes, varying_values
@@ -32,7 +32,7 @@ class Choice:
 
 
 def _can_fail(body: Body) -> bool:
-    return any(isinstance(op, Check) or (isinstance(op, Call) and _can_fail(op.callee.body)) for op in body.nested())
+    return contains(body, lambda op: isinstance(op, Check))
 
 
 def _stride(value: Value, index: Value, varying: set[Value]) -> int | None:
