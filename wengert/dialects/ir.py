@@ -317,8 +317,11 @@ class Op(Operation, metaclass=_Concrete):
         parameters: dict[str, Any] = {}
 
         def parse_item() -> None:
-            if (operand := parser.parse_optional_operand()) is not None:
-                operands.append(operand)
+            if (operand := parser.parse_optional_unresolved_operand()) is not None:
+                defined = parser.ssa_values.get(operand.operand_name, ())
+                if operand.index >= len(defined):
+                    parser.raise_error("expected a value that is defined above", operand.span)
+                operands.append(defined[operand.index])
                 return
             name = parser.parse_keyword_in(cls.defaults, f", a parameter of {cls.name}, or an operand")
             parser.parse_punctuation("=")
@@ -404,9 +407,15 @@ class Body(Block):
         return [value for value in used if value not in defined]
 
     def print(self, printer: Printer) -> None:
+        def print_argument(argument: Value) -> None:
+            """Without the location that xDSL would add, and could not parse."""
+            printer.print_operand(argument)
+            printer.print_string(": ")
+            printer.print_attribute(argument.type)
+
         if self.args:
             with printer.in_parens():
-                printer.print_list(self.args, printer.print_block_argument)
+                printer.print_list(self.arguments, print_argument)
             printer.print_string(" ")
         printer.print_region(cast(Region, self.parent), print_entry_block_args=False)
 
