@@ -6,13 +6,16 @@ guard is then a NaN, and a NaN reaches the end of the run. Only if one does is t
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
+from itertools import takewhile
+from typing import cast
 
 from wengert.dialects.control import branch
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.functions import Function
-from wengert.dialects.ir import Op, Value
+from wengert.dialects.functions import Function, call, function
+from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.primitives import bitwise_or, chain, is_nan, multiply
 from wengert.dialects.rewriter import Rewriter
+from wengert.passes.autodiff.residuals import choose
 from wengert.passes.base import FunctionPass
 
 _KEEPS_NAN = {
@@ -42,6 +45,10 @@ class _Unguarded(Rewriter):
 
 
 class _Guard(FunctionPass):
+    def __init__(self, source: Function) -> None:
+        super().__init__(source)
+        self.in_runs: set[Op] = set()
+
     @staticmethod
     def concerns(op: Op) -> bool:
         return isinstance(op, chain.op)
@@ -63,19 +70,37 @@ class _Guard(FunctionPass):
 
     def flush(self, run: Sequence[Op]) -> None:
         members = set(run)
+        self.in_runs |= members
         ends = [op.result for op in run if not members.issuperset(op.result.users)]
         if GUARD_COST * sum(isinstance(op, chain.op) for op in run) <= BRANCH_COST + len(ends):
             super().walk(run)
             return
 
-        def results(rewriter: Rewriter) -> list[Value]:
-            rewriter.walk(run)
+        with self.at(run[0]):
+            unguarded = _Unguarded(self.values)
+            unguarded.walk(run)
+            fast = unguarded.each(ends)
+            spoiled = reduce(bitwise_or, map(is_nan, fast))
+            self.bind(ends, branch(spoiled, lambda: self.redo(run, ends), lambda: fast, rare=True))
+
+    def redo(self, run: Sequence[Op], ends: Sequence[Value]) -> Sequence[Value]:
+        """The guarded run, as a call. It recomputes its cheap factors, so the hot path need not hold on to them."""
+        produced = {op.result for op in run}
+        needed = [value for op in run for value in op.inputs if value not in produced]
+        before = list(takewhile(lambda op: op is not run[-1], cast(Body, run[0].parent)))
+        cheap = {op for op in before if isinstance(op, Elementwise) and op.cost == 1 and op not in self.in_runs}
+        _, again = choose(needed, {value for op in before for value in op.outputs}, cheap.__contains__)
+        ops = [*(op for op in before if op in again), *run]
+        produced.update(op.result for op in again)
+        inputs = dict.fromkeys(value for op in ops for value in op.inputs if value not in produced)
+        passed = [value for value in inputs if value.constant is None]
+
+        def build(arguments: Sequence[Value]) -> list[Value]:
+            rewriter = Rewriter(dict(zip(passed, arguments, strict=True)))
+            rewriter.walk([*(v.producer for v in inputs if v.constant is not None and v.producer), *ops])
             return rewriter.each(ends)
 
-        with self.at(run[0]):
-            fast = results(_Unguarded(self.values))
-            spoiled = reduce(bitwise_or, map(is_nan, fast))
-            self.bind(ends, branch(spoiled, lambda: results(Rewriter(self.values)), lambda: fast, rare=True))
+        return call(function("guarded", types_of(passed), build, run[0].location), self.each(passed))
 
 
 def _continues(op: Op) -> bool:

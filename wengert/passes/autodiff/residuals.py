@@ -18,11 +18,18 @@ _Node = tuple[Value | None, bool]
 _NEEDED: _Node = (None, False)
 _FIXED: _Node = (None, True)
 
+_FEW = 16
+_BYTES_PER_OPERATION = 2
+"""Storing and loading a float64 takes about as long as four operations on it."""
+
 
 def choose(
-    needed: Iterable[Value], local: Collection[Value], recomputable: Callable[[Op], bool]
+    needed: Iterable[Value], local: Collection[Value], recomputable: Callable[[Op], bool], for_speed: bool = False
 ) -> tuple[list[Value], set[Op]]:
-    """The values to save and the ops to run again. Values that are not `local` are at hand for free."""
+    """The values to save and the ops to run again. Values that are not `local` are at hand for free.
+
+    `for_speed` also saves a small value when that spares more than a few operations.
+    """
 
     def operands(value: Value) -> list[Value] | None:
         op = value.producer
@@ -38,6 +45,8 @@ def choose(
             found = sources[value] = operands(value)
             capacity[value, False][value, True] = max(estimated_size(value), 1) * value.dtype.itemsize
             capacity[value, True] = {_FIXED: math.inf} if found is None else {(v, False): math.inf for v in found}
+            if for_speed and found is not None and value.dtype.kind == "f" and estimated_size(value) <= _FEW:
+                capacity[value, True][_FIXED] = _BYTES_PER_OPERATION * estimated_size(value)
             pending.extend(found or ())
 
     near = _minimum_cut(capacity)

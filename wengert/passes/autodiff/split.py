@@ -78,11 +78,13 @@ class _Halves:
         self.saved: list[Value] = []
         self.replayed: set[Op] = set()
 
-    def choose_residuals(self, fleeting: Iterable[Value], recomputable: Callable[[Op], bool]) -> None:
+    def choose_residuals(
+        self, fleeting: Iterable[Value], recomputable: Callable[[Op], bool], for_speed: bool = False
+    ) -> None:
         """`fleeting` are the known arguments that the linear half is not given."""
         local = {*fleeting, *(value for op in self.known_ops for value in op.outputs)}
         needed = [*(value for op in self.linear_ops for value in op.needs()), *self.linear_results]
-        self.saved, self.replayed = residuals.choose(needed, local, recomputable)
+        self.saved, self.replayed = residuals.choose(needed, local, recomputable, for_speed)
 
     def known(self, arguments: dict[Value, Value]) -> tuple[list[Value], list[Value]]:
         """Emit the known half. Gives its results, and the residuals."""
@@ -209,7 +211,8 @@ class _Unzip(Rewriter):
         known_starts, linear_starts = _partition(self.each(op.inputs[1 : 1 + carried]), flags[:carried])
         known_tensors, linear_tensors = _partition(self.each(op.inputs[1 + carried :]), row_flags)
         halves = _Halves(self, draft, flags)
-        halves.choose_residuals(known_carries, self.recomputable(estimate(op.count), everything=isinstance(op, Map)))
+        is_batch = isinstance(op, Map)  # its memory must not grow with its samples
+        halves.choose_residuals(known_carries, self.recomputable(estimate(op.count), is_batch), for_speed=not is_batch)
         tape = Tape(halves.saved, position.depth, counted=not isinstance(op, While))
         extra = tape.starts() + [index(0)] * isinstance(op, While)
         first, total = len(known_starts), len(known_starts) + len(extra)

@@ -14,7 +14,7 @@ from wengert.dialects.control import For, If, Loop, Map, Stack, branch, combinin
 from wengert.dialects.effects import HostCall
 from wengert.dialects.functions import Call, Function, call, function
 from wengert.dialects.indexing import Slice, Span, Update, Window
-from wengert.dialects.ir import Body, Extent, Op, Size, Value
+from wengert.dialects.ir import Body, Extent, Op, Size, Value, Yield
 from wengert.dialects.locations import sites_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
@@ -170,7 +170,7 @@ class _Lowering(Rewriter):
             case Reshape():
                 outer = self.destination(user.result)
                 return outer and outer.reshaped(self.lengths(old))
-            case Transpose() if user.result.users == [self.frame.body.terminator] or self.destination(user.result):
+            case Transpose() if _is_only_yielded(user.result) or self.destination(user.result):
                 return self.place(user.result).transposed(inverse_order(user.order))
             case Concatenate() if not appends(user) and self.is_ready(e for v in user.arguments for e in v.extents):
                 return self.pieces(user, self.place(user.result))[user.inputs.index(old)]
@@ -392,6 +392,12 @@ class _Lowering(Rewriter):
             kind = memory.Parallel if independent else For
             parameters = combining([op.combiner(k) for k in range(op.carried)]) if independent else {}
         return _received(arguments, loop(kind, count, self.pass_on(arguments, starts, busy), (), trip, **parameters))
+
+
+def _is_only_yielded(value: Value) -> bool:
+    """Whether `value` will have to be in row-major order, and no other order would suit anything."""
+    users = value.users
+    return all(isinstance(op, Yield) or (isinstance(op, Tie) and _is_only_yielded(op.result)) for op in users)
 
 
 def _replaces(row: Value, piece: Value) -> bool:
