@@ -41,14 +41,23 @@ def _over_radius_squared(a: Value, b: Value) -> Value:
     return a / hypot(a, b) / hypot(a, b)
 
 
+def _one_minus_square(x: Value) -> Value:
+    """The factors keep its digits near 1, but would cancel in its own slope near 0."""
+    return where(abs(x) < 0.5, 1 - square(x), (1 - x) * (1 + x))
+
+
 def _logistic(x: Value) -> Value:
-    return exp(-logaddexp(0, -x))
+    """`1 / (1 + exp(-x))`, with no overflow. `abs` would lose the second derivative at 0."""
+    small = exp(where(x < 0, x, -x))
+    return where(x < 0, small, 1) / (1 + small)
 
 
-def _gap(a: Value, b: Value) -> Value:
+def gap(a: Value, b: Value) -> Value:
     """`a - b`, but 0 between equal infinities."""
     return where(equal(a, b) & equal(abs(a), math.inf), 0, a - b)
 
+
+# A row that a slope above it refers to is annotated, since its type cannot be inferred there.
 
 # Arithmetic.
 add = Primitive("add", NUMBER, [_one, _one])
@@ -73,44 +82,44 @@ power = Primitive(
 absolute = Primitive("absolute", NUMBER, [lambda x, y: sign(x)])
 maximum = Primitive("maximum", NUMBER, [lambda a, b, y: _share(a, b), lambda a, b, y: _share(b, a)], cost=2)
 minimum = Primitive("minimum", NUMBER, [lambda a, b, y: _share(b, a), lambda a, b, y: _share(a, b)], cost=2)
-copysign = Primitive("copysign", FLOAT, [lambda a, b, y: sign(a) * copysign(1, b), None])
-sign = Primitive("sign", NUMBER, [None], cost=2)
+copysign: Primitive = Primitive("copysign", FLOAT, [lambda a, b, y: sign(a) * copysign(1, b), None])
+sign: Primitive = Primitive("sign", NUMBER, [None], cost=2)
 floor = Primitive("floor", FLOAT, [None])
 ceil = Primitive("ceil", FLOAT, [None])
 trunc = Primitive("trunc", FLOAT, [None])
-rint = Primitive("rint", FLOAT, [None])
+rint: Primitive = Primitive("rint", FLOAT, [None])
 
 # Elementary functions.
 exp = _function("exp", "exp", lambda x, y: y)
 exp2 = _function("exp2", "exp2", lambda x, y: y * _LN2)
 expm1 = _function("expm1", "expm1", lambda x, y: exp(x))
-log = _function("log", "log", lambda x, y: where(x < 0, math.nan, 1 / abs(x)))
+log: Primitive = _function("log", "log", lambda x, y: where(x < 0, math.nan, 1 / abs(x)))
 log2 = _function("log2", "log2", lambda x, y: where(x < 0, math.nan, (1 / _LN2) / abs(x)))
 log10 = _function("log10", "log10", lambda x, y: where(x < 0, math.nan, (1 / _LN10) / abs(x)))
 log1p = _function("log1p", "log1p", lambda x, y: where(x < -1, math.nan, 1 / (1 + x)))
 cbrt = _function("cbrt", "cbrt", lambda x, y: (1 / 3) / square(y))
 sin = _function("sin", "sin", lambda x, y: cos(x))
-cos = _function("cos", "cos", lambda x, y: -sin(x))
+cos: Primitive = _function("cos", "cos", lambda x, y: -sin(x))
 tan = _function("tan", "tan", lambda x, y: 1 + square(y))
-arcsin = _function("arcsin", "asin", lambda x, y: 1 / sqrt((1 - x) * (1 + x)))
-arccos = _function("arccos", "acos", lambda x, y: -1 / sqrt((1 - x) * (1 + x)))
+arcsin = _function("arcsin", "asin", lambda x, y: 1 / sqrt(_one_minus_square(x)))
+arccos = _function("arccos", "acos", lambda x, y: -1 / sqrt(_one_minus_square(x)))
 arctan = _function("arctan", "atan", lambda x, y: 1 / (1 + square(x)))
 sinh = _function("sinh", "sinh", lambda x, y: cosh(x))
-cosh = _function("cosh", "cosh", lambda x, y: sinh(x))
+cosh: Primitive = _function("cosh", "cosh", lambda x, y: sinh(x))
 tanh = _function("tanh", "tanh", lambda x, y: sech_squared(x))
 arcsinh = _function("arcsinh", "asinh", lambda x, y: 1 / hypot(x, 1))
 arccosh = _function("arccosh", "acosh", lambda x, y: 1 / (sqrt(x - 1) * sqrt(x + 1)))
-arctanh = _function("arctanh", "atanh", lambda x, y: where(abs(x) > 1, math.nan, 1 / ((1 - x) * (1 + x))))
+arctanh = _function("arctanh", "atanh", lambda x, y: where(abs(x) > 1, math.nan, 1 / _one_minus_square(x)))
 erf = _function("erf", "erf", lambda x, y: _ERF_SLOPE * exp(-square(x)), cost=40)
 erfc = _function("erfc", "erfc", lambda x, y: -_ERF_SLOPE * exp(-square(x)), cost=40)
-hypot = _function("hypot", "hypot", lambda a, b, y: _over_radius(a, y), lambda a, b, y: _over_radius(b, y))
+hypot: Primitive = _function("hypot", "hypot", lambda a, b, y: _over_radius(a, y), lambda a, b, y: _over_radius(b, y))
 arctan2 = _function(
     "arctan2", "atan2", lambda a, b, y: _over_radius_squared(b, a), lambda a, b, y: -_over_radius_squared(a, b)
 )
 logaddexp = Primitive(
-    "logaddexp", FLOAT, [lambda a, b, y: _logistic(_gap(a, b)), lambda a, b, y: _logistic(_gap(b, a))], cost=40
+    "logaddexp", FLOAT, [lambda a, b, y: _logistic(gap(a, b)), lambda a, b, y: _logistic(gap(b, a))], cost=40
 )
-sech_squared = Primitive(
+sech_squared: Primitive = Primitive(
     "sech_squared", FLOAT, [lambda x, y: -2 * y * tanh(x)], cost=20, compute=lambda x: (1 / np.cosh(x)) ** 2
 )
 """The slope of tanh. `1 - tanh(x)**2` has no digits left in the tails."""
@@ -128,14 +137,14 @@ left_shift = Primitive("left_shift", INTEGER, arity=2)
 right_shift = Primitive("right_shift", INTEGER, arity=2)
 
 # Linear in their data, so that a tangent goes through the very same op.
-where = Primitive("where", ANY, arity=3, conditions=1, compute=np.where)
+where: Primitive = Primitive("where", ANY, arity=3, conditions=1, compute=np.where)
 convert = Primitive("convert", ANY, arity=1, converts=True, compute=np.asarray)
 
 # The chain rule's own arithmetic.
 stop_gradient = Primitive("stop_gradient", FLOAT, [None], compute=np.asarray)
 accumulate = Primitive("accumulate", NUMBER, [_one, _one], compute=np.add)
 """Addition where the sign of a zero does not matter, as in a reduction, so that zero terms fold away."""
-chain = Primitive(
+chain: Primitive = Primitive(
     "chain",
     FLOAT,
     [lambda a, b, y: b, lambda a, b, y: a],

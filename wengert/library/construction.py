@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from wengert.library.arguments import as_operand
 from wengert.library.registry import implements
 
 
@@ -29,7 +30,10 @@ def ones_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
 
 @implements(np.eye)
 def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
-    return (np.arange(N)[:, None] + k == np.arange(N if M is None else M)).astype(dtype)
+    M = N if M is None else M
+    if N < 0 or M < 0:
+        raise ValueError("negative dimensions are not allowed")
+    return (np.arange(N)[:, None] + k == np.arange(M)).astype(dtype)
 
 
 @implements(np.identity)
@@ -46,9 +50,12 @@ def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
 def linspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, *, dtype: Any = None) -> Any:
     if num < 0:
         raise ValueError(f"Number of samples, {num}, must be non-negative.")
-    gap = np.multiply(np.subtract(stop, start), 1.0)
-    counts = np.arange(num).reshape((-1,) + (1,) * np.ndim(gap))
-    points = counts.astype(gap.dtype) * (gap / max(num - 1 if endpoint else num, 1)) + start
+    num = int(num)
+    working = np.result_type(as_operand(start), as_operand(stop), 1.0)
+    start, stop = np.asarray(start, working), np.asarray(stop, working)
+    gap = stop - start
+    counts = np.arange(num).reshape((-1,) + (1,) * gap.ndim)
+    points = counts.astype(working) * (gap / max(num - 1 if endpoint else num, 1)) + start
     if endpoint:
         points = np.where((counts == num - 1) & (counts > 0), stop, points)
     if dtype is None:
@@ -63,10 +70,6 @@ def meshgrid(*xi: Any, indexing: str = "xy") -> Any:
     axes = list(range(len(xi)))
     if indexing == "xy" and len(xi) > 1:
         axes[:2] = 1, 0
-    lines = [np.reshape(x, [-1 if k == axis else 1 for k in axes_of(xi)]) for x, axis in zip(xi, axes, strict=True)]
+    lines = [np.reshape(x, [-1 if k == j else 1 for k, _ in enumerate(xi)]) for x, j in zip(xi, axes, strict=True)]
     shape = np.broadcast_shapes(*[line.shape for line in lines])
     return tuple([np.broadcast_to(line, shape).copy() for line in lines])
-
-
-def axes_of(items: Any) -> tuple[int, ...]:
-    return tuple(range(len(items)))

@@ -4,12 +4,21 @@ from typing import Any
 
 import numpy as np
 
+from wengert.library.arguments import as_operand
 from wengert.library.registry import implements
 
 
 @implements(np.clip)
 def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    a = np.asarray(a)
+    if a.dtype.kind in "iu":
+        # A Python int may lie beyond the dtype, on the side where it clips nothing.
+        limits = np.iinfo(a.dtype)
+        if isinstance(low, int) and low < limits.min:
+            low = limits.min
+        if isinstance(high, int) and high > limits.max:
+            high = limits.max
     a = a if low is None else np.maximum(a, low)
     return np.positive(a, out=out) if high is None else np.minimum(a, high, out=out)
 
@@ -25,7 +34,7 @@ def round_(a: Any, decimals: Any = 0) -> Any:
 
 @implements(np.real)
 def real(val: Any) -> Any:
-    return val
+    return as_operand(val).real
 
 
 @implements(np.nan_to_num)
@@ -34,14 +43,15 @@ def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
     if x.dtype.kind != "f":
         return x.copy()[()]
     largest = np.finfo(x.dtype).max
-    finite = np.where(x == np.inf, largest if posinf is None else posinf, x)
-    return np.where(np.isnan(x), nan, np.where(x == -np.inf, -largest if neginf is None else neginf, finite))[()]
+    result = np.where(x == np.inf, np.asarray(largest if posinf is None else posinf, x.dtype), x)
+    result = np.where(x == -np.inf, np.asarray(-largest if neginf is None else neginf, x.dtype), result)
+    return np.where(np.isnan(x), np.asarray(nan, x.dtype), result)[()]
 
 
 @implements(np.isclose)
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
-    gap = np.abs(np.subtract(a, np.multiply(b, 1.0)))
-    close = ((gap <= atol + rtol * np.abs(b)) & np.isfinite(b)) | np.equal(a, b)
+    a, b = as_operand(a), as_operand(b) * 1.0
+    close = (np.less_equal(abs(a - b), as_operand(atol) + as_operand(rtol) * abs(b)) & np.isfinite(b)) | np.equal(a, b)
     return close | (np.isnan(a) & np.isnan(b)) if equal_nan else close
 
 

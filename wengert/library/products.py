@@ -4,7 +4,9 @@ import string
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
+from wengert.errors import CompileError
 from wengert.library.registry import implements
 
 
@@ -12,7 +14,7 @@ from wengert.library.registry import implements
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = np.asarray(a), np.asarray(b)
     mine, theirs = axes if isinstance(axes, tuple | list) else (range(a.ndim - axes, a.ndim), range(axes))
-    mine, theirs = _axis_list(mine), _axis_list(theirs)
+    mine, theirs = normalize_axis_tuple(mine, a.ndim), normalize_axis_tuple(theirs, b.ndim)
     if [a.shape[k] for k in mine] != [b.shape[k] for k in theirs]:
         raise ValueError(f"the shapes {a.shape} and {b.shape} are not aligned")
     left, right = list(string.ascii_lowercase[: a.ndim]), list(string.ascii_uppercase[: b.ndim])
@@ -20,10 +22,6 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
         right[j] = left[i]
     out = [label for label in left + right if (label in left) != (label in right)]
     return np.asarray(np.einsum(f"{''.join(left)},{''.join(right)}->{''.join(out)}", a, b), order="C")
-
-
-def _axis_list(axes: Any) -> Any:
-    return (axes,) if np.isscalar(axes) else tuple(axes)
 
 
 @implements(np.dot)
@@ -36,7 +34,8 @@ def dot(a: Any, b: Any) -> Any:
 
 @implements(np.inner)
 def inner(a: Any, b: Any, /) -> Any:
-    return np.multiply(a, b) if np.ndim(a) == 0 or np.ndim(b) == 0 else tensordot(a, b, (-1, -1))[()]
+    a, b = np.asarray(a), np.asarray(b)
+    return a * b if a.ndim == 0 or b.ndim == 0 else tensordot(a, b, (-1, -1))[()]
 
 
 @implements(np.vdot)
@@ -52,6 +51,8 @@ def outer(a: Any, b: Any) -> Any:
 @implements(np.cross)
 def cross(a: Any, b: Any, *, axis: Any = -1) -> Any:
     a, b = np.moveaxis(a, axis, -1), np.moveaxis(b, axis, -1)
+    if a.shape[-1] == 2 or b.shape[-1] == 2:
+        raise CompileError("a cross product of vectors of length 2 is not supported", "append a zero to each")
     if a.shape[-1] != 3 or b.shape[-1] != 3:
         raise ValueError(f"a cross product needs vectors of length 3, not shapes {a.shape} and {b.shape}")
     parts = [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from wengert.library.arguments import as_tuple, with_axis
 from wengert.library.registry import implements
 
 
@@ -18,10 +19,7 @@ def swapaxes(a: Any, axis1: Any, axis2: Any) -> Any:
 
 @implements(np.moveaxis)
 def moveaxis(a: Any, source: Any, destination: Any) -> Any:
-    sources, destinations = (
-        normalize_axis_tuple(source, np.ndim(a)),
-        normalize_axis_tuple(destination, np.ndim(a)),
-    )
+    sources, destinations = normalize_axis_tuple(source, np.ndim(a)), normalize_axis_tuple(destination, np.ndim(a))
     order = [axis for axis in tuple(range(np.ndim(a))) if axis not in sources]
     for place, axis in sorted(zip(destinations, sources, strict=True)):
         order.insert(place, axis)
@@ -86,7 +84,7 @@ def column_stack(tup: Any) -> Any:
 
 @implements(np.append)
 def append(arr: Any, values: Any, axis: Any = None) -> Any:
-    return np.concatenate((arr, values), axis)
+    return np.concatenate((np.asarray(arr), np.asarray(values)), axis)
 
 
 def along(a: Any, axis: Any, key: Any) -> Any:
@@ -101,6 +99,8 @@ def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
         cuts = tuple(indices_or_sections)
     else:
         each, rest = divmod(np.shape(ary)[axis], indices_or_sections)
+        if indices_or_sections < 0:
+            raise ValueError("number sections must be larger than 0.")
         if rest:
             raise ValueError("array split does not result in an equal division")
         cuts = tuple([each * k for k in tuple(range(1, indices_or_sections))])
@@ -109,42 +109,45 @@ def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
 
 @implements(np.take)
 def take(a: Any, indices: Any, axis: Any = None) -> Any:
-    return along(np.ravel(a) if axis is None else a, axis or 0, np.asarray(indices, int)).copy()
+    if isinstance(indices, np.ndarray) and indices.dtype.kind == "f":
+        raise TypeError(f"Cannot cast indices from {indices.dtype} to int64 according to the rule 'same_kind'")
+    a, axis = with_axis(a, axis)
+    return along(a, axis, np.asarray(indices, int)).copy()
 
 
 @implements(np.roll)
 def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     if axis is None:
         return np.roll(np.ravel(a), np.sum(shift), 0).reshape(np.shape(a))
-    shifts, axes = (tuple(x) if np.ndim(x) else (x,) for x in (shift, axis))
-    for amount, k in zip(
-        shifts * (len(axes) if len(shifts) == 1 else 1),
-        axes * (len(shifts) if len(axes) == 1 else 1),
-        strict=True,
-    ):
+    shifts, axes = as_tuple(shift), as_tuple(axis)
+    count = len(axes) if len(shifts) == 1 else len(shifts)
+    for amount, k in zip(_spread(shifts, count), _spread(axes, count), strict=True):
         shape = np.shape(a)
-        cut = -amount % max(shape[k], 1)
+        cut = -int(amount) % max(shape[k], 1)
         a = np.concatenate((along(a, k, slice(cut, None)), along(a, k, slice(cut))), k).reshape(shape)
     return a
 
 
+def _spread(items: Any, count: int) -> Any:
+    return items * count if len(items) == 1 else items
+
+
 @implements(np.repeat)
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
-    a = np.ravel(a) if axis is None else np.asarray(a)
-    k = normalize_axis_index(axis or 0, a.ndim)
+    a, k = with_axis(a, axis)
+    if np.any(np.less(repeats, 0)):
+        raise ValueError("repeats may not contain negative values.")
     if np.ndim(repeats) > 0:
-        if np.any(np.less(repeats, 0)):
-            raise ValueError("repeats may not contain negative values.")
         ends = np.cumsum(np.broadcast_to(repeats, a.shape[k : k + 1]))
         return along(a, k, np.searchsorted(ends, np.arange(np.max(ends, initial=0)), side="right"))
-    before, after = a.shape[:k], a.shape[k + 1 :]
+    before, after, repeats = a.shape[:k], a.shape[k + 1 :], int(repeats)
     spread = np.broadcast_to(np.expand_dims(a, k + 1), (*before, a.shape[k], repeats, *after))
     return spread.copy().reshape(*before, a.shape[k] * repeats, *after)
 
 
 @implements(np.tile)
 def tile(A: Any, reps: Any) -> Any:
-    counts = tuple(reps) if np.ndim(reps) else (reps,)
+    counts = tuple([int(count) for count in as_tuple(reps)])
     a = np.array(A, ndmin=len(counts))
     pairs = list(zip((1,) * (a.ndim - len(counts)) + counts, a.shape, strict=True))
     spread = np.broadcast_to(a.reshape([k for _, n in pairs for k in (1, n)]), [k for pair in pairs for k in pair])
@@ -153,14 +156,16 @@ def tile(A: Any, reps: Any) -> Any:
 
 @implements(np.diagonal)
 def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Any:
+    offset = int(offset)
     block = np.moveaxis(a, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
     n = min(block.shape[-2:])
-    return np.einsum("...ii->...i", block[..., :n, :n])
+    entries = np.einsum("...ii->...i", block[..., :n, :n])
+    return np.broadcast_to(entries, entries.shape)  # read-only, as in NumPy
 
 
 @implements(np.diag)
 def diag(v: Any, k: Any = 0) -> Any:
-    v = np.asarray(v)
+    v, k = np.asarray(v), int(k)
     if v.ndim == 2:
         return np.diagonal(v, k)
     if v.ndim != 1:
@@ -171,13 +176,18 @@ def diag(v: Any, k: Any = 0) -> Any:
     return matrix
 
 
+def _lower(m: Any, k: Any) -> Any:
+    """The mask of a lower triangle. A vector stands for a square matrix with that in every row."""
+    return np.tri(m.shape[-2:][0], m.shape[-1], k, bool)
+
+
 @implements(np.tril)
 def tril(m: Any, k: Any = 0) -> Any:
     m = np.asarray(m)
-    return np.where(np.tri(*m.shape[-2:], k=k, dtype=bool), m, np.zeros((), m.dtype))
+    return np.where(_lower(m, k), m, np.zeros((), m.dtype))
 
 
 @implements(np.triu)
 def triu(m: Any, k: Any = 0) -> Any:
     m = np.asarray(m)
-    return np.where(np.tri(*m.shape[-2:], k=k - 1, dtype=bool), np.zeros((), m.dtype), m)
+    return np.where(_lower(m, int(k) - 1), np.zeros((), m.dtype), m)

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from wengert.library.arguments import as_inexact, as_tuple
 from wengert.library.rearrangement import along
 from wengert.library.registry import implements
 
 
 @implements(np.flatnonzero)
 def flatnonzero(a: Any) -> Any:
+    """Every position is written, and only a nonzero one is kept, so that the loop has no branch."""
     flags = np.ravel(a).astype(bool)
     found, count = np.zeros(len(flags), int), 0
     for position, flag in enumerate(flags):
@@ -35,17 +37,17 @@ def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     """Bisection of all the values at once. NaN sorts last."""
     if side not in ("left", "right"):
         raise ValueError(f"search side must be 'left' or 'right' (got {side!r})")
-    a = np.asarray(a)
-    low, high, width = np.zeros(np.shape(v), int), np.full(np.shape(v), len(a)), len(a)
+    a, v = np.asarray(a), np.asarray(v)
+    if a.ndim != 1:
+        raise ValueError(f"searchsorted needs a 1-dimensional array, not one of shape {a.shape}")
+    low, high, width = np.zeros(v.shape, int), np.full(v.shape, len(a)), len(a)
     while width > 0:
         middle = (low + high) >> 1
         probe = a[np.minimum(middle, len(a) - 1)]
         before = _sorts_before(probe, v) if side == "left" else ~_sorts_before(v, probe)
-        low, high, width = (
-            np.where(before & (low < high), middle + 1, low),
-            np.where(before, high, middle),
-            width >> 1,
-        )
+        low = np.where(before & (low < high), middle + 1, low)
+        high = np.where(before, high, middle)
+        width >>= 1
     return low[()]
 
 
@@ -56,24 +58,20 @@ def _sorts_before(a: Any, b: Any) -> Any:
 @implements(np.interp)
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
     x, xp, fp = np.asarray(x, float), np.asarray(xp, float), np.asarray(fp, float)
-    if len(xp) != len(fp) or len(xp) == 0:
-        raise ValueError("fp and xp are not of the same length, or are empty")
+    if xp.ndim != 1 or xp.shape != fp.shape or len(xp) == 0:
+        raise ValueError(f"xp and fp must be non-empty vectors of one length, not of shapes {xp.shape} and {fp.shape}")
     upper = np.minimum(np.maximum(np.searchsorted(xp, x, side="right"), 1), len(xp) - 1)
     lower = np.maximum(upper - 1, 0)
     slope = (fp[upper] - fp[lower]) / (xp[upper] - xp[lower])
-    line = slope * (x - xp[lower]) + fp[lower]
-    # With infinite values or coinciding points the line is NaN, and NumPy falls back on the nearest point.
-    point = np.where(
-        x == xp[upper],
-        fp[upper],
-        np.where((x == xp[lower]) | (fp[lower] == fp[upper]), fp[lower], slope * (x - xp[upper]) + fp[upper]),
-    )
-    inside = np.where(np.isnan(line) & ~np.isnan(x), point, line)
-    return np.where(
-        x < xp[0],
-        fp[0] if left is None else left,
-        np.where(x > xp[-1], fp[-1] if right is None else right, inside),
-    )[()]
+    # Measured from a point that `x` falls on, the line gives that point's value exactly.
+    origin = np.where(x == xp[upper], upper, lower)
+    line = slope * (x - xp[origin]) + fp[origin]
+    # With infinite values or coinciding points the line is NaN, and NumPy tries it from its other end.
+    is_level = (x == xp[origin]) | (fp[lower] == fp[upper])
+    fallback = np.where(is_level, fp[origin], slope * (x - xp[upper]) + fp[upper])
+    inside = np.where(np.isnan(line) & ~np.isnan(x), fallback, line)
+    below, above = fp[0] if left is None else left, fp[-1] if right is None else right
+    return np.where(x < xp[0], below, np.where(x > xp[-1], above, inside))[()]
 
 
 @implements(np.diff)
@@ -89,10 +87,13 @@ def diff(a: Any, n: Any = 1, axis: Any = -1) -> Any:
 
 @implements(np.gradient)
 def gradient(f: Any, *varargs: Any, axis: Any = None) -> Any:
-    f = np.asarray(f)
-    f = f if f.dtype.kind == "f" else f.astype(float)
-    axes = tuple(range(f.ndim)) if axis is None else tuple(axis) if np.ndim(axis) else (axis,)
-    spacings = varargs if len(varargs) > 1 or len(axes) == len(varargs) else (varargs or (1.0,)) * len(axes)
+    f = as_inexact(f)
+    axes = tuple(range(f.ndim)) if axis is None else as_tuple(axis)
+    spacings = varargs or (1.0,)
+    if len(spacings) == 1 and np.ndim(spacings[0]) == 0:
+        spacings = spacings * len(axes)
+    if len(spacings) != len(axes):
+        raise TypeError("invalid number of arguments")
     slopes = [
         np.moveaxis(_slopes(np.moveaxis(f, k, -1), h), -1, k).astype(f.dtype)
         for k, h in zip(axes, spacings, strict=True)
@@ -108,9 +109,11 @@ def _slopes(f: Any, spacing: Any) -> Any:
         )
     if np.ndim(spacing) == 0:
         sides = np.diff(f) / spacing
-        inside = (f[..., 2:] - f[..., :-2]) / (2 * spacing)
+        inside = (f[..., 2:] - f[..., :-2]) / (2.0 * spacing)
     else:
-        gaps = np.diff(spacing)
+        if np.shape(spacing) != f.shape[-1:]:
+            raise ValueError("distances must be a scalar, or match the length of the corresponding dimension")
+        gaps = np.diff(as_inexact(spacing))
         sides = np.diff(f) / gaps
         inside = (sides[..., :-1] * gaps[1:] + sides[..., 1:] * gaps[:-1]) / (gaps[:-1] + gaps[1:])
     return np.concatenate((sides[..., :1], inside, sides[..., -1:]), -1)

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,73 +13,134 @@ from wengert.compiler.frontend.registry import INTRINSICS, intrinsic
 from wengert.compiler.frontend.session import ensure
 from wengert.compiler.frontend.values import Array, Staged, dtype_of, is_numeric, unwrapped, value_of, wrap
 from wengert.dialects import primitives as p
+from wengert.dialects import ranges
+from wengert.dialects.builder import index
 from wengert.dialects.ir import Value
 from wengert.dialects.primitives import cast, is_nan
 from wengert.dialects.shapes import product, reshape
-from wengert.dialects.types import BOOL, F64, I64, U64
+from wengert.dialects.types import BOOL, F64, I64, U64, DType
 
 _KEEPS_BOOL = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 _DIVISIONS = (np.divide, np.floor_divide, np.remainder)
+_SHIFTS = (np.left_shift, np.right_shift)
 _TOO_BIG = "this integer does not fit in 64 bits, as compiled code needs"
 
 
 def python_operator(ufunc: np.ufunc, *operands: Any) -> Any:
     """An operator on Python numbers, some of them staged."""
-    kinds = {dtype_of(x).kind for x in operands}
-    negative_power = ufunc is np.power and type(operands[1]) is int and operands[1] < 0
-    is_float = "f" in kinds or ufunc is np.divide or negative_power
-    dtype = F64 if is_float else BOOL if kinds == {"b"} and ufunc in _KEEPS_BOOL else I64
+    if ufunc in ufuncs.COMPARISONS and _rounding_matters(*operands):
+        return wrap(_compare_exactly(ufunc, *operands), weak=True)
+    dtype = _operator_dtype(ufunc, operands)
     ufuncs.loop_dtypes(ufunc, [dtype.type(0)] * len(operands))  # raises TypeError for a shift of floats
     values = [converted(x, dtype) for x in operands]
     if ufunc in _DIVISIONS:
         ensure(p.not_equal(values[1], 0), ZeroDivisionError, "division by zero")
-    result = ufuncs.rule_for(ufunc, dtype)(*values)
-    if ufunc is np.power and is_float:
-        _check_power(values[0], values[1], result)
-    elif dtype == I64 and result.dtype == I64 and result.bounds is None:
-        _check_overflow(ufunc, values, result)
+    if ufunc in _SHIFTS:
+        ensure(values[1] >= 0, ValueError, "negative shift count")
+    if ufunc is np.power:
+        result = _float_power(*values) if dtype == F64 else _int_power(*values)
+    else:
+        result = ufuncs.rule_for(ufunc, dtype)(*values)
+    if result.dtype == I64 and result.bounds is None and ufunc in _FITS:
+        ensure(_FITS[ufunc](*values, result), OverflowError, _TOO_BIG)
     return wrap(result, weak=True)
 
 
-def _check_power(base: Value, exponent: Value, result: Value) -> None:
-    if exponent.constant is None or exponent.constant < 0:
-        ensure(
-            p.not_equal(base, 0) | ~(exponent < 0),
-            ZeroDivisionError,
-            "0.0 cannot be raised to a negative power",
-        )
+def _operator_dtype(ufunc: np.ufunc, operands: Sequence[Any]) -> DType:
+    kinds = {dtype_of(x).kind for x in operands}
+    negative_power = ufunc is np.power and type(operands[1]) is int and operands[1] < 0
+    if "f" in kinds or ufunc is np.divide or negative_power:
+        return F64
+    return BOOL if kinds == {"b"} and ufunc in _KEEPS_BOOL else I64
+
+
+def _magnitude(number: Any) -> float:
+    """A bound on the size of a Python number."""
+    if not isinstance(number, Staged):
+        return abs(number)
+    return math.inf if dtype_of(number) == F64 else max(map(abs, ranges.interval(value_of(number))))
+
+
+def _rounding_matters(a: Any, b: Any) -> bool:
+    """Whether neither int64 nor float64 is sure to order two Python numbers as Python does."""
+    if any(type(x) is int and not -(2**63) <= x < 2**63 for x in (a, b)):
+        return True
+    return {dtype_of(a), dtype_of(b)} == {I64, F64} and _magnitude(a) >= 2**53 and _magnitude(b) >= 2**53
+
+
+def _compare_exactly(ufunc: np.ufunc, a: Any, b: Any) -> Value:
+    """Rounding keeps the order of numbers, except that it may tie them. Then what it dropped decides."""
+    compare, x, y = ufuncs.rule_for(ufunc, F64), converted(a, F64), converted(b, F64)
+    return p.where(p.equal(x, y), compare(_dropped(a, x), _dropped(b, y)), compare(x, y))
+
+
+def _dropped(number: Any, rounded: Value) -> Value:
+    """The sign of `number - rounded`."""
+    if type(number) is int:
+        return index((number > float(number)) - (number < float(number)))
+    if dtype_of(number) != I64:
+        return index(0)
+    return p.where(rounded < 2.0**63, p.sign(value_of(number) - cast(rounded, I64)), -1)
+
+
+def _pow(base: Value, exponent: Value) -> Value:
+    """C's `pow`. The primitive follows NumPy in making a power of 0.5 a root, which differs at -0 and -inf."""
+    if exponent.constant == 0.5:
+        base = p.where(_is_infinite(base), math.inf, base + 0.0)
+    return base**exponent
+
+
+def _is_pole(base: Value, exponent: Value) -> Value:
+    return p.equal(base, 0) & (exponent < 0) & _is_finite(exponent)
+
+
+def _is_complex(base: Value, exponent: Value) -> Value:
+    return (base < 0) & _is_finite(base) & (p.floor(exponent) < exponent)
+
+
+def _float_power(base: Value, exponent: Value) -> Value:
+    ensure(~_is_pole(base, exponent), ZeroDivisionError, "0.0 cannot be raised to a negative power")
     message = "a negative number to a fractional power is complex, which compiled code does not support"
-    ensure(~(base < 0) | ~(p.floor(exponent) < exponent) | ~_is_finite(base), ValueError, message)
+    ensure(~_is_complex(base, exponent), ValueError, message)
+    result = _pow(base, exponent)
     ensure(~_overflowed(result, base, exponent), OverflowError, "Numerical result out of range")
+    return result
 
 
-def _check_overflow(ufunc: np.ufunc, values: list[Value], result: Value) -> None:
-    """Python's ints have no limit, so wrapping around would be a wrong answer."""
-    a, b = values[0], values[-1]
-    if ufunc in (np.left_shift, np.right_shift):
-        ensure(b >= 0, ValueError, "negative shift count")
-    if ufunc in (np.add, np.subtract):
-        ensure(((a ^ result) & (b ^ result if ufunc is np.add else a ^ b)) >= 0, OverflowError, _TOO_BIG)
-    elif ufunc in (np.multiply, np.power, np.left_shift, np.negative, np.absolute):
-        x, y = cast(a, F64), cast(b, F64)
-        size = (
-            x * y
-            if ufunc is np.multiply
-            else x**y
-            if ufunc is np.power
-            else x * p.exp2(y)
-            if ufunc is np.left_shift
-            else x
-        )
-        ensure(~(abs(size) >= 2.0**63 - 2.0**12), OverflowError, _TOO_BIG)
+def _int_power(base: Value, exponent: Value) -> Value:
+    message = "an int to a negative power is a float, and compiled code needs one type: make the base a float"
+    ensure(exponent >= 0, ValueError, message)
+    return base**exponent
+
+
+def _near(estimate: Value, result: Value) -> Value:
+    """A result that wrapped around is off by at least 2**64, far more than an estimate in floats is."""
+    return abs(estimate - cast(result, F64)) < 2.0**62
+
+
+_FITS: dict[np.ufunc, Callable[..., Value]] = {
+    np.add: lambda a, b, y: ((a ^ y) & (b ^ y)) >= 0,
+    np.subtract: lambda a, b, y: ((a ^ y) & (a ^ b)) >= 0,
+    np.multiply: lambda a, b, y: _near(cast(a, F64) * cast(b, F64), y),
+    np.power: lambda a, b, y: _near(cast(a, F64) ** cast(b, F64), y),
+    np.floor_divide: lambda a, b, y: p.not_equal(a, -(2**63)) | p.not_equal(b, -1),
+    np.left_shift: lambda a, b, y: p.equal(y >> b, a) & (p.equal(a, 0) | (b < 64)),
+    np.negative: lambda a, y: p.not_equal(a, -(2**63)),
+    np.absolute: lambda a, y: p.not_equal(a, -(2**63)),
+}
+"""From the operands and the result, whether it is right. Python's ints have no limit, so they never wrap around."""
 
 
 def _is_finite(x: Value) -> Value:
     return abs(x) < math.inf
 
 
+def _is_infinite(x: Value) -> Value:
+    return p.equal(abs(x), math.inf)
+
+
 def _overflowed(result: Value, *operands: Value) -> Value:
-    flag = p.equal(abs(result), math.inf)
+    flag = _is_infinite(result)
     for x in operands:
         flag = flag & _is_finite(x)
     return flag
@@ -107,6 +168,7 @@ def _real(thing: Any) -> Value:
 
 
 def item(thing: Any) -> Any:
+    """The Python number that a scalar or a one-element array holds."""
     value = value_of(single(thing))
     if value.dtype == U64:
         ensure(value < 2**63, OverflowError, _TOO_BIG)
@@ -119,7 +181,7 @@ def _whole(rounding: Callable[[Value], Value]) -> Callable[[Any], Any]:
         if dtype_of(unwrapped(x)).kind != "f":
             return wrap(cast(value_of(item(x)), I64), weak=True)
         ensure(~is_nan(value), ValueError, "cannot convert float NaN to integer")
-        ensure(abs(value) < 2.0**63, OverflowError, "cannot convert {} to a 64-bit integer", value)
+        ensure((value >= -(2.0**63)) & (value < 2.0**63), OverflowError, "cannot convert {} to a 64-bit integer", value)
         return wrap(cast(rounding(value), I64), weak=True)
 
     return convert
@@ -155,27 +217,24 @@ def _function(
     return apply
 
 
-def _is_infinite(x: Value) -> Value:
-    return p.equal(abs(x), math.inf)
-
-
 def _hypot(*values: Value) -> Value:
     return functools.reduce(p.hypot, values[1:], abs(values[0]))
 
 
-def _pow_domain(x: Value, y: Value) -> Value:
-    return _is_finite(x) & _is_finite(y) & ((p.equal(x, 0) & (y < 0)) | ((x < 0) & (p.floor(y) < y)))
+def _log(x: Value, base: Value | None = None) -> Value:
+    if base is None:
+        return p.log(x)
+    ensure(~(base <= 0), ValueError, "math domain error")
+    ensure(p.not_equal(base, 1), ZeroDivisionError, "division by zero")
+    return p.log(x) / p.log(base)
 
 
-_MATH: dict[str, Callable[..., Any]] = {
+MATH: dict[str, Callable[..., Any]] = {
     "floor": _whole(p.floor),
     "ceil": _whole(p.ceil),
     "trunc": _whole(p.trunc),
     "sqrt": _function(p.sqrt, lambda x: x < 0),
-    "log": _function(
-        lambda x, base=None: p.log(x) if base is None else p.log(x) / p.log(base),
-        lambda x, base=None: x <= 0 if base is None else (x <= 0) | (base <= 0) | p.equal(base, 1),
-    ),
+    "log": _function(_log, lambda x, *base: x <= 0),
     "log2": _function(p.log2, lambda x: x <= 0),
     "log10": _function(p.log10, lambda x: x <= 0),
     "log1p": _function(p.log1p, lambda x: x <= -1),
@@ -184,7 +243,7 @@ _MATH: dict[str, Callable[..., Any]] = {
     "acosh": _function(p.arccosh, lambda x: x < 1),
     "atanh": _function(p.arctanh, lambda x: abs(x) >= 1),
     "fmod": _function(p.fmod, lambda x, y: (_is_infinite(x) | p.equal(y, 0)) & ~is_nan(x) & ~is_nan(y)),
-    "pow": _function(p.power, _pow_domain, overflows=True),
+    "pow": _function(_pow, lambda x, y: _is_pole(x, y) | _is_complex(x, y), overflows=True),
     "hypot": _function(_hypot),
     "atan": _function(p.arctan),
     "atan2": _function(p.arctan2),
@@ -197,4 +256,4 @@ _MATH: dict[str, Callable[..., Any]] = {
         for name in ("fabs", "isnan", "isinf", "isfinite", "degrees", "radians")
     },
 }
-INTRINSICS.update({getattr(math, name): stage for name, stage in _MATH.items()})
+INTRINSICS.update({getattr(math, name): stage for name, stage in MATH.items()})

@@ -29,7 +29,7 @@ from wengert.compiler.frontend.values import (
 )
 from wengert.dialects.builder import index, known
 from wengert.dialects.ir import Size, Value
-from wengert.dialects.primitives import cast, ceil, maximum
+from wengert.dialects.primitives import cast, ceil, maximum, not_equal
 from wengert.dialects.shapes import iota
 from wengert.dialects.types import F64, I64
 
@@ -37,22 +37,19 @@ from wengert.dialects.types import F64, I64
 @intrinsic(np.array)
 def array(thing: Any, /, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: int = 0) -> Array:
     only("order", order, "K", "C", None)
-    wanted = None if dtype is None else checked_dtype(dtype)
-    found = operand(thing, wanted)
-    wanted = wanted or dtype_of(found)
-    if (
-        not copy
-        and isinstance(found, Array)
-        and found.dtype == wanted
-        and (order != "C" or found.layout is Layout.CONTIGUOUS)
-    ):
+    found = operand(thing, None if dtype is None else checked_dtype(dtype))
+    wanted = dtype_of(found) if dtype is None else checked_dtype(dtype)
+    layout = Layout.CONTIGUOUS if order == "C" else result_layout([found])
+    if copy or not isinstance(found, Array) or found.dtype != wanted:
+        if copy is False:
+            raise ValueError("Unable to avoid copy while creating an array as requested.")
+        result = Array.of(converted(found, wanted), layout)
+    elif order == "C" and found.layout is not Layout.CONTIGUOUS:
+        result = found.lookalike(found.value, layout)
+    else:
         result = found
         session().trusts_layout |= order == "C"
-    else:
-        value, layout = converted(found, wanted), Layout.CONTIGUOUS if order == "C" else result_layout([found])
-        unsure = not copy and isinstance(found, Array) and found.dtype == wanted
-        result = found.lookalike(value, layout) if unsure else Array.of(value, layout)
-    return result.reshaped([1] * (ndmin - result.ndim) + list(result.lengths)) if ndmin > result.ndim else result
+    return result.reshaped([1] * (ndmin - result.ndim) + list(result.lengths))
 
 
 @intrinsic(np.asarray, np.asanyarray)
@@ -71,13 +68,18 @@ def _copy(a: Any, order: str = "K") -> Array:
 
 
 @intrinsic(np.astype)
-def astype(x: Any, dtype: Any, *, copy: bool = True) -> Any:
-    return array(x, dtype, copy=copy or None) if isinstance(x, Array) else wrap(cast(value_of(x), checked_dtype(dtype)))
+def astype(x: Any, /, dtype: Any, *, copy: bool = True) -> Any:
+    wanted = checked_dtype(dtype)
+    return array(x, wanted, copy=copy or None) if isinstance(x, Array) else wrap(cast(value_of(x), wanted))
 
 
 def scalar_type(cls: type, x: Any = 0) -> Any:
     """A call such as `np.float32(x)`."""
-    return wrap(converted(operand(x), checked_dtype(cls)))
+    dtype = checked_dtype(cls)
+    found = operand(x, dtype)
+    if isinstance(x, Array) and x.ndim and x.dtype == dtype:
+        return x
+    return wrap(converted(found, dtype), layout=result_layout([found]))
 
 
 @intrinsic(np.full)
@@ -87,7 +89,8 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Ar
     for size in lengths:
         ensure(size >= 0, ValueError, "negative dimensions are not allowed")
     lengths = [_not_negative(size) for size in lengths]
-    value = converted(fill, dtype_of(fill) if dtype is None else checked_dtype(dtype))
+    wanted = dtype_of(fill) if dtype is None else checked_dtype(dtype)
+    value = cast(value_of(fill), wanted) if dtype_of(fill).kind == "f" else converted(fill, wanted)
     return Array.of(broadcast_to(value, lengths, "could not broadcast input array from shape {} into shape {}"))
 
 
@@ -108,7 +111,7 @@ def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> A
     bounds = [operand(x) for x in ((0, start, step) if stop is None else (start, stop, step))]
     if all(dtype_of(x).kind != "f" for x in bounds):
         first, last, stride = integer(bounds[0]), length(bounds[1]), length(bounds[2])
-        ensure(index(stride) * index(stride) > 0, ZeroDivisionError, "division by zero")
+        ensure(not_equal(index(stride), 0), ZeroDivisionError, "division by zero")
         count = _not_negative(length(wrap(-((index(first) - last) // stride))))
         return Array.of(cast(first + iota(count) * stride, I64 if dtype is None else checked_dtype(dtype)))
     if all(value_of(x).constant is not None for x in bounds):
@@ -116,6 +119,8 @@ def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> A
     wide = all(is_weak(x) or dtype_of(x) == F64 or dtype_of(x).kind != "f" for x in bounds)
     only("dtype", wide and (dtype is None or checked_dtype(dtype) == F64), True)
     begin, end, gap = (converted(x, F64) for x in bounds)
+    ensure(not_equal(gap, 0), ZeroDivisionError, "division by zero")
     steps = ceil((end - begin) / gap)
     ensure(abs(steps) < 2.0**62, ValueError, "arange: cannot compute length")
+    # NumPy's step is the difference of the first two elements, as they were rounded.
     return Array.of(begin + cast(iota(_not_negative(cast(steps, I64))), F64) * ((begin + gap) - begin))

@@ -13,14 +13,16 @@ from wengert.compiler.frontend.arrays.operands import (
     ensure_shapes,
     integer,
     length,
+    lengths_of,
     operand,
     result_layout,
     same,
+    stored,
     stretched,
 )
 from wengert.compiler.frontend.arrays.shapes import transpose
 from wengert.compiler.frontend.session import call, ensure
-from wengert.compiler.frontend.values import Array, Layout, Window, dtype_of, is_number, unwrapped, wrap
+from wengert.compiler.frontend.values import Array, Layout, Window, dtype_of, unwrapped, wrap
 from wengert.dialects import ranges, shapes
 from wengert.dialects.builder import index, known
 from wengert.dialects.contraction import reduce
@@ -31,6 +33,7 @@ from wengert.dialects.types import I64
 from wengert.errors import CompileError
 
 _MISFIT = "could not broadcast input array from shape {} into shape {}"
+_INVALID = "only integers, slices, ellipsis, None and integer or boolean arrays are valid indices"
 
 
 def position_in(given: Size, size: Size, axis: int) -> Value:
@@ -47,8 +50,8 @@ def position_in(given: Size, size: Size, axis: int) -> Value:
 def _span(part: slice, size: Size) -> Span:
     step = 1 if part.step is None else operator.index(part.step)
     start, stop = (None if bound is None else length(bound) for bound in (part.start, part.stop))
-    if not any(isinstance(n, Value) for n in (start, stop, size)):
-        taken = range(operator.index(size))[start:stop:step]  # type: ignore[arg-type,misc]
+    if not (isinstance(start, Value) or isinstance(stop, Value) or isinstance(size, Value)):
+        taken = range(size)[start:stop:step]
         return Span(taken.start if taken else 0, step if len(taken) > 1 else 1, len(taken))
     if step == 0:
         raise ValueError("slice step cannot be zero")
@@ -73,6 +76,8 @@ class Selection(NamedTuple):
     order: list[int]
     """Where the axes of the gathered elements go in NumPy's result."""
     is_element: bool
+    arrays: list[Array]
+    """The arrays in the key. With any at all, even of rank 0, NumPy reads a copy."""
 
     @property
     def lengths(self) -> list[Size]:
@@ -81,36 +86,48 @@ class Selection(NamedTuple):
 
 def _parts(source: Array, key: Any) -> list[Any]:
     """The key with masks as index arrays, and its ellipsis followed by the slices that it stands for."""
-    given = [unwrapped(part) for part in (key if type(key) is tuple else (key,))]
-    parts = [part if part is None or part is ... or isinstance(part, slice) else _index_operand(part) for part in given]
-    used = sum((_is_mask(part) and part.ndim) or (part is not None and part is not ...) for part in parts)
+    parts = [_part(unwrapped(part)) for part in (key if isinstance(key, tuple) else (key,))]
+    used = sum(map(_axes_taken, parts))
     if used > source.ndim:
         raise IndexError(f"too many indices for array: array is {source.ndim}-dimensional, but {used} were indexed")
     ellipses = sum(part is ... for part in parts)
     if ellipses > 1:
         raise IndexError("an index can only have a single ellipsis ('...')")
+    rest = [slice(None)] * (source.ndim - used)
     expanded: list[Any] = []
-    for part in parts + [...] * (not ellipses):
-        axis = sum(p is not None and p is not ... for p in expanded)
+    for part in parts:
         if _is_mask(part):
-            for k, size in enumerate(part.lengths, axis):
-                message = f"boolean index did not match indexed array along axis {k}; size of axis is {{}} but size of corresponding boolean axis is {{}}"
-                ensure(same(size, source.lengths[k]), IndexError, message, source.lengths[k], size)
+            _check_mask(source, part, sum(map(_axes_taken, expanded)))
             expanded += call(np.nonzero, part)
         else:
-            expanded += [...] * ellipses + [slice(None)] * (source.ndim - used) if part is ... else [part]
-    return expanded
+            expanded += [..., *rest] if part is ... else [part]
+    return expanded if ellipses else expanded + rest
 
 
-def _index_operand(part: Any) -> Any:
+def _part(part: Any) -> Any:
+    if part is None or part is ... or isinstance(part, slice):
+        return part
     if isinstance(part, str | bytes):
-        part = 0.0
+        raise IndexError(_INVALID)
     found = operand(part, I64 if isinstance(part, list | tuple) and not part else None)
     if dtype_of(found).kind == "f":
-        raise IndexError("only integers, slices, ellipsis, None and integer or boolean arrays are valid indices")
-    if dtype_of(found).kind == "b" and (is_number(found) or not found.ndim):
+        raise IndexError(_INVALID)
+    if dtype_of(found).kind == "b" and not lengths_of(found):
         raise CompileError("a single boolean as an index is not supported", "use an `if`, or convert it with int()")
     return found
+
+
+def _axes_taken(part: Any) -> int:
+    return 0 if part is None or part is ... else part.ndim if _is_mask(part) else 1
+
+
+def _check_mask(source: Array, mask: Array, first: int) -> None:
+    for axis, size in enumerate(mask.lengths, first):
+        message = (
+            f"boolean index did not match indexed array along axis {axis}; "
+            "size of axis is {} but size of corresponding boolean axis is {}"
+        )
+        ensure(same(size, source.lengths[axis]), IndexError, message, source.lengths[axis], size)
 
 
 def _is_mask(part: Any) -> bool:
@@ -119,7 +136,8 @@ def _is_mask(part: Any) -> bool:
 
 def select(source: Array, key: Any) -> Selection:
     parts = _parts(source, key)
-    advanced = any(isinstance(part, Array) and part.ndim for part in parts)
+    arrays = [part for part in parts if isinstance(part, Array)]
+    advanced = any(array.ndim for array in arrays)
     spans: list[Span] = []
     lengths: list[Size] = []
     indices: dict[int, Value] = {}
@@ -136,16 +154,16 @@ def select(source: Array, key: Any) -> Selection:
             else:
                 spans.append(Span(known(position_in(integer(part), size, len(spans)))))
             lengths += [spans[-1].length] * (spans[-1].step is not None)
-    view = source.view(Window(tuple(spans)), [s.length for s in spans if s.step], _layout(source, spans)).reshaped(
-        lengths
-    )
+    window = source.view(Window(tuple(spans)), [span.length for span in spans if span.step], _layout(source, spans))
+    view = window.reshaped(lengths)
     if not advanced:
-        return Selection(view, [], [], not lengths and not any(part is ... for part in parts))
+        return Selection(view, [], [], not lengths and not any(part is ... for part in parts), arrays)
     others = [axis for axis in range(len(lengths)) if axis not in indices]
     try:
         common = broadcast_lengths([shapes.sizes(value) for value in indices.values()])
     except ValueError as error:
         raise IndexError(f"shape mismatch: indexing {error}") from None
+    # The gathered axes stay where the index arrays were if those are adjacent, and otherwise come first.
     places = [k for k, part in enumerate(parts) if part is not None and part is not ... and not isinstance(part, slice)]
     first = min(indices) if places[-1] - places[0] + 1 == len(places) else 0
     order = [
@@ -154,13 +172,13 @@ def select(source: Array, key: Any) -> Selection:
         *range(len(common) + first, len(common) + len(others)),
     ]
     return Selection(
-        transpose(view, [*indices, *others]), [stretched(v, common) for v in indices.values()], order, False
+        transpose(view, [*indices, *others]), [stretched(v, common) for v in indices.values()], order, False, arrays
     )
 
 
 def _layout(source: Array, spans: list[Span]) -> Layout:
     """A window is contiguous if it takes single indices, then one unbroken run, then whole axes."""
-    rest = [(span, size) for span, size in zip(spans, source.lengths, strict=True)]
+    rest = list(zip(spans, source.lengths, strict=True))
     while rest and rest[0][0].length == 1:
         rest.pop(0)
     unbroken = all(span.step == 1 for span, _ in rest[:1]) and all(span == whole(size) for span, size in rest[1:])
@@ -168,36 +186,31 @@ def _layout(source: Array, spans: list[Span]) -> Layout:
 
 
 def get_item(source: Array, key: Any) -> Any:
-    selection = select(source, key)
-    if not selection.indices:
-        return wrap(selection.view.value) if selection.is_element else selection.view
-    taken = shapes.transpose(gather(selection.view.value, selection.indices), selection.order)
-    return Array.of(
-        taken,
-        result_layout([source])
-        if selection.order == sorted(selection.order) and selection.view.layout
-        else Layout.UNKNOWN,
-    )
+    view, indices, order, is_element, arrays = select(source, key)
+    if is_element:
+        return wrap(view.value)
+    if not arrays:
+        return view
+    taken = shapes.transpose(gather(view.value, indices), order) if indices else view.value
+    return Array.of(taken, result_layout([view, *arrays]) if order == sorted(order) else Layout.UNKNOWN)
 
 
 def set_item(target: Array, key: Any, new: Any, add: bool = False) -> None:
     """With `add`, it is `np.add.at`."""
-    value = converted(operand(new, target.dtype), target.dtype)
-    if _is_mask(key) and not value.shape and not add and key.lengths == target.lengths[: key.ndim]:
-        target.assign(where(shapes.broadcast(key.value, target.lengths, range(key.ndim)), value, target.value))
+    given = operand(new, target.dtype)
+    if _is_mask(key) and not lengths_of(given) and not add and key.lengths == target.lengths[: key.ndim]:
+        mask = shapes.broadcast(key.value, target.lengths, range(key.ndim))
+        target.assign(where(mask, converted(given, target.dtype), target.value))
         return
-    view, indices, order, is_element = selection = select(target, key)
-    if not indices:
-        ensure_shapes(
-            not (is_element and value.shape),
-            "setting an array element with a sequence of shape {}",
-            shapes.sizes(value),
-        )
-        value = broadcast_to(value, view.lengths, _MISFIT)
-        view.assign(view.value + value if add else value)
+    view, indices, order, is_element, _ = selection = select(target, key)
+    if indices:
+        pieces = broadcast_to(converted(given, target.dtype), [selection.lengths[axis] for axis in order], _MISFIT)
+        view.assign(scatter(view.value, indices, shapes.transpose(pieces, shapes.inverse_order(order)), add))
         return
-    pieces = broadcast_to(value, [selection.lengths[axis] for axis in order], _MISFIT)
-    view.assign(scatter(view.value, indices, shapes.transpose(pieces, shapes.inverse_order(order)), add))
+    if is_element:
+        ensure_shapes(not lengths_of(given), "setting an array element with a sequence of shape {}", lengths_of(given))
+    value = broadcast_to(stored(given, target.dtype), view.lengths, _MISFIT)
+    view.assign(view.value + value if add else value)
 
 
 class Flat:

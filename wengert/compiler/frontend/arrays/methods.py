@@ -10,6 +10,7 @@ from wengert.compiler.frontend import scalars
 from wengert.compiler.frontend.arrays import creation, shapes
 from wengert.compiler.frontend.arrays.indexing import Flat, set_item
 from wengert.compiler.frontend.arrays.operands import array_of
+from wengert.compiler.frontend.registry import INTRINSICS
 from wengert.compiler.frontend.session import call, session
 from wengert.compiler.frontend.values import Array, is_weak
 from wengert.errors import CompileError
@@ -24,6 +25,11 @@ def _tolist(a: Any) -> Any:
     return session().journal.created([_tolist(row) for row in a]) if a.ndim else scalars.item(a)
 
 
+def _real(a: Any) -> Any:
+    """The real part of a Python bool is an int."""
+    return call(int, a) if is_weak(a) and a.dtype.kind == "b" else a
+
+
 _PROPERTIES: dict[str, Callable[[Any], Any]] = {
     "shape": lambda a: a.shape,
     "ndim": lambda a: a.ndim,
@@ -32,73 +38,39 @@ _PROPERTIES: dict[str, Callable[[Any], Any]] = {
     "size": shapes.size,
     "T": lambda a: shapes.transpose(a) if isinstance(a, Array) else a,
     "mT": lambda a: call(np.swapaxes, a, -1, -2),
-    "real": lambda a: a,
+    "real": _real,
     "flat": Flat,
 }
 _METHODS: dict[str, Callable[..., Any]] = {
     "reshape": lambda a, *shape, order="C": shapes.reshape(a, _one_tuple(shape), order),
     "transpose": lambda a, *axes: shapes.transpose(a, _one_tuple(axes) if axes else None),
     "astype": creation.astype,
+    "conj": _real,
+    "conjugate": _real,
     "copy": lambda a, order="C": creation.array(a, order=order) if isinstance(a, Array) else a,
     "flatten": lambda a, order="C": creation.array(call(np.ravel, a, order)),
     "fill": lambda a, value: set_item(array_of(a), ..., scalars.single(value)),
     "item": scalars.item,
     "tolist": _tolist,
 }
-_FUNCTIONS = frozenset(
-    [
-        "all",
-        "any",
-        "argmax",
-        "argmin",
-        "argsort",
-        "clip",
-        "conj",
-        "conjugate",
-        "cumprod",
-        "cumsum",
-        "diagonal",
-        "dot",
-        "max",
-        "mean",
-        "min",
-        "nonzero",
-        "prod",
-        "ravel",
-        "repeat",
-        "round",
-        "searchsorted",
-        "squeeze",
-        "std",
-        "sum",
-        "swapaxes",
-        "take",
-        "trace",
-        "var",
-    ]
-)
+INTRINSICS.update({getattr(np.ndarray, name): stage for name, stage in _METHODS.items()})
+
+_FUNCTIONS = {
+    *("all", "any", "argmax", "argmin", "cumprod", "cumsum", "max", "mean", "min", "prod", "std", "sum", "var"),
+    *("diagonal", "ravel", "repeat", "squeeze", "swapaxes", "take"),
+    *("clip", "dot", "nonzero", "round", "searchsorted", "trace"),
+}
+"""The methods that take the arguments of NumPy's function of the same name."""
+
 NAMES = frozenset({*_PROPERTIES, *_METHODS, *_FUNCTIONS})
 
 
 def attribute(a: Any, name: str) -> Any:
-    python_type = type(a.dtype.type(0).item())
-    if not hasattr(python_type if is_weak(a) else np.ndarray, name):
-        raise AttributeError(
-            f"{python_type.__name__ if is_weak(a) else 'numpy.ndarray'!r} object has no attribute {name!r}"
-        )
+    cls = type(a.dtype.type(0).item()) if is_weak(a) else np.ndarray
+    if not hasattr(cls, name):
+        raise AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
+    if name not in NAMES:
+        raise CompileError(f"`{cls.__name__}.{name}` is not supported", "use a supported NumPy function")
     if name in _PROPERTIES:
         return _PROPERTIES[name](a)
-    if name not in NAMES:
-        raise CompileError(f"the attribute `{name}` of an array is not supported", "use a supported NumPy function")
-    return partial(Method(name) if name in _METHODS else getattr(np, name), a)
-
-
-class Method:
-    """One of the methods above, as something that the evaluator may call."""
-
-    def __init__(self, name: str) -> None:
-        self.__name__ = name
-        self.stage = _METHODS[name]
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.stage(*args, **kwargs)
+    return partial(getattr(np.ndarray if name in _METHODS else np, name), a)

@@ -21,14 +21,15 @@ from wengert.compiler.frontend.values import (
     lift,
     unwrapped,
     value_of,
+    wrap,
 )
 from wengert.dialects import ranges
 from wengert.dialects.builder import constant, index, known
 from wengert.dialects.indexing import gather
 from wengert.dialects.ir import Size, Value
-from wengert.dialects.primitives import cast, equal, not_equal, where
+from wengert.dialects.primitives import cast, equal, is_nan, not_equal, trunc, where
 from wengert.dialects.shapes import broadcast, conform, iota, move_axis, reshape, shape_of, sizes, stack, tie
-from wengert.dialects.types import I64, DType
+from wengert.dialects.types import BOOL, I64, DType
 from wengert.errors import CompileError
 
 
@@ -49,7 +50,7 @@ def operand(thing: Any, dtype: DType | None = None) -> Any:
         return lift(np.array(thing, dtype))
     items = [operand(item, dtype) for item in thing]
     common = dtype or checked_dtype(np.result_type(*map(dtype_of, items)))
-    values = [converted(item, common) for item in items]
+    values = [stored(item, common) for item in items]
     message = "setting an array element with a sequence: the shapes {} and {} differ"
     return Array.of(stack([values[0], *(matched(value, sizes(values[0]), message) for value in values[1:])]))
 
@@ -69,21 +70,49 @@ def result_layout(operands: Iterable[Any]) -> Layout:
     return Layout.UNKNOWN if unknown else Layout.CONTIGUOUS
 
 
+def promotes_as(thing: Any) -> Any:
+    """What stands for `thing` in `np.result_type`, where Python's numbers count only by their kind."""
+    return dtype_of(thing).type(0).item() if is_weak(thing) else dtype_of(thing)
+
+
 def promoted(operands: Iterable[Any]) -> DType:
-    """NumPy 2's common dtype, in which Python's numbers count only by their kind."""
-    return checked_dtype(np.result_type(*(dtype_of(x).type(0).item() if is_weak(x) else dtype_of(x) for x in operands)))
+    return checked_dtype(np.result_type(*map(promotes_as, operands)))
 
 
 def converted(thing: Any, dtype: DType) -> Value:
-    """The value of a number or an array, as `dtype`. A Python int must fit."""
+    """The value of a number or an array, as `dtype`. NumPy's own values wrap around, but a Python number must fit."""
     if type(thing) in (int, float):
-        return constant(np.array(thing, dtype) if dtype.kind in "iu" else thing, dtype)
-    value = value_of(thing)
-    if is_weak(thing) and value.dtype == I64 and dtype.kind in "iu" and dtype != I64:
-        limits = np.iinfo(dtype)
-        fits = (value >= limits.min) & (value <= min(limits.max, 2**63 - 1))
-        ensure(fits, OverflowError, f"Python integer {{}} out of bounds for {dtype}", value)
+        return constant(thing, dtype)
+    return _fitted(value_of(thing), dtype) if is_weak(thing) and dtype.kind in "iu" else cast(value_of(thing), dtype)
+
+
+def stored(thing: Any, dtype: DType) -> Value:
+    """As `converted`, for an element of an array. NumPy's scalars reach a signed one by way of a Python int."""
+    if isinstance(thing, Scalar | np.generic) and dtype.kind == "i":
+        return _fitted(value_of(thing), dtype)
+    return converted(thing, dtype)
+
+
+def _fitted(value: Value, dtype: DType) -> Value:
+    """`value` as an integer dtype, with Python's errors if it does not fit."""
+    if np.can_cast(value.dtype, dtype):
+        return cast(value, dtype)
+    limits = np.iinfo(dtype)
+    if value.dtype.kind == "f":
+        ensure(~is_nan(value), ValueError, "cannot convert float NaN to integer")
+        fits = (trunc(value) >= float(limits.min)) & (value < float(limits.max + 1))
+    else:
+        own = np.iinfo(value.dtype)
+        fits = (value >= max(limits.min, own.min)) & (value <= min(limits.max, own.max))
+    ensure(fits, OverflowError, f"the number {{}} is out of bounds for {dtype}", value)
     return cast(value, dtype)
+
+
+def mask_argument(where: Any) -> Value:
+    mask = operand(where, BOOL)
+    if isinstance(mask, Array) and mask.dtype != BOOL:
+        raise TypeError(f"Cannot cast `where` from {mask.dtype} to bool according to the rule 'safe'")
+    return converted(mask, BOOL)
 
 
 def same(a: Size, b: Size) -> Value | bool:
@@ -92,12 +121,12 @@ def same(a: Size, b: Size) -> Value | bool:
 
 def ensure_shapes(holds: Value | bool, message: str, *shapes: Sequence[Size]) -> None:
     """A `ValueError` whose message has a `{}` for each shape."""
-    ensure(
-        holds,
-        ValueError,
-        message.format(*map(shape_text, shapes)),
-        *(length for shape in shapes for length in shape),
-    )
+    template, lengths = message.format(*map(shape_text, shapes)), [n for shape in shapes for n in shape]
+    certain = holds.constant if isinstance(holds, Value) else holds
+    if certain is not None and not certain:
+        # What follows could not even be typed, so the error cannot wait to learn the run-time lengths.
+        raise ValueError(template.format(*("?" if isinstance(n, Value) else n for n in map(known, lengths))))
+    ensure(holds, ValueError, template, *lengths)
 
 
 def with_lengths(value: Value, lengths: Sequence[Size]) -> Value:
@@ -113,17 +142,23 @@ def matched(value: Value, lengths: Sequence[Size], message: str) -> Value:
     return with_lengths(value, lengths)
 
 
+def common_length(lengths: Iterable[Size], message: str, *shapes: Sequence[Size]) -> Size:
+    """What the lengths of one axis broadcast to. If they do not, the error is as in `ensure_shapes`."""
+    distinct = dict.fromkeys(length for length in lengths if length != 1)
+    common, *others = sorted(distinct, key=lambda length: isinstance(length, Value)) or [1]
+    for other in others:
+        if isinstance(common, Value):
+            common = where(equal(common, 1), index(other), common)
+        ensure_shapes(_either(same(other, common), same(other, 1)), message, *shapes)
+    return known(common)
+
+
 def broadcast_lengths(shapes: Sequence[Sequence[Size]]) -> list[Size]:
     message = "operands could not be broadcast together with shapes " + " ".join("{}" for _ in shapes)
-    result: list[Size] = []
-    for axis in range(-max(map(len, shapes)), 0):
-        lengths = list(dict.fromkeys(shape[axis] for shape in shapes if len(shape) >= -axis and shape[axis] != 1))
-        common, *others = sorted(lengths, key=lambda length: isinstance(length, Value)) or [1]
-        for other in others:
-            common = where(equal(common, 1), index(other), common) if isinstance(common, Value) else common
-            ensure_shapes(_either(same(other, common), same(other, 1)), message, *shapes)
-        result.append(known(common))
-    return result
+    return [
+        common_length((shape[axis] for shape in shapes if len(shape) >= -axis), message, *shapes)
+        for axis in range(-max(map(len, shapes)), 0)
+    ]
 
 
 def _either(a: Value | bool, b: Value | bool) -> Value | bool:
@@ -165,7 +200,7 @@ def integer(thing: Any) -> Size:
     """An index: an int if it is known, and otherwise an int64 value."""
     thing = unwrapped(thing)
     if isinstance(thing, Scalar | Array) and thing.dtype.kind in "iub" and not thing.ndim:
-        return known(cast(thing.value, I64))
+        return known(_fitted(thing.value, I64))
     return operator.index(thing)
 
 
@@ -197,14 +232,24 @@ def only(name: str, given: Any, *allowed: Any) -> None:
         raise CompileError(f"this value of the argument `{name}` is not supported", f"leave `{name}` out")
 
 
-def deliver(value: Value, out: Any, casting: Any = "same_kind") -> Array:
-    """Write a result to the `out=` argument."""
+def ensure_castable(source: DType, target: DType, casting: Any = "same_kind") -> None:
+    if not np.can_cast(source, target, casting):
+        raise TypeError(f"Cannot cast from {source!r} to {target!r} with casting rule {casting!r}")
+
+
+def out_argument(out: Any) -> Array | None:
     (target,) = out if isinstance(out, tuple) else (out,)
-    if not isinstance(target, Array):
+    if target is not None and not isinstance(target, Array):
         raise TypeError("return arrays must be of ArrayType")
-    if not np.can_cast(value.dtype, target.dtype, casting):
-        raise TypeError(f"Cannot cast output from {value.dtype!r} to {target.dtype!r} with casting rule {casting!r}")
-    message = "non-broadcastable output: a result of shape {} does not fit an operand of shape {}"
-    ensure_shapes(value.ndim <= target.ndim, message, sizes(value), target.lengths)
-    target.assign(broadcast_to(cast(value, target.dtype), target.lengths, message))
+    return target
+
+
+def deliver(value: Value, out: Any, layout: Layout, casting: str = "same_kind") -> Any:
+    """A result: a new array or scalar, or else written to the `out=` argument, whose shape it must have."""
+    target = out_argument(out)
+    if target is None:
+        return wrap(value, layout=layout)
+    ensure_castable(value.dtype, target.dtype, casting)
+    message = "`out` has shape {}, but the result has shape {}"
+    target.assign(matched(cast(value, target.dtype), target.lengths, message))
     return target

@@ -3,24 +3,26 @@
 import itertools
 import math
 import string
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wengert.compiler.frontend.arrays.operands import (
     array_of,
-    broadcast_lengths,
+    common_length,
     converted,
     deliver,
+    ensure_castable,
     ensure_shapes,
     promoted,
+    result_layout,
     same,
     stretched,
     with_lengths,
 )
 from wengert.compiler.frontend.registry import intrinsic
-from wengert.compiler.frontend.values import Array, Layout, wrap
+from wengert.compiler.frontend.values import Array, Layout
 from wengert.dialects.contraction import dot, reduce
 from wengert.dialects.indexing import gather
 from wengert.dialects.ir import Size, Value
@@ -72,23 +74,39 @@ def _parse(subscripts: str, ranks: Sequence[int]) -> tuple[list[str], str]:
     return terms, out
 
 
-def _contract(labels: Sequence[str], out: str, arrays: Sequence[Array]) -> Value:
-    """Axes of length 1 broadcast. Operands are taken in pairs, the pair with the smallest result first."""
-    dtype = promoted(arrays)
-    found: dict[str, list[list[Size]]] = {}
-    for term, array in zip(labels, arrays, strict=True):
-        for label, size in zip(term, array.lengths, strict=True):
-            found.setdefault(label, []).append([size])
-    lengths = {label: broadcast_lengths(shapes)[0] for label, shapes in found.items()}
-    terms = []
-    for term, array in zip(labels, arrays, strict=True):
-        kept = [axis for axis, size in enumerate(array.lengths) if size != 1 or lengths[term[axis]] == 1]
-        value = reshape(
-            cast(converted(array, dtype), I64 if dtype == BOOL else dtype), [array.lengths[k] for k in kept]
-        )
-        terms.append(
-            _Term("".join(term[k] for k in kept), stretched(value, [lengths[term[k]] for k in kept])).diagonal()
-        )
+def _label_lengths(name: str, labels: Sequence[str], arrays: Sequence[Array]) -> dict[str, Size]:
+    """An axis of length 1 broadcasts against those of other operands, but not against one of its own."""
+    shapes = [array.lengths for array in arrays]
+    message = f"{name}: the shapes {' and '.join('{}' for _ in shapes)} are not aligned"
+    found: dict[str, list[Size]] = {}
+    for term, shape in zip(labels, shapes, strict=True):
+        for label, size in zip(term, shape, strict=True):
+            ensure_shapes(same(size, shape[term.index(label)]), message, *shapes)
+            found.setdefault(label, []).append(size)
+    return {label: common_length(each, message, *shapes) for label, each in found.items()}
+
+
+def _term(labels: str, value: Value, lengths: Mapping[str, Size]) -> _Term:
+    """An operand without the axes that it broadcasts along."""
+    own = sizes(value)
+    kept = [axis for axis, size in enumerate(own) if size != 1 or lengths[labels[axis]] == 1]
+    value = stretched(reshape(value, [own[k] for k in kept]), [lengths[labels[k]] for k in kept])
+    return _Term("".join(labels[k] for k in kept), value).diagonal()
+
+
+def _product(a: _Term, b: _Term, labels: str) -> _Term:
+    a, b = a.keeping(labels + b.labels), b.keeping(labels + a.labels)
+    if a.labels and b.labels:
+        return _Term(labels, dot(a.value, b.value, [a.labels, b.labels, labels]))
+    return _Term(a.labels + b.labels, a.value * b.value)
+
+
+def _contract(name: str, subscripts: str, arrays: Sequence[Array]) -> Value:
+    """Operands are taken in pairs, the pair with the smallest result first."""
+    labels, out = _parse(subscripts, [array.ndim for array in arrays])
+    lengths, dtype = _label_lengths(name, labels, arrays), promoted(arrays)
+    working = I64 if dtype == BOOL else dtype
+    terms = [_term(own, converted(array, working), lengths) for own, array in zip(labels, arrays, strict=True)]
 
     def result_labels(pair: tuple[int, int]) -> str:
         needed = out + "".join(term.labels for k, term in enumerate(terms) if k not in pair)
@@ -98,11 +116,8 @@ def _contract(labels: Sequence[str], out: str, arrays: Sequence[Array]) -> Value
     while len(terms) > 1:
         pairs = itertools.combinations(range(len(terms)), 2)
         i, j = min(pairs, key=lambda pair: math.prod(estimate(lengths[label]) for label in result_labels(pair)))
-        result = result_labels((i, j))
-        a, b = terms[i].keeping(result + terms[j].labels), terms[j].keeping(result + terms[i].labels)
-        product = dot(a.value, b.value, [a.labels, b.labels, result]) if a.labels and b.labels else None
-        term = _Term(result, product) if product else _Term(a.labels + b.labels, a.value * b.value)
-        terms = [other for k, other in enumerate(terms) if k not in (i, j)] + [term]
+        product = _product(terms[i], terms[j], result_labels((i, j)))
+        terms = [*(term for k, term in enumerate(terms) if k not in (i, j)), product]
     return cast(terms[0].keeping(out).ordered(out).value, dtype)
 
 
@@ -111,14 +126,14 @@ def _einsum(subscripts: Any, *operands: Any, out: Any = None, optimize: Any = Fa
     if not isinstance(subscripts, str):
         raise CompileError("einsum's form with lists of axes is not supported", "give the subscripts as a string")
     arrays = [array_of(x) for x in operands]
-    result = _contract(*_parse(subscripts, [array.ndim for array in arrays]), arrays)
     if out is not None:
-        return deliver(result, out)
-    return (
-        arrays[0].lookalike(result, Layout.UNKNOWN)
-        if len(arrays) == 1 and result.shape
-        else wrap(result, layout=Layout.UNKNOWN)
-    )
+        # NumPy computes in the dtype of `out`, which must hold every operand.
+        ensure_castable(promoted(arrays), out.dtype, "safe")
+        arrays = [Array.of(converted(array, out.dtype)) for array in arrays]
+    result = _contract("einsum", subscripts, arrays)
+    if out is None and len(arrays) == 1 and result.shape:
+        return arrays[0].lookalike(result, Layout.UNKNOWN)
+    return deliver(result, out, Layout.UNKNOWN)
 
 
 @intrinsic(np.matmul)
@@ -128,7 +143,7 @@ def matmul(x1: Any, x2: Any, out: Any = None) -> Any:
     ensure_shapes(a.ndim > 0 and b.ndim > 0, message, a.lengths, b.lengths)
     inner = max(b.ndim - 2, 0)
     ensure_shapes(same(a.lengths[-1], b.lengths[inner]), message, a.lengths, b.lengths)
+    layout = result_layout([x for x in (a, b) if x.ndim > 2])
     b = Array.of(with_lengths(b.value, [a.lengths[-1] if k == inner else n for k, n in enumerate(b.lengths)]))
     rows, columns = "i" * (a.ndim > 1), "j" * (b.ndim > 1)
-    result = _contract(*_parse(f"...{rows}k,...k{columns}->...{rows}{columns}", [a.ndim, b.ndim]), [a, b])
-    return wrap(result) if out is None else deliver(result, out)
+    return deliver(_contract("matmul", f"...{rows}k,...k{columns}->...{rows}{columns}", [a, b]), out, layout)

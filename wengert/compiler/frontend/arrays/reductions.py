@@ -1,5 +1,6 @@
 """The methods of ufuncs: `reduce`, `accumulate`, `outer` and `at`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,15 @@ from wengert.compiler.frontend.arrays.operands import (
     broadcast_to,
     converted,
     deliver,
+    mask_argument,
     only,
     operand,
+    out_argument,
+    promoted,
     result_layout,
 )
 from wengert.compiler.frontend.session import ensure
-from wengert.compiler.frontend.values import Array, checked_dtype, wrap
+from wengert.compiler.frontend.values import Array, checked_dtype
 from wengert.dialects import contraction, shapes
 from wengert.dialects.builder import index, known
 from wengert.dialects.control import For, loop
@@ -43,10 +47,14 @@ _ON_BOOLEANS = {
 }
 
 
-def _dtype(ufunc: np.ufunc, source: Array, dtype: Any) -> DType:
-    if not ufuncs.is_supported(ufunc):
-        raise CompileError(f"the function {ufunc.__name__} is not supported", "write it with supported NumPy functions")
-    return checked_dtype(ufunc.reduce(np.ones(1, source.dtype), dtype=dtype).dtype)
+def _working_dtype(ufunc: np.ufunc, source: Array, axes: tuple[int, ...], dtype: Any, out: Any) -> DType:
+    """NumPy finds it on a one-element array, and raises its own error for a reduction that it does not allow."""
+    natural = ufunc.reduce(np.ones((1,) * source.ndim, source.dtype), axes, dtype).dtype
+    if dtype is None and (target := out_argument(out)) is not None:
+        return checked_dtype(
+            ufunc.resolve_dtypes((target.dtype, source.dtype, None), casting="unsafe", reduction=True)[0]
+        )
+    return checked_dtype(natural)
 
 
 def _reduce(
@@ -61,7 +69,7 @@ def _reduce(
 ) -> Any:
     source = array_of(array)
     axes = axes_argument(None if not source.ndim and axis in (0, -1) else axis, source.ndim)
-    common = _dtype(ufunc, source, dtype if out is None or dtype else out.dtype)
+    common = _working_dtype(ufunc, source, axes, dtype, out)
     value, combine = converted(source, common), ufuncs.rule_for(ufunc, common)
     start = ufunc.identity if initial is None else operand(initial)
     if start is None:
@@ -78,14 +86,14 @@ def _reduce(
         result = _in_order(combine, value, axes, None if start is None else converted(start, common))
     if keepdims:
         result = shapes.reshape(result, [1 if k in axes else n for k, n in enumerate(source.lengths)])
-    return wrap(result, layout=result_layout([source])) if out is None else deliver(result, out, "unsafe")
+    return deliver(result, out, result_layout([source]), "unsafe")
 
 
 def _masked(value: Value, mask: Any, neutral: Value) -> Value:
     if mask is True:
         return value
     message = "`where` has shape {}, which does not fit the array's {}"
-    return where(broadcast_to(converted(operand(mask), BOOL), shapes.sizes(value), message), value, neutral)
+    return where(broadcast_to(mask_argument(mask), shapes.sizes(value), message), value, neutral)
 
 
 def _tail(rows: Value) -> Value:
@@ -93,6 +101,7 @@ def _tail(rows: Value) -> Value:
 
 
 def _in_order(combine: ufuncs.Rule, value: Value, axes: tuple[int, ...], start: Value | None) -> Value:
+    """A reduction by a loop, for a ufunc that is not associative or has no combiner."""
     lengths, kept = shapes.sizes(value), [k for k in range(value.ndim) if k not in axes]
     rest = [lengths[k] for k in kept]
     rows = shapes.reshape(shapes.transpose(value, [*axes, *kept]), [shapes.product([lengths[k] for k in axes]), *rest])
@@ -102,7 +111,8 @@ def _in_order(combine: ufuncs.Rule, value: Value, axes: tuple[int, ...], start: 
 
 def _accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
     source = array_of(array)
-    common, position = _dtype(ufunc, source, dtype), axis_argument(axis, source.ndim)
+    position = axis_argument(axis, source.ndim)
+    common = _working_dtype(ufunc, source, (position,), dtype, out)
     rows, combine = shapes.move_axis(converted(source, common), position, 0), ufuncs.rule_for(ufunc, common)
     count, *rest = shapes.sizes(rows)
 
@@ -110,7 +120,7 @@ def _accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, o
         return [where(i > 0, combine(totals[0], taken[0]), taken[0])] * 2
 
     result = shapes.move_axis(loop(For, count, [shapes.full(rest, 0, common)], [rows], trip)[1], 0, position)
-    return wrap(result, layout=result_layout([source])) if out is None else deliver(result, out, "unsafe")
+    return deliver(result, out, result_layout([source]), "unsafe")
 
 
 def _outer(ufunc: np.ufunc, a: Any, b: Any) -> Any:
@@ -119,13 +129,17 @@ def _outer(ufunc: np.ufunc, a: Any, b: Any) -> Any:
 
 
 def _at(ufunc: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
+    if not isinstance(a, Array):
+        raise TypeError("first operand must be array")
     if ufunc not in (np.add, np.subtract) or a.dtype == BOOL:
         raise CompileError(
             f"{ufunc.__name__}.at is not supported for {a.dtype}", "use np.add.at, or a loop over the indices"
         )
-    if not np.can_cast(ufuncs.loop_dtypes(ufunc, [a, operand(b)])[0], a.dtype, "same_kind"):
+    terms = array_of(b)
+    if (a.dtype.kind == "f") != (promoted([a, terms]).kind == "f"):
         raise CompileError(f"adding these values to an array of {a.dtype} would round each sum", "convert them first")
-    set_item(a, indices, b if ufunc is np.add else ufuncs.apply(np.negative, b), add=True)
+    value = converted(terms, a.dtype)
+    set_item(a, indices, Array.of(value if ufunc is np.add else -value), add=True)
 
 
-METHODS = {"reduce": _reduce, "accumulate": _accumulate, "outer": _outer, "at": _at}
+METHODS: dict[str, Callable[..., Any]] = {"reduce": _reduce, "accumulate": _accumulate, "outer": _outer, "at": _at}

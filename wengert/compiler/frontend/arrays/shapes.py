@@ -1,6 +1,5 @@
 """Rearranging arrays. What is a view in NumPy is a view here."""
 
-import operator
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,13 @@ from wengert.compiler.frontend.arrays.operands import (
     axes_argument,
     axis_argument,
     converted,
+    ensure_castable,
     ensure_shapes,
+    lengths_of,
     only,
+    operand,
     promoted,
+    promotes_as,
     result_layout,
     same,
     shape_argument,
@@ -27,13 +30,16 @@ from wengert.compiler.frontend.values import (
     Permutation,
     checked_dtype,
     dtype_of,
-    is_weak,
+    is_numeric,
     python_int,
 )
 from wengert.dialects import shapes
 from wengert.dialects.builder import index, known
 from wengert.dialects.ir import Value
 from wengert.dialects.primitives import maximum
+from wengert.dialects.types import DType
+
+_NO_PIECES = "need at least one array to concatenate"
 
 
 @intrinsic(np.shape)
@@ -54,11 +60,7 @@ def size(a: Any, axis: Any = None) -> Any:
 
 @intrinsic(np.result_type)
 def _result_type(*things: Any) -> Any:
-    examples = [
-        x if isinstance(x, np.dtype | type | str) else dtype_of(x).type(0).item() if is_weak(x) else dtype_of(x)
-        for x in things
-    ]
-    return np.result_type(*examples)
+    return np.result_type(*(promotes_as(x) if is_numeric(x) else x for x in things))
 
 
 @intrinsic(np.reshape)
@@ -119,21 +121,41 @@ def _broadcast_shapes(*given: Any) -> tuple[Any, ...]:
     return tuple(map(python_int, operands.broadcast_lengths([[], *map(shape_argument, given)])))
 
 
+def _joined_dtype(pieces: list[Any], dtype: Any) -> DType:
+    if dtype is None:
+        return promoted(pieces)
+    for piece in pieces:
+        ensure_castable(dtype_of(piece), checked_dtype(dtype))
+    return checked_dtype(dtype)
+
+
+def _concatenate_rows(stacked: Array, axis: Any, dtype: Any) -> Array:
+    """For pieces whose number is known only at run time."""
+    ensure(stacked.lengths[0] > 0, ValueError, _NO_PIECES)
+    value = converted(stacked, _joined_dtype([stacked], dtype))
+    if axis is None:
+        return Array.of(shapes.reshape(value, [shapes.product(stacked.lengths)]))
+    count, *lengths = stacked.lengths
+    position = axis_argument(axis, len(lengths))
+    lengths[position] = count * lengths[position]
+    return Array.of(shapes.reshape(shapes.move_axis(value, 0, position), lengths), result_layout([stacked]))
+
+
 @intrinsic(np.concatenate)
 def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Array:
-    if rows_of(arrays) is not None:
-        stacked = array_of(arrays)
-        position = axis_argument(axis, stacked.ndim - 1)
-        count, *lengths = stacked.lengths
-        lengths[position] = count * lengths[position]
-        return Array.of(shapes.reshape(shapes.move_axis(stacked.value, 0, position), lengths))
-    pieces = [array_of(piece) if axis is not None else _ravel(piece) for piece in arrays]
-    if not pieces:
-        raise ValueError("need at least one array to concatenate")
+    if isinstance(arrays, Array) or rows_of(arrays) is not None:
+        return _concatenate_rows(array_of(arrays), axis, dtype)
+    given = [operand(piece) for piece in arrays]
+    if not given:
+        raise ValueError(_NO_PIECES)
+    common = _joined_dtype(given, dtype)
+    if axis is None:
+        flat = [shapes.reshape(converted(piece, common), [shapes.product(lengths_of(piece))]) for piece in given]
+        return Array.of(shapes.concatenate(flat))
+    pieces = [array_of(piece) for piece in given]
     if not pieces[0].ndim:
         raise ValueError("zero-dimensional arrays cannot be concatenated")
-    position = axis_argument(0 if axis is None else operator.index(axis), pieces[0].ndim)
-    common = promoted(pieces) if dtype is None else checked_dtype(dtype)
+    position = axis_argument(axis, pieces[0].ndim)
     message = "all the input array dimensions except for the concatenation axis must match exactly, but got {} and {}"
     values = []
     for piece in pieces:

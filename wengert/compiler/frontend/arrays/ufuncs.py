@@ -7,24 +7,28 @@ from typing import Any
 import numpy as np
 
 from wengert.compiler.frontend.arrays.operands import (
+    broadcast_to,
     broadcast_together,
     converted,
-    deliver,
+    ensure_shapes,
+    mask_argument,
     only,
     operand,
+    out_argument,
     promoted,
     result_layout,
 )
 from wengert.compiler.frontend.registry import intrinsic
 from wengert.compiler.frontend.session import call, ensure
-from wengert.compiler.frontend.values import Array, checked_dtype, dtype_of, is_weak, value_of, wrap
+from wengert.compiler.frontend.values import Array, Scalar, checked_dtype, dtype_of, is_weak, wrap
 from wengert.dialects import primitives as p
+from wengert.dialects.builder import constant
 from wengert.dialects.contraction import reduce
 from wengert.dialects.elementwise import PRIMITIVES
 from wengert.dialects.ir import Value
 from wengert.dialects.primitives import cast, is_nan
 from wengert.dialects.shapes import full, sizes
-from wengert.dialects.types import BOOL, I64, U64, DType
+from wengert.dialects.types import BOOL, F64, I64, U64, DType
 from wengert.errors import CompileError
 
 Rule = Callable[..., Value]
@@ -46,6 +50,12 @@ def _ignoring_nan(choose: Rule) -> Rule:
     return lambda a, b: p.where(is_nan(a), b, p.where(is_nan(b), a, choose(a, b)))
 
 
+def _logaddexp2(a: Value, b: Value) -> Value:
+    """Chosen by `where`, since the slopes of `maximum` and `abs` would be wrong to second order at a tie."""
+    larger, smaller = p.where(a > b, a, b), p.where(a > b, b, a)
+    return larger + p.log1p(p.exp2(p.gap(smaller, larger))) / math.log(2)
+
+
 def _integer_power(base: Value, exponent: Value) -> Value:
     message = "Integers to negative integer powers are not allowed."
     ensure(reduce(exponent >= 0, combiner="bitwise_and"), ValueError, message)
@@ -65,13 +75,13 @@ _RULES: dict[str, Rule] = {
     "float_power": p.power,
     "fmax": _ignoring_nan(p.maximum),
     "fmin": _ignoring_nan(p.minimum),
-    "reciprocal": lambda x: cast(1 / cast(x, x.dtype if x.dtype.kind == "f" else np.dtype(float)), x.dtype),
+    "reciprocal": lambda x: 1 / x,
     "isnan": is_nan,
     "isinf": lambda x: p.equal(abs(x), math.inf),
     "isfinite": lambda x: abs(x) < math.inf,
     "signbit": lambda x: p.copysign(1, x) < 0,
     "heaviside": lambda x, half: p.where(p.equal(x, 0), half, p.where(is_nan(x), x, cast(x > 0, x.dtype))),
-    "logaddexp2": lambda a, b: p.logaddexp(a * math.log(2), b * math.log(2)) / math.log(2),
+    "logaddexp2": _logaddexp2,
     **dict.fromkeys(("deg2rad", "radians"), lambda x: x * (math.pi / 180)),
     **dict.fromkeys(("rad2deg", "degrees"), lambda x: x * (180 / math.pi)),
 }
@@ -80,22 +90,35 @@ _EXACT_RULES: dict[str, Rule] = {
     **dict.fromkeys(("isnan", "isinf"), _never),
     "isfinite": lambda x: ~_never(x),
     "power": _integer_power,
+    "reciprocal": lambda x: cast(1 / cast(x, F64), x.dtype),
 }
 """For integers and booleans."""
 _BOOLEAN_RULES: dict[str, Rule] = {
-    **dict.fromkeys(("add", "maximum", "fmax"), p.bitwise_or),
-    **dict.fromkeys(("multiply", "minimum", "fmin"), p.bitwise_and),
+    "add": p.bitwise_or,
+    "maximum": p.bitwise_or,
+    "fmax": p.bitwise_or,
+    "multiply": p.bitwise_and,
+    "minimum": p.bitwise_and,
+    "fmin": p.bitwise_and,
     "absolute": _same,
 }
-_COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
+_SPECIAL_RULES: dict[str, dict[str, Rule]] = {
+    "b": _EXACT_RULES | _BOOLEAN_RULES,
+    "i": _EXACT_RULES,
+    "u": _EXACT_RULES,
+    "f": {},
+}
+_PYTHON_TYPES: dict[str, Any] = {"b": BOOL, "i": int, "f": float}
+"""How `resolve_dtypes` is told of a Python number of each kind."""
+
+COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
 
 
 def rule_for(ufunc: np.ufunc, dtype: DType) -> Rule:
-    tables = [_BOOLEAN_RULES] * (dtype.kind == "b") + [_EXACT_RULES] * (dtype.kind != "f") + [_RULES, PRIMITIVES]
-    rule = next((table[ufunc.__name__] for table in tables if ufunc.__name__ in table), None)
-    if rule is None:
+    if not is_supported(ufunc):
         raise CompileError(f"the function {ufunc.__name__} is not supported", "write it with supported NumPy functions")
-    return rule
+    name = ufunc.__name__
+    return _SPECIAL_RULES[dtype.kind].get(name) or _RULES.get(name) or PRIMITIVES[name]
 
 
 def is_supported(ufunc: np.ufunc) -> bool:
@@ -105,20 +128,23 @@ def is_supported(ufunc: np.ufunc) -> bool:
     return ours and (name in _RULES or name in PRIMITIVES)
 
 
-def loop_dtypes(ufunc: np.ufunc, operands: Sequence[Any], dtype: Any = None) -> list[DType]:
-    kinds: list[Any] = [
-        {"i": int, "f": float}.get(dtype_of(x).kind, BOOL) if is_weak(x) else dtype_of(x) for x in operands
-    ]
-    if (
-        ufunc in _COMPARISONS
-        and any(kind is int for kind in kinds)
-        and all(np.dtype(kind).kind in "iu" for kind in kinds)
-    ):
-        kinds = [
-            U64 if kind is not int and kind == U64 else I64 for kind in kinds
-        ]  # a Python int of any size compares exactly
-    signature = (None,) * len(operands) + (None if dtype is None else np.dtype(dtype),)
-    return [checked_dtype(found) for found in ufunc.resolve_dtypes((*kinds, None), signature=signature)[:-1]]
+def loop_dtypes(
+    ufunc: np.ufunc, operands: Sequence[Any], dtype: Any = None, out: Array | None = None, casting: Any = "same_kind"
+) -> list[DType]:
+    """The dtypes that NumPy would convert the operands to. Where it has no such loop, this raises its error."""
+    given = [_PYTHON_TYPES[dtype_of(x).kind] if is_weak(x) else dtype_of(x) for x in operands]
+    signature = (*[None] * len(operands), None if dtype is None else np.dtype(dtype))
+    found = ufunc.resolve_dtypes((*given, None if out is None else out.dtype), signature=signature, casting=casting)
+    return [checked_dtype(each) for each in found[:-1]]
+
+
+def _widened(number: Any) -> Any:
+    """A Python int as a NumPy scalar that compares with every integer as it does, since it need not fit theirs."""
+    if type(number) is not int:
+        return wrap(number.value) if isinstance(number, Scalar) else number
+    if -(2**63) <= number < 2**64:
+        return np.int64(number) if number < 2**63 else np.uint64(number)
+    return np.float64(math.inf if number > 0 else -math.inf)
 
 
 def apply(
@@ -131,19 +157,32 @@ def apply(
 ) -> Any:
     if not ufunc.nin <= len(arguments) <= ufunc.nin + 1:
         raise TypeError(f"{ufunc.__name__}() takes {ufunc.nin} positional arguments but {len(arguments)} were given")
-    operands, out = [operand(x) for x in arguments[: ufunc.nin]], [*arguments[ufunc.nin :], out][0]
-    dtypes = loop_dtypes(ufunc, operands, dtype)
+    operands = [operand(x) for x in arguments[: ufunc.nin]]
+    target = out_argument(arguments[-1] if len(arguments) > ufunc.nin else out)
+    if ufunc in COMPARISONS and all(dtype_of(x).kind in "iu" for x in operands):
+        operands = [_widened(x) for x in operands]
+    dtypes = loop_dtypes(ufunc, operands, dtype, target, casting)
     values = broadcast_together(list(map(converted, operands, dtypes)))
-    if ufunc in _COMPARISONS and dtypes[0] != dtypes[1]:
+    if ufunc in COMPARISONS and dtypes[0] != dtypes[1]:
         values = _comparable(*values)
-    result = rule_for(ufunc, dtypes[0])(*values)
-    if out is None:
+    rule = rule_for(ufunc, dtypes[0])
+    if target is None:
         only("where", where, True)
-        return wrap(result, layout=result_layout(operands))
-    if where is not True:
-        before = cast(value_of(out[0] if isinstance(out, tuple) else out), result.dtype)
-        result = p.where(*broadcast_together([converted(operand(where), BOOL), result, before]))
-    return deliver(result, out, casting)
+        return wrap(rule(*values), layout=result_layout(operands))
+    if where is True:
+        target.assign(_filling(target, cast(rule(*values), target.dtype)))
+        return target
+    mask = _filling(target, mask_argument(where))
+    # What the mask leaves out must not raise, as a negative power of an integer would.
+    result = rule(*(p.where(mask, _filling(target, value), constant(1, value.dtype)) for value in values))
+    target.assign(p.where(mask, cast(result, target.dtype), target.value))
+    return target
+
+
+def _filling(target: Array, value: Value) -> Value:
+    message = "non-broadcastable output: a result of shape {} does not fit an operand of shape {}"
+    ensure_shapes(value.ndim <= target.ndim, message, sizes(value), target.lengths)
+    return broadcast_to(value, target.lengths, message)
 
 
 def _comparable(a: Value, b: Value) -> list[Value]:

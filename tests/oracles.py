@@ -1,0 +1,188 @@
+"""What compiled code is held against: the same code run by NumPy, and derivatives that owe nothing to Wengert.
+
+A test row is a line of Python, such as `"np.sum(m, 0)"` or `"v[i] = 0; v"`. Its free names are looked up among the
+samples and passed as run-time arguments. Its outcome is its last expression, and what it left in its arguments.
+Compiling dominates the cost, so rows are compiled together, and one by one only to say which of them failed.
+"""
+
+import ast
+import functools
+import itertools
+import linecache
+import math
+import operator
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pytest
+
+import wengert as wg
+
+MODULES = {"np": np, "math": math, "operator": operator, "functools": functools, "wg": wg}
+Samples = Mapping[str, Any]
+
+_serial = itertools.count()
+
+
+def define(source: str) -> Callable[..., Any]:
+    """The function `program` of a module with this text, which tracebacks and the compiler can both read."""
+    file = f"rows_{next(_serial)}.py"
+    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+    namespace: dict[str, Any] = {"__name__": "rows", **MODULES}
+    exec(compile(source, file, "exec"), namespace)
+    return namespace["program"]
+
+
+def _free_names(row: str, samples: Samples) -> list[str]:
+    return sorted({node.id for node in ast.walk(ast.parse(row)) if isinstance(node, ast.Name)} & set(samples))
+
+
+def _definition(name: str, row: str, samples: Samples) -> str:
+    *statements, last = row.split("; ")
+    body = "".join(f"    {line}\n" for line in [*statements, f"return {last}"])
+    return f"def {name}({', '.join(_free_names(row, samples))}):\n{body}"
+
+
+def program(rows: Sequence[str], samples: Samples) -> tuple[Callable[..., Any], Callable[[], list[Any]]]:
+    """One function that gives the value of every row, and a maker of fresh arguments for it.
+
+    A row with statements may write to its arguments, so it gets copies of its own.
+    """
+    parameters: dict[str, str] = {}
+    calls = []
+    for k, row in enumerate(rows):
+        own = {f"{name}__{k}" if "; " in row else name: name for name in _free_names(row, samples)}
+        parameters |= own
+        calls.append(f"row_{k}({', '.join(own)})")
+    source = "".join(_definition(f"row_{k}", row, samples) for k, row in enumerate(rows))
+    source += f"def program({', '.join(parameters)}):\n    return [{', '.join(calls)}]\n"
+    return define(source), lambda: [_fresh(samples[name]) for name in parameters.values()]
+
+
+def _fresh(sample: Any) -> Any:
+    return sample.copy(order="K") if isinstance(sample, np.ndarray) else sample
+
+
+def quietly(function: Callable[..., Any], *args: Any) -> Any:
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        return function(*args)
+
+
+def assert_same(got: Any, expected: Any, *, ulps: float = 64, scaled: bool = True) -> None:
+    """Equal in structure, type, dtype and shape, and in value but for rounding.
+
+    If `scaled`, rounding is relative to the largest element, as it is in a sum. If not, each element must be right
+    by itself, down to the sign of a zero.
+    """
+    assert type(got) is type(expected), f"got {got!r}, expected {expected!r}"
+    if isinstance(expected, tuple | list):
+        assert len(got) == len(expected), f"got {got!r}, expected {expected!r}"
+        for ours, theirs in zip(got, expected, strict=True):
+            assert_same(ours, theirs, ulps=ulps, scaled=scaled)
+        return
+    got, expected = np.asarray(got), np.asarray(expected)
+    assert (got.dtype, got.shape) == (expected.dtype, expected.shape), f"got {got!r}, expected {expected!r}"
+    right = got == expected
+    if expected.dtype.kind == "f":
+        limits, finite = np.finfo(expected.dtype), np.isfinite(expected)
+        size = np.max(abs(expected), where=finite, initial=1) if scaled else np.maximum(abs(expected), limits.tiny)
+        with np.errstate(all="ignore"):
+            right |= finite & (abs(got - expected) <= size * limits.eps * ulps)
+        right &= scaled or np.signbit(got) == np.signbit(expected)
+        right |= np.isnan(got) & np.isnan(expected)
+    wrong = np.flatnonzero(~right)[:5]
+    assert not wrong.size, f"at {wrong}: got {got.flat[wrong]}, expected {expected.flat[wrong]}"
+
+
+def together(check: Callable[[Sequence[str]], None], rows: Iterable[str]) -> None:
+    """Check all the rows at once. If that fails, name each row that fails alone."""
+    rows = list(rows)
+    try:
+        check(rows)
+    except Exception as failure:
+        culprits = []
+        for row in rows:
+            try:
+                check([row])
+            except Exception as error:
+                culprits.append(f"{row}\n    {type(error).__name__}: {error}")
+        if not culprits:
+            raise
+        raise AssertionError("\n".join(["these rows fail:", *culprits])) from failure
+
+
+def assert_rows(rows: Iterable[str], samples: Samples, **tolerance: Any) -> None:
+    """Compiled, each row gives what it does in NumPy, and leaves the same in its arguments."""
+
+    def check(group: Sequence[str]) -> None:
+        function, arguments = program(group, samples)
+        ours, theirs = arguments(), arguments()
+        expected = quietly(function, *theirs)
+        assert_same([wg.jit(function)(*ours), ours], [expected, theirs], **tolerance)
+
+    together(check, rows)
+
+
+def assert_raises_alike(row: str, samples: Samples, match: str | None = None) -> None:
+    """Compiled, the row raises the type of exception that it does in NumPy, and points at the user's line."""
+    function, arguments = program([row], samples)
+    with pytest.raises(Exception) as expected:
+        quietly(function, *arguments())
+    kind = next(cls for cls in expected.type.__mro__ if cls.__module__ == "builtins")
+    with pytest.raises(kind, match=match) as raised:
+        wg.jit(function)(*arguments())
+    text = "\n".join([str(raised.value), *getattr(raised.value, "__notes__", [])])
+    assert f'File "{function.__code__.co_filename}", line' in text
+    assert any(statement in text for statement in row.split("; "))
+
+
+def assert_refused(row: str, samples: Samples, match: str | None = None) -> None:
+    """NumPy runs the row, and the compiler says that it cannot."""
+    function, arguments = program([row], samples)
+    quietly(function, *arguments())
+    with pytest.raises(wg.CompileError, match=match):
+        wg.jit(function)(*arguments())
+
+
+def slope(function: Callable[[float], Any], step: float = 1e-3) -> Any:
+    """The derivative at 0, by central differences of sixth order."""
+    weights = {1: 3 / 4, 2: -3 / 20, 3: 1 / 60}
+    return sum(weight * (function(k * step) - function(-k * step)) for k, weight in weights.items()) / step
+
+
+def assert_slopes(rows: Iterable[str], samples: Samples) -> None:
+    """Along a random direction in its float arrays, both modes agree with differences of each row in NumPy."""
+
+    def check(group: Sequence[str]) -> None:
+        function, arguments = program(group, samples)
+        random, given = np.random.default_rng(0), arguments()
+        active = [k for k, x in enumerate(given) if isinstance(x, np.ndarray) and x.dtype == np.float64]
+        primals = tuple(given[k] for k in active)
+        tangents = tuple(random.uniform(-1, 1, x.shape) for x in primals)
+
+        def restricted(*xs: Any) -> Any:
+            inputs = list(given)
+            for k, x in zip(active, xs, strict=True):
+                inputs[k] = x.copy()
+            return function(*inputs)
+
+        def moved(t: float) -> Any:
+            outputs = quietly(restricted, *(x + t * dx for x, dx in zip(primals, tangents, strict=True)))
+            return np.concatenate(outputs, axis=None)
+
+        expected = slope(moved, 1e-4)
+        forward = wg.jvp(restricted, primals, tangents)[1]
+        np.testing.assert_allclose(np.concatenate(forward, axis=None), expected, rtol=1e-7, atol=1e-8)
+        outputs, pullback = wg.vjp(restricted, *primals)
+        cotangents = [random.uniform(-1, 1, np.shape(y))[()] for y in outputs]
+        reverse = sum(np.vdot(ct, dx) for ct, dx in zip(pullback(cotangents), tangents, strict=True))
+        np.testing.assert_allclose(reverse, np.concatenate(cotangents, axis=None) @ expected, rtol=1e-7, atol=1e-8)
+
+    together(check, rows)
+
+
+def table(text: str) -> list[str]:
+    """The rows of a block of text, one to a line."""
+    return [line.strip() for line in text.splitlines() if line.strip()]
