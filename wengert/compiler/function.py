@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from wengert.compiler import trees
 from wengert.compiler.transforms import Transform
 
 if TYPE_CHECKING:
@@ -32,7 +33,6 @@ staged_call: ContextVar[Callable[..., Any] | None] = ContextVar("staged_call", d
 
 _compiling = threading.RLock()
 _shared: OrderedDict[Hashable, list["Executable"]] = OrderedDict()
-_REJECTED = object()
 
 
 @dataclass(frozen=True, init=False)
@@ -101,24 +101,28 @@ class Function:
 
     def compile(self, /, *args: Any, **kwargs: Any) -> "Function":
         """Compile for these arguments now, without running. Gives the function itself."""
-        with _compiler():
-            self._adopt(self._build(args, kwargs))
+        positional, keywords = trees.map_leaves(_example, (args, kwargs))
+        self._prepare(args, kwargs, lambda probe: probe(*positional, **keywords))
         return self
 
     def _specialise(self, /, *args: Any, **kwargs: Any) -> Any:
         """The end of the chain of entries: no specialisation that this function has takes the call."""
         if (call := staged_call.get()) is not None:
             return call(self, *args, **kwargs)
-        for executable in reversed(_shared.get(self._key, ())):
-            if executable not in self._bound:
-                result = executable.bind(self.target, lambda *_, **__: _REJECTED)(*args, **kwargs)
-                if result is not _REJECTED:
-                    self._adopt(executable)
-                    return result
-        with _compiler():
-            executable = self._build(args, kwargs)
-        self._adopt(executable)
+        executable = self._prepare(args, kwargs, lambda probe: probe(*args, **kwargs))
         return executable.bind(self.target, _unstable)(*args, **kwargs)
+
+    def _prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any], takes: Callable[[Any], bool]) -> "Executable":
+        """Find or build the code for a call, and put it in this function's chain."""
+
+        def existing() -> "Executable | None":
+            return next((each for each in reversed(_shared.get(self._key, ())) if takes(each.probe(self.target))), None)
+
+        if (executable := existing()) is None:
+            with _compiler():
+                executable = existing() or self._build(args, kwargs)  # another thread may just have built it
+        self._adopt(executable)
+        return executable
 
     def _adopt(self, executable: "Executable") -> None:
         if executable in self._bound:
@@ -156,6 +160,10 @@ class Function:
         if len(_shared) > MOST_FUNCTIONS:
             _shared.popitem(last=False)
         return executable
+
+
+def _example(leaf: Any) -> Any:
+    return np.broadcast_to(np.zeros((), leaf.dtype), leaf.shape) if isinstance(leaf, Spec) else leaf
 
 
 def _unstable(*_: Any, **__: Any) -> Any:

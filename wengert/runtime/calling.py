@@ -72,6 +72,10 @@ class Program(NamedTuple):
         self.callbacks[FIRST_CALLBACK - event].run(address)
 
 
+def _reject(*_: Any, **__: Any) -> bool:
+    return False
+
+
 class Executable:
     """A loaded program. Its code stays in memory as long as this, or any callable made from it, does."""
 
@@ -79,6 +83,10 @@ class Executable:
         self._program = program._replace(code=b"")
         self._library = linker.load(program.code, [program.symbol], program.imports)
         self._builtin = Builtin(self._library[program.symbol])
+
+    def probe(self, root: object) -> Callable[..., bool]:
+        """A callable that only says whether this program takes a call. An entry with no handler stops at its guards."""
+        return self._builtin.bound_to((root, _reject, None, self._library, *self._program.objects))
 
     def bind(self, root: object, otherwise: Callable[..., Any]) -> Callable[..., Any]:
         """A callable that runs this program as the function `root`, or else calls `otherwise`."""

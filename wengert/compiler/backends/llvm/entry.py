@@ -50,6 +50,7 @@ class _EntryWriter(Writer):
         self.start("guards")
         self.guard_call(signature)
         arrays = [self.guard(guard) for guard in signature.guards]
+        self.leave_unless(self.compare("ne", self.own_item(calling.HANDLER), self.object(None)), "accept")
         arguments = [
             term for guard, found in zip(signature.guards, arrays, strict=True) for term in self.unbox(guard, found)
         ]
@@ -73,6 +74,8 @@ class _EntryWriter(Writer):
         self.leave(NULL, context)
         self.start("raise")
         self.leave(NULL)
+        self.start("accept")
+        self.leave(self.call("ptr", "PyBool_FromLong", i64(1)))
         self.start("reject")
         self.release()
         self.do(

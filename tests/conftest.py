@@ -1,0 +1,3 @@
+import os
+
+os.environ.setdefault("WENGERT_VERIFY", "1")
