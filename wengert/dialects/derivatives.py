@@ -97,6 +97,10 @@ class Checkpoint(Annotation):
 
     name = "wg.checkpoint"
 
+    def check(self) -> None:
+        expect("operands of type", [], types_of(self.inputs))
+        super().check()
+
 
 class Custom(Annotation):
     """The second region is the forward rule. It takes primals and tangents, and gives results and their tangents."""
