@@ -1,6 +1,7 @@
 """`wengert-opt FILE -p PASS,...` runs passes over textual IR, like `mlir-opt`."""
 
 import sys
+from argparse import ArgumentParser
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -9,11 +10,11 @@ from typing import ClassVar
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
-from xdsl.utils.exceptions import DiagnosticException, ParseError
+from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException, ParseError
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from wengert.dialects.functions import Function, reachable
-from wengert.dialects.text import DIALECTS
+from wengert.dialects.text import DIALECTS, functions_of
 from wengert.errors import CompileError
 from wengert.passes.autodiff.expand import differentiate, forward_mode, linearization, transposition
 from wengert.passes.batching import batch
@@ -33,12 +34,24 @@ class _Pass(ModulePass):
     rewrite: ClassVar[Callable[..., Function]]
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        functions = [member for member in op.ops if isinstance(member, Function)]
+        functions = functions_of(op)
         called = {callee for function in functions for callee in function.callees()}
-        roots = [type(self).rewrite(function, **vars(self)) for function in functions if function not in called]
+        roots = [self._rewritten(function) for function in functions if function not in called]
         for function in functions:
-            function.detach()
+            op.body.block.detach_op(function)
         op.body.block.add_ops(reachable(roots))
+
+    def _rewritten(self, function: Function) -> Function:
+        try:
+            return type(self).rewrite(function, **vars(self))
+        except CompileError:
+            raise
+        except Exception as error:
+            # A pass trusts the pipeline to give it IR of the right stage. Text can give it any.
+            raise DiagnosticException(
+                f"{self.name} failed on @{function.symbol} ({type(error).__name__}: {error})\n"
+                "Either the IR needs an earlier pass first, or this is a bug. --traceback shows where it failed."
+            ) from error
 
 
 @dataclass(frozen=True)
@@ -61,7 +74,10 @@ _PLAIN = {
     "bufferize": bufferize,
     "lower-math": lower_math,
 }
-PASSES = [_Vectorize, *(type(name, (_Pass,), {"name": name, "rewrite": run}) for name, run in _PLAIN.items())]
+PASSES: list[type[_Pass]] = [
+    _Vectorize,
+    *(type(name, (_Pass,), {"name": name, "rewrite": run}) for name, run in _PLAIN.items()),
+]
 
 
 class _Main(xDSLOptMain):
@@ -73,9 +89,21 @@ class _Main(xDSLOptMain):
         for kind in PASSES:
             self.register_pass(kind.name, partial(lambda found: found, kind))
 
+    def register_all_arguments(self, arg_parser: ArgumentParser) -> None:
+        super().register_all_arguments(arg_parser)
+        arg_parser.add_argument("--traceback", action="store_true", help="Show Python's traceback with an error")
+
+    def apply_passes(self, prog: ModuleOp) -> None:
+        functions_of(prog)  # checks the module even when there is no pass
+        super().apply_passes(prog)
+
 
 def main() -> None:
+    tool = None
     try:
-        _Main("Runs Wengert's passes over textual IR.").run()
-    except (CompileError, DiagnosticException, OSError, ParseError, ValueError) as error:
+        tool = _Main("Runs Wengert's passes over textual IR.")
+        tool.run()  # type: ignore[no-untyped-call]
+    except (ArgSpecParseError, CompileError, DiagnosticException, OSError, ParseError, ValueError) as error:
+        if tool is not None and tool.args.traceback:
+            raise
         sys.exit("\n".join([f"wengert-opt: {error}", *getattr(error, "__notes__", ())]))

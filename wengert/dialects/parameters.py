@@ -66,6 +66,8 @@ def parse_parameter(parser: AttrParser) -> Any:
         return tuple(items)
     if (text := parser.parse_optional_str_literal()) is not None:
         return text
+    if (encoded := parser.parse_optional_bytes_literal()) is not None:  # a string with escapes outside ASCII
+        return encoded.decode(errors="replace")
     if (symbol := parser.parse_optional_symbol_name()) is not None:
         return symbol.data
     negative = parser.parse_optional_punctuation("-") is not None

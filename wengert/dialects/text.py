@@ -10,7 +10,7 @@ from xdsl.printer import Printer
 
 from wengert.dialects import derivatives, effects, indexing, loop  # noqa: F401 (importing registers their ops)
 from wengert.dialects.functions import Function, module_of
-from wengert.dialects.ir import Op
+from wengert.dialects.ir import Op, require
 from wengert.dialects.parameters import ParameterAttr
 from wengert.dialects.types import LinearMapType
 
@@ -19,9 +19,20 @@ LOOP = Dialect("loop", [op for op in Op.registry.values() if op.dialect_name() =
 DIALECTS = (Builtin, TENSOR, LOOP)
 
 
-def to_text(function: Function, locations: bool = False) -> str:
+class _Printer(Printer):
+    def print_string_literal(self, string: str) -> None:
+        """xDSL escapes letters outside ASCII, which makes a name unreadable and a location impossible to parse."""
+        if string.isprintable() and not {'"', "\\"} & set(string):
+            self.print_string(f'"{string}"')
+        else:
+            super().print_string_literal(string)
+
+
+def to_text(code: Function | ModuleOp, locations: bool = False) -> str:
+    """The text of a module, or of a function and its callees."""
     stream = StringIO()
-    Printer(stream=stream, print_debuginfo=locations).print_op(module_of([function]))
+    module = module_of([code]) if isinstance(code, Function) else code
+    _Printer(stream=stream, print_debuginfo=locations).print_op(module)
     return stream.getvalue() + "\n"
 
 
@@ -30,3 +41,16 @@ def from_text(text: str) -> ModuleOp:
     for dialect in DIALECTS:
         context.load_dialect(dialect)
     return Parser(context, text).parse_module()
+
+
+def functions_of(module: ModuleOp) -> list[Function]:
+    """The members of a parsed module, which must be functions with names of their own."""
+    functions: dict[str, Function] = {}
+    for op in module.walk():
+        if op.parent_op() is module:
+            require(isinstance(op, Function), "only functions in a module", op.name)
+        if isinstance(op, Function):
+            require(op.parent_op() is module, "functions only at the top of a module", f"a nested @{op.symbol}")
+            require(op.symbol not in functions, "one function of each name", f"a second @{op.symbol}")
+            functions[op.symbol] = op
+    return list(functions.values())

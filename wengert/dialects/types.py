@@ -105,6 +105,8 @@ def from_attribute(attribute: Attribute) -> Type:
         dtype, lengths = _DTYPES[attribute.element_type], attribute.get_shape()
         if isinstance(attribute, builtin.TensorType):
             return tensor(dtype, tuple(None if n == builtin.DYNAMIC_INDEX else n for n in lengths))
-        if len(lengths) == 1:
-            return vector(dtype, lengths[0]) if isinstance(attribute, builtin.VectorType) else buffer(dtype)
-    raise VerifyException(f"expected a scalar, tensor, vector or flat memref type, got {attribute}")
+        if isinstance(attribute, builtin.VectorType) and len(lengths) == 1 and lengths[0] > 0:
+            return vector(dtype, lengths[0])
+        if attribute == buffer(dtype).attribute:
+            return buffer(dtype)
+    raise VerifyException(f"expected a type like f64, tensor<2x?xf64>, vector<4xf64> or memref<?xf64>, got {attribute}")

@@ -1,0 +1,14 @@
+"""Run with `lit lit_tests`. The tools come from the environment that lit itself is installed in."""
+
+import os
+import sysconfig
+
+import lit.formats
+
+config = globals()["config"]  # lit provides it
+config.name = "wengert"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir"]
+config.excludes = ["Output"]
+config.test_source_root = os.path.dirname(__file__)
+config.environment["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), config.environment["PATH"]])
