@@ -1,0 +1,90 @@
+// RUN: wengert-opt %s -p batch | filecheck %s
+
+// The directions of a Jacobian become a first axis. What they share is computed once, at its own shape.
+// CHECK-LABEL: @directions
+// CHECK-NOT:     wg.map
+// CHECK:         wg.cos(%x) : tensor<50xf64>
+// CHECK:         wg.chain(%seeds, {{.*}}) : tensor<3x50xf64>
+wg.func @directions(%x: tensor<50xf64>, %seeds: tensor<3x50xf64>) {
+  %n = wg.constant(value=3) : i64
+  %columns = wg.map(%n, %seeds, directions=true) : tensor<3x50xf64> (%i: i64, %seed: tensor<50xf64>) {
+    %slope = wg.cos(%x) : tensor<50xf64>
+    %column = wg.chain(%seed, %slope) : tensor<50xf64>
+    wg.yield(%column)
+  }
+  wg.yield(%columns)
+}
+
+// They all take the same path, so one loop carries them together.
+// CHECK-LABEL: @directions_through_a_loop
+// CHECK-NOT:     wg.map
+// CHECK:         wg.for(%steps, %seeds, carried=1) : tensor<3xf64>
+wg.func @directions_through_a_loop(%steps: i64, %slope: f64, %seeds: tensor<3xf64>) {
+  %n = wg.constant(value=3) : i64
+  %columns = wg.map(%n, %seeds, directions=true) : tensor<3xf64> (%i: i64, %seed: f64) {
+    %last = wg.for(%steps, %seed, carried=1) : f64 (%j: i64, %t: f64) {
+      %next = wg.chain(%t, %slope) : f64
+      wg.yield(%next)
+    }
+    wg.yield(%last)
+  }
+  wg.yield(%columns)
+}
+
+// Many products with one large shared matrix become a single product of matrices.
+// CHECK-LABEL: @shared_matrix
+// CHECK-NOT:     wg.map
+// CHECK:         wg.dot({{.*}}) : tensor<64x256xf64>
+wg.func @shared_matrix(%w: tensor<256x256xf64>, %xs: tensor<64x256xf64>) {
+  %n = wg.constant(value=64) : i64
+  %ys = wg.map(%n, %xs) : tensor<64x256xf64> (%i: i64, %x: tensor<256xf64>) {
+    %y = wg.dot(%w, %x, spec="ij,j->i") : tensor<256xf64>
+    wg.yield(%y)
+  }
+  wg.yield(%ys)
+}
+
+// A batch of unknown length is taken in chunks, so that temporaries do not grow with it.
+// CHECK-LABEL: @chunks
+// CHECK:         wg.for
+// CHECK:           wg.slice(%xs
+// CHECK:           wg.dot({{.*}}) : tensor<?x256xf64>
+// CHECK:           wg.update
+wg.func @chunks(%w: tensor<256x256xf64>, %xs: tensor<?x256xf64>) {
+  %n = wg.dim(%xs, axis=0) : i64
+  %ys = wg.map(%n, %xs) : tensor<?x256xf64> (%i: i64, %x: tensor<256xf64>) {
+    %y = wg.dot(%w, %x, spec="ij,j->i") : tensor<256xf64>
+    wg.yield(%y)
+  }
+  wg.yield(%ys)
+}
+
+// With a small matrix, a sample in each SIMD lane is faster. The map stays.
+// CHECK-LABEL: @small_matrix
+// CHECK:         wg.map
+// CHECK-NEXT:      wg.dot({{.*}}) : tensor<2xf64>
+wg.func @small_matrix(%w: tensor<2x2xf64>, %xs: tensor<64x2xf64>) {
+  %n = wg.constant(value=64) : i64
+  %ys = wg.map(%n, %xs) : tensor<64x2xf64> (%i: i64, %x: tensor<2xf64>) {
+    %y = wg.dot(%w, %x, spec="ij,j->i") : tensor<2xf64>
+    wg.yield(%y)
+  }
+  wg.yield(%ys)
+}
+
+// So does a map whose samples take different paths: here each has its own number of trips.
+// CHECK-LABEL: @divergent
+// CHECK:         wg.map
+// CHECK-NEXT:      wg.for
+// CHECK-NEXT:        wg.dot({{.*}}) : tensor<256xf64>
+wg.func @divergent(%w: tensor<256x256xf64>, %xs: tensor<64x256xf64>, %counts: tensor<64xi64>) {
+  %n = wg.constant(value=64) : i64
+  %ys = wg.map(%n, %xs, %counts) : tensor<64x256xf64> (%i: i64, %x: tensor<256xf64>, %count: i64) {
+    %y = wg.for(%count, %x, carried=1) : tensor<256xf64> (%j: i64, %v: tensor<256xf64>) {
+      %next = wg.dot(%w, %v, spec="ij,j->i") : tensor<256xf64>
+      wg.yield(%next)
+    }
+    wg.yield(%y)
+  }
+  wg.yield(%ys)
+}

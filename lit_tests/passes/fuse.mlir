@@ -1,0 +1,92 @@
+// RUN: wengert-opt %s -p fuse | filecheck %s
+
+// Elementwise ops and the sum that reads them are one map with an accumulator. No array is stored.
+// CHECK-LABEL: @map_reduce
+// CHECK:         wg.map({{.*}}carried=1) : f64 (
+// CHECK:           wg.sin({{.*}}) : f64
+// CHECK:           wg.multiply({{.*}}) : f64
+// CHECK:           wg.accumulate
+// CHECK-NOT:     wg.map
+wg.func @map_reduce(%x: tensor<1000xf64>) {
+  %s = wg.sin(%x) : tensor<1000xf64>
+  %p = wg.multiply(%s, %x) : tensor<1000xf64>
+  %sum = wg.reduce(%p, axes=[0]) : f64
+  wg.yield(%sum)
+}
+
+// Two results that share work come from one loop, and the work is done once.
+// CHECK-LABEL: @siblings
+// CHECK:         wg.map({{.*}}) : tensor<1000xf64>, tensor<1000xf64> (
+// CHECK:           wg.exp
+// CHECK-NOT:     wg.{{exp|map}}
+wg.func @siblings(%x: tensor<1000xf64>) {
+  %e = wg.exp(%x) : tensor<1000xf64>
+  %a = wg.add(%e, %x) : tensor<1000xf64>
+  %b = wg.multiply(%e, %x) : tensor<1000xf64>
+  wg.yield(%a, %b)
+}
+
+// A transpose only changes which element is read.
+// CHECK-LABEL: @views
+// CHECK:         wg.map({{.*}}) : tensor<200x100xf64> ([[I:%\w+]]: i64) {
+// CHECK-NEXT:      wg.map({{.*}}) : tensor<100xf64> ([[J:%\w+]]: i64) {
+// CHECK-NEXT:        wg.slice(%x, [[J]], [[I]]) : f64
+// CHECK-NEXT:        wg.exp
+wg.func @views(%x: tensor<100x200xf64>) {
+  %t = wg.transpose(%x, order=[1, 0]) : tensor<200x100xf64>
+  %y = wg.exp(%t) : tensor<200x100xf64>
+  wg.yield(%y)
+}
+
+// Fusion repeats no real work. Every row reads `exp(v)`, so it is stored first.
+// CHECK-LABEL: @no_repeated_work
+// CHECK:         [[E:%\w+]] = wg.map({{.*}}) : tensor<200xf64>
+// CHECK:           wg.exp
+// CHECK:         wg.map({{.*}}) : tensor<100x200xf64>
+// CHECK-NOT:       wg.exp
+// CHECK:           wg.slice([[E]],
+wg.func @no_repeated_work(%x: tensor<100x200xf64>, %v: tensor<200xf64>) {
+  %e = wg.exp(%v) : tensor<200xf64>
+  %rows = wg.broadcast(%e, axes=[1]) : tensor<100x200xf64>
+  %y = wg.multiply(%x, %rows) : tensor<100x200xf64>
+  wg.yield(%y)
+}
+
+// A row-wise softmax is one loop over rows. Its only temporary is one row, which stays in the cache.
+// CHECK-LABEL: @softmax
+// CHECK:         wg.map({{.*}}) : tensor<100x200xf64>
+// CHECK-NOT:       tensor<100x
+// CHECK:           wg.exp
+// CHECK-NOT:       tensor<100x
+// CHECK:           wg.divide
+wg.func @softmax(%x: tensor<100x200xf64>) {
+  %e = wg.exp(%x) : tensor<100x200xf64>
+  %sums = wg.reduce(%e, axes=[1]) : tensor<100xf64>
+  %spread = wg.broadcast(%sums, axes=[0]) : tensor<100x200xf64>
+  %y = wg.divide(%e, %spread) : tensor<100x200xf64>
+  wg.yield(%y)
+}
+
+// A loop that needs a whole sum cannot join the loop that computes it.
+// CHECK-LABEL: @normalize
+// CHECK:         [[SUM:%\w+]] = wg.map({{.*}}carried=1) : f64
+// CHECK:         wg.map({{.*}}) : tensor<1000xf64>
+// CHECK:           wg.divide({{%\w+}}, [[SUM]])
+wg.func @normalize(%x: tensor<1000xf64>) {
+  %sum = wg.reduce(%x, axes=[0]) : f64
+  %y = wg.divide(%x, %sum) : tensor<1000xf64>
+  wg.yield(%y)
+}
+
+// A large product is left for BLAS. That makes `0 * inf` a NaN, so a product of the chain rule is done again in
+// loops if its result has one.
+// CHECK-LABEL: @products
+// CHECK:         [[FAST:%\w+]] = wg.dot(%a, %b, spec="{{[^"]*}}") : tensor<256x256xf64>
+// CHECK:         wg.if({{.*}}, rare=true)
+// CHECK:           wg.chain
+// CHECK:         } {
+// CHECK-NEXT:      wg.yield([[FAST]])
+wg.func @products(%a: tensor<256x256xf64>, %b: tensor<256x256xf64>) {
+  %c = wg.dot(%a, %b, spec="ik,kj->ij", chain=true) : tensor<256x256xf64>
+  wg.yield(%c)
+}

@@ -1,0 +1,72 @@
+// RUN: wengert-opt %s -p lower-math | filecheck %s
+
+// A product whose only use is a sum is fused with it.
+// CHECK-LABEL: @fused
+// CHECK-NEXT:    [[Y:%\w+]] = loop.fma(%a, %b, %c)
+// CHECK-NEXT:    wg.yield([[Y]])
+wg.func @fused(%a: f64, %b: f64, %c: f64) {
+  %product = wg.multiply(%a, %b) : f64
+  %y = wg.add(%product, %c) : f64
+  wg.yield(%y)
+}
+
+// One with another use is not, so that both uses see the same rounding.
+// CHECK-LABEL: @shared_product
+// CHECK-NEXT:    wg.multiply
+// CHECK-NEXT:    wg.add
+wg.func @shared_product(%a: f64, %b: f64, %c: f64) {
+  %product = wg.multiply(%a, %b) : f64
+  %y = wg.add(%product, %c) : f64
+  wg.yield(%product, %y)
+}
+
+// A remainder is one fused multiply-add. The C library takes the rare cases where that is not exact.
+// CHECK-LABEL: @remainder
+// CHECK:         wg.if({{.*}}, rare=true)
+// CHECK-NEXT:      loop.libm(%a, %b, function="fmod")
+wg.func @remainder(%a: f64, %b: f64) {
+  %y = wg.fmod(%a, %b) : f64
+  wg.yield(%y)
+}
+
+// The chain rule's product is zero if either factor is.
+// CHECK-LABEL: @chain
+// CHECK-DAG:     wg.equal(%a,
+// CHECK-DAG:     wg.equal(%b,
+// CHECK-DAG:     wg.multiply(%a, %b)
+// CHECK:         wg.where
+wg.func @chain(%a: f64, %b: f64) {
+  %y = wg.chain(%a, %b) : f64
+  wg.yield(%y)
+}
+
+// An elementary function becomes a polynomial on whole vectors. Only huge arguments take a slower path.
+// CHECK-LABEL: @sine
+// CHECK-NOT:     wg.sin
+// CHECK:         wg.if({{.*}}, rare=true)
+// CHECK:         loop.fma({{.*}}) : vector<4xf64>
+// CHECK-NOT:     wg.sin
+wg.func @sine(%x: vector<4xf64>) {
+  %y = wg.sin(%x) : vector<4xf64>
+  wg.yield(%y)
+}
+
+// A small whole power is a few products.
+// CHECK-LABEL: @cube
+// CHECK-NOT:     {{wg.power|loop.libm}}
+// CHECK:         wg.multiply
+// CHECK-NOT:     {{wg.power|loop.libm}}
+wg.func @cube(%x: f64) {
+  %three = wg.constant(value=3.0) : f64
+  %y = wg.power(%x, %three) : f64
+  wg.yield(%y)
+}
+
+// An integer power is a loop that squares.
+// CHECK-LABEL: @integer_power
+// CHECK:         wg.for
+// CHECK:           wg.multiply([[FACTOR:%\w+]], [[FACTOR]])
+wg.func @integer_power(%base: i64, %exponent: i64) {
+  %y = wg.power(%base, %exponent) : i64
+  wg.yield(%y)
+}

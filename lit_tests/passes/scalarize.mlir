@@ -1,0 +1,83 @@
+// RUN: wengert-opt %s -p scalarize | filecheck %s
+
+// A small tensor is one value for each element. It is packed again only where a tensor is needed.
+// CHECK-LABEL: @elements
+// CHECK:         [[A:%\w+]] = wg.sin({{.*}}) : f64
+// CHECK:         [[B:%\w+]] = wg.sin({{.*}}) : f64
+// CHECK:         wg.pack([[A]], [[B]]) : tensor<2xf64>
+wg.func @elements(%x: tensor<2xf64>) {
+  %y = wg.sin(%x) : tensor<2xf64>
+  wg.yield(%y)
+}
+
+// A large one is left for fusion.
+// CHECK-LABEL: @large
+// CHECK-NEXT:    wg.sin(%x) : tensor<10000xf64>
+wg.func @large(%x: tensor<10000xf64>) {
+  %y = wg.sin(%x) : tensor<10000xf64>
+  wg.yield(%y)
+}
+
+// The zeros and ones of a seed fold away: a product with a unit vector is one element.
+// CHECK-LABEL: @seed
+// CHECK-NEXT:    wg.yield(%b)
+wg.func @seed(%a: f64, %b: f64, %c: f64) {
+  %slopes = wg.pack(%a, %b, %c) : tensor<3xf64>
+  %seed = wg.constant(value=[0.0, 1.0, 0.0]) : tensor<3xf64>
+  %y = wg.dot(%slopes, %seed, spec="i,i->", chain=true) : f64
+  wg.yield(%y)
+}
+
+// A small state is carried in registers.
+// CHECK-LABEL: @carries
+// CHECK:         wg.for(%n, {{.*}}, carried=2) : f64, f64 (
+// CHECK-NOT:       tensor
+// CHECK:         }
+wg.func @carries(%n: i64, %x: tensor<2xf64>) {
+  %y = wg.for(%n, %x, carried=1) : tensor<2xf64> (%i: i64, %state: tensor<2xf64>) {
+    %next = wg.sin(%state) : tensor<2xf64>
+    wg.yield(%next)
+  }
+  wg.yield(%y)
+}
+
+// So is the result of a branch.
+// CHECK-LABEL: @branch
+// CHECK:         wg.if(%c) : f64, f64 {
+wg.func @branch(%c: i1, %x: tensor<2xf64>) {
+  %y = wg.if(%c) : tensor<2xf64> {
+    %e = wg.exp(%x) : tensor<2xf64>
+    wg.yield(%e)
+  } {
+    wg.yield(%x)
+  }
+  wg.yield(%y)
+}
+
+// A short loop is unrolled, and its reads then have constant positions.
+// CHECK-LABEL: @unrolling
+// CHECK-NEXT:    [[PARTIAL:%\w+]] = wg.multiply(%start, %a)
+// CHECK-NEXT:    [[PRODUCT:%\w+]] = wg.multiply([[PARTIAL]], %b)
+// CHECK-NEXT:    wg.yield([[PRODUCT]])
+wg.func @unrolling(%start: f64, %a: f64, %b: f64) {
+  %n = wg.constant(value=2) : i64
+  %x = wg.pack(%a, %b) : tensor<2xf64>
+  %product = wg.for(%n, %start, carried=1) : f64 (%i: i64, %p: f64) {
+    %factor = wg.slice(%x, %i) : f64
+    %next = wg.multiply(%p, %factor) : f64
+    wg.yield(%next)
+  }
+  wg.yield(%product)
+}
+
+// A call passes small tensors as scalars.
+// CHECK-LABEL: @calls
+// CHECK:         wg.call({{%\w+}}, {{%\w+}}, callee={{.*}}) : f64, f64
+wg.func @wave(%t: tensor<2xf64>) {
+  %s = wg.sin(%t) : tensor<2xf64>
+  wg.yield(%s)
+}
+wg.func @calls(%x: tensor<2xf64>) {
+  %y = wg.call(%x, callee=@wave) : tensor<2xf64>
+  wg.yield(%y)
+}
