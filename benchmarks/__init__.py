@@ -1,0 +1,1 @@
+"""Wengert beside JAX, and how its costs scale. Run `python -m benchmarks [NAME ...]`."""
