@@ -47,7 +47,8 @@ class Results:
             case Scalar():
                 return self.output(thing.value, thing.weak)
             case Array():
-                return self.output(thing.value)
+                output = self.output(thing.value)
+                return output if thing.ndim else sig.Build(np.asarray, (output,))
             case Maybe():
                 return sig.Build(optional, (self.output(thing.present), self.recipe(thing.payload)))
             case LinearMap():
