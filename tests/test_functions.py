@@ -123,6 +123,7 @@ OTHERS = {
         np.eye(n, 3, 1), np.identity(n, None), np.tri(n, 3, -1, int), np.eye(np.sum(flags), dtype=None)
         np.arange(n), np.arange(ints[0], -4, -2), np.arange(x, 3, 0.5), np.arange(ints[1]), np.arange(n, dtype=float)
         np.arange(0, ints[0] << 33, 1 << 32), np.arange(small[3]), np.arange(0.0, x, 0.25, dtype=np.float64)
+        np.arange(stop=n), np.arange(n, step=2), np.arange(np.uint64(n)), np.arange(np.array(1.5), 3)
         np.linspace(0, x, 4, endpoint=False), np.linspace(v, 1, n), np.linspace(x, 2, 1), np.linspace(x, 2, 0)
         np.linspace(octets[0], octets[1], 3), np.linspace(single[0], 1, 3), np.linspace(-x, 4, 3, dtype=int)
         np.meshgrid(v, ints[:2], w[:3]), np.meshgrid(v, m, indexing="ij")
@@ -140,6 +141,7 @@ OTHERS = {
         np.prod(small[:3]), np.prod(flags), np.max(flags), np.min(octets), np.max(odd), np.min(odd), np.ptp(small)
         np.sum(empty), np.sum(empty, 0), np.prod(empty, 0), np.max(empty, 1), np.all(empty), np.any(empty, 0)
         np.all(m > 0, 0), np.any(odd), np.all(ints, where=flags), np.any(m > 0, 1, keepdims=True), np.sum(m, ())
+        np.max(m, np.array(1)), np.sum(m, n - 1)
         np.count_nonzero(ints), np.count_nonzero(m > 0, 0), np.logical_xor.reduce(flags), np.bitwise_and.reduce(octets)
         np.cumsum(small), np.cumsum(flags), np.cumprod(octets, dtype=np.uint8), np.cumsum(empty, 0), np.cumsum(point, 0)
         np.power.accumulate(ints[::4]), np.fmax.reduce(odd), np.add.reduce(point), np.multiply.outer(single, x)
@@ -162,6 +164,7 @@ OTHERS = {
         np.clip(small, -1000, 1000), np.clip(octets, -n, 9), np.clip(ints, None, x), np.clip(odd, 0, 2)
         np.clip(x, single, 9), np.clip(v, min=0), np.clip(v, odd, None), np.clip(single, 0, x)
         np.clip(v, 1, 0), np.clip(small, 0, n * 99), np.clip(octets, 0, 1000), np.clip(ints, n, 2)
+        np.clip(octets.astype(np.uint64), -n, n), np.round(odd, 400), np.round(long * 100, n) == np.round(long * 100, 2)
         np.clip(v, 0, 1, out=v); v
         np.round(v * 5), np.round(long, n), np.around(single, 1), np.round(small, -1), np.round(ints), np.round(x)
         np.nan_to_num(odd), np.nan_to_num(odd, nan=x, posinf=n, neginf=-n), np.nan_to_num(single, nan=v[0])
@@ -194,7 +197,7 @@ OTHERS = {
     """,
     "product dtypes": """
         small @ small, flags @ flags, single @ small, np.outer(flags, flags), np.dot(single, x), np.inner(single, x)
-        empty @ sq, empty.T @ empty, np.dot(point, point), np.tensordot(v, w, 1), np.tensordot(v, ints, 0)
+        empty @ sq, empty.T @ empty, np.dot(point, point), np.tensordot(v, w, n - 1), np.tensordot(v, ints, 0)
         np.einsum("i->", small), np.einsum("i,i", flags, ~flags), np.einsum("i,", single, x), np.einsum("", point)
         np.cross(ints[:3], small[:3]), np.vdot(x, n), np.inner(v, w), [x, 1, n] @ sq, t[:1] @ t.mT
         np.matmul(sq, sq, out=sq); sq
@@ -254,6 +257,10 @@ ERRORS = {
     "np.arange(0, 1, x - 0.75)": None,
     "np.take(v, w)": "cast",
     "np.take(v, ints + 2)": "index 5",
+    "np.repeat(v, w)": "cast",
+    "np.tile(v, x)": "integer",
+    "np.linspace(0, 1, x)": "integer",
+    "np.stack([v, w], dtype=int)": "cast",
     "np.split(v, 2)": "equal division",
     "np.split(v, -1)": None,
     "np.squeeze(m, 0)": "squeeze",
@@ -277,6 +284,10 @@ REFUSALS = {
     "np.ravel(m, 'K')": "order",
     "v.astype(np.float16)": "float16",
     "np.einsum(v, [0])": "lists of axes",
+    "np.round(flags)": "float16",
+    "np.squeeze(v[v > 2])": "axes",
+    "np.arange(single[0], 3)": "float64",
+    "r = np.stack([m.T, m.T]); r.reshape(-1)[0] = 5; r": "share memory",
     "v.strides": "strides",
     "r = m.T.reshape(-1); r[0] = 1; m + 1": "share memory",
     "r = np.diagonal(sq); sq[0, 0] = 1; r + 1": "share memory",

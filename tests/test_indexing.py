@@ -121,6 +121,7 @@ ROWS = {
         ints[0] = x; ints[1:] = -v[:3] * 3; ints
         rows[1] = x; small[0] = i; small[1:] = ints[:2] * 100; rows
         m.flat[5] = x; m.flat[ints] = 0; m.T.flat[1:3] = v[:2]; m.flat[::5]
+        long.flat[:7] = v[:2]; m.flat[grid] = long; long
     """,
     "unbuffered": """
         np.add.at(v, ints, x); v

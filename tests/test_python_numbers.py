@@ -96,7 +96,7 @@ def test_types():
     rows = table("""
         (x > 0) + (n > 0), (x > 0) & (n < 0), (x > 0) ^ n, -(x > 0), (x > 0) / 2, (x > 0) * x, (x > 0).real
         math.sin(v[0]), math.floor(v[1]), float(v[0]), int(v[1]), math.exp(x) * v, v[0].item(), math.hypot(x, n, 1)
-        divmod(x, n), divmod(-n, 2), pow(x, n), n**2, 2**n, n < 10**30, n == -(10**30), x < 10**30, n > 6.5
+        divmod(x, n), divmod(-n, 2), pow(x, n), n**2, 2**n, n < 10**30, n == -(10**30), x < 10**30, 2**63 > n
         float("inf") * x, int("7") + n, int(np.array(x)), float(huge[0])
     """)
     assert_rows(rows, SAMPLES, ulps=4, scaled=False)

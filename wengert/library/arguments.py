@@ -16,6 +16,12 @@ def as_inexact(a: Any) -> Any:
     return a if a.dtype.kind == "f" else a.astype(float)
 
 
+def as_indices(a: Any) -> Any:
+    if isinstance(a, np.ndarray) and a.dtype.kind == "f":
+        raise TypeError(f"Cannot cast array data from {a.dtype} to int64 according to the rule 'safe'")
+    return np.asarray(a, int)
+
+
 def as_tuple(items: Any) -> Any:
     """An argument that may be one number or several."""
     return tuple(items) if np.ndim(items) else (items,)

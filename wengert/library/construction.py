@@ -1,5 +1,6 @@
 """Arrays made from a shape or a few numbers."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
 def linspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, *, dtype: Any = None) -> Any:
     if num < 0:
         raise ValueError(f"Number of samples, {num}, must be non-negative.")
-    num = int(num)
+    num = operator.index(num)
     working = np.result_type(as_operand(start), as_operand(stop), 1.0)
     start, stop = np.asarray(start, working), np.asarray(stop, working)
     gap = stop - start

@@ -26,9 +26,11 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: 
 @implements(np.round, np.around)
 def round_(a: Any, decimals: Any = 0) -> Any:
     a = np.asarray(a)
+    if a.dtype == bool:
+        return np.rint(a)
     if a.dtype.kind != "f" and decimals >= 0:
-        return a.copy()[()]
-    scale = 10.0 ** abs(decimals)
+        return np.copy(a)[()]
+    scale = float(np.power(10.0, abs(decimals)))
     return (np.rint(a * scale) / scale if decimals >= 0 else np.rint(a / scale) * scale).astype(a.dtype)
 
 
@@ -41,7 +43,7 @@ def real(val: Any) -> Any:
 def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     x = np.asarray(x)
     if x.dtype.kind != "f":
-        return x.copy()[()]
+        return np.copy(x)[()]
     largest = np.finfo(x.dtype).max
     result = np.where(x == np.inf, np.asarray(largest if posinf is None else posinf, x.dtype), x)
     result = np.where(x == -np.inf, np.asarray(-largest if neginf is None else neginf, x.dtype), result)

@@ -13,7 +13,7 @@ from wengert.library.registry import implements
 @implements(np.tensordot)
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = np.asarray(a), np.asarray(b)
-    mine, theirs = axes if isinstance(axes, tuple | list) else (range(a.ndim - axes, a.ndim), range(axes))
+    mine, theirs = axes if isinstance(axes, tuple | list) else (tuple(range(-axes, 0)), tuple(range(axes)))
     mine, theirs = normalize_axis_tuple(mine, a.ndim), normalize_axis_tuple(theirs, b.ndim)
     if [a.shape[k] for k in mine] != [b.shape[k] for k in theirs]:
         raise ValueError(f"the shapes {a.shape} and {b.shape} are not aligned")
@@ -56,7 +56,7 @@ def cross(a: Any, b: Any, *, axis: Any = -1) -> Any:
     if a.shape[-1] != 3 or b.shape[-1] != 3:
         raise ValueError(f"a cross product needs vectors of length 3, not shapes {a.shape} and {b.shape}")
     parts = [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
-    return np.stack(parts, axis)
+    return np.moveaxis(np.stack(parts, -1), -1, axis)
 
 
 @implements(np.trace)

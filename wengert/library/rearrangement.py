@@ -1,11 +1,12 @@
 """Moving, adding, joining and splitting axes."""
 
+import operator
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from wengert.library.arguments import as_tuple, with_axis
+from wengert.library.arguments import as_indices, as_tuple, with_axis
 from wengert.library.registry import implements
 
 
@@ -36,7 +37,7 @@ def expand_dims(a: Any, axis: Any) -> Any:
 @implements(np.squeeze)
 def squeeze(a: Any, axis: Any = None) -> Any:
     shape = np.shape(a)
-    dropped = [k for k, n in enumerate(shape) if n == 1] if axis is None else normalize_axis_tuple(axis, len(shape))
+    dropped = normalize_axis_tuple([k for k, n in enumerate(shape) if n == 1] if axis is None else axis, len(shape))
     if any([shape[k] != 1 for k in dropped]):  # noqa: C419 (a list has a length at compile time)
         raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
     return np.reshape(a, [n for k, n in enumerate(shape) if k not in dropped])
@@ -57,13 +58,6 @@ def flip(m: Any, axis: Any = None) -> Any:
     axes = tuple(range(np.ndim(m)))
     flipped = axes if axis is None else normalize_axis_tuple(axis, len(axes))
     return np.asarray(m)[tuple([slice(None, None, -1 if k in flipped else 1) for k in axes])]
-
-
-@implements(np.stack)
-def stack(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
-    if len(arrays) == 0:
-        raise ValueError("need at least one array to stack")
-    return np.moveaxis(np.array(arrays, dtype), 0, axis).copy()
 
 
 @implements(np.vstack)
@@ -109,10 +103,8 @@ def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
 
 @implements(np.take)
 def take(a: Any, indices: Any, axis: Any = None) -> Any:
-    if isinstance(indices, np.ndarray) and indices.dtype.kind == "f":
-        raise TypeError(f"Cannot cast indices from {indices.dtype} to int64 according to the rule 'same_kind'")
     a, axis = with_axis(a, axis)
-    return along(a, axis, np.asarray(indices, int)).copy()
+    return along(a, axis, as_indices(indices)).copy()
 
 
 @implements(np.roll)
@@ -138,7 +130,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     if np.any(np.less(repeats, 0)):
         raise ValueError("repeats may not contain negative values.")
     if np.ndim(repeats) > 0:
-        ends = np.cumsum(np.broadcast_to(repeats, a.shape[k : k + 1]))
+        ends = np.cumsum(np.broadcast_to(as_indices(repeats), a.shape[k : k + 1]))
         return along(a, k, np.searchsorted(ends, np.arange(np.max(ends, initial=0)), side="right"))
     before, after, repeats = a.shape[:k], a.shape[k + 1 :], int(repeats)
     spread = np.broadcast_to(np.expand_dims(a, k + 1), (*before, a.shape[k], repeats, *after))
@@ -147,7 +139,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
 
 @implements(np.tile)
 def tile(A: Any, reps: Any) -> Any:
-    counts = tuple([int(count) for count in as_tuple(reps)])
+    counts = tuple([operator.index(count) for count in as_tuple(reps)])
     a = np.array(A, ndmin=len(counts))
     pairs = list(zip((1,) * (a.ndim - len(counts)) + counts, a.shape, strict=True))
     spread = np.broadcast_to(a.reshape([k for _, n in pairs for k in (1, n)]), [k for pair in pairs for k in pair])
@@ -156,7 +148,7 @@ def tile(A: Any, reps: Any) -> Any:
 
 @implements(np.diagonal)
 def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Any:
-    offset = int(offset)
+    offset = operator.index(offset)
     block = np.moveaxis(a, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
     n = min(block.shape[-2:])
     entries = np.einsum("...ii->...i", block[..., :n, :n])
@@ -165,7 +157,7 @@ def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Any:
 
 @implements(np.diag)
 def diag(v: Any, k: Any = 0) -> Any:
-    v, k = np.asarray(v), int(k)
+    v, k = np.asarray(v), operator.index(k)
     if v.ndim == 2:
         return np.diagonal(v, k)
     if v.ndim != 1:

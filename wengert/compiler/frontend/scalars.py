@@ -70,6 +70,9 @@ def _rounding_matters(a: Any, b: Any) -> bool:
 
 def _compare_exactly(ufunc: np.ufunc, a: Any, b: Any) -> Value:
     """Rounding keeps the order of numbers, except that it may tie them. Then what it dropped decides."""
+    if F64 not in (dtype_of(a), dtype_of(b)):
+        # One is a constant beyond 64 bits, and so on the same side of every value that the other can have.
+        return value_of(ufunc(*(float(x) if type(x) is int else 0.0 for x in (a, b))))
     compare, x, y = ufuncs.rule_for(ufunc, F64), converted(a, F64), converted(b, F64)
     return p.where(p.equal(x, y), compare(_dropped(a, x), _dropped(b, y)), compare(x, y))
 

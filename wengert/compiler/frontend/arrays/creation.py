@@ -22,7 +22,7 @@ from wengert.compiler.frontend.values import (
     Layout,
     checked_dtype,
     dtype_of,
-    is_weak,
+    is_number,
     lift,
     value_of,
     wrap,
@@ -31,7 +31,8 @@ from wengert.dialects.builder import index, known
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import cast, ceil, maximum, not_equal
 from wengert.dialects.shapes import iota
-from wengert.dialects.types import F64, I64
+from wengert.dialects.types import F32, F64, I64
+from wengert.errors import CompileError
 
 
 @intrinsic(np.array)
@@ -107,20 +108,29 @@ def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None)
 
 
 @intrinsic(np.arange)
-def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Array:
-    bounds = [operand(x) for x in ((0, start, step) if stop is None else (start, stop, step))]
+def _arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = None) -> Array:
+    if start is None or stop is None:
+        start, stop = 0, stop if start is None else start
+    bounds = [operand(x) for x in (start, stop, 1 if step is None else step)]
+    wanted = checked_dtype(np.result_type(I64, *map(dtype_of, bounds)) if dtype is None else dtype)
     if all(dtype_of(x).kind != "f" for x in bounds):
-        first, last, stride = integer(bounds[0]), length(bounds[1]), length(bounds[2])
-        ensure(not_equal(index(stride), 0), ZeroDivisionError, "division by zero")
-        count = _not_negative(length(wrap(-((index(first) - last) // stride))))
-        return Array.of(cast(first + iota(count) * stride, I64 if dtype is None else checked_dtype(dtype)))
+        return Array.of(cast(_integer_range(integer(bounds[0]), length(bounds[1]), length(bounds[2])), wanted))
     if all(value_of(x).constant is not None for x in bounds):
-        return lift(np.arange(*bounds, dtype=dtype))
-    wide = all(is_weak(x) or dtype_of(x) == F64 or dtype_of(x).kind != "f" for x in bounds)
-    only("dtype", wide and (dtype is None or checked_dtype(dtype) == F64), True)
-    begin, end, gap = (converted(x, F64) for x in bounds)
-    ensure(not_equal(gap, 0), ZeroDivisionError, "division by zero")
-    steps = ceil((end - begin) / gap)
-    ensure(abs(steps) < 2.0**62, ValueError, "arange: cannot compute length")
+        return lift(np.arange(*(x if is_number(x) else x.value.constant for x in bounds), dtype=wanted))
+    if wanted != F64 or any(dtype_of(x) == F32 for x in bounds):
+        raise CompileError("arange over run-time floats is supported only in float64", "convert its result instead")
+    return Array.of(_float_range(*(converted(x, F64) for x in bounds)))
+
+
+def _integer_range(start: Size, stop: Size, step: Size) -> Value:
+    ensure(not_equal(index(step), 0), ZeroDivisionError, "division by zero")
+    count = length(wrap(-((index(start) - stop) // step)))
+    return start + iota(_not_negative(count)) * step
+
+
+def _float_range(start: Value, stop: Value, step: Value) -> Value:
+    ensure(not_equal(step, 0), ZeroDivisionError, "division by zero")
+    count = ceil((stop - start) / step)
+    ensure(abs(count) < 2.0**62, ValueError, "arange: cannot compute length")
     # NumPy's step is the difference of the first two elements, as they were rounded.
-    return Array.of(begin + cast(iota(_not_negative(cast(steps, I64))), F64) * ((begin + gap) - begin))
+    return start + cast(iota(_not_negative(cast(count, I64))), F64) * ((start + step) - start)

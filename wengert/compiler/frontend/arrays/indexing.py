@@ -223,6 +223,10 @@ class Flat:
         return Array.of(shapes.reshape(self.source.value, [shapes.product(self.source.lengths)]))
 
     def assign(self, key: Any, new: Any) -> None:
-        flat = self.as_array()
-        set_item(flat, key, new)
+        flat, given = self.as_array(), operand(new, self.source.dtype)
+        if lengths_of(given) and (lengths := lengths_of(get_item(flat, key))):
+            # Here NumPy does not broadcast: it takes the values in turn, and starts again if they run out.
+            turns = shapes.iota(shapes.product(lengths)) % shapes.product(given.lengths)
+            given = get_item(Flat(given).as_array(), Array.of(shapes.reshape(turns, lengths)))
+        set_item(flat, key, given)
         self.source.assign(shapes.reshape(flat.value, self.source.lengths))

@@ -12,6 +12,7 @@ from wengert.compiler.frontend.session import ensure, session, shape_text
 from wengert.compiler.frontend.values import (
     Array,
     Layout,
+    NotConstantError,
     Scalar,
     checked_dtype,
     dtype_of,
@@ -211,9 +212,12 @@ def length(thing: Any) -> Size:
     return size if found is None else int(found)
 
 
+def _one_or_many(items: Any) -> Iterable[Any]:
+    return [items] if is_numeric(items) and not lengths_of(items) else items
+
+
 def shape_argument(shape: Any) -> list[Size]:
-    single = is_number(shape) or (isinstance(shape, Array) and not shape.ndim)
-    return [length(item) for item in ([shape] if single else shape)]
+    return [length(item) for item in _one_or_many(shape)]
 
 
 def axis_argument(axis: Any, ndim: int) -> int:
@@ -223,7 +227,9 @@ def axis_argument(axis: Any, ndim: int) -> int:
 def axes_argument(axis: Any, ndim: int) -> tuple[int, ...]:
     if axis is None:
         return tuple(range(ndim))
-    return normalize_axis_tuple([operator.index(k) for k in ([axis] if is_number(axis) else axis)], ndim)
+    if rows_of(axis) is not None:
+        raise NotConstantError("which axes these are is known only when the program runs", "name the axes yourself")
+    return normalize_axis_tuple([operator.index(k) for k in _one_or_many(axis)], ndim)
 
 
 def only(name: str, given: Any, *allowed: Any) -> None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from wengert.compiler.frontend.arrays import operands
 from wengert.compiler.frontend.arrays.operands import (
@@ -56,6 +57,16 @@ def _ndim(a: Any) -> int:
 def size(a: Any, axis: Any = None) -> Any:
     lengths = array_of(a).lengths
     return python_int(shapes.product([lengths[k] for k in axes_argument(axis, len(lengths))]))
+
+
+@intrinsic(normalize_axis_index)
+def _normalize_axis_index(axis: Any, ndim: int) -> int:
+    return axis_argument(axis, ndim)
+
+
+@intrinsic(normalize_axis_tuple)
+def _normalize_axis_tuple(axis: Any, ndim: int) -> tuple[int, ...]:
+    return axes_argument(axis, ndim)
 
 
 @intrinsic(np.result_type)
@@ -165,3 +176,12 @@ def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Array:
             ensure_shapes(same(own, wanted), message, pieces[0].lengths, piece.lengths)
         values.append(operands.with_lengths(converted(piece, common), lengths))
     return Array.of(shapes.concatenate(values, position), result_layout(pieces))
+
+
+@intrinsic(np.stack)
+def _stack(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Array:
+    stacked = array_of(arrays)
+    pieces = [array_of(piece) for piece in arrays] if isinstance(arrays, list | tuple) else [stacked]
+    ensure(stacked.lengths[0] > 0, ValueError, "need at least one array to stack")
+    value = converted(stacked, _joined_dtype(pieces, dtype))
+    return Array.of(shapes.move_axis(value, 0, axis_argument(axis, stacked.ndim)), result_layout(pieces))
