@@ -2,20 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import cast
 
 from xdsl.ir import SSAValues
 
 from wengert.dialects.control import If, Loop
+from wengert.dialects.derivatives import Linear
 from wengert.dialects.ir import Body, Effect, Op, Result, Value
 from wengert.dialects.parameters import ParameterAttr
-from wengert.dialects.shapes import Tie
+from wengert.dialects.shapes import naming_tie
 
 
 def prune(body: Body, keep_ties: bool = False) -> None:
     """Remove the ops, results and carries that nothing needs.
 
-    Transposition reads the lengths of linear values off their ties, and asks for those to be kept.
+    Transposition reads the lengths of linear values off their ties, even where the value itself is unused. Those
+    are kept on request, and wherever a linear map may yet be transposed.
     """
     _sweep(body, _Liveness(body, keep_ties).live)
 
@@ -27,16 +30,16 @@ class _Liveness:
         self._pending: list[Value] = []
         self._sources: defaultdict[Value, list[Value]] = defaultdict(list)
         self._entered: set[Op] = set()
-        self._mark(body.yielded)
+        self._mark([*body.arguments, *body.yielded])
         self._mark_effects(body)
         while self._pending:
             value = self._pending.pop()
-            if value.producer is not None:
+            if value.producer in inside:
                 self._keep(value.producer)
             if value in self._sources:
                 self._mark(self._sources[value])
-            if keep_ties and None in value.shape:
-                self._mark(user.result for user in value.users if isinstance(user, Tie))
+            if self._keep_ties and None in value.shape and (named := naming_tie(value)):
+                self._mark(named.outputs)
 
     def _mark(self, values: Iterable[Value]) -> None:
         for value in values:
@@ -54,6 +57,7 @@ class _Liveness:
             self._mark(op.inputs)
         elif op not in self._entered:
             self._entered.add(op)
+            self._keep_ties |= isinstance(op, Linear)
             for source, target in op.flows():
                 self._sources[target].append(source)
             if self._keep_ties and isinstance(op, Loop):
@@ -92,10 +96,7 @@ def _narrow_loop(op: Loop, live: set[Value]) -> None:
     _keep_results(op, kept)
     _sweep(body, live)
     if not live.issuperset(arguments):
-        op.operands = [
-            op.count,
-            *(v for v, argument in zip(op.inputs[1:], arguments, strict=True) if argument in live),
-        ]
+        op.operands = [op.count, *compress(op.inputs[1:], (argument in live for argument in arguments))]
         parameters = op.parameters_for(carries).items()
         op.properties = {name: ParameterAttr(value) for name, value in parameters if value != op.defaults[name]}
         for argument in arguments:
@@ -107,8 +108,8 @@ def _keep_results(op: Op, kept: Sequence[bool]) -> None:
     if all(kept):
         return
     for body in op.bodies:
-        body.terminator.operands = [value for value, keep in zip(body.yielded, kept, strict=True) if keep]
-    results = [cast(Result, result) for result, keep in zip(op.results, kept, strict=True) if keep]
+        body.terminator.operands = list(compress(body.yielded, kept))
+    results = [cast(Result, result) for result in compress(op.results, kept)]
     for position, result in enumerate(results):
         result.index = position
     op.results = SSAValues(results)

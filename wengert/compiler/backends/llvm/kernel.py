@@ -38,6 +38,7 @@ from wengert.runtime.cpython import WORD, layout
 CONTEXT = Term("ptr", "%context")
 STACK_BUFFER, STACK_TOTAL = 16 << 10, 128 << 10
 """The most bytes of a frame that one buffer may take, and that all may."""
+LONG_LIFE = 12
 LONG_WORK = 100_000
 """The GIL is released before a loop or a product with this much work."""
 
@@ -73,11 +74,29 @@ def unpack(writer: Writer, values: Sequence[Value], pointer: Term) -> list[Term]
     return [writer.load(type_of(value.ty), field(writer, values, pointer, k)) for k, value in enumerate(values)]
 
 
+def _long_lived(body: Body) -> set[Value]:
+    """The values that stay live across many branches and loops. They are parked in the frame.
+
+    They would be spilled anyway, and left to it, LLVM's register allocator takes time quadratic in their number.
+    """
+    if sum(bool(op.regions) for op in body) <= LONG_LIFE:
+        return set()
+    born: dict[Value, int] = {}
+    found: set[Value] = set()
+    passed = 0
+    for op in (*body, body.terminator):
+        found.update(value for value in op.needs() if passed - born.get(value, passed) > LONG_LIFE)
+        passed += bool(op.regions)
+        born.update(dict.fromkeys(op.outputs, passed))
+    return found
+
+
 class _FunctionWriter(Writer):
     def __init__(self, module: Module, kernel: Kernel, releases_gil: bool = False) -> None:
         super().__init__(module)
         self.kernel = kernel
         self.terms: dict[Value, Term] = {}
+        self.parked: dict[Value, Term] = {}
         self.releases_gil = releases_gil
         self.on_stack: set[Value] = set()
         self.stack_bytes = 0
@@ -86,10 +105,12 @@ class _FunctionWriter(Writer):
         """Where to go once the status is set."""
 
     def __getitem__(self, value: Value) -> Term:
+        if value in self.parked:
+            return self.load(self.terms[value].type, self.parked[value])
         return self.terms[value]
 
     def each(self, values: Sequence[Value]) -> list[Term]:
-        return [self.terms[value] for value in values]
+        return [self[value] for value in values]
 
     def function(self, function: Function) -> None:
         body = function.body
@@ -111,8 +132,13 @@ class _FunctionWriter(Writer):
 
     def body(self, body: Body, arguments: Sequence[Term]) -> list[Term]:
         self.terms.update(zip(body.arguments, arguments, strict=True))
+        far = _long_lived(body)
         for op in body:
             self.terms.update(zip(op.outputs, self.op(op), strict=True))
+            for value in op.outputs:
+                if value in far and self.terms[value].name[0] == "%":
+                    self.parked[value] = self.slot(self.terms[value].type)
+                    self.store(self.terms[value], self.parked[value])
         return self.each(body.yielded)
 
     def op(self, op: Op) -> Sequence[Term]:
