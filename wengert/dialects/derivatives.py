@@ -6,7 +6,7 @@ Only the region's arguments are differentiated. Whatever it captures is a consta
 from collections.abc import Iterable, Sequence
 
 from wengert.dialects.builder import emit
-from wengert.dialects.ir import Body, Input, Inputs, Op, Parameter, Value, expect, types_of
+from wengert.dialects.ir import Body, Effect, Input, Inputs, Op, Parameter, Value, expect, types_of
 from wengert.dialects.types import LINEAR_MAP, Type
 
 
@@ -53,6 +53,7 @@ class Linear(Transform):
     """The region as a linear map. It is linear in its arguments, and what it captures are its residuals."""
 
     name = "wg.linear"
+    effect = Effect.NONE  # the region runs only where the map is applied
 
     def check(self) -> None:
         expect("the result type", LINEAR_MAP, self.result.ty)

@@ -104,6 +104,10 @@ def _is_inside(span: Span, extent: Size | Extent) -> bool:
     return least + min(reach, 0) >= 0 and ranges.below(greatest + max(reach, 0), extent)
 
 
+def _is_fixed(span: Span) -> bool:
+    return isinstance(span.start, int)
+
+
 def _before_transpose(window: Window, order: Sequence[int]) -> tuple[list[Span], list[int]]:
     """For a window on `transpose(x, order)`: the window on `x`, and the order that its result then needs."""
     kept = [axis for axis, span in zip(order, window, strict=True) if span.step is not None]
@@ -146,7 +150,7 @@ class Slice(Sized):
             return [inner.piece] if inner.piece.ty is self.result.ty else None
         if isinstance(inner, Iota) and not self.result.shape:
             return [index(window[0].start)]
-        if isinstance(inner, Pack) and all(isinstance(s.start, int) and s.step is None for s in window):
+        if isinstance(inner, Pack) and not self.steps and self.speculatable and all(map(_is_fixed, window)):
             return [inner.inputs[np.ravel_multi_index(numpy_index(window), static_shape(source))]]
         return None
 

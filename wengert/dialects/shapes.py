@@ -121,6 +121,12 @@ def untied(value: Value) -> Value:
     return value.producer.source if isinstance(value.producer, Tie) else value
 
 
+def naming_tie(value: Value) -> Tie | None:
+    """A tie beside the definition of `value`. One in an inner region has lengths that mean nothing outside it."""
+    block = value.producer.parent if value.producer else value.owner
+    return next((user for user in value.users if isinstance(user, Tie) and user.parent is block), None)
+
+
 class Barrier(Op):
     """The operand unchanged. What is computed from it is not merged with the same computed from the operand."""
 
@@ -278,6 +284,7 @@ class Transpose(Op):
     name = "wg.transpose"
     source = Input(0)
     order = Parameter[tuple[int, ...]]()
+    speculatable = True
 
     def check(self) -> None:
         expect("a permutation of", list(range(self.source.ndim)), sorted(self.order))
@@ -301,8 +308,6 @@ class Transpose(Op):
 
     def extents_of(self, result: Value) -> Sequence[Size | Extent]:
         return [self.source.extents[axis] for axis in self.order]
-
-    speculatable = True
 
 
 def transpose(value: Value, order: Sequence[int]) -> Value:
@@ -337,9 +342,11 @@ class Concatenate(Sized):
             expect("a total length of", shape[axis], sum(piece.shape[axis] or 0 for piece in self.arguments))
 
     def fold(self) -> Sequence[Value] | None:
-        if all(is_zero(piece) and splat_of(piece) is splat_of(self.inputs[0]) for piece in self.arguments):
-            return [broadcast(splat_of(self.inputs[0]) or self.result, self.sizes)]
-        return [self.inputs[0]] if len(self.arguments) == 1 else None
+        first, *others = self.arguments
+        scalar = splat_of(first)
+        if scalar is not None and is_zero(scalar) and all(splat_of(piece) is scalar for piece in others):
+            return [broadcast(scalar, self.sizes)]
+        return None if others else [first]
 
     def evaluate(self, *operands: Any) -> NDArray[Any]:
         return np.concatenate(operands[: len(self.arguments)], self.axis)

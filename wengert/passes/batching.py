@@ -220,10 +220,15 @@ class _Batcher(Rewriter):
             case Loop():
                 return self.loop(op)
             case Call():
-                return _Batcher(self.count, _callee_varying(op, self.varying)).inline(
-                    op.callee.body, self.each(op.inputs)
-                )
+                return self.call(op)
         return [self.rule(op)]
+
+    def call(self, op: Call) -> Sequence[Value]:
+        """A result that depends only on an argument's length varies for the caller, but not inside."""
+        inner, body = _Batcher(self.count, _callee_varying(op, self.varying)), op.callee.body
+        inner.inline(body, self.each(op.inputs))
+        pairs = zip(body.yielded, op.outputs, strict=True)
+        return [inner.full(value) if result in self.varying else inner[value] for value, result in pairs]
 
     def rule(self, op: Op) -> Value:
         first = self[op.inputs[0]]

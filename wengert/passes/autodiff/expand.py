@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from wengert.dialects.builder import emit, region
+from wengert.dialects.builder import emit, index, region
 from wengert.dialects.derivatives import (
     Adjoint,
     Annotation,
@@ -20,7 +20,7 @@ from wengert.dialects.derivatives import (
 from wengert.dialects.functions import Call, Function, contains
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import conform
+from wengert.dialects.shapes import conform, full, naming_tie
 from wengert.passes.autodiff.forward import forward, instantiate
 from wengert.passes.autodiff.split import split
 from wengert.passes.autodiff.transpose import transposed
@@ -51,10 +51,22 @@ def _contains(body: Body, kind: Any) -> bool:
 class _DropAnnotations(FunctionPass):
     @staticmethod
     def concerns(op: Op) -> bool:
-        return isinstance(op, Annotation)
+        return isinstance(op, Annotation | Adjoint)
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        return self.inline(op.body, self.each(op.inputs)) if isinstance(op, Annotation) else self.copy(op)
+        match op:
+            case Annotation():
+                return self.inline(op.body, self.each(op.inputs))
+            case Linear():
+                return Rewriter(self.values).copy(op)  # it leaves the function, to be applied later
+            case Adjoint():  # only one whose tangents all folded to zero is still here
+                return list(map(self.zeros, op.outputs))
+        return self.copy(op)
+
+    def zeros(self, result: Value) -> Value:
+        named = naming_tie(result)
+        lengths = named.sizes if named else [index(0) if n is None else n for n in result.shape]
+        return full(list(map(self.size, lengths)), 0, result.dtype)
 
 
 class _Pushed(Rewriter):

@@ -19,10 +19,10 @@ from wengert.dialects.locations import sites_of
 from wengert.dialects.primitives import accumulate, cast, chain, equal
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
-    Tie,
     broadcast,
     broadcast_like,
     full,
+    naming_tie,
     product,
     reshape,
     sizes,
@@ -71,8 +71,7 @@ class _Forward(Rewriter):
     def bind_tangents(self, old: Iterable[Value], tangents: Iterable[Value]) -> None:
         """For values that cross a region's boundary, where a tangent would lose track of its lengths."""
         for value, tangent in zip(old, tangents, strict=True):
-            tied_next = value.has_one_use() and isinstance(value.users[0], Tie)
-            self.tangents[value] = tangent if tied_next else tie(tangent, sizes(self[value]))
+            self.tangents[value] = tangent if naming_tie(value) and value.has_one_use() else tie(tangent, sizes(self[value]))
             if value.name_hint and not tangent.name_hint and tangent.constant is None:
                 tangent.name_hint = f"d{value.name_hint}"
 

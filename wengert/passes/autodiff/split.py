@@ -17,7 +17,7 @@ from wengert.dialects.functions import Call, Function, call, function
 from wengert.dialects.indexing import Gather, Scatter, Slice, Update
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import Dim, estimate, estimated_size, full
+from wengert.dialects.shapes import Dim, barrier, estimate, estimated_size, full
 from wengert.dialects.types import LINEAR_MAP, Type
 from wengert.passes.autodiff import residuals
 from wengert.passes.autodiff.tapes import Tape, is_ragged
@@ -197,7 +197,9 @@ class _Unzip(Rewriter):
         halves = _Halves(self, self.draft(op.body, Nesting.ONCE), flags)
         halves.replayed = set(halves.known_ops)
         known, _ = halves.known({})
-        body = region((), lambda _: halves.linear({}, ()))
+        inputs = [v for v in halves.draft.captures() if v.shape and v.dtype.kind == "f" and not self.is_linear(v)]
+        # Without barriers the builder would merge the second run with the first.
+        body = region((), lambda _: halves.linear({value: barrier(value) for value in inputs}, ()))
         prune(body, keep_ties=True)
         return _interleave(known, emit(Checkpoint, (), types_of(body.yielded), bodies=[body]), flags)
 

@@ -36,13 +36,13 @@ from wengert.dialects.shapes import (
     Reshape,
     Tie,
     Transpose,
-    barrier,
     broadcast,
     conform,
     full,
     inverse_order,
     iota,
     is_zero,
+    naming_tie,
     product,
     reshape,
     sizes,
@@ -96,7 +96,8 @@ class _Sweep:
             return self.known.size(extent)
         if extent.tensor not in self.linear:
             return sizes(self.known[extent.tensor])[extent.axis]
-        named = next(user for user in extent.tensor.users if isinstance(user, Tie))
+        named = naming_tie(extent.tensor)
+        assert named is not None, "forward mode ties each tangent that crosses a region's boundary"
         return self.known.size(named.sizes[extent.axis])
 
     def zeros(self, value: Value) -> Value:
@@ -236,12 +237,9 @@ class _Sweep:
             self.add(value, self.tied(total, value))
 
     def checkpoint(self, op: Checkpoint, arriving: Sequence[Value | None]) -> None:
-        """Its known ops run again here. Barriers keep them from being merged with their first run."""
-        known = Rewriter(dict(self.known.values))
-        inputs = [v for v in op.body.captures() if v not in self.linear and v.shape and v.dtype.kind == "f"]
-        known.bind(inputs, [barrier(known[value]) for value in inputs])
+        """Its known ops run again here, and not at the start of the sweep, so their results are short-lived."""
         captured = self.captured(op)
-        inner = _Sweep(known, self.linear, dict(zip(captured, self.lend(captured), strict=True)))
+        inner = _Sweep(self.known, self.linear, dict(zip(captured, self.lend(captured), strict=True)))
         inner.run(op.body, arriving)
         for value, total in zip(captured, inner.totals(captured), strict=True):
             self.add(value, total)
