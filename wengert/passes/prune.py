@@ -30,6 +30,7 @@ class _Liveness:
         self._pending: list[Value] = []
         self._sources: defaultdict[Value, list[Value]] = defaultdict(list)
         self._entered: set[Op] = set()
+        inside = set(body.nested())
         self._mark([*body.arguments, *body.yielded])
         self._mark_effects(body)
         while self._pending:
