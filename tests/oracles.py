@@ -146,7 +146,7 @@ def assert_refused(row: str, samples: Samples, match: str | None = None) -> None
         wg.jit(function)(*arguments())
 
 
-def slope(function: Callable[[float], Any], step: float = 1e-3) -> Any:
+def slope(function: Callable[[float], Any], step: float = 1e-4) -> Any:
     """The derivative at 0, by central differences of sixth order."""
     weights = {1: 3 / 4, 2: -3 / 20, 3: 1 / 60}
     return sum(weight * (function(k * step) - function(-k * step)) for k, weight in weights.items()) / step
@@ -172,12 +172,15 @@ def assert_slopes(rows: Iterable[str], samples: Samples) -> None:
             outputs = quietly(restricted, *(x + t * dx for x, dx in zip(primals, tangents, strict=True)))
             return np.concatenate(outputs, axis=None)
 
-        expected = slope(moved, 1e-4)
-        forward = wg.jvp(restricted, primals, tangents)[1]
-        np.testing.assert_allclose(np.concatenate(forward, axis=None), expected, rtol=1e-7, atol=1e-8)
-        outputs, pullback = wg.vjp(restricted, *primals)
-        cotangents = [random.uniform(-1, 1, np.shape(y))[()] for y in outputs]
-        reverse = sum(np.vdot(ct, dx) for ct, dx in zip(pullback(cotangents), tangents, strict=True))
+        expected = slope(moved)
+        cotangents = [random.uniform(-1, 1, np.shape(y)) for y in quietly(restricted, *primals)]
+
+        def weighted(xs: Any) -> Any:
+            return sum([np.sum(y * ct) for y, ct in zip(restricted(*xs), cotangents, strict=True)])
+
+        forward = np.concatenate(wg.jvp(restricted, primals, tangents)[1], axis=None)
+        np.testing.assert_allclose(forward, expected, rtol=1e-7, atol=1e-8)
+        reverse = sum(map(np.vdot, wg.grad(weighted)(primals), tangents))
         np.testing.assert_allclose(reverse, np.concatenate(cotangents, axis=None) @ expected, rtol=1e-7, atol=1e-8)
 
     together(check, rows)

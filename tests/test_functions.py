@@ -95,13 +95,11 @@ SMOOTH = {
     """,
     "products": """
         np.dot(sq, m) + np.dot(m, x) + np.dot(v, w)
-        np.dot(t, m.T)
-        np.dot(sq, t)
-        np.inner(t, m)
+        np.dot(t, m[:1].T) + np.inner(t, m[1:2])
         np.outer(m, v) + np.vdot(m, m.T)
         np.tensordot(t, m) + np.tensordot(m, t, ([1, 0], [2, 1]))
         np.cross(sq, v[:3]) + np.cross(sq, sq.T, axis=0)
-        np.matmul(sq, t) + (v[:3] @ t)[0] + (t @ v[:4])[0, 0]
+        np.matmul(sq[:1], t) + (v[:3] @ t)[0] + (t @ v[:4])[0, 0]
         v[v > 0] @ w[v > 0]
     """,
     "einsum": """
@@ -125,6 +123,7 @@ OTHERS = {
         np.arange(0, ints[0] << 33, 1 << 32), np.arange(small[3]), np.arange(0.0, x, 0.25, dtype=np.float64)
         np.arange(stop=n), np.arange(n, step=2), np.arange(np.uint64(n)), np.arange(np.array(1.5), 3)
         np.linspace(0, x, 4, endpoint=False), np.linspace(v, 1, n), np.linspace(x, 2, 1), np.linspace(x, 2, 0)
+        np.linspace(0, 1, np.sum(flags)), np.tile(v, np.sum(flags))
         np.linspace(octets[0], octets[1], 3), np.linspace(single[0], 1, 3), np.linspace(-x, 4, 3, dtype=int)
         np.meshgrid(v, ints[:2], w[:3]), np.meshgrid(v, m, indexing="ij")
     """,
@@ -199,6 +198,7 @@ OTHERS = {
         small @ small, flags @ flags, single @ small, np.outer(flags, flags), np.dot(single, x), np.inner(single, x)
         empty @ sq, empty.T @ empty, np.dot(point, point), np.tensordot(v, w, n - 1), np.tensordot(v, ints, 0)
         np.einsum("i->", small), np.einsum("i,i", flags, ~flags), np.einsum("i,", single, x), np.einsum("", point)
+        np.dot(sq, t), np.inner(t, m), sq @ t
         np.cross(ints[:3], small[:3]), np.vdot(x, n), np.inner(v, w), [x, 1, n] @ sq, t[:1] @ t.mT
         np.matmul(sq, sq, out=sq); sq
         m @= m.T @ m; m

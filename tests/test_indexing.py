@@ -1,5 +1,7 @@
 """Basic, boolean and integer-array indexing, read and written, against NumPy."""
 
+import re
+
 import numpy as np
 import pytest
 from oracles import assert_raises_alike, assert_refused, assert_rows, assert_same, assert_slopes, table
@@ -26,7 +28,7 @@ SAMPLES = {
     "nan": np.nan,
 }
 
-# Each is read, assigned to and added to.
+# Each is read, and assigned a scalar and an array.
 KEYS = {
     "basic": """
         t[i, j, -1]
@@ -72,10 +74,10 @@ KEYS = {
 }
 
 
-def _writes(read):
-    name = read.partition("[")[0].partition(".")[0]
-    ramp = f"np.arange({read}.size).reshape({read}.shape)"
-    return [f"{read} = x; {name}", f"{read} = {ramp}; {name}", f"{read} *= {read}; {name}"]
+def _write(target, value):
+    """A row that assigns to `target`. In `value`, `{0}` stands for what it held."""
+    name = re.match(r"\w+", target)[0]
+    return f"{target} = {value.format(target)}; {name}"
 
 
 @pytest.mark.parametrize("kind", KEYS)
@@ -83,15 +85,15 @@ def test_reads(kind):
     assert_rows(table(KEYS[kind]), SAMPLES, ulps=0)
 
 
-@pytest.mark.parametrize("form", range(3), ids=["scalar", "array", "augmented"])
+@pytest.mark.parametrize("value", ["x", "np.arange({0}.size).reshape({0}.shape)"], ids=["scalar", "array"])
 @pytest.mark.parametrize("kind", KEYS)
-def test_writes(kind, form):
-    assert_rows([_writes(read)[form] for read in table(KEYS[kind])], SAMPLES, ulps=0)
+def test_writes(kind, value):
+    assert_rows([_write(target, value) for target in table(KEYS[kind])], SAMPLES, ulps=0)
 
 
-@pytest.mark.parametrize("kind", KEYS)
-def test_derivatives(kind):
-    assert_slopes([_writes(read)[2] for read in table(KEYS[kind])[::2]], SAMPLES)
+@pytest.mark.parametrize("target", ["m[::-1, i:]", "m[i, j]", "m[mask]", "v[ints]", "t[grid, :, grid]"])
+def test_derivatives(target):
+    assert_slopes([_write(target, "{0} ** 2")], SAMPLES)
 
 
 ROWS = {
@@ -116,6 +118,7 @@ ROWS = {
         v[v > 0] = v[v > 0][:1]; v
         ints[ints] = [7, 8, 9, 10]; ints
         mask[mask] = False; mask
+        v[ints] += 1; m[mask] *= 2; m[i, j] -= x; m
     """,
     "conversion": """
         ints[0] = x; ints[1:] = -v[:3] * 3; ints

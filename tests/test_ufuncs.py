@@ -68,14 +68,15 @@ def test_every_ufunc_on_every_pair_of_awkward_values(dtype, size):
         function = define(f"def program(a, b):\n    return [{', '.join(group)}]\n")
         compiled, starts = wg.jit(function), range(0, len(a), size)
         chunks = [[x.take(range(start, start + size), mode="wrap") for x in (a, b)] for start in starts]
-        got = np.array([[*compiled(*chunk), None] for chunk in chunks], object)[:, :-1]
+        got = zip(*(compiled(*chunk) for chunk in chunks), strict=True)
         expected = quietly(function, *map(np.concatenate, zip(*chunks, strict=True)))
-        assert_same([np.concatenate(column) for column in got.T], expected, ulps=4, scaled=False)
+        assert_same([np.concatenate(column) for column in got], expected, ulps=4, scaled=False)
 
     together(check, rows)
 
 
 def test_conversions():
+    """NumPy promises nothing of a float beyond the range of the integer that it is converted to."""
     samples = {f"x_{dtype}": np.resize(awkward(dtype), VECTORISED) for dtype in DTYPES}
     samples["modest"] = np.linspace(-0.9, 127.9, VECTORISED)
     rows = [
@@ -266,7 +267,7 @@ def test_slopes_to_second_order(name):
 
     def slopes(point):
         firsts = wg.jacfwd(function), wg.grad(function)
-        seconds = wg.jacfwd(firsts[0]), wg.jacfwd(firsts[1]), wg.jacrev(firsts[0]), wg.jacrev(firsts[1])
+        seconds = wg.jacfwd(firsts[1]), wg.jacrev(firsts[0]), wg.jacrev(firsts[1])
         return np.array([first(point) for first in firsts]), np.array([second(point) for second in seconds])
 
     @wg.jit

@@ -109,6 +109,8 @@ def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None)
 
 @intrinsic(np.arange)
 def _arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = None) -> Array:
+    if start is None and stop is None:
+        raise TypeError("arange() requires stop to be specified.")
     if start is None or stop is None:
         start, stop = 0, stop if start is None else start
     bounds = [operand(x) for x in (start, stop, 1 if step is None else step)]
