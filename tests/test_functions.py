@@ -355,7 +355,7 @@ def test_every_function_has_a_row():
         if isinstance(node, ast.Call):
             with contextlib.suppress(NameError):  # a method of a sample
                 called.add(eval(ast.unparse(node.func), vars(builtins) | MODULES))
-    intrinsics = {f for f in INTRINSICS if getattr(np, getattr(f, "__name__", ""), None) is f}
+    intrinsics = {f for f in INTRINSICS if vars(np).get(getattr(f, "__name__", None)) is f}
     assert [f.__name__ for f in (COMPOSITES.keys() | intrinsics) - called] == []
 
 

@@ -112,6 +112,7 @@ ROWS = {
         f32 == x, f32 < 0.1, i64 < 2.0**63, f32 * 1e300, f64 + 10**30, np.logical_or(i8, big), np.logical_and(x, n)
         f32[2] * x, i8[5] + n, f32 * v[0], f32 * point, i8 + np.int64(1), i8 + [n], u8[3] // n, b8[1] + b8[1]
         np.add(n, x), np.add(n, n), np.sqrt(n), np.less(n, big), np.isnan(n), np.floor(n), np.negative(point)
+        v == None, column != "text", x == None
     """,
     "constant operands": """
         f64 + 0, f64 - 0, 0 - f64, f64 * 0, f64 * -1, f64 / 2, f64 / 3, f64 / -0.0, f64 // 1, f64 % 1, f64 - f64

@@ -67,7 +67,8 @@ def operate(name: str, *operands: Any) -> Any:
         if all(is_numeric(x) or isinstance(x, list | tuple | range | complex) for x in operands):
             return _numeric(name, operands)
         if name in ("eq", "ne"):
-            return name == "ne"
+            shape = next((x.shape for x in operands if isinstance(x, Array)), ())
+            return call(np.full, shape, name == "ne") if shape else name == "ne"
     if (name == "mod" and isinstance(operands[0], str)) or (
         name == "add" and any(isinstance(x, Deferred) for x in operands)
     ):
