@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from wengert.dialects.builder import constant, emit_one
 from wengert.dialects.elementwise import PRIMITIVES
 from wengert.dialects.ir import Extent, Input, Op, Parameter, Size, Value, expect, require
-from wengert.dialects.shapes import Transpose, full, inverse_order, is_zero, sizes
+from wengert.dialects.shapes import Transpose, full, inverse_order, is_zero, reshape, sizes
 from wengert.dialects.types import DType, tensor
 
 COMBINERS = ("accumulate", "multiply", "maximum", "minimum", "bitwise_and", "bitwise_or")
@@ -46,7 +46,8 @@ class Reduce(Op):
         expect("the result type", tensor(self.source.dtype, shape), self.result.ty)
 
     def fold(self) -> Sequence[Value] | None:
-        return None if self.axes else [self.source]
+        single = all(self.source.shape[axis] == 1 for axis in self.axes)
+        return [reshape(self.source, [sizes(self.source)[axis] for axis in self.kept])] if single else None
 
     def evaluate(self, *operands: Any) -> NDArray[Any]:
         ufunc: Any = PRIMITIVES[self.combiner].compute

@@ -188,6 +188,10 @@ class Broadcast(Sized):
     axes = Parameter[tuple[int, ...]](())
     cost = 0
 
+    @property
+    def repeats_elements(self) -> bool:
+        return any(length != 1 for axis, length in enumerate(self.result.shape) if axis not in self.axes)
+
     def check(self) -> None:
         self.check_arguments(1)
         expect("increasing axes", tuple(sorted(set(self.axes))), self.axes)
@@ -254,8 +258,9 @@ class Reshape(Sized):
             return [source]
         if (scalar := splat_of(source)) is not None:
             return [broadcast(scalar, self.sizes)]
-        if isinstance(source.producer, Reshape):
-            return [reshape(source.producer.source, self.sizes)]
+        inner = source.producer
+        if isinstance(inner, Reshape) or (isinstance(inner, Broadcast) and not inner.repeats_elements):
+            return [reshape(inner.source, self.sizes)]
         if source.ty.size is not None and self.result.ty.size is None:
             return None
         kept = [axis for axis, length in enumerate(self.sizes) if length != 1]

@@ -139,7 +139,7 @@ def _is_products(body: Body, varying: set[Value]) -> bool:
 
     if any(op.effect is Effect.ORDERED for op in body):
         return False
-    return 4 * sum(op_work(op) for op in body if is_shared_product(op)) > work(body)
+    return any(map(is_shared_product, body)) and 4 * sum(op_work(op) for op in body if isinstance(op, Dot)) > work(body)
 
 
 def _batched(

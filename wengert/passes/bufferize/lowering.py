@@ -161,7 +161,7 @@ class _Lowering(Rewriter):
         if user is None or user not in self.frame.times or not user.outputs:
             return None
         if isinstance(user, Update):
-            return self.window_of(user) if old is user.piece and not user.add else None
+            return self.window_of(user) if old is user.piece else None
         if not self.is_ready(user.outputs[0].extents):
             return None
         match user:
@@ -187,7 +187,10 @@ class _Lowering(Rewriter):
         if any(target.storage in self.storages(frame.ops[time].needs()) for time in between):
             return None
         self.prepared.add(op)
-        return target.window(self.window(op.window_for(self.lengths(op.piece))))
+        return self.written_part(op, target, self.lengths(op.piece))
+
+    def written_part(self, op: Update, target: View, lengths: Sequence[Size]) -> View:
+        return replace(target.window(self.window(op.window_for(lengths))), combiner="accumulate" if op.add else None)
 
     def place(self, old: Value) -> View:
         view = self.destination(old) or self.frame.allocate(self.lengths(old), old.dtype)
@@ -204,12 +207,12 @@ class _Lowering(Rewriter):
             start = start + length
         return views
 
-    def fill(self, target: View, old: Value, combiner: str | None = None) -> None:
+    def fill(self, target: View, old: Value) -> None:
         """Write `old` to `target`, unless it was built there."""
         source = self.view(old)
         same = source.storage is target.storage and known(source.offset) == known(target.offset)
-        if combiner or not same or not source.has_strides(target.strides):
-            copy(source, target, combiner)
+        if not (same and source.has_strides(target.strides) and source.combiner == target.combiner):
+            copy(source, target)
 
     # Ops.
 
@@ -281,7 +284,11 @@ class _Lowering(Rewriter):
                 return self.update(op)
             case Dot() if is_gemm(op):
                 hint = self.destination(op.result)
-                out = hint if hint and has_rows(hint) else self.frame.allocate(self.lengths(op.result), op.result.dtype)
+                out = (
+                    hint
+                    if hint and has_rows(hint) and not hint.combiner
+                    else self.frame.allocate(self.lengths(op.result), op.result.dtype)
+                )
                 gemm(op, self.views[op.left], self.views[op.right], out, self.frame)
                 return out
         raise CompileError(
@@ -310,8 +317,7 @@ class _Lowering(Rewriter):
     def update(self, op: Update) -> View:
         built_there = op in self.prepared
         target = self.frame.writable(self.views[op.target], () if built_there else self.storages([op.piece]))
-        window = self.window(op.window_for(self.view(op.piece).lengths))
-        self.fill(target.window(window), op.piece, "accumulate" if op.add else None)
+        self.fill(self.written_part(op, target, self.view(op.piece).lengths), op.piece)
         return target
 
     def branch(self, op: If) -> None:
@@ -373,14 +379,16 @@ class _Lowering(Rewriter):
         """Emit the loop for some of the trips. Gives the last carries, whose buffers the caller owns."""
         arguments, yielded = [carry.argument for carry in op.carries], [carry.yielded for carry in op.carries]
 
-        def trip(i: Value, carried: list[Value], _: list[Value]) -> list[Value]:
+        def trip(i: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
             position = i + first
             with self.entering(op.body) as frame:
                 self.bind([op.index], [position])
                 self.assign(arguments, _received(arguments, carried), owned=True)
                 self.assign([r.argument for r in op.rows], [self.views[r.tensor].row(position) for r in op.rows])
                 targets = [stack.row(position) for stack in stacks]
-                frame.destinations.update((s.yielded, target) for s, target in zip(op.stacks, targets, strict=True))
+                for (piece, _), target in zip(op.stacks, targets, strict=True):
+                    if not target.combiner or piece.has_one_use():  # what is combined in cannot be read back
+                        frame.destinations[piece] = target
                 self.run()
                 for stack, target in zip(op.stacks, targets, strict=True):
                     self.fill(target, stack.yielded)

@@ -5,6 +5,7 @@ own, and they are combined in order. So a result has the same bits however many 
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from wengert.dialects.builder import index, known
 from wengert.dialects.contraction import identity
@@ -77,7 +78,7 @@ def in_tasks(op: Map, count: Size, totals: Sequence[View], run: Run) -> list[Vie
 
     def gather(number: Value, carried: list[Value], _: list[Value]) -> list[Value]:
         for k in arrays:
-            copy(partials[k].row(number), totals[k], op.combiner(k))
+            copy(partials[k].row(number), replace(totals[k], combiner=op.combiner(k)))
         return [
             PRIMITIVES[op.combiner(k)](t, partials[k].load([number])) for k, t in zip(scalars, carried, strict=True)
         ]

@@ -32,6 +32,8 @@ class View:
     lengths: tuple[Size, ...]
     strides: tuple[Size, ...]
     offset: Size = 0
+    combiner: str | None = None
+    """If set, what is stored here is combined with what was here."""
 
     @classmethod
     def over(cls, pointer: Value, lengths: Sequence[Size]) -> "View":
@@ -59,9 +61,9 @@ class View:
         pointer = self.storage.pointer
         return memory.load(pointer, self.address(position)) if pointer.ty.is_buffer else pointer
 
-    def store(self, position: Sequence[Size], value: Value, combiner: str | None = None) -> None:
-        if combiner is not None:
-            value = PRIMITIVES[combiner](self.load(position), value)
+    def store(self, position: Sequence[Size], value: Value) -> None:
+        if self.combiner is not None:
+            value = PRIMITIVES[self.combiner](self.load(position), value)
         memory.store(self.storage.pointer, self.address(position), value)
 
     def window(self, window: Window) -> "View":
@@ -69,7 +71,7 @@ class View:
             (span.length, stride * span.step) for span, stride in zip(window, self.strides, strict=True) if span.step
         ]
         offset = self.address([span.start for span in window])
-        return View(self.storage, tuple(n for n, _ in kept), tuple(stride for _, stride in kept), offset)
+        return replace(self, lengths=tuple(n for n, _ in kept), strides=tuple(s for _, s in kept), offset=offset)
 
     def along(self, axis: int, span: Span) -> "View":
         return self.window([span if k == axis else whole(length) for k, length in enumerate(self.lengths)])
@@ -116,8 +118,8 @@ def for_each(lengths: Sequence[Size], visit: Callable[[Sequence[Size]], None], o
     loop(memory.Parallel, lengths[0], (), (), trip)
 
 
-def copy(source: View, target: View, combiner: str | None = None) -> None:
-    """Write `source` over `target`, or combine it in. They must not overlap."""
+def copy(source: View, target: View) -> None:
+    """Store `source` in `target`. They must not overlap."""
     if len(target.lengths) > 1 and target.is_contiguous:
         flat = [product(target.lengths)]
         if not any(source.strides):
@@ -127,4 +129,4 @@ def copy(source: View, target: View, combiner: str | None = None) -> None:
             )
         elif source.is_contiguous:
             source, target = source.reshaped(flat) or source, target.reshaped(flat) or target
-    for_each(target.lengths, lambda position: target.store(position, source.load(position), combiner))
+    for_each(target.lengths, lambda position: target.store(position, source.load(position)))

@@ -98,7 +98,7 @@ def _repeats(op: Op, operand: Value) -> bool:
     """Whether `op` reads each element of `operand` more than once."""
     match op:
         case Broadcast():
-            return any(length != 1 for axis, length in enumerate(op.result.shape) if axis not in op.axes)
+            return op.repeats_elements
         case Dot():
             own = op.labels[operand is not op.left]
             return any(label not in own and length != 1 for label, length in op.lengths.items())
