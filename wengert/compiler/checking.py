@@ -36,7 +36,7 @@ def check_grads(
     step, tolerance = (1e-2, 1e-2) if single else (1e-4, 1e-6)
     checker = _Checker(modes, eps or step, tolerance if atol is None else atol, tolerance if rtol is None else rtol)
     fixed = tree.build(_Hole if _is_float(leaf) else leaf for leaf in leaves)
-    checker.check(partial(_of_floats, f, fixed), floats, order, "")
+    checker.check(partial(_of_floats, jit(f), fixed), floats, order, "")
 
 
 class _Hole:
@@ -48,7 +48,10 @@ def _is_float(leaf: Any) -> bool:
 
 
 def _of_floats(f: Target, fixed: Any, *floats: Any) -> Any:
-    """`f` as a function from its float arguments to its float results."""
+    """`f` as a function from its float arguments to its float results.
+
+    The frontend runs Wengert's own functions as they are, so `f` must be a compiled one, which it stages.
+    """
     rest = iter(floats)
     result = f(*trees.map_leaves(lambda leaf: next(rest) if leaf is _Hole else leaf, fixed))
     return tuple(leaf for leaf in trees.flatten(result)[0] if _is_float(leaf))
@@ -81,9 +84,12 @@ class _Checker:
             up, down = (jit(f)(*(x + s * v for x, v in zip(point, direction, strict=True))) for s in (h, -h))
             return [(a - b) / (2 * h) for a, b in zip(up, down, strict=True)]
 
-        return [
-            (4 * fine - coarse) / 3 for coarse, fine in zip(central(self.step), central(self.step / 2), strict=True)
-        ]
+        pairs = zip(central(self.step), central(self.step / 2), strict=True)
+        return [(4 * fine - coarse) / 3 for coarse, fine in pairs]
+
+    def compare(self, actual: Any, desired: Any, name: str) -> None:
+        message = f"{name} mode disagrees with finite differences"
+        np.testing.assert_allclose(actual, desired, self.rtol, self.atol, equal_nan=False, err_msg=message)
 
     def check(self, f: Target, point: tuple[Any, ...], order: int, inner: str) -> None:
         scales = [float(np.max(np.abs(x), initial=0)) or 1.0 for x in point]
@@ -91,16 +97,12 @@ class _Checker:
         expected = self.slopes(f, point, tangents)
         cotangents = self.direction(expected)
         for mode in self.modes:
-            name = ("forward" if mode == "fwd" else "reverse") + inner
-            derivative = partial(_pushed, f, tangents) if mode == "fwd" else partial(_pulled, f, cotangents)
-            got = jit(derivative)(*point)
-            pairs = (
-                zip(got, expected, strict=True)
-                if mode == "fwd"
-                else [(_inner(got, tangents), _inner(cotangents, expected))]
-            )
-            for actual, desired in pairs:
-                message = f"{name} mode disagrees with finite differences"
-                np.testing.assert_allclose(actual, desired, self.rtol, self.atol, equal_nan=False, err_msg=message)
+            if mode == "fwd":
+                name, derivative = f"forward{inner}", partial(_pushed, f, tangents)
+                for actual, desired in zip(jit(derivative)(*point), expected, strict=True):
+                    self.compare(actual, desired, name)
+            else:
+                name, derivative = f"reverse{inner}", partial(_pulled, f, cotangents)
+                self.compare(_inner(jit(derivative)(*point), tangents), _inner(cotangents, expected), name)
             if order > 1:
                 self.check(derivative, point, order - 1, f" over {name}")

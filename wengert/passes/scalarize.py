@@ -47,9 +47,8 @@ def _limit(body: Body, candidates: Sequence[int]) -> int:
     sizes = [(size, steps) for size, steps in sizes if steps > 1]
 
     def fits(limit: int) -> bool:
-        return (
-            sum(steps for size, steps in sizes if size is not None and size <= limit and steps <= 8 * limit) <= BUDGET
-        )
+        unrolled = [steps for size, steps in sizes if size is not None and size <= limit and steps <= 8 * limit]
+        return sum(unrolled) <= BUDGET
 
     return next(filter(fits, candidates), 1)
 
@@ -63,6 +62,11 @@ def _array(shape: Sequence[int], make: Callable[[tuple[int, ...]], Value]) -> El
 
 def _place(window: Window, position: Sequence[int]) -> tuple[Size, ...]:
     return tuple(known(span.start) for span in compose(window, [Span(k) for k in position]))
+
+
+def _is_fixed(place: Sequence[Size], value: Value) -> bool:
+    """Whether a place is known and inside `value`. Behind a check that fails, a known one may be outside."""
+    return all(isinstance(k, int) and 0 <= k < n for k, n in zip(place, static_shape(value), strict=True))
 
 
 def _is_indexed(value: Value) -> bool:
@@ -108,9 +112,7 @@ class _Scalarize(FunctionPass):
         return all(value.ty.size is not None and value.ty.size <= (limit or self.limit) for value in values)
 
     def at_place(self, old: Value, place: Sequence[Size]) -> Value:
-        if old in self.parts and all(
-            isinstance(k, int) and 0 <= k < n for k, n in zip(place, self.parts[old].shape, strict=True)
-        ):
+        if old in self.parts and _is_fixed(place, old):
             return self.parts[old][tuple(place)]
         return element(self[old], place) if old.shape else self[old]
 
@@ -204,10 +206,7 @@ class _Scalarize(FunctionPass):
             places = [_place(window, position) for position in np.ndindex(*pieces.shape)]
         else:
             places = [self.indexed(op.indices, position) for position in np.ndindex(*pieces.shape)]
-        fixed = all(
-            isinstance(k, int) and 0 <= k < (n or 0) for at in places for k, n in zip(at, op.target.shape, strict=True)
-        )
-        if fixed and self.is_small(op.target):
+        if self.is_small(op.target) and all(_is_fixed(place, op.target) for place in places):
             parts = self.elements(op.target).copy()
             for place, piece in zip(places, pieces.flat, strict=True):
                 parts[place] = accumulate(parts[place], piece) if op.add else piece
@@ -263,10 +262,8 @@ class _Scalarize(FunctionPass):
                 self.walk(op.body)
             return self.flatten(op.body.yielded, layout)
 
-        starts, tensors = (
-            self.flatten((carry.start for carry in carries), split),
-            self.each(r.tensor for r in op.rows),
-        )
+        starts = self.flatten((carry.start for carry in carries), split)
+        tensors = self.each(rows.tensor for rows in op.rows)
         parameters = op.parameters_for(positions)
         results = loop(type(op), trip_count(op, self), starts, tensors, trip, resizes=True, **parameters)
         self.unflatten(op.outputs, layout, results)

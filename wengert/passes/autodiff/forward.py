@@ -71,7 +71,9 @@ class _Forward(Rewriter):
     def bind_tangents(self, old: Iterable[Value], tangents: Iterable[Value]) -> None:
         """For values that cross a region's boundary, where a tangent would lose track of its lengths."""
         for value, tangent in zip(old, tangents, strict=True):
-            self.tangents[value] = tangent if naming_tie(value) and value.has_one_use() else tie(tangent, sizes(self[value]))
+            self.tangents[value] = (
+                tangent if naming_tie(value) and value.has_one_use() else tie(tangent, sizes(self[value]))
+            )
             if value.name_hint and not tangent.name_hint and tangent.constant is None:
                 tangent.name_hint = f"d{value.name_hint}"
 

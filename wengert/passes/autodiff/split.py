@@ -16,9 +16,11 @@ from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, Function, call, function
 from wengert.dialects.indexing import Gather, Scatter, Slice, Update
 from wengert.dialects.ir import Body, Op, Value, types_of
+from wengert.dialects.locations import sites_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import Dim, barrier, estimate, estimated_size, full
 from wengert.dialects.types import LINEAR_MAP, Type
+from wengert.errors import CompileError
 from wengert.passes.autodiff import residuals
 from wengert.passes.autodiff.tapes import Tape, is_ragged
 from wengert.passes.prune import prune
@@ -46,6 +48,15 @@ def split(body: Body, known_results: int) -> tuple[list[Value], Value]:
 
     (linear_map,) = emit(Linear, (), [LINEAR_MAP], bodies=[region(types_of(body.arguments), linear_part)])
     return rewriter.each(halves.known_results), linear_map
+
+
+def not_linear(op: Op) -> CompileError:
+    """Only a custom rule can be the cause."""
+    return CompileError(
+        f"this transform needs a rule that is linear in its tangents, and this {op.name} of a tangent is not",
+        "let the rule only scale, add and rearrange its tangents",
+        sites_of(op.location),
+    )
 
 
 def _partition(values: Iterable[Value], linear: Sequence[bool]) -> tuple[list[Value], list[Value]]:
@@ -115,7 +126,7 @@ class _Unzip(Rewriter):
         return self._linear[new]
 
     def is_linear_op(self, op: Op) -> bool:
-        return any(map(self.is_linear, op.outputs[:1]))
+        return any(map(self.is_linear, op.outputs[:1] or op.needs()))
 
     def flags(self, old: Iterable[Value]) -> list[bool]:
         return [value in self.dependents for value in old]
@@ -152,6 +163,8 @@ class _Unzip(Rewriter):
                 return self.checkpoint(op)
             case Custom():
                 return self.inline(op.body, self.each(op.inputs))
+            case Elementwise() if op.result.dtype.kind != "f":
+                raise not_linear(op)  # it could decide a path or an index, and those must be known
         return self.copy(op)
 
     def recomputable(self, trips: int, everything: bool = False) -> Callable[[Op], bool]:
@@ -178,7 +191,9 @@ class _Unzip(Rewriter):
 
         def known_arm(taken: _Halves) -> list[Value]:
             results, saved = taken.known({})
-            return results + [v for arm in arms for v in (saved if arm is taken else map(_filler, types_of(arm.saved)))]
+            for arm in arms:
+                results += saved if arm is taken else map(_filler, types_of(arm.saved))
+            return results
 
         condition, first = self[op.condition], flags.count(False)
         known = branch(condition, lambda: known_arm(arms[0]), lambda: known_arm(arms[1]), op.rare)
@@ -216,31 +231,28 @@ class _Unzip(Rewriter):
         is_batch = isinstance(op, Map)  # its memory must not grow with its samples
         halves.choose_residuals(known_carries, self.recomputable(estimate(op.count), is_batch), for_speed=not is_batch)
         tape = Tape(halves.saved, position.depth, counted=not isinstance(op, While))
-        extra = tape.starts() + [index(0)] * isinstance(op, While)
-        first, total = len(known_starts), len(known_starts) + len(extra)
+        recorders = tape.starts()
+        first, total = len(known_starts), len(known_starts) + len(recorders)
 
         def known_trip(i: Value, carries: list[Value], rows: list[Value]) -> list[Value]:
             given = zip([position, *known_carries, *known_rows], [i, *carries[:first], *rows], strict=True)
             results, saved = halves.known(dict(given))
-            counter = [i + 1] * isinstance(op, While)
-            following, records = tape.record(saved, carries[first : total - len(counter)])
-            return [*results[:first], *following, *counter, *results[first:], *records]
+            following, records = tape.record(i, saved, carries[first:])
+            return [*results[:first], *following, *results[first:], *records]
 
         def linear_trip(i: Value, carries: list[Value], rows: list[Value]) -> list[Value]:
             given = zip([position, *linear_carries, *known_rows, *linear_rows], [i, *carries, *rows], strict=False)
             return halves.linear(dict(given), tape.replay(rows[len(row_flags) :]))
 
         count = trip_count(op, self)
-        parameters = op.parameters_for([k for k in range(carried) if not flags[k]] + [None] * len(extra))
-        known = loop(type(op), count, known_starts + extra, known_tensors, known_trip, resizes=True, **parameters)
+        parameters = op.parameters_for([k for k in range(carried) if not flags[k]] + [None] * len(recorders))
+        known = loop(type(op), count, known_starts + recorders, known_tensors, known_trip, resizes=True, **parameters)
         end = total + flags[carried:].count(False)
-        if isinstance(op, While):
-            count = known[total - 1]
-        kept = tape.finish(known[first : total - isinstance(op, While)], known[end:], count)
+        trips, kept = tape.finish(known[first:total], known[end:], count)
         kind = For if isinstance(op, While) else type(op)
         parameters = op.parameters_for(compress(range(carried), flags))
         tensors = known_tensors + linear_tensors + kept
-        linear = loop(kind, count, linear_starts, tensors, linear_trip, resizes=True, **parameters)
+        linear = loop(kind, trips, linear_starts, tensors, linear_trip, resizes=True, **parameters)
         return _interleave(known[:first] + known[total:end], linear, flags)
 
     def call(self, op: Call) -> Sequence[Value]:

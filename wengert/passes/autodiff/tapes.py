@@ -26,6 +26,8 @@ def _appended(flat: Value, value: Value) -> Value:
 
 
 class Tape:
+    """The residuals of one loop, whose body is at `depth`. Unless the loop is `counted`, it also counts the trips."""
+
     def __init__(self, residuals: Sequence[Value], depth: int, counted: bool) -> None:
         self.residuals = residuals
         self.counted = counted
@@ -41,9 +43,10 @@ class Tape:
     def starts(self) -> list[Value]:
         """The carries that recording adds to the loop."""
         dtypes = [value.dtype for value in self.ragged] + [dtype for dtype, _ in self.records if not self.counted]
-        return [empty([index(0)], dtype) for dtype in dtypes]
+        flats = [empty([index(0)], dtype) for dtype in dtypes]
+        return flats if self.counted else [*flats, index(0)]
 
-    def record(self, values: Sequence[Value], carried: Sequence[Value]) -> tuple[list[Value], list[Value]]:
+    def record(self, trip: Value, values: Sequence[Value], carried: Sequence[Value]) -> tuple[list[Value], list[Value]]:
         """Keep one trip's residuals. Gives the next carries, and the rows to stack."""
         flats = iter(carried)
         following: list[Value] = []
@@ -57,15 +60,16 @@ class Tape:
                 records.append(value)
         if self.counted:
             return following, records
-        return following + [_appended(flat, value) for flat, value in zip(flats, records, strict=True)], []
+        following += [_appended(next(flats), value) for value in records]
+        return [*following, trip + 1], []
 
-    def finish(self, carried: Sequence[Value], stacks: Sequence[Value], trips: Size) -> list[Value]:
-        """Take the loop's results. Gives the tensors whose rows `replay` needs."""
+    def finish(self, carried: Sequence[Value], stacks: Sequence[Value], count: Size) -> tuple[Size, list[Value]]:
+        """Take the loop's results. Gives how many trips ran, and the tensors whose rows `replay` needs."""
         self._flats = carried[: len(self.ragged)]
         if self.counted:
-            return list(stacks)
-        pairs = zip(carried[len(self.ragged) :], self.records, strict=True)
-        return [reshape(flat, [trips, *lengths]) for flat, (_, lengths) in pairs]
+            return count, list(stacks)
+        *flats, trips = carried[len(self.ragged) :]
+        return trips, [reshape(flat, [trips, *lengths]) for flat, (_, lengths) in zip(flats, self.records, strict=True)]
 
     def replay(self, rows: Sequence[Value]) -> Iterator[Value]:
         """One trip's residuals."""

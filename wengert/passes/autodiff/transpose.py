@@ -6,6 +6,8 @@ loops take it in and hand it back, so reading one element costs one addition how
 
 from collections.abc import Callable, Iterable, Sequence
 
+import numpy as np
+
 from wengert.dialects.contraction import Dot, Reduce, dot, reduce
 from wengert.dialects.control import For, If, Loop, Map, branch, loop, trip_count
 from wengert.dialects.derivatives import Adjoint, Checkpoint
@@ -25,7 +27,6 @@ from wengert.dialects.indexing import (
     write,
 )
 from wengert.dialects.ir import Body, Extent, Op, Size, Value, types_of
-from wengert.dialects.locations import sites_of
 from wengert.dialects.primitives import accumulate, cast, chain, equal, where
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
@@ -51,7 +52,7 @@ from wengert.dialects.shapes import (
     zeros_like,
 )
 from wengert.dialects.types import I64
-from wengert.errors import CompileError
+from wengert.passes.autodiff.split import not_linear
 
 
 def transposed(body: Body, cotangents: Sequence[Value]) -> list[Value]:
@@ -187,10 +188,12 @@ class _Sweep:
                 return gather(ct, operands[2:]) if op.add else _gather_last_writes(ct, operands[2:])
             case Scatter():
                 return ct if op.add else scatter(ct, operands[2:], self.zeros(op.pieces))
-        raise _not_linear(op)
+        raise not_linear(op)
 
     def elementwise(self, op: Elementwise, position: int, operands: Sequence[Value], ct: Value) -> Value:
         match op.primitive.name:
+            case "add" | "subtract" if np.any(op.inputs[1 - position].constant):
+                raise not_linear(op)
             case "add" | "accumulate":
                 return ct
             case "subtract":
@@ -205,7 +208,7 @@ class _Sweep:
                 return where(operands[0], ct, 0) if position == 1 else where(operands[0], 0, ct)
             case "convert" if op.result.dtype.kind == "f":
                 return cast(ct, op.inputs[0].dtype)
-        raise _not_linear(op)
+        raise not_linear(op)
 
     def captured(self, op: Op) -> list[Value]:
         """The linear values that `op`'s regions use from outside."""
@@ -246,7 +249,7 @@ class _Sweep:
 
     def loop(self, op: Loop, arriving: Sequence[Value | None]) -> None:
         if not isinstance(op, For | Map):
-            raise _not_linear(op)
+            raise not_linear(op)
         carries, captured = op.carries, self.captured(op)
         finals = self.dense(op.outputs[: op.carried], arriving[: op.carried])
         # Every sample of a map sees the same cotangent of an accumulator. In a `for` it changes on each trip.
@@ -306,11 +309,3 @@ def _gather_last_writes(cotangent: Value, indices: Sequence[Value]) -> Value:
     winners = scatter(full(sizes(cotangent)[: len(indices)], 0, I64), indices, order)
     taken = gather(cotangent, indices)
     return where(broadcast(equal(gather(winners, indices), order), sizes(taken), range(len(lengths))), taken, 0)
-
-
-def _not_linear(op: Op) -> Exception:
-    return CompileError(
-        f"reverse mode needs a derivative that is linear in its tangents, and {op.name} of a tangent is not",
-        "let the rule only scale, add and rearrange its tangents",
-        sites_of(op.location),
-    )

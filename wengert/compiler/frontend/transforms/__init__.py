@@ -12,7 +12,7 @@ from wengert.compiler.frontend.scopes import Closure, signature_of
 from wengert.compiler.frontend.session import call
 from wengert.compiler.frontend.transforms import derivatives, jacobians, vmap
 from wengert.compiler.frontend.transforms.regions import Callee
-from wengert.compiler.frontend.values import Scalar
+from wengert.compiler.frontend.values import Scalar, Staged
 
 
 def apply_transforms(
@@ -28,13 +28,13 @@ def apply_transforms(
 
 
 def parameter_names(target: Any) -> list[str]:
+    if isinstance(target, Staged):
+        return []
     try:
-        parameters = (
-            signature_of(target.node) if isinstance(target, Closure) else inspect.signature(target)
-        ).parameters
+        signature = signature_of(target.node) if isinstance(target, Closure) else inspect.signature(target)
     except (TypeError, ValueError):
         return []
-    return [name for name, p in parameters.items() if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return [name for name, p in signature.parameters.items() if p.kind <= p.POSITIONAL_OR_KEYWORD]
 
 
 def _jit(options: kinds.Jit, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

@@ -5,36 +5,32 @@ that function with the residuals bound, which compiles on its first call like an
 """
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from wengert.compiler.frontend.arrays.operands import integer
 from wengert.compiler.frontend.transforms.derivatives import LinearMap, Side
-from wengert.compiler.frontend.transforms.regions import Model, Nest
+from wengert.compiler.frontend.transforms.regions import Model
 from wengert.compiler.frontend.values import value_of
 from wengert.compiler.function import Function as Compiled
 from wengert.dialects.builder import emit, index, region
 from wengert.dialects.derivatives import Linear
 from wengert.dialects.functions import Function, function
-from wengert.dialects.ir import Op, Value, types_of
+from wengert.dialects.ir import Op, Size, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import conform
 from wengert.dialects.types import LINEAR_MAP
+
+_SAVED = -1
+"""Stands for a run-time length, which is saved with the residuals."""
 
 
 class ExportedMap:
     def __init__(self, linear_map: LinearMap) -> None:
         self.__name__ = "pullback" if linear_map.transposed else "push"
         self.transposed = linear_map.transposed
-        sides = (linear_map.inputs, linear_map.outputs)
-        self.sides = [
-            Side(
-                _bare(side.nest),
-                [Model(m.dtype, [-1 if isinstance(n, Value) else n for n in m.lengths]) for m in side.models],
-            )
-            for side in sides
-        ]
+        self.inputs, self.outputs = _detached(linear_map.inputs), _detached(linear_map.outputs)
 
     def close_over(self, linear: Op) -> list[Value]:
         """Take the region of the map's op. Gives the residuals."""
@@ -65,26 +61,13 @@ class ExportedMap:
         return Compiled(partial(self, saved))
 
     def __call__(self, saved: Sequence[Any], *given: Any) -> Any:
-        lengths, body = iter(saved), self.function.body
-        sides = [
-            Side(
-                side.nest,
-                [
-                    Model(m.dtype, [index(integer(next(lengths))) if n == -1 else n for n in m.lengths])
-                    for m in side.models
-                ],
-            )
-            for side in self.sides
-        ]
-        residuals = [
-            conform(value_of(thing), argument.shape) for thing, argument in zip(lengths, body.arguments, strict=False)
-        ]
-        linear = region(
-            types_of(body.arguments[len(residuals) :]),
-            lambda tangents: Rewriter().inline(body, [*residuals, *tangents]),
-        )
+        rest, body = iter(saved), self.function.body
+        inputs, outputs = _attached(self.inputs, rest), _attached(self.outputs, rest)
+        residuals = [conform(value_of(thing), model.shape) for thing, model in zip(rest, body.arguments, strict=False)]
+        types = types_of(body.arguments[len(residuals) :])
+        linear = region(types, lambda tangents: Rewriter().inline(body, [*residuals, *tangents]))
         (value,) = emit(Linear, (), [LINEAR_MAP], bodies=[linear])
-        return LinearMap(value, sides[0], sides[1], self.transposed)(*given)
+        return LinearMap(value, inputs, outputs, self.transposed)(*given)
 
 
 def run_time_lengths(linear_map: LinearMap) -> list[Value]:
@@ -92,11 +75,17 @@ def run_time_lengths(linear_map: LinearMap) -> list[Value]:
     return [length for model in models for length in model.lengths if isinstance(length, Value)]
 
 
-def _bare(nest: Nest) -> Nest:
-    """The structure alone, which keeps no IR alive."""
-    bare = copy.copy(nest)
-    bare.all_leaves, bare.leaves = (
-        [None if flag else leaf for leaf, flag in zip(nest.all_leaves, nest.flags, strict=True)],
-        [],
-    )
-    return bare
+def _detached(side: Side) -> Side:
+    """The structure, dtypes and static lengths alone, which keep no IR alive."""
+    nest = copy.copy(side.nest)
+    nest.all_leaves = [None if flag else leaf for leaf, flag in zip(nest.all_leaves, nest.flags, strict=True)]
+    nest.leaves = []
+    return Side(nest, _with_lengths(side.models, lambda n: _SAVED if isinstance(n, Value) else n))
+
+
+def _attached(side: Side, saved: Iterator[Any]) -> Side:
+    return Side(side.nest, _with_lengths(side.models, lambda n: index(integer(next(saved))) if n == _SAVED else n))
+
+
+def _with_lengths(models: Sequence[Model], change: Callable[[Size], Size]) -> list[Model]:
+    return [Model(model.dtype, list(map(change, model.lengths))) for model in models]

@@ -4,7 +4,7 @@ A rule usually calls its own function, so it cannot be staged without end. It is
 around it than its function has, which is exactly as deep as the enclosing transforms will go.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
@@ -50,6 +50,10 @@ def _is_float(leaf: Any) -> bool:
     return is_numeric(leaf) and dtype_of(leaf).kind == "f"
 
 
+def _tied(values: Sequence[Value], models: Sequence[Value]) -> list[Value]:
+    return [tie(value, sizes(model)) for value, model in zip(values, models, strict=True)]
+
+
 class _CustomCall:
     def __init__(self, annotated: custom.Annotated, args: Sequence[Any]) -> None:
         self.annotated = annotated
@@ -61,20 +65,18 @@ class _CustomCall:
         self.primals = self.inputs.values()
 
     def stage(self) -> Any:
-        primal = self.region(types_of(self.primals), self.function)
+        primal = self.region(self.primals, self.function)
         session().derivatives -= 1
         try:
-            rule = self.region(types_of(self.primals) * 2, self.rule)
+            rule = self.region(self.primals * 2, self.rule)
         finally:
             session().derivatives += 1
         results = emit(Custom, self.primals, types_of(primal.yielded), bodies=[primal, rule])
         return self.outputs.holding(map(like, self.outputs.leaves, results))
 
-    def region(self, types: Sequence[Any], build: Any) -> Body:
-        with Scope(types) as scope, session().journal.trial() as changes:
-            body = scope.close(
-                build([tie(a, sizes(x)) for a, x in zip(scope.arguments, self.primals * 2, strict=False)])
-            )
+    def region(self, models: Sequence[Value], build: Callable[[Sequence[Value]], Sequence[Value]]) -> Body:
+        with Scope(types_of(models)) as scope, session().journal.trial() as changes:
+            body = scope.close(build(_tied(scope.arguments, models)))
         forbid_changes(changes, "a function with a custom rule, or its rule,")
         return body
 
@@ -119,12 +121,10 @@ class _CustomCall:
 
     def adjoint(self, results: Sequence[Value], residuals: Any, tangents: Sequence[Value]) -> list[Value]:
         with Scope(types_of(results)) as scope:
-            cotangent = self.outputs.of_values(tie(a, sizes(y)) for a, y in zip(scope.arguments, results, strict=True))
+            cotangent = self.outputs.of_values(_tied(scope.arguments, results))
             given = call(self.annotated.rules[1], *self.fixed, residuals, cotangent)
             if not isinstance(given, tuple | list) or len(given) != len(self.positions):
                 raise TypeError(f"the backward rule must return a tuple of {len(self.positions)} cotangents")
-            body = scope.close(
-                self.inputs.matching(tuple(given), models_of(self.primals), "the rule's cotangents", none_is_zero=True)
-            )
-        moved = emit(Adjoint, tangents, types_of(results), bodies=[body])
-        return [tie(tangent, sizes(result)) for tangent, result in zip(moved, results, strict=True)]
+            models = models_of(self.primals)
+            body = scope.close(self.inputs.matching(tuple(given), models, "the rule's cotangents", none_is_zero=True))
+        return _tied(emit(Adjoint, tangents, types_of(results), bodies=[body]), results)

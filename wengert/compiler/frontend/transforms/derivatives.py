@@ -1,7 +1,7 @@
 """`jvp`, `vjp`, `linearize`, `grad`, `hvp` and `stop_gradient`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from wengert.compiler import api, trees
 from wengert.compiler import transforms as kinds
@@ -16,12 +16,11 @@ from wengert.dialects.shapes import shape_of, sizes, tie
 from wengert.dialects.types import tensor
 
 
-class Side:
+class Side(NamedTuple):
     """The arguments or the results of a linear map."""
 
-    def __init__(self, nest: Nest, models: Sequence[Model]) -> None:
-        self.nest = nest
-        self.models = models
+    nest: Nest
+    models: Sequence[Model]
 
 
 class LinearMap(Staged):
@@ -40,36 +39,29 @@ class LinearMap(Staged):
         return [tie(result, model.lengths) for result, model in zip(results, models, strict=True)]
 
     def __call__(self, *given: Any) -> Any:
-        source, target = (self.outputs, self.inputs) if self.transposed else (self.inputs, self.outputs)
-        if self.transposed and len(given) != 1:
-            raise TypeError(
-                f"a pullback takes one cotangent, with the structure of the result, but was given {len(given)}"
-            )
-        values = source.nest.matching(
-            given[0] if self.transposed else given,
-            source.models,
-            "the cotangent" if self.transposed else "the tangents",
-        )
-        return target.nest.of_values(self.apply(values))
+        if not self.transposed:
+            tangents = self.inputs.nest.matching(given, self.inputs.models, "the tangents")
+            return self.outputs.nest.of_values(self.apply(tangents))
+        if len(given) != 1:
+            raise TypeError(f"a pullback takes one cotangent, with the structure of the result, but got {len(given)}")
+        cotangents = self.outputs.nest.matching(given[0], self.outputs.models, "the cotangent")
+        return self.inputs.nest.of_values(self.apply(cotangents))
 
 
 def linearized(traced: Traced, transposed: bool) -> tuple[list[Value], LinearMap]:
     *results, linear_map = ops.linearize(traced.region(), traced.primals, len(traced.aux.leaves))
     results = traced.named(results)
-    sides = (
-        Side(traced.inputs, models_of(traced.primals)),
-        Side(traced.outputs, models_of(results[: traced.count])),
-    )
-    return results, LinearMap(linear_map, *sides, transposed)
+    inputs = Side(traced.inputs, models_of(traced.primals))
+    outputs = Side(traced.outputs, models_of(results[: traced.count]))
+    return results, LinearMap(linear_map, inputs, outputs, transposed)
 
 
 def pushed(traced: Traced, tangents: Sequence[Value]) -> tuple[list[Value], list[Value]]:
     """The region's results, and the tangents of those that are not auxiliary."""
     both = ops.jvp(traced.region(), traced.primals, tangents, len(traced.aux.leaves))
     results = traced.named(both)
-    return results, [
-        tie(tangent, sizes(result)) for tangent, result in zip(both[len(results) :], results, strict=False)
-    ]
+    pairs = zip(both[len(results) :], results[: traced.count], strict=True)
+    return results, [tie(tangent, sizes(result)) for tangent, result in pairs]
 
 
 def linearize(options: kinds.Linearize, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -86,7 +78,8 @@ def jvp(options: kinds.Jvp, callee: Callee, args: Sequence[Any], kwargs: Mapping
     traced = Traced(callee, primals, kwargs, range(len(primals)), options.has_aux)
     results, moved = pushed(traced, traced.inputs.matching(tuple(tangents), models_of(traced.primals), "the tangents"))
     value, aux = traced.unpack(results)
-    return (value, traced.outputs.of_values(moved), *[aux] * options.has_aux)
+    tangent = traced.outputs.of_values(moved)
+    return (value, tangent, aux) if options.has_aux else (value, tangent)
 
 
 def package(options: kinds.Derivative, value: Any, aux: Any, derivative: Any) -> Any:

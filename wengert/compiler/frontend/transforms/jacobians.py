@@ -45,12 +45,11 @@ def _forward(traced: Traced) -> tuple[list[Value], list[list[Value]]]:
         results, stacks = [row(stack, 0) for stack in stacks[:count]], stacks[count:]
 
     def block(stack: Value, span: Span, primal: Value) -> Value:
-        columns = move_axis(read(stack, along(stack, 0, span)), 0, stack.ndim - 1)
-        return reshape(columns, [*sizes(stack)[1:], *sizes(primal)])
+        moved = move_axis(read(stack, along(stack, 0, span)), 0, stack.ndim - 1)
+        return reshape(moved, [*sizes(stack)[1:], *sizes(primal)])
 
-    return results, [
-        [block(stack, *pair) for pair in zip(_spans(traced.primals), traced.primals, strict=True)] for stack in stacks
-    ]
+    columns = list(zip(_spans(traced.primals), traced.primals, strict=True))
+    return results, [[block(stack, span, primal) for span, primal in columns] for stack in stacks]
 
 
 def _reverse(traced: Traced) -> tuple[list[Value], list[list[Value]]]:
@@ -69,21 +68,21 @@ def jacobian(options: kinds.Jacobian, callee: Callee, args: Sequence[Any], kwarg
     if any(output.dtype.kind != "f" for output in outputs):
         raise TypeError("a Jacobian needs results that are floats: return the others as auxiliary, with has_aux=True")
     fewer_inputs = sum(map(estimated_size, traced.primals)) <= sum(map(estimated_size, outputs))
-    results, blocks = (
-        _forward if options.mode == "forward" or (options.mode == "auto" and fewer_inputs) else _reverse
-    )(traced)
+    is_forward = fewer_inputs if options.mode == "auto" else options.mode == "forward"
+    results, blocks = _forward(traced) if is_forward else _reverse(traced)
     rows = (by_argnums(options, traced.inputs.of_values(each)) for each in blocks)
     return package(options, *traced.unpack(results), traced.outputs.holding(rows))
 
 
 def hessian(options: kinds.Hessian, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """Forward mode over reverse. The value rides along as an auxiliary result."""
+    inner = kinds.Jacobian(options.argnums, options.has_aux, primal=True, mode="reverse")
+    outer = kinds.Jacobian(options.argnums, has_aux=True, mode="forward")
 
     def first(*given: Any, **named: Any) -> Any:
-        return jacobian(kinds.Jacobian(options.argnums, options.has_aux, True, "reverse"), callee, given, named)[::-1]
+        value, derivative = jacobian(inner, callee, given, named)
+        return derivative, value
 
-    second, value = jacobian(
-        kinds.Jacobian(options.argnums, True, False, "forward"), Callee(first, callee.names), args, kwargs
-    )
+    second, value = jacobian(outer, Callee(first, callee.names), args, kwargs)
     value, aux = value if options.has_aux else (value, None)
     return package(options, value, aux, second)

@@ -1,6 +1,7 @@
 """A function staged as the region of a derivative, and the bookkeeping between its nests and its SSA values."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 from wengert.compiler import trees
@@ -51,10 +52,14 @@ class Nest:
     def __init__(self, thing: Any, is_carried: Callable[[Any], bool] = is_numeric) -> None:
         self.all_leaves, self.tree = trees.flatten(thing)
         self.flags = list(map(is_carried, self.all_leaves))
-        self.leaves = [leaf for leaf, flag in zip(self.all_leaves, self.flags, strict=True) if flag]
+        self.leaves = list(compress(self.all_leaves, self.flags))
+
+    @property
+    def others(self) -> list[Any]:
+        return [leaf for leaf, flag in zip(self.all_leaves, self.flags, strict=True) if not flag]
 
     def paths(self, name: str) -> list[str]:
-        return [path for path, flag in zip(self.tree.paths(name), self.flags, strict=True) if flag]
+        return list(compress(self.tree.paths(name), self.flags))
 
     def values(self) -> list[Value]:
         return [value_of(leaf) for leaf in self.leaves]
@@ -62,17 +67,14 @@ class Nest:
     def holding(self, leaves: Iterable[Any]) -> Any:
         """The same nest with other numbers and arrays."""
         rest = iter(leaves)
-        return created(
-            self.tree,
-            (next(rest) if flag else leaf for leaf, flag in zip(self.all_leaves, self.flags, strict=True)),
-        )
+        pairs = zip(self.all_leaves, self.flags, strict=True)
+        return created(self.tree, (next(rest) if flag else leaf for leaf, flag in pairs))
 
     def of_values(self, values: Iterable[Value]) -> Any:
         return self.holding(map(wrap, values))
 
     def _picked(self, thing: Any, name: str) -> Iterable[tuple[Any, str]]:
-        picked = [leaf for leaf, flag in zip(self.tree.pick(thing, name), self.flags, strict=True) if flag]
-        return zip(picked, self.paths(name), strict=True)
+        return zip(compress(self.tree.pick(thing, name), self.flags), self.paths(name), strict=True)
 
     def matching(self, thing: Any, models: Sequence[Model], name: str, none_is_zero: bool = False) -> list[Value]:
         """The values of a tangent or a cotangent for this nest."""
@@ -85,14 +87,11 @@ class Nest:
 
     def typed(self, thing: Any, types: Sequence[Type], name: str) -> list[Value]:
         """The values of another nest like this one. Only the lengths that the types fix are checked."""
-        given = [sizes(value_of(operand(leaf))) for leaf, _ in self._picked(thing, name)]
-        models = [
-            Model(
-                ty.dtype,
-                [own if n is None else n for n, own in zip(ty.shape, [*lengths, *[0] * len(ty.shape)], strict=False)],
-            )
-            for ty, lengths in zip(types, given, strict=True)
-        ]
+        models = []
+        for (leaf, _), ty in zip(self._picked(thing, name), types, strict=True):
+            own = iter(sizes(value_of(operand(leaf))))
+            pairs = [(fixed, next(own, 0)) for fixed in ty.shape]
+            models.append(Model(ty.dtype, [length if fixed is None else fixed for fixed, length in pairs]))
         return self.matching(thing, models, name)
 
 
@@ -103,11 +102,9 @@ def models_of(values: Iterable[Value]) -> list[Model]:
 def results_of(thing: Any, is_carried: Callable[[Any], bool] = is_numeric) -> Nest:
     """What a transformed function returned, which must be able to leave its region."""
     nest = Nest(unwrapped(thing), is_carried)
-    start = session().journal.region_start
-    for leaf, flag in zip(nest.all_leaves, nest.flags, strict=True):
-        if not flag and (
-            isinstance(leaf, Staged) or max(session().journal.birth(leaf), getattr(leaf, "born", 0)) >= start
-        ):
+    journal = session().journal
+    for leaf in nest.others:
+        if isinstance(leaf, Staged) or max(journal.birth(leaf), getattr(leaf, "born", 0)) >= journal.region_start:
             raise CompileError(
                 f"a transformed function cannot return a {type(leaf).__name__} that it made",
                 "return arrays and numbers, in tuples, lists, dicts or dataclasses; use np.array for a list that grew",
@@ -138,8 +135,8 @@ def differentiable(callee: Callee, args: Sequence[Any], positions: Sequence[int]
                 raise TypeError(
                     f"cannot differentiate by {where}{callee.describe(position)}: it is {dtype_of(leaf)}; pass floats"
                 )
-        for leaf, flag in zip(nest.all_leaves, nest.flags, strict=True):
-            if not flag and leaf is not None and not isinstance(leaf, str):
+        for leaf in nest.others:
+            if leaf is not None and not isinstance(leaf, str):
                 raise getattr(leaf, "error", None) or TypeError(
                     f"cannot differentiate by {callee.describe(position)}: it holds a {type(leaf).__name__}; "
                     "pass floats and arrays, in tuples, lists, dicts or dataclasses"

@@ -12,13 +12,20 @@ from wengert.compiler import trees
 from wengert.compiler.frontend.arrays.operands import same, with_lengths
 from wengert.compiler.frontend.inputs import child_sources
 from wengert.compiler.frontend.session import ensure, session
+from wengert.compiler.frontend.state import Changes, Unusable
 from wengert.compiler.frontend.transforms.jacobians import jacobian
 from wengert.compiler.frontend.transforms.regions import Callee, forbid_outer_changes, results_of
 from wengert.compiler.frontend.values import Array, Layout, Numeric, is_numeric, value_of, wrap
+from wengert.dialects.builder import Scope
 from wengert.dialects.control import Map, RaggedError, is_invariant, loop
 from wengert.dialects.ir import Value
 from wengert.dialects.shapes import move_axis
 from wengert.errors import CompileError
+
+_SEEN_BY_OTHERS = Unusable(
+    "a function under vmap writes to a mapped array whose memory other samples may read",
+    "let them read a copy of it",
+)
 
 
 def _in_axes(options: kinds.Vmap | kinds.BatchedJacobian, count: int) -> Any:
@@ -89,44 +96,28 @@ class _Batch:
         self.given = tuple(args), dict(kwargs)
         self.leaves, self.tree = trees.flatten(self.given)
         names = [callee.describe(k) for k in range(len(args))] + [f"argument `{name}`" for name in kwargs]
-        places = [
-            name + path
-            for name, x in zip(names, [*args, *kwargs.values()], strict=True)
-            for path in trees.flatten(x)[1].paths("")
-        ]
-        self.mapped: dict[int, tuple[Array, int]] = {}
-        for k, (leaf, axis) in enumerate(zip(self.leaves, _axes_by_leaf(self.tree, in_axes, "in_axes"), strict=True)):
-            if axis is not None and leaf is not None:
-                if not isinstance(leaf, Array) or not -leaf.ndim <= axis < leaf.ndim:
-                    what = (
-                        f"has {getattr(leaf, 'ndim', 0)} dimensions"
-                        if is_numeric(leaf)
-                        else f"is a {type(leaf).__name__}"
-                    )
-                    raise ValueError(
-                        f"cannot map over axis {axis} of {places[k]}, which {what}: use None in in_axes to share it"
-                    )
-                self.mapped[k] = leaf, axis % leaf.ndim
+        trees_by_name = zip(names, (part for group in self.tree.children for part in group.children), strict=True)
+        places = [path for name, tree in trees_by_name for path in tree.paths(name)]
+        axes = _axes_by_leaf(self.tree, in_axes, "in_axes")
+        self.mapped = {
+            k: _mapped(leaf, axis, place)
+            for k, (leaf, axis, place) in enumerate(zip(self.leaves, axes, places, strict=True))
+            if axis is not None and leaf is not None
+        }
         if not self.mapped:
             raise ValueError("there is nothing to map over: in_axes must give at least one array an axis")
         lengths = {places[k]: array.lengths[axis] for k, (array, axis) in self.mapped.items()}
         first, self.count = next(iter(lengths.items()))
         for place, length in lengths.items():
-            ensure(
-                same(self.count, length),
-                ValueError,
-                f"the batch lengths differ: {{}} in {first}, but {{}} in {place}",
-                self.count,
-                length,
-            )
+            message = f"the batch lengths differ: {{}} in {first}, but {{}} in {place}"
+            ensure(same(self.count, length), ValueError, message, self.count, length)
+
+    def rows(self, array: Array, axis: int) -> Value:
+        lengths = [self.count, *array.lengths[:axis], *array.lengths[axis + 1 :]]
+        return with_lengths(move_axis(array.value, axis, 0), lengths)
 
     def run(self, out_axes: Any) -> Any:
-        tensors = [
-            with_lengths(
-                move_axis(array.value, axis, 0), [self.count, *array.lengths[:axis], *array.lengths[axis + 1 :]]
-            )
-            for array, axis in self.mapped.values()
-        ]
+        tensors = [self.rows(array, axis) for array, axis in self.mapped.values()]
         try:
             stacks = iter(loop(Map, self.count, (), tensors, lambda _, __, rows: self.sample(rows, out_axes)))
         except RaggedError:
@@ -143,7 +134,8 @@ class _Batch:
 
     def sample(self, rows: Sequence[Value], out_axes: Any) -> list[Value]:
         with session().journal.trial() as changes:
-            samples = {k: _sample_of(*self.mapped[k], row) for k, row in zip(self.mapped, rows, strict=True)}
+            samples = self.samples(rows)
+            before = {k: sample.cell.value for k, sample in samples.items() if isinstance(sample, Array)}
             args, kwargs = self.arguments(samples)
             self.results = results_of(self.callee.run(*args, **kwargs))
             axes = _axes_by_leaf(self.results.tree, out_axes, "out_axes")
@@ -152,7 +144,8 @@ class _Batch:
                 _shared(leaf) if axis is None else None
                 for leaf, axis in zip(self.results.leaves, self.axes, strict=True)
             ]
-            written = [k for k, sample in samples.items() if isinstance(sample, Array) and sample.cell.was_written]
+            written = [k for k, value in before.items() if samples[k].cell.value is not value]
+            self.forbid_overlap(written)
             stacked = [leaf for leaf, axis in zip(self.results.leaves, self.axes, strict=True) if axis is not None]
             yielded = [value_of(leaf) for leaf in (*stacked, *(samples[k] for k in written))]
         forbid_outer_changes(changes, "vmap")
@@ -162,7 +155,29 @@ class _Batch:
                 "map over it too, or write to a copy",
             )
         self.written = [self.mapped[k] for k in written]
+        if written:
+            self.forbid_shared_reads(rows)
         return yielded
+
+    def forbid_overlap(self, written: Sequence[int]) -> None:
+        for k in written:
+            cells = self.mapped[k][0].cell.candidates
+            if any(array.cell in cells for other, (array, _) in self.mapped.items() if other != k):
+                raise _SEEN_BY_OTHERS.error()
+
+    def forbid_shared_reads(self, rows: Sequence[Value]) -> None:
+        """A Python loop would show each sample the writes of those before it, in whatever else reads that memory.
+
+        So the sample is staged once more, and thrown away, with that memory out of its reach.
+        """
+        hidden: Changes = {cell: _SEEN_BY_OTHERS for array, _ in self.written for cell in array.cell.candidates}
+        with Scope(()) as scope, session().journal.trial(hidden):
+            args, kwargs = self.arguments(self.samples(rows))
+            self.callee.run(*args, **kwargs)
+        scope.body.drop_all_references()
+
+    def samples(self, rows: Sequence[Value]) -> dict[int, Any]:
+        return {k: _sample_of(*self.mapped[k], row) for k, row in zip(self.mapped, rows, strict=True)}
 
     def arguments(self, samples: Mapping[int, Any]) -> Any:
         """The arguments of one sample. A nest with nothing mapped in it is passed as it is."""
@@ -177,6 +192,13 @@ class _Batch:
             return thing if all(map(operator.is_, children, found[1])) else session().made(found[0].build(*children))
 
         return visit(self.given)
+
+
+def _mapped(leaf: Any, axis: int, place: str) -> tuple[Array, int]:
+    if isinstance(leaf, Array) and -leaf.ndim <= axis < leaf.ndim:
+        return leaf, axis % leaf.ndim
+    what = f"has {getattr(leaf, 'ndim', 0)} dimensions" if is_numeric(leaf) else f"is a {type(leaf).__name__}"
+    raise ValueError(f"cannot map over axis {axis} of {place}, which {what}: use None in in_axes to share it")
 
 
 def _sample_of(array: Array, axis: int, row: Value) -> Any:
