@@ -357,10 +357,10 @@ class Concatenate(Sized):
         return np.concatenate(operands[: len(self.arguments)], self.axis)
 
 
-def concatenate(pieces: Sequence[Value], axis: int = 0) -> Value:
+def concatenate(pieces: Sequence[Value], axis: int = 0, length: Size | None = None) -> Value:
+    """`length` is that of the result along the axis, where the caller has a name for it."""
     lengths = sizes(pieces[0])
-    for piece in pieces[1:]:
-        lengths[axis] = lengths[axis] + sizes(piece)[axis]
+    lengths[axis] = sum(sizes(piece)[axis] for piece in pieces) if length is None else length
     return emit_sized(Concatenate, pieces, lengths, pieces[0].dtype, axis=axis)
 
 

@@ -21,7 +21,11 @@ def base(value: Value) -> Value:
 
 def appends(op: Op) -> bool:
     """Whether `op` lengthens its first operand, whose memory can grow to hold the result."""
-    return isinstance(op, Concatenate) and op.axis == 0 and op.inputs[0].shape[0] is None
+    if not isinstance(op, Concatenate) or op.axis != 0 or op.inputs[0].shape[0] is not None:
+        return False
+    first = base(op.inputs[0])
+    is_stack = isinstance(first.producer, Loop) and first not in first.producer.outputs[: first.producer.carried]
+    return not is_stack  # which is better built in the result's memory from the start
 
 
 def consumed(op: Op) -> set[Value]:

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Sequence
 
 from wengert.dialects.builder import Nesting, emit, region
 from wengert.dialects.contraction import Dot, Reduce, dot, reduce
-from wengert.dialects.control import For, If, Loop, Map, While, branch, loop, trip_count
+from wengert.dialects.control import If, Loop, Map, While, branch, loop, trip_count
 from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.functions import Call, Function
+from wengert.dialects.functions import Call, Function, call, function
 from wengert.dialects.indexing import (
     Gather,
     Scatter,
@@ -28,7 +28,7 @@ from wengert.dialects.indexing import (
     write,
 )
 from wengert.dialects.ir import Body, Effect, Op, Size, Value, types_of
-from wengert.dialects.primitives import accumulate, minimum
+from wengert.dialects.primitives import accumulate
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
     Barrier,
@@ -44,14 +44,12 @@ from wengert.dialects.shapes import (
     broadcast,
     concatenate,
     conform,
-    empty,
     estimated_size,
     full,
     iota,
     is_zero,
     move_axis,
     reshape,
-    resolve,
     shape_of,
     sizes,
     static_shape,
@@ -65,8 +63,8 @@ from wengert.passes.work import op_work, work
 SHARED_MATRIX = 256
 """The fewest elements of a shared matrix for which large products beat SIMD lanes."""
 
-CHUNK = 1024
-"""How many samples are batched at a time."""
+CHUNK_ELEMENTS, LONGEST_CHUNK = 1 << 14, 1024
+"""A chunk's largest temporary has about this many elements, so that it stays in cache."""
 
 
 def batch(source: Function) -> Function:
@@ -93,9 +91,10 @@ class _Choose(FunctionPass):
         if op.combiners or not _can_batch(body, varying) or not (op.directions or _is_products(body, varying)):
             return emit(Map, inputs, types_of(op.outputs), op.parameters, [body])
         count, starts, tensors = trip_count(op, self), inputs[1 : 1 + op.carried], inputs[1 + op.carried :]
-        if op.directions or (isinstance(count, int) and count <= 4 * CHUNK):
+        chunk = _chunk_length(body, varying)
+        if op.directions or (isinstance(count, int) and count <= 4 * chunk):
             return _batched(body, varying, count, 0, starts, tensors)
-        return _chunked(body, varying, count, starts, tensors)
+        return _chunked(body, varying, count, chunk, starts, tensors)
 
 
 def _varying(body: Body, seeds: Iterable[Value]) -> set[Value]:
@@ -154,19 +153,30 @@ def _batched(
     return [accumulate(s, _total(value)) for s, value in zip(starts, results, strict=False)] + results[len(starts) :]
 
 
+def _chunk_length(body: Body, varying: set[Value]) -> int:
+    """Enough samples to fill the cache, and for a large shared matrix, enough to be worth reading it."""
+    own = max([1, *(estimated_size(value) for op in body for value in op.outputs if value in varying)])
+    shared = max([0, *(estimated_size(v) for op in body if isinstance(op, Dot) for v in op.inputs if v not in varying)])
+    return min(1 << (max(CHUNK_ELEMENTS // own, shared // 64, 16).bit_length() - 1), LONGEST_CHUNK)
+
+
 def _chunked(
-    body: Body, varying: set[Value], count: Size, starts: Sequence[Value], tensors: Sequence[Value]
+    body: Body, varying: set[Value], count: Size, chunk: int, starts: Sequence[Value], tensors: Sequence[Value]
 ) -> list[Value]:
-    stacks = [empty([count, *map(resolve, value.extents)], value.dtype) for value in body.yielded[len(starts) :]]
+    """A map over the whole chunks, and then the samples that are left."""
 
-    def trip(chunk: Value, carried: list[Value], _: list[Value]) -> list[Value]:
-        span = Span(chunk * CHUNK, 1, minimum(count - chunk * CHUNK, CHUNK))
-        rows = [read(tensor, along(tensor, 0, span)) for tensor in tensors]
-        results = _batched(body, varying, span.length, span.start, carried[: len(starts)], rows)
-        pairs = zip(carried[len(starts) :], results[len(starts) :], strict=True)
-        return results[: len(starts)] + [write(stack, along(stack, 0, span), piece) for stack, piece in pairs]
+    def run(first: Size, length: Size, totals: Sequence[Value]) -> list[Value]:
+        rows = [read(tensor, along(tensor, 0, Span(first, 1, length))) for tensor in tensors]
+        return _batched(body, varying, length, first, totals, rows)
 
-    return loop(For, (count + (CHUNK - 1)) // CHUNK, [*starts, *stacks], (), trip)
+    chunks, left, carried = count // chunk, count % chunk, len(starts)
+    done = chunks * chunk
+    results = loop(Map, chunks, starts, (), lambda number, totals, _: run(number * chunk, chunk, totals))
+    stacks = [reshape(stack, [done, *sizes(stack)[2:]]) for stack in results[carried:]]
+    if isinstance(left, int) and not left:
+        return results[:carried] + stacks
+    rest = run(done, left, results[:carried])
+    return rest[:carried] + [concatenate(pair, length=count) for pair in zip(stacks, rest[carried:], strict=True)]
 
 
 def _total(value: Value) -> Value:
@@ -224,11 +234,21 @@ class _Batcher(Rewriter):
         return [self.rule(op)]
 
     def call(self, op: Call) -> Sequence[Value]:
-        """A result that depends only on an argument's length varies for the caller, but not inside."""
-        inner, body = _Batcher(self.count, _callee_varying(op, self.varying)), op.callee.body
-        inner.inline(body, self.each(op.inputs))
-        pairs = zip(body.yielded, op.outputs, strict=True)
-        return [inner.full(value) if result in self.varying else inner[value] for value, result in pairs]
+        """For a static count the callee is batched once for all its callers, and otherwise in line."""
+        body, operands = op.callee.body, self.each(op.inputs)
+
+        def build(arguments: Sequence[Value]) -> list[Value]:
+            inner = _Batcher(self.count, _callee_varying(op, self.varying))
+            inner.inline(body, arguments)
+            # A result that depends only on an argument's length varies for the caller, but not inside.
+            pairs = zip(body.yielded, op.outputs, strict=True)
+            return [inner.full(value) if result in self.varying else inner[value] for value, result in pairs]
+
+        if isinstance(self.count, Value):
+            return build(operands)
+        types, symbol = types_of(operands), f"{op.callee.symbol}_batched"
+        callee = op.callee.variant((batch, self.count, *types), lambda: function(symbol, types, build, op.location))
+        return call(callee, operands)
 
     def rule(self, op: Op) -> Value:
         first = self[op.inputs[0]]

@@ -1,5 +1,6 @@
-"""Large products become maps of plain matrix products, which bufferization hands to BLAS."""
+"""Large products become maps of plain matrix products. The largest are left for BLAS, and the rest are tiled."""
 
+import math
 from collections.abc import Sequence
 
 from wengert.dialects.contraction import Dot, dot, reduce
@@ -8,9 +9,12 @@ from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.primitives import is_nan
 from wengert.dialects.shapes import estimate, product, reshape, resolve, transpose
 from wengert.passes.base import FunctionPass
+from wengert.passes.fusion.tiles import tiled_product
 
 THINNEST, LEAST_WORK = 4, 4096
-"""BLAS is used where no side is thinner than this, and the product has this many multiplications."""
+"""A product is done by matrices if no side is thinner than this, and it has this many multiplications."""
+TILED_SIDE, TILED_SIZE = 64, 1 << 16
+"""It is tiled if its thinnest side is no longer than this, and the matrix that each tile reads is no larger."""
 
 
 def _groups(op: Dot) -> list[str]:
@@ -24,13 +28,16 @@ def _groups(op: Dot) -> list[str]:
     ]
 
 
+def _sides(op: Dot) -> list[int]:
+    return [math.prod(estimate(op.lengths[label]) for label in group) for group in _groups(op)[1:]]
+
+
 def _is_large(op: Dot) -> bool:
-    sides = [estimate(product([estimate(op.lengths[label]) for label in group])) for group in _groups(op)[1:]]
-    return op.result.dtype.kind == "f" and min(sides) >= THINNEST and estimate(product(sides)) >= LEAST_WORK
+    return op.result.dtype.kind == "f" and min(_sides(op)) >= THINNEST and math.prod(_sides(op)) >= LEAST_WORK
 
 
 def is_gemm(op: Op) -> bool:
-    """Whether `op` is left for BLAS."""
+    """Whether `op`, after this pass, is left for BLAS."""
     return isinstance(op, Dot) and not op.chain and list(map(len, _groups(op))) == [0, 1, 1, 1] and _is_large(op)
 
 
@@ -45,7 +52,7 @@ class Products(FunctionPass):
         result = self.by_matrices(op)
         if not op.chain:
             return [result]
-        # BLAS makes zero times infinity a NaN. Only when there is one is the product done again, with care.
+        # These make zero times infinity a NaN. Only when there is one is the product done again, with care.
         return branch(reduce(is_nan(result), combiner="bitwise_or"), lambda: self.copy(op), lambda: [result], rare=True)
 
     def by_matrices(self, op: Dot) -> Value:
@@ -67,13 +74,21 @@ class Products(FunctionPass):
         )
         first, second = sorted((rows, columns), key=lambda group: out.index(group[0]))
 
-        def multiply(remaining: str, tensors: Sequence[Value]) -> Value:
-            if not remaining:
-                return dot(tensors[0], tensors[1], [a_labels, b_labels, first[0] + second[0]])
-            return loop(Map, length[remaining[0]], (), tensors, lambda _, __, taken: [multiply(remaining[1:], taken)])[
-                0
-            ]
+        depth, width = (estimate(product([length[label] for label in group])) for group in (summed, second))
+        is_tiled = min(_sides(op)) <= TILED_SIDE and depth * width <= TILED_SIZE
+
+        def multiply(remaining: str, tensors: Sequence[Value]) -> list[Value]:
+            if remaining:
+                return loop(Map, length[remaining[0]], (), tensors, lambda _, __, taken: multiply(remaining[1:], taken))
+            if not is_tiled:
+                return [dot(tensors[0], tensors[1], [a_labels, b_labels, first[0] + second[0]])]
+            (x, x_labels), (y, y_labels) = zip(tensors, (a_labels, b_labels), strict=True)
+            if first != rows:
+                (x, x_labels), (y, y_labels) = (y, y_labels), (x, x_labels)
+            has_rows = y_labels[1] == second[0]
+            x, y = x if x_labels[0] == first[0] else transpose(x, [1, 0]), y if has_rows else transpose(y, [1, 0])
+            return [tiled_product(x, y, has_rows)]
 
         labels = batch + first + second
-        result = reshape(multiply(batch, [a, b]), [length[label] for label in labels])
+        result = reshape(multiply(batch, [a, b])[0], [length[label] for label in labels])
         return transpose(result, [labels.index(label) for label in out])
