@@ -21,6 +21,7 @@ from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.primitives import accumulate, chain, multiply
 from wengert.dialects.shapes import Barrier, Broadcast, Concatenate, Pack, Reshape, Transpose, empty, static_shape
 from wengert.dialects.types import Type, scalar
+from wengert.passes.aliasing import consumed
 from wengert.passes.base import FunctionPass
 from wengert.passes.prune import prune
 from wengert.passes.simplify import SMALL_SIGNATURE
@@ -47,8 +48,9 @@ def _limit(body: Body, candidates: Sequence[int]) -> int:
     sizes = [(size, steps) for size, steps in sizes if steps > 1]
 
     def fits(limit: int) -> bool:
-        unrolled = [steps for size, steps in sizes if size is not None and size <= limit and steps <= 8 * limit]
-        return sum(unrolled) <= BUDGET
+        unrolled = sum(steps for size, steps in sizes if size is not None and size <= limit and steps <= 8 * limit)
+        # Where larger tensors do most of the work, it is their loops that will fill the lanes.
+        return unrolled <= BUDGET and (limit in LIMITS or 2 * unrolled >= sum(steps for _, steps in sizes))
 
     return next(filter(fits, candidates), 1)
 
@@ -78,6 +80,11 @@ def _is_indexed(value: Value) -> bool:
         elif isinstance(user, Loop) and any(c.start is value and _is_indexed(c.argument) for c in user.carries):
             return True
     return False
+
+
+def _is_overwritten(op: Op) -> bool:
+    """Whether the operand's memory is later reused. Its elements must then be read now, and not when needed."""
+    return any(op.inputs[0] in consumed(user) for user in op.inputs[0].users if user is not op)
 
 
 class _Scalarize(FunctionPass):
@@ -132,6 +139,8 @@ class _Scalarize(FunctionPass):
                 self.loop(op)
             case Call():
                 self.call(op)
+            case _ if self.only_moves_memory(op):
+                self.bind(op.outputs, self.copy(op))
             case Update() | Scatter() if self.is_small(op.inputs[1]):
                 self.write(op)
             case _:
@@ -141,6 +150,13 @@ class _Scalarize(FunctionPass):
                     self.bind(op.outputs, self.copy(op))
                 else:
                     self.keep(op.result, parts)
+
+    def only_moves_memory(self, op: Op) -> bool:
+        """Whether `op` rearranges many elements, none of them in a register. Taking them apart would gain nothing."""
+        moves = isinstance(op, Concatenate | Reshape | Slice | Transpose)
+        return (
+            moves and elements(op) > LIMITS[0] and self.parts.keys().isdisjoint(op.inputs) and not _is_overwritten(op)
+        )
 
     def rule(self, op: Op) -> Elements | None:
         """The elements of a small result, unless it is made from large operands."""
