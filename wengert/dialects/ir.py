@@ -67,7 +67,7 @@ class Value(SSAValue[Attribute], metaclass=_Concrete):
     bounds: tuple[int, int] | None = None
     """The least and greatest value of an integer, where more is known than its dtype."""
     limit: "Value | None" = None
-    """For a loop's index, the trip count."""
+    """A value that it stays below: for a loop's index, the trip count."""
 
     @property
     def ndim(self) -> int:

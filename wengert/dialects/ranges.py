@@ -32,6 +32,16 @@ def below(value: Size, bound: Size) -> bool:
     return interval(value)[1] < interval(bound)[0] or (isinstance(value, Value) and value.limit is bound)
 
 
+def confine(value: Value, start: Size, stop: Size, step: int) -> None:
+    """Record that `value` is in `range(start, stop, step)`, which its arithmetic alone may not show."""
+    own, first, last = interval(value), interval(start), interval(stop)
+    least, greatest = (first[0], last[1] - 1) if step > 0 else (last[0] + 1, first[1])
+    if max(own[0], least) <= min(own[1], greatest):
+        value.bounds = max(own[0], least), min(own[1], greatest)
+    if step > 0 and isinstance(stop, Value) and value.limit is None:
+        value.limit = stop
+
+
 def _corners(operation: Callable[[int, int], int]) -> Callable[[Interval, Interval], Interval]:
     def rule(a: Interval, b: Interval) -> Interval:
         results = [operation(x, y) for x in a for y in b]

@@ -6,6 +6,7 @@ from typing import Any
 from wengert.compiler import trees
 from wengert.compiler.frontend.session import session
 from wengert.compiler.frontend.values import Array, Staged, python_int, value_of, wrap
+from wengert.dialects import ranges
 from wengert.dialects.builder import index, known
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import maximum
@@ -49,7 +50,14 @@ class Range(Indexed):
         self.start, self.step = start, step
         forwards = isinstance(step, int) and step > 0
         count = (index(stop) - start + (step - 1)) // step if forwards else -((index(start) - stop) // step)
-        super().__init__(maximum(count, 0), lambda position: python_int(known(start + position * step)))
+
+        def item(position: Size) -> Any:
+            value = known(start + position * step)
+            if isinstance(position, Value) and position.limit is self.count and isinstance(step, int):
+                ranges.confine(index(value), start, stop, step)
+            return python_int(value)
+
+        super().__init__(maximum(count, 0), item)
 
     def as_array(self) -> Array:
         return Array.of(self.start + iota(self.count) * self.step)

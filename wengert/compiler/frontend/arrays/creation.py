@@ -1,5 +1,6 @@
 """Making and converting arrays."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ from wengert.compiler.frontend.values import (
     value_of,
     wrap,
 )
+from wengert.dialects import ranges
 from wengert.dialects.builder import index, known
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import cast, ceil, maximum, not_equal
@@ -90,6 +92,9 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Ar
     for size in lengths:
         ensure(size >= 0, ValueError, "negative dimensions are not allowed")
     lengths = [_not_negative(size) for size in lengths]
+    if math.prod(ranges.interval(size)[1] for size in lengths) > ranges.LONGEST:  # the product could wrap around
+        total = math.prod(cast(index(size), F64) for size in lengths)
+        ensure(total <= float(ranges.LONGEST), MemoryError, "an array of this shape is too big")
     wanted = dtype_of(fill) if dtype is None else checked_dtype(dtype)
     value = cast(value_of(fill), wanted) if dtype_of(fill).kind == "f" else converted(fill, wanted)
     return Array.of(broadcast_to(value, lengths, "could not broadcast input array from shape {} into shape {}"))
