@@ -1,22 +1,19 @@
-"""The walk that gives each tensor a view, and each op its loads and stores."""
+"""The walk that gives each op its loads and stores, and passes buffers in and out of regions."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
 from wengert.dialects import loop as memory
 from wengert.dialects.builder import Constant, emit, emit_one, index, known
 from wengert.dialects.contraction import Dot
-from wengert.dialects.control import For, If, Loop, Map, Stack, branch, combining, loop
+from wengert.dialects.control import For, If, Loop, Map, branch, combining, loop
 from wengert.dialects.effects import HostCall
 from wengert.dialects.functions import Call, Function, call, function
-from wengert.dialects.indexing import Slice, Span, Update, Window
-from wengert.dialects.ir import Body, Extent, Op, Size, Value, Yield
+from wengert.dialects.indexing import Slice, Update
+from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.locations import sites_of
-from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
     Barrier,
     Broadcast,
@@ -27,7 +24,6 @@ from wengert.dialects.shapes import (
     Reshape,
     Tie,
     Transpose,
-    inverse_order,
     product,
     static_shape,
 )
@@ -35,9 +31,10 @@ from wengert.dialects.types import INDEX, Type, buffer
 from wengert.errors import CompileError
 from wengert.passes.aliasing import appends, base, consumed
 from wengert.passes.bufferize.ownership import Frame
+from wengert.passes.bufferize.placement import Placement
 from wengert.passes.bufferize.products import gemm, has_rows
 from wengert.passes.bufferize.tasks import in_tasks, is_threaded
-from wengert.passes.bufferize.views import Storage, View, copy, row_major, scalar_view
+from wengert.passes.bufferize.views import Storage, View
 from wengert.passes.fusion.products import is_gemm
 from wengert.passes.prune import prune
 
@@ -72,41 +69,11 @@ def _run_time_lengths(old: Value, view: View) -> list[Value]:
     return [index(length) for n, length in zip(old.shape, view.lengths, strict=True) if n is None]
 
 
-class _Lowering(Rewriter):
+class _Lowering(Placement):
     def __init__(self, body: Body, threads: bool) -> None:
-        super().__init__()
-        self.views: dict[Value, View] = {}
-        self.frame = Frame(body)
+        super().__init__(body)
         self.threads = threads
-        self.prepared: set[Update] = set()
-        """Updates whose piece may have been built straight into their window."""
-
-    def view(self, old: Value) -> View:
-        return self.views[old] if old.shape else scalar_view(self[old])
-
-    def assign(self, old: Iterable[Value], views: Iterable[View], owned: bool = False) -> None:
-        for value, view in zip(old, views, strict=True):
-            if value.shape:
-                self.views[value] = view
-                self.frame.note(value, view)
-                if owned:
-                    self.frame.own(view.storage)
-            else:
-                self.bind([value], [view.load(())])
-
-    def length(self, extent: Size | Extent) -> Size:
-        return (
-            self.views[extent.tensor].lengths[extent.axis] if isinstance(extent, Extent) else known(self.size(extent))
-        )
-
-    def lengths(self, old: Value) -> list[Size]:
-        return [self.length(extent) for extent in old.extents]
-
-    def window(self, spans: Window) -> list[Span]:
-        return [Span(self.length(span.start), span.step, self.length(span.length)) for span in spans]
-
-    def storages(self, old: Iterable[Value]) -> set[Storage]:
-        return {self.views[value].storage for value in old if value in self.views}
+        """Whether a loop here may use the thread pool."""
 
     # Regions.
 
@@ -143,77 +110,6 @@ class _Lowering(Rewriter):
         self.frame.release()
         return values
 
-    # Building values where they are going.
-
-    def is_ready(self, extents: Iterable[Size | Extent]) -> bool:
-        sources = [extent.tensor if isinstance(extent, Extent) else extent for extent in extents]
-        return all(not isinstance(v, Value) or v in self.values or v in self.views for v in sources) and all(
-            self.frame.times.get(v.producer, -1) < self.frame.now
-            for v in sources
-            if isinstance(v, Value) and v.producer
-        )
-
-    def destination(self, old: Value) -> View | None:
-        """The memory that `old` would otherwise be copied to."""
-        if old in self.frame.destinations:
-            return self.frame.destinations[old]
-        user = old.users[0] if old.has_one_use() else None
-        if user is None or user not in self.frame.times or not user.outputs:
-            return None
-        if isinstance(user, Update):
-            return self.window_of(user) if old is user.piece else None
-        if not self.is_ready(user.outputs[0].extents):
-            return None
-        match user:
-            case Tie():
-                return self.destination(user.result)
-            case Reshape():
-                outer = self.destination(user.result)
-                return outer and outer.reshaped(self.lengths(old))
-            case Transpose() if _is_only_yielded(user.result) or self.destination(user.result):
-                return self.place(user.result).transposed(inverse_order(user.order))
-            case Concatenate() if not appends(user) and self.is_ready(e for v in user.arguments for e in v.extents):
-                return self.pieces(user, self.place(user.result))[user.inputs.index(old)]
-        return None
-
-    def window_of(self, op: Update) -> View | None:
-        """The window of a later update, if nothing reads or writes its target between now and then."""
-        frame = self.frame
-        if not self.is_ready([op.target, *op.starts, *op.piece.extents]):
-            return None
-        target, between = self.views[op.target], range(frame.now, frame.times[op])
-        if not target.is_whole or not frame.is_spare(target.storage, frame.times[op]) or len(between) > 8:
-            return None
-        if any(target.storage in self.storages(frame.ops[time].needs()) for time in between):
-            return None
-        self.prepared.add(op)
-        return self.written_part(op, target, self.lengths(op.piece))
-
-    def written_part(self, op: Update, target: View, lengths: Sequence[Size]) -> View:
-        return replace(target.window(self.window(op.window_for(lengths))), combiner="accumulate" if op.add else None)
-
-    def place(self, old: Value) -> View:
-        view = self.destination(old) or self.frame.allocate(self.lengths(old), old.dtype)
-        self.frame.destinations[old] = view
-        self.frame.note(old, view)
-        return view
-
-    def pieces(self, op: Concatenate, out: View) -> list[View]:
-        start: Size = 0
-        views = []
-        for piece in op.arguments:
-            length = self.length(piece.extents[op.axis])
-            views.append(out.along(op.axis, Span(start, 1, length)))
-            start = start + length
-        return views
-
-    def fill(self, target: View, old: Value) -> None:
-        """Write `old` to `target`, unless it was built there."""
-        source = self.view(old)
-        same = source.storage is target.storage and known(source.offset) == known(target.offset)
-        if not (same and source.has_strides(target.strides) and source.combiner == target.combiner):
-            copy(source, target)
-
     # Ops.
 
     def lower(self, op: Op) -> None:
@@ -223,46 +119,39 @@ class _Lowering(Rewriter):
             case Loop():
                 self.loop(op)
             case Call():
-                callee = op.callee.variant(bufferize, lambda: bufferize(op.callee, threads=False))
-                operands = [value for old in op.inputs for value in self.lend(old, _run_time_lengths)]
-                self.assign(op.outputs, _received(op.outputs, call(callee, operands)), owned=True)
+                self.call(op)
             case HostCall():
-                operands = [
-                    value for old in op.inputs for value in self.lend(old, lambda _, v: list(map(index, v.lengths)))
-                ]
-                emit(
-                    memory.Callback,
-                    operands,
-                    (),
-                    {**op.parameters, "ranks": tuple(old.ndim for old in op.inputs)},
-                )
+                self.host_call(op)
             case Dim():
                 self.bind(op.outputs, [index(self.views[op.source].lengths[op.axis])])
             case _:
                 self.assign(op.outputs, [self.result(op)])
 
-    def lend(self, old: Value, lengths: Callable[[Value, View], list[Value]]) -> list[Value]:
-        if not old.shape:
-            return [self[old]]
-        view = self.views[old] if self.views[old].is_whole else self.frame.writable(self.views[old])
-        return [view.storage.pointer, *lengths(old, view)]
+    def lend(self, old: Value) -> View:
+        """`old` in a form that a callee can borrow."""
+        view = self.view(old)
+        return view if not old.shape or view.is_whole else self.frame.writable(view)
+
+    def call(self, op: Call) -> None:
+        callee = op.callee.variant(bufferize, lambda: bufferize(op.callee, threads=False))
+        pairs = zip(op.inputs, map(self.lend, op.inputs), strict=True)
+        operands = [value for old, view in pairs for value in (view.storage.pointer, *_run_time_lengths(old, view))]
+        self.assign(op.outputs, _received(op.outputs, call(callee, operands)), owned=True)
+
+    def host_call(self, op: HostCall) -> None:
+        views = map(self.lend, op.inputs)
+        operands = [value for view in views for value in (view.storage.pointer, *map(index, view.lengths))]
+        emit(memory.Callback, operands, (), {**op.parameters, "ranks": tuple(old.ndim for old in op.inputs)})
 
     def result(self, op: Op) -> View:
         match op:
             case Constant():
-                return View.over(
-                    emit_one(memory.Table, (), buffer(op.result.dtype), contents=op.value),
-                    self.lengths(op.result),
-                )
+                table = emit_one(memory.Table, (), buffer(op.result.dtype), contents=op.value)
+                return View.over(table, self.lengths(op.result))
             case Empty():
                 return self.frame.allocate(self.lengths(op.result), op.result.dtype)
             case Tie():
-                source, lengths = self.views[op.source], tuple(self.lengths(op.result))
-                return replace(
-                    source,
-                    lengths=lengths,
-                    strides=row_major(lengths) if source.is_contiguous else source.strides,
-                )
+                return self.views[op.source].renamed(self.lengths(op.result))
             case Barrier():
                 return self.views[op.source]
             case Broadcast():
@@ -283,17 +172,17 @@ class _Lowering(Rewriter):
             case Update():
                 return self.update(op)
             case Dot() if is_gemm(op):
-                hint = self.destination(op.result)
-                out = (
-                    hint
-                    if hint and has_rows(hint) and not hint.combiner
-                    else self.frame.allocate(self.lengths(op.result), op.result.dtype)
-                )
-                gemm(op, self.views[op.left], self.views[op.right], out, self.frame)
-                return out
+                return self.product(op)
         raise CompileError(
             f"{op.name} on tensors cannot be bufferized", "run the fuse pass first", sites_of(op.location)
         )
+
+    def product(self, op: Dot) -> View:
+        out = self.destination(op.result)
+        if out is None or out.combiner or not has_rows(out):
+            out = self.frame.allocate(self.lengths(op.result), op.result.dtype)
+        gemm(op, self.views[op.left], self.views[op.right], out, self.frame)
+        return out
 
     def reshape(self, source: View, lengths: Sequence[Size]) -> View:
         view = source.reshaped(lengths) or self.frame.writable(source).reshaped(lengths)
@@ -321,19 +210,19 @@ class _Lowering(Rewriter):
         return target
 
     def branch(self, op: If) -> None:
+        """A spare buffer that either branch would take over is given to both. The other frees it."""
         taken = consumed(op)
-        moved = {self.views[v].storage for body in op.bodies for v in body.captures() if v.shape and base(v) in taken}
-        moved = {storage for storage in moved if self.frame.is_spare(storage)}
-        ordered = [storage for storage in self.frame.owned if storage in moved]
+        wanted = self.storages(value for value in op.needs() if base(value) in taken)
+        moved = [storage for storage in self.frame.owned if storage in wanted and self.frame.is_spare(storage)]
 
         def arm(body: Body) -> list[Value]:
             with self.entering(body) as frame:
-                for storage in ordered:
+                for storage in moved:
                     frame.own(storage)
                 self.run()
                 return self.finish(body.yielded)
 
-        for storage in ordered:
+        for storage in moved:
             self.frame.disown(storage)
         results = branch(self[op.condition], lambda: arm(op.bodies[0]), lambda: arm(op.bodies[1]), op.rare)
         self.assign(op.outputs, _received(op.outputs, results), owned=True)
@@ -355,17 +244,6 @@ class _Lowering(Rewriter):
             finals = self.trips(op, 0, count, starts, stacks, busy)
         self.assign(op.outputs[: op.carried], finals, owned=True)
         self.assign(op.outputs[op.carried :], stacks)
-
-    def reusable_rows(self, op: Loop, stack: Stack) -> View | None:
-        """A spare tensor whose rows `stack` can overwrite, each after it has been read."""
-        for rows in op.rows:
-            view = self.views[rows.tensor]
-            others = self.storages([*op.body.captures(), *(v for v in op.inputs if v is not rows.tensor)])
-            spare = view.is_whole and self.frame.is_spare(view.storage) and view.storage not in others
-            if spare and rows.tensor.ty is stack.result.ty and _replaces(rows.argument, stack.yielded):
-                self.frame.note(stack.result, view)
-                return view
-        return None
 
     def trips(
         self,
@@ -400,20 +278,3 @@ class _Lowering(Rewriter):
             kind = memory.Parallel if independent else For
             parameters = combining([op.combiner(k) for k in range(op.carried)]) if independent else {}
         return _received(arguments, loop(kind, count, self.pass_on(arguments, starts, busy), (), trip, **parameters))
-
-
-def _is_only_yielded(value: Value) -> bool:
-    """Whether `value` will have to be in row-major order, and no other order would suit anything."""
-    users = value.users
-    return all(isinstance(op, Yield) or (isinstance(op, Tie) and _is_only_yielded(op.result)) for op in users)
-
-
-def _replaces(row: Value, piece: Value) -> bool:
-    """Whether `piece` can be built over `row`: it is a scalar, or made from `row` one element at a time."""
-    if not row.shape:
-        return True
-    op = piece.producer
-    if not isinstance(op, Map) or row.users != [op] or piece.users != [cast(Body, op.parent).terminator]:
-        return False
-    pairs = [(r.argument, s.yielded) for r in op.rows for s in op.stacks if r.tensor is row and s.result is piece]
-    return any(_replaces(*pair) for pair in pairs)

@@ -79,6 +79,10 @@ class View:
     def row(self, position: Size) -> "View":
         return self.along(0, Span(position))
 
+    def renamed(self, lengths: Sequence[Size]) -> "View":
+        """The same view, with other values for the same lengths."""
+        return replace(self, lengths=tuple(lengths), strides=row_major(lengths) if self.is_contiguous else self.strides)
+
     def transposed(self, order: Sequence[int]) -> "View":
         return replace(
             self, lengths=tuple(self.lengths[k] for k in order), strides=tuple(self.strides[k] for k in order)

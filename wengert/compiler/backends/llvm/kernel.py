@@ -91,6 +91,11 @@ def _long_lived(body: Body) -> set[Value]:
     return found
 
 
+def _has_unknown_work(op: Op) -> bool:
+    sizes = op.inputs[:3] if isinstance(op, low.Gemm) else op.inputs[:1] if isinstance(op, Loop) else ()
+    return isinstance(op, While) or any(size.constant is None for size in sizes)
+
+
 class _FunctionWriter(Writer):
     def __init__(self, module: Module, kernel: Kernel, releases_gil: bool = False) -> None:
         super().__init__(module)
@@ -239,19 +244,15 @@ class _FunctionWriter(Writer):
         each = op_work(op) // max(trips(op), 1)
         if interval(op.count)[1] * each >= LONG_WORK:
             self.release_gil_for(self[op.count], LONG_WORK if isinstance(op, low.Tasks) else each)
-        # A loop whose own estimate is sure covers those inside it. One that holds a guess lets them ask too.
         outer = self.releases_gil
-        self.releases_gil &= any(
-            (isinstance(i, Loop | low.Gemm) and i.inputs[0].constant is None) or isinstance(i, While)
-            for i in op.body.nested()
-        )
-        results = (
-            self.tasks(op)
-            if isinstance(op, low.Tasks)
-            else self.lanes(op)
-            if isinstance(op, low.Lanes)
-            else self.loop(op)
-        )
+        self.releases_gil &= any(map(_has_unknown_work, op.body.nested()))  # otherwise that estimate covered them
+        match op:
+            case low.Tasks():
+                results = self.tasks(op)
+            case low.Lanes():
+                results = self.lanes(op)
+            case _:
+                results = self.loop(op)
         self.releases_gil = outer
         return results
 
