@@ -44,12 +44,12 @@ wg.func @shared_matrix(%w: tensor<256x256xf64>, %xs: tensor<64x256xf64>) {
   wg.yield(%ys)
 }
 
-// A batch of unknown length is taken in chunks, so that temporaries do not grow with it.
+// A batch of unknown length is taken in chunks, so that temporaries do not grow with it. What is left comes last.
 // CHECK-LABEL: @chunks
-// CHECK:         wg.for
-// CHECK:           wg.slice(%xs
-// CHECK:           wg.dot({{.*}}) : tensor<?x256xf64>
-// CHECK:           wg.update
+// CHECK:         wg.map
+// CHECK:           wg.dot({{.*}}) : tensor<{{[0-9]+}}x256xf64>
+// CHECK:         wg.dot({{.*}}) : tensor<?x256xf64>
+// CHECK:         wg.concatenate
 wg.func @chunks(%w: tensor<256x256xf64>, %xs: tensor<?x256xf64>) {
   %n = wg.dim(%xs, axis=0) : i64
   %ys = wg.map(%n, %xs) : tensor<?x256xf64> (%i: i64, %x: tensor<256xf64>) {

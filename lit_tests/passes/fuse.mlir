@@ -90,3 +90,15 @@ wg.func @products(%a: tensor<256x256xf64>, %b: tensor<256x256xf64>) {
   %c = wg.dot(%a, %b, spec="ik,kj->ij", chain=true) : tensor<256x256xf64>
   wg.yield(%c)
 }
+
+// A thin product is tiled instead: a map over a few rows at a time, a map over the columns, and a sum for each row.
+// CHECK-LABEL: @thin_product
+// CHECK-NOT:     wg.dot
+// CHECK:         wg.map
+// CHECK:           wg.map
+// CHECK:             wg.for({{.*}}) : f64, f64, f64, f64
+// CHECK-NOT:     wg.dot
+wg.func @thin_product(%a: tensor<256x8xf64>, %b: tensor<8x64xf64>) {
+  %c = wg.dot(%a, %b, spec="ik,kj->ij") : tensor<256x64xf64>
+  wg.yield(%c)
+}
