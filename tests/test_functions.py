@@ -217,6 +217,7 @@ OTHERS = {
     "builtins": """
         list(v), sum(small), sum(v, x), all(flags), any(v > 2), any(empty[:, 0]), math.prod(ints, start=2)
         max(odd), min(odd[1:]), max(v, key=abs), min(empty[:, 0], default=None), functools.reduce(np.hypot, v, x)
+        sum(filter(lambda a: a > 0, v), x)
     """,
     "views": """
         r = m.reshape(-1); r[5] = 9; m.T[0] = 7; r

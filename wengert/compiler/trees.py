@@ -3,6 +3,8 @@
 import dataclasses
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from types import MemberDescriptorType, SimpleNamespace
 from typing import Any, NamedTuple
 
 
@@ -19,7 +21,7 @@ class Node(NamedTuple):
             return tuple.__new__(self.cls, children)
         if issubclass(self.cls, list):
             return list(children)
-        instance: Any = object.__new__(self.cls)  # as copy and pickle do, so that no __post_init__ runs again
+        instance: Any = blank(self.cls)  # as copy and pickle do, so that no __post_init__ runs again
         for name, child in zip(self.keys, children, strict=True):
             object.__setattr__(instance, name, child)
         return instance
@@ -30,6 +32,11 @@ class Node(NamedTuple):
         return f".{key}" if named else f"[{key!r}]"
 
 
+def blank(cls: type) -> Any:
+    """An instance with no attributes. Raises `TypeError` for a class whose instances have a state in C."""
+    return SimpleNamespace() if cls is SimpleNamespace else object.__new__(cls)
+
+
 def opened(thing: Any) -> tuple[Node, Sequence[Any]] | None:
     """The top level of a nest and its children, or `None` for a leaf."""
     cls = type(thing)
@@ -38,10 +45,27 @@ def opened(thing: Any) -> tuple[Node, Sequence[Any]] | None:
     if cls in (dict, OrderedDict):
         return Node(cls, tuple(thing)), list(thing.values())
     if dataclasses.is_dataclass(cls) and not _is_ours(cls):
-        declared = [field.name for field in dataclasses.fields(cls) if hasattr(thing, field.name)]
-        names = tuple(dict.fromkeys([*declared, *getattr(thing, "__dict__", ())]))
-        return Node(cls, names), [getattr(thing, name) for name in names]
+        names = (field.name for field in dataclasses.fields(cls))
+        declared = {name: getattr(thing, name) for name in names if hasattr(thing, name)}
+        attributes = declared | getattr(thing, "__dict__", {})
+        return Node(cls, tuple(attributes)), list(attributes.values())
     return None
+
+
+def attributes_of(instance: Any) -> dict[str, Any]:
+    """What an object holds, in its slots and its `__dict__`. It runs none of the object's own code."""
+    found = {}
+    for cls in type(instance).__mro__:
+        for name, member in vars(cls).items() if "__slots__" in vars(cls) else ():
+            if isinstance(member, MemberDescriptorType):
+                with suppress(AttributeError):
+                    found[name] = member.__get__(instance)
+    return found | (vars(instance) if type(instance).__dictoffset__ else {})
+
+
+def inherits(thing: Any, method: str) -> bool:
+    """Whether `thing` has the version of a special method that `object` has, which goes by identity."""
+    return getattr(type(thing), method) is getattr(object, method)
 
 
 def _is_ours(cls: type) -> bool:
@@ -57,6 +81,12 @@ class Tree(NamedTuple):
     def build(self, leaves: Iterable[Any]) -> Any:
         rest = iter(leaves)
         return next(rest) if self.node is None else self.node.build(*(child.build(rest) for child in self.children))
+
+    def classes(self) -> Iterator[type]:
+        if self.node is not None:
+            yield self.node.cls
+        for child in self.children:
+            yield from child.classes()
 
     def paths(self, prefix: str) -> Iterator[str]:
         if self.node is None:
@@ -96,6 +126,15 @@ def flatten(thing: Any) -> tuple[list[Any], Tree]:
         return Tree(found[0], tuple(map(visit, found[1])))
 
     return leaves, visit(thing)
+
+
+def containers(thing: Any) -> Iterator[Any]:
+    """The mutable levels of a nest."""
+    if (found := opened(thing)) is not None:
+        if not isinstance(thing, tuple):
+            yield thing
+        for child in found[1]:
+            yield from containers(child)
 
 
 def map_leaves(change: Callable[[Any], Any], thing: Any) -> Any:

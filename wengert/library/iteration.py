@@ -61,6 +61,20 @@ def any_(iterable: Any, /) -> Any:
     return False
 
 
+def first(iterator: Any, default: Any = _ABSENT) -> Any:
+    """`next`, for a generator whose conditions are tested at run time."""
+    for item in iterator:
+        return item
+    if default is _ABSENT:
+        raise StopIteration
+    return default
+
+
+@implements(filter)
+def filter_(function: Any, iterable: Any, /) -> Any:
+    return (item for item in iterable if (item if function is None else function(item)))
+
+
 def _extreme(name: str, beats: Any, arguments: Any, key: Any, default: Any) -> Any:
     """Python keeps the first of equal items, so that one alone gets the derivative."""
     best = None

@@ -13,8 +13,9 @@ from wengert.compiler.frontend import arrays  # noqa: F401 (importing registers 
 from wengert.compiler.frontend.calls import call_anything
 from wengert.compiler.frontend.deferred import RaisedError, emit_failure
 from wengert.compiler.frontend.inputs import Inputs
-from wengert.compiler.frontend.results import Results
-from wengert.compiler.frontend.session import Session, active
+from wengert.compiler.frontend.loops import UnboundedRecursionError
+from wengert.compiler.frontend.results import OverlapError, Results
+from wengert.compiler.frontend.session import Session, Tactic, active
 from wengert.compiler.frontend.transforms import apply_transforms, parameter_names
 from wengert.compiler.frontend.transforms.vmap import batch_axes
 from wengert.compiler.function import Function as Compiled
@@ -57,14 +58,25 @@ class StagedFunction:
 
 
 def stage(compiled: Compiled, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StagedFunction:
-    session = Session(unrolls_eagerly=False)
-    try:
-        return _stage(session, compiled, args, kwargs)
-    except CompileError:
-        if not session.kept_short_loop:
-            raise
-    # Code after a loop may need at compile time what the loop made a run-time value.
-    return _stage(Session(unrolls_eagerly=True), compiled, args, kwargs)
+    """The first try makes the most general code. If that is refused, a more specialised try may not be."""
+    tactics = Tactic.NONE
+    while True:
+        session = Session(tactics)
+        try:
+            return _stage(session, compiled, args, kwargs)
+        except CompileError as error:
+            tactic = _tactic_for(error, session)
+            if tactic in tactics:
+                raise
+            tactics |= tactic
+
+
+def _tactic_for(error: CompileError, session: Session) -> Tactic:
+    if isinstance(error, OverlapError):
+        return Tactic.MERGE_ALIASES
+    if isinstance(error, UnboundedRecursionError) and Tactic.PIN_CONDITIONS not in session.tactics:
+        return Tactic.PIN_CONDITIONS
+    return Tactic.UNROLL if session.kept_short_loop else Tactic.NONE
 
 
 def _stage(session: Session, compiled: Compiled, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StagedFunction:
@@ -110,10 +122,8 @@ def _run(
         )
         return results.finish(result)
     except RaisedError as raised:
-        if raised.exception is None:
-            emit_failure(raised)
-            return sig.Object(None)
-        raise locate(raised.exception.approximate(), vars(raised).get("sites", ())) from None
+        emit_failure(raised)
+        return sig.Object(None)
     except CompileError as error:
         locate(error, session.sites or _definition(compiled.target))
         raise

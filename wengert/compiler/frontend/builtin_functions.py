@@ -6,6 +6,7 @@ import functools
 import itertools
 import operator
 from collections.abc import Sequence
+from types import FunctionType, GeneratorType, NoneType
 from typing import Any
 
 import numpy as np
@@ -14,24 +15,42 @@ from wengert.compiler import trees
 from wengert.compiler.frontend import objects, scalars
 from wengert.compiler.frontend.arrays import creation
 from wengert.compiler.frontend.arrays.operands import integer
-from wengert.compiler.frontend.containers import hashable, items_of
+from wengert.compiler.frontend.containers import hashable, items_of, require_fresh
+from wengert.compiler.frontend.control import Flag, branch
 from wengert.compiler.frontend.deferred import Deferred, perform, text
+from wengert.compiler.frontend.forms import opened
 from wengert.compiler.frontend.host import adopt
+from wengert.compiler.frontend.inputs import Foreign
 from wengert.compiler.frontend.operators import negate, operate, truth
 from wengert.compiler.frontend.registry import INTRINSICS, intrinsic
-from wengert.compiler.frontend.sequences import Indexed, Range, indexed
+from wengert.compiler.frontend.scopes import Closure
+from wengert.compiler.frontend.sequences import Generated, Indexed, Range, can_drive, indexed, rows_of
 from wengert.compiler.frontend.session import call, ensure, session
-from wengert.compiler.frontend.values import Array, Maybe, Scalar, Staged, is_weak, python_int, unwrapped
+from wengert.compiler.frontend.state import Variable
+from wengert.compiler.frontend.values import (
+    Array,
+    Maybe,
+    Scalar,
+    Staged,
+    dtype_of,
+    is_number,
+    is_weak,
+    python_int,
+    unwrapped,
+    wrap,
+)
 from wengert.dialects.builder import index, known
+from wengert.dialects.control import UNBOUNDED
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import equal, minimum, not_equal
 from wengert.dialects.shapes import product
 from wengert.errors import CompileError
+from wengert.library import iteration
 
 TRANSPARENT = frozenset(
     {slice, callable, issubclass, sorted, dict, functools.partial, functools.wraps, functools.update_wrapper}
-    | {itertools.chain, itertools.product, itertools.combinations, itertools.permutations, itertools.pairwise}
-    | {itertools.islice, itertools.repeat, itertools.zip_longest, itertools.count, itertools.cycle}
+    | {itertools.chain, itertools.combinations, itertools.permutations, itertools.pairwise}
+    | {itertools.islice, itertools.repeat, itertools.zip_longest, itertools.cycle}
     | {itertools.combinations_with_replacement, dataclasses.fields, dataclasses.is_dataclass}
 )
 """These only move their arguments around, so Python itself can run them on staged values."""
@@ -49,9 +68,11 @@ def _range(*arguments: Any) -> Any:
 
 def _sequences(iterables: Sequence[Any]) -> list[Indexed] | None:
     found = [sequence for sequence in (indexed(unwrapped(x)) for x in iterables) if sequence is not None]
-    if not found or len(found) < len(iterables):
+    iterators = [sequence for sequence in found if sequence.once]
+    if not found or len(found) < len(iterables) or len(set(map(id, iterators))) < len(iterators):
         return None
     for sequence in found:
+        require_fresh(sequence)
         sequence.use_up()
     return found
 
@@ -61,7 +82,7 @@ def _zip(*iterables: Any, strict: bool = False) -> Any:
     if (sequences := _sequences(iterables)) is None:
         return adopt(zip(*map(items_of, iterables), strict=strict))
     counts = [index(sequence.count) for sequence in sequences]
-    for count in counts[1:] * strict:
+    for count in counts[1:] if strict else ():
         ensure(
             equal(count, counts[0]),
             ValueError,
@@ -74,6 +95,15 @@ def _zip(*iterables: Any, strict: bool = False) -> Any:
 
 @intrinsic(enumerate)
 def _enumerate(iterable: Any, start: Any = 0) -> Any:
+    if can_drive(iterable):
+        following = Variable(session().journal.now, start)
+
+        def numbered(item: Any) -> tuple[Any, Any]:
+            number = following.value
+            session().journal.assign(following, operate("add", number, 1))
+            return number, item
+
+        return iterable.mapped(numbered)
     if (sequences := _sequences([iterable])) is None:
         return adopt((operate("add", k, start), item) for k, item in enumerate(items_of(iterable)))
     (items,) = sequences
@@ -82,36 +112,67 @@ def _enumerate(iterable: Any, start: Any = 0) -> Any:
 
 @intrinsic(reversed)
 def _reversed(sequence: Any) -> Any:
-    if (items := indexed(sequence)) is None or items.once:
+    sequence = unwrapped(sequence)
+    if (function := objects.special(sequence, "__reversed__")) is not None:
+        return call(function, sequence)
+    if objects.special(sequence, "__getitem__"):
+        sequence = list(items_of(sequence))
+    if (items := indexed(sequence)) is None:
         return adopt(reversed(sequence))
+    if items.once:
+        raise TypeError("an iterator is not reversible")
     return Indexed(items.count, lambda k: items.item(known(items.count - 1 - k)), once=True)
 
 
 @intrinsic(iter)
 def _iter(iterable: Any) -> Any:
-    items = indexed(iterable)
-    return (
-        adopt(iter(items_of(iterable)))
-        if items is None
-        else items
-        if items.once
-        else Indexed(items.count, items.item, once=True)
-    )
+    if hasattr(type(iterable), "__next__") and not isinstance(iterable, Indexed):
+        return iterable
+    if (items := indexed(iterable)) is None:
+        return iterable if isinstance(iterable, Indexed) else adopt(iter(items_of(iterable)))
+    return items if items.once else Indexed(items.count, items.item, once=True)
 
 
 @intrinsic(next)
 def _next(iterator: Any, *default: Any) -> Any:
-    if not hasattr(iterator, "__next__"):
-        raise TypeError(f"{type(iterator).__name__!r} object is not an iterator")
+    if not hasattr(type(iterator), "__next__"):
+        raise TypeError(f"{_python_type(iterator).__name__!r} object is not an iterator")
+    if can_drive(iterator) and iterator.is_filtered:
+        return call(iteration.first, iterator, *default)
     return next(iter(items_of(iterator)), *default)
 
 
 @intrinsic(map)
 def _map(function: Any, *iterables: Any) -> Any:
+    if len(iterables) == 1 and can_drive(iterables[0]):
+        return iterables[0].mapped(functools.partial(call, function))
     items = _zip(*iterables)
     if isinstance(items, Indexed):
         return Indexed(items.count, lambda k: call(function, *items.item(k)), once=True)
     return adopt(call(function, *item) for item in items)
+
+
+@intrinsic(itertools.count)
+def _count(start: Any = 0, step: Any = 1) -> Any:
+    if any(dtype_of(number).kind == "f" for number in (start, step)):  # these are summed, with their rounding
+        return adopt(itertools.accumulate(itertools.repeat(step), functools.partial(operate, "add"), initial=start))
+    return Indexed(UNBOUNDED, lambda k: operate("add", start, operate("mul", python_int(k), step)), once=True)
+
+
+@intrinsic(itertools.product)
+def _product(*iterables: Any, repeat: Any = 1) -> Any:
+    if all(isinstance(x, range | Range) for x in iterables) and (axes := _sequences(iterables)) is not None:
+        return _grid(axes * operator.index(repeat))
+    return adopt(itertools.product(*map(items_of, iterables), repeat=repeat))
+
+
+def _grid(axes: Sequence[Indexed]) -> Indexed:
+    lengths = [axis.count for axis in axes]
+
+    def item(k: Size) -> tuple[Any, ...]:
+        return tuple(axis.item(k // product(lengths[n + 1 :]) % axis.count) for n, axis in enumerate(axes))
+
+    return Indexed(product(lengths), item, once=True)
 
 
 @intrinsic(np.ndindex)
@@ -119,11 +180,7 @@ def _ndindex(*shape: Any) -> Indexed:
     lengths = [integer(n) for n in (shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape)]
     for n in lengths:
         ensure(n >= 0, ValueError, "negative dimensions are not allowed")
-
-    def position(k: Size) -> tuple[Any, ...]:
-        return tuple(python_int(k // product(lengths[axis + 1 :]) % n) for axis, n in enumerate(lengths))
-
-    return Indexed(product(lengths), position, once=True)
+    return _grid([Indexed(n, python_int) for n in lengths])
 
 
 @intrinsic(tuple)
@@ -136,27 +193,33 @@ def _set(iterable: Any = ()) -> Any:
     return adopt(set(map(hashable, items_of(iterable))))
 
 
+_STANDS_FOR: dict[type, type] = {
+    Array: np.ndarray,
+    Range: range,
+    Deferred: str,
+    Closure: FunctionType,
+    Generated: GeneratorType,
+    Indexed: GeneratorType,
+}
+
+
+@intrinsic(type)
 def _python_type(thing: Any) -> type:
-    if isinstance(thing, Scalar):
-        return type(thing.dtype.type(0).item()) if thing.weak else thing.dtype.type
-    if isinstance(thing, Maybe):
-        raise CompileError("whether this is None is known only at run time", "test `is None` first")
-    return (
-        np.ndarray
-        if isinstance(thing, Array)
-        else range
-        if isinstance(thing, Range)
-        else str
-        if isinstance(thing, Deferred)
-        else type(thing)
-    )
-
-
-INTRINSICS[type] = _python_type
+    match thing:
+        case Scalar():
+            return type(thing.dtype.type(0).item()) if thing.weak else thing.dtype.type
+        case Foreign():
+            return thing.cls
+        case Maybe():
+            raise CompileError("whether this is None is known only at run time", "test `is None` first")
+    return _STANDS_FOR.get(type(thing), type(thing))
 
 
 @intrinsic(isinstance)
-def _isinstance(thing: Any, classes: Any) -> bool:
+def _isinstance(thing: Any, classes: Any) -> Flag:
+    if isinstance(thing, Maybe):
+        present = wrap(thing.present, weak=True)
+        return branch(present, lambda: _isinstance(thing.payload, classes), lambda: isinstance(None, classes))
     return issubclass(_python_type(thing), classes)
 
 
@@ -177,7 +240,7 @@ def _getattr(thing: Any, name: str, *default: Any) -> Any:
 
 @intrinsic(hasattr)
 def _hasattr(thing: Any, name: str) -> bool:
-    if isinstance(thing, Staged):
+    if isinstance(thing, Staged) and not isinstance(thing, Foreign):
         return hasattr(_python_type(thing), name)
     return _getattr(thing, name, _hasattr) is not _hasattr
 
@@ -202,13 +265,34 @@ def _print(*args: Any, **kwargs: Any) -> None:
 def _copy(thing: Any) -> Any:
     if isinstance(thing, Array):
         return creation.array(thing)
-    if id(thing) in session().instances:
-        twin = objects.blank(type(thing))
-        vars(twin).update(vars(thing))
-        return twin
-    if (found := trees.opened(thing)) is None:
-        raise CompileError(f"copying a {type(thing).__name__} is not supported", "build a new one")
-    return adopt(found[0].build(*found[1]))
+    if (function := objects.special(thing, "__copy__")) is not None:
+        return call(function, thing)
+    if (found := _opened_for_copy(thing)) is None:
+        return thing
+    return session().made(found[0].build(*found[1]))
+
+
+@intrinsic(copy.deepcopy)
+def _deep_copy(thing: Any) -> Any:
+    copies: dict[int, Any] = {}
+
+    def visit(part: Any) -> Any:
+        if id(part) not in copies:
+            if rows_of(part) or objects.special(part, "__deepcopy__"):
+                raise CompileError(f"this {type(part).__name__} cannot be copied deeply", "build a new one")
+            found = None if isinstance(part, Array) else _opened_for_copy(part)
+            copies[id(part)] = _copy(part) if found is None else session().made(found[0].build(*map(visit, found[1])))
+        return copies[id(part)]
+
+    return visit(thing)
+
+
+def _opened_for_copy(thing: Any) -> tuple[trees.Node, Sequence[Any]] | None:
+    """`None` for a value that cannot change, and so is its own copy."""
+    found = opened(thing)
+    if found is None and not (is_number(thing) or isinstance(thing, str | NoneType | FunctionType | Closure)):
+        raise CompileError(f"copying a {_python_type(thing).__name__} is not supported", "build a new one")
+    return found
 
 
 @intrinsic(dataclasses.replace)

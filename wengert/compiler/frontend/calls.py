@@ -16,6 +16,7 @@ from wengert.compiler.frontend.builtin_functions import TRANSPARENT
 from wengert.compiler.frontend.deferred import Deferred, has_staged
 from wengert.compiler.frontend.host import UNKNOWN, adopt, try_call
 from wengert.compiler.frontend.inputs import Foreign, is_trusted
+from wengert.compiler.frontend.loops import UnboundedRecursionError
 from wengert.compiler.frontend.registry import INTRINSICS
 from wengert.compiler.frontend.scopes import Closure, unsupported_arguments
 from wengert.compiler.frontend.sequences import rows_of
@@ -31,36 +32,12 @@ from wengert.library import COMPOSITES
 DEEPEST_CALL = 200
 
 _IMPURE = frozenset(
-    [
-        "open",
-        "input",
-        "exec",
-        "eval",
-        "compile",
-        "globals",
-        "locals",
-        "vars",
-        "id",
-        "hash",
-        "breakpoint",
-        "exit",
-        "quit",
-        "delattr",
-        "load",
-        "loadtxt",
-        "genfromtxt",
-        "fromfile",
-        "memmap",
-        "save",
-        "savez",
-        "savez_compressed",
-        "savetxt",
-        "seterr",
-        "set_printoptions",
-        "shares_memory",
-        "may_share_memory",
-    ]
+    {"open", "input", "exec", "eval", "compile", "breakpoint", "exit", "quit", "delattr"}
+    | {"globals", "locals", "vars", "id", "hash", "shares_memory", "may_share_memory"}
+    | {"load", "loadtxt", "genfromtxt", "fromfile", "memmap", "save", "savez", "savez_compressed", "savetxt"}
+    | {"seterr", "set_printoptions"}
 )
+"""What Python and NumPy have that must not run at compile time, even when all of its arguments are known."""
 
 
 def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -87,15 +64,17 @@ def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             return Deferred(function, args, kwargs)
         if objects.is_user_class(function):
             return objects.instantiate(function, args, kwargs)
-    if isinstance(function, FunctionType) and (
-        not is_trusted(function) or function.__module__.startswith("wengert.library")
-    ):
+    if isinstance(function, FunctionType) and _is_compiled_from_source(function):
         if function.__name__ == "__init__" and function.__code__.co_filename == "<string>":
             return objects.initialise_dataclass(_dataclass_of(function, args[0]), *args, **kwargs)
         return call_anything(Closure.of(function), *args, **kwargs)
     if not callable(function):
-        raise TypeError(f"{type(function).__name__!r} object is not callable")
+        raise TypeError(f"{call_anything(type, function).__name__!r} object is not callable")
     return _call_library(function, args, kwargs)
+
+
+def _is_compiled_from_source(function: FunctionType) -> bool:
+    return not is_trusted(function) or function.__module__.startswith("wengert.library")
 
 
 def _dataclass_of(initialiser: FunctionType, instance: Any) -> type:
@@ -114,7 +93,7 @@ def _run(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any]) -> An
     state = session()
     if state.depth >= DEEPEST_CALL:
         remedy = "let the depth depend only on compile-time values, such as a static argument, or write a loop"
-        raise CompileError(
+        raise UnboundedRecursionError(
             f"calls nest more than {DEEPEST_CALL} deep: this recursion has no compile-time bound",
             remedy,
             state.sites[-1:],
@@ -159,7 +138,7 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
     if id(owner) in session().instances and function.__name__ in ("__init__", "__setattr__"):
         return objects.store_attribute(owner, *args) if function.__name__ == "__setattr__" else None
     if _is_transparent(function, owner):
-        return adopt(function(*(list(containers.items_of(x)) if rows_of(x) else x for x in args), **kwargs))
+        return adopt(function(*map(_for_python, args), **kwargs))
     composite = _lookup(COMPOSITES, function)
     # Python's own functions hand back the very objects that they were given, and running them here would copy those.
     keeps_objects = composite is not None and function.__module__ == "builtins" and not all(map(is_number, args))
@@ -175,6 +154,13 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
     return call_anything(composite, *args, **kwargs)
 
 
+def _for_python(argument: Any) -> Any:
+    """An iterable that only the evaluator can go through, as one that Python can."""
+    containers.require_fresh(argument)
+    is_ours = rows_of(argument) or objects.special(argument, "__iter__")
+    return list(containers.items_of(argument)) if is_ours and not callable(argument) else argument
+
+
 def _is_transparent(function: Any, owner: Any) -> bool:
     """Wengert's own functions, too, work on staged values as they are."""
     module = getattr(function, "__module__", None) or ""
@@ -186,20 +172,16 @@ def _is_transparent(function: Any, owner: Any) -> bool:
 
 
 def _is_pure(function: Any, owner: Any) -> bool:
-    if isinstance(function, np.ufunc | enum.EnumType) or isinstance(
-        owner, int | float | complex | np.generic | np.dtype
-    ):
+    is_of_a_value = isinstance(owner, int | float | complex | np.generic | np.dtype)
+    if is_of_a_value or isinstance(function, np.ufunc | enum.EnumType):
         return True
     package, *rest = (getattr(function, "__module__", None) or "").split(".")
-    pure_package = package in ("builtins", "cmath", "math", "numpy") or (
-        package == "scipy" and rest[:1] in (["special"], ["linalg"])
-    )
-    return pure_package and "random" not in rest and getattr(function, "__name__", "") not in _IMPURE
+    is_pure_scipy = package == "scipy" and rest[:1] in (["special"], ["linalg"])
+    is_pure_package = is_pure_scipy or package in ("builtins", "cmath", "math", "numpy")
+    return is_pure_package and "random" not in rest and getattr(function, "__name__", "") not in _IMPURE
 
 
 def _name(function: Any) -> str:
-    module, name = (
-        getattr(function, "__module__", None),
-        getattr(function, "__qualname__", None) or getattr(function, "__name__", repr(function)),
-    )
+    module = getattr(function, "__module__", None)
+    name = getattr(function, "__qualname__", None) or getattr(function, "__name__", repr(function))
     return f"{module}.{name}" if module and module != "builtins" else name

@@ -1,7 +1,7 @@
 """Subscripts of anything, and the methods of Python's containers."""
 
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,15 @@ import numpy as np
 from wengert.compiler import trees
 from wengert.compiler.frontend import objects
 from wengert.compiler.frontend.arrays import indexing
-from wengert.compiler.frontend.arrays.operands import converted, integer, matched, operand
+from wengert.compiler.frontend.arrays.operands import converted, integer, matched, operand, promotes_as
 from wengert.compiler.frontend.control import branch
 from wengert.compiler.frontend.deferred import text
 from wengert.compiler.frontend.host import UNKNOWN, adopt, known_value
 from wengert.compiler.frontend.registry import intrinsic
 from wengert.compiler.frontend.scopes import usable
-from wengert.compiler.frontend.sequences import Indexed, Rows, indexed, rows_of
-from wengert.compiler.frontend.session import call, session
+from wengert.compiler.frontend.sequences import Indexed, Rows, hold, indexed, rows_of
+from wengert.compiler.frontend.session import call, ensure, session
+from wengert.compiler.frontend.state import STALE
 from wengert.compiler.frontend.values import (
     Array,
     Layout,
@@ -33,7 +34,7 @@ from wengert.compiler.frontend.values import (
     value_of,
     wrap,
 )
-from wengert.dialects.builder import known
+from wengert.dialects.builder import index, known
 from wengert.dialects.indexing import append
 from wengert.dialects.primitives import cast, equal
 from wengert.errors import CompileError
@@ -41,29 +42,22 @@ from wengert.errors import CompileError
 MOST_CHOICES = 64
 """The longest list of objects that a run-time index may choose from."""
 
-_MUTATORS = frozenset(
-    [
-        "append",
-        "extend",
-        "insert",
-        "pop",
-        "remove",
-        "clear",
-        "reverse",
-        "sort",
-        "update",
-        "setdefault",
-        "popitem",
-        "add",
-        "discard",
-    ]
+_READERS = frozenset(
+    {"copy", "count", "index", "get", "items", "keys", "values", "__contains__", "__getitem__", "__len__"}
+    | {"difference", "intersection", "isdisjoint", "issubset", "issuperset", "symmetric_difference", "union"}
 )
+"""The methods of lists, dicts and sets that change nothing."""
 _KEYED = frozenset(("get", "pop", "setdefault", "add", "discard"))
 
 
 def hashable(key: Any) -> Any:
     """A key of a dict or a set. The code is specialised on the numbers in it."""
-    if not any(isinstance(leaf, Staged) for leaf in trees.flatten(key)[0]):
+    leaves = trees.flatten(key)[0]
+    for leaf in leaves:
+        session().inputs.pin_identity(leaf)
+        if session().journal.twins(leaf):
+            raise NotConstantError("which object this key is depends on a run-time branch or loop", "use an index")
+    if not any(isinstance(leaf, Staged) for leaf in leaves):
         return key
     if (found := known_value(key, pins="biuf")) is UNKNOWN:
         raise NotConstantError("a key must be known at compile time", "use an array, or a static argument")
@@ -73,6 +67,8 @@ def hashable(key: Any) -> Any:
 def items_of(thing: Any) -> Iterable[Any]:
     """The items of an iterable whose length is known at compile time."""
     thing = unwrapped(thing)
+    if objects.special(thing, "__next__"):
+        raise CompileError("a class with `__next__` is not supported", "let `__iter__` return a generator expression")
     if (function := objects.special(thing, "__iter__")) is not None:
         return items_of(call(function, thing))
     if objects.special(thing, "__getitem__") and objects.special(thing, "__len__"):
@@ -80,18 +76,38 @@ def items_of(thing: Any) -> Iterable[Any]:
     require_fresh(thing)
     if isinstance(thing, Scalar):
         raise TypeError(f"a scalar of {thing.dtype} is not iterable")
-    return map(usable, _iterable(thing))
+    if (rows_of(thing) or isinstance(thing, indexing.Flat)) and (sequence := indexed(thing)) is not None:
+        return sequence
+    return map(usable, _list_items(thing) if isinstance(thing, list) else thing)
+
+
+def _list_items(items: list[Any]) -> Iterator[Any]:
+    for item in items:
+        yield item
+        if rows_of(items):
+            raise grows_in_its_loop()
+
+
+def grows_in_its_loop() -> CompileError:
+    return CompileError(
+        "a loop changes the list that it goes through, in a way known only at run time",
+        "write a `while` loop with an index",
+    )
+
+
+def _grew(what: str) -> CompileError:
+    return NotConstantError(f"a list that grew at run time does not support {what}", "convert it with np.array")
 
 
 def require_fresh(thing: Any) -> None:
     """The journal cannot take back an iterator's progress."""
-    if hasattr(thing, "__next__") and session().journal.birth(thing) < session().journal.region_start:
+    if not hasattr(type(thing), "__next__"):
+        return
+    journal = session().journal
+    if journal.birth(thing) < journal.region_start:
         raise NotConstantError("a run-time branch or loop cannot advance an iterator made outside it", "use an index")
-
-
-def _iterable(thing: Any) -> Any:
-    sequence = indexed(thing) if rows_of(thing) or isinstance(thing, indexing.Flat) else None
-    return thing if sequence is None else sequence
+    if (why := journal.why_frozen(thing)) is not None:
+        raise why.error()
 
 
 @intrinsic(operator.getitem)
@@ -103,6 +119,8 @@ def get_item(thing: Any, key: Any) -> Any:
         return call(function, thing, key)
     if isinstance(thing, Mapping):
         return usable(thing[hashable(key)], "this item")
+    if isinstance(key, slice) and (rows := rows_of(thing)) is not None:
+        return adopt([_sliced(rows, key)])
     if isinstance(thing, Indexed | range) or rows_of(thing):
         sequence = indexed(thing)
         if sequence is not None and not sequence.once and not isinstance(key, slice):
@@ -140,9 +158,14 @@ def _choose(items: Sequence[Any], key: Scalar) -> Any:
     return from_here(0)
 
 
-def _changing(container: Any) -> None:
+def changing(container: Any, key: Any = UNKNOWN) -> None:
+    """Call before the program changes a list, a set, or a dict, whose `key` it may be about to set."""
     journal = session().journal
     journal.touch(journal.slot_of(container))
+    for twin in journal.live_twins(container):
+        slot = journal.slot_of(twin)
+        is_overwritten = isinstance(twin, dict) and key in twin
+        journal.assign(slot, {**slot.get(), key: STALE} if is_overwritten else STALE)
 
 
 def set_item(thing: Any, key: Any, value: Any) -> None:
@@ -153,22 +176,33 @@ def set_item(thing: Any, key: Any, value: Any) -> None:
         thing.assign(key, value)
     elif (function := objects.special(thing, "__setitem__")) is not None:
         call(function, thing, key, value)
-    elif isinstance(thing, list | dict) and not rows_of(thing):
-        _changing(thing)
-        thing[hashable(key) if isinstance(thing, dict) else key] = value
     elif rows_of(thing):
-        raise CompileError("a list that grew at run time can only be appended to", "convert it with np.array")
+        raise _grew("assignment to an item")
+    elif isinstance(thing, list) and isinstance(key, slice):
+        items = list(items_of(value))
+        changing(thing)
+        thing[key] = items
+    elif isinstance(thing, list | dict):
+        key = hashable(key) if isinstance(thing, dict) else operator.index(key)
+        current = thing.get(key, UNKNOWN) if isinstance(thing, dict) else thing[key]
+        if current is not value:  # as after `arrays[k] += 1`, which a container from outside must allow
+            changing(thing, key)
+            thing[key] = value
     else:
-        raise TypeError(
-            f"{'scalar' if is_number(thing) else type(thing).__name__!r} object does not support item assignment"
-        )
+        raise TypeError(f"{call(type, thing).__name__!r} object does not support item assignment")
 
 
 def delete_item(thing: Any, key: Any) -> None:
-    if rows_of(thing):
-        raise CompileError("a list that grew at run time can only be appended to", "convert it with np.array")
-    _changing(thing)
-    del thing[hashable(key)]
+    thing = unwrapped(thing)
+    if (function := objects.special(thing, "__delitem__")) is not None:
+        call(function, thing, key)
+    elif rows_of(thing):
+        raise _grew("`del`")
+    elif isinstance(thing, list | dict):
+        changing(thing)
+        del thing[hashable(key)]
+    else:
+        raise TypeError(f"{call(type, thing).__name__!r} object does not support item deletion")
 
 
 def call_method(method: Callable[..., Any], owner: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -176,33 +210,55 @@ def call_method(method: Callable[..., Any], owner: Any, args: Sequence[Any], kwa
     name = method.__name__
     if isinstance(owner, str):
         return adopt(text(method, *([list(items_of(args[0]))] if name == "join" else args), **kwargs))
-    if name in _MUTATORS:
-        _changing(owner)
     if name == "extend":
         for item in list(items_of(*args)):
             call_method(owner.append, owner, [item], {})
         return None
-    if (rows := rows_of(owner)) is not None:
-        if name != "append":
-            raise CompileError("a list that grew at run time can only be appended to", "convert it with np.array")
-        owner[0] = _appended(rows, *args)
-        return None
-    if name in _KEYED and args and not isinstance(owner, list):
+    if isinstance(owner, list | dict | set) and name not in _READERS:
+        changing(owner)
+    if (rows := rows_of(owner)) is not None and name not in ("clear", "copy"):
+        return _call_on_rows(name, owner, rows, args)
+    searches = name in ("count", "index", "remove") or (name in _KEYED and not isinstance(owner, list))
+    if searches and args and id(args[0]) not in session().instances:
         args = [hashable(args[0]), *args[1:]]
+    elif searches and any(map(session().journal.twins, (*args[:1], *owner))):
+        raise NotConstantError("which object this is depends on a run-time branch or loop", "keep its index instead")
     result = method(*args, **kwargs)
     return usable(result) if name in _KEYED else adopt(result)
 
 
+def _call_on_rows(name: str, owner: list[Any], rows: Rows, args: Sequence[Any]) -> Any:
+    if name == "append":
+        owner[0] = _appended(rows, *args)
+        return None
+    if name == "reverse":
+        owner[0] = _sliced(rows, slice(None, None, -1))
+        return None
+    if name == "pop" and (position := known_value(args[0], pins="biu") if args else -1) in (0, -1):
+        ensure(index(rows.count) > 0, IndexError, "pop from empty list")
+        item = get_item(owner, position)
+        owner[0] = _sliced(rows, slice(None, -1) if position else slice(1, None))
+        return item
+    raise _grew(f"this call of `{name}`")
+
+
+def _sliced(rows: Rows, key: slice) -> Rows:
+    return Rows(rows.tree, [indexing.get_item(column, key) for column in rows.columns], rows.weak)
+
+
 def _appended(rows: Rows, item: Any) -> Rows:
+    leaves, tree = hold(item)
+    unlike = CompileError(
+        "the items of a list that grows at run time must be alike", "give them one dtype, shape and structure"
+    )
+    if tree != rows.tree:
+        raise unlike
     columns, weak = [], []
-    for column, was_weak, leaf in zip(rows.columns, rows.weak, rows.tree.pick(item, "the new item"), strict=True):
-        example = column.dtype.type(0).item() if was_weak else column.dtype
+    for column, was_weak, leaf in zip(rows.columns, rows.weak, leaves, strict=True):
         fits = is_numeric(leaf) and (is_weak(leaf) or was_weak or dtype_of(leaf) == column.dtype)
         if not fits or getattr(leaf, "ndim", 0) != column.ndim - 1:
-            raise CompileError(
-                "the items of a list that grows at run time must be alike", "give them one dtype and shape"
-            )
-        dtype = np.result_type(example, dtype_of(leaf).type(0).item() if is_weak(leaf) else dtype_of(leaf))
+            raise unlike
+        dtype = np.result_type(column.dtype.type(0).item() if was_weak else column.dtype, promotes_as(leaf))
         piece = matched(
             converted(leaf, dtype), column.lengths[1:], "a list that grows at run time holds shape {}, not {}"
         )

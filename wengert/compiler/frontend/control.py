@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import reduce
 from typing import Any
 
-from wengert.compiler.frontend.deferred import RaisedError, emit_failure
+from wengert.compiler.frontend.deferred import RaisedError, emit_failure, is_the_programs
 from wengert.compiler.frontend.forms import Fixed, Form, Forms, Growing, is_unusable, parts, settled
 from wengert.compiler.frontend.meeting import Meeting, Sharing
 from wengert.compiler.frontend.scopes import Frame, Split, overall, running, usable
@@ -36,9 +36,9 @@ def _path(failures: list[Exception]) -> Iterator[None]:
     sites = session().sites
     try:
         yield
-    except (CompileError, MemoryError, RecursionError):
-        raise
     except Exception as error:
+        if not is_the_programs(error):
+            raise
         locate(error, session().sites)
         emit_failure(error)
         failures.append(error)
@@ -100,7 +100,7 @@ def _meet(
     states = [arm.state(slots, frame, skips and arm is arms[0]) for arm in arms]
     found = []
     for arm, state in zip(arms, states, strict=True):
-        finder.next_path()
+        finder.next_path(arm.changes)
         with arm.scope:
             found.append([finder.of(state[slot]) for slot in slots])
     meeting = Meeting(
@@ -149,16 +149,19 @@ def repeat(count: Size, trip: Callable[[Any], Flag], goes_on: Flag = True) -> No
         slots = list({**forms, **({} if failures else changes)})
         first = {slot: running(slot.get()) for slot in slots}
         last = {slot: IRRELEVANT if failures else changes.get(slot, first[slot]) for slot in slots}
+        had_twins = finder.has_twins
         with scope:
-            wider, newly_hidden = _widen(finder, forms, first, last, runs_once and not failures)
+            wider, newly_hidden = _widen(finder, forms, first, last, changes, runs_once and not failures)
         newly_hidden = {slot: value for slot, value in newly_hidden.items() if slot not in hidden}
         hidden |= newly_hidden
         first = {slot: IRRELEVANT if slot in hidden else value for slot, value in first.items()}
         last = {slot: IRRELEVANT if slot in hidden and value is hidden[slot] else value for slot, value in last.items()}
         _prefer_unrolling(count, wider)
         following = Meeting(finder, wider)
-        shared = following.sharing(first) | following.sharing(last) | (sharing if wider == forms else Sharing())
-        if (wider, shared) == (forms, sharing) and not newly_hidden:
+        shared = following.sharing(first) | (sharing if wider == forms else Sharing())
+        with journal.trial(changes):
+            shared |= following.sharing(last)
+        if (wider, shared, finder.has_twins) == (forms, sharing, had_twins) and not newly_hidden:
             break
         forms, sharing = wider, shared
     else:
@@ -173,30 +176,23 @@ def repeat(count: Size, trip: Callable[[Any], Flag], goes_on: Flag = True) -> No
 
 
 def _widen(
-    finder: Forms, forms: dict[Slot, Form], first: Changes, last: Changes, runs_once: bool
+    finder: Forms, forms: dict[Slot, Form], first: Changes, last: Changes, changes: Changes, runs_once: bool
 ) -> tuple[dict[Slot, Form], dict[Slot, Any]]:
-    finder.next_path()
-    wider: dict[Slot, Form] = {}
+    """Forms that fit the end of this trip too, and the first values that must be hidden for that."""
+    finder.next_path({})
+    before = {slot: forms.get(slot) or finder.of(first[slot]) for slot in last}
+    finder.next_path(changes)
+    after = {slot: finder.of(value) for slot, value in last.items()}
+    wider = {slot: finder.join(before[slot], after[slot]) for slot in last}
     hidden: dict[Slot, Any] = {}
-    for slot, value in last.items():
-        after = finder.of(value)
-        wider[slot] = form = finder.join(forms.get(slot) or finder.of(first[slot]), after)
-        if (
-            slot not in forms
-            and runs_once
-            and isinstance(slot, Variable)
-            and is_unusable(form)
-            and not is_unusable(after)
-        ):
-            assert isinstance(form, Fixed)
-            wider[slot], hidden[slot] = after, form.value
+    for slot, form in wider.items():
+        can_hide = runs_once and slot not in forms and isinstance(slot, Variable)
+        if can_hide and isinstance(form, Fixed) and is_unusable(form) and not is_unusable(after[slot]):
+            wider[slot], hidden[slot] = after[slot], form.value
     return wider, hidden
 
 
 def _prefer_unrolling(count: Size, forms: dict[Slot, Form]) -> None:
-    if (
-        isinstance(count, int)
-        and count <= SHORT_LIST
-        and any(isinstance(p, Growing) for f in forms.values() for p in parts(f))
-    ):
+    grows = any(isinstance(part, Growing) for form in forms.values() for part in parts(form))
+    if grows and isinstance(count, int) and count <= SHORT_LIST:
         raise NotConstantError("this loop grows a list", "collect the items in an array")

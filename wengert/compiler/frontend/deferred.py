@@ -1,11 +1,14 @@
 """Work that Python does when the program runs: text with run-time values in it, `print`, and exceptions."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from wengert.compiler import trees
+from wengert.compiler.frontend.forms import opened
+from wengert.compiler.frontend.scopes import usable
 from wengert.compiler.frontend.sequences import rows_of
 from wengert.compiler.frontend.session import session
 from wengert.compiler.frontend.values import Array, Maybe, Numeric, Staged, is_weak
@@ -24,6 +27,8 @@ class Deferred(Staged):
     def __init__(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any] = {}) -> None:
         self.name = getattr(function, "__name__", "call")
         self.operands: list[Value] = []
+        self.reads_outside = False
+        """Whether it is given an object from outside, which may be in another state on each call."""
         positional, keywords = self._plan(tuple(args)), self._plan(dict(kwargs))
         self.run: Callable[[Iterator[Any]], Any] = lambda values: function(*positional(values), **keywords(values))
         session().journal.created(self)
@@ -32,13 +37,12 @@ class Deferred(Staged):
         """How to make `thing` from the values of the operands."""
         if isinstance(thing, Deferred):
             self.operands += thing.operands
+            self.reads_outside |= thing.reads_outside
             return thing.run
         if isinstance(thing, Numeric):
             self.operands.append(thing.value)
-            convert: Any = np.asarray if isinstance(thing, Array) else np.generic.item if is_weak(thing) else None
-            return lambda values: (
-                value if isinstance(value := next(values), _Unknown) or not convert else convert(value)
-            )
+            scalar = np.generic.item if is_weak(thing) else thing.dtype.type
+            return partial(_take, np.asarray if isinstance(thing, Array) else scalar)
         if isinstance(thing, Maybe):
             self.operands.append(thing.present)
             payload = self._plan(thing.payload)
@@ -46,11 +50,14 @@ class Deferred(Staged):
         if (rows := rows_of(thing)) is not None:
             tree, weak, columns = rows.tree, rows.weak, self._plan(list(rows.columns))
             return lambda values: list_of(tree, weak, *columns(values))
-        if (found := trees.opened(thing)) is not None:
+        if (found := opened(thing)) is not None:
             node, children = found[0], [self._plan(child) for child in found[1]]
             return lambda values: node.build(*(child(values) for child in children))
-        thing = (session().inputs.origin(thing) or (None, thing))[1]
-        return lambda _: thing
+        if isinstance(usable(thing), Staged):
+            raise CompileError("this value cannot be shown by compiled code", "show numbers, arrays or lists of them")
+        original = session().inputs.pin_identity(thing)
+        self.reads_outside |= original is not thing
+        return lambda _: original
 
     def host(self) -> Host:
         run = self.run  # and not `self`, whose IR would then live as long as the compiled code
@@ -60,6 +67,11 @@ class Deferred(Staged):
         """The result, at compile time, with a placeholder for what is not known then."""
         values = [session().inputs.evaluate(value, pins="biuf") for value in self.operands]
         return self.run(iter([_Unknown() if value is None else value for value in values]))
+
+
+def _take(convert: Callable[[Any], Any], values: Iterator[Any]) -> Any:
+    value = next(values)
+    return value if isinstance(value, _Unknown) else convert(value)
 
 
 class _Unknown:
@@ -87,7 +99,7 @@ def has_staged(thing: Any) -> bool:
 def text(function: Callable[..., str], *args: Any, **kwargs: Any) -> Any:
     """A string: now, or if it shows run-time values, then."""
     deferred = Deferred(function, args, kwargs)
-    return deferred if deferred.operands else deferred.run(iter(()))
+    return deferred if deferred.operands or deferred.reads_outside else deferred.run(iter(()))
 
 
 def perform(work: Deferred) -> None:
@@ -100,6 +112,16 @@ class RaisedError(Exception):
     def __init__(self, exception: Deferred | None) -> None:
         super().__init__()
         self.exception = exception
+
+
+_MISTAKES = (RaisedError, ArithmeticError, AttributeError, LookupError, NameError, StopIteration, TypeError, ValueError)
+
+
+def is_the_programs(error: Exception) -> bool:
+    """Whether Python would have raised `error` too. If not, it must not be put off until the program runs."""
+    if isinstance(error, AttributeError) and type(error.obj).__module__.startswith(("wengert.", "xdsl.")):
+        return False
+    return isinstance(error, (*_MISTAKES, ImportError))
 
 
 def emit_failure(error: Exception) -> None:

@@ -1,17 +1,21 @@
 """Evaluating expressions. What is known at compile time is computed, and the rest is staged."""
 
 import ast
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from wengert.compiler.frontend import containers, loops, objects
 from wengert.compiler.frontend.control import branch
 from wengert.compiler.frontend.deferred import text
+from wengert.compiler.frontend.host import UNKNOWN, known_value
 from wengert.compiler.frontend.operators import contains, identical, negate, operate, truth
 from wengert.compiler.frontend.scopes import Closure, Frame, default_nodes
-from wengert.compiler.frontend.session import call, session
+from wengert.compiler.frontend.sequences import Generated, Visit
+from wengert.compiler.frontend.session import Tactic, call, session
 from wengert.compiler.frontend.source import Comprehension, Definition, assigned_names
-from wengert.compiler.frontend.values import Array, Scalar
+from wengert.compiler.frontend.values import Array, Maybe, Scalar
 from wengert.dialects.ir import Value
 from wengert.errors import CompileError, Site
 
@@ -92,10 +96,7 @@ class Expressions:
             case ast.BoolOp():
                 return self.connect(node, node.values, self.evaluate)
             case ast.IfExp():
-                test = self.test(node.test)
-                return self.apply(
-                    node, branch, test, lambda: self.evaluate(node.body), lambda: self.evaluate(node.orelse)
-                )
+                return self.choose(node, lambda: self.evaluate(node.body), lambda: self.evaluate(node.orelse))
             case ast.Tuple():
                 return tuple(self.items(node.elts))
             case ast.List():
@@ -104,7 +105,10 @@ class Expressions:
                 return session().journal.created(set(map(containers.hashable, self.items(node.elts))))
             case ast.Dict():
                 return session().journal.created(self.entries(node.keys, node.values))
-            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+            case ast.GeneratorExp():
+                self.frame.capture()
+                return self.generator(node)
+            case ast.ListComp() | ast.SetComp() | ast.DictComp():
                 return self.comprehension(node)
             case ast.Lambda():
                 return self.closure(node)
@@ -114,16 +118,11 @@ class Expressions:
             case ast.JoinedStr():
                 return text(lambda *parts: "".join(parts), *map(self.evaluate, node.values))
             case ast.FormattedValue():
-                spec, convert = (
-                    self.evaluate(node.format_spec) if node.format_spec else "",
-                    _CONVERSIONS[node.conversion],
-                )
-                return text(lambda value, spec: format(convert(value), spec), self.evaluate(node.value), spec)
+                value, convert = self.evaluate(node.value), _CONVERSIONS[node.conversion]
+                spec = self.evaluate(node.format_spec) if node.format_spec else ""
+                return text(lambda value, spec: format(convert(value), spec), value, spec)
         self.at(node)
-        raise unsupported(
-            "a generator function" if "Yield" in type(node).__name__ else "this expression",
-            "build a list instead",
-        )
+        raise unsupported("this expression", "move it outside the compiled function")
 
     def apply(self, node: ast.expr | ast.stmt, function: Callable[..., Any], *operands: Any) -> Any:
         self.at(node)
@@ -133,7 +132,34 @@ class Expressions:
         """The truth of an expression. Where only that matters, the operands of `and` and `or` may differ in type."""
         if isinstance(node, ast.BoolOp):
             return self.connect(node, node.values, self.test)
-        return self.apply(node, truth, self.evaluate(node))
+        holds = self.apply(node, truth, self.evaluate(node))
+        if Tactic.PIN_CONDITIONS in session().tactics and (found := known_value(holds, pins="biu")) is not UNKNOWN:
+            return found
+        return holds
+
+    def choose(
+        self,
+        node: ast.If | ast.IfExp,
+        then: Callable[[], Any],
+        otherwise: Callable[[], Any],
+        frame: Frame | None = None,
+    ) -> Any:
+        """A branch. Where its test has shown that an optional variable is not `None`, it stops being optional."""
+        holds = self.test(node.test)
+        match node.test:
+            case ast.Compare(ast.Name(name), [ast.Is()], [ast.Constant(None)]):
+                otherwise = self._narrowed(name, otherwise)
+            case ast.Compare(ast.Name(name), [ast.IsNot()], [ast.Constant(None)]):
+                then = self._narrowed(name, then)
+        return self.apply(node, branch, holds, then, otherwise, frame)
+
+    def _narrowed(self, name: str, arm: Callable[[], Any]) -> Callable[[], Any]:
+        def run() -> Any:
+            if name in self.frame.variables and isinstance(value := self.frame.lookup(name), Maybe):
+                self.frame.assign(name, value.payload)
+            return arm()
+
+        return run
 
     def connect(self, node: ast.BoolOp, operands: Sequence[ast.expr], evaluate: Callable[[ast.expr], Any]) -> Any:
         first = evaluate(operands[0])
@@ -158,11 +184,10 @@ class Expressions:
     def items(self, nodes: Sequence[ast.expr]) -> list[Any]:
         found: list[Any] = []
         for node in nodes:
-            found += (
-                containers.items_of(self.evaluate(node.value))
-                if isinstance(node, ast.Starred)
-                else [self.evaluate(node)]
-            )
+            if isinstance(node, ast.Starred):
+                found += self.apply(node, containers.items_of, self.evaluate(node.value))
+            else:
+                found.append(self.evaluate(node))
         return found
 
     def entries(self, keys: Sequence[ast.expr | None], values: Sequence[ast.expr]) -> dict[Any, Any]:
@@ -182,71 +207,92 @@ class Expressions:
                 raise TypeError(f"got multiple values for keyword argument {repeated.pop()!r}")
             kwargs.update(given)
         if function is super:
-            receiver = self.frame.outside.function.__code__.co_varnames[0]
-            return objects.Super(*(args or (self.frame.lookup("__class__"), self.frame.lookup(receiver))))
+            return objects.Super(*(args or self._implicit_super()))
         self.at(node)
         return call(function, *args, **kwargs)
 
+    def _implicit_super(self) -> tuple[type, Any]:
+        receiver = self.frame.outside.function.__code__.co_varnames[0]
+        return self.frame.lookup("__class__"), self.frame.lookup(receiver)
+
     def closure(self, node: Definition) -> Closure:
-        self.frame.is_captured = True
+        self.frame.capture()
         defaults = {name: self.evaluate(default) for name, default in default_nodes(node.args).items()}
         return Closure(node, self.frame.outside, self.frame, defaults)
 
-    def comprehension(self, node: Comprehension) -> Any:
-        """A generator expression is evaluated at once, like the others."""
-        names = [name for clause in node.generators for name in assigned_names(clause.target)]
-        inner = Expressions(Frame(names, self.frame.name, self.frame.outside, self.frame), self.callers)
-        found: Any = session().journal.created({} if isinstance(node, ast.DictComp) else [])
+    def generator(self, node: Comprehension) -> Generated:
+        """The items of a comprehension. As in Python, only its first iterable is evaluated at once."""
+        clauses, first = node.generators, self.evaluate(node.generators[0].iter)
+        element = ast.Tuple([node.key, node.value]) if isinstance(node, ast.DictComp) else node.elt
 
-        def clause(position: int, conditions: Sequence[ast.expr]) -> None:
-            if conditions:
-                branch(inner.test(conditions[0]), lambda: clause(position, conditions[1:]), lambda: None)
-            elif position < len(node.generators):
-                generator = node.generators[position]
+        def new_scope() -> Expressions:
+            names = [name for clause in clauses for name in assigned_names(clause.target)]
+            return Expressions(Frame(names, self.frame.name, self.frame.outside, self.frame), self.callers)
 
-                def visit(item: Any) -> None:
-                    inner.assign(generator.target, item)
-                    clause(position + 1, generator.ifs)
+        def drive(frame: Frame, visit: Visit) -> None:
+            inner = new_scope()
 
-                iterable = (inner if position else self).evaluate(generator.iter)
-                self.apply(node, loops.for_each, inner.frame, iterable, visit)
-            elif isinstance(node, ast.DictComp):
-                containers.set_item(found, inner.evaluate(node.key), inner.evaluate(node.value))
-            else:
-                call(found.append, inner.evaluate(node.elt))
+            def go_on(position: int, conditions: Sequence[ast.expr]) -> None:
+                if conditions:
+                    branch(inner.test(conditions[0]), lambda: go_on(position, conditions[1:]), lambda: None, frame)
+                elif position < len(clauses):
+                    iterable = inner.evaluate(clauses[position].iter) if position else first
+                    self.apply(node, loops.for_each, frame, iterable, partial(take, position))
+                else:
+                    visit(inner.evaluate(element))
 
-        clause(0, ())
-        if isinstance(node, ast.SetComp):
-            return call(set, found)
-        return call(iter, found) if isinstance(node, ast.GeneratorExp) else found
+            def take(position: int, item: Any) -> None:
+                inner.assign(clauses[position].target, item)
+                go_on(position + 1, clauses[position].ifs)
+
+            go_on(0, ())
+
+        def items(inner: Expressions, position: int) -> Iterator[Any]:
+            if position == len(clauses):
+                yield inner.evaluate(element)
+                return
+            clause = clauses[position]
+            for item in containers.items_of(inner.evaluate(clause.iter) if position else first):
+                inner.assign(clause.target, item)
+                if all(operator.index(inner.test(condition)) for condition in clause.ifs):
+                    yield from items(inner, position + 1)
+
+        return Generated(drive, items(new_scope(), 0), any(clause.ifs for clause in clauses))
+
+    def comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp) -> Any:
+        items, frame = self.generator(node), Frame((), self.frame.name, self.frame.outside, None)
+        if isinstance(node, ast.DictComp):
+            entries = session().journal.created({})
+            items.drive(frame, lambda entry: containers.set_item(entries, *entry))
+            return entries
+        found = session().journal.created([])
+        items.drive(frame, partial(call, found.append))
+        return call(set, found) if isinstance(node, ast.SetComp) else found
 
     def assign(self, target: ast.expr, value: Any) -> None:
         match target:
             case ast.Name():
                 self.apply(target, self.frame.assign, target.id, value)
-                name_value(value, target.id if not self.frame.outside.is_library else None)
+                if not self.frame.outside.is_library:
+                    _name_value(value, target.id)
             case ast.Attribute():
                 self.apply(target, objects.set_attribute, self.evaluate(target.value), target.attr, value)
             case ast.Subscript():
                 self.apply(target, containers.set_item, self.evaluate(target.value), self.evaluate(target.slice), value)
             case ast.Tuple() | ast.List():
                 self.at(target)
-                for part, item in zip(
-                    target.elts, _unpacked(target.elts, list(containers.items_of(value))), strict=True
-                ):
+                items = _unpacked(target.elts, list(containers.items_of(value)))
+                for part, item in zip(target.elts, items, strict=True):
                     self.assign(part.value if isinstance(part, ast.Starred) else part, item)
 
 
-def name_value(thing: Any, name: str | None) -> None:
+def _name_value(thing: Any, name: str) -> None:
     """Let the IR show the user's name for a value."""
-    value = (
-        thing.cell.value
-        if isinstance(thing, Array) and not thing.steps
-        else thing.value
-        if isinstance(thing, Scalar)
-        else None
-    )
-    if isinstance(value, Value) and name and name.isascii() and value.name_hint is None and value.constant is None:
+    is_whole_array = isinstance(thing, Array) and not thing.steps
+    if not (is_whole_array or isinstance(thing, Scalar)):
+        return
+    value = thing.cell.value if is_whole_array else thing.value
+    if isinstance(value, Value) and name.isascii() and value.name_hint is None and value.constant is None:
         value.name_hint = name
 
 

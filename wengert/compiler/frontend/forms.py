@@ -6,8 +6,9 @@ Any other difference gives an unusable value, which is an error only if the prog
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import reduce
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ import numpy as np
 from wengert.compiler import trees
 from wengert.compiler.frontend.scopes import Closure, Split
 from wengert.compiler.frontend.sequences import Rows, rows_of
-from wengert.compiler.frontend.session import session
-from wengert.compiler.frontend.state import IRRELEVANT, UNBOUND, DictItems, ListItems, Unusable
+from wengert.compiler.frontend.session import session, shape_text
+from wengert.compiler.frontend.state import IRRELEVANT, UNBOUND, Changes, DictItems, ListItems, Unusable, loss_of
 from wengert.compiler.frontend.values import Array, Layout, Maybe, Scalar, dtype_of, is_number, is_weak
+from wengert.compiler.signature import Object
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.shapes import sizes
 from wengert.dialects.types import DType
@@ -28,6 +30,8 @@ class Fixed:
     """The same on every path, and made before they parted."""
 
     value: Any
+    changes: Changes | None = None
+    """What its path did to mutable objects, which matters if a copy of this one has to be carried after all."""
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Fixed):
@@ -55,11 +59,22 @@ class Tensor:
 
 
 @dataclass(frozen=True)
+class Identity:
+    """Which object a list, a dict or an instance is. A copy is carried in its place, and must not be told from it."""
+
+    originals: frozenset[Object] = frozenset()
+    """The objects from before the region that it may be."""
+    frozen: Unusable | None = None
+
+    def __or__(self, other: "Identity") -> "Identity":
+        return Identity(self.originals | other.originals, self.frozen or other.frozen)
+
+
+@dataclass(frozen=True)
 class Nest:
     node: trees.Node
     children: tuple["Form", ...]
-    is_copy: bool = False
-    """Whether it stands for a mutable object that has other names too."""
+    identity: Identity = Identity()
 
 
 @dataclass(frozen=True)
@@ -74,6 +89,7 @@ class Growing:
     cls: type
     tree: trees.Tree
     leaves: tuple[Number | Tensor, ...]
+    identity: Identity
 
 
 @dataclass(frozen=True)
@@ -105,13 +121,18 @@ def _name(form: Form) -> str:
         case Number(dtype):
             return f"a scalar of {dtype}"
         case Tensor(dtype, lengths):
-            return f"an array of {dtype} with shape {tuple(n if isinstance(n, int) else '?' for n in lengths)}".replace(
-                "'", ""
-            )
+            shape = shape_text(lengths).format(*(n if isinstance(n, int) else "?" for n in lengths))
+            return f"an array of {dtype} with shape {shape}"
+        case Nest(node) if issubclass(node.cls, dict):
+            return f"a dict with the keys {list(node.keys)}"
         case Nest(node):
             return f"a {'list' if node.cls is ListItems else node.cls.__name__} of {len(node.keys)} items"
+        case Fixed(str(text)):
+            return repr(text).replace("{}", "")
+        case Fixed(value) if hasattr(value, "__name__"):
+            return f"`{value.__name__}`"
         case Fixed(value):
-            return repr(value).replace("{}", "") if isinstance(value, str) else f"a {type(value).__name__}"
+            return f"a {'set' if isinstance(value, frozenset) else type(value).__name__}"
     return "a list"
 
 
@@ -140,8 +161,9 @@ def opened(value: Any) -> tuple[trees.Node, Sequence[Any]] | None:
         return trees.Node(ListItems, tuple(range(len(value)))), value
     if isinstance(value, DictItems):
         return trees.Node(DictItems, tuple(value)), list(value.values())
-    if id(value) in session().instances and hasattr(value, "__dict__"):
-        return trees.Node(type(value), tuple(vars(value))), list(vars(value).values())
+    if id(value) in session().instances:
+        attributes = trees.attributes_of(value)
+        return trees.Node(type(value), tuple(attributes)), list(attributes.values())
     return trees.opened(value)
 
 
@@ -151,14 +173,14 @@ class Forms:
     def __init__(self, start: int, depth: int) -> None:
         self.start = start
         self.depth = depth
-        self.copied: list[Any] = []
-        """Mutable objects that a copy now stands in for. Neither may change from here on."""
-        self._seen: set[int] = set()
         self.has_twins = False
         """Whether one new mutable object arrived under two names."""
+        self._seen: set[int] = set()
+        self._changes: Changes = {}
 
-    def next_path(self) -> None:
+    def next_path(self, changes: Changes) -> None:
         self._seen.clear()
+        self._changes = changes
 
     def is_outer(self, size: Size) -> bool:
         return not isinstance(size, Value) or size.depth < self.depth
@@ -166,12 +188,10 @@ class Forms:
     def of(self, value: Any) -> Form:
         is_new = session().journal.birth(value) >= self.start
         match value:
-            case Value() | Scalar():
-                return (
-                    Fixed(value)
-                    if self.is_outer(value if isinstance(value, Value) else value.value)
-                    else self.general(value)
-                )
+            case Value():
+                return Fixed(value) if self.is_outer(value) else self.general(value)
+            case Scalar():
+                return Fixed(value) if self.is_outer(value.value) else self.general(value)
             case Array():
                 outer = all(self.is_outer(size) for step in value.steps for size in step.sizes())
                 return Fixed(value) if outer and value.cell.born < self.start else self.general(value)
@@ -182,13 +202,18 @@ class Forms:
                 return Fixed(value) if outer and value.born < self.start else _LOCAL
             case slice():
                 return Fixed(value) if isinstance(self.of((value.start, value.stop, value.step)), Fixed) else _LOCAL
-        if opened(value) is None or not (is_new or isinstance(value, tuple)):
+            case MethodType():
+                return Fixed(value) if isinstance(self.of((value.__func__, value.__self__)), Fixed) else _LOCAL
+        if opened(value) is None:
             return _LOCAL if is_new else Fixed(value)
-        if not isinstance(value, tuple):
-            self.has_twins |= id(value) in self._seen
-            self._seen.add(id(value))
-        form = self.general(value)
-        return Fixed(value) if isinstance(value, tuple) and _holds_only(form, value) else form
+        if isinstance(value, tuple):
+            form = self.general(value)
+            return Fixed(value, self._changes) if _holds_only(form, value) else form
+        if not is_new:
+            return Fixed(value, self._changes)
+        self.has_twins |= any(id(same) in self._seen for same in (value, *session().journal.twins(value)))
+        self._seen.add(id(value))
+        return self.general(value)
 
     def general(self, value: Any) -> Form:
         """The form of `value` and of others like it."""
@@ -202,13 +227,21 @@ class Forms:
             return Optional(self.of(value.payload))
         if isinstance(value, Split):
             return Parted(self.of(value.running), self.of(value.overall))
+        if (loss := loss_of(value)) is not None:
+            return Fixed(loss)
         if (rows := rows_of(value)) is not None:
-            return Growing(type(value), rows.tree, tuple(self._column(rows, k) for k in range(len(rows.columns))))
+            columns = tuple(self._column(rows, k) for k in range(len(rows.columns)))
+            return Growing(type(value), rows.tree, columns, self._identity(value))
         if (found := opened(value)) is None:
             return Fixed(value)
-        is_copy = not isinstance(value, tuple | DictItems) and session().journal.birth(value) < self.start
-        self.copied += [value] * is_copy
-        return Nest(found[0], tuple(map(self.of, found[1])), is_copy)
+        return Nest(found[0], tuple(map(self.of, found[1])), self._identity(value))
+
+    def _identity(self, value: Any) -> Identity:
+        if isinstance(value, tuple | DictItems):
+            return Identity()
+        journal = session().journal
+        older = (same for same in (value, *journal.twins(value)) if journal.birth(same) < self.start)
+        return Identity(frozenset(map(Object, older)), journal.why_frozen(value))
 
     def _column(self, rows: Rows, position: int) -> Number | Tensor:
         column = rows.columns[position]
@@ -216,7 +249,15 @@ class Forms:
         return Tensor(column.dtype, lengths, Layout.UNKNOWN) if lengths else Number(column.dtype, rows.weak[position])
 
     def widened(self, form: Form) -> Form:
-        return self.general(form.value) if isinstance(form, Fixed) else form
+        if not isinstance(form, Fixed):
+            return form
+        if form.changes is None:
+            return self.general(form.value)
+        current, self._changes = self._changes, form.changes
+        with session().journal.trial(form.changes):
+            general = self.general(form.value)
+        self._changes = current
+        return general
 
     def join(self, a: Form, b: Form) -> Form:
         if a == b or b == Fixed(IRRELEVANT):
@@ -231,13 +272,10 @@ class Forms:
         if Fixed(UNBOUND) in (a, b):
             return _MAYBE_UNBOUND
         if any(isinstance(form, Optional) or form == Fixed(None) for form in (a, b)):
-            first, second = (
-                f.payload if isinstance(f, Optional) else Fixed(IRRELEVANT) if f == Fixed(None) else f for f in (a, b)
-            )
-            payload = self.join(first, second)
+            payload = self.join(_payload(a), _payload(b))
             return payload if is_unusable(payload) else Optional(payload)
         a, b = self.widened(a), self.widened(b)
-        if isinstance(a, Optional) or isinstance(b, Optional):
+        if any(isinstance(form, Optional) or is_unusable(form) for form in (a, b)):
             return self.join(a, b)
         return self._join_alike(a, b) or self._join_alike(b, a) or conflict(a, b)
 
@@ -254,7 +292,7 @@ class Forms:
                     a.dtype, lengths, None if a.layout is None or b.layout is None else min(a.layout, b.layout)
                 )
             case Nest(), Nest() if a.node == b.node:
-                return Nest(a.node, tuple(map(self.join, a.children, b.children)), a.is_copy or b.is_copy)
+                return Nest(a.node, tuple(map(self.join, a.children, b.children)), a.identity | b.identity)
             case Nest() | Growing(), Nest() | Growing():
                 return self._growing(a, b)
         return None
@@ -268,7 +306,7 @@ class Forms:
 
         def structure(form: Form) -> trees.Tree | None:
             form = self.widened(form)
-            if isinstance(form, Nest) and issubclass(form.node.cls, tuple | list):
+            if isinstance(form, Nest) and _is_record(form.node.cls):
                 children = [tree for tree in map(structure, form.children) if tree is not None]
                 return trees.Tree(form.node, tuple(children)) if len(children) == len(form.children) else None
             if isinstance(form, Tensor) and None not in form.lengths:
@@ -282,7 +320,19 @@ class Forms:
             return trees.Tree()
 
         tree = structure(reduce(self.join, items))
-        return Growing(classes.pop(), tree, tuple(leaves)) if tree is not None and leaves else None
+        if tree is None or not leaves:
+            return None
+        return Growing(classes.pop(), tree, tuple(leaves), a.identity | b.identity)
+
+
+def _payload(form: Form) -> Form:
+    if isinstance(form, Optional):
+        return form.payload
+    return Fixed(IRRELEVANT) if form == Fixed(None) else form
+
+
+def _is_record(cls: type) -> bool:
+    return issubclass(cls, tuple | list | dict) or is_dataclass(cls)
 
 
 def _item(form: Growing) -> Form:

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from types import BuiltinFunctionType
+from types import BuiltinFunctionType, EllipsisType, NoneType
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,14 @@ from wengert.dialects.builder import FOLD_LIMIT
 
 UNKNOWN: Any = object()
 
-_IMMUTABLE = (type(None), bool, int, float, complex, str, bytes, range, frozenset, type, np.generic, np.dtype)
+_IMMUTABLE = (NoneType, EllipsisType, int, float, complex, str, bytes, range, frozenset, type, np.generic, np.dtype)
 
 
 def adopt(result: Any) -> Any:
     """What Python computed, as the evaluator holds it: arrays are staged, and mutable objects have a birth."""
     if isinstance(result, np.ndarray):
         return lift(result)
-    if isinstance(result, (*_IMMUTABLE, Staged)) or result is NotImplemented or result is ...:
+    if isinstance(result, (*_IMMUTABLE, Staged)) or result is NotImplemented:
         return result
     if isinstance(result, tuple | list) and any(isinstance(leaf, np.ndarray) for leaf in result):
         result = type(result)(*map(adopt, result)) if hasattr(result, "_fields") else type(result)(map(adopt, result))
@@ -36,11 +36,13 @@ def known_value(thing: Any, pins: str = "") -> Any:
         return bounds if bounds is UNKNOWN else slice(*bounds)
     if isinstance(thing, Deferred):
         values = [session().inputs.evaluate(value, pins) for value in thing.operands]
-        return UNKNOWN if any(value is None for value in values) else thing.run(iter(values))
+        return UNKNOWN if thing.reads_outside or any(value is None for value in values) else thing.run(iter(values))
     if isinstance(thing, Numeric):
         found = session().inputs.evaluate(thing.value, pins)
-        if found is None or not isinstance(thing, Array):
-            return UNKNOWN if found is None else found.item() if is_weak(thing) else found
+        if found is None:
+            return UNKNOWN
+        if not isinstance(thing, Array):
+            return found.item() if is_weak(thing) else found
         array = np.array(found)
         array.flags.writeable = False
         return array
@@ -51,10 +53,7 @@ def known_value(thing: Any, pins: str = "") -> Any:
             if children[-1] is UNKNOWN:
                 return UNKNOWN
         return nest[0].build(*children)
-    plain = (
-        isinstance(thing, _IMMUTABLE) or thing is ... or isinstance(thing, np.ufunc | BuiltinFunctionType | enum.Enum)
-    )
-    return thing if plain else UNKNOWN
+    return thing if isinstance(thing, (*_IMMUTABLE, np.ufunc, BuiltinFunctionType, enum.Enum)) else UNKNOWN
 
 
 def try_call(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], last_resort: bool) -> Any:

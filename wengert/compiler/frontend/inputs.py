@@ -16,9 +16,9 @@ import numpy as np
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.custom import Annotated
-from wengert.compiler.frontend.session import session
+from wengert.compiler.frontend.session import Tactic, session
 from wengert.compiler.frontend.state import Unusable
-from wengert.compiler.frontend.values import Array, Layout, Scalar, checked_dtype, dtype_of
+from wengert.compiler.frontend.values import Array, Layout, Scalar, Staged, checked_dtype, dtype_of
 from wengert.compiler.function import Function, Spec
 from wengert.dialects import builder
 from wengert.dialects.ir import Body, Value
@@ -34,6 +34,8 @@ MOST_INPUTS = 4096
 
 _VALUES = (str, bytes, int, complex, range, slice, frozenset, np.dtype, np.str_)
 _SINGLETONS = (type(None), bool, type(...), type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum)
+_WRAPPERS = (functools.partial, MethodType, Function, Annotated, np.vectorize)
+_INDEX_TRICKS = ("IndexExpression", "RClass", "CClass", "MGridClass", "OGridClass")
 _OUTSIDE = Unusable(
     "{} comes from outside the compiled function, and only arrays from outside can be changed",
     "change a copy and return it, or keep the state in an array",
@@ -53,14 +55,20 @@ class ArrayArgument(NamedTuple):
     first_value: Value
 
 
-class Foreign:
+class Foreign(Staged):
     """An object of a sort that compiled code can pass along but not look into."""
 
     def __init__(self, original: Any) -> None:
+        self.cls = type(original)
         self.error = CompileError(
-            f"a {type(original).__module__}.{type(original).__qualname__} cannot be used in compiled code",
+            f"a {self.cls.__module__}.{self.cls.__qualname__} cannot be used in compiled code",
             "pass NumPy arrays, numbers, and containers or plain objects of them",
         )
+
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise self.error
+
+    __bool__ = __len__ = __iter__ = __getitem__ = __float__ = __index__ = __array__ = _refuse
 
 
 class Inputs:
@@ -82,6 +90,14 @@ class Inputs:
         """Where a staged object was found, and the real object."""
         return self._origins.get(id(staged))
 
+    def pin_identity(self, staged: Any) -> Any:
+        """The real object that `staged` stands for. The code is specialised on which one that is."""
+        origin = self.origin(staged)
+        if origin is None or isinstance(staged, Staged | MethodType):
+            return staged
+        self.guard(sig.Same(origin[0], sig.Object(origin[1])))
+        return origin[1]
+
     def load(self, source: sig.Source, thing: Any, name: str = "") -> Any:
         """The staged form of `thing`, which `source` leads to."""
         if source not in self._loaded:
@@ -98,7 +114,10 @@ class Inputs:
         cls = type(thing)
         if isinstance(thing, Spec) or cls in (np.ndarray, np.memmap):
             return self._array(source, thing, name)
-        if isinstance(thing, _SINGLETONS) or (is_trusted(thing) and _is_library_object(thing)):
+        if isinstance(thing, BuiltinFunctionType) and isinstance(thing.__self__, list | dict | set):
+            self.guard(sig.Same(source, sig.Object(thing)))
+            return getattr(self.load(sig.Object(thing.__self__), thing.__self__), thing.__name__)
+        if isinstance(thing, _SINGLETONS) or _is_library_object(thing):
             self.guard(sig.Same(source, sig.Object(thing)))
             return thing
         self.guard(sig.HasType(source, cls))
@@ -142,6 +161,8 @@ class Inputs:
         array.cell.born = 0
         self.arrays.append(ArrayArgument(source, array, thing, array.cell.value))
         self._origins[id(array)] = source, thing
+        if Tactic.MERGE_ALIASES in session().tactics and None not in shape:
+            self._shared[id(thing)] = source, thing, array
         return array
 
     def _object(self, source: sig.Source, thing: Any, name: str) -> Any:
@@ -167,8 +188,10 @@ class Inputs:
         if isinstance(thing, set) and all(isinstance(item, (*_VALUES, float)) for item in thing):
             self.guard(sig.Equal(source, sig.Object(frozenset(thing))))
             return frozenset(thing)
+        if is_trusted(type(thing)) and type(thing) is not object:
+            return Foreign(thing)
         try:
-            return self._share(source, thing, object.__new__(type(thing)))
+            return self._share(source, thing, trees.blank(type(thing)))
         except TypeError:
             return Foreign(thing)
 
@@ -183,9 +206,16 @@ class Inputs:
         elif isinstance(thing, dict):
             self.guard(sig.Holds(functools.partial(_has_keys, node.keys), (source,)))
         paths = child_sources(source, node)
+        if isinstance(thing, dict):
+            node = node._replace(keys=tuple(map(self._key, node.keys)))
         staged = node.build(*(self.load(path, child, name) for path, child in zip(paths, children, strict=True)))
         session().journal.freeze(staged, _OUTSIDE)
         return staged
+
+    def _key(self, key: Any) -> Any:
+        """An object that is a key by its identity must be the same stand-in as anywhere else."""
+        by_identity = trees.inherits(key, "__hash__") and not isinstance(key, _SINGLETONS)
+        return self.load(sig.Object(key), key) if by_identity else key
 
     def lookup(self, namespace: dict[str, Any], name: str) -> Any:
         """A global, or else a builtin."""
@@ -224,14 +254,10 @@ class Inputs:
 
 
 def _is_library_object(thing: Any) -> bool:
-    """Whether something from a trusted package is one of its functions or helpers, and not data."""
-    return (
-        isinstance(thing, FunctionType)
-        or (
-            callable(thing) and not isinstance(thing, functools.partial | MethodType | Function | Annotated | np.poly1d)
-        )
-        or type(thing).__name__ in ("IndexExpression", "RClass", "CClass")
-    )
+    """Whether `thing` is a function or a helper of a trusted package, and holds nothing of the user's."""
+    if not is_trusted(thing) or isinstance(thing, _WRAPPERS):
+        return False
+    return (callable(thing) and hasattr(thing, "__name__")) or type(thing).__name__ in _INDEX_TRICKS
 
 
 def _has_keys(keys: tuple[Any, ...], mapping: Mapping[Any, Any]) -> bool:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from wengert.compiler.frontend.containers import items_of, require_fresh
+from wengert.compiler.frontend.containers import grows_in_its_loop, items_of, require_fresh
 from wengert.compiler.frontend.control import Flag, branch, repeat
 from wengert.compiler.frontend.operators import negate
 from wengert.compiler.frontend.scopes import Frame, Split
-from wengert.compiler.frontend.sequences import indexed
-from wengert.compiler.frontend.session import session
+from wengert.compiler.frontend.sequences import USED, can_drive, indexed, rows_of
+from wengert.compiler.frontend.session import Tactic, session
 from wengert.compiler.frontend.values import NotConstantError, unwrapped
 from wengert.dialects import builder
 from wengert.dialects.control import UNBOUNDED
@@ -23,6 +23,10 @@ TINY_OPS = 120
 MOST_UNROLLED = 4096
 MOST_RETRIED = 256
 """The longest loop that is unrolled because, as a loop, its variables change type."""
+
+
+class UnboundedRecursionError(CompileError):
+    """Unrolling a loop around the recursion may bound it. Trying that with those inside it would take for ever."""
 
 
 def set_exit(frame: Frame, stopped: Flag, broke: Flag, returned: Flag) -> None:
@@ -91,6 +95,8 @@ def _attempt(run: Callable[[], None], can_unroll: bool) -> CompileError | None:
         with _changed(can_unroll=session().can_unroll or can_unroll):
             run()
     except CompileError as error:
+        if isinstance(error, UnboundedRecursionError) and len(set(sites)) < len(sites):
+            raise
         locate(error, session().sites)
         session().move_to(sites)
         return error
@@ -98,35 +104,52 @@ def _attempt(run: Callable[[], None], can_unroll: bool) -> CompileError | None:
 
 
 def for_each(frame: Frame, iterable: Any, visit: Callable[[Any], None]) -> None:
-    sequence = indexed(unwrapped(iterable))
-    if sequence is None:
+    iterable = unwrapped(iterable)
+    if can_drive(iterable):
+        iterable.drive(frame, visit)
+    elif (sequence := indexed(iterable)) is not None:
+        require_fresh(sequence)
+        sequence.use_up()
+        rows = rows_of(iterable)
+        _counted(frame, sequence.count, sequence.item, visit)
+        if rows_of(iterable) is not rows:
+            raise grows_in_its_loop()
+    else:
         _unrolled(frame, items_of(iterable), visit, len(iterable) if isinstance(iterable, list | tuple | dict) else 2)
-        return
-    require_fresh(sequence)
-    count, item, state = sequence.count, sequence.item, session()
+        if hasattr(type(iterable), "__next__") and not isinstance(frame.stopped.value, bool):
+            session().journal.freeze(iterable, USED)
+
+
+def _counted(frame: Frame, count: Size, item: Callable[[Size], Any], visit: Callable[[Any], None]) -> None:
     if isinstance(count, Value) or not _is_tiny(count):
-        _as_loop(frame, count, item, visit)
+        _as_loop(frame, count, item, visit, can_peel=True)
     elif count:
         # Only staging a trip tells how large the body is.
         before = builder.current().emitted
         _unrolled(frame, [item(0)], visit, count)
-        if count < 3 or (count - 1) * (builder.current().emitted - before) <= TINY_OPS or state.unrolls_eagerly:
+        is_small = count < 3 or (count - 1) * (builder.current().emitted - before) <= TINY_OPS
+        if is_small or Tactic.UNROLL in session().tactics:
             _unrolled(frame, map(item, range(1, count)), visit, count)
         else:
-            start = state.journal.tick()
-            unless_stopped(frame, lambda: _as_loop(frame, count - 1, lambda k: item(k + 1), visit))
-            rejoin(frame, start)
-    sequence.use_up()
+            _after_first(frame, count, item, visit)
+
+
+def _after_first(frame: Frame, count: int, item: Callable[[Size], Any], visit: Callable[[Any], None]) -> None:
+    start = session().journal.tick()
+    unless_stopped(frame, lambda: _as_loop(frame, count - 1, lambda k: item(k + 1), visit, can_peel=False))
+    rejoin(frame, start)
 
 
 def _is_tiny(count: int) -> bool:
     state = session()
-    if state.unrolls_eagerly:
+    if Tactic.UNROLL in state.tactics:
         return count * state.unrolled <= MOST_RETRIED
     return count <= 1 or (count <= TINY_TRIPS and count * state.unrolled <= TINY_NEST)
 
 
-def _as_loop(frame: Frame, count: Size, item: Callable[[Size], Any], visit: Callable[[Any], None]) -> None:
+def _as_loop(
+    frame: Frame, count: Size, item: Callable[[Size], Any], visit: Callable[[Any], None], can_peel: bool
+) -> None:
     """A run-time loop, or if the body does not allow that, an unrolled one after all."""
 
     def trip(position: Any) -> Flag:
@@ -136,12 +159,20 @@ def _as_loop(frame: Frame, count: Size, item: Callable[[Size], Any], visit: Call
 
     session().kept_short_loop |= isinstance(count, int) and count <= MOST_RETRIED
     cause = _attempt(lambda: repeat(count, trip), isinstance(count, int) and count <= MOST_UNROLLED)
-    if cause is not None:
-        needs_element = isinstance(cause, NotConstantError)
-        found = session().inputs.evaluate(count, pins="biu" * needs_element) if isinstance(count, Value) else count
-        if found is None or found > (MOST_UNROLLED if needs_element else MOST_RETRIED):
-            raise cause
-        _unrolled(frame, map(item, range(found)), visit, int(found))
+    if cause is None:
+        return
+    needs_element = isinstance(cause, NotConstantError)
+    found = session().inputs.evaluate(count, pins="biu" if needs_element else "") if isinstance(count, Value) else count
+    if found is None:
+        raise cause
+    trips = int(found)
+    if trips <= (MOST_UNROLLED if needs_element else MOST_RETRIED) or (needs_element and trips == UNBOUNDED):
+        _unrolled(frame, map(item, range(trips)), visit, trips)
+    elif can_peel and not needs_element:  # the first trip may be what changes a type, as in `total = 0 + row`
+        _unrolled(frame, [item(0)], visit, 1)
+        _after_first(frame, trips, item, visit)
+    else:
+        raise cause
 
 
 def while_true(frame: Frame, test: Callable[[], Flag], body: Callable[[], None]) -> None:
@@ -153,15 +184,21 @@ def while_true(frame: Frame, test: Callable[[], Flag], body: Callable[[], None])
         rejoin(frame, start)
         return goes_on
 
-    goes_on, start = test(), session().journal.tick()
-    cause = None if goes_on is False else _attempt(lambda: repeat(UNBOUNDED, trip, goes_on), False)
-    if cause is None:
+    def unroll(goes_on: Flag) -> Flag:
+        """Stage the trips that are certain to run."""
+        for _ in range(MOST_RETRIED):
+            if goes_on is not True:
+                break
+            goes_on = trip(None)
+        return goes_on
+
+    state, goes_on = session(), test()
+    state.kept_short_loop |= goes_on is True
+    if Tactic.UNROLL in state.tactics:
+        goes_on = unroll(goes_on)
+    if goes_on is False or (cause := _attempt(lambda: repeat(UNBOUNDED, trip, goes_on), False)) is None:
         return
-    for _ in range(MOST_RETRIED):
-        if goes_on is False:
-            rejoin(frame, start)
-            return
-        if goes_on is not True:
-            break
-        goes_on = trip(None)
-    raise cause
+    if goes_on is not True or (goes_on := unroll(goes_on)) is True:
+        raise cause
+    if goes_on is not False:
+        repeat(UNBOUNDED, trip, goes_on)

@@ -10,27 +10,24 @@ from wengert.compiler.frontend.forms import (
     Form,
     Forms,
     Growing,
+    Identity,
     Nest,
     Number,
     Optional,
     Parted,
     Tensor,
     opened,
+    parts,
 )
 from wengert.compiler.frontend.scopes import Split, overall, running
-from wengert.compiler.frontend.sequences import Rows, rows_of
+from wengert.compiler.frontend.sequences import HELD, Rows, hold, rows_of
 from wengert.compiler.frontend.session import session
-from wengert.compiler.frontend.state import IRRELEVANT, Slot, Unusable
+from wengert.compiler.frontend.state import IRRELEVANT, DictItems, Slot, Unusable
 from wengert.compiler.frontend.values import AMBIGUOUS, Array, Cell, Layout, Maybe, Scalar, wrap
 from wengert.dialects.builder import constant, index
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.shapes import conform, full, sizes, stack, tie
 from wengert.dialects.types import BOOL, Type, tensor
-
-_COPIED = Unusable(
-    "which object {} is depends on a run-time branch or loop, so it cannot be changed",
-    "build a new one instead of changing it",
-)
 
 _Leaf = tuple[Number | Tensor, Any]
 """A form that one SSA value carries, and what arrives for it: a value, `IRRELEVANT`, or a list of rows to stack."""
@@ -51,16 +48,15 @@ def _leaves(form: Form, value: Any) -> Iterator[_Leaf]:
         case Optional(payload):
             present = Scalar(value.present) if isinstance(value, Maybe) else value is not None
             yield Number(BOOL, True), present
-            yield from _leaves(
-                payload, value.payload if isinstance(value, Maybe) else IRRELEVANT if value is None else value
-            )
+            content = value.payload if isinstance(value, Maybe) else value
+            yield from _leaves(payload, IRRELEVANT if content is None else content)
         case Nest(_, children):
             found = opened(value)
             for child, item in zip(children, found[1] if found else [IRRELEVANT] * len(children), strict=True):
                 yield from _leaves(child, item)
-        case Growing(_, tree, leaves):
+        case Growing(leaves=leaves):
             rows = rows_of(value)
-            items = [] if rows or value is IRRELEVANT else [tree.pick(item, "an item") for item in value]
+            items = [] if rows or value is IRRELEVANT else [hold(item)[0] for item in value]
             for k, leaf in enumerate(leaves):
                 yield _column(leaf), rows.columns[k] if rows else [item[k] for item in items]
 
@@ -136,7 +132,13 @@ class Meeting:
     def rebuild(self, values: Sequence[Value], sharing: Sharing) -> dict[Slot, Any]:
         """What each slot holds, given the values that carry the leaves."""
         arrays: dict[int, Array] = {}
+        copies: list[tuple[Any, Identity]] = []
         rest = enumerate(values)
+
+        def made(thing: Any, identity: Identity) -> Any:
+            if not isinstance(thing, tuple | DictItems):
+                copies.append((thing, identity))
+            return session().made(thing)
 
         def leaf(form: Number | Tensor) -> Any:
             position, value = next(rest)
@@ -157,23 +159,31 @@ class Meeting:
                     return Split(build(form.running), build(form.overall))
                 case Optional(payload):
                     return Maybe(next(rest)[1], build(payload))
-                case Nest(node, children, is_copy):
-                    return self._made(node.build(*map(build, children)), is_copy)
-                case Growing(cls, tree, leaves):
+                case Nest(node, children, identity):
+                    return made(node.build(*map(build, children)), identity)
+                case Growing(cls, tree, leaves, identity):
                     weak = [isinstance(part, Number) and part.weak for part in leaves]
-                    return self._made(cls([Rows(tree, [leaf(_column(part)) for part in leaves], weak)]), False)
+                    return made(cls([Rows(tree, [leaf(_column(part)) for part in leaves], weak)]), identity)
             return leaf(form)
 
         state = {slot: build(form) for slot, form in self.forms.items()}
         _apply(sharing, arrays)
-        for thing in self.finder.copied:
-            session().journal.freeze(thing, _COPIED)
+        self._relate(copies)
         return state
 
-    def _made(self, thing: Any, is_copy: bool) -> Any:
-        if not isinstance(thing, tuple) and (is_copy or self.finder.has_twins):
-            session().journal.freeze(thing, _COPIED)
-        return session().made(thing)
+    def _relate(self, copies: Sequence[tuple[Any, Identity]]) -> None:
+        """Tell the journal which objects the copies may be."""
+        journal, has_twins = session().journal, self.finder.has_twins
+        growing = [part for form in self.forms.values() for part in parts(form) if isinstance(part, Growing)]
+        may_be_rows = {cls for form in growing for cls in form.tree.classes()} if has_twins else set()
+        for position, (copy, identity) in enumerate(copies):
+            if why := identity.frozen or (HELD if type(copy) in may_be_rows and not rows_of(copy) else None):
+                journal.freeze(copy, why)
+            for original in identity.originals:
+                journal.pair(copy, original.value)
+            for other, its in copies[:position]:
+                if type(other) is type(copy) and (has_twins or identity.originals & its.originals):
+                    journal.pair(copy, other)
 
 
 def _apply(sharing: Sharing, arrays: Mapping[int, Array]) -> None:

@@ -5,7 +5,7 @@ import enum
 import functools
 import inspect
 from collections.abc import Mapping, Sequence
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,12 @@ import numpy as np
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import methods
+from wengert.compiler.frontend.deferred import Deferred
 from wengert.compiler.frontend.inputs import Foreign, is_trusted
 from wengert.compiler.frontend.scopes import usable
 from wengert.compiler.frontend.session import call, session
-from wengert.compiler.frontend.values import Numeric, lift, unwrapped
+from wengert.compiler.frontend.state import STALE, UNBOUND
+from wengert.compiler.frontend.values import NUMBERS, PYTHON_NUMBERS, Array, Numeric, lift, unwrapped
 from wengert.compiler.function import Function
 from wengert.errors import CompileError
 
@@ -34,13 +36,23 @@ def _class_member(cls: type, name: str, after: type | None = None) -> Any:
     if owner is None:
         return _MISSING
     member = vars(owner)[name]
-    if is_trusted(owner) or isinstance(member, staticmethod | classmethod) or inspect.isdatadescriptor(member):
+    if is_trusted(owner) or isinstance(member, MemberDescriptorType | GetSetDescriptorType):
         return member
-    return (
-        session().inputs.load(sig.Attribute(sig.Object(owner if after else cls), name), member, name=name)
-        if not isinstance(member, functools.cached_property)
-        else member
-    )
+    # The guards see the member as `getattr(cls, name)` gives it, which is bound if it is a class or static method.
+    inputs, source = session().inputs, sig.Attribute(sig.Object(owner if after else cls), name)
+    if isinstance(member, staticmethod):
+        return staticmethod(inputs.load(source, member.__func__))
+    if isinstance(member, classmethod):
+        return classmethod(inputs.load(sig.Attribute(source, "__func__"), member.__func__))
+    if _is_descriptor(member) and not isinstance(member, FunctionType | Function):
+        if getattr(owner, name, None) is member:
+            inputs.guard(sig.Same(source, sig.Object(member)))
+        return member
+    return inputs.load(source, member, name=name)
+
+
+def _is_descriptor(member: Any) -> bool:
+    return hasattr(type(member), "__get__")
 
 
 def special(thing: Any, name: str) -> Any:
@@ -54,18 +66,28 @@ def _is_generated(function: Any) -> bool:
     return isinstance(function, FunctionType) and (function.__code__.co_filename == "<string>" or is_trusted(function))
 
 
+def compared_fields(cls: type) -> list[str] | None:
+    """The attributes that `==` compares, if `dataclass` wrote it."""
+    if not (dataclasses.is_dataclass(cls) and _is_generated(cls.__eq__)):
+        return None
+    return [field.name for field in dataclasses.fields(cls) if field.compare]
+
+
 def _bound(member: Any, instance: Any, cls: type) -> Any:
-    if isinstance(member, property | functools.cached_property):
-        return (
-            member if instance is None else call(member.fget if isinstance(member, property) else member.func, instance)
+    if not _is_descriptor(member):
+        return member
+    if isinstance(member, property) and instance is not None:
+        return call(member.fget, instance)
+    if isinstance(member, functools.cached_property) and instance is not None:
+        value = call(member.func, instance)
+        if id(instance) in session().instances and member.attrname is not None:
+            store_attribute(instance, member.attrname, value)
+        return value
+    if isinstance(member, functools.partialmethod | functools.singledispatchmethod) or not is_trusted(type(member)):
+        raise CompileError(
+            f"a descriptor of type {type(member).__name__} is not supported", "use a property or a method"
         )
-    if isinstance(member, FunctionType | Function | staticmethod | classmethod) or (
-        is_trusted(type(member)) and hasattr(type(member), "__get__")
-    ):
-        return member.__get__(instance, cls)
-    if hasattr(type(member), "__get__"):
-        raise CompileError(f"a descriptor of type {type(member).__name__} is not supported", "use a property")
-    return member
+    return member.__get__(instance, cls)
 
 
 class Super:
@@ -78,93 +100,137 @@ def get_attribute(thing: Any, name: str) -> Any:
     thing = unwrapped(thing)
     if isinstance(thing, Numeric) or (isinstance(thing, np.generic) and name in methods.NAMES):
         return methods.attribute(thing, name)
-    if isinstance(thing, ModuleType) and not is_trusted(thing) and name in vars(thing):
-        return session().inputs.load(sig.Entry(sig.Object(vars(thing)), name), vars(thing)[name], name=name)
     if isinstance(thing, Foreign):
         raise thing.error
+    if isinstance(thing, ModuleType) and not is_trusted(thing):
+        return _module_attribute(thing, name)
     if isinstance(thing, Super):
-        member = _class_member(type(thing.instance), name, after=thing.cls)
-        return (
-            _bound(member, thing.instance, type(thing.instance)) if member is not _MISSING else getattr(object(), name)
+        return _inherited(thing, name)
+    if isinstance(thing, type):
+        return _class_attribute(thing, name)
+    if is_user_class(type(thing)) or _is_stand_in(thing) or id(thing) in session().instances:
+        return usable(_instance_attribute(thing, name), f"the attribute `{name}`")
+    if isinstance(thing, Deferred):
+        raise CompileError(
+            "text with run-time values in it can only be joined, printed, raised or returned",
+            "format it in one f-string",
         )
-    if isinstance(thing, type) and is_user_class(thing) and (member := _class_member(thing, name)) is not _MISSING:
-        return _bound(member, None, thing)
-    if isinstance(thing, type | ModuleType) or not (is_user_class(type(thing)) or _is_stand_in(thing)):
-        found = getattr(thing, name)
-        return lift(found) if isinstance(found, np.ndarray) else found
-    return usable(_instance_attribute(thing, name), f"the attribute `{name}`")
+    found = getattr(thing, name)
+    if isinstance(thing, enum.Enum) and not isinstance(found, (MethodType, *NUMBERS)):
+        return session().inputs.load(sig.Attribute(sig.Object(thing), name), found, name=name)
+    return lift(found) if isinstance(found, np.ndarray) else found
+
+
+def _module_attribute(module: ModuleType, name: str) -> Any:
+    inputs, entry = session().inputs, sig.Entry(sig.Object(vars(module)), name)
+    if name in vars(module):
+        return inputs.load(entry, vars(module)[name], name=name)
+    inputs.guard(sig.Absent(entry))
+    return inputs.load(sig.Attribute(sig.Object(module), name), getattr(module, name), name=name)
+
+
+def _class_attribute(cls: type, name: str) -> Any:
+    if not is_user_class(cls):
+        return getattr(cls, name)
+    if (member := _class_member(cls, name)) is not _MISSING:
+        return _bound(member, None, cls)
+    if not hasattr(cls, name):
+        session().inputs.guard(sig.Absent(sig.Attribute(sig.Object(cls), name)))
+    return getattr(cls, name)
+
+
+def _inherited(view: Super, name: str) -> Any:
+    instance, cls = (None, view.instance) if isinstance(view.instance, type) else (view.instance, type(view.instance))
+    if (member := _class_member(cls, name, after=view.cls)) is _MISSING:
+        raise AttributeError(f"'super' object has no attribute {name!r}")
+    return _bound(member, instance, cls)
 
 
 def _is_stand_in(thing: Any) -> bool:
-    origin = session().inputs.origin(thing)
-    return (
-        origin is not None
-        and trees.opened(thing) is None
-        and not isinstance(thing, MethodType | Function | functools.partial | frozenset)
-    )
+    """Whether `thing` stands for an object from outside, whose attributes are read only as they are asked for."""
+    is_rebuilt = isinstance(thing, MethodType | Function | functools.partial | frozenset) or trees.opened(thing)
+    return session().inputs.origin(thing) is not None and not is_rebuilt
 
 
 def _instance_attribute(thing: Any, name: str) -> Any:
-    cls = type(thing)
-    raw = inspect.getattr_static(cls, name, _MISSING)
-    if _is_stand_in(thing) and not isinstance(raw, property):
-        source, original = session().inputs.origin(thing) or (sig.Object(thing), thing)
-        if (
-            name in getattr(original, "__dict__", ())
-            or inspect.ismemberdescriptor(raw)
-            or isinstance(thing, FunctionType)
-            or not (
-                callable(raw)
-                or isinstance(raw, staticmethod | classmethod | functools.cached_property)
-                or raw is _MISSING
-            )
-        ):
-            return session().inputs.load(sig.Attribute(source, name), getattr(original, name), name=name)
-    elif name in getattr(thing, "__dict__", ()) and not isinstance(raw, property):
-        return vars(thing)[name]
-    if raw is not _MISSING:
+    cls, inputs = type(thing), session().inputs
+    member = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), _MISSING)
+    origin = inputs.origin(thing)
+    if name == "__class__":
+        return cls
+    if name == "__dict__":
+        raise CompileError("an object's `__dict__` is not supported in compiled code", "use getattr and setattr")
+    if isinstance(member, property):
+        pass  # it comes before the instance's own attributes
+    elif origin is not None and _is_stand_in(thing):
+        source, original = origin
+        is_own = name in getattr(original, "__dict__", ())
+        is_stored = isinstance(member, MemberDescriptorType | GetSetDescriptorType)
+        if is_own or is_stored or not (member is _MISSING or _is_descriptor(member)):
+            return inputs.load(sig.Attribute(source, name), getattr(original, name), name=name)
+    elif name in (own := trees.attributes_of(thing)):
+        return own[name]
+    if origin is not None and type(thing).__dictoffset__ and not isinstance(member, property):
+        inputs.guard(sig.Absent(sig.Entry(sig.Attribute(origin[0], "__dict__"), name)))
+    if member is not _MISSING:
         return _bound(_class_member(cls, name), thing, cls)
+    if not hasattr(cls, name):
+        inputs.guard(sig.Absent(sig.Attribute(sig.Object(cls), name)))
     if (fallback := special(thing, "__getattr__")) is not None:
         return call(fallback, thing, name)
-    if (origin := session().inputs.origin(thing)) is not None:
-        session().inputs.guard(sig.Absent(sig.Attribute(origin[0], name)))
     raise AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
 
 
 def set_attribute(thing: Any, name: str, value: Any) -> None:
+    thing = unwrapped(thing)
     cls = type(thing)
     member = inspect.getattr_static(cls, name, None)
-    if isinstance(member, property) and member.fset is not None:
-        call(member.fset, thing, value)
-    elif (setter := special(thing, "__setattr__")) is not None:
+    is_frozen = dataclasses.is_dataclass(cls) and "__setattr__" in vars(cls)
+    if (setter := special(thing, "__setattr__")) is not None:
         call(setter, thing, name, value)
-    elif (
-        isinstance(member, property)
-        or isinstance(thing, tuple)
-        or (dataclasses.is_dataclass(cls) and vars(cls).get("__setattr__"))
-    ):
+    elif isinstance(thing, tuple) or is_frozen or (isinstance(member, property) and member.fset is None):
         setattr(thing, name, value)  # raises Python's own error
     else:
         store_attribute(thing, name, value)
 
 
 def store_attribute(thing: Any, name: str, value: Any) -> None:
-    if (id(thing) not in session().instances and not session().inputs.origin(thing)) or isinstance(thing, Numeric):
+    """As `object.__setattr__` does."""
+    state, cls = session(), type(thing)
+    is_made = id(thing) in state.instances
+    member = _class_member(cls, name) if is_user_class(cls) else _MISSING
+    if isinstance(member, property):
+        call(member.fset, thing, value)
+        return
+    # After `self.x += 1` on an array, nothing is left to do, and an object from outside must allow that.
+    if not is_made and isinstance(value, Array) and call(getattr, thing, name, None) is value:
+        return
+    if isinstance(thing, Numeric) or not (is_made or state.inputs.origin(thing) or state.journal.why_frozen(thing)):
         raise CompileError(
-            f"the attribute `{name}` of a {type(thing).__name__} cannot be set", "use a variable instead"
+            f"the attribute `{name}` of a {call(type, thing).__name__} cannot be set", "use a variable instead"
         )
-    journal = session().journal
-    journal.assign(journal.slot_of(thing, name), value)
+    if hasattr(type(member), "__set__") and not isinstance(member, MemberDescriptorType):
+        raise CompileError(f"a descriptor of type {type(member).__name__} is not supported", "use a property")
+    slot = state.journal.slot_of(thing, name)
+    if slot.get() is UNBOUND and member is not _MISSING and not _is_descriptor(member):
+        slot.put(member)  # so that a path that does not come here keeps the class's value
+    state.journal.assign(slot, value)
+    for twin in state.journal.live_twins(thing):
+        state.journal.assign(state.journal.slot_of(twin, name), STALE)
 
 
 def blank(cls: type) -> Any:
-    return session().made(object.__new__(cls))
+    return session().made(trees.blank(cls))
 
 
-def instantiate(cls: type, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    if issubclass(cls, tuple) and hasattr(cls, "_fields"):
-        return cls(*args, **kwargs)
-    if cls.__new__ is not object.__new__ or type(cls).__call__ is not type.__call__:  # type: ignore[comparison-overlap]
+def instantiate(cls: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if cls is SimpleNamespace:
+        return session().made(cls(*args, **kwargs))
+    if issubclass(cls, tuple) and hasattr(cls, "_fields") and _is_generated(cls.__new__):
+        omitted = set(cls._fields[len(args) :]) - set(kwargs)
+        defaults = {name: _default(value) for name, value in cls._field_defaults.items() if name in omitted}
+        return cls(*args, **kwargs, **defaults)
+    if cls.__new__ is not object.__new__ or type(cls).__call__ is not type.__call__:
         raise CompileError(
             f"{cls.__name__} has its own way of making instances",
             "make the object outside, or use a plain class",
@@ -179,6 +245,10 @@ def instantiate(cls: type, args: Sequence[Any], kwargs: Mapping[str, Any]) -> An
     return instance
 
 
+def _default(value: Any) -> Any:
+    return value if type(value) in PYTHON_NUMBERS else session().inputs.load(sig.Object(value), value)
+
+
 def initialise_dataclass(cls: Any, instance: Any, /, *args: Any, **kwargs: Any) -> None:
     given = inspect.signature(cls.__init__).bind(instance, *args, **kwargs).arguments
     fields = dataclasses.fields(cls)
@@ -188,7 +258,7 @@ def initialise_dataclass(cls: Any, instance: Any, /, *args: Any, **kwargs: Any) 
         elif field.default_factory is not dataclasses.MISSING:
             store_attribute(instance, field.name, call(field.default_factory))
         elif field.default is not dataclasses.MISSING:
-            store_attribute(instance, field.name, session().inputs.load(sig.Object(field.default), field.default))
+            store_attribute(instance, field.name, _default(field.default))
     if (finish := special(instance, "__post_init__")) is not None:
         names = [name for name in inspect.signature(cls).parameters if name not in {field.name for field in fields}]
         call(finish, instance, *(given[name] if name in given else get_attribute(cls, name) for name in names))

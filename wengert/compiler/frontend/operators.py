@@ -8,17 +8,32 @@ from typing import Any
 import numpy as np
 
 from wengert.compiler import signature as sig
+from wengert.compiler import trees
 from wengert.compiler.frontend import objects
 from wengert.compiler.frontend.arrays import products, ufuncs
 from wengert.compiler.frontend.arrays.operands import ensure_shapes, same
+from wengert.compiler.frontend.containers import changing, hashable, items_of
 from wengert.compiler.frontend.control import Flag, branch
 from wengert.compiler.frontend.deferred import Deferred, has_staged, text
 from wengert.compiler.frontend.host import adopt
+from wengert.compiler.frontend.inputs import Foreign
 from wengert.compiler.frontend.registry import INTRINSICS, intrinsic
 from wengert.compiler.frontend.scalars import python_operator
-from wengert.compiler.frontend.sequences import Indexed, indexed, rows_of
+from wengert.compiler.frontend.sequences import Generated, Indexed, indexed, rows_of
 from wengert.compiler.frontend.session import call, session
-from wengert.compiler.frontend.values import Array, Maybe, Numeric, Scalar, is_numeric, is_weak, unwrapped, wrap
+from wengert.compiler.frontend.values import (
+    Array,
+    Maybe,
+    NotConstantError,
+    Numeric,
+    Scalar,
+    dtype_of,
+    is_number,
+    is_numeric,
+    is_weak,
+    unwrapped,
+    wrap,
+)
 from wengert.dialects.builder import index
 from wengert.dialects.primitives import cast
 from wengert.dialects.shapes import product, reshape
@@ -60,42 +75,79 @@ def _native(name: str) -> Callable[..., Any]:
 
 
 def operate(name: str, *operands: Any) -> Any:
+    if name in ("eq", "ne") and any(isinstance(x, Maybe) for x in operands):
+        return _compare_optionals(name, *operands)
     operands = tuple(map(unwrapped, operands))
     if (overloaded := _overloaded(name, operands)) is not NotImplemented:
         return overloaded
-    if any(isinstance(x, Numeric) for x in operands) and not _is_repetition(name, operands):
-        if all(is_numeric(x) or isinstance(x, list | tuple | range | complex) for x in operands):
-            return _numeric(name, operands)
-        if name in ("eq", "ne"):
-            shape = next((x.shape for x in operands if isinstance(x, Array)), ())
-            return call(np.full, shape, name == "ne") if shape else name == "ne"
-    if (name == "mod" and isinstance(operands[0], str)) or (
-        name == "add" and any(isinstance(x, Deferred) for x in operands)
-    ):
+    if _is_arithmetic(name, operands):
+        return _numeric(name, operands)
+    if name in ("eq", "ne"):
+        return _equal(*operands) if name == "eq" else negate(_equal(*operands))
+    if _makes_text(name, operands):
         return text(_native(name), *operands)
-    if name in ("eq", "ne") and has_staged(operands) and all(isinstance(x, list | tuple) for x in operands):
-        equal = _equal_items(*operands)
-        return equal if name == "eq" else negate(equal)
-    if any(rows_of(x) for x in operands):
-        raise CompileError("a list that grew at run time does not support this operator", "convert it with np.array")
+    if name == "add" and rows_of(operands[0]) and isinstance(operands[1], list):
+        return operate_in_place(name, call(operands[0].copy), operands[1])
+    _refuse_rows(operands)
+    if any(isinstance(x, Numeric) for x in operands) and not _is_repetition(name, operands):
+        kinds = " and ".join(repr(call(type, x).__name__) for x in operands)
+        _refuse_objects(operands)
+        raise TypeError(f"unsupported operand type(s) for `{name}`: {kinds}")
     return adopt(_native(name)(*operands))
+
+
+def _refuse_rows(operands: Sequence[Any]) -> None:
+    if any(map(rows_of, operands)):
+        raise NotConstantError(
+            "a list that grew at run time does not support this operator", "convert it with np.array"
+        )
+
+
+def _refuse_objects(operands: Sequence[Any]) -> None:
+    for operand in operands:
+        if isinstance(operand, Foreign):
+            raise operand.error
+
+
+def _compare_optionals(name: str, a: Any, b: Any) -> Any:
+    optional, other = (a, b) if isinstance(a, Maybe) else (b, a)
+    present, absent = (partial(operate, name, value, other) for value in (optional.payload, None))
+    return branch(wrap(optional.present, weak=True), present, absent)
 
 
 def _overloaded(name: str, operands: Sequence[Any]) -> Any:
     attempts = [(f"__{name}__", operands)]
     if len(operands) == 2:
-        attempts.append((f"__{_MIRRORED.get(name, 'r' + name)}__", operands[::-1]))
+        left, right = map(type, operands)
+        reflected = f"__{_MIRRORED.get(name, 'r' + name)}__"
+        overrides = issubclass(right, left) and getattr(right, reflected, None) is not getattr(left, reflected, None)
+        attempts.insert(0 if overrides else 1, (reflected, operands[::-1]))
     for method, ordered in attempts:
         function = objects.special(ordered[0], method)
         if function is not None and (result := call(function, *ordered)) is not NotImplemented:
             return result
-    if name == "ne" and objects.special(operands[0], "__eq__"):
+    if name == "ne" and any(objects.special(x, "__eq__") for x in operands):
         return negate(truth(operate("eq", *operands)))
     return NotImplemented
 
 
+def _is_arithmetic(name: str, operands: Sequence[Any]) -> bool:
+    """Whether this is for numbers or NumPy to work out, and needs staging. Only NumPy takes a list for an array."""
+    if not any(map(is_numeric, operands)) or not has_staged(operands) or _is_repetition(name, operands):
+        return False
+    is_numpys = any(is_numeric(x) and not is_weak(x) for x in operands)
+    return all(
+        is_numeric(x) or isinstance(x, complex) or (is_numpys and isinstance(x, list | tuple | range)) for x in operands
+    )
+
+
+def _makes_text(name: str, operands: Sequence[Any]) -> bool:
+    is_text = [isinstance(x, str | Deferred) for x in operands]
+    return (name == "mod" and is_text[0]) or (name == "add" and all(is_text))
+
+
 def _is_repetition(name: str, operands: Sequence[Any]) -> bool:
-    scalars = [x for x in operands if isinstance(x, Scalar) and x.dtype.kind != "f"]
+    scalars = [x for x in operands if is_number(x) and dtype_of(x).kind != "f"]
     return name == "mul" and bool(scalars) and any(isinstance(x, list | tuple | str) for x in operands)
 
 
@@ -108,26 +160,50 @@ def _numeric(name: str, operands: Sequence[Any], out: Array | None = None) -> An
     return ufuncs.apply(ufunc, *operands, out=out)
 
 
-def _equal_items(a: Sequence[Any], b: Sequence[Any]) -> Flag:
-    if isinstance(a, list) != isinstance(b, list) or len(a) != len(b):
+def _equal(a: Any, b: Any) -> Flag:
+    """`==`, between things that are not both numeric, and whose classes do not define it."""
+    _refuse_objects((a, b))
+    if isinstance(a, Numeric) or isinstance(b, Numeric):
+        if isinstance(a, Array) or isinstance(b, Array):
+            raise CompileError(
+                "an array can be compared only with numbers and arrays", "use `is None` to test for None"
+            )
         return False
-    return not a or branch(
-        a[0] is b[0] or truth(operate("eq", a[0], b[0])), lambda: _equal_items(a[1:], b[1:]), lambda: False
-    )
+    if all(isinstance(x, list) for x in (a, b)) or all(isinstance(x, tuple) for x in (a, b)):
+        if rows_of(a) or rows_of(b):
+            if a and b:
+                _refuse_rows((a, b))
+            return negate(truth(a or b))
+        return len(a) == len(b) and _equal_items(a, b)
+    if isinstance(a, dict) and isinstance(b, dict) and has_staged((a, b)):
+        return a.keys() == b.keys() and _equal_items(list(a.values()), [b[key] for key in a])
+    if type(a) is type(b) and (names := objects.compared_fields(type(a))) is not None:
+        return _equal_items(*([objects.get_attribute(x, name) for name in names] for x in (a, b)))
+    if all(trees.inherits(x, "__eq__") for x in (a, b)):
+        return identical(a, b)
+    return a == b
+
+
+def _equal_items(a: Sequence[Any], b: Sequence[Any]) -> Flag:
+    for k, (x, y) in enumerate(zip(a, b, strict=True)):
+        if (equal := x is y or truth(operate("eq", x, y))) is not True:
+            return branch(equal, partial(_equal_items, a[k + 1 :], b[k + 1 :]), lambda: False)
+    return True
 
 
 def operate_in_place(name: str, target: Any, other: Any) -> Any:
     target = unwrapped(target)
     if isinstance(target, Array):
         return _numeric(name, [target, other], out=target)
-    if (function := objects.special(target, f"__i{name}__")) is not None:
-        return call(function, target, other)
+    function = objects.special(target, f"__i{name}__")
+    if function is not None and (result := call(function, target, other)) is not NotImplemented:
+        return result
     if isinstance(target, list) and name == "add":
         call(target.extend, other)
         return target
     if isinstance(target, list | dict | set):
-        journal = session().journal
-        journal.touch(journal.slot_of(target))
+        _refuse_rows([target])
+        changing(target)
         return _native(f"i{name}")(target, other)
     return operate(name, target, other)
 
@@ -157,13 +233,15 @@ def identical(a: Any, b: Any) -> Flag:
         a, b = b, a
     if isinstance(a, Maybe) and b is None:
         return wrap(~a.present, weak=True)
-    if isinstance(a, Scalar | Maybe) or isinstance(b, Scalar):
-        flag, other = (a, b) if isinstance(a, Scalar | Maybe) else (b, a)
-        if isinstance(flag, Scalar) and not isinstance(other, Scalar | float | int | np.generic):
+    if isinstance(a, Maybe):
+        return branch(wrap(a.present, weak=True), partial(identical, a.payload, b), partial(identical, None, b))
+    if isinstance(a, Scalar) or isinstance(b, Scalar):
+        scalar, other = (a, b) if isinstance(a, Scalar) else (b, a)
+        if not is_number(other):
             return False
-        if isinstance(flag, Scalar) and isinstance(other, bool):
-            return flag.weak and flag.dtype == BOOL and truth(operate("eq", flag, other))
-        raise CompileError("`is` between these values is known only at run time", "compare them with `==`")
+        if isinstance(other, bool):
+            return scalar.weak and scalar.dtype == BOOL and truth(operate("eq", scalar, other))
+        raise CompileError("`is` between these numbers is known only at run time", "compare them with `==`")
     if a is b:
         return True
     first, second = (session().inputs.origin(x) for x in (a, b))
@@ -172,22 +250,44 @@ def identical(a: Any, b: Any) -> Flag:
             sig.Holds(operator.is_ if first[1] is second[1] else operator.is_not, (first[0], second[0]))
         )
         return first[1] is second[1]
-    if isinstance(a, Array) and isinstance(b, Array) and a.cell in b.cell.aliases:
-        raise CompileError("whether these arrays are the same object is known only at run time", "keep a flag instead")
+    may_share = isinstance(a, Array) and isinstance(b, Array) and a.cell in b.cell.aliases
+    if may_share or any(twin is b for twin in session().journal.twins(a)):
+        raise NotConstantError(
+            "whether these are the same object is known only at run time", "keep a flag or an index instead"
+        )
     return False
 
 
 def contains(container: Any, item: Any) -> Flag:
+    container = unwrapped(container)
     if (function := objects.special(container, "__contains__")) is not None:
         return truth(call(function, container, item))
-    if isinstance(container, Array | Indexed) or rows_of(container):
-        return truth(call(np.any, call(np.equal, container, item)))
-    if isinstance(container, str) or not has_staged((item, container if isinstance(container, list | tuple) else ())):
+    if isinstance(container, str):
+        return hashable(item) in container
+    if isinstance(container, dict | set | frozenset) and not has_staged(item):
+        return hashable(item) in container
+    if isinstance(container, range) and isinstance(item, Numeric) and item.dtype.kind != "f":
+        return _in_range(container, item)
+    if isinstance(container, range) and not has_staged(item):
         return item in container
+    if isinstance(container, Array):
+        return truth(call(np.any, operate("eq", container, item)))
+    if isinstance(container, Indexed | Generated | range) or rows_of(container):
+        return call(any, call(map, partial(operate, "eq", item), container))
     found: Flag = False
-    for other in container:
+    for other in items_of(container):
         found = operate("or", found, other is item or truth(operate("eq", other, item)))
+        if found is True:
+            break
     return found
+
+
+def _in_range(numbers: range, item: Any) -> Flag:
+    if not numbers:
+        return False
+    low, high = sorted((numbers[0], numbers[-1]))
+    inside = truth(operate("and", operate("ge", item, low), operate("le", item, high)))
+    return branch(inside, lambda: negate(truth(operate("mod", operate("sub", item, low), numbers.step))), lambda: False)
 
 
 INTRINSICS.update({_native(name): partial(operate, name) for name in UFUNCS})

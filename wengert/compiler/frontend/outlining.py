@@ -50,8 +50,10 @@ def call_helper(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any]
     if helper.size >= WORTH_A_CALL and helper.is_pure:
         leaves, tree = trees.flatten((tuple(args), dict(kwargs)))
         if (key := _signature(leaves, tree)) is not None:
-            if key not in helper.outlines and (made := _outline(closure, leaves, tree, run)) is not None:
-                helper.outlines[key] = made
+            if key not in helper.outlines:
+                helper.is_pure = False  # until that is proved, which also keeps its recursive calls in line
+                if (made := _outline(closure, leaves, tree, run)) is not None:
+                    helper.outlines[key] = made
             helper.is_pure = key in helper.outlines
             if helper.is_pure:
                 return _call(helper.outlines[key], leaves)
@@ -71,9 +73,7 @@ def _signature(leaves: Sequence[Any], tree: trees.Tree) -> Hashable | None:
     parts: list[Any] = []
     for leaf in leaves:
         if _is_passed(leaf) and None not in value_of(leaf).shape:
-            parts.append(
-                (type(leaf) is Array and leaf.layout, isinstance(leaf, Array), value_of(leaf).ty, is_weak(leaf))
-            )
+            parts.append((leaf.layout if isinstance(leaf, Array) else None, value_of(leaf).ty, is_weak(leaf)))
         elif isinstance(leaf, _PLAIN) or (state.inputs.origin(leaf) and not isinstance(leaf, Staged)):
             parts.append((type(leaf), leaf if isinstance(leaf, _PLAIN) else id(leaf)))
         else:
@@ -89,14 +89,18 @@ def _outline(closure: Closure, leaves: Sequence[Any], tree: trees.Tree, run: Run
     types = types_of(map(value_of, passed))
     with builder.outermost(), Scope(types) as scope, state.journal.trial() as changes:
         parameters = [like(leaf, argument) for leaf, argument in zip(passed, scope.arguments, strict=True)]
+        cells = {parameter.cell for parameter in parameters if isinstance(parameter, Array)}
+        for cell in cells:
+            cell.may_be(cells)
         rest = iter(parameters)
         args, kwargs = tree.build(next(rest) if _is_passed(leaf) else leaf for leaf in leaves)
         try:
-            results, result_tree = trees.flatten(run(closure, args, kwargs))
+            result = run(closure, args, kwargs)
         except Exception:  # staged in line, it may know more; if not, it will fail in the same way
             state.move_to(sites)
             return None
-        if not _are_fresh(results, parameters) or not all(isinstance(x, (Numeric, *_PLAIN)) for x in results):
+        results, result_tree = trees.flatten(result)
+        if not _is_fresh(result, parameters) or not all(isinstance(x, (Numeric, *_PLAIN)) for x in results):
             return None
         body = scope.close([x.value for x in results if isinstance(x, Numeric)])
     if changes or any(isinstance(x, Array) and x.cell.was_written for x in parameters):
@@ -119,13 +123,17 @@ def _outline(closure: Closure, leaves: Sequence[Any], tree: trees.Tree, run: Run
     return _Outline(made, passed_too, result_tree, results)
 
 
-def _are_fresh(results: Sequence[Any], parameters: Sequence[Any]) -> bool:
-    """Whether the arrays among `results` share memory with nothing else."""
-    cells = [x.cell for x in (*results, *parameters) if isinstance(x, Array)]
-    new = all(
-        not x.cell.aliases and x.cell.born >= session().journal.region_start for x in results if isinstance(x, Array)
+def _is_fresh(result: Any, parameters: Sequence[Any]) -> bool:
+    """Whether the arrays and containers in `result` are new, and shared with nothing else."""
+    journal = session().journal
+    made = [x.cell for x in trees.flatten(result)[0] if isinstance(x, Array)]
+    containers = list(trees.containers(result))
+    everything = [*made, *containers, *(x.cell for x in parameters if isinstance(x, Array))]
+    return (
+        all(not cell.aliases and cell.born >= journal.region_start for cell in made)
+        and all(journal.birth(x) >= journal.region_start and not journal.twins(x) for x in containers)
+        and len(set(map(id, everything))) == len(everything)
     )
-    return new and len(set(cells)) == len(cells)
 
 
 def _call(outline: _Outline, leaves: Sequence[Any]) -> Any:

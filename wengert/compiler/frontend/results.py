@@ -2,6 +2,7 @@
 
 import itertools
 from functools import partial
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,9 @@ import numpy as np
 from wengert.compiler import signature as sig
 from wengert.compiler.frontend import forms
 from wengert.compiler.frontend.deferred import Deferred, list_of, optional
-from wengert.compiler.frontend.inputs import Foreign
 from wengert.compiler.frontend.scopes import Closure, usable
 from wengert.compiler.frontend.sequences import rows_of
-from wengert.compiler.frontend.session import session
+from wengert.compiler.frontend.session import call, session
 from wengert.compiler.frontend.state import Unusable
 from wengert.compiler.frontend.transforms.closures import ExportedMap, run_time_lengths
 from wengert.compiler.frontend.transforms.derivatives import LinearMap
@@ -20,6 +20,10 @@ from wengert.compiler.frontend.values import Array, Maybe, Scalar, Staged
 from wengert.compiler.function import Function
 from wengert.dialects.ir import Value
 from wengert.errors import CompileError
+
+
+class OverlapError(CompileError):
+    """Two arrays from outside share memory, and one is written to."""
 
 
 class Results:
@@ -63,9 +67,9 @@ class Results:
             return sig.Build(partial(list_of, rows.tree, rows.weak), tuple(map(self.recipe, rows.columns)))
         if (found := forms.opened(thing)) is not None:
             return sig.Build(None if type(thing) is tuple else found[0].build, tuple(map(self.recipe, found[1])))
-        if isinstance(thing, Staged | Closure | Foreign | Function) or session().journal.birth(thing):
+        if isinstance(thing, Staged | Closure | Function | MethodType) or session().journal.birth(thing):
             raise CompileError(
-                f"compiled code cannot return a {type(thing).__name__}",
+                f"compiled code cannot return a {call(type, thing).__name__}",
                 "return arrays and numbers, or containers of them",
             )
         return sig.Object(thing)
@@ -77,7 +81,7 @@ class Results:
         for source, array, _, first_value in inputs.arrays:
             if isinstance(array.cell.value, Unusable):
                 raise CompileError(
-                    "whether a write reaches an array of the caller's depends on its strides or on a run-time branch or loop",
+                    "whether a write reaches the caller's array depends on its strides or on a run-time branch or loop",
                     "call .copy() on the array first, or write to it under one name only",
                 )
             if array.cell.value is not first_value:
@@ -97,7 +101,7 @@ def _guard_writes() -> None:
     for a, b in itertools.combinations(arrays, 2) if state.has_writes else ():
         if a.array.cell.was_written or b.array.cell.was_written:
             if not _are_apart(a.original, b.original):
-                raise CompileError(
+                raise OverlapError(
                     "two arrays from outside overlap in memory, and one is written to",
                     "pass a copy of one of them",
                 )

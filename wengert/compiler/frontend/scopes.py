@@ -5,7 +5,7 @@ import inspect
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from types import FunctionType
+from types import CellType, FunctionType
 from typing import Any
 
 from wengert.compiler import signature as sig
@@ -64,13 +64,13 @@ class Outside:
                 return function.__globals__[name] if name in function.__globals__ else builtin(name)
             return session().inputs.lookup(function.__globals__, name)
         position = free.index(name)
+        cell = sig.Item(sig.Field(self.source, "__closure__"), position)
         try:
             value = (function.__closure__ or ())[position].cell_contents
         except ValueError:
+            session().inputs.guard(sig.Holds(_is_empty, (cell,)))
             raise NameError(f"cannot access free variable {name!r} where it is not associated with a value") from None
-        return self._load(
-            sig.Field(sig.Item(sig.Field(self.source, "__closure__"), position), "cell_contents"), value, name
-        )
+        return self._load(sig.Field(cell, "cell_contents"), value, name)
 
     def default(self, name: str, positional: Sequence[str]) -> Any:
         if name not in positional:
@@ -81,6 +81,10 @@ class Outside:
         if not self.is_library:
             session().inputs.guard(sig.HasLength(holder, len(defaults)))
         return self._load(sig.Item(holder, position), defaults[position], name)
+
+
+def _is_empty(cell: CellType) -> bool:
+    return cell == CellType()
 
 
 _LIBRARY = __file__.removesuffix(os.path.join("compiler", "frontend", "scopes.py")) + "library"
@@ -102,6 +106,11 @@ class Frame:
         self.stopped, self.broke, self.returned = (Variable(now, False) for _ in range(3))
         """Whether to skip the next statement, to end the innermost loop, and to end the function."""
         self.result = Variable(now, IRRELEVANT)
+
+    def capture(self) -> None:
+        self.is_captured = True
+        if self.parent is not None:
+            self.parent.capture()
 
     def _variable(self, name: str) -> Variable | None:
         if name in self.variables or name in self.declared_global or self.parent is None:
@@ -127,6 +136,9 @@ class Frame:
 
 class Closure:
     """A function that the evaluator can run: a real one, or one that the program defined as it ran."""
+
+    # Out of `__dict__`, which `functools.wraps` copies from one function to another.
+    __slots__ = ("__dict__", "born", "defaults", "node", "outside", "parent")
 
     def __init__(self, node: Definition, outside: Outside, parent: Frame | None, defaults: Mapping[str, Any]) -> None:
         self.node = node

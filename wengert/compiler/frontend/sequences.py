@@ -5,13 +5,19 @@ from typing import Any
 
 from wengert.compiler import trees
 from wengert.compiler.frontend.session import session
-from wengert.compiler.frontend.values import Array, Staged, python_int, value_of, wrap
+from wengert.compiler.frontend.state import Unusable, Variable, loss_of
+from wengert.compiler.frontend.values import Array, NotConstantError, Staged, python_int, value_of, wrap
 from wengert.dialects import ranges
 from wengert.dialects.builder import index, known
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import maximum
 from wengert.dialects.shapes import iota, move_axis, stack
 from wengert.errors import CompileError
+
+HELD = Unusable(
+    "{} is an item of a list that grows at run time, so it cannot be changed", "finish each item before appending it"
+)
+USED = Unusable("this iterator was used by a run-time loop, and is used again", "make a new one, or a list")
 
 
 class Indexed(Staged):
@@ -39,7 +45,7 @@ class Indexed(Staged):
 
     def use_up(self) -> None:
         def refuse() -> Iterator[Any]:
-            raise CompileError("this iterator was used by a run-time loop, and is used again", "make a new one")
+            raise USED.error()
             yield
 
         self.started = refuse() if self.once else None
@@ -61,6 +67,52 @@ class Range(Indexed):
 
     def as_array(self) -> Array:
         return Array.of(self.start + iota(self.count) * self.step)
+
+
+Visit = Callable[[Any], None]
+
+
+class Generated(Staged):
+    """An iterator that runs the program's code for each item, as a generator expression does, and no sooner.
+
+    A loop has it `drive` the loop's body, under the `break` flags of the loop's frame, so that its length and its
+    conditions may be run-time values. Anything else takes `items` one by one, and needs those at compile time.
+    """
+
+    def __init__(self, drive: Callable[[Any, Visit], None], items: Iterator[Any], is_filtered: bool) -> None:
+        self._drive = drive
+        self._items = items
+        self.is_filtered = is_filtered
+        self.is_started = False
+        self._was_driven = Variable(session().journal.now, False)
+        session().journal.created(self)
+
+    def drive(self, frame: Any, visit: Visit) -> None:
+        self._require_unused()
+        session().journal.assign(self._was_driven, True)
+        self._drive(frame, visit)
+
+    def __iter__(self) -> Iterator[Any]:
+        return self
+
+    def __next__(self) -> Any:
+        self._require_unused()
+        self.is_started = True
+        return next(self._items)
+
+    def _require_unused(self) -> None:
+        if self._was_driven.value is not False:
+            raise NotConstantError(USED.cause, USED.remedy)
+
+    def mapped(self, change: Callable[[Any], Any]) -> "Generated":
+        def drive(frame: Any, visit: Visit) -> None:
+            self.drive(frame, lambda item: visit(change(item)))
+
+        return Generated(drive, map(change, self), self.is_filtered)
+
+
+def can_drive(thing: Any) -> bool:
+    return isinstance(thing, Generated) and not thing.is_started
 
 
 class Rows(Staged):
@@ -86,7 +138,9 @@ class Rows(Staged):
             found = column.row(position)
             return wrap(value_of(found), weak) if column.ndim == 1 else column.lookalike(found.value, column.layout)
 
-        return self.tree.build(map(leaf, self.columns, self.weak))
+        item = self.tree.build(map(leaf, self.columns, self.weak))
+        hold(item)
+        return item
 
     def as_array(self) -> Array:
         def stacked(part: Any) -> Value:
@@ -102,7 +156,17 @@ class Rows(Staged):
         return Array.of(stacked(self.tree.build(self.columns)))
 
 
+def hold(item: Any) -> tuple[list[Any], trees.Tree]:
+    """The leaves of an item of a `Rows`. Only they are kept, so its containers must not change from here on."""
+    for container in trees.containers(item):
+        session().journal.freeze(container, HELD)
+    return trees.flatten(item)
+
+
 def rows_of(thing: Any) -> Rows | None:
+    """Whatever reads a list must ask this first, since its only item may stand for the real ones."""
+    if (loss := loss_of(thing)) is not None:
+        raise loss.error("this list")
     return thing[0] if isinstance(thing, list | tuple) and len(thing) == 1 and isinstance(thing[0], Rows) else None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from enum import Flag, auto
 from typing import TYPE_CHECKING, Any
 
 from wengert.compiler.frontend.state import Journal
@@ -17,13 +18,25 @@ if TYPE_CHECKING:
     from wengert.compiler.frontend.inputs import Inputs
 
 
+class Tactic(Flag):
+    """Ways to specialise further, each for a program that is refused without it."""
+
+    NONE = 0
+    UNROLL = auto()
+    """Unroll every short loop: what follows may need at compile time what a loop makes a run-time value."""
+    MERGE_ALIASES = auto()
+    """Make an array that is found twice one input, so that a write under one name shows under the other."""
+    PIN_CONDITIONS = auto()
+    """Decide now the conditions that depend only on ints from outside, which may bound a recursion."""
+
+
 class Session:
     inputs: "Inputs"
     call: Callable[..., Any]
     """Calls anything that the program can call, with staged arguments."""
 
-    def __init__(self, unrolls_eagerly: bool) -> None:
-        self.unrolls_eagerly = unrolls_eagerly
+    def __init__(self, tactics: Tactic) -> None:
+        self.tactics = tactics
         self.kept_short_loop = False
         """Whether a loop that could have been unrolled was not."""
         self.journal = Journal()

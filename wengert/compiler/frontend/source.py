@@ -5,7 +5,7 @@ import dis
 import linecache
 from collections.abc import Iterator
 from functools import lru_cache
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, UnionType
 from typing import Any
 
 from wengert.errors import CompileError
@@ -18,6 +18,7 @@ class _File:
     def __init__(self, name: str, text: str) -> None:
         self._name = name
         self._tree = ast.parse(text, name)
+        _mangle(self._tree, "")
         self.definitions: dict[int, list[Definition]] = {}
         for node in ast.walk(self._tree):
             if isinstance(node, Definition):
@@ -30,10 +31,19 @@ class _File:
             flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
             self._codes = list(_nested_codes(compile(self._tree, self._name, "exec", flags, dont_inherit=True)))
         candidates = [other for other in self._codes if other.co_firstlineno == code.co_firstlineno]
-        rewritten = any(
-            name.startswith("@py") for inner in _nested_codes(code) for name in inner.co_names
-        )  # pytest's asserts
+        # pytest rewrites the asserts of a test file, so that no tree compiles to its code.
+        rewritten = any(name.startswith("@py") for inner in _nested_codes(code) for name in inner.co_names)
         return code in candidates or rewritten or _meaning(code) in map(_meaning, candidates)
+
+
+def _mangle(node: ast.AST, owner: str) -> None:
+    """Spell private attributes as Python does: inside the class `Owner`, `x.__a` is `x._Owner__a`."""
+    if isinstance(node, ast.ClassDef):
+        owner = node.name.lstrip("_")
+    elif owner and isinstance(node, ast.Attribute) and node.attr.startswith("__") and not node.attr.endswith("__"):
+        node.attr = f"_{owner}{node.attr}"
+    for child in ast.iter_child_nodes(node):
+        _mangle(child, owner)
 
 
 _parse = lru_cache(maxsize=64)(_File)
@@ -112,21 +122,38 @@ def _own_nodes(nodes: list[Any]) -> Iterator[ast.AST]:
 
 @lru_cache(maxsize=4096)
 def local_names(definition: Definition) -> frozenset[str]:
-    names = {node.arg for node in ast.walk(definition.args) if isinstance(node, ast.arg)}
+    names = {node.arg for node in ast.iter_child_nodes(definition.args) if isinstance(node, ast.arg)}
     outer: set[str] = set()
-    for node in _own_nodes(definition.body if isinstance(definition.body, list) else [definition.body]):
+    for node in _own_nodes(_body(definition)):
         match node:
             case ast.Name(ctx=ast.Store() | ast.Del()):
                 names.add(node.id)
-            case ast.FunctionDef(name=name) | ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)):
-                names.add(name)
-            case ast.MatchMapping(rest=str(name)):
-                names.add(name)
+            case ast.FunctionDef():
+                names.add(node.name)
+            case ast.match_case():
+                names.update(captured_names(node.pattern))
             case ast.alias():
                 names.add(node.asname or node.name.partition(".")[0])
             case ast.Nonlocal() | ast.Global():
                 outer.update(node.names)
     return frozenset(names - outer)
+
+
+@lru_cache(maxsize=4096)
+def own_nodes_of(definition: Definition, kind: type | UnionType) -> list[Any]:
+    """The nodes of one kind in a function's body, but not in the functions inside it."""
+    return [node for node in _own_nodes(_body(definition)) if isinstance(node, kind)]
+
+
+def _body(definition: Definition) -> list[Any]:
+    return definition.body if isinstance(definition.body, list) else [definition.body]
+
+
+def captured_names(pattern: ast.pattern) -> Iterator[str]:
+    for node in ast.walk(pattern):
+        match node:
+            case ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)) | ast.MatchMapping(rest=str(name)):
+                yield name
 
 
 @lru_cache(maxsize=4096)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from wengert.compiler import trees
 from wengert.errors import CompileError
 
 
@@ -21,6 +22,16 @@ class Unusable:
 
     def error(self, subject: str = "") -> CompileError:
         return CompileError(self.cause.replace("{}", subject or "a value"), self.remedy)
+
+
+class Lost(Unusable):
+    """The only item of a list whose real items cannot be told."""
+
+
+STALE = Unusable(
+    "{} belongs to one of several objects that a run-time branch or loop chose between, and another has been changed",
+    "change the object inside the branch, or build a new one instead of changing it",
+)
 
 
 class _Marker:
@@ -78,13 +89,22 @@ class Contents(Slot):
     def get(self) -> Any:
         if isinstance(self.container, set):
             return frozenset(self.container)
-        return ListItems(self.container) if isinstance(self.container, list) else DictItems(self.container)
+        if isinstance(self.container, dict):
+            return DictItems(self.container)
+        return loss_of(self.container) or ListItems(self.container)
 
     def put(self, value: Any) -> None:
-        if isinstance(value, Unusable):
+        if isinstance(self.container, list):
+            self.container[:] = [Lost(value.cause, value.remedy)] if isinstance(value, Unusable) else value
+        elif isinstance(value, Unusable):
             raise value.error(f"a {type(self.container).__name__} that is changed here")
-        self.container.clear()
-        (self.container.extend if isinstance(self.container, list) else self.container.update)(value)
+        else:
+            self.container.clear()
+            self.container.update(value)
+
+
+def loss_of(thing: Any) -> Lost | None:
+    return thing[0] if isinstance(thing, list) and len(thing) == 1 and isinstance(thing[0], Lost) else None
 
 
 class Member(Slot):
@@ -96,10 +116,7 @@ class Member(Slot):
         self.name = name
 
     def get(self) -> Any:
-        try:
-            return object.__getattribute__(self.owner, self.name)
-        except AttributeError:
-            return UNBOUND
+        return trees.attributes_of(self.owner).get(self.name, UNBOUND)
 
     def put(self, value: Any) -> None:
         if value is not UNBOUND:
@@ -118,6 +135,8 @@ class Journal:
         self._births: dict[int, tuple[object, int]] = {}
         self._slots: dict[Hashable, Slot] = {}
         self._frozen: dict[int, tuple[object, Unusable]] = {}
+        self._twins: dict[int, dict[int, object]] = {}
+        self._closed: list[range] = []
 
     @property
     def region_start(self) -> int:
@@ -139,10 +158,25 @@ class Journal:
     def freeze(self, thing: object, why: Unusable) -> None:
         self._frozen.setdefault(id(thing), (thing, why))
 
+    def why_frozen(self, thing: object) -> Unusable | None:
+        return self._frozen.get(id(thing), (None, None))[1]
+
+    def pair(self, a: object, b: object) -> None:
+        """Note that the two may be one object when the program runs. A change to either then spoils the other."""
+        for one, other in ((a, b), (b, a)):
+            self._twins.setdefault(id(one), {})[id(other)] = other
+
+    def twins(self, thing: object) -> list[object]:
+        return list(self._twins.get(id(thing), {}).values())
+
+    def live_twins(self, thing: object) -> list[object]:
+        """Those that the program can still reach: what a region made, only a copy takes out of it."""
+        return [twin for twin in self.twins(thing) if not any(self.birth(twin) in span for span in self._closed)]
+
     def slot_of(self, thing: object, name: str | None = None) -> Slot:
         """The slot for a container's items or an object's attribute, which the program is about to change."""
-        if id(thing) in self._frozen:
-            raise self._frozen[id(thing)][1].error(f"this {type(thing).__name__}")
+        if (why := self.why_frozen(thing)) is not None:
+            raise why.error(f"this {type(thing).__name__}")
         key = id(thing), name
         if key not in self._slots:
             born = self.birth(thing)
@@ -171,7 +205,7 @@ class Journal:
                 self.assign(slot, value)
             yield changes
         finally:
-            self._open.pop()
+            self._closed.append(range(self._open.pop()[0], self.tick()))
             for slot, original in originals.items():
                 if (final := slot.get()) is not original:
                     changes[slot] = final

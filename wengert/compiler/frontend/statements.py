@@ -11,22 +11,21 @@ from typing import Any
 import numpy as np
 
 from wengert.compiler.frontend import containers, loops, objects, patterns
-from wengert.compiler.frontend.arrays.indexing import Flat
 from wengert.compiler.frontend.control import branch
 from wengert.compiler.frontend.deferred import Deferred, RaisedError
 from wengert.compiler.frontend.expressions import OPERATORS, Expressions, unsupported
 from wengert.compiler.frontend.operators import negate, operate_in_place
 from wengert.compiler.frontend.scopes import usable
 from wengert.compiler.frontend.session import call, session
-from wengert.compiler.frontend.source import Definition
+from wengert.compiler.frontend.source import Definition, own_nodes_of
 from wengert.compiler.frontend.state import UNBOUND
-from wengert.compiler.frontend.values import Array
 
 _REMEDIES: dict[type[ast.stmt], tuple[str, str]] = {
     ast.Try: (
         "`try`",
         "test for the condition with `if`, or catch the exception outside the compiled function",
     ),
+    ast.Raise: ("a bare `raise`", "name the exception"),
     ast.ClassDef: ("a class definition", "define the class outside the function"),
     ast.With: ("`with`, other than for np.errstate,", "move it outside the compiled function"),
 }
@@ -35,13 +34,16 @@ _REMEDIES: dict[type[ast.stmt], tuple[str, str]] = {
 class Statements(Expressions):
     def run(self, definition: Definition) -> Any:
         """The result of the function's body."""
+        if yields := own_nodes_of(definition, ast.Yield | ast.YieldFrom):
+            self.at(yields[0])
+            raise unsupported("a generator function", "return a list or a generator expression")
         if isinstance(definition, ast.Lambda):
             return self.evaluate(definition.body)
         frame, start = self.frame, session().journal.tick()
         self.block(definition.body)
         loops.unless_stopped(frame, lambda: self.leave(None))
         loops.rejoin(frame, start)
-        self.at(definition)
+        self.at([definition, *own_nodes_of(definition, ast.Return)][-1])
         return usable(frame.result.value, "the result")
 
     def block(self, statements: Sequence[ast.stmt]) -> None:
@@ -79,8 +81,7 @@ class Statements(Expressions):
             case ast.Break() | ast.Continue():
                 loops.set_exit(frame, True, isinstance(node, ast.Break), False)
             case ast.If():
-                test = self.test(node.test)
-                self.apply(node, branch, test, lambda: self.block(node.body), lambda: self.block(node.orelse), frame)
+                self.choose(node, lambda: self.block(node.body), lambda: self.block(node.orelse), frame)
             case ast.For() | ast.While():
                 self.loop(node)
             case ast.Match():
@@ -128,15 +129,9 @@ class Statements(Expressions):
             return
         owner = self.evaluate(target.value)
         key = self.evaluate(target.slice) if isinstance(target, ast.Subscript) else target.attr
-        get, put = (
-            (containers.get_item, containers.set_item)
-            if isinstance(target, ast.Subscript)
-            else (objects.get_attribute, objects.set_attribute)
-        )
-        before = self.apply(target, get, owner, key)
-        after = updated(before)
-        if after is not before or isinstance(owner, Array | Flat):  # so that `self.x += v` needs no change to `self`
-            put(owner, key, after)
+        is_item = isinstance(target, ast.Subscript)
+        after = updated(self.apply(target, containers.get_item if is_item else objects.get_attribute, owner, key))
+        self.apply(target, containers.set_item if is_item else objects.set_attribute, owner, key, after)
 
     def loop(self, node: ast.For | ast.While) -> None:
         frame = self.frame
@@ -169,12 +164,22 @@ class Statements(Expressions):
             branch(broke, lambda: None, finished, frame)
 
     def cases(self, subject: Any, cases: Sequence[ast.match_case]) -> None:
-        if cases:
-            case = cases[0]
-            matched = patterns.matches(self, case.pattern, subject)
-            if (guard := case.guard) is not None:
-                matched = branch(matched, lambda: self.test(guard), lambda: False)
-            branch(matched, lambda: self.block(case.body), lambda: self.cases(subject, cases[1:]), self.frame)
+        if not cases:
+            return
+        case, matcher = cases[0], patterns.Matcher(self, cases[0].pattern)
+
+        def guarded(guard: ast.expr) -> Any:
+            matcher.bind()
+            return self.test(guard)
+
+        def chosen() -> None:
+            matcher.bind()
+            self.block(case.body)
+
+        matched = matcher.matches(case.pattern, subject)
+        if (guard := case.guard) is not None:
+            matched = branch(matched, lambda: guarded(guard), lambda: False)
+        branch(matched, chosen, lambda: self.cases(subject, cases[1:]), self.frame)
 
     def throw(self, node: ast.stmt, exception: Any) -> None:
         self.at(node)
