@@ -1,5 +1,8 @@
 """Matrix products on each of their routes: plain loops, register tiles and BLAS."""
 
+import itertools
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -55,3 +58,18 @@ def test_a_wide_model_in_whole_and_partial_chunks(hidden):
         x = random.normal(size=(count, 6))
         assert_allclose(jacobian(x), np.einsum("oh,bh,hi->boi", v, np.cosh(x @ w.T) ** -2, w), atol=1e-11)
     assert jacobian.cache_info().compiles == 1
+
+
+@pytest.mark.parametrize("axis", [0, -1])
+def test_a_wide_model_writes_its_chunks_straight_into_the_results(axis):
+    w = np.random.default_rng(3).normal(size=(48, 6))
+    jacobian = wg.batched_jacobian(lambda x: w.T @ np.tanh(w @ x), batch_axis=axis, primal=True)
+    x = np.random.default_rng(4).normal(size=(200, 6))
+    y, matrices = (np.moveaxis(part, axis, 0) for part in jacobian(np.moveaxis(x, 0, axis)))
+    assert_allclose(y, np.tanh(x @ w.T) @ w, atol=1e-12)
+    assert_allclose(matrices, np.einsum("ho,bh,hi->boi", w, np.cosh(x @ w.T) ** -2, w), atol=1e-11)
+    lines = jacobian.ir(np.moveaxis(x, 0, axis), stage="loops").splitlines()
+    results = re.findall(r"%\w+", lines[-3])
+    before_the_chunks = itertools.takewhile(lambda line: "loop.tasks" not in line, lines)
+    last_allocated = [line.split()[0] for line in before_the_chunks if "loop.alloc" in line][-2:]
+    assert set(last_allocated) <= set(results)

@@ -199,7 +199,7 @@ class _Lowering(Placement):
             self.frame.own(out.storage)
         else:
             out, grows = self.place(op.result), False
-        for piece, target in list(zip(pieces, self.pieces(op, out), strict=True))[grows:]:
+        for piece, target in list(zip(pieces, self.pieces(pieces, op.axis, out), strict=True))[grows:]:
             self.fill(target, piece)
         return out
 

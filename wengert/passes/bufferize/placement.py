@@ -86,8 +86,10 @@ class Placement(Rewriter):
                 return outer and outer.reshaped(self.lengths(old))
             case Transpose() if _is_only_yielded(user.result) or self.destination(user.result):
                 return self.place(user.result).transposed(inverse_order(user.order))
-            case Concatenate() if not appends(user) and self.is_ready(e for v in user.arguments for e in v.extents):
-                return self.pieces(user, self.place(user.result))[user.inputs.index(old)]
+            case Concatenate() if not appends(user):
+                leading = user.arguments[: user.inputs.index(old) + 1]
+                if self.is_ready(piece.extents[user.axis] for piece in leading):
+                    return self.pieces(leading, user.axis, self.place(user.result))[-1]
         return None
 
     def window_of(self, op: Update) -> View | None:
@@ -112,12 +114,13 @@ class Placement(Rewriter):
         self.frame.note(old, view)
         return view
 
-    def pieces(self, op: Concatenate, out: View) -> list[View]:
+    def pieces(self, old: Sequence[Value], axis: int, out: View) -> list[View]:
+        """Where these tensors lie in `out`, when they are joined along an axis."""
         start: Size = 0
         views = []
-        for piece in op.arguments:
-            length = self.length(piece.extents[op.axis])
-            views.append(out.along(op.axis, Span(start, 1, length)))
+        for piece in old:
+            length = self.length(piece.extents[axis])
+            views.append(out.along(axis, Span(start, 1, length)))
             start = start + length
         return views
 

@@ -96,6 +96,11 @@ class View:
         """The same memory with other lengths, if strides can describe that."""
         if self.is_contiguous:
             return replace(self, lengths=tuple(lengths), strides=row_major(lengths))
+        new, old, strides = [known(n) for n in lengths], [known(n) for n in self.lengths], self.strides
+        if old and len(new) == len(old) + 1 and new[2:] == old[1:]:  # the first axis is split in two
+            return replace(self, lengths=tuple(lengths), strides=(new[1] * strides[0], *strides))
+        if new and len(old) == len(new) + 1 and old[2:] == new[1:] and known(strides[0]) == known(old[1] * strides[1]):
+            return replace(self, lengths=tuple(lengths), strides=strides[1:])
         long = [axis for axis, length in enumerate(lengths) if length != 1]
         own = [axis for axis, length in enumerate(self.lengths) if length != 1]
         if [known(lengths[axis]) for axis in long] != [known(self.lengths[axis]) for axis in own]:
