@@ -1,0 +1,32 @@
+"""The examples that a reader would paste into a file."""
+
+import re
+import runpy
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parent.parent
+
+
+def run_first_example(page, tmp_path):
+    script = tmp_path / "example.py"
+    script.write_text(re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1])
+    return runpy.run_path(str(script))
+
+
+def test_the_readme_example_gives_the_right_derivatives(tmp_path):
+    names = run_first_example("README.md", tmp_path)
+    settle = names["settle"]
+
+    def differences(x):
+        return np.stack([settle(x + h) - settle(x - h) for h in 1e-6 * np.eye(3)], axis=1) / 2e-6
+
+    np.testing.assert_allclose(names["gradient"], 2 * settle(names["x"]) @ differences(names["x"]), rtol=1e-6)
+    for k in range(0, 100_000, 9_999):
+        np.testing.assert_allclose(names["jacobians"][k], differences(names["samples"][k]), atol=1e-8)
+
+
+def test_the_debugging_example_prints_ir(tmp_path, capsys):
+    run_first_example("docs/debugging.md", tmp_path)
+    assert "wg.cos" in capsys.readouterr().out
