@@ -78,6 +78,8 @@ class Plan:
         """Decide for an op that can give one element at a time. If it is inlined, gives how its operands are read."""
         reads = self._reads[op.result]
         overtaken = any(self._is_written(value, position, reads.latest) for value in op.inputs if value.shape)
+        if isinstance(op, Slice) and self._reads.keys().isdisjoint([op.source, base(op.source)]):
+            overtaken = False  # it is the last use of its source, so a later write is to the slice itself
         if isinstance(op, Broadcast | Tie | Transpose) or (isinstance(op, Slice) and not overtaken):
             self.inlined.add(op)
             routes = reads.routes if isinstance(op, Tie) else {(*route, op) for route in reads.routes}
