@@ -249,6 +249,8 @@ class Program:
         generator, n = np.random.default_rng(seed), SIZES[seed % len(SIZES)]
         self.xs = generator.uniform(-1, 1, (11, n))
         self.w, self.direction = generator.uniform(-1, 1, (2, n))
+        self.copies = 300 if seed % 2 else 1  # enough for threads, or too few
+        self.batch = np.tile(self.xs, (self.copies, 1))
         self.gradient = wg.grad(self.f, (0, 1))
 
     def jit(self):
@@ -276,17 +278,18 @@ class Program:
         self.second_order(wg.jacrev(wg.jacrev(self.f)))
 
     def vmap(self):
-        close(wg.vmap(self.f, (0, None))(self.xs, self.w), [self.f(x, self.w) for x in self.xs])
+        expected = [self.f(x, self.w) for x in self.xs] * self.copies
+        close(wg.vmap(self.f, (0, None))(self.batch, self.w), expected)
 
     def looped_gradients(self):
-        return np.stack([self.gradient(x, self.w) for x in self.xs], axis=1)
+        return np.stack([self.gradient(x, self.w) for x in self.xs] * self.copies, axis=1)
 
     def vmap_of_grad(self):
-        close(wg.vmap(self.gradient, (0, None))(self.xs, self.w), self.looped_gradients())
+        close(wg.vmap(self.gradient, (0, None))(self.batch, self.w), self.looped_gradients())
 
     def grad_of_vmap(self):
         f = self.f
-        by_xs, by_w = wg.grad(lambda xs, w: wg.vmap(f, (0, None))(xs, w).sum(), (0, 1))(self.xs, self.w)
+        by_xs, by_w = wg.grad(lambda xs, w: wg.vmap(f, (0, None))(xs, w).sum(), (0, 1))(self.batch, self.w)
         expected = self.looped_gradients()
         close(by_xs, expected[0])
         close(by_w, expected[1].sum(axis=0))

@@ -237,3 +237,14 @@ def test_check_grads_finds_a_wrong_second_derivative():
     wg.check_grads(f, (X,))
     with pytest.raises(AssertionError, match="forward over forward mode disagrees"):
         wg.check_grads(f, (X,), order=2)
+
+
+def test_a_write_through_a_result_that_is_the_argument_is_refused():
+    same = with_jvp(lambda p, t: (p[0], t[0]), lambda x: x)
+
+    def f(x):
+        same(x)[0] = 3
+        return x.sum()
+
+    with pytest.raises(wg.CompileError, match="share memory"):
+        wg.grad(f)(X)

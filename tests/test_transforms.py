@@ -177,6 +177,10 @@ def test_argnums_keywords_and_auxiliary_results():
     assert (y, pullback(1.0), aux["b"]) == (18, (9, 12), 3)
 
 
+def test_an_integer_result_needs_no_cotangent():
+    assert_array_equal(wg.vjp(lambda x: (2 * x, np.argmax(x)), X)[1]((V, None))[0], 2 * V)
+
+
 def test_one_array_given_twice_has_two_gradients():
     assert_allclose(wg.grad(lambda a, b: a @ b**2, (0, 1))(X, X), [X**2, 2 * X**2])
     assert_allclose(wg.jit(lambda x: wg.grad(lambda a, b: a @ b**2)(x, x))(X), X**2)

@@ -56,6 +56,7 @@ from wengert.dialects.shapes import (
     tie,
     transpose,
 )
+from wengert.passes.aliasing import appends
 from wengert.passes.base import FunctionPass
 from wengert.passes.prune import prune
 from wengert.passes.work import op_work, work
@@ -197,6 +198,10 @@ def _shifted(axes: Iterable[int]) -> list[int]:
     return [axis + 1 for axis in axes]
 
 
+def _swapped(value: Value) -> Value:
+    return move_axis(value, 0, 1)
+
+
 class _Batcher(Rewriter):
     """A value in `varying` becomes a batch. Every other value is shared, and computed once."""
 
@@ -209,9 +214,6 @@ class _Batcher(Rewriter):
         """`old` as a batch, even if it is shared."""
         new = self[old]
         return new if old in self.varying else broadcast(new, [self.count, *sizes(new)], _shifted(range(new.ndim)))
-
-    def like(self, old: Value, model: Value) -> Value:
-        return self.full(old) if model in self.varying else self[old]
 
     def lengths(self, op: Sized) -> list[Size]:
         return [self.count, *map(self.size, op.sizes)]
@@ -257,6 +259,9 @@ class _Batcher(Rewriter):
                 return self.elementwise(op)
             case Barrier():
                 return barrier(first)
+            case Tie() if self.is_turned(op.result) and isinstance(first.producer, Transpose):
+                count, length, *rest = self.lengths(op)
+                return _swapped(tie(_swapped(first), [length, count, *rest]))
             case Tie():
                 return tie(first, self.lengths(op))
             case Broadcast():
@@ -265,6 +270,8 @@ class _Batcher(Rewriter):
                 return reshape(first, self.lengths(op))
             case Transpose():
                 return transpose(first, [0, *_shifted(op.order)])
+            case Concatenate() if appends(op):
+                return _swapped(concatenate([_swapped(self.full(piece)) for piece in op.arguments]))
             case Concatenate():
                 return concatenate([self.full(piece) for piece in op.arguments], op.axis + 1)
             case Pack():
@@ -279,6 +286,10 @@ class _Batcher(Rewriter):
                 return gather(first, [self.full(i) for i in op.indices])
             case Gather():
                 return gather(first, self.indices(op.indices))
+            case Scatter() if self.is_turned(op.result):
+                samples, leading, *rest = self.indices(op.indices)
+                target = _swapped(self.full(op.target))
+                return _swapped(scatter(target, [leading, samples, *rest], self.full(op.pieces), op.add))
             case Scatter():
                 return scatter(self.full(op.target), self.indices(op.indices), self.full(op.pieces), op.add)
             case Reduce():
@@ -303,28 +314,43 @@ class _Batcher(Rewriter):
         batches = [self.full(value) for value in old]
         return [broadcast(iota(self.count), sizes(batches[0]), [0]), *batches]
 
+    def is_turned(self, old: Value) -> bool:
+        """Whether the batch is stored as the second axis, so that the first can grow and shrink in place."""
+        return old in self.varying and old.shape[:1] == (None,)
+
+    def leaving(self, old: Value, model: Value) -> Value:
+        """`old` in the form that it needs to cross a region's boundary, and become `model`."""
+        new = self.full(old) if model in self.varying else self[old]
+        return _swapped(new) if self.is_turned(model) else new
+
+    def arrived(self, old: Value, new: Value) -> Value:
+        """Restate the batch's length and its place, on a value that has crossed a region's boundary."""
+        if old not in self.varying:
+            return new
+        lengths = sizes(new)
+        lengths[self.is_turned(old)] = self.count
+        return _swapped(tie(new, lengths)) if self.is_turned(old) else tie(new, lengths)
+
     def branch(self, op: If) -> Sequence[Value]:
         def arm(body: Body) -> list[Value]:
             self.walk(body)
-            return list(map(self.like, body.yielded, op.outputs))
+            return list(map(self.leaving, body.yielded, op.outputs))
 
         results = branch(self[op.condition], lambda: arm(op.bodies[0]), lambda: arm(op.bodies[1]), op.rare)
-        return list(map(self.named, op.outputs, results))
-
-    def named(self, old: Value, new: Value) -> Value:
-        """Restate the batch's length, on a value that has crossed a region's boundary."""
-        return tie(new, [self.count, *sizes(new)[1:]]) if old in self.varying else new
+        return list(map(self.arrived, op.outputs, results))
 
     def loop(self, op: Loop) -> Sequence[Value]:
-        def swapped(old: Value, new: Value) -> Value:
-            return move_axis(new, 0, 1) if old in self.varying else new
+        def by_trip(old: Value, new: Value) -> Value:
+            return _swapped(new) if old in self.varying else new
 
         def trip(position: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
-            self.inline(op.body, list(map(self.named, op.body.arguments, [position, *carried, *rows])))
-            return list(map(self.like, op.body.yielded, op.outputs))
+            arguments = map(self.arrived, op.body.arguments[1:], carried)
+            self.inline(op.body, [position, *arguments, *rows])
+            following = [self.leaving(carry.yielded, carry.argument) for carry in op.carries]
+            return following + [self.full(y) if stack in self.varying else self[y] for y, stack in op.stacks]
 
-        starts = [self.like(carry.start, carry.argument) for carry in op.carries]
-        tensors = [swapped(rows.tensor, self[rows.tensor]) for rows in op.rows]
+        starts = [self.leaving(carry.start, carry.argument) for carry in op.carries]
+        tensors = [by_trip(rows.tensor, self[rows.tensor]) for rows in op.rows]
         results = loop(type(op), trip_count(op, self), starts, tensors, trip, resizes=True, **op.parameters)
-        stacks = map(swapped, op.outputs[op.carried :], results[op.carried :])
-        return [*map(self.named, op.outputs[: op.carried], results), *stacks]
+        stacks = map(by_trip, op.outputs[op.carried :], results[op.carried :])
+        return [*map(self.arrived, op.outputs[: op.carried], results), *stacks]

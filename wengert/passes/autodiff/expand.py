@@ -80,6 +80,7 @@ class _Pushed(Rewriter):
         if not isinstance(op, Adjoint):
             return self.copy(op)
         backward = region(types_of(op.body.arguments), lambda cotangents: self.inline(op.body, cotangents))
+        prune(backward, keep_ties=True)
         linear = split(backward, 0)[1].producer
         assert linear is not None
         return transposed(linear.body, self.each(op.inputs))

@@ -31,6 +31,7 @@ from wengert.dialects.shapes import (
     zeros_like,
 )
 from wengert.errors import CompileError
+from wengert.passes.prune import prune
 
 Tangent = Value | None
 
@@ -172,7 +173,9 @@ def _function(callee: Function, given: Sequence[bool], wanted: Sequence[bool]) -
         return primals + [instantiate(t, y) for y, t, want in zip(primals, tangents, wanted, strict=True) if want]
 
     moving = [argument for argument, has_tangent in zip(arguments, given, strict=True) if has_tangent]
-    return function(f"{callee.symbol}_jvp", types_of([*arguments, *moving]), build, callee.location)
+    result = function(f"{callee.symbol}_jvp", types_of([*arguments, *moving]), build, callee.location)
+    prune(result.body, keep_ties=True)  # an unused tangent inside a known region would make it look linear
+    return result
 
 
 def _elementwise(partials: Partials, primals: Sequence[Value], tangents: Sequence[Tangent], result: Value) -> Value:

@@ -24,16 +24,23 @@ _BYTES_PER_OPERATION = 2
 
 
 def choose(
-    needed: Iterable[Value], local: Collection[Value], recomputable: Callable[[Op], bool], for_speed: bool = False
+    needed: Iterable[Value],
+    local: Collection[Value],
+    recomputable: Callable[[Op], bool],
+    for_speed: bool = False,
+    unsavable: Collection[Value] = (),
 ) -> tuple[list[Value], set[Op]]:
     """The values to save and the ops to run again. Values that are not `local` are at hand for free.
 
-    `for_speed` also saves a small value when that spares more than a few operations.
+    `for_speed` also saves a small value when that spares more than a few operations. An `unsavable` value is
+    computed again, whatever `recomputable` says of its op.
     """
 
     def operands(value: Value) -> list[Value] | None:
         op = value.producer
-        return [v for v in op.needs() if v in local] if op is not None and recomputable(op) else None
+        if op is None or not (value in unsavable or recomputable(op)):
+            return None
+        return [v for v in op.needs() if v in local]
 
     wanted = [value for value in dict.fromkeys(needed) if value in local]
     capacity: defaultdict[_Node, dict[_Node, float]] = defaultdict(dict)
@@ -43,7 +50,8 @@ def choose(
     while pending:
         if (value := pending.pop()) not in sources:
             found = sources[value] = operands(value)
-            capacity[value, False][value, True] = max(estimated_size(value), 1) * value.dtype.itemsize
+            size = math.inf if value in unsavable else max(estimated_size(value), 1)
+            capacity[value, False][value, True] = size * value.dtype.itemsize
             capacity[value, True] = {_FIXED: math.inf} if found is None else {(v, False): math.inf for v in found}
             if for_speed and found is not None and value.dtype.kind == "f" and estimated_size(value) <= _FEW:
                 capacity[value, True][_FIXED] = _BYTES_PER_OPERATION * estimated_size(value)

@@ -6,6 +6,7 @@ which also gives residuals, and a linear one, which takes them. Effects stay in 
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
+from typing import Any
 
 from wengert.dialects.builder import Builder, Nesting, Scope, current, emit, index, region
 from wengert.dialects.control import For, If, Loop, Map, While, branch, loop, trip_count
@@ -89,13 +90,11 @@ class _Halves:
         self.saved: list[Value] = []
         self.replayed: set[Op] = set()
 
-    def choose_residuals(
-        self, fleeting: Iterable[Value], recomputable: Callable[[Op], bool], for_speed: bool = False
-    ) -> None:
+    def choose_residuals(self, fleeting: Iterable[Value], recomputable: Callable[[Op], bool], **policy: Any) -> None:
         """`fleeting` are the known arguments that the linear half is not given."""
         local = {*fleeting, *(value for op in self.known_ops for value in op.outputs)}
         needed = [*(value for op in self.linear_ops for value in op.needs()), *self.linear_results]
-        self.saved, self.replayed = residuals.choose(needed, local, recomputable, for_speed)
+        self.saved, self.replayed = residuals.choose(needed, local, recomputable, **policy)
 
     def known(self, arguments: dict[Value, Value]) -> tuple[list[Value], list[Value]]:
         """Emit the known half. Gives its results, and the residuals."""
@@ -172,8 +171,6 @@ class _Unzip(Rewriter):
         depth, loop_depth = len(current().scopes), self._loop_depth
 
         def decide(op: Op) -> bool:
-            if everything and any(is_ragged(value, depth) for value in op.outputs):
-                return True
             if isinstance(op, Elementwise) and op.inputs[-1].dtype.kind == "f" != op.result.dtype.kind:
                 return False  # a differently fused multiply-add could flip a comparison
             if isinstance(op, Slice | Gather) and loop_depth is not None and loop_depth <= op.source.depth < depth:
@@ -229,7 +226,12 @@ class _Unzip(Rewriter):
         known_tensors, linear_tensors = _partition(self.each(op.inputs[1 + carried :]), row_flags)
         halves = _Halves(self, draft, flags)
         is_batch = isinstance(op, Map)  # its memory must not grow with its samples
-        halves.choose_residuals(known_carries, self.recomputable(estimate(op.count), is_batch), for_speed=not is_batch)
+        recomputable = self.recomputable(estimate(op.count), everything=is_batch)
+        if is_batch:  # a ragged tape is appended to in order, and samples have none
+            ragged = {v for inner in halves.known_ops for v in inner.outputs if is_ragged(v, position.depth)}
+            halves.choose_residuals(known_carries, recomputable, unsavable=ragged)
+        else:
+            halves.choose_residuals(known_carries, recomputable, for_speed=True)
         tape = Tape(halves.saved, position.depth, counted=not isinstance(op, While))
         recorders = tape.starts()
         first, total = len(known_starts), len(known_starts) + len(recorders)

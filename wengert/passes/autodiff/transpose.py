@@ -19,10 +19,12 @@ from wengert.dialects.indexing import (
     Slice,
     Span,
     Update,
+    Window,
     along,
     gather,
     read,
     row,
+    same_window,
     scatter,
     write,
 )
@@ -38,7 +40,9 @@ from wengert.dialects.shapes import (
     Tie,
     Transpose,
     broadcast,
+    concatenate,
     conform,
+    empty,
     full,
     inverse_order,
     iota,
@@ -81,7 +85,8 @@ class _Sweep:
                 ops.append(op)
         self.local.update(ops)
         for value, cotangent in zip(body.yielded, cotangents, strict=True):
-            self.add(value, cotangent)
+            if cotangent is not None and value in self.linear:
+                self.add(value, self.tied(cotangent, value))
         for op in reversed(ops):
             arriving = [self.running.pop(value, None) for value in op.outputs]
             if any(arriving):
@@ -156,7 +161,7 @@ class _Sweep:
 
     def read(self, op: Slice | Gather, cotangent: Value) -> None:
         if isinstance(op, Slice):
-            self.change(op.source, lambda total: write(total, self.window(op), cotangent, add=True))
+            self.change(op.source, lambda total: _added(total, self.window(op), cotangent))
         else:
             self.change(op.source, lambda total: scatter(total, self.known.each(op.indices), cotangent, add=True))
 
@@ -266,8 +271,10 @@ class _Sweep:
             rest = iter(taken[len(known_rows) :])
             inner.run(op.body, [*carried[:threaded], *finals[threaded:], *(ct and next(rest) for ct in stacks)])
             arguments = [carry.argument for carry in carries[:threaded]]
-            return inner.totals([*arguments, *captured, *(rows.argument for rows in linear_rows)])
+            pieces = inner.totals([rows.argument for rows in linear_rows])
+            return inner.totals([*arguments, *captured]) + list(map(tie, pieces, row_lengths))
 
+        row_lengths = [self.lengths(rows.tensor)[1:] for rows in linear_rows]
         starts = finals[:threaded] + self.lend(captured)
         tensors = self.known.each(rows.tensor for rows in known_rows) + [ct for ct in stacks if ct is not None]
         parameters = {"reverse": not op.reverse} if isinstance(op, For) else {"directions": op.directions}
@@ -278,6 +285,7 @@ class _Sweep:
                 self.add(value, self.tied(conform(cotangent, value.shape), value))
 
     def tied(self, cotangent: Value, value: Value) -> Value:
+        """A cotangent that has crossed a region's boundary, with its lengths named again."""
         return tie(cotangent, self.lengths(value))
 
     def call(self, op: Call, cotangents: Sequence[Value]) -> None:
@@ -302,10 +310,19 @@ def _function(callee: Function, flags: Sequence[bool]) -> Function:
     return function(f"{callee.symbol}_transposed", types_of([*known, *body.yielded]), build, callee.location)
 
 
+def _added(total: Value, window: Window, piece: Value) -> Value:
+    """Where an array was shortened, its cotangent is lengthened. That happens in place, as the shortening did."""
+    if is_zero(total) and total.shape[:1] == piece.shape[:1] == (None,):
+        (length, *others), kept = sizes(total), sizes(piece)[0]
+        if piece.ty is total.ty and same_window(window, along(total, 0, Span(0, 1, kept))):
+            return tie(concatenate([piece, full([length - kept, *others], 0, total.dtype)]), sizes(total))
+    return write(total, window, piece, add=True)
+
+
 def _gather_last_writes(cotangent: Value, indices: Sequence[Value]) -> Value:
     """Of several writes to one place only the last one counts, so only it gets the cotangent."""
     lengths = sizes(indices[0])
     order = reshape(iota(product(lengths)), lengths)
-    winners = scatter(full(sizes(cotangent)[: len(indices)], 0, I64), indices, order)
+    winners = scatter(empty(sizes(cotangent)[: len(indices)], I64), indices, order)
     taken = gather(cotangent, indices)
     return where(broadcast(equal(gather(winners, indices), order), sizes(taken), range(len(lengths))), taken, 0)

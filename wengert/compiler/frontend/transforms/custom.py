@@ -14,8 +14,8 @@ from wengert.compiler import custom
 from wengert.compiler.frontend.control import enclose
 from wengert.compiler.frontend.scopes import Closure, signature_of
 from wengert.compiler.frontend.session import call, session
-from wengert.compiler.frontend.transforms.regions import Nest, forbid_changes, models_of, results_of
-from wengert.compiler.frontend.values import Array, dtype_of, is_numeric, like, wrap
+from wengert.compiler.frontend.transforms.regions import Nest, forbid_changes, models_of, results_of, standing_for
+from wengert.compiler.frontend.values import dtype_of, is_numeric, wrap
 from wengert.dialects.builder import Scope, emit
 from wengert.dialects.derivatives import Adjoint, Checkpoint, Custom
 from wengert.dialects.ir import Body, Value, types_of
@@ -72,7 +72,7 @@ class _CustomCall:
         finally:
             session().derivatives += 1
         results = emit(Custom, self.primals, types_of(primal.yielded), bodies=[primal, rule])
-        return self.outputs.holding(map(like, self.outputs.leaves, results))
+        return self.outputs.holding(map(standing_for, self.outputs.leaves, results))
 
     def region(self, models: Sequence[Value], build: Callable[[Sequence[Value]], Sequence[Value]]) -> Body:
         with Scope(types_of(models)) as scope, session().journal.trial() as changes:
@@ -81,11 +81,7 @@ class _CustomCall:
         return body
 
     def nest_of(self, values: Sequence[Value]) -> Any:
-        leaves = list(map(like, self.inputs.leaves, values))
-        for leaf, original in zip(leaves, self.inputs.leaves, strict=True):
-            if isinstance(leaf, Array):
-                leaf.cell.may_be(original.cell.candidates)
-        return self.inputs.holding(leaves)
+        return self.inputs.holding(map(standing_for, self.inputs.leaves, values))
 
     def arguments(self, values: Sequence[Value]) -> list[Any]:
         given = dict(zip(self.positions, self.nest_of(values), strict=True))

@@ -77,10 +77,10 @@ class Nest:
         return zip(compress(self.tree.pick(thing, name), self.flags), self.paths(name), strict=True)
 
     def matching(self, thing: Any, models: Sequence[Model], name: str, none_is_zero: bool = False) -> list[Value]:
-        """The values of a tangent or a cotangent for this nest."""
+        """The values of a tangent or a cotangent for this nest. That of an integer may always be `None`."""
         return [
             full(lengths, 0, dtype)
-            if leaf is None and none_is_zero
+            if leaf is None and (none_is_zero or dtype.kind != "f")
             else matched(converted(operand(leaf), dtype), lengths, f"{path} should have shape {{}}, but has shape {{}}")
             for (leaf, path), (dtype, lengths) in zip(self._picked(thing, name), models, strict=True)
         ]
@@ -97,6 +97,14 @@ class Nest:
 
 def models_of(values: Iterable[Value]) -> list[Model]:
     return [Model(value.dtype, sizes(value)) for value in values]
+
+
+def standing_for(leaf: Any, value: Value) -> Any:
+    """`leaf` on the other side of a region's boundary. In Python that is the same memory, so writes must know."""
+    other = like(leaf, value)
+    if isinstance(leaf, Array):
+        other.cell.may_be(leaf.cell.candidates)
+    return other
 
 
 def results_of(thing: Any, is_carried: Callable[[Any], bool] = is_numeric) -> Nest:
@@ -189,9 +197,7 @@ class Traced:
         parameters = []
         for leaf, primal, argument in zip(self.inputs.leaves, self.primals, arguments, strict=True):
             argument.name_hint = primal.name_hint if primal.constant is None else None
-            parameters.append(parameter := like(leaf, tie(argument, sizes(primal))))
-            if isinstance(leaf, Array):
-                parameter.cell.may_be(leaf.cell.candidates)
+            parameters.append(standing_for(leaf, tie(argument, sizes(primal))))
         return parameters
 
     @property

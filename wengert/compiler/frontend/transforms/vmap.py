@@ -209,7 +209,7 @@ def _sample_of(array: Array, axis: int, row: Value) -> Any:
 
 def _shared(leaf: Any) -> Any:
     if isinstance(leaf, Numeric) and not is_invariant(leaf.value):
-        raise ValueError("out_axes is None for a result that may differ from sample to sample")
+        raise ValueError("out_axes is None for a result that may differ from sample to sample: compute it outside")
     return wrap(leaf.value) if isinstance(leaf, Numeric) else leaf
 
 
