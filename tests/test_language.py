@@ -88,6 +88,15 @@ def test_iterator_is_used_after_a_run_time_break(x):
     return next(items, 0.0)
 
 
+@refused("iterator changes something", X)
+def test_iterator_with_effects_under_a_run_time_break(x):
+    seen = []
+    for _ in map(seen.append, [1, 2, 3]):
+        if x[0] > 0:
+            break
+    return seen
+
+
 @agrees((MATRIX, 0), (MATRIX, 1))
 def test_an_int_that_reaches_a_container_is_specialised(m, axis):
     return tuple(n for k, n in enumerate(m.shape) if k != axis), ("rows", "columns")[axis], [m[0]] * axis
@@ -97,6 +106,12 @@ def test_an_int_that_reaches_a_container_is_specialised(m, axis):
 def test_membership_and_equality(x, k):
     ranges = k in range(0, 10**12, 2), k in range(9, 0, -2), k not in range(k)
     return ranges, k in (1, 4), k in {4: "a"}, x[1] in x, k == (4,), (k, 1) == (4, 1), {"a": k} != {"a": 5}, k == "4"
+
+
+@agrees(*SIGNS, (X * 0,))
+def test_tuples_are_ordered(x):
+    pairs = [(abs(v), i) for i, v in enumerate(x)]
+    return min(pairs), max(pairs, key=operator.itemgetter(0)), (x[0], 1) <= (x[1],), [x[0]] < [x[0], 1]
 
 
 def weighted(first, /, *rest, scale=2.0, **named):

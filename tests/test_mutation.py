@@ -138,6 +138,22 @@ def test_operations_on_a_grown_list(x, n):
     return found == [], found[1:], longer[::-1], records, (1, x[1]) in found, bool(found)
 
 
+@agrees(*TRIPS)
+def test_extend_by_a_run_time_length(x, n):
+    items = [x[0]]
+    items.extend(x[i] for i in range(n))
+    items += items
+    return items
+
+
+@agrees(*SIGNS)
+def test_assignment_at_a_run_time_position_of_a_list(x):
+    totals = [0.0, 0.0]
+    for v in x:
+        totals[int(v > 0)] += v
+    return totals
+
+
 @agrees(*SIGNS)
 def test_list_as_a_stack(x):
     stack, total = [abs(x[2])], 0.0

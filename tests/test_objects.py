@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import enum
 import functools
+import operator
 from collections import defaultdict
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -175,6 +176,11 @@ def test_objects_in_and_out(point, body, sample, mode):
     return moved, dataclasses.replace(sample, value=mode.value), sample == Sample(1, 2.0), Body(1.0), mode is Mode.FAST
 
 
+@agrees((Mode.FAST,), (Mode.EXACT,))
+def test_enums(mode):
+    return mode.name, mode is Mode["FAST"], mode == Mode(2), {Mode.FAST: 1.0}.get(mode), [m.value for m in Mode]
+
+
 @agrees((SimpleNamespace(rate=2.0, data=X),))
 def test_namespaces(options):
     state = SimpleNamespace(total=0.0)
@@ -214,7 +220,7 @@ def test_object_is_replaced_in_a_loop_and_then_changed(x, n):
 @agrees(*SIGNS)
 def test_choosing_between_objects(x):
     bodies = [Body(v, v * v) for v in x]
-    return min(bodies, key=lambda body: body.position).speed, bodies[int(np.argmax(x))].speed
+    return min(bodies, key=operator.attrgetter("position")).speed, bodies[int(np.argmax(x))].speed
 
 
 @refused("chose between", X)

@@ -61,6 +61,11 @@ def any_(iterable: Any, /) -> Any:
     return False
 
 
+def extend(items: Any, iterable: Any) -> None:
+    for item in iterable.copy() if isinstance(iterable, list) else iterable:
+        items.append(item)
+
+
 def first(iterator: Any, default: Any = _ABSENT) -> Any:
     """`next`, for a generator whose conditions are tested at run time."""
     for item in iterator:

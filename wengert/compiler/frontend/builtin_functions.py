@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import FunctionType, GeneratorType, NoneType
 from typing import Any
 
@@ -15,7 +15,7 @@ from wengert.compiler import trees
 from wengert.compiler.frontend import objects, scalars
 from wengert.compiler.frontend.arrays import creation
 from wengert.compiler.frontend.arrays.operands import integer
-from wengert.compiler.frontend.containers import hashable, items_of, require_fresh
+from wengert.compiler.frontend.containers import get_item, hashable, items_of, require_fresh
 from wengert.compiler.frontend.control import Flag, branch
 from wengert.compiler.frontend.deferred import Deferred, perform, text
 from wengert.compiler.frontend.forms import opened
@@ -299,6 +299,25 @@ def _opened_for_copy(thing: Any) -> tuple[trees.Node, Sequence[Any]] | None:
 def _replace(thing: Any, /, **changes: Any) -> Any:
     kept = {field.name: objects.get_attribute(thing, field.name) for field in dataclasses.fields(thing) if field.init}
     return call(type(thing), **(kept | changes))
+
+
+@intrinsic(operator.itemgetter)
+def _item_getter(*keys: Any) -> Any:
+    return functools.partial(_get_each, get_item, keys)
+
+
+@intrinsic(operator.attrgetter)
+def _attribute_getter(*paths: str) -> Any:
+    return functools.partial(_get_each, _follow, paths)
+
+
+def _follow(thing: Any, path: str) -> Any:
+    return functools.reduce(objects.get_attribute, path.split("."), thing)
+
+
+def _get_each(get: Callable[[Any, Any], Any], keys: Sequence[Any], thing: Any) -> Any:
+    found = tuple(get(thing, key) for key in keys)
+    return found[0] if len(found) == 1 else found
 
 
 _ONE_LINERS: dict[Any, Any] = {

@@ -137,6 +137,8 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
         return containers.call_method(function, owner, args, kwargs)
     if id(owner) in session().instances and function.__name__ in ("__init__", "__setattr__"):
         return objects.store_attribute(owner, *args) if function.__name__ == "__setattr__" else None
+    if (getattr(function, "__module__", None) or "").startswith("wengert."):  # it works on staged values as they are
+        return adopt(function(*args, **kwargs))
     if _is_transparent(function, owner):
         return adopt(function(*map(_for_python, args), **kwargs))
     composite = _lookup(COMPOSITES, function)
@@ -162,13 +164,8 @@ def _for_python(argument: Any) -> Any:
 
 
 def _is_transparent(function: Any, owner: Any) -> bool:
-    """Wengert's own functions, too, work on staged values as they are."""
-    module = getattr(function, "__module__", None) or ""
-    return (
-        module.startswith("wengert.")
-        or (_is_key(function) and function in TRANSPARENT)
-        or (isinstance(owner, type) and issubclass(owner, tuple | dict))
-    )
+    is_of_a_container = isinstance(owner, type) and issubclass(owner, tuple | dict)
+    return is_of_a_container or (_is_key(function) and function in TRANSPARENT)
 
 
 def _is_pure(function: Any, owner: Any) -> bool:

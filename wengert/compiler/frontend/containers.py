@@ -1,5 +1,6 @@
 """Subscripts of anything, and the methods of Python's containers."""
 
+import enum
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -38,6 +39,7 @@ from wengert.dialects.builder import index, known
 from wengert.dialects.indexing import append
 from wengert.dialects.primitives import cast, equal
 from wengert.errors import CompileError
+from wengert.library import iteration
 
 MOST_CHOICES = 64
 """The longest list of objects that a run-time index may choose from."""
@@ -127,12 +129,14 @@ def get_item(thing: Any, key: Any) -> Any:
             return sequence.item(known(indexing.position_in(integer(key), sequence.count, 0)))
         if not isinstance(thing, range):
             raise CompileError("this sequence can only be indexed by one integer", "convert it with np.array")
-    if isinstance(thing, list | tuple) and isinstance(key, Scalar) and known_value(key, pins="biu") is UNKNOWN:
+    if isinstance(thing, list | tuple) and _is_run_time(key):
         return _choose(thing, key)
     if isinstance(thing, list | tuple | str | range):
         return adopt(thing[key]) if isinstance(key, slice) else usable(thing[key], "this item")
-    if thing is np.s_ or isinstance(thing, type):
-        return key if thing is np.s_ else thing
+    if thing is np.s_:
+        return key
+    if isinstance(thing, type) and not isinstance(thing, enum.EnumType):
+        return thing  # a generic class with its type arguments
     if (found := known_value(key, pins="biu")) is UNKNOWN:
         raise CompileError(
             f"a {type(thing).__name__} cannot be indexed with run-time values", "use np.concatenate or np.stack"
@@ -140,20 +144,26 @@ def get_item(thing: Any, key: Any) -> Any:
     return adopt(thing[found])
 
 
+def _is_run_time(key: Any) -> bool:
+    return isinstance(key, Scalar) and known_value(key, pins="biu") is UNKNOWN
+
+
 def _choose(items: Sequence[Any], key: Scalar) -> Any:
     """A run-time index into a list."""
     if items and all(map(is_number, items)) and len({(dtype_of(x), is_weak(x)) for x in items}) == 1:
         return wrap(value_of(indexing.get_item(operand(items), key)), is_weak(items[0]))
+    return _choose_position(items, key, items.__getitem__)
+
+
+def _choose_position(items: Sequence[Any], key: Scalar, use: Callable[[int], Any]) -> Any:
+    """A branch for each position in a list that `key` may be."""
     if session().can_unroll or not 0 < len(items) <= MOST_CHOICES:
         raise NotConstantError("this index into a list must be known at compile time", "keep the items in an array")
     position = indexing.position_in(integer(key), len(items), 0)
 
     def from_here(k: int) -> Any:
-        return branch(
-            k == len(items) - 1 or wrap(equal(position, k), weak=True),
-            lambda: items[k],
-            lambda: from_here(k + 1),
-        )
+        is_here = k == len(items) - 1 or wrap(equal(position, k), weak=True)
+        return branch(is_here, lambda: use(k), lambda: from_here(k + 1))
 
     return from_here(0)
 
@@ -182,6 +192,8 @@ def set_item(thing: Any, key: Any, value: Any) -> None:
         items = list(items_of(value))
         changing(thing)
         thing[key] = items
+    elif isinstance(thing, list) and _is_run_time(key):
+        _choose_position(thing, key, lambda k: set_item(thing, k, value))
     elif isinstance(thing, list | dict):
         key = hashable(key) if isinstance(thing, dict) else operator.index(key)
         current = thing.get(key, UNKNOWN) if isinstance(thing, dict) else thing[key]
@@ -211,7 +223,10 @@ def call_method(method: Callable[..., Any], owner: Any, args: Sequence[Any], kwa
     if isinstance(owner, str):
         return adopt(text(method, *([list(items_of(args[0]))] if name == "join" else args), **kwargs))
     if name == "extend":
-        for item in list(items_of(*args)):
+        (items,) = args
+        if rows_of(items) or not isinstance(items, list | tuple):
+            return call(iteration.extend, owner, items)
+        for item in list(items):
             call_method(owner.append, owner, [item], {})
         return None
     if isinstance(owner, list | dict | set) and name not in _READERS:

@@ -113,6 +113,8 @@ _LOCAL = Fixed(
 def conflict(a: Form, b: Form) -> Fixed:
     first, second = (_name(form) for form in (a, b))
     cause = f"{{}} is {first} on one path and {second} on another, and the path is chosen at run time"
+    if isinstance(a, Fixed) and isinstance(b, Fixed):
+        return Fixed(Unusable(cause, "use it inside each branch, or choose a number that stands for it"))
     return Fixed(Unusable(cause, "give it the same dtype, rank and structure on every path, or use two variables"))
 
 

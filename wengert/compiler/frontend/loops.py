@@ -24,6 +24,8 @@ MOST_UNROLLED = 4096
 MOST_RETRIED = 256
 """The longest loop that is unrolled because, as a loop, its variables change type."""
 
+_END = object()
+
 
 class UnboundedRecursionError(CompileError):
     """Unrolling a loop around the recursion may bound it. Trying that with those inside it would take for ever."""
@@ -74,17 +76,31 @@ def _trip(frame: Frame, body: Callable[[], None]) -> None:
     session().journal.assign(frame.stopped, frame.broke.value)
 
 
+def _until_stopped(frame: Frame, items: Iterable[Any]) -> Iterator[Any]:
+    """An item is made on every path, even one that has left the loop, so making it must then change nothing."""
+    rest, journal = iter(items), session().journal
+    while frame.stopped.value is not True:
+        start, earlier = journal.tick(), len(journal.written)
+        item = next(rest, _END)
+        if frame.stopped.value is not False and any(born < start for born in journal.written[earlier:]):
+            raise CompileError(
+                "this iterator changes something as it runs, and the loop may leave it at run time",
+                "make the change in the loop's body",
+            )
+        if item is _END:
+            return
+        yield item
+
+
 def _unrolled(frame: Frame, items: Iterable[Any], visit: Callable[[Any], None], count: int) -> None:
     start = session().journal.tick()
     with _changed(unrolled=session().unrolled * max(count, 1)):
-        for number, item in enumerate(items if frame.stopped.value is not True else ()):
+        for number, item in enumerate(_until_stopped(frame, items)):
             if number >= MOST_UNROLLED:
                 raise CompileError(
                     f"this loop would be unrolled over {MOST_UNROLLED} times", "loop over an array or a range"
                 )
             unless_stopped(frame, lambda: _trip(frame, lambda: visit(item)))  # noqa: B023 (it runs at once)
-            if frame.stopped.value is True:
-                break
     rejoin(frame, start)
 
 
@@ -147,6 +163,11 @@ def _is_tiny(count: int) -> bool:
     return count <= 1 or (count <= TINY_TRIPS and count * state.unrolled <= TINY_NEST)
 
 
+def _can_unroll(count: int) -> bool:
+    """An endless iterator may meet a `break` soon enough."""
+    return count <= MOST_UNROLLED or count == UNBOUNDED
+
+
 def _as_loop(
     frame: Frame, count: Size, item: Callable[[Size], Any], visit: Callable[[Any], None], can_peel: bool
 ) -> None:
@@ -158,7 +179,7 @@ def _as_loop(
         return negate(frame.broke.value)
 
     session().kept_short_loop |= isinstance(count, int) and count <= MOST_RETRIED
-    cause = _attempt(lambda: repeat(count, trip), isinstance(count, int) and count <= MOST_UNROLLED)
+    cause = _attempt(lambda: repeat(count, trip), isinstance(count, int) and _can_unroll(count))
     if cause is None:
         return
     needs_element = isinstance(cause, NotConstantError)
@@ -166,7 +187,7 @@ def _as_loop(
     if found is None:
         raise cause
     trips = int(found)
-    if trips <= (MOST_UNROLLED if needs_element else MOST_RETRIED) or (needs_element and trips == UNBOUNDED):
+    if trips <= MOST_RETRIED or (needs_element and _can_unroll(trips)):
         _unrolled(frame, map(item, range(trips)), visit, trips)
     elif can_peel and not needs_element:  # the first trip may be what changes a type, as in `total = 0 + row`
         _unrolled(frame, [item(0)], visit, 1)

@@ -23,6 +23,7 @@ from wengert.compiler.function import Function
 from wengert.errors import CompileError
 
 _MISSING: Any = object()
+_STORED = (MemberDescriptorType, GetSetDescriptorType)
 
 
 def is_user_class(cls: type) -> bool:
@@ -36,7 +37,7 @@ def _class_member(cls: type, name: str, after: type | None = None) -> Any:
     if owner is None:
         return _MISSING
     member = vars(owner)[name]
-    if is_trusted(owner) or isinstance(member, MemberDescriptorType | GetSetDescriptorType):
+    if is_trusted(owner) or isinstance(member, _STORED):
         return member
     # The guards see the member as `getattr(cls, name)` gives it, which is bound if it is a class or static method.
     inputs, source = session().inputs, sig.Attribute(sig.Object(owner if after else cls), name)
@@ -44,7 +45,7 @@ def _class_member(cls: type, name: str, after: type | None = None) -> Any:
         return staticmethod(inputs.load(source, member.__func__))
     if isinstance(member, classmethod):
         return classmethod(inputs.load(sig.Attribute(source, "__func__"), member.__func__))
-    if _is_descriptor(member) and not isinstance(member, FunctionType | Function):
+    if _is_descriptor(member) and not callable(member):
         if getattr(owner, name, None) is member:
             inputs.guard(sig.Same(source, sig.Object(member)))
         return member
@@ -115,6 +116,8 @@ def get_attribute(thing: Any, name: str) -> Any:
             "text with run-time values in it can only be joined, printed, raised or returned",
             "format it in one f-string",
         )
+    if isinstance(thing, enum.Enum) and isinstance(inspect.getattr_static(thing, name, None), property):
+        return _bound(_class_member(type(thing), name), thing, type(thing))
     found = getattr(thing, name)
     if isinstance(thing, enum.Enum) and not isinstance(found, (MethodType, *NUMBERS)):
         return session().inputs.load(sig.Attribute(sig.Object(thing), name), found, name=name)
@@ -155,23 +158,14 @@ def _is_stand_in(thing: Any) -> bool:
 def _instance_attribute(thing: Any, name: str) -> Any:
     cls, inputs = type(thing), session().inputs
     member = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), _MISSING)
-    origin = inputs.origin(thing)
     if name == "__class__":
         return cls
     if name == "__dict__":
         raise CompileError("an object's `__dict__` is not supported in compiled code", "use getattr and setattr")
-    if isinstance(member, property):
-        pass  # it comes before the instance's own attributes
-    elif origin is not None and _is_stand_in(thing):
-        source, original = origin
-        is_own = name in getattr(original, "__dict__", ())
-        is_stored = isinstance(member, MemberDescriptorType | GetSetDescriptorType)
-        if is_own or is_stored or not (member is _MISSING or _is_descriptor(member)):
-            return inputs.load(sig.Attribute(source, name), getattr(original, name), name=name)
-    elif name in (own := trees.attributes_of(thing)):
-        return own[name]
-    if origin is not None and type(thing).__dictoffset__ and not isinstance(member, property):
-        inputs.guard(sig.Absent(sig.Entry(sig.Attribute(origin[0], "__dict__"), name)))
+    if special(thing, "__getattribute__"):
+        raise CompileError("a class with `__getattribute__` is not supported", "use `__getattr__` or properties")
+    if not isinstance(member, property) and (own := _own_attribute(thing, name, member)) is not _MISSING:
+        return own
     if member is not _MISSING:
         return _bound(_class_member(cls, name), thing, cls)
     if not hasattr(cls, name):
@@ -179,6 +173,23 @@ def _instance_attribute(thing: Any, name: str) -> Any:
     if (fallback := special(thing, "__getattr__")) is not None:
         return call(fallback, thing, name)
     raise AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
+
+
+def _own_attribute(thing: Any, name: str, member: Any) -> Any:
+    """What the instance itself holds under a name, for which its class has `member`."""
+    inputs = session().inputs
+    if not _is_stand_in(thing) and name in (own := trees.attributes_of(thing)):
+        return own[name]
+    if (origin := inputs.origin(thing)) is None:
+        return _MISSING
+    source, original = origin
+    # One guard serves for data, whether the instance or its class holds it on a later call.
+    is_data = member is not _MISSING and (isinstance(member, _STORED) or not _is_descriptor(member))
+    if is_data or name in getattr(original, "__dict__", ()):
+        return inputs.load(sig.Attribute(source, name), getattr(original, name), name=name)
+    if hasattr(original, "__dict__"):
+        inputs.guard(sig.Absent(sig.Entry(sig.Attribute(source, "__dict__"), name)))
+    return _MISSING
 
 
 def set_attribute(thing: Any, name: str, value: Any) -> None:

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -84,16 +85,26 @@ def operate(name: str, *operands: Any) -> Any:
         return _numeric(name, operands)
     if name in ("eq", "ne"):
         return _equal(*operands) if name == "eq" else negate(_equal(*operands))
+    if name in _MIRRORED and _are_alike_sequences(*operands) and has_staged(operands):
+        _refuse_rows(operands)
+        return _ordered(name, *operands)
     if _makes_text(name, operands):
         return text(_native(name), *operands)
     if name == "add" and rows_of(operands[0]) and isinstance(operands[1], list):
         return operate_in_place(name, call(operands[0].copy), operands[1])
     _refuse_rows(operands)
     if any(isinstance(x, Numeric) for x in operands) and not _is_repetition(name, operands):
-        kinds = " and ".join(repr(call(type, x).__name__) for x in operands)
-        _refuse_objects(operands)
-        raise TypeError(f"unsupported operand type(s) for `{name}`: {kinds}")
+        raise _misfit(name, operands)
     return adopt(_native(name)(*operands))
+
+
+def _misfit(name: str, operands: Sequence[Any]) -> Exception:
+    """For a number or an array with something else. NumPy would try to make an array of an object."""
+    _refuse_objects(operands)
+    kinds = " and ".join(repr(call(type, x).__name__) for x in operands)
+    if all(isinstance(x, Numeric | NoneType | str | list | tuple | dict) for x in operands):
+        return TypeError(f"unsupported operand type(s) for `{name}`: {kinds}")
+    return CompileError(f"`{name}` of {kinds} is not supported", "convert both to arrays, or define the operator")
 
 
 def _refuse_rows(operands: Sequence[Any]) -> None:
@@ -169,7 +180,7 @@ def _equal(a: Any, b: Any) -> Flag:
                 "an array can be compared only with numbers and arrays", "use `is None` to test for None"
             )
         return False
-    if all(isinstance(x, list) for x in (a, b)) or all(isinstance(x, tuple) for x in (a, b)):
+    if _are_alike_sequences(a, b):
         if rows_of(a) or rows_of(b):
             if a and b:
                 _refuse_rows((a, b))
@@ -182,6 +193,18 @@ def _equal(a: Any, b: Any) -> Flag:
     if all(trees.inherits(x, "__eq__") for x in (a, b)):
         return identical(a, b)
     return a == b
+
+
+def _are_alike_sequences(a: Any, b: Any) -> bool:
+    return any(isinstance(a, cls) and isinstance(b, cls) for cls in (list, tuple))
+
+
+def _ordered(name: str, a: Sequence[Any], b: Sequence[Any]) -> Any:
+    """`<` and its kin, which go by the first items that differ."""
+    if not a or not b:
+        return _native(name)(len(a), len(b))
+    tied = a[0] is b[0] or truth(operate("eq", a[0], b[0]))
+    return branch(tied, partial(_ordered, name, a[1:], b[1:]), partial(operate, name, a[0], b[0]))
 
 
 def _equal_items(a: Sequence[Any], b: Sequence[Any]) -> Flag:

@@ -131,6 +131,8 @@ Changes = dict[Slot, Any]
 class Journal:
     def __init__(self) -> None:
         self.now = 0
+        self.written: list[int] = []
+        """For each change so far to an array, a container or an attribute, when that was born."""
         self._open: list[tuple[int, Changes]] = []
         self._births: dict[int, tuple[object, int]] = {}
         self._slots: dict[Hashable, Slot] = {}
@@ -185,6 +187,8 @@ class Journal:
 
     def touch(self, slot: Slot) -> None:
         """Call before `slot` changes."""
+        if type(slot) is not Variable:
+            self.written.append(slot.born)
         if self._open:
             start, originals = self._open[-1]
             if slot.born < start and slot not in originals:
