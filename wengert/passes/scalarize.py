@@ -153,6 +153,8 @@ class _Scalarize(FunctionPass):
 
     def only_moves_memory(self, op: Op) -> bool:
         """Whether `op` rearranges many elements, none of them in a register. Taking them apart would gain nothing."""
+        if isinstance(op, Broadcast):  # one that only adds axes of length 1, as `stack` does, is a view at any size
+            return bool(op.axes) and not op.repeats_elements and op.source not in self.parts and not _is_overwritten(op)
         moves = isinstance(op, Concatenate | Reshape | Slice | Transpose)
         return (
             moves and elements(op) > LIMITS[0] and self.parts.keys().isdisjoint(op.inputs) and not _is_overwritten(op)

@@ -10,6 +10,7 @@ from wengert.dialects.indexing import Span, Update, Window
 from wengert.dialects.ir import Body, Extent, Size, Value, Yield
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
+    Broadcast,
     Concatenate,
     Reshape,
     Tie,
@@ -81,7 +82,7 @@ class Placement(Rewriter):
         match user:
             case Tie():
                 return self.destination(user.result)
-            case Reshape():
+            case Reshape() | Broadcast() if not (isinstance(user, Broadcast) and user.repeats_elements):
                 outer = self.destination(user.result)
                 return outer and outer.reshaped(self.lengths(old))
             case Transpose() if _is_only_yielded(user.result) or self.destination(user.result):
