@@ -287,9 +287,9 @@ class _Batcher(Rewriter):
             case Gather():
                 return gather(first, self.indices(op.indices))
             case Scatter() if self.is_turned(op.result):
-                samples, leading, *rest = self.indices(op.indices)
+                samples, leading, *others = self.indices(op.indices)
                 target = _swapped(self.full(op.target))
-                return _swapped(scatter(target, [leading, samples, *rest], self.full(op.pieces), op.add))
+                return _swapped(scatter(target, [leading, samples, *others], self.full(op.pieces), op.add))
             case Scatter():
                 return scatter(self.full(op.target), self.indices(op.indices), self.full(op.pieces), op.add)
             case Reduce():

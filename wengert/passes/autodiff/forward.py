@@ -85,7 +85,7 @@ class _Forward(Rewriter):
             self.bind(op.outputs, results[: len(op.outputs)])
             self.bind_tangents(active, results[len(op.outputs) :])
             return
-        self.bind(op.outputs, self.copy(op))
+        self.bind(op.outputs, Rewriter(self.values).copy(op))  # nothing inside needs a tangent
         if active and any(operand in self.tangents for operand in op.inputs):
             self.tangents[op.result] = broadcast_like(self.tangent_of(op), self[op.result])
 

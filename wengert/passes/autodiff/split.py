@@ -149,7 +149,9 @@ class _Unzip(Rewriter):
             self.is_linear(self[value])  # now, while it takes one step and not a deep recursion
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if self.dependents.isdisjoint(op.outputs):
+        # A call or a checkpoint takes its tangents even when no result that is still used depends on them.
+        touched = op.needs() if op.regions or isinstance(op, Call) else op.outputs
+        if self.dependents.isdisjoint(touched):
             return self.copy(op)
         match op:
             case If():

@@ -1,0 +1,131 @@
+"""A slice of the generated programs, and small programs for the faults that such programs have shown."""
+
+import time
+
+import numpy as np
+import pytest
+from program_generator import Program, close, close_to_slope
+
+import wengert as wg
+
+X = np.array([0.3, -0.4, 0.5])
+
+
+@pytest.mark.parametrize("seed", [*range(8), 9, 10, 11, 12, 14, 15])
+def test_a_generated_program(seed, tmp_path):
+    getattr(Program(seed, tmp_path), Program.CHECKS[seed % len(Program.CHECKS)])()
+
+
+def carried_array_that_no_trip_reads(x):
+    v = x[:2] * 1.5
+    for i in range(int(x[0] > 0) + 1):
+        v = 0.9 * x[: i + 1]
+    return np.sum(np.sin(v))
+
+
+def checks_inside_a_replayed_branch(x):
+    total = 0.0
+    for row in wg.vmap(lambda e: np.sum(np.sin(e * x[x > e])))(x):
+        total += row
+    return total
+
+
+def rows_whose_length_an_outer_loop_sets(x):
+    v, total = x[x > 0], 0.0
+    while len(v):
+        for i in range(int(x[0] > 0) + 1):
+            v = v * np.cos(x[i])
+        total, v = total + np.sum(v * v), v[1:]
+    return total
+
+
+def checkpoint_that_only_picks_an_index(x):
+    k, total = 0, 0.0
+    while total < 0.5:
+        if x[k] > 0:
+            k = int(np.argmax(wg.checkpoint(np.sin)(x * total)))
+        total += x[k] ** 2
+    return total
+
+
+def worth_a_call(p, c):
+    for k in (1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0):
+        p = p * c + k * p[::-1] / 11 - p / (k + c * c)
+    trips = 0
+    while trips < 2 and p.sum() > 0.1:
+        p, trips = p * p[0], trips + 1
+    return p, len(p[p > 0])
+
+
+def calls_with_unused_tangents_and_lengths(x):
+    for c in (x[0], x[1], x[2]) * 3:
+        x, count = worth_a_call(x, c)
+    return x.sum() * count
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        carried_array_that_no_trip_reads,
+        checks_inside_a_replayed_branch,
+        rows_whose_length_an_outer_loop_sets,
+        checkpoint_that_only_picks_an_index,
+    ],
+)
+def test_reverse_mode_twice(f):
+    direction, gradient = np.array([0.2, 1.0, -0.7]), wg.grad(f)
+    close_to_slope(gradient(X) @ direction, f, X, direction)
+    close_to_slope(wg.jacrev(gradient)(X) @ direction, gradient, X, direction)
+
+
+def test_calls_that_are_not_inlined():
+    f, direction = calls_with_unused_tangents_and_lengths, np.array([0.2, 1.0, -0.7])
+    assert "wg.call" in wg.jit(f).ir(X)
+    close_to_slope(wg.grad(f)(X) @ direction, f, X, direction)
+
+
+def test_threads_share_no_ragged_tape():
+    def f(x):
+        return np.sum(np.sin(x[: 1 + int(x[0] > 0)] + np.sum(x > 0.1) + np.sum(x > 0.2) + np.sum(x > 0.3)))
+
+    xs = np.random.default_rng(0).standard_normal((5000, 200))
+    close(wg.value_and_grad(lambda xs: wg.vmap(f)(xs).sum())(xs)[1], wg.vmap(wg.grad(f))(xs))
+
+
+def unbounded(x, n):
+    y, i = x, 0
+    while i < n:
+        y, i = y + 1e-6 * np.sin(y * x[::-1]), i + 1
+    return y.sum()
+
+
+def growing(x, n):
+    items = [x[0]]
+    for _ in range(int(n)):
+        items.append(np.sin(items[-1] * x[1]))
+    return np.array(items).sum()
+
+
+def shrinking(x, n):
+    v, total = np.full(int(n), x[0]), 0.0
+    while len(v):
+        total, v = total + np.sin(v[-1] * x[1]), v[:-1]
+    return total
+
+
+def scattering(x, n):
+    y = np.full(int(n), x[0])
+    for i in range(2, len(y)):
+        y[np.array([i, i - 1])] = np.sin(y[np.array([i - 1, i - 2])] * x[1])
+    return y.sum()
+
+
+@pytest.mark.parametrize("outer", [wg.jacfwd, wg.jacrev])
+@pytest.mark.parametrize("f", [unbounded, growing, shrinking, scattering])
+def test_derivatives_of_a_loop_take_linear_time(f, outer):
+    gradient, direction = wg.grad(f), np.array([0.2, 1.0, -0.7])
+    hessian = outer(gradient)
+    close_to_slope(hessian(X, 9.0) @ direction, lambda x: gradient(x, 9.0), X, direction)
+    start = time.process_time()
+    hessian(X, 100_000.0)
+    assert time.process_time() - start < 1  # a copy on each trip would take about twenty times as long
