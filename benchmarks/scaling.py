@@ -105,7 +105,7 @@ def compile_trips():
 def compile_branches():
     print_header("Compiling the gradient of sequential branches", ["branches", "compile time", "per branch"])
     each = []
-    for count in (25, 50, 100, 200):
+    for count in (50, 100, 200, 400, 800):
         branches = "".join(_BRANCH.format(threshold=threshold) for threshold in np.linspace(-0.4, 0.4, count))
         elapsed = in_fresh_process(_measure_compilation, f"def f(x):\n    y = x[0]\n{branches}    return y\n")
         each.append(elapsed / count)
