@@ -54,7 +54,7 @@ def worth_a_call(p, c):
     trips = 0
     while trips < 2 and p.sum() > 0.1:
         p, trips = p * p[0], trips + 1
-    return p, len(p[p > 0])
+    return 0.5 * p, len(p[p > 0])
 
 
 def calls_with_unused_tangents_and_lengths(x):

@@ -1,5 +1,7 @@
 """`vmap` and `batched_jacobian`, against a Python loop."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -190,7 +192,8 @@ def network(x, first, second):
 @pytest.mark.parametrize("mode", ["forward", "reverse"])
 def test_a_wide_model_becomes_large_products(mode):
     jacobians, first, second = wg.batched_jacobian(network, mode=mode), normal(64, 20) / 4, normal(5, 64)
-    assert "wg.map" not in jacobians.ir(normal(9, 20), first, second)
+    many_samples_at_once = r"wg\.dot\(.* : tensor<(\d+|\?)x\d+x\d+xf64>"
+    assert re.search(many_samples_at_once, jacobians.ir(normal(9, 20), first, second))
     for count in (9, 0, 1024, 2500):
         xs = normal(count, 20)
         expected = second / np.cosh(xs @ first.T)[:, None] ** 2 @ first
