@@ -364,3 +364,16 @@ def test_zero_times_infinity_is_zero_through_products(size):
 def test_mistakes_are_explained(mistake, error, text):
     with pytest.raises(error, match=text):
         mistake()
+
+
+def test_a_loop_may_update_in_place_the_array_that_it_differentiates_by():
+    @wg.jit
+    def descend(x):
+        gradient = x.copy()
+        while gradient @ gradient > 1e-6:
+            x -= 0.1 * gradient
+            gradient = wg.grad(lambda u: 0.5 * u @ u)(x)
+
+    x = X.copy()
+    descend(x)
+    assert_allclose(x, 0.9**74 * X)

@@ -11,7 +11,7 @@ from wengert.compiler.frontend.meeting import Meeting, Sharing
 from wengert.compiler.frontend.scopes import Frame, Split, overall, running, usable
 from wengert.compiler.frontend.session import session
 from wengert.compiler.frontend.state import IRRELEVANT, Changes, Slot, Variable
-from wengert.compiler.frontend.values import NotConstantError, Scalar
+from wengert.compiler.frontend.values import Cell, NotConstantError, Scalar
 from wengert.dialects import builder, ranges
 from wengert.dialects.builder import Nesting, Scope, emit, index
 from wengert.dialects.control import For, If, While
@@ -137,7 +137,7 @@ def repeat(count: Size, trip: Callable[[Any], Flag], goes_on: Flag = True) -> No
     forms: dict[Slot, Form] = {flag: finder.general(goes_on)}
     hidden: dict[Slot, Any] = {}
     """Slots whose first value does not fit the later ones. That is harmless if no trip reads it, and one runs."""
-    sharing = Sharing()
+    sharing, begun = Sharing(), journal.tick()
     for _ in range(MOST_ROUNDS):
         meeting, failures = Meeting(finder, forms), list[Exception]()
         with Scope([INDEX, *meeting.types()], Nesting.LOOP) as scope, journal.trial() as changes:
@@ -146,6 +146,8 @@ def repeat(count: Size, trip: Callable[[Any], Flag], goes_on: Flag = True) -> No
                 journal.assign(slot, value)
             with _path(failures):
                 journal.assign(flag, trip(Scalar(scope.arguments[0], weak=True)))
+        for slot in [slot for slot in changes if isinstance(slot, Cell) and slot.born >= begun]:
+            del changes[slot]  # an alias from an earlier round: carrying it would add one more on each round
         slots = list({**forms, **({} if failures else changes)})
         first = {slot: running(slot.get()) for slot in slots}
         last = {slot: IRRELEVANT if failures else changes.get(slot, first[slot]) for slot in slots}
