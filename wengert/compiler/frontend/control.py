@@ -15,15 +15,16 @@ from wengert.compiler.frontend.values import Cell, NotConstantError, Scalar
 from wengert.dialects import builder, ranges
 from wengert.dialects.builder import Nesting, Scope, emit, index
 from wengert.dialects.control import For, If, While
-from wengert.dialects.ir import Op, Size, Value, types_of
+from wengert.dialects.ir import Body, Op, Size, Value, types_of
 from wengert.dialects.types import INDEX
 from wengert.errors import CompileError, locate
+from wengert.passes.work import op_count
 
 Flag = bool | Scalar
 
 MOST_ROUNDS = 12
-SHORT_LIST = 32
-"""A loop of up to this many trips is unrolled rather than have it grow a list at run time."""
+SHORT_LIST, SHORT_LIST_OPS = 32, 400
+"""A loop of up to this many trips, and ops in all, is unrolled rather than have it grow a list at run time."""
 
 
 def _finder() -> Forms:
@@ -158,7 +159,7 @@ def repeat(count: Size, trip: Callable[[Any], Flag], goes_on: Flag = True) -> No
         hidden |= newly_hidden
         first = {slot: IRRELEVANT if slot in hidden else value for slot, value in first.items()}
         last = {slot: IRRELEVANT if slot in hidden and value is hidden[slot] else value for slot, value in last.items()}
-        _prefer_unrolling(count, wider)
+        _prefer_unrolling(count, scope.body, wider)
         following = Meeting(finder, wider)
         shared = following.sharing(first) | (sharing if wider == forms else Sharing())
         with journal.trial(changes):
@@ -194,7 +195,7 @@ def _widen(
     return wider, hidden
 
 
-def _prefer_unrolling(count: Size, forms: dict[Slot, Form]) -> None:
+def _prefer_unrolling(count: Size, body: Body, forms: dict[Slot, Form]) -> None:
     grows = any(isinstance(part, Growing) for form in forms.values() for part in parts(form))
-    if grows and isinstance(count, int) and count <= SHORT_LIST:
+    if grows and isinstance(count, int) and count <= SHORT_LIST and count * op_count(body) <= SHORT_LIST_OPS:
         raise NotConstantError("this loop grows a list", "collect the items in an array")
