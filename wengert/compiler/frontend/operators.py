@@ -84,6 +84,9 @@ def operate(name: str, *operands: Any) -> Any:
     if _is_arithmetic(name, operands):
         return _numeric(name, operands)
     if name in ("eq", "ne"):
+        arrays = [x for x in operands if isinstance(x, Array)]
+        if arrays and any(isinstance(x, NoneType | str) for x in operands):  # no element equals such a thing
+            return call(np.full, arrays[0].shape, name == "ne") if arrays[0].ndim else np.bool_(name == "ne")
         return _equal(*operands) if name == "eq" else negate(_equal(*operands))
     if name in _MIRRORED and _are_alike_sequences(*operands) and has_staged(operands):
         _refuse_rows(operands)
@@ -176,9 +179,7 @@ def _equal(a: Any, b: Any) -> Flag:
     _refuse_objects((a, b))
     if isinstance(a, Numeric) or isinstance(b, Numeric):
         if isinstance(a, Array) or isinstance(b, Array):
-            raise CompileError(
-                "an array can be compared only with numbers and arrays", "use `is None` to test for None"
-            )
+            raise CompileError("an array cannot be compared with this object", "convert the object to an array")
         return False
     if _are_alike_sequences(a, b):
         if rows_of(a) or rows_of(b):
