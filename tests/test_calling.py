@@ -101,6 +101,19 @@ def test_nests_go_in_and_come_out():
     assert compiled.cache_info().compiles == 1
 
 
+def test_a_dict_with_other_keys_or_another_order_is_not_confused():
+    first = wg.jit(lambda table: next(iter(table.values())) * len(table))
+    tables = [
+        {"a": 2.0, "b": 3.0},
+        {"b": 3.0, "a": 2.0},
+        {"a": 2.0, "b": 3.0, "c": 0.0},
+        {"a": 5.0},
+        {"a": 1.0, "b": 0.0},
+    ]
+    assert [first(table) for table in tables] == [4.0, 6.0, 6.0, 5.0, 2.0]
+    assert first.cache_info().compiles == 4
+
+
 def test_keyword_order_is_not_confused():
     subtract = wg.jit(lambda a, b: a - b)
     assert [subtract(a=5.0, b=2.0), subtract(b=5.0, a=2.0), subtract(5.0, b=2.0)] == [3.0, -3.0, 3.0]

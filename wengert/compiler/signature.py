@@ -101,6 +101,14 @@ class HasLength:
 
 
 @dataclass(frozen=True)
+class HasKeys:
+    """Of a plain dict: these, in this order."""
+
+    source: Source
+    keys: tuple[Hashable, ...]
+
+
+@dataclass(frozen=True)
 class Absent:
     source: Entry | Attribute
 
@@ -133,7 +141,7 @@ LARGEST_INT = 2**62
 """A Python int beyond this is a compile-time constant."""
 
 Input = ArrayInput | ScalarInput
-Guard = Same | Equal | HasType | HasLength | Absent | Holds | Input
+Guard = Same | Equal | HasType | HasLength | HasKeys | Absent | Holds | Input
 
 # Recipes for results.
 

@@ -66,8 +66,8 @@ def stage(compiled: Compiled, args: Sequence[Any], kwargs: Mapping[str, Any]) ->
             return _stage(session, compiled, args, kwargs)
         except CompileError as error:
             tactic = _tactic_for(error, session)
-            if tactic in tactics:
-                raise
+            if tactic in tactics:  # the frontend's own frames and kinds of error would mean nothing to the user
+                raise CompileError(error.cause, error.remedy, error.sites) from None
             tactics |= tactic
 
 

@@ -203,7 +203,9 @@ class Inputs:
     def _nest(self, source: sig.Source, thing: Any, node: trees.Node, children: Iterable[Any], name: str) -> Any:
         if isinstance(thing, tuple | list):
             self.guard(sig.HasLength(source, len(thing)))
-        elif isinstance(thing, dict):
+        elif type(thing) is dict:
+            self.guard(sig.HasKeys(source, node.keys))
+        elif isinstance(thing, dict):  # an ordered dict keeps its order elsewhere
             self.guard(sig.Holds(functools.partial(_has_keys, node.keys), (source,)))
         paths = child_sources(source, node)
         if isinstance(thing, dict):

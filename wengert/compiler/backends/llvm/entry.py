@@ -166,6 +166,13 @@ class _EntryWriter(Writer):
         self.leave_unless(self.compare("sge", equal, 0), "raise")
         self.require(self.compare("ne", equal, 0))
 
+    def require_keys(self, mapping: Term, keys: Sequence[object]) -> None:
+        self.require(self.compare("eq", self.call("i64", "PyDict_Size", mapping), len(keys)))
+        position, found = self.spill([i64(0)]), self.slot("ptr")
+        for key in keys:
+            self.require(self.compare("ne", self.call("i32", "PyDict_Next", mapping, position, found, NULL), 0))
+            self.require_equal(self.load("ptr", found), self.object(key))
+
     def guard_call(self, signature: sig.Signature) -> None:
         self.require(self.compare("eq", _COUNT, signature.positional))
         if signature.keywords:
@@ -188,6 +195,8 @@ class _EntryWriter(Writer):
                 )
             case sig.HasLength(source, length):
                 self.require(self.compare("eq", self.load("i64", self.find(source), self.layout.length), length))
+            case sig.HasKeys(source, keys):
+                self.require_keys(self.find(source), keys)
             case sig.Absent(source):
                 self.require(self.compare("eq", self.fetch(source), NULL))
             case sig.Holds(predicate, sources):
