@@ -1,7 +1,7 @@
 """The native entry of a specialisation: guards, then the kernel, then the Python objects of the result."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -166,7 +166,7 @@ class _EntryWriter(Writer):
         self.leave_unless(self.compare("sge", equal, 0), "raise")
         self.require(self.compare("ne", equal, 0))
 
-    def require_keys(self, mapping: Term, keys: Sequence[object]) -> None:
+    def require_keys(self, mapping: Term, keys: Sequence[Hashable]) -> None:
         self.require(self.compare("eq", self.call("i64", "PyDict_Size", mapping), len(keys)))
         position, found = self.spill([i64(0)]), self.slot("ptr")
         for key in keys:
