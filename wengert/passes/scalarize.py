@@ -25,7 +25,7 @@ from wengert.passes.aliasing import consumed
 from wengert.passes.base import FunctionPass
 from wengert.passes.prune import prune
 from wengert.passes.simplify import SMALL_SIGNATURE
-from wengert.passes.work import elements, op_count
+from wengert.passes.work import elements, trips
 
 LIMITS = (16, 8, 4, 1)
 """The sizes of tensor to scalarise. The largest that fits the budget is used."""
@@ -80,6 +80,11 @@ def _is_indexed(value: Value) -> bool:
         elif isinstance(user, Loop) and any(c.start is value and _is_indexed(c.argument) for c in user.carries):
             return True
     return False
+
+
+def _unrolled_ops(op: Op) -> int:
+    inner = sum(_unrolled_ops(each) for body in op.bodies for each in body)
+    return trips(op) * inner if isinstance(op, Loop) else 1 + inner
 
 
 def _is_overwritten(op: Op) -> bool:
@@ -288,9 +293,12 @@ class _Scalarize(FunctionPass):
 
     def is_short(self, op: Loop) -> bool:
         count = op.count.constant
-        if count is None or not 0 < count <= UNROLL_TRIPS or count * op_count(op.body) > UNROLL_OPS:
+        if count is None or not 0 < count <= UNROLL_TRIPS or _unrolled_ops(op) > UNROLL_OPS:
             return False
-        nested = any(isinstance(inner, Loop) and not self.is_short(inner) for inner in op.body.nested())
+        inner_loops = [inner for inner in op.body.nested() if isinstance(inner, Loop)]
+        nested = any(
+            count * trips(inner) > max(self.limit, LIMITS[0]) or not self.is_short(inner) for inner in inner_loops
+        )
         return not nested and self.is_small(*(stack.result for stack in op.stacks), limit=SAMPLE_LIMITS[0])
 
     def unroll(self, op: For | Map) -> None:

@@ -13,7 +13,7 @@ from wengert.dialects.functions import contains
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.loop import Access, Parallel
 from wengert.passes.vectorize.variance import diverges, fits_lanes, varying_values
-from wengert.passes.work import op_work, trips, work
+from wengert.passes.work import op_count, op_work, trips, work
 
 LOOP_COST = 4
 SCATTERED_COST = 1.5
@@ -51,6 +51,11 @@ def _stride(value: Value, index: Value, varying: set[Value]) -> int | None:
     return None if factor is None else (a + b) * factor
 
 
+def _is_scattered(op: Access, index: Value, varying: set[Value]) -> bool:
+    """Whether its lanes are not neighbours. In a private buffer they are if they share an offset."""
+    return _stride(op.offset, index, varying) not in ((0,) if op.memory in varying else (0, 1))
+
+
 class Choices:
     def __init__(self, vector_bytes: int) -> None:
         self.vector_bytes = vector_bytes
@@ -76,15 +81,18 @@ class Choices:
         return self.vector_bytes // max([4, *(dtype.itemsize for dtype in floats or data)])
 
     def _choice(self, op: Parallel, varying: set[Value], native: int) -> Choice:
-        size, can_fail = (
-            work(op.body) - sum(v.dtype.kind == "i" for o in op.body for v in o.outputs),
-            _can_fail(op.body),
-        )
+        index_arithmetic = sum(value.dtype.kind == "i" for inner in op.body for value in inner.outputs)
+        size, can_fail = work(op.body) - index_arithmetic, _can_fail(op.body)
+        scattered = any(isinstance(inner, Access) and _is_scattered(inner, op.index, varying) for inner in op.body)
         loops = [inner for inner in op.body.nested() if isinstance(inner, Loop)]
         if any(diverges(inner, varying) for inner in loops):
             registers = 1
         elif loops:
-            registers = 2 if sum(1 for _ in op.body.nested()) <= MEDIUM_BODY else 1
+            registers = 2 if op_count(op.body) <= MEDIUM_BODY else 1
+        elif (
+            scattered and size <= SHORT_BODY
+        ):  # it is all loads and stores of single elements, and more lanes gain nothing
+            return Choice(native, varying, can_fail, peels=False)
         else:
             registers = 4 if size <= SHORT_BODY else 2 if size <= MEDIUM_BODY else 1
         while registers > 1 and trips(op) < 4 * native * registers:
@@ -110,8 +118,7 @@ class Choices:
                 case If():
                     return (sum if diverges(op, varying) else max)(inner[op.rare :])
                 case Access():
-                    together = (0,) if op.memory in varying else (0, 1)
-                    return 1 if _stride(op.offset, index, varying) in together else SCATTERED_COST * width
+                    return SCATTERED_COST * width if _is_scattered(op, index, varying) else 1
             return op_work(op)
 
         return sum(map(cost, body))
