@@ -180,7 +180,7 @@ def _compiler() -> Iterator[None]:
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
         collects = gc.isenabled()
-        gc.disable()  # it would scan the growing IR again and again, for a third of the compile time
+        gc.disable()  # it would scan the growing IR again and again
         try:
             yield
         finally:

@@ -24,7 +24,7 @@ from wengert.passes.scalarize import scalarize
 from wengert.passes.simplify import inline_calls
 from wengert.passes.vectorize import vectorize
 from wengert.runtime.calling import Executable
-from wengert.runtime.machine import Machine, host
+from wengert.runtime.machine import host
 
 T = TypeVar("T")
 
@@ -36,8 +36,8 @@ _serial = itertools.count(1)
 class Compilation:
     """One specialisation on its way down. Each stage is computed when it is first asked for."""
 
-    def __init__(self, stage: Callable[[], StagedFunction], name: str, machine: Machine | None = None) -> None:
-        self.machine = machine or host()
+    def __init__(self, stage: Callable[[], StagedFunction], name: str) -> None:
+        self.machine = host()
         self._verifies = os.environ.get("WENGERT_VERIFY", "") not in ("", "0")
         self._folder: Path | None = None
         self._times: list[str] = []

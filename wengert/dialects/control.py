@@ -283,6 +283,16 @@ def loop(
     return [*named(results[:carried]), *results[carried:]]
 
 
+Position = tuple[Size, ...]
+
+
+def generate(lengths: Sequence[Size], compute: Callable[[Position], Value], outer: Position = ()) -> Value:
+    """The tensor whose element at each position is `compute` of it, as a nest of maps."""
+    if not lengths:
+        return compute(outer)
+    return loop(Map, lengths[0], (), (), lambda i, *_: [generate(lengths[1:], compute, (*outer, i))])[0]
+
+
 def is_invariant(length: Size) -> bool:
     """Whether a length is defined outside the region being built."""
     return not isinstance(length, Value) or length.depth < len(current().scopes) - 1

@@ -206,7 +206,7 @@ class Op(Operation, metaclass=_Concrete):
         bodies: Sequence["Body"] = (),
         location: LocationAttr | None = None,
     ) -> Self:
-        """As `Operation.create`, in a third of the time: it sets the same fields, with none of the copying."""
+        """As `Operation.create`, but faster: it sets the same fields, with none of the copying."""
         op: Any = cls.__new__(cls)
         op._operands = tuple(inputs)
         op._operand_uses = tuple([Use(op, position) for position in range(len(inputs))])

@@ -62,10 +62,10 @@ class Rewriter:
 
     def copy(self, op: Op) -> Sequence[Value]:
         inputs = self.each(op.inputs)
-        bodies = [self._copy_region(op, inputs, body) for body in op.bodies] if op.regions else ()
+        bodies = [self.copy_region(op, inputs, body) for body in op.bodies] if op.regions else ()
         return emit(type(op), inputs, types_of(op.outputs), op.parameters, bodies)
 
-    def _copy_region(self, op: Op, inputs: Sequence[Value], body: Body) -> Body:
+    def copy_region(self, op: Op, inputs: Sequence[Value], body: Body) -> Body:
         def build(arguments: Sequence[Value]) -> Sequence[Value]:
             op.describe_arguments(inputs, arguments)
             return self.inline(body, arguments)

@@ -28,6 +28,11 @@ def product(lengths: Sequence[Size]) -> Size:
     return total
 
 
+def ceil_divide(length: Size, unit: Size) -> Size:
+    """How many units cover a length. `unit` is positive."""
+    return (length + (unit - 1)) // unit
+
+
 class Sized(Op):
     """An op that is told the lengths of its result."""
 

@@ -8,7 +8,7 @@ grow with the batch. Every other map stays a loop over samples, as does one whos
 import string
 from collections.abc import Iterable, Sequence
 
-from wengert.dialects.builder import Nesting, emit, region
+from wengert.dialects.builder import emit
 from wengert.dialects.contraction import Dot, Reduce, dot, reduce
 from wengert.dialects.control import If, Loop, Map, While, branch, loop, trip_count
 from wengert.dialects.dataflow import Dataflow
@@ -81,12 +81,7 @@ class _Choose(FunctionPass):
         if not isinstance(op, Map):
             return self.copy(op)
         inputs = self.each(op.inputs)
-
-        def build(arguments: Sequence[Value]) -> Sequence[Value]:
-            op.describe_arguments(inputs, arguments)
-            return self.inline(op.body, arguments)
-
-        body = region(types_of(op.body.arguments), build, Nesting.LOOP)
+        body = self.copy_region(op, inputs, op.body)
         prune(body)
         varying = _varying(body, body.arguments)
         if op.combiners or not _can_batch(body, varying) or not (op.directions or _is_products(body, varying)):

@@ -16,7 +16,7 @@ from wengert.dialects.functions import contains
 from wengert.dialects.ir import Body, Size, Value
 from wengert.dialects.loop import Tasks, alloc, free
 from wengert.dialects.primitives import maximum, minimum, where
-from wengert.dialects.shapes import estimate, estimated_size, product
+from wengert.dialects.shapes import ceil_divide, estimate, estimated_size, product
 from wengert.passes.bufferize.views import View, copy, scalar_view
 from wengert.passes.fusion.products import is_gemm
 from wengert.passes.work import work
@@ -44,10 +44,6 @@ def is_threaded(op: Map) -> bool:
     return most >= max(2 * _fewest_trips(op), FEWEST_TRIPS) and not _needs_one_thread(op.body)
 
 
-def _ceil_divide(a: Size, b: Size) -> Size:
-    return known((a + (b - 1)) // b)
-
-
 Run = Callable[[Size, Size, Sequence[View]], Sequence[View]]
 """Emits the trips from a first index, for a count, from these accumulators. Gives the new ones, and their memory."""
 
@@ -56,9 +52,9 @@ def in_tasks(op: Map, count: Size, totals: Sequence[View], run: Run) -> list[Vie
     """Run the trips of `op` in tasks. The arrays among `totals` are updated in place."""
     most = MOST_TASKS_WITH_ARRAYS if any(total.lengths for total in totals) else MOST_TASKS
     whole_vectors = known(where(index(count) >= 256, 16, where(index(count) >= 16, index(4), 1)))
-    grain = maximum(index(_ceil_divide(count, most)), _fewest_trips(op))
-    grain_size = known(_ceil_divide(grain, whole_vectors) * whole_vectors)
-    tasks = _ceil_divide(count, grain_size)
+    grain = maximum(index(ceil_divide(count, most)), _fewest_trips(op))
+    grain_size = known(ceil_divide(grain, whole_vectors) * whole_vectors)
+    tasks = known(ceil_divide(count, grain_size))
     dtypes = [carry.start.dtype for carry in op.carries]
     partials = [
         View.over(alloc(product([tasks, *total.lengths]), dtype), [tasks, *total.lengths])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from wengert.dialects.builder import index
 from wengert.dialects.contraction import Dot, Reduce, identity
-from wengert.dialects.control import For, If, Loop, Map, combining, loop
+from wengert.dialects.control import For, If, Loop, Map, Position, combining, generate, loop
 from wengert.dialects.elementwise import PRIMITIVES, Elementwise
 from wengert.dialects.functions import Function
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, compose, element, whole, write
@@ -30,17 +30,8 @@ from wengert.passes.base import FunctionPass
 from wengert.passes.fusion.plan import Plan
 from wengert.passes.fusion.products import is_gemm
 
-Position = tuple[Size, ...]
-
 LONG_SUM = 512
 """A float32 sum of more terms is accumulated in float64, to be as accurate as NumPy's pairwise one."""
-
-
-def generate(lengths: Sequence[Size], compute: Callable[[Position], Value], outer: Position = ()) -> Value:
-    """The tensor whose element at each position is `compute` of it."""
-    if not lengths:
-        return compute(outer)
-    return loop(Map, lengths[0], (), (), lambda i, *_: [generate(lengths[1:], compute, (*outer, i))])[0]
 
 
 def combine(

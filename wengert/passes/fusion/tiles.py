@@ -5,18 +5,14 @@ the shared axis, so each element loaded feeds several multiply-adds. Unlike BLAS
 """
 
 from wengert.dialects.builder import constant, index, known
-from wengert.dialects.control import For, Map, loop
+from wengert.dialects.control import For, Map, generate, loop
 from wengert.dialects.indexing import element, read, whole
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import accumulate, minimum
-from wengert.dialects.shapes import estimate, reshape, sizes, stack
+from wengert.dialects.shapes import ceil_divide, estimate, reshape, sizes, stack
 
 VECTOR_BYTES = 32
 """Rows are padded to a multiple of this, so that no tile needs a masked store."""
-
-
-def _round_up(length: Size, unit: int) -> Size:
-    return (length + (unit - 1)) // unit * unit
 
 
 def _clamped(position: Size, length: Size) -> Size:
@@ -27,18 +23,15 @@ def _clamped(position: Size, length: Size) -> Size:
 def tiled_product(a: Value, b: Value, b_has_rows: bool) -> Value:
     """`a @ b`. Unless `b_has_rows` that are contiguous, it is copied so that it does."""
     (rows, depth), columns = sizes(a), sizes(b)[1]
-    padded = _round_up(columns, VECTOR_BYTES // a.dtype.itemsize) if isinstance(columns, int) else columns
+    lanes = VECTOR_BYTES // a.dtype.itemsize
+    padded = ceil_divide(columns, lanes) * lanes if isinstance(columns, int) else columns
     if not b_has_rows or padded != columns:
         source = b
-
-        def packed_row(k: Value, *_: object) -> list[Value]:
-            return loop(Map, padded, (), (), lambda j, *_: [element(source, [k, _clamped(j, columns)])])
-
-        (b,) = loop(Map, depth, (), (), packed_row)
+        b = generate([depth, padded], lambda at: element(source, [at[0], _clamped(at[1], columns)]))
     # A narrow tile has one vector of sums in each row, and needs more rows to hide their latency.
     tall = 4 if estimate(padded) * a.dtype.itemsize >= 8 * VECTOR_BYTES else 8
     height = next((h for h in range(tall, tall // 2, -1) if isinstance(rows, int) and rows % h == 0), tall)
-    tiles = (rows + (height - 1)) // height
+    tiles = ceil_divide(rows, height)
 
     def tile(number: Value, *_: object) -> list[Value]:
         own = [_clamped(number * height + offset, rows) for offset in range(height)]

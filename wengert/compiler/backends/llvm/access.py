@@ -2,7 +2,17 @@
 
 from collections.abc import Sequence
 
-from wengert.compiler.backends.llvm.writer import LIKELY, Term, Writer, i32, i64, stored_type, suffix, widened
+from wengert.compiler.backends.llvm.writer import (
+    LIKELY,
+    Term,
+    Writer,
+    i32,
+    i64,
+    lane_positions,
+    stored_type,
+    suffix,
+    widened,
+)
 from wengert.dialects.loop import Access
 from wengert.dialects.types import Type
 
@@ -74,8 +84,7 @@ class Place:
         return self.writer.compare("eq", self.terms[3], self.lanes - 1)
 
     def _present(self) -> Term:
-        positions = Term(widened("i64", self.lanes), "<" + ", ".join(f"i64 {k}" for k in range(self.lanes)) + ">")
-        return self.writer.compare("sle", positions, self.writer.splat(self.terms[3], self.lanes))
+        return self.writer.compare("sle", lane_positions(self.lanes), self.writer.splat(self.terms[3], self.lanes))
 
     def _mask(self) -> Term:
         return self.terms[-1] if self.op.masked else self.writer.splat(Term("i1", "true"), self.lanes)

@@ -19,6 +19,7 @@ from wengert.compiler.backends.llvm.writer import (
     element_type,
     i32,
     i64,
+    lane_positions,
     literal,
     type_of,
 )
@@ -200,7 +201,7 @@ class _FunctionWriter(Writer):
             case low.Splat():
                 return self.spread(op)[0]
             case low.LaneIndex():
-                return Term(type_of(result), "<" + ", ".join(f"i64 {k}" for k in range(result.lanes)) + ">")
+                return lane_positions(result.lanes)
             case low.AcrossLanes():
                 return arithmetic.across_lanes(self, op.combiner, result.dtype, op.source.ty.lanes, self[op.source])
         assert isinstance(op, low.Libm), f"{op.name} should have been lowered"

@@ -70,6 +70,10 @@ def literal(number: Any, dtype: DType, lanes: int = 0) -> Term:
     return Term(widened(element, lanes), f"splat ({element} {text})" if lanes else text)
 
 
+def lane_positions(lanes: int) -> Term:
+    return Term(widened("i64", lanes), "<" + ", ".join(f"i64 {k}" for k in range(lanes)) + ">")
+
+
 class Module:
     def __init__(self) -> None:
         self.definitions: list[str] = []
