@@ -17,10 +17,12 @@ from typing import Any
 
 import numpy as np
 import pytest
+import scipy.linalg
+import scipy.special
 
 import wengert as wg
 
-MODULES = {"np": np, "math": math, "operator": operator, "functools": functools, "wg": wg}
+MODULES = {"np": np, "math": math, "operator": operator, "functools": functools, "scipy": scipy, "wg": wg}
 Samples = Mapping[str, Any]
 
 _serial = itertools.count()

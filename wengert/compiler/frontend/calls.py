@@ -141,7 +141,7 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
         return adopt(function(*args, **kwargs))
     if _is_transparent(function, owner):
         return adopt(function(*map(_for_python, args), **kwargs))
-    composite = _lookup(COMPOSITES, function)
+    composite = _lookup(COMPOSITES.table(), function)
     # Python's own functions hand back the very objects that they were given, and running them here would copy those.
     keeps_objects = composite is not None and function.__module__ == "builtins" and not all(map(is_number, args))
     if _is_pure(function, owner) and not keeps_objects:

@@ -1,0 +1,25 @@
+"""The rows of `test_functions.py`, in one module for each family of functions. A module defines any of these:
+
+SAMPLES   the values that its rows may name
+SMOOTH    groups of rows that are checked for their values and their derivatives
+OTHERS    groups of rows that are checked for their values
+ERRORS    rows that raise as they do in NumPy, each with a pattern for the message
+REFUSALS  rows that NumPy runs and the compiler refuses, each with a pattern for the message
+"""
+
+import importlib
+import pkgutil
+
+import pytest
+
+FAMILIES = {each.name: importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)}
+
+
+def entries(*kinds):
+    """For each entry of these kinds, the parameters `key, value, samples`."""
+    return [
+        pytest.param(key, value, family.SAMPLES, id=f"{name}-{key}")
+        for name, family in FAMILIES.items()
+        for kind in kinds
+        for key, value in getattr(family, kind, {}).items()
+    ]
