@@ -4,7 +4,7 @@ One of SciPy's is given by name. It is looked up once the user has imported its 
 """
 
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -15,7 +15,7 @@ class Registry:
         self._found: dict[Any, Callable[..., Any]] = {}
         self._named: dict[str, Callable[..., Any]] = {}
 
-    def register(self, *originals: Hashable) -> Callable[[F], F]:
+    def register(self, *originals: Any) -> Callable[[F], F]:
         """A decorator. Each original is a function, or a name such as `scipy.special.expit`."""
 
         def decorate(replacement: F) -> F:
