@@ -155,14 +155,17 @@ def slope(function: Callable[[float], Any], step: float = 1e-4) -> Any:
 
 
 def assert_slopes(rows: Iterable[str], samples: Samples) -> None:
-    """Along a random direction in its float arrays, both modes agree with differences of each row in NumPy."""
+    """Along random directions in its float arrays, the derivatives of each row agree with differences in NumPy.
+
+    That takes three compilations: forward mode, reverse mode, and the one over the other at a batch of two points.
+    """
 
     def check(group: Sequence[str]) -> None:
         function, arguments = program(group, samples)
         random, given = np.random.default_rng(0), arguments()
         active = [k for k, x in enumerate(given) if isinstance(x, np.ndarray) and x.dtype == np.float64]
         primals = tuple(given[k] for k in active)
-        tangents = tuple(random.uniform(-1, 1, x.shape) for x in primals)
+        u, v = (tuple(random.uniform(-1, 1, x.shape) for x in primals) for _ in range(2))
 
         def restricted(*xs: Any) -> Any:
             inputs = list(given)
@@ -170,20 +173,36 @@ def assert_slopes(rows: Iterable[str], samples: Samples) -> None:
                 inputs[k] = x.copy()
             return function(*inputs)
 
-        def moved(t: float) -> Any:
-            outputs = quietly(restricted, *(x + t * dx for x, dx in zip(primals, tangents, strict=True)))
-            return np.concatenate(outputs, axis=None)
+        def point(s: float, t: float) -> Any:
+            return tuple(np.asarray(x + s * du + t * dv) for x, du, dv in zip(primals, u, v, strict=True))
 
-        expected = slope(moved)
+        def moved(s: float, t: float) -> Any:
+            return np.concatenate(quietly(restricted, *point(s, t)), axis=None)
+
         cotangents = [random.uniform(-1, 1, np.shape(y)) for y in quietly(restricted, *primals)]
+        weights = np.concatenate(cotangents, axis=None)
 
         def weighted(xs: Any) -> Any:
             return sum([np.sum(y * ct) for y, ct in zip(restricted(*xs), cotangents, strict=True)])
 
-        forward = np.concatenate(wg.jvp(restricted, primals, tangents)[1], axis=None)
-        np.testing.assert_allclose(forward, expected, rtol=1e-7, atol=1e-8)
-        reverse = sum(map(np.vdot, wg.grad(weighted)(primals), tangents))
-        np.testing.assert_allclose(reverse, np.concatenate(cotangents, axis=None) @ expected, rtol=1e-7, atol=1e-8)
+        def assert_gradient(gradient: Any, t: float) -> None:
+            expected = weights @ slope(lambda s: moved(s, t))
+            np.testing.assert_allclose(sum(map(np.vdot, gradient, u)), expected, rtol=1e-7, atol=1e-8)
+
+        forward = np.concatenate(wg.jvp(restricted, primals, u)[1], axis=None)
+        np.testing.assert_allclose(forward, slope(lambda s: moved(s, 0)), rtol=1e-7, atol=1e-8)
+        assert_gradient(wg.grad(weighted)(primals), 0)
+
+        # The second point is near enough to the first to be on the same side of every kink.
+        offsets = (0, 3e-4)
+        batch = tuple(map(np.stack, zip(*(point(0, t) for t in offsets), strict=True)))
+        gradients, products = wg.vmap(lambda xs: wg.jvp(wg.grad(weighted), (xs,), (v,)))(batch)
+        noise = 1e-6 * (1 + np.linalg.norm(moved(0, 0)))
+        for lane, offset in enumerate(offsets):
+            assert_gradient([x[lane] for x in gradients], offset)
+            expected = weights @ slope(lambda t, offset=offset: slope(lambda s: moved(s, offset + t)))
+            got = sum(np.vdot(x[lane], du) for x, du in zip(products, u, strict=True))
+            np.testing.assert_allclose(got, expected, rtol=1e-6, atol=noise, err_msg="the second derivative")
 
     together(check, rows)
 
