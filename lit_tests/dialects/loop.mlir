@@ -57,5 +57,6 @@ wg.func @calls_out(%x: f64, %n: i64, %at: i64, %a: memref<?xf64>, %b: memref<?xf
   %y = loop.libm(%x, function="erf") : f64
   loop.gemm(%n, %n, %n, %a, %at, %n, %b, %at, %n, %c, %at, %n, transposed=[false, true])
   loop.callback(%x, %c, %n, function="print", ranks=[0, 1])
+  %found, %length = loop.callback(%x, function="search", ranks=[0], shapes=[[none]]) : memref<?xi64>, i64
   wg.yield()
 }

@@ -65,6 +65,7 @@ wg.func @control(%n: i64, %start: f64, %xs: tensor<?xf64>, %c: i1) {
   }
   %stopped = wg.while(%n, %c, carried=1) : i1 (%j: i64, %running: i1) {
     wg.host_call(%j, function="print")
+    %found, %count = wg.host_call(%xs, function="search", pure=true) : tensor<?xi64>, i64
     wg.yield(%running)
   }
   %copy = wg.map(%n, %xs) : tensor<?xf64> (%k: i64, %sample: f64) {

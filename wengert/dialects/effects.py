@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from wengert.dialects.builder import current, emit
-from wengert.dialects.ir import Effect, Input, Inputs, Op, Parameter, Value, expect, require
+from wengert.dialects.ir import Effect, Input, Inputs, Op, Parameter, Value, expect, require, types_of
 from wengert.dialects.parameters import Host
-from wengert.dialects.types import BOOL
+from wengert.dialects.types import BOOL, Type
 
 MAX_DETAILS = 8
 
@@ -35,15 +35,28 @@ def check(condition: Value, error: Host, details: Sequence[Value] = ()) -> None:
 
 
 class HostCall(Op):
-    """Calls a Python function with copies of its operands, holding the GIL."""
+    """Calls a Python function with copies of its operands, holding the GIL, on the thread that called the program.
+
+    A `pure` one is made for its results, which Python gives as a sequence. It may be removed, merged or replayed,
+    and it has no derivative. Any other is made for its effect, exactly once, and has no results.
+    """
 
     name = "wg.host_call"
-    own_effect = Effect.ORDERED
     function = Parameter[Host]()
+    pure = Parameter[bool](False)
+    cost = 1000
+
+    @property
+    def effect(self) -> Effect:
+        return Effect.NONE if self.pure else Effect.ORDERED
 
     def check(self) -> None:
-        expect("the results", (), self.outputs)
+        require(self.pure or not self.outputs, "no results from a call that is not pure", types_of(self.outputs))
 
 
 def host_call(function: Host, operands: Sequence[Value]) -> None:
     emit(HostCall, operands, (), {"function": function})
+
+
+def pure_host_call(function: Host, operands: Sequence[Value], types: Sequence[Type]) -> Sequence[Value]:
+    return emit(HostCall, operands, types, {"function": function, "pure": True})

@@ -12,7 +12,7 @@ from wengert.dialects.elementwise import Primitive
 from wengert.dialects.ir import Effect, Input, Inputs, Op, Parameter, Size, Value, expect, require, types_of
 from wengert.dialects.parameters import Host, Literal
 from wengert.dialects.primitives import ANY, FLOAT
-from wengert.dialects.types import BOOL, FLAG, I64, INDEX, DType, buffer, scalar, vector
+from wengert.dialects.types import BOOL, FLAG, I64, INDEX, DType, Shape, buffer, scalar, vector
 
 fma = Primitive("fma", FLOAT, arity=3, dialect="loop")
 """`a * b + c`, rounded once."""
@@ -167,15 +167,20 @@ class Gemm(Op):
 
 
 class Callback(Op):
-    """`wg.host_call` on buffers. An operand of rank `r > 0` is a row-major buffer and then `r` lengths."""
+    """`wg.host_call` on buffers. An operand or a result of rank `r > 0` is a row-major buffer and then `r` lengths.
+
+    `shapes` are those that the results must have. Their buffers are new, and the caller frees them.
+    """
 
     name = "loop.callback"
     own_effect = Effect.ORDERED
     function = Parameter[Host]()
     ranks = Parameter[tuple[int, ...]](())
+    shapes = Parameter[tuple[Shape, ...]](())
 
     def check(self) -> None:
         expect("an operand count of", sum(1 + rank for rank in self.ranks), len(self.inputs))
+        expect("a result count of", sum(1 + len(shape) for shape in self.shapes), len(self.outputs))
 
 
 # Parallelism.

@@ -12,6 +12,7 @@ from wengert.dialects.builder import emit
 from wengert.dialects.contraction import Dot, Reduce, dot, reduce
 from wengert.dialects.control import If, Loop, Map, While, branch, loop, trip_count
 from wengert.dialects.dataflow import Dataflow
+from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, Function, call, function
 from wengert.dialects.indexing import (
@@ -115,7 +116,7 @@ def _must_be_shared(op: Op) -> Sequence[Value]:
             return op.starts
         case Sized():
             return op.inputs[len(op.arguments) :]
-    return op.inputs if op.own_effect else ()
+    return op.inputs if op.own_effect or isinstance(op, HostCall) else ()
 
 
 def _can_batch(body: Body, varying: set[Value]) -> bool:

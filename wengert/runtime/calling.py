@@ -7,9 +7,11 @@ the next callable in the tuple, so the specialisations of a function form a chai
 import ctypes
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wengert.errors import Site, locate
 from wengert.runtime import linker
@@ -26,6 +28,9 @@ CAPACITY = -64
 PYTHON_ERROR, OUT_OF_MEMORY, TOO_LARGE_FOR_BLAS, FIRST_CALLBACK = -1, -2, -3, -4
 """Events that are not a failed check. Callbacks count down from the first."""
 
+_WORD = np.dtype(np.int64)
+_NO_MEMORY = "compiled code could not allocate an array"
+
 
 class Hook(NamedTuple):
     """Python code that native code asks for: it makes a failed check's exception, or serves a host call."""
@@ -34,21 +39,60 @@ class Hook(NamedTuple):
     operands: Sequence[tuple[np.dtype[Any], int]]
     """The dtype and rank of each."""
     sites: Sequence[Site]
+    results: Sequence[tuple[np.dtype[Any], tuple[int | None, ...]]] = ()
+    """The dtype and shape of each. `None` is a length that the function chooses."""
 
     def run(self, address: int) -> Any:
         values = []
         for dtype, rank in self.operands:
             if rank:
-                pointer, *shape = map(int, _read(address, np.dtype(np.int64), 1 + rank))
+                pointer, *shape = _read(address, _WORD, 1 + rank).tolist()
                 values.append(_read(pointer, dtype, math.prod(shape)).reshape(shape))
             else:
                 values.append(_read(address, dtype, 1)[0])
             address += WORD * (1 + rank)
         return self.function(*values)
 
+    def serve(self, address: int) -> None:
+        """Run a host call. Its words are the context, then the operands, and then room for the results."""
+        given = self.run(address + WORD)
+        context = ctypes.c_void_p.from_address(address)
+        address += WORD * (1 + sum(1 + rank for _, rank in self.operands))
+        for array in self._checked(given) if self.results else ():
+            if array.ndim:
+                if not (pointer := _allocator()(context, array.nbytes)):
+                    raise MemoryError(_NO_MEMORY)
+                _write(pointer, array)
+            _write(address, np.array([pointer, *array.shape], _WORD) if array.ndim else array)
+            address += WORD * (1 + array.ndim)
 
-def _read(address: int, dtype: np.dtype[Any], count: int) -> Any:
-    return np.frombuffer(ctypes.string_at(address, count * dtype.itemsize), dtype).copy()
+    def _checked(self, given: Any) -> list[NDArray[Any]]:
+        if not isinstance(given, tuple | list) or len(given) != len(self.results):
+            raise locate(TypeError(f"a host call must give a tuple of {len(self.results)} results"), self.sites)
+        arrays = []
+        for position, (found, (dtype, shape)) in enumerate(zip(map(np.asarray, given), self.results, strict=True)):
+            fits = found.ndim == len(shape) and all(n in (None, own) for n, own in zip(shape, found.shape, strict=True))
+            if not fits or not np.can_cast(found.dtype, dtype):
+                wanted = f"{dtype} of shape {str(shape).replace('None', '?')}"
+                message = f"result {position} of a host call must be {wanted}, not {found.dtype} of shape {found.shape}"
+                raise locate(TypeError(message), self.sites)
+            arrays.append(np.asarray(found, dtype, order="C"))
+        return arrays
+
+
+def _read(address: int, dtype: np.dtype[Any], count: int) -> NDArray[Any]:
+    array = np.empty(count, dtype)
+    ctypes.memmove(array.ctypes.data, address, array.nbytes)
+    return array
+
+
+def _write(address: int, array: NDArray[Any]) -> None:
+    ctypes.memmove(address, array.ctypes.data, array.nbytes)
+
+
+@cache
+def _allocator() -> Callable[[ctypes.c_void_p, int], int]:
+    return ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)(linker.address_of("wg_alloc") or 0)
 
 
 class Program(NamedTuple):
@@ -66,10 +110,10 @@ class Program(NamedTuple):
             hook = self.checks[event - 1]
             raise locate(hook.run(address), hook.sites)
         if event == OUT_OF_MEMORY:
-            raise MemoryError("compiled code could not allocate an array")
+            raise MemoryError(_NO_MEMORY)
         if event == TOO_LARGE_FOR_BLAS:
             raise ValueError("a matrix with a side of 2**31 or more is too large for BLAS")
-        self.callbacks[FIRST_CALLBACK - event].run(address)
+        self.callbacks[FIRST_CALLBACK - event].serve(address)
 
 
 def _reject(*_: Any, **__: Any) -> bool:

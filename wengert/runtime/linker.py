@@ -41,11 +41,11 @@ class Library:
 
 def load(code: bytes, exports: Iterable[str], needed: Iterable[str]) -> Library:
     """Link code that declares the `needed` symbols. Those that are not ours come from the process."""
-    addresses = {name: _address(name) for name in needed}
+    addresses = {name: address_of(name) for name in needed}
     return Library(code, exports, {name: address for name, address in addresses.items() if address})
 
 
-def _address(symbol: str) -> int | None:
+def address_of(symbol: str) -> int | None:
     if symbol == "wg_run_tasks":
         return _threads()[symbol]
     if symbol.startswith("wg_"):

@@ -12,6 +12,7 @@ from wengert.dialects.contraction import Dot, Reduce, dot, reduce
 from wengert.dialects.control import For, If, Loop, branch, loop, trip_count
 from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.derivatives import Checkpoint, Custom
+from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise, Partials
 from wengert.dialects.functions import Call, Function, call, function
 from wengert.dialects.ir import Body, Op, Value, types_of
@@ -92,6 +93,12 @@ class _Forward(Rewriter):
     def tangent_of(self, op: Op) -> Value:
         primals, tangents = self.each(op.inputs), [self.tangents.get(operand) for operand in op.inputs]
         match op:
+            case HostCall():
+                raise CompileError(
+                    f"{op.function.description} runs in Python, and so has no derivative",
+                    "give the function that calls it a custom rule, or apply stop_gradient to its arguments",
+                    sites_of(op.location),
+                )
             case Elementwise() if op.primitive.partials:
                 return _elementwise(op.primitive.partials, primals, tangents, self[op.result])
             case Dot():

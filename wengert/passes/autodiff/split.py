@@ -76,7 +76,7 @@ class _Replay(Rewriter):
     def rewrite(self, op: Op) -> Sequence[Value]:
         if isinstance(op, Call) and op.effect:
             return self.inline(op.callee.body, self.each(op.inputs))
-        return () if isinstance(op, HostCall) else self.copy(op)
+        return () if isinstance(op, HostCall) and not op.pure else self.copy(op)
 
 
 class _Halves:
@@ -164,6 +164,8 @@ class _Unzip(Rewriter):
                 return self.checkpoint(op)
             case Custom():
                 return self.inline(op.body, self.each(op.inputs))
+            case HostCall():
+                raise not_linear(op)
             case Elementwise() if op.result.dtype.kind != "f":
                 raise not_linear(op)  # it could decide a path or an index, and those must be known
         return self.copy(op)
@@ -289,7 +291,7 @@ def _function(callee: Function, given: Sequence[bool], wanted: Sequence[bool]) -
 
 
 def _is_cheap(op: Op) -> bool:
-    if op.regions or isinstance(op, Call):
+    if op.regions or isinstance(op, Call | HostCall):
         return False
     if isinstance(op, Update | Scatter):
         return estimated_size(op.result) <= SMALL  # it would need a copy of the array

@@ -27,7 +27,7 @@ from wengert.dialects.shapes import (
     product,
     static_shape,
 )
-from wengert.dialects.types import INDEX, Type, buffer
+from wengert.dialects.types import INDEX, Type, buffer, tensor
 from wengert.errors import CompileError
 from wengert.passes.aliasing import appends, base, consumed
 from wengert.passes.bufferize.ownership import Frame
@@ -141,7 +141,12 @@ class _Lowering(Placement):
     def host_call(self, op: HostCall) -> None:
         views = map(self.lend, op.inputs)
         operands = [value for view in views for value in (view.storage.pointer, *map(index, view.lengths))]
-        emit(memory.Callback, operands, (), {**op.parameters, "ranks": tuple(old.ndim for old in op.inputs)})
+        types = [ty for old in op.outputs for ty in lowered(tensor(old.dtype, (None,) * old.ndim))]
+        ranks, shapes = tuple(old.ndim for old in op.inputs), tuple(old.shape for old in op.outputs)
+        rest = iter(emit(memory.Callback, operands, types, {"function": op.function, "ranks": ranks, "shapes": shapes}))
+        for old in op.outputs:
+            pointer, lengths = next(rest), [(next(rest), n) for n in old.shape]
+            self.assign([old], [View.over(pointer, [found if n is None else n for found, n in lengths])], owned=True)
 
     def result(self, op: Op) -> View:
         match op:

@@ -27,7 +27,7 @@ def generate(function: Function, signature: Signature, results: Sequence[Type]) 
     kernel = write_kernel(module, function)
     objects = write_entry(module, signature, kernel.symbol, results, function.body.yielded)
     checks = [_hook(op, op.error.function, [(value, 0) for value in op.details]) for op in kernel.checks]
-    callbacks = [_hook(op, op.function.function, _operands(op)) for op in kernel.callbacks]
+    callbacks = list(map(_callback, kernel.callbacks))
     return Generated(str(module), Program(b"", ENTRY, list(module.declarations), objects, checks, callbacks))
 
 
@@ -35,6 +35,12 @@ def _hook(op: Op, function: Callable[..., object], operands: Sequence[tuple[Valu
     return Hook(function, [(value.dtype, rank) for value, rank in operands], sites_of(op.location))
 
 
-def _operands(op: Callback) -> list[tuple[Value, int]]:
-    starts = [position + sum(op.ranks[:position]) for position in range(len(op.ranks))]
-    return [(op.inputs[start], rank) for start, rank in zip(starts, op.ranks, strict=True)]
+def _callback(op: Callback) -> Hook:
+    hook = _hook(op, op.function.function, list(zip(_leaders(op.inputs, op.ranks), op.ranks, strict=True)))
+    results = zip(_leaders(op.outputs, [len(shape) for shape in op.shapes]), op.shapes, strict=True)
+    return hook._replace(results=[(value.dtype, shape) for value, shape in results])
+
+
+def _leaders(values: Sequence[Value], ranks: Sequence[int]) -> list[Value]:
+    """The scalars and buffers among values where each is followed by its lengths."""
+    return [values[position + sum(ranks[:position])] for position in range(len(ranks))]

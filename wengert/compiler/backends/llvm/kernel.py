@@ -31,7 +31,7 @@ from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, Function, reachable
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.ranges import interval
-from wengert.dialects.types import BOOL
+from wengert.dialects.types import BOOL, FLAG
 from wengert.passes.work import op_work, trips
 from wengert.runtime import calling
 from wengert.runtime.cpython import WORD, layout
@@ -185,7 +185,7 @@ class _FunctionWriter(Writer):
             case low.Gemm():
                 self.gemm(op)
             case low.Callback():
-                self.callback(op)
+                return self.callback(op)
             case _:
                 return [self.lanewise(op)]
         return ()
@@ -355,16 +355,22 @@ class _FunctionWriter(Writer):
         routine = "blas_sgemm" if dtype.itemsize == 4 else "blas_dgemm"
         self.call("void", routine, *settings, *b, *a, by_reference(literal(0, dtype)), *c)
 
-    def callback(self, op: low.Callback) -> None:
+    def callback(self, op: low.Callback) -> list[Term]:
+        """Python is given a word for the context, for each operand, and for each result, which it fills in."""
         position = len(self.kernel.callbacks)
         self.kernel.callbacks.append(op)
-        words = self.cast("ptrtoint", self.spill(self.each(op.inputs)), "i64")
+        words = self.spill([CONTEXT, *self.each(op.inputs), *[i64(0)] * len(op.outputs)])
         self.call("void", "wg_take_gil", CONTEXT)
         objects = self.load("ptr", CONTEXT, calling.OBJECTS)
         handler = self.load("ptr", objects, layout().tuple_items + WORD * calling.HANDLER)
-        result = call_handler(self, handler, i64(calling.FIRST_CALLBACK - position), words)
+        result = call_handler(
+            self, handler, i64(calling.FIRST_CALLBACK - position), self.cast("ptrtoint", words, "i64")
+        )
         self.fail_unless(self.compare("ne", result, Term("ptr", "null")), i64(calling.PYTHON_ERROR))
         self.call("void", "Py_DecRef", result)
+        places = enumerate(op.outputs, 1 + len(op.inputs))
+        found = [self.load("i8" if v.ty is FLAG else type_of(v.ty), words, WORD * k) for k, v in places]
+        return [self.compare("ne", t, 0) if v.ty is FLAG else t for t, v in zip(found, op.outputs, strict=True)]
 
 
 def call_handler(writer: Writer, handler: Term, event: Term, address: Term) -> Term:
