@@ -12,3 +12,4 @@ config.suffixes = [".mlir"]
 config.excludes = ["Output"]
 config.test_source_root = os.path.dirname(__file__)
 config.environment["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), config.environment["PATH"]])
+config.environment["PYTHONPATH"] = os.path.dirname(config.test_source_root)  # this checkout, not an installed one
