@@ -71,6 +71,8 @@ def _nodes():
 def test_every_function_has_a_row():
     called = set()
     for node in _nodes():
+        if isinstance(node, ast.Subscript) and ast.unparse(node.value) in ("np.r_", "np.mgrid"):
+            called.add(type(getattr(np, node.value.attr)).__getitem__)
         if isinstance(node, ast.Call):
             with contextlib.suppress(NameError):  # a method of a sample
                 called.add(eval(ast.unparse(node.func), vars(builtins) | MODULES))

@@ -4,14 +4,28 @@ The frontend stages one of these in place of the function that it implements, so
 rule and no backend code. An argument that it does not declare is refused by name.
 """
 
-from wengert.library import construction, elementwise, iteration, products, rearrangement, reductions, sequences
+from wengert.library import (
+    construction,
+    diagonals,
+    elementwise,
+    grids,
+    iteration,
+    joining,
+    products,
+    rearrangement,
+    reductions,
+    sequences,
+)
 from wengert.library.registry import COMPOSITES
 
 __all__ = [
     "COMPOSITES",
     "construction",
+    "diagonals",
     "elementwise",
+    "grids",
     "iteration",
+    "joining",
     "products",
     "rearrangement",
     "reductions",

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from wengert.errors import CompileError
+
 
 def as_operand(a: Any) -> Any:
     """An array, except that a Python number stays one, and so yields to the precision of the other operands."""
@@ -31,3 +33,30 @@ def with_axis(a: Any, axis: Any) -> Any:
     """The array and the axis to work along. Without an axis the array is flattened, and a scalar has one axis."""
     a = np.ravel(a) if axis is None or np.ndim(a) == 0 else np.asarray(a)
     return a, 0 if axis is None else normalize_axis_index(axis, a.ndim)
+
+
+def along(a: Any, axis: Any, key: Any) -> Any:
+    """`a`, indexed by `key` on one axis."""
+    a = np.asarray(a)
+    return a[(slice(None),) * normalize_axis_index(axis, a.ndim) + (key,)]
+
+
+def as_vector(a: Any) -> Any:
+    a = np.atleast_1d(a)
+    if a.ndim != 1:
+        raise ValueError(f"expected a 1-dimensional array, not one of shape {a.shape}")
+    return a
+
+
+def delivered(result: Any, out: Any) -> Any:
+    """The result, or `out` with the result in it. With another dtype, NumPy might compute something else."""
+    if out is None:
+        return result
+    if not isinstance(out, np.ndarray):
+        raise TypeError("return arrays must be of ArrayType")
+    if out.dtype != result.dtype:
+        raise CompileError(f"an `out` of {out.dtype} for a result of {result.dtype} is not supported", "assign to it")
+    if out.shape != result.shape:
+        raise ValueError(f"`out` has shape {out.shape}, but the result has shape {result.shape}")
+    out[...] = result
+    return out

@@ -62,3 +62,12 @@ def cross(a: Any, b: Any, *, axis: Any = -1) -> Any:
 @implements(np.trace)
 def trace(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Any:
     return np.sum(np.diagonal(a, offset, axis1, axis2), -1)
+
+
+@implements(np.kron)
+def kron(a: Any, b: Any) -> Any:
+    a, b = np.array(a, copy=None, ndmin=np.ndim(b)), np.array(b, copy=None, ndmin=np.ndim(a))
+    if a.ndim == 0:
+        return a * b
+    blocks = a.reshape([k for n in a.shape for k in (n, 1)]) * b.reshape([k for n in b.shape for k in (1, n)])
+    return blocks.reshape([m * n for m, n in zip(a.shape, b.shape, strict=True)])

@@ -1,4 +1,4 @@
-"""Moving, adding, joining and splitting axes."""
+"""Moving, adding and reversing axes, and repeating what lies along them."""
 
 import operator
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from wengert.library.arguments import as_indices, as_tuple, with_axis
+from wengert.library.arguments import along, as_indices, as_tuple, with_axis
 from wengert.library.registry import implements
 
 
@@ -43,14 +43,23 @@ def squeeze(a: Any, axis: Any = None) -> Any:
     return np.reshape(a, [n for k, n in enumerate(shape) if k not in dropped])
 
 
+def _one_or_all(arrays: Any) -> Any:
+    return arrays[0] if len(arrays) == 1 else tuple(arrays)
+
+
 @implements(np.atleast_1d)
-def atleast_1d(a: Any, /) -> Any:
-    return np.array(a, copy=None, ndmin=1)
+def atleast_1d(*arys: Any) -> Any:
+    return _one_or_all([np.array(a, copy=None, ndmin=1) for a in arys])
 
 
 @implements(np.atleast_2d)
-def atleast_2d(a: Any, /) -> Any:
-    return np.array(a, copy=None, ndmin=2)
+def atleast_2d(*arys: Any) -> Any:
+    return _one_or_all([np.array(a, copy=None, ndmin=2) for a in arys])
+
+
+@implements(np.atleast_3d)
+def atleast_3d(*arys: Any) -> Any:
+    return _one_or_all([np.atleast_2d(a)[..., None] if np.ndim(a) < 3 else np.asarray(a) for a in arys])
 
 
 @implements(np.flip)
@@ -58,47 +67,6 @@ def flip(m: Any, axis: Any = None) -> Any:
     axes = tuple(range(np.ndim(m)))
     flipped = axes if axis is None else normalize_axis_tuple(axis, len(axes))
     return np.asarray(m)[tuple([slice(None, None, -1 if k in flipped else 1) for k in axes])]
-
-
-@implements(np.vstack)
-def vstack(tup: Any) -> Any:
-    return np.concatenate([np.atleast_2d(a) for a in tup])
-
-
-@implements(np.hstack)
-def hstack(tup: Any) -> Any:
-    arrays = [np.atleast_1d(a) for a in tup]
-    return np.concatenate(arrays, 0 if arrays[0].ndim == 1 else 1)
-
-
-@implements(np.column_stack)
-def column_stack(tup: Any) -> Any:
-    return np.concatenate([a if np.ndim(a) > 1 else np.atleast_2d(a).T for a in tup], 1)
-
-
-@implements(np.append)
-def append(arr: Any, values: Any, axis: Any = None) -> Any:
-    return np.concatenate((np.asarray(arr), np.asarray(values)), axis)
-
-
-def along(a: Any, axis: Any, key: Any) -> Any:
-    """`a`, indexed by `key` on one axis."""
-    a = np.asarray(a)
-    return a[(slice(None),) * normalize_axis_index(axis, a.ndim) + (key,)]
-
-
-@implements(np.split)
-def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
-    if np.ndim(indices_or_sections) > 0:
-        cuts = tuple(indices_or_sections)
-    else:
-        each, rest = divmod(np.shape(ary)[axis], indices_or_sections)
-        if indices_or_sections < 0:
-            raise ValueError("number sections must be larger than 0.")
-        if rest:
-            raise ValueError("array split does not result in an equal division")
-        cuts = tuple([each * k for k in tuple(range(1, indices_or_sections))])
-    return [along(ary, axis, slice(start, stop)) for start, stop in zip((0, *cuts), (*cuts, None), strict=True)]
 
 
 @implements(np.take)
@@ -146,40 +114,9 @@ def tile(A: Any, reps: Any) -> Any:
     return spread.copy().reshape([count * n for count, n in pairs])
 
 
-@implements(np.diagonal)
-def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Any:
-    offset = operator.index(offset)
-    block = np.moveaxis(a, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
-    n = min(block.shape[-2:])
-    entries = np.einsum("...ii->...i", block[..., :n, :n])
-    return np.broadcast_to(entries, entries.shape)  # read-only, as in NumPy
-
-
-@implements(np.diag)
-def diag(v: Any, k: Any = 0) -> Any:
-    v, k = np.asarray(v), operator.index(k)
-    if v.ndim == 2:
-        return np.diagonal(v, k)
-    if v.ndim != 1:
-        raise ValueError("Input must be 1- or 2-d.")
-    n = len(v) + abs(k)
-    matrix = np.zeros((n, n), v.dtype)
-    matrix[np.arange(len(v)) + max(-k, 0), np.arange(len(v)) + max(k, 0)] = v
-    return matrix
-
-
-def _lower(m: Any, k: Any) -> Any:
-    """The mask of a lower triangle. A vector stands for a square matrix with that in every row."""
-    return np.tri(m.shape[-2:][0], m.shape[-1], k, bool)
-
-
-@implements(np.tril)
-def tril(m: Any, k: Any = 0) -> Any:
-    m = np.asarray(m)
-    return np.where(_lower(m, k), m, np.zeros((), m.dtype))
-
-
-@implements(np.triu)
-def triu(m: Any, k: Any = 0) -> Any:
-    m = np.asarray(m)
-    return np.where(_lower(m, int(k) - 1), np.zeros((), m.dtype), m)
+@implements(np.resize)
+def resize(a: Any, new_shape: Any) -> Any:
+    flat, result = np.ravel(a), np.zeros_like(a, shape=new_shape)
+    if len(flat):
+        result[...] = flat[np.arange(result.size) % max(len(flat), 1)].reshape(result.shape)
+    return result

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert.library.arguments import as_inexact, as_tuple
-from wengert.library.rearrangement import along
+from wengert.library.arguments import along, as_inexact, as_tuple
 from wengert.library.registry import implements
 
 

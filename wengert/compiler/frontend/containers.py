@@ -39,7 +39,7 @@ from wengert.dialects.builder import index, known
 from wengert.dialects.indexing import append
 from wengert.dialects.primitives import cast, equal
 from wengert.errors import CompileError
-from wengert.library import iteration
+from wengert.library import COMPOSITES, iteration
 
 MOST_CHOICES = 64
 """The longest list of objects that a run-time index may choose from."""
@@ -137,6 +137,8 @@ def get_item(thing: Any, key: Any) -> Any:
         return key
     if isinstance(thing, type) and not isinstance(thing, enum.EnumType):
         return thing  # a generic class with its type arguments
+    if (method := getattr(type(thing), "__getitem__", None)) in COMPOSITES.table() and known_value(key) is UNKNOWN:
+        return call(method, thing, key)
     if (found := known_value(key, pins="biu")) is UNKNOWN:
         raise CompileError(
             f"a {type(thing).__name__} cannot be indexed with run-time values", "use np.concatenate or np.stack"
