@@ -248,3 +248,18 @@ def test_a_write_through_a_result_that_is_the_argument_is_refused():
 
     with pytest.raises(wg.CompileError, match="share memory"):
         wg.grad(f)(X)
+
+
+def test_a_zero_tangent_stays_zero_through_a_rule_in_both_modes():
+    @wg.custom_jvp
+    def roots(x):
+        return np.sqrt(x)
+
+    @roots.defjvp
+    def _(primals, tangents):
+        (x,), (dx,) = primals, tangents
+        slope = 0.5 / np.sqrt(x)
+        return roots(x), (dx * slope + dx / (2 * np.sqrt(x)) + np.diag(slope) @ dx) / 3
+
+    for mode in (wg.jacfwd, wg.jacrev):
+        np.testing.assert_allclose(mode(roots)(np.array([0.0, 4.0])), [[np.inf, 0], [0, 0.25]])

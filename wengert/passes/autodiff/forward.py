@@ -17,7 +17,7 @@ from wengert.dialects.elementwise import Elementwise, Partials
 from wengert.dialects.functions import Call, Function, call, function
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.locations import sites_of
-from wengert.dialects.primitives import accumulate, cast, chain, equal
+from wengert.dialects.primitives import accumulate, cast, chain, divide, equal, multiply
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
     broadcast,
@@ -56,6 +56,25 @@ def _is_differentiable(op: Op, source: Value, target: Value) -> bool:
         slopes = zip(op.inputs, op.primitive.partials, strict=True)
         return target.dtype.kind == "f" and any(operand is source and slope for operand, slope in slopes)
     return target.dtype.kind == "f"
+
+
+class _Chained(Rewriter):
+    """Copies a custom rule, with the chain rule's products wherever a factor is one of its tangents."""
+
+    def __init__(self, values: dict[Value, Value], moving: set[Value]) -> None:
+        super().__init__(values)
+        self.moving = moving
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        operands = self.each(op.inputs)
+        if not self.moving.isdisjoint(op.inputs):
+            if isinstance(op, multiply.op):
+                return [chain(*operands)]
+            if isinstance(op, divide.op) and op.inputs[1] not in self.moving:
+                return [chain(operands[0], 1 / operands[1])]
+            if "chain" in op.defaults:
+                return emit(type(op), operands, types_of(op.outputs), {**op.parameters, "chain": True})
+        return self.copy(op)
 
 
 class _Forward(Rewriter):
@@ -141,7 +160,9 @@ class _Forward(Rewriter):
                 "pass that value as an argument that is not in nondiff_argnums",
                 sites_of(op.location),
             )
-        both = Rewriter(self.values).inline(op.bodies[1], [*self.each(op.inputs), *self.dense(op.inputs)])
+        rule = op.bodies[1]
+        moving = Dataflow(rule, _is_differentiable).dependents(rule.arguments[len(op.inputs) :])
+        both = _Chained(self.values, moving).inline(rule, [*self.each(op.inputs), *self.dense(op.inputs)])
         pairs = zip(both[len(op.outputs) :], op.outputs, strict=True)
         return both[: len(op.outputs)] + [tangent for tangent, result in pairs if result in self.active]
 
