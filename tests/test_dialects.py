@@ -17,7 +17,7 @@ from wengert.dialects.ir import Op
 from wengert.dialects.locations import location_of, sites_of
 from wengert.dialects.parameters import Host
 from wengert.dialects.text import from_text, functions_of, to_text
-from wengert.dialects.types import BOOL, DTYPES, F32, F64, I64, LINEAR_MAP, buffer, from_attribute, tensor, vector
+from wengert.dialects.types import BOOL, C64, DTYPES, F32, F64, I64, LINEAR_MAP, buffer, from_attribute, tensor, vector
 from wengert.errors import Site
 
 LIT_TESTS = Path(__file__).parents[1] / "lit_tests"
@@ -144,7 +144,7 @@ def test_types_are_recovered_from_their_attributes(dtype):
 
 @pytest.mark.parametrize("primitive", PRIMITIVES.values(), ids=PRIMITIVES)
 def test_every_primitive_round_trips_and_checks_its_operands(primitive):
-    dtype = F32 if "f" in primitive.kinds else I64
+    dtype = F32 if "f" in primitive.kinds else I64 if "i" in primitive.kinds else C64
     dtypes = [BOOL] * primitive.conditions + [dtype] * (primitive.arity - primitive.conditions)
     types = [tensor(each, (3,)) for each in dtypes]
     text = to_text(function("f", types, lambda operands: [primitive(*operands, dtype=np.dtype(np.int32))]))

@@ -24,6 +24,7 @@ from wengert.passes.guards import guard_chains
 from wengert.passes.lower_math import lower_math
 from wengert.passes.scalarize import scalarize
 from wengert.passes.simplify import simplify
+from wengert.passes.split_complex import split_complex
 from wengert.passes.vectorize import vectorize
 
 
@@ -62,6 +63,7 @@ class _Vectorize(_Pass):
 
 
 _PLAIN = {
+    "split-complex": split_complex,
     "simplify": simplify,
     "forward-mode": forward_mode,
     "linearize": linearization,

@@ -22,6 +22,7 @@ from wengert.passes.guards import guard_chains
 from wengert.passes.lower_math import lower_math
 from wengert.passes.scalarize import scalarize
 from wengert.passes.simplify import inline_calls
+from wengert.passes.split_complex import split_complex
 from wengert.passes.vectorize import vectorize
 from wengert.runtime.calling import Executable
 from wengert.runtime.machine import host
@@ -50,7 +51,8 @@ class Compilation:
 
     @cached_property
     def differentiated(self) -> Function:
-        function = self._run("differentiate", differentiate, self._run("simplify", inline_calls, self.parsed))
+        real = self._run("split-complex", split_complex, self.parsed)
+        function = self._run("differentiate", differentiate, self._run("simplify", inline_calls, real))
         return self._staged.export(function)
 
     @cached_property
@@ -76,6 +78,9 @@ class Compilation:
     def generated(self) -> llvm.Generated:
         function = self._run("lower-math", lambda f: lower_math(f, self.machine.has_fma), self.loops)
         results = types_of(self.optimized.body.yielded)
+        for position, value in enumerate(self.parsed.body.yielded):
+            if value.dtype.kind == "c":
+                results[position] = value.ty
         generated = self._timed("emit-llvm", lambda: llvm.generate(function, self._staged.signature, results))
         self._dump("emit-llvm.ll", lambda: generated.text)
         return generated

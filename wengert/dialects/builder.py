@@ -18,7 +18,7 @@ from xdsl.parser import Parser
 
 from wengert.dialects.ir import Body, Effect, Op, Parameter, Size, Value, Yield, expect
 from wengert.dialects.parameters import Literal
-from wengert.dialects.types import I64, DType, Type, tensor
+from wengert.dialects.types import I64, DType, Type, real_dtype, tensor
 
 T = TypeVar("T")
 
@@ -108,7 +108,7 @@ class Builder:
 
 
 def _is_index(value: Value) -> bool:
-    return value.dtype.kind != "f" and not value.shape
+    return value.dtype.kind not in "fc" and not value.shape
 
 
 def emit(
@@ -196,7 +196,8 @@ class Constant(Op):
     ) -> Self:
         try:
             (ty,) = types
-            array = np.array(parameters["value"], ty.dtype).reshape([n or 0 for n in ty.shape])
+            array = np.array(parameters["value"], real_dtype(ty.dtype)).reshape(-1).view(ty.dtype)
+            array = array.reshape([n or 0 for n in ty.shape])
         except (KeyError, OverflowError, TypeError, ValueError):
             parser.raise_error("expected a value that fits the constant's type")
         op = cls.make(inputs, types, {"value": Literal(array)})

@@ -20,8 +20,9 @@ COMBINERS = ("accumulate", "multiply", "maximum", "minimum", "bitwise_and", "bit
 def identity(combiner: str, dtype: DType) -> Value:
     """The value that `combiner` leaves its other operand unchanged by."""
     if combiner in ("maximum", "minimum"):
-        extremes = (-math.inf, math.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        return constant(extremes[combiner == "minimum"], dtype)
+        extremes = (-math.inf, math.inf) if dtype.kind in "fc" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        extreme = extremes[combiner == "minimum"]
+        return constant(complex(extreme, extreme) if dtype.kind == "c" else extreme, dtype)
     if combiner == "bitwise_and":
         return constant(~np.zeros((), dtype), dtype)
     return constant(int(combiner == "multiply"), dtype)

@@ -45,6 +45,8 @@ class Elementwise(Op):
             simpler: Operand | None = self.primitive(*operands, dtype=result.dtype)
         elif operands != list(self.inputs):
             simpler = self.primitive(*operands, dtype=result.dtype)
+        elif operands[0].dtype.kind == "c":  # even `z * 1` may change the sign of a zero
+            simpler = None
         else:
             simpler = _IDENTITIES[name](*operands) if name in _IDENTITIES else None
         if simpler is None:
@@ -93,6 +95,8 @@ class Primitive:
     compares: bool = False
     converts: bool = False
     """Whether the caller chooses the result's dtype."""
+    gives: Callable[[DType], DType] | None = None
+    """The result's dtype from that of the operands, where the two may differ."""
     dialect: str = "wg"
     op: type[Elementwise] = field(init=False)
 
@@ -112,6 +116,7 @@ class Primitive:
     def result_type(self, operands: Sequence[Value], dtype: DType | None) -> Type:
         widest = next((value.ty for value in operands if value.ty.shape or value.ty.lanes), operands[0].ty)
         wanted = dtype if self.converts and dtype else BOOL if self.compares else operands[-1].dtype
+        wanted = self.gives(wanted) if self.gives else wanted
         return widest if widest.dtype == wanted else widest.of(wanted)
 
     def operands_of(self, value: Value) -> tuple[Value, ...] | None:

@@ -46,6 +46,8 @@ def print_parameter(printer: Printer, value: Any) -> None:
         value = value.array.tolist()
     elif isinstance(value, Host):
         value = value.description
+    if isinstance(value, complex):
+        value = value.real, value.imag
     if isinstance(value, tuple | list):
         with printer.in_square_brackets():
             printer.print_list(value, lambda item: print_parameter(printer, item))

@@ -2,19 +2,21 @@
 
 A row named after a NumPy ufunc is all that the compiler needs to accept, fold, differentiate and run that ufunc.
 A slope is a formula in the operands and then the result. It serves forward and reverse mode alike, and is
-written to keep its digits wherever the true slope is representable.
+written to keep its digits wherever the true slope is representable. These slopes are for real operands:
+`passes/split_complex` has a formula for each row that takes complex ones, and runs before any derivative is taken.
 """
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from wengert.dialects.elementwise import Primitive
 from wengert.dialects.ir import Operand, Value
-from wengert.dialects.types import DType
+from wengert.dialects.types import DType, complex_dtype, real_dtype
 
-FLOAT, INTEGER, NUMBER, BITS, ANY = "f", "iu", "fiu", "biu", "bfiu"
+FLOAT, COMPLEX, INEXACT, INTEGER, REAL, NUMBER, BITS, ANY = "f", "c", "fc", "iu", "fiu", "fiuc", "biu", "bfiuc"
 _LN2, _LN10, _ERF_SLOPE = math.log(2), math.log(10), 2 / math.sqrt(math.pi)
 
 
@@ -24,6 +26,15 @@ def _one(*_: Value) -> Operand:
 
 def _function(name: str, libm: str, *partials: Callable[..., Operand], cost: int = 20) -> Primitive:
     return Primitive(name, FLOAT, partials, cost, libm)
+
+
+def _analytic(name: str, libm: str, slope: Callable[..., Operand]) -> Primitive:
+    """A function that takes complex numbers too."""
+    return Primitive(name, INEXACT, [slope], 20, libm)
+
+
+def _join(real: Any, imag: Any) -> Any:
+    return np.stack(np.broadcast_arrays(real, imag), -1).view(complex_dtype(real.dtype))[..., 0]
 
 
 def _share(a: Value, b: Value) -> Value:
@@ -63,13 +74,13 @@ def gap(a: Value, b: Value) -> Value:
 add = Primitive("add", NUMBER, [_one, _one])
 subtract = Primitive("subtract", NUMBER, [_one, lambda a, b, y: -1])
 multiply = Primitive("multiply", NUMBER, [lambda a, b, y: b, lambda a, b, y: a])
-divide = Primitive("divide", FLOAT, [lambda a, b, y: 1 / b, lambda a, b, y: -(y / b)], cost=6)
+divide = Primitive("divide", INEXACT, [lambda a, b, y: 1 / b, lambda a, b, y: -(y / b)], cost=6)
 negative = Primitive("negative", NUMBER, [lambda x, y: -1])
 square = Primitive("square", NUMBER, [lambda x, y: 2 * x])
-sqrt = Primitive("sqrt", FLOAT, [lambda x, y: 0.5 / abs(y)], cost=8)
-floor_divide = Primitive("floor_divide", NUMBER, [None, None], cost=12)
-remainder = Primitive("remainder", NUMBER, [_one, lambda a, b, y: -(a // b)], cost=12)
-fmod = Primitive("fmod", NUMBER, [_one, lambda a, b, y: -rint((a - y) / b)], cost=12, libm="fmod")
+sqrt = Primitive("sqrt", INEXACT, [lambda x, y: 0.5 / abs(y)], cost=8)
+floor_divide = Primitive("floor_divide", REAL, [None, None], cost=12)
+remainder = Primitive("remainder", REAL, [_one, lambda a, b, y: -(a // b)], cost=12)
+fmod = Primitive("fmod", REAL, [_one, lambda a, b, y: -rint((a - y) / b)], cost=12, libm="fmod")
 power = Primitive(
     "power",
     NUMBER,
@@ -79,7 +90,7 @@ power = Primitive(
 )
 
 # Kinks and steps.
-absolute = Primitive("absolute", NUMBER, [lambda x, y: sign(x)])
+absolute = Primitive("absolute", NUMBER, [lambda x, y: sign(x)], gives=real_dtype)
 maximum = Primitive("maximum", NUMBER, [lambda a, b, y: _share(a, b), lambda a, b, y: _share(b, a)], cost=2)
 minimum = Primitive("minimum", NUMBER, [lambda a, b, y: _share(b, a), lambda a, b, y: _share(a, b)], cost=2)
 copysign: Primitive = Primitive("copysign", FLOAT, [lambda a, b, y: sign(a) * copysign(1, b), None])
@@ -87,29 +98,29 @@ sign: Primitive = Primitive("sign", NUMBER, [None], cost=2)
 floor = Primitive("floor", FLOAT, [None])
 ceil = Primitive("ceil", FLOAT, [None])
 trunc = Primitive("trunc", FLOAT, [None])
-rint: Primitive = Primitive("rint", FLOAT, [None])
+rint: Primitive = Primitive("rint", INEXACT, [None])
 
 # Elementary functions.
-exp = _function("exp", "exp", lambda x, y: y)
-exp2 = _function("exp2", "exp2", lambda x, y: y * _LN2)
-expm1 = _function("expm1", "expm1", lambda x, y: exp(x))
-log: Primitive = _function("log", "log", lambda x, y: where(x < 0, math.nan, 1 / abs(x)))
-log2 = _function("log2", "log2", lambda x, y: where(x < 0, math.nan, (1 / _LN2) / abs(x)))
-log10 = _function("log10", "log10", lambda x, y: where(x < 0, math.nan, (1 / _LN10) / abs(x)))
-log1p = _function("log1p", "log1p", lambda x, y: where(x < -1, math.nan, 1 / (1 + x)))
+exp = _analytic("exp", "exp", lambda x, y: y)
+exp2 = _analytic("exp2", "exp2", lambda x, y: y * _LN2)
+expm1 = _analytic("expm1", "expm1", lambda x, y: exp(x))
+log: Primitive = _analytic("log", "log", lambda x, y: where(x < 0, math.nan, 1 / abs(x)))
+log2 = _analytic("log2", "log2", lambda x, y: where(x < 0, math.nan, (1 / _LN2) / abs(x)))
+log10 = _analytic("log10", "log10", lambda x, y: where(x < 0, math.nan, (1 / _LN10) / abs(x)))
+log1p = _analytic("log1p", "log1p", lambda x, y: where(x < -1, math.nan, 1 / (1 + x)))
 cbrt = _function("cbrt", "cbrt", lambda x, y: (1 / 3) / square(y))
-sin = _function("sin", "sin", lambda x, y: cos(x))
-cos: Primitive = _function("cos", "cos", lambda x, y: -sin(x))
-tan = _function("tan", "tan", lambda x, y: 1 + square(y))
-arcsin = _function("arcsin", "asin", lambda x, y: 1 / sqrt(_one_minus_square(x)))
-arccos = _function("arccos", "acos", lambda x, y: -1 / sqrt(_one_minus_square(x)))
-arctan = _function("arctan", "atan", lambda x, y: 1 / (1 + square(x)))
-sinh = _function("sinh", "sinh", lambda x, y: cosh(x))
-cosh: Primitive = _function("cosh", "cosh", lambda x, y: sinh(x))
-tanh = _function("tanh", "tanh", lambda x, y: sech_squared(x))
-arcsinh = _function("arcsinh", "asinh", lambda x, y: 1 / hypot(x, 1))
-arccosh = _function("arccosh", "acosh", lambda x, y: 1 / (sqrt(x - 1) * sqrt(x + 1)))
-arctanh = _function("arctanh", "atanh", lambda x, y: where(abs(x) > 1, math.nan, 1 / _one_minus_square(x)))
+sin = _analytic("sin", "sin", lambda x, y: cos(x))
+cos: Primitive = _analytic("cos", "cos", lambda x, y: -sin(x))
+tan = _analytic("tan", "tan", lambda x, y: 1 + square(y))
+arcsin = _analytic("arcsin", "asin", lambda x, y: 1 / sqrt(_one_minus_square(x)))
+arccos = _analytic("arccos", "acos", lambda x, y: -1 / sqrt(_one_minus_square(x)))
+arctan = _analytic("arctan", "atan", lambda x, y: 1 / (1 + square(x)))
+sinh = _analytic("sinh", "sinh", lambda x, y: cosh(x))
+cosh: Primitive = _analytic("cosh", "cosh", lambda x, y: sinh(x))
+tanh = _analytic("tanh", "tanh", lambda x, y: sech_squared(x))
+arcsinh = _analytic("arcsinh", "asinh", lambda x, y: 1 / hypot(x, 1))
+arccosh = _analytic("arccosh", "acosh", lambda x, y: 1 / (sqrt(x - 1) * sqrt(x + 1)))
+arctanh = _analytic("arctanh", "atanh", lambda x, y: where(abs(x) > 1, math.nan, 1 / _one_minus_square(x)))
 erf = _function("erf", "erf", lambda x, y: _ERF_SLOPE * exp(-square(x)), cost=40)
 erfc = _function("erfc", "erfc", lambda x, y: -_ERF_SLOPE * exp(-square(x)), cost=40)
 hypot: Primitive = _function("hypot", "hypot", lambda a, b, y: _over_radius(a, y), lambda a, b, y: _over_radius(b, y))
@@ -136,12 +147,17 @@ invert = Primitive("invert", BITS, arity=1)
 left_shift = Primitive("left_shift", INTEGER, arity=2)
 right_shift = Primitive("right_shift", INTEGER, arity=2)
 
+# The parts of complex numbers.
+from_parts = Primitive("complex", FLOAT, arity=2, gives=complex_dtype, compute=_join)
+real = Primitive("real", COMPLEX, arity=1, gives=real_dtype, compute=np.real)
+imag = Primitive("imag", COMPLEX, arity=1, gives=real_dtype, compute=np.imag)
+
 # Linear in their data, so that a tangent goes through the very same op.
 where: Primitive = Primitive("where", ANY, arity=3, conditions=1, compute=np.where)
 convert = Primitive("convert", ANY, arity=1, converts=True, compute=np.asarray)
 
 # The chain rule's own arithmetic.
-stop_gradient = Primitive("stop_gradient", FLOAT, [None], compute=np.asarray)
+stop_gradient = Primitive("stop_gradient", INEXACT, [None], compute=np.asarray)
 accumulate = Primitive("accumulate", NUMBER, [_one, _one], compute=np.add)
 """Addition where the sign of a zero does not matter, as in a reduction, so that zero terms fold away."""
 chain: Primitive = Primitive(
@@ -155,6 +171,10 @@ chain: Primitive = Primitive(
 
 def cast(value: Value, dtype: DType) -> Value:
     return value if value.dtype == dtype else convert(value, dtype=dtype)
+
+
+def conjugate(value: Value) -> Value:
+    return from_parts(real(value), -imag(value)) if value.dtype.kind == "c" else value
 
 
 def is_nan(value: Value) -> Value:

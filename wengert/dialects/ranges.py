@@ -67,7 +67,7 @@ _RULES: dict[str, Callable[..., Interval | None]] = {
 
 def result_bounds(primitive: str, operands: Sequence[Value], dtype: DType) -> Interval | None:
     """The interval of an elementwise result, unless it is unknown or might wrap around."""
-    if primitive not in _RULES or any(operand.dtype.kind == "f" for operand in operands):
+    if primitive not in _RULES or any(operand.dtype.kind in "fc" for operand in operands):
         return None
     found, whole = _RULES[primitive](*map(interval, operands)), _whole(dtype)
     return found if found and whole[0] <= found[0] and found[1] <= whole[1] else None

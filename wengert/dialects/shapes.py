@@ -403,7 +403,7 @@ def stack(pieces: Sequence[Value]) -> Value:
 def array_constant(array: NDArray[Any]) -> Value:
     """A constant, as a broadcast if all its elements are the same."""
     flat = np.ascontiguousarray(array).reshape(-1)
-    bits = flat.view(f"u{array.itemsize}")
+    bits = flat[:, None].view(f"u{min(array.itemsize, 8)}")
     if array.ndim and not np.any(bits != bits[:1]):
         return full(array.shape, flat[0] if flat.size else 0, array.dtype)
     return constant(array, array.dtype)

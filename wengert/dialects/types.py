@@ -25,15 +25,27 @@ I64: DType = np.dtype(np.int64)
 U64: DType = np.dtype(np.uint64)
 F32: DType = np.dtype(np.float32)
 F64: DType = np.dtype(np.float64)
+C64: DType = np.dtype(np.complex64)
+C128: DType = np.dtype(np.complex128)
 
 _ELEMENTS: dict[DType, Attribute] = {BOOL: builtin.i1, F32: builtin.f32, F64: builtin.f64}
 for _bits in (8, 16, 32, 64):
     _ELEMENTS[np.dtype(f"int{_bits}")] = builtin.IntegerType(_bits)
     _ELEMENTS[np.dtype(f"uint{_bits}")] = builtin.IntegerType(_bits, builtin.Signedness.UNSIGNED)
+_ELEMENTS |= {C64: builtin.ComplexType(builtin.f32), C128: builtin.ComplexType(builtin.f64)}
 _DTYPES = {element: dtype for dtype, element in _ELEMENTS.items()}
 
 DTYPES = tuple(_ELEMENTS)
-"""Every dtype that the IR can hold."""
+"""Every dtype that the IR can hold. The complex ones last only until `split-complex`."""
+
+
+def real_dtype(dtype: DType) -> DType:
+    """That of the parts of a complex dtype. Any other is its own."""
+    return dtype if dtype.kind != "c" else F32 if dtype == C64 else F64
+
+
+def complex_dtype(part: DType) -> DType:
+    return C64 if part == F32 else C128
 
 
 @irdl_attr_definition
@@ -75,6 +87,11 @@ def tensor(dtype: DType, shape: Shape) -> Type:
 
 def scalar(dtype: DType) -> Type:
     return tensor(dtype, ())
+
+
+def packed(ty: Type) -> Type:
+    """As NumPy keeps it in memory: a complex type is a real one with a last axis of 2."""
+    return tensor(real_dtype(ty.dtype), (*ty.shape, 2)) if ty.dtype.kind == "c" else ty
 
 
 @cache

@@ -5,6 +5,7 @@ rule and no backend code. An argument that it does not declare is refused by nam
 """
 
 from wengert.library import (
+    complex_numbers,
     construction,
     diagonals,
     elementwise,
@@ -20,6 +21,7 @@ from wengert.library.registry import COMPOSITES
 
 __all__ = [
     "COMPOSITES",
+    "complex_numbers",
     "construction",
     "diagonals",
     "elementwise",

@@ -15,11 +15,11 @@ def as_operand(a: Any) -> Any:
 
 def as_inexact(a: Any) -> Any:
     a = np.asarray(a)
-    return a if a.dtype.kind == "f" else a.astype(float)
+    return a if a.dtype.kind in "fc" else a.astype(float)
 
 
 def as_indices(a: Any) -> Any:
-    if isinstance(a, np.ndarray) and a.dtype.kind == "f":
+    if isinstance(a, np.ndarray) and a.dtype.kind in "fc":
         raise TypeError(f"Cannot cast array data from {a.dtype} to int64 according to the rule 'safe'")
     return np.asarray(a, int)
 

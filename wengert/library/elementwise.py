@@ -34,11 +34,6 @@ def round_(a: Any, decimals: Any = 0) -> Any:
     return (np.rint(a * scale) / scale if decimals >= 0 else np.rint(a / scale) * scale).astype(a.dtype)
 
 
-@implements(np.real)
-def real(val: Any) -> Any:
-    return as_operand(val).real
-
-
 @implements(np.nan_to_num)
 def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     x = np.asarray(x)

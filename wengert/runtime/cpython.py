@@ -103,9 +103,8 @@ def layout() -> Layout:
         dtype_size=_offset(dtype, dtype.itemsize, "a dtype's size"),
     )
     shape = _word(id(array) + found.array_shape)
-    if (_word(shape), _word(shape + WORD)) != array.shape[:2] or _offset(
-        1.5, 0x3FF8 << 48, "a float"
-    ) != found.scalar_value:
+    numbers = {_offset(number, 0x3FF8 << 48, "a number") for number in (1.5, 1.5 + 0j, np.complex128(1.5))}
+    if (_word(shape), _word(shape + WORD)) != array.shape[:2] or numbers != {found.scalar_value}:
         raise RuntimeError("this build of Python or NumPy is not supported: its objects have an unknown layout")
     return found
 

@@ -36,6 +36,7 @@ from wengert.compiler.frontend.values import (
     is_number,
     is_weak,
     python_int,
+    python_type,
     unwrapped,
     wrap,
 )
@@ -154,7 +155,7 @@ def _map(function: Any, *iterables: Any) -> Any:
 
 @intrinsic(itertools.count)
 def _count(start: Any = 0, step: Any = 1) -> Any:
-    if any(dtype_of(number).kind == "f" for number in (start, step)):  # these are summed, with their rounding
+    if any(dtype_of(number).kind in "fc" for number in (start, step)):  # these are summed, with their rounding
         return adopt(itertools.accumulate(itertools.repeat(step), functools.partial(operate, "add"), initial=start))
     return Indexed(UNBOUNDED, lambda k: operate("add", start, operate("mul", python_int(k), step)), once=True)
 
@@ -207,7 +208,7 @@ _STANDS_FOR: dict[type, type] = {
 def _python_type(thing: Any) -> type:
     match thing:
         case Scalar():
-            return type(thing.dtype.type(0).item()) if thing.weak else thing.dtype.type
+            return python_type(thing.dtype) if thing.weak else thing.dtype.type
         case Foreign():
             return thing.cls
         case Maybe():

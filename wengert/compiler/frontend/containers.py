@@ -30,6 +30,7 @@ from wengert.compiler.frontend.values import (
     is_number,
     is_numeric,
     is_weak,
+    promoting,
     python_int,
     unwrapped,
     value_of,
@@ -61,7 +62,7 @@ def hashable(key: Any) -> Any:
             raise NotConstantError("which object this key is depends on a run-time branch or loop", "use an index")
     if not any(isinstance(leaf, Staged) for leaf in leaves):
         return key
-    if (found := known_value(key, pins="biuf")) is UNKNOWN:
+    if (found := known_value(key, pins="biufc")) is UNKNOWN:
         raise NotConstantError("a key must be known at compile time", "use an array, or a static argument")
     return found
 
@@ -275,7 +276,7 @@ def _appended(rows: Rows, item: Any) -> Rows:
         fits = is_numeric(leaf) and (is_weak(leaf) or was_weak or dtype_of(leaf) == column.dtype)
         if not fits or getattr(leaf, "ndim", 0) != column.ndim - 1:
             raise unlike
-        dtype = np.result_type(column.dtype.type(0).item() if was_weak else column.dtype, promotes_as(leaf))
+        dtype = np.result_type(promoting(column.dtype, was_weak), promotes_as(leaf))
         piece = matched(
             converted(leaf, dtype), column.lengths[1:], "a list that grows at run time holds shape {}, not {}"
         )

@@ -65,7 +65,7 @@ class Deferred(Staged):
 
     def approximate(self) -> Any:
         """The result, at compile time, with a placeholder for what is not known then."""
-        values = [session().inputs.evaluate(value, pins="biuf") for value in self.operands]
+        values = [session().inputs.evaluate(value, pins="biufc") for value in self.operands]
         return self.run(iter([_Unknown() if value is None else value for value in values]))
 
 
@@ -133,7 +133,7 @@ def emit_failure(error: Exception) -> None:
         check(constant(False, BOOL), Host(type(made).__name__, lambda: _duplicate(made)))
     elif any(value.depth >= len(builder.current().scopes) for value in exception.operands):
         emit_failure(exception.approximate())  # its values were in a region that has been abandoned
-    elif len(exception.operands) > MAX_DETAILS or any(value.shape for value in exception.operands):
+    elif len(exception.operands) > MAX_DETAILS or any(x.shape or x.dtype.kind == "c" for x in exception.operands):
         perform(Deferred(_throw, [exception]))
     else:
         check(constant(False, BOOL), exception.host(), exception.operands)

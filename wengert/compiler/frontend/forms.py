@@ -18,7 +18,7 @@ from wengert.compiler.frontend.scopes import Closure, Split
 from wengert.compiler.frontend.sequences import Rows, rows_of
 from wengert.compiler.frontend.session import session, shape_text
 from wengert.compiler.frontend.state import IRRELEVANT, UNBOUND, Changes, DictItems, ListItems, Unusable, loss_of
-from wengert.compiler.frontend.values import Array, Layout, Maybe, Scalar, dtype_of, is_number, is_weak
+from wengert.compiler.frontend.values import Array, Layout, Maybe, Scalar, dtype_of, is_number, is_weak, promoting
 from wengert.compiler.signature import Object
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.shapes import sizes
@@ -284,7 +284,7 @@ class Forms:
     def _join_alike(self, a: Form, b: Form) -> Form | None:
         match a, b:
             case Number(), Number():
-                dtype = np.result_type(*(form.dtype.type(0).item() if form.weak else form.dtype for form in (a, b)))
+                dtype = np.result_type(*(promoting(form.dtype, form.weak) for form in (a, b)))
                 return Number(dtype, a.weak and b.weak) if a.weak or b.weak or a.dtype == b.dtype else None
             case Number(), Tensor(dtype, ()):
                 return self._join_alike(a, Number(dtype, False))

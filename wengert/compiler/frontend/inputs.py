@@ -121,7 +121,11 @@ class Inputs:
             self.guard(sig.Same(source, sig.Object(thing)))
             return thing
         self.guard(sig.HasType(source, cls))
-        if cls is float or (cls is int and abs(thing) <= sig.LARGEST_INT) or isinstance(thing, np.number | np.bool_):
+        if (
+            cls in (float, complex)
+            or (cls is int and abs(thing) <= sig.LARGEST_INT)
+            or isinstance(thing, np.number | np.bool_)
+        ):
             return self._scalar(source, thing, name)
         if isinstance(thing, _VALUES):
             self.guard(sig.Equal(source, sig.Object(thing)))

@@ -199,6 +199,8 @@ def set_attribute(thing: Any, name: str, value: Any) -> None:
     is_frozen = dataclasses.is_dataclass(cls) and "__setattr__" in vars(cls)
     if (setter := special(thing, "__setattr__")) is not None:
         call(setter, thing, name, value)
+    elif isinstance(thing, Array) and name in ("real", "imag"):
+        methods.set_part(thing, name, value)
     elif isinstance(thing, tuple) or is_frozen or (isinstance(member, property) and member.fset is None):
         setattr(thing, name, value)  # raises Python's own error
     else:

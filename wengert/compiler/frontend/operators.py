@@ -150,9 +150,7 @@ def _is_arithmetic(name: str, operands: Sequence[Any]) -> bool:
     if not any(map(is_numeric, operands)) or not has_staged(operands) or _is_repetition(name, operands):
         return False
     is_numpys = any(is_numeric(x) and not is_weak(x) for x in operands)
-    return all(
-        is_numeric(x) or isinstance(x, complex) or (is_numpys and isinstance(x, list | tuple | range)) for x in operands
-    )
+    return all(is_numeric(x) or (is_numpys and isinstance(x, list | tuple | range)) for x in operands)
 
 
 def _makes_text(name: str, operands: Sequence[Any]) -> bool:
@@ -161,7 +159,7 @@ def _makes_text(name: str, operands: Sequence[Any]) -> bool:
 
 
 def _is_repetition(name: str, operands: Sequence[Any]) -> bool:
-    scalars = [x for x in operands if is_number(x) and dtype_of(x).kind != "f"]
+    scalars = [x for x in operands if is_number(x) and dtype_of(x).kind not in "fc"]
     return name == "mul" and bool(scalars) and any(isinstance(x, list | tuple | str) for x in operands)
 
 
@@ -290,7 +288,7 @@ def contains(container: Any, item: Any) -> Flag:
         return hashable(item) in container
     if isinstance(container, dict | set | frozenset) and not has_staged(item):
         return hashable(item) in container
-    if isinstance(container, range) and isinstance(item, Numeric) and item.dtype.kind != "f":
+    if isinstance(container, range) and isinstance(item, Numeric) and item.dtype.kind not in "fc":
         return _in_range(container, item)
     if isinstance(container, range) and not has_staged(item):
         return item in container

@@ -64,7 +64,7 @@ def call_helper(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any]
 
 
 def _is_passed(leaf: Any) -> bool:
-    return isinstance(leaf, Numeric | float)
+    return isinstance(leaf, Numeric | float | complex)
 
 
 def _signature(leaves: Sequence[Any], tree: trees.Tree) -> Hashable | None:

@@ -18,7 +18,7 @@ from wengert.dialects.builder import index
 from wengert.dialects.ir import Value
 from wengert.dialects.primitives import cast, is_nan
 from wengert.dialects.shapes import product, reshape
-from wengert.dialects.types import BOOL, F64, I64, U64, DType
+from wengert.dialects.types import BOOL, C128, F64, I64, U64, DType
 
 _KEEPS_BOOL = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 _DIVISIONS = (np.divide, np.floor_divide, np.remainder)
@@ -28,6 +28,8 @@ _TOO_BIG = "this integer does not fit in 64 bits, as compiled code needs"
 
 def python_operator(ufunc: np.ufunc, *operands: Any) -> Any:
     """An operator on Python numbers, some of them staged."""
+    if any(dtype_of(x).kind == "c" for x in operands):
+        return wrap(_complex_operator(ufunc, operands), weak=True)
     if ufunc in ufuncs.COMPARISONS and _rounding_matters(*operands):
         return wrap(_compare_exactly(ufunc, *operands), weak=True)
     dtype = _operator_dtype(ufunc, operands)
@@ -44,6 +46,22 @@ def python_operator(ufunc: np.ufunc, *operands: Any) -> Any:
     if result.dtype == I64 and result.bounds is None and ufunc in _FITS:
         ensure(_FITS[ufunc](*values, result), OverflowError, _TOO_BIG)
     return wrap(result, weak=True)
+
+
+def _complex_operator(ufunc: np.ufunc, operands: Sequence[Any]) -> Value:
+    if ufunc in ufuncs.COMPARISONS and ufunc not in (np.equal, np.not_equal):
+        raise TypeError("Python's complex numbers have no order: compare their `.real` or their abs()")
+    ufuncs.loop_dtypes(ufunc, [C128.type(0)] * len(operands))  # raises TypeError for `//` and the like
+    values = [converted(x, C128) for x in operands]
+    if ufunc is np.divide:
+        ensure(p.not_equal(values[1], 0), ZeroDivisionError, "complex division by zero")
+    if ufunc is np.power:
+        is_pole = p.equal(values[0], 0) & ((p.real(values[1]) < 0) | p.not_equal(p.imag(values[1]), 0))
+        ensure(~is_pole, ZeroDivisionError, "0.0 to a negative or complex power")
+    result = ufuncs.rule_for(ufunc, C128)(*values)
+    if ufunc in (np.power, np.absolute):
+        ensure(~_overflowed(result, *values), OverflowError, "Numerical result out of range")
+    return result
 
 
 def _operator_dtype(ufunc: np.ufunc, operands: Sequence[Any]) -> DType:
@@ -103,7 +121,7 @@ def _is_complex(base: Value, exponent: Value) -> Value:
 
 def _float_power(base: Value, exponent: Value) -> Value:
     ensure(~_is_pole(base, exponent), ZeroDivisionError, "0.0 cannot be raised to a negative power")
-    message = "a negative number to a fractional power is complex, which compiled code does not support"
+    message = "a negative number to a fractional power is complex, and compiled code needs one type: use complex()"
     ensure(~_is_complex(base, exponent), ValueError, message)
     result = _pow(base, exponent)
     ensure(~_overflowed(result, base, exponent), OverflowError, "Numerical result out of range")
@@ -135,11 +153,11 @@ _FITS: dict[np.ufunc, Callable[..., Value]] = {
 
 
 def _is_finite(x: Value) -> Value:
-    return abs(x) < math.inf
+    return ufuncs.rule_for(np.isfinite, x.dtype)(x)
 
 
 def _is_infinite(x: Value) -> Value:
-    return p.equal(abs(x), math.inf)
+    return ufuncs.rule_for(np.isinf, x.dtype)(x)
 
 
 def _overflowed(result: Value, *operands: Value) -> Value:
@@ -164,10 +182,14 @@ def single(thing: Any) -> Any:
     return thing
 
 
-def _real(thing: Any) -> Value:
+def _number(thing: Any, dtype: DType) -> Value:
     if isinstance(thing, Array) and thing.ndim:
         raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
-    return converted(single(thing), F64)
+    return converted(single(thing), dtype)
+
+
+def _real(thing: Any) -> Value:
+    return _number(thing, F64)
 
 
 def item(thing: Any) -> Any:
@@ -175,13 +197,13 @@ def item(thing: Any) -> Any:
     value = value_of(single(thing))
     if value.dtype == U64:
         ensure(value < 2**63, OverflowError, _TOO_BIG)
-    return wrap(cast(value, {"f": F64, "b": BOOL}.get(value.dtype.kind, I64)), weak=True)
+    return wrap(cast(value, {"f": F64, "c": C128, "b": BOOL}.get(value.dtype.kind, I64)), weak=True)
 
 
 def _whole(rounding: Callable[[Value], Value]) -> Callable[[Any], Any]:
     def convert(x: Any) -> Any:
         value = _real(x)
-        if dtype_of(unwrapped(x)).kind != "f":
+        if dtype_of(unwrapped(x)).kind not in "fc":
             return wrap(cast(value_of(item(x)), I64), weak=True)
         ensure(~is_nan(value), ValueError, "cannot convert float NaN to integer")
         ensure((value >= -(2.0**63)) & (value < 2.0**63), OverflowError, "cannot convert {} to a 64-bit integer", value)
@@ -201,6 +223,19 @@ def _int(x: Any = 0, *base: Any) -> Any:
 @intrinsic(float)
 def _float(x: Any = 0.0) -> Any:
     return wrap(_real(x), weak=True) if isinstance(x, Staged) else float(x)
+
+
+@intrinsic(complex)
+def _complex(real: Any = 0, imag: Any = None) -> Any:
+    """A complex argument adds its parts. A real one is a part as it is, whatever its sign or size."""
+    if isinstance(real, str):
+        return complex(real) if imag is None else complex(real, imag)  # type: ignore[call-overload]
+    a = _number(real, C128)
+    if imag is None:
+        return wrap(a, weak=True)
+    b, (a_is_complex, b_is_complex) = _number(imag, C128), (dtype_of(single(x)).kind == "c" for x in (real, imag))
+    re = p.real(a) - p.imag(b) if b_is_complex else p.real(a)
+    return wrap(p.from_parts(re, p.real(b) + p.imag(a) if a_is_complex else p.real(b)), weak=True)
 
 
 def _function(

@@ -16,10 +16,11 @@ from wengert.dialects import indexing, shapes
 from wengert.dialects.builder import constant, known
 from wengert.dialects.indexing import Span
 from wengert.dialects.ir import Size, Value
-from wengert.dialects.types import BOOL, DTYPES, F64, I64, DType
+from wengert.dialects.primitives import from_parts, imag, real
+from wengert.dialects.types import BOOL, C128, DTYPES, F64, I64, DType, real_dtype
 from wengert.errors import CompileError
 
-PYTHON_NUMBERS = (bool, int, float)
+PYTHON_NUMBERS = (bool, int, float, complex)
 NUMBERS = (*PYTHON_NUMBERS, np.number, np.bool_)
 
 
@@ -56,9 +57,9 @@ class Numeric(Staged):
         return tuple(map(python_int, self.lengths))
 
     def __index__(self) -> int:
-        if self.dtype.kind == "f" or self.ndim:
+        if self.dtype.kind in "fc" or self.ndim:
             raise TypeError("only integer scalars can be interpreted as an integer")
-        found = session().inputs.evaluate(self.value, pins="biuf")
+        found = session().inputs.evaluate(self.value, pins="biufc")
         return self._needed() if found is None else int(found)
 
 
@@ -160,7 +161,22 @@ class Reshaping(NamedTuple):
         return list(self.lengths)
 
 
-Step = Window | Permutation | Reshaping
+class Part(NamedTuple):
+    """The real or the imaginary parts of complex numbers."""
+
+    is_imaginary: bool
+
+    def read(self, value: Value) -> Value:
+        return imag(value) if self.is_imaginary else real(value)
+
+    def write(self, before: Value, piece: Value) -> Value:
+        return from_parts(real(before), piece) if self.is_imaginary else from_parts(piece, imag(before))
+
+    def sizes(self) -> list[Size]:
+        return []
+
+
+Step = Window | Permutation | Reshaping | Part
 
 
 class Array(Numeric):
@@ -198,7 +214,8 @@ class Array(Numeric):
         steps = self.steps
         if steps and isinstance(step, Window) and isinstance(outer := steps[-1], Window):
             steps, step = steps[:-1], Window(tuple(indexing.compose(outer.spans, step.spans)))
-        return Array(self.cell, (*steps, step), lengths, self.dtype, layout, self.writeable)
+        dtype = real_dtype(self.dtype) if isinstance(step, Part) else self.dtype
+        return Array(self.cell, (*steps, step), lengths, dtype, layout, self.writeable)
 
     def reshaped(self, lengths: Sequence[Size]) -> "Array":
         """NumPy gives a view if the strides allow it, and that is certain only in some cases."""
@@ -262,7 +279,10 @@ def unwrapped(value: Any) -> Any:
 def checked_dtype(dtype: Any) -> DType:
     found = np.dtype(dtype)
     if found.newbyteorder("=") not in DTYPES:
-        raise CompileError(f"the dtype {found} is not supported", "use bool, an integer type, float32 or float64")
+        raise CompileError(
+            f"the dtype {found} is not supported",
+            "use bool, an integer type, float32, float64, complex64 or complex128",
+        )
     return np.dtype(found.newbyteorder("=").name)
 
 
@@ -296,7 +316,19 @@ def dtype_of(thing: Any) -> DType:
         return thing.dtype
     if isinstance(thing, np.generic):
         return checked_dtype(thing.dtype)
+    if isinstance(thing, complex):
+        return C128
     return BOOL if isinstance(thing, bool) else I64 if isinstance(thing, int) else F64
+
+
+def python_type(dtype: DType) -> type:
+    """The class of the Python number that holds an element of this dtype."""
+    return type(dtype.type(0).item())
+
+
+def promoting(dtype: DType, weak: bool) -> Any:
+    """What stands for a number in `np.result_type`, where Python's count only by their kind."""
+    return python_type(dtype)() if weak else dtype
 
 
 def value_of(thing: Any) -> Value:

@@ -9,7 +9,7 @@ from wengert.compiler import signature as sig
 from wengert.compiler.backends.llvm.kernel import call_handler, structure, unpack
 from wengert.compiler.backends.llvm.writer import NULL, Module, Term, Writer, i32, i64, stored_type
 from wengert.dialects.ir import Value
-from wengert.dialects.types import DType, Type
+from wengert.dialects.types import DType, Type, packed
 from wengert.passes.bufferize.lowering import lowered
 from wengert.runtime import calling
 from wengert.runtime.cpython import WORD, layout
@@ -60,7 +60,7 @@ class _EntryWriter(Writer):
         self.on_error = "abandon"
         self.leave_unless(self.compare("eq", status, 0), "report")
         terms = iter(unpack(self, lowered_results, results))
-        self.outputs = [[next(terms) for _ in lowered(ty)] for ty in self.results]
+        self.outputs = [[next(terms) for _ in lowered(packed(ty))] for ty in self.results]
         result = self.find(signature.result)
         self.call("void", "Py_IncRef", result)
         self.leave(result, context)
@@ -212,6 +212,8 @@ class _EntryWriter(Writer):
 
     def scalar(self, guard: sig.ScalarInput) -> Term:
         boxed, bits = self.find(guard.source), f"i{8 * guard.dtype.itemsize}"
+        if guard.dtype.kind == "c":
+            return self.complex_scalar(guard, self.offset(boxed, self.layout.scalar_value))
         if guard.is_python_int:
             overflow = self.slot("i32")
             value = self.call("i64", "PyLong_AsLongLongAndOverflow", boxed, overflow)
@@ -223,6 +225,13 @@ class _EntryWriter(Writer):
             pinned = np.array(guard.pinned, guard.dtype).view(f"i{guard.dtype.itemsize}")
             self.require(self.compare("eq", value, int(pinned)))
         return self.from_stored(self.cast("bitcast", value, stored_type(guard.dtype)), guard.dtype)
+
+    def complex_scalar(self, guard: sig.ScalarInput, parts: Term) -> Term:
+        """The kernel takes it as an array of its two parts, and reads them where the object keeps them."""
+        if guard.pinned is not None:
+            for position, word in enumerate(np.array([guard.pinned], guard.dtype).view(np.int64)):
+                self.require(self.compare("eq", self.load("i64", parts, WORD * position), int(word)))
+        return parts
 
     def from_stored(self, value: Term, dtype: DType) -> Term:
         return self.compare("ne", value, 0) if dtype.kind == "b" else value
@@ -237,7 +246,7 @@ class _EntryWriter(Writer):
             self.load("ptr", array, self.layout.array_data),
             self.load("ptr", array, self.layout.array_shape),
         )
-        if not guard.shape:
+        if not guard.shape and guard.dtype.kind != "c":
             return [self.from_stored(self.load(stored_type(guard.dtype), data), guard.dtype)]
         return [
             data,
@@ -245,6 +254,10 @@ class _EntryWriter(Writer):
         ]
 
     def box(self, ty: Type, terms: Sequence[Term], python: bool) -> Term:
+        if ty.dtype.kind == "c" and not ty.shape:
+            if python:
+                return self.call("ptr", "PyComplex_FromDoubles", *(self.load("double", terms[0], k) for k in (0, WORD)))
+            return self.call("ptr", "PyArray_Scalar", terms[0], self.object(ty.dtype), NULL)
         if python:
             maker = {"f": "PyFloat_FromDouble", "i": "PyLong_FromLongLong", "b": "PyBool_FromLong"}[ty.dtype.kind]
             return self.call("ptr", maker, self.cast("zext", terms[0], "i64") if ty.dtype.kind == "b" else terms[0])

@@ -9,6 +9,7 @@ from wengert.compiler.frontend.arrays.operands import (
     array_of,
     broadcast_to,
     converted,
+    forced,
     integer,
     length,
     only,
@@ -73,7 +74,7 @@ def _copy(a: Any, order: str = "K") -> Array:
 @intrinsic(np.astype)
 def astype(x: Any, /, dtype: Any, *, copy: bool = True) -> Any:
     wanted = checked_dtype(dtype)
-    return array(x, wanted, copy=copy or None) if isinstance(x, Array) else wrap(cast(value_of(x), wanted))
+    return array(x, wanted, copy=copy or None) if isinstance(x, Array) else wrap(forced(value_of(x), wanted))
 
 
 def scalar_type(cls: type, x: Any = 0) -> Any:
@@ -96,7 +97,7 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Ar
         total = math.prod(cast(index(size), F64) for size in lengths)
         ensure(total <= float(ranges.LONGEST), MemoryError, "an array of this shape is too big")
     wanted = dtype_of(fill) if dtype is None else checked_dtype(dtype)
-    value = cast(value_of(fill), wanted) if dtype_of(fill).kind == "f" else converted(fill, wanted)
+    value = forced(value_of(fill), wanted) if dtype_of(fill).kind in "fc" else converted(fill, wanted)
     return Array.of(broadcast_to(value, lengths, "could not broadcast input array from shape {} into shape {}"))
 
 
@@ -120,6 +121,8 @@ def _arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = 
         start, stop = 0, stop if start is None else start
     bounds = [operand(x) for x in (start, stop, 1 if step is None else step)]
     wanted = checked_dtype(np.result_type(I64, *map(dtype_of, bounds)) if dtype is None else dtype)
+    if any(dtype_of(x).kind == "c" for x in bounds):
+        raise CompileError("arange over complex numbers is not supported", "scale and shift a real range instead")
     if all(dtype_of(x).kind != "f" for x in bounds):
         return Array.of(cast(_integer_range(integer(bounds[0]), length(bounds[1]), length(bounds[2])), wanted))
     if all(value_of(x).constant is not None for x in bounds):

@@ -110,7 +110,7 @@ def _part(part: Any) -> Any:
     if isinstance(part, str | bytes):
         raise IndexError(_INVALID)
     found = operand(part, I64 if isinstance(part, list | tuple) and not part else None)
-    if dtype_of(found).kind == "f":
+    if dtype_of(found).kind in "fc":
         raise IndexError(_INVALID)
     if dtype_of(found).kind == "b" and not lengths_of(found):
         raise CompileError("a single boolean as an index is not supported", "use an `if`, or convert it with int()")

@@ -12,7 +12,9 @@ from wengert.compiler.frontend.arrays.indexing import Flat, set_item
 from wengert.compiler.frontend.arrays.operands import array_of
 from wengert.compiler.frontend.registry import INTRINSICS
 from wengert.compiler.frontend.session import call, session
-from wengert.compiler.frontend.values import Array, is_weak
+from wengert.compiler.frontend.values import Array, Layout, Part, is_weak, like, python_type, value_of
+from wengert.dialects.primitives import conjugate
+from wengert.dialects.shapes import zeros_like
 from wengert.errors import CompileError
 
 
@@ -25,9 +27,32 @@ def _tolist(a: Any) -> Any:
     return session().journal.created([_tolist(row) for row in a]) if a.ndim else scalars.item(a)
 
 
-def _real(a: Any) -> Any:
-    """The real part of a Python bool is an int."""
-    return call(int, a) if is_weak(a) and a.dtype.kind == "b" else a
+def _part(is_imaginary: bool, a: Any) -> Any:
+    """A view of a complex array. The parts of a Python bool are ints."""
+    if a.dtype.kind == "c":
+        step = Part(is_imaginary)
+        if isinstance(a, Array):
+            return a.view(step, a.lengths, min(a.layout, Layout.ORDERED))
+        return like(a, step.read(value_of(a)))
+    a = call(int, a) if is_weak(a) and a.dtype.kind == "b" else a
+    if not is_imaginary:
+        return a
+    zeros = like(a, zeros_like(value_of(a)))
+    if isinstance(zeros, Array):
+        zeros.writeable = False
+    return zeros
+
+
+def set_part(a: Array, name: str, new: Any) -> None:
+    """`a.real = new`, or `a.imag = new`."""
+    if name == "imag" and a.dtype.kind != "c":
+        raise TypeError("array does not have imaginary part to set")
+    set_item(attribute(a, name), ..., new)
+
+
+def _conjugate(a: Any) -> Any:
+    """A real array is its own conjugate, and not a copy."""
+    return like(a, conjugate(value_of(a))) if a.dtype.kind == "c" else _part(False, a)
 
 
 _PROPERTIES: dict[str, Callable[[Any], Any]] = {
@@ -38,15 +63,16 @@ _PROPERTIES: dict[str, Callable[[Any], Any]] = {
     "size": shapes.size,
     "T": lambda a: shapes.transpose(a) if isinstance(a, Array) else a,
     "mT": lambda a: call(np.swapaxes, a, -1, -2),
-    "real": _real,
+    "real": partial(_part, False),
+    "imag": partial(_part, True),
     "flat": Flat,
 }
 _METHODS: dict[str, Callable[..., Any]] = {
     "reshape": lambda a, *shape, order="C": shapes.reshape(a, _one_tuple(shape), order),
     "transpose": lambda a, *axes: shapes.transpose(a, _one_tuple(axes) if axes else None),
     "astype": creation.astype,
-    "conj": _real,
-    "conjugate": _real,
+    "conj": _conjugate,
+    "conjugate": _conjugate,
     "copy": lambda a, order="C": creation.array(a, order=order) if isinstance(a, Array) else a,
     "flatten": lambda a, order="C": creation.array(call(np.ravel, a, order)),
     "fill": lambda a, value: set_item(array_of(a), ..., scalars.single(value)),
@@ -66,7 +92,7 @@ NAMES = frozenset({*_PROPERTIES, *_METHODS, *_FUNCTIONS})
 
 
 def attribute(a: Any, name: str) -> Any:
-    cls = type(a.dtype.type(0).item()) if is_weak(a) else np.ndarray
+    cls = python_type(a.dtype) if is_weak(a) else np.ndarray
     if not hasattr(cls, name):
         raise AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
     if name not in NAMES:

@@ -1,6 +1,7 @@
 """What every NumPy operation does with its arguments: conversion, promotion, broadcasting, axes and shapes."""
 
 import operator
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from wengert.compiler.frontend.values import (
     is_numeric,
     is_weak,
     lift,
+    promoting,
     unwrapped,
     value_of,
     wrap,
@@ -30,7 +32,7 @@ from wengert.dialects.indexing import gather
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import cast, equal, is_nan, not_equal, trunc, where
 from wengert.dialects.shapes import broadcast, conform, iota, move_axis, reshape, shape_of, sizes, stack, tie
-from wengert.dialects.types import BOOL, I64, DType
+from wengert.dialects.types import BOOL, I64, DType, real_dtype
 from wengert.errors import CompileError
 
 
@@ -45,7 +47,7 @@ def operand(thing: Any, dtype: DType | None = None) -> Any:
         return thing.as_array()
     if not isinstance(thing, list | tuple | range):
         raise getattr(thing, "error", None) or CompileError(
-            f"expected an array or a number, got {type(thing).__name__}", "use real NumPy arrays and numbers"
+            f"expected an array or a number, got {type(thing).__name__}", "use NumPy arrays and numbers"
         )
     if all(is_number(item) and not isinstance(item, Scalar) for item in thing):
         return lift(np.array(thing, dtype))
@@ -72,8 +74,7 @@ def result_layout(operands: Iterable[Any]) -> Layout:
 
 
 def promotes_as(thing: Any) -> Any:
-    """What stands for `thing` in `np.result_type`, where Python's numbers count only by their kind."""
-    return dtype_of(thing).type(0).item() if is_weak(thing) else dtype_of(thing)
+    return promoting(dtype_of(thing), is_weak(thing))
 
 
 def promoted(operands: Iterable[Any]) -> DType:
@@ -84,7 +85,18 @@ def converted(thing: Any, dtype: DType) -> Value:
     """The value of a number or an array, as `dtype`. NumPy's own values wrap around, but a Python number must fit."""
     if type(thing) in (int, float):
         return constant(thing, dtype)
-    return _fitted(value_of(thing), dtype) if is_weak(thing) and dtype.kind in "iu" else cast(value_of(thing), dtype)
+    if dtype_of(thing).kind == "c" and is_weak(thing) and dtype.kind not in "bc":
+        raise TypeError(f"cannot convert a Python complex to {dtype}: take its `.real` or its abs()")
+    return _fitted(value_of(thing), dtype) if is_weak(thing) and dtype.kind in "iu" else forced(value_of(thing), dtype)
+
+
+def forced(value: Value, dtype: DType) -> Value:
+    """An unsafe cast. One that drops an imaginary part gives NumPy's warning, once, as it is compiled."""
+    if value.dtype.kind == "c" and dtype.kind not in "bc":
+        site = session().sites[-1]
+        message = "Casting complex values to real discards the imaginary part"
+        warnings.warn_explicit(message, np.exceptions.ComplexWarning, site.file, site.line)
+    return cast(value, dtype)
 
 
 def stored(thing: Any, dtype: DType) -> Value:
@@ -98,6 +110,7 @@ def _fitted(value: Value, dtype: DType) -> Value:
     """`value` as an integer dtype, with Python's errors if it does not fit."""
     if np.can_cast(value.dtype, dtype):
         return cast(value, dtype)
+    value = forced(value, real_dtype(value.dtype))
     limits = np.iinfo(dtype)
     if value.dtype.kind == "f":
         ensure(~is_nan(value), ValueError, "cannot convert float NaN to integer")
@@ -257,5 +270,5 @@ def deliver(value: Value, out: Any, layout: Layout, casting: str = "same_kind") 
         return wrap(value, layout=layout)
     ensure_castable(value.dtype, target.dtype, casting)
     message = "`out` has shape {}, but the result has shape {}"
-    target.assign(matched(cast(value, target.dtype), target.lengths, message))
+    target.assign(matched(forced(value, target.dtype), target.lengths, message))
     return target

@@ -136,7 +136,7 @@ def _at(ufunc: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
             f"{ufunc.__name__}.at is not supported for {a.dtype}", "use np.add.at, or a loop over the indices"
         )
     terms = array_of(b)
-    if (a.dtype.kind == "f") != (promoted([a, terms]).kind == "f"):
+    if (a.dtype.kind in "fc") != (promoted([a, terms]).kind in "fc"):
         raise CompileError(f"adding these values to an array of {a.dtype} would round each sum", "convert them first")
     value = converted(terms, a.dtype)
     set_item(a, indices, Array.of(value if ufunc is np.add else -value), add=True)

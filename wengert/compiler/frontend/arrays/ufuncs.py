@@ -11,6 +11,7 @@ from wengert.compiler.frontend.arrays.operands import (
     broadcast_together,
     converted,
     ensure_shapes,
+    forced,
     mask_argument,
     only,
     operand,
@@ -24,7 +25,7 @@ from wengert.compiler.frontend.values import Array, Scalar, checked_dtype, dtype
 from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant
 from wengert.dialects.contraction import reduce
-from wengert.dialects.elementwise import PRIMITIVES
+from wengert.dialects.elementwise import PRIMITIVES, Primitive
 from wengert.dialects.ir import Value
 from wengert.dialects.primitives import cast, is_nan
 from wengert.dialects.shapes import full, sizes
@@ -70,7 +71,7 @@ _RULES: dict[str, Rule] = {
     "logical_xor": _logical(p.bitwise_xor),
     "logical_not": _logical(p.invert),
     "positive": _same,
-    "conjugate": _same,
+    "conjugate": p.conjugate,
     "fabs": p.absolute,
     "float_power": p.power,
     "fmax": _ignoring_nan(p.maximum),
@@ -102,13 +103,19 @@ _BOOLEAN_RULES: dict[str, Rule] = {
     "fmin": p.bitwise_and,
     "absolute": _same,
 }
+_COMPLEX_RULES: dict[str, Rule] = {
+    "isinf": lambda z: _RULES["isinf"](p.real(z)) | _RULES["isinf"](p.imag(z)),
+    "isfinite": lambda z: _RULES["isfinite"](p.real(z)) & _RULES["isfinite"](p.imag(z)),
+    "reciprocal": lambda z: constant(complex(1, -0.0), z.dtype) / z,  # with NumPy's signs of zero
+}
 _SPECIAL_RULES: dict[str, dict[str, Rule]] = {
     "b": _EXACT_RULES | _BOOLEAN_RULES,
     "i": _EXACT_RULES,
     "u": _EXACT_RULES,
     "f": {},
+    "c": _COMPLEX_RULES,
 }
-_PYTHON_TYPES: dict[str, Any] = {"b": BOOL, "i": int, "f": float}
+_PYTHON_TYPES: dict[str, Any] = {"b": BOOL, "i": int, "f": float, "c": complex}
 """How `resolve_dtypes` is told of a Python number of each kind."""
 
 COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
@@ -118,7 +125,10 @@ def rule_for(ufunc: np.ufunc, dtype: DType) -> Rule:
     if not is_supported(ufunc):
         raise CompileError(f"the function {ufunc.__name__} is not supported", "write it with supported NumPy functions")
     name = ufunc.__name__
-    return _SPECIAL_RULES[dtype.kind].get(name) or _RULES.get(name) or PRIMITIVES[name]
+    rule = _SPECIAL_RULES[dtype.kind].get(name) or _RULES.get(name) or PRIMITIVES[name]
+    if dtype.kind == "c" and isinstance(rule, Primitive) and "c" not in rule.kinds:
+        raise CompileError(f"the function {name} is not supported for complex numbers", "give it real numbers")
+    return rule
 
 
 def is_supported(ufunc: np.ufunc) -> bool:
@@ -170,12 +180,12 @@ def apply(
         only("where", where, True)
         return wrap(rule(*values), layout=result_layout(operands))
     if where is True:
-        target.assign(_filling(target, cast(rule(*values), target.dtype)))
+        target.assign(_filling(target, forced(rule(*values), target.dtype)))
         return target
     mask = _filling(target, mask_argument(where))
     # What the mask leaves out must not raise, as a negative power of an integer would.
     result = rule(*(p.where(mask, _filling(target, value), constant(1, value.dtype)) for value in values))
-    target.assign(p.where(mask, cast(result, target.dtype), target.value))
+    target.assign(p.where(mask, forced(result, target.dtype), target.value))
     return target
 
 

@@ -50,7 +50,7 @@ def _jit(options: kinds.Jit, callee: Callee, args: Sequence[Any], kwargs: Mappin
 
 def _specialised(thing: Any) -> Any:
     def pin(leaf: Any) -> Any:
-        found = known_value(leaf, pins="biuf") if isinstance(leaf, Scalar) else UNKNOWN
+        found = known_value(leaf, pins="biufc") if isinstance(leaf, Scalar) else UNKNOWN
         return leaf if found is UNKNOWN else found
 
     return trees.map_leaves(pin, thing) if any(isinstance(leaf, Scalar) for leaf in trees.flatten(thing)[0]) else thing

@@ -47,7 +47,7 @@ def _positional(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -
 
 
 def _is_float(leaf: Any) -> bool:
-    return is_numeric(leaf) and dtype_of(leaf).kind == "f"
+    return is_numeric(leaf) and dtype_of(leaf).kind in "fc"
 
 
 def _tied(values: Sequence[Value], models: Sequence[Value]) -> list[Value]:

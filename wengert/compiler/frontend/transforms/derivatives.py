@@ -126,7 +126,7 @@ def hvp(_: kinds.Hvp, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, 
 @intrinsic(api.stop_gradient)
 def _stop_gradient(x: Any) -> Any:
     def stopped(leaf: Any) -> Any:
-        if not isinstance(leaf, Numeric) or leaf.dtype.kind != "f":
+        if not isinstance(leaf, Numeric) or leaf.dtype.kind not in "fc":
             return leaf
         value = stop_gradient(leaf.value)
         return leaf.lookalike(value, leaf.layout) if isinstance(leaf, Array) else like(leaf, value)

@@ -80,8 +80,8 @@ class Nest:
         """The values of a tangent or a cotangent for this nest. That of an integer may always be `None`."""
         return [
             full(lengths, 0, dtype)
-            if leaf is None and (none_is_zero or dtype.kind != "f")
-            else matched(converted(operand(leaf), dtype), lengths, f"{path} should have shape {{}}, but has shape {{}}")
+            if leaf is None and (none_is_zero or dtype.kind not in "fc")
+            else matched(_as_tangent(leaf, dtype, path), lengths, f"{path} should have shape {{}}, but has shape {{}}")
             for (leaf, path), (dtype, lengths) in zip(self._picked(thing, name), models, strict=True)
         ]
 
@@ -93,6 +93,13 @@ class Nest:
             pairs = [(fixed, next(own, 0)) for fixed in ty.shape]
             models.append(Model(ty.dtype, [length if fixed is None else fixed for fixed, length in pairs]))
         return self.matching(thing, models, name)
+
+
+def _as_tangent(thing: Any, dtype: DType, path: str) -> Value:
+    given = operand(thing)
+    if dtype_of(given).kind == "c" and dtype.kind != "c":
+        raise TypeError(f"{path} should be real, like the value that it belongs to, but is {dtype_of(given)}")
+    return converted(given, dtype)
 
 
 def models_of(values: Iterable[Value]) -> list[Model]:
@@ -138,7 +145,7 @@ def differentiable(callee: Callee, args: Sequence[Any], positions: Sequence[int]
     for position in positions:
         nest = Nest(args[position])
         for leaf, path in zip(nest.leaves, nest.paths(""), strict=True):
-            if dtype_of(leaf).kind != "f":
+            if dtype_of(leaf).kind not in "fc":
                 where = f"{path} of " if path else ""
                 raise TypeError(
                     f"cannot differentiate by {where}{callee.describe(position)}: it is {dtype_of(leaf)}; pass floats"

@@ -1,0 +1,54 @@
+"""The parts of complex numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from wengert.library.arguments import as_operand
+from wengert.library.registry import implements
+
+
+def from_parts(real: Any, imag: Any) -> Any:
+    """`real + 1j * imag`, exactly: that product would change the signs of zeros, and make NaN of an infinity."""
+    real, imag = as_operand(real), as_operand(imag)
+    z = np.zeros(np.broadcast_shapes(np.shape(real), np.shape(imag)), np.result_type(real, imag, 1j))
+    z.real = real
+    z.imag = imag
+    return z[()]
+
+
+@implements(np.real)
+def real(val: Any) -> Any:
+    return as_operand(val).real
+
+
+@implements(np.imag)
+def imag(val: Any) -> Any:
+    return as_operand(val).imag
+
+
+@implements(np.angle)
+def angle(z: Any, deg: bool = False) -> Any:
+    z = np.asarray(z)
+    radians = np.arctan2(z.imag if z.dtype.kind == "c" else 0, z.real)
+    return radians * (180 / np.pi) if deg else radians
+
+
+@implements(np.iscomplexobj)
+def iscomplexobj(x: Any) -> bool:
+    return np.asarray(x).dtype.kind == "c"
+
+
+@implements(np.isrealobj)
+def isrealobj(x: Any) -> bool:
+    return not iscomplexobj(x)
+
+
+@implements(np.iscomplex)
+def iscomplex(x: Any) -> Any:
+    return np.asarray(x).imag != 0
+
+
+@implements(np.isreal)
+def isreal(x: Any) -> Any:
+    return np.imag(x) == 0
