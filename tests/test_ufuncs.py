@@ -11,6 +11,7 @@ from oracles import assert_raises_alike, assert_refused, assert_rows, assert_sam
 import wengert as wg
 from wengert.compiler.frontend.arrays import ufuncs
 from wengert.dialects.elementwise import PRIMITIVES
+from wengert.library.complex_numbers import from_parts
 
 SCALARISED, VECTORISED = 3, 37
 DTYPES = [np.dtype(name) for name in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8")]
@@ -84,6 +85,13 @@ def test_conversions():
         for source, target in itertools.product(DTYPES, DTYPES)
     ]
     assert_rows(dict.fromkeys(rows), samples, ulps=0, scaled=False)
+
+
+def test_parts():
+    a, b = pairs(np.dtype("f8"), np.dtype("f8"))
+    z = wg.jit(from_parts)(a, b)
+    assert z.tobytes() == np.stack([a, b], -1).tobytes()
+    assert np.stack(wg.jit(lambda z: (z.real, z.imag))(z), -1).tobytes() == z.tobytes()
 
 
 @pytest.mark.parametrize("kinds", ["i8 u8", "u8 i1", "i1 u1", "i8 f4", "u2 f4", "? i2", "f4 f8"])
@@ -166,7 +174,7 @@ def test_errors(row):
     assert_raises_alike(row, SAMPLES)
 
 
-@pytest.mark.parametrize("row", ["np.sqrt(i8)", "np.spacing(v)", "np.add(v, 1, where=mask)", "v * 1j"])
+@pytest.mark.parametrize("row", ["np.sqrt(i8)", "np.spacing(v)", "np.add(v, 1, where=mask)"])
 def test_refusals(row):
     assert_refused(row, SAMPLES)
 
@@ -242,6 +250,7 @@ REACHED_BY = {
     "stop_gradient": "test_conventions",
     "where": "test_conventions",
     "convert": "test_conversions",
+    **dict.fromkeys(("complex", "real", "imag"), "test_parts"),
 }
 
 
