@@ -6,6 +6,7 @@ Compiling dominates the cost, so rows are compiled together, and one by one only
 """
 
 import ast
+import cmath
 import functools
 import itertools
 import linecache
@@ -22,7 +23,15 @@ import scipy.special
 
 import wengert as wg
 
-MODULES = {"np": np, "math": math, "operator": operator, "functools": functools, "scipy": scipy, "wg": wg}
+MODULES = {
+    "np": np,
+    "math": math,
+    "cmath": cmath,
+    "operator": operator,
+    "functools": functools,
+    "scipy": scipy,
+    "wg": wg,
+}
 Samples = Mapping[str, Any]
 
 _serial = itertools.count()
@@ -87,6 +96,9 @@ def assert_same(got: Any, expected: Any, *, ulps: float = 64, scaled: bool = Tru
     got, expected = np.asarray(got), np.asarray(expected)
     assert (got.dtype, got.shape) == (expected.dtype, expected.shape), f"got {got!r}, expected {expected!r}"
     right = got == expected
+    if expected.dtype.kind == "c":
+        assert_same(*(np.stack([z.real, z.imag]) for z in (got, expected)), ulps=ulps, scaled=scaled)
+        return
     if expected.dtype.kind == "f":
         limits, finite = np.finfo(expected.dtype), np.isfinite(expected)
         size = np.max(abs(expected), where=finite, initial=1) if scaled else np.maximum(abs(expected), limits.tiny)

@@ -71,6 +71,13 @@ def test_iterators(x):
     return pairs, head, list(squares), list(filter(lambda v: v > 0, x)), list(map(operator.mul, x, reversed(x)))
 
 
+@agrees((np.array([1.0, -2.0, 3.0, 4.0, 5.0]),), (np.array([1.0, -2.0, -3.0, -4.0, -5.0]),))
+def test_next_of_a_run_time_length(x):
+    items = iter(x[x > 0])
+    first, second = next(items), next(items, -1.0)
+    return first, second, sum(items, 0.0)
+
+
 @refused("iterator .* is used again", X)
 def test_iterator_is_advanced_inside_its_loop(x):
     items, total = iter(x), 0.0

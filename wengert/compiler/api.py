@@ -41,37 +41,68 @@ def jit(
     return _apply(f, transforms.Jit(_positions(static_argnums), names))
 
 
-def grad(f: Target | None = None, argnums: Argnums = None, has_aux: bool = False) -> Any:
+def grad(f: Target | None = None, argnums: Argnums = None, has_aux: bool = False, holomorphic: bool = False) -> Any:
     """The gradient of a scalar function by the arguments at `argnums`, by default the first.
 
-    With `has_aux`, `f` gives `(y, aux)`, and the result is `(gradient, aux)`.
+    With `has_aux`, `f` gives `(y, aux)`, and the result is `(gradient, aux)`. By `z = x + iy` the gradient is
+    `df/dx + i df/dy`. `holomorphic` promises that a complex `f` has a complex derivative, and gives that.
     """
-    return _apply(f, transforms.Grad(_argnums(argnums), has_aux))
+    return _apply(f, transforms.Grad(_argnums(argnums), has_aux, holomorphic=holomorphic))
 
 
-def value_and_grad(f: Target | None = None, argnums: Argnums = None, has_aux: bool = False) -> Any:
+def value_and_grad(
+    f: Target | None = None, argnums: Argnums = None, has_aux: bool = False, holomorphic: bool = False
+) -> Any:
     """`(y, gradient)`, or with `has_aux`, `((y, aux), gradient)`."""
-    return _apply(f, transforms.Grad(_argnums(argnums), has_aux, primal=True))
+    return _apply(f, transforms.Grad(_argnums(argnums), has_aux, primal=True, holomorphic=holomorphic))
 
 
-def jacfwd(f: Target | None = None, argnums: Argnums = None, has_aux: bool = False, *, primal: bool = False) -> Any:
+def jacfwd(
+    f: Target | None = None,
+    argnums: Argnums = None,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    *,
+    primal: bool = False,
+) -> Any:
     """The Jacobian by forward mode, of shape `out + in`. With `primal`, `(y, J)` from one evaluation of `f`."""
-    return _apply(f, transforms.Jacobian(_argnums(argnums), has_aux, primal, "forward"))
+    return _apply(f, transforms.Jacobian(_argnums(argnums), has_aux, primal, "forward", holomorphic=holomorphic))
 
 
-def jacrev(f: Target | None = None, argnums: Argnums = None, has_aux: bool = False, *, primal: bool = False) -> Any:
+def jacrev(
+    f: Target | None = None,
+    argnums: Argnums = None,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    *,
+    primal: bool = False,
+) -> Any:
     """The Jacobian by reverse mode. See `jacfwd`."""
-    return _apply(f, transforms.Jacobian(_argnums(argnums), has_aux, primal, "reverse"))
+    return _apply(f, transforms.Jacobian(_argnums(argnums), has_aux, primal, "reverse", holomorphic=holomorphic))
 
 
-def jacobian(f: Target | None = None, argnums: Argnums = None, has_aux: bool = False, *, primal: bool = False) -> Any:
+def jacobian(
+    f: Target | None = None,
+    argnums: Argnums = None,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    *,
+    primal: bool = False,
+) -> Any:
     """The Jacobian by whichever mode needs fewer sweeps. See `jacfwd`."""
-    return _apply(f, transforms.Jacobian(_argnums(argnums), has_aux, primal))
+    return _apply(f, transforms.Jacobian(_argnums(argnums), has_aux, primal, holomorphic=holomorphic))
 
 
-def hessian(f: Target | None = None, argnums: Argnums = None, has_aux: bool = False, *, primal: bool = False) -> Any:
+def hessian(
+    f: Target | None = None,
+    argnums: Argnums = None,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    *,
+    primal: bool = False,
+) -> Any:
     """Second derivatives, of shape `out + in + in`. With `primal`, `(y, H)` from one evaluation of `f`."""
-    return _apply(f, transforms.Hessian(_argnums(argnums), has_aux, primal))
+    return _apply(f, transforms.Hessian(_argnums(argnums), has_aux, primal, holomorphic=holomorphic))
 
 
 def hvp(f: Target | None = None) -> Any:
@@ -91,6 +122,7 @@ def batched_jacobian(
     in_axes: Any = None,
     primal: bool = False,
     mode: str = "auto",
+    holomorphic: bool = False,
 ) -> Any:
     """`g(x, *args)`: the Jacobian of `f(sample, *args)` for each sample of `x`, or with `primal`, `(y, J)`.
 
@@ -100,7 +132,7 @@ def batched_jacobian(
         raise ValueError(f"batch_axis must be 0 or -1, not {batch_axis!r}")
     if mode not in ("auto", "forward", "reverse"):
         raise ValueError(f"mode must be 'auto', 'forward' or 'reverse', not {mode!r}")
-    per_sample = transforms.Jacobian(primal=primal, mode=mode)
+    per_sample = transforms.Jacobian(primal=primal, mode=mode, holomorphic=holomorphic)
     return _apply(f, transforms.BatchedJacobian(per_sample, batch_axis, Axes(in_axes)))
 
 

@@ -23,8 +23,8 @@ def check_grads(
 ) -> None:
     """Raise `AssertionError` if a derivative of `f(*args)`, up to this order, disagrees with finite differences.
 
-    It checks along seeded random directions in all the floats among `args`. `eps` is the step, relative to each
-    argument's size. It and the tolerances follow the dtype by default.
+    It checks along seeded random directions in all the floats and complex numbers among `args`. `eps` is the step,
+    relative to each argument's size. It and the tolerances follow the dtype by default.
     """
     if order < 1 or not modes or not set(modes) <= {"fwd", "rev"}:
         raise ValueError(f"expected an order of at least 1 and modes among 'fwd' and 'rev', got {order} and {modes}")
@@ -32,7 +32,7 @@ def check_grads(
     floats = tuple(leaf for leaf in leaves if _is_float(leaf))
     if not floats:
         raise TypeError("check_grads needs an argument that is a float or an array of floats")
-    single = any(np.asarray(leaf).dtype == np.float32 for leaf in floats)
+    single = any(np.real(np.asarray(leaf)).dtype == np.float32 for leaf in floats)
     step, tolerance = (1e-2, 1e-2) if single else (1e-4, 1e-6)
     checker = _Checker(modes, eps or step, tolerance if atol is None else atol, tolerance if rtol is None else rtol)
     fixed = tree.build(_Hole if _is_float(leaf) else leaf for leaf in leaves)
@@ -44,7 +44,7 @@ class _Hole:
 
 
 def _is_float(leaf: Any) -> bool:
-    return isinstance(leaf, float) or getattr(getattr(leaf, "dtype", None), "kind", "") == "f"
+    return isinstance(leaf, float | complex) or getattr(getattr(leaf, "dtype", None), "kind", "") in ("f", "c")
 
 
 def _of_floats(f: Target, fixed: Any, *floats: Any) -> Any:
@@ -66,7 +66,7 @@ def _pulled(f: Target, cotangents: Any, *point: Any) -> Any:
 
 
 def _inner(a: Sequence[Any], b: Sequence[Any]) -> float:
-    return sum(float(np.vdot(x, y)) for x, y in zip(a, b, strict=True))
+    return sum(float(np.vdot(x, y).real) for x, y in zip(a, b, strict=True))
 
 
 class _Checker:
@@ -75,7 +75,11 @@ class _Checker:
         self.random = np.random.default_rng(0)
 
     def direction(self, values: Sequence[Any]) -> tuple[Any, ...]:
-        return tuple(self.random.standard_normal(np.shape(x)).astype(np.asarray(x).dtype) for x in values)
+        def like(x: Any) -> Any:
+            draw = partial(self.random.standard_normal, x.shape)
+            return np.asarray(draw() + 1j * draw() if x.dtype.kind == "c" else draw(), x.dtype)
+
+        return tuple(like(np.asarray(x)) for x in values)
 
     def slopes(self, f: Target, point: Sequence[Any], direction: Sequence[Any]) -> list[Any]:
         """Central differences, extrapolated to fourth order."""

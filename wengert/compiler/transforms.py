@@ -3,7 +3,7 @@
 They are hashable, because they key the compiled code. The frontend knows how to stage them.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 
@@ -38,6 +38,7 @@ class Derivative(Transform):
     argnums: int | tuple[int, ...] | None = None
     has_aux: bool = False
     primal: bool = False
+    holomorphic: bool = field(default=False, kw_only=True)
 
     @property
     def counts_positions(self) -> bool:

@@ -19,7 +19,7 @@ from wengert.compiler.frontend.containers import get_item, hashable, items_of, r
 from wengert.compiler.frontend.control import Flag, branch
 from wengert.compiler.frontend.deferred import Deferred, perform, text
 from wengert.compiler.frontend.forms import opened
-from wengert.compiler.frontend.host import adopt
+from wengert.compiler.frontend.host import UNKNOWN, adopt, known_value
 from wengert.compiler.frontend.inputs import Foreign
 from wengert.compiler.frontend.operators import negate, operate, truth
 from wengert.compiler.frontend.registry import INTRINSICS, intrinsic
@@ -140,7 +140,20 @@ def _next(iterator: Any, *default: Any) -> Any:
         raise TypeError(f"{_python_type(iterator).__name__!r} object is not an iterator")
     if can_drive(iterator) and iterator.is_filtered:
         return call(iteration.first, iterator, *default)
+    if isinstance(iterator, Indexed) and iterator.once and not iterator.started and _is_open(iterator.count):
+        require_fresh(iterator)
+        has_more, first = index(iterator.count) > 0, functools.partial(iterator.item, 0)
+        iterator.skip()
+        if default:
+            return branch(wrap(has_more, weak=True), first, lambda: default[0])
+        ensure(has_more, StopIteration, "the iterator has no more items")
+        return first()
     return next(iter(items_of(iterator)), *default)
+
+
+def _is_open(count: Size) -> bool:
+    """Whether only running the program can tell a count."""
+    return known_value(python_int(count), pins="biufc") is UNKNOWN
 
 
 @intrinsic(map)

@@ -112,7 +112,7 @@ def _run(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any]) -> An
 
 
 def _intrinsic(function: Any, stage: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    if getattr(function, "__module__", None) == "math" and not has_staged(args):
+    if getattr(function, "__module__", None) in ("math", "cmath") and not has_staged(args):
         return function(*args, **kwargs)
     try:
         return stage(*args, **kwargs)

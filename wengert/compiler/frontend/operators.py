@@ -38,7 +38,7 @@ from wengert.compiler.frontend.values import (
 from wengert.dialects.builder import index
 from wengert.dialects.primitives import cast
 from wengert.dialects.shapes import product, reshape
-from wengert.dialects.types import BOOL
+from wengert.dialects.types import BOOL, F64
 from wengert.errors import CompileError
 
 UFUNCS: dict[str, np.ufunc] = {
@@ -167,9 +167,21 @@ def _numeric(name: str, operands: Sequence[Any], out: Array | None = None) -> An
     ufunc = UFUNCS[name]
     if ufunc is np.matmul:
         return products.matmul(operands[0], operands[1], out)
-    if all(map(is_weak, operands)):
+    if all(map(is_weak, operands)) or _is_pythons_complex(*operands):
         return python_operator(ufunc, *operands)
+    if ufunc is np.power and _is_complex_reciprocal(*operands):
+        return ufuncs.apply(np.reciprocal, operands[0], out=out)
     return ufuncs.apply(ufunc, *operands, out=out)
+
+
+def _is_complex_reciprocal(base: Any, exponent: Any) -> bool:
+    """NumPy takes this short cut for arrays, and its zeros have other signs than the power's."""
+    return isinstance(base, Array) and base.dtype.kind == "c" and type(exponent) is int and exponent == -1
+
+
+def _is_pythons_complex(left: Any, right: Any = None) -> bool:
+    """A NumPy float64 is a Python float, so a Python complex on its left never defers to NumPy."""
+    return is_weak(left) and dtype_of(left).kind == "c" and is_number(right) and dtype_of(right) == F64
 
 
 def _equal(a: Any, b: Any) -> Flag:

@@ -60,7 +60,7 @@ def _complex_operator(ufunc: np.ufunc, operands: Sequence[Any]) -> Value:
         ensure(~is_pole, ZeroDivisionError, "0.0 to a negative or complex power")
     result = ufuncs.rule_for(ufunc, C128)(*values)
     if ufunc in (np.power, np.absolute):
-        ensure(~_overflowed(result, *values), OverflowError, "Numerical result out of range")
+        ensure(~overflowed(result, *values), OverflowError, "Numerical result out of range")
     return result
 
 
@@ -124,7 +124,7 @@ def _float_power(base: Value, exponent: Value) -> Value:
     message = "a negative number to a fractional power is complex, and compiled code needs one type: use complex()"
     ensure(~_is_complex(base, exponent), ValueError, message)
     result = _pow(base, exponent)
-    ensure(~_overflowed(result, base, exponent), OverflowError, "Numerical result out of range")
+    ensure(~overflowed(result, base, exponent), OverflowError, "Numerical result out of range")
     return result
 
 
@@ -160,7 +160,7 @@ def _is_infinite(x: Value) -> Value:
     return ufuncs.rule_for(np.isinf, x.dtype)(x)
 
 
-def _overflowed(result: Value, *operands: Value) -> Value:
+def overflowed(result: Value, *operands: Value) -> Value:
     flag = _is_infinite(result)
     for x in operands:
         flag = flag & _is_finite(x)
@@ -182,14 +182,15 @@ def single(thing: Any) -> Any:
     return thing
 
 
-def _number(thing: Any, dtype: DType) -> Value:
+def python_number(thing: Any, dtype: DType) -> Value:
+    """What Python's `float` or `complex` makes of an argument."""
     if isinstance(thing, Array) and thing.ndim:
         raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
     return converted(single(thing), dtype)
 
 
 def _real(thing: Any) -> Value:
-    return _number(thing, F64)
+    return python_number(thing, F64)
 
 
 def item(thing: Any) -> Any:
@@ -230,10 +231,10 @@ def _complex(real: Any = 0, imag: Any = None) -> Any:
     """A complex argument adds its parts. A real one is a part as it is, whatever its sign or size."""
     if isinstance(real, str):
         return complex(real) if imag is None else complex(real, imag)  # type: ignore[call-overload]
-    a = _number(real, C128)
+    a = python_number(real, C128)
     if imag is None:
         return wrap(a, weak=True)
-    b, (a_is_complex, b_is_complex) = _number(imag, C128), (dtype_of(single(x)).kind == "c" for x in (real, imag))
+    b, (a_is_complex, b_is_complex) = python_number(imag, C128), (dtype_of(single(x)).kind == "c" for x in (real, imag))
     re = p.real(a) - p.imag(b) if b_is_complex else p.real(a)
     return wrap(p.from_parts(re, p.real(b) + p.imag(a) if a_is_complex else p.real(b)), weak=True)
 
@@ -249,7 +250,7 @@ def _function(
             ensure(~domain(*values), ValueError, "math domain error")
         result = rule(*values)
         if overflows:
-            ensure(~_overflowed(result, *values), OverflowError, "math range error")
+            ensure(~overflowed(result, *values), OverflowError, "math range error")
         return wrap(result, weak=True)
 
     return apply

@@ -43,6 +43,11 @@ class Indexed(Staged):
     def __next__(self) -> Any:
         return next(iter(self))
 
+    def skip(self) -> None:
+        """Go past the first item, if there is one, and stay able to feed a run-time loop."""
+        item = self.item
+        self.count, self.item = known(maximum(index(self.count) - 1, 0)), lambda position: item(position + 1)
+
     def use_up(self) -> None:
         def refuse() -> Iterator[Any]:
             raise USED.error()

@@ -128,9 +128,9 @@ def _sqrt(z: Complex) -> Complex:
         size > float(info.max) / 4, 0.5, where(size < float(info.tiny / info.eps), 2.0**info.nmant, 1, dtype=x.dtype)
     )
     a, b = (part * p.square(unit) for part in z)
-    major = p.sqrt(0.5 * (abs(a) + p.hypot(a, b))) / unit
-    minor = abs(y) / where(equal(major, 0), 1, 2 * major)
-    minor = where(equal(abs(y), math.inf), math.inf, minor)
+    root = p.sqrt(0.5 * (abs(a) + p.hypot(a, b))) / unit
+    other = abs(y) / where(equal(root, 0), 1, 2 * root)
+    major, minor = (where(equal(abs(y), math.inf), math.inf, part) for part in (root, other))
     return Complex(where(x < 0, minor, major), copysign(where(x < 0, major, minor), y))
 
 

@@ -64,7 +64,7 @@ class ExportedMap:
         rest, body = iter(saved), self.function.body
         inputs, outputs = _attached(self.inputs, rest), _attached(self.outputs, rest)
         residuals = [conform(value_of(thing), model.shape) for thing, model in zip(rest, body.arguments, strict=False)]
-        types = types_of(body.arguments[len(residuals) :])
+        types = types_of(body.arguments[len(residuals) :])  # complex ones are in parts, as the operands will be
         linear = region(types, lambda tangents: Rewriter().inline(body, [*residuals, *tangents]))
         (value,) = emit(Linear, (), [LINEAR_MAP], bodies=[linear])
         return LinearMap(value, inputs, outputs, self.transposed)(*given)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from wengert.compiler import api, trees
 from wengert.compiler import transforms as kinds
 from wengert.compiler.frontend.registry import intrinsic
+from wengert.compiler.frontend.transforms.complex_numbers import conjugated, require_one_number
 from wengert.compiler.frontend.transforms.regions import Callee, Model, Nest, Traced, models_of, positions_of
 from wengert.compiler.frontend.values import Array, Numeric, Staged, like
 from wengert.dialects import derivatives as ops
@@ -95,13 +96,14 @@ def by_argnums(options: kinds.Derivative, derivatives: tuple[Any, ...]) -> Any:
 
 def grad(options: kinds.Grad, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     traced = Traced(callee, args, kwargs, positions_of(options.argnums, len(args)), options.has_aux)
-    _require_scalar(traced)
+    _require_scalar(traced, options.holomorphic)
     results, pullback = linearized(traced, transposed=True)
-    gradients = traced.inputs.of_values(pullback.apply([constant(1, results[0].dtype)]))
+    pull = conjugated(pullback.apply) if options.holomorphic else pullback.apply
+    gradients = traced.inputs.of_values(pull([constant(1, results[0].dtype)]))
     return package(options, *traced.unpack(results), by_argnums(options, gradients))
 
 
-def _require_scalar(traced: Traced) -> None:
+def _require_scalar(traced: Traced, holomorphic: bool) -> None:
     node, leaves = traced.outputs.tree.node, traced.outputs.all_leaves
     if node is not None or not traced.count:
         found = (node.cls if node else type(leaves[0])).__name__
@@ -111,8 +113,11 @@ def _require_scalar(traced: Traced) -> None:
     if result.shape:
         shape = str(result.shape).replace("None", "?")
         raise TypeError(f"grad needs a scalar result, but it has shape {shape}: take its sum, or use jacobian")
-    if result.dtype.kind != "f":
-        raise TypeError(f"grad needs a function that returns a float, but it returns {result.dtype}")
+    if holomorphic:
+        require_one_number(traced.primals, [result], holomorphic)
+    elif result.dtype.kind != "f":
+        hint = ": take its `.real` or its abs(), use jacobian, or pass holomorphic=True" * (result.dtype.kind == "c")
+        raise TypeError(f"grad needs a function that returns a float, but it returns {result.dtype}{hint}")
 
 
 def hvp(_: kinds.Hvp, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
