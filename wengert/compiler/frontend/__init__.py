@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from wengert.compiler import signature as sig
-from wengert.compiler.frontend import arrays, host_calls  # noqa: F401 (importing registers the intrinsics)
+from wengert.compiler.frontend import arrays, complex_scalars, host_calls  # noqa: F401 (they register intrinsics)
 from wengert.compiler.frontend.calls import call_anything
 from wengert.compiler.frontend.deferred import RaisedError, emit_failure
 from wengert.compiler.frontend.inputs import Inputs
