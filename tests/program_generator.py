@@ -3,6 +3,7 @@
 A program is `f(x, w)`, from two vectors to a float. Its variables keep their kinds, so that any statement can go
 anywhere: `s` and `t` are floats, `a` and `b` vectors, `m` a matrix, `v` a vector of run-time length, `k` an
 index and `items` a list. To search for faults: `python tests/program_generator.py FIRST LAST [CHECK ...]`.
+Programs with negative seeds raise and catch exceptions too.
 """
 
 import random
@@ -18,7 +19,8 @@ import wengert as wg
 
 SIZES = (3, 20, 200)
 
-PRELUDE = """import numpy as np
+PRELUDE = """import math
+import numpy as np
 import wengert as wg
 
 
@@ -35,6 +37,14 @@ def bump(u, i, c):
 def settle(c):
     while abs(c) > 0.3:
         c = 0.5 * np.sin(c)
+    return c
+
+
+def limited(u, c):
+    for i in range(len(u)):
+        u[i] *= 0.9
+        if u[i] * c > 0.31:
+            raise OverflowError(f"{i} is too large")
     return c
 
 
@@ -221,9 +231,53 @@ class Generator:
         return head + body
 
 
+class Raiser(Generator):
+    """Puts `try` statements anywhere, and what may raise only inside them."""
+
+    CLASSES = ("ValueError", "IndexError", "ArithmeticError", "(AssertionError, LookupError)", "Exception", "")
+    RISKS = (
+        "if {condition}: raise ValueError({scalar})",
+        "if {condition}: raise OverflowError",
+        "assert {condition}",
+        "s = a[{index} + n - 2]",
+        "t = v[{index}] if {condition} else t",
+        "s = np.sin(math.sqrt({scalar} + 0.21))",
+        "t = limited(a, {scalar})",
+        "k = (k + 3 // ({index} % 2)) % n",
+        "b = b + v[:n] if len(v) != 1 else b",
+        "if {condition}: return s + np.sum(a)",
+    )
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.tries = 0
+
+    def statement(self, depth, in_loop):
+        roll = self.random.random()
+        if self.tries and roll < 0.4:
+            return [self.fill(self.random.choice(self.RISKS), 1)]
+        if depth < 3 and roll > 0.55 + 0.15 * self.tries:
+            return self.attempt(depth, in_loop)
+        return super().statement(depth, in_loop)
+
+    def attempt(self, depth, in_loop):
+        self.tries += 1
+        lines = ["try:", *self.nested(depth, in_loop), "    " + self.fill(self.random.choice(self.RISKS), 1)]
+        self.tries -= 1
+        classes = sorted(self.random.sample(self.CLASSES[:-1], self.random.randint(0, 2)), key=self.CLASSES.index)
+        for cls in classes if self.tries else [*classes, ""]:
+            lines += [f"except {cls}:", *self.nested(depth + 1, in_loop)]
+            lines += [self.fill("    if {condition}: raise", 1)] * (self.tries > 0 and self.random.random() < 0.3)
+        if (classes or not self.tries) and self.random.random() < 0.3:
+            lines += ["else:", *self.nested(depth + 1, in_loop)]
+        if (self.tries and not classes) or self.random.random() < 0.3:
+            lines += ["finally:", *self.nested(depth + 1, in_loop)]
+        return lines
+
+
 def source(seed):
     """The result leaves some variables out, so that the passes also meet dead values and zero cotangents."""
-    generator = Generator(seed)
+    generator = (Raiser if seed < 0 else Generator)(seed)
     lines = generator.block(0, False, most=4)
     lines.append("return " + " + ".join(generator.random.sample(TERMS, generator.random.randint(3, len(TERMS)))))
     return PRELUDE + "".join(f"    {line}\n" for line in lines)
@@ -246,7 +300,7 @@ class Program:
         path = Path(folder) / f"program_{seed}.py"
         path.write_text(source(seed))
         self.f = runpy.run_path(str(path))["f"]
-        generator, n = np.random.default_rng(seed), SIZES[seed % len(SIZES)]
+        generator, n = np.random.default_rng(abs(seed)), SIZES[seed % len(SIZES)]
         self.xs = generator.uniform(-1, 1, (11, n))
         self.w, self.direction = generator.uniform(-1, 1, (2, n))
         self.copies = 300 if seed % 2 else 1  # enough for threads, or too few

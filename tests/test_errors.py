@@ -103,14 +103,6 @@ def test_function_without_source():
     assert "Python has no source" in message(wg.CompileError, eval("lambda x: x"), X)
 
 
-@refused("`try` is not supported", X)
-def test_try(x):
-    try:
-        return x
-    finally:
-        pass
-
-
 def each(x):
     yield from x
 

@@ -11,7 +11,7 @@ import wengert as wg
 X = np.array([0.3, -0.4, 0.5])
 
 
-@pytest.mark.parametrize("seed", [*range(8), 9, 10, 11, 12, 14, 15])
+@pytest.mark.parametrize("seed", [-11, -9, -7, -3, *range(8), 9, 10, 11, 12, 14, 15])
 def test_a_generated_program(seed, tmp_path):
     getattr(Program(seed, tmp_path), Program.CHECKS[seed % len(Program.CHECKS)])()
 

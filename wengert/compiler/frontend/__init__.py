@@ -11,7 +11,7 @@ from typing import Any
 from wengert.compiler import signature as sig
 from wengert.compiler.frontend import arrays, complex_scalars, host_calls  # noqa: F401 (they register intrinsics)
 from wengert.compiler.frontend.calls import call_anything
-from wengert.compiler.frontend.deferred import RaisedError, emit_failure
+from wengert.compiler.frontend.exceptions import RaisedError, emit_failure
 from wengert.compiler.frontend.inputs import Inputs
 from wengert.compiler.frontend.loops import UnboundedRecursionError
 from wengert.compiler.frontend.results import OverlapError, Results

@@ -18,6 +18,7 @@ from wengert.compiler.frontend.arrays.operands import integer
 from wengert.compiler.frontend.containers import get_item, hashable, items_of, require_fresh
 from wengert.compiler.frontend.control import Flag, branch
 from wengert.compiler.frontend.deferred import Deferred, perform, text
+from wengert.compiler.frontend.exceptions import Shown, Thrown
 from wengert.compiler.frontend.forms import opened
 from wengert.compiler.frontend.host import UNKNOWN, adopt, known_value
 from wengert.compiler.frontend.inputs import Foreign
@@ -222,8 +223,10 @@ def _python_type(thing: Any) -> type:
     match thing:
         case Scalar():
             return python_type(thing.dtype) if thing.weak else thing.dtype.type
-        case Foreign():
+        case Foreign() | Thrown():
             return thing.cls
+        case Shown():
+            raise CompileError("this part of an exception can only be printed", "raise it with numbers, arrays or text")
         case Maybe():
             raise CompileError("whether this is None is known only at run time", "test `is None` first")
     return _STANDS_FOR.get(type(thing), type(thing))

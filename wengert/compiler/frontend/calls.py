@@ -13,7 +13,8 @@ from wengert.compiler.custom import Annotated
 from wengert.compiler.frontend import containers, objects, outlining
 from wengert.compiler.frontend.arrays import creation, reductions, ufuncs
 from wengert.compiler.frontend.builtin_functions import TRANSPARENT
-from wengert.compiler.frontend.deferred import Deferred, has_staged
+from wengert.compiler.frontend.deferred import has_staged
+from wengert.compiler.frontend.exceptions import Thrown
 from wengert.compiler.frontend.host import UNKNOWN, adopt, try_call
 from wengert.compiler.frontend.inputs import Foreign, is_trusted
 from wengert.compiler.frontend.loops import UnboundedRecursionError
@@ -61,7 +62,7 @@ def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return call_anything(method, function, *args, **kwargs)
     if isinstance(function, type):
         if issubclass(function, BaseException):
-            return Deferred(function, args, kwargs)
+            return Thrown(function, args, kwargs)
         if objects.is_user_class(function):
             return objects.instantiate(function, args, kwargs)
     if isinstance(function, FunctionType) and _is_compiled_from_source(function):
@@ -103,7 +104,8 @@ def _run(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any]) -> An
     try:
         result = Statements(closure.frame(args, kwargs), callers).run(closure.node)
     except Exception as error:
-        locate(error, state.sites)
+        if isinstance(error, CompileError) or not state.catches(type(error)):  # a handler sees Python's own message
+            locate(error, state.sites)
         raise
     finally:
         state.depth -= 1

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
-from wengert.compiler.frontend.deferred import RaisedError, emit_failure, is_the_programs
+from wengert.compiler.frontend.exceptions import RaisedError, emit_failure, is_the_programs
 from wengert.compiler.frontend.forms import Fixed, Form, Forms, Growing, is_unusable, parts, settled
 from wengert.compiler.frontend.meeting import Meeting, Sharing
 from wengert.compiler.frontend.scopes import Frame, Split, overall, running, usable
@@ -46,12 +46,23 @@ def _path(failures: list[Exception]) -> Iterator[None]:
     session().move_to(sites)
 
 
+def _stretch(run: Callable[[], Any], instead: Any = IRRELEVANT) -> Any:
+    """What `run()` gives as the whole of a region, or `instead` on the paths that raise for a `try` outside it."""
+    catcher = session().catcher
+    return run() if catcher is None else catcher.run(run, instead)
+
+
+def _propagate(since: int) -> None:
+    if (catcher := session().catcher) is not None:
+        catcher.propagate(since)
+
+
 class _Arm:
     def __init__(self, run: Callable[[], Any], result: Variable) -> None:
         journal, failures = session().journal, list[Exception]()
         self.scope = Scope(())
         with self.scope, journal.trial() as self.changes, _path(failures):
-            journal.assign(result, run())
+            journal.assign(result, _stretch(run))
         self.is_dead = bool(failures)
 
     def state(self, slots: Sequence[Slot], frame: Frame | None, skips: bool) -> Changes:
@@ -60,8 +71,14 @@ class _Arm:
             return dict.fromkeys(slots, IRRELEVANT)
         before = overall if skips else running
         state = {slot: self.changes[slot] if slot in self.changes else before(slot.get()) for slot in slots}
+        catcher = session().catcher
+        raised = catcher is not None and self.changes.get(catcher.raised, False)
+        if catcher is not None and raised is True:
+            return {slot: IRRELEVANT if catcher.forgets(slot) else value for slot, value in state.items()}
         if frame is not None and self.changes.get(frame.stopped) is True:
-            forgotten = self.changes.get(frame.returned) is True and not frame.is_captured
+            is_handled_here = catcher is not None and raised is not False and frame is catcher.frame
+            is_seen_again = frame.is_captured or frame.finalizers or is_handled_here
+            forgotten = self.changes.get(frame.returned) is True and not is_seen_again
             for slot in state.keys() & frame.variables.values():
                 state[slot] = IRRELEVANT if forgotten else Split(IRRELEVANT, overall(state[slot]))
         return state
@@ -115,8 +132,8 @@ def _meet(
     values = emit(kind, inputs, meeting.types(), parameters, bodies)
     if all(arm.is_dead for arm in arms):
         raise RaisedError(None)
-    for slot, value in meeting.rebuild(values, sharing).items():
-        journal.assign(slot, value)
+    journal.assign_all(meeting.rebuild(values, sharing))
+    _propagate(finder.start)
     return usable(result.value, "this expression")
 
 
@@ -139,14 +156,16 @@ def repeat(count: Size, trip: Callable[[Any], Flag], goes_on: Flag = True) -> No
     hidden: dict[Slot, Any] = {}
     """Slots whose first value does not fit the later ones. That is harmless if no trip reads it, and one runs."""
     sharing, begun = Sharing(), journal.tick()
+    origins = catcher.origins if (catcher := session().catcher) else []
+    earlier = len(origins)
     for _ in range(MOST_ROUNDS):
+        del origins[earlier:]  # so that each round numbers the places that raise alike
         meeting, failures = Meeting(finder, forms), list[Exception]()
         with Scope([INDEX, *meeting.types()], Nesting.LOOP) as scope, journal.trial() as changes:
             For.describe_arguments([index(count)], scope.arguments)
-            for slot, value in (meeting.rebuild(scope.arguments[1:], sharing) | hidden).items():
-                journal.assign(slot, value)
+            journal.assign_all(meeting.rebuild(scope.arguments[1:], sharing) | hidden)
             with _path(failures):
-                journal.assign(flag, trip(Scalar(scope.arguments[0], weak=True)))
+                journal.assign(flag, _stretch(partial(trip, Scalar(scope.arguments[0], weak=True)), instead=False))
         for slot in [slot for slot in changes if isinstance(slot, Cell) and slot.born >= begun]:
             del changes[slot]  # an alias from an earlier round: carrying it would add one more on each round
         slots = list({**forms, **({} if failures else changes)})
@@ -174,8 +193,8 @@ def repeat(count: Size, trip: Callable[[Any], Flag], goes_on: Flag = True) -> No
     starts = meeting.values(first)
     kind = For if goes_on is True and last[flag] is True else While
     results = emit(kind, [index(count), *starts], types_of(starts), {"carried": len(starts)}, [body])
-    for slot, value in meeting.rebuild(results, sharing).items():
-        journal.assign(slot, value)
+    journal.assign_all(meeting.rebuild(results, sharing))
+    _propagate(begun)
 
 
 def _widen(

@@ -1,4 +1,4 @@
-"""Work that Python does when the program runs: text with run-time values in it, `print`, and exceptions."""
+"""Work that Python does when the program runs: text with run-time values in it, and `print`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -12,12 +12,9 @@ from wengert.compiler.frontend.scopes import usable
 from wengert.compiler.frontend.sequences import rows_of
 from wengert.compiler.frontend.session import session
 from wengert.compiler.frontend.values import Array, Maybe, Numeric, Staged, is_weak
-from wengert.dialects import builder
-from wengert.dialects.builder import constant
-from wengert.dialects.effects import MAX_DETAILS, check, host_call
+from wengert.dialects.effects import host_call
 from wengert.dialects.ir import Value
 from wengert.dialects.parameters import Host
-from wengert.dialects.types import BOOL
 from wengert.errors import CompileError
 
 
@@ -104,48 +101,3 @@ def text(function: Callable[..., str], *args: Any, **kwargs: Any) -> Any:
 
 def perform(work: Deferred) -> None:
     host_call(work.host(), work.operands)
-
-
-class RaisedError(Exception):
-    """The program's own `raise`, on its way up to the branch that it ends. With no exception, it has been emitted."""
-
-    def __init__(self, exception: Deferred | None) -> None:
-        super().__init__()
-        self.exception = exception
-
-
-_MISTAKES = (RaisedError, ArithmeticError, AttributeError, LookupError, NameError, StopIteration, TypeError, ValueError)
-
-
-def is_the_programs(error: Exception) -> bool:
-    """Whether Python would have raised `error` too. If not, it must not be put off until the program runs."""
-    if isinstance(error, AttributeError) and type(error.obj).__module__.startswith(("wengert.", "xdsl.")):
-        return False
-    return isinstance(error, (*_MISTAKES, ImportError))
-
-
-def emit_failure(error: Exception) -> None:
-    """The path being staged has met `error`. Make it raise when the program takes it."""
-    assert not isinstance(error, CompileError)
-    exception = error.exception if isinstance(error, RaisedError) else None
-    if exception is None:
-        made = RuntimeError("every path through this code raises") if isinstance(error, RaisedError) else error
-        check(constant(False, BOOL), Host(type(made).__name__, lambda: _duplicate(made)))
-    elif any(value.depth >= len(builder.current().scopes) for value in exception.operands):
-        emit_failure(exception.approximate())  # its values were in a region that has been abandoned
-    elif len(exception.operands) > MAX_DETAILS or any(x.shape or x.dtype.kind == "c" for x in exception.operands):
-        perform(Deferred(_throw, [exception]))
-    else:
-        check(constant(False, BOOL), exception.host(), exception.operands)
-
-
-def _duplicate(error: BaseException) -> BaseException:
-    """A fresh exception for each failure, with no traceback into the compiler."""
-    copy = type(error).__new__(type(error))
-    copy.args = error.args
-    vars(copy).update(vars(error))
-    return copy
-
-
-def _throw(error: BaseException) -> None:
-    raise error

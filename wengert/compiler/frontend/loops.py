@@ -1,15 +1,14 @@
 """Python's loops. One stays a loop unless it is tiny, or its body needs its element at compile time."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from wengert.compiler.frontend.containers import grows_in_its_loop, items_of, require_fresh
 from wengert.compiler.frontend.control import Flag, branch, repeat
 from wengert.compiler.frontend.operators import negate
-from wengert.compiler.frontend.scopes import Frame, Split
+from wengert.compiler.frontend.scopes import Frame
 from wengert.compiler.frontend.sequences import USED, can_drive, indexed, rows_of
-from wengert.compiler.frontend.session import Tactic, session
+from wengert.compiler.frontend.session import Tactic, changed, session
 from wengert.compiler.frontend.values import NotConstantError, unwrapped
 from wengert.dialects import builder
 from wengert.dialects.control import UNBOUNDED
@@ -53,20 +52,7 @@ def unless_stopped(frame: Frame, run: Callable[[], Any]) -> Any:
 
 def rejoin(frame: Frame, since: int) -> None:
     """The paths that stopped since then meet the others again."""
-    for variable in frame.variables.values():
-        if isinstance(variable.value, Split) and variable.value.born >= since:
-            session().journal.assign(variable, variable.value.overall)
-
-
-@contextmanager
-def _changed(**settings: Any) -> Iterator[None]:
-    state = vars(session())
-    before = {name: state[name] for name in settings}
-    state.update(settings)
-    try:
-        yield
-    finally:
-        state.update(before)
+    session().journal.assign_all(frame.rejoined(since))
 
 
 def _trip(frame: Frame, body: Callable[[], None]) -> None:
@@ -94,7 +80,7 @@ def _until_stopped(frame: Frame, items: Iterable[Any]) -> Iterator[Any]:
 
 def _unrolled(frame: Frame, items: Iterable[Any], visit: Callable[[Any], None], count: int) -> None:
     start = session().journal.tick()
-    with _changed(unrolled=session().unrolled * max(count, 1)):
+    with changed(unrolled=session().unrolled * max(count, 1)):
         for number, item in enumerate(_until_stopped(frame, items)):
             if number >= MOST_UNROLLED:
                 raise CompileError(
@@ -108,7 +94,7 @@ def _attempt(run: Callable[[], None], can_unroll: bool) -> CompileError | None:
     """Stage a run-time loop, or give the reason why it cannot be one."""
     sites = session().sites
     try:
-        with _changed(can_unroll=session().can_unroll or can_unroll):
+        with changed(can_unroll=session().can_unroll or can_unroll):
             run()
     except CompileError as error:
         if isinstance(error, UnboundedRecursionError) and len(set(sites)) < len(sites):
@@ -131,8 +117,10 @@ def for_each(frame: Frame, iterable: Any, visit: Callable[[Any], None]) -> None:
         if rows_of(iterable) is not rows:
             raise grows_in_its_loop()
     else:
+        scope = builder.current().scopes[-1]
         _unrolled(frame, items_of(iterable), visit, len(iterable) if isinstance(iterable, list | tuple | dict) else 2)
-        if hasattr(type(iterable), "__next__") and not isinstance(frame.stopped.value, bool):
+        may_have_raised = builder.current().scopes[-1] is not scope
+        if hasattr(type(iterable), "__next__") and (may_have_raised or not isinstance(frame.stopped.value, bool)):
             session().journal.freeze(iterable, USED)
 
 

@@ -14,6 +14,7 @@ from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import methods
 from wengert.compiler.frontend.deferred import Deferred
+from wengert.compiler.frontend.exceptions import Shown, Thrown
 from wengert.compiler.frontend.inputs import Foreign, is_trusted
 from wengert.compiler.frontend.scopes import usable
 from wengert.compiler.frontend.session import call, session
@@ -98,7 +99,9 @@ class Super:
 
 
 def get_attribute(thing: Any, name: str) -> Any:
-    thing = unwrapped(thing)
+    thing = unwrapped(thing, AttributeError)
+    if isinstance(thing, Thrown):
+        return _exception_attribute(thing, name)
     if isinstance(thing, Numeric) or (isinstance(thing, np.generic) and name in methods.NAMES):
         return methods.attribute(thing, name)
     if isinstance(thing, Foreign):
@@ -122,6 +125,24 @@ def get_attribute(thing: Any, name: str) -> Any:
     if isinstance(thing, enum.Enum) and not isinstance(found, (MethodType, *NUMBERS)):
         return session().inputs.load(sig.Attribute(sig.Object(thing), name), found, name=name)
     return lift(found) if isinstance(found, np.ndarray) else found
+
+
+def _exception_attribute(exception: Thrown, name: str) -> Any:
+    cls = exception.cls
+    if name == "__class__":
+        return cls
+    if exception.original is not None:
+        return getattr(exception.original, name)
+    initialise = _class_member(cls, "__init__")
+    is_own = isinstance(initialise, FunctionType) and not is_trusted(initialise)
+    if name == "args" and not is_own:
+        return exception.args
+    if any(name in vars(base) for base in cls.__mro__ if is_trusted(base)):
+        return Shown(getattr, [exception, name])
+    instance = session().made(BaseException.__new__(cls))
+    if is_own:
+        call(initialise, instance, *exception.args, **exception.kwargs)
+    return get_attribute(instance, name)
 
 
 def _module_attribute(module: ModuleType, name: str) -> Any:

@@ -2,6 +2,7 @@
 
 A helper is first staged in line, which keeps all that is known about its arguments. If that made a lot of code and it
 is called again, it is staged once more for each abstract signature, as a function, provided that it proves pure.
+Inside a `try` it is always staged in line, since an exception cannot leave a function.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -44,7 +45,7 @@ class _Helper:
 
 def call_helper(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any], run: Run) -> Any:
     state = session()
-    if closure.parent is not None or closure.outside.is_library:
+    if closure.parent is not None or closure.outside.is_library or state.catcher is not None:
         return run(closure, args, kwargs)
     helper = state.helpers.setdefault(closure.outside.function, _Helper())
     if helper.size >= WORTH_A_CALL and helper.is_pure:

@@ -10,7 +10,7 @@ import numpy as np
 from wengert.compiler.frontend.arrays import ufuncs
 from wengert.compiler.frontend.arrays.operands import converted, ensure_shapes, same
 from wengert.compiler.frontend.registry import INTRINSICS, intrinsic
-from wengert.compiler.frontend.session import ensure
+from wengert.compiler.frontend.session import ensure, session, within_limits
 from wengert.compiler.frontend.values import Array, Staged, dtype_of, is_numeric, unwrapped, value_of, wrap
 from wengert.dialects import primitives as p
 from wengert.dialects import ranges
@@ -44,7 +44,7 @@ def python_operator(ufunc: np.ufunc, *operands: Any) -> Any:
     else:
         result = ufuncs.rule_for(ufunc, dtype)(*values)
     if result.dtype == I64 and result.bounds is None and ufunc in _FITS:
-        ensure(_FITS[ufunc](*values, result), OverflowError, _TOO_BIG)
+        within_limits(_FITS[ufunc](*values, result), OverflowError, _TOO_BIG)
     return wrap(result, weak=True)
 
 
@@ -122,7 +122,7 @@ def _is_complex(base: Value, exponent: Value) -> Value:
 def _float_power(base: Value, exponent: Value) -> Value:
     ensure(~_is_pole(base, exponent), ZeroDivisionError, "0.0 cannot be raised to a negative power")
     message = "a negative number to a fractional power is complex, and compiled code needs one type: use complex()"
-    ensure(~_is_complex(base, exponent), ValueError, message)
+    within_limits(~_is_complex(base, exponent), ValueError, message)
     result = _pow(base, exponent)
     ensure(~overflowed(result, base, exponent), OverflowError, "Numerical result out of range")
     return result
@@ -130,7 +130,7 @@ def _float_power(base: Value, exponent: Value) -> Value:
 
 def _int_power(base: Value, exponent: Value) -> Value:
     message = "an int to a negative power is a float, and compiled code needs one type: make the base a float"
-    ensure(exponent >= 0, ValueError, message)
+    within_limits(exponent >= 0, ValueError, message)
     return base**exponent
 
 
@@ -197,7 +197,7 @@ def item(thing: Any) -> Any:
     """The Python number that a scalar or a one-element array holds."""
     value = value_of(single(thing))
     if value.dtype == U64:
-        ensure(value < 2**63, OverflowError, _TOO_BIG)
+        within_limits(value < 2**63, OverflowError, _TOO_BIG)
     return wrap(cast(value, {"f": F64, "c": C128, "b": BOOL}.get(value.dtype.kind, I64)), weak=True)
 
 
@@ -207,7 +207,11 @@ def _whole(rounding: Callable[[Value], Value]) -> Callable[[Any], Any]:
         if dtype_of(unwrapped(x)).kind not in "fc":
             return wrap(cast(value_of(item(x)), I64), weak=True)
         ensure(~is_nan(value), ValueError, "cannot convert float NaN to integer")
-        ensure((value >= -(2.0**63)) & (value < 2.0**63), OverflowError, "cannot convert {} to a 64-bit integer", value)
+        if session().catches(OverflowError):
+            ensure(_is_finite(value), OverflowError, "cannot convert float infinity to integer")
+        within_limits(
+            (value >= -(2.0**63)) & (value < 2.0**63), OverflowError, "cannot convert {} to a 64-bit integer", value
+        )
         return wrap(cast(rounding(value), I64), weak=True)
 
     return convert

@@ -10,9 +10,10 @@ from typing import Any
 
 from wengert.compiler import signature as sig
 from wengert.compiler.frontend.inputs import builtin
-from wengert.compiler.frontend.session import call, session
-from wengert.compiler.frontend.source import Definition, definition_of, local_names
-from wengert.compiler.frontend.state import IRRELEVANT, UNBOUND, Unusable, Variable
+from wengert.compiler.frontend.session import call, ensure, session
+from wengert.compiler.frontend.source import Definition, definition_of, local_names, names_bound_in_try
+from wengert.compiler.frontend.state import IRRELEVANT, UNBOUND, Changes, Unusable, Variable
+from wengert.compiler.frontend.values import Scalar
 from wengert.errors import CompileError
 
 
@@ -103,35 +104,58 @@ class Frame:
         self.is_captured = False
         """Whether a closure can see these variables after a `return`."""
         self.loops = 0
+        self.finalizers = 0
+        """How many `finally` clauses will see them after one."""
         self.stopped, self.broke, self.returned = (Variable(now, False) for _ in range(3))
         """Whether to skip the next statement, to end the innermost loop, and to end the function."""
         self.result = Variable(now, IRRELEVANT)
+
+    def track(self, name: str) -> None:
+        """Let the run tell whether a variable is bound, as it must where an exception may skip the assignment."""
+        self.variables[name].value = IRRELEVANT
+        self.variables[_bound_flag(name)] = Variable(self.born, False)
+
+    def rejoined(self, since: int) -> Changes:
+        """What changes when the paths that stopped since then meet the others again."""
+        values = {variable: variable.value for variable in self.variables.values()}
+        return {slot: v.overall for slot, v in values.items() if isinstance(v, Split) and v.born >= since}
 
     def capture(self) -> None:
         self.is_captured = True
         if self.parent is not None:
             self.parent.capture()
 
-    def _variable(self, name: str) -> Variable | None:
+    def _variables(self, name: str) -> tuple[Variable | None, Variable | None]:
+        """The variable of this name, and the one that says whether it is bound."""
         if name in self.variables or name in self.declared_global or self.parent is None:
-            return self.variables.get(name)
-        return self.parent._variable(name)
+            return self.variables.get(name), self.variables.get(_bound_flag(name))
+        return self.parent._variables(name)
 
     def lookup(self, name: str) -> Any:
-        if (variable := self._variable(name)) is None:
+        variable, flag = self._variables(name)
+        if variable is None:
             return self.outside.lookup(name)
-        value = running(variable.value)
-        if value is UNBOUND or value is IRRELEVANT:
-            raise UnboundLocalError(f"cannot access local variable {name!r} where it is not associated with a value")
+        value, is_bound = running(variable.value), flag is None or usable(running(flag.value), f"`{name}`")
+        if is_bound is not True or value is UNBOUND or value is IRRELEVANT:
+            message = f"cannot access local variable {name!r} where it is not associated with a value"
+            may_be_bound = isinstance(is_bound, Scalar) and value is not IRRELEVANT
+            ensure(may_be_bound and is_bound.value, UnboundLocalError, message)
         return usable(value, f"`{name}`")
 
     def assign(self, name: str, value: Any) -> None:
-        if (variable := self._variable(name)) is None:
+        variable, flag = self._variables(name)
+        if variable is None:
             raise CompileError(
                 f"`{name}` belongs to code outside the compiled function, which cannot rebind it",
                 "return the new value, or keep it in an array and assign to its elements",
             )
-        session().journal.assign(variable, value)
+        if flag is not None:
+            session().journal.assign(flag, value is not UNBOUND)
+        session().journal.assign(variable, IRRELEVANT if flag is not None and value is UNBOUND else value)
+
+
+def _bound_flag(name: str) -> str:
+    return f"{name} is bound"
 
 
 class Closure:
@@ -164,6 +188,8 @@ class Closure:
         except TypeError as error:
             raise (unsupported_arguments if self.outside.is_library else _misfit)(self.__name__, error) from None
         frame = Frame(local_names(self.node), self.__name__, self.outside, self.parent)
+        for name in sorted(names_bound_in_try(self.node)):
+            frame.track(name)
         positional = [argument.arg for argument in (*self.node.args.posonlyargs, *self.node.args.args)]
         for name, parameter in signature.parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:

@@ -1,6 +1,7 @@
 """What the whole frontend shares while it stages one function."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Flag, auto
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,9 @@ from wengert.dialects.parameters import Host
 from wengert.errors import Site
 
 if TYPE_CHECKING:
+    from wengert.compiler.frontend.handlers import Caught
     from wengert.compiler.frontend.inputs import Inputs
+    from wengert.compiler.frontend.unwinding import Catcher
 
 
 class Tactic(Flag):
@@ -55,6 +58,13 @@ class Session:
         self.instances: dict[int, object] = {}
         """The objects of the user's classes that the program has made, by `id`."""
         self.helpers: dict[Any, Any] = {}
+        self.catcher: Catcher | None = None
+        """The innermost `try` whose body this is in."""
+        self.handled: Sequence[Caught] = ()
+        """What a bare `raise` may raise."""
+
+    def catches(self, error: type[BaseException]) -> bool:
+        return self.catcher is not None and issubclass(error, self.catcher.classes)
 
     def made(self, thing: Any) -> Any:
         """Note a container or an object that the program has just made."""
@@ -75,6 +85,18 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return session().call(function, *args, **kwargs)
 
 
+@contextmanager
+def changed(**settings: Any) -> Iterator[None]:
+    """Other values for some attributes of the session."""
+    state = vars(session())
+    before = {name: state[name] for name in settings}
+    state.update(settings)
+    try:
+        yield
+    finally:
+        state.update(before)
+
+
 def ensure(condition: Value | bool, error: type[Exception], message: str, *details: Size) -> None:
     """Raise `error` unless `condition` holds: now if that is known, and otherwise when the program runs.
 
@@ -88,9 +110,24 @@ def ensure(condition: Value | bool, error: type[Exception], message: str, *detai
     if holds is None or (not holds and values):
         assert isinstance(condition, Value) or not condition
         flag = condition if isinstance(condition, Value) else index(0) < 0
-        check(flag, Host(f"{error.__name__}: {template}", lambda *found: error(template.format(*found))), values)
+        if (catcher := session().catcher) is not None and session().catches(error):
+            catcher.ensure(flag, error, template, values)
+        else:
+            check(flag, _failure(error, template), values)
     elif not holds:
         raise error(template)
+
+
+def within_limits(condition: Value, error: type[Exception], message: str, *details: Value) -> None:
+    """As `ensure`, where Python would have gone on. So no `except` may take this for an error of the program's."""
+    if session().catcher is None:
+        ensure(condition, error, message, *details)
+    else:
+        check(condition, _failure(error, message), details)
+
+
+def _failure(error: type[Exception], template: str) -> Host:
+    return Host(f"{error.__name__}: {template}", lambda *found: error(template.format(*found)))
 
 
 def shape_text(lengths: Sequence[Any]) -> str:

@@ -128,8 +128,8 @@ def local_names(definition: Definition) -> frozenset[str]:
         match node:
             case ast.Name(ctx=ast.Store() | ast.Del()):
                 names.add(node.id)
-            case ast.FunctionDef():
-                names.add(node.name)
+            case ast.FunctionDef(name=name) | ast.ExceptHandler(name=str(name)):
+                names.add(name)
             case ast.match_case():
                 names.update(captured_names(node.pattern))
             case ast.alias():
@@ -137,6 +137,15 @@ def local_names(definition: Definition) -> frozenset[str]:
             case ast.Nonlocal() | ast.Global():
                 outer.update(node.names)
     return frozenset(names - outer)
+
+
+@lru_cache(maxsize=4096)
+def names_bound_in_try(definition: Definition) -> frozenset[str]:
+    """The local variables, other than parameters, that a `try` statement assigns."""
+    inside = _own_nodes(own_nodes_of(definition, ast.Try))
+    names = {node.id for node in inside if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    parameters = {node.arg for node in ast.iter_child_nodes(definition.args) if isinstance(node, ast.arg)}
+    return local_names(definition) & (names - parameters)
 
 
 @lru_cache(maxsize=4096)

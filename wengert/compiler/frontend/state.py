@@ -134,16 +134,13 @@ class Journal:
         self.written: list[int] = []
         """For each change so far to an array, a container or an attribute, when that was born."""
         self._open: list[tuple[int, Changes]] = []
+        self.region_start = 0
+        """When the innermost open region began."""
         self._births: dict[int, tuple[object, int]] = {}
         self._slots: dict[Hashable, Slot] = {}
         self._frozen: dict[int, tuple[object, Unusable]] = {}
         self._twins: dict[int, dict[int, object]] = {}
         self._closed: list[range] = []
-
-    @property
-    def region_start(self) -> int:
-        """When the innermost open region began."""
-        return self._open[-1][0] if self._open else 0
 
     def tick(self) -> int:
         self.now += 1
@@ -198,18 +195,45 @@ class Journal:
         self.touch(slot)
         slot.put(value)
 
+    def assign_all(self, changes: Changes) -> None:
+        for slot, value in changes.items():
+            self.assign(slot, value)
+
+    def close(self, start: int) -> None:
+        """Note that the region that began then has ended."""
+        self._closed.append(range(start, self.tick()))
+
+    @contextmanager
+    def _watching(self, start: int, region_start: int) -> Iterator[Changes]:
+        outer, self.region_start = self.region_start, region_start
+        self._open.append((start, {}))
+        try:
+            yield self._open[-1][1]
+        finally:
+            self._open.pop()
+            self.region_start = outer
+
+    @contextmanager
+    def recording(self, region_start: int) -> Iterator[Changes]:
+        """Keep what happens inside. The dict then holds what the slots that existed before were changed from."""
+        try:
+            with self._watching(self.tick(), region_start) as originals:
+                yield originals
+        finally:
+            for start, outer in self._open[-1:]:
+                outer.update({s: old for s, old in originals.items() if s.born < start and s not in outer})
+
     @contextmanager
     def trial(self, given: Changes | None = None) -> Iterator[Changes]:
         """Undo what happens inside, to slots that existed before. The dict then holds what they were changed to."""
-        originals: Changes = {}
         changes: Changes = {}
-        self._open.append((self.tick(), originals))
+        start = self.tick()
         try:
-            for slot, value in (given or {}).items():
-                self.assign(slot, value)
-            yield changes
+            with self._watching(start, start) as originals:
+                self.assign_all(given or {})
+                yield changes
         finally:
-            self._closed.append(range(self._open.pop()[0], self.tick()))
+            self.close(start)
             for slot, original in originals.items():
                 if (final := slot.get()) is not original:
                     changes[slot] = final

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from wengert.compiler.frontend import containers, loops, objects, patterns
+from wengert.compiler.frontend import containers, handlers, loops, objects, patterns
 from wengert.compiler.frontend.control import branch
-from wengert.compiler.frontend.deferred import Deferred, RaisedError
+from wengert.compiler.frontend.exceptions import RaisedError, Thrown
 from wengert.compiler.frontend.expressions import OPERATORS, Expressions, unsupported
 from wengert.compiler.frontend.operators import negate, operate_in_place
 from wengert.compiler.frontend.scopes import usable
@@ -21,11 +21,8 @@ from wengert.compiler.frontend.source import Definition, own_nodes_of
 from wengert.compiler.frontend.state import UNBOUND
 
 _REMEDIES: dict[type[ast.stmt], tuple[str, str]] = {
-    ast.Try: (
-        "`try`",
-        "test for the condition with `if`, or catch the exception outside the compiled function",
-    ),
-    ast.Raise: ("a bare `raise`", "name the exception"),
+    ast.TryStar: ("`except*`", "use a plain `except`"),
+    ast.Raise: ("a bare `raise` outside a handler", "name the exception"),
     ast.ClassDef: ("a class definition", "define the class outside the function"),
     ast.With: ("`with`, other than for np.errstate,", "move it outside the compiled function"),
 }
@@ -92,7 +89,11 @@ class Statements(Expressions):
                     function = call(decorator, function)
                 frame.assign(node.name, function)
             case ast.Raise(exc=ast.expr() as exception):
-                self.throw(node, self.evaluate(exception))
+                self.throw(node, *(self.evaluate(part) for part in (exception, node.cause) if part))
+            case ast.Raise() if session().handled:
+                handlers.throw_again(session().handled)
+            case ast.Try():
+                handlers.run_try(self, node)
             case ast.Assert():
                 branch(negate(self.test(node.test)), lambda: self.fail(node), lambda: None)
             case ast.Delete():
@@ -181,13 +182,13 @@ class Statements(Expressions):
             matched = branch(matched, lambda: guarded(guard), lambda: False)
         branch(matched, chosen, lambda: self.cases(subject, cases[1:]), self.frame)
 
-    def throw(self, node: ast.stmt, exception: Any) -> None:
+    def throw(self, node: ast.stmt, *given: Any) -> None:
+        """Raise an exception, from a cause if that is given too."""
         self.at(node)
-        if isinstance(exception, type):
-            exception = call(exception)
-        if not isinstance(exception, Deferred):
+        exception, *causes = (call(part) if isinstance(part, type) else part for part in given)
+        if not all(isinstance(part, Thrown) for part in (exception, *(c for c in causes if c is not None))):
             raise unsupported("raising an exception that was made elsewhere", "make it in the `raise` statement")
-        raise RaisedError(exception)
+        raise RaisedError(exception.caused_by(*causes) if causes else exception)
 
     def fail(self, node: ast.Assert) -> None:
         self.throw(node, call(AssertionError, *([self.evaluate(node.msg)] if node.msg else [])))
@@ -209,6 +210,8 @@ class Statements(Expressions):
         for alias in node.names:
             if isinstance(node, ast.ImportFrom):
                 module = __import__(node.module or "", namespace, None, [alias.name], node.level)
+                if not hasattr(module, alias.name):
+                    raise ImportError(f"cannot import name {alias.name!r} from {module.__name__!r}")
                 self.frame.assign(alias.asname or alias.name, objects.get_attribute(module, alias.name))
             else:
                 module = importlib.import_module(alias.name) if alias.asname else __import__(alias.name)

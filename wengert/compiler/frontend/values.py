@@ -268,11 +268,11 @@ class Maybe(Staged):
         self.payload = payload
 
 
-def unwrapped(value: Any) -> Any:
+def unwrapped(value: Any, error: type[Exception] = TypeError) -> Any:
     """`value`, for a use that `None` would make fail."""
     if not isinstance(value, Maybe):
         return value
-    ensure(value.present, TypeError, "this value is None")
+    ensure(value.present, error, "this value is None")
     return value.payload
 
 

@@ -18,7 +18,7 @@ from wengert.compiler.frontend.arrays.operands import (
     shape_argument,
 )
 from wengert.compiler.frontend.registry import intrinsic
-from wengert.compiler.frontend.session import ensure, session
+from wengert.compiler.frontend.session import ensure, session, within_limits
 from wengert.compiler.frontend.values import (
     Array,
     Layout,
@@ -95,7 +95,7 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Ar
     lengths = [_not_negative(size) for size in lengths]
     if math.prod(ranges.interval(size)[1] for size in lengths) > ranges.LONGEST:  # the product could wrap around
         total = math.prod(cast(index(size), F64) for size in lengths)
-        ensure(total <= float(ranges.LONGEST), MemoryError, "an array of this shape is too big")
+        within_limits(total <= float(ranges.LONGEST), MemoryError, "an array of this shape is too big")
     wanted = dtype_of(fill) if dtype is None else checked_dtype(dtype)
     value = forced(value_of(fill), wanted) if dtype_of(fill).kind in "fc" else converted(fill, wanted)
     return Array.of(broadcast_to(value, lengths, "could not broadcast input array from shape {} into shape {}"))

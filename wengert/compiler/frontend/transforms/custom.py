@@ -12,8 +12,9 @@ import numpy as np
 
 from wengert.compiler import custom
 from wengert.compiler.frontend.control import enclose
+from wengert.compiler.frontend.inputs import is_trusted
 from wengert.compiler.frontend.scopes import Closure, signature_of
-from wengert.compiler.frontend.session import call, session
+from wengert.compiler.frontend.session import call, changed, session
 from wengert.compiler.frontend.transforms.regions import Nest, forbid_changes, models_of, results_of, standing_for
 from wengert.compiler.frontend.values import dtype_of, is_numeric, wrap
 from wengert.dialects.builder import Scope, emit
@@ -24,6 +25,9 @@ from wengert.errors import CompileError
 
 
 def call_annotated(annotated: custom.Annotated, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if session().catcher is not None and is_trusted(annotated.function):
+        with changed(catcher=None):  # the library raises outside its rules, so the checks inside never fail
+            return call_annotated(annotated, args, kwargs)
     if not session().derivatives:
         return call(annotated.function, *args, **kwargs)
     if isinstance(annotated, custom.Checkpointed):
