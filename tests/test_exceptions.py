@@ -370,11 +370,11 @@ def test_a_fault_of_the_compiler_is_neither_caught_nor_put_off(monkeypatch):
     @wg.jit
     def f(x):
         try:
-            return np.cumsum(x)[1] if x.sum() > 0 else 0.0
+            return x[1] if x.sum() > 0 else 0.0
         except Exception:
             return 0.0
 
-    monkeypatch.setattr("wengert.dialects.indexing.emit_one", None)
+    monkeypatch.setattr("wengert.dialects.indexing.Slice.fold", None)
     with pytest.raises(TypeError, match="not callable"):
         f(-X)
 

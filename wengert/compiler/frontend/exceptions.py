@@ -143,5 +143,5 @@ def _duplicate(error: BaseException) -> BaseException:
     return twin
 
 
-def _throw(error: BaseException) -> None:
+def _throw(error: Any) -> None:
     raise error

@@ -138,8 +138,9 @@ class Frame:
         value, is_bound = running(variable.value), flag is None or usable(running(flag.value), f"`{name}`")
         if is_bound is not True or value is UNBOUND or value is IRRELEVANT:
             message = f"cannot access local variable {name!r} where it is not associated with a value"
-            may_be_bound = isinstance(is_bound, Scalar) and value is not IRRELEVANT
-            ensure(may_be_bound and is_bound.value, UnboundLocalError, message)
+            ensure(
+                isinstance(is_bound, Scalar) and value is not IRRELEVANT and is_bound.value, UnboundLocalError, message
+            )
         return usable(value, f"`{name}`")
 
     def assign(self, name: str, value: Any) -> None:

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from wengert.compiler.frontend.state import Journal
 from wengert.dialects import builder
-from wengert.dialects.builder import index
+from wengert.dialects.builder import constant, index
 from wengert.dialects.effects import check
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.locations import location_of
 from wengert.dialects.parameters import Host
+from wengert.dialects.types import BOOL
 from wengert.errors import Site
 
 if TYPE_CHECKING:
@@ -118,12 +119,14 @@ def ensure(condition: Value | bool, error: type[Exception], message: str, *detai
         raise error(template)
 
 
-def within_limits(condition: Value, error: type[Exception], message: str, *details: Value) -> None:
+def within_limits(condition: Value | bool, error: type[Exception], message: str, *details: Value) -> None:
     """As `ensure`, where Python would have gone on. So no `except` may take this for an error of the program's."""
     if session().catcher is None:
         ensure(condition, error, message, *details)
     else:
-        check(condition, _failure(error, message), details)
+        check(
+            condition if isinstance(condition, Value) else constant(condition, BOOL), _failure(error, message), details
+        )
 
 
 def _failure(error: type[Exception], template: str) -> Host:
