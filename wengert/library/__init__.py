@@ -15,7 +15,9 @@ from wengert.library import (
     products,
     rearrangement,
     reductions,
+    selection,
     sequences,
+    sorting,
 )
 from wengert.library.registry import COMPOSITES
 
@@ -31,5 +33,7 @@ __all__ = [
     "products",
     "rearrangement",
     "reductions",
+    "selection",
     "sequences",
+    "sorting",
 ]

@@ -60,3 +60,14 @@ def delivered(result: Any, out: Any) -> Any:
         raise ValueError(f"`out` has shape {out.shape}, but the result has shape {result.shape}")
     out[...] = result
     return out
+
+
+def is_fixed(length: Any) -> bool:
+    """Whether a length is known at compile time. The frontend answers this itself."""
+    return True
+
+
+def as_lines(a: Any, axis: Any) -> Any:
+    """The array with the axis to work along last, as in `with_axis`."""
+    a, axis = with_axis(a, axis)
+    return np.moveaxis(a, axis, -1)

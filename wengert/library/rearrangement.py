@@ -69,12 +69,6 @@ def flip(m: Any, axis: Any = None) -> Any:
     return np.asarray(m)[tuple([slice(None, None, -1 if k in flipped else 1) for k in axes])]
 
 
-@implements(np.take)
-def take(a: Any, indices: Any, axis: Any = None) -> Any:
-    a, axis = with_axis(a, axis)
-    return along(a, axis, as_indices(indices)).copy()
-
-
 @implements(np.roll)
 def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     if axis is None:

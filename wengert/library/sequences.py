@@ -8,52 +8,6 @@ from wengert.library.arguments import along, as_inexact, as_tuple
 from wengert.library.registry import implements
 
 
-@implements(np.flatnonzero)
-def flatnonzero(a: Any) -> Any:
-    """Every position is written, and only a nonzero one is kept, so that the loop has no branch."""
-    flags = np.ravel(a).astype(bool)
-    found, count = np.zeros(len(flags), int), 0
-    for position, flag in enumerate(flags):
-        found[count] = position
-        count += flag
-    return found[:count].copy()
-
-
-@implements(np.nonzero)
-def nonzero(a: Any) -> Any:
-    shape = np.shape(a)
-    if not shape:
-        raise ValueError("Calling nonzero on 0d arrays is not allowed.")
-    rest, parts = np.flatnonzero(a), []
-    for length in shape[:0:-1]:
-        rest, part = np.divmod(rest, length)
-        parts.append(part)
-    return (rest, *parts[::-1])
-
-
-@implements(np.searchsorted)
-def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
-    """Bisection of all the values at once. NaN sorts last."""
-    if side not in ("left", "right"):
-        raise ValueError(f"search side must be 'left' or 'right' (got {side!r})")
-    a, v = np.asarray(a), np.asarray(v)
-    if a.ndim != 1:
-        raise ValueError(f"searchsorted needs a 1-dimensional array, not one of shape {a.shape}")
-    low, high, width = np.zeros(v.shape, int), np.full(v.shape, len(a)), len(a)
-    while width > 0:
-        middle = (low + high) >> 1
-        probe = a[np.minimum(middle, len(a) - 1)]
-        before = _sorts_before(probe, v) if side == "left" else ~_sorts_before(v, probe)
-        low = np.where(before & (low < high), middle + 1, low)
-        high = np.where(before, high, middle)
-        width >>= 1
-    return low[()]
-
-
-def _sorts_before(a: Any, b: Any) -> Any:
-    return np.less(a, b) | (np.isnan(b) & ~np.isnan(a))
-
-
 @implements(np.interp)
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
     x, xp, fp = np.asarray(x, float), np.asarray(xp, float), np.asarray(fp, float)

@@ -39,6 +39,7 @@ from wengert.dialects.builder import index, known
 from wengert.dialects.ir import Value
 from wengert.dialects.primitives import maximum
 from wengert.dialects.types import DType
+from wengert.library.arguments import is_fixed
 
 _NO_PIECES = "need at least one array to concatenate"
 
@@ -57,6 +58,11 @@ def _ndim(a: Any) -> int:
 def size(a: Any, axis: Any = None) -> Any:
     lengths = array_of(a).lengths
     return python_int(shapes.product([lengths[k] for k in axes_argument(axis, len(lengths))]))
+
+
+@intrinsic(is_fixed)
+def _is_fixed(length: Any) -> bool:
+    return isinstance(length, int)
 
 
 @intrinsic(normalize_axis_index)
