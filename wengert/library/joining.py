@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert.library.arguments import (
-    along,
-)
+from wengert.library.arguments import along
 from wengert.library.registry import implements
 
 

@@ -7,14 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from wengert.errors import CompileError
-from wengert.library.arguments import (
-    along,
-    as_indices,
-    as_operand,
-    as_tuple,
-    delivered,
-    with_axis,
-)
+from wengert.library.arguments import along, as_indices, as_operand, as_tuple, delivered, with_axis
 from wengert.library.registry import implements
 
 
