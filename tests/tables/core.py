@@ -268,8 +268,7 @@ ERRORS = {
 
 REFUSALS = {
     "np.linalg.norm(m, 2)": "singular values",
-    "np.cross(v[:2], w[:2])": "length 2",
-    "np.mean(v, where=flags)": "where",
+    "np.logaddexp.reduce(v, where=flags)": "where",
     "v.astype(float, order='F')": "order",
     "np.zeros((2, n), order='F') + x": "order",
     "np.ravel(m, 'K')": "order",

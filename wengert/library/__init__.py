@@ -5,6 +5,7 @@ rule and no backend code. An argument that it does not declare is refused by nam
 """
 
 from wengert.library import (
+    binning,
     complex_numbers,
     construction,
     diagonals,
@@ -12,17 +13,24 @@ from wengert.library import (
     grids,
     iteration,
     joining,
+    missing,
+    padding,
+    polynomials,
     products,
+    quantiles,
     rearrangement,
     reductions,
     selection,
     sequences,
+    sets,
     sorting,
+    statistics,
 )
 from wengert.library.registry import COMPOSITES
 
 __all__ = [
     "COMPOSITES",
+    "binning",
     "complex_numbers",
     "construction",
     "diagonals",
@@ -30,10 +38,16 @@ __all__ = [
     "grids",
     "iteration",
     "joining",
+    "missing",
+    "padding",
+    "polynomials",
     "products",
+    "quantiles",
     "rearrangement",
     "reductions",
     "selection",
     "sequences",
+    "sets",
     "sorting",
+    "statistics",
 ]

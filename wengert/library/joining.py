@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert.library.arguments import along
+from wengert.library.arguments import along, as_indices, as_vector, with_axis
 from wengert.library.registry import implements
 
 
@@ -33,6 +33,42 @@ def column_stack(tup: Any) -> Any:
 @implements(np.append)
 def append(arr: Any, values: Any, axis: Any = None) -> Any:
     return np.concatenate((np.asarray(arr), np.asarray(values)), axis)
+
+
+@implements(np.delete)
+def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
+    arr, axis = with_axis(arr, axis)
+    count = arr.shape[axis]
+    if not isinstance(obj, slice) and np.ndim(obj) == 0:
+        # One index leaves a length that is known without it.
+        gone, places = np.arange(count)[obj], np.arange(count - 1)
+        return along(arr, axis, places + (places >= gone))
+    is_kept = np.ones(count, bool)
+    is_kept[list(obj) if isinstance(obj, tuple) else obj] = False
+    return along(arr, axis, is_kept)
+
+
+@implements(np.insert)
+def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
+    arr, axis = with_axis(arr, axis)
+    count, values = arr.shape[axis], np.array(values, arr.dtype, ndmin=arr.ndim)
+    if isinstance(obj, slice) or np.asarray(obj).dtype == bool:
+        places = np.arange(count)[obj]
+    else:
+        places = as_vector(as_indices(obj))
+    if np.any((places < -count) | (places > count)):
+        raise IndexError(f"an index is out of bounds for axis {axis} with size {count}")
+    places = np.where(places < 0, places + count, places)
+    if not isinstance(obj, slice) and np.ndim(obj) == 0:
+        values = np.moveaxis(values, 0, axis)
+    if len(places) == 1:  # all of the values go there
+        places = np.full(values.shape[axis], places[0])
+    result = np.zeros((*arr.shape[:axis], count + len(places), *arr.shape[axis + 1 :]), arr.dtype)
+    order, old, leading = np.argsort(places), np.arange(count), (slice(None),) * axis
+    result[(*leading, old + np.searchsorted(places[order], old, "right"))] = arr
+    places[order] += np.arange(len(places))
+    result[(*leading, places)] = values
+    return result
 
 
 @implements(np.block)

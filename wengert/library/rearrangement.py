@@ -1,5 +1,6 @@
 """Moving, adding and reversing axes, and repeating what lies along them."""
 
+import math
 import operator
 from typing import Any
 
@@ -67,6 +68,55 @@ def flip(m: Any, axis: Any = None) -> Any:
     axes = tuple(range(np.ndim(m)))
     flipped = axes if axis is None else normalize_axis_tuple(axis, len(axes))
     return np.asarray(m)[tuple([slice(None, None, -1 if k in flipped else 1) for k in axes])]
+
+
+@implements(np.flipud)
+def flipud(m: Any) -> Any:
+    return np.flip(m, 0)
+
+
+@implements(np.fliplr)
+def fliplr(m: Any) -> Any:
+    return np.flip(m, 1)
+
+
+@implements(np.rot90)
+def rot90(m: Any, k: Any = 1, axes: Any = (0, 1)) -> Any:
+    first, second = normalize_axis_tuple(axes, np.ndim(m))
+    turns = operator.index(k) % 4
+    flipped = np.flip(m, ((), second, (first, second), first)[turns])
+    return np.swapaxes(flipped, first, second) if turns % 2 else flipped
+
+
+@implements(np.rollaxis)
+def rollaxis(a: Any, axis: Any, start: Any = 0) -> Any:
+    axis, start = normalize_axis_index(axis, a.ndim), start + a.ndim * (start < 0)
+    return np.moveaxis(a, axis, start - (axis < start))
+
+
+@implements(np.matrix_transpose)
+def matrix_transpose(x: Any, /) -> Any:
+    return np.swapaxes(x, -1, -2)
+
+
+@implements(np.broadcast_arrays)
+def broadcast_arrays(*args: Any) -> Any:
+    shape = np.broadcast_shapes(*[np.shape(a) for a in args])
+    return tuple([np.broadcast_to(a, shape) for a in args])
+
+
+@implements(np.apply_along_axis)
+def apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any, **kwargs: Any) -> Any:
+    axis, lines = normalize_axis_index(axis, np.ndim(arr)), np.moveaxis(arr, axis, -1)
+    outer = lines.shape[:-1]
+    if math.prod(outer) == 0:
+        raise ValueError("Cannot apply_along_axis when any iteration dimensions are 0")
+    first = np.asarray(func1d(lines[(0,) * len(outer)], *args, **kwargs))
+    results = np.full(outer + first.shape, first)
+    for k in range(1, math.prod(outer)):
+        place = np.unravel_index(k, outer)
+        results[place] = func1d(lines[place], *args, **kwargs)
+    return np.moveaxis(results, tuple(range(-first.ndim, 0)), tuple(range(axis, axis + first.ndim)))
 
 
 @implements(np.roll)

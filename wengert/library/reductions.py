@@ -1,4 +1,4 @@
-"""Sums, extremes and statistics."""
+"""Sums, products and extremes."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from wengert.errors import CompileError
-from wengert.library.arguments import as_inexact, with_axis
+from wengert.library.arguments import along, as_inexact, delivered, with_axis
 from wengert.library.registry import implements
 
 
@@ -66,49 +66,16 @@ def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
 
 
 @implements(np.ptp)
-def ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims)
+def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+    return np.subtract(np.max(a, axis, keepdims=keepdims), np.min(a, axis, keepdims=keepdims), out=out)
 
 
-@implements(np.mean)
-def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    total = np.sum(as_inexact(a) if dtype is None else a, axis, dtype, keepdims=keepdims)
-    return (total / np.size(a, axis)).astype(total.dtype)
-
-
-@implements(np.var)
-def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> Any:
-    deviations = np.asarray(a) - np.mean(a, axis, keepdims=True)
-    return np.sum(np.square(deviations), axis, keepdims=keepdims) / max(np.size(a, axis) - float(ddof), 0.0)
-
-
-@implements(np.std)
-def std(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> Any:
-    return np.sqrt(np.var(a, axis, ddof=ddof, keepdims=keepdims))
-
-
-@implements(np.average)
-def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
-    if weights is None:
-        return np.mean(a, axis, keepdims=keepdims)
-    a, weights = as_inexact(a), np.asarray(weights)
-    if weights.shape != a.shape:
-        weights = _spread_weights(weights, a.shape, axis)
-    total = np.sum(weights, axis, np.result_type(a, weights), keepdims=keepdims)
-    if np.any(total == 0):
-        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
-    return np.sum(a * weights, axis, keepdims=keepdims) / total
-
-
-def _spread_weights(weights: Any, shape: Any, axis: Any) -> Any:
-    """Weights for the averaged axes alone, as weights for every element."""
-    if axis is None:
-        raise TypeError("Axis must be specified when shapes of a and weights differ.")
-    axes = normalize_axis_tuple(axis, len(shape))
-    if weights.shape != tuple([shape[k] for k in axes]):
-        raise ValueError(f"weights of shape {weights.shape} do not fit axis {axis} of an array of shape {shape}")
-    padded = weights.reshape(weights.shape + (1,) * (len(shape) - len(axes)))
-    return np.broadcast_to(np.moveaxis(padded, tuple(range(len(axes))), axes), shape)
+@implements(np.array_equal)
+def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Any:
+    if np.shape(a1) != np.shape(a2):
+        return False
+    same = np.equal(a1, a2)
+    return bool(np.all(same | (np.isnan(a1) & np.isnan(a2)) if equal_nan else same))
 
 
 def _first_position(extreme: Any, a: Any, axis: Any, keepdims: bool) -> Any:
@@ -124,13 +91,13 @@ def _first_position(extreme: Any, a: Any, axis: Any, keepdims: bool) -> Any:
 
 
 @implements(np.argmax)
-def argmax(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return _first_position(np.max, a, axis, keepdims)
+def argmax(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
+    return delivered(_first_position(np.max, a, axis, keepdims), out)
 
 
 @implements(np.argmin)
-def argmin(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return _first_position(np.min, a, axis, keepdims)
+def argmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
+    return delivered(_first_position(np.min, a, axis, keepdims), out)
 
 
 @implements(np.cumsum)
@@ -143,6 +110,30 @@ def cumsum(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
 def cumprod(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
     a, axis = with_axis(a, axis)
     return np.multiply.accumulate(a, axis, dtype, out)
+
+
+def _cumulative(ufunc: Any, x: Any, axis: Any, dtype: Any, include_initial: bool) -> Any:
+    if axis is None and np.ndim(x) > 1:
+        raise ValueError("For arrays which have more than one dimension ``axis`` argument is required.")
+    x, axis = with_axis(x, axis)
+    totals = ufunc.accumulate(x, axis, dtype)
+    if not include_initial:
+        return totals
+    return np.concatenate((ufunc.reduce(along(x, axis, slice(0)), axis, dtype, keepdims=True), totals), axis)
+
+
+@implements(np.cumulative_sum)
+def cumulative_sum(
+    x: Any, /, *, axis: Any = None, dtype: Any = None, out: Any = None, include_initial: bool = False
+) -> Any:
+    return delivered(_cumulative(np.add, x, axis, dtype, include_initial), out)
+
+
+@implements(np.cumulative_prod)
+def cumulative_prod(
+    x: Any, /, *, axis: Any = None, dtype: Any = None, out: Any = None, include_initial: bool = False
+) -> Any:
+    return delivered(_cumulative(np.multiply, x, axis, dtype, include_initial), out)
 
 
 @implements(np.linalg.norm)

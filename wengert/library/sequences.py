@@ -1,18 +1,25 @@
-"""Searching in, and differences of, sequences of values."""
+"""Sampled functions: interpolation, differences, integrals and convolutions."""
 
+import operator
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+from numpy.lib.stride_tricks import sliding_window_view
 
-from wengert.library.arguments import along, as_inexact, as_tuple
+from wengert.library.arguments import along, as_inexact, as_operand, as_tuple, as_vector
 from wengert.library.registry import implements
 
 
 @implements(np.interp)
-def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
     x, xp, fp = np.asarray(x, float), np.asarray(xp, float), np.asarray(fp, float)
     if xp.ndim != 1 or xp.shape != fp.shape or len(xp) == 0:
         raise ValueError(f"xp and fp must be non-empty vectors of one length, not of shapes {xp.shape} and {fp.shape}")
+    if period is not None:
+        if period == 0:
+            raise ValueError("period must be a non-zero value")
+        return interp(x % abs(period), *_one_period(xp, fp, abs(period)))
     upper = np.minimum(np.maximum(np.searchsorted(xp, x, side="right"), 1), len(xp) - 1)
     lower = np.maximum(upper - 1, 0)
     slope = (fp[upper] - fp[lower]) / (xp[upper] - xp[lower])
@@ -27,19 +34,39 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     return np.where(x < xp[0], below, np.where(x > xp[-1], above, inside))[()]
 
 
+def _one_period(xp: Any, fp: Any, period: Any) -> Any:
+    """The points from 0 to `period` in order, and one more on each side."""
+    order = np.argsort(xp % period)
+    xp, fp = xp[order] % period, fp[order]
+    return np.hstack((xp[-1] - period, xp, xp[0] + period)), np.hstack((fp[-1], fp, fp[0]))
+
+
 @implements(np.diff)
-def diff(a: Any, n: Any = 1, axis: Any = -1) -> Any:
+def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
     if n < 0:
         raise ValueError(f"order must be non-negative but got {n}")
-    a = np.asarray(a)
+    a, n = np.asarray(a), operator.index(n)
+    if n and (prepend is not None or append is not None):
+        end = [1 if k == normalize_axis_index(axis, a.ndim) else length for k, length in enumerate(a.shape)]
+        pieces = [each for each in (prepend, a, append) if each is not None]
+        a = np.concatenate([each if np.ndim(each) else np.broadcast_to(each, end) for each in pieces], axis)
     for _ in tuple(range(n)):
         later, earlier = along(a, axis, slice(1, None)), along(a, axis, slice(-1))
         a = later != earlier if a.dtype == bool else later - earlier
     return a
 
 
+@implements(np.ediff1d)
+def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
+    flat = np.ravel(ary)
+    pieces = [np.ravel(each) for each in (to_begin, flat[1:] - flat[:-1], to_end) if each is not None]
+    return np.concatenate(pieces, dtype=flat.dtype)
+
+
 @implements(np.gradient)
-def gradient(f: Any, *varargs: Any, axis: Any = None) -> Any:
+def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: Any = 1) -> Any:
+    if edge_order > 2:
+        raise ValueError("'edge_order' greater than 2 not supported")
     f = as_inexact(f)
     axes = tuple(range(f.ndim)) if axis is None else as_tuple(axis)
     spacings = varargs or (1.0,)
@@ -48,18 +75,16 @@ def gradient(f: Any, *varargs: Any, axis: Any = None) -> Any:
     if len(spacings) != len(axes):
         raise TypeError("invalid number of arguments")
     slopes = [
-        np.moveaxis(_slopes(np.moveaxis(f, k, -1), h), -1, k).astype(f.dtype)
+        np.moveaxis(_slopes(np.moveaxis(f, k, -1), h, operator.index(edge_order)), -1, k).astype(f.dtype)
         for k, h in zip(axes, spacings, strict=True)
     ]
     return slopes[0] if len(slopes) == 1 else tuple(slopes)
 
 
-def _slopes(f: Any, spacing: Any) -> Any:
-    """Along the last axis: second order inside, and first order at the ends."""
-    if f.shape[-1] < 2:
-        raise ValueError(
-            "Shape of array too small to calculate a numerical gradient, at least 2 elements are required."
-        )
+def _slopes(f: Any, spacing: Any, edge_order: int) -> Any:
+    """Along the last axis: second order inside, and `edge_order` at the ends."""
+    if f.shape[-1] <= edge_order:
+        raise ValueError(f"a numerical gradient needs at least {edge_order + 1} elements along its axis")
     if np.ndim(spacing) == 0:
         sides = np.diff(f) / spacing
         inside = (f[..., 2:] - f[..., :-2]) / (2.0 * spacing)
@@ -69,4 +94,62 @@ def _slopes(f: Any, spacing: Any) -> Any:
         gaps = np.diff(as_inexact(spacing))
         sides = np.diff(f) / gaps
         inside = (sides[..., :-1] * gaps[1:] + sides[..., 1:] * gaps[:-1]) / (gaps[:-1] + gaps[1:])
-    return np.concatenate((sides[..., :1], inside, sides[..., -1:]), -1)
+    first, last = sides[..., :1], sides[..., -1:]
+    if edge_order == 2:
+        # A parabola's slope is linear, and in the middle of a gap it is that of the chord.
+        first, last = 2 * first - inside[..., :1], 2 * last - inside[..., -1:]
+    return np.concatenate((first, inside, last), -1)
+
+
+@implements(np.trapezoid)
+def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
+    if x is None:
+        gaps = as_operand(dx)
+    elif np.ndim(x) == 1:
+        gaps = np.moveaxis(np.array(np.diff(x), ndmin=np.ndim(y)), -1, axis)
+    else:
+        gaps = np.diff(x, axis=axis)
+    return np.sum(gaps * (along(y, axis, slice(1, None)) + along(y, axis, slice(-1))) / 2.0, axis)
+
+
+@implements(np.unwrap)
+def unwrap(p: Any, discont: Any = None, axis: Any = -1, *, period: Any = 2 * np.pi) -> Any:
+    steps = np.diff(p, axis=axis)
+    dtype = np.result_type(steps, period)
+    half = period / 2 if dtype.kind == "f" else period // 2
+    wrapped = (steps + half) % period - half
+    # A step of half a period could go either way, and keeps its sign.
+    wrapped = np.where((wrapped == -half) & (steps > 0) & (2 * half == period), half, wrapped)
+    jumps = np.where(abs(steps) < (period / 2 if discont is None else discont), 0, wrapped - steps)
+    result = np.array(p, dtype)
+    along(result, axis, slice(1, None))[...] += np.cumsum(jumps, axis)
+    return result
+
+
+def _convolution(a: Any, v: Any, mode: str, leans_right: bool) -> Any:
+    """Of `a` with a `v` that is no longer. An even `v` has no centre, so the mode `same` must lean one way."""
+    if len(v) == 0:
+        raise ValueError("the sequences of a convolution cannot be empty")
+    if mode not in ("full", "same", "valid"):
+        raise ValueError(f"mode must be one of 'valid', 'same', or 'full' (got {mode!r})")
+    if mode == "valid":
+        return np.sum(sliding_window_view(a, len(v)) * v[::-1], 1, np.result_type(a, v))
+    reach = len(v) - 1
+    before = reach if mode == "full" else (reach + (not leans_right)) // 2
+    widths = (before, reach if mode == "full" else reach - before)
+    terms = sliding_window_view(np.pad(a, widths), len(v)) * v[::-1]
+    places = np.arange(len(terms))[:, None] + np.arange(len(v)) - before
+    # The padding is left out, since zero times an infinite weight would be NaN.
+    return np.sum(terms, 1, terms.dtype, where=(places >= 0) & (places < len(a)))
+
+
+@implements(np.convolve)
+def convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    a, v = as_vector(a), as_vector(v)
+    return _convolution(a, v, mode, False) if len(a) >= len(v) else _convolution(v, a, mode, False)
+
+
+@implements(np.correlate)
+def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
+    a, v = as_vector(a), as_vector(v)[::-1].conj()
+    return _convolution(a, v, mode, False) if len(a) >= len(v) else _convolution(v, a, mode, True)

@@ -1,5 +1,6 @@
 """The attributes and methods of arrays. Most methods are the NumPy function of the same name."""
 
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -21,6 +22,10 @@ from wengert.errors import CompileError
 def _one_tuple(items: tuple[Any, ...]) -> Any:
     """`a.reshape(2, 3)` is `a.reshape((2, 3))`."""
     return items[0] if len(items) == 1 else items
+
+
+def _in_place(function: Callable[..., Any], a: Any, *args: Any, **kwargs: Any) -> None:
+    set_item(array_of(a), ..., call(function, a, *args, **kwargs))
 
 
 def _tolist(a: Any) -> Any:
@@ -60,6 +65,7 @@ _PROPERTIES: dict[str, Callable[[Any], Any]] = {
     "ndim": lambda a: a.ndim,
     "dtype": lambda a: a.dtype,
     "itemsize": lambda a: a.dtype.itemsize,
+    "nbytes": lambda a: call(operator.mul, shapes.size(a), a.dtype.itemsize),
     "size": shapes.size,
     "T": lambda a: shapes.transpose(a) if isinstance(a, Array) else a,
     "mT": lambda a: call(np.swapaxes, a, -1, -2),
@@ -78,6 +84,9 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "fill": lambda a, value: set_item(array_of(a), ..., scalars.single(value)),
     "item": scalars.item,
     "tolist": _tolist,
+    "sort": partial(_in_place, np.sort),
+    "partition": partial(_in_place, np.partition),
+    "compress": lambda a, condition, axis=None, out=None: call(np.compress, condition, a, axis, out),
 }
 INTRINSICS.update({getattr(np.ndarray, name): stage for name, stage in _METHODS.items()})
 
@@ -85,6 +94,7 @@ _FUNCTIONS = {
     *("all", "any", "argmax", "argmin", "cumprod", "cumsum", "max", "mean", "min", "prod", "std", "sum", "var"),
     *("diagonal", "ravel", "repeat", "squeeze", "swapaxes", "take"),
     *("clip", "dot", "nonzero", "round", "searchsorted", "trace"),
+    *("argpartition", "argsort", "choose", "put"),
 }
 """The methods that take the arguments of NumPy's function of the same name."""
 

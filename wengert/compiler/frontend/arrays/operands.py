@@ -225,12 +225,12 @@ def length(thing: Any) -> Size:
     return size if found is None else int(found)
 
 
-def _one_or_many(items: Any) -> Iterable[Any]:
+def one_or_many(items: Any) -> Iterable[Any]:
     return [items] if is_numeric(items) and not lengths_of(items) else items
 
 
 def shape_argument(shape: Any) -> list[Size]:
-    return [length(item) for item in _one_or_many(shape)]
+    return [length(item) for item in one_or_many(shape)]
 
 
 def axis_argument(axis: Any, ndim: int) -> int:
@@ -242,7 +242,7 @@ def axes_argument(axis: Any, ndim: int) -> tuple[int, ...]:
         return tuple(range(ndim))
     if rows_of(axis) is not None:
         raise NotConstantError("which axes these are is known only when the program runs", "name the axes yourself")
-    return normalize_axis_tuple([operator.index(k) for k in _one_or_many(axis)], ndim)
+    return normalize_axis_tuple([operator.index(k) for k in one_or_many(axis)], ndim)
 
 
 def only(name: str, given: Any, *allowed: Any) -> None:

@@ -1,6 +1,7 @@
-"""The methods of ufuncs: `reduce`, `accumulate`, `outer` and `at`."""
+"""The methods of ufuncs: `reduce`, `reduceat`, `accumulate`, `outer` and `at`."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from wengert.compiler.frontend.arrays.operands import (
     promoted,
     result_layout,
 )
-from wengert.compiler.frontend.session import ensure
+from wengert.compiler.frontend.session import call, ensure
 from wengert.compiler.frontend.values import Array, checked_dtype
 from wengert.dialects import contraction, shapes
 from wengert.dialects.builder import index, known
@@ -30,7 +31,7 @@ from wengert.dialects.indexing import Span, along, read, row
 from wengert.dialects.ir import Value
 from wengert.dialects.primitives import maximum, where
 from wengert.dialects.types import BOOL, DType
-from wengert.errors import CompileError
+from wengert.library import ufunc_methods
 
 _COMBINERS = {
     "add": "accumulate",
@@ -128,18 +129,22 @@ def _outer(ufunc: np.ufunc, a: Any, b: Any) -> Any:
     return ufuncs.apply(ufunc, left.reshaped([*left.lengths, *[1] * right.ndim]), right)
 
 
-def _at(ufunc: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
+def _at(ufunc: np.ufunc, a: Any, indices: Any, *operands: Any) -> None:
+    """Sums are one scatter, unless each has to be rounded to an integer."""
     if not isinstance(a, Array):
         raise TypeError("first operand must be array")
-    if ufunc not in (np.add, np.subtract) or a.dtype == BOOL:
-        raise CompileError(
-            f"{ufunc.__name__}.at is not supported for {a.dtype}", "use np.add.at, or a loop over the indices"
-        )
-    terms = array_of(b)
-    if (a.dtype.kind in "fc") != (promoted([a, terms]).kind in "fc"):
-        raise CompileError(f"adding these values to an array of {a.dtype} would round each sum", "convert them first")
-    value = converted(terms, a.dtype)
-    set_item(a, indices, Array.of(value if ufunc is np.add else -value), add=True)
+    terms = array_of(operands[0]) if ufunc in (np.add, np.subtract) and len(operands) == 1 else None
+    if terms is None or a.dtype == BOOL or not np.can_cast(promoted([a, terms]), a.dtype, "same_kind"):
+        call(ufunc_methods.at, ufunc, a, indices, *operands)
+    else:
+        value = converted(terms, a.dtype)
+        set_item(a, indices, Array.of(value if ufunc is np.add else -value), add=True)
 
 
-METHODS: dict[str, Callable[..., Any]] = {"reduce": _reduce, "accumulate": _accumulate, "outer": _outer, "at": _at}
+METHODS: dict[str, Callable[..., Any]] = {
+    "reduce": _reduce,
+    "accumulate": _accumulate,
+    "outer": _outer,
+    "at": _at,
+    "reduceat": partial(call, ufunc_methods.reduceat),
+}

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.stride_tricks import sliding_window_view
 
 from wengert.compiler.frontend.arrays import operands
 from wengert.compiler.frontend.arrays.operands import (
@@ -14,6 +15,7 @@ from wengert.compiler.frontend.arrays.operands import (
     ensure_castable,
     ensure_shapes,
     lengths_of,
+    one_or_many,
     only,
     operand,
     promoted,
@@ -36,6 +38,7 @@ from wengert.compiler.frontend.values import (
 )
 from wengert.dialects import shapes
 from wengert.dialects.builder import index, known
+from wengert.dialects.indexing import gather
 from wengert.dialects.ir import Value
 from wengert.dialects.primitives import maximum
 from wengert.dialects.types import DType
@@ -131,6 +134,29 @@ def _broadcast_to(array: Any, shape: Any) -> Array:
     for n in lengths:
         ensure_shapes(n >= 0, message, source.lengths, lengths)
     return source.lookalike(operands.broadcast_to(source.value, lengths, message), Layout.UNKNOWN, writeable=False)
+
+
+@intrinsic(sliding_window_view)
+def _sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Array:
+    source, widths = array_of(x), shape_argument(window_shape)
+    axes = range(source.ndim) if axis is None else [axis_argument(k, source.ndim) for k in one_or_many(axis)]
+    if len(widths) != len(axes):
+        raise ValueError(f"there are {len(widths)} window lengths for {len(axes)} axes")
+    value = source.value
+    for position, width in zip(axes, widths, strict=True):
+        total = index(shapes.sizes(value)[position])
+        ensure(
+            (index(width) >= 0) & (total >= width),
+            ValueError,
+            "a window of {} does not fit a length of {}",
+            width,
+            total,
+        )
+        grid = [known(maximum(n, 0)) for n in (total - width + 1, index(width))]
+        starts, offsets = (shapes.broadcast(shapes.iota(n), grid, [k]) for k, n in enumerate(grid))
+        windows = gather(shapes.move_axis(value, position, 0), [starts + offsets])
+        value = shapes.move_axis(shapes.move_axis(windows, 1, windows.ndim - 1), 0, position)
+    return source.lookalike(value, Layout.UNKNOWN, writeable=False)
 
 
 @intrinsic(np.broadcast_shapes)

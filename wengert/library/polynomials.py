@@ -1,0 +1,100 @@
+"""Polynomials as arrays of coefficients: highest power first, or in `np.polynomial` lowest degree first."""
+
+from typing import Any
+
+import numpy as np
+
+from wengert.library.arguments import as_inexact, as_operand, as_vector
+from wengert.library.registry import implements
+
+
+@implements(np.polyder)
+def polyder(p: Any, m: Any = 1) -> Any:
+    if m < 0:
+        raise ValueError("Order of derivative must be positive (see polyint)")
+    p = np.asarray(p)
+    for _ in tuple(range(m)):
+        p = p[:-1] * np.arange(len(p) - 1, 0, -1)
+    return p
+
+
+@implements(np.polyint)
+def polyint(p: Any, m: Any = 1, k: Any = None) -> Any:
+    if m < 0:
+        raise ValueError("Order of integral must be positive (see polyder)")
+    p, constants = np.asarray(p), np.zeros(1) if k is None else np.atleast_1d(k)
+    if len(constants) != 1 and len(constants) < m:
+        raise ValueError("k must be a scalar or a rank-1 array of length 1 or >m.")
+    for step in tuple(range(m)):
+        p = np.append(p / np.arange(len(p), 0, -1), constants[step % len(constants)])
+    return p
+
+
+def _aligned(a: Any, b: Any) -> Any:
+    a, b = as_vector(a), as_vector(b)
+    return np.pad(a, (max(len(b) - len(a), 0), 0)), np.pad(b, (max(len(a) - len(b), 0), 0))
+
+
+@implements(np.polyadd)
+def polyadd(a1: Any, a2: Any) -> Any:
+    return np.add(*_aligned(a1, a2))
+
+
+@implements(np.polysub)
+def polysub(a1: Any, a2: Any) -> Any:
+    return np.subtract(*_aligned(a1, a2))
+
+
+def _powers(x: Any, count: Any) -> Any:
+    """Along a new last axis, from the zeroth up."""
+    return np.cumprod(np.where(np.arange(count) > 0, x[..., None], 1), -1, x.dtype)
+
+
+@implements(np.vander)
+def vander(x: Any, N: Any = None, increasing: bool = False) -> Any:
+    if np.ndim(x) != 1:
+        raise ValueError("x must be a one-dimensional array or sequence.")
+    if N is not None and N < 0:
+        raise ValueError("negative dimensions are not allowed")
+    powers = _powers(np.asarray(x, np.result_type(np.asarray(x), int)), len(x) if N is None else N)
+    return powers if increasing else powers[:, ::-1].copy()
+
+
+@implements("numpy.polynomial.polynomial.polyvander")
+def polyvander(x: Any, deg: Any) -> Any:
+    if deg < 0:
+        raise ValueError("deg must be non-negative")
+    return _powers(as_inexact(np.atleast_1d(x)), deg + 1)
+
+
+def _series(x: Any, c: Any, tensor: bool, recurrence: Any) -> Any:
+    """Clenshaw's sum, in a basis where `P[k + 1] = grow * P[k] - damp * P[k - 1]`, with both from `recurrence`."""
+    x, c = as_operand(x), as_inexact(np.atleast_1d(c))
+    if tensor:
+        c = c.reshape(c.shape + (1,) * np.ndim(x))
+    total = c[-1] + x * 0
+    later = np.zeros_like(total)[()]
+    for k in range(len(c) - 2, -1, -1):
+        grow, damp = recurrence(k, x)[0], recurrence(k + 1, x)[1]
+        total, later = c[k] + grow * total if damp is None else c[k] + grow * total - damp * later, total
+    return total
+
+
+@implements("numpy.polynomial.polynomial.polyval")
+def power_series(x: Any, c: Any, tensor: bool = True) -> Any:
+    return _series(x, c, tensor, lambda k, x: (x, None))
+
+
+@implements("numpy.polynomial.chebyshev.chebval")
+def chebval(x: Any, c: Any, tensor: bool = True) -> Any:
+    return _series(x, c, tensor, lambda k, x: (x * (2.0 if k else 1.0), 1))
+
+
+@implements("numpy.polynomial.legendre.legval")
+def legval(x: Any, c: Any, tensor: bool = True) -> Any:
+    return _series(x, c, tensor, lambda k, x: (x * ((2 * k + 1) / (k + 1)), k / (k + 1)))
+
+
+@implements("numpy.polynomial.hermite.hermval")
+def hermval(x: Any, c: Any, tensor: bool = True) -> Any:
+    return _series(x, c, tensor, lambda k, x: (x * 2.0, 2 * k))
