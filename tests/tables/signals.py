@@ -7,7 +7,7 @@ __all__ = ["SAMPLES"]
 SMOOTH = {
     "signals": """
         np.convolve(v, w[:2], "same") + np.correlate(long[:9], w) + np.gradient(v, knots, edge_order=2)
-        np.trapezoid(m, knots[:4]) * np.unwrap(v[:3] * 3) + np.interp(v[:3], knots, w, period=2.5)
+        np.trapezoid(m, knots[:4]) * np.unwrap(v[:3] * 3) + np.interp(v[:3], knots, w, period=2.7)
         np.pad(m, 1, "reflect") * np.pad(m, 1, constant_values=point) + np.pad(m, 1, "mean")
         np.vander(v, 3) @ np.polyder(w, 2) + np.polynomial.chebyshev.chebval(v, w)
     """,
