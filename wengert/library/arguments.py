@@ -18,6 +18,14 @@ def as_inexact(a: Any) -> Any:
     return a if a.dtype.kind in "fc" else a.astype(float)
 
 
+def as_real(a: Any) -> Any:
+    """An array, for a function that NumPy does not define on complex numbers."""
+    a = np.asarray(a)
+    if a.dtype.kind == "c":
+        raise TypeError(f"expected real numbers, got {a.dtype}")
+    return a
+
+
 def as_indices(a: Any) -> Any:
     if isinstance(a, np.ndarray) and a.dtype.kind in "fc":
         raise TypeError(f"Cannot cast array data from {a.dtype} to int64 according to the rule 'safe'")

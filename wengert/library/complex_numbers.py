@@ -18,6 +18,11 @@ def from_parts(real: Any, imag: Any) -> Any:
     return z[()]
 
 
+def squared_size(a: Any) -> Any:
+    """`abs(a) ** 2`, with its second derivative at 0."""
+    return np.square(a.real) + np.square(a.imag) if a.dtype.kind == "c" else np.square(a)
+
+
 @implements(np.real)
 def real(val: Any) -> Any:
     return as_operand(val).real

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from wengert.library.arguments import as_operand
+from wengert.library.complex_numbers import from_parts
 from wengert.library.registry import implements
 
 
@@ -28,6 +29,8 @@ def round_(a: Any, decimals: Any = 0) -> Any:
     a = np.asarray(a)
     if a.dtype == bool:
         return np.rint(a)
+    if a.dtype.kind == "c":
+        return from_parts(round_(a.real, decimals), round_(a.imag, decimals))
     if a.dtype.kind != "f" and decimals >= 0:
         return np.copy(a)[()]
     scale = float(np.power(10.0, abs(decimals)))
@@ -37,6 +40,8 @@ def round_(a: Any, decimals: Any = 0) -> Any:
 @implements(np.nan_to_num)
 def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     x = np.asarray(x)
+    if x.dtype.kind == "c":
+        return from_parts(*[nan_to_num(part, nan=nan, posinf=posinf, neginf=neginf) for part in (x.real, x.imag)])
     if x.dtype.kind != "f":
         return np.copy(x)[()]
     largest = np.finfo(x.dtype).max
@@ -47,7 +52,7 @@ def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 
 @implements(np.isclose)
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
-    a, b = as_operand(a), as_operand(b) * 1.0
+    a, b = as_operand(a), as_operand(b) if np.iscomplexobj(b) else as_operand(b) * 1.0
     close = (np.less_equal(abs(a - b), as_operand(atol) + as_operand(rtol) * abs(b)) & np.isfinite(b)) | np.equal(a, b)
     return close | (np.isnan(a) & np.isnan(b)) if equal_nan else close
 

@@ -40,7 +40,7 @@ def inner(a: Any, b: Any, /) -> Any:
 
 @implements(np.vdot)
 def vdot(a: Any, b: Any, /) -> Any:
-    return np.ravel(a) @ np.ravel(b)
+    return np.ravel(a).conj() @ np.ravel(b)
 
 
 @implements(np.vecdot)

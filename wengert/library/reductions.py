@@ -7,6 +7,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from wengert.errors import CompileError
 from wengert.library.arguments import along, as_inexact, delivered, with_axis
+from wengert.library.complex_numbers import squared_size
 from wengert.library.registry import implements
 
 
@@ -148,7 +149,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
 
 
 def _euclidean_norm(x: Any, axes: Any, keepdims: bool) -> Any:
-    return np.sqrt(np.sum(np.square(x), axes, keepdims=keepdims))
+    return np.sqrt(np.sum(squared_size(x), axes, keepdims=keepdims))
 
 
 def _vector_norm(x: Any, ord: Any, axes: Any, keepdims: bool) -> Any:
@@ -161,7 +162,7 @@ def _vector_norm(x: Any, ord: Any, axes: Any, keepdims: bool) -> Any:
     if ord == -np.inf:
         return np.min(np.abs(x), axes, keepdims=keepdims)
     if ord == 0:
-        return np.sum((x != 0).astype(x.dtype), axes, keepdims=keepdims)
+        return np.sum((x != 0).astype(x.real.dtype), axes, keepdims=keepdims)
     return np.sum(np.abs(x) ** float(ord), axes, keepdims=keepdims) ** (1 / float(ord))
 
 

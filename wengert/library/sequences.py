@@ -7,13 +7,18 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.lib.stride_tricks import sliding_window_view
 
-from wengert.library.arguments import along, as_inexact, as_operand, as_tuple, as_vector
+from wengert.library.arguments import along, as_inexact, as_operand, as_real, as_tuple, as_vector
+from wengert.library.complex_numbers import from_parts
 from wengert.library.registry import implements
 
 
 @implements(np.interp)
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
-    x, xp, fp = np.asarray(x, float), np.asarray(xp, float), np.asarray(fp, float)
+    if np.iscomplexobj(fp):
+        ends = [(None, None) if end is None else (np.real(end), np.imag(end)) for end in (left, right)]
+        parts = zip((np.real(fp), np.imag(fp)), *ends, strict=True)
+        return from_parts(*[interp(x, xp, *part, period) for part in parts])
+    x, xp, fp = np.asarray(as_real(x), float), np.asarray(as_real(xp), float), np.asarray(fp, float)
     if xp.ndim != 1 or xp.shape != fp.shape or len(xp) == 0:
         raise ValueError(f"xp and fp must be non-empty vectors of one length, not of shapes {xp.shape} and {fp.shape}")
     if period is not None:

@@ -20,6 +20,10 @@ LONGEST_RANKED = 48
 
 
 def sorts_before(a: Any, b: Any) -> Any:
+    if np.iscomplexobj(a) or np.iscomplexobj(b):
+        own, other = [2 * np.isnan(z.real) + np.isnan(z.imag) for z in (a, b)]
+        by_parts = sorts_before(a.real, b.real) | (~sorts_before(b.real, a.real) & sorts_before(a.imag, b.imag))
+        return np.where(own == other, by_parts, own < other)[()]
     return ~np.greater_equal(a, b) & ~np.isnan(a)
 
 

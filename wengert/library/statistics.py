@@ -7,6 +7,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from wengert.compiler.api import stop_gradient
 from wengert.library.arguments import as_inexact, delivered
+from wengert.library.complex_numbers import squared_size
 from wengert.library.registry import implements
 
 
@@ -39,9 +40,7 @@ def var(
     if correction is not None and ddof != 0:
         raise ValueError("ddof and correction can't be provided simultaneously.")
     centre = np.mean(a, axis, dtype, keepdims=True, where=where) if mean is None else mean
-    deviations = np.asarray(a) - centre
-    squares = (deviations * deviations.conj()).real if deviations.dtype.kind == "c" else np.square(deviations)
-    total = np.sum(squares, axis, dtype, keepdims=keepdims, where=where)
+    total = np.sum(squared_size(np.asarray(a) - centre), axis, dtype, keepdims=keepdims, where=where)
     freedom = _count(a, axis, keepdims, where) - float(ddof if correction is None else correction)
     quotient = total / (max(freedom, 0.0) if where is True else np.maximum(freedom, 0.0))
     return delivered(quotient if dtype is None and mean is not None else quotient.astype(total.dtype), out)

@@ -10,10 +10,10 @@ import numpy as np
 from wengert.compiler.frontend import scalars
 from wengert.compiler.frontend.arrays import creation, shapes
 from wengert.compiler.frontend.arrays.indexing import Flat, set_item
-from wengert.compiler.frontend.arrays.operands import array_of
+from wengert.compiler.frontend.arrays.operands import array_of, result_layout
 from wengert.compiler.frontend.registry import INTRINSICS
 from wengert.compiler.frontend.session import call, session
-from wengert.compiler.frontend.values import Array, Layout, Part, is_weak, like, python_type, value_of
+from wengert.compiler.frontend.values import Array, Layout, Part, is_weak, like, python_type, value_of, wrap
 from wengert.dialects.primitives import conjugate
 from wengert.dialects.shapes import zeros_like
 from wengert.errors import CompileError
@@ -57,7 +57,9 @@ def set_part(a: Array, name: str, new: Any) -> None:
 
 def _conjugate(a: Any) -> Any:
     """A real array is its own conjugate, and not a copy."""
-    return like(a, conjugate(value_of(a))) if a.dtype.kind == "c" else _part(False, a)
+    if a.dtype.kind != "c":
+        return _part(False, a)
+    return wrap(conjugate(value_of(a)), is_weak(a), result_layout([a]))
 
 
 _PROPERTIES: dict[str, Callable[[Any], Any]] = {
