@@ -267,7 +267,6 @@ ERRORS = {
 }
 
 REFUSALS = {
-    "np.linalg.norm(m, 2)": "singular values",
     "np.logaddexp.reduce(v, where=flags)": "where",
     "v.astype(float, order='F')": "order",
     "np.zeros((2, n), order='F') + x": "order",

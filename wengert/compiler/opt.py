@@ -21,6 +21,7 @@ from wengert.passes.batching import batch
 from wengert.passes.bufferize import bufferize
 from wengert.passes.fusion import fuse
 from wengert.passes.guards import guard_chains
+from wengert.passes.linalg import expand_linalg
 from wengert.passes.lower_math import lower_math
 from wengert.passes.scalarize import scalarize
 from wengert.passes.simplify import simplify
@@ -70,6 +71,7 @@ _PLAIN = {
     "transpose": transposition,
     "differentiate": differentiate,
     "batch": batch,
+    "expand-linalg": expand_linalg,
     "scalarize": scalarize,
     "fuse": fuse,
     "guard-chains": guard_chains,

@@ -19,6 +19,7 @@ from wengert.passes.batching import batch
 from wengert.passes.bufferize import bufferize
 from wengert.passes.fusion import fuse
 from wengert.passes.guards import guard_chains
+from wengert.passes.linalg import expand_linalg
 from wengert.passes.lower_math import lower_math
 from wengert.passes.scalarize import scalarize
 from wengert.passes.simplify import inline_calls
@@ -61,7 +62,7 @@ class Compilation:
 
     @cached_property
     def loops(self) -> Function:
-        scalars = self._run("scalarize", scalarize, self.optimized)
+        scalars = self._run("scalarize", scalarize, self._run("expand-linalg", expand_linalg, self.optimized))
         function = self._run("fuse", fuse, scalars)
         if function is not scalars:  # unroll the short loops that fusion has made
             function = self._run("scalarize", scalarize, function)

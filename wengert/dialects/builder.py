@@ -95,7 +95,7 @@ class Builder:
         scope = self.scopes[-1]
         if scope.depth and op.speculatable:
             depth = max([value.depth for value in op.inputs], default=0)
-            if depth < scope.floor and not (isinstance(op, Constant) or _is_index(op.result)):
+            if depth < scope.floor and not (isinstance(op, Constant) or all(map(_is_index, op.outputs))):
                 depth = scope.floor
             scope = self.scopes[depth]
         scope.body.add_op(op)

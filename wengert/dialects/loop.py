@@ -166,6 +166,18 @@ class Gemm(Op):
         expect("operands of type", [INDEX] * 3 + matrix * 3, types_of(self.inputs))
 
 
+class Fortran(Op):
+    """`wg.routine` on buffers. Scalars are passed by reference, and an index as a 32-bit integer."""
+
+    name = "loop.fortran"
+    own_effect = Effect.ORDERED
+    symbol = Parameter[str]()
+    steps = Parameter[int]()
+
+    def check(self) -> None:
+        require(not any(v.shape or v.ty.lanes for v in self.inputs), "scalars and buffers", types_of(self.inputs))
+
+
 class Callback(Op):
     """`wg.host_call` on buffers. An operand or a result of rank `r > 0` is a row-major buffer and then `r` lengths.
 

@@ -8,7 +8,7 @@ from xdsl.ir import Dialect
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from wengert.dialects import derivatives, effects, indexing, loop  # noqa: F401 (importing registers their ops)
+from wengert.dialects import derivatives, effects, indexing, linalg, loop  # noqa: F401 (importing registers their ops)
 from wengert.dialects.functions import Function, module_of
 from wengert.dialects.ir import Op, require
 from wengert.dialects.parameters import ParameterAttr

@@ -3,11 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
-from wengert.errors import CompileError
-from wengert.library.arguments import along, as_inexact, delivered, with_axis
-from wengert.library.complex_numbers import squared_size
+from wengert.library.arguments import along, delivered, with_axis
 from wengert.library.registry import implements
 
 
@@ -135,47 +132,3 @@ def cumulative_prod(
     x: Any, /, *, axis: Any = None, dtype: Any = None, out: Any = None, include_initial: bool = False
 ) -> Any:
     return delivered(_cumulative(np.multiply, x, axis, dtype, include_initial), out)
-
-
-@implements(np.linalg.norm)
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    x = as_inexact(x)
-    axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
-    if len(axes) not in (1, 2) and not (axis is None and ord is None):
-        raise ValueError("Improper number of dimensions to norm.")
-    if ord is None or (ord in ("fro", "f") and len(axes) == 2):
-        return _euclidean_norm(x, axes, keepdims)
-    return _vector_norm(x, ord, axes, keepdims) if len(axes) == 1 else _matrix_norm(x, ord, axes, keepdims)
-
-
-def _euclidean_norm(x: Any, axes: Any, keepdims: bool) -> Any:
-    return np.sqrt(np.sum(squared_size(x), axes, keepdims=keepdims))
-
-
-def _vector_norm(x: Any, ord: Any, axes: Any, keepdims: bool) -> Any:
-    if isinstance(ord, str):
-        raise ValueError(f"Invalid norm order '{ord}' for vectors")
-    if ord == 2:
-        return _euclidean_norm(x, axes, keepdims)
-    if ord == np.inf:
-        return np.max(np.abs(x), axes, keepdims=keepdims, initial=0)
-    if ord == -np.inf:
-        return np.min(np.abs(x), axes, keepdims=keepdims)
-    if ord == 0:
-        return np.sum((x != 0).astype(x.real.dtype), axes, keepdims=keepdims)
-    return np.sum(np.abs(x) ** float(ord), axes, keepdims=keepdims) ** (1 / float(ord))
-
-
-def _matrix_norm(x: Any, ord: Any, axes: Any, keepdims: bool) -> Any:
-    if ord in (2, -2, "nuc"):
-        raise CompileError("a matrix norm that needs singular values is not supported", "use the order 'fro', 1 or inf")
-    if ord not in (1, -1, np.inf, -np.inf):
-        raise ValueError("Invalid norm order for matrices.")
-    if abs(ord) == 1:
-        return _extreme_sum(x, axes[0], ord > 0, axes, keepdims)
-    return _extreme_sum(x, axes[1], ord > 0, axes, keepdims)
-
-
-def _extreme_sum(x: Any, summed: int, largest: bool, axes: Any, keepdims: bool) -> Any:
-    sums = np.sum(np.abs(x), summed, keepdims=True)
-    return np.max(sums, axes, keepdims=keepdims, initial=0) if largest else np.min(sums, axes, keepdims=keepdims)

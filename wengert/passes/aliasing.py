@@ -7,6 +7,7 @@ place, and changing one element would cost a copy of them all.
 from wengert.dialects.control import If, Loop
 from wengert.dialects.indexing import Scatter, Slice, Update
 from wengert.dialects.ir import Op, Value
+from wengert.dialects.linalg import Routine
 from wengert.dialects.shapes import Broadcast, Concatenate, Reshape, Tie, Transpose
 
 View = Broadcast | Reshape | Slice | Tie | Transpose
@@ -33,6 +34,8 @@ def consumed(op: Op) -> set[Value]:
     match op:
         case Update() | Scatter():
             taken = [op.target]
+        case Routine():
+            taken = op.targets
         case Loop():
             taken = [carry.start for carry in op.carries]
         case If():

@@ -29,6 +29,7 @@ from wengert.dialects.indexing import (
     write,
 )
 from wengert.dialects.ir import Body, Effect, Op, Size, Value, types_of
+from wengert.dialects.linalg import Factorization, RowOperation, SolveTriangular
 from wengert.dialects.primitives import accumulate
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
@@ -110,7 +111,7 @@ def _must_be_shared(op: Op) -> Sequence[Value]:
             return [op.count, op.carries[0].argument]
         case Loop() | If():
             return op.inputs[:1]
-        case Slice():
+        case Slice() | Factorization():
             return op.inputs[1:]
         case Update():
             return op.starts
@@ -131,11 +132,13 @@ def _can_batch(body: Body, varying: set[Value]) -> bool:
 def _is_products(body: Body, varying: set[Value]) -> bool:
     def is_shared_product(op: Op) -> bool:
         shared = [operand for operand in op.inputs if operand not in varying]
-        return isinstance(op, Dot) and len(shared) == 1 and estimated_size(shared[0]) >= SHARED_MATRIX
+        is_product = isinstance(op, Dot) or (isinstance(op, SolveTriangular) and op.sides in varying)
+        return is_product and len(shared) == 1 and estimated_size(shared[0]) >= SHARED_MATRIX
 
     if any(op.effect is Effect.ORDERED for op in body):
         return False
-    return any(map(is_shared_product, body)) and 4 * sum(op_work(op) for op in body if isinstance(op, Dot)) > work(body)
+    in_products = sum(op_work(op) for op in body if isinstance(op, Dot | SolveTriangular))
+    return any(map(is_shared_product, body)) and 4 * in_products > work(body)
 
 
 def _batched(
@@ -229,7 +232,18 @@ class _Batcher(Rewriter):
                 return self.loop(op)
             case Call():
                 return self.call(op)
-        return [self.rule(op)]
+        batched = self.rule(op)
+        return self.by_samples(op) if batched is None else [batched]
+
+    def by_samples(self, op: Op) -> Sequence[Value]:
+        """An op with no rule is run for each sample."""
+        batches = [operand for operand in dict.fromkeys(op.inputs) if operand in self.varying]
+
+        def sample(_: Value, __: list[Value], rows: list[Value]) -> Sequence[Value]:
+            operands = zip([*op.inputs, *batches], [*self.each(op.inputs), *rows], strict=True)
+            return Rewriter(dict(operands)).copy(op)
+
+        return loop(Map, self.count, (), self.each(batches), sample)
 
     def call(self, op: Call) -> Sequence[Value]:
         """For a static count the callee is batched once for all its callers, and otherwise in line."""
@@ -248,7 +262,7 @@ class _Batcher(Rewriter):
         callee = op.callee.variant((batch, self.count, *types), lambda: function(symbol, types, build, op.location))
         return call(callee, operands)
 
-    def rule(self, op: Op) -> Value:
+    def rule(self, op: Op) -> Value | None:
         first = self[op.inputs[0]]
         match op:
             case Elementwise():
@@ -290,11 +304,25 @@ class _Batcher(Rewriter):
                 return scatter(self.full(op.target), self.indices(op.indices), self.full(op.pieces), op.add)
             case Reduce():
                 return reduce(first, _shifted(op.axes), op.combiner)
-        assert isinstance(op, Dot), f"{op.name} has no batching rule"
+            case RowOperation() if op.inputs[0] not in self.varying:
+                return self.more_sides(op)
+            case Dot():
+                return self.product(op)
+        return None
+
+    def more_sides(self, op: RowOperation) -> Value:
+        """The samples' right-hand sides, side by side."""
+        sides = _swapped(self[op.sides])
+        rows, count, columns = sizes(sides)
+        joined = reshape(sides, [rows, count * columns])
+        (result,) = emit(type(op), [self[op.inputs[0]], joined], [joined.ty], op.parameters)
+        return _swapped(reshape(result, [rows, count, columns]))
+
+    def product(self, op: Dot) -> Value:
         new = next(letter for letter in string.ascii_letters if letter not in op.spec)
         terms = zip(op.labels, (*op.inputs, op.result), strict=True)
         labels = [new + term if value in self.varying else term for term, value in terms]
-        return dot(first, self[op.right], labels, op.chain)
+        return dot(self[op.left], self[op.right], labels, op.chain)
 
     def elementwise(self, op: Elementwise) -> Value:
         model = next((operand for operand in op.inputs if operand.shape), None)

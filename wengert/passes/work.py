@@ -7,7 +7,8 @@ from wengert.dialects.control import If, Loop, While
 from wengert.dialects.functions import Call
 from wengert.dialects.indexing import Scatter, Update
 from wengert.dialects.ir import Body, Op
-from wengert.dialects.loop import Gemm, Lanes
+from wengert.dialects.linalg import Factorization, Routine
+from wengert.dialects.loop import Fortran, Gemm, Lanes
 from wengert.dialects.shapes import estimate, estimated_size
 
 UNKNOWN_LENGTH = 100
@@ -25,6 +26,8 @@ def elements(op: Op) -> int:
             return math.prod(estimate(length, UNKNOWN_LENGTH) for length in op.lengths.values())
         case Gemm():
             return math.prod(estimate(length, UNKNOWN_LENGTH) for length in op.inputs[:3])
+        case Factorization() | Routine() | Fortran():
+            return op.steps
         case Reduce():
             touched = op.source
         case Update() | Scatter():

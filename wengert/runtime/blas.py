@@ -1,10 +1,13 @@
-"""SciPy's BLAS, by address. SciPy is imported only when a program needs it."""
+"""SciPy's BLAS and LAPACK, by address. SciPy is imported only when a program needs it."""
+
+from importlib import import_module
 
 from wengert.runtime.cpython import capsule_pointer
 
+PREFIXES = ("blas_", "lapack_")
+
 
 def address(symbol: str) -> int:
-    """The Fortran-style routine for a symbol such as `blas_dgemm`."""
-    from scipy.linalg import cython_blas
-
-    return capsule_pointer(cython_blas.__pyx_capi__[symbol.removeprefix("blas_")])
+    """The Fortran-style routine for a symbol such as `blas_dgemm` or `lapack_dgetrf`."""
+    library, _, routine = symbol.partition("_")
+    return capsule_pointer(import_module(f"scipy.linalg.cython_{library}").__pyx_capi__[routine])

@@ -50,7 +50,7 @@ def address_of(symbol: str) -> int | None:
         return _threads()[symbol]
     if symbol.startswith("wg_"):
         return _support("arrays.ll" if symbol.startswith("wg_array_") else "memory.ll")[symbol]
-    if symbol.startswith("blas_"):
+    if symbol.startswith(blas.PREFIXES):
         return blas.address(symbol)
     return cpython.numpy_function(symbol) if symbol.startswith("PyArray_") else None
 

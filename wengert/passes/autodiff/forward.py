@@ -16,6 +16,7 @@ from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise, Partials
 from wengert.dialects.functions import Call, Function, call, function
 from wengert.dialects.ir import Body, Op, Value, types_of
+from wengert.dialects.linalg import SolveTriangular, solve_triangular, triangle
 from wengert.dialects.locations import sites_of
 from wengert.dialects.primitives import accumulate, cast, chain, divide, equal, multiply
 from wengert.dialects.rewriter import Rewriter
@@ -122,6 +123,8 @@ class _Forward(Rewriter):
                 return _elementwise(op.primitive.partials, primals, tangents, self[op.result])
             case Dot():
                 return _bilinear(op, primals, tangents)
+            case SolveTriangular():
+                return _solution(op, primals[0], tangents, self[op.result])
             case Reduce(combiner="maximum" | "minimum"):
                 return _extremum(op, primals[0], self.tangents[op.source], self[op.result])
             case Reduce(combiner="multiply"):
@@ -218,6 +221,14 @@ def _elementwise(partials: Partials, primals: Sequence[Value], tangents: Sequenc
 def _bilinear(op: Dot, primals: Sequence[Value], tangents: Sequence[Tangent]) -> Value:
     pairs = ((tangents[0], primals[1]), (primals[0], tangents[1]))
     return fold_left(accumulate, [dot(a, b, op.labels, chain=True) for a, b in pairs if a and b])
+
+
+def _solution(op: SolveTriangular, matrix: Value, tangents: Sequence[Tangent], x: Value) -> Value:
+    change = instantiate(tangents[1], x)
+    if tangents[0] is not None:
+        read = triangle(tangents[0], op.lower, strict=op.unit)
+        change = accumulate(change, dot(read, -x, ["ij", "jk", "ik"], chain=True))
+    return solve_triangular(matrix, change, op.lower, op.unit, chain=True)
 
 
 def _extremum(op: Reduce, x: Value, dx: Value, y: Value) -> Value:

@@ -291,7 +291,7 @@ def _function(callee: Function, given: Sequence[bool], wanted: Sequence[bool]) -
 
 
 def _is_cheap(op: Op) -> bool:
-    if op.regions or isinstance(op, Call | HostCall):
+    if op.regions or isinstance(op, Call | HostCall) or len(op.outputs) > 1:
         return False
     if isinstance(op, Update | Scatter):
         return estimated_size(op.result) <= SMALL  # it would need a copy of the array

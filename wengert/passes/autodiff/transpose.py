@@ -29,6 +29,7 @@ from wengert.dialects.indexing import (
     write,
 )
 from wengert.dialects.ir import Body, Extent, Op, Size, Value, types_of
+from wengert.dialects.linalg import SolveTriangular, SwapRows, flipped, solve_triangular, swap_rows
 from wengert.dialects.primitives import accumulate, cast, chain, equal, where
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
@@ -180,6 +181,10 @@ class _Sweep:
             case Dot() if op.inputs[1 - position] not in self.linear:
                 labels = op.labels
                 return dot(ct, operands[1 - position], [labels[2], labels[1 - position], labels[position]], chain=True)
+            case SolveTriangular() if op.matrix not in self.linear:
+                return solve_triangular(flipped(operands[0]), ct, not op.lower, op.unit, chain=True)
+            case SwapRows():
+                return swap_rows(operands[0], ct, not op.reverse)
             case Pack():
                 return row(reshape(ct, [len(operands)]), position)
             case Concatenate():

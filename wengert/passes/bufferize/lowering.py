@@ -13,6 +13,7 @@ from wengert.dialects.effects import HostCall
 from wengert.dialects.functions import Call, Function, call, function
 from wengert.dialects.indexing import Slice, Update
 from wengert.dialects.ir import Body, Op, Size, Value
+from wengert.dialects.linalg import Routine
 from wengert.dialects.locations import sites_of
 from wengert.dialects.shapes import (
     Barrier,
@@ -122,6 +123,8 @@ class _Lowering(Placement):
                 self.call(op)
             case HostCall():
                 self.host_call(op)
+            case Routine():
+                self.routine(op)
             case Dim():
                 self.bind(op.outputs, [index(self.views[op.source].lengths[op.axis])])
             case _:
@@ -147,6 +150,15 @@ class _Lowering(Placement):
         for old in op.outputs:
             pointer, lengths = next(rest), [(next(rest), n) for n in old.shape]
             self.assign([old], [View.over(pointer, [found if n is None else n for found, n in lengths])], owned=True)
+
+    def routine(self, op: Routine) -> None:
+        views = {k: self.lend(old) for k, old in enumerate(op.inputs) if k not in op.written}
+        for k in op.written:
+            others = self.storages(op.inputs[k + 1 :]) | {view.storage for view in views.values()}
+            views[k] = self.frame.writable(self.views[op.inputs[k]], others)
+        operands = [views[k].storage.pointer for k in sorted(views)]
+        emit(memory.Fortran, operands, (), {"symbol": op.symbol, "steps": op.steps})
+        self.assign(op.outputs, [views[k] for k in op.written])
 
     def result(self, op: Op) -> View:
         match op:

@@ -13,7 +13,8 @@ from wengert.dialects.control import For, Map, loop
 from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import PRIMITIVES
 from wengert.dialects.functions import contains
-from wengert.dialects.ir import Body, Size, Value
+from wengert.dialects.ir import Body, Op, Size, Value
+from wengert.dialects.linalg import Routine
 from wengert.dialects.loop import Tasks, alloc, free
 from wengert.dialects.primitives import maximum, minimum, where
 from wengert.dialects.shapes import ceil_divide, estimate, estimated_size, product
@@ -26,11 +27,18 @@ TASK_WORK = 200_000
 MOST_TASKS, MOST_TASKS_WITH_ARRAYS = 256, 16
 FEWEST_TRIPS = 8
 """A shorter loop leaves the threads to the loops inside it."""
+THREADED_MATRIX = 1000
+"""On fewer elements than this, BLAS and LAPACK keep to the thread that calls them."""
+
+
+def _is_large_routine(op: Op) -> bool:
+    """Whether LAPACK may start threads. Scratch space has one axis, and says nothing of the problem's size."""
+    return isinstance(op, Routine) and any(v.ndim > 1 and estimated_size(v) >= THREADED_MATRIX for v in op.inputs)
 
 
 def _needs_one_thread(body: Body) -> bool:
     """Host calls must keep their order, and BLAS has threads of its own."""
-    return contains(body, lambda op: isinstance(op, HostCall) or is_gemm(op))
+    return contains(body, lambda op: isinstance(op, HostCall) or is_gemm(op) or _is_large_routine(op))
 
 
 def _fewest_trips(op: Map) -> int:

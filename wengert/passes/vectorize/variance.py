@@ -10,7 +10,7 @@ from wengert.dialects.control import If, Loop, While
 from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.functions import Call
 from wengert.dialects.ir import Body, Op, Value
-from wengert.dialects.loop import Alloc, Callback, Free, Gemm, Grow, Tasks
+from wengert.dialects.loop import Alloc, Callback, Fortran, Free, Gemm, Grow, Tasks
 
 
 def varying_values(body: Body, seeds: Iterable[Value]) -> set[Value]:
@@ -33,7 +33,7 @@ def fits_lanes(body: Body, varying: set[Value]) -> bool:
 
 def _fits(op: Op, varying: set[Value]) -> bool:
     match op:
-        case Callback() | Gemm() | Tasks():
+        case Callback() | Fortran() | Gemm() | Tasks():
             return False
         case Alloc() | Grow():
             return varying.isdisjoint(value for value in op.inputs if not value.ty.is_buffer)

@@ -184,6 +184,9 @@ class _FunctionWriter(Writer):
                 return [self.module.table(op.contents.array.tobytes())]
             case low.Gemm():
                 self.gemm(op)
+            case low.Fortran():
+                self.release_gil_for(i64(op.steps), 1)
+                self.fortran(op.symbol, self.each(op.inputs))
             case low.Callback():
                 return self.callback(op)
             case _:
@@ -316,7 +319,9 @@ class _FunctionWriter(Writer):
 
     def alloc(self, op: low.Alloc) -> Term:
         size = max(interval(op.length)[1], 1) * op.result.dtype.itemsize
-        stays = all(isinstance(user, low.Access | low.Free | low.Gemm | low.Callback) for user in op.result.users)
+        stays = all(
+            isinstance(user, low.Access | low.Free | low.Gemm | low.Fortran | low.Callback) for user in op.result.users
+        )
         if stays and size <= STACK_BUFFER and self.stack_bytes + size <= STACK_TOTAL:
             self.stack_bytes += size
             self.on_stack.add(op.result)
@@ -339,21 +344,19 @@ class _FunctionWriter(Writer):
         m, n, k, *rest = self.each(op.inputs)
         dtype = op.matrices[0].dtype
         self.release_gil_for(self.binary("mul", self.binary("mul", m, n), k), 1)
-        longest = self.binary("or", self.binary("or", m, n), k)
-        for leading in rest[2::3]:
-            longest = self.binary("or", longest, leading)
-        self.fail_unless(self.compare("ult", longest, 2**31), i64(calling.TOO_LARGE_FOR_BLAS))
-
-        def by_reference(value: Term) -> Term:
-            return self.spill([self.cast("trunc", value, "i32") if value.type == "i64" else value])
-
-        a, b, c = (
-            [self.offset(rest[i], rest[i + 1], element_type(dtype)), by_reference(rest[i + 2])] for i in (0, 3, 6)
-        )
+        a, b, c = ([self.offset(rest[i], rest[i + 1], element_type(dtype)), rest[i + 2]] for i in (0, 3, 6))
         flags = [i32(ord("T" if flag else "N")) for flag in reversed(op.transposed)]
-        settings = map(by_reference, [*flags, n, m, k, literal(1, dtype)])
         routine = "blas_sgemm" if dtype.itemsize == 4 else "blas_dgemm"
-        self.call("void", routine, *settings, *b, *a, by_reference(literal(0, dtype)), *c)
+        self.fortran(routine, [*flags, n, m, k, literal(1, dtype), *b, *a, literal(0, dtype), *c])
+
+    def fortran(self, routine: str, arguments: Sequence[Term]) -> None:
+        """Everything is passed by reference, and integers have 32 bits."""
+        fits = Term("i1", "true")
+        for length in dict.fromkeys(term for term in arguments if term.type == "i64"):
+            fits = self.binary("and", fits, self.compare("slt", length, 2**31))
+        self.fail_unless(fits, i64(calling.TOO_LARGE_FOR_BLAS))
+        narrow = [self.cast("trunc", term, "i32") if term.type == "i64" else term for term in arguments]
+        self.call("void", routine, *(term if term.type == "ptr" else self.spill([term]) for term in narrow))
 
     def callback(self, op: low.Callback) -> list[Term]:
         """Python is given a word for the context, for each operand, and for each result, which it fills in."""

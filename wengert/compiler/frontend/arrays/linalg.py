@@ -1,0 +1,56 @@
+"""The ops of linear algebra, for the library, which has already checked the shapes and chosen the dtype."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from wengert.compiler.frontend.arrays.operands import with_lengths
+from wengert.compiler.frontend.registry import intrinsic
+from wengert.compiler.frontend.values import Array, wrap
+from wengert.dialects import linalg
+from wengert.dialects.builder import index, known
+from wengert.dialects.ir import Size, Value
+from wengert.dialects.primitives import minimum
+from wengert.dialects.ranges import interval
+from wengert.dialects.shapes import sizes
+from wengert.library.linalg import primitives
+
+_KINDS = {kind.name: kind for kind in (linalg.LU, linalg.Cholesky, linalg.QR, linalg.SVD, linalg.Eigh, linalg.Eig)}
+
+
+def _common(*lengths: Size) -> Size:
+    """The best name for lengths that are equal."""
+    return min(lengths, key=lambda length: (isinstance(length, Value), interval(length)[1]))
+
+
+def _with_sides(array: Array, sides: Sequence[Size]) -> Value:
+    return with_lengths(array.value, [*sides, *array.lengths[len(sides) :]])
+
+
+@intrinsic(primitives.solve_triangular)
+def _solve_triangular(matrix: Array, sides: Array, lower: bool, unit: bool) -> Any:
+    n = _common(*matrix.lengths, sides.lengths[0])
+    return wrap(linalg.solve_triangular(_with_sides(matrix, [n, n]), _with_sides(sides, [n]), bool(lower), bool(unit)))
+
+
+@intrinsic(primitives.swap_rows)
+def _swap_rows(pivots: Array, sides: Array, reverse: bool) -> Any:
+    return wrap(linalg.swap_rows(pivots.value, sides.value, bool(reverse)))
+
+
+@intrinsic(primitives.factorize)
+def _factorize(name: str, matrix: Array, complete: bool = False, **options: bool) -> Any:
+    m, n = sizes(matrix.value)[:2]
+    inner = m if complete or m is n else known(minimum(index(m), index(n)))
+    flags = {option: bool(flag) for option, flag in options.items()}
+    return tuple(map(wrap, linalg.factorize(_KINDS[f"wg.{name}"], matrix.value, inner, **flags)))
+
+
+@intrinsic(primitives.as_square)
+def _as_square(matrix: Array) -> Any:
+    *stack, m, n = matrix.lengths
+    return wrap(with_lengths(matrix.value, [*stack, *[_common(m, n)] * 2]))
+
+
+@intrinsic(primitives.longest)
+def _longest(array: Array) -> int:
+    return max(interval(length)[1] for length in array.lengths)

@@ -1,0 +1,58 @@
+"""How the public functions take matrices and stacks of them, and how they report failure."""
+
+from typing import Any
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from wengert.compiler.api import vmap
+from wengert.library.linalg.primitives import as_square
+
+
+def inexact(*arrays: Any) -> Any:
+    """The arrays in one dtype. Integers count as float64."""
+    given = [np.asarray(a) for a in arrays]
+    dtype = np.result_type(*[a.dtype if a.dtype.kind in "fc" else np.float64 for a in given])
+    return [a.astype(dtype) for a in given]
+
+
+def matrices(a: Any, error: Any = LinAlgError) -> Any:
+    (a,) = inexact(a)
+    if a.ndim < 2:
+        raise error(f"{a.ndim}-dimensional array given. Array must be at least two-dimensional")
+    return a
+
+
+def squares(a: Any, error: Any = LinAlgError) -> Any:
+    a = matrices(a, error)
+    if a.shape[-1] != a.shape[-2]:
+        raise error("Last 2 dimensions of the array must be square")
+    return as_square(a)
+
+
+def each(function: Any, *stacks: Any) -> Any:
+    """`function` of the matrices at each place of some stacks, whose leading axes broadcast."""
+    rank = max([a.ndim for a in stacks])
+    if rank == 2:
+        return function(*stacks)
+    (count,) = np.broadcast_shapes(*[a.shape[:1] for a in stacks if a.ndim == rank])
+    spread = [np.broadcast_to(a, (count, *a.shape[1:])) if a.ndim == rank else a for a in stacks]
+    axes = tuple([0 if a.ndim == rank else None for a in stacks])
+    return vmap(lambda *rows: each(function, *rows), axes)(*spread)
+
+
+def checked(outcome: Any, message: str) -> Any:
+    """The results of a building block, without its last, which says whether it failed."""
+    *results, failed = outcome
+    if np.any(failed):
+        raise LinAlgError(message)
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def solved(function: Any, a: Any, b: Any, message: str, *others: Any) -> Any:
+    """`function(a, b, *others)` gives a solution and a flag. `b` is one vector, or else a stack of matrices."""
+    if b.ndim == 0 or b.shape[-min(b.ndim, 2)] != a.shape[-1]:
+        raise ValueError(f"the shapes {a.shape} and {b.shape} of a system and its right-hand side are not aligned")
+    if b.ndim == 1:
+        return checked(each(lambda matrix, *rest: function(matrix, b, *rest), a, *others), message)
+    return checked(each(function, a, b, *others), message)

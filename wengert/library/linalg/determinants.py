@@ -1,0 +1,117 @@
+"""Determinants. The slope of one is the adjugate, which is a polynomial, and so exists where the inverse does not."""
+
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler.api import jvp, stop_gradient
+from wengert.compiler.custom import custom_jvp
+from wengert.library.linalg.factors import lu
+from wengert.library.linalg.matrices import adjoint, diagonal, is_complex, padded, real_part
+from wengert.library.linalg.primitives import as_square, longest
+from wengert.library.linalg.spectra import svd
+from wengert.library.linalg.systems import inverse
+from wengert.library.linalg.triangular import divide_right, swap_rows
+
+
+def _parity(pivots: Any, dtype: Any) -> Any:
+    return np.prod(np.where(pivots == np.arange(len(pivots)), 1.0, -1.0).astype(dtype))
+
+
+def _by_pivots(a: Any) -> Any:
+    factors, pivots, _ = lu(a)
+    return _parity(pivots, a.dtype) * np.prod(diagonal(factors))
+
+
+@custom_jvp
+def slogdet(a: Any) -> Any:
+    factors, pivots, singular = lu(a)
+    entries = diagonal(factors)
+    sign = _parity(pivots, a.dtype) * np.prod(np.sign(entries))
+    return np.where(singular, 0, sign)[()], np.sum(np.log(np.abs(entries)))
+
+
+@slogdet.defjvp
+def _slogdet_jvp(primals: Any, tangents: Any) -> Any:
+    sign, size = slogdet(primals[0])
+    change = np.sum(inverse(primals[0])[0].T * tangents[0])
+    return (sign, size), (sign * 1j * change.imag if is_complex(sign) else np.zeros_like(sign), real_part(change))
+
+
+@custom_jvp
+def det(a: Any) -> Any:
+    """The product of the pivots. If that leaves the range of floats on the way, it is taken by logarithms."""
+    value = _by_pivots(a)
+    if longest(a) > 2 and not np.finfo(a.dtype).tiny <= abs(value) < np.inf:
+        sign, size = slogdet(a)
+        return sign * np.exp(size)
+    return value + 0.0
+
+
+@det.defjvp
+def _det_jvp(primals: Any, tangents: Any) -> Any:
+    (a,), (da,) = primals, tangents
+    n = a.shape[0]
+    slopes = _by_minors(padded(a, 3)[n:, n:])[3 - n :, 3 - n :] if longest(a) <= 3 else _adjugate(a)
+    return det(a), np.sum(slopes.T * da)
+
+
+def _by_minors(a: Any) -> Any:
+    """The adjugate of a 3 by 3 matrix."""
+
+    def cofactor(i: int, j: int) -> Any:
+        return a[i - 2, j - 2] * a[i - 1, j - 1] - a[i - 2, j - 1] * a[i - 1, j - 2]
+
+    return np.array([[cofactor(i, j) for i in (0, 1, 2)] for j in (0, 1, 2)])
+
+
+@custom_jvp
+def _adjugate(a: Any) -> Any:
+    """`det * inv` keeps its digits however near to singular `a` is. Only its own derivative would lose them."""
+    value = det(a)
+    if np.finfo(a.dtype).tiny <= abs(value) < np.inf:
+        return value * inverse(a)[0]
+    factors, pivots, _ = lu(a)
+    unswapped = divide_right(_upper_adjugate(factors), factors, lower=True, unit=True)
+    return _parity(pivots, a.dtype) * swap_rows(pivots, unswapped.T, reverse=True).T
+
+
+def _upper_adjugate(a: Any) -> Any:
+    """That of the upper triangle, grown from its last corner with no division."""
+    n, above = a.shape[0], np.triu(a, 1)
+    result, minor = np.zeros_like(a), a.dtype.type(1)
+    for k in range(n):
+        i = n - 1 - k
+        first = -(above[i] @ result)
+        first[i] = minor
+        result = result * a[i, i]
+        result[i] = first
+        minor = minor * a[i, i]
+    return result
+
+
+@_adjugate.defjvp
+def _adjugate_jvp(primals: Any, tangents: Any) -> Any:
+    """Fixed rotations move the three least singular values to the last corner, where nothing is divided by them."""
+    (a,), (da,) = primals, tangents
+    u, _, vh, _ = svd(stop_gradient(a))
+    u, vh = as_square(u), as_square(vh)
+    change = jvp(_by_corner, (adjoint(u) @ a @ adjoint(vh),), (adjoint(u) @ da @ adjoint(vh),))[1]
+    return _adjugate(a), _by_pivots(u @ vh) * (adjoint(vh) @ change @ adjoint(u))
+
+
+def _by_corner(a: Any) -> Any:
+    """The adjugate, from that of the Schur complement of the last 3 by 3 corner.
+
+    If the rest is singular, the rank is so low that the determinant's first three derivatives are zero.
+    """
+    n, b = a.shape[0], padded(a, 3)
+    rest = as_square(b[:n, :n])
+    inverted, singular = inverse(rest)
+    corner = np.eye(3, dtype=a.dtype)
+    left, right = np.concatenate([-inverted @ b[:n, n:], corner]), np.concatenate([-b[n:, :n] @ inverted, corner], 1)
+    complement = right @ b[:, n:]
+    minors = _by_minors(complement)
+    result = left @ minors @ right
+    result[:n, :n] += (minors[0] @ complement[:, 0]) * inverted
+    return np.where(singular, 0, _by_pivots(rest) * result[3:, 3:])

@@ -1,0 +1,88 @@
+"""The triangular factorisations of one matrix, and their derivatives. None raises."""
+
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler.custom import custom_jvp
+from wengert.library.linalg.matrices import (
+    adjoint,
+    as_pairs,
+    hermitian,
+    identity_like,
+    is_complex,
+    like,
+    lower_half,
+    on_diagonal,
+)
+from wengert.library.linalg.primitives import as_square, factorize
+from wengert.library.linalg.triangular import divide_right, lu_solve, solve_triangular, swap_rows
+
+
+@custom_jvp
+def lu(a: Any) -> Any:
+    """`(factors, pivots, singular)` of a square matrix, as LAPACK packs them."""
+    factors, pivots, singular = factorize("lu", as_pairs(a))
+    return like(a, factors), pivots, singular
+
+
+@lu.defjvp
+def _lu_jvp(primals: Any, tangents: Any) -> Any:
+    factors, pivots, singular = lu(primals[0])
+    left = solve_triangular(factors, swap_rows(pivots, tangents[0]), lower=True, unit=True)
+    # Only what is below the diagonal is divided by the pivots, so the last of them may be zero.
+    below = np.tril(divide_right(left, factors, lower=False), -1)
+    change = below + np.tril(factors, -1) @ below + np.triu(left - below @ np.triu(factors))
+    return (factors, pivots, singular), (change, np.zeros_like(pivots), False)
+
+
+@custom_jvp
+def cholesky(a: Any) -> Any:
+    """`(factor, failed)`: the lower factor of the lower triangle. It means nothing if `a` is not positive definite."""
+    factor, failed = factorize("cholesky", as_pairs(a))
+    return like(a, factor), failed
+
+
+@cholesky.defjvp
+def _cholesky_jvp(primals: Any, tangents: Any) -> Any:
+    factor, failed = cholesky(primals[0])
+    left = solve_triangular(factor, hermitian(tangents[0]), lower=True)
+    change = factor @ lower_half(divide_right(left, adjoint(factor), lower=False))
+    return (factor, failed), (np.tril(change), False)
+
+
+@custom_jvp(nondiff_argnums=(1,))
+def qr(a: Any, complete: bool = False) -> Any:
+    """`(q, r)`, with LAPACK's signs. With `complete`, `q` is square."""
+    q, r = factorize("qr", as_pairs(a), complete)
+    return like(a, q), like(a, r)
+
+
+@qr.defjvp
+def _qr_jvp(complete: bool, primals: Any, tangents: Any) -> Any:
+    (a,), (da,) = primals, tangents
+    whole_q, whole_r = qr(a, complete)
+    k = min(a.shape[0], a.shape[1])
+    q, r = whole_q[:, :k], whole_r[:k]
+    scaled = divide_right(da[:, :k], r[:, :k], lower=False)
+    inside = adjoint(q) @ scaled
+    turn = np.tril(inside, -1) - adjoint(np.tril(inside, -1))
+    if is_complex(a):  # the diagonal of `r` stays real
+        turn = turn + np.where(on_diagonal(inside), 1j * inside.imag, 0)
+    dq, dr = q @ (turn - inside) + scaled, np.triu(adjoint(q) @ da - turn @ r)
+    if complete:
+        dq, dr = _completed(q, dq), np.concatenate([dr, np.zeros_like(whole_r[k:])])
+    return (whole_q, whole_r), (dq, dr)
+
+
+def _completed(q: Any, dq: Any) -> Any:
+    """The tangent of a square `q`, from that of its first `k` columns.
+
+    A product of `k` reflections differs from the identity by a matrix of rank `k`. So its other columns differ from
+    the identity's by `(q - 1) @ mixture`, where `mixture` is what makes them orthogonal to the first.
+    """
+    k, moved = q.shape[1], q - identity_like(q)
+    factors, pivots, _ = lu(as_square(adjoint(moved[:k])))
+    mixture = lu_solve(factors, pivots, adjoint(q[k:]))
+    change = lu_solve(factors, pivots, adjoint(dq[k:]) - adjoint(dq[:k]) @ mixture)
+    return np.concatenate([dq, dq @ mixture + moved @ change], 1)

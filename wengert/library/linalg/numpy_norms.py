@@ -1,0 +1,92 @@
+"""`np.linalg`'s measures of a vector or a matrix."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.linalg import LinAlgError
+
+from wengert.library.complex_numbers import squared_size
+from wengert.library.linalg import systems
+from wengert.library.linalg.arguments import each, inexact, matrices, squares
+from wengert.library.registry import implements
+
+
+@implements(np.linalg.norm)
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    (x,) = inexact(x)
+    axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
+    if len(axes) not in (1, 2) and not (axis is None and ord is None):
+        raise ValueError("Improper number of dimensions to norm.")
+    if ord is None or (ord in ("fro", "f") and len(axes) == 2):
+        return _euclidean_norm(x, axes, keepdims)
+    return _vector_norm(x, ord, axes, keepdims) if len(axes) == 1 else _matrix_norm(x, ord, axes, keepdims)
+
+
+@implements(np.linalg.vector_norm)
+def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
+    return _vector_norm(inexact(x)[0], 2 if ord is None else ord, axis, keepdims)
+
+
+@implements(np.linalg.matrix_norm)
+def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Any:
+    return norm(x, ord, (-2, -1), keepdims)
+
+
+def _euclidean_norm(x: Any, axes: Any, keepdims: bool) -> Any:
+    return np.sqrt(np.sum(squared_size(x), axes, keepdims=keepdims))
+
+
+def _vector_norm(x: Any, ord: Any, axes: Any, keepdims: bool) -> Any:
+    if isinstance(ord, str):
+        raise ValueError(f"Invalid norm order '{ord}' for vectors")
+    if ord == 2:
+        return _euclidean_norm(x, axes, keepdims)
+    sizes = np.abs(x)
+    if ord == np.inf:
+        return np.max(sizes, axes, keepdims=keepdims, initial=0)
+    if ord == -np.inf:
+        return np.min(sizes, axes, keepdims=keepdims)
+    if ord == 0:
+        return np.sum((x != 0).astype(sizes.dtype), axes, keepdims=keepdims)
+    return np.sum(sizes ** float(ord), axes, keepdims=keepdims) ** (1 / float(ord))
+
+
+def _matrix_norm(x: Any, ord: Any, axes: Any, keepdims: bool) -> Any:
+    if ord in (2, -2, "nuc"):
+        terms = np.linalg.svdvals(np.moveaxis(x, axes, (-2, -1)))
+    elif ord in (1, -1, np.inf, -np.inf):
+        terms = np.sum(np.moveaxis(np.abs(x), axes, (-2, -1)), -2 if abs(ord) == 1 else -1)
+    else:
+        raise ValueError("Invalid norm order for matrices.")
+    result = np.sum(terms, -1) if ord == "nuc" else np.max(terms, -1, initial=0) if ord > 0 else np.min(terms, -1)
+    return np.expand_dims(result, axes) if keepdims else result
+
+
+@implements(np.linalg.cond)
+def cond(x: Any, p: Any = None) -> Any:
+    """That of a singular matrix is infinite."""
+    x = matrices(x)
+    if x.shape[-1] * x.shape[-2] == 0:
+        raise LinAlgError("cond is not defined on empty arrays")
+    if p is None or p in (2, -2):
+        s = np.linalg.svdvals(x)
+        ratio = s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1]
+    else:
+        inverse, singular = each(systems.inverse, squares(x))
+        inverse = np.where(np.expand_dims(singular, (-2, -1)), 0, inverse)
+        ratio = np.where(singular, np.nan, matrix_norm(x, ord=p) * matrix_norm(inverse, ord=p))
+    return np.where(np.isnan(ratio) & ~np.isnan(x).any((-2, -1)), np.inf, ratio)[()]
+
+
+@implements(np.linalg.matrix_rank)
+def matrix_rank(A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any = None) -> Any:
+    if tol is not None and rtol is not None:
+        raise ValueError("`tol` and `rtol` can't be both set.")
+    if np.ndim(A) < 2:
+        return int(np.any(np.asarray(A) != 0))
+    s = np.abs(np.linalg.eigvalsh(A)) if hermitian else np.linalg.svdvals(A)
+    if tol is None:
+        ratio = max(np.shape(A)[-2:]) * np.finfo(s.dtype).eps if rtol is None else rtol
+        tol = np.max(s, -1, initial=0) * ratio
+    return np.count_nonzero(s > np.asarray(tol)[..., None], axis=-1)

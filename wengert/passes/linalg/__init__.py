@@ -1,0 +1,97 @@
+"""Expand linear algebra into code that the rest of the pipeline knows, by the size of the matrix.
+
+A small one becomes straight-line scalar code, which can run one matrix in each SIMD lane. A medium one, or one with
+a small bound on its run-time size, becomes loops. Large, complex and spectral ones are left to LAPACK.
+"""
+
+from collections.abc import Callable, Sequence
+
+from wengert.dialects.builder import known
+from wengert.dialects.contraction import reduce
+from wengert.dialects.control import Map, branch, loop
+from wengert.dialects.functions import Function
+from wengert.dialects.indexing import gather, row
+from wengert.dialects.ir import Body, Op, Size, Value
+from wengert.dialects.linalg import Factorization, RowOperation, SolveTriangular, Spectral, SwapRows, flipped
+from wengert.dialects.primitives import is_nan
+from wengert.dialects.ranges import interval
+from wengert.dialects.shapes import conform, iota, sizes
+from wengert.passes.base import FunctionPass
+from wengert.passes.linalg import algorithms, lapack
+from wengert.passes.linalg.code import Code, Looped, Unrolled, packed
+
+UNROLLED, UNROLLED_IN_SAMPLE = 6, 12
+"""The longest side for straight-line code. It pays for longer inside a map, where scalars fill SIMD lanes."""
+LOOPED = 24
+"""The longest side at which loops beat a call to LAPACK."""
+
+
+def expand_linalg(source: Function) -> Function:
+    return _Expand.run(source)
+
+
+class _Expand(FunctionPass):
+    def __init__(self, source: Function) -> None:
+        super().__init__(source)
+        self.unrolled = UNROLLED
+
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        return isinstance(op, Factorization | RowOperation)
+
+    def copy_region(self, op: Op, inputs: Sequence[Value], body: Body) -> Body:
+        outer = self.unrolled
+        self.unrolled = UNROLLED_IN_SAMPLE if isinstance(op, Map) else outer
+        copied = super().copy_region(op, inputs, body)
+        self.unrolled = outer
+        return copied
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        match op:
+            case SolveTriangular():
+                results: Sequence[Value] = [self.solve(op, *self.each(op.inputs))]
+            case SwapRows():
+                results = [self.swap(op, *self.each(op.inputs))]
+            case Factorization():
+                results = self.factors(op, self[op.matrix], known(self[op.inner]))
+            case _:
+                return self.copy(op)
+        return [conform(value, result.shape) for value, result in zip(results, op.outputs, strict=True)]
+
+    def code_for(self, lengths: Sequence[Size]) -> type[Code] | None:
+        if all(isinstance(length, int) and length <= self.unrolled for length in lengths):
+            return Unrolled
+        return Looped if all(interval(length)[1] <= LOOPED for length in lengths) else None
+
+    def factors(self, op: Factorization, matrix: Value, inner: Size) -> Sequence[Value]:
+        code = self.code_for([*sizes(matrix), inner])
+        if code is None or op.is_complex or isinstance(op, Spectral):
+            return lapack.factors(op, matrix, inner)
+        return algorithms.FACTORS[type(op)](code(), matrix, inner)
+
+    def solve(self, op: SolveTriangular, matrix: Value, sides: Value) -> Value:
+        def with_code(code: type[Code]) -> Value:
+            return self.by_columns(code, sides, lambda side: algorithms.substitute(code(), op, matrix, side))
+
+        if code := self.code_for(sizes(matrix)):
+            return with_code(code)
+        result = lapack.solve_triangular(op, matrix, sides)
+        if not op.chain:
+            return result
+        # BLAS makes zero times infinity a NaN. Only when there is one is the system solved again, with care.
+        spoiled = reduce(is_nan(result), combiner="bitwise_or")
+        return branch(spoiled, lambda: [conform(with_code(Looped), result.shape)], lambda: [result], rare=True)[0]
+
+    def swap(self, op: SwapRows, pivots: Value, sides: Value) -> Value:
+        rows = sizes(sides)[0]
+        if self.code_for([rows, *sizes(pivots)]) is Unrolled:
+            return self.by_columns(Unrolled, sides, lambda side: algorithms.swap(Unrolled(), op, pivots, side))
+        return gather(sides, [algorithms.swap(Looped(), op, pivots, iota(rows))])
+
+    def by_columns(self, code: type[Code], sides: Value, change: Callable[[Value], Value]) -> Value:
+        """A few columns each get their own code. Many share a map, and so fill the lanes."""
+        (rows, count), columns = sizes(sides), flipped(sides)
+        if code is Unrolled and isinstance(rows, int) and isinstance(count, int) and rows * count <= self.unrolled**2:
+            changed = [change(row(columns, j)) for j in range(count)]
+            return packed([row(column, i) for i in range(rows) for column in changed], sides.ty)
+        return flipped(loop(Map, count, (), [columns], lambda _, __, taken: [change(taken[0])])[0])

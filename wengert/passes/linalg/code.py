@@ -1,0 +1,133 @@
+"""Two ways to emit an algorithm that is written with `for` and assignment: unrolled, or as loops."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from wengert.dialects.builder import Nesting, Scope, emit, emit_one, index
+from wengert.dialects.control import For
+from wengert.dialects.indexing import Span, element, write
+from wengert.dialects.ir import Size, Value, types_of
+from wengert.dialects.primitives import equal, where
+from wengert.dialects.shapes import Pack, empty, sizes, static_shape, tie
+from wengert.dialects.types import INDEX, Type
+
+
+def packed(elements: Sequence[Value], ty: Type) -> Value:
+    if not ty.shape:
+        return elements[0]
+    return emit_one(Pack, elements, ty) if elements else empty([length or 0 for length in ty.shape], ty.dtype)
+
+
+class Variable(ABC):
+    """A tensor or a scalar whose elements can be assigned to. A scalar's position is `()`."""
+
+    @property
+    @abstractmethod
+    def value(self) -> Value: ...
+
+    @abstractmethod
+    def __getitem__(self, position: Any) -> Value: ...
+
+    @abstractmethod
+    def __setitem__(self, position: Any, value: Value) -> None: ...
+
+
+class Code(ABC):
+    @abstractmethod
+    def variable(self, start: Value) -> Variable: ...
+
+    @abstractmethod
+    def range(self, start: Size, stop: Size, reverse: bool = False) -> Iterator[Size]:
+        """Gives each index to the body of a `for` statement, which must run to its end."""
+
+    @abstractmethod
+    def swap(self, rows: Variable, k: Size, pivot: Value, *column: Size) -> None:
+        """Exchange an element of row `k` with that of the row `pivot`, which is not above it."""
+
+
+class _Registers(Variable):
+    def __init__(self, start: Value) -> None:
+        self.ty = start.ty
+        self.elements = np.empty(static_shape(start), object)
+        for position in np.ndindex(*self.elements.shape):
+            self.elements[position] = element(start, position)
+
+    @property
+    def value(self) -> Value:
+        return packed(list(self.elements.flat), self.ty)
+
+    def __getitem__(self, position: Any) -> Value:
+        return self.elements[position]
+
+    def __setitem__(self, position: Any, value: Value) -> None:
+        self.elements[position] = value
+
+
+class Unrolled(Code):
+    """Every index is known, so there is no memory. A pivot is applied by selects."""
+
+    def variable(self, start: Value) -> Variable:
+        return _Registers(start)
+
+    def range(self, start: Any, stop: Any, reverse: bool = False) -> Iterator[Size]:
+        return iter(range(start, stop)[:: -1 if reverse else 1])
+
+    def swap(self, rows: Any, k: Any, pivot: Value, *column: Size) -> None:
+        first = rows[k, *column]
+        for i in range(k + 1, len(rows.elements)):
+            chosen, other = equal(pivot, i), rows[i, *column]
+            rows[k, *column], rows[i, *column] = where(chosen, other, rows[k, *column]), where(chosen, first, other)
+
+
+class _Memory(Variable):
+    def __init__(self, start: Value) -> None:
+        self.lengths = sizes(start)
+        self.become(start)
+
+    def become(self, value: Value) -> None:
+        self._value = tie(value, self.lengths)
+
+    @property
+    def value(self) -> Value:
+        return self._value
+
+    def __getitem__(self, position: Any) -> Value:
+        return element(self._value, _as_tuple(position))
+
+    def __setitem__(self, position: Any, value: Value) -> None:
+        self._value = write(self._value, [Span(k) for k in _as_tuple(position)], value)
+
+
+def _as_tuple(position: Any) -> tuple[Size, ...]:
+    return position if isinstance(position, tuple) else (position,)
+
+
+class Looped(Code):
+    """A loop carries every variable, and the builder drops those that it does not change."""
+
+    def __init__(self) -> None:
+        self.variables: list[_Memory] = []
+
+    def variable(self, start: Value) -> Variable:
+        self.variables.append(_Memory(start))
+        return self.variables[-1]
+
+    def range(self, start: Size, stop: Size, reverse: bool = False) -> Iterator[Size]:
+        carried = list(self.variables)
+        inputs = [index(stop - start), *(variable.value for variable in carried)]
+        with Scope([INDEX, *types_of(inputs[1:])], Nesting.LOOP) as scope:
+            For.describe_arguments(inputs, scope.arguments)
+            for variable, argument in zip(carried, scope.arguments[1:], strict=True):
+                variable.become(argument)
+            yield scope.arguments[0] + start
+            body = scope.close([variable.value for variable in carried])
+        results = emit(For, inputs, types_of(inputs[1:]), {"carried": len(carried), "reverse": reverse}, [body])
+        for variable, result in zip(carried, results, strict=True):
+            variable.become(result)
+        self.variables = carried
+
+    def swap(self, rows: Variable, k: Size, pivot: Value, *column: Size) -> None:
+        rows[k, *column], rows[pivot, *column] = rows[pivot, *column], rows[k, *column]
