@@ -123,3 +123,19 @@ wg.func @annotations(%x: f64) {
   }
   wg.yield(%y)
 }
+
+// A factorisation is told the inner length of its factors, and most say last whether they failed.
+// CHECK-LABEL: @linear_algebra
+// CHECK:         wg.solve_triangular(%lu, %swapped, lower=true, unit=true)
+wg.func @linear_algebra(%a: tensor<3x3xf64>, %b: tensor<3x?xf64>, %complex: tensor<3x3x2xf64>, %n: i64) {
+  %lu, %pivots, %singular = wg.lu(%a, %n) : tensor<3x3xf64>, tensor<3xi64>, i1
+  %swapped = wg.swap_rows(%pivots, %b) : tensor<3x?xf64>
+  %x = wg.solve_triangular(%lu, %swapped, lower=true, unit=true) : tensor<3x?xf64>
+  %factor, %indefinite = wg.cholesky(%a, %n) : tensor<3x3xf64>, i1
+  %q, %r = wg.qr(%b, %n) : tensor<3x?xf64>, tensor<?x?xf64>
+  %s, %u, %vh, %0 = wg.svd(%a, %n, vectors=true) : tensor<3xf64>, tensor<3x3xf64>, tensor<3x3xf64>, i1
+  %w, %v, %1 = wg.eigh(%complex, %n, vectors=true, lower=true) : tensor<3xf64>, tensor<3x3x2xf64>, i1
+  %z, %2 = wg.eig(%a, %n) : tensor<3x2xf64>, i1
+  %copy = wg.routine(%n, %s, %n, %w, %n, symbol="blas_dcopy", written=[3], steps=3) : tensor<3xf64>
+  wg.yield(%x)
+}

@@ -63,7 +63,7 @@ def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(function, type):
         if issubclass(function, BaseException):
             return Thrown(function, args, kwargs)
-        if objects.is_user_class(function):
+        if objects.is_user_class(function) or (issubclass(function, tuple) and hasattr(function, "_fields")):
             return objects.instantiate(function, args, kwargs)
     if isinstance(function, FunctionType) and _is_compiled_from_source(function):
         if function.__name__ == "__init__" and function.__code__.co_filename == "<string>":
