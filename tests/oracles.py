@@ -30,6 +30,7 @@ MODULES = {
     "operator": operator,
     "functools": functools,
     "scipy": scipy,
+    "special": scipy.special,
     "wg": wg,
 }
 Samples = Mapping[str, Any]

@@ -221,9 +221,9 @@ def test_unary(case: Case, dtype: Any) -> None:
 
 
 @each_dtype
-@pytest.mark.parametrize(("name", "bound"), [("erf", 2), ("erfc", 4)])
+@pytest.mark.parametrize(("name", "bound"), [("erf", 2), ("erfc", 3)])
 def test_error_function(name: str, bound: float, dtype: Any) -> None:
-    """These are the C library's. SciPy's erfc vanishes early, so Python's says what the limits are."""
+    """SciPy's erfc vanishes early, so Python's says what the limits are."""
     points = Points(dtype)
     x = points.join(points.general(), points.uniform(0.8, 1.3), points.uniform(0, 28))
     got = compiled(getattr(special, name), x)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import log_softmax, logsumexp
 
 import wengert as wg
 
@@ -203,7 +204,23 @@ def adaptive_quadrature(x):
     return tot
 
 
+def hidden_markov_model(x):
+    """Three states that are visited in order, each emitting a mixture of two Gaussians."""
+    onward = np.triu(np.ones((3, 3), bool))
+    moves = log_softmax(np.where(onward, x[:9].reshape(3, 3), -np.inf), axis=1)
+    means, weights = x[9:15].reshape(3, 2), log_softmax(x[15:17])
+    total = 0.0
+    for observed in (np.sin(np.arange(30.0)), np.linspace(-1, 1, 11)):
+        emitted = logsumexp(weights - ((observed[:, None, None] - means) * np.exp(x[17:, None])) ** 2, axis=-1)
+        belief = np.array([0, -np.inf, -np.inf]) + emitted[0]
+        for row in emitted[1:]:
+            belief = np.logaddexp.reduce(belief[:, None] + moves) + row
+        total += logsumexp(belief)
+    return total
+
+
 PROGRAMS = [
+    hidden_markov_model,
     tridiagonal_solve,
     time_warping,
     pivoted_elimination,

@@ -6,6 +6,7 @@ import mpmath
 import numpy as np
 import pytest
 import scipy.special
+import test_special
 from oracles import assert_raises_alike, assert_refused, assert_rows, assert_same, define, quietly, table, together
 
 import wengert as wg
@@ -15,9 +16,8 @@ from wengert.library.complex_numbers import from_parts
 
 SCALARISED, VECTORISED = 3, 37
 DTYPES = [np.dtype(name) for name in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8")]
-UFUNCS = sorted(
-    {f for f in vars(np).values() if isinstance(f, np.ufunc) and ufuncs.is_supported(f)}, key=lambda f: f.__name__
-)
+ELEMENTWISE = {f for f in vars(np).values() if isinstance(f, np.ufunc) and not f.signature} - {np.isnat}
+UFUNCS = sorted([f for f in ELEMENTWISE if f.nout == 1], key=lambda f: f.__name__)
 
 
 def awkward(dtype):
@@ -76,6 +76,17 @@ def test_every_ufunc_on_every_pair_of_awkward_values(dtype, size):
     together(check, rows)
 
 
+@pytest.mark.parametrize("dtype", DTYPES[-2:], ids=str)
+def test_taking_floats_apart_is_exact(dtype):
+    limits, random = np.finfo(dtype), np.random.default_rng(0)
+    span = limits.maxexp - limits.minexp + limits.nmant
+    anywhere = np.ldexp(random.uniform(-1, 1, 999), random.integers(limits.maxexp - span, limits.maxexp, 999))
+    x = np.concatenate([awkward(dtype), anywhere.astype(dtype)])
+    samples = {"x": x, "n": random.integers(-span - 9, span + 9, len(x)), "far": np.array([[-(2**40)], [2**40]])}
+    rows = ["np.frexp(x)", "np.modf(x)", "np.ldexp(x, n), np.ldexp(x, far)", "np.spacing(x)", "np.nextafter(x, n > 0)"]
+    assert_rows(rows, samples, ulps=0, scaled=False)
+
+
 def test_conversions():
     """NumPy promises nothing of a float beyond the range of the integer that it is converted to."""
     samples = {f"x_{dtype}": np.resize(awkward(dtype), VECTORISED) for dtype in DTYPES}
@@ -120,7 +131,7 @@ ROWS = {
         f32 == x, f32 < 0.1, i64 < 2.0**63, f32 * 1e300, f64 + 10**30, np.logical_or(i8, big), np.logical_and(x, n)
         f32[2] * x, i8[5] + n, f32 * v[0], f32 * point, i8 + np.int64(1), i8 + [n], u8[3] // n, b8[1] + b8[1]
         np.add(n, x), np.add(n, n), np.sqrt(n), np.less(n, big), np.isnan(n), np.floor(n), np.negative(point)
-        v == None, column != "text", x == None
+        np.int8(3) != 0, np.float32(0.5) == 0.5, v == None, column != "text", x == None
     """,
     "constant operands": """
         f64 + 0, f64 - 0, 0 - f64, f64 * 0, f64 * -1, f64 / 2, f64 / 3, f64 / -0.0, f64 // 1, f64 % 1, f64 - f64
@@ -174,17 +185,9 @@ def test_errors(row):
     assert_raises_alike(row, SAMPLES)
 
 
-@pytest.mark.parametrize("row", ["np.sqrt(i8)", "np.spacing(v)", "np.add(v, 1, where=mask)"])
+@pytest.mark.parametrize("row", ["np.sqrt(i8)", "np.add(v, 1, where=mask)"])
 def test_refusals(row):
     assert_refused(row, SAMPLES)
-
-
-def test_error_functions():
-    def both(x):
-        return scipy.special.erf(x), scipy.special.erfc(x)
-
-    for x in (np.resize(awkward(np.dtype("f8")), VECTORISED), np.float32([0.1, -2, 5])):
-        assert_same(wg.jit(both)(x), both(x), ulps=8, scaled=False)
 
 
 def _flat(*_):
@@ -234,6 +237,7 @@ SLOPES = {
     "arcsinh": (mpmath.asinh, (-2.7, 1e-9, 1e30)),
     "arccosh": (mpmath.acosh, (1.000001, 2.0, 1e30)),
     "arctanh": (mpmath.atanh, INSIDE),
+    "nextafter": (lambda a, b: a, ANYWHERE, OTHER),
     "erf": (mpmath.erf, (-6.0, 0.3, 1.9)),
     "erfc": (mpmath.erfc, (-6.0, 0.3, 1.9)),
     "hypot": (mpmath.hypot, ANYWHERE, OTHER),
@@ -251,6 +255,8 @@ REACHED_BY = {
     "where": "test_conventions",
     "convert": "test_conversions",
     **dict.fromkeys(("complex", "real", "imag"), "test_parts"),
+    **dict.fromkeys(("erfcx", "erfinv", "erfcinv", "gamma", "gammaln", "digamma"), "test_slopes_keep_their_digits"),
+    "zeta": "test_polygamma",
 }
 
 
@@ -339,8 +345,8 @@ def test_every_primitive_has_a_rule_a_backend_and_a_row():
     for name, primitive in PRIMITIVES.items():
         if primitive.dialect != "wg" or name in REACHED_BY:
             continue
-        assert ufuncs.is_supported(_ufunc(name)), f"nothing runs {name}"
+        assert _ufunc(name) in UFUNCS or ufuncs.is_composite(_ufunc(name)), f"nothing runs {name}"
         if "f" in primitive.kinds:
             assert len(primitive.partials) == _ufunc(name).nin, f"{name} needs a slope for each operand"
             assert primitive.compares or name in SLOPES, f"{name} needs a row in SLOPES"
-    assert set(REACHED_BY.values()) <= globals().keys()
+    assert set(REACHED_BY.values()) <= globals().keys() | vars(test_special).keys()

@@ -7,7 +7,7 @@ rounded one at a time, lowest order first, and the rest are fitted again to make
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mpmath import mp, mpf  # type: ignore[import-untyped]
 
@@ -70,9 +70,41 @@ def series_tail(
     return Polynomial(name, formula, (mpf(0), radius**2), target, weight, terms)
 
 
+def relative(name: str, formula: str, low: Any, high: Any, target: Callable[[mpf], mpf], **terms: int) -> Polynomial:
+    """A polynomial that is a factor of its function, and so has the same relative error."""
+    return Polynomial(name, formula, (mpf(low), mpf(high)), target, lambda x: 1 / target(x), terms)
+
+
 def log_ratio(s: mpf) -> mpf:
     return mp.log((1 + s) / (1 - s))
 
+
+def scaled_erfcx(q: mpf) -> mpf:
+    x = ERFCX_CENTRE * (1 + q) / (1 - q)
+    return (1 + 2 * x) * mp.exp(x**2) * mp.erfc(x)
+
+
+def inverse_erf_ratio(w: mpf) -> mpf:
+    """`erfinv(x) / x` where `1 - x**2 = exp(-w)`. It is found from `erfc`, since `x` may round to 1."""
+    x = mp.sqrt(-mp.expm1(-w))
+    return mp.findroot(lambda y: mp.log(mp.erfc(y) * (1 + x)) + w, mp.sqrt(w)) / x
+
+
+def inverse_erf_tail(name: str, centre: float, radius: float, terms: int) -> Polynomial:
+    def target(t: mpf) -> mpf:
+        w = mp.exp(centre + t)
+        return inverse_erf_ratio(w) / mp.sqrt(w)
+
+    formula = f"erfinv(x) = x sqrt(w) P(t), for w = -log(1 - x**2) = exp({centre} + t) and |t| <= {radius}"
+    return relative(name, formula, -radius, radius, target, F64=terms)
+
+
+def stirling_remainder(x: mpf) -> mpf:
+    return mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2
+
+
+ERFCX_CENTRE = 3
+DIGAMMA_ROOT = mp.findroot(mp.digamma, 1.5)
 
 # A range reduction picks its multiple from a rounded product, so it may overshoot a little.
 EXP_RADIUS = mp.ln2 / 2 * mpf("1.001")
@@ -133,13 +165,58 @@ POLYNOMIALS = [
         F32=6,
         F64=14,
     ),
-    Polynomial(
+    relative(
         "CBRT",
         "cbrt(1 + f) = P(f) to half precision, for sqrt(1/2) <= 1 + f <= sqrt(2)",
-        (mp.sqrt(0.5) - 1, mp.sqrt(2) - 1),
+        mp.sqrt(0.5) - 1,
+        mp.sqrt(2) - 1,
         lambda f: mp.cbrt(1 + f),
-        lambda f: 1 / mp.cbrt(1 + f),
-        {"F32": 5, "F64": 10},
+        F32=5,
+        F64=10,
+    ),
+    series_tail("ERF", "erf(x) = x + x P(x**2), for |x| <= 1", mp.erf, lambda x: x, 1, mpf(1), F32=7, F64=13),
+    Polynomial(
+        "ERFCX",
+        f"erfcx(x) = (1 + P(q)) / (1 + 2 x), for x >= 0 and q = (x - {ERFCX_CENTRE}) / (x + {ERFCX_CENTRE})",
+        (mpf(-1), mpf(1)),
+        lambda q: scaled_erfcx(q) - 1,
+        lambda q: 1 / scaled_erfcx(q),
+        {"F32": 12, "F64": 25},
+    ),
+    relative(
+        "ERFINV",
+        "erfinv(x) = x P(t), for -log(1 - x**2) = 3 + t and |t| <= 3",
+        -3,
+        3,
+        lambda t: inverse_erf_ratio(3 + t),
+        F64=25,
+    ),
+    inverse_erf_tail("ERFINV_NEAR_TAIL", 2.625, 0.875, 26),
+    inverse_erf_tail("ERFINV_FAR_TAIL", 5.0625, 1.5625, 20),
+    relative("GAMMALN", "gammaln(2 + f) = f P(f), for |f| <= 1/2", -0.5, 0.5, lambda f: mp.loggamma(2 + f) / f, F64=18),
+    Polynomial(
+        "STIRLING",
+        "gamma(x) = sqrt(2 pi / x) (x / e)**x exp(P(1 / x**2) / x), for x >= 8",
+        (mpf(0), mpf(1) / 64),
+        lambda z: stirling_remainder(1 / mp.sqrt(z)) / mp.sqrt(z),
+        mp.sqrt,
+        {"F64": 7},
+    ),
+    relative(
+        "DIGAMMA",
+        "digamma(x) = (x - root) P(x - 3/2) / x, for 1 <= x <= 2",
+        -0.5,
+        0.5,
+        lambda f: mp.digamma(1.5 + f) * (1.5 + f) / (1.5 + f - DIGAMMA_ROOT),
+        F64=17,
+    ),
+    Polynomial(
+        "LARGE_DIGAMMA",
+        "digamma(x) = log(x) - 1 / (2 x) - P(1 / x**2) / x**2, for x >= 8",
+        (mpf(0), mpf(1) / 64),
+        lambda z: (-mp.log(z) / 2 - mp.sqrt(z) / 2 - mp.digamma(1 / mp.sqrt(z))) / z,
+        lambda z: z / mp.digamma(1 / mp.sqrt(z)),
+        {"F64": 6},
     ),
 ]
 
@@ -150,6 +227,8 @@ CONSTANTS = [
     Constant("TWO_THIRDS", "2 / 3", mpf(2) / 3),
     Constant("QUARTER_PI", "pi / 4", mp.pi / 4),
     Constant("HALF_PI", "pi / 2, in parts that are all positive", mp.pi / 2, parts=3, rounding="d"),
+    Constant("LN_SQRT_2PI", "log(2 pi) / 2", mp.log(2 * mp.pi) / 2),
+    Constant("DIGAMMA_ROOT", "The positive root of digamma", DIGAMMA_ROOT),
 ]
 
 
@@ -232,6 +311,9 @@ def module_lines() -> Iterator[str]:
     yield f"\nDIGIT_BITS = {DIGIT_BITS}\n\nTWO_OVER_PI = ("
     yield from (f"    0x{digit:0{DIGIT_BITS // 4}X}," for digit in digits_of_two_over_pi())
     yield ')\n"""The digits of 2 / pi after the point, in base 2**DIGIT_BITS."""'
+    yield "\nEULER_MACLAURIN = ("
+    yield from (f"    {float(mp.bernoulli(2 * k) / mp.factorial(2 * k))}," for k in range(1, 11))
+    yield ')\n"""B(2 k) / (2 k)!, from k = 1, with B the Bernoulli numbers."""'
     for polynomial in POLYNOMIALS:
         yield f"\n{polynomial.name} = {{"
         for dtype, terms in polynomial.terms.items():

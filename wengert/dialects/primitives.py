@@ -63,6 +63,19 @@ def _logistic(x: Value) -> Value:
     return where(x < 0, small, 1) / (1 + small)
 
 
+def _erfcx_slope(x: Value, y: Value) -> Value:
+    """The terms of the formula cancel for a large `x`, where the asymptotic series takes over."""
+    series = z = 0.5 / x / x
+    for k in range(35, 1, -2):
+        series = z * (1 - k * series)
+    return where(x > 8, -_ERF_SLOPE * series, 2 * x * y - _ERF_SLOPE)
+
+
+def _erfcinv_slope(x: Value, y: Value) -> Value:
+    """In the tail, `exp(y**2)` would magnify the rounding of `y`."""
+    return where(x < 0.5, erfcx(y) / x, exp(square(y))) / -_ERF_SLOPE
+
+
 def gap(a: Value, b: Value) -> Value:
     """`a - b`, but 0 between equal infinities."""
     return where(equal(a, b) & equal(abs(a), math.inf), 0, a - b)
@@ -94,6 +107,7 @@ absolute = Primitive("absolute", NUMBER, [lambda x, y: sign(x)], gives=real_dtyp
 maximum = Primitive("maximum", NUMBER, [lambda a, b, y: _share(a, b), lambda a, b, y: _share(b, a)], cost=2)
 minimum = Primitive("minimum", NUMBER, [lambda a, b, y: _share(b, a), lambda a, b, y: _share(a, b)], cost=2)
 copysign: Primitive = Primitive("copysign", FLOAT, [lambda a, b, y: sign(a) * copysign(1, b), None])
+nextafter = Primitive("nextafter", FLOAT, [_one, None], cost=6)
 sign: Primitive = Primitive("sign", NUMBER, [None], cost=2)
 floor = Primitive("floor", FLOAT, [None])
 ceil = Primitive("ceil", FLOAT, [None])
@@ -121,8 +135,6 @@ tanh = _analytic("tanh", "tanh", lambda x, y: sech_squared(x))
 arcsinh = _analytic("arcsinh", "asinh", lambda x, y: 1 / hypot(x, 1))
 arccosh = _analytic("arccosh", "acosh", lambda x, y: 1 / (sqrt(x - 1) * sqrt(x + 1)))
 arctanh = _analytic("arctanh", "atanh", lambda x, y: where(abs(x) > 1, math.nan, 1 / _one_minus_square(x)))
-erf = _function("erf", "erf", lambda x, y: _ERF_SLOPE * exp(-square(x)), cost=40)
-erfc = _function("erfc", "erfc", lambda x, y: -_ERF_SLOPE * exp(-square(x)), cost=40)
 hypot: Primitive = _function("hypot", "hypot", lambda a, b, y: _over_radius(a, y), lambda a, b, y: _over_radius(b, y))
 arctan2 = _function(
     "arctan2", "atan2", lambda a, b, y: _over_radius_squared(b, a), lambda a, b, y: -_over_radius_squared(a, b)
@@ -134,6 +146,19 @@ sech_squared: Primitive = Primitive(
     "sech_squared", FLOAT, [lambda x, y: -2 * y * tanh(x)], cost=20, compute=lambda x: (1 / np.cosh(x)) ** 2
 )
 """The slope of tanh. `1 - tanh(x)**2` has no digits left in the tails."""
+
+# Special functions, which mean what SciPy's do.
+erf = _function("erf", "erf", lambda x, y: _ERF_SLOPE * exp(-square(x)), cost=60)
+erfc = _function("erfc", "erfc", lambda x, y: -_ERF_SLOPE * exp(-square(x)), cost=60)
+erfcx = Primitive("erfcx", FLOAT, [_erfcx_slope], cost=60)
+erfinv = Primitive("erfinv", FLOAT, [lambda x, y: exp(square(y)) / _ERF_SLOPE], cost=40)
+erfcinv = Primitive("erfcinv", FLOAT, [_erfcinv_slope], cost=40)
+gamma = _function("gamma", "tgamma", lambda x, y: y * digamma(x), cost=100)
+gammaln = _function("gammaln", "lgamma", lambda x, y: digamma(x), cost=60)
+"""As in C, it is positive at `-inf`."""
+digamma: Primitive = Primitive("digamma", FLOAT, [lambda x, y: zeta(2, x)], cost=60)
+zeta: Primitive = Primitive("zeta", FLOAT, [None, lambda s, x, y: -s * zeta(s + 1, x)], cost=100)
+"""The sum of `(x + k)**-s` over `k >= 0`, for a whole `s >= 2`. The derivatives of `digamma` are multiples of it."""
 
 # Comparisons and bits. `a > b` is `b < a`.
 less = Primitive("less", ANY, [None, None], compares=True)

@@ -26,7 +26,9 @@ from wengert.library import (
     sequences,
     sets,
     sorting,
+    special,
     statistics,
+    ufuncs,
 )
 from wengert.library.registry import COMPOSITES
 
@@ -53,5 +55,7 @@ __all__ = [
     "sequences",
     "sets",
     "sorting",
+    "special",
     "statistics",
+    "ufuncs",
 ]

@@ -1,12 +1,16 @@
 """Elementwise functions that are not ufuncs."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from wengert.library.arguments import as_operand
 from wengert.library.complex_numbers import from_parts
+from wengert.library.formulas import series
 from wengert.library.registry import implements
+
+_SINC = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(12))
 
 
 @implements(np.clip)
@@ -69,3 +73,10 @@ def polyval(p: Any, x: Any) -> Any:
     for coefficient in p:
         total = total * x + coefficient
     return total
+
+
+@implements(np.sinc)
+def sinc(x: Any) -> Any:
+    """Near 0 it is a series, since the derivatives of the quotient cancel there."""
+    angle = np.pi * np.asarray(x)
+    return np.where(abs(angle) < 1, series(angle * angle, _SINC), np.sin(angle) / angle)[()]

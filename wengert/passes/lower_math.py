@@ -108,8 +108,6 @@ class _Lower(FunctionPass):
             return [_FLOAT[name](*operands)]
         if name in EXPANSIONS:
             return [self.expand(op, operands)]
-        if op.primitive.libm:
-            return [libm(op.primitive.libm, *operands)]
         fused = self.fuse(op) if self.fuses and name in ("add", "accumulate", "subtract") else None
         return self.copy(op) if fused is None else [fused]
 

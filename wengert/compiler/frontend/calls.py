@@ -139,13 +139,14 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
         return containers.call_method(function, owner, args, kwargs)
     if id(owner) in session().instances and function.__name__ in ("__init__", "__setattr__"):
         return objects.store_attribute(owner, *args) if function.__name__ == "__setattr__" else None
-    if (getattr(function, "__module__", None) or "").startswith("wengert."):  # it works on staged values as they are
+    module = getattr(function, "__module__", None) or ""
+    if module.startswith("wengert."):  # it works on staged values as they are
         return adopt(function(*args, **kwargs))
     if _is_transparent(function, owner):
         return adopt(function(*map(_for_python, args), **kwargs))
     composite = _lookup(COMPOSITES.table(), function)
     # Python's own functions hand back the very objects that they were given, and running them here would copy those.
-    keeps_objects = composite is not None and function.__module__ == "builtins" and not all(map(is_number, args))
+    keeps_objects = composite is not None and module == "builtins" and not all(map(is_number, args))
     if _is_pure(function, owner) and not keeps_objects:
         result = try_call(function, args, kwargs, last_resort=composite is None)
         if result is not UNKNOWN:
@@ -155,6 +156,8 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
             f"{_name(function)} is not supported in compiled code",
             "call it outside and pass the result in, or write it with supported NumPy functions",
         )
+    if ufuncs.is_composite(function):
+        return _intrinsic(function, functools.partial(ufuncs.apply, function), args, kwargs)
     return call_anything(composite, *args, **kwargs)
 
 

@@ -83,7 +83,7 @@ def operate(name: str, *operands: Any) -> Any:
         return overloaded
     if _is_arithmetic(name, operands):
         return _numeric(name, operands)
-    if name in ("eq", "ne"):
+    if name in ("eq", "ne") and not all(map(is_number, operands)):
         arrays = [x for x in operands if isinstance(x, Array)]
         if arrays and any(isinstance(x, NoneType | str) for x in operands):  # no element equals such a thing
             return call(np.full, arrays[0].shape, name == "ne") if arrays[0].ndim else np.bool_(name == "ne")

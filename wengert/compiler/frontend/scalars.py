@@ -288,6 +288,8 @@ MATH: dict[str, Callable[..., Any]] = {
     "fmod": _function(p.fmod, lambda x, y: (_is_infinite(x) | p.equal(y, 0)) & ~is_nan(x) & ~is_nan(y)),
     "pow": _function(_pow, lambda x, y: _is_pole(x, y) | _is_complex(x, y), overflows=True),
     "hypot": _function(_hypot),
+    "gamma": _function(p.gamma, lambda x: (x <= 0) & p.equal(x, p.floor(x)), overflows=True),
+    "lgamma": _function(p.gammaln, lambda x: (x <= 0) & p.equal(x, p.floor(x)) & _is_finite(x), overflows=True),
     "atan": _function(p.arctan),
     "atan2": _function(p.arctan2),
     "asinh": _function(p.arcsinh),

@@ -1,8 +1,9 @@
-"""The elementary functions, as inline arithmetic on scalars or SIMD vectors of float32 or float64.
+"""The elementary and special functions, as inline arithmetic on scalars or SIMD vectors of float32 or float64.
 
-Each is within 2 ulp of the exact result over its whole range, and gives NumPy's results for zeros, infinities
-and NaN. The exceptions are `sech_squared`, within 4 ulp, and `logaddexp`, which, like NumPy's, cancels near
-zero. Branches and tables serve only rare arguments, and a lane's result never depends on the other lanes.
+An elementary function is within 2 ulp of the exact result over its whole range, and gives NumPy's results for zeros,
+infinities and NaN. The exceptions are `sech_squared`, within 4 ulp, and `logaddexp`, which, like NumPy's, cancels near
+zero. A special function is within a few ulp, but for the roots that reflection gives it left of 0.
+Branches and tables serve only rare arguments, and a lane's result never depends on the other lanes.
 
 An expansion emits only primitives that are instructions, so its result needs no further expanding. It relies on
 additions and multiplications being rounded one by one, as they are written.
@@ -11,7 +12,16 @@ additions and multiplications being rounded one by one, as they are written.
 from collections.abc import Callable
 
 from wengert.dialects.ir import Value
-from wengert.passes.elementary import exponential, inverse, logarithm, powers, trigonometric
+from wengert.passes.elementary import (
+    error_function,
+    exponential,
+    floats,
+    gamma_function,
+    inverse,
+    logarithm,
+    powers,
+    trigonometric,
+)
 
 EXPANSIONS: dict[str, Callable[..., Value]] = {
     "exp": exponential.exp,
@@ -39,5 +49,15 @@ EXPANSIONS: dict[str, Callable[..., Value]] = {
     "power": powers.power,
     "cbrt": powers.cbrt,
     "hypot": powers.hypot,
+    "nextafter": floats.nextafter,
+    "erf": error_function.erf,
+    "erfc": error_function.erfc,
+    "erfcx": error_function.erfcx,
+    "erfinv": error_function.erfinv,
+    "erfcinv": error_function.erfcinv,
+    "gamma": gamma_function.gamma,
+    "gammaln": gamma_function.gammaln,
+    "digamma": gamma_function.digamma,
+    "zeta": gamma_function.zeta,
 }
 """By a primitive's name, the function that emits it for float operands."""

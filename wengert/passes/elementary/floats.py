@@ -5,14 +5,14 @@ which AVX2 lacks for 64 bits: see `Format.shifter`.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from wengert.dialects.ir import Operand, Value
 from wengert.dialects.loop import bitcast, fma
-from wengert.dialects.primitives import where
+from wengert.dialects.primitives import cast, copysign, equal, is_nan, where
 from wengert.dialects.types import F32, F64, DType
 
 
@@ -44,6 +44,11 @@ def format_of(x: Value) -> Format:
     return _FORMATS[x.dtype]
 
 
+def in_double(expansion: Callable[..., Value]) -> Callable[..., Value]:
+    """An expansion for float64, made to serve float32 too."""
+    return lambda *operands: cast(expansion(*(cast(x, F64) for x in operands)), operands[0].dtype)
+
+
 def to_bits(x: Value) -> Value:
     return bitcast(x, dtype=np.dtype(f"uint{8 * x.dtype.itemsize}"))
 
@@ -71,7 +76,7 @@ def is_positive_finite(x: Value) -> Value:
     return (x > 0) & (x < math.inf)
 
 
-def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def polynomial(x: Value, coefficients: Sequence[Operand]) -> Value:
     """The polynomial with these coefficients, lowest order first.
 
     Horner's rule is one long chain of dependent instructions, so a long polynomial runs it in `x**2`, two
@@ -107,6 +112,13 @@ def ldexp(x: Value, n: Value) -> Value:
     both = to_bits(n + (form.shifter + 2 * form.bias))
     first = both >> 1
     return x * from_bits(first << form.fraction_bits) * from_bits((both - first) << form.fraction_bits)
+
+
+def nextafter(x: Value, target: Value) -> Value:
+    """Floats of one sign are in the order of their bits."""
+    bits = to_bits(where(equal(x, 0), copysign(0, target), x))
+    neighbour = from_bits(where(equal(x, 0) | equal(x < target, x > 0), bits + 1, bits - 1))
+    return where(is_nan(x), x, where(is_nan(target) | equal(x, target), target, neighbour))
 
 
 def decompose_normal(x: Value) -> tuple[Value, Value]:

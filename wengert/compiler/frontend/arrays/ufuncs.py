@@ -1,7 +1,8 @@
-"""NumPy's ufuncs. NumPy itself picks the dtypes, and a primitive of the same name does the work."""
+"""NumPy's ufuncs. NumPy itself picks the dtypes, and a primitive of the same name, or a composite, does the work."""
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from wengert.compiler.frontend.arrays.operands import (
 )
 from wengert.compiler.frontend.registry import intrinsic
 from wengert.compiler.frontend.session import call, ensure
-from wengert.compiler.frontend.values import Array, Scalar, checked_dtype, dtype_of, is_weak, wrap
+from wengert.compiler.frontend.values import Array, Scalar, checked_dtype, dtype_of, is_weak, value_of, wrap
 from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant
 from wengert.dialects.contraction import reduce
@@ -31,6 +32,7 @@ from wengert.dialects.primitives import cast, is_nan
 from wengert.dialects.shapes import full, sizes
 from wengert.dialects.types import BOOL, F64, I64, U64, DType
 from wengert.errors import CompileError
+from wengert.library import COMPOSITES, formulas
 
 Rule = Callable[..., Value]
 
@@ -122,20 +124,37 @@ COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, n
 
 
 def rule_for(ufunc: np.ufunc, dtype: DType) -> Rule:
-    if not is_supported(ufunc):
-        raise CompileError(f"the function {ufunc.__name__} is not supported", "write it with supported NumPy functions")
     name = ufunc.__name__
-    rule = _SPECIAL_RULES[dtype.kind].get(name) or _RULES.get(name) or PRIMITIVES[name]
-    if dtype.kind == "c" and isinstance(rule, Primitive) and "c" not in rule.kinds:
+    if is_supported(ufunc):
+        rule = _SPECIAL_RULES[dtype.kind].get(name) or _RULES.get(name) or PRIMITIVES[name]
+    elif is_composite(ufunc):
+        rule = partial(_inner_loop, COMPOSITES.table()[ufunc])
+    else:
+        raise CompileError(f"the function {name} is not supported", "write it with supported NumPy functions")
+    if dtype.kind == "c" and (is_composite(ufunc) or (isinstance(rule, Primitive) and "c" not in rule.kinds)):
         raise CompileError(f"the function {name} is not supported for complex numbers", "give it real numbers")
     return rule
 
 
 def is_supported(ufunc: np.ufunc) -> bool:
-    """Whether it is one of NumPy's own, or SciPy's erf or erfc, and has a rule. Others may share their names."""
+    """Whether it is one of NumPy's own, and has a rule here. Others may share their names."""
     name = ufunc.__name__
-    ours = getattr(np, name, None) is ufunc or (name in ("erf", "erfc") and ufunc.nin == 1)
-    return ours and (name in _RULES or name in PRIMITIVES)
+    return getattr(np, name, None) is ufunc and (name in _RULES or name in PRIMITIVES)
+
+
+def is_composite(function: Any) -> bool:
+    """Whether it is an elementwise ufunc of one result, whose inner loop is in the library."""
+    is_elementwise = isinstance(function, np.ufunc) and function.nout == 1 and function.signature is None
+    return is_elementwise and function in COMPOSITES.table()
+
+
+def _inner_loop(composite: Callable[..., Any], *operands: Value) -> Value:
+    return value_of(call(composite, *map(wrap, operands)))
+
+
+@intrinsic(formulas.primitive)
+def _primitive(name: str, *operands: Any) -> Any:
+    return wrap(PRIMITIVES[name](*broadcast_together(list(map(value_of, operands)))))
 
 
 def loop_dtypes(

@@ -1,0 +1,50 @@
+"""What elementwise composites are written with.
+
+A composite that implements a ufunc is only its inner loop. It gets operands that NumPy's rules have converted and
+broadcast, and the frontend sees to `out`, `where`, `dtype` and the ufunc's methods.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler.custom import CustomJvp
+
+Formula = Callable[..., Any]
+
+
+def primitive(name: str, *operands: Any) -> Any:
+    """The IR's elementwise primitive of this name, on operands of one dtype."""
+    raise NotImplementedError("only compiled code can call a primitive")
+
+
+def with_slopes(slopes: Callable[..., Sequence[Any]]) -> Callable[[Formula], Any]:
+    """A decorator, for a formula whose own derivative would lose digits.
+
+    `slopes` takes the operands and then the result, and gives the slope by each operand.
+    """
+
+    def decorate(formula: Formula) -> Any:
+        function = CustomJvp(formula)
+
+        @function.defjvp
+        def rule(primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
+            y = function(*primals)
+            terms = [slope * tangent for slope, tangent in zip(slopes(*primals, y), tangents, strict=True)]
+            return y, sum(terms[1:], terms[0])
+
+        return function
+
+    return decorate
+
+
+def in_double(formula: Formula) -> Formula:
+    """A decorator, for a formula that has no digits to spare in float32."""
+    return lambda *operands: formula(*[x.astype(np.float64) for x in operands]).astype(operands[0].dtype)
+
+
+def series(x: Any, coefficients: Sequence[float]) -> Any:
+    """The polynomial with these coefficients, lowest order first, as straight-line code."""
+    return reduce(lambda total, coefficient: total * x + coefficient, coefficients[::-1])

@@ -1,0 +1,118 @@
+"""The gamma and beta functions."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from wengert.errors import CompileError
+from wengert.library.formulas import in_double, primitive, series, with_slopes
+from wengert.library.registry import implements
+
+_LARGE = 10
+"""From here on, the terms of Stirling's series below give every digit."""
+_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+_GAMMALN_TAIL = tuple(b / (2 * k * (2 * k - 1)) for k, b in enumerate(_BERNOULLI, 1))
+_DIGAMMA_TAIL = tuple(b / (2 * k) for k, b in enumerate(_BERNOULLI, 1))
+_LARGEST = 171
+"""The last whole number whose gamma is finite."""
+
+gamma = implements("scipy.special.gamma")(in_double(partial(primitive, "gamma")))
+digamma = implements("scipy.special.digamma")(in_double(partial(primitive, "digamma")))
+
+
+@implements("scipy.special.gammaln")
+@in_double
+def gammaln(x: Any) -> Any:
+    return np.where(x == -np.inf, x, primitive("gammaln", x))
+
+
+def _is_pole(x: Any) -> Any:
+    return (x <= 0) & (x == np.floor(x))
+
+
+def _parity(n: Any) -> Any:
+    """`(-1)**n`."""
+    return np.where(n / 2 == np.floor(n / 2), 1.0, -1.0)
+
+
+@implements("scipy.special.gammasgn")
+def gammasgn(x: Any) -> Any:
+    sign = np.where(x < 0, _parity(np.floor(x)), np.copysign(1, x))
+    return np.where(np.isnan(x) | (_is_pole(x) & (x != 0)), np.nan, sign).astype(x.dtype)
+
+
+@implements("scipy.special.polygamma")
+def polygamma(n: Any, x: Any) -> Any:
+    n, x = np.asarray(n), np.asarray(x)
+    if n.dtype.kind not in "biu":
+        raise CompileError("the order of polygamma must be an integer", "convert it with `int` or `astype`")
+    s, wide = n + 1.0, np.positive(x, dtype=np.float64)
+    return np.where(n == 0, digamma(wide), np.where(n < 0, np.nan, _parity(s) * gamma(s) * primitive("zeta", s, wide)))
+
+
+def _secant(a: Any, b: Any, coefficients: Any) -> Any:
+    """`(P(a) - P(b)) / (a - b)` for `P(z) = z * series(z)`, with no subtraction."""
+    value = slope = coefficients[-1]
+    for coefficient in coefficients[-2::-1]:
+        value = value * b + coefficient
+        slope = slope * a + value
+    return slope
+
+
+def _digamma_step(x: Any, h: Any) -> Any:
+    """`digamma(x + h) - digamma(x)` for a short step, from the difference of each term of its recurrence and series."""
+    recurrence = sum([h / (x + k + h) / (x + k) for k in range(_LARGE)])
+    u, v = 1 / (x + _LARGE), 1 / (x + _LARGE + h)
+    return recurrence + np.log1p(h * u) + h * v * u * (0.5 + (u + v) * _secant(u * u, v * v, _DIGAMMA_TAIL))
+
+
+def _betaln_slopes(a: Any, b: Any) -> Any:
+    """That by the greater argument would cancel when the other is small."""
+    step, of_sum = _digamma_step(np.where(a > b, a, b), np.where(a > b, b, a)), digamma(a + b)
+    return [np.where(abs(h) < x / 2, -step, digamma(x) - of_sum) for x, h in ((a, b), (b, a))]
+
+
+def _stirling_tail(x: Any) -> Any:
+    return series(1 / x / x, _GAMMALN_TAIL) / x
+
+
+def _reflected(a: Any, b: Any) -> Any:
+    """Where the poles of `gamma(a)` and `gamma(a + b)` cancel, beta is `(-1)**b beta(1 - a - b, b)`."""
+    return _is_pole(a) & _is_pole(a + b) & (b > 0) & (a > -np.inf)
+
+
+def _ordered(a: Any, b: Any) -> Any:
+    """Arguments with the same `abs(beta)`, the lesser first, and the sign that this costs."""
+    a, b = np.minimum(a, b), np.maximum(a, b)
+    reflected = _reflected(a, b)
+    a, sign = np.where(reflected, 1 - a - b, a), np.where(reflected, _parity(b), 1)
+    return np.minimum(a, b), np.maximum(a, b), sign
+
+
+@with_slopes(lambda a, b, y: _betaln_slopes(a, b))
+def _betaln(a: Any, b: Any) -> Any:
+    """For a large argument, the leading terms of Stirling's series are cancelled by hand."""
+    a, b, _ = _ordered(a, b)
+    total = a + b
+    of_b = _stirling_tail(b) - _stirling_tail(total) - (b - 0.5) * np.log1p(a / b)
+    of_small_a = gammaln(a) + a * (1 - np.log(total))
+    of_large_a = _stirling_tail(a) + (math.log(2 * math.pi) - np.log(total)) / 2 - (a - 0.5) * np.log1p(b / a)
+    large = np.where(a < _LARGE, of_small_a, of_large_a) + of_b
+    y = np.where((b < _LARGE) | (total < _LARGE), gammaln(a) + (gammaln(b) - gammaln(total)), large)
+    return np.where(_is_pole(a) | _is_pole(b), np.inf, np.where((b == np.inf) & (a < b), -a * b, y))
+
+
+@with_slopes(lambda a, b, y: [y * slope for slope in _betaln_slopes(a, b)])
+def _beta(a: Any, b: Any) -> Any:
+    """A quotient of gammas is the more accurate, as long as they are in range."""
+    a, b, sign = _ordered(a, b)
+    in_range = np.maximum(np.maximum(abs(a), abs(b)), abs(a + b)) < _LARGEST
+    by_logarithm = gammasgn(a) * gammasgn(b) * gammasgn(a + b) * np.exp(_betaln(a, b))
+    y = sign * np.where(in_range, gamma(b) / gamma(a + b) * gamma(a), by_logarithm)
+    return np.where(_is_pole(a) | _is_pole(b), np.inf, np.where(_is_pole(a + b), 0, y))
+
+
+betaln = implements("scipy.special.betaln")(in_double(_betaln))
+beta = implements("scipy.special.beta")(in_double(_beta))

@@ -1,0 +1,80 @@
+"""NumPy's ufuncs that take numbers apart: into bits, factors, or a fraction and an exponent."""
+
+from typing import Any
+
+import numpy as np
+
+from wengert.library.registry import implements
+
+
+@implements(np.ldexp)
+def ldexp(x: Any, n: Any) -> Any:
+    """Three steps span the range. The shortest goes first: what is rounded before the last step then vanishes in it."""
+    stride = -np.finfo(x.dtype).minexp
+    n = np.clip(n, -3 * stride, 3 * stride)
+    last = np.clip(n, -stride, stride)
+    middle = np.clip(n - last, -stride, stride)
+    for step in (n - last - middle, middle, last):
+        x = x * np.exp2(step.astype(x.dtype))
+    return x
+
+
+def _as_float(x: Any) -> Any:
+    """In the dtype that NumPy's ufuncs of one float would compute in."""
+    return np.positive(x, dtype=np.sqrt(x).dtype)
+
+
+@implements(np.frexp)
+def frexp(x: Any) -> Any:
+    x = _as_float(x)
+    ordinary = np.isfinite(x) & (x != 0)
+    guess = np.where(ordinary, np.rint(np.log2(abs(x))), 0).astype(np.intc)
+    fraction = np.ldexp(x, -guess)
+    high = ordinary & (abs(fraction) >= 1)
+    return np.where(high, fraction / 2, fraction)[()], guess + high
+
+
+@implements(np.modf)
+def modf(x: Any) -> Any:
+    x = _as_float(x)
+    whole = np.trunc(x)
+    fraction = np.where(np.isinf(x), 0, x - whole)
+    # A zero takes the sign of `x`. `copysign` would lose its slope, which is 1.
+    return np.where(np.signbit(x), -(0 - fraction), fraction)[()], whole
+
+
+@implements(np.spacing)
+def spacing(x: Any) -> Any:
+    return np.nextafter(x, np.where(x < 0, -np.inf, np.inf).astype(x.dtype)) - x
+
+
+def _magnitude(n: Any) -> Any:
+    """As an unsigned integer, which holds that of the least signed one too."""
+    return abs(n).astype(f"uint{8 * n.dtype.itemsize}")
+
+
+def _gcd(a: Any, b: Any) -> Any:
+    a, b = a + 0 * b, b + 0 * a
+    while np.any(b != 0):
+        a, b = np.where(b != 0, b, a)[()], a % b  # the remainder by 0 is 0
+    return a
+
+
+@implements(np.gcd)
+def gcd(a: Any, b: Any) -> Any:
+    return _gcd(_magnitude(a), _magnitude(b)).astype(a.dtype)
+
+
+@implements(np.lcm)
+def lcm(a: Any, b: Any) -> Any:
+    return (_magnitude(a) // _gcd(_magnitude(a), _magnitude(b)) * _magnitude(b)).astype(a.dtype)
+
+
+@implements(np.bitwise_count)
+def bitwise_count(n: Any) -> Any:
+    """Neighbouring fields of bits are added, and each round doubles their width."""
+    counts, width = _magnitude(n), 8 * n.dtype.itemsize
+    for field in (1, 2, 4, 8, 16, 32)[: width.bit_length() - 1]:
+        mask = counts.dtype.type((2**width - 1) // (2**field + 1))
+        counts = (counts & mask) + ((counts >> field) & mask)
+    return counts.astype(np.uint8)
