@@ -128,3 +128,10 @@ def test_derivatives_pass_through_math():
     x = 2.5
     expected = 1 / (x * math.log(3)) + math.hypot(x, 2) + x * x / math.hypot(x, 2) + 2.5 * x**1.5 + 1
     assert wg.grad(function)(x) == pytest.approx(expected, rel=1e-14)
+
+
+def test_inequality_of_known_numpy_scalars():
+    def function():
+        return np.int64(0) != -1, np.float32(2) != np.float64(2), np.int64(1) != (1, 2), np.int64(1) != "one"
+
+    assert_same(wg.jit(function)(), function())

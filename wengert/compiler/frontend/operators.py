@@ -87,7 +87,8 @@ def operate(name: str, *operands: Any) -> Any:
         arrays = [x for x in operands if isinstance(x, Array)]
         if arrays and any(isinstance(x, NoneType | str) for x in operands):  # no element equals such a thing
             return call(np.full, arrays[0].shape, name == "ne") if arrays[0].ndim else np.bool_(name == "ne")
-        return _equal(*operands) if name == "eq" else negate(_equal(*operands))
+        equal = adopt(_equal(*operands))  # NumPy's own, from one of its scalars that is known
+        return equal if name == "eq" else negate(equal) if is_weak(equal) else call(np.logical_not, equal)
     if name in _MIRRORED and _are_alike_sequences(*operands) and has_staged(operands):
         _refuse_rows(operands)
         return _ordered(name, *operands)
