@@ -6,6 +6,7 @@ from typing import Any
 
 from wengert.compiler import transforms
 from wengert.compiler.function import Function
+from wengert.compiler.sparse.matrices import GivenPattern
 from wengert.compiler.transforms import Axes, Transform
 
 Target = Callable[..., Any]
@@ -134,6 +135,38 @@ def batched_jacobian(
         raise ValueError(f"mode must be 'auto', 'forward' or 'reverse', not {mode!r}")
     per_sample = transforms.Jacobian(primal=primal, mode=mode, holomorphic=holomorphic)
     return _apply(f, transforms.BatchedJacobian(per_sample, batch_axis, Axes(in_axes)))
+
+
+def sparsity(f: Target, /, *args: Any, **kwargs: Any) -> Any:
+    """Where the Jacobian of `f` by its first argument may be non-zero, as a boolean `scipy.sparse.csr_array`.
+
+    It holds for any floats and every branch on them, with the integers and booleans that `f` is given.
+    """
+    return Function(f, transforms.Sparsity())(*args, **kwargs)
+
+
+def sparse_jacobian(
+    f: Target | None = None, argnums: int | None = None, *, pattern: Any = None, primal: bool = False
+) -> Any:
+    """The Jacobian of the ravelled result by one ravelled argument, as a `scipy.sparse.csr_array`.
+
+    A `pattern`, sparse or dense, stands in for that of `sparsity`, and must cover every non-zero. With `primal`,
+    `(y, J)` from one evaluation of `f`.
+    """
+    return _apply(f, _sparse(transforms.SparseJacobian, argnums, pattern, primal))
+
+
+def sparse_hessian(
+    f: Target | None = None, argnums: int | None = None, *, pattern: Any = None, primal: bool = False
+) -> Any:
+    """The Hessian of a scalar function, as a `scipy.sparse.csr_array`. See `sparse_jacobian`."""
+    return _apply(f, _sparse(transforms.SparseHessian, argnums, pattern, primal))
+
+
+def _sparse(kind: type[transforms.Sparse], argnums: int | None, pattern: Any, primal: bool) -> Transform:
+    if isinstance(argnums, Iterable):
+        raise TypeError(f"a sparse matrix is by one argument, so argnums must be an int, not {argnums!r}")
+    return kind(_argnums(argnums), primal=primal, pattern=None if pattern is None else GivenPattern.of(pattern))
 
 
 def jvp(f: Target, primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False) -> Any:

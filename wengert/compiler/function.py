@@ -47,6 +47,14 @@ class Spec:
         object.__setattr__(self, "dtype", np.dtype(dtype))
 
 
+class AnyLength(Spec):
+    """For the compiler's own use: a length of `None` is left to run time."""
+
+    def __init__(self, shape: tuple[int | None, ...], dtype: DTypeLike) -> None:
+        object.__setattr__(self, "shape", shape)
+        object.__setattr__(self, "dtype", np.dtype(dtype))
+
+
 class CacheInfo(NamedTuple):
     compiles: int
     """How many specialisations this function has built, or loaded from those built for an equal one."""
@@ -96,7 +104,7 @@ class Function:
 
         if stage not in STAGES:
             raise ValueError(f"unknown stage {stage!r}: choose from {', '.join(STAGES)}")
-        with _compiler():
+        with compiler():
             return self._compilation(args, kwargs).text(stage)
 
     def compile(self, /, *args: Any, **kwargs: Any) -> "Function":
@@ -119,7 +127,7 @@ class Function:
             return next((each for each in reversed(_shared.get(self._key, ())) if takes(each.probe(self.target))), None)
 
         if (executable := existing()) is None:
-            with _compiler():
+            with compiler():
                 executable = existing() or self._build(args, kwargs)  # another thread may just have built it
         self._adopt(executable)
         return executable
@@ -163,7 +171,7 @@ class Function:
 
 
 def _example(leaf: Any) -> Any:
-    return np.broadcast_to(np.zeros((), leaf.dtype), leaf.shape) if isinstance(leaf, Spec) else leaf
+    return np.broadcast_to(np.zeros((), leaf.dtype), [n or 0 for n in leaf.shape]) if isinstance(leaf, Spec) else leaf
 
 
 def _unstable(*_: Any, **__: Any) -> Any:
@@ -174,7 +182,7 @@ def _unstable(*_: Any, **__: Any) -> Any:
 
 
 @contextmanager
-def _compiler() -> Iterator[None]:
+def compiler() -> Iterator[None]:
     """One compilation at a time, with room for the frontend to recurse as deeply as the user's code does."""
     with _compiling:
         limit = sys.getrecursionlimit()

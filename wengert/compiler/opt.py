@@ -19,6 +19,7 @@ from wengert.errors import CompileError
 from wengert.passes.autodiff.expand import differentiate, forward_mode, linearization, transposition
 from wengert.passes.batching import batch
 from wengert.passes.bufferize import bufferize
+from wengert.passes.dependence import dependence
 from wengert.passes.fusion import fuse
 from wengert.passes.guards import guard_chains
 from wengert.passes.linalg import expand_linalg
@@ -70,6 +71,7 @@ _PLAIN = {
     "linearize": linearization,
     "transpose": transposition,
     "differentiate": differentiate,
+    "dependence": dependence,
     "batch": batch,
     "expand-linalg": expand_linalg,
     "scalarize": scalarize,

@@ -11,6 +11,8 @@ from typing import TypeVar
 
 from wengert.compiler.backends import llvm
 from wengert.compiler.frontend import StagedFunction
+from wengert.compiler.frontend.results import Results
+from wengert.compiler.signature import Signature
 from wengert.dialects.functions import Function, module_of
 from wengert.dialects.ir import types_of
 from wengert.dialects.text import to_text
@@ -33,6 +35,11 @@ T = TypeVar("T")
 STAGES = ("parsed", "differentiated", "optimized", "loops", "llvm", "asm")
 
 _serial = itertools.count(1)
+
+
+def differentiated(function: Function) -> Function:
+    """That stage of a function which is never called from Python."""
+    return Compilation(lambda: StagedFunction(function, Signature(0, ()), Results()), function.symbol).differentiated
 
 
 class Compilation:

@@ -6,6 +6,8 @@ They are hashable, because they key the compiled code. The frontend knows how to
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from wengert.compiler.sparse.matrices import GivenPattern
+
 
 @dataclass(frozen=True, kw_only=True)
 class Transform:
@@ -56,6 +58,23 @@ class Hessian(Derivative):
 @dataclass(frozen=True)
 class Jacobian(Derivative):
     mode: str = "auto"
+
+
+@dataclass(frozen=True)
+class Sparse(Derivative):
+    pattern: GivenPattern | None = None
+
+
+class Sparsity(Sparse):
+    pass
+
+
+class SparseJacobian(Sparse):
+    label = "sparse_jacobian"
+
+
+class SparseHessian(Sparse):
+    label = "sparse_hessian"
 
 
 class Hvp(Transform):

@@ -28,6 +28,10 @@ def inline_calls(source: Function) -> Function:
     return simplify(source) if source.callees() else source
 
 
+def inline_all(source: Function) -> Function:
+    return _Inline.run(source, frozenset())
+
+
 def _worth_keeping(root: Function) -> frozenset[Function]:
     functions = reachable([root])
     sites = Counter(callee for caller in functions for callee in caller.callees())

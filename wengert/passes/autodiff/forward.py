@@ -41,7 +41,7 @@ Tangent = Value | None
 def forward(body: Body, primals: Sequence[Value], tangents: Sequence[Tangent]) -> tuple[list[Value], list[Tangent]]:
     """Emit `body` at `primals`. Gives what it yields, and the tangents of that."""
     seeds = [argument for argument, tangent in zip(body.arguments, tangents, strict=True) if tangent is not None]
-    rewriter = _Forward(Dataflow(body, _is_differentiable).dependents(seeds))
+    rewriter = _Forward(Dataflow(body, is_differentiable).dependents(seeds))
     rewriter.bind(body.arguments, primals)
     rewriter.bind_tangents(seeds, [tangent for tangent in tangents if tangent is not None])
     rewriter.walk(body)
@@ -52,7 +52,7 @@ def instantiate(tangent: Tangent, primal: Value) -> Value:
     return zeros_like(primal) if tangent is None else tangent
 
 
-def _is_differentiable(op: Op, source: Value, target: Value) -> bool:
+def is_differentiable(op: Op, source: Value, target: Value) -> bool:
     if isinstance(op, Elementwise) and op.primitive.partials:
         slopes = zip(op.inputs, op.primitive.partials, strict=True)
         return target.dtype.kind == "f" and any(operand is source and slope for operand, slope in slopes)
@@ -164,7 +164,7 @@ class _Forward(Rewriter):
                 sites_of(op.location),
             )
         rule = op.bodies[1]
-        moving = Dataflow(rule, _is_differentiable).dependents(rule.arguments[len(op.inputs) :])
+        moving = Dataflow(rule, is_differentiable).dependents(rule.arguments[len(op.inputs) :])
         both = _Chained(self.values, moving).inline(rule, [*self.each(op.inputs), *self.dense(op.inputs)])
         pairs = zip(both[len(op.outputs) :], op.outputs, strict=True)
         return both[: len(op.outputs)] + [tangent for tangent, result in pairs if result in self.active]

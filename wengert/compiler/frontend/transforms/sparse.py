@@ -1,0 +1,184 @@
+"""`sparsity`, `sparse_jacobian`, `sparse_hessian`, and the library's `coloured_pattern`.
+
+A pattern is the result of a pure host call. For a detected one, the Python side holds the function's derivative as IR,
+and the call's operands are the integers and booleans that the function captures.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler import transforms as kinds
+from wengert.compiler.frontend.arrays.operands import ensure_shapes, same
+from wengert.compiler.frontend.deferred import Deferred
+from wengert.compiler.frontend.registry import intrinsic
+from wengert.compiler.frontend.session import call, session
+from wengert.compiler.frontend.transforms.derivatives import grad, linearized
+from wengert.compiler.frontend.transforms.regions import (
+    Callee,
+    Nest,
+    Traced,
+    differentiable,
+    positions_of,
+    results_of,
+    standing_for,
+)
+from wengert.compiler.frontend.values import Array, python_int, wrap
+from wengert.compiler.sparse import patterns
+from wengert.compiler.sparse.matrices import GivenPattern, csr
+from wengert.dialects import builder
+from wengert.dialects.builder import index, region
+from wengert.dialects.derivatives import jvp
+from wengert.dialects.effects import pure_host_call
+from wengert.dialects.functions import function
+from wengert.dialects.indexing import Span, read
+from wengert.dialects.ir import Body, Op, Size, Value, types_of
+from wengert.dialects.parameters import Host
+from wengert.dialects.primitives import cast
+from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.shapes import concatenate, product, reshape, sizes, tie
+from wengert.dialects.types import I64, INDEX, LINEAR_MAP, tensor
+from wengert.errors import CompileError
+from wengert.library.sparse import Colours, coloured_pattern, swept
+
+
+class _VectorFunction(Traced):
+    """`run(x)`, which gives a vector and an auxiliary result."""
+
+    def __init__(self, run: Callable[[Any], Any], x: Any) -> None:
+        bodies = [scope.body for scope in builder.current().scopes]
+        earlier = {op for body in bodies for op in body}
+        super().__init__(Callee(run, ["x"]), [x], {}, [0], has_aux=True)
+        self.hoisted = {op for body in bodies for op in body} - earlier
+        """The function's own ops that the builder has moved out of its region."""
+        self.x, self.y = self.primals[0], self.body.yielded[0]
+
+    def detected(self, symmetric: bool | None) -> list[Any]:
+        """The arrays of the pattern. See `patterns.arrays` for `symmetric`."""
+        ops, captured = _closure(self.body, self.hoisted)
+        lengths = {value: sizes(value) for value in (self.x, *captured)}
+        inputs = dict.fromkeys([*(n for each in lengths.values() for n in each if isinstance(n, Value)), *captured])
+        given = [value for value in inputs if value.dtype.kind in "biu"]
+        passed = [*given, *(value for value in inputs if value.dtype.kind in "fc")]
+
+        def tangent(arguments: Sequence[Value]) -> Sequence[Value]:
+            rewriter = Rewriter(dict(zip(passed, arguments[1:-1], strict=True)))
+
+            def named(new: Value, old: Value) -> Value:
+                return tie(new, list(map(rewriter.size, lengths[old])))
+
+            rewriter.bind(captured, [named(rewriter[value], value) for value in captured])
+            rewriter.walk(ops)
+            body = region([self.x.ty], lambda point: rewriter.inline(self.body, point)[:1])
+            return jvp(body, [named(arguments[-1], self.x)], [named(arguments[0], self.x)])[1:]
+
+        closed = function("sparsity", types_of([self.x, *passed, self.x]), tangent, builder.current().location)
+        source = patterns.Detected(closed, len(given), symmetric)
+        return self._ask(source, [index(*sizes(self.x)), *given], symmetric)
+
+    def given(self, pattern: GivenPattern, y: Value, symmetric: bool) -> list[Any]:
+        shape = [*sizes(y), *sizes(self.x)]
+        for own, wanted in zip(pattern.shape, shape, strict=True):
+            message = "pattern has shape {}, but the matrix has shape {}"
+            ensure_shapes(same(own, wanted), message, pattern.shape, shape)
+        return self._ask(patterns.given(pattern, symmetric), [], symmetric)
+
+    def _ask(self, source: Callable[..., Any], operands: Sequence[Value], symmetric: bool | None) -> list[Any]:
+        (rows,), vector = self.y.shape, tensor(I64, (None,))
+        types = [tensor(I64, (None if rows is None else rows + 1,)), vector]
+        if symmetric is not None:
+            types += [self.x.ty.of(I64), *([] if symmetric else [self.y.ty.of(I64)]), INDEX, vector, vector, vector]
+        indptr, indices, *colours = map(wrap, pure_host_call(Host("sparsity", source), operands, types))
+        if symmetric:
+            colours.insert(1, None)
+        return [indptr, indices, Colours(*colours)] if colours else [indptr, indices]
+
+
+def _closure(body: Body, hoisted: set[Op]) -> tuple[list[Op], list[Value]]:
+    """The ops outside a region that a copy of it should run itself, in order, and the values that it then captures."""
+    ops: dict[Op, None] = {}
+    captured: dict[Value, None] = {}
+
+    def need(values: Iterable[Value]) -> None:
+        for value in values:
+            op = value.producer
+            if op is None or (op.cost and op not in hoisted and value.ty is not LINEAR_MAP):
+                captured[value] = None
+            elif op not in ops:
+                need(op.needs())
+                ops[op] = None
+
+    need(body.captures())
+    return list(ops), list(captured)
+
+
+@intrinsic(coloured_pattern)
+def _coloured_pattern(f: Any, x: Any, symmetric: bool = False) -> tuple[Any, ...]:
+    def run(point: Any) -> Any:
+        y = call(f, point)
+        if not all(isinstance(v, Array) and v.ndim == 1 and v.dtype.kind == "f" for v in (point, y)):
+            raise TypeError("coloured_pattern needs a function from one vector of floats to another")
+        return y, None
+
+    return tuple(_VectorFunction(run, x).detected(symmetric))
+
+
+def _ravelled(nest: Nest, what: str) -> Array:
+    values = nest.values()
+    if not values or any(value.dtype.kind != "f" for value in values):
+        found = ", ".join(str(value.dtype) for value in values) or "no numbers"
+        raise TypeError(f"a sparse matrix of derivatives needs {what} of real floats, but got {found}")
+    dtype = np.result_type(*(value.dtype for value in values))
+    return Array.of(concatenate([reshape(cast(value, dtype), [product(sizes(value))]) for value in values]))
+
+
+def _unravelled(vector: Value, nest: Nest) -> Any:
+    models = nest.values()
+    counts: list[Size] = [product(sizes(model)) for model in models]
+    parts = [
+        cast(reshape(read(vector, [Span(start, 1, count)]), sizes(model)), model.dtype)
+        for model, start, count in zip(models, accumulate(counts, initial=0), counts, strict=False)
+    ]
+    return nest.holding(map(standing_for, nest.leaves, parts))
+
+
+def _flattened(
+    options: kinds.Sparse, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> _VectorFunction:
+    """The function whose Jacobian is wanted. Its auxiliary result is that of the user's."""
+    if session().depth or len(builder.current().scopes) > 1:
+        raise CompileError(
+            f"{options.label} gives a SciPy matrix, which compiled code and other transforms cannot use",
+            "call it from Python, and use jvp, vjp or jacobian in compiled code",
+        )
+    (position,) = positions_of(options.argnums, len(args))
+    point = differentiable(callee, args, [position])
+
+    def run(x: Array) -> Any:
+        given = [*args[:position], *_unravelled(x.value, point), *args[position + 1 :]]
+        if isinstance(options, kinds.SparseHessian):
+            value, result = grad(kinds.Grad(position, primal=True), callee, given, kwargs)
+        else:
+            value = result = callee.run(*given, **kwargs)
+        return _ravelled(results_of(result), "results"), value if options.primal else None
+
+    return _VectorFunction(run, _ravelled(point, "an argument"))
+
+
+def sparsity(options: kinds.Sparsity, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    flat = _flattened(options, callee, args, kwargs)
+    indptr, indices = flat.detected(None)
+    return Deferred(csr, [None, indices, indptr, python_int(*sizes(flat.x))])
+
+
+def sparse_jacobian(options: kinds.Sparse, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    flat, symmetric = _flattened(options, callee, args, kwargs), isinstance(options, kinds.SparseHessian)
+    results, push = linearized(flat, transposed=False)
+    y, value = flat.unpack(results)
+    pattern = options.pattern
+    indptr, indices, colours = flat.detected(symmetric) if pattern is None else flat.given(pattern, y.value, symmetric)
+    values = call(swept, push, Array.of(flat.x), y, colours)
+    matrix = Deferred(csr, [values, indices, indptr, python_int(*sizes(flat.x))])
+    return (value, matrix) if options.primal else matrix

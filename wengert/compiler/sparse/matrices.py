@@ -1,0 +1,38 @@
+"""The sparse matrices that users give and get."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class GivenPattern(NamedTuple):
+    """A copy of a user's pattern, which can key compiled code."""
+
+    shape: tuple[int, int]
+    indptr: bytes
+    indices: bytes
+
+    @classmethod
+    def of(cls, pattern: Any) -> Self:
+        """The stored entries of a sparse matrix, zero or not, or the non-zeros of a dense one."""
+        from scipy.sparse import csr_array, issparse
+
+        matrix = pattern if issparse(pattern) else np.asarray(pattern)
+        if matrix.ndim != 2 or matrix.dtype.kind not in "biufc":
+            raise ValueError(f"pattern must be a matrix of numbers, not {matrix.dtype} of shape {matrix.shape}")
+        matrix = csr_array(matrix if issparse(matrix) else matrix != 0, copy=True)
+        matrix.check_format()
+        matrix.sum_duplicates()
+        return cls(matrix.shape, matrix.indptr.astype(np.int64).tobytes(), matrix.indices.astype(np.int64).tobytes())
+
+
+def csr(values: NDArray[Any] | None, indices: NDArray[Any], indptr: NDArray[Any], columns: int) -> Any:
+    """A `csr_array` with sorted indices, which takes over these arrays. With no values, its entries are `True`."""
+    from scipy.sparse import csr_array
+
+    dtype = np.int32 if max(len(indices), len(indptr), columns) <= np.iinfo(np.int32).max else np.int64
+    data = np.ones(len(indices), bool) if values is None else values
+    matrix = csr_array((data, indices.astype(dtype), indptr.astype(dtype)), (len(indptr) - 1, columns))
+    matrix.has_canonical_format = True
+    return matrix

@@ -1,0 +1,92 @@
+"""Sparse Jacobians inside compiled code: the pattern, and then its entries at one sweep for each colour.
+
+    indptr, indices, colours = coloured_pattern(f, x)
+    y, values = nonzeros(f, x, colours)
+
+`f` maps one vector to another, and may capture any values. `values` are those of the CSR matrix with that `indptr`
+and `indices`, and are differentiable like anything else. The pattern holds at every `x`, so find it once.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wengert.compiler.api import jit, linearize, vjp
+
+
+class Colours(NamedTuple):
+    """Which sweep gives each entry. A sweep seeds all the columns, or all the rows, that have its number."""
+
+    columns: Any
+    rows: Any
+    """`None` if the matrix is symmetric, so that forward sweeps give its rows too."""
+    forward: Any
+    """How many sweeps, the first ones, are forward."""
+    starts: Any
+    """Sweep `k` has the items of the next two arrays from `starts[k]` up to `starts[k + 1]`."""
+    entries: Any
+    """Positions among the non-zeros."""
+    places: Any
+    """Where the sweep's result has each of them."""
+
+
+def coloured_pattern(f: Callable[[Any], Any], x: Any, symmetric: bool = False) -> tuple[Any, Any, Colours]:
+    """`(indptr, indices, colours)` for the Jacobian of `f`, which is `symmetric` if `f` is a gradient.
+
+    The pattern has sorted indices. It is valid for any floats, and for the integers and booleans that `f` reads now.
+    It is found on first need and then remembered by their contents.
+    """
+    return jit(coloured_pattern)(f, x, symmetric)  # compiled code has an intrinsic for it
+
+
+def nonzeros(f: Callable[[Any], Any], x: Any, colours: Colours) -> tuple[Any, Any]:
+    """`f(x)`, and the entries of its Jacobian."""
+    y, push = linearize(f, x)
+    return y, swept(push, x, y, colours)
+
+
+def swept(push: Callable[[Any], Any], x: Any, y: Any, colours: Colours) -> Any:
+    """The entries of a linear map from vectors like `x` to vectors like `y`."""
+    values = np.zeros(len(colours.entries), y.dtype)
+
+    def collect(sweep: Any, result: Any) -> None:
+        part = slice(colours.starts[sweep], colours.starts[sweep + 1])
+        np.add.at(values, colours.entries[part], result[colours.places[part]].astype(y.dtype))
+
+    for sweep in range(colours.forward):
+        collect(sweep, push((colours.columns == sweep).astype(x.dtype)))
+    if colours.rows is not None:
+        _, pull = vjp(push, np.zeros_like(x))
+        for sweep in range(colours.forward, len(colours.starts) - 1):
+            collect(sweep, pull((colours.rows == sweep).astype(y.dtype))[0])
+    return values
+
+
+def greedy_colours(indptr: Any, indices: Any, count: Any) -> Any:
+    """For each row of a CSR pattern with `count` columns, the first colour of no earlier row that shares a column.
+
+    A column keeps the colours that it has met as bits, so each round hands out 64 of them, in time linear in the
+    pattern. An empty row needs no colour, and gets -1.
+    """
+    colours, first, is_done = np.full(len(indptr) - 1, -1), 0, False
+    while not is_done:
+        met, is_done = np.zeros(count, np.int64), True
+        for row in range(len(colours)):
+            start, stop = indptr[row], indptr[row + 1]
+            if colours[row] >= 0 or start == stop:
+                continue
+            taken, k = np.int64(0), start
+            while k < stop and taken != -1:
+                taken, k = taken | met[indices[k]], k + 1
+            if taken == -1:
+                is_done = False
+                continue
+            bit = np.int64(0)
+            while (taken >> bit) & 1:
+                bit += 1
+            colours[row] = first + bit
+            for k in range(start, stop):
+                met[indices[k]] |= np.int64(1) << bit
+        first += 64
+    return colours

@@ -1,0 +1,207 @@
+"""The masks of what an op with no regions gives. With no rule here, all its results depend on all its operands."""
+
+from collections.abc import Iterable, Sequence
+from functools import reduce as fold_left
+
+from wengert.dialects.builder import constant, emit
+from wengert.dialects.contraction import Dot, Reduce, reduce
+from wengert.dialects.control import For, loop
+from wengert.dialects.elementwise import Elementwise
+from wengert.dialects.indexing import (
+    Gather,
+    Scatter,
+    Slice,
+    Span,
+    Update,
+    Window,
+    gather,
+    read,
+    scatter,
+    whole,
+    write,
+)
+from wengert.dialects.ir import Extent, Op, Size, Value
+from wengert.dialects.primitives import bitwise_or, chain, multiply, not_equal, where
+from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.shapes import (
+    Barrier,
+    Broadcast,
+    Concatenate,
+    Pack,
+    Reshape,
+    Tie,
+    Transpose,
+    broadcast,
+    broadcast_like,
+    full,
+    inverse_order,
+    is_zero,
+    product,
+    reshape,
+    sizes,
+    transpose,
+)
+from wengert.dialects.types import I64, U64
+from wengert.passes.autodiff.forward import is_differentiable
+from wengert.passes.dependence.knowledge import Knowledge
+
+
+def union(*masks: Value) -> Value:
+    """Scalars may stand beside tensors of one shape."""
+    result = fold_left(bitwise_or, [mask for mask in masks if not is_zero(mask)] or [constant(0, U64)])
+    return broadcast_like(result, max(masks, key=lambda mask: mask.ndim, default=result))
+
+
+def merged(mask: Value, axes: Sequence[int] | None = None) -> Value:
+    return reduce(mask, axes, "bitwise_or")
+
+
+def _blurred(mask: Value, lengths: dict[int, Size]) -> Value:
+    """Some axes get new lengths, and each place along them has what any place had."""
+    kept = [axis for axis in range(mask.ndim) if axis not in lengths]
+    return broadcast(merged(mask, list(lengths)), _resized(mask, lengths), kept)
+
+
+def _resized(mask: Value, lengths: dict[int, Size]) -> list[Size]:
+    return [lengths.get(axis, own) for axis, own in enumerate(sizes(mask))]
+
+
+def _write_more(target: Value, window: Window, piece: Value) -> Value:
+    return write(target, window, union(read(target, window), piece))
+
+
+def _scatter_more(target: Value, indices: Sequence[Value], pieces: Value) -> Value:
+    count, rest = product(sizes(indices[0])), sizes(target)[len(indices) :]
+
+    def trip(_: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
+        return [_write_more(carried[0], [*map(Span, rows[1:]), *map(whole, rest)], rows[0])]
+
+    tensors = [reshape(pieces, [count, *rest]), *(reshape(each, [count]) for each in indices)]
+    return loop(For, count, [target], tensors, trip)[0]
+
+
+def _spread(value: Value, labels: str, lengths: dict[str, Size]) -> Value:
+    """An operand of a product, over all the labels in `lengths`."""
+    places = [list(lengths).index(label) for label in labels]
+    return broadcast(transpose(value, inverse_order(places)), list(lengths.values()), sorted(places))
+
+
+class Masks(Rewriter):
+    """`self[old]` is the value of a known value, and the mask of any other that matters."""
+
+    def __init__(self, knowledge: Knowledge) -> None:
+        super().__init__()
+        self.knowledge = knowledge
+        self.cumulative: set[Op] = set()
+        """Writes that must add to what is there, because they may not happen."""
+
+    def lengths(self, extents: Iterable[Size | Extent]) -> list[Size]:
+        return [sizes(self[e.tensor])[e.axis] if isinstance(e, Extent) else self.size(e) for e in extents]
+
+    def mask(self, old: Value) -> Value:
+        if old in self.knowledge.active:
+            return self[old]
+        if self.knowledge.is_opaque(old):
+            return constant(0, U64)
+        return full(sizes(self[old] if None in old.shape else old), 0, U64)
+
+    def filled(self, old: Value, mask: Value) -> Value:
+        """`old`, with this one mask for all its elements."""
+        return mask if self.knowledge.is_opaque(old) else broadcast(mask, self.lengths(old.extents))
+
+    def summary(self, old: Iterable[Value]) -> Value:
+        return union(*(merged(self[value]) for value in old if value in self.knowledge.active))
+
+    def result(self, op: Op, old: Value) -> Value:
+        knowledge = self.knowledge
+        if old not in knowledge.active:
+            return self.filled(old, constant(0, U64))
+        if not any(map(knowledge.is_opaque, (old, *op.inputs))):
+            found = self.rule(op)
+        else:
+            found = (
+                union(self.mask(op.target), self.summary(op.inputs[1:])) if isinstance(op, Update | Scatter) else None
+            )
+        return found or self.filled(old, self.summary(op.needs()))
+
+    def rule(self, op: Op) -> Value | None:
+        match op:
+            case Elementwise():
+                return self.elementwise(op)
+            case Reduce():
+                return merged(self[op.source], op.axes)
+            case Dot():
+                return union(*(self.factor(op, k) for k in (0, 1) if op.inputs[k] in self.knowledge.active))
+            case Slice():
+                return self.slice(op)
+            case Gather():
+                indices, unknown = self.indices(op.indices)
+                return gather(_blurred(self[op.source], unknown), indices)
+            case Update():
+                return self.update(op)
+            case Scatter():
+                return self.scatter(op)
+            case Barrier() | Broadcast() | Concatenate() | Pack() | Reshape() | Tie() | Transpose():
+                operands = [self.mask(value) if value.dtype.kind == "f" else self[value] for value in op.inputs]
+                return emit(type(op), operands, [op.result.ty.of(U64)], op.parameters)[0]
+        return None
+
+    def elementwise(self, op: Elementwise) -> Value:
+        known = [value for value in op.inputs if self.knowledge.is_known(value)]
+        moving = [v for v in op.inputs if v in self.knowledge.active and is_differentiable(op, v, op.result)]
+        mask = union(*self.each(moving))
+        if op.primitive is where and op.inputs[0] in known:
+            mask = where(self[op.inputs[0]], *map(self.mask, op.inputs[1:]))
+        elif op.primitive in (multiply, chain) and known:
+            mask = where(not_equal(self[known[0]], 0), mask, 0)
+        return mask if mask.shape else self.filled(op.result, mask)
+
+    def factor(self, op: Dot, position: int) -> Value:
+        """What one operand of a product brings to the result."""
+        own, other, out = op.labels[position], op.labels[1 - position], op.labels[2]
+        mask, weights = self[op.inputs[position]], op.inputs[1 - position]
+        every = dict(zip(op.lengths, self.lengths(op.lengths.values()), strict=True))
+        lengths = {label: every[label] for label in out}
+        if not self.knowledge.is_known(weights):
+            summed = [axis for axis, label in enumerate(own) if label not in out]
+            return _spread(merged(mask, summed), "".join(label for label in own if label in out), lengths)
+        lengths |= every
+        terms = where(not_equal(_spread(self[weights], other, lengths), 0), _spread(mask, own, lengths), 0)
+        return merged(broadcast_like(terms, _spread(mask, own, lengths)), range(len(out), len(lengths)))
+
+    # An unknown index may be any place along its axis. That axis is cut down to what the op touches, at place 0.
+
+    def window(self, spans: Window) -> tuple[list[Span], dict[int, Size]]:
+        window, unknown = [], {}
+        for axis, (start, step, length) in enumerate(spans):
+            if isinstance(start, Value) and not self.knowledge.is_known(start):
+                start, step, unknown[axis] = 0, step and 1, self.size(length)
+            window.append(Span(self.size(start), step, self.size(length)))
+        return window, unknown
+
+    def indices(self, old: Sequence[Value]) -> tuple[list[Value], dict[int, Size]]:
+        zeros = full(sizes(self.mask(old[0])), 0, I64)
+        unknown: dict[int, Size] = {axis: 1 for axis, value in enumerate(old) if not self.knowledge.is_known(value)}
+        return [zeros if axis in unknown else self[value] for axis, value in enumerate(old)], unknown
+
+    def slice(self, op: Slice) -> Value:
+        window, unknown = self.window(op.window)
+        return read(_blurred(self[op.source], unknown), window)
+
+    def update(self, op: Update) -> Value:
+        target, piece = self.mask(op.target), self.mask(op.piece)
+        window, unknown = self.window(op.window_for(sizes(piece)))
+        if unknown:
+            return _anywhere(target, write(full(_resized(target, unknown), 0, U64), window, piece), unknown)
+        return (_write_more if op.add or op in self.cumulative else write)(target, window, piece)
+
+    def scatter(self, op: Scatter) -> Value:
+        target, pieces = self.mask(op.target), self.mask(op.pieces)
+        indices, unknown = self.indices(op.indices)
+        if unknown:
+            return _anywhere(target, _scatter_more(full(_resized(target, unknown), 0, U64), indices, pieces), unknown)
+        return (_scatter_more if op.add or op in self.cumulative else scatter)(target, indices, pieces)
+
+
+def _anywhere(target: Value, written: Value, axes: Iterable[int]) -> Value:
+    return union(target, _blurred(written, {axis: sizes(target)[axis] for axis in axes}))
