@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from oracles import slope
 
 import wengert as wg
 
@@ -73,3 +74,56 @@ def test_a_wide_model_writes_its_chunks_straight_into_the_results(axis):
     before_the_chunks = itertools.takewhile(lambda line: "loop.tasks" not in line, lines)
     last_allocated = [line.split()[0] for line in before_the_chunks if "loop.alloc" in line][-2:]
     assert set(last_allocated) <= set(results)
+
+
+def mixture(roots, means, x):
+    white = np.einsum("kij,nkj->nki", roots, x[:, None, :] - means)
+    scores = -0.5 * np.sum(white**2, axis=-1)
+    top = np.max(scores, axis=1, keepdims=True)
+    return np.sum(top[:, 0] + np.log(np.sum(np.exp(scores - top), axis=1)))
+
+
+def two_phases(w, b, x):
+    """The mean mixes the samples, so a second map has to follow the first."""
+    hidden = np.tanh(x @ w.reshape(-1, 9).T + b.ravel())
+    centred = hidden - hidden.mean(axis=0)
+    return np.sqrt(np.sum((centred[:, ::2].T ** 2) * x[:, 0])) ** 2 + hidden[3, 4]
+
+
+def pairwise(w, b, x):
+    """Both axes of the product are the batch."""
+    features = np.sin(x @ w.reshape(-1, 9).T)
+    return np.sum(np.cos(features @ features.T)) / len(x) + np.sum(b)
+
+
+def penalised(w, b, x):
+    def model(sample):
+        return np.tanh(w.reshape(-1, 9) @ sample + b.ravel()) @ w.reshape(-1, 9)
+
+    y, jacobian = wg.batched_jacobian(model, primal=True)(x)
+    return np.sum((y - x) ** 2) + np.sum(jacobian**2)
+
+
+@pytest.mark.parametrize(
+    ("loss", "count"), [(mixture, 1000), (mixture, 1031), (two_phases, 2048), (pairwise, 600), (penalised, 520)]
+)
+def test_code_on_whole_batches_is_done_in_chunks(loss, count):
+    random = np.random.default_rng(5)
+    primals = 0.3 * random.normal(size=(7, 9, 9)), random.normal(size=(7, 9)), random.uniform(0.1, 1, (count, 9))
+    plain = loss if loss is not penalised else wg.jit(loss)
+    value, gradients = wg.value_and_grad(loss, (0, 1, 2))(*primals)
+    assert_allclose(value, plain(*primals), rtol=1e-12)
+    for k, gradient in enumerate(gradients):
+        direction = random.normal(size=gradient.shape)
+        moved = slope(lambda t: plain(*primals[:k], primals[k] + t * direction, *primals[k + 1 :]))  # noqa: B023
+        assert_allclose(np.vdot(gradient, direction), moved, rtol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(1024, 8, 64), (33, 40, 9)])
+def test_tiles_keep_a_zero_cotangent_zero_through_an_infinity(shape):
+    count, depth, width = shape
+    random = np.random.default_rng(6)
+    x, w = random.normal(size=(count, depth)), random.normal(size=(depth, width))
+    x[5], keep = np.inf, np.arange(count) != 5
+    gradient = wg.grad(lambda w: np.sum(np.where(keep[:, None], np.sin(x @ w), 0)))(w)
+    assert_allclose(gradient, x[keep].T @ np.cos(x[keep] @ w), atol=1e-11)

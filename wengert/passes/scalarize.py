@@ -77,8 +77,10 @@ def _is_indexed(value: Value) -> bool:
         if isinstance(user, Slice | Gather | Update | Scatter) and user.inputs[0] is value:
             if any(operand.dtype.kind == "i" and operand.constant is None for operand in user.inputs[1:]):
                 return True
-        elif isinstance(user, Loop) and any(c.start is value and _is_indexed(c.argument) for c in user.carries):
-            return True
+        elif isinstance(user, Loop):
+            has_rows = trips(user) > LIMITS[0] and any(rows.tensor is value for rows in user.rows)
+            if has_rows or any(carry.start is value and _is_indexed(carry.argument) for carry in user.carries):
+                return True
     return False
 
 

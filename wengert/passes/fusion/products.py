@@ -4,17 +4,20 @@ import math
 from collections.abc import Sequence
 
 from wengert.dialects.contraction import Dot, dot, reduce
-from wengert.dialects.control import Map, branch, loop
+from wengert.dialects.control import Map, branch, generate, loop
+from wengert.dialects.indexing import element, read, whole
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.primitives import is_nan
-from wengert.dialects.shapes import estimate, product, reshape, resolve, transpose
+from wengert.dialects.shapes import ceil_divide, estimate, product, reshape, resolve, sizes, transpose
 from wengert.passes.base import FunctionPass
-from wengert.passes.fusion.tiles import tiled_product
+from wengert.passes.fusion.tiles import VECTOR_BYTES, Tiles, clamped
 
-THINNEST, LEAST_WORK = 4, 4096
+THINNEST, LEAST_WORK = 4, 2048
 """A product is done by matrices if no side is thinner than this, and it has this many multiplications."""
 TILED_SIDE, TILED_SIZE = 64, 1 << 16
 """It is tiled if its thinnest side is no longer than this, and the matrix that each tile reads is no larger."""
+LONG_AXIS = 16
+"""The shortest axis that is worth spreading over lanes by itself."""
 
 
 def _groups(op: Dot) -> list[str]:
@@ -36,6 +39,27 @@ def _is_large(op: Dot) -> bool:
     return op.result.dtype.kind == "f" and min(_sides(op)) >= THINNEST and math.prod(_sides(op)) >= LEAST_WORK
 
 
+def _is_tiled(op: Dot) -> bool:
+    (height, depth, width), out = _sides(op), op.labels[2]
+    _, rows, _, columns = _groups(op)
+    read_by_each = depth * (width if out.index(rows[0]) < out.index(columns[0]) else height)
+    return min(height, depth, width) <= TILED_SIDE and read_by_each <= TILED_SIZE
+
+
+def _tiled(matrices: Sequence[Value], labels: Sequence[str], chained: bool) -> Value:
+    """A product of two matrices. The one with the result's columns is copied, unless its rows are whole vectors."""
+    rows, columns = list(labels[2])
+    (a, a_labels), (b, b_labels) = sorted(zip(matrices, labels, strict=False), key=lambda term: columns in term[1])
+    source = b if b_labels[1] == columns else transpose(b, [1, 0])
+    (depth, width), lanes = sizes(source), VECTOR_BYTES // b.dtype.itemsize
+    padded = ceil_divide(width, lanes) * lanes if isinstance(width, int) else width
+    if source is not b or padded != width:
+        b = generate([depth, padded], lambda at: element(source, [at[0], clamped(at[1], width)]))
+    terms = [a_labels, b_labels.replace(columns, "") + columns, labels[2]]
+    result = Tiles([a, b], terms, rows, columns, chained).along_columns()
+    return read(result, [whole(sizes(result)[0]), whole(width)])
+
+
 def is_gemm(op: Op) -> bool:
     """Whether `op`, after this pass, is left for BLAS."""
     return isinstance(op, Dot) and not op.chain and list(map(len, _groups(op))) == [0, 1, 1, 1] and _is_large(op)
@@ -49,11 +73,35 @@ class Products(FunctionPass):
     def rewrite(self, op: Op) -> Sequence[Value]:
         if not (isinstance(op, Dot) and self.concerns(op)):
             return self.copy(op)
+        if _is_tiled(op):
+            return [self.as_laid_out(op) or self.by_matrices(op)]
         result = self.by_matrices(op)
         if not op.chain:
             return [result]
-        # These make zero times infinity a NaN. Only when there is one is the product done again, with care.
+        # BLAS makes zero times infinity a NaN. Only when there is one is the product done again, with care.
         return branch(reduce(is_nan(result), combiner="bitwise_or"), lambda: self.copy(op), lambda: [result], rare=True)
+
+    def as_laid_out(self, op: Dot) -> Value | None:
+        """Tiles that read the operands where they are, if the last axis of one of them can fill the lanes."""
+        (left, right, out), (_, rows, summed, columns), operands = op.labels, _groups(op), self.each(op.inputs)
+
+        def longest(group: str) -> str:
+            return max(group, key=lambda label: estimate(op.lengths[label]))
+
+        for term, others in ((left, columns), (right, rows)):
+            length = op.lengths[out[-1]]
+            is_whole = not isinstance(length, int) or length * op.result.dtype.itemsize % VECTOR_BYTES == 0
+            if term[-1] == out[-1] and out[-1] in rows + columns and is_whole and estimate(length) >= LONG_AXIS:
+                return Tiles(operands, op.labels, longest(others), out[-1], op.chain).along_columns()
+        height, depth, width = _sides(op)
+        if (
+            left[-1] == right[-1] in summed
+            and estimate(op.lengths[left[-1]]) >= LONG_AXIS
+            and depth >= 3 * min(height, width)
+        ):
+            first, second = sorted(map(longest, (rows, columns)), key=out.index)
+            return Tiles(operands, op.labels, first, second, op.chain).along_sum()
+        return None
 
     def by_matrices(self, op: Dot) -> Value:
         left, right, out = op.labels
@@ -74,20 +122,11 @@ class Products(FunctionPass):
         )
         first, second = sorted((rows, columns), key=lambda group: out.index(group[0]))
 
-        depth, width = (estimate(product([length[label] for label in group])) for group in (summed, second))
-        is_tiled = min(_sides(op)) <= TILED_SIDE and depth * width <= TILED_SIZE
-
         def multiply(remaining: str, tensors: Sequence[Value]) -> list[Value]:
             if remaining:
                 return loop(Map, length[remaining[0]], (), tensors, lambda _, __, taken: multiply(remaining[1:], taken))
-            if not is_tiled:
-                return [dot(tensors[0], tensors[1], [a_labels, b_labels, first[0] + second[0]])]
-            (x, x_labels), (y, y_labels) = zip(tensors, (a_labels, b_labels), strict=True)
-            if first != rows:
-                (x, x_labels), (y, y_labels) = (y, y_labels), (x, x_labels)
-            has_rows = y_labels[1] == second[0]
-            x, y = x if x_labels[0] == first[0] else transpose(x, [1, 0]), y if has_rows else transpose(y, [1, 0])
-            return [tiled_product(x, y, has_rows)]
+            labels = [a_labels, b_labels, first[0] + second[0]]
+            return [_tiled(tensors, labels, op.chain) if _is_tiled(op) else dot(tensors[0], tensors[1], labels)]
 
         labels = batch + first + second
         result = reshape(multiply(batch, [a, b])[0], [length[label] for label in labels])

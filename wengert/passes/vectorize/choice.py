@@ -20,6 +20,8 @@ SCATTERED_COST = 1.5
 """For each lane of an access whose lanes are not neighbours."""
 SHORT_BODY, MEDIUM_BODY = 16, 160
 """Bodies up to this much work take four or two registers' worth of trips at once, to hide their latency."""
+MOST_SUMS = 12
+"""How many registers a loop's carries may take, of the 16 that the smallest machines have."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,13 @@ class Choices:
             return Choice(native, varying, can_fail, peels=False)
         else:
             registers = 4 if size <= SHORT_BODY else 2 if size <= MEDIUM_BODY else 1
+        sums = max(loop.carried for loop in (op, *loops))
+        if sums > 1:
+            registers = min(registers, 1 << max(MOST_SUMS // sums, 1).bit_length() - 1)
+        is_exact = bool(loops) and op.count.constant is not None  # then even a single trip may be a full one
         while registers > 1 and trips(op) < 4 * native * registers:
+            if is_exact and trips(op) % (native * registers) == 0:
+                break
             registers //= 2
         return Choice(native * registers, varying, can_fail, peels=size <= SHORT_BODY and not can_fail)
 

@@ -1,36 +1,30 @@
-"""Batching: replace a map by ops on whole batches, with the batch as a new first axis.
-
-That pays in two cases. A map over the directions of a Jacobian then computes its primal once. A map whose work is
-mostly products with shared matrices becomes a few large products, taken in chunks so that its temporaries do not
-grow with the batch. Every other map stays a loop over samples, as does one whose samples take different paths.
-"""
+"""The batching rules: each op of a map's body on the whole batch at once, with the batch as a new first axis."""
 
 import string
 from collections.abc import Iterable, Sequence
 
 from wengert.dialects.builder import emit
 from wengert.dialects.contraction import Dot, Reduce, dot, reduce
-from wengert.dialects.control import If, Loop, Map, While, branch, loop, trip_count
+from wengert.dialects.control import If, Loop, While, branch, loop, trip_count
 from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.functions import Call, Function, call, function
+from wengert.dialects.functions import Call, call, function
 from wengert.dialects.indexing import (
     Gather,
     Scatter,
     Slice,
     Span,
     Update,
-    along,
     gather,
     read,
     scatter,
     whole,
     write,
 )
-from wengert.dialects.ir import Body, Effect, Op, Size, Value, types_of
-from wengert.dialects.linalg import Factorization, RowOperation, SolveTriangular
-from wengert.dialects.primitives import accumulate
+from wengert.dialects.ir import Body, Op, Size, Value, types_of
+from wengert.dialects.linalg import Factorization, RowOperation
+from wengert.dialects.primitives import accumulate, negative
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
     Barrier,
@@ -46,7 +40,6 @@ from wengert.dialects.shapes import (
     broadcast,
     concatenate,
     conform,
-    estimated_size,
     full,
     iota,
     is_zero,
@@ -59,49 +52,17 @@ from wengert.dialects.shapes import (
     transpose,
 )
 from wengert.passes.aliasing import appends
-from wengert.passes.base import FunctionPass
-from wengert.passes.prune import prune
-from wengert.passes.work import op_work, work
-
-SHARED_MATRIX = 256
-"""The fewest elements of a shared matrix for which large products beat SIMD lanes."""
-
-CHUNK_ELEMENTS, LONGEST_CHUNK = 1 << 14, 1024
-"""A chunk's largest temporary has about this many elements, so that it stays in cache."""
 
 
-def batch(source: Function) -> Function:
-    return _Choose.run(source)
-
-
-class _Choose(FunctionPass):
-    @staticmethod
-    def concerns(op: Op) -> bool:
-        return isinstance(op, Map)
-
-    def rewrite(self, op: Op) -> Sequence[Value]:
-        if not isinstance(op, Map):
-            return self.copy(op)
-        inputs = self.each(op.inputs)
-        body = self.copy_region(op, inputs, op.body)
-        prune(body)
-        varying = _varying(body, body.arguments)
-        if op.combiners or not _can_batch(body, varying) or not (op.directions or _is_products(body, varying)):
-            return emit(Map, inputs, types_of(op.outputs), op.parameters, [body])
-        count, starts, tensors = trip_count(op, self), inputs[1 : 1 + op.carried], inputs[1 + op.carried :]
-        chunk = _chunk_length(body, varying)
-        if op.directions or (isinstance(count, int) and count <= 4 * chunk):
-            return _batched(body, varying, count, 0, starts, tensors)
-        return _chunked(body, varying, count, chunk, starts, tensors)
-
-
-def _varying(body: Body, seeds: Iterable[Value]) -> set[Value]:
+def varying_values(body: Body, seeds: Iterable[Value]) -> set[Value]:
     return Dataflow(body, lambda op, *_: not isinstance(op, Dim)).dependents(seeds)
 
 
 def _callee_varying(op: Call, varying: set[Value]) -> set[Value]:
     arguments = op.callee.body.arguments
-    return _varying(op.callee.body, [a for a, operand in zip(arguments, op.inputs, strict=True) if operand in varying])
+    return varying_values(
+        op.callee.body, [a for a, operand in zip(arguments, op.inputs, strict=True) if operand in varying]
+    )
 
 
 def _must_be_shared(op: Op) -> Sequence[Value]:
@@ -120,77 +81,38 @@ def _must_be_shared(op: Op) -> Sequence[Value]:
     return op.inputs if op.own_effect or isinstance(op, HostCall) else ()
 
 
-def _can_batch(body: Body, varying: set[Value]) -> bool:
+def can_batch(body: Body, varying: set[Value]) -> bool:
     return all(
-        _can_batch(op.callee.body, _callee_varying(op, varying))
+        can_batch(op.callee.body, _callee_varying(op, varying))
         if isinstance(op, Call)
         else varying.isdisjoint(_must_be_shared(op))
         for op in body.nested()
     )
 
 
-def _is_products(body: Body, varying: set[Value]) -> bool:
-    def is_shared_product(op: Op) -> bool:
-        shared = [operand for operand in op.inputs if operand not in varying]
-        is_product = isinstance(op, Dot) or (isinstance(op, SolveTriangular) and op.sides in varying)
-        return is_product and len(shared) == 1 and estimated_size(shared[0]) >= SHARED_MATRIX
-
-    if any(op.effect is Effect.ORDERED for op in body):
-        return False
-    in_products = sum(op_work(op) for op in body if isinstance(op, Dot | SolveTriangular))
-    return any(map(is_shared_product, body)) and 4 * in_products > work(body)
-
-
-def _batched(
-    body: Body, varying: set[Value], count: Size, first: Size, starts: Sequence[Value], tensors: Sequence[Value]
-) -> list[Value]:
-    """The results of a map over `count` samples, whose indices start at `first`."""
-    batcher = _Batcher(count, varying)
-    zeros = [full([count, *sizes(start)], 0, start.dtype) for start in starts]
-    rows = [conform(rows, shape_of([count]) + rows.shape[1:]) for rows in tensors]
-    batcher.inline(body, [iota(count) + first, *zeros, *rows])
-    results = [batcher.full(value) for value in body.yielded]
-    return [accumulate(s, _total(value)) for s, value in zip(starts, results, strict=False)] + results[len(starts) :]
-
-
-def _chunk_length(body: Body, varying: set[Value]) -> int:
-    """Enough samples to fill the cache, and for a large shared matrix, enough to be worth reading it."""
-    own = max([1, *(estimated_size(value) for op in body for value in op.outputs if value in varying)])
-    shared = max([0, *(estimated_size(v) for op in body if isinstance(op, Dot) for v in op.inputs if v not in varying)])
-    return min(1 << (max(CHUNK_ELEMENTS // own, shared // 64, 16).bit_length() - 1), LONGEST_CHUNK)
-
-
-def _chunked(
-    body: Body, varying: set[Value], count: Size, chunk: int, starts: Sequence[Value], tensors: Sequence[Value]
-) -> list[Value]:
-    """A map over the whole chunks, and then the samples that are left."""
-
-    def run(first: Size, length: Size, totals: Sequence[Value]) -> list[Value]:
-        rows = [read(tensor, along(tensor, 0, Span(first, 1, length))) for tensor in tensors]
-        return _batched(body, varying, length, first, totals, rows)
-
-    chunks, left, carried = count // chunk, count % chunk, len(starts)
-    done = chunks * chunk
-    results = loop(Map, chunks, starts, (), lambda number, totals, _: run(number * chunk, chunk, totals))
-    stacks = [reshape(stack, [done, *sizes(stack)[2:]]) for stack in results[carried:]]
-    if isinstance(left, int) and not left:
-        return results[:carried] + stacks
-    rest = run(done, left, results[:carried])
-    return rest[:carried] + [concatenate(pair, length=count) for pair in zip(stacks, rest[carried:], strict=True)]
-
-
-def _total(value: Value) -> Value:
+def _total(value: Value, axis: int = 0) -> Value:
     """The sum over the batch. A batch of outer products, the usual term of a gradient, becomes one product."""
     op = value.producer
     if is_zero(value):
-        return full(sizes(value)[1:], 0, value.dtype)
-    if (terms := accumulate.operands_of(value)) and all(term.shape for term in terms):
-        return accumulate(*map(_total, terms))
-    if isinstance(op, Transpose) and op.order[0] == 0:
-        return transpose(_total(op.source), [axis - 1 for axis in op.order[1:]])
-    if isinstance(op, Dot) and all(op.labels[2][0] in term for term in op.labels):
-        return dot(op.left, op.right, [*op.labels[:2], op.labels[2][1:]], op.chain)
-    return reduce(value, [0])
+        return full([length for k, length in enumerate(sizes(value)) if k != axis], 0, value.dtype)
+    if isinstance(op, accumulate.op | negative.op) and all(term.shape for term in op.inputs):
+        return op.primitive(*(_total(term, axis) for term in op.inputs))
+    if isinstance(op, Transpose):
+        own = op.order[axis]
+        return transpose(_total(op.source, own), [k - (k > own) for k in op.order if k != own])
+    if isinstance(op, Dot):
+        label = op.labels[2][axis]
+        if all(label in term for term in op.labels):
+            return dot(op.left, op.right, [*op.labels[:2], op.labels[2].replace(label, "")], op.chain)
+        if op.chain and min(map(len, op.labels[:2])) > 1:  # a shared factor multiplies the sum, and not each term
+            pairs = zip(op.inputs, op.labels, strict=False)
+            left, right = (_total(operand, term.index(label)) if label in term else operand for operand, term in pairs)
+            return dot(left, right, [term.replace(label, "") for term in op.labels], chain=True)
+    return reduce(value, [axis])
+
+
+def unused_label(op: Dot) -> str:
+    return next(letter for letter in string.ascii_letters if letter not in op.spec)
 
 
 def _shifted(axes: Iterable[int]) -> list[int]:
@@ -201,13 +123,26 @@ def _swapped(value: Value) -> Value:
     return move_axis(value, 0, 1)
 
 
-class _Batcher(Rewriter):
+class Batcher(Rewriter):
     """A value in `varying` becomes a batch. Every other value is shared, and computed once."""
 
     def __init__(self, count: Size, varying: set[Value]) -> None:
         super().__init__()
         self.count = count
         self.varying = varying
+
+    def run(self, body: Body, first: Size, starts: Sequence[Value], tensors: Sequence[Value]) -> list[Value]:
+        """The results of a map with this body, whose indices start at `first`."""
+        zeros = [full([self.count, *sizes(start)], 0, start.dtype) for start in starts]
+        rows = [self.taken(conform(rows, shape_of([self.count]) + rows.shape[1:])) for rows in tensors]
+        self.inline(body, [iota(self.count) + first, *zeros, *rows])
+        results = [self.full(value) for value in body.yielded]
+        totals = [accumulate(start, _total(value)) for start, value in zip(starts, results, strict=False)]
+        return totals + results[len(starts) :]
+
+    def taken(self, rows: Value) -> Value:
+        """An operand of the map, as the rules should see it."""
+        return rows
 
     def full(self, old: Value) -> Value:
         """`old` as a batch, even if it is shared."""
@@ -250,7 +185,7 @@ class _Batcher(Rewriter):
         body, operands = op.callee.body, self.each(op.inputs)
 
         def build(arguments: Sequence[Value]) -> list[Value]:
-            inner = _Batcher(self.count, _callee_varying(op, self.varying))
+            inner = Batcher(self.count, _callee_varying(op, self.varying))
             inner.inline(body, arguments)
             # A result that depends only on an argument's length varies for the caller, but not inside.
             pairs = zip(body.yielded, op.outputs, strict=True)
@@ -259,14 +194,14 @@ class _Batcher(Rewriter):
         if isinstance(self.count, Value):
             return build(operands)
         types, symbol = types_of(operands), f"{op.callee.symbol}_batched"
-        callee = op.callee.variant((batch, self.count, *types), lambda: function(symbol, types, build, op.location))
+        callee = op.callee.variant((Batcher, self.count, *types), lambda: function(symbol, types, build, op.location))
         return call(callee, operands)
 
     def rule(self, op: Op) -> Value | None:
         first = self[op.inputs[0]]
         match op:
             case Elementwise():
-                return self.elementwise(op)
+                return op.primitive(*self.spread(op), dtype=op.result.dtype)
             case Barrier():
                 return barrier(first)
             case Tie() if self.is_turned(op.result) and isinstance(first.producer, Transpose):
@@ -307,7 +242,7 @@ class _Batcher(Rewriter):
             case RowOperation() if op.inputs[0] not in self.varying:
                 return self.more_sides(op)
             case Dot():
-                return self.product(op)
+                return dot(first, self[op.right], self.labels(op), op.chain)
         return None
 
     def more_sides(self, op: RowOperation) -> Value:
@@ -318,21 +253,20 @@ class _Batcher(Rewriter):
         (result,) = emit(type(op), [self[op.inputs[0]], joined], [joined.ty], op.parameters)
         return _swapped(reshape(result, [rows, count, columns]))
 
-    def product(self, op: Dot) -> Value:
-        new = next(letter for letter in string.ascii_letters if letter not in op.spec)
+    def labels(self, op: Dot) -> list[str]:
         terms = zip(op.labels, (*op.inputs, op.result), strict=True)
-        labels = [new + term if value in self.varying else term for term, value in terms]
-        return dot(self[op.left], self[op.right], labels, op.chain)
+        return [unused_label(op) + term if value in self.varying else term for term, value in terms]
 
-    def elementwise(self, op: Elementwise) -> Value:
+    def spread(self, op: Elementwise) -> list[Value]:
+        """The operands, as batches of one shape."""
         model = next((operand for operand in op.inputs if operand.shape), None)
 
-        def spread(old: Value) -> Value:
+        def widened(old: Value) -> Value:
             if old.shape or model is None:
                 return self.full(old)
             return broadcast(self.full(old), sizes(self.full(model)), [0])
 
-        return op.primitive(*map(spread, op.inputs), dtype=op.result.dtype)
+        return list(map(widened, op.inputs))
 
     def indices(self, old: Sequence[Value]) -> list[Value]:
         batches = [self.full(value) for value in old]
