@@ -88,3 +88,17 @@ wg.func @divergent(%w: tensor<256x256xf64>, %xs: tensor<64x256xf64>, %counts: te
   }
   wg.yield(%ys)
 }
+
+// Code that was written on whole batches is done in chunks too, here with the batch as the last axis. The sum over
+// the batch becomes an accumulator.
+// CHECK-LABEL: @whole_batches
+// CHECK:         wg.map({{.*}}carried=1) : tensor<64xf64>
+// CHECK:           wg.dot({{.*}}) : tensor<64x[[CHUNK:[0-9]+]]xf64>
+// CHECK-NEXT:      wg.tanh({{.*}}) : tensor<64x[[CHUNK]]xf64>
+// CHECK-NOT:     tensor<4096x64xf64>
+wg.func @whole_batches(%xs: tensor<4096x4xf64>, %w: tensor<4x64xf64>) {
+  %z = wg.dot(%xs, %w, spec="ni,ij->nj") : tensor<4096x64xf64>
+  %h = wg.tanh(%z) : tensor<4096x64xf64>
+  %total = wg.reduce(%h, axes=[0]) : tensor<64xf64>
+  wg.yield(%total)
+}

@@ -10,7 +10,6 @@ Code that was written on whole batches gains from chunks just as much, so `sampl
 from collections.abc import Iterable, Sequence
 
 from wengert.dialects.builder import emit
-from wengert.dialects.contraction import Dot
 from wengert.dialects.control import Map, trip_count
 from wengert.dialects.functions import Function
 from wengert.dialects.ir import Op, Value, types_of

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from wengert.dialects.builder import emit
 from wengert.dialects.contraction import Dot, Reduce, dot, reduce
-from wengert.dialects.control import If, Loop, While, branch, loop, trip_count
+from wengert.dialects.control import If, Loop, Map, While, branch, loop, trip_count
 from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise
