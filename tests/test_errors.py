@@ -27,7 +27,7 @@ def test_compile_error_in_full():
         return 2 * noisy(x)
 
     lines = message(wg.CompileError, program, X).splitlines()
-    assert lines[0].endswith("rand is not supported in compiled code")
+    assert lines[0] == "numpy.random.rand is not supported in compiled code"
     assert lines[1:] == [
         f'  File "{__file__}", line {program.__code__.co_firstlineno + 1}, in program',
         "    return 2 * noisy(x)",
@@ -35,7 +35,7 @@ def test_compile_error_in_full():
         f'  File "{__file__}", line {noisy.__code__.co_firstlineno + 1}, in noisy',
         "    return x + np.random.rand()",
         "               ^",
-        "Remedy: call it outside and pass the result in, or write it with supported NumPy functions.",
+        "Remedy: draw the random numbers outside, and pass them in as an array.",
     ]
 
 

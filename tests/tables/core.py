@@ -100,6 +100,7 @@ SMOOTH = {
         np.einsum("ij,ij->j", m, m[:1])
         np.einsum("aB,Bc", sq, m, optimize=True)
         np.einsum("iij->j", t[:, :2])
+        np.einsum(t, [..., 30, 1], m, [2, 1]) + np.einsum(sq, [0, 1], v[:3], [1], [0])
     """,
 }
 
@@ -119,6 +120,10 @@ OTHERS = {
     """,
     "conversion": """
         np.array(x), np.array([n, x]), np.array([single[0], x]), np.array(v, int, ndmin=2), np.array([flags, small])
+        np.zeros((2, n), order="F") + x, np.ones_like(m, order="F")
+        np.asfortranarray(m), m.astype(int, "F"), t.copy("F")
+        np.fromiter((a * a for a in v), float), np.fromiter(v[v > 0], int, n)
+        r = np.zeros((2, 5)); np.stack([v, ints], out=r); np.concatenate([v[:2], w[:3]], 0, r[0]); r
         np.asarray(n), np.asanyarray(v, np.float32), np.ascontiguousarray(x), np.copy(m.T), np.astype(v, bool)
         np.float32(x), np.int8(v[2]), np.float64(ints), np.bool_(x), flags.astype(None), v[0].astype(int)
         np.shape(v[v > 0]), np.ndim(x), np.size(t), np.size(t, 1), np.broadcast_shapes(m.shape, (n, 1, 1))
@@ -157,6 +162,7 @@ OTHERS = {
         np.clip(v, 0, 1, out=v); v
         np.round(v * 5), np.round(long, n), np.around(single, 1), np.round(small, -1), np.round(ints), np.round(x)
         np.nan_to_num(odd), np.nan_to_num(odd, nan=x, posinf=n, neginf=-n), np.nan_to_num(single, nan=v[0])
+        np.isposinf(odd), np.isneginf(odd), np.isposinf(ints), np.fix(v), np.fix(x)
         np.isclose(odd, odd), np.isclose(odd, odd, equal_nan=True), np.isclose(octets, 4, atol=1), np.isclose(x, n)
         np.allclose(v, v + 1e-9), np.allclose(v, w), np.isclose(small, small[1], 1.5), np.isclose(flags, flags[::-1])
         np.polyval(ints, n), np.polyval(single, x), np.polyval(small, small), np.polyval(v[:0], w)
@@ -188,6 +194,8 @@ OTHERS = {
         small @ small, flags @ flags, single @ small, np.outer(flags, flags), np.dot(single, x), np.inner(single, x)
         empty @ sq, empty.T @ empty, np.dot(point, point), np.tensordot(v, w, n - 1), np.tensordot(v, ints, 0)
         np.einsum("i->", small), np.einsum("i,i", flags, ~flags), np.einsum("i,", single, x), np.einsum("", point)
+        np.einsum("i,i", small, small, dtype=int), np.einsum("i->", v, dtype=np.float32, casting="same_kind")
+        np.einsum("ab,bc,cd,de,ef,fg,gh,hi,ij,j,k->ka", *[sq] * 9, v[:3], w, optimize="greedy")
         np.dot(sq, t), np.inner(t, m), sq @ t
         np.cross(ints[:3], small[:3]), np.vdot(x, n), np.inner(v, w), [x, 1, n] @ sq, t[:1] @ t.mT
         np.matmul(sq, sq, out=sq); sq
@@ -228,6 +236,8 @@ ERRORS = {
     "t @ np.stack([m.T] * 3)": r"\(2, 3, 4\) and \(3, 4, 3\)",
     "np.dot(t, t)": r"\(2, 3, 4\) and \(2, 3, 4\)",
     "np.einsum('ij,j', m, v)": r"\(3, 4\) and \(5,\)",
+    "np.einsum(v, [52])": "range",
+    "np.einsum('i->', v, dtype=int)": "cast",
     "np.einsum('ii', m[:1])": r"\(1, 4\)",
     "np.concatenate([m, sq])": r"\(3, 4\) and \(3, 3\)",
     "np.stack([m, sq])": r"\(3, 4\) and \(3, 3\)",
@@ -268,15 +278,20 @@ ERRORS = {
 
 REFUSALS = {
     "np.logaddexp.reduce(v, where=flags)": "where",
-    "v.astype(float, order='F')": "order",
-    "np.zeros((2, n), order='F') + x": "order",
     "np.ravel(m, 'K')": "order",
     "v.astype(np.float16)": "float16",
-    "np.einsum(v, [0])": "lists of axes",
     "np.round(flags)": "float16",
     "np.squeeze(v[v > 2])": "axes",
     "np.arange(single[0], 3)": "float64",
     "r = np.stack([m.T, m.T]); r.reshape(-1)[0] = 5; r": "share memory",
+    "r = np.zeros((2, n), order='F'); r.ravel()[1] = x; r": "share memory",
+    "np.roots(v)": r"(?s)^numpy.roots is not.*wg.custom_jvp",
+    "np.random.normal(v)": "(?s)^numpy.random.normal is not.*draw",
+    "np.vectorize(np.sin)(v)": "(?s)^numpy.vectorize is not.*wg.vmap",
+    "scipy.stats.norm.pdf(v)": "(?s)^scipy.stats.norm.pdf is not.*scipy.special",
+    "scipy.stats.norm(x).pdf(v)": "(?s)^scipy.stats.norm is not.*scipy.special",
+    "scipy.integrate.quad(np.sin, 0, x)": "(?s)^scipy.integrate.quad is not.*np.trapezoid",
+    "scipy.special.kelvin(v)": "^scipy.special.kelvin is not",
     "v.strides": "strides",
     "r = m.T.reshape(-1); r[0] = 1; m + 1": "share memory",
     "r = np.diagonal(sq); sq[0, 0] = 1; r + 1": "share memory",

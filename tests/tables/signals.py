@@ -19,6 +19,7 @@ OTHERS = {
         np.gradient(m, x, edge_order=2), np.trapezoid(m, dx=x, axis=0), np.trapezoid(t, knots[:3], axis=1)
         np.trapezoid(m, m), np.trapezoid(v[v > 9])
         np.trapezoid(single), np.unwrap(m * 9, axis=0), np.unwrap(single * 4, 5)
+        scipy.integrate.trapezoid(v, w), scipy.integrate.cumulative_trapezoid(m, dx=x, axis=0, initial=0)
         np.unwrap(ints, period=4), np.unwrap(ints * 2, period=5), np.unwrap(v[flags], period=x)
         np.lib.stride_tricks.sliding_window_view(m, (n, 3)), np.lib.stride_tricks.sliding_window_view(t, (2, 2), (2, 2))
     """,
@@ -38,6 +39,8 @@ OTHERS = {
     """,
     "polynomials": """
         np.polyder(ints), np.polyder(v, 9), np.polyint(v), np.polyint(ints, n, [x, 1]), np.polyadd(v, ints[:2])
+        np.polymul(v, ints[2:]), np.polymul(v * 0, w)
+        np.polyfit(knots, v, n), np.polyfit(ints[:3], m, 1, w=w[:3])
         np.polysub(x, v), np.vander(small, increasing=True), np.vander(v[flags], n), np.vander(single, 0)
         np.polynomial.polynomial.polyval(x, v), np.polynomial.polynomial.polyval(v, m)
         np.polynomial.polynomial.polyval(v[:4], m, False), np.polynomial.polynomial.polyval(single, single[:1])

@@ -8,23 +8,23 @@ from wengert.library.registry import implements
 
 
 @implements(np.zeros, np.empty)
-def zeros(shape: Any, dtype: Any = None) -> Any:
-    return np.full(shape, 0, float if dtype is None else dtype)
+def zeros(shape: Any, dtype: Any = None, order: str = "C") -> Any:
+    return np.full(shape, 0, float if dtype is None else dtype, order)
 
 
 @implements(np.ones)
-def ones(shape: Any, dtype: Any = None) -> Any:
-    return np.full(shape, 1, float if dtype is None else dtype)
+def ones(shape: Any, dtype: Any = None, order: str = "C") -> Any:
+    return np.full(shape, 1, float if dtype is None else dtype, order)
 
 
 @implements(np.zeros_like, np.empty_like)
-def zeros_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
-    return np.full_like(a, 0, dtype, shape=shape)
+def zeros_like(a: Any, dtype: Any = None, order: str = "K", *, shape: Any = None) -> Any:
+    return np.full_like(a, 0, dtype, order, shape=shape)
 
 
 @implements(np.ones_like)
-def ones_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
-    return np.full_like(a, 1, dtype, shape=shape)
+def ones_like(a: Any, dtype: Any = None, order: str = "K", *, shape: Any = None) -> Any:
+    return np.full_like(a, 1, dtype, order, shape=shape)
 
 
 @implements(np.eye)
@@ -43,3 +43,13 @@ def identity(n: Any, dtype: Any = float) -> Any:
 @implements(np.tri)
 def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
     return (np.arange(N)[:, None] + k >= np.arange(N if M is None else M)).astype(dtype)
+
+
+@implements(np.fromiter)
+def fromiter(iter: Any, dtype: Any, count: Any = -1) -> Any:
+    items = np.array(list(iter), dtype)
+    if items.ndim != 1:
+        raise ValueError("setting an array element with a sequence.")
+    if count > len(items):
+        raise ValueError(f"iterator too short: Expected {count} but iterator had only {len(items)} items.")
+    return items if count < 0 else items[:count].copy()

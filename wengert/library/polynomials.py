@@ -45,6 +45,16 @@ def polysub(a1: Any, a2: Any) -> Any:
     return np.subtract(*_aligned(a1, a2))
 
 
+@implements(np.polymul)
+def polymul(a1: Any, a2: Any) -> Any:
+    return np.convolve(_without_leading_zeros(a1), _without_leading_zeros(a2))
+
+
+def _without_leading_zeros(p: Any) -> Any:
+    p = as_vector(p)
+    return p[np.min(np.arange(len(p)), initial=len(p) - 1, where=p != 0) :]
+
+
 def _powers(x: Any, count: Any) -> Any:
     """Along a new last axis, from the zeroth up."""
     return np.cumprod(np.where(np.arange(count) > 0, x[..., None], 1), -1, x.dtype)
@@ -58,6 +68,24 @@ def vander(x: Any, N: Any = None, increasing: bool = False) -> Any:
         raise ValueError("negative dimensions are not allowed")
     powers = _powers(np.asarray(x, np.result_type(np.asarray(x), int)), len(x) if N is None else N)
     return powers if increasing else powers[:, ::-1].copy()
+
+
+@implements(np.polyfit)
+def polyfit(x: Any, y: Any, deg: Any, rcond: Any = None, *, w: Any = None) -> Any:
+    """The columns are scaled to unit length, since powers soon differ by many orders of magnitude."""
+    x, y = as_inexact(x), as_inexact(y)
+    if deg < 0:
+        raise ValueError("expected deg >= 0")
+    if x.ndim != 1 or x.size == 0 or y.ndim not in (1, 2) or len(y) != len(x):
+        raise TypeError(f"polyfit needs a non-empty x, and a y with a row for each, not shapes {x.shape} and {y.shape}")
+    design = np.vander(x, int(deg) + 1)
+    if w is not None:
+        if np.shape(w) != x.shape:
+            raise TypeError("expected w and y to have the same length")
+        design, y = (design.T * as_inexact(w)).T, (y.T * as_inexact(w)).T
+    scales = np.linalg.norm(design, axis=0)
+    scaled = np.linalg.lstsq(design / scales, y, len(x) * np.finfo(x.dtype).eps if rcond is None else rcond)[0]
+    return (scaled.T / scales).T
 
 
 @implements("numpy.polynomial.polynomial.polyvander")

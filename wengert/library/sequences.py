@@ -106,15 +106,28 @@ def _slopes(f: Any, spacing: Any, edge_order: int) -> Any:
     return np.concatenate((first, inside, last), -1)
 
 
-@implements(np.trapezoid)
-def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
+def _trapezoids(y: Any, x: Any, dx: Any, axis: Any) -> Any:
     if x is None:
         gaps = as_operand(dx)
     elif np.ndim(x) == 1:
         gaps = np.moveaxis(np.array(np.diff(x), ndmin=np.ndim(y)), -1, axis)
     else:
         gaps = np.diff(x, axis=axis)
-    return np.sum(gaps * (along(y, axis, slice(1, None)) + along(y, axis, slice(-1))) / 2.0, axis)
+    return gaps * (along(y, axis, slice(1, None)) + along(y, axis, slice(-1))) / 2.0
+
+
+@implements(np.trapezoid, "scipy.integrate.trapezoid")
+def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
+    return np.sum(_trapezoids(y, x, dx, axis), axis)
+
+
+@implements("scipy.integrate.cumulative_trapezoid")
+def cumulative_trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1, initial: Any = None) -> Any:
+    if np.shape(y)[axis] == 0:
+        raise ValueError("At least one point is required along `axis`.")
+    if initial is not None and initial != 0:
+        raise ValueError("`initial` must be `None` or `0`.")
+    return np.cumulative_sum(_trapezoids(y, x, dx, axis), axis=axis, include_initial=initial is not None)
 
 
 @implements(np.unwrap)

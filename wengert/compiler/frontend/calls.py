@@ -15,9 +15,10 @@ from wengert.compiler.frontend.arrays import creation, reductions, ufuncs
 from wengert.compiler.frontend.builtin_functions import TRANSPARENT
 from wengert.compiler.frontend.deferred import has_staged
 from wengert.compiler.frontend.exceptions import Thrown
-from wengert.compiler.frontend.host import UNKNOWN, adopt, try_call
+from wengert.compiler.frontend.host import UNKNOWN, adopt, known_value, try_call
 from wengert.compiler.frontend.inputs import Foreign, is_trusted
 from wengert.compiler.frontend.loops import UnboundedRecursionError
+from wengert.compiler.frontend.refusals import public_name, unsupported_function
 from wengert.compiler.frontend.registry import INTRINSICS
 from wengert.compiler.frontend.scopes import Closure, unsupported_arguments
 from wengert.compiler.frontend.sequences import rows_of
@@ -122,7 +123,7 @@ def _intrinsic(function: Any, stage: Callable[..., Any], args: Sequence[Any], kw
         try:
             inspect.signature(stage).bind(*args, **kwargs)
         except TypeError as misfit:
-            raise unsupported_arguments(_name(function), misfit) from None
+            raise unsupported_arguments(public_name(function), misfit) from None
         raise
 
 
@@ -148,14 +149,13 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
     # Python's own functions hand back the very objects that they were given, and running them here would copy those.
     keeps_objects = composite is not None and module == "builtins" and not all(map(is_number, args))
     if _is_pure(function, owner) and not keeps_objects:
-        result = try_call(function, args, kwargs, last_resort=composite is None)
+        # However many they are, indices found now have a fixed length, which those found by a loop would lack.
+        fixes_length = function is np.flatnonzero and known_value(args) is not UNKNOWN
+        result = try_call(function, args, kwargs, last_resort=composite is None or fixes_length)
         if result is not UNKNOWN:
             return result
     if composite is None:
-        raise CompileError(
-            f"{_name(function)} is not supported in compiled code",
-            "call it outside and pass the result in, or write it with supported NumPy functions",
-        )
+        raise unsupported_function(function)
     if ufuncs.is_composite(function):
         return _intrinsic(function, functools.partial(ufuncs.apply, function), args, kwargs)
     return call_anything(composite, *args, **kwargs)
@@ -181,9 +181,3 @@ def _is_pure(function: Any, owner: Any) -> bool:
     is_pure_scipy = package == "scipy" and rest[:1] in (["special"], ["linalg"])
     is_pure_package = is_pure_scipy or package in ("builtins", "cmath", "math", "numpy")
     return is_pure_package and "random" not in rest and getattr(function, "__name__", "") not in _IMPURE
-
-
-def _name(function: Any) -> str:
-    module = getattr(function, "__module__", None)
-    name = getattr(function, "__qualname__", None) or getattr(function, "__name__", repr(function))
-    return f"{module}.{name}" if module and module != "builtins" else name

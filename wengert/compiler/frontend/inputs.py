@@ -16,6 +16,7 @@ import numpy as np
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.custom import Annotated
+from wengert.compiler.frontend.refusals import unsupported_object
 from wengert.compiler.frontend.session import Tactic, session
 from wengert.compiler.frontend.state import Unusable
 from wengert.compiler.frontend.values import Array, Layout, Scalar, Staged, checked_dtype, dtype_of
@@ -60,10 +61,7 @@ class Foreign(Staged):
 
     def __init__(self, original: Any) -> None:
         self.cls = type(original)
-        self.error = CompileError(
-            f"a {self.cls.__module__}.{self.cls.__qualname__} cannot be used in compiled code",
-            "pass NumPy arrays, numbers, and containers or plain objects of them",
-        )
+        self.error = unsupported_object(self.cls)
 
     def _refuse(self, *_: Any, **__: Any) -> Any:
         raise self.error

@@ -17,6 +17,7 @@ from wengert.compiler.frontend.arrays.operands import (
     result_layout,
     shape_argument,
 )
+from wengert.compiler.frontend.arrays.shapes import transpose
 from wengert.compiler.frontend.registry import intrinsic
 from wengert.compiler.frontend.session import ensure, session, within_limits
 from wengert.compiler.frontend.values import (
@@ -40,7 +41,9 @@ from wengert.errors import CompileError
 
 @intrinsic(np.array)
 def array(thing: Any, /, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: int = 0) -> Array:
-    only("order", order, "K", "C", None)
+    only("order", order, "K", "C", "F", None)
+    if order == "F":
+        return transpose(array(transpose(array(thing, dtype, copy=copy, ndmin=ndmin)), copy=copy or None, order="C"))
     found = operand(thing, None if dtype is None else checked_dtype(dtype))
     wanted = dtype_of(found) if dtype is None else checked_dtype(dtype)
     layout = Layout.CONTIGUOUS if order == "C" else result_layout([found])
@@ -66,15 +69,22 @@ def _ascontiguousarray(a: Any, dtype: Any = None) -> Array:
     return array(a, dtype, copy=None, order="C", ndmin=1)
 
 
+@intrinsic(np.asfortranarray)
+def _asfortranarray(a: Any, dtype: Any = None) -> Array:
+    return array(a, dtype, copy=None, order="F", ndmin=1)
+
+
 @intrinsic(np.copy)
 def _copy(a: Any, order: str = "K") -> Array:
     return array(a, order=order)
 
 
 @intrinsic(np.astype)
-def astype(x: Any, /, dtype: Any, *, copy: bool = True) -> Any:
+def astype(x: Any, /, dtype: Any, order: str = "K", *, copy: bool = True) -> Any:
     wanted = checked_dtype(dtype)
-    return array(x, wanted, copy=copy or None) if isinstance(x, Array) else wrap(forced(value_of(x), wanted))
+    return (
+        array(x, wanted, copy=copy or None, order=order) if isinstance(x, Array) else wrap(forced(value_of(x), wanted))
+    )
 
 
 def scalar_type(cls: type, x: Any = 0) -> Any:
@@ -88,7 +98,7 @@ def scalar_type(cls: type, x: Any = 0) -> Any:
 
 @intrinsic(np.full)
 def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Array:
-    only("order", order, "C")
+    only("order", order, "C", "F")
     lengths, fill = shape_argument(shape), operand(fill_value)
     for size in lengths:
         ensure(size >= 0, ValueError, "negative dimensions are not allowed")
@@ -98,7 +108,8 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Ar
         within_limits(total <= float(ranges.LONGEST), MemoryError, "an array of this shape is too big")
     wanted = dtype_of(fill) if dtype is None else checked_dtype(dtype)
     value = forced(value_of(fill), wanted) if dtype_of(fill).kind in "fc" else converted(fill, wanted)
-    return Array.of(broadcast_to(value, lengths, "could not broadcast input array from shape {} into shape {}"))
+    value = broadcast_to(value, lengths, "could not broadcast input array from shape {} into shape {}")
+    return Array.of(value, Layout.CONTIGUOUS if order == "C" else Layout.UNKNOWN)
 
 
 def _not_negative(size: Size) -> Size:
@@ -106,11 +117,11 @@ def _not_negative(size: Size) -> Size:
 
 
 @intrinsic(np.full_like)
-def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Array:
+def _full_like(a: Any, fill_value: Any, dtype: Any = None, order: str = "K", *, shape: Any = None) -> Array:
     model = array_of(a)
-    result = full(model.shape if shape is None else shape, fill_value, model.dtype if dtype is None else dtype)
-    result.layout = result_layout([model]) if result.ndim > 1 else Layout.CONTIGUOUS
-    return result
+    if order == "K":
+        order = "C" if result_layout([model]) is Layout.CONTIGUOUS else "F"
+    return full(model.shape if shape is None else shape, fill_value, model.dtype if dtype is None else dtype, order)
 
 
 @intrinsic(np.arange)

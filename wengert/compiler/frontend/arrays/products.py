@@ -1,13 +1,13 @@
 """`einsum`, and `@` in its terms. Every other product is one of the two."""
 
-import itertools
-import math
+import operator
 import string
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from wengert.compiler.frontend.arrays.contraction_order import Tree, contraction_order
 from wengert.compiler.frontend.arrays.operands import (
     array_of,
     common_length,
@@ -22,14 +22,13 @@ from wengert.compiler.frontend.arrays.operands import (
     with_lengths,
 )
 from wengert.compiler.frontend.registry import intrinsic
-from wengert.compiler.frontend.values import Array, Layout
+from wengert.compiler.frontend.values import Array, Layout, checked_dtype
 from wengert.dialects.contraction import dot, reduce
 from wengert.dialects.indexing import gather
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import cast
 from wengert.dialects.shapes import estimate, iota, reshape, sizes, transpose
 from wengert.dialects.types import BOOL, I64
-from wengert.errors import CompileError
 
 
 class _Term(NamedTuple):
@@ -102,38 +101,57 @@ def _product(a: _Term, b: _Term, labels: str) -> _Term:
 
 
 def _contract(name: str, subscripts: str, arrays: Sequence[Array]) -> Value:
-    """Operands are taken in pairs, the pair with the smallest result first."""
     labels, out = _parse(subscripts, [array.ndim for array in arrays])
     lengths, dtype = _label_lengths(name, labels, arrays), promoted(arrays)
     working = I64 if dtype == BOOL else dtype
     terms = [_term(own, converted(array, working), lengths) for own, array in zip(labels, arrays, strict=True)]
 
-    def result_labels(pair: tuple[int, int]) -> str:
-        needed = out + "".join(term.labels for k, term in enumerate(terms) if k not in pair)
-        own = terms[pair[0]].labels + terms[pair[1]].labels
-        return "".join(label for label in dict.fromkeys(out + own) if label in own and label in needed)
+    def labels_in(tree: Tree) -> str:
+        return terms[tree].labels if isinstance(tree, int) else "".join(map(labels_in, tree))
 
-    while len(terms) > 1:
-        pairs = itertools.combinations(range(len(terms)), 2)
-        i, j = min(pairs, key=lambda pair: math.prod(estimate(lengths[label]) for label in result_labels(pair)))
-        product = _product(terms[i], terms[j], result_labels((i, j)))
-        terms = [*(term for k, term in enumerate(terms) if k not in (i, j)), product]
-    return cast(terms[0].keeping(out).ordered(out).value, dtype)
+    def evaluate(tree: Tree, needed: str) -> _Term:
+        if isinstance(tree, int):
+            return terms[tree]
+        a, b = evaluate(tree[0], needed + labels_in(tree[1])), evaluate(tree[1], needed + labels_in(tree[0]))
+        own = a.labels + b.labels
+        return _product(a, b, "".join(label for label in dict.fromkeys(out + own) if label in own and label in needed))
+
+    order = contraction_order([term.labels for term in terms], out, {k: estimate(n) for k, n in lengths.items()})
+    return cast(evaluate(order, out).keeping(out).ordered(out).value, dtype)
+
+
+def _letters(sublist: Any) -> str:
+    """NumPy's own letters for numbered axes, so that an implicit output comes in the same order."""
+    letters, numbers = string.ascii_uppercase + string.ascii_lowercase, list(sublist)
+    if any(k is not ... and not 0 <= operator.index(k) < len(letters) for k in numbers):
+        raise ValueError(f"subscript is not within the valid range [0, {len(letters)})")
+    return "".join("..." if k is ... else letters[k] for k in numbers)
+
+
+def _subscripts_and_operands(arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
+    """In the other form, each operand is followed by a list of its axes, and the result's list may come last."""
+    if len(arguments) < 2:
+        raise ValueError("einsum needs subscripts and at least one operand")
+    if isinstance(arguments[0], str):
+        return arguments[0], arguments[1:]
+    inputs = ",".join(map(_letters, arguments[1::2]))
+    return f"{inputs}->{_letters(arguments[-1])}" if len(arguments) % 2 else inputs, arguments[:-1:2]
 
 
 @intrinsic(np.einsum)
-def _einsum(subscripts: Any, *operands: Any, out: Any = None, optimize: Any = False) -> Any:
-    if not isinstance(subscripts, str):
-        raise CompileError("einsum's form with lists of axes is not supported", "give the subscripts as a string")
+def _einsum(*arguments: Any, out: Any = None, optimize: Any = False, dtype: Any = None, casting: str = "safe") -> Any:
+    """`optimize` only picks an order, and we always take the best that we find."""
+    subscripts, operands = _subscripts_and_operands(arguments)
     arrays = [array_of(x) for x in operands]
-    if out is not None:
-        # NumPy computes in the dtype of `out`, which must hold every operand.
-        ensure_castable(promoted(arrays), out.dtype, "safe")
-        arrays = [Array.of(converted(array, out.dtype)) for array in arrays]
+    if dtype is not None or out is not None:
+        wanted = promoted([*arrays, out]) if dtype is None else checked_dtype(dtype)
+        for array in arrays:
+            ensure_castable(array.dtype, wanted, casting)
+        arrays = [array if array.dtype == wanted else Array.of(converted(array, wanted)) for array in arrays]
     result = _contract("einsum", subscripts, arrays)
     if out is None and len(arrays) == 1 and result.shape:
         return arrays[0].lookalike(result, Layout.UNKNOWN)
-    return deliver(result, out, Layout.UNKNOWN)
+    return deliver(result, out, Layout.UNKNOWN, casting)
 
 
 @intrinsic(np.matmul)

@@ -1,5 +1,6 @@
 """Rearranging arrays. What is a view in NumPy is a view here."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -184,8 +185,16 @@ def _concatenate_rows(stacked: Array, axis: Any, dtype: Any) -> Array:
     return Array.of(shapes.reshape(shapes.move_axis(value, 0, position), lengths), result_layout([stacked]))
 
 
+def _into(out: Any, join: Callable[..., Array], arrays: Any, axis: Any, dtype: Any) -> Any:
+    if dtype is not None:
+        raise TypeError("only one of `out` and `dtype` may be given")
+    return operands.deliver(join(arrays, axis, dtype=array_of(out).dtype).value, out, Layout.CONTIGUOUS)
+
+
 @intrinsic(np.concatenate)
-def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Array:
+def _concatenate(arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Array:
+    if out is not None:
+        return _into(out, _concatenate, arrays, axis, dtype)
     if isinstance(arrays, Array) or rows_of(arrays) is not None:
         return _concatenate_rows(array_of(arrays), axis, dtype)
     given = [operand(piece) for piece in arrays]
@@ -211,7 +220,9 @@ def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Array:
 
 
 @intrinsic(np.stack)
-def _stack(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Array:
+def _stack(arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Array:
+    if out is not None:
+        return _into(out, _stack, arrays, axis, dtype)
     stacked = array_of(arrays)
     pieces = [array_of(piece) for piece in arrays] if isinstance(arrays, list | tuple) else [stacked]
     ensure(stacked.lengths[0] > 0, ValueError, "need at least one array to stack")

@@ -1,0 +1,69 @@
+"""What to tell a user who reaches a function or an object of a library that cannot be compiled."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from wengert.errors import CompileError
+
+_DRAW = "draw the random numbers outside, and pass them in as an array"
+_REMEDIES = {
+    "numpy.random": _DRAW,
+    "random": _DRAW,
+    "numpy.vectorize": "use wg.vmap, or np.where on whole arrays",
+    "numpy.ma": "keep the mask in an array of bools, for np.where or the `where` argument of a reduction",
+    "numpy.poly1d": "keep the coefficients in an array, and use np.polyval",
+    "numpy.polynomial": "keep the coefficients in an array, and use np.polynomial.polynomial.polyval or its like",
+    "scipy.stats": "write its formula with NumPy and scipy.special, such as ndtr for the normal distribution",
+    "scipy.integrate": "write the rule or the time steps as a loop, or use np.trapezoid on samples",
+    "scipy.interpolate": "use np.interp, or pass the coefficients in and find the piece with np.searchsorted",
+    "scipy.optimize": "write the iteration as a loop, and give the solution's derivative with wg.custom_jvp",
+    "scipy.signal": "use np.convolve, or write the filter as a loop",
+    "scipy.sparse": "pass its rows, columns and values as arrays, and multiply with np.add.at",
+}
+"""For whatever has a public name that starts so."""
+
+
+def public_name(thing: Any) -> str:
+    """The name that a user would write, without the private modules in which a library defines things."""
+    if isinstance(thing, np.vectorize):  # it passes for the function that it wraps
+        return "numpy.vectorize"
+    owner = getattr(thing, "__self__", None)
+    module = getattr(thing, "__module__", None) or type(owner).__module__
+    package = module.partition("._")[0]
+    if isinstance(thing, np.ufunc) and package == "builtins":  # SciPy's do not say where they are from
+        package = "scipy.special" if _key_in("scipy.special", thing) else package
+    if (key := _key_in(package, thing)) is not None:
+        name = key
+    elif (key := _key_in(package, owner)) is not None:
+        name = f"{key}.{thing.__name__}"
+    else:
+        name = getattr(thing, "__qualname__", None) or getattr(thing, "__name__", repr(thing))
+    return name if package == "builtins" else f"{package}.{name}"
+
+
+def _key_in(package: str, thing: Any) -> str | None:
+    """Of a thing's names in a package, its own is best."""
+    members = getattr(sys.modules.get(package), "__dict__", {})
+    keys = (getattr(thing, "__name__", ""), *members)
+    return None if thing is None else next((k for k in keys if members.get(k) is thing and k[:1] != "_"), None)
+
+
+def _remedy(name: str, otherwise: str) -> str:
+    return next((remedy for start, remedy in _REMEDIES.items() if f"{name}.".startswith(f"{start}.")), otherwise)
+
+
+def unsupported_function(function: Any) -> CompileError:
+    name = public_name(function)
+    general = (
+        "write it with supported functions, and if need be give it a derivative with wg.custom_jvp; "
+        "or call it outside and pass the result in"
+    )
+    return CompileError(f"{name} is not supported in compiled code", _remedy(name, general))
+
+
+def unsupported_object(cls: type) -> CompileError:
+    name = public_name(cls)
+    general = "pass NumPy arrays, numbers, and containers or plain objects of them"
+    return CompileError(f"a {name} cannot be used in compiled code", _remedy(name, general))
