@@ -17,6 +17,18 @@ wg.func @elementwise(%x: tensor<6xf64>, %limit: f64) {
   wg.yield(%narrow)
 }
 
+// A complex constant is written as its two parts.
+// CHECK-LABEL: @parts
+// CHECK:         wg.constant(value=[-0.0, 1.0]) : complex<f32>
+wg.func @parts(%z: tensor<2xcomplex<f32>>) {
+  %i = wg.constant(value=[-0.0, 1.0]) : complex<f32>
+  %re = wg.real(%z) : tensor<2xf32>
+  %im = wg.imag(%i) : f32
+  %joined = wg.complex(%re, %im) : tensor<2xcomplex<f32>>
+  %size = wg.absolute(%joined) : tensor<2xf32>
+  wg.yield(%size)
+}
+
 // A result's run-time lengths, the `?`s, are the op's last operands.
 // CHECK-LABEL: @shapes
 // CHECK:         wg.broadcast(%x, %n, axes=[0]) : tensor<?x3xf64>

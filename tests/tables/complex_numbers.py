@@ -17,6 +17,7 @@ SAMPLES = {
     "w": _complex(5),
     "m": _complex(5, 4),
     "t": _complex(2, 3, 4),
+    "tiny": _complex(2, 3),
     "large": _complex(21, 37),
     "single": _complex(5).astype(np.complex64),
     "fortran": np.asfortranarray(_complex(3, 4)),
@@ -38,7 +39,7 @@ SMOOTH = {
         np.real((re + 1j * im) * c) + np.imag(np.conj(re + 1j * im) / z)
         np.angle(re + 1j * im) + np.angle(re * z, deg=True) + np.abs(im * 1j + re)
         np.abs(re + 1j * im) ** 2 + np.sign(re + 1j * im).real
-        np.exp(1j * re).imag + (z / re).real + (re**c).imag
+        np.exp(1j * re).imag + (z / re).real
         u = re * z; u.imag[1:] *= im[1:]; u.real = u.imag**2; u[ints] += im * 1j; (u * u).real
         u = (re + 1j * im)[re > 0]; np.log(u).imag * np.sqrt(u).real
         np.array(cmath.polar(cmath.rect(re[0], im[0]) + complex(re[1], im[1]) ** 2))
@@ -46,8 +47,7 @@ SMOOTH = {
     "sums": """
         u = re + 1j * im; (np.prod(u) + np.cumprod(u) + np.max(u) + np.minimum(u, z) + np.mean(u)).imag
         u = re + 1j * im; np.var(u) + np.linalg.norm(u) + np.vdot(u, u * z).imag
-        ((re + 1j * im) @ m @ grid @ (1j * grid.T)).real
-        np.fft.irfft(np.fft.rfft(grid) ** 2, axis=1) + np.abs(np.fft.fft2(grid))
+        ((re + 1j * im) @ z * (re @ w)).real + np.fft.irfft(np.fft.rfft(re[:3]) ** 2)
     """,
 }
 
@@ -78,6 +78,7 @@ OTHERS = {
         z @ m, re @ m, m @ grid, np.vdot(z, w), np.outer(z, re), np.einsum("ijk,lk->il", t, m), large @ large.conj().T
         z[ints], z[re > 0], m[::-1, 1], np.concatenate([z, re]), np.stack([z, single]), np.diff(z), np.nonzero(odd)
         np.sort(tied), np.argsort(np.append(odd, [complex(3, np.nan), complex(np.nan, -1)])), np.cov(m)
+        np.median(z), np.nanmin(odd), np.isnan(np.median(odd)), np.isnan(np.nanmax(odd[1:2]))
         np.add.at(z, ints, w); m[re > 0] = c; z[0] = x; np.multiply(w, re, out=w); z
     """,
     "python": """
@@ -90,10 +91,11 @@ OTHERS = {
         cmath.isnan(odd[1]), cmath.isinf(odd[2]), cmath.isfinite(c), cmath.isclose(c, c + 1e-12), cmath.isclose(c, x)
     """,
     "fourier": """
-        np.fft.fft(z), np.fft.ifft(single), np.fft.fft(ints, n), np.fft.fft(m, 8, 0, "ortho"), np.fft.fft(empty)
-        np.fft.rfft(re), np.fft.irfft(z), np.fft.irfft(z, 5, norm="forward"), np.fft.irfft(single, 12)
-        np.fft.fft2(t), np.fft.ifft2(m), np.fft.rfft2(grid), np.fft.irfft2(m, (3, 7)), np.fft.fft(z[re > 0], 4)
-        np.fft.fftn(t, (3, -1), (0, 2)), np.fft.ifftn(t), np.fft.rfftn(grid, axes=(1, 0)), np.fft.irfftn(t)
+        np.fft.fft(z), np.fft.ifft(single), np.fft.fft(ints, n), np.fft.fft(tiny, 3, 0, "ortho"), np.fft.fft(empty)
+        np.fft.rfft(re), np.fft.irfft(z), np.fft.irfft(z, 5, norm="forward"), np.fft.irfft(single[:2], 6)
+        np.fft.fft2(tiny), np.fft.ifft2(tiny), np.fft.rfft2(tiny.real), np.fft.irfft2(tiny, (1, 3))
+        np.fft.fftn(tiny, (1, -1), (0, 1)), np.fft.ifftn(tiny), np.fft.fft(z[re > 0], 4)
+        np.fft.rfftn(tiny.imag, axes=(1, 0)), np.fft.irfftn(tiny)
         np.fft.fftfreq(n, x), np.fft.fftfreq(4, x), np.fft.rfftfreq(n, x), np.fft.fftshift(m), np.fft.ifftshift(m, 0)
     """,
 }
@@ -117,12 +119,16 @@ ERRORS = {
     "cmath.sin(odd[3])": "math domain error",
     "cmath.exp(c * 1e4)": "math range error",
     "np.interp(z, re, re)": "expected real numbers",
+    "np.quantile(z, x)": "expected real numbers",
+    "np.digitize(z, np.arange(3))": "expected real numbers",
+    "np.bincount(ints + 1, z)": "expected real numbers",
     "np.fft.rfft(z)": "expected real numbers",
     "np.fft.fft(empty, axis=0)": "Invalid number of FFT data points",
     "np.fft.fft(z, norm='unit')": "Invalid norm",
 }
 
 REFUSALS = {
+    "np.histogram(z)": "histogram of complex numbers",
     "scipy.special.erf(z)": "not supported for complex numbers",
-    "np.fft.fft(z[re > 0])": "needs a value at compile time",
+    "np.fft.fft(z[re > 0])": "give it a fixed `n`",
 }

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from wengert.errors import CompileError
-from wengert.library.arguments import as_indices, as_vector
+from wengert.library.arguments import as_indices, as_real, as_vector
 from wengert.library.registry import implements
 from wengert.library.sorting import sorts_before
 
@@ -24,13 +24,13 @@ def _totals(bins: Any, weights: Any, count: Any, dtype: Any) -> Any:
     if weights is not None and np.shape(weights) != bins.shape:
         raise ValueError(f"the weights have shape {np.shape(weights)}, but the data has shape {bins.shape}")
     totals = np.zeros(count, int if weights is None else dtype)
-    np.add.at(totals, bins, 1 if weights is None else weights)
+    np.add.at(totals, bins, 1 if weights is None else weights if np.iscomplexobj(totals) else as_real(weights))
     return totals
 
 
 @implements(np.digitize)
 def digitize(x: Any, bins: Any, right: bool = False) -> Any:
-    bins = as_vector(bins)
+    x, bins = as_real(x), as_vector(as_real(bins))
     descends = np.any(sorts_before(bins[1:], bins[:-1]))
     if descends and np.any(sorts_before(bins[:-1], bins[1:])):
         raise ValueError("bins must be monotonically increasing or decreasing")
@@ -55,6 +55,8 @@ def _limits(a: Any, given: Any) -> Any:
 def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Any:
     if isinstance(bins, str):
         raise CompileError(f"the rule {bins!r} for bins is not supported", "give their number, or their edges")
+    if np.iscomplexobj(a):
+        raise CompileError("a histogram of complex numbers is not supported", "take their `.real` or their abs()")
     if np.ndim(bins):
         edges = as_vector(bins)
         if np.any(edges[:-1] > edges[1:]):

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from wengert.library.arguments import as_inexact, as_real, as_tuple
+from wengert.errors import CompileError
+from wengert.library.arguments import as_inexact, as_real, as_tuple, is_fixed
 from wengert.library.registry import implements
 
 LONGEST_DIRECT, BEST_DIRECT = 64, 24
@@ -78,7 +79,10 @@ def _scaled(lines: Any, n: Any, norm: Any, sign: int) -> Any:
         raise ValueError(f"Invalid number of FFT data points ({n}) specified.")
     if norm not in (None, "backward", "ortho", "forward"):
         raise ValueError(f'Invalid norm value {norm}; should be "backward", "ortho" or "forward".')
-    result = _transform(_resized(lines, n), sign)
+    lines = _resized(lines, n)
+    if not is_fixed(lines.shape[-1]):
+        raise CompileError("the length of this transform is known only when the program runs", "give it a fixed `n`")
+    result, n = _transform(lines, sign), lines.shape[-1]
     if norm == "ortho":
         return result * (1 / math.sqrt(n))
     return result * (1 / n) if (sign == BACKWARD) != (norm == "forward") else result

@@ -51,7 +51,7 @@ def nancumprod(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> 
 
 def _extreme(reduce: Any, neutral: float, a: Any, axis: Any, keepdims: bool, initial: Any, where: Any) -> Any:
     found = reduce(_filled(a, neutral), axis, None, keepdims, initial, where)
-    if initial is not None or found.dtype.kind != "f":
+    if initial is not None or found.dtype.kind not in "fc":
         return found
     return np.where(np.all(np.isnan(a), axis, keepdims=keepdims), np.nan, found)[()]
 

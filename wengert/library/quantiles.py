@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from wengert.library.arguments import as_inexact, as_operand, delivered, is_fixed
+from wengert.library.arguments import as_inexact, as_operand, as_real, delivered, is_fixed
 from wengert.library.registry import implements
 
 _PLOTTING_POSITIONS = {
@@ -43,7 +43,7 @@ def _ranked(samples: Any, rank: Any, size: Any) -> Any:
 def _spoilt(result: Any, samples: Any, skips_nan: bool) -> Any:
     """NaN for each sample that has one."""
     last = samples[..., -1]
-    return result if skips_nan or last.dtype.kind != "f" else np.where(np.isnan(last), last, result)[()]
+    return result if skips_nan or last.dtype.kind not in "fc" else np.where(np.isnan(last), last, result)[()]
 
 
 def _median(a: Any, axis: Any, keepdims: bool, skips_nan: bool) -> Any:
@@ -95,9 +95,9 @@ def _estimate(samples: Any, q: Any, size: Any, method: str, dtype: Any) -> Any:
 
 
 def _quantile(a: Any, q: Any, axis: Any, method: str, keepdims: bool, skips_nan: bool) -> Any:
-    samples = _samples(a, axis, keepdims)
+    samples = _samples(as_real(a), axis, keepdims)
     dtype = np.result_type(samples, as_operand(q), 1.0)
-    q = as_inexact(q)
+    q = as_inexact(as_real(q))
     if not np.all((q >= 0) & (q <= 1)):
         raise ValueError("Quantiles must be in the range [0, 1], and percentiles in [0, 100]")
     q = q.reshape(q.shape + (1,) * (samples.ndim - 1))

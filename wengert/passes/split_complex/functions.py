@@ -170,7 +170,13 @@ def _power(z: Complex, w: Complex) -> Complex:
     n = float(scalar.constant) if w.is_real and scalar is not None and scalar.constant is not None else math.nan
     if n == 0.5:
         return sqrt(z)
-    return _whole_power(z, int(n)) if n.is_integer() and abs(n) < MOST_FACTORS else power(z, w)
+    if not n.is_integer() or abs(n) >= MOST_FACTORS:
+        return power(z, w)
+    if n == 2:
+        return z * z
+    # NumPy's other powers of zero have no minus signs. Adding them away leaves the slopes alone.
+    unsigning = where(is_same(z, z.number(0)), 0.0, -0.0, dtype=z.re.dtype)
+    return partwise(lambda part: part + unsigning, _whole_power(z, int(n)))
 
 
 # Inverse functions.
