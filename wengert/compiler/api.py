@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from wengert.compiler import transforms
+from wengert.compiler.differences import SIGNS, BlackBox
 from wengert.compiler.function import Function
 from wengert.compiler.sparse.matrices import GivenPattern
 from wengert.compiler.transforms import Axes, Transform
@@ -13,9 +14,9 @@ Target = Callable[..., Any]
 Argnums = int | Sequence[int] | None
 
 
-def _apply(f: Target | None, transform: Transform) -> Any:
+def _apply(f: Target | None, transform: Transform, kind: type[Function] = Function) -> Any:
     """With no function yet, the call was a decorator with options."""
-    return (lambda function: Function(function, transform)) if f is None else Function(f, transform)
+    return (lambda function: kind(function, transform)) if f is None else kind(f, transform)
 
 
 def _positions(numbers: int | Iterable[int]) -> tuple[int, ...]:
@@ -123,18 +124,26 @@ def batched_jacobian(
     in_axes: Any = None,
     primal: bool = False,
     mode: str = "auto",
-    holomorphic: bool = False,
+    chunk: int | None = None,
+    vectorized: bool = False,
+    sparse: bool = False,
 ) -> Any:
     """`g(x, *args)`: the Jacobian of `f(sample, *args)` for each sample of `x`, or with `primal`, `(y, J)`.
 
     The batch axis, 0 or -1, stays where it is. The extra arguments are shared, unless `in_axes` gives each an axis.
+    `mode` is `auto`, `forward`, `reverse`, `central_diff` or `forward_diff`, and `chunk` bounds the directions in one
+    sweep. With `vectorized`, `f` takes the whole batch; in a `_diff` mode it is then called once, uncompiled. With
+    `sparse`, `J` is the `scipy.sparse.csr_array` of `y.ravel()` by `x.ravel()`.
     """
     if batch_axis not in (0, -1):
         raise ValueError(f"batch_axis must be 0 or -1, not {batch_axis!r}")
-    if mode not in ("auto", "forward", "reverse"):
-        raise ValueError(f"mode must be 'auto', 'forward' or 'reverse', not {mode!r}")
-    per_sample = transforms.Jacobian(primal=primal, mode=mode, holomorphic=holomorphic)
-    return _apply(f, transforms.BatchedJacobian(per_sample, batch_axis, Axes(in_axes)))
+    if mode not in (modes := ("auto", "forward", "reverse", *SIGNS)):
+        raise ValueError(f"mode must be one of {', '.join(map(repr, modes))}, not {mode!r}")
+    if chunk is not None and operator.index(chunk) < 1:
+        raise ValueError(f"chunk must be None or at least 1, not {chunk!r}")
+    per_sample = transforms.Jacobian(primal=primal, mode=mode, chunk=chunk and operator.index(chunk))
+    options = transforms.BatchedJacobian(per_sample, operator.index(batch_axis), Axes(in_axes), vectorized, sparse)
+    return _apply(f, options, BlackBox if vectorized and mode in SIGNS else Function)
 
 
 def sparsity(f: Target, /, *args: Any, **kwargs: Any) -> Any:

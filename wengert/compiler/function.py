@@ -88,7 +88,7 @@ class Function:
     @functools.cached_property
     def _as_method(self) -> "Function":
         transforms = tuple(transform.on_method() for transform in self.transforms)
-        return self if transforms == self.transforms else Function(self.target, *transforms)
+        return self if transforms == self.transforms else type(self)(self.target, *transforms)
 
     @property
     def _name(self) -> str:

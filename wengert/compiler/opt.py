@@ -27,6 +27,7 @@ from wengert.passes.lower_math import lower_math
 from wengert.passes.scalarize import scalarize
 from wengert.passes.simplify import simplify
 from wengert.passes.split_complex import split_complex
+from wengert.passes.unbatching import unbatch
 from wengert.passes.vectorize import vectorize
 
 
@@ -67,6 +68,7 @@ class _Vectorize(_Pass):
 _PLAIN = {
     "split-complex": split_complex,
     "simplify": simplify,
+    "unbatch": unbatch,
     "forward-mode": forward_mode,
     "linearize": linearization,
     "transpose": transposition,

@@ -58,6 +58,7 @@ class Hessian(Derivative):
 @dataclass(frozen=True)
 class Jacobian(Derivative):
     mode: str = "auto"
+    chunk: int | None = None
 
 
 @dataclass(frozen=True)
@@ -121,5 +122,7 @@ class BatchedJacobian(Transform):
     jacobian: Jacobian
     batch_axis: int
     in_axes: Axes
+    vectorized: bool = False
+    sparse: bool = False
 
     label = "batched_jacobian"

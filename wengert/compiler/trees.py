@@ -1,8 +1,10 @@
 """Nests of tuples, lists, dicts, named tuples and dataclasses, and the leaves in them."""
 
 import dataclasses
+import itertools
+import operator
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from types import MemberDescriptorType, SimpleNamespace
 from typing import Any, NamedTuple
@@ -135,6 +137,19 @@ def containers(thing: Any) -> Iterator[Any]:
             yield thing
         for child in found[1]:
             yield from containers(child)
+
+
+def replaced(thing: Any, leaves: Mapping[int, Any], made: Callable[[Any], Any] = lambda nest: nest) -> Any:
+    """`thing` with other leaves at some positions. Only the nests that hold one are new, and pass through `made`."""
+    positions = itertools.count()
+
+    def visit(part: Any) -> Any:
+        if (found := opened(part)) is None:
+            return leaves.get(next(positions), part)
+        children = [visit(child) for child in found[1]]
+        return part if all(map(operator.is_, children, found[1])) else made(found[0].build(*children))
+
+    return visit(thing)
 
 
 def map_leaves(change: Callable[[Any], Any], thing: Any) -> Any:

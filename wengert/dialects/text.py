@@ -8,13 +8,17 @@ from xdsl.ir import Dialect
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from wengert.dialects import derivatives, effects, indexing, linalg, loop  # noqa: F401 (importing registers their ops)
+from wengert.dialects import batches, derivatives, effects, indexing, linalg, loop  # noqa: F401 (to register their ops)
 from wengert.dialects.functions import Function, module_of
 from wengert.dialects.ir import Op, require
 from wengert.dialects.parameters import ParameterAttr
-from wengert.dialects.types import LinearMapType
+from wengert.dialects.types import LinearMapType, SampleFunctionType
 
-TENSOR = Dialect("wg", [op for op in Op.registry.values() if op.dialect_name() == "wg"], [ParameterAttr, LinearMapType])
+TENSOR = Dialect(
+    "wg",
+    [op for op in Op.registry.values() if op.dialect_name() == "wg"],
+    [ParameterAttr, LinearMapType, SampleFunctionType],
+)
 LOOP = Dialect("loop", [op for op in Op.registry.values() if op.dialect_name() == "loop"])
 DIALECTS = (Builtin, TENSOR, LOOP)
 

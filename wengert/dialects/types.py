@@ -55,6 +55,13 @@ class LinearMapType(ParametrizedAttribute, TypeAttribute):
     name = "wg.linear_map"
 
 
+@irdl_attr_definition
+class SampleFunctionType(ParametrizedAttribute, TypeAttribute):
+    """A function of a whole batch, as a function of one sample."""
+
+    name = "wg.sample_function"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Type:
     attribute: Attribute
@@ -109,12 +116,14 @@ def buffer(dtype: DType) -> Type:
 INDEX = scalar(I64)
 FLAG = scalar(BOOL)
 LINEAR_MAP = Type(LinearMapType(), np.dtype(object))
+SAMPLE_FUNCTION = Type(SampleFunctionType(), np.dtype(object))
 
 
 def from_attribute(attribute: Attribute) -> Type:
     """The `Type` for a parsed xDSL type."""
-    if attribute == LINEAR_MAP.attribute:
-        return LINEAR_MAP
+    for opaque in (LINEAR_MAP, SAMPLE_FUNCTION):
+        if attribute == opaque.attribute:
+            return opaque
     if attribute in _DTYPES:
         return scalar(_DTYPES[attribute])
     shaped = builtin.TensorType | builtin.VectorType | builtin.MemRefType

@@ -21,6 +21,12 @@ from wengert.errors import CompileError
 class Deferred(Staged):
     """`function(*args, **kwargs)`, with the values that the arguments have at this point."""
 
+    refusal = (
+        "text with run-time values in it can only be joined, printed, raised or returned",
+        "format it in one f-string",
+    )
+    """The cause and the remedy, for a program that looks into it."""
+
     def __init__(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any] = {}) -> None:
         self.name = getattr(function, "__name__", "call")
         self.operands: list[Value] = []

@@ -115,10 +115,7 @@ def get_attribute(thing: Any, name: str) -> Any:
     if is_user_class(type(thing)) or _is_stand_in(thing) or id(thing) in session().instances:
         return usable(_instance_attribute(thing, name), f"the attribute `{name}`")
     if isinstance(thing, Deferred):
-        raise CompileError(
-            "text with run-time values in it can only be joined, printed, raised or returned",
-            "format it in one f-string",
-        )
+        raise CompileError(*thing.refusal)
     if isinstance(thing, enum.Enum) and isinstance(inspect.getattr_static(thing, name, None), property):
         return _bound(_class_member(type(thing), name), thing, type(thing))
     found = getattr(thing, name)

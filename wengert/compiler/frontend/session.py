@@ -53,6 +53,8 @@ class Session:
         """Whether a run-time loop around here could be unrolled instead."""
         self.derivatives = 0
         """How many differentiating transforms are around here."""
+        self.vectorized = 0
+        """How many functions of a whole batch, whose samples must be told apart, are around here."""
         self.has_writes = False
         self.trusts_layout = False
         """Whether something was taken for a view because an array is contiguous."""

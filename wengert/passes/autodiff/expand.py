@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from wengert.dialects.batches import Vectorized
 from wengert.dialects.builder import emit, index, region
 from wengert.dialects.derivatives import (
     Adjoint,
@@ -26,6 +27,7 @@ from wengert.passes.autodiff.split import split
 from wengert.passes.autodiff.transpose import transposed
 from wengert.passes.base import FunctionPass
 from wengert.passes.prune import prune
+from wengert.passes.unbatching import Unbatching
 
 
 def differentiate(source: Function) -> Function:
@@ -86,12 +88,12 @@ class _Pushed(Rewriter):
         return transposed(linear.body, self.each(op.inputs))
 
 
-class _Expand(FunctionPass):
-    """Its options are the kinds of op to expand."""
+class _Expand(Unbatching):
+    """Its options are the kinds of derivative to expand. Those and vectorized functions may nest in any order."""
 
     @staticmethod
     def concerns(op: Op) -> bool:
-        return isinstance(op, Derivative | Application)
+        return isinstance(op, Derivative | Application | Vectorized)
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if isinstance(op, Derivative) and type(op) in self.options:
@@ -102,7 +104,7 @@ class _Expand(FunctionPass):
                 body = linear.body
                 results = _Pushed().inline(body, arguments) if isinstance(op, Push) else transposed(body, arguments)
                 return [conform(value, result.shape) for value, result in zip(results, op.outputs, strict=True)]
-        return self.copy(op)
+        return super().rewrite(op)
 
     def derivative(self, op: Derivative) -> Sequence[Value]:
         types, operands = types_of(op.body.arguments), self.each(op.inputs)

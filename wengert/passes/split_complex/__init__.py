@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from wengert.dialects import indexing, shapes
+from wengert.dialects.batches import Sample, Vectorized
 from wengert.dialects.builder import Constant, Nesting, constant, emit, region
 from wengert.dialects.contraction import Dot, Reduce, dot, identity, reduce
 from wengert.dialects.control import For, Loop, loop
@@ -120,7 +121,7 @@ class _Split(Rewriter):
         return self.each(body.yielded)
 
     def visit(self, op: Op) -> None:
-        if op.regions or isinstance(op, Call | Application):
+        if op.regions or isinstance(op, Call | Application | Sample):
             self.assign_parts(op.outputs, self.control(op))
         elif (z := _under_squared_size(op)) is not None:
             self.assign(op.result, square(self.pairs[z].re) + square(self.pairs[z].im))
@@ -168,6 +169,9 @@ class _Split(Rewriter):
             case Loop():
                 positions = [k for k, carry in enumerate(op.carries) for _ in _part_types([carry.start])]
                 parameters = op.parameters_for(positions)
+            case Vectorized():
+                pairs = zip(op.in_axes, op.batches, strict=True)
+                parameters["in_axes"] = tuple(axis for axis, batch in pairs for _ in _part_types([batch]))
             case Derivative():
                 parameters["auxiliary"] = len(_part_types(op.body.yielded[len(op.differentiated) :]))
         bodies = [self.copy_region(op, inputs, body) for body in op.bodies]

@@ -10,7 +10,7 @@ from wengert.compiler import trees
 from wengert.compiler.frontend.host import UNKNOWN, known_value
 from wengert.compiler.frontend.scopes import Closure, signature_of
 from wengert.compiler.frontend.session import call
-from wengert.compiler.frontend.transforms import derivatives, jacobians, sparse, vmap
+from wengert.compiler.frontend.transforms import batched_jacobians, derivatives, jacobians, sparse, vmap
 from wengert.compiler.frontend.transforms.regions import Callee
 from wengert.compiler.frontend.values import Scalar, Staged
 
@@ -68,5 +68,5 @@ _STAGERS: dict[type, Callable[..., Any]] = {
     kinds.SparseJacobian: sparse.sparse_jacobian,
     kinds.SparseHessian: sparse.sparse_jacobian,
     kinds.Vmap: vmap.vmap,
-    kinds.BatchedJacobian: vmap.batched_jacobian,
+    kinds.BatchedJacobian: batched_jacobians.batched_jacobian,
 }

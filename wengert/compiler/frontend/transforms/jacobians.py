@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from wengert.compiler import transforms as kinds
+from wengert.compiler.differences import SIGNS, relative_step
 from wengert.compiler.frontend.transforms.complex_numbers import (
     along_both_parts,
     conjugated,
@@ -12,12 +13,27 @@ from wengert.compiler.frontend.transforms.complex_numbers import (
 )
 from wengert.compiler.frontend.transforms.derivatives import by_argnums, linearized, package, pushed
 from wengert.compiler.frontend.transforms.regions import Callee, Traced, positions_of
+from wengert.dialects import ranges
 from wengert.dialects.builder import index, known
-from wengert.dialects.control import Map, loop
+from wengert.dialects.control import For, Map, loop
 from wengert.dialects.indexing import Span, along, read, row
 from wengert.dialects.ir import Size, Value
-from wengert.dialects.primitives import cast, equal, maximum, real
-from wengert.dialects.shapes import estimated_size, iota, move_axis, product, reshape, sizes
+from wengert.dialects.primitives import cast, equal, maximum, real, stop_gradient, where
+from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.shapes import (
+    broadcast,
+    ceil_divide,
+    estimated_size,
+    full,
+    iota,
+    move_axis,
+    product,
+    reshape,
+    sizes,
+)
+
+Blocks = tuple[list[Value], list[list[Value]]]
+"""A function's results, and a Jacobian's blocks by result and argument."""
 
 
 def _spans(values: Sequence[Value]) -> Iterator[Span]:
@@ -29,16 +45,40 @@ def _spans(values: Sequence[Value]) -> Iterator[Span]:
         start = start + count
 
 
-def _sweep(values: Sequence[Value], apply: Callable[[list[Value]], Sequence[Value]]) -> list[Value]:
-    """Stack `apply` of each basis vector of the space of `values`. With none, it still runs once, on zeros."""
-    spans = list(_spans(values))
-    count = known(maximum(index(sum(span.length for span in spans)), 1))
+def _basis(values: Sequence[Value], direction: Value) -> list[Value]:
+    """A basis vector of the space of `values`, as flags. Beyond the last direction, none is set."""
+    hits = [equal(iota(span.length) + span.start, direction) for span in _spans(values)]
+    return [reshape(hit, sizes(value)) for hit, value in zip(hits, values, strict=True)]
 
-    def trip(direction: Value, *_: object) -> Sequence[Value]:
-        hits = [equal(iota(span.length) + span.start, direction) for span in spans]
-        return apply([reshape(cast(hit, value.dtype), sizes(value)) for hit, value in zip(hits, values, strict=True)])
 
-    return loop(Map, count, (), (), trip, directions=True)
+def _dimension(values: Sequence[Value]) -> Size:
+    return sum(span.length for span in _spans(values))
+
+
+def _is_chunked(values: Sequence[Value], chunk: int | None) -> bool:
+    return chunk is not None and ranges.interval(_dimension(values))[1] > chunk
+
+
+def _sweep(values: Sequence[Value], apply: Callable[[list[Value]], Sequence[Value]], chunk: int | None) -> list[Value]:
+    """Stack `apply` of each basis vector of the space of `values`. With none, it still runs once, on zeros.
+
+    Chunks run one after another, and are as even as can be. The last is filled up with zeros.
+    """
+    count = known(maximum(index(_dimension(values)), 1))
+
+    def directions(first: Size, length: Size) -> list[Value]:
+        def trip(direction: Value, *_: object) -> Sequence[Value]:
+            pairs = zip(_basis(values, direction + first), values, strict=True)
+            return apply([cast(hit, value.dtype) for hit, value in pairs])
+
+        return loop(Map, length, (), (), trip, directions=True)
+
+    if chunk is None or not _is_chunked(values, chunk):
+        return directions(0, count)
+    sweeps = ceil_divide(count, chunk)
+    width = chunk if isinstance(count, Value) else ceil_divide(count, sweeps)
+    stacks = loop(For, sweeps, (), (), lambda sweep, *_: directions(sweep * width, width))
+    return [reshape(stack, [sweeps * width, *sizes(stack)[2:]]) for stack in stacks]
 
 
 def _taken(stack: Value, span: Span, seeded: Value, has_both_parts: bool) -> Value:
@@ -47,30 +87,67 @@ def _taken(stack: Value, span: Span, seeded: Value, has_both_parts: bool) -> Val
     return real(rows) if has_both_parts and seeded.dtype.kind != "c" else rows
 
 
-def _forward(traced: Traced, holomorphic: bool) -> tuple[list[Value], list[list[Value]]]:
-    both = has_complex(traced.primals) and not holomorphic
-    if traced.has_varying_lengths or both:
+def _forward(traced: Traced, options: kinds.Jacobian) -> Blocks:
+    both = has_complex(traced.primals) and not options.holomorphic
+    if traced.has_varying_lengths or both or _is_chunked(traced.primals, options.chunk):
         results, push = linearized(traced, transposed=False)
-        stacks = _sweep(traced.primals, along_both_parts(push.apply) if both else push.apply)
+        stacks = _sweep(traced.primals, along_both_parts(push.apply) if both else push.apply, options.chunk)
     else:
-        stacks = _sweep(traced.primals, lambda tangents: [value for half in pushed(traced, tangents) for value in half])
+        stacks = _sweep(traced.primals, lambda seeds: [value for half in pushed(traced, seeds) for value in half], None)
         count = len(traced.body.yielded)
         results, stacks = [row(stack, 0) for stack in stacks[:count]], stacks[count:]
+    return results, _by_input(traced, stacks, both)
+
+
+def _differences(traced: Traced, options: kinds.Jacobian) -> Blocks:
+    """One map over the points: first the point itself, if that is needed, and then each element moved in each way."""
+    primals, mode, signs = traced.primals, options.mode, SIGNS[options.mode]
+    if any(primal.dtype.kind != "f" for primal in primals):
+        raise TypeError(f"mode={mode!r} needs real floats to take differences along")
+    dtypes = [value.dtype for value in (*primals, *traced.body.yielded[: traced.count])]
+    magnitudes = [abs(stop_gradient(primal)) for primal in primals]
+    steps = [(size + relative_step(mode, dtypes) * maximum(size, 1)) - size for size in magnitudes]
+    count, unmoved = _dimension(primals), int(options.primal or len(signs) == 1)
+
+    def point(number: Value, *_: object) -> Sequence[Value]:
+        moved = list(primals)
+        for way, sign in enumerate(signs):
+            hits = _basis(primals, number - (unmoved + way * count))
+            moved = [where(hit, x + sign * h, old) for hit, x, h, old in zip(hits, primals, steps, moved, strict=True)]
+        return traced.named(Rewriter().inline(traced.body, moved))
+
+    stacks = loop(Map, unmoved + len(signs) * count, (), (), point, directions=True)
+
+    def change(stack: Value) -> Value:
+        up, *down = (read(stack, along(stack, 0, Span(unmoved + k * count, 1, count))) for k in range(len(signs)))
+        return up - (down[0] if down else broadcast(row(stack, 0), sizes(up), range(1, up.ndim)))
+
+    def slope(block: Value, step: Value) -> Value:
+        distance = cast(step * len(signs), block.dtype)
+        return block / broadcast(distance, sizes(block), range(block.ndim - step.ndim, block.ndim))
+
+    blocks = _by_input(traced, list(map(change, stacks[: traced.count])))
+    results = [row(stack, 0) if unmoved else full(sizes(stack)[1:], 0, stack.dtype) for stack in stacks]
+    return results, [list(map(slope, each, steps)) for each in blocks]
+
+
+def _by_input(traced: Traced, stacks: Sequence[Value], both: bool = False) -> list[list[Value]]:
+    """The blocks of a Jacobian, from each result's stack of columns."""
 
     def block(stack: Value, span: Span, primal: Value) -> Value:
         moved = move_axis(_taken(stack, span, primal, both), 0, stack.ndim - 1)
         return reshape(moved, [*sizes(stack)[1:], *sizes(primal)])
 
     columns = list(zip(_spans(traced.primals), traced.primals, strict=True))
-    return results, [[block(stack, span, primal) for span, primal in columns] for stack in stacks]
+    return [[block(stack, span, primal) for span, primal in columns] for stack in stacks]
 
 
-def _reverse(traced: Traced, holomorphic: bool) -> tuple[list[Value], list[list[Value]]]:
+def _reverse(traced: Traced, options: kinds.Jacobian) -> Blocks:
     results, pullback = linearized(traced, transposed=True)
     outputs = results[: traced.count]
-    both = has_complex(outputs) and not holomorphic
-    pull = conjugated(pullback.apply) if holomorphic else pullback.apply
-    stacks = _sweep(outputs, along_both_parts(pull) if both else pull)
+    both = has_complex(outputs) and not options.holomorphic
+    pull = conjugated(pullback.apply) if options.holomorphic else pullback.apply
+    stacks = _sweep(outputs, along_both_parts(pull) if both else pull, options.chunk)
     return results, [
         [reshape(_taken(stack, span, output, both), [*sizes(output), *sizes(stack)[1:]]) for stack in stacks]
         for span, output in zip(_spans(outputs), outputs, strict=True)
@@ -89,7 +166,8 @@ def jacobian(options: kinds.Jacobian, callee: Callee, args: Sequence[Any], kwarg
     require_one_number(traced.primals, outputs, options.holomorphic)
     fewer_inputs = _directions(traced.primals) <= _directions(outputs)
     is_forward = fewer_inputs if options.mode == "auto" else options.mode == "forward"
-    results, blocks = (_forward if is_forward else _reverse)(traced, options.holomorphic)
+    sweeps = _differences if options.mode in SIGNS else _forward if is_forward else _reverse
+    results, blocks = sweeps(traced, options)
     rows = (by_argnums(options, traced.inputs.of_values(each)) for each in blocks)
     return package(options, *traced.unpack(results), traced.outputs.holding(rows))
 

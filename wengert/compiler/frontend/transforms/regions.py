@@ -22,6 +22,7 @@ from wengert.compiler.frontend.values import (
     value_of,
     wrap,
 )
+from wengert.compiler.mapping import describe
 from wengert.dialects.builder import Scope, region
 from wengert.dialects.ir import Body, Extent, Size, Value, types_of
 from wengert.dialects.rewriter import Rewriter
@@ -36,7 +37,7 @@ class Callee(NamedTuple):
     """Of its positional parameters, as far as they are known."""
 
     def describe(self, position: int) -> str:
-        return f"argument {position}" + (f" (`{self.names[position]}`)" if position < len(self.names) else "")
+        return describe(position, self.names)
 
 
 class Model(NamedTuple):

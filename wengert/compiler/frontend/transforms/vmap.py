@@ -1,7 +1,6 @@
-"""`vmap`, and `batched_jacobian` in its terms."""
+"""`vmap`: a function staged as the region of a map over samples."""
 
-import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
@@ -13,12 +12,12 @@ from wengert.compiler.frontend.arrays.operands import same, with_lengths
 from wengert.compiler.frontend.inputs import child_sources
 from wengert.compiler.frontend.session import ensure, session
 from wengert.compiler.frontend.state import Changes, Unusable
-from wengert.compiler.frontend.transforms.jacobians import jacobian
 from wengert.compiler.frontend.transforms.regions import Callee, forbid_outer_changes, results_of
-from wengert.compiler.frontend.values import Array, Layout, Numeric, is_numeric, value_of, wrap
+from wengert.compiler.frontend.values import Array, Layout, Numeric, value_of, wrap
+from wengert.compiler.mapping import axes_by_leaf, in_axes_of, lengths_differ, mapped_leaves
 from wengert.dialects.builder import Scope
 from wengert.dialects.control import Map, RaggedError, is_invariant, loop
-from wengert.dialects.ir import Value
+from wengert.dialects.ir import Size, Value
 from wengert.dialects.shapes import move_axis
 from wengert.errors import CompileError
 
@@ -26,26 +25,6 @@ _SEEN_BY_OTHERS = Unusable(
     "a function under vmap writes to a mapped array whose memory other samples may read",
     "let them read a copy of it",
 )
-
-
-def _in_axes(options: kinds.Vmap | kinds.BatchedJacobian, count: int) -> Any:
-    """The axes of `count` positional arguments."""
-    axes = options.in_axes.nest
-    if isinstance(options, kinds.BatchedJacobian):
-        extra = list(axes) if isinstance(axes, tuple | list) else [axes] * (count - 1)
-        if len(extra) != count - 1:
-            raise ValueError(f"in_axes has {len(extra)} entries, for {count - 1} extra arguments")
-        return (options.batch_axis, *extra)
-    if isinstance(axes, tuple | list) and len(axes) != count:
-        raise ValueError(f"in_axes has {len(axes)} entries, for {count} positional arguments")
-    return axes
-
-
-def _axes_by_leaf(tree: trees.Tree, axes: Any, name: str) -> list[int | None]:
-    try:
-        return [axis if axis is None else operator.index(axis) for axis in tree.pick(axes, name, spread=True)]
-    except TypeError as error:
-        raise ValueError(f"{name} does not fit: {error}") from None
 
 
 def batch_axes(
@@ -68,9 +47,9 @@ def batch_axes(
         if not isinstance(options, kinds.Vmap | kinds.BatchedJacobian):
             break
         skipped = options.skips_receiver
-        axes = _in_axes(options, len(args) - skipped)
+        axes = in_axes_of(options, len(args) - skipped)
         axes = (None,) * skipped + (tuple(axes) if isinstance(axes, tuple | list) else (axes,) * (len(args) - skipped))
-        by_leaf = _axes_by_leaf(tree, (axes, 0 if isinstance(options, kinds.Vmap) else None), "in_axes")
+        by_leaf = axes_by_leaf(tree, (axes, 0 if isinstance(options, kinds.Vmap) else None), "in_axes")
         for path, left, axis in zip(paths, remaining, by_leaf, strict=True):
             if axis is not None and -len(left) <= axis < len(left):
                 mapped[path].add(left.pop(axis))
@@ -80,46 +59,33 @@ def batch_axes(
 
 
 def vmap(options: kinds.Vmap, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    return _Batch(callee, args, kwargs, (_in_axes(options, len(args)), 0)).run(options.out_axes.nest)
+    return Batch(args, kwargs, (in_axes_of(options, len(args)), 0), callee.names).run(callee.run, options.out_axes.nest)
 
 
-def batched_jacobian(
-    options: kinds.BatchedJacobian, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> Any:
-    per_sample = Callee(lambda *given, **named: jacobian(options.jacobian, callee, given, named), callee.names)
-    return _Batch(per_sample, args, kwargs, (_in_axes(options, len(args)), None)).run(options.batch_axis)
+class Batch:
+    """The arguments of a call, and a map over their samples."""
 
+    index: Value
+    """Of the sample that is being staged."""
 
-class _Batch:
-    def __init__(self, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any], in_axes: Any) -> None:
-        self.callee = callee
+    def __init__(self, args: Sequence[Any], kwargs: Mapping[str, Any], in_axes: Any, names: Sequence[str]) -> None:
         self.given = tuple(args), dict(kwargs)
-        self.leaves, self.tree = trees.flatten(self.given)
-        names = [callee.describe(k) for k in range(len(args))] + [f"argument `{name}`" for name in kwargs]
-        trees_by_name = zip(names, (part for group in self.tree.children for part in group.children), strict=True)
-        places = [path for name, tree in trees_by_name for path in tree.paths(name)]
-        axes = _axes_by_leaf(self.tree, in_axes, "in_axes")
-        self.mapped = {
-            k: _mapped(leaf, axis, place)
-            for k, (leaf, axis, place) in enumerate(zip(self.leaves, axes, places, strict=True))
-            if axis is not None and leaf is not None
-        }
-        if not self.mapped:
-            raise ValueError("there is nothing to map over: in_axes must give at least one array an axis")
-        lengths = {places[k]: array.lengths[axis] for k, (array, axis) in self.mapped.items()}
-        first, self.count = next(iter(lengths.items()))
-        for place, length in lengths.items():
-            message = f"the batch lengths differ: {{}} in {first}, but {{}} in {place}"
-            ensure(same(self.count, length), ValueError, message, self.count, length)
+        self.mapped = mapped_leaves(args, kwargs, in_axes, names, Array)
+        first, *others = self.mapped.values()
+        self.count: Size = first.array.lengths[first.axis]
+        for other in others:
+            length = other.array.lengths[other.axis]
+            ensure(same(self.count, length), ValueError, lengths_differ(first, other), self.count, length)
 
     def rows(self, array: Array, axis: int) -> Value:
         lengths = [self.count, *array.lengths[:axis], *array.lengths[axis + 1 :]]
         return with_lengths(move_axis(array.value, axis, 0), lengths)
 
-    def run(self, out_axes: Any) -> Any:
-        tensors = [self.rows(array, axis) for array, axis in self.mapped.values()]
+    def run(self, function: Callable[..., Any], out_axes: Any) -> Any:
+        self.function = function
+        tensors = [self.rows(array, axis) for array, axis, _ in self.mapped.values()]
         try:
-            stacks = iter(loop(Map, self.count, (), tensors, lambda _, __, rows: self.sample(rows, out_axes)))
+            stacks = iter(loop(Map, self.count, (), tensors, lambda i, _, rows: self.sample(i, rows, out_axes)))
         except RaggedError:
             raise CompileError(
                 "the length of a result differs from sample to sample", "pad it to a fixed length"
@@ -128,17 +94,18 @@ class _Batch:
             shared if axis is None else _placed(next(stacks), axis)
             for shared, axis in zip(self.shared, self.axes, strict=True)
         ]
-        for (array, axis), stack in zip(self.written, stacks, strict=True):
+        for (array, axis, _), stack in zip(self.written, stacks, strict=True):
             array.assign(with_lengths(move_axis(stack, 0, axis), array.lengths))
         return self.results.holding(results)
 
-    def sample(self, rows: Sequence[Value], out_axes: Any) -> list[Value]:
+    def sample(self, index: Value, rows: Sequence[Value], out_axes: Any) -> list[Value]:
+        self.index = index
         with session().journal.trial() as changes:
             samples = self.samples(rows)
             before = {k: sample.cell.value for k, sample in samples.items() if isinstance(sample, Array)}
             args, kwargs = self.arguments(samples)
-            self.results = results_of(self.callee.run(*args, **kwargs))
-            axes = _axes_by_leaf(self.results.tree, out_axes, "out_axes")
+            self.results = results_of(self.function(*args, **kwargs))
+            axes = axes_by_leaf(self.results.tree, out_axes, "out_axes")
             self.axes = [axis for axis, flag in zip(axes, self.results.flags, strict=True) if flag]
             self.shared = [
                 _shared(leaf) if axis is None else None
@@ -161,8 +128,8 @@ class _Batch:
 
     def forbid_overlap(self, written: Sequence[int]) -> None:
         for k in written:
-            cells = self.mapped[k][0].cell.candidates
-            if any(array.cell in cells for other, (array, _) in self.mapped.items() if other != k):
+            cells = self.mapped[k].array.cell.candidates
+            if any(array.cell in cells for other, (array, *_) in self.mapped.items() if other != k):
                 raise _SEEN_BY_OTHERS.error()
 
     def forbid_shared_reads(self, rows: Sequence[Value]) -> None:
@@ -170,35 +137,18 @@ class _Batch:
 
         So the sample is staged once more, and thrown away, with that memory out of its reach.
         """
-        hidden: Changes = {cell: _SEEN_BY_OTHERS for array, _ in self.written for cell in array.cell.candidates}
+        hidden: Changes = {cell: _SEEN_BY_OTHERS for array, *_ in self.written for cell in array.cell.candidates}
         with Scope(()) as scope, session().journal.trial(hidden):
             args, kwargs = self.arguments(self.samples(rows))
-            self.callee.run(*args, **kwargs)
+            self.function(*args, **kwargs)
         scope.body.drop_all_references()
 
     def samples(self, rows: Sequence[Value]) -> dict[int, Any]:
-        return {k: _sample_of(*self.mapped[k], row) for k, row in zip(self.mapped, rows, strict=True)}
+        return {k: _sample_of(*self.mapped[k][:2], row) for k, row in zip(self.mapped, rows, strict=True)}
 
     def arguments(self, samples: Mapping[int, Any]) -> Any:
         """The arguments of one sample. A nest with nothing mapped in it is passed as it is."""
-        position = 0
-
-        def visit(thing: Any) -> Any:
-            nonlocal position
-            if (found := trees.opened(thing)) is None:
-                position += 1
-                return samples.get(position - 1, thing)
-            children = [visit(child) for child in found[1]]
-            return thing if all(map(operator.is_, children, found[1])) else session().made(found[0].build(*children))
-
-        return visit(self.given)
-
-
-def _mapped(leaf: Any, axis: int, place: str) -> tuple[Array, int]:
-    if isinstance(leaf, Array) and -leaf.ndim <= axis < leaf.ndim:
-        return leaf, axis % leaf.ndim
-    what = f"has {getattr(leaf, 'ndim', 0)} dimensions" if is_numeric(leaf) else f"is a {type(leaf).__name__}"
-    raise ValueError(f"cannot map over axis {axis} of {place}, which {what}: use None in in_axes to share it")
+        return trees.replaced(self.given, samples, session().made)
 
 
 def _sample_of(array: Array, axis: int, row: Value) -> Any:

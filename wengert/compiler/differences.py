@@ -1,0 +1,153 @@
+"""Jacobians by finite differences: the size of a step, and the one call of a vectorized black box."""
+
+import functools
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wengert.compiler import transforms as kinds
+from wengert.compiler import trees
+from wengert.compiler.block_matrices import ONE_ARRAY_EACH, block_matrix
+from wengert.compiler.function import Function, staged_call
+from wengert.compiler.mapping import Mapped, in_axes_of, lengths_differ, mapped_leaves
+
+SIGNS = {"forward_diff": (1,), "central_diff": (1, -1)}
+"""For each mode, the ways in which it moves each element."""
+
+
+def relative_step(mode: str, dtypes: Sequence[np.dtype[Any]]) -> float:
+    """What balances truncation against the rounding of the coarsest dtype. A power of two, so that it scales exactly.
+
+    The step for `x` is this times `max(|x|, 1)`, rounded so that adding it to `|x|` is exact.
+    """
+    digits = min(np.finfo(dtype).nmant for dtype in dtypes)
+    return 2.0 ** -round(digits / (len(SIGNS[mode]) + 1))
+
+
+class BlackBox(Function):
+    """A batched Jacobian that compiles nothing. It calls its function once, on a copy of the batch for each point."""
+
+    __slots__ = ()
+
+    @functools.cached_property
+    def _function(self) -> Callable[..., Any]:
+        return Function(self.target, *self.transforms[:-1]) if self.transforms[:-1] else self.target
+
+    def compile(self, /, *args: Any, **kwargs: Any) -> Function:
+        return self
+
+    def _specialise(self, /, *args: Any, **kwargs: Any) -> Any:
+        if staged_call.get() is not None:
+            return super()._specialise(*args, **kwargs)
+        options, function = self.transforms[-1], self._function
+        assert isinstance(options, kinds.BatchedJacobian)
+        if options.skips_receiver:
+            function, args = functools.partial(function, args[0]), args[1:]
+        return _Points(options, function, args, kwargs).jacobian()
+
+
+class _Points:
+    """The batch widened: first as it is, if that is needed, and then with each element moved in each way."""
+
+    def __init__(
+        self, options: kinds.BatchedJacobian, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> None:
+        self.options, self.function, self.given = options, function, (tuple(args), kwargs)
+        self.mapped = mapped_leaves(args, kwargs, (in_axes_of(options, len(args)), None), _names(function), np.ndarray)
+        first, *others = self.mapped.values()
+        self.count = first.array.shape[first.axis]
+        for other in others:
+            if (length := other.array.shape[other.axis]) != self.count:
+                raise ValueError(lengths_differ(first, other).format(self.count, length))
+        self.leaves, self.tree = trees.flatten(args[0])
+        self.inputs = {k: each for k, each in self.mapped.items() if k < len(self.leaves)}
+        for array, _, place in self.inputs.values():
+            if array.dtype.kind not in "fc":
+                raise TypeError(f"cannot take differences along {place}: it is {array.dtype}; pass floats")
+        self.signs = SIGNS[options.jacobian.mode]
+        self.unmoved = int(options.jacobian.primal or len(self.signs) == 1)
+        self.steps = {k: self._steps(each) for k, each in self.inputs.items()}
+        self.directions: dict[int, slice] = {}
+        total = 0
+        for k, steps in self.steps.items():
+            self.directions[k] = slice(total, total := total + len(steps))
+        self.moves = len(self.signs), total
+        self.total = self.unmoved + math.prod(self.moves)
+
+    def _steps(self, x: Mapped) -> NDArray[Any]:
+        """By element and sample."""
+        size = np.abs(_by_element(np.moveaxis(x.array, x.axis, -1)))
+        with np.errstate(all="ignore"):
+            return (size + relative_step(self.options.jacobian.mode, [size.dtype]) * np.maximum(size, 1)) - size
+
+    def _widened(self, position: int) -> NDArray[Any]:
+        array, axis, _ = self.mapped[position]
+        copies = np.repeat(np.expand_dims(array, axis), self.total, axis)
+        if position in self.inputs:
+            points, steps = np.moveaxis(copies, (axis, axis + 1), (0, -1)), self.steps[position]
+            elements = np.arange(len(steps))
+            where = np.unravel_index(elements, points.shape[1:-1]) if points.ndim > 2 else ()
+            for way, sign in enumerate(self.signs):
+                first = self.unmoved + way * self.moves[1] + self.directions[position].start
+                points[(first + elements, *where)] += sign * steps
+        return copies.reshape(*array.shape[:axis], self.total * self.count, *array.shape[axis + 1 :])
+
+    def jacobian(self) -> Any:
+        args, kwargs = trees.replaced(self.given, {k: self._widened(k) for k in self.mapped})
+        results, tree = trees.flatten(self.function(*args, **kwargs))
+        values = [self._by_point(*pair) for pair in zip(results, tree.paths("the result"), strict=True)]
+        if self.options.sparse and (tree.node or self.tree.node):
+            raise ValueError(ONE_ARRAY_EACH)
+        jacobian = tree.build(
+            self.tree.build(self._block(y, k) if k in self.inputs else x for k, x in enumerate(self.leaves))
+            for y in values
+        )
+        if not self.options.jacobian.primal:
+            return jacobian
+        return tree.build(np.moveaxis(y[0], -1, self.options.batch_axis).copy() for y in values), jacobian
+
+    def _by_point(self, result: Any, place: str) -> NDArray[Any]:
+        """By point, output and sample."""
+        y, axis, length = np.asarray(result), self.options.batch_axis, self.total * self.count
+        if y.dtype.kind != "f":
+            raise TypeError(f"a Jacobian needs results that are floats, but {place} is {y.dtype}")
+        if not y.ndim or y.shape[axis] != length:
+            raise ValueError(
+                f"{place} has shape {y.shape}, but its batch_axis={axis} should have the {length} samples that the "
+                "function was given"
+            )
+        y = np.moveaxis(y, axis, -1)
+        return np.moveaxis(y.reshape(*y.shape[:-1], self.total, self.count), -2, 0)
+
+    def _block(self, y: NDArray[Any], position: int) -> Any:
+        """The derivatives of one result by one input, computed straight into their final order."""
+        x, steps = self.inputs[position], self.steps[position]
+        outputs, inputs = y.shape[1:-1], np.moveaxis(x.array, x.axis, -1).shape[:-1]
+        flat = y.reshape(self.total, math.prod(outputs), self.count)
+        moved = flat[self.unmoved :].reshape(*self.moves, *flat.shape[1:])[:, self.directions[position]]
+        is_first, is_sparse = self.options.batch_axis == 0, self.options.sparse
+        order = (2, 1, 0) if is_first else (1, 2, 0) if is_sparse else (1, 0, 2)
+        data = np.empty([moved.shape[1:][k] for k in order], y.dtype.type)
+        slopes = data.transpose(np.argsort(order))
+        with np.errstate(all="ignore"):
+            np.subtract(moved[0], moved[1] if len(moved) == 2 else flat[0], out=slopes)
+            slopes /= len(moved) * steps[:, None]
+        if is_sparse:
+            return block_matrix(data, self.options.batch_axis)
+        return data.reshape((self.count, *outputs, *inputs) if is_first else (*outputs, *inputs, self.count))
+
+
+def _by_element(samples_last: NDArray[Any]) -> NDArray[Any]:
+    return samples_last.reshape(math.prod(samples_last.shape[:-1]), samples_last.shape[-1])
+
+
+def _names(function: Callable[..., Any]) -> list[str]:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return []
+    return [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]

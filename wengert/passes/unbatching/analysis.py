@@ -1,0 +1,427 @@
+"""The proof that samples do not mix: the state of every value, by dataflow from the batched arguments."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
+
+from wengert.dialects.batches import Nonzero, Vectorized
+from wengert.dialects.contraction import Dot, Reduce
+from wengert.dialects.control import Carry, If, Loop, While
+from wengert.dialects.dataflow import Dataflow
+from wengert.dialects.derivatives import Adjoint, Annotation, Custom
+from wengert.dialects.effects import Check
+from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update
+from wengert.dialects.ir import Body, Effect, Extent, Op, Value
+from wengert.dialects.locations import sites_of
+from wengert.dialects.primitives import where
+from wengert.dialects.shapes import Broadcast, Concatenate, Dim, Empty, Reshape, Sized, Tie
+from wengert.errors import CompileError
+from wengert.passes.unbatching.axes import Axes, Batch, Count, Kind, Mixed, State, is_stretch, reshaped
+
+_CAUSES: dict[type[Op], str] = {
+    Reduce: "this reduces over the batch axis",
+    Dot: "this product sums over the batch axis",
+    Slice: "this picks, shifts or reverses samples along the batch axis",
+    Update: "this writes to a part of the batch axis",
+    Gather: "this indexes the batch axis with positions that may be other samples'",
+    Scatter: "this writes along the batch axis, at positions that may be other samples'",
+    Concatenate: "this joins something else to the batch axis",
+    Reshape: "this reshape cuts across the batch axis",
+}
+_PAIRS = "this pairs each sample with others, since the batch lies differently in its operands"
+_REMEDY = (
+    "keep each sample to itself: check batch_axis, and compute what needs the whole batch outside and pass it in; "
+    "or write the function for one sample, without vectorized=True; or use wg.jacobian, for the full Jacobian"
+)
+
+
+def live_arm(op: If) -> Body | None:
+    """The branch that a call must have taken if it goes on, since the other always fails."""
+    for body, other in zip(op.bodies, reversed(op.bodies), strict=True):
+        if any(isinstance(inner, Check) and inner.condition.constant is not None for inner in other):
+            return body
+    return None
+
+
+class Analysis(Axes):
+    def __init__(self, owner: Vectorized, body: Body, results: Sequence[Value]) -> None:
+        """`body` is the region of `owner`, made ready. `results` are the batches that it must give."""
+        count, *batches = body.arguments
+        super().__init__(count)
+        self.promises: dict[Op, dict[Extent, int]] = {}
+        """Lengths that must be these multiples of the batch's before an op, which only a run can tell."""
+        self.sample_loops: dict[Op, Batch] = {}
+        """The loops whose trips are the samples."""
+        self.undecided: set[Op] = set()
+        """The branches and loops whose path depends on several samples."""
+        self.is_watched = False
+        """Whether the whole copy looks at the samples' values, so that it needs every check."""
+        self._around: Loop | None = None
+        """The loop over the samples that is around here."""
+        self._linear: set[Value] = set()
+        """What depends on the cotangents of a backward rule."""
+        self._adopted: dict[Value, Batch] = {}
+        """Shared values that are taken for batches from the start: masks of the batch, and carries that meet it."""
+        self._set(batches, map(Batch, owner.in_axes))
+        self._settle(body, self._masks)
+        masks = dict(self._adopted)
+        self._settle(body, self._carries)
+        if self._adopted != masks and any(isinstance(self[value], Mixed) for value in body.yielded):
+            self._adopted = masks  # some carry is needed whole too
+            self._walk(body)
+        self.results = [(value, self._result(value, body.terminator, owner)) for value in results]
+
+    def _settle(self, body: Body, find: Callable[[Body], Iterable[tuple[Value, Batch]]]) -> None:
+        self._walk(body)
+        while found := {value: batch for value, batch in find(body) if value not in self._adopted}:
+            self._adopted |= found
+            self._walk(body)
+
+    def _masks(self, body: Body) -> Iterator[tuple[Value, Batch]]:
+        """The shared vectors of flags that select from the batch axis."""
+        for op in body.nested():
+            if isinstance(op, Gather | Scatter) and isinstance(own := self[op.inputs[0]], Batch):
+                source = op.indices[own.axis].producer if own.axis < len(op.indices) else None
+                while isinstance(source, Tie | where.op):
+                    source = source.inputs[0 if isinstance(source, Tie) else -1].producer
+                if isinstance(source, Nonzero) and self[source.flags] is Kind.SHARED:
+                    yield source.result, own.at(0)
+
+    def _carries(self, body: Body) -> Iterator[tuple[Value, Batch]]:
+        """The shared carries that a sample needs only its part of. Left whole, each sample would compute them all."""
+        carried = {carry.argument for op in body.nested() if isinstance(op, Loop) for carry in op.carries}
+        pending = [(op.inputs[k], part) for op, parts in self.parts.items() for k, part in parts.items()]
+        seen = set()
+        while pending:
+            value, batch = wanted = pending.pop()
+            if self[value] is Kind.SHARED and wanted not in seen:
+                seen.add(wanted)
+                if value in carried:
+                    yield wanted
+                elif (op := value.producer) is not None and body.is_ancestor(op):
+                    pending += [(op.inputs[k], part) for k, part in (self.sources(op, batch) or {}).items()]
+
+    def _result(self, value: Value, end: Op, owner: Vectorized) -> Batch:
+        state, wanted = self[value], Batch(owner.out_axis % max(value.ndim, 1))
+        if state is Kind.SHARED and value.shape:
+            self._promise(end, value, wanted)
+        elif state != wanted:
+            if not isinstance(state, Mixed):
+                place = "first" if owner.out_axis == 0 else "last"
+                state = Mixed(
+                    value.producer or owner, f"this result's {place} axis is not the batch's samples in order"
+                )
+            cause = f"with vectorized=True the samples must not mix, but {state.cause}"
+            raise CompileError(cause, _REMEDY, sites_of(state.op.location))
+        return wanted
+
+    def _set(self, values: Iterable[Value], states: Iterable[State]) -> None:
+        self.states.update(zip(values, states, strict=True))
+
+    def _promise(self, op: Op, value: Value, batch: State) -> None:
+        """`op` takes `value` for a batch, though it may be shared."""
+        if isinstance(batch, Batch) and not batch.selection and self.multiple(Extent(value, batch.axis)) != batch.share:
+            self.promises.setdefault(op, {})[Extent(value, batch.axis)] = batch.share
+            self.is_watched |= self._around is not None
+
+    def _walk(self, body: Body) -> None:
+        for op in body:
+            self.undecided.discard(op)
+            self.parts.pop(op, None)
+            self.promises.pop(op, None)
+            self._set(op.outputs, self._visit(op))
+        self.promises.pop(body.terminator, None)
+
+    def _visit(self, op: Op) -> Sequence[State]:
+        match op:
+            case If():
+                return self._branch(op)
+            case Loop():
+                return self._loop(op)
+            case Nonzero() if self._around is None and self._is_mask(op):
+                return [Batch(0, selection=op.result)]
+            case Annotation():
+                return self._annotation(op)
+            case Adjoint():
+                return self._adjoint(op)
+        states = [self[value] for value in op.needs()]
+        if op.effect is Effect.ORDERED and not (self._around and isinstance(op, Check) and _are_plain(states)):
+            self.is_watched |= self._around is not None or any(state is not Kind.SHARED for state in states)
+        if _are_plain(states):
+            return [Kind.LOCAL if Kind.LOCAL in states else Kind.SHARED] * len(op.outputs)
+        mixed = next((state for state in states if isinstance(state, Mixed)), None)
+        return [mixed or self._rule(op) for _ in op.outputs]
+
+    def _rule(self, op: Op) -> State:
+        """For an op that is given a batch or a count."""
+        first = self[op.inputs[0]]
+        if isinstance(op, Dim) and isinstance(first, Batch):
+            self.is_watched = True
+            return Count(first.selection) if first.selection and first.axis == op.axis else Kind.SHARED
+        if self._around is not None:
+            return self._own_row(op, first, self._around)
+        if any(self[value] is Kind.LOCAL for value in op.inputs):
+            return Mixed(op, "this spreads a sum over the batch back to the samples")
+        state, parts = self._indexed(op) or self._joined(op) or self._routed(op)
+        if isinstance(state, Mixed):
+            return state
+        for position, value in enumerate(op.inputs):
+            own, part = self[value], parts.get(position)
+            if isinstance(own, Batch) and own != part:
+                return Mixed(op, _PAIRS)
+            if own is Kind.SHARED and part and part.selection:
+                return Mixed(op, "this pairs what a mask selected with an array that it did not select from")
+            if isinstance(own, Count) and not _is_length(op, position, state, own):
+                return Mixed(op, "this depends on how many samples a mask selected")
+        self.parts[op] = parts
+        return state
+
+    def _routed(self, op: Op) -> tuple[State, dict[int, Batch]]:
+        """The rule of most ops: the batch goes where its axis goes."""
+        routes, found = self.routes(op), set[Batch | None]()
+        for position, value in enumerate(op.inputs):
+            if isinstance(own := self[value], Batch):
+                axis = routes[position][own.axis] if position < len(routes) else None
+                moved = None if axis is None else own.at(axis)
+                found.add(reshaped(own, value.extents, op.sizes) if isinstance(op, Reshape) else moved)
+        if isinstance(op, Broadcast | Empty):
+            lengths = [self[n] if isinstance(n, Value) else None for n in op.sizes]
+            found.update(Batch(k, selection=n.selection) for k, n in enumerate(lengths) if isinstance(n, Count))
+        if found == {None} and (terms := self._terms(op)):
+            return Kind.LOCAL, terms
+        if None in found:
+            return Mixed(op, _CAUSES.get(type(op), "this is given the whole batch")), {}
+        if len(found) != 1:
+            return Mixed(op, _PAIRS if found else "this depends on how many samples a mask selected"), {}
+        (batch,) = filter(None, found)
+        if isinstance(op, Reshape) and isinstance(source := self[op.source], Batch):
+            return batch, {0: source}
+        return batch, self.sources(op, batch) or {}
+
+    def _terms(self, op: Op) -> dict[int, Batch]:
+        """A backward rule sums the cotangent of a shared argument over the batch. Each sample has its own term."""
+        batches = {k: own for k, value in enumerate(op.inputs) if isinstance(own := self[value], Batch)}
+        if self._linear.isdisjoint(op.inputs[k] for k in batches):
+            return {}
+        if isinstance(op, Dot):
+            position, batch = next(iter(batches.items()))
+            label = op.labels[position][batch.axis]
+            return {k: batch.at(term.index(label)) for k, term in enumerate(op.labels[:2])}
+        return batches if isinstance(op, Reduce) and op.combiner == "accumulate" else {}
+
+    def _joined(self, op: Op) -> tuple[State, dict[int, Batch]] | None:
+        """Batches end to end are a merged axis."""
+        if not isinstance(op, Concatenate):
+            return None
+        pieces = [own for value in op.arguments if isinstance(own := self[value], Batch) and own.axis == op.axis]
+        if len(pieces) < len(op.arguments) or {(p.inner, p.selection) for p in pieces} != {(pieces[0].inner, None)}:
+            return None
+        return pieces[0]._replace(outer=sum(piece.outer for piece in pieces)), dict(enumerate(pieces))
+
+    def _indexed(self, op: Op) -> tuple[State, dict[int, Batch]] | None:
+        """A gather or a scatter in which each sample's indices point into that sample."""
+        if not isinstance(op, Gather | Scatter):
+            return None
+        array, own = op.inputs[0], self[op.inputs[0]]
+        if isinstance(op, Gather) and is_stretch(op) and isinstance(own, Batch) and not (own.axis or own.selection):
+            self._promise(op, op.indices[0], own)
+            return own, {0: own}
+        for axis, indices in enumerate(op.indices):
+            if (found := self.numbering(indices)) is not None:
+                batch, whole = found[0], Batch(axis, *found[1])
+                parts = dict.fromkeys(range(1, len(op.inputs)), batch) | {0: whole}
+                if isinstance(op, Gather) and own == whole:
+                    return batch, parts
+                if isinstance(op, Scatter) and all(self[v] in (Kind.SHARED, parts[k]) for k, v in enumerate(op.inputs)):
+                    self._promise(op, array, whole)
+                    return whole, parts
+        return None
+
+    def _is_mask(self, op: Nonzero) -> bool:
+        flags = self._adopted.get(op.result, Kind.SHARED) if self[op.flags] is Kind.SHARED else self[op.flags]
+        if not isinstance(flags, Batch) or flags.selection:
+            return False
+        self.parts[op] = {0: flags}
+        self._promise(op, op.flags, flags)
+        return True
+
+    def _own_row(self, op: Op, batch: State, loop: Loop) -> State:
+        """A trip of a loop over the samples may read and write a batch only at its own index."""
+        if isinstance(batch, Batch) and batch == Batch(batch.axis) and _are_plain(self[v] for v in op.inputs[1:]):
+            is_own = self.sample_loops[loop] == Batch(0) and batch.axis == _axis_at(op, loop.index)
+            if is_own or isinstance(op, Tie):
+                self.parts[op] = {0: batch}
+                return Kind.LOCAL if isinstance(op, Slice) else batch
+        return Mixed(op, "this uses other samples inside a loop over the batch")
+
+    def _join(self, op: Op, states: Iterable[State], gate: State = Kind.SHARED) -> State:
+        """The state of a value that arrives by several paths, which a value in the state `gate` chooses between."""
+
+        def both(a: State, b: State) -> State:
+            if isinstance(b, Count) or (isinstance(b, Batch) and b.selection and _is_inside(b.selection, op)):
+                b = Mixed(op, "what a mask selects from the batch differs from path to path here")
+            if isinstance(a, Mixed) or a == b:
+                return a
+            if isinstance(b, Mixed):
+                return b
+            if Kind.SHARED in (a, b):
+                return b if a is Kind.SHARED else a
+            return Mixed(op, "the batch lies differently on the paths that meet here")
+
+        given = list(states)
+        joined = reduce(both, given, Kind.SHARED)
+        if isinstance(joined, Batch) and joined.selection and Kind.SHARED in given:
+            return Mixed(op, "what a mask selects from the batch differs from path to path here")
+        return gate if joined is Kind.SHARED else joined
+
+    def _gate(self, op: Op, deciders: Iterable[Value], what: str) -> State:
+        """What the values that decide the path through `op` make of its results."""
+        states = [self[value] for value in deciders]
+        if _are_plain(states):
+            return Kind.LOCAL if Kind.LOCAL in states else Kind.SHARED
+        self.undecided.add(op)
+        self.is_watched |= op.effect is Effect.ORDERED
+        origin = next((state for state in states if isinstance(state, Mixed)), Mixed(op, "it counts selected samples"))
+        return Mixed(origin.op, f"{origin.cause}, which decides {what}")
+
+    def _meet(self, op: Op, bodies: Sequence[Body], gate: State) -> list[State]:
+        """The results of an op whose regions each yield them, once or several times over."""
+        count, states = len(op.outputs), []
+        for body in bodies:
+            self._walk(body)
+        for k in range(count):
+            arriving = [(body, value) for body in bodies for value in body.yielded[k::count]]
+            states.append(self._join(op, [self[value] for _, value in arriving], gate))
+            for body, value in arriving:
+                self._promise(body.terminator, value, states[-1])
+        return states
+
+    def _branch(self, op: If) -> Sequence[State]:
+        gate = self._gate(op, [op.condition], "a branch")
+        if not isinstance(gate, Mixed):
+            return self._meet(op, op.bodies, gate)
+        arm = live_arm(op)
+        return [gate] * len(op.outputs) if arm is None else self._meet(op, [arm], Kind.SHARED)
+
+    def _annotation(self, op: Annotation) -> Sequence[State]:
+        for body in op.bodies:
+            self._set(body.arguments, [self[op.inputs[k % len(op.inputs)]] for k in range(len(body.arguments))])
+        return self._meet(op, op.bodies, Kind.SHARED)
+
+    def _adjoint(self, op: Adjoint) -> Sequence[State]:
+        """Its results lie as those of its function do, and it must give each operand a cotangent that lies alike."""
+        owner = op.parent_op()
+        assert isinstance(owner, Custom), "a backward rule is applied as soon as it leaves its function"
+        states = [self[value] for value in owner.body.yielded]
+        self._set(op.body.arguments, states)
+        self._linear |= Dataflow(op.body, lambda inner, *_: not isinstance(inner, Dim)).dependents(op.body.arguments)
+        self._walk(op.body)
+        for operand, cotangent in zip(op.inputs, op.body.yielded, strict=True):
+            wanted, given = self[operand], self[cotangent]
+            if given != wanted and given is not Kind.SHARED and not _are_plain([wanted, given]):
+                cause = "this backward rule gives a cotangent in which the batch lies differently"
+                return [given if isinstance(given, Mixed) else Mixed(op, cause)] * len(states)
+        return states
+
+    def _loop(self, op: Loop) -> Sequence[State]:
+        self.sample_loops.pop(op, None)
+        if self._around is None and (batch := self._samples_of(op)):
+            return self._sample_loop(op, batch)
+        deciders = [op.count, *([op.carries[0].argument] if isinstance(op, While) else [])]
+        self._set([op.index], [self[op.count]])
+        for tensor, argument in op.rows:
+            own = self[tensor]
+            if isinstance(own, Batch):
+                own = own.at(own.axis - 1) if own.axis else Mixed(op, "this loops over the batch inside such a loop")
+            self._set([argument], [own])
+        states: list[State] | None = None
+        following = [self._join(op, [self[c.start]], self._adopted.get(c.argument, Kind.SHARED)) for c in op.carries]
+        while states != following:
+            states = following
+            self._set((carry.argument for carry in op.carries), states)
+            gate = self._gate(op, deciders, "how long a loop runs")
+            if isinstance(gate, Mixed):
+                return [gate] * len(op.outputs)
+            self._walk(op.body)
+            following = [self._join(op, [self[c.argument], self[c.yielded]], gate) for c in op.carries]
+        for carry, state in zip(op.carries, following, strict=True):
+            self._promise(op, carry.start, state)
+            self._promise(op.body.terminator, carry.yielded, state)
+        stacks = [self._join(op, [self[stack.yielded]], gate) for stack in op.stacks]
+        return [*following, *(own.at(own.axis + 1) if isinstance(own, Batch) else own for own in stacks)]
+
+    def _samples_of(self, op: Loop) -> Batch | None:
+        """The batch that a loop takes its rows from, or reads at its index."""
+        if isinstance(op, While):
+            return None
+        for tensor, _ in op.rows:
+            if isinstance(own := self[tensor], Batch) and not own.axis:
+                return own
+        reads = (user for user in op.index.users if isinstance(user, Slice))
+        is_read = any(isinstance(own := self[r.source], Batch) and own.axis == _axis_at(r, op.index) for r in reads)
+        return Batch(0) if is_read and self.multiple(op.count) == 1 else None
+
+    def _sample_loop(self, op: Loop, batch: Batch) -> Sequence[State]:
+        carried = Mixed(op, "this loop carries a value from one sample to the next")
+        ranked = Mixed(op, "this depends on how many samples a mask selected")
+        self._set([op.index], [ranked if batch.selection else Kind.LOCAL])
+        for carry in op.carries:
+            axis, start = _filled_axis(carry, op.index) if batch == Batch(0) else None, self[carry.start]
+            fits = axis is not None and start in (Kind.SHARED, Batch(axis))
+            self._set([carry.argument], [Batch(axis or 0) if fits else start if isinstance(start, Mixed) else carried])
+            self._promise(op, carry.start, self[carry.argument])
+        for tensor, argument in op.rows:
+            own = self[tensor]
+            fits = own == batch or (own is Kind.SHARED and not batch.selection)
+            self._set([argument], [Kind.LOCAL if fits else own if isinstance(own, Mixed) else Mixed(op, _PAIRS)])
+        self._around, self.sample_loops[op] = op, batch
+        self._walk(op.body)
+        self._around = None
+        stacks = [self[stack.yielded] for stack in op.stacks]
+        return [self._join(op, [self[carry.argument], self[carry.yielded]]) for carry in op.carries] + [
+            batch if _are_plain([own]) else own if isinstance(own, Mixed) else Mixed(op, _PAIRS) for own in stacks
+        ]
+
+
+def _axis_at(op: Op, index: Value) -> int | None:
+    """The first axis on which a read or a write takes the one element at `index`."""
+    if not isinstance(op, Slice | Update):
+        return None
+    window = op.window if isinstance(op, Slice) else op.window_for([0] * op.piece.ndim)
+    return window.index(Span(index)) if Span(index) in window else None
+
+
+def _filled_axis(carry: Carry, index: Value) -> int | None:
+    """If a trip changes a carry only at its own index, on one axis: that axis."""
+    axes, seen, pending = set(), {carry.argument}, [carry.yielded]
+    while pending:
+        if (value := pending.pop()) in seen:
+            continue
+        seen.add(value)
+        op = value.producer
+        if isinstance(op, Tie | Update):
+            pending.append(op.inputs[0])
+            axes.update([_axis_at(op, index)] if isinstance(op, Update) else [])
+        elif isinstance(op, If):
+            pending += [body.yielded[op.outputs.index(value)] for body in op.bodies]
+        elif isinstance(op, Loop) and value in op.outputs[: op.carried]:
+            inner = op.carries[op.outputs.index(value)]
+            seen.add(inner.argument)
+            pending += [inner.start, inner.yielded]
+        else:
+            return None
+    return axes.pop() if len(axes) == 1 else None
+
+
+def _are_plain(states: Iterable[State]) -> bool:
+    return all(isinstance(state, Kind) for state in states)
+
+
+def _is_length(op: Op, position: int, state: State, count: Count) -> bool:
+    """Whether an operand is the length of the axis that holds the selection which it counts."""
+    if not (isinstance(op, Sized) and isinstance(state, Batch) and state.selection is count.selection):
+        return False
+    return position == len(op.arguments) + op.result.shape[: state.axis].count(None)
+
+
+def _is_inside(value: Value, op: Op) -> bool:
+    return value.producer is not None and op.is_ancestor(value.producer)
