@@ -258,7 +258,22 @@ def centres_its_cotangent(x):
 
 centres_its_cotangent.defvjp(lambda x: (2 * x, None), lambda _, ct: (ct - ct.mean(axis=0),))  # mixes
 
+
+@wg.custom_vjp
+def drops_a_large_cotangent(x):
+    return 2 * x
+
+
+def _unless_large(_, ct):
+    if ct.sum() > 9:  # mixes
+        ct = 0 * ct
+    return (2 * ct,)
+
+
+drops_a_large_cotangent.defvjp(lambda x: (2 * x, None), _unless_large)
+
 MIXING = [
+    (drops_a_large_cotangent, "decides a branch"),
     (batch_norm, "reduces over the batch"),
     (stops_together, "decides how long a loop runs"),
     (branches_together, "decides a branch"),
@@ -318,6 +333,18 @@ def test_a_check_inside_a_map_over_the_batch_stays():
     assert_allclose(jacobians(np.ones((2, 3)))[1], TABLE[1] * np.eye(3))
     with pytest.raises(IndexError, match="index 9"):
         jacobians(np.array([[1.0, 1, 1], [9, 1, 1]]))
+
+
+def test_a_custom_rule_keeps_its_checks():
+    @wg.custom_vjp
+    def f(x):
+        return 2 * x
+
+    f.defvjp(lambda x: (2 * x, x.astype(int)), lambda k, ct: (ct * TABLE[k],))
+    jacobians = wg.batched_jacobian(f, vectorized=True)
+    assert_allclose(jacobians(np.arange(3.0)), TABLE[:3])
+    with pytest.raises(IndexError, match="index 9"):
+        jacobians(np.arange(10.0))
 
 
 def test_per_sample_arrays_may_be_mapped_shared_or_captured():

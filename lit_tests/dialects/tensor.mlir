@@ -116,6 +116,21 @@ wg.func @transforms(%x: f64, %dx: f64) {
   wg.yield(%pushed, %pulled)
 }
 
+// A function of a whole batch is used as a function of one sample. In it, the search for a mask's positions is marked.
+// CHECK-LABEL: @batches
+// CHECK:         wg.vectorized(%n, %xs, in_axes=[0]) : !wg.sample_function
+wg.func @batches(%n: i64, %xs: tensor<?xi1>, %i: i64, %x: i1) {
+  %f = wg.vectorized(%n, %xs, in_axes=[0]) : !wg.sample_function (%count: i64, %batch: tensor<?xi1>) {
+    %positions = wg.nonzero(%batch) : tensor<?xi64> (%flags: tensor<?xi1>) {
+      %all = wg.iota(%count) : tensor<?xi64>
+      wg.yield(%all)
+    }
+    wg.yield(%batch)
+  }
+  %y = wg.sample(%f, %i, %x) : i1
+  wg.yield(%y)
+}
+
 // An annotation means its first region, and tells a derivative how to treat it.
 // CHECK-LABEL: @annotations
 // CHECK:         wg.custom(%saved) : f64 (%u: f64) {

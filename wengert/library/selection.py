@@ -13,8 +13,16 @@ from wengert.library.registry import implements
 
 @implements(np.flatnonzero)
 def flatnonzero(a: Any) -> Any:
-    """Every position is written, and only a nonzero one is kept, so that the loop has no branch."""
-    flags = np.ravel(a).astype(bool)
+    return selected(_true_positions, np.ravel(a).astype(bool))
+
+
+def selected(find: Any, flags: Any) -> Any:
+    """`find(flags)`, which gives the positions of the true ones. The frontend may need to know that it does."""
+    return find(flags)
+
+
+def _true_positions(flags: Any) -> Any:
+    """Every position is written, and only a true one is kept, so that the loop has no branch."""
     found, count = np.zeros(len(flags), int), 0
     for position, flag in enumerate(flags):
         found[count] = position

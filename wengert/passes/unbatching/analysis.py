@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 
+from xdsl.ir import Operation
+
 from wengert.dialects.batches import Nonzero, Vectorized
 from wengert.dialects.contraction import Dot, Reduce
 from wengert.dialects.control import Carry, If, Loop, While
@@ -58,7 +60,7 @@ class Analysis(Axes):
         self._around: Loop | None = None
         """The loop over the samples that is around here."""
         self._linear: set[Value] = set()
-        """What depends on the cotangents of a backward rule."""
+        """What depends on the tangents or cotangents of a custom rule."""
         self._adopted: dict[Value, Batch] = {}
         """Shared values that are taken for batches from the start: masks of the batch, and carries that meet it."""
         self._set(batches, map(Batch, owner.in_axes))
@@ -108,7 +110,7 @@ class Analysis(Axes):
             if not isinstance(state, Mixed):
                 place = "first" if owner.out_axis == 0 else "last"
                 state = Mixed(
-                    value.producer or owner, f"this result's {place} axis is not the batch's samples in order"
+                    _located(value) or owner, f"this result's {place} axis is not the batch's samples in order"
                 )
             cause = f"with vectorized=True the samples must not mix, but {state.cause}"
             raise CompileError(cause, _REMEDY, sites_of(state.op.location))
@@ -125,11 +127,23 @@ class Analysis(Axes):
 
     def _walk(self, body: Body) -> None:
         for op in body:
-            self.undecided.discard(op)
-            self.parts.pop(op, None)
-            self.promises.pop(op, None)
+            self._drop(op)
             self._set(op.outputs, self._visit(op))
-        self.promises.pop(body.terminator, None)
+        self._drop(body.terminator)
+
+    def _drop(self, op: Op) -> None:
+        """What an earlier round found no longer holds."""
+        self.undecided.discard(op)
+        for found in (self.parts, self.promises, self.sample_loops):
+            found.pop(op, None)
+
+    def _forget(self, body: Body) -> None:
+        self._set(body.arguments, [Kind.SHARED] * len(body.arguments))
+        for op in (*body, body.terminator):
+            self._drop(op)
+            self._set(op.outputs, [Kind.SHARED] * len(op.outputs))
+            for inner in op.bodies:
+                self._forget(inner)
 
     def _visit(self, op: Op) -> Sequence[State]:
         match op:
@@ -144,10 +158,17 @@ class Analysis(Axes):
             case Adjoint():
                 return self._adjoint(op)
         states = [self[value] for value in op.needs()]
+        if op.effect is Effect.ORDERED and self._around is None and not self._linear.isdisjoint(op.inputs):
+            cause = (
+                "with vectorized=True a custom rule runs for each sample, and cannot show or check a batch's tangents"
+            )
+            raise CompileError(cause, "remove this, or write the function for one sample", sites_of(op.location))
         if op.effect is Effect.ORDERED and not (self._around and isinstance(op, Check) and _are_plain(states)):
             self.is_watched |= self._around is not None or any(state is not Kind.SHARED for state in states)
         if _are_plain(states):
             return [Kind.LOCAL if Kind.LOCAL in states else Kind.SHARED] * len(op.outputs)
+        if set(states) <= {Kind.SHARED, Kind.TERM}:
+            return [Kind.TERM] * len(op.outputs)
         mixed = next((state for state in states if isinstance(state, Mixed)), None)
         return [mixed or self._rule(op) for _ in op.outputs]
 
@@ -155,12 +176,12 @@ class Analysis(Axes):
         """For an op that is given a batch or a count."""
         first = self[op.inputs[0]]
         if isinstance(op, Dim) and isinstance(first, Batch):
-            self.is_watched = True
+            self.is_watched |= self.multiple(op.result) is None
             return Count(first.selection) if first.selection and first.axis == op.axis else Kind.SHARED
+        if any(self[value] is Kind.TERM for value in op.inputs):
+            return Mixed(op, "this spreads a sum over the batch back to the samples")
         if self._around is not None:
             return self._own_row(op, first, self._around)
-        if any(self[value] is Kind.LOCAL for value in op.inputs):
-            return Mixed(op, "this spreads a sum over the batch back to the samples")
         state, parts = self._indexed(op) or self._joined(op) or self._routed(op)
         if isinstance(state, Mixed):
             return state
@@ -187,7 +208,7 @@ class Analysis(Axes):
             lengths = [self[n] if isinstance(n, Value) else None for n in op.sizes]
             found.update(Batch(k, selection=n.selection) for k, n in enumerate(lengths) if isinstance(n, Count))
         if found == {None} and (terms := self._terms(op)):
-            return Kind.LOCAL, terms
+            return Kind.TERM, terms
         if None in found:
             return Mixed(op, _CAUSES.get(type(op), "this is given the whole batch")), {}
         if len(found) != 1:
@@ -198,9 +219,9 @@ class Analysis(Axes):
         return batch, self.sources(op, batch) or {}
 
     def _terms(self, op: Op) -> dict[int, Batch]:
-        """A backward rule sums the cotangent of a shared argument over the batch. Each sample has its own term."""
+        """The parts that give one sample's term, if `op` is a backward rule's sum over the batch."""
         batches = {k: own for k, value in enumerate(op.inputs) if isinstance(own := self[value], Batch)}
-        if self._linear.isdisjoint(op.inputs[k] for k in batches):
+        if not _is_in_adjoint(op) or self._linear.isdisjoint(op.inputs[k] for k in batches):
             return {}
         if isinstance(op, Dot):
             position, batch = next(iter(batches.items()))
@@ -268,7 +289,7 @@ class Analysis(Axes):
             return Mixed(op, "the batch lies differently on the paths that meet here")
 
         given = list(states)
-        joined = reduce(both, given, Kind.SHARED)
+        joined = reduce(both, [Kind.SHARED, *given])
         if isinstance(joined, Batch) and joined.selection and Kind.SHARED in given:
             return Mixed(op, "what a mask selects from the batch differs from path to path here")
         return gate if joined is Kind.SHARED else joined
@@ -279,8 +300,12 @@ class Analysis(Axes):
         if _are_plain(states):
             return Kind.LOCAL if Kind.LOCAL in states else Kind.SHARED
         self.undecided.add(op)
+        for body in op.bodies:
+            self._forget(body)
         self.is_watched |= op.effect is Effect.ORDERED
-        origin = next((state for state in states if isinstance(state, Mixed)), Mixed(op, "it counts selected samples"))
+        origin = next(
+            (state for state in states if isinstance(state, Mixed)), Mixed(op, "this depends on all the samples")
+        )
         return Mixed(origin.op, f"{origin.cause}, which decides {what}")
 
     def _meet(self, op: Op, bodies: Sequence[Body], gate: State) -> list[State]:
@@ -305,7 +330,12 @@ class Analysis(Axes):
     def _annotation(self, op: Annotation) -> Sequence[State]:
         for body in op.bodies:
             self._set(body.arguments, [self[op.inputs[k % len(op.inputs)]] for k in range(len(body.arguments))])
+        if isinstance(op, Custom):
+            self._follow(op.bodies[1], op.bodies[1].arguments[len(op.inputs) :])
         return self._meet(op, op.bodies, Kind.SHARED)
+
+    def _follow(self, rule: Body, tangents: Sequence[Value]) -> None:
+        self._linear |= Dataflow(rule, lambda op, *_: not isinstance(op, Dim)).dependents(tangents)
 
     def _adjoint(self, op: Adjoint) -> Sequence[State]:
         """Its results lie as those of its function do, and it must give each operand a cotangent that lies alike."""
@@ -313,17 +343,16 @@ class Analysis(Axes):
         assert isinstance(owner, Custom), "a backward rule is applied as soon as it leaves its function"
         states = [self[value] for value in owner.body.yielded]
         self._set(op.body.arguments, states)
-        self._linear |= Dataflow(op.body, lambda inner, *_: not isinstance(inner, Dim)).dependents(op.body.arguments)
+        self._follow(op.body, op.body.arguments)
         self._walk(op.body)
         for operand, cotangent in zip(op.inputs, op.body.yielded, strict=True):
             wanted, given = self[operand], self[cotangent]
-            if given != wanted and given is not Kind.SHARED and not _are_plain([wanted, given]):
+            if given not in (wanted, Kind.SHARED) and not (isinstance(given, Kind) and isinstance(wanted, Kind)):
                 cause = "this backward rule gives a cotangent in which the batch lies differently"
                 return [given if isinstance(given, Mixed) else Mixed(op, cause)] * len(states)
         return states
 
     def _loop(self, op: Loop) -> Sequence[State]:
-        self.sample_loops.pop(op, None)
         if self._around is None and (batch := self._samples_of(op)):
             return self._sample_loop(op, batch)
         deciders = [op.count, *([op.carries[0].argument] if isinstance(op, While) else [])]
@@ -382,6 +411,12 @@ class Analysis(Axes):
         ]
 
 
+def _located(value: Value) -> Op | None:
+    """The last op on the way to `value` that has a line. A view that is returned is read after the function ends."""
+    op = value.producer
+    return op if op is None or sites_of(op.location) or not op.inputs else _located(op.inputs[0])
+
+
 def _axis_at(op: Op, index: Value) -> int | None:
     """The first axis on which a read or a write takes the one element at `index`."""
     if not isinstance(op, Slice | Update):
@@ -413,7 +448,7 @@ def _filled_axis(carry: Carry, index: Value) -> int | None:
 
 
 def _are_plain(states: Iterable[State]) -> bool:
-    return all(isinstance(state, Kind) for state in states)
+    return all(state in (Kind.SHARED, Kind.LOCAL) for state in states)
 
 
 def _is_length(op: Op, position: int, state: State, count: Count) -> bool:
@@ -421,6 +456,10 @@ def _is_length(op: Op, position: int, state: State, count: Count) -> bool:
     if not (isinstance(op, Sized) and isinstance(state, Batch) and state.selection is count.selection):
         return False
     return position == len(op.arguments) + op.result.shape[: state.axis].count(None)
+
+
+def _is_in_adjoint(op: Operation | None) -> bool:
+    return op is not None and (isinstance(op, Adjoint) or _is_in_adjoint(op.parent_op()))
 
 
 def _is_inside(value: Value, op: Op) -> bool:

@@ -55,6 +55,8 @@ class Kind(Enum):
     """It depends on no sample."""
     LOCAL = auto()
     """All of it belongs to one sample, as in a map over the batch."""
+    TERM = auto()
+    """A backward rule's sum of cotangents over the batch. The rule is linear, so each sample may give its own term."""
 
 
 State: TypeAlias = Batch | Count | Mixed | Kind
@@ -231,6 +233,8 @@ def reshaped(batch: Batch, old: Sequence[Length], new: Sequence[Length]) -> Batc
     """Where a reshape takes the batch: to an axis whose neighbours hold a whole part of what lay on either side."""
     found = []
     for axis in range(len(new)):
+        if 0 in old and _canonical(new[axis]) != _canonical(old[batch.axis]):
+            continue  # with no elements, any length would fit
         outer = _quotient([*old[: batch.axis], batch.outer], new[:axis])
         inner = _quotient([*old[batch.axis + 1 :], batch.inner], new[axis + 1 :])
         if outer and inner and (batch.selection is None or outer * inner == 1):

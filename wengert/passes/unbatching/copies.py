@@ -10,8 +10,8 @@ from wengert.dialects.batches import Nonzero
 from wengert.dialects.builder import emit, emit_one, index, once, region
 from wengert.dialects.contraction import Dot, dot
 from wengert.dialects.control import If, Loop, Map, branch, loop, trip_count
-from wengert.dialects.derivatives import Adjoint, Annotation
-from wengert.dialects.effects import Check, check
+from wengert.dialects.derivatives import Adjoint, Annotation, Custom
+from wengert.dialects.effects import Check, HostCall, check
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, along, read, row
 from wengert.dialects.ir import Body, Effect, Op, Size, Value
 from wengert.dialects.parameters import Host
@@ -30,6 +30,7 @@ from wengert.dialects.shapes import (
     reshape,
     sizes,
     tie,
+    zeros_like,
 )
 from wengert.dialects.types import INDEX, Type, tensor
 from wengert.passes.prune import prune
@@ -57,12 +58,47 @@ class Whole(Rewriter):
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         self._keep_promises(op)
-        return [] if op in self._left else self.copy(op)
+        if share := _share_measured(op, self.analysis):  # so that the tensor is not computed just to be measured
+            return [self[self.analysis.count] * share]
+        if op in self._left:
+            return []
+        results = self.copy(op)
+        if isinstance(op, Custom):
+            self._rehearse(op, results)
+        return results
+
+    def _rehearse(self, op: Custom, results: Sequence[Value]) -> None:
+        rule, primals = op.bodies[1], self.each(op.inputs)
+        is_own = any(each.is_ancestor(op) for each in self.analysis.sample_loops)
+        if not is_own and any(
+            inner.effect is Effect.ORDERED or inner in self.analysis.promises for inner in rule.nested()
+        ):
+            _Rehearsal(self, results).inline(rule, [*primals, *map(zeros_like, primals)])
 
     def _keep_promises(self, op: Op) -> None:
         for (value, axis), share in self.analysis.promises.get(op, {}).items():
             wanted, length = self[self.analysis.count] * share, index(sizes(self[value])[axis])
             check(equal(length, wanted), _LENGTH_ERROR, [wanted, length])
+
+
+class _Rehearsal(Whole):
+    """A custom rule on zero tangents, for its checks. Only the samples really run it, and they have none."""
+
+    def __init__(self, whole: Whole, results: Sequence[Value]) -> None:
+        super().__init__(whole.analysis)
+        self.values = dict(whole.values)
+        self.results = results
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if isinstance(op, Adjoint):
+            zeros = list(map(zeros_like, self.results))
+            self.inline(op.body, zeros)
+            return zeros
+        if isinstance(op, Custom):  # its own rule is for a derivative of higher order
+            results = self.inline(op.body, self.each(op.inputs))
+            self._rehearse(op, results)
+            return results
+        return [] if isinstance(op, HostCall) and not op.pure else super().rewrite(op)
 
 
 def one_sample(body: Body, whole: Whole) -> Body:
@@ -82,6 +118,11 @@ def one_sample(body: Body, whole: Whole) -> Body:
     result = region([INDEX, *rows], build)
     prune(result)
     return result
+
+
+def _share_measured(op: Op, analysis: Analysis) -> int | None:
+    """If `op` gives the length of a batch axis: how many times the batch's that is."""
+    return analysis.multiple(op.result) if isinstance(op, Dim) else None
 
 
 def _with_axis(value: Value, axis: int) -> Value:
@@ -130,13 +171,14 @@ class _Sample(Rewriter):
         if any(isinstance(state, Mixed) for state in states):
             return list(map(_placeholder, op.outputs))
         if op.effect is Effect.ORDERED and not op.outputs:
-            is_own = self._is_inside_sample_loop and all(isinstance(self.analysis[v], Kind) for v in op.inputs)
+            is_own = self._is_inside_sample_loop and all(
+                self.analysis[v] in (Kind.SHARED, Kind.LOCAL) for v in op.inputs
+            )
             return self.copy(op) if is_own and isinstance(op, Check) else []
         if op in self.analysis.parts:
             return [self.narrowed(op, states[0], self.analysis.parts[op])]
-        source = self.analysis[op.source] if isinstance(op, Dim) else None
-        if isinstance(op, Dim) and isinstance(source, Batch) and source.axis == op.axis and not source.selection:
-            return [self.count * source.share]
+        if share := _share_measured(op, self.analysis):
+            return [self.count * share]
         return self.copy(op)
 
     def part(self, old: Value, state: State) -> Value:

@@ -145,7 +145,7 @@ def _arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = 
 
 def _integer_range(start: Size, stop: Size, step: Size) -> Value:
     ensure(not_equal(index(step), 0), ZeroDivisionError, "division by zero")
-    count = length(wrap(-((index(start) - stop) // step)))
+    count = length(wrap(index(stop) - start if step == 1 else -((index(start) - stop) // step)))
     return start + iota(_not_negative(count)) * step
 
 

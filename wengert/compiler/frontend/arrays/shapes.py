@@ -1,6 +1,8 @@
 """Rearranging arrays. What is a view in NumPy is a view here."""
 
-from collections.abc import Callable
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,7 +42,7 @@ from wengert.compiler.frontend.values import (
 from wengert.dialects import shapes
 from wengert.dialects.builder import index, known
 from wengert.dialects.indexing import gather
-from wengert.dialects.ir import Value
+from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import maximum
 from wengert.dialects.types import DType
 from wengert.library.arguments import is_fixed
@@ -98,11 +100,21 @@ def reshape(a: Any, shape: Any, order: str = "C") -> Array:
     for n in lengths:
         ensure(not isinstance(n, Value) or n >= 0, ValueError, message, total, *wanted)
     if free:
-        rest = shapes.product([n for axis, n in enumerate(lengths) if axis not in free])
-        ensure(rest > 0, ValueError, message, total, *wanted)
-        lengths[free[0]] = known(index(total) // rest)
+        rest = [n for axis, n in enumerate(lengths) if axis not in free]
+        ensure(shapes.product(rest) > 0, ValueError, message, total, *wanted)
+        lengths[free[0]] = _quotient(source.lengths, rest)
     ensure(same(shapes.product(lengths), total), ValueError, message, total, *wanted)
     return source.reshaped([known(maximum(n, 0)) if isinstance(n, Value) else n for n in lengths])
+
+
+def _quotient(above: Sequence[Size], below: Sequence[Size]) -> Size:
+    """One product of lengths over another. What cancels is left out, so that a known length stays known."""
+    left, right = Counter(above) - Counter(below), Counter(below) - Counter(above)
+    fixed = math.prod(n for n in left.elements() if isinstance(n, int))
+    divisor = shapes.product(list(right.elements()))
+    if isinstance(divisor, int) and divisor and fixed % divisor == 0:
+        return shapes.product([n for n in left.elements() if isinstance(n, Value)]) * (fixed // divisor)
+    return known(index(shapes.product(list(left.elements()))) // divisor)
 
 
 @intrinsic(np.ravel)

@@ -22,7 +22,7 @@ from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import conform, move_axis, product, reshape, shape_of, sizes, tie
 from wengert.dialects.types import INDEX, SAMPLE_FUNCTION, tensor
 from wengert.errors import CompileError
-from wengert.library.sequences import selection
+from wengert.library.selection import selected
 
 
 def batched_jacobian(
@@ -112,8 +112,8 @@ def _with(items: Sequence[Any], position: int, item: Any) -> list[Any]:
     return [*items[:position], item, *items[position + 1 :]]
 
 
-@intrinsic(selection)
-def _selection(find: Any, flags: Array) -> Any:
+@intrinsic(selected)
+def _selected(find: Any, flags: Array) -> Any:
     """In a vectorized function the search is marked, and one mask gives one selection however often it is used."""
     if not session().vectorized:
         return call(find, flags)
