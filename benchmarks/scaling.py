@@ -132,6 +132,35 @@ def batch_memory():
     return _conclude("no growth with the batch", max(extras) <= extras[0] + MEMORY_NOISE)
 
 
+def _index_arrays(count, size, axis):
+    """The pattern's two arrays, by their formulas."""
+    samples, within = np.arange(count, dtype=np.int32), np.arange(size, dtype=np.int32)
+    columns = samples[:, None, None] * size + within if axis == 0 else samples[:, None] + within * count
+    indices = np.broadcast_to(columns, (count, size, size) if axis == 0 else (size, count, size)).flatten()
+    return indices, np.arange(0, indices.size + 1, size, dtype=np.int32)
+
+
+def _measure_sparse(count, axis):
+    track, z = models.beamline(np), np.ascontiguousarray(np.moveaxis(models.particles(count), 0, axis))
+    dense, sparse = (wg.batched_jacobian(track, batch_axis=axis, sparse=each) for each in (False, True))
+    blocks, matrix, (indices, starts) = dense(z), sparse(z), _index_arrays(count, 6, axis)
+    np.testing.assert_array_equal(matrix.indices, indices)
+    np.testing.assert_array_equal(matrix.indptr, starts)
+    np.testing.assert_allclose(matrix.data, (blocks if axis == 0 else blocks.swapaxes(1, 2)).ravel(), atol=1e-12)
+    return best_times(lambda: dense(z), lambda: sparse(z), lambda: _index_arrays(count, 6, axis))
+
+
+def sparse_batch():
+    columns = ["batch axis", "dense", "sparse", "the difference", "the index arrays alone"]
+    print_header("A sparse batched Jacobian of 100,000 samples", columns)
+    met = True
+    for axis in (0, -1):
+        dense, sparse, indices = in_fresh_process(_measure_sparse, 100_000, axis)
+        print_row(f"{axis}", *map(duration, (dense, sparse, max(sparse - dense, 0), indices)))
+        met &= sparse - dense <= indices
+    return _conclude("the sparse form costs no more than NumPy takes to make its index arrays", met)
+
+
 _STATE, _STAGES, _STEPS = 20_000, 100, 100
 
 
@@ -171,4 +200,7 @@ def checkpoint():
     )
 
 
-CHECKS = {check.__name__: check for check in (recurrence, compile_trips, compile_branches, batch_memory, checkpoint)}
+CHECKS = {
+    check.__name__: check
+    for check in (recurrence, compile_trips, compile_branches, batch_memory, sparse_batch, checkpoint)
+}

@@ -27,6 +27,12 @@ def test_the_readme_example_gives_the_right_derivatives(tmp_path):
         np.testing.assert_allclose(names["jacobians"][k], differences(names["samples"][k]), atol=1e-8)
 
 
+def test_the_jacobians_example_gives_the_same_blocks_both_ways(tmp_path):
+    names = run_first_example("docs/jacobians.md", tmp_path)
+    np.testing.assert_allclose(np.linalg.det(names["blocks"]), 4 * names["z"][:, 0])
+    np.testing.assert_allclose(names["matrix"].data, names["blocks"].ravel())
+
+
 def test_the_debugging_example_prints_ir(tmp_path, capsys):
     run_first_example("docs/debugging.md", tmp_path)
     assert "wg.cos" in capsys.readouterr().out

@@ -164,6 +164,11 @@ def looped(x):
     return out
 
 
+def solved(x):
+    matrices = x[:, :, None] * x[:, None] + 2 * np.eye(3)
+    return np.linalg.solve(matrices, np.sin(x)[..., None])[..., 0] * np.linalg.det(matrices)[:, None]
+
+
 def rotated(x):
     return np.abs(np.exp(1j * x) + x[:, :1])
 
@@ -173,7 +178,7 @@ def constant(x):
 
 
 FIRST = [columns, products, filled, reshapes, along_the_sample, integrated, until, indexed, masked, guarded]
-FIRST += [with_rules, mapped, force, looped, rotated, constant]
+FIRST += [with_rules, mapped, force, looped, solved, rotated, constant]
 CASES = [(f, 0) for f in FIRST] + [(f, -1) for f in (rows, products_last, reshapes_last, masked_last)]
 
 

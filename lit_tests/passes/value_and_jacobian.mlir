@@ -3,10 +3,9 @@
 // A batched Jacobian with its value, as the frontend stages it: each direction evaluates the model `tanh(w @ x)`.
 // After batching, a sample has one product for its value and one `tanh`, and its four directions share them.
 // CHECK-LABEL: @value_and_jacobian
-// CHECK:         wg.map(%n, %xs)
-// CHECK-NOT:       wg.map
-// CHECK:           wg.dot(%w, %x, spec="ij,j->i") : tensor<2xf64>
-// CHECK-NEXT:      wg.dot(%w, {{.*}}, chain=true) : tensor<4x2xf64>
+// CHECK:         wg.dot(%w, %seeds, {{.*}}, chain=true) : tensor<4x2xf64>
+// CHECK-NEXT:    wg.map(%n, %xs)
+// CHECK-NEXT:      wg.dot(%w, %x, spec="ij,j->i") : tensor<2xf64>
 // CHECK-NEXT:      wg.tanh({{.*}}) : tensor<2xf64>
 // CHECK-NOT:       wg.tanh
 // CHECK-NOT:       wg.dot

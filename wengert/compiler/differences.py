@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
-from wengert.compiler.block_matrices import ONE_ARRAY_EACH, block_matrix
 from wengert.compiler.function import Function, staged_call
 from wengert.compiler.mapping import Mapped, in_axes_of, lengths_differ, mapped_leaves
+from wengert.compiler.sparse.blocks import ONE_ARRAY_EACH, block_matrix
 
 SIGNS = {"forward_diff": (1,), "central_diff": (1, -1)}
 """For each mode, the ways in which it moves each element."""

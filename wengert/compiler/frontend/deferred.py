@@ -72,6 +72,12 @@ class Deferred(Staged):
         return self.run(iter([_Unknown() if value is None else value for value in values]))
 
 
+class SparseMatrix(Deferred):
+    """One of SciPy's, which Python makes when the call returns."""
+
+    refusal = ("compiled code can only return a sparse matrix", "use it outside, or ask for a dense Jacobian")
+
+
 def _take(convert: Callable[[Any], Any], values: Iterator[Any]) -> Any:
     value = next(values)
     return value if isinstance(value, _Unknown) else convert(value)

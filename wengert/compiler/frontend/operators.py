@@ -15,7 +15,7 @@ from wengert.compiler.frontend.arrays import products, ufuncs
 from wengert.compiler.frontend.arrays.operands import ensure_shapes, same
 from wengert.compiler.frontend.containers import changing, hashable, items_of
 from wengert.compiler.frontend.control import Flag, branch
-from wengert.compiler.frontend.deferred import Deferred, has_staged, text
+from wengert.compiler.frontend.deferred import Deferred, SparseMatrix, has_staged, text
 from wengert.compiler.frontend.host import adopt
 from wengert.compiler.frontend.inputs import Foreign
 from wengert.compiler.frontend.registry import INTRINSICS, intrinsic
@@ -79,6 +79,8 @@ def operate(name: str, *operands: Any) -> Any:
     if name in ("eq", "ne") and any(isinstance(x, Maybe) for x in operands):
         return _compare_optionals(name, *operands)
     operands = tuple(map(unwrapped, operands))
+    if any(isinstance(x, SparseMatrix) for x in operands):
+        raise CompileError(*SparseMatrix.refusal)
     if (overloaded := _overloaded(name, operands)) is not NotImplemented:
         return overloaded
     if _is_arithmetic(name, operands):

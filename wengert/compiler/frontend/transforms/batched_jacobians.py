@@ -5,9 +5,8 @@ from typing import Any
 
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
-from wengert.compiler.block_matrices import ONE_ARRAY_EACH, block_matrix
 from wengert.compiler.differences import SIGNS
-from wengert.compiler.frontend.deferred import Deferred
+from wengert.compiler.frontend.deferred import SparseMatrix
 from wengert.compiler.frontend.registry import intrinsic
 from wengert.compiler.frontend.session import call, session
 from wengert.compiler.frontend.transforms.jacobians import jacobian
@@ -15,6 +14,7 @@ from wengert.compiler.frontend.transforms.regions import Callee, Model, forbid_o
 from wengert.compiler.frontend.transforms.vmap import Batch
 from wengert.compiler.frontend.values import Array, value_of
 from wengert.compiler.mapping import in_axes_of
+from wengert.compiler.sparse.blocks import ONE_ARRAY_EACH, block_matrix
 from wengert.dialects.batches import Nonzero, Sample, Vectorized
 from wengert.dialects.builder import Scope, emit, index, once, region
 from wengert.dialects.ir import Value, types_of
@@ -49,19 +49,13 @@ def batched_jacobian(
     return value, _sparse(blocks, args[0], options.batch_axis)
 
 
-class _SparseMatrix(Deferred):
-    """Python makes it when the call returns."""
-
-    refusal = ("compiled code can only return a sparse matrix", "leave sparse=True out, and use the dense blocks")
-
-
-def _sparse(blocks: Any, x: Any, axis: int) -> Deferred:
+def _sparse(blocks: Any, x: Any, axis: int) -> SparseMatrix:
     if not isinstance(blocks, Array):
         raise ValueError(ONE_ARRAY_EACH)
     count, *lengths = blocks.lengths
     rank = len(lengths) - (x.ndim - 1)
     data = reshape(blocks.value, [count, product(lengths[:rank]), product(lengths[rank:])])
-    return _SparseMatrix(block_matrix, [Array.of(data if axis == 0 else move_axis(data, 0, 1)), axis])
+    return SparseMatrix(block_matrix, [Array.of(data if axis == 0 else move_axis(data, 0, 1)), axis])
 
 
 class _Vectorized:

@@ -12,7 +12,7 @@ import numpy as np
 
 from wengert.compiler import transforms as kinds
 from wengert.compiler.frontend.arrays.operands import ensure_shapes, same
-from wengert.compiler.frontend.deferred import Deferred
+from wengert.compiler.frontend.deferred import SparseMatrix
 from wengert.compiler.frontend.registry import intrinsic
 from wengert.compiler.frontend.session import call, session
 from wengert.compiler.frontend.transforms.derivatives import grad, linearized
@@ -170,7 +170,7 @@ def _flattened(
 def sparsity(options: kinds.Sparsity, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     flat = _flattened(options, callee, args, kwargs)
     indptr, indices = flat.detected(None)
-    return Deferred(csr, [None, indices, indptr, python_int(*sizes(flat.x))])
+    return SparseMatrix(csr, [None, indices, indptr, python_int(*sizes(flat.x))])
 
 
 def sparse_jacobian(options: kinds.Sparse, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -180,5 +180,5 @@ def sparse_jacobian(options: kinds.Sparse, callee: Callee, args: Sequence[Any], 
     pattern = options.pattern
     indptr, indices, colours = flat.detected(symmetric) if pattern is None else flat.given(pattern, y.value, symmetric)
     values = call(swept, push, Array.of(flat.x), y, colours)
-    matrix = Deferred(csr, [values, indices, indptr, python_int(*sizes(flat.x))])
+    matrix = SparseMatrix(csr, [values, indices, indptr, python_int(*sizes(flat.x))])
     return (value, matrix) if options.primal else matrix
