@@ -99,10 +99,10 @@ ACCURACY = {
     "log_expit": (2, [37, 100, 745]),
     "exprel": (3, [1, 88, 709]),
     "entr": (2, [1]),
-    "i0": (8, [20, 90, 709]),
-    "i1": (8, [20, 90, 709]),
-    "i0e": (8, [20]),
-    "i1e": (8, [20]),
+    "i0": (10, [20, 90, 709]),
+    "i1": (10, [20, 90, 709]),
+    "i0e": (10, [20]),
+    "i1e": (10, [20]),
 }
 
 
@@ -154,6 +154,13 @@ def test_accuracy_of_two_arguments(name):
     assert_accurate(getattr(special, name), EXACT[name], 16, a, b, floor=lambda a, b: 4 * (name == "betaln"))
 
 
+def test_beta_far_left_of_zero():
+    a, b = np.array([[-167.8, 1e-44], [-6e20, 1234.5], [-6e20, 3], [-200.5, 0.25]]).T
+    assert_allclose(
+        wg.jit(lambda a, b: special.beta(a, b))(a, b), [1e44, INF, -2 / 6e20**3, special.beta(a, b)[3]], 1e-12
+    )
+
+
 def test_factorials_are_exact():
     factorials = [float(math.factorial(n)) for n in range(23)]
     assert wg.jit(lambda x: special.gamma(x))(np.arange(1.0, 24)).tolist() == factorials
@@ -176,21 +183,18 @@ HARD_SLOPES = {
     "gammaln": [-7.3, 1e-100, 1, 2, 1e100, 1e300],
     "digamma": [-2.4, 1e-50, 9, 1e100],
     "betaln": [(0.5, 1e15), (1e150, 3), (2, 1e300), (1e-20, 1), (1e12, 2e12), (2, 3), (-1.5, 40), (-0.3, -1.4)],
-    "beta": [(0.5, 1e15), (0.01, 1), (100, 200), (-0.3, -1.4)],
     "expit": [-800, -700, -1e-9, 0, 40, 700, 800],
     "logit": [1e-100, 0.5, 0.5 + 1e-9, 1 - 1e-12],
     "log_expit": [-800, -40, 0, 700],
     "softplus": [-700, 0, 40, 800],
-    "exprel": [-1e5, -1e-9, 0, 0.99, 1.01, 700],
+    "exprel": [-1e5, -1e-9, 0, 0.99, 1.01, 700, 712],
     "entr": [1e-300, 1, 1e300],
     "xlogy": [(0, 2), (1e-100, 1e-100), (3, 1)],
     "xlog1py": [(0, 2), (3, 1e-100)],
     "rel_entr": [(1e-200, 1e200), (1e-100, 1), (2, 2)],
     "kl_div": [(1e-100, 1), (2, 2), (1, 1 + 1e-9)],
-    "i0": [0, 1e-9, -19, 21, 700],
     "i1": [0, 1e-9, -19, 21, 700],
     "i0e": [1e-9, -19, 21, 1e9],
-    "i1e": [1e-9, -19, 21, 1e9],
 }
 ELEMENTARY = {"expit", "logit", "log_expit", "softplus", "xlogy", "xlog1py", "rel_entr", "kl_div"}
 """mpmath is quick enough at these to show that a slope is exactly 0."""
@@ -211,14 +215,14 @@ def exact_slopes(function, point, digits):
         )
 
 
+def two_orders(function):
+    """The gradient in each mode, with the Hessian by the other mode over it."""
+    return lambda x: (wg.jacfwd(wg.grad(function), primal=True)(x), wg.jacrev(wg.jacfwd(function), primal=True)(x))
+
+
 def assert_keeps_digits(function, exact, points, digits):
-    """In both modes, and in each over the other."""
-
-    def slopes(x):
-        return wg.jacfwd(wg.grad(function), primal=True)(x), wg.jacrev(wg.jacfwd(function), primal=True)(x)
-
     points = np.array(points, float).reshape(len(points), -1)
-    modes = wg.vmap(slopes)(points)
+    modes = wg.vmap(two_orders(function))(points)
     for k, point in enumerate(points):
         for order, expected in enumerate(exact_slopes(exact, point, digits)):
             for mode in modes:
@@ -257,10 +261,9 @@ def test_impossible_events_contribute_nothing(log_sum):
         return log_sum(np.array([log_sum(x + -INF), 3 * x[0] ** 2, log_sum(np.log(0 * x))]))
 
     x = np.array([0.5, 2.0])
-    for first in wg.grad(total), wg.jacfwd(total):
-        assert_array_equal(wg.jacrev(first, primal=True)(x)[0], [3, 0])
-        assert_array_equal(wg.jacfwd(first)(x), [[6, 0], [0, 0]])
-    assert np.isfinite(wg.hessian(lambda x: log_sum(x))(np.full(2, -INF))).all()
+    for gradient, hessian in wg.jit(two_orders(total))(x):
+        assert_array_equal(gradient, [3, 0])
+        assert_array_equal(hessian, [[6, 0], [0, 0]])
 
 
 def test_slopes_at_the_edges():

@@ -70,3 +70,13 @@ wg.func @integer_power(%base: i64, %exponent: i64) {
   %y = wg.power(%base, %exponent) : i64
   wg.yield(%y)
 }
+
+// A special function calls no library. The gamma functions widen float32.
+// CHECK-LABEL: @log_gamma
+// CHECK:         wg.convert(%x) : vector<8xf64>
+// CHECK-NOT:     {{wg.gammaln|loop.libm}}
+// CHECK:         wg.convert({{.*}}) : vector<8xf32>
+wg.func @log_gamma(%x: vector<8xf32>) {
+  %y = wg.gammaln(%x) : vector<8xf32>
+  wg.yield(%y)
+}

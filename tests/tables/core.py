@@ -129,6 +129,7 @@ OTHERS = {
         np.shape(v[v > 0]), np.ndim(x), np.size(t), np.size(t, 1), np.broadcast_shapes(m.shape, (n, 1, 1))
         np.result_type(single, x, np.int8).name, np.real(v), np.real(x), np.real([x, n])
         np.atleast_1d(x), np.atleast_2d(v), np.squeeze(t[:1, :, :1]), np.isscalar(x), list(np.ndindex(2, 2))
+        np.lib.array_utils.normalize_axis_index(-n, 3), np.lib.array_utils.normalize_axis_tuple((0, -n), 3)
     """,
     "reduced dtypes": """
         np.sum(small), np.sum(octets), np.sum(flags), np.sum(single), np.sum(small, dtype=np.int8), np.sum(x)

@@ -30,12 +30,13 @@ SMOOTH = {
     """,
     "gamma": """
         special.gammaln(v) + special.gamma(v) + special.digamma(w) + special.polygamma(2, w)
-        special.betaln(w, p) + special.beta(w, 2)
+        special.beta(w, p) + special.multigammaln(w + 1, 3)
         math.gamma(v[0]) + math.lgamma(v[1])
     """,
     "information": """
         special.expit(v) + special.logit(p) + special.log_expit(v) + special.softplus(v) + special.exprel(v)
         special.xlogy(v, w) + special.xlog1py(x, p) + special.entr(p) + special.rel_entr(p, w) + special.kl_div(p, x)
+        special.expm1(v) + special.log1p(w)
     """,
     "log space": """
         special.logsumexp(m) + special.logsumexp(t, (0, -1), keepdims=True) + special.logsumexp(v[v > 0])
@@ -43,7 +44,7 @@ SMOOTH = {
         special.softmax(m, 0) + special.softmax(9 * v) + special.log_softmax(m, -1)
     """,
     "series": """
-        special.i0(v) + special.i1e(w)
+        special.i1e(w)
         np.sinc(v)
         np.ldexp(v, ints) + np.frexp(w)[0] + np.modf(v)[0] + np.nextafter(v, 0)
     """,
@@ -54,7 +55,8 @@ OTHERS = {
         special.erf(ints), special.expit(flags), special.entr(small), special.ndtr(single), special.gammaln(n)
         special.xlogy(single, x), special.xlogy(n, ints), special.betaln(single, single[0]), special.logit([x, 0.5])
         special.polygamma(ints, v), special.polygamma(n, x), special.polygamma(-1, v), special.gammasgn(single)
-        special.i1(single), special.i0e(x), np.i0(x), np.i0(ints), np.sinc(n), np.sinc(single), np.sinc(z)
+        special.i1(single), special.i0(n), special.i0e(x), np.i0(x), np.i0(ints)
+        np.sinc(n), np.sinc(single), np.sinc(z)
         special.logsumexp(ints), special.logsumexp(single, b=x), special.logsumexp(single, b=ints), special.logsumexp(x)
         special.softmax(single), special.softmax(ints), special.softmax(x), special.log_softmax([x, n])
         np.frexp(x), np.frexp(single), np.modf(ints), np.modf(single), np.ldexp(x, n), np.ldexp(single, small // 9)
@@ -74,8 +76,8 @@ OTHERS = {
     "domains": """
         special.xlogy.outer(odd, odd), special.xlog1py.outer(odd, odd)
         special.rel_entr.outer(odd, odd), special.kl_div.outer(odd, odd)
-        special.betaln.outer(odd[:8], odd[:8]), special.betaln(odd[8:], x), special.betaln(np.inf, odd[8:])
-        special.beta.outer(odd[2:8], odd[[2, 4, 5, 7]]), special.beta(odd[8:], x), special.gammasgn(odd)
+        special.betaln.outer(odd[:8], odd[:8]), special.betaln(odd[8:], [[x], [np.inf]])
+        special.beta.outer(odd[2:8], odd[[2, 4, 5, 7]]), special.gammasgn(odd)
     """,
 }
 
@@ -84,6 +86,7 @@ ERRORS = {
     "special.erf(v, out=ints)": "cast",
     "special.logsumexp(m, 2)": "axis 2",
     "special.softmax(empty, 0)": "zero-size",
+    "special.multigammaln(w, 3)": "above 1",
     "np.ldexp(v, w)": "ldexp",
     "np.gcd(v, 2)": "gcd",
     "math.gamma(x - 0.75)": "domain",

@@ -28,6 +28,10 @@ class Registry:
 
         return decorate
 
+    def awaited(self) -> list[str]:
+        """The names that have not been found yet."""
+        return list(self._named)
+
     def table(self) -> dict[Any, Callable[..., Any]]:
         """The replacement for each original that has been imported."""
         for name in list(self._named):

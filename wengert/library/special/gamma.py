@@ -52,6 +52,16 @@ def polygamma(n: Any, x: Any) -> Any:
     return np.where(n == 0, digamma(wide), np.where(n < 0, np.nan, _parity(s) * gamma(s) * primitive("zeta", s, wide)))
 
 
+@implements("scipy.special.multigammaln")
+def multigammaln(a: Any, d: Any) -> Any:
+    if d != math.floor(d):
+        raise ValueError("d should be a positive integer (dimension)")
+    a = np.asarray(a)
+    if np.any(a <= (d - 1) / 2):
+        raise ValueError(f"multigammaln of dimension {d} needs arguments above {(d - 1) / 2}")
+    return d * (d - 1) / 4 * math.log(math.pi) + np.sum(gammaln(a[..., None] - np.arange(d) / 2), -1)
+
+
 def _secant(a: Any, b: Any, coefficients: Any) -> Any:
     """`(P(a) - P(b)) / (a - b)` for `P(z) = z * series(z)`, with no subtraction."""
     value = slope = coefficients[-1]
@@ -78,15 +88,13 @@ def _stirling_tail(x: Any) -> Any:
     return series(1 / x / x, _GAMMALN_TAIL) / x
 
 
-def _reflected(a: Any, b: Any) -> Any:
-    """Where the poles of `gamma(a)` and `gamma(a + b)` cancel, beta is `(-1)**b beta(1 - a - b, b)`."""
-    return _is_pole(a) & _is_pole(a + b) & (b > 0) & (a > -np.inf)
-
-
 def _ordered(a: Any, b: Any) -> Any:
-    """Arguments with the same `abs(beta)`, the lesser first, and the sign that this costs."""
+    """Arguments with the same `abs(beta)`, the lesser first, and the sign that this costs.
+
+    Where the poles of `gamma(a)` and `gamma(a + b)` cancel, beta is `(-1)**b beta(1 - a - b, b)`.
+    """
     a, b = np.minimum(a, b), np.maximum(a, b)
-    reflected = _reflected(a, b)
+    reflected = _is_pole(a) & (a > -np.inf) & (b > 0) & (b <= -a) & (b == np.floor(b))
     a, sign = np.where(reflected, 1 - a - b, a), np.where(reflected, _parity(b), 1)
     return np.minimum(a, b), np.maximum(a, b), sign
 
@@ -108,9 +116,10 @@ def _betaln(a: Any, b: Any) -> Any:
 def _beta(a: Any, b: Any) -> Any:
     """A quotient of gammas is the more accurate, as long as they are in range."""
     a, b, sign = _ordered(a, b)
-    in_range = np.maximum(np.maximum(abs(a), abs(b)), abs(a + b)) < _LARGEST
+    large, small = np.where(b < -a, a, b), np.where(b < -a, b, a)
+    in_range = np.maximum(abs(large), abs(a + b)) < _LARGEST
     by_logarithm = gammasgn(a) * gammasgn(b) * gammasgn(a + b) * np.exp(_betaln(a, b))
-    y = sign * np.where(in_range, gamma(b) / gamma(a + b) * gamma(a), by_logarithm)
+    y = sign * np.where(in_range, gamma(large) / gamma(a + b) * gamma(small), by_logarithm)
     return np.where(_is_pole(a) | _is_pole(b), np.inf, np.where(_is_pole(a + b), 0, y))
 
 

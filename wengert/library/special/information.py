@@ -9,6 +9,11 @@ from wengert.library.formulas import in_double, primitive, series, with_slopes
 from wengert.library.registry import implements
 
 _EXPREL = tuple(1 / math.factorial(k + 1) for k in range(21))
+_ONE_IS_LOST = 700
+"""From here on, `expm1` is `exp`."""
+
+implements("scipy.special.expm1")(np.expm1)
+implements("scipy.special.log1p")(np.log1p)
 
 
 @with_slopes(lambda x, y: [-y * np.tanh(x / 2)])
@@ -50,7 +55,9 @@ def softplus(x: Any, **keywords: Any) -> Any:
 @in_double
 def exprel(x: Any) -> Any:
     """Near 0 it is a series, since the derivatives of the quotient cancel there."""
-    return np.where(abs(x) < 1, series(x, _EXPREL), np.where(x == np.inf, x, np.expm1(x) / x))
+    root = np.exp(x / 2) / np.sqrt(x)  # `exp(x)` would overflow before the result does
+    far = np.where(x < _ONE_IS_LOST, np.expm1(x) / x, np.where(x == np.inf, x, root * root))
+    return np.where(abs(x) < 1, series(x, _EXPREL), far)
 
 
 def _weighted(x: Any, term: Any, defined: Any = True) -> Any:

@@ -11,7 +11,7 @@ from wengert.dialects.builder import constant
 from wengert.dialects.control import For, branch, loop
 from wengert.dialects.ir import Value
 from wengert.dialects.loop import any_lane, fma, splat
-from wengert.dialects.primitives import cast, ceil, equal, floor, rint, where
+from wengert.dialects.primitives import cast, ceil, copysign, equal, floor, rint, where
 from wengert.dialects.types import F64
 from wengert.passes.elementary.coefficients import (
     DIGAMMA,
@@ -46,6 +46,13 @@ def _is_whole(x: Value) -> Value:
 def _reduced_angle(x: Value) -> Value:
     """`pi x`, less the nearest multiple of pi."""
     return math.pi * (x - rint(x))
+
+
+def _cot_pi(x: Value) -> Value:
+    """`cot(pi x)`, from the distance to the nearest pole or root."""
+    r = x - rint(x)
+    tangent = tan(math.pi * where(abs(r) < 0.25, r, copysign(0.5, r) - r))
+    return where(abs(r) < 0.25, 1 / tangent, tangent)
 
 
 def _shifted(x: Value) -> tuple[Value, Value]:
@@ -116,7 +123,7 @@ def _right_digamma(x: Value) -> Value:
 @in_double
 def digamma(x: Value) -> Value:
     right = _right_digamma(where(x < 0, 1 - x, x))
-    return _mended(right, x < 0, lambda: where(_is_whole(x), math.nan, right - math.pi / tan(_reduced_angle(x))))
+    return _mended(right, x < 0, lambda: where(_is_whole(x), math.nan, right - math.pi * _cot_pi(x)))
 
 
 def _sum(count: int, lanes: int, term: Callable[[Value], Value]) -> Value:
