@@ -152,7 +152,8 @@ class Masks(Rewriter):
         mask = union(*self.each(moving))
         if op.primitive is where and op.inputs[0] in known:
             mask = where(self[op.inputs[0]], *map(self.mask, op.inputs[1:]))
-        elif op.primitive in (multiply, chain) and known:
+        elif op.primitive in (multiply, chain) and known and (known[0].shape or known[0].depth):
+            # One factor for the whole function, such as a step number, is left out: the pattern would go stale with it.
             mask = where(not_equal(self[known[0]], 0), mask, 0)
         return mask if mask.shape else self.filled(op.result, mask)
 
