@@ -115,6 +115,13 @@ def writes_a_row(x):
     return rows
 
 
+def flips_the_largest(x):
+    pairs = x.reshape(-1, 2).copy()
+    for i in range(len(pairs)):
+        pairs[i, int(pairs[i, 0] < pairs[i, 1])] *= -1
+    return pairs
+
+
 @wg.custom_jvp
 def rounded(x):
     return np.rint(x)
@@ -144,6 +151,8 @@ PATTERNS = {
     "scatter": (scattered, EYE[:, ORDER // 2]),
     "an unknown index to read": (picks_a_row, np.tile(np.eye(5), 4)),
     "an unknown index to write": (writes_a_row, np.tile(EYE[5:10], (4, 1))),
+    "an unknown index in a loop": (flips_the_largest, np.kron(np.eye(N // 2), np.ones((2, 2)))),
+    "unknown index arrays": (lambda x: x.reshape(4, 5)[np.arange(4), (x[:4] > 0) * 2], np.kron(np.eye(4), np.ones(5))),
     "running sums": (np.cumsum, np.tril(FULL)),
     "sums along an axis": (lambda x: x.reshape(4, 5).max(1), np.kron(np.eye(4), np.ones(5))),
     "slopes of zero": (lambda x: x + np.floor(x.sum()) + wg.stop_gradient(x[::-1]) + 0.0 * x[0], EYE),
@@ -228,7 +237,7 @@ def test_a_pattern_too_large_for_memory(monkeypatch):
 
 def test_branches_in_a_loop_take_linear_time():
     x = np.random.default_rng(0).uniform(-1, 1, 200_000)
-    for f, entries in ((upwind, 3 * len(x) - 2), (stops_early, len(x))):
+    for f, entries in ((upwind, 3 * len(x) - 2), (stops_early, len(x)), (flips_the_largest, 2 * len(x))):
         start = time.process_time()
         assert wg.sparsity(f, x).nnz == entries
         assert time.process_time() - start < 10  # a pass over the array on each trip would take minutes

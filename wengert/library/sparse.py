@@ -51,8 +51,8 @@ def swept(push: Callable[[Any], Any], x: Any, y: Any, colours: Colours) -> Any:
     values = np.zeros(len(colours.entries), y.dtype)
 
     def collect(sweep: Any, result: Any) -> None:
-        part = slice(colours.starts[sweep], colours.starts[sweep + 1])
-        np.add.at(values, colours.entries[part], result[colours.places[part]].astype(y.dtype))
+        for k in range(colours.starts[sweep], colours.starts[sweep + 1]):
+            values[colours.entries[k]] = result[colours.places[k]]
 
     for sweep in range(colours.forward):
         collect(sweep, push((colours.columns == sweep).astype(x.dtype)))

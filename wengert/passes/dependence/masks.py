@@ -56,14 +56,9 @@ def merged(mask: Value, axes: Sequence[int] | None = None) -> Value:
     return reduce(mask, axes, "bitwise_or")
 
 
-def _blurred(mask: Value, lengths: dict[int, Size]) -> Value:
-    """Some axes get new lengths, and each place along them has what any place had."""
-    kept = [axis for axis in range(mask.ndim) if axis not in lengths]
-    return broadcast(merged(mask, list(lengths)), _resized(mask, lengths), kept)
-
-
-def _resized(mask: Value, lengths: dict[int, Size]) -> list[Size]:
-    return [lengths.get(axis, own) for axis, own in enumerate(sizes(mask))]
+def _blurred(mask: Value, axes: Sequence[int], lengths: Sequence[Size], new_axes: Sequence[int]) -> Value:
+    """A mask of these lengths, where each place along `new_axes` has what any place along `axes` had."""
+    return broadcast(merged(mask, axes), lengths, [axis for axis in range(len(lengths)) if axis not in new_axes])
 
 
 def _write_more(target: Value, window: Window, piece: Value) -> Value:
@@ -135,8 +130,7 @@ class Masks(Rewriter):
             case Slice():
                 return self.slice(op)
             case Gather():
-                indices, unknown = self.indices(op.indices)
-                return gather(_blurred(self[op.source], unknown), indices)
+                return self.gather(op)
             case Update():
                 return self.update(op)
             case Scatter():
@@ -170,39 +164,47 @@ class Masks(Rewriter):
         terms = where(not_equal(_spread(self[weights], other, lengths), 0), _spread(mask, own, lengths), 0)
         return merged(broadcast_like(terms, _spread(mask, own, lengths)), range(len(out), len(lengths)))
 
-    # An unknown index may be any place along its axis. That axis is cut down to what the op touches, at place 0.
+    # An unknown index may be any place along its axis.
 
-    def window(self, spans: Window) -> tuple[list[Span], dict[int, Size]]:
-        window, unknown = [], {}
-        for axis, (start, step, length) in enumerate(spans):
-            if isinstance(start, Value) and not self.knowledge.is_known(start):
-                start, step, unknown[axis] = 0, step and 1, self.size(length)
-            window.append(Span(self.size(start), step, self.size(length)))
-        return window, unknown
+    def widened(self, spans: Window, mask: Value) -> tuple[list[Span], list[int], list[int]]:
+        """A window that takes the whole of each such axis. Also which axes those are in it, and in the old one."""
+        unknown = [isinstance(span.start, Value) and not self.knowledge.is_known(span.start) for span in spans]
+        window = [
+            whole(length) if flag else Span(self.size(span.start), span.step, self.size(span.length))
+            for span, length, flag in zip(spans, sizes(mask), unknown, strict=True)
+        ]
 
-    def indices(self, old: Sequence[Value]) -> tuple[list[Value], dict[int, Size]]:
-        zeros = full(sizes(self.mask(old[0])), 0, I64)
-        unknown: dict[int, Size] = {axis: 1 for axis, value in enumerate(old) if not self.knowledge.is_known(value)}
-        return [zeros if axis in unknown else self[value] for axis, value in enumerate(old)], unknown
+        def among(each: Window) -> list[int]:
+            kept = [flag for span, flag in zip(each, unknown, strict=True) if span.step is not None]
+            return [axis for axis, flag in enumerate(kept) if flag]
+
+        return window, among(window), among(spans)
 
     def slice(self, op: Slice) -> Value:
-        window, unknown = self.window(op.window)
-        return read(_blurred(self[op.source], unknown), window)
+        window, new, old = self.widened(op.window, self[op.source])
+        return _blurred(read(self[op.source], window), new, self.lengths(op.result.extents), old)
 
     def update(self, op: Update) -> Value:
         target, piece = self.mask(op.target), self.mask(op.piece)
-        window, unknown = self.window(op.window_for(sizes(piece)))
-        if unknown:
-            return _anywhere(target, write(full(_resized(target, unknown), 0, U64), window, piece), unknown)
-        return (_write_more if op.add or op in self.cumulative else write)(target, window, piece)
+        window, new, old = self.widened(op.window_for(sizes(piece)), target)
+        piece = _blurred(piece, old, [span.length for span in window if span.step is not None], new)
+        return (_write_more if new or op.add or op in self.cumulative else write)(target, window, piece)
+
+    def narrowed(self, indices: Sequence[Value], mask: Value) -> tuple[list[Value], list[int], list[Size]]:
+        """Indices for a tensor where each such axis is cut down to one place. Also those axes, and its lengths."""
+        axes = [axis for axis, value in enumerate(indices) if not self.knowledge.is_known(value)]
+        zeros = full(sizes(self.mask(indices[0])), 0, I64)
+        lengths = [1 if axis in axes else length for axis, length in enumerate(sizes(mask))]
+        return [zeros if axis in axes else self[value] for axis, value in enumerate(indices)], axes, lengths
+
+    def gather(self, op: Gather) -> Value:
+        indices, axes, lengths = self.narrowed(op.indices, self[op.source])
+        return gather(_blurred(self[op.source], axes, lengths, axes), indices)
 
     def scatter(self, op: Scatter) -> Value:
         target, pieces = self.mask(op.target), self.mask(op.pieces)
-        indices, unknown = self.indices(op.indices)
-        if unknown:
-            return _anywhere(target, _scatter_more(full(_resized(target, unknown), 0, U64), indices, pieces), unknown)
-        return (_scatter_more if op.add or op in self.cumulative else scatter)(target, indices, pieces)
-
-
-def _anywhere(target: Value, written: Value, axes: Iterable[int]) -> Value:
-    return union(target, _blurred(written, {axis: sizes(target)[axis] for axis in axes}))
+        indices, axes, lengths = self.narrowed(op.indices, target)
+        if not axes:
+            return (_scatter_more if op.add or op in self.cumulative else scatter)(target, indices, pieces)
+        written = _scatter_more(full(lengths, 0, U64), indices, pieces)
+        return union(target, _blurred(written, axes, sizes(target), axes))
