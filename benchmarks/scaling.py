@@ -200,7 +200,48 @@ def checkpoint():
     )
 
 
+def _stencil_of_slices(u):
+    r = u.copy()
+    r[1:-1, 1:-1] = u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:] - 4 * u[1:-1, 1:-1] + np.exp(u[1:-1, 1:-1])
+    return r
+
+
+def _stencil_of_loops(u):
+    r = u.copy()
+    for i in range(1, u.shape[0] - 1):
+        for j in range(1, u.shape[1] - 1):
+            if u[i, j] > 0:
+                r[i, j] = u[i, j] * (2 * u[i, j] - u[i - 1, j] - u[i, j - 1])
+            else:
+                r[i, j] = u[i, j] * (u[i + 1, j] + u[i, j + 1] - 2 * u[i, j])
+    return r
+
+
+def _measure_stencil(f, side):
+    u, direction = models.normal(3, side, side), models.normal(4, side, side)
+    wg.grad(_recurrence)(u[0])  # pays for the imports and for the runtime, which every process needs once
+    jacobian, start = wg.sparse_jacobian(f), time.perf_counter()
+    matrix, memory = peak_bytes(lambda: jacobian(u))
+    elapsed = time.perf_counter() - start
+    np.testing.assert_allclose(matrix @ direction.ravel(), wg.jvp(f, (u,), (direction,))[1].ravel(), atol=1e-10)
+    assert matrix.nnz == side**2 + 4 * (side - 2) ** 2
+    return matrix.nnz, elapsed, memory, *best_times(lambda: jacobian(u))
+
+
+def sparse_stencil():
+    columns = ["written with", "unknowns", "first call", "its memory, per entry", "later calls"]
+    print_header("The sparse Jacobian of a five-point stencil", columns)
+    met = True
+    for label, f in (("slices", _stencil_of_slices), ("loops and branches", _stencil_of_loops)):
+        rows = {side: in_fresh_process(_measure_stencil, f, side) for side in (317, 1000)}
+        for side, (entries, first, memory, later) in rows.items():
+            print_row(label, f"{side**2:,}", duration(first), f"{memory / entries:.0f} B", duration(later))
+        small, large = (memory / entries for entries, _, memory, _ in rows.values())
+        met &= rows[317][1] < 5 and large <= SLACK * small
+    return _conclude("100,000 unknowns detected, coloured and compiled in under 5 s, in linear memory", met)
+
+
 CHECKS = {
     check.__name__: check
-    for check in (recurrence, compile_trips, compile_branches, batch_memory, sparse_batch, checkpoint)
+    for check in (recurrence, compile_trips, compile_branches, batch_memory, sparse_batch, sparse_stencil, checkpoint)
 }

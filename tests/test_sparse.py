@@ -313,6 +313,18 @@ def test_hessians():
         assert found.nnz == np.count_nonzero(arrowhead(N) + NEXT + LAST)
 
 
+def test_the_reverse_half_of_an_arm_that_would_raise():
+    def energy(x, far):
+        total = np.sum(upwind(x) ** 2)
+        if x[0] > 2:
+            total += x[far] ** 3 + np.sum(x[ORDER + far] ** 3) + np.sum(x[: far % N] * x[:3])
+        return total
+
+    found = wg.sparse_hessian(energy)(X, 10**12 + 9)
+    assert_matrix(found, wg.hessian(energy)(X, 10**12 + 9))
+    assert found.nnz <= 7 * N
+
+
 def test_shapes_and_nests_are_ravelled():
     def f(point):
         return {"grid": point[0].T * point[1], "corner": [point[0][0, 0], 2.0]}

@@ -34,29 +34,35 @@ wg.func @indices(%x: tensor<8xf64>, %i: i64, %t: f64) {
 // A branch on a float takes both arms. The array goes through one and then the other, and their writes add to it.
 // CHECK-LABEL: @both_arms
 // CHECK-NOT:     wg.if
-// CHECK:         %[[OLD:.*]] = wg.slice(%x, %i) : ui64
+// CHECK:         %[[OLD:.*]] = wg.slice(%x, %c1) : ui64
 // CHECK-NEXT:    %[[MORE:.*]] = wg.bitwise_or(%[[OLD]], %first) : ui64
-// CHECK-NEXT:    %a = wg.update(%x, %[[MORE]], %i)
-// CHECK:         %b = wg.update(%a, %{{.*}}, %j)
+// CHECK-NEXT:    %a = wg.update(%x, %[[MORE]], %c1)
+// CHECK:         %b = wg.update(%a, %{{.*}}, %c2)
 // CHECK-NEXT:    wg.yield(%b)
-wg.func @both_arms(%x: tensor<8xf64>, %i: i64, %j: i64, %t: f64) {
+wg.func @both_arms(%x: tensor<8xf64>, %t: f64) {
   %c0 = wg.constant(value=0) : i64
+  %c1 = wg.constant(value=1) : i64
+  %c2 = wg.constant(value=2) : i64
   %first = wg.slice(%x, %c0) : f64
   %holds = wg.less(%first, %t) : i1
   %y = wg.if(%holds) : tensor<8xf64> {
-    %a = wg.update(%x, %first, %i) : tensor<8xf64>
+    %a = wg.update(%x, %first, %c1) : tensor<8xf64>
     wg.yield(%a)
   } {
-    %b = wg.update(%x, %first, %j) : tensor<8xf64>
+    %b = wg.update(%x, %first, %c2) : tensor<8xf64>
     wg.yield(%b)
   }
   wg.yield(%y)
 }
 
-// A check that the function may never reach does not raise. It guards what relied on it.
+// A check that the function may never reach does not raise. It guards the rest of its arm, as does the read's
+// own requirement that the index is in range.
 // CHECK-LABEL: @speculated_check
 // CHECK-NOT:     wg.check
-// CHECK:         wg.if(%inside) : ui64 {
+// CHECK:         %[[BELOW:.*]] = wg.less(%i, %c8) : i1
+// CHECK-NEXT:    %[[IN_RANGE:.*]] = wg.bitwise_and(%{{.*}}, %[[BELOW]])
+// CHECK-NEXT:    %[[ALIVE:.*]] = wg.bitwise_and(%inside, %[[IN_RANGE]])
+// CHECK-NEXT:    wg.if(%[[ALIVE]]) : ui64 {
 // CHECK-NEXT:      wg.slice(%x, %i) : ui64
 wg.func @speculated_check(%x: tensor<8xf64>, %i: i64, %inside: i1, %t: f64) {
   %zero = wg.constant(value=0.0) : f64

@@ -5,6 +5,7 @@ element of the argument is then set in every element of the results that it can 
 and whichever way the branches on them go. Integers and booleans are computed as the function computes them.
 
 `knowledge` sorts the values, `masks` has the rule for each op, and `walk` those for branches, loops and checks.
+`requirements` keeps an arm that the function would never take inside its arrays.
 """
 
 from wengert.passes.dependence.walk import dependence

@@ -13,17 +13,24 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from wengert.dialects.builder import Constant
+from wengert.dialects.contraction import Dot, Reduce
 from wengert.dialects.control import UNBOUNDED, If, Loop, While
 from wengert.dialects.dataflow import Dataflow, reach
 from wengert.dialects.effects import Check
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Gather, Scatter, Slice, Update
 from wengert.dialects.ir import Body, Extent, Op, Size, Value
-from wengert.dialects.shapes import Dim, Reshape, Tie
+from wengert.dialects.shapes import Barrier, Dim, Pack, Reshape, Sized, Tie, Transpose
 from wengert.passes.autodiff.forward import is_differentiable
 
 _ARITHMETIC = {"add", "accumulate", "subtract", "negative", "multiply", "chain", "divide", "where", "convert"}
 """What keeps constant floats known. Anything with a step in it could be flipped by a differently fused multiply-add."""
+
+_UNDERSTOOD = (
+    *(Constant, Sized, Dim, Barrier, Pack, Transpose, Elementwise, Reduce, Dot),
+    *(Gather, Scatter, Update, If, Loop),
+)
 
 
 class _Lengths(NamedTuple):
@@ -47,16 +54,18 @@ class Knowledge:
         self._flow = Dataflow(body)
         self._indices = {value for op in body.nested() for value in _indices(op)}
         edges: defaultdict[Any, list[Any]] = defaultdict(list)
-        for op in body.nested():
-            for source, target in self._edges(op):
+        places = list(_with_deciders(body))
+        for op, deciders in places:
+            for source, target in self._edges(op, deciders):
                 edges[source].append(target)
         floats = [value for value in body.arguments if value.dtype.kind == "f"]
         self._unknown: set[Any] = reach([*floats, *(op.result for op in body.nested() if _is_rounded(op))], edges)
+        self.speculated = {op for op, deciders in places if not all(map(self.is_known, deciders))}
         self.checking: set[Op] = set()
         """The checks whose conditions are known, and the ops around them."""
         self.abandoning: set[Op] = set()
         """Of those, the ones that must not raise: a failure only shows that the program does not get past them."""
-        self._sort_checks(body, speculated=False)
+        self._sort_checks(body)
 
     def is_known(self, value: Value) -> bool:
         return value not in self._unknown
@@ -71,21 +80,23 @@ class Knowledge:
     def speculates(self, op: Op) -> bool:
         return not all(map(self.is_known, _deciders(op)))
 
-    def _sort_checks(self, body: Body, speculated: bool) -> None:
+    def _sort_checks(self, body: Body) -> None:
         for op in body:
             for inner in op.bodies:
-                self._sort_checks(inner, speculated or self.speculates(op))
+                self._sort_checks(inner)
                 for found in (self.checking, self.abandoning):
                     if not found.isdisjoint(inner):
                         found.add(op)
             if isinstance(op, Check) and self.is_known(op.condition):
                 self.checking.add(op)
-                if speculated or not all(map(self.is_known, op.details)):
+                if op in self.speculated or not all(map(self.is_known, op.details)):
                     self.abandoning.add(op)
 
-    def _edges(self, op: Op) -> Iterator[tuple[Any, Any]]:
+    def _edges(self, op: Op, around: Sequence[Value]) -> Iterator[tuple[Any, Any]]:
         """Pairs where the second is unknown if the first is."""
         yield from [(_Lengths(op.source), op.result)] if isinstance(op, Dim) else op.flows()
+        if not isinstance(op, _UNDERSTOOD):  # we cannot tell when it is safe to run
+            yield from ((decider, result) for decider in around for result in op.outputs)
         for value in (*op.outputs, *(argument for body in op.bodies for argument in body.arguments)):
             if None in value.shape:
                 yield _Lengths(value), value
@@ -119,6 +130,14 @@ def _deciders(op: Op) -> Sequence[Value]:
     return op.inputs[:1] if isinstance(op, If | Loop) else ()
 
 
+def _with_deciders(body: Body, around: Sequence[Value] = ()) -> Iterator[tuple[Op, Sequence[Value]]]:
+    """Every op inside, with the values that say whether it runs."""
+    for op in body:
+        yield op, around
+        for inner in op.bodies:
+            yield from _with_deciders(inner, [*around, *_deciders(op)])
+
+
 def _origin(extent: Size | Extent) -> Size | Extent:
     op = extent.producer if isinstance(extent, Value) else None
     return Extent(op.source, op.axis) if isinstance(op, Dim) else extent
@@ -143,7 +162,7 @@ def _arriving(op: Op, value: Value, axis: int) -> Iterable[Value | _Lengths]:
         first, second = (body.yielded[op.outputs.index(value)] for body in op.bodies)
         return [_Lengths(first), _Lengths(second), *([] if length(first) == length(second) else _deciders(op))]
     if not isinstance(op, Loop):
-        return op.needs()
+        return [value]
     for start, argument, yielded, _ in op.carries:
         if value is argument:
             steady = length(yielded) in (length(start), length(argument))

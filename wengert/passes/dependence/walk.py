@@ -4,8 +4,8 @@ A branch on an unknown condition takes both arms, and a loop with an unknown end
 An array that such code only writes to is handed from one arm or trip to the next, and the writes add to what is there.
 So a write costs as much as it does in the function, however large the array is.
 
-Speculated code may fail a check that the function never reaches. The path is then no longer *alive*: it adds nothing,
-and every op that relied on the check is skipped.
+Speculated code may fail a check, or an op's requirements, where the function itself never goes. The path is then no
+longer *alive*: it adds nothing, and the rest of it is skipped.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -19,12 +19,13 @@ from wengert.dialects.functions import Function, function
 from wengert.dialects.indexing import Slice
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.locations import sites_of
-from wengert.dialects.primitives import bitwise_or, not_equal
+from wengert.dialects.primitives import bitwise_and, bitwise_or, not_equal
 from wengert.dialects.shapes import Dim, full, sizes, tie
 from wengert.dialects.types import BOOL, U64
 from wengert.errors import CompileError
 from wengert.passes.dependence.knowledge import Knowledge, predecessor
 from wengert.passes.dependence.masks import Masks, merged, union
+from wengert.passes.dependence.requirements import requirements
 from wengert.passes.prune import prune
 from wengert.passes.simplify import inline_all
 
@@ -78,6 +79,8 @@ class _Walk(Masks):
         elif op.speculatable and not isinstance(op, Slice) and not any(None in value.shape for value in op.inputs):
             self.bind(outputs, self.results(op, outputs))
         elif outputs or op in self.knowledge.checking:
+            if op in self.knowledge.speculated:
+                self.alive = fold_left(bitwise_and, requirements(op, self), self.alive)
             self.bind(
                 outputs, self.if_alive(lambda: self.results(op, outputs), lambda: list(map(self.filler, outputs)))
             )
@@ -107,7 +110,7 @@ class _Walk(Masks):
                 return self.any_trips(op) if speculates else self.loop(op)
             case Dim() if outputs:
                 return [index(sizes(self[op.source])[op.axis])]
-        if all(map(self.knowledge.is_known, op.needs())) and (op.outputs or isinstance(op, Check)):
+        if isinstance(op, Check) or any(map(self.knowledge.is_known, outputs)):
             pairs = zip(op.outputs, self.copy(op), strict=True)
             return [
                 new if self.knowledge.is_known(old) else self.result(op, old) for old, new in pairs if old in outputs
@@ -160,7 +163,7 @@ class _Walk(Masks):
         lengths = [[] if knowledge.is_opaque(stack) else self.lengths(stack.extents[1:]) for _, stack in stacks]
         blurred = {row.argument: self.any_row(*row) for row in rows if knowledge.is_opaque(row.tensor)}
         rows = [row for row in rows if row.argument not in blurred]
-        flags = [self.alive] * (op in knowledge.abandoning)
+        flags = [self.alive] * (op in knowledge.abandoning or op in knowledge.speculated)
 
         def piece(old: Value, stack: Value, own: Sequence[Value | int]) -> Value:
             new = self.conveyed(old, stack)
