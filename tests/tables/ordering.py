@@ -31,6 +31,7 @@ OTHERS = {
         np.median(t, (0, 2), keepdims=True), np.median(odd), np.median(small), np.median(single), np.median(empty, 0)
         np.median(v[v > 9]), np.nanmedian(gappy, 1), np.median(gappy, 0), np.median(point), np.median(flags)
         np.quantile(m, [0, 0.3, 1], 1), np.percentile(single, 30), np.quantile(single, [x]), np.percentile(ints, n)
+        np.nanquantile(v[v > 9], x), np.quantile(ints, [0, 1]), np.median(ints[ints > 9]), np.quantile(v[v > 0], x)
         np.nanquantile(gappy, x, 1), np.nanpercentile(gappy, [10, 80], 0, keepdims=True), np.quantile(gappy, x, 0)
         [np.quantile(ints, np.arange(21) / 20, method=k) for k in ("lower", "higher", "nearest", "midpoint", "hazen")]
         [np.quantile(v, np.arange(21) / 20, method=k) for k in ("inverted_cdf", "averaged_inverted_cdf", "weibull")]
@@ -40,6 +41,7 @@ OTHERS = {
     "sets": """
         np.unique(ints, True, True, True), np.unique(odd), np.unique(odd, equal_nan=False), np.unique(empty)
         np.unique(m > 0, return_inverse=True), np.unique(np.sign(m), True, True, True, 1), np.unique(ints[flags])
+        np.unique(point, return_inverse=True)
         np.isin(ints, [3, n]), np.isin(odd, np.tile(odd, 4)), np.isin(n, ints, invert=True), np.union1d(ints[:2], small)
         np.intersect1d(ints, octets), np.setdiff1d(octets, ints), np.setxor1d(ints, small)
     """,

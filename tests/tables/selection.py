@@ -47,6 +47,7 @@ OTHERS = {
     "products": """
         np.vecdot(m, t), np.vecdot(m, m, axis=0, keepdims=True)
         np.vecdot(v, ints), np.matvec(t, v[:4]), np.vecmat(sq, m)
+        np.cross(v[flags], w[flags])
         np.cross(v[:2], w[:2]), np.cross(m[:, :2], sq)
         np.cross(sq, m[:2, :3], 0, 0, 0), np.trace(m, 0, 0, 1, np.float32)
     """,

@@ -8,22 +8,22 @@ from wengert.library.registry import implements
 
 
 @implements(np.zeros, np.empty)
-def zeros(shape: Any, dtype: Any = None, order: str = "C") -> Any:
+def zeros(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
     return np.full(shape, 0, float if dtype is None else dtype, order)
 
 
 @implements(np.ones)
-def ones(shape: Any, dtype: Any = None, order: str = "C") -> Any:
+def ones(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
     return np.full(shape, 1, float if dtype is None else dtype, order)
 
 
 @implements(np.zeros_like, np.empty_like)
-def zeros_like(a: Any, dtype: Any = None, order: str = "K", *, shape: Any = None) -> Any:
+def zeros_like(a: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Any:
     return np.full_like(a, 0, dtype, order, shape=shape)
 
 
 @implements(np.ones_like)
-def ones_like(a: Any, dtype: Any = None, order: str = "K", *, shape: Any = None) -> Any:
+def ones_like(a: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Any:
     return np.full_like(a, 1, dtype, order, shape=shape)
 
 

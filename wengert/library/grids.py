@@ -130,7 +130,7 @@ def grid(self: Any, key: Any) -> Any:
 def concatenation(self: Any, key: Any) -> Any:
     """A leading string gives the axis, the least rank, and where a piece of lower rank puts its own axes."""
     pieces = key if isinstance(key, tuple) else (key,)
-    settings = (-1, 2, 0) if self is np.c_ else (0, 1, -1)
+    settings: tuple[int, ...] = (-1, 2, 0) if self is np.c_ else (0, 1, -1)
     if isinstance(pieces[0], str):
         if pieces[0] in ("r", "c"):
             raise CompileError("np.matrix is not supported", "leave the string out, and reshape the result")

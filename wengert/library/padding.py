@@ -7,8 +7,8 @@ import numpy as np
 from wengert.errors import CompileError
 from wengert.library.registry import implements
 
-_STATISTICS = {"maximum": np.max, "minimum": np.min, "mean": np.mean, "median": np.median}
-_KEYWORDS = {
+_STATISTICS: dict[str, Any] = {"maximum": np.max, "minimum": np.min, "mean": np.mean, "median": np.median}
+_KEYWORDS: dict[str, Any] = {
     "constant": "constant_values",
     "linear_ramp": "end_values",
     **dict.fromkeys(("reflect", "symmetric"), "reflect_type"),
@@ -43,7 +43,7 @@ def _copied(a: Any, places: Any, mode: str, reflect_type: Any) -> Any:
 
 
 def _border(a: Any, width: Any, mode: str, option: Any) -> Any:
-    """What goes before the first axis of `a`. The other border is that of the reversed array."""
+    """What goes before the first axis of `a`. What goes after it is the border of the reversed array."""
     shape = (width, *a.shape[1:])
     if mode in ("constant", "empty"):
         return np.full(shape, 0 if option is None else option, a.dtype)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from wengert.library.arguments import delivered
+from wengert.errors import CompileError
+from wengert.library.arguments import delivered, is_fixed
 from wengert.library.registry import implements
 
 
@@ -86,7 +87,10 @@ def cross(a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axi
     a, b = np.moveaxis(a, axisa, -1), np.moveaxis(b, axisb, -1)
     if a.shape[-1] not in (2, 3) or b.shape[-1] not in (2, 3):
         raise ValueError(f"a cross product needs vectors of length 2 or 3, not shapes {a.shape} and {b.shape}")
-    if a.shape[-1] == b.shape[-1] == 2:
+    if not (is_fixed(a.shape[-1]) and is_fixed(b.shape[-1])):
+        if a.shape[-1] == b.shape[-1] == 2:
+            raise CompileError("a cross product of 2-vectors needs their length at compile time", "reshape them")
+    elif a.shape[-1] == b.shape[-1] == 2:
         return np.asarray(_area(a, b, 0, 1))
     return np.moveaxis(np.stack([_area(a, b, i, j) for i, j in ((1, 2), (2, 0), (0, 1))], -1), -1, axisc)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from wengert.library.arguments import as_inexact, as_operand, as_real, delivered, is_fixed
+from wengert.library.arguments import as_inexact, as_operand, as_real, delivered
 from wengert.library.registry import implements
 
 _PLOTTING_POSITIONS = {
@@ -20,13 +20,13 @@ _ROUNDINGS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
 
 
 def _samples(a: Any, axis: Any, keepdims: bool) -> Any:
-    """The sorted sample of each result, along a last axis."""
+    """The sorted sample of each result, along a last axis. A NaN stands for a sample that is empty."""
     a = np.asarray(a)
     axes = tuple(range(a.ndim)) if axis is None else normalize_axis_tuple(axis, a.ndim)
     kept = [1 if k in axes else n for k, n in enumerate(a.shape) if keepdims or k not in axes]
     lines = np.moveaxis(a, axes, tuple(range(-len(axes), 0))).reshape((*kept, np.size(a, axes)))
-    if is_fixed(lines.shape[-1]) and lines.shape[-1] == 0:
-        return np.full((*kept, 1), np.nan, as_inexact(a).dtype)
+    if lines.dtype.kind in "fc" and lines.shape[-1] == 0:
+        lines = np.full((*kept, 1), np.nan, lines.dtype)
     return np.sort(lines)
 
 
@@ -47,12 +47,8 @@ def _spoilt(result: Any, samples: Any, skips_nan: bool) -> Any:
 
 
 def _median(a: Any, axis: Any, keepdims: bool, skips_nan: bool) -> Any:
-    samples = as_inexact(_samples(a, axis, keepdims))
+    samples = _samples(as_inexact(a), axis, keepdims)
     size = _size(samples, skips_nan)
-    if not is_fixed(samples.shape[-1]):
-        samples = np.pad(
-            samples, [(0, 0)] * (samples.ndim - 1) + [(0, int(samples.shape[-1] == 0))], constant_values=np.nan
-        )
     low, high = _ranked(samples, (size - 1) // 2, size), _ranked(samples, size // 2, size)
     return _spoilt(np.where(size % 2, low, (low + high) / 2)[()], samples, skips_nan)
 
@@ -97,6 +93,8 @@ def _estimate(samples: Any, q: Any, size: Any, method: str, dtype: Any) -> Any:
 def _quantile(a: Any, q: Any, axis: Any, method: str, keepdims: bool, skips_nan: bool) -> Any:
     samples = _samples(as_real(a), axis, keepdims)
     dtype = np.result_type(samples, as_operand(q), 1.0)
+    if method == "linear" and np.asarray(q).dtype.kind != "f":
+        method = "lower"  # 0 and 1 need no interpolation, so integers stay integers
     q = as_inexact(as_real(q))
     if not np.all((q >= 0) & (q <= 1)):
         raise ValueError("Quantiles must be in the range [0, 1], and percentiles in [0, 100]")

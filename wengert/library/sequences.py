@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
-from numpy.lib.stride_tricks import sliding_window_view
 
 from wengert.library.arguments import along, as_inexact, as_operand, as_real, as_tuple, as_vector
 from wengert.library.complex_numbers import from_parts
@@ -150,15 +149,18 @@ def _convolution(a: Any, v: Any, mode: str, leans_right: bool) -> Any:
         raise ValueError("the sequences of a convolution cannot be empty")
     if mode not in ("full", "same", "valid"):
         raise ValueError(f"mode must be one of 'valid', 'same', or 'full' (got {mode!r})")
+    # A pass for each weight reads and writes whole slices, and so does its transpose.
+    reach, dtype = len(v) - 1, np.result_type(a, v)
     if mode == "valid":
-        return np.sum(sliding_window_view(a, len(v)) * v[::-1], 1, np.result_type(a, v))
-    reach = len(v) - 1
-    before = reach if mode == "full" else (reach + (not leans_right)) // 2
-    widths = (before, reach if mode == "full" else reach - before)
-    terms = sliding_window_view(np.pad(a, widths), len(v)) * v[::-1]
-    places = np.arange(len(terms))[:, None] + np.arange(len(v)) - before
-    # The padding is left out, since zero times an infinite weight would be NaN.
-    return np.sum(terms, 1, terms.dtype, where=(places >= 0) & (places < len(a)))
+        result = np.zeros(len(a) - reach, dtype)
+        for k, weight in enumerate(v[::-1]):
+            result += weight * a[k : k + len(result)].reshape(result.shape)
+        return result
+    result = np.zeros(len(a) + reach, dtype)
+    for k, weight in enumerate(v):
+        result[k : k + len(a)].reshape(a.shape)[...] += weight * a
+    start = (reach + leans_right) // 2
+    return result if mode == "full" else result[start : start + len(a)].copy()
 
 
 @implements(np.convolve)

@@ -38,7 +38,7 @@ def unique(
     if return_inverse:
         inverse = np.zeros(len(items), int)
         inverse[order] = np.cumsum(is_new) - 1
-        results.append(inverse.reshape(np.shape(ar) or 1) if axis is None else inverse)
+        results.append(inverse.reshape(np.shape(ar)) if axis is None else inverse)
     if return_counts:
         results.append(np.diff(starts, append=len(items)))
     return results[0] if len(results) == 1 else tuple(results)

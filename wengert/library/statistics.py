@@ -119,7 +119,9 @@ def cov(
 ) -> Any:
     if ddof is not None and ddof != int(ddof):
         raise ValueError("ddof must be integer")
-    data = np.concatenate([_variables(each, rowvar) for each in (m, y) if each is not None])
+    data = _variables(m, rowvar)
+    if y is not None:
+        data = np.concatenate((data, _variables(y, rowvar or len(np.atleast_2d(y)) == 1)))
     data = data.astype(np.result_type(data, float) if dtype is None else dtype)
     count, lost = data.shape[1], int(not bias) if ddof is None else ddof
     if fweights is None and aweights is None:

@@ -1,0 +1,54 @@
+"""Sorts of every length: stable, with NaN last, and differentiated as the permutation that they make."""
+
+import numpy as np
+import pytest
+
+import wengert as wg
+from wengert.library.sorting import LONGEST_NETWORK, LONGEST_RANKED
+
+KEYS = np.array([0.0, -0.0, 1.0, 1.0, -2.5, np.nan, np.inf, -np.inf, 3.0])
+
+
+def assert_stable(x, got, order):
+    expected = np.argsort(x, kind="stable")
+    np.testing.assert_array_equal(order, expected)
+    assert got.tobytes() == np.take_along_axis(x, expected, -1).tobytes()
+
+
+@pytest.mark.parametrize("count", [2, LONGEST_NETWORK, LONGEST_NETWORK + 1, LONGEST_RANKED + 1])
+def test_each_method_is_stable_in_every_lane(count):
+    x = np.random.default_rng(count).choice(KEYS, (101, count))
+    assert_stable(x, *wg.vmap(lambda line: (np.sort(line), np.argsort(line)))(x))
+
+
+def test_run_time_lengths():
+    @wg.jit
+    def program(x, mask):
+        return np.sort(x[mask]), np.argsort(x[mask])
+
+    x = np.random.default_rng(0).choice(KEYS, 5000)
+    for count in [*range(70), 1023, 1024, 1025, 5000]:
+        assert_stable(x[:count], *program(x, np.arange(len(x)) < count))
+
+
+@pytest.mark.parametrize("count", [4, LONGEST_RANKED, 300])
+def test_ties_take_their_slopes_in_order(count):
+    x, weights = np.random.default_rng(0).integers(0, 3, count) * 1.0, np.arange(count) + 1.0
+    gradient = wg.grad(lambda x: np.sort(x) @ weights)(x)
+    np.testing.assert_array_equal(gradient[np.argsort(x, kind="stable")], weights)
+
+
+def test_data_on_the_edges_of_bins_falls_as_in_numpy():
+    program = wg.jit(lambda x: np.histogram(x, 30))
+    for start in np.random.default_rng(0).normal(size=20):
+        x = np.linspace(start, start + 0.7, 31)
+        for got, expected in zip(program(x), np.histogram(x, 30), strict=True):
+            np.testing.assert_array_equal(got, expected)
+
+
+def test_many_known_indices_keep_a_fixed_length():
+    def program(x):
+        rows, columns = np.triu_indices(len(x), 1)
+        return x[rows] - x[columns]
+
+    assert "?" not in wg.jit(program).ir(np.ones(100), stage="parsed")
