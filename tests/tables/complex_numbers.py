@@ -70,6 +70,7 @@ OTHERS = {
         re.conj()[0] = 9; z.conj()[0] = 9; re
         z.astype(np.complex64), single.astype(complex), odd.astype(bool), ints.astype(complex), np.complex64(c)
         np.array([x, c]), np.full(2, c), np.zeros_like(single), np.eye(2, dtype=complex), np.linspace(x, c, 4)
+        np.complex128(x, n), np.sqrt(re[1]) if re[1] > 0 else np.sqrt(-re[1]) * 1j
     """,
     "arrays": """
         np.sum(m, 0), np.prod(m, 1), np.prod(empty, 0), np.sum(empty), np.cumsum(z), np.mean(single), np.trace(m)

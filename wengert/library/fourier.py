@@ -175,19 +175,19 @@ def irfft2(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Any
 def _spacing(n: Any, d: Any) -> Any:
     if not isinstance(n, int | np.integer):
         raise ValueError("n should be an integer")
+    if n < 0:
+        raise ValueError("negative dimensions are not allowed")
     return 1.0 / (n * d)
 
 
 @implements(np.fft.fftfreq)
 def fftfreq(n: Any, d: Any = 1.0) -> Any:
-    spacing = _spacing(n, d)
-    return ((np.arange(n) + n // 2) % n - n // 2) * spacing
+    return _spacing(n, d) * ((np.arange(n) + n // 2) % n - n // 2)
 
 
 @implements(np.fft.rfftfreq)
 def rfftfreq(n: Any, d: Any = 1.0) -> Any:
-    spacing = _spacing(n, d)
-    return np.arange(n // 2 + 1) * spacing
+    return _spacing(n, d) * np.arange(n // 2 + 1)
 
 
 def _shifted(x: Any, axes: Any, direction: int) -> Any:

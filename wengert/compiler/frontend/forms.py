@@ -22,7 +22,7 @@ from wengert.compiler.frontend.values import Array, Layout, Maybe, Scalar, dtype
 from wengert.compiler.signature import Object
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.shapes import sizes
-from wengert.dialects.types import DType
+from wengert.dialects.types import DType, real_dtype
 
 
 @dataclass(frozen=True, eq=False)
@@ -285,7 +285,8 @@ class Forms:
         match a, b:
             case Number(), Number():
                 dtype = np.result_type(*(promoting(form.dtype, form.weak) for form in (a, b)))
-                return Number(dtype, a.weak and b.weak) if a.weak or b.weak or a.dtype == b.dtype else None
+                promotes = a.weak or b.weak or real_dtype(a.dtype) == real_dtype(b.dtype)
+                return Number(dtype, a.weak and b.weak) if promotes else None
             case Number(), Tensor(dtype, ()):
                 return self._join_alike(a, Number(dtype, False))
             case Tensor(), Tensor() if a.dtype == b.dtype and len(a.lengths) == len(b.lengths):

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import reduce as fold_left
-from typing import Any
 
 import numpy as np
 
@@ -169,7 +168,7 @@ class Holomorphic:
         return Complex(re, im)
 
 
-def _parts(operands: Sequence[Any]) -> list[Value]:
+def _parts(operands: Sequence[Complex]) -> list[Value]:
     return [part for z in operands for part in z]
 
 

@@ -19,7 +19,7 @@ from wengert.compiler.frontend.arrays.operands import (
 )
 from wengert.compiler.frontend.arrays.shapes import transpose
 from wengert.compiler.frontend.registry import intrinsic
-from wengert.compiler.frontend.session import ensure, session, within_limits
+from wengert.compiler.frontend.session import call, ensure, session, within_limits
 from wengert.compiler.frontend.values import (
     Array,
     Layout,
@@ -87,9 +87,12 @@ def astype(x: Any, /, dtype: Any, order: str = "K", *, copy: bool = True) -> Any
     )
 
 
-def scalar_type(cls: type, x: Any = 0) -> Any:
-    """A call such as `np.float32(x)`."""
+def scalar_type(cls: type, x: Any = 0, *imag: Any) -> Any:
+    """A call such as `np.float32(x)`, or `np.complex128(real, imag)`."""
     dtype = checked_dtype(cls)
+    if imag and dtype.kind != "c":
+        raise TypeError(f"{cls.__name__} expected at most 1 argument, got {1 + len(imag)}")
+    x = call(complex, x, *imag) if imag else x
     found = operand(x, dtype)
     if isinstance(x, Array) and x.ndim and x.dtype == dtype:
         return x
