@@ -42,7 +42,8 @@ def assert_close(got, expected, name, signs=True):
 
 
 def test_every_primitive_that_takes_complex_numbers_has_a_formula():
-    assert {name for name, row in PRIMITIVES.items() if "c" in row.kinds} - {"convert"} == FORMULAS.keys() - {"complex"}
+    names = {name for name, row in PRIMITIVES.items() if "c" in row.kinds and not row.converts}
+    assert names == FORMULAS.keys() - {"complex"}
 
 
 @pytest.mark.parametrize("dtype", [np.complex128, np.complex64])
@@ -156,6 +157,13 @@ def test_hessians_and_batches():
     assert_same(wg.vmap(lambda z: z.sum() if z[0].real > 0 else 1.0)(batch), np.array([Z.sum(), 1, 1, Z.sum() / 2]))
 
 
+@pytest.mark.parametrize("mode", ["auto", "central_diff"])
+def test_a_vectorized_function_has_its_slopes_on_the_real_axis(mode):
+    batch = np.array([[0.0, 1.0], [-2.0, 0.0]])
+    found = wg.batched_jacobian(lambda x: np.exp(1 + 1j * x), vectorized=True, mode=mode)(batch)
+    assert_allclose(found, 1j * np.exp(1 + 1j * batch)[:, None] * np.eye(2), rtol=1e-8)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -164,6 +172,7 @@ def test_hessians_and_batches():
         (lambda: wg.grad(np.sum)(Z), "returns complex128: take its `.real`"),
         (lambda: wg.grad(np.abs, holomorphic=True)(1j), "needs complex results, but one is float64"),
         (lambda: wg.jacfwd(lambda x: 1j * x, holomorphic=True)(X), "needs complex arguments"),
+        (lambda: wg.batched_jacobian(np.abs, vectorized=True, mode="central_diff")(Z), "pass real floats"),
         (lambda: wg.jvp(np.sin, (X,), (Z,)), "should be real"),
     ],
 )

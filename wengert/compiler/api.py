@@ -127,6 +127,7 @@ def batched_jacobian(
     chunk: int | None = None,
     vectorized: bool = False,
     sparse: bool = False,
+    holomorphic: bool = False,
 ) -> Any:
     """`g(x, *args)`: the Jacobian of `f(sample, *args)` for each sample of `x`, or with `primal`, `(y, J)`.
 
@@ -139,9 +140,12 @@ def batched_jacobian(
         raise ValueError(f"batch_axis must be 0 or -1, not {batch_axis!r}")
     if mode not in (modes := ("auto", "forward", "reverse", *SIGNS)):
         raise ValueError(f"mode must be one of {', '.join(map(repr, modes))}, not {mode!r}")
+    if holomorphic and mode in SIGNS:
+        raise ValueError(f"mode={mode!r} takes differences along real floats, so it cannot have holomorphic=True")
     if chunk is not None and operator.index(chunk) < 1:
         raise ValueError(f"chunk must be None or at least 1, not {chunk!r}")
-    per_sample = transforms.Jacobian(primal=primal, mode=mode, chunk=chunk and operator.index(chunk))
+    chunk = chunk and operator.index(chunk)
+    per_sample = transforms.Jacobian(primal=primal, mode=mode, chunk=chunk, holomorphic=holomorphic)
     options = transforms.BatchedJacobian(per_sample, operator.index(batch_axis), Axes(in_axes), vectorized, sparse)
     return _apply(f, options, BlackBox if vectorized and mode in SIGNS else Function)
 

@@ -67,7 +67,7 @@ class _Points:
         self.inputs = {k: each for k, each in self.mapped.items() if k < len(self.leaves)}
         for array, _, place in self.inputs.values():
             if array.dtype.kind not in "fc":
-                raise TypeError(f"cannot take differences along {place}: it is {array.dtype}; pass floats")
+                raise TypeError(f"cannot take differences along {place}: it is {array.dtype}; pass real floats")
         self.signs = SIGNS[options.jacobian.mode]
         self.unmoved = int(options.jacobian.primal or len(self.signs) == 1)
         self.steps = {k: self._steps(each) for k, each in self.inputs.items()}
@@ -113,7 +113,7 @@ class _Points:
     def _by_point(self, result: Any, place: str) -> NDArray[Any]:
         """By point, output and sample."""
         y, axis, length = np.asarray(result), self.options.batch_axis, self.total * self.count
-        if y.dtype.kind != "f":
+        if y.dtype.kind not in "fc":
             raise TypeError(f"a Jacobian needs results that are floats, but {place} is {y.dtype}")
         if not y.ndim or y.shape[axis] != length:
             raise ValueError(

@@ -142,14 +142,14 @@ def ifftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
 
 @implements(np.fft.rfftn)
 def rfftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
-    plan = _plan(a, s, axes)
-    return _along_each(fft, rfft(a, *plan[-1], norm), plan[:-1], norm)
+    *others, (n, axis) = _plan(a, s, axes)
+    return _along_each(fft, rfft(a, n, axis, norm), others, norm)
 
 
 @implements(np.fft.irfftn)
 def irfftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
-    plan = _plan(a, s, axes)
-    return irfft(_along_each(ifft, a, plan[:-1][::-1], norm), *plan[-1], norm)
+    *others, (n, axis) = _plan(a, s, axes)
+    return irfft(_along_each(ifft, a, others[::-1], norm), n, axis, norm)
 
 
 @implements(np.fft.fft2)

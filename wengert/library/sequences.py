@@ -15,8 +15,8 @@ from wengert.library.registry import implements
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
     if np.iscomplexobj(fp):
         ends = [(None, None) if end is None else (np.real(end), np.imag(end)) for end in (left, right)]
-        parts = zip((np.real(fp), np.imag(fp)), *ends, strict=True)
-        return from_parts(*[interp(x, xp, *part, period) for part in parts])
+        parts = zip((np.real(fp), np.imag(fp)), ends[0], ends[1], strict=True)
+        return from_parts(*[interp(x, xp, values, low, high, period) for values, low, high in parts])
     x, xp, fp = np.asarray(as_real(x), float), np.asarray(as_real(xp), float), np.asarray(fp, float)
     if xp.ndim != 1 or xp.shape != fp.shape or len(xp) == 0:
         raise ValueError(f"xp and fp must be non-empty vectors of one length, not of shapes {xp.shape} and {fp.shape}")

@@ -16,7 +16,7 @@ from wengert.dialects.batches import Sample, Vectorized
 from wengert.dialects.builder import Constant, Nesting, constant, emit, region
 from wengert.dialects.contraction import Dot, Reduce, dot, identity, reduce
 from wengert.dialects.control import For, Loop, loop
-from wengert.dialects.derivatives import Application, Custom, Derivative
+from wengert.dialects.derivatives import Application, Custom, Derivative, Transform
 from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, Function, call, contains, function
@@ -183,7 +183,7 @@ class _Split(Rewriter):
             return self.inline(body, arguments)
 
         is_rule = isinstance(op, Custom) and body is op.bodies[1]
-        with at_order(order() + isinstance(op, Derivative) - is_rule):
+        with at_order(order() + isinstance(op, Transform) - is_rule):
             return region(_part_types(body.arguments), build, Nesting.LOOP if op.repeats else Nesting.ONCE)
 
     def host_call(self, op: HostCall) -> Sequence[Value]:
