@@ -66,7 +66,7 @@ class _Points:
         self.leaves, self.tree = trees.flatten(args[0])
         self.inputs = {k: each for k, each in self.mapped.items() if k < len(self.leaves)}
         for array, _, place in self.inputs.values():
-            if array.dtype.kind not in "fc":
+            if array.dtype.kind != "f":
                 raise TypeError(f"cannot take differences along {place}: it is {array.dtype}; pass real floats")
         self.signs = SIGNS[options.jacobian.mode]
         self.unmoved = int(options.jacobian.primal or len(self.signs) == 1)
