@@ -42,3 +42,11 @@ def test_the_complex_example_descends(tmp_path):
 def test_the_debugging_example_prints_ir(tmp_path, capsys):
     run_first_example("docs/debugging.md", tmp_path)
     assert "wg.cos" in capsys.readouterr().out
+
+
+def test_the_sparse_example(tmp_path):
+    names = run_first_example("docs/sparse.md", tmp_path)
+    jacobian = names["jacobian"]
+    assert names["pattern"].nnz == jacobian.nnz == 3 * 100_000 - 4
+    np.testing.assert_allclose(jacobian[[5], 4:7].toarray(), [[1, 1e-9 - 2, 1]], rtol=1e-12)
+    assert abs(names["hessian"] - 2 * jacobian.T @ jacobian).max() < 1e-12
