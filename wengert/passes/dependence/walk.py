@@ -37,10 +37,11 @@ def dependence(source: Function) -> Function:
     body = inline_all(source).body
     knowledge = Knowledge(body)
     if any(map(knowledge.is_opaque, body.yielded)):
+        places = [sites_of(op.location) for op in body if any(map(knowledge.is_opaque, op.outputs))]
         raise CompileError(
             "the length of this function's result depends on floats, so no one sparsity pattern fits it",
             "keep the length fixed, with np.where in place of a mask as an index",
-            sites_of(source.location),
+            next(filter(None, reversed(places)), ()),
         )
 
     def build(arguments: Sequence[Value]) -> list[Value]:
