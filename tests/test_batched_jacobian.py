@@ -169,7 +169,7 @@ def assert_gradients(loss, *args):
 
 @pytest.mark.parametrize(
     "options",
-    [{"mode": "forward", "chunk": 2}, {"mode": "reverse"}, {"vectorized": True}, {"mode": "central_diff"}],
+    [{"mode": "forward", "chunk": 2}, {"mode": "reverse"}, {"vectorized": True}, {"mode": "central_diff", "chunk": 3}],
     ids=str,
 )
 def test_a_loss_may_hold_a_batched_jacobian(options):

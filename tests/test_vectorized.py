@@ -67,6 +67,7 @@ def reshapes_last(x):
 
 
 def along_the_sample(x):
+    x = np.pad(x, ((0, 0), (1, 0)))[:, :3] + x
     weights = np.exp(x - x.max(axis=1, keepdims=True))
     shifted = np.roll(x, 1, axis=1) * x[:, ::-1] * np.cumsum(x, axis=1)
     return weights / weights.mean(axis=-1)[:, None] + shifted + np.diff(x).prod(axis=1)[:, None]
@@ -385,6 +386,18 @@ def test_it_nests_under_grad(count):
     dx, dw = rng.normal(size=x.shape), rng.normal(size=W.shape)
     expected = (compiled(x + 1e-7 * dx, W + 1e-7 * dw) - compiled(x - 1e-7 * dx, W - 1e-7 * dw)) / 2e-7
     assert_allclose(np.sum(by_x * dx) + np.sum(by_w * dw), expected, rtol=1e-5)
+
+
+def test_a_wide_model_compiles_as_its_function_of_one_sample_does():
+    args = rng.normal(size=(9, 20)), rng.normal(size=(20, 64)), rng.normal(size=(64, 5))
+    texts = [wg.batched_jacobian(lambda x, a, b: np.tanh(x @ a) @ b, vectorized=v).ir(*args) for v in (False, True)]
+    products = [re.findall(r"wg\.dot.* : (.*)", text) for text in texts]
+    assert products[0] == products[1] != []
+
+
+def test_an_inferred_length_stays_known():
+    x, f = samples(4, 0), lambda x: (x[:, :, None] * x[:, None]).reshape(len(x), -1)
+    assert_allclose(wg.batched_jacobian(f, vectorized=True)(x), by_differences(f, x, 0), atol=1e-8)
 
 
 def test_nothing_as_long_as_the_batch_is_computed_for_each_sample():

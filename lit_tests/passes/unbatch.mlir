@@ -1,12 +1,12 @@
 // RUN: wengert-opt %s -p unbatch | filecheck %s
 
-// The batch is followed through a product and a transpose. A sample has one element of that axis, wherever it is.
+// The batch is followed through a product and a transpose. A sample has no such axis, wherever it was.
 // CHECK-LABEL: @layer
 // CHECK-NOT:     wg.vectorized
 // CHECK:         wg.map(%n, %xs)
 // CHECK:           wg.dot({{.*}}, %w, spec="i,ij->j") : tensor<3xf64>
-// CHECK:           wg.tanh({{.*}}) : tensor<3x1xf64>
-// CHECK:           wg.reduce({{.*}}, axes=[0]) : tensor<1xf64>
+// CHECK:           wg.tanh({{.*}}) : tensor<3xf64>
+// CHECK:           wg.reduce({{.*}}, axes=[0]) : f64
 wg.func @layer(%n: i64, %xs: tensor<?x3xf64>, %w: tensor<3x3xf64>) {
   %f = wg.vectorized(%n, %xs, in_axes=[0]) : !wg.sample_function (%count: i64, %batch: tensor<?x3xf64>) {
     %h = wg.dot(%batch, %w, spec="bi,ij->bj") : tensor<?x3xf64>
@@ -28,7 +28,7 @@ wg.func @layer(%n: i64, %xs: tensor<?x3xf64>, %w: tensor<3x3xf64>) {
 // CHECK:         %total = wg.reduce(%weights, axes=[0]) : f64
 // CHECK:         wg.convert(%n) : f64
 // CHECK:         wg.map(%n, %xs) : tensor<?xf64> (%i: i64,
-// CHECK:           wg.slice(%weights, %i, steps=[1]) : tensor<1xf64>
+// CHECK:           wg.slice(%weights, %i) : f64
 wg.func @shared(%n: i64, %xs: tensor<?xf64>, %weights: tensor<?xf64>) {
   %f = wg.vectorized(%n, %xs, in_axes=[0]) : !wg.sample_function (%count: i64, %batch: tensor<?xf64>) {
     %total = wg.reduce(%weights, axes=[0]) : f64

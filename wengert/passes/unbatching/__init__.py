@@ -16,7 +16,8 @@ from wengert.dialects.rewriter import Rewriter
 from wengert.passes.base import FunctionPass
 from wengert.passes.prune import prune
 from wengert.passes.unbatching.analysis import Analysis
-from wengert.passes.unbatching.copies import Whole, one_sample
+from wengert.passes.unbatching.sample import one_sample
+from wengert.passes.unbatching.whole import Whole
 
 
 def unbatch(source: Function) -> Function:

@@ -1,35 +1,25 @@
-"""The proof that samples do not mix: the state of every value, by dataflow from the batched arguments."""
+"""The proof that samples do not mix: the state of every value, by dataflow from the batched arguments.
+
+This follows it through regions, and `rules.py` through single ops.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 
-from xdsl.ir import Operation
-
 from wengert.dialects.batches import Nonzero, Vectorized
-from wengert.dialects.contraction import Dot, Reduce
 from wengert.dialects.control import Carry, If, Loop, While
 from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.derivatives import Adjoint, Annotation, Custom
 from wengert.dialects.effects import Check
-from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update
-from wengert.dialects.ir import Body, Effect, Extent, Op, Value
+from wengert.dialects.indexing import Gather, Scatter, Slice, Update
+from wengert.dialects.ir import Body, Effect, Op, Value
 from wengert.dialects.locations import sites_of
 from wengert.dialects.primitives import where
-from wengert.dialects.shapes import Broadcast, Concatenate, Dim, Empty, Reshape, Sized, Tie
+from wengert.dialects.shapes import Dim, Tie
 from wengert.errors import CompileError
-from wengert.passes.unbatching.axes import Axes, Batch, Count, Kind, Mixed, State, is_stretch, reshaped
+from wengert.passes.unbatching.axes import Batch, Count, Kind, Mixed, State
+from wengert.passes.unbatching.rules import COUNTS, PAIRS, Rules, are_plain, axis_at
 
-_CAUSES: dict[type[Op], str] = {
-    Reduce: "this reduces over the batch axis",
-    Dot: "this product sums over the batch axis",
-    Slice: "this picks, shifts or reverses samples along the batch axis",
-    Update: "this writes to a part of the batch axis",
-    Gather: "this indexes the batch axis with positions that may be other samples'",
-    Scatter: "this writes along the batch axis, at positions that may be other samples'",
-    Concatenate: "this joins something else to the batch axis",
-    Reshape: "this reshape cuts across the batch axis",
-}
-_PAIRS = "this pairs each sample with others, since the batch lies differently in its operands"
 _REMEDY = (
     "keep each sample to itself: check batch_axis, and compute what needs the whole batch outside and pass it in; "
     "or write the function for one sample, without vectorized=True; or use wg.jacobian, for the full Jacobian"
@@ -44,23 +34,13 @@ def live_arm(op: If) -> Body | None:
     return None
 
 
-class Analysis(Axes):
+class Analysis(Rules):
     def __init__(self, owner: Vectorized, body: Body, results: Sequence[Value]) -> None:
         """`body` is the region of `owner`, made ready. `results` are the batches that it must give."""
         count, *batches = body.arguments
         super().__init__(count)
-        self.promises: dict[Op, dict[Extent, int]] = {}
-        """Lengths that must be these multiples of the batch's before an op, which only a run can tell."""
-        self.sample_loops: dict[Op, Batch] = {}
-        """The loops whose trips are the samples."""
         self.undecided: set[Op] = set()
         """The branches and loops whose path depends on several samples."""
-        self.is_watched = False
-        """Whether the whole copy looks at the samples' values, so that it needs every check."""
-        self._around: Loop | None = None
-        """The loop over the samples that is around here."""
-        self._linear: set[Value] = set()
-        """What depends on the tangents or cotangents of a custom rule."""
         self._adopted: dict[Value, Batch] = {}
         """Shared values that are taken for batches from the start: masks of the batch, and carries that meet it."""
         self._set(batches, map(Batch, owner.in_axes))
@@ -119,12 +99,6 @@ class Analysis(Axes):
     def _set(self, values: Iterable[Value], states: Iterable[State]) -> None:
         self.states.update(zip(values, states, strict=True))
 
-    def _promise(self, op: Op, value: Value, batch: State) -> None:
-        """`op` takes `value` for a batch, though it may be shared."""
-        if isinstance(batch, Batch) and not batch.selection and self.multiple(Extent(value, batch.axis)) != batch.share:
-            self.promises.setdefault(op, {})[Extent(value, batch.axis)] = batch.share
-            self.is_watched |= self._around is not None
-
     def _walk(self, body: Body) -> None:
         for op in body:
             self._drop(op)
@@ -163,99 +137,14 @@ class Analysis(Axes):
                 "with vectorized=True a custom rule runs for each sample, and cannot show or check a batch's tangents"
             )
             raise CompileError(cause, "remove this, or write the function for one sample", sites_of(op.location))
-        if op.effect is Effect.ORDERED and not (self._around and isinstance(op, Check) and _are_plain(states)):
+        if op.effect is Effect.ORDERED and not (self._around and isinstance(op, Check) and are_plain(states)):
             self.is_watched |= self._around is not None or any(state is not Kind.SHARED for state in states)
-        if _are_plain(states):
+        if are_plain(states):
             return [Kind.LOCAL if Kind.LOCAL in states else Kind.SHARED] * len(op.outputs)
         if set(states) <= {Kind.SHARED, Kind.TERM}:
             return [Kind.TERM] * len(op.outputs)
         mixed = next((state for state in states if isinstance(state, Mixed)), None)
         return [mixed or self._rule(op) for _ in op.outputs]
-
-    def _rule(self, op: Op) -> State:
-        """For an op that is given a batch or a count."""
-        first = self[op.inputs[0]]
-        if isinstance(op, Dim) and isinstance(first, Batch):
-            self.is_watched |= self.multiple(op.result) is None
-            return Count(first.selection) if first.selection and first.axis == op.axis else Kind.SHARED
-        if any(self[value] is Kind.TERM for value in op.inputs):
-            return Mixed(op, "this spreads a sum over the batch back to the samples")
-        if self._around is not None:
-            return self._own_row(op, first, self._around)
-        state, parts = self._indexed(op) or self._joined(op) or self._routed(op)
-        if isinstance(state, Mixed):
-            return state
-        for position, value in enumerate(op.inputs):
-            own, part = self[value], parts.get(position)
-            if isinstance(own, Batch) and own != part:
-                return Mixed(op, _PAIRS)
-            if own is Kind.SHARED and part and part.selection:
-                return Mixed(op, "this pairs what a mask selected with an array that it did not select from")
-            if isinstance(own, Count) and not _is_length(op, position, state, own):
-                return Mixed(op, "this depends on how many samples a mask selected")
-        self.parts[op] = parts
-        return state
-
-    def _routed(self, op: Op) -> tuple[State, dict[int, Batch]]:
-        """The rule of most ops: the batch goes where its axis goes."""
-        routes, found = self.routes(op), set[Batch | None]()
-        for position, value in enumerate(op.inputs):
-            if isinstance(own := self[value], Batch):
-                axis = routes[position][own.axis] if position < len(routes) else None
-                moved = None if axis is None else own.at(axis)
-                found.add(reshaped(own, value.extents, op.sizes) if isinstance(op, Reshape) else moved)
-        if isinstance(op, Broadcast | Empty):
-            lengths = [self[n] if isinstance(n, Value) else None for n in op.sizes]
-            found.update(Batch(k, selection=n.selection) for k, n in enumerate(lengths) if isinstance(n, Count))
-        if found == {None} and (terms := self._terms(op)):
-            return Kind.TERM, terms
-        if None in found:
-            return Mixed(op, _CAUSES.get(type(op), "this is given the whole batch")), {}
-        if len(found) != 1:
-            return Mixed(op, _PAIRS if found else "this depends on how many samples a mask selected"), {}
-        (batch,) = filter(None, found)
-        if isinstance(op, Reshape) and isinstance(source := self[op.source], Batch):
-            return batch, {0: source}
-        return batch, self.sources(op, batch) or {}
-
-    def _terms(self, op: Op) -> dict[int, Batch]:
-        """The parts that give one sample's term, if `op` is a backward rule's sum over the batch."""
-        batches = {k: own for k, value in enumerate(op.inputs) if isinstance(own := self[value], Batch)}
-        if not _is_in_adjoint(op) or self._linear.isdisjoint(op.inputs[k] for k in batches):
-            return {}
-        if isinstance(op, Dot):
-            position, batch = next(iter(batches.items()))
-            label = op.labels[position][batch.axis]
-            return {k: batch.at(term.index(label)) for k, term in enumerate(op.labels[:2])}
-        return batches if isinstance(op, Reduce) and op.combiner == "accumulate" else {}
-
-    def _joined(self, op: Op) -> tuple[State, dict[int, Batch]] | None:
-        """Batches end to end are a merged axis."""
-        if not isinstance(op, Concatenate):
-            return None
-        pieces = [own for value in op.arguments if isinstance(own := self[value], Batch) and own.axis == op.axis]
-        if len(pieces) < len(op.arguments) or {(p.inner, p.selection) for p in pieces} != {(pieces[0].inner, None)}:
-            return None
-        return pieces[0]._replace(outer=sum(piece.outer for piece in pieces)), dict(enumerate(pieces))
-
-    def _indexed(self, op: Op) -> tuple[State, dict[int, Batch]] | None:
-        """A gather or a scatter in which each sample's indices point into that sample."""
-        if not isinstance(op, Gather | Scatter):
-            return None
-        array, own = op.inputs[0], self[op.inputs[0]]
-        if isinstance(op, Gather) and is_stretch(op) and isinstance(own, Batch) and not (own.axis or own.selection):
-            self._promise(op, op.indices[0], own)
-            return own, {0: own}
-        for axis, indices in enumerate(op.indices):
-            if (found := self.numbering(indices)) is not None:
-                batch, whole = found[0], Batch(axis, *found[1])
-                parts = dict.fromkeys(range(1, len(op.inputs)), batch) | {0: whole}
-                if isinstance(op, Gather) and own == whole:
-                    return batch, parts
-                if isinstance(op, Scatter) and all(self[v] in (Kind.SHARED, parts[k]) for k, v in enumerate(op.inputs)):
-                    self._promise(op, array, whole)
-                    return whole, parts
-        return None
 
     def _is_mask(self, op: Nonzero) -> bool:
         flags = self._adopted.get(op.result, Kind.SHARED) if self[op.flags] is Kind.SHARED else self[op.flags]
@@ -264,15 +153,6 @@ class Analysis(Axes):
         self.parts[op] = {0: flags}
         self._promise(op, op.flags, flags)
         return True
-
-    def _own_row(self, op: Op, batch: State, loop: Loop) -> State:
-        """A trip of a loop over the samples may read and write a batch only at its own index."""
-        if isinstance(batch, Batch) and batch == Batch(batch.axis) and _are_plain(self[v] for v in op.inputs[1:]):
-            is_own = self.sample_loops[loop] == Batch(0) and batch.axis == _axis_at(op, loop.index)
-            if is_own or isinstance(op, Tie):
-                self.parts[op] = {0: batch}
-                return Kind.LOCAL if isinstance(op, Slice) else batch
-        return Mixed(op, "this uses other samples inside a loop over the batch")
 
     def _join(self, op: Op, states: Iterable[State], gate: State = Kind.SHARED) -> State:
         """The state of a value that arrives by several paths, which a value in the state `gate` chooses between."""
@@ -297,7 +177,7 @@ class Analysis(Axes):
     def _gate(self, op: Op, deciders: Iterable[Value], what: str) -> State:
         """What the values that decide the path through `op` make of its results."""
         states = [self[value] for value in deciders]
-        if _are_plain(states):
+        if are_plain(states):
             return Kind.LOCAL if Kind.LOCAL in states else Kind.SHARED
         self.undecided.add(op)
         for body in op.bodies:
@@ -386,12 +266,12 @@ class Analysis(Axes):
             if isinstance(own := self[tensor], Batch) and not own.axis:
                 return own
         reads = (user for user in op.index.users if isinstance(user, Slice))
-        is_read = any(isinstance(own := self[r.source], Batch) and own.axis == _axis_at(r, op.index) for r in reads)
+        is_read = any(isinstance(own := self[r.source], Batch) and own.axis == axis_at(r, op.index) for r in reads)
         return Batch(0) if is_read and self.multiple(op.count) == 1 else None
 
     def _sample_loop(self, op: Loop, batch: Batch) -> Sequence[State]:
         carried = Mixed(op, "this loop carries a value from one sample to the next")
-        ranked = Mixed(op, "this depends on how many samples a mask selected")
+        ranked = Mixed(op, COUNTS)
         self._set([op.index], [ranked if batch.selection else Kind.LOCAL])
         for carry in op.carries:
             axis, start = _filled_axis(carry, op.index) if batch == Batch(0) else None, self[carry.start]
@@ -401,13 +281,13 @@ class Analysis(Axes):
         for tensor, argument in op.rows:
             own = self[tensor]
             fits = own == batch or (own is Kind.SHARED and not batch.selection)
-            self._set([argument], [Kind.LOCAL if fits else own if isinstance(own, Mixed) else Mixed(op, _PAIRS)])
+            self._set([argument], [Kind.LOCAL if fits else own if isinstance(own, Mixed) else Mixed(op, PAIRS)])
         self._around, self.sample_loops[op] = op, batch
         self._walk(op.body)
         self._around = None
         stacks = [self[stack.yielded] for stack in op.stacks]
         return [self._join(op, [self[carry.argument], self[carry.yielded]]) for carry in op.carries] + [
-            batch if _are_plain([own]) else own if isinstance(own, Mixed) else Mixed(op, _PAIRS) for own in stacks
+            batch if are_plain([own]) else own if isinstance(own, Mixed) else Mixed(op, PAIRS) for own in stacks
         ]
 
 
@@ -415,14 +295,6 @@ def _located(value: Value) -> Op | None:
     """The last op on the way to `value` that has a line. A view that is returned is read after the function ends."""
     op = value.producer
     return op if op is None or sites_of(op.location) or not op.inputs else _located(op.inputs[0])
-
-
-def _axis_at(op: Op, index: Value) -> int | None:
-    """The first axis on which a read or a write takes the one element at `index`."""
-    if not isinstance(op, Slice | Update):
-        return None
-    window = op.window if isinstance(op, Slice) else op.window_for([0] * op.piece.ndim)
-    return window.index(Span(index)) if Span(index) in window else None
 
 
 def _filled_axis(carry: Carry, index: Value) -> int | None:
@@ -435,7 +307,7 @@ def _filled_axis(carry: Carry, index: Value) -> int | None:
         op = value.producer
         if isinstance(op, Tie | Update):
             pending.append(op.inputs[0])
-            axes.update([_axis_at(op, index)] if isinstance(op, Update) else [])
+            axes.update([axis_at(op, index)] if isinstance(op, Update) else [])
         elif isinstance(op, If):
             pending += [body.yielded[op.outputs.index(value)] for body in op.bodies]
         elif isinstance(op, Loop) and value in op.outputs[: op.carried]:
@@ -445,21 +317,6 @@ def _filled_axis(carry: Carry, index: Value) -> int | None:
         else:
             return None
     return axes.pop() if len(axes) == 1 else None
-
-
-def _are_plain(states: Iterable[State]) -> bool:
-    return all(state in (Kind.SHARED, Kind.LOCAL) for state in states)
-
-
-def _is_length(op: Op, position: int, state: State, count: Count) -> bool:
-    """Whether an operand is the length of the axis that holds the selection which it counts."""
-    if not (isinstance(op, Sized) and isinstance(state, Batch) and state.selection is count.selection):
-        return False
-    return position == len(op.arguments) + op.result.shape[: state.axis].count(None)
-
-
-def _is_in_adjoint(op: Operation | None) -> bool:
-    return op is not None and (isinstance(op, Adjoint) or _is_in_adjoint(op.parent_op()))
 
 
 def _is_inside(value: Value, op: Op) -> bool:

@@ -111,6 +111,10 @@ class Axes:
                 return a
         return None
 
+    def measured(self, op: Op) -> int | None:
+        """If `op` reads the length of a batch axis: how many times the batch's length that is."""
+        return self.multiple(op.result) if isinstance(op, Dim) else None
+
     def same(self, a: Length, b: Length) -> bool:
         """Whether two lengths are equal for every batch."""
         return _canonical(a) == _canonical(b) or (self.multiple(a) is not None and self.multiple(a) == self.multiple(b))

@@ -55,30 +55,31 @@ def _dimension(values: Sequence[Value]) -> Size:
     return sum(span.length for span in _spans(values))
 
 
-def _is_chunked(values: Sequence[Value], chunk: int | None) -> bool:
-    return chunk is not None and ranges.interval(_dimension(values))[1] > chunk
+def _is_chunked(count: Size, chunk: int | None) -> bool:
+    return chunk is not None and ranges.interval(count)[1] > chunk
+
+
+def _stacked(count: Size, chunk: int | None, direction: Callable[[Value], Sequence[Value]]) -> list[Value]:
+    """A map over directions. Chunks of it run one after another, and the last may go on beyond `count`."""
+
+    def sweep(first: Size, length: Size) -> list[Value]:
+        return loop(Map, length, (), (), lambda number, *_: direction(number + first), directions=True)
+
+    if chunk is None or not _is_chunked(count, chunk):
+        return sweep(0, count)
+    sweeps = ceil_divide(count, chunk)
+    width = chunk if isinstance(count, Value) else ceil_divide(count, sweeps)
+    stacks = loop(For, sweeps, (), (), lambda number, *_: sweep(number * width, width))
+    return [reshape(stack, [sweeps * width, *sizes(stack)[2:]]) for stack in stacks]
 
 
 def _sweep(values: Sequence[Value], apply: Callable[[list[Value]], Sequence[Value]], chunk: int | None) -> list[Value]:
-    """Stack `apply` of each basis vector of the space of `values`. With none, it still runs once, on zeros.
+    """Stack `apply` of each basis vector of the space of `values`. With none, it still runs once, on zeros."""
 
-    Chunks run one after another, and are as even as can be. The last is filled up with zeros.
-    """
-    count = known(maximum(index(_dimension(values)), 1))
+    def direction(number: Value) -> Sequence[Value]:
+        return apply([cast(hit, value.dtype) for hit, value in zip(_basis(values, number), values, strict=True)])
 
-    def directions(first: Size, length: Size) -> list[Value]:
-        def trip(direction: Value, *_: object) -> Sequence[Value]:
-            pairs = zip(_basis(values, direction + first), values, strict=True)
-            return apply([cast(hit, value.dtype) for hit, value in pairs])
-
-        return loop(Map, length, (), (), trip, directions=True)
-
-    if chunk is None or not _is_chunked(values, chunk):
-        return directions(0, count)
-    sweeps = ceil_divide(count, chunk)
-    width = chunk if isinstance(count, Value) else ceil_divide(count, sweeps)
-    stacks = loop(For, sweeps, (), (), lambda sweep, *_: directions(sweep * width, width))
-    return [reshape(stack, [sweeps * width, *sizes(stack)[2:]]) for stack in stacks]
+    return _stacked(known(maximum(index(_dimension(values)), 1)), chunk, direction)
 
 
 def _taken(stack: Value, span: Span, seeded: Value, has_both_parts: bool) -> Value:
@@ -89,7 +90,7 @@ def _taken(stack: Value, span: Span, seeded: Value, has_both_parts: bool) -> Val
 
 def _forward(traced: Traced, options: kinds.Jacobian) -> Blocks:
     both = has_complex(traced.primals) and not options.holomorphic
-    if traced.has_varying_lengths or both or _is_chunked(traced.primals, options.chunk):
+    if traced.has_varying_lengths or both or _is_chunked(_dimension(traced.primals), options.chunk):
         results, push = linearized(traced, transposed=False)
         stacks = _sweep(traced.primals, along_both_parts(push.apply) if both else push.apply, options.chunk)
     else:
@@ -109,14 +110,14 @@ def _differences(traced: Traced, options: kinds.Jacobian) -> Blocks:
     steps = [(size + relative_step(mode, dtypes) * maximum(size, 1)) - size for size in magnitudes]
     count, unmoved = _dimension(primals), int(options.primal or len(signs) == 1)
 
-    def point(number: Value, *_: object) -> Sequence[Value]:
+    def point(number: Value) -> Sequence[Value]:
         moved = list(primals)
         for way, sign in enumerate(signs):
             hits = _basis(primals, number - (unmoved + way * count))
             moved = [where(hit, x + sign * h, old) for hit, x, h, old in zip(hits, primals, steps, moved, strict=True)]
         return traced.named(Rewriter().inline(traced.body, moved))
 
-    stacks = loop(Map, unmoved + len(signs) * count, (), (), point, directions=True)
+    stacks = _stacked(unmoved + len(signs) * count, options.chunk, point)
 
     def change(stack: Value) -> Value:
         up, *down = (read(stack, along(stack, 0, Span(unmoved + k * count, 1, count))) for k in range(len(signs)))

@@ -1,24 +1,23 @@
-"""The two copies of a vectorized function: for the whole batch, and for one sample.
+"""The copy of a vectorized function that runs on one sample.
 
-A sample's part of a tensor keeps the batch axis, at the length of that sample's share of it. An op's parameters
-therefore never change, and only its lengths do.
+A sample's part of a tensor keeps the batch axis, at the length of that sample's share of it. Most ops therefore keep
+their parameters, and only their lengths change.
 """
 
 from collections.abc import Sequence
 
 from wengert.dialects.batches import Nonzero
 from wengert.dialects.builder import emit, emit_one, index, once, region
-from wengert.dialects.contraction import Dot, dot
+from wengert.dialects.contraction import Dot, Reduce, dot, reduce
 from wengert.dialects.control import If, Loop, Map, branch, loop, trip_count
-from wengert.dialects.derivatives import Adjoint, Annotation, Custom
-from wengert.dialects.effects import Check, HostCall, check
+from wengert.dialects.derivatives import Adjoint, Annotation
+from wengert.dialects.effects import Check
+from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, along, read, row
 from wengert.dialects.ir import Body, Effect, Op, Size, Value
-from wengert.dialects.parameters import Host
-from wengert.dialects.primitives import equal, maximum, minimum
+from wengert.dialects.primitives import chain, maximum, minimum
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
-    Dim,
     Iota,
     Sized,
     Tie,
@@ -30,75 +29,13 @@ from wengert.dialects.shapes import (
     reshape,
     sizes,
     tie,
-    zeros_like,
+    transpose,
 )
 from wengert.dialects.types import INDEX, Type, tensor
 from wengert.passes.prune import prune
 from wengert.passes.unbatching.analysis import Analysis, live_arm
 from wengert.passes.unbatching.axes import Batch, Kind, Mixed, State, is_stretch
-
-_MISFIT = "with vectorized=True, an axis that holds the batch should have length {}, but has length {}"
-_LENGTH_ERROR = Host(f"ValueError: {_MISFIT}", lambda *lengths: ValueError(_MISFIT.format(*lengths)))
-
-
-class Whole(Rewriter):
-    """The function as it was, with checks that what is taken for the batch has its length."""
-
-    def __init__(self, analysis: Analysis) -> None:
-        super().__init__()
-        self.analysis = analysis
-        loops = () if analysis.is_watched else analysis.sample_loops
-        self._left = {op for each in loops for op in each.body.nested() if isinstance(op, Check)}
-        """The checks that are left to the samples, so that their work is not done twice."""
-
-    def inline(self, body: Body, arguments: Sequence[Value]) -> list[Value]:
-        results = super().inline(body, arguments)
-        self._keep_promises(body.terminator)
-        return results
-
-    def rewrite(self, op: Op) -> Sequence[Value]:
-        self._keep_promises(op)
-        if share := _share_measured(op, self.analysis):  # so that the tensor is not computed just to be measured
-            return [self[self.analysis.count] * share]
-        if op in self._left:
-            return []
-        results = self.copy(op)
-        if isinstance(op, Custom):
-            self._rehearse(op, results)
-        return results
-
-    def _rehearse(self, op: Custom, results: Sequence[Value]) -> None:
-        rule, primals = op.bodies[1], self.each(op.inputs)
-        is_own = any(each.is_ancestor(op) for each in self.analysis.sample_loops)
-        if not is_own and any(
-            inner.effect is Effect.ORDERED or inner in self.analysis.promises for inner in rule.nested()
-        ):
-            _Rehearsal(self, results).inline(rule, [*primals, *map(zeros_like, primals)])
-
-    def _keep_promises(self, op: Op) -> None:
-        for (value, axis), share in self.analysis.promises.get(op, {}).items():
-            wanted, length = self[self.analysis.count] * share, index(sizes(self[value])[axis])
-            check(equal(length, wanted), _LENGTH_ERROR, [wanted, length])
-
-
-class _Rehearsal(Whole):
-    """A custom rule on zero tangents, for its checks. Only the samples really run it, and they have none."""
-
-    def __init__(self, whole: Whole, results: Sequence[Value]) -> None:
-        super().__init__(whole.analysis)
-        self.values = dict(whole.values)
-        self.results = results
-
-    def rewrite(self, op: Op) -> Sequence[Value]:
-        if isinstance(op, Adjoint):
-            zeros = list(map(zeros_like, self.results))
-            self.inline(op.body, zeros)
-            return zeros
-        if isinstance(op, Custom):  # its own rule is for a derivative of higher order
-            results = self.inline(op.body, self.each(op.inputs))
-            self._rehearse(op, results)
-            return results
-        return [] if isinstance(op, HostCall) and not op.pure else super().rewrite(op)
+from wengert.passes.unbatching.whole import Whole
 
 
 def one_sample(body: Body, whole: Whole) -> Body:
@@ -118,11 +55,6 @@ def one_sample(body: Body, whole: Whole) -> Body:
     result = region([INDEX, *rows], build)
     prune(result)
     return result
-
-
-def _share_measured(op: Op, analysis: Analysis) -> int | None:
-    """If `op` gives the length of a batch axis: how many times the batch's that is."""
-    return analysis.multiple(op.result) if isinstance(op, Dim) else None
 
 
 def _with_axis(value: Value, axis: int) -> Value:
@@ -177,7 +109,7 @@ class _Sample(Rewriter):
             return self.copy(op) if is_own and isinstance(op, Check) else []
         if op in self.analysis.parts:
             return [self.narrowed(op, states[0], self.analysis.parts[op])]
-        if share := _share_measured(op, self.analysis):
+        if share := self.analysis.measured(op):
             return [self.count * share]
         return self.copy(op)
 
@@ -219,8 +151,9 @@ class _Sample(Rewriter):
             inputs[-len(op.indices) :] = self._indices(op, inputs, parts.get(0))
         if isinstance(op, Slice | Update):  # either the whole batch axis, or this sample's place on it
             inputs[1 + isinstance(op, Update) + parts[0].axis] = index(0)
-        if isinstance(op, Dot) and isinstance(state, Batch) and _type(op.result, state).shape[state.axis] == 1:
-            return _squeezed_dot(op, inputs, parts, state.axis)
+        if isinstance(op, Elementwise | Dot | Reduce) and isinstance(state, Batch) and state == Batch(state.axis):
+            rows = [_without_axis(value, parts[k].axis) if k in parts else value for k, value in enumerate(inputs)]
+            return _with_axis(_computed(op, rows, parts, state.axis), state.axis)
         if not isinstance(op, Sized):
             return emit_one(type(op), inputs, _type(op.result, state), **op.parameters)
         lengths = list(map(self.size, op.sizes))
@@ -316,10 +249,13 @@ class _Sample(Rewriter):
         return [results.get(value) or _placeholder(value) for value in op.outputs]
 
 
-def _squeezed_dot(op: Dot, inputs: Sequence[Value], parts: dict[int, Batch], axis: int) -> Value:
-    """The product without the batch axis, as a function of one sample would have it."""
-    left, right = (_without_axis(value, parts[k].axis) if k in parts else value for k, value in enumerate(inputs))
-    labels = [term.replace(op.labels[2][axis], "") for term in op.labels]
-    if left.shape and right.shape:
-        return _with_axis(dot(left, right, labels, op.chain), axis)
-    return emit_one(Dot, inputs, _type(op.result, Batch(axis)), **op.parameters)
+def _computed(op: Elementwise | Dot | Reduce, rows: Sequence[Value], parts: dict[int, Batch], axis: int) -> Value:
+    """Arithmetic without the batch axis, as a function of one sample has it, so that later passes know it."""
+    if isinstance(op, Elementwise):
+        return op.primitive(*rows, dtype=op.result.dtype)
+    if isinstance(op, Reduce):
+        return reduce(rows[0], [k - (k > parts[0].axis) for k in op.axes], op.combiner)
+    left, right, out = (term.replace(op.labels[2][axis], "") for term in op.labels)
+    if left and right:
+        return dot(rows[0], rows[1], [left, right, out], op.chain)
+    return transpose(chain(*rows) if op.chain else rows[0] * rows[1], [(left + right).index(label) for label in out])
