@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from wengert.dialects.builder import constant, emit_one
 from wengert.dialects.elementwise import PRIMITIVES
 from wengert.dialects.ir import Extent, Input, Op, Parameter, Size, Value, expect, require
-from wengert.dialects.shapes import Transpose, full, inverse_order, is_zero, reshape, sizes
-from wengert.dialects.types import DType, tensor
+from wengert.dialects.ranges import LONGEST, Interval
+from wengert.dialects.shapes import Transpose, estimate, full, inverse_order, is_zero, reshape, sizes
+from wengert.dialects.types import I64, DType, tensor
 
 COMBINERS = ("accumulate", "multiply", "maximum", "minimum", "bitwise_and", "bitwise_or")
 """The primitives that can be applied in any order."""
@@ -47,8 +48,15 @@ class Reduce(Op):
         expect("the result type", tensor(self.source.dtype, shape), self.result.ty)
 
     def fold(self) -> Sequence[Value] | None:
+        self.result.bounds = self._bounds_of_count()
         single = all(self.source.shape[axis] == 1 for axis in self.axes)
         return [reshape(self.source, [sizes(self.source)[axis] for axis in self.kept])] if single else None
+
+    def _bounds_of_count(self) -> Interval | None:
+        """A sum of zeros and ones often becomes a length."""
+        if self.combiner != "accumulate" or self.source.dtype != I64 or self.source.bounds != (0, 1):
+            return None
+        return 0, min(math.prod(estimate(self.source.extents[axis], LONGEST) for axis in self.axes), LONGEST)
 
     def evaluate(self, *operands: Any) -> NDArray[Any]:
         ufunc: Any = PRIMITIVES[self.combiner].compute

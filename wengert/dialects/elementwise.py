@@ -184,6 +184,8 @@ def _subtract(a: Value, b: Value) -> Operand | None:
         return None
     if _is_small_index(b):
         return a + -int(b.constant)
+    if _is(a, 0):
+        return -b
     (x, x_shift), (y, y_shift) = _offset(a), _offset(b)
     if x is y:
         return x_shift - y_shift
@@ -216,6 +218,8 @@ def _equal(a: Value, b: Value) -> bool | None:
 def _where(condition: Value, a: Value, b: Value) -> Operand | None:
     if a.dtype == BOOL and a is not b and a.constant is not None and b.constant is not None and not a.shape + b.shape:
         return condition if a.constant else ~condition
+    if a.ty is INDEX and (compared := PRIMITIVES["less"].operands_of(condition)) in ((a, b), (b, a)):
+        return OPERATORS["minimum" if compared == (a, b) else "maximum"](a, b)  # which has tighter bounds
     return a if a is b or _is(condition, True) else b if _is(condition, False) else None
 
 

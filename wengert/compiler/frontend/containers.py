@@ -38,7 +38,9 @@ from wengert.compiler.frontend.values import (
 )
 from wengert.dialects.builder import index, known
 from wengert.dialects.indexing import append
+from wengert.dialects.ir import Value
 from wengert.dialects.primitives import cast, equal
+from wengert.dialects.shapes import Dim
 from wengert.errors import CompileError
 from wengert.library import COMPOSITES, iteration
 
@@ -158,9 +160,19 @@ def _choose(items: Sequence[Any], key: Scalar) -> Any:
     return _choose_position(items, key, items.__getitem__)
 
 
+def _reads_an_input(value: Value) -> bool:
+    """Whether `value` depends on the contents of an input array. Unrolling a loop would then not make it known."""
+    seen, pending = set(), [value]
+    while pending:
+        if (top := pending.pop()) not in seen:
+            seen.add(top)
+            pending += () if top.producer is None or isinstance(top.producer, Dim) else top.producer.inputs
+    return any(top.producer is None and top.shape and not top.depth for top in seen)
+
+
 def _choose_position(items: Sequence[Any], key: Scalar, use: Callable[[int], Any]) -> Any:
     """A branch for each position in a list that `key` may be."""
-    if session().can_unroll or not 0 < len(items) <= MOST_CHOICES:
+    if (session().can_unroll and not _reads_an_input(key.value)) or not 0 < len(items) <= MOST_CHOICES:
         raise NotConstantError("this index into a list must be known at compile time", "keep the items in an array")
     position = indexing.position_in(integer(key), len(items), 0)
 
