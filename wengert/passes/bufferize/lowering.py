@@ -1,6 +1,6 @@
 """The walk that gives each op its loads and stores, and passes buffers in and out of regions."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -33,7 +33,7 @@ from wengert.errors import CompileError
 from wengert.passes.aliasing import appends, base, consumed
 from wengert.passes.bufferize.ownership import Frame
 from wengert.passes.bufferize.placement import Placement
-from wengert.passes.bufferize.products import gemm, has_rows
+from wengert.passes.bufferize.products import gemm, has_rows, shared_product
 from wengert.passes.bufferize.tasks import in_tasks, is_threaded
 from wengert.passes.bufferize.views import Storage, View
 from wengert.passes.fusion.products import is_gemm
@@ -75,6 +75,7 @@ class _Lowering(Placement):
         super().__init__(body)
         self.threads = threads
         """Whether a loop here may use the thread pool."""
+        self.shared: dict[Hashable, Function] = {}
 
     # Regions.
 
@@ -190,6 +191,10 @@ class _Lowering(Placement):
                 return self.update(op)
             case Dot() if is_gemm(op):
                 return self.product(op)
+            case Dot() if op.result.shape:
+                out = self.frame.allocate(self.lengths(op.result), op.result.dtype)
+                shared_product(op, [self.views[op.left], self.views[op.right], out], self.frame, self.shared)
+                return out
         raise CompileError(
             f"{op.name} on tensors cannot be bufferized", "run the fuse pass first", sites_of(op.location)
         )

@@ -1,13 +1,17 @@
-"""A matrix product on views, as a call to BLAS."""
+"""A product on views, as a call: to BLAS, or to loops that all products of one form share."""
 
-from wengert.dialects.builder import emit, index, known
+from collections.abc import Hashable, Sequence
+
+from wengert.dialects.builder import constant, current, emit, index, known
 from wengert.dialects.contraction import Dot
-from wengert.dialects.ir import Value
+from wengert.dialects.control import For, loop
+from wengert.dialects.functions import Function, call, function
+from wengert.dialects.ir import Value, types_of
 from wengert.dialects.loop import Gemm
-from wengert.dialects.primitives import maximum
+from wengert.dialects.primitives import accumulate, chain, maximum, multiply
 from wengert.dialects.ranges import interval
 from wengert.passes.bufferize.ownership import Frame
-from wengert.passes.bufferize.views import View
+from wengert.passes.bufferize.views import Storage, View
 
 
 def has_rows(view: View) -> bool:
@@ -37,3 +41,39 @@ def gemm(op: Dot, left: View, right: View, out: View, frame: Frame) -> None:
 
 def _matrix(view: View) -> list[Value]:
     return [view.storage.pointer, index(view.offset), maximum(index(view.strides[0]), 1)]
+
+
+def shared_product(op: Dot, views: Sequence[View], frame: Frame, functions: dict[Hashable, Function]) -> None:
+    """`views` are the operands and the result. The callee takes every length and stride as an argument."""
+    views = [view if view.storage.pointer.ty.is_buffer else frame.writable(view) for view in views]
+    terms = list(zip(op.labels, views, strict=True))
+    lengths = {label: length for term, view in terms[::-1] for label, length in zip(term, view.lengths, strict=True)}
+    operands = [index(length) for length in lengths.values()]
+    for term, view in terms:
+        strides = [view.strides[term.index(label)] if label in term else 0 for label in lengths]
+        operands += [view.storage.pointer, *map(index, [view.offset, *strides])]
+    form = len(lengths), op.result.ndim, op.chain
+    if (key := (*form, op.result.dtype)) not in functions:
+        functions[key] = function("product", types_of(operands), lambda given: _nest(given, *form), current().location)
+    call(functions[key], operands)
+
+
+def _nest(arguments: Sequence[Value], depth: int, kept: int, is_chain: bool) -> list[Value]:
+    """The first `kept` of the `depth` axes are the result's, and the others are summed over."""
+    lengths = tuple(arguments[:depth])
+    groups = (arguments[start : start + depth + 2] for start in range(depth, len(arguments), depth + 2))
+    a, b, out = (View(Storage(pointer), lengths, tuple(strides), offset) for pointer, offset, *strides in groups)
+    times = chain if is_chain else multiply
+
+    def add(total: Value, at: list[Value]) -> Value:
+        if len(at) == depth:
+            return accumulate(total, times(a.load(at), b.load(at)))
+        return loop(For, lengths[len(at)], [total], (), lambda i, carried, _: [add(carried[0], [*at, i])])[0]
+
+    def fill(at: list[Value]) -> list[Value]:
+        if len(at) < kept:
+            return loop(For, lengths[len(at)], (), (), lambda i, *_: fill([*at, i]))
+        out.store([*at, *[0] * (depth - kept)], add(constant(0, out.storage.pointer.dtype), at))
+        return []
+
+    return fill([])

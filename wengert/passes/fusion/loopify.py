@@ -28,7 +28,7 @@ from wengert.dialects.types import F32, F64, DType
 from wengert.passes.aliasing import View
 from wengert.passes.base import FunctionPass
 from wengert.passes.fusion.plan import Plan
-from wengert.passes.fusion.products import is_gemm
+from wengert.passes.fusion.products import is_called
 
 LONG_SUM = 512
 """A float32 sum of more terms is accumulated in float64, to be as accurate as NumPy's pairwise one."""
@@ -99,7 +99,7 @@ class Loopify(FunctionPass):
                 lengths = self.lengths(op.source.extents)
                 reduced = [axis in op.axes for axis in range(len(lengths))]
                 return [combine(lengths, reduced, op.combiner, op.result.dtype, lambda at: self.element(op.source, at))]
-            case Dot() if not is_gemm(op):
+            case Dot() if not is_called(op):
                 return [self.dot(op)]
             case Scatter():
                 return [self.scatter(op, self[op.target], ())]

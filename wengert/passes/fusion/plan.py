@@ -14,7 +14,7 @@ from wengert.dialects.indexing import Gather, Scatter, Slice
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.shapes import Broadcast, Iota, Tie, Transpose
 from wengert.passes.aliasing import base, consumed
-from wengert.passes.fusion.products import is_gemm
+from wengert.passes.fusion.products import is_called
 
 DEEPEST = 64
 """The longest chain of inlined ops. `merge` joins the pieces of a longer one."""
@@ -64,7 +64,7 @@ class Plan:
         own = _Reads({(op,)}, latest=position)
         if isinstance(op, Broadcast | Slice | Tie | Transpose | Elementwise | Gather | Iota) and op.result.shape:
             passed = self._place(op, position) or own
-        elif isinstance(op, Reduce | Scatter | Slice) or (isinstance(op, Dot) and not is_gemm(op)):
+        elif isinstance(op, Reduce | Scatter | Slice) or (isinstance(op, Dot) and not is_called(op)):
             passed = own
         else:
             passed = _Reads(stored=True, latest=position)
