@@ -102,3 +102,19 @@ wg.func @whole_batches(%xs: tensor<4096x4xf64>, %w: tensor<4x64xf64>) {
   %total = wg.reduce(%h, axes=[0]) : tensor<64xf64>
   wg.yield(%total)
 }
+
+// Directions become more right-hand sides of a shared system. An op with no rule is run for each of them.
+// CHECK-LABEL: @systems
+// CHECK:         wg.solve_triangular(%a, {{%\w+}}) : tensor<4x12xf64>
+// CHECK:         wg.map
+// CHECK-NEXT:      wg.cholesky
+wg.func @systems(%a: tensor<4x4xf64>, %seeds: tensor<3x4x4xf64>) {
+  %n = wg.constant(value=3) : i64
+  %side = wg.constant(value=4) : i64
+  %all = wg.map(%n, %seeds, directions=true) : tensor<3x4x4xf64> (%i: i64, %seed: tensor<4x4xf64>) {
+    %x = wg.solve_triangular(%a, %seed) : tensor<4x4xf64>
+    %factor, %failed = wg.cholesky(%x, %side) : tensor<4x4xf64>, i1
+    wg.yield(%factor)
+  }
+  wg.yield(%all)
+}

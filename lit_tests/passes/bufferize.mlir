@@ -123,3 +123,21 @@ wg.func @gemm(%a: tensor<256x256xf64>, %b: tensor<256x256xf64>) {
   %c = wg.dot(%a, %b, spec="ki,kj->ij") : tensor<256x256xf64>
   wg.yield(%c)
 }
+
+// A Fortran routine writes to a copy of what is not ours to overwrite.
+// CHECK-LABEL: @routine
+// CHECK:         [[COPY:%\w+]] = loop.alloc
+// CHECK:         loop.fortran(%n, %x, [[COPY]], %n, symbol="blas_dscal", steps=100)
+wg.func @routine(%n: i64, %x: f64, %v: tensor<100xf64>) {
+  %scaled = wg.routine(%n, %x, %v, %n, symbol="blas_dscal", written=[2], steps=100) : tensor<100xf64>
+  wg.yield(%scaled)
+}
+
+// The products that fusion leaves, and that are not for BLAS, call one nest of loops with their own strides.
+// CHECK-LABEL: @shared_loops
+// CHECK-COUNT-2: wg.call({{.*}}product
+wg.func @shared_loops(%a: tensor<2x?xf64>, %b: tensor<?x2xf64>) {
+  %c = wg.dot(%a, %b, spec="ij,jk->ik") : tensor<2x2xf64>
+  %d = wg.dot(%b, %c, spec="ij,kj->ki") : tensor<2x?xf64>
+  wg.yield(%d)
+}

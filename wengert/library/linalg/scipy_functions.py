@@ -176,7 +176,7 @@ def qr(a: Any, overwrite_a: bool = False, *, mode: str = "full", check_finite: b
     if mode not in ("full", "r", "economic", "raw"):
         raise ValueError("Mode argument should be one of ['full', 'r', 'economic', 'raw']")
     a = matrices(_finite(check_finite, a)[0], ValueError)
-    q, r = np.linalg.qr(a, {"economic": "reduced", "raw": "raw"}.get(mode, "complete"))
+    q, r = numpy_functions.qr(a, {"economic": "reduced", "raw": "raw"}.get(mode, "complete"))
     return (r,) if mode == "r" else (q, r)
 
 
@@ -184,7 +184,7 @@ def qr(a: Any, overwrite_a: bool = False, *, mode: str = "full", check_finite: b
 def svd(
     a: Any, full_matrices: bool = True, compute_uv: bool = True, overwrite_a: bool = False, check_finite: bool = True
 ) -> Any:
-    found = np.linalg.svd(matrices(_finite(check_finite, a)[0], ValueError), full_matrices, compute_uv)
+    found = numpy_functions.svd(matrices(_finite(check_finite, a)[0], ValueError), full_matrices, compute_uv)
     return tuple(found) if compute_uv else found
 
 

@@ -1,6 +1,6 @@
 """Fusion: large tensor ops become nests of maps over scalars, with few temporaries between them.
 
-`products` picks the products that BLAS should do. `loopify` makes a nest for each value worth storing, and
+`products` picks the products that become calls. `loopify` makes a nest for each value worth storing, and
 computes the others where they are read. `merge` then joins maps that run over the same index, level by level.
 """
 

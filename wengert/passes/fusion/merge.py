@@ -60,7 +60,7 @@ def _with_yields(body: Body) -> list[Op]:
 def _schedule(ops: Sequence[Op]) -> list[Op | _Group]:
     """An order for `ops`, in which maps to be joined stand together."""
     ordered: list[Op | _Group] = []
-    pending = list(reversed(ops))
+    pending, positions = list(reversed(ops)), {op: position for position, op in enumerate(ops)}
     while pending:
         first = pending.pop()
         if not isinstance(first, Map):
@@ -89,7 +89,7 @@ def _schedule(ops: Sequence[Op]) -> list[Op | _Group]:
                 before.append(op)
         if len(group.maps) == 1:
             ordered.append(first)
-            pending.extend(sorted(before + after, key=ops.index, reverse=True))
+            pending.extend(sorted(before + after, key=positions.__getitem__, reverse=True))
         else:
             ordered += [*_schedule(before), group]
             pending.extend(reversed(after))

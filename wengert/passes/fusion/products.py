@@ -18,7 +18,7 @@ TILED_SIDE, TILED_SIZE = 64, 1 << 16
 """It is tiled if its thinnest side is no longer than this, and the matrix that each tile reads is no larger."""
 LONG_AXIS = 16
 """The shortest axis that is worth spreading over lanes by itself."""
-SHARED_DEPTH, SHARED_WORK = 4, 512
+SHARED_DEPTH, SHARED_WORK = 3, 512
 """A product of run-time size calls shared loops if it has this many labels, and at most this many multiplications."""
 
 

@@ -1,0 +1,183 @@
+"""Linear algebra in each kind of code that it becomes, and at the points where the textbook's rules fail."""
+
+import itertools
+
+import numpy as np
+import pytest
+import scipy.linalg
+from numpy.testing import assert_allclose, assert_array_equal
+from oracles import assert_rows, assert_slopes, slope, table
+
+import wengert as wg
+
+
+def _samples(n, dtype=np.float64):
+    random = np.random.default_rng(n)
+
+    def normal(*shape):
+        parts = random.normal(size=(2, *shape))
+        return (parts[0] + 1j * parts[1] if np.dtype(dtype).kind == "c" else parts[0]).astype(dtype)
+
+    shift = (3 * np.sqrt(n) * np.eye(n)).astype(dtype)
+    matrices = {"a": normal(n, n) + shift[::-1], "spd": normal(n, n) + 2 * shift, "tall": normal(n + 1, n)}
+    return {**matrices, "b": normal(n, 2), "kept": np.arange(n) != 1}
+
+
+FACTORS = table("""
+    scipy.linalg.lu_factor(a), np.linalg.solve(a, b), np.linalg.solve(a.T, b[:, 0]), np.linalg.slogdet(a)
+    np.linalg.cholesky(spd), np.linalg.qr(tall, "complete"), np.linalg.qr(tall.T)
+""")
+SPECTRA = table("""
+    np.linalg.svd(tall), np.linalg.eigh(spd, "U"), scipy.linalg.eigh(spd), np.linalg.eig(a)
+""")
+
+
+@pytest.mark.parametrize(("n", "dtype"), [(9, np.float64), (30, np.float32)], ids=["loops", "lapack"])
+def test_larger_factors(n, dtype):
+    assert_rows(FACTORS, _samples(n, dtype), ulps=512)
+
+
+def test_complex_factors():
+    assert_rows(FACTORS + SPECTRA, _samples(3, np.complex128), ulps=512)
+
+
+def test_derivatives_through_lapack():
+    assert_slopes(["np.linalg.solve(a, b)", "np.linalg.cholesky(spd)"], _samples(26))
+
+
+def test_derivatives_at_run_time_sizes():
+    rows = ["np.linalg.solve(a[kept][:, kept], b[kept])", "np.linalg.svd(b[kept], full_matrices=False).U"]
+    assert_slopes(rows, _samples(4))
+
+
+def _assert_gradient(function, x):
+    direction = np.random.default_rng(0).normal(size=x.shape)
+    expected = slope(lambda t: function(x + t * direction))
+    assert_allclose(np.vdot(wg.grad(function)(x), direction), expected, rtol=1e-7)
+
+
+def test_complex_derivatives():
+    def function(parts):
+        z = parts[0] + 1j * parts[1]
+        u, s, vh = np.linalg.svd(z)
+        w, v = np.linalg.eigh(z)
+        results = [u @ vh, s, (v * w**2) @ v.conj().T, np.linalg.eig(z)[1], np.linalg.qr(z).Q, np.linalg.slogdet(z)[0]]
+        return sum([np.sum((result * (1 + 2j)).real) for result in results])
+
+    _assert_gradient(function, np.random.default_rng(1).normal(size=(2, 2, 2)))
+
+
+def test_jacobians_share_the_factors():
+    a, b = _samples(4)["a"], np.arange(4.0)
+    for transform in (wg.jacfwd, wg.jacrev):
+        jacobian = transform(np.linalg.solve, 1)
+        assert_allclose(jacobian(a, b), np.linalg.inv(a), atol=1e-15)
+        assert jacobian.ir(a, b).count("wg.lu(") == 1
+        assert "wg.map" not in jacobian.ir(a, b)
+
+
+def test_reverse_over_reverse_sees_through_the_factors():
+    def function(a):
+        return np.sum(np.linalg.solve(a, a[0]) ** 2) + np.linalg.slogdet(a)[1]
+
+    a, gradient = _samples(2)["a"], wg.grad(function)
+    direction = np.array([[0.3, -1.0], [0.5, 0.2]])
+    product = wg.grad(lambda x: np.sum(gradient(x) * direction))(a)
+    assert_allclose(product, slope(lambda t: gradient(a + t * direction)), rtol=1e-7)
+
+
+def test_small_systems_run_in_lanes_with_pivoting():
+    random = np.random.default_rng(0)
+    a, b = random.normal(size=(37, 6, 6)), random.normal(size=(37, 6))
+    a[:, 0, 0] = 0
+    solve = wg.vmap(np.linalg.solve)
+    assert_allclose(solve(a, b), np.linalg.solve(a, b[..., None])[..., 0], rtol=1e-9)
+    loops = solve.ir(a, b, stage="loops")
+    assert "loop.lanes" in loops
+    assert loops.count("loop.alloc") == 1
+    a[20, 3] = a[20, 1]
+    with pytest.raises(np.linalg.LinAlgError, match="Singular"):
+        solve(a, b)
+
+
+def _with_rows(a, *replacements):
+    """The determinant is linear in each row, so each of its derivatives is a sum of determinants."""
+    total = 0.0
+    for rows in itertools.permutations(range(len(a)), len(replacements)):
+        changed = a.copy()
+        for row, direction in zip(rows, replacements, strict=True):
+            changed[row] = direction[row]
+        total += np.linalg.det(changed)
+    return total
+
+
+@pytest.mark.parametrize("n", [3, 5])
+def test_det_to_second_order_at_every_rank(n):
+    random = np.random.default_rng(n)
+    u, v = random.normal(size=(2, n, n))
+    both = wg.jit(lambda a: wg.jvp(wg.grad(np.linalg.det), (a,), (v,)))
+    low_rank = [random.normal(size=(n, rank)) @ random.normal(size=(rank, n)) for rank in range(n + 1)]
+    for a in (*low_rank, np.eye(n), np.eye(n, k=1), np.diag(np.arange(n) * 1.0), np.ones((n, n))):
+        gradient, product = both(a)
+        assert_allclose(np.vdot(gradient, u), _with_rows(a, u), atol=1e-11)
+        assert_allclose(np.vdot(product, u), _with_rows(a, u, v), atol=1e-11)
+
+
+def test_values_have_slopes_where_their_vectors_have_none():
+    def function(a):
+        return np.sum(np.linalg.svd(a)[1]), np.sum(np.linalg.eigh(a)[0] ** 2) / 2
+
+    forward, reverse = wg.jacfwd(function), wg.jacrev(function)
+    for jacobian in (forward, reverse):
+        assert_allclose(jacobian(np.array([[4.0, 1.0], [1.0, 3.0]]))[0], np.eye(2), atol=1e-15)
+        assert_allclose(jacobian(2 * np.eye(2)), [np.eye(2), 2 * np.eye(2)], atol=1e-15)
+
+
+def test_least_squares_at_equal_singular_values():
+    samples = {"a": np.eye(3, 2), "b": np.array([1.0, 2.0, 3.0])}
+    assert_slopes(["np.linalg.lstsq(a, b)[0]"], samples)
+
+
+def test_a_truncated_pseudoinverse_has_the_slope_of_the_truncation():
+    a = np.array([[3.0, 0.2, 0.1], [0.3, 2.0, -0.4], [0.1, 0.2, 0.5]])
+    _assert_gradient(lambda x: np.sum(np.linalg.pinv(x, 0.4) * a), a)
+
+
+@pytest.mark.parametrize("n", [2, 26])
+def test_a_zero_stays_zero_through_a_matrix_of_nans(n):
+    def solve(b, a):
+        return scipy.linalg.lu_solve(scipy.linalg.lu_factor(a, check_finite=False), b)
+
+    @wg.jit
+    def derivatives(a, b, zero):
+        return wg.jvp(lambda x: solve(x, a), (b,), (zero,)), wg.vjp(lambda x: solve(x, a), b)[1](zero)[0]
+
+    (x, tangent), cotangent = derivatives(np.full((n, n), np.nan), np.ones(n), np.zeros(n))
+    assert np.isnan(x).all()
+    assert_array_equal([tangent, cotangent], 0)
+
+
+def test_lapack_is_never_given_an_infinity(capfd):
+    a = np.ones((30, 30))
+    a[3, 2] = np.inf
+    assert np.isnan(wg.jit(np.linalg.svd)(a).S).all()
+    assert capfd.readouterr() == ("", "")
+
+
+def test_extreme_scales():
+    samples = {"a": np.array([[3.0, 1.0], [4.0, 2.0]]), "scales": np.array([1e200, 1e200, 1e-200])}
+    rows = table("""
+        np.linalg.qr(a * 1e200).R / 1e200, np.linalg.qr(a * 1e-200).Q, np.linalg.solve(a * 1e-300, a * 1e-300)
+        np.linalg.det(np.diag(scales)) / 1e200, scipy.linalg.expm(np.array([[a[0, 1], 1e8], [0, -1]])) / 1e8
+    """)
+    assert_rows(rows, samples, ulps=1024)
+
+
+def test_a_bound_on_a_count_keeps_a_system_out_of_lapack():
+    def leading(a, most):
+        k = min(most, np.count_nonzero(a[0] > -9))
+        return np.linalg.inv(a[:k, :k].reshape(k, k))
+
+    a = _samples(4)["spd"]
+    assert_allclose(wg.jit(leading)(a, 3), leading(a, 3), atol=1e-15)
+    assert "loop.fortran" not in wg.jit(leading).ir(a, 3, stage="loops")
