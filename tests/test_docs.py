@@ -50,3 +50,10 @@ def test_the_sparse_example(tmp_path):
     assert names["pattern"].nnz == jacobian.nnz == 3 * 100_000 - 4
     np.testing.assert_allclose(jacobian[[5], 4:7].toarray(), [[1, 1e-9 - 2, 1]], rtol=1e-12)
     assert abs(names["hessian"] - 2 * jacobian.T @ jacobian).max() < 1e-12
+
+
+def test_the_solvers_example(tmp_path):
+    names = run_first_example("docs/solvers.md", tmp_path)
+    np.testing.assert_allclose(names["rates"], 0.7, atol=0.02)
+    scaling = np.sum(names["sensitivities"] * names["data"], axis=1)  # scaling the data leaves the rate alone
+    np.testing.assert_allclose(scaling, 0, atol=1e-11)

@@ -22,11 +22,15 @@ from wengert.compiler.api import (
 from wengert.compiler.checking import check_grads
 from wengert.compiler.custom import checkpoint, custom_jvp, custom_vjp
 from wengert.compiler.function import Spec
+from wengert.compiler.solvers import least_squares, root
 from wengert.errors import CompileError
+from wengert.library.solvers.results import Solution, Status
 
 __all__ = [
     "CompileError",
+    "Solution",
     "Spec",
+    "Status",
     "batched_jacobian",
     "check_grads",
     "checkpoint",
@@ -40,7 +44,9 @@ __all__ = [
     "jacrev",
     "jit",
     "jvp",
+    "least_squares",
     "linearize",
+    "root",
     "sparse_hessian",
     "sparse_jacobian",
     "sparsity",

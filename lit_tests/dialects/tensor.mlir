@@ -133,14 +133,17 @@ wg.func @batches(%n: i64, %xs: tensor<?xi1>, %i: i64, %x: i1) {
 
 // An annotation means its first region, and tells a derivative how to treat it.
 // CHECK-LABEL: @annotations
-// CHECK:         wg.custom(%saved) : f64 (%u: f64) {
+// CHECK:         wg.custom(%fixed) : f64 (%u: f64) {
 // CHECK:         } (%primal: f64, %tangent: f64) {
 wg.func @annotations(%x: f64) {
   %saved = wg.checkpoint() : f64 {
     %apart = wg.barrier(%x) : f64
     wg.yield(%apart)
   }
-  %y = wg.custom(%saved) : f64 (%u: f64) {
+  %fixed = wg.frozen() : f64 {
+    wg.yield(%saved)
+  }
+  %y = wg.custom(%fixed) : f64 (%u: f64) {
     wg.yield(%u)
   } (%primal: f64, %tangent: f64) {
     %dy = wg.adjoint(%tangent) : f64 (%cotangent: f64) {

@@ -3,6 +3,7 @@
 They are hashable, because they key the compiled code. The frontend knows how to stage them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -91,6 +92,17 @@ class Jvp(Transform):
 class Linearize(Transform):
     transposed: bool = False
     has_aux: bool = False
+
+
+@dataclass(frozen=True)
+class Driven(Transform):
+    """`driver(f, *args)`, for a function of the library that calls the user's."""
+
+    driver: Callable[..., Any]
+
+    @property
+    def label(self) -> str:
+        return self.driver.__name__
 
 
 class Axes:

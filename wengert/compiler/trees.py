@@ -71,7 +71,8 @@ def inherits(thing: Any, method: str) -> bool:
 
 
 def _is_ours(cls: type) -> bool:
-    return cls.__module__.startswith("wengert.")
+    """Whether it is one of the compiler's own records. The library's are a program's data."""
+    return cls.__module__.startswith("wengert.") and not cls.__module__.startswith("wengert.library")
 
 
 class Tree(NamedTuple):

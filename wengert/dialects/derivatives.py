@@ -103,6 +103,16 @@ class Checkpoint(Annotation):
         super().check()
 
 
+class Frozen(Annotation):
+    """Its results are constants to every derivative, so no rule is applied to what is inside."""
+
+    name = "wg.frozen"
+
+    def check(self) -> None:
+        expect("operands of type", [], types_of(self.inputs))
+        super().check()
+
+
 class Custom(Annotation):
     """The second region is the forward rule. It takes primals and tangents, and gives results and their tangents."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from wengert.dialects.builder import current, emit
-from wengert.dialects.ir import Effect, Input, Inputs, Op, Parameter, Value, expect, require, types_of
+from wengert.dialects.ir import Effect, Extent, Input, Inputs, Op, Parameter, Size, Value, expect, require, types_of
 from wengert.dialects.parameters import Host
 from wengert.dialects.types import BOOL, Type
 
@@ -39,11 +39,14 @@ class HostCall(Op):
 
     A `pure` one is made for its results, which Python gives as a sequence. It may be removed, merged or replayed,
     and it has no derivative. Any other is made for its effect, exactly once, and has no results.
+
+    With `transposed`, it is a linear map of its last operand onto a value like that, and so has a derivative by it.
     """
 
     name = "wg.host_call"
     function = Parameter[Host]()
     pure = Parameter[bool](False)
+    transposed = Parameter[Host | None](None)
     cost = 1000
 
     @property
@@ -52,6 +55,11 @@ class HostCall(Op):
 
     def check(self) -> None:
         require(self.pure or not self.outputs, "no results from a call that is not pure", types_of(self.outputs))
+        if self.transposed is not None:
+            expect("the results", types_of(self.inputs[-1:]), types_of(self.outputs))
+
+    def extents_of(self, result: Value) -> Sequence[Size | Extent] | None:
+        return None if self.transposed is None else self.inputs[-1].extents
 
 
 def host_call(function: Host, operands: Sequence[Value]) -> None:

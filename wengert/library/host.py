@@ -12,3 +12,11 @@ def on_host(function: Callable[..., Any], results: Sequence[tuple[Any, Any]], *o
     one, or repeated. It has no derivative, and under `vmap` it is called for each sample.
     """
     return tuple(function(*operands))
+
+
+def linear_on_host(function: Callable[..., Any], transposed: Callable[..., Any], *operands: Any) -> Any:
+    """As `on_host`, for a function that is linear in its last operand, and gives one array like it.
+
+    It has a derivative by that operand. `transposed` takes the same operands, and applies the transposed map.
+    """
+    return function(*operands)[0]

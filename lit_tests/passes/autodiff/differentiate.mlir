@@ -110,3 +110,20 @@ wg.func @checkpoint(%n: i64, %x: f64, %ct: f64) {
   %pulled = wg.pull(%map, %ct) : f64
   wg.yield(%y, %pulled)
 }
+
+// Nothing inside a frozen region is differentiated: here the slope is the frozen factor alone.
+// CHECK-LABEL: @frozen
+// CHECK:         %[[FACTOR:.*]] = wg.sin(%x)
+// CHECK-NOT:     wg.cos
+// CHECK:         wg.chain(%dx, %[[FACTOR]])
+wg.func @frozen(%x: f64, %dx: f64) {
+  %y, %dy = wg.jvp(%x, %dx) : f64, f64 (%u: f64) {
+    %factor = wg.frozen() : f64 {
+      %sine = wg.sin(%u) : f64
+      wg.yield(%sine)
+    }
+    %product = wg.multiply(%u, %factor) : f64
+    wg.yield(%product)
+  }
+  wg.yield(%dy)
+}

@@ -16,7 +16,7 @@ from wengert.compiler.frontend.builtin_functions import TRANSPARENT
 from wengert.compiler.frontend.deferred import has_staged
 from wengert.compiler.frontend.exceptions import Thrown
 from wengert.compiler.frontend.host import UNKNOWN, adopt, known_value, try_call
-from wengert.compiler.frontend.inputs import Foreign, is_trusted
+from wengert.compiler.frontend.inputs import Foreign, is_compiled, is_trusted
 from wengert.compiler.frontend.loops import UnboundedRecursionError
 from wengert.compiler.frontend.refusals import public_name, unsupported_function
 from wengert.compiler.frontend.registry import INTRINSICS
@@ -53,7 +53,7 @@ def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             return call_annotated(function, args, kwargs)
         case functools.partial():
             return call_anything(function.func, *function.args, *args, **(function.keywords | kwargs))
-        case MethodType() if not is_trusted(function.__func__):
+        case MethodType() if is_compiled(function.__func__):
             return call_anything(function.__func__, function.__self__, *args, **kwargs)
         case Foreign():
             raise function.error
@@ -66,17 +66,13 @@ def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             return Thrown(function, args, kwargs)
         if objects.is_user_class(function) or (issubclass(function, tuple) and hasattr(function, "_fields")):
             return objects.instantiate(function, args, kwargs)
-    if isinstance(function, FunctionType) and _is_compiled_from_source(function):
+    if isinstance(function, FunctionType) and is_compiled(function):
         if function.__name__ == "__init__" and function.__code__.co_filename == "<string>":
             return objects.initialise_dataclass(_dataclass_of(function, args[0]), *args, **kwargs)
         return call_anything(Closure.of(function), *args, **kwargs)
     if not callable(function):
         raise TypeError(f"{call_anything(type, function).__name__!r} object is not callable")
     return _call_library(function, args, kwargs)
-
-
-def _is_compiled_from_source(function: FunctionType) -> bool:
-    return not is_trusted(function) or function.__module__.startswith("wengert.library")
 
 
 def _dataclass_of(initialiser: FunctionType, instance: Any) -> type:

@@ -11,13 +11,14 @@ from wengert.compiler.frontend.registry import intrinsic
 from wengert.compiler.frontend.scopes import Closure
 from wengert.compiler.frontend.session import session
 from wengert.compiler.frontend.values import checked_dtype, value_of, wrap
-from wengert.dialects.effects import pure_host_call
+from wengert.dialects.builder import emit_one
+from wengert.dialects.effects import HostCall, pure_host_call
 from wengert.dialects.ir import Value
 from wengert.dialects.parameters import Host
 from wengert.dialects.shapes import sizes, tie
 from wengert.dialects.types import tensor
 from wengert.errors import CompileError
-from wengert.library.host import on_host
+from wengert.library.host import linear_on_host, on_host
 
 
 @dataclass(frozen=True)
@@ -52,3 +53,10 @@ def _on_host(function: Any, results: Sequence[tuple[Any, Any]], *operands: Any) 
         wrap(tie(value, [given.get((k, axis), own) for axis, own in enumerate(sizes(value))]))
         for k, value in enumerate(values)
     )
+
+
+@intrinsic(linear_on_host)
+def _linear_on_host(function: Any, transposed: Any, *operands: Any) -> Any:
+    values = [value_of(operand(thing)) for thing in operands]
+    hosts = {"function": Host(function.__name__, function), "transposed": Host(transposed.__name__, transposed)}
+    return wrap(emit_one(HostCall, values, values[-1].ty, pure=True, **hosts))

@@ -49,6 +49,11 @@ def is_trusted(thing: Any) -> bool:
     return isinstance(name, str) and name.partition(".")[0] in TRUSTED
 
 
+def is_compiled(thing: Any) -> bool:
+    """Whether the frontend stages this function or class from its source: it is the user's, or the library's."""
+    return not is_trusted(thing) or thing.__module__.startswith("wengert.library")
+
+
 class ArrayArgument(NamedTuple):
     source: sig.Source
     array: Array

@@ -15,7 +15,7 @@ from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import methods
 from wengert.compiler.frontend.deferred import Deferred
 from wengert.compiler.frontend.exceptions import Shown, Thrown
-from wengert.compiler.frontend.inputs import Foreign, is_trusted
+from wengert.compiler.frontend.inputs import Foreign, is_compiled, is_trusted
 from wengert.compiler.frontend.scopes import usable
 from wengert.compiler.frontend.session import call, session
 from wengert.compiler.frontend.state import STALE, UNBOUND
@@ -28,7 +28,7 @@ _STORED = (MemberDescriptorType, GetSetDescriptorType)
 
 
 def is_user_class(cls: type) -> bool:
-    return not is_trusted(cls) and not issubclass(cls, enum.Enum)
+    return is_compiled(cls) and not issubclass(cls, enum.Enum)
 
 
 def _class_member(cls: type, name: str, after: type | None = None) -> Any:
@@ -65,7 +65,9 @@ def special(thing: Any, name: str) -> Any:
 
 def _is_generated(function: Any) -> bool:
     """Whether `dataclass` or `NamedTuple` wrote it."""
-    return isinstance(function, FunctionType) and (function.__code__.co_filename == "<string>" or is_trusted(function))
+    return isinstance(function, FunctionType) and (
+        function.__code__.co_filename == "<string>" or not is_compiled(function)
+    )
 
 
 def compared_fields(cls: type) -> list[str] | None:

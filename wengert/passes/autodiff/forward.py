@@ -11,7 +11,7 @@ from wengert.dialects.builder import constant, emit, region
 from wengert.dialects.contraction import Dot, Reduce, dot, reduce
 from wengert.dialects.control import For, If, Loop, branch, loop, trip_count
 from wengert.dialects.dataflow import Dataflow
-from wengert.dialects.derivatives import Checkpoint, Custom
+from wengert.dialects.derivatives import Checkpoint, Custom, Frozen
 from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise, Partials
 from wengert.dialects.functions import Call, Function, call, function
@@ -56,7 +56,7 @@ def is_differentiable(op: Op, source: Value, target: Value) -> bool:
     if isinstance(op, Elementwise) and op.primitive.partials:
         slopes = zip(op.inputs, op.primitive.partials, strict=True)
         return target.dtype.kind == "f" and any(operand is source and slope for operand, slope in slopes)
-    return target.dtype.kind == "f"
+    return target.dtype.kind == "f" and not isinstance(op, Frozen)
 
 
 class _Chained(Rewriter):
@@ -113,6 +113,8 @@ class _Forward(Rewriter):
     def tangent_of(self, op: Op) -> Value:
         primals, tangents = self.each(op.inputs), [self.tangents.get(operand) for operand in op.inputs]
         match op:
+            case HostCall() if op.transposed is not None and not any(tangents[:-1]):
+                return emit(HostCall, [*primals[:-1], self.tangents[op.inputs[-1]]], [op.result.ty], op.parameters)[0]
             case HostCall():
                 raise CompileError(
                     f"{op.function.description} runs in Python, and so has no derivative",

@@ -11,7 +11,7 @@ from typing import Any
 from wengert.dialects.builder import Builder, Nesting, Scope, current, emit, index, region
 from wengert.dialects.control import For, If, Loop, Map, While, branch, loop, trip_count
 from wengert.dialects.dataflow import Dataflow
-from wengert.dialects.derivatives import Checkpoint, Custom, Linear
+from wengert.dialects.derivatives import Checkpoint, Custom, Frozen, Linear
 from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, Function, call, function
@@ -164,8 +164,11 @@ class _Unzip(Rewriter):
                 return self.checkpoint(op)
             case Custom():
                 return self.inline(op.body, self.each(op.inputs))
-            case HostCall():
+            case HostCall() if op.transposed is None:
                 raise not_linear(op)
+            case Frozen():
+                cause = "a solver is run on a tangent, as backward='dlm' does in any mode but first-order reverse"
+                raise CompileError(cause, "use backward='implicit'", sites_of(op.location))
             case Elementwise() if op.result.dtype.kind != "f":
                 raise not_linear(op)  # it could decide a path or an index, and those must be known
         return self.copy(op)
@@ -177,6 +180,8 @@ class _Unzip(Rewriter):
         def decide(op: Op) -> bool:
             if isinstance(op, Elementwise) and op.inputs[-1].dtype.kind == "f" != op.result.dtype.kind:
                 return False  # a differently fused multiply-add could flip a comparison
+            if isinstance(op, Frozen):
+                return False  # it holds a whole solve, and gives little
             if isinstance(op, Slice | Gather) and loop_depth is not None and loop_depth <= op.source.depth < depth:
                 # Reading it again would make the loop around us save the whole array on each of its trips.
                 return estimated_size(op.source) <= max(SMALL, 4 * trips * estimated_size(op.result))

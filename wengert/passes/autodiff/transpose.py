@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from wengert.dialects.builder import emit
 from wengert.dialects.contraction import Dot, Reduce, dot, reduce
 from wengert.dialects.control import For, If, Loop, Map, branch, loop, trip_count
 from wengert.dialects.derivatives import Adjoint, Checkpoint
+from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, Function, call, function
 from wengert.dialects.indexing import (
@@ -185,6 +187,9 @@ class _Sweep:
                 return solve_triangular(flipped(operands[0]), ct, not op.lower, op.unit, chain=True)
             case SwapRows():
                 return swap_rows(operands[0], ct, not op.reverse)
+            case HostCall() if self.linear.isdisjoint(op.inputs[:-1]):
+                swapped = {**op.parameters, "function": op.transposed, "transposed": op.function}
+                return emit(HostCall, [*operands[:-1], ct], [ct.ty], swapped)[0]
             case Pack():
                 return row(reshape(ct, [len(operands)]), position)
             case Concatenate():

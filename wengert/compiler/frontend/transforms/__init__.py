@@ -10,7 +10,7 @@ from wengert.compiler import trees
 from wengert.compiler.frontend.host import UNKNOWN, known_value
 from wengert.compiler.frontend.scopes import Closure, signature_of
 from wengert.compiler.frontend.session import call
-from wengert.compiler.frontend.transforms import batched_jacobians, derivatives, jacobians, sparse, vmap
+from wengert.compiler.frontend.transforms import batched_jacobians, derivatives, finer, jacobians, sparse, vmap  # noqa: F401 (`finer` only registers)
 from wengert.compiler.frontend.transforms.regions import Callee
 from wengert.compiler.frontend.values import Scalar, Staged
 
@@ -58,6 +58,7 @@ def _specialised(thing: Any) -> Any:
 
 _STAGERS: dict[type, Callable[..., Any]] = {
     kinds.Jit: _jit,
+    kinds.Driven: lambda options, callee, args, kwargs: call(options.driver, callee.run, *args, **kwargs),
     kinds.Grad: derivatives.grad,
     kinds.Jvp: derivatives.jvp,
     kinds.Linearize: derivatives.linearize,

@@ -1,0 +1,81 @@
+"""Staging `library.differentiation` and `library.nests`, which the solvers are built on."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from wengert.compiler.frontend.control import enclose
+from wengert.compiler.frontend.registry import intrinsic
+from wengert.compiler.frontend.session import call, session
+from wengert.compiler.frontend.transforms.regions import Nest
+from wengert.compiler.frontend.values import Array, value_of
+from wengert.dialects.builder import Scope, constant, emit, region
+from wengert.dialects.derivatives import Adjoint, Custom, Frozen, Pull, linearize
+from wengert.dialects.ir import Body, Value, types_of
+from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.shapes import sizes, tie
+from wengert.library import differentiation, nests
+from wengert.passes.prune import prune
+
+
+@intrinsic(nests.leaves)
+def _leaves(nest: Any) -> list[Any]:
+    return session().made(Nest(nest).leaves)
+
+
+@intrinsic(nests.with_leaves)
+def _with_leaves(nest: Any, others: Sequence[Any]) -> Any:
+    return Nest(nest).holding(others)
+
+
+@intrinsic(differentiation.derivative_order)
+def _derivative_order() -> int:
+    return session().derivatives
+
+
+@contextmanager
+def _undifferentiated() -> Iterator[None]:
+    state = session()
+    order, state.derivatives = state.derivatives, 0
+    try:
+        yield
+    finally:
+        state.derivatives = order
+
+
+@intrinsic(differentiation.frozen)
+def _frozen(compute: Callable[[], Any]) -> Any:
+    def run() -> Any:
+        with _undifferentiated():
+            return call(compute)
+
+    return enclose(Frozen, run) if session().derivatives else call(compute)
+
+
+@intrinsic(differentiation.with_gradient)
+def _with_gradient(array: Array, objective: Callable[[Any], Any]) -> Array:
+    """A custom rule whose operands are what `objective` turns out to capture."""
+    value = array.value
+    with Scope([value.ty]) as scope, session().journal.trial():
+        body = scope.close([value_of(call(objective, Array.of(tie(scope.arguments[0], sizes(value)))))])
+    prune(body)
+    data = [each for each in body.captures() if each.dtype.kind == "f" and each.constant is None and each is not value]
+    types = types_of(data)
+
+    def named(values: Sequence[Value]) -> list[Value]:
+        return [tie(new, sizes(old)) for new, old in zip(values, data, strict=True)]
+
+    def backward(primals: Sequence[Value], cotangents: Sequence[Value]) -> list[Value]:
+        def at(moved: Sequence[Value]) -> list[Value]:
+            return Rewriter(dict(zip(data, named(moved), strict=True))).inline(body, cotangents)
+
+        total, linear_map = linearize(region(types, at), primals)
+        return named(emit(Pull, [linear_map, constant(1, total.dtype)], types))
+
+    def rule(both: Sequence[Value]) -> list[Value]:
+        primals, tangents = named(both[: len(data)]), named(both[len(data) :])
+        transposed: Body = region([value.ty], lambda cotangents: backward(primals, cotangents))
+        return [value, tie(emit(Adjoint, tangents, [value.ty], bodies=[transposed])[0], sizes(value))]
+
+    (result,) = emit(Custom, data, [value.ty], bodies=[region(types, lambda _: [value]), region(types * 2, rule)])
+    return Array.of(tie(result, sizes(value)))

@@ -1,0 +1,126 @@
+"""`root` and `least_squares`, in the Python that Wengert compiles, so that they batch and nest like a user's code.
+
+A solver is put together from three independent parts: a method (`newton`, `gauss_newton`), its linear algebra
+(`dense`, `sparse`), and a way to differentiate it (`adjoints`). All of them work on real vectors.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from wengert.library.differentiation import derivative_order, frozen
+from wengert.library.nests import from_vector, leaves, to_vector
+from wengert.library.solvers import adjoints, dense, losses
+from wengert.library.solvers import sparse as sparse_algebra
+from wengert.library.solvers.gauss_newton import GaussNewton
+from wengert.library.solvers.newton import Newton
+from wengert.library.solvers.objective import Objective
+from wengert.library.solvers.results import Solution, Status
+
+
+def root(
+    f: Any, x0: Any, args: Any, *, tol: Any, max_iter: Any, line_search: bool, sparse: bool, backward: str
+) -> Solution:
+    _check_limits(tol, max_iter)
+    start, equation, eps = _on_vectors(f, x0, args)
+    algebra = sparse_algebra if sparse else dense
+    method = Newton(equation, algebra.linearizer(equation, start), tol, max_iter, line_search, eps)
+    if derivative_order() and backward == "unroll":
+        state, x = adjoints.through_steps(method, start)
+    else:
+        state = frozen(lambda: adjoints.iterate(method, start))
+        x = _implicit(state, equation, method.linearizer, eps)
+    return _solution(state, x, f, x0, args, losses.Squares())
+
+
+def least_squares(
+    f: Any,
+    x0: Any,
+    args: Any,
+    *,
+    method: str,
+    loss: Any,
+    f_scale: Any,
+    tol: Any,
+    max_iter: Any,
+    sparse: bool,
+    backward: str,
+    detach: str,
+    backward_steps: Any,
+    epsilon: Any,
+) -> Solution:
+    _check_limits(tol, max_iter)
+    _check_positive(f_scale=f_scale, backward_steps=backward_steps, epsilon=epsilon)
+    start, residual, eps = _on_vectors(f, x0, args)
+    algebra, is_damped = sparse_algebra if sparse else dense, method == "lm"
+    # With no trust region to hold it back, a step must not count on less curvature than reweighting gives.
+    measure = losses.loss_for(loss, start.dtype.type(f_scale), 1e-3 if is_damped else 1.0)
+    objective = Objective(residual, measure, algebra.linearizer(residual, start))
+    solver = GaussNewton(objective, eps**0.75 if tol is None else tol, max_iter, is_damped, detach, eps)
+    if derivative_order() and backward in ("unroll", "truncated"):
+        state, x = adjoints.through_steps(solver, start, backward_steps if backward == "truncated" else None)
+    else:
+        state = frozen(lambda: adjoints.iterate(solver, start))
+        x = _at_minimum(solver, state, algebra, backward, epsilon) if derivative_order() else state.x
+    return _solution(state, x, f, x0, args, measure)
+
+
+def _at_minimum(solver: GaussNewton, state: Any, algebra: Any, backward: str, epsilon: Any) -> Any:
+    objective = solver.objective
+    if backward == "dlm":
+        return adjoints.by_tilting(solver, state, epsilon)
+    if solver.detach == "none":
+        return _implicit(
+            state, objective.gradient, algebra.linearizer(objective.gradient, state.x, symmetric=True), solver.eps
+        )
+
+    def invert(x: Any, factor: Any) -> Any:
+        return objective.model(x).normal.inverse(np.zeros_like(x) * factor)
+
+    def gradient(x: Any) -> Any:
+        return objective.detached_gradient(x, solver.detach)
+
+    return adjoints.through_equation(state, gradient, invert, 1, solver.eps)
+
+
+def _implicit(state: Any, equation: Any, linearizer: Any, eps: float) -> Any:
+    def invert(x: Any, factor: Any) -> Any:
+        return linearizer(x).scaled_rows(np.full_like(x, factor)).inverse()
+
+    order = derivative_order()
+    return adjoints.through_equation(state, equation, invert, order, eps) if order else state.x
+
+
+def _on_vectors(f: Any, x0: Any, args: Any) -> tuple[Any, Any, float]:
+    """The start, `f` as a function of vectors of its dtype, and the precision of that function."""
+    if not leaves(x0):
+        raise ValueError("x0 must hold at least one number or array")
+    start = to_vector(x0)
+    example = f(from_vector(start, x0), *args)
+    if not leaves(example):
+        raise TypeError(f"the function must return numbers or arrays, but it returns {type(example).__name__}")
+    dtypes = start.dtype, to_vector(example).dtype
+
+    def on_vectors(x: Any) -> Any:
+        return to_vector(f(from_vector(x, x0), *args)).astype(x.dtype)
+
+    return start.astype(np.result_type(*dtypes)), on_vectors, max([float(np.finfo(dtype).eps) for dtype in dtypes])
+
+
+def _solution(state: Any, vector: Any, f: Any, x0: Any, args: Any, loss: Any) -> Solution:
+    fun = f(from_vector(vector, x0), *args)
+    success = state.status == Status.CONVERGED
+    return Solution(from_vector(vector, x0), fun, loss.total(to_vector(fun)), state.nit, success, state.status)
+
+
+def _check_limits(tol: Any, max_iter: Any) -> None:
+    if tol is not None and not tol >= 0:
+        raise ValueError(f"tol must be None, zero or positive, not {tol}")
+    if not max_iter >= 0:
+        raise ValueError(f"max_iter must be zero or positive, not {max_iter}")
+
+
+def _check_positive(**options: Any) -> None:
+    for name, value in options.items():
+        if value is not None and not 0 < value < np.inf:
+            raise ValueError(f"{name} must be positive and finite, not {value}")

@@ -1,0 +1,72 @@
+"""The region in which Levenberg-Marquardt trusts its model, and the damping that keeps a step inside it (Moré, 1978).
+
+The scale and the damping take only values on a logarithmic grid. They are therefore constant near almost any data,
+and a derivative through the steps is exact although it holds them fixed.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wengert.library.solvers.objective import Model
+
+MOST_TRIES = 12
+
+
+class Region(NamedTuple):
+    """The steps `p` with `norm(scale * p) <= radius`."""
+
+    scale: Any
+    radius: Any
+    multiplier: Any
+    """That of the last damped step, as a guess for the next."""
+
+    def rescaled(self, model: Model, x: Any) -> "Region":
+        """The scale of an unknown is the largest effect that it has had, so its units do not matter."""
+        scale = np.maximum(self.scale, _on_grid(model.norms))
+        first = np.maximum(_length(scale * x), 0.01 * model.length)
+        return Region(scale, first if self.radius < 0 else self.radius, self.multiplier)
+
+    def resized(self, step: Any, ratio: Any) -> "Region":
+        """After a step that achieved this share of the predicted gain."""
+        length = _length(self.scale * step)
+        radius = np.maximum(self.radius, 2 * length) if ratio > 0.75 else self.radius if ratio > 0.25 else length / 4
+        return self._replace(radius=radius)
+
+    def step(self, model: Model, undamped: Any, is_short: Any, eps: float) -> tuple[Any, Any, "Region"]:
+        """A step that about reaches the edge, unless the undamped one ends inside. Also gives its damping."""
+        step, damping, multiplier = undamped, np.zeros_like(undamped), self.multiplier
+        if is_short or _length(self.scale * undamped) <= self.radius:
+            return step, damping, self
+        scale = np.where(self.scale > 0, self.scale, 1)
+        # Without a least damping, rounding errors would carry the step far along a direction that has no effect.
+        low = undamped.dtype.type(0 if np.all(np.isfinite(undamped)) else eps**0.75)
+        high = np.maximum(_length(model.gradient / scale) / self.radius, 2 * low)
+        for _ in range(MOST_TRIES):
+            if not low < multiplier < high:
+                multiplier = np.maximum(1e-3 * high, np.sqrt(low * high))
+            multiplier = _on_grid(multiplier)
+            damping = multiplier * scale**2
+            inverse = model.normal.inverse(damping)
+            step = -inverse.solve(model.gradient)
+            excess = _length(scale * step) / self.radius
+            low, high = (low, multiplier) if excess < 1 else (multiplier, high)
+            if 0.8 <= excess <= 1.2 or (excess < 1 and high <= 2 * low):
+                break
+            # Newton's method on the reciprocal of the length, which is nearly linear in the multiplier.
+            pulled = scale**2 * step
+            multiplier = multiplier + (excess - 1) * (pulled @ step) / (pulled @ inverse.solve(pulled))
+        return step, damping, self._replace(multiplier=multiplier)
+
+
+def unset(x: Any) -> Region:
+    """A region that takes its size from the first model."""
+    return Region(np.zeros_like(x), x.dtype.type(-1), x.dtype.type(0))
+
+
+def _length(vector: Any) -> Any:
+    return np.sqrt(vector @ vector)
+
+
+def _on_grid(value: Any) -> Any:
+    return np.exp2(np.rint(4 * np.log2(value)) / 4)
