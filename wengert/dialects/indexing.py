@@ -29,6 +29,7 @@ from wengert.dialects.shapes import (
     sizes,
     static_shape,
     transpose,
+    untied,
 )
 from wengert.dialects.types import I64, INDEX, tensor
 
@@ -222,14 +223,19 @@ class Update(Op):
             return [transpose(written, outer.order)]
         if self.add:
             return None
-        if self._is_own_window(piece):
+        if self._is_own_window(piece) or self._repeats(target.producer):
             return [target]
         if isinstance(inner := piece.producer, Update) and self._is_own_window(inner.target):
             return [write(target, compose(window, inner.window), inner.piece, inner.add)]
         return None
 
+    def _repeats(self, op: Op | None) -> bool:
+        """As in `a[i] += x`, which writes to the view and then assigns it."""
+        is_alike = isinstance(op, Update) and not op.add and untied(op.piece) is untied(self.piece)
+        return isinstance(op, Update) and is_alike and same_window(op.window, self.window)
+
     def _is_own_window(self, value: Value) -> bool:
-        op = value.producer
+        op = untied(value).producer
         return isinstance(op, Slice) and op.source is self.target and same_window(op.window, self.window)
 
     def evaluate(self, *operands: Any) -> NDArray[Any] | None:

@@ -42,6 +42,7 @@ from wengert.dialects.shapes import (
     Reshape,
     Tie,
     Transpose,
+    barrier,
     broadcast,
     concatenate,
     conform,
@@ -127,7 +128,7 @@ class _Sweep:
             case Reshape():
                 self.change(op.source, lambda ct: reshape(edit(reshape(ct, self.lengths(value))), sizes(ct)))
             case Transpose():
-                self.change(op.source, lambda ct: transpose(edit(transpose(ct, op.order)), inverse_order(op.order)))
+                self.change(op.source, lambda ct: _edited_as(op.order, ct, edit))
             case _:
                 self.running[value] = edit(self.totals([value])[0])
 
@@ -320,8 +321,22 @@ def _function(callee: Function, flags: Sequence[bool]) -> Function:
     return function(f"{callee.symbol}_transposed", types_of([*known, *body.yielded]), build, callee.location)
 
 
+def _edited_as(order: Sequence[int], total: Value, edit: Callable[[Value], Value]) -> Value:
+    """Edit a transposed view of `total`. A scatter into zeros must not set the layout for all that follows it."""
+    edited = edit(transpose(total, order))
+    result = transpose(edited, inverse_order(order))
+    return barrier(result) if is_zero(total) and isinstance(edited.producer, Scatter) else result
+
+
 def _added(total: Value, window: Window, piece: Value) -> Value:
-    """Where an array was shortened, its cotangent is lengthened. That happens in place, as the shortening did."""
+    """Where an array was shortened, its cotangent is lengthened. That happens in place, as the shortening did.
+
+    Where a window was read and then overwritten, its cotangent is replaced, rather than cleared and added to.
+    """
+    last = total.producer
+    is_cleared = isinstance(last, Update) and not last.add and is_zero(last.piece) and not any(total.users)
+    if isinstance(last, Update) and is_cleared and same_window(last.window, window):
+        return write(last.target, window, piece)
     if is_zero(total) and total.shape[:1] == piece.shape[:1] == (None,):
         (length, *others), kept = sizes(total), sizes(piece)[0]
         if piece.ty is total.ty and same_window(window, along(total, 0, Span(0, 1, kept))):
