@@ -224,6 +224,11 @@ class Lanes(Loop):
     name = "loop.lanes"
     width = Parameter[int]()
 
+    @classmethod
+    def describe_arguments(cls, inputs: Sequence[Value], arguments: Sequence[Value]) -> None:
+        super().describe_arguments(inputs, arguments)
+        arguments[1].bounds = arguments[0].bounds
+
     def is_pinned(self, position: int) -> bool:
         return position == 0
 

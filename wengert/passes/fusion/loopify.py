@@ -1,5 +1,6 @@
 """Each tensor op that must be stored becomes a nest of maps, one for each axis, around scalar code."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 
 from wengert.dialects.builder import index
@@ -30,6 +31,8 @@ from wengert.passes.base import FunctionPass
 from wengert.passes.fusion.plan import Plan
 from wengert.passes.fusion.products import is_called
 
+SHORT_SUM = 4
+"""A product's sum of up to this many terms is its innermost loop, which unrolls, so each element is stored once."""
 LONG_SUM = 512
 """A float32 sum of more terms is accumulated in float64, to be as accurate as NumPy's pairwise one."""
 
@@ -145,6 +148,9 @@ class Loopify(FunctionPass):
         )
         others = [label for label in dict.fromkeys(out + left) if label not in largest]
         order = [*largest[:-1], *others, *largest[-1:]]
+        summed = [op.lengths[label] for label in order if label not in out]
+        if all(isinstance(length, int) for length in summed) and math.prod(map(estimate, summed)) <= SHORT_SUM:
+            order.sort(key=lambda label: label not in out)
         times = chain if op.chain else multiply
 
         def term(position: Position) -> Value:

@@ -38,10 +38,11 @@ class _Vectorize(FunctionPass):
         count, width = known(self[op.count]), choice.width
         totals = [splat(identity(op.combiner(k), c.start.dtype), width) for k, c in enumerate(op.carries)]
         done: Size = 0
+        left = count
         if choice.peels or (isinstance(count, int) and count % width == 0 and not choice.can_fail):
             whole = count // width
             totals = loop(For, whole, totals, (), lambda i, t, _: self.trip(op, choice, i * width, width - 1, t))
-            done = whole * width
+            done, left = whole * width, known(count % width)
 
         def partial(i: Value, carried: list[Value], _: list[Value]) -> list[Value]:
             last, *before = carried
@@ -51,8 +52,8 @@ class _Vectorize(FunctionPass):
                 *(where(lane_index(width) <= last, new, old) for new, old in zip(after, before, strict=True)),
             ]
 
-        if known(count - done) != 0:
-            totals = loop(Lanes, count - done, [index(0), *totals], (), partial, width=width)[1:]
+        if left != 0:
+            totals = loop(Lanes, left, [index(0), *totals], (), partial, width=width)[1:]
         return [
             PRIMITIVES[op.combiner(k)](self[carry.start], across_lanes(total, op.combiner(k)))
             for k, (carry, total) in enumerate(zip(op.carries, totals, strict=True))

@@ -1,6 +1,6 @@
 """Loads and stores, of scalars and of vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from wengert.compiler.backends.llvm.writer import (
     LIKELY,
@@ -14,6 +14,7 @@ from wengert.compiler.backends.llvm.writer import (
     widened,
 )
 from wengert.dialects.loop import Access
+from wengert.dialects.ranges import interval
 from wengert.dialects.types import Type
 
 
@@ -53,7 +54,7 @@ class Place:
             return self._masked("gather", self.type, self.pointer, self._mask(), Term(self.type, "zeroinitializer"))
         if self.terms[2] != i64(1):
             return writer.vector([writer.load(self.element, pointer, align=self.align) for pointer in self._pointers()])
-        return (plain() if self._is_full() else writer.either(self._full(), plain, partial, LIKELY))[0]
+        return self._plain_or(plain, partial)[0]
 
     def store(self, value: Term) -> None:
         writer = self.writer
@@ -72,16 +73,21 @@ class Place:
         elif self.lanes and self.terms[2] != i64(1):
             for position, pointer in enumerate(self._pointers()):
                 writer.store(writer.lane(value, position), pointer, align=self.align)
-        elif not self.lanes or self._is_full():
+        elif not self.lanes:
             plain()
         else:
-            writer.either(self._full(), plain, partial, LIKELY)
+            self._plain_or(plain, partial)
+
+    def _plain_or(self, plain: Callable[[], list[Term]], partial: Callable[[], list[Term]]) -> list[Term]:
+        """A masked access is slow, so it serves only where some lanes have no trip."""
+        if self._is_full():
+            return plain()
+        if interval(self.op.place[3])[1] < self.lanes - 1:
+            return partial()
+        return self.writer.either(self.writer.compare("eq", self.terms[3], self.lanes - 1), plain, partial, LIKELY)
 
     def _is_full(self) -> bool:
         return self.terms[3] == i64(self.lanes - 1)
-
-    def _full(self) -> Term:
-        return self.writer.compare("eq", self.terms[3], self.lanes - 1)
 
     def _present(self) -> Term:
         return self.writer.compare("sle", lane_positions(self.lanes), self.writer.splat(self.terms[3], self.lanes))

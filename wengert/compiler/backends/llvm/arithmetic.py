@@ -89,6 +89,11 @@ def _divide(writer: Writer, op: Elementwise, a: Term, b: Term) -> Term:
     """Integer division. By zero it gives zero, and the least integer over -1 wraps: neither may trap."""
     name, dtype, lanes = op.primitive.name, op.result.dtype, op.result.ty.lanes
     zero, one = literal(0, dtype, lanes), literal(1, dtype, lanes)
+    if (divisor := op.inputs[1].constant) is not None and name != "fmod" and divisor > 0 and divisor.bit_count() == 1:
+        if name == "remainder":
+            return writer.binary("and", a, literal(divisor - 1, dtype, lanes))
+        places = literal(int(divisor).bit_length() - 1, dtype, lanes)
+        return writer.binary("ashr" if dtype.kind == "i" else "lshr", a, places)
     least_a, least_b = (ranges.interval(operand)[0] for operand in op.inputs)
     opcode = "div" if name == "floor_divide" else "rem"
     if least_a >= 0 and least_b > 0:

@@ -28,7 +28,7 @@ from wengert.dialects.builder import Constant
 from wengert.dialects.control import For, If, Loop, While
 from wengert.dialects.effects import Check
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.functions import Call, Function, reachable
+from wengert.dialects.functions import Call, Function, contains, reachable
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.ranges import interval
 from wengert.dialects.types import BOOL, FLAG
@@ -276,6 +276,29 @@ class _FunctionWriter(Writer):
         return carried
 
     def lanes(self, op: low.Lanes) -> Sequence[Term]:
+        if contains(op.body, lambda inner: isinstance(inner, Check)):
+            return self.lanes_with_retry(op)
+        count, starts = self[op.count], self.each(op.inputs[2:])
+
+        def step(first: Term, taken: Term, carried: Sequence[Term]) -> list[Term]:
+            return self.body(op.body, [first, self.binary("sub nsw", taken, 1), *carried])[1:]
+
+        if interval(op.count)[1] <= op.width:  # what a loop over whole vectors has left
+            return [
+                i64(0),
+                *self.either(self.compare("sgt", count, 0), lambda: step(i64(0), count, starts), lambda: starts),
+            ]
+        header = Header(self, [i64(0), *starts])
+        first, *carried = header.values
+        body, done = self.fresh("lanes"), self.fresh("done")
+        self.branch(self.compare("slt", first, count), body, done)
+        self.start(body)
+        following = step(first, self.intrinsic("smin", self.binary("sub nsw", count, first), i64(op.width)), carried)
+        header.repeat([self.binary("add nuw nsw", first, op.width), *following])
+        self.start(done)
+        return [i64(0), *carried]
+
+    def lanes_with_retry(self, op: low.Lanes) -> Sequence[Term]:
         count = self[op.count]
         header = Header(self, [i64(0), i64(op.width), *self.each(op.inputs[2:])])
         first, step, *carried = header.values
