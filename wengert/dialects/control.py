@@ -155,9 +155,14 @@ class Loop(Op):
         arguments[0].limit = inputs[0]
         arguments[0].bounds = 0, max(ranges.interval(inputs[0])[1] - 1, 0)
         arguments[0].name_hint = "ijkl"[min(arguments[0].depth - 1, 3)]
+        for source, argument in zip(inputs[1:], arguments[1:], strict=False):
+            if source.ndim > argument.ndim:  # a row, and not a carry
+                argument.bounds = source.bounds
 
     def fold(self) -> Sequence[Value] | None:
         """Drop the carries that never change."""
+        for piece, result in self.stacks:
+            result.bounds = piece.bounds
         carries = self.carries
         changing = [
             k

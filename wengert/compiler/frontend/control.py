@@ -27,8 +27,8 @@ SHORT_LIST, SHORT_LIST_OPS = 32, 400
 """A loop of up to this many trips, and ops in all, is unrolled rather than have it grow a list at run time."""
 
 
-def _finder() -> Forms:
-    return Forms(session().journal.tick(), len(builder.current().scopes))
+def _finder(repeats: bool = False) -> Forms:
+    return Forms(session().journal.tick(), len(builder.current().scopes), repeats)
 
 
 @contextmanager
@@ -150,7 +150,7 @@ def repeat(count: Size, trip: Callable[[Any], Flag], goes_on: Flag = True) -> No
     """
     journal = session().journal
     flag = Variable(journal.now, goes_on)
-    finder = _finder()
+    finder = _finder(repeats=True)
     runs_once = goes_on is True and ranges.interval(count)[0] > 0
     forms: dict[Slot, Form] = {flag: finder.general(goes_on)}
     hidden: dict[Slot, Any] = {}

@@ -21,6 +21,7 @@ from wengert.compiler.frontend.state import IRRELEVANT, UNBOUND, Changes, DictIt
 from wengert.compiler.frontend.values import Array, Layout, Maybe, Scalar, dtype_of, is_number, is_weak, promoting
 from wengert.compiler.signature import Object
 from wengert.dialects.ir import Size, Value
+from wengert.dialects.ranges import LONGEST, interval
 from wengert.dialects.shapes import sizes
 from wengert.dialects.types import DType, real_dtype
 
@@ -56,6 +57,8 @@ class Tensor:
     dtype: DType
     lengths: tuple[Size | None, ...]
     layout: Layout | None
+    longest: tuple[int, ...] = ()
+    """An upper bound for each length, if they are known."""
 
 
 @dataclass(frozen=True)
@@ -172,9 +175,10 @@ def opened(value: Any) -> tuple[trees.Node, Sequence[Any]] | None:
 class Forms:
     """Finds forms for the region that starts at this time in the journal, and this depth in the IR."""
 
-    def __init__(self, start: int, depth: int) -> None:
+    def __init__(self, start: int, depth: int, repeats: bool = False) -> None:
         self.start = start
         self.depth = depth
+        self.repeats = repeats
         self.has_twins = False
         """Whether one new mutable object arrived under two names."""
         self._seen: set[int] = set()
@@ -224,7 +228,8 @@ class Forms:
         if isinstance(value, Value | Array):
             lengths = value.lengths if isinstance(value, Array) else sizes(value)
             layout = value.layout if isinstance(value, Array) else None
-            return Tensor(value.dtype, tuple(n if self.is_outer(n) else None for n in lengths), layout)
+            longest = tuple(min(interval(n)[1], LONGEST) for n in lengths)
+            return Tensor(value.dtype, tuple(n if self.is_outer(n) else None for n in lengths), layout, longest)
         if isinstance(value, Maybe):
             return Optional(self.of(value.payload))
         if isinstance(value, Split):
@@ -291,14 +296,17 @@ class Forms:
                 return self._join_alike(a, Number(dtype, False))
             case Tensor(), Tensor() if a.dtype == b.dtype and len(a.lengths) == len(b.lengths):
                 lengths = tuple(m if m == n else None for m, n in zip(a.lengths, b.lengths, strict=True))
-                return Tensor(
-                    a.dtype, lengths, None if a.layout is None or b.layout is None else min(a.layout, b.layout)
-                )
+                layout = None if a.layout is None or b.layout is None else min(a.layout, b.layout)
+                return Tensor(a.dtype, lengths, layout, tuple(map(self._longer, a.longest, b.longest)))
             case Nest(), Nest() if a.node == b.node:
                 return Nest(a.node, tuple(map(self.join, a.children, b.children)), a.identity | b.identity)
             case Nest() | Growing(), Nest() | Growing():
                 return self._growing(a, b)
         return None
+
+    def _longer(self, before: int, after: int) -> int:
+        """What grows in one trip of a loop may grow in each."""
+        return LONGEST if self.repeats and after > before else max(before, after)
 
     def _growing(self, a: Nest | Growing, b: Nest | Growing) -> Growing | None:
         classes = {form.node.cls if isinstance(form, Nest) else form.cls for form in (a, b)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any
 
 from wengert.compiler.frontend.arrays.operands import converted, with_lengths
@@ -26,6 +27,8 @@ from wengert.compiler.frontend.state import IRRELEVANT, DictItems, Slot, Unusabl
 from wengert.compiler.frontend.values import AMBIGUOUS, Array, Cell, Layout, Maybe, Scalar, wrap
 from wengert.dialects.builder import constant, index
 from wengert.dialects.ir import Size, Value
+from wengert.dialects.primitives import minimum
+from wengert.dialects.ranges import LONGEST
 from wengert.dialects.shapes import conform, full, sizes, stack, tie
 from wengert.dialects.types import BOOL, Type, tensor
 
@@ -77,6 +80,14 @@ def _value(form: Number | Tensor, arriving: Any) -> Value:
             full([index(0) if n is None else n for n in lengths], 0, form.dtype) if lengths else constant(0, form.dtype)
         )
     return conform(arriving if isinstance(arriving, Value) else converted(arriving, form.dtype), ty.shape)
+
+
+def _lengths(form: Tensor, value: Value) -> list[Size]:
+    """A length that crossed a boundary is clamped, which changes nothing but tells every pass its upper bound."""
+    return [
+        n if n is not None else own if longest == LONGEST else minimum(index(own), longest)
+        for n, own, longest in zip_longest(form.lengths, sizes(value), form.longest, fillvalue=LONGEST)
+    ]
 
 
 def _is_poisoned(thing: Any, state: Mapping[Slot, Any]) -> bool:
@@ -144,7 +155,7 @@ class Meeting:
             position, value = next(rest)
             if isinstance(form, Number):
                 return wrap(value, form.weak)
-            value = tie(value, [own if n is None else n for n, own in zip(form.lengths, sizes(value), strict=True)])
+            value = tie(value, _lengths(form, value))
             if form.layout is None:
                 return value
             arrays[position] = Array.of(value, form.layout)

@@ -61,7 +61,8 @@ def _span(part: slice, size: Size) -> Span:
         if bound is None:
             return default
         value = index(bound)
-        return where(value < 0, maximum(value + size, low), minimum(value, high))
+        from_end = minimum(value, -1) + size  # the clamp gives it an upper bound
+        return where(value < 0, maximum(from_end, low), minimum(value, high))
 
     first, last = clamped(start, low if step > 0 else high), clamped(stop, high if step > 0 else low)
     distance = last - first if step > 0 else first - last
