@@ -252,6 +252,9 @@ class Raiser(Generator):
         super().__init__(seed)
         self.tries = 0
 
+    def block(self, depth, in_loop, most=2):
+        return super().block(depth, in_loop, most if depth < 2 else 1) or ["pass"]
+
     def statement(self, depth, in_loop):
         roll = self.random.random()
         if self.tries and roll < 0.4:

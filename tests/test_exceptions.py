@@ -58,6 +58,18 @@ def test_retrying_with_more_jitter(x):
     return low * jitter
 
 
+@agrees_in_every_mode(*SIGNS)
+def test_the_errors_of_linear_algebra(x):
+    a = np.outer(x[:3], x[:3]) + x[0] * np.eye(3)
+    try:
+        return np.linalg.cholesky(a).sum()
+    except Exception:
+        try:
+            return np.linalg.solve(a * (x[1] < 0), x[3:]).sum()
+        except LinAlgError:
+            return x[2] ** 2
+
+
 @agrees(*SIGNS)
 def test_retrying_without_end(x):
     tries = 0

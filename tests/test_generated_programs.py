@@ -11,7 +11,7 @@ import wengert as wg
 X = np.array([0.3, -0.4, 0.5])
 
 
-@pytest.mark.parametrize("seed", [-11, -9, -7, -3, *range(8), 9, 10, 11, 12, 14, 15])
+@pytest.mark.parametrize("seed", [-59, -55, -42, -37, *range(8), 9, 10, 11, 12, 14, 15])
 def test_a_generated_program(seed, tmp_path):
     getattr(Program(seed, tmp_path), Program.CHECKS[seed % len(Program.CHECKS)])()
 
@@ -76,6 +76,19 @@ def test_reverse_mode_twice(f):
     direction, gradient = np.array([0.2, 1.0, -0.7]), wg.grad(f)
     close_to_slope(gradient(X) @ direction, f, X, direction)
     close_to_slope(wg.jacrev(gradient)(X) @ direction, gradient, X, direction)
+
+
+def test_an_array_that_only_shrinks_keeps_its_bound():
+    def f(x, n):
+        for _ in range(n):
+            x[1] += np.sin(x[0])
+            x = x[:, x[1] < 0.9]
+        return np.sum(x * x)
+
+    x, direction = np.random.default_rng(0).uniform(-1, 1, (2, 2, 37))
+    gradient = wg.grad(f)
+    assert "loop.tasks" not in gradient.ir(x, 3, stage="loops")
+    close_to_slope(np.vdot(gradient(x, 3), direction), lambda at: f(at.copy(), 3), x, direction)
 
 
 def test_calls_that_are_not_inlined():
