@@ -23,7 +23,7 @@ from wengert.passes.linalg.code import Code, Looped, Unrolled, packed
 UNROLLED, UNROLLED_IN_SAMPLE = 6, 12
 """The longest side for straight-line code. It pays for longer inside a map, where scalars fill SIMD lanes."""
 LOOPED = 24
-"""The longest side at which loops beat a call to LAPACK."""
+"""Up to the size of a square with this side, loops beat a call to LAPACK."""
 
 
 def expand_linalg(source: Function) -> Function:
@@ -61,7 +61,8 @@ class _Expand(FunctionPass):
     def code_for(self, lengths: Sequence[Size]) -> type[Code] | None:
         if all(isinstance(length, int) and length <= self.unrolled for length in lengths):
             return Unrolled
-        return Looped if all(interval(length)[1] <= LOOPED for length in lengths) else None
+        longest, *others = sorted((interval(length)[1] for length in lengths), reverse=True)
+        return Looped if longest * (others or [longest])[0] <= LOOPED**2 else None
 
     def factors(self, op: Factorization, matrix: Value, inner: Size) -> Sequence[Value]:
         code = self.code_for([*sizes(matrix), inner])
