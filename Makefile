@@ -5,7 +5,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: demo test lint pytest lit format benchmark clean
+.PHONY: demo test lint pytest lit format docs benchmark clean
 
 demo: $(VENV)/has-wengert
 	$(BIN)/python examples/demo.py
@@ -27,6 +27,9 @@ lit: $(VENV)/has-test
 format: $(VENV)/has-test
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+docs: $(VENV)/has-wengert
+	$(BIN)/python tools/list_functions.py > docs/functions.md
 
 # `make benchmark NAMES="grad_1k ode_loop"` runs only those.
 benchmark: $(VENV)/has-benchmark

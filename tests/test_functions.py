@@ -3,14 +3,16 @@
 import ast
 import builtins
 import contextlib
+from pathlib import Path
 
 import numpy as np
 import pytest
+from list_functions import page, registered
 from oracles import MODULES, assert_raises_alike, assert_refused, assert_rows, assert_slopes, table
 from tables import entries
+from test_ufuncs import UFUNCS
 
 from wengert.compiler.frontend.arrays import methods
-from wengert.compiler.frontend.registry import INTRINSICS
 from wengert.library import COMPOSITES
 
 
@@ -68,7 +70,12 @@ def _nodes():
     return [node for row in rows for node in ast.walk(ast.parse(row))]
 
 
+def _is_numpys(function):
+    return (getattr(function, "__module__", None) or "").startswith(("numpy", "scipy"))
+
+
 def test_every_function_has_a_row():
+    """`test_ufuncs.py` has a row for each of `UFUNCS`, and the frontend's builtins are tested with the language."""
     called = set()
     for node in _nodes():
         if isinstance(node, ast.Subscript) and ast.unparse(node.value) in ("np.r_", "np.mgrid"):
@@ -76,8 +83,18 @@ def test_every_function_has_a_row():
         if isinstance(node, ast.Call):
             with contextlib.suppress(NameError):  # a method of a sample
                 called.add(eval(ast.unparse(node.func), vars(builtins) | MODULES))
-    intrinsics = {f for f in INTRINSICS if vars(np).get(getattr(f, "__name__", None)) is f}
-    assert [f.__name__ for f in (COMPOSITES.table().keys() | intrinsics) - called] == []
+    wanted = {f for f in registered() if f in COMPOSITES.table() or _is_numpys(f)}
+    assert sorted(f.__name__ for f in wanted - called - set(UFUNCS)) == []
+
+
+def test_every_name_in_the_registry_exists():
+    registered()
+    assert COMPOSITES.awaited() == []
+
+
+def test_the_list_of_functions_is_current():
+    written = (Path(__file__).parent.parent / "docs" / "functions.md").read_text()
+    assert written == page(), "docs/functions.md is out of date: run `make docs`"
 
 
 def test_every_method_has_a_row():
