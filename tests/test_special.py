@@ -126,7 +126,8 @@ def assert_accurate(function, exact, bound, *operands, floor=lambda *point: 0):
     errors.sort()
     for k, (point, error, _) in enumerate(errors):
         nearby = max(theirs for _, _, theirs in errors[max(k - 5, 0) : k + 6])
-        assert error <= max(bound, min(2 * nearby, 2000)), f"{error:.1f} ulp at {point}, and SciPy has {nearby:.1f}"
+        excused = min(2 * nearby, 2000)  # an early underflow of SciPy's excuses nothing
+        assert error <= max(bound, excused), f"{error:.1f} ulp at {point}, and SciPy has {nearby:.1f}"
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

@@ -54,9 +54,9 @@ def _magnitude(n: Any) -> Any:
 
 
 def _gcd(a: Any, b: Any) -> Any:
-    a, b = a + 0 * b, b + 0 * a
+    a, b = np.broadcast_arrays(a, b)
     while np.any(b != 0):
-        a, b = np.where(b != 0, b, a)[()], a % b  # the remainder by 0 is 0
+        a, b = np.where(b != 0, b, a), np.asarray(a % b)  # the remainder by 0 is 0
     return a
 
 
