@@ -76,12 +76,22 @@ def test_every_ufunc_on_every_pair_of_awkward_values(dtype, size):
     together(check, rows)
 
 
-@pytest.mark.parametrize("dtype", DTYPES[-2:], ids=str)
+def test_every_binary_ufunc_has_reduce_and_outer():
+    samples = {"d": np.array([[1.5, 0.4], [2.0, 0.7], [0.3, 1.1]]), "l": np.array([[12, 2], [3, 6], [2, 1]])}
+    samples["flags"] = samples["l"] > 2
+    rows = []
+    for ufunc in (f for f in UFUNCS if f.nin == 2 and f is not np.ldexp):
+        x = next((code for code in "dl" if f"{code}{code}->{code}" in ufunc.types), "flags")
+        rows.append(f"np.{ufunc.__name__}.reduce({x}), np.{ufunc.__name__}.outer({x}[0], {x}[1])")
+    assert_rows(rows, samples)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_taking_floats_apart_is_exact(dtype):
     limits, random = np.finfo(dtype), np.random.default_rng(0)
     span = limits.maxexp - limits.minexp + limits.nmant
     anywhere = np.ldexp(random.uniform(-1, 1, 999), random.integers(limits.maxexp - span, limits.maxexp, 999))
-    x = np.concatenate([awkward(dtype), anywhere.astype(dtype)])
+    x = np.concatenate([awkward(limits.dtype), anywhere.astype(dtype)])
     samples = {"x": x, "n": random.integers(-span - 9, span + 9, len(x)), "far": np.array([[-(2**40)], [2**40]])}
     rows = ["np.frexp(x)", "np.modf(x)", "np.ldexp(x, n), np.ldexp(x, far)", "np.spacing(x)", "np.nextafter(x, n > 0)"]
     assert_rows(rows, samples, ulps=0, scaled=False)
