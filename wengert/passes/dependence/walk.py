@@ -8,7 +8,7 @@ Speculated code may fail a check, or an op's requirements, where the function it
 longer *alive*: it adds nothing, and the rest of it is skipped.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce as fold_left
 
 from wengert.dialects.builder import constant, index
@@ -17,7 +17,7 @@ from wengert.dialects.control import UNBOUNDED, For, If, Loop, Map, While, branc
 from wengert.dialects.effects import Check
 from wengert.dialects.functions import Function, function
 from wengert.dialects.indexing import Slice
-from wengert.dialects.ir import Body, Op, Value
+from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.locations import sites_of
 from wengert.dialects.primitives import bitwise_and, bitwise_or, not_equal
 from wengert.dialects.shapes import Dim, full, sizes, tie
@@ -64,9 +64,6 @@ class _Walk(Masks):
         super().__init__(knowledge)
         self.alive = _flag(True)
 
-    def among(self, old: Iterable[Value]) -> list[Value]:
-        return list(filter(self.knowledge.matters, old))
-
     def conveyed(self, old: Value, model: Value) -> Value:
         """`old` in the form that it needs to cross a region's boundary, and become `model`."""
         if self.knowledge.is_known(model):
@@ -74,7 +71,7 @@ class _Walk(Masks):
         return self.summary([old]) if self.knowledge.is_opaque(model) else self.mask(old)
 
     def visit(self, op: Op) -> None:
-        outputs = self.among(op.outputs)
+        outputs = list(filter(self.knowledge.matters, op.outputs))
         if isinstance(op, Check) and op in self.knowledge.abandoning:
             self.alive &= self[op.condition]
         elif op.speculatable and not isinstance(op, Slice) and not any(None in value.shape for value in op.inputs):
@@ -82,9 +79,8 @@ class _Walk(Masks):
         elif outputs or op in self.knowledge.checking:
             if op in self.knowledge.speculated:
                 self.alive = fold_left(bitwise_and, requirements(op, self), self.alive)
-            self.bind(
-                outputs, self.if_alive(lambda: self.results(op, outputs), lambda: list(map(self.filler, outputs)))
-            )
+            results = self.if_alive(lambda: self.results(op, outputs), lambda: list(map(self.filler, outputs)))
+            self.bind(outputs, results)
 
     def if_alive(self, run: Emit, otherwise: Emit) -> list[Value]:
         def living() -> list[Value]:
@@ -112,10 +108,7 @@ class _Walk(Masks):
             case Dim() if outputs:
                 return [index(sizes(self[op.source])[op.axis])]
         if isinstance(op, Check) or any(map(self.knowledge.is_known, outputs)):
-            pairs = zip(op.outputs, self.copy(op), strict=True)
-            return [
-                new if self.knowledge.is_known(old) else self.result(op, old) for old, new in pairs if old in outputs
-            ]
+            return self.copy(op)
         return [self.result(op, old) for old in outputs]
 
     def arm(self, op: If, body: Body, outputs: Sequence[Value]) -> list[Value]:
@@ -135,8 +128,7 @@ class _Walk(Masks):
 
     def both_arms(self, op: If, outputs: Sequence[Value]) -> Sequence[Value]:
         totals: dict[Value, Value] = {}
-        roots: dict[Value, Value] = {}
-        """For each result that is handed on, the array that it was before."""
+        roots: dict[Value, Value] = {}  # for each result that is handed on, the array that it was before
         for old in outputs:
             before = None if self.knowledge.is_opaque(old) else predecessor(old)
             if before is None:
@@ -166,7 +158,7 @@ class _Walk(Masks):
         rows = [row for row in rows if row.argument not in blurred]
         flags = [self.alive] * (op in knowledge.abandoning or op in knowledge.speculated)
 
-        def piece(old: Value, stack: Value, own: Sequence[Value | int]) -> Value:
+        def piece(old: Value, stack: Value, own: Sequence[Size]) -> Value:
             new = self.conveyed(old, stack)
             if None in new.shape:  # an abandoned trip must still give a row of the right lengths
                 (new,) = branch(self.alive, lambda: [new], lambda: [full(own, 0, new.dtype)])
