@@ -399,6 +399,14 @@ def test_out_of_a_transform(m):
         return m[:, 0]
 
 
+@refused("text with run-time values", X, 9)
+def test_searching_a_message_made_at_run_time(x, i):
+    try:
+        return x[i]
+    except IndexError as error:
+        return float("bounds" in str(error))
+
+
 @refused("cannot catch a MemoryError", 3)
 def test_memory_error(n):
     try:

@@ -36,6 +36,14 @@ class Deferred(Staged):
         self.run: Callable[[Iterator[Any]], Any] = lambda values: function(*positional(values), **keywords(values))
         session().journal.created(self)
 
+    def _refuse(self, *_: Any) -> Any:
+        raise CompileError(
+            "text with run-time values in it can only be joined, printed, raised or returned",
+            "test the values themselves, or the class of an exception",
+        )
+
+    __iter__ = __len__ = __getitem__ = __contains__ = _refuse
+
     def _plan(self, thing: Any) -> Callable[[Iterator[Any]], Any]:
         """How to make `thing` from the values of the operands."""
         if isinstance(thing, Deferred):
