@@ -10,7 +10,7 @@ from wengert.dialects.elementwise import PRIMITIVES, Elementwise
 from wengert.dialects.functions import Function
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, compose, element, whole, write
 from wengert.dialects.ir import Body, Extent, Op, Size, Value
-from wengert.dialects.primitives import cast, chain, multiply
+from wengert.dialects.primitives import cast, chain, maximum, minimum, multiply
 from wengert.dialects.shapes import (
     Broadcast,
     Iota,
@@ -101,7 +101,9 @@ class Loopify(FunctionPass):
             case Reduce():
                 lengths = self.lengths(op.source.extents)
                 reduced = [axis in op.axes for axis in range(len(lengths))]
-                return [combine(lengths, reduced, op.combiner, op.result.dtype, lambda at: self.element(op.source, at))]
+                total = combine(lengths, reduced, op.combiner, op.result.dtype, lambda at: self.element(op.source, at))
+                bounds = None if total.shape else op.result.bounds  # which a loop's result would not have
+                return [minimum(maximum(total, bounds[0]), bounds[1]) if bounds else total]
             case Dot() if not is_called(op):
                 return [self.dot(op)]
             case Scatter():

@@ -43,6 +43,9 @@ LONG_LIFE = 12
 LONG_WORK = 100_000
 """The GIL is released before a loop or a product with this much work."""
 
+_BORROWERS = (low.Access, low.Free, low.Gemm, low.Fortran, low.Callback, Call)
+"""The ops that do not keep a buffer, so that it may be on the stack."""
+
 
 class Kernel(NamedTuple):
     symbol: str
@@ -75,19 +78,23 @@ def unpack(writer: Writer, values: Sequence[Value], pointer: Term) -> list[Term]
     return [writer.load(type_of(value.ty), field(writer, values, pointer, k)) for k, value in enumerate(values)]
 
 
+def _leaves_block(op: Op) -> bool:
+    return bool(op.regions) or isinstance(op, Call)
+
+
 def _long_lived(body: Body) -> set[Value]:
-    """The values that stay live across many branches and loops. They are parked in the frame.
+    """The values that stay live across many branches, loops and calls. They are parked in the frame.
 
     They would be spilled anyway, and left to it, LLVM's register allocator takes time quadratic in their number.
     """
-    if sum(bool(op.regions) for op in body) <= LONG_LIFE:
+    if sum(map(_leaves_block, body)) <= LONG_LIFE:
         return set()
     born: dict[Value, int] = {}
     found: set[Value] = set()
     passed = 0
     for op in (*body, body.terminator):
         found.update(value for value in op.needs() if passed - born.get(value, passed) > LONG_LIFE)
-        passed += bool(op.regions)
+        passed += _leaves_block(op)
         born.update(dict.fromkeys(op.outputs, passed))
     return found
 
@@ -342,9 +349,7 @@ class _FunctionWriter(Writer):
 
     def alloc(self, op: low.Alloc) -> Term:
         size = max(interval(op.length)[1], 1) * op.result.dtype.itemsize
-        stays = all(
-            isinstance(user, low.Access | low.Free | low.Gemm | low.Fortran | low.Callback) for user in op.result.users
-        )
+        stays = all(isinstance(user, _BORROWERS) for user in op.result.users)
         if stays and size <= STACK_BUFFER and self.stack_bytes + size <= STACK_TOTAL:
             self.stack_bytes += size
             self.on_stack.add(op.result)
