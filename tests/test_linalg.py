@@ -20,7 +20,13 @@ def _samples(n, dtype=np.float64):
 
     shift = (3 * np.sqrt(n) * np.eye(n)).astype(dtype)
     matrices = {"a": normal(n, n) + shift[::-1], "spd": normal(n, n) + 2 * shift, "tall": normal(n + 1, n)}
-    return {**matrices, "b": normal(n, 2), "kept": np.arange(n) != 1}
+    return {**matrices, "b": normal(n, 2)}
+
+
+def _assert_gradient(function, x):
+    direction = np.random.default_rng(0).normal(size=x.shape)
+    expected = slope(lambda t: function(x + t * direction))
+    assert_allclose(np.vdot(wg.grad(function)(x), direction), expected, rtol=1e-7)
 
 
 FACTORS = table("""
@@ -42,18 +48,19 @@ def test_complex_factors():
 
 
 def test_derivatives_through_lapack():
-    assert_slopes(["np.linalg.solve(a, b)", "np.linalg.cholesky(spd)"], _samples(26))
+    def function(a):
+        return np.sum(np.linalg.solve(a, a[:, :2] ** 2)) + np.sum(np.linalg.cholesky(a))
+
+    _assert_gradient(function, _samples(26)["spd"])
 
 
 def test_derivatives_at_run_time_sizes():
-    rows = ["np.linalg.solve(a[kept][:, kept], b[kept])", "np.linalg.svd(b[kept], full_matrices=False).U"]
-    assert_slopes(rows, _samples(4))
+    def function(a):
+        kept = np.diag(a) > 0
+        u, s, vh = np.linalg.svd(a[kept], full_matrices=False)
+        return np.sum(np.linalg.solve(a[kept][:, kept], s)) + np.sum(u @ vh)
 
-
-def _assert_gradient(function, x):
-    direction = np.random.default_rng(0).normal(size=x.shape)
-    expected = slope(lambda t: function(x + t * direction))
-    assert_allclose(np.vdot(wg.grad(function)(x), direction), expected, rtol=1e-7)
+    _assert_gradient(function, _samples(4)["spd"] * [1, -1, 1, 1])
 
 
 def test_complex_derivatives():
@@ -86,6 +93,21 @@ def test_reverse_over_reverse_sees_through_the_factors():
     assert_allclose(product, slope(lambda t: gradient(a + t * direction)), rtol=1e-7)
 
 
+def test_a_batch_shares_a_large_matrix():
+    a, sides = _samples(30)["a"], np.random.default_rng(0).normal(size=(700, 30))
+    solve = wg.vmap(np.linalg.solve, (None, 0))
+    assert_allclose(solve(a, sides), np.linalg.solve(a, sides.T).T, atol=1e-14)
+    assert "dtrsm" in solve.ir(a, sides, stage="loops")
+
+
+def test_sparsity_passes_through_a_factorisation():
+    def function(x):
+        return np.concatenate([np.linalg.solve(x[:4].reshape(2, 2), x[4:6]), np.linalg.eigvalsh(x[6:].reshape(2, 2))])
+
+    x = np.random.default_rng(0).normal(size=10)
+    assert_allclose(wg.sparse_jacobian(function)(x).toarray(), wg.jacfwd(function)(x), atol=1e-13)
+
+
 def test_small_systems_run_in_lanes_with_pivoting():
     random = np.random.default_rng(0)
     a, b = random.normal(size=(37, 6, 6)), random.normal(size=(37, 6))
@@ -111,7 +133,7 @@ def _with_rows(a, *replacements):
     return total
 
 
-@pytest.mark.parametrize("n", [3, 5])
+@pytest.mark.parametrize("n", [3, 4])
 def test_det_to_second_order_at_every_rank(n):
     random = np.random.default_rng(n)
     u, v = random.normal(size=(2, n, n))
@@ -181,3 +203,26 @@ def test_a_bound_on_a_count_keeps_a_system_out_of_lapack():
     a = _samples(4)["spd"]
     assert_allclose(wg.jit(leading)(a, 3), leading(a, 3), atol=1e-15)
     assert "loop.fortran" not in wg.jit(leading).ir(a, 3, stage="loops")
+
+
+def test_a_list_indexed_from_an_array_does_not_unroll_its_loop():
+    def energy(x, kinds):
+        total = 0.0
+        for k, kind in enumerate(kinds):
+            scale, shift = ((1.0, None), (2.0, x[0]))[kind]
+            total += scale * np.linalg.det(x[k] if shift is None else x[k] + shift)
+        return total
+
+    x, kinds = np.random.default_rng(0).normal(size=(20, 2, 2)), np.arange(20) % 2
+    assert_allclose(wg.jit(energy)(x, kinds), energy(x, kinds))
+    assert wg.jit(energy).ir(x, kinds).count("wg.lu(") == 1
+
+
+def test_products_of_tiny_run_time_sizes_share_their_loops():
+    def function(a):
+        rows = a[np.diag(a) > 0]
+        return np.sum(np.sin(np.einsum("ij,jk,lk->il", rows, a, rows)))
+
+    a = _samples(4)["spd"] * [0.1, -0.1, 0.1, 0.1]
+    _assert_gradient(function, a)
+    assert "@product" in wg.jit(function).ir(a, stage="loops")

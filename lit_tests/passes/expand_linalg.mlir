@@ -38,7 +38,7 @@ wg.func @large(%a: tensor<64x64xf64>, %tangents: tensor<64x3xf64>) {
 
 // Eigenvalues always come from LAPACK, which is first asked how much room it needs.
 // CHECK-LABEL: @spectral
-// CHECK-COUNT-2: symbol="lapack_ssyevd"
+// CHECK-COUNT-2: symbol="lapack_dsyevd"
 wg.func @spectral(%a: tensor<2x2xf32>) {
   %n = wg.constant(value=2) : i64
   %values, %failed = wg.eigh(%a, %n) : tensor<2xf32>, i1

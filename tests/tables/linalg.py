@@ -86,6 +86,12 @@ OTHERS = {
         scipy.linalg.pinv(singular, return_rank=True), scipy.linalg.norm(v * 1e200) / 1e200, scipy.linalg.norm(a, 2)
         scipy.linalg.block_diag(a, v, 1), scipy.linalg.block_diag(stack, ints)
     """,
+    "tensors": """
+        np.linalg.matmul(a, v), np.linalg.tensordot(a, tall, axes=1), np.linalg.vecdot(a, spd, axis=0)
+        np.linalg.outer(v, v), np.linalg.cross(a, v), np.linalg.matrix_transpose(stack), np.linalg.trace(stack)
+        np.linalg.diagonal(stack, offset=1), np.linalg.tensorinv(four.reshape(4, 2, 2), 1)
+        np.linalg.tensorsolve(four.reshape(4, 2, 2), two, (0,))
+    """,
     "dtypes": """
         np.linalg.inv(single), np.linalg.solve(single, ints), np.linalg.det(ints), np.linalg.slogdet(single)
         np.linalg.svd(single), np.linalg.eigh(single), np.linalg.qr(single), np.linalg.cholesky(ints)

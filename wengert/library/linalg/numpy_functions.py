@@ -17,18 +17,18 @@ from wengert.library.linalg.matrices import adjoint
 from wengert.library.linalg.matrices import hermitian as mirrored
 from wengert.library.registry import implements
 
-SINGULAR = "Singular matrix"
+_SINGULAR = "Singular matrix"
 
 
 @implements(np.linalg.solve)
 def solve(a: Any, b: Any) -> Any:
     a, b = inexact(a, b)
-    return solved(systems.solve, squares(a), b, SINGULAR)
+    return solved(systems.solve, squares(a), b, _SINGULAR)
 
 
 @implements(np.linalg.inv)
 def inv(a: Any) -> Any:
-    return checked(each(systems.inverse, squares(a)), SINGULAR)
+    return checked(each(systems.inverse, squares(a)), _SINGULAR)
 
 
 @implements(np.linalg.det)
@@ -126,12 +126,7 @@ def eigvals(a: Any) -> Any:
     return _of_general(spectra.eigvals, a)
 
 
-def singular_values(a: Any) -> Any:
-    """Those that come with the vectors, for a caller that needs both. LAPACK then runs once."""
-    return svd(a, full_matrices=False).S
-
-
-def is_truncated(s: Any, cutoff: Any, shape: Any) -> Any:
+def _is_truncated(s: Any, cutoff: Any, shape: Any) -> Any:
     """Whether more than rounding error is cut off."""
     noise = 8 * max(shape) * np.finfo(s.dtype).eps * np.max(s, initial=0)
     return np.any((s <= cutoff) & (s > noise))
@@ -139,9 +134,9 @@ def is_truncated(s: Any, cutoff: Any, shape: Any) -> Any:
 
 def inverse_above(a: Any, absolute: Any, relative: Any, may_truncate: bool) -> Any:
     """The pseudoinverse of one matrix, and its rank."""
-    s = singular_values(stop_gradient(a))
+    s = svd(a, full_matrices=False).S  # with the vectors, so that LAPACK runs only once
     cutoff = stop_gradient(absolute + relative * np.max(s, initial=0))
-    if may_truncate and is_truncated(s, cutoff, a.shape):
+    if may_truncate and _is_truncated(s, cutoff, a.shape):
         return least_squares.truncated_inverse(a, cutoff), np.sum(s > cutoff)
     return least_squares.pseudoinverse(a, cutoff), np.sum(s > cutoff)
 
@@ -159,7 +154,11 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = ...)
 
 @implements(np.linalg.lstsq)
 def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
+    """As in NumPy, the rank is judged in double precision whatever the dtype."""
     a, b = inexact(a, b)
+    if a.dtype in (np.float32, np.complex64):
+        x, squared, rank, s = lstsq(a.astype(np.result_type(a.dtype, np.float64)), b, rcond)
+        return x.astype(a.dtype), squared.astype(np.float32), rank, s.astype(np.float32)
     if a.ndim != 2 or b.ndim not in (1, 2):
         raise LinAlgError(f"lstsq needs a matrix and a vector or matrix, not {a.ndim} and {b.ndim} dimensions")
     (m, n), eps = a.shape, np.finfo(a.dtype).eps
@@ -168,7 +167,7 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
     s = checked(spectra.svd(a), "SVD did not converge in Linear Least Squares")[1]
     ratio = eps * max(m, n) if rcond is None else np.where((rcond > 0) & (rcond < 1), rcond, 0.5 * eps)
     cutoff = stop_gradient(ratio * np.max(s, initial=0))
-    if rcond is not None and is_truncated(s, cutoff, a.shape):
+    if rcond is not None and _is_truncated(s, cutoff, a.shape):
         x = least_squares.truncated_inverse(a, cutoff) @ b
     else:
         x = least_squares.least_squares(a, b, cutoff)

@@ -4,7 +4,7 @@ Fortran is column-major, so a routine is given the transpose of a matrix, and gi
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,6 @@ from wengert.dialects.indexing import Span, along, element, gather, read, write
 from wengert.dialects.ir import Op, Size, Value, types_of
 from wengert.dialects.linalg import (
     LU,
-    QR,
     SVD,
     Cholesky,
     Eig,
@@ -23,6 +22,7 @@ from wengert.dialects.linalg import (
     Factorization,
     Routine,
     SolveTriangular,
+    Spectral,
     flipped,
     identity,
     triangle,
@@ -129,26 +129,16 @@ def solve_triangular(op: SolveTriangular, matrix: Value, sides: Value) -> Value:
 
 
 def factors(op: Factorization, matrix: Value, inner: Size) -> Sequence[Value]:
-    library = _Library(op, matrix)
-    match op:
-        case LU():
-            return _lu(library, matrix, inner)
-        case Cholesky():
-            return _cholesky(library, matrix, inner)
-        case QR():
-            return _qr(library, matrix, inner)
-        case SVD():
-            return _if_finite(matrix, lambda safe: _svd(library, op, safe, inner))
-        case Eigh():
-            return _if_finite(triangle(matrix, op.lower), lambda safe: _eigh(library, op, safe, inner))
-    assert isinstance(op, Eig)
-    return _if_finite(matrix, lambda safe: _eig(library, op, safe, inner))
+    if isinstance(op, Spectral):
+        return _spectrum(op, matrix, inner)
+    run: Any = _lu if isinstance(op, LU) else _cholesky if isinstance(op, Cholesky) else _qr
+    return run(_Library(op, matrix), matrix, inner)
 
 
 def _lu(library: _Library, matrix: Value, steps: Size) -> Sequence[Value]:
     m, n, *_ = sizes(matrix)
     a, pivots, singular = library.lapack("getrf", m, n, _Out(flipped(matrix)), _leading(m), _Out(empty([steps], I32)))
-    # Where a whole column is NaN, some builds give a pivot that is out of range.
+    # The pivots become indices, and LAPACK promises nothing of them where a column is NaN.
     return flipped(a), minimum(maximum(cast(pivots, I64) - 1, iota(steps)), index(m - 1)), singular
 
 
@@ -169,12 +159,18 @@ def _qr(library: _Library, matrix: Value, columns: Size) -> Sequence[Value]:
     return flipped(q), triangle(flipped(read(a, along(a, 1, Span(0, 1, columns)))), lower=False)
 
 
-def _if_finite(matrix: Value, run: Callable[[Value], Sequence[Value]]) -> Sequence[Value]:
-    """LAPACK may print, or never return, on an infinity or a NaN. It is given zeros instead."""
-    is_finite = reduce(abs(matrix) < math.inf, combiner="bitwise_and")
-    *results, failed = run(where(is_finite, matrix, 0))
+def _spectrum(op: Spectral, matrix: Value, inner: Size) -> Sequence[Value]:
+    """LAPACK may print, or never return, on an infinity or a NaN. It is given zeros instead.
+
+    NumPy works in double precision whatever the dtype, and the signs of the vectors can depend on that.
+    """
+    used = triangle(matrix, op.lower) if isinstance(op, Eigh) else matrix
+    is_finite = reduce(abs(used) < math.inf, combiner="bitwise_and")
+    safe = cast(where(is_finite, used, 0), F64)
+    run: Any = _svd if isinstance(op, SVD) else _eigh if isinstance(op, Eigh) else _eig
+    *results, failed = run(_Library(op, safe), op, safe, inner)
     failed |= ~is_finite
-    return [*(where(failed, math.nan, result) for result in results), failed]
+    return [*(where(failed, math.nan, cast(result, matrix.dtype)) for result in results), failed]
 
 
 def _svd(library: _Library, op: SVD, matrix: Value, k: Size) -> Sequence[Value]:
