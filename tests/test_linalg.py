@@ -93,10 +93,10 @@ def test_reverse_over_reverse_sees_through_the_factors():
     assert_allclose(product, slope(lambda t: gradient(a + t * direction)), rtol=1e-7)
 
 
-def test_a_batch_shares_a_large_matrix():
-    a, sides = _samples(30)["a"], np.random.default_rng(0).normal(size=(700, 30))
-    solve = wg.vmap(np.linalg.solve, (None, 0))
-    assert_allclose(solve(a, sides), np.linalg.solve(a, sides.T).T, atol=1e-14)
+def test_a_stack_of_sides_shares_a_large_matrix():
+    a, sides = _samples(30)["a"], np.random.default_rng(0).normal(size=(700, 30, 1))
+    solve = wg.jit(np.linalg.solve)
+    assert_allclose(solve(a, sides), np.linalg.solve(a, sides), atol=1e-14)
     assert "dtrsm" in solve.ir(a, sides, stage="loops")
 
 
