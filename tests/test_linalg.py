@@ -94,7 +94,7 @@ def test_reverse_over_reverse_sees_through_the_factors():
 
 
 def test_a_stack_of_sides_shares_a_large_matrix():
-    a, sides = _samples(30)["a"], np.random.default_rng(0).normal(size=(700, 30, 1))
+    a, sides = _samples(70)["a"], np.random.default_rng(0).normal(size=(700, 70, 1))
     solve = wg.jit(np.linalg.solve)
     assert_allclose(solve(a, sides), np.linalg.solve(a, sides), atol=1e-14)
     assert "dtrsm" in solve.ir(a, sides, stage="loops")

@@ -15,7 +15,7 @@ from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.linalg import Factorization, RowOperation, SolveTriangular, Spectral, SwapRows, flipped
 from wengert.dialects.primitives import is_nan
 from wengert.dialects.ranges import interval
-from wengert.dialects.shapes import conform, iota, sizes
+from wengert.dialects.shapes import conform, estimate, iota, sizes
 from wengert.passes.base import FunctionPass
 from wengert.passes.linalg import algorithms, lapack
 from wengert.passes.linalg.code import Code, Looped, Unrolled, packed
@@ -24,6 +24,8 @@ UNROLLED, UNROLLED_IN_SAMPLE = 6, 12
 """The longest side for straight-line code. It pays for longer inside a map, where scalars fill SIMD lanes."""
 LOOPED = 24
 """Up to the size of a square with this side, loops beat a call to LAPACK."""
+LOOPED_IN_LANES = 64
+"""The same for many right-hand sides, which fill the lanes. BLAS would wake its threads for microseconds of work."""
 
 
 def expand_linalg(source: Function) -> Function:
@@ -58,11 +60,11 @@ class _Expand(FunctionPass):
                 return self.copy(op)
         return [conform(value, result.shape) for value, result in zip(results, op.outputs, strict=True)]
 
-    def code_for(self, lengths: Sequence[Size]) -> type[Code] | None:
+    def code_for(self, lengths: Sequence[Size], looped: int = LOOPED) -> type[Code] | None:
         if all(isinstance(length, int) and length <= self.unrolled for length in lengths):
             return Unrolled
         longest, *others = sorted((interval(length)[1] for length in lengths), reverse=True)
-        return Looped if longest * (others or [longest])[0] <= LOOPED**2 else None
+        return Looped if longest * (others or [longest])[0] <= looped**2 else None
 
     def factors(self, op: Factorization, matrix: Value, inner: Size) -> Sequence[Value]:
         code = self.code_for([*sizes(matrix), inner])
@@ -74,7 +76,7 @@ class _Expand(FunctionPass):
         def with_code(code: type[Code]) -> Value:
             return self.by_columns(code, sides, lambda side: algorithms.substitute(code(), op, matrix, side))
 
-        if code := self.code_for(sizes(matrix)):
+        if code := self.code_for(sizes(matrix), LOOPED if estimate(sizes(sides)[1]) < 8 else LOOPED_IN_LANES):
             return with_code(code)
         result = lapack.solve_triangular(op, matrix, sides)
         if not op.chain:
