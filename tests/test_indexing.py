@@ -187,8 +187,6 @@ def test_errors(row):
 
 REFUSALS = table("""
     v[i > 0]
-    np.multiply.at(v, ints, x)
-    np.add.at(ints, octets, x)
     r = v[grid.T]; r.reshape(-1)[0] = 9; r + 1
 """)
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import mpmath
 import numpy as np
 import pytest
 from oracles import assert_raises_alike, assert_rows, assert_same, define, table
@@ -15,6 +16,8 @@ FLOATS = [*_SIZES, *(-x for x in _SIZES), math.nan]
 INTS = [0, 1, -1, 2, -2, 3, -7, 62, 63, 64, 2**31, -(2**32), 3037000500, 2**53 + 1, 2**63 - 1, -(2**63)]
 ARITHMETIC = ["a + b", "a - b", "a * b", "a / b", "a // b", "a % b", "a < b", "a >= b", "a == b", "a != b"]
 BINARY_MATH = ["atan2", "copysign", "fmod", "hypot", "log", "pow"]
+EXACT = {"math.lgamma(a)": mpmath.workdps(30)(lambda a: float(mpmath.loggamma(a).real))}
+"""Where Python's own value is too far out to judge by: its lgamma(-2.5) is wrong by 75 ulps."""
 
 
 def _outcome(function, row, operands):
@@ -50,6 +53,8 @@ def assert_agree(rows, *domains):
     compiled, wrong = wg.jit(function), []
     for (k, row), operands in itertools.product(enumerate(rows), itertools.product(*domains)):
         got, expected = _outcome(compiled, k, operands), _outcome(function, k, operands)
+        if row in EXACT and isinstance(expected, float) and math.isfinite(expected):
+            expected = EXACT[row](*operands)
         try:
             if repr(got) != repr(expected):
                 assert_same(got, expected, ulps=4, scaled=False)

@@ -17,7 +17,7 @@ wg.func @f(%a: tensor<2xf64>, %b: tensor<3xf64>) {
 
 // -----
 
-// CHECK: expected a dtype of kind 'f', got i64
+// CHECK: expected a dtype of kind 'fc', got i64
 wg.func @f(%n: i64) {
   %y = wg.sin(%n) : i64
   wg.yield()
