@@ -36,11 +36,14 @@ def jit(
     static_argnames: str | Iterable[str] = (),
     device: str | None = None,
 ) -> Any:
-    """`f`, compiled. It is specialised on the values of the static arguments."""
-    if device not in (None, "cpu"):
-        raise ValueError(f"device must be None or 'cpu', not {device!r}: there is no other backend")
+    """`f`, compiled. It is specialised on the values of the static arguments.
+
+    By default it runs where its arrays are. With `device="cuda"`, NumPy's arrays are copied to the GPU and back.
+    """
+    if device not in (None, "cpu", "cuda"):
+        raise ValueError(f"device must be None, 'cpu' or 'cuda', not {device!r}")
     names = (static_argnames,) if isinstance(static_argnames, str) else tuple(static_argnames)
-    return _apply(f, transforms.Jit(_positions(static_argnums), names))
+    return _apply(f, transforms.Jit(_positions(static_argnums), names, device))
 
 
 def grad(f: Target | None = None, argnums: Argnums = None, has_aux: bool = False, holomorphic: bool = False) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wengert.arrays import namespace_of
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
 from wengert.compiler.function import Function, staged_call
@@ -57,7 +58,9 @@ class _Points:
         self, options: kinds.BatchedJacobian, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
     ) -> None:
         self.options, self.function, self.given = options, function, (tuple(args), kwargs)
-        self.mapped = mapped_leaves(args, kwargs, (in_axes_of(options, len(args)), None), _names(function), np.ndarray)
+        self.xp = namespace_of(next(iter(trees.flatten(args)[0]), None))
+        kind = self.xp.ndarray
+        self.mapped = mapped_leaves(args, kwargs, (in_axes_of(options, len(args)), None), _names(function), kind)
         first, *others = self.mapped.values()
         self.count = first.array.shape[first.axis]
         for other in others:
@@ -80,17 +83,17 @@ class _Points:
 
     def _steps(self, x: Mapped) -> NDArray[Any]:
         """By element and sample."""
-        size = np.abs(_by_element(np.moveaxis(x.array, x.axis, -1)))
+        size = self.xp.abs(_by_element(self.xp.moveaxis(x.array, x.axis, -1)))
         with np.errstate(all="ignore"):
-            return (size + relative_step(self.options.jacobian.mode, [size.dtype]) * np.maximum(size, 1)) - size
+            return (size + relative_step(self.options.jacobian.mode, [size.dtype]) * self.xp.maximum(size, 1)) - size
 
     def _widened(self, position: int) -> NDArray[Any]:
         array, axis, _ = self.mapped[position]
-        copies = np.repeat(np.expand_dims(array, axis), self.total, axis)
+        copies = self.xp.repeat(self.xp.expand_dims(array, axis), self.total, axis)
         if position in self.inputs:
-            points, steps = np.moveaxis(copies, (axis, axis + 1), (0, -1)), self.steps[position]
-            elements = np.arange(len(steps))
-            where = np.unravel_index(elements, points.shape[1:-1]) if points.ndim > 2 else ()
+            points, steps = self.xp.moveaxis(copies, (axis, axis + 1), (0, -1)), self.steps[position]
+            elements = self.xp.arange(len(steps))
+            where = self.xp.unravel_index(elements, points.shape[1:-1]) if points.ndim > 2 else ()
             for way, sign in enumerate(self.signs):
                 first = self.unmoved + way * self.moves[1] + self.directions[position].start
                 points[(first + elements, *where)] += sign * steps
@@ -108,11 +111,11 @@ class _Points:
         )
         if not self.options.jacobian.primal:
             return jacobian
-        return tree.build(np.moveaxis(y[0], -1, self.options.batch_axis).copy() for y in values), jacobian
+        return tree.build(self.xp.moveaxis(y[0], -1, self.options.batch_axis).copy() for y in values), jacobian
 
     def _by_point(self, result: Any, place: str) -> NDArray[Any]:
         """By point, output and sample."""
-        y, axis, length = np.asarray(result), self.options.batch_axis, self.total * self.count
+        y, axis, length = self.xp.asarray(result), self.options.batch_axis, self.total * self.count
         if y.dtype.kind not in "fc":
             raise TypeError(f"a Jacobian needs results that are floats, but {place} is {y.dtype}")
         if not y.ndim or y.shape[axis] != length:
@@ -120,21 +123,21 @@ class _Points:
                 f"{place} has shape {y.shape}, but its batch_axis={axis} should have the {length} samples that the "
                 "function was given"
             )
-        y = np.moveaxis(y, axis, -1)
-        return np.moveaxis(y.reshape(*y.shape[:-1], self.total, self.count), -2, 0)
+        y = self.xp.moveaxis(y, axis, -1)
+        return self.xp.moveaxis(y.reshape(*y.shape[:-1], self.total, self.count), -2, 0)
 
     def _block(self, y: NDArray[Any], position: int) -> Any:
         """The derivatives of one result by one input, computed straight into their final order."""
         x, steps = self.inputs[position], self.steps[position]
-        outputs, inputs = y.shape[1:-1], np.moveaxis(x.array, x.axis, -1).shape[:-1]
+        outputs, inputs = y.shape[1:-1], self.xp.moveaxis(x.array, x.axis, -1).shape[:-1]
         flat = y.reshape(self.total, math.prod(outputs), self.count)
         moved = flat[self.unmoved :].reshape(*self.moves, *flat.shape[1:])[:, self.directions[position]]
         is_first, is_sparse = self.options.batch_axis == 0, self.options.sparse
         order = (2, 1, 0) if is_first else (1, 2, 0) if is_sparse else (1, 0, 2)
-        data = np.empty([moved.shape[1:][k] for k in order], y.dtype.type)
-        slopes = data.transpose(np.argsort(order))
+        data = self.xp.empty([moved.shape[1:][k] for k in order], y.dtype.type)
+        slopes = data.transpose(*np.argsort(order).tolist())
         with np.errstate(all="ignore"):
-            np.subtract(moved[0], moved[1] if len(moved) == 2 else flat[0], out=slopes)
+            self.xp.subtract(moved[0], moved[1] if len(moved) == 2 else flat[0], out=slopes)
             slopes /= len(moved) * steps[:, None]
         if is_sparse:
             return block_matrix(data, self.options.batch_axis)

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -21,7 +21,6 @@ from wengert.compiler.transforms import Transform
 
 if TYPE_CHECKING:
     from wengert.compiler.pipeline import Compilation
-    from wengert.runtime.calling import Executable
 
 MOST_FUNCTIONS, MOST_SPECIALISATIONS = 512, 128
 """How many functions' code is kept for reuse by a fresh wrapper, and how many specialisations of each."""
@@ -31,8 +30,19 @@ _RECURSION_LIMIT = 20_000
 staged_call: ContextVar[Callable[..., Any] | None] = ContextVar("staged_call", default=None)
 """While the frontend runs: how it calls a function."""
 
+
+class Runnable(Protocol):
+    """A specialisation that a backend has made."""
+
+    def probe(self, root: object) -> Callable[..., bool]:
+        """A callable that only says whether this takes a call of the function `root`."""
+
+    def bind(self, root: object, otherwise: Callable[..., Any]) -> Callable[..., Any]:
+        """A callable that runs this as the function `root`, or else calls `otherwise`."""
+
+
 _compiling = threading.RLock()
-_shared: OrderedDict[Hashable, list["Executable"]] = OrderedDict()
+_shared: OrderedDict[Hashable, list[Runnable]] = OrderedDict()
 
 
 @dataclass(frozen=True, init=False)
@@ -75,7 +85,7 @@ class Function:
         self.transforms: tuple[Transform, ...] = (
             (*target.transforms, *transforms) if isinstance(target, Function) else transforms
         )
-        self._bound: list[Executable] = []
+        self._bound: list[Runnable] = []
         self._compiles = 0
         self.__call__ = self._specialise
 
@@ -120,10 +130,10 @@ class Function:
         executable = self._prepare(args, kwargs, lambda probe: probe(*args, **kwargs))
         return executable.bind(self.target, _unstable)(*args, **kwargs)
 
-    def _prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any], takes: Callable[[Any], bool]) -> "Executable":
+    def _prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any], takes: Callable[[Any], bool]) -> Runnable:
         """Find or build the code for a call, and put it in this function's chain."""
 
-        def existing() -> "Executable | None":
+        def existing() -> Runnable | None:
             return next((each for each in reversed(_shared.get(self._key, ())) if takes(each.probe(self.target))), None)
 
         if (executable := existing()) is None:
@@ -132,7 +142,7 @@ class Function:
         self._adopt(executable)
         return executable
 
-    def _adopt(self, executable: "Executable") -> None:
+    def _adopt(self, executable: Runnable) -> None:
         if executable in self._bound:
             return
         self._compiles += 1
@@ -159,7 +169,7 @@ class Function:
 
         return Compilation(lambda: stage(self, args, kwargs), self._name)
 
-    def _build(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "Executable":
+    def _build(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Runnable:
         compilation = self._compilation(args, kwargs)
         shared = _shared.setdefault(self._key, [])
         executable = compilation.executable()

@@ -21,6 +21,7 @@ from wengert.passes.batching import batch
 from wengert.passes.bufferize import bufferize
 from wengert.passes.dependence import dependence
 from wengert.passes.fusion import fuse
+from wengert.passes.gpu import bufferize_for_gpu, fuse_for_gpu, outline_kernels
 from wengert.passes.guards import guard_chains
 from wengert.passes.linalg import expand_linalg
 from wengert.passes.lower_math import lower_math
@@ -81,6 +82,9 @@ _PLAIN = {
     "guard-chains": guard_chains,
     "bufferize": bufferize,
     "lower-math": lower_math,
+    "gpu-fuse": fuse_for_gpu,
+    "gpu-bufferize": bufferize_for_gpu,
+    "outline-kernels": outline_kernels,
 }
 PASSES: list[type[_Pass]] = [
     _Vectorize,

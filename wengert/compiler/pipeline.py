@@ -9,15 +9,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from wengert.compiler.backends import llvm
+from wengert.compiler.backends import cuda, llvm
+from wengert.compiler.backends.cuda import entry, library
 from wengert.compiler.frontend import StagedFunction
+from wengert.compiler.frontend.placement import Placement
 from wengert.compiler.frontend.results import Results
+from wengert.compiler.function import Runnable
 from wengert.compiler.signature import Signature
 from wengert.dialects.functions import Function, module_of
 from wengert.dialects.ir import types_of
 from wengert.dialects.text import to_text
+from wengert.dialects.types import Type
+from wengert.passes import gpu
 from wengert.passes.autodiff.expand import differentiate
-from wengert.passes.batching import batch
+from wengert.passes.batching import batch, batch_whole
 from wengert.passes.bufferize import bufferize
 from wengert.passes.fusion import fuse
 from wengert.passes.guards import guard_chains
@@ -28,11 +33,13 @@ from wengert.passes.simplify import inline_calls
 from wengert.passes.split_complex import split_complex
 from wengert.passes.vectorize import vectorize
 from wengert.runtime.calling import Executable
+from wengert.runtime.cuda import devices
 from wengert.runtime.machine import host
 
 T = TypeVar("T")
+Pass = Callable[[Function], Function]
 
-STAGES = ("parsed", "differentiated", "optimized", "loops", "llvm", "asm")
+STAGES = ("parsed", "differentiated", "optimized", "loops", "llvm", "asm", "kernels", "cuda", "driver")
 
 _serial = itertools.count(1)
 
@@ -64,43 +71,75 @@ class Compilation:
         return self._staged.export(function)
 
     @cached_property
+    def _result_types(self) -> list[Type]:
+        """As Python will see them, which for complex ones is as they were parsed."""
+        results = types_of(self.differentiated.body.yielded)
+        for position, value in enumerate(self.parsed.body.yielded):
+            if value.dtype.kind == "c":
+                results[position] = value.ty
+        return results
+
+    def _lowered(self, function: Function, expand: Pass, fuse: Pass, bufferize: Pass) -> Function:
+        scalars = self._run("scalarize", scalarize, self._run("expand-linalg", expand, function))
+        function = self._run("fuse", fuse, scalars)
+        if function is not scalars:  # unroll the short loops that fusion has made
+            function = self._run("scalarize", scalarize, function)
+        return self._run("bufferize", bufferize, self._run("guard-chains", guard_chains, function))
+
+    # For the CPU.
+
+    @cached_property
     def optimized(self) -> Function:
         return self._run("simplify", inline_calls, self._run("batch", batch, self.differentiated))
 
     @cached_property
     def loops(self) -> Function:
-        scalars = self._run("scalarize", scalarize, self._run("expand-linalg", expand_linalg, self.optimized))
-        function = self._run("fuse", fuse, scalars)
-        if function is not scalars:  # unroll the short loops that fusion has made
-            function = self._run("scalarize", scalarize, function)
-        passes: list[tuple[str, Callable[[Function], Function]]] = [
-            ("guard-chains", guard_chains),
-            ("bufferize", bufferize),
-            ("vectorize", lambda f: vectorize(f, self.machine.vector_bytes)),
-        ]
-        for name, run in passes:
-            function = self._run(name, run, function)
-        return function
+        function = self._lowered(self.optimized, expand_linalg, fuse, bufferize)
+        return self._run("vectorize", lambda f: vectorize(f, self.machine.vector_bytes), function)
 
     @cached_property
     def generated(self) -> llvm.Generated:
         function = self._run("lower-math", lambda f: lower_math(f, self.machine.has_fma), self.loops)
-        results = types_of(self.optimized.body.yielded)
-        for position, value in enumerate(self.parsed.body.yielded):
-            if value.dtype.kind == "c":
-                results[position] = value.ty
-        generated = self._timed("emit-llvm", lambda: llvm.generate(function, self._staged.signature, results))
+        signature, results = self._staged.signature, self._result_types
+        generated = self._timed("emit-llvm", lambda: llvm.generate(function, signature, results))
         self._dump("emit-llvm.ll", lambda: generated.text)
         return generated
 
+    # For a GPU.
+
+    @cached_property
+    def kernels(self) -> Function:
+        library.refuse_host_solves(self.differentiated)
+        function = self._run("simplify", inline_calls, self._run("batch", batch_whole, self.differentiated))
+        on_device = cuda.device_scalars(self._staged.signature, function)
+        function = self._lowered(function, lambda f: expand_linalg(f, library), gpu.fuse_for_gpu, gpu.bufferize_for_gpu)
+        return self._run("outline-kernels", lambda f: gpu.outline_kernels(f, on_device), function)
+
+    @cached_property
+    def for_cuda(self) -> cuda.Generated:
+        function = self.kernels
+        generated = self._timed("emit-cuda", lambda: cuda.generate(function))
+        self._dump("emit-cuda.cu", lambda: generated.program.source)
+        self._dump("emit-cuda.py", lambda: generated.driver)
+        return generated
+
     def text(self, stage: str) -> str:
-        if stage == "llvm":
-            return self.generated.text
-        if stage == "asm":
-            return self.machine.assembly(self.generated.text)
+        match stage:
+            case "llvm":
+                return self.generated.text
+            case "asm":
+                return self.machine.assembly(self.generated.text)
+            case "cuda":
+                return self.for_cuda.program.source
+            case "driver":
+                return self.for_cuda.driver
         return to_text(getattr(self, stage))
 
-    def executable(self) -> Executable:
+    def executable(self) -> Runnable:
+        if (placement := self._staged.placement) is not Placement.CPU:
+            devices.require_one()
+            copies = placement is Placement.GPU_WITH_COPIES
+            return entry.Executable(self._staged.signature, self._result_types, self.for_cuda.program, copies)
         text, program = self.generated
         code = self._timed("codegen", lambda: self.machine.object_code(text))
         self._dump("codegen.s", lambda: self.machine.assembly(text))

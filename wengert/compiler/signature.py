@@ -126,6 +126,7 @@ class ArrayInput:
     source: Source
     dtype: DType
     shape: Shape
+    is_on_device: bool = False
 
 
 @dataclass(eq=False)

@@ -75,4 +75,4 @@ def _flags(**given: object) -> dict[str, bool]:
 
 def _solve(solver: Callable[..., Solution], f: Callable[..., Any], x0: Any, args: Any, **options: Any) -> Solution:
     result = Function(f, Driven(solver))(x0, args if isinstance(args, tuple) else (args,), **options)
-    return result if staged_call.get() else result._replace(status=Status(result.status))
+    return result if staged_call.get() else result._replace(status=Status(int(result.status)))

@@ -32,6 +32,7 @@ class Transform:
 class Jit(Transform):
     static_argnums: tuple[int, ...] = ()
     static_argnames: tuple[str, ...] = ()
+    device: str | None = None
 
     counts_positions = True
 

@@ -104,7 +104,7 @@ class Call(Op):
         callee = _defined(parser).get(parameters.get("callee", ""))
         if callee is None:
             parser.raise_error("expected a callee that is defined above")
-        return cls.make(inputs, types, {"callee": callee})
+        return cls.make(inputs, types, {**parameters, "callee": callee})
 
 
 def call(callee: Function, arguments: Sequence[Value]) -> Sequence[Value]:

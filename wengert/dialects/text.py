@@ -1,4 +1,4 @@
-"""The two dialects as xDSL knows them, and IR to and from text."""
+"""The dialects as xDSL knows them, and IR to and from text."""
 
 from io import StringIO
 
@@ -8,7 +8,7 @@ from xdsl.ir import Dialect
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from wengert.dialects import batches, derivatives, effects, indexing, linalg, loop  # noqa: F401 (to register their ops)
+from wengert.dialects import batches, derivatives, effects, gpu, indexing, linalg, loop  # noqa: F401 (for their ops)
 from wengert.dialects.functions import Function, module_of
 from wengert.dialects.ir import Op, require
 from wengert.dialects.parameters import ParameterAttr
@@ -20,7 +20,8 @@ TENSOR = Dialect(
     [ParameterAttr, LinearMapType, SampleFunctionType],
 )
 LOOP = Dialect("loop", [op for op in Op.registry.values() if op.dialect_name() == "loop"])
-DIALECTS = (Builtin, TENSOR, LOOP)
+GPU = Dialect("gpu", [op for op in Op.registry.values() if op.dialect_name() == "gpu"])
+DIALECTS = (Builtin, TENSOR, LOOP, GPU)
 
 
 class _Printer(Printer):

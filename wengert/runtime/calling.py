@@ -58,7 +58,7 @@ class Hook(NamedTuple):
         given = self.run(address + WORD)
         context = ctypes.c_void_p.from_address(address)
         address += WORD * (1 + sum(1 + rank for _, rank in self.operands))
-        for array in self._checked(given) if self.results else ():
+        for array in self.checked(given) if self.results else ():
             if array.ndim:
                 if not (pointer := _allocator()(context, array.nbytes)):
                     raise MemoryError(_NO_MEMORY)
@@ -66,7 +66,7 @@ class Hook(NamedTuple):
             _write(address, np.array([pointer, *array.shape], _WORD) if array.ndim else array)
             address += WORD * (1 + array.ndim)
 
-    def _checked(self, given: Any) -> list[NDArray[Any]]:
+    def checked(self, given: Any) -> list[NDArray[Any]]:
         if not isinstance(given, tuple | list) or len(given) != len(self.results):
             raise locate(TypeError(f"a host call must give a tuple of {len(self.results)} results"), self.sites)
         arrays = []

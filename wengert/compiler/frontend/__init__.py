@@ -14,6 +14,7 @@ from wengert.compiler.frontend.calls import call_anything
 from wengert.compiler.frontend.exceptions import RaisedError, emit_failure
 from wengert.compiler.frontend.inputs import Inputs
 from wengert.compiler.frontend.loops import UnboundedRecursionError
+from wengert.compiler.frontend.placement import Placement, find_placement
 from wengert.compiler.frontend.results import OverlapError, Results
 from wengert.compiler.frontend.session import Session, Tactic, active
 from wengert.compiler.frontend.transforms import apply_transforms, parameter_names
@@ -33,6 +34,7 @@ class StagedFunction:
     function: Function
     signature: sig.Signature
     results: Results
+    placement: Placement = Placement.CPU
 
     def export(self, differentiated: Function) -> Function:
         """Return the residuals of each linear map among the results, in its place."""
@@ -87,7 +89,7 @@ def _stage(session: Session, compiled: Compiled, args: Sequence[Any], kwargs: Ma
         with Builder(), Scope(()) as scope:
             session.inputs = Inputs(signature, scope.body)
             signature.result = _run(session, compiled, args, kwargs, results)
-            body = scope.close(results.values)
+            body, placement = scope.close(results.values), find_placement()
     finally:
         active.reset(tokens[0])
         staged_call.reset(tokens[1])
@@ -105,7 +107,7 @@ def _stage(session: Session, compiled: Compiled, args: Sequence[Any], kwargs: Ma
     staged = (
         function(name, types_of(body.arguments), build) if pinned else Function.make((), (), {"symbol": name}, [body])
     )
-    return StagedFunction(staged, signature, results)
+    return StagedFunction(staged, signature, results, placement)
 
 
 def _run(

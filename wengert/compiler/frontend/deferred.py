@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from wengert.arrays import as_array, on_host
 from wengert.compiler import trees
 from wengert.compiler.frontend.forms import opened
 from wengert.compiler.frontend.scopes import usable
@@ -53,7 +54,7 @@ class Deferred(Staged):
         if isinstance(thing, Numeric):
             self.operands.append(thing.value)
             scalar = np.generic.item if is_weak(thing) else thing.dtype.type
-            return partial(_take, np.asarray if isinstance(thing, Array) else scalar)
+            return partial(_take, as_array if isinstance(thing, Array) else lambda value: scalar(on_host(value)[()]))
         if isinstance(thing, Maybe):
             self.operands.append(thing.present)
             payload = self._plan(thing.payload)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wengert.arrays import is_on_device
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.custom import Annotated
@@ -115,7 +116,7 @@ class Inputs:
 
     def _convert(self, source: sig.Source, thing: Any, name: str) -> Any:
         cls = type(thing)
-        if isinstance(thing, Spec) or cls in (np.ndarray, np.memmap):
+        if isinstance(thing, Spec) or cls in (np.ndarray, np.memmap) or is_on_device(thing):
             return self._array(source, thing, name)
         if isinstance(thing, BuiltinFunctionType) and isinstance(thing.__self__, list | dict | set):
             self.guard(sig.Same(source, sig.Object(thing)))
@@ -160,7 +161,7 @@ class Inputs:
     def _array(self, source: sig.Source, thing: Any, name: str) -> Array:
         shape = tuple(None if axis in self.batch_axes.get(source, ()) else n for axis, n in enumerate(thing.shape))
         self.guard(sig.HasType(source, np.ndarray if isinstance(thing, Spec) else type(thing)))
-        value = self._argument(sig.ArrayInput(source, checked_dtype(thing.dtype), shape), name)
+        value = self._argument(sig.ArrayInput(source, checked_dtype(thing.dtype), shape, is_on_device(thing)), name)
         contiguous = isinstance(thing, Spec) or thing.flags.c_contiguous
         with builder.outermost():
             array = Array.of(value)

@@ -5,8 +5,7 @@ from functools import partial
 from types import MethodType
 from typing import Any
 
-import numpy as np
-
+from wengert.arrays import as_array, assign, is_array, share_memory
 from wengert.compiler import signature as sig
 from wengert.compiler.frontend import forms
 from wengert.compiler.frontend.deferred import Deferred, list_of, optional
@@ -52,7 +51,7 @@ class Results:
                 return self.output(thing.value, thing.weak)
             case Array():
                 output = self.output(thing.value)
-                return output if thing.ndim else sig.Build(np.asarray, (output,))
+                return output if thing.ndim else sig.Build(as_array, (output,))
             case Maybe():
                 return sig.Build(optional, (self.output(thing.present), self.recipe(thing.payload)))
             case LinearMap():
@@ -85,7 +84,7 @@ class Results:
                     "call .copy() on the array first, or write to it under one name only",
                 )
             if array.cell.value is not first_value:
-                writes.append(sig.Build(np.copyto, (source, self.output(array.value))))
+                writes.append(sig.Build(assign, (source, self.output(array.value))))
         _guard_writes()
         return sig.Build(_last, (*writes, self.recipe(result))) if writes else self.recipe(result)
 
@@ -108,15 +107,13 @@ def _guard_writes() -> None:
             state.inputs.guard(sig.Holds(_are_apart, (a.source, b.source)))
     if state.has_writes and state.trusts_layout:
         contiguous = tuple(
-            a.source
-            for a in arrays
-            if a.array.ndim and (not isinstance(a.original, np.ndarray) or a.original.flags.c_contiguous)
+            a.source for a in arrays if a.array.ndim and (not is_array(a.original) or a.original.flags.c_contiguous)
         )
         state.inputs.guard(sig.Holds(_are_contiguous, contiguous))
 
 
 def _are_apart(a: Any, b: Any) -> bool:
-    return not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and np.shares_memory(a, b))
+    return not share_memory(a, b)
 
 
 def _are_contiguous(*arrays: Any) -> bool:

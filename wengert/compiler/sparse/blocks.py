@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wengert.arrays import csr_class, namespace_of
+
 ONE_ARRAY_EACH = "sparse=True needs a function from one array to one array: join the parts with np.concatenate"
 
 
@@ -14,18 +16,17 @@ def block_matrix(data: NDArray[Any], batch_axis: int) -> Any:
     That is in the order of the matrix's rows: by sample, output and input for axis 0, which is block-diagonal, and by
     output, sample and input for axis -1, which is banded.
     """
-    from scipy.sparse import csr_array
-
+    xp = namespace_of(data)
     count, outputs, inputs = data.shape if batch_axis == 0 else data.swapaxes(0, 1).shape
     shape = count * outputs, count * inputs
     dtype = np.int32 if max(data.size, *shape) <= np.iinfo(np.int32).max else np.int64
-    columns = np.arange(shape[1], dtype=dtype)
+    columns = xp.arange(shape[1], dtype=dtype)
     if batch_axis == 0:
-        indices = np.repeat(columns.reshape(count, inputs), outputs, axis=0)
+        indices = xp.repeat(columns.reshape(count, inputs), outputs, axis=0)
     else:
-        indices = np.repeat(columns.reshape(inputs, count).T.reshape(1, shape[1]), outputs, axis=0)
-    starts = np.arange(shape[0] + 1, dtype=dtype)
+        indices = xp.repeat(columns.reshape(inputs, count).T.reshape(1, shape[1]), outputs, axis=0)
+    starts = xp.arange(shape[0] + 1, dtype=dtype)
     starts *= inputs
-    matrix = csr_array((data.reshape(-1), indices.reshape(-1), starts), shape)
+    matrix = csr_class(data)((data.reshape(-1), indices.reshape(-1), starts), shape)
     matrix.has_canonical_format = True
     return matrix

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from wengert.arrays import csr_class, namespace_of
+
 
 class GivenPattern(NamedTuple):
     """A copy of a user's pattern, which can key compiled code."""
@@ -29,10 +31,8 @@ class GivenPattern(NamedTuple):
 
 def csr(values: NDArray[Any] | None, indices: NDArray[Any], indptr: NDArray[Any], columns: int) -> Any:
     """A `csr_array` with sorted indices, which takes over these arrays. With no values, its entries are `True`."""
-    from scipy.sparse import csr_array
-
     dtype = np.int32 if max(len(indices), len(indptr), columns) <= np.iinfo(np.int32).max else np.int64
-    data = np.ones(len(indices), bool) if values is None else values
-    matrix = csr_array((data, indices.astype(dtype), indptr.astype(dtype)), (len(indptr) - 1, columns))
+    data = namespace_of(indices).ones(len(indices), bool) if values is None else values
+    matrix = csr_class(data)((data, indices.astype(dtype), indptr.astype(dtype)), (len(indptr) - 1, columns))
     matrix.has_canonical_format = True
     return matrix

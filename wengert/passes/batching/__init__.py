@@ -24,6 +24,11 @@ def batch(source: Function) -> Function:
     return _Chunks.run(_Directions.run(source))
 
 
+def batch_whole(source: Function) -> Function:
+    """For a GPU, where the larger a product the better."""
+    return _Whole.run(_Directions.run(source))
+
+
 class _Directions(FunctionPass):
     @staticmethod
     def concerns(op: Op) -> bool:
@@ -61,3 +66,17 @@ class _Chunks(FunctionPass):
         inputs = self.each(op.inputs)
         body = Rewriter(self.values).copy_region(op, inputs, op.body)
         return chunks.in_chunks(body, trip_count(op, self), inputs[1 : 1 + op.carried], inputs[1 + op.carried :])
+
+
+class _Whole(FunctionPass):
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        return isinstance(op, Map) and chunks.is_products(op)
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if not (isinstance(op, Map) and self.concerns(op)):
+            return self.copy(op)
+        inputs = self.each(op.inputs)
+        body = Rewriter(self.values).copy_region(op, inputs, op.body)
+        batcher = Batcher(trip_count(op, self), varying_values(body, body.arguments))
+        return batcher.run(body, 0, inputs[1 : 1 + op.carried], inputs[1 + op.carried :])

@@ -40,20 +40,8 @@ from wengert.passes.fusion.products import is_gemm
 from wengert.passes.prune import prune
 
 
-def bufferize(source: Function, threads: bool = True) -> Function:
-    body = source.body
-
-    def build(arguments: Sequence[Value]) -> list[Value]:
-        lowering = _Lowering(body, threads)
-        lowering.assign(body.arguments, _received(body.arguments, arguments))
-        lowering.run()
-        return lowering.finish(body.yielded)
-
-    result = function(
-        source.symbol, [ty for value in body.arguments for ty in lowered(value.ty)], build, source.location
-    )
-    prune(result.body)
-    return result
+def bufferize(source: Function) -> Function:
+    return Lowering.function(source, threads=True)
 
 
 def lowered(ty: Type) -> list[Type]:
@@ -70,12 +58,27 @@ def _run_time_lengths(old: Value, view: View) -> list[Value]:
     return [index(length) for n, length in zip(old.shape, view.lengths, strict=True) if n is None]
 
 
-class _Lowering(Placement):
+class Lowering(Placement):
     def __init__(self, body: Body, threads: bool) -> None:
         super().__init__(body)
         self.threads = threads
         """Whether a loop here may use the thread pool."""
         self.shared: dict[Hashable, Function] = {}
+
+    @classmethod
+    def function(cls, source: Function, threads: bool) -> Function:
+        body = source.body
+
+        def build(arguments: Sequence[Value]) -> list[Value]:
+            lowering = cls(body, threads)
+            lowering.assign(body.arguments, _received(body.arguments, arguments))
+            lowering.run()
+            return lowering.finish(body.yielded)
+
+        types = [ty for value in body.arguments for ty in lowered(value.ty)]
+        result = function(source.symbol, types, build, source.location)
+        prune(result.body)
+        return result
 
     # Regions.
 
@@ -137,7 +140,7 @@ class _Lowering(Placement):
         return view if not old.shape or view.is_whole else self.frame.writable(view)
 
     def call(self, op: Call) -> None:
-        callee = op.callee.variant(bufferize, lambda: bufferize(op.callee, threads=False))
+        callee = op.callee.variant(self.function, lambda: self.function(op.callee, threads=False))
         pairs = zip(op.inputs, map(self.lend, op.inputs), strict=True)
         operands = [value for old, view in pairs for value in (view.storage.pointer, *_run_time_lengths(old, view))]
         self.assign(op.outputs, _received(op.outputs, call(callee, operands)), owned=True)
@@ -267,6 +270,9 @@ class _Lowering(Placement):
         self.assign(op.outputs[: op.carried], finals, owned=True)
         self.assign(op.outputs[op.carried :], stacks)
 
+    def is_parallel(self, op: Map) -> bool:
+        return not any(carry.start.shape for carry in op.carries)
+
     def trips(
         self,
         op: Loop,
@@ -296,7 +302,7 @@ class _Lowering(Placement):
 
         kind, parameters = type(op), op.parameters
         if isinstance(op, Map):
-            independent = not any(argument.shape for argument in arguments)
+            independent = self.is_parallel(op)
             kind = memory.Parallel if independent else For
             parameters = combining([op.combiner(k) for k in range(op.carried)]) if independent else {}
         return _received(arguments, loop(kind, count, self.pass_on(arguments, starts, busy), (), trip, **parameters))

@@ -42,6 +42,8 @@ class Placement(Rewriter):
         for value, view in zip(old, views, strict=True):
             if value.shape:
                 self.views[value] = view
+                if value.name_hint and view.is_whole and not view.storage.pointer.name_hint:
+                    view.storage.pointer.name_hint = value.name_hint
                 self.frame.note(value, view)
                 if owned:
                     self.frame.own(view.storage)

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import product as positions
 
 from wengert.dialects import loop as memory
-from wengert.dialects.builder import known
-from wengert.dialects.control import loop
+from wengert.dialects.builder import emit, index, known
+from wengert.dialects.control import For, loop
 from wengert.dialects.elementwise import PRIMITIVES
+from wengert.dialects.gpu import Combine
 from wengert.dialects.indexing import Span, Window, whole
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.shapes import estimate, product
@@ -34,6 +35,8 @@ class View:
     offset: Size = 0
     combiner: str | None = None
     """If set, what is stored here is combined with what was here."""
+    is_atomic: bool = False
+    """Whether a GPU's other threads may be combining into it too."""
 
     @classmethod
     def over(cls, pointer: Value, lengths: Sequence[Size]) -> "View":
@@ -62,6 +65,9 @@ class View:
         return memory.load(pointer, self.address(position)) if pointer.ty.is_buffer else pointer
 
     def store(self, position: Sequence[Size], value: Value) -> None:
+        if self.combiner is not None and self.is_atomic:
+            emit(Combine, [self.storage.pointer, index(self.address(position)), value], (), {"combiner": self.combiner})
+            return
         if self.combiner is not None:
             value = PRIMITIVES[self.combiner](self.load(position), value)
         memory.store(self.storage.pointer, self.address(position), value)
@@ -112,8 +118,10 @@ def scalar_view(value: Value) -> View:
     return View(Storage(value), (), ())
 
 
-def for_each(lengths: Sequence[Size], visit: Callable[[Sequence[Size]], None], outer: Sequence[Size] = ()) -> None:
-    """Emit parallel loops over every position."""
+def for_each(
+    lengths: Sequence[Size], visit: Callable[[Sequence[Size]], None], outer: Sequence[Size] = (), in_order: bool = False
+) -> None:
+    """Emit loops over every position, which are parallel unless it must be `in_order`."""
     static = [length for length in lengths if isinstance(length, int)]
     if len(static) == len(lengths) and estimate(product(static)) <= UNROLLED_COPY:
         for position in positions(*map(range, static)):
@@ -121,10 +129,10 @@ def for_each(lengths: Sequence[Size], visit: Callable[[Sequence[Size]], None], o
         return
 
     def trip(i: Value, *_: object) -> list[Value]:
-        for_each(lengths[1:], visit, [*outer, i])
+        for_each(lengths[1:], visit, [*outer, i], in_order)
         return []
 
-    loop(memory.Parallel, lengths[0], (), (), trip)
+    loop(For if in_order else memory.Parallel, lengths[0], (), (), trip)
 
 
 def copy(source: View, target: View) -> None:

@@ -37,34 +37,6 @@ LONG_SUM = 512
 """A float32 sum of more terms is accumulated in float64, to be as accurate as NumPy's pairwise one."""
 
 
-def combine(
-    lengths: Sequence[Size],
-    reduced: Sequence[bool],
-    combiner: str,
-    dtype: DType,
-    term: Callable[[Position], Value],
-) -> Value:
-    """A reduction over some axes. The loops run in the order of the axes, so it walks memory in order too."""
-    first = reduced.index(True) if True in reduced else len(reduced)
-    inner = [length for length, flag in zip(lengths[first:], reduced[first:], strict=True) if not flag]
-    terms = product([estimate(length, LONG_SUM + 1) for length, flag in zip(lengths, reduced, strict=True) if flag])
-    wide = F64 if dtype == F32 and combiner == "accumulate" and not inner and estimate(terms) > LONG_SUM else dtype
-
-    def nest(total: Value, position: Position) -> Value:
-        axis = len(position)
-        if axis == len(lengths):
-            return PRIMITIVES[combiner](total, cast(term(position), wide))
-        if reduced[axis]:
-            parameters = combining([combiner])
-            return loop(Map, lengths[axis], [total], (), lambda i, t, _: [nest(t[0], (*position, i))], **parameters)[0]
-        return loop(Map, lengths[axis], (), [total], lambda i, _, rows: [nest(rows[0], (*position, i))])[0]
-
-    def whole_total(position: Position) -> Value:
-        return cast(nest(broadcast(identity(combiner, wide), inner), position), dtype)
-
-    return generate(lengths[:first], whole_total)
-
-
 class Loopify(FunctionPass):
     def __init__(self, source: Function) -> None:
         super().__init__(source)
@@ -101,7 +73,9 @@ class Loopify(FunctionPass):
             case Reduce():
                 lengths = self.lengths(op.source.extents)
                 reduced = [axis in op.axes for axis in range(len(lengths))]
-                total = combine(lengths, reduced, op.combiner, op.result.dtype, lambda at: self.element(op.source, at))
+                total = self.combine(
+                    lengths, reduced, op.combiner, op.result.dtype, lambda at: self.element(op.source, at)
+                )
                 bounds = None if total.shape else op.result.bounds  # which a loop's result would not have
                 return [minimum(maximum(total, bounds[0]), bounds[1]) if bounds else total]
             case Dot() if not is_called(op):
@@ -141,6 +115,36 @@ class Loopify(FunctionPass):
         window = [Span(self.size(span.start), span.step) for span in op.window]
         return self.element(op.source, tuple(span.start for span in compose(window, list(map(Span, position)))))
 
+    def combine(
+        self,
+        lengths: Sequence[Size],
+        reduced: Sequence[bool],
+        combiner: str,
+        dtype: DType,
+        term: Callable[[Position], Value],
+    ) -> Value:
+        """A reduction over some axes. The loops run in the order of the axes, so it walks memory in order too."""
+        first = reduced.index(True) if True in reduced else len(reduced)
+        inner = [length for length, flag in zip(lengths[first:], reduced[first:], strict=True) if not flag]
+        terms = product([estimate(length, LONG_SUM + 1) for length, flag in zip(lengths, reduced, strict=True) if flag])
+        wide = F64 if dtype == F32 and combiner == "accumulate" and not inner and estimate(terms) > LONG_SUM else dtype
+
+        def nest(total: Value, position: Position) -> Value:
+            axis = len(position)
+            if axis == len(lengths):
+                return PRIMITIVES[combiner](total, cast(term(position), wide))
+            if reduced[axis]:
+                parameters = combining([combiner])
+                return loop(
+                    Map, lengths[axis], [total], (), lambda i, t, _: [nest(t[0], (*position, i))], **parameters
+                )[0]
+            return loop(Map, lengths[axis], (), [total], lambda i, _, rows: [nest(rows[0], (*position, i))])[0]
+
+        def whole_total(position: Position) -> Value:
+            return cast(nest(broadcast(identity(combiner, wide), inner), position), dtype)
+
+        return generate(lengths[:first], whole_total)
+
     def dot(self, op: Dot) -> Value:
         """The loops follow the largest tensor's layout, with its last axis innermost."""
         left, right, out = op.labels
@@ -163,7 +167,7 @@ class Loopify(FunctionPass):
             )
 
         lengths = self.lengths(op.lengths[label] for label in order)
-        result = combine(lengths, [label not in out for label in order], "accumulate", op.result.dtype, term)
+        result = self.combine(lengths, [label not in out for label in order], "accumulate", op.result.dtype, term)
         kept = [label for label in order if label in out]
         return transpose(result, [kept.index(label) for label in out])
 

@@ -22,7 +22,7 @@ SHARED_DEPTH, SHARED_WORK = 3, 512
 """A product of run-time size calls shared loops if it has this many labels, and at most this many multiplications."""
 
 
-def _groups(op: Dot) -> list[str]:
+def groups_of(op: Dot) -> list[str]:
     """The labels of the batch, the rows, the sum and the columns."""
     left, right, out = op.labels
     return [
@@ -33,17 +33,17 @@ def _groups(op: Dot) -> list[str]:
     ]
 
 
-def _sides(op: Dot) -> list[int]:
-    return [math.prod(estimate(op.lengths[label]) for label in group) for group in _groups(op)[1:]]
+def sides_of(op: Dot) -> list[int]:
+    return [math.prod(estimate(op.lengths[label]) for label in group) for group in groups_of(op)[1:]]
 
 
 def _is_large(op: Dot) -> bool:
-    return op.result.dtype.kind == "f" and min(_sides(op)) >= THINNEST and math.prod(_sides(op)) >= LEAST_WORK
+    return op.result.dtype.kind == "f" and min(sides_of(op)) >= THINNEST and math.prod(sides_of(op)) >= LEAST_WORK
 
 
 def _is_tiled(op: Dot) -> bool:
-    (height, depth, width), out = _sides(op), op.labels[2]
-    _, rows, _, columns = _groups(op)
+    (height, depth, width), out = sides_of(op), op.labels[2]
+    _, rows, _, columns = groups_of(op)
     read_by_each = depth * (width if out.index(rows[0]) < out.index(columns[0]) else height)
     return min(height, depth, width) <= TILED_SIDE and read_by_each <= TILED_SIZE
 
@@ -64,7 +64,7 @@ def _tiled(matrices: Sequence[Value], labels: Sequence[str], chained: bool) -> V
 
 def is_gemm(op: Op) -> bool:
     """Whether `op`, after this pass, is left for BLAS."""
-    return isinstance(op, Dot) and not op.chain and list(map(len, _groups(op))) == [0, 1, 1, 1] and _is_large(op)
+    return isinstance(op, Dot) and not op.chain and list(map(len, groups_of(op))) == [0, 1, 1, 1] and _is_large(op)
 
 
 def is_called(op: Op) -> bool:
@@ -94,7 +94,7 @@ class Products(FunctionPass):
 
     def as_laid_out(self, op: Dot) -> Value | None:
         """Tiles that read the operands where they are, if the last axis of one of them can fill the lanes."""
-        (left, right, out), (_, rows, summed, columns), operands = op.labels, _groups(op), self.each(op.inputs)
+        (left, right, out), (_, rows, summed, columns), operands = op.labels, groups_of(op), self.each(op.inputs)
 
         def longest(group: str) -> str:
             return max(group, key=lambda label: estimate(op.lengths[label]))
@@ -104,7 +104,7 @@ class Products(FunctionPass):
             is_whole = not isinstance(length, int) or length * op.result.dtype.itemsize % VECTOR_BYTES == 0
             if term[-1] == out[-1] and out[-1] in rows + columns and is_whole and estimate(length) >= LONG_AXIS:
                 return Tiles(operands, op.labels, longest(others), out[-1], op.chain).along_columns()
-        height, depth, width = _sides(op)
+        height, depth, width = sides_of(op)
         if (
             left[-1] == right[-1] in summed
             and estimate(op.lengths[left[-1]]) >= LONG_AXIS
@@ -114,11 +114,14 @@ class Products(FunctionPass):
             return Tiles(operands, op.labels, first, second, op.chain).along_sum()
         return None
 
+    def of_matrices(self, op: Dot, matrices: Sequence[Value], labels: Sequence[str]) -> Value:
+        return _tiled(matrices, labels, op.chain) if _is_tiled(op) else dot(matrices[0], matrices[1], labels)
+
     def by_matrices(self, op: Dot) -> Value:
         left, right, out = op.labels
         operands = self.each(op.inputs)
         length = dict(zip(right + left, map(resolve, operands[1].extents + operands[0].extents), strict=True))
-        batch, rows, summed, columns = _groups(op)
+        batch, rows, summed, columns = groups_of(op)
 
         def grouped(value: Value, labels: str, *groups: str) -> tuple[Value, str]:
             """`value` with the batch axes first, and one axis for each of two groups, in the order of its memory."""
@@ -136,8 +139,7 @@ class Products(FunctionPass):
         def multiply(remaining: str, tensors: Sequence[Value]) -> list[Value]:
             if remaining:
                 return loop(Map, length[remaining[0]], (), tensors, lambda _, __, taken: multiply(remaining[1:], taken))
-            labels = [a_labels, b_labels, first[0] + second[0]]
-            return [_tiled(tensors, labels, op.chain) if _is_tiled(op) else dot(tensors[0], tensors[1], labels)]
+            return [self.of_matrices(op, tensors, [a_labels, b_labels, first[0] + second[0]])]
 
         labels = batch + first + second
         result = reshape(multiply(batch, [a, b])[0], [length[label] for label in labels])

@@ -5,6 +5,7 @@ a small bound on its run-time size, becomes loops. Large, complex and spectral o
 """
 
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from wengert.dialects.builder import known
 from wengert.dialects.contraction import reduce
@@ -28,13 +29,22 @@ LOOPED_IN_LANES = 64
 """The same for many right-hand sides, which fill the lanes. BLAS would wake its threads for microseconds of work."""
 
 
-def expand_linalg(source: Function) -> Function:
-    return _Expand.run(source)
+class Library(Protocol):
+    """What does the large ones."""
+
+    def factors(self, op: Factorization, matrix: Value, inner: Size) -> Sequence[Value]: ...
+
+    def solve_triangular(self, op: SolveTriangular, matrix: Value, sides: Value) -> Value: ...
+
+
+def expand_linalg(source: Function, library: Library = lapack) -> Function:
+    return _Expand.run(source, library)
 
 
 class _Expand(FunctionPass):
-    def __init__(self, source: Function) -> None:
-        super().__init__(source)
+    def __init__(self, source: Function, library: Library) -> None:
+        super().__init__(source, library)
+        self.library = library
         self.unrolled = UNROLLED
 
     @staticmethod
@@ -69,7 +79,7 @@ class _Expand(FunctionPass):
     def factors(self, op: Factorization, matrix: Value, inner: Size) -> Sequence[Value]:
         code = self.code_for([*sizes(matrix), inner])
         if code is None or op.is_complex or isinstance(op, Spectral):
-            return lapack.factors(op, matrix, inner)
+            return self.library.factors(op, matrix, inner)
         return algorithms.FACTORS[type(op)](code(), matrix, inner)
 
     def solve(self, op: SolveTriangular, matrix: Value, sides: Value) -> Value:
@@ -78,7 +88,7 @@ class _Expand(FunctionPass):
 
         if code := self.code_for(sizes(matrix), LOOPED if estimate(sizes(sides)[1]) < 8 else LOOPED_IN_LANES):
             return with_code(code)
-        result = lapack.solve_triangular(op, matrix, sides)
+        result = self.library.solve_triangular(op, matrix, sides)
         if not op.chain:
             return result
         # BLAS makes zero times infinity a NaN. Only when there is one is the system solved again, with care.

@@ -37,14 +37,14 @@ def _can_fail(body: Body) -> bool:
     return contains(body, lambda op: isinstance(op, Check))
 
 
-def _stride(value: Value, index: Value, varying: set[Value]) -> int | None:
+def stride_of(value: Value, index: Value, varying: set[Value]) -> int | None:
     """How far `value` moves when `index` moves by one, if that is a constant."""
     if value is index or value not in varying:
         return int(value is index)
     op = value.producer
     if not isinstance(op, Elementwise) or op.primitive.name not in ("add", "subtract", "multiply"):
         return None
-    a, b = (_stride(operand, index, varying) for operand in op.inputs)
+    a, b = (stride_of(operand, index, varying) for operand in op.inputs)
     if a is None or b is None:
         return None
     if op.primitive.name != "multiply":
@@ -55,7 +55,7 @@ def _stride(value: Value, index: Value, varying: set[Value]) -> int | None:
 
 def _is_scattered(op: Access, index: Value, varying: set[Value]) -> bool:
     """Whether its lanes are not neighbours. In a private buffer they are if they share an offset."""
-    return _stride(op.offset, index, varying) not in ((0,) if op.memory in varying else (0, 1))
+    return stride_of(op.offset, index, varying) not in ((0,) if op.memory in varying else (0, 1))
 
 
 class Choices:

@@ -8,6 +8,7 @@ from typing import Any
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
 from wengert.compiler.frontend.host import UNKNOWN, known_value
+from wengert.compiler.frontend.placement import request_device
 from wengert.compiler.frontend.scopes import Closure, signature_of
 from wengert.compiler.frontend.session import call
 from wengert.compiler.frontend.transforms import batched_jacobians, derivatives, finer, jacobians, sparse, vmap  # noqa: F401 (`finer` only registers)
@@ -38,6 +39,8 @@ def parameter_names(target: Any) -> list[str]:
 
 
 def _jit(options: kinds.Jit, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if options.device is not None:
+        request_device(options.device)
     count = max(len(args), len(callee.names))
     positions = {k % count for k in options.static_argnums if -count <= k < count}
     names = {*options.static_argnames, *(name for k, name in enumerate(callee.names) if k in positions)}

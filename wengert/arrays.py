@@ -1,0 +1,50 @@
+"""NumPy's arrays and CuPy's, told apart without importing CuPy: a program that has none cannot have passed one."""
+
+import sys
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+
+def is_on_device(thing: object) -> bool:
+    return type(thing) is getattr(sys.modules.get("cupy"), "ndarray", None)
+
+
+def is_array(thing: object) -> bool:
+    return isinstance(thing, np.ndarray) or is_on_device(thing)
+
+
+def namespace_of(thing: object) -> ModuleType:
+    return sys.modules["cupy"] if is_on_device(thing) else np
+
+
+def as_array(thing: Any) -> Any:
+    return thing if is_on_device(thing) else np.asarray(thing)
+
+
+def on_host(thing: Any) -> Any:
+    return thing.get() if is_on_device(thing) else thing
+
+
+def assign(target: Any, source: Any) -> None:
+    """`target[...] = source`, wherever each of them is."""
+    space = namespace_of(target)
+    space.copyto(target, space.asarray(source) if is_on_device(target) else on_host(source))
+
+
+def share_memory(a: object, b: object) -> bool:
+    return (
+        is_array(a) and is_array(b) and namespace_of(a) is namespace_of(b) and bool(namespace_of(a).shares_memory(a, b))
+    )
+
+
+def csr_class(data: object) -> Any:
+    """The sparse matrix that holds such arrays."""
+    if is_on_device(data):
+        from cupyx.scipy.sparse import csr_matrix
+
+        return csr_matrix
+    from scipy.sparse import csr_array
+
+    return csr_array

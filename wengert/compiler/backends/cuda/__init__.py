@@ -1,0 +1,41 @@
+"""The GPU backend. It writes CUDA C++ for the kernels, and Python for the host around them. It needs no CuPy."""
+
+from importlib.resources import files
+from itertools import accumulate
+from typing import NamedTuple
+
+from wengert.compiler.backends.cuda.driver import Driver
+from wengert.compiler.backends.cuda.functions import Module, may_fail
+from wengert.compiler.backends.hooks import check_hook
+from wengert.compiler.signature import ArrayInput, Input, Signature
+from wengert.dialects.functions import Function
+from wengert.passes.bufferize.lowering import lowered
+from wengert.runtime.cuda.calling import Program
+
+PRELUDE = (files(__name__) / "prelude.cuh").read_text()
+
+
+class Generated(NamedTuple):
+    driver: str
+    program: Program
+
+
+def generate(host: Function) -> Generated:
+    """`host` is a function whose kernels have been outlined."""
+    module = Module(any(map(may_fail, host.callees())))
+    driver = Driver(module, host)
+    exec(compile(str(driver), f"<driver of {host.symbol}>", "exec"), driver.objects)
+    source = "\n".join([PRELUDE, *module.parts])
+    return Generated(str(driver), Program(source, driver.objects["main"], list(map(check_hook, module.checks))))
+
+
+def device_scalars(signature: Signature, function: Function) -> list[int]:
+    """Where the arrays of rank 0 that are on the device will be among the function's arguments, once it has buffers."""
+    inputs = [guard for guard in signature.guards if isinstance(guard, Input)]
+    arguments = function.body.arguments
+    positions = accumulate((len(lowered(value.ty)) for value in arguments), initial=0)
+    return [
+        position
+        for guard, value, position in zip(inputs, arguments, positions, strict=False)
+        if isinstance(guard, ArrayInput) and guard.is_on_device and not value.shape
+    ]

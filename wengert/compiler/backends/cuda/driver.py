@@ -1,0 +1,120 @@
+"""The host's function as Python source. It calls a `Call` of the runtime for all that touches the device.
+
+Its scalars are NumPy's, so its arithmetic is NumPy's and each reaches a kernel with the right width.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler.backends.cuda.functions import Module
+from wengert.compiler.backends.cuda.kernels import write_kernel
+from wengert.compiler.backends.cuda.text import Text
+from wengert.compiler.backends.hooks import callback_hook, check_hook
+from wengert.dialects import loop as low
+from wengert.dialects.builder import Constant
+from wengert.dialects.control import For, If, Loop, While
+from wengert.dialects.effects import Check
+from wengert.dialects.elementwise import Elementwise
+from wengert.dialects.functions import Function
+from wengert.dialects.gpu import Adopt, Launch, Library
+from wengert.dialects.ir import Body, Op, Value
+
+_OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "less": "<", "less_equal": "<=", "equal": "=="}
+
+
+class Driver(Text):
+    def __init__(self, module: Module, function: Function) -> None:
+        super().__init__("    ", module.naming)
+        self.module = module
+        self.objects: dict[str, Any] = {"np": np}
+        """The globals of the source."""
+        with self.indented(f"def main({', '.join(['call', *map(self.declare, function.body.arguments)])}):"):
+            self.walk(function.body)
+            self.line(f"return [{self.listed(function.body.yielded)}]")
+
+    def listed(self, values: Sequence[Value]) -> str:
+        return ", ".join(self.names[value] for value in values)
+
+    def named(self, hint: str | None, thing: Any) -> str:
+        name = self.fresh(hint)
+        self.objects[name] = thing
+        return name
+
+    def let(self, values: Sequence[Value], expression: str) -> None:
+        self.line(f"{', '.join(map(self.declare, values))} = {expression}" if values else expression)
+
+    def assign(self, variables: Sequence[Value], values: Sequence[Value]) -> None:
+        self.line(f"{self.listed(variables)} = {self.listed(values)}" if variables else "pass")
+
+    def walk(self, body: Body) -> None:
+        for op in body:
+            self.op(op)
+
+    def op(self, op: Op) -> None:
+        operands = self.listed(op.inputs)
+        match op:
+            case Constant():
+                self.names[op.result] = self.named(op.result.name_hint or "constant", op.result.constant)
+            case Elementwise():
+                self.let(op.outputs, self.arithmetic(op))
+            case If():
+                self.branch(op)
+            case Loop():
+                self.loop(op)
+            case Launch():
+                kernel, sized = write_kernel(self.module, op)
+                lengths = "".join(f", np.int64({self.names[memory]}.size)" for memory in sized)
+                self.objects[kernel.name] = kernel
+                self.line(f"call.launch({kernel.name}, {operands}{lengths})")
+            case Check():
+                with self.indented(f"if not {self.names[op.condition]}:"):
+                    self.line(f"call.fail({self.named('check', check_hook(op))}, {self.listed(op.details)})")
+            case low.Callback():
+                method = "library" if isinstance(op.function, Library) else "host"
+                hook = self.named(op.function.description, callback_hook(op))
+                self.let(op.outputs, f"call.{method}({hook}, {operands}){'[0]' * (len(op.outputs) == 1)}")
+            case low.Gemm():
+                self.line(f"call.gemm({op.transposed}, {operands})")
+            case low.Free():
+                self.line(f"{operands} = None")
+            case low.Table():
+                self.let(op.outputs, f"call.table({self.named('table', op.contents.array)})")
+            case low.Alloc():
+                self.let(op.outputs, f"call.alloc({operands}, np.{op.result.dtype})")
+            case Adopt():
+                self.let(op.outputs, f"call.adopt(np.{op.result.dtype}, {operands})")
+            case _:
+                method = {low.Load: "fetch", low.Grow: "grow"}[type(op)]
+                self.let(op.outputs, f"call.{method}({operands})")
+
+    def arithmetic(self, op: Elementwise) -> str:
+        name, operands = op.primitive.name, [self.names[value] for value in op.inputs]
+        if name == "where":
+            return "{1} if {0} else {2}".format(*operands)
+        if name in _OPERATORS:
+            return f"{operands[0]} {_OPERATORS[name]} {operands[1]}"
+        if op.primitive.compute is getattr(np, name, None):
+            return f"np.{name}({', '.join(operands)})"
+        return f"{self.named(name, op.primitive.compute)}({', '.join(operands)}).astype(np.{op.result.dtype})[()]"
+
+    def branch(self, op: If) -> None:
+        for result in op.outputs:
+            self.declare(result)
+        for opening, body in zip((f"if {self.names[op.condition]}:", "else:"), op.bodies, strict=True):
+            with self.indented(opening):
+                self.walk(body)
+                self.assign(op.outputs, body.yielded)
+
+    def loop(self, op: Loop) -> None:
+        for carry in op.carries:
+            self.names[carry.result] = self.declare(carry.argument)
+        self.assign(op.outputs, op.inputs[1:])
+        order = "[::-1]" if isinstance(op, For) and op.reverse else ""
+        with self.indented(f"for {self.declare(op.index)} in map(np.int64, range({self.names[op.count]}){order}):"):
+            if isinstance(op, While):
+                with self.indented(f"if not {self.names[op.outputs[0]]}:"):
+                    self.line("break")
+            self.walk(op.body)
+            self.assign(op.outputs, op.body.yielded)

@@ -1,0 +1,34 @@
+"""Large and spectral linear algebra as calls of CuPy, where the CPU calls LAPACK."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from wengert.dialects.builder import index
+from wengert.dialects.effects import HostCall, pure_host_call
+from wengert.dialects.functions import Function, reachable
+from wengert.dialects.gpu import Library
+from wengert.dialects.ir import Size, Value, types_of
+from wengert.dialects.linalg import Factorization, SolveTriangular
+from wengert.dialects.locations import sites_of
+from wengert.dialects.shapes import sizes, tie
+from wengert.errors import CompileError
+from wengert.runtime.cuda import linalg
+
+
+def factors(op: Factorization, matrix: Value, inner: Size) -> Sequence[Value]:
+    name = op.name.removeprefix("wg.")
+    function = Library(f"cusolver.{name}", partial(getattr(linalg, name), **op.parameters))
+    return pure_host_call(function, [matrix, index(inner)], types_of(op.outputs))
+
+
+def solve_triangular(op: SolveTriangular, matrix: Value, sides: Value) -> Value:
+    function = Library("cublas.trsm", partial(linalg.solve_triangular, lower=op.lower, unit=op.unit))
+    return tie(pure_host_call(function, [matrix, sides], [sides.ty])[0], sizes(sides))
+
+
+def refuse_host_solves(source: Function) -> None:
+    for function in reachable([source]):
+        for op in function.body.nested():
+            if isinstance(op, HostCall) and op.transposed is not None:
+                cause = "a solver with sparse=True cannot run on the GPU, because SuperLU factorises on the CPU"
+                raise CompileError(cause, "use sparse=False, or solve with NumPy arrays", sites_of(op.location))

@@ -1,0 +1,43 @@
+"""Indented lines and readable names, for both the kernels' C++ and the driver's Python."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from wengert.dialects.ir import Value
+
+
+class Text:
+    def __init__(self, indentation: str, beside: "Text | None" = None) -> None:
+        """Its names differ from those of the text that it is `beside`."""
+        self._indentation = indentation
+        self._depth = 0
+        self._lines: list[str] = []
+        self._uses: Counter[str] = beside._uses if beside else Counter()
+        self.names: dict[Value, str] = {}
+
+    def __str__(self) -> str:
+        return "".join(f"{line}\n" for line in self._lines)
+
+    def line(self, text: str) -> None:
+        self._lines.append(self._indentation * self._depth + text)
+
+    @contextmanager
+    def indented(self, opening: str, closing: str | None = None) -> Iterator[None]:
+        self.line(opening)
+        self._depth += 1
+        yield
+        self._depth -= 1
+        if closing is not None:
+            self.line(closing)
+
+    def fresh(self, hint: str | None = None) -> str:
+        """The serial number at its end keeps it apart from every keyword, and from the names that we choose."""
+        stem = re.sub(r"[\W_]+", "_", hint or "", flags=re.ASCII).strip("_").lstrip("0123456789") or "t"
+        self._uses[stem] += 1
+        return f"{stem}_{self._uses[stem]}"
+
+    def declare(self, value: Value) -> str:
+        self.names[value] = self.fresh(value.name_hint)
+        return self.names[value]

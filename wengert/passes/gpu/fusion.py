@@ -1,0 +1,110 @@
+"""Fusion for threads instead of caches and lanes: no tiles, one thread for each sum, and no sequential scatter."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+from wengert.dialects.builder import constant, emit
+from wengert.dialects.contraction import Dot, dot
+from wengert.dialects.control import For, Map, Position, branch, generate, loop
+from wengert.dialects.dataflow import Dataflow
+from wengert.dialects.functions import Function
+from wengert.dialects.indexing import Scatter, Span, along, element, write
+from wengert.dialects.ir import Op, Size, Value
+from wengert.dialects.primitives import accumulate, chain, is_nan
+from wengert.dialects.shapes import Dim, broadcast_like, inverse_order, reshape, sizes
+from wengert.dialects.types import DType
+from wengert.passes.base import FunctionPass
+from wengert.passes.fusion.loopify import Loopify
+from wengert.passes.fusion.merge import Merge
+from wengert.passes.fusion.products import Products, groups_of, sides_of
+
+BATCHED_WORK = 1 << 21
+"""The fewest multiplications for which each matrix of a batch is worth a call to cuBLAS."""
+
+
+def fuse_for_gpu(source: Function) -> Function:
+    return Merge.run(_Loopify.run(_AddInPlace.run(_Products.run(source))))
+
+
+def accumulated(op: Map) -> set[Value]:
+    """The states of the map's array accumulators, throughout its body."""
+    arrays = [carry.argument for carry in op.carries if carry.argument.shape]
+    return Dataflow(op.body, lambda inner, *_: not isinstance(inner, Dim)).dependents(arrays) if arrays else set()
+
+
+class _Products(Products):
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        is_large = isinstance(op, Dot) and Products.concerns(op)
+        return is_large and isinstance(op, Dot) and (not groups_of(op)[0] or math.prod(sides_of(op)) >= BATCHED_WORK)
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        return [self.by_matrices(op)] if isinstance(op, Dot) and self.concerns(op) else self.copy(op)
+
+    def of_matrices(self, op: Dot, matrices: Sequence[Value], labels: Sequence[str]) -> Value:
+        """cuBLAS makes zero times infinity a NaN. The threads mend those, so the host need not wait to see any."""
+        result = dot(matrices[0], matrices[1], labels)
+        (summed,) = set(labels[0]) - set(labels[2])
+
+        def careful(position: Position) -> Sequence[Value]:
+            def trip(k: Value, total: list[Value], _: list[Value]) -> list[Value]:
+                at = {**dict(zip(labels[2], position, strict=True)), summed: k}
+                factors = (element(x, [at[label] for label in term]) for x, term in zip(matrices, labels, strict=False))
+                return [accumulate(total[0], chain(*factors))]
+
+            return loop(For, sizes(matrices[0])[labels[0].index(summed)], [constant(0, result.dtype)], (), trip)
+
+        def mended(position: Position) -> Value:
+            found = element(result, position)
+            return branch(is_nan(found), lambda: careful(position), lambda: [found], rare=True)[0]
+
+        return generate(sizes(result), mended) if op.chain else result
+
+
+class _AddInPlace(FunctionPass):
+    """Whatever a map adds to an array accumulator becomes an update of it, which threads can make atomically."""
+
+    def __init__(self, source: Function) -> None:
+        super().__init__(source)
+        self.states = {value for op in source.body.nested() if isinstance(op, Map) for value in accumulated(op)}
+
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        return isinstance(op, Map) and any(carry.start.shape for carry in op.carries)
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if not isinstance(op, accumulate.op) or sum(operand in self.states for operand in op.inputs) != 1:
+            return self.copy(op)
+        term, total = self.each(sorted(op.inputs, key=self.states.__contains__))
+        rows = reshape(total, [1, *sizes(total)])  # an update of the whole would fold back into a sum
+        added = write(rows, along(rows, 0, Span(0)), broadcast_like(term, total), add=True)
+        return [reshape(added, sizes(total))]
+
+
+class _Loopify(Loopify):
+    def combine(
+        self,
+        lengths: Sequence[Size],
+        reduced: Sequence[bool],
+        combiner: str,
+        dtype: DType,
+        term: Callable[[Position], Value],
+    ) -> Value:
+        """The kept axes go outside, so that each sum is a scalar."""
+        order = sorted(range(len(lengths)), key=reduced.__getitem__)
+
+        def moved(position: Position) -> Value:
+            return term(tuple(position[k] for k in inverse_order(order)))
+
+        return super().combine([lengths[k] for k in order], sorted(reduced), combiner, dtype, moved)
+
+    def scatter(self, op: Scatter, target: Value, position: Position) -> Value:
+        return emit(Scatter, [target, *self.stored(op.inputs[1:])], [target.ty], op.parameters)[0]
+
+    def stored(self, old: Iterable[Value]) -> list[Value]:
+        def whole(value: Value) -> Value:
+            if value.producer not in self.plan.inlined:
+                return self[value]
+            return generate(self.lengths(value.extents), lambda at: self.element(value, at))
+
+        return list(map(whole, old))

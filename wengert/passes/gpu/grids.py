@@ -1,0 +1,96 @@
+"""Where a loop runs: spread over a grid of threads, on one thread, or on the host around launches of its own."""
+
+import math
+from collections.abc import Sequence
+
+from wengert.dialects.control import If, Loop
+from wengert.dialects.effects import Check
+from wengert.dialects.functions import Call, contains
+from wengert.dialects.gpu import WARP, Combine
+from wengert.dialects.ir import Body, Effect, Op, Value
+from wengert.dialects.loop import Access, Alloc, Callback, Gemm, Grow, Load, Parallel, Store
+from wengert.dialects.shapes import estimate
+from wengert.passes.vectorize.choice import stride_of
+from wengert.passes.vectorize.variance import varying_values
+from wengert.passes.work import work
+
+MANY = 1 << 16
+"""What a run-time length with no bound is taken to be."""
+LAUNCH_WORK = 512
+"""One thread does about this many additions in the time that a launch takes."""
+THREAD_PRODUCT = 1 << 15
+"""The most multiplications of a matrix product that a thread does itself, among many like it."""
+
+
+def is_independent(op: Op) -> bool:
+    return isinstance(op, Parallel) and not any(carry.start.ty.is_buffer for carry in op.carries)
+
+
+def nest_of(op: Parallel) -> list[Parallel]:
+    """The loops, from `op` inwards, whose trips can be numbered as those of one."""
+    ops = list(op.body)
+    inner = ops.pop() if ops else None
+    if not (isinstance(inner, Parallel) and is_independent(inner)) or inner.count.depth >= op.index.depth:
+        return [op]
+    passes_totals = inner.inputs[1:] == op.body.arguments[1:] and tuple(inner.outputs) == op.body.yielded
+    written = {each.inputs[0] for each in inner.body.nested() if isinstance(each, Store | Combine)}
+    # What comes before the inner loop is done again by each of its threads, some of them after others have finished.
+    repeatable = all(
+        each.memory not in written if isinstance(each, Load) else each.effect is Effect.NONE and not each.regions
+        for each in ops
+    )
+    return [op, *nest_of(inner)] if passes_totals and inner.combiners == op.combiners and repeatable else [op]
+
+
+def _width(loops: Sequence[Loop]) -> int:
+    return math.prod(estimate(op.count, MANY) for op in loops)
+
+
+def _parallel_loops(body: Body) -> list[Parallel]:
+    return [op for op in body.nested() if isinstance(op, Parallel) and is_independent(op)]
+
+
+def _only_the_host_can(op: Op) -> bool:
+    if isinstance(op, Gemm):
+        return math.prod(estimate(length, MANY) for length in op.inputs[:3]) > THREAD_PRODUCT
+    return isinstance(op, Callback)
+
+
+def fills_a_grid(op: Op) -> bool:
+    """Whether it should be one launch, with a thread or a warp for each trip of its nest."""
+    if not (isinstance(op, Parallel) and is_independent(op)) or contains(op.body, _only_the_host_can):
+        return False
+    nest = nest_of(op)
+    width, inside = _width(nest), nest[-1].body
+    widest_inside = max((_width(nest_of(inner)) for inner in _parallel_loops(inside)), default=0)
+    has_products = contains(inside, lambda inner: isinstance(inner, Gemm))
+    is_too_narrow = width < WARP and (has_products or widest_inside > LAUNCH_WORK * width)
+    return width > 1 and not is_too_narrow and width * (1 + work(inside)) >= LAUNCH_WORK
+
+
+def needs_the_host(op: Op) -> bool:
+    """Whether it is, or has inside it, something that the host launches or calls."""
+    if isinstance(op, Gemm | Callback) or fills_a_grid(op):
+        return True
+    if isinstance(op, If) and any(result.ty.is_buffer for result in op.outputs):
+        return True
+    bodies = [op.callee.body] if isinstance(op, Call) else op.bodies
+    return any(needs_the_host(inner) for body in bodies for inner in body if not _is_minor(inner))
+
+
+def _is_minor(op: Op) -> bool:
+    """A choice between buffers needs the host only if nothing around it has gone to the device."""
+    return isinstance(op, If) and not any(needs_the_host(inner) for body in op.bodies for inner in body)
+
+
+def team_for(body: Body) -> int:
+    """A whole warp takes a trip that runs along rows in memory, so that its accesses coalesce."""
+    if contains(body, lambda op: isinstance(op, Alloc | Call | Check | Gemm | Grow)):
+        return 1
+    return WARP if any(map(_runs_along_rows, _parallel_loops(body))) else 1
+
+
+def _runs_along_rows(op: Parallel) -> bool:
+    varying: set[Value] = varying_values(op.body, [op.index])
+    strides = [stride_of(inner.offset, op.index, varying) for inner in op.body if isinstance(inner, Access)]
+    return _width([op]) >= WARP and 1 in strides and set(strides) <= {0, 1}

@@ -1,0 +1,1 @@
+"""Running a program on a GPU, through CuPy. Nothing here imports CuPy before a program needs it."""

@@ -1,0 +1,104 @@
+"""The IR's factorisations by CuPy's cuSOLVER, and its triangular solve by cuBLAS. See `dialects/linalg.py`.
+
+Each takes the op's operands and parameters, and gives its results as new arrays. None raises, and each may wait for
+the device, since the program goes on to ask whether it failed.
+"""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from wengert.runtime.cuda.devices import cupy
+
+
+def _numbers(matrix: Any) -> Any:
+    """A matrix of pairs as one of complex numbers."""
+    return matrix if matrix.ndim == 2 else matrix[..., 0] + 1j * matrix[..., 1]
+
+
+def _pairs(array: Any) -> Any:
+    return cupy().stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array
+
+
+def _attempt(factorise: Callable[[], Sequence[Any]], a: Any, shapes: Sequence[tuple[Any, ...]]) -> list[Any]:
+    """The factors and whether it failed, in which case they are NaN. `shapes` each end with a dtype."""
+    import cupyx
+
+    is_usable = bool(cupy().isfinite(a).all())
+    try:
+        if is_usable and a.size:
+            with cupyx.errstate(linalg="raise"):
+                return [*map(_pairs, factorise()), False]
+    except np.linalg.LinAlgError:
+        is_usable = False
+    if not is_usable:
+        return [*(_pairs(cupy().full(shape, np.nan, dtype)) for *shape, dtype in shapes), True]
+    stand_ins = (
+        cupy().eye(*shape, dtype=dtype) if shape[1:] else cupy().empty(shape, dtype) for *shape, dtype in shapes
+    )
+    return [*map(_pairs, stand_ins), False]
+
+
+def solve_triangular(matrix: Any, sides: Any, lower: bool, unit: bool) -> list[Any]:
+    from cupyx.scipy import linalg
+
+    if not sides.size:
+        return [sides.copy()]
+    return [linalg.solve_triangular(matrix, sides, lower=lower, unit_diagonal=unit, check_finite=False)]
+
+
+def lu(matrix: Any, steps: Any) -> list[Any]:
+    from cupyx.scipy import linalg
+
+    if not matrix.size:
+        return [matrix.copy(), cupy().empty(0, np.int64), False]
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of a singular matrix
+        factors, pivots = linalg.lu_factor(_numbers(matrix), check_finite=False)
+    # They are used as indices unchecked, whatever a column of NaN has made of them.
+    pivots = cupy().clip(pivots.astype(np.int64), cupy().arange(int(steps)), len(matrix) - 1)
+    return [_pairs(factors), pivots, bool((factors.diagonal() == 0).any())]
+
+
+def cholesky(matrix: Any, _: Any) -> list[Any]:
+    a = cupy().tril(_numbers(matrix))
+    *factor, failed = _attempt(lambda: [cupy().linalg.cholesky(a)], a, [(*a.shape, a.dtype)])
+    return [*factor, failed and not bool(cupy().isnan(a).any())]  # as in LAPACK, a NaN only spreads
+
+
+def qr(matrix: Any, inner: Any) -> list[Any]:
+    a, k = _numbers(matrix), int(inner)
+    mode = "reduced" if k == min(a.shape) else "complete"
+    return _attempt(lambda: cupy().linalg.qr(a, mode), a, [(len(a), k, a.dtype), (k, a.shape[1], a.dtype)])[:-1]
+
+
+def svd(matrix: Any, inner: Any, vectors: bool = False, full: bool = False) -> list[Any]:
+    a, k = _numbers(matrix), int(inner)
+    m, n = a.shape
+    shapes = [(k, matrix.dtype), (m, m if full else k, a.dtype), (n if full else k, n, a.dtype)]
+    if not (vectors or full):
+        return _attempt(lambda: [cupy().linalg.svd(a, compute_uv=False)], a, shapes[:1])
+
+    def factorise() -> Sequence[Any]:
+        u, s, vh = cupy().linalg.svd(a, full_matrices=full)
+        return s, u, vh
+
+    return _attempt(factorise, a, shapes)
+
+
+def eigh(matrix: Any, _: Any, vectors: bool = False, lower: bool = False, robust: bool = False) -> list[Any]:
+    a, side = (cupy().tril if lower else cupy().triu)(_numbers(matrix)), "L" if lower else "U"
+    shapes = [(len(a), matrix.dtype), (*a.shape, a.dtype)]
+    if vectors:
+        return _attempt(lambda: cupy().linalg.eigh(a, side), a, shapes)
+    return _attempt(lambda: [cupy().linalg.eigvalsh(a, side)], a, shapes[:1])
+
+
+def eig(matrix: Any, _: Any, vectors: bool = False) -> list[Any]:
+    a = _numbers(matrix)
+    dtype = np.result_type(a.dtype, np.complex64)
+    shapes = [(len(a), dtype), (*a.shape, dtype)]
+    if vectors:
+        return _attempt(lambda: [part.astype(dtype) for part in cupy().linalg.eig(a)], a, shapes)
+    return _attempt(lambda: [cupy().linalg.eigvals(a).astype(dtype)], a, shapes[:1])
