@@ -242,11 +242,29 @@ def test_product_of_ranges_stays_a_loop(x, n):
     return total
 
 
-@refused("`y` may be unbound", X)
+@agrees(*SIGNS, may_raise=True)
 def test_unbound_on_one_path(x):
     if x[0] > 0:
         y = x
     return y
+
+
+@agrees(*TRIPS, may_raise=True)
+def test_unbound_unless_the_loop_runs(x, n):
+    for _ in range(n):
+        step = np.cos(x) - x
+        x = x + step
+    return x, step
+
+
+@agrees_in_every_mode((X, 1), (X, 50))
+def test_the_last_values_of_an_iteration(x, most):
+    for count in range(most):  # noqa: B007
+        step = np.cos(x) - x
+        if np.abs(step).max() < 0.01:
+            break
+        x = x + step
+    return x + step * count
 
 
 @refused(r"`y` is a scalar of float64 on one path and an array of float64 with shape \(6,\)", X)

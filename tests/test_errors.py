@@ -103,25 +103,6 @@ def test_function_without_source():
     assert "Python has no source" in message(wg.CompileError, eval("lambda x: x"), X)
 
 
-def each(x):
-    yield from x
-
-
-@refused("a generator function is not supported", X)
-def test_yield(x):
-    return sum(each(x))
-
-
-def drained(x):
-    return
-    yield x
-
-
-@refused("a generator function is not supported", X)
-def test_yield_that_is_never_reached(x):
-    return drained(x) is None
-
-
 @refused("`COUNT` belongs to code outside", X)
 def test_rebinding_a_global(x):
     global COUNT
@@ -133,9 +114,9 @@ def test_impure_call(x):
     return time.time()
 
 
-@refused("needs a value at compile time", X)
-def test_sorting_run_time_values(x):
-    return sorted([x[0], x[1]])
+@refused("only numbers can be sorted by", X)
+def test_sorting_run_time_tuples(x):
+    return sorted([(x[0], "a"), (x[1], "b")])
 
 
 @refused("a key must be known at compile time", X)

@@ -5,8 +5,10 @@ import functools
 import itertools
 import math
 import operator
+import warnings
 
 import numpy as np
+import pytest
 from differential import LONG, MATRIX, SIGNS, TRIPS, X, agrees, agrees_in_every_mode, refused
 
 import wengert as wg
@@ -266,3 +268,28 @@ def test_stop_gradient_of_constants_and_variables():
 def test_lambdas_on_one_line():
     functions = [lambda v: v + 1, lambda v: v * 3, lambda v: (lambda w: w - 5)(v), (lambda: lambda v: -v)()]
     assert [wg.jit(f)(2.0) for f in functions] == [3.0, 6.0, -3.0, -2.0]
+
+
+@agrees((X,), (np.round(X),))
+def test_sorted_by_run_time_keys(x):
+    pairs = sorted([(k, x[k]) for k in (0, 1, 3, 4, 5)], key=lambda pair: abs(pair[1]), reverse=True)
+    return sorted(x), sorted(x[x > 0], reverse=True), sorted([x[2], x[0]]), [k for k, _ in pairs], sorted("ba")
+
+
+def test_warnings_are_given_when_the_program_runs():
+    @wg.jit
+    def program(x):
+        if x < 0:
+            warnings.warn(f"{x} is negative", RuntimeWarning, stacklevel=1)
+        return x
+
+    with warnings.catch_warnings(action="error"):
+        assert program(1.0) == 1.0
+    with pytest.warns(RuntimeWarning, match="-2.0 is negative") as caught:
+        assert program(-2.0) == -2.0
+    assert caught[0].filename == __file__
+
+
+@agrees((X,))
+def test_sums_with_constants_that_are_not_finite(x):
+    return x[0] + np.inf + 1, x[0] + np.nan + x[1]

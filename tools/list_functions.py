@@ -17,6 +17,7 @@ from wengert.compiler.frontend.builtin_functions import TRANSPARENT
 from wengert.compiler.frontend.registry import INTRINSICS
 from wengert.compiler.frontend.session import call
 from wengert.library import COMPOSITES
+from wengert.library.stand_ins import StandIn
 
 HEADER = """\
 # Functions
@@ -52,6 +53,8 @@ def members(module: str, wanted: Callable[[Any], bool]) -> dict[Any, list[str]]:
 
 
 def arguments(function: Callable[..., Any], skipped: int = 0) -> str:
+    if isinstance(function, StandIn):  # a distribution
+        return str(function)
     if getattr(function, "func", None) is call:  # a composite, staged through a `partial`
         (function,) = function.args
 
@@ -85,7 +88,7 @@ def array_module(module: str, known: dict[Any, Callable[..., Any]]) -> Iterator[
         return function in known and not is_ufunc(function) and public_module(function) == module
 
     yield f"\n## `{module}`"
-    elementwise = members(module, is_ufunc)
+    elementwise = members(module, is_ufunc) if module in ("numpy", "scipy.special") else {}  # others only import some
     for count, label in enumerate(["one operand", "two operands"], 1):
         if names := sorted(name for ufunc, names in elementwise.items() if ufunc.nin == count for name in names):
             yield paragraph(f"[Ufuncs](#ufuncs) of {label}: {code(names)}.")

@@ -159,7 +159,7 @@ def _divide(a: Value, b: Value) -> Operand | None:
 def _offset(value: Value) -> tuple[Value, int]:
     """An index as some value plus a constant."""
     terms = PRIMITIVES["add"].operands_of(value)
-    if terms and terms[1].constant is not None and not terms[1].shape and abs(int(terms[1].constant)) < 2**32:
+    if terms and _is_small_index(terms[1]):
         return terms[0], int(terms[1].constant)
     return value, 0
 

@@ -9,9 +9,13 @@ from wengert.library import (
     complex_numbers,
     construction,
     diagonals,
+    distances,
+    distributions,
     elementwise,
+    filters,
     fourier,
     grids,
+    interpolation,
     iteration,
     joining,
     linalg,
@@ -29,6 +33,7 @@ from wengert.library import (
     special,
     statistics,
     ufuncs,
+    vectorize,
 )
 from wengert.library.registry import COMPOSITES
 
@@ -38,9 +43,13 @@ __all__ = [
     "complex_numbers",
     "construction",
     "diagonals",
+    "distances",
+    "distributions",
     "elementwise",
+    "filters",
     "fourier",
     "grids",
+    "interpolation",
     "iteration",
     "joining",
     "linalg",
@@ -58,4 +67,5 @@ __all__ = [
     "special",
     "statistics",
     "ufuncs",
+    "vectorize",
 ]

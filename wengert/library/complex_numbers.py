@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from wengert.errors import CompileError
 from wengert.library.arguments import as_operand
 from wengert.library.registry import implements
 
@@ -68,3 +69,20 @@ def isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
     if a == b or cmath.isinf(a) or cmath.isinf(b):
         return a == b
     return bool(np.abs(a - b) <= max(rel_tol * np.abs(a), rel_tol * np.abs(b), abs_tol))
+
+
+def _of_complex(function: Any) -> Any:
+    """Of a real operand, the dtype of an `np.emath` function depends on the values."""
+
+    def apply(x: Any) -> Any:
+        if not np.iscomplexobj(x):
+            raise CompileError("np.emath needs a complex operand in compiled code", "add `0j` to it")
+        return function(x)
+
+    return apply
+
+
+implements(np.emath.sqrt)(_of_complex(np.sqrt))
+implements(np.emath.log)(_of_complex(np.log))
+implements(np.emath.arcsin)(_of_complex(np.arcsin))
+implements(np.emath.arccos)(_of_complex(np.arccos))

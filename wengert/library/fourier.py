@@ -180,12 +180,12 @@ def _spacing(n: Any, d: Any) -> Any:
     return 1.0 / (n * d)
 
 
-@implements(np.fft.fftfreq)
+@implements(np.fft.fftfreq, "scipy.fft.fftfreq")
 def fftfreq(n: Any, d: Any = 1.0) -> Any:
     return _spacing(n, d) * ((np.arange(n) + n // 2) % n - n // 2)
 
 
-@implements(np.fft.rfftfreq)
+@implements(np.fft.rfftfreq, "scipy.fft.rfftfreq")
 def rfftfreq(n: Any, d: Any = 1.0) -> Any:
     return _spacing(n, d) * np.arange(n // 2 + 1)
 
@@ -196,11 +196,32 @@ def _shifted(x: Any, axes: Any, direction: int) -> Any:
     return np.roll(x, tuple([direction * (x.shape[axis] // 2) for axis in axes]), axes)
 
 
-@implements(np.fft.fftshift)
+@implements(np.fft.fftshift, "scipy.fft.fftshift")
 def fftshift(x: Any, axes: Any = None) -> Any:
     return _shifted(x, axes, 1)
 
 
-@implements(np.fft.ifftshift)
+@implements(np.fft.ifftshift, "scipy.fft.ifftshift")
 def ifftshift(x: Any, axes: Any = None) -> Any:
     return _shifted(x, axes, -1)
+
+
+def _as_in_scipy(name: str, transform: Any) -> None:
+    """SciPy's transforms call their operand `x`, and take hints that change no result."""
+    usual = (-2, -1) if name.endswith("2") else None
+
+    def of_one_axis(
+        x: Any, n: Any = None, axis: Any = -1, norm: Any = None, overwrite_x: Any = False, workers: Any = None
+    ) -> Any:
+        return transform(x, n, axis, norm)
+
+    def of_several(
+        x: Any, s: Any = None, axes: Any = usual, norm: Any = None, overwrite_x: Any = False, workers: Any = None
+    ) -> Any:
+        return transform(x, s if s is None else as_tuple(s), axes if axes is None else as_tuple(axes), norm)
+
+    implements(f"scipy.fft.{name}")(of_one_axis if name.endswith("t") else of_several)
+
+
+for _function in (fft, ifft, rfft, irfft, fft2, ifft2, rfft2, irfft2, fftn, ifftn, rfftn, irfftn):
+    _as_in_scipy(_function.__name__, _function)

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from wengert.errors import CompileError
+from wengert.library.arguments import as_real
 from wengert.library.registry import implements
 
 _ABSENT: Any = object()
@@ -73,6 +75,15 @@ def first(iterator: Any, default: Any = _ABSENT) -> Any:
     if default is _ABSENT:
         raise StopIteration
     return default
+
+
+def in_order(items: Any, keys: Any, reverse: Any) -> Any:
+    """`sorted`, for keys that are known only at run time. Equal ones keep their order in either direction."""
+    keys = as_real(keys)
+    if keys.ndim != 1:
+        raise CompileError("only numbers can be sorted by at run time", "use np.lexsort, or a `key`")
+    order = len(keys) - 1 - np.argsort(keys[::-1])[::-1] if reverse else np.argsort(keys)
+    return [items[k] for k in order]
 
 
 @implements(filter)

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from wengert.errors import CompileError
 from wengert.library.arguments import as_inexact, as_operand, as_vector
 from wengert.library.registry import implements
+from wengert.library.stand_ins import StandIn
 
 
 @implements(np.polyder)
@@ -86,6 +88,58 @@ def polyfit(x: Any, y: Any, deg: Any, rcond: Any = None, *, w: Any = None) -> An
     scales = np.linalg.norm(design, axis=0)
     scaled = np.linalg.lstsq(design / scales, y, len(x) * np.finfo(x.dtype).eps if rcond is None else rcond)[0]
     return (scaled.T / scales).T
+
+
+@implements(np.roots)
+def roots(p: Any) -> Any:
+    """The eigenvalues of the companion matrix, which are complex as those of `eigvals` are."""
+    p = _without_leading_zeros(as_inexact(p))
+    found = np.zeros(len(p) - 1, np.result_type(p, 1j))
+    if len(found):
+        companion = np.eye(len(found), k=-1, dtype=p.dtype)
+        companion[0] = -p[1:] / p[0]
+        found[:] = np.linalg.eigvals(companion)
+    return found
+
+
+@implements(np.poly)
+def poly(seq_of_zeros: Any) -> Any:
+    """Complex roots give complex coefficients, even where they come in conjugate pairs."""
+    given = as_inexact(np.atleast_1d(seq_of_zeros))
+    if given.ndim != 1 and (given.ndim != 2 or given.shape[0] != given.shape[1] or given.size == 0):
+        raise ValueError("input must be 1d or non-empty square 2d array.")
+    zeros = given if given.ndim == 1 else np.linalg.eigvals(given)
+    p = np.zeros(len(zeros) + 1, zeros.dtype)
+    p[0] = 1
+    for zero in zeros:
+        p[1:] -= zero * p[:-1]
+    return p if np.iscomplexobj(given) else p.real.copy()
+
+
+@implements(np.poly1d)
+class poly1d(StandIn):
+    _coeffs: Any = None
+
+    def __init__(self, c_or_r: Any, r: bool = False) -> None:
+        self._coeffs = as_vector(poly(c_or_r) if r else c_or_r)
+
+    def __call__(self, val: Any) -> Any:
+        return np.polyval(self._coeffs, val)
+
+    def deriv(self, m: Any = 1) -> "poly1d":
+        return poly1d(polyder(np.pad(self._coeffs, (m, 0)), m))
+
+    def integ(self, m: Any = 1, k: Any = 0) -> "poly1d":
+        return poly1d(polyint(self._coeffs, m, k))
+
+    def _refuse(self, *_: Any) -> Any:
+        raise CompileError("arithmetic on poly1d is not supported", "use np.polyadd or np.polymul on its coefficients")
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __pow__ = __neg__ = _refuse
+
+    @property
+    def coeffs(self) -> Any:
+        return _without_leading_zeros(self._coeffs)
 
 
 @implements("numpy.polynomial.polynomial.polyvander")

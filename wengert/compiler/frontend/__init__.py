@@ -17,6 +17,7 @@ from wengert.compiler.frontend.loops import UnboundedRecursionError
 from wengert.compiler.frontend.placement import Placement, find_placement
 from wengert.compiler.frontend.results import OverlapError, Results
 from wengert.compiler.frontend.session import Session, Tactic, active
+from wengert.compiler.frontend.state import UnboundError
 from wengert.compiler.frontend.transforms import apply_transforms, parameter_names
 from wengert.compiler.frontend.transforms.vmap import batch_axes
 from wengert.compiler.function import Function as Compiled
@@ -78,6 +79,8 @@ def _tactic_for(error: CompileError, session: Session) -> Tactic:
         return Tactic.MERGE_ALIASES
     if isinstance(error, UnboundedRecursionError) and Tactic.PIN_CONDITIONS not in session.tactics:
         return Tactic.PIN_CONDITIONS
+    if isinstance(error, UnboundError) and Tactic.TRACK_BINDINGS not in session.tactics:
+        return Tactic.TRACK_BINDINGS
     return Tactic.UNROLL if session.kept_short_loop else Tactic.NONE
 
 

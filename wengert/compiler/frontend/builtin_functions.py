@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import itertools
 import operator
+import warnings
 from collections.abc import Callable, Sequence
 from types import FunctionType, GeneratorType, NoneType
 from typing import Any
@@ -17,7 +18,7 @@ from wengert.compiler.frontend.arrays import creation
 from wengert.compiler.frontend.arrays.operands import integer
 from wengert.compiler.frontend.containers import get_item, hashable, items_of, require_fresh
 from wengert.compiler.frontend.control import Flag, branch
-from wengert.compiler.frontend.deferred import Deferred, perform, text
+from wengert.compiler.frontend.deferred import Deferred, has_staged, perform, text
 from wengert.compiler.frontend.exceptions import Shown, Thrown
 from wengert.compiler.frontend.forms import opened
 from wengert.compiler.frontend.host import UNKNOWN, adopt, known_value
@@ -31,6 +32,7 @@ from wengert.compiler.frontend.state import Variable
 from wengert.compiler.frontend.values import (
     Array,
     Maybe,
+    NotConstantError,
     Scalar,
     Staged,
     dtype_of,
@@ -50,7 +52,7 @@ from wengert.errors import CompileError
 from wengert.library import iteration
 
 TRANSPARENT = frozenset(
-    {slice, callable, issubclass, sorted, dict, functools.partial, functools.wraps, functools.update_wrapper}
+    {slice, callable, issubclass, dict, functools.partial, functools.wraps, functools.update_wrapper}
     | {itertools.chain, itertools.combinations, itertools.permutations, itertools.pairwise}
     | {itertools.islice, itertools.repeat, itertools.zip_longest, itertools.cycle}
     | {itertools.combinations_with_replacement, dataclasses.fields, dataclasses.is_dataclass}
@@ -276,6 +278,28 @@ def _round(number: Any, ndigits: Any = None) -> Any:
 @intrinsic(print)
 def _print(*args: Any, **kwargs: Any) -> None:
     perform(Deferred(print, args, kwargs))
+
+
+@intrinsic(warnings.warn)
+def _warn(message: Any, category: Any = None, stacklevel: Any = 1) -> None:
+    """Python cannot see the compiled frames, so it is told the line."""
+    sites = session().sites
+    site = sites[-min(max(operator.index(stacklevel), 1), len(sites))]
+    if isinstance(message, Thrown):
+        message, category = Deferred(message.cls, message.args), message.cls
+    warn = functools.partial(warnings.warn_explicit, filename=site.file, lineno=site.line, registry={})
+    perform(Deferred(warn, (message, category or UserWarning)))
+
+
+@intrinsic(sorted)
+def _sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+    items = call(list, iterable)
+    keys = items if key is None else call(list, call(map, key, items))
+    if (found := known_value(keys, pins="biu") if has_staged(keys) else keys) is UNKNOWN:
+        if not rows_of(keys) and not all(map(is_number, keys)):
+            raise NotConstantError("only numbers can be sorted by at run time", "use np.lexsort, or a `key`")
+        return call(iteration.in_order, items, keys, reverse)
+    return adopt([items[k] for k in sorted(range(len(items)), key=found.__getitem__, reverse=reverse)])
 
 
 @intrinsic(copy.copy)

@@ -15,6 +15,7 @@ from wengert.compiler.frontend.arrays import creation, reductions, ufuncs
 from wengert.compiler.frontend.builtin_functions import TRANSPARENT
 from wengert.compiler.frontend.deferred import has_staged
 from wengert.compiler.frontend.exceptions import Thrown
+from wengert.compiler.frontend.generators import Generator
 from wengert.compiler.frontend.host import UNKNOWN, adopt, known_value, try_call
 from wengert.compiler.frontend.inputs import Foreign, is_compiled, is_trusted
 from wengert.compiler.frontend.loops import UnboundedRecursionError
@@ -23,6 +24,7 @@ from wengert.compiler.frontend.registry import INTRINSICS
 from wengert.compiler.frontend.scopes import Closure, unsupported_arguments
 from wengert.compiler.frontend.sequences import rows_of
 from wengert.compiler.frontend.session import session
+from wengert.compiler.frontend.source import yields_in
 from wengert.compiler.frontend.statements import Statements
 from wengert.compiler.frontend.transforms import apply_transforms
 from wengert.compiler.frontend.transforms.custom import call_annotated
@@ -99,7 +101,8 @@ def _run(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any]) -> An
     callers = state.sites
     state.depth += 1
     try:
-        result = Statements(closure.frame(args, kwargs), callers).run(closure.node)
+        evaluator = Generator if yields_in(closure.node) else Statements
+        result = evaluator(closure.frame(args, kwargs), callers).run(closure.node)
     except Exception as error:
         if isinstance(error, CompileError) or not state.catches(type(error)):  # a handler sees Python's own message
             locate(error, state.sites)
@@ -136,6 +139,8 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
         return containers.call_method(function, owner, args, kwargs)
     if id(owner) in session().instances and function.__name__ in ("__init__", "__setattr__"):
         return objects.store_attribute(owner, *args) if function.__name__ == "__setattr__" else None
+    if isinstance(function, MethodType) and (stand_in := _lookup(COMPOSITES.table(), owner)) is not None:
+        return call_anything(objects.get_attribute(stand_in, function.__name__), *args, **kwargs)
     module = getattr(function, "__module__", None) or ""
     if module.startswith("wengert."):  # it works on staged values as they are
         return adopt(function(*args, **kwargs))
@@ -144,7 +149,7 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
     composite = _lookup(COMPOSITES.table(), function)
     # Python's own functions hand back the very objects that they were given, and running them here would copy those.
     keeps_objects = composite is not None and module == "builtins" and not all(map(is_number, args))
-    if _is_pure(function, owner) and not keeps_objects:
+    if _is_pure(function, owner) and not keeps_objects and not isinstance(composite, type):
         # However many they are, indices found now have a fixed length, which those found by a loop would lack.
         fixes_length = function is np.flatnonzero and known_value(args) is not UNKNOWN
         result = try_call(function, args, kwargs, last_resort=composite is None or fixes_length)

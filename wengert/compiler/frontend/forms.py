@@ -17,7 +17,16 @@ from wengert.compiler import trees
 from wengert.compiler.frontend.scopes import Closure, Split
 from wengert.compiler.frontend.sequences import Rows, rows_of
 from wengert.compiler.frontend.session import session, shape_text
-from wengert.compiler.frontend.state import IRRELEVANT, UNBOUND, Changes, DictItems, ListItems, Unusable, loss_of
+from wengert.compiler.frontend.state import (
+    IRRELEVANT,
+    UNBOUND,
+    Changes,
+    DictItems,
+    ListItems,
+    PartlyBound,
+    Unusable,
+    loss_of,
+)
 from wengert.compiler.frontend.values import Array, Layout, Maybe, Scalar, dtype_of, is_number, is_weak, promoting
 from wengert.compiler.signature import Object
 from wengert.dialects.ir import Size, Value
@@ -106,7 +115,7 @@ class Parted:
 Form = Fixed | Number | Tensor | Nest | Optional | Growing | Parted
 
 _MAYBE_UNBOUND = Fixed(
-    Unusable("{} may be unbound here: it is not assigned on every path", "give it a value before the branch or loop")
+    PartlyBound("{} may be unbound here: it is not assigned on every path", "give it a value before the branch or loop")
 )
 _LOCAL = Fixed(
     Unusable("{} was made inside a run-time branch or loop, and cannot leave it", "make it before, or use it inside")

@@ -7,7 +7,7 @@ copied with staged items. Any other object gets a stand-in, whose attributes are
 import builtins
 import enum
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -27,9 +27,11 @@ from wengert.dialects.ir import Body, Value
 from wengert.dialects.shapes import Dim
 from wengert.dialects.types import scalar, tensor
 from wengert.errors import CompileError
+from wengert.library import COMPOSITES
 
 _STANDARD = {"builtins", "cmath", "collections", "copy", "dataclasses", "enum", "functools", "itertools", "math"}
 TRUSTED = _STANDARD | {"operator", "_collections", "_functools", "_operator", "typing", "numpy", "scipy", "wengert"}
+TRUSTED |= {"uarray"}  # the class of the functions of `scipy.fft`
 """Packages whose attributes are taken never to change."""
 
 MOST_INPUTS = 4096
@@ -196,6 +198,8 @@ class Inputs:
         if isinstance(thing, set) and all(isinstance(item, (*_VALUES, float)) for item in thing):
             self.guard(sig.Equal(source, sig.Object(frozenset(thing))))
             return frozenset(thing)
+        if isinstance(stand_in := COMPOSITES.table().get(type(thing)), type):
+            return self._share(source, thing, trees.blank(stand_in))
         if is_trusted(type(thing)) and type(thing) is not object:
             return Foreign(thing)
         try:
@@ -267,7 +271,8 @@ def _is_library_object(thing: Any) -> bool:
     """Whether `thing` is a function or a helper of a trusted package, and holds nothing of the user's."""
     if not is_trusted(thing) or isinstance(thing, _WRAPPERS):
         return False
-    return (callable(thing) and hasattr(thing, "__name__")) or type(thing).__name__ in _INDEX_TRICKS
+    is_named = hasattr(thing, "__name__") or (isinstance(thing, Hashable) and thing in COMPOSITES.table())
+    return (callable(thing) and is_named) or type(thing).__name__ in _INDEX_TRICKS
 
 
 def _has_keys(keys: tuple[Any, ...], mapping: Mapping[Any, Any]) -> bool:

@@ -55,7 +55,7 @@ def rejoin(frame: Frame, since: int) -> None:
     session().journal.assign_all(frame.rejoined(since))
 
 
-def _trip(frame: Frame, body: Callable[[], None]) -> None:
+def run_trip(frame: Frame, body: Callable[[], None]) -> None:
     start = session().journal.tick()
     body()
     rejoin(frame, start)
@@ -86,7 +86,7 @@ def _unrolled(frame: Frame, items: Iterable[Any], visit: Callable[[Any], None], 
                 raise CompileError(
                     f"this loop would be unrolled over {MOST_UNROLLED} times", "loop over an array or a range"
                 )
-            unless_stopped(frame, lambda: _trip(frame, lambda: visit(item)))  # noqa: B023 (it runs at once)
+            unless_stopped(frame, lambda: run_trip(frame, lambda: visit(item)))  # noqa: B023 (it runs at once)
     rejoin(frame, start)
 
 
@@ -163,7 +163,7 @@ def _as_loop(
 
     def trip(position: Any) -> Flag:
         set_exit(frame, False, False, False)
-        _trip(frame, lambda: visit(item(position.value)))
+        run_trip(frame, lambda: visit(item(position.value)))
         return negate(frame.broke.value)
 
     session().kept_short_loop |= isinstance(count, int) and count <= MOST_RETRIED
@@ -188,7 +188,7 @@ def while_true(frame: Frame, test: Callable[[], Flag], body: Callable[[], None])
     def trip(_: Any) -> Flag:
         set_exit(frame, False, False, False)
         start = session().journal.tick()
-        _trip(frame, body)
+        run_trip(frame, body)
         goes_on = unless_stopped(frame, test)
         rejoin(frame, start)
         return goes_on

@@ -11,15 +11,13 @@ _DRAW = "draw the random numbers outside, and pass them in as an array"
 _REMEDIES = {
     "numpy.random": _DRAW,
     "random": _DRAW,
-    "numpy.vectorize": "use wg.vmap, or np.where on whole arrays",
     "numpy.ma": "keep the mask in an array of bools, for np.where or the `where` argument of a reduction",
-    "numpy.poly1d": "keep the coefficients in an array, and use np.polyval",
     "numpy.polynomial": "keep the coefficients in an array, and use np.polynomial.polynomial.polyval or its like",
-    "scipy.stats": "write its formula with NumPy and scipy.special, such as ndtr for the normal distribution",
+    "scipy.stats": "write its formula with scipy.special, and freeze a distribution inside the function",
     "scipy.integrate": "write the rule or the time steps as a loop, or use np.trapezoid on samples",
-    "scipy.interpolate": "use np.interp, or pass the coefficients in and find the piece with np.searchsorted",
+    "scipy.interpolate": "use np.interp or CubicSpline, or find the piece with np.searchsorted",
     "scipy.optimize": "write the iteration as a loop, and give the solution's derivative with wg.custom_jvp",
-    "scipy.signal": "use np.convolve, or write the filter as a loop",
+    "scipy.signal": "use convolve or lfilter, with a filter that was designed outside",
     "scipy.sparse": "pass its rows, columns and values as arrays, and multiply with np.add.at",
 }
 """For whatever has a public name that starts so."""
@@ -27,8 +25,6 @@ _REMEDIES = {
 
 def public_name(thing: Any) -> str:
     """The name that a user would write, without the private modules in which a library defines things."""
-    if isinstance(thing, np.vectorize):  # it passes for the function that it wraps
-        return "numpy.vectorize"
     owner = getattr(thing, "__self__", None)
     module = getattr(thing, "__module__", None) or type(owner).__module__
     package = module.partition("._")[0]

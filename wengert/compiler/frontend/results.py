@@ -19,6 +19,7 @@ from wengert.compiler.frontend.values import Array, Maybe, Scalar, Staged
 from wengert.compiler.function import Function
 from wengert.dialects.ir import Value
 from wengert.errors import CompileError
+from wengert.library.stand_ins import StandIn
 
 
 class OverlapError(CompileError):
@@ -64,7 +65,7 @@ class Results:
                 return sig.Build(lambda *values: run(iter(values)), tuple(map(self.output, thing.operands)))
         if (rows := rows_of(thing)) is not None:
             return sig.Build(partial(list_of, rows.tree, rows.weak), tuple(map(self.recipe, rows.columns)))
-        if (found := forms.opened(thing)) is not None:
+        if (found := forms.opened(thing)) is not None and not isinstance(thing, StandIn):
             return sig.Build(None if type(thing) is tuple else found[0].build, tuple(map(self.recipe, found[1])))
         if isinstance(thing, Staged | Closure | Function | MethodType) or session().journal.birth(thing):
             raise CompileError(

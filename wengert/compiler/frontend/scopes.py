@@ -10,7 +10,7 @@ from typing import Any
 
 from wengert.compiler import signature as sig
 from wengert.compiler.frontend.inputs import builtin
-from wengert.compiler.frontend.session import call, ensure, session
+from wengert.compiler.frontend.session import Tactic, call, ensure, session
 from wengert.compiler.frontend.source import Definition, definition_of, local_names, names_bound_in_try
 from wengert.compiler.frontend.state import IRRELEVANT, UNBOUND, Changes, Unusable, Variable
 from wengert.compiler.frontend.values import Scalar
@@ -189,7 +189,10 @@ class Closure:
         except TypeError as error:
             raise (unsupported_arguments if self.outside.is_library else _misfit)(self.__name__, error) from None
         frame = Frame(local_names(self.node), self.__name__, self.outside, self.parent)
-        for name in sorted(names_bound_in_try(self.node)):
+        tracks_all = Tactic.TRACK_BINDINGS in session().tactics and not self.outside.is_library
+        for name in sorted(
+            frame.variables.keys() - signature.parameters if tracks_all else names_bound_in_try(self.node)
+        ):
             frame.track(name)
         positional = [argument.arg for argument in (*self.node.args.posonlyargs, *self.node.args.args)]
         for name, parameter in signature.parameters.items():

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Tactic(Flag):
-    """Ways to specialise further, each for a program that is refused without it."""
+    """Other ways to stage, each for a program that is refused without it."""
 
     NONE = 0
     UNROLL = auto()
@@ -32,6 +32,8 @@ class Tactic(Flag):
     """Make an array that is found twice one input, so that a write under one name shows under the other."""
     PIN_CONDITIONS = auto()
     """Decide now the conditions that depend only on ints from outside, which may bound a recursion."""
+    TRACK_BINDINGS = auto()
+    """Let the run tell whether each variable is bound, as one that a loop assigns is only if the loop runs."""
 
 
 class Session:

@@ -154,6 +154,13 @@ def own_nodes_of(definition: Definition, kind: type | UnionType) -> list[Any]:
     return [node for node in _own_nodes(_body(definition)) if isinstance(node, kind)]
 
 
+@lru_cache(maxsize=4096)
+def yields_in(node: ast.stmt | ast.Lambda) -> list[ast.expr]:
+    """Those of a function's own body, or of a statement."""
+    nodes = _own_nodes(_body(node) if isinstance(node, Definition) else [node])
+    return [inner for inner in nodes if isinstance(inner, ast.Yield | ast.YieldFrom)]
+
+
 def _body(definition: Definition) -> list[Any]:
     return definition.body if isinstance(definition.body, list) else [definition.body]
 

@@ -24,6 +24,15 @@ class Unusable:
         return CompileError(self.cause.replace("{}", subject or "a value"), self.remedy)
 
 
+class UnboundError(CompileError):
+    """Tracking which variables are bound may let the program compile."""
+
+
+class PartlyBound(Unusable):
+    def error(self, subject: str = "") -> CompileError:
+        return UnboundError(super().error(subject).cause, self.remedy)
+
+
 class Lost(Unusable):
     """The only item of a list whose real items cannot be told."""
 

@@ -31,9 +31,6 @@ _REMEDIES: dict[type[ast.stmt], tuple[str, str]] = {
 class Statements(Expressions):
     def run(self, definition: Definition) -> Any:
         """The result of the function's body."""
-        if yields := own_nodes_of(definition, ast.Yield | ast.YieldFrom):
-            self.at(yields[0])
-            raise unsupported("a generator function", "return a list or a generator expression")
         if isinstance(definition, ast.Lambda):
             return self.evaluate(definition.body)
         frame, start = self.frame, session().journal.tick()

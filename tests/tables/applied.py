@@ -1,0 +1,105 @@
+"""SciPy's distances, distributions, filters and splines, and NumPy's objects that act as functions."""
+
+import numpy as np
+import scipy.interpolate
+
+from tables.core import SAMPLES as CORE
+
+SAMPLES = CORE | {
+    "edges": np.array([-1.0, 0.0, 0.3, 1.0, 2.0, 40.0, np.nan]),
+    "spline": scipy.interpolate.CubicSpline(CORE["knots"][:4], CORE["m"], axis=1),
+    "lookup": scipy.interpolate.interp1d(CORE["w"], CORE["v"], bounds_error=False, fill_value=(-1, 1)),
+    "parabola": np.poly1d([1.0, 2, 3]),
+    "ramp": np.vectorize(lambda a, b: a * b if a > 0 else 0, otypes=[float]),
+}
+
+SMOOTH = {
+    "models": """
+        scipy.spatial.distance.cdist(m[:2], m[:2])
+        scipy.stats.weibull_min.logpdf(v[0], w[0], -2, w[1]) + scipy.signal.lfilter(w[:2], w[2:4], long)
+    """,
+}
+
+OTHERS = {
+    "distances": """
+        [scipy.spatial.distance.cdist(m, t[0], name) for name in ("sqeuclidean", "cityblock", "chebyshev", "cosine")]
+        scipy.spatial.distance.pdist(m, "correlation"), scipy.spatial.distance.pdist(m, "minkowski", p=3)
+        scipy.spatial.distance.pdist(m[m[:, 0] > 0]), scipy.spatial.distance.cdist(empty, sq)
+        scipy.spatial.distance.squareform(scipy.spatial.distance.squareform(long[:6]))
+    """,
+    "densities": """
+        scipy.stats.norm(x, 2).pdf(edges), scipy.stats.halfnorm().logpdf(edges), scipy.stats.cauchy(x).logpdf(edges)
+        scipy.stats.lognorm(x).logpdf(edges), scipy.stats.t(n).logpdf(edges), scipy.stats.t.logpdf(single, np.inf)
+        scipy.stats.laplace(scale=x).logpdf(edges), scipy.stats.uniform(0, n).pdf(edges), scipy.stats.norm.pdf(x, 0, v)
+        scipy.stats.expon().logpdf(edges), scipy.stats.weibull_min(1).logpdf(edges), scipy.stats.gamma(a=x).pdf(edges)
+        scipy.stats.beta(1, n).logpdf(edges), scipy.stats.gamma.logpdf(x, v), scipy.stats.poisson(x).logpmf(edges)
+        scipy.stats.binom(n, 1).pmf(edges), scipy.stats.nbinom(x, 0.3).logpmf(edges), scipy.stats.binom.pmf(ints, 5, x)
+        scipy.stats.multivariate_normal(v[:3], sq @ sq.T + np.eye(3)).logpdf(m.T), scipy.stats.poisson.pmf(0, edges)
+        scipy.stats.multivariate_normal.pdf(v, x, n), scipy.stats.multivariate_normal.logpdf(v, w, w)
+    """,
+    "tails": """
+        scipy.stats.norm.cdf(edges, x), scipy.stats.norm.logcdf(-edges), scipy.stats.norm.ppf(edges, x, n)
+        scipy.stats.lognorm.sf(edges, x), scipy.stats.lognorm.logcdf(edges, x), scipy.stats.lognorm.ppf(edges, x)
+        scipy.stats.uniform.logsf(edges), scipy.stats.uniform.ppf(edges, x), scipy.stats.expon.ppf(edges)
+        scipy.stats.weibull_min.logsf(edges, x), scipy.stats.weibull_min.ppf(edges, x), scipy.stats.expon.cdf(edges)
+    """,
+    "filters": """
+        [scipy.signal.convolve(m, sq[:2, :2], mode) for mode in ("full", "same", "valid")]
+        scipy.signal.convolve(ints[:2], ints, "same"), scipy.signal.correlate(v, w[:2] * 1j, "same")
+        scipy.signal.fftconvolve(v[flags], w), scipy.signal.fftconvolve(np.tile(long, 8), np.tile(long, 7), "valid")
+        scipy.signal.convolve2d(m, sq[:2], "same"), scipy.signal.convolve2d(m, sq[:2], "same", "symm")
+        scipy.signal.lfilter(v, [2, x], m, 0), scipy.signal.lfilter([1], w[:3], m, zi=sq[:, :2])
+        scipy.signal.lfilter([1, x], 1, ints), scipy.signal.lfilter(single[:2], single[:1], single)
+    """,
+    "images": """
+        scipy.ndimage.convolve(m, sq[:2], mode="mirror"), scipy.ndimage.correlate(m, sq[:2], mode="constant", cval=x)
+        scipy.ndimage.convolve1d(m, v[:2], 0, mode="wrap"), scipy.ndimage.gaussian_filter1d(single, x)
+        scipy.ndimage.gaussian_filter(m, (0, 1.5), mode="nearest"), scipy.ndimage.laplace(m)
+    """,
+    "splines": """
+        [scipy.interpolate.CubicSpline(knots[:k], v[:k])(w) for k in (2, 3)], spline(v), spline(x, 1)
+        scipy.interpolate.CubicSpline(knots[:3], m, bc_type=("natural", "clamped"), extrapolate=False)(v, 2)
+        scipy.interpolate.interp1d(knots[::-1], v, "cubic")(w[:3]), lookup(edges), lookup(x)
+        scipy.interpolate.interp1d(w[:4], m, fill_value="extrapolate")(sq)
+        scipy.integrate.simpson(m), scipy.integrate.simpson(m, dx=x, axis=0), scipy.integrate.simpson(v, x=knots)
+        scipy.integrate.simpson(m, knots[:4]), scipy.integrate.simpson(ints[:2]), scipy.integrate.simpson(single)
+    """,
+    "callables": """
+        np.vectorize(lambda a, b: (a + b, a > b))(m, b=v[:4]), np.vectorize(math.sin)(x), ramp(v, ints), ramp(empty, x)
+        np.vectorize(lambda a, p: a * p[0], excluded=[1])(single, (2, 3)), np.vectorize(abs, "i")(v)
+        np.poly1d(v)(w), np.poly1d(v, True).deriv(n)(x), parabola.integ()(v), parabola.deriv(3).coeffs
+        np.poly(v), np.poly(sq), np.sort(np.roots(w).imag), np.roots(ints[2:]) + 0j
+        np.emath.sqrt(v + 0j), np.emath.log(v * 1j), np.emath.arcsin(v + 1j), np.emath.arccos(v + 1j)
+    """,
+    "equations": """
+        scipy.linalg.solve_sylvester(sq, m.T @ m + 9 * np.eye(4), m)
+        scipy.linalg.solve_continuous_lyapunov(sq - 4 * np.eye(3), sq), scipy.linalg.solve_discrete_lyapunov(sq / 4, sq)
+    """,
+    "transforms": """
+        scipy.fft.fft(v), scipy.fft.ifft(m, axis=0), scipy.fft.irfft(scipy.fft.rfft(v, workers=2), 5)
+        scipy.fft.ifft2(scipy.fft.fft2(m)), scipy.fft.irfft2(scipy.fft.rfft2(m), s=(3, 4))
+        scipy.fft.ifftn(scipy.fft.fftn(m, axes=0)), scipy.fft.irfftn(scipy.fft.rfftn(m, norm="ortho"))
+        scipy.fft.fftfreq(5, x), scipy.fft.rfftfreq(5, x), scipy.fft.fftshift(v), scipy.fft.ifftshift(v)
+    """,
+}
+
+ERRORS = {
+    "scipy.spatial.distance.cdist(m, sq)": "columns",
+    "scipy.stats.gamma.pdf(v)": "parameters",
+    "scipy.signal.lfilter(v, w * 0, v)": "denominator",
+    "scipy.interpolate.CubicSpline(v, w)(x)": "increasing",
+    "scipy.interpolate.interp1d(knots, w)(v)": "range",
+    "np.vectorize(abs)(empty)": "size 0",
+}
+
+REFUSALS = {
+    "scipy.stats.norm(x).rvs()": "`rvs` of scipy.stats.norm",
+    "scipy.stats.t.cdf(v, 3)": "`cdf` of scipy.stats.t",
+    "scipy.spatial.distance.pdist(m, 'hamming')": "metric='hamming'",
+    "scipy.interpolate.interp1d(knots, v, 'nearest')(x)": "kind='nearest'",
+    "spline.roots()": "`roots` of CubicSpline",
+    "np.poly1d(v)": "cannot return a poly1d",
+    "np.poly1d(v) * 2": "arithmetic on poly1d",
+    "np.emath.sqrt(v)": "complex operand",
+    "scipy.ndimage.laplace(ints)": "image of int64",
+}

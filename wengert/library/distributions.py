@@ -1,0 +1,226 @@
+"""The common distributions of `scipy.stats`.
+
+A family gives its formulas in standard form, as functions of the variable and its shape parameters. One class adds
+location and scale, the ends of the support, and the NaN that a parameter out of range gives.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from wengert.library.arguments import as_real
+from wengert.library.registry import implements
+from wengert.library.special.gamma import betaln, gammaln
+from wengert.library.special.normal import log_ndtr, ndtr, ndtri
+from wengert.library.stand_ins import StandIn
+
+_LOG_ROOT_TAU = math.log(math.tau) / 2
+_LINE, _HALF_LINE, _UNIT = (-math.inf, math.inf), (0.0, math.inf), (0.0, 1.0)
+
+
+def _positive(*shapes: Any) -> Any:
+    return not shapes or (shapes[0] > 0) & _positive(*shapes[1:])
+
+
+class _Frozen(StandIn):
+    def __init__(self, family: Any, args: Any, kwargs: Any) -> None:
+        self._family, self._args, self._kwargs = family, args, kwargs
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        method = getattr(self._family, name)
+        return lambda x: method(x, *self._args, **self._kwargs)
+
+
+class _Family(StandIn):
+    _name = ""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return _Frozen(self, args, kwargs)
+
+    def _title(self) -> str:
+        return f"scipy.stats.{self._name}"
+
+
+class _Univariate(_Family):
+    def __init__(
+        self, name: str, shapes: str, support: Any, allows: Callable[..., Any] = _positive, **formulas: Any
+    ) -> None:
+        self._name, self._support, self._allows, self._formulas = name, support, allows, formulas
+        self._shapes = tuple(shapes.split())
+        self._placing = {"loc": 0.0} if "logpmf" in formulas else {"loc": 0.0, "scale": 1.0}
+        implements(f"scipy.stats.{name}")(self)
+
+    def __str__(self) -> str:
+        logs = [f"log{name}" for name in self._formulas if name in ("cdf", "sf")]
+        methods = sorted({*self._formulas, *logs, *(name.removeprefix("log") for name in self._formulas)})
+        return f"`{', '.join((*self._shapes, *self._placing))}`, for `{'`, `'.join(methods)}`"
+
+    def _parameters(self, args: Any, kwargs: Any) -> Any:
+        """The shapes, the location, the scale, and where they are in range."""
+        names = (*self._shapes, *self._placing)
+        given = {**self._placing, **dict(zip(names, args, strict=False)), **kwargs}
+        if len(args) > len(names) or set(given) != set(names) or any([key in names[: len(args)] for key in kwargs]):  # noqa: C419
+            raise TypeError(f"{self._title()} takes the parameters {names}")
+        shapes, scale = [_double(given[name]) for name in self._shapes], _double(given.get("scale", 1.0))
+        return shapes, _double(given["loc"]), scale, (scale > 0) & self._allows(*shapes)
+
+    def _formula(self, name: str) -> Any:
+        return self._formulas[name] if name in self._formulas else self.__getattr__(name)
+
+    def _evaluate(self, name: str, below: float, above: float, x: Any, args: Any, kwargs: Any) -> Any:
+        shapes, loc, scale, allowed = self._parameters(args, kwargs)
+        z, (low, high) = (_double(x) - loc) / scale, self._support
+        y = self._formula(name)(z, *shapes)
+        y = y - np.log(scale) if name == "logpdf" else y
+        y = y if low == -math.inf else np.where(z < low, below, y)
+        y = y if high == math.inf else np.where(z > high, above, y)
+        return np.where(allowed & ~np.isnan(z), y, np.nan)[()]
+
+    def logpdf(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        return self._evaluate("logpdf", -math.inf, -math.inf, x, args, kwargs)
+
+    def logpmf(self, k: Any, *args: Any, **kwargs: Any) -> Any:
+        return self._evaluate("logpmf", -math.inf, -math.inf, k, args, kwargs)
+
+    def pdf(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        return np.exp(self.logpdf(x, *args, **kwargs))
+
+    def pmf(self, k: Any, *args: Any, **kwargs: Any) -> Any:
+        return np.exp(self.logpmf(k, *args, **kwargs))
+
+    def cdf(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        return self._evaluate("cdf", 0.0, 1.0, x, args, kwargs)
+
+    def sf(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        return self._evaluate("sf", 1.0, 0.0, x, args, kwargs)
+
+    def logcdf(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        if "logcdf" not in self._formulas:
+            return np.log(self.cdf(x, *args, **kwargs))
+        return self._evaluate("logcdf", -math.inf, 0.0, x, args, kwargs)
+
+    def logsf(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        if "logsf" not in self._formulas:
+            return np.log(self.sf(x, *args, **kwargs))
+        return self._evaluate("logsf", 0.0, -math.inf, x, args, kwargs)
+
+    def ppf(self, q: Any, *args: Any, **kwargs: Any) -> Any:
+        (shapes, loc, scale, allowed), q = self._parameters(args, kwargs), _double(q)
+        return np.where(allowed & (q >= 0) & (q <= 1), self._formula("ppf")(q, *shapes) * scale + loc, np.nan)[()]
+
+
+def _double(x: Any) -> Any:
+    return np.asarray(as_real(x), float)
+
+
+def _log_power(y: Any, log: Any) -> Any:
+    """`log(x**y)` from `log(x)`, which is 0 for `0**0`."""
+    return np.where((y == 0) & np.isinf(log), 0, y * log)
+
+
+def _counting(formula: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda k, *shapes: np.where(k == np.floor(k), formula(k, *shapes), -np.inf)
+
+
+def _student(z: Any, df: Any) -> Any:
+    finite = -betaln(df / 2, np.float64(0.5)) - np.log(df) / 2 - (df + 1) / 2 * np.log1p(z * z / df)
+    return np.where(np.isinf(df), -z * z / 2 - _LOG_ROOT_TAU, finite)
+
+
+def _binomial(k: Any, n: Any, p: Any) -> Any:
+    ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+    return np.where(k > n, -np.inf, ways + _log_power(k, np.log(p)) + _log_power(n - k, np.log1p(-p)))
+
+
+def _negative_binomial(k: Any, n: Any, p: Any) -> Any:
+    return gammaln(n + k) - gammaln(k + 1) - gammaln(n) + n * np.log(p) + _log_power(k, np.log1p(-p))
+
+
+def _symmetric(cdf: Any, logcdf: Any) -> dict[str, Any]:
+    return {"cdf": cdf, "sf": lambda z: cdf(-z), "logcdf": logcdf, "logsf": lambda z: logcdf(-z)}
+
+
+def _from_hazard(total: Any) -> dict[str, Any]:
+    """The tails of a lifetime with this cumulative hazard."""
+    return {
+        "cdf": lambda *given: -np.expm1(-total(*given)),
+        "sf": lambda *given: np.exp(-total(*given)),
+        "logsf": lambda *given: -total(*given),
+    }
+
+
+_Univariate("norm", "", _LINE, logpdf=lambda z: -z * z / 2 - _LOG_ROOT_TAU, ppf=ndtri, **_symmetric(ndtr, log_ndtr))
+_Univariate(
+    "lognorm",
+    "s",
+    _HALF_LINE,
+    logpdf=lambda z, s: np.where(z == 0, -np.inf, -((np.log(z) / s) ** 2) / 2 - np.log(s * z) - _LOG_ROOT_TAU),
+    cdf=lambda z, s: ndtr(np.log(z) / s),
+    sf=lambda z, s: ndtr(-np.log(z) / s),
+    logcdf=lambda z, s: log_ndtr(np.log(z) / s),
+    logsf=lambda z, s: log_ndtr(-np.log(z) / s),
+    ppf=lambda q, s: np.exp(s * ndtri(q)),
+)
+_Univariate("halfnorm", "", _HALF_LINE, logpdf=lambda z: -z * z / 2 + (math.log(2) - _LOG_ROOT_TAU))
+_Univariate("t", "df", _LINE, logpdf=_student)
+_Univariate("cauchy", "", _LINE, logpdf=lambda z: -2 * np.log(np.hypot(1, z)) - math.log(math.pi))
+_Univariate("laplace", "", _LINE, logpdf=lambda z: -np.abs(z) - math.log(2))
+_Univariate("uniform", "", _UNIT, logpdf=np.zeros_like, cdf=np.positive, sf=partial(np.subtract, 1), ppf=np.positive)
+_Univariate("expon", "", _HALF_LINE, logpdf=np.negative, ppf=lambda q: -np.log1p(-q), **_from_hazard(np.positive))
+_Univariate(
+    "weibull_min",
+    "c",
+    _HALF_LINE,
+    logpdf=lambda z, c: np.log(c) + _log_power(c - 1, np.log(z)) - z**c,
+    ppf=lambda q, c: (-np.log1p(-q)) ** (1 / c),
+    **_from_hazard(np.power),
+)
+_Univariate("gamma", "a", _HALF_LINE, logpdf=lambda z, a: _log_power(a - 1, np.log(z)) - z - gammaln(a))
+_Univariate(
+    "beta",
+    "a b",
+    _UNIT,
+    logpdf=lambda z, a, b: _log_power(a - 1, np.log(z)) + _log_power(b - 1, np.log1p(-z)) - betaln(a, b),
+)
+_Univariate(
+    "poisson",
+    "mu",
+    _HALF_LINE,
+    lambda mu: mu >= 0,
+    logpmf=_counting(lambda k, mu: _log_power(k, np.log(mu)) - gammaln(k + 1) - mu),
+)
+_Univariate(
+    "binom", "n p", _HALF_LINE, lambda n, p: (n >= 0) & (n % 1 == 0) & (p >= 0) & (p <= 1), logpmf=_counting(_binomial)
+)
+_Univariate(
+    "nbinom", "n p", _HALF_LINE, lambda n, p: (n > 0) & (p > 0) & (p <= 1), logpmf=_counting(_negative_binomial)
+)
+
+
+class _MultivariateNormal(_Family):
+    _name = "multivariate_normal"
+
+    def __str__(self) -> str:
+        return "`mean, cov`, for `logpdf`, `pdf`"
+
+    def logpdf(self, x: Any, mean: Any = None, cov: Any = 1) -> Any:
+        x, cov = _double(x), _double(cov)
+        n = np.size(mean) if mean is not None else len(cov) if cov.ndim else 1
+        centre = np.zeros(n) if mean is None else np.atleast_1d(_double(mean))
+        if centre.ndim != 1 or cov.shape not in ((), (n,), (n, n)):
+            raise ValueError(f"a mean of shape {centre.shape} does not go with a covariance of shape {cov.shape}")
+        factor = np.linalg.cholesky(cov if cov.ndim == 2 else cov * np.eye(n))
+        offsets = (x[..., None] if x.ndim < 2 and n == 1 else x) - centre
+        squares = np.sum((offsets @ np.linalg.inv(factor).T) ** 2, -1)
+        return np.squeeze(-squares / 2 - np.sum(np.log(np.diagonal(factor))) - n * _LOG_ROOT_TAU)[()]
+
+    def pdf(self, x: Any, mean: Any = None, cov: Any = 1) -> Any:
+        return np.exp(self.logpdf(x, mean, cov))
+
+
+implements("scipy.stats.multivariate_normal")(_MultivariateNormal())

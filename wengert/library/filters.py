@@ -1,0 +1,172 @@
+"""Linear filters, from `scipy.signal` and `scipy.ndimage`. All but the longest are sums of shifted slices."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from wengert.errors import CompileError
+from wengert.library.arguments import as_inexact, as_vector, is_fixed
+from wengert.library.registry import implements
+from wengert.library.stand_ins import require_among
+
+MOST_WEIGHTS = 256
+"""A convolution with more weights than this is faster by Fourier transforms."""
+
+_PADDING: Any = {"reflect": "symmetric", "mirror": "reflect", "nearest": "edge", "wrap": "wrap", "constant": "constant"}
+"""What `np.pad` calls the modes of `ndimage`."""
+
+
+def _window(starts: Any, lengths: Any) -> Any:
+    return tuple([slice(start, start + n) for start, n in zip(starts, lengths, strict=True)])
+
+
+def _weighted_sums(a: Any, weights: Any) -> Any:
+    """For each place where the weights fit inside `a`."""
+    shape = tuple([n - k + 1 for n, k in zip(a.shape, weights.shape, strict=True)])
+    total = np.zeros(shape, np.result_type(a, weights))
+    for place in np.ndindex(weights.shape):
+        total += weights[place] * a[_window(place, shape)].reshape(shape)
+    return total
+
+
+def _full(a: Any, b: Any) -> Any:
+    """The whole convolution, for a `b` that is no larger than `a`."""
+    if a.dtype.kind in "fc" and b.dtype.kind in "fc" and is_fixed(a.size * b.size) and b.size > MOST_WEIGHTS:
+        shape, axes = [n + k - 1 for n, k in zip(a.shape, b.shape, strict=True)], tuple(range(a.ndim))
+        sizes, dtype = [16 * math.ceil(n / 16) for n in shape], np.result_type(a, b)
+        spectra = [np.fft.fftn(x.astype(dtype), sizes, axes) for x in (a, b)]
+        whole = np.fft.ifftn(spectra[0] * spectra[1])[_window([0] * a.ndim, shape)]
+        return whole if dtype.kind == "c" else whole.real
+    return _weighted_sums(np.pad(a, [(k - 1, k - 1) for k in b.shape]), np.flip(b))
+
+
+@implements("scipy.signal.convolve")
+def convolve(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> Any:
+    a, b = np.asarray(in1), np.asarray(in2)
+    if a.ndim != b.ndim or a.ndim == 0 or a.size == 0 or b.size == 0:
+        raise ValueError(f"expected non-empty arrays of the same dimensionality, not shapes {a.shape} and {b.shape}")
+    if mode not in ("full", "same", "valid") or method not in ("auto", "direct", "fft"):
+        raise ValueError(f"the mode {mode!r} or the method {method!r} is not known")
+    whole = _full(b, a) if is_fixed(a.size * b.size) and a.size < b.size else _full(a, b)
+    if mode == "full":
+        return whole.copy()
+    excess = [n - k for n, k in zip(a.shape, b.shape, strict=True)]
+    if mode == "valid" and min(excess) < 0 < max(excess):
+        raise ValueError("For 'valid' mode, one must be at least as large as the other in every dimension")
+    shape = a.shape if mode == "same" else [abs(n) + 1 for n in excess]
+    return whole[_window([(n - k) // 2 for n, k in zip(whole.shape, shape, strict=True)], shape)].copy()
+
+
+@implements("scipy.signal.fftconvolve")
+def fftconvolve(in1: Any, in2: Any, mode: str = "full") -> Any:
+    return convolve(as_inexact(in1), as_inexact(in2), mode)
+
+
+@implements("scipy.signal.correlate")
+def correlate(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> Any:
+    return convolve(in1, np.flip(in2).conj(), mode, method)
+
+
+@implements("scipy.signal.convolve2d")
+def convolve2d(in1: Any, in2: Any, mode: str = "full", boundary: str = "fill") -> Any:
+    a, b = np.asarray(in1), np.asarray(in2)
+    if a.ndim != 2 or b.ndim != 2:
+        raise ValueError("convolve2d inputs must both be 2-D arrays")
+    require_among("boundary", boundary, ("fill", "wrap", "symm"))
+    if boundary == "fill" or mode not in ("full", "same"):
+        return convolve(a, b, mode)
+    widths = [(k - 1, k - 1) if mode == "full" else (k // 2, (k - 1) // 2) for k in b.shape]
+    return _weighted_sums(np.pad(a, widths, "wrap" if boundary == "wrap" else "symmetric"), np.flip(b))
+
+
+@implements("scipy.signal.lfilter")
+def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
+    """Each input and each output adds its share to the later outputs. What falls past the end is the final state."""
+    b, a, x = as_vector(b), as_vector(a), np.moveaxis(x, axis, 0)
+    if len(a) == 0 or len(b) == 0 or a[0] == 0:
+        raise ValueError("a filter needs a numerator, and a denominator whose first coefficient is not zero")
+    dtype = np.result_type(b, a, x) if zi is None else np.result_type(b, a, x, np.asarray(zi))
+    n, order = len(x), max(len(a), len(b)) - 1
+    y = as_inexact(np.zeros((n + order, *x.shape[1:]), dtype))
+    if zi is not None:
+        if np.ndim(zi) != x.ndim or np.shape(zi)[axis] != order:
+            raise ValueError(f"zi needs {order} delays along the axis, but has shape {np.shape(zi)}")
+        y[:order] = np.moveaxis(zi, axis, 0)
+    for k, weight in enumerate(b.astype(y.dtype) / a[0]):
+        y[k : k + n] += weight * x
+    feedback = a[1:].astype(y.dtype) / a[0]
+    for i in range(n):
+        for k, weight in enumerate(feedback):
+            y[i + k + 1] -= weight * y[i]
+    filtered = np.moveaxis(y[:n], 0, axis).copy()
+    return filtered if zi is None else (filtered, np.moveaxis(y[n:], 0, axis).copy())
+
+
+def _image(image: Any) -> Any:
+    image = np.asarray(image)
+    if image.dtype.kind != "f":
+        raise CompileError(f"filtering an image of {image.dtype} is not supported", "convert it with .astype(float)")
+    return image
+
+
+def _filtered(image: Any, weights: Any, mode: str, cval: Any, flips: bool = False) -> Any:
+    image, weights = _image(image), np.asarray(weights, float)
+    require_among("mode", mode, tuple(_PADDING))
+    if weights.ndim != image.ndim or weights.size == 0:
+        raise RuntimeError(f"weights of shape {weights.shape} do not go with an image of shape {image.shape}")
+    widths = [((k - flips) // 2, (k - 1 + flips) // 2) for k in weights.shape]
+    padded = (
+        np.pad(image, widths, constant_values=cval) if mode == "constant" else np.pad(image, widths, _PADDING[mode])
+    )
+    return _weighted_sums(padded, np.flip(weights) if flips else weights).astype(image.dtype)
+
+
+def _along(weights: Any, axis: Any, image: Any) -> Any:
+    axis = normalize_axis_index(axis, np.ndim(image))
+    return as_vector(weights)[(None,) * axis + (slice(None),) + (None,) * (np.ndim(image) - 1 - axis)]
+
+
+@implements("scipy.ndimage.correlate")
+def correlate_image(input: Any, weights: Any, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
+    return _filtered(input, weights, mode, cval)
+
+
+@implements("scipy.ndimage.convolve")
+def convolve_image(input: Any, weights: Any, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
+    return _filtered(input, weights, mode, cval, flips=True)
+
+
+@implements("scipy.ndimage.convolve1d")
+def convolve1d(input: Any, weights: Any, axis: Any = -1, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
+    return _filtered(input, _along(weights, axis, input), mode, cval, flips=True)
+
+
+@implements("scipy.ndimage.gaussian_filter1d")
+def gaussian_filter1d(
+    input: Any, sigma: Any, axis: Any = -1, *, mode: str = "reflect", cval: Any = 0.0, truncate: Any = 4.0
+) -> Any:
+    radius = int(truncate * sigma + 0.5)
+    if radius < 0:
+        raise ValueError("Radius must be a nonnegative integer.")
+    bell = np.exp(-0.5 / float(sigma) ** 2 * np.arange(-radius, radius + 1) ** 2)
+    return _filtered(input, _along(bell / bell.sum(), axis, input), mode, cval)
+
+
+@implements("scipy.ndimage.gaussian_filter")
+def gaussian_filter(input: Any, sigma: Any, *, mode: str = "reflect", cval: Any = 0.0, truncate: Any = 4.0) -> Any:
+    image = _image(input).copy()
+    if np.ndim(sigma) and len(sigma) != image.ndim:
+        raise RuntimeError("sequence argument must have length equal to input rank")
+    for axis in tuple(range(image.ndim)):
+        width = sigma[axis] if np.ndim(sigma) else sigma
+        if width > 1e-15:
+            image[...] = gaussian_filter1d(image, width, axis, mode=mode, cval=cval, truncate=truncate)
+    return image
+
+
+@implements("scipy.ndimage.laplace")
+def laplace(input: Any, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
+    axes = tuple(range(np.ndim(input)))
+    return sum([convolve1d(input, [1, -2, 1], axis, mode=mode, cval=cval) for axis in axes])

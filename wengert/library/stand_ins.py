@@ -1,0 +1,29 @@
+"""The base of the classes that stand in for NumPy's and SciPy's.
+
+`@implements` on such a class serves the instances that the program makes, and those that it finds outside. The
+attributes that the class declares are then read from the real object, so they must mean what they do there.
+"""
+
+from typing import Any
+
+from wengert.errors import CompileError
+
+
+class StandIn:
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # Python and NumPy probe for these
+            raise AttributeError(name)
+        raise CompileError(
+            f"`{name}` of {self._title()} is not supported in compiled code",
+            "write its formula, or call it outside and pass the result in",
+        )
+
+    def _title(self) -> str:
+        return type(self).__name__
+
+
+def require_among(name: str, value: Any, supported: Any) -> None:
+    if value not in supported:
+        raise CompileError(
+            f"{name}={value!r} is not supported", f"use one of {', '.join([repr(x) for x in supported])}"
+        )
