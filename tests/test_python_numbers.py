@@ -17,7 +17,7 @@ INTS = [0, 1, -1, 2, -2, 3, -7, 62, 63, 64, 2**31, -(2**32), 3037000500, 2**53 +
 ARITHMETIC = ["a + b", "a - b", "a * b", "a / b", "a // b", "a % b", "a < b", "a >= b", "a == b", "a != b"]
 BINARY_MATH = ["atan2", "copysign", "fmod", "hypot", "log", "pow"]
 EXACT = {"math.lgamma(a)": mpmath.workdps(30)(lambda a: float(mpmath.loggamma(a).real))}
-"""Where Python's own value is too far out to judge by: its lgamma(-2.5) is wrong by 75 ulps."""
+"""Where Python's own value is too far out to judge by. Near a zero of these, the error is absolute."""
 
 
 def _outcome(function, row, operands):
@@ -57,7 +57,7 @@ def assert_agree(rows, *domains):
             expected = EXACT[row](*operands)
         try:
             if repr(got) != repr(expected):
-                assert_same(got, expected, ulps=4, scaled=False)
+                assert_same(got, expected, ulps=4, scaled=row in EXACT)
         except AssertionError:
             wrong.append(f"{row} of {operands}: got {got}, expected {expected}")
     assert not wrong, "\n".join(wrong[:20])
