@@ -105,6 +105,23 @@ def test_steps_are_scaled_and_exact(mode, vectorized, dtype):
     assert_allclose(np.diagonal(squared, 0, 1, 2), 2 * x, rtol=tolerance, atol=tolerance)
 
 
+def at_every_scale(x):
+    a, b = x.T
+    with np.errstate(invalid="ignore"):
+        return np.stack([np.log(a), 1 / a, a**3 * b, np.sin(a) + 1, np.exp(a) - 1, (a / 1000 + b) - 2, 0 * a], -1)
+
+
+@pytest.mark.parametrize(("mode", "vectorized"), [*itertools.product(["central_diff", "forward_diff"], [False, True])])
+def test_a_small_element_gets_the_step_that_suits_each_result(mode, vectorized):
+    a = 1.3 * 10.0 ** np.arange(0, -19, -1)
+    x, options = np.stack([a, np.full(len(a), 2.0)], -1), {"mode": mode, "vectorized": vectorized}
+    expected = np.stack([1 / a, -(a**-2), 6 * a**2, np.cos(a), np.exp(a), 0 * a + 1e-3, 0 * a], -1)
+    found = wg.batched_jacobian(at_every_scale, **options)(x)
+    expected[10:, 2] = found[10:, 2, 0].clip(0, 2e-10)  # so flat a cube cannot be told from rounding
+    assert_allclose(found[..., 0], expected, rtol=2e-5 if mode == "central_diff" else 2e-4)
+    assert_allclose(found[:, 5, 1], 1, rtol=1e-7)
+
+
 @pytest.mark.parametrize(
     ("mode", "primal", "points"), [("central_diff", False, 6), ("central_diff", True, 7), ("forward_diff", False, 4)]
 )

@@ -1,4 +1,4 @@
-"""Jacobians by finite differences: the size of a step, and the one call of a vectorized black box."""
+"""Jacobians of a vectorized black box, by finite differences from one call of it."""
 
 import functools
 import inspect
@@ -13,20 +13,9 @@ from wengert.arrays import namespace_of
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
 from wengert.compiler.function import Function, staged_call
-from wengert.compiler.mapping import Mapped, in_axes_of, lengths_differ, mapped_leaves
+from wengert.compiler.mapping import in_axes_of, lengths_differ, mapped_leaves
 from wengert.compiler.sparse.blocks import ONE_ARRAY_EACH, block_matrix
-
-SIGNS = {"forward_diff": (1,), "central_diff": (1, -1)}
-"""For each mode, the ways in which it moves each element."""
-
-
-def relative_step(mode: str, dtypes: Sequence[np.dtype[Any]]) -> float:
-    """What balances truncation against the rounding of the coarsest dtype. A power of two, so that it scales exactly.
-
-    The step for `x` is this times `max(|x|, 1)`, rounded so that adding it to `|x|` is exact.
-    """
-    digits = min(np.finfo(dtype).nmant for dtype in dtypes)
-    return 2.0 ** -round(digits / (len(SIGNS[mode]) + 1))
+from wengert.compiler.steps import SIGNS, Steps
 
 
 class BlackBox(Function):
@@ -73,7 +62,8 @@ class _Points:
                 raise TypeError(f"cannot take differences along {place}: it is {array.dtype}; pass real floats")
         self.signs = SIGNS[options.jacobian.mode]
         self.unmoved = int(options.jacobian.primal or len(self.signs) == 1)
-        self.steps = {k: self._steps(each) for k, each in self.inputs.items()}
+        with np.errstate(all="ignore"):
+            self._append_small_samples()
         self.directions: dict[int, slice] = {}
         total = 0
         for k, steps in self.steps.items():
@@ -81,11 +71,19 @@ class _Points:
         self.moves = len(self.signs), total
         self.total = self.unmoved + math.prod(self.moves)
 
-    def _steps(self, x: Mapped) -> NDArray[Any]:
-        """By element and sample."""
-        size = self.xp.abs(_by_element(self.xp.moveaxis(x.array, x.axis, -1)))
-        with np.errstate(all="ignore"):
-            return (size + relative_step(self.options.jacobian.mode, [size.dtype]) * self.xp.maximum(size, 1)) - size
+    def _append_small_samples(self) -> None:
+        """Those with a small element go at the end of the batch once more, to be moved by narrow steps."""
+        xp = self.xp
+        self.sizes = {k: xp.abs(_by_element(xp.moveaxis(x.array, x.axis, -1))) for k, x in self.inputs.items()}
+        self.rules = {k: Steps(self.options.jacobian.mode, [size.dtype], xp) for k, size in self.sizes.items()}
+        self.small = xp.flatnonzero(sum(self.rules[k].is_small(size).any(0) for k, size in self.sizes.items()))
+        self.steps = {
+            k: xp.concatenate([self.rules[k].wide(size), self.rules[k].narrow(size[:, self.small])], 1)
+            for k, size in self.sizes.items()
+        }
+        for k, x in self.mapped.items():
+            self.mapped[k] = x._replace(array=xp.concatenate([x.array, x.array.take(self.small, x.axis)], x.axis))
+        self.length = self.count + len(self.small)
 
     def _widened(self, position: int) -> NDArray[Any]:
         array, axis, _ = self.mapped[position]
@@ -97,7 +95,7 @@ class _Points:
             for way, sign in enumerate(self.signs):
                 first = self.unmoved + way * self.moves[1] + self.directions[position].start
                 points[(first + elements, *where)] += sign * steps
-        return copies.reshape(*array.shape[:axis], self.total * self.count, *array.shape[axis + 1 :])
+        return copies.reshape(*array.shape[:axis], self.total * self.length, *array.shape[axis + 1 :])
 
     def jacobian(self) -> Any:
         args, kwargs = trees.replaced(self.given, {k: self._widened(k) for k in self.mapped})
@@ -111,11 +109,12 @@ class _Points:
         )
         if not self.options.jacobian.primal:
             return jacobian
-        return tree.build(self.xp.moveaxis(y[0], -1, self.options.batch_axis).copy() for y in values), jacobian
+        unmoved = (self.xp.moveaxis(y[0, ..., : self.count], -1, self.options.batch_axis) for y in values)
+        return tree.build(y.copy() for y in unmoved), jacobian
 
     def _by_point(self, result: Any, place: str) -> NDArray[Any]:
         """By point, output and sample."""
-        y, axis, length = self.xp.asarray(result), self.options.batch_axis, self.total * self.count
+        y, axis, length = self.xp.asarray(result), self.options.batch_axis, self.total * self.length
         if y.dtype.kind not in "fc":
             raise TypeError(f"a Jacobian needs results that are floats, but {place} is {y.dtype}")
         if not y.ndim or y.shape[axis] != length:
@@ -124,21 +123,27 @@ class _Points:
                 "function was given"
             )
         y = self.xp.moveaxis(y, axis, -1)
-        return self.xp.moveaxis(y.reshape(*y.shape[:-1], self.total, self.count), -2, 0)
+        return self.xp.moveaxis(y.reshape(*y.shape[:-1], self.total, self.length), -2, 0)
 
     def _block(self, y: NDArray[Any], position: int) -> Any:
         """The derivatives of one result by one input, computed straight into their final order."""
         x, steps = self.inputs[position], self.steps[position]
         outputs, inputs = y.shape[1:-1], self.xp.moveaxis(x.array, x.axis, -1).shape[:-1]
-        flat = y.reshape(self.total, math.prod(outputs), self.count)
+        flat = y.reshape(self.total, math.prod(outputs), self.length)
         moved = flat[self.unmoved :].reshape(*self.moves, *flat.shape[1:])[:, self.directions[position]]
         is_first, is_sparse = self.options.batch_axis == 0, self.options.sparse
         order = (2, 1, 0) if is_first else (1, 2, 0) if is_sparse else (1, 0, 2)
-        data = self.xp.empty([moved.shape[1:][k] for k in order], y.dtype.type)
+        data = self.xp.empty([(*moved.shape[1:3], self.count)[k] for k in order], y.dtype.type)
         slopes = data.transpose(*np.argsort(order).tolist())
+        up, down, count = moved[0], moved[1] if len(moved) == 2 else flat[0], self.count
         with np.errstate(all="ignore"):
-            self.xp.subtract(moved[0], moved[1] if len(moved) == 2 else flat[0], out=slopes)
-            slopes /= len(moved) * steps[:, None]
+            self.xp.subtract(up[..., :count], down[..., :count], out=slopes)
+            slopes /= len(moved) * steps[:, None, :count]
+            wide, step = slopes[..., self.small], steps[:, None, count:]
+            narrow = (up[..., count:] - down[..., count:]) / (len(moved) * step)
+            terms = abs(wide) * self.xp.maximum(self.sizes[position][:, None, self.small], 1)
+            level = abs(up[..., count:]) + terms.sum(0)
+            slopes[..., self.small] = self.rules[position].better(wide, narrow, step, level)
         if is_sparse:
             return block_matrix(data, self.options.batch_axis)
         return data.reshape((self.count, *outputs, *inputs) if is_first else (*outputs, *inputs, self.count))

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from wengert.compiler import transforms as kinds
-from wengert.compiler.differences import SIGNS, relative_step
 from wengert.compiler.frontend.transforms.complex_numbers import (
     along_both_parts,
     conjugated,
@@ -13,9 +12,11 @@ from wengert.compiler.frontend.transforms.complex_numbers import (
 )
 from wengert.compiler.frontend.transforms.derivatives import by_argnums, linearized, package, pushed
 from wengert.compiler.frontend.transforms.regions import Callee, Traced, positions_of
-from wengert.dialects import ranges
+from wengert.compiler.steps import SIGNS, Steps
+from wengert.dialects import primitives, ranges
 from wengert.dialects.builder import index, known
-from wengert.dialects.control import For, Map, loop
+from wengert.dialects.contraction import reduce
+from wengert.dialects.control import For, Map, branch, loop
 from wengert.dialects.indexing import Span, along, read, row
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import cast, equal, maximum, real, stop_gradient, where
@@ -24,13 +25,14 @@ from wengert.dialects.shapes import (
     broadcast,
     ceil_divide,
     estimated_size,
-    full,
     iota,
     move_axis,
     product,
     reshape,
     sizes,
+    tie,
 )
+from wengert.dialects.types import I64
 
 Blocks = tuple[list[Value], list[list[Value]]]
 """A function's results, and a Jacobian's blocks by result and argument."""
@@ -101,14 +103,38 @@ def _forward(traced: Traced, options: kinds.Jacobian) -> Blocks:
 
 
 def _differences(traced: Traced, options: kinds.Jacobian) -> Blocks:
+    if any(primal.dtype.kind != "f" for primal in traced.primals):
+        raise TypeError(f"mode={options.mode!r} needs real floats to take differences along")
+    dtypes = [value.dtype for value in (*traced.primals, *traced.body.yielded[: traced.count])]
+    rule, magnitudes = Steps(options.mode, dtypes, primitives), [abs(stop_gradient(x)) for x in traced.primals]
+    results, blocks = _quotients(traced, options, list(map(rule.wide, magnitudes)))
+    wide = [block for each in blocks for block in each]
+
+    def better(wide: Value, narrow: Value, y: Value, size: Value) -> Value:
+        terms = reduce(abs(wide) * _by_column(maximum(size, 1), wide), range(y.ndim, wide.ndim))
+        level = broadcast(abs(y) + terms, sizes(wide), range(y.ndim))
+        return rule.better(wide, narrow, _by_column(rule.narrow(size), wide), level)
+
+    def refined() -> list[Value]:
+        ys, narrow = _quotients(traced, options, list(map(rule.narrow, magnitudes)))
+        rows = zip(blocks, narrow, ys, strict=False)
+        return [better(a, b, y, size) for *pair, y in rows for a, b, size in zip(*pair, magnitudes, strict=True)]
+
+    count = sum((reduce(cast(rule.is_small(size), I64)) for size in magnitudes), index(0))
+    chosen = map(tie, branch(count > 0, refined, lambda: wide), map(sizes, wide))
+    return results, [[next(chosen) for _ in each] for each in blocks]
+
+
+def _by_column(value: Value, block: Value) -> Value:
+    """Something for each input, spread over the outputs of a block."""
+    return broadcast(cast(value, block.dtype), sizes(block), range(block.ndim - value.ndim, block.ndim))
+
+
+def _quotients(traced: Traced, options: kinds.Jacobian, steps: Sequence[Value]) -> Blocks:
     """One map over the points: first the point itself, if that is needed, and then each element moved in each way."""
-    primals, mode, signs = traced.primals, options.mode, SIGNS[options.mode]
-    if any(primal.dtype.kind != "f" for primal in primals):
-        raise TypeError(f"mode={mode!r} needs real floats to take differences along")
-    dtypes = [value.dtype for value in (*primals, *traced.body.yielded[: traced.count])]
-    magnitudes = [abs(stop_gradient(primal)) for primal in primals]
-    steps = [(size + relative_step(mode, dtypes) * maximum(size, 1)) - size for size in magnitudes]
+    primals, signs = traced.primals, SIGNS[options.mode]
     count, unmoved = _dimension(primals), int(options.primal or len(signs) == 1)
+    total = known(maximum(index(unmoved + len(signs) * count), 1))
 
     def point(number: Value) -> Sequence[Value]:
         moved = list(primals)
@@ -117,19 +143,15 @@ def _differences(traced: Traced, options: kinds.Jacobian) -> Blocks:
             moved = [where(hit, x + sign * h, old) for hit, x, h, old in zip(hits, primals, steps, moved, strict=True)]
         return traced.named(Rewriter().inline(traced.body, moved))
 
-    stacks = _stacked(unmoved + len(signs) * count, options.chunk, point)
+    stacks = _stacked(total, options.chunk, point)
 
     def change(stack: Value) -> Value:
         up, *down = (read(stack, along(stack, 0, Span(unmoved + k * count, 1, count))) for k in range(len(signs)))
         return up - (down[0] if down else broadcast(row(stack, 0), sizes(up), range(1, up.ndim)))
 
-    def slope(block: Value, step: Value) -> Value:
-        distance = cast(step * len(signs), block.dtype)
-        return block / broadcast(distance, sizes(block), range(block.ndim - step.ndim, block.ndim))
-
-    blocks = _by_input(traced, list(map(change, stacks[: traced.count])))
-    results = [row(stack, 0) if unmoved else full(sizes(stack)[1:], 0, stack.dtype) for stack in stacks]
-    return results, [list(map(slope, each, steps)) for each in blocks]
+    changes = _by_input(traced, list(map(change, stacks[: traced.count])))
+    blocks = [[c / _by_column(h * len(signs), c) for c, h in zip(each, steps, strict=True)] for each in changes]
+    return [row(stack, 0) for stack in stacks], blocks
 
 
 def _by_input(traced: Traced, stacks: Sequence[Value], both: bool = False) -> list[list[Value]]:
