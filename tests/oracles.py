@@ -170,7 +170,7 @@ def slope(function: Callable[[float], Any], step: float = 1e-4) -> Any:
 def assert_slopes(rows: Iterable[str], samples: Samples) -> None:
     """Along random directions in its float arrays, the derivatives of each row agree with differences in NumPy.
 
-    That takes three compilations: forward mode, reverse mode, and the one over the other at a batch of two points.
+    That takes two compilations: reverse mode, and forward mode over its value and gradient at a batch of two points.
     """
 
     def check(group: Sequence[str]) -> None:
@@ -202,14 +202,13 @@ def assert_slopes(rows: Iterable[str], samples: Samples) -> None:
             expected = weights @ slope(lambda s: moved(s, t))
             np.testing.assert_allclose(sum(map(np.vdot, gradient, u)), expected, rtol=1e-7, atol=1e-8)
 
-        forward = np.concatenate(wg.jvp(restricted, primals, u)[1], axis=None)
-        np.testing.assert_allclose(forward, slope(lambda s: moved(s, 0)), rtol=1e-7, atol=1e-8)
         assert_gradient(wg.grad(weighted)(primals), 0)
 
         # The second point is near enough to the first to be on the same side of every kink.
         offsets = (0, 3e-4)
         batch = tuple(map(np.stack, zip(*(point(0, t) for t in offsets), strict=True)))
-        gradients, products = wg.vmap(lambda xs: wg.jvp(wg.grad(weighted), (xs,), (v,)))(batch)
+        (_, gradients), (slopes, products) = wg.vmap(lambda xs: wg.jvp(wg.value_and_grad(weighted), (xs,), (v,)))(batch)
+        np.testing.assert_allclose(slopes[0], weights @ slope(lambda t: moved(0, t)), rtol=1e-7, atol=1e-8)
         noise = 1e-6 * (1 + np.linalg.norm(moved(0, 0)))
         for lane, offset in enumerate(offsets):
             assert_gradient([x[lane] for x in gradients], offset)

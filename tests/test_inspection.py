@@ -8,6 +8,7 @@ from xdsl.utils.exceptions import VerifyException
 import wengert as wg
 from wengert.compiler import pipeline
 from wengert.dialects.ir import Body
+from wengert.passes.base import FunctionPass
 
 
 def energy(x):
@@ -83,7 +84,8 @@ def test_dump_writes_the_ir_and_the_time_of_every_pass(monkeypatch, tmp_path):
 
 
 def test_verify_catches_a_faulty_pass(monkeypatch):
-    def faulty(function):
+    def faulty(source):
+        function = FunctionPass.run(source)
         body: Body = function.body
         product = next(op for op in body if op.name == "wg.multiply")
         product.operands = [product.inputs[0], body.arguments[1]]

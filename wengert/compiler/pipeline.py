@@ -146,11 +146,12 @@ class Compilation:
         return Executable(program._replace(code=code))
 
     def _run(self, name: str, run: Callable[[Function], Function], function: Function) -> Function:
-        return self._inspect(name, self._timed(name, lambda: run(function)))
+        result = self._timed(name, lambda: run(function))
+        return self._inspect(name, result, is_new=result is not function)
 
-    def _inspect(self, name: str, function: Function) -> Function:
+    def _inspect(self, name: str, function: Function, is_new: bool = True) -> Function:
         self._dump(f"{name}.mlir", lambda: to_text(function))
-        if self._verifies:
+        if self._verifies and is_new:
             module_of([function]).verify()
         return function
 

@@ -12,6 +12,7 @@ it stays identity, so that values can be keys.
 
 from abc import ABCMeta
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from enum import IntEnum
 from functools import cached_property
 from operator import attrgetter
@@ -193,6 +194,9 @@ class Op(Operation, metaclass=_Concrete):
     """Whether its region may run more than once."""
     own_effect: ClassVar[Effect] = Effect.NONE
 
+    __hash__ = object.__hash__  # as xDSL's, without a call to Python
+    __eq__ = object.__eq__
+
     def __init_subclass__(cls) -> None:
         if "name" in cls.__dict__:
             Op.registry[cls.name] = cls
@@ -289,9 +293,17 @@ class Op(Operation, metaclass=_Concrete):
 
     # xDSL's interface.
 
+    def verify(self, verify_nested_ops: bool = True) -> None:
+        """Most ops have no region and end none, so that xDSL has nothing to add but the report of a failure."""
+        if not self.regions and self._next_op is not None:
+            with suppress(VerifyException):
+                return self.verify_()
+        return super().verify(verify_nested_ops)
+
     def verify_(self) -> None:
-        missing = [name for name, default in self.defaults.items() if default is ...]
-        require(set(missing) <= set(self.properties), f"the parameters {missing}", list(self.properties))
+        if self.defaults:
+            needed = [name for name, default in self.defaults.items() if default is ...]
+            require(set(needed) <= set(self.properties), f"the parameters {needed}", list(self.properties))
         expect("a region count of", self.region_count, len(self.regions))
         try:
             self.check()
@@ -399,12 +411,23 @@ class Body(Block):
 
     def captures(self) -> list[Value]:
         """The values that it uses and does not define, in order of first use."""
-        defined = set(self.arguments)
+        visible: set[Value] = set()
         used: dict[Value, None] = {}
-        for op in (*self, self.terminator):
-            used.update(dict.fromkeys(op.needs() if op.regions else op.inputs))
-            defined.update(op.outputs)
-        return [value for value in used if value not in defined]
+
+        def visit(body: Body) -> None:
+            own = set(body.arguments)
+            visible.update(own)
+            for op in (*body, body.terminator):
+                if not visible.issuperset(op.inputs):
+                    used.update((value, None) for value in op.inputs if value not in visible)
+                for inner in op.bodies if op.regions else ():
+                    visit(inner)
+                own.update(op.outputs)
+                visible.update(op.outputs)
+            visible.difference_update(own)
+
+        visit(self)
+        return list(used)
 
     def print(self, printer: Printer) -> None:
         def print_argument(argument: Value) -> None:

@@ -6,7 +6,7 @@ Types are interned, so they compare by identity and their xDSL attribute is made
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -73,7 +73,7 @@ class Type:
     def __repr__(self) -> str:
         return str(self.attribute)
 
-    @property
+    @cached_property
     def size(self) -> int | None:
         """The number of elements, if it is known at compile time."""
         lengths = [length for length in self.shape if length is not None]
