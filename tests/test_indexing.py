@@ -159,6 +159,8 @@ ERRORS = {
     "m[ints + 1]": "index 3 is out of bounds",
     "v[ints - 5] = 0; v": "index -6 is out of bounds",
     "v[v > 9][0]": "size 0",
+    "first, second = v[v > 9]; first": r"not enough values to unpack \(expected 2, got 0\)",
+    "first, second = v[v < 9]; first": r"too many values to unpack \(expected 2\)",
     "v[i, j]": "too many indices",
     "m[..., ...]": "single ellipsis",
     "v[x]": "only integers",

@@ -516,3 +516,12 @@ def check_generated_program(seed, folder):
 @pytest.mark.parametrize("seed", [17, 19, 21, 22, 23])
 def test_a_generated_program(seed, tmp_path):
     check_generated_program(seed, tmp_path)
+
+
+def test_a_function_that_always_raises_has_no_pattern():
+    def f(x, k):
+        return x * x[k[0]] if x[0] > 0 else x + x[k[1]]
+
+    assert wg.sparsity(f, np.ones(3), np.array([7, 0])).nnz == 5
+    with pytest.raises(ValueError, match="raises whichever way"):
+        wg.sparsity(f, np.ones(3), np.array([7, 7]))

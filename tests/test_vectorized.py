@@ -113,6 +113,25 @@ def masked_last(x):
     return y
 
 
+def skips_empty_masks(x):
+    y, m, large = np.cos(x), x[:, 0] > 0, x > 1
+    if m.any():
+        y[m] = np.sqrt(x[m, :1]) * x[m]
+        y[m, 1] = 0.0
+    if not np.any(large):
+        return y
+    y[large] = 2.0
+    y[large] += np.log(x[large])
+    return y
+
+
+def listed(x):
+    norms = []
+    for i in range(len(x)):
+        norms.append(settle(x[i]) @ x[i] + len(norms))
+    return np.array([np.sin(r) * r[0] for r in x]) * np.array(norms)[:, None]
+
+
 def guarded(x):
     assert np.all(np.isfinite(x)), "not finite"
     if np.any(x > 100):
@@ -179,7 +198,7 @@ def constant(x):
 
 
 FIRST = [columns, products, filled, reshapes, along_the_sample, integrated, until, indexed, masked, guarded]
-FIRST += [with_rules, mapped, force, looped, solved, rotated, constant]
+FIRST += [with_rules, mapped, force, looped, solved, rotated, constant, skips_empty_masks, listed]
 CASES = [(f, 0) for f in FIRST] + [(f, -1) for f in (rows, products_last, reshapes_last, masked_last)]
 
 
@@ -213,6 +232,21 @@ def branches_together(x):
     if np.any(x < 0):  # mixes
         x = -x
     return x
+
+
+def skips_other_samples_too(x):
+    y, m = x.copy(), x[:, 0] > 0
+    if m.any():  # mixes
+        y[m] *= 2
+        y[x[:, 1] > 0] *= 2
+    return y
+
+
+def reads_its_list(x):
+    rows = []
+    for r in x:  # mixes
+        rows.append(r + rows[-1] if len(rows) else r)
+    return np.array(rows)
 
 
 def mixes_on_a_later_trip(x):
@@ -283,6 +317,9 @@ MIXING = [
     (batch_norm, "reduces over the batch"),
     (stops_together, "decides how long a loop runs"),
     (branches_together, "decides a branch"),
+    (skips_other_samples_too, "decides a branch"),
+    (reads_its_list, "from one sample to the next"),
+    (lambda x: np.array([r for r in x if r[0] > 0]), "from one sample to the next"),  # mixes
     (mixes_on_a_later_trip, "reverses"),
     (neighbours, "picks"),
     (sees_earlier_writes, "reduces"),
@@ -314,6 +351,12 @@ def test_samples_that_mix_are_refused_at_their_line(f, cause):
     with pytest.raises(wg.CompileError, match=f"must not mix.*{cause}") as caught:
         wg.batched_jacobian(f, vectorized=True)(samples(3, 0))
     assert re.search(r"# mixes\n +\^\nRemedy", str(caught.value))
+
+
+@pytest.mark.parametrize("f", [columns, lambda x: x @ W[:, :2], lambda x: x[:, 0], lambda x: x.T])
+def test_a_wrong_batch_axis_is_named_with_the_sizes(f):
+    with pytest.raises(ValueError, match=r"(?s)`x`.*\(5, 3\) has 3 samples on batch_axis=-1.* has [25];.*, line \d"):
+        wg.batched_jacobian(f, batch_axis=-1, vectorized=True)(samples(5, 0))
 
 
 def test_a_known_batch_length_proves_nothing():

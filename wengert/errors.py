@@ -41,6 +41,10 @@ class CompileError(Exception):
         return "\n".join(filter(None, [self.cause, trace(self.sites), f"Remedy: {self.remedy}."]))
 
 
+class BatchAxisError(CompileError, ValueError):
+    """A vectorized function's result does not hold the batch. Either its samples mix, or the batch axis is wrong."""
+
+
 class _Located(str):
     """Text that stays readable in a `KeyError`, which shows the `repr` of its argument."""
 

@@ -20,6 +20,8 @@ class Vectorized(Transform):
     in_axes = Parameter[tuple[int, ...]]()
     out_axis = Parameter[int](0)
     """The batch axis of every result: 0 or -1."""
+    misfit = Parameter[str]("")
+    """For a message, if the shapes of the call that is being compiled show that a result does not hold the batch."""
 
     @property
     def lengths(self) -> tuple[Value, ...]:

@@ -25,6 +25,7 @@ from wengert.compiler.function import staged_call
 from wengert.dialects.builder import Builder, Scope, constant, index
 from wengert.dialects.functions import Function, function
 from wengert.dialects.ir import Value, types_of
+from wengert.dialects.locations import location_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.errors import CompileError, Site, locate
 from wengert.passes.prune import prune
@@ -110,6 +111,7 @@ def _stage(session: Session, compiled: Compiled, args: Sequence[Any], kwargs: Ma
     staged = (
         function(name, types_of(body.arguments), build) if pinned else Function.make((), (), {"symbol": name}, [body])
     )
+    staged.location = location_of(tuple(_definition(compiled.target))) or staged.location
     return StagedFunction(staged, signature, results, placement)
 
 

@@ -13,7 +13,7 @@ from wengert.compiler.frontend.host import UNKNOWN, known_value
 from wengert.compiler.frontend.operators import contains, identical, negate, operate, truth
 from wengert.compiler.frontend.scopes import Closure, Frame, default_nodes
 from wengert.compiler.frontend.sequences import Generated, Visit
-from wengert.compiler.frontend.session import Tactic, call, session
+from wengert.compiler.frontend.session import Tactic, call, ensure, session
 from wengert.compiler.frontend.source import Comprehension, Definition, assigned_names
 from wengert.compiler.frontend.values import Array, Maybe, Scalar
 from wengert.dialects.ir import Value
@@ -281,7 +281,7 @@ class Expressions:
                 self.apply(target, containers.set_item, self.evaluate(target.value), self.evaluate(target.slice), value)
             case ast.Tuple() | ast.List():
                 self.at(target)
-                items = _unpacked(target.elts, list(containers.items_of(value)))
+                items = _unpacked(target.elts, _items_for(target.elts, value))
                 for part, item in zip(target.elts, items, strict=True):
                     self.assign(part.value if isinstance(part, ast.Starred) else part, item)
 
@@ -294,6 +294,17 @@ def _name_value(thing: Any, name: str) -> None:
     value = thing.cell.value if is_whole_array else thing.value
     if isinstance(value, Value) and name.isascii() and value.name_hint is None and value.constant is None:
         value.name_hint = name
+
+
+def _items_for(targets: Sequence[ast.expr], value: Any) -> list[Any]:
+    """An array of run-time length must have a row for each target."""
+    length = value.lengths[0] if isinstance(value, Array) and value.ndim else None
+    if not isinstance(length, Value) or any(isinstance(target, ast.Starred) for target in targets):
+        return list(containers.items_of(value))
+    count = len(targets)
+    ensure(length >= count, ValueError, "not enough values to unpack (expected {}, got {})", count, length)
+    ensure(length <= count, ValueError, "too many values to unpack (expected {})", count)
+    return [value.row(k) for k in range(count)]
 
 
 def _unpacked(targets: Sequence[ast.expr], items: list[Any]) -> list[Any]:

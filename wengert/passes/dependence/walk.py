@@ -14,11 +14,12 @@ from functools import reduce as fold_left
 from wengert.dialects.builder import constant, index
 from wengert.dialects.contraction import reduce
 from wengert.dialects.control import UNBOUNDED, For, If, Loop, Map, While, branch, loop, trip_count
-from wengert.dialects.effects import Check
+from wengert.dialects.effects import Check, check
 from wengert.dialects.functions import Function, function
 from wengert.dialects.indexing import Slice
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.locations import sites_of
+from wengert.dialects.parameters import Host
 from wengert.dialects.primitives import bitwise_and, bitwise_or, not_equal
 from wengert.dialects.shapes import Dim, full, sizes, tie
 from wengert.dialects.types import BOOL, U64
@@ -30,6 +31,9 @@ from wengert.passes.prune import prune
 from wengert.passes.simplify import inline_all
 
 Emit = Callable[[], Sequence[Value]]
+
+_NO_PATH = "the function raises whichever way this branch goes, so it has no sparsity pattern: call it to see why"
+_NO_PATH_ERROR = Host(f"ValueError: {_NO_PATH}", lambda: ValueError(_NO_PATH))
 
 
 def dependence(source: Function) -> Function:
@@ -139,11 +143,14 @@ class _Walk(Masks):
             if before.root in self.knowledge.active and before.root not in roots.values():
                 roots[old] = before.root
                 self.cumulative.update(before.writes)
-        originals = self.each(roots.values())
+        originals, survives = self.each(roots.values()), _flag(False)
         for body in op.bodies:
             for old, mask in zip(outputs, self.arm(op, body, outputs), strict=True):
                 totals[old] = mask if old in roots else self.joined(totals[old], mask)
             self.bind(roots.values(), [totals[old] for old in roots])
+            survives |= self.alive
+        if op not in self.knowledge.speculated:
+            check(survives, _NO_PATH_ERROR)
         self.bind(roots.values(), originals)
         self.alive = _flag(True)
         return list(totals.values())

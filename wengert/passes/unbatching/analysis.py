@@ -16,8 +16,9 @@ from wengert.dialects.ir import Body, Effect, Op, Value
 from wengert.dialects.locations import sites_of
 from wengert.dialects.primitives import where
 from wengert.dialects.shapes import Dim, Tie
-from wengert.errors import CompileError
+from wengert.errors import BatchAxisError, CompileError
 from wengert.passes.unbatching.axes import Batch, Count, Kind, Mixed, State
+from wengert.passes.unbatching.idioms import shortcut, writes_only_under
 from wengert.passes.unbatching.rules import COUNTS, PAIRS, Rules, are_plain, axis_at
 
 _REMEDY = (
@@ -41,6 +42,8 @@ class Analysis(Rules):
         super().__init__(count)
         self.undecided: set[Op] = set()
         """The branches and loops whose path depends on several samples."""
+        self.shortcuts: set[Op] = set()
+        """The branches on `mask.any()` that are not."""
         self._adopted: dict[Value, Batch] = {}
         """Shared values that are taken for batches from the start: masks of the batch, and carries that meet it."""
         self._set(batches, map(Batch, owner.in_axes))
@@ -93,6 +96,8 @@ class Analysis(Rules):
                     _located(value) or owner, f"this result's {place} axis is not the batch's samples in order"
                 )
             cause = f"with vectorized=True the samples must not mix, but {state.cause}"
+            if owner.misfit:
+                raise BatchAxisError(f"{owner.misfit}; {cause}", _REMEDY, sites_of(state.op.location))
             raise CompileError(cause, _REMEDY, sites_of(state.op.location))
         return wanted
 
@@ -108,6 +113,7 @@ class Analysis(Rules):
     def _drop(self, op: Op) -> None:
         """What an earlier round found no longer holds."""
         self.undecided.discard(op)
+        self.shortcuts.discard(op)
         for found in (self.parts, self.promises, self.sample_loops):
             found.pop(op, None)
 
@@ -201,11 +207,24 @@ class Analysis(Rules):
         return states
 
     def _branch(self, op: If) -> Sequence[State]:
+        if (states := self._shortcut(op)) is not None:
+            return states
         gate = self._gate(op, [op.condition], "a branch")
         if not isinstance(gate, Mixed):
             return self._meet(op, op.bodies, gate)
         arm = live_arm(op)
         return [gate] * len(op.outputs) if arm is None else self._meet(op, [arm], Kind.SHARED)
+
+    def _shortcut(self, op: If) -> Sequence[State] | None:
+        """A branch that only skips the work on an empty selection, which each sample can decide for itself."""
+        if self._around is not None or (found := shortcut(op)) is None or not isinstance(self[found[0]], Batch):
+            return None
+        states = self._meet(op, op.bodies, Kind.SHARED)
+        if not (writes_only_under(*found, self) and all(isinstance(state, Batch) for state in states)):
+            return None
+        self.shortcuts.add(op)
+        self.is_watched |= op.effect is Effect.ORDERED
+        return states
 
     def _annotation(self, op: Annotation) -> Sequence[State]:
         for body in op.bodies:

@@ -35,6 +35,7 @@ from wengert.dialects.types import INDEX, Type, tensor
 from wengert.passes.prune import prune
 from wengert.passes.unbatching.analysis import Analysis, live_arm
 from wengert.passes.unbatching.axes import Batch, Kind, Mixed, State, is_stretch
+from wengert.passes.unbatching.idioms import shortcut
 from wengert.passes.unbatching.whole import Whole
 
 
@@ -187,9 +188,12 @@ class _Sample(Rewriter):
             arm = live_arm(op) if isinstance(op, If) else None
             return list(map(_placeholder, op.outputs)) if arm is None else self.run(arm, (), states)
         if isinstance(op, If):
-            then, otherwise = op.bodies
+            condition, (then, otherwise) = self[op.condition], op.bodies
+            if op in analysis.shortcuts and (test := shortcut(op)) is not None:
+                mask, then, otherwise = test
+                condition = reduce(self[mask], combiner="bitwise_or")
             return branch(
-                self[op.condition], lambda: self.run(then, (), states), lambda: self.run(otherwise, (), states), op.rare
+                condition, lambda: self.run(then, (), states), lambda: self.run(otherwise, (), states), op.rare
             )
         if isinstance(op, Loop):
             return self.loop(op, states)

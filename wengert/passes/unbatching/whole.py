@@ -9,10 +9,7 @@ from wengert.dialects.ir import Body, Effect, Op, Value
 from wengert.dialects.parameters import Host
 from wengert.dialects.primitives import equal
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import (
-    sizes,
-    zeros_like,
-)
+from wengert.dialects.shapes import sizes, zeros_like
 from wengert.passes.unbatching.analysis import Analysis
 
 _MISFIT = "with vectorized=True, an axis that holds the batch should have length {}, but has length {}"

@@ -89,7 +89,11 @@ class _Vectorized:
             state.derivatives -= 1
             state.vectorized -= 1
         forbid_outer_changes(changes, "a derivative")
-        parameters = {"in_axes": tuple(each.axis for each in batch.mapped.values()), "out_axis": out_axis}
+        parameters: dict[str, Any] = {
+            "in_axes": tuple(each.axis for each in batch.mapped.values()),
+            "out_axis": out_axis,
+        }
+        parameters["misfit"] = _misfit(batch, results, self.results.paths("the result"), out_axis)
         self.function, *lengths = emit(Vectorized, inputs, [SAMPLE_FUNCTION, *types_of(inner)], parameters, [body])
         outside = Rewriter(dict(zip(inner, lengths, strict=True)))
         self.models = [Model(y.dtype, list(map(outside.size, each))) for y, each in zip(results, own, strict=True)]
@@ -100,6 +104,17 @@ class _Vectorized:
         types = [tensor(dtype, shape_of(lengths)) for dtype, lengths in self.models]
         results = emit(Sample, [self.function, self.batch.index, *rows], types)
         return self.results.of_values(tie(y, model.lengths) for y, model in zip(results, self.models, strict=True))
+
+
+def _misfit(batch: Batch, results: Sequence[Value], places: Sequence[str], axis: int) -> str:
+    array, _, place = next(iter(batch.mapped.values()))
+    origin = session().inputs.origin(array)
+    shape = tuple(origin[1].shape if origin else array.value.shape)
+    for result, name in zip(results, places, strict=True):
+        length = result.shape[axis] if result.shape else "no such axis"
+        if None not in (length, shape[axis]) and length != shape[axis]:
+            return f"{place} of shape {shape} has {shape[axis]} samples on batch_axis={axis}, but {name} has {length}"
+    return ""
 
 
 def _with(items: Sequence[Any], position: int, item: Any) -> list[Any]:
