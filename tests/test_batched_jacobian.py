@@ -107,8 +107,7 @@ def test_steps_are_scaled_and_exact(mode, vectorized, dtype):
 
 def at_every_scale(x):
     a, b = x.T
-    with np.errstate(invalid="ignore"):
-        return np.stack([np.log(a), 1 / a, a**3 * b, np.sin(a) + 1, np.exp(a) - 1, (a / 1000 + b) - 2, 0 * a], -1)
+    return np.stack([np.log(a), 1 / a, a**3 * b, np.sin(a) + 1, np.exp(a) - 1, (a / 1000 + b) - 2, 0 * a], -1)
 
 
 @pytest.mark.parametrize(("mode", "vectorized"), [*itertools.product(["central_diff", "forward_diff"], [False, True])])
@@ -120,6 +119,11 @@ def test_a_small_element_gets_the_step_that_suits_each_result(mode, vectorized):
     expected[10:, 2] = found[10:, 2, 0].clip(0, 2e-10)  # so flat a cube cannot be told from rounding
     assert_allclose(found[..., 0], expected, rtol=2e-5 if mode == "central_diff" else 2e-4)
     assert_allclose(found[:, 5, 1], 1, rtol=1e-7)
+
+
+def test_differences_of_a_complex_result():
+    x = np.array([1e-9, 1.0])
+    assert_allclose(wg.batched_jacobian(lambda x: 1j / x, mode="central_diff")(x), -1j / x**2, rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,8 @@ class _Points:
 
     def jacobian(self) -> Any:
         args, kwargs = trees.replaced(self.given, {k: self._widened(k) for k in self.mapped})
-        results, tree = trees.flatten(self.function(*args, **kwargs))
+        with np.errstate(invalid="ignore" if len(self.small) else None):  # a wide step may leave the domain
+            results, tree = trees.flatten(self.function(*args, **kwargs))
         values = [self._by_point(*pair) for pair in zip(results, tree.paths("the result"), strict=True)]
         if self.options.sparse and (tree.node or self.tree.node):
             raise ValueError(ONE_ARRAY_EACH)

@@ -111,9 +111,9 @@ def _differences(traced: Traced, options: kinds.Jacobian) -> Blocks:
     wide = [block for each in blocks for block in each]
 
     def better(wide: Value, narrow: Value, y: Value, size: Value) -> Value:
-        terms = reduce(abs(wide) * _by_column(maximum(size, 1), wide), range(y.ndim, wide.ndim))
+        terms = reduce(abs(wide) * _by_column(maximum(size, 1), abs(wide)), range(y.ndim, wide.ndim))
         level = broadcast(abs(y) + terms, sizes(wide), range(y.ndim))
-        return rule.better(wide, narrow, _by_column(rule.narrow(size), wide), level)
+        return rule.better(wide, narrow, _by_column(rule.narrow(size), level), level)
 
     def refined() -> list[Value]:
         ys, narrow = _quotients(traced, options, list(map(rule.narrow, magnitudes)))
