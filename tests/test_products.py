@@ -3,6 +3,7 @@
 import itertools
 import re
 
+import batch_programs
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -127,3 +128,8 @@ def test_tiles_keep_a_zero_cotangent_zero_through_an_infinity(shape):
     x[5], keep = np.inf, np.arange(count) != 5
     gradient = wg.grad(lambda w: np.sum(np.where(keep[:, None], np.sin(x @ w), 0)))(w)
     assert_allclose(gradient, x[keep].T @ np.cos(x[keep] @ w), atol=1e-11)
+
+
+@pytest.mark.parametrize("seed", range(21, 25))
+def test_a_generated_program_on_whole_batches(seed):
+    batch_programs.check(seed)
