@@ -263,3 +263,27 @@ def test_a_zero_tangent_stays_zero_through_a_rule_in_both_modes():
 
     for mode in (wg.jacfwd, wg.jacrev):
         np.testing.assert_allclose(mode(roots)(np.array([0.0, 4.0])), [[np.inf, 0], [0, 0.25]])
+
+
+def _cut_in_a_branch(x, dx):
+    head = dx[:-1] if x[0] > 1 else dx[:1]
+    return np.concatenate([head, dx[len(head) :]])
+
+
+def _grown_in_a_loop(x, dx):
+    return np.array([1.0 * slope for slope in dx])
+
+
+def _shortened_in_a_loop(x, dx):
+    both = np.concatenate([dx, dx])
+    while len(both) > len(x):
+        both = both[:-1]
+    return both
+
+
+@pytest.mark.parametrize("unchanged", [_cut_in_a_branch, _grown_in_a_loop, _shortened_in_a_loop])
+def test_a_rule_may_ask_for_the_length_of_a_tangent_that_it_has_resized(unchanged):
+    same = with_jvp(lambda p, t: (p[0] + 0, 2 * unchanged(p[0], t[0])), lambda x: x + 0)
+    gradient = wg.grad(lambda x: np.sum(np.sin(same(x[x > 0]))))
+    for x in (X, 5 * X):
+        assert_allclose(gradient(x), np.where(x > 0, 2 * np.cos(x), 0))

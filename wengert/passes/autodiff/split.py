@@ -23,6 +23,7 @@ from wengert.dialects.shapes import Dim, barrier, estimate, estimated_size, full
 from wengert.dialects.types import LINEAR_MAP, Type
 from wengert.errors import CompileError
 from wengert.passes.autodiff import residuals
+from wengert.passes.autodiff.lengths import with_known_lengths
 from wengert.passes.autodiff.tapes import Tape, is_ragged
 from wengert.passes.prune import prune
 from wengert.passes.work import op_work
@@ -37,6 +38,8 @@ def split(body: Body, known_results: int) -> tuple[list[Value], Value]:
     Gives its first `known_results` results, and a linear map from the arguments to the rest.
     """
     unzip = _Unzip(body, body.arguments)
+    if (measured := with_known_lengths(body, unzip.dependents)) is not body:
+        body, unzip = measured, _Unzip(measured, measured.arguments)
     draft = unzip.draft(body, Nesting.ONCE)
     halves = _Halves(unzip, draft, [k >= known_results for k in range(len(body.yielded))])
     rewriter = Rewriter()

@@ -2,8 +2,9 @@
 
 There is no tape type. A residual of fixed shape in a counted loop is one of its stacks. In a `while` it is
 appended to a flat carried tensor, which becomes a stack afterwards. A residual whose lengths vary is appended to
-a flat tensor too, and its offset and lengths are kept as residuals of fixed shape. All of these are ordinary
-tensor ops, so derivatives of any order need nothing more.
+a flat tensor too, and its offset and lengths are kept as residuals of fixed shape. Each length is kept once, so those
+that were evidently equal still are. All of these are ordinary tensor ops, so derivatives of any order need
+nothing more.
 """
 
 from collections.abc import Iterator, Sequence
@@ -32,13 +33,15 @@ class Tape:
         self.residuals = residuals
         self.counted = counted
         self.ragged = [value for value in residuals if is_ragged(value, depth)]
+        extents = (extent for value in self.ragged for extent in value.extents if not isinstance(extent, int))
+        self.lengths = [extent for extent in dict.fromkeys(extents) if extent not in residuals]
+        """The run-time lengths of the ragged ones, but for those that are residuals themselves."""
         self.records: list[tuple[DType, list[Size]]] = []
         """The dtype and lengths of each thing of fixed shape that a trip leaves."""
         for value in residuals:
-            if value in self.ragged:
-                self.records += [(I64, [])] * (1 + value.shape.count(None))
-            else:
-                self.records.append((value.dtype, [resolve(extent) for extent in value.extents]))
+            fixed = value not in self.ragged
+            self.records.append((value.dtype, [resolve(extent) for extent in value.extents]) if fixed else (I64, []))
+        self.records += [(I64, [])] * len(self.lengths)
 
     def starts(self) -> list[Value]:
         """The carries that recording adds to the loop."""
@@ -51,13 +54,16 @@ class Tape:
         flats = iter(carried)
         following: list[Value] = []
         records: list[Value] = []
+        lengths: dict[Size | Extent, Size] = {}
         for residual, value in zip(self.residuals, values, strict=True):
             if residual in self.ragged:
                 flat = next(flats)
-                records += [n for n in (*sizes(flat), *sizes(value)) if isinstance(n, Value)]
+                records.append(index(sizes(flat)[0]))
+                lengths.update(zip(residual.extents, sizes(value), strict=True))
                 following.append(_appended(flat, value))
             else:
                 records.append(value)
+        records += [index(lengths[extent]) for extent in self.lengths]
         if self.counted:
             return following, records
         following += [_appended(next(flats), value) for value in records]
@@ -73,11 +79,12 @@ class Tape:
 
     def replay(self, rows: Sequence[Value]) -> Iterator[Value]:
         """One trip's residuals."""
-        records, flats = iter(rows), iter(self._flats)
+        records: dict[Size | Extent, Value] = dict(zip([*self.residuals, *self.lengths], rows, strict=True))
+        flats = iter(self._flats)
         for residual in self.residuals:
             if residual in self.ragged:
-                start = next(records)
-                lengths: list[Size] = [next(records) if n is None else n for n in residual.shape]
-                yield conform(reshape(read(next(flats), [Span(start, 1, product(lengths))]), lengths), residual.shape)
+                lengths: list[Size] = [n if isinstance(n, int) else records[n] for n in residual.extents]
+                kept = read(next(flats), [Span(records[residual], 1, product(lengths))])
+                yield conform(reshape(kept, lengths), residual.shape)
             else:
-                yield next(records)
+                yield records[residual]
