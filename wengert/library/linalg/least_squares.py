@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from wengert.compiler.api import stop_gradient
 from wengert.compiler.custom import custom_jvp
 from wengert.library.linalg.matrices import adjoint
 from wengert.library.linalg.spectra import svd
@@ -36,10 +37,17 @@ def _pseudoinverse_jvp(primals: Any, tangents: Any) -> Any:
     return p, _tall_change(a, p, da)
 
 
+def _scale_of(p: Any) -> Any:
+    """A term that has `p` twice divides one of them by this, so that no intermediate value has its square."""
+    largest = np.max(np.abs(stop_gradient(p)), initial=0)
+    return np.where(largest > 0, largest, 1)
+
+
 def _tall_change(a: Any, p: Any, da: Any) -> Any:
-    outside = adjoint(da) - (adjoint(da) @ a) @ p
+    unit = _scale_of(p)
+    outside = adjoint(da) - (adjoint(da) @ (a * unit)) @ (p / unit)
     back = adjoint(p @ da) @ p
-    return (p @ adjoint(p)) @ outside + back - (p @ a) @ back - (p @ da) @ p
+    return (p @ adjoint(p / unit)) @ (outside * unit) + back - (p @ a) @ back - (p @ da) @ p
 
 
 @custom_jvp
@@ -54,4 +62,5 @@ def _least_squares_jvp(primals: Any, tangents: Any) -> Any:
     (a, b, cutoff), (da, db, _) = primals, tangents
     p, x = pseudoinverse(a, cutoff), least_squares(a, b, cutoff)
     back = adjoint(da) @ (adjoint(p) @ x)
-    return x, back + p @ (db - da @ x - a @ back + adjoint(p) @ (adjoint(da) @ (b - a @ x)))
+    unit = _scale_of(p)
+    return x, back + p @ (db - da @ x - a @ back + adjoint(p / unit) @ (adjoint(da) @ ((b - a @ x) * unit)))

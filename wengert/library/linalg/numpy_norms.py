@@ -6,9 +6,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.linalg import LinAlgError
 
+from wengert.compiler.api import jvp, stop_gradient
+from wengert.compiler.custom import custom_jvp
 from wengert.library.complex_numbers import squared_size
 from wengert.library.linalg import systems
 from wengert.library.linalg.arguments import each, inexact, matrices, squares
+from wengert.library.linalg.matrices import conjugate, real_part
 from wengert.library.registry import implements
 
 
@@ -33,8 +36,43 @@ def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Any:
     return norm(x, ord, (-2, -1), keepdims)
 
 
+@custom_jvp(nondiff_argnums=(1, 2))
 def _euclidean_norm(x: Any, axes: Any, keepdims: bool) -> Any:
     return np.sqrt(np.sum(squared_size(x), axes, keepdims=keepdims))
+
+
+@_euclidean_norm.defjvp
+def _euclidean_norm_jvp(axes: Any, keepdims: bool, primals: Any, tangents: Any) -> Any:
+    """The squares may leave the range of floats, as they do in NumPy. The slopes are a unit vector, and never do."""
+    (x,), (dx,) = primals, tangents
+    size = _euclidean_norm(x, axes, True)
+    limits = np.finfo(size.dtype)
+    far = size.dtype.type(2.0 ** (5 * limits.maxexp // 8))
+    scaled = x * np.where(size < np.sqrt(limits.tiny) / limits.eps, far, np.where(size == np.inf, 1 / far, 1))
+    length = np.sqrt(np.sum(squared_size(scaled), axes, keepdims=True))
+    direction = scaled * np.where(length == 0, 0, 1 / length)
+    return size if keepdims else np.squeeze(size, axes)[()], np.sum(
+        real_part(conjugate(direction) * dx), axes, keepdims=keepdims
+    )
+
+
+def _powers(sizes: Any, p: float, axes: Any, keepdims: bool) -> Any:
+    return np.sum(sizes**p, axes, keepdims=keepdims) ** (1 / p)
+
+
+_power_norm = custom_jvp(_powers, nondiff_argnums=(1, 2, 3))
+
+
+@_power_norm.defjvp
+def _power_norm_jvp(p: float, axes: Any, keepdims: bool, primals: Any, tangents: Any) -> Any:
+    """The slopes are the same at every scale, so they are taken where the largest power is 1."""
+    (sizes,), still = primals, stop_gradient(primals[0])
+    unit = (
+        np.max(still, axes, keepdims=True, initial=0) if p > 0 else np.min(still, axes, keepdims=True, initial=np.inf)
+    )
+    scaled = sizes / np.where((unit > 0) & (unit < np.inf), unit, 1)
+    change = jvp(lambda x: _powers(x, p, axes, keepdims), (scaled,), tangents)[1]
+    return _power_norm(sizes, p, axes, keepdims), change
 
 
 def _vector_norm(x: Any, ord: Any, axes: Any, keepdims: bool) -> Any:
@@ -49,12 +87,12 @@ def _vector_norm(x: Any, ord: Any, axes: Any, keepdims: bool) -> Any:
         return np.min(sizes, axes, keepdims=keepdims)
     if ord == 0:
         return np.sum((x != 0).astype(sizes.dtype), axes, keepdims=keepdims)
-    return np.sum(sizes ** float(ord), axes, keepdims=keepdims) ** (1 / float(ord))
+    return np.sum(sizes, axes, keepdims=keepdims) if ord == 1 else _power_norm(sizes, float(ord), axes, keepdims)
 
 
 def _matrix_norm(x: Any, ord: Any, axes: Any, keepdims: bool) -> Any:
     if ord in (2, -2, "nuc"):
-        terms = np.linalg.svdvals(np.moveaxis(x, axes, (-2, -1)))
+        terms = np.abs(np.linalg.svdvals(np.moveaxis(x, axes, (-2, -1))))  # for its slope of 0 at 0
     elif ord in (1, -1, np.inf, -np.inf):
         terms = np.sum(np.moveaxis(np.abs(x), axes, (-2, -1)), -2 if abs(ord) == 1 else -1)
     else:
