@@ -226,3 +226,57 @@ def test_products_of_tiny_run_time_sizes_share_their_loops():
     a = _samples(4)["spd"] * [0.1, -0.1, 0.1, 0.1]
     _assert_gradient(function, a)
     assert "@product" in wg.jit(function).ir(a, stage="loops")
+
+
+def test_a_batch_shares_a_large_matrix_and_checks_it_once():
+    a, sides = _samples(30)["a"], np.random.default_rng(0).normal(size=(700, 30))
+    solve = wg.vmap(np.linalg.solve, (None, 0))
+    assert_allclose(solve(a, sides), np.linalg.solve(a, sides.T).T, atol=1e-14)
+    assert "tensor<30x1xf64>" not in solve.ir(a, sides)
+    assert solve(0 * a, sides[:0]).shape == (0, 30)
+    with pytest.raises(np.linalg.LinAlgError, match="Singular"):
+        solve(0 * a, sides)
+
+
+@pytest.mark.parametrize("mode", [wg.grad, wg.jacfwd])
+def test_slopes_keep_their_digits_at_extreme_scales(mode):
+    x, (a, b) = np.array([3.0, 4.0]), np.split(np.random.default_rng(0).normal(size=(4, 4)), [3], 1)
+    norms = mode(lambda x: np.linalg.norm(x) + np.linalg.norm(x, 3))
+    fit = mode(lambda a, b, scale: scale * (np.linalg.lstsq(a, b)[0].sum() + scale * np.linalg.pinv(a).sum()))
+    for scale in (1e200, 1e-160, 1e-200):
+        assert_allclose(norms(scale * x), x / 5 + x**2 / 91 ** (2 / 3), rtol=1e-14)
+    for scale in (1e120, 1e-120):
+        assert_allclose(fit(scale * a, scale * b, scale), fit(a, b, 1.0), rtol=1e-12)
+    fit = mode(lambda a, b: np.linalg.lstsq(a, b)[0].sum())
+    assert_allclose(fit(1e200 * a, 1e200 * b), 1e-200 * fit(a, b), rtol=1e-12)
+
+
+def test_every_norm_has_slope_zero_at_zero():
+    def norms(a):
+        return sum(np.linalg.norm(a, p) for p in (None, 1, 2, "nuc")) + np.linalg.norm(a[0], 1.5)
+
+    assert_array_equal(wg.grad(norms)(np.zeros((2, 2))), 0)
+
+
+@pytest.mark.parametrize("mode", [wg.hessian, lambda f: wg.jacrev(wg.jacrev(f))])
+def test_a_smooth_function_of_repeated_values_has_its_hessian(mode):
+    def spectral(a):
+        return np.sum(np.log(np.linalg.eigvalsh(a + a.T))) + np.sum(np.linalg.svd(a)[1] ** 2)
+
+    expected = wg.hessian(lambda a: np.linalg.slogdet(a + a.T)[1] + np.sum(a**2))
+    q, hessian = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3)))[0], mode(spectral)
+    for a in (np.eye(3), q @ np.diag([1.0, 1.0, 3.0]) @ q.T):
+        assert_allclose(hessian(a), expected(a), atol=1e-6)
+
+
+def test_real_eigenvalues_are_complex_and_grad_says_so():
+    a = np.array([[2.0, 1.0], [0.5, -3.0]])
+
+    def usual(a):
+        w = np.linalg.eigvals(a)
+        return np.max(np.abs(w)) + np.max(w.real) ** 2 + (np.sort(w)[0] * np.max(w) + np.sum(w)).real
+
+    assert_allclose(wg.jit(usual)(a), usual(a))
+    assert_allclose(np.sum(wg.grad(usual)(a) * a.T), slope(lambda t: usual(a + t * a.T)), rtol=1e-7)
+    with pytest.raises(TypeError, match=r"take its `\.real`.*eigvals give complex"):
+        wg.grad(lambda a: np.max(np.linalg.eigvals(a)))(a)

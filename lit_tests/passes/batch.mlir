@@ -118,3 +118,18 @@ wg.func @systems(%a: tensor<4x4xf64>, %seeds: tensor<3x4x4xf64>) {
   }
   wg.yield(%all)
 }
+
+// A check that is alike for all samples is made once, if there is a sample. Their products then become one.
+// CHECK-LABEL: @shared_check
+// CHECK:         wg.check(%fine
+// CHECK-NOT:     wg.map
+// CHECK:         wg.dot({{.*}}) : tensor<{{8x20|20x8}}xf64>
+wg.func @shared_check(%a: tensor<20x20xf64>, %xs: tensor<8x20xf64>, %fine: i1) {
+  %n = wg.constant(value=8) : i64
+  %ys = wg.map(%n, %xs) : tensor<8x20xf64> (%i: i64, %x: tensor<20xf64>) {
+    wg.check(%fine, error="ValueError")
+    %y = wg.dot(%a, %x, spec="ij,j->i") : tensor<20xf64>
+    wg.yield(%y)
+  }
+  wg.yield(%ys)
+}

@@ -16,12 +16,13 @@ from wengert.dialects.ir import Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.passes.base import FunctionPass
 from wengert.passes.batching import chunks, samples
+from wengert.passes.batching.checks import hoist_checks
 from wengert.passes.batching.rules import Batcher, can_batch, varying_values
 from wengert.passes.prune import prune
 
 
 def batch(source: Function) -> Function:
-    return _Chunks.run(_Directions.run(source))
+    return _Chunks.run(_Directions.run(hoist_checks(source)))
 
 
 def batch_whole(source: Function) -> Function:
