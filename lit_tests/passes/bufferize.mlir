@@ -133,11 +133,11 @@ wg.func @routine(%n: i64, %x: f64, %v: tensor<100xf64>) {
   wg.yield(%scaled)
 }
 
-// The products that fusion leaves, and that are not for BLAS, call one nest of loops with their own strides.
+// Shared products call one nest of loops, each with its own strides.
 // CHECK-LABEL: @shared_loops
 // CHECK-COUNT-2: wg.call({{.*}}product
 wg.func @shared_loops(%a: tensor<2x?xf64>, %b: tensor<?x2xf64>) {
-  %c = wg.dot(%a, %b, spec="ij,jk->ik") : tensor<2x2xf64>
-  %d = wg.dot(%b, %c, spec="ij,kj->ki") : tensor<2x?xf64>
+  %c = wg.dot(%a, %b, spec="ij,jk->ik", shared=true) : tensor<2x2xf64>
+  %d = wg.dot(%b, %c, spec="ij,kj->ki", shared=true) : tensor<2x?xf64>
   wg.yield(%d)
 }

@@ -26,6 +26,7 @@ from wengert.passes.guards import guard_chains
 from wengert.passes.linalg import expand_linalg
 from wengert.passes.lower_math import lower_math
 from wengert.passes.scalarize import scalarize
+from wengert.passes.sharing import share_products
 from wengert.passes.simplify import simplify
 from wengert.passes.split_complex import split_complex
 from wengert.passes.unbatching import unbatch
@@ -76,6 +77,7 @@ _PLAIN = {
     "differentiate": differentiate,
     "dependence": dependence,
     "batch": batch,
+    "share-products": share_products,
     "expand-linalg": expand_linalg,
     "scalarize": scalarize,
     "fuse": fuse,

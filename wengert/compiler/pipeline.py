@@ -29,6 +29,7 @@ from wengert.passes.guards import guard_chains
 from wengert.passes.linalg import expand_linalg
 from wengert.passes.lower_math import lower_math
 from wengert.passes.scalarize import scalarize
+from wengert.passes.sharing import share_products
 from wengert.passes.simplify import inline_calls
 from wengert.passes.split_complex import split_complex
 from wengert.passes.vectorize import vectorize
@@ -94,7 +95,9 @@ class Compilation:
 
     @cached_property
     def loops(self) -> Function:
-        function = self._lowered(self.optimized, expand_linalg, fuse, bufferize)
+        function = self._lowered(
+            self._run("share-products", share_products, self.optimized), expand_linalg, fuse, bufferize
+        )
         return self._run("vectorize", lambda f: vectorize(f, self.machine.vector_bytes), function)
 
     @cached_property

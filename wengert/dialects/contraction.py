@@ -81,13 +81,15 @@ def reduce(value: Value, axes: Sequence[int] | None = None, combiner: str = "acc
 class Dot(Op):
     """An einsum of two operands. Each label is in two of the three terms or in all, and in none twice.
 
-    With `chain` the products are the chain rule's, where zero times anything is zero.
+    With `chain` the products are the chain rule's, where zero times anything is zero. A `shared` one gets no code
+    of its own: it calls loops that serve every product of its form.
     """
 
     name = "wg.dot"
     left, right = Input(0), Input(1)
     spec = Parameter[str]()
     chain = Parameter[bool](False)
+    shared = Parameter[bool](False)
 
     @property
     def labels(self) -> list[str]:

@@ -176,7 +176,9 @@ class _Scalarize(FunctionPass):
                 return _array(shape, lambda at: self.at_place(op.source, _place(window, at)))
             case Gather():
                 return _array(shape, lambda at: self.at_place(op.source, self.indexed(op.indices, at)))
-            case Reduce() | Dot() if self.is_small(*op.inputs, limit=4 * self.limit) and elements(op) <= 8 * self.limit:
+            case Reduce() | Dot(shared=False) if (
+                self.is_small(*op.inputs, limit=4 * self.limit) and elements(op) <= 8 * self.limit
+            ):
                 return self.reduce(op) if isinstance(op, Reduce) else self.dot(op)
         if not self.is_small(*op.inputs):
             return None

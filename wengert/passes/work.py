@@ -1,6 +1,7 @@
 """A rough estimate of running time, in additions, for the passes that must choose."""
 
 import math
+from collections.abc import Callable, Iterator
 
 from wengert.dialects.contraction import Dot, Reduce
 from wengert.dialects.control import If, Loop, While
@@ -12,6 +13,8 @@ from wengert.dialects.loop import Fortran, Gemm, Lanes
 from wengert.dialects.shapes import estimate, estimated_size
 
 UNKNOWN_LENGTH = 100
+MUCH_CODE, SMALL_SHARE = 128, 8
+"""Steps are `incidental` if there are this many, and their function has this many times as much work."""
 
 
 def trips(op: Loop) -> int:
@@ -56,3 +59,16 @@ def work(body: Body) -> int:
 
 def op_count(body: Body) -> int:
     return sum(1 for _ in body.nested())
+
+
+def incidental(body: Body, unrolls: Callable[[Op], bool]) -> list[Op]:
+    """The ops outside all loops that would unroll into much code, in a function that spends its time elsewhere."""
+    ops = [op for op in _outside_loops(body) if unrolls(op) and all(None not in v.shape for v in op.inputs)]
+    return ops if MUCH_CODE <= sum(map(elements, ops)) <= work(body) // SMALL_SHARE else []
+
+
+def _outside_loops(body: Body) -> Iterator[Op]:
+    for op in body:
+        yield op
+        for inner in () if isinstance(op, Loop) else op.bodies:
+            yield from _outside_loops(inner)

@@ -194,7 +194,7 @@ class Lowering(Placement):
                 return self.update(op)
             case Dot() if is_gemm(op):
                 return self.product(op)
-            case Dot() if op.result.shape:
+            case Dot(shared=True):
                 out = self.frame.allocate(self.lengths(op.result), op.result.dtype)
                 shared_product(op, [self.views[op.left], self.views[op.right], out], self.frame, self.shared)
                 return out

@@ -18,8 +18,6 @@ TILED_SIDE, TILED_SIZE = 64, 1 << 16
 """It is tiled if its thinnest side is no longer than this, and the matrix that each tile reads is no larger."""
 LONG_AXIS = 16
 """The shortest axis that is worth spreading over lanes by itself."""
-SHARED_DEPTH, SHARED_WORK = 3, 512
-"""A product of run-time size calls shared loops if it has this many labels, and at most this many multiplications."""
 
 
 def groups_of(op: Dot) -> list[str]:
@@ -68,12 +66,8 @@ def is_gemm(op: Op) -> bool:
 
 
 def is_called(op: Op) -> bool:
-    """Whether `op` becomes a call, to BLAS or to shared loops. A deep nest of tiny loops is not worth its code."""
-    if not isinstance(op, Dot) or is_gemm(op):
-        return isinstance(op, Dot)
-    is_tiny = math.prod(map(estimate, op.lengths.values())) <= SHARED_WORK
-    is_deep = len(op.lengths) >= SHARED_DEPTH and None in op.left.shape + op.right.shape
-    return is_tiny and is_deep and op.result.dtype.kind == "f" and bool(op.result.shape)
+    """Whether `op` becomes a call, to BLAS or to shared loops."""
+    return is_gemm(op) or (isinstance(op, Dot) and op.shared)
 
 
 class Products(FunctionPass):

@@ -20,9 +20,12 @@ from wengert.dialects.shapes import conform, estimate, iota, sizes
 from wengert.passes.base import FunctionPass
 from wengert.passes.linalg import algorithms, lapack
 from wengert.passes.linalg.code import Code, Looped, Unrolled, packed
+from wengert.passes.work import incidental
 
 UNROLLED, UNROLLED_IN_SAMPLE = 6, 12
 """The longest side for straight-line code. It pays for longer inside a map, where scalars fill SIMD lanes."""
+INCIDENTAL = 9
+"""A matrix with more elements gets loops instead, if they are run only once among much other work."""
 LOOPED = 24
 """Up to the size of a square with this side, loops beat a call to LAPACK."""
 LOOPED_IN_LANES = 64
@@ -41,11 +44,17 @@ def expand_linalg(source: Function, library: Library = lapack) -> Function:
     return _Expand.run(source, library)
 
 
+def _may_unroll(op: Op) -> bool:
+    is_direct = isinstance(op, Factorization | SolveTriangular) and not isinstance(op, Spectral)
+    return is_direct and INCIDENTAL < (op.inputs[0].ty.size or 0) <= UNROLLED**2
+
+
 class _Expand(FunctionPass):
     def __init__(self, source: Function, library: Library) -> None:
         super().__init__(source, library)
         self.library = library
         self.unrolled = UNROLLED
+        self.incidental = set(incidental(source.body, _may_unroll))
 
     @staticmethod
     def concerns(op: Op) -> bool:
@@ -70,14 +79,14 @@ class _Expand(FunctionPass):
                 return self.copy(op)
         return [conform(value, result.shape) for value, result in zip(results, op.outputs, strict=True)]
 
-    def code_for(self, lengths: Sequence[Size], looped: int = LOOPED) -> type[Code] | None:
-        if all(isinstance(length, int) and length <= self.unrolled for length in lengths):
+    def code_for(self, op: Op, lengths: Sequence[Size], looped: int = LOOPED) -> type[Code] | None:
+        if op not in self.incidental and all(isinstance(length, int) and length <= self.unrolled for length in lengths):
             return Unrolled
         longest, *others = sorted((interval(length)[1] for length in lengths), reverse=True)
         return Looped if longest * (others or [longest])[0] <= looped**2 else None
 
     def factors(self, op: Factorization, matrix: Value, inner: Size) -> Sequence[Value]:
-        code = self.code_for([*sizes(matrix), inner])
+        code = self.code_for(op, [*sizes(matrix), inner])
         if code is None or op.is_complex or isinstance(op, Spectral):
             return self.library.factors(op, matrix, inner)
         return algorithms.FACTORS[type(op)](code(), matrix, inner)
@@ -86,7 +95,7 @@ class _Expand(FunctionPass):
         def with_code(code: type[Code]) -> Value:
             return self.by_columns(code, sides, lambda side: algorithms.substitute(code(), op, matrix, side))
 
-        if code := self.code_for(sizes(matrix), LOOPED if estimate(sizes(sides)[1]) < 8 else LOOPED_IN_LANES):
+        if code := self.code_for(op, sizes(matrix), LOOPED if estimate(sizes(sides)[1]) < 8 else LOOPED_IN_LANES):
             return with_code(code)
         result = self.library.solve_triangular(op, matrix, sides)
         if not op.chain:
@@ -97,7 +106,7 @@ class _Expand(FunctionPass):
 
     def swap(self, op: SwapRows, pivots: Value, sides: Value) -> Value:
         rows = sizes(sides)[0]
-        if self.code_for([rows, *sizes(pivots)]) is Unrolled:
+        if self.code_for(op, [rows, *sizes(pivots)]) is Unrolled:
             return self.by_columns(Unrolled, sides, lambda side: algorithms.swap(Unrolled(), op, pivots, side))
         return gather(sides, [algorithms.swap(Looped(), op, pivots, iota(rows))])
 

@@ -5,7 +5,7 @@ status: 0, one of the negative ones below, or the number of a failed check, whos
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from wengert.compiler.backends.llvm import arithmetic
@@ -57,9 +57,19 @@ class Kernel(NamedTuple):
 def write_kernel(module: Module, main: Function) -> Kernel:
     functions = reachable([main])
     kernel = Kernel(_symbol(main), [], [])
+    usual = {main, *(callee for function in functions for callee in _usual_callees(function.body))}
     for function in functions:
-        _FunctionWriter(module, kernel, releases_gil=function is main).function(function)
+        _FunctionWriter(module, kernel, releases_gil=function is main).function(function, function not in usual)
     return kernel
+
+
+def _usual_callees(body: Body) -> Iterator[Function]:
+    """Those that are called outside the rare arm of every branch."""
+    for op in body:
+        if isinstance(op, Call):
+            yield op.callee
+        for inner in op.bodies[isinstance(op, If) and op.rare :]:
+            yield from _usual_callees(inner)
 
 
 def _symbol(function: Function) -> str:
@@ -125,19 +135,21 @@ class _FunctionWriter(Writer):
     def each(self, values: Sequence[Value]) -> list[Term]:
         return [self[value] for value in values]
 
-    def function(self, function: Function) -> None:
+    def function(self, function: Function, is_rare: bool) -> None:
+        """LLVM is told not to spend time on one that is rare and has no loops."""
         body = function.body
         arguments = [Term(type_of(value.ty), f"%{self.fresh('argument')}") for value in body.arguments]
         self.pack(body.yielded, self.body(body, arguments), Term("ptr", "%results"))
         parameters = ", ".join(map(str, [CONTEXT, "ptr noalias %results", *arguments]))
-        self.end(f"@{_symbol(function)}({parameters})")
+        is_cold = is_rare and not contains(body, lambda op: isinstance(op, Loop))
+        self.end(f"@{_symbol(function)}({parameters})", "cold noinline optnone " * is_cold)
 
-    def end(self, signature: str) -> None:
+    def end(self, signature: str, attributes: str = "") -> None:
         self.do("ret i64 0")
         self.start("failed")
         self.do(f"ret {self.load('i64', self.status)}")
         # Without the attribute LLVM would split 512-bit vectors in two on some processors that have them.
-        self.finish(f"internal i64 {signature}", '"min-legal-vector-width"="512"')
+        self.finish(f"internal i64 {signature}", attributes + '"min-legal-vector-width"="512"')
 
     def pack(self, values: Sequence[Value], terms: Sequence[Term], pointer: Term) -> None:
         for position, term in enumerate(terms):
