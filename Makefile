@@ -19,7 +19,7 @@ lint: $(VENV)/has-test
 	$(BIN)/lint-imports
 
 pytest: $(VENV)/has-test
-	$(BIN)/pytest --quiet --numprocesses auto
+	$(BIN)/pytest --quiet --numprocesses auto --dist worksteal
 
 lit: $(VENV)/has-test
 	$(BIN)/lit --succinct --verbose lit_tests

@@ -242,7 +242,7 @@ sparse_sine = wg.batched_jacobian(np.sin, sparse=True)
     [
         (lambda: wg.batched_jacobian(np.sin, mode="fast"), ValueError, "mode must be .*'central_diff'.* not 'fast'"),
         (lambda: wg.batched_jacobian(np.sin, chunk=0), ValueError, "chunk must be"),
-        (lambda: wg.batched_jacobian(np.transpose, **KINDS[2])(normal(4, 3)), ValueError, r"\(3, 24\).*batch_axis=0"),
+        (lambda: wg.batched_jacobian(np.transpose, **KINDS[2])(np.eye(4, 3)), ValueError, r"\(3, 24\).*batch_axis=0"),
         (lambda: wg.batched_jacobian(lambda x: np.ones(3), **KINDS[1])(normal(4)), ValueError, "length 4.*length 3"),
         (lambda: wg.batched_jacobian(lambda x: (x, x), sparse=True)(normal(4)), ValueError, "one array to one"),
         (lambda: wg.batched_jacobian(lambda x: (x, x), sparse=True, **KINDS[2])(normal(4)), ValueError, "one array"),

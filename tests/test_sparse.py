@@ -525,3 +525,15 @@ def test_a_function_that_always_raises_has_no_pattern():
     assert wg.sparsity(f, np.ones(3), np.array([7, 0])).nnz == 5
     with pytest.raises(ValueError, match="raises whichever way"):
         wg.sparsity(f, np.ones(3), np.array([7, 7]))
+
+
+def test_a_given_pattern_compiles_a_reverse_sweep_only_for_long_rows():
+    def f(x):
+        return np.append(np.sin(x), np.sum(x[:1]))
+
+    short, long = (np.vstack([EYE, last]) for last in (EYE[0], np.ones(len(X))))
+    jacobians = [wg.sparse_jacobian(f, pattern=pattern) for pattern in (short, long)]
+    for jacobian in jacobians:
+        np.testing.assert_allclose(jacobian(X).toarray(), np.vstack([np.diag(np.cos(X)), EYE[0]]))
+    forward, both = (jacobian.ir(X).count("wg.for(") for jacobian in jacobians)
+    assert both == 2 * forward > 0

@@ -20,7 +20,7 @@ class Colours(NamedTuple):
 
     columns: Any
     rows: Any
-    """`None` if the matrix is symmetric, so that forward sweeps give its rows too."""
+    """`None` if all the sweeps are known to be forward, as for a symmetric matrix. No reverse one is then compiled."""
     forward: Any
     """How many sweeps, the first ones, are forward."""
     starts: Any

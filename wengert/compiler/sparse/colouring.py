@@ -91,6 +91,10 @@ def _long_rows(pattern: Pattern, cost: int) -> NDArray[np.bool_]:
     return lengths > min([longest, *(longest >> k for k in range(1, longest.bit_length() + 1))], key=sweeps)
 
 
+def has_reverse_sweeps(pattern: Pattern) -> bool:
+    return bool(_long_rows(pattern, REVERSE_COST).any())
+
+
 def colour(pattern: Pattern, symmetric: bool) -> Colours:
     """In a symmetric matrix, a long row's sweep is a forward one, and gives the column of that number too."""
     rows, columns, _ = pattern

@@ -9,7 +9,7 @@ import numpy as np
 from wengert.compiler.api import jit
 from wengert.compiler.frontend.values import value_of, wrap
 from wengert.compiler.function import AnyLength, compiler
-from wengert.compiler.sparse.colouring import Pattern, colour
+from wengert.compiler.sparse.colouring import Pattern, colour, has_reverse_sweeps
 from wengert.compiler.sparse.detection import detect
 from wengert.compiler.sparse.matrices import GivenPattern
 from wengert.dialects.builder import index
@@ -30,9 +30,11 @@ def arrays(pattern: Pattern, symmetric: bool | None) -> tuple[Any, ...]:
     return pattern.indptr, pattern.columns, *(array for array in colours if array is not None)
 
 
-def given(pattern: GivenPattern, symmetric: bool) -> Callable[[], tuple[Any, ...]]:
+def given(pattern: GivenPattern, symmetric: bool) -> tuple[Callable[[], tuple[Any, ...]], bool]:
+    """What gives its arrays, and whether it takes any reverse sweep."""
     indptr, indices = (np.frombuffer(data, np.int64) for data in (pattern.indptr, pattern.indices))
-    return cache(lambda: arrays(Pattern.of(indptr, indices, pattern.shape), symmetric))
+    entries = Pattern.of(indptr, indices, pattern.shape)
+    return cache(lambda: arrays(entries, symmetric)), not symmetric and has_reverse_sweeps(entries)
 
 
 class Detected:

@@ -83,7 +83,9 @@ class _VectorFunction(Traced):
         for own, wanted in zip(pattern.shape, shape, strict=True):
             message = "pattern has shape {}, but the matrix has shape {}"
             ensure_shapes(same(own, wanted), message, pattern.shape, shape)
-        return self._ask(patterns.given(pattern, symmetric), [], symmetric)
+        source, has_reverse_sweeps = patterns.given(pattern, symmetric)
+        indptr, indices, colours = self._ask(source, [], symmetric)
+        return [indptr, indices, colours if has_reverse_sweeps else colours._replace(rows=None)]
 
     def _ask(self, source: Callable[..., Any], operands: Sequence[Value], symmetric: bool | None) -> list[Any]:
         (rows,), vector = self.y.shape, tensor(I64, (None,))
