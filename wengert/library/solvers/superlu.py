@@ -44,26 +44,39 @@ def _remembered(factorise: Callable[..., Any], *key: Any) -> Any:
 def _square(rows: Any, columns: Any, values: Any, size: int) -> Any:
     from scipy.sparse import csc_array
 
-    return _factors(csc_array((values.astype(float), (rows, columns)), (size, size)), np.finfo(values.dtype).eps)
+    return _factors(csc_array((values.astype(float), (rows, columns)), (size, size)), np.finfo(values.dtype).eps, 0.01)
 
 
 def _normal(rows: Any, columns: Any, values: Any, damping: Any) -> Any:
     from scipy.sparse import csr_array, diags_array
 
     jacobian = csr_array((values.astype(float), (rows, columns)), (rows.max(initial=0) + 1, len(damping)))
-    matrix = (jacobian.T @ jacobian + diags_array(damping.astype(float))).tocsc()
-    symmetric = {"permc_spec": "MMD_AT_PLUS_A", "diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
-    return _factors(matrix, np.finfo(float).eps, **symmetric)
+    return _factors((jacobian.T @ jacobian + diags_array(damping.astype(float))).tocsc(), np.finfo(float).eps, 0)
 
 
-def _factors(matrix: Any, eps: Any, **options: Any) -> Any:
-    """`None` if the matrix is not finite, or a pivot is lost in rounding."""
+def _strategy(matrix: Any, threshold: float) -> dict[str, Any]:
+    """Minimum degree makes about half the fill of the default ordering, provided that pivots stay on the diagonal."""
+    sizes, options = abs(matrix), {"diag_pivot_thresh": threshold}
+    if threshold and np.any(sizes.diagonal() < 10 * threshold * sizes.max(axis=0).toarray()):
+        return {}
+    fullest = max(np.diff(matrix.indptr).max(initial=0), np.bincount(matrix.indices).max(initial=0))
+    if fullest > 10 * matrix.shape[0] ** 0.5:  # its time is quadratic in that, as for a parameter that all rows share
+        return options
+    # In this mode, merging small supernodes can cost a hundred times the factorisation.
+    return options | {"permc_spec": "MMD_AT_PLUS_A", "relax": 1, "options": {"SymmetricMode": True}}
+
+
+def _factors(matrix: Any, eps: Any, threshold: float) -> Any:
+    """`None` if the matrix is not finite, or a pivot is lost in rounding.
+
+    A diagonal pivot is good enough if it is `threshold` times the largest in its column.
+    """
     from scipy.sparse.linalg import splu
 
     if not np.all(np.isfinite(matrix.data)):
         return None
     try:
-        factors = splu(matrix, **options)
+        factors = splu(matrix, panel_size=4, **_strategy(matrix, threshold))
     except RuntimeError:  # it is exactly singular
         return None
     lower, upper = factors.L, factors.U
