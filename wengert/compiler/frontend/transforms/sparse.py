@@ -5,10 +5,7 @@ and the call's operands are the integers and booleans that the function captures
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import accumulate
 from typing import Any
-
-import numpy as np
 
 from wengert.compiler import transforms as kinds
 from wengert.compiler.frontend.arrays.operands import ensure_shapes, same
@@ -33,14 +30,13 @@ from wengert.dialects.builder import index, region
 from wengert.dialects.derivatives import jvp
 from wengert.dialects.effects import pure_host_call
 from wengert.dialects.functions import function
-from wengert.dialects.indexing import Span, read
-from wengert.dialects.ir import Body, Op, Size, Value, types_of
+from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.parameters import Host
-from wengert.dialects.primitives import cast
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import concatenate, product, reshape, sizes, tie
+from wengert.dialects.shapes import sizes, tie
 from wengert.dialects.types import I64, INDEX, LINEAR_MAP, tensor
 from wengert.errors import CompileError
+from wengert.library.nests import from_vector, to_vector
 from wengert.library.sparse import Colours, coloured_pattern, swept
 
 
@@ -132,18 +128,7 @@ def _ravelled(nest: Nest, what: str) -> Array:
     if not values or any(value.dtype.kind != "f" for value in values):
         found = ", ".join(str(value.dtype) for value in values) or "no numbers"
         raise TypeError(f"a sparse matrix of derivatives needs {what} of real floats, but got {found}")
-    dtype = np.result_type(*(value.dtype for value in values))
-    return Array.of(concatenate([reshape(cast(value, dtype), [product(sizes(value))]) for value in values]))
-
-
-def _unravelled(vector: Value, nest: Nest) -> Any:
-    models = nest.values()
-    counts: list[Size] = [product(sizes(model)) for model in models]
-    parts = [
-        cast(reshape(read(vector, [Span(start, 1, count)]), sizes(model)), model.dtype)
-        for model, start, count in zip(models, accumulate(counts, initial=0), counts, strict=False)
-    ]
-    return nest.holding(map(standing_for, nest.leaves, parts))
+    return call(to_vector, nest.leaves)
 
 
 def _flattened(
@@ -159,7 +144,8 @@ def _flattened(
     point = differentiable(callee, args, [position])
 
     def run(x: Array) -> Any:
-        given = [*args[:position], *_unravelled(x.value, point), *args[position + 1 :]]
+        parts = Nest(call(from_vector, x, point.leaves)).values()
+        given = [*args[:position], *point.holding(map(standing_for, point.leaves, parts)), *args[position + 1 :]]
         if isinstance(options, kinds.SparseHessian):
             value, result = grad(kinds.Grad(position, primal=True), callee, given, kwargs)
         else:
