@@ -43,14 +43,14 @@ def formulas():
     ("options", "factor"),
     [
         ({"backward": "implicit"}, 1),
-        ({"backward": "implicit", "sparse": True}, 1),
-        ({"backward": "unroll"}, 1),
+        ({"backward": "implicit", "sparse": True, "method": "gn"}, 1),
+        ({"backward": "unroll", "sparse": True}, 1),
         ({"backward": "dlm"}, 1),
         ({"backward": "dlm", "sparse": True, "method": "gn"}, 1),
         ({"backward": "truncated", "method": "gn", "backward_steps": 3}, 1 - (-0.5) ** 3),
         ({"backward": "truncated", "method": "gn", "backward_steps": 1, "detach": "jacobian", "sparse": True}, 1),
-        ({"detach": "hessian", "sparse": True}, 1),
-        ({"detach": "jacobian"}, 1),
+        ({"detach": "hessian", "sparse": True, "method": "gn"}, 1),
+        ({"detach": "jacobian", "method": "gn"}, 1),
     ],
     ids=str,
 )
@@ -65,8 +65,7 @@ def test_each_mode_gives_its_formula(options, factor):
     "options",
     [
         {"loss": "soft_l1", "f_scale": 0.05},
-        {"backward": "unroll", "max_iter": 3},  # its steps are damped, and it is far from the minimum
-        {"backward": "unroll", "max_iter": 3, "loss": "cauchy", "sparse": True},
+        {"backward": "unroll", "max_iter": 3, "loss": "cauchy"},  # its steps are damped, and it is far from the minimum
     ],
     ids=str,
 )
@@ -91,6 +90,8 @@ def test_each_loss_has_scipys_minimum(loss):
     assert_allclose(ours.x, theirs.x, rtol=1e-6)
     assert_allclose(ours.cost, theirs.cost, rtol=1e-11)
     assert_allclose(ours.fun, decay(ours.x, y), atol=1e-14)
+    if loss in ("soft_l1", "huber"):  # from afar, and nearly the least sum of absolute values
+        assert wg.least_squares(decay, np.array([50, 0.1, -20]), args=(y,), loss=loss, f_scale=1e-3).success
 
 
 def test_a_polynomial_whose_normal_equations_would_be_singular():
@@ -110,6 +111,81 @@ def test_damping_converges_where_gauss_newton_does_not():
     fit = wg.least_squares(large_residual, 0.1)
     assert fit.success
     assert abs(fit.x) < 1e-11
+
+
+def test_a_minimum_that_the_residuals_own_curvature_holds():
+    """Freudenstein and Roth's: two equations are not met, so the Jacobian is singular. The Hessian is not."""
+
+    def residual(x, a):
+        return np.array([x[0] - a + ((5 - x[1]) * x[1] - 2) * x[1], x[0] - 29 + ((x[1] + 1) * x[1] - 14) * x[1]])
+
+    def solve(a):
+        fit = wg.least_squares(residual, np.array([0.5, -2.0]), (a,))
+        return fit.x, fit.status
+
+    (x, status), (slopes, _) = wg.jvp(solve, (13.0,), (1.0,))
+    assert status == Status.CONVERGED
+    assert_allclose([x[1], *slopes], [(2 - 22**0.5) / 3, 0.5, 0], atol=1e-6)
+
+
+def test_a_zero_at_which_the_jacobian_becomes_singular():
+    def powell(x):
+        return np.array([x[0] + 10 * x[1], x[2] - x[3], (x[1] - 2 * x[2]) ** 2, (x[0] - x[3]) ** 2])
+
+    fit = wg.least_squares(powell, np.array([3.0, -1, 0, 1]))
+    assert fit.success
+    assert_allclose(fit.x, 0, atol=1e-12)
+
+
+def test_squares_that_underflow_or_overflow_are_no_success():
+    def scaled(x, factor):
+        return factor * (x * x - 4)
+
+    fits = [wg.least_squares(scaled, np.float32(1), (np.float32(factor),)) for factor in (1e-15, 1e-25, 1e25)]
+    assert [fit.status for fit in fits] == [Status.CONVERGED, Status.SINGULAR, Status.NOT_FINITE]
+    assert_allclose(fits[0].x, np.float32(2), rtol=1e-6, strict=True)
+
+
+@wg.custom_jvp
+def exp_once(x):
+    """It has no usable second derivative."""
+    return np.exp(x)
+
+
+@exp_once.defjvp
+def _(primals, tangents):
+    slope = np.exp(wg.stop_gradient(primals[0])) + np.sqrt(primals[0] - wg.stop_gradient(primals[0]))
+    return np.exp(primals[0]), slope * tangents[0]
+
+
+def shifted(a, start, centre, **options):
+    return wg.least_squares(lambda x: exp_once(x - centre) - a, start, backward="dlm", **options).x
+
+
+@pytest.mark.parametrize(
+    ("a", "start", "centre"),
+    [(2.0, 1.0, 0.0), (1.0, 0.0, 0.0), (1.0, 1.0, 0.0), (1 + 1e-9, 0.0, 0.0), (2.0, 1e6, 1e6), (-1.0, 0.0, 0.0)],
+)
+def test_dlm_finds_its_scale_wherever_the_solution_is(a, start, centre):
+    assert_allclose(wg.grad(shifted)(a, start, centre), 1 / a if a > 0 else np.nan, rtol=1e-5)
+
+
+def test_dlm_with_a_given_epsilon_is_its_formula_for_each_cotangent():
+    _, pullback = wg.vjp(lambda a: shifted(a, 1.0, 0.0, method="gn", epsilon=0.25), 2.0)
+    # The cost tilted by `t` is least where `exp(x)` is `1 + sqrt(1 - t)`.
+    expected = [(np.sqrt(1 + 0.25 * v) - np.sqrt(1 - 0.25 * v)) / 0.5 for v in (1, -2, 0, np.nan)]
+    assert_allclose([pullback(v)[0] for v in (1.0, -2.0, 0.0, np.nan)], expected, rtol=1e-10)
+
+
+def test_a_run_time_length_a_loss_of_ones_own_and_its_scale():
+    y = np.where(np.arange(20) == 3, np.nan, DECAY)
+
+    def rate(scale):
+        known, cauchy = ~np.isnan(y), lambda z: [np.log1p(z)]
+        return wg.least_squares(lambda p: decay(p, y)[known], np.ones(3), loss=cauchy, f_scale=scale).x[1]
+
+    both = wg.value_and_grad(rate)
+    assert_allclose(both(0.05)[1], slope(lambda t: both(0.05 + t)[0], 1e-5), rtol=1e-5)
 
 
 def test_gauss_newton_with_no_tolerance_takes_every_step():
@@ -133,10 +209,10 @@ def test_a_redundant_parameter_gives_a_minimum_that_is_called_singular(sparse):
     assert np.all(np.abs(fit.x) < 2)
 
 
-@pytest.mark.parametrize("backward", ["implicit", "dlm"])
-def test_a_failed_fit_leaves_the_others_alone(backward):
+@pytest.mark.parametrize(("method", "backward"), [("lm", "implicit"), ("gn", "dlm")])
+def test_a_failed_fit_leaves_the_others_alone(method, backward):
     def fit(y):
-        result = wg.least_squares(decay, np.array([1.5, 0.8, 0.3]), args=(y,), backward=backward)
+        result = wg.least_squares(decay, np.array([1.5, 0.8, 0.3]), args=(y,), method=method, backward=backward)
         return result.x[1], result.status
 
     data = DECAY + 0.01 * np.random.default_rng(1).normal(size=(11, 20))
@@ -149,17 +225,19 @@ def test_a_failed_fit_leaves_the_others_alone(backward):
     assert_array_equal(np.delete(slopes, 4, 0), np.delete(clean, 4, 0))
 
 
-def test_the_implicit_derivative_keeps_no_tape():
+def test_a_batch_of_long_fits_runs_in_lanes_with_no_tape():
     def rate(y):
-        return wg.least_squares(decay, np.ones(3), args=(y,)).x[1]
+        return wg.least_squares(lambda p: np.exp(-p * np.arange(100)) - y, 1.0).x
 
-    assert "loop.grow" not in wg.grad(rate).ir(DECAY, stage="loops")
+    text = wg.vmap(wg.grad(rate)).ir(np.ones((50, 100)), stage="loops")
+    assert "loop.lanes" in text[text.index("loop.tasks") : text.index("wg.while")]
+    assert "loop.grow" not in text
 
 
 @pytest.mark.parametrize("transform", [wg.jacfwd, wg.hessian])
 def test_dlm_refuses_what_it_cannot_do(transform):
     with pytest.raises(wg.CompileError, match="use backward='implicit'"):
-        transform(lambda a: wg.least_squares(lambda x: x * x - a, 1.0, backward="dlm").x)(2.0)
+        transform(lambda a: wg.least_squares(lambda x: x * x - a, 1.0, method="gn", backward="dlm").x)(2.0)
 
 
 @pytest.mark.parametrize(
@@ -170,11 +248,16 @@ def test_dlm_refuses_what_it_cannot_do(transform):
         ({"backward": "adjoint"}, "backward must be"),
         ({"detach": True}, "detach must be"),
         ({"backward": "dlm", "detach": "hessian"}, "detach must be 'none'"),
-        ({"f_scale": 0.0}, "f_scale must be positive"),
-        ({"backward_steps": 0}, "backward_steps must be positive"),
-        ({"epsilon": np.nan}, "epsilon must be positive"),
+        ({"backward_steps": 2.5}, "backward_steps must be an integer"),
     ],
 )
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
         wg.least_squares(np.sin, 1.0, **options)
+
+
+@pytest.mark.parametrize(("name", "value"), [("f_scale", 0.0), ("backward_steps", 0), ("epsilon", np.nan)])
+def test_numbers_are_checked_on_each_call(name, value):
+    options = {"f_scale": 1.0, "backward_steps": 1, "epsilon": 1.0, name: value}
+    with pytest.raises(ValueError, match=f"{name} must be positive"):
+        wg.least_squares(np.sin, 1.0, method="gn", **options)

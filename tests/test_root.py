@@ -62,6 +62,53 @@ def test_the_line_search_rescues_a_start_from_which_newton_diverges():
     assert_allclose(wg.root(lambda x: np.log(x) - 1, 50.0).x, np.e)  # the first full step is outside the domain
 
 
+def awkward(x, kind, a, unit):
+    """Many functions in one, so that they are compiled once."""
+    x = x / unit
+    match kind:
+        case 0:
+            return a * (x**3 - 1)
+        case 1:
+            return np.exp(x) - 1 - a
+        case 2:
+            return x * x - a
+        case 3:
+            return x * x - 0.6 * x + 0.09
+        case 4:
+            return np.arctan(x)
+        case 5:
+            return np.exp(x)
+    return np.sqrt(np.abs(x)) + 1
+
+
+@pytest.mark.parametrize(
+    ("start", "args", "expected", "error"),
+    [
+        pytest.param(1e6, (0, 1e-30, 1.0), 1, 1e-15, id="tiny values, far off"),
+        pytest.param(3.0, (0, 1e100, 1.0), 1, 1e-15, id="huge values"),
+        pytest.param(1.0, (0, 1.0, 1.0), 1, 0, id="a start at the root"),
+        pytest.param(0.0, (1, 1e-10, 1.0), 1e-10, 3e-16, id="rounding that no slope reveals"),
+        pytest.param(1.0, (1, 0.0, 1.0), 0, 3e-16, id="a root at zero"),
+        pytest.param(1.0, (2, 0.0, 1.0), 0, 1e-14, id="a double root at zero"),
+        pytest.param(2.0, (3, 0.0, 1.0), 0.3, 1e-7, id="a double root in rounding"),
+        pytest.param(1.4e-20, (4, 0.0, 1e-20), 0, 1e-40, id="a tiny step that overshoots"),
+        pytest.param(0.0, (5, 0.0, 1.0), None, 0, id="an asymptote"),
+        pytest.param(0.3, (6, 0.0, 1.0), None, 0, id="a cusp"),
+        pytest.param(np.nan, (0, 1.0, 1.0), None, 0, id="a start of NaN"),
+    ],
+)
+@pytest.mark.parametrize("solver", [wg.root, wg.least_squares])
+def test_success_is_true_exactly_at_a_zero(solver, start, args, expected, error):
+    result = solver(awkward, start, args)
+    assert result.success == (expected is not None)
+    assert expected is None or abs(result.x - expected) <= error
+    assert result.success or not solver(awkward, start, args, max_iter=600).success
+
+
+def test_a_root_far_smaller_than_the_start_has_all_its_digits():
+    assert_allclose(wg.root(awkward, 1.0, (2, 1e-40, 1.0)).x, 1e-20, rtol=1e-15)
+
+
 def test_scale_does_not_matter():
     def scaled(x, rows, columns):
         u = x / columns
@@ -106,6 +153,41 @@ def test_the_status_is_judged_at_the_final_point():
     assert wg.root(cubic, 5.0, args=(10.0,), max_iter=0).status is Status.MAX_ITER
 
 
+def test_a_start_at_the_root_has_a_derivative_through_the_steps():
+    assert_allclose(wg.grad(lambda a: wg.root(cubic, 2.0, (a,), backward="unroll").x)(10.0), 1 / 13)
+
+
+def test_the_start_matters_only_to_a_failure():
+    by_start = wg.grad(lambda start, steps: wg.root(cubic, start, (10.0,), max_iter=steps).x)
+    assert_array_equal([by_start(5.0, 100), by_start(5.0, 1)], [0, np.nan])
+
+
+def square_root(y):
+    return wg.root(lambda x: x * x - y, 1.0).x
+
+
+def test_a_solver_in_a_solver():
+    assert_allclose(wg.grad(lambda a: wg.root(lambda y: square_root(y) - a, 3.0).x)(1.5), 3)
+
+
+def test_a_solver_in_a_loop_under_a_checkpoint():
+    def repeated(a, times):
+        for _ in range(times):
+            a = wg.checkpoint(square_root)(a)
+        return a
+
+    assert_allclose(wg.grad(repeated)(16.0, 2), 1 / 32)
+
+
+def test_a_sparse_pattern_follows_its_indices_from_sample_to_sample():
+    def first(b, links):
+        return wg.root(lambda x: 3 * x - x[links] - b, np.zeros(3), sparse=True).x[0]
+
+    links = np.array([[1, 2, 0], [0, 0, 0], [2, 2, 1]])
+    expected = np.linalg.inv(3 * np.eye(3) - np.eye(3)[links])[:, 0]
+    assert_allclose(wg.vmap(wg.grad(first), (None, 0))(np.ones(3), links), expected, atol=1e-15)
+
+
 def test_implicit_derivatives_are_exact_to_third_order():
     def solution(a):
         return wg.root(lambda x: np.exp(x) - a, 0.0).x
@@ -113,8 +195,9 @@ def test_implicit_derivatives_are_exact_to_third_order():
     assert_allclose(wg.jacfwd(wg.grad(wg.grad(solution)))(3.0), 2 / 27, rtol=1e-13)
 
 
-@pytest.mark.parametrize("sparse", [False, True])
-@pytest.mark.parametrize(("backward", "max_iter"), [("implicit", 100), ("unroll", 2)])
+@pytest.mark.parametrize(
+    ("sparse", "backward", "max_iter"), [(False, "implicit", 100), (True, "implicit", 100), (True, "unroll", 2)]
+)
 def test_derivatives_match_differences(sparse, backward, max_iter):
     random = np.random.default_rng(0)
     load, start, direction, weights = random.uniform(0.5, 2, (4, 30))

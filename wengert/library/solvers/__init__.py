@@ -1,7 +1,7 @@
 """`root` and `least_squares`, in the Python that Wengert compiles, so that they batch and nest like a user's code.
 
 A solver is put together from three independent parts: a method (`newton`, `gauss_newton`), its linear algebra
-(`dense`, `sparse`), and a way to differentiate it (`adjoints`). All of them work on real vectors.
+(`dense`, `sparse`), and a way to differentiate it (`adjoints`, `tilting`). All of them work on real vectors.
 """
 
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from wengert.library.differentiation import derivative_order, frozen
 from wengert.library.nests import from_vector, leaves, to_vector
-from wengert.library.solvers import adjoints, dense, losses
+from wengert.library.solvers import adjoints, dense, losses, tilting
 from wengert.library.solvers import sparse as sparse_algebra
 from wengert.library.solvers.gauss_newton import GaussNewton
 from wengert.library.solvers.newton import Newton
@@ -24,12 +24,16 @@ def root(
     _check_limits(tol, max_iter)
     start, equation, eps = _on_vectors(f, x0, args)
     algebra = sparse_algebra if sparse else dense
-    method = Newton(equation, algebra.linearizer(equation, start), tol, max_iter, line_search, eps)
+    method = Newton(
+        equation, algebra.linearizer(equation, start), 0 if tol is None else tol, max_iter, line_search, eps
+    )
     if derivative_order() and backward == "unroll":
-        state, x = adjoints.through_steps(method, start)
+        state, x = adjoints.through_steps(method, start, is_owed=method.is_exact)
     else:
         state = frozen(lambda: adjoints.iterate(method, start))
-        x = _implicit(state, equation, method.linearizer, eps)
+        x = state.x
+        if derivative_order():
+            x = adjoints.from_start(state, _implicit(state, equation, method.linearizer, eps), start)
     return _solution(state, x, f, x0, args, losses.Squares())
 
 
@@ -51,24 +55,28 @@ def least_squares(
 ) -> Solution:
     _check_limits(tol, max_iter)
     _check_positive(f_scale=f_scale, backward_steps=backward_steps, epsilon=epsilon)
+    if not isinstance(backward_steps, int | np.integer):
+        raise ValueError(f"backward_steps must be an integer, not {backward_steps}")
     start, residual, eps = _on_vectors(f, x0, args)
     algebra, is_damped = sparse_algebra if sparse else dense, method == "lm"
-    # With no trust region to hold it back, a step must not count on less curvature than reweighting gives.
-    measure = losses.loss_for(loss, start.dtype.type(f_scale), 1e-3 if is_damped else 1.0)
+    # Reweighting's curvature makes every step safe, and half of it is enough inside a trust region.
+    measure = losses.loss_for(loss, start.dtype.type(f_scale), 0.5 if is_damped else 1.0)
     objective = Objective(residual, measure, algebra.linearizer(residual, start))
     solver = GaussNewton(objective, eps**0.75 if tol is None else tol, max_iter, is_damped, detach, eps)
     if derivative_order() and backward in ("unroll", "truncated"):
         state, x = adjoints.through_steps(solver, start, backward_steps if backward == "truncated" else None)
     else:
         state = frozen(lambda: adjoints.iterate(solver, start))
-        x = _at_minimum(solver, state, algebra, backward, epsilon) if derivative_order() else state.x
+        x = state.x
+        if derivative_order():
+            x = adjoints.from_start(state, _at_minimum(solver, state, algebra, backward, epsilon), start)
     return _solution(state, x, f, x0, args, measure)
 
 
 def _at_minimum(solver: GaussNewton, state: Any, algebra: Any, backward: str, epsilon: Any) -> Any:
     objective = solver.objective
     if backward == "dlm":
-        return adjoints.by_tilting(solver, state, epsilon)
+        return tilting.by_tilting(solver, state, epsilon)
     if solver.detach == "none":
         return _implicit(
             state, objective.gradient, algebra.linearizer(objective.gradient, state.x, symmetric=True), solver.eps
@@ -87,8 +95,7 @@ def _implicit(state: Any, equation: Any, linearizer: Any, eps: float) -> Any:
     def invert(x: Any, factor: Any) -> Any:
         return linearizer(x).scaled_rows(np.full_like(x, factor)).inverse()
 
-    order = derivative_order()
-    return adjoints.through_equation(state, equation, invert, order, eps) if order else state.x
+    return adjoints.through_equation(state, equation, invert, derivative_order(), eps)
 
 
 def _on_vectors(f: Any, x0: Any, args: Any) -> tuple[Any, Any, float]:

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert.errors import CompileError
-from wengert.library.differentiation import derivative_order, frozen, implicit, moving_as, with_gradient
+from wengert.library.differentiation import frozen, implicit, moving_as
 from wengert.library.solvers.results import RUNNING, Status
 
 
@@ -20,8 +19,12 @@ def iterate(method: Any, x0: Any) -> Any:
     return state
 
 
-def through_steps(method: Any, x0: Any, last: Any = None) -> tuple[Any, Any]:
-    """Through the last so many steps, or through all."""
+def through_steps(method: Any, x0: Any, last: Any = None, is_owed: Any = None) -> tuple[Any, Any]:
+    """Through the last so many steps, or through all.
+
+    `is_owed(state)` says whether one more step was left out only because it would not have changed the value.
+    That one is taken in full, with the setting of the start.
+    """
 
     def record() -> Any:
         state = method.start(x0)
@@ -33,10 +36,11 @@ def through_steps(method: Any, x0: Any, last: Any = None) -> tuple[Any, Any]:
         return state, np.array(points), np.array(settings)
 
     state, points, settings = frozen(record)
-    first = 0 if last is None else max(state.nit - last, 0)
+    count = state.nit if is_owed is None else state.nit + int(is_owed(state))
+    first = 0 if last is None else max(count - last, 0)
     x = np.where(first == 0, x0, points[first])
-    for k in range(first + 1, state.nit + 1):
-        x = moving_as(points[k], method.retake(x, settings[k]))
+    for k in range(first + 1, count + 1):
+        x = moving_as(points[k], method.retake(x, settings[k if k <= state.nit else 0]))
     return state, x
 
 
@@ -46,43 +50,20 @@ def through_equation(state: Any, equation: Any, invert: Any, order: int, eps: fl
     `invert(x, factor)` gives the inverse of the equation's Jacobian, or of a stand-in for it, times that factor.
     """
     success = state.status == Status.CONVERGED
-    # Solvers fail at special points, where a slope of exactly zero would hide the NaN. Beside them it seldom is.
-    x = np.where(success, state.x, state.x + eps**0.5 * (1 + np.abs(state.x)))
-    inverse = frozen(lambda: invert(x, _nan_unless(success, x.dtype)))
+    x = np.where(success, state.x, beside(state.x, eps))
+    inverse = frozen(lambda: invert(x, nan_unless(success, x.dtype)))
     return moving_as(state.x, implicit(x, equation, inverse.solve, order))
 
 
-def by_tilting(method: Any, state: Any, epsilon: Any) -> Any:
-    """Direct loss minimisation: solve again with the cost tilted both ways along the cotangent."""
-    if derivative_order() > 1:
-        raise CompileError("backward='dlm' gives first derivatives only", "use backward='implicit'")
-    objective, x = method.objective, state.x
-
-    def resolved(tilt: Any) -> Any:
-        # The two solutions differ only in their last digits, so each needs all of them.
-        return iterate(method._replace(objective=objective._replace(tilt=(tilt, x)), tol=method.eps), x)
-
-    def both_ways(cotangent: Any) -> Any:
-        size = _natural_tilt(objective.model(x), x, cotangent, method.eps) if epsilon is None else epsilon
-        points, success = np.stack([x, x]), state.status == Status.CONVERGED
-        for side in range(2 * int(success and np.any(cotangent != 0))):
-            end = resolved((1 - 2 * side) * size * cotangent)
-            points[side], success = end.x, success and end.status == Status.CONVERGED
-        return points, np.where(np.any(cotangent != 0), _nan_unless(success, x.dtype) / (2 * size), 0)
-
-    def difference(cotangent: Any) -> Any:
-        points, factor = frozen(lambda: both_ways(cotangent))
-        return factor * (objective.cost(points[0]) - objective.cost(points[1]))
-
-    return with_gradient(x, difference)
+def from_start(state: Any, x: Any, x0: Any) -> Any:
+    """`x`, with its derivative by the start: none at a solution, and an unknown one anywhere else."""
+    return moving_as(x, x + (nan_unless(state.status == Status.CONVERGED, x.dtype) - 1) * x0)
 
 
-def _natural_tilt(model: Any, x: Any, cotangent: Any, eps: float) -> Any:
-    """One that moves the minimum by enough to outweigh rounding, and too little for the curvature to change."""
-    motion = np.max(np.abs(model.norms * model.normal.inverse(None).solve(cotangent)))
-    size = np.max(np.abs(model.norms * x)) + model.length
-    return eps**0.4 * np.where(size > 0, size, 1) / motion
+def beside(x: Any, eps: float) -> Any:
+    """Solvers fail at special points, where a slope of exactly zero would hide the NaN. Beside them it seldom is."""
+    return x + eps**0.5 * (1 + np.abs(x))
 
 
-def _nan_unless(success: Any, dtype: Any) -> Any:
+def nan_unless(success: Any, dtype: Any) -> Any:
     return np.where(success, 1, np.nan).astype(dtype)

@@ -1,4 +1,7 @@
-"""Newton's method for `f(x) = 0`, with a backtracking line search."""
+"""Newton's method for `f(x) = 0`, with a backtracking line search.
+
+With no `tol` it goes on until rounding stops it, since a small `f` proves nothing of a function whose scale is unknown.
+"""
 
 from typing import Any, NamedTuple
 
@@ -7,9 +10,8 @@ import numpy as np
 from wengert.compiler.api import jvp
 from wengert.library.differentiation import derivative_order, frozen, implicit
 from wengert.library.solvers.results import RUNNING, Status
+from wengert.library.solvers.safeguards import FAR, SUFFICIENT, is_minute, is_settling
 
-SUFFICIENT = 1e-4
-"""The share of the predicted decrease that a step must achieve."""
 SHORTEST = 2.0**-40
 """The least fraction of Newton's step that is tried."""
 
@@ -17,10 +19,8 @@ SHORTEST = 2.0**-40
 class State(NamedTuple):
     x: Any
     y: Any
-    goal: Any
-    """The tolerance."""
-    floor: Any
-    """The size below which an element of `x` counts as near zero."""
+    floors: tuple[Any, Any]
+    """The sizes of the first `x` and `y`, at most 1. Only they give a scale to a root at zero."""
     setting: Any
     """The fraction of Newton's step that led here."""
     nit: Any
@@ -42,43 +42,70 @@ class Newton(NamedTuple):
                 f"root needs as many equations as unknowns, but f gives {len(y)} for {len(x)}: "
                 "use least_squares for a system that is not square"
             )
-        goal = self.eps * np.minimum(_largest(y), 1) if self.tol is None else self.tol
-        return State(x, y, goal, np.minimum(_largest(x), 1), x.dtype.type(1), 0, RUNNING)
+        floors = np.minimum(_largest(x), 1), np.minimum(_largest(y), 1)
+        return State(x, y, floors, x.dtype.type(1), 0, RUNNING)
 
     def advance(self, state: State) -> State:
         size = _largest(state.y)
-        if size <= state.goal or not np.isfinite(size):
-            return state._replace(status=Status.CONVERGED if size <= state.goal else Status.NOT_FINITE)
+        if not self.tol < size < np.inf:
+            return state._replace(status=Status.CONVERGED if size <= self.tol else Status.NOT_FINITE)
         jacobian = self.linearizer(state.x)
         step = -jacobian.inverse().solve(state.y)
         # An equation cannot get closer to zero than rounding `x` would move it.
         noise = 4 * self.eps * jacobian.magnitudes().times(np.abs(state.x))
-        if not np.all(np.isfinite(noise)):
-            return state._replace(status=Status.NOT_FINITE)
-        if not np.all(np.isfinite(step)):
-            return state._replace(status=Status.SINGULAR)
-        if np.all(np.abs(state.y) <= noise):
-            return state._replace(status=Status.CONVERGED)
-        if state.nit >= self.max_iter:
-            return state._replace(status=Status.MAX_ITER)
-        return self.search(state, step, lambda y: np.sum((np.maximum(np.abs(y) - noise, 0) / size) ** 2))
-
-    def search(self, state: State, step: Any, merit: Any) -> State:
-        before, fraction = merit(state.y), state.x.dtype.type(1)
-        while True:
-            x = state.x + fraction * step
-            y = self.equation(x)
-            improves = merit(y) <= (1 - 2 * SUFFICIENT * fraction) * before and merit(y) < before
-            if not improves and self.is_negligible(state, step):  # `f` rounds more than its Jacobian suggests
-                return state._replace(status=Status.CONVERGED)
-            if improves or not self.line_search:
+        status = (
+            Status.NOT_FINITE if not np.all(np.isfinite(noise))
+            else Status.SINGULAR if not np.all(np.isfinite(step))
+            else Status.CONVERGED if np.all(np.abs(state.y) <= noise)
+            else Status.MAX_ITER if state.nit >= self.max_iter
+            else RUNNING
+        )  # fmt: skip
+        if status == RUNNING:
+            x, y, fraction, status = self.search(state, step, noise, size)
+            if status == RUNNING:
                 return state._replace(x=x, y=y, setting=fraction, nit=state.nit + 1)
-            if fraction <= SHORTEST:
-                return state._replace(status=Status.STALLED)
-            fraction = fraction / 2
+        if (status == Status.MAX_ITER) | (status == Status.STALLED) and self.is_multiple_root(state, step, size):
+            status = Status.CONVERGED
+        return state._replace(status=status)
 
-    def is_negligible(self, state: State, step: Any) -> Any:
-        return np.all(np.abs(step) <= self.eps**0.75 * np.maximum(np.abs(state.x), state.floor))
+    def search(self, state: State, step: Any, noise: Any, size: Any) -> tuple[Any, Any, Any, Any]:
+        """The next point, `f` there and the fraction of the step, unless the status that comes last is a final one."""
+
+        def merit(y: Any) -> Any:
+            return np.sum((np.maximum(np.abs(y) - noise, 0) / size) ** 2)
+
+        def attempt(fraction: Any) -> tuple[Any, Any, Any, Any]:
+            x = state.x + fraction * step
+            x = np.where(np.abs(x) < 8 * self.eps * np.abs(step), 0, x)  # or a root at zero is chased into underflow
+            y = self.equation(x)
+            after = merit(y)
+            fails = ~((after <= (1 - 2 * SUFFICIENT * fraction) * before) & (after < before))
+            if fails & (fraction == 1) and self.is_noise(state, step, size):
+                return x, y, Status.CONVERGED, False
+            is_last = fraction <= SHORTEST
+            return x, y, Status.STALLED if fails & is_last else RUNNING, fails & ~is_last & self.line_search
+
+        before, x, y, fraction, status, goes_on = merit(state.y), state.x, state.y, step.dtype.type(2), RUNNING, True
+        while goes_on:
+            fraction = fraction / 2
+            x, y, status, goes_on = attempt(fraction)
+        return x, y, fraction, status
+
+    def is_noise(self, state: State, step: Any, size: Any) -> Any:
+        """Whether a step that failed was lost in the rounding of terms, such as constants, that no slope reveals."""
+        return is_minute(step, state.x, self.eps) and (
+            _largest(self.equation(state.x + FAR * step) / (1 - FAR) - state.y) <= 0.1 * size
+        )
+
+    def is_multiple_root(self, state: State, step: Any, size: Any) -> Any:
+        """There `f` vanishes long before the step does."""
+        is_short = is_settling(step, np.maximum(np.abs(state.x), state.floors[0]), self.eps)
+        return is_short & (size <= 4 * self.eps * state.floors[1])
+
+    def is_exact(self, state: State) -> Any:
+        """Whether it ended at the root itself, and not merely within `tol` of it."""
+        size = _largest(state.y)
+        return (state.status == Status.CONVERGED) & ((size == 0) | (size > self.tol))
 
     def retake(self, x: Any, fraction: Any) -> Any:
         """The step from `x` again, for its derivatives."""

@@ -39,11 +39,14 @@ class Objective(NamedTuple):
     tilt: Any = None
     """A vector `t` and a point `x0` that add `t @ (x - x0)` to the cost."""
 
+    def is_tilted(self) -> bool:
+        return self.tilt is not None
+
     def cost(self, x: Any) -> Any:
         return self.loss.total(self.residual(x)) + self.lift(x)
 
     def lift(self, x: Any) -> Any:
-        return 0 if self.tilt is None else self.tilt[0] @ (x - self.tilt[1])
+        return self.tilt[0] @ (x - self.tilt[1]) if self.is_tilted() else 0
 
     def gradient(self, x: Any) -> Any:
         return grad(lambda x: self.cost(x))(x)
@@ -51,7 +54,7 @@ class Objective(NamedTuple):
     def model(self, x: Any) -> Model:
         r, jacobian = self.residual(x), self.linearizer(x)
         total, gradient = self.loss.total(r), jacobian.transposed_times(self.loss.slopes(r))
-        if self.tilt is not None:
+        if self.is_tilted():
             gradient = gradient + self.tilt[0]
         normal = jacobian.scaled_rows(np.sqrt(self.loss.weights(r))).normal()
         return Model(total + self.lift(x), gradient, normal, normal.norms(), np.sqrt(2 * total))

@@ -64,6 +64,11 @@ def unset(x: Any) -> Region:
     return Region(np.zeros_like(x), x.dtype.type(-1), x.dtype.type(0))
 
 
+def unbounded(x: Any) -> Region:
+    """A region for a start that is known to be close."""
+    return unset(x)._replace(radius=x.dtype.type(np.inf))
+
+
 def _length(vector: Any) -> Any:
     return np.sqrt(vector @ vector)
 
