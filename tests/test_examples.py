@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import matplotlib.font_manager  # noqa: F401 (a first import may report on stderr that it is building its cache)
 import pytest
 
 EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
@@ -11,6 +12,8 @@ EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 def test_example_runs_without_warnings(example, tmp_path):
-    run = subprocess.run([sys.executable, "-W", "error", example], cwd=tmp_path, capture_output=True, text=True)
+    plots = [tmp_path / "plot.png"] if "matplotlib" in example.read_text() else []
+    run = subprocess.run([sys.executable, "-W", "error", example, *plots], cwd=tmp_path, capture_output=True, text=True)
     assert (run.returncode, run.stderr) == (0, "")
     assert run.stdout
+    assert all(plot.read_bytes().startswith(b"\x89PNG") for plot in plots)
