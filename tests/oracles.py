@@ -25,6 +25,7 @@ import wengert as wg
 
 MODULES = {
     "np": np,
+    "itertools": itertools,
     "math": math,
     "cmath": cmath,
     "operator": operator,

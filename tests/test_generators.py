@@ -158,3 +158,10 @@ def test_endless_recursion():
     for consume in (lambda x: sum(deeper(x)), lambda x: next(deeper(x))):
         with pytest.raises(wg.CompileError, match="calls nest more than"):
             wg.jit(consume)(X)
+
+
+@agrees((X,), (LONG,))
+def test_itertools(x):
+    peaks = np.array(list(itertools.accumulate(x, max))), list(itertools.accumulate(x[:2], initial=1.0))
+    squares = sum(itertools.starmap(lambda a, b: a * b, zip(x, x, strict=True)))
+    return peaks, squares, sum(itertools.chain.from_iterable([x, x[:2]]))

@@ -293,3 +293,20 @@ def test_warnings_are_given_when_the_program_runs():
 @agrees((X,))
 def test_sums_with_constants_that_are_not_finite(x):
     return x[0] + np.inf + 1, x[0] + np.nan + x[1]
+
+
+@functools.cache
+def nodes(n):
+    return np.linspace(0, 1, n)
+
+
+@functools.lru_cache(maxsize=4)
+def stiffness(length):
+    return 1 / length**3
+
+
+@agrees((X, 2), (X, 3))
+def test_memoised_functions(x, n):
+    ranked = [x[2], x[0], x[1]]
+    ranked.sort(reverse=True)
+    return nodes(n) @ x[:n] * stiffness(x[0]), nodes(2) is nodes(2), ranked

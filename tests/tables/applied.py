@@ -75,6 +75,12 @@ OTHERS = {
         scipy.linalg.solve_sylvester(sq, m.T @ m + 9 * np.eye(4), m)
         scipy.linalg.solve_continuous_lyapunov(sq - 4 * np.eye(3), sq), scipy.linalg.solve_discrete_lyapunov(sq / 4, sq)
     """,
+    "structured": """
+        scipy.linalg.toeplitz(v * 1j), scipy.linalg.toeplitz(v, ints[:2]), scipy.linalg.circulant(v)
+        scipy.linalg.solve_banded((1, 1), m, v[:4]), scipy.linalg.solve_banded((2, 1), long[:16].reshape(4, 4), m.T)
+        [place[0] * item for place, item in np.ndenumerate(m)], list(itertools.accumulate(v))
+        list(itertools.starmap(max, [(x, v[0])])), list(itertools.chain.from_iterable(m))
+    """,
     "transforms": """
         scipy.fft.fft(v), scipy.fft.ifft(m, axis=0), scipy.fft.irfft(scipy.fft.rfft(v, workers=2), 5)
         scipy.fft.ifft2(scipy.fft.fft2(m)), scipy.fft.irfft2(scipy.fft.rfft2(m), s=(3, 4))
@@ -89,6 +95,7 @@ ERRORS = {
     "scipy.signal.lfilter(v, w * 0, v)": "denominator",
     "scipy.interpolate.CubicSpline(v, w)(x)": "increasing",
     "scipy.interpolate.interp1d(knots, w)(v)": "range",
+    "scipy.linalg.solve_banded((1, 1), m * 0, v[:4])": "singular",
     "np.vectorize(abs)(empty)": "size 0",
 }
 

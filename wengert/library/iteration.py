@@ -1,6 +1,7 @@
 """The builtins that are loops."""
 
 import functools
+import itertools
 import math
 import operator
 from typing import Any
@@ -112,3 +113,29 @@ def max_(*arguments: Any, key: Any = None, default: Any = _ABSENT) -> Any:
 @implements(min)
 def min_(*arguments: Any, key: Any = None, default: Any = _ABSENT) -> Any:
     return _extreme("min", lambda a, b: a < b, arguments, key, default)
+
+
+@implements(itertools.accumulate)
+def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
+    total = initial
+    if initial is not None:
+        yield total
+    for item in iterable:
+        total = item if total is None else total + item if func is None else func(total, item)
+        yield total
+
+
+@implements(itertools.starmap)
+def starmap(function: Any, iterable: Any, /) -> Any:
+    return (function(*arguments) for arguments in iterable)
+
+
+@implements(itertools.chain.from_iterable)
+def from_iterable(iterables: Any, /) -> Any:
+    return (item for iterable in iterables for item in iterable)
+
+
+@implements(np.ndenumerate)
+def ndenumerate(arr: Any) -> Any:
+    array = np.asarray(arr)
+    return ((place, array[place]) for place in np.ndindex(array.shape))

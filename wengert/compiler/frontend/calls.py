@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from wengert.compiler import signature as sig
 from wengert.compiler.custom import Annotated
 from wengert.compiler.frontend import containers, objects, outlining
 from wengert.compiler.frontend.arrays import creation, reductions, ufuncs
@@ -17,7 +18,7 @@ from wengert.compiler.frontend.deferred import has_staged
 from wengert.compiler.frontend.exceptions import Thrown
 from wengert.compiler.frontend.generators import Generator
 from wengert.compiler.frontend.host import UNKNOWN, adopt, known_value, try_call
-from wengert.compiler.frontend.inputs import Foreign, is_compiled, is_trusted
+from wengert.compiler.frontend.inputs import MEMOISED, Foreign, is_compiled, is_trusted
 from wengert.compiler.frontend.loops import UnboundedRecursionError
 from wengert.compiler.frontend.refusals import public_name, unsupported_function
 from wengert.compiler.frontend.registry import INTRINSICS
@@ -59,6 +60,8 @@ def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             return call_anything(function.__func__, function.__self__, *args, **kwargs)
         case Foreign():
             raise function.error
+    if isinstance(function, MEMOISED):
+        return _call_memoised(function, args, kwargs)
     if (stage := _lookup(INTRINSICS, function)) is not None:
         return _intrinsic(function, stage, args, kwargs)
     if (method := objects.special(function, "__call__")) is not None:
@@ -75,6 +78,16 @@ def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not callable(function):
         raise TypeError(f"{call_anything(type, function).__name__!r} object is not callable")
     return _call_library(function, args, kwargs)
+
+
+def _call_memoised(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """Where the key is known, the cache itself answers, so that its result is the one that Python shares."""
+    inputs = session().inputs
+    if (key := known_value((tuple(args), dict(kwargs)), pins="biu")) is UNKNOWN:
+        source = sig.Attribute(sig.Object(function), "__wrapped__")
+        return call_anything(inputs.load(source, function.__wrapped__), *args, **kwargs)
+    result = function(*key[0], **key[1])
+    return result if is_number(result) else inputs.load(sig.Object(result), result)
 
 
 def _dataclass_of(initialiser: FunctionType, instance: Any) -> type:

@@ -237,6 +237,8 @@ def call_method(method: Callable[..., Any], owner: Any, args: Sequence[Any], kwa
     name = method.__name__
     if isinstance(owner, str):
         return adopt(text(method, *([list(items_of(args[0]))] if name == "join" else args), **kwargs))
+    if name == "sort" and not rows_of(owner):
+        return set_item(owner, slice(None), call(sorted, owner, *args, **kwargs))
     if name == "extend":
         (items,) = args
         if rows_of(items) or not isinstance(items, list | tuple):

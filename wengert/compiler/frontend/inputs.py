@@ -36,8 +36,10 @@ TRUSTED |= {"uarray"}  # the class of the functions of `scipy.fft`
 
 MOST_INPUTS = 4096
 
+MEMOISED: type = type(functools.cache(abs))
+
 _VALUES = (str, bytes, int, complex, range, slice, frozenset, np.dtype, np.str_)
-_SINGLETONS = (type(None), bool, type(...), type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum)
+_SINGLETONS = (type(None), bool, type(...), type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum, MEMOISED)
 _WRAPPERS = (functools.partial, MethodType, Function, Annotated, np.vectorize)
 _INDEX_TRICKS = ("IndexExpression", "RClass", "CClass", "MGridClass", "OGridClass")
 _OUTSIDE = Unusable(
