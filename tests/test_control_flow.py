@@ -3,7 +3,9 @@
 import itertools
 
 import numpy as np
-from differential import LONG, MATRIX, SIGNS, TRIPS, X, agrees, agrees_in_every_mode, refused
+from differential import LONG, MATRIX, SIGNS, TRIPS, X, agrees, agrees_in_every_mode, assert_agrees, refused
+
+import wengert as wg
 
 
 @agrees_in_every_mode(*SIGNS)
@@ -286,3 +288,14 @@ def test_dtype_changes_in_a_loop(x, n):
     for _ in range(n):
         y = y + x
     return y
+
+
+def test_a_short_loop_with_a_large_body_is_staged_once():
+    def program(x):
+        for scale in x[:3]:
+            for k in tuple(range(60)):
+                x = np.sin(x + k) * scale
+        return x
+
+    assert_agrees(program, [(X,)])
+    assert wg.jit(program).ir(X, stage="parsed").count("wg.sin") == 60

@@ -133,3 +133,25 @@ def test_tiles_keep_a_zero_cotangent_zero_through_an_infinity(shape):
 @pytest.mark.parametrize("seed", range(21, 25))
 def test_a_generated_program_on_whole_batches(seed):
     batch_programs.check(seed)
+
+
+def test_very_many_products_are_left_to_blas():
+    def power(a, count):
+        for _ in tuple(range(count)):
+            a = np.tanh(a @ a)
+        return a
+
+    a, compiled = np.random.default_rng(0).normal(size=(16, 16)) / 8 + np.eye(16), wg.jit(power)
+    assert [("loop.gemm" in compiled.ir(a, count, stage="loops")) for count in (2, 49)] == [False, True]
+    np.testing.assert_allclose(compiled(a, 49), power(a, 49), atol=1e-9)
+
+
+def test_unrolling_stops_at_a_budget():
+    def chain(x, count):
+        for k in tuple(range(count)):
+            x = np.cumsum(np.sin(x + k), axis=1)
+        return x
+
+    x, compiled = np.ones((20, 8)), wg.jit(chain)
+    few, many = (len(compiled.ir(x, count, stage="loops").splitlines()) for count in (10, 80))
+    assert many < 7 * few

@@ -4,6 +4,7 @@ Small arrays then live in registers, the zeros and ones of identity seeds fold a
 scalar code that can run one sample in each SIMD lane. How small is small depends on how much code it would make.
 """
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce as fold_left
@@ -34,6 +35,8 @@ SAMPLE_LIMITS = (144, 64, 36, *LIMITS)
 BUDGET = 6000
 """Scalar ops for one function or map."""
 UNROLL_TRIPS, UNROLL_OPS = 8, 256
+UNROLL_BUDGET, MANY_SAMPLES = 1500, 64
+"""The ops that unrolling may add to one function, outside the maps of so many trips that lanes repay any code."""
 
 Elements = Any
 """A NumPy object array of scalar values."""
@@ -89,6 +92,32 @@ def _unrolled_ops(op: Op) -> int:
     return trips(op) * inner if isinstance(op, Loop) else 1 + inner
 
 
+def _is_unrollable(op: Op) -> bool:
+    count = op.count.constant if isinstance(op, For | Map) else None
+    return count is not None and 0 < count <= UNROLL_TRIPS and _unrolled_ops(op) <= UNROLL_OPS
+
+
+def _short_loops(body: Body, runs: int) -> Iterator[tuple[float, int, Op]]:
+    """For each, the trips that unrolling saves for each op that it adds, and those ops."""
+    for op in body:
+        if _is_unrollable(op):
+            assert isinstance(op, Loop)
+            added = _unrolled_ops(op) - _unrolled_ops(op) // trips(op)
+            yield runs * trips(op) / (added + 1), added, op
+        elif isinstance(op, Map) and trips(op) >= MANY_SAMPLES:
+            continue
+        for position, inner in enumerate(op.bodies):
+            is_rare = isinstance(op, If) and op.rare and position == 0
+            yield from _short_loops(inner, 0 if is_rare else runs * (trips(op) if isinstance(op, Loop) else 1))
+
+
+def _over_budget(body: Body) -> set[Op]:
+    """The short loops that stay, since others gain more from the code that they would cost."""
+    found = sorted(_short_loops(body, 1), key=lambda entry: -entry[0])
+    totals = itertools.accumulate(added for _, added, _ in found)
+    return {op for (_, _, op), total in zip(found, totals, strict=True) if total > UNROLL_BUDGET}
+
+
 def _is_overwritten(op: Op) -> bool:
     """Whether the operand's memory is later reused. Its elements must then be read now, and not when needed."""
     return any(op.inputs[0] in consumed(user) for user in op.inputs[0].users if user is not op)
@@ -101,6 +130,7 @@ class _Scalarize(FunctionPass):
         super().__init__(source)
         self.parts: dict[Value, Elements] = {}
         self.limit = _limit(source.body, LIMITS)
+        self.rolled = _over_budget(source.body)
 
     def __getitem__(self, old: Value) -> Value:
         if old not in self.parts:
@@ -296,9 +326,9 @@ class _Scalarize(FunctionPass):
         self.unflatten(op.outputs, layout, results)
 
     def is_short(self, op: Loop) -> bool:
-        count = op.count.constant
-        if count is None or not 0 < count <= UNROLL_TRIPS or _unrolled_ops(op) > UNROLL_OPS:
+        if not _is_unrollable(op) or op in self.rolled:
             return False
+        count = trips(op)
         inner_loops = [inner for inner in op.body.nested() if isinstance(inner, Loop)]
         nested = any(
             count * trips(inner) > max(self.limit, LIMITS[0]) or not self.is_short(inner) for inner in inner_loops

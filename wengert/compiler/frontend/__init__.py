@@ -5,6 +5,7 @@ it computes. The rest it emits, along with a signature that says which calls the
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,10 @@ from wengert.dialects.locations import location_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.errors import CompileError, Site, locate
 from wengert.passes.prune import prune
+from wengert.passes.work import op_count
+
+WORTH_RESTAGING = 100
+"""Staging costs far less than the passes do, so a second try repays leaving out this many ops of first trips."""
 
 
 @dataclass
@@ -67,12 +72,17 @@ def stage(compiled: Compiled, args: Sequence[Any], kwargs: Mapping[str, Any]) ->
     while True:
         session = Session(tactics)
         try:
-            return _stage(session, compiled, args, kwargs)
+            staged = _stage(session, compiled, args, kwargs)
+            break
         except CompileError as error:
             tactic = _tactic_for(error, session)
             if tactic in tactics:  # the frontend's own frames and kinds of error would mean nothing to the user
                 raise CompileError(error.cause, error.remedy, error.sites) from None
             tactics |= tactic
+    if session.peeled.total() > max(WORTH_RESTAGING, op_count(staged.function.body) // 4):
+        with suppress(CompileError):  # what follows a loop may have needed its first trip apart
+            return _stage(Session(tactics, session.peeled), compiled, args, kwargs)
+    return staged
 
 
 def _tactic_for(error: CompileError, session: Session) -> Tactic:

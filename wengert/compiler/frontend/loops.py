@@ -127,21 +127,26 @@ def for_each(frame: Frame, iterable: Any, visit: Callable[[Any], None]) -> None:
 def _counted(frame: Frame, count: Size, item: Callable[[Size], Any], visit: Callable[[Any], None]) -> None:
     if isinstance(count, Value) or not _is_tiny(count):
         _as_loop(frame, count, item, visit, can_peel=True)
-    elif count:
-        # Only staging a trip tells how large the body is.
-        before = builder.current().emitted
-        _unrolled(frame, [item(0)], visit, count)
-        is_small = count < 3 or (count - 1) * (builder.current().emitted - before) <= TINY_OPS
-        if is_small or Tactic.UNROLL in session().tactics:
-            _unrolled(frame, map(item, range(1, count)), visit, count)
-        else:
-            _after_first(frame, count, item, visit)
+        return
+    state, place = session(), (session().sites, frame.name, count)
+    if count == 0 or (place in state.large_loops and _attempt_trips(frame, count, item, visit) is None):
+        return
+    # Only staging a trip tells how large the body is.
+    before = builder.current().emitted
+    _unrolled(frame, [item(0)], visit, count)
+    size = builder.current().emitted - before
+    if count < 3 or (count - 1) * size <= TINY_OPS or Tactic.UNROLL in state.tactics:
+        _unrolled(frame, map(item, range(1, count)), visit, count)
+    elif _after_first(frame, count, item, visit):
+        state.peeled[place] += size
 
 
-def _after_first(frame: Frame, count: int, item: Callable[[Size], Any], visit: Callable[[Any], None]) -> None:
-    start = session().journal.tick()
-    unless_stopped(frame, lambda: _as_loop(frame, count - 1, lambda k: item(k + 1), visit, can_peel=False))
+def _after_first(frame: Frame, count: int, item: Callable[[Size], Any], visit: Callable[[Any], None]) -> bool:
+    """Whether the other trips became a loop."""
+    start, stayed = session().journal.tick(), list[bool]()
+    unless_stopped(frame, lambda: stayed.append(_as_loop(frame, count - 1, lambda k: item(k + 1), visit, False)))
     rejoin(frame, start)
+    return any(stayed)
 
 
 def _is_tiny(count: int) -> bool:
@@ -156,20 +161,24 @@ def _can_unroll(count: int) -> bool:
     return count <= MOST_UNROLLED or count == UNBOUNDED
 
 
-def _as_loop(
-    frame: Frame, count: Size, item: Callable[[Size], Any], visit: Callable[[Any], None], can_peel: bool
-) -> None:
-    """A run-time loop, or if the body does not allow that, an unrolled one after all."""
-
+def _attempt_trips(
+    frame: Frame, count: Size, item: Callable[[Size], Any], visit: Callable[[Any], None]
+) -> CompileError | None:
     def trip(position: Any) -> Flag:
         set_exit(frame, False, False, False)
         run_trip(frame, lambda: visit(item(position.value)))
         return negate(frame.broke.value)
 
     session().kept_short_loop |= isinstance(count, int) and count <= MOST_RETRIED
-    cause = _attempt(lambda: repeat(count, trip), isinstance(count, int) and _can_unroll(count))
-    if cause is None:
-        return
+    return _attempt(lambda: repeat(count, trip), isinstance(count, int) and _can_unroll(count))
+
+
+def _as_loop(
+    frame: Frame, count: Size, item: Callable[[Size], Any], visit: Callable[[Any], None], can_peel: bool
+) -> bool:
+    """A run-time loop, or if the body does not allow that, an unrolled one after all. It says if it was the first."""
+    if (cause := _attempt_trips(frame, count, item, visit)) is None:
+        return True
     needs_element = isinstance(cause, NotConstantError)
     found = session().inputs.evaluate(count, pins="biu" if needs_element else "") if isinstance(count, Value) else count
     if found is None:
@@ -182,6 +191,7 @@ def _as_loop(
         _after_first(frame, trips, item, visit)
     else:
         raise cause
+    return False
 
 
 def while_true(frame: Frame, test: Callable[[], Flag], body: Callable[[], None]) -> None:

@@ -1,6 +1,7 @@
 """What the whole frontend shares while it stages one function."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Flag, auto
@@ -41,8 +42,12 @@ class Session:
     call: Callable[..., Any]
     """Calls anything that the program can call, with staged arguments."""
 
-    def __init__(self, tactics: Tactic) -> None:
+    def __init__(self, tactics: Tactic, large_loops: Collection[Hashable] = ()) -> None:
         self.tactics = tactics
+        self.large_loops = large_loops
+        """The short loops whose bodies an earlier try found to be large."""
+        self.peeled: Counter[Hashable] = Counter()
+        """The ops of each first trip that was staged apart, only to learn that its loop should stay one."""
         self.kept_short_loop = False
         """Whether a loop that could have been unrolled was not."""
         self.journal = Journal()

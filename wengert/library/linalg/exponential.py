@@ -20,7 +20,9 @@ def _halvings(size: Any) -> Any:
 
 
 def _norm(a: Any) -> Any:
-    return np.max(np.sum(np.abs(stop_gradient(a)), 0), initial=0)
+    """The 1-norm, or for a complex matrix a close bound on it that needs no roots."""
+    a = stop_gradient(a)
+    return np.max(np.sum(np.abs(a.real) + np.abs(a.imag) if np.iscomplexobj(a) else np.abs(a), 0), initial=0)
 
 
 def expm(a: Any) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from wengert.dialects.contraction import Dot, dot, reduce
 from wengert.dialects.control import Map, branch, generate, loop
+from wengert.dialects.functions import Function
 from wengert.dialects.indexing import element, read, whole
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.primitives import is_nan
@@ -16,6 +17,8 @@ THINNEST, LEAST_WORK = 4, 2048
 """A product is done by matrices if no side is thinner than this, and it has this many multiplications."""
 TILED_SIDE, TILED_SIZE = 64, 1 << 16
 """It is tiled if its thinnest side is no longer than this, and the matrix that each tile reads is no larger."""
+MOST_TILED = 48
+"""A function with more large products than this leaves them all to BLAS, since each tile is much code."""
 LONG_AXIS = 16
 """The shortest axis that is worth spreading over lanes by itself."""
 
@@ -71,6 +74,10 @@ def is_called(op: Op) -> bool:
 
 
 class Products(FunctionPass):
+    def __init__(self, source: Function) -> None:
+        super().__init__(source)
+        self.may_tile = sum(map(self.concerns, source.body.nested())) <= MOST_TILED
+
     @staticmethod
     def concerns(op: Op) -> bool:
         return isinstance(op, Dot) and _is_large(op)
@@ -78,7 +85,7 @@ class Products(FunctionPass):
     def rewrite(self, op: Op) -> Sequence[Value]:
         if not (isinstance(op, Dot) and self.concerns(op)):
             return self.copy(op)
-        if _is_tiled(op):
+        if self.may_tile and _is_tiled(op):
             return [self.as_laid_out(op) or self.by_matrices(op)]
         result = self.by_matrices(op)
         if not op.chain:
@@ -109,7 +116,11 @@ class Products(FunctionPass):
         return None
 
     def of_matrices(self, op: Dot, matrices: Sequence[Value], labels: Sequence[str]) -> Value:
-        return _tiled(matrices, labels, op.chain) if _is_tiled(op) else dot(matrices[0], matrices[1], labels)
+        return (
+            _tiled(matrices, labels, op.chain)
+            if self.may_tile and _is_tiled(op)
+            else dot(matrices[0], matrices[1], labels)
+        )
 
     def by_matrices(self, op: Dot) -> Value:
         left, right, out = op.labels

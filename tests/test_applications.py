@@ -1,0 +1,37 @@
+"""The programs in `programs/`, written for plain NumPy and SciPy. Each has an `objective` and its `inputs(seed)`."""
+
+import importlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from oracles import slope
+
+import wengert as wg
+
+NAMES = sorted(path.stem for path in (Path(__file__).parent / "programs").glob("*.py"))
+
+
+def load(name):
+    program = importlib.import_module(f"programs.{name}")
+    x, *rest = program.inputs(0)
+    direction = np.random.default_rng(1).normal(size=x.shape)
+    return lambda z: program.objective(z, *rest), x, direction / np.linalg.norm(direction)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_value_and_gradient(name):
+    objective, x, direction = load(name)
+    value, gradient = wg.value_and_grad(objective)(x)
+    assert_allclose(value, objective(x), rtol=1e-9)
+    assert_allclose(np.vdot(gradient, direction), slope(lambda t: objective(x + t * direction), 1e-5), rtol=1e-5)
+
+
+def test_a_batch_of_curvatures():
+    objective, x, direction = load("soft_dtw")
+    batch = np.stack([x, 0.9 * x[::-1]])
+    products = wg.vmap(lambda z: wg.jvp(wg.grad(objective), (z,), (direction,))[1])(batch)
+    for z, product in zip(batch, products, strict=True):
+        before, here, after = (objective(z + t * direction) for t in (-1e-3, 0, 1e-3))
+        assert_allclose(np.vdot(product, direction), (before - 2 * here + after) / 1e-6, rtol=1e-4)
