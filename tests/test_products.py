@@ -146,12 +146,12 @@ def test_very_many_products_are_left_to_blas():
     np.testing.assert_allclose(compiled(a, 49), power(a, 49), atol=1e-9)
 
 
-def test_unrolling_stops_at_a_budget():
-    def chain(x, count):
-        for k in tuple(range(count)):
-            x = np.cumsum(np.sin(x + k), axis=1)
-        return x
+def test_unrolling_stops_at_a_budget(monkeypatch):
+    def size(budget):
+        monkeypatch.setattr("wengert.passes.scalarize.UNROLL_BUDGET", budget)
+        compiled = wg.jit(lambda x, a: np.tanh(x @ a) @ a)
+        np.testing.assert_allclose(compiled(x, a), np.tanh(x @ a) @ a)
+        return len(compiled.ir(x, a, stage="loops").splitlines())
 
-    x, compiled = np.ones((20, 8)), wg.jit(chain)
-    few, many = (len(compiled.ir(x, count, stage="loops").splitlines()) for count in (10, 80))
-    assert many < 7 * few
+    x, a = np.ones((20, 4)), np.arange(16.0).reshape(4, 4) / 50
+    assert size(0) < size(1000)

@@ -79,7 +79,7 @@ OTHERS = {
         scipy.linalg.toeplitz(v * 1j), scipy.linalg.toeplitz(v, ints[:2]), scipy.linalg.circulant(v)
         scipy.linalg.solve_banded((1, 1), m, v[:4]), scipy.linalg.solve_banded((2, 1), long[:16].reshape(4, 4), m.T)
         [place[0] * item for place, item in np.ndenumerate(m)], list(itertools.accumulate(v))
-        list(itertools.starmap(max, [(x, v[0])])), list(itertools.chain.from_iterable(m))
+        list(itertools.starmap(np.hypot, [(x, v[0])])), list(itertools.chain.from_iterable(m))
     """,
     "transforms": """
         scipy.fft.fft(v), scipy.fft.ifft(m, axis=0), scipy.fft.irfft(scipy.fft.rfft(v, workers=2), 5)

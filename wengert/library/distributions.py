@@ -128,7 +128,8 @@ def _counting(formula: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _student(z: Any, df: Any) -> Any:
-    finite = -betaln(df / 2, np.float64(0.5)) - np.log(df) / 2 - (df + 1) / 2 * np.log1p(z * z / df)
+    n = np.where(np.isinf(df), 1, df)
+    finite = -betaln(n / 2, np.float64(0.5)) - np.log(n) / 2 - (n + 1) / 2 * np.log1p(z * z / n)
     return np.where(np.isinf(df), -z * z / 2 - _LOG_ROOT_TAU, finite)
 
 
