@@ -13,7 +13,7 @@ from wengert.dialects.loop import Fortran, Gemm, Lanes
 from wengert.dialects.shapes import estimate, estimated_size
 
 UNKNOWN_LENGTH = 100
-MUCH_CODE, SMALL_SHARE = 128, 8
+MUCH_CODE, SMALL_SHARE = 128, 20
 """Steps are `incidental` if there are this many, and their function has this many times as much work."""
 
 

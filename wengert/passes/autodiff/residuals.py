@@ -8,6 +8,7 @@ that follow from it.
 import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable
+from functools import cache
 
 from wengert.dialects.ir import Op, Value
 from wengert.dialects.shapes import estimated_size
@@ -36,11 +37,15 @@ def choose(
     computed again, whatever `recomputable` says of its op.
     """
 
+    @cache
+    def local_needs(op: Op) -> list[Value]:
+        return [value for value in op.needs() if value in local]
+
     def operands(value: Value) -> list[Value] | None:
         op = value.producer
         if op is None or not (value in unsavable or recomputable(op)):
             return None
-        return [v for v in op.needs() if v in local]
+        return local_needs(op)
 
     wanted = [value for value in dict.fromkeys(needed) if value in local]
     capacity: defaultdict[_Node, dict[_Node, float]] = defaultdict(dict)

@@ -124,7 +124,9 @@ class _Unzip(Rewriter):
 
     def is_linear(self, new: Value) -> bool:
         if new not in self._linear:
-            self._linear[new] = new.producer is not None and any(map(self.is_linear, new.producer.needs()))
+            op = new.producer
+            flag = op is not None and any(map(self.is_linear, op.needs()))
+            self._linear.update(dict.fromkeys(op.outputs if op else [new], flag))
         return self._linear[new]
 
     def is_linear_op(self, op: Op) -> bool:
