@@ -34,9 +34,10 @@ def assign(target: Any, source: Any) -> None:
 
 
 def share_memory(a: object, b: object) -> bool:
-    return (
-        is_array(a) and is_array(b) and namespace_of(a) is namespace_of(b) and bool(namespace_of(a).shares_memory(a, b))
-    )
+    """The bounds come first, because CuPy's exact test sorts every address and waits for the device."""
+    space = namespace_of(a)
+    are_alike = is_array(a) and is_array(b) and space is namespace_of(b)
+    return are_alike and bool(space.may_share_memory(a, b) and space.shares_memory(a, b))
 
 
 def csr_class(data: object) -> Any:

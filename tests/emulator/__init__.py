@@ -1,13 +1,15 @@
 """A stand-in for CuPy and a GPU, so that tests can run the real kernels through the real driver. It is no backend."""
 
 import contextlib
-from types import ModuleType, SimpleNamespace
+import functools
+import sys
+from types import ModuleType
 
 import numpy as np
 import scipy.linalg
 import scipy.sparse
 
-from emulator import arrays, kernels
+from emulator import arrays, kernels, signatures
 from emulator.arrays import ndarray, on_device, upload
 
 
@@ -17,47 +19,83 @@ class CUDARuntimeError(RuntimeError):
 
 class csr_matrix:
     def __init__(self, parts, shape):
-        assert all(isinstance(part, ndarray) for part in parts)
+        signatures.check("cupyx.scipy.sparse.csr_matrix", parts, shape)
+        assert all(isinstance(part, ndarray) and part.ndim == 1 for part in parts)
+        assert parts[0].dtype.char in "?fdFD"
         (self.data, self.indices, self.indptr), self.shape = parts, shape
+        arrays.state.waits += 1  # CuPy looks at the ends of `indptr`
+
+    def __setattr__(self, name, value):
+        if name not in ("data", "indices", "indptr", "shape"):
+            real = signatures.find(f"cupyx.scipy.sparse.csr_matrix.{name}")
+            assert real is None or real.fset is not None
+        super().__setattr__(name, value)
 
     def get(self):
         return scipy.sparse.csr_matrix((self.data.get(), self.indices.get(), self.indptr.get()), self.shape)
 
 
-def asarray(a, dtype=None, *, blocking=False):
-    return a if isinstance(a, ndarray) else upload(np.asarray(a, dtype))
+def _asarray(a, dtype=None, *, blocking=False):
+    return a.astype(dtype or a.dtype, copy=False) if isinstance(a, ndarray) else upload(np.asarray(a, dtype))
 
 
-def empty(shape, dtype=float):
-    return ndarray(shape, dtype)
+def _waiting(function):
+    def call(*args, **kwargs):
+        arrays.state.waits += 1
+        return on_device(function)(*args, **kwargs)
+
+    return call
 
 
 def _module(name, like=None, **members):
+    """Its functions are the `members`, and then those of the module that it is `like`."""
+
+    def find(member):
+        if member.startswith("_"):
+            raise AttributeError(member)
+        found = members[member] if member in members else on_device(getattr(like, member))
+        signatures.find(f"{name}.{member}")
+        return found if isinstance(found, type | ModuleType) else signatures.checked(f"{name}.{member}", found)
+
     module = ModuleType(name)
-    vars(module).update(members)
-    if like is not None:
-        module.__getattr__ = lambda member: on_device(
-            getattr(like, member) if member[0] != "_" else getattr(None, member)
-        )
+    module.__getattr__ = find
     return module
 
 
-def modules():
-    """What to put in `sys.modules`."""
-    runtime = SimpleNamespace(
-        getDeviceCount=lambda: 2, getDevice=lambda: arrays.state.device, CUDARuntimeError=CUDARuntimeError
+@functools.cache
+def _modules():
+    runtime = _module(
+        "cupy.cuda.runtime",
+        getDeviceCount=lambda: 2,
+        getDevice=lambda: arrays.state.device,
+        deviceSynchronize=_waiting(lambda: None),
+        CUDARuntimeError=CUDARuntimeError,
     )
     cupy = _module(
         "cupy",
         np,
         ndarray=ndarray,
-        asarray=asarray,
-        empty=empty,
+        asarray=_asarray,
+        empty=lambda shape, dtype=float: ndarray(shape, dtype),
+        shares_memory=_waiting(np.shares_memory),
         RawKernel=kernels.RawKernel,
-        cuda=SimpleNamespace(Device=arrays.Device, runtime=runtime),
+        cuda=_module("cupy.cuda", Device=arrays.Device, runtime=runtime),
         linalg=_module("cupy.linalg", np.linalg),
     )
     linalg, sparse = _module("cupyx.scipy.linalg", scipy.linalg), _module("cupyx.scipy.sparse", csr_matrix=csr_matrix)
     both = _module("cupyx.scipy", linalg=linalg, sparse=sparse)
     cupyx = _module("cupyx", scipy=both, errstate=lambda linalg: contextlib.nullcontext())
     return {module.__name__: module for module in (cupy, cupyx, both, linalg, sparse)}
+
+
+@contextlib.contextmanager
+def installed():
+    """`import cupy` gives the emulator while this lasts."""
+    before = {name: sys.modules[name] for name in _modules() if name in sys.modules}
+    sys.modules.update(_modules())
+    try:
+        yield sys.modules["cupy"]
+    finally:
+        for name in _modules():
+            sys.modules.pop(name, None)
+        sys.modules.update(before)

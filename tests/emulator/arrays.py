@@ -1,13 +1,17 @@
 """`cupy.ndarray` on the host. Like CuPy's, it never mixes with NumPy's arrays or turns into one unasked."""
 
 import contextlib
+import itertools
 import operator
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 
-MARGIN, FILLER = 256, 0xFF
-"""New memory is full of NaN, and has margins that nothing may write to."""
+from emulator import signatures
+
+FILLERS = itertools.cycle([0xFF, 0x7F])
+"""New memory is full of NaN and -1, or else of huge numbers."""
 
 state = SimpleNamespace(device=0, waits=0)
 """The current device, and how often the host has waited for one."""
@@ -18,11 +22,7 @@ class Memory:
         if size > 1 << 32:
             raise MemoryError(f"out of memory allocating {size} bytes")
         self.size, self.device = size, state.device
-        self.bytes = np.full(size + 2 * MARGIN, FILLER, np.uint8)
-
-    def check_margins(self):
-        assert np.all(self.bytes[:MARGIN] == FILLER), "a write before an array"
-        assert np.all(self.bytes[-MARGIN:] == FILLER), "a write past an array"
+        self.bytes = np.full(size + 1, next(FILLERS), np.uint8)
 
 
 class MemoryPointer:
@@ -33,17 +33,25 @@ class MemoryPointer:
         assert type(offset) is int
         return MemoryPointer(self.mem, self.ptr + offset)
 
+    def memset_async(self, value, size):
+        signatures.check("cupy.cuda.MemoryPointer.memset_async", self, value, size)
+        start = self.ptr - self.mem.bytes.ctypes.data
+        assert start + size <= self.mem.size
+        self.mem.bytes[start : start + size] = value
+
 
 class ndarray:
     def __init__(self, shape, dtype=float, memptr=None, strides=None):
         if memptr is None:
+            assert strides is None
             memory = Memory(int(np.prod(shape)) * np.dtype(dtype).itemsize)
-            memptr = MemoryPointer(memory, memory.bytes.ctypes.data + MARGIN)
+            memptr = MemoryPointer(memory, memory.bytes.ctypes.data)
         self._memory = memptr.mem
         self._array = np.ndarray(shape, dtype, memptr.mem.bytes, memptr.ptr - memptr.mem.bytes.ctypes.data, strides)
 
     data = property(lambda self: MemoryPointer(self._memory, self._array.ctypes.data))
     device = property(lambda self: SimpleNamespace(id=self._memory.device))
+    flags = property(lambda self: SimpleNamespace(c_contiguous=self._array.flags.c_contiguous))
 
     def get(self):
         state.waits += 1
@@ -61,15 +69,19 @@ class ndarray:
     def __getattr__(self, name):
         if name.startswith("_"):
             raise AttributeError(name)
+        signatures.find(f"cupy.ndarray.{name}")
         if name in ("item", "tolist"):
             return getattr(self.get(), name)
         if callable(getattr(self._array, name)):
-            return lambda *args, **kwargs: on_device(getattr(np.ndarray, name))(self, *args, **kwargs)
+            return partial(signatures.checked(f"cupy.ndarray.{name}", on_device(getattr(np.ndarray, name))), self)
         return on_device(getattr)(self, name)
 
     def __getitem__(self, key):
         is_basic = not any(isinstance(part, ndarray) or part is ... for part in _parts(key))
         return on_device(operator.getitem)(self, (*_parts(key), ...) if is_basic else key)  # an element is a view too
+
+    def __repr__(self):
+        return repr(self.get())
 
     def __len__(self):
         return len(self._array)

@@ -1,113 +1,78 @@
-// Enough of CUDA for g++ to run generated kernels. Each thread of a block is a coroutine, which runs until it has to
-// wait for others. Threads and blocks run from the last to the first, so code that counts on their order goes wrong.
-
-#include <math.h>
-#include <string.h>
-#include <ucontext.h>
-
-#include <functional>
-#include <type_traits>
-#include <utility>
+// Enough of CUDA for g++ to compile generated kernels. Like NVRTC it brings in no header. `device.cpp` runs them.
 
 #define __device__
 #define __global__
 #define __forceinline__ inline
 #define __launch_bounds__(threads)
 #define __shared__ static
+#define memcpy __builtin_memcpy
 
-static struct { unsigned x; } threadIdx, blockIdx, gridDim;
+#define UNARY(name) extern "C" { double name(double); float name##f(float); }
+#define BINARY(name) extern "C" { double name(double, double); float name##f(float, float); }
+UNARY(fabs) UNARY(sqrt) UNARY(floor) UNARY(ceil) UNARY(trunc) UNARY(rint) BINARY(copysign) BINARY(fmod)
+extern "C" { double fma(double, double, double); float fmaf(float, float, float); }
+static inline float fma(float a, float b, float c) { return fmaf(a, b, c); }
 
 namespace emulator {
 
-enum State { RUNNING, AT_WARP_BARRIER, AT_BLOCK_BARRIER, DONE };
-enum { MOST_THREADS = 1024, STACK = 1 << 20 };
+struct Index { unsigned x; };
+Index thread_index(), block_index(), grid_size();
+void wait_for_block(), wait_for_warp();
+unsigned long long exchange(unsigned long long bits, int distance);
+void note_atomic(void* place, int size);
 
-static struct { ucontext_t context; State state; unsigned long long shuffled; } threads[MOST_THREADS];
-static char stacks[MOST_THREADS][STACK];
-static ucontext_t scheduler;
-static std::function<void()> kernel;
+template <class T> constexpr char kind = (T)0.5 == (T)1 ? 'b' : (T)0.5 ? 'f' : (T)-1 < 0 ? 'i' : 'u';
+template <class T> struct Described { static constexpr char text[] = {' ', kind<T>, '0' + sizeof(T)}; };
+template <class T> struct Described<T*> { static constexpr char text[] = {'*', kind<T>, '0' + sizeof(T)}; };
 
-static void wait(State state) {
-  threads[threadIdx.x].state = state;
-  swapcontext(&threads[threadIdx.x].context, &scheduler);
+#define UNWATCHED __attribute__((no_sanitize("thread", "undefined")))
+
+template <class... Parameters> UNWATCHED static void describe(void (*)(Parameters...), char* text) {
+  ((memcpy(text, Described<Parameters>::text, 3), text += 3), ...);
 }
 
-static void start() {
-  kernel();
-  wait(DONE);
-}
+// Only braces promise to evaluate arguments in order.
+struct Call {
+  template <class... Parameters> UNWATCHED Call(void (*kernel)(Parameters...), Parameters... given) { kernel(given...); }
+};
 
-static bool release(int first, int count, State barrier) {
-  for (int k = first; k < first + count; k++)
-    if (threads[k].state != barrier) return false;
-  for (int k = first; k < first + count; k++) threads[k].state = RUNNING;
-  return true;
-}
-
-// False if some threads wait at a barrier that others never reach.
-static bool run_block(int count) {
-  for (int k = 0; k < count; k++) {
-    getcontext(&threads[k].context);
-    threads[k].context.uc_stack = {stacks[k], 0, STACK};
-    makecontext(&threads[k].context, start, 0);
-    threads[k].state = RUNNING;
-  }
-  for (bool moves = true; moves;) {
-    for (int k = count - 1; k >= 0; k--)
-      if (threads[threadIdx.x = k].state == RUNNING) swapcontext(&scheduler, &threads[k].context);
-    moves = release(0, count, AT_BLOCK_BARRIER);
-    for (int first = 0; first + 32 <= count; first += 32) moves |= release(first, 32, AT_WARP_BARRIER);
-  }
-  return release(0, count, DONE);
-}
-
-template <class T> static void describe(char* text) {
-  using Element = std::remove_pointer_t<T>;
-  const char kind = std::is_same_v<Element, bool> ? 'b' : std::is_floating_point_v<Element> ? 'f'
-                    : std::is_signed_v<Element> ? 'i' : 'u';
-  const char size = std::is_class_v<Element> ? '8' : '0' + sizeof(Element);
-  const char entry[] = {std::is_pointer_v<T> ? '*' : ' ', kind, size, 0};
-  strcat(text, entry);
-}
-
-template <class... Parameters> static void describe_all(void (*)(Parameters...), char* text) {
-  (describe<Parameters>(text), ...);
-}
-
-template <class... Parameters, size_t... K>
-static void call(void (*function)(Parameters...), void** arguments, std::index_sequence<K...>) {
-  function(*(Parameters*)arguments[K]...);
-}
-
-template <class... Parameters> static bool launch(void (*function)(Parameters...), int blocks, int count, void** arguments) {
-  kernel = [=] { call(function, arguments, std::index_sequence_for<Parameters...>()); };
-  gridDim.x = blocks;
-  for (int block = blocks - 1; block >= 0; block--) {
-    blockIdx.x = block;
-    if (!run_block(count)) return false;
-  }
-  return true;
+template <class... Parameters> UNWATCHED static void call(void (*kernel)(Parameters...), void** arguments) {
+  Call{kernel, *(Parameters*)*arguments++...};
 }
 
 }  // namespace emulator
 
-#define EXPORT(name)                                                                              \
-  extern "C" void describe_##name(char* text) { emulator::describe_all(name, text); }             \
-  extern "C" bool launch_##name(int blocks, int count, void** arguments) {                        \
-    return emulator::launch(name, blocks, count, arguments);                                      \
-  }
+namespace wg { struct Status; }
+template <> struct emulator::Described<wg::Status*> : Described<unsigned long long*> {};
 
-static void __syncthreads() { emulator::wait(emulator::AT_BLOCK_BARRIER); }
-static void __syncwarp() { emulator::wait(emulator::AT_WARP_BARRIER); }
+extern "C" __attribute__((visibility("hidden"))) char __ehdr_start[], _end[];
+extern "C" UNWATCHED void find_statics(char** bounds) { bounds[0] = __ehdr_start, bounds[1] = _end; }
 
-template <class T> static T __shfl_xor_sync(unsigned, T value, int distance) {
-  memcpy(&emulator::threads[threadIdx.x].shuffled, &value, sizeof value);
-  __syncwarp();
-  memcpy(&value, &emulator::threads[threadIdx.x ^ distance].shuffled, sizeof value);
-  __syncwarp();
+#define EXPORT(name)                                                           \
+  extern "C" void describe_##name(char* text) { emulator::describe(name, text); } \
+  extern "C" void call_##name(void** arguments) { emulator::call(name, arguments); }
+
+#define threadIdx emulator::thread_index()
+#define blockIdx emulator::block_index()
+#define gridDim emulator::grid_size()
+#define __syncthreads emulator::wait_for_block
+#define __syncwarp emulator::wait_for_warp
+
+template <class T> UNWATCHED static T __shfl_xor_sync(unsigned, T value, int distance) {
+  unsigned long long bits = 0;
+  memcpy(&bits, &value, sizeof value);
+  bits = emulator::exchange(bits, distance);
+  memcpy(&value, &bits, sizeof value);
   return value;
 }
 
-template <class T> static T atomicAdd(T* place, T term) { return std::exchange(*place, *place + term); }
-template <class T> static T atomicMin(T* place, T term) { return std::exchange(*place, term < *place ? term : *place); }
-template <class T> static T atomicMax(T* place, T term) { return std::exchange(*place, term > *place ? term : *place); }
+#define ATOMIC(name, combined)                                \
+  template <class T> UNWATCHED static T name(T* place, T term) { \
+    emulator::note_atomic(place, sizeof term);                \
+    const T old = *place;                                     \
+    *place = combined;                                        \
+    return old;                                               \
+  }
+ATOMIC(atomicAdd, old + term)
+ATOMIC(atomicMin, term < old ? term : old)
+ATOMIC(atomicMax, term > old ? term : old)

@@ -6,26 +6,56 @@ import re
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from emulator import arrays
 
-HEADER = Path(__file__).with_name("device.h")
-launches = []
-"""The name, blocks and threads of each."""
+HERE = Path(__file__).parent
+WATCHED = [
+    "-fsanitize=thread,signed-integer-overflow,integer-divide-by-zero,shift,bounds,float-cast-overflow",
+    "--param=tsan-instrument-func-entry-exit=0",
+    "--param=tsan-distinguish-volatile=1",
+    "-nostdlib",  # so that the sanitizers' calls go to `device.cpp`
+]
+
+
+class Launch(NamedTuple):
+    code: str
+    blocks: int
+    threads: int
+
+
+launches: list[Launch] = []
+
+
+class KernelFaultError(BaseException):
+    """No handler of the code under test may take it for a program's own error."""
+
+
+def _build(code, *flags, mode=ctypes.RTLD_LOCAL):
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder, "library.so")
+        command = ["g++", "-std=c++17", "-w", "-shared", "-fPIC", "-pipe", *flags, "-xc++", "-", "-o", library]
+        done = subprocess.run(command, input=code, capture_output=True, text=True)
+        if done.returncode:
+            raise KernelFaultError(done.stderr[:4000])
+        return ctypes.PyDLL(str(library), mode)  # it keeps the GIL, since there is one set of coroutines
+
+
+@functools.cache
+def _device():
+    device = _build((HERE / "device.cpp").read_text(), "-O1", "-Wl,--no-as-needed", "-lm", mode=ctypes.RTLD_GLOBAL)
+    device.run.restype = ctypes.c_char_p
+    return device
 
 
 @functools.cache
 def _library(code):
-    names = re.findall(r"__global__ void __launch_bounds__\(\d+\) (\w+)\(", code)
-    with tempfile.TemporaryDirectory() as folder:
-        source, library = Path(folder, "kernels.cpp"), Path(folder, "kernels.so")
-        source.write_text("\n".join([code, *(f"EXPORT({name})" for name in names)]))
-        flags = ["-std=c++17", "-O0", "-w", "-ffp-contract=off", "-shared", "-fPIC", "-pipe", "-include", HEADER]
-        done = subprocess.run(["g++", *flags, source, "-o", library], capture_output=True, text=True)
-        assert not done.returncode, done.stderr[:4000]
-        return ctypes.CDLL(str(library))
+    exports = (f"EXPORT({name})" for name in re.findall(r"__global__ void __launch_bounds__\(\d+\) (\w+)\(", code))
+    flags = "-ffp-contract=off", "-Wl,-Bsymbolic", "-include", HERE / "device.h"
+    return _build("\n".join([code, *exports]), *flags, *WATCHED)
 
 
 class RawKernel:
@@ -34,23 +64,27 @@ class RawKernel:
         self.code, self.name = code, name
 
     def __call__(self, grid, block, args):
-        library, (blocks,), (threads,) = _library(self.code), grid, block
+        device, library, (blocks,), (threads,) = _device(), _library(self.code), grid, block
+        assert type(grid) is type(block) is type(args) is tuple
         assert type(blocks) is type(threads) is int
         assert 1 <= blocks < 2**31
+        assert 1 <= threads <= 1024
         assert f"__launch_bounds__({threads}) {self.name}(" in self.code
-        assert threads <= 1024
+        assert 8 * len(args) <= 4096
         expected = ctypes.create_string_buffer(4096)
         library[f"describe_{self.name}"](expected)
         assert "".join(map(_described, args)) == expected.value.decode(), f"the arguments of {self.name}"
+
         values = [np.array(x.data.ptr, np.uint64) if isinstance(x, arrays.ndarray) else np.array(x) for x in args]
-        pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
-        launch = library[f"launch_{self.name}"]
-        launch.restype = ctypes.c_bool
-        assert launch(blocks, threads, pointers), f"threads of {self.name} wait for ever at a barrier"
-        launches.append((self.name, blocks, threads))
-        for array in args:
-            if isinstance(array, arrays.ndarray):
-                array.data.mem.check_margins()
+        pointers = np.array([value.ctypes.data for value in values], np.uint64)
+        given = [x for x in args if isinstance(x, arrays.ndarray)]
+        assert all(x.device.id == arrays.state.device for x in given if x.size), "an array of another device"
+        memory = np.array([*((x.data.ptr, x.data.ptr + x.nbytes) for x in given), (0, 0)], np.uint64)
+        library.find_statics(memory[-1].ctypes)
+        launches.append(Launch(self.code, blocks, threads))
+        kernel = library[f"call_{self.name}"]
+        if fault := device.run(kernel, pointers.ctypes, blocks, threads, len(given), memory.ctypes):
+            raise KernelFaultError(f"{self.name}: {fault.decode()}")
 
 
 def _described(argument):

@@ -2,17 +2,19 @@
 
 import sys
 from argparse import ArgumentParser
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import IO, ClassVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException, ParseError
+from xdsl.utils.target import Target
 from xdsl.xdsl_opt_main import xDSLOptMain
 
+from wengert.compiler.backends.cuda.driver import Driver
 from wengert.dialects.functions import Function, reachable
 from wengert.dialects.text import DIALECTS, functions_of
 from wengert.errors import CompileError
@@ -33,6 +35,11 @@ from wengert.passes.unbatching import unbatch
 from wengert.passes.vectorize import vectorize
 
 
+def _roots(functions: Sequence[Function]) -> list[Function]:
+    called = {callee for function in functions for callee in function.callees()}
+    return [function for function in functions if function not in called]
+
+
 @dataclass(frozen=True)
 class _Pass(ModulePass):
     """Rewrites each function that no other calls, and with it those that it calls."""
@@ -41,8 +48,7 @@ class _Pass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         functions = functions_of(op)
-        called = {callee for function in functions for callee in function.callees()}
-        roots = [self._rewritten(function) for function in functions if function not in called]
+        roots = list(map(self._rewritten, _roots(functions)))
         for function in functions:
             op.body.block.detach_op(function)
         op.body.block.add_ops(reachable(roots))
@@ -94,6 +100,17 @@ PASSES: list[type[_Pass]] = [
 ]
 
 
+@dataclass(frozen=True)
+class _Cuda(Target):
+    """After `outline-kernels`: each function's kernels, without their prelude, and then its driver."""
+
+    name = "cuda"
+
+    def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
+        for driver in map(Driver, _roots(functions_of(module))):
+            print(*driver.module.parts, driver, sep="\n", file=output)
+
+
 class _Main(xDSLOptMain):
     def register_all_dialects(self) -> None:
         for dialect in DIALECTS:
@@ -102,6 +119,10 @@ class _Main(xDSLOptMain):
     def register_all_passes(self) -> None:
         for kind in PASSES:
             self.register_pass(kind.name, partial(lambda found: found, kind))
+
+    def register_all_targets(self) -> None:
+        super().register_all_targets()  # type: ignore[no-untyped-call]
+        self.available_targets[_Cuda.name] = lambda: _Cuda
 
     def register_all_arguments(self, arg_parser: ArgumentParser) -> None:
         super().register_all_arguments(arg_parser)

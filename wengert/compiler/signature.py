@@ -153,6 +153,8 @@ class Output:
 
     position: int
     python: bool = False
+    stays: bool = False
+    """Whether only compiled code will read it, so that it is never copied back from a GPU."""
 
 
 @dataclass(eq=False)

@@ -59,7 +59,8 @@ class Combine(Op):
     combiner = Parameter[str]("accumulate")
 
     def check(self) -> None:
-        require(self.combiner in ("accumulate", "maximum"), "a sum or a maximum", self.combiner)
+        combiners = ("accumulate", "maximum", "minimum") if self.term.ty is INDEX else ("accumulate",)
+        require(self.combiner in combiners, f"a combiner among {combiners}", self.combiner)
         expect("operands of type", [buffer(self.term.dtype), INDEX, scalar(self.term.dtype)], types_of(self.inputs))
 
 

@@ -40,6 +40,9 @@ class Host:
     description: str
     function: Callable[..., object] = field(repr=False)
 
+    def __str__(self) -> str:
+        return self.description
+
 
 def print_parameter(printer: Printer, value: Any) -> None:
     if isinstance(value, Literal):

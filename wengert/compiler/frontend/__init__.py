@@ -53,7 +53,8 @@ class StagedFunction:
             linear = values[position].producer
             assert linear is not None
             residuals = exported.close_over(linear)
-            recipe.parts += tuple(sig.Output(len(values) + k) for k in range(len(residuals)))
+            exported.placement = self.placement
+            recipe.parts += tuple(sig.Output(len(values) + k, stays=True) for k in range(len(residuals)))
             values += residuals
 
         def build(arguments: Sequence[Value]) -> list[Value]:

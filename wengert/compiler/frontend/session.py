@@ -64,6 +64,8 @@ class Session:
         """How many functions of a whole batch, whose samples must be told apart, are around here."""
         self.device: str | None = None
         """The one that a `jit` has asked for."""
+        self.gives_device_arrays = False
+        """Whether it must, whatever its arguments are."""
         self.has_writes = False
         self.trusts_layout = False
         """Whether something was taken for a view because an array is contiguous."""

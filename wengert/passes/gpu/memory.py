@@ -87,7 +87,8 @@ class _Lowering(Lowering):
             branch(equal(last.load(place(at)[: len(indices)]), rank(at)), write, list)
 
         last = self.frame.allocate(target.lengths[: len(indices)], I64)
-        for_each(lengths, lambda at: last.store(place(at), index(0)))
+        # Whatever was there, a minimum leaves no more than 0. Plain stores would race.
+        for_each(lengths, lambda at: replace(last, combiner="minimum", is_atomic=True).store(place(at), index(0)))
         for_each(lengths, lambda at: replace(last, combiner="maximum", is_atomic=True).store(place(at), rank(at)))
         for_each(pieces.lengths, write_if_last)
         return target

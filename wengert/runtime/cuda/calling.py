@@ -136,12 +136,13 @@ class Call:
         self._launches += 1
         if kernel.takes_status:
             if self._status is None:
-                self._status = self.cupy.full(_STATUS_WORDS, _UNSET, np.uint64)
+                self._status = self.cupy.empty(_STATUS_WORDS, np.uint64)
+                self._status.data.memset_async(0xFF, self._status.nbytes)
             arguments += self._status, np.uint64(self._launches)
         if kernel.uses_heap:
             if self._heap is None:
                 self._heap = self.cupy.empty(self.heap_bytes, np.uint8)
-            self._heap[:_HEADER].fill(0)
+            self._heap.data.memset_async(0, _HEADER)
             arguments += self._heap, np.uint64(self.heap_bytes)
         if kernel.name not in self.loaded.kernels:
             self.loaded.kernels[kernel.name] = self.cupy.RawKernel(self.loaded.program.source, kernel.name, OPTIONS)

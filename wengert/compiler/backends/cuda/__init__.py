@@ -5,7 +5,6 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from wengert.compiler.backends.cuda.driver import Driver
-from wengert.compiler.backends.cuda.functions import Module, may_fail
 from wengert.compiler.backends.hooks import check_hook
 from wengert.compiler.signature import ArrayInput, Input, Signature
 from wengert.dialects.functions import Function
@@ -22,11 +21,9 @@ class Generated(NamedTuple):
 
 def generate(host: Function) -> Generated:
     """`host` is a function whose kernels have been outlined."""
-    module = Module(any(map(may_fail, host.callees())))
-    driver = Driver(module, host)
-    exec(compile(str(driver), f"<driver of {host.symbol}>", "exec"), driver.objects)
-    source = "\n".join([PRELUDE, *module.parts])
-    return Generated(str(driver), Program(source, driver.objects["main"], list(map(check_hook, module.checks))))
+    driver = Driver(host)
+    source, checks = "\n".join([PRELUDE, *driver.module.parts]), list(map(check_hook, driver.module.checks))
+    return Generated(str(driver), Program(source, driver.load(), checks))
 
 
 def device_scalars(signature: Signature, function: Function) -> list[int]:

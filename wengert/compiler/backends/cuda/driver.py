@@ -3,12 +3,12 @@
 Its scalars are NumPy's, so its arithmetic is NumPy's and each reaches a kernel with the right width.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from wengert.compiler.backends.cuda.functions import Module
+from wengert.compiler.backends.cuda.functions import Module, may_fail
 from wengert.compiler.backends.cuda.kernels import write_kernel
 from wengert.compiler.backends.cuda.text import Text
 from wengert.compiler.backends.hooks import callback_hook, check_hook
@@ -25,11 +25,15 @@ _OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "less": "<", "less_e
 
 
 class Driver(Text):
-    def __init__(self, module: Module, function: Function) -> None:
-        super().__init__("    ", module.naming)
-        self.module = module
+    """Writing it also writes the kernels that it launches, into its `module`."""
+
+    def __init__(self, function: Function) -> None:
+        self.module = Module(any(map(may_fail, function.callees())))
+        super().__init__("    ", self.module.naming)
         self.objects: dict[str, Any] = {"np": np}
         """The globals of the source."""
+        self.hooks: dict[str, Check | low.Callback] = {}
+        """More of them, which only IR that never was text can give."""
         with self.indented(f"def main({', '.join(['call', *map(self.declare, function.body.arguments)])}):"):
             self.walk(function.body)
             self.line(f"return [{self.listed(function.body.yielded)}]")
@@ -41,6 +45,19 @@ class Driver(Text):
         name = self.fresh(hint)
         self.objects[name] = thing
         return name
+
+    def hook(self, hint: str, op: Check | low.Callback) -> str:
+        name = self.fresh(hint)
+        self.hooks[name] = op
+        return name
+
+    def load(self) -> Callable[..., list[Any]]:
+        hooks = {
+            name: check_hook(op) if isinstance(op, Check) else callback_hook(op) for name, op in self.hooks.items()
+        }
+        namespace = self.objects | hooks
+        exec(compile(str(self), "<driver>", "exec"), namespace)
+        return namespace["main"]
 
     def let(self, values: Sequence[Value], expression: str) -> None:
         self.line(f"{', '.join(map(self.declare, values))} = {expression}" if values else expression)
@@ -70,10 +87,10 @@ class Driver(Text):
                 self.line(f"call.launch({kernel.name}, {operands}{lengths})")
             case Check():
                 with self.indented(f"if not {self.names[op.condition]}:"):
-                    self.line(f"call.fail({self.named('check', check_hook(op))}, {self.listed(op.details)})")
+                    self.line(f"call.fail({self.hook('check', op)}, {self.listed(op.details)})")
             case low.Callback():
                 method = "library" if isinstance(op.function, Library) else "host"
-                hook = self.named(op.function.description, callback_hook(op))
+                hook = self.hook(str(op.function), op)
                 self.let(op.outputs, f"call.{method}({hook}, {operands}){'[0]' * (len(op.outputs) == 1)}")
             case low.Gemm():
                 self.line(f"call.gemm({op.transposed}, {operands})")
@@ -85,9 +102,12 @@ class Driver(Text):
                 self.let(op.outputs, f"call.alloc({operands}, np.{op.result.dtype})")
             case Adopt():
                 self.let(op.outputs, f"call.adopt(np.{op.result.dtype}, {operands})")
+            case low.Load():
+                self.let(op.outputs, f"call.fetch({operands})")
+            case low.Grow():
+                self.let(op.outputs, f"call.grow({operands})")
             case _:
-                method = {low.Load: "fetch", low.Grow: "grow"}[type(op)]
-                self.let(op.outputs, f"call.{method}({operands})")
+                raise ValueError(f"a GPU's host cannot run {op.name}: the function needs outline-kernels first")
 
     def arithmetic(self, op: Elementwise) -> str:
         name, operands = op.primitive.name, [self.names[value] for value in op.inputs]

@@ -61,8 +61,8 @@ class _Entry:
         match recipe:
             case sig.Object():
                 return recipe.value
-            case sig.Output(position, python):
-                return self.delivered(self.outputs[position], python)
+            case sig.Output(position, python, stays):
+                return self.outputs[position] if stays else self.delivered(self.outputs[position], python)
             case sig.Build():
                 parts = tuple(map(self.find, recipe.parts))
                 return parts if recipe.function is None else recipe.function(*parts)
@@ -126,10 +126,9 @@ class _Entry:
 
     def output(self, results: Iterator[Any], ty: Type) -> Any:
         """An array on the device, or a scalar that the host computed."""
-        value = next(results)
-        if packed(ty).shape:
-            return array_of(value, [int(next(results)) if n is None else n for n in ty.shape], ty.dtype)
-        return value[int(next(results))] if is_on_device(value) else value
+        if not packed(ty).shape:
+            return _scalar(results)
+        return array_of(next(results), [int(_scalar(results)) if n is None else n for n in ty.shape], ty.dtype)
 
     def delivered(self, output: Any, python: bool) -> Any:
         if python:
@@ -138,3 +137,9 @@ class _Entry:
             return devices.cupy().asarray(output)
         array = output.get() if is_on_device(output) else output
         return array if array.ndim else array[()]
+
+
+def _scalar(results: Iterator[Any]) -> Any:
+    """One that is on the device comes as a buffer and an offset."""
+    value = next(results)
+    return value[int(next(results))] if is_on_device(value) else value

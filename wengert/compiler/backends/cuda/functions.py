@@ -174,7 +174,7 @@ class _Writer(Text):
         place, value = self.place(op), op.inputs[-1]
         if isinstance(op, low.Store):
             statement = f"{place} = {self.names[value]};"
-        elif op.memory in self.function.body.arguments and value.dtype.itemsize >= 4:
+        elif value.dtype.itemsize >= 4 and not isinstance(op.memory.producer, low.Alloc | low.Grow):
             statement = f"wg::atomic_{op.combiner}(&{place}, {self.names[value]});"
         else:  # the memory is the thread's own
             statement = f"{place} = {arithmetic(op.combiner, value.dtype, [place, self.names[value]])};"

@@ -25,65 +25,86 @@ class Written(NamedTuple):
 
 
 def write_kernel(module: Module, op: Launch) -> Written:
-    """Its parameters are the count, the partials, the arguments, the lengths, and then any state that it needs."""
-    function = lower_math(op.callee)
-    body, text, carried = function.body, Text("  "), len(op.combiners)
-    rows = find_rows(body, op.threads) if op.threads > 1 and op.team == 1 else {}
-    callee, name = module.symbol(function, rows, op.team), module.naming.fresh(function.symbol)
-    totals, given = body.arguments[1 : 1 + carried], body.arguments[1 + carried :]
-    kinds = [(kind, total.dtype) for kind, total in zip(op.combiners, totals, strict=True)]
-    partials = [text.fresh("partials") for _ in totals]
-    lengths = {memory: text.fresh("length") for memory, row in rows.items() if not row.is_stored}
-    parameters = [
-        "i64 count",
-        *(f"{type_of(value.ty)} {partial}" for value, partial in zip(op.partials, partials, strict=True)),
-        *(f"{type_of(value.ty)} {text.declare(value)}" for value in given),
-        *(f"i64 {length}" for length in lengths.values()),
-        *["wg::Status* status", "u64 launch"] * module.may_have_failed,
-        *["u8* memory", "u64 size"] * uses_heap(function),
-    ]
-    if len(parameters) > MOST_PARAMETERS:
-        cause = f"a GPU kernel would need {len(parameters)} separate values, and can take {MOST_PARAMETERS}"
-        raise CompileError(cause, "put long lists of numbers or arrays in one array", sites_of(op.location))
-    for site in sites_of(op.location)[-1:]:
-        text.line(f"// {Path(site.file).name!a}, line {site.line}")
-    step, own = op.threads // op.team, {memory: text.fresh("row") for memory in rows}
-    with text.indented(
-        f'extern "C" __global__ void __launch_bounds__({op.threads}) {name}({", ".join(parameters)}) {{', "}"
-    ):
-        if module.may_have_failed:
-            text.line("if (status->launch < launch) return;")
-        if uses_heap(function):
-            text.line("wg::Heap heap = {memory, size, {}};")
-        if rows:
-            text.line(f"__shared__ u64 tile[{max(row.tile_bytes(v, op.threads) for v, row in rows.items()) // 8}];")
-        for total, kind in zip(totals, kinds, strict=True):
-            text.line(f"{type_of(total.ty)} {text.declare(total)} = {neutral(*kind)};")
-        with text.indented(
-            f"for (i64 first = (i64)blockIdx.x * {step}; first < count; first += (i64)gridDim.x * {step}) {{", "}"
-        ):
-            text.line(f"const i64 trip = first + threadIdx.x{f' / {op.team}' * (op.team > 1)};")
-            for memory, row in rows.items():
-                text.line(f"{element_type(memory.dtype)} {own[memory]}[{row.length}] = {{}};")
-                if not row.is_stored:
-                    start = f"first * {row.length}"
-                    source = f"{text.names[memory]} + {start}, {lengths[memory]} - {start}"
-                    text.line(f"wg::load_rows<{op.threads}>({own[memory]}, {source}, tile);")
-            state = ["{status, launch, trip}" if each == "thread" else each for each in module.state(function)]
-            sums = [text.names[total] for total in totals]
-            arguments = [*state, "trip", *sums, *(own.get(value) or text.names[value] for value in given), *sums]
-            text.line(f"if (trip < count) {callee}({', '.join(arguments)});")
-            for memory, row in rows.items():
-                if row.is_stored:
-                    target = f"{text.names[memory]} + first * {row.length}, (count - first) * {row.length}"
-                    text.line(f"wg::store_rows<{op.threads}>({own[memory]}, {target}, tile);")
-        for partial, total, kind in zip(partials, totals, kinds, strict=True):
-            value = text.names[total]
-            if op.team > 1:  # all the threads of a team have the same total
-                value = f"threadIdx.x % {op.team} ? {neutral(*kind)} : {value}"
-            text.line(
-                f"wg::store_block_total<{op.threads}, {type_of(total.ty)}>({partial}, {value}, {combiner(*kind)});"
-            )
-    module.parts.append(str(text))
-    kernel = Kernel(name, op.threads, module.may_have_failed, may_fail(function), uses_heap(function))
-    return Written(kernel, [op.arguments[given.index(memory)] for memory in lengths])
+    writer = _Writer(module, op)
+    module.parts.append(writer.write())
+    function = writer.function
+    kernel = Kernel(writer.name, op.threads, module.may_have_failed, may_fail(function), uses_heap(function))
+    return Written(kernel, [op.arguments[writer.given.index(memory)] for memory in writer.lengths])
+
+
+class _Writer(Text):
+    def __init__(self, module: Module, op: Launch) -> None:
+        super().__init__("  ")
+        self.module, self.op, self.function = module, op, lower_math(op.callee)
+        body, carried = self.function.body, len(op.combiners)
+        self.totals, self.given = body.arguments[1 : 1 + carried], body.arguments[1 + carried :]
+        self.rows = find_rows(body, op.threads) if op.threads > 1 and op.team == 1 else {}
+        self.callee = module.symbol(self.function, self.rows, op.team)
+        self.name = module.naming.fresh(self.function.symbol)
+        self.partials = [self.fresh("partials") for _ in self.totals]
+        self.lengths = {memory: self.fresh("length") for memory, row in self.rows.items() if not row.is_stored}
+
+    def write(self) -> str:
+        op, step = self.op, self.op.threads // self.op.team
+        for site in sites_of(op.location)[-1:]:
+            self.line(f"// {Path(site.file).name!a}, line {site.line}")
+        signature = f"__launch_bounds__({op.threads}) {self.name}({', '.join(self.parameters())})"
+        trips = f"i64 first = (i64)blockIdx.x * {step}; first < count; first += (i64)gridDim.x * {step}"
+        with self.indented(f'extern "C" __global__ void {signature} {{', "}"):
+            self.start()
+            with self.indented(f"for ({trips}) {{", "}"):
+                self.trip()
+            self.store_totals()
+        return str(self)
+
+    def parameters(self) -> list[str]:
+        """The count, the partials, the arguments, the lengths, and then any state that it needs."""
+        parameters = [
+            "i64 count",
+            *(f"{type_of(total.ty)}* {name}" for total, name in zip(self.totals, self.partials, strict=True)),
+            *(f"{type_of(value.ty)} {self.declare(value)}" for value in self.given),
+            *(f"i64 {length}" for length in self.lengths.values()),
+            *["wg::Status* status", "u64 launch"] * self.module.may_have_failed,
+            *["u8* memory", "u64 size"] * uses_heap(self.function),
+        ]
+        if len(parameters) > MOST_PARAMETERS:
+            cause = f"a GPU kernel would need {len(parameters)} separate values, and can take {MOST_PARAMETERS}"
+            raise CompileError(cause, "put long lists of numbers or arrays in one array", sites_of(self.op.location))
+        return parameters
+
+    def start(self) -> None:
+        if self.module.may_have_failed:
+            self.line("if (wg::follows_failure(status, launch)) return;")
+        if uses_heap(self.function):
+            self.line("wg::Heap heap = {memory, size, {}};")
+        if self.rows:
+            size = max(row.tile_bytes(memory, self.op.threads) for memory, row in self.rows.items())
+            self.line(f"__shared__ u64 tile[{size // 8}];")
+        for total, kind in zip(self.totals, self.op.combiners, strict=True):
+            self.line(f"{type_of(total.ty)} {self.declare(total)} = {neutral(kind, total.dtype)};")
+
+    def trip(self) -> None:
+        """A thread past the count has none, but still helps to move the others' rows."""
+        threads, team, own = self.op.threads, self.op.team, {memory: self.fresh("row") for memory in self.rows}
+        self.line(f"const i64 trip = first + threadIdx.x{f' / {team}' * (team > 1)};")
+        for memory, row in self.rows.items():
+            self.line(f"{element_type(memory.dtype)} {own[memory]}[{row.length}] = {{}};")
+            if not row.is_stored:
+                source = f"{self.names[memory]} + first * {row.length}, {self.lengths[memory]} - first * {row.length}"
+                self.line(f"wg::load_rows<{threads}>({own[memory]}, {source}, tile);")
+        state = ["{status, launch, trip}" if each == "thread" else each for each in self.module.state(self.function)]
+        totals = [self.names[total] for total in self.totals]
+        arguments = [*state, "trip", *totals, *(own.get(value) or self.names[value] for value in self.given), *totals]
+        self.line(f"if (trip < count) {self.callee}({', '.join(arguments)});")
+        for memory, row in self.rows.items():
+            if row.is_stored:
+                target = f"{self.names[memory]} + first * {row.length}, (count - first) * {row.length}"
+                self.line(f"wg::store_rows<{threads}>({own[memory]}, {target}, tile);")
+
+    def store_totals(self) -> None:
+        for partial, total, kind in zip(self.partials, self.totals, self.op.combiners, strict=True):
+            value = self.names[total]
+            if self.op.team > 1:  # all the threads of a team have the same total
+                value = f"threadIdx.x % {self.op.team} ? {neutral(kind, total.dtype)} : {value}"
+            routine = f"wg::store_block_total<{self.op.threads}, {type_of(total.ty)}>"
+            self.line(f"{routine}({partial}, {value}, {combiner(kind, total.dtype)});")

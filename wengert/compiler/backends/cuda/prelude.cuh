@@ -66,6 +66,7 @@ DEVICE void atomic_accumulate(u32* place, u32 term) { atomicAdd(place, term); }
 DEVICE void atomic_accumulate(u64* place, u64 term) { atomicAdd(place, term); }
 DEVICE void atomic_accumulate(i64* place, i64 term) { atomicAdd((u64*)place, (u64)term); }
 DEVICE void atomic_maximum(i64* place, i64 term) { atomicMax(place, term); }
+DEVICE void atomic_minimum(i64* place, i64 term) { atomicMin(place, term); }
 
 // The total of a warp, in all of its threads.
 template <class T, class Combine> DEVICE T warp_total(T value, Combine combine) {
@@ -122,6 +123,9 @@ struct Thread {
   u64 launch;
   i64 trip;
 };
+
+// The same in all threads, even while some of them are failing.
+DEVICE bool follows_failure(const volatile Status* status, u64 launch) { return status->launch < launch; }
 
 // Each piece has the trip above it, so that the lowest trip's wins everywhere, and no lock is needed.
 template <class T> DEVICE void report(const Thread& thread, int position, T value) {

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from wengert.compiler.frontend.arrays.operands import integer
+from wengert.compiler.frontend.placement import Placement, continue_on
 from wengert.compiler.frontend.transforms.derivatives import LinearMap, Side
 from wengert.compiler.frontend.transforms.regions import Model
 from wengert.compiler.frontend.values import value_of
@@ -30,6 +31,7 @@ class ExportedMap:
     def __init__(self, linear_map: LinearMap) -> None:
         self.__name__ = "pullback" if linear_map.transposed else "push"
         self.transposed = linear_map.transposed
+        self.placement = Placement.CPU
         self.inputs, self.outputs = _detached(linear_map.inputs), _detached(linear_map.outputs)
 
     def close_over(self, linear: Op) -> list[Value]:
@@ -61,6 +63,7 @@ class ExportedMap:
         return Compiled(partial(self, saved))
 
     def __call__(self, saved: Sequence[Any], *given: Any) -> Any:
+        continue_on(self.placement)
         rest, body = iter(saved), self.function.body
         inputs, outputs = _attached(self.inputs, rest), _attached(self.outputs, rest)
         residuals = [conform(value_of(thing), model.shape) for thing, model in zip(rest, body.arguments, strict=False)]
