@@ -4,6 +4,7 @@ import argparse
 import sys
 from importlib.util import find_spec
 
+from benchmarks import gpu
 from benchmarks.races import RACES, run_races
 from benchmarks.report import environment
 from benchmarks.scaling import CHECKS
@@ -13,9 +14,17 @@ def main() -> int:
     known = [*RACES, *CHECKS]
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all of: {', '.join(known)}")
-    names = list(dict.fromkeys(parser.parse_args().names)) or known
+    parser.add_argument("--gpu", action="store_true", help=f"race JAX and PyTorch on a GPU, in: {', '.join(gpu.RACES)}")
+    options = parser.parse_args()
+    known = list(gpu.RACES) if options.gpu else known
+    names = list(dict.fromkeys(options.names)) or known
     if unknown := [name for name in names if name not in known]:
         parser.error(f"no benchmark is named {', '.join(unknown)}; choose from {', '.join(known)}")
+    if options.gpu:
+        if lacks := gpu.missing():
+            parser.exit(2, "".join(f"--gpu cannot run: {lack}\n" for lack in lacks))
+        print(environment(["wengert", "jax", "torch"]), gpu.device())
+        return _summarise(names, gpu.run_races(names))
     races = [name for name in names if name in RACES]
     if races and find_spec("jax") is None:
         parser.error(f"the races need JAX: run `make benchmark`, or choose from {', '.join(CHECKS)}")
@@ -23,6 +32,10 @@ def main() -> int:
     print(environment(["wengert", "numpy", "llvmlite", *(["jax"] if races else [])]))
     missed = run_races(races) if races else []
     missed += [name for name in names if name in CHECKS and not CHECKS[name]()]
+    return _summarise(names, missed)
+
+
+def _summarise(names: list[str], missed: list[str]) -> int:
     print(f"\n{len(names) - len(missed)} of {len(names)} at target. Missed: {', '.join(missed) or 'none'}.")
     return 1 if missed else 0
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+import wengert as wg
+
 
 def normal(seed, *shape):
     return np.random.default_rng(seed).standard_normal(shape)
@@ -30,6 +32,15 @@ def beamline(xp):
 
 def particles(count):
     return 0.002 * normal(1, count, 6)
+
+
+def _miss(z, goal):
+    return beamline(np)(z) - goal
+
+
+def start_for(goal):
+    """Which particle ends at this point?"""
+    return wg.root(_miss, np.zeros(6), args=(goal,), tol=1e-12).x
 
 
 def mlp(xp):

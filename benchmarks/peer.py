@@ -49,6 +49,28 @@ def beamline_jacobians(axis):
     return jax.vmap(_by_columns(models.beamline(jnp)), axis, axis)
 
 
+def beamline_starts():
+    """Newton's method, with no line search."""
+    both = _by_columns(models.beamline(jnp))
+
+    def solve(goal):
+        def unfinished(state):
+            return (jnp.max(jnp.abs(state[1] - goal)) > 1e-12) & (state[3] < 50)
+
+        def step(state):
+            z, y, jacobian, count = state
+            z = z - jnp.linalg.solve(jacobian, y - goal)
+            return z, *both(z), count + 1
+
+        return lax.while_loop(unfinished, step, (jnp.zeros(6), *both(jnp.zeros(6)), 0))[0]
+
+    return jax.vmap(solve)
+
+
+def has_gpu():
+    return jax.default_backend() == "gpu"
+
+
 def penalised_gradient(by_columns):
     form = _by_columns if by_columns else _by_jacfwd
 

@@ -95,7 +95,7 @@ RACES = {
 }
 
 
-def _difference(ours: Iterable, theirs: Iterable) -> float:
+def difference_of(ours: Iterable, theirs: Iterable) -> float:
     """The largest relative difference between two lists of arrays. It is NaN if either holds one."""
     pairs = zip(map(np.asarray, ours), map(np.asarray, theirs), strict=True)
     return np.max([np.linalg.norm(a - b) / np.linalg.norm(b) if a.shape == b.shape else np.inf for a, b in pairs])
@@ -105,7 +105,7 @@ def _run(name: str, peer: ModuleType) -> bool:
     race = RACES[name]
     function, arguments, target = race.ours, race.arguments(), f"{race.target:g}x"
     ours, theirs = lambda: function(*arguments), peer.bind(race.theirs(peer), arguments)
-    difference = _difference(peer.leaves(ours()), peer.leaves(theirs()))
+    difference = difference_of(peer.leaves(ours()), peer.leaves(theirs()))
     if not difference <= TOLERANCE:
         print_row(f"`{name}`", "", "", "", target, f"{difference:.0e}", "**disagrees**")
         return False

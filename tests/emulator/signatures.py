@@ -1,11 +1,13 @@
-"""Holds each use of the emulator to the real CuPy's names and signatures, where that is installed. It needs no device."""
+"""Holds each use of the emulator to the real CuPy's names and signatures, where that is installed."""
 
+import ast
 import functools
 import inspect
+from pathlib import Path
+from types import SimpleNamespace
 
 try:
     import cupy
-    import cupyx.scipy.linalg
     import cupyx.scipy.sparse
 
     REAL = {"cupy": cupy, "cupyx": cupyx}
@@ -16,8 +18,21 @@ bound = set()
 """The functions whose signatures have been checked. Python cannot see those of ufuncs and some compiled ones."""
 
 
+@functools.cache
+def _linalg():
+    """`cupyx.scipy.linalg` cannot be imported without cuBLAS, so its functions are read, and given empty bodies."""
+    functions = {}
+    for file in (Path(cupyx.__file__).parent / "scipy" / "linalg").glob("_*.py"):
+        for node in ast.parse(file.read_text()).body:
+            if isinstance(node, ast.FunctionDef) and not node.name.startswith("_"):
+                exec(f"from __future__ import annotations\ndef {node.name}({ast.unparse(node.args)}): pass", functions)
+    return SimpleNamespace(**functions)
+
+
 def find(path):
     root, *names = path.split(".")
+    if REAL and path.startswith("cupyx.scipy.linalg"):
+        return functools.reduce(getattr, names[2:], _linalg())
     return functools.reduce(getattr, names, REAL[root]) if REAL else None
 
 

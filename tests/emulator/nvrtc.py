@@ -1,0 +1,28 @@
+"""NVIDIA's own compiler, which needs no device. The `test` extra brings it on Linux."""
+
+import functools
+import sys
+
+import pytest
+
+from emulator import signatures
+from wengert.runtime.cuda.calling import OPTIONS
+
+IS_INSTALLED = sys.platform == "linux"
+
+
+@functools.cache
+def compiled(code):
+    """What ptxas says of the code, for an H100, with the options that `cupy.RawKernel` would pass."""
+    if not IS_INSTALLED:
+        pytest.skip("NVRTC is installed only on Linux")
+    nvrtc = signatures.REAL["cupy"].cuda.nvrtc
+    program = nvrtc.createProgram(code, "kernels.cu", [], [])
+    try:
+        nvrtc.compileProgram(program, [*OPTIONS, "-ftz=true", "-arch=sm_90", "--ptxas-options=-v"])
+        assert nvrtc.getCUBIN(program)
+        return nvrtc.getProgramLog(program)
+    except nvrtc.NVRTCError:
+        pytest.fail(nvrtc.getProgramLog(program), pytrace=False)
+    finally:
+        nvrtc.destroyProgram(program)

@@ -1,0 +1,172 @@
+"""Each way that code is mapped to threads gives what the CPU does. No size here fills its last block."""
+
+import numpy as np
+import pytest
+from against_the_cpu import assert_agrees, assert_close, normal, uploaded
+
+import wengert as wg
+from benchmarks import models
+from benchmarks.races import RACES
+from wengert.passes.gpu import launches
+
+TIMES = np.linspace(0.0, 4.0, 32)
+
+
+def decay(p, y):
+    return p[0] * np.exp(-p[1] * TIMES) + p[2] - y
+
+
+def rate(y):
+    return wg.least_squares(decay, np.array([1.5, 0.8, 0.3]), args=(y,), method="lm", tol=1e-10).x[1]
+
+
+def _batches(make):
+    """One that needs several blocks, and an empty one."""
+    return [(make(131),), (make(0),)]
+
+
+WORKLOADS = {
+    "call_overhead": [(normal(4),)],
+    "grad_1k": [(normal(1000),)],
+    "jacobian_aos": _batches(models.particles),
+    "jacobian_soa": _batches(lambda count: models.particles(count).T.copy()),
+    "nested_small": [models.mlp_inputs(2, 4, 10)],
+    "nested_wide": [models.mlp_inputs(8, 64, 70)],
+    "dense_mlp": [models.mlp_inputs(40, 70, 50)],
+    "ode_loop": [(np.array([1.5, 1.0, 1.0, 3.0]), 1 + 0.1 * normal(100, 2))],
+    "mixture": [models.mixture_inputs(70, 5, 4)],
+}
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_a_benchmark(cp, name):
+    assert_agrees(cp, RACES[name].ours, *WORKLOADS[name])
+
+
+def test_batched_newton(cp):
+    assert_agrees(cp, wg.vmap(models.start_for), *_batches(models.particles))
+
+
+def test_batched_fits_and_their_derivatives(cp):
+    data = 2 * np.exp(-TIMES) + 0.5 + 0.02 * normal(70, 32)
+    assert_agrees(cp, wg.vmap(wg.value_and_grad(rate)), (data,), rtol=1e-7)
+
+
+def test_reductions(cp):
+    def f(x):
+        return np.sum(x * x), x / np.max(x), x.sum(0), x.min(1), np.argmax(x), np.any(x > 3, axis=1), x[:0].sum()
+
+    assert_agrees(cp, f, (normal(70, 131),), (np.where(normal(70, 131) > 3.5, np.nan, 1.0),))
+
+
+def test_a_thread_takes_several_trips_when_blocks_run_out(cp, monkeypatch):
+    monkeypatch.setattr(launches, "MOST_BLOCKS", 3)
+    monkeypatch.setattr(launches, "MOST_BLOCKS_WITH_STATE", 2)
+    f = wg.vmap(lambda z: np.stack([z[1] * z[2], z[0] - z[1]]))
+    assert_agrees(cp, lambda z, a: (f(z), np.sum(z), a.sum(1)), (normal(701, 3), normal(45, 50)))
+
+
+def climb(x):
+    while x < 50:
+        x = x * 1.1 + (0.01 * np.sin(x) if x > 9 else 0.2)
+    return x
+
+
+def test_divergent_loops_and_their_tapes(cp):
+    assert_agrees(cp, wg.vmap(wg.value_and_grad(climb)), *_batches(lambda count: 30 * abs(normal(count))))
+
+
+def test_a_tape_that_the_host_keeps_between_launches(cp):
+    def f(x):
+        total = climb(x[0] ** 2)
+        while np.sum(x * x) > 100:
+            x = 0.7 * x + 0.1 * x[::-1] * np.tanh(total / 50)
+        return np.sum(x**3)
+
+    assert_agrees(cp, wg.value_and_grad(f), (normal(601),))
+
+
+def test_gradients_of_shared_parameters(cp):
+    def loss(table, scale, x, rows):
+        def sample(x, row):
+            return climb(1 + (x * table[row]) ** 2) * scale + np.sum(np.sin(table * x))
+
+        return np.sum(wg.vmap(sample)(x, rows))
+
+    assert_agrees(cp, wg.grad(loss, (0, 1)), (normal(200), np.array(0.3), normal(150), np.arange(150) % 7))
+
+
+def test_scatters_that_collide(cp):
+    def f(x, places, values):
+        last, sums, counts = x.copy(), x.copy(), np.zeros(len(x), np.int8)
+        last[places] = values
+        np.add.at(sums, places, values)
+        np.add.at(counts, places, 1)
+        return last, sums, counts, wg.grad(lambda x: np.sum(x[places] ** 2))(x)
+
+    assert_agrees(cp, f, (normal(300), np.random.default_rng(0).integers(-300, 300, 2001), normal(2001)))
+
+
+def test_run_time_lengths(cp):
+    def f(x):
+        return x[x > 0] ** 2, np.cumsum(x), np.sort(x)[:9]
+
+    assert_agrees(cp, f, (normal(701),), (-abs(normal(701)),))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int64])
+def test_integers_wrap_and_divide_as_in_numpy(cp, dtype):
+    def f(a, b, k, flag):
+        return (
+            a * b + k,
+            a // b,
+            a % b,
+            -a,
+            abs(a),
+            a << b,
+            a >> b,
+            np.where(flag, a, b),
+            (a * 0.5).astype(int),
+            a.max(),
+        )
+
+    ends = np.array([np.iinfo(dtype).min, np.iinfo(dtype).max, 0, -1, 1, 7, -7, 70], object).astype(int).astype(dtype)
+    assert_agrees(cp, f, (np.repeat(ends, 80), np.tile(ends, 80), dtype(5), np.True_))
+
+
+def test_float32_and_complex(cp):
+    def f(x, z):
+        slope = wg.grad(lambda z: np.sum(np.abs(z * z + x) ** 2))(z)
+        return np.exp(x) % 0.3, np.log(x), np.sum(x * x), slope, np.sum(z), z[0]
+
+    x = np.concatenate([[np.inf, np.nan, 0], normal(600)]).astype(np.float32)
+    assert_agrees(cp, f, (x, normal(603) * (1 - 2j)), (np.ones_like(x), normal(603) + 1j))
+
+
+def test_large_linear_algebra(cp):
+    def f(a, b):
+        square = a @ a.T + np.eye(len(a))
+        sizes = np.linalg.slogdet(a)[1] + np.sum(np.linalg.cholesky(square)) + np.sum(np.linalg.svd(a)[1] ** 3)
+        return sizes + np.sum(np.linalg.solve(a, b)) + np.sum(a[3:, 1:50] @ a[:49, 7:])
+
+    assert_agrees(cp, wg.value_and_grad(f), (normal(70, 70), normal(70)), rtol=1e-8)
+
+
+def test_vectors_match_up_to_sign(cp):
+    def f(a, z):
+        (w, v), (u, s, vh), (q, r) = np.linalg.eigh(z), np.linalg.svd(a), np.linalg.qr(z)
+        values, vectors = np.linalg.eig(a[:4])
+        error = np.abs(a[:4] @ vectors - vectors * values).max()
+        return w, abs(v), abs(u[:, :4]), s, abs(vh), q @ r, np.linalg.inv(z), error < 1e-12
+
+    assert_agrees(cp, f, (normal(6, 4), normal(5, 5) + 1j * normal(5, 5).T))
+
+
+def test_a_product_keeps_the_chain_rules_zeros(cp):
+    def f(a, b):
+        return np.sum(np.where(np.arange(60) > 0, a @ b, 0))
+
+    b = normal(60, 60)
+    b[5, 0] = np.inf
+    slope = wg.grad(f)(*uploaded(cp, (normal(50, 60), b)))
+    assert_close(cp, slope, np.tile(b[:, 1:].sum(1), (50, 1)))

@@ -1,0 +1,93 @@
+"""What stands in for a device: that the emulator finds faults, and what NVIDIA's compiler makes of the kernels."""
+
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from against_the_cpu import normal
+from emulator import nvrtc, signatures
+from emulator.kernels import KernelFaultError
+from hatchling.builders.wheel import WheelBuilder
+
+import wengert as wg
+from benchmarks import models
+from benchmarks.races import RACES
+from wengert.compiler.backends import cuda
+
+
+@pytest.mark.parametrize(
+    ("f", "shape"),
+    [
+        (RACES["jacobian_aos"].ours, (131, 6)),
+        (RACES["jacobian_soa"].ours, (6, 131)),
+        (wg.vmap(models.start_for), (131, 6)),
+    ],
+    ids=["jacobian_aos", "jacobian_soa", "newton"],
+)
+def test_a_sample_stays_in_registers(f, shape):
+    log = nvrtc.compiled(f.ir(wg.Spec(shape), stage="cuda"))
+    assert re.findall(r"(\d+) bytes (?:stack frame|spill stores|spill loads)", log) == ["0"] * 3
+
+
+def test_the_emulator_finds_each_missing_barrier(emulated, monkeypatch):
+    def f(z):
+        return wg.vmap(lambda row: np.stack([row[2], row[0] * row[1], row[1], -row[0]]))(z), np.sum(z)
+
+    parts = cuda.PRELUDE.split("  __syncthreads();\n")
+    for missing in (0, 2, 3, 4):  # the rest matter only if a block has more to do
+        broken = "  __syncthreads();\n".join(
+            [*parts[:missing], parts[missing] + parts[missing + 1], *parts[missing + 2 :]]
+        )
+        monkeypatch.setattr(cuda, "PRELUDE", broken)
+        monkeypatch.setattr(nvrtc, "IS_INSTALLED", False)
+        with pytest.raises(KernelFaultError, match="a race in shared memory"):
+            wg.jit(f, static_argnames=str(missing), device="cuda")(normal(300, 3))
+
+
+FAULTS = {
+    "x[threadIdx.x / 2] = 1;": "a race in global memory",
+    "x[threadIdx.x] = x[(threadIdx.x + 1) % 64];": "a race in global memory",
+    "x[threadIdx.x] = x[64];": "an access outside every array",
+    "*(i64*)((u8*)x + 1) = 0;": "a misaligned access",
+    "i64 own[1] = {}; atomicAdd(own, count);": "an atomic on local memory",
+    "i64 own[2]; own[count] = 0;": "undefined behaviour: out_of_bounds",
+    "x[threadIdx.x] = count * 0x4000000000000000;": "undefined behaviour: mul_overflow",
+    "if (threadIdx.x < 40) __syncthreads();": "some threads never reach",
+    "if (threadIdx.x % 2) __shfl_xor_sync(~0u, count, 1);": "some threads never reach",
+}
+
+
+def test_the_emulator_finds_faults_that_threads_in_turn_would_hide(emulated, monkeypatch):
+    monkeypatch.setattr(nvrtc, "IS_INSTALLED", False)
+    kernel = 'extern "C" __global__ void __launch_bounds__(64) k{}(i64 count, i64* x) {{ {} }}'
+    code = "\n".join([cuda.PRELUDE, *(kernel.format(*pair) for pair in enumerate(FAULTS))])
+    for number, fault in enumerate(FAULTS.values()):
+        with pytest.raises(KernelFaultError, match=fault):
+            emulated.RawKernel(code, f"k{number}")((1,), (64,), (np.int64(5), emulated.zeros(64, int)))
+    with pytest.raises(AssertionError, match="the arguments of k0"):
+        emulated.RawKernel(code, "k0")((1,), (64,), (np.int32(5), emulated.zeros(64, int)))
+
+
+@pytest.mark.skipif(not nvrtc.IS_INSTALLED, reason="CuPy is installed only on Linux")
+def test_the_emulator_takes_only_what_the_real_cupy_would(emulated):
+    a = emulated.asarray(np.eye(2))
+    with pytest.raises(TypeError, match="hermitian"):
+        emulated.linalg.svd(a, hermitian=False)
+    with pytest.raises(AttributeError, match="nested_iters"):
+        emulated.nested_iters  # noqa: B018
+    with pytest.raises(TypeError, match="Unsupported type"):
+        a + np.eye(2)
+    assert "cupy.asarray" in signatures.bound
+
+
+def test_the_emulator_is_gone_after_its_test():
+    assert sys.modules.get("cupy") is signatures.REAL.get("cupy")
+
+
+def test_the_wheel_holds_every_file_of_the_package():
+    root = Path(wg.__file__).parent.parent
+    included = {file.relative_path for file in WheelBuilder(str(root)).recurse_included_files()}
+    assert "wengert/compiler/backends/cuda/prelude.cuh" in included
+    assert {str(path.relative_to(root)) for path in root.glob("wengert/**/*.ll")} < included
