@@ -10,7 +10,7 @@ try:
     import cupy
     import cupyx.scipy.sparse
 
-    REAL = {"cupy": cupy, "cupyx": cupyx}
+    REAL = {"cupy": cupy, "cupyx": cupyx, "cupyx.scipy.sparse": cupyx.scipy.sparse}
 except ImportError:
     REAL = {}
 
@@ -30,10 +30,10 @@ def _linalg():
 
 
 def find(path):
-    root, *names = path.split(".")
-    if REAL and path.startswith("cupyx.scipy.linalg"):
-        return functools.reduce(getattr, names[2:], _linalg())
-    return functools.reduce(getattr, names, REAL[root]) if REAL else None
+    if not REAL or path in REAL:
+        return REAL.get(path)
+    owner, _, name = path.rpartition(".")
+    return _linalg() if path == "cupyx.scipy.linalg" else getattr(find(owner), name)
 
 
 @functools.cache

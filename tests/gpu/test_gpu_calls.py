@@ -86,12 +86,15 @@ def test_black_boxes_and_sparse_results(cp, axis):
         np.testing.assert_allclose(found.get().toarray(), matrix(z).toarray(), atol=1e-8)
 
 
-def test_a_sparse_jacobian_and_a_solver_called_from_python(cp):
+def test_sparse_jacobians_solvers_and_checks_called_from_python(cp):
     def f(x):
         return x**3 + x - np.roll(x, 1) / 4 - 1
 
-    found = wg.sparse_jacobian(f)(cp.asarray(X[:40])).get()
-    np.testing.assert_allclose(found.toarray(), wg.jacfwd(f)(X[:40]), rtol=1e-12)
+    x = cp.asarray(X[:40])
+    for pattern in (None, wg.sparsity(f, x)):
+        found = wg.sparse_jacobian(f, pattern=pattern)(x).get()
+        np.testing.assert_allclose(found.toarray(), wg.jacfwd(f)(X[:40]), rtol=1e-12)
+    wg.check_grads(energy, (x,))
     solution = wg.root(f, cp.asarray(np.ones(2)))
     assert solution.success
     np.testing.assert_allclose(f(solution.x.get()), 0, atol=1e-8)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from wengert.arrays import is_on_device, on_host
 from wengert.compiler import trees
 from wengert.compiler.api import jit, jvp, vjp
 
@@ -29,14 +30,15 @@ def check_grads(
     if order < 1 or not modes or not set(modes) <= {"fwd", "rev"}:
         raise ValueError(f"expected an order of at least 1 and modes among 'fwd' and 'rev', got {order} and {modes}")
     leaves, tree = trees.flatten(tuple(args))
-    floats = tuple(leaf for leaf in leaves if _is_float(leaf))
+    device = "cuda" if any(map(is_on_device, leaves)) else None  # the comparisons are made on the host
+    floats = tuple(on_host(leaf) for leaf in leaves if _is_float(leaf))
     if not floats:
         raise TypeError("check_grads needs an argument that is a float or an array of floats")
     single = any(np.real(np.asarray(leaf)).dtype == np.float32 for leaf in floats)
     step, tolerance = (1e-2, 1e-2) if single else (1e-4, 1e-6)
     checker = _Checker(modes, eps or step, tolerance if atol is None else atol, tolerance if rtol is None else rtol)
     fixed = tree.build(_Hole if _is_float(leaf) else leaf for leaf in leaves)
-    checker.check(partial(_of_floats, jit(f), fixed), floats, order, "")
+    checker.check(partial(_of_floats, jit(f, device=device), fixed), floats, order, "")
 
 
 class _Hole:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from wengert.arrays import csr_class, namespace_of
+from wengert.arrays import csr_class, is_on_device, namespace_of
 
 
 class GivenPattern(NamedTuple):
@@ -20,6 +20,8 @@ class GivenPattern(NamedTuple):
         """The stored entries of a sparse matrix, zero or not, or the non-zeros of a dense one."""
         from scipy.sparse import csr_array, issparse
 
+        if is_on_device(pattern) or is_on_device(getattr(pattern, "data", None)):
+            pattern = pattern.get()
         matrix = pattern if issparse(pattern) else np.asarray(pattern)
         if matrix.ndim != 2 or matrix.dtype.kind not in "biufc":
             raise ValueError(f"pattern must be a matrix of numbers, not {matrix.dtype} of shape {matrix.shape}")
