@@ -108,10 +108,21 @@ def test_scatters_that_collide(cp):
 
 
 def test_run_time_lengths(cp):
-    def f(x):
-        return x[x > 0] ** 2, np.cumsum(x), np.sort(x)[:9]
+    assert_agrees(cp, lambda x: (x[x > 0] ** 2, np.sort(x)[:9]), (normal(701),), (-abs(normal(701)),))
 
-    assert_agrees(cp, f, (normal(701),), (-abs(normal(701)),))
+
+def test_long_scans(cp):
+    def f(x):
+        runs, run, decayed, last = np.zeros(len(x), int), 3, 0.0, np.False_
+        for i in range(len(x)):
+            run = np.where(x[i] < 2.5, run + 1, 0)[()]
+            runs[i // 2], last = run + last, x[i] > 0
+        for value in x:  # this one must stay in order
+            decayed = 0.5 * decayed + value
+        slope = wg.grad(lambda x: np.sum(np.sin(np.cumsum(x))))(x)
+        return runs, run, decayed, slope, np.maximum.accumulate(x), np.cumsum(x[x > 0])
+
+    assert_agrees(cp, f, (normal(5001),), (-abs(normal(5001)),))
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int64])

@@ -17,13 +17,14 @@ from wengert.passes.base import FunctionPass
 from wengert.passes.fusion.loopify import Loopify
 from wengert.passes.fusion.merge import Merge
 from wengert.passes.fusion.products import Products, groups_of, sides_of
+from wengert.passes.gpu.scans import parallel_scans
 
 BATCHED_WORK = 1 << 21
 """The fewest multiplications for which each matrix of a batch is worth a call to cuBLAS."""
 
 
 def fuse_for_gpu(source: Function) -> Function:
-    return Merge.run(_Loopify.run(_AddInPlace.run(_Products.run(source))))
+    return Merge.run(_Loopify.run(_AddInPlace.run(_Products.run(parallel_scans(source)))))
 
 
 def accumulated(op: Map) -> set[Value]:
