@@ -299,3 +299,16 @@ def test_a_short_loop_with_a_large_body_is_staged_once():
 
     assert_agrees(program, [(X,)])
     assert wg.jit(program).ir(X, stage="parsed").count("wg.sin") == 60
+
+
+def test_a_length_keeps_its_bound_on_the_tape():
+    def thinned(x, n):
+        for _ in range(n):
+            x = np.sin(2 * x[x > 0.1])
+        return x.sum()
+
+    x, gradient = np.linspace(0, 0.7, 37), wg.grad(thinned)
+    expected = np.where(x > 0.1, 4 * np.cos(2 * x) * np.cos(2 * np.sin(2 * x)), 0)
+    np.testing.assert_allclose(gradient(x, 2), expected)
+    backward = gradient.ir(x, 2, stage="loops").split("reverse=true")[1]
+    assert "wg.minimum" in backward.split("loop.alloc")[0]

@@ -15,6 +15,7 @@ from wengert.dialects.indexing import Slice, Update
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.linalg import Routine
 from wengert.dialects.locations import sites_of
+from wengert.dialects.primitives import maximum, minimum
 from wengert.dialects.shapes import (
     Barrier,
     Broadcast,
@@ -273,6 +274,13 @@ class Lowering(Placement):
     def is_parallel(self, op: Map) -> bool:
         return not any(carry.start.shape for carry in op.carries)
 
+    def keep_bounds(self, op: Loop) -> None:
+        """A load would forget the bounds of a length on a tape, and they are what keeps buffers on the stack."""
+        for source, argument in op.rows if isinstance(op, For) else ():
+            if isinstance(source.producer, Loop) and argument.ty is INDEX and argument.bounds:
+                least, greatest = argument.bounds
+                self.bind([argument], [minimum(maximum(self[argument], least), greatest)])
+
     def trips(
         self,
         op: Loop,
@@ -291,6 +299,7 @@ class Lowering(Placement):
                 self.bind([op.index], [position])
                 self.assign(arguments, _received(arguments, carried), owned=True)
                 self.assign([r.argument for r in op.rows], [self.views[r.tensor].row(position) for r in op.rows])
+                self.keep_bounds(op)
                 targets = [stack.row(position) for stack in stacks]
                 for (piece, _), target in zip(op.stacks, targets, strict=True):
                     if not target.combiner or piece.has_one_use():  # what is combined in cannot be read back
