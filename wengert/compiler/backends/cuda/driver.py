@@ -55,7 +55,7 @@ class Driver(Text):
         hooks = {
             name: check_hook(op) if isinstance(op, Check) else callback_hook(op) for name, op in self.hooks.items()
         }
-        namespace = self.objects | hooks
+        namespace: dict[str, Any] = self.objects | hooks
         exec(compile(str(self), "<driver>", "exec"), namespace)
         return namespace["main"]
 
