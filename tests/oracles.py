@@ -39,9 +39,9 @@ Samples = Mapping[str, Any]
 _serial = itertools.count()
 
 
-def define(source: str) -> Callable[..., Any]:
+def define(source: str, file: str | None = None) -> Callable[..., Any]:
     """The function `program` of a module with this text, which tracebacks and the compiler can both read."""
-    file = f"rows_{next(_serial)}.py"
+    file = file or f"rows_{next(_serial)}.py"
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
     namespace: dict[str, Any] = {"__name__": "rows", **MODULES}
     exec(compile(source, file, "exec"), namespace)

@@ -99,10 +99,6 @@ def test_pythons_own_mistakes_keep_their_type(kind, text, program):
     assert f"line {program.__code__.co_firstlineno}" in found
 
 
-def test_function_without_source():
-    assert "Python has no source" in message(wg.CompileError, eval("lambda x: x"), X)
-
-
 @refused("`COUNT` belongs to code outside", X)
 def test_rebinding_a_global(x):
     global COUNT

@@ -19,6 +19,7 @@ from wengert.compiler.api import (
     vjp,
     vmap,
 )
+from wengert.compiler.bridges.torch import to_torch
 from wengert.compiler.checking import check_grads
 from wengert.compiler.custom import checkpoint, custom_jvp, custom_vjp
 from wengert.compiler.function import Spec
@@ -51,6 +52,7 @@ __all__ = [
     "sparse_jacobian",
     "sparsity",
     "stop_gradient",
+    "to_torch",
     "value_and_grad",
     "vjp",
     "vmap",

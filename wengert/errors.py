@@ -1,7 +1,11 @@
 """Errors, and how they point at the user's code."""
 
+import ast
 import linecache
+import os
+import sys
 from collections.abc import Sequence
+from types import FrameType, TracebackType
 from typing import Any, NamedTuple
 
 
@@ -64,3 +68,30 @@ def locate(error: BaseException, sites: Sequence[Site]) -> BaseException:
         else:
             error.add_note(trace(sites))
     return error
+
+
+def is_set(switch: str) -> bool:
+    """One of the environment's switches for debugging."""
+    return os.environ.get(switch, "") not in ("", "0")
+
+
+def point_at_user(error: BaseException) -> None:
+    """Give `error` a traceback through the user's calls in place of ours. A bare `raise` then adds no frame to it."""
+    sites = vars(error).get("sites")
+    if not sites or is_set("WENGERT_TRACEBACK"):
+        return
+    traceback = None
+    for site in reversed(sites):
+        frame = _frame_at(site)
+        traceback = TracebackType(traceback, frame, frame.f_lasti, site.line)
+    error.__traceback__ = traceback
+
+
+def _frame_at(site: Site) -> FrameType:
+    """A finished frame, whose one expression claims the whole of the line, so that Python underlines nothing."""
+    text = linecache.getline(site.file, site.line).rstrip().encode()
+    tree = ast.parse("frame()", mode="eval")
+    for node in ast.walk(tree.body):
+        vars(node).update(lineno=site.line, end_lineno=site.line)
+        vars(node).update(col_offset=len(text) - len(text.lstrip()), end_col_offset=len(text))
+    return eval(compile(tree, site.file, "eval").replace(co_name=site.function), {"frame": sys._getframe})

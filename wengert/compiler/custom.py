@@ -6,11 +6,12 @@ from types import MethodType
 from typing import Any
 
 from wengert.compiler.function import staged_call
+from wengert.compiler.pickling import Wrapper
 
 Rule = Callable[..., Any]
 
 
-class Annotated:
+class Annotated(Wrapper):
     """A function, with instructions for differentiating it."""
 
     def __init__(
@@ -22,6 +23,9 @@ class Annotated:
         self.function = function
         self.nondiff_argnums = tuple(nondiff_argnums)
         self.rules = rules
+
+    def _parts(self) -> tuple[Any, ...]:
+        return self.function, self.nondiff_argnums, self.rules
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         call = staged_call.get()

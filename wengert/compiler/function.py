@@ -3,6 +3,7 @@
 import functools
 import gc
 import inspect
+import re
 import sys
 import threading
 from collections import OrderedDict
@@ -16,8 +17,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
+from wengert.compiler import signature as sig
 from wengert.compiler import trees
+from wengert.compiler.bridges import dask
+from wengert.compiler.pickling import Wrapper
 from wengert.compiler.transforms import Transform
+from wengert.errors import is_set, point_at_user
 
 if TYPE_CHECKING:
     from wengert.compiler.pipeline import Compilation
@@ -47,7 +52,7 @@ _shared: OrderedDict[Hashable, list[Runnable]] = OrderedDict()
 
 @dataclass(frozen=True, init=False)
 class Spec:
-    """Stands for any array of this shape and dtype, in `compile` and `ir`."""
+    """Stands for any array of this shape and dtype, in `compile`, `source` and `ir`."""
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
@@ -70,11 +75,11 @@ class CacheInfo(NamedTuple):
     """How many specialisations this function has built, or loaded from those built for an equal one."""
 
 
-class Function:
+class Function(Wrapper):
     """`target` under a chain of transforms, innermost first, compiled for each kind of call that it gets."""
 
     # `__call__` is a slot of each instance, holding the native entry itself: no Python code runs on a call.
-    __slots__ = ("__call__", "__dict__", "__weakref__", "_bound", "_compiles", "target", "transforms")
+    __slots__ = ("__call__", "_bound", "_compiles", "target", "transforms")
     __call__: Callable[..., Any]
 
     def __init__(self, target: Callable[..., Any], *transforms: Transform) -> None:
@@ -92,6 +97,9 @@ class Function:
     def __repr__(self) -> str:
         return f"<wengert function {self._name}>"
 
+    def _parts(self) -> tuple[Any, ...]:
+        return self.target, *self.transforms
+
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self._as_method, instance)
 
@@ -106,6 +114,7 @@ class Function:
         return functools.reduce(lambda inner, transform: f"{transform.label}({inner})", self.transforms, name)
 
     def cache_info(self) -> CacheInfo:
+        """Has `compiles`, the number of specialisations that this function has built or loaded."""
         return CacheInfo(self._compiles)
 
     def ir(self, /, *args: Any, stage: str = "optimized", **kwargs: Any) -> str:
@@ -117,6 +126,21 @@ class Function:
         with compiler():
             return self._compilation(args, kwargs).text(stage)
 
+    def source(self, /, *args: Any, **kwargs: Any) -> str:
+        """A module of plain NumPy whose last function computes the same, for arguments of these shapes and dtypes."""
+        from wengert.compiler.frontend.transforms import parameter_names
+
+        def found(source: sig.Source) -> Any:
+            if isinstance(source, sig.Argument):
+                return (*args, *kwargs.values())[source.position]
+            if isinstance(source, sig.Root | sig.Object):
+                return self.target if isinstance(source, sig.Root) else source.value
+            return sig.follow(source, found(source.of))
+
+        with compiler():
+            name = re.sub(r"\W+", "_", self._name.replace("jit(", "(")).strip("_")
+            return self._compilation(args, kwargs).source(name, parameter_names(self.target), found)
+
     def compile(self, /, *args: Any, **kwargs: Any) -> "Function":
         """Compile for these arguments now, without running. Gives the function itself."""
         positional, keywords = trees.map_leaves(_example, (args, kwargs))
@@ -127,8 +151,18 @@ class Function:
         """The end of the chain of entries: no specialisation that this function has takes the call."""
         if (call := staged_call.get()) is not None:
             return call(self, *args, **kwargs)
-        executable = self._prepare(args, kwargs, lambda probe: probe(*args, **kwargs))
-        return executable.bind(self.target, _unstable)(*args, **kwargs)
+        if dask.has_lazy_arrays(args, kwargs):
+            return dask.by_chunks(self, args, kwargs)
+        try:
+            executable = self._prepare(args, kwargs, lambda probe: probe(*args, **kwargs))
+        except Exception as error:
+            point_at_user(error)
+            raise
+        try:
+            return executable.bind(self.target, _unstable)(*args, **kwargs)
+        except BaseException as error:
+            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next  # a later call has no frame here
+            raise
 
     def _prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any], takes: Callable[[Any], bool]) -> Runnable:
         """Find or build the code for a call, and put it in this function's chain."""
@@ -159,9 +193,8 @@ class Function:
         while isinstance(target, functools.partial | MethodType):
             target = target.func if isinstance(target, functools.partial) else target.__func__
         target = inspect.unwrap(target)
-        if isinstance(target, FunctionType):
-            return self.transforms, id(target.__code__)
-        return self.transforms, id(target if hasattr(target, "__name__") else type(target))
+        code = target.__code__ if isinstance(target, FunctionType) else target
+        return self.transforms, is_set("WENGERT_DEBUG_NANS"), id(code if hasattr(target, "__name__") else type(target))
 
     def _compilation(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "Compilation":
         from wengert.compiler.frontend import stage
@@ -187,7 +220,7 @@ def _example(leaf: Any) -> Any:
 def _unstable(*_: Any, **__: Any) -> Any:
     raise TypeError(
         "the call does not match the code just compiled for it: either an argument is a wg.Spec, which only "
-        "compile() and ir() take, or something that the function reads changes each time it is read"
+        "compile(), source() and ir() take, or something that the function reads changes each time it is read"
     )
 
 

@@ -42,7 +42,7 @@ def describe(position: int, names: Sequence[str]) -> str:
 
 
 def mapped_leaves(
-    args: Sequence[Any], kwargs: Mapping[str, Any], in_axes: Any, names: Sequence[str], array_type: type
+    args: Sequence[Any], kwargs: Mapping[str, Any], in_axes: Any, names: Sequence[str], array_type: Any
 ) -> dict[int, Mapped]:
     """By their positions among the leaves of `(args, kwargs)`, which is also the structure of `in_axes`."""
     leaves, tree = trees.flatten((tuple(args), dict(kwargs)))

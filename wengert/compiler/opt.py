@@ -15,7 +15,6 @@ from xdsl.utils.target import Target
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from wengert.compiler.backends.cuda.driver import Driver
-from wengert.compiler.backends.cuda.library import stacked_factors
 from wengert.dialects.functions import Function, reachable
 from wengert.dialects.text import DIALECTS, functions_of
 from wengert.errors import CompileError
@@ -24,7 +23,7 @@ from wengert.passes.batching import batch
 from wengert.passes.bufferize import bufferize
 from wengert.passes.dependence import dependence
 from wengert.passes.fusion import fuse
-from wengert.passes.gpu import bufferize_for_gpu, fuse_for_gpu, outline_kernels, stack_spectra
+from wengert.passes.gpu import bufferize_for_gpu, fuse_for_gpu, outline_kernels
 from wengert.passes.guards import guard_chains
 from wengert.passes.linalg import expand_linalg
 from wengert.passes.lower_math import lower_math
@@ -32,6 +31,7 @@ from wengert.passes.scalarize import scalarize
 from wengert.passes.sharing import share_products
 from wengert.passes.simplify import simplify
 from wengert.passes.split_complex import split_complex
+from wengert.passes.trap_nans import trap_nans
 from wengert.passes.unbatching import unbatch
 from wengert.passes.vectorize import vectorize
 
@@ -83,6 +83,7 @@ _PLAIN = {
     "transpose": transposition,
     "differentiate": differentiate,
     "dependence": dependence,
+    "trap-nans": trap_nans,
     "batch": batch,
     "share-products": share_products,
     "expand-linalg": expand_linalg,
@@ -91,7 +92,6 @@ _PLAIN = {
     "guard-chains": guard_chains,
     "bufferize": bufferize,
     "lower-math": lower_math,
-    "stack-spectra": lambda function: stack_spectra(function, stacked_factors),
     "gpu-fuse": fuse_for_gpu,
     "gpu-bufferize": bufferize_for_gpu,
     "outline-kernels": outline_kernels,

@@ -1,28 +1,30 @@
 """The order of the passes, from a staged function to loaded code, and the ways to look between them."""
 
-import itertools
 import os
-import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from wengert.compiler.backends import cuda, llvm
+from wengert.compiler import caching
+from wengert.compiler.backends import cuda, llvm, python
 from wengert.compiler.backends.cuda import entry, library
+from wengert.compiler.dump import Dump
 from wengert.compiler.frontend import StagedFunction
 from wengert.compiler.frontend.placement import Placement
 from wengert.compiler.frontend.results import Results
 from wengert.compiler.function import Runnable
-from wengert.compiler.signature import Signature
-from wengert.dialects.functions import Function, module_of
+from wengert.compiler.listings import Listing
+from wengert.compiler.signature import Signature, Source
+from wengert.dialects.batches import Vectorized
+from wengert.dialects.functions import Function, contains, module_of
 from wengert.dialects.ir import types_of
 from wengert.dialects.text import to_text
 from wengert.dialects.types import Type
+from wengert.errors import is_set
 from wengert.passes import gpu
 from wengert.passes.autodiff.expand import differentiate
-from wengert.passes.batching import batch, batch_whole
+from wengert.passes.batching import batch, batch_directions, batch_whole
 from wengert.passes.bufferize import bufferize
 from wengert.passes.fusion import fuse
 from wengert.passes.guards import guard_chains
@@ -32,8 +34,9 @@ from wengert.passes.scalarize import scalarize
 from wengert.passes.sharing import share_products
 from wengert.passes.simplify import inline_calls
 from wengert.passes.split_complex import split_complex
+from wengert.passes.trap_nans import trap_nans
 from wengert.passes.vectorize import vectorize
-from wengert.runtime.calling import Executable
+from wengert.runtime.calling import Executable, Program
 from wengert.runtime.cuda import devices
 from wengert.runtime.machine import host
 
@@ -41,8 +44,6 @@ T = TypeVar("T")
 Pass = Callable[[Function], Function]
 
 STAGES = ("parsed", "differentiated", "optimized", "loops", "llvm", "asm", "kernels", "cuda", "driver")
-
-_serial = itertools.count(1)
 
 
 def differentiated(function: Function) -> Function:
@@ -55,26 +56,32 @@ class Compilation:
 
     def __init__(self, stage: Callable[[], StagedFunction], name: str) -> None:
         self.machine = host()
-        self._verifies = os.environ.get("WENGERT_VERIFY", "") not in ("", "0")
-        self._folder: Path | None = None
-        self._times: list[str] = []
-        if dump := os.environ.get("WENGERT_DUMP"):
-            label = re.sub(r"\W+", "_", name).strip("_")
-            self._folder = Path(dump) / f"{label}-{os.getpid()}-{next(_serial)}"
-            self._folder.mkdir(parents=True, exist_ok=True)
+        self._verifies = is_set("WENGERT_VERIFY")
+        self._traps_nans = is_set("WENGERT_DEBUG_NANS")
+        self._dump = Dump(folder, name) if (folder := os.environ.get("WENGERT_DUMP")) else None
         self._staged = self._timed("parse", stage)
-        self.parsed = self._inspect("parse", self._staged.function)
+        self.parsed = self._inspect(self._staged.function)
+
+    @cached_property
+    def _real(self) -> Function:
+        return self._run("split-complex", split_complex, self.parsed)
 
     @cached_property
     def differentiated(self) -> Function:
-        real = self._run("split-complex", split_complex, self.parsed)
-        function = self._run("differentiate", differentiate, self._run("simplify", inline_calls, real))
-        return self._staged.export(function)
+        function = self._run("differentiate", differentiate, self._run("simplify", inline_calls, self._real))
+        function = self._staged.export(function)
+        return self._run("trap-nans", trap_nans, function) if self._traps_nans else function
+
+    @cached_property
+    def _settled(self) -> Function:
+        """The first form that has all the function's results, and all its checks and host calls."""
+        gains_checks = self._traps_nans or contains(self._real.body, lambda op: isinstance(op, Vectorized))
+        return self.differentiated if gains_checks or self._staged.results.maps else self._real
 
     @cached_property
     def _result_types(self) -> list[Type]:
         """As Python will see them, which for complex ones is as they were parsed."""
-        results = types_of(self.differentiated.body.yielded)
+        results = types_of(self._settled.body.yielded)
         for position, value in enumerate(self.parsed.body.yielded):
             if value.dtype.kind == "c":
                 results[position] = value.ty
@@ -105,7 +112,7 @@ class Compilation:
         function = self._run("lower-math", lambda f: lower_math(f, self.machine.has_fma), self.loops)
         signature, results = self._staged.signature, self._result_types
         generated = self._timed("emit-llvm", lambda: llvm.generate(function, signature, results))
-        self._dump("emit-llvm.ll", lambda: generated.text)
+        self._show(lambda: generated.text, "llvm")
         return generated
 
     # For a GPU.
@@ -114,7 +121,6 @@ class Compilation:
     def kernels(self) -> Function:
         library.refuse_host_solves(self.differentiated)
         function = self._run("simplify", inline_calls, self._run("batch", batch_whole, self.differentiated))
-        function = self._run("stack-spectra", lambda f: gpu.stack_spectra(f, library.stacked_factors), function)
         on_device = cuda.device_scalars(self._staged.signature, function)
         function = self._lowered(function, lambda f: expand_linalg(f, library), gpu.fuse_for_gpu, gpu.bufferize_for_gpu)
         return self._run("outline-kernels", lambda f: gpu.outline_kernels(f, on_device), function)
@@ -123,38 +129,57 @@ class Compilation:
     def for_cuda(self) -> cuda.Generated:
         function = self.kernels
         generated = self._timed("emit-cuda", lambda: cuda.generate(function))
-        self._dump("emit-cuda.cu", lambda: generated.program.source)
-        self._dump("emit-cuda.py", lambda: generated.driver)
+        self._show(lambda: generated.program.source, "cuda")
+        self._show(lambda: generated.driver, "python")
         return generated
 
-    def text(self, stage: str) -> str:
+    # What the user asks for.
+
+    def text(self, stage: str) -> Listing:
         match stage:
             case "llvm":
-                return self.generated.text
+                listing = Listing(self.generated.text, "llvm")
             case "asm":
-                return self.machine.assembly(self.generated.text)
+                listing = Listing(self.machine.assembly(self.generated.text), "asm")
             case "cuda":
-                return self.for_cuda.program.source
+                listing = Listing(self.for_cuda.program.source, "cuda")
             case "driver":
-                return self.for_cuda.driver
-        return to_text(getattr(self, stage))
+                listing = Listing(self.for_cuda.driver, "python")
+            case _:
+                listing = Listing(to_text(getattr(self, stage)))
+        return self._finished(listing)
+
+    def source(self, name: str, parameters: Sequence[str], found: Callable[[Source], Any]) -> Listing:
+        """`found` gives what a source leads to in the call that was staged."""
+        function = self._run("simplify", inline_calls, self._run("batch", batch_directions, self.differentiated))
+        interface = python.Interface(self._staged.signature, parameters, found)
+        return self._finished(Listing(python.generate(function, name, interface, self._result_types), "python"))
 
     def executable(self) -> Runnable:
-        if (placement := self._staged.placement) is not Placement.CPU:
+        signature, placement = self._staged.signature, self._staged.placement
+        if placement is not Placement.CPU:
             devices.require_one()
             copies = placement is Placement.GPU_WITH_COPIES
-            return entry.Executable(self._staged.signature, self._result_types, self.for_cuda.program, copies)
+            return self._finished(entry.Executable(signature, self._result_types, self.for_cuda.program, copies))
+        if self._dump is not None:
+            return self._finished(Executable(self._program()))
+        return Executable(caching.remembered(self._settled, signature, self._result_types, self.machine, self._program))
+
+    def _program(self) -> Program:
         text, program = self.generated
         code = self._timed("codegen", lambda: self.machine.object_code(text))
-        self._dump("codegen.s", lambda: self.machine.assembly(text))
-        return Executable(program._replace(code=code))
+        self._show(lambda: self.machine.assembly(text), "asm")
+        return program._replace(code=code)
 
-    def _run(self, name: str, run: Callable[[Function], Function], function: Function) -> Function:
+    # Looking between the passes.
+
+    def _run(self, name: str, run: Pass, function: Function) -> Function:
         result = self._timed(name, lambda: run(function))
-        return self._inspect(name, result, is_new=result is not function)
+        return self._inspect(result, is_new=result is not function)
 
-    def _inspect(self, name: str, function: Function, is_new: bool = True) -> Function:
-        self._dump(f"{name}.mlir", lambda: to_text(function))
+    def _inspect(self, function: Function, is_new: bool = True) -> Function:
+        if self._dump is not None:
+            self._dump.function(function)
         if self._verifies and is_new:
             module_of([function]).verify()
         return function
@@ -162,11 +187,15 @@ class Compilation:
     def _timed(self, name: str, step: Callable[[], T]) -> T:
         start = time.perf_counter()
         result = step()
-        self._times.append(f"{name:<14}{1e3 * (time.perf_counter() - start):9.2f} ms\n")
-        if self._folder is not None:
-            (self._folder / "times.txt").write_text("".join(self._times))
+        if self._dump is not None:
+            self._dump.timed(name, time.perf_counter() - start)
         return result
 
-    def _dump(self, name: str, text: Callable[[], str]) -> None:
-        if self._folder is not None:
-            (self._folder / f"{len(self._times):02}-{name}").write_text(text())
+    def _show(self, text: Callable[[], str], language: str) -> None:
+        if self._dump is not None:
+            self._dump.text(text(), language)
+
+    def _finished(self, result: T) -> T:
+        if self._dump is not None:
+            self._dump.write_page()
+        return result

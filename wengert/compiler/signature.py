@@ -71,6 +71,14 @@ class Field:
 
 Source = Root | Argument | Object | Item | Entry | Attribute | Field
 
+
+def follow(source: Item | Entry | Attribute | Field, owner: Any) -> Any:
+    """One step of a path, from what the steps before it led to."""
+    if isinstance(source, Item | Entry):
+        return owner[source.position] if isinstance(source, Item) else dict.__getitem__(owner, source.key)
+    return getattr(owner, source.name)
+
+
 # Guards. A source that leads nowhere fails every guard but `Absent`.
 
 

@@ -39,6 +39,8 @@ class Host:
 
     description: str
     function: Callable[..., object] = field(repr=False)
+    arguments: Callable[..., Any] | None = field(default=None, repr=False, compare=False)
+    """If it only passes things on to the function described: their `(args, kwargs)`, from an iterator of its own."""
 
     def __str__(self) -> str:
         return self.description

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wengert.errors import Site, locate
+from wengert.errors import Site, locate, point_at_user
 from wengert.runtime import linker
 from wengert.runtime.cpython import WORD, Builtin
 
@@ -108,7 +108,11 @@ class Program(NamedTuple):
     def handle(self, event: int, address: int) -> None:
         if event > 0:
             hook = self.checks[event - 1]
-            raise locate(hook.run(address), hook.sites)
+            try:
+                raise locate(hook.run(address), hook.sites)
+            except BaseException as error:
+                point_at_user(error)
+                raise
         if event == OUT_OF_MEMORY:
             raise MemoryError(_NO_MEMORY)
         if event == TOO_LARGE_FOR_BLAS:

@@ -12,7 +12,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from wengert.runtime import blas, cpython
+from wengert.runtime import blas, cpython, store
 from wengert.runtime.machine import host
 
 _serial = itertools.count()
@@ -60,7 +60,8 @@ def _support(source: str) -> Library:
     """One of the run-time libraries beside this file. They are LLVM IR, so that users need no C compiler."""
     text = Template((files("wengert.runtime") / source).read_text()).substitute(vars(cpython.layout()))
     exports, needed = (re.findall(rf"^{word} \w+ @(\w+)", text, re.MULTILINE) for word in ("define", "declare"))
-    library = load(host().object_code(text), exports, needed)
+    code = store.remembered(repr((host(), llvm.llvm_version_info, text)), lambda: host().object_code(text))
+    library = load(code, exports, needed)
     cpython.keep_forever(library)  # results and workers may outlive the interpreter's own clean-up
     return library
 

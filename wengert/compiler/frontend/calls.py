@@ -25,7 +25,8 @@ from wengert.compiler.frontend.registry import INTRINSICS
 from wengert.compiler.frontend.scopes import Closure, unsupported_arguments
 from wengert.compiler.frontend.sequences import rows_of
 from wengert.compiler.frontend.session import session
-from wengert.compiler.frontend.source import yields_in
+from wengert.compiler.frontend.source import has_source, is_generated, yields_in
+from wengert.compiler.frontend.sourceless import run_without_source
 from wengert.compiler.frontend.statements import Statements
 from wengert.compiler.frontend.transforms import apply_transforms
 from wengert.compiler.frontend.transforms.custom import call_annotated
@@ -72,8 +73,10 @@ def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if objects.is_user_class(function) or (issubclass(function, tuple) and hasattr(function, "_fields")):
             return objects.instantiate(function, args, kwargs)
     if isinstance(function, FunctionType) and is_compiled(function):
-        if function.__name__ == "__init__" and function.__code__.co_filename == "<string>":
+        if function.__name__ == "__init__" and is_generated(function.__code__):
             return objects.initialise_dataclass(_dataclass_of(function, args[0]), *args, **kwargs)
+        if not has_source(function):
+            return run_without_source(function, args, kwargs)
         return call_anything(Closure.of(function), *args, **kwargs)
     if not callable(function):
         raise TypeError(f"{call_anything(type, function).__name__!r} object is not callable")

@@ -34,6 +34,7 @@ class Deferred(Staged):
         self.reads_outside = False
         """Whether it is given an object from outside, which may be in another state on each call."""
         positional, keywords = self._plan(tuple(args)), self._plan(dict(kwargs))
+        self._arguments = lambda values: (positional(values), keywords(values))
         self.run: Callable[[Iterator[Any]], Any] = lambda values: function(*positional(values), **keywords(values))
         session().journal.created(self)
 
@@ -73,12 +74,12 @@ class Deferred(Staged):
 
     def host(self) -> Host:
         run = self.run  # and not `self`, whose IR would then live as long as the compiled code
-        return Host(self.name, lambda *values: run(iter(values)))
+        return Host(self.name, lambda *values: run(iter(values)), self._arguments)
 
     def approximate(self) -> Any:
         """The result, at compile time, with a placeholder for what is not known then."""
         values = [session().inputs.evaluate(value, pins="biufc") for value in self.operands]
-        return self.run(iter([_Unknown() if value is None else value for value in values]))
+        return self.run(iter([Placeholder() if value is None else value for value in values]))
 
 
 class SparseMatrix(Deferred):
@@ -89,10 +90,12 @@ class SparseMatrix(Deferred):
 
 def _take(convert: Callable[[Any], Any], values: Iterator[Any]) -> Any:
     value = next(values)
-    return value if isinstance(value, _Unknown) else convert(value)
+    return value if isinstance(value, Placeholder) else convert(value)
 
 
-class _Unknown:
+class Placeholder:
+    """Stands in a text for a value that is not at hand."""
+
     def __format__(self, spec: str) -> str:
         return repr(self)
 

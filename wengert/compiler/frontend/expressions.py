@@ -273,27 +273,28 @@ class Expressions:
         match target:
             case ast.Name():
                 self.apply(target, self.frame.assign, target.id, value)
-                if not self.frame.outside.is_library:
-                    _name_value(value, target.id)
+                self.name(value, target)
             case ast.Attribute():
                 self.apply(target, objects.set_attribute, self.evaluate(target.value), target.attr, value)
             case ast.Subscript():
-                self.apply(target, containers.set_item, self.evaluate(target.value), self.evaluate(target.slice), value)
+                owner = self.evaluate(target.value)
+                self.apply(target, containers.set_item, owner, self.evaluate(target.slice), value)
+                self.name(owner, target.value)
             case ast.Tuple() | ast.List():
                 self.at(target)
                 items = _unpacked(target.elts, _items_for(target.elts, value))
                 for part, item in zip(target.elts, items, strict=True):
                     self.assign(part.value if isinstance(part, ast.Starred) else part, item)
 
-
-def _name_value(thing: Any, name: str) -> None:
-    """Let the IR show the user's name for a value."""
-    is_whole_array = isinstance(thing, Array) and not thing.steps
-    if not (is_whole_array or isinstance(thing, Scalar)):
-        return
-    value = thing.cell.value if is_whole_array else thing.value
-    if isinstance(value, Value) and name.isascii() and value.name_hint is None and value.constant is None:
-        value.name_hint = name
+    def name(self, thing: Any, variable: ast.expr) -> None:
+        """Let the IR show the user's name for a value."""
+        is_whole_array = isinstance(thing, Array) and not thing.steps
+        if not (is_whole_array or isinstance(thing, Scalar)) or self.frame.outside.is_library:
+            return
+        value = thing.cell.value if is_whole_array else thing.value
+        is_nameless = isinstance(value, Value) and value.name_hint is None and value.constant is None
+        if is_nameless and isinstance(variable, ast.Name) and variable.id.isascii():
+            value.name_hint = variable.id
 
 
 def _items_for(targets: Sequence[ast.expr], value: Any) -> list[Any]:

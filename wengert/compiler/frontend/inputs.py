@@ -224,6 +224,7 @@ class Inputs:
         paths = child_sources(source, node)
         if isinstance(thing, dict):
             node = node._replace(keys=tuple(map(self._key, node.keys)))
+        name = "" if type(thing) in (tuple, list) else name  # the code will give each item a better one
         staged = node.build(*(self.load(path, child, name) for path, child in zip(paths, children, strict=True)))
         session().journal.freeze(staged, _OUTSIDE)
         return staged

@@ -18,6 +18,7 @@ from wengert.compiler.frontend.exceptions import Shown, Thrown
 from wengert.compiler.frontend.inputs import Foreign, is_compiled, is_trusted
 from wengert.compiler.frontend.scopes import usable
 from wengert.compiler.frontend.session import call, session
+from wengert.compiler.frontend.source import is_generated
 from wengert.compiler.frontend.state import STALE, UNBOUND
 from wengert.compiler.frontend.values import NUMBERS, PYTHON_NUMBERS, Array, Numeric, lift, unwrapped
 from wengert.compiler.function import Function
@@ -65,9 +66,7 @@ def special(thing: Any, name: str) -> Any:
 
 def _is_generated(function: Any) -> bool:
     """Whether `dataclass` or `NamedTuple` wrote it."""
-    return isinstance(function, FunctionType) and (
-        function.__code__.co_filename == "<string>" or not is_compiled(function)
-    )
+    return isinstance(function, FunctionType) and (is_generated(function.__code__) or not is_compiled(function))
 
 
 def compared_fields(cls: type) -> list[str] | None:

@@ -87,10 +87,10 @@ class Results:
             if array.cell.value is not first_value:
                 writes.append(sig.Build(assign, (source, self.output(array.value))))
         _guard_writes()
-        return sig.Build(_last, (*writes, self.recipe(result))) if writes else self.recipe(result)
+        return sig.Build(last, (*writes, self.recipe(result))) if writes else self.recipe(result)
 
 
-def _last(*parts: Any) -> Any:
+def last(*parts: Any) -> Any:
     return parts[-1]
 
 

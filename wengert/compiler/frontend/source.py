@@ -65,6 +65,18 @@ def _meaning(code: CodeType) -> list[Any]:
     ]
 
 
+def is_generated(code: CodeType) -> bool:
+    """Whether `dataclass` or `NamedTuple` wrote it. Like those of `python -c`, their functions come from no file."""
+    is_theirs = code.co_qualname.startswith("__create_fn__") or code.co_varnames[:1] == ("_cls",)
+    return code.co_filename == "<string>" and is_theirs
+
+
+def has_source(function: FunctionType) -> bool:
+    """All the text that `exec` was ever given has one name, so whatever Python keeps under that proves nothing."""
+    file = function.__code__.co_filename
+    return file != "<string>" and bool(linecache.getlines(file, function.__globals__))
+
+
 def definition_of(function: FunctionType, trusted: bool = False) -> Definition:
     """The tree that `function` was compiled from. Unless it is `trusted`, its file may have been edited since."""
     code = function.__code__

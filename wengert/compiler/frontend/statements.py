@@ -130,6 +130,7 @@ class Statements(Expressions):
         is_item = isinstance(target, ast.Subscript)
         after = updated(self.apply(target, containers.get_item if is_item else objects.get_attribute, owner, key))
         self.apply(target, containers.set_item if is_item else objects.set_attribute, owner, key, after)
+        self.name(owner, target.value)
 
     def loop(self, node: ast.For | ast.While) -> None:
         frame = self.frame

@@ -52,6 +52,11 @@ def instantiate(tangent: Tangent, primal: Value) -> Value:
     return zeros_like(primal) if tangent is None else tangent
 
 
+def _name(tangent: Value, primal: Value) -> None:
+    if primal.name_hint and not tangent.name_hint and tangent.constant is None:
+        tangent.name_hint = f"d{primal.name_hint}"
+
+
 def is_differentiable(op: Op, source: Value, target: Value) -> bool:
     if isinstance(op, Elementwise) and op.primitive.partials:
         slopes = zip(op.inputs, op.primitive.partials, strict=True)
@@ -96,8 +101,7 @@ class _Forward(Rewriter):
             self.tangents[value] = (
                 tangent if naming_tie(value) and value.has_one_use() else tie(tangent, sizes(self[value]))
             )
-            if value.name_hint and not tangent.name_hint and tangent.constant is None:
-                tangent.name_hint = f"d{value.name_hint}"
+            _name(tangent, value)
 
     def visit(self, op: Op) -> None:
         active = self.among(op.outputs)
@@ -109,6 +113,7 @@ class _Forward(Rewriter):
         self.bind(op.outputs, Rewriter(self.values).copy(op))  # nothing inside needs a tangent
         if active and any(operand in self.tangents for operand in op.inputs):
             self.tangents[op.result] = broadcast_like(self.tangent_of(op), self[op.result])
+            _name(self.tangents[op.result], op.result)
 
     def tangent_of(self, op: Op) -> Value:
         primals, tangents = self.each(op.inputs), [self.tangents.get(operand) for operand in op.inputs]

@@ -130,7 +130,9 @@ class _Sweep:
             case Transpose():
                 self.change(op.source, lambda ct: _edited_as(op.order, ct, edit))
             case _:
-                self.running[value] = edit(self.totals([value])[0])
+                total = self.running[value] = edit(self.totals([value])[0])
+                if value.name_hint and not total.name_hint and total.producer and total.producer.cost:
+                    total.name_hint = value.name_hint
 
     def add(self, value: Value, cotangent: Value | None) -> None:
         if cotangent is not None and value in self.linear and not is_zero(cotangent):

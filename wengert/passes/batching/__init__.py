@@ -25,6 +25,10 @@ def batch(source: Function) -> Function:
     return _Chunks.run(_Directions.run(hoist_checks(source)))
 
 
+def batch_directions(source: Function) -> Function:
+    return _Directions.run(source)
+
+
 def batch_whole(source: Function) -> Function:
     """For a GPU, where the larger a product the better."""
     return _Whole.run(_Directions.run(source))

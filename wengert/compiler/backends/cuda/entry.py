@@ -69,9 +69,7 @@ class _Entry:
         assert isinstance(recipe, sig.Item | sig.Entry | sig.Attribute | sig.Field)
         owner = self.find(recipe.of)
         try:
-            if isinstance(recipe, sig.Item | sig.Entry):
-                return owner[recipe.position] if isinstance(recipe, sig.Item) else dict.__getitem__(owner, recipe.key)
-            return getattr(owner, recipe.name)
+            return sig.follow(recipe, owner)
         except (AttributeError, LookupError, TypeError, ValueError):
             raise _MissingError from None
 

@@ -9,7 +9,9 @@ from wengert.compiler.backends.llvm.kernel import write_kernel
 from wengert.compiler.backends.llvm.writer import Module
 from wengert.compiler.signature import Signature
 from wengert.dialects.functions import Function
-from wengert.dialects.types import Type
+from wengert.dialects.ir import Body
+from wengert.dialects.types import Type, packed
+from wengert.passes.bufferize.lowering import lowered
 from wengert.runtime.calling import Program
 
 
@@ -17,6 +19,13 @@ class Generated(NamedTuple):
     text: str
     program: Program
     """All but its object code."""
+
+
+def entry_alone(signature: Signature, results: Sequence[Type]) -> tuple[str, list[object]]:
+    """The text and the objects of the entry that `generate` would write, with no need for the kernel."""
+    module, values = Module(), Body([part for ty in results for part in lowered(packed(ty))]).arguments
+    objects = write_entry(module, signature, "kernel", results, values)
+    return str(module), objects
 
 
 def generate(function: Function, signature: Signature, results: Sequence[Type]) -> Generated:

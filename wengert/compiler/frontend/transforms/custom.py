@@ -15,6 +15,7 @@ from wengert.compiler.frontend.control import enclose
 from wengert.compiler.frontend.inputs import is_trusted
 from wengert.compiler.frontend.scopes import Closure, signature_of
 from wengert.compiler.frontend.session import call, changed, session
+from wengert.compiler.frontend.source import has_source
 from wengert.compiler.frontend.transforms.regions import Nest, forbid_changes, models_of, results_of, standing_for
 from wengert.compiler.frontend.values import dtype_of, is_numeric, wrap
 from wengert.dialects.builder import Scope, emit
@@ -40,7 +41,7 @@ def call_annotated(annotated: custom.Annotated, args: Sequence[Any], kwargs: Map
 
 def _positional(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Sequence[Any]:
     """Rules get keyword arguments and defaults by position."""
-    closure = Closure.of(function) if isinstance(function, FunctionType) else function
+    closure = Closure.of(function) if isinstance(function, FunctionType) and has_source(function) else function
     parameters = signature_of(closure.node).parameters.values() if isinstance(closure, Closure) else None
     if parameters is not None and all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters):
         variables = closure.frame(args, kwargs).variables

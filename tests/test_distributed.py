@@ -1,0 +1,133 @@
+"""Past one process: pickles, and Dask's arrays."""
+
+import pickle
+
+import dask.array as da
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from processes import run
+
+import wengert as wg
+
+BATCH = np.random.default_rng(0).normal(size=(50, 4))
+
+
+def model(x, gain=2.0):
+    return gain * np.tanh(x) * x[::-1] if x[0] > 0 else x**2
+
+
+@wg.grad
+def decorated(x):
+    return np.sum(model(x))
+
+
+@wg.custom_jvp
+def steep(x):
+    return np.sin(x)
+
+
+steep.defjvp(lambda primals, tangents: (steep(*primals), 3 * tangents[0]))
+
+
+@pytest.mark.parametrize(
+    "f",
+    [wg.jit(model), wg.batched_jacobian(model, primal=True), decorated, wg.vmap(decorated), wg.jacobian(steep)],
+    ids=repr,
+)
+def test_pickles(f):
+    argument = BATCH if f.transforms[-1].label in ("vmap", "batched_jacobian") else BATCH[0]
+    expected = f(argument)
+    twin = pickle.loads(pickle.dumps(f))
+    np.testing.assert_equal(twin(argument), expected)
+    assert repr(twin) == repr(f)
+
+
+def test_a_sparse_jacobian_pickles():
+    twin = pickle.loads(pickle.dumps(wg.sparse_jacobian(model)))
+    assert_allclose(twin(BATCH[0]).toarray(), wg.jacobian(model)(BATCH[0]))
+
+
+def test_a_pool_of_processes(tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "import multiprocessing, wengert as wg\n"
+        "@wg.grad\n"
+        "def slope(x): return x**2 if x > 0 else x\n"
+        "if __name__ == '__main__':\n"
+        "    with multiprocessing.get_context('spawn').Pool(1) as pool: print(*pool.map(slope, [3.0, -3.0]))\n"
+    )
+    assert run(script) == "6.0 1.0\n"
+
+
+def test_lazy_results_with_any_chunks():
+    jacobians = wg.batched_jacobian(model, primal=True)
+    values, lazy = jacobians(da.from_array(BATCH, ((7, 0, 43), 3)), 1.5)
+    assert (lazy.chunks, values.dtype) == (((7, 43), (4,), (4,)), np.float64)
+    np.testing.assert_equal(da.compute(values, lazy), jacobians(BATCH, 1.5))
+    last = wg.batched_jacobian(model, batch_axis=-1)
+    assert_allclose(last(da.from_array(BATCH.T, (1, 20))).compute(), last(BATCH.T))
+
+
+def test_a_local_function_keeps_its_branches():
+    def helper(x):
+        return x if x[0] > 0 else -x
+
+    lazy = wg.vmap(lambda x: helper(x) if x[1] > 0 else x)(da.from_array(BATCH, 25))
+    assert_allclose(lazy.compute(), [helper(x) if x[1] > 0 else x for x in BATCH])
+
+
+def test_axes_nests_and_shared_arrays():
+    def f(sample, shared):
+        return {"sum": sample["a"] @ shared + sample["b"], "outer": np.outer(sample["a"], shared)}
+
+    mapped = wg.vmap(f, ({"a": 0, "b": 0}, None), {"sum": 0, "outer": 2})
+    lazy = mapped({"a": da.from_array(BATCH, 20), "b": BATCH[:, 0]}, da.arange(4.0, chunks=2))
+    np.testing.assert_equal(da.compute(lazy)[0], mapped({"a": BATCH, "b": BATCH[:, 0]}, np.arange(4.0)))
+
+
+def test_bad_input():
+    def bump(x):
+        x += 1
+
+    lazy = da.from_array(BATCH, 10)
+    with pytest.raises(TypeError, match=r"only vmap and batched_jacobian.*compute"):
+        wg.jit(model)(lazy)
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        wg.vmap(model)(lazy[lazy[:, 0] > 0])
+    with pytest.raises(ValueError, match=r"50.*49"):
+        wg.vmap(np.add)(lazy, lazy[1:])
+    with pytest.raises(ValueError, match="read-only"):
+        wg.vmap(bump)(lazy)
+
+
+CLUSTER = """
+import os, sys
+import dask.array as da, numpy as np, wengert as wg
+from distributed import Client, LocalCluster
+
+def settle(x, gain):
+    while np.abs(x).max() > 0.5:
+        x = gain * np.tanh(x[::-1])
+    return x
+
+def report():
+    from wengert.compiler.function import _shared
+    from wengert.runtime.linker import thread_count
+    return sum(map(len, _shared.values())), thread_count(), os.environ["OPENBLAS_NUM_THREADS"]
+
+batch = np.random.default_rng(0).normal(size=(40_001, 3))
+jacobians = wg.batched_jacobian(settle)
+options = dict(host="127.0.0.1", dashboard_address=None, worker_dashboard_address=None, local_directory=".")
+with LocalCluster(n_workers=2, threads_per_worker=2, **options) as cluster, Client(cluster) as client:
+    for gain in (0.4, 0.6):
+        lazy = jacobians(da.from_array(batch, (2_000, 1)), gain)
+        assert np.array_equal(lazy.compute(), jacobians(batch, gain))
+    print(*client.run(report).values())
+"""
+
+
+def test_a_cluster_of_two_workers_from_a_notebook(tmp_path):
+    """The workers cannot read a cell. Each compiles once, and leaves the threads to Dask."""
+    (tmp_path / "cell.txt").write_text(CLUSTER)
+    notebook = "import IPython; IPython.InteractiveShell.instance().run_cell(open('cell.txt').read()).raise_error()"
+    assert run("-c", notebook, folder=tmp_path, IPYTHONDIR=tmp_path) == "(1, 1, '1') (1, 1, '1')\n"

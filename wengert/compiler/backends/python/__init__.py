@@ -1,0 +1,36 @@
+"""The NumPy backend: a function as a module that a person can read, and Python can run with no Wengert.
+
+It starts from the tensor IR before anything has been tuned for a machine, so the user's loops and branches are there.
+"""
+
+from collections.abc import Sequence
+
+from wengert.compiler.backends.python.interface import Interface
+from wengert.compiler.backends.python.module import Module
+from wengert.compiler.backends.python.statements import Statements
+from wengert.dialects.functions import Function, reachable
+from wengert.dialects.types import Type
+
+__all__ = ["Interface", "generate"]
+
+_QUIET = '@np.errstate(all="ignore")'
+"""Compiled code never warns, and computes values that it then discards."""
+
+
+def generate(function: Function, name: str, interface: Interface, results: Sequence[Type]) -> str:
+    module, symbols = Module(), dict[Function, str]()
+    module.names.taken.update(interface.parameters)
+    symbol = module.names.fresh(name)
+    for callee in reachable([function])[:-1]:
+        symbols[callee] = module.names.fresh(callee.symbol)
+        code = Statements(module, callee.body, symbols)
+        parameters = ", ".join(map(code.declare, callee.body.arguments))
+        code.run()
+        code.line(f"return {', '.join(code.typed(value).text for value in callee.body.yielded)}")
+        module.definitions.append(code.finished(f"def {symbols[callee]}({parameters}):"))
+    code = Statements(module, function.body, symbols)
+    interface.enter(code, function.body)
+    code.run()
+    interface.leave(code, function.body.yielded, results)
+    module.definitions.append(code.finished(f"{_QUIET}\ndef {symbol}({', '.join(interface.parameters)}):"))
+    return f'"""`{name}` in plain NumPy, written by Wengert for arguments like those that it asserts."""\n\n{module}'

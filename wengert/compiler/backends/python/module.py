@@ -1,0 +1,114 @@
+"""The parts of a generated module around its functions: imports, helpers, classes and constants."""
+
+import ast
+import builtins
+import math
+import textwrap
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler.backends.python.naming import Names
+
+WIDTH = 100
+_USED_BUILTINS = ("abs", "bool", "complex", "dict", "float", "int", "len", "min", "print", "range", "reversed", "slice")
+
+
+@cache
+def _helpers() -> dict[str, ast.FunctionDef]:
+    tree = ast.parse((files(__package__) / "helpers.py").read_text())
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef):
+            node.returns = None
+        elif isinstance(node, ast.arg):
+            node.annotation = None
+    return {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
+
+
+class Module:
+    def __init__(self) -> None:
+        self.names = Names(["np", "scipy", "collections", "types", *_USED_BUILTINS, *_helpers()])
+        self.imports = {"import numpy as np"}
+        self.constants: list[str] = []
+        self.definitions: list[str] = []
+        self._known: dict[Any, str] = {}
+
+    def __str__(self) -> str:
+        standard = sorted(line for line in self.imports if line in ("import collections", "import types"))
+        imports = "\n\n".join(filter(None, map("\n".join, [standard, sorted(self.imports - set(standard))])))
+        opening = "\n\n".join(filter(None, [imports, "\n".join(self.constants)]))
+        return "\n\n\n".join([opening, *self.definitions]) + "\n"
+
+    def helper(self, name: str) -> str:
+        if name not in self._known:
+            self._known[name] = name
+            used = {node.id for node in ast.walk(_helpers()[name]) if isinstance(node, ast.Name)}
+            self.imports.update(["import scipy.linalg"] * ("scipy" in used))
+            for other in sorted(used & _helpers().keys()):
+                self.helper(other)
+            self.definitions.append(ast.unparse(_helpers()[name]))
+        return name
+
+    def constant(self, wanted: str, value: Any) -> str:
+        name = self.names.fresh(wanted)
+        lines = textwrap.wrap(
+            f"{name} = {literal(value)}",
+            WIDTH,
+            subsequent_indent="    ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        self.constants += lines
+        return name
+
+    def exception(self, cls: type) -> str:
+        """One of the user's own is defined anew, under its name."""
+        if getattr(builtins, cls.__name__, None) is cls or cls is np.linalg.LinAlgError:
+            return "np.linalg." * (cls is np.linalg.LinAlgError) + cls.__name__
+        if cls not in self._known:
+            base = self.exception(next(each for each in cls.__mro__[1:] if issubclass(each, BaseException)))
+            self._known[cls] = self.names.fresh(cls.__name__)
+            self.definitions.append(f"class {self._known[cls]}({base}):\n    pass")
+        return self._known[cls]
+
+    def record(self, cls: type, fields: Iterable[str]) -> str:
+        """What stands for a class of the user's that the module cannot import."""
+        if not issubclass(cls, tuple):
+            self.imports.add("import types")
+            return "types.SimpleNamespace"
+        if cls not in self._known:
+            self.imports.add("import collections")
+            self._known[cls] = self.names.fresh(cls.__name__)
+            self.constants.append(f"{self._known[cls]} = collections.namedtuple({cls.__name__!r}, {list(fields)})")
+        return self._known[cls]
+
+
+def has_literal(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(has_literal, value))
+    return (
+        value is None
+        or type(value) in (bool, int, float, complex, str, bytes)
+        or isinstance(value, np.number | np.bool_)
+    )
+
+
+def literal(value: Any) -> str:
+    """Exact, and of the same type."""
+    if isinstance(value, np.ndarray):
+        if not value.size:
+            return f"np.empty({value.shape}, np.{value.dtype.name})"
+        implied = value.dtype in (np.float64, np.int64, np.bool_, np.complex128)
+        return f"np.array({literal(value.tolist())}{'' if implied else f', np.{value.dtype.name}'})"
+    if isinstance(value, np.generic):
+        return f"np.{value.dtype.name}({literal(value.item())})"
+    if isinstance(value, list):
+        return f"[{', '.join(map(literal, value))}]"
+    if isinstance(value, complex):
+        return f"complex({literal(value.real)}, {literal(value.imag)})"
+    if isinstance(value, float) and not math.isfinite(value):
+        return "np.nan" if math.isnan(value) else "np.inf" if value > 0 else "-np.inf"
+    return repr(value)

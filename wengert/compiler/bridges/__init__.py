@@ -1,0 +1,1 @@
+"""Other array libraries. Each is imported only when a program uses it."""

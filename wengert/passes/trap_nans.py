@@ -1,0 +1,78 @@
+"""For `WENGERT_DEBUG_NANS`: raise where the user's code, or its derivative, makes a NaN from operands that have none.
+
+The ops that one of the user's operations stands for share its location. Only what leaves such a group is looked at, so
+the NaN that a composite or a slope makes on purpose, and then masks, goes unremarked.
+"""
+
+from collections.abc import Sequence
+from functools import reduce as fold_left
+
+from wengert.dialects.contraction import reduce
+from wengert.dialects.effects import check
+from wengert.dialects.functions import Function
+from wengert.dialects.ir import Op, Value, Yield
+from wengert.dialects.parameters import Host
+from wengert.dialects.primitives import bitwise_or, is_nan
+from wengert.dialects.shapes import Broadcast, Empty
+from wengert.passes.base import FunctionPass
+
+ERROR = Host(
+    "FloatingPointError", lambda: FloatingPointError("invalid value: this makes a NaN, or its derivative does")
+)
+
+
+def trap_nans(source: Function) -> Function:
+    return _Trap.run(source)
+
+
+def _is_same_operation(a: Op, b: Op | None) -> bool:
+    return b is not None and a.location == b.location
+
+
+def _leaves_its_operation(value: Value, op: Op) -> bool:
+    def is_inside(user: Op) -> bool:
+        parent = user.parent_op()
+        if isinstance(user, Yield):
+            return isinstance(parent, Op) and not isinstance(parent, Function) and _is_same_operation(op, parent)
+        return _is_same_operation(op, user)
+
+    return not all(map(is_inside, value.users))
+
+
+def _is_filler(value: Value) -> bool:
+    """A constant cannot be blamed on the input, even if it is a NaN."""
+    op = value.producer
+    return value.constant is not None or (isinstance(op, Broadcast) and _is_filler(op.source))
+
+
+def _sources(op: Op) -> list[Value]:
+    """The floats that the operation of `op` takes from outside on the way to it."""
+    found: dict[Value, None] = {}
+    pending, seen = [op], {op}
+    while pending:
+        for value in pending.pop().needs():
+            if value.dtype.kind != "f" or _is_filler(value):
+                continue
+            if value.producer is None or not _is_same_operation(op, value.producer):
+                found[value] = None
+            elif value.producer not in seen:
+                seen.add(value.producer)
+                pending.append(value.producer)
+    return list(found)
+
+
+def _has_nan(value: Value) -> Value:
+    return reduce(is_nan(value), combiner="bitwise_or")
+
+
+class _Trap(FunctionPass):
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        results = self.copy(op)
+        for old, new in zip(op.outputs, results, strict=True):
+            if (
+                old.dtype.kind == "f"
+                and not (_is_filler(old) or isinstance(op, Empty))
+                and _leaves_its_operation(old, op)
+            ):
+                check(fold_left(bitwise_or, map(_has_nan, self.each(_sources(op))), ~_has_nan(new)), ERROR)
+        return results
