@@ -4,19 +4,28 @@ import re
 import runpy
 from pathlib import Path
 
+import list_api
 import numpy as np
+import pytest
+from processes import run
+
+import wengert as wg
 
 ROOT = Path(__file__).parent.parent
 
 
-def run_first_example(page, tmp_path):
+def script_of(page, tmp_path):
     script = tmp_path / "example.py"
-    script.write_text(re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1])
-    return runpy.run_path(str(script))
+    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)))
+    return script
+
+
+def run_page(page, tmp_path):
+    return runpy.run_path(str(script_of(page, tmp_path)))
 
 
 def test_the_readme_example_gives_the_right_derivatives(tmp_path):
-    names = run_first_example("README.md", tmp_path)
+    names = run_page("README.md", tmp_path)
     settle = names["settle"]
 
     def differences(x):
@@ -28,24 +37,24 @@ def test_the_readme_example_gives_the_right_derivatives(tmp_path):
 
 
 def test_the_jacobians_example_gives_the_same_blocks_both_ways(tmp_path):
-    names = run_first_example("docs/jacobians.md", tmp_path)
+    names = run_page("docs/jacobians.md", tmp_path)
     np.testing.assert_allclose(np.linalg.det(names["blocks"]), 4 * names["z"][:, 0])
     np.testing.assert_allclose(names["matrix"].data, names["blocks"].ravel())
 
 
 def test_the_complex_example_descends(tmp_path):
-    names = run_first_example("docs/complex.md", tmp_path)
+    names = run_page("docs/complex.md", tmp_path)
     assert names["misfit"](names["gain"]) < 1e-12
     np.testing.assert_allclose(names["slope"], np.cos(1j))
 
 
 def test_the_debugging_example_prints_ir(tmp_path, capsys):
-    run_first_example("docs/debugging.md", tmp_path)
+    run_page("docs/debugging.md", tmp_path)
     assert "wg.cos" in capsys.readouterr().out
 
 
 def test_the_sparse_example(tmp_path):
-    names = run_first_example("docs/sparse.md", tmp_path)
+    names = run_page("docs/sparse.md", tmp_path)
     jacobian = names["jacobian"]
     assert names["pattern"].nnz == jacobian.nnz == 3 * 100_000 - 4
     np.testing.assert_allclose(jacobian[[5], 4:7].toarray(), [[1, 1e-9 - 2, 1]], rtol=1e-12)
@@ -53,7 +62,30 @@ def test_the_sparse_example(tmp_path):
 
 
 def test_the_solvers_example(tmp_path):
-    names = run_first_example("docs/solvers.md", tmp_path)
+    names = run_page("docs/solvers.md", tmp_path)
     np.testing.assert_allclose(names["rates"], 0.7, atol=0.02)
     scaling = np.sum(names["sensitivities"] * names["data"], axis=1)  # scaling the data leaves the rate alone
     np.testing.assert_allclose(scaling, 0, atol=1e-11)
+
+
+@pytest.mark.parametrize("page", ["tutorial", "from-jax", "ecosystem", "language"])
+def test_a_page_that_asserts_its_own_results(page, tmp_path):
+    assert "\nassert " in script_of(f"docs/{page}.md", tmp_path).read_text()
+    run_page(f"docs/{page}.md", tmp_path)
+
+
+def test_the_contributors_examples(tmp_path):
+    """They add to the registry, so they get a process of their own."""
+    assert run(script_of("docs/contributing.md", tmp_path)) == ""
+
+
+def test_every_page_with_code_is_run():
+    tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
+    pages = [page for page in (ROOT / "docs").glob("*.md") if "```python" in page.read_text()]
+    assert [page.name for page in pages if page.name not in tests and f'"{page.stem}"' not in tests] == []
+
+
+def test_the_reference_is_current_and_whole():
+    written = (ROOT / "docs" / "api.md").read_text()
+    assert written == list_api.page(), "docs/api.md is out of date: run `make docs`"
+    assert [name for name in wg.__all__ if f"**`wg.{name}" not in written] == []

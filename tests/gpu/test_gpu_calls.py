@@ -14,9 +14,9 @@ X = normal(700)
 
 
 def test_the_example_in_the_manual(cp, tmp_path):
-    from test_docs import run_first_example
+    from test_docs import run_page
 
-    names = run_first_example("docs/gpu.md", tmp_path)
+    names = run_page("docs/gpu.md", tmp_path)
     expected = wg.batched_jacobian(names["polar"])(names["points"])
     assert_close(cp, names["on_device"], expected)
     assert type(names["on_host"]) is np.ndarray
