@@ -223,3 +223,12 @@ def assert_slopes(rows: Iterable[str], samples: Samples) -> None:
 def table(text: str) -> list[str]:
     """The rows of a block of text, one to a line."""
     return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def last_function(text: str) -> Callable[..., Any]:
+    """Of a module that `f.source` wrote, which may need nothing but NumPy, SciPy and Python's own."""
+    tree, namespace = ast.parse(text), {}
+    imports = [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
+    assert {node.names[0].name.partition(".")[0] for node in imports} <= {"numpy", "scipy", "collections", "types"}
+    exec(text, namespace)
+    return namespace[tree.body[-1].name]

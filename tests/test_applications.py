@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from oracles import slope
+from oracles import assert_same, last_function, slope
 
 import wengert as wg
 
@@ -21,9 +21,11 @@ def load(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_value_and_gradient(name):
+def test_value_gradient_and_source(name):
     objective, x, direction = load(name)
-    value, gradient = wg.value_and_grad(objective)(x)
+    compiled = wg.value_and_grad(objective)
+    value, gradient = compiled(x)
+    assert_same(last_function(compiled.source(x))(x), (value, gradient), ulps=1e7)
     assert_allclose(value, objective(x), rtol=1e-9)
     assert_allclose(np.vdot(gradient, direction), slope(lambda t: objective(x + t * direction), 1e-5), rtol=1e-5)
 

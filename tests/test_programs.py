@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from oracles import assert_same, last_function
 from scipy.special import log_softmax, logsumexp
 
 import wengert as wg
@@ -239,7 +240,9 @@ PROGRAMS = [
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_value_gradient_and_batch(program):
     x, direction = np.random.default_rng(1).normal(size=(2, 20))
-    value, gradient = wg.value_and_grad(program)(x)
+    compiled = wg.value_and_grad(program)
+    value, gradient = compiled(x)
+    assert_same(last_function(compiled.source(x))(x), (value, gradient), ulps=1e5)
     assert_allclose(value, program(x), rtol=1e-10)
     slope = (program(x + 1e-7 * direction) - program(x - 1e-7 * direction)) / 2e-7
     assert_allclose(gradient @ direction, slope, rtol=1e-5)

@@ -1,30 +1,17 @@
 """`f.source`: the module is run by plain Python, and held against the compiled function."""
 
-import ast
 import copy
 import dataclasses
 from typing import NamedTuple
 
 import numpy as np
 import pytest
-from oracles import assert_same, program, quietly, table, together
+from oracles import assert_same, last_function, program, quietly, table, together
 from tables import entries
-from test_programs import PROGRAMS
 
 import wengert as wg
 
 X = np.linspace(-1, 1, 20)
-
-
-def last_function(text):
-    imported = {
-        alias.name for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Import) for alias in node.names
-    }
-    assert {name.partition(".")[0] for name in imported} <= {"numpy", "scipy", "collections", "types"}
-    assert "from " not in [line[:5] for line in text.splitlines()]
-    namespace = {}
-    exec(text, namespace)
-    return namespace[ast.parse(text).body[-1].name]
 
 
 def assert_agrees(f, *args, **kwargs):
@@ -68,11 +55,6 @@ def test_one_module_takes_every_path():
     written = last_function(gradient.source(wg.Spec(20), 0.5))
     for x in np.random.default_rng(0).normal(size=(4, 20)):
         assert_same(written(x, x[0]), gradient(x, x[0]), ulps=1e3)
-
-
-@pytest.mark.parametrize("function", PROGRAMS)
-def test_the_gradient_of_a_whole_program(function):
-    assert_agrees(wg.value_and_grad(function), np.random.default_rng(1).normal(size=20))
 
 
 def plain(nest):

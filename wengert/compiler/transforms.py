@@ -50,7 +50,9 @@ class Derivative(Transform):
 
 
 class Grad(Derivative):
-    pass
+    @property
+    def label(self) -> str:
+        return "value_and_grad" if self.primal else "grad"
 
 
 class Hessian(Derivative):

@@ -3,13 +3,19 @@
 It starts from the tensor IR before anything has been tuned for a machine, so the user's loops and branches are there.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from wengert.compiler.backends.python.interface import Interface
 from wengert.compiler.backends.python.module import Module
 from wengert.compiler.backends.python.statements import Statements
+from wengert.dialects.builder import constant
 from wengert.dialects.functions import Function, reachable
+from wengert.dialects.functions import function as function_of
+from wengert.dialects.ir import Value, types_of
+from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import Type
+from wengert.passes.prune import prune
 
 __all__ = ["Interface", "generate"]
 
@@ -17,7 +23,19 @@ _QUIET = '@np.errstate(all="ignore")'
 """Compiled code never warns, and computes values that it then discards."""
 
 
+def _specialised(source: Function, fixed: Mapping[Value, Any]) -> Function:
+    def build(arguments: Sequence[Value]) -> list[Value]:
+        pairs = zip(source.body.arguments, arguments, strict=True)
+        given = [constant(fixed[old], old.dtype) if old in fixed else new for old, new in pairs]
+        return Rewriter().inline(source.body, given)
+
+    result = function_of(source.symbol, types_of(source.body.arguments), build, source.location)
+    prune(result.body)
+    return result
+
+
 def generate(function: Function, name: str, interface: Interface, results: Sequence[Type]) -> str:
+    function = _specialised(function, interface.fixed(function.body))
     module, symbols = Module(), dict[Function, str]()
     module.names.taken.update(interface.parameters)
     symbol = module.names.fresh(name)

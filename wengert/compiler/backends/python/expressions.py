@@ -27,10 +27,10 @@ from wengert.dialects.shapes import (
     Tie,
     Transpose,
 )
-from wengert.dialects.types import BOOL, F64, I64, DType
+from wengert.dialects.types import BOOL, F32, F64, I64, DType
 
-SMALL_CONSTANT = 6
-"""A larger one gets a name at the top of the module."""
+LONGEST_CONSTANT = 40
+"""In characters. A longer one gets a name at the top of the module."""
 
 
 class Binding(IntEnum):
@@ -120,9 +120,9 @@ class Expressions:
             case Elementwise():
                 return self.elementwise(op)
             case Constant():
-                is_small = op.value.array.size <= SMALL_CONSTANT
+                text = literal(op.value.array)
                 return Expression(
-                    literal(op.value.array) if is_small else self.module.constant("TABLE", op.value.array)
+                    text if len(text) <= LONGEST_CONSTANT else self.module.constant("TABLE", op.value.array)
                 )
             case Empty():
                 return _call("np.empty", self.shape(op), _dtype(op.result.dtype))
@@ -221,7 +221,12 @@ class Expressions:
             return _call("np.isnan", first)
         if name in _INFIX or (name in _DIVISIONS and result.dtype.kind != "f" and ranges.interval(op.inputs[1])[0] > 0):
             symbol, binding = (_INFIX | _DIVISIONS)[name]
-            if symbol == "+" and last.text[0] == "-" and last.binding is Binding.SIGN and result.dtype.kind == "f":
+            if (
+                symbol == "+"
+                and last.text[0] == "-"
+                and last.binding is Binding.SIGN
+                and result.dtype in (F32, F64, I64)
+            ):
                 symbol, last = "-", Expression(last.text[1:])
             if binding is Binding.COMPARISON and op.inputs[0].constant is not None:
                 symbol, first, last = symbol.replace("<", ">"), last, first

@@ -60,6 +60,14 @@ class Interface:
                 ):
                     yield f"{path} {'is' if isinstance(guard, sig.Same) else '=='} {literal(other.value)}"
 
+    def fixed(self, body: Body) -> dict[Value, Any]:
+        """The numbers from outside the arguments that read better in line: those with no name, and the integers."""
+        return {
+            value: self.found(guard.source)
+            for guard, value in zip(self.inputs, body.arguments, strict=True)
+            if self.path(guard.source) is None and not value.shape and not (value.name_hint and value.dtype.kind == "f")
+        }
+
     def enter(self, code: Statements, body: Body) -> None:
         """Whatever is not an argument, such as a global, becomes a constant with the value that it has now."""
         for assumption in self.assumptions():

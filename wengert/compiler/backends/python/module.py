@@ -10,6 +10,7 @@ from importlib.resources import files
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wengert.compiler.backends.python.naming import Names
 
@@ -96,12 +97,20 @@ def has_literal(value: Any) -> bool:
     )
 
 
+def _is_count(array: NDArray[Any]) -> bool:
+    return array.tobytes() == np.arange(len(array), dtype=array.dtype).tobytes() and array.ndim == 1
+
+
 def literal(value: Any) -> str:
     """Exact, and of the same type."""
     if isinstance(value, np.ndarray):
         if not value.size:
             return f"np.empty({value.shape}, np.{value.dtype.name})"
         implied = value.dtype in (np.float64, np.int64, np.bool_, np.complex128)
+        if value.size > 3 and not value.tobytes().strip(b"\0"):
+            return f"np.zeros({value.shape}{f', np.{value.dtype.name}' * (value.dtype != np.float64)})"
+        if value.shape[:1] > (3,) and value.dtype in (np.float64, np.int64) and _is_count(value):
+            return f"np.arange({literal(value.dtype.type(value.size).item())})"
         return f"np.array({literal(value.tolist())}{'' if implied else f', np.{value.dtype.name}'})"
     if isinstance(value, np.generic):
         return f"np.{value.dtype.name}({literal(value.item())})"

@@ -62,6 +62,16 @@ class _Renamer(ast.NodeTransformer):
         node.id = self.renamed.get(node.id, node.id)
         return node
 
+    def visit_Assign(self, node: ast.Assign) -> ast.AST | None:
+        self.generic_visit(node)
+        return None if ast.unparse(node.targets[0]) == ast.unparse(node.value) else node
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        super().generic_visit(node)
+        if isinstance(node, ast.If | ast.For | ast.While) and not node.body:
+            node.body = [ast.Pass()]
+        return node
+
 
 def with_shared_names(text: str, names: Names) -> str:
     """A function in which `dx_1 = dx + 1` has become `dx = dx + 1`, if that is the last use of `dx`."""

@@ -137,7 +137,7 @@ class Statements(Expressions):
         return self.known[model].text
 
     def update(self, op: Update | Scatter) -> None:
-        source = self.give(op.target, busy=op.inputs[1:])
+        source = self.give(op.target, busy=op.inputs[1:] if isinstance(op, Scatter) else ())
         target, piece = self.receiver(op.result, source), self[op.inputs[1]]
         self.assign([target], [source])
         self.region.owned.add(op.result)
