@@ -4,10 +4,16 @@ import argparse
 import sys
 from importlib.util import find_spec
 
-from benchmarks import gpu
+from benchmarks import first_calls, gpu, loops, scaling
 from benchmarks.races import RACES, run_races
 from benchmarks.report import environment
-from benchmarks.scaling import CHECKS
+
+CHECKS = {
+    **scaling.CHECKS,
+    "programs": first_calls.programs,
+    "small_functions": first_calls.small_functions,
+    "numba": loops.numba,
+}
 
 
 def main() -> int:
@@ -27,7 +33,7 @@ def main() -> int:
         return _summarise(names, gpu.run_races(names))
     races = [name for name in names if name in RACES]
     if races and find_spec("jax") is None:
-        parser.error(f"the races need JAX: run `make benchmark`, or choose from {', '.join(CHECKS)}")
+        parser.error(f"the races need JAX: run `make benchmark`, or choose from {', '.join(scaling.CHECKS)}")
 
     print(environment(["wengert", "numpy", "llvmlite", *(["jax"] if races else [])]))
     missed = run_races(races) if races else []

@@ -7,8 +7,7 @@ from importlib import import_module
 
 import numpy as np
 
-import wengert as wg
-from benchmarks import models, races
+from benchmarks import races
 from benchmarks.measure import best_times
 from benchmarks.report import duration, print_header, print_row, verdict
 from wengert.runtime.cuda import devices
@@ -23,12 +22,7 @@ PEERS = {
 RACES = {
     "jacobian_aos": replace(races.RACES["jacobian_aos"], target=3),
     "jacobian_soa": replace(races.RACES["jacobian_soa"], target=3),
-    "newton_100k": races.Race(
-        10,
-        lambda: (models.beamline(np)(models.particles(100_000).T).T.copy(),),
-        wg.vmap(models.start_for),
-        lambda peer: peer.beamline_starts(),
-    ),
+    "newton_100k": replace(races.RACES["newton_100k"], target=10),
 }
 
 

@@ -90,3 +90,75 @@ def mixture_inputs(points, components, dimensions):
 
 def predator_prey(u, p):
     return p[0] * u[0] - p[1] * u[0] * u[1], p[2] * u[0] * u[1] - p[3] * u[1]
+
+
+def decay(xp):
+    t = np.linspace(0.0, 4.0, 32)
+
+    def residual(p, y):
+        return p[0] * xp.exp(-p[1] * t) + p[2] - y
+
+    return residual
+
+
+DECAY_START = np.array([1.5, 0.8, 0.3])
+
+
+def decay_data(count):
+    truth = np.array([2.0, 1.0, 0.5]) + 0.1 * normal(14, count, 3)
+    return decay(np)(truth.T[..., None], 0.02 * normal(15, count, 32))
+
+
+def pair_energy(xp):
+    """Softened Lennard-Jones, over all pairs."""
+
+    def total(positions):
+        offsets = positions[:, None] - positions[None]
+        sixth = 1 / (xp.sum(offsets**2, axis=-1) + 0.5) ** 3
+        return xp.sum(sixth * (sixth - 1))
+
+    return total
+
+
+def reprojection(xp):
+    """Bundle adjustment. A camera is a rotation vector, a translation, a focal length and a radial distortion."""
+
+    def misfit(params, camera_of, point_of, seen):
+        cameras, points = params[0][camera_of], params[1][point_of]
+        angle = xp.sqrt(xp.sum(cameras[:, :3] ** 2, axis=1, keepdims=True))
+        axis, cosine = cameras[:, :3] / angle, xp.cos(angle)
+        along = xp.sum(axis * points, axis=1, keepdims=True) * axis
+        moved = along + cosine * (points - along) + xp.sin(angle) * xp.cross(axis, points) + cameras[:, 3:6]
+        flat = moved[:, :2] / (10 + moved[:, 2:])
+        image = flat * (1 + cameras[:, 6:7]) * (1 + cameras[:, 7:] * xp.sum(flat**2, axis=1, keepdims=True))
+        return xp.sum((image - seen) ** 2)
+
+    return misfit
+
+
+def reprojection_inputs(cameras, points, sightings):
+    random = np.random.default_rng(16)
+    indices = random.integers(cameras, size=sightings), random.integers(points, size=sightings)
+    return (0.3 * normal(17, cameras, 8), normal(18, points, 3)), *indices, 0.1 * normal(19, sightings, 2)
+
+
+def logistic(xp):
+    def loss(w, x, labels):
+        return xp.mean(xp.logaddexp(0, -labels * (x @ w))) + 1e-3 * (w @ w)
+
+    return loss
+
+
+def lstm_step(xp):
+    def step(params, h, c, x):
+        from_input, from_hidden, bias = params
+        i, f, o, g = xp.split(x @ from_input + h @ from_hidden + bias, 4, axis=1)
+        c = c / (1 + xp.exp(-f)) + xp.tanh(g) / (1 + xp.exp(-i))
+        return xp.tanh(c) / (1 + xp.exp(-o)), c
+
+    return step
+
+
+def lstm_inputs(steps, batch, width, hidden):
+    params = 0.2 * normal(20, width, 4 * hidden), 0.1 * normal(21, hidden, 4 * hidden), normal(22, 4 * hidden)
+    return params, normal(23, steps, batch, width)

@@ -101,3 +101,50 @@ def ode_gradient(h):
         return jnp.sum(lax.scan(jax.checkpoint(step, prevent_cse=False), (1.0, 1.0), seen)[1])
 
     return jax.grad(misfit)
+
+
+def decay_rates():
+    import optimistix
+
+    solver = optimistix.LevenbergMarquardt(rtol=1e-8, atol=1e-8)
+
+    def rate(y):
+        return optimistix.least_squares(models.decay(jnp), solver, models.DECAY_START, y, throw=False).value[1]
+
+    return jax.vmap(jax.value_and_grad(rate))
+
+
+def stencil_gradient(steps):
+    def energy(kappa, u):
+        def step(u, _):
+            laplacian = u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2] - 4 * u[1:-1, 1:-1]
+            return u + jnp.pad(kappa * laplacian, 1), None
+
+        return jnp.sum(lax.scan(step, u, length=steps)[0] ** 2)
+
+    return jax.grad(energy)
+
+
+def lstm_gradient():
+    def loss(params, xs):
+        def step(state, x):
+            h, c = models.lstm_step(jnp)(params, *state, x)
+            return (h, c), jnp.sum(h**2)
+
+        start = jnp.zeros((xs.shape[1], len(params[1])))
+        return jnp.sum(lax.scan(step, (start, start), xs)[1])
+
+    return jax.grad(loss)
+
+
+def volatility_gradient():
+    def likelihood(p, returns):
+        p = tuple(p)
+
+        def step(variance, r):
+            cost = jnp.log(variance) + r * r / variance
+            return p[0] + jnp.where(r < 0, p[1], p[2]) * r * r + p[3] * variance, cost
+
+        return jnp.sum(lax.scan(jax.checkpoint(step, prevent_cse=False), 1.0, returns)[1])
+
+    return jax.grad(likelihood)

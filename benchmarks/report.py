@@ -22,6 +22,11 @@ def verdict(met: bool) -> str:
     return "met" if met else "**missed**"
 
 
+def conclude(target: str, met: bool) -> bool:
+    print(f"\nTarget: {target}: {verdict(met)}.")
+    return met
+
+
 def print_row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 

@@ -14,18 +14,13 @@ import numpy as np
 import wengert as wg
 from benchmarks import models
 from benchmarks.measure import best_times, in_fresh_process, peak_bytes
-from benchmarks.report import duration, megabytes, print_header, print_row, verdict
+from benchmarks.report import conclude, duration, megabytes, print_header, print_row
 
 SLACK = 2
 """How far a cost that should be constant may grow, across a table, through caches and noise."""
 
 MEMORY_NOISE = 4_000_000
 """The bytes that thread stacks, huge pages and the allocator can add to any measurement."""
-
-
-def _conclude(target, met):
-    print(f"\nTarget: {target}: {verdict(met)}.")
-    return met
 
 
 def _check_gradient(f, gradient, x, *rest):
@@ -61,7 +56,7 @@ def recurrence():
     ratios, times, memories = zip(*rows, strict=True)
     # A small run fits in memory that compilation left behind, so the largest is held to a count of arrays instead.
     linear = times[-1] <= SLACK * times[0] and memories[-1] <= 8 * 8
-    return _conclude("linear time, at most 8 floats an element, at most 4x the function", linear and max(ratios) <= 4)
+    return conclude("linear time, at most 8 floats an element, at most 4x the function", linear and max(ratios) <= 4)
 
 
 def _measure_compilation(source):
@@ -99,7 +94,7 @@ def compile_trips():
     for trips in (10**2, 10**4, 10**6):
         times.append(in_fresh_process(_measure_compilation, _LOOP.format(trips=trips)))
         print_row(f"{trips:,}", duration(times[-1]))
-    return _conclude("no growth with the trip count", max(times) <= SLACK * times[0])
+    return conclude("no growth with the trip count", max(times) <= SLACK * times[0])
 
 
 def compile_branches():
@@ -110,7 +105,7 @@ def compile_branches():
         elapsed = in_fresh_process(_measure_compilation, f"def f(x):\n    y = x[0]\n{branches}    return y\n")
         each.append(elapsed / count)
         print_row(f"{count}", duration(elapsed), duration(each[-1]))
-    return _conclude("linear growth", max(each) <= SLACK * each[0])
+    return conclude("linear growth", max(each) <= SLACK * each[0])
 
 
 def _measure_batch(count):
@@ -129,7 +124,7 @@ def batch_memory():
         outputs, memory = in_fresh_process(_measure_batch, count)
         extras.append(max(memory - outputs, 0))
         print_row(f"{count:,}", megabytes(outputs), megabytes(extras[-1]))
-    return _conclude("no growth with the batch", max(extras) <= extras[0] + MEMORY_NOISE)
+    return conclude("no growth with the batch", max(extras) <= extras[0] + MEMORY_NOISE)
 
 
 def _index_arrays(count, size, axis):
@@ -158,7 +153,7 @@ def sparse_batch():
         dense, sparse, indices = in_fresh_process(_measure_sparse, 100_000, axis)
         print_row(f"{axis}", *map(duration, (dense, sparse, max(sparse - dense, 0), indices)))
         met &= sparse - dense <= indices
-    return _conclude("the sparse form costs no more than NumPy takes to make its index arrays", met)
+    return conclude("the sparse form costs no more than NumPy takes to make its index arrays", met)
 
 
 _STATE, _STAGES, _STEPS = 20_000, 100, 100
@@ -195,7 +190,7 @@ def checkpoint():
         label = "under `wg.checkpoint`" if checkpointed else "as written"
         print_row(label, megabytes(memory), f"{states[checkpointed]:,.0f}", duration(elapsed))
     expected = _STAGES + states[False] / _STAGES
-    return _conclude(
+    return conclude(
         f"a state for each stage and one stage's tape, about {expected:.0f} states", states[True] <= 1.25 * expected
     )
 
@@ -238,7 +233,7 @@ def sparse_stencil():
             print_row(label, f"{side**2:,}", duration(first), f"{memory / entries:.0f} B", duration(later))
         small, large = (memory / entries for entries, _, memory, _ in rows.values())
         met &= rows[317][1] < 5 and large <= SLACK * small
-    return _conclude("100,000 unknowns detected, coloured and compiled in under 5 s, in linear memory", met)
+    return conclude("100,000 unknowns detected, coloured and compiled in under 5 s, in linear memory", met)
 
 
 CHECKS = {
