@@ -12,7 +12,8 @@ from emulator.kernels import KernelFaultError
 from hatchling.builders.wheel import WheelBuilder
 
 import wengert as wg
-from benchmarks import models
+from benchmarks import __main__ as benchmarks
+from benchmarks import gpu, models
 from benchmarks.races import RACES
 from wengert.compiler.backends import cuda
 
@@ -84,6 +85,16 @@ def test_the_emulator_takes_only_what_the_real_cupy_would(emulated):
 
 def test_the_emulator_is_gone_after_its_test():
     assert sys.modules.get("cupy") is signatures.REAL.get("cupy")
+
+
+def test_the_benchmark_says_all_that_it_lacks(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["benchmarks", "--gpu"])
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    for module in ("cupy", *gpu.PEERS):
+        monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(SystemExit, match="2"):
+        benchmarks.main()
+    assert re.search(r"(?s)needs CuPy.*JAX is not installed: pip.*PyTorch is not installed", capsys.readouterr().err)
 
 
 def test_the_wheel_holds_every_file_of_the_package():

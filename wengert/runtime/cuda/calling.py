@@ -73,7 +73,8 @@ class Loaded:
 def buffer_of(thing: Any, dtype: np.dtype[Any]) -> Any:
     """An array or a number, as a flat array of reals on the device."""
     cupy = devices.cupy()
-    flat = cupy.ascontiguousarray(thing if is_on_device(thing) else cupy.asarray(np.asarray(thing, dtype))).reshape(-1)
+    array = thing if is_on_device(thing) else cupy.asarray(np.asarray(thing, dtype))
+    flat = cupy.ascontiguousarray(array, dtype).reshape(-1)
     return flat.view(dtype.type(0).real.dtype) if dtype.kind == "c" else flat
 
 
