@@ -39,6 +39,12 @@ def _asarray(a, dtype=None, *, blocking=False):
     return a.astype(dtype or a.dtype, copy=False) if isinstance(a, ndarray) else upload(np.asarray(a, dtype))
 
 
+@on_device
+def _solve_triangular(a, b, *, lower, unit_diagonal, check_finite):
+    """CuPy's is the bare routine of BLAS, which does not look for a singular matrix."""
+    return scipy.linalg.get_blas_funcs("trsm", (a, b))(1, a, b, lower=lower, diag=unit_diagonal)
+
+
 def _waiting(function):
     def call(*args, **kwargs):
         arrays.state.waits += 1
@@ -82,7 +88,8 @@ def _modules():
         cuda=_module("cupy.cuda", Device=arrays.Device, runtime=runtime),
         linalg=_module("cupy.linalg", np.linalg),
     )
-    linalg, sparse = _module("cupyx.scipy.linalg", scipy.linalg), _module("cupyx.scipy.sparse", csr_matrix=csr_matrix)
+    linalg = _module("cupyx.scipy.linalg", scipy.linalg, solve_triangular=_solve_triangular)
+    sparse = _module("cupyx.scipy.sparse", csr_matrix=csr_matrix)
     both = _module("cupyx.scipy", linalg=linalg, sparse=sparse)
     cupyx = _module("cupyx", scipy=both, errstate=lambda linalg: contextlib.nullcontext())
     return {module.__name__: module for module in (cupy, cupyx, both, linalg, sparse)}
