@@ -17,7 +17,7 @@ def compiled(code):
     if not IS_INSTALLED:
         pytest.skip("NVRTC is installed only on Linux")
     nvrtc = signatures.REAL["cupy"].cuda.nvrtc
-    program = nvrtc.createProgram(code, "kernels.cu", [], [])
+    program = nvrtc.createProgram(str(code), "kernels.cu", [], [])
     try:
         nvrtc.compileProgram(program, [*OPTIONS, "-ftz=true", "-arch=sm_90", "--ptxas-options=-v"])
         assert nvrtc.getCUBIN(program)

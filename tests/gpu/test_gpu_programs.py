@@ -173,6 +173,19 @@ def test_vectors_match_up_to_sign(cp):
     assert_agrees(cp, f, (normal(6, 4), normal(5, 5) + 1j * normal(5, 5).T))
 
 
+def test_a_batch_of_spectra_is_one_call_for_each(cp):
+    def f(a):
+        stretches = np.linalg.svd(a + 1, full_matrices=False)[1]
+        w, v = np.linalg.eigh(a[:2] * stretches, "U")
+        return np.sum(w**3) + v[0, 0] ** 2
+
+    batched = wg.vmap(wg.value_and_grad(f))
+    assert "for " not in batched.ir(normal(70, 3, 2), stage="driver")
+    assert_agrees(cp, batched, *_batches(lambda count: normal(count, 3, 2)), rtol=1e-8)
+    with pytest.raises(np.linalg.LinAlgError, match="SVD did not converge"):
+        batched(cp.asarray(np.where(normal(70, 3, 2) > 2, np.nan, 1.0)))
+
+
 def test_a_product_keeps_the_chain_rules_zeros(cp):
     def f(a, b):
         return np.sum(np.where(np.arange(60) > 0, a @ b, 0))

@@ -15,6 +15,7 @@ from xdsl.utils.target import Target
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from wengert.compiler.backends.cuda.driver import Driver
+from wengert.compiler.backends.cuda.library import stacked_factors
 from wengert.dialects.functions import Function, reachable
 from wengert.dialects.text import DIALECTS, functions_of
 from wengert.errors import CompileError
@@ -23,7 +24,7 @@ from wengert.passes.batching import batch
 from wengert.passes.bufferize import bufferize
 from wengert.passes.dependence import dependence
 from wengert.passes.fusion import fuse
-from wengert.passes.gpu import bufferize_for_gpu, fuse_for_gpu, outline_kernels
+from wengert.passes.gpu import bufferize_for_gpu, fuse_for_gpu, outline_kernels, stack_spectra
 from wengert.passes.guards import guard_chains
 from wengert.passes.linalg import expand_linalg
 from wengert.passes.lower_math import lower_math
@@ -92,6 +93,7 @@ _PLAIN = {
     "guard-chains": guard_chains,
     "bufferize": bufferize,
     "lower-math": lower_math,
+    "stack-spectra": lambda function: stack_spectra(function, stacked_factors),
     "gpu-fuse": fuse_for_gpu,
     "gpu-bufferize": bufferize_for_gpu,
     "outline-kernels": outline_kernels,

@@ -121,6 +121,7 @@ class Compilation:
     def kernels(self) -> Function:
         library.refuse_host_solves(self.differentiated)
         function = self._run("simplify", inline_calls, self._run("batch", batch_whole, self.differentiated))
+        function = self._run("stack-spectra", lambda f: gpu.stack_spectra(f, library.stacked_factors), function)
         on_device = cuda.device_scalars(self._staged.signature, function)
         function = self._lowered(function, lambda f: expand_linalg(f, library), gpu.fuse_for_gpu, gpu.bufferize_for_gpu)
         return self._run("outline-kernels", lambda f: gpu.outline_kernels(f, on_device), function)

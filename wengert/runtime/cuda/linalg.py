@@ -102,3 +102,31 @@ def eig(matrix: Any, _: Any, vectors: bool = False) -> list[Any]:
     if vectors:
         return _attempt(lambda: [part.astype(dtype) for part in cupy().linalg.eig(a)], a, shapes)
     return _attempt(lambda: [cupy().linalg.eigvals(a).astype(dtype)], a, shapes[:1])
+
+
+# Stacks of real matrices. These do raise, if a finite matrix does not converge, since CuPy does not say which it was.
+
+
+def _attempt_each(factorise: Callable[[Any], Sequence[Any]], stack: Any) -> list[Any]:
+    import cupyx
+
+    def unless_failed(part: Any, stand_in: float) -> Any:
+        return cupy().where(failed.reshape(len(part), *[1] * (part.ndim - 1)), part.dtype.type(stand_in), part)
+
+    failed = ~cupy().isfinite(stack).all(axis=(1, 2))
+    with cupyx.errstate(linalg="raise"):
+        return [*(unless_failed(part, np.nan) for part in factorise(unless_failed(stack, 0))), failed]
+
+
+def svd_of_stack(stack: Any, vectors: bool = False, full: bool = False) -> list[Any]:
+    if not (vectors or full):
+        return _attempt_each(lambda a: [cupy().linalg.svd(a, compute_uv=False)], stack)
+    u, s, vh, failed = _attempt_each(lambda a: cupy().linalg.svd(a, full_matrices=full), stack)
+    return [s, u, vh, failed]
+
+
+def eigh_of_stack(stack: Any, vectors: bool = False, lower: bool = False, robust: bool = False) -> list[Any]:
+    """The other triangle is filled in, so that it does not matter which one cuSOLVER reads."""
+    half = stack if lower else stack.swapaxes(1, 2)
+    whole = cupy().where(cupy().tri(stack.shape[1], dtype=bool), half, half.swapaxes(1, 2))
+    return _attempt_each(cupy().linalg.eigh if vectors else lambda a: [cupy().linalg.eigvalsh(a)], whole)

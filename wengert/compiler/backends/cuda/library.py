@@ -11,6 +11,7 @@ from wengert.dialects.ir import Size, Value, types_of
 from wengert.dialects.linalg import Factorization, SolveTriangular
 from wengert.dialects.locations import sites_of
 from wengert.dialects.shapes import sizes, tie
+from wengert.dialects.types import tensor
 from wengert.errors import CompileError
 from wengert.runtime.cuda import linalg
 
@@ -19,6 +20,14 @@ def factors(op: Factorization, matrix: Value, inner: Size) -> Sequence[Value]:
     name = op.name.removeprefix("wg.")
     function = Library(f"cusolver.{name}", partial(getattr(linalg, name), **op.parameters))
     return pure_host_call(function, [matrix, index(inner)], types_of(op.outputs))
+
+
+def stacked_factors(op: Factorization, matrices: Value) -> Sequence[Value]:
+    name = op.name.removeprefix("wg.")
+    function = Library(f"cusolver.{name}_batched", partial(getattr(linalg, f"{name}_of_stack"), **op.parameters))
+    types = [tensor(result.dtype, (matrices.shape[0], *result.shape)) for result in op.outputs]
+    stacks = pure_host_call(function, [matrices], types)
+    return [tie(stack, [sizes(matrices)[0], *sizes(stack)[1:]]) for stack in stacks]
 
 
 def solve_triangular(op: SolveTriangular, matrix: Value, sides: Value) -> Value:
