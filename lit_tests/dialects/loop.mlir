@@ -18,17 +18,19 @@ wg.func @memory(%n: i64, %longer: i64, %i: i64) {
 
 // The lanes of an access have an offset each, or a stride from one offset. A mask says which take part.
 // CHECK-LABEL: @lanes
-// CHECK:         loop.store(%xs, %first, %stride, %last, %mask, %y, strided=true, masked=true)
+// CHECK:         loop.store(%xs, %first, %one, %last, %mask, %y, strided=true, masked=true)
 wg.func @lanes(%n: i64, %xs: memref<?xf64>, %stride: i64, %a: f64) {
+  %one = wg.constant(value=1) : i64
   %final = loop.lanes(%n, %n, carried=1, width=4) : i64 (%first: i64, %last: i64) {
     %lane = loop.lane_index() : vector<4xi64>
     %mask = wg.less_equal(%lane, %last) : vector<4xi1>
     %x = loop.load(%xs, %lane) : vector<4xf64>
+    %apart = loop.load(%xs, %first, %stride, %last, strided=true) : vector<4xf64>
     %wide = loop.splat(%a) : vector<4xf64>
     %y = loop.fma(%x, %wide, %a) : vector<4xf64>
     %bits = loop.bitcast(%y) : vector<4xui64>
     %top = loop.across_lanes(%y, combiner="maximum") : f64
-    loop.store(%xs, %first, %stride, %last, %mask, %y, strided=true, masked=true)
+    loop.store(%xs, %first, %one, %last, %mask, %y, strided=true, masked=true)
     wg.yield(%last)
   }
   wg.yield()

@@ -28,6 +28,7 @@ from wengert.passes.gpu import bufferize_for_gpu, fuse_for_gpu, outline_kernels,
 from wengert.passes.guards import guard_chains
 from wengert.passes.linalg import expand_linalg
 from wengert.passes.lower_math import lower_math
+from wengert.passes.parallelize import parallelize
 from wengert.passes.scalarize import scalarize
 from wengert.passes.sharing import share_products
 from wengert.passes.simplify import simplify
@@ -92,6 +93,7 @@ _PLAIN = {
     "fuse": fuse,
     "guard-chains": guard_chains,
     "bufferize": bufferize,
+    "parallelize": parallelize,
     "lower-math": lower_math,
     "stack-spectra": lambda function: stack_spectra(function, stacked_factors),
     "gpu-fuse": fuse_for_gpu,

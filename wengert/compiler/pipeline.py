@@ -30,6 +30,7 @@ from wengert.passes.fusion import fuse
 from wengert.passes.guards import guard_chains
 from wengert.passes.linalg import expand_linalg
 from wengert.passes.lower_math import lower_math
+from wengert.passes.parallelize import parallelize
 from wengert.passes.scalarize import scalarize
 from wengert.passes.sharing import share_products
 from wengert.passes.simplify import inline_calls
@@ -105,6 +106,7 @@ class Compilation:
         function = self._lowered(
             self._run("share-products", share_products, self.optimized), expand_linalg, fuse, bufferize
         )
+        function = self._run("parallelize", parallelize, function)
         return self._run("vectorize", lambda f: vectorize(f, self.machine.vector_bytes), function)
 
     @cached_property

@@ -97,7 +97,8 @@ class Access(Op):
     """A load or a store. Its place is a buffer, an offset, and for a vector, how the lanes spread from there.
 
     With a vector of offsets, each lane has its own. With `strided`, two more operands `stride` and `last` put
-    lane `k` at `offset + stride * min(k, last)`. With `masked`, a final operand says which lanes take part.
+    lane `k` at `offset + stride * min(k, last)`. With `masked`, a final operand says which lanes take part. With both,
+    the stride is 1.
     """
 
     memory, offset = Input(0), Input(1)
@@ -118,6 +119,8 @@ class Access(Op):
         mask = [vector(BOOL, lanes)] if self.masked else []
         place = [buffer(data.dtype), offset, *[INDEX] * (2 * self.strided), *mask]
         expect("a place of type", place, types_of(self.place))
+        if self.strided and self.masked:
+            expect("under a mask a stride of", 1, self.place[2].constant)
 
 
 class Load(Access):

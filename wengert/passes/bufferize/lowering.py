@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 
@@ -264,7 +265,8 @@ class Lowering(Placement):
                     self.frame.writable(start, busy | {t.storage for t in totals}) if start.lengths else start
                 )
             self.threads = False
-            finals = in_tasks(op, count, totals, lambda first, n, zeros: self.trips(op, first, n, zeros, stacks, busy))
+            combiners = list(map(op.combiner, range(op.carried)))
+            finals = in_tasks(op, combiners, count, totals, partial(self.trips, op, stacks=stacks, busy=busy))
             self.threads = True
         else:
             finals = self.trips(op, 0, count, starts, stacks, busy)

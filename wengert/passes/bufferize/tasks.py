@@ -1,4 +1,4 @@
-"""How a map is cut into tasks for the thread pool.
+"""How a parallel loop is cut into tasks for the thread pool.
 
 The cut depends on the trip count and the code, never on the number of threads. Each task has accumulators of its
 own, and they are combined in order. So a result has the same bits however many threads computed it.
@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from wengert.dialects.builder import index, known
 from wengert.dialects.contraction import identity
-from wengert.dialects.control import For, Map, loop
+from wengert.dialects.control import For, Loop, loop
 from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import PRIMITIVES
 from wengert.dialects.functions import contains
@@ -41,14 +41,15 @@ def _needs_one_thread(body: Body) -> bool:
     return contains(body, lambda op: isinstance(op, HostCall) or is_gemm(op) or _is_large_routine(op))
 
 
-def _fewest_trips(op: Map) -> int:
+def _fewest_trips(op: Loop) -> int:
     """The shortest task that pays for its start, and for its share of combining the accumulators."""
     overhead = max(TASK_WORK, 16 * sum(estimated_size(carry.start) for carry in op.carries))
     return -(-overhead // (1 + len(op.body.yielded) + work(op.body)))
 
 
-def is_threaded(op: Map) -> bool:
-    most = estimate(op.count, 2**40)
+def is_threaded(op: Loop, guess: int | None = None) -> bool:
+    """With no `guess` at it, a count that is not known may be as large as its bounds allow."""
+    most = estimate(op.count, guess or 2**40)
     return most >= max(2 * _fewest_trips(op), FEWEST_TRIPS) and not _needs_one_thread(op.body)
 
 
@@ -56,7 +57,7 @@ Run = Callable[[Size, Size, Sequence[View]], Sequence[View]]
 """Emits the trips from a first index, for a count, from these accumulators. Gives the new ones, and their memory."""
 
 
-def in_tasks(op: Map, count: Size, totals: Sequence[View], run: Run) -> list[View]:
+def in_tasks(op: Loop, combiners: Sequence[str], count: Size, totals: Sequence[View], run: Run) -> list[View]:
     """Run the trips of `op` in tasks. The arrays among `totals` are updated in place."""
     most = MOST_TASKS_WITH_ARRAYS if any(total.lengths for total in totals) else MOST_TASKS
     whole_vectors = known(where(index(count) >= 256, 16, where(index(count) >= 16, index(4), 1)))
@@ -70,9 +71,7 @@ def in_tasks(op: Map, count: Size, totals: Sequence[View], run: Run) -> list[Vie
     ]
 
     def task(number: Value, *_: object) -> list[Value]:
-        starts = [
-            scalar_view(identity(op.combiner(k), dtypes[k])).broadcast(t.lengths, ()) for k, t in enumerate(totals)
-        ]
+        starts = [scalar_view(identity(combiners[k], dtypes[k])).broadcast(t.lengths, ()) for k, t in enumerate(totals)]
         first = number * grain_size
         for result, partial in zip(run(first, minimum(count - first, grain_size), starts), partials, strict=True):
             copy(result, partial.row(number))
@@ -82,10 +81,8 @@ def in_tasks(op: Map, count: Size, totals: Sequence[View], run: Run) -> list[Vie
 
     def gather(number: Value, carried: list[Value], _: list[Value]) -> list[Value]:
         for k in arrays:
-            copy(partials[k].row(number), replace(totals[k], combiner=op.combiner(k)))
-        return [
-            PRIMITIVES[op.combiner(k)](t, partials[k].load([number])) for k, t in zip(scalars, carried, strict=True)
-        ]
+            copy(partials[k].row(number), replace(totals[k], combiner=combiners[k]))
+        return [PRIMITIVES[combiners[k]](t, partials[k].load([number])) for k, t in zip(scalars, carried, strict=True)]
 
     loop(Tasks, tasks, (), (), task)
     arrays = [k for k, total in enumerate(totals) if total.lengths]

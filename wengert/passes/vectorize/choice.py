@@ -16,8 +16,8 @@ from wengert.passes.vectorize.variance import diverges, fits_lanes, varying_valu
 from wengert.passes.work import op_count, op_work, trips, work
 
 LOOP_COST = 4
-SCATTERED_COST = 1.5
-"""For each lane of an access whose lanes are not neighbours."""
+SCATTERED_COST, GATHER_COST = 1.5, 4
+"""For each lane of an access whose lanes are not neighbours, and of such an access under a mask."""
 SHORT_BODY, MEDIUM_BODY = 16, 160
 """Bodies up to this much work take four or two registers' worth of trips at once, to hide their latency."""
 MOST_SUMS = 12
@@ -117,16 +117,19 @@ class Choices:
 
         return sum(map(cost, body))
 
-    def _in_lanes(self, body: Body, index: Value, varying: set[Value], width: int) -> float:
+    def _in_lanes(self, body: Body, index: Value, varying: set[Value], width: int, masked: bool = False) -> float:
         def cost(op: Op) -> float:
-            inner = [self._in_lanes(region, index, varying, width) for region in op.bodies]
+            is_masked = masked or diverges(op, varying)
+            inner = [self._in_lanes(region, index, varying, width, is_masked) for region in op.bodies]
             match op:
                 case Loop():
                     return LOOP_COST + trips(op) * (1 + inner[0]) * (1.5 if diverges(op, varying) else 1)
                 case If():
                     return (sum if diverges(op, varying) else max)(inner[op.rare :])
                 case Access():
-                    return SCATTERED_COST * width if _is_scattered(op, index, varying) else 1
+                    return (
+                        (GATHER_COST if masked else SCATTERED_COST) * width if _is_scattered(op, index, varying) else 1
+                    )
             return op_work(op)
 
         return sum(map(cost, body))

@@ -116,6 +116,9 @@ class Spread(Rewriter):
                 stored = [where(self.mask, stored[0], emit_one(Load, place, stored[0].ty, strided=True))]
         elif op.offset in self.strides and not private and self.mask is None:
             place = [memory, offset, index(self.strides[op.offset]), index(self.last)]
+        elif self.strides.get(op.offset) == 1 and not private and self.mask is not None:
+            place = [memory, offset, index(1), index(self.last), self.mask]
+            return emit(type(op), [*place, *stored], loaded, {"strided": True, "masked": True})
         else:
             offsets = self.wide(op.offset) * self.width + lane_index(self.width) if private else self.wide(op.offset)
             mask = [] if self.mask is None else [self.mask]

@@ -38,11 +38,18 @@ class Place:
 
     def _load(self) -> Term:
         writer = self.writer
+        zeros = Term(self.type, "zeroinitializer")
 
         def plain() -> list[Term]:
+            if self.op.masked:
+                return [self._masked("load", self.type, self.pointer, self._mask(), zeros)]
             return [writer.load(self.type, self.pointer, align=self.align)]
 
         def partial() -> list[Term]:
+            if self.op.masked:  # the last lane may not be there to load
+                taken = self._masked("load", self.type, self.pointer, self._active(), zeros)
+                final = writer.let(self.element, f"extractelement {taken}, {self.terms[3]}")
+                return [writer.select(self._present(), taken, writer.splat(final, self.lanes))]
             final = writer.load(
                 self.element, writer.offset(self.pointer, self.terms[3], self.element), align=self.align
             )
@@ -51,7 +58,7 @@ class Place:
         if not self.lanes:
             return plain()[0]
         if not self.op.strided:
-            return self._masked("gather", self.type, self.pointer, self._mask(), Term(self.type, "zeroinitializer"))
+            return self._masked("gather", self.type, self.pointer, self._mask(), zeros)
         if self.terms[2] != i64(1):
             return writer.vector([writer.load(self.element, pointer, align=self.align) for pointer in self._pointers()])
         return self._plain_or(plain, partial)[0]
@@ -61,11 +68,14 @@ class Place:
         value = writer.cast("zext", value, self.type)
 
         def plain() -> list[Term]:
-            writer.store(value, self.pointer, align=self.align)
+            if self.op.masked:
+                self._masked("store", "void", self.pointer, self._mask(), value)
+            else:
+                writer.store(value, self.pointer, align=self.align)
             return []
 
         def partial() -> list[Term]:
-            self._masked("store", "void", self.pointer, self._present(), value)
+            self._masked("store", "void", self.pointer, self._active(), value)
             return []
 
         if self.lanes and not self.op.strided:
@@ -91,6 +101,9 @@ class Place:
 
     def _present(self) -> Term:
         return self.writer.compare("sle", lane_positions(self.lanes), self.writer.splat(self.terms[3], self.lanes))
+
+    def _active(self) -> Term:
+        return self.writer.binary("and", self._present(), self._mask()) if self.op.masked else self._present()
 
     def _mask(self) -> Term:
         return self.terms[-1] if self.op.masked else self.writer.splat(Term("i1", "true"), self.lanes)

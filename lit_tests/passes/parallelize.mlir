@@ -1,0 +1,59 @@
+// RUN: wengert-opt %s -p parallelize | filecheck %s
+
+// Each trip has an element of its own, and the sum is only added to. A long loop is cut into tasks too.
+// CHECK-LABEL: @independent
+// CHECK:         loop.tasks
+// CHECK:           loop.parallel({{.*}}carried=1)
+wg.func @independent(%n: i64, %xs: memref<?xf64>, %start: f64) {
+  %sum = wg.for(%n, %start, carried=1) : f64 (%i: i64, %total: f64) {
+    %x = loop.load(%xs, %i) : f64
+    %y = wg.exp(%x) : f64
+    loop.store(%xs, %i, %y)
+    %more = wg.add(%total, %y) : f64
+    wg.yield(%more)
+  }
+  wg.yield(%sum)
+}
+
+// A trip reads what the one before it wrote.
+// CHECK-LABEL: @recurrence
+// CHECK-NOT:     loop.parallel
+wg.func @recurrence(%n: i64, %xs: memref<?xf64>) {
+  %one = wg.constant(value=1) : i64
+  wg.for(%n) (%i: i64) {
+    %x = loop.load(%xs, %i) : f64
+    %next = wg.add(%i, %one) : i64
+    loop.store(%xs, %next, %x)
+    wg.yield()
+  }
+  wg.yield()
+}
+
+// Something looks at the sum on its way.
+// CHECK-LABEL: @running_total
+// CHECK-NOT:     loop.parallel
+wg.func @running_total(%n: i64, %xs: memref<?xf64>, %start: f64) {
+  %sum = wg.for(%n, %start, carried=1) : f64 (%i: i64, %total: f64) {
+    %x = loop.load(%xs, %i) : f64
+    %more = wg.add(%total, %x) : f64
+    loop.store(%xs, %i, %more)
+    wg.yield(%more)
+  }
+  wg.yield(%sum)
+}
+
+// Odd elements from even ones: the offsets interleave, and never meet.
+// CHECK-LABEL: @interleaved
+// CHECK:         loop.parallel
+wg.func @interleaved(%n: i64, %xs: memref<?xf64>) {
+  %two = wg.constant(value=2) : i64
+  %three = wg.constant(value=3) : i64
+  wg.for(%n) (%i: i64) {
+    %even = wg.multiply(%i, %two) : i64
+    %x = loop.load(%xs, %even) : f64
+    %odd = wg.add(%even, %three) : i64
+    loop.store(%xs, %odd, %x)
+    wg.yield()
+  }
+  wg.yield()
+}
