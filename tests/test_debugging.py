@@ -51,6 +51,12 @@ def test_a_traceback_ends_at_the_users_line(inner, kind):
         assert frames[-1].lineno == inner.__code__.co_firstlineno + 1
 
 
+def test_a_misfit_that_a_transform_finds_points_at_the_function():
+    with pytest.raises(TypeError, match="needs a scalar result") as raised:
+        wg.grad(pick)(X, slice(2))
+    assert [frame.name for frame in traceback.extract_tb(raised.tb)[1:]] == ["pick"]
+
+
 def test_a_fault_of_the_compiler_keeps_its_frames(monkeypatch):
     monkeypatch.setattr("wengert.compiler.pipeline.fuse", lambda function: function.missing)
     with pytest.raises(AttributeError) as raised:

@@ -59,6 +59,37 @@ def test_a_pool_of_processes(tmp_path):
     assert run(script) == "6.0 1.0\n"
 
 
+BY_VALUE = """
+import cloudpickle, wengert as wg
+
+@wg.custom_jvp
+def square(x): return x * x
+square.defjvp(lambda primals, tangents: (square(*primals), 7 * tangents[0]))
+
+class Model:
+    def helper(self, x): return square(x) if x > 0 else x
+    @wg.grad
+    def slope(self, x): return 2 * self.helper(x)
+
+with open("pickle", "wb") as file: cloudpickle.dump([wg.grad(square), Model().slope], file)
+"""
+
+
+def test_a_scripts_rules_and_methods_reach_a_process_that_cannot_read_it(tmp_path):
+    (script := tmp_path / "script.py").write_text(BY_VALUE)
+    run(script, folder=tmp_path)
+    script.unlink()
+    reader = "import pickle; print(*(f(3.0) for f in pickle.load(open('pickle', 'rb'))))"
+    assert run("-c", reader, folder=tmp_path) == "7.0 14.0\n"
+
+
+def test_a_lazy_result_keeps_the_arguments_as_they_were():
+    batch, gains = BATCH.copy(), np.ones(4)
+    lazy = wg.vmap(lambda a, b, gains: a + b * gains, (0, 0, None))(da.from_array(BATCH, 25), batch, gains)
+    batch[:] = gains[:] = 0
+    assert_allclose(lazy.compute(), 2 * BATCH)
+
+
 def test_lazy_results_with_any_chunks():
     jacobians = wg.batched_jacobian(model, primal=True)
     values, lazy = jacobians(da.from_array(BATCH, ((7, 0, 43), 3)), 1.5)

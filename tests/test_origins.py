@@ -1,7 +1,9 @@
 """Functions from wherever Python lets them be defined: notebooks, edited files, and places that keep no source."""
 
+import dataclasses
 import functools
 import importlib
+import operator
 import sys
 import textwrap
 
@@ -130,6 +132,37 @@ def test_it_means_what_it_would_with_source(body):
     assert_same([wg.jit(f)(ours), ours], [f(theirs), theirs])
 
 
+@dataclasses.dataclass
+class Box:
+    items: list
+
+    def total(self):
+        return sum(self.items)
+
+
+def repeated(step, x):
+    for _ in range(20):
+        x = step(x)
+    return x
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "rows = [[x], [x]]\n    for k, row in enumerate(rows): row.append(k)\n    return sum(rows[1])",
+        "items = [x, x]\n    for k, v in enumerate(items): items[1] = 2 * v\n    return items",
+        "items = [x]; box = Box(items); items.append(x); return box.total(), box.items is items",
+        "items = same = [x]; items += list(x); return len(same)",
+        "y = x.copy(); pairs = zip((1 * y for _ in 'ab'), 'ab'); y += 1; return sum(a for a, _ in pairs)",
+        "numbers = (k for k in [1, 2, 3]); return any(numbers), next(numbers), sum(numbers)",
+        "g = lambda: 1; items = []; return operator.is_(g, g), operator.is_(items, items)",
+    ],
+)
+def test_its_own_containers_and_generators_keep_their_identity(body):
+    f = sourceless(f"def f(x):\n    {body}", Box=Box, operator=operator)
+    assert_same(wg.jit(f)(X), f(X))
+
+
 def halved_until_small(x):
     while x > 1:
         x = x / 2
@@ -166,9 +199,15 @@ def test_an_int_that_it_counts_with_is_specialised_on():
         ("global G; G = x", "assigns to a global"),
         ("try: return x[5]\n    except IndexError: return 0", "has a `try`"),
         ("for _ in range(10**9): x = x + 1", "would be unrolled into more than"),
+        ("d = {'a': x}; rename(d)", "that changes it"),
+        ("return repeated(lambda y, seen=[]: seen.append(1) or y * len(seen), x)", "changes a list"),
+        ("ks = (k for k in range(99)); return repeated(lambda y: y * ks.__next__(), x)", "uses a generator"),
     ],
 )
 def test_what_needs_source_says_why(body, cause, monkeypatch):
+    def rename(entries):
+        entries["b"] = entries.pop("a")
+
     monkeypatch.setattr("wengert.compiler.frontend.sourceless.MOST_OPERATIONS", 500)
     with pytest.raises(wg.CompileError, match=f"(?s)Python has no source for f.*{cause}.*a file or a notebook cell"):
-        wg.jit(sourceless(f"def f(x):\n    {body}"))(X)
+        wg.jit(sourceless(f"def f(x):\n    {body}", rename=rename, repeated=repeated))(X)

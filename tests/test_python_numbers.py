@@ -140,3 +140,8 @@ def test_inequality_of_known_numpy_scalars():
         return np.int64(0) != -1, np.float32(2) != np.float64(2), np.int64(1) != (1, 2), np.int64(1) != "one"
 
     assert_same(wg.jit(function)(), function())
+
+
+@pytest.mark.filterwarnings("error")
+def test_arithmetic_on_constants_never_warns():
+    assert wg.jit(lambda x: x + np.float64(1) / 0 + np.int8(100) * np.int8(2))(1.0) == np.inf

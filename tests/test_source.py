@@ -149,6 +149,20 @@ def test_writes_reach_the_arguments_only_where_they_would():
     assert not np.shares_memory(last_function(wg.jit(lambda x: x.copy()).source(x))(x), x)
 
 
+def test_parameters_do_not_hide_what_the_code_calls():
+    assert_agrees(wg.grad(lambda chain, abs, len: np.sum(np.sqrt(np.abs(chain[chain > len])) * abs)), X, 2.0, 0.1)
+
+
+def test_numpys_integers_wrap_around_even_if_they_come_from_a_loops_index():
+    def scrambled(n):
+        total = np.int64(0)
+        for i in range(n):
+            total += np.int64(i) ** 12 // 7 + (np.int64(i) * 2**62 > 0)
+        return total
+
+    assert_agrees(wg.jit(scrambled), 70)
+
+
 class DivergedError(ArithmeticError):
     pass
 

@@ -1,11 +1,13 @@
 """`to_torch`, with PyTorch's own checks of derivatives."""
 
+import pickle
 import sys
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
+from torch.autograd import forward_ad
 
 import wengert as wg
 
@@ -61,6 +63,26 @@ def test_a_tensor_that_autograd_records_is_not_written_to():
     x = torch.tensor([2.0, 3.0], requires_grad=True)
     wg.to_torch(damped)(x).backward()
     assert (x.tolist(), x.grad.tolist()) == ([2, 3], [4, 2])
+
+
+def test_changes_after_the_forward_pass_never_give_another_gradient():
+    (x,), weights = tensors((2,)), torch.ones(2, dtype=torch.float64)
+    y = wg.to_torch(lambda x, weights: np.exp(x) * weights)(x, weights)
+    y *= 2
+    weights += 1
+    assert_allclose(torch.autograd.grad(y.sum(), x, retain_graph=True)[0], 2 * x.detach().exp())
+    with pytest.raises(RuntimeError, match="has changed since the forward pass"):
+        torch.autograd.grad(y.sum(), x, create_graph=True)
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")  # PyTorch calls it itself
+def test_forward_mode_is_refused():
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="no forward mode"):
+        wg.to_torch(np.sin)(forward_ad.make_dual(torch.ones(2), torch.ones(2)))
+
+
+def test_a_layer_pickles():
+    assert torch.autograd.gradcheck(pickle.loads(pickle.dumps(wg.to_torch(filtered))), tensors((6,), ()))
 
 
 def test_a_least_squares_layer_trains_inside_a_network():

@@ -82,6 +82,7 @@ SMOOTH = {
         np.diff(m, 2)
         np.gradient(w, knots) + np.gradient(v, x)
         sum(m) + math.prod(v) + max(v) + min(v[0], w[0])
+        math.fsum(v * w) + math.fsum(k * k for k in v[v > 0]) + math.dist(v, w) + math.dist((x, 1), [2.0, v[0]])
     """,
     "products": """
         np.dot(sq, m) + np.dot(m, x) + np.dot(v, w)
@@ -215,6 +216,9 @@ OTHERS = {
     """,
     "builtins": """
         list(v), sum(small), sum(v, x), all(flags), any(v > 2), any(empty[:, 0]), math.prod(ints, start=2)
+        math.fsum([1e100, x, -1e100, 1e-3]), math.fsum([]), math.fsum(ints), math.fsum([x, math.inf, -1e308])
+        math.isclose(x, x + 1e-12), math.isclose(x, v[0]), math.isclose(x, x + 0.01, abs_tol=0.1)
+        isinstance(np.poly1d(v), np.poly1d), type(np.poly1d(v)) is np.poly1d
         max(odd), min(odd[1:]), max(v, key=abs), min(empty[:, 0], default=None), functools.reduce(np.hypot, v, x)
         sum(filter(lambda a: a > 0, v), x)
     """,

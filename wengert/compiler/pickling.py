@@ -9,16 +9,20 @@ so both go along.
 import functools
 import linecache
 import sys
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
 from types import CodeType, FunctionType, MethodType
-from typing import Any, NamedTuple
+from typing import Any
 
 _TWIN = "_pickled_twin"
 
+_files: dict[Hashable, str] = {}
+"""For the code of each function that may have come by value."""
 
-def _found(thing: Any) -> Any:
+
+def _found(thing: Any, levels_up: int = 0) -> Any:
     """What the name of `thing` leads to."""
-    path = getattr(thing, "__qualname__", "?").split(".")
+    path = getattr(thing, "__qualname__", "?").rsplit(".", levels_up)[0].split(".")
     return functools.reduce(lambda owner, name: getattr(owner, name, None), path, sys.modules.get(thing.__module__))
 
 
@@ -45,11 +49,10 @@ class Wrapper:
         if isinstance(named, Wrapper) and named._parts()[0] is inner:
             inner = named._pickled_twin
         # The state comes after the object, so the function may refer to its own wrapper, as a rule does.
-        return _blank, (type(self),), (_Origins.of(inner, *others), inner, others)
+        return _blank, (type(self),), (Origins(self), inner, others)
 
-    def __setstate__(self, state: tuple["_Origins", Any, list[Any]]) -> None:
-        origins, inner, others = state
-        origins.restore(inner, *others)
+    def __setstate__(self, state: tuple[None, Any, list[Any]]) -> None:
+        _, inner, others = state
         self.__init__(inner, *others)  # type: ignore[misc]
         if "__qualname__" in vars(self):
             vars(self)["__qualname__"] = vars(self)["__qualname__"].removesuffix(f".{_TWIN}")
@@ -59,31 +62,39 @@ def _blank(cls: type) -> Any:
     return object.__new__(cls)
 
 
-class _Origins(NamedTuple):
-    files: dict[Hashable, str]
-    """For each function that may be pickled by value."""
-    texts: dict[str, list[str]]
+class Origins:
+    """Where the functions that `roots` lead to were written. Unpickling this tells the other process."""
 
-    @classmethod
-    def of(cls, *roots: Any) -> "_Origins":
-        functions = _by_value(roots)
+    def __init__(self, *roots: Any) -> None:
+        self.roots = roots
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        functions = _by_value(self.roots)
         scripts = sorted({f.__code__.co_filename for f in functions if f.__module__ == "__main__"})
         files = {_identity(f.__code__): f.__code__.co_filename for f in functions}
-        return cls(files, {file: linecache.getlines(file) for file in scripts})
+        return _remember, (files, {file: linecache.getlines(file) for file in scripts})
 
-    def restore(self, *roots: Any) -> None:
-        """The frontend checks that a text does define a function, so a mistake here can only cause a refusal."""
-        for file, lines in self.texts.items():
-            if not linecache.getlines(file):
-                linecache.cache[file] = sum(map(len, lines)), None, lines, file
-        for function in _by_value(roots):
-            code = function.__code__
-            if not linecache.getlines(code.co_filename) and _identity(code) in self.files:
-                function.__code__ = _in_file(code, self.files[_identity(code)])
+
+def _remember(files: dict[Hashable, str], texts: dict[str, list[str]]) -> None:
+    _files.update(files)
+    for file, lines in texts.items():
+        if not linecache.getlines(file):
+            linecache.cache[file] = sum(map(len, lines)), None, lines, file
+
+
+def restore_file(function: FunctionType) -> None:
+    """Give a function that came by value the name of its file.
+
+    The frontend checks that a text does define a function, so a mistake here can only cause a refusal.
+    """
+    code = function.__code__
+    if _files and not linecache.getlines(code.co_filename) and (file := _files.get(_identity(code))):
+        function.__code__ = _in_file(code, file)
 
 
 def _identity(code: CodeType) -> Hashable:
-    return code.co_name, code.co_firstlineno, code.co_code, code.co_names
+    constants = tuple(_identity(each) if isinstance(each, CodeType) else each for each in code.co_consts)
+    return code.co_name, code.co_firstlineno, code.co_code, code.co_names, code.co_varnames, constants
 
 
 def _in_file(code: CodeType, file: str) -> CodeType:
@@ -126,16 +137,17 @@ def _neighbours(thing: Any) -> Iterator[Any]:
         case FunctionType():
             yield from (thing.__globals__.get(name) for name in _names(thing.__code__))
             yield from (thing.__defaults__, thing.__kwdefaults__)
-            yield from (_contents(cell) for cell in thing.__closure__ or ())
+            yield _found(thing, levels_up=1)  # a method's class, whose other methods it may call
+            yield from captured_by(thing)
         case _:
             yield from (type(thing), *getattr(thing, "__bases__", ()), *getattr(thing, "__dict__", {}).values())
 
 
-def _contents(cell: Any) -> Callable[..., Any] | None:
-    try:
-        return cell.cell_contents
-    except ValueError:  # it is empty
-        return None
+def captured_by(function: FunctionType) -> Iterator[Any]:
+    """The values of its closure variables, but for those that have none yet."""
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):
+            yield cell.cell_contents
 
 
 def _names(code: CodeType) -> Iterator[str]:

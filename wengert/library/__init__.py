@@ -4,7 +4,7 @@ The frontend stages one of these in place of the function that it implements, so
 rule and no backend code. An argument that it does not declare is refused by name.
 """
 
-from wengert.library import (
+from wengert.library import (  # noqa: F401 (they register their functions)
     binning,
     complex_numbers,
     construction,
@@ -19,6 +19,7 @@ from wengert.library import (
     iteration,
     joining,
     linalg,
+    mathematics,
     missing,
     padding,
     polynomials,
@@ -37,35 +38,4 @@ from wengert.library import (
 )
 from wengert.library.registry import COMPOSITES
 
-__all__ = [
-    "COMPOSITES",
-    "binning",
-    "complex_numbers",
-    "construction",
-    "diagonals",
-    "distances",
-    "distributions",
-    "elementwise",
-    "filters",
-    "fourier",
-    "grids",
-    "interpolation",
-    "iteration",
-    "joining",
-    "linalg",
-    "missing",
-    "padding",
-    "polynomials",
-    "products",
-    "quantiles",
-    "rearrangement",
-    "reductions",
-    "selection",
-    "sequences",
-    "sets",
-    "sorting",
-    "special",
-    "statistics",
-    "ufuncs",
-    "vectorize",
-]
+__all__ = ["COMPOSITES"]

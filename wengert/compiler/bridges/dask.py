@@ -14,6 +14,7 @@ import numpy as np
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
 from wengert.compiler.mapping import Mapped, axes_by_leaf, in_axes_of, lengths_differ, mapped_leaves
+from wengert.compiler.pickling import Origins
 
 
 def _is_lazy(thing: object) -> bool:
@@ -32,6 +33,8 @@ def by_chunks(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
     options = _batching(function.transforms)
     leaves, tree = trees.flatten((tuple(args), dict(kwargs)))
     mapped = _mapped(options, args, kwargs)
+    # The tasks run later, and must not see what the caller writes in the meantime. Dask copies what it cuts up.
+    leaves = [x.copy() if type(x) is np.ndarray and k not in mapped else x for k, x in enumerate(leaves)]
     chunks = _chunks(mapped)
     # A call on no samples gives the results' structure, dtypes and other lengths.
     examples, result_tree = trees.flatten(
@@ -47,7 +50,8 @@ def by_chunks(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
         cuts = tuple(chunks if axis == mapped[position].axis else -1 for axis in range(leaf.ndim))
         return (leaf.rechunk(cuts) if _is_lazy(leaf) else da.from_array(leaf, cuts)).to_delayed().ravel()
 
-    task = dask.delayed(_Task(cloudpickle.dumps((function, tree))), name=f"wengert-{os.urandom(16).hex()}")
+    pickled = cloudpickle.dumps((function, tree, Origins(*tree.classes(), *leaves)))
+    task = dask.delayed(_Task(pickled), name=f"wengert-{os.urandom(16).hex()}")
     results = [task(*given) for given in zip(*map(pieces, range(len(leaves)), leaves), strict=True)]
 
     def joined(position: int, example: Any, axis: int | None) -> Any:
@@ -121,7 +125,8 @@ class _Task:
     def __call__(self, *leaves: Any) -> list[Any]:
         if _this_process() != self.client:  # a worker, which has a task for each of its cores already
             os.environ.setdefault("WENGERT_NUM_THREADS", "1")
-        return trees.flatten(_call(*_unpickled(self.pickled), *leaves))[0]
+        function, tree, _ = _unpickled(self.pickled)
+        return trees.flatten(_call(function, tree, *leaves))[0]
 
 
 def _this_process() -> tuple[str, int]:

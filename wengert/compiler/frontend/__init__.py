@@ -142,7 +142,7 @@ def _run(
     except RaisedError as raised:
         emit_failure(raised)
         return sig.Object(None)
-    except CompileError as error:
+    except (CompileError, TypeError, ValueError) as error:  # a transform raises these for a misfit
         locate(error, session.sites or _definition(compiled.target))
         raise
 

@@ -49,7 +49,8 @@ from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import equal, minimum, not_equal
 from wengert.dialects.shapes import product
 from wengert.errors import CompileError
-from wengert.library import iteration
+from wengert.library import COMPOSITES, iteration
+from wengert.library.stand_ins import StandIn
 
 TRANSPARENT = frozenset(
     {slice, callable, issubclass, dict, functools.partial, functools.wraps, functools.update_wrapper}
@@ -231,6 +232,9 @@ def _python_type(thing: Any) -> type:
             raise CompileError("this part of an exception can only be printed", "raise it with numbers, arrays or text")
         case Maybe():
             raise CompileError("whether this is None is known only at run time", "test `is None` first")
+        case StandIn():
+            originals = (cls for cls, ours in COMPOSITES.table().items() if ours is type(thing))
+            return next((cls for cls in originals if isinstance(cls, type)), type(thing))
     return _STANDS_FOR.get(type(thing), type(thing))
 
 

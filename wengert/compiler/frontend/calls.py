@@ -32,6 +32,7 @@ from wengert.compiler.frontend.transforms import apply_transforms
 from wengert.compiler.frontend.transforms.custom import call_annotated
 from wengert.compiler.frontend.values import Staged, is_number, unwrapped
 from wengert.compiler.function import Function
+from wengert.compiler.pickling import restore_file
 from wengert.errors import CompileError, locate
 from wengert.library import COMPOSITES
 
@@ -75,6 +76,7 @@ def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(function, FunctionType) and is_compiled(function):
         if function.__name__ == "__init__" and is_generated(function.__code__):
             return objects.initialise_dataclass(_dataclass_of(function, args[0]), *args, **kwargs)
+        restore_file(function)
         if not has_source(function):
             return run_without_source(function, args, kwargs)
         return call_anything(Closure.of(function), *args, **kwargs)

@@ -101,7 +101,8 @@ def operate(name: str, *operands: Any) -> Any:
     _refuse_rows(operands)
     if any(isinstance(x, Numeric) for x in operands) and not _is_repetition(name, operands):
         raise _misfit(name, operands)
-    return adopt(_native(name)(*operands))
+    with np.errstate(all="ignore"):  # compiled code never warns
+        return adopt(_native(name)(*operands))
 
 
 def _misfit(name: str, operands: Sequence[Any]) -> Exception:

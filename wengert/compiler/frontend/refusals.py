@@ -9,6 +9,8 @@ from wengert.errors import CompileError
 
 _DRAW = "draw the random numbers outside, and pass them in as an array"
 _REMEDIES = {
+    "collections.defaultdict": "use a dict, with `setdefault` or `get`",
+    "collections.deque": "use a list, with `append` and `pop(0)`",
     "numpy.random": _DRAW,
     "random": _DRAW,
     "numpy.ma": "keep the mask in an array of bools, for np.where or the `where` argument of a reduction",

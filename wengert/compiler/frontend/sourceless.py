@@ -3,6 +3,9 @@
 It gets a copy of its globals and closure variables, each loaded and guarded as the evaluator would have. A proxy hands
 every operation to the evaluator, so the meaning is the same. What is lost is the control flow: Python needs the
 answer to an `if` at once, so a condition must be known at compile time, and loops are unrolled.
+
+The lists, dicts and sets that the function makes hold proxies, so the evaluator is lent a copy of each. It may not
+change the copy, which follows the original, and which turns back into the original if the function is given it.
 """
 
 import dis
@@ -10,8 +13,8 @@ import operator
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from types import CellType, CodeType, FunctionType
-from typing import Any
+from types import BuiltinMethodType, CellType, CodeType, FrameType, FunctionType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +24,9 @@ from wengert.compiler.frontend.host import UNKNOWN, known_value
 from wengert.compiler.frontend.operators import UFUNCS, operate, operate_in_place, truth
 from wengert.compiler.frontend.scopes import Outside, usable
 from wengert.compiler.frontend.session import call, session
-from wengert.compiler.frontend.values import Maybe, NotConstantError, Staged
+from wengert.compiler.frontend.state import Contents, Unusable
+from wengert.compiler.frontend.values import NUMBERS, Array, Maybe, NotConstantError, Numeric, Staged
+from wengert.compiler.pickling import captured_by
 from wengert.errors import CompileError, Site, locate
 
 MOST_OPERATIONS = 50_000
@@ -34,6 +39,14 @@ _UNSUPPORTED = {
     "LOAD_BUILD_CLASS": "defines a class",
 }
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes, np.generic)
+_END = object()
+
+
+class _Loan(NamedTuple):
+    original: Any
+    copy: Any
+    contents: list[Any]
+    """What the original held when the copy was last made to follow it."""
 
 
 def _instructions(code: CodeType) -> Iterator[tuple[CodeType, dis.Instruction]]:
@@ -52,7 +65,13 @@ class _Tracer:
         self.function = function
         self.callers = session().sites
         self.namespace: dict[str, Any] = {"__builtins__": {}, "__name__": function.__module__}
-        self.proxies: dict[int, _Proxy] = {}
+        self.proxies: dict[int, Any] = {}
+        """By the `id` of a value of the evaluator's, what the function has for it."""
+        self.callbacks: dict[FunctionType, _Callback] = {}
+        self.loans: dict[int, _Loan] = {}
+        """Those that the evaluator may still hold, by the `id` of the original."""
+        self.augmenting: set[tuple[CodeType, int]] = set()
+        """Where the instructions of `+=` and its like are."""
         self.operations = 0
 
     def refusal(self, what: str, kind: type[CompileError] = CompileError) -> CompileError:
@@ -63,7 +82,9 @@ class _Tracer:
         code, outside = self.function.__code__, Outside(self.function)
         session().move_to((*self.callers, Site(code.co_filename, code.co_firstlineno, 1, code.co_name)))
         try:
-            result = self.evaluated(self.rebuilt(outside)(*map(self.proxied, args), **self.all_proxied(kwargs)))
+            given = self.rebuilt(outside)(*map(self.proxied, args), **self.all_proxied(kwargs))
+            self.follow_originals()
+            result = self.evaluated(given, for_good=True)
         except Exception as error:
             locate(error, session().sites)
             raise
@@ -78,6 +99,8 @@ class _Tracer:
                 raise self.refusal(_UNSUPPORTED[instruction.opname])
             if instruction.opname == "STORE_DEREF" and name in inner.co_freevars:
                 raise self.refusal("assigns to a `nonlocal`")
+            if instruction.opname == "BINARY_OP" and instruction.argrepr.endswith("="):
+                self.augmenting.add((inner, instruction.offset))
             if instruction.opname == "LOAD_GLOBAL" and name not in self.namespace:
                 try:
                     self.namespace[name] = self.proxied(outside.lookup(name))
@@ -98,7 +121,8 @@ class _Tracer:
 
     def proxied(self, thing: Any) -> Any:
         """What the function gets for a value of the evaluator's."""
-        if isinstance(usable(thing), _PLAIN) or (isinstance(thing, type) and issubclass(thing, BaseException)):
+        is_exception = isinstance(thing, type) and issubclass(thing, BaseException)
+        if isinstance(usable(thing), _PLAIN) or is_exception or thing is _END:
             return thing
         if isinstance(thing, Maybe):
             raise self.refusal("gets a value that only at run time is `None` or not")
@@ -108,36 +132,72 @@ class _Tracer:
             self.proxies[id(thing)] = _Proxy(self, thing)
         return self.proxies[id(thing)]
 
-    def evaluated(self, thing: Any, copies: list[tuple[Any, Any]] | None = None) -> Any:
-        """What the evaluator gets for a value of the function's. `copies` collects its lists and dicts, with ours."""
+    def evaluated(self, thing: Any, for_good: bool = False) -> Any:
+        """What the evaluator gets for a value of the function's. Unless that is `for_good`, a container is lent."""
         if isinstance(thing, _Proxy):
             return _inside(thing)[1]
         if isinstance(thing, slice):
             return slice(*map(self.evaluated, (thing.start, thing.stop, thing.step)))
         if isinstance(thing, FunctionType):
-            return _Callback(self, thing)
+            callback = self.callbacks.setdefault(thing, _Callback(self, thing))
+            self.proxies[id(callback)] = thing
+            return callback
         if isinstance(thing, Iterator):
-            return session().made([self.evaluated(item) for item in thing])
+            items = session().journal.created(self.items(thing))
+            self.proxies[id(items)] = thing
+            return items
+        if id(thing) in self.loans:
+            return self.loans[id(thing)].copy
+        copy = self.copied(thing, for_good)
+        if isinstance(thing, list | dict | set):
+            self.loans[id(thing)], self.proxies[id(copy)] = _Loan(thing, copy, _contents(thing)), thing
+            session().journal.created(copy)
+            if not for_good:
+                refusal = self.refusal("passes a list, a dict or a set to a function that changes it")
+                session().journal.freeze(copy, Unusable(refusal.cause, refusal.remedy))
+        return copy
+
+    def copied(self, thing: Any, for_good: bool = False) -> Any:
+        if isinstance(thing, set):
+            return {containers.hashable(self.evaluated(item)) for item in thing}
         if (found := trees.opened(thing)) is None:
             return thing
-        copy = session().made(found[0].build(*(self.evaluated(child, copies) for child in found[1])))
-        if copies is not None and not isinstance(thing, tuple):
-            copies.append((copy, _contents(copy)))
-        return copy
+        node, children = found
+        if isinstance(thing, dict):
+            node = node._replace(keys=tuple(containers.hashable(self.evaluated(key)) for key in thing))
+        return node.build(*(self.evaluated(child, for_good) for child in children))
+
+    def items(self, iterator: Iterator[Any]) -> Iterator[Any]:
+        for item in iterator:
+            self.follow_originals()
+            yield self.evaluated(item)
+
+    def follow_originals(self) -> None:
+        for key, (original, copy, before) in list(self.loans.items()):
+            if not _are_same(contents := _contents(original), before):
+                Contents(0, copy).put(self.copied(original))
+                self.loans[key] = _Loan(original, copy, contents)
+
+    def frame(self) -> FrameType:
+        """The function's own, or that of one which it defined."""
+        frame = sys._getframe()
+        while frame.f_globals is not self.namespace and frame.f_back:
+            frame = frame.f_back
+        return frame
 
     def perform(self, operation: Callable[..., Any], *operands: Any) -> Any:
         """Do one thing for the function, at the line that it has reached."""
         self.operations += 1
         if self.operations > MOST_OPERATIONS:
             raise self.refusal(f"would be unrolled into more than {MOST_OPERATIONS} operations")
-        frame: Any = sys._getframe()
-        while frame.f_globals is not self.namespace and frame.f_back:
-            frame = frame.f_back
-        session().move_to((*self.callers, Site(frame.f_code.co_filename, frame.f_lineno, 1, frame.f_code.co_name)))
-        copies: list[tuple[Any, Any]] = []
-        result = operation(*(self.evaluated(operand, copies) for operand in operands))
-        if any(_contents(copy) != before for copy, before in copies):
-            raise self.refusal("passes a list or a dict to a function that changes it")
+        state, frame = session(), self.frame()
+        state.move_to((*self.callers, Site(frame.f_code.co_filename, frame.f_lineno, 1, frame.f_code.co_name)))
+        self.follow_originals()
+        loans, changes = len(self.loans), len(state.journal.written)
+        result = operation(*map(self.evaluated, operands))
+        if isinstance(result, (Numeric, *NUMBERS)) and len(state.journal.written) == changes:
+            while len(self.loans) > loans:  # nothing can be holding them, and following them all would be slow
+                del self.proxies[id(self.loans.popitem()[1].copy)]
         return self.proxied(result)
 
     def needed(self, thing: Any, what: str) -> Any:
@@ -147,9 +207,30 @@ class _Tracer:
         return found
 
 
-def _contents(container: Any) -> list[int]:
-    found = trees.opened(container)
-    return list(map(id, found[1])) if found else []
+def _contents(container: Any) -> list[Any]:
+    return [*container, *container.values()] if isinstance(container, dict) else list(container)
+
+
+def _are_same(these: Sequence[Any], those: Sequence[Any]) -> bool:
+    return len(these) == len(those) and all(map(operator.is_, these, those))
+
+
+def _reachable(function: FunctionType) -> list[Any]:
+    """What a function that the traced one made can reach without the evaluator, each time that it is met."""
+    found: list[Any] = [function]
+    opened: set[int] = set()
+    for thing in found:
+        if id(thing) in opened:
+            continue
+        opened.add(id(thing))
+        if isinstance(thing, FunctionType):
+            found += captured_by(thing)
+            found += (thing.__defaults__, thing.__kwdefaults__, vars(thing))
+        elif isinstance(thing, tuple | list | dict | set):
+            found += (*_contents(thing), _END)
+        elif isinstance(thing, BuiltinMethodType):
+            found.append(thing.__self__)
+    return found
 
 
 class _Callback:
@@ -159,11 +240,13 @@ class _Callback:
         self.tracer, self.function, self.__name__ = tracer, function, function.__name__
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        tracer, captured = self.tracer, [cell.cell_contents for cell in self.function.__closure__ or ()]
-        before = [list(map(id, trees.flatten(thing)[0])) for thing in captured]
+        tracer, before = self.tracer, _reachable(self.function)
+        if any(isinstance(thing, Iterator) for thing in before):
+            raise tracer.refusal("passes on a function that uses a generator from outside itself")
         result = self.function(*map(tracer.proxied, args), **tracer.all_proxied(kwargs))
-        if before != [list(map(id, trees.flatten(thing)[0])) for thing in captured]:
-            raise tracer.refusal("passes on a function that changes a list or a dict outside itself")
+        if not _are_same(before, _reachable(self.function)):
+            raise tracer.refusal("passes on a function that changes a list, a dict or a set outside itself")
+        tracer.follow_originals()
         return tracer.evaluated(result)
 
 
@@ -171,8 +254,21 @@ def _inside(proxy: "_Proxy") -> tuple[_Tracer, Any]:
     return object.__getattribute__(proxy, "_inside")
 
 
-def _forwarding(operation: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
-    return lambda *operands: _inside(operands[0])[0].perform(operation, *operands[:: -1 if reflected else 1])
+def _forwarding(operation: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda proxy, *others: _inside(proxy)[0].perform(operation, proxy, *others)
+
+
+def _reflected(name: str) -> Callable[..., Any]:
+    def method(proxy: "_Proxy", left: Any) -> Any:
+        tracer, right = _inside(proxy)
+        frame = tracer.frame()
+        # Python asks the right operand first, even for `items += more`, which must change the list itself.
+        changes_a_list = isinstance(left, list) and (frame.f_code, frame.f_lasti) in tracer.augmenting
+        if changes_a_list and not isinstance(right, Array):
+            return NotImplemented
+        return tracer.perform(partial(operate, name), left, proxy)
+
+    return method
 
 
 def _answering(operation: Callable[[Any], Any], what: str, convert: Callable[..., Any]) -> Callable[..., Any]:
@@ -190,12 +286,14 @@ class _Proxy:
         object.__setattr__(self, "_inside", (tracer, thing))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return _inside(self)[0].perform(lambda f, given, named: call(f, *given, **named), self, args, kwargs)
+        operands = self, args, tuple(kwargs.items())
+        return _inside(self)[0].perform(lambda f, given, named: call(f, *given, **dict(named)), *operands)
 
     def __iter__(self) -> Iterator[Any]:
-        tracer, thing = _inside(self)
-        for item in containers.items_of(thing):
-            yield tracer.perform(lambda: item)  # noqa: B023 (it runs at once)
+        tracer = _inside(self)[0]
+        items = _inside(tracer.perform(lambda thing: iter(containers.items_of(thing)), self))[1]
+        while (item := tracer.perform(partial(next, items, _END))) is not _END:
+            yield item
 
     def __contains__(self, item: Any) -> bool:
         return bool(_inside(self)[0].perform(partial(call, operator.contains), self, item))
@@ -219,5 +317,5 @@ class _Proxy:
 for _name in UFUNCS:
     setattr(_Proxy, f"__{_name}__", _forwarding(partial(operate, _name)))
     if hasattr(int, f"__r{_name}__") or _name == "matmul":
-        setattr(_Proxy, f"__r{_name}__", _forwarding(partial(operate, _name), reflected=True))
+        setattr(_Proxy, f"__r{_name}__", _reflected(_name))
         setattr(_Proxy, f"__i{_name}__", _forwarding(partial(operate_in_place, _name)))

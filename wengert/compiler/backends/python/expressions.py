@@ -97,6 +97,8 @@ class Expressions:
     def __init__(self, module: Module) -> None:
         self.module = module
         self.known: dict[Value, Expression] = {}
+        self.python_ints: set[Value] = set()
+        """Those that Python holds as its own, such as a loop's index. Their arithmetic would never wrap around."""
 
     def __getitem__(self, value: Size) -> Expression:
         """A scalar constant is a Python number, so it must stand beside something that has the dtype."""
@@ -110,7 +112,9 @@ class Expressions:
 
     def typed(self, value: Value) -> Expression:
         """With NumPy's arithmetic: a Python float would raise where that gives infinity."""
-        return Expression(literal(value.constant)) if value.constant is not None and not value.shape else self[value]
+        if value.constant is not None and not value.shape:
+            return Expression(literal(value.constant))
+        return _call("np.int64", self[value]) if value in self.python_ints else self[value]
 
     def shape(self, op: Sized) -> str:
         return _tuple([self[length] for length in op.sizes]) if op.sizes else "()"
@@ -150,6 +154,7 @@ class Expressions:
             case Tie() | Barrier():
                 return source
             case Dim():
+                self.python_ints.add(op.result)
                 return Expression(f"{owner}.shape[{op.axis}]" if op.axis else f"len({source})")
             case Reshape():
                 return Expression(f"np.reshape({source}, {self.shape(op)})" + "[()]" * (not op.result.shape))
@@ -203,9 +208,14 @@ class Expressions:
         if len(axes) < op.result.ndim:
             stretched = {}
         data = op.inputs[op.primitive.conditions :]
-        has_dtype = any(x.constant is None or x.shape for x in data) or (
-            op.result.shape and data[0].dtype in (BOOL, F64, I64)
-        )
+        is_default = bool(op.result.shape) and data[0].dtype in (BOOL, F64, I64)
+        has_dtype = is_default or any(x.constant is None or x.shape for x in data)
+        are_pythons = all(x in self.python_ints or x.constant is not None for x in data)
+        if are_pythons and op.result.dtype == I64 and not op.result.shape:
+            if op.result.bounds is None:  # it may wrap around
+                has_dtype = False
+            else:
+                self.python_ints.add(op.result)
 
         def operand(x: Value) -> Expression:
             if x in stretched and x not in self.known:
@@ -221,12 +231,8 @@ class Expressions:
             return _call("np.isnan", first)
         if name in _INFIX or (name in _DIVISIONS and result.dtype.kind != "f" and ranges.interval(op.inputs[1])[0] > 0):
             symbol, binding = (_INFIX | _DIVISIONS)[name]
-            if (
-                symbol == "+"
-                and last.text[0] == "-"
-                and last.binding is Binding.SIGN
-                and result.dtype in (F32, F64, I64)
-            ):
+            is_negated = last.text[0] == "-" and last.binding is Binding.SIGN
+            if symbol == "+" and is_negated and result.dtype in (F32, F64, I64):
                 symbol, last = "-", Expression(last.text[1:])
             if binding is Binding.COMPARISON and op.inputs[0].constant is not None:
                 symbol, first, last = symbol.replace("<", ">"), last, first

@@ -12,7 +12,8 @@ from wengert import arrays
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.backends.python.expressions import Expression
-from wengert.compiler.backends.python.module import has_literal, literal
+from wengert.compiler.backends.python.module import has_literal, literal, reserved_names
+from wengert.compiler.backends.python.naming import Names
 from wengert.compiler.backends.python.statements import Statements
 from wengert.compiler.frontend import deferred, results
 from wengert.dialects.ir import Body, Value
@@ -27,7 +28,8 @@ class Interface:
         self.signature = signature
         self.found = found
         positional = [*names, *(f"arg{k}" for k in range(len(names), signature.positional))][: signature.positional]
-        self.parameters = [*positional, *signature.keywords]
+        own = Names(taken=[*reserved_names(), *signature.keywords])
+        self.parameters = [*map(own.fresh, positional), *signature.keywords]
         self.inputs = [guard for guard in signature.guards if isinstance(guard, sig.Input)]
 
     def path(self, source: Any) -> str | None:

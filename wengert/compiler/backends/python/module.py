@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from wengert.compiler.backends.python.naming import Names
 
 WIDTH = 100
-_USED_BUILTINS = ("abs", "bool", "complex", "dict", "float", "int", "len", "min", "print", "range", "reversed", "slice")
+_USED_BUILTINS = ("abs", "bool", "complex", "float", "int", "len", "min", "print", "range", "reversed", "slice")
 
 
 @cache
@@ -29,9 +29,14 @@ def _helpers() -> dict[str, ast.FunctionDef]:
     return {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
 
 
+def reserved_names() -> list[str]:
+    """Those that generated code relies on, and that no variable may hide."""
+    return ["np", "scipy", "collections", "types", *_USED_BUILTINS, *_helpers()]
+
+
 class Module:
     def __init__(self) -> None:
-        self.names = Names(["np", "scipy", "collections", "types", *_USED_BUILTINS, *_helpers()])
+        self.names = Names(reserved_names())
         self.imports = {"import numpy as np"}
         self.constants: list[str] = []
         self.definitions: list[str] = []

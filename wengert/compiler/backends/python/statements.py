@@ -199,6 +199,7 @@ class Statements(Expressions):
             self.line(f"{name} = np.empty({shape if result.ndim == 1 else f'({shape})'}{dtype})")
         is_counted = op.count.constant != UNBOUNDED or bool(op.index.users) or not isinstance(op, While)
         trip = self.declare(op.index) if op.index.users or op.rows or op.stacks else "_"
+        self.python_ints.add(op.index)
         trips = (
             f"reversed(range({self[op.count]}))" if isinstance(op, For) and op.reverse else f"range({self[op.count]})"
         )

@@ -1,0 +1,63 @@
+"""The functions of `math` that are not one operation. Like the others, they take and give Python's floats."""
+
+import cmath
+import math
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler.custom import custom_jvp
+from wengert.library.registry import implements
+
+
+@implements(math.isclose)
+def isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+    return cmath.isclose(float(a), float(b), rel_tol=rel_tol, abs_tol=abs_tol)
+
+
+@implements(math.dist)
+def dist(p: Any, q: Any, /) -> Any:
+    if len(p) != len(q):
+        raise ValueError("both points must have the same number of dimensions")
+    total = 0.0
+    for a, b in zip(p, q, strict=False):
+        total = math.hypot(total, float(a) - float(b))
+    return total
+
+
+@implements(math.fsum)
+def fsum(seq: Any, /) -> Any:
+    terms = np.array([float(term) for term in seq])
+    if np.isfinite(terms).all():
+        total = _exact_sum(terms)
+        if not np.isfinite(total):
+            raise OverflowError("intermediate overflow in fsum")
+        return float(total)
+    if (terms == np.inf).any() and (terms == -np.inf).any():
+        raise ValueError("-inf + inf in fsum")
+    return float(terms[~np.isfinite(terms)].sum())
+
+
+@custom_jvp
+def _exact_sum(terms: Any) -> Any:
+    """The running sum is held with no error, as parts whose bits do not overlap, the smallest first."""
+    parts, count = np.zeros(len(terms) + 1), 0
+    for term in terms:
+        kept = 0
+        for k in range(count):
+            total = term + parts[k]
+            share = total - term
+            lost = (term - (total - share)) + (parts[k] - share)
+            if lost != 0:
+                parts[kept] = lost
+                kept += 1
+            term = total
+        parts[kept] = term
+        count = kept + 1
+    total = np.float64(0)
+    for k in range(count):
+        total += parts[count - 1 - k]
+    return total
+
+
+_exact_sum.defjvp(lambda primals, tangents: (_exact_sum(*primals), np.sum(tangents[0])))
