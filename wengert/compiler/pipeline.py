@@ -1,5 +1,6 @@
 """The order of the passes, from a staged function to loaded code, and the ways to look between them."""
 
+import gc
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -50,6 +51,11 @@ STAGES = ("parsed", "differentiated", "optimized", "loops", "llvm", "asm", "kern
 def differentiated(function: Function) -> Function:
     """That stage of a function which is never called from Python."""
     return Compilation(lambda: StagedFunction(function, Signature(0, ()), Results()), function.symbol).differentiated
+
+
+def _free_old_stages() -> None:
+    """IR is full of cycles, so only the collector frees it. That would otherwise add a tenth to the wait."""
+    gc.collect(0)
 
 
 class Compilation:
@@ -170,7 +176,7 @@ class Compilation:
 
     def _program(self) -> Program:
         text, program = self.generated
-        code = self._timed("codegen", lambda: self.machine.object_code(text))
+        code = self._timed("codegen", lambda: self.machine.object_code(text, meanwhile=_free_old_stages))
         self._show(lambda: self.machine.assembly(text), "asm")
         return program._replace(code=code)
 

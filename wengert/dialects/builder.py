@@ -60,7 +60,7 @@ class Scope:
         self.builder.scopes.pop()
 
     def close(self, results: Sequence[Value]) -> Body:
-        self.body.add_op(Yield.make(results, (), {}, location=self.builder.location))
+        self.body.append(Yield.make(results, (), {}, location=self.builder.location))
         return self.body
 
 
@@ -82,9 +82,10 @@ class Builder:
 
     def recall(self, key: Hashable) -> Any:
         """What was remembered under `key` in a scope that is still visible."""
-        scope, found = self._seen.get(key, (None, None))
-        visible = scope is not None and scope.depth < len(self.scopes) and self.scopes[scope.depth] is scope
-        return found if visible else None
+        if (seen := self._seen.get(key)) is None:
+            return None
+        scope, found = seen
+        return found if scope.depth < len(self.scopes) and self.scopes[scope.depth] is scope else None
 
     def remember(self, key: Hashable, found: T, depth: int = -1) -> T:
         self._seen[key] = self.scopes[depth], found
@@ -94,11 +95,14 @@ class Builder:
         """Append `op` to the outermost scope where it is valid and worth having."""
         scope = self.scopes[-1]
         if scope.depth and op.speculatable:
-            depth = max([value.depth for value in op.inputs], default=0)
+            depth = 0
+            for value in op.inputs:
+                if value.depth > depth:
+                    depth = value.depth
             if depth < scope.floor and not (isinstance(op, Constant) or all(map(_is_index, op.outputs))):
                 depth = scope.floor
             scope = self.scopes[depth]
-        scope.body.add_op(op)
+        scope.body.append(op)
         self.emitted += 1
         for output in op.outputs:
             output.depth = scope.depth
@@ -120,10 +124,11 @@ def emit(
 ) -> Sequence[Value]:
     """The results of an op, which is added unless it folds or an equal one is in scope."""
     builder = current()
-    key = None
+    key: tuple[Any, ...] | None = None
     if kind.own_effect is Effect.NONE and not bodies:
-        given = sorted(item for item in parameters.items() if item[1] != kind.defaults[item[0]]) if parameters else ()
-        key = (kind, *inputs, *types, *given)
+        key = (kind, *inputs, *types)
+        if parameters:
+            key += tuple(sorted([item for item in parameters.items() if item[1] != kind.defaults[item[0]]]))
         if (seen := builder.recall(key)) is not None:
             return seen
     op = kind.make(inputs, types, parameters, bodies, builder.location)
@@ -181,9 +186,10 @@ class Constant(Op):
         return self.value.array
 
     def fold(self) -> None:
-        self.result.constant = self.value.array[()]
-        if self.result.dtype.kind in "iu" and self.value.array.size:
-            self.result.bounds = int(self.value.array.min()), int(self.value.array.max())
+        result, array = self.result, self.value.array
+        result.constant = array[()]
+        if result.dtype.kind in "iu" and array.size:
+            result.bounds = (int(array.min()), int(array.max())) if array.ndim else (int(array), int(array))
 
     @classmethod
     def parsed(

@@ -7,13 +7,14 @@ No identity here changes a result's bits: `x + 0.0` and `x * 0.0` stay as they a
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wengert.dialects import ranges
-from wengert.dialects.builder import constant, emit_one
+from wengert.dialects.builder import constant, emit
 from wengert.dialects.ir import OPERATORS, Extent, Op, Operand, Size, Value, expect, require
 from wengert.dialects.shapes import broadcast_like, splat_of
 from wengert.dialects.types import BOOL, F64, INDEX, DType, Type
@@ -39,16 +40,15 @@ class Elementwise(Op):
 
     def fold(self) -> Sequence[Value] | None:
         result, name = self.result, self.primitive.name
-        scalars = [splat_of(value) for value in self.inputs] if result.shape else self.inputs
-        operands = [scalar or value for scalar, value in zip(scalars, self.inputs, strict=True)]
-        if result.shape and None not in scalars:
+        operands: Sequence[Value] = self.inputs
+        scalars = [splat_of(value) for value in operands] if result.shape else ()
+        if scalars and any(scalar not in (None, value) for scalar, value in zip(scalars, operands, strict=True)):
+            operands = [scalar or value for scalar, value in zip(scalars, operands, strict=True)]
             simpler: Operand | None = self.primitive(*operands, dtype=result.dtype)
-        elif operands != list(self.inputs):
-            simpler = self.primitive(*operands, dtype=result.dtype)
-        elif operands[0].dtype.kind == "c":  # even `z * 1` may change the sign of a zero
-            simpler = None
+        elif name in _IDENTITIES and operands[0].dtype.kind != "c":  # even `z * 1` may change the sign of a zero
+            simpler = _IDENTITIES[name](*operands)
         else:
-            simpler = _IDENTITIES[name](*operands) if name in _IDENTITIES else None
+            simpler = None
         if simpler is None:
             if result.dtype.kind in "iu":
                 result.bounds = ranges.result_bounds(name, operands, result.dtype)
@@ -109,12 +109,17 @@ class Primitive:
         PRIMITIVES[self.name] = OPERATORS[self.name] = self
 
     def __call__(self, *operands: Operand, dtype: DType | None = None) -> Value:
-        beside = next((x.dtype for x in operands[self.conditions :] if isinstance(x, Value)), dtype or F64)
-        values = [x if isinstance(x, Value) else constant(x, beside) for x in operands]
-        return emit_one(self.op, values, self.result_type(values, dtype))
+        values: Any = operands
+        if not all(map(isinstance, operands, repeat(Value))):
+            beside = next((x.dtype for x in operands[self.conditions :] if isinstance(x, Value)), dtype or F64)
+            values = [x if isinstance(x, Value) else constant(x, beside) for x in operands]
+        return emit(self.op, values, (self.result_type(values, dtype),))[0]
 
     def result_type(self, operands: Sequence[Value], dtype: DType | None) -> Type:
-        widest = next((value.ty for value in operands if value.ty.shape or value.ty.lanes), operands[0].ty)
+        widest = operands[0].ty
+        for value in operands:
+            if not (widest.shape or widest.lanes) and (value.shape or value.ty.lanes):
+                widest = value.ty
         wanted = dtype if self.converts and dtype else BOOL if self.compares else operands[-1].dtype
         wanted = self.gives(wanted) if self.gives else wanted
         return widest if widest.dtype == wanted else widest.of(wanted)

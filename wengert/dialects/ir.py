@@ -15,7 +15,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import IntEnum
 from functools import cached_property
+from itertools import count, repeat
 from operator import attrgetter
+from types import MappingProxyType
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar, cast
 
 from numpy.typing import NDArray
@@ -120,6 +122,8 @@ class Result(Value, OpResult[Attribute]):
         self._type, self.ty, self.shape, self.dtype = ty.attribute, ty, ty.shape, ty.dtype
         self.op = self.producer = op
         self.index = index
+        if None not in ty.shape:
+            self.extents = ty.shape  # type: ignore[assignment]
 
 
 class Argument(Value, BlockArgument[Attribute]):
@@ -148,7 +152,7 @@ class Parameter(Generic[T]):
 
     def __get__(self, op: "Op", owner: type) -> T:
         attribute = op.properties.get(self.name)
-        return self.default if attribute is None else cast(ParameterAttr, attribute).data
+        return self.default if attribute is None else attribute.data
 
 
 class Input:
@@ -187,6 +191,7 @@ def types_of(values: Iterable[Value]) -> list[Type]:
 
 class Op(Operation, metaclass=_Concrete):
     traits = OpTraits(tuple)
+    properties = attributes = cast(Any, MappingProxyType({}))  # most have none, and a dict each would cost time
     registry: ClassVar[dict[str, type["Op"]]] = {}
     defaults: ClassVar[dict[str, Any]] = {}
     region_count: ClassVar[int] = 0
@@ -213,12 +218,16 @@ class Op(Operation, metaclass=_Concrete):
         """As `Operation.create`, but faster: it sets the same fields, with none of the copying."""
         op: Any = cls.__new__(cls)
         op._operands = tuple(inputs)
-        op._operand_uses = tuple([Use(op, position) for position in range(len(inputs))])
-        for operand, use in zip(inputs, op._operand_uses, strict=True):
-            operand.add_use(use)
-        op.results = tuple([Result(ty, op, position) for position, ty in enumerate(types)])
-        op.properties = {name: ParameterAttr(v) for name, v in parameters.items() if v != cls.defaults[name]}
-        op.attributes = {}
+        op._operand_uses = uses = []
+        for position, operand in enumerate(inputs):
+            following = operand.first_use
+            operand.first_use = use = Use(op, position, None, following)
+            if following is not None:
+                following._prev_use = use
+            uses.append(use)
+        op.results = (Result(types[0], op, 0),) if len(types) == 1 else tuple(map(Result, types, repeat(op), count()))
+        if parameters:
+            op.properties = {name: ParameterAttr(v) for name, v in parameters.items() if v != cls.defaults[name]}
         op.location = location or _UNKNOWN_LOCATION
         for body in bodies:
             op.add_region(Region(body))
@@ -234,15 +243,15 @@ class Op(Operation, metaclass=_Concrete):
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return {name: cast(ParameterAttr, attribute).data for name, attribute in self.properties.items()}
+        return {name: attribute.data for name, attribute in self.properties.items()} if self.properties else {}
 
     @property
     def bodies(self) -> list["Body"]:
-        return [cast(Body, region.block) for region in self.regions]
+        return [region._first_block for region in self.regions] if self.regions else []  # type: ignore[misc]
 
     @property
     def body(self) -> "Body":
-        return cast(Body, self.regions[0].block)
+        return self.regions[0]._first_block  # type: ignore[return-value]
 
     @property
     def effect(self) -> Effect:
@@ -254,6 +263,8 @@ class Op(Operation, metaclass=_Concrete):
 
     def needs(self) -> list[Value]:
         """Its operands, and the values that its regions use from outside."""
+        if not self.regions:
+            return list(self.inputs)
         return [*self.inputs, *(value for body in self.bodies for value in body.captures())]
 
     # What each op says of itself.
@@ -388,6 +399,15 @@ class Body(Block):
     def arguments(self) -> tuple[Value, ...]:
         return cast(tuple[Value, ...], self._args)
 
+    def append(self, op: Op) -> None:
+        """As `add_op`, for an op that has just been made and so needs none of its checks."""
+        op.parent, op._prev_op, last = self, self._last_op, self._last_op
+        if last is None:
+            self._first_op = op
+        else:
+            last._next_op = op
+        self._last_op = op
+
     def add_argument(self, ty: Type) -> Value:
         argument = Argument(ty, self, len(self._args))
         self._args += (argument,)
@@ -395,8 +415,9 @@ class Body(Block):
 
     @property
     def terminator(self) -> Op:
-        require(isinstance(self.last_op, Yield), "a region that ends in wg.yield", "another end")
-        return cast(Op, self.last_op)
+        if not isinstance(last := self._last_op, Yield):
+            raise VerifyException("expected a region that ends in wg.yield, got another end")
+        return last
 
     @property
     def yielded(self) -> tuple[Value, ...]:

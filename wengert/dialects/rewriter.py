@@ -20,7 +20,8 @@ class Rewriter:
         return self.values.get(old, old)
 
     def each(self, old: Iterable[Value]) -> list[Value]:
-        return [self.values.get(value, value) for value in old]
+        old = tuple(old)
+        return list(map(self.values.get, old, old))
 
     def size(self, old: Size) -> Size:
         return self[old] if isinstance(old, Value) else old
@@ -28,8 +29,8 @@ class Rewriter:
     def bind(self, old: Iterable[Value], new: Iterable[Value]) -> None:
         for before, after in zip(old, new, strict=True):
             self.values[before] = after
-            if before.name_hint and not after.name_hint and after.constant is None:
-                after.name_hint = before.name_hint
+            if before._name and not after._name and after.constant is None:
+                after._name = before._name  # `name_hint` would check it again
 
     def inline(self, body: Body, arguments: Sequence[Value]) -> list[Value]:
         """Rewrite the ops of `body` into the current scope, and give what it yields."""
@@ -63,7 +64,10 @@ class Rewriter:
     def copy(self, op: Op) -> Sequence[Value]:
         inputs = self.each(op.inputs)
         bodies = [self.copy_region(op, inputs, body) for body in op.bodies] if op.regions else ()
-        return emit(type(op), inputs, types_of(op.outputs), op.parameters, bodies)
+        results = op.outputs
+        return emit(
+            type(op), inputs, (results[0].ty,) if len(results) == 1 else types_of(results), op.parameters, bodies
+        )
 
     def copy_region(self, op: Op, inputs: Sequence[Value], body: Body) -> Body:
         def build(arguments: Sequence[Value]) -> Sequence[Value]:

@@ -1,10 +1,15 @@
 """The processor that code is generated for, and LLVM's way from IR text to object code."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
 import llvmlite.binding as llvm
+
+LONG_TEXT = 100_000
+"""Less is compiled in about a tenth of a second."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +45,15 @@ class Machine:
         module.verify()
         return module
 
-    def object_code(self, text: str) -> bytes:
-        return self.target.emit_object(self.parse(text))
+    def object_code(self, text: str, meanwhile: Callable[[], object] | None = None) -> bytes:
+        """LLVM works without the GIL, so Python can do something else `meanwhile`."""
+        module = self.parse(text)
+        if meanwhile is None or len(text) < LONG_TEXT:
+            return self.target.emit_object(module)
+        with ThreadPoolExecutor(1) as pool:
+            code = pool.submit(self.target.emit_object, module)
+            meanwhile()
+            return code.result()
 
     def assembly(self, text: str) -> str:
         return self.target.emit_assembly(self.parse(text))
