@@ -15,6 +15,7 @@ import wengert as wg
 from benchmarks import models
 from benchmarks.measure import best_times, in_fresh_process, peak_bytes
 from benchmarks.report import conclude, duration, megabytes, print_header, print_row
+from wengert.compiler.sparse.blocks import block_matrix
 
 SLACK = 2
 """How far a cost that should be constant may grow, across a table, through caches and noise."""
@@ -142,18 +143,20 @@ def _measure_sparse(count, axis):
     np.testing.assert_array_equal(matrix.indices, indices)
     np.testing.assert_array_equal(matrix.indptr, starts)
     np.testing.assert_allclose(matrix.data, (blocks if axis == 0 else blocks.swapaxes(1, 2)).ravel(), atol=1e-12)
-    return best_times(lambda: dense(z), lambda: sparse(z), lambda: _index_arrays(count, 6, axis))
+    data = matrix.data.reshape((count, 6, 6) if axis == 0 else (6, count, 6))
+    calls = lambda: dense(z), lambda: sparse(z), lambda: block_matrix(data, axis), lambda: _index_arrays(count, 6, axis)
+    return best_times(*calls)
 
 
 def sparse_batch():
-    columns = ["batch axis", "dense", "sparse", "the difference", "the index arrays alone"]
+    columns = ["batch axis", "dense", "sparse", "of which preparing", "the index arrays alone"]
     print_header("A sparse batched Jacobian of 100,000 samples", columns)
     met = True
     for axis in (0, -1):
-        dense, sparse, indices = in_fresh_process(_measure_sparse, 100_000, axis)
-        print_row(f"{axis}", *map(duration, (dense, sparse, max(sparse - dense, 0), indices)))
-        met &= sparse - dense <= indices
-    return conclude("the sparse form costs no more than NumPy takes to make its index arrays", met)
+        dense, sparse, preparing, indices = in_fresh_process(_measure_sparse, 100_000, axis)
+        print_row(f"{axis}", *map(duration, (dense, sparse, preparing, indices)))
+        met &= preparing <= indices
+    return conclude("preparing the matrix costs no more than its index arrays do by their formulas", met)
 
 
 _STATE, _STAGES, _STEPS = 20_000, 100, 100

@@ -23,8 +23,10 @@ def layouts(a, b, a_flipped, b_flipped):
         (37, 11, 13, np.float64, False),
         (64, 8, 64, np.float64, False),
         (5, 300, 6, np.float32, False),
-        (70, 81, 67, np.float64, True),
-        (70, 81, 67, np.float32, True),
+        (70, 81, 67, np.float64, False),
+        (70, 81, 67, np.float32, False),
+        (70, 1030, 67, np.float64, True),
+        (70, 1030, 67, np.float32, True),
     ],
 )
 def test_every_layout_matches_numpy(rows, depth, columns, dtype, by_blas):
@@ -34,7 +36,7 @@ def test_every_layout_matches_numpy(rows, depth, columns, dtype, by_blas):
     compiled = wg.jit(layouts)
     assert ("loop.gemm" in compiled.ir(*arguments, stage="loops")) == by_blas
     for product in compiled(*arguments):
-        assert_allclose(product, a @ b, atol=1000 * np.finfo(dtype).eps, strict=True)
+        assert_allclose(product, a @ b, atol=(1000 + depth) * np.finfo(dtype).eps, strict=True)
 
 
 @pytest.mark.parametrize("side", [12, 80])

@@ -78,16 +78,26 @@ wg.func @normalize(%x: tensor<1000xf64>) {
   wg.yield(%y)
 }
 
+// A product of middling size is done a panel of columns at a time, in tiles whose sums stay in registers.
+// CHECK-LABEL: @panels
+// CHECK-NOT:     wg.dot
+// CHECK:         wg.map({{.*}}) : tensor<8x256x32xf64>
+// CHECK:           wg.for({{.*}}carried=6)
+wg.func @panels(%a: tensor<256x256xf64>, %b: tensor<256x256xf64>) {
+  %c = wg.dot(%a, %b, spec="ik,kj->ij") : tensor<256x256xf64>
+  wg.yield(%c)
+}
+
 // A large product is left for BLAS. That makes `0 * inf` a NaN, so a product of the chain rule is done again in
 // loops if its result has one.
 // CHECK-LABEL: @products
-// CHECK:         [[FAST:%\w+]] = wg.dot(%a, %b, spec="{{[^"]*}}") : tensor<256x256xf64>
+// CHECK:         [[FAST:%\w+]] = wg.dot(%a, %b, spec="{{[^"]*}}") : tensor<2048x2048xf64>
 // CHECK:         wg.if({{.*}}, rare=true)
 // CHECK:           wg.chain
 // CHECK:         } {
 // CHECK-NEXT:      wg.yield([[FAST]])
-wg.func @products(%a: tensor<256x256xf64>, %b: tensor<256x256xf64>) {
-  %c = wg.dot(%a, %b, spec="ik,kj->ij", chain=true) : tensor<256x256xf64>
+wg.func @products(%a: tensor<2048x2048xf64>, %b: tensor<2048x2048xf64>) {
+  %c = wg.dot(%a, %b, spec="ik,kj->ij", chain=true) : tensor<2048x2048xf64>
   wg.yield(%c)
 }
 

@@ -20,13 +20,14 @@ def block_matrix(data: NDArray[Any], batch_axis: int) -> Any:
     count, outputs, inputs = data.shape if batch_axis == 0 else data.swapaxes(0, 1).shape
     shape = count * outputs, count * inputs
     dtype = np.int32 if max(data.size, *shape) <= np.iinfo(np.int32).max else np.int64
-    columns = xp.arange(shape[1], dtype=dtype)
     if batch_axis == 0:
-        indices = xp.repeat(columns.reshape(count, inputs), outputs, axis=0)
+        indices = xp.repeat(xp.arange(shape[1], dtype=dtype).reshape(count, inputs), outputs, axis=0)
     else:
-        indices = xp.repeat(columns.reshape(inputs, count).T.reshape(1, shape[1]), outputs, axis=0)
-    starts = xp.arange(shape[0] + 1, dtype=dtype)
-    starts *= inputs
+        indices = xp.empty(data.shape, dtype)
+        for column in range(inputs):  # NumPy is several times slower along a short last axis
+            indices[:1, :, column] = xp.arange(column * count, (column + 1) * count, dtype=dtype)
+        indices[1:] = indices[:1]
+    starts = xp.arange(0, data.size + 1, inputs, dtype=dtype) if inputs else xp.zeros(shape[0] + 1, dtype)
     matrix = csr_class(data)((data.reshape(-1), indices.reshape(-1), starts), shape)
     matrix.has_canonical_format = True
     return matrix

@@ -7,7 +7,7 @@ from typing import cast
 from wengert.dialects.builder import known
 from wengert.dialects.control import Loop, Map, Stack
 from wengert.dialects.indexing import Span, Update, Window
-from wengert.dialects.ir import Body, Extent, Size, Value, Yield
+from wengert.dialects.ir import Body, Extent, Op, Size, Value, Yield
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
     Broadcast,
@@ -87,7 +87,7 @@ class Placement(Rewriter):
             case Reshape() | Broadcast() if not (isinstance(user, Broadcast) and user.repeats_elements):
                 outer = self.destination(user.result)
                 return outer and outer.reshaped(self.lengths(old))
-            case Transpose() if _is_only_yielded(user.result) or self.destination(user.result):
+            case Transpose() if _needs_order(user.result) or self.destination(user.result):
                 return self.place(user.result).transposed(inverse_order(user.order))
             case Concatenate() if not appends(user):
                 leading = user.arguments[: user.inputs.index(old) + 1]
@@ -146,10 +146,15 @@ class Placement(Rewriter):
         return None
 
 
-def _is_only_yielded(value: Value) -> bool:
+def _needs_order(value: Value) -> bool:
     """Whether `value` will have to be in row-major order, and no other order would suit anything."""
-    users = value.users
-    return all(isinstance(op, Yield) or (isinstance(op, Tie) and _is_only_yielded(op.result)) for op in users)
+
+    def needs(op: Op) -> bool:
+        if isinstance(op, Reshape):
+            return sum(n != 1 for n in op.result.shape) < sum(n != 1 for n in value.shape)
+        return isinstance(op, Yield) or (isinstance(op, Tie) and _needs_order(op.result))
+
+    return all(map(needs, value.users))
 
 
 def _replaces(row: Value, piece: Value) -> bool:

@@ -17,6 +17,10 @@ THINNEST, LEAST_WORK = 4, 2048
 """A product is done by matrices if no side is thinner than this, and it has this many multiplications."""
 TILED_SIDE, TILED_SIZE = 64, 1 << 16
 """It is tiled if its thinnest side is no longer than this, and the matrix that each tile reads is no larger."""
+PANELLED_SIDE, PANEL_BYTES = 1024, 256
+"""Otherwise, if no side is longer than this, it is tiled in panels of this width."""
+PANEL_ROWS = 6
+"""With two vectors of sums each, they fill the 16 registers of the smallest machines."""
 MOST_TILED = 48
 """A function with more large products than this leaves them all to BLAS, since each tile is much code."""
 LONG_AXIS = 16
@@ -63,6 +67,31 @@ def _tiled(matrices: Sequence[Value], labels: Sequence[str], chained: bool) -> V
     return read(result, [whole(sizes(result)[0]), whole(width)])
 
 
+def _has_panels(op: Dot) -> bool:
+    is_static = all(isinstance(length, int) for length in op.lengths.values())
+    return is_static and max(sides_of(op)) <= PANELLED_SIDE
+
+
+def _panelled(matrices: Sequence[Value], labels: Sequence[str], chained: bool) -> Value:
+    """A product of two matrices, a few columns at a time. Those are copied first, so that they stay in cache."""
+    rows, columns = list(labels[2])
+    (a, a_labels), (b, b_labels) = sorted(zip(matrices, labels, strict=False), key=lambda term: columns in term[1])
+    if a_labels[0] != rows:
+        turned = transpose(a, [1, 0])
+        a = generate(sizes(turned), lambda at: element(turned, at))
+    source = b if b_labels[1] == columns else transpose(b, [1, 0])
+    (depth, width), height, lanes = sizes(source), sizes(a)[0], PANEL_BYTES // b.dtype.itemsize
+    summed, count = b_labels.replace(columns, ""), ceil_divide(width, lanes)
+
+    def panel(number: Value, *_: object) -> list[Value]:
+        packed = generate([depth, lanes], lambda at: element(source, [at[0], clamped(number * lanes + at[1], width)]))
+        tiles = Tiles([a, packed], [rows + summed, summed + columns, labels[2]], rows, columns, chained)
+        return [tiles.along_columns(PANEL_ROWS)]
+
+    result = reshape(transpose(loop(Map, count, (), (), panel)[0], [1, 0, 2]), [height, count * lanes])
+    return read(result, [whole(height), whole(width)])
+
+
 def is_gemm(op: Op) -> bool:
     """Whether `op`, after this pass, is left for BLAS."""
     return isinstance(op, Dot) and not op.chain and list(map(len, groups_of(op))) == [0, 1, 1, 1] and _is_large(op)
@@ -88,7 +117,7 @@ class Products(FunctionPass):
         if self.may_tile and _is_tiled(op):
             return [self.as_laid_out(op) or self.by_matrices(op)]
         result = self.by_matrices(op)
-        if not op.chain:
+        if not op.chain or (self.may_tile and _has_panels(op)):
             return [result]
         # BLAS makes zero times infinity a NaN. Only when there is one is the product done again, with care.
         return branch(reduce(is_nan(result), combiner="bitwise_or"), lambda: self.copy(op), lambda: [result], rare=True)
@@ -116,11 +145,9 @@ class Products(FunctionPass):
         return None
 
     def of_matrices(self, op: Dot, matrices: Sequence[Value], labels: Sequence[str]) -> Value:
-        return (
-            _tiled(matrices, labels, op.chain)
-            if self.may_tile and _is_tiled(op)
-            else dot(matrices[0], matrices[1], labels)
-        )
+        if self.may_tile and (_is_tiled(op) or _has_panels(op)):
+            return (_tiled if _is_tiled(op) else _panelled)(matrices, labels, op.chain)
+        return dot(matrices[0], matrices[1], labels)
 
     def by_matrices(self, op: Dot) -> Value:
         left, right, out = op.labels

@@ -1,4 +1,4 @@
-"""A product as maps over register tiles, for those too thin or too small to be worth a call to BLAS.
+"""A product as maps over register tiles, for all but the largest.
 
 A tile's sums stay in registers while it runs down the summed axes, so each element loaded feeds several
 multiply-adds. Unlike BLAS, it runs inside our own tasks. The SIMD lanes go along whichever axis the operands are
@@ -46,10 +46,10 @@ class Tiles:
         self.summed = [label for label in labels[0] if label not in self.out]
         self.dtype = operands[0].dtype
 
-    def along_columns(self) -> Value:
+    def along_columns(self, height: int | None = None) -> Value:
         # A narrow tile has one vector of sums in each row, and needs more rows to hide their latency.
         is_wide = estimate(self.lengths[self.columns]) * self.dtype.itemsize >= 8 * VECTOR_BYTES
-        return self._product(_block(self.lengths[self.rows], 5 if is_wide else 8), 1, For)
+        return self._product(height or _block(self.lengths[self.rows], 5 if is_wide else 8), 1, For)
 
     def along_sum(self) -> Value:
         """The last of the summed axes is the one to spread, so its loop goes outside the others."""
