@@ -26,7 +26,7 @@ def vectorize(source: Function, vector_bytes: int = 32) -> Function:
 class _Vectorize(FunctionPass):
     def __init__(self, source: Function, vector_bytes: int) -> None:
         super().__init__(source, vector_bytes)
-        self.choices = Choices(vector_bytes)
+        self.choices = Choices(source.body, vector_bytes)
 
     @staticmethod
     def concerns(op: Op) -> bool:

@@ -12,6 +12,7 @@ from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import contains
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.loop import Access, Parallel
+from wengert.dialects.ranges import interval
 from wengert.passes.vectorize.variance import diverges, fits_lanes, varying_values
 from wengert.passes.work import op_count, op_work, trips, work
 
@@ -20,6 +21,8 @@ SCATTERED_COST, GATHER_COST = 1.5, 4
 """For each lane of an access whose lanes are not neighbours, and of such an access under a mask."""
 SHORT_BODY, MEDIUM_BODY = 16, 160
 """Bodies up to this much work take four or two registers' worth of trips at once, to hide their latency."""
+MANY_LOOPS, FEW_TRIPS = 100, 256
+"""In a function with this many loops, a short one gets the least code that still uses lanes."""
 MOST_SUMS = 12
 """How many registers a loop's carries may take, of the 16 that the smallest machines have."""
 
@@ -59,8 +62,9 @@ def _is_scattered(op: Access, index: Value, varying: set[Value]) -> bool:
 
 
 class Choices:
-    def __init__(self, vector_bytes: int) -> None:
+    def __init__(self, function: Body, vector_bytes: int) -> None:
         self.vector_bytes = vector_bytes
+        self.is_crowded = sum(isinstance(op, Parallel) for op in function.nested()) > MANY_LOOPS
         self._best: dict[Op, tuple[float, Choice | None]] = {}
 
     def of(self, op: Parallel) -> Choice | None:
@@ -87,13 +91,13 @@ class Choices:
         size, can_fail = work(op.body) - index_arithmetic, _can_fail(op.body)
         scattered = any(isinstance(inner, Access) and _is_scattered(inner, op.index, varying) for inner in op.body)
         loops = [inner for inner in op.body.nested() if isinstance(inner, Loop)]
+        if self.is_crowded and interval(op.count)[1] <= FEW_TRIPS and not loops:
+            return Choice(native, varying, can_fail, peels=False)
         if any(diverges(inner, varying) for inner in loops):
             registers = 1
         elif loops:
             registers = 2 if op_count(op.body) <= MEDIUM_BODY else 1
-        elif (
-            scattered and size <= SHORT_BODY
-        ):  # it is all loads and stores of single elements, and more lanes gain nothing
+        elif scattered and size <= SHORT_BODY:  # it only moves single elements, so more lanes gain nothing
             return Choice(native, varying, can_fail, peels=False)
         else:
             registers = 4 if size <= SHORT_BODY else 2 if size <= MEDIUM_BODY else 1

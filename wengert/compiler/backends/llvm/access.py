@@ -17,6 +17,8 @@ from wengert.dialects.loop import Access
 from wengert.dialects.ranges import interval
 from wengert.dialects.types import Type
 
+SHORT_LOOP = 256
+
 
 class Place:
     """Where an access goes. `terms` are the op's place operands."""
@@ -61,7 +63,9 @@ class Place:
             return self._masked("gather", self.type, self.pointer, self._mask(), zeros)
         if self.terms[2] != i64(1):
             return writer.vector([writer.load(self.element, pointer, align=self.align) for pointer in self._pointers()])
-        return self._plain_or(plain, partial)[0]
+        # A masked load costs less than a masked store, and in a short loop, less than a branch around it.
+        is_short = not self._is_full() and interval(self.op.place[3])[1] < SHORT_LOOP and self.align >= 4
+        return (partial() if is_short else self._plain_or(plain, partial))[0]
 
     def store(self, value: Term) -> None:
         writer = self.writer
