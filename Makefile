@@ -3,14 +3,17 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --editable
 
-.PHONY: demo test lint pytest lit format docs benchmark clean
+.PHONY: demo test test-all lint pytest lit format docs benchmark clean
 
 demo: $(VENV)/has-wengert
 	$(BIN)/python examples/demo.py
 
 test: lint pytest lit
+
+test-all: test
+	$(BIN)/pytest --quiet --numprocesses auto -m thorough
 
 lint: $(VENV)/has-test
 	$(BIN)/ruff check .

@@ -1,4 +1,24 @@
+import dataclasses
+import gc
 import os
+
+import pytest
+
+from wengert.runtime.machine import host
 
 os.environ.setdefault("WENGERT_VERIFY", "1")
 os.environ.setdefault("WENGERT_CACHE_DIR", "")
+
+_HURRIED = dataclasses.replace(host(), effort=0)
+
+
+def pytest_collection_finish():
+    """Otherwise every full collection walks all of PyTorch and Dask."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture
+def hurried(monkeypatch):
+    """For large programs whose ops are tested elsewhere: all our passes run, but LLVM takes no pains."""
+    monkeypatch.setattr("wengert.compiler.pipeline.host", lambda: _HURRIED)

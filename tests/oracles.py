@@ -12,6 +12,7 @@ import itertools
 import linecache
 import math
 import operator
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -229,6 +230,6 @@ def last_function(text: str) -> Callable[..., Any]:
     """Of a module that `f.source` wrote, which may need nothing but NumPy, SciPy and Python's own."""
     tree, namespace = ast.parse(text), {}
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
-    assert {node.names[0].name.partition(".")[0] for node in imports} <= {"numpy", "scipy", "collections", "types"}
+    assert {node.names[0].name.partition(".")[0] for node in imports} <= {"numpy", "scipy", *sys.stdlib_module_names}
     exec(text, namespace)
     return namespace[tree.body[-1].name]

@@ -11,6 +11,16 @@ from oracles import assert_same, last_function, slope
 import wengert as wg
 
 NAMES = sorted(path.stem for path in (Path(__file__).parent / "programs").glob("*.py"))
+SLOW = {
+    "catchment",
+    "cox_survival",
+    "garch_copula",
+    "quantum_control",
+    "radial_velocity",
+    "sinkhorn",
+    "truss",
+    "vorticity",
+}
 
 
 def load(name):
@@ -20,8 +30,8 @@ def load(name):
     return lambda z: program.objective(z, *rest), x, direction / np.linalg.norm(direction)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_value_gradient_and_source(name):
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.thorough] * (name in SLOW)) for name in NAMES])
+def test_value_gradient_and_source(name, hurried):
     objective, x, direction = load(name)
     compiled = wg.value_and_grad(objective)
     value, gradient = compiled(x)

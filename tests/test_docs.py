@@ -11,6 +11,8 @@ from processes import run
 
 import wengert as wg
 
+pytestmark = pytest.mark.usefixtures("hurried")
+
 ROOT = Path(__file__).parent.parent
 
 

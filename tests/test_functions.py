@@ -22,7 +22,7 @@ def test_values(group, rows, samples):
 
 
 @pytest.mark.parametrize(("group", "rows", "samples"), entries("SMOOTH"))
-def test_derivatives(group, rows, samples):
+def test_derivatives(group, rows, samples, hurried):
     assert_slopes(table(rows), samples)
 
 

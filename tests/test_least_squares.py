@@ -9,6 +9,8 @@ from oracles import slope
 import wengert as wg
 from wengert import Status
 
+pytestmark = pytest.mark.usefixtures("hurried")
+
 _random = np.random.default_rng(0)
 TIMES = np.linspace(0, 4, 20)
 DECAY = 2 * np.exp(-TIMES) + 0.5 + 0.05 * _random.normal(size=20)

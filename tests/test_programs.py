@@ -11,6 +11,8 @@ from scipy.special import log_softmax, logsumexp
 
 import wengert as wg
 
+pytestmark = pytest.mark.usefixtures("hurried")
+
 
 def tridiagonal_solve(x):
     n = len(x)

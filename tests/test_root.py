@@ -10,6 +10,8 @@ from oracles import slope
 import wengert as wg
 from wengert import Status
 
+pytestmark = pytest.mark.usefixtures("hurried")
+
 
 def cubic(x, a):
     return x**3 + x - a

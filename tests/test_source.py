@@ -62,6 +62,7 @@ def plain(nest):
     return list(map(plain, nest)) if isinstance(nest, tuple | list) else nest
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("group", "rows", "samples"), entries("SMOOTH", "OTHERS"))
 def test_every_function(group, rows, samples):
     def check(chosen):
@@ -70,7 +71,7 @@ def test_every_function(group, rows, samples):
         got = last_function(wg.jit(function).source(*ours))(*ours)
         assert_same([plain(got), ours], [plain(quietly(function, *theirs)), theirs])
 
-    together(check, table(rows)[::3])
+    together(check, table(rows))
 
 
 def test_nested_transforms():

@@ -16,6 +16,8 @@ from wengert.compiler.sparse.colouring import Pattern, colour
 from wengert.library.host import on_host
 from wengert.library.sparse import coloured_pattern, nonzeros
 
+pytestmark = pytest.mark.usefixtures("hurried")
+
 N = 20
 XS = np.random.default_rng(0).uniform(-1, 1, (6, N))
 X = XS[0]
@@ -513,6 +515,7 @@ def check_generated_program(seed, folder):
         close(sparse(x, w).toarray(), dense(x, w))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("seed", [17, 19, 21, 22, 23])
 def test_a_generated_program(seed, tmp_path):
     check_generated_program(seed, tmp_path)

@@ -11,6 +11,8 @@ from torch.autograd import forward_ad
 
 import wengert as wg
 
+pytestmark = pytest.mark.usefixtures("hurried")
+
 
 def tensors(*shapes, dtype=torch.float64):
     generator = torch.Generator().manual_seed(0)

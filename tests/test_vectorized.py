@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose
 
 import wengert as wg
 
+pytestmark = pytest.mark.usefixtures("hurried")
+
 rng = np.random.default_rng(5)
 W, TABLE = rng.normal(size=(3, 3)), rng.normal(size=7)
 

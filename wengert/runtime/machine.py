@@ -17,6 +17,8 @@ class Machine:
     triple: str
     cpu: str
     features: str
+    effort: int = 2
+    """The level of LLVM's code generator."""
 
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")
@@ -35,7 +37,7 @@ class Machine:
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
         target = llvm.Target.from_triple(self.triple)
-        return target.create_target_machine(self.cpu, self.features, opt=2, reloc="pic", codemodel="small")
+        return target.create_target_machine(self.cpu, self.features, opt=self.effort, reloc="pic", codemodel="small")
 
     def parse(self, text: str) -> Any:
         """A module in an LLVM context of its own, so that nothing of it outlives it."""

@@ -292,7 +292,7 @@ def _warn(message: Any, category: Any = None, stacklevel: Any = 1) -> None:
     if isinstance(message, Thrown):
         message, category = Deferred(message.cls, message.args), message.cls
     warn = functools.partial(warnings.warn_explicit, filename=site.file, lineno=site.line, registry={})
-    perform(Deferred(warn, (message, category or UserWarning)))
+    perform(Deferred(functools.update_wrapper(warn, warnings.warn), (message, category or UserWarning)))
 
 
 @intrinsic(sorted)

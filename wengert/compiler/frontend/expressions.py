@@ -65,8 +65,11 @@ class Expressions:
 
     def at(self, node: ast.expr | ast.stmt | ast.pattern) -> None:
         outside = self.frame.outside
-        here = Site(outside.function.__code__.co_filename, node.lineno, node.col_offset + 1, self.frame.name)
-        session().move_to(self.callers if outside.is_library else (*self.callers, here))
+        if outside.is_library:
+            session().move_to(self.callers)
+        else:
+            here = Site(outside.function.__code__.co_filename, node.lineno, node.col_offset + 1, self.frame.name)
+            session().move_to((*self.callers, here))
 
     def evaluate(self, node: ast.expr) -> Any:
         match node:

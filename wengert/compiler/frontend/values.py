@@ -6,6 +6,7 @@ A write to an array gives its cell a new SSA value, so every alias sees it and t
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -277,7 +278,11 @@ def unwrapped(value: Any, error: type[Exception] = TypeError) -> Any:
 
 
 def checked_dtype(dtype: Any) -> DType:
-    found = np.dtype(dtype)
+    return _native(np.dtype(dtype))
+
+
+@cache
+def _native(found: DType) -> DType:
     if found.newbyteorder("=") not in DTYPES:
         raise CompileError(
             f"the dtype {found} is not supported",

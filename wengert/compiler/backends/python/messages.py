@@ -61,10 +61,13 @@ def host_call(op: HostCall, names: Expressions) -> str:
     host = op.function
     if host.description == "_throw":
         return _raised(host, op.inputs, names)
-    if host.description != "print":
+    if host.description not in ("print", "warn"):
         cause = f"this calls back into Wengert, for `{host.description}`, so it has no source in plain NumPy"
         raise CompileError(cause, "look at it with `ir`", sites_of(op.location))
     fields = _fields(op.inputs, names)
     args, kwargs = (fields, {}) if host.arguments is None else host.arguments(iter(fields))
+    if host.description == "warn":
+        names.module.imports.add("import warnings")
+        return f"warnings.warn({_code(args[0])}, {names.module.exception(args[1])})"
     options = [f"{name}={_code(value)}" for name, value in kwargs.items() if name != "file"]
     return f"print({', '.join([*map(_code, args), *options])})"

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import math
+import sys
 import textwrap
 from collections.abc import Iterable
 from functools import cache
@@ -31,7 +32,7 @@ def _helpers() -> dict[str, ast.FunctionDef]:
 
 def reserved_names() -> list[str]:
     """Those that generated code relies on, and that no variable may hide."""
-    return ["np", "scipy", "collections", "types", *_USED_BUILTINS, *_helpers()]
+    return ["np", "scipy", "collections", "types", "warnings", *_USED_BUILTINS, *_helpers()]
 
 
 class Module:
@@ -43,7 +44,7 @@ class Module:
         self._known: dict[Any, str] = {}
 
     def __str__(self) -> str:
-        standard = sorted(line for line in self.imports if line in ("import collections", "import types"))
+        standard = sorted(line for line in self.imports if line.split()[1] in sys.stdlib_module_names)
         imports = "\n\n".join(filter(None, map("\n".join, [standard, sorted(self.imports - set(standard))])))
         opening = "\n\n".join(filter(None, [imports, "\n".join(self.constants)]))
         return "\n\n\n".join([opening, *self.definitions]) + "\n"
