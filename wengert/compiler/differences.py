@@ -1,7 +1,6 @@
 """Jacobians of a vectorized black box, by finite differences from one call of it."""
 
 import functools
-import inspect
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,7 +12,7 @@ from wengert.arrays import namespace_of
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
 from wengert.compiler.function import Function, staged_call
-from wengert.compiler.mapping import in_axes_of, lengths_differ, mapped_leaves
+from wengert.compiler.mapping import batch_length, in_axes_of, mapped_leaves, positional_names
 from wengert.compiler.sparse.blocks import ONE_ARRAY_EACH, block_matrix
 from wengert.compiler.steps import SIGNS, Steps
 
@@ -48,13 +47,9 @@ class _Points:
     ) -> None:
         self.options, self.function, self.given = options, function, (tuple(args), kwargs)
         self.xp = namespace_of(next(iter(trees.flatten(args)[0]), None))
-        kind = self.xp.ndarray
-        self.mapped = mapped_leaves(args, kwargs, (in_axes_of(options, len(args)), None), _names(function), kind)
-        first, *others = self.mapped.values()
-        self.count = first.array.shape[first.axis]
-        for other in others:
-            if (length := other.array.shape[other.axis]) != self.count:
-                raise ValueError(lengths_differ(first, other).format(self.count, length))
+        in_axes = in_axes_of(options, len(args))
+        self.mapped = mapped_leaves(args, kwargs, in_axes, positional_names(function), self.xp.ndarray)
+        self.count = batch_length(*self.mapped.values())
         self.leaves, self.tree = trees.flatten(args[0])
         self.inputs = {k: each for k, each in self.mapped.items() if k < len(self.leaves)}
         for array, _, place in self.inputs.values():
@@ -67,7 +62,8 @@ class _Points:
         self.directions: dict[int, slice] = {}
         total = 0
         for k, steps in self.steps.items():
-            self.directions[k] = slice(total, total := total + len(steps))
+            self.directions[k] = slice(total, total + len(steps))
+            total += len(steps)
         self.moves = len(self.signs), total
         self.total = self.unmoved + math.prod(self.moves)
 
@@ -136,7 +132,8 @@ class _Points:
         order = (2, 1, 0) if is_first else (1, 2, 0) if is_sparse else (1, 0, 2)
         data = self.xp.empty([(*moved.shape[1:3], self.count)[k] for k in order], y.dtype.type)
         slopes = data.transpose(*np.argsort(order).tolist())
-        up, down, count = moved[0], moved[1] if len(moved) == 2 else flat[0], self.count
+        up, count = moved[0], self.count
+        down = moved[1] if len(moved) == 2 else flat[0]
         with np.errstate(all="ignore"):
             self.xp.subtract(up[..., :count], down[..., :count], out=slopes)
             slopes /= len(moved) * steps[:, None, :count]
@@ -152,11 +149,3 @@ class _Points:
 
 def _by_element(samples_last: NDArray[Any]) -> NDArray[Any]:
     return samples_last.reshape(math.prod(samples_last.shape[:-1]), samples_last.shape[-1])
-
-
-def _names(function: Callable[..., Any]) -> list[str]:
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
-        return []
-    return [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]

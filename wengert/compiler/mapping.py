@@ -1,11 +1,14 @@
 """Which leaves of a call's arguments `in_axes` maps over, and along which axes."""
 
+import inspect
 import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
+
+Batching = kinds.Vmap | kinds.BatchedJacobian
 
 
 class Mapped(NamedTuple):
@@ -15,19 +18,21 @@ class Mapped(NamedTuple):
     """What a message calls it."""
 
 
-def in_axes_of(options: kinds.Vmap | kinds.BatchedJacobian, count: int) -> Any:
-    """The axes of `count` positional arguments."""
+def in_axes_of(options: Batching, count: int, has_receiver: bool = False) -> tuple[tuple[Any, ...], int | None]:
+    """The axes of `count` positional arguments, and the axis of all the keyword ones. A method's `self` is shared."""
+    count -= has_receiver
     axes = options.in_axes.nest
+    is_batched_jacobian = isinstance(options, kinds.BatchedJacobian)
+    if is_batched_jacobian and not count:
+        raise TypeError("a batched Jacobian takes the batch as its first positional argument")
+    wanted, noun = (count - 1, "extra") if is_batched_jacobian else (count, "positional")
+    given = tuple(axes) if isinstance(axes, tuple | list) else (axes,) * wanted
+    if len(given) != wanted:
+        raise ValueError(f"in_axes has {len(given)} entries, for {wanted} {noun} arguments")
+    receiver = (None,) * has_receiver
     if isinstance(options, kinds.BatchedJacobian):
-        if not count:
-            raise TypeError("a batched Jacobian takes the batch as its first positional argument")
-        extra = list(axes) if isinstance(axes, tuple | list) else [axes] * (count - 1)
-        if len(extra) != count - 1:
-            raise ValueError(f"in_axes has {len(extra)} entries, for {count - 1} extra arguments")
-        return (options.batch_axis, *extra)
-    if isinstance(axes, tuple | list) and len(axes) != count:
-        raise ValueError(f"in_axes has {len(axes)} entries, for {count} positional arguments")
-    return axes
+        return (*receiver, options.batch_axis, *given), None
+    return (*receiver, *given), 0
 
 
 def axes_by_leaf(tree: trees.Tree, axes: Any, name: str) -> list[int | None]:
@@ -35,6 +40,15 @@ def axes_by_leaf(tree: trees.Tree, axes: Any, name: str) -> list[int | None]:
         return [axis if axis is None else operator.index(axis) for axis in tree.pick(axes, name, spread=True)]
     except TypeError as error:
         raise ValueError(f"{name} does not fit: {error}") from None
+
+
+def positional_names(function: Any) -> list[str]:
+    """Those of a function or of a signature, as far as they can be told."""
+    try:
+        signature = function if isinstance(function, inspect.Signature) else inspect.signature(function)
+    except (TypeError, ValueError):
+        return []
+    return [name for name, each in signature.parameters.items() if each.kind <= each.POSITIONAL_OR_KEYWORD]
 
 
 def describe(position: int, names: Sequence[str]) -> str:
@@ -62,6 +76,15 @@ def mapped_leaves(
     if not found:
         raise ValueError("there is nothing to map over: in_axes must give at least one array an axis")
     return found
+
+
+def batch_length(first: Mapped, *others: Mapped) -> int:
+    """That of real arrays, which must agree."""
+    count = first.array.shape[first.axis]
+    for other in others:
+        if (length := other.array.shape[other.axis]) != count:
+            raise ValueError(lengths_differ(first, other).format(count, length))
+    return count
 
 
 def lengths_differ(first: Mapped, other: Mapped) -> str:

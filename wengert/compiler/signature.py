@@ -183,3 +183,7 @@ class Signature:
     guards: dict[Guard, None] = field(default_factory=dict)
     """In the order that makes each safe to test. The inputs among them are the function's arguments."""
     result: Recipe = field(default_factory=lambda: Object(None))
+
+    @property
+    def inputs(self) -> list[Input]:
+        return [guard for guard in self.guards if isinstance(guard, Input)]

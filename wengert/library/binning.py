@@ -24,7 +24,8 @@ def _totals(bins: Any, weights: Any, count: Any, dtype: Any) -> Any:
     if weights is not None and np.shape(weights) != bins.shape:
         raise ValueError(f"the weights have shape {np.shape(weights)}, but the data has shape {bins.shape}")
     totals = np.zeros(count, int if weights is None else dtype)
-    np.add.at(totals, bins, 1 if weights is None else weights if np.iscomplexobj(totals) else as_real(weights))
+    terms = 1 if weights is None else weights
+    np.add.at(totals, bins, terms if np.iscomplexobj(totals) else as_real(terms))
     return totals
 
 
@@ -87,7 +88,7 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
     edges = np.histogram_bin_edges(a, bins, range)
     dtype = None if weights is None else np.asarray(weights).dtype
     totals = _totals(_bin_of(np.asarray(a), edges), weights, len(edges) + 1, dtype)[1:-1].copy()
-    return totals / np.diff(edges).astype(float) / totals.sum() if density else totals, edges
+    return (totals / np.diff(edges).astype(float) / totals.sum() if density else totals), edges
 
 
 @implements(np.histogram2d)
@@ -97,9 +98,10 @@ def histogram2d(x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any 
         raise ValueError("x and y must have the same length.")
     x, y = np.stack((x, y))
     is_pair = (isinstance(bins, list | tuple) or np.ndim(bins) > 0) and len(bins) == 2
-    bins, range = bins if is_pair else (bins, bins), (None, None) if range is None else range
+    bins = bins if is_pair else (bins, bins)
+    range = (None, None) if range is None else range
     rows, columns = np.histogram_bin_edges(x, bins[0], range[0]), np.histogram_bin_edges(y, bins[1], range[1])
     height, width = len(rows) + 1, len(columns) + 1
     totals = _totals(_bin_of(x, rows) * width + _bin_of(y, columns), weights, height * width, float)
     totals = totals.reshape(height, width)[1:-1, 1:-1].astype(float)
-    return totals / np.diff(rows)[:, None] / np.diff(columns) / totals.sum() if density else totals, rows, columns
+    return (totals / np.diff(rows)[:, None] / np.diff(columns) / totals.sum() if density else totals), rows, columns

@@ -1,6 +1,5 @@
-"""The parts of complex numbers."""
+"""The parts of complex numbers, and `np.emath`."""
 
-import cmath
 from typing import Any
 
 import numpy as np
@@ -59,16 +58,6 @@ def iscomplex(x: Any) -> Any:
 @implements(np.isreal)
 def isreal(x: Any) -> Any:
     return np.imag(x) == 0
-
-
-@implements(cmath.isclose)
-def isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
-    if rel_tol < 0 or abs_tol < 0:
-        raise ValueError("tolerances must be non-negative")
-    a, b = complex(a), complex(b)
-    if a == b or cmath.isinf(a) or cmath.isinf(b):
-        return a == b
-    return bool(np.abs(a - b) <= max(rel_tol * np.abs(a), rel_tol * np.abs(b), abs_tol))
 
 
 def _of_complex(function: Any) -> Any:

@@ -15,7 +15,8 @@ _SINC = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(12))
 
 @implements(np.clip)
 def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    low = min if a_min is None else a_min
+    high = max if a_max is None else a_max
     a = np.asarray(a)
     if a.dtype.kind in "iu":
         # A Python int may lie beyond the dtype, on the side where it clips nothing.
@@ -71,7 +72,8 @@ def fix(x: Any, out: Any = None) -> Any:
 
 @implements(np.isclose)
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
-    a, b = as_operand(a), as_operand(b) if np.iscomplexobj(b) else as_operand(b) * 1.0
+    a, b = as_operand(a), as_operand(b)
+    b = b if np.iscomplexobj(b) else b * 1.0
     close = (np.less_equal(abs(a - b), as_operand(atol) + as_operand(rtol) * abs(b)) & np.isfinite(b)) | np.equal(a, b)
     return close | (np.isnan(a) & np.isnan(b)) if equal_nan else close
 
@@ -79,15 +81,6 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool 
 @implements(np.allclose)
 def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
     return bool(np.all(isclose(a, b, rtol, atol, equal_nan)))
-
-
-@implements(np.polyval)
-def polyval(p: Any, x: Any) -> Any:
-    p, x = np.asarray(p), np.asarray(x)
-    total = np.zeros(x.shape, np.result_type(p, x))[()]
-    for coefficient in p:
-        total = total * x + coefficient
-    return total
 
 
 @implements(np.sinc)

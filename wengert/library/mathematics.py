@@ -1,4 +1,4 @@
-"""The functions of `math` that are not one operation. Like the others, they take and give Python's floats."""
+"""The functions of `math` and `cmath` that are not one operation. They take and give Python's numbers."""
 
 import cmath
 import math
@@ -10,9 +10,19 @@ from wengert.compiler.custom import custom_jvp
 from wengert.library.registry import implements
 
 
+@implements(cmath.isclose)
+def complex_isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+    if rel_tol < 0 or abs_tol < 0:
+        raise ValueError("tolerances must be non-negative")
+    a, b = complex(a), complex(b)
+    if a == b or cmath.isinf(a) or cmath.isinf(b):
+        return a == b
+    return bool(np.abs(a - b) <= max(rel_tol * np.abs(a), rel_tol * np.abs(b), abs_tol))
+
+
 @implements(math.isclose)
 def isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
-    return cmath.isclose(float(a), float(b), rel_tol=rel_tol, abs_tol=abs_tol)
+    return complex_isclose(float(a), float(b), rel_tol=rel_tol, abs_tol=abs_tol)
 
 
 @implements(math.dist)

@@ -10,6 +10,15 @@ from wengert.library.registry import implements
 from wengert.library.stand_ins import StandIn
 
 
+@implements(np.polyval)
+def polyval(p: Any, x: Any) -> Any:
+    p, x = np.asarray(p), np.asarray(x)
+    total = np.zeros(x.shape, np.result_type(p, x))[()]
+    for coefficient in p:
+        total = total * x + coefficient
+    return total
+
+
 @implements(np.polyder)
 def polyder(p: Any, m: Any = 1) -> Any:
     if m < 0:
@@ -158,7 +167,8 @@ def _series(x: Any, c: Any, tensor: bool, recurrence: Any) -> Any:
     later = np.zeros_like(total)[()]
     for k in range(len(c) - 2, -1, -1):
         grow, damp = recurrence(k, x)[0], recurrence(k + 1, x)[1]
-        total, later = c[k] + grow * total if damp is None else c[k] + grow * total - damp * later, total
+        grown = c[k] + grow * total
+        total, later = (grown if damp is None else grown - damp * later), total
     return total
 
 

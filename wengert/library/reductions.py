@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert.library.arguments import along, delivered, with_axis
+from wengert.library.arguments import along, as_lines, delivered, with_axis
 from wengert.library.registry import implements
 
 
@@ -78,8 +78,7 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Any:
 
 def _first_position(extreme: Any, a: Any, axis: Any, keepdims: bool) -> Any:
     """Where `extreme` finds its value. A NaN wins, as in NumPy."""
-    lines, position = with_axis(a, axis)
-    lines = np.moveaxis(lines, position, -1)
+    lines = as_lines(a, axis)
     hits = (lines == extreme(lines, -1, keepdims=True)) | np.isnan(lines)
     count = lines.shape[-1]
     found = np.min(np.where(hits, np.arange(count), count - 1), -1)

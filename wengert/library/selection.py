@@ -52,9 +52,9 @@ def _brought_in(indices: Any, length: Any, mode: str) -> Any:
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"clipmode must be one of 'clip', 'raise', or 'wrap' (got {mode!r})")
     indices = as_indices(indices)
-    return (
-        indices if mode == "raise" else np.asarray(indices % length if mode == "wrap" else indices.clip(0, length - 1))
-    )
+    if mode == "raise":
+        return indices
+    return np.asarray(indices % length if mode == "wrap" else indices.clip(0, length - 1))
 
 
 @implements(np.take)

@@ -34,7 +34,8 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
     is_level = (x == xp[origin]) | (fp[lower] == fp[upper])
     fallback = np.where(is_level, fp[origin], slope * (x - xp[upper]) + fp[upper])
     inside = np.where(np.isnan(line) & ~np.isnan(x), fallback, line)
-    below, above = fp[0] if left is None else left, fp[-1] if right is None else right
+    below = fp[0] if left is None else left
+    above = fp[-1] if right is None else right
     return np.where(x < xp[0], below, np.where(x > xp[-1], above, inside))[()]
 
 

@@ -123,7 +123,8 @@ def cov(
     if y is not None:
         data = np.concatenate((data, _variables(y, rowvar or len(np.atleast_2d(y)) == 1)))
     data = data.astype(np.result_type(data, float) if dtype is None else dtype)
-    count, lost = data.shape[1], int(not bias) if ddof is None else ddof
+    count = data.shape[1]
+    lost = int(not bias) if ddof is None else ddof
     if fweights is None and aweights is None:
         weighted = deviations = data - np.mean(data, 1, keepdims=True)
         freedom = count - lost

@@ -13,7 +13,7 @@ import numpy as np
 
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
-from wengert.compiler.mapping import Mapped, axes_by_leaf, in_axes_of, lengths_differ, mapped_leaves
+from wengert.compiler.mapping import Batching, Mapped, axes_by_leaf, batch_length, in_axes_of, mapped_leaves
 from wengert.compiler.pickling import Origins
 
 
@@ -32,7 +32,8 @@ def by_chunks(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
 
     options = _batching(function.transforms)
     leaves, tree = trees.flatten((tuple(args), dict(kwargs)))
-    mapped = _mapped(options, args, kwargs)
+    in_axes = in_axes_of(options, len(args), options.skips_receiver)
+    mapped = mapped_leaves(args, kwargs, in_axes, (), np.ndarray | da.Array)
     # The tasks run later, and must not see what the caller writes in the meantime. Dask copies what it cuts up.
     leaves = [x.copy() if type(x) is np.ndarray and k not in mapped else x for k, x in enumerate(leaves)]
     chunks = _chunks(mapped)
@@ -69,33 +70,22 @@ def by_chunks(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
     )
 
 
-def _batching(chain: Sequence[kinds.Transform]) -> kinds.Vmap | kinds.BatchedJacobian:
+def _batching(chain: Sequence[kinds.Transform]) -> Batching:
     outermost = next((each for each in reversed(chain) if not isinstance(each, kinds.Jit)), None)
-    if not isinstance(outermost, kinds.Vmap | kinds.BatchedJacobian):
+    if not isinstance(outermost, Batching):
         raise TypeError("only vmap and batched_jacobian take Dask arrays: call `.compute()` on them first")
     if isinstance(outermost, kinds.BatchedJacobian) and outermost.sparse:
         raise ValueError("sparse=True cannot give a lazy result: call `.compute()` on the Dask arrays first")
     return outermost
 
 
-def _mapped(
-    options: kinds.Vmap | kinds.BatchedJacobian, args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> dict[int, Mapped]:
-    skipped = int(options.skips_receiver)
-    axes = in_axes_of(options, len(args) - skipped)
-    axes = (None,) * skipped + (tuple(axes) if isinstance(axes, tuple | list) else (axes,) * (len(args) - skipped))
-    arrays = np.ndarray | sys.modules["dask.array"].Array
-    return mapped_leaves(args, kwargs, (axes, 0 if isinstance(options, kinds.Vmap) else None), (), arrays)
-
-
 def _chunks(mapped: Mapping[int, Mapped]) -> tuple[int, ...]:
     """Those of the first lazy array along its batch axis."""
-    first, *others = sorted(mapped.values(), key=lambda each: not _is_lazy(each.array))
-    for each in (first, *others):
+    for each in mapped.values():
         if np.isnan(each.array.shape).any():
             raise ValueError(f"{each.place} has chunks of unknown size: call `.compute_chunk_sizes()` on it first")
-        if (length := each.array.shape[each.axis]) != (count := first.array.shape[first.axis]):
-            raise ValueError(lengths_differ(first, each).format(count, length))
+    first, *others = sorted(mapped.values(), key=lambda each: not _is_lazy(each.array))
+    count = batch_length(first, *others)
     return first.array.chunks[first.axis] if _is_lazy(first.array) else (count,)
 
 

@@ -30,6 +30,7 @@ from wengert.dialects.locations import location_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.errors import CompileError, Site, locate
 from wengert.passes.prune import prune
+from wengert.passes.specialise import specialised
 from wengert.passes.work import op_count
 
 WORTH_RESTAGING = 100
@@ -109,19 +110,11 @@ def _stage(session: Session, compiled: Compiled, args: Sequence[Any], kwargs: Ma
         active.reset(tokens[0])
         staged_call.reset(tokens[1])
     pinned = {value: guard.pinned for value, (guard, _) in session.inputs.scalars.items() if guard.pinned is not None}
-
-    def build(arguments: Sequence[Value]) -> list[Value]:
-        given = [
-            constant(pinned[old], old.dtype) if old in pinned else new
-            for old, new in zip(body.arguments, arguments, strict=True)
-        ]
-        return Rewriter().inline(body, given)
-
     name = getattr(compiled.target, "__name__", "main").strip("<>")
     prune(body)
-    staged = (
-        function(name, types_of(body.arguments), build) if pinned else Function.make((), (), {"symbol": name}, [body])
-    )
+    staged = Function.make((), (), {"symbol": name}, [body])
+    if pinned:
+        staged = specialised(staged, pinned)
     staged.location = location_of(tuple(_definition(compiled.target))) or staged.location
     return StagedFunction(staged, signature, results, placement)
 

@@ -39,10 +39,7 @@ class Deferred(Staged):
         session().journal.created(self)
 
     def _refuse(self, *_: Any) -> Any:
-        raise CompileError(
-            "text with run-time values in it can only be joined, printed, raised or returned",
-            "test the values themselves, or the class of an exception",
-        )
+        raise CompileError(Deferred.refusal[0], "test the values themselves, or the class of an exception")
 
     __iter__ = __len__ = __getitem__ = __contains__ = _refuse
 

@@ -133,8 +133,10 @@ class Meeting:
             for array in arrays:
                 holders.setdefault(array.cell, []).append(position)
                 found.older.update((position, cell) for cell in array.cell.candidates if cell.born < self.finder.start)
-                found.poisoned.update([position] * _is_poisoned(array, state))
-                found.read_only.update([position] * (not array.writeable))
+                if _is_poisoned(array, state):
+                    found.poisoned.add(position)
+                if not array.writeable:
+                    found.read_only.add(position)
         for cell, positions in holders.items():
             others = [k for alias in cell.candidates for k in holders.get(alias, ())]
             found.pairs.update((j, k) for j in positions for k in others if j < k)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from wengert.compiler.frontend.state import Journal
 from wengert.dialects import builder
-from wengert.dialects.builder import constant, index
+from wengert.dialects.builder import constant
 from wengert.dialects.effects import check
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.locations import location_of
@@ -122,8 +122,7 @@ def ensure(condition: Value | bool, error: type[Exception], message: str, *detai
         *("{}" if detail in values else getattr(detail, "constant", detail) for detail in details)
     )
     if holds is None or (not holds and values):
-        assert isinstance(condition, Value) or not condition
-        flag = condition if isinstance(condition, Value) else index(0) < 0
+        flag = _as_value(condition)
         if (catcher := session().catcher) is not None and session().catches(error):
             catcher.ensure(flag, error, template, values)
         else:
@@ -137,9 +136,11 @@ def within_limits(condition: Value | bool, error: type[Exception], message: str,
     if session().catcher is None:
         ensure(condition, error, message, *details)
     else:
-        check(
-            condition if isinstance(condition, Value) else constant(condition, BOOL), _failure(error, message), details
-        )
+        check(_as_value(condition), _failure(error, message), details)
+
+
+def _as_value(condition: Value | bool) -> Value:
+    return condition if isinstance(condition, Value) else constant(condition, BOOL)
 
 
 def _failure(error: type[Exception], template: str) -> Host:

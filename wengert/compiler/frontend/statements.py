@@ -126,10 +126,13 @@ class Statements(Expressions):
             self.assign(target, updated(self.evaluate(target)))
             return
         owner = self.evaluate(target.value)
-        key = self.evaluate(target.slice) if isinstance(target, ast.Subscript) else target.attr
-        is_item = isinstance(target, ast.Subscript)
-        after = updated(self.apply(target, containers.get_item if is_item else objects.get_attribute, owner, key))
-        self.apply(target, containers.set_item if is_item else objects.set_attribute, owner, key, after)
+        if isinstance(target, ast.Subscript):
+            key = self.evaluate(target.slice)
+            after = updated(self.apply(target, containers.get_item, owner, key))
+            self.apply(target, containers.set_item, owner, key, after)
+        else:
+            after = updated(self.apply(target, objects.get_attribute, owner, target.attr))
+            self.apply(target, objects.set_attribute, owner, target.attr, after)
         self.name(owner, target.value)
 
     def loop(self, node: ast.For | ast.While) -> None:

@@ -53,7 +53,8 @@ def _solve_as(structure: Any, lower: bool, transposed: bool, a: Any, b: Any) -> 
     elif structure in ("her", "hermitian"):
         a = hermitian(a, lower)
     elif structure in ("diagonal", "tridiagonal"):
-        a = np.tril(np.triu(a, -(structure == "tridiagonal")), int(structure == "tridiagonal"))
+        width = int(structure == "tridiagonal")
+        a = np.tril(np.triu(a, -width), width)
     elif structure not in (None, "gen", "general", "banded"):
         raise ValueError(f"{structure} is not a recognized matrix structure")
     return systems.solve(a.T if transposed else a, b)

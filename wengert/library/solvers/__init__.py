@@ -58,7 +58,8 @@ def least_squares(
     if not isinstance(backward_steps, int | np.integer):
         raise ValueError(f"backward_steps must be an integer, not {backward_steps}")
     start, residual, eps = _on_vectors(f, x0, args)
-    algebra, is_damped = sparse_algebra if sparse else dense, method == "lm"
+    algebra = sparse_algebra if sparse else dense
+    is_damped = method == "lm"
     # Reweighting's curvature makes every step safe, and half of it is enough inside a trust region.
     measure = losses.loss_for(loss, start.dtype.type(f_scale), 0.5 if is_damped else 1.0)
     objective = Objective(residual, measure, algebra.linearizer(residual, start))

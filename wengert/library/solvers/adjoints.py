@@ -1,4 +1,4 @@
-"""The ways to differentiate a solver. Each takes a method and a start, and gives the final state and its moving `x`.
+"""The ways to differentiate a solver. Each gives an `x` that has the solver's value, and moves with the data.
 
 The iteration itself always runs frozen. A method has `start(x)` and `advance(state)`, which see no derivative, and
 `retake(x, setting)`, which repeats one step for its derivatives.

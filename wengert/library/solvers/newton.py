@@ -85,7 +85,8 @@ class Newton(NamedTuple):
             is_last = fraction <= SHORTEST
             return x, y, Status.STALLED if fails & is_last else RUNNING, fails & ~is_last & self.line_search
 
-        before, x, y, fraction, status, goes_on = merit(state.y), state.x, state.y, step.dtype.type(2), RUNNING, True
+        before, fraction = merit(state.y), step.dtype.type(2)
+        x, y, status, goes_on = state.x, state.y, RUNNING, True
         while goes_on:
             fraction = fraction / 2
             x, y, status, goes_on = attempt(fraction)

@@ -28,11 +28,10 @@ def generate(host: Function) -> Generated:
 
 def device_scalars(signature: Signature, function: Function) -> list[int]:
     """Where the arrays of rank 0 that are on the device will be among the function's arguments, once it has buffers."""
-    inputs = [guard for guard in signature.guards if isinstance(guard, Input)]
     arguments = function.body.arguments
     positions = accumulate((len(lowered(value.ty)) for value in arguments), initial=0)
     return [
         position
-        for guard, value, position in zip(inputs, arguments, positions, strict=False)
+        for guard, value, position in zip(signature.inputs, arguments, positions, strict=False)
         if isinstance(guard, ArrayInput) and guard.is_on_device and not value.shape
     ]

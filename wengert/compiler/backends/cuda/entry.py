@@ -24,7 +24,7 @@ class Executable:
 
     def __init__(self, signature: sig.Signature, results: Sequence[Type], program: Program, copies: bool) -> None:
         self.signature, self.results, self.copies = signature, results, copies
-        self.inputs = [guard for guard in signature.guards if isinstance(guard, sig.ArrayInput | sig.ScalarInput)]
+        self.inputs = signature.inputs
         self.loaded = Loaded(program)
 
     def probe(self, root: object) -> Callable[..., bool]:

@@ -15,7 +15,7 @@ from wengert.dialects.functions import function as function_of
 from wengert.dialects.ir import Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import Type
-from wengert.passes.prune import prune
+from wengert.passes.specialise import specialised
 
 __all__ = ["Interface", "generate"]
 
@@ -23,19 +23,8 @@ _QUIET = '@np.errstate(all="ignore")'
 """Compiled code never warns, and computes values that it then discards."""
 
 
-def _specialised(source: Function, fixed: Mapping[Value, Any]) -> Function:
-    def build(arguments: Sequence[Value]) -> list[Value]:
-        pairs = zip(source.body.arguments, arguments, strict=True)
-        given = [constant(fixed[old], old.dtype) if old in fixed else new for old, new in pairs]
-        return Rewriter().inline(source.body, given)
-
-    result = function_of(source.symbol, types_of(source.body.arguments), build, source.location)
-    prune(result.body)
-    return result
-
-
 def generate(function: Function, name: str, interface: Interface, results: Sequence[Type]) -> str:
-    function = _specialised(function, interface.fixed(function.body))
+    function = specialised(function, interface.fixed(function.body))
     module, symbols = Module(), dict[Function, str]()
     module.names.taken.update(interface.parameters)
     symbol = module.names.fresh(name)

@@ -253,12 +253,9 @@ class Expressions:
             case "convert":
                 if result.shape:
                     return Expression(f"{first.at_least(Binding.ATOM)}.astype(np.{result.dtype.name})")
-                is_narrowing = result.dtype.kind in "iu" and op.inputs[0].dtype != BOOL
-                return (
-                    Expression(f"np.asarray({first}).astype(np.{result.dtype.name})[()]")
-                    if is_narrowing
-                    else _call(f"np.{result.dtype.name}", first)
-                )
+                if result.dtype.kind in "iu" and op.inputs[0].dtype != BOOL:  # a scalar type would not wrap around
+                    return Expression(f"np.asarray({first}).astype(np.{result.dtype.name})[()]")
+                return _call(f"np.{result.dtype.name}", first)
             case "stop_gradient":
                 return Expression(f"+{first.at_least(Binding.POWER)}", Binding.SIGN)
             case "sech_squared":

@@ -30,7 +30,7 @@ class Interface:
         positional = [*names, *(f"arg{k}" for k in range(len(names), signature.positional))][: signature.positional]
         own = Names(taken=[*reserved_names(), *signature.keywords])
         self.parameters = [*map(own.fresh, positional), *signature.keywords]
-        self.inputs = [guard for guard in signature.guards if isinstance(guard, sig.Input)]
+        self.inputs = signature.inputs
 
     def path(self, source: Any) -> str | None:
         """The expression for a source inside the arguments."""

@@ -34,13 +34,11 @@ def _code(thing: Any) -> str:
         return thing.code
     if not isinstance(thing, str):
         return literal(thing) if has_literal(thing) else _code(str(thing))
-    pieces = thing.split("\0")
+    pieces = thing.split("\0")  # text and fields in turn
+    if len(pieces) == 1:
+        return repr(thing)
     pieces[::2] = [re.sub(r"[{}]", r"\g<0>\g<0>", text) for text in pieces[::2]]
-    return (
-        "f" + repr("".join(f"{{{text}}}" if k % 2 else text for k, text in enumerate(pieces)))
-        if pieces[1:]
-        else repr(thing)
-    )
+    return "f" + repr("".join(f"{{{text}}}" if k % 2 else text for k, text in enumerate(pieces)))
 
 
 def _raised(host: Host, values: Sequence[Value], names: Expressions) -> str:

@@ -53,7 +53,8 @@ class Module:
         if name not in self._known:
             self._known[name] = name
             used = {node.id for node in ast.walk(_helpers()[name]) if isinstance(node, ast.Name)}
-            self.imports.update(["import scipy.linalg"] * ("scipy" in used))
+            if "scipy" in used:
+                self.imports.add("import scipy.linalg")
             for other in sorted(used & _helpers().keys()):
                 self.helper(other)
             self.definitions.append(ast.unparse(_helpers()[name]))

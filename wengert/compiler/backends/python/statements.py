@@ -56,11 +56,10 @@ class Statements(Expressions):
 
     def settle(self, until: Op | None = None) -> None:
         """Assign the expressions that are waiting, but for those that `until` itself takes as operands."""
-        waiting, self._in_line = self._in_line, {}
-        for value in waiting:
+        for value in list(self._in_line):
             if until is None or value not in until.inputs:
-                text = self.known[value].text
-                self.line(f"{self.declare(value)} = {text}")
+                self.name(value)
+        self._in_line.clear()
 
     def run(self) -> None:
         for self.region.now, op in enumerate(self.region.ops):  # noqa: B020 (the region keeps the time)
@@ -114,6 +113,7 @@ class Statements(Expressions):
                 self.line(f"{self.declare(value)} = {expression}")
 
     def name(self, value: Value) -> None:
+        """Assign an expression that is waiting."""
         if value in self._in_line:
             del self._in_line[value]
             text = self.known[value].text
@@ -160,7 +160,9 @@ class Statements(Expressions):
     def check(self, op: Check) -> None:
         if op.condition.constant is None:
             self.line(f"if not {self[op.condition].at_least(Binding.NOT)}:")
-        self.line("    " * (op.condition.constant is None) + messages.failure(op, self))
+            self.line(f"    {messages.failure(op, self)}")
+        else:
+            self.line(messages.failure(op, self))
 
     @contextmanager
     def inside(self, opening: str, body: Body, owned: Iterable[Value]) -> Iterator[None]:

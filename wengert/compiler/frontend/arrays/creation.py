@@ -82,9 +82,9 @@ def _copy(a: Any, order: str = "K") -> Array:
 @intrinsic(np.astype)
 def astype(x: Any, /, dtype: Any, order: str = "K", *, copy: bool = True) -> Any:
     wanted = checked_dtype(dtype)
-    return (
-        array(x, wanted, copy=copy or None, order=order) if isinstance(x, Array) else wrap(forced(value_of(x), wanted))
-    )
+    if isinstance(x, Array):
+        return array(x, wanted, copy=copy or None, order=order)
+    return wrap(forced(value_of(x), wanted))
 
 
 def scalar_type(cls: type, x: Any = 0, *imag: Any) -> Any:

@@ -154,7 +154,8 @@ def select(source: Array, key: Any) -> Selection:
                 spans.append(whole(size))
             else:
                 spans.append(Span(known(position_in(integer(part), size, len(spans)))))
-            lengths += [spans[-1].length] * (spans[-1].step is not None)
+            if spans[-1].step is not None:
+                lengths.append(spans[-1].length)
     window = source.view(Window(tuple(spans)), [span.length for span in spans if span.step], _layout(source, spans))
     view = window.reshaped(lengths)
     if not advanced:

@@ -1,6 +1,5 @@
 """Staging the transforms. Each becomes an op with the function as its region; the passes do the rest."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -14,6 +13,7 @@ from wengert.compiler.frontend.session import call
 from wengert.compiler.frontend.transforms import batched_jacobians, derivatives, finer, jacobians, sparse, vmap  # noqa: F401 (`finer` only registers)
 from wengert.compiler.frontend.transforms.regions import Callee
 from wengert.compiler.frontend.values import Scalar, Staged
+from wengert.compiler.mapping import positional_names
 
 
 def apply_transforms(
@@ -31,11 +31,7 @@ def apply_transforms(
 def parameter_names(target: Any) -> list[str]:
     if isinstance(target, Staged):
         return []
-    try:
-        signature = signature_of(target.node) if isinstance(target, Closure) else inspect.signature(target)
-    except (TypeError, ValueError):
-        return []
-    return [name for name, p in signature.parameters.items() if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    return positional_names(signature_of(target.node) if isinstance(target, Closure) else target)
 
 
 def _jit(options: kinds.Jit, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

@@ -7,7 +7,7 @@ from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
 from wengert.compiler.frontend.deferred import SparseMatrix
 from wengert.compiler.frontend.registry import intrinsic
-from wengert.compiler.frontend.session import call, session
+from wengert.compiler.frontend.session import call, changed, session
 from wengert.compiler.frontend.transforms.jacobians import jacobian
 from wengert.compiler.frontend.transforms.regions import Callee, Model, forbid_outer_changes, results_of, standing_for
 from wengert.compiler.frontend.transforms.vmap import Batch
@@ -34,7 +34,7 @@ def batched_jacobian(
             "compiled, and so cannot be transformed or called by compiled code",
             "call it from Python and pass its result in, or use another mode",
         )
-    batch = Batch(args, kwargs, (in_axes_of(options, len(args)), None), callee.names)
+    batch = Batch(args, kwargs, in_axes_of(options, len(args)), callee.names)
     if options.vectorized:
         callee = Callee(_Vectorized(callee, batch, options.batch_axis), callee.names)
 
@@ -69,25 +69,23 @@ class _Vectorized:
             for array, axis, _ in batch.mapped.values()
         ]
         state, inputs = session(), [index(batch.count), *wholes]
-        state.derivatives += 1
-        state.vectorized += 1
-        try:
-            with Scope([INDEX, *types_of(wholes)]) as scope, state.journal.trial() as changes:
-                Vectorized.describe_arguments(inputs, scope.arguments)
-                count, *arguments = scope.arguments
-                arrays = {
-                    k: standing_for(array, tie(argument, _with(array.lengths, axis, count)))
-                    for (k, (array, axis, _)), argument in zip(batch.mapped.items(), arguments, strict=True)
-                }
-                args, kwargs = batch.arguments(arrays)
-                self.results = results_of(callee.run(*args, **kwargs))
-                results = self.results.values()
-                own = [sizes(value)[1:] if out_axis == 0 else sizes(value)[:-1] for value in results]
-                inner = {n: None for lengths in own for n in lengths if isinstance(n, Value) and n.depth >= scope.depth}
-                body = scope.close([*results, *inner])
-        finally:
-            state.derivatives -= 1
-            state.vectorized -= 1
+        with (
+            changed(derivatives=state.derivatives + 1, vectorized=state.vectorized + 1),
+            Scope([INDEX, *types_of(wholes)]) as scope,
+            state.journal.trial() as changes,
+        ):
+            Vectorized.describe_arguments(inputs, scope.arguments)
+            count, *arguments = scope.arguments
+            arrays = {
+                k: standing_for(array, tie(argument, _with(array.lengths, axis, count)))
+                for (k, (array, axis, _)), argument in zip(batch.mapped.items(), arguments, strict=True)
+            }
+            args, kwargs = batch.arguments(arrays)
+            self.results = results_of(callee.run(*args, **kwargs))
+            results = self.results.values()
+            own = [sizes(value)[1:] if out_axis == 0 else sizes(value)[:-1] for value in results]
+            inner = {n: None for lengths in own for n in lengths if isinstance(n, Value) and n.depth >= scope.depth}
+            body = scope.close([*results, *inner])
         forbid_outer_changes(changes, "a derivative")
         parameters: dict[str, Any] = {
             "in_axes": tuple(each.axis for each in batch.mapped.values()),

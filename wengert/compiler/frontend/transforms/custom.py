@@ -71,11 +71,8 @@ class _CustomCall:
 
     def stage(self) -> Any:
         primal = self.region(self.primals, self.function)
-        session().derivatives -= 1
-        try:
+        with changed(derivatives=session().derivatives - 1):
             rule = self.region(self.primals * 2, self.rule)
-        finally:
-            session().derivatives += 1
         results = emit(Custom, self.primals, types_of(primal.yielded), bodies=[primal, rule])
         return self.outputs.holding(map(standing_for, self.outputs.leaves, results))
 

@@ -116,10 +116,11 @@ def _require_scalar(traced: Traced, holomorphic: bool) -> None:
     if holomorphic:
         require_one_number(traced.primals, [result], holomorphic)
     elif result.dtype.kind != "f":
-        hint = (result.dtype.kind == "c") * (
+        for_complex = (
             ": take its `.real` or its abs(), use jacobian, or pass holomorphic=True. "
             "In compiled code eig and eigvals give complex numbers even for real eigenvalues"
         )
+        hint = for_complex if result.dtype.kind == "c" else ""
         raise TypeError(f"grad needs a function that returns a float, but it returns {result.dtype}{hint}")
 
 

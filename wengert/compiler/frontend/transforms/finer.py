@@ -1,12 +1,11 @@
 """Staging `library.differentiation` and `library.nests`, which the solvers are built on."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from wengert.compiler.frontend.control import enclose
 from wengert.compiler.frontend.registry import intrinsic
-from wengert.compiler.frontend.session import call, session
+from wengert.compiler.frontend.session import call, changed, session
 from wengert.compiler.frontend.transforms.regions import Nest
 from wengert.compiler.frontend.values import Array, value_of
 from wengert.dialects.builder import Scope, constant, emit, region
@@ -33,20 +32,10 @@ def _derivative_order() -> int:
     return session().derivatives
 
 
-@contextmanager
-def _undifferentiated() -> Iterator[None]:
-    state = session()
-    order, state.derivatives = state.derivatives, 0
-    try:
-        yield
-    finally:
-        state.derivatives = order
-
-
 @intrinsic(differentiation.frozen)
 def _frozen(compute: Callable[[], Any]) -> Any:
     def run() -> Any:
-        with _undifferentiated():
+        with changed(derivatives=0):
             return call(compute)
 
     return enclose(Frozen, run) if session().derivatives else call(compute)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays.operands import converted, matched, operand
 from wengert.compiler.frontend.host import created
-from wengert.compiler.frontend.session import session
+from wengert.compiler.frontend.session import changed, session
 from wengert.compiler.frontend.state import Changes
 from wengert.compiler.frontend.values import (
     Array,
@@ -185,18 +185,18 @@ class Traced:
         self.inputs = differentiable(callee, args, positions)
         self.primals = self.inputs.values()
         state = session()
-        state.derivatives += 1
-        try:
-            with Scope(types_of(self.primals)) as scope, state.journal.trial() as changes:
-                given = dict(zip(positions, self.inputs.holding(self._parameters(scope.arguments)), strict=True))
-                result = callee.run(*(given.get(k, value) for k, value in enumerate(args)), **kwargs)
-                if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
-                    raise TypeError("with has_aux=True the function must return a pair, (result, aux)")
-                self.outputs = results_of(result[0] if has_aux else result)
-                self.aux = results_of(result[1] if has_aux else None, lambda leaf: isinstance(leaf, Numeric))
-                self.body = scope.close([*self.outputs.values(), *self.aux.values()])
-        finally:
-            state.derivatives -= 1
+        with (
+            changed(derivatives=state.derivatives + 1),
+            Scope(types_of(self.primals)) as scope,
+            state.journal.trial() as changes,
+        ):
+            given = dict(zip(positions, self.inputs.holding(self._parameters(scope.arguments)), strict=True))
+            result = callee.run(*(given.get(k, value) for k, value in enumerate(args)), **kwargs)
+            if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
+                raise TypeError("with has_aux=True the function must return a pair, (result, aux)")
+            self.outputs = results_of(result[0] if has_aux else result)
+            self.aux = results_of(result[1] if has_aux else None, lambda leaf: isinstance(leaf, Numeric))
+            self.body = scope.close([*self.outputs.values(), *self.aux.values()])
         forbid_outer_changes(changes, "a derivative")
         self._depth = scope.depth
         self.count = len(self.outputs.leaves)

@@ -14,7 +14,7 @@ from wengert.compiler.frontend.session import ensure, session
 from wengert.compiler.frontend.state import Changes, Unusable
 from wengert.compiler.frontend.transforms.regions import Callee, forbid_outer_changes, results_of
 from wengert.compiler.frontend.values import Array, Layout, Numeric, value_of, wrap
-from wengert.compiler.mapping import axes_by_leaf, in_axes_of, lengths_differ, mapped_leaves
+from wengert.compiler.mapping import Batching, axes_by_leaf, in_axes_of, lengths_differ, mapped_leaves
 from wengert.dialects.builder import Scope
 from wengert.dialects.control import Map, RaggedError, is_invariant, loop
 from wengert.dialects.ir import Size, Value
@@ -44,12 +44,9 @@ def batch_axes(
     remaining = [list(range(len(getattr(leaf, "shape", ())))) for leaf in leaves]
     mapped: dict[sig.Source, set[int]] = {path: set() for path in paths}
     for options in reversed([transform for transform in chain if not isinstance(transform, kinds.Jit)]):
-        if not isinstance(options, kinds.Vmap | kinds.BatchedJacobian):
+        if not isinstance(options, Batching):
             break
-        skipped = options.skips_receiver
-        axes = in_axes_of(options, len(args) - skipped)
-        axes = (None,) * skipped + (tuple(axes) if isinstance(axes, tuple | list) else (axes,) * (len(args) - skipped))
-        by_leaf = axes_by_leaf(tree, (axes, 0 if isinstance(options, kinds.Vmap) else None), "in_axes")
+        by_leaf = axes_by_leaf(tree, in_axes_of(options, len(args), options.skips_receiver), "in_axes")
         for path, left, axis in zip(paths, remaining, by_leaf, strict=True):
             if axis is not None and -len(left) <= axis < len(left):
                 mapped[path].add(left.pop(axis))
@@ -59,7 +56,7 @@ def batch_axes(
 
 
 def vmap(options: kinds.Vmap, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    return Batch(args, kwargs, (in_axes_of(options, len(args)), 0), callee.names).run(callee.run, options.out_axes.nest)
+    return Batch(args, kwargs, in_axes_of(options, len(args)), callee.names).run(callee.run, options.out_axes.nest)
 
 
 class Batch:

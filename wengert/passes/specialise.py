@@ -1,0 +1,21 @@
+"""A function with constants in place of some of its arguments. It still takes them, so its callers need not change."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from wengert.dialects.builder import constant
+from wengert.dialects.functions import Function, function
+from wengert.dialects.ir import Value, types_of
+from wengert.dialects.rewriter import Rewriter
+from wengert.passes.prune import prune
+
+
+def specialised(source: Function, fixed: Mapping[Value, Any]) -> Function:
+    def build(arguments: Sequence[Value]) -> list[Value]:
+        pairs = zip(source.body.arguments, arguments, strict=True)
+        given = [constant(fixed[old], old.dtype) if old in fixed else new for old, new in pairs]
+        return Rewriter().inline(source.body, given)
+
+    result = function(source.symbol, types_of(source.body.arguments), build, source.location)
+    prune(result.body)
+    return result
