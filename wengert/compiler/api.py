@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from wengert.compiler import transforms
-from wengert.compiler.differences import BlackBox
+from wengert.compiler.black_box import BlackBox
+from wengert.compiler.differences import SIGNS
 from wengert.compiler.function import Function
 from wengert.compiler.sparse.matrices import GivenPattern
-from wengert.compiler.steps import SIGNS
 from wengert.compiler.transforms import Axes, Transform
 
 Target = Callable[..., Any]

@@ -2,6 +2,18 @@
 
 It runs the function on values that are either known at compile time or stand for SSA values. What it can compute,
 it computes. The rest it emits, along with a signature that says which calls the result is valid for.
+
+    state, session, values, sequences     what a staged program is made of
+    inputs, results, placement            its two ends
+    source, scopes, expressions, statements, patterns, generators, sourceless, proxies
+                                          running a function's syntax, or a function that has none
+    forms, meeting, control, loops        run-time branches and loops
+    exceptions, unwinding, handlers       `raise` and `try`
+    calls, folding, outlining, refusals   calling anything
+    operators, objects, containers, scalars, deferred
+                                          Python's data model
+    arrays/, transforms/, iterators, host_calls, *_functions
+                                          intrinsics: the functions that build IR themselves, kept in `registry`
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,7 +22,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from wengert.compiler import signature as sig
-from wengert.compiler.frontend import arrays, complex_scalars, host_calls  # noqa: F401 (they register intrinsics)
+from wengert.compiler.frontend import (  # noqa: F401 (they register intrinsics)
+    arrays,
+    cmath_functions,
+    host_calls,
+    iterators,
+    math_functions,
+)
 from wengert.compiler.frontend.calls import call_anything
 from wengert.compiler.frontend.exceptions import RaisedError, emit_failure
 from wengert.compiler.frontend.inputs import Inputs
@@ -23,7 +41,7 @@ from wengert.compiler.frontend.transforms import apply_transforms, parameter_nam
 from wengert.compiler.frontend.transforms.vmap import batch_axes
 from wengert.compiler.function import Function as Compiled
 from wengert.compiler.function import staged_call
-from wengert.dialects.builder import Builder, Scope, constant, index
+from wengert.dialects.builder import Builder, Scope, index
 from wengert.dialects.functions import Function, function
 from wengert.dialects.ir import Value, types_of
 from wengert.dialects.locations import location_of

@@ -16,8 +16,8 @@ from wengert.compiler.frontend.arrays import creation, reductions, ufuncs
 from wengert.compiler.frontend.builtin_functions import TRANSPARENT
 from wengert.compiler.frontend.deferred import has_staged
 from wengert.compiler.frontend.exceptions import Thrown
+from wengert.compiler.frontend.folding import UNKNOWN, adopt, known_value, try_call
 from wengert.compiler.frontend.generators import Generator
-from wengert.compiler.frontend.host import UNKNOWN, adopt, known_value, try_call
 from wengert.compiler.frontend.inputs import MEMOISED, Foreign, is_compiled, is_trusted
 from wengert.compiler.frontend.loops import UnboundedRecursionError
 from wengert.compiler.frontend.refusals import public_name, unsupported_function

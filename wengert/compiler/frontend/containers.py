@@ -13,7 +13,7 @@ from wengert.compiler.frontend.arrays import indexing
 from wengert.compiler.frontend.arrays.operands import converted, integer, matched, operand, promotes_as
 from wengert.compiler.frontend.control import branch
 from wengert.compiler.frontend.deferred import text
-from wengert.compiler.frontend.host import UNKNOWN, adopt, known_value
+from wengert.compiler.frontend.folding import UNKNOWN, adopt, known_value
 from wengert.compiler.frontend.registry import intrinsic
 from wengert.compiler.frontend.scopes import usable
 from wengert.compiler.frontend.sequences import Indexed, Rows, hold, indexed, rows_of

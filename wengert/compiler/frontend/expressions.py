@@ -9,7 +9,7 @@ from typing import Any
 from wengert.compiler.frontend import containers, loops, objects
 from wengert.compiler.frontend.control import branch
 from wengert.compiler.frontend.deferred import text
-from wengert.compiler.frontend.host import UNKNOWN, known_value
+from wengert.compiler.frontend.folding import UNKNOWN, known_value
 from wengert.compiler.frontend.operators import contains, identical, negate, operate, truth
 from wengert.compiler.frontend.scopes import Closure, Frame, default_nodes
 from wengert.compiler.frontend.sequences import Generated, Visit

@@ -12,7 +12,7 @@ from wengert.compiler.frontend import loops
 from wengert.compiler.frontend.containers import items_of
 from wengert.compiler.frontend.control import Flag
 from wengert.compiler.frontend.expressions import unsupported
-from wengert.compiler.frontend.host import UNKNOWN, known_value
+from wengert.compiler.frontend.folding import UNKNOWN, known_value
 from wengert.compiler.frontend.scopes import Frame
 from wengert.compiler.frontend.sequences import Generated, Visit
 from wengert.compiler.frontend.session import changed, session

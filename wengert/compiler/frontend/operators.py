@@ -16,7 +16,7 @@ from wengert.compiler.frontend.arrays.operands import ensure_shapes, same
 from wengert.compiler.frontend.containers import changing, hashable, items_of
 from wengert.compiler.frontend.control import Flag, branch
 from wengert.compiler.frontend.deferred import Deferred, SparseMatrix, has_staged, text
-from wengert.compiler.frontend.host import adopt
+from wengert.compiler.frontend.folding import adopt
 from wengert.compiler.frontend.inputs import Foreign
 from wengert.compiler.frontend.registry import INTRINSICS, intrinsic
 from wengert.compiler.frontend.scalars import python_operator

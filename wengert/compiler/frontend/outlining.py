@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from wengert.compiler import trees
-from wengert.compiler.frontend.host import created
+from wengert.compiler.frontend.folding import created
 from wengert.compiler.frontend.scopes import Closure
 from wengert.compiler.frontend.session import session
 from wengert.compiler.frontend.values import Array, Numeric, Staged, is_weak, like, value_of

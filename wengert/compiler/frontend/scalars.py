@@ -1,6 +1,5 @@
-"""Python's own numbers and `math`, which differ from NumPy's: they raise where NumPy gives infinity or NaN."""
+"""Python's own numbers, which differ from NumPy's: they raise where NumPy gives infinity or NaN."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 
 from wengert.compiler.frontend.arrays import ufuncs
 from wengert.compiler.frontend.arrays.operands import converted, ensure_shapes, same
-from wengert.compiler.frontend.registry import INTRINSICS, intrinsic
+from wengert.compiler.frontend.registry import intrinsic
 from wengert.compiler.frontend.session import ensure, session, within_limits
 from wengert.compiler.frontend.values import Array, Staged, dtype_of, is_numeric, unwrapped, value_of, wrap
 from wengert.dialects import primitives as p
@@ -56,8 +55,8 @@ def _complex_operator(ufunc: np.ufunc, operands: Sequence[Any]) -> Value:
     if ufunc is np.divide:
         ensure(p.not_equal(values[1], 0), ZeroDivisionError, "complex division by zero")
     if ufunc is np.power:
-        is_pole = p.equal(values[0], 0) & ((p.real(values[1]) < 0) | p.not_equal(p.imag(values[1]), 0))
-        ensure(~is_pole, ZeroDivisionError, "0.0 to a negative or complex power")
+        power_is_pole = p.equal(values[0], 0) & ((p.real(values[1]) < 0) | p.not_equal(p.imag(values[1]), 0))
+        ensure(~power_is_pole, ZeroDivisionError, "0.0 to a negative or complex power")
     result = ufuncs.rule_for(ufunc, C128)(*values)
     if ufunc in (np.power, np.absolute):
         ensure(~overflowed(result, *values), OverflowError, "Numerical result out of range")
@@ -104,26 +103,26 @@ def _dropped(number: Any, rounded: Value) -> Value:
     return p.where(rounded < 2.0**63, p.sign(value_of(number) - cast(rounded, I64)), -1)
 
 
-def _pow(base: Value, exponent: Value) -> Value:
+def c_pow(base: Value, exponent: Value) -> Value:
     """C's `pow`. The primitive follows NumPy in making a power of 0.5 a root, which differs at -0 and -inf."""
     if exponent.constant == 0.5:
-        base = p.where(_is_infinite(base), math.inf, base + 0.0)
+        base = p.where(is_infinite(base), math.inf, base + 0.0)
     return base**exponent
 
 
-def _is_pole(base: Value, exponent: Value) -> Value:
-    return p.equal(base, 0) & (exponent < 0) & _is_finite(exponent)
+def power_is_pole(base: Value, exponent: Value) -> Value:
+    return p.equal(base, 0) & (exponent < 0) & is_finite(exponent)
 
 
-def _is_complex(base: Value, exponent: Value) -> Value:
-    return (base < 0) & _is_finite(base) & (p.floor(exponent) < exponent)
+def power_is_complex(base: Value, exponent: Value) -> Value:
+    return (base < 0) & is_finite(base) & (p.floor(exponent) < exponent)
 
 
 def _float_power(base: Value, exponent: Value) -> Value:
-    ensure(~_is_pole(base, exponent), ZeroDivisionError, "0.0 cannot be raised to a negative power")
+    ensure(~power_is_pole(base, exponent), ZeroDivisionError, "0.0 cannot be raised to a negative power")
     message = "a negative number to a fractional power is complex, and compiled code needs one type: use complex()"
-    within_limits(~_is_complex(base, exponent), ValueError, message)
-    result = _pow(base, exponent)
+    within_limits(~power_is_complex(base, exponent), ValueError, message)
+    result = c_pow(base, exponent)
     ensure(~overflowed(result, base, exponent), OverflowError, "Numerical result out of range")
     return result
 
@@ -152,18 +151,18 @@ _FITS: dict[np.ufunc, Callable[..., Value]] = {
 """From the operands and the result, whether it is right. Python's ints have no limit, so they never wrap around."""
 
 
-def _is_finite(x: Value) -> Value:
+def is_finite(x: Value) -> Value:
     return ufuncs.rule_for(np.isfinite, x.dtype)(x)
 
 
-def _is_infinite(x: Value) -> Value:
+def is_infinite(x: Value) -> Value:
     return ufuncs.rule_for(np.isinf, x.dtype)(x)
 
 
 def overflowed(result: Value, *operands: Value) -> Value:
-    flag = _is_infinite(result)
+    flag = is_infinite(result)
     for x in operands:
-        flag = flag & _is_finite(x)
+        flag = flag & is_finite(x)
     return flag
 
 
@@ -189,7 +188,7 @@ def python_number(thing: Any, dtype: DType) -> Value:
     return converted(single(thing), dtype)
 
 
-def _real(thing: Any) -> Value:
+def python_float(thing: Any) -> Value:
     return python_number(thing, F64)
 
 
@@ -201,14 +200,14 @@ def item(thing: Any) -> Any:
     return wrap(cast(value, {"f": F64, "c": C128, "b": BOOL}.get(value.dtype.kind, I64)), weak=True)
 
 
-def _whole(rounding: Callable[[Value], Value]) -> Callable[[Any], Any]:
+def to_int(rounding: Callable[[Value], Value]) -> Callable[[Any], Any]:
     def convert(x: Any) -> Any:
-        value = _real(x)
+        value = python_float(x)
         if dtype_of(unwrapped(x)).kind not in "fc":
             return wrap(cast(value_of(item(x)), I64), weak=True)
         ensure(~is_nan(value), ValueError, "cannot convert float NaN to integer")
         if session().catches(OverflowError):
-            ensure(_is_finite(value), OverflowError, "cannot convert float infinity to integer")
+            ensure(is_finite(value), OverflowError, "cannot convert float infinity to integer")
         within_limits(
             (value >= -(2.0**63)) & (value < 2.0**63), OverflowError, "cannot convert {} to a 64-bit integer", value
         )
@@ -217,17 +216,17 @@ def _whole(rounding: Callable[[Value], Value]) -> Callable[[Any], Any]:
     return convert
 
 
-nearest_int = _whole(p.rint)
+nearest_int = to_int(p.rint)
 
 
 @intrinsic(int)
 def _int(x: Any = 0, *base: Any) -> Any:
-    return _whole(p.trunc)(x) if isinstance(x, Staged) else int(x, *base)
+    return to_int(p.trunc)(x) if isinstance(x, Staged) else int(x, *base)
 
 
 @intrinsic(float)
 def _float(x: Any = 0.0) -> Any:
-    return wrap(_real(x), weak=True) if isinstance(x, Staged) else float(x)
+    return wrap(python_float(x), weak=True) if isinstance(x, Staged) else float(x)
 
 
 @intrinsic(complex)
@@ -241,64 +240,3 @@ def _complex(real: Any = 0, imag: Any = None) -> Any:
     b, (a_is_complex, b_is_complex) = python_number(imag, C128), (dtype_of(single(x)).kind == "c" for x in (real, imag))
     re = p.real(a) - p.imag(b) if b_is_complex else p.real(a)
     return wrap(p.from_parts(re, p.real(b) + p.imag(a) if a_is_complex else p.real(b)), weak=True)
-
-
-def _function(
-    rule: Callable[..., Value], domain: Callable[..., Value] | None = None, overflows: bool = False
-) -> Callable[..., Any]:
-    """`domain` is where Python raises `ValueError`."""
-
-    def apply(*operands: Any) -> Any:
-        values = list(map(_real, operands))
-        if domain is not None:
-            ensure(~domain(*values), ValueError, "math domain error")
-        result = rule(*values)
-        if overflows:
-            ensure(~overflowed(result, *values), OverflowError, "math range error")
-        return wrap(result, weak=True)
-
-    return apply
-
-
-def _hypot(*values: Value) -> Value:
-    return functools.reduce(p.hypot, values[1:], abs(values[0]))
-
-
-def _log(x: Value, base: Value | None = None) -> Value:
-    if base is None:
-        return p.log(x)
-    ensure(~(base <= 0), ValueError, "math domain error")
-    ensure(p.not_equal(base, 1), ZeroDivisionError, "division by zero")
-    return p.log(x) / p.log(base)
-
-
-MATH: dict[str, Callable[..., Any]] = {
-    "floor": _whole(p.floor),
-    "ceil": _whole(p.ceil),
-    "trunc": _whole(p.trunc),
-    "sqrt": _function(p.sqrt, lambda x: x < 0),
-    "log": _function(_log, lambda x, *base: x <= 0),
-    "log2": _function(p.log2, lambda x: x <= 0),
-    "log10": _function(p.log10, lambda x: x <= 0),
-    "log1p": _function(p.log1p, lambda x: x <= -1),
-    "asin": _function(p.arcsin, lambda x: abs(x) > 1),
-    "acos": _function(p.arccos, lambda x: abs(x) > 1),
-    "acosh": _function(p.arccosh, lambda x: x < 1),
-    "atanh": _function(p.arctanh, lambda x: abs(x) >= 1),
-    "fmod": _function(p.fmod, lambda x, y: (_is_infinite(x) | p.equal(y, 0)) & ~is_nan(x) & ~is_nan(y)),
-    "pow": _function(_pow, lambda x, y: _is_pole(x, y) | _is_complex(x, y), overflows=True),
-    "hypot": _function(_hypot),
-    "gamma": _function(p.gamma, lambda x: (x <= 0) & p.equal(x, p.floor(x)), overflows=True),
-    "lgamma": _function(p.gammaln, lambda x: (x <= 0) & p.equal(x, p.floor(x)) & _is_finite(x), overflows=True),
-    "atan": _function(p.arctan),
-    "atan2": _function(p.arctan2),
-    "asinh": _function(p.arcsinh),
-    **{name: _function(getattr(p, name), _is_infinite) for name in ("sin", "cos", "tan")},
-    **{name: _function(getattr(p, name), overflows=True) for name in ("exp", "exp2", "expm1", "sinh", "cosh")},
-    **{name: _function(getattr(p, name)) for name in ("tanh", "cbrt", "erf", "erfc", "copysign")},
-    **{
-        name: _function(ufuncs.rule_for(getattr(np, name), F64))
-        for name in ("fabs", "isnan", "isinf", "isfinite", "degrees", "radians")
-    },
-}
-INTRINSICS.update({getattr(math, name): stage for name, stage in MATH.items()})

@@ -12,20 +12,19 @@ import dis
 import operator
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
 from types import BuiltinMethodType, CellType, CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wengert.compiler import trees
-from wengert.compiler.frontend import containers, objects
-from wengert.compiler.frontend.host import UNKNOWN, known_value
-from wengert.compiler.frontend.operators import UFUNCS, operate, operate_in_place, truth
+from wengert.compiler.frontend import containers
+from wengert.compiler.frontend.folding import UNKNOWN, known_value
+from wengert.compiler.frontend.proxies import END, Proxy, inside
 from wengert.compiler.frontend.scopes import Outside, usable
-from wengert.compiler.frontend.session import call, session
+from wengert.compiler.frontend.session import session
 from wengert.compiler.frontend.state import Contents, Unusable
-from wengert.compiler.frontend.values import NUMBERS, Array, Maybe, NotConstantError, Numeric, Staged
+from wengert.compiler.frontend.values import NUMBERS, Maybe, NotConstantError, Numeric, Staged
 from wengert.compiler.pickling import captured_by
 from wengert.errors import CompileError, Site, locate
 
@@ -39,7 +38,6 @@ _UNSUPPORTED = {
     "LOAD_BUILD_CLASS": "defines a class",
 }
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes, np.generic)
-_END = object()
 
 
 class _Loan(NamedTuple):
@@ -57,10 +55,10 @@ def _instructions(code: CodeType) -> Iterator[tuple[CodeType, dis.Instruction]]:
 
 
 def run_without_source(function: FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    return _Tracer(function).run(args, kwargs)
+    return Tracer(function).run(args, kwargs)
 
 
-class _Tracer:
+class Tracer:
     def __init__(self, function: FunctionType) -> None:
         self.function = function
         self.callers = session().sites
@@ -122,20 +120,20 @@ class _Tracer:
     def proxied(self, thing: Any) -> Any:
         """What the function gets for a value of the evaluator's."""
         is_exception = isinstance(thing, type) and issubclass(thing, BaseException)
-        if isinstance(usable(thing), _PLAIN) or is_exception or thing is _END:
+        if isinstance(usable(thing), _PLAIN) or is_exception or thing is END:
             return thing
         if isinstance(thing, Maybe):
             raise self.refusal("gets a value that only at run time is `None` or not")
         if type(thing) is tuple:
             return tuple(map(self.proxied, thing))
         if id(thing) not in self.proxies:
-            self.proxies[id(thing)] = _Proxy(self, thing)
+            self.proxies[id(thing)] = Proxy(self, thing)
         return self.proxies[id(thing)]
 
     def evaluated(self, thing: Any, for_good: bool = False) -> Any:
         """What the evaluator gets for a value of the function's. Unless that is `for_good`, a container is lent."""
-        if isinstance(thing, _Proxy):
-            return _inside(thing)[1]
+        if isinstance(thing, Proxy):
+            return inside(thing)[1]
         if isinstance(thing, slice):
             return slice(*map(self.evaluated, (thing.start, thing.stop, thing.step)))
         if isinstance(thing, FunctionType):
@@ -227,7 +225,7 @@ def _reachable(function: FunctionType) -> list[Any]:
             found += captured_by(thing)
             found += (thing.__defaults__, thing.__kwdefaults__, vars(thing))
         elif isinstance(thing, tuple | list | dict | set):
-            found += (*_contents(thing), _END)
+            found += (*_contents(thing), END)
         elif isinstance(thing, BuiltinMethodType):
             found.append(thing.__self__)
     return found
@@ -236,7 +234,7 @@ def _reachable(function: FunctionType) -> list[Any]:
 class _Callback:
     """A function that the traced one made, for the evaluator to call: perhaps in a run-time loop, or in a transform."""
 
-    def __init__(self, tracer: _Tracer, function: FunctionType) -> None:
+    def __init__(self, tracer: Tracer, function: FunctionType) -> None:
         self.tracer, self.function, self.__name__ = tracer, function, function.__name__
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -248,74 +246,3 @@ class _Callback:
             raise tracer.refusal("passes on a function that changes a list, a dict or a set outside itself")
         tracer.follow_originals()
         return tracer.evaluated(result)
-
-
-def _inside(proxy: "_Proxy") -> tuple[_Tracer, Any]:
-    return object.__getattribute__(proxy, "_inside")
-
-
-def _forwarding(operation: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda proxy, *others: _inside(proxy)[0].perform(operation, proxy, *others)
-
-
-def _reflected(name: str) -> Callable[..., Any]:
-    def method(proxy: "_Proxy", left: Any) -> Any:
-        tracer, right = _inside(proxy)
-        frame = tracer.frame()
-        # Python asks the right operand first, even for `items += more`, which must change the list itself.
-        changes_a_list = isinstance(left, list) and (frame.f_code, frame.f_lasti) in tracer.augmenting
-        if changes_a_list and not isinstance(right, Array):
-            return NotImplemented
-        return tracer.perform(partial(operate, name), left, proxy)
-
-    return method
-
-
-def _answering(operation: Callable[[Any], Any], what: str, convert: Callable[..., Any]) -> Callable[..., Any]:
-    def method(proxy: "_Proxy", *rest: Any) -> Any:
-        tracer = _inside(proxy)[0]
-        return convert(tracer.needed(tracer.evaluated(tracer.perform(operation, proxy)), what), *rest)
-
-    return method
-
-
-class _Proxy:
-    __array_ufunc__ = None  # so that a NumPy scalar on the left defers to us
-
-    def __init__(self, tracer: _Tracer, thing: Any) -> None:
-        object.__setattr__(self, "_inside", (tracer, thing))
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        operands = self, args, tuple(kwargs.items())
-        return _inside(self)[0].perform(lambda f, given, named: call(f, *given, **dict(named)), *operands)
-
-    def __iter__(self) -> Iterator[Any]:
-        tracer = _inside(self)[0]
-        items = _inside(tracer.perform(lambda thing: iter(containers.items_of(thing)), self))[1]
-        while (item := tracer.perform(partial(next, items, _END))) is not _END:
-            yield item
-
-    def __contains__(self, item: Any) -> bool:
-        return bool(_inside(self)[0].perform(partial(call, operator.contains), self, item))
-
-    def __hash__(self) -> int:
-        tracer, thing = _inside(self)
-        return hash(tracer.needed(thing, "uses as a key"))
-
-    __getattr__ = _forwarding(objects.get_attribute)
-    __setattr__ = _forwarding(objects.set_attribute)
-    __getitem__ = _forwarding(containers.get_item)
-    __setitem__ = _forwarding(containers.set_item)
-    __delitem__ = _forwarding(containers.delete_item)
-    __bool__ = _answering(truth, "branches on", bool)
-    __index__ = _answering(partial(call, operator.index), "counts with", int)
-    __format__ = _answering(lambda thing: thing, "formats", format)
-    __str__ = _answering(lambda thing: thing, "formats", str)
-    __repr__ = _answering(lambda thing: thing, "formats", repr)
-
-
-for _name in UFUNCS:
-    setattr(_Proxy, f"__{_name}__", _forwarding(partial(operate, _name)))
-    if hasattr(int, f"__r{_name}__") or _name == "matmul":
-        setattr(_Proxy, f"__r{_name}__", _reflected(_name))
-        setattr(_Proxy, f"__i{_name}__", _forwarding(partial(operate_in_place, _name)))

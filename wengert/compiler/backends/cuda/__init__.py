@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wengert.compiler.backends.cuda.driver import Driver
 from wengert.compiler.backends.hooks import check_hook
-from wengert.compiler.signature import ArrayInput, Input, Signature
+from wengert.compiler.signature import ArrayInput, Signature
 from wengert.dialects.functions import Function
 from wengert.passes.bufferize.lowering import lowered
 from wengert.runtime.cuda.calling import Program

@@ -3,17 +3,12 @@
 It starts from the tensor IR before anything has been tuned for a machine, so the user's loops and branches are there.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from wengert.compiler.backends.python.interface import Interface
 from wengert.compiler.backends.python.module import Module
 from wengert.compiler.backends.python.statements import Statements
-from wengert.dialects.builder import constant
 from wengert.dialects.functions import Function, reachable
-from wengert.dialects.functions import function as function_of
-from wengert.dialects.ir import Value, types_of
-from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import Type
 from wengert.passes.specialise import specialised
 

@@ -6,11 +6,18 @@ from typing import Any
 
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
-from wengert.compiler.frontend.host import UNKNOWN, known_value
+from wengert.compiler.frontend.folding import UNKNOWN, known_value
 from wengert.compiler.frontend.placement import request_device
 from wengert.compiler.frontend.scopes import Closure, signature_of
 from wengert.compiler.frontend.session import call
-from wengert.compiler.frontend.transforms import batched_jacobians, derivatives, finer, jacobians, sparse, vmap  # noqa: F401 (`finer` only registers)
+from wengert.compiler.frontend.transforms import (
+    batched_jacobians,
+    derivatives,
+    differentiation,  # noqa: F401 (it registers intrinsics)
+    jacobians,
+    sparse,
+    vmap,
+)
 from wengert.compiler.frontend.transforms.regions import Callee
 from wengert.compiler.frontend.values import Scalar, Staged
 from wengert.compiler.mapping import positional_names

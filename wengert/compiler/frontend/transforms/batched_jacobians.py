@@ -5,6 +5,7 @@ from typing import Any
 
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
+from wengert.compiler.differences import SIGNS
 from wengert.compiler.frontend.deferred import SparseMatrix
 from wengert.compiler.frontend.registry import intrinsic
 from wengert.compiler.frontend.session import call, changed, session
@@ -14,7 +15,6 @@ from wengert.compiler.frontend.transforms.vmap import Batch
 from wengert.compiler.frontend.values import Array, value_of
 from wengert.compiler.mapping import in_axes_of
 from wengert.compiler.sparse.blocks import ONE_ARRAY_EACH, block_matrix
-from wengert.compiler.steps import SIGNS
 from wengert.dialects.batches import Nonzero, Sample, Vectorized
 from wengert.dialects.builder import Scope, emit, index, once, region
 from wengert.dialects.ir import Value, types_of

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from wengert.compiler import transforms as kinds
+from wengert.compiler.differences import SIGNS, Steps
 from wengert.compiler.frontend.transforms.complex_numbers import (
     along_both_parts,
     conjugated,
@@ -12,7 +13,6 @@ from wengert.compiler.frontend.transforms.complex_numbers import (
 )
 from wengert.compiler.frontend.transforms.derivatives import by_argnums, linearized, package, pushed
 from wengert.compiler.frontend.transforms.regions import Callee, Traced, positions_of
-from wengert.compiler.steps import SIGNS, Steps
 from wengert.dialects import primitives, ranges
 from wengert.dialects.builder import index, known
 from wengert.dialects.contraction import reduce

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays.operands import converted, matched, operand
-from wengert.compiler.frontend.host import created
+from wengert.compiler.frontend.folding import created
 from wengert.compiler.frontend.session import changed, session
 from wengert.compiler.frontend.state import Changes
 from wengert.compiler.frontend.values import (
