@@ -233,3 +233,7 @@ def last_function(text: str) -> Callable[..., Any]:
     assert {node.names[0].name.partition(".")[0] for node in imports} <= {"numpy", "scipy", *sys.stdlib_module_names}
     exec(text, namespace)
     return namespace[tree.body[-1].name]
+
+
+def close(actual: Any, expected: Any, tolerance: float = 1e-8) -> None:
+    np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance, equal_nan=False)

@@ -1,19 +1,20 @@
-"""A slice of the generated programs, and small programs for the faults that such programs have shown."""
+"""Small programs for the faults that generated programs have shown."""
 
 import time
 
 import numpy as np
 import pytest
-from program_generator import Program, close, close_to_slope
+from oracles import close
 
 import wengert as wg
 
 X = np.array([0.3, -0.4, 0.5])
 
 
-@pytest.mark.parametrize("seed", [-59, -55, -42, -37, *range(8), 9, 10, 11, 12, 14, 15])
-def test_a_generated_program(seed, tmp_path):
-    getattr(Program(seed, tmp_path), Program.CHECKS[seed % len(Program.CHECKS)])()
+def close_to_slope(actual, f, x, direction):
+    """Central differences may step over a branch's boundary, so it is enough that one step size agrees."""
+    slopes = [(f(x + h * direction) - f(x - h * direction)) / (2 * h) for h in (1e-5, 1e-6, 1e-8)]
+    close(actual, min(slopes, key=lambda slope: np.max(np.abs(slope - actual))), 1e-5)
 
 
 def carried_array_that_no_trip_reads(x):

@@ -1,15 +1,18 @@
 """The same programs for other processors: run where this one can run the code, and generated for the rest."""
 
-import collections
-import dataclasses
+import re
 
 import numpy as np
 import pytest
+from fuzzing.cases import cases
+from fuzzing.checks import COMPARED, check, outermost
+from fuzzing.comparison import Point
+from fuzzing.machines import compiling_for, machine_with
+from fuzzing.search import search
 from numpy.testing import assert_allclose
 
 import wengert as wg
-from wengert.compiler import function, pipeline
-from wengert.runtime.machine import Machine, host
+from wengert.runtime.machine import Machine
 
 
 def sample(z):
@@ -26,29 +29,51 @@ def sample_jacobian(z):
     return scale * np.array([[np.cos(z[0]) * z[1], np.sin(z[0])], second])
 
 
-@dataclasses.dataclass(frozen=True)
-class Pretending(Machine):
-    """The host, with the lanes of another. LLVM splits or pads vectors that do not match the registers."""
-
-    width: int
-    fuses: bool
-
-    vector_bytes = property(lambda self: self.width)
-    has_fma = property(lambda self: self.fuses)
+WIDTHS = pytest.mark.parametrize(("lanes", "fuses"), [(2, False), (4, True), (8, True)])
+ARM = Machine("aarch64-unknown-linux-gnu", "neoverse-n1", "+neon")
 
 
-@pytest.mark.parametrize(("width", "fuses"), [(16, False), (32, True), (64, True)])
-def test_every_vector_width_gives_the_same_answers(monkeypatch, width, fuses):
-    monkeypatch.setattr(pipeline, "host", lambda: Pretending(*dataclasses.astuple(host()), width, fuses))
-    monkeypatch.setattr(function, "_shared", collections.OrderedDict())  # so that no other width is reused
-    jacobian = wg.batched_jacobian(sample)
-    total = wg.vmap(lambda x: np.sum(np.cos(x)))
-    assert f"vector<{width // 8}xf64>" in jacobian.ir(np.ones((9, 2)), stage="loops")
-    for n in (1, 3, 7, 8, 9, 17, 33):
-        z = np.random.default_rng(n).uniform(-0.4, 2, (n, 2))
-        assert_allclose(jacobian(z), [sample_jacobian(row) for row in z], rtol=1e-12, atol=1e-300)
-        x = np.random.default_rng(n).normal(size=(n, 37))
-        assert_allclose(total(x), np.cos(x).sum(axis=1), rtol=1e-13)
+@WIDTHS
+def test_every_vector_width_gives_the_same_answers(lanes, fuses):
+    with compiling_for(machine_with(lanes, fuses)):
+        jacobian = wg.batched_jacobian(sample)
+        total = wg.vmap(lambda x: np.sum(np.cos(x)))
+        assert f"vector<{lanes}xf64>" in jacobian.ir(np.ones((9, 2)), stage="loops")
+        for n in (1, 3, 7, 8, 9, 17, 33):
+            z = np.random.default_rng(n).uniform(-0.4, 2, (n, 2))
+            assert_allclose(jacobian(z), [sample_jacobian(row) for row in z], rtol=1e-12, atol=1e-300)
+            x = np.random.default_rng(n).normal(size=(n, 37))
+            assert_allclose(total(x), np.cos(x).sum(axis=1), rtol=1e-13)
+
+
+@WIDTHS
+def test_generated_programs_run_at_every_vector_width(monkeypatch, lanes, fuses):
+    machine, built, parse = machine_with(lanes, fuses), [], Machine.parse
+
+    def watched(self, text):
+        if self is machine:
+            built.append(text)
+        return parse(self, text)
+
+    monkeypatch.setattr(Machine, "parse", watched)
+    strategy = cases(("vmap",), oracles=("numpy",), themes=("arrays", "elements"))
+    verdicts = search(
+        strategy, 12, lambda case: check(case._replace(lanes=lanes, fuses=fuses)), seed=lanes, shrinks=False
+    )
+    assert verdicts[COMPARED] >= 8
+    assert any(f"<{lanes} x double>" in text for text in built)
+    assert any(re.search(r"llvm\.fm(a|uladd)\.", text) for text in built) == fuses
+
+
+def test_generated_programs_compile_for_aarch64():
+    def uses_neon(case):
+        regime, args = next(case.points())
+        if isinstance(Point(case, regime, args).expected, Exception):
+            return False
+        with compiling_for(ARM, case.eager):
+            return ".2d" in wg.jit(outermost(case)).ir(*args.values(), stage="asm")
+
+    assert search(cases(("jit", "grad", "vmap"), themes=("arrays", "elements", "dtypes")), 15, uses_neon)[True] >= 5
 
 
 @pytest.mark.parametrize(
@@ -57,10 +82,10 @@ def test_every_vector_width_gives_the_same_answers(monkeypatch, width, fuses):
         (Machine("x86_64-unknown-linux-gnu", "x86-64", ""), "%xmm"),
         (Machine("x86_64-unknown-linux-gnu", "haswell", "+avx2,+fma"), "%ymm"),
         (Machine("x86_64-unknown-linux-gnu", "skylake-avx512", "+avx2,+fma,+avx512f"), "%zmm"),
-        (Machine("aarch64-unknown-linux-gnu", "neoverse-n1", "+neon"), ".2d"),
+        (ARM, ".2d"),
     ],
     ids=["sse2", "avx2", "avx512", "neon"],
 )
-def test_code_generation_uses_the_widest_registers(monkeypatch, machine, register):
-    monkeypatch.setattr(pipeline, "host", lambda: machine)
-    assert register in wg.batched_jacobian(sample).ir(np.ones((9, 2)), stage="asm")
+def test_code_generation_uses_the_widest_registers(machine, register):
+    with compiling_for(machine):
+        assert register in wg.batched_jacobian(sample).ir(np.ones((9, 2)), stage="asm")

@@ -1,12 +1,11 @@
 """Sparsity patterns, and the sparse Jacobians and Hessians made from them."""
 
-import runpy
 import time
 
 import numpy as np
 import pytest
 import scipy.sparse
-from program_generator import PRELUDE, Generator, close
+from oracles import close
 from scipy.integrate import solve_ivp
 from scipy.optimize import least_squares
 
@@ -465,60 +464,6 @@ def test_run_time_lengths():
         *parts, expected = entries(x)
         assert len(parts[0]) == 2 * len(expected)
         assert_matrix(scipy.sparse.csr_array(tuple(parts), expected.shape), expected)
-
-
-# Generated programs.
-
-
-class Local(Generator):
-    """Mostly reads and writes of single elements, so that patterns stay sparse and a lost entry shows."""
-
-    STATEMENTS = (
-        "a[{index}] = np.sin(b[{index}]) * x[{index}]",
-        "b[{index}] += 0.3 * a[{index}]",
-        "a[{index}] = s",
-        "b[{index}] = 0.5",
-        "s = np.sin(a[{index}] * b[{index}])",
-        "m[1, {index}] = b[{index}]",
-        "m[:, {index}] = a[:3]",
-        "m.reshape(-1)[{index}] = a[{index}]",
-        "a[np.array([{index}, 0])] = b[1:3]",
-        "a, b = b, a",
-        "a[1:] = b[:-1]",
-        "b[{index}] = a[{index} + n - 2] if x[0] > 2 else b[0]",
-        "if x[1] > 2: a[{index}], b[{index}] = b[0], np.sum(a[: {index} + 2] * b[:3])",
-    )
-
-    def __init__(self, seed):
-        super().__init__(seed)
-        self.indices = ["0", "1", "2", "-1"]
-
-    def statement(self, depth, in_loop):
-        lines = super().statement(depth, in_loop)
-        return lines if len(lines) > 1 else [self.fill(self.random.choice(self.STATEMENTS), 1)]
-
-
-def check_generated_program(seed, folder):
-    lines = (Local if seed % 2 else Generator)(seed).block(0, False, most=5)
-    lines.append("return np.concatenate([a, b, m.ravel(), np.array([s, t, np.sum(v), sum(items)])])")
-    path = folder / f"program_{seed}.py"
-    path.write_text(PRELUDE + "".join(f"    {line}\n" for line in lines))
-    f = runpy.run_path(str(path))["f"]
-
-    def energy(x, w):
-        return np.sum(np.sin(f(x, w)[:-4]))
-
-    sparse, dense = (
-        (wg.sparse_jacobian(f), wg.jacfwd(f)) if seed % 3 else (wg.sparse_hessian(energy), wg.hessian(energy))
-    )
-    for x, w in np.random.default_rng(seed).uniform(-1, 1, (30, 2, N)):
-        close(sparse(x, w).toarray(), dense(x, w))
-
-
-@pytest.mark.thorough
-@pytest.mark.parametrize("seed", [17, 19, 21, 22, 23])
-def test_a_generated_program(seed, tmp_path):
-    check_generated_program(seed, tmp_path)
 
 
 def test_a_function_that_always_raises_has_no_pattern():

@@ -1,0 +1,152 @@
+"""What a case should give, found with no help from the compiler.
+
+Values are NumPy's, `vmap` is a loop, and a derivative is a central difference in extended precision. Compiled code
+may round otherwise, and a program may magnify that without limit, or take another branch. A *witness* measures by how
+much: it is the same reference with every inexact operand shaken by a few ulp, and with another step.
+"""
+
+import ast
+from types import SimpleNamespace
+
+import numpy as np
+from oracles import MODULES
+
+import wengert as wg
+from fuzzing.grammar import HELPERS
+from fuzzing.nestings import KINDS, direction, looped, weighed
+
+WIDE = np.longdouble
+STEPS = {0: 0, 1: 1e-7, 2: 1e-5, 3: 2e-4}
+"""By the order of the derivative."""
+
+
+def _vmap(f):
+    return lambda xs: np.stack([f(x) for x in xs])
+
+
+_PLAIN = SimpleNamespace(vmap=_vmap, checkpoint=lambda f: f, custom_vjp=wg.custom_vjp)
+
+
+def copied(args):
+    return {name: x.copy() if isinstance(x, np.ndarray) else x for name, x in args.items()}
+
+
+def widened(args):
+    return {name: x.astype(WIDE) if np.ndim(x) and x.dtype.kind == "f" else x for name, x in copied(args).items()}
+
+
+def _slope(g, by, level, step):
+    def sloped(args):
+        values = g(copied(args))  # a derivative raises what the function does
+
+        def at(t):
+            wide = widened(args)
+            return g(wide | {name: wide[name] + t * direction(wide[name], level) for name in by})
+
+        try:
+            pairs = zip(at(step), at(-step), strict=True) if step else None
+            slopes = pairs and [(up - down) / WIDE(2 * step) for up, down in pairs]
+        except Exception:  # the edge of the function's domain is within the step
+            slopes = None
+        return slopes or [np.full(np.shape(y), np.nan, WIDE) for y in values]
+
+    return sloped
+
+
+def _step(g, name, layer, level, step):
+    """One step of a layer's meaning, around a function of a dict of arguments."""
+    match name:
+        case "weighed":
+            return lambda args: [weighed(g(args))]
+        case "first":
+            return lambda args: g(args)[:1]
+        case "flat":
+            return lambda args: [np.ravel(g(args)[0])]
+        case "copies":
+            return lambda args: g(copied(args))
+        case "slope" | "slope by one":
+            return _slope(g, layer.by if name == "slope" else layer.by[:1], level, step)
+        case "loop":
+            return lambda args: looped(lambda *row: g(dict(zip(args, row, strict=True))), layer.axes(args), layer.axis)(
+                *args.values()
+            )
+    raise ValueError(name)
+
+
+def reference(case, step, shaker=None):
+    """The case as a function of a dict of arguments. Its derivatives are `WIDE`, and NaN if `step` is 0."""
+    scope = {**MODULES, **case.lengths, "wg": _PLAIN, "shake": shaker}
+    tree = ast.parse(HELPERS + case.text)
+    exec(compile(ast.fix_missing_locations(_Shaking().visit(tree)) if shaker else tree, "reference", "exec"), scope)
+
+    def g(args):
+        if shaker:
+            shaker.restart()
+        return list(scope["f"](**args))
+
+    for level, layer in enumerate(case.layers, 1):
+        inner, meaning = g, KINDS[layer.kind].meaning
+        for name in meaning:
+            g = _with_value(g, inner) if name == "and value" else _step(g, name, layer, level, step)
+    return g
+
+
+def _with_value(g, inner):
+    return lambda args: [*inner(copied(args)), *g(args)]
+
+
+class Shaker:
+    """Every run meets the same factors, so a shaken function is as smooth as the original."""
+
+    FACTORS = np.random.default_rng(0).choice([-3, -2, -1, 1, 2, 3], 1 << 16)
+
+    def __init__(self, seed, epsilon):
+        """`epsilon` is the rounding that `WIDE` numbers stand for."""
+        self.start, self.epsilon = seed * 997, epsilon
+
+    def restart(self):
+        self.at = self.start
+
+    def __call__(self, x, always=False, only_zeros=False):
+        """A number of few bits is taken for exact, so that ties stay ties."""
+        if np.asarray(x).dtype.kind != "f":
+            return x
+        given = np.asarray(x)
+        ulps = self.FACTORS.take(np.arange(self.at, self.at + given.size), mode="wrap").reshape(given.shape)
+        self.at += given.size + 1
+        if only_zeros:
+            shaken = np.where((given == 0) & (ulps < 0), -given, given)
+        else:
+            epsilon = self.epsilon if given.dtype == WIDE else np.finfo(given.dtype).eps
+            is_exact = not always and np.frexp(given)[0] * 256 % 1 == 0
+            shaken = np.where(is_exact, given, given + given * (ulps * epsilon).astype(given.dtype))
+            shaken = np.where(np.isinf(given) | (given == 0), given, shaken)
+        return shaken if isinstance(x, np.ndarray) else type(x)(shaken)
+
+
+class _Shaking(ast.NodeTransformer):
+    SUMS = ("np.sum", "np.mean", "np.var", "np.prod", "np.cumsum", "np.linalg.norm", "np.square", "np.outer")
+    INEXACT = ("np.sin", "np.tanh", "np.exp", "np.log", "np.hypot", "np.mean", "np.var", "np.linalg.norm")
+    ANY_ZERO = (*SUMS, "np.max", "np.min", "np.maximum", "np.minimum", "np.fmax", "np.clip")
+    """Which of 0 and -0 these give depends on the order that NumPy happens to take."""
+
+    @staticmethod
+    def shaken(node, **options):
+        keywords = [ast.keyword(name, ast.Constant(value)) for name, value in options.items()]
+        return ast.Call(ast.Name("shake", ast.Load()), [node], keywords)
+
+    def visit_BinOp(self, node):
+        self.generic_visit(node)
+        node.left, node.right = self.shaken(node.left), self.shaken(node.right)
+        return self.shaken(node, only_zeros=True) if isinstance(node.op, ast.MatMult) else node
+
+    def visit_AugAssign(self, node):
+        node.value = self.shaken(self.visit(node.value))
+        return node
+
+    def visit_Call(self, node):
+        name = ast.unparse(self.generic_visit(node).func)
+        if name in self.SUMS:
+            node.args = [self.shaken(x) for x in node.args]
+        node = self.shaken(node, always=True) if name in self.INEXACT else node
+        return self.shaken(node, only_zeros=True) if name in self.ANY_ZERO else node
