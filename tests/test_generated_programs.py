@@ -143,3 +143,37 @@ def test_derivatives_of_a_loop_take_linear_time(f, outer):
     start = time.process_time()
     hessian(X, 100_000.0)
     assert time.process_time() - start < 1  # a copy on each trip would take about twenty times as long
+
+
+def raises_either_way(x, k):
+    if x[k] > 0:
+        raise ValueError(x[0])
+    raise OverflowError
+
+
+def raises_at_last(x, k):
+    raise ValueError(x[k])
+
+
+def with_a_rule(f):
+    annotated = wg.custom_jvp(f)
+    annotated.defjvp(lambda primals, tangents: (f(*primals), tangents[0]))
+    return annotated
+
+
+@pytest.mark.parametrize("f", [raises_either_way, raises_at_last])
+@pytest.mark.parametrize(
+    "transform",
+    [
+        wg.grad,
+        lambda f: wg.hessian(with_a_rule(f)),
+        lambda f: lambda x, k: wg.vmap(wg.grad(f), (0, None))(x[None], k),
+    ],
+)
+def test_a_transformed_function_that_always_raises_raises_the_right_thing(f, transform):
+    transformed = transform(f)
+    for k in (0, 1, 3):
+        with pytest.raises((ValueError, OverflowError, IndexError)) as expected:
+            f(X, k)
+        with pytest.raises(expected.type, match="0.3" if k == 0 else None):
+            transformed(X, k)

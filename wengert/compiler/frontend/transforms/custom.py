@@ -16,7 +16,14 @@ from wengert.compiler.frontend.inputs import is_trusted
 from wengert.compiler.frontend.scopes import Closure, signature_of
 from wengert.compiler.frontend.session import call, changed, session
 from wengert.compiler.frontend.source import has_source
-from wengert.compiler.frontend.transforms.regions import Nest, forbid_changes, models_of, results_of, standing_for
+from wengert.compiler.frontend.transforms.regions import (
+    Nest,
+    forbid_changes,
+    models_of,
+    results_of,
+    scope_on,
+    standing_for,
+)
 from wengert.compiler.frontend.values import dtype_of, is_numeric, wrap
 from wengert.dialects.builder import Scope, emit
 from wengert.dialects.derivatives import Adjoint, Checkpoint, Custom
@@ -70,14 +77,17 @@ class _CustomCall:
         self.primals = self.inputs.values()
 
     def stage(self) -> Any:
-        primal = self.region(self.primals, self.function)
-        with changed(derivatives=session().derivatives - 1):
-            rule = self.region(self.primals * 2, self.rule)
+        with scope_on(self.primals) as scope:
+            primal = self.region(scope, self.primals, self.function)
+        with changed(derivatives=session().derivatives - 1), Scope(types_of(self.primals * 2)) as scope:
+            rule = self.region(scope, self.primals * 2, self.rule)
         results = emit(Custom, self.primals, types_of(primal.yielded), bodies=[primal, rule])
         return self.outputs.holding(map(standing_for, self.outputs.leaves, results))
 
-    def region(self, models: Sequence[Value], build: Callable[[Sequence[Value]], Sequence[Value]]) -> Body:
-        with Scope(types_of(models)) as scope, session().journal.trial() as changes:
+    def region(
+        self, scope: Scope, models: Sequence[Value], build: Callable[[Sequence[Value]], Sequence[Value]]
+    ) -> Body:
+        with session().journal.trial() as changes:
             body = scope.close(build(_tied(scope.arguments, models)))
         forbid_changes(changes, "a function with a custom rule, or its rule,")
         return body

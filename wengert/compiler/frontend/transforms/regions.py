@@ -1,11 +1,13 @@
 """A function staged as the region of a derivative, and the bookkeeping between its nests and its SSA values."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import compress
 from typing import Any, NamedTuple
 
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays.operands import converted, matched, operand
+from wengert.compiler.frontend.exceptions import RaisedError, emit_failure
 from wengert.compiler.frontend.folding import created
 from wengert.compiler.frontend.session import changed, session
 from wengert.compiler.frontend.state import Changes
@@ -115,6 +117,26 @@ def standing_for(leaf: Any, value: Value) -> Any:
     return other
 
 
+def end_region(raised: RaisedError) -> None:
+    """Every path through a transformed function has raised. Do so inside its region, while the values are at hand."""
+    if raised.exception is not None and not session().catches(raised.exception.cls):
+        emit_failure(raised)
+
+
+@contextmanager
+def scope_on(inputs: Sequence[Value]) -> Iterator[Scope]:
+    """For a transformed function. One that always raises has nothing to transform, so it runs as it is."""
+    scope = Scope(types_of(inputs))
+    try:
+        with scope:
+            yield scope
+    except RaisedError as raised:
+        with scope:
+            end_region(raised)
+        Rewriter().inline(scope.close([]), inputs)
+        raise
+
+
 def results_of(thing: Any, is_carried: Callable[[Any], bool] = is_numeric) -> Nest:
     """What a transformed function returned, which must be able to leave its region."""
     nest = Nest(unwrapped(thing), is_carried)
@@ -187,7 +209,7 @@ class Traced:
         state = session()
         with (
             changed(derivatives=state.derivatives + 1),
-            Scope(types_of(self.primals)) as scope,
+            scope_on(self.primals) as scope,
             state.journal.trial() as changes,
         ):
             given = dict(zip(positions, self.inputs.holding(self._parameters(scope.arguments)), strict=True))

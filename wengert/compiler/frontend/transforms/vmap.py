@@ -9,10 +9,11 @@ from wengert.compiler import signature as sig
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays.operands import same, with_lengths
+from wengert.compiler.frontend.exceptions import RaisedError
 from wengert.compiler.frontend.inputs import child_sources
 from wengert.compiler.frontend.session import ensure, session
 from wengert.compiler.frontend.state import Changes, Unusable
-from wengert.compiler.frontend.transforms.regions import Callee, forbid_outer_changes, results_of
+from wengert.compiler.frontend.transforms.regions import Callee, end_region, forbid_outer_changes, results_of
 from wengert.compiler.frontend.values import Array, Layout, Numeric, value_of, wrap
 from wengert.compiler.mapping import Batching, axes_by_leaf, in_axes_of, lengths_differ, mapped_leaves
 from wengert.dialects.builder import Scope
@@ -81,12 +82,24 @@ class Batch:
     def run(self, function: Callable[..., Any], out_axes: Any) -> Any:
         self.function = function
         tensors = [self.rows(array, axis) for array, axis, _ in self.mapped.values()]
+        failures: list[RaisedError] = []
+
+        def trip(index: Value, _: Sequence[Value], rows: Sequence[Value]) -> list[Value]:
+            try:
+                return self.sample(index, rows, out_axes)
+            except RaisedError as raised:
+                end_region(raised)
+                failures.append(raised)
+                return []
+
         try:
-            stacks = iter(loop(Map, self.count, (), tensors, lambda i, _, rows: self.sample(i, rows, out_axes)))
+            stacks = iter(loop(Map, self.count, (), tensors, trip))
         except RaggedError:
             raise CompileError(
                 "the length of a result differs from sample to sample", "pad it to a fixed length"
             ) from None
+        if failures:
+            raise failures[0]
         results = [
             shared if axis is None else _placed(next(stacks), axis)
             for shared, axis in zip(self.shared, self.axes, strict=True)
