@@ -1,7 +1,5 @@
 """The same programs for other processors: run where this one can run the code, and generated for the rest."""
 
-import re
-
 import numpy as np
 import pytest
 from fuzzing.cases import cases
@@ -39,6 +37,7 @@ def test_every_vector_width_gives_the_same_answers(lanes, fuses):
         jacobian = wg.batched_jacobian(sample)
         total = wg.vmap(lambda x: np.sum(np.cos(x)))
         assert f"vector<{lanes}xf64>" in jacobian.ir(np.ones((9, 2)), stage="loops")
+        assert (wg.jit(lambda a, b: a * b - 1)(0.1, 10.0) != 0) == fuses
         for n in (1, 3, 7, 8, 9, 17, 33):
             z = np.random.default_rng(n).uniform(-0.4, 2, (n, 2))
             assert_allclose(jacobian(z), [sample_jacobian(row) for row in z], rtol=1e-12, atol=1e-300)
@@ -62,7 +61,6 @@ def test_generated_programs_run_at_every_vector_width(monkeypatch, lanes, fuses)
     )
     assert verdicts[COMPARED] >= 8
     assert any(f"<{lanes} x double>" in text for text in built)
-    assert any(re.search(r"llvm\.fm(a|uladd)\.", text) for text in built) == fuses
 
 
 def test_generated_programs_compile_for_aarch64():
