@@ -195,3 +195,20 @@ def test_it_refuses_arguments_that_it_was_not_written_for():
 def test_what_has_no_plain_form_is_refused():
     with pytest.raises(wg.CompileError, match="a module of plain NumPy cannot"):
         wg.jit(lambda x: wg.vjp(np.sin, x)).source(X)
+
+
+def test_an_empty_array_brings_no_stale_memory_into_the_code():
+    """That would make each compilation differ, and miss the disk cache."""
+
+    def f(x):
+        y, z = np.empty(20), np.empty_like(np.arange(20.0))
+        y[0] = z[0] = 1.0
+        return y * x + z
+
+    sources = set()
+    for filler in (3.0, 4.0):
+        np.full((2, 20), filler)[0].copy()  # NumPy hands this memory out again
+        sources.add(wg.jit(f).source(X))
+    (source,) = sources
+    assert "TABLE = np.zeros((20,))\nTABLE[0] = 1.0\n" in source
+    assert_agrees(wg.jit(f), X)

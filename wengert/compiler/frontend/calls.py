@@ -42,7 +42,7 @@ _IMPURE = frozenset(
     {"open", "input", "exec", "eval", "compile", "breakpoint", "exit", "quit", "delattr"}
     | {"globals", "locals", "vars", "id", "hash", "shares_memory", "may_share_memory"}
     | {"load", "loadtxt", "genfromtxt", "fromfile", "memmap", "save", "savez", "savez_compressed", "savetxt"}
-    | {"seterr", "set_printoptions"}
+    | {"seterr", "set_printoptions", "empty", "empty_like"}
 )
 """What Python and NumPy have that must not run at compile time, even when all of its arguments are known."""
 

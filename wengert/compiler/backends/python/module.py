@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from wengert.compiler.backends.python.naming import Names
 
-WIDTH = 100
+_WRAPPER = textwrap.TextWrapper(100, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False)
 _USED_BUILTINS = ("abs", "bool", "complex", "float", "int", "len", "min", "print", "range", "reversed", "slice")
 
 
@@ -62,14 +62,13 @@ class Module:
 
     def constant(self, wanted: str, value: Any) -> str:
         name = self.names.fresh(wanted)
-        lines = textwrap.wrap(
-            f"{name} = {literal(value)}",
-            WIDTH,
-            subsequent_indent="    ",
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-        self.constants += lines
+        if places := _few_nonzeros(value):
+            lines = [f"{name} = {literal(np.zeros_like(value))}"]
+            lines += (f"{name}{place} = {literal(value[*place].item())}" for place in places)
+        else:
+            lines = [f"{name} = {literal(value)}"]
+        for line in lines:
+            self.constants += _WRAPPER.wrap(line)
         return name
 
     def exception(self, cls: type) -> str:
@@ -102,6 +101,12 @@ def has_literal(value: Any) -> bool:
         or type(value) in (bool, int, float, complex, str, bytes)
         or isinstance(value, np.number | np.bool_)
     )
+
+
+def _few_nonzeros(array: NDArray[Any]) -> list[list[int]]:
+    """Their places, if a line for each is shorter than the whole array. A negative zero counts as one."""
+    places = np.argwhere((array != 0) | np.signbit(array.real) | np.signbit(array.imag))
+    return places.tolist() if 20 * len(places) <= array.size else []
 
 
 def _is_count(array: NDArray[Any]) -> bool:
