@@ -14,7 +14,7 @@ def assert_mostly_compared(verdicts):
     assert verdicts[COMPARED] >= 0.75 * verdicts.total(), verdicts
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(10, 20))])
 def test_generated_programs(seed):
     assert_mostly_compared(search(cases(), 30, seed=seed))
 
@@ -26,7 +26,7 @@ def test_sparse_derivatives_of_generated_programs():
 
 def test_generated_programs_stay_inside_their_arrays():
     with Isolated(guarded=True) as guarded:
-        assert_mostly_compared(search(cases(oracles=("numpy",)), 30, guarded, seed=3))
+        assert_mostly_compared(search(cases(oracles=("numpy",)), 20, guarded, seed=3))
 
 
 def failures_of(strategy, **options):

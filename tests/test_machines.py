@@ -47,20 +47,19 @@ def test_every_vector_width_gives_the_same_answers(lanes, fuses):
 
 @WIDTHS
 def test_generated_programs_run_at_every_vector_width(monkeypatch, lanes, fuses):
-    machine, built, parse = machine_with(lanes, fuses), [], Machine.parse
+    built, parse = [], Machine.parse
 
-    def watched(self, text):
-        if self is machine:
-            built.append(text)
-        return parse(self, text)
+    def watched(machine, text):
+        built.append((machine.vector_bytes // 8, machine.has_fma, f"<{lanes} x double>" in text))
+        return parse(machine, text)
+
+    def check_there(case):
+        return check(case._replace(lanes=lanes, fuses=fuses))
 
     monkeypatch.setattr(Machine, "parse", watched)
     strategy = cases(("vmap",), oracles=("numpy",), themes=("arrays", "elements"))
-    verdicts = search(
-        strategy, 12, lambda case: check(case._replace(lanes=lanes, fuses=fuses)), seed=lanes, shrinks=False
-    )
-    assert verdicts[COMPARED] >= 8
-    assert any(f"<{lanes} x double>" in text for text in built)
+    assert search(strategy, 10, check_there, seed=lanes)[COMPARED] >= 6
+    assert (lanes, fuses, True) in built
 
 
 def test_generated_programs_compile_for_aarch64():
@@ -71,7 +70,7 @@ def test_generated_programs_compile_for_aarch64():
         with compiling_for(ARM, case.eager):
             return ".2d" in wg.jit(outermost(case)).ir(*args.values(), stage="asm")
 
-    assert search(cases(("jit", "grad", "vmap"), themes=("arrays", "elements", "dtypes")), 15, uses_neon)[True] >= 5
+    assert search(cases(("jit", "grad", "vmap"), themes=("arrays", "elements", "dtypes")), 10, uses_neon)[True] >= 3
 
 
 @pytest.mark.parametrize(

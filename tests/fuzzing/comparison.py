@@ -86,7 +86,8 @@ class Point:
         """The error of each element that is beyond its tolerance, and NaN where nothing is expected."""
         if expected.dtype == WIDE:
             error = np.where(np.isnan(got), np.inf, abs(got - expected))
-            return np.where(np.isfinite(expected), np.where(error > self._tolerance(expected), error, 0), np.nan)
+            fits = abs(expected) < (1e15 if self.is_single else 1e150)  # on the way to more, a slope may overflow
+            return np.where(fits, np.where(error > self._tolerance(expected), error, 0), np.nan)
         assert got.dtype == expected.dtype, f"got {got.dtype}, expected {expected.dtype}"
         error = _distance(got, expected)
         if got.dtype.kind != "f":

@@ -30,7 +30,7 @@ EAGER = {
 _X86 = {(2, False): (), (2, True): ("avx", "fma"), (4, False): ("avx2",), (4, True): ("avx2", "fma")}
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class _Pretending(Machine):
     """The host, with the lanes of another. LLVM splits or pads vectors that do not match the registers."""
 
@@ -49,7 +49,7 @@ def machine_with(lanes, fuses):
         return own
     if own.triple.startswith("x86") and features is not None and all(map(own.has, features)):
         return Machine(own.triple, "x86-64", ",".join(f"+{feature}" for feature in features))
-    return _Pretending(own.triple, own.cpu, own.features, lanes * 8, fuses)
+    return _Pretending(own.triple, own.cpu, own.features, width=lanes * 8, fuses=fuses)
 
 
 @contextlib.contextmanager
