@@ -150,7 +150,7 @@ def test_very_many_products_are_left_to_blas():
 
 def test_unrolling_stops_at_a_budget(monkeypatch):
     def size(budget):
-        monkeypatch.setattr("wengert.passes.scalarize.UNROLL_BUDGET", budget)
+        monkeypatch.setattr("wengert.passes.scalarize.budget.UNROLL_BUDGET", budget)
         compiled = wg.jit(lambda x, a: np.tanh(x @ a) @ a)
         np.testing.assert_allclose(compiled(x, a), np.tanh(x @ a) @ a)
         return len(compiled.ir(x, a, stage="loops").splitlines())

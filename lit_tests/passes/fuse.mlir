@@ -112,3 +112,15 @@ wg.func @thin_product(%a: tensor<256x8xf64>, %b: tensor<8x64xf64>) {
   %c = wg.dot(%a, %b, spec="ik,kj->ij") : tensor<256x64xf64>
   wg.yield(%c)
 }
+
+// Each row's sum gets lanes along the row. Joined to it, the costly function of that sum would get none.
+// CHECK-LABEL: @costly_after_short_rows
+// CHECK:         [[SUMS:%\w+]] = wg.map({{.*}}) : tensor<5000xf64>
+// CHECK-NOT:       wg.exp
+// CHECK:         wg.map({{.*}}) : tensor<5000xf64>
+// CHECK:           wg.exp
+wg.func @costly_after_short_rows(%x: tensor<5000x32xf64>) {
+  %sums = wg.reduce(%x, axes=[1]) : tensor<5000xf64>
+  %y = wg.exp(%sums) : tensor<5000xf64>
+  wg.yield(%y)
+}

@@ -81,3 +81,38 @@ wg.func @calls(%x: tensor<2xf64>) {
   %y = wg.call(%x, callee=@wave) : tensor<2xf64>
   wg.yield(%y)
 }
+
+// An element that every trip updates is carried by itself, and written back once.
+// CHECK-LABEL: @register
+// CHECK:         [[START:%\w+]] = wg.slice(%ys
+// CHECK:         [[END:%\w+]] = wg.for(%n, [[START]], carried=1) : f64
+// CHECK:         wg.update(%ys, [[END]]
+wg.func @register(%n: i64, %ys: tensor<500xf64>, %x: f64) {
+  %at = wg.constant(value=7) : i64
+  %last = wg.for(%n, %ys, carried=1) : tensor<500xf64> (%i: i64, %carried: tensor<500xf64>) {
+    %y = wg.slice(%carried, %at) : f64
+    %scaled = wg.multiply(%y, %x) : f64
+    %next = wg.update(%carried, %scaled, %at) : tensor<500xf64>
+    wg.yield(%next)
+  }
+  wg.yield(%last)
+}
+
+// A cheap branch on data is hard to guess, so both arms are computed.
+// CHECK-LABEL: @selection
+// CHECK-NOT:     wg.if
+// CHECK:         wg.where
+wg.func @selection(%xs: tensor<500xf64>, %limit: f64) {
+  %n = wg.constant(value=500) : i64
+  %last = wg.for(%n, %limit, %xs, carried=1) : f64 (%i: i64, %total: f64, %x: f64) {
+    %is_low = wg.less(%x, %limit) : i1
+    %next = wg.if(%is_low) : f64 {
+      %more = wg.add(%total, %x) : f64
+      wg.yield(%more)
+    } {
+      wg.yield(%total)
+    }
+    wg.yield(%next)
+  }
+  wg.yield(%last)
+}

@@ -7,16 +7,18 @@ on the group. Joined bodies are merged in turn, so a row-wise softmax ends as on
 from collections.abc import Iterable, Sequence
 
 from wengert.dialects.builder import Nesting, region
-from wengert.dialects.control import Map, combining, loop, trip_count
+from wengert.dialects.control import Loop, Map, combining, loop, trip_count
 from wengert.dialects.indexing import Slice, Span, read
 from wengert.dialects.ir import Body, Effect, Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import INDEX
 from wengert.passes.aliasing import base, consumed
 from wengert.passes.base import FunctionPass
+from wengert.passes.work import trips, work
 
 LOOKAHEAD = 256
 """How many ops after a map are searched for others to join it."""
+MANY_ROWS, LONG_ROW, COSTLY = 1000, 16, 20
 
 
 class _Group:
@@ -35,12 +37,20 @@ class _Group:
         self.data.update(base(value) for value in (*op.needs(), *op.outputs) if value.shape)
         self.has_effects |= op.effect is Effect.ORDERED
 
+    def would_lose_lanes(self, op: Map) -> bool:
+        """Costly work on one number a row would be done without lanes, if it joined the loops along short rows."""
+        if trips(op) < MANY_ROWS or any(stack.ndim > 1 for stack in self.stacks):
+            return False
+        flat, nested = sorted(([op], self.maps), key=_longest_loop)
+        costly, rows = (sum(work(each.body) for each in maps) for maps in (flat, nested))
+        return _longest_loop(flat) == 0 and _longest_loop(nested) >= LONG_ROW and COSTLY <= costly > rows // 8
+
     def admits(self, op: Op, needs: Sequence[Value]) -> bool:
         if not isinstance(op, Map) or op.count is not self.maps[0].count:
             return False
         if (self.has_effects and op.effect is Effect.ORDERED) or self.data.isdisjoint(map(base, needs)):
             return False
-        if any(carry.start in self.results for carry in op.carries):
+        if any(carry.start in self.results for carry in op.carries) or self.would_lose_lanes(op):
             return False
         if any(rows.tensor in self.results and rows.tensor not in self.stacks for rows in op.rows):
             return False
@@ -50,6 +60,10 @@ class _Group:
             for value in inner.inputs
             if value in self.results
         )
+
+
+def _longest_loop(maps: Sequence[Map]) -> int:
+    return max((trips(inner) for op in maps for inner in op.body if isinstance(inner, Loop)), default=0)
 
 
 def _with_yields(body: Body) -> list[Op]:

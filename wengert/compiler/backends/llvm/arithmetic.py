@@ -27,6 +27,8 @@ def elementwise(writer: Writer, op: Elementwise, operands: Sequence[Term]) -> Te
     """`operands` all have the result's number of lanes."""
     name, dtype, result = op.primitive.name, op.inputs[-1].dtype, op.result.ty
     match name:
+        case "where" if not result.lanes and not isinstance(op.inputs[0].producer, Elementwise):
+            return _without_a_branch(writer, result.dtype, *operands)
         case "where":
             return writer.select(*operands)
         case "bitcast":
@@ -65,6 +67,13 @@ def arithmetic(writer: Writer, name: str, dtype: DType, lanes: int, *operands: T
 
 def _all_ones(dtype: DType, lanes: int) -> Term:
     return literal(-1 if dtype.kind == "i" else 2 ** (8 * dtype.itemsize) - 1, dtype, lanes)
+
+
+def _without_a_branch(writer: Writer, dtype: DType, condition: Term, a: Term, b: Term) -> Term:
+    """x86 can choose between floats only by comparing floats, so the choice is made between their bits."""
+    bits = f"i{8 * dtype.itemsize}" if dtype.kind == "f" else a.type
+    choices = ", ".join(str(writer.cast("bitcast", term, bits)) for term in (a, b))
+    return writer.cast("bitcast", writer.let(bits, f"select {condition}, {choices}, !unpredictable !{{}}"), a.type)
 
 
 def _convert(writer: Writer, value: Term, source: DType, target: DType, lanes: int) -> Term:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from wengert.compiler.backends.python.expressions import Binding, Expressions
 from wengert.compiler.backends.python.module import has_literal, literal
@@ -67,6 +67,6 @@ def host_call(op: HostCall, names: Expressions) -> str:
     args, kwargs = (fields, {}) if host.arguments is None else host.arguments(iter(fields))
     if host.description == "warn":
         names.module.imports.add("import warnings")
-        return f"warnings.warn({_code(args[0])}, {names.module.exception(args[1])})"
+        return f"warnings.warn({_code(args[0])}, {names.module.exception(cast(type, args[1]))})"
     options = [f"{name}={_code(value)}" for name, value in kwargs.items() if name != "file"]
     return f"print({', '.join([*map(_code, args), *options])})"

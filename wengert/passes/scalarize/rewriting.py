@@ -1,10 +1,5 @@
-"""Scalarization: a small tensor becomes one value for each element, and a short loop is unrolled.
+"""The walk that gives each small tensor its elements, and passes them in and out of regions."""
 
-Small arrays then live in registers, the zeros and ones of identity seeds fold away, and a map's body is left as
-scalar code that can run one sample in each SIMD lane. How small is small depends on how much code it would make.
-"""
-
-import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce as fold_left
@@ -19,24 +14,17 @@ from wengert.dialects.elementwise import PRIMITIVES, Elementwise
 from wengert.dialects.functions import Call, Function, call, function
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, Window, compose, element, row, write
 from wengert.dialects.ir import Body, Op, Size, Value
-from wengert.dialects.primitives import accumulate, chain, multiply
+from wengert.dialects.primitives import accumulate, chain, multiply, where
 from wengert.dialects.shapes import Barrier, Broadcast, Concatenate, Pack, Reshape, Transpose, empty, static_shape
 from wengert.dialects.types import Type, scalar
 from wengert.passes.aliasing import consumed
 from wengert.passes.base import FunctionPass
 from wengert.passes.prune import prune
+from wengert.passes.scalarize.budget import LIMITS, SAMPLE_LIMITS, is_unrollable, over_budget, size_limit
+from wengert.passes.scalarize.registers import Place, fixed_places, place_of
+from wengert.passes.scalarize.selects import selections
 from wengert.passes.simplify import SMALL_SIGNATURE
 from wengert.passes.work import elements, trips
-
-LIMITS = (16, 8, 4, 1)
-"""The sizes of tensor to scalarise. The largest that fits the budget is used."""
-SAMPLE_LIMITS = (144, 64, 36, *LIMITS)
-"""The same inside a map, where scalars fill SIMD lanes."""
-BUDGET = 6000
-"""Scalar ops for one function or map."""
-UNROLL_TRIPS, UNROLL_OPS = 8, 256
-UNROLL_BUDGET, MANY_SAMPLES = 1500, 64
-"""The ops that unrolling may add to one function, outside the maps of so many trips that lanes repay any code."""
 
 Elements = Any
 """A NumPy object array of scalar values."""
@@ -44,18 +32,6 @@ Elements = Any
 
 def scalarize(source: Function) -> Function:
     return _Scalarize.run(source)
-
-
-def _limit(body: Body, candidates: Sequence[int]) -> int:
-    sizes = [(op.outputs[0].ty.size, elements(op)) for op in body.nested() if op.outputs and op.cost]
-    sizes = [(size, steps) for size, steps in sizes if steps > 1]
-
-    def fits(limit: int) -> bool:
-        unrolled = sum(steps for size, steps in sizes if size is not None and size <= limit and steps <= 8 * limit)
-        # Where larger tensors do most of the work, it is their loops that will fill the lanes.
-        return unrolled <= BUDGET and (limit in LIMITS or 2 * unrolled >= sum(steps for _, steps in sizes))
-
-    return next(filter(fits, candidates), 1)
 
 
 def _array(shape: Sequence[int], make: Callable[[tuple[int, ...]], Value]) -> Elements:
@@ -87,37 +63,6 @@ def _is_indexed(value: Value) -> bool:
     return False
 
 
-def _unrolled_ops(op: Op) -> int:
-    inner = sum(_unrolled_ops(each) for body in op.bodies for each in body)
-    return trips(op) * inner if isinstance(op, Loop) else 1 + inner
-
-
-def _is_unrollable(op: Op) -> bool:
-    count = op.count.constant if isinstance(op, For | Map) else None
-    return count is not None and 0 < count <= UNROLL_TRIPS and _unrolled_ops(op) <= UNROLL_OPS
-
-
-def _short_loops(body: Body, runs: int) -> Iterator[tuple[float, int, Op]]:
-    """For each, the trips that unrolling saves for each op that it adds, and those ops."""
-    for op in body:
-        if _is_unrollable(op):
-            assert isinstance(op, Loop)
-            added = _unrolled_ops(op) - _unrolled_ops(op) // trips(op)
-            yield runs * trips(op) / (added + 1), added, op
-        elif isinstance(op, Map) and trips(op) >= MANY_SAMPLES:
-            continue
-        for position, inner in enumerate(op.bodies):
-            is_rare = isinstance(op, If) and op.rare and position == 0
-            yield from _short_loops(inner, 0 if is_rare else runs * (trips(op) if isinstance(op, Loop) else 1))
-
-
-def _over_budget(body: Body) -> set[Op]:
-    """The short loops that stay, since others gain more from the code that they would cost."""
-    found = sorted(_short_loops(body, 1), key=lambda entry: -entry[0])
-    totals = itertools.accumulate(added for _, added, _ in found)
-    return {op for (_, _, op), total in zip(found, totals, strict=True) if total > UNROLL_BUDGET}
-
-
 def _is_overwritten(op: Op) -> bool:
     """Whether the operand's memory is later reused. Its elements must then be read now, and not when needed."""
     return any(op.inputs[0] in consumed(user) for user in op.inputs[0].users if user is not op)
@@ -129,8 +74,11 @@ class _Scalarize(FunctionPass):
     def __init__(self, source: Function) -> None:
         super().__init__(source)
         self.parts: dict[Value, Elements] = {}
-        self.limit = _limit(source.body, LIMITS)
-        self.rolled = _over_budget(source.body)
+        self.limit = size_limit(source.body, LIMITS)
+        self.rolled = over_budget(source.body)
+        self.selections: set[Op] = set()
+        self.registers: dict[Value, dict[Place, Value]] = {}
+        """For a carried tensor that is touched at only a few places, what is there."""
 
     def __getitem__(self, old: Value) -> Value:
         if old not in self.parts:
@@ -168,6 +116,9 @@ class _Scalarize(FunctionPass):
 
     def visit(self, op: Op) -> None:
         match op:
+            case If() if op in self.selections:
+                arms = [self.inline(body, ()) for body in op.bodies]
+                self.bind(op.outputs, [where(self[op.condition], *pair) for pair in zip(*arms, strict=True)])
             case If():
                 self.branch(op)
             case For() | Map() if self.is_short(op):
@@ -176,6 +127,11 @@ class _Scalarize(FunctionPass):
                 self.loop(op)
             case Call():
                 self.call(op)
+            case Slice() if op.source in self.registers:
+                self.bind(op.outputs, [self.registers[op.source][place_of(op)]])
+            case Update() if op.target in self.registers:
+                held, place, piece = self.registers[op.target], place_of(op), self[op.piece]
+                self.registers[op.result] = held | {place: accumulate(held[place], piece) if op.add else piece}
             case _ if self.only_moves_memory(op):
                 self.bind(op.outputs, self.copy(op))
             case Update() | Scatter() if self.is_small(op.inputs[1]):
@@ -302,31 +258,46 @@ class _Scalarize(FunctionPass):
     def inside(self, op: Loop) -> Iterator[None]:
         outer = self.limit
         if isinstance(op, Map):
-            self.limit = _limit(op.body, SAMPLE_LIMITS)
+            self.limit = size_limit(op.body, SAMPLE_LIMITS)
         yield
         self.limit = outer
 
     def loop(self, op: Loop) -> None:
         carries = op.carries
+        self.selections |= selections(op)
         with self.inside(op):
             split = [self.is_small(carry.start) and not _is_indexed(carry.argument) for carry in carries]
-        positions = [k for k, carry in enumerate(carries) for _ in range((carry.start.ty.size or 0) if split[k] else 1)]
-        layout = split + [False] * len(op.stacks)
+        held = {} if isinstance(op, Map) else {k: fixed_places(op, c) for k, c in enumerate(carries) if not split[k]}
+        held = {k: places for k, places in held.items() if places}
+        kept = [k for k in range(op.carried) if k not in held]
+        positions = [k for k in kept for _ in range((carries[k].start.ty.size or 0) if split[k] else 1)]
+        layout, count = [split[k] for k in kept], len(positions)
+        slots = [(carries[k], place) for k, places in held.items() for place in places]
 
         def trip(position: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
-            self.unflatten(op.body.arguments, [False, *split, *[False] * len(rows)], [position, *carried, *rows])
+            self.bind([op.index, *(each.argument for each in op.rows)], [position, *rows])
+            self.unflatten((carries[k].argument for k in kept), layout, carried)
+            for (carry, place), value in zip(slots, carried[count:], strict=True):
+                self.registers.setdefault(carry.argument, {})[place] = value
             with self.inside(op):
                 self.walk(op.body)
-            return self.flatten(op.body.yielded, layout)
+            following = self.flatten((carries[k].yielded for k in kept), layout)
+            following += [self.registers[carry.yielded][place] for carry, place in slots]
+            return following + self.each(stack.yielded for stack in op.stacks)
 
-        starts = self.flatten((carry.start for carry in carries), split)
+        starts = self.flatten((carries[k].start for k in kept), layout)
+        starts += [element(self[carry.start], list(map(self.size, place))) for carry, place in slots]
         tensors = self.each(rows.tensor for rows in op.rows)
         parameters = op.parameters_for(positions)
         results = loop(type(op), trip_count(op, self), starts, tensors, trip, resizes=True, **parameters)
-        self.unflatten(op.outputs, layout, results)
+        self.unflatten((carries[k].result for k in kept), layout, results)
+        self.bind([carries[k].result for k in held], self.each(carries[k].start for k in held))
+        for (carry, place), value in zip(slots, results[count:], strict=False):
+            self.bind([carry.result], [write(self[carry.result], [Span(self.size(k)) for k in place], value)])
+        self.bind(op.outputs[op.carried :], results[len(starts) :])
 
     def is_short(self, op: Loop) -> bool:
-        if not _is_unrollable(op) or op in self.rolled:
+        if not is_unrollable(op) or op in self.rolled:
             return False
         count = trips(op)
         inner_loops = [inner for inner in op.body.nested() if isinstance(inner, Loop)]

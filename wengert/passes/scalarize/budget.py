@@ -1,0 +1,61 @@
+"""How much code scalarization may make: the size of tensor that is taken apart, and the loops that are unrolled."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from wengert.dialects.control import For, If, Loop, Map
+from wengert.dialects.ir import Body, Op
+from wengert.passes.work import elements, trips
+
+LIMITS = (16, 8, 4, 1)
+"""The sizes of tensor to scalarise. The largest that fits the budget is used."""
+SAMPLE_LIMITS = (144, 64, 36, *LIMITS)
+"""The same inside a map, where scalars fill SIMD lanes."""
+BUDGET = 6000
+"""Scalar ops for one function or map."""
+UNROLL_TRIPS, UNROLL_OPS = 8, 256
+UNROLL_BUDGET, MANY_SAMPLES = 1500, 64
+"""The ops that unrolling may add to one function, outside the maps of so many trips that lanes repay any code."""
+
+
+def size_limit(body: Body, candidates: Sequence[int]) -> int:
+    sizes = [(op.outputs[0].ty.size, elements(op)) for op in body.nested() if op.outputs and op.cost]
+    sizes = [(size, steps) for size, steps in sizes if steps > 1]
+
+    def fits(limit: int) -> bool:
+        unrolled = sum(steps for size, steps in sizes if size is not None and size <= limit and steps <= 8 * limit)
+        # Where larger tensors do most of the work, it is their loops that will fill the lanes.
+        return unrolled <= BUDGET and (limit in LIMITS or 2 * unrolled >= sum(steps for _, steps in sizes))
+
+    return next(filter(fits, candidates), 1)
+
+
+def _unrolled_ops(op: Op) -> int:
+    inner = sum(_unrolled_ops(each) for body in op.bodies for each in body)
+    return trips(op) * inner if isinstance(op, Loop) else 1 + inner
+
+
+def is_unrollable(op: Op) -> bool:
+    count = op.count.constant if isinstance(op, For | Map) else None
+    return count is not None and 0 < count <= UNROLL_TRIPS and _unrolled_ops(op) <= UNROLL_OPS
+
+
+def _short_loops(body: Body, runs: int) -> Iterator[tuple[float, int, Op]]:
+    """For each, the trips that unrolling saves for each op that it adds, and those ops."""
+    for op in body:
+        if is_unrollable(op):
+            assert isinstance(op, Loop)
+            added = _unrolled_ops(op) - _unrolled_ops(op) // trips(op)
+            yield runs * trips(op) / (added + 1), added, op
+        elif isinstance(op, Map) and trips(op) >= MANY_SAMPLES:
+            continue
+        for position, inner in enumerate(op.bodies):
+            is_rare = isinstance(op, If) and op.rare and position == 0
+            yield from _short_loops(inner, 0 if is_rare else runs * (trips(op) if isinstance(op, Loop) else 1))
+
+
+def over_budget(body: Body) -> set[Op]:
+    """The short loops that stay, since others gain more from the code that they would cost."""
+    found = sorted(_short_loops(body, 1), key=lambda entry: -entry[0])
+    totals = itertools.accumulate(added for _, added, _ in found)
+    return {op for (_, _, op), total in zip(found, totals, strict=True) if total > UNROLL_BUDGET}
