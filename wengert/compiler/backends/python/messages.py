@@ -62,8 +62,7 @@ def host_call(op: HostCall, names: Expressions) -> str:
     if host.description not in ("print", "warn"):
         cause = f"this calls back into Wengert, for `{host.description}`, so it has no source in plain NumPy"
         raise CompileError(cause, "look at it with `ir`", sites_of(op.location))
-    fields = _fields(op.inputs, names)
-    args: Sequence[Any]
+    fields: list[Any] = _fields(op.inputs, names)
     args, kwargs = (fields, {}) if host.arguments is None else host.arguments(iter(fields))
     if host.description == "warn":
         names.module.imports.add("import warnings")
