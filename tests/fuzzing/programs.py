@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from fuzzing.grammar import CAUGHT, DISCRETE, FORMS, LEAVES, LOOPS, PARAMETERS, RAGGED, STATEMENTS, VARIABLES
 
-DEPTHS = (1, 1, 1, 1, 2, 2, 2, 3)
+DEPTHS = (1, 1, 1, 1, 1, 0, 0, 0, 2, 2, 2, 3)
 """How deep a program's blocks may nest. Small programs find more faults for each second of compiling."""
 RETURN = "return ..."
 """Stands for the results, which are chosen last."""
@@ -118,7 +118,8 @@ class Program(NamedTuple):
 @st.composite
 def programs(draw, *, ragged, discrete, themes=(*STATEMENTS, "elements")):
     """`ragged` and `discrete` say whether results may have run-time lengths, and other dtypes than floats."""
-    scope = Scope(tuple(draw(st.lists(_one_of(themes), min_size=1, max_size=2))), draw(_one_of(DEPTHS)))
+    chosen = tuple(draw(st.lists(_one_of(themes), min_size=1, max_size=2)))
+    scope = Scope(chosen, max(draw(_one_of(DEPTHS)), "elements" in chosen))
     body = [line for lines in draw(_sequences(scope)) for line in lines]
 
     # Some variables are left out, so that the passes meet dead values and zero cotangents.

@@ -35,6 +35,12 @@ def widened(args):
     return {name: x.astype(WIDE) if np.ndim(x) and x.dtype.kind == "f" else x for name, x in copied(args).items()}
 
 
+def _quotient(up, down, step):
+    """NaN where the value is so much larger than its slope that the step is lost in it."""
+    slope = (up - down) / WIDE(2 * step)
+    return np.where(abs(up) < 1e6 * (1 + abs(slope)), slope, np.nan)
+
+
 def _slope(g, by, level, step):
     def sloped(args):
         values = g(copied(args))  # a derivative raises what the function does
@@ -45,7 +51,7 @@ def _slope(g, by, level, step):
 
         try:
             pairs = zip(at(step), at(-step), strict=True) if step else None
-            slopes = pairs and [(up - down) / WIDE(2 * step) for up, down in pairs]
+            slopes = pairs and [_quotient(up, down, step) for up, down in pairs]
         except Exception:  # the edge of the function's domain is within the step
             slopes = None
         return slopes or [np.full(np.shape(y), np.nan, WIDE) for y in values]
