@@ -177,3 +177,14 @@ def test_a_transformed_function_that_always_raises_raises_the_right_thing(f, tra
             f(X, k)
         with pytest.raises(expected.type, match="0.3" if k == 0 else None):
             transformed(X, k)
+
+
+@pytest.mark.parametrize("n", [0, 3, 100_000])
+def test_a_loop_made_parallel_keeps_the_sign_of_a_zero_sum(n):
+    def f(x, n):
+        negative, positive = x[0], 0.0
+        for i in range(n):
+            negative, positive = negative + x[i], positive + x[i]
+        return negative, positive
+
+    assert np.signbit(wg.jit(f)(np.full(100_000, -0.0), n)).tolist() == [True, False]

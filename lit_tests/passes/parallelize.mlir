@@ -3,7 +3,7 @@
 // Each trip has an element of its own, and the sum is only added to. A long loop is cut into tasks too.
 // CHECK-LABEL: @independent
 // CHECK:         loop.tasks
-// CHECK:           loop.parallel({{.*}}carried=1)
+// CHECK:           loop.parallel({{.*}}carried=1, combiners=["add"])
 wg.func @independent(%n: i64, %xs: memref<?xf64>, %start: f64) {
   %sum = wg.for(%n, %start, carried=1) : f64 (%i: i64, %total: f64) {
     %x = loop.load(%xs, %i) : f64

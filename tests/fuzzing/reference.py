@@ -131,7 +131,17 @@ class Shaker:
 
 
 class _Shaking(ast.NodeTransformer):
-    SUMS = ("np.sum", "np.mean", "np.var", "np.prod", "np.cumsum", "np.linalg.norm", "np.square", "np.outer")
+    SUMS = (
+        "np.einsum",
+        "np.sum",
+        "np.mean",
+        "np.var",
+        "np.prod",
+        "np.cumsum",
+        "np.linalg.norm",
+        "np.square",
+        "np.outer",
+    )
     INEXACT = ("np.sin", "np.tanh", "np.exp", "np.log", "np.hypot", "np.mean", "np.var", "np.linalg.norm")
     ANY_ZERO = (*SUMS, "np.max", "np.min", "np.maximum", "np.minimum", "np.fmax", "np.clip")
     """Which of 0 and -0 these give depends on the order that NumPy happens to take."""

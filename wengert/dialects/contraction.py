@@ -14,7 +14,7 @@ from wengert.dialects.ranges import LONGEST, Interval
 from wengert.dialects.shapes import Transpose, estimate, full, inverse_order, is_zero, reshape, sizes
 from wengert.dialects.types import I64, DType, tensor
 
-COMBINERS = ("accumulate", "multiply", "maximum", "minimum", "bitwise_and", "bitwise_or")
+COMBINERS = ("accumulate", "add", "multiply", "maximum", "minimum", "bitwise_and", "bitwise_or")
 """The primitives that can be applied in any order."""
 
 
@@ -26,6 +26,8 @@ def identity(combiner: str, dtype: DType) -> Value:
         return constant(complex(extreme, extreme) if dtype.kind == "c" else extreme, dtype)
     if combiner == "bitwise_and":
         return constant(~np.zeros((), dtype), dtype)
+    if combiner == "add" and dtype.kind == "f":
+        return constant(-0.0, dtype)
     return constant(int(combiner == "multiply"), dtype)
 
 

@@ -18,7 +18,7 @@ MOST_OFFSETS = 64
 """In one buffer. Each pair of them is compared."""
 
 
-_COMBINES = {"add": "accumulate", "subtract": "accumulate"} | {name: name for name in COMBINERS if name != "multiply"}
+_COMBINES = {"subtract": "add"} | {name: name for name in COMBINERS if name != "multiply"}
 """A product in another order could overflow where the user's does not."""
 
 
@@ -47,6 +47,8 @@ def _combiner(body: Body, position: int, chain: set[Value]) -> str | None:
             combiners.add(_COMBINES[name])
         elif any(uses) and (name, uses) != ("where", [False, True, True]):
             return None
+    if "accumulate" in combiners:  # the sign of a zero has been given up anyway
+        combiners.discard("add")
     return combiners.pop() if len(combiners) == 1 else None
 
 
