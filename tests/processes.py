@@ -20,3 +20,15 @@ def output(process, given=""):
 
 def run(*arguments, given="", **options):
     return output(start(*arguments, **options), given)
+
+
+def call(function, **environment):
+    """What a function of a test module prints. It may assert, and whatever it does to its process ends with that."""
+    script = f"from {function.__module__} import {function.__name__} as run; run()"
+    return run("-c", script, folder=os.path.dirname(function.__code__.co_filename), **environment)
+
+
+def memory():
+    """This process's bytes on Linux: of address space, and resident."""
+    with open("/proc/self/statm") as file:
+        return [int(pages) * os.sysconf("SC_PAGE_SIZE") for pages in file.read().split()[:2]]

@@ -53,8 +53,10 @@ no:
   ret i1 false
 }
 
-; A new reference to the array if it is row-major, aligned and in our byte order. Otherwise a copy that is.
-define ptr @wg_array_normalized(ptr %array, ptr %dtype) {
+; The array whose reference %held keeps, if it is row-major, aligned and in our byte order. Otherwise a copy that is,
+; which takes its place there.
+define ptr @wg_array_normalized(ptr %held, ptr %dtype) {
+  %array = load ptr, ptr %held
   %flags.at = getelementptr i8, ptr %array, i64 $array_flags
   %flags = load i32, ptr %flags.at
   %relevant = and i32 %flags, 257  ; C_CONTIGUOUS | ALIGNED
@@ -68,11 +70,12 @@ define ptr @wg_array_normalized(ptr %array, ptr %dtype) {
   %usable = and i1 %tidy, %native
   br i1 %usable, label %share, label %copy
 share:
-  call void @Py_IncRef(ptr %array)
   ret ptr %array
 copy:
   call void @Py_IncRef(ptr %dtype)
   %copied = call ptr @PyArray_FromAny(ptr %array, ptr %dtype, i32 0, i32 0, i32 257, ptr null)
+  store ptr %copied, ptr %held
+  call void @Py_DecRef(ptr %array)
   ret ptr %copied
 }
 

@@ -20,8 +20,8 @@ from wengert.runtime.cpython import WORD, Builtin
 ROOT, NEXT, HANDLER, LIBRARY, FIRST_OBJECT = range(5)
 """Positions in an entry's tuple."""
 
-DETAILS, OBJECTS = 8, 80
-"""Offsets in a context of `memory.ll`."""
+DETAILS, OBJECTS, QUIET = 8, 80, 112
+"""Offsets in a context of `context.ll`."""
 CAPACITY = -64
 """The offset of a buffer's capacity from its data."""
 

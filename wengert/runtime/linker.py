@@ -4,6 +4,7 @@ import ctypes
 import itertools
 import os
 import re
+import threading
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.resources import files
@@ -48,6 +49,8 @@ def load(code: bytes, exports: Iterable[str], needed: Iterable[str]) -> Library:
 def address_of(symbol: str) -> int | None:
     if symbol == "wg_run_tasks":
         return _threads()[symbol]
+    if symbol == "wg_poll":
+        return _polling()[symbol]
     if symbol.startswith("wg_"):
         return _support("arrays.ll" if symbol.startswith("wg_array_") else "memory.ll")[symbol]
     if symbol.startswith(blas.PREFIXES):
@@ -58,8 +61,11 @@ def address_of(symbol: str) -> int | None:
 @cache
 def _support(source: str) -> Library:
     """One of the run-time libraries beside this file. They are LLVM IR, so that users need no C compiler."""
-    text = Template((files("wengert.runtime") / source).read_text()).substitute(vars(cpython.layout()))
-    exports, needed = (re.findall(rf"^{word} \w+ @(\w+)", text, re.MULTILINE) for word in ("define", "declare"))
+    parts = [(files("wengert.runtime") / name).read_text() for name in ("context.ll", source)]
+    text = Template("".join(parts)).substitute(vars(cpython.layout()))
+    exports, needed = (
+        re.findall(rf"^{word} .*?@(\w+)", text, re.MULTILINE) for word in (r"define(?! internal)", "declare")
+    )
     code = store.remembered(repr((host(), llvm.llvm_version_info, text)), lambda: host().object_code(text))
     library = load(code, exports, needed)
     cpython.keep_forever(library)  # results and workers may outlive the interpreter's own clean-up
@@ -72,6 +78,15 @@ def _threads() -> Library:
     reset = ctypes.CFUNCTYPE(None, ctypes.c_int64)(library["wg_reset_pool"])
     reset(count)
     os.register_at_fork(after_in_child=lambda: reset(count))
+    return library
+
+
+@cache
+def _polling() -> Library:
+    library = _support("polling.ll")
+    reset = ctypes.CFUNCTYPE(None, ctypes.c_uint64)(library["wg_poll_reset"])
+    reset(threading.main_thread().ident)
+    os.register_at_fork(after_in_child=lambda: reset(threading.get_ident()))
     return library
 
 

@@ -1,22 +1,12 @@
 ; Memory for temporaries and results.
 ;
-; Each call, and each worker thread, has a context to itself, so nothing here takes a lock. A context keeps freed
-; blocks on a list for each power of two, and hands them out again: a repeated call touches no new pages. It also
-; links the blocks in use, so that a call that fails half-way can drop them all.
+; No context is shared, so nothing here takes a lock. A context keeps freed blocks on a list for each power of two,
+; and hands them out again: a repeated call touches no new pages. It also links the blocks in use, so that a call
+; that fails half-way can drop them all.
 ;
 ; The 64 bytes before a buffer are its header.
 
 %Header = type { i64, ptr, ptr, ptr, i64 }  ; capacity in bytes, previous, next, what malloc gave, size class
-%Context = type {
-  i64,         ; 0: the failed check, or 0
-  [8 x i64],   ; 1: that check's details
-  ptr,         ; 2: the Python thread state, while the GIL is released
-  ptr,         ; 3: the entry's tuple of Python objects
-  ptr,         ; 4: the blocks in use
-  i64,         ; 5: the bytes on the free lists
-  ptr,         ; 6: the next idle context
-  [64 x ptr]   ; 7: the free lists
-}
 
 @idle_contexts = internal global ptr null  ; guarded by the GIL
 
@@ -28,6 +18,7 @@ declare i64 @llvm.ctlz.i64(i64, i1)
 declare i64 @llvm.umax.i64(i64, i64)
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 declare ptr @PyCapsule_GetPointer(ptr, ptr)
+declare ptr @PyErr_NoMemory()
 declare ptr @PyEval_SaveThread()
 declare void @PyEval_RestoreThread(ptr)
 
@@ -45,7 +36,7 @@ classify:
   %below = sub i64 %least, 1
   %zeros = call i64 @llvm.ctlz.i64(i64 %below, i1 false)
   %class = sub i64 64, %zeros
-  %list = getelementptr %Context, ptr %context, i64 0, i32 7, i64 %class
+  %list = getelementptr %Context, ptr %context, i64 0, i32 11, i64 %class
   %cached = load ptr, ptr %list
   %none = icmp eq ptr %cached, null
   br i1 %none, label %fresh, label %reuse
@@ -62,9 +53,14 @@ reuse:
 fresh:
   %made = call ptr @new_block(i64 %least, i64 %class)
   %refused = icmp eq ptr %made, null
-  br i1 %refused, label %fail, label %link
+  br i1 %refused, label %retry, label %link
+retry:  ; what is kept for reuse may be what is lacking
+  call void @drop_cache(ptr %context)
+  %remade = call ptr @new_block(i64 %least, i64 %class)
+  %lacking = icmp eq ptr %remade, null
+  br i1 %lacking, label %fail, label %link
 link:
-  %header = phi ptr [%cached, %reuse], [%made, %fresh]
+  %header = phi ptr [%cached, %reuse], [%made, %fresh], [%remade, %retry]
   %used = getelementptr %Context, ptr %context, i64 0, i32 4
   %first = load ptr, ptr %used
   %previous = getelementptr %Header, ptr %header, i64 0, i32 1
@@ -156,7 +152,7 @@ sized:
   br i1 %large, label %drop, label %keep
 keep:
   store i64 %total, ptr %held
-  %list = getelementptr %Context, ptr %context, i64 0, i32 7, i64 %class
+  %list = getelementptr %Context, ptr %context, i64 0, i32 11, i64 %class
   %rest = load ptr, ptr %list
   %next = getelementptr %Header, ptr %header, i64 0, i32 2
   store ptr %rest, ptr %next
@@ -176,7 +172,7 @@ start:
   br label %look
 look:
   %class = phi i64 [0, %start], [%class, %drop], [%following, %advance]
-  %list = getelementptr %Context, ptr %context, i64 0, i32 7, i64 %class
+  %list = getelementptr %Context, ptr %context, i64 0, i32 11, i64 %class
   %header = load ptr, ptr %list
   %none = icmp eq ptr %header, null
   br i1 %none, label %advance, label %drop
@@ -234,6 +230,7 @@ done:
 
 ; The rest is called with the GIL held.
 
+; A context for a call, or else null and a `MemoryError`.
 define ptr @wg_begin(ptr %objects) {
   %idle = load ptr, ptr @idle_contexts
   %none = icmp eq ptr %idle, null
@@ -245,7 +242,11 @@ take:
   br label %ready
 make:
   %made = call ptr @wg_new_context()
-  br label %ready
+  %refused = icmp eq ptr %made, null
+  br i1 %refused, label %fail, label %ready
+fail:
+  call ptr @PyErr_NoMemory()
+  ret ptr null
 ready:
   %context = phi ptr [%idle, %take], [%made, %make]
   %objects.at = getelementptr %Context, ptr %context, i64 0, i32 3
@@ -265,9 +266,17 @@ define void @wg_end(ptr %context) {
 ; The destructor of the capsule that owns a large result's buffer.
 define void @wg_return_buffer(ptr %capsule) {
   %data = call ptr @PyCapsule_GetPointer(ptr %capsule, ptr null)
-  %context = call ptr @wg_begin(ptr null)
+  %context = load ptr, ptr @idle_contexts
+  %none = icmp eq ptr %context, null
+  br i1 %none, label %drop, label %keep
+keep:
   call void @recycle(ptr %context, ptr %data)
-  call void @wg_end(ptr %context)
+  ret void
+drop:
+  %header = getelementptr i8, ptr %data, i64 -64
+  %origin = getelementptr %Header, ptr %header, i64 0, i32 3
+  %raw = load ptr, ptr %origin
+  call void @free(ptr %raw)
   ret void
 }
 

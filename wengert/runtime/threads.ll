@@ -4,7 +4,8 @@
 ; worker ever wakes, and a caller that finds the pool taken simply does all its own. Workers spin for a while after
 ; a job, and then sleep.
 ;
-; A task gives 0, or the number of a failed check with its details in the context. The lowest failing task wins.
+; A task gives 0, or the number of a failed check with its details in the context. The lowest failing task wins,
+; and later ones stop when they next poll. An exception from a signal's handler wins over all.
 
 @wg_thread_count = global i64 1
 @started = internal global i64 0       ; workers that exist
@@ -20,12 +21,13 @@
   ptr,        ; 0: i64 task(ptr context, ptr environment, i64 number)
   ptr,        ; 1: the environment
   i64,        ; 2: the next task to claim
-  i64,        ; 3: the number of tasks, lowered to that of the first failure
+  i64,        ; 3: the number of tasks, lowered to that of the first failure, or to -1 by a handler's exception
   [9 x i64]   ; 4: that failure, and its details
 }
 
 declare ptr @wg_new_context()
 declare void @wg_free_all(ptr)
+declare preserve_allcc i1 @wg_poll(ptr)
 declare i32 @pthread_create(ptr, ptr, ptr, ptr)
 declare i32 @pthread_attr_init(ptr)
 declare i32 @pthread_attr_setstacksize(ptr, i64)
@@ -51,7 +53,8 @@ define void @wg_reset_pool(i64 %threads) {
   ret void
 }
 
-define internal void @work(ptr %job, ptr %context) {
+; Run tasks while there are any. The number of each is noted at %running.
+define internal void @work(ptr %job, ptr %context, ptr %running) {
   %task = load ptr, ptr %job
   %environment.at = getelementptr %Job, ptr %job, i64 0, i32 1
   %environment = load ptr, ptr %environment.at
@@ -64,6 +67,7 @@ claim:
   %some = icmp slt i64 %number, %end
   br i1 %some, label %run, label %done
 run:
+  store i64 %number, ptr %running
   %status = call i64 %task(ptr %context, ptr %environment, i64 %number)
   %fine = icmp eq i64 %status, 0
   br i1 %fine, label %claim, label %failed
@@ -81,6 +85,17 @@ unlock:
   call i32 @pthread_mutex_unlock(ptr @mutex)
   br label %done
 done:
+  ret void
+}
+
+; Work on the pool's job, and let polls see whether each task is still needed.
+define internal void @take_part(ptr %job, ptr %context) {
+  %end.at = getelementptr %Job, ptr %job, i64 0, i32 3
+  %end.place = getelementptr %Context, ptr %context, i64 0, i32 9
+  store ptr %end.at, ptr %end.place
+  %running = getelementptr %Context, ptr %context, i64 0, i32 10
+  call void @work(ptr %job, ptr %context, ptr %running)
+  store i64 -1, ptr %running  ; what is left is to wait, which only a handler's exception makes needless
   ret void
 }
 
@@ -123,7 +138,7 @@ enter:  ; announce first and look again, since the job lives on its caller's sta
   br i1 %same, label %help, label %leave
 help:
   %job = load ptr, ptr @job
-  call void @work(ptr %job, ptr %context)
+  call void @take_part(ptr %job, ptr %context)
   call void @wg_free_all(ptr %context)
   br label %leave
 leave:
@@ -145,6 +160,11 @@ look:
 create:  ; if the system refuses a thread, the others do its share
   store i64 %following, ptr @started
   %context = call ptr @wg_new_context()
+  %refused = icmp eq ptr %context, null
+  br i1 %refused, label %look, label %launch
+launch:
+  %state = getelementptr %Context, ptr %context, i64 0, i32 2
+  store ptr %context, ptr %state
   call i32 @pthread_attr_init(ptr %attributes)
   call i32 @pthread_attr_setstacksize(ptr %attributes, i64 8388608)
   call i32 @pthread_create(ptr %thread, ptr %attributes, ptr @worker, ptr %context)
@@ -155,6 +175,7 @@ done:
 
 define i64 @wg_run_tasks(ptr %context, ptr %task, ptr %environment, i64 %count) {
   %job = alloca %Job, align 64
+  %unread = alloca i64
   store ptr %task, ptr %job
   %environment.at = getelementptr %Job, ptr %job, i64 0, i32 1
   store ptr %environment, ptr %environment.at
@@ -171,7 +192,7 @@ ask:
   %free = icmp eq i64 %was, 0
   br i1 %free, label %open, label %alone
 alone:
-  call void @work(ptr %job, ptr %context)
+  call void @work(ptr %job, ptr %context, ptr %unread)
   br label %report
 open:
   call void @start_workers()
@@ -186,7 +207,7 @@ wake:
   call i32 @pthread_mutex_unlock(ptr @mutex)
   br label %share
 share:
-  call void @work(ptr %job, ptr %context)
+  call void @take_part(ptr %job, ptr %context)
   atomicrmw add ptr @generation, i64 1 seq_cst
   br label %drain
 drain:
@@ -195,10 +216,22 @@ drain:
   br i1 %empty, label %close, label %pause
 pause:
   call i32 @sched_yield()
+  %quiet.at = getelementptr %Context, ptr %context, i64 0, i32 7
+  %quiet = load atomic i8, ptr %quiet.at monotonic, align 1
+  %due = icmp eq i8 %quiet, 0
+  br i1 %due, label %poll, label %drain
+poll:
+  call preserve_allcc i1 @wg_poll(ptr %context)
   br label %drain
 close:
   store atomic i64 0, ptr @taken release, align 8
-  br label %report
+  %end.place = getelementptr %Context, ptr %context, i64 0, i32 9
+  store ptr null, ptr %end.place
+  %reached = load i64, ptr %end
+  %raised = icmp slt i64 %reached, 0
+  br i1 %raised, label %interrupted, label %report
+interrupted:
+  ret i64 -1  ; Python has the exception
 report:
   %status = load i64, ptr %failure
   %fine = icmp eq i64 %status, 0

@@ -1,7 +1,7 @@
 """The native entry of a specialisation: guards, then the kernel, then the Python objects of the result."""
 
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
@@ -32,6 +32,14 @@ def write_entry(
     return [held.value for held in writer.objects]
 
 
+def _sources(recipe: sig.Recipe) -> Iterator[sig.Source]:
+    if isinstance(recipe, sig.Build):
+        for part in recipe.parts:
+            yield from _sources(part)
+    elif not isinstance(recipe, sig.Output):
+        yield recipe
+
+
 class _EntryWriter(Writer):
     """Every new reference goes into a slot, and all the slots are released on every way out."""
 
@@ -49,12 +57,17 @@ class _EntryWriter(Writer):
         self.jump("begin")
         self.start("guards")
         self.guard_call(signature)
-        arrays = [self.guard(guard) for guard in signature.guards]
+        inputs = {guard: found for guard in signature.guards if (found := self.guard(guard)) is not None}
         self.leave_unless(self.compare("ne", self.own_item(calling.HANDLER), self.object(None)), "accept")
-        arguments = [
-            term for guard, found in zip(signature.guards, arrays, strict=True) for term in self.unbox(guard, found)
-        ]
+        # From here on, other threads and the handlers of signals may drop what the guards only borrowed.
+        in_place = [guard.source for guard in inputs if isinstance(guard, sig.ScalarInput) and guard.dtype.kind == "c"]
+        for source in dict.fromkeys([*in_place, *_sources(signature.result)]):
+            if isinstance(source, sig.Item | sig.Entry | sig.Field):
+                self.keep(self.find(source))
+        inputs |= {guard: self.keep(found) for guard, found in inputs.items() if isinstance(guard, sig.ArrayInput)}
+        arguments = [term for guard, found in inputs.items() for term in self.unbox(guard, found)]
         context, results = self.call("ptr", "wg_begin", _SELF), self.slot(structure(lowered_results), 64)
+        self.leave_unless(self.compare("ne", context, NULL), "raise")
         status = self.call("i64", kernel, context, results, *arguments, declare=False)
         self.call("void", "wg_take_gil", context)
         self.on_error = "abandon"
@@ -93,6 +106,11 @@ class _EntryWriter(Writer):
         self.store(reference, Term("ptr", "%held"), WORD * self.references)
         self.references += 1
         return reference
+
+    def keep(self, borrowed: Term) -> Term:
+        """Gives the slot of the new reference."""
+        self.call("void", "Py_IncRef", self.hold(borrowed))
+        return self.offset(Term("ptr", "%held"), WORD * (self.references - 1))
 
     def made(self, reference: Term) -> Term:
         self.leave_unless(self.compare("ne", reference, NULL), self.on_error)
@@ -238,10 +256,12 @@ class _EntryWriter(Writer):
 
     # Arguments and results of the kernel.
 
-    def unbox(self, guard: sig.Guard, found: Term | None) -> list[Term]:
-        if found is None or not isinstance(guard, sig.ArrayInput):
-            return [] if found is None else [found]
-        array = self.made(self.call("ptr", "wg_array_normalized", found, self.object(guard.dtype)))
+    def unbox(self, guard: sig.Guard, found: Term) -> list[Term]:
+        """`found` is a scalar's value, or the slot that keeps an array."""
+        if not isinstance(guard, sig.ArrayInput):
+            return [found]
+        array = self.call("ptr", "wg_array_normalized", found, self.object(guard.dtype))
+        self.leave_unless(self.compare("ne", array, NULL), "raise")
         data, shape = (
             self.load("ptr", array, self.layout.array_data),
             self.load("ptr", array, self.layout.array_shape),

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from wengert.compiler.backends.llvm import arithmetic
 from wengert.compiler.backends.llvm.access import Place
+from wengert.compiler.backends.llvm.polling import polling_periods
 from wengert.compiler.backends.llvm.writer import (
     UNLIKELY,
     Header,
@@ -52,11 +53,12 @@ class Kernel(NamedTuple):
     checks: list[Check]
     """Status `k` means that `checks[k - 1]` failed."""
     callbacks: list[low.Callback]
+    periods: dict[Body, int]
 
 
 def write_kernel(module: Module, main: Function) -> Kernel:
     functions = reachable([main])
-    kernel = Kernel(_symbol(main), [], [])
+    kernel = Kernel(_symbol(main), [], [], polling_periods(functions))
     usual = {main, *(callee for function in functions for callee in _usual_callees(function.body))}
     for function in functions:
         _FunctionWriter(module, kernel, releases_gil=function is main).function(function, function not in usual)
@@ -157,6 +159,8 @@ class _FunctionWriter(Writer):
 
     def body(self, body: Body, arguments: Sequence[Term]) -> list[Term]:
         self.terms.update(zip(body.arguments, arguments, strict=True))
+        if self.kernel.periods.get(body) == 1:
+            self.poll()
         far = _long_lived(body)
         for op in body:
             self.terms.update(zip(op.outputs, self.op(op), strict=True))
@@ -258,6 +262,14 @@ class _FunctionWriter(Writer):
 
     # Loops.
 
+    def poll(self) -> None:
+        """See `polling.ll`."""
+        quiet = self.let("i8", f"load atomic i8, {self.offset(CONTEXT, calling.QUIET)} monotonic, align 1")
+        with self.when(self.compare("eq", quiet, 0), UNLIKELY):
+            self.fail_unless(
+                Term("i1", self.call("preserve_allcc i1", "wg_poll", CONTEXT).name), i64(calling.PYTHON_ERROR)
+            )
+
     def release_gil_for(self, amount: Term, work_each: int) -> None:
         if self.releases_gil:
             with self.when(self.compare("sge", amount, LONG_WORK // max(work_each, 1))):
@@ -280,10 +292,26 @@ class _FunctionWriter(Writer):
         return results
 
     def loop(self, op: Loop) -> Sequence[Term]:
-        count = self[op.count]
-        header = Header(self, [i64(0), *self.each(op.inputs[1:])])
+        count, state = self[op.count], [i64(0), *self.each(op.inputs[1:])]
+        if (period := self.kernel.periods.get(op.body, 1)) == 1:
+            return self.trips_until(op, state, count)[1:]
+        strips = Header(self, state)
+        stop = self.intrinsic("smin", self.binary("add nuw nsw", strips.values[0], period), count)
+        state = self.trips_until(op, strips.values, stop)
+        done = self.fresh("done")
+        for more in ([state[1]] if isinstance(op, While) else []) + [self.compare("slt", state[0], count)]:
+            self.branch(more, following := self.fresh("more"), done, UNLIKELY)
+            self.start(following)
+        self.poll()
+        strips.repeat(state)
+        self.start(done)
+        return state[1:]
+
+    def trips_until(self, op: Loop, state: Sequence[Term], stop: Term) -> list[Term]:
+        """The state, before and after, is the number of trips taken and then the carries."""
+        count, header = self[op.count], Header(self, state)
         trip, *carried = header.values
-        goes_on = self.compare("slt", trip, count)
+        goes_on = self.compare("slt", trip, stop)
         body, done = self.fresh("body"), self.fresh("done")
         self.branch(self.binary("and", goes_on, carried[0]) if isinstance(op, While) else goes_on, body, done)
         self.start(body)
@@ -292,7 +320,7 @@ class _FunctionWriter(Writer):
         following = self.body(op.body, [index, *carried])
         header.repeat([self.binary("add nuw nsw", trip, 1), *following])
         self.start(done)
-        return carried
+        return header.values
 
     def lanes(self, op: low.Lanes) -> Sequence[Term]:
         if contains(op.body, lambda inner: isinstance(inner, Check)):
@@ -330,6 +358,7 @@ class _FunctionWriter(Writer):
         header.repeat([self.binary("add nuw nsw", first, step), step, *following])
         self.failure = outer
         self.start(retry)
+        self.leave_unless(self.compare("ne", self.load("i64", self.status), calling.PYTHON_ERROR), outer)
         self.leave_unless(self.compare("sgt", last, 0), outer)
         header.repeat([first, i64(1), *carried])
         self.start(done)
