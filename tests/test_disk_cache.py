@@ -103,6 +103,15 @@ def test_an_entry_under_another_name_is_not_trusted(folder):
     check(fresh(name="cos"))
 
 
+def test_a_compiler_whose_files_changed_under_it_does_not_use_the_cache(folder, monkeypatch):
+    """It would store the old compiler's code as the new one's."""
+    assert caching._compiler_version() is not None
+    monkeypatch.setattr(caching, "_compiler_version", caching._compiler_version.__wrapped__)
+    monkeypatch.setattr(caching, "IMPORTED_AT", os.stat(caching.__file__).st_ctime - 1)
+    check(fresh())
+    assert not list(folder.iterdir())
+
+
 def test_a_folder_that_cannot_be_written_only_costs_time(folder, builds, monkeypatch):
     folder.write_text("a file is in the way")
     check(fresh())
@@ -117,9 +126,10 @@ def test_a_folder_that_cannot_be_written_only_costs_time(folder, builds, monkeyp
 def test_it_is_private(folder, builds):
     check(fresh())
     assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())] == [0o700, 0o600]
-    folder.chmod(0o777)
-    check(fresh())
-    assert len(builds) == 2
+    for path in (*folder.iterdir(), folder):
+        path.chmod(0o777)
+        check(fresh())
+    assert len(builds) == 3
 
 
 def test_the_least_recently_used_go_first(folder, monkeypatch):

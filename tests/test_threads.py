@@ -1,68 +1,119 @@
 """The thread pool and the GIL."""
 
+import gc
+import hashlib
 import os
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import processes
 import pytest
 from numpy.testing import assert_allclose
+from oracles import define
 
 import wengert as wg
-
-SCRIPT = """
-import hashlib, os
-import numpy as np
-import wengert as wg
-
-def job(x):
-    return np.sum(np.sin(x)), np.sum(np.exp(x), axis=0), np.tanh(x)
-
-def digest():
-    return hashlib.sha256(b"".join(np.asarray(part).tobytes() for part in compiled(x))).hexdigest()
-
-compiled, x = wg.jit(job), np.random.default_rng(0).normal(size=(20_003, 40))
-first = digest()
-child = os.fork()
-if child == 0:
-    os._exit(digest() != first)
-print(first, os.waitpid(child, 0)[1])
-"""
+from wengert.compiler.function import compiler
 
 
-def run_script(tmp_path, threads):
-    path = tmp_path / "job.py"
-    path.write_text(SCRIPT)
-    environment = {**os.environ, "WENGERT_NUM_THREADS": threads}
-    return subprocess.run([sys.executable, path], env=environment, capture_output=True, text=True, timeout=120)
+def sums(x, bins):
+    counts = np.zeros(7)
+    np.add.at(counts, bins, np.sin(x[:, 0]))
+    return np.sum(np.sin(x)), np.sum(np.exp(x), axis=0), np.tanh(x), counts
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def shared(w, x, bins):
+    """Its gradient adds into `w` from every sample, by products and by index."""
+    return np.sum(wg.vmap(lambda row, k: np.sum(np.tanh(row @ w)) * np.sin(w[k, 0]))(x, bins))
+
+
+def chunked(w, x):
+    return np.sum(wg.vmap(lambda row: np.sum(np.tanh(row @ w)))(x))
+
+
+def fit(x):
+    return wg.vmap(lambda a: wg.root(lambda z: z**3 + z - a, 0.0).x)(x[:, 0])
+
+
+def digests():
+    rng = np.random.default_rng(0)
+    x, bins = rng.normal(size=(20_003, 40)), rng.integers(7, size=20_003)
+    narrow, wide = rng.normal(size=(40, 2)), rng.normal(size=(40, 32))
+    calls = [(wg.jit(sums), x, bins), (wg.grad(shared), narrow, x, bins), (wg.grad(chunked), wide, x), (wg.jit(fit), x)]
+
+    def digest():
+        results = [function(*args) for function, *args in calls]
+        return hashlib.sha256(b"".join(part.tobytes() for part in (*results[0], *results[1:]))).hexdigest()
+
+    first = digest()
+    assert digest() == first
+    if (child := os.fork()) == 0:
+        os._exit(digest() != first)
+    assert os.waitpid(child, 0)[1] == 0
+    print(first)
+
+
 def test_results_have_the_same_bits_for_any_thread_count_and_after_a_fork(tmp_path):
-    outputs = {run_script(tmp_path, threads).stdout for threads in ("1", "2", "5")}
-    (output,) = outputs
-    assert output.endswith(" 0\n")
+    assert len({processes.call(digests, WENGERT_NUM_THREADS=n, WENGERT_CACHE_DIR=tmp_path) for n in (1, 2, 5)}) == 1
 
 
-def test_a_bad_thread_count_is_reported(tmp_path):
-    assert "WENGERT_NUM_THREADS must be a whole number" in run_script(tmp_path, "many").stderr
+def test_a_bad_thread_count_is_reported():
+    script = "import numpy as np, wengert as wg; wg.jit(np.sin)(np.ones(10**6))"
+    assert (
+        "WENGERT_NUM_THREADS must be a whole"
+        in processes.start("-c", script, WENGERT_NUM_THREADS="many").communicate()[1]
+    )
 
 
-def test_python_threads_call_and_compile_at_once():
-    def slope(x):
-        return np.sum(np.sin(x) ** 2)
-
-    gradient = wg.grad(slope)
+def test_eight_threads_call_and_compile_at_once():
+    gradient, together = wg.grad(lambda x: np.sum(np.sin(x) ** 2)), threading.Barrier(8)
 
     def work(seed):
         x = np.random.default_rng(seed).normal(size=100_000 + seed % 2)
-        for _ in range(10):
+        own = define(f"def program(x, k):\n    return x[k] * {seed}")
+        together.wait()
+        for k in range(5):
             assert_allclose(gradient(x), np.sin(2 * x), atol=1e-14)
+            assert wg.jit(own)(x, k) == x[k] * seed
+            with pytest.raises(IndexError, match=f"index {10**6 + seed} is"):
+                wg.jit(own)(x, 10**6 + seed)
 
-    with ThreadPoolExecutor(6) as pool:
-        list(pool.map(work, range(6)))
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(8)))
+    assert gradient.cache_info().compiles == 2
+
+
+def forks():
+    x, limit, done = np.linspace(0, 1, 200_000), sys.getrecursionlimit(), threading.Event()
+
+    def child_works():
+        if (child := os.fork()) == 0:
+            with ThreadPoolExecutor(1) as pool:
+                is_right = np.allclose(pool.submit(wg.jit(lambda x: np.cos(x)), x).result(), np.cos(x))
+            os._exit(not (is_right and gc.isenabled() and sys.getrecursionlimit() == limit))
+        return os.waitpid(child, 0)[1] == 0
+
+    def compile_and_run():
+        with compiler():
+            started.set()
+            sines.compile(x)
+            with ThreadPoolExecutor(1) as pool:  # as for a long text
+                pool.submit(int).result()
+        while not done.is_set():
+            sines(x)
+
+    sines, started = wg.jit(np.sin), threading.Event()
+    (other := threading.Thread(target=compile_and_run)).start()
+    started.wait()
+    outcomes = [child_works() for _ in range(4)]
+    done.set()
+    other.join()
+    assert all(outcomes)
+
+
+def test_a_fork_while_another_thread_compiles_or_runs():
+    processes.call(forks, WENGERT_NUM_THREADS=3)
 
 
 def test_a_long_call_releases_the_gil():

@@ -15,9 +15,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numpy as np
 
 import wengert
+from wengert.compiler import IMPORTED_AT
 from wengert.compiler.backends import llvm
 from wengert.compiler.signature import Signature
 from wengert.dialects.functions import Function, reachable
@@ -32,13 +34,27 @@ from wengert.runtime.machine import Machine
 
 
 @cache
-def _compiler_version() -> str:
-    """Its files count and not only its number, since it may be running from a checkout."""
-    digest = hashlib.sha256(repr([sys.version, *map(version, ("llvmlite", "numpy", "scipy", "xdsl"))]).encode())
-    for folder, _, names in sorted(os.walk(Path(wengert.__file__).parent)):
-        for name in sorted(name for name in names if name.endswith((".py", ".ll"))):
-            digest.update(Path(folder, name).read_bytes())
-    return digest.hexdigest()
+def _compiler_version() -> str | None:
+    """Its files count and not only its number, since it may be running from a checkout.
+
+    `None` if they may not be what is running: they have changed since the import, or are in an archive.
+    """
+    loaded = sys.version, llvmlite.__version__, np.__version__
+    digest, home = (
+        hashlib.sha256(repr([*loaded, *map(version, ("scipy", "xdsl"))]).encode()),
+        Path(wengert.__file__).parent,
+    )
+    files = sorted(
+        Path(folder, name) for folder, _, names in os.walk(home) for name in names if name.endswith((".py", ".ll"))
+    )
+    try:
+        for file in files:
+            digest.update(hashlib.sha256(file.read_bytes()).digest())
+            if file.stat().st_ctime > IMPORTED_AT:
+                return None
+    except OSError:
+        return None
+    return digest.hexdigest() if Path(__file__) in files else None
 
 
 class _Fingerprint:
@@ -46,10 +62,10 @@ class _Fingerprint:
 
     def __init__(self, root: Function) -> None:
         self.digest = hashlib.sha256()
-        self.hosts: dict[Host, int] = {}
+        self.hosts: dict[Callable[..., object], int] = {}
         self._numbers: dict[Any, int] = {}
         for function in reachable([root]):
-            self._number(function)
+            self.digest.update(repr((self._number(function), sites_of(function.location))).encode())
             self._body(function.body)
 
     def _number(self, thing: Any) -> int:
@@ -70,7 +86,7 @@ class _Fingerprint:
             case Literal():
                 return hashlib.sha256(value.array.tobytes()).hexdigest()
             case Host():
-                return self.hosts.setdefault(value, len(self.hosts))
+                return self.hosts.setdefault(value.function, len(self.hosts))
         return self._numbers[value] if isinstance(value, Function) else value
 
     def _body(self, body: Body) -> None:
@@ -92,11 +108,11 @@ def remembered(
     build: Callable[[], Program],
 ) -> Program:
     """What `build` makes of `function`, which must be all that it depends on besides the other arguments."""
-    if store.folder() is None:
+    if store.folder() is None or _compiler_version() is None:
         return build()
     fingerprint, (entry, objects) = _Fingerprint(function), llvm.entry_alone(signature, results)
     key = repr((_compiler_version(), machine, fingerprint.digest.hexdigest(), entry))
-    functions = [host.function for host in fingerprint.hosts]
+    functions = list(fingerprint.hosts)
     if (found := store.load(key)) is not None:
         header, _, code = found.partition(b"\n")
         symbol, imports, *hooks = json.loads(header)

@@ -1,14 +1,16 @@
 """The callable that every decorator returns, and the cache of compiled code behind it."""
 
+import concurrent.futures.thread  # noqa: F401 (for the order of the handlers of a fork)
 import functools
 import gc
 import inspect
+import os
 import re
 import sys
 import threading
-from collections import OrderedDict
+import weakref
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import FunctionType, MethodType
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
     from wengert.compiler.pipeline import Compilation
 
 MOST_FUNCTIONS, MOST_SPECIALISATIONS = 512, 128
-"""How many functions' code is kept for reuse by a fresh wrapper, and how many specialisations of each."""
+"""At most how many live functions' code is kept for reuse by a fresh wrapper, and how many specialisations of each."""
 
 _RECURSION_LIMIT = 20_000
 
@@ -46,8 +48,33 @@ class Runnable(Protocol):
         """A callable that runs this as the function `root`, or else calls `otherwise`."""
 
 
+class _Family(list[Runnable]):
+    """The specialisations that wrappers with one key share, for as long as their `anchor` lives."""
+
+    def __init__(self, key: Hashable, anchor: object) -> None:
+        self.anchor: Callable[[], object] = lambda: anchor
+        with suppress(TypeError):  # a ufunc has no weak references
+            self.anchor = weakref.ref(anchor, lambda _: _shared.pop(key, None))
+
+    def add(self, executable: Runnable, target: object) -> None:
+        """Its guards name the anchor and the globals that lead there, and must not keep them alive."""
+        from wengert.runtime.calling import Executable
+
+        if isinstance(executable, Executable):
+            anchor = self.anchor
+            executable.borrow(anchor(), lambda _: anchor())
+            # Whatever is read of the globals is guarded, so those of any function with this code will do.
+            if (namespace := _globals(target)) is not None:
+                executable.borrow(namespace, _globals)
+        self[:] = [*self[1 - MOST_SPECIALISATIONS :], executable]
+
+
+_shared: dict[Hashable, _Family] = {}
+
 _compiling = threading.RLock()
-_shared: OrderedDict[Hashable, list[Runnable]] = OrderedDict()
+# A fork waits for a compilation, which would leave the child its locks and its half-run imports. It takes locks in the
+# reverse order of these calls, so those that a compilation needs, of `logging` and of thread pools, are taken later.
+os.register_at_fork(before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release)
 
 
 @dataclass(frozen=True, init=False)
@@ -177,10 +204,10 @@ class Function(Wrapper):
         return executable
 
     def _adopt(self, executable: Runnable) -> None:
-        if executable in self._bound:
-            return
-        self._compiles += 1
-        self._bound = [*self._bound[1 - MOST_SPECIALISATIONS :], executable]
+        """It takes no lock: should a race leave one out of the chain, its next call comes back here."""
+        if executable not in self._bound:
+            self._compiles += 1
+            self._bound = [*self._bound[1 - MOST_SPECIALISATIONS :], executable]
         entry: Callable[..., Any] = self._specialise
         for each in self._bound:
             entry = each.bind(self.target, entry)
@@ -189,12 +216,7 @@ class Function(Wrapper):
     @property
     def _key(self) -> Hashable:
         """Equal for wrappers that may be able to share code. Guards decide whether they can."""
-        target: Any = self.target
-        while isinstance(target, functools.partial | MethodType):
-            target = target.func if isinstance(target, functools.partial) else target.__func__
-        target = inspect.unwrap(target)
-        code = target.__code__ if isinstance(target, FunctionType) else target
-        return self.transforms, is_set("WENGERT_DEBUG_NANS"), id(code if hasattr(target, "__name__") else type(target))
+        return self.transforms, is_set("WENGERT_DEBUG_NANS"), id(_anchor(self.target))
 
     def _compilation(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "Compilation":
         from wengert.compiler.frontend import stage
@@ -203,14 +225,29 @@ class Function(Wrapper):
         return Compilation(lambda: stage(self, args, kwargs), self._name)
 
     def _build(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Runnable:
-        compilation = self._compilation(args, kwargs)
-        shared = _shared.setdefault(self._key, [])
-        executable = compilation.executable()
-        shared[:] = [*shared[1 - MOST_SPECIALISATIONS :], executable]
-        _shared.move_to_end(self._key)
-        if len(_shared) > MOST_FUNCTIONS:
-            _shared.popitem(last=False)
+        executable, key = self._compilation(args, kwargs).executable(), self._key
+        family = _shared[key] = _shared.pop(key, _Family(key, _anchor(self.target)))  # it is now the newest
+        family.add(executable, self.target)
+        for oldest in list(_shared)[:-MOST_FUNCTIONS]:
+            _shared.pop(oldest, None)
         return executable
+
+
+def _innermost(target: Any) -> Any:
+    while isinstance(target, functools.partial | MethodType):
+        target = target.func if isinstance(target, functools.partial) else target.__func__
+    return inspect.unwrap(target)
+
+
+def _anchor(target: Any) -> object:
+    """What a fresh callable would have in common with this one: its code, or else its class or itself."""
+    inner = _innermost(target)
+    return inner.__code__ if isinstance(inner, FunctionType) else inner if hasattr(inner, "__name__") else type(inner)
+
+
+def _globals(target: Any) -> object:
+    inner = _innermost(target)
+    return inner.__globals__ if isinstance(inner, FunctionType) else None
 
 
 def _example(leaf: Any) -> Any:

@@ -1,5 +1,6 @@
 """`wengert-opt FILE -p PASS,...` runs passes over textual IR, like `mlir-opt`."""
 
+import re
 import sys
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException, ParseError
+from xdsl.utils.mlir_lexer import MLIRLexer
 from xdsl.utils.target import Target
 from xdsl.xdsl_opt_main import xDSLOptMain
 
@@ -36,6 +38,11 @@ from wengert.passes.split_complex import split_complex
 from wengert.passes.trap_nans import trap_nans
 from wengert.passes.unbatching import unbatch
 from wengert.passes.vectorize import vectorize
+
+# With the plain `+` of xDSL's pattern, a string that is never closed takes time exponential in its length.
+MLIRLexer._unescaped_characters_regex = re.compile(MLIRLexer._unescaped_characters_regex.pattern.replace("]+", "]++"))
+
+_DIAGNOSTICS = (ArgSpecParseError, CompileError, DiagnosticException, OSError, ParseError, ValueError)
 
 
 def _roots(functions: Sequence[Function]) -> list[Function]:
@@ -144,7 +151,9 @@ def main() -> None:
     try:
         tool = _Main("Runs Wengert's passes over textual IR.")
         tool.run()  # type: ignore[no-untyped-call]
-    except (ArgSpecParseError, CompileError, DiagnosticException, OSError, ParseError, ValueError) as error:
+    except (ArgSpecParseError, Exception) as error:
         if tool is not None and tool.args.traceback:
             raise
-        sys.exit("\n".join([f"wengert-opt: {error}", *getattr(error, "__notes__", ())]))
+        # Such as text that nests too deeply, or a target that is given IR of another stage.
+        cause = error if isinstance(error, _DIAGNOSTICS) else f"cannot handle this IR ({type(error).__name__}: {error})"
+        sys.exit("\n".join([f"wengert-opt: {cause}", *getattr(error, "__notes__", ())]))

@@ -4,6 +4,7 @@ This proves bounds checks away, and it is where the upper bound of a run-time le
 length of `minimum(maximum(i, 0), len(a))`. Intervals are found once, as values are built.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -25,6 +26,11 @@ def _whole(dtype: DType) -> Interval:
 
 def interval(value: Size) -> Interval:
     return (value.bounds or _whole(value.dtype)) if isinstance(value, Value) else (value, value)
+
+
+def may_overflow(lengths: Sequence[Size]) -> bool:
+    """Whether their product might wrap around."""
+    return math.prod(interval(length)[1] for length in lengths) >= 2**63
 
 
 def below(value: Size, bound: Size) -> bool:

@@ -87,6 +87,8 @@ class Type:
 @cache
 def tensor(dtype: DType, shape: Shape) -> Type:
     """An immutable array. At rank 0 it is a plain scalar."""
+    if math.prod(filter(None, shape)) >= 2**63:  # its offsets could not even be counted
+        raise MemoryError(f"an array of shape {str(shape).replace('None', '?')} is too big")
     element = _ELEMENTS[dtype]
     lengths = [builtin.DYNAMIC_INDEX if length is None else length for length in shape]
     return Type(builtin.TensorType(element, lengths) if shape else element, dtype, shape)

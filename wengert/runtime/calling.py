@@ -131,11 +131,24 @@ class Executable:
         self._program = program._replace(code=b"")
         self._library = linker.load(program.code, [program.symbol], program.imports)
         self._builtin = Builtin(self._library[program.symbol])
+        self._borrowed: dict[int, Callable[[Any], object]] = {}
+
+    def borrow(self, thing: object, find: Callable[[Any], object]) -> None:
+        """Let go of one of the program's objects. `find` gives what stands in its place, from the root."""
+        objects = self._program.objects
+        self._borrowed |= {position: find for position, each in enumerate(objects) if each is thing}
+        self._program = self._program._replace(objects=[None if each is thing else each for each in objects])
 
     def probe(self, root: object) -> Callable[..., bool]:
         """A callable that only says whether this program takes a call. An entry with no handler stops at its guards."""
-        return self._builtin.bound_to((root, _reject, None, self._library, *self._program.objects))
+        return self._entry(root, _reject, None)
 
     def bind(self, root: object, otherwise: Callable[..., Any]) -> Callable[..., Any]:
         """A callable that runs this program as the function `root`, or else calls `otherwise`."""
-        return self._builtin.bound_to((root, otherwise, self._program.handle, self._library, *self._program.objects))
+        return self._entry(root, otherwise, self._program.handle)
+
+    def _entry(self, root: object, otherwise: object, handler: object) -> Callable[..., Any]:
+        objects = list(self._program.objects)
+        for position, find in self._borrowed.items():
+            objects[position] = find(root)
+        return self._builtin.bound_to((root, otherwise, handler, self._library, *objects))

@@ -12,5 +12,6 @@
   ptr,         ; 8: the next context that the ticker knows of, or null before the first poll
   ptr,         ; 9: in the pool's job, where its number of tasks is kept, and otherwise null
   i64,         ; 10: which of those tasks is running here
-  [64 x ptr]   ; 11: the free lists
+  [64 x ptr],  ; 11: the free lists
+  i1           ; 12: whether memory has run out in this call
 }

@@ -118,13 +118,18 @@ class _MethodDef(ctypes.Structure):
     )
 
 
+@cache
+def _definition(address: int) -> _MethodDef:
+    """It is never freed, since CPython reads it after dropping what a callable was bound to. But addresses recur."""
+    keep_forever(definition := _MethodDef(b"compiled", address, _METH_FASTCALL_KEYWORDS, None))
+    return definition
+
+
 class Builtin:
     """A native `METH_FASTCALL` function, from which Python callables can be made."""
 
     def __init__(self, address: int) -> None:
-        self._definition = _MethodDef(b"compiled", address, _METH_FASTCALL_KEYWORDS, None)
-        # CPython reads a callable's definition while it frees the callable, after dropping what it was bound to.
-        keep_forever(self._definition)
+        self._definition = _definition(address)
 
     def bound_to(self, state: object) -> Callable[..., Any]:
         return _new_builtin(ctypes.addressof(self._definition), state, None)

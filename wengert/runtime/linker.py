@@ -5,8 +5,9 @@ import itertools
 import os
 import re
 import threading
+import weakref
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from string import Template
 from typing import Any
@@ -16,25 +17,37 @@ import llvmlite.binding as llvm
 from wengert.runtime import blas, cpython, store
 from wengert.runtime.machine import host
 
+LIBRARIES_PER_JIT = 32
+"""An unloaded library leaves 10 KiB in its JIT, until that goes too. A JIT takes as long to make as ten libraries."""
+
 _serial = itertools.count()
+_dropped: list[Any] = []
 
 
-@cache
-def _jit() -> Any:
+@lru_cache(maxsize=1)
+def _jit(generation: int) -> Any:
     _ = host().target  # initialises LLVM
     return llvm.create_lljit_compiler(use_jit_link=True)
 
 
 class Library:
-    """Linked code. It is unloaded when this object is dropped."""
+    """Linked code. Once this object is dropped, the code is unloaded when the next is loaded.
+
+    So only a compilation ever enters LLVM: no other thread waits for its lock, or holds it across a fork.
+    """
 
     def __init__(self, code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> None:
+        while _dropped:
+            _dropped.pop()[0].close()
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         for name, address in imports.items():
             builder.import_symbol(name, address)
         for name in exports:
             builder.export_symbol(name)
-        self._tracker = builder.link(_jit(), f"wengert_{next(_serial)}")  # a name cannot be used twice
+        serial = next(_serial)  # a name cannot be used twice
+        jit = _jit(serial // LIBRARIES_PER_JIT)
+        self._tracker = builder.link(jit, f"wengert_{serial}")
+        weakref.finalize(self, _dropped.append, (self._tracker, jit)).atexit = False
 
     def __getitem__(self, name: str) -> int:
         return self._tracker[name]

@@ -58,7 +58,11 @@ retry:  ; what is kept for reuse may be what is lacking
   call void @drop_cache(ptr %context)
   %remade = call ptr @new_block(i64 %least, i64 %class)
   %lacking = icmp eq ptr %remade, null
-  br i1 %lacking, label %fail, label %link
+  br i1 %lacking, label %starve, label %link
+starve:
+  %starved = getelementptr %Context, ptr %context, i64 0, i32 12
+  store i1 true, ptr %starved
+  br label %fail
 link:
   %header = phi ptr [%cached, %reuse], [%made, %fresh], [%remade, %retry]
   %used = getelementptr %Context, ptr %context, i64 0, i32 4
@@ -213,17 +217,26 @@ done:
   ret ptr %larger
 }
 
+; At the end of a call. If memory has run out, nothing is kept, since Python needs some to go on.
 define void @wg_free_all(ptr %context) {
   %used = getelementptr %Context, ptr %context, i64 0, i32 4
   br label %look
 look:
   %header = load ptr, ptr %used
   %none = icmp eq ptr %header, null
-  br i1 %none, label %done, label %drop
+  br i1 %none, label %freed, label %drop
 drop:
   %data = getelementptr i8, ptr %header, i64 64
   call void @wg_free(ptr %context, ptr %data)
   br label %look
+freed:
+  %starved.at = getelementptr %Context, ptr %context, i64 0, i32 12
+  %starved = load i1, ptr %starved.at
+  br i1 %starved, label %give.back, label %done
+give.back:
+  store i1 false, ptr %starved.at
+  call void @drop_cache(ptr %context)
+  br label %done
 done:
   ret void
 }

@@ -30,7 +30,11 @@ def folder() -> Path | None:
         found = path.stat()
     except OSError:
         return None
-    return path if found.st_uid == os.getuid() and not found.st_mode & 0o022 else None
+    return path if _is_private(found) else None
+
+
+def _is_private(found: os.stat_result) -> bool:
+    return found.st_uid == os.getuid() and not found.st_mode & 0o022
 
 
 def _sealed(key: str, contents: bytes) -> bytes:
@@ -45,7 +49,8 @@ def load(key: str) -> bytes | None:
     if (path := folder()) is None:
         return None
     try:
-        sealed = (path / _name(key)).read_bytes()
+        with open(path / _name(key), "rb") as file:  # its folder may have been swapped since it was checked
+            sealed = file.read() if _is_private(os.fstat(file.fileno())) else b""
     except OSError:
         return None
     with contextlib.suppress(OSError):

@@ -88,6 +88,7 @@ class StagedFunction:
 
 def stage(compiled: Compiled, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StagedFunction:
     """The first try makes the most general code. If that is refused, a more specialised try may not be."""
+    location_of.cache_clear()  # of those in other functions
     tactics = Tactic.NONE
     while True:
         session = Session(tactics)

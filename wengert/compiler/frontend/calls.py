@@ -116,6 +116,7 @@ def _run(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any]) -> An
             remedy,
             state.sites[-1:],
         )
+    state.take_step()
     callers = state.sites
     state.depth += 1
     try:

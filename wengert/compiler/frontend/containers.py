@@ -17,7 +17,7 @@ from wengert.compiler.frontend.folding import UNKNOWN, adopt, known_value
 from wengert.compiler.frontend.registry import intrinsic
 from wengert.compiler.frontend.scopes import usable
 from wengert.compiler.frontend.sequences import Indexed, Rows, hold, indexed, rows_of
-from wengert.compiler.frontend.session import call, ensure, session
+from wengert.compiler.frontend.session import call, counted, ensure, session
 from wengert.compiler.frontend.state import STALE
 from wengert.compiler.frontend.values import (
     Array,
@@ -83,6 +83,8 @@ def items_of(thing: Any) -> Iterable[Any]:
         raise TypeError(f"a scalar of {thing.dtype} is not iterable")
     if (rows_of(thing) or isinstance(thing, indexing.Flat)) and (sequence := indexed(thing)) is not None:
         return sequence
+    if isinstance(thing, Iterator | range):  # it may have no end
+        return map(usable, counted(thing))
     return map(usable, _list_items(thing) if isinstance(thing, list) else thing)
 
 

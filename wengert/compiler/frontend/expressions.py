@@ -13,7 +13,7 @@ from wengert.compiler.frontend.folding import UNKNOWN, known_value
 from wengert.compiler.frontend.operators import contains, identical, negate, operate, truth
 from wengert.compiler.frontend.scopes import Closure, Frame, default_nodes
 from wengert.compiler.frontend.sequences import Generated, Visit
-from wengert.compiler.frontend.session import Tactic, call, ensure, session
+from wengert.compiler.frontend.session import Tactic, call, counted, ensure, session
 from wengert.compiler.frontend.source import Comprehension, Definition, assigned_names
 from wengert.compiler.frontend.values import Array, Maybe, Scalar
 from wengert.dialects.ir import Value
@@ -255,7 +255,7 @@ class Expressions:
                 yield inner.evaluate(element)
                 return
             clause = clauses[position]
-            for item in containers.items_of(inner.evaluate(clause.iter) if position else first):
+            for item in counted(containers.items_of(inner.evaluate(clause.iter) if position else first)):
                 inner.assign(clause.target, item)
                 if all(operator.index(inner.test(condition)) for condition in clause.ifs):
                     yield from items(inner, position + 1)

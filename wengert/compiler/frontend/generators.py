@@ -15,7 +15,7 @@ from wengert.compiler.frontend.expressions import unsupported
 from wengert.compiler.frontend.folding import UNKNOWN, known_value
 from wengert.compiler.frontend.scopes import Frame
 from wengert.compiler.frontend.sequences import Generated, Visit
-from wengert.compiler.frontend.session import changed, session
+from wengert.compiler.frontend.session import changed, counted, session
 from wengert.compiler.frontend.source import Definition, own_nodes_of, yields_in
 from wengert.compiler.frontend.statements import Statements
 from wengert.compiler.frontend.values import NotConstantError
@@ -83,7 +83,7 @@ class Generator(Statements):
             items = items_of(self.evaluate(node.iter))
         else:
             items = iter(lambda: _known(self.test(node.test)), False)
-        for item in items:
+        for item in counted(items):
             if isinstance(node, ast.For):
                 self.assign(node.target, item)
             yield from self.steps(node.body)

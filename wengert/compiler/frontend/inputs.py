@@ -23,7 +23,7 @@ from wengert.compiler.frontend.state import Unusable
 from wengert.compiler.frontend.values import Array, Layout, Scalar, Staged, checked_dtype, dtype_of
 from wengert.compiler.function import Function, Spec
 from wengert.dialects import builder
-from wengert.dialects.ir import Body, Value
+from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.shapes import Dim
 from wengert.dialects.types import scalar, tensor
 from wengert.errors import CompileError
@@ -248,6 +248,7 @@ class Inputs:
         It may depend on scalar inputs whose dtype is of a kind in `pins`. The code is then specialised on them.
         """
         found: dict[Value, Any] = {}
+        order: dict[Value, Op] = {}
         pending = [value]
         while pending:
             top, op = pending[-1], pending[-1].producer
@@ -255,15 +256,17 @@ class Inputs:
                 found[top] = top.dtype.type(self.scalars[top][1])
             elif op is None or op.regions or (isinstance(op, Dim) and op.source.producer is None):
                 return None
-            elif missing := [operand for operand in op.inputs if operand not in found]:
+            elif missing := [operand for operand in op.inputs if operand not in found and operand not in order]:
                 pending += missing
                 continue
-            elif top not in found:
-                with np.errstate(all="ignore"):
-                    found[top] = op.evaluate(*(found[operand] for operand in op.inputs))
+            else:
+                order[top] = op
+            pending.pop()
+        with np.errstate(all="ignore"):  # only now, since the known part of an unknown value may be huge
+            for top, op in order.items():
+                found[top] = op.evaluate(*(found[operand] for operand in op.inputs))
                 if found[top] is None:
                     return None
-            pending.pop()
         for used in self.scalars.keys() & found.keys():
             guard, current = self.scalars[used]
             guard.pinned = current

@@ -8,7 +8,7 @@ from wengert.compiler.frontend.control import Flag, branch, repeat
 from wengert.compiler.frontend.operators import negate
 from wengert.compiler.frontend.scopes import Frame
 from wengert.compiler.frontend.sequences import USED, can_drive, indexed, rows_of
-from wengert.compiler.frontend.session import Tactic, changed, session
+from wengert.compiler.frontend.session import Tactic, changed, counted, session
 from wengert.compiler.frontend.values import NotConstantError, unwrapped
 from wengert.dialects import builder
 from wengert.dialects.control import UNBOUNDED
@@ -81,7 +81,7 @@ def _until_stopped(frame: Frame, items: Iterable[Any]) -> Iterator[Any]:
 def _unrolled(frame: Frame, items: Iterable[Any], visit: Callable[[Any], None], count: int) -> None:
     start = session().journal.tick()
     with changed(unrolled=session().unrolled * max(count, 1)):
-        for number, item in enumerate(_until_stopped(frame, items)):
+        for number, item in enumerate(counted(_until_stopped(frame, items), count if count <= MOST_UNROLLED else 0)):
             if number >= MOST_UNROLLED:
                 raise CompileError(
                     f"this loop would be unrolled over {MOST_UNROLLED} times", "loop over an array or a range"

@@ -4,14 +4,13 @@ import ast
 import inspect
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from types import CellType, FunctionType
 from typing import Any
 
 from wengert.compiler import signature as sig
 from wengert.compiler.frontend.inputs import builtin
 from wengert.compiler.frontend.session import Tactic, call, ensure, session
-from wengert.compiler.frontend.source import Definition, definition_of, local_names, names_bound_in_try
+from wengert.compiler.frontend.source import Definition, definition_of, kept_on_node, local_names, names_bound_in_try
 from wengert.compiler.frontend.state import IRRELEVANT, UNBOUND, Changes, Unusable, Variable
 from wengert.compiler.frontend.values import Scalar
 from wengert.errors import CompileError
@@ -224,7 +223,7 @@ def default_nodes(arguments: ast.arguments) -> dict[str, ast.expr]:
     }
 
 
-@lru_cache(maxsize=4096)
+@kept_on_node
 def signature_of(node: Definition) -> inspect.Signature:
     arguments, kinds, defaults = node.args, inspect.Parameter, default_nodes(node.args)
     groups: list[tuple[Sequence[ast.arg | None], Any]] = [

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from wengert.compiler import trees
-from wengert.compiler.frontend.session import session
+from wengert.compiler.frontend.session import counted, session
 from wengert.compiler.frontend.state import Unusable, Variable, loss_of
 from wengert.compiler.frontend.values import Array, NotConstantError, Staged, python_int, value_of, wrap
 from wengert.dialects import ranges
@@ -35,7 +35,7 @@ class Indexed(Staged):
         return python_int(self.count).__index__()
 
     def __iter__(self) -> Iterator[Any]:
-        items = (self.item(position) for position in range(len(self)))
+        items = (self.item(position) for position in counted(range(len(self))))
         if self.once and self.started is None:
             self.started = items
         return self.started or items

@@ -1,7 +1,7 @@
 """What the whole frontend shares while it stages one function."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Flag, auto
@@ -15,12 +15,15 @@ from wengert.dialects.ir import Size, Value
 from wengert.dialects.locations import location_of
 from wengert.dialects.parameters import Host
 from wengert.dialects.types import BOOL
-from wengert.errors import Site
+from wengert.errors import CompileError, Site
 
 if TYPE_CHECKING:
     from wengert.compiler.frontend.handlers import Caught
     from wengert.compiler.frontend.inputs import Inputs
     from wengert.compiler.frontend.unwinding import Catcher
+
+MOST_STEPS = 2**17
+"""How many calls and unrolled trips one function may come to."""
 
 
 class Tactic(Flag):
@@ -54,6 +57,7 @@ class Session:
         self.sites: tuple[Site, ...] = ()
         """The user's calls that led here, and then the place in the innermost."""
         self.depth = 0
+        self.steps = 0
         self.unrolled = 1
         """The product of the trip counts of the unrolled loops around here."""
         self.can_unroll = False
@@ -77,6 +81,14 @@ class Session:
         self.handled: Sequence[Caught] = ()
         """What a bare `raise` may raise."""
 
+    def take_step(self, to_come: int = 0) -> None:
+        self.steps += 1
+        if max(self.steps, to_come) > MOST_STEPS:
+            raise CompileError(
+                f"this unrolls to more than {MOST_STEPS:,} trips and calls",
+                "loop over arrays or ranges, which need not be unrolled, and write deep recursion as a loop",
+            )
+
     def catches(self, error: type[BaseException]) -> bool:
         return self.catcher is not None and issubclass(error, self.catcher.classes)
 
@@ -97,6 +109,16 @@ session = active.get
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return session().call(function, *args, **kwargs)
+
+
+def counted(items: Iterable[Any], count: int = 0) -> Iterator[Any]:
+    """Items to go through at compile time. If `count` of them would be far too many steps, that is found early."""
+    state, cheapest = session(), MOST_STEPS
+    for number, item in enumerate(items):
+        state.take_step(to_come=(count - number) * cheapest // 4 if number > 1 else 0)
+        before = state.steps
+        yield item
+        cheapest = min(cheapest, state.steps - before)
 
 
 @contextmanager

@@ -3,13 +3,14 @@
 import ast
 import dis
 import linecache
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache, wraps
 from types import CodeType, FunctionType, UnionType
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from wengert.errors import CompileError
 
+F = TypeVar("F", bound=Callable[..., Any])
 Definition = ast.FunctionDef | ast.Lambda
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
@@ -122,6 +123,19 @@ def _innermost(nodes: list[Definition], code: CodeType) -> Definition:
     return max(found, key=lambda node: node.col_offset)
 
 
+def kept_on_node(function: F) -> F:
+    """Remember what a function says of a node in the node itself, so that both go when its file does."""
+
+    @wraps(function)
+    def remembered(node: ast.AST, *others: Any) -> Any:
+        answers, key = vars(node).setdefault("answers", {}), (function, *others)
+        if key not in answers:
+            answers[key] = function(node, *others)
+        return answers[key]
+
+    return cast(F, remembered)
+
+
 def _own_nodes(nodes: list[Any]) -> Iterator[ast.AST]:
     """Every node that runs in this scope, and the comprehensions' assignment expressions."""
     for node in nodes:
@@ -132,7 +146,7 @@ def _own_nodes(nodes: list[Any]) -> Iterator[ast.AST]:
             yield from _own_nodes(list(ast.iter_child_nodes(node)))
 
 
-@lru_cache(maxsize=4096)
+@kept_on_node
 def local_names(definition: Definition) -> frozenset[str]:
     names = {node.arg for node in ast.iter_child_nodes(definition.args) if isinstance(node, ast.arg)}
     outer: set[str] = set()
@@ -151,7 +165,7 @@ def local_names(definition: Definition) -> frozenset[str]:
     return frozenset(names - outer)
 
 
-@lru_cache(maxsize=4096)
+@kept_on_node
 def names_bound_in_try(definition: Definition) -> frozenset[str]:
     """The local variables, other than parameters, that a `try` statement assigns."""
     inside = _own_nodes(own_nodes_of(definition, ast.Try))
@@ -160,13 +174,13 @@ def names_bound_in_try(definition: Definition) -> frozenset[str]:
     return local_names(definition) & (names - parameters)
 
 
-@lru_cache(maxsize=4096)
+@kept_on_node
 def own_nodes_of(definition: Definition, kind: type | UnionType) -> list[Any]:
     """The nodes of one kind in a function's body, but not in the functions inside it."""
     return [node for node in _own_nodes(_body(definition)) if isinstance(node, kind)]
 
 
-@lru_cache(maxsize=4096)
+@kept_on_node
 def yields_in(node: ast.stmt | ast.Lambda) -> list[ast.expr]:
     """Those of a function's own body, or of a statement."""
     nodes = _own_nodes(_body(node) if isinstance(node, Definition) else [node])
@@ -184,6 +198,6 @@ def captured_names(pattern: ast.pattern) -> Iterator[str]:
                 yield name
 
 
-@lru_cache(maxsize=4096)
+@kept_on_node
 def assigned_names(target: ast.expr) -> frozenset[str]:
     return frozenset(node.id for node in ast.walk(target) if isinstance(node, ast.Name))

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from wengert.dialects.ir import Body, Op, Size, Value
-from wengert.dialects.loop import alloc, free
-from wengert.dialects.shapes import product
+from wengert.dialects.loop import free
 from wengert.dialects.types import DType
 from wengert.passes.bufferize.views import Storage, View, copy
 
@@ -32,7 +31,7 @@ class Frame:
         self.owned[storage] = None
 
     def allocate(self, lengths: Sequence[Size], dtype: DType) -> View:
-        view = View.over(alloc(product(lengths), dtype), lengths)
+        view = View.allocated(lengths, dtype)
         self.own(view.storage)
         return view
 

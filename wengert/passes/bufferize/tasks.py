@@ -15,9 +15,9 @@ from wengert.dialects.elementwise import PRIMITIVES
 from wengert.dialects.functions import contains
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.linalg import Routine
-from wengert.dialects.loop import Tasks, alloc, free
+from wengert.dialects.loop import Tasks, free
 from wengert.dialects.primitives import maximum, minimum, where
-from wengert.dialects.shapes import ceil_divide, estimate, estimated_size, product
+from wengert.dialects.shapes import ceil_divide, estimate, estimated_size
 from wengert.passes.bufferize.views import View, copy, scalar_view
 from wengert.passes.fusion.products import is_gemm
 from wengert.passes.work import work
@@ -65,10 +65,7 @@ def in_tasks(op: Loop, combiners: Sequence[str], count: Size, totals: Sequence[V
     grain_size = known(ceil_divide(grain, whole_vectors) * whole_vectors)
     tasks = known(ceil_divide(count, grain_size))
     dtypes = [carry.start.dtype for carry in op.carries]
-    partials = [
-        View.over(alloc(product([tasks, *total.lengths]), dtype), [tasks, *total.lengths])
-        for total, dtype in zip(totals, dtypes, strict=True)
-    ]
+    partials = [View.allocated([tasks, *total.lengths], dtype) for total, dtype in zip(totals, dtypes, strict=True)]
 
     def task(number: Value, *_: object) -> list[Value]:
         starts = [scalar_view(identity(combiners[k], dtypes[k])).broadcast(t.lengths, ()) for k, t in enumerate(totals)]

@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 from itertools import product as positions
 
 from wengert.dialects import loop as memory
+from wengert.dialects import ranges
 from wengert.dialects.builder import emit, index, known
 from wengert.dialects.control import For, loop
 from wengert.dialects.elementwise import PRIMITIVES
 from wengert.dialects.gpu import Combine
 from wengert.dialects.indexing import Span, Window, whole
 from wengert.dialects.ir import Size, Value
+from wengert.dialects.primitives import cast, where
 from wengert.dialects.shapes import estimate, product
+from wengert.dialects.types import F64, DType
 
 UNROLLED_COPY = 8
 
@@ -41,6 +44,15 @@ class View:
     @classmethod
     def over(cls, pointer: Value, lengths: Sequence[Size]) -> "View":
         return cls(Storage(pointer), tuple(lengths), row_major(lengths))
+
+    @classmethod
+    def allocated(cls, lengths: Sequence[Size], dtype: DType) -> "View":
+        """In a new buffer. Where the number of elements would wrap around, it asks for one that is refused."""
+        if not ranges.may_overflow(lengths):
+            return cls.over(memory.alloc(product(lengths), dtype), lengths)
+        factors = [index(length) for length in lengths]
+        fits = product([cast(factor, F64) for factor in factors]) < float(ranges.LONGEST)
+        return cls.over(memory.alloc(where(fits, product(factors), ranges.LONGEST), dtype), lengths)
 
     def has_strides(self, strides: Sequence[Size]) -> bool:
         return all(n == 1 or known(a) == known(b) for n, a, b in zip(self.lengths, self.strides, strides, strict=True))

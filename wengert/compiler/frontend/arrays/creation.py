@@ -1,6 +1,5 @@
 """Making and converting arrays."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from wengert.compiler.frontend.arrays.operands import (
     array_of,
     broadcast_to,
     converted,
+    ensure_countable,
     forced,
     integer,
     length,
@@ -19,7 +19,7 @@ from wengert.compiler.frontend.arrays.operands import (
 )
 from wengert.compiler.frontend.arrays.shapes import transpose
 from wengert.compiler.frontend.registry import intrinsic
-from wengert.compiler.frontend.session import call, ensure, session, within_limits
+from wengert.compiler.frontend.session import call, ensure, session
 from wengert.compiler.frontend.values import (
     Array,
     Layout,
@@ -30,7 +30,6 @@ from wengert.compiler.frontend.values import (
     value_of,
     wrap,
 )
-from wengert.dialects import ranges
 from wengert.dialects.builder import index, known
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import cast, ceil, maximum, not_equal
@@ -106,9 +105,7 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Ar
     for size in lengths:
         ensure(size >= 0, ValueError, "negative dimensions are not allowed")
     lengths = [_not_negative(size) for size in lengths]
-    if math.prod(ranges.interval(size)[1] for size in lengths) > ranges.LONGEST:  # the product could wrap around
-        total = math.prod(cast(index(size), F64) for size in lengths)
-        within_limits(total <= float(ranges.LONGEST), MemoryError, "an array of this shape is too big")
+    ensure_countable(lengths)
     wanted = dtype_of(fill) if dtype is None else checked_dtype(dtype)
     value = forced(value_of(fill), wanted) if dtype_of(fill).kind in "fc" else converted(fill, wanted)
     value = broadcast_to(value, lengths, "could not broadcast input array from shape {} into shape {}")

@@ -1,5 +1,6 @@
 """What every NumPy operation does with its arguments: conversion, promotion, broadcasting, axes and shapes."""
 
+import math
 import operator
 import warnings
 from collections.abc import Iterable, Sequence
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from wengert.compiler.frontend.sequences import rows_of
-from wengert.compiler.frontend.session import ensure, session, shape_text
+from wengert.compiler.frontend.session import ensure, session, shape_text, within_limits
 from wengert.compiler.frontend.values import (
     Array,
     Layout,
@@ -32,7 +33,7 @@ from wengert.dialects.indexing import gather
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import cast, equal, is_nan, not_equal, trunc, where
 from wengert.dialects.shapes import broadcast, conform, iota, move_axis, reshape, shape_of, sizes, stack, tie
-from wengert.dialects.types import BOOL, I64, DType, real_dtype
+from wengert.dialects.types import BOOL, F64, I64, DType, real_dtype
 from wengert.errors import CompileError
 
 
@@ -167,12 +168,23 @@ def common_length(lengths: Iterable[Size], message: str, *shapes: Sequence[Size]
     return known(common)
 
 
+def ensure_countable(lengths: Sequence[Size]) -> None:
+    """An array that is fused away is never allocated, so nothing else would see its size wrap around."""
+    if ranges.may_overflow(lengths):
+        total = math.prod(cast(index(size), F64) for size in lengths)
+        within_limits(total <= float(ranges.LONGEST), MemoryError, "an array of this shape is too big")
+
+
 def broadcast_lengths(shapes: Sequence[Sequence[Size]]) -> list[Size]:
     message = "operands could not be broadcast together with shapes " + " ".join("{}" for _ in shapes)
-    return [
+    lengths = [
         common_length((shape[axis] for shape in shapes if len(shape) >= -axis), message, *shapes)
         for axis in range(-max(map(len, shapes)), 0)
     ]
+    run_time = [sum(isinstance(size, Value) for size in shape) for shape in (lengths, *shapes)]
+    if run_time[0] > max(run_time[1:]):
+        ensure_countable(lengths)
+    return lengths
 
 
 def _either(a: Value | bool, b: Value | bool) -> Value | bool:
