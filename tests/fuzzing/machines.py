@@ -21,9 +21,9 @@ EAGER = {
     "wengert.passes.fusion.products.LEAST_WORK": 64,
     "wengert.passes.parallelize.FEWEST_TRIPS": 2,
     "wengert.passes.parallelize.LEAST_WORK": 0,
-    "wengert.passes.scalarize.LIMITS": (1,),
-    "wengert.passes.scalarize.SAMPLE_LIMITS": (4, 1),
-    "wengert.passes.scalarize.UNROLL_TRIPS": 1,
+    "wengert.passes.scalarize.budget.LIMITS": (1,),
+    "wengert.passes.scalarize.budget.SAMPLE_LIMITS": (4, 1),
+    "wengert.passes.scalarize.budget.UNROLL_TRIPS": 1,
 }
 """Thresholds that decide only speed. Lowered, they send small programs the way of large ones."""
 
