@@ -21,8 +21,8 @@ SCATTERED_COST, GATHER_COST = 1.5, 4
 """For each lane of an access whose lanes are not neighbours, and of such an access under a mask."""
 SHORT_BODY, MEDIUM_BODY = 16, 160
 """Bodies up to this much work take four or two registers' worth of trips at once, to hide their latency."""
-MANY_LOOPS, FEW_TRIPS = 100, 256
-"""In a function with this many loops, a short one gets the least code that still uses lanes."""
+MANY_LOOPS, FEW_TRIPS, FEWEST_TRIPS = 60, 256, 8
+"""In a function with this many loops, a short one gets the least code that uses lanes, and the shortest none."""
 MOST_SUMS = 12
 """How many registers a loop's carries may take, of the 16 that the smallest machines have."""
 
@@ -74,12 +74,22 @@ class Choices:
         if op not in self._best:
             self._best[op] = LOOP_COST + trips(op) * (1 + self._as_it_is(op.body)), None
             varying, native = varying_values(op.body, op.body.arguments), self._native_width(op.body)
-            if native > 1 and trips(op) > 1 and fits_lanes(op.body, varying):
+            if native > 1 and trips(op) > 1 and not self._is_left_alone(op, varying) and fits_lanes(op.body, varying):
                 body = 1 + self._in_lanes(op.body, op.index, varying, native)
                 cost = LOOP_COST * (2 + op.carried) + -(-trips(op) // native) * body
                 if cost < self._best[op][0]:
                     self._best[op] = cost, self._choice(op, varying, native)
         return self._best[op]
+
+    def _is_short(self, op: Parallel) -> bool:
+        return self.is_crowded and interval(op.count)[1] <= FEW_TRIPS
+
+    def _is_left_alone(self, op: Parallel, varying: set[Value]) -> bool:
+        """Masks and scattered accesses are the most code, and gain the least in a short loop that is soon done."""
+        if not self._is_short(op) or work(op.body) > MEDIUM_BODY:
+            return False
+        accesses = (inner for inner in op.body.nested() if isinstance(inner, Access))
+        return trips(op) <= FEWEST_TRIPS or any(_is_scattered(inner, op.index, varying) for inner in accesses)
 
     def _native_width(self, body: Body) -> int:
         data = [value.dtype for op in body.nested() if isinstance(op, Access) for value in op.inputs[:1]]
@@ -91,7 +101,7 @@ class Choices:
         size, can_fail = work(op.body) - index_arithmetic, _can_fail(op.body)
         scattered = any(isinstance(inner, Access) and _is_scattered(inner, op.index, varying) for inner in op.body)
         loops = [inner for inner in op.body.nested() if isinstance(inner, Loop)]
-        if self.is_crowded and interval(op.count)[1] <= FEW_TRIPS and not loops:
+        if self._is_short(op) and not loops:
             return Choice(native, varying, can_fail, peels=False)
         if any(diverges(inner, varying) for inner in loops):
             registers = 1
@@ -109,7 +119,8 @@ class Choices:
             if is_exact and trips(op) % (native * registers) == 0:
                 break
             registers //= 2
-        return Choice(native * registers, varying, can_fail, peels=size <= SHORT_BODY and not can_fail)
+        peels = size <= SHORT_BODY and not can_fail and interval(op.count)[1] > native * registers
+        return Choice(native * registers, varying, can_fail, peels)
 
     def _as_it_is(self, body: Body) -> float:
         def cost(op: Op) -> float:
