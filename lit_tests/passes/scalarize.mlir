@@ -116,3 +116,11 @@ wg.func @selection(%xs: tensor<500xf64>, %limit: f64) {
   }
   wg.yield(%last)
 }
+
+// Outside a map, a costly function of several elements stays whole, to be one vector.
+// CHECK-LABEL: @costly
+// CHECK:         wg.exp(%x) : tensor<8xf64>
+wg.func @costly(%x: tensor<8xf64>) {
+  %y = wg.exp(%x) : tensor<8xf64>
+  wg.yield(%y)
+}

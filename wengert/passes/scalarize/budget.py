@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from wengert.dialects.control import For, If, Loop, Map
+from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.ir import Body, Op
 from wengert.passes.work import elements, trips
 
@@ -13,6 +14,7 @@ SAMPLE_LIMITS = (144, 64, 36, *LIMITS)
 """The same inside a map, where scalars fill SIMD lanes."""
 BUDGET = 6000
 """Scalar ops for one function or map."""
+COSTLY, FEWEST_LANES = 20, 6
 UNROLL_TRIPS, UNROLL_OPS = 8, 256
 UNROLL_BUDGET, MANY_SAMPLES = 1500, 64
 """The ops that unrolling may add to one function, outside the maps of so many trips that lanes repay any code."""
@@ -28,6 +30,17 @@ def size_limit(body: Body, candidates: Sequence[int]) -> int:
         return unrolled <= BUDGET and (limit in LIMITS or 2 * unrolled >= sum(steps for _, steps in sizes))
 
     return next(filter(fits, candidates), 1)
+
+
+def wants_lanes(op: Op) -> bool:
+    """Whether it is a costly function of enough elements that one vector of them beats a copy of its code for each."""
+
+    def evaluations(op: Op) -> int:
+        if isinstance(op, Map):
+            return trips(op) * max(map(evaluations, op.body), default=0)
+        return elements(op) if isinstance(op, Elementwise) and op.cost >= COSTLY else 0
+
+    return evaluations(op) >= FEWEST_LANES
 
 
 def _unrolled_ops(op: Op) -> int:

@@ -20,7 +20,7 @@ from wengert.dialects.types import Type, scalar
 from wengert.passes.aliasing import consumed
 from wengert.passes.base import FunctionPass
 from wengert.passes.prune import prune
-from wengert.passes.scalarize.budget import LIMITS, SAMPLE_LIMITS, is_unrollable, over_budget, size_limit
+from wengert.passes.scalarize.budget import LIMITS, SAMPLE_LIMITS, is_unrollable, over_budget, size_limit, wants_lanes
 from wengert.passes.scalarize.registers import Place, fixed_places, place_of
 from wengert.passes.scalarize.selects import selections
 from wengert.passes.simplify import SMALL_SIGNATURE
@@ -76,6 +76,8 @@ class _Scalarize(FunctionPass):
         self.parts: dict[Value, Elements] = {}
         self.limit = size_limit(source.body, LIMITS)
         self.rolled = over_budget(source.body)
+        self.has_lanes = True
+        """Whether a loop here could have the SIMD lanes. Inside a map they are for its samples."""
         self.selections: set[Op] = set()
         self.registers: dict[Value, dict[Place, Value]] = {}
         """For a carried tensor that is touched at only a few places, what is there."""
@@ -132,7 +134,7 @@ class _Scalarize(FunctionPass):
             case Update() if op.target in self.registers:
                 held, place, piece = self.registers[op.target], place_of(op), self[op.piece]
                 self.registers[op.result] = held | {place: accumulate(held[place], piece) if op.add else piece}
-            case _ if self.only_moves_memory(op):
+            case _ if self.only_moves_memory(op) or (self.has_lanes and wants_lanes(op)):
                 self.bind(op.outputs, self.copy(op))
             case Update() | Scatter() if self.is_small(op.inputs[1]):
                 self.write(op)
@@ -256,11 +258,11 @@ class _Scalarize(FunctionPass):
 
     @contextmanager
     def inside(self, op: Loop) -> Iterator[None]:
-        outer = self.limit
+        outer = self.limit, self.has_lanes
         if isinstance(op, Map):
-            self.limit = size_limit(op.body, SAMPLE_LIMITS)
+            self.limit, self.has_lanes = size_limit(op.body, SAMPLE_LIMITS), False
         yield
-        self.limit = outer
+        self.limit, self.has_lanes = outer
 
     def loop(self, op: Loop) -> None:
         carries = op.carries
@@ -297,7 +299,7 @@ class _Scalarize(FunctionPass):
         self.bind(op.outputs[op.carried :], results[len(starts) :])
 
     def is_short(self, op: Loop) -> bool:
-        if not is_unrollable(op) or op in self.rolled:
+        if not is_unrollable(op) or op in self.rolled or (self.has_lanes and wants_lanes(op)):
             return False
         count = trips(op)
         inner_loops = [inner for inner in op.body.nested() if isinstance(inner, Loop)]
@@ -342,6 +344,7 @@ def _function(callee: Function) -> Function:
 
     def build(arguments: Sequence[Value]) -> list[Value]:
         rewriter = _Scalarize(callee)
+        rewriter.has_lanes = False  # a map may call it
         rewriter.unflatten(body.arguments, split, arguments)
         rewriter.walk(body)
         return rewriter.flatten(body.yielded, _passed_apart(body.yielded))
