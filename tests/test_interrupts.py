@@ -182,7 +182,7 @@ def test_only_loops_that_may_be_long_poll():
         return x
 
     x = np.ones(100)
-    assert wg.jit(steps).ir(x, 5, stage="llvm").count("call preserve_allcc i1 @wg_poll") == 1
+    assert wg.jit(steps).ir(x, 5, stage="llvm").count("call preserve_mostcc i1 @wg_poll") == 1
     assert "wg_poll" not in wg.jit(lambda x: steps(x, 1000)).ir(x, stage="llvm")
 
 

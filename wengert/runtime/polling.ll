@@ -92,8 +92,8 @@ done:
 }
 
 ; Whether to go on: not if a handler raises, nor in a task that comes after one that has failed.
-; It saves all the registers itself, so that the loops that call it need not.
-define preserve_allcc i1 @wg_poll(ptr %context) {
+; It saves the integer registers itself, so that loops need not. With `preserve_allcc`, a `vzeroupper` would spoil vectors.
+define preserve_mostcc i1 @wg_poll(ptr %context) {
   call void @await_tick(ptr %context)
   %end.place = getelementptr %Context, ptr %context, i64 0, i32 9
   %end.at = load ptr, ptr %end.place

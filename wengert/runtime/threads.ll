@@ -27,7 +27,7 @@
 
 declare ptr @wg_new_context()
 declare void @wg_free_all(ptr)
-declare preserve_allcc i1 @wg_poll(ptr)
+declare preserve_mostcc i1 @wg_poll(ptr)
 declare i32 @pthread_create(ptr, ptr, ptr, ptr)
 declare i32 @pthread_attr_init(ptr)
 declare i32 @pthread_attr_setstacksize(ptr, i64)
@@ -221,7 +221,7 @@ pause:
   %due = icmp eq i8 %quiet, 0
   br i1 %due, label %poll, label %drain
 poll:
-  call preserve_allcc i1 @wg_poll(ptr %context)
+  call preserve_mostcc i1 @wg_poll(ptr %context)
   br label %drain
 close:
   store atomic i64 0, ptr @taken release, align 8

@@ -267,7 +267,7 @@ class _FunctionWriter(Writer):
         quiet = self.let("i8", f"load atomic i8, {self.offset(CONTEXT, calling.QUIET)} monotonic, align 1")
         with self.when(self.compare("eq", quiet, 0), UNLIKELY):
             self.fail_unless(
-                Term("i1", self.call("preserve_allcc i1", "wg_poll", CONTEXT).name), i64(calling.PYTHON_ERROR)
+                Term("i1", self.call("preserve_mostcc i1", "wg_poll", CONTEXT).name), i64(calling.PYTHON_ERROR)
             )
 
     def release_gil_for(self, amount: Term, work_each: int) -> None:
