@@ -4,7 +4,7 @@ import argparse
 import sys
 from importlib.util import find_spec
 
-from benchmarks import first_calls, gpu, loops, scaling
+from benchmarks import chart, first_calls, gpu, loops, scaling
 from benchmarks.races import RACES, run_races
 from benchmarks.report import environment
 
@@ -21,6 +21,7 @@ def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all of: {', '.join(known)}")
     parser.add_argument("--gpu", action="store_true", help=f"race JAX and PyTorch on a GPU, in: {', '.join(gpu.RACES)}")
+    parser.add_argument("--chart", metavar="FILE", help="draw the races against JAX there")
     options = parser.parse_args()
     known = list(gpu.RACES) if options.gpu else known
     names = list(dict.fromkeys(options.names)) or known
@@ -36,7 +37,10 @@ def main() -> int:
         parser.error(f"the races need JAX: run `make benchmark`, or choose from {', '.join(scaling.CHECKS)}")
 
     print(environment(["wengert", "numpy", "llvmlite", *(["jax"] if races else [])]))
-    missed = run_races(races) if races else []
+    ratios = run_races(races) if races else {}
+    if ratios and options.chart:
+        chart.draw(ratios, options.chart)
+    missed = [name for name in races if ratios[name] < RACES[name].target]
     missed += [name for name in names if name in CHECKS and not CHECKS[name]()]
     return _summarise(names, missed)
 

@@ -172,24 +172,24 @@ def difference_of(ours: Iterable, theirs: Iterable) -> float:
     return np.max([np.linalg.norm(a - b) / np.linalg.norm(b) if a.shape == b.shape else np.inf for a, b in pairs])
 
 
-def _run(name: str, peer: ModuleType) -> bool:
+def _run(name: str, peer: ModuleType) -> float:
     race = RACES[name]
     function, arguments, target = race.ours, race.arguments(), f"{race.target:g}x"
     ours, theirs = lambda: function(*arguments), peer.bind(race.theirs(peer), arguments)
     difference = difference_of(peer.leaves(ours()), peer.leaves(theirs()))
     if not difference <= race.tolerance:
         print_row(f"`{name}`", "", "", "", target, f"{difference:.0e}", "**disagrees**")
-        return False
+        return 0
     our_time, their_time = best_times(ours, theirs)
     ratio = their_time / our_time
     figures = duration(our_time), duration(their_time), f"{ratio:.2f}x", target, f"{difference:.0e}"
     print_row(f"`{name}`", *figures, verdict(ratio >= race.target))
-    return ratio >= race.target
+    return ratio
 
 
-def run_races(names: Iterable[str]) -> list[str]:
-    """Prints the table, and gives the names of the races that missed their targets."""
+def run_races(names: Iterable[str]) -> dict[str, float]:
+    """Prints the table, and gives each speed-up, which is 0 if the answers disagree."""
     from benchmarks import peer
 
     print_header("Against JAX", ["workload", "Wengert", "JAX", "speed-up", "target", "answers differ by", "result"])
-    return [name for name in names if not _run(name, peer)]
+    return {name: _run(name, peer) for name in names}
