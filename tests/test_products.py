@@ -25,8 +25,8 @@ def layouts(a, b, a_flipped, b_flipped):
         (5, 300, 6, np.float32, False),
         (70, 81, 67, np.float64, False),
         (70, 81, 67, np.float32, False),
-        (70, 1030, 67, np.float64, True),
-        (70, 1030, 67, np.float32, True),
+        (70, 2050, 67, np.float64, True),
+        (70, 2050, 67, np.float32, True),
     ],
 )
 def test_every_layout_matches_numpy(rows, depth, columns, dtype, by_blas):

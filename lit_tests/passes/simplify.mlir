@@ -128,3 +128,16 @@ wg.func @inlining(%x: f64) {
   %y = wg.call(%x, %one, callee=@scale) : f64
   wg.yield(%y)
 }
+
+// To add a piece that is padded with zeros is to add the piece, further in.
+// CHECK-LABEL: @padding
+// CHECK-NOT:     wg.broadcast
+// CHECK:         wg.update(%xs, %piece,
+wg.func @padding(%xs: tensor<9xf64>, %piece: tensor<3xf64>) {
+  %zero = wg.constant(value=0.0) : f64
+  %at = wg.constant(value=2) : i64
+  %zeros = wg.broadcast(%zero) : tensor<6xf64>
+  %padded = wg.update(%zeros, %piece, %at, steps=[1], add=true) : tensor<6xf64>
+  %ys = wg.update(%xs, %padded, %at, steps=[1], add=true) : tensor<9xf64>
+  wg.yield(%ys)
+}

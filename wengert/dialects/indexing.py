@@ -222,12 +222,22 @@ class Update(Op):
             written = write(outer.source, window, transpose(piece, inverse_order(order)), self.add)
             return [transpose(written, outer.order)]
         if self.add:
-            return None
+            return self._without_padding()
         if self._is_own_window(piece) or self._repeats(target.producer):
             return [target]
         if isinstance(inner := piece.producer, Update) and self._is_own_window(inner.target):
             return [write(target, compose(window, inner.window), inner.piece, inner.add)]
         return None
+
+    def _without_padding(self) -> Sequence[Value] | None:
+        """The cotangent of a slice of a slice is mostly zeros, which need not be made, or added."""
+        op = self.piece.producer
+        is_negated = op is not None and op.name == "wg.negative"
+        padded = op.inputs[0].producer if op and is_negated else op
+        if not (isinstance(padded, Update) and is_zero(padded.target)):
+            return None
+        piece = -padded.piece if is_negated else padded.piece
+        return [write(self.target, compose(self.window, padded.window), piece, add=True)]
 
     def _repeats(self, op: Op | None) -> bool:
         """As in `a[i] += x`, which writes to the view and then assigns it."""

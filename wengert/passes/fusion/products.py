@@ -17,8 +17,8 @@ THINNEST, LEAST_WORK = 4, 2048
 """A product is done by matrices if no side is thinner than this, and it has this many multiplications."""
 TILED_SIDE, TILED_SIZE = 64, 1 << 16
 """It is tiled if its thinnest side is no longer than this, and the matrix that each tile reads is no larger."""
-PANELLED_SIDE, PANEL_BYTES = 1024, 256
-"""Otherwise, if no side is longer than this, it is tiled in panels of this width."""
+PANEL_BYTES, PANELLED_DEPTH, PANELLED_SIZE = 256, 2048, 1 << 21
+"""Otherwise it is tiled in panels of this width, if one this deep, and a matrix this large, stay in cache."""
 PANEL_ROWS = 6
 """With two vectors of sums each, they fill the 16 registers of the smallest machines."""
 MOST_TILED = 48
@@ -69,7 +69,8 @@ def _tiled(matrices: Sequence[Value], labels: Sequence[str], chained: bool) -> V
 
 def _has_panels(op: Dot) -> bool:
     is_static = all(isinstance(length, int) for length in op.lengths.values())
-    return is_static and max(sides_of(op)) <= PANELLED_SIDE
+    height, depth, width = sides_of(op)
+    return is_static and depth <= PANELLED_DEPTH and depth * max(height, width) <= PANELLED_SIZE
 
 
 def _panelled(matrices: Sequence[Value], labels: Sequence[str], chained: bool) -> Value:
