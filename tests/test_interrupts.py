@@ -15,6 +15,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import wengert as wg
+from wengert.compiler.backends.llvm import polling
+from wengert.runtime import calling
+from wengert.runtime.machine import Machine
 
 HUGE = 10**17
 
@@ -184,6 +187,28 @@ def test_only_loops_that_may_be_long_poll():
     x = np.ones(100)
     assert wg.jit(steps).ir(x, 5, stage="llvm").count("call preserve_mostcc i1 @wg_poll") == 1
     assert "wg_poll" not in wg.jit(lambda x: steps(x, 1000)).ir(x, stage="llvm")
+
+
+def wanders(x):
+    total = x[0]
+    while abs(total) < 50:
+        total = 1.5 * total + np.sign(total) * x[1] ** 2
+    for i in range(int(10 * abs(x[1]))):
+        total += np.sin(x[i % 2] * total)
+    return total
+
+
+@pytest.mark.parametrize("width", [16, 32, 64])
+def test_a_poll_changes_no_result(monkeypatch, width):
+    """What is in the registers must outlive it, and a loop must go on from where its strip ended."""
+    monkeypatch.setattr(Machine, "vector_bytes", width)
+    xs, results = np.random.default_rng(0).normal(size=(300, 2)), []
+    for quiet, strip in [(calling.QUIET, polling.STRIP), (1023, 3)]:  # a context's last byte is always 0
+        monkeypatch.setattr(calling, "QUIET", quiet)
+        monkeypatch.setattr(polling, "STRIP", strip)
+        monkeypatch.setattr("wengert.compiler.function._shared", {})
+        results.append([*wg.vmap(wanders)(xs), *wg.grad(wanders)(xs[0])])
+    assert results[0] == results[1]
 
 
 def test_the_compiler_survives_an_interrupt_anywhere():
