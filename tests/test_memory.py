@@ -8,6 +8,7 @@ import linecache
 import os
 import resource
 import sys
+import types
 import weakref
 
 import numpy as np
@@ -120,12 +121,19 @@ def test_a_fresh_lambda_reuses_code(built):
 
 def test_shared_code_follows_the_function_that_it_is_called_as():
     first = define("SCALE = 3.0\ndef program(x):\n    return x * SCALE")
-    second = type(first)(first.__code__, {"SCALE": 4.0})
+    second = types.FunctionType(first.__code__, {"SCALE": 4.0})
     compiled = wg.jit(first)
     assert (compiled(1.0), wg.jit(second)(1.0), compiled(1.0)) == (3, 4, 3)
     first.__code__ = define("def program(x):\n    return x - SCALE").__code__
     del second
     assert [compiled(1.0), compiled(np.float32(1)), compiled(1.0)] == [-2, -2, -2]
+
+
+def test_a_module_is_not_taken_for_the_globals_of_a_twin():
+    module = types.ModuleType("own")
+    module.SCALE = 3.0
+    code = define("def program(x, module):\n    return x * module.SCALE + SCALE").__code__
+    assert [wg.jit(types.FunctionType(code, space))(1.0, module) for space in (vars(module), {"SCALE": 4.0})] == [6, 7]
 
 
 def squares(x, n):

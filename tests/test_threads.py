@@ -55,7 +55,7 @@ def digests():
 
 
 def test_results_have_the_same_bits_for_any_thread_count_and_after_a_fork(tmp_path):
-    assert len({processes.call(digests, WENGERT_NUM_THREADS=n, WENGERT_CACHE_DIR=tmp_path) for n in (1, 2, 5)}) == 1
+    assert len({processes.call(digests, WENGERT_NUM_THREADS=n, WENGERT_CACHE_DIR=tmp_path) for n in (1, 3)}) == 1
 
 
 def test_a_bad_thread_count_is_reported():

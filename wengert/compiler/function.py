@@ -63,9 +63,10 @@ class _Family(list[Runnable]):
         if isinstance(executable, Executable):
             anchor = self.anchor
             executable.borrow(anchor(), lambda _: anchor())
-            # Whatever is read of the globals is guarded, so those of any function with this code will do.
+            # A dict has no weak references. Should another take its address, all that is read of it is still guarded.
             if (namespace := _globals(target)) is not None:
-                executable.borrow(namespace, _globals)
+                address = id(namespace)
+                executable.borrow(namespace, lambda root: found if id(found := _globals(root)) == address else {})
         self[:] = [*self[1 - MOST_SPECIALISATIONS :], executable]
 
 
