@@ -129,7 +129,7 @@ def cases(draw, outermost=nestings.OUTERMOST, oracles=("numpy",) * 8 + ("twin", 
     # Each length is cut down to what the reference, and a dense Jacobian, can afford.
     steps, degree = text.count("\n") * 3 ** order(kinds), _degree(text)
     rank = 2 if "e" in parameters else 1
-    dense = sum(step == "slope by one" for kind in kinds for step in KINDS[kind].meaning)
+    dense = sum("by one" in step for kind in kinds for step in KINDS[kind].meaning)
 
     def fits(n):
         return steps * n**degree <= MOST_STEPS and n ** (rank * (1 + dense)) <= 20_000

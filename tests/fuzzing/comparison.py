@@ -102,13 +102,14 @@ class Point:
                 return []
             for k, expected in enumerate(self.expected):
                 most = np.fmin(errors[k], 1 + abs(expected.astype(WIDE)))  # a stray this far shows another path
-                wrong[k] = wrong[k] & (_distance(witness[k], expected) * MARGIN < most)
+                strays = abs(witness[k] - expected) if expected.dtype == WIDE else _distance(witness[k], expected)
+                wrong[k] = wrong[k] & (strays * MARGIN < most)
         return wrong
 
     def _witnesses(self, case, step):
         """Every other one has a wider range, as the middle of a fused multiply-add has."""
         epsilon = np.finfo(np.float32 if self.is_single else float).eps
-        for seed, factor in zip(range(WITNESSES), itertools.cycle([0.1, 3, 0.01])):
+        for seed, factor in zip(range(WITNESSES), itertools.cycle([0.5, 2, 0.7])):
             args = widened(self.args) if seed % 2 else copied(self.args)
             yield outcome(reference(case, step * factor, Shaker(seed, epsilon)), args)
 

@@ -14,7 +14,7 @@ from wengert.compiler.backends.llvm import kernel
 from wengert.runtime import calling, linker
 
 PAGE = mmap.PAGESIZE
-RESERVED = 1 << 36
+RESERVED = 1 << 34
 RUBBISH = 0x7F
 """A huge float, and an index far out of bounds."""
 
@@ -76,23 +76,21 @@ def _result(_, dtype, rank, shape, data, size):
     return _array_at(data, dtype, shape[:rank]).copy()
 
 
-_callbacks = {}
+def _callback(function, result, *parameters):
+    return ctypes.CFUNCTYPE(result, *parameters)(function)
 
 
 def install():
+    """Gives the arena that compiled code uses from now on."""
     arena, original = Arena(), linker.address_of
-    anything, function = ctypes.py_object, ctypes.CFUNCTYPE
-    _callbacks.update(
-        wg_alloc=function(_POINTER, _POINTER, _SIZE)(lambda _, size: arena.allocate(size)),
-        wg_free=function(None, _POINTER, _POINTER)(lambda _, data: arena.free(data)),
-        wg_grow=function(_POINTER, _POINTER, _POINTER, _SIZE, _SIZE)(lambda _, *rest: arena.grow(*rest)),
-        wg_array_result=function(anything, _POINTER, anything, ctypes.c_int32, ctypes.POINTER(_SIZE), _POINTER, _SIZE)(
-            _result
-        ),
-    )
-    linker.address_of = lambda name: (
-        ctypes.cast(_callbacks[name], _POINTER).value if name in _callbacks else original(name)
-    )
+    shape, python = ctypes.POINTER(_SIZE), ctypes.py_object
+    ours = {
+        "wg_alloc": _callback(lambda _, size: arena.allocate(size), _POINTER, _POINTER, _SIZE),
+        "wg_free": _callback(lambda _, data: arena.free(data), None, _POINTER, _POINTER),
+        "wg_grow": _callback(lambda _, *rest: arena.grow(*rest), _POINTER, _POINTER, _POINTER, _SIZE, _SIZE),
+        "wg_array_result": _callback(_result, python, _POINTER, python, ctypes.c_int32, shape, _POINTER, _SIZE),
+    }
+    linker.address_of = lambda name: ctypes.cast(ours[name], _POINTER).value if name in ours else original(name)
     kernel.STACK_BUFFER, calling.CAPACITY = 0, -3 * PAGE
     os.environ["WENGERT_NUM_THREADS"] = "1"  # a worker could not take the GIL for a callback
     return arena

@@ -5,6 +5,7 @@ so that differences can check them in a few evaluations. The outermost layer run
 """
 
 import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,25 +17,21 @@ from fuzzing.grammar import FLOATS, PARAMETERS
 
 @functools.cache  # so that compiled code sees a constant
 def _wave(shape, dtype, phase):
-    return np.cos(np.arange(np.prod(shape, dtype=int)) * 1.7 + phase).astype(np.float32).astype(dtype).reshape(shape)
+    return np.cos(np.arange(math.prod(shape)) * 1.7 + phase).astype(np.float32).astype(dtype).reshape(shape)
 
 
-def direction(x, level):
-    return _wave(x.shape, x.dtype, level)
+def along(xs, phase):
+    """A direction for each array. It is the same in every precision."""
+    return tuple([_wave(x.shape, x.dtype, phase + k / 7) for k, x in enumerate(xs)])
 
 
-def weighed(ys):
-    return sum([np.sum(y * direction(y, k / 3)) for k, y in enumerate(ys)])
+def weighed(ys, phase=0):
+    return sum([np.sum(y * weights) for y, weights in zip(ys, along(ys, phase), strict=True)])
 
 
-def applied(matrix, x, level, batch=0):
-    """A Jacobian by `x` times the direction. The first `batch` axes of both are those of samples."""
-    along = _wave(x.shape[batch:], x.dtype, level)
-    return np.sum(matrix * along, axis=tuple(range(-along.ndim, 0)))
-
-
-def dotted(gradients, level):
-    return sum([np.sum(gradient * direction(gradient, level)) for gradient in gradients])
+def applied(matrix, x, phase):
+    """A Jacobian by `x`, times the direction."""
+    return np.sum(matrix * along([x], phase)[0], axis=tuple(range(-x.ndim, 0)))
 
 
 def looped(function, in_axes, out_axis=0):
@@ -47,75 +44,71 @@ def looped(function, in_axes, out_axis=0):
     return mapped
 
 
-SCOPE = {"wg": wg, **{each.__name__: each for each in (direction, weighed, applied, dotted, looped)}}
+SCOPE = {"wg": wg, **{each.__name__: each for each in (along, weighed, applied, looped)}}
 
 
 class Kind(NamedTuple):
-    body: str
+    body: tuple[str, ...]
     meaning: tuple[str, ...] = ()
     """Steps of the reference, innermost first."""
     twin: str | None = None
     """A kind that must give the same, even where differences say nothing."""
 
 
-_WEIGHED = "lambda {by}: weighed({call})"
-_FIRST = "lambda {one}: {call}[0]"
-_BY_ONE = "lambda {one}: weighed({call})"
 _REVERSE, _JACOBIAN = ("weighed", "slope"), ("first", "slope by one")
-_HESSIAN = ("weighed", "slope by one", "slope by one")
-_BATCHED = "wg.batched_jacobian(lambda {all}: {call}[0], in_axes={axes}[1:], mode='MODE')({all})"
+_HESSIAN = ("weighed", "slope by one", "slope by one again")
+
+
+def _batched(mode):
+    return (
+        f"matrix = wg.batched_jacobian(lambda {{all}}: {{call}}[0], in_axes={{axes}}[1:], mode='{mode}')({{all}})",
+        "return [applied(matrix, x[0], {level})]",
+    )
+
 
 KINDS = {
-    "jit": Kind("return wg.jit({inner})({all})"),
+    "jit": Kind(("return wg.jit({inner})({all})",)),
+    "vmap": Kind(("return wg.vmap({inner}, {axes}, {axis})({all})",), ("loop",)),
+    "checkpoint": Kind(("return wg.checkpoint(lambda {all}: {inner}({copies}))({all})",), ("copies",)),
     "grad": Kind(
-        "return [dotted(wg.grad(lambda {all}: weighed({call}), {positions})({all}), {level})]", _REVERSE, "forward"
-    ),
-    "vmap": Kind("return wg.vmap({inner}, {axes}, {axis})({all})", ("loop",)),
-    "jvp": Kind("return wg.jvp(lambda {by}: {call}, ({by},), {directions})[1]", ("slope",)),
-    "jvp and value": Kind(
-        "ys, slopes = wg.jvp(lambda {by}: {call}, ({by},), {directions}); return [*ys, *slopes]", ("slope", "and value")
+        ("return [weighed(wg.grad(lambda {all}: weighed({call}), {positions})({all}), {level})]",), _REVERSE, "forward"
     ),
     "grad and value": Kind(
-        "gradients, ys = wg.grad(lambda {all}: (weighed(ys := {call}), ys), {positions}, has_aux=True)({all}); "
-        "return [*ys, dotted(gradients, {level})]",
+        (
+            "gradients, ys = wg.grad(lambda {all}: (weighed(ys := {call}), ys), {positions}, has_aux=True)({all})",
+            "return [*ys, weighed(gradients, {level})]",
+        ),
         (*_REVERSE, "and value"),
     ),
     "vjp": Kind(
-        "ys, pull = wg.vjp(lambda {by}: list({call}), {by}); "
-        "return [dotted(pull([direction(y, k / 3) for k, y in enumerate(ys)]), {level})]",
+        ("ys, pull = wg.vjp(lambda {by}: tuple({call}), {by})", "return [weighed(pull(along(ys, 0)), {level})]"),
         _REVERSE,
         "forward",
     ),
-    "forward": Kind(f"return [wg.jvp({_WEIGHED}, ({{by}},), {{directions}})[1]]", _REVERSE, "grad"),
-    "linearize": Kind("return wg.linearize(lambda {by}: {call}, {by})[1](*{directions})", ("slope",), "jvp"),
-    "jacfwd": Kind(f"return [applied(wg.jacfwd({_FIRST})({{one}}), {{one}}, {{level}})]", _JACOBIAN, "jacrev"),
-    "jacrev": Kind(f"return [applied(wg.jacrev({_FIRST})({{one}}), {{one}}, {{level}})]", _JACOBIAN, "jacfwd"),
-    "hessian": Kind(
-        f"return [applied(applied(wg.hessian({_BY_ONE})({{one}}), {{one}}, {{level}}), {{one}}, {{level}})]",
-        _HESSIAN,
-        "hvp",
+    "forward": Kind(("return [wg.jvp(lambda {by}: weighed({call}), ({by},), {along})[1]]",), _REVERSE, "grad"),
+    "jvp": Kind(("return wg.jvp(lambda {by}: {call}, ({by},), {along})[1]",), ("slope",), "linearize"),
+    "jvp and value": Kind(
+        ("ys, slopes = wg.jvp(lambda {by}: {call}, ({by},), {along})", "return [*ys, *slopes]"), ("slope", "and value")
     ),
-    "hvp": Kind(f"return [dotted([wg.hvp({_BY_ONE})({{one}}, direction({{one}}, {{level}}))], {{level}})]", _HESSIAN),
-    "checkpoint": Kind("return wg.checkpoint(lambda {all}: {inner}({copies}))({all})", ("copies",)),
-    **{
-        f"batched {mode}": Kind(
-            f"return [applied({_BATCHED.replace('MODE', mode)}, x, {{level}}, 1)]",
-            (*_JACOBIAN, "loop"),
-            f"batched {other}",
-        )
-        for mode, other in (("forward", "reverse"), ("reverse", "forward"))
-    },
+    "linearize": Kind(("return wg.linearize(lambda {by}: {call}, {by})[1](*{along})",), ("slope",), "jvp"),
+    "jacfwd": Kind(("return [applied(wg.jacfwd({first})({one}), {one}, {level})]",), _JACOBIAN, "jacrev"),
+    "jacrev": Kind(("return [applied(wg.jacrev({first})({one}), {one}, {level})]",), _JACOBIAN, "jacfwd"),
+    "batched forward": Kind(_batched("forward"), (*_JACOBIAN, "loop"), "batched reverse"),
+    "batched reverse": Kind(_batched("reverse"), (*_JACOBIAN, "loop"), "batched forward"),
+    "hessian": Kind(
+        ("return [weighed([applied(wg.hessian({total})({one}), {one}, {level})], -{level})]",), _HESSIAN, "hvp"
+    ),
+    "hvp": Kind(("return [weighed([wg.hvp({total})({one}, *along([{one}], {level}))], -{level})]",), _HESSIAN),
     # These run only as the outermost layer.
     "sparse_jacobian": Kind(
-        f"return [(wg.sparse_jacobian({_FIRST})({{one}}) @ direction({{one}}, {{level}}).ravel())]",
-        (*_JACOBIAN, "flat"),
+        ("return [wg.sparse_jacobian({first})({one}) @ along([{one}], {level})[0].ravel()]",), (*_JACOBIAN, "flat")
     ),
     "sparse_hessian": Kind(
-        f"d = direction({{one}}, {{level}}).ravel(); return [wg.sparse_hessian({_BY_ONE})({{one}}) @ d @ d]",
+        ("return [weighed([wg.sparse_hessian({total})({one}) @ along([{one}], {level})[0].ravel()], -{level})]",),
         _HESSIAN,
         "hvp",
     ),
-    "loop": Kind("return looped({inner}, {axes}, {axis})({all})", ("loop",)),
+    "loop": Kind(("return looped({inner}, {axes}, {axis})({all})",), ("loop",)),
 }
 SPARSE = ("sparse_jacobian", "sparse_hessian")
 _COMMON = ("jit", "grad", "vmap") * 5 + ("jvp", "grad and value", "jvp and value")
@@ -144,20 +137,25 @@ class Layer(NamedTuple):
 
     def text(self, level, parameters):
         inner, everything = f"f{level - 1}" if level > 1 else "f", ", ".join(parameters)
-        body = KINDS[self.kind].body.format(
-            inner=inner,
-            all=everything,
-            call=f"{inner}({everything})",
-            copies=", ".join("+y" if name == "y" else name for name in parameters),
-            by=", ".join(self.by),
-            one=self.by[0],
-            positions=tuple(map(parameters.index, self.by)),
-            directions=f"({''.join(f'direction({name}, {level}), ' for name in self.by).strip()})",
-            axes=self.axes(parameters),
-            axis=self.axis,
-            level=level,
+        call, by, one = f"{inner}({everything})", ", ".join(self.by), self.by[0]
+        holes = {
+            "inner": inner,
+            "all": everything,
+            "call": call,
+            "copies": ", ".join("+y" if name == "y" else name for name in parameters),
+            "by": by,
+            "positions": tuple(map(parameters.index, self.by)),
+            "along": f"along([{by}], {level})",
+            "one": one,
+            "first": f"lambda {one}: {call}[0]",
+            "total": f"lambda {one}: weighed({call})",
+            "axes": self.axes(parameters),
+            "axis": self.axis,
+            "level": level,
+        }
+        return f"def f{level}({everything}):\n" + "".join(f"    {line}\n" for line in KINDS[self.kind].body).format(
+            **holes
         )
-        return f"def f{level}({everything}):\n" + "".join(f"    {line}\n" for line in body.split("; "))
 
 
 @st.composite

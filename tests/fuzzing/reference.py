@@ -13,7 +13,7 @@ from oracles import MODULES
 
 import wengert as wg
 from fuzzing.grammar import HELPERS
-from fuzzing.nestings import KINDS, direction, looped, weighed
+from fuzzing.nestings import KINDS, along, looped, weighed
 
 WIDE = np.longdouble
 STEPS = {0: 0, 1: 1e-7, 2: 1e-5, 3: 2e-4}
@@ -41,13 +41,14 @@ def _quotient(up, down, step):
     return np.where(abs(up) < 1e6 * (1 + abs(slope)), slope, np.nan)
 
 
-def _slope(g, by, level, step):
+def _slope(g, by, phase, step):
     def sloped(args):
         values = g(copied(args))  # a derivative raises what the function does
 
         def at(t):
             wide = widened(args)
-            return g(wide | {name: wide[name] + t * direction(wide[name], level) for name in by})
+            directions = along([wide[name] for name in by], phase)
+            return g(wide | {name: wide[name] + t * direction for name, direction in zip(by, directions, strict=True)})
 
         try:
             pairs = zip(at(step), at(-step), strict=True) if step else None
@@ -70,8 +71,12 @@ def _step(g, name, layer, level, step):
             return lambda args: [np.ravel(g(args)[0])]
         case "copies":
             return lambda args: g(copied(args))
-        case "slope" | "slope by one":
-            return _slope(g, layer.by if name == "slope" else layer.by[:1], level, step)
+        case "slope":
+            return _slope(g, layer.by, level, step)
+        case "slope by one":
+            return _slope(g, layer.by[:1], level, step)
+        case "slope by one again":
+            return _slope(g, layer.by[:1], -level, step)
         case "loop":
             return lambda args: looped(lambda *row: g(dict(zip(args, row, strict=True))), layer.axes(args), layer.axis)(
                 *args.values()
