@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 import pytest
-from oracles import close
+from oracles import close, last_function
 
 import wengert as wg
 
@@ -188,3 +188,10 @@ def test_a_loop_made_parallel_keeps_the_sign_of_a_zero_sum(n):
         return negative, positive
 
     assert np.signbit(wg.jit(f)(np.full(100_000, -0.0), n)).tolist() == [True, False]
+
+
+def test_source_raises_a_mistake_that_only_one_branch_makes():
+    generated = last_function(wg.jit(lambda x: x + x[:2] if x[0] > 0 else x).source(X))
+    close(generated(-X), -X)
+    with pytest.raises(ValueError, match="broadcast"):
+        generated(X)

@@ -36,7 +36,7 @@ def _code(thing: Any) -> str:
         return literal(thing) if has_literal(thing) else _code(str(thing))
     pieces = thing.split("\0")  # text and fields in turn
     if len(pieces) == 1:
-        return repr(thing)
+        return str.__repr__(thing)  # a subclass may show itself in another way
     pieces[::2] = [re.sub(r"[{}]", r"\g<0>\g<0>", text) for text in pieces[::2]]
     return "f" + repr("".join(f"{{{text}}}" if k % 2 else text for k, text in enumerate(pieces)))
 
