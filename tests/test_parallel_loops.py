@@ -89,6 +89,42 @@ def test_the_first_failure_is_the_one_raised():
         wg.jit(checked_after_writing)(x)
 
 
+def test_a_check_never_sees_what_its_own_trip_has_overwritten():
+    @wg.jit
+    def checked_through_a_copy(m):
+        a = m.copy()
+        for i in range(len(a)):
+            row = 2 * a[i]
+            for _ in range(20):
+                row = row + 0.5 * row[::-1]
+            a[i, 0], s = -1000.0, row[0]
+            for _ in range(300):  # work enough for the outer loop to want the lanes
+                s = np.sin(s) + 0.5 * s
+            assert s > 0, f"at {i}"
+        return a
+
+    m = np.full((64, 20), 1e-3)
+    m[1] *= -1
+    with pytest.raises(AssertionError, match=r"at 1\b"):
+        checked_through_a_copy(m)
+
+
+def test_a_buffer_for_each_lane_cannot_overflow_its_length():
+    @wg.jit
+    def last_of_a_chain(x, lengths):
+        y, n = x.copy(), lengths[0]
+        for i in range(len(x)):
+            chain = np.full(n, x[i])
+            for j in range(1, 100):
+                chain[j] = np.sin(chain[j - 1])
+            y[i] = chain[99]
+        return y
+
+    assert not last_of_a_chain(np.zeros(64), np.array([100])).any()
+    with pytest.raises(MemoryError):
+        last_of_a_chain(np.zeros(64), np.array([2**62]))
+
+
 def test_offsets_may_meet_whenever_two_trips_do():
     choose = random.Random(0).randint
     for _ in range(3000):

@@ -142,3 +142,33 @@ wg.func @callback(%n: i64, %xs: memref<?xf64>) {
   }
   wg.yield()
 }
+
+// Lanes that fail are run again one at a time. Here they would then check what they had stored, so the loop stays.
+// CHECK-LABEL: @checked_after_overwriting
+// CHECK-NOT:     vector
+wg.func @checked_after_overwriting(%n: i64, %xs: memref<?xf64>, %limit: f64) {
+  loop.parallel(%n) (%i: i64) {
+    %x = loop.load(%xs, %i) : f64
+    %y = wg.exp(%x) : f64
+    loop.store(%xs, %i, %y)
+    %fits = wg.less(%x, %limit) : i1
+    wg.check(%fits, error="ValueError")
+    wg.yield()
+  }
+  wg.yield()
+}
+
+// With the check first, nothing has been stored when it fails.
+// CHECK-LABEL: @checked_before_overwriting
+// CHECK:         loop.lanes
+wg.func @checked_before_overwriting(%n: i64, %xs: memref<?xf64>, %limit: f64) {
+  loop.parallel(%n) (%i: i64) {
+    %x = loop.load(%xs, %i) : f64
+    %fits = wg.less(%x, %limit) : i1
+    wg.check(%fits, error="ValueError")
+    %y = wg.exp(%x) : f64
+    loop.store(%xs, %i, %y)
+    wg.yield()
+  }
+  wg.yield()
+}

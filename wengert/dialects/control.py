@@ -250,6 +250,13 @@ class Map(Unordered):
     directions = Parameter[bool](False)
 
 
+def deciders(op: Op) -> Sequence[Value]:
+    """The values that choose the path through a branch or a loop. Any other op has none."""
+    if isinstance(op, While):
+        return [op.count, op.carries[0].argument]
+    return op.inputs[:1] if isinstance(op, If | Loop) else ()
+
+
 class RaggedError(Exception):
     """The rows of a stack may differ in length from trip to trip."""
 

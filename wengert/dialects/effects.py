@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from wengert.dialects.builder import current, emit
+from wengert.dialects.functions import Call, contains
 from wengert.dialects.ir import Effect, Extent, Input, Inputs, Op, Parameter, Size, Value, expect, require, types_of
 from wengert.dialects.parameters import Host
 from wengert.dialects.types import BOOL, Type
@@ -32,6 +33,12 @@ class Check(Op):
 
 def check(condition: Value, error: Host, details: Sequence[Value] = ()) -> None:
     emit(Check, [condition, *details], (), {"error": error})
+
+
+def can_fail(op: Op) -> bool:
+    """Whether it is a check, or has one inside, or calls a function that has."""
+    bodies = [op.callee.body] if isinstance(op, Call) else op.bodies
+    return isinstance(op, Check) or any(contains(body, lambda inner: isinstance(inner, Check)) for body in bodies)
 
 
 class HostCall(Op):

@@ -430,6 +430,17 @@ class Body(Block):
             for body in op.bodies if op.regions else ():
                 yield from body.nested()
 
+    def nested_with_yields(self) -> list[Op]:
+        """Those ops, and then every yield, its own too: all that can use a value."""
+        ops = list(self.nested())
+        return [*ops, *(body.terminator for op in ops for body in op.bodies), self.terminator]
+
+    def defined(self) -> set[Value]:
+        """Its arguments, and the results and arguments of all that is inside."""
+        ops = list(self.nested())
+        bodies = [self, *(body for op in ops for body in op.bodies)]
+        return {*(value for op in ops for value in op.outputs), *(value for body in bodies for value in body.arguments)}
+
     def captures(self) -> list[Value]:
         """The values that it uses and does not define, in order of first use."""
         visible: set[Value] = set()

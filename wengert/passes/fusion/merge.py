@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from wengert.dialects.builder import Nesting, region
 from wengert.dialects.control import Loop, Map, combining, loop, trip_count
 from wengert.dialects.indexing import Slice, Span, read
-from wengert.dialects.ir import Body, Effect, Op, Value, types_of
+from wengert.dialects.ir import Effect, Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import INDEX
 from wengert.passes.aliasing import base, consumed
@@ -56,7 +56,7 @@ class _Group:
             return False
         return all(
             value in self.stacks and isinstance(inner, Slice) and inner.window[0] == Span(op.index)
-            for inner in _with_yields(op.body)
+            for inner in op.body.nested_with_yields()
             for value in inner.inputs
             if value in self.results
         )
@@ -64,11 +64,6 @@ class _Group:
 
 def _longest_loop(maps: Sequence[Map]) -> int:
     return max((trips(inner) for op in maps for inner in op.body if isinstance(inner, Loop)), default=0)
-
-
-def _with_yields(body: Body) -> list[Op]:
-    ops = list(body.nested())
-    return [*ops, body.terminator, *(inner.terminator for op in ops for inner in op.bodies)]
 
 
 def _schedule(ops: Sequence[Op]) -> list[Op | _Group]:

@@ -10,8 +10,7 @@ from wengert.dialects.gpu import WARP, Combine
 from wengert.dialects.ir import Body, Effect, Op, Value
 from wengert.dialects.loop import Access, Alloc, Callback, Gemm, Grow, Load, Parallel, Store
 from wengert.dialects.shapes import estimate
-from wengert.passes.vectorize.choice import stride_of
-from wengert.passes.vectorize.variance import varying_values
+from wengert.passes.vectorize.variance import stride_of, varying_values
 from wengert.passes.work import work
 
 MANY = 1 << 16

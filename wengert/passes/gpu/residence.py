@@ -58,8 +58,7 @@ def _passed_on(op: If | Loop) -> set[tuple[Value, Value]]:
 
 def escaping(ops: Sequence[Op]) -> list[Value]:
     """Their results that another op uses, which is not lazy, directly or through lazy ones."""
-    nested = [*ops, *(inner for op in ops for body in op.bodies for inner in body.nested())]
-    inside = {*nested, *(body.terminator for op in nested for body in op.bodies)}
+    inside = {*ops, *(inner for op in ops for body in op.bodies for inner in body.nested_with_yields())}
     return [value for op in ops for value in op.outputs if _is_used_outside(value, inside)]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 
 from wengert.dialects.batches import Nonzero, Vectorized
-from wengert.dialects.control import Carry, If, Loop, While
+from wengert.dialects.control import Carry, If, Loop, While, deciders
 from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.derivatives import Adjoint, Annotation, Custom
 from wengert.dialects.effects import Check
@@ -180,9 +180,9 @@ class Analysis(Rules):
             return Mixed(op, "what a mask selects from the batch differs from path to path here")
         return gate if joined is Kind.SHARED else joined
 
-    def _gate(self, op: Op, deciders: Iterable[Value], what: str) -> State:
+    def _gate(self, op: Op, what: str) -> State:
         """What the values that decide the path through `op` make of its results."""
-        states = [self[value] for value in deciders]
+        states = [self[value] for value in deciders(op)]
         if are_plain(states):
             return Kind.LOCAL if Kind.LOCAL in states else Kind.SHARED
         self.undecided.add(op)
@@ -209,7 +209,7 @@ class Analysis(Rules):
     def _branch(self, op: If) -> Sequence[State]:
         if (states := self._shortcut(op)) is not None:
             return states
-        gate = self._gate(op, [op.condition], "a branch")
+        gate = self._gate(op, "a branch")
         if not isinstance(gate, Mixed):
             return self._meet(op, op.bodies, gate)
         arm = live_arm(op)
@@ -254,7 +254,6 @@ class Analysis(Rules):
     def _loop(self, op: Loop) -> Sequence[State]:
         if self._around is None and (batch := self._samples_of(op)):
             return self._sample_loop(op, batch)
-        deciders = [op.count, *([op.carries[0].argument] if isinstance(op, While) else [])]
         self._set([op.index], [self[op.count]])
         for tensor, argument in op.rows:
             own = self[tensor]
@@ -266,7 +265,7 @@ class Analysis(Rules):
         while states != following:
             states = following
             self._set((carry.argument for carry in op.carries), states)
-            gate = self._gate(op, deciders, "how long a loop runs")
+            gate = self._gate(op, "how long a loop runs")
             if isinstance(gate, Mixed):
                 return [gate] * len(op.outputs)
             self._walk(op.body)

@@ -1,7 +1,8 @@
 """Vectorization: a parallel loop runs one trip in each SIMD lane, whatever its body does.
 
-`choice` decides which loop of a nest to spread, and `lanes` rewrites its body. The same mechanism serves the
-innermost loop of `sin(x) * x` and a loop over samples whose body has branches, loops and arrays of its own.
+`variance` and `retry` say which loops can be spread, `choice` picks one of each nest, and `lanes` rewrites its body.
+The same mechanism serves the innermost loop of `sin(x) * x` and a loop over samples whose body has branches, loops and
+arrays of its own.
 """
 
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 from wengert.dialects.builder import index, known
 from wengert.dialects.contraction import identity
 from wengert.dialects.control import For, loop
+from wengert.dialects.effects import can_fail
 from wengert.dialects.elementwise import PRIMITIVES
 from wengert.dialects.functions import Function
 from wengert.dialects.ir import Op, Size, Value
@@ -39,7 +41,8 @@ class _Vectorize(FunctionPass):
         totals = [splat(identity(op.combiner(k), c.start.dtype), width) for k, c in enumerate(op.carries)]
         done: Size = 0
         left = count
-        if choice.peels or (isinstance(count, int) and count % width == 0 and not choice.can_fail):
+        is_whole = isinstance(count, int) and count % width == 0
+        if (choice.peels or is_whole) and not can_fail(op):  # only `Lanes` can find the first failure
             whole = count // width
             totals = loop(For, whole, totals, (), lambda i, t, _: self.trip(op, choice, i * width, width - 1, t))
             done, left = whole * width, known(count % width)
@@ -47,10 +50,8 @@ class _Vectorize(FunctionPass):
         def partial(i: Value, carried: list[Value], _: list[Value]) -> list[Value]:
             last, *before = carried
             after = self.trip(op, choice, i + done, last, before)
-            return [
-                last,
-                *(where(lane_index(width) <= last, new, old) for new, old in zip(after, before, strict=True)),
-            ]
+            pairs = zip(after, before, strict=True)
+            return [last, *(where(lane_index(width) <= last, new, old) for new, old in pairs)]
 
         if left != 0:
             totals = loop(Lanes, left, [index(0), *totals], (), partial, width=width)[1:]
@@ -60,7 +61,7 @@ class _Vectorize(FunctionPass):
         ]
 
     def trip(self, op: Parallel, choice: Choice, first: Value, last: Size, totals: Sequence[Value]) -> list[Value]:
-        spread = Spread(dict(self.values), choice.width, choice.varying, last)
+        spread = Spread(self.values, choice.width, choice.varying, last)
         spread.count_from(op.index, first)
         spread.bind(op.body.arguments[1:], totals)
         spread.walk(op.body)

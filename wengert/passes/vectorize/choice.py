@@ -4,16 +4,15 @@ For each parallel loop it compares two estimates: the loop in lanes, and the loo
 those inside it. Accesses decide most cases, since neighbouring elements are one load and scattered ones are many.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wengert.dialects.control import If, Loop
-from wengert.dialects.effects import Check
-from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.functions import contains
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.loop import Access, Parallel
 from wengert.dialects.ranges import interval
-from wengert.passes.vectorize.variance import diverges, fits_lanes, varying_values
+from wengert.passes.vectorize.retry import fails_alike_again
+from wengert.passes.vectorize.variance import diverges, fits_lanes, stride_of, varying_values
 from wengert.passes.work import op_count, op_work, trips, work
 
 LOOP_COST = 4
@@ -31,29 +30,8 @@ MOST_SUMS = 12
 class Choice:
     width: int
     varying: set[Value]
-    can_fail: bool
     peels: bool
     """Whether the body is small enough to have a second copy, which serves only full vectors."""
-
-
-def _can_fail(body: Body) -> bool:
-    return contains(body, lambda op: isinstance(op, Check))
-
-
-def stride_of(value: Value, index: Value, varying: set[Value]) -> int | None:
-    """How far `value` moves when `index` moves by one, if that is a constant."""
-    if value is index or value not in varying:
-        return int(value is index)
-    op = value.producer
-    if not isinstance(op, Elementwise) or op.primitive.name not in ("add", "subtract", "multiply"):
-        return None
-    a, b = (stride_of(operand, index, varying) for operand in op.inputs)
-    if a is None or b is None:
-        return None
-    if op.primitive.name != "multiply":
-        return a + b if op.primitive.name == "add" else a - b
-    factor = next((int(operand.constant) for operand in op.inputs if operand.constant is not None), None)
-    return None if factor is None else (a + b) * factor
 
 
 def _is_scattered(op: Access, index: Value, varying: set[Value]) -> bool:
@@ -61,7 +39,32 @@ def _is_scattered(op: Access, index: Value, varying: set[Value]) -> bool:
     return stride_of(op.offset, index, varying) not in ((0,) if op.memory in varying else (0, 1))
 
 
+def _registers(op: Parallel, loops: Sequence[Loop], varying: set[Value], size: int) -> int:
+    """How many registers' worth of trips to take at once. `loops` are those inside, and `size` is a trip's work."""
+    if any(diverges(inner, varying) for inner in loops):
+        return 1
+    if loops:
+        wanted = 2 if op_count(op.body) <= MEDIUM_BODY else 1
+    else:
+        wanted = 4 if size <= SHORT_BODY else 2 if size <= MEDIUM_BODY else 1
+    sums = max(loop.carried for loop in (op, *loops))
+    while wanted > 1 and wanted * sums > MOST_SUMS:
+        wanted //= 2
+    return wanted
+
+
+def _widest_filled(op: Parallel, loops: Sequence[Loop], native: int, registers: int) -> int:
+    """The most lanes, in up to this many registers, that the trips fill several times over."""
+    is_exact = bool(loops) and op.count.constant is not None  # then even a single trip may be a full one
+    width = native * registers
+    while width > native and trips(op) < 4 * width and not (is_exact and trips(op) % width == 0):
+        width //= 2
+    return width
+
+
 class Choices:
+    """The decisions for one function. Each loop is estimated once, with those inside it first."""
+
     def __init__(self, function: Body, vector_bytes: int) -> None:
         self.vector_bytes = vector_bytes
         self.is_crowded = sum(isinstance(op, Parallel) for op in function.nested()) > MANY_LOOPS
@@ -72,14 +75,19 @@ class Choices:
 
     def _decide(self, op: Parallel) -> tuple[float, Choice | None]:
         if op not in self._best:
-            self._best[op] = LOOP_COST + trips(op) * (1 + self._as_it_is(op.body)), None
-            varying, native = varying_values(op.body, op.body.arguments), self._native_width(op.body)
-            if native > 1 and trips(op) > 1 and not self._is_left_alone(op, varying) and fits_lanes(op.body, varying):
-                body = 1 + self._in_lanes(op.body, op.index, varying, native)
-                cost = LOOP_COST * (2 + op.carried) + -(-trips(op) // native) * body
-                if cost < self._best[op][0]:
-                    self._best[op] = cost, self._choice(op, varying, native)
+            self._best[op] = self._cheaper_form(op)
         return self._best[op]
+
+    def _cheaper_form(self, op: Parallel) -> tuple[float, Choice | None]:
+        plain = LOOP_COST + trips(op) * (1 + self._as_it_is(op.body))
+        varying, native = varying_values(op.body, op.body.arguments), self._native_width(op.body)
+        if native <= 1 or trips(op) <= 1 or self._is_left_alone(op, varying) or not fits_lanes(op.body, varying):
+            return plain, None
+        trip = 1 + self._in_lanes(op.body, op.index, varying, native)
+        spread = LOOP_COST * (2 + op.carried) + -(-trips(op) // native) * trip
+        if spread < plain and fails_alike_again(op.body):
+            return spread, self._choice(op, varying, native)
+        return plain, None
 
     def _is_short(self, op: Parallel) -> bool:
         return self.is_crowded and interval(op.count)[1] <= FEW_TRIPS
@@ -97,30 +105,14 @@ class Choices:
         return self.vector_bytes // max([4, *(dtype.itemsize for dtype in floats or data)])
 
     def _choice(self, op: Parallel, varying: set[Value], native: int) -> Choice:
-        index_arithmetic = sum(value.dtype.kind == "i" for inner in op.body for value in inner.outputs)
-        size, can_fail = work(op.body) - index_arithmetic, _can_fail(op.body)
-        scattered = any(isinstance(inner, Access) and _is_scattered(inner, op.index, varying) for inner in op.body)
+        size = work(op.body) - sum(value.dtype.kind == "i" for inner in op.body for value in inner.outputs)
         loops = [inner for inner in op.body.nested() if isinstance(inner, Loop)]
-        if self._is_short(op) and not loops:
-            return Choice(native, varying, can_fail, peels=False)
-        if any(diverges(inner, varying) for inner in loops):
-            registers = 1
-        elif loops:
-            registers = 2 if op_count(op.body) <= MEDIUM_BODY else 1
-        elif scattered and size <= SHORT_BODY:  # it only moves single elements, so more lanes gain nothing
-            return Choice(native, varying, can_fail, peels=False)
-        else:
-            registers = 4 if size <= SHORT_BODY else 2 if size <= MEDIUM_BODY else 1
-        sums = max(loop.carried for loop in (op, *loops))
-        if sums > 1:
-            registers = min(registers, 1 << max(MOST_SUMS // sums, 1).bit_length() - 1)
-        is_exact = bool(loops) and op.count.constant is not None  # then even a single trip may be a full one
-        while registers > 1 and trips(op) < 4 * native * registers:
-            if is_exact and trips(op) % (native * registers) == 0:
-                break
-            registers //= 2
-        peels = size <= SHORT_BODY and not can_fail and interval(op.count)[1] > native * registers
-        return Choice(native * registers, varying, can_fail, peels)
+        scatters = any(isinstance(inner, Access) and _is_scattered(inner, op.index, varying) for inner in op.body)
+        only_moves = scatters and size <= SHORT_BODY  # single elements, so more lanes gain nothing
+        if not loops and (self._is_short(op) or only_moves):
+            return Choice(native, varying, peels=False)
+        width = _widest_filled(op, loops, native, _registers(op, loops, varying, size))
+        return Choice(width, varying, peels=size <= SHORT_BODY and interval(op.count)[1] > width)
 
     def _as_it_is(self, body: Body) -> float:
         def cost(op: Op) -> float:
@@ -142,9 +134,8 @@ class Choices:
                 case If():
                     return (sum if diverges(op, varying) else max)(inner[op.rare :])
                 case Access():
-                    return (
-                        (GATHER_COST if masked else SCATTERED_COST) * width if _is_scattered(op, index, varying) else 1
-                    )
+                    each_lane = GATHER_COST if masked else SCATTERED_COST
+                    return each_lane * width if _is_scattered(op, index, varying) else 1
             return op_work(op)
 
         return sum(map(cost, body))

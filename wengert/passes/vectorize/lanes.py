@@ -16,6 +16,7 @@ from wengert.dialects.functions import Call, Function, call, function
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.loop import Access, Alloc, Grow, LaneIndex, Load, Store, across_lanes, any_lane, splat
 from wengert.dialects.primitives import minimum, where
+from wengert.dialects.ranges import LONGEST, may_overflow
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import BOOL, I64, vector
 from wengert.passes.vectorize.variance import diverges, varying_values
@@ -77,7 +78,7 @@ class Spread(Rewriter):
                 callee = op.callee.variant((Spread, self.width), lambda: _function(op.callee, self.width))
                 return call(callee, [self.restricted(constant(True, BOOL)), *map(self.wide, op.inputs)])
             case Alloc() | Grow():
-                operands = [self[v] if v.ty.is_buffer else self[v] * self.width for v in op.inputs]
+                operands = [self[v] if v.ty.is_buffer else self.for_all_lanes(self[v]) for v in op.inputs]
                 return emit(type(op), operands, [op.result.ty])
             case _ if self.varying.isdisjoint(op.inputs):
                 return self.copy(op)
@@ -89,6 +90,10 @@ class Spread(Rewriter):
                 holds = ~self.restricted(~self.data(op.condition))
                 return emit(Check, [holds, *map(self.data, op.details)], (), op.parameters)
         return self.copy(op)
+
+    def for_all_lanes(self, length: Value) -> Value:
+        """The length of their interleaved buffers. One that would wrap around becomes one that is refused."""
+        return (minimum(length, LONGEST) if may_overflow([length, self.width]) else length) * self.width
 
     def affine(self, op: Elementwise) -> Value | None:
         name, operands = op.primitive.name, self.each(op.inputs)

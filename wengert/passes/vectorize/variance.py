@@ -1,4 +1,4 @@
-"""Which values differ from lane to lane, and whether a body can run in lanes at all.
+"""Which values differ from lane to lane, by how much, and whether a body can run in lanes at all.
 
 A buffer counts as varying when the body allocates it. Each lane then has a private copy, and the copies are
 interleaved so that one access of all lanes is one vector.
@@ -6,8 +6,9 @@ interleaved so that one access of all lanes is one vector.
 
 from collections.abc import Iterable
 
-from wengert.dialects.control import If, Loop, While
+from wengert.dialects.control import If, Loop, deciders
 from wengert.dialects.dataflow import Dataflow
+from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.loop import Alloc, Callback, Fortran, Free, Gemm, Grow, Tasks
@@ -21,9 +22,23 @@ def varying_values(body: Body, seeds: Iterable[Value]) -> set[Value]:
 
 def diverges(op: Op, varying: set[Value]) -> bool:
     """Whether lanes may take different paths through `op`."""
-    if isinstance(op, While) and op.carries[0].argument in varying:
-        return True
-    return isinstance(op, If | Loop) and op.inputs[0] in varying
+    return not varying.isdisjoint(deciders(op))
+
+
+def stride_of(value: Value, index: Value, varying: set[Value]) -> int | None:
+    """How far `value` moves when `index` moves by one, if that is a constant."""
+    if value is index or value not in varying:
+        return int(value is index)
+    op = value.producer
+    if not isinstance(op, Elementwise) or op.primitive.name not in ("add", "subtract", "multiply"):
+        return None
+    a, b = (stride_of(operand, index, varying) for operand in op.inputs)
+    if a is None or b is None:
+        return None
+    if op.primitive.name != "multiply":
+        return a + b if op.primitive.name == "add" else a - b
+    factor = next((int(operand.constant) for operand in op.inputs if operand.constant is not None), None)
+    return None if factor is None else (a + b) * factor
 
 
 def fits_lanes(body: Body, varying: set[Value]) -> bool:

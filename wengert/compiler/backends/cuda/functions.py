@@ -13,7 +13,7 @@ from wengert.dialects import loop as low
 from wengert.dialects.builder import Builder, Constant, region
 from wengert.dialects.contraction import identity
 from wengert.dialects.control import For, If, Loop, While
-from wengert.dialects.effects import Check
+from wengert.dialects.effects import Check, can_fail
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, Function, contains
 from wengert.dialects.gpu import WARP, Address, Combine
@@ -39,7 +39,7 @@ def uses_heap(function: Function) -> bool:
 
 
 def may_fail(function: Function) -> bool:
-    return uses_heap(function) or contains(function.body, lambda op: isinstance(op, Check))
+    return uses_heap(function) or can_fail(function)
 
 
 def neutral(name: str, dtype: DType) -> str:

@@ -27,7 +27,7 @@ from wengert.compiler.backends.llvm.writer import (
 from wengert.dialects import loop as low
 from wengert.dialects.builder import Constant
 from wengert.dialects.control import For, If, Loop, While
-from wengert.dialects.effects import Check
+from wengert.dialects.effects import Check, can_fail
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, Function, contains, reachable
 from wengert.dialects.ir import Body, Op, Value
@@ -323,7 +323,7 @@ class _FunctionWriter(Writer):
         return header.values
 
     def lanes(self, op: low.Lanes) -> Sequence[Term]:
-        if contains(op.body, lambda inner: isinstance(inner, Check)):
+        if can_fail(op):
             return self.lanes_with_retry(op)
         count, starts = self[op.count], self.each(op.inputs[2:])
 
@@ -358,7 +358,7 @@ class _FunctionWriter(Writer):
         header.repeat([self.binary("add nuw nsw", first, step), step, *following])
         self.failure = outer
         self.start(retry)
-        self.leave_unless(self.compare("ne", self.load("i64", self.status), calling.PYTHON_ERROR), outer)
+        self.leave_unless(self.compare("sgt", self.load("i64", self.status), 0), outer)  # only a check fails again
         self.leave_unless(self.compare("sgt", last, 0), outer)
         header.repeat([first, i64(1), *carried])
         self.start(done)
