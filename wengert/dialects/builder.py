@@ -245,9 +245,10 @@ def contents(value: Value) -> Any:
 
 def _evaluated(op: Op) -> Sequence[Value] | None:
     """Constant folding. An op of no cost stays: a broadcast or an iota says more than its elements do."""
+    for value in op.inputs:
+        if value.constant is None and not _is_pattern(value):
+            return None
     if len(op.results) != 1 or not op.cost or not _fits(op.result):
-        return None
-    if not all(value.constant is not None or _is_pattern(value) for value in op.inputs):
         return None
     with np.errstate(all="ignore"):
         result = op.evaluate(*map(contents, op.inputs))
@@ -260,4 +261,8 @@ def _fits(value: Value) -> bool:
 
 
 def _is_pattern(value: Value) -> bool:
-    return bool(value.shape) and _fits(value) and contents(value) is not None
+    """Whether it is a small tensor that one op makes of constants."""
+    op = value.producer
+    if op is None or not value.shape or (op.inputs and op.inputs[0].constant is None):
+        return False
+    return _fits(value) and contents(value) is not None

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from wengert.dialects import ranges
 from wengert.dialects.builder import Nesting, Scope, current, emit, index, known, region
 from wengert.dialects.contraction import COMBINERS
+from wengert.dialects.indexing import element
 from wengert.dialects.ir import Extent, Input, Op, Parameter, Size, Value, expect, require, types_of
 from wengert.dialects.primitives import where
 from wengert.dialects.rewriter import Rewriter
@@ -251,7 +252,7 @@ class Map(Unordered):
 
 
 def deciders(op: Op) -> Sequence[Value]:
-    """The values that choose the path through a branch or a loop. Any other op has none."""
+    """The values that say whether, and how often, the regions of a branch or a loop run. Other ops have none."""
     if isinstance(op, While):
         return [op.count, op.carries[0].argument]
     return op.inputs[:1] if isinstance(op, If | Loop) else ()
@@ -303,6 +304,11 @@ def generate(lengths: Sequence[Size], compute: Callable[[Position], Value], oute
     if not lengths:
         return compute(outer)
     return loop(Map, lengths[0], (), (), lambda i, *_: [generate(lengths[1:], compute, (*outer, i))])[0]
+
+
+def laid_out(view: Value) -> Value:
+    """A copy of `view` in memory of its own, in the order of its axes."""
+    return generate(sizes(view), lambda position: element(view, position))
 
 
 def is_invariant(length: Size) -> bool:

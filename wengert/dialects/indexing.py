@@ -5,6 +5,7 @@ A write gives a new tensor, and bufferization finds out where it can reuse the o
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,6 +63,12 @@ def compose(outer: Window, inner: Window) -> list[Span]:
             span = Span(span.at(known(part.start)), part.step and part.step * span.step, part.length)
         spans.append(span)
     return spans
+
+
+def place_in(window: Window, position: Sequence[Size]) -> tuple[Size, ...]:
+    """Where the element at this position of a window lies in the whole."""
+    rest = iter(position)
+    return tuple(span.start if span.step is None else span.at(known(next(rest))) for span in window)
 
 
 def same_window(a: Window, b: Window) -> bool:
@@ -123,8 +130,8 @@ class Slice(Sized):
     steps = Parameter[tuple[int | None, ...]](())
     """Empty for a single element."""
 
-    @property
-    def window(self) -> list[Span]:
+    @cached_property
+    def window(self) -> Window:
         return _window(self.arguments[1:], self.steps or [None] * self.source.ndim, self.sizes)
 
     def check(self) -> None:

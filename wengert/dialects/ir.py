@@ -425,10 +425,15 @@ class Body(Block):
 
     def nested(self) -> Iterator[Op]:
         """Every op inside, at any depth, in order."""
-        for op in self:
-            yield op
-            for body in op.bodies if op.regions else ():
-                yield from body.nested()
+        pending: list[Any] = [self._first_op]  # not recursion, which would hand each op up through every level
+        while pending:
+            op = pending.pop()
+            while op is not None and type(op) is not Yield:
+                yield op
+                if op.regions:
+                    pending += [op._next_op, *(body._first_op for body in reversed(op.bodies))]
+                    break
+                op = op._next_op
 
     def nested_with_yields(self) -> list[Op]:
         """Those ops, and then every yield, its own too: all that can use a value."""

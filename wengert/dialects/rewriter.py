@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from wengert.dialects.builder import Nesting, current, emit, region
+from wengert.dialects.indexing import Span
 from wengert.dialects.ir import Body, Op, Size, Value, types_of
 
 
@@ -25,6 +26,9 @@ class Rewriter:
 
     def size(self, old: Size) -> Size:
         return self[old] if isinstance(old, Value) else old
+
+    def window(self, old: Iterable[Span]) -> list[Span]:
+        return [Span(self.size(span.start), span.step, self.size(span.length)) for span in old]
 
     def bind(self, old: Iterable[Value], new: Iterable[Value]) -> None:
         for before, after in zip(old, new, strict=True):

@@ -10,12 +10,12 @@ from wengert.dialects.ir import Op, Value
 from wengert.dialects.linalg import Routine
 from wengert.dialects.shapes import Broadcast, Concatenate, Reshape, Tie, Transpose
 
-View = Broadcast | Reshape | Slice | Tie | Transpose
+ViewOp = Broadcast | Reshape | Slice | Tie | Transpose
 
 
 def base(value: Value) -> Value:
     """The tensor that `value` is a view of."""
-    while isinstance(value.producer, View) and value.shape and value.producer.source.shape:
+    while isinstance(value.producer, ViewOp) and value.shape and value.producer.source.shape:
         value = value.producer.source
     return value
 

@@ -1,12 +1,26 @@
 """What a pass over whole functions adds to a `Rewriter`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from wengert.dialects.functions import Call, Function, call, contains, function
 from wengert.dialects.ir import Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.types import Type
 from wengert.passes.prune import prune
+
+
+def rebuilt(
+    source: Function,
+    build: Callable[[Sequence[Value]], Sequence[Value]],
+    types: Sequence[Type] | None = None,
+    keep_ties: bool = False,
+) -> Function:
+    """A function to take the place of `source`, without dead code. Its arguments keep their types by default."""
+    types = types_of(source.body.arguments) if types is None else types
+    result = function(source.symbol, types, build, source.location)
+    prune(result.body, keep_ties)
+    return result
 
 
 class FunctionPass(Rewriter):
@@ -26,13 +40,7 @@ class FunctionPass(Rewriter):
     def run(cls, source: Function, *options: Any) -> Function:
         if not contains(source.body, cls.concerns):
             return source
-
-        def build(arguments: Sequence[Value]) -> Sequence[Value]:
-            return cls(source, *options).inline(source.body, arguments)
-
-        result = function(source.symbol, types_of(source.body.arguments), build, source.location)
-        prune(result.body)
-        return result
+        return rebuilt(source, lambda arguments: cls(source, *options).inline(source.body, arguments))
 
     def rewritten(self, callee: Function) -> Function:
         key: Any = type(self), self.options

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wengert.dialects.builder import constant
-from wengert.dialects.functions import Function, function
-from wengert.dialects.ir import Value, types_of
+from wengert.dialects.functions import Function
+from wengert.dialects.ir import Value
 from wengert.dialects.rewriter import Rewriter
-from wengert.passes.prune import prune
+from wengert.passes.base import rebuilt
 
 
 def specialised(source: Function, fixed: Mapping[Value, Any]) -> Function:
@@ -16,6 +16,4 @@ def specialised(source: Function, fixed: Mapping[Value, Any]) -> Function:
         given = [constant(fixed[old], old.dtype) if old in fixed else new for old, new in pairs]
         return Rewriter().inline(source.body, given)
 
-    result = function(source.symbol, types_of(source.body.arguments), build, source.location)
-    prune(result.body)
-    return result
+    return rebuilt(source, build)

@@ -42,11 +42,12 @@ from wengert.compiler.frontend.transforms.vmap import batch_axes
 from wengert.compiler.function import Function as Compiled
 from wengert.compiler.function import staged_call
 from wengert.dialects.builder import Builder, Scope, index
-from wengert.dialects.functions import Function, function
-from wengert.dialects.ir import Value, types_of
+from wengert.dialects.functions import Function
+from wengert.dialects.ir import Value
 from wengert.dialects.locations import location_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.errors import CompileError, Site, locate
+from wengert.passes.base import rebuilt
 from wengert.passes.prune import prune
 from wengert.passes.specialise import specialised
 from wengert.passes.work import op_count
@@ -81,9 +82,7 @@ class StagedFunction:
             rewriter.inline(body, arguments)
             return [index(0) if k in self.results.maps else rewriter[value] for k, value in enumerate(values)]
 
-        result = function(differentiated.symbol, types_of(body.arguments), build, differentiated.location)
-        prune(result.body)
-        return result
+        return rebuilt(differentiated, build)
 
 
 def stage(compiled: Compiled, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StagedFunction:

@@ -162,8 +162,7 @@ class _Sweep:
                         self.add(operand, self.share(op, position, cotangent))
 
     def window(self, op: Slice | Update) -> list[Span]:
-        spans = op.window if isinstance(op, Slice) else op.window_for(self.lengths(op.piece))
-        return [Span(self.known.size(span.start), span.step, self.known.size(span.length)) for span in spans]
+        return self.known.window(op.window if isinstance(op, Slice) else op.window_for(self.lengths(op.piece)))
 
     def read(self, op: Slice | Gather, cotangent: Value) -> None:
         if isinstance(op, Slice):

@@ -7,9 +7,9 @@ however short the other axes are, and no product has to rearrange its operands.
 from collections.abc import Sequence
 
 from wengert.dialects.contraction import Dot, Reduce, dot, reduce
-from wengert.dialects.control import Map, generate, loop
+from wengert.dialects.control import Map, laid_out, loop
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.indexing import Span, along, element, read
+from wengert.dialects.indexing import Span, along, read
 from wengert.dialects.ir import Body, Effect, Op, Size, Value
 from wengert.dialects.linalg import SolveTriangular
 from wengert.dialects.shapes import concatenate, estimated_size, move_axis, reshape, sizes
@@ -101,8 +101,7 @@ class _BatchLast(Batcher):
     """Each batch is a view, with the batch first, of a tensor that has it last. The builder folds the views away."""
 
     def taken(self, rows: Value) -> Value:
-        turned = _last(rows)
-        return _first(generate(sizes(turned), lambda at: element(turned, at))) if rows.ndim > 1 else rows
+        return _first(laid_out(_last(rows))) if rows.ndim > 1 else rows
 
     def rule(self, op: Op) -> Value | None:
         match op:

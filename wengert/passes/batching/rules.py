@@ -152,8 +152,8 @@ class Batcher(Rewriter):
     def lengths(self, op: Sized) -> list[Size]:
         return [self.count, *map(self.size, op.sizes)]
 
-    def window(self, spans: Iterable[Span]) -> list[Span]:
-        return [whole(self.count), *(Span(self.size(s.start), s.step, self.size(s.length)) for s in spans)]
+    def window_of_all(self, spans: Iterable[Span]) -> list[Span]:
+        return [whole(self.count), *self.window(spans)]
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if isinstance(op, Dim) and op.source in self.varying:
@@ -223,10 +223,10 @@ class Batcher(Rewriter):
                 columns = [reshape(self.full(scalar), [self.count, 1]) for scalar in op.inputs]
                 return reshape(concatenate(columns, 1), [self.count, *static_shape(op.result)])
             case Slice():
-                return read(first, self.window(op.window))
+                return read(first, self.window_of_all(op.window))
             case Update():
                 piece = self.full(op.piece)
-                return write(self.full(op.target), self.window(op.window_for(sizes(piece)[1:])), piece, op.add)
+                return write(self.full(op.target), self.window_of_all(op.window_for(sizes(piece)[1:])), piece, op.add)
             case Gather() if op.source not in self.varying:
                 return gather(first, [self.full(i) for i in op.indices])
             case Gather():

@@ -12,13 +12,13 @@ from wengert.dialects.builder import Nesting, region
 from wengert.dialects.contraction import Dot, Reduce, dot, reduce
 from wengert.dialects.control import Map
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.indexing import Slice, Span, read, whole
+from wengert.dialects.indexing import Slice, read, whole
 from wengert.dialects.ir import Effect, Op, Size, Value
 from wengert.dialects.primitives import accumulate, chain, multiply
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import Broadcast, Transpose, broadcast, estimated_size, full, move_axis, transpose
 from wengert.dialects.types import INDEX, Type, tensor
-from wengert.passes.aliasing import View
+from wengert.passes.aliasing import ViewOp
 from wengert.passes.batching import chunks
 from wengert.passes.prune import prune
 
@@ -72,7 +72,7 @@ def find(ops: Sequence[Op]) -> "Samples | None":
     """The first run of several ops that is better done sample by sample."""
     for seed, link in _seeds(ops):
         found = Samples(ops, seed, _follow(ops, seed, link))
-        if seed in found.links and sum(bool(op.cost) and not isinstance(op, View) for op in found.links) > 1:
+        if seed in found.links and sum(bool(op.cost) and not isinstance(op, ViewOp) for op in found.links) > 1:
             return found
     return None
 
@@ -143,7 +143,7 @@ class Samples:
         inside = set(self.links)
         for op in reversed(self.links):
             used = [value for value in op.outputs if value in self.axes and not inside.issuperset(value.users)]
-            if used and isinstance(op, View):
+            if used and isinstance(op, ViewOp):
                 self.after.insert(0, op)
                 inside.remove(op)
             else:
@@ -218,8 +218,7 @@ class _Sample(Rewriter):
             case Transpose():
                 return transpose(first, _renumbered(op.order, link[op.source]))
             case Slice():
-                spans = [Span(self.size(span.start), span.step, span.length) for span in op.window]
-                return read(first, [span for k, span in enumerate(spans) if k != link[op.source]])
+                return read(first, [span for k, span in enumerate(self.window(op.window)) if k != link[op.source]])
             case Reduce():
                 return reduce(first, _renumbered(op.axes, link[op.source]), op.combiner)
         assert isinstance(op, Dot)

@@ -11,7 +11,7 @@ from wengert.dialects.builder import Constant, emit, emit_one, index, known
 from wengert.dialects.contraction import Dot
 from wengert.dialects.control import For, If, Loop, Map, branch, combining, loop
 from wengert.dialects.effects import HostCall
-from wengert.dialects.functions import Call, Function, call, function
+from wengert.dialects.functions import Call, Function, call
 from wengert.dialects.indexing import Slice, Update
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.linalg import Routine
@@ -33,13 +33,13 @@ from wengert.dialects.shapes import (
 from wengert.dialects.types import INDEX, Type, buffer, tensor
 from wengert.errors import CompileError
 from wengert.passes.aliasing import appends, base, consumed
+from wengert.passes.base import rebuilt
 from wengert.passes.bufferize.ownership import Frame
 from wengert.passes.bufferize.placement import Placement
 from wengert.passes.bufferize.products import gemm, has_rows, shared_product
 from wengert.passes.bufferize.tasks import in_tasks, is_threaded
 from wengert.passes.bufferize.views import Storage, View
 from wengert.passes.fusion.products import is_gemm
-from wengert.passes.prune import prune
 
 
 def bufferize(source: Function) -> Function:
@@ -78,9 +78,7 @@ class Lowering(Placement):
             return lowering.finish(body.yielded)
 
         types = [ty for value in body.arguments for ty in lowered(value.ty)]
-        result = function(source.symbol, types, build, source.location)
-        prune(result.body)
-        return result
+        return rebuilt(source, build, types)
 
     # Regions.
 

@@ -6,17 +6,10 @@ from typing import cast
 
 from wengert.dialects.builder import known
 from wengert.dialects.control import Loop, Map, Stack
-from wengert.dialects.indexing import Span, Update, Window
+from wengert.dialects.indexing import Span, Update
 from wengert.dialects.ir import Body, Extent, Op, Size, Value, Yield
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import (
-    Broadcast,
-    Concatenate,
-    Reshape,
-    Tie,
-    Transpose,
-    inverse_order,
-)
+from wengert.dialects.shapes import Broadcast, Concatenate, Reshape, Tie, Transpose, inverse_order
 from wengert.passes.aliasing import appends
 from wengert.passes.bufferize.ownership import Frame
 from wengert.passes.bufferize.views import Storage, View, copy, scalar_view
@@ -50,16 +43,14 @@ class Placement(Rewriter):
             else:
                 self.bind([value], [view.load(())])
 
+    def size(self, old: Size) -> Size:
+        return known(super().size(old))
+
     def length(self, extent: Size | Extent) -> Size:
-        return (
-            self.views[extent.tensor].lengths[extent.axis] if isinstance(extent, Extent) else known(self.size(extent))
-        )
+        return self.views[extent.tensor].lengths[extent.axis] if isinstance(extent, Extent) else self.size(extent)
 
     def lengths(self, old: Value) -> list[Size]:
         return [self.length(extent) for extent in old.extents]
-
-    def window(self, spans: Window) -> list[Span]:
-        return [Span(self.length(span.start), span.step, self.length(span.length)) for span in spans]
 
     def storages(self, old: Iterable[Value]) -> set[Storage]:
         return {self.views[value].storage for value in old if value in self.views}

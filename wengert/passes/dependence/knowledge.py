@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from wengert.dialects.builder import Constant
 from wengert.dialects.contraction import Dot, Reduce
-from wengert.dialects.control import UNBOUNDED, If, Loop, While
+from wengert.dialects.control import UNBOUNDED, If, Loop, While, deciders
 from wengert.dialects.dataflow import Dataflow, reach
 from wengert.dialects.effects import Check
 from wengert.dialects.elementwise import Elementwise
@@ -55,12 +55,12 @@ class Knowledge:
         self._indices = {value for op in body.nested() for value in _indices(op)}
         edges: defaultdict[Any, list[Any]] = defaultdict(list)
         places = list(_with_deciders(body))
-        for op, deciders in places:
-            for source, target in self._edges(op, deciders):
+        for op, around in places:
+            for source, target in self._edges(op, around):
                 edges[source].append(target)
         floats = [value for value in body.arguments if value.dtype.kind == "f"]
         self._unknown: set[Any] = reach([*floats, *(op.result for op in body.nested() if _is_rounded(op))], edges)
-        self.speculated = {op for op, deciders in places if not all(map(self.is_known, deciders))}
+        self.speculated = {op for op, around in places if not all(map(self.is_known, around))}
         self.checking: set[Op] = set()
         """The checks whose conditions are known, and the ops around them."""
         self.abandoning: set[Op] = set()
@@ -78,7 +78,7 @@ class Knowledge:
         return self.is_known(value) or value in self.active or (None in value.shape and not self.is_opaque(value))
 
     def speculates(self, op: Op) -> bool:
-        return not all(map(self.is_known, _deciders(op)))
+        return not all(map(self.is_known, deciders(op)))
 
     def _sort_checks(self, body: Body) -> None:
         for op in body:
@@ -103,7 +103,7 @@ class Knowledge:
                 yield from ((source, _Lengths(value)) for source in _length_sources(op, value))
         if isinstance(op, Loop):
             yield from ((op.index, rows.argument) for rows in op.rows)
-            yield from ((decider, op.index) for decider in ([op.count] if self._can_enumerate(op) else _deciders(op)))
+            yield from ((decider, op.index) for decider in ([op.count] if self._can_enumerate(op) else deciders(op)))
 
     def _can_enumerate(self, op: Loop) -> bool:
         """Whether a loop that may stop early is better followed through all its trips, to keep its index known."""
@@ -123,19 +123,12 @@ def _indices(op: Op) -> Sequence[Value]:
     )
 
 
-def _deciders(op: Op) -> Sequence[Value]:
-    """The values that say whether, and how often, the regions of `op` run."""
-    if isinstance(op, While):
-        return op.count, op.carries[0].argument
-    return op.inputs[:1] if isinstance(op, If | Loop) else ()
-
-
 def _with_deciders(body: Body, around: Sequence[Value] = ()) -> Iterator[tuple[Op, Sequence[Value]]]:
     """Every op inside, with the values that say whether it runs."""
     for op in body:
         yield op, around
         for inner in op.bodies:
-            yield from _with_deciders(inner, [*around, *_deciders(op)])
+            yield from _with_deciders(inner, [*around, *deciders(op)])
 
 
 def _origin(extent: Size | Extent) -> Size | Extent:
@@ -160,13 +153,13 @@ def _arriving(op: Op, value: Value, axis: int) -> Iterable[Value | _Lengths]:
 
     if isinstance(op, If):
         first, second = (body.yielded[op.outputs.index(value)] for body in op.bodies)
-        return [_Lengths(first), _Lengths(second), *([] if length(first) == length(second) else _deciders(op))]
+        return [_Lengths(first), _Lengths(second), *([] if length(first) == length(second) else deciders(op))]
     if not isinstance(op, Loop):
         return [value]
     for start, argument, yielded, _ in op.carries:
         if value is argument:
             steady = length(yielded) in (length(start), length(argument))
-            return [_Lengths(start), _Lengths(yielded), *([] if steady else _deciders(op))]
+            return [_Lengths(start), _Lengths(yielded), *([] if steady else deciders(op))]
     return [_Lengths(source) for source, target in op.flows() if target is value]
 
 

@@ -170,8 +170,8 @@ class Masks(Rewriter):
         """A window that takes the whole of each such axis. Also which axes those are in it, and in the old one."""
         unknown = [isinstance(span.start, Value) and not self.knowledge.is_known(span.start) for span in spans]
         window = [
-            whole(length) if flag else Span(self.size(span.start), span.step, self.size(span.length))
-            for span, length, flag in zip(spans, sizes(mask), unknown, strict=True)
+            whole(length) if flag else span
+            for span, length, flag in zip(self.window(spans), sizes(mask), unknown, strict=True)
         ]
 
         def among(each: Window) -> list[int]:

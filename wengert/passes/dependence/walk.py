@@ -15,7 +15,7 @@ from wengert.dialects.builder import constant, index
 from wengert.dialects.contraction import reduce
 from wengert.dialects.control import UNBOUNDED, For, If, Loop, Map, While, branch, loop, trip_count
 from wengert.dialects.effects import Check, check
-from wengert.dialects.functions import Function, function
+from wengert.dialects.functions import Function
 from wengert.dialects.indexing import Slice
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.locations import sites_of
@@ -24,10 +24,10 @@ from wengert.dialects.primitives import bitwise_and, bitwise_or, not_equal
 from wengert.dialects.shapes import Dim, full, sizes, tie
 from wengert.dialects.types import BOOL, U64
 from wengert.errors import CompileError
+from wengert.passes.base import rebuilt
 from wengert.passes.dependence.knowledge import Knowledge, predecessor
 from wengert.passes.dependence.masks import Masks, merged, union
 from wengert.passes.dependence.requirements import requirements
-from wengert.passes.prune import prune
 from wengert.passes.simplify import inline_all
 
 Emit = Callable[[], Sequence[Value]]
@@ -54,9 +54,7 @@ def dependence(source: Function) -> Function:
         return list(map(walk.mask, body.yielded))
 
     types = [value.ty if knowledge.is_known(value) else value.ty.of(U64) for value in body.arguments]
-    result = function(source.symbol, types, build, source.location)
-    prune(result.body)
-    return result
+    return rebuilt(source, build, types)
 
 
 def _flag(holds: bool) -> Value:

@@ -8,7 +8,7 @@ from wengert.dialects.contraction import Dot, Reduce, identity
 from wengert.dialects.control import For, If, Loop, Map, Position, combining, generate, loop
 from wengert.dialects.elementwise import PRIMITIVES, Elementwise
 from wengert.dialects.functions import Function
-from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, compose, element, whole, write
+from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, element, place_in, whole, write
 from wengert.dialects.ir import Body, Extent, Op, Size, Value
 from wengert.dialects.primitives import cast, chain, maximum, minimum, multiply
 from wengert.dialects.shapes import (
@@ -26,7 +26,7 @@ from wengert.dialects.shapes import (
     transpose,
 )
 from wengert.dialects.types import F32, F64, DType
-from wengert.passes.aliasing import View
+from wengert.passes.aliasing import ViewOp
 from wengert.passes.base import FunctionPass
 from wengert.passes.fusion.plan import Plan
 from wengert.passes.fusion.products import is_called
@@ -60,7 +60,7 @@ class Loopify(FunctionPass):
         return [sizes(self[e.tensor])[e.axis] if isinstance(e, Extent) else self.size(e) for e in extents]
 
     def visit(self, op: Op) -> None:
-        if op not in self.plan.inlined or (isinstance(op, View) and self.plan.is_stored(op)):
+        if op not in self.plan.inlined or (isinstance(op, ViewOp) and self.plan.is_stored(op)):
             self._known.clear()
             super().visit(op)
 
@@ -108,12 +108,10 @@ class Loopify(FunctionPass):
                 return self.element(op.source, tuple(position[axis] for axis in inverse_order(op.order)))
             case Gather():
                 rank = op.indices[0].ndim
-                return element(
-                    self[op.source], [*(self.element(i, position[:rank]) for i in op.indices), *position[rank:]]
-                )
+                leading = [self.element(indices, position[:rank]) for indices in op.indices]
+                return element(self[op.source], [*leading, *position[rank:]])
         assert isinstance(op, Slice)
-        window = [Span(self.size(span.start), span.step) for span in op.window]
-        return self.element(op.source, tuple(span.start for span in compose(window, list(map(Span, position)))))
+        return self.element(op.source, place_in(self.window(op.window), position))
 
     def combine(
         self,
@@ -133,12 +131,10 @@ class Loopify(FunctionPass):
             axis = len(position)
             if axis == len(lengths):
                 return PRIMITIVES[combiner](total, cast(term(position), wide))
+            count, parameters = lengths[axis], combining([combiner])
             if reduced[axis]:
-                parameters = combining([combiner])
-                return loop(
-                    Map, lengths[axis], [total], (), lambda i, t, _: [nest(t[0], (*position, i))], **parameters
-                )[0]
-            return loop(Map, lengths[axis], (), [total], lambda i, _, rows: [nest(rows[0], (*position, i))])[0]
+                return loop(Map, count, [total], (), lambda i, t, _: [nest(t[0], (*position, i))], **parameters)[0]
+            return loop(Map, count, (), [total], lambda i, _, rows: [nest(rows[0], (*position, i))])[0]
 
         def whole_total(position: Position) -> Value:
             return cast(nest(broadcast(identity(combiner, wide), inner), position), dtype)

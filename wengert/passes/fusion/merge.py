@@ -4,7 +4,8 @@ A map may join a group if it reads the group's stacks only at its own index, and
 on the group. Joined bodies are merged in turn, so a row-wise softmax ends as one loop over rows.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 from wengert.dialects.builder import Nesting, region
 from wengert.dialects.control import Loop, Map, combining, loop, trip_count
@@ -19,22 +20,24 @@ from wengert.passes.work import trips, work
 LOOKAHEAD = 256
 """How many ops after a map are searched for others to join it."""
 MANY_ROWS, LONG_ROW, COSTLY = 1000, 16, 20
+"""The trips of a map, the trips of a loop inside it, and the work beside that loop, from which lanes matter."""
 
 
 class _Group:
-    def __init__(self, first: Map) -> None:
+    """Maps that are to be joined. `data` has the memory that they read and write."""
+
+    def __init__(self) -> None:
         self.maps: list[Map] = []
         self.results: set[Value] = set()
         self.stacks: set[Value] = set()
         self.data: set[Value] = set()
         self.has_effects = False
-        self.add(first)
 
-    def add(self, op: Map) -> None:
+    def add(self, op: Map, needs: Sequence[Value]) -> None:
         self.maps.append(op)
         self.results.update(op.outputs)
         self.stacks.update(stack.result for stack in op.stacks)
-        self.data.update(base(value) for value in (*op.needs(), *op.outputs) if value.shape)
+        self.data.update(base(value) for value in (*needs, *op.outputs) if value.shape)
         self.has_effects |= op.effect is Effect.ORDERED
 
     def would_lose_lanes(self, op: Map) -> bool:
@@ -42,8 +45,10 @@ class _Group:
         if trips(op) < MANY_ROWS or any(stack.ndim > 1 for stack in self.stacks):
             return False
         flat, nested = sorted(([op], self.maps), key=_longest_loop)
-        costly, rows = (sum(work(each.body) for each in maps) for maps in (flat, nested))
-        return _longest_loop(flat) == 0 and _longest_loop(nested) >= LONG_ROW and COSTLY <= costly > rows // 8
+        if _longest_loop(flat) > 0 or _longest_loop(nested) < LONG_ROW:
+            return False
+        once_a_row, along_a_row = (sum(work(each.body) for each in maps) for maps in (flat, nested))
+        return once_a_row >= COSTLY and once_a_row > along_a_row // 8
 
     def admits(self, op: Op, needs: Sequence[Value]) -> bool:
         if not isinstance(op, Map) or op.count is not self.maps[0].count:
@@ -66,7 +71,10 @@ def _longest_loop(maps: Sequence[Map]) -> int:
     return max((trips(inner) for op in maps for inner in op.body if isinstance(inner, Loop)), default=0)
 
 
-def _schedule(ops: Sequence[Op]) -> list[Op | _Group]:
+Needs = Callable[[Op], Sequence[Value]]
+
+
+def _schedule(ops: Sequence[Op], needs_of: Needs) -> list[Op | _Group]:
     """An order for `ops`, in which maps to be joined stand together."""
     ordered: list[Op | _Group] = []
     pending, positions = list(reversed(ops)), {op: position for position, op in enumerate(ops)}
@@ -75,34 +83,42 @@ def _schedule(ops: Sequence[Op]) -> list[Op | _Group]:
         if not isinstance(first, Map):
             ordered.append(first)
             continue
-        group, before, after = _Group(first), list[Op](), list[Op]()
-        delayed: set[Value] = set()
-        while pending and len(before) + len(after) < LOOKAHEAD:
-            op = pending[-1]
-            needs = op.needs()
-            joins = delayed.isdisjoint(needs) and group.admits(op, needs)
-            waits = not joins and not (delayed.isdisjoint(needs) and group.results.isdisjoint(needs))
-            if op.effect is Effect.ORDERED and not joins and (waits or group.has_effects):
-                break
-            if not waits and any(
-                value in group.data or any(value in map(base, o.needs()) for o in after) for value in consumed(op)
-            ):
-                break
-            pending.pop()
-            if joins and isinstance(op, Map):
-                group.add(op)
-            elif waits:
-                after.append(op)
-                delayed.update(op.outputs)
-            else:
-                before.append(op)
+        group, before, after = _gather(first, pending, needs_of)
         if len(group.maps) == 1:
             ordered.append(first)
             pending.extend(sorted(before + after, key=positions.__getitem__, reverse=True))
         else:
-            ordered += [*_schedule(before), group]
+            ordered += [*_schedule(before, needs_of), group]
             pending.extend(reversed(after))
     return ordered
+
+
+def _gather(first: Map, pending: list[Op], needs_of: Needs) -> tuple[_Group, list[Op], list[Op]]:
+    """Take the next ops off the end of `pending`. Each joins `first`, moves ahead of it, or waits until after it."""
+    group, before, after = _Group(), list[Op](), list[Op]()
+    group.add(first, needs_of(first))
+    delayed: set[Value] = set()
+    read_later: set[Value] = set()
+    while pending and len(before) + len(after) < LOOKAHEAD:
+        op = pending[-1]
+        needs = needs_of(op)
+        is_ready = delayed.isdisjoint(needs)
+        joins = is_ready and group.admits(op, needs)
+        waits = not joins and not (is_ready and group.results.isdisjoint(needs))
+        if op.effect is Effect.ORDERED and not joins and (waits or group.has_effects):
+            break
+        if not waits and any(value in group.data or value in read_later for value in consumed(op)):
+            break  # moved ahead of a read, an update could no longer be in place
+        pending.pop()
+        if joins and isinstance(op, Map):
+            group.add(op, needs)
+        elif waits:
+            after.append(op)
+            delayed.update(op.outputs)
+            read_later.update(base(value) for value in needs if value.shape)
+        else:
+            before.append(op)
+    return group, before, after
 
 
 class _Rows(Rewriter):
@@ -114,8 +130,7 @@ class _Rows(Rewriter):
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if isinstance(op, Slice) and op.source in self.rows:
-            window = [Span(self.size(span.start), span.step, self.size(span.length)) for span in op.window[1:]]
-            return [read(self.rows[op.source], window)]
+            return [read(self.rows[op.source], self.window(op.window[1:]))]
         return self.copy(op)
 
 
@@ -125,7 +140,7 @@ class Merge(FunctionPass):
         return isinstance(op, Map)
 
     def walk(self, ops: Iterable[Op]) -> None:
-        for step in _schedule(list(ops)):
+        for step in _schedule(list(ops), cache(Op.needs)):
             if isinstance(step, _Group):
                 with self.at(step.maps[0]):
                     self.join(step)

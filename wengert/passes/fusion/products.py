@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from wengert.dialects.contraction import Dot, dot, reduce
-from wengert.dialects.control import Map, branch, generate, loop
+from wengert.dialects.control import Map, branch, generate, laid_out, loop
 from wengert.dialects.functions import Function
 from wengert.dialects.indexing import element, read, whole
 from wengert.dialects.ir import Op, Size, Value
@@ -78,8 +78,7 @@ def _panelled(matrices: Sequence[Value], labels: Sequence[str], chained: bool) -
     rows, columns = list(labels[2])
     (a, a_labels), (b, b_labels) = sorted(zip(matrices, labels, strict=False), key=lambda term: columns in term[1])
     if a_labels[0] != rows:
-        turned = transpose(a, [1, 0])
-        a = generate(sizes(turned), lambda at: element(turned, at))
+        a = laid_out(transpose(a, [1, 0]))
     source = b if b_labels[1] == columns else transpose(b, [1, 0])
     (depth, width), height, lanes = sizes(source), sizes(a)[0], PANEL_BYTES // b.dtype.itemsize
     summed, count = b_labels.replace(columns, ""), ceil_divide(width, lanes)
@@ -136,11 +135,8 @@ class Products(FunctionPass):
             if term[-1] == out[-1] and out[-1] in rows + columns and is_whole and estimate(length) >= LONG_AXIS:
                 return Tiles(operands, op.labels, longest(others), out[-1], op.chain).along_columns()
         height, depth, width = sides_of(op)
-        if (
-            left[-1] == right[-1] in summed
-            and estimate(op.lengths[left[-1]]) >= LONG_AXIS
-            and depth >= 3 * min(height, width)
-        ):
+        ends_in_sum = left[-1] == right[-1] and left[-1] in summed
+        if ends_in_sum and estimate(op.lengths[left[-1]]) >= LONG_AXIS and depth >= 3 * min(height, width):
             first, second = sorted(map(longest, (rows, columns)), key=out.index)
             return Tiles(operands, op.labels, first, second, op.chain).along_sum()
         return None
@@ -163,10 +159,8 @@ class Products(FunctionPass):
             merged: list[Size] = [product([length[label] for label in group]) for group in (first, second)]
             return reshape(arranged, [*(length[label] for label in batch), *merged]), first[0] + second[0]
 
-        (a, a_labels), (b, b_labels) = (
-            grouped(operands[0], left, rows, summed),
-            grouped(operands[1], right, summed, columns),
-        )
+        a, a_labels = grouped(operands[0], left, rows, summed)
+        b, b_labels = grouped(operands[1], right, summed, columns)
         first, second = sorted((rows, columns), key=lambda group: out.index(group[0]))
 
         def multiply(remaining: str, tensors: Sequence[Value]) -> list[Value]:

@@ -10,16 +10,15 @@ from collections.abc import Collection, Iterable, Sequence
 from wengert.dialects.builder import Constant, emit, emit_one, index, once
 from wengert.dialects.control import For, If, Loop, Unordered, branch, loop
 from wengert.dialects.effects import Check
-from wengert.dialects.functions import Call, Function, function
+from wengert.dialects.functions import Call, Function
 from wengert.dialects.gpu import Adopt
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.loop import Alloc, Callback, Free, Gemm, Grow, Parallel, Table, load
 from wengert.dialects.types import I64, buffer
-from wengert.passes.base import FunctionPass
+from wengert.passes.base import FunctionPass, rebuilt
 from wengert.passes.gpu import grids
 from wengert.passes.gpu.launches import Launcher, Slot, new_slots
 from wengert.passes.gpu.residence import device_values, escaping, host_can_compute, is_lazy, stays_on_host
-from wengert.passes.prune import prune
 
 
 def outline_kernels(source: Function, on_device: Collection[int] = ()) -> Function:
@@ -40,9 +39,7 @@ def outline_kernels(source: Function, on_device: Collection[int] = ()) -> Functi
         return outliner.region(body, body.yielded)
 
     types = [buffer(value.dtype) if value in given else value.ty for value in body.arguments]
-    result = function(source.symbol, types, build, source.location)
-    prune(result.body)
-    return result
+    return rebuilt(source, build, types)
 
 
 class _InlineForHost(FunctionPass):

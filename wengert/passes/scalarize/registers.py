@@ -1,9 +1,10 @@
 """Which carried tensors a loop touches only at a few places, the same on every trip. Those can be carried instead."""
 
 from itertools import combinations
+from typing import NamedTuple
 
 from wengert.dialects import ranges
-from wengert.dialects.control import Carry, Loop
+from wengert.dialects.control import Carry, Loop, Map
 from wengert.dialects.indexing import Slice, Update
 from wengert.dialects.ir import Extent, Op, Size, Value
 
@@ -12,19 +13,27 @@ MOST_PLACES = 8
 Place = tuple[Size, ...]
 
 
+class Register(NamedTuple):
+    """One element of a carried tensor."""
+
+    carry: Carry
+    place: Place
+
+
 def place_of(op: Op) -> Place:
     assert isinstance(op, Slice | Update)
     return tuple(span.start for span in op.window)
 
 
-def fixed_places(op: Loop, carry: Carry) -> list[Place]:
-    """They must be safe to read before the loop, which may have no trips. With no such places the list is empty."""
-    accesses = _accesses(carry)
+def registers_for(op: Loop, carry: Carry) -> list[Register]:
+    """Those that can replace the carry, or none. They must be safe to read before the loop, which may have no trips."""
+    accesses = _accesses(carry) if not isinstance(op, Map) else []
     if not accesses or any(each.steps or any(v.depth >= op.index.depth for v in _starts(each)) for each in accesses):
         return []
     places = list(dict.fromkeys(map(place_of, accesses)))
     are_apart = len(places) <= MOST_PLACES and all(_differ(*pair) for pair in combinations(places, 2))
-    return places if are_apart and all(_is_inside(place, carry.start) for place in places) else []
+    are_safe = are_apart and all(_is_inside(place, carry.start) for place in places)
+    return [Register(carry, place) for place in places] if are_safe else []
 
 
 def _accesses(carry: Carry) -> list[Slice | Update]:

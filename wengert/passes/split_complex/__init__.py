@@ -19,7 +19,7 @@ from wengert.dialects.control import For, Loop, loop
 from wengert.dialects.derivatives import Application, Custom, Derivative, Transform
 from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.functions import Call, Function, call, contains, function
+from wengert.dialects.functions import Call, Function, call, contains
 from wengert.dialects.indexing import Span, along, read
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.locations import sites_of
@@ -29,7 +29,7 @@ from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import array_constant, broadcast, concatenate, full, reshape, sizes, stack, transpose
 from wengert.dialects.types import BOOL, DType, Type, packed, real_dtype
 from wengert.errors import CompileError
-from wengert.passes.prune import prune
+from wengert.passes.base import rebuilt
 from wengert.passes.split_complex.arithmetic import Complex, at_order, order, partwise, summed_product
 from wengert.passes.split_complex.functions import FORMULAS, has_nan, is_same
 
@@ -50,13 +50,7 @@ def split_complex(source: Function) -> Function:
         rewriter.walk(body)
         return list(map(rewriter.pack, body.yielded))
 
-    return _rebuilt(source, [packed(argument.ty) for argument in body.arguments], build)
-
-
-def _rebuilt(source: Function, types: Sequence[Type], build: Callable[[Sequence[Value]], list[Value]]) -> Function:
-    result = function(source.symbol, types, build, source.location)
-    prune(result.body, keep_ties=True)
-    return result
+    return rebuilt(source, build, [packed(argument.ty) for argument in body.arguments], keep_ties=True)
 
 
 def _is_complex(value: Value) -> bool:
@@ -198,7 +192,7 @@ class _Split(Rewriter):
 def _callee(source: Function) -> Function:
     if not _has_complex(source):
         return source
-    return _rebuilt(source, _part_types(source.body.arguments), partial(_Split().inline, source.body))
+    return rebuilt(source, partial(_Split().inline, source.body), _part_types(source.body.arguments), keep_ties=True)
 
 
 def _call_packed(run: Callable[..., Any], takes: Sequence[DType], gives: Sequence[DType], *operands: Any) -> Any:
