@@ -6,8 +6,12 @@ Compiling dominates the cost, so rows are compiled together, and one by one only
 """
 
 import ast
+import bisect
 import cmath
+import collections
+import dataclasses
 import functools
+import heapq
 import itertools
 import linecache
 import math
@@ -26,6 +30,10 @@ import wengert as wg
 
 MODULES = {
     "np": np,
+    "bisect": bisect,
+    "collections": collections,
+    "dataclasses": dataclasses,
+    "heapq": heapq,
     "itertools": itertools,
     "math": math,
     "cmath": cmath,
@@ -90,6 +98,8 @@ def assert_same(got: Any, expected: Any, *, ulps: float = 64, scaled: bool = Tru
     If `scaled`, rounding is relative to the largest element, as it is in a sum. If not, each element must be right
     by itself, down to the sign of a zero.
     """
+    if got is expected:  # an argument that is not an array
+        return
     assert type(got) is type(expected), f"got {got!r}, expected {expected!r}"
     if isinstance(expected, tuple | list):
         assert len(got) == len(expected), f"got {got!r}, expected {expected!r}"

@@ -5,7 +5,7 @@ import dataclasses
 import enum
 import functools
 import operator
-from collections import defaultdict
+from collections import ChainMap
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -263,6 +263,6 @@ def test_callers_object_is_changed(body):
     body.step(1.0)
 
 
-@refused("defaultdict cannot be used", defaultdict(float))
+@refused("ChainMap cannot be used", ChainMap())
 def test_opaque_object_has_no_truth(table):
     return 1.0 if table else 2.0

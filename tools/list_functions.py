@@ -38,7 +38,8 @@ def registered() -> dict[Any, Callable[..., Any]]:
 
 def public_module(function: Any) -> str:
     """`scipy.linalg` for a function of `scipy.linalg._basic`, and `operator` for one of `_operator`."""
-    return (getattr(function, "__module__", None) or "numpy").lstrip("_").partition("._")[0]
+    module = (getattr(function, "__module__", None) or "numpy").replace("._lib._", ".")
+    return module.lstrip("_").partition("._")[0]
 
 
 def members(module: str, wanted: Callable[[Any], bool]) -> dict[Any, list[str]]:
@@ -89,7 +90,7 @@ def array_module(module: str, known: dict[Any, Callable[..., Any]]) -> Iterator[
 
     yield f"\n## `{module}`"
     elementwise = members(module, is_ufunc) if module in ("numpy", "scipy.special") else {}  # others only import some
-    for count, label in enumerate(["one operand", "two operands"], 1):
+    for count, label in enumerate(["one operand", "two operands", "three operands"], 1):
         if names := sorted(name for ufunc, names in elementwise.items() if ufunc.nin == count for name in names):
             yield paragraph(f"[Ufuncs](#ufuncs) of {label}: {code(names)}.")
     if indexed := members(module, lambda member: getattr(type(member), "__getitem__", None) in known):

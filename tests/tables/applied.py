@@ -17,6 +17,7 @@ SMOOTH = {
     "models": """
         scipy.spatial.distance.cdist(m[:2], m[:2])
         scipy.stats.weibull_min.logpdf(v[0], w[0], -2, w[1]) + scipy.signal.lfilter(w[:2], w[2:4], long)
+        special.gammaincc(w[:2] * 2, w[1::-1] * 5)
     """,
 }
 
@@ -75,6 +76,16 @@ OTHERS = {
         scipy.linalg.solve_sylvester(sq, m.T @ m + 9 * np.eye(4), m)
         scipy.linalg.solve_continuous_lyapunov(sq - 4 * np.eye(3), sq), scipy.linalg.solve_discrete_lyapunov(sq / 4, sq)
     """,
+    "iterated": """
+        scipy.linalg.sqrtm(sq + 4 * np.eye(3)), scipy.linalg.lstsq(m.T, v[:4])[:3], abs(scipy.linalg.eig(sq)[1])
+        scipy.linalg.solve_discrete_are(sq / 2, m[:, :1], np.eye(3), x)
+        scipy.linalg.solve_continuous_are(sq[:2, :2], m[:2, :2], np.eye(2), np.eye(2))
+    """,
+    "incomplete": """
+        special.j0(edges), special.j1(-edges), special.rgamma(edges), special.gammainc(x, edges)
+        special.gammaincc(30, edges), special.betainc(n, 40 * w[:, None], edges), scipy.stats.t(n).cdf(edges)
+        scipy.stats.chi2(n).sf(edges)
+    """,
     "structured": """
         scipy.linalg.toeplitz(v * 1j), scipy.linalg.toeplitz(v, ints[:2]), scipy.linalg.circulant(v)
         scipy.linalg.solve_banded((1, 1), m, v[:4]), scipy.linalg.solve_banded((2, 1), long[:16].reshape(4, 4), m.T)
@@ -101,7 +112,7 @@ ERRORS = {
 
 REFUSALS = {
     "scipy.stats.norm(x).rvs()": "`rvs` of scipy.stats.norm",
-    "scipy.stats.t.cdf(v, 3)": "`cdf` of scipy.stats.t",
+    "scipy.stats.t.ppf(v, 3)": "`ppf` of scipy.stats.t",
     "scipy.spatial.distance.pdist(m, 'hamming')": "metric='hamming'",
     "scipy.interpolate.interp1d(knots, v, 'nearest')(x)": "kind='nearest'",
     "spline.roots()": "`roots` of CubicSpline",

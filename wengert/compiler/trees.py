@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import operator
-from collections import OrderedDict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from types import MemberDescriptorType, SimpleNamespace
@@ -15,10 +15,13 @@ class Node(NamedTuple):
 
     cls: type
     keys: tuple[Any, ...]
+    factory: Any = None
+    """That of a `defaultdict`."""
 
     def build(self, *children: Any) -> Any:
         if issubclass(self.cls, dict):
-            return self.cls(zip(self.keys, children, strict=True))
+            items = dict(zip(self.keys, children, strict=True))
+            return defaultdict(self.factory, items) if self.cls is defaultdict else self.cls(items)
         if issubclass(self.cls, tuple):
             return tuple.__new__(self.cls, children)
         if issubclass(self.cls, list):
@@ -44,8 +47,8 @@ def opened(thing: Any) -> tuple[Node, Sequence[Any]] | None:
     cls = type(thing)
     if cls in (tuple, list) or (isinstance(thing, tuple) and hasattr(cls, "_fields") and not _is_ours(cls)):
         return Node(cls, getattr(cls, "_fields", tuple(range(len(thing))))), thing
-    if cls in (dict, OrderedDict):
-        return Node(cls, tuple(thing)), list(thing.values())
+    if cls in (dict, OrderedDict, defaultdict, Counter):
+        return Node(cls, tuple(thing), getattr(thing, "default_factory", None)), list(thing.values())
     if dataclasses.is_dataclass(cls) and not _is_ours(cls):
         names = (field.name for field in dataclasses.fields(cls))
         declared = {name: getattr(thing, name) for name in names if hasattr(thing, name)}

@@ -14,6 +14,7 @@ import numpy as np
 from wengert.library.arguments import as_real
 from wengert.library.registry import implements
 from wengert.library.special.gamma import betaln, gammaln
+from wengert.library.special.incomplete import beta_tails, gamma_tails
 from wengert.library.special.normal import log_ndtr, ndtr, ndtri
 from wengert.library.stand_ins import StandIn
 
@@ -133,6 +134,25 @@ def _student(z: Any, df: Any) -> Any:
     return np.where(np.isinf(df), -z * z / 2 - _LOG_ROOT_TAU, finite)
 
 
+def _student_cdf(z: Any, df: Any) -> Any:
+    """At 0 the root of `z * z` would hide the slope, so near it the density's series is integrated."""
+    n, square = np.where(np.isinf(df), 1, df), z * z
+    beyond = beta_tails(n / 2, 0.5, n / (n + square), 1 / (1 + n / square))[0] / 2
+    ratio = square / n
+    terms = 1 - (n + 1) * ratio / 6 * (1 - (n + 3) * ratio * 0.15)
+    finite = np.where(z < 0, beyond, 1 - beyond)
+    finite = np.where((n + 1) * ratio < 1e-5, 0.5 + np.exp(_student(0.0, n)) * z * terms, finite)
+    return np.where(np.isinf(df), ndtr(z), finite)
+
+
+def _tails(both: Any) -> dict[str, Any]:
+    return {"cdf": lambda *given: both(*given)[0], "sf": lambda *given: both(*given)[1]}
+
+
+def _gamma(z: Any, a: Any) -> Any:
+    return _log_power(a - 1, np.log(z)) - z - gammaln(a)
+
+
 def _binomial(k: Any, n: Any, p: Any) -> Any:
     ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
     return np.where(k > n, -np.inf, ways + _log_power(k, np.log(p)) + _log_power(n - k, np.log1p(-p)))
@@ -168,7 +188,7 @@ _Univariate(
     ppf=lambda q, s: np.exp(s * ndtri(q)),
 )
 _Univariate("halfnorm", "", _HALF_LINE, logpdf=lambda z: -z * z / 2 + (math.log(2) - _LOG_ROOT_TAU))
-_Univariate("t", "df", _LINE, logpdf=_student)
+_Univariate("t", "df", _LINE, logpdf=_student, cdf=_student_cdf, sf=lambda z, df: _student_cdf(-z, df))
 _Univariate("cauchy", "", _LINE, logpdf=lambda z: -2 * np.log(np.hypot(1, z)) - math.log(math.pi))
 _Univariate("laplace", "", _LINE, logpdf=lambda z: -np.abs(z) - math.log(2))
 _Univariate("uniform", "", _UNIT, logpdf=np.zeros_like, cdf=np.positive, sf=partial(np.subtract, 1), ppf=np.positive)
@@ -181,12 +201,20 @@ _Univariate(
     ppf=lambda q, c: (-np.log1p(-q)) ** (1 / c),
     **_from_hazard(np.power),
 )
-_Univariate("gamma", "a", _HALF_LINE, logpdf=lambda z, a: _log_power(a - 1, np.log(z)) - z - gammaln(a))
+_Univariate("gamma", "a", _HALF_LINE, logpdf=_gamma, **_tails(lambda z, a: gamma_tails(a, z)))
+_Univariate(
+    "chi2",
+    "df",
+    _HALF_LINE,
+    logpdf=lambda z, df: _gamma(z / 2, df / 2) - math.log(2),
+    **_tails(lambda z, df: gamma_tails(df / 2, z / 2)),
+)
 _Univariate(
     "beta",
     "a b",
     _UNIT,
     logpdf=lambda z, a, b: _log_power(a - 1, np.log(z)) + _log_power(b - 1, np.log1p(-z)) - betaln(a, b),
+    **_tails(lambda z, a, b: beta_tails(a, b, z, 1 - z)),
 )
 _Univariate(
     "poisson",

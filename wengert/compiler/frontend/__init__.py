@@ -9,7 +9,8 @@ it computes. The rest it emits, along with a signature that says which calls the
                                           running a function's syntax, or a function that has none
     forms, meeting, control, loops        run-time branches and loops
     exceptions, unwinding, handlers       `raise` and `try`
-    calls, folding, outlining, refusals   calling anything
+    calls, folding, draws, outlining, refusals
+                                          calling anything
     operators, objects, containers, scalars, deferred
                                           Python's data model
     arrays/, transforms/, iterators, host_calls, *_functions

@@ -1,5 +1,6 @@
 """Python's builtins, and the parts of its standard library that programs lean on."""
 
+import collections
 import copy
 import dataclasses
 import functools
@@ -19,7 +20,7 @@ from wengert.compiler.frontend.arrays.operands import integer
 from wengert.compiler.frontend.containers import get_item, hashable, items_of
 from wengert.compiler.frontend.control import Flag, branch
 from wengert.compiler.frontend.deferred import Deferred, has_staged, perform, text
-from wengert.compiler.frontend.exceptions import Shown, Thrown
+from wengert.compiler.frontend.exceptions import RaisedError, Shown, Thrown
 from wengert.compiler.frontend.folding import UNKNOWN, adopt, known_value
 from wengert.compiler.frontend.forms import opened
 from wengert.compiler.frontend.inputs import Foreign
@@ -41,7 +42,7 @@ from wengert.compiler.frontend.values import (
     wrap,
 )
 from wengert.errors import CompileError
-from wengert.library import COMPOSITES, iteration
+from wengert.library import COMPOSITES, iteration, standard
 from wengert.library.stand_ins import StandIn
 
 TRANSPARENT = frozenset(
@@ -49,6 +50,7 @@ TRANSPARENT = frozenset(
     | {itertools.chain, itertools.combinations, itertools.permutations, itertools.pairwise}
     | {itertools.islice, itertools.repeat, itertools.zip_longest, itertools.cycle}
     | {itertools.combinations_with_replacement, dataclasses.fields, dataclasses.is_dataclass}
+    | {collections.OrderedDict, collections.defaultdict}
 )
 """These only move their arguments around, so Python itself can run them on staged values."""
 
@@ -61,6 +63,18 @@ def _tuple(iterable: Any = ()) -> tuple[Any, ...]:
 @intrinsic(set)
 def _set(iterable: Any = ()) -> Any:
     return adopt(set(map(hashable, items_of(iterable))))
+
+
+@intrinsic(frozenset)
+def _frozenset(iterable: Any = ()) -> Any:
+    return frozenset(map(hashable, items_of(iterable)))
+
+
+@intrinsic(collections.Counter)
+def _counter(iterable: Any = None, /, **counts: Any) -> Any:
+    counter = adopt(collections.Counter())
+    call(standard.update, counter, iterable, **counts)
+    return counter
 
 
 _STANDS_FOR: dict[type, type] = {
@@ -105,10 +119,12 @@ def _isscalar(element: Any) -> bool:
 
 @intrinsic(getattr)
 def _getattr(thing: Any, name: str, *default: Any) -> Any:
+    sites = session().sites
     try:
         return objects.get_attribute(thing, hashable(name))
-    except AttributeError:
-        if default:
+    except (AttributeError, RaisedError) as error:  # the second comes from a property, or from `__getattr__`
+        if default and (thrown := Thrown.of(error)) is not None and issubclass(thrown.cls, AttributeError):
+            session().move_to(sites)
             return default[0]
         raise
 

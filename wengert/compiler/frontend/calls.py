@@ -1,5 +1,6 @@
 """Calling anything. Functions are recognised by identity, never by name, and what is not known is refused."""
 
+import abc
 import enum
 import functools
 import inspect
@@ -11,7 +12,7 @@ import numpy as np
 
 from wengert.compiler import signature as sig
 from wengert.compiler.custom import Annotated
-from wengert.compiler.frontend import containers, objects, outlining
+from wengert.compiler.frontend import containers, draws, objects, outlining
 from wengert.compiler.frontend.arrays import creation, reductions, ufuncs
 from wengert.compiler.frontend.builtin_functions import TRANSPARENT
 from wengert.compiler.frontend.deferred import has_staged
@@ -45,6 +46,7 @@ _IMPURE = frozenset(
     | {"seterr", "set_printoptions", "empty", "empty_like"}
 )
 """What Python and NumPy have that must not run at compile time, even when all of its arguments are known."""
+_PURE_SCIPY = frozenset({"constants", "linalg", "ndimage", "signal", "special"})
 
 
 def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -73,7 +75,7 @@ def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             return Thrown(function, args, kwargs)
         if objects.is_user_class(function) or (issubclass(function, tuple) and hasattr(function, "_fields")):
             return objects.instantiate(function, args, kwargs)
-    if isinstance(function, FunctionType) and is_compiled(function):
+    if isinstance(function, FunctionType) and is_compiled(function) and function not in COMPOSITES.table():
         if function.__name__ == "__init__" and is_generated(function.__code__):
             return objects.initialise_dataclass(_dataclass_of(function, args[0]), *args, **kwargs)
         restore_file(function)
@@ -100,7 +102,8 @@ def _dataclass_of(initialiser: FunctionType, instance: Any) -> type:
 
 
 def _is_key(function: Any) -> bool:
-    return is_trusted(type(function)) and isinstance(function, Hashable) and not isinstance(function, Staged)
+    is_safe = is_trusted(function if isinstance(function, abc.ABCMeta) else type(function))
+    return is_safe and isinstance(function, Hashable) and not isinstance(function, Staged)
 
 
 def _lookup(table: Mapping[Any, Any], function: Any) -> Any:
@@ -154,6 +157,8 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
         return _intrinsic(function, functools.partial(reductions.METHODS[function.__name__], owner), args, kwargs)
     if isinstance(function, type) and issubclass(function, np.number | np.bool_) and has_staged(args):
         return creation.scalar_type(function, *args)
+    if draws.is_seeded(function, owner):
+        return draws.run(function, owner, args, kwargs)
     if isinstance(owner, list | tuple | dict | set | frozenset | str):
         return containers.call_method(function, owner, args, kwargs)
     if id(owner) in session().instances and function.__name__ in ("__init__", "__setattr__"):
@@ -198,6 +203,6 @@ def _is_pure(function: Any, owner: Any) -> bool:
     if is_of_a_value or isinstance(function, np.ufunc | enum.EnumType):
         return True
     package, *rest = (getattr(function, "__module__", None) or "").split(".")
-    is_pure_scipy = package == "scipy" and rest[:1] in (["special"], ["linalg"])
+    is_pure_scipy = package == "scipy" and any(name in _PURE_SCIPY for name in rest[:1])
     is_pure_package = is_pure_scipy or package in ("builtins", "cmath", "math", "numpy")
     return is_pure_package and "random" not in rest and getattr(function, "__name__", "") not in _IMPURE

@@ -2,6 +2,7 @@
 
 import enum
 import operator
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -42,14 +43,15 @@ from wengert.dialects.ir import Value
 from wengert.dialects.primitives import cast, equal
 from wengert.dialects.shapes import Dim
 from wengert.errors import CompileError
-from wengert.library import COMPOSITES, iteration
+from wengert.library import COMPOSITES, iteration, standard
 
 MOST_CHOICES = 64
 """The longest list of objects that a run-time index may choose from."""
 
 _READERS = frozenset(
-    {"copy", "count", "index", "get", "items", "keys", "values", "__contains__", "__getitem__", "__len__"}
+    {"copy", "count", "index", "get", "items", "keys", "values", "__contains__", "__len__"}
     | {"difference", "intersection", "isdisjoint", "issubset", "issuperset", "symmetric_difference", "union"}
+    | {"elements"}
 )
 """The methods of lists, dicts and sets that change nothing."""
 _KEYED = frozenset(("get", "pop", "setdefault", "add", "discard"))
@@ -124,6 +126,8 @@ def get_item(thing: Any, key: Any) -> Any:
         return indexing.get_item(thing if isinstance(thing, Array) else call(np.asarray, thing), key)
     if (function := objects.special(thing, "__getitem__")) is not None:
         return call(function, thing, key)
+    if isinstance(thing, defaultdict) and thing.default_factory is not None and hashable(key) not in thing:
+        set_item(thing, key, call(thing.default_factory))
     if isinstance(thing, Mapping):
         return usable(thing[hashable(key)], "this item")
     if isinstance(key, slice) and (rows := rows_of(thing)) is not None:
@@ -239,6 +243,10 @@ def call_method(method: Callable[..., Any], owner: Any, args: Sequence[Any], kwa
     name = method.__name__
     if isinstance(owner, str):
         return adopt(text(method, *([list(items_of(args[0]))] if name == "join" else args), **kwargs))
+    if isinstance(owner, Counter) and name in ("most_common", "subtract", "total", "update"):
+        return call(getattr(standard, name), owner, *args, **kwargs)
+    if name == "__getitem__":
+        return get_item(owner, *args)
     if name == "sort" and not rows_of(owner):
         return set_item(owner, slice(None), call(sorted, owner, *args, **kwargs))
     if name == "extend":

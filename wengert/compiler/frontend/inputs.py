@@ -7,6 +7,7 @@ copied with staged items. Any other object gets a stand-in, whose attributes are
 import builtins
 import enum
 import functools
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
@@ -224,6 +225,8 @@ class Inputs:
         paths = child_sources(source, node)
         if isinstance(thing, dict):
             node = node._replace(keys=tuple(map(self._key, node.keys)))
+        if isinstance(thing, defaultdict):
+            node = node._replace(factory=self.load(sig.Attribute(source, "default_factory"), node.factory))
         name = "" if type(thing) in (tuple, list) else name  # the code will give each item a better one
         staged = node.build(*(self.load(path, child, name) for path, child in zip(paths, children, strict=True)))
         session().journal.freeze(staged, _OUTSIDE)

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from wengert.compiler.frontend import objects
 from wengert.compiler.frontend.containers import grows_in_its_loop, items_of, require_fresh
 from wengert.compiler.frontend.control import Flag, branch, repeat
 from wengert.compiler.frontend.operators import negate
 from wengert.compiler.frontend.scopes import Frame
 from wengert.compiler.frontend.sequences import USED, can_drive, indexed, rows_of
-from wengert.compiler.frontend.session import Tactic, changed, counted, session
+from wengert.compiler.frontend.session import Tactic, call, changed, counted, session
 from wengert.compiler.frontend.values import NotConstantError, unwrapped
 from wengert.dialects import builder
 from wengert.dialects.control import UNBOUNDED
@@ -107,6 +108,8 @@ def _attempt(run: Callable[[], None], can_unroll: bool) -> CompileError | None:
 
 def for_each(frame: Frame, iterable: Any, visit: Callable[[Any], None]) -> None:
     iterable = unwrapped(iterable)
+    if (function := objects.special(iterable, "__iter__")) is not None:
+        iterable = call(function, iterable)
     if can_drive(iterable):
         iterable.drive(frame, visit)
     elif (sequence := indexed(iterable)) is not None:

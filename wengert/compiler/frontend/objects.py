@@ -220,6 +220,10 @@ def set_attribute(thing: Any, name: str, value: Any) -> None:
         call(setter, thing, name, value)
     elif isinstance(thing, Array) and name in ("real", "imag"):
         methods.set_part(thing, name, value)
+    elif isinstance(thing, Array) and name == "flat":
+        methods.attribute(thing, name).assign(slice(None), value)
+    elif isinstance(thing, Array) and name in ("shape", "dtype", "strides"):
+        raise CompileError(f"setting an array's `{name}` is not supported", "use `a = a.reshape(...)` or `astype`")
     elif isinstance(thing, tuple) or is_frozen or (isinstance(member, property) and member.fset is None):
         setattr(thing, name, value)  # raises Python's own error
     else:

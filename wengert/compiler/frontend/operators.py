@@ -12,7 +12,7 @@ from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.frontend import objects
 from wengert.compiler.frontend.arrays import products, ufuncs
-from wengert.compiler.frontend.arrays.operands import ensure_shapes, same
+from wengert.compiler.frontend.arrays.operands import converts_itself, ensure_shapes, same
 from wengert.compiler.frontend.containers import changing, hashable, items_of
 from wengert.compiler.frontend.control import Flag, branch
 from wengert.compiler.frontend.deferred import Deferred, SparseMatrix, has_staged, text
@@ -154,7 +154,11 @@ def _is_arithmetic(name: str, operands: Sequence[Any]) -> bool:
     if not any(map(is_numeric, operands)) or not has_staged(operands) or _is_repetition(name, operands):
         return False
     is_numpys = any(is_numeric(x) and not is_weak(x) for x in operands)
-    return all(is_numeric(x) or (is_numpys and isinstance(x, list | tuple | range)) for x in operands)
+    return all(is_numeric(x) or (is_numpys and _is_array_like(x)) for x in operands)
+
+
+def _is_array_like(thing: Any) -> bool:
+    return isinstance(thing, list | tuple | range) or converts_itself(thing)
 
 
 def _makes_text(name: str, operands: Sequence[Any]) -> bool:

@@ -7,20 +7,21 @@ import numpy as np
 
 from wengert.errors import CompileError
 
-_DRAW = "draw the random numbers outside, and pass them in as an array"
+DRAW = "draw the random numbers outside, and pass them in as an array"
+_PLAIN = "use np.array, with `@` for products and np.linalg.inv for `.I`"
 _REMEDIES = {
-    "collections.defaultdict": "use a dict, with `setdefault` or `get`",
-    "collections.deque": "use a list, with `append` and `pop(0)`",
-    "numpy.random": _DRAW,
-    "random": _DRAW,
+    "numpy.matrix": _PLAIN,
+    "numpy.asmatrix": _PLAIN,
+    "numpy.random": DRAW,
+    "random": DRAW,
     "numpy.ma": "keep the mask in an array of bools, for np.where or the `where` argument of a reduction",
     "numpy.polynomial": "keep the coefficients in an array, and use np.polynomial.polynomial.polyval or its like",
     "scipy.stats": "write its formula with scipy.special, and freeze a distribution inside the function",
     "scipy.integrate": "write the rule or the time steps as a loop, or use np.trapezoid on samples",
     "scipy.interpolate": "use np.interp or CubicSpline, or find the piece with np.searchsorted",
-    "scipy.optimize": "write the iteration as a loop, and give the solution's derivative with wg.custom_jvp",
+    "scipy.optimize": "use brentq, wg.root or wg.least_squares, which have derivatives",
     "scipy.signal": "use convolve or lfilter, with a filter that was designed outside",
-    "scipy.sparse": "pass its rows, columns and values as arrays, and multiply with np.add.at",
+    "scipy.sparse": "use the CSR, CSC, COO or DIA format, and multiply with `@`",
 }
 """For whatever has a public name that starts so."""
 

@@ -66,6 +66,7 @@ class Results:
         if (rows := rows_of(thing)) is not None:
             return sig.Build(partial(list_of, rows.tree, rows.weak), tuple(map(self.recipe, rows.columns)))
         if (found := forms.opened(thing)) is not None and not isinstance(thing, StandIn):
+            self.recipe(found[0].factory)  # which refuses a function that was made inside
             return sig.Build(None if type(thing) is tuple else found[0].build, tuple(map(self.recipe, found[1])))
         if isinstance(thing, Staged | Closure | Function | MethodType) or session().journal.birth(thing):
             raise CompileError(

@@ -183,7 +183,7 @@ def indexed(thing: Any) -> Indexed | None:
         return None if thing.started else thing
     if (rows := rows_of(thing)) is not None:
         return Indexed(rows.count, rows.item)
-    thing = thing.as_array() if hasattr(thing, "as_array") else thing
+    thing = thing.as_array() if isinstance(thing, Staged) and hasattr(thing, "as_array") else thing
     if isinstance(thing, Array):
         if not thing.ndim:
             raise TypeError("iteration over a 0-d array")

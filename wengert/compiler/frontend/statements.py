@@ -19,6 +19,7 @@ from wengert.compiler.frontend.scopes import usable
 from wengert.compiler.frontend.session import call, session
 from wengert.compiler.frontend.source import Definition, own_nodes_of
 from wengert.compiler.frontend.state import UNBOUND
+from wengert.errors import CompileError
 
 _REMEDIES: dict[type[ast.stmt], tuple[str, str]] = {
     ast.TryStar: ("`except*`", "use a plain `except`"),
@@ -189,6 +190,9 @@ class Statements(Expressions):
         exception, *causes = (call(part) if isinstance(part, type) else part for part in given)
         if not all(isinstance(part, Thrown) for part in (exception, *(c for c in causes if c is not None))):
             raise unsupported("raising an exception that was made elsewhere", "make it in the `raise` statement")
+        is_certain = self.frame.result.born >= session().journal.region_start and not exception.operands
+        if exception.cls is CompileError and is_certain:  # the library refuses, which need not wait for a run
+            raise exception.run(iter(()))
         raise RaisedError(exception.caused_by(*causes) if causes else exception)
 
     def fail(self, node: ast.Assert) -> None:

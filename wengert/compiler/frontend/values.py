@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wengert.compiler.frontend.refusals import unsupported_object
 from wengert.compiler.frontend.session import ensure, session
 from wengert.compiler.frontend.state import Unusable, Variable
 from wengert.dialects import indexing, shapes
@@ -348,5 +349,7 @@ def like(model: Any, value: Value) -> Any:
 
 def lift(array: np.ndarray[Any, Any]) -> Array:
     """An array that was computed at compile time."""
+    if type(array) is not np.ndarray:  # its operators mean something else, as `*` does for a matrix
+        raise unsupported_object(type(array))
     value = shapes.array_constant(array.astype(checked_dtype(array.dtype), copy=False))
     return Array.of(value, Layout.CONTIGUOUS if array.flags.c_contiguous else Layout.UNKNOWN)

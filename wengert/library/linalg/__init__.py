@@ -5,6 +5,14 @@
 derivatives. The `numpy_` and `scipy_` modules check their arguments, map over stacks, and raise.
 """
 
-from wengert.library.linalg import equations, numpy_functions, numpy_norms, numpy_tensors, scipy_functions, structured
+from wengert.library.linalg import (
+    equations,
+    iterated,
+    numpy_functions,
+    numpy_norms,
+    numpy_tensors,
+    scipy_functions,
+    structured,
+)
 
-__all__ = ["equations", "numpy_functions", "numpy_norms", "numpy_tensors", "scipy_functions", "structured"]
+__all__ = ["equations", "iterated", "numpy_functions", "numpy_norms", "numpy_tensors", "scipy_functions", "structured"]

@@ -240,6 +240,25 @@ def eigvals(a: Any, *, overwrite_a: bool = False, check_finite: bool = True) -> 
     return np.linalg.eigvals(_square(a, check_finite))
 
 
+@implements("scipy.linalg.eig")
+def eig(a: Any, *, right: bool = True, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+    a = _square(a, check_finite)
+    return tuple(np.linalg.eig(a)) if right else np.linalg.eigvals(a)
+
+
+@implements("scipy.linalg.lstsq")
+def lstsq(
+    a: Any, b: Any, cond: Any = None, overwrite_a: bool = False, overwrite_b: bool = False, check_finite: bool = True
+) -> Any:
+    a, b = _finite(check_finite, a, b)
+    if a.ndim != 2 or len(a) != len(b):
+        raise ValueError(f"the shapes {a.shape} and {b.shape} of a system and its right-hand side are not aligned")
+    x, squared, rank, s = np.linalg.lstsq(a, b, np.finfo(a.dtype).eps if cond is None else cond)
+    if b.ndim == 1 and a.shape[0] > a.shape[1]:
+        squared = squared[0] if len(squared) else s.dtype.type(np.nan)
+    return x, squared, int(rank), s
+
+
 @implements("scipy.linalg.pinv")
 def pinv(a: Any, *, atol: Any = None, rtol: Any = None, return_rank: bool = False, check_finite: bool = True) -> Any:
     a, is_given = matrices(_finite(check_finite, a)[0], ValueError), atol is not None or rtol is not None

@@ -1,7 +1,8 @@
-"""The modified Bessel functions of orders 0 and 1.
+"""The Bessel functions of the first kind and the modified ones, of orders 0 and 1.
 
-Each is a power series up to `_LARGE` and an asymptotic series beyond. The terms of either have one sign, and so have
-those of their derivatives, so no rule is needed.
+Each modified one is a power series up to `_LARGE` and an asymptotic series beyond. The terms of either have one sign,
+and so have those of their derivatives, so no rule is needed. The power series of the others would cancel, so up to
+`_LARGE` they are Bessel's integrals, on which the midpoint rule converges faster than exponentially.
 """
 
 import math
@@ -19,6 +20,7 @@ _ASYMPTOTIC_SERIES = tuple(
     tuple(math.prod(((2 * j - 1) ** 2 - 4 * n * n) / (8 * j) for j in range(1, k + 1)) * 1.0 for k in range(26))
     for n in (0, 1)
 )
+_SINES = tuple(math.sin((k + 0.5) * math.pi / 30) for k in range(15))
 
 
 def _near(n: int, x: Any) -> Any:
@@ -38,6 +40,17 @@ def _scaled(n: int, x: Any) -> Any:
     return np.where(abs(x) < _LARGE, _near(n, x) * np.exp(-abs(x)), _far_scaled(n, x))
 
 
+def _oscillating(n: int, x: Any) -> Any:
+    near = sum([sine * np.sin(x * sine) if n else np.cos(x * sine) for sine in _SINES]) / len(_SINES)
+    r, terms = abs(x), _ASYMPTOTIC_SERIES[n]
+    even, odd = series(-1 / r / r, terms[::2]), series(-1 / r / r, terms[1::2]) / r
+    plus, minus = np.sin(r) + np.cos(r), np.sin(r) - np.cos(r)
+    far = np.sign(x) * (even * minus - odd * plus) if n else even * plus + odd * minus
+    return np.where(r < _LARGE, near, far / np.sqrt(r) / math.sqrt(math.pi))
+
+
+j0 = implements("scipy.special.j0")(in_double(lambda x: _oscillating(0, x)))
+j1 = implements("scipy.special.j1")(in_double(lambda x: _oscillating(1, x)))
 i0 = implements("scipy.special.i0")(in_double(lambda x: _plain(0, x)))
 i1 = implements("scipy.special.i1")(in_double(lambda x: _plain(1, x)))
 i0e = implements("scipy.special.i0e")(in_double(lambda x: _scaled(0, x)))

@@ -43,6 +43,15 @@ def gammasgn(x: Any) -> Any:
     return np.where(np.isnan(x) | (_is_pole(x) & (x != 0)), np.nan, sign).astype(x.dtype)
 
 
+@implements("scipy.special.rgamma")
+@in_double
+def rgamma(x: Any) -> Any:
+    """By reflection below 1/2, so that it is smooth through the poles of `gamma`."""
+    whole = np.round(x)
+    reflected = _parity(whole) * np.sin(math.pi * (x - whole)) / math.pi * gamma(1 - x)
+    return np.where(x < 0.5, np.where(_is_pole(x) & (1 - x > _LARGEST), 0, reflected), 1 / gamma(x))
+
+
 @implements("scipy.special.polygamma")
 def polygamma(n: Any, x: Any) -> Any:
     n, x = np.asarray(n), np.asarray(x)
@@ -84,7 +93,7 @@ def _betaln_slopes(a: Any, b: Any) -> Any:
     return [np.where(abs(h) < x / 2, -step, digamma(x) - of_sum) for x, h in ((a, b), (b, a))]
 
 
-def _stirling_tail(x: Any) -> Any:
+def stirling_tail(x: Any) -> Any:
     return series(1 / x / x, _GAMMALN_TAIL) / x
 
 
@@ -104,9 +113,9 @@ def _betaln(a: Any, b: Any) -> Any:
     """For a large argument, the leading terms of Stirling's series are cancelled by hand."""
     a, b, _ = _ordered(a, b)
     total = a + b
-    of_b = _stirling_tail(b) - _stirling_tail(total) - (b - 0.5) * np.log1p(a / b)
+    of_b = stirling_tail(b) - stirling_tail(total) - (b - 0.5) * np.log1p(a / b)
     of_small_a = gammaln(a) + a * (1 - np.log(total))
-    of_large_a = _stirling_tail(a) + (math.log(2 * math.pi) - np.log(total)) / 2 - (a - 0.5) * np.log1p(b / a)
+    of_large_a = stirling_tail(a) + (math.log(2 * math.pi) - np.log(total)) / 2 - (a - 0.5) * np.log1p(b / a)
     large = np.where(a < _LARGE, of_small_a, of_large_a) + of_b
     y = np.where((b < _LARGE) | (total < _LARGE), gammaln(a) + (gammaln(b) - gammaln(total)), large)
     return np.where(_is_pole(a) | _is_pole(b), np.inf, np.where((b == np.inf) & (a < b), -a * b, y))

@@ -22,7 +22,7 @@ from wengert.compiler.frontend.arrays.operands import (
 )
 from wengert.compiler.frontend.arrays.shapes import transpose
 from wengert.compiler.frontend.session import call, ensure
-from wengert.compiler.frontend.values import Array, Layout, Window, dtype_of, unwrapped, wrap
+from wengert.compiler.frontend.values import Array, Layout, Staged, Window, dtype_of, unwrapped, wrap
 from wengert.dialects import ranges, shapes
 from wengert.dialects.builder import index, known
 from wengert.dialects.contraction import reduce
@@ -215,7 +215,7 @@ def set_item(target: Array, key: Any, new: Any, add: bool = False) -> None:
     view.assign(view.value + value if add else value)
 
 
-class Flat:
+class Flat(Staged):
     """`a.flat`."""
 
     def __init__(self, source: Any) -> None:

@@ -10,12 +10,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from wengert.compiler.frontend.sequences import rows_of
-from wengert.compiler.frontend.session import ensure, session, shape_text, within_limits
+from wengert.compiler.frontend.session import call, ensure, session, shape_text, within_limits
 from wengert.compiler.frontend.values import (
     Array,
     Layout,
     NotConstantError,
     Scalar,
+    Staged,
     checked_dtype,
     dtype_of,
     is_number,
@@ -44,8 +45,10 @@ def operand(thing: Any, dtype: DType | None = None) -> Any:
         return thing
     if (rows := rows_of(thing)) is not None:
         return rows.as_array()
-    if hasattr(thing, "as_array"):
+    if isinstance(thing, Staged) and hasattr(thing, "as_array"):
         return thing.as_array()
+    if converts_itself(thing):
+        return operand(call(call(getattr, thing, "__array__")))
     if not isinstance(thing, list | tuple | range):
         raise getattr(thing, "error", None) or CompileError(
             f"expected an array or a number, got {type(thing).__name__}", "use NumPy arrays and numbers"
@@ -57,6 +60,12 @@ def operand(thing: Any, dtype: DType | None = None) -> Any:
     values = [stored(item, common) for item in items]
     message = "setting an array element with a sequence: the shapes {} and {} differ"
     return Array.of(stack([values[0], *(matched(value, sizes(values[0]), message) for value in values[1:])]))
+
+
+def converts_itself(thing: Any) -> bool:
+    """Whether its class has `__array__`, and leaves the rest to NumPy."""
+    hooks = {name for name in dir(type(thing)) if name.startswith("__array")}
+    return hooks == {"__array__"} and not isinstance(thing, Staged)
 
 
 def array_of(thing: Any) -> Array:

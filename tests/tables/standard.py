@@ -1,0 +1,64 @@
+"""Python's own containers and algorithms, and generators of random numbers that the program seeds."""
+
+import collections
+import dataclasses
+
+from tables.core import SAMPLES as CORE
+
+
+@dataclasses.dataclass
+class Pair:
+    first: object
+    second: object
+
+
+class Wrapped:
+    def __init__(self, values):
+        self.values = values
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values
+
+    def as_array(self):
+        return -self.values
+
+    def __getattr__(self, name):
+        raise AttributeError(name)
+
+
+SAMPLES = CORE | {
+    "pair": Pair(0.5, [Pair(1, CORE["v"])]),
+    "wrapped": Wrapped(CORE["v"]),
+    "queue": collections.deque([1.0]),
+    "lengths": collections.defaultdict(float, a=2.0),
+}
+
+OTHERS = {
+    "containers": """
+        d = collections.defaultdict(list); [d[k % 2].append(v[k]) for k in range(3)]; d[0], d[1], d[2], len(d)
+        d = collections.defaultdict(lambda: x); d["a"] += v[0]; d["a"], d.get("b", 0), len(d), list(lengths.values())
+        c = collections.Counter("abca"); top = c.most_common(1); c.update({"b": x}); top[0][1], c["z"], c.total()
+        q = collections.deque(long, maxlen=n); q.appendleft(v[0]); np.mean(q), v[:2] * q, q.popleft(), len(q), list(q)
+        q = collections.deque([x, n, 3]); q.rotate(); q[0], q.pop(), sum(q)
+        dataclasses.astuple(pair), dataclasses.asdict(pair)["second"][0]["first"], np.sum(wrapped)
+        bisect.bisect_left(knots, x), bisect.bisect_right([0, 0.75, 2], x), bisect.bisect_left(["a", "c"], "b")
+        heapq.nlargest(2, v), heapq.nsmallest(n, v, key=abs)
+        hasattr(wrapped, "other"), getattr(wrapped, "other", x)
+        m.flat = x; m
+    """,
+    "draws": """
+        r = np.random.default_rng(n); r.random(), r.normal(v, x), r.uniform(x, 2), [r.integers(9) for _ in range(40)]
+        r = np.random.RandomState(1); r.randn(2), r.normal(x, size=(2, 1))
+    """,
+}
+
+REFUSALS = {
+    "queue[0]": "deque from outside",
+    "np.matrix([[1, 2], [3, 4]]) * sq[:2, :2]": "(?s)numpy.matrix.*use np.array",
+    "(np.ma.masked_less([1.0, 2.0], 2) * x).sum()": "MaskedArray",
+    "m.shape = (4, 3); m": "reshape",
+    "np.random.default_rng().random()": "without a seed",
+    "r = np.random.default_rng(0); r.random() if v[0] > 0 else 0": "made outside it",
+    "np.random.default_rng(0).poisson(w)": "known at compile time",
+    "r = np.random.default_rng(0); r.shuffle([1, 2])": "shuffle",
+}

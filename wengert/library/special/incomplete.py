@@ -1,0 +1,99 @@
+"""The regularised incomplete gamma and beta functions, with derivatives by every argument.
+
+The lesser tail is a series or a continued fraction, summed backwards from a depth that the parameters set. A test
+for convergence would stop too soon for the derivatives: at a whole parameter a fraction ends, but its slope does not.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler.api import vmap
+from wengert.library.formulas import in_double
+from wengert.library.registry import implements
+from wengert.library.special.gamma import betaln, gamma, stirling_tail
+from wengert.library.special.normal import ndtr
+
+_LARGE = 10
+"""From here on, Stirling's series gives every digit."""
+_HUGE = 1e12
+"""From here on, a normal distribution is as good as the sums, which would take a million terms."""
+
+
+def _elementwise(tails: Any, *operands: Any) -> Any:
+    arrays = np.broadcast_arrays(*[np.asarray(x, float) for x in operands])
+    return [tail.reshape(arrays[0].shape) for tail in vmap(tails)(*[x.ravel() for x in arrays])]
+
+
+def _depth(a: Any) -> Any:
+    return 120 + int(10 * np.sqrt(a))
+
+
+def _deviance(a: Any, x: Any) -> Any:
+    """`a log(x / a) - (x - a)`."""
+    d = (x - a) / a
+    return a * (np.where(abs(d) < 0.5, np.log1p(d), np.log(x / a)) - d)
+
+
+def _gamma_tails(a: Any, x: Any) -> Any:
+    if not (a >= 0 and x >= 0) or (a == x and (a == 0 or a == np.inf)):
+        return np.nan, np.nan
+    if a == 0 or x == np.inf:
+        return 1.0, 0.0
+    if a > _HUGE:
+        z = 3 * np.sqrt(a) * np.expm1(np.log1p((x - a) / a) / 3) + 1 / (3 * np.sqrt(a)) if a < np.inf else -a
+        return ndtr(z), ndtr(-z)
+    if a < _LARGE:
+        first = x**a * np.exp(-x / 2) * np.exp(-x / 2) / gamma(a + 1) if x < 1e4 else 0.0
+    else:
+        first = np.exp(_deviance(a, x) - stirling_tail(a)) / np.sqrt(math.tau * a)
+    rest = 0.0
+    if x < a + 1:
+        for k in range(_depth(a), 0, -1):
+            rest = (1 + rest) * (x / (a + k))
+        lower = first * (1 + rest)
+        return lower, 1 - lower
+    for k in range(_depth(a), 0, -1):
+        rest = k * (a - k) / (x - a + (2 * k + 1) + rest)
+    upper = first * a / (x - a + 1 + rest)
+    return 1 - upper, upper
+
+
+def _beta_tails(a: Any, b: Any, x: Any, y: Any) -> Any:
+    if not (0 < a < np.inf and 0 < b < np.inf and x >= 0 and y >= 0):
+        return np.nan, np.nan
+    total = a + b
+    if min(a, b) > _HUGE:
+        z = (x * b - y * a) * np.sqrt(total / a / b)
+        return ndtr(z), ndtr(-z)
+    is_upper = x * (total + 2) > a + 1
+    if is_upper:
+        a, b, x, y = b, a, y, x
+    if min(a, b) < _LARGE:
+        near_one = np.exp(a * np.log1p(-y)) if y < 0.5 else x**a
+        first = near_one * np.exp(b * (np.log1p(-x) if x < 0.5 else np.log(y)) - betaln(a, b))
+    else:
+        tails = stirling_tail(total) - stirling_tail(a) - stirling_tail(b)
+        first = np.exp(_deviance(a, total * x) + _deviance(b, total * y) + tails) * np.sqrt(a / total * b / math.tau)
+    rest = 0.0
+    for k in range(_depth(min(a, b)), -1, -1):
+        even = (k + 1) * (b - k - 1) * x / ((a + 2 * k + 1) * (a + 2 * k + 2)) / (1 + rest)
+        rest = -(a + k) * (total + k) * x / ((a + 2 * k) * (a + 2 * k + 1)) / (1 + even)
+    tail = first / a / (1 + rest)
+    return (1 - tail, tail) if is_upper else (tail, 1 - tail)
+
+
+def gamma_tails(a: Any, x: Any) -> Any:
+    """The lower and the upper."""
+    return _elementwise(_gamma_tails, a, x)
+
+
+def beta_tails(a: Any, b: Any, x: Any, y: Any) -> Any:
+    """The lower and the upper. `y` is `1 - x`, which the caller may know to more digits."""
+    return _elementwise(_beta_tails, a, b, x, y)
+
+
+implements("scipy.special.gammainc")(in_double(lambda a, x: gamma_tails(a, x)[0]))
+implements("scipy.special.gammaincc")(in_double(lambda a, x: gamma_tails(a, x)[1]))
+implements("scipy.special.betainc")(in_double(lambda a, b, x: beta_tails(a, b, x, 1 - x)[0]))
