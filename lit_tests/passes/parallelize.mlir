@@ -57,3 +57,16 @@ wg.func @interleaved(%n: i64, %xs: memref<?xf64>) {
   }
   wg.yield()
 }
+
+// Parallel trips report the failure with the lowest index, which a backward loop would not meet first.
+// CHECK-LABEL: @checked_backwards
+// CHECK-NOT:     loop.parallel
+wg.func @checked_backwards(%n: i64, %xs: memref<?xf64>, %limit: f64) {
+  wg.for(%n, reverse=true) (%i: i64) {
+    %x = loop.load(%xs, %i) : f64
+    %fits = wg.less(%x, %limit) : i1
+    wg.check(%fits, %i, error="ValueError")
+    wg.yield()
+  }
+  wg.yield()
+}

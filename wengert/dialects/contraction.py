@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wengert.dialects import primitives
 from wengert.dialects.builder import constant, emit_one
 from wengert.dialects.elementwise import PRIMITIVES
 from wengert.dialects.ir import Extent, Input, Op, Parameter, Size, Value, expect, require
 from wengert.dialects.ranges import LONGEST, Interval
-from wengert.dialects.shapes import Transpose, estimate, full, inverse_order, is_zero, reshape, sizes
+from wengert.dialects.shapes import Transpose, estimate, full, inverse_order, is_zero, reshape, sizes, transpose
 from wengert.dialects.types import I64, DType, tensor
 
 COMBINERS = ("accumulate", "add", "multiply", "maximum", "minimum", "bitwise_and", "bitwise_or")
@@ -80,6 +81,10 @@ def reduce(value: Value, axes: Sequence[int] | None = None, combiner: str = "acc
     return emit_one(Reduce, [value], tensor(value.dtype, shape), combiner=combiner, axes=tuple(axes))
 
 
+def any_nan(value: Value) -> Value:
+    return reduce(primitives.is_nan(value), combiner="bitwise_or")
+
+
 class Dot(Op):
     """An einsum of two operands. Each label is in two of the three terms or in all, and in none twice.
 
@@ -138,3 +143,12 @@ def dot(left: Value, right: Value, labels: Sequence[str], chain: bool = False) -
     lengths = dict(zip(first + second, left.shape + right.shape, strict=True))
     ty = tensor(left.dtype, tuple(lengths[label] for label in out))
     return emit_one(Dot, [left, right], ty, spec=f"{first},{second}->{out}", chain=chain)
+
+
+def dot_or_scale(left: Value, right: Value, labels: Sequence[str], chain: bool = False) -> Value:
+    """As `dot`, but a product with a scalar is an elementwise one."""
+    first, second, out = labels
+    if first and second:
+        return dot(left, right, labels, chain)
+    scaled = (primitives.chain if chain else primitives.multiply)(left, right)
+    return transpose(scaled, [(first + second).index(label) for label in out])

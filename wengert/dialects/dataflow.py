@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from wengert.dialects.ir import Body, Op, Value
+from wengert.dialects.shapes import Dim
 
 
 def reach(seeds: Iterable[Value], edges: Mapping[Value, Sequence[Value]]) -> set[Value]:
@@ -30,3 +31,8 @@ class Dataflow:
     def dependents(self, seeds: Iterable[Value]) -> set[Value]:
         """The seeds, and every value that depends on one."""
         return reach(seeds, self._successors)
+
+
+def content_dependents(body: Body, seeds: Iterable[Value]) -> set[Value]:
+    """The seeds, and every value that depends on the elements of one. Its lengths do not."""
+    return Dataflow(body, lambda op, *_: not isinstance(op, Dim)).dependents(seeds)

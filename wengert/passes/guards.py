@@ -5,8 +5,7 @@ guard is then a NaN, and a NaN reaches the end of the run. Only if one does is t
 """
 
 from collections.abc import Iterable, Sequence
-from functools import reduce
-from itertools import takewhile
+from functools import cache, reduce
 from typing import cast
 
 from wengert.dialects.control import branch
@@ -48,6 +47,7 @@ class _Guard(FunctionPass):
     def __init__(self, source: Function) -> None:
         super().__init__(source)
         self.in_runs: set[Op] = set()
+        self.positions_in = cache(_positions_in)
 
     @staticmethod
     def concerns(op: Op) -> bool:
@@ -83,14 +83,16 @@ class _Guard(FunctionPass):
             spoiled = reduce(bitwise_or, map(is_nan, fast))
             self.bind(ends, branch(spoiled, lambda: self.redo(run, ends), lambda: fast, rare=True))
 
+    def is_cheap(self, op: Op) -> bool:
+        return isinstance(op, Elementwise) and op.cost == 1 and op not in self.in_runs
+
     def redo(self, run: Sequence[Op], ends: Sequence[Value]) -> Sequence[Value]:
         """The guarded run, as a call. It recomputes its cheap factors, so the hot path need not hold on to them."""
         produced = {op.result for op in run}
         needed = [value for op in run for value in op.inputs if value not in produced]
-        before = list(takewhile(lambda op: op is not run[-1], cast(Body, run[0].parent)))
-        cheap = {op for op in before if isinstance(op, Elementwise) and op.cost == 1 and op not in self.in_runs}
-        _, again = choose(needed, {value for op in before for value in op.outputs}, cheap.__contains__)
-        ops = [*(op for op in before if op in again), *run]
+        positions = self.positions_in(cast(Body, run[0].parent))
+        _, again = choose(needed, positions, self.is_cheap)
+        ops = [*sorted(again, key=lambda op: positions[op.result]), *run]
         produced.update(op.result for op in again)
         inputs = dict.fromkeys(value for op in ops for value in op.inputs if value not in produced)
         passed = [value for value in inputs if value.constant is None]
@@ -101,6 +103,10 @@ class _Guard(FunctionPass):
             return rewriter.each(ends)
 
         return call(function("guarded", types_of(passed), build, run[0].location), self.each(passed))
+
+
+def _positions_in(body: Body) -> dict[Value, int]:
+    return {value: position for position, op in enumerate(body) for value in op.outputs}
 
 
 def _continues(op: Op) -> bool:

@@ -7,12 +7,12 @@ the NaN that a composite or a slope makes on purpose, and then masks, goes unrem
 from collections.abc import Sequence
 from functools import reduce as fold_left
 
-from wengert.dialects.contraction import reduce
+from wengert.dialects.contraction import any_nan
 from wengert.dialects.effects import check
 from wengert.dialects.functions import Function
 from wengert.dialects.ir import Op, Value, Yield
 from wengert.dialects.parameters import Host
-from wengert.dialects.primitives import bitwise_or, is_nan
+from wengert.dialects.primitives import bitwise_or
 from wengert.dialects.shapes import Broadcast, Empty
 from wengert.passes.base import FunctionPass
 
@@ -61,18 +61,11 @@ def _sources(op: Op) -> list[Value]:
     return list(found)
 
 
-def _has_nan(value: Value) -> Value:
-    return reduce(is_nan(value), combiner="bitwise_or")
-
-
 class _Trap(FunctionPass):
     def rewrite(self, op: Op) -> Sequence[Value]:
         results = self.copy(op)
         for old, new in zip(op.outputs, results, strict=True):
-            if (
-                old.dtype.kind == "f"
-                and not (_is_filler(old) or isinstance(op, Empty))
-                and _leaves_its_operation(old, op)
-            ):
-                check(fold_left(bitwise_or, map(_has_nan, self.each(_sources(op))), ~_has_nan(new)), ERROR)
+            is_computed = old.dtype.kind == "f" and not _is_filler(old) and not isinstance(op, Empty)
+            if is_computed and _leaves_its_operation(old, op):
+                check(fold_left(bitwise_or, map(any_nan, self.each(_sources(op))), ~any_nan(new)), ERROR)
         return results

@@ -7,7 +7,7 @@ that follow from it.
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache
 
 from wengert.dialects.ir import Op, Value
@@ -15,6 +15,9 @@ from wengert.dialects.shapes import estimated_size
 
 _Node = tuple[Value | None, bool]
 """Each value is two nodes, joined by an edge that costs its size. `False` is the end nearer its users."""
+_Network = defaultdict[_Node, dict[_Node, float]]
+_Sources = dict[Value, list[Value] | None]
+"""What each value could be computed again from, or `None` if it could not."""
 
 _NEEDED: _Node = (None, False)
 _FIXED: _Node = (None, True)
@@ -26,10 +29,10 @@ _BYTES_PER_OPERATION = 2
 
 def choose(
     needed: Iterable[Value],
-    local: Collection[Value],
+    local: Container[Value],
     recomputable: Callable[[Op], bool],
     for_speed: bool = False,
-    unsavable: Collection[Value] = (),
+    unsavable: Container[Value] = (),
 ) -> tuple[list[Value], set[Op]]:
     """The values to save and the ops to run again. Values that are not `local` are at hand for free.
 
@@ -48,24 +51,32 @@ def choose(
         return local_needs(op)
 
     wanted = [value for value in dict.fromkeys(needed) if value in local]
-    capacity: defaultdict[_Node, dict[_Node, float]] = defaultdict(dict)
-    capacity[_NEEDED] = {(value, False): math.inf for value in wanted}
-    sources: dict[Value, list[Value] | None] = {}
+    sources = _behind(wanted, operands)
+    capacity: _Network = defaultdict(dict, {_NEEDED: {(value, False): math.inf for value in wanted}})
+    for value, found in sources.items():
+        size = math.inf if value in unsavable else max(estimated_size(value), 1)
+        capacity[value, False][value, True] = size * value.dtype.itemsize
+        capacity[value, True] = {_FIXED: math.inf} if found is None else {(v, False): math.inf for v in found}
+        if for_speed and found is not None and value.dtype.kind == "f" and estimated_size(value) <= _FEW:
+            capacity[value, True][_FIXED] = _BYTES_PER_OPERATION * estimated_size(value)
+    return _up_to_cut(wanted, sources, _minimum_cut(capacity))
+
+
+def _behind(wanted: Sequence[Value], operands: Callable[[Value], list[Value] | None]) -> _Sources:
+    sources: _Sources = {}
     pending = list(wanted)
     while pending:
         if (value := pending.pop()) not in sources:
-            found = sources[value] = operands(value)
-            size = math.inf if value in unsavable else max(estimated_size(value), 1)
-            capacity[value, False][value, True] = size * value.dtype.itemsize
-            capacity[value, True] = {_FIXED: math.inf} if found is None else {(v, False): math.inf for v in found}
-            if for_speed and found is not None and value.dtype.kind == "f" and estimated_size(value) <= _FEW:
-                capacity[value, True][_FIXED] = _BYTES_PER_OPERATION * estimated_size(value)
-            pending.extend(found or ())
+            sources[value] = operands(value)
+            pending.extend(sources[value] or ())
+    return sources
 
-    near = _minimum_cut(capacity)
+
+def _up_to_cut(wanted: Sequence[Value], sources: _Sources, near: Container[_Node]) -> tuple[list[Value], set[Op]]:
+    """The values on the cut, and the ops that lead from them to what is wanted."""
     saved: dict[Value, None] = {}
     replayed: set[Op] = set()
-    pending = wanted[::-1]
+    pending = list(reversed(wanted))
     while pending:
         value = pending.pop()
         if (value, True) not in near:
@@ -76,7 +87,7 @@ def choose(
     return list(saved), replayed
 
 
-def _minimum_cut(capacity: defaultdict[_Node, dict[_Node, float]]) -> Collection[_Node]:
+def _minimum_cut(capacity: _Network) -> Container[_Node]:
     """The nodes on the needed side of the minimum cut that lies closest to it, by Edmonds and Karp's method."""
     while True:
         parents = {_NEEDED: _NEEDED}

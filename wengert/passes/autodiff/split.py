@@ -10,7 +10,7 @@ from typing import Any
 
 from wengert.dialects.builder import Builder, Nesting, Scope, current, emit, index, region
 from wengert.dialects.control import For, If, Loop, Map, While, branch, loop, trip_count
-from wengert.dialects.dataflow import Dataflow
+from wengert.dialects.dataflow import content_dependents
 from wengert.dialects.derivatives import Checkpoint, Custom, Frozen, Linear
 from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise
@@ -19,7 +19,7 @@ from wengert.dialects.indexing import Gather, Scatter, Slice, Update
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.locations import sites_of
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import Dim, barrier, estimate, estimated_size, full
+from wengert.dialects.shapes import barrier, estimate, estimated_size, full
 from wengert.dialects.types import LINEAR_MAP, Type
 from wengert.errors import CompileError
 from wengert.passes.autodiff import residuals
@@ -117,7 +117,7 @@ class _Unzip(Rewriter):
 
     def __init__(self, body: Body, seeds: Iterable[Value]) -> None:
         super().__init__()
-        self.dependents = Dataflow(body, lambda op, *_: not isinstance(op, Dim)).dependents(seeds)
+        self.dependents = content_dependents(body, seeds)
         self._linear: dict[Value, bool] = {}
         self._loop_depth: int | None = None
         """The depth of the outermost loop around the op being rewritten."""
@@ -239,14 +239,7 @@ class _Unzip(Rewriter):
         known_starts, linear_starts = _partition(self.each(op.inputs[1 : 1 + carried]), flags[:carried])
         known_tensors, linear_tensors = _partition(self.each(op.inputs[1 + carried :]), row_flags)
         halves = _Halves(self, draft, flags)
-        is_batch = isinstance(op, Map)  # its memory must not grow with its samples
-        recomputable = self.recomputable(estimate(op.count), everything=is_batch)
-        if is_batch:  # a ragged tape is appended to in order, and samples have none
-            ragged = {v for inner in halves.known_ops for v in inner.outputs if is_ragged(v, position.depth)}
-            halves.choose_residuals(known_carries, recomputable, unsavable=ragged)
-        else:
-            halves.choose_residuals(known_carries, recomputable, for_speed=True)
-        tape = Tape(halves.saved, position.depth, counted=not isinstance(op, While))
+        tape = self.tape_for(op, halves, known_carries)
         recorders = tape.starts()
         first, total = len(known_starts), len(known_starts) + len(recorders)
 
@@ -270,6 +263,18 @@ class _Unzip(Rewriter):
         tensors = known_tensors + linear_tensors + kept
         linear = loop(kind, trips, linear_starts, tensors, linear_trip, resizes=True, **parameters)
         return _interleave(known[:first] + known[total:end], linear, flags)
+
+    def tape_for(self, op: Loop, halves: _Halves, known_carries: Sequence[Value]) -> Tape:
+        """Choose what each trip saves."""
+        depth = halves.draft.arguments[0].depth
+        is_batch = isinstance(op, Map)  # its memory must not grow with its samples
+        recomputable = self.recomputable(estimate(op.count), everything=is_batch)
+        if is_batch:  # a ragged tape is appended to in order, and samples have none
+            ragged = {value for inner in halves.known_ops for value in inner.outputs if is_ragged(value, depth)}
+            halves.choose_residuals(known_carries, recomputable, unsavable=ragged)
+        else:
+            halves.choose_residuals(known_carries, recomputable, for_speed=True)
+        return Tape(halves.saved, depth, counted=not isinstance(op, While))
 
     def call(self, op: Call) -> Sequence[Value]:
         given, wanted = tuple(self.flags(op.inputs)), self.flags(op.outputs)

@@ -11,13 +11,14 @@ from collections.abc import Iterable, Sequence
 
 from wengert.dialects.builder import emit
 from wengert.dialects.control import Map, trip_count
+from wengert.dialects.dataflow import content_dependents
 from wengert.dialects.functions import Function
 from wengert.dialects.ir import Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.passes.base import FunctionPass
 from wengert.passes.batching import chunks, samples
 from wengert.passes.batching.checks import hoist_checks
-from wengert.passes.batching.rules import Batcher, can_batch, varying_values
+from wengert.passes.batching.rules import Batcher, can_batch
 from wengert.passes.prune import prune
 
 
@@ -45,7 +46,7 @@ class _Directions(FunctionPass):
         inputs = self.each(op.inputs)
         body = self.copy_region(op, inputs, op.body)
         prune(body)
-        varying = varying_values(body, body.arguments)
+        varying = content_dependents(body, body.arguments)
         if op.combiners or not can_batch(body, varying):
             return emit(Map, inputs, types_of(op.outputs), op.parameters, [body])
         return Batcher(trip_count(op, self), varying).run(body, 0, inputs[1 : 1 + op.carried], inputs[1 + op.carried :])
@@ -83,5 +84,5 @@ class _Whole(FunctionPass):
             return self.copy(op)
         inputs = self.each(op.inputs)
         body = Rewriter(self.values).copy_region(op, inputs, op.body)
-        batcher = Batcher(trip_count(op, self), varying_values(body, body.arguments))
+        batcher = Batcher(trip_count(op, self), content_dependents(body, body.arguments))
         return batcher.run(body, 0, inputs[1 : 1 + op.carried], inputs[1 + op.carried :])

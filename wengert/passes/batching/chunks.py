@@ -8,12 +8,13 @@ from collections.abc import Sequence
 
 from wengert.dialects.contraction import Dot, Reduce, dot, reduce
 from wengert.dialects.control import Map, laid_out, loop
+from wengert.dialects.dataflow import content_dependents
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Span, along, read
 from wengert.dialects.ir import Body, Effect, Op, Size, Value
 from wengert.dialects.linalg import SolveTriangular
 from wengert.dialects.shapes import concatenate, estimated_size, move_axis, reshape, sizes
-from wengert.passes.batching.rules import Batcher, can_batch, unused_label, varying_values
+from wengert.passes.batching.rules import Batcher, can_batch, unused_label
 from wengert.passes.work import op_work, work
 
 Product = Dot | SolveTriangular
@@ -42,7 +43,7 @@ def is_products(op: Map) -> bool:
     body = op.body
     if op.combiners or op.effect is Effect.ORDERED or not any(isinstance(inner, Product) for inner in body):
         return False
-    varying = varying_values(body, body.arguments)
+    varying = content_dependents(body, body.arguments)
     in_products = sum(op_work(inner) for inner in body if isinstance(inner, Product))
     is_shared = any(map(is_worth_sharing, _shared_operands(body, varying)))
     return is_shared and 4 * in_products > work(body) and can_batch(body, varying)
@@ -50,7 +51,7 @@ def is_products(op: Map) -> bool:
 
 def in_chunks(body: Body, count: Size, starts: Sequence[Value], tensors: Sequence[Value]) -> list[Value]:
     """The results of the map with this body: a map over the whole chunks, and then the samples that are left."""
-    varying = varying_values(body, body.arguments)
+    varying = content_dependents(body, body.arguments)
     chunk = _chunk_length(body, varying, count)
     if isinstance(count, int) and count <= 4 * chunk:
         return Batcher(count, varying).run(body, 0, starts, tensors)

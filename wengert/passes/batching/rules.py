@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from wengert.dialects.builder import emit
 from wengert.dialects.contraction import Dot, Reduce, dot, reduce
-from wengert.dialects.control import If, Loop, Map, While, branch, loop, trip_count
-from wengert.dialects.dataflow import Dataflow
+from wengert.dialects.control import If, Loop, Map, branch, deciders, loop, trip_count
+from wengert.dialects.dataflow import content_dependents
 from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, call, function
@@ -54,24 +54,16 @@ from wengert.dialects.shapes import (
 from wengert.passes.aliasing import appends
 
 
-def varying_values(body: Body, seeds: Iterable[Value]) -> set[Value]:
-    return Dataflow(body, lambda op, *_: not isinstance(op, Dim)).dependents(seeds)
-
-
 def _callee_varying(op: Call, varying: set[Value]) -> set[Value]:
-    arguments = op.callee.body.arguments
-    return varying_values(
-        op.callee.body, [a for a, operand in zip(arguments, op.inputs, strict=True) if operand in varying]
-    )
+    pairs = zip(op.callee.body.arguments, op.inputs, strict=True)
+    return content_dependents(op.callee.body, [argument for argument, operand in pairs if operand in varying])
 
 
 def _must_be_shared(op: Op) -> Sequence[Value]:
     """The operands that decide a path, a length or a window."""
     match op:
-        case While():
-            return [op.count, op.carries[0].argument]
         case Loop() | If():
-            return op.inputs[:1]
+            return deciders(op)
         case Slice() | Factorization():
             return op.inputs[1:]
         case Update():

@@ -9,12 +9,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from wengert.dialects.builder import Nesting, region
-from wengert.dialects.contraction import Dot, Reduce, dot, reduce
+from wengert.dialects.contraction import Dot, Reduce, dot_or_scale, reduce
 from wengert.dialects.control import Map
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Slice, read, whole
 from wengert.dialects.ir import Effect, Op, Size, Value
-from wengert.dialects.primitives import accumulate, chain, multiply
+from wengert.dialects.primitives import accumulate
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import Broadcast, Transpose, broadcast, estimated_size, full, move_axis, transpose
 from wengert.dialects.types import INDEX, Type, tensor
@@ -223,8 +223,4 @@ class _Sample(Rewriter):
                 return reduce(first, _renumbered(op.axes, link[op.source]), op.combiner)
         assert isinstance(op, Dot)
         label = next(term[link[value]] for value, term in zip(op.inputs, op.labels, strict=False) if value in link)
-        labels = [term.replace(label, "") for term in op.labels]
-        if labels[0] and labels[1]:
-            return dot(first, operands[1], labels, op.chain)
-        own = labels[0] + labels[1]
-        return transpose((chain if op.chain else multiply)(*operands), [own.index(k) for k in labels[2]])
+        return dot_or_scale(first, operands[1], [term.replace(label, "") for term in op.labels], op.chain)

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from wengert.dialects.contraction import Dot, dot, reduce
+from wengert.dialects.contraction import Dot, any_nan, dot
 from wengert.dialects.control import Map, branch, generate, laid_out, loop
 from wengert.dialects.functions import Function
 from wengert.dialects.indexing import element, read, whole
 from wengert.dialects.ir import Op, Size, Value
-from wengert.dialects.primitives import is_nan
 from wengert.dialects.shapes import ceil_divide, estimate, product, reshape, resolve, sizes, transpose
 from wengert.passes.base import FunctionPass
 from wengert.passes.fusion.tiles import VECTOR_BYTES, Tiles, clamped
@@ -120,7 +119,7 @@ class Products(FunctionPass):
         if not op.chain or (self.may_tile and _has_panels(op)):
             return [result]
         # BLAS makes zero times infinity a NaN. Only when there is one is the product done again, with care.
-        return branch(reduce(is_nan(result), combiner="bitwise_or"), lambda: self.copy(op), lambda: [result], rare=True)
+        return branch(any_nan(result), lambda: self.copy(op), lambda: [result], rare=True)
 
     def as_laid_out(self, op: Dot) -> Value | None:
         """Tiles that read the operands where they are, if the last axis of one of them can fill the lanes."""

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from wengert.dialects.builder import constant, emit
 from wengert.dialects.contraction import Dot, dot
 from wengert.dialects.control import For, Map, Position, branch, generate, loop
-from wengert.dialects.dataflow import Dataflow
+from wengert.dialects.dataflow import content_dependents
 from wengert.dialects.functions import Function
 from wengert.dialects.indexing import Scatter, Span, along, element, write
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.primitives import accumulate, chain, is_nan
-from wengert.dialects.shapes import Dim, broadcast_like, inverse_order, reshape, sizes
+from wengert.dialects.shapes import broadcast_like, inverse_order, reshape, sizes
 from wengert.dialects.types import DType
 from wengert.passes.base import FunctionPass
 from wengert.passes.fusion.loopify import Loopify
@@ -30,14 +30,16 @@ def fuse_for_gpu(source: Function) -> Function:
 def accumulated(op: Map) -> set[Value]:
     """The states of the map's array accumulators, throughout its body."""
     arrays = [carry.argument for carry in op.carries if carry.argument.shape]
-    return Dataflow(op.body, lambda inner, *_: not isinstance(inner, Dim)).dependents(arrays) if arrays else set()
+    return content_dependents(op.body, arrays) if arrays else set()
 
 
 class _Products(Products):
     @staticmethod
     def concerns(op: Op) -> bool:
-        is_large = isinstance(op, Dot) and Products.concerns(op)
-        return is_large and isinstance(op, Dot) and (not groups_of(op)[0] or math.prod(sides_of(op)) >= BATCHED_WORK)
+        if not (isinstance(op, Dot) and Products.concerns(op)):
+            return False
+        batch, *_ = groups_of(op)
+        return not batch or math.prod(sides_of(op)) >= BATCHED_WORK
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         return [self.by_matrices(op)] if isinstance(op, Dot) and self.concerns(op) else self.copy(op)

@@ -8,13 +8,12 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from wengert.dialects.builder import known
-from wengert.dialects.contraction import reduce
+from wengert.dialects.contraction import any_nan
 from wengert.dialects.control import Map, branch, loop
 from wengert.dialects.functions import Function
 from wengert.dialects.indexing import gather, row
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.linalg import Factorization, RowOperation, SolveTriangular, Spectral, SwapRows, flipped
-from wengert.dialects.primitives import is_nan
 from wengert.dialects.ranges import interval
 from wengert.dialects.shapes import conform, estimate, iota, sizes
 from wengert.passes.base import FunctionPass
@@ -101,7 +100,7 @@ class _Expand(FunctionPass):
         if not op.chain:
             return result
         # BLAS makes zero times infinity a NaN. Only when there is one is the system solved again, with care.
-        spoiled = reduce(is_nan(result), combiner="bitwise_or")
+        spoiled = any_nan(result)
         return branch(spoiled, lambda: [conform(with_code(Looped), result.shape)], lambda: [result], rare=True)[0]
 
     def swap(self, op: SwapRows, pivots: Value, sides: Value) -> Value:

@@ -8,14 +8,14 @@ from functools import reduce
 
 from wengert.dialects.batches import Nonzero, Vectorized
 from wengert.dialects.control import Carry, If, Loop, While, deciders
-from wengert.dialects.dataflow import Dataflow
+from wengert.dialects.dataflow import content_dependents
 from wengert.dialects.derivatives import Adjoint, Annotation, Custom
 from wengert.dialects.effects import Check
 from wengert.dialects.indexing import Gather, Scatter, Slice, Update
 from wengert.dialects.ir import Body, Effect, Op, Value
 from wengert.dialects.locations import sites_of
 from wengert.dialects.primitives import where
-from wengert.dialects.shapes import Dim, Tie
+from wengert.dialects.shapes import Tie
 from wengert.errors import BatchAxisError, CompileError
 from wengert.passes.unbatching.axes import Batch, Count, Kind, Mixed, State
 from wengert.passes.unbatching.idioms import shortcut, writes_only_under
@@ -234,7 +234,7 @@ class Analysis(Rules):
         return self._meet(op, op.bodies, Kind.SHARED)
 
     def _follow(self, rule: Body, tangents: Sequence[Value]) -> None:
-        self._linear |= Dataflow(rule, lambda op, *_: not isinstance(op, Dim)).dependents(tangents)
+        self._linear |= content_dependents(rule, tangents)
 
     def _adjoint(self, op: Adjoint) -> Sequence[State]:
         """Its results lie as those of its function do, and it must give each operand a cotangent that lies alike."""

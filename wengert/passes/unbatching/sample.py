@@ -8,14 +8,14 @@ from collections.abc import Sequence
 
 from wengert.dialects.batches import Nonzero
 from wengert.dialects.builder import emit, emit_one, index, once, region
-from wengert.dialects.contraction import Dot, Reduce, dot, reduce
+from wengert.dialects.contraction import Dot, Reduce, dot_or_scale, reduce
 from wengert.dialects.control import If, Loop, Map, branch, loop, trip_count
 from wengert.dialects.derivatives import Adjoint, Annotation
 from wengert.dialects.effects import Check
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, along, read, row
 from wengert.dialects.ir import Body, Effect, Op, Size, Value
-from wengert.dialects.primitives import chain, maximum, minimum
+from wengert.dialects.primitives import maximum, minimum
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
     Iota,
@@ -29,13 +29,13 @@ from wengert.dialects.shapes import (
     reshape,
     sizes,
     tie,
-    transpose,
 )
 from wengert.dialects.types import INDEX, Type, tensor
 from wengert.passes.prune import prune
 from wengert.passes.unbatching.analysis import Analysis, live_arm
 from wengert.passes.unbatching.axes import Batch, Kind, Mixed, State, is_stretch
 from wengert.passes.unbatching.idioms import shortcut
+from wengert.passes.unbatching.rules import are_plain
 from wengert.passes.unbatching.whole import Whole
 
 
@@ -104,10 +104,8 @@ class _Sample(Rewriter):
         if any(isinstance(state, Mixed) for state in states):
             return list(map(_placeholder, op.outputs))
         if op.effect is Effect.ORDERED and not op.outputs:
-            is_own = self._is_inside_sample_loop and all(
-                self.analysis[v] in (Kind.SHARED, Kind.LOCAL) for v in op.inputs
-            )
-            return self.copy(op) if is_own and isinstance(op, Check) else []
+            is_own = self._is_inside_sample_loop and isinstance(op, Check)
+            return self.copy(op) if is_own and are_plain(self.analysis[value] for value in op.inputs) else []
         if op in self.analysis.parts:
             return [self.narrowed(op, states[0], self.analysis.parts[op])]
         if share := self.analysis.measured(op):
@@ -233,7 +231,6 @@ class _Sample(Rewriter):
         own = [rows for rows in op.rows if self.analysis[rows.argument] is Kind.LOCAL]
         tensors = [self.part(rows.tensor, batch) for rows in own]
         kept = [stack for stack in op.stacks if self.analysis[stack.result] == batch]
-
         given = {carry.argument: self.part(carry.start, self.analysis[carry.argument]) for carry in op.carries}
 
         def trip(within: Value, _: object, taken: Sequence[Value]) -> list[Value]:
@@ -259,7 +256,5 @@ def _computed(op: Elementwise | Dot | Reduce, rows: Sequence[Value], parts: dict
         return op.primitive(*rows, dtype=op.result.dtype)
     if isinstance(op, Reduce):
         return reduce(rows[0], [k - (k > parts[0].axis) for k in op.axes], op.combiner)
-    left, right, out = (term.replace(op.labels[2][axis], "") for term in op.labels)
-    if left and right:
-        return dot(rows[0], rows[1], [left, right, out], op.chain)
-    return transpose(chain(*rows) if op.chain else rows[0] * rows[1], [(left + right).index(label) for label in out])
+    label = op.labels[2][axis]
+    return dot_or_scale(rows[0], rows[1], [term.replace(label, "") for term in op.labels], op.chain)

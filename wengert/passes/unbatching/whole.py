@@ -45,9 +45,8 @@ class Whole(Rewriter):
     def _rehearse(self, op: Custom, results: Sequence[Value]) -> None:
         rule, primals = op.bodies[1], self.each(op.inputs)
         is_own = any(each.is_ancestor(op) for each in self.analysis.sample_loops)
-        if not is_own and any(
-            inner.effect is Effect.ORDERED or inner in self.analysis.promises for inner in rule.nested()
-        ):
+        has_checks = any(inner.effect is Effect.ORDERED or inner in self.analysis.promises for inner in rule.nested())
+        if has_checks and not is_own:
             _Rehearsal(self, results).inline(rule, [*primals, *map(zeros_like, primals)])
 
     def _keep_promises(self, op: Op) -> None:
