@@ -68,7 +68,7 @@ OTHERS = {
     "callables": """
         np.vectorize(lambda a, b: (a + b, a > b))(m, b=v[:4]), np.vectorize(math.sin)(x), ramp(v, ints), ramp(empty, x)
         np.vectorize(lambda a, p: a * p[0], excluded=[1])(single, (2, 3)), np.vectorize(abs, "i")(v)
-        np.poly1d(v)(w), np.poly1d(v, True).deriv(n)(x), parabola.integ()(v), parabola.deriv(3).coeffs
+        np.poly1d(v)(w), np.poly1d(v, True).deriv(n)(x), parabola.integ()(v), parabola.deriv(3).coeffs, parabola[n]
         np.poly(v), np.poly(sq), np.sort(np.roots(w).imag), np.roots(ints[2:]) + 0j
         np.emath.sqrt(v + 0j), np.emath.log(v * 1j), np.emath.arcsin(v + 1j), np.emath.arccos(v + 1j)
     """,
@@ -117,7 +117,8 @@ REFUSALS = {
     "scipy.interpolate.interp1d(knots, v, 'nearest')(x)": "kind='nearest'",
     "spline.roots()": "`roots` of CubicSpline",
     "np.poly1d(v)": "cannot return a poly1d",
-    "np.poly1d(v) * 2": "arithmetic on poly1d",
+    "np.poly1d(v) * 2": "`mul` of this poly1d",
+    "np.poly1d(v) == parabola": "`eq` of this poly1d",
     "np.emath.sqrt(v)": "complex operand",
     "scipy.ndimage.laplace(ints)": "image of int64",
 }

@@ -48,11 +48,13 @@ OTHERS = {
     """,
     "draws": """
         r = np.random.default_rng(n); r.random(), r.normal(v, x), r.uniform(x, 2), [r.integers(9) for _ in range(40)]
+        r = np.random.default_rng(0); max(v, key=lambda _: r.random())
         r = np.random.RandomState(1); r.randn(2), r.normal(x, size=(2, 1))
     """,
 }
 
 REFUSALS = {
+    "(collections.Counter(a=x) + collections.Counter())['a']": "`add` of this Counter",
     "queue[0]": "deque from outside",
     "np.matrix([[1, 2], [3, 4]]) * sq[:2, :2]": "(?s)numpy.matrix.*use np.array",
     "(np.ma.masked_less([1.0, 2.0], 2) * x).sum()": "MaskedArray",

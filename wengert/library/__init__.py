@@ -9,7 +9,9 @@ is compiled code that users reach through Wengert's own names: `solvers`, `spars
 """
 
 from wengert.library import (  # noqa: F401 (they register their functions)
+    bases,
     binning,
+    brackets,
     complex_numbers,
     construction,
     diagonals,
@@ -19,6 +21,7 @@ from wengert.library import (  # noqa: F401 (they register their functions)
     filters,
     fourier,
     grids,
+    initial_values,
     interpolation,
     iteration,
     joining,
@@ -31,6 +34,7 @@ from wengert.library import (  # noqa: F401 (they register their functions)
     quantiles,
     rearrangement,
     reductions,
+    resampling,
     selection,
     sequences,
     sets,

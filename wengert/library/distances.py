@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert.library.arguments import as_real
+from wengert.library.arguments import as_inexact, as_real
 from wengert.library.registry import implements
 from wengert.library.stand_ins import require_among
 
@@ -72,3 +72,17 @@ def squareform(X: Any, *, checks: Any = True) -> Any:
     if checks and (np.any(X != X.T) or np.any(np.diagonal(X) != 0)):
         raise ValueError("Distance matrix must be symmetric, with zeros on its diagonal.")
     return X[np.triu_indices(len(X), 1)]
+
+
+def _of_a_pair(metric: str) -> None:
+    @implements(f"scipy.spatial.distance.{metric}")
+    def distance(u: Any, v: Any) -> Any:
+        u, v = as_inexact(as_real(u)), as_inexact(as_real(v))
+        if u.ndim != 1 or v.ndim != 1:
+            raise ValueError("Input vector should be 1-D.")
+        found = _METRICS[metric](u, v)[()]
+        return float(found) if metric == "euclidean" else found
+
+
+for _metric in ("cityblock", "cosine", "euclidean", "sqeuclidean"):
+    _of_a_pair(_metric)

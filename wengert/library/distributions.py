@@ -15,6 +15,7 @@ from wengert.library.arguments import as_real
 from wengert.library.registry import implements
 from wengert.library.special.gamma import betaln, gammaln
 from wengert.library.special.incomplete import beta_tails, gamma_tails
+from wengert.library.special.information import expit, log_expit, logit
 from wengert.library.special.normal import log_ndtr, ndtr, ndtri
 from wengert.library.stand_ins import StandIn
 
@@ -188,6 +189,15 @@ _Univariate(
     ppf=lambda q, s: np.exp(s * ndtri(q)),
 )
 _Univariate("halfnorm", "", _HALF_LINE, logpdf=lambda z: -z * z / 2 + (math.log(2) - _LOG_ROOT_TAU))
+_Univariate(
+    "logistic", "", _LINE, logpdf=lambda z: log_expit(z) + log_expit(-z), ppf=logit, **_symmetric(expit, log_expit)
+)
+_Univariate(
+    "invgamma",
+    "a",
+    _HALF_LINE,
+    logpdf=lambda z, a: np.where(z == 0, -np.inf, -(a + 1) * np.log(z) - 1 / z - gammaln(a)),
+)
 _Univariate("t", "df", _LINE, logpdf=_student, cdf=_student_cdf, sf=lambda z, df: _student_cdf(-z, df))
 _Univariate("cauchy", "", _LINE, logpdf=lambda z: -2 * np.log(np.hypot(1, z)) - math.log(math.pi))
 _Univariate("laplace", "", _LINE, logpdf=lambda z: -np.abs(z) - math.log(2))
@@ -222,6 +232,14 @@ _Univariate(
     _HALF_LINE,
     lambda mu: mu >= 0,
     logpmf=_counting(lambda k, mu: _log_power(k, np.log(mu)) - gammaln(k + 1) - mu),
+    **_tails(lambda k, mu: gamma_tails(np.floor(k) + 1, mu)[::-1]),
+)
+_Univariate(
+    "bernoulli",
+    "p",
+    _UNIT,
+    lambda p: (p >= 0) & (p <= 1),
+    logpmf=_counting(lambda k, p: np.where(k == 1, np.log(p), np.log1p(-p))),
 )
 _Univariate(
     "binom", "n p", _HALF_LINE, lambda n, p: (n >= 0) & (n % 1 == 0) & (p >= 0) & (p <= 1), logpmf=_counting(_binomial)

@@ -104,6 +104,30 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
     return filtered if zi is None else (filtered, np.moveaxis(y[n:], 0, axis).copy())
 
 
+@implements("scipy.signal.filtfilt")
+def filtfilt(b: Any, a: Any, x: Any, axis: Any = -1) -> Any:
+    """Each end is mirrored through its last sample, and each pass starts as if its first sample had always held."""
+    b, a, x = as_vector(b), as_vector(a), np.moveaxis(x, axis, -1)
+    edge = 3 * max(len(a), len(b))
+    if x.shape[-1] <= edge:
+        raise ValueError(f"The length of the input vector x must be greater than padlen, which is {edge}.")
+    y = np.concatenate([2 * x[..., :1] - x[..., edge:0:-1], x, 2 * x[..., -1:] - x[..., -2 : -edge - 2 : -1]], -1)
+    for _ in (0, 1):
+        y = (lfilter(b, a, y - y[..., :1]) + np.sum(b) / np.sum(a) * y[..., :1])[..., ::-1]
+    return np.moveaxis(y[..., edge:-edge], -1, axis).copy()
+
+
+@implements("scipy.signal.hilbert")
+def hilbert(x: Any, N: Any = None, axis: Any = -1) -> Any:
+    if np.iscomplexobj(x):
+        raise ValueError("x must be real.")
+    spectrum = np.fft.fft(np.moveaxis(x, axis, -1), N)
+    n = spectrum.shape[-1]
+    spectrum[..., 1 : (n + 1) // 2] *= 2
+    spectrum[..., n // 2 + 1 :] = 0
+    return np.moveaxis(np.fft.ifft(spectrum), -1, axis)
+
+
 def _image(image: Any) -> Any:
     image = np.asarray(image)
     if image.dtype.kind != "f":
@@ -170,3 +194,17 @@ def gaussian_filter(input: Any, sigma: Any, *, mode: str = "reflect", cval: Any 
 def laplace(input: Any, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
     axes = tuple(range(np.ndim(input)))
     return sum([convolve1d(input, [1, -2, 1], axis, mode=mode, cval=cval) for axis in axes])
+
+
+@implements("scipy.ndimage.uniform_filter1d")
+def uniform_filter1d(input: Any, size: Any, axis: Any = -1, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
+    return _filtered(input, _along(np.ones(size) / size, axis, input), mode, cval)
+
+
+@implements("scipy.ndimage.sobel")
+def sobel(input: Any, axis: Any = -1, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
+    image = convolve1d(input, [1, 0, -1], axis, mode=mode, cval=cval)
+    for other in tuple(range(image.ndim)):
+        if other != normalize_axis_index(axis, image.ndim):
+            image = convolve1d(image, [1, 2, 1], other, mode=mode, cval=cval)
+    return image

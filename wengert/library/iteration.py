@@ -96,13 +96,14 @@ def _extreme(name: str, beats: Any, arguments: Any, key: Any, default: Any) -> A
     """Python keeps the first of equal items, so that one alone gets the derivative."""
     best = None
     for item in arguments[0] if len(arguments) == 1 else arguments:
-        if best is None or (beats(item, best) if key is None else beats(key(item), key(best))):
-            best = item
+        ranked = (item,) if key is None else (item, key(item))
+        if best is None or beats(ranked[-1], best[-1]):
+            best = ranked
     if best is None:
         if default is _ABSENT:
             raise ValueError(f"{name}() arg is an empty sequence")
         return default
-    return best
+    return best[0]
 
 
 @implements(max)
@@ -139,3 +140,16 @@ def from_iterable(iterables: Any, /) -> Any:
 def ndenumerate(arr: Any) -> Any:
     array = np.asarray(arr)
     return ((place, array[place]) for place in np.ndindex(array.shape))
+
+
+@implements(itertools.takewhile)
+def takewhile(predicate: Any, iterable: Any, /) -> Any:
+    for item in iterable:
+        if not predicate(item):
+            break
+        yield item
+
+
+@implements(itertools.compress)
+def compress(data: Any, selectors: Any) -> Any:
+    return (item for item, is_selected in zip(data, selectors, strict=False) if is_selected)

@@ -1,11 +1,10 @@
-"""Polynomials as arrays of coefficients: highest power first, or in `np.polynomial` lowest degree first."""
+"""Polynomials as arrays of coefficients, highest power first."""
 
 from typing import Any
 
 import numpy as np
 
-from wengert.errors import CompileError
-from wengert.library.arguments import as_inexact, as_operand, as_vector
+from wengert.library.arguments import as_inexact, as_vector
 from wengert.library.registry import implements
 from wengert.library.stand_ins import StandIn
 
@@ -83,18 +82,23 @@ def vander(x: Any, N: Any = None, increasing: bool = False) -> Any:
 
 @implements(np.polyfit)
 def polyfit(x: Any, y: Any, deg: Any, rcond: Any = None, *, w: Any = None) -> Any:
+    return fitted(lambda x, deg: np.vander(x, deg + 1), x, y, deg, rcond, w)
+
+
+def fitted(members: Any, x: Any, y: Any, deg: Any, rcond: Any, w: Any) -> Any:
     """The columns are scaled to unit length, since powers soon differ by many orders of magnitude."""
     x, y = as_inexact(x), as_inexact(y)
     if deg < 0:
         raise ValueError("expected deg >= 0")
     if x.ndim != 1 or x.size == 0 or y.ndim not in (1, 2) or len(y) != len(x):
-        raise TypeError(f"polyfit needs a non-empty x, and a y with a row for each, not shapes {x.shape} and {y.shape}")
-    design = np.vander(x, int(deg) + 1)
+        raise TypeError(f"a fit needs a non-empty x, and a y with a row for each, not shapes {x.shape} and {y.shape}")
+    design = members(x, int(deg))
     if w is not None:
         if np.shape(w) != x.shape:
             raise TypeError("expected w and y to have the same length")
         design, y = (design.T * as_inexact(w)).T, (y.T * as_inexact(w)).T
     scales = np.linalg.norm(design, axis=0)
+    scales[scales == 0] = 1
     scaled = np.linalg.lstsq(design / scales, y, len(x) * np.finfo(x.dtype).eps if rcond is None else rcond)[0]
     return (scaled.T / scales).T
 
@@ -141,52 +145,15 @@ class poly1d(StandIn):
     def integ(self, m: Any = 1, k: Any = 0) -> "poly1d":
         return poly1d(polyint(self._coeffs, m, k))
 
-    def _refuse(self, *_: Any) -> Any:
-        raise CompileError("arithmetic on poly1d is not supported", "use np.polyadd or np.polymul on its coefficients")
+    def __len__(self) -> Any:
+        return len(self.coeffs) - 1
 
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __pow__ = __neg__ = _refuse
+    def __getitem__(self, power: Any) -> Any:
+        return self._coeffs[::-1][power] if 0 <= power < len(self._coeffs) else self._coeffs.dtype.type(0)
+
+    def __iter__(self) -> Any:
+        return iter(self.coeffs)
 
     @property
     def coeffs(self) -> Any:
         return _without_leading_zeros(self._coeffs)
-
-
-@implements("numpy.polynomial.polynomial.polyvander")
-def polyvander(x: Any, deg: Any) -> Any:
-    if deg < 0:
-        raise ValueError("deg must be non-negative")
-    return _powers(as_inexact(np.atleast_1d(x)), deg + 1)
-
-
-def _series(x: Any, c: Any, tensor: bool, recurrence: Any) -> Any:
-    """Clenshaw's sum, in a basis where `P[k + 1] = grow * P[k] - damp * P[k - 1]`, with both from `recurrence`."""
-    x, c = as_operand(x), as_inexact(np.atleast_1d(c))
-    if tensor:
-        c = c.reshape(c.shape + (1,) * np.ndim(x))
-    total = c[-1] + x * 0
-    later = np.zeros_like(total)[()]
-    for k in range(len(c) - 2, -1, -1):
-        grow, damp = recurrence(k, x)[0], recurrence(k + 1, x)[1]
-        grown = c[k] + grow * total
-        total, later = (grown if damp is None else grown - damp * later), total
-    return total
-
-
-@implements("numpy.polynomial.polynomial.polyval")
-def power_series(x: Any, c: Any, tensor: bool = True) -> Any:
-    return _series(x, c, tensor, lambda k, x: (x, None))
-
-
-@implements("numpy.polynomial.chebyshev.chebval")
-def chebval(x: Any, c: Any, tensor: bool = True) -> Any:
-    return _series(x, c, tensor, lambda k, x: (x * (2.0 if k else 1.0), 1))
-
-
-@implements("numpy.polynomial.legendre.legval")
-def legval(x: Any, c: Any, tensor: bool = True) -> Any:
-    return _series(x, c, tensor, lambda k, x: (x * ((2 * k + 1) / (k + 1)), k / (k + 1)))
-
-
-@implements("numpy.polynomial.hermite.hermval")
-def hermval(x: Any, c: Any, tensor: bool = True) -> Any:
-    return _series(x, c, tensor, lambda k, x: (x * 2.0, 2 * k))

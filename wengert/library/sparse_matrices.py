@@ -177,7 +177,7 @@ class _Sparse(StandIn):
     def _refuse(self, *_: Any) -> Any:
         raise CompileError(f"this operation on a {self._title()} is not supported", "use `@`, or .toarray()")
 
-    __setitem__ = __radd__ = __rsub__ = __pow__ = __abs__ = __eq__ = __bool__ = __array__ = _refuse
+    __setitem__ = __bool__ = __array__ = _refuse
     __imul__ = __itruediv__ = _refuse  # SciPy's would change the matrix under all its names
 
 
@@ -196,7 +196,7 @@ def issparse(x: Any) -> bool:
 
 
 @implements("scipy.sparse.diags")
-def diags(diagonals: Any, offsets: Any = 0, shape: Any = None, format: Any = None) -> Any:
+def diags(diagonals: Any, offsets: Any = 0, shape: Any = None, format: Any = None, dtype: Any = None) -> Any:
     diagonals = [np.atleast_1d(each) for each in (diagonals if np.ndim(offsets) else [diagonals])]
     offsets = as_tuple(offsets)
     m, n = (len(diagonals[0]) + abs(offsets[0]),) * 2 if shape is None else shape
@@ -206,18 +206,18 @@ def diags(diagonals: Any, offsets: Any = 0, shape: Any = None, format: Any = Non
         rows.append(places + max(-offset, 0))
         columns.append(places + max(offset, 0))
         values.append(np.broadcast_to(diagonal[: len(places)], places.shape))
-    dtype = np.result_type(*values, 1.0)
+    dtype = np.result_type(*values, 1.0) if dtype is None else dtype
     return csr_matrix((np.concatenate(values), (np.concatenate(rows), np.concatenate(columns))), (m, n), dtype)
 
 
 @implements("scipy.sparse.eye")
-def eye(m: Any, n: Any = None, k: Any = 0, *, format: Any = None) -> Any:
-    return diags([1.0], [k], (m, m if n is None else n))
+def eye(m: Any, n: Any = None, k: Any = 0, dtype: Any = float, format: Any = None) -> Any:
+    return diags([1.0], [k], (m, m if n is None else n), dtype=dtype)
 
 
 @implements("scipy.sparse.identity")
-def identity(n: Any, *, format: Any = None) -> Any:
-    return eye(n)
+def identity(n: Any, dtype: Any = float, format: Any = None) -> Any:
+    return eye(n, dtype=dtype)
 
 
 @implements("scipy.sparse.linalg.spsolve")

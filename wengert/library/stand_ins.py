@@ -10,6 +10,9 @@ from wengert.errors import CompileError
 
 
 class StandIn:
+    _only_at_run_time = False
+    """Whether the real class is used where its arguments are known. Our `__call__` then serves its instances too."""
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):  # Python and NumPy probe for these
             raise AttributeError(name)

@@ -52,6 +52,10 @@ class deque(StandIn):
 
     __hash__ = None  # type: ignore[assignment]
 
+    def __iadd__(self, iterable: Any) -> Any:
+        self.extend(iterable)
+        return self
+
     def append(self, item: Any) -> None:
         self._items.append(item)
         if self.maxlen is not None and len(self._items) > self.maxlen:

@@ -163,7 +163,8 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
         return containers.call_method(function, owner, args, kwargs)
     if id(owner) in session().instances and function.__name__ in ("__init__", "__setattr__"):
         return objects.store_attribute(owner, *args) if function.__name__ == "__setattr__" else None
-    if isinstance(function, MethodType) and (stand_in := _lookup(COMPOSITES.table(), owner)) is not None:
+    stand_in = _lookup(COMPOSITES.table(), owner) if isinstance(function, MethodType) else None
+    if stand_in is not None and not isinstance(owner, type):
         return call_anything(objects.get_attribute(stand_in, function.__name__), *args, **kwargs)
     module = getattr(function, "__module__", None) or ""
     if module.startswith("wengert."):  # it works on staged values as they are
@@ -173,12 +174,15 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
     composite = _lookup(COMPOSITES.table(), function)
     # Python's own functions hand back the very objects that they were given, and running them here would copy those.
     keeps_objects = composite is not None and module == "builtins" and not all(map(is_number, args))
-    if _is_pure(function, owner) and not keeps_objects and not isinstance(composite, type):
+    always_stands_in = isinstance(composite, type) and not getattr(composite, "_only_at_run_time", False)
+    if _is_pure(function, owner) and not keeps_objects and not always_stands_in:
         # However many they are, indices found now have a fixed length, which those found by a loop would lack.
         fixes_length = function is np.flatnonzero and known_value(args) is not UNKNOWN
         result = try_call(function, args, kwargs, last_resort=composite is None or fixes_length)
         if result is not UNKNOWN:
             return result
+    if getattr(stand_in := _lookup(COMPOSITES.table(), type(function)), "_only_at_run_time", False):
+        return call_anything(stand_in.__call__, function, *args, **kwargs)
     if composite is None:
         raise unsupported_function(function)
     if ufuncs.is_composite(function):

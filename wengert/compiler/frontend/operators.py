@@ -1,6 +1,7 @@
 """Python's operators, on staged values, on objects of the user's classes, and on compile-time values."""
 
 import operator
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import NoneType
@@ -40,6 +41,7 @@ from wengert.dialects.primitives import cast
 from wengert.dialects.shapes import product, reshape
 from wengert.dialects.types import BOOL, F64
 from wengert.errors import CompileError
+from wengert.library.stand_ins import StandIn
 
 UFUNCS: dict[str, np.ufunc] = {
     "add": np.add,
@@ -85,6 +87,8 @@ def operate(name: str, *operands: Any) -> Any:
         return overloaded
     if _is_arithmetic(name, operands):
         return _numeric(name, operands)
+    if (refused := next(filter(_lacks_operators, operands), None)) is not None and all(x is not None for x in operands):
+        raise CompileError(f"`{name}` of this {call(type, refused).__name__} is not supported", "work on its contents")
     if name in ("eq", "ne") and not all(map(is_number, operands)):
         arrays = [x for x in operands if isinstance(x, Array)]
         if arrays and any(isinstance(x, NoneType | str) for x in operands):  # no element equals such a thing
@@ -103,6 +107,11 @@ def operate(name: str, *operands: Any) -> Any:
         raise _misfit(name, operands)
     with np.errstate(all="ignore"):  # compiled code never warns
         return adopt(_native(name)(*operands))
+
+
+def _lacks_operators(thing: Any) -> bool:
+    """Whether the real object may have operators that cannot be staged."""
+    return isinstance(thing, StandIn) or (isinstance(thing, Counter) and has_staged(thing))
 
 
 def _misfit(name: str, operands: Sequence[Any]) -> Exception:
@@ -243,7 +252,7 @@ def operate_in_place(name: str, target: Any, other: Any) -> Any:
     if isinstance(target, list) and name == "add":
         call(target.extend, other)
         return target
-    if isinstance(target, list | dict | set):
+    if isinstance(target, list | dict | set) and not any(map(_lacks_operators, (target, other))):
         _refuse_rows([target])
         changing(target)
         return _native(f"i{name}")(target, other)

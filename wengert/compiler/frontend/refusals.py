@@ -17,10 +17,10 @@ _REMEDIES = {
     "numpy.ma": "keep the mask in an array of bools, for np.where or the `where` argument of a reduction",
     "numpy.polynomial": "keep the coefficients in an array, and use np.polynomial.polynomial.polyval or its like",
     "scipy.stats": "write its formula with scipy.special, and freeze a distribution inside the function",
-    "scipy.integrate": "write the rule or the time steps as a loop, or use np.trapezoid on samples",
+    "scipy.integrate": "use solve_ivp, or np.trapezoid on samples, or write the rule as a loop",
     "scipy.interpolate": "use np.interp or CubicSpline, or find the piece with np.searchsorted",
     "scipy.optimize": "use brentq, wg.root or wg.least_squares, which have derivatives",
-    "scipy.signal": "use convolve or lfilter, with a filter that was designed outside",
+    "scipy.signal": "use convolve or lfilter, with a filter that was designed outside or from literals",
     "scipy.sparse": "use the CSR, CSC, COO or DIA format, and multiply with `@`",
 }
 """For whatever has a public name that starts so."""

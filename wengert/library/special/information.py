@@ -113,3 +113,25 @@ def rel_entr(x: Any, y: Any) -> Any:
 @with_slopes(lambda x, y, _: [_log_ratio(x, y), np.where(_are_close(x, y), (y - x) / y, 1 - _share(x, y))])
 def kl_div(x: Any, y: Any) -> Any:
     return _relative(x, y, x * _log_ratio(x, y) + (y - x), y)
+
+
+@implements("scipy.special.boxcox")
+@in_double
+def boxcox(x: Any, lmbda: Any) -> Any:
+    """Through `exprel`, which has the slope by `lmbda` at 0."""
+    log = np.log(x)
+    return np.where(np.isinf(log), np.where(lmbda == 0, log, (x**lmbda - 1) / lmbda), log * exprel(lmbda * log))
+
+
+@implements("scipy.special.huber")
+def huber(delta: Any, r: Any) -> Any:
+    return np.where(delta < 0, np.inf, np.where(abs(r) <= delta, r * r / 2, delta * (abs(r) - delta / 2)))
+
+
+@implements("scipy.stats.entropy")
+def entropy(pk: Any, qk: Any = None, base: Any = None, axis: Any = 0) -> Any:
+    if base is not None and base <= 0:
+        raise ValueError("`base` must be a positive number or `None`.")
+    p, *q = [x / np.sum(x, axis, keepdims=True) for x in np.broadcast_arrays(pk, *([] if qk is None else [qk]))]
+    total = np.sum(rel_entr(p, q[0]) if q else entr(p), axis)
+    return total if base is None else total / math.log(base)

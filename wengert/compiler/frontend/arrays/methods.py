@@ -9,7 +9,7 @@ import numpy as np
 
 from wengert.compiler.frontend import scalars
 from wengert.compiler.frontend.arrays import creation, shapes
-from wengert.compiler.frontend.arrays.indexing import Flat, set_item
+from wengert.compiler.frontend.arrays.indexing import Flat, get_item, set_item
 from wengert.compiler.frontend.arrays.operands import array_of, result_layout
 from wengert.compiler.frontend.registry import INTRINSICS
 from wengert.compiler.frontend.session import call, session
@@ -26,6 +26,11 @@ def _one_tuple(items: tuple[Any, ...]) -> Any:
 
 def _in_place(function: Callable[..., Any], a: Any, *args: Any, **kwargs: Any) -> None:
     set_item(array_of(a), ..., call(function, a, *args, **kwargs))
+
+
+def _item(a: Any, *place: Any) -> Any:
+    key = _one_tuple(place)
+    return scalars.item(get_item(a if isinstance(key, tuple) else Flat(a).as_array(), key) if place else a)
 
 
 def _tolist(a: Any) -> Any:
@@ -84,7 +89,7 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "copy": lambda a, order="C": creation.array(a, order=order) if isinstance(a, Array) else a,
     "flatten": lambda a, order="C": creation.array(call(np.ravel, a, order)),
     "fill": lambda a, value: set_item(array_of(a), ..., scalars.single(value)),
-    "item": scalars.item,
+    "item": _item,
     "tolist": _tolist,
     "sort": partial(_in_place, np.sort),
     "partition": partial(_in_place, np.partition),

@@ -1,0 +1,60 @@
+"""Series in the classical bases, interpolation on grids, and SciPy's solvers."""
+
+import numpy as np
+import scipy.interpolate
+
+from tables.core import SAMPLES as CORE
+
+SAMPLES = CORE | {
+    "fitted": np.polynomial.Chebyshev.fit(CORE["knots"], CORE["v"], 2),
+    "grid": scipy.interpolate.RegularGridInterpolator((CORE["knots"][:3], [3, 2, 1, 0]), CORE["m"]),
+}
+
+_BASES = {
+    "polynomial": ("poly", "Polynomial"),
+    "chebyshev": ("cheb", "Chebyshev"),
+    "legendre": ("leg", "Legendre"),
+    "hermite": ("herm", "Hermite"),
+    "hermite_e": ("herme", "HermiteE"),
+    "laguerre": ("lag", "Laguerre"),
+}
+_SERIES = """
+    np.polynomial.{0}.{1}fit(knots, w, 1), np.polynomial.{0}.{1}vander(x, 3), np.polynomial.{0}.{1}val(x, v[:3])
+    np.polynomial.{0}.{1}der(m.T, 2), np.polynomial.{2}(v[:4], (0, 3)).deriv()(x)
+"""
+
+SMOOTH = {"root": "scipy.optimize.brentq(lambda z, a: z**3 + z * a - v[0], -2, 2, (w[0],), 1e-15)"}
+
+OTHERS = {
+    "series": "".join(_SERIES.format(module, *names) for module, names in _BASES.items()),
+    "objects": """
+        special.eval_legendre(abs(ints), v), special.eval_chebyt(3, x), special.eval_laguerre(n, v)
+        special.eval_hermite(n, v), special.eval_hermitenorm(3, v)
+        fitted(v), np.polynomial.Legendre.basis(3).deriv()(v), np.polynomial.Polynomial([1, 2]).roots()
+        scipy.interpolate.RegularGridInterpolator((knots[2::-1], knots[:4]), m, "linear", False)((v[:, None], w))
+        grid([x / 2, x]), scipy.interpolate.RegularGridInterpolator([knots[:3]], m, "linear", False, None)(v)
+        [scipy.ndimage.map_coordinates(m, [v, w], order=1, mode=mode) for mode in ("constant", "nearest")]
+    """,
+    "orbits": """
+        s = scipy.integrate.solve_ivp(lambda t, y: [y[1], -x * y[0]], (0, 3), v[:2], t_eval=knots[1:]); s.y.round(9)
+    """,
+    "signals": """
+        scipy.signal.filtfilt(*scipy.signal.butter(1, 0.3), long), scipy.signal.hilbert(m)
+        scipy.ndimage.sobel(m, 0), scipy.ndimage.uniform_filter1d(v, 2), m.item(5), m.item(1, n)
+        scipy.spatial.distance.euclidean(v, w), scipy.spatial.distance.sqeuclidean(v, w)
+        scipy.spatial.distance.cityblock(v, w), scipy.spatial.distance.cosine(v, w)
+        list(itertools.takewhile(lambda a: a > 0, v)), list(itertools.compress(v, flags))
+        special.boxcox(abs(ints), v), special.huber(x, v), scipy.stats.entropy(w, base=2), scipy.stats.entropy(w, w**2)
+        scipy.stats.logistic(x).logpdf(v), scipy.stats.invgamma(x).pdf(ints), scipy.stats.bernoulli(x).logpmf(ints)
+    """,
+}
+
+ERRORS = {
+    "scipy.optimize.brentq(np.exp, 0, x)": "different signs",
+    "grid([x, 9.0])": "out of bounds",
+}
+
+REFUSALS = {
+    "scipy.integrate.solve_ivp(lambda t, y: -y, (0, 1), v, 'BDF').y": "method='BDF'",
+    "scipy.ndimage.map_coordinates(m, [v, w])": "order=3",
+}
