@@ -17,7 +17,10 @@ SMOOTH = {
     "models": """
         scipy.spatial.distance.cdist(m[:2], m[:2])
         scipy.stats.weibull_min.logpdf(v[0], w[0], -2, w[1]) + scipy.signal.lfilter(w[:2], w[2:4], long)
-        special.gammaincc(w[:2] * 2, w[1::-1] * 5)
+    """,
+    "iterations": """
+        special.gammaincc(w[:2] * 2, w[1::-1] * 5) + special.betainc(w[0], w[1], w[2:4] / 3) + special.j1(v[:2] * 20)
+        scipy.linalg.sqrtm(sq[:2, :2] + 3 * np.eye(2))
     """,
 }
 
@@ -122,3 +125,5 @@ REFUSALS = {
     "np.emath.sqrt(v)": "complex operand",
     "scipy.ndimage.laplace(ints)": "image of int64",
 }
+
+THOROUGH = ("iterations",)

@@ -20,7 +20,7 @@ _BASES = {
 }
 _SERIES = """
     np.polynomial.{0}.{1}fit(knots, w, 1), np.polynomial.{0}.{1}vander(x, 3), np.polynomial.{0}.{1}val(x, v[:3])
-    np.polynomial.{0}.{1}der(m.T, 2), np.polynomial.{2}(v[:4], (0, 3)).deriv()(x)
+    np.polynomial.{0}.{1}der(m.T, 2), np.polynomial.{2}(v[:4], (0, 3)).deriv().__call__(x)
 """
 
 SMOOTH = {"root": "scipy.optimize.brentq(lambda z, a: z**3 + z * a - v[0], -2, 2, (w[0],), 1e-15)"}
@@ -30,7 +30,7 @@ OTHERS = {
     "objects": """
         special.eval_legendre(abs(ints), v), special.eval_chebyt(3, x), special.eval_laguerre(n, v)
         special.eval_hermite(n, v), special.eval_hermitenorm(3, v)
-        fitted(v), np.polynomial.Legendre.basis(3).deriv()(v), np.polynomial.Polynomial([1, 2]).roots()
+        p = np.polynomial.Legendre.basis(3).deriv(); p(v), fitted(v), np.polynomial.Polynomial([1, 2]).roots()
         scipy.interpolate.RegularGridInterpolator((knots[2::-1], knots[:4]), m, "linear", False)((v[:, None], w))
         grid([x / 2, x]), scipy.interpolate.RegularGridInterpolator([knots[:3]], m, "linear", False, None)(v)
         [scipy.ndimage.map_coordinates(m, [v, w], order=1, mode=mode) for mode in ("constant", "nearest")]
@@ -58,3 +58,5 @@ REFUSALS = {
     "scipy.integrate.solve_ivp(lambda t, y: -y, (0, 1), v, 'BDF').y": "method='BDF'",
     "scipy.ndimage.map_coordinates(m, [v, w])": "order=3",
 }
+
+THOROUGH = ("root", "signals")

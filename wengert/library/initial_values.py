@@ -126,5 +126,5 @@ def solve_ivp(
             found[count] = _between((wanted[count] - t) / h, h, y, after, slopes)
             count += 1
         t, y, slope = later, after, slopes[-1]
-    path = (np.array(times), np.array(states).T) if t_eval is None else (wanted, found.T)
-    return OdeResult(*path, calls, 0 if t == end else -1, bool(t == end))
+    ts, ys = (np.array(times), np.array(states).T) if t_eval is None else (wanted, found.T)
+    return OdeResult(ts, ys, calls, 0 if t == end else -1, bool(t == end))
