@@ -49,7 +49,7 @@ class Case(NamedTuple):
     @property
     def digest(self):
         """Equal for cases with the same function, whatever is around it."""
-        return hashlib.sha256(self.text.encode()).hexdigest()[:12]
+        return hashlib.sha256(self.text[self.text.index("def f(") :].encode()).hexdigest()[:12]
 
     def twin(self):
         *inner, outer = (layer._replace(kind=KINDS[layer.kind].twin or layer.kind) for layer in self.layers)

@@ -6,7 +6,6 @@ from oracles import define, last_function
 import wengert as wg
 from fuzzing import nestings
 from fuzzing.comparison import Point, outcome
-from fuzzing.grammar import HELPERS
 from fuzzing.machines import compiling_for, machine_with
 from fuzzing.reference import copied
 
@@ -14,7 +13,7 @@ COMPARED = "compared"
 
 
 def outermost(case):
-    program = define(f"{HELPERS}\n\n{case.module()}\n\nprogram = f{len(case.layers)}")
+    program = define(f"{case.module()}\n\nprogram = f{len(case.layers)}")
     program.__globals__.update(nestings.SCOPE, **case.lengths)
     return program
 

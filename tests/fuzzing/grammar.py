@@ -63,10 +63,9 @@ def recomputed(u, c):
 @wg.custom_vjp
 def cubed(u):
     return u * u * u
-
-
 cubed.defvjp(lambda u: (cubed(u), 3 * u * u), lambda slope, du: (slope * du,))
 """
+"""A program gets those that it calls."""
 
 LEAVES = {
     "number": ["0.5", "2", "-1", "c", "1", "0", "0.0", "-0.0", "1.0", "0.3", "3", "p", "np.inf", "np.nan"],

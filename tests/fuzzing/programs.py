@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hypothesis import strategies as st
 
-from fuzzing.grammar import CAUGHT, DISCRETE, FORMS, LEAVES, LOOPS, PARAMETERS, RAGGED, STATEMENTS, VARIABLES
+from fuzzing.grammar import CAUGHT, DISCRETE, FORMS, HELPERS, LEAVES, LOOPS, PARAMETERS, RAGGED, STATEMENTS, VARIABLES
 
 DEPTHS = (1, 1, 1, 1, 1, 0, 0, 0, 2, 2, 2, 3)
 """How deep a program's blocks may nest. Small programs find more faults for each second of compiling."""
@@ -136,5 +136,8 @@ def programs(draw, *, ragged, discrete, themes=(*STATEMENTS, "elements")):
             body.insert(0, f"{name} = {start}")
     if "n" in _names("\n".join(body)) and not _chance(draw, 20):  # or else it is a global, and a run-time value
         body.insert(0, "n = len(x)")
-    parameters = tuple(name for name in PARAMETERS if name in {"x", *_names("\n".join(body))})
-    return Program(parameters, f"def f({', '.join(parameters)}):\n" + "".join(f"    {line}\n" for line in body))
+    used = {"x", *_names("\n".join(body))}
+    parameters = tuple(name for name in PARAMETERS if name in used)
+    helpers = [text for text in HELPERS.strip().split("\n\n\n") if re.search(r"def (\w+)", text)[1] in used]
+    function = f"def f({', '.join(parameters)}):\n" + "".join(f"    {line}\n" for line in body)
+    return Program(parameters, "\n\n\n".join([*helpers, function]))

@@ -6,13 +6,13 @@ much: it is the same reference with every inexact operand shaken by a few ulp, a
 """
 
 import ast
+import functools
 from types import SimpleNamespace
 
 import numpy as np
 from oracles import MODULES
 
 import wengert as wg
-from fuzzing.grammar import HELPERS
 from fuzzing.nestings import KINDS, along, looped, weighed
 
 WIDE = np.longdouble
@@ -84,11 +84,16 @@ def _step(g, name, layer, level, step):
     raise ValueError(name)
 
 
+@functools.lru_cache(2)
+def _code(text, is_shaken):
+    tree = ast.parse(text)
+    return compile(ast.fix_missing_locations(_Shaking().visit(tree)) if is_shaken else tree, "reference", "exec")
+
+
 def reference(case, step, shaker=None):
     """The case as a function of a dict of arguments. Its derivatives are `WIDE`, and NaN if `step` is 0."""
     scope = {**MODULES, **case.lengths, "wg": _PLAIN, "shake": shaker}
-    tree = ast.parse(HELPERS + case.text)
-    exec(compile(ast.fix_missing_locations(_Shaking().visit(tree)) if shaker else tree, "reference", "exec"), scope)
+    exec(_code(case.text, shaker is not None), scope)
 
     def g(args):
         if shaker:
