@@ -110,7 +110,7 @@ def _degree(text):
     for line in text.splitlines():
         indent = len(line) - len(line.lstrip())
         around = [level for level in around if level < indent]
-        around += [indent] * line.lstrip().startswith("for ")
+        around += [indent] * line.lstrip().startswith(("for ", "while "))
         deepest = max(deepest, len(around) + any(word in line for word in ("vmap", "limited", "items")))
     return deepest
 

@@ -25,10 +25,12 @@ VARIABLES = {
     "ints": "z.copy()",
     "mask": "x > 0",
     "items": "[x[-1]]",
+    "count": "0",
+    "found": "False",
 }
 """What each starts as. `u` is a view of some other array, and `v` has a run-time length."""
 RAGGED = ("v", "items")
-DISCRETE = ("k", "ints", "mask")
+DISCRETE = ("k", "ints", "mask", "count", "found")
 
 HELPERS = """
 def damped(u, c):
@@ -311,6 +313,12 @@ STATEMENTS = {
         m[:, {index}] = m[:, {index}] * {element}
         m[{row}] += {element} * {vector}
         ints[{index}] += z[{index}]
+        count += {element} > 0
+        count = max(count, {index})
+        found = found or {element} > 0.9
+        if {element} > 0: {array}[{index}] = {term}
+        if {element} > 0: s += {term}
+        if {element} > t: t, k = {element}, {index}
         k = (k + 1) % n
     """),
     "views": table("""
@@ -397,6 +405,8 @@ LEAVES["term"] = [
     "{unary}({element})",
     "{element} * {scalar}",
     "({element} if {element} > 0 else {element})",
+    "({array}[j] if (j := {index} + 1) < n else {element})",  # neither may be computed ahead of its condition
+    "(x[(n - 1) // j] if (j := {index}) else {element})",
 ]
 
 _EVERY = ("{i}", "{i}", "{i}", "n - 1 - {i}", "{i} - 1", "idx[{i}]", "{i} // 2", "({i} + 1) % n")
@@ -419,4 +429,10 @@ LOOPS = {
     "for {i} in range(-1, n):": ("{i}", "{i}", "{i} + 1"),  # the last may be out of bounds
 }
 """Each head, and the indices into a vector that its counter gives. With none, it counts rows."""
+WHILES = {
+    "{i} < 4 and ({i} < 1 or {condition})": ("{i} % n",),
+    "{i} < n": ("{i} - 1", "n - {i}", "-{i}"),
+    "{i} < n - 1 and x[{i}] < 0.7": ("{i}", "{i} - 1"),
+}
+"""The same for the tests of `while` loops, whose trips begin by adding 1 to the counter."""
 CAUGHT = ("Exception", "ValueError", "IndexError", "ArithmeticError", "(AssertionError, LookupError)")

@@ -10,8 +10,12 @@ from wengert.compiler import function, pipeline
 from wengert.runtime.machine import Machine, host
 
 EAGER = {
+    "wengert.compiler.backends.llvm.kernel.LONG_LIFE": 1,
+    "wengert.compiler.backends.llvm.polling.SHORT": 10,
+    "wengert.compiler.backends.llvm.polling.STRIP": 4,
     "wengert.compiler.frontend.loops.TINY_TRIPS": 1,
     "wengert.compiler.frontend.outlining.WORTH_A_CALL": 2,
+    "wengert.passes.autodiff.split.SMALL": 1,
     "wengert.passes.batching.chunks.LONGEST_CHUNK": 2,
     "wengert.passes.batching.chunks.SHARED_MATRIX": 2,
     "wengert.passes.batching.chunks.SHORTEST_CHUNK": 2,
@@ -19,11 +23,13 @@ EAGER = {
     "wengert.passes.bufferize.tasks.TASK_WORK": 20,
     "wengert.passes.fusion.loopify.LONG_SUM": 16,
     "wengert.passes.fusion.products.LEAST_WORK": 64,
+    "wengert.passes.lower_math.INLINE_EXPANSIONS": 0,
     "wengert.passes.parallelize.FEWEST_TRIPS": 2,
     "wengert.passes.parallelize.LEAST_WORK": 0,
     "wengert.passes.scalarize.budget.LIMITS": (1,),
     "wengert.passes.scalarize.budget.SAMPLE_LIMITS": (4, 1),
     "wengert.passes.scalarize.budget.UNROLL_TRIPS": 1,
+    "wengert.passes.simplify.COPY_BUDGET": 0,
 }
 """Thresholds that decide only speed. Lowered, they send small programs the way of large ones."""
 

@@ -6,7 +6,19 @@ from typing import NamedTuple
 
 from hypothesis import strategies as st
 
-from fuzzing.grammar import CAUGHT, DISCRETE, FORMS, HELPERS, LEAVES, LOOPS, PARAMETERS, RAGGED, STATEMENTS, VARIABLES
+from fuzzing.grammar import (
+    CAUGHT,
+    DISCRETE,
+    FORMS,
+    HELPERS,
+    LEAVES,
+    LOOPS,
+    PARAMETERS,
+    RAGGED,
+    STATEMENTS,
+    VARIABLES,
+    WHILES,
+)
 
 DEPTHS = (1, 1, 1, 1, 1, 0, 0, 0, 2, 2, 2, 3)
 """How deep a program's blocks may nest. Small programs find more faults for each second of compiling."""
@@ -74,18 +86,22 @@ def _branch(draw, scope):
     return [*lines, "else:", *_block(draw, scope)] if _chance(draw, 40) else lines
 
 
+def _counted(indices, i):
+    return tuple(i if index == "{i}" else f"({index.format(i=i)})" for index in indices)
+
+
 def _for(draw, scope):
     i, head = f"i{scope.depth}", draw(_one_of(tuple(LOOPS)))
-    indices = tuple(f"({index})".format(i=i).replace(f"({i})", i) for index in LOOPS[head])
+    indices = _counted(LOOPS[head], i)
     known = {"indices": indices + scope.indices[:3]} if indices else {"rows": (i, i, f"({i} - 1)")}
     lines = [_filled(draw, head.replace("{i}", i), scope, 1), *_block(draw, scope, in_loop=True, **known)]
     return [*lines, "else:", *_block(draw, scope)] if _chance(draw, 5) else lines
 
 
 def _while(draw, scope):
-    i = f"i{scope.depth}"
-    head = [f"{i} = 0", _filled(draw, f"while {i} < 4 and ({i} < 1 or {{condition}}):", scope, 1), f"    {i} += 1"]
-    return head + _block(draw, scope, in_loop=True, indices=(f"({i} % n)", *scope.indices[:1]))
+    i, (test, indices) = f"i{scope.depth}", draw(_one_of(tuple(WHILES.items())))
+    head = [f"{i} = 0", _filled(draw, f"while {test.replace('{i}', i)}:", scope, 1), f"    {i} += 1"]
+    return head + _block(draw, scope, in_loop=True, indices=(*_counted(indices, i), *scope.indices[:1]))
 
 
 def _try(draw, scope):
