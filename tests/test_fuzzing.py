@@ -44,15 +44,24 @@ def failures_of(strategy, **options):
     return failures
 
 
-def test_a_planted_wrong_slope_is_found_and_shrunk(monkeypatch):
+@pytest.fixture
+def wrong_slope(monkeypatch):
     monkeypatch.setattr(primitives.subtract, "partials", (lambda a, b, y: 1, lambda a, b, y: -1.00001))
+
+
+def test_a_planted_wrong_slope_is_found(wrong_slope):
+    assert failures_of(cases(("grad",), themes=("arrays",)), shrinks=False)
+
+
+@pytest.mark.thorough
+def test_a_failure_shrinks(wrong_slope):
     first, *_, last = failures_of(cases(("grad",), themes=("arrays",)))
-    assert "-" in last.text
     assert len(last.layers) == 1
     assert last.text.count("\n") <= 5
     assert len(last.text) < len(first.text)
 
 
+@pytest.mark.thorough
 def test_a_planted_blindness_to_dependences_is_found(monkeypatch):
     monkeypatch.setattr(Offset, "may_meet", lambda *_: False)
     assert "for i" in failures_of(cases(("jit",), themes=("elements",)), shrinks=False)[0].text

@@ -46,6 +46,17 @@ def test_every_vector_width_gives_the_same_answers(lanes, fuses):
 
 
 @WIDTHS
+def test_a_vector_outlives_a_look_for_ctrl_c(lanes, fuses):
+    def f(x, c):
+        y = x.copy()
+        y[0] = c[0]
+        return y
+
+    with compiling_for(machine_with(lanes, fuses)):
+        assert wg.vmap(f, (0, None))(np.ones((9, 3)), np.full(30, 2.0)).tolist() == [[2, 1, 1]] * 9
+
+
+@WIDTHS
 def test_generated_programs_run_at_every_vector_width(monkeypatch, lanes, fuses):
     built, parse = [], Machine.parse
 
