@@ -110,7 +110,7 @@ def test_impure_call(x):
     return time.time()
 
 
-@refused("only numbers can be sorted by", X)
+@refused("only numbers, or tuples of them, can be sorted by", X)
 def test_sorting_run_time_tuples(x):
     return sorted([(x[0], "a"), (x[1], "b")])
 

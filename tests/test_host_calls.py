@@ -1,5 +1,6 @@
 """`on_host`: pure calls from compiled code back into Python."""
 
+import logging
 import threading
 
 import numpy as np
@@ -128,3 +129,20 @@ def test_exceptions_propagate():
     assert f(np.eye(2)) == (1, 0)
     with pytest.raises(np.linalg.LinAlgError):
         f(np.ones((2, 3)))
+
+
+_LOG = logging.getLogger("simulation")
+
+
+def test_logging_follows_its_level(caplog):
+    @wg.grad
+    def noisy(x):
+        for k in range(2):
+            _LOG.info("step %d at %.1f", k, x)
+        logging.getLogger("simulation").warning("done")
+        return x * x
+
+    for level in (logging.WARNING, logging.INFO, logging.ERROR):
+        with caplog.at_level(level, "simulation"):
+            assert noisy(1.5) == 3
+    assert caplog.messages == ["done", "step 0 at 1.5", "step 1 at 1.5", "done"]

@@ -35,6 +35,12 @@ OTHERS = {
         grid([x / 2, x]), scipy.interpolate.RegularGridInterpolator([knots[:3]], m, "linear", False, None)(v)
         [scipy.ndimage.map_coordinates(m, [v, w], order=1, mode=mode) for mode in ("constant", "nearest")]
     """,
+    "rotations": """
+        R = scipy.spatial.transform.Rotation; (R.from_rotvec(m.T) * R.from_euler("zx", v[:2]).inv())[1:].as_rotvec()
+        R = scipy.spatial.transform.Rotation; R.from_euler("ZYZ", v[:3], True).apply(sq), R.from_quat(m).magnitude()
+        R = scipy.spatial.transform.Rotation; R.from_rotvec(v[:3] / 200).as_rotvec()
+        scipy.spatial.transform.Rotation(v[:4]).as_matrix()
+    """,
     "orbits": """
         s = scipy.integrate.solve_ivp(lambda t, y: [y[1], -x * y[0]], (0, 3), v[:2], t_eval=knots[1:]); s.y.round(9)
     """,
@@ -59,4 +65,4 @@ REFUSALS = {
     "scipy.ndimage.map_coordinates(m, [v, w])": "order=3",
 }
 
-THOROUGH = ("root", "signals")
+THOROUGH = ("root", "rotations", "signals")

@@ -44,6 +44,9 @@ OTHERS = {
         bisect.bisect_left(knots, x), bisect.bisect_right([0, 0.75, 2], x), bisect.bisect_left(["a", "c"], "b")
         heapq.nlargest(2, v), heapq.nsmallest(n, v, key=abs)
         hasattr(wrapped, "other"), getattr(wrapped, "other", x)
+        list(v).index(max(v)), ints.tolist().count(3), max(range(5), key=v.__getitem__), np.iterable(v), np.iterable(x)
+        sorted(zip(ints, v), reverse=True), list(itertools.dropwhile(lambda a: a > 0, v))
+        import sys; sys.float_info.epsilon * x
         m.flat = x; m
     """,
     "draws": """

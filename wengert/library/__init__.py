@@ -35,6 +35,7 @@ from wengert.library import (  # noqa: F401 (they register their functions)
     rearrangement,
     reductions,
     resampling,
+    rotations,
     selection,
     sequences,
     sets,

@@ -78,12 +78,28 @@ def first(iterator: Any, default: Any = _ABSENT) -> Any:
     return default
 
 
+def count(items: Any, number: Any) -> Any:
+    return sum([int(_is_same(item, number)) for item in items])
+
+
+def index(items: Any, number: Any) -> Any:
+    for position, item in enumerate(items):
+        if _is_same(item, number):
+            return position
+    raise ValueError(f"{number} is not in list")
+
+
+def _is_same(item: Any, number: Any) -> Any:
+    """Python finds a NaN by its identity, as in `items.index(max(items))`, and compiled numbers have none."""
+    return bool(item == number) or (number != number and item != item)
+
+
 def in_order(items: Any, keys: Any, reverse: Any) -> Any:
     """`sorted`, for keys that are known only at run time. Equal ones keep their order in either direction."""
-    keys = as_real(keys)
-    if keys.ndim != 1:
-        raise CompileError("only numbers can be sorted by at run time", "use np.lexsort, or a `key`")
-    order = len(keys) - 1 - np.argsort(keys[::-1])[::-1] if reverse else np.argsort(keys)
+    columns = np.atleast_2d(as_real(keys).T)[::-1]
+    if columns.ndim != 2:
+        raise CompileError("only numbers, or tuples of them, can be sorted by at run time", "use np.lexsort")
+    order = len(keys) - 1 - np.lexsort(columns[:, ::-1])[::-1] if reverse else np.lexsort(columns)
     return [items[k] for k in order]
 
 
@@ -153,3 +169,12 @@ def takewhile(predicate: Any, iterable: Any, /) -> Any:
 @implements(itertools.compress)
 def compress(data: Any, selectors: Any) -> Any:
     return (item for item, is_selected in zip(data, selectors, strict=False) if is_selected)
+
+
+@implements(itertools.dropwhile)
+def dropwhile(predicate: Any, iterable: Any, /) -> Any:
+    is_dropping = True
+    for item in iterable:
+        is_dropping = is_dropping and bool(predicate(item))
+        if not is_dropping:
+            yield item

@@ -43,28 +43,28 @@ def map_coordinates(input: Any, coordinates: Any, *, order: Any = 3, mode: str =
 
 @implements("scipy.interpolate.RegularGridInterpolator")
 class RegularGridInterpolator(StandIn):
-    _grid: Any
-    _values: Any
+    grid: Any = None
+    values: Any = None
 
     def __init__(
         self, points: Any, values: Any, method: str = "linear", bounds_error: Any = True, fill_value: Any = np.nan
     ) -> None:
-        self._grid, self._values = tuple([np.asarray(axis, float) for axis in points]), as_inexact(values)
+        self.grid, self.values = tuple([np.asarray(axis, float) for axis in points]), as_inexact(values)
         self.method, self.bounds_error, self.fill_value = method, bounds_error, fill_value
-        if [axis.shape for axis in self._grid] != [(n,) for n in self._values.shape[: len(points)]]:
-            raise ValueError(f"the points do not go with values of shape {self._values.shape}")
-        if not all([np.all(np.diff(axis) > 0) | np.all(np.diff(axis) < 0) for axis in self._grid]):  # noqa: C419
+        if [axis.shape for axis in self.grid] != [(n,) for n in self.values.shape[: len(points)]]:
+            raise ValueError(f"the points do not go with values of shape {self.values.shape}")
+        if not all([np.all(np.diff(axis) > 0) | np.all(np.diff(axis) < 0) for axis in self.grid]):  # noqa: C419
             raise ValueError("The points in each dimension must be strictly ascending or descending")
 
     def __call__(self, xi: Any) -> Any:
         require_among("method", self.method, ("linear",))
-        rank, values = len(self._grid), self._values
+        rank, values = len(self.grid), self.values
         points = np.stack(np.broadcast_arrays(*xi), -1) if isinstance(xi, tuple) else np.asarray(xi)
         points = points.reshape(-1, rank) if points.ndim == 1 and not isinstance(xi, tuple) else points
         if points.shape[-1] != rank:
             raise ValueError(f"the points have dimension {points.shape[-1]}, but the grid has dimension {rank}")
         cells, parts, outside = [], [], np.zeros(points.shape[:-1], bool)
-        for k, axis in enumerate(self._grid):
+        for k, axis in enumerate(self.grid):
             sign = -1.0 if axis[-1] < axis[0] else 1.0
             knots, x = sign * axis, sign * points[..., k]
             outside |= (x < knots[0]) | (x > knots[-1])

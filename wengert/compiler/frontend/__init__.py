@@ -28,6 +28,7 @@ from wengert.compiler.frontend import (  # noqa: F401 (they register intrinsics)
     cmath_functions,
     host_calls,
     iterators,
+    logging_functions,
     math_functions,
 )
 from wengert.compiler.frontend.calls import call_anything

@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import itertools
 import operator
+import typing
 import warnings
 from collections.abc import Callable, Sequence
 from types import FunctionType, GeneratorType, NoneType
@@ -117,6 +118,11 @@ def _isscalar(element: Any) -> bool:
     return isinstance(element, Scalar) or np.isscalar(element)
 
 
+@intrinsic(np.iterable)
+def _iterable(y: Any) -> bool:
+    return y.ndim > 0 if isinstance(y, Array) else _hasattr(y, "__iter__")
+
+
 @intrinsic(getattr)
 def _getattr(thing: Any, name: str, *default: Any) -> Any:
     sites = session().sites
@@ -163,13 +169,21 @@ def _warn(message: Any, category: Any = None, stacklevel: Any = 1) -> None:
     perform(Deferred(functools.update_wrapper(warn, warnings.warn), (message, category or UserWarning)))
 
 
+def _are_sortable(keys: Any) -> bool:
+    """Whether they are numbers, or tuples of them that are all as long."""
+    if (rows := rows_of(keys)) is not None:
+        return all(column.ndim == 1 for column in rows.columns)
+    lengths = {len(key) if isinstance(key, tuple | list) else None for key in keys}
+    return len(lengths) == 1 and all(map(is_number, trees.flatten(keys)[0]))
+
+
 @intrinsic(sorted)
 def _sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     items = call(list, iterable)
     keys = items if key is None else call(list, call(map, key, items))
     if (found := known_value(keys, pins="biu") if has_staged(keys) else keys) is UNKNOWN:
-        if not rows_of(keys) and not all(map(is_number, keys)):
-            raise NotConstantError("only numbers can be sorted by at run time", "use np.lexsort, or a `key`")
+        if not _are_sortable(keys):
+            raise NotConstantError("only numbers, or tuples of them, can be sorted by at run time", "use a `key`")
         return call(iteration.in_order, items, keys, reverse)
     return adopt([items[k] for k in sorted(range(len(items)), key=found.__getitem__, reverse=reverse)])
 
@@ -234,6 +248,7 @@ def _get_each(get: Callable[[Any, Any], Any], keys: Sequence[Any], thing: Any) -
 
 
 _ONE_LINERS: dict[Any, Any] = {
+    typing.cast: lambda typ, val: val,
     setattr: objects.set_attribute,
     object.__setattr__: objects.store_attribute,
     operator.not_: lambda x: negate(truth(x)),

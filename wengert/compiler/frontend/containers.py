@@ -13,7 +13,7 @@ from wengert.compiler.frontend import objects
 from wengert.compiler.frontend.arrays import indexing
 from wengert.compiler.frontend.arrays.operands import converted, integer, matched, operand, promotes_as
 from wengert.compiler.frontend.control import branch
-from wengert.compiler.frontend.deferred import text
+from wengert.compiler.frontend.deferred import has_staged, text
 from wengert.compiler.frontend.folding import UNKNOWN, adopt, known_value
 from wengert.compiler.frontend.registry import intrinsic
 from wengert.compiler.frontend.scopes import usable
@@ -245,6 +245,8 @@ def call_method(method: Callable[..., Any], owner: Any, args: Sequence[Any], kwa
         return adopt(text(method, *([list(items_of(args[0]))] if name == "join" else args), **kwargs))
     if isinstance(owner, Counter) and name in ("most_common", "subtract", "total", "update"):
         return call(getattr(standard, name), owner, *args, **kwargs)
+    if name in ("count", "index") and len(args) == 1 and _is_run_time_search(owner, args[0]):
+        return call(getattr(iteration, name), owner, *args)
     if name == "__getitem__":
         return get_item(owner, *args)
     if name == "sort" and not rows_of(owner):
@@ -267,6 +269,10 @@ def call_method(method: Callable[..., Any], owner: Any, args: Sequence[Any], kwa
         raise NotConstantError("which object this is depends on a run-time branch or loop", "keep its index instead")
     result = method(*args, **kwargs)
     return usable(result) if name in _KEYED else adopt(result)
+
+
+def _is_run_time_search(items: Any, item: Any) -> bool:
+    return is_number(item) and (has_staged(items) or known_value(item, pins="biufc") is UNKNOWN)
 
 
 def _call_on_rows(name: str, owner: list[Any], rows: Rows, args: Sequence[Any]) -> Any:

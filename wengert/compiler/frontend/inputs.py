@@ -7,6 +7,7 @@ copied with staged items. Any other object gets a stand-in, whose attributes are
 import builtins
 import enum
 import functools
+import sys
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
@@ -39,7 +40,7 @@ MOST_INPUTS = 4096
 
 MEMOISED: type = type(functools.cache(abs))
 
-_VALUES = (str, bytes, int, complex, range, slice, frozenset, np.dtype, np.str_)
+_VALUES = (str, bytes, int, complex, range, slice, frozenset, np.dtype, np.str_, type(sys.float_info))
 _SINGLETONS = (type(None), bool, type(...), type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum, MEMOISED)
 _WRAPPERS = (functools.partial, MethodType, Function, Annotated, np.vectorize)
 _INDEX_TRICKS = ("IndexExpression", "RClass", "CClass", "MGridClass", "OGridClass")

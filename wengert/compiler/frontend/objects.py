@@ -23,6 +23,7 @@ from wengert.compiler.frontend.state import STALE, UNBOUND
 from wengert.compiler.frontend.values import NUMBERS, PYTHON_NUMBERS, Array, Numeric, lift, unwrapped
 from wengert.compiler.function import Function
 from wengert.errors import CompileError
+from wengert.library import COMPOSITES
 
 _MISSING: Any = object()
 _STORED = (MemberDescriptorType, GetSetDescriptorType)
@@ -153,7 +154,9 @@ def _module_attribute(module: ModuleType, name: str) -> Any:
 
 def _class_attribute(cls: type, name: str) -> Any:
     if not is_user_class(cls):
-        return getattr(cls, name)
+        stand_in = COMPOSITES.table().get(cls)
+        is_ours = isinstance(stand_in, type) and isinstance(vars(stand_in).get(name), staticmethod)
+        return getattr(stand_in if is_ours else cls, name)
     if (member := _class_member(cls, name)) is not _MISSING:
         return _bound(member, None, cls)
     if not hasattr(cls, name):

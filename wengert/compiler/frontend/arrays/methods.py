@@ -112,6 +112,8 @@ def attribute(a: Any, name: str) -> Any:
     cls = python_type(a.dtype) if is_weak(a) else np.ndarray
     if not hasattr(cls, name):
         raise AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
+    if name == "__getitem__":
+        return partial(operator.getitem, a)
     if name not in NAMES:
         raise CompileError(f"`{cls.__name__}.{name}` is not supported", "use a supported NumPy function")
     if name in _PROPERTIES:
