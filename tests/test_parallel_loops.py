@@ -135,3 +135,17 @@ def test_offsets_may_meet_whenever_two_trips_do():
         meets = any(stride * i + r == stride * j + s for (i, j), r, s in pairs)
         is_exact = stride != 0 and len(rests[1]) == 1
         assert a.may_meet(b, trips) == meets if is_exact else a.may_meet(b, trips) >= meets
+
+
+@pytest.mark.parametrize("length", [37, 300_000])
+def test_the_loops_of_many_equal_layers_share_their_code(length):
+    def layers(x, rates):
+        for rate in rates:
+            x = np.tanh(x) * rate - 0.1 * np.mean(x * x)
+            x[0] = x[-1]
+        return x
+
+    x, rates = np.linspace(-1, 2, length), np.linspace(0.5, 0.6, 70)
+    compiled = wg.jit(layers)
+    np.testing.assert_allclose(compiled(x, tuple(rates)), layers(x, rates), atol=1e-12)
+    assert compiled.ir(x, tuple(rates), stage="loops").count("wg.tanh") < 10

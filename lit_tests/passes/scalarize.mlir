@@ -18,6 +18,14 @@ wg.func @large(%x: tensor<10000xf64>) {
   wg.yield(%y)
 }
 
+// So is a sum of more than a few vectors, although its result is small.
+// CHECK-LABEL: @long_sum
+// CHECK-NEXT:    wg.reduce(%x
+wg.func @long_sum(%x: tensor<40xf64>) {
+  %y = wg.reduce(%x, axes=[0]) : f64
+  wg.yield(%y)
+}
+
 // The zeros and ones of a seed fold away: a product with a unit vector is one element.
 // CHECK-LABEL: @seed
 // CHECK-NEXT:    wg.yield(%b)

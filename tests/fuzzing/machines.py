@@ -29,6 +29,8 @@ EAGER = {
     "wengert.passes.scalarize.budget.LIMITS": (1,),
     "wengert.passes.scalarize.budget.SAMPLE_LIMITS": (4, 1),
     "wengert.passes.scalarize.budget.UNROLL_TRIPS": 1,
+    "wengert.passes.sharing.nests.SMALLEST_SAVING": 0,
+    "wengert.passes.sharing.nests.is_crowded": lambda _: True,
     "wengert.passes.simplify.COPY_BUDGET": 0,
 }
 """Thresholds that decide only speed. Lowered, they send small programs the way of large ones."""

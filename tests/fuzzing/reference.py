@@ -123,8 +123,10 @@ class Shaker:
     def restart(self):
         self.at = self.start
 
-    def __call__(self, x, always=False, only_zeros=False):
+    def __call__(self, x, always=False, only_zeros=False, as_floats=False):
         """A number of few bits is taken for exact, so that ties stay ties."""
+        if as_floats and x.dtype.kind in "iu" and np.any(abs(x.astype(float)) > 2**53):
+            x, always = x.astype(float), True
         if np.asarray(x).dtype.kind != "f":
             return x
         given = np.asarray(x)
@@ -173,6 +175,6 @@ class _Shaking(ast.NodeTransformer):
     def visit_Call(self, node):
         name = ast.unparse(self.generic_visit(node).func)
         if name in self.SUMS:
-            node.args = [self.shaken(x) for x in node.args]
+            node.args = [self.shaken(x, as_floats=name in ("np.mean", "np.var")) for x in node.args]
         node = self.shaken(node, always=True) if name in self.INEXACT else node
         return self.shaken(node, only_zeros=True) if name in self.ANY_ZERO else node

@@ -53,8 +53,9 @@ class _Family(list[Runnable]):
 
     def __init__(self, key: Hashable, anchor: object) -> None:
         self.anchor: Callable[[], object] = lambda: anchor
+        forget = _shared.pop  # at exit, the anchor may outlive this module's globals
         with suppress(TypeError):  # a ufunc has no weak references
-            self.anchor = weakref.ref(anchor, lambda _: _shared.pop(key, None))
+            self.anchor = weakref.ref(anchor, lambda _: forget(key, None))
 
     def add(self, executable: Runnable, target: object) -> None:
         """Its guards name the anchor and the globals that lead there, and must not keep them alive."""

@@ -32,7 +32,7 @@ from wengert.passes.linalg import expand_linalg
 from wengert.passes.lower_math import lower_math
 from wengert.passes.parallelize import parallelize
 from wengert.passes.scalarize import scalarize
-from wengert.passes.sharing import share_products
+from wengert.passes.sharing import share_products, share_twin_nests
 from wengert.passes.simplify import simplify
 from wengert.passes.split_complex import split_complex
 from wengert.passes.trap_nans import trap_nans
@@ -94,6 +94,7 @@ _PLAIN = {
     "dependence": dependence,
     "trap-nans": trap_nans,
     "batch": batch,
+    "share-nests": share_twin_nests,
     "share-products": share_products,
     "expand-linalg": expand_linalg,
     "scalarize": scalarize,

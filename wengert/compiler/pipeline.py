@@ -33,11 +33,12 @@ from wengert.passes.linalg import expand_linalg
 from wengert.passes.lower_math import lower_math
 from wengert.passes.parallelize import parallelize
 from wengert.passes.scalarize import scalarize
-from wengert.passes.sharing import share_products
+from wengert.passes.sharing import share_nests, share_products
 from wengert.passes.simplify import inline_calls
 from wengert.passes.split_complex import split_complex
 from wengert.passes.trap_nans import trap_nans
 from wengert.passes.vectorize import vectorize
+from wengert.runtime import blas
 from wengert.runtime.calling import Executable, Program
 from wengert.runtime.cuda import devices
 from wengert.runtime.machine import host
@@ -53,9 +54,12 @@ def differentiated(function: Function) -> Function:
     return Compilation(lambda: StagedFunction(function, Signature(0, ()), Results()), function.symbol).differentiated
 
 
-def _free_old_stages() -> None:
-    """IR is full of cycles, so only the collector frees it. That would otherwise add a tenth to the wait."""
+def _chores(program: Program) -> None:
+    """What can be done while LLVM works: importing BLAS, and freeing the old stages, which are full of cycles."""
     gc.collect(0)
+    for symbol in program.imports:
+        if symbol.startswith(blas.PREFIXES):
+            blas.address(symbol)
 
 
 class Compilation:
@@ -112,7 +116,7 @@ class Compilation:
         function = self._lowered(
             self._run("share-products", share_products, self.optimized), expand_linalg, fuse, bufferize
         )
-        function = self._run("parallelize", parallelize, function)
+        function = self._run("share-nests", share_nests, self._run("parallelize", parallelize, function))
         return self._run("vectorize", lambda f: vectorize(f, self.machine.vector_bytes), function)
 
     @cached_property
@@ -176,7 +180,7 @@ class Compilation:
 
     def _program(self) -> Program:
         text, program = self.generated
-        code = self._timed("codegen", lambda: self.machine.object_code(text, meanwhile=_free_old_stages))
+        code = self._timed("codegen", lambda: self.machine.object_code(text, lambda: _chores(program)))
         self._show(lambda: self.machine.assembly(text), "asm")
         return program._replace(code=code)
 

@@ -13,7 +13,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 class Registry:
     def __init__(self) -> None:
         self._found: dict[Any, Callable[..., Any]] = {}
-        self._named: dict[str, Callable[..., Any]] = {}
+        self._named: dict[str, dict[str, Callable[..., Any]]] = {}
+        """By module, and then by member."""
 
     def register(self, *originals: Any) -> Callable[[F], F]:
         """A decorator. Each original is a function, or a name such as `scipy.special.expit`."""
@@ -21,7 +22,8 @@ class Registry:
         def decorate(replacement: F) -> F:
             for original in originals:
                 if isinstance(original, str):
-                    self._named[original] = replacement
+                    module, _, member = original.rpartition(".")
+                    self._named.setdefault(module, {})[member] = replacement
                 else:
                     self._found[original] = replacement
             return replacement
@@ -30,14 +32,14 @@ class Registry:
 
     def awaited(self) -> list[str]:
         """The names that have not been found yet."""
-        return list(self._named)
+        return [f"{module}.{member}" for module, members in self._named.items() for member in members]
 
     def table(self) -> dict[Any, Callable[..., Any]]:
         """The replacement for each original that has been imported."""
-        for name in list(self._named):
-            module, _, member = name.rpartition(".")
-            if (original := getattr(sys.modules.get(module), member, None)) is not None:
-                self._found[original] = self._named.pop(name)
+        for module, members in self._named.items():
+            for member in list(members) if members and module in sys.modules else ():
+                if (original := getattr(sys.modules[module], member, None)) is not None:
+                    self._found[original] = members.pop(member)
         return self._found
 
 

@@ -4,18 +4,19 @@ A run of arithmetic that starts from `wg.chain` ops is first done with ordinary 
 guard is then a NaN, and a NaN reaches the end of the run. Only if one does is the run done again, guarded.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cache, reduce
 from typing import cast
 
 from wengert.dialects.control import branch
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.functions import Function, call, function
-from wengert.dialects.ir import Body, Op, Value, types_of
+from wengert.dialects.functions import Function, call
+from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.primitives import bitwise_or, chain, is_nan, multiply
 from wengert.dialects.rewriter import Rewriter
 from wengert.passes.autodiff.residuals import choose
 from wengert.passes.base import FunctionPass
+from wengert.passes.excerpts import Excerpt
 
 _KEEPS_NAN = {
     "add",
@@ -47,6 +48,7 @@ class _Guard(FunctionPass):
     def __init__(self, source: Function) -> None:
         super().__init__(source)
         self.in_runs: set[Op] = set()
+        self.functions: dict[Hashable, Function] = {}
         self.positions_in = cache(_positions_in)
 
     @staticmethod
@@ -92,17 +94,8 @@ class _Guard(FunctionPass):
         needed = [value for op in run for value in op.inputs if value not in produced]
         positions = self.positions_in(cast(Body, run[0].parent))
         _, again = choose(needed, positions, self.is_cheap)
-        ops = [*sorted(again, key=lambda op: positions[op.result]), *run]
-        produced.update(op.result for op in again)
-        inputs = dict.fromkeys(value for op in ops for value in op.inputs if value not in produced)
-        passed = [value for value in inputs if value.constant is None]
-
-        def build(arguments: Sequence[Value]) -> list[Value]:
-            rewriter = Rewriter(dict(zip(passed, arguments, strict=True)))
-            rewriter.walk([*(v.producer for v in inputs if v.constant is not None and v.producer), *ops])
-            return rewriter.each(ends)
-
-        return call(function("guarded", types_of(passed), build, run[0].location), self.each(passed))
+        excerpt = Excerpt([*sorted(again, key=lambda op: positions[op.result]), *run], ends)
+        return call(excerpt.as_function("guarded", self.functions), self.each(excerpt.passed))
 
 
 def _positions_in(body: Body) -> dict[Value, int]:

@@ -8,10 +8,11 @@ from wengert.dialects.control import For, loop
 from wengert.dialects.functions import Function, call, function
 from wengert.dialects.ir import Value, types_of
 from wengert.dialects.loop import Gemm
-from wengert.dialects.primitives import accumulate, chain, maximum, multiply
+from wengert.dialects.primitives import accumulate, chain, maximum, minimum, multiply
 from wengert.dialects.ranges import interval
 from wengert.passes.bufferize.ownership import Frame
 from wengert.passes.bufferize.views import Storage, View
+from wengert.passes.fusion.products import LONG_AXIS
 
 
 def has_rows(view: View) -> bool:
@@ -52,15 +53,17 @@ def shared_product(op: Dot, views: Sequence[View], frame: Frame, functions: dict
     for term, view in terms:
         strides = [view.strides[term.index(label)] if label in term else 0 for label in lengths]
         operands += [view.storage.pointer, *map(index, [view.offset, *strides])]
-    form = len(lengths), op.result.ndim, op.chain
+    is_short = all(interval(length)[1] <= LONG_AXIS for length in lengths.values())
+    form = len(lengths), op.result.ndim, op.chain, is_short
     if (key := (*form, op.result.dtype)) not in functions:
         functions[key] = function("product", types_of(operands), lambda given: _nest(given, *form), current().location)
     call(functions[key], operands)
 
 
-def _nest(arguments: Sequence[Value], depth: int, kept: int, is_chain: bool) -> list[Value]:
+def _nest(arguments: Sequence[Value], depth: int, kept: int, is_chain: bool, is_short: bool) -> list[Value]:
     """The first `kept` of the `depth` axes are the result's, and the others are summed over."""
-    lengths = tuple(arguments[:depth])
+    # Loops that are known to be short need not look for Ctrl-C.
+    lengths = tuple(minimum(length, LONG_AXIS) if is_short else length for length in arguments[:depth])
     groups = (arguments[start : start + depth + 2] for start in range(depth, len(arguments), depth + 2))
     a, b, out = (View(Storage(pointer), lengths, tuple(strides), offset) for pointer, offset, *strides in groups)
     times = chain if is_chain else multiply

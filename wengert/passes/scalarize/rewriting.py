@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from wengert.dialects.builder import index
+from wengert.dialects.contraction import Dot, Reduce
 from wengert.dialects.control import For, If, Loop, Map, branch, loop, trip_count
 from wengert.dialects.functions import Call, Function, call
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, element, row, write
@@ -84,6 +85,12 @@ class _Scalarize(ByElements):
                     self.bind(op.outputs, self.copy(op))
                 else:
                     self.keep(op.result, parts)
+
+    def is_short_sum(self, op: Reduce | Dot) -> bool:
+        """One of many terms is better off in lanes, unless some are in registers already or may fold away."""
+        is_in_memory = not any(value in self.parts or value.constant is not None for value in op.inputs)
+        is_long = elements(op) > LIMITS[0] * (op.result.ty.size or 0)
+        return super().is_short_sum(op) and not (is_long and is_in_memory and self.has_lanes)
 
     def only_moves_memory(self, op: Op) -> bool:
         """Whether `op` rearranges many elements, none of them in a register. Taking them apart would gain nothing."""

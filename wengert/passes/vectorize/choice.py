@@ -13,15 +13,15 @@ from wengert.dialects.loop import Access, Parallel
 from wengert.dialects.ranges import interval
 from wengert.passes.vectorize.retry import fails_alike_again
 from wengert.passes.vectorize.variance import diverges, fits_lanes, stride_of, varying_values
-from wengert.passes.work import op_count, op_work, trips, work
+from wengert.passes.work import is_crowded, op_count, op_work, trips, work
 
 LOOP_COST = 4
 SCATTERED_COST, GATHER_COST = 1.5, 4
 """For each lane of an access whose lanes are not neighbours, and of such an access under a mask."""
 SHORT_BODY, MEDIUM_BODY = 16, 160
 """Bodies up to this much work take four or two registers' worth of trips at once, to hide their latency."""
-MANY_LOOPS, FEW_TRIPS, FEWEST_TRIPS = 60, 256, 8
-"""In a function with this many loops, a short one gets the least code that uses lanes, and the shortest none."""
+FEW_TRIPS, FEWEST_TRIPS = 256, 8
+"""In a crowded function, a short loop gets the least code that uses lanes, and the shortest none."""
 MOST_SUMS = 12
 """How many registers a loop's carries may take, of the 16 that the smallest machines have."""
 
@@ -67,7 +67,7 @@ class Choices:
 
     def __init__(self, function: Body, vector_bytes: int) -> None:
         self.vector_bytes = vector_bytes
-        self.is_crowded = sum(isinstance(op, Parallel) for op in function.nested()) > MANY_LOOPS
+        self.is_crowded = is_crowded(function)
         self._best: dict[Op, tuple[float, Choice | None]] = {}
 
     def of(self, op: Parallel) -> Choice | None:

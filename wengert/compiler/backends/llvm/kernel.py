@@ -12,6 +12,7 @@ from wengert.compiler.backends.llvm import arithmetic
 from wengert.compiler.backends.llvm.access import Place
 from wengert.compiler.backends.llvm.polling import polling_periods
 from wengert.compiler.backends.llvm.writer import (
+    NULL,
     UNLIKELY,
     Header,
     Module,
@@ -31,7 +32,7 @@ from wengert.dialects.effects import Check, can_fail
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, Function, contains, reachable
 from wengert.dialects.ir import Body, Op, Value
-from wengert.dialects.ranges import interval
+from wengert.dialects.ranges import LONGEST, interval
 from wengert.dialects.types import BOOL, FLAG
 from wengert.passes.work import op_work, trips
 from wengert.runtime import calling
@@ -54,14 +55,17 @@ class Kernel(NamedTuple):
     """Status `k` means that `checks[k - 1]` failed."""
     callbacks: list[low.Callback]
     periods: dict[Body, int]
+    infallible: set[Function]
+    """Those written so far whose status is always 0."""
 
 
 def write_kernel(module: Module, main: Function) -> Kernel:
     functions = reachable([main])
-    kernel = Kernel(_symbol(main), [], [], polling_periods(functions))
+    kernel = Kernel(_symbol(main), [], [], polling_periods(functions), set())
     usual = {main, *(callee for function in functions for callee in _usual_callees(function.body))}
     for function in functions:
-        _FunctionWriter(module, kernel, releases_gil=function is main).function(function, function not in usual)
+        is_nest = any(isinstance(op, low.Parallel | low.Lanes | low.Tasks) for op in function.body)
+        _FunctionWriter(module, kernel, function is main or is_nest).function(function, function not in usual)
     return kernel
 
 
@@ -128,10 +132,12 @@ class _FunctionWriter(Writer):
         self.status = self.slot("i64")
         self.failure = "failed"
         """Where to go once the status is set."""
+        self.may_fail = False
 
     def __getitem__(self, value: Value) -> Term:
         if value in self.parked:
-            return self.load(self.terms[value].type, self.parked[value])
+            kind = self.terms[value].type
+            return self.pure(kind, f"load {kind}, {self.parked[value]}, align 1")
         return self.terms[value]
 
     def each(self, values: Sequence[Value]) -> list[Term]:
@@ -144,6 +150,8 @@ class _FunctionWriter(Writer):
         self.pack(body.yielded, self.body(body, arguments), Term("ptr", "%results"))
         parameters = ", ".join(map(str, [CONTEXT, "ptr noalias %results", *arguments]))
         is_cold = is_rare and not contains(body, lambda op: isinstance(op, Loop))
+        if not self.may_fail:
+            self.kernel.infallible.add(function)
         self.end(f"@{_symbol(function)}({parameters})", "cold noinline optnone " * is_cold)
 
     def end(self, signature: str, attributes: str = "") -> None:
@@ -165,7 +173,7 @@ class _FunctionWriter(Writer):
         for op in body:
             self.terms.update(zip(op.outputs, self.op(op), strict=True))
             for value in op.outputs:
-                if value in far and self.terms[value].name[0] == "%":
+                if value in far and value not in self.on_stack and self.terms[value].name[0] == "%":
                     self.parked[value] = self.slot(self.terms[value].type)
                     self.store(self.terms[value], self.parked[value])
         return self.each(body.yielded)
@@ -189,10 +197,10 @@ class _FunctionWriter(Writer):
             case Loop():
                 return self.any_loop(op)
             case Call():
-                results = self.slot(structure(op.outputs), 64)
-                self.propagate(
-                    self.call("i64", _symbol(op.callee), CONTEXT, results, *self.each(op.inputs), declare=False)
-                )
+                results = self.slot(structure(op.outputs), 64) if op.outputs else NULL
+                status = self.call("i64", _symbol(op.callee), CONTEXT, results, *self.each(op.inputs), declare=False)
+                if op.callee not in self.kernel.infallible:
+                    self.propagate(status)
                 return unpack(self, op.outputs, results)
             case Check():
                 self.check(op)
@@ -236,7 +244,7 @@ class _FunctionWriter(Writer):
     # Failure.
 
     def fail_unless(self, condition: Term, status: Term, details: Sequence[Value] = ()) -> None:
-        failed, fine = self.fresh("fail"), self.fresh("ok")
+        failed, fine, self.may_fail = self.fresh("fail"), self.fresh("ok"), True
         self.branch(self.binary("xor", condition, 1), failed, fine, UNLIKELY)
         self.start(failed)
         for position, value in enumerate(details):
@@ -382,10 +390,12 @@ class _FunctionWriter(Writer):
 
     def bytes_of(self, length: Value, memory: Value) -> Term:
         """A length that is negative or has overflowed gives a size that the allocator refuses."""
-        return self.binary("mul", self.intrinsic("umin", self[length], i64(2**56)), memory.dtype.itemsize)
+        least, most = interval(length)
+        size = self[length] if 0 <= least <= most <= LONGEST else self.intrinsic("umin", self[length], i64(LONGEST))
+        return self.binary("mul", size, memory.dtype.itemsize)
 
     def allocated(self, pointer: Term) -> Term:
-        self.fail_unless(self.compare("ne", pointer, Term("ptr", "null")), i64(calling.OUT_OF_MEMORY))
+        self.fail_unless(self.compare("ne", pointer, NULL), i64(calling.OUT_OF_MEMORY))
         return pointer
 
     def alloc(self, op: low.Alloc) -> Term:
@@ -438,7 +448,7 @@ class _FunctionWriter(Writer):
         result = call_handler(
             self, handler, i64(calling.FIRST_CALLBACK - position), self.cast("ptrtoint", words, "i64")
         )
-        self.fail_unless(self.compare("ne", result, Term("ptr", "null")), i64(calling.PYTHON_ERROR))
+        self.fail_unless(self.compare("ne", result, NULL), i64(calling.PYTHON_ERROR))
         self.call("void", "Py_DecRef", result)
         places = enumerate(op.outputs, 1 + len(op.inputs))
         found = [self.load("i8" if v.ty is FLAG else type_of(v.ty), words, WORD * k) for k, v in places]

@@ -101,6 +101,7 @@ class Writer:
         self.block = "start"
         self._stack: list[str] = []
         self._serial = 0
+        self._in_block: dict[str, Term] = {}
 
     def fresh(self, hint: str = "v") -> str:
         self._serial += 1
@@ -118,12 +119,18 @@ class Writer:
         self.lines.append(f"  %v{self._serial} = {instruction}")
         return Term(type_text, f"%v{self._serial}")
 
+    def pure(self, type_text: str, instruction: str) -> Term:
+        """As `let`, but once in each block. Nothing else merges instructions before LLVM's slowest passes see them."""
+        if (term := self._in_block.get(instruction)) is None:
+            term = self._in_block[instruction] = self.let(type_text, instruction)
+        return term
+
     def binary(self, opcode: str, a: Term, b: Term | int) -> Term:
-        return self.let(a.type, f"{opcode} {a}, {b.name if isinstance(b, Term) else b}")
+        return self.pure(a.type, f"{opcode} {a}, {b.name if isinstance(b, Term) else b}")
 
     def compare(self, predicate: str, a: Term, b: Term | int, opcode: str = "icmp") -> Term:
         result = a.type.partition(" x ")[0] + " x i1>" if a.type[0] == "<" else "i1"
-        return self.let(result, f"{opcode} {predicate} {a}, {b.name if isinstance(b, Term) else b}")
+        return self.pure(result, f"{opcode} {predicate} {a}, {b.name if isinstance(b, Term) else b}")
 
     def select(self, condition: Term, a: Term, b: Term) -> Term:
         return self.let(a.type, f"select {condition}, {a}, {b}")
@@ -135,8 +142,8 @@ class Writer:
         vector = widened(value.type, lanes)
         if value.name[0] != "%":
             return Term(vector, f"splat ({value})")
-        first = self.let(vector, f"insertelement {vector} poison, {value}, i64 0")
-        return self.let(vector, f"shufflevector {first}, {vector} poison, <{lanes} x i32> zeroinitializer")
+        first = self.pure(vector, f"insertelement {vector} poison, {value}, i64 0")
+        return self.pure(vector, f"shufflevector {first}, {vector} poison, <{lanes} x i32> zeroinitializer")
 
     def lane(self, vector: Term, position: int) -> Term:
         return self.let(vector.type[:-1].partition(" x ")[2], f"extractelement {vector}, i64 {position}")
@@ -162,7 +169,9 @@ class Writer:
         return self.let(result, instruction)
 
     def intrinsic(self, name: str, *arguments: Term) -> Term:
-        return self.call(arguments[0].type, f"llvm.{name}.{suffix(arguments[0].type)}", *arguments)
+        symbol = f"llvm.{name}.{suffix(result := arguments[0].type)}"
+        self.module.declare(symbol, result, [argument.type for argument in arguments])
+        return self.pure(result, f"call {result} @{symbol}({', '.join(map(str, arguments))})")
 
     # Memory.
 
@@ -174,13 +183,15 @@ class Writer:
 
     def offset(self, pointer: Term, by: Term | int, element: str = "i8") -> Term:
         amount = by if isinstance(by, Term) else i64(by)
-        return self.let(amount.type.replace("i64", "ptr"), f"getelementptr {element}, {pointer}, {amount}")
+        if amount == i64(0):
+            return pointer
+        return self.pure(amount.type.replace("i64", "ptr"), f"getelementptr {element}, {pointer}, {amount}")
 
     def load(self, type_text: str, pointer: Term, at: int = 0, align: int = 1) -> Term:
-        return self.let(type_text, f"load {type_text}, {self.offset(pointer, at) if at else pointer}, align {align}")
+        return self.let(type_text, f"load {type_text}, {self.offset(pointer, at)}, align {align}")
 
     def store(self, value: Term, pointer: Term, at: int = 0, align: int = 1) -> None:
-        self.do(f"store {value}, {self.offset(pointer, at) if at else pointer}, align {align}")
+        self.do(f"store {value}, {self.offset(pointer, at)}, align {align}")
 
     def spill(self, values: Sequence[Term]) -> Term:
         """An array in the frame with one word for each value."""
@@ -194,6 +205,7 @@ class Writer:
     def start(self, label: str) -> None:
         self.lines.append(f"{label}:")
         self.block = label
+        self._in_block.clear()
 
     def jump(self, label: str) -> None:
         self.do(f"br label %{label}")

@@ -1,8 +1,8 @@
 """Choose the small products that are not worth code of their own. They call loops that all of one form share.
 
-Compiling takes time in proportion to the code, and a product is much code: a nest of loops, or a line for each
-multiplication. That buys nothing where the lengths are too short to fill the lanes and not known well enough to unroll,
-nor where the product runs once in a function that spends its time elsewhere.
+A product is much code: a nest of loops, or a line for each multiplication. That buys nothing where the lengths are too
+short to fill the lanes and not known well enough to unroll, nor where the product runs once in a function that spends
+its time elsewhere.
 """
 
 from collections.abc import Sequence
