@@ -12,8 +12,8 @@ demo: $(VENV)/has-wengert
 
 test: lint pytest lit
 
-test-all: test
-	$(BIN)/pytest --quiet --numprocesses auto -m thorough
+test-all: lint lit
+	$(BIN)/pytest --quiet --numprocesses auto --dist worksteal -m "not gpu" --unhurried
 
 lint: $(VENV)/has-test
 	$(BIN)/ruff check .

@@ -173,6 +173,11 @@ def assert_refused(row: str, samples: Samples, match: str | None = None) -> None
         wg.jit(function)(*arguments())
 
 
+def thorough(*values: Any) -> Any:
+    """A case that only `make test-all` runs."""
+    return pytest.param(*values, marks=pytest.mark.thorough)
+
+
 def slope(function: Callable[[float], Any], step: float = 1e-4) -> Any:
     """The derivative at 0, by central differences of sixth order."""
     weights = {1: 3 / 4, 2: -3 / 20, 3: 1 / 60}

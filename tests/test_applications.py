@@ -6,20 +6,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from oracles import assert_same, last_function, slope
+from oracles import assert_same, last_function, slope, thorough
 
 import wengert as wg
 
 NAMES = sorted(path.stem for path in (Path(__file__).parent / "programs").glob("*.py"))
-SLOW = {
-    "catchment",
-    "cox_survival",
-    "garch_copula",
-    "quantum_control",
-    "radial_velocity",
-    "sinkhorn",
-    "truss",
-    "vorticity",
+QUICK = {
+    "american_option",
+    "attention_block",
+    "conjugate_gradient",
+    "gp_marginal",
+    "heat_stencil",
+    "lattice_tracking",
+    "neo_hookean",
+    "raymarch_sdf",
+    "robot_arm",
 }
 
 
@@ -30,7 +31,7 @@ def load(name):
     return lambda z: program.objective(z, *rest), x, direction / np.linalg.norm(direction)
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.thorough] * (name in SLOW)) for name in NAMES])
+@pytest.mark.parametrize("name", [name if name in QUICK else thorough(name) for name in NAMES])
 def test_value_gradient_and_source(name, hurried):
     objective, x, direction = load(name)
     compiled = wg.value_and_grad(objective)

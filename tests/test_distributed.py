@@ -157,6 +157,7 @@ with LocalCluster(n_workers=2, threads_per_worker=2, **options) as cluster, Clie
 """
 
 
+@pytest.mark.thorough
 def test_a_cluster_of_two_workers_from_a_notebook(tmp_path):
     """The workers cannot read a cell. Each compiles once, and leaves the threads to Dask."""
     (tmp_path / "cell.txt").write_text(CLUSTER)

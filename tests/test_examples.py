@@ -6,11 +6,15 @@ from pathlib import Path
 
 import matplotlib.font_manager  # noqa: F401 (a first import may report on stderr that it is building its cache)
 import pytest
+from oracles import thorough
 
 EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
+SLOW = {"backward_modes", "inverse_kinematics", "pose_graph"}
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "example", [thorough(x) if x.stem in SLOW else x for x in EXAMPLES], ids=lambda path: path.stem
+)
 def test_example_runs_without_warnings(example, tmp_path):
     plots = [tmp_path / "plot.png"] if "matplotlib" in example.read_text() else []
     run = subprocess.run([sys.executable, "-W", "error", example, *plots], cwd=tmp_path, capture_output=True, text=True)

@@ -17,7 +17,7 @@ from wengert.library import COMPOSITES
 
 
 @pytest.mark.parametrize(("group", "rows", "samples"), entries("SMOOTH", "OTHERS"))
-def test_values(group, rows, samples):
+def test_values(group, rows, samples, hurried):
     assert_rows(table(rows), samples)
 
 

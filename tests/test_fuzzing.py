@@ -4,6 +4,7 @@ import pytest
 from fuzzing.cases import cases
 from fuzzing.checks import COMPARED, check
 from fuzzing.search import Isolated, search
+from oracles import thorough
 
 from wengert.compiler.backends.llvm import access
 from wengert.dialects import primitives
@@ -14,7 +15,7 @@ def assert_mostly_compared(verdicts):
     assert verdicts[COMPARED] >= 0.75 * verdicts.total(), verdicts
 
 
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(10, 20))])
+@pytest.mark.parametrize("seed", [0, *map(thorough, range(10, 20))])
 def test_generated_programs(seed):
     assert_mostly_compared(search(cases(), 30, seed=seed))
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.optimize
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import slope
+from oracles import slope, thorough
 
 import wengert as wg
 from wengert import Status
@@ -48,9 +48,11 @@ def formulas():
         ({"backward": "implicit", "sparse": True, "method": "gn"}, 1),
         ({"backward": "unroll", "sparse": True}, 1),
         ({"backward": "dlm"}, 1),
-        ({"backward": "dlm", "sparse": True, "method": "gn"}, 1),
+        thorough({"backward": "dlm", "sparse": True, "method": "gn"}, 1),
         ({"backward": "truncated", "method": "gn", "backward_steps": 3}, 1 - (-0.5) ** 3),
-        ({"backward": "truncated", "method": "gn", "backward_steps": 1, "detach": "jacobian", "sparse": True}, 1),
+        thorough(
+            {"backward": "truncated", "method": "gn", "backward_steps": 1, "detach": "jacobian", "sparse": True}, 1
+        ),
         ({"detach": "hessian", "sparse": True, "method": "gn"}, 1),
         ({"detach": "jacobian", "method": "gn"}, 1),
     ],
@@ -82,7 +84,7 @@ def test_derivatives_match_differences_to_second_order(options):
     assert_allclose(second, slope(lambda t: compiled(t)[0][1], 1e-5), rtol=1e-5)
 
 
-@pytest.mark.parametrize("loss", ["linear", "soft_l1", "huber", "cauchy", "arctan"])
+@pytest.mark.parametrize("loss", ["linear", "soft_l1", *map(thorough, ["huber", "cauchy", "arctan"])])
 def test_each_loss_has_scipys_minimum(loss):
     y = DECAY + 3 * (np.arange(20) % 7 == 3)
     start, tight = np.array([2.0, 1.2, 0.6]), {"xtol": 1e-15, "ftol": 1e-15, "gtol": 1e-15}

@@ -83,6 +83,7 @@ def many_functions():
     assert resident < 2**19 and objects < 500, (resident, objects)
 
 
+@pytest.mark.thorough
 def test_hundreds_of_dropped_functions():
     processes.call(many_functions)
 

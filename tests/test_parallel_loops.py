@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from oracles import assert_same, define
+from oracles import assert_same, define, thorough
 
 import wengert as wg
 from wengert.compiler import pipeline
@@ -137,7 +137,7 @@ def test_offsets_may_meet_whenever_two_trips_do():
         assert a.may_meet(b, trips) == meets if is_exact else a.may_meet(b, trips) >= meets
 
 
-@pytest.mark.parametrize("length", [37, 300_000])
+@pytest.mark.parametrize("length", [37, thorough(300_000)])
 def test_the_loops_of_many_equal_layers_share_their_code(length):
     def layers(x, rates):
         for rate in rates:

@@ -87,6 +87,7 @@ def test_a_layer_pickles():
     assert torch.autograd.gradcheck(pickle.loads(pickle.dumps(wg.to_torch(filtered))), tensors((6,), ()))
 
 
+@pytest.mark.thorough
 def test_a_least_squares_layer_trains_inside_a_network():
     """The network learns to give no weight to the readings that its feature marks as corrupt."""
     t = np.linspace(0, 2, 12)

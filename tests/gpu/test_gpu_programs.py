@@ -47,6 +47,7 @@ def test_batched_newton(cp):
     assert_agrees(cp, wg.vmap(models.start_for), *_batches(models.particles))
 
 
+@pytest.mark.thorough
 def test_batched_fits_and_their_derivatives(cp):
     data = 2 * np.exp(-TIMES) + 0.5 + 0.02 * normal(70, 32)
     assert_agrees(cp, wg.vmap(wg.value_and_grad(rate)), (data,), rtol=1e-7)
@@ -154,6 +155,7 @@ def test_float32_and_complex(cp):
     assert_agrees(cp, f, (x, normal(603) * (1 - 2j)), (np.ones_like(x), normal(603) + 1j))
 
 
+@pytest.mark.thorough
 def test_large_linear_algebra(cp):
     def f(a, b):
         square = a @ a.T + np.eye(len(a))
