@@ -21,6 +21,7 @@ from wengert.library import (  # noqa: F401 (they register their functions)
     filters,
     fourier,
     grids,
+    images,
     initial_values,
     interpolation,
     iteration,

@@ -26,6 +26,11 @@ def as_real(a: Any) -> Any:
     return a
 
 
+def as_double(a: Any) -> Any:
+    """An array of float64, for a function that computes in nothing else."""
+    return np.asarray(as_real(a), float)
+
+
 def as_indices(a: Any) -> Any:
     if isinstance(a, np.ndarray) and a.dtype.kind in "fc":
         raise TypeError(f"Cannot cast array data from {a.dtype} to int64 according to the rule 'safe'")

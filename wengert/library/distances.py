@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert.library.arguments import as_inexact, as_real
+from wengert.library.arguments import as_double, as_inexact, as_real
 from wengert.library.registry import implements
 from wengert.library.stand_ins import require_among
 
@@ -31,7 +31,7 @@ _METRICS: dict[str, Any] = {
 
 
 def _points(a: Any) -> Any:
-    a = np.asarray(as_real(a), float)
+    a = as_double(a)
     if a.ndim != 2:
         raise ValueError(f"expected a 2-dimensional array of points, not one of shape {a.shape}")
     return a

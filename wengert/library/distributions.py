@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert.library.arguments import as_real
+from wengert.library.arguments import as_double
 from wengert.library.registry import implements
 from wengert.library.special.gamma import betaln, gammaln
 from wengert.library.special.incomplete import beta_tails, gamma_tails
@@ -68,15 +68,15 @@ class _Univariate(_Family):
         given = {**self._placing, **dict(zip(names, args, strict=False)), **kwargs}
         if len(args) > len(names) or set(given) != set(names) or any([key in names[: len(args)] for key in kwargs]):  # noqa: C419
             raise TypeError(f"{self._title()} takes the parameters {names}")
-        shapes, scale = [_double(given[name]) for name in self._shapes], _double(given.get("scale", 1.0))
-        return shapes, _double(given["loc"]), scale, (scale > 0) & self._allows(*shapes)
+        shapes, scale = [as_double(given[name]) for name in self._shapes], as_double(given.get("scale", 1.0))
+        return shapes, as_double(given["loc"]), scale, (scale > 0) & self._allows(*shapes)
 
     def _formula(self, name: str) -> Any:
         return self._formulas[name] if name in self._formulas else self.__getattr__(name)
 
     def _evaluate(self, name: str, below: float, above: float, x: Any, args: Any, kwargs: Any) -> Any:
         shapes, loc, scale, allowed = self._parameters(args, kwargs)
-        z, (low, high) = (_double(x) - loc) / scale, self._support
+        z, (low, high) = (as_double(x) - loc) / scale, self._support
         y = self._formula(name)(z, *shapes)
         y = y - np.log(scale) if name == "logpdf" else y
         y = y if low == -math.inf else np.where(z < low, below, y)
@@ -112,12 +112,8 @@ class _Univariate(_Family):
         return self._evaluate("logsf", 0.0, -math.inf, x, args, kwargs)
 
     def ppf(self, q: Any, *args: Any, **kwargs: Any) -> Any:
-        (shapes, loc, scale, allowed), q = self._parameters(args, kwargs), _double(q)
+        (shapes, loc, scale, allowed), q = self._parameters(args, kwargs), as_double(q)
         return np.where(allowed & (q >= 0) & (q <= 1), self._formula("ppf")(q, *shapes) * scale + loc, np.nan)[()]
-
-
-def _double(x: Any) -> Any:
-    return np.asarray(as_real(x), float)
 
 
 def _log_power(y: Any, log: Any) -> Any:
@@ -256,9 +252,9 @@ class _MultivariateNormal(_Family):
         return "`mean, cov`, for `logpdf`, `pdf`"
 
     def logpdf(self, x: Any, mean: Any = None, cov: Any = 1) -> Any:
-        x, cov = _double(x), _double(cov)
+        x, cov = as_double(x), as_double(cov)
         n = np.size(mean) if mean is not None else len(cov) if cov.ndim else 1
-        centre = np.zeros(n) if mean is None else np.atleast_1d(_double(mean))
+        centre = np.zeros(n) if mean is None else np.atleast_1d(as_double(mean))
         if centre.ndim != 1 or cov.shape not in ((), (n,), (n, n)):
             raise ValueError(f"a mean of shape {centre.shape} does not go with a covariance of shape {cov.shape}")
         factor = np.linalg.cholesky(cov if cov.ndim == 2 else cov * np.eye(n))

@@ -1,12 +1,10 @@
-"""Linear filters, from `scipy.signal` and `scipy.ndimage`. All but the longest are sums of shifted slices."""
+"""`scipy.signal`'s linear filters. All but the longest convolutions are sums of shifted slices."""
 
 import math
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
-from wengert.errors import CompileError
 from wengert.library.arguments import as_inexact, as_vector, is_fixed
 from wengert.library.registry import implements
 from wengert.library.stand_ins import require_among
@@ -14,15 +12,12 @@ from wengert.library.stand_ins import require_among
 MOST_WEIGHTS = 256
 """A convolution with more weights than this is faster by Fourier transforms."""
 
-_PADDING: Any = {"reflect": "symmetric", "mirror": "reflect", "nearest": "edge", "wrap": "wrap", "constant": "constant"}
-"""What `np.pad` calls the modes of `ndimage`."""
-
 
 def _window(starts: Any, lengths: Any) -> Any:
     return tuple([slice(start, start + n) for start, n in zip(starts, lengths, strict=True)])
 
 
-def _weighted_sums(a: Any, weights: Any) -> Any:
+def weighted_sums(a: Any, weights: Any) -> Any:
     """For each place where the weights fit inside `a`."""
     shape = tuple([n - k + 1 for n, k in zip(a.shape, weights.shape, strict=True)])
     total = np.zeros(shape, np.result_type(a, weights))
@@ -39,7 +34,7 @@ def _full(a: Any, b: Any) -> Any:
         spectra = [np.fft.fftn(x.astype(dtype), sizes, axes) for x in (a, b)]
         whole = np.fft.ifftn(spectra[0] * spectra[1])[_window([0] * a.ndim, shape)]
         return whole if dtype.kind == "c" else whole.real
-    return _weighted_sums(np.pad(a, [(k - 1, k - 1) for k in b.shape]), np.flip(b))
+    return weighted_sums(np.pad(a, [(k - 1, k - 1) for k in b.shape]), np.flip(b))
 
 
 @implements("scipy.signal.convolve")
@@ -78,7 +73,7 @@ def convolve2d(in1: Any, in2: Any, mode: str = "full", boundary: str = "fill") -
     if boundary == "fill" or mode not in ("full", "same"):
         return convolve(a, b, mode)
     widths = [(k - 1, k - 1) if mode == "full" else (k // 2, (k - 1) // 2) for k in b.shape]
-    return _weighted_sums(np.pad(a, widths, "wrap" if boundary == "wrap" else "symmetric"), np.flip(b))
+    return weighted_sums(np.pad(a, widths, "wrap" if boundary == "wrap" else "symmetric"), np.flip(b))
 
 
 @implements("scipy.signal.lfilter")
@@ -126,85 +121,3 @@ def hilbert(x: Any, N: Any = None, axis: Any = -1) -> Any:
     spectrum[..., 1 : (n + 1) // 2] *= 2
     spectrum[..., n // 2 + 1 :] = 0
     return np.moveaxis(np.fft.ifft(spectrum), -1, axis)
-
-
-def _image(image: Any) -> Any:
-    image = np.asarray(image)
-    if image.dtype.kind != "f":
-        raise CompileError(f"filtering an image of {image.dtype} is not supported", "convert it with .astype(float)")
-    return image
-
-
-def _filtered(image: Any, weights: Any, mode: str, cval: Any, flips: bool = False) -> Any:
-    image, weights = _image(image), np.asarray(weights, float)
-    require_among("mode", mode, tuple(_PADDING))
-    if weights.ndim != image.ndim or weights.size == 0:
-        raise RuntimeError(f"weights of shape {weights.shape} do not go with an image of shape {image.shape}")
-    widths = [((k - flips) // 2, (k - 1 + flips) // 2) for k in weights.shape]
-    padded = (
-        np.pad(image, widths, constant_values=cval) if mode == "constant" else np.pad(image, widths, _PADDING[mode])
-    )
-    return _weighted_sums(padded, np.flip(weights) if flips else weights).astype(image.dtype)
-
-
-def _along(weights: Any, axis: Any, image: Any) -> Any:
-    axis = normalize_axis_index(axis, np.ndim(image))
-    return as_vector(weights)[(None,) * axis + (slice(None),) + (None,) * (np.ndim(image) - 1 - axis)]
-
-
-@implements("scipy.ndimage.correlate")
-def correlate_image(input: Any, weights: Any, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
-    return _filtered(input, weights, mode, cval)
-
-
-@implements("scipy.ndimage.convolve")
-def convolve_image(input: Any, weights: Any, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
-    return _filtered(input, weights, mode, cval, flips=True)
-
-
-@implements("scipy.ndimage.convolve1d")
-def convolve1d(input: Any, weights: Any, axis: Any = -1, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
-    return _filtered(input, _along(weights, axis, input), mode, cval, flips=True)
-
-
-@implements("scipy.ndimage.gaussian_filter1d")
-def gaussian_filter1d(
-    input: Any, sigma: Any, axis: Any = -1, *, mode: str = "reflect", cval: Any = 0.0, truncate: Any = 4.0
-) -> Any:
-    radius = int(truncate * sigma + 0.5)
-    if radius < 0:
-        raise ValueError("Radius must be a nonnegative integer.")
-    bell = np.exp(-0.5 / float(sigma) ** 2 * np.arange(-radius, radius + 1) ** 2)
-    return _filtered(input, _along(bell / bell.sum(), axis, input), mode, cval)
-
-
-@implements("scipy.ndimage.gaussian_filter")
-def gaussian_filter(input: Any, sigma: Any, *, mode: str = "reflect", cval: Any = 0.0, truncate: Any = 4.0) -> Any:
-    image = _image(input).copy()
-    if np.ndim(sigma) and len(sigma) != image.ndim:
-        raise RuntimeError("sequence argument must have length equal to input rank")
-    for axis in tuple(range(image.ndim)):
-        width = sigma[axis] if np.ndim(sigma) else sigma
-        if width > 1e-15:
-            image[...] = gaussian_filter1d(image, width, axis, mode=mode, cval=cval, truncate=truncate)
-    return image
-
-
-@implements("scipy.ndimage.laplace")
-def laplace(input: Any, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
-    axes = tuple(range(np.ndim(input)))
-    return sum([convolve1d(input, [1, -2, 1], axis, mode=mode, cval=cval) for axis in axes])
-
-
-@implements("scipy.ndimage.uniform_filter1d")
-def uniform_filter1d(input: Any, size: Any, axis: Any = -1, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
-    return _filtered(input, _along(np.ones(size) / size, axis, input), mode, cval)
-
-
-@implements("scipy.ndimage.sobel")
-def sobel(input: Any, axis: Any = -1, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
-    image = convolve1d(input, [1, 0, -1], axis, mode=mode, cval=cval)
-    for other in tuple(range(image.ndim)):
-        if other != normalize_axis_index(axis, image.ndim):
-            image = convolve1d(image, [1, 2, 1], other, mode=mode, cval=cval)
-    return image

@@ -1,4 +1,4 @@
-"""Piecewise polynomials through samples, from `scipy.interpolate`, and Simpson's rule."""
+"""Piecewise polynomials through samples, from `scipy.interpolate`."""
 
 import math
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from wengert.errors import CompileError
-from wengert.library.arguments import as_inexact, as_real
+from wengert.library.arguments import as_double, as_inexact, as_real
 from wengert.library.registry import implements
 from wengert.library.stand_ins import StandIn, require_among
 
@@ -16,7 +16,7 @@ _ENDS = ("not-a-knot", "natural", "clamped")
 
 def _samples(x: Any, y: Any, axis: Any) -> Any:
     """The knots, the values with a row for each, and the axis that those rows came from."""
-    x, y = np.array(as_real(x), float), as_inexact(y)
+    x, y = as_double(x).copy(), as_inexact(y)
     axis = normalize_axis_index(axis, y.ndim)
     if x.ndim != 1 or len(x) != y.shape[axis] or len(x) < 2:
         raise ValueError(f"expected two or more knots and a value for each, not shapes {x.shape} and {y.shape}")
@@ -100,7 +100,7 @@ class CubicSpline(StandIn):
     def __call__(self, x: Any, nu: Any = 0) -> Any:
         if nu < 0:
             raise ValueError("Order of derivative cannot be negative")
-        x, first, last = np.asarray(as_real(x), float), self.x[0], self.x[-1]
+        x, first, last = as_double(x), self.x[0], self.x[-1]
         x = np.asarray(first + (x - first) % (last - first)) if self.extrapolate == "periodic" else x
         is_known = ~np.isnan(x) if self.extrapolate else (x >= first) & (x <= last)
         values = np.where(_beside(np.asarray(is_known), self.c[0]), _evaluate(self.x, self.c, x, nu), np.nan)
@@ -157,36 +157,3 @@ class interp1d(StandIn):
         if self.y.dtype != rows.dtype:
             raise CompileError(f"interp1d of {self.y.dtype} is not supported", "convert it with .astype(float)")
         return _placed(values, x, axis)
-
-
-@implements("scipy.integrate.simpson")
-def simpson(y: Any, x: Any = None, *, dx: Any = 1.0, axis: Any = -1) -> Any:
-    """A parabola over each pair of intervals. One that is left over gets the parabola of the last three samples."""
-    y = np.moveaxis(as_inexact(y), axis, -1)
-    n = y.shape[-1]
-    if x is None:
-        h = np.full(n - 1, dx, np.result_type(y.real, dx))
-    else:
-        h = np.diff(np.asarray(x if np.ndim(x) == 1 else np.moveaxis(x, axis, -1), float))
-    if h.shape[-1] != n - 1:
-        raise ValueError("If given, length of x along axis must be the same as y.")
-    if n == 2:
-        return (h[..., 0] * (y[..., 0] + y[..., 1]) / 2)[()]
-    end = (n - 1) // 2 * 2
-    a, b = h[..., 0:end:2], h[..., 1:end:2]
-    terms = (
-        y[..., 0:end:2] * (2 - _ratio(b, a))
-        + y[..., 1:end:2] * _ratio((a + b) ** 2, a * b)
-        + y[..., 2 : end + 1 : 2] * (2 - _ratio(a, b))
-    )
-    total = np.sum((a + b) / 6 * terms, -1)
-    if n % 2:
-        return total
-    a, b = h[..., -2], h[..., -1]
-    last = y[..., -1] * _ratio(2 * b + 3 * a, a + b) + y[..., -2] * _ratio(b + 3 * a, a)
-    return total + b / 6 * (last - y[..., -3] * _ratio(b * b, a * (a + b)))
-
-
-def _ratio(top: Any, bottom: Any) -> Any:
-    """0 where samples coincide."""
-    return np.where(bottom == 0, 0, top / bottom)

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from wengert.errors import CompileError
-from wengert.library.arguments import as_inexact, as_real
+from wengert.library.arguments import as_inexact
 from wengert.library.registry import implements
 from wengert.library.stand_ins import StandIn, require_among
 
 
-def _blended(values: Any, cells: Any, parts: Any) -> Any:
+def blended(values: Any, cells: Any, parts: Any) -> Any:
     """Over the corners of each point's cell. Along each axis a point is `part` of the way through its cell."""
     terms = []
     for corner in itertools.product((0, 1), repeat=len(cells)):
@@ -21,24 +20,6 @@ def _blended(values: Any, cells: Any, parts: Any) -> Any:
             term = term * (part if up else 1 - part)[(..., *[None] * (values.ndim - len(cells)))]
         terms.append(term)
     return sum(terms)
-
-
-@implements("scipy.ndimage.map_coordinates")
-def map_coordinates(input: Any, coordinates: Any, *, order: Any = 3, mode: str = "constant", cval: Any = 0.0) -> Any:
-    require_among("order", int(order), (1,))
-    require_among("mode", mode, ("constant", "nearest"))
-    image, points = np.asarray(input), np.asarray(as_real(coordinates), float)
-    if image.dtype.kind != "f":
-        raise CompileError(f"resampling an image of {image.dtype} is not supported", "convert it with .astype(float)")
-    if points.ndim < 2 or len(points) != image.ndim:
-        raise RuntimeError("invalid shape for coordinate array")
-    cells, parts, outside = [], [], np.zeros(points.shape[1:], bool)
-    for x, n in zip(tuple(points), image.shape, strict=True):
-        outside |= ~((x >= 0) & (x <= n - 1))
-        cells.append(np.where(x > 0, np.minimum(x, max(n - 2, 0)), 0).astype(int))
-        parts.append(np.where(x < 0, 0, np.where(x > n - 1, n - 1, x)) - cells[-1])
-    found = _blended(image, cells, parts)
-    return (np.where(outside, cval, found) if mode == "constant" else found).astype(image.dtype)
 
 
 @implements("scipy.interpolate.RegularGridInterpolator")
@@ -72,7 +53,7 @@ class RegularGridInterpolator(StandIn):
             parts.append(np.asarray((x - knots[cells[-1]]) / np.diff(knots)[cells[-1]] if len(knots) > 1 else 0 * x))
         if self.bounds_error and (np.any(outside) or np.any(np.isnan(points))):
             raise ValueError("One of the requested xi is out of bounds")
-        found = np.asarray(_blended(values, cells, parts))
+        found = np.asarray(blended(values, cells, parts))
         if self.bounds_error or self.fill_value is None:
             return found
         return np.where(outside[(..., *[None] * (values.ndim - rank))], self.fill_value, found)

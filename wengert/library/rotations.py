@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from wengert.errors import CompileError
-from wengert.library.arguments import as_real
+from wengert.library.arguments import as_double
 from wengert.library.formulas import series
 from wengert.library.registry import implements
 from wengert.library.stand_ins import StandIn
@@ -15,7 +15,7 @@ _SMALL = 1e-4
 
 
 def _vectors(a: Any, length: int) -> Any:
-    a = np.asarray(as_real(a), float)
+    a = as_double(a)
     if a.ndim == 0 or a.shape[-1] != length:
         raise ValueError(f"Expected an array of shape (..., {length}), got {a.shape}.")
     return a

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from wengert.library.arguments import along, as_inexact, as_operand, as_real, as_tuple, as_vector
+from wengert.library.arguments import along, as_double, as_inexact, as_operand, as_tuple, as_vector
 from wengert.library.complex_numbers import from_parts
 from wengert.library.registry import implements
 
@@ -17,7 +17,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
         ends = [(None, None) if end is None else (np.real(end), np.imag(end)) for end in (left, right)]
         parts = zip((np.real(fp), np.imag(fp)), ends[0], ends[1], strict=True)
         return from_parts(*[interp(x, xp, values, low, high, period) for values, low, high in parts])
-    x, xp, fp = np.asarray(as_real(x), float), np.asarray(as_real(xp), float), np.asarray(fp, float)
+    x, xp, fp = as_double(x), as_double(xp), as_double(fp)
     if xp.ndim != 1 or xp.shape != fp.shape or len(xp) == 0:
         raise ValueError(f"xp and fp must be non-empty vectors of one length, not of shapes {xp.shape} and {fp.shape}")
     if period is not None:
@@ -128,6 +128,39 @@ def cumulative_trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1, i
     if initial is not None and initial != 0:
         raise ValueError("`initial` must be `None` or `0`.")
     return np.cumulative_sum(_trapezoids(y, x, dx, axis), axis=axis, include_initial=initial is not None)
+
+
+@implements("scipy.integrate.simpson")
+def simpson(y: Any, x: Any = None, *, dx: Any = 1.0, axis: Any = -1) -> Any:
+    """A parabola over each pair of intervals. One that is left over gets the parabola of the last three samples."""
+    y = np.moveaxis(as_inexact(y), axis, -1)
+    n = y.shape[-1]
+    if x is None:
+        h = np.full(n - 1, dx, np.result_type(y.real, dx))
+    else:
+        h = np.diff(np.asarray(x if np.ndim(x) == 1 else np.moveaxis(x, axis, -1), float))
+    if h.shape[-1] != n - 1:
+        raise ValueError("If given, length of x along axis must be the same as y.")
+    if n == 2:
+        return (h[..., 0] * (y[..., 0] + y[..., 1]) / 2)[()]
+    end = (n - 1) // 2 * 2
+    a, b = h[..., 0:end:2], h[..., 1:end:2]
+    terms = (
+        y[..., 0:end:2] * (2 - _ratio(b, a))
+        + y[..., 1:end:2] * _ratio((a + b) ** 2, a * b)
+        + y[..., 2 : end + 1 : 2] * (2 - _ratio(a, b))
+    )
+    total = np.sum((a + b) / 6 * terms, -1)
+    if n % 2:
+        return total
+    a, b = h[..., -2], h[..., -1]
+    last = y[..., -1] * _ratio(2 * b + 3 * a, a + b) + y[..., -2] * _ratio(b + 3 * a, a)
+    return total + b / 6 * (last - y[..., -3] * _ratio(b * b, a * (a + b)))
+
+
+def _ratio(top: Any, bottom: Any) -> Any:
+    """0 where samples coincide."""
+    return np.where(bottom == 0, 0, top / bottom)
 
 
 @implements(np.unwrap)

@@ -38,11 +38,6 @@ def cross(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
     return np.cross(x1, x2, axis=axis)
 
 
-@implements(np.linalg.matrix_transpose)
-def matrix_transpose(x: Any, /) -> Any:
-    return np.swapaxes(x, -1, -2)
-
-
 @implements(np.linalg.diagonal)
 def diagonal(x: Any, /, *, offset: Any = 0) -> Any:
     return np.diagonal(x, offset, -2, -1)

@@ -1,4 +1,4 @@
-"""What a solver gives, and what it keeps from step to step."""
+"""What a solver gives, and why it stopped."""
 
 from enum import IntEnum
 from typing import Any, NamedTuple

@@ -10,7 +10,7 @@ from wengert.errors import CompileError
 from wengert.library.formulas import in_double, primitive, series, with_slopes
 from wengert.library.registry import implements
 
-_LARGE = 10
+LARGE = 10
 """From here on, the terms of Stirling's series below give every digit."""
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 _GAMMALN_TAIL = tuple(b / (2 * k * (2 * k - 1)) for k, b in enumerate(_BERNOULLI, 1))
@@ -82,8 +82,8 @@ def _secant(a: Any, b: Any, coefficients: Any) -> Any:
 
 def _digamma_step(x: Any, h: Any) -> Any:
     """`digamma(x + h) - digamma(x)` for a short step, from the difference of each term of its recurrence and series."""
-    recurrence = sum([h / (x + k + h) / (x + k) for k in range(_LARGE)])
-    u, v = 1 / (x + _LARGE), 1 / (x + _LARGE + h)
+    recurrence = sum([h / (x + k + h) / (x + k) for k in range(LARGE)])
+    u, v = 1 / (x + LARGE), 1 / (x + LARGE + h)
     return recurrence + np.log1p(h * u) + h * v * u * (0.5 + (u + v) * _secant(u * u, v * v, _DIGAMMA_TAIL))
 
 
@@ -116,8 +116,8 @@ def _betaln(a: Any, b: Any) -> Any:
     of_b = stirling_tail(b) - stirling_tail(total) - (b - 0.5) * np.log1p(a / b)
     of_small_a = gammaln(a) + a * (1 - np.log(total))
     of_large_a = stirling_tail(a) + (math.log(2 * math.pi) - np.log(total)) / 2 - (a - 0.5) * np.log1p(b / a)
-    large = np.where(a < _LARGE, of_small_a, of_large_a) + of_b
-    y = np.where((b < _LARGE) | (total < _LARGE), gammaln(a) + (gammaln(b) - gammaln(total)), large)
+    large = np.where(a < LARGE, of_small_a, of_large_a) + of_b
+    y = np.where((b < LARGE) | (total < LARGE), gammaln(a) + (gammaln(b) - gammaln(total)), large)
     return np.where(_is_pole(a) | _is_pole(b), np.inf, np.where((b == np.inf) & (a < b), -a * b, y))
 
 

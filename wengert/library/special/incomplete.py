@@ -12,11 +12,9 @@ import numpy as np
 from wengert.compiler.api import vmap
 from wengert.library.formulas import in_double
 from wengert.library.registry import implements
-from wengert.library.special.gamma import betaln, gamma, stirling_tail
+from wengert.library.special.gamma import LARGE, betaln, gamma, stirling_tail
 from wengert.library.special.normal import ndtr
 
-_LARGE = 10
-"""From here on, Stirling's series gives every digit."""
 _HUGE = 1e12
 """From here on, a normal distribution is as good as the sums, which would take a million terms."""
 
@@ -44,7 +42,7 @@ def _gamma_tails(a: Any, x: Any) -> Any:
     if a > _HUGE:
         z = 3 * np.sqrt(a) * np.expm1(np.log1p((x - a) / a) / 3) + 1 / (3 * np.sqrt(a)) if a < np.inf else -a
         return ndtr(z), ndtr(-z)
-    if a < _LARGE:
+    if a < LARGE:
         first = x**a * np.exp(-x / 2) * np.exp(-x / 2) / gamma(a + 1) if x < 1e4 else 0.0
     else:
         first = np.exp(_deviance(a, x) - stirling_tail(a)) / np.sqrt(math.tau * a)
@@ -70,7 +68,7 @@ def _beta_tails(a: Any, b: Any, x: Any, y: Any) -> Any:
     is_upper = x * (total + 2) > a + 1
     if is_upper:
         a, b, x, y = b, a, y, x
-    if min(a, b) < _LARGE:
+    if min(a, b) < LARGE:
         near_one = np.exp(a * np.log1p(-y)) if y < 0.5 else x**a
         first = near_one * np.exp(b * (np.log1p(-x) if x < 0.5 else np.log(y)) - betaln(a, b))
     else:
