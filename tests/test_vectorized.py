@@ -433,6 +433,44 @@ def test_it_nests_under_grad(count):
     assert_allclose(np.sum(by_x * dx) + np.sum(by_w * dw), expected, rtol=1e-5)
 
 
+def with_weights_gradient(finish):
+    @wg.custom_vjp
+    def f(x, w):
+        return x * w
+
+    f.defvjp(lambda x, w: (f(x, w), (x, w)), lambda r, ct: (ct * r[1], finish((ct * r[0]).sum(0), r[1])))
+    return f
+
+
+def gradient_by_weights(f, x, w):
+    return wg.grad(lambda w: wg.batched_jacobian(f, vectorized=True, primal=True)(x, w)[0].sum())(w)
+
+
+def test_a_backward_rule_may_be_linear_in_its_sum_over_the_batch():
+    def smoothed(total, w):
+        out = np.zeros(3)
+        for k in range(int(w[0] > -9) + 1):
+            out[k:] += np.where(w > 0, total / w, 0)[k:] - (W @ total)[k]
+        return out
+
+    f, x = with_weights_gradient(smoothed), samples(4, 0)
+    assert_allclose(gradient_by_weights(f, x, W[0]), smoothed(x.sum(0), W[0]))
+
+
+@pytest.mark.parametrize(
+    "finish",
+    [
+        lambda total, w: np.clip(total, -1, 1),  # not linear
+        lambda total, w: total + 0.1 * w,  # not linear
+    ],
+)
+def test_any_other_rule_is_refused_only_where_that_sum_is_needed(finish):
+    f, x = with_weights_gradient(finish), samples(4, 0)
+    assert_allclose(wg.batched_jacobian(f, vectorized=True)(x, W[0]), np.tile(np.diag(W[0]), (4, 1, 1)))
+    with pytest.raises(wg.CompileError, match=r"(?s)must be linear in what it sums.*# not linear\n +\^\nRemedy"):
+        gradient_by_weights(f, x, W[0])
+
+
 def test_a_wide_model_compiles_as_its_function_of_one_sample_does():
     args = rng.normal(size=(9, 20)), rng.normal(size=(20, 64)), rng.normal(size=(64, 5))
     texts = [wg.batched_jacobian(lambda x, a, b: np.tanh(x @ a) @ b, vectorized=v).ir(*args) for v in (False, True)]

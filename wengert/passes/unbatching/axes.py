@@ -56,7 +56,7 @@ class Kind(Enum):
     LOCAL = auto()
     """All of it belongs to one sample, as in a map over the batch."""
     TERM = auto()
-    """A backward rule's sum of cotangents over the batch. The rule is linear, so each sample may give its own term."""
+    """A backward rule's sum of cotangents over the batch, of which each sample gives its own term. See `terms.py`."""
 
 
 State: TypeAlias = Batch | Count | Mixed | Kind

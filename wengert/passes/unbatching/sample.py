@@ -36,6 +36,7 @@ from wengert.passes.unbatching.analysis import Analysis, live_arm
 from wengert.passes.unbatching.axes import Batch, Kind, Mixed, State, is_stretch
 from wengert.passes.unbatching.idioms import shortcut
 from wengert.passes.unbatching.rules import are_plain
+from wengert.passes.unbatching.terms import nonlinear_steps, refused
 from wengert.passes.unbatching.whole import Whole
 
 
@@ -196,12 +197,22 @@ class _Sample(Rewriter):
         if isinstance(op, Loop):
             return self.loop(op, states)
         assert isinstance(op, Annotation | Adjoint), f"{op.name} has no unbatching rule"
-        given = [analysis[value] for value in op.inputs] if isinstance(op, Adjoint) else [*states, *states]
-        bodies = [
-            region([_type(v, analysis[v]) for v in body.arguments], lambda new, body=body: self.run(body, new, given))  # type: ignore[misc]
-            for body in op.bodies
-        ]
+
+        def copied(body: Body) -> Body:
+            types = [_type(value, analysis[value]) for value in body.arguments]
+            if isinstance(op, Adjoint):
+                return region(types, lambda arguments: self.cotangents(op, arguments))
+            return region(types, lambda arguments: self.run(body, arguments, [*states, *states]))
+
+        bodies = list(map(copied, op.bodies))
         return emit(type(op), self.each(op.inputs), list(map(_type, op.outputs, states)), op.parameters, bodies)
+
+    def cotangents(self, op: Adjoint, arguments: Sequence[Value]) -> list[Value]:
+        results = self.run(op.body, arguments, [self.analysis[value] for value in op.inputs])
+        if not self._is_inside_sample_loop:  # there the function itself runs the rule for each sample
+            for position, step in nonlinear_steps(op, self.analysis).items():
+                results[position] = refused(results[position], step)
+        return results
 
     def run(self, body: Body, arguments: Sequence[Value], states: Sequence[State]) -> list[Value]:
         """What `body` yields, in these states."""
