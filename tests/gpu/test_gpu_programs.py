@@ -126,6 +126,16 @@ def test_long_scans(cp):
     assert_agrees(cp, f, (normal(5001),), (-abs(normal(5001)),))
 
 
+def test_a_long_scan_over_rows(cp):
+    def f(w, rows):
+        total = 0.0
+        for r in rows:
+            total += np.sum(np.maximum(r * w, 0.1))
+        return total
+
+    assert_agrees(cp, wg.grad(f), (0.3, normal(2500, 3)))
+
+
 @pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int64])
 def test_integers_wrap_and_divide_as_in_numpy(cp, dtype):
     def f(a, b, k, flag):

@@ -14,7 +14,7 @@ from wengert.dialects.control import Carry, For, Map, branch, generate, loop, tr
 from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.elementwise import PRIMITIVES, Elementwise
 from wengert.dialects.functions import Function
-from wengert.dialects.indexing import Scatter, Update, element
+from wengert.dialects.indexing import Scatter, Update, element, row
 from wengert.dialects.ir import Effect, Op, Size, Value
 from wengert.dialects.primitives import maximum, where
 from wengert.dialects.rewriter import Rewriter
@@ -40,10 +40,7 @@ class _Total(NamedTuple):
     combiner: str | None
 
     def neutral(self) -> Value:
-        dtype = self.carry.start.dtype
-        if self.combiner == "add" and dtype.kind == "f":
-            return constant(-0.0, dtype)
-        return identity(self.combiner or "add", dtype)
+        return identity(self.combiner or "add", self.carry.start.dtype)
 
     def combined(self, start: Value, own: Value) -> Value:
         return PRIMITIVES[self.combiner](start, own) if self.combiner else start
@@ -160,7 +157,7 @@ class _Scans(FunctionPass):
             def run() -> list[Value]:
                 i, rewriter = index(_position(op, self[op.count], position)), Rewriter(dict(self.values))
                 own = dict(zip(carries, states, strict=False))
-                rows = [element(self[each.tensor], [i]) for each in op.rows]
+                rows = [row(self[each.tensor], i) for each in op.rows]
                 rewriter.inline(op.body, [i, *(own.get(carry, self[carry.start]) for carry in op.carries), *rows])
                 return step(rewriter, states)
 
