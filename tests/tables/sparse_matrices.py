@@ -25,6 +25,14 @@ OTHERS = {
         scipy.sparse.csr_array(csr).shape, scipy.sparse.csc_array(csr, dtype=int).toarray()
         scipy.sparse.dia_matrix(csr).shape, scipy.sparse.dia_array(csr).shape
     """,
+    "repeats": """
+        links = scipy.sparse.csr_array(sq > 0); (links + links.T) @ v[:3]
+        scipy.sparse.csr_array((octets, (ints * 0, ints * 0))) @ v[:1], (scipy.sparse.diags(single) / 3).toarray()
+        scipy.sparse.csr_array(csc * 0.3 + csc * 0.3, dtype=int).toarray()
+    """,
+    "views": """
+        a = scipy.sparse.coo_array((v, (ints % 2, ints % 3))); b, c = a.T, a.T.tocsr(); v[0] = 7; b @ w[:2], c @ w[:2]
+    """,
 }
 
 ERRORS = {"csr @ v": "dimension mismatch"}

@@ -34,6 +34,14 @@ def _renumbered(places: Any, key: Any, length: Any) -> Any:
     return new[places], len(picked)
 
 
+def _merged(rows: Any, columns: Any, values: Any, width: Any) -> Any:
+    """With one entry at each place."""
+    _, firsts, places = np.unique(rows.astype(int) * width + columns, return_index=True, return_inverse=True)
+    totals = np.zeros(len(firsts), values.dtype)
+    np.add.at(totals, places, values)
+    return rows[firsts], columns[firsts], totals
+
+
 def _is_sparse(thing: Any) -> bool:
     return hasattr(thing, "_entries")
 
@@ -44,6 +52,8 @@ class _Sparse(StandIn):
     def __init__(self, arg1: Any, shape: Any = None, dtype: Any = None) -> None:
         if _is_sparse(arg1):
             (rows, columns, values), found = arg1._entries(), arg1.shape
+            if dtype is not None and np.dtype(dtype).kind in "biu" and not (self._is("coo") and arg1._is("coo")):
+                rows, columns, values = _merged(rows, columns, values, found[1])  # it is their sum that is rounded
         elif not isinstance(arg1, tuple):
             found = np.shape(arg1)
             rows, columns = np.nonzero(np.atleast_2d(arg1))
@@ -60,7 +70,10 @@ class _Sparse(StandIn):
             raise ValueError("all index and data arrays must have the same length")
         if np.any((rows < 0) | (rows >= found[0]) | (columns < 0) | (columns >= found[1])):
             raise ValueError("an index exceeds the matrix dimensions")
-        values = values if self._is("coo") else values.copy()
+        if not self._is("coo"):
+            values = values.copy()
+            if values.dtype.kind in "biu" and values.dtype.itemsize < 8:  # in a wider dtype they would add up to more
+                rows, columns, values = _merged(rows, columns, values, found[1])
         self._made, self.shape = (rows, columns, values), (int(found[0]), int(found[1]))
 
     def _is(self, word: str) -> bool:
@@ -82,25 +95,39 @@ class _Sparse(StandIn):
         places = _majors(self.indptr, len(self.data)), self.indices
         return *(places if self._is("csr") else places[::-1]), self.data
 
-    def _with(self, rows: Any, columns: Any, values: Any, shape: Any) -> Any:
-        return (csr_matrix if self._is("matrix") else csr_array)((values, (rows, columns)), shape)
+    def _with(self, rows: Any, columns: Any, values: Any, shape: Any, format: str = "csr") -> Any:
+        return _CLASSES[format, "matrix" if self._is("matrix") else "array"]((values, (rows, columns)), shape)
 
     def _scaled(self, change: Any) -> Any:
         rows, columns, values = self._entries()
         return self._with(rows, columns, change(values), self.shape)
 
+    def _converted(self, format: str) -> Any:
+        if self._is(format):
+            return self
+        rows, columns, values = self._entries()
+        return self._with(rows, columns, values.copy(), self.shape, format)
+
     @property
     def T(self) -> Any:
+        """It shares the values, as SciPy's does."""
         rows, columns, values = self._entries()
-        return self._with(columns, rows, values, self.shape[::-1])
+        format = "coo" if self._is("coo") else "csc" if self._is("csr") else "csr"
+        turned = self._with(columns, rows, values, self.shape[::-1], format)
+        turned._made = columns, rows, values
+        return turned
 
     def transpose(self) -> Any:
         return self.T
 
     def tocsr(self) -> Any:
-        return self if self._is("csr") else self._scaled(np.asarray)
+        return self._converted("csr")
 
-    tocsc = tocoo = tocsr
+    def tocsc(self) -> Any:
+        return self._converted("csc")
+
+    def tocoo(self) -> Any:
+        return self._converted("coo")
 
     def toarray(self) -> Any:
         rows, columns, values = self._entries()
@@ -158,7 +185,7 @@ class _Sparse(StandIn):
     def __truediv__(self, other: Any) -> Any:
         if _is_sparse(other) or np.ndim(other):
             raise CompileError("`/` of a sparse matrix is supported only by a scalar", "use .toarray()")
-        return self * (1 / other)
+        return self._scaled(lambda values: (values if np.iscomplexobj(values) else values.astype(float)) * (1 / other))
 
     def __neg__(self) -> Any:
         return self._scaled(np.negative)
@@ -185,9 +212,10 @@ def _format(name: str) -> Any:
     return implements(f"scipy.sparse.{name}")(type(name, (_Sparse,), {}))
 
 
-csr_matrix, csr_array, *_ = (
-    _format(f"{name}_{kind}") for name in ("csr", "csc", "coo", "dia") for kind in ("matrix", "array")
-)
+_CLASSES = {
+    (name, kind): _format(f"{name}_{kind}") for name in ("csr", "csc", "coo", "dia") for kind in ("matrix", "array")
+}
+csr_matrix, csr_array = _CLASSES["csr", "matrix"], _CLASSES["csr", "array"]
 
 
 @implements("scipy.sparse.issparse")
