@@ -17,6 +17,7 @@ OTHERS = {
     "sequences": """
         np.diff(m, 1, 0, x, m), np.diff(single, prepend=0), np.ediff1d(m, x, v), np.ediff1d(small, n)
         np.gradient(m, x, edge_order=2), np.trapezoid(m, dx=x, axis=0), np.trapezoid(t, knots[:3], axis=1)
+        np.gradient(np.where(ints == 0, np.nan, v), np.arange(5)), np.gradient(np.where(ints == 0, np.inf, v), knots)
         np.trapezoid(m, m), np.trapezoid(v[v > 9])
         np.trapezoid(single), np.unwrap(m * 9, axis=0), np.unwrap(single * 4, 5)
         scipy.integrate.trapezoid(v, w), scipy.integrate.cumulative_trapezoid(m, dx=x, axis=0, initial=0)
@@ -46,6 +47,7 @@ OTHERS = {
         np.polynomial.polynomial.polyval(v[:4], m, False), np.polynomial.polynomial.polyval(single, single[:1])
         np.polynomial.polynomial.polyvander(m, n), np.polynomial.legendre.legval(v, long)
         np.polynomial.hermite.hermval(ints, ints), np.polynomial.chebyshev.chebval(single, single)
+        np.polynomial.polynomial.polyder(np.append(v, np.inf))
     """,
 }
 

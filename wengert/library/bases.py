@@ -54,7 +54,8 @@ def _basis(module: str, prefix: str, title: str, special: Any, recurrence: Any, 
         c = as_inexact(np.array(c, ndmin=1))
         for _ in tuple(range(m)):
             j, k = np.arange(max(len(c) - 1, 1))[:, None], np.arange(len(c))
-            c = np.tensordot(np.where(k > j, slopes(j, k), 0).astype(c.dtype), c * scl, 1)
+            weights = np.where(k > j, slopes(j, k), 0).astype(c.dtype)[(..., *[None] * (c.ndim - 1))]
+            c = np.sum(np.where(weights == 0, 0, weights * (c * scl)), 1)  # a matrix product would spread a NaN
         return c
 
     @implements(path + title)

@@ -98,7 +98,11 @@ def _slopes(f: Any, spacing: Any, edge_order: int) -> Any:
             raise ValueError("distances must be a scalar, or match the length of the corresponding dimension")
         gaps = np.diff(as_inexact(spacing))
         sides = np.diff(f) / gaps
-        inside = (sides[..., :-1] * gaps[1:] + sides[..., 1:] * gaps[:-1]) / (gaps[:-1] + gaps[1:])
+        before, after, middle = gaps[:-1], gaps[1:], f[..., 1:-1]
+        # On an even grid NumPy does not read the middle point, which has no weight but might be NaN.
+        middle = np.where(np.isfinite(middle) | np.any(gaps != gaps[0]), middle, 0)
+        outer = (f[..., 2:] * (before / after) - f[..., :-2] * (after / before)) / (before + after)
+        inside = outer + middle * ((after - before) / before / after)
     first, last = sides[..., :1], sides[..., -1:]
     if edge_order == 2:
         # A parabola's slope is linear, and in the middle of a gap it is that of the chord.
