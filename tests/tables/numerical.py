@@ -39,7 +39,8 @@ OTHERS = {
         R = scipy.spatial.transform.Rotation; (R.from_rotvec(m.T) * R.from_euler("zx", v[:2]).inv())[1:].as_rotvec()
         R = scipy.spatial.transform.Rotation; R.from_euler("ZYZ", v[:3], True).apply(sq), R.from_quat(m).magnitude()
         R = scipy.spatial.transform.Rotation; R.from_rotvec(v[:3] / 200).as_rotvec()
-        scipy.spatial.transform.Rotation(v[:4]).as_matrix()
+        scipy.spatial.transform.Rotation(v[:4]).as_matrix(), scipy.spatial.transform.Rotation([0, -x, x, 0]).as_rotvec()
+        scipy.spatial.transform.Rotation.from_rotvec(single[:3] * 50, True).as_quat()
     """,
     "orbits": """
         s = scipy.integrate.solve_ivp(lambda t, y: [y[1], -x * y[0]], (0, 3), v[:2], t_eval=knots[1:]); s.y.round(9)

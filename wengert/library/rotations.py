@@ -21,6 +21,11 @@ def _vectors(a: Any, length: int) -> Any:
     return a
 
 
+def _halves(angles: Any, length: int, degrees: bool) -> Any:
+    angles = _vectors(angles, length)
+    return (np.radians(angles) if degrees else angles) / 2
+
+
 def _product(p: Any, q: Any) -> Any:
     u, s, v, t = p[..., :3], p[..., 3:], q[..., :3], q[..., 3:]
     return np.concatenate([s * v + t * u + np.cross(u, v), s * t - np.sum(u * v, -1, keepdims=True)], -1)
@@ -46,7 +51,7 @@ class Rotation(StandIn):
 
     @staticmethod
     def from_rotvec(rotvec: Any, degrees: bool = False) -> Any:
-        half = _vectors(np.radians(rotvec) if degrees else rotvec, 3) / 2
+        half = _halves(rotvec, 3, degrees)
         square = np.sum(half * half, -1, keepdims=True)
         angle, is_small = np.sqrt(square), square < _SMALL
         scale = np.where(is_small, series(-square, (1.0, 1 / 6, 1 / 120, 1 / 5040)), np.sin(angle) / angle)
@@ -59,7 +64,7 @@ class Rotation(StandIn):
         repeats = [a == b for a, b in zip(axes, axes[1:], strict=False)]  # noqa: RUF007
         if not 1 <= len(axes) <= 3 or -1 in axes or any(repeats) or seq not in (seq.lower(), seq.upper()):
             raise ValueError(f"Expected up to 3 axes of 'xyz' or of 'XYZ', each unlike the last, got {seq}")
-        halves = _vectors(np.atleast_1d(np.radians(angles) if degrees else angles), len(axes)) / 2
+        halves = _halves(np.atleast_1d(angles), len(axes), degrees)
         total = None
         for k, axis in enumerate(axes):
             turn = np.zeros((*halves.shape[:-1], 4))
@@ -80,7 +85,9 @@ class Rotation(StandIn):
         return np.stack([np.stack(row, -1) for row in rows], -2)
 
     def as_rotvec(self, degrees: bool = False) -> Any:
-        unit = np.where(self._unit[..., 3:] < 0, -self._unit, self._unit)
+        x, y, z, w = np.unstack(self._unit[..., None], axis=-2)
+        lead = np.where(w != 0, w, np.where(x != 0, x, np.where(y != 0, y, z)))  # half a turn could go either way
+        unit = np.where(lead < 0, -self._unit, self._unit)
         square = np.sum(unit[..., :3] ** 2, -1, keepdims=True)
         sine, near = np.sqrt(square), series(square, (1.0, 1 / 6, 3 / 40, 5 / 112))
         vector = 2 * np.where(square < _SMALL, near, np.arctan2(sine, unit[..., 3:]) / sine) * unit[..., :3]
