@@ -7,6 +7,8 @@ from tables.core import SAMPLES as CORE
 
 SAMPLES = CORE | {
     "edges": np.array([-1.0, 0.0, 0.3, 1.0, 2.0, 40.0, np.nan]),
+    "gap": np.array([1.0, 2.0, np.nan, 4.0, 5.0]),
+    "decay": np.exp(-np.arange(289.0)),
     "spline": scipy.interpolate.CubicSpline(CORE["knots"][:4], CORE["m"], axis=1),
     "lookup": scipy.interpolate.interp1d(CORE["w"], CORE["v"], bounds_error=False, fill_value=(-1, 1)),
     "parabola": np.poly1d([1.0, 2, 3]),
@@ -29,6 +31,7 @@ OTHERS = {
         [scipy.spatial.distance.cdist(m, t[0], name) for name in ("sqeuclidean", "cityblock", "chebyshev", "cosine")]
         scipy.spatial.distance.pdist(m, "correlation"), scipy.spatial.distance.pdist(m, "minkowski", p=3)
         scipy.spatial.distance.pdist(m[m[:, 0] > 0]), scipy.spatial.distance.cdist(empty, sq)
+        scipy.spatial.distance.cityblock(ints, ints * 2)
         scipy.spatial.distance.squareform(scipy.spatial.distance.squareform(long[:6]))
     """,
     "densities": """
@@ -46,6 +49,7 @@ OTHERS = {
         scipy.stats.lognorm.sf(edges, x), scipy.stats.lognorm.logcdf(edges, x), scipy.stats.lognorm.ppf(edges, x)
         scipy.stats.uniform.logsf(edges), scipy.stats.uniform.ppf(edges, x), scipy.stats.expon.ppf(edges)
         scipy.stats.weibull_min.logsf(edges, x), scipy.stats.weibull_min.ppf(edges, x), scipy.stats.expon.cdf(edges)
+        np.log(-scipy.stats.expon.logcdf(w * 40))
     """,
     "filters": """
         [scipy.signal.convolve(m, sq[:2, :2], mode) for mode in ("full", "same", "valid")]
@@ -55,7 +59,14 @@ OTHERS = {
         scipy.signal.lfilter(v, [2, x], m, 0), scipy.signal.lfilter([1], w[:3], m, zi=sq[:, :2])
         scipy.signal.lfilter([1, x], 1, ints), scipy.signal.lfilter(single[:2], single[:1], single)
     """,
+    "convolutions": """
+        np.log(scipy.signal.convolve(decay, decay, method="direct")), scipy.signal.convolve(v, odd[2:4])
+        np.log(scipy.signal.convolve2d(decay.reshape(17, 17), decay.reshape(17, 17)))
+        scipy.signal.convolve(np.append(np.nan, decay), decay)
+        scipy.signal.filtfilt([1, 2], [3, 1], np.tile(octets, 2))
+    """,
     "images": """
+        scipy.ndimage.correlate(gap, [1, 0, 1]), scipy.ndimage.convolve1d(gap, [1, 0, 2])
         scipy.ndimage.convolve(m, sq[:2], mode="mirror"), scipy.ndimage.correlate(m, sq[:2], mode="constant", cval=x)
         scipy.ndimage.convolve1d(m, v[:2], 0, mode="wrap"), scipy.ndimage.gaussian_filter1d(single, x)
         scipy.ndimage.gaussian_filter(m, (0, 1.5), mode="nearest"), scipy.ndimage.laplace(m)
@@ -65,6 +76,7 @@ OTHERS = {
         scipy.interpolate.CubicSpline(knots[:3], m, bc_type=("natural", "clamped"), extrapolate=False)(v, 2)
         scipy.interpolate.interp1d(knots[::-1], v, "cubic")(w[:3]), lookup(edges), lookup(x)
         scipy.interpolate.interp1d(w[:4], m, fill_value="extrapolate")(sq)
+        scipy.interpolate.interp1d(knots, gap)(knots), scipy.interpolate.interp1d(knots, [gap, v])(knots)
         scipy.integrate.simpson(m), scipy.integrate.simpson(m, dx=x, axis=0), scipy.integrate.simpson(v, x=knots)
         scipy.integrate.simpson(m, knots[:4]), scipy.integrate.simpson(ints[:2]), scipy.integrate.simpson(single)
     """,
@@ -87,7 +99,7 @@ OTHERS = {
     "incomplete": """
         special.j0(edges), special.j1(-edges), special.rgamma(edges), special.gammainc(x, edges)
         special.gammaincc(30, edges), special.betainc(n, 40 * w[:, None], edges), scipy.stats.t(n).cdf(edges)
-        scipy.stats.chi2(n).sf(edges)
+        scipy.stats.chi2(n).sf(edges), special.betainc([[0], [x], [np.inf]], [[[0]], [[np.inf]]], edges)
     """,
     "structured": """
         scipy.linalg.toeplitz(v * 1j), scipy.linalg.toeplitz(v, ints[:2]), scipy.linalg.circulant(v)
@@ -124,6 +136,7 @@ REFUSALS = {
     "np.poly1d(v) == parabola": "`eq` of this poly1d",
     "np.emath.sqrt(v)": "complex operand",
     "scipy.ndimage.laplace(ints)": "image of int64",
+    "scipy.ndimage.convolve(v, w * 1j)": "complex weights",
 }
 
 THOROUGH = ("iterations",)

@@ -77,7 +77,7 @@ def squareform(X: Any, *, checks: Any = True) -> Any:
 def _of_a_pair(metric: str) -> None:
     @implements(f"scipy.spatial.distance.{metric}")
     def distance(u: Any, v: Any) -> Any:
-        u, v = as_inexact(as_real(u)), as_inexact(as_real(v))
+        u, v = [as_real(x) if metric == "cityblock" else as_inexact(as_real(x)) for x in (u, v)]
         if u.ndim != 1 or v.ndim != 1:
             raise ValueError("Input vector should be 1-D.")
         found = _METRICS[metric](u, v)[()]

@@ -103,17 +103,22 @@ class _Univariate(_Family):
 
     def logcdf(self, x: Any, *args: Any, **kwargs: Any) -> Any:
         if "logcdf" not in self._formulas:
-            return np.log(self.cdf(x, *args, **kwargs))
+            return _log_tail(self.cdf(x, *args, **kwargs), self.sf(x, *args, **kwargs))
         return self._evaluate("logcdf", -math.inf, 0.0, x, args, kwargs)
 
     def logsf(self, x: Any, *args: Any, **kwargs: Any) -> Any:
         if "logsf" not in self._formulas:
-            return np.log(self.sf(x, *args, **kwargs))
+            return _log_tail(self.sf(x, *args, **kwargs), self.cdf(x, *args, **kwargs))
         return self._evaluate("logsf", 0.0, -math.inf, x, args, kwargs)
 
     def ppf(self, q: Any, *args: Any, **kwargs: Any) -> Any:
         (shapes, loc, scale, allowed), q = self._parameters(args, kwargs), as_double(q)
         return np.where(allowed & (q >= 0) & (q <= 1), self._formula("ppf")(q, *shapes) * scale + loc, np.nan)[()]
+
+
+def _log_tail(tail: Any, other: Any) -> Any:
+    """A tail near 1 has lost the digits that its logarithm needs. The other has them."""
+    return np.where(other < tail, np.log1p(-other), np.log(tail))[()]
 
 
 def _log_power(y: Any, log: Any) -> Any:

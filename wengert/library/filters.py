@@ -17,23 +17,34 @@ def _window(starts: Any, lengths: Any) -> Any:
     return tuple([slice(start, start + n) for start, n in zip(starts, lengths, strict=True)])
 
 
-def weighted_sums(a: Any, weights: Any) -> Any:
+def weighted_sums(a: Any, weights: Any, product: Any = np.multiply) -> Any:
     """For each place where the weights fit inside `a`."""
     shape = tuple([n - k + 1 for n, k in zip(a.shape, weights.shape, strict=True)])
     total = np.zeros(shape, np.result_type(a, weights))
     for place in np.ndindex(weights.shape):
-        total += weights[place] * a[_window(place, shape)].reshape(shape)
+        total += product(weights[place], a[_window(place, shape)].reshape(shape))
     return total
 
 
-def _full(a: Any, b: Any) -> Any:
+def _suits_transforms(a: Any, b: Any, method: str) -> Any:
+    """They spread a NaN, and the rounding error of the largest term, over the whole result."""
+    if method == "direct" or a.dtype.kind not in "fc" or b.dtype.kind not in "fc":
+        return False
+    if not is_fixed(a.size * b.size) or b.size <= MOST_WEIGHTS:
+        return False
+    return method == "fft" or bool(np.all(np.isfinite(a)) & np.all(np.isfinite(b)))
+
+
+def _full(a: Any, b: Any, method: str) -> Any:
     """The whole convolution, for a `b` that is no larger than `a`."""
-    if a.dtype.kind in "fc" and b.dtype.kind in "fc" and is_fixed(a.size * b.size) and b.size > MOST_WEIGHTS:
+    if _suits_transforms(a, b, method):
         shape, axes = [n + k - 1 for n, k in zip(a.shape, b.shape, strict=True)], tuple(range(a.ndim))
         sizes, dtype = [16 * math.ceil(n / 16) for n in shape], np.result_type(a, b)
         spectra = [np.fft.fftn(x.astype(dtype), sizes, axes) for x in (a, b)]
         whole = np.fft.ifftn(spectra[0] * spectra[1])[_window([0] * a.ndim, shape)]
         return whole if dtype.kind == "c" else whole.real
+    if a.ndim == 1:  # as in SciPy, there is no padding for an infinite weight to meet
+        return np.convolve(a, b)
     return weighted_sums(np.pad(a, [(k - 1, k - 1) for k in b.shape]), np.flip(b))
 
 
@@ -44,7 +55,7 @@ def convolve(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> An
         raise ValueError(f"expected non-empty arrays of the same dimensionality, not shapes {a.shape} and {b.shape}")
     if mode not in ("full", "same", "valid") or method not in ("auto", "direct", "fft"):
         raise ValueError(f"the mode {mode!r} or the method {method!r} is not known")
-    whole = _full(b, a) if is_fixed(a.size * b.size) and a.size < b.size else _full(a, b)
+    whole = _full(b, a, method) if is_fixed(a.size * b.size) and a.size < b.size else _full(a, b, method)
     if mode == "full":
         return whole.copy()
     excess = [n - k for n, k in zip(a.shape, b.shape, strict=True)]
@@ -56,7 +67,7 @@ def convolve(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> An
 
 @implements("scipy.signal.fftconvolve")
 def fftconvolve(in1: Any, in2: Any, mode: str = "full") -> Any:
-    return convolve(as_inexact(in1), as_inexact(in2), mode)
+    return convolve(as_inexact(in1), as_inexact(in2), mode, "fft")
 
 
 @implements("scipy.signal.correlate")
@@ -71,7 +82,7 @@ def convolve2d(in1: Any, in2: Any, mode: str = "full", boundary: str = "fill") -
         raise ValueError("convolve2d inputs must both be 2-D arrays")
     require_among("boundary", boundary, ("fill", "wrap", "symm"))
     if boundary == "fill" or mode not in ("full", "same"):
-        return convolve(a, b, mode)
+        return convolve(a, b, mode, "direct")
     widths = [(k - 1, k - 1) if mode == "full" else (k // 2, (k - 1) // 2) for k in b.shape]
     return weighted_sums(np.pad(a, widths, "wrap" if boundary == "wrap" else "symmetric"), np.flip(b))
 
@@ -107,6 +118,7 @@ def filtfilt(b: Any, a: Any, x: Any, axis: Any = -1) -> Any:
     if x.shape[-1] <= edge:
         raise ValueError(f"The length of the input vector x must be greater than padlen, which is {edge}.")
     y = np.concatenate([2 * x[..., :1] - x[..., edge:0:-1], x, 2 * x[..., -1:] - x[..., -2 : -edge - 2 : -1]], -1)
+    y = y.astype(np.result_type(as_inexact(b), as_inexact(a), y))
     for _ in (0, 1):
         y = (lfilter(b, a, y - y[..., :1]) + np.sum(b) / np.sum(a) * y[..., :1])[..., ::-1]
     return np.moveaxis(y[..., edge:-edge], -1, axis).copy()

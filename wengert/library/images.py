@@ -8,6 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from wengert.errors import CompileError
 from wengert.library.arguments import as_double, as_vector
 from wengert.library.filters import weighted_sums
+from wengert.library.formulas import primitive
 from wengert.library.registry import implements
 from wengert.library.resampling import blended
 from wengert.library.stand_ins import require_among
@@ -23,7 +24,9 @@ def _image(image: Any) -> Any:
     return image
 
 
-def _filtered(image: Any, weights: Any, mode: str, cval: Any, flips: bool = False) -> Any:
+def _filtered(image: Any, weights: Any, mode: str, cval: Any, flips: bool = False, product: Any = np.multiply) -> Any:
+    if np.iscomplexobj(weights):
+        raise CompileError("complex weights for an image are not supported", "filter with each of their parts")
     image, weights = _image(image), np.asarray(weights, float)
     require_among("mode", mode, tuple(_PADDING))
     if weights.ndim != image.ndim or weights.size == 0:
@@ -32,7 +35,12 @@ def _filtered(image: Any, weights: Any, mode: str, cval: Any, flips: bool = Fals
     padded = (
         np.pad(image, widths, constant_values=cval) if mode == "constant" else np.pad(image, widths, _PADDING[mode])
     )
-    return weighted_sums(padded, np.flip(weights) if flips else weights).astype(image.dtype)
+    return weighted_sums(padded, np.flip(weights) if flips else weights, product).astype(image.dtype)
+
+
+def _skipping_zeros(weight: Any, part: Any) -> Any:
+    """A kernel of any rank does not read what lies under its zeros, so a NaN there is not spread. A 1-d filter does."""
+    return primitive("chain", weight, part.astype(float))
 
 
 def _along(weights: Any, axis: Any, image: Any) -> Any:
@@ -42,12 +50,12 @@ def _along(weights: Any, axis: Any, image: Any) -> Any:
 
 @implements("scipy.ndimage.correlate")
 def correlate_image(input: Any, weights: Any, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
-    return _filtered(input, weights, mode, cval)
+    return _filtered(input, weights, mode, cval, product=_skipping_zeros)
 
 
 @implements("scipy.ndimage.convolve")
 def convolve_image(input: Any, weights: Any, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
-    return _filtered(input, weights, mode, cval, flips=True)
+    return _filtered(input, weights, mode, cval, flips=True, product=_skipping_zeros)
 
 
 @implements("scipy.ndimage.convolve1d")

@@ -28,9 +28,9 @@ def _beside(a: Any, rows: Any) -> Any:
     return a[(..., *[None] * (rows.ndim - 1))]
 
 
-def _evaluate(knots: Any, coefficients: Any, x: Any, order: Any = 0) -> Any:
+def _evaluate(knots: Any, coefficients: Any, x: Any, order: Any = 0, side: Any = "right") -> Any:
     """A derivative of the pieces, whose coefficients have the highest power first. The outer pieces go on for ever."""
-    piece = np.clip(np.searchsorted(knots, x, side="right") - 1, 0, len(knots) - 2)
+    piece = np.clip(np.searchsorted(knots, x, side) - 1, 0, len(knots) - 2)
     offset, total = _beside(np.asarray(x - knots[piece]), coefficients[0]), np.zeros_like(coefficients[0][piece])
     for power in tuple(range(len(coefficients) - 1, order - 1, -1)):
         term = math.perm(power, order) * coefficients[-1 - power][piece]
@@ -138,13 +138,16 @@ class interp1d(StandIn):
         require_among("kind", self._kind, ("linear", "cubic"))
         x = as_inexact(as_real(x))
         knots, rows, axis = _samples(self.x, self.y, self.axis)
-        if self._kind == "linear":
-            chords = np.diff(rows, axis=0) / _beside(np.diff(knots), rows)
-            values = _evaluate(knots, (chords, rows), x)
-        else:
+        if self._kind == "cubic":
             if len(knots) < 4:
                 raise ValueError("a cubic needs four knots or more")
             values = _evaluate(knots, _cubic(knots, rows, (_ENDS[0], _ENDS[0])), x)
+        elif rows.ndim == 1 and not np.iscomplexobj(rows) and not isinstance(self.fill_value, str):
+            # SciPy has these two ways too. They differ on a knot that is repeated, or is beside a NaN.
+            values = np.asarray(np.interp(x, knots, rows))
+        else:
+            chords = np.diff(rows, axis=0) / _beside(np.diff(knots), rows)
+            values = _evaluate(knots, (chords, rows), x, side="left")
         below, above = _beside(np.asarray(x < knots[0]), rows), _beside(np.asarray(x > knots[-1]), rows)
         if self.bounds_error:
             if np.any(below | above):

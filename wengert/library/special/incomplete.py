@@ -59,8 +59,12 @@ def _gamma_tails(a: Any, x: Any) -> Any:
 
 
 def _beta_tails(a: Any, b: Any, x: Any, y: Any) -> Any:
-    if not (0 < a < np.inf and 0 < b < np.inf and x >= 0 and y >= 0):
+    if not (a >= 0 and b >= 0 and x >= 0 and y >= 0) or (a == b and (a == 0 or a == np.inf)):
         return np.nan, np.nan
+    if a == 0 or b == np.inf:  # all the mass is at 0
+        return float(x > 0), float(x == 0)
+    if b == 0 or a == np.inf:
+        return float(y == 0), float(y > 0)
     total = a + b
     if min(a, b) > _HUGE:
         z = (x * b - y * a) * np.sqrt(total / a / b)
