@@ -15,7 +15,7 @@ from wengert.dialects.builder import constant
 from wengert.dialects.ir import Value
 from wengert.dialects.primitives import copysign, equal, is_nan, where
 from wengert.dialects.shapes import splat_of
-from wengert.dialects.types import I32
+from wengert.dialects.types import BOOL, I32, DType, real_dtype
 from wengert.passes.split_complex.arithmetic import Complex, Holomorphic, chained, choose, partwise
 
 _LN2, _LN10 = math.log(2), math.log(10)
@@ -68,6 +68,15 @@ def _sign(z: Complex) -> Complex:
     size = p.stop_gradient(_larger_part(z))
     scaled = partwise(lambda part: where(equal(size, 0), 1, part / size), z)
     return partwise(lambda part: where(equal(size, 0), 0, part / _absolute(scaled)), scaled)
+
+
+def converted(dtype: DType, x: Complex | Value) -> Complex | Value:
+    part = real_dtype(dtype)
+    if isinstance(x, Value):
+        return Complex.of(p.cast(x, part), constant(0, part))
+    if dtype.kind == "c":
+        return partwise(lambda value: p.cast(value, part), x)
+    return p.cast(x.re, BOOL) | p.cast(x.im, BOOL) if dtype == BOOL else p.cast(x.re, dtype)
 
 
 # Exponentials.
