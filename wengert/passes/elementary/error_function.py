@@ -8,13 +8,12 @@ import math
 
 import numpy as np
 
-from wengert.dialects.control import branch
 from wengert.dialects.ir import Value
-from wengert.dialects.loop import any_lane, fma
+from wengert.dialects.loop import fma
 from wengert.dialects.primitives import copysign, equal, sqrt, where
 from wengert.passes.elementary.coefficients import ERF, ERFCX, ERFINV, ERFINV_FAR_TAIL, ERFINV_NEAR_TAIL
 from wengert.passes.elementary.exponential import exp, exp_of_pair
-from wengert.passes.elementary.floats import at_most, in_double, polynomial
+from wengert.passes.elementary.floats import at_most, in_double, mended, polynomial
 from wengert.passes.elementary.logarithm import log
 from wengert.passes.elementary.pairs import Pair, exact_product
 
@@ -58,13 +57,12 @@ def _inverse(x: Value, room: Value) -> Value:
     w = -log(room)
     central = polynomial(w - 3, ERFINV[x.dtype])
 
-    def with_tails() -> list[Value]:
+    def tails() -> Value:
         t = log(w)
         near, far = polynomial(t - 2.625, ERFINV_NEAR_TAIL[x.dtype]), polynomial(t - 5.0625, ERFINV_FAR_TAIL[x.dtype])
-        tail = where(equal(room, 0), math.inf, sqrt(w) * where(t < 3.5, near, far))
-        return [where(w > 6, tail, central)]
+        return where(equal(room, 0), math.inf, sqrt(w) * where(t < 3.5, near, far))
 
-    return x * branch(any_lane(w > 6), with_tails, lambda: [central], rare=True)[0]
+    return x * mended(central, w > 6, tails)
 
 
 @in_double

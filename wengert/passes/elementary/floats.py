@@ -1,4 +1,4 @@
-"""Polynomials, and the arithmetic that takes a float apart and puts it together.
+"""What the expansions share: polynomials, rare paths, and the arithmetic that takes a float apart.
 
 Whole numbers are kept in floats. They reach the bits of an integer by an addition and not by a conversion,
 which AVX2 lacks for 64 bits: see `Format.shifter`.
@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wengert.dialects.control import branch
 from wengert.dialects.ir import Operand, Value
-from wengert.dialects.loop import bitcast, fma
+from wengert.dialects.loop import any_lane, bitcast, fma
 from wengert.dialects.primitives import cast, copysign, equal, is_nan, where
 from wengert.dialects.types import F32, F64, DType
 
@@ -70,6 +71,11 @@ def at_most(x: Value, limit: float) -> Value:
 def at_least(x: Value, limit: float) -> Value:
     """`maximum` in one instruction. A NaN stays one."""
     return where(x < limit, limit, x)
+
+
+def mended(usual: Value, is_rare: Value, mend: Callable[[], Value]) -> Value:
+    """`where(is_rare, mend(), usual)`, which computes the former only if some lane needs it."""
+    return branch(any_lane(is_rare), lambda: [where(is_rare, mend(), usual)], lambda: [usual], rare=True)[0]
 
 
 def is_positive_finite(x: Value) -> Value:

@@ -8,9 +8,9 @@ import math
 from collections.abc import Callable
 
 from wengert.dialects.builder import constant
-from wengert.dialects.control import For, branch, loop
+from wengert.dialects.control import For, loop
 from wengert.dialects.ir import Value
-from wengert.dialects.loop import any_lane, fma, splat
+from wengert.dialects.loop import fma, splat
 from wengert.dialects.primitives import cast, ceil, copysign, equal, floor, rint, where
 from wengert.dialects.types import F64
 from wengert.passes.elementary.coefficients import (
@@ -23,7 +23,7 @@ from wengert.passes.elementary.coefficients import (
     STIRLING,
 )
 from wengert.passes.elementary.exponential import exp_of_pair
-from wengert.passes.elementary.floats import at_most, in_double, polynomial
+from wengert.passes.elementary.floats import at_most, in_double, mended, polynomial
 from wengert.passes.elementary.logarithm import log, long_log
 from wengert.passes.elementary.pairs import Pair, choose
 from wengert.passes.elementary.powers import power
@@ -33,10 +33,6 @@ _LARGE = 8
 """Where the asymptotic series take over."""
 _OUT_OF_RANGE = 200
 """Beyond this size, gamma has overflowed or vanished."""
-
-
-def _mended(usual: Value, unusual: Value, mend: Callable[[], Value]) -> Value:
-    return branch(any_lane(unusual), lambda: [where(unusual, mend(), usual)], lambda: [usual], rare=True)[0]
 
 
 def _is_whole(x: Value) -> Value:
@@ -82,7 +78,7 @@ def gammaln(x: Value) -> Value:
     def left() -> Value:
         return where(_is_whole(x), math.inf, -log(abs(x * sin(_reduced_angle(x))) / math.pi) - right)
 
-    return _mended(right, reflected, left)
+    return mended(right, reflected, left)
 
 
 @in_double
@@ -104,7 +100,7 @@ def gamma(x: Value) -> Value:
         return where(_is_whole(x), math.nan, scaled(factor * half, size >= 1.5) * half)
 
     right = where(equal(x, 0), 1 / x, scaled(exp_of_pair(exponent), size < 1.5))
-    return _mended(right, reflected, left)
+    return mended(right, reflected, left)
 
 
 def _right_digamma(x: Value) -> Value:
@@ -123,7 +119,7 @@ def _right_digamma(x: Value) -> Value:
 @in_double
 def digamma(x: Value) -> Value:
     right = _right_digamma(where(x < 0, 1 - x, x))
-    return _mended(right, x < 0, lambda: where(_is_whole(x), math.nan, right - math.pi * _cot_pi(x)))
+    return mended(right, x < 0, lambda: where(_is_whole(x), math.nan, right - math.pi * _cot_pi(x)))
 
 
 def _sum(count: int, lanes: int, term: Callable[[Value], Value]) -> Value:
@@ -153,4 +149,4 @@ def zeta(s: Value, x: Value) -> Value:
         parity = where(_is_whole(s / 2), 1, -1, dtype=F64)
         return where(k < 1, 1, where(k < 2, parity, -parity)) * _right_zeta(s, start, lanes)
 
-    return _mended(_right_zeta(s, x, lanes), x <= 0, lambda: where(_is_whole(x), math.inf, _sum(3, lanes, part)))
+    return mended(_right_zeta(s, x, lanes), x <= 0, lambda: where(_is_whole(x), math.inf, _sum(3, lanes, part)))

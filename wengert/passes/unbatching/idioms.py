@@ -7,28 +7,27 @@ from wengert.dialects.builder import known
 from wengert.dialects.contraction import Reduce
 from wengert.dialects.control import Carry, For, If, loop, trip_count
 from wengert.dialects.indexing import Scatter, row
-from wengert.dialects.ir import Body, Op, Value
+from wengert.dialects.ir import Body, Value
 from wengert.dialects.primitives import invert, where
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import Broadcast, Concatenate, Dim, Reshape, Tie, Transpose, conform, full, sizes
+from wengert.dialects.shapes import Broadcast, Concatenate, Dim, Reshape, Tie, Transpose, conform, full, sizes, untied
 from wengert.passes.unbatching.axes import Axes, Batch
 
-_VIEWS = Tie, Reshape, Broadcast, Transpose
 
-
-def _source(value: Value, *kinds: type[Op]) -> Value:
-    while isinstance(op := value.producer, kinds):
-        value = op.inputs[0]
+def _viewed(value: Value) -> Value:
+    """The tensor that `value` only rearranges."""
+    while isinstance(op := value.producer, Tie | Reshape | Broadcast | Transpose):
+        value = op.source
     return value
 
 
 def _appended_row(carry: Carry) -> Value | None:
     """If a carry is a list that starts empty, gains one row on each trip, and is not read meanwhile: that row."""
-    join = _source(carry.yielded, Tie).producer
+    join = untied(carry.yielded).producer
     if not (isinstance(join, Concatenate) and join.axis == 0 and len(join.arguments) == 2):
         return None
     earlier, piece = join.arguments
-    if _source(earlier, Tie) is not carry.argument or piece.shape[0] != 1 or None in piece.shape:
+    if untied(earlier) is not carry.argument or piece.shape[0] != 1 or None in piece.shape:
         return None
     lists, readers = [carry.argument], []
     for value in lists:
@@ -72,17 +71,17 @@ def shortcut(op: If) -> tuple[Value, Body, Body] | None:
 
 def writes_only_under(mask: Value, taken: Body, skipped: Body, states: Axes) -> bool:
     """Whether a sample of which `mask` selects nothing gets the same from both arms."""
-    original = _source(mask, *_VIEWS)
+    original = _viewed(mask)
 
     def is_mask(flags: Value) -> bool:
-        return _source(flags, *_VIEWS) is original and isinstance(states[original], Batch)
+        return _viewed(flags) is original and isinstance(states[original], Batch)
 
     def is_selected(indices: Value) -> bool:
         search = own.selection.producer if isinstance(own := states[indices], Batch) and own.selection else None
         return isinstance(search, Nonzero) and is_mask(search.flags)
 
     def before(value: Value) -> Value:
-        op = (value := _source(value, Tie)).producer
+        op = (value := untied(value)).producer
         if op is not None and op.parent is taken:
             if isinstance(op, Scatter) and any(map(is_selected, op.indices)):
                 return before(op.target)
@@ -90,4 +89,4 @@ def writes_only_under(mask: Value, taken: Body, skipped: Body, states: Axes) -> 
                 return before(op.inputs[2])
         return value
 
-    return all(before(a) is _source(b, Tie) for a, b in zip(taken.yielded, skipped.yielded, strict=True))
+    return all(before(a) is untied(b) for a, b in zip(taken.yielded, skipped.yielded, strict=True))
