@@ -81,6 +81,13 @@ def test_infinities_and_scales():
     assert_allclose(wg.jit(lambda z: (np.log1p(z), np.expm1(z)))(tiny), [tiny, tiny], rtol=1e-15)
 
 
+def test_an_infinite_part_does_not_hide_a_nan():
+    z = np.array([complex(np.nan, np.inf), complex(np.nan, -np.inf)])
+    arccos, arccosh = wg.jit(lambda z: (np.arccos(z), np.arccosh(z)))(z)
+    assert_close(arccos, np.arccos(z), "arccos")
+    assert_close(arccosh, np.arccosh(z), "arccosh")
+
+
 SLOPES = [
     (np.sqrt, lambda z: 0.5 / np.sqrt(z), lambda z: -0.25 / np.sqrt(z) / z),
     (np.log, lambda z: 1 / z, lambda z: -1 / z**2),

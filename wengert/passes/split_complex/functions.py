@@ -206,7 +206,8 @@ def _arcsin(z: Complex) -> Complex:
 
 def _arccos(z: Complex) -> Complex:
     tame, _ = _tamed(z)
-    return Complex(2 * p.arctan2(_sqrt(1 - tame).re, _sqrt(1 + tame).re), -_arcsin(z).im)
+    angle = 2 * p.arctan2(_sqrt(1 - tame).re, _sqrt(1 + tame).re)
+    return Complex(where(is_nan(z.re), z.re, angle), -_arcsin(z).im)  # beside an infinity, the roots lose a NaN
 
 
 def _arccosh(z: Complex) -> Complex:
