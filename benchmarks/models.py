@@ -162,3 +162,22 @@ def lstm_step(xp):
 def lstm_inputs(steps, batch, width, hidden):
     params = 0.2 * normal(20, width, 4 * hidden), 0.1 * normal(21, hidden, 4 * hidden), normal(22, 4 * hidden)
     return params, normal(23, steps, batch, width)
+
+
+def phase_retrieval(xp):
+    def misfit(image, seen):
+        spectrum = xp.fft.fft2(image)
+        return xp.sum((spectrum.real**2 + spectrum.imag**2 - seen) ** 2)
+
+    return misfit
+
+
+def convolution(xp):
+    """A 3x3 layer, as nine products of shifted images."""
+
+    def loss(kernel, images):
+        side = images.shape[1] - 2
+        out = sum([images[:, i : i + side, j : j + side] @ kernel[i, j] for i in (0, 1, 2) for j in (0, 1, 2)])
+        return xp.sum(xp.tanh(out) ** 2)
+
+    return loss

@@ -27,6 +27,10 @@ def gradient(model):
     return jax.grad(model(jnp))
 
 
+def hessian(model):
+    return jax.hessian(model(jnp))
+
+
 def _by_columns(f):
     """Value and Jacobian, one column at a time. For the beamline this is several times as fast as `jax.jacfwd`."""
 

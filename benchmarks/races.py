@@ -15,7 +15,7 @@ from benchmarks.report import duration, print_header, print_row, verdict
 @dataclass(frozen=True)
 class Race:
     target: float
-    """JAX's time over ours."""
+    """JAX's time over ours. It is 0 for a race that is there to show a weak spot."""
     arguments: Callable[[], tuple]
     ours: Callable
     theirs: Callable[[ModuleType], Callable]
@@ -134,8 +134,8 @@ def _volatility(count):
     return Race(1, arguments, wg.grad(likelihood), lambda peer: peer.volatility_gradient())
 
 
-def _logistic_inputs():
-    return 0.1 * models.normal(27, 50), models.normal(28, 20_000, 50), np.sign(models.normal(29, 20_000))
+def _logistic_inputs(samples, width):
+    return 0.1 * models.normal(27, width), models.normal(28, samples, width), np.sign(models.normal(29, samples))
 
 
 RACES = {
@@ -160,9 +160,19 @@ RACES = {
     "stencil": _stencil(steps=50, side=256),
     "pair_forces": _gradient(models.pair_energy, lambda: (3 * models.normal(30, 1000, 3),), target=1),
     "reprojection": _gradient(models.reprojection, lambda: models.reprojection_inputs(50, 5000, 50_000), target=1),
-    "logistic": _gradient(models.logistic, _logistic_inputs, target=1),
+    "logistic": _gradient(models.logistic, lambda: _logistic_inputs(20_000, 50), target=1),
     "lstm": _lstm(),
     "scalar_loop": _volatility(100_000),
+    "fft": _gradient(models.phase_retrieval, lambda: tuple(models.normal(31, 2, 128, 128)), target=0),
+    "convolution": _gradient(
+        models.convolution, lambda: (0.1 * models.normal(32, 3, 3, 16, 32), models.normal(33, 16, 34, 34, 16)), target=0
+    ),
+    "dense_hessian": Race(
+        0,
+        lambda: _logistic_inputs(1000, 300),
+        wg.hessian(models.logistic(np)),
+        lambda peer: peer.hessian(models.logistic),
+    ),
 }
 
 
@@ -174,7 +184,7 @@ def difference_of(ours: Iterable, theirs: Iterable) -> float:
 
 def _run(name: str, peer: ModuleType) -> float:
     race = RACES[name]
-    function, arguments, target = race.ours, race.arguments(), f"{race.target:g}x"
+    function, arguments, target = race.ours, race.arguments(), f"{race.target:g}x" if race.target else "none"
     ours, theirs = lambda: function(*arguments), peer.bind(race.theirs(peer), arguments)
     difference = difference_of(peer.leaves(ours()), peer.leaves(theirs()))
     if not difference <= race.tolerance:

@@ -157,3 +157,13 @@ def test_unrolling_stops_at_a_budget(monkeypatch):
 
     x, a = np.ones((20, 4)), np.arange(16.0).reshape(4, 4) / 50
     assert size(0) < size(1000)
+
+
+@pytest.mark.parametrize("mode", [wg.jacfwd, wg.jacrev])
+@pytest.mark.parametrize("side", [20, 100])
+def test_a_jacobians_seeds_are_not_multiplied(mode, side):
+    matrix = np.random.default_rng(0).normal(size=(side, side))
+    matrix[1, 2], matrix[3, 0] = np.inf, np.nan
+    jacobian, x = mode(lambda x, a: a @ x), np.ones(side)
+    assert_allclose(jacobian(x, matrix), matrix, rtol=0)
+    assert "chain=true" not in jacobian.ir(x, matrix)

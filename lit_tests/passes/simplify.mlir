@@ -1,5 +1,20 @@
 // RUN: wengert-opt %s -p simplify | filecheck %s
 
+// In the chain rule, a product with an identity only renames an axis. The user's own would turn an infinity into NaNs.
+// CHECK-LABEL: @seeds
+// CHECK:         %slopes = wg.transpose(%x, order=[1, 0])
+// CHECK-NEXT:    %plain = wg.dot
+wg.func @seeds(%x: tensor<7x100xf64>) {
+  %positions = wg.iota() : tensor<100xi64>
+  %rows = wg.broadcast(%positions, axes=[0]) : tensor<100x100xi64>
+  %columns = wg.broadcast(%positions, axes=[1]) : tensor<100x100xi64>
+  %hits = wg.equal(%rows, %columns) : tensor<100x100xi1>
+  %seeds = wg.convert(%hits) : tensor<100x100xf64>
+  %slopes = wg.dot(%x, %seeds, spec="ik,jk->ji", chain=true) : tensor<100x7xf64>
+  %plain = wg.dot(%x, %seeds, spec="ik,jk->ji") : tensor<100x7xf64>
+  wg.yield(%slopes, %plain)
+}
+
 // Arithmetic on constants is done at compile time, and identities disappear.
 // CHECK-LABEL: @folding
 // CHECK-NEXT:    [[SIX:%\w+]] = wg.constant(value=6.0)

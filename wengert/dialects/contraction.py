@@ -12,7 +12,18 @@ from wengert.dialects.builder import constant, emit_one
 from wengert.dialects.elementwise import PRIMITIVES
 from wengert.dialects.ir import Extent, Input, Op, Parameter, Size, Value, expect, require
 from wengert.dialects.ranges import LONGEST, Interval
-from wengert.dialects.shapes import Transpose, estimate, full, inverse_order, is_zero, reshape, sizes, transpose
+from wengert.dialects.shapes import (
+    Broadcast,
+    Iota,
+    Transpose,
+    estimate,
+    full,
+    inverse_order,
+    is_zero,
+    reshape,
+    sizes,
+    transpose,
+)
 from wengert.dialects.types import I64, DType, tensor
 
 COMBINERS = ("accumulate", "add", "multiply", "maximum", "minimum", "bitwise_and", "bitwise_or")
@@ -124,6 +135,10 @@ class Dot(Op):
             if isinstance(inner := operand.producer, Transpose):
                 operands[k], terms[k] = inner.source, "".join(terms[k][j] for j in inverse_order(inner.order))
                 return [dot(operands[0], operands[1], terms, self.chain)]
+            summed, new = (set(terms[k]).difference(term) for term in (terms[2], terms[1 - k]))
+            if self.chain and len(summed) == len(new) == 1 and _is_identity(operand):
+                renamed = terms[1 - k].replace(summed.pop(), new.pop())
+                return [transpose(operands[1 - k], [renamed.index(label) for label in terms[2]])]
         return None
 
     def evaluate(self, *operands: Any) -> NDArray[Any] | None:
@@ -136,6 +151,21 @@ class Dot(Op):
     @property
     def speculatable(self) -> bool:
         return None not in self.left.shape + self.right.shape
+
+
+def _is_identity(matrix: Value) -> bool:
+    """As the seeds of a Jacobian are: a constant, or else the same distinct positions compared both ways."""
+    if matrix.ndim != 2:
+        return False
+    if matrix.constant is not None:
+        return np.array_equal(matrix.constant, np.eye(len(matrix.constant)))
+    flags = primitives.convert.operands_of(matrix)
+    sides = [side.producer for side in (flags and primitives.equal.operands_of(flags[0])) or ()]
+    spread = {side.axes: side.source for side in sides if isinstance(side, Broadcast)}
+    if (positions := spread.get((0,))) is None or positions is not spread.get((1,)):
+        return False
+    known = positions.constant
+    return isinstance(positions.producer, Iota) if known is None else np.array_equal(known, np.arange(len(known)))
 
 
 def dot(left: Value, right: Value, labels: Sequence[str], chain: bool = False) -> Value:
