@@ -63,7 +63,10 @@ def plain(nest):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize(("group", "rows", "samples"), entries("SMOOTH", "OTHERS"))
+@pytest.mark.parametrize(
+    ("group", "rows", "samples"),
+    [entry for entry in entries("SMOOTH", "OTHERS") if "spsolve" not in entry.values[1]],  # that is a host call
+)
 def test_every_function(group, rows, samples):
     def check(chosen):
         function, arguments = program(chosen, samples)

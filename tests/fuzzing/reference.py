@@ -176,5 +176,7 @@ class _Shaking(ast.NodeTransformer):
         name = ast.unparse(self.generic_visit(node).func)
         if name in self.SUMS:
             node.args = [self.shaken(x, as_floats=name in ("np.mean", "np.var")) for x in node.args]
+        if name == "np.einsum":  # in another order, infinities and zeros meet in other ways
+            node.keywords.append(ast.keyword("optimize", ast.Constant(True)))
         node = self.shaken(node, always=True) if name in self.INEXACT else node
         return self.shaken(node, only_zeros=True) if name in self.ANY_ZERO else node

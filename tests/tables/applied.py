@@ -31,7 +31,8 @@ OTHERS = {
         [scipy.spatial.distance.cdist(m, t[0], name) for name in ("sqeuclidean", "cityblock", "chebyshev", "cosine")]
         scipy.spatial.distance.pdist(m, "correlation"), scipy.spatial.distance.pdist(m, "minkowski", p=3)
         scipy.spatial.distance.pdist(m[m[:, 0] > 0]), scipy.spatial.distance.cdist(empty, sq)
-        scipy.spatial.distance.cityblock(ints, ints * 2)
+        scipy.spatial.distance.cityblock(ints, ints * 2), scipy.spatial.distance.euclidean(1e200 * v, w)
+        scipy.spatial.distance.cdist(gap[None], v[None], "chebyshev"), np.polyval(parabola, v)
         scipy.spatial.distance.squareform(scipy.spatial.distance.squareform(long[:6]))
     """,
     "densities": """

@@ -41,6 +41,7 @@ OTHERS = {
         np.delete(v[flags], ints[2]), np.insert(v, n, x), np.insert(m, 1, v[:3], 1), np.insert(m, [1], sq, 1)
         np.insert(ints, ints, v), np.insert(v, -1, w), np.insert(m, slice(0, 2), x, 0), np.insert(v[flags], 3, 0)
         np.flipud(m), np.fliplr(t), [np.rot90(t, k, (2, 0)) for k in (0, 1, n, -1)], np.rollaxis(t, 0, -1)
+        np.broadcast_arrays(v, x)[0][0] = 7; v
         np.matrix_transpose(t), np.broadcast_arrays(m, x, v[:4]), np.apply_along_axis(np.outer, 1, t, v[:2])
         np.apply_along_axis(np.sum, -1, m[flags[:3]]), np.apply_along_axis(np.flip, 0, v), np.concat([v, w])
     """,

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 from wengert.dialects.builder import Nesting, current, emit, region
 from wengert.dialects.indexing import Span
-from wengert.dialects.ir import Body, Op, Size, Value, types_of
+from wengert.dialects.ir import Body, Extent, Op, Size, Value, types_of
+from wengert.dialects.shapes import sizes
 
 
 class Rewriter:
@@ -26,6 +27,9 @@ class Rewriter:
 
     def size(self, old: Size) -> Size:
         return self[old] if isinstance(old, Value) else old
+
+    def resolved(self, extents: Iterable[Size | Extent]) -> list[Size]:
+        return [sizes(self[e.tensor])[e.axis] if isinstance(e, Extent) else self.size(e) for e in extents]
 
     def window(self, old: Iterable[Span]) -> list[Span]:
         return [Span(self.size(span.start), span.step, self.size(span.length)) for span in old]

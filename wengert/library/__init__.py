@@ -3,9 +3,9 @@
 The frontend stages one of these in place of the function that it implements, so a composite needs no derivative
 rule and no backend code. An argument that it does not declare is refused by name.
 
-The modules imported here hold the composites. They are written with `arguments`, `formulas` and `stand_ins`. The rest
-is compiled code that users reach through Wengert's own names: `solvers`, `sparse` and `pullbacks`, which rest on
-`differentiation`, `nests` and `host`.
+The modules imported here hold the composites. They are written with `arguments`, `formulas` and `stand_ins`. `draws`
+serves the methods of generators. The rest is compiled code that users reach through Wengert's own names: `solvers`,
+`sparse` and `pullbacks`, which rest on `differentiation`, `nests` and `host`.
 """
 
 from wengert.library import (  # noqa: F401 (they register their functions)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from wengert.compiler.api import stop_gradient
 from wengert.library.arguments import as_double, as_inexact, as_real
 from wengert.library.registry import implements
 from wengert.library.stand_ins import require_among
@@ -23,7 +24,7 @@ _METRICS: dict[str, Any] = {
     "euclidean": _euclidean,
     "sqeuclidean": lambda u, v: np.sum((u - v) ** 2, -1),
     "cityblock": lambda u, v: np.sum(np.abs(u - v), -1),
-    "chebyshev": lambda u, v: np.max(np.abs(u - v), -1, initial=0),
+    "chebyshev": lambda u, v: np.max(np.fmax(np.abs(u - v), 0), -1, initial=0),
     "minkowski": lambda u, v, p=2: np.linalg.norm(u - v, p, -1),
     "cosine": _cosine,
     "correlation": lambda u, v: _cosine(u - u.mean(-1, keepdims=True), v - v.mean(-1, keepdims=True)),
@@ -80,8 +81,11 @@ def _of_a_pair(metric: str) -> None:
         u, v = [as_real(x) if metric == "cityblock" else as_inexact(as_real(x)) for x in (u, v)]
         if u.ndim != 1 or v.ndim != 1:
             raise ValueError("Input vector should be 1-D.")
-        found = _METRICS[metric](u, v)[()]
-        return float(found) if metric == "euclidean" else found
+        if metric != "euclidean":
+            return _METRICS[metric](u, v)[()]
+        unit = np.max(np.abs(stop_gradient(u - v)), initial=0)  # unlike `cdist`, it does not overflow on the way
+        unit = np.where((unit > 0) & (unit < np.inf), unit, 1)
+        return float(unit * _euclidean((u - v) / unit, 0))
 
 
 for _metric in ("cityblock", "cosine", "euclidean", "sqeuclidean"):

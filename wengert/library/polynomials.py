@@ -151,6 +151,9 @@ class poly1d(StandIn):
     def __getitem__(self, power: Any) -> Any:
         return self._coeffs[::-1][power] if 0 <= power < len(self._coeffs) else self._coeffs.dtype.type(0)
 
+    def __array__(self) -> Any:
+        return self.coeffs
+
     def __iter__(self) -> Any:
         return iter(self.coeffs)
 

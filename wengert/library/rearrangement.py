@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from wengert.library.arguments import along, as_indices, as_tuple, with_axis
+from wengert.library.arguments import along, as_indices, as_tuple, is_fixed, with_axis
 from wengert.library.registry import implements
 
 
@@ -99,10 +99,14 @@ def matrix_transpose(x: Any, /) -> Any:
     return np.swapaxes(x, -1, -2)
 
 
+def _has_shape(a: Any, shape: Any) -> bool:
+    return all(map(is_fixed, (*np.shape(a), *shape))) and np.shape(a) == shape
+
+
 @implements(np.broadcast_arrays)
 def broadcast_arrays(*args: Any) -> Any:
     shape = np.broadcast_shapes(*[np.shape(a) for a in args])
-    return tuple([np.broadcast_to(a, shape) for a in args])
+    return tuple([np.asarray(a) if _has_shape(a, shape) else np.broadcast_to(a, shape) for a in args])
 
 
 @implements(np.apply_along_axis)

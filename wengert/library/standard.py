@@ -1,4 +1,4 @@
-"""Python's `collections`, `bisect`, `heapq` and `dataclasses`, and draws with run-time parameters."""
+"""Python's `collections`, `bisect`, `heapq` and `dataclasses`."""
 
 import bisect
 import collections
@@ -169,20 +169,3 @@ def asdict(obj: Any) -> Any:
 @implements(dataclasses.astuple)
 def astuple(obj: Any) -> Any:
     return _plain(_instance(obj), lambda fields: tuple([item for _, item in fields]))
-
-
-def _rescaled(draw: Any, start: Any, width: Any, size: Any) -> Any:
-    shape = np.broadcast_shapes(np.shape(start), np.shape(width)) if size is None else size
-    drawn = np.asarray(draw(shape))
-    drawn[...] = start + width * drawn
-    return drawn if drawn.ndim or size is not None else float(drawn)
-
-
-def normal(generator: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
-    if np.any(np.less(scale, 0)):
-        raise ValueError("scale < 0")
-    return _rescaled(generator.standard_normal, loc, scale, size)
-
-
-def uniform(generator: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-    return _rescaled(generator.random, low, np.subtract(high, low), size)

@@ -7,11 +7,11 @@ elementary functions is left alone. Those are expanded in line, or called once a
 from collections.abc import Callable, Sequence
 
 from wengert.dialects.builder import constant
-from wengert.dialects.control import For, branch, loop
+from wengert.dialects.control import For, loop
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Function, call, function
 from wengert.dialects.ir import Op, Value, types_of
-from wengert.dialects.loop import any_lane, fma, libm, splat
+from wengert.dialects.loop import fma, libm, splat
 from wengert.dialects.primitives import (
     cast,
     copysign,
@@ -26,6 +26,7 @@ from wengert.dialects.primitives import (
 )
 from wengert.passes.base import FunctionPass
 from wengert.passes.elementary import EXPANSIONS
+from wengert.passes.elementary.floats import mended
 
 INLINE_EXPANSIONS = 16
 
@@ -40,8 +41,7 @@ def _fmod(a: Value, b: Value) -> Value:
     quotient = trunc(a / b)
     rest = fma(-quotient, b, a)
     right = (abs(rest) < abs(b)) & (equal(rest, 0) | equal(rest < 0, a < 0)) & (abs(quotient) < 2**22)
-    fast = copysign(rest, a)
-    return branch(any_lane(~right), lambda: [where(right, fast, libm("fmod", a, b))], lambda: [fast], rare=True)[0]
+    return mended(copysign(rest, a), ~right, lambda: libm("fmod", a, b))
 
 
 def _is_short(rest: Value, b: Value) -> Value:

@@ -13,12 +13,12 @@ from wengert.compiler.frontend.refusals import DRAW, public_name
 from wengert.compiler.frontend.session import call, session
 from wengert.compiler.frontend.values import NotConstantError
 from wengert.errors import CompileError
-from wengert.library import standard
+from wengert.library import draws
 
 MOST_NUMBERS = 1 << 16
 """In one draw. They become part of the code."""
 
-_RESCALED = {"normal": standard.normal, "uniform": standard.uniform}
+_RESCALED = {"normal": draws.normal, "uniform": draws.uniform}
 _NOT_DRAWS = frozenset({"seed", "set_state", "shuffle", "spawn"})
 
 

@@ -20,7 +20,7 @@ from wengert.dialects.indexing import (
     whole,
     write,
 )
-from wengert.dialects.ir import Extent, Op, Size, Value
+from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.primitives import bitwise_or, chain, multiply, not_equal, where
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
@@ -90,9 +90,6 @@ class Masks(Rewriter):
         self.cumulative: set[Op] = set()
         """Writes that must add to what is there, because they may not happen."""
 
-    def lengths(self, extents: Iterable[Size | Extent]) -> list[Size]:
-        return [sizes(self[e.tensor])[e.axis] if isinstance(e, Extent) else self.size(e) for e in extents]
-
     def mask(self, old: Value) -> Value:
         if old in self.knowledge.active:
             return self[old]
@@ -102,7 +99,7 @@ class Masks(Rewriter):
 
     def filled(self, old: Value, mask: Value) -> Value:
         """`old`, with this one mask for all its elements."""
-        return mask if self.knowledge.is_opaque(old) else broadcast(mask, self.lengths(old.extents))
+        return mask if self.knowledge.is_opaque(old) else broadcast(mask, self.resolved(old.extents))
 
     def summary(self, old: Iterable[Value]) -> Value:
         return union(*(merged(self[value]) for value in old if value in self.knowledge.active))
@@ -155,7 +152,7 @@ class Masks(Rewriter):
         """What one operand of a product brings to the result."""
         own, other, out = op.labels[position], op.labels[1 - position], op.labels[2]
         mask, weights = self[op.inputs[position]], op.inputs[1 - position]
-        every = dict(zip(op.lengths, self.lengths(op.lengths.values()), strict=True))
+        every = dict(zip(op.lengths, self.resolved(op.lengths.values()), strict=True))
         lengths = {label: every[label] for label in out}
         if not self.knowledge.is_known(weights):
             summed = [axis for axis, label in enumerate(own) if label not in out]
@@ -182,7 +179,7 @@ class Masks(Rewriter):
 
     def slice(self, op: Slice) -> Value:
         window, new, old = self.widened(op.window, self[op.source])
-        return _blurred(read(self[op.source], window), new, self.lengths(op.result.extents), old)
+        return _blurred(read(self[op.source], window), new, self.resolved(op.result.extents), old)
 
     def update(self, op: Update) -> Value:
         target, piece = self.mask(op.target), self.mask(op.piece)

@@ -52,7 +52,7 @@ def _is_inside(span: Span, length: Size) -> Value:
 
 def _alike(op: Op, shapes: Sequence[list[Size]], masks: Masks) -> Iterable[Sequence[Sequence[Size]]]:
     """Groups of lengths that must be equal. `shapes` are those of the operands."""
-    own = masks.lengths(op.result.extents) if isinstance(op, Broadcast | Concatenate | Reshape | Tie) else []
+    own = masks.resolved(op.result.extents) if isinstance(op, Broadcast | Concatenate | Reshape | Tie) else []
     match op:
         case Elementwise():
             return [[shape for shape in shapes if shape]]

@@ -135,7 +135,7 @@ class _Walk(Masks):
             before = None if self.knowledge.is_opaque(old) else predecessor(old)
             if before is None:
                 model = op.bodies[0].yielded[op.outputs.index(old)]
-                totals[old] = full([] if self.knowledge.is_opaque(old) else self.lengths(model.extents), 0, U64)
+                totals[old] = full([] if self.knowledge.is_opaque(old) else self.resolved(model.extents), 0, U64)
                 continue
             totals[old] = self.mask(before.root)
             if before.root in self.knowledge.active and before.root not in roots.values():
@@ -158,7 +158,7 @@ class _Walk(Masks):
         carries = [carry for carry in op.carries if knowledge.matters(carry.argument)]
         rows = [row for row in op.rows if knowledge.matters(row.argument)]
         stacks = [stack for stack in op.stacks if knowledge.matters(stack.result)]
-        lengths = [[] if knowledge.is_opaque(stack) else self.lengths(stack.extents[1:]) for _, stack in stacks]
+        lengths = [[] if knowledge.is_opaque(stack) else self.resolved(stack.extents[1:]) for _, stack in stacks]
         blurred = {row.argument: self.any_row(*row) for row in rows if knowledge.is_opaque(row.tensor)}
         rows = [row for row in rows if row.argument not in blurred]
         flags = [self.alive] * (op in knowledge.abandoning or op in knowledge.speculated)

@@ -1,7 +1,7 @@
 """Each tensor op that must be stored becomes a nest of maps, one for each axis, around scalar code."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from wengert.dialects.builder import index
 from wengert.dialects.contraction import Dot, Reduce, identity
@@ -9,7 +9,7 @@ from wengert.dialects.control import For, If, Loop, Map, Position, combining, ge
 from wengert.dialects.elementwise import PRIMITIVES, Elementwise
 from wengert.dialects.functions import Function
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, element, place_in, whole, write
-from wengert.dialects.ir import Body, Extent, Op, Size, Value
+from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.primitives import cast, chain, maximum, minimum, multiply
 from wengert.dialects.shapes import (
     Broadcast,
@@ -22,7 +22,6 @@ from wengert.dialects.shapes import (
     estimated_size,
     inverse_order,
     product,
-    sizes,
     transpose,
 )
 from wengert.dialects.types import F32, F64, DType
@@ -56,9 +55,6 @@ class Loopify(FunctionPass):
         self.plan = outer
         return results
 
-    def lengths(self, extents: Iterable[Size | Extent]) -> list[Size]:
-        return [sizes(self[e.tensor])[e.axis] if isinstance(e, Extent) else self.size(e) for e in extents]
-
     def visit(self, op: Op) -> None:
         if op not in self.plan.inlined or (isinstance(op, ViewOp) and self.plan.is_stored(op)):
             self._known.clear()
@@ -67,11 +63,11 @@ class Loopify(FunctionPass):
     def rewrite(self, op: Op) -> Sequence[Value]:
         match op:
             case _ if op in self.plan.generated:
-                return [generate(self.lengths(op.result.extents), lambda at: self.compute(op, at))]
+                return [generate(self.resolved(op.result.extents), lambda at: self.compute(op, at))]
             case Slice() if not op.result.shape:
                 return [self.compute(op, ())]
             case Reduce():
-                lengths = self.lengths(op.source.extents)
+                lengths = self.resolved(op.source.extents)
                 reduced = [axis in op.axes for axis in range(len(lengths))]
                 total = self.combine(
                     lengths, reduced, op.combiner, op.result.dtype, lambda at: self.element(op.source, at)
@@ -162,14 +158,14 @@ class Loopify(FunctionPass):
                 self.element(op.right, tuple(at[k] for k in right)),
             )
 
-        lengths = self.lengths(op.lengths[label] for label in order)
+        lengths = self.resolved(op.lengths[label] for label in order)
         result = self.combine(lengths, [label not in out for label in order], "accumulate", op.result.dtype, term)
         kept = [label for label in order if label in out]
         return transpose(result, [kept.index(label) for label in out])
 
     def scatter(self, op: Scatter, target: Value, position: Position) -> Value:
         """Indices may repeat, so the loops over them are sequential."""
-        lengths = self.lengths(op.pieces.extents)
+        lengths = self.resolved(op.pieces.extents)
         if len(position) < op.indices[0].ndim:
             count = lengths[len(position)]
             return loop(For, count, [target], (), lambda i, t, _: [self.scatter(op, t[0], (*position, i))])[0]

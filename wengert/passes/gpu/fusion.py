@@ -108,6 +108,6 @@ class _Loopify(Loopify):
         def whole(value: Value) -> Value:
             if value.producer not in self.plan.inlined:
                 return self[value]
-            return generate(self.lengths(value.extents), lambda at: self.element(value, at))
+            return generate(self.resolved(value.extents), lambda at: self.element(value, at))
 
         return list(map(whole, old))

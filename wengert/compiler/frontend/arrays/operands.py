@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from wengert.compiler.frontend.inputs import Foreign
 from wengert.compiler.frontend.sequences import rows_of
 from wengert.compiler.frontend.session import call, ensure, session, shape_text, within_limits
 from wengert.compiler.frontend.values import (
@@ -49,10 +50,10 @@ def operand(thing: Any, dtype: DType | None = None) -> Any:
         return thing.as_array()
     if converts_itself(thing):
         return operand(call(call(getattr, thing, "__array__")))
+    if isinstance(thing, Foreign):
+        raise thing.error
     if not isinstance(thing, list | tuple | range):
-        raise getattr(thing, "error", None) or CompileError(
-            f"expected an array or a number, got {type(thing).__name__}", "use NumPy arrays and numbers"
-        )
+        raise CompileError(f"expected an array or a number, got {type(thing).__name__}", "use NumPy arrays and numbers")
     if all(is_number(item) and not isinstance(item, Scalar) for item in thing):
         return lift(np.array(thing, dtype))
     items = [operand(item, dtype) for item in thing]

@@ -9,6 +9,7 @@ from wengert.compiler import trees
 from wengert.compiler.frontend.arrays.operands import converted, matched, operand
 from wengert.compiler.frontend.exceptions import RaisedError, emit_failure
 from wengert.compiler.frontend.folding import created
+from wengert.compiler.frontend.inputs import Foreign
 from wengert.compiler.frontend.session import changed, session
 from wengert.compiler.frontend.state import Changes
 from wengert.compiler.frontend.values import (
@@ -174,8 +175,10 @@ def differentiable(callee: Callee, args: Sequence[Any], positions: Sequence[int]
                     f"cannot differentiate by {where}{callee.describe(position)}: it is {dtype_of(leaf)}; pass floats"
                 )
         for leaf in nest.others:
+            if isinstance(leaf, Foreign):
+                raise leaf.error
             if leaf is not None and not isinstance(leaf, str):
-                raise getattr(leaf, "error", None) or TypeError(
+                raise TypeError(
                     f"cannot differentiate by {callee.describe(position)}: it holds a {type(leaf).__name__}; "
                     "pass floats and arrays, in tuples, lists, dicts or dataclasses"
                 )
