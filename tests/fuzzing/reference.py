@@ -118,7 +118,7 @@ class Shaker:
 
     def __init__(self, seed, epsilon):
         """`epsilon` is the rounding that `WIDE` numbers stand for."""
-        self.start, self.epsilon = seed * 997, epsilon
+        self.start, self.epsilon, self.flips_every_zero = seed * 997, epsilon, seed == 2
 
     def restart(self):
         self.at = self.start
@@ -133,7 +133,7 @@ class Shaker:
         ulps = self.FACTORS.take(np.arange(self.at, self.at + given.size), mode="wrap").reshape(given.shape)
         self.at += given.size + 1
         if only_zeros:
-            shaken = np.where((given == 0) & (ulps < 0), -given, given)
+            shaken = np.where((given == 0) & ((ulps < 0) | self.flips_every_zero), -given, given)
         else:
             epsilon = self.epsilon if given.dtype == WIDE else np.finfo(given.dtype).eps
             is_exact = not always and np.frexp(given)[0] * 256 % 1 == 0
