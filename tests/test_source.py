@@ -215,3 +215,8 @@ def test_an_empty_array_brings_no_stale_memory_into_the_code():
     (source,) = sources
     assert "TABLE = np.zeros((20,))\nTABLE[0] = 1.0\n" in source
     assert_agrees(wg.jit(f), X)
+
+
+def test_an_argument_may_have_either_byte_order():
+    swapped = X.astype(X.dtype.newbyteorder())
+    assert_same(last_function(wg.jit(np.sin).source(swapped))(swapped), np.sin(X))

@@ -1,21 +1,20 @@
 """NVIDIA's own compiler, which needs no device. The `test` extra brings it on Linux."""
 
 import functools
-import sys
 
 import pytest
 
 from emulator import signatures
 from wengert.runtime.cuda.calling import OPTIONS
 
-IS_INSTALLED = sys.platform == "linux"
+IS_INSTALLED = "cupy" in signatures.REAL
 
 
 @functools.cache
 def compiled(code):
     """What ptxas says of the code, for an H100, with the options that `cupy.RawKernel` would pass."""
     if not IS_INSTALLED:
-        pytest.skip("NVRTC is installed only on Linux")
+        pytest.skip("NVRTC is called through CuPy, which is not installed")
     nvrtc = signatures.REAL["cupy"].cuda.nvrtc
     program = nvrtc.createProgram(str(code), "kernels.cu", [], [])
     try:

@@ -32,9 +32,10 @@ class Arena:
 
     def reset(self, at_end):
         """Drop every block. Later ones end at their guard, or else begin at it."""
-        self.at_end = at_end
+        self.at_end, self.is_exhausted = at_end, False
         self.memory = mmap.mmap(-1, RESERVED, mmap.MAP_PRIVATE, prot=0)
         self.next = np.frombuffer(self.memory, np.uint8).ctypes.data
+        self.end = self.next + RESERVED
         self.blocks.clear()
 
     def allocate(self, size):
@@ -42,8 +43,10 @@ class Arena:
             return None
         start, room = self.next, -(-size // PAGE) * PAGE
         self.next += room + 4 * PAGE
-        _protect(start, 2 * PAGE, mmap.PROT_READ)
-        _protect(start + 3 * PAGE, room, mmap.PROT_READ | mmap.PROT_WRITE)
+        parts = (start, 2 * PAGE, mmap.PROT_READ), (start + 3 * PAGE, room, mmap.PROT_READ | mmap.PROT_WRITE)
+        if self.next > self.end or any(_protect(*part) for part in parts):  # a process has only so many mappings
+            self.is_exhausted = True
+            return None
         ctypes.memset(start + 3 * PAGE, RUBBISH, room)
         data = start + 3 * PAGE + (room - size) * self.at_end
         self.blocks[data] = start, room

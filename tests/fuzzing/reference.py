@@ -123,7 +123,7 @@ class Shaker:
     def restart(self):
         self.at = self.start
 
-    def __call__(self, x, always=False, only_zeros=False, as_floats=False):
+    def __call__(self, x, always=False, only_zeros=False, and_infinities=False, as_floats=False):
         """A number of few bits is taken for exact, so that ties stay ties."""
         if as_floats and x.dtype.kind in "iu" and np.any(abs(x.astype(float)) > 2**53):
             x, always = x.astype(float), True
@@ -133,7 +133,8 @@ class Shaker:
         ulps = self.FACTORS.take(np.arange(self.at, self.at + given.size), mode="wrap").reshape(given.shape)
         self.at += given.size + 1
         if only_zeros:
-            shaken = np.where((given == 0) & ((ulps < 0) | self.flips_every_zero), -given, given)
+            is_extreme = (given == 0) | (np.isinf(given) & and_infinities)
+            shaken = np.where(is_extreme & ((ulps < 0) | self.flips_every_zero), -given, given)
         else:
             epsilon = self.epsilon if given.dtype == WIDE else np.finfo(given.dtype).eps
             is_exact = not always and np.frexp(given)[0] * 256 % 1 == 0
@@ -167,6 +168,11 @@ class _Shaking(ast.NodeTransformer):
         self.generic_visit(node)
         node.left, node.right = self.shaken(node.left), self.shaken(node.right)
         return self.shaken(node, only_zeros=True) if isinstance(node.op, ast.MatMult) else node
+
+    def visit_Attribute(self, node):
+        """NumPy's own complex products are fused, which decides the sign of what underflows or overflows."""
+        self.generic_visit(node)
+        return self.shaken(node, only_zeros=True, and_infinities=True) if node.attr == "imag" else node
 
     def visit_AugAssign(self, node):
         node.value = self.shaken(self.visit(node.value))

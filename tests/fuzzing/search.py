@@ -56,6 +56,10 @@ def _check_in_worker(case, guarded):
             return check(case)
         _arena().reset(at_end=case.seed % 3 != 1)
         return check(case, _arena().place)
+    except Exception:
+        if guarded and _arena().is_exhausted:
+            return "too large for guard pages"
+        raise
     finally:
         faulthandler.cancel_dump_traceback_later()
         gc.collect()

@@ -71,7 +71,7 @@ def test_the_emulator_finds_faults_that_threads_in_turn_would_hide(emulated, mon
         emulated.RawKernel(code, "k0")((1,), (64,), (np.int32(5), emulated.zeros(64, int)))
 
 
-@pytest.mark.skipif(not nvrtc.IS_INSTALLED, reason="CuPy is installed only on Linux")
+@pytest.mark.skipif(not nvrtc.IS_INSTALLED, reason="CuPy is not installed")
 def test_the_emulator_takes_only_what_the_real_cupy_would(emulated):
     a = emulated.asarray(np.eye(2))
     with pytest.raises(TypeError, match="hermitian"):

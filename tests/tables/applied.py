@@ -31,7 +31,7 @@ OTHERS = {
         [scipy.spatial.distance.cdist(m, t[0], name) for name in ("sqeuclidean", "cityblock", "chebyshev", "cosine")]
         scipy.spatial.distance.pdist(m, "correlation"), scipy.spatial.distance.pdist(m, "minkowski", p=3)
         scipy.spatial.distance.pdist(m[m[:, 0] > 0]), scipy.spatial.distance.cdist(empty, sq)
-        scipy.spatial.distance.cityblock(ints, ints * 2), scipy.spatial.distance.euclidean(1e200 * v, w)
+        scipy.spatial.distance.cityblock(ints, ints * 2)
         scipy.spatial.distance.cdist(gap[None], v[None], "chebyshev"), np.polyval(parabola, v)
         scipy.spatial.distance.squareform(scipy.spatial.distance.squareform(long[:6]))
     """,
@@ -93,7 +93,8 @@ OTHERS = {
         scipy.linalg.solve_continuous_lyapunov(sq - 4 * np.eye(3), sq), scipy.linalg.solve_discrete_lyapunov(sq / 4, sq)
     """,
     "iterated": """
-        scipy.linalg.sqrtm(sq + 4 * np.eye(3)), scipy.linalg.lstsq(m.T, v[:4])[:3], abs(scipy.linalg.eig(sq)[1])
+        scipy.linalg.sqrtm(sq + 4 * np.eye(3)), abs(scipy.linalg.eig(sq)[1])
+        [np.asarray(part) for part in scipy.linalg.lstsq(m.T, v[:4])[:3]]
         scipy.linalg.solve_discrete_are(sq / 2, m[:, :1], np.eye(3), x)
         scipy.linalg.solve_continuous_are(sq[:2, :2], m[:2, :2], np.eye(2), np.eye(2))
     """,

@@ -181,7 +181,7 @@ OTHERS = {
         np.repeat(x, n), np.repeat(m, [2, 0, 1], 0), np.repeat(v, [2]), np.repeat(v, 0), np.repeat(v[v > 0], 2)
         np.tile(v, n), np.tile(m, 2), np.tile(x, (2, 1)), np.diag(m, 1), np.diag(flags), np.diagonal(m, 9)
         np.trace(t, 0, 1, 2), np.trace(np.outer(small, flags)), np.triu(v), np.flip(point)
-        np.reshape(v[flags], (-1, 1)), np.tril(m, octets[2]), np.triu(m, octets[2]), np.diag(v, np.uint8(n))
+        np.reshape(v[flags], (-1, 1)), np.tril(m, octets[2]), np.triu(m, octets[2] + 1), np.diag(v, np.uint8(n))
     """,
     "searching": """
         np.flatnonzero(odd), np.nonzero(t > 0), np.nonzero(empty), np.flatnonzero(long > 9), np.flatnonzero(x)

@@ -80,7 +80,8 @@ OTHERS = {
     "scipy": """
         scipy.linalg.solve(a, v, transposed=True), scipy.linalg.solve(spd, v, assume_a="pos")
         scipy.linalg.solve(two, wide, assume_a="sym"), scipy.linalg.solve(two, wide, True, assume_a="lower triangular")
-        scipy.linalg.inv(two), scipy.linalg.det(ints), scipy.linalg.cholesky(spd), scipy.linalg.cho_factor(spd, True)
+        scipy.linalg.inv(two), scipy.linalg.det(ints), scipy.linalg.cholesky(spd)
+        np.tril(scipy.linalg.cho_factor(spd, True)[0]), bool(scipy.linalg.cho_factor(spd)[1])
         scipy.linalg.lu_factor(a), scipy.linalg.lu(a), scipy.linalg.solve_triangular(a, v, unit_diagonal=True)
         scipy.linalg.qr(tall), scipy.linalg.qr(tall, mode="r"), scipy.linalg.svd(wide), scipy.linalg.svdvals(a)
         scipy.linalg.pinv(singular, return_rank=True), scipy.linalg.norm(v * 1e200) / 1e200, scipy.linalg.norm(a, 2)

@@ -48,7 +48,7 @@ OTHERS = {
     "signals": """
         scipy.signal.filtfilt(*scipy.signal.butter(1, 0.3), long), scipy.signal.hilbert(m)
         scipy.ndimage.sobel(m, 0), scipy.ndimage.uniform_filter1d(v, 2), m.item(5), m.item(1, n)
-        scipy.spatial.distance.euclidean(v, w), scipy.spatial.distance.sqeuclidean(v, w)
+        float(scipy.spatial.distance.euclidean(v, w)), scipy.spatial.distance.sqeuclidean(v, w)
         scipy.spatial.distance.cityblock(v, w), scipy.spatial.distance.cosine(v, w)
         list(itertools.takewhile(lambda a: a > 0, v)), list(itertools.compress(v, flags))
         special.boxcox(abs(ints), v), special.huber(x, v), scipy.stats.entropy(w, base=2), scipy.stats.entropy(w, w**2)

@@ -1,5 +1,7 @@
 """Picking, inserting and rearranging elements."""
 
+import numpy as np
+
 from tables.core import SAMPLES
 
 __all__ = ["SAMPLES"]
@@ -49,10 +51,12 @@ OTHERS = {
         np.vecdot(m, t), np.vecdot(m, m, axis=0, keepdims=True)
         np.vecdot(v, ints), np.matvec(t, v[:4]), np.vecmat(sq, m)
         np.cross(v[flags], w[flags])
-        np.cross(v[:2], w[:2]), np.cross(m[:, :2], sq)
-        np.cross(sq, m[:2, :3], 0, 0, 0), np.trace(m, 0, 0, 1, np.float32)
+        np.cross(sq, m[:, :3], 0, 0, 0), np.trace(m, 0, 0, 1, np.float32)
     """,
 }
+
+if np.lib.NumpyVersion(np.__version__) < "2.5.0":
+    OTHERS["plane vectors"] = "np.cross(v[:2], w[:2]), np.cross(m[:, :2], sq), np.cross(sq, m[:2, :3], 0, 0, 0)"
 
 ERRORS = {
     "np.choose(ints, [v, w])": "invalid entry",

@@ -52,7 +52,9 @@ class Interface:
             match guard:
                 case sig.ArrayInput(_, dtype, shape):
                     lengths = ", ".join(f"{path}.shape[{k}]" if n is None else str(n) for k, n in enumerate(shape))
-                    yield f"{path}.shape == ({lengths}{',' * (len(shape) == 1)}) and {path}.dtype == np.{dtype.name}"
+                    comma = "," * (len(shape) == 1)
+                    # A dtype has the same name in either byte order.
+                    yield f"{path}.shape == ({lengths}{comma}) and {path}.dtype.name == {dtype.name!r}"
                 case sig.ScalarInput() if guard.pinned is not None and guard.pinned == guard.pinned:
                     yield f"{path} == {literal(guard.pinned)}"
                 case sig.HasLength(source, length) if not hasattr(self.found(source), "_fields"):
