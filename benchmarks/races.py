@@ -163,16 +163,16 @@ RACES = {
     "logistic": _gradient(models.logistic, lambda: _logistic_inputs(20_000, 50), target=1),
     "lstm": _lstm(),
     "scalar_loop": _volatility(100_000),
-    "fft": _gradient(models.phase_retrieval, lambda: tuple(models.normal(31, 2, 128, 128)), target=0),
     "convolution": _gradient(
-        models.convolution, lambda: (0.1 * models.normal(32, 3, 3, 16, 32), models.normal(33, 16, 34, 34, 16)), target=0
+        models.convolution, lambda: (0.1 * models.normal(32, 3, 3, 16, 32), models.normal(33, 16, 34, 34, 16)), target=1
     ),
     "dense_hessian": Race(
-        0,
+        1,
         lambda: _logistic_inputs(1000, 300),
         wg.hessian(models.logistic(np)),
         lambda peer: peer.hessian(models.logistic),
     ),
+    "fft": _gradient(models.phase_retrieval, lambda: tuple(models.normal(31, 2, 128, 128)), target=0),
 }
 
 

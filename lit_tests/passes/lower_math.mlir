@@ -80,3 +80,19 @@ wg.func @log_gamma(%x: vector<8xf32>) {
   %y = wg.gammaln(%x) : vector<8xf32>
   wg.yield(%y)
 }
+
+// A bounds check is one unsigned comparison, if its bounds are known to be in order.
+// CHECK-LABEL: @range_tests
+// CHECK:         wg.subtract({{.*}}) : ui64
+// CHECK:         %inside = wg.less(
+// CHECK:         %unknown = wg.bitwise_and(
+wg.func @range_tests(%i: i64, %n: i64) {
+  %low = wg.constant(value=-9) : i64
+  %high = wg.constant(value=9) : i64
+  %above = wg.less_equal(%low, %i) : i1
+  %below = wg.less(%i, %high) : i1
+  %inside = wg.bitwise_and(%above, %below) : i1
+  %short = wg.less(%i, %n) : i1
+  %unknown = wg.bitwise_and(%above, %short) : i1
+  wg.yield(%inside, %unknown)
+}

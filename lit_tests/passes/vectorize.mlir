@@ -172,3 +172,17 @@ wg.func @checked_before_overwriting(%n: i64, %xs: memref<?xf64>, %limit: f64) {
   }
   wg.yield()
 }
+
+// A loop that does little but look elements up stays as it is, since each lane would need a load of its own.
+// CHECK-LABEL: @lookups
+// CHECK-NOT:     vector
+// CHECK:         loop.parallel
+wg.func @lookups(%n: i64, %places: memref<?xi64>, %xs: memref<?xf64>, %ys: memref<?xf64>) {
+  loop.parallel(%n) (%i: i64) {
+    %place = loop.load(%places, %i) : i64
+    %x = loop.load(%xs, %place) : f64
+    loop.store(%ys, %i, %x)
+    wg.yield()
+  }
+  wg.yield()
+}

@@ -11,7 +11,6 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +38,8 @@ def _compiler_version() -> str | None:
 
     `None` if they may not be what is running: they have changed since the import, or are in an archive.
     """
+    from importlib.metadata import version  # slow to import
+
     loaded = sys.version, llvmlite.__version__, np.__version__
     digest, home = (
         hashlib.sha256(repr([*loaded, *map(version, ("scipy", "xdsl"))]).encode()),

@@ -1,21 +1,21 @@
-"""The order of the passes, from a staged function to loaded code, and the ways to look between them."""
+"""The order of the passes, from a staged function to loaded code, and the ways to look between them.
+
+What an ordinary call on the CPU does not need is imported where it is used, which takes a tenth off the first wait.
+"""
 
 import gc
 import os
 import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from wengert.compiler import caching
-from wengert.compiler.backends import cuda, llvm, python
-from wengert.compiler.backends.cuda import entry, library
-from wengert.compiler.dump import Dump
+from wengert.compiler.backends import llvm
 from wengert.compiler.frontend import StagedFunction
 from wengert.compiler.frontend.placement import Placement
 from wengert.compiler.frontend.results import Results
 from wengert.compiler.function import Runnable
-from wengert.compiler.listings import Listing
 from wengert.compiler.signature import Signature, Source
 from wengert.dialects.batches import Vectorized
 from wengert.dialects.functions import Function, contains, module_of
@@ -23,7 +23,6 @@ from wengert.dialects.ir import types_of
 from wengert.dialects.text import to_text
 from wengert.dialects.types import Type
 from wengert.errors import is_set
-from wengert.passes import gpu
 from wengert.passes.autodiff.expand import differentiate
 from wengert.passes.batching import batch, batch_directions, batch_whole
 from wengert.passes.bufferize import bufferize
@@ -40,8 +39,12 @@ from wengert.passes.trap_nans import trap_nans
 from wengert.passes.vectorize import vectorize
 from wengert.runtime import blas
 from wengert.runtime.calling import Executable, Program
-from wengert.runtime.cuda import devices
 from wengert.runtime.machine import host
+
+if TYPE_CHECKING:
+    from wengert.compiler.backends import cuda
+    from wengert.compiler.dump import Dump
+    from wengert.compiler.listings import Listing
 
 T = TypeVar("T")
 Pass = Callable[[Function], Function]
@@ -52,6 +55,12 @@ STAGES = ("parsed", "differentiated", "optimized", "loops", "llvm", "asm", "kern
 def differentiated(function: Function) -> Function:
     """That stage of a function which is never called from Python."""
     return Compilation(lambda: StagedFunction(function, Signature(0, ()), Results()), function.symbol).differentiated
+
+
+def _dump_to(folder: str, name: str) -> "Dump":
+    from wengert.compiler.dump import Dump
+
+    return Dump(folder, name)
 
 
 def _chores(program: Program) -> None:
@@ -69,7 +78,7 @@ class Compilation:
         self.machine = host()
         self._verifies = is_set("WENGERT_VERIFY")
         self._traps_nans = is_set("WENGERT_DEBUG_NANS")
-        self._dump = Dump(folder, name) if (folder := os.environ.get("WENGERT_DUMP")) else None
+        self._dump = _dump_to(folder, name) if (folder := os.environ.get("WENGERT_DUMP")) else None
         self._staged = self._timed("parse", stage)
         self.parsed = self._inspect(self._staged.function)
 
@@ -131,15 +140,20 @@ class Compilation:
 
     @cached_property
     def kernels(self) -> Function:
+        from wengert.compiler.backends.cuda import device_scalars, library
+        from wengert.passes import gpu
+
         library.refuse_host_solves(self.differentiated)
         function = self._run("simplify", inline_calls, self._run("batch", batch_whole, self.differentiated))
         function = self._run("stack-spectra", lambda f: gpu.stack_spectra(f, library.stacked_factors), function)
-        on_device = cuda.device_scalars(self._staged.signature, function)
+        on_device = device_scalars(self._staged.signature, function)
         function = self._lowered(function, lambda f: expand_linalg(f, library), gpu.fuse_for_gpu, gpu.bufferize_for_gpu)
         return self._run("outline-kernels", lambda f: gpu.outline_kernels(f, on_device), function)
 
     @cached_property
-    def for_cuda(self) -> cuda.Generated:
+    def for_cuda(self) -> "cuda.Generated":
+        from wengert.compiler.backends import cuda
+
         function = self.kernels
         generated = self._timed("emit-cuda", lambda: cuda.generate(function))
         self._show(lambda: generated.program.source, "cuda")
@@ -148,7 +162,9 @@ class Compilation:
 
     # What the user asks for.
 
-    def text(self, stage: str) -> Listing:
+    def text(self, stage: str) -> "Listing":
+        from wengert.compiler.listings import Listing
+
         match stage:
             case "llvm":
                 listing = Listing(self.generated.text, "llvm")
@@ -162,8 +178,11 @@ class Compilation:
                 listing = Listing(to_text(getattr(self, stage)))
         return self._finished(listing)
 
-    def source(self, name: str, parameters: Sequence[str], found: Callable[[Source], Any]) -> Listing:
+    def source(self, name: str, parameters: Sequence[str], found: Callable[[Source], Any]) -> "Listing":
         """`found` gives what a source leads to in the call that was staged."""
+        from wengert.compiler.backends import python
+        from wengert.compiler.listings import Listing
+
         function = self._run("simplify", inline_calls, self._run("batch", batch_directions, self.differentiated))
         interface = python.Interface(self._staged.signature, parameters, found)
         return self._finished(Listing(python.generate(function, name, interface, self._result_types), "python"))
@@ -171,6 +190,9 @@ class Compilation:
     def executable(self) -> Runnable:
         signature, placement = self._staged.signature, self._staged.placement
         if placement is not Placement.CPU:
+            from wengert.compiler.backends.cuda import entry
+            from wengert.runtime.cuda import devices
+
             devices.require_one()
             copies = placement is Placement.GPU_WITH_COPIES
             return self._finished(entry.Executable(signature, self._result_types, self.for_cuda.program, copies))

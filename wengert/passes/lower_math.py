@@ -18,12 +18,16 @@ from wengert.dialects.primitives import (
     equal,
     floor,
     is_nan,
+    less,
+    less_equal,
     multiply,
     not_equal,
     square,
     trunc,
     where,
 )
+from wengert.dialects.ranges import interval
+from wengert.dialects.types import I64, U64
 from wengert.passes.base import FunctionPass
 from wengert.passes.elementary import EXPANSIONS
 from wengert.passes.elementary.floats import mended
@@ -102,6 +106,8 @@ class _Lower(FunctionPass):
         if not isinstance(op, Elementwise):
             return self.copy(op)
         name, operands = op.primitive.name, self.each(op.inputs)
+        if name == "bitwise_and" and (within := self.range_test(op)) is not None:
+            return [within]
         if op.inputs[-1].dtype.kind != "f":
             return [_INTEGER[name](*operands)] if name in _INTEGER else self.copy(op)
         if name in _FLOAT:
@@ -121,6 +127,16 @@ class _Lower(FunctionPass):
         if key not in self.outlined:
             self.outlined[key] = function(f"inline_{name}", types, lambda arguments: [expansion(*arguments)])
         return call(self.outlined[key], operands)[0]
+
+    def range_test(self, op: Elementwise) -> Value | None:
+        """`low <= x < high`, as in every bounds check, takes one unsigned comparison."""
+        first, second = less_equal.operands_of(op.inputs[0]), less.operands_of(op.inputs[1])
+        if not (first and second and first[1] is second[0] and first[1].dtype == I64):
+            return None
+        if interval(first[0])[1] > interval(second[1])[0]:
+            return None
+        low, x, high = (cast(value, U64) for value in self.each([*first, second[1]]))
+        return x - low < high - low
 
     def fuse(self, op: Elementwise) -> Value | None:
         subtracts = op.primitive.name == "subtract"

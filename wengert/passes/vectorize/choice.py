@@ -12,12 +12,12 @@ from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.loop import Access, Parallel
 from wengert.dialects.ranges import interval
 from wengert.passes.vectorize.retry import fails_alike_again
-from wengert.passes.vectorize.variance import diverges, fits_lanes, stride_of, varying_values
+from wengert.passes.vectorize.variance import diverges, fits_lanes, is_affine, stride_of, varying_values
 from wengert.passes.work import is_crowded, op_count, op_work, trips, work
 
 LOOP_COST = 4
-SCATTERED_COST, GATHER_COST = 1.5, 4
-"""For each lane of an access whose lanes are not neighbours, and of such an access under a mask."""
+SCATTERED_COST, GATHER_COST, LOOKUP_COST = 1.5, 4, 7
+"""For each lane of an access whose lanes are not neighbours: evenly spaced, under a mask, and wherever the data say."""
 SHORT_BODY, MEDIUM_BODY = 16, 160
 """Bodies up to this much work take four or two registers' worth of trips at once, to hide their latency."""
 FEW_TRIPS, FEWEST_TRIPS = 256, 8
@@ -134,7 +134,8 @@ class Choices:
                 case If():
                     return (sum if diverges(op, varying) else max)(inner[op.rare :])
                 case Access():
-                    each_lane = GATHER_COST if masked else SCATTERED_COST
+                    is_looked_up = op.memory not in varying and not is_affine(op.offset, index, varying)
+                    each_lane = LOOKUP_COST if is_looked_up else GATHER_COST if masked else SCATTERED_COST
                     return each_lane * width if _is_scattered(op, index, varying) else 1
             return op_work(op)
 

@@ -41,6 +41,17 @@ def stride_of(value: Value, index: Value, varying: set[Value]) -> int | None:
     return None if factor is None else (a + b) * factor
 
 
+def is_affine(value: Value, index: Value, varying: set[Value]) -> bool:
+    """Whether `value` moves by equal steps with `index`, though perhaps only the run will tell how far."""
+    if value is index or value not in varying:
+        return True
+    op = value.producer
+    if not isinstance(op, Elementwise) or op.primitive.name not in ("add", "subtract", "negative", "multiply"):
+        return False
+    is_linear = op.primitive.name != "multiply" or not varying.issuperset(op.inputs)
+    return is_linear and all(is_affine(operand, index, varying) for operand in op.inputs)
+
+
 def fits_lanes(body: Body, varying: set[Value]) -> bool:
     """Lanes share their pointers and lengths, so those must not depend on the lane's data or path."""
     return all(_fits(op, varying) for op in body.nested())

@@ -59,9 +59,9 @@ class Place:
 
         if not self.lanes:
             return plain()[0]
-        if not self.op.strided:
+        if self.op.masked and not self.op.strided:
             return self._masked("gather", self.type, self.pointer, self._mask(), zeros)
-        if self.terms[2] != i64(1):
+        if not self.op.strided or self.terms[2] != i64(1):
             return writer.vector([writer.load(self.element, pointer, align=self.align) for pointer in self._pointers()])
         # A masked load costs less than a masked store, and in a short loop, less than a branch around it.
         is_short = not self._is_full() and interval(self.op.place[3])[1] < SHORT_LOOP and self.align >= 4
@@ -114,6 +114,9 @@ class Place:
 
     def _pointers(self) -> list[Term]:
         """Each lane's address. The lane's part is added first, so that accesses a constant apart share it."""
+        if not self.op.strided:  # single loads beat a gather instruction, by far on some processors
+            memory, offsets = self.terms
+            return [self.writer.offset(memory, self.writer.lane(offsets, k), self.element) for k in range(self.lanes)]
         writer, (memory, offset, stride, last) = self.writer, self.terms
         pointers = [self.pointer]
         for position in range(1, self.lanes):
