@@ -156,3 +156,15 @@ wg.func @padding(%xs: tensor<9xf64>, %piece: tensor<3xf64>) {
   %ys = wg.update(%xs, %padded, %at, steps=[1], add=true) : tensor<9xf64>
   wg.yield(%ys)
 }
+
+// In the chain rule, a factor that is 0 or 1 is a selection.
+// CHECK-LABEL: @mask
+// CHECK:         wg.where(%taken, %slope,
+// CHECK-NOT:     wg.chain
+wg.func @mask(%taken: i1, %slope: f64) {
+  %zero = wg.constant(value=0.0) : f64
+  %one = wg.constant(value=1.0) : f64
+  %factor = wg.where(%taken, %one, %zero) : f64
+  %product = wg.chain(%factor, %slope) : f64
+  wg.yield(%product)
+}

@@ -151,6 +151,9 @@ def _multiply(a: Value, b: Value) -> Operand | None:
 def _chain(a: Value, b: Value) -> Operand | None:
     if _is(b, 0):
         return 0
+    choice = PRIMITIVES["where"].operands_of(b)
+    if choice and all(_is(arm, 0) or _is(arm, 1) for arm in choice[1:]):  # a mask, which needs no guard
+        return OPERATORS["where"](choice[0], *(a if _is(arm, 1) else constant(0, a.dtype) for arm in choice[1:]))
     ordinary = b.constant is not None and np.all(np.isfinite(b.constant) & (b.constant != 0))
     return a * b if ordinary else None
 
