@@ -1,4 +1,4 @@
-"""How long a user waits for a first result. Each figure is from a process of its own."""
+"""How long a user waits for a first result. Each figure is the best of several processes."""
 
 import os
 import runpy
@@ -63,12 +63,16 @@ def _first_call(path, cache):
     return time.perf_counter() - start
 
 
+def _cold_and_warm(path):
+    with tempfile.TemporaryDirectory() as cache:
+        return [in_fresh_process(_first_call, path, cache) for _ in range(2)]
+
+
 def programs():
     print_header("The first call of a value and gradient", ["program", "cold cache", "warm cache", "ratio"])
     rows = []
     for path in sorted(PROGRAMS.glob("*.py")):
-        with tempfile.TemporaryDirectory() as cache:
-            cold, warm = (in_fresh_process(_first_call, path, cache) for _ in range(2))
+        cold, warm = map(min, *(_cold_and_warm(path) for _ in range(3)))
         rows.append((cold, warm))
         print_row(f"`{path.stem}`", duration(cold), duration(warm), f"{cold / warm:.1f}x")
     cold, warm = max(rows)
