@@ -25,6 +25,46 @@ def test_kinds_of_assignment(x):
     return y
 
 
+WIDE = np.random.default_rng(0).normal(size=(40, 70))
+
+
+@agrees_in_every_mode((WIDE[:3, :30], 1, 1), (WIDE[:3, :30], 0, 2))
+def test_windows_that_are_updated_where_they_lie(m, i, j):
+    a = np.sin(m)
+    for k in range(j):
+        a[i, k:] -= 0.3 * a[j, k:]
+        a[1:, k : k + 20 : 2] *= m[:2, :10]
+        a[i, ::-1] += m[j]
+        a *= np.cos(m)
+    return a
+
+
+@agrees((WIDE, 0), (WIDE, 1), (WIDE, 3))
+def test_updates_that_read_what_another_trip_writes(m, n):
+    a, b = np.sin(m), np.cos(m[:, :40])
+    for k in range(n):
+        a[0, 1:] += a[0, :-1]
+        a[1, k : k + 50] += a[1, 1:51]
+        a[2, :30] += a[2, :60:2]
+        a[3] += a[3, ::-1]
+        a[4, 1:] /= a[4, 1]
+        a[5:, 3] += a[6, 3:38]
+        a[7:] -= a[7]
+        a[9:, 1:] *= np.max(a[9:, 1:], 1, keepdims=True)
+        b += b.T
+        b[1:, 1:] -= b[1:, 1:].T / 2
+        b = b - b[:, :1]
+    return a, b
+
+
+@agrees((WIDE, 2))
+def test_an_array_is_read_beside_its_replacement(m, n):
+    a, total = np.sin(m), np.zeros(m.shape)
+    for _ in range(n):
+        a, total = a + 1, total + a * np.sum(a, 1, keepdims=True)
+    return a, total
+
+
 @agrees((MATRIX, 0), (MATRIX, 3))
 def test_views_see_writes(m, n):
     row, column, flat, alias = m[1], m.T[2], m.reshape(-1), m

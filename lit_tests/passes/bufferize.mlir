@@ -53,6 +53,46 @@ wg.func @in_place(%n: i64, %x: tensor<100xf64>, %cap: f64) {
   wg.yield(%y)
 }
 
+// Each trip of `y[k:k + 50] *= -1` reads only the element that it replaces, so the window is written where it lies.
+// CHECK-LABEL: @own_element
+// CHECK:         [[Y:%\w+]] = loop.alloc
+// CHECK-NOT:     loop.alloc
+// CHECK:           loop.load([[Y]], [[AT:%\w+]])
+// CHECK-NEXT:      [[NEW:%\w+]] = wg.negative
+// CHECK-NEXT:      loop.store([[Y]], [[AT]], [[NEW]])
+wg.func @own_element(%x: f64, %k: i64, %first: i64) {
+  %n = wg.constant(value=50) : i64
+  %filled = wg.broadcast(%x) : tensor<100xf64>
+  %y = wg.update(%filled, %x, %first) : tensor<100xf64>
+  %piece = wg.map(%n) : tensor<50xf64> (%i: i64) {
+    %at = wg.add(%k, %i) : i64
+    %old = wg.slice(%y, %at) : f64
+    %new = wg.negative(%old) : f64
+    wg.yield(%new)
+  }
+  %z = wg.update(%y, %piece, %k, steps=[1]) : tensor<100xf64>
+  wg.yield(%z)
+}
+
+// `y[k:k + 50] = -y[:50]` may read what an earlier trip has written, so the piece gets a buffer of its own.
+// CHECK-LABEL: @other_elements
+// CHECK:         [[Y:%\w+]] = loop.alloc
+// CHECK:         [[PIECE:%\w+]] = loop.alloc
+// CHECK:           wg.negative
+// CHECK-NEXT:      loop.store([[PIECE]],
+wg.func @other_elements(%x: f64, %k: i64, %first: i64) {
+  %n = wg.constant(value=50) : i64
+  %filled = wg.broadcast(%x) : tensor<100xf64>
+  %y = wg.update(%filled, %x, %first) : tensor<100xf64>
+  %piece = wg.map(%n) : tensor<50xf64> (%i: i64) {
+    %old = wg.slice(%y, %i) : f64
+    %new = wg.negative(%old) : f64
+    wg.yield(%new)
+  }
+  %z = wg.update(%y, %piece, %k, steps=[1]) : tensor<100xf64>
+  wg.yield(%z)
+}
+
 // The first version is still needed after the second update, which therefore writes to a copy.
 // CHECK-LABEL: @still_needed
 // CHECK:         [[FIRST:%\w+]] = loop.alloc

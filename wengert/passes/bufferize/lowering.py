@@ -254,8 +254,9 @@ class Lowering(Placement):
 
     def loop(self, op: Loop) -> None:
         count, starts = known(self[op.count]), [self.view(carry.start) for carry in op.carries]
-        stacks = [self.reusable_rows(op, stack) or self.place(stack.result) for stack in op.stacks]
-        busy = self.storages([*op.body.captures(), *(rows.tensor for rows in op.rows)])
+        captures = op.body.captures()
+        stacks = [self.stack_place(op, stack, captures) for stack in op.stacks]
+        busy = self.storages([*captures, *(rows.tensor for rows in op.rows)])
         if isinstance(op, Map) and self.threads and is_threaded(op):
             totals: list[View] = []
             for start in starts:

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import cast
+from itertools import chain
 
 from wengert.dialects.builder import known
 from wengert.dialects.control import Loop, Map, Stack
-from wengert.dialects.indexing import Span, Update
+from wengert.dialects.indexing import Span, Update, Window, whole
 from wengert.dialects.ir import Body, Extent, Op, Size, Value, Yield
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import Broadcast, Concatenate, Reshape, Tie, Transpose, inverse_order
 from wengert.passes.aliasing import appends
+from wengert.passes.bufferize.overwriting import replaces_row, replaces_window
 from wengert.passes.bufferize.ownership import Frame
 from wengert.passes.bufferize.views import Storage, View, copy, scalar_view
 
@@ -87,17 +88,27 @@ class Placement(Rewriter):
         return None
 
     def window_of(self, op: Update) -> View | None:
-        """The window of a later update, if nothing reads or writes its target between now and then."""
+        """The window of a later update, if nothing between now and then would see that its target has changed."""
         frame = self.frame
         if not self.is_ready([op.target, *op.starts, *op.piece.extents]):
             return None
         target, between = self.views[op.target], range(frame.now, frame.times[op])
         if not target.is_whole or not frame.is_spare(target.storage, frame.times[op]) or len(between) > LOOKAHEAD:
             return None
-        if any(target.storage in self.storages(frame.ops[time].needs()) for time in between):
+        lengths = self.lengths(op.piece)
+        readers = [frame.ops[time] for time in between if target.storage in self.storages(frame.ops[time].needs())]
+        if readers and not (
+            readers == [op.piece.producer] and self.can_overwrite(op.piece, op.target, op.window_for(lengths))
+        ):
             return None
         self.prepared.add(op)
-        return self.written_part(op, target, self.lengths(op.piece))
+        return self.written_part(op, target, lengths)
+
+    def can_overwrite(self, piece: Value, target: Value, window: Window) -> bool:
+        """Whether the op that makes `piece` sees that memory only as `target`, and in a way that allows it."""
+        storage, needs = self.views[target].storage, piece.producer.needs() if piece.producer else []
+        is_only_view = all(value is target for value in needs if storage in self.storages([value]))
+        return is_only_view and replaces_window(piece, target, window)
 
     def written_part(self, op: Update, target: View, lengths: Sequence[Size]) -> View:
         return replace(target.window(self.window(op.window_for(lengths))), combiner="accumulate" if op.add else None)
@@ -125,16 +136,27 @@ class Placement(Rewriter):
         if not (same and source.has_strides(target.strides) and source.combiner == target.combiner):
             copy(source, target)
 
-    def reusable_rows(self, op: Loop, stack: Stack) -> View | None:
-        """A spare tensor whose rows `stack` can overwrite, each after it has been read."""
-        for rows in op.rows:
-            view = self.views[rows.tensor]
-            others = self.storages([*op.body.captures(), *(v for v in op.inputs if v is not rows.tensor)])
-            spare = view.is_whole and self.frame.is_spare(view.storage) and view.storage not in others
-            if spare and rows.tensor.ty is stack.result.ty and _replaces(rows.argument, stack.yielded):
-                self.frame.note(stack.result, view)
-                return view
-        return None
+    def stack_place(self, op: Loop, stack: Stack, captures: Sequence[Value]) -> View:
+        """It overwrites a spare tensor that the loop reads, where each part of that is read before it is written."""
+        result = stack.result
+
+        def is_spare(old: Value) -> bool:
+            return old.ty is result.ty and self.views[old].is_whole and self.frame.is_spare(self.views[old].storage)
+
+        def goes_by_rows(old: Value, row: Value) -> bool:
+            others = [*captures, *(value for value in op.inputs if value is not old)]
+            return replaces_row(stack.yielded, row) and self.views[old].storage not in self.storages(others)
+
+        def goes_by_index(old: Value) -> bool:
+            window = list(map(whole, self.views[old].lengths))
+            return None not in old.shape and self.can_overwrite(result, old, window) and not self.destination(result)
+
+        by_rows = (old for old, row in op.rows if is_spare(old) and goes_by_rows(old, row))
+        by_index = (old for old in captures if isinstance(op, Map) and is_spare(old) and goes_by_index(old))
+        if (old := next(chain(by_rows, by_index), None)) is None:
+            return self.place(result)
+        self.frame.note(result, self.views[old])
+        return self.views[old]
 
 
 def _needs_order(value: Value) -> bool:
@@ -146,14 +168,3 @@ def _needs_order(value: Value) -> bool:
         return isinstance(op, Yield) or (isinstance(op, Tie) and _needs_order(op.result))
 
     return all(map(needs, value.users))
-
-
-def _replaces(row: Value, piece: Value) -> bool:
-    """Whether `piece` can be built over `row`: it is a scalar, or made from `row` one element at a time."""
-    if not row.shape:
-        return True
-    op = piece.producer
-    if not isinstance(op, Map) or row.users != [op] or piece.users != [cast(Body, op.parent).terminator]:
-        return False
-    pairs = [(r.argument, s.yielded) for r in op.rows for s in op.stacks if r.tensor is row and s.result is piece]
-    return any(_replaces(*pair) for pair in pairs)

@@ -7,7 +7,7 @@ from typing import Any
 from wengert.dialects.builder import index
 from wengert.dialects.control import If, Loop, Map, branch
 from wengert.dialects.functions import Function
-from wengert.dialects.indexing import Scatter, Update
+from wengert.dialects.indexing import Scatter, Update, Window
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.primitives import equal
 from wengert.dialects.shapes import Broadcast, Dim, Reshape, Tie, Transpose
@@ -48,6 +48,10 @@ class _Lowering(Lowering):
 
     def is_parallel(self, op: Map) -> bool:
         return _only_adds(op)
+
+    def can_overwrite(self, piece: Value, target: Value, window: Window) -> bool:
+        """The threads of a warp may all make a trip's loads, and the one that stores does not wait for the rest."""
+        return False
 
     def loop(self, op: Loop) -> None:
         outer = self.collides
