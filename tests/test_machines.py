@@ -46,6 +46,21 @@ def test_every_vector_width_gives_the_same_answers(lanes, fuses):
 
 
 @WIDTHS
+@pytest.mark.parametrize("dtype", [float, np.int8])
+def test_reversed_and_perhaps_broadcast_slices(lanes, fuses, dtype):
+    def f(x, ends):
+        y = x + 1
+        y[::-1][: ends[0]] -= x[: ends[1]] * x[ends[0] : 0 : -1]
+        return y, (x > 2)[::-1].copy()
+
+    x = np.random.default_rng(0).integers(9, size=150).astype(dtype)
+    with compiling_for(machine_with(lanes, fuses)):
+        compiled = wg.jit(f)
+        for ends in np.array([(n, m) for n in (*range(35), 64, 149) for m in (n, 1)]):
+            np.testing.assert_array_equal(compiled(x, ends), f(x, ends))
+
+
+@WIDTHS
 def test_a_vector_outlives_a_look_for_ctrl_c(lanes, fuses):
     def f(x, c):
         y = x.copy()

@@ -32,6 +32,23 @@ wg.func @sum(%n: i64, %xs: memref<?xf64>, %start: f64) {
   wg.yield(%sum)
 }
 
+// A stride that is 0 or 1, as where a run-time length may be broadcast, goes into the position of the last lane.
+// CHECK-LABEL: @maybe_broadcast
+// CHECK:         [[ONE:%\w+]] = wg.constant(value=1)
+// CHECK:         loop.lanes({{.*}}) : i64 ({{%\w+}}: i64, [[LAST:%\w+]]: i64) {
+// CHECK:           [[OWN:%\w+]] = wg.multiply([[LAST]], %stride)
+// CHECK-NEXT:      loop.load(%xs, {{%\w+}}, [[ONE]], [[OWN]], strided=true)
+wg.func @maybe_broadcast(%n: i64, %xs: memref<?xf64>, %ys: memref<?xf64>, %is_long: i1) {
+  %stride = wg.convert(%is_long) : i64
+  loop.parallel(%n) (%i: i64) {
+    %at = wg.multiply(%i, %stride) : i64
+    %x = loop.load(%xs, %at) : f64
+    loop.store(%ys, %i, %x)
+    wg.yield()
+  }
+  wg.yield()
+}
+
 // An offset that comes from data is a vector of offsets.
 // CHECK-LABEL: @gather
 // CHECK:         [[OFFSETS:%\w+]] = loop.load(%indices, {{.*}}) : vector<{{\d+}}xi64>

@@ -36,7 +36,7 @@ class Choice:
 
 def _is_scattered(op: Access, index: Value, varying: set[Value]) -> bool:
     """Whether its lanes are not neighbours. In a private buffer they are if they share an offset."""
-    return stride_of(op.offset, index, varying) not in ((0,) if op.memory in varying else (0, 1))
+    return stride_of(op.offset, index, varying) not in ((0,) if op.memory in varying else (-1, 0, 1))
 
 
 def _registers(op: Parallel, loops: Sequence[Loop], varying: set[Value], size: int) -> int:

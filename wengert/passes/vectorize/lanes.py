@@ -19,7 +19,7 @@ from wengert.dialects.primitives import minimum, where
 from wengert.dialects.ranges import LONGEST, may_overflow
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import BOOL, I64, vector
-from wengert.passes.vectorize.variance import diverges, varying_values
+from wengert.passes.vectorize.variance import diverges, is_flag, varying_values
 from wengert.passes.work import work
 
 BRANCHLESS = 24
@@ -120,7 +120,10 @@ class Spread(Rewriter):
             if stored and self.mask is not None:
                 stored = [where(self.mask, stored[0], emit_one(Load, place, stored[0].ty, strided=True))]
         elif op.offset in self.strides and not private and self.mask is None:
-            place = [memory, offset, index(self.strides[op.offset]), index(self.last)]
+            stride, last = self.strides[op.offset], self.last
+            if not stored and is_flag(stride):  # lanes past the last one repeat it, so this loads neighbours either way
+                stride, last = 1, last * stride
+            place = [memory, offset, index(stride), index(last)]
         elif self.strides.get(op.offset) == 1 and not private and self.mask is not None:
             place = [memory, offset, index(1), index(self.last), self.mask]
             return emit(type(op), [*place, *stored], loaded, {"strided": True, "masked": True})

@@ -10,8 +10,11 @@ from wengert.dialects.control import If, Loop, deciders
 from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call
-from wengert.dialects.ir import Body, Op, Value
+from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.loop import Alloc, Callback, Fortran, Free, Gemm, Grow, Tasks
+from wengert.dialects.ranges import interval
+
+_AFFINE = ("add", "subtract", "negative", "multiply")
 
 
 def varying_values(body: Body, seeds: Iterable[Value]) -> set[Value]:
@@ -26,19 +29,30 @@ def diverges(op: Op, varying: set[Value]) -> bool:
 
 
 def stride_of(value: Value, index: Value, varying: set[Value]) -> int | None:
-    """How far `value` moves when `index` moves by one, if that is a constant."""
+    """How far `value` moves when `index` moves by one, if that is a constant. A flag is taken to be 1."""
     if value is index or value not in varying:
         return int(value is index)
     op = value.producer
-    if not isinstance(op, Elementwise) or op.primitive.name not in ("add", "subtract", "multiply"):
+    if not isinstance(op, Elementwise) or op.primitive.name not in _AFFINE:
         return None
-    a, b = (stride_of(operand, index, varying) for operand in op.inputs)
-    if a is None or b is None:
-        return None
-    if op.primitive.name != "multiply":
-        return a + b if op.primitive.name == "add" else a - b
-    factor = next((int(operand.constant) for operand in op.inputs if operand.constant is not None), None)
-    return None if factor is None else (a + b) * factor
+    strides = [stride_of(operand, index, varying) for operand in op.inputs]
+    match op.primitive.name, strides:
+        case "negative", [int(a)]:
+            return -a
+        case "add", [int(a), int(b)]:
+            return a + b
+        case "subtract", [int(a), int(b)]:
+            return a - b
+        case "multiply", [int(a), int(b)] if not varying.issuperset(op.inputs):
+            factor = next(operand for operand in op.inputs if operand not in varying)
+            if factor.constant is not None or is_flag(factor):
+                return (a + b) * (1 if factor.constant is None else int(factor.constant))
+    return None
+
+
+def is_flag(stride: Size) -> bool:
+    """As along an axis whose length is known only at run time, and which is broadcast if that is 1."""
+    return isinstance(stride, Value) and interval(stride) == (0, 1)
 
 
 def is_affine(value: Value, index: Value, varying: set[Value]) -> bool:
@@ -46,7 +60,7 @@ def is_affine(value: Value, index: Value, varying: set[Value]) -> bool:
     if value is index or value not in varying:
         return True
     op = value.producer
-    if not isinstance(op, Elementwise) or op.primitive.name not in ("add", "subtract", "negative", "multiply"):
+    if not isinstance(op, Elementwise) or op.primitive.name not in _AFFINE:
         return False
     is_linear = op.primitive.name != "multiply" or not varying.issuperset(op.inputs)
     return is_linear and all(is_affine(operand, index, varying) for operand in op.inputs)

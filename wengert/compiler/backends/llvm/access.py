@@ -57,12 +57,20 @@ class Place:
             )
             return [self._masked("load", self.type, self.pointer, self._present(), writer.splat(final, self.lanes))]
 
+        def backwards() -> list[Term]:
+            return [self._reversed(writer.load(self.type, self._last_lane(), align=self.align))]
+
+        def singly() -> list[Term]:
+            return [writer.vector([writer.load(self.element, at, align=self.align) for at in self._pointers()])]
+
         if not self.lanes:
             return plain()[0]
         if self.op.masked and not self.op.strided:
             return self._masked("gather", self.type, self.pointer, self._mask(), zeros)
-        if not self.op.strided or self.terms[2] != i64(1):
-            return writer.vector([writer.load(self.element, pointer, align=self.align) for pointer in self._pointers()])
+        if self._has_stride(-1):
+            return self._plain_or(backwards, singly)[0]
+        if not self._has_stride(1):
+            return singly()[0]
         # A masked load costs less than a masked store, and in a short loop, less than a branch around it.
         is_short = not self._is_full() and interval(self.op.place[3])[1] < SHORT_LOOP and self.align >= 4
         return (partial() if is_short else self._plain_or(plain, partial))[0]
@@ -82,18 +90,38 @@ class Place:
             self._masked("store", "void", self.pointer, self._active(), value)
             return []
 
-        if self.lanes and not self.op.strided:
-            self._masked("scatter", "void", self.pointer, self._mask(), value)
-        elif self.lanes and self.terms[2] != i64(1):
+        def backwards() -> list[Term]:
+            writer.store(self._reversed(value), self._last_lane(), align=self.align)
+            return []
+
+        def singly() -> list[Term]:
             for position, pointer in enumerate(self._pointers()):
                 writer.store(writer.lane(value, position), pointer, align=self.align)
-        elif not self.lanes:
+            return []
+
+        if not self.lanes:
             plain()
-        else:
+        elif not self.op.strided:
+            self._masked("scatter", "void", self.pointer, self._mask(), value)
+        elif self._has_stride(1):
             self._plain_or(plain, partial)
+        elif self._has_stride(-1):
+            self._plain_or(backwards, singly)
+        else:
+            singly()
+
+    def _has_stride(self, stride: int) -> bool:
+        return self.op.strided and self.terms[2] == i64(stride)
+
+    def _last_lane(self) -> Term:
+        """Where a full vector starts in memory, if the stride is -1."""
+        return self.writer.offset(self.pointer, i64(1 - self.lanes), self.element)
+
+    def _reversed(self, value: Term) -> Term:
+        return self.writer.shuffle(value, value, range(self.lanes)[::-1])
 
     def _plain_or(self, plain: Callable[[], list[Term]], partial: Callable[[], list[Term]]) -> list[Term]:
-        """A masked access is slow, so it serves only where some lanes have no trip."""
+        """A partial access is slow, so it serves only where some lanes have no trip."""
         if self._is_full():
             return plain()
         if interval(self.op.place[3])[1] < self.lanes - 1:
