@@ -7,13 +7,16 @@ from importlib.util import find_spec
 from benchmarks import chart, first_calls, gpu, loops, scaling
 from benchmarks.races import RACES, run_races
 from benchmarks.report import environment
+from benchmarks.single_calls import single_calls
 
 CHECKS = {
     **scaling.CHECKS,
     "programs": first_calls.programs,
     "small_functions": first_calls.small_functions,
     "numba": loops.numba,
+    "single_calls": single_calls,
 }
+"""Each prints a table, and says whether its target was met, if it has one."""
 
 
 def main() -> int:
@@ -40,9 +43,9 @@ def main() -> int:
     ratios = run_races(races) if races else {}
     if ratios and options.chart:
         chart.draw(ratios, options.chart)
-    missed = [name for name in races if ratios[name] < RACES[name].target]
-    missed += [name for name in names if name in CHECKS and not CHECKS[name]()]
-    return _summarise(names, missed)
+    met = {name: ratio >= RACES[name].target for name, ratio in ratios.items()}
+    met |= {name: verdict for name in names if name in CHECKS and (verdict := CHECKS[name]()) is not None}
+    return _summarise(list(met), [name for name in met if not met[name]])
 
 
 def _summarise(names: list[str], missed: list[str]) -> int:

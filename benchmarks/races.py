@@ -15,7 +15,7 @@ from benchmarks.report import duration, print_header, print_row, verdict
 @dataclass(frozen=True)
 class Race:
     target: float
-    """JAX's time over ours. It is 0 for a race that is there to show a weak spot."""
+    """JAX's time over ours."""
     arguments: Callable[[], tuple]
     ours: Callable
     theirs: Callable[[ModuleType], Callable]
@@ -172,7 +172,7 @@ RACES = {
         wg.hessian(models.logistic(np)),
         lambda peer: peer.hessian(models.logistic),
     ),
-    "fft": _gradient(models.phase_retrieval, lambda: tuple(models.normal(31, 2, 128, 128)), target=0),
+    "fft": _gradient(models.phase_retrieval, lambda: tuple(models.normal(31, 2, 128, 128)), target=1),
 }
 
 
@@ -184,7 +184,7 @@ def difference_of(ours: Iterable, theirs: Iterable) -> float:
 
 def _run(name: str, peer: ModuleType) -> float:
     race = RACES[name]
-    function, arguments, target = race.ours, race.arguments(), f"{race.target:g}x" if race.target else "none"
+    function, arguments, target = race.ours, race.arguments(), f"{race.target:g}x"
     ours, theirs = lambda: function(*arguments), peer.bind(race.theirs(peer), arguments)
     difference = difference_of(peer.leaves(ours()), peer.leaves(theirs()))
     if not difference <= race.tolerance:
