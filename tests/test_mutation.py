@@ -57,6 +57,16 @@ def test_updates_that_read_what_another_trip_writes(m, n):
     return a, b
 
 
+@agrees_in_every_mode((WIDE.T[:, :3].copy(), 0), (WIDE.T[:, :3].copy(), 2))
+def test_steps_on_many_short_rows(x, n):
+    x, v, energy = x.copy(), np.zeros(x.shape), 0.0
+    for _ in range(n):
+        v -= 0.1 * np.sin(x)
+        x += 0.1 * v
+        energy += np.sum(v * v) + np.max(x)
+    return x * x[::-1] + energy
+
+
 @agrees((WIDE, 2))
 def test_an_array_is_read_beside_its_replacement(m, n):
     a, total = np.sin(m), np.zeros(m.shape)

@@ -38,6 +38,20 @@ wg.func @views(%x: tensor<100x200xf64>) {
   wg.yield(%y)
 }
 
+// Many short rows are one long one, unless something depends on the row.
+// CHECK-LABEL: @short_rows
+// CHECK:         [[FLAT:%\w+]] = wg.reshape(%x) : tensor<3000xf64>
+// CHECK:         wg.map({{.*}}) : tensor<3000xf64> ([[I:%\w+]]: i64) {
+// CHECK-NEXT:      wg.slice([[FLAT]], [[I]]) : f64
+// CHECK:         wg.reshape({{.*}}) : tensor<1000x3xf64>
+// CHECK:         wg.map({{.*}}) : tensor<1000x3xf64>
+wg.func @short_rows(%x: tensor<1000x3xf64>, %v: tensor<1000x3xf64>, %mass: tensor<1000xf64>) {
+  %y = wg.exp(%x) : tensor<1000x3xf64>
+  %masses = wg.broadcast(%mass, axes=[0]) : tensor<1000x3xf64>
+  %p = wg.multiply(%v, %masses) : tensor<1000x3xf64>
+  wg.yield(%y, %p)
+}
+
 // Fusion repeats no real work. Every row reads `exp(v)`, so it is stored first.
 // CHECK-LABEL: @no_repeated_work
 // CHECK:         [[E:%\w+]] = wg.map({{.*}}) : tensor<200xf64>
