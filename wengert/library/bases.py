@@ -6,7 +6,7 @@ import numpy as np
 
 from wengert.errors import CompileError
 from wengert.library.arguments import as_inexact, as_operand, as_vector
-from wengert.library.polynomials import fitted
+from wengert.library.polynomials import fitted, unrolled_if_few
 from wengert.library.registry import implements
 from wengert.library.stand_ins import StandIn
 
@@ -26,7 +26,7 @@ def _basis(module: str, prefix: str, title: str, special: Any, recurrence: Any, 
             c = c.reshape(c.shape + (1,) * np.ndim(x))
         total = c[-1] + x * 0
         later = np.zeros_like(total)[()]
-        for k in range(len(c) - 2, -1, -1):
+        for k in unrolled_if_few(range(len(c) - 2, -1, -1), x):
             grow, damp = recurrence(k, x)[0], recurrence(k + 1, x)[1]
             grown = c[k] + grow * total
             total, later = (grown if damp is None else grown - damp * later), total

@@ -4,16 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from wengert.library.arguments import as_inexact, as_vector
+from wengert.library.arguments import as_inexact, as_vector, is_fixed
 from wengert.library.registry import implements
 from wengert.library.stand_ins import StandIn
+
+FEW_TERMS = 16
+
+
+def unrolled_if_few(terms: Any, x: Any) -> Any:
+    """Unrolled, the terms of a series in an array `x` fuse into one pass over it."""
+    return tuple(terms) if np.ndim(x) and is_fixed(len(terms)) and len(terms) <= FEW_TERMS else terms
 
 
 @implements(np.polyval)
 def polyval(p: Any, x: Any) -> Any:
     p, x = np.asarray(p), np.asarray(x)
     total = np.zeros(x.shape, np.result_type(p, x))[()]
-    for coefficient in p:
+    for coefficient in unrolled_if_few(p, x):
         total = total * x + coefficient
     return total
 
