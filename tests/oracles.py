@@ -153,7 +153,10 @@ def assert_rows(rows: Iterable[str], samples: Samples, **tolerance: Any) -> None
 
 
 def assert_raises_alike(row: str, samples: Samples, match: str | None = None) -> None:
-    """Compiled, the row raises the type of exception that it does in NumPy, and points at the user's line."""
+    """Compiled, the row raises the type of exception that it does in NumPy, and points at the user's line.
+
+    In a branch that may not be taken, it does not stop the compilation.
+    """
     function, arguments = program([row], samples)
     with pytest.raises(Exception) as expected:
         quietly(function, *arguments())
@@ -163,6 +166,12 @@ def assert_raises_alike(row: str, samples: Samples, match: str | None = None) ->
     text = "\n".join([str(raised.value), *getattr(raised.value, "__notes__", [])])
     assert f'File "{function.__code__.co_filename}", line' in text
     assert any(statement in text for statement in row.split("; "))
+
+    def perhaps(taken, *args):
+        if taken:
+            function(*args)
+
+    quietly(functools.partial(wg.jit(perhaps).ir, stage="parsed"), np.False_, *arguments())
 
 
 def assert_refused(row: str, samples: Samples, match: str | None = None) -> None:

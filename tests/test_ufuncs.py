@@ -176,6 +176,8 @@ ERRORS = table("""
     i8 + big
     u8 + -n
     i8 + 1000
+    v + 10**400
+    i64[0] = np.nan; i64
     i64 ** -n
     i64 ** i8
     b8 - b8

@@ -95,7 +95,10 @@ def promoted(operands: Iterable[Any]) -> DType:
 def converted(thing: Any, dtype: DType) -> Value:
     """The value of a number or an array, as `dtype`. NumPy's own values wrap around, but a Python number must fit."""
     if type(thing) in (int, float):
-        return constant(thing, dtype)
+        try:
+            return constant(thing, dtype)
+        except (OverflowError, ValueError) as error:  # left as the builder's, it would count as the compiler's fault
+            raise type(error)(*error.args) from None
     if dtype_of(thing).kind == "c" and is_weak(thing) and dtype.kind not in "bc":
         raise TypeError(f"cannot convert a Python complex to {dtype}: take its `.real` or its abs()")
     return _fitted(value_of(thing), dtype) if is_weak(thing) and dtype.kind in "iu" else forced(value_of(thing), dtype)
