@@ -92,15 +92,18 @@ def _jobs():
     }
 
 
+def race_jit(name, f, rival, *arguments):
+    """Prints a row for `jit(f)` against a rival that must agree with it, and gives the speed-up."""
+    calls = [lambda g=g: g(*arguments) for g in (wg.jit(f), rival)]
+    np.testing.assert_allclose(*(call() for call in calls), rtol=1e-7, atol=1e-9)
+    ours, theirs = best_times(*calls)
+    print_row(f"`{name}`", duration(ours), duration(theirs), f"{theirs / ours:.2f}x")
+    return theirs / ours
+
+
 def numba():
     from numba import njit
 
     print_header("Loops, against Numba", ["function", "Wengert", "Numba", "speed-up"])
-    ratios = []
-    for f, arguments in _jobs().items():
-        calls = [lambda g=g, arguments=arguments: g(*arguments) for g in (wg.jit(f), njit(f))]
-        np.testing.assert_allclose(*(call() for call in calls), rtol=1e-7, atol=1e-9)
-        ours, theirs = best_times(*calls)
-        ratios.append(theirs / ours)
-        print_row(f"`{f.__name__}`", duration(ours), duration(theirs), f"{ratios[-1]:.2f}x")
+    ratios = [race_jit(f.__name__, f, njit(f), *arguments) for f, arguments in _jobs().items()]
     return conclude(f"none below {LEVEL}x", min(ratios) >= LEVEL)

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-import wengert as wg
-from benchmarks.measure import best_times
+from benchmarks.loops import race_jit
 from benchmarks.models import normal
-from benchmarks.report import duration, print_header, print_row
+from benchmarks.report import print_header
 
 CALLS = {
     "sort": lambda x: np.sort(x),
@@ -24,7 +23,4 @@ def single_calls() -> None:
     print_header("Single calls on 262,144 floats, against NumPy", ["function", "Wengert", "NumPy", "speed-up"])
     x = normal(1, 1 << 18)
     for name, f in CALLS.items():
-        calls = [lambda g=g: g(x) for g in (wg.jit(f), f)]
-        np.testing.assert_allclose(*(call() for call in calls), rtol=1e-7, atol=1e-9)
-        ours, theirs = best_times(*calls)
-        print_row(f"`{name}`", duration(ours), duration(theirs), f"{theirs / ours:.2f}x")
+        race_jit(name, f, f, x)

@@ -227,6 +227,11 @@ class Unordered(Loop):
     def combiner(self, position: int | None) -> str:
         return self.combiners[position] if self.combiners and position is not None else "accumulate"
 
+    def defers_to(self, inner: "Unordered") -> bool:
+        """Whether a trip hands its accumulators and rows to this loop inside it, and yields just what that gives."""
+        passes_all = inner.inputs[1:] == self.body.arguments[1:] and tuple(inner.outputs) == tuple(self.body.yielded)
+        return passes_all and inner.combiners == self.combiners
+
     def parameters_for(self, carries: Iterable[int | None]) -> dict[str, Any]:
         return {**self.parameters, **combining([self.combiner(position) for position in carries])}
 

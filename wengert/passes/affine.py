@@ -12,8 +12,8 @@ Terms = dict[Value | None, int]
 """The factor of each value, with the constant under `None`. None of them is zero."""
 
 
-def terms_of(*scaled: tuple[int, Size]) -> Terms:
-    """Of the sum of these values, each with its factor."""
+def terms_of(position: Size, origin: Size = 0) -> Terms:
+    """Of `position - origin`."""
     found: Counter[Value | None] = Counter()
 
     def add(factor: int, value: Size, depth: int) -> None:
@@ -33,6 +33,6 @@ def terms_of(*scaled: tuple[int, Size]) -> Terms:
         else:
             found[value] += factor
 
-    for factor, value in scaled:
-        add(factor, value, 0)
+    add(1, position, 0)
+    add(-1, origin, 0)
     return {value: factor for value, factor in found.items() if factor}

@@ -40,7 +40,7 @@ def replaces_window(piece: Value, target: Value, window: Window) -> bool:
             and isinstance(read, Slice)
             and not read.result.shape
             and all(
-                terms_of((1, read.window[axis].start), (-1, span.start)) == {op.index: span.step}
+                terms_of(read.window[axis].start, span.start) == {op.index: span.step}
                 for op, (axis, span) in zip(maps, spans, strict=True)
             )
         )

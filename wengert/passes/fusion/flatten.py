@@ -18,19 +18,19 @@ LONGEST_ROW, FEWEST_ROWS = 31, 64
 def _nest(op: Map) -> list[Map]:
     """`op`, and the maps that are all that the one around them does."""
     inner = next(iter(op.body), None)
-    if not isinstance(inner, Map) or inner.next_op is not op.body.terminator or inner.combiners != op.combiners:
-        return [op]
-    passes_all = inner.inputs[1:] == op.body.arguments[1:] and tuple(inner.outputs) == tuple(op.body.yielded)
-    return [op, *_nest(inner)] if passes_all else [op]
+    if isinstance(inner, Map) and inner.next_op is op.body.terminator and op.defers_to(inner):
+        return [op, *_nest(inner)]
+    return [op]
 
 
 def _flat_reads(nest: Sequence[Map]) -> list[Op] | None:
     """Its reads of tensors of its own shape, if it has no other use for its indices."""
     indices, body = tuple(op.index for op in nest), nest[-1].body
-    shape, inside = tuple(op.count.constant for op in nest), body.defined()
+    shape = tuple(op.count.constant for op in nest)
     is_static = None not in shape and all(None not in result.shape for result in nest[0].outputs)
     if not is_static or any(op.rows for op in nest) or any(value.shape for value in body.yielded):
         return None
+    inside = body.defined()
     users = [op for op in body.nested_with_yields() if any(index in op.inputs for index in indices)]
     is_flat = all(
         isinstance(op, Slice)

@@ -31,14 +31,13 @@ def nest_of(op: Parallel) -> list[Parallel]:
     inner = ops.pop() if ops else None
     if not (isinstance(inner, Parallel) and is_independent(inner)) or inner.count.depth >= op.index.depth:
         return [op]
-    passes_totals = inner.inputs[1:] == op.body.arguments[1:] and tuple(inner.outputs) == op.body.yielded
     written = {each.inputs[0] for each in inner.body.nested() if isinstance(each, Store | Combine)}
     # What comes before the inner loop is done again by each of its threads, some of them after others have finished.
     repeatable = all(
         each.memory not in written if isinstance(each, Load) else each.effect is Effect.NONE and not each.regions
         for each in ops
     )
-    return [op, *nest_of(inner)] if passes_totals and inner.combiners == op.combiners and repeatable else [op]
+    return [op, *nest_of(inner)] if op.defers_to(inner) and repeatable else [op]
 
 
 def _width(loops: Sequence[Loop]) -> int:

@@ -22,7 +22,7 @@ class Offset(NamedTuple):
 
     @classmethod
     def of(cls, offset: Value, op: Loop, inside: Container[Value]) -> "Offset":
-        terms = terms_of((1, offset))
+        terms = terms_of(offset)
         stride, least = terms.pop(op.index, 0), terms.pop(None, 0)
         fixed, greatest, grain = set(), least, 0
         for value, factor in terms.items():
