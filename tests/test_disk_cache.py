@@ -13,6 +13,7 @@ from processes import output, run, start
 
 import wengert as wg
 from wengert.compiler import caching, pipeline
+from wengert.passes.thresholds import Thresholds, using
 from wengert.runtime import store
 from wengert.runtime.machine import host
 
@@ -81,7 +82,9 @@ def test_another_compiler_processor_or_setting_is_another_entry(folder, builds, 
     check(fresh())
     monkeypatch.setenv("WENGERT_DEBUG_NANS", "1")
     check(fresh())
-    assert len(builds) == 4
+    with using(Thresholds(task_work=1)):
+        check(fresh())
+    assert len(builds) == 5
 
 
 @pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-1], lambda b: b[:900] + bytes(64) + b[964:][::-1]])

@@ -93,7 +93,7 @@ def test_generated_programs_compile_for_aarch64():
         regime, args = next(case.points())
         if isinstance(Point(case, regime, args).expected, Exception):
             return False
-        with compiling_for(ARM, case.eager):
+        with compiling_for(ARM, case.lowered):
             return ".2d" in wg.jit(outermost(case)).ir(*args.values(), stage="asm")
 
     assert search(cases(("jit", "grad", "vmap"), themes=("arrays", "elements", "dtypes")), 10, uses_neon)[True] >= 3

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from oracles import slope
 
 import wengert as wg
+from wengert.passes.thresholds import Thresholds, using
 
 
 def layouts(a, b, a_flipped, b_flipped):
@@ -148,12 +149,12 @@ def test_very_many_products_are_left_to_blas():
     np.testing.assert_allclose(compiled(a, 49), power(a, 49), atol=1e-9)
 
 
-def test_unrolling_stops_at_a_budget(monkeypatch):
+def test_unrolling_stops_at_a_budget():
     def size(budget):
-        monkeypatch.setattr("wengert.passes.scalarize.budget.UNROLL_BUDGET", budget)
-        compiled = wg.jit(lambda x, a: np.tanh(x @ a) @ a)
-        np.testing.assert_allclose(compiled(x, a), np.tanh(x @ a) @ a)
-        return len(compiled.ir(x, a, stage="loops").splitlines())
+        with using(Thresholds(unrolled_ops=budget)):
+            compiled = wg.jit(lambda x, a: np.tanh(x @ a) @ a)
+            np.testing.assert_allclose(compiled(x, a), np.tanh(x @ a) @ a)
+            return len(compiled.ir(x, a, stage="loops").splitlines())
 
     x, a = np.ones((20, 4)), np.arange(16.0).reshape(4, 4) / 50
     assert size(0) < size(1000)

@@ -1,6 +1,7 @@
 """A case is all that one check needs: a program, its transforms, its arguments, and how it is compiled."""
 
 import hashlib
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from fuzzing import nestings
 from fuzzing.grammar import FLOATS, PARAMETERS
+from fuzzing.machines import LOWERED
 from fuzzing.nestings import KINDS, Layer, is_mapping, order
 from fuzzing.programs import programs
 
@@ -37,8 +39,8 @@ class Case(NamedTuple):
     seed: int
     lanes: int
     fuses: bool
-    eager: bool
-    """Whether the compiler treats a small program as it would a large one."""
+    lowered: tuple[str, ...]
+    """The thresholds by which the compiler treats a small program as it would a large one."""
     oracle: str
     """`numpy` runs the compiled code and `source` the code of `f.source`. `twin` also runs another mode, or a loop."""
 
@@ -120,6 +122,14 @@ def _fitting(draw, choices, fits):
     return choice if fits(choice) else max(filter(fits, choices), default=2)
 
 
+def _lowered(draw):
+    """None, or about three in four: one path may hide another, as loops do the scalar code in a task."""
+    if draw(st.integers(0, 2)) == 0:
+        return ()
+    chosen = np.random.default_rng(draw(st.integers(0, 2**16))).random(len(LOWERED)) < 0.75
+    return tuple(itertools.compress(LOWERED, chosen))
+
+
 @st.composite
 def cases(draw, outermost=nestings.OUTERMOST, oracles=("numpy",) * 8 + ("twin", "source"), **options):
     kinds = draw(nestings.nestings(outermost))
@@ -153,6 +163,6 @@ def cases(draw, outermost=nestings.OUTERMOST, oracles=("numpy",) * 8 + ("twin", 
         seed=draw(st.integers(0, 95)),
         lanes=lanes,
         fuses=fuses,
-        eager=draw(st.booleans()),
+        lowered=_lowered(draw),
         oracle="numpy" if oracle == "source" and kinds[-1] in nestings.SPARSE else oracle,
     )

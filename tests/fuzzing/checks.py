@@ -30,7 +30,7 @@ class _Runner:
 
 def check(case, place=np.copy):
     """Raises at a fault. Otherwise it gives `COMPARED`, or why not. `place` copies an array that is to be passed."""
-    with compiling_for(machine_with(case.lanes, case.fuses), case.eager) as has_built, np.errstate(all="ignore"):
+    with compiling_for(machine_with(case.lanes, case.fuses), case.lowered) as has_built, np.errstate(all="ignore"):
         run, verdict = _Runner(case), "inconclusive"
         twin = _Runner(case.twin()) if case.oracle == "twin" and case.order and case.twin() != case else None
         for regime, args in case.points():

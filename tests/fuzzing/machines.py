@@ -1,39 +1,39 @@
 """Compiling for other processors than this one, and with other thresholds than the usual ones."""
 
-import collections
 import contextlib
 import dataclasses
 import functools
 from unittest import mock
 
 from wengert.compiler import function, pipeline
+from wengert.passes.thresholds import Thresholds, using
 from wengert.runtime.machine import Machine, host
 
-EAGER = {
+LOWERED = {
+    "inlined_ops": 0,
+    "recomputed_work": 1,
+    "shared_matrix": 2,
+    "chunk_lengths": (2, 2),
+    "chunked_samples": 9,
+    "scalar_sizes": (1,),
+    "sample_sizes": (4, 1),
+    "unrolled_trips": 1,
+    "unrolled_ops": 0,
+    "matrix_work": 64,
+    "narrow_sum": 16,
+    "task_work": 20,
+    "parallel_trips": 2,
+    "parallel_work": 0,
+    "unshared_loops": 0,
+    "sharing_gain": 0,
+    "wengert.compiler.frontend.loops.TINY_TRIPS": 1,
+    "wengert.compiler.frontend.outlining.WORTH_A_CALL": 2,
+    "wengert.passes.lower_math.INLINE_EXPANSIONS": 0,
     "wengert.compiler.backends.llvm.kernel.LONG_LIFE": 1,
     "wengert.compiler.backends.llvm.polling.SHORT": 10,
     "wengert.compiler.backends.llvm.polling.STRIP": 4,
-    "wengert.compiler.frontend.loops.TINY_TRIPS": 1,
-    "wengert.compiler.frontend.outlining.WORTH_A_CALL": 2,
-    "wengert.passes.autodiff.split.SMALL": 1,
-    "wengert.passes.batching.chunks.LONGEST_CHUNK": 2,
-    "wengert.passes.batching.chunks.SHARED_MATRIX": 2,
-    "wengert.passes.batching.chunks.SHORTEST_CHUNK": 2,
-    "wengert.passes.batching.samples.FEWEST_SAMPLES": 9,
-    "wengert.passes.bufferize.tasks.TASK_WORK": 20,
-    "wengert.passes.fusion.loopify.LONG_SUM": 16,
-    "wengert.passes.fusion.products.LEAST_WORK": 64,
-    "wengert.passes.lower_math.INLINE_EXPANSIONS": 0,
-    "wengert.passes.parallelize.FEWEST_TRIPS": 2,
-    "wengert.passes.parallelize.LEAST_WORK": 0,
-    "wengert.passes.scalarize.budget.LIMITS": (1,),
-    "wengert.passes.scalarize.budget.SAMPLE_LIMITS": (4, 1),
-    "wengert.passes.scalarize.budget.UNROLL_TRIPS": 1,
-    "wengert.passes.sharing.nests.SMALLEST_SAVING": 0,
-    "wengert.passes.sharing.nests.is_crowded": lambda _: True,
-    "wengert.passes.simplify.COPY_BUDGET": 0,
 }
-"""Thresholds that decide only speed. Lowered, they send small programs the way of large ones."""
+"""Values of the `Thresholds`, and of some constants, that send small programs the way of large ones."""
 
 _X86 = {(2, False): (), (2, True): ("avx", "fma"), (4, False): ("avx2",), (4, True): ("avx2", "fma")}
 
@@ -61,12 +61,14 @@ def machine_with(lanes, fuses):
 
 
 @contextlib.contextmanager
-def compiling_for(machine, eager=False):
+def compiling_for(machine, lowered=()):
     """Reuses no code from outside. It gives a function that says whether any has been built inside."""
-    built = collections.OrderedDict()
+    built = {}
     with contextlib.ExitStack() as stack:
         stack.enter_context(mock.patch.object(pipeline, "host", lambda: machine))
         stack.enter_context(mock.patch.object(function, "_shared", built))
-        for name, value in EAGER.items() if eager else ():
-            stack.enter_context(mock.patch(name, value))
+        stack.enter_context(using(Thresholds(**{name: LOWERED[name] for name in lowered if "." not in name})))
+        for name in lowered:
+            if "." in name:
+                stack.enter_context(mock.patch(name, LOWERED[name]))
         yield lambda: any(built.values())

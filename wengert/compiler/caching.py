@@ -1,8 +1,8 @@
 """A specialisation's object code in the disk cache.
 
 The frontend always runs, and the key is all that it found: the IR, and the entry with its guards. So a changed helper
-or global is another key, and so is another compiler or processor. Python's objects are not stored. The entry's come
-from this run of the frontend, and a check or a host call is known by its place in the IR.
+or global is another key, and so is another compiler, processor or threshold. Python's objects are not stored. The
+entry's come from this run of the frontend, and a check or a host call is known by its place in the IR.
 """
 
 import hashlib
@@ -27,6 +27,7 @@ from wengert.dialects.locations import sites_of
 from wengert.dialects.parameters import Host, Literal
 from wengert.dialects.types import Type
 from wengert.errors import Site
+from wengert.passes.thresholds import thresholds
 from wengert.runtime import store
 from wengert.runtime.calling import Hook, Program
 from wengert.runtime.machine import Machine
@@ -112,7 +113,7 @@ def remembered(
     if store.folder() is None or _compiler_version() is None:
         return build()
     fingerprint, (entry, objects) = _Fingerprint(function), llvm.entry_alone(signature, results)
-    key = repr((_compiler_version(), machine, fingerprint.digest.hexdigest(), entry))
+    key = repr((_compiler_version(), machine, thresholds(), fingerprint.digest.hexdigest(), entry))
     functions = list(fingerprint.hosts)
     if (found := store.load(key)) is not None:
         header, _, code = found.partition(b"\n")

@@ -10,13 +10,11 @@ from collections.abc import Sequence
 from wengert.dialects.functions import Call, Function, reachable
 from wengert.dialects.ir import Op, Value
 from wengert.passes.base import FunctionPass
+from wengert.passes.thresholds import thresholds
 from wengert.passes.work import op_count
 
 SMALL_SIGNATURE = 16
 """The most elements in an argument or result of a call that is not inlined."""
-
-COPY_BUDGET = 400
-"""How many ops the copies of one function may add."""
 
 
 def simplify(source: Function) -> Function:
@@ -42,7 +40,7 @@ def _worth_keeping(root: Function) -> frozenset[Function]:
         size[found] = op_count(body) + sum(size[callee] for callee in found.callees() if callee not in kept)
         lengths = [value.ty.size for value in (*body.arguments, *body.yielded)]
         small = all(length is not None and length <= SMALL_SIGNATURE for length in lengths)
-        if small and (sites[found] - 1) * size[found] > COPY_BUDGET:
+        if small and (sites[found] - 1) * size[found] > thresholds().inlined_ops:
             kept.add(found)
     return frozenset(kept)
 

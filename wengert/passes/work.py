@@ -13,7 +13,6 @@ from wengert.dialects.loop import Fortran, Gemm, Lanes, Parallel
 from wengert.dialects.shapes import estimate, estimated_size
 
 UNKNOWN_LENGTH = 100
-MANY_LOOPS = 60
 MUCH_CODE, SMALL_SHARE = 128, 20
 """Steps are `incidental` if there are this many, and their function has this many times as much work."""
 
@@ -62,9 +61,8 @@ def op_count(body: Body) -> int:
     return sum(1 for _ in body.nested())
 
 
-def is_crowded(body: Body) -> bool:
-    """Whether it has so many parallel loops that their code takes seconds to compile."""
-    return sum(isinstance(op, Parallel) for op in body.nested()) > MANY_LOOPS
+def parallel_loops(body: Body) -> int:
+    return sum(isinstance(op, Parallel) for op in body.nested())
 
 
 def incidental(body: Body, unrolls: Callable[[Op], bool]) -> list[Op]:

@@ -26,10 +26,8 @@ from wengert.passes.autodiff import residuals
 from wengert.passes.autodiff.lengths import with_known_lengths
 from wengert.passes.autodiff.tapes import Tape, is_ragged
 from wengert.passes.prune import prune
+from wengert.passes.thresholds import thresholds
 from wengert.passes.work import op_work
-
-SMALL = 64
-"""Up to this many elements, or additions, are not worth avoiding."""
 
 
 def split(body: Body, known_results: int) -> tuple[list[Value], Value]:
@@ -189,7 +187,8 @@ class _Unzip(Rewriter):
                 return False  # it holds a whole solve, and gives little
             if isinstance(op, Slice | Gather) and loop_depth is not None and loop_depth <= op.source.depth < depth:
                 # Reading it again would make the loop around us save the whole array on each of its trips.
-                return estimated_size(op.source) <= max(SMALL, 4 * trips * estimated_size(op.result))
+                most = max(thresholds().recomputed_work, 4 * trips * estimated_size(op.result))
+                return estimated_size(op.source) <= most
             return everything or _is_cheap(op)
 
         return decide
@@ -308,9 +307,10 @@ def _function(callee: Function, given: Sequence[bool], wanted: Sequence[bool]) -
 def _is_cheap(op: Op) -> bool:
     if op.regions or isinstance(op, Call | HostCall) or len(op.outputs) > 1:
         return False
+    small = thresholds().recomputed_work
     if isinstance(op, Update | Scatter):
-        return estimated_size(op.result) <= SMALL  # it would need a copy of the array
-    return op.cost <= 2 if isinstance(op, Elementwise) else op_work(op) <= max(SMALL, estimated_size(op.result))
+        return estimated_size(op.result) <= small  # it would need a copy of the array
+    return op.cost <= 2 if isinstance(op, Elementwise) else op_work(op) <= max(small, estimated_size(op.result))
 
 
 def _filler(ty: Type) -> Value:

@@ -15,22 +15,21 @@ from wengert.dialects.ir import Body, Effect, Op, Size, Value
 from wengert.dialects.linalg import SolveTriangular
 from wengert.dialects.shapes import concatenate, estimated_size, move_axis, reshape, sizes
 from wengert.passes.batching.rules import Batcher, can_batch, unused_label
+from wengert.passes.thresholds import thresholds
 from wengert.passes.work import op_work, work
 
 Product = Dot | SolveTriangular
 
-SHARED_MATRIX = 64
-"""The fewest elements of a shared operand for which products over a chunk beat one sample in each SIMD lane."""
 CACHED_MATRIX = 1 << 14
 """The most elements of a shared operand that stays in cache beside a chunk."""
-CHUNK_ELEMENTS, SHORTEST_CHUNK, LONGEST_CHUNK = 1 << 14, 32, 1024
+CHUNK_ELEMENTS = 1 << 14
 """A chunk's largest temporary has about this many elements, so that it stays in cache."""
 TURNING_COST = 8
 """The batch goes last if a sample computes this many times as many elements as it reads and writes."""
 
 
 def is_worth_sharing(operand: Value) -> bool:
-    return estimated_size(operand) >= (SHARED_MATRIX if operand.ndim == 1 else 4 * SHARED_MATRIX)
+    return estimated_size(operand) >= thresholds().shared_matrix * (1 if operand.ndim == 1 else 4)
 
 
 def _shared_operands(body: Body, varying: set[Value]) -> list[Value]:
@@ -75,7 +74,8 @@ def _chunk_length(body: Body, varying: set[Value], count: Size) -> int:
     """Enough samples to fill the cache, and for a large shared matrix, enough to be worth reading it."""
     own = max([1, *(estimated_size(value) for op in body for value in op.outputs if value in varying)])
     shared = max(map(estimated_size, _shared_operands(body, varying)), default=0)
-    best = min(1 << (max(CHUNK_ELEMENTS // own, shared // 64, SHORTEST_CHUNK).bit_length() - 1), LONGEST_CHUNK)
+    shortest, longest = thresholds().chunk_lengths
+    best = min(1 << (max(CHUNK_ELEMENTS // own, shared // 64, shortest).bit_length() - 1), longest)
     # One that leaves no samples over saves a second copy of the body.
     nearby = sorted(range(best // 2, 2 * best, 8), key=lambda length: abs(length - best))
     return next((length for length in nearby if isinstance(count, int) and count % length == 0), best)

@@ -21,8 +21,7 @@ from wengert.dialects.types import INDEX, Type, tensor
 from wengert.passes.aliasing import ViewOp
 from wengert.passes.batching import chunks
 from wengert.passes.prune import prune
-
-FEWEST_SAMPLES = 512
+from wengert.passes.thresholds import thresholds
 
 Link = dict[Value, int]
 """Axes of an op's operands and results that are one and the same."""
@@ -62,7 +61,7 @@ def _seeds(ops: Sequence[Op]) -> Iterator[tuple[Op, Link]]:
     for op in ops:
         for link in _links(op) if isinstance(op, Dot | Map) else ():
             shared = [value for value in op.inputs if value not in link]
-            is_long = any((value.shape[axis] or 0) >= FEWEST_SAMPLES for value, axis in link.items())
+            is_long = any((value.shape[axis] or 0) >= thresholds().chunked_samples for value, axis in link.items())
             fits = len(shared) == 1 and chunks.is_worth_sharing(shared[0])
             if is_long and (isinstance(op, Map) or (fits and estimated_size(shared[0]) <= chunks.CACHED_MATRIX)):
                 yield op, link

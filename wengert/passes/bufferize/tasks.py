@@ -20,10 +20,9 @@ from wengert.dialects.primitives import maximum, minimum, where
 from wengert.dialects.shapes import ceil_divide, estimate, estimated_size
 from wengert.passes.bufferize.views import View, copy, scalar_view
 from wengert.passes.fusion.products import is_gemm
+from wengert.passes.thresholds import thresholds
 from wengert.passes.work import work
 
-TASK_WORK = 200_000
-"""The additions that make a task worth waking a thread for: some tens of microseconds."""
 MOST_TASKS, MOST_TASKS_WITH_ARRAYS = 256, 16
 FEWEST_TRIPS = 8
 """A shorter loop leaves the threads to the loops inside it."""
@@ -43,7 +42,7 @@ def _needs_one_thread(body: Body) -> bool:
 
 def _fewest_trips(op: Loop) -> int:
     """The shortest task that pays for its start, and for its share of combining the accumulators."""
-    overhead = max(TASK_WORK, 16 * sum(estimated_size(carry.start) for carry in op.carries))
+    overhead = max(thresholds().task_work, 16 * sum(estimated_size(carry.start) for carry in op.carries))
     return -(-overhead // (1 + len(op.body.yielded) + work(op.body)))
 
 

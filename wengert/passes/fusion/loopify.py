@@ -29,11 +29,10 @@ from wengert.passes.aliasing import ViewOp
 from wengert.passes.base import FunctionPass
 from wengert.passes.fusion.plan import Plan
 from wengert.passes.fusion.products import is_called
+from wengert.passes.thresholds import thresholds
 
 SHORT_SUM = 4
 """A product's sum of up to this many terms is its innermost loop, which unrolls, so each element is stored once."""
-LONG_SUM = 512
-"""A float32 sum of more terms is accumulated in float64, to be as accurate as NumPy's pairwise one."""
 
 
 class Loopify(FunctionPass):
@@ -120,8 +119,9 @@ class Loopify(FunctionPass):
         """A reduction over some axes. The loops run in the order of the axes, so it walks memory in order too."""
         first = reduced.index(True) if True in reduced else len(reduced)
         inner = [length for length, flag in zip(lengths[first:], reduced[first:], strict=True) if not flag]
-        terms = product([estimate(length, LONG_SUM + 1) for length, flag in zip(lengths, reduced, strict=True) if flag])
-        wide = F64 if dtype == F32 and combiner == "accumulate" and not inner and estimate(terms) > LONG_SUM else dtype
+        most = thresholds().narrow_sum
+        terms = product([estimate(length, most + 1) for length, flag in zip(lengths, reduced, strict=True) if flag])
+        wide = F64 if dtype == F32 and combiner == "accumulate" and not inner and estimate(terms) > most else dtype
 
         def nest(total: Value, position: Position) -> Value:
             axis = len(position)

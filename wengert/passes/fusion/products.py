@@ -11,9 +11,10 @@ from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.shapes import ceil_divide, estimate, product, reshape, resolve, sizes, transpose
 from wengert.passes.base import FunctionPass
 from wengert.passes.fusion.tiles import VECTOR_BYTES, Tiles, clamped
+from wengert.passes.thresholds import thresholds
 
-THINNEST, LEAST_WORK = 4, 2048
-"""A product is done by matrices if no side is thinner than this, and it has this many multiplications."""
+THINNEST = 4
+"""A product is done by matrices only if no side is thinner than this."""
 TILED_SIDE, TILED_SIZE = 64, 1 << 16
 """It is tiled if its thinnest side is no longer than this, and the matrix that each tile reads is no larger."""
 PANEL_BYTES, PANELLED_DEPTH, PANELLED_SIZE = 256, 2048, 1 << 21
@@ -42,7 +43,8 @@ def sides_of(op: Dot) -> list[int]:
 
 
 def _is_large(op: Dot) -> bool:
-    return op.result.dtype.kind == "f" and min(sides_of(op)) >= THINNEST and math.prod(sides_of(op)) >= LEAST_WORK
+    sides = sides_of(op)
+    return op.result.dtype.kind == "f" and min(sides) >= THINNEST and math.prod(sides) >= thresholds().matrix_work
 
 
 def _is_tiled(op: Dot) -> bool:

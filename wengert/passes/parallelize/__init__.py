@@ -16,10 +16,8 @@ from wengert.passes.base import FunctionPass
 from wengert.passes.bufferize.tasks import in_tasks, is_threaded
 from wengert.passes.bufferize.views import View, scalar_view
 from wengert.passes.parallelize.independence import combiners_of
+from wengert.passes.thresholds import thresholds
 from wengert.passes.work import UNKNOWN_LENGTH, op_work, trips
-
-FEWEST_TRIPS, LEAST_WORK = 16, 2000
-"""A smaller loop is not worth its longer compilation. Its work counts as often as the loops around it run."""
 
 
 def parallelize(source: Function) -> Function:
@@ -37,7 +35,9 @@ def _choose(body: Body, runs: int, chosen: dict[Op, list[str]]) -> None:
 
 
 def _is_worth_it(op: For, runs: int) -> bool:
-    return trips(op) >= FEWEST_TRIPS and (op.count.constant is None or runs * op_work(op) >= LEAST_WORK)
+    if trips(op) < thresholds().parallel_trips:
+        return False
+    return op.count.constant is None or runs * op_work(op) >= thresholds().parallel_work
 
 
 def _loops_around(op: Op) -> Iterator[Loop]:

@@ -6,18 +6,15 @@ from collections.abc import Iterator, Sequence
 from wengert.dialects.control import For, If, Loop, Map
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.ir import Body, Op
+from wengert.passes.thresholds import thresholds
 from wengert.passes.work import elements, trips
 
-LIMITS = (16, 8, 4, 1)
-"""The sizes of tensor to scalarise. The largest that fits the budget is used."""
-SAMPLE_LIMITS = (144, 64, 36, *LIMITS)
-"""The same inside a map, where scalars fill SIMD lanes."""
 BUDGET = 6000
 """Scalar ops for one function or map."""
 COSTLY, FEWEST_LANES = 20, 6
-UNROLL_TRIPS, UNROLL_OPS = 8, 256
-UNROLL_BUDGET, MANY_SAMPLES = 1500, 64
-"""The ops that unrolling may add to one function, outside the maps of so many trips that lanes repay any code."""
+UNROLL_OPS = 256
+MANY_SAMPLES = 64
+"""In a map of so many trips lanes repay any code, so unrolling there has no budget."""
 
 
 def size_limit(body: Body, candidates: Sequence[int]) -> int:
@@ -27,7 +24,8 @@ def size_limit(body: Body, candidates: Sequence[int]) -> int:
     def fits(limit: int) -> bool:
         unrolled = sum(steps for size, steps in sizes if size is not None and size <= limit and steps <= 8 * limit)
         # Where larger tensors do most of the work, it is their loops that will fill the lanes.
-        return unrolled <= BUDGET and (limit in LIMITS or 2 * unrolled >= sum(steps for _, steps in sizes))
+        does_most = 2 * unrolled >= sum(steps for _, steps in sizes)
+        return unrolled <= BUDGET and (does_most or limit in thresholds().scalar_sizes)
 
     return next(filter(fits, candidates), 1)
 
@@ -50,7 +48,7 @@ def _unrolled_ops(op: Op) -> int:
 
 def is_unrollable(op: Op) -> bool:
     count = op.count.constant if isinstance(op, For | Map) else None
-    return count is not None and 0 < count <= UNROLL_TRIPS and _unrolled_ops(op) <= UNROLL_OPS
+    return count is not None and 0 < count <= thresholds().unrolled_trips and _unrolled_ops(op) <= UNROLL_OPS
 
 
 def _short_loops(body: Body, runs: int) -> Iterator[tuple[float, int, Op]]:
@@ -71,4 +69,4 @@ def over_budget(body: Body) -> set[Op]:
     """The short loops that stay, since others gain more from the code that they would cost."""
     found = sorted(_short_loops(body, 1), key=lambda entry: -entry[0])
     totals = itertools.accumulate(added for _, added, _ in found)
-    return {op for (_, _, op), total in zip(found, totals, strict=True) if total > UNROLL_BUDGET}
+    return {op for (_, _, op), total in zip(found, totals, strict=True) if total > thresholds().unrolled_ops}

@@ -16,16 +16,22 @@ from wengert.dialects.shapes import Broadcast, Concatenate, Reshape, Transpose
 from wengert.dialects.types import Type, scalar
 from wengert.passes.aliasing import consumed
 from wengert.passes.base import rebuilt
-from wengert.passes.scalarize.budget import LIMITS, SAMPLE_LIMITS, is_unrollable, over_budget, size_limit, wants_lanes
+from wengert.passes.scalarize.budget import is_unrollable, over_budget, size_limit, wants_lanes
 from wengert.passes.scalarize.elements import ByElements, Elements
 from wengert.passes.scalarize.registers import Place, Register, place_of, registers_for
 from wengert.passes.scalarize.selects import selections
 from wengert.passes.simplify import SMALL_SIGNATURE
+from wengert.passes.thresholds import thresholds
 from wengert.passes.work import elements, trips
 
 
 def scalarize(source: Function) -> Function:
     return _Scalarize.run(source)
+
+
+def _few() -> int:
+    """The most elements that are taken apart outside a map."""
+    return thresholds().scalar_sizes[0]
 
 
 def _is_indexed(value: Value) -> bool:
@@ -35,7 +41,7 @@ def _is_indexed(value: Value) -> bool:
             if any(operand.dtype.kind == "i" and operand.constant is None for operand in user.inputs[1:]):
                 return True
         elif isinstance(user, Loop):
-            has_rows = trips(user) > LIMITS[0] and any(rows.tensor is value for rows in user.rows)
+            has_rows = trips(user) > _few() and any(rows.tensor is value for rows in user.rows)
             if has_rows or any(carry.start is value and _is_indexed(carry.argument) for carry in user.carries):
                 return True
     return False
@@ -48,7 +54,7 @@ def _is_overwritten(op: Op) -> bool:
 
 class _Scalarize(ByElements):
     def __init__(self, source: Function) -> None:
-        super().__init__(source, size_limit(source.body, LIMITS))
+        super().__init__(source, size_limit(source.body, thresholds().scalar_sizes))
         self.rolled = over_budget(source.body)
         self.has_lanes = True
         """Whether a loop here could have the SIMD lanes. Inside a map they are for its samples."""
@@ -89,7 +95,7 @@ class _Scalarize(ByElements):
     def is_short_sum(self, op: Reduce | Dot) -> bool:
         """One of many terms is better off in lanes, unless some are in registers already or may fold away."""
         is_in_memory = not any(value in self.parts or value.constant is not None for value in op.inputs)
-        is_long = elements(op) > LIMITS[0] * (op.result.ty.size or 0)
+        is_long = elements(op) > _few() * (op.result.ty.size or 0)
         return super().is_short_sum(op) and not (is_long and is_in_memory and self.has_lanes)
 
     def only_moves_memory(self, op: Op) -> bool:
@@ -98,7 +104,7 @@ class _Scalarize(ByElements):
             return bool(op.axes) and not op.repeats_elements and op.source not in self.parts and not _is_overwritten(op)
         moves = isinstance(op, Concatenate | Reshape | Slice | Transpose)
         is_in_memory = moves and self.parts.keys().isdisjoint(op.inputs)
-        return is_in_memory and elements(op) > LIMITS[0] and not _is_overwritten(op)
+        return is_in_memory and elements(op) > _few() and not _is_overwritten(op)
 
     def branch(self, op: If) -> None:
         split = [self.is_small(result) and not _is_indexed(result) for result in op.outputs]
@@ -114,7 +120,7 @@ class _Scalarize(ByElements):
     def inside(self, op: Loop) -> Iterator[None]:
         outer = self.limit, self.has_lanes
         if isinstance(op, Map):
-            self.limit, self.has_lanes = size_limit(op.body, SAMPLE_LIMITS), False
+            self.limit, self.has_lanes = size_limit(op.body, thresholds().sample_sizes), False
         yield
         self.limit, self.has_lanes = outer
 
@@ -166,9 +172,10 @@ class _Scalarize(ByElements):
         count = trips(op)
         inner_loops = [inner for inner in op.body.nested() if isinstance(inner, Loop)]
         nested = any(
-            count * trips(inner) > max(self.limit, LIMITS[0]) or not self.is_short(inner) for inner in inner_loops
+            count * trips(inner) > max(self.limit, _few()) or not self.is_short(inner) for inner in inner_loops
         )
-        return not nested and self.is_small(*(stack.result for stack in op.stacks), limit=SAMPLE_LIMITS[0])
+        stacks = [stack.result for stack in op.stacks]
+        return not nested and self.is_small(*stacks, limit=thresholds().sample_sizes[0])
 
     def unroll(self, op: For | Map) -> None:
         order = range(int(op.count.constant))[:: -1 if isinstance(op, For) and op.reverse else 1]

@@ -13,14 +13,12 @@ from wengert.dialects.loop import Callback, Parallel, Tasks
 from wengert.dialects.rewriter import Rewriter
 from wengert.passes.base import rebuilt
 from wengert.passes.excerpts import Excerpt
-from wengert.passes.work import is_crowded, op_count
-
-SMALLEST_SAVING = 0.1
-"""The share of the function's ops that must go, to pay for rebuilding the rest."""
+from wengert.passes.thresholds import thresholds
+from wengert.passes.work import op_count, parallel_loops
 
 
 def share_nests(source: Function) -> Function:
-    return share_twin_nests(source) if is_crowded(source.body) else source
+    return share_twin_nests(source) if parallel_loops(source.body) > thresholds().unshared_loops else source
 
 
 def share_twin_nests(source: Function) -> Function:
@@ -28,7 +26,7 @@ def share_twin_nests(source: Function) -> Function:
     copies = Counter(excerpt.form for excerpt in excerpts.values())
     twins = {op: excerpt for op, excerpt in excerpts.items() if copies[excerpt.form] > 1}
     saving = sum(op_count(op.body) * (1 - 1 / copies[excerpt.form]) for op, excerpt in twins.items())
-    if saving < SMALLEST_SAVING * op_count(source.body):
+    if saving < thresholds().sharing_gain * op_count(source.body):
         return source
     return rebuilt(source, lambda arguments: _Share(twins).inline(source.body, arguments))
 

@@ -13,7 +13,7 @@ from wengert.dialects.loop import Access, Parallel
 from wengert.dialects.ranges import interval
 from wengert.passes.vectorize.retry import fails_alike_again
 from wengert.passes.vectorize.variance import diverges, fits_lanes, is_affine, stride_of, varying_values
-from wengert.passes.work import is_crowded, op_count, op_work, trips, work
+from wengert.passes.work import op_count, op_work, parallel_loops, trips, work
 
 LOOP_COST = 4
 SCATTERED_COST, GATHER_COST, LOOKUP_COST = 1.5, 4, 7
@@ -22,6 +22,8 @@ SHORT_BODY, MEDIUM_BODY = 16, 160
 """Bodies up to this much work take four or two registers' worth of trips at once, to hide their latency."""
 FEW_TRIPS, FEWEST_TRIPS = 256, 8
 """In a crowded function, a short loop gets the least code that uses lanes, and the shortest none."""
+MANY_LOOPS = 60
+"""With more parallel loops than this, a function takes seconds to compile."""
 MOST_SUMS = 12
 """How many registers a loop's carries may take, of the 16 that the smallest machines have."""
 
@@ -67,7 +69,7 @@ class Choices:
 
     def __init__(self, function: Body, vector_bytes: int) -> None:
         self.vector_bytes = vector_bytes
-        self.is_crowded = is_crowded(function)
+        self.is_crowded = parallel_loops(function) > MANY_LOOPS
         self._best: dict[Op, tuple[float, Choice | None]] = {}
 
     def of(self, op: Parallel) -> Choice | None:
