@@ -1,13 +1,17 @@
 """`to_torch`, with PyTorch's own checks of derivatives."""
 
+import math
 import pickle
 import sys
+import types
+import weakref
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
 from torch.autograd import forward_ad
+from torch.utils.checkpoint import checkpoint
 
 import wengert as wg
 
@@ -57,7 +61,114 @@ def test_nothing_is_copied():
     assert (result.data_ptr(), x.sum()) == (x.data_ptr(), 16)
 
 
-def test_a_tensor_that_autograd_records_is_not_written_to():
+def test_python_numbers_carry_their_gradients():
+    layer = wg.to_torch(lambda x: (math.sin(x[0]), complex(x[0], x[1]), x.tolist(), len(x)))
+    x = torch.zeros(2, dtype=torch.float64, requires_grad=True)
+    sine, number, (_, second), length = layer(x)
+    (sine + 2 * number.imag + 4 * second + x.sum()).backward()
+    assert (x.grad.tolist(), length) == ([2, 7], 2)
+    assert layer(x.detach())[0].dtype == torch.float64
+
+
+def clear_first(x):
+    x[0] = 0
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad])
+def test_autograd_notices_a_write_and_only_a_write(mode):
+    (w,), data = tensors((2,)), torch.ones(2, dtype=torch.float64)
+    loss = (w * data).sum()
+    with mode():
+        same, part = wg.to_torch(lambda x: (x, x[1:]))(data)
+    loss.backward(retain_graph=True)
+    with mode():
+        wg.to_torch(clear_first)(same)
+    assert (data.tolist(), part.tolist()) == ([0, 1], [1])
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_a_write_reaches_a_tensor_whose_conjugation_or_negation_was_put_off():
+    def shift(x):
+        x += 1
+
+    z = torch.tensor([1 + 2j])
+    wg.to_torch(shift)(z.conj())
+    wg.to_torch(shift)(z.conj().imag)
+    assert z.tolist() == [2 + 1j]
+
+
+def test_a_tensor_may_be_passed_twice():
+    def f(x, y):
+        x[0] = 5
+        return y[0]
+
+    assert wg.to_torch(f)(*[torch.zeros(1)] * 2) == 5
+    with pytest.raises(wg.CompileError, match="overlap"):
+        wg.to_torch(f)(*tensors((1,)) * 2)
+
+
+def test_a_recorded_write_is_an_in_place_op():
+    def step(state, rate, count):
+        state[1:] = state[1:] * state[0] + rate**2
+        count += 1
+        return state[1] * rate
+
+    def run(step, rate):
+        state, count = torch.tensor([2.0, 0.0, 0.0], dtype=torch.float64), np.zeros((), int)
+        total = sum(step(state, rate, count) for _ in range(2))
+        return total + count.item() * state[2]
+
+    (rate,) = tensors(())
+    loss = run(wg.to_torch(step), rate)
+    (slope,) = torch.autograd.grad(loss, rate, create_graph=True)
+    found, r = [loss.item(), slope.item(), torch.autograd.grad(slope, rate)[0].item()], rate.item()
+    assert_allclose(found, [4 * r**3 + 6 * r**2, 12 * r**2 + 12 * r, 24 * r + 12])
+
+
+def test_residuals_go_with_the_graph():
+    layer, (x,), weights = wg.to_torch(lambda x, w: np.sum(np.exp(x * w))), tensors((3,)), torch.ones(3).double()
+    torch.autograd.grad(layer(x, weights), x)  # a compilation leaves its arguments to the garbage collector
+    loss = layer(x, weights)
+    memory = [weakref.ref(each.untyped_storage()) for each in loss.grad_fn.saved_tensors[1:] if each is not None]
+    del weights
+    loss.backward(retain_graph=True)
+    assert len(memory) > 1 and all(each() is not None for each in memory)
+    loss.backward()
+    assert_allclose(x.grad, 2 * x.detach().exp())
+    assert all(each() is None for each in memory)
+    with pytest.raises(RuntimeError, match="backward through the graph a second time"):
+        loss.backward()
+
+
+def test_under_a_checkpoint():
+    layer = wg.to_torch(filtered)
+    assert torch.autograd.gradcheck(lambda *x: checkpoint(layer, *x, use_reentrant=False), tensors((6,), ()))
+
+
+def test_a_change_that_only_the_second_derivative_shows():
+    x, weight = torch.zeros((), requires_grad=True), torch.ones(())
+    y = wg.to_torch(lambda x, weight: weight * x**2)(x, weight)
+    weight += 1
+    with pytest.raises(RuntimeError, match="has changed since the forward pass"):
+        torch.autograd.grad(y, x, create_graph=True)
+
+
+def test_a_tensor_that_is_no_argument_is_refused():
+    (w,) = tensors((2,))
+    for f, argument in [(lambda x: x * w, torch.ones(2)), (lambda box: np.sin(box.w), types.SimpleNamespace(w=w))]:
+        with pytest.raises(wg.CompileError, match="Tensor cannot be used"):
+            wg.to_torch(f)(argument)
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.trace` is deprecated")
+def test_a_trace_is_refused():
+    layer = wg.to_torch(np.sin)
+    with pytest.raises(NotImplementedError, match="outside the trace"):
+        torch.jit.trace(lambda x: layer(x) + x, torch.ones(2))
+
+
+def test_a_leaf_of_the_graph_is_not_written_to():
     def damped(x):
         x[1:] *= x[:-1]
         return x.sum()

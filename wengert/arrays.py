@@ -1,10 +1,15 @@
 """NumPy's arrays and CuPy's, told apart without importing CuPy: a program that has none cannot have passed one."""
 
 import sys
+from collections.abc import Callable
+from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
 import numpy as np
+
+on_write: ContextVar[Callable[[Any], None] | None] = ContextVar("on_write", default=None)
+"""Is told of each array from outside that compiled code has written to."""
 
 
 def is_on_device(thing: object) -> bool:
@@ -31,6 +36,8 @@ def assign(target: Any, source: Any) -> None:
     """`target[...] = source`, wherever each of them is."""
     space = namespace_of(target)
     space.copyto(target, space.asarray(source) if is_on_device(target) else on_host(source))
+    if (observer := on_write.get()) is not None:
+        observer(target)
 
 
 def share_memory(a: object, b: object) -> bool:

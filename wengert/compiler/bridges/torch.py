@@ -1,17 +1,27 @@
-"""A function of NumPy's arrays as a differentiable function of PyTorch's tensors, which share their memory."""
+"""A function of NumPy's arrays as a differentiable function of PyTorch's tensors, which share their memory.
+
+To autograd, a call is one op like its own: a write to an argument is an in-place op on that tensor, and residuals are
+saved tensors, which go when the graph does.
+"""
 
 import functools
+import sys
 from collections.abc import Callable, Sequence
 from types import MethodType
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from wengert.arrays import on_write
 from wengert.compiler import trees
 from wengert.compiler.function import Function
 from wengert.compiler.pickling import Wrapper
 from wengert.compiler.transforms import Driven, Jit
 from wengert.library import pullbacks
+
+Tensor = Any
+"""PyTorch is optional, so its types cannot be named."""
 
 
 def to_torch(f: Callable[..., Any]) -> Callable[..., Any]:
@@ -54,70 +64,151 @@ def _array(leaf: Any) -> Any:
 
 
 def _tensor(leaf: Any) -> Any:
-    return _torch().from_numpy(np.asarray(leaf)) if isinstance(leaf, np.ndarray | np.generic) else leaf
+    if not isinstance(leaf, np.ndarray | np.generic | float | complex):
+        return leaf
+    array = np.asarray(leaf)
+    return _torch().from_numpy(array if _can_be_shared(array) else array.copy())
+
+
+def _can_be_shared(array: NDArray[Any]) -> bool:
+    return array.flags.writeable and all(stride >= 0 for stride in array.strides)
 
 
 def _apply(f: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    torch = _torch()
+    torch, fx = _torch(), sys.modules.get("torch.fx.experimental.proxy_tensor")
+    if torch.jit.is_tracing() or (fx and fx.get_proxy_mode()):
+        raise NotImplementedError("a trace would keep the result of to_torch as a constant: call it outside the trace")
     leaves, tree = trees.flatten((tuple(args), kwargs))
-    arrays = tree.build(map(_array, leaves))
-    if not torch.is_grad_enabled() or not any(torch.is_tensor(leaf) and leaf.requires_grad for leaf in leaves):
-        return trees.map_leaves(_tensor, f(*arrays[0], **arrays[1]))
+    if torch.is_grad_enabled() and any(map(_requires_grad, leaves)):
+        return _recorded(f, tree, leaves)
+    return _unrecorded(f, tree, leaves)
+
+
+def _requires_grad(leaf: Any) -> bool:
+    return _torch().is_tensor(leaf) and leaf.requires_grad
+
+
+def _unrecorded(f: Function, tree: trees.Tree, leaves: Sequence[Any]) -> Any:
+    pairs = {id(leaf): (_array(leaf), leaf.detach()) for leaf in leaves if _torch().is_tensor(leaf)}
+    args, kwargs = tree.build(pairs[id(leaf)][0] if id(leaf) in pairs else leaf for leaf in leaves)
+    known = list(pairs.values())
+
+    def written(target: NDArray[Any]) -> None:
+        for array, tensor in known:
+            if array is target:  # this raises the tensor's version, and reaches one whose conjugation was put off
+                tensor.copy_(_tensor(array))
+
+    token = on_write.set(written)
+    try:
+        result = f(*args, **kwargs)
+    finally:
+        on_write.reset(token)
+    return trees.map_leaves(lambda leaf: _alias(leaf, known), result)
+
+
+def _alias(leaf: Any, known: list[tuple[NDArray[Any], Tensor]]) -> Any:
+    """`leaf` as a tensor. Two that share memory must be views, so that they share their version too."""
+    if not isinstance(leaf, np.ndarray):
+        return _tensor(leaf)
+    for array, tensor in known:
+        if leaf is array:
+            return tensor
+        if np.may_share_memory(leaf, array) and np.shares_memory(leaf, array):
+            if leaf.dtype != array.dtype or not _can_be_shared(leaf) or tensor.data_ptr() != array.ctypes.data:
+                return _tensor(leaf.copy())
+            offset = tensor.storage_offset() + (leaf.ctypes.data - array.ctypes.data) // leaf.itemsize
+            return tensor.as_strided(leaf.shape, [n // leaf.itemsize for n in leaf.strides], offset)
+    known.append((leaf, _tensor(leaf)))
+    return known[-1][1]
+
+
+def _recorded(f: Function, tree: trees.Tree, leaves: Sequence[Any]) -> Any:
     call = _Call(f, tree, leaves)
-    tensors = iter(_autograd_function().apply(call, *(leaves[k] for k in call.positions)))
-    return call.result_tree.build(next(tensors) if _is_inexact(leaf) else _tensor(leaf) for leaf in call.results)
+    (result, changes), pullback = call.linearized(leaves)
+    results, result_tree = trees.flatten((result, changes))
+    targets = [call.numbers[k] for k in changes]
+    before = [_copy(leaf) if k in targets else leaf for k, leaf in enumerate(leaves)]
+    outputs = [leaf for leaf in results if _is_inexact(leaf)]
+    tensors = iter(_autograd_function().apply(call, pullback, before, outputs, *(before[k] for k in call.positions)))
+    result, changes = result_tree.build(next(tensors) if _is_inexact(leaf) else _tensor(leaf) for leaf in results)
+    for k, value in zip(targets, changes.values(), strict=True):
+        _write(leaves[k], value)
+    return result
 
 
-def _is_inexact(leaf: Any) -> bool:
-    return isinstance(leaf, np.ndarray | np.generic) and leaf.dtype.kind in "fc"
+def _is_inexact(leaf: object) -> bool:
+    return isinstance(leaf, float | complex | np.inexact) or (isinstance(leaf, np.ndarray) and leaf.dtype.kind in "fc")
+
+
+def _copy(leaf: Any) -> Any:
+    return leaf.copy() if isinstance(leaf, np.ndarray) else leaf.clone()
+
+
+def _write(target: Any, value: Tensor) -> None:
+    """A leaf of the graph is left as it is, since PyTorch allows no write to one."""
+    if isinstance(target, np.ndarray):
+        target[...] = _array(value)
+    elif not (target.requires_grad and (target if target._base is None else target._base).is_leaf):
+        target.copy_(value)
 
 
 class _Call:
-    """One call that autograd records. It is differentiated by the leaves at `positions`."""
+    """One call that autograd records, apart from its tensors. It is differentiated by the leaves at `positions`."""
 
     def __init__(self, f: Function, tree: trees.Tree, leaves: Sequence[Any]) -> None:
-        self.f, self.tree, self.leaves = f, tree, leaves
-        self.positions = [k for k, leaf in enumerate(leaves) if _torch().is_tensor(leaf) and leaf.requires_grad]
-        numbers = [k for k, leaf in enumerate(leaves) if isinstance(_array(leaf), pullbacks.NUMBERS)]
-        self.moving = tuple(k in self.positions for k in numbers)
+        self.f, self.tree = f, tree
+        self.positions = [k for k, leaf in enumerate(leaves) if _requires_grad(leaf)]
+        self.numbers = [k for k, leaf in enumerate(leaves) if isinstance(_array(leaf), pullbacks.NUMBERS)]
+        self.moving = tuple(k in self.positions for k in self.numbers)
 
-    def _linearized(self) -> tuple[Any, Callable[..., Any]]:
-        given = self.tree.build(map(_array, self.leaves))
-        return Function(self.f, Driven(pullbacks.with_pullback))(given, self.moving)
+    def linearized(self, leaves: Sequence[Any]) -> tuple[Any, "functools.partial[Any]"]:
+        """The result with the arrays that were changed, and the pullback with its residuals as its one argument."""
+        from wengert.compiler.bridges import writes  # noqa: F401 (it needs the frontend, which is imported late)
 
-    def forward(self) -> tuple[Any, ...]:
-        result, self.pullback = self._linearized()
-        self.results, self.result_tree = trees.flatten(result)
-        return tuple(_tensor(leaf) for leaf in self.results if _is_inexact(leaf))
+        given = self.tree.build(map(_array, leaves))
+        outcome, pullback = Function(self.f, Driven(pullbacks.with_pullback))(given, self.moving)
+        del pullback.__call__  # a cycle, which would keep the residuals until the next garbage collection
+        return outcome, pullback.target
 
-    def backward(self, inputs: Sequence[Any], cotangents: Sequence[Any]) -> Sequence[Any]:
-        seeds = list(map(_array, cotangents))
-        (gradients,) = self.pullback(seeds)
+    def save(self, context: Any, pullback: "functools.partial[Any]", leaves: Sequence[Any]) -> None:
+        """Only the differentiated tensors go with their versions. A write to another does not change the residuals."""
+        self.linear_map, (residuals,) = pullback.func, pullback.args
+        items = [_tensor(_array(x)) if _torch().is_tensor(x) and not x.requires_grad else x for x in leaves]
+        items += [_tensor(x) if isinstance(x, np.ndarray) else x for x in residuals]
+        self.count = len(leaves)
+        self.others = {k: x for k, x in enumerate(items) if not _torch().is_tensor(x)}
+        context.save_for_backward(*(None if k in self.others else x for k, x in enumerate(items)))
+
+    def backward(self, saved: Sequence[Tensor], cotangents: Sequence[Tensor]) -> Sequence[Tensor]:
+        items = [self.others.get(k, tensor) for k, tensor in enumerate(saved)]
+        leaves, residuals = items[: self.count], tuple(map(_array, items[self.count :]))
         if not _torch().is_grad_enabled():
+            (gradients,) = Function(self.linear_map)(residuals, list(map(_array, cotangents)))
             return list(map(_tensor, gradients))
         # The gradients must be differentiable too, and the pullback has forgotten how its residuals were made. So the
-        # function runs again. Autograd would notice a change to `inputs`, but not to a global or to any other argument.
-        (again,) = self._linearized()[1](seeds)
-        if not all(np.array_equal(old, new, equal_nan=True) for old, new in zip(gradients, again, strict=True)):
+        # function runs again. Autograd would notice a change to an input, but not to a global or to any other argument.
+        again = self.linearized(leaves)[1]
+        pairs = zip(residuals, again.args[0], strict=False)
+        if again.func is not self.linear_map or not all(np.array_equal(*pair, equal_nan=True) for pair in pairs):
             raise RuntimeError(
                 "create_graph=True runs the function again, and something that it reads has changed since the "
                 "forward pass: change a copy instead"
             )
-        given = trees.replaced(self.tree.build(self.leaves), dict(zip(self.positions, inputs, strict=True)))
-        return _apply(Function(self.f, Driven(pullbacks.pulled_back)), (given, self.moving, list(cotangents)), {})
+        given = self.tree.build(leaves), self.moving, list(cotangents)
+        return _apply(Function(self.f, Driven(pullbacks.pulled_back)), given, {})
 
 
 @functools.cache
 def _autograd_function() -> Any:
     class Wengert(_torch().autograd.Function):  # type: ignore[misc]
         @staticmethod
-        def forward(context: Any, call: _Call, *inputs: Any) -> Any:
+        def forward(context: Any, call: _Call, pullback: Any, leaves: Any, outputs: Any, *inputs: Tensor) -> Any:
             context.call = call
-            context.save_for_backward(*inputs)
-            return call.forward()
+            call.save(context, pullback, leaves)
+            return tuple(map(_tensor, outputs))
 
         @staticmethod
-        def backward(context: Any, *cotangents: Any) -> Any:
-            return None, *context.call.backward(context.saved_tensors, cotangents)
+        def backward(context: Any, *cotangents: Tensor) -> Any:
+            return None, None, None, None, *context.call.backward(context.saved_tensors, cotangents)
 
     return Wengert
