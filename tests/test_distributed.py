@@ -1,6 +1,7 @@
 """Past one process: pickles, and Dask's arrays."""
 
 import pickle
+import types
 
 import dask.array as da
 import numpy as np
@@ -114,6 +115,67 @@ def test_axes_nests_and_shared_arrays():
     mapped = wg.vmap(f, ({"a": 0, "b": 0}, None), {"sum": 0, "outer": 2})
     lazy = mapped({"a": da.from_array(BATCH, 20), "b": BATCH[:, 0]}, da.arange(4.0, chunks=2))
     np.testing.assert_equal(da.compute(lazy)[0], mapped({"a": BATCH, "b": BATCH[:, 0]}, np.arange(4.0)))
+
+
+def test_an_object_is_kept_as_it_was():
+    settings = types.SimpleNamespace(gain=2.0)
+    lazy = wg.vmap(lambda x, settings: x * settings.gain, (0, None))(da.from_array(BATCH, 25), settings)
+    settings.gain = 0.0
+    assert_allclose(lazy.compute(), 2 * BATCH)
+
+
+def test_a_mask_is_never_dropped():
+    lazy, totals = da.from_array(BATCH, 25), wg.vmap(lambda x, shift: np.sum(x + shift), (0, None))
+    masked = da.ma.masked_greater(lazy, 1)
+    undeclared = lazy.map_blocks(np.ma.masked_greater, 1, meta=BATCH[:0, :0])
+    for arguments in [(masked, 0.0), (undeclared, 0.0), (lazy, masked[0]), (lazy, np.ma.masked_all(4))]:
+        with pytest.raises(TypeError, match=r"MaskedArray.*da\.ma\.filled"):
+            totals(*arguments).compute()
+    assert_allclose(totals(da.ma.filled(masked, 0), 0.0).compute(), np.sum(BATCH * (BATCH <= 1), 1))
+
+
+@pytest.mark.parametrize(
+    ("f", "shared", "out_axes"),
+    [
+        (lambda x, k: x[:k], np.array(2), 0),
+        (lambda x, mask: x[mask], BATCH[0] > 0, 0),
+        (lambda x, matrix: np.linalg.cholesky(matrix) @ x, np.eye(4), 0),
+        (lambda x, gain: (x, float(gain)), np.array(3.0), (0, None)),
+    ],
+    ids=["slice", "mask", "zeros would raise", "number"],
+)
+def test_results_that_depend_on_a_lazy_shared_array(f, shared, out_axes):
+    mapped = wg.vmap(f, (0, None), out_axes)
+    lazy, expected = mapped(da.from_array(BATCH, 25), da.from_array(shared)), mapped(BATCH, shared)
+    assert np.shape(lazy[0]) == np.shape(expected[0])
+    np.testing.assert_equal(da.compute(lazy)[0], expected)
+
+
+def test_a_shared_array_stays_lazy_if_it_can():
+    never = da.ones(4).map_blocks(lambda block: 1 / 0, meta=np.ones(0))
+    assert wg.vmap(np.multiply, (0, None))(da.from_array(BATCH, 25), never).shape == BATCH.shape
+
+
+def test_chunks_that_are_not_as_declared():
+    lazy = da.from_array(BATCH, 25).map_blocks(lambda block: block[1:], dtype=float)
+    with pytest.raises(ValueError, match=r"has shape \(24,\).*declares \(25,\)"):
+        wg.vmap(np.sum)(lazy).compute()
+
+
+@pytest.mark.parametrize(
+    ("f", "chunks"),
+    [
+        (lambda x: x**2 / len(x), 1),
+        (lambda x: x**2 * np.arange(len(x))[:, None], 1),
+        (lambda x: np.stack([x[:, 0] ** 2, np.ones(len(x))], 1), 2),
+    ],
+    ids=["length", "position", "shape only"],
+)
+def test_a_function_of_the_whole_batch_sees_all_of_it(f, chunks):
+    jacobians = wg.batched_jacobian(f, vectorized=True)
+    lazy = jacobians(da.from_array(BATCH, 25))
+    assert lazy.npartitions == chunks
+    assert_allclose(lazy.compute(), jacobians(BATCH))
 
 
 def test_bad_input():

@@ -1,12 +1,16 @@
-"""`vmap` and `batched_jacobian` of Dask's arrays: one task for each chunk of the batch, and lazy results."""
+"""`vmap` and `batched_jacobian` of Dask's arrays: one task for each chunk of the batch, and lazy results.
 
+A result has the values that the same call on whole arrays would give, and the shape and dtype that it declares.
+"""
+
+import copy
 import functools
-import operator
 import os
 import pickle
 import socket
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -30,17 +34,30 @@ def by_chunks(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
     import dask
     import dask.array as da
 
+    from wengert.compiler.bridges import chunking
+
     options = _batching(function.transforms)
     leaves, tree = trees.flatten((tuple(args), dict(kwargs)))
     in_axes = in_axes_of(options, len(args), options.skips_receiver)
     mapped = mapped_leaves(args, kwargs, in_axes, (), np.ndarray | da.Array)
+    for leaf in leaves:
+        _refuse_subclass(leaf._meta if _is_lazy(leaf) else leaf)
     # The tasks run later, and must not see what the caller writes in the meantime. Dask copies what it cuts up.
-    leaves = [x.copy() if type(x) is np.ndarray and k not in mapped else x for k, x in enumerate(leaves)]
+    leaves = [x if k in mapped else _snapshot(x) for k, x in enumerate(leaves)]
     chunks = _chunks(mapped)
-    # A call on no samples gives the results' structure, dtypes and other lengths.
-    examples, result_tree = trees.flatten(
-        _call(function, tree, *(_example(x, mapped.get(k)) for k, x in enumerate(leaves)))
-    )
+
+    def no_samples() -> Any:
+        return tree.build(_protected(_example(x, mapped.get(k))) for k, x in enumerate(leaves))
+
+    # A call on no samples gives the results' structure, dtypes and other lengths, unless those depend on shared values.
+    shared = [k for k, leaf in enumerate(leaves) if k not in mapped and _is_lazy(leaf)]
+    if shared and not chunking.has_fixed_results(function, no_samples):
+        for k, value in zip(shared, dask.compute(*(leaves[k] for k in shared)), strict=True):
+            leaves[k] = np.asanyarray(value)
+    positional, keywords = no_samples()
+    examples, result_tree = trees.flatten(function(*positional, **keywords))
+    if getattr(options, "vectorized", False) and chunking.sees_the_batch(function, positional, keywords):
+        chunks = (sum(chunks),)
     out_axes = options.out_axes.nest if isinstance(options, kinds.Vmap) else options.batch_axis
 
     def pieces(position: int, leaf: Any) -> Sequence[Any]:
@@ -58,12 +75,17 @@ def by_chunks(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
     def joined(position: int, example: Any, axis: int | None) -> Any:
         if not isinstance(example, np.ndarray | np.generic):
             return example
-        parts = [dask.delayed(operator.getitem)(result, position) for result in results]
+
+        def part(result: Any, shape: tuple[int, ...]) -> Any:
+            return da.from_delayed(
+                dask.delayed(_declared)(result, position, shape, example.dtype), shape, example.dtype
+            )
+
         if axis is None:
-            return da.from_delayed(parts[0], example.shape, example.dtype)
+            return part(results[0], example.shape)
         axis %= example.ndim
         shapes = [(*example.shape[:axis], count, *example.shape[axis + 1 :]) for count in chunks]
-        return da.concatenate([da.from_delayed(*pair, example.dtype) for pair in zip(parts, shapes, strict=True)], axis)
+        return da.concatenate(list(map(part, results, shapes)), axis)
 
     return result_tree.build(
         map(joined, range(len(examples)), examples, axes_by_leaf(result_tree, out_axes, "out_axes"))
@@ -95,14 +117,35 @@ def _example(leaf: Any, mapped: Mapped | None) -> Any:
     return np.zeros([0 if mapped and axis == mapped.axis else n for axis, n in enumerate(leaf.shape)], leaf.dtype)
 
 
-def _call(function: Callable[..., Any], tree: trees.Tree, *leaves: Any) -> Any:
+def _snapshot(leaf: Any) -> Any:
+    if isinstance(leaf, np.ndarray) or (trees.attributes_of(leaf) and not _is_lazy(leaf)):
+        with suppress(TypeError):  # a module
+            return copy.deepcopy(leaf)
+    return leaf
+
+
+def _refuse_subclass(leaf: object) -> None:
+    if isinstance(leaf, np.ndarray) and type(leaf) not in (np.ndarray, np.memmap):
+        raise TypeError(
+            f"compiled code cannot take a {type(leaf).__name__}, whole or in chunks: pass plain arrays, such as "
+            "`da.ma.filled(x)` and `da.ma.getmaskarray(x)` for a masked one"
+        )
+
+
+def _protected(leaf: Any) -> Any:
     """Other tasks may have the same chunks, so the function must not write to them."""
+    _refuse_subclass(leaf)
+    return np.broadcast_to(leaf, leaf.shape) if isinstance(leaf, np.ndarray) else leaf
 
-    def protected(leaf: Any) -> Any:
-        return np.broadcast_to(leaf, leaf.shape) if isinstance(leaf, np.ndarray) else leaf
 
-    args, kwargs = tree.build(map(protected, leaves))
-    return function(*args, **kwargs)
+def _declared(results: Sequence[Any], position: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    result = results[position]
+    if (found := (np.shape(result), getattr(result, "dtype", type(result)))) != (shape, dtype):
+        raise ValueError(
+            f"a chunk of the result has shape {found[0]} and dtype {found[1]}, but the lazy result declares {shape} "
+            f"and {dtype}: check that each argument's chunks are as it declares, or call `.compute()` on it first"
+        )
+    return result
 
 
 class _Task:
@@ -116,7 +159,8 @@ class _Task:
         if _this_process() != self.client:  # a worker, which has a task for each of its cores already
             os.environ.setdefault("WENGERT_NUM_THREADS", "1")
         function, tree, _ = _unpickled(self.pickled)
-        return trees.flatten(_call(function, tree, *leaves))[0]
+        args, kwargs = tree.build(map(_protected, leaves))
+        return trees.flatten(function(*args, **kwargs))[0]
 
 
 def _this_process() -> tuple[str, int]:
