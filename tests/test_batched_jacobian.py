@@ -133,10 +133,32 @@ def test_a_black_box_is_called_once_on_a_copy(mode, primal, points):
     calls, scope = [], {}
     exec("def f(x, c, *, calls):\n calls.append((x.shape, c.shape))\n x *= c.T\n c[:] = 0\n return x", scope)
     x, c = normal(5, 3), normal(3, 5)
-    found = wg.batched_jacobian(scope["f"], in_axes=1, mode=mode, primal=primal, vectorized=True)(x, c, calls=calls)
-    assert calls == [((5 * points, 3), (3, 5 * points))]
+    jacobians = wg.batched_jacobian(scope["f"], in_axes=1, mode=mode, primal=primal, vectorized=True)
+    jacobians(x, c, calls=calls)
+    assert calls.pop() == ((3, 3), (3, 3))  # the first time, to test that samples are apart
+    found = jacobians(x, c, calls=calls)
+    assert calls == [((5 * points, 3), (3, 5 * points))] * 2
     assert_array_equal([x, c.T], [normal(5, 3), normal(3, 5).T])
     assert_allclose(found[1] if primal else found, c.T[:, None] * np.eye(3), atol=1e-7)
+
+
+@pytest.mark.parametrize("x", [np.zeros((1, 2)), np.zeros((4, 2)), normal(50, 2)], ids=["one", "zeros", "many"])
+@pytest.mark.parametrize("mode", ["central_diff", "forward_diff"])
+def test_a_black_box_that_mixes_samples_is_refused(x, mode):
+    for f in (lambda x: x - x.mean(0), lambda x: np.roll(x, 1, 0), lambda x: x.cumsum(0), lambda x: x / len(x)):
+        with pytest.raises(ValueError, match="changes with the rest of the batch"):
+            wg.batched_jacobian(f, mode=mode, vectorized=True)(x)
+
+
+def test_a_black_box_with_a_coarser_result_gets_longer_steps():
+    jacobians = wg.batched_jacobian(lambda x: np.exp(x).astype(np.float32), mode="forward_diff", vectorized=True)
+    assert_allclose(jacobians(np.arange(3.0)), np.exp(np.arange(3.0)), rtol=1e-3)
+
+
+def test_a_black_box_drops_no_mask():
+    for f, x in [(np.ma.log, normal(4)), (np.asarray, np.ma.log(normal(4)))]:
+        with pytest.raises(TypeError, match=r"masked array.*filled"):
+            wg.batched_jacobian(f, mode="central_diff", vectorized=True)(x)
 
 
 def test_a_black_box_may_be_a_method_or_compiled():

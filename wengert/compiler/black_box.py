@@ -1,4 +1,4 @@
-"""Jacobians of a vectorized black box, by finite differences from one call of it."""
+"""Jacobians of a vectorized black box, by finite differences from one call of it on all the points."""
 
 import functools
 import math
@@ -11,16 +11,20 @@ from numpy.typing import NDArray
 from wengert.arrays import namespace_of
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
-from wengert.compiler.differences import SIGNS, Steps
+from wengert.compiler.differences import ROUNDINGS, SIGNS, Steps
 from wengert.compiler.function import Function, staged_call
 from wengert.compiler.mapping import batch_length, in_axes_of, mapped_leaves, positional_names
 from wengert.compiler.sparse.blocks import ONE_ARRAY_EACH, block_matrix
 
+_LEEWAY = 1e-3
+"""By what share of its range the rest of the batch may move a result, as it does through an adaptive solver's steps."""
+
 
 class BlackBox(Function):
-    """A batched Jacobian that compiles nothing. It calls its function once, on a copy of the batch for each point."""
+    """A batched Jacobian that compiles nothing. It calls its function on a copy of the batch for each point."""
 
-    __slots__ = ()
+    _keeps_samples_apart = False
+    """Whether that has been tested."""
 
     @functools.cached_property
     def _function(self) -> Callable[..., Any]:
@@ -36,19 +40,35 @@ class BlackBox(Function):
         assert isinstance(options, kinds.BatchedJacobian)
         if options.skips_receiver:
             function, args = functools.partial(function, args[0]), args[1:]
-        return _Points(options, function, args, kwargs).jacobian()
+        points = _Points(options, function, args, kwargs)
+        values = points.evaluate()
+        if points.is_coarser(values):
+            points = _Points(options, function, args, kwargs, [y.dtype for y in values])
+            values = points.evaluate()
+        if points.count and not self._keeps_samples_apart:
+            points.check_samples_are_apart(values)
+            self._keeps_samples_apart = True
+        return points.jacobian(values)
 
 
 class _Points:
     """The batch widened: first as it is, if that is needed, and then with each element moved in each way."""
 
     def __init__(
-        self, options: kinds.BatchedJacobian, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+        self,
+        options: kinds.BatchedJacobian,
+        function: Callable[..., Any],
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        result_dtypes: Sequence[np.dtype[Any]] = (),
     ) -> None:
+        self.result_dtypes = result_dtypes
         self.options, self.function, self.given = options, function, (tuple(args), kwargs)
         self.xp = namespace_of(next(iter(trees.flatten(args)[0]), None))
         in_axes = in_axes_of(options, len(args))
         self.mapped = mapped_leaves(args, kwargs, in_axes, positional_names(function), self.xp.ndarray)
+        for array, _, place in self.mapped.values():
+            _refuse_masked(array, place)
         self.count = batch_length(*self.mapped.values())
         self.leaves, self.tree = trees.flatten(args[0])
         self.inputs = {k: each for k, each in self.mapped.items() if k < len(self.leaves)}
@@ -71,7 +91,10 @@ class _Points:
         """Those with a small element go at the end of the batch once more, to be moved by narrow steps."""
         xp = self.xp
         self.sizes = {k: xp.abs(_by_element(xp.moveaxis(x.array, x.axis, -1))) for k, x in self.inputs.items()}
-        self.rules = {k: Steps(self.options.jacobian.mode, [size.dtype], xp) for k, size in self.sizes.items()}
+        self.rules = {
+            k: Steps(self.options.jacobian.mode, [size.dtype, *self.result_dtypes], xp)
+            for k, size in self.sizes.items()
+        }
         self.small = xp.flatnonzero(sum(self.rules[k].is_small(size).any(0) for k, size in self.sizes.items()))
         self.steps = {
             k: xp.concatenate([self.rules[k].wide(size), self.rules[k].narrow(size[:, self.small])], 1)
@@ -93,11 +116,40 @@ class _Points:
                 points[(first + elements, *where)] += sign * steps
         return copies.reshape(*array.shape[:axis], self.total * self.length, *array.shape[axis + 1 :])
 
-    def jacobian(self) -> Any:
-        args, kwargs = trees.replaced(self.given, {k: self._widened(k) for k in self.mapped})
+    def _call(self, batches: dict[int, NDArray[Any]], copies: int, length: int) -> list[NDArray[Any]]:
+        args, kwargs = trees.replaced(self.given, batches)
         with np.errstate(invalid="ignore" if len(self.small) else None):  # a wide step may leave the domain
-            results, tree = trees.flatten(self.function(*args, **kwargs))
-        values = [self._by_point(*pair) for pair in zip(results, tree.paths("the result"), strict=True)]
+            results, self.result_tree = trees.flatten(self.function(*args, **kwargs))
+        places = self.result_tree.paths("the result")
+        return [self._by_point(y, place, copies, length) for y, place in zip(results, places, strict=True)]
+
+    def evaluate(self) -> list[NDArray[Any]]:
+        batches = {k: self._widened(k) for k in self.mapped}
+        self.probed = [-1, 0, -1] + [-1] * (self.total * self.length == 3)  # a batch of another length
+        self.probe = {k: batches[k].take(self.probed if self.count else [], x.axis) for k, x in self.mapped.items()}
+        return self._call(batches, self.total, self.length)
+
+    def is_coarser(self, values: Sequence[NDArray[Any]]) -> bool:
+        """Whether a result has fewer digits than an input, so that its steps would be lost in rounding."""
+        return any(np.finfo(y.dtype).nmant < np.finfo(x.dtype).nmant for y in values for x in self.sizes.values())
+
+    def check_samples_are_apart(self, values: list[NDArray[Any]]) -> None:
+        """The points of the probe must give the same results with only each other for company."""
+        values[:] = [y.copy() for y in values]  # the function may use its result's memory again
+        again = self._call(self.probe, len(self.probed), 1)
+        for y, alone, place in zip(values, again, self.result_tree.paths("the result"), strict=True):
+            before, finite = y[self.probed, ..., self.probed], y[self.xp.isfinite(y)]
+            with np.errstate(all="ignore"):
+                spread = abs(finite - finite[0]).max() if finite.size else 0
+                bound = _LEEWAY * spread + ROUNDINGS * np.finfo(y.dtype).eps * abs(before)
+                if (abs(alone[..., 0] - before) > bound).any():
+                    raise ValueError(
+                        f"{place} for one sample changes with the rest of the batch, which finite differences with "
+                        "vectorized=True cannot allow: compute what is shared outside, and pass it as an argument"
+                    )
+
+    def jacobian(self, values: Sequence[NDArray[Any]]) -> Any:
+        tree = self.result_tree
         if self.options.sparse and (tree.node or self.tree.node):
             raise ValueError(ONE_ARRAY_EACH)
         jacobian = tree.build(
@@ -109,9 +161,10 @@ class _Points:
         unmoved = (self.xp.moveaxis(y[0, ..., : self.count], -1, self.options.batch_axis) for y in values)
         return tree.build(y.copy() for y in unmoved), jacobian
 
-    def _by_point(self, result: Any, place: str) -> NDArray[Any]:
+    def _by_point(self, result: Any, place: str, copies: int, samples: int) -> NDArray[Any]:
         """By point, output and sample."""
-        y, axis, length = self.xp.asarray(result), self.options.batch_axis, self.total * self.length
+        _refuse_masked(result, place)
+        y, axis, length = self.xp.asarray(result), self.options.batch_axis, copies * samples
         if y.dtype.kind not in "fc":
             raise TypeError(f"a Jacobian needs results that are floats, but {place} is {y.dtype}")
         if not y.ndim or y.shape[axis] != length:
@@ -120,7 +173,7 @@ class _Points:
                 "function was given"
             )
         y = self.xp.moveaxis(y, axis, -1)
-        return self.xp.moveaxis(y.reshape(*y.shape[:-1], self.total, self.length), -2, 0)
+        return self.xp.moveaxis(y.reshape(*y.shape[:-1], copies, samples), -2, 0)
 
     def _block(self, y: NDArray[Any], position: int) -> Any:
         """The derivatives of one result by one input, computed straight into their final order."""
@@ -149,3 +202,8 @@ class _Points:
 
 def _by_element(samples_last: NDArray[Any]) -> NDArray[Any]:
     return samples_last.reshape(math.prod(samples_last.shape[:-1]), samples_last.shape[-1])
+
+
+def _refuse_masked(array: object, place: str) -> None:
+    if isinstance(array, np.ma.MaskedArray):
+        raise TypeError(f"{place} is a masked array, and a Jacobian has no mask: use `.filled(np.nan)`")
