@@ -29,7 +29,7 @@ OTHERS = {
     "series": "".join(_SERIES.format(module, *names) for module, names in _BASES.items()),
     "objects": """
         special.eval_legendre(abs(ints), v), special.eval_chebyt(3, x), special.eval_laguerre(n, v)
-        special.eval_hermite(n, v), special.eval_hermitenorm(3, v)
+        special.eval_hermite(n, v), special.eval_hermitenorm(3, v), special.eval_legendre(abs(ints), 0.3)
         p = np.polynomial.Legendre.basis(3).deriv(); p(v), fitted(v), np.polynomial.Polynomial([1, 2]).roots()
         scipy.interpolate.RegularGridInterpolator((knots[2::-1], knots[:4]), m, "linear", False)((v[:, None], w))
         grid([x / 2, x]), scipy.interpolate.RegularGridInterpolator([knots[:3]], m, "linear", False, None)(v)

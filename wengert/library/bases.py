@@ -86,7 +86,8 @@ def _basis(module: str, prefix: str, title: str, special: Any, recurrence: Any, 
     def member(n: Any, x: Any) -> Any:
         if x.dtype.kind == "c" or np.any((n < 0) | (n != np.floor(n))):
             raise CompileError(f"eval_{special} needs a real x and a whole n, zero or more", "write its recurrence")
-        before, current = np.zeros_like(x), np.ones_like(x)
+        current = np.ones(np.broadcast_shapes(n.shape, x.shape), x.dtype)
+        before = np.zeros_like(current)
         for k in range(int(np.max(n, initial=0))):
             grow, damp = recurrence(k, x)
             before, current = current, np.where(k < n, grow * current - damp * before, current)

@@ -1,7 +1,7 @@
 """What elementwise composites are written with.
 
 A composite that implements a ufunc is only its inner loop. It gets operands that NumPy's rules have converted and
-broadcast, and the frontend sees to `out`, `where`, `dtype` and the ufunc's methods.
+broadcast, except that a scalar stays one. The frontend sees to `out`, `where`, `dtype` and the ufunc's methods.
 """
 
 from collections.abc import Callable, Sequence
