@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 import scipy.linalg
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import assert_rows, assert_slopes, slope, table
+from oracles import assert_rows, assert_slopes, quietly, slope, table, thorough
 
 import wengert as wg
+from wengert.dialects.text import from_text, functions_of
+from wengert.passes.work import calls_fortran, usual_ops
 
 
 def _samples(n, dtype=np.float64):
@@ -27,6 +29,10 @@ def _assert_gradient(function, x):
     direction = np.random.default_rng(0).normal(size=x.shape)
     expected = slope(lambda t: function(x + t * direction))
     assert_allclose(np.vdot(wg.grad(function)(x), direction), expected, rtol=1e-7)
+
+
+def _loops(function, *args):
+    return list(functions_of(from_text(function.ir(*args, stage="loops"))))[-1].body
 
 
 FACTORS = table("""
@@ -114,12 +120,103 @@ def test_small_systems_run_in_lanes_with_pivoting():
     a[:, 0, 0] = 0
     solve = wg.vmap(np.linalg.solve)
     assert_allclose(solve(a, b), np.linalg.solve(a, b[..., None])[..., 0], rtol=1e-9)
-    loops = solve.ir(a, b, stage="loops")
-    assert "loop.lanes" in loops
-    assert loops.count("loop.alloc") == 1
+    usual = [op.name for op in usual_ops(_loops(solve, a, b))]
+    assert "loop.lanes" in usual
+    assert usual.count("loop.alloc") == 1
     a[20, 3] = a[20, 1]
     with pytest.raises(np.linalg.LinAlgError, match="Singular"):
         solve(a, b)
+
+
+def _singular_matrices(n, dtype):
+    """Singular in exact arithmetic, so that only rounding decides whether a pivot is zero. Every tenth is regular."""
+    random = np.random.default_rng(n)
+
+    def whole(*shape):
+        return random.integers(-4, 5, shape) + (1j * random.integers(-4, 5, shape) if dtype in "FD" else 0.0)
+
+    def scales(*shape):
+        return 2.0 ** random.integers(-12, 12, shape)
+
+    found, steps = [], np.diff(np.eye(n), axis=0)
+    for _ in range(20):
+        thin, repeated, low = whole(n, n - 1), random.normal(size=(n, n)), np.tril(random.normal(size=(n, n)))
+        repeated[-1], low[n // 2, n // 2] = repeated[0], 0
+        graded = thin * scales(n, 1) * scales(n - 1)
+        found += [thin @ whole(n - 1, n), thin @ whole(n - 1, n) * scales(n, 1) * scales(n), repeated, low]
+        found += [thin @ thin.conj().T, graded @ graded.conj().T, thin * whole(n - 1) @ thin.T]
+        found += [steps.T @ steps * random.random(), thin * random.random() @ whole(n - 1, n), 9 * np.eye(n) + low]
+    return np.array(found, dtype)
+
+
+def _raises(function, *args, **options):
+    try:
+        function(*args, **options)
+    except np.linalg.LinAlgError:
+        return True
+    return False
+
+
+def _numpy_verdicts(a):
+    failures = [_raises(np.linalg.solve, a, a[0]), _raises(np.linalg.matrix_power, a, -1)]
+    failures += [_raises(np.linalg.cholesky, a), _raises(np.linalg.cholesky, a, upper=True)]
+    return np.array([*failures, np.linalg.det(a) == 0, np.linalg.slogdet(a).sign == 0, np.linalg.cond(a, 1) == np.inf])
+
+
+def _scipy_verdicts(a):
+    zeros = np.any(np.diag(scipy.linalg.lu_factor(a)[0]) == 0), a.dtype.char == "d" and scipy.linalg.det(a) == 0
+    return np.array([_raises(scipy.linalg.inv, a), _raises(scipy.linalg.cholesky, a), *zeros])
+
+
+SIZES = [(3, "d"), thorough(3, "f"), (13, "d"), thorough(30, "d"), thorough(4, "D"), thorough(8, "F")]
+
+
+@pytest.mark.parametrize(("n", "dtype"), SIZES)
+def test_singular_matrices_get_numpys_verdict(n, dtype):
+    stack = _singular_matrices(n, dtype)
+    expected = np.array([quietly(_numpy_verdicts, a) for a in stack])
+    assert 0 < expected[:, 0].sum() < 0.9 * len(stack)
+    assert_array_equal(wg.vmap(_numpy_verdicts)(stack), expected)
+
+
+@pytest.mark.parametrize(("n", "dtype"), [SIZES[0], thorough(13, "d"), thorough(3, "f"), *SIZES[3:]])
+def test_singular_matrices_get_scipys_verdict(n, dtype):
+    stack = _singular_matrices(n, dtype)
+    got, expected = wg.vmap(_scipy_verdicts)(stack), np.array([quietly(_scipy_verdicts, a) for a in stack])
+    assert_array_equal(got[:, 1:], expected[:, 1:])
+    assert got[expected[:, 0], 0].all()
+    assert (np.linalg.matrix_rank(stack[got[:, 0]]) < n).all()  # where SciPy only warns, an error will do
+
+
+def test_a_verdict_at_run_time_sizes_and_under_a_derivative():
+    def leading(a, k):
+        return _raises(np.linalg.inv, a[:k, :k]), wg.value_and_grad(np.linalg.det)(a)[0] == 0
+
+    compiled = wg.jit(leading)
+    for k, a in enumerate(_singular_matrices(3, "d")):
+        size = np.int64(2 + k % 2)
+        assert compiled(a, size) == (_raises(np.linalg.inv, a[:size, :size]), np.linalg.det(a) == 0)
+
+
+def test_the_rare_path_leaves_batches_in_lanes_and_threads():
+    def in_a_loop(a, b):
+        x = np.empty_like(b)
+        for k in range(len(a)):
+            x[k] = np.linalg.solve(a[k], b[k])
+        return x
+
+    a, b = np.ones((50_000, 2, 2)), np.ones((50_000, 2))
+    for function in (wg.vmap(scipy.linalg.solve), wg.jit(in_a_loop)):
+        assert {"loop.lanes", "loop.tasks"} <= {op.name for op in usual_ops(_loops(function, a, b))}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, thorough(np.complex64)])
+def test_numpy_computes_single_precision_in_double(dtype):
+    rows = table("""
+        np.linalg.solve(a, a[0] ** 2), np.linalg.inv(a), np.linalg.det(a), np.linalg.slogdet(a), np.linalg.cond(a, 1)
+        np.linalg.cholesky(a), np.linalg.qr(a).R[-1, -1]
+    """)
+    assert_rows(rows, {"a": scipy.linalg.hilbert(4).astype(dtype)}, ulps=4, scaled=dtype is np.complex64)
 
 
 def _with_rows(a, *replacements):
@@ -202,7 +299,7 @@ def test_a_bound_on_a_count_keeps_a_system_out_of_lapack():
 
     a = _samples(4)["spd"]
     assert_allclose(wg.jit(leading)(a, 3), leading(a, 3), atol=1e-15)
-    assert "loop.fortran" not in wg.jit(leading).ir(a, 3, stage="loops")
+    assert not calls_fortran(_loops(wg.jit(leading), a, 3))
 
 
 def test_a_list_indexed_from_an_array_does_not_unroll_its_loop():

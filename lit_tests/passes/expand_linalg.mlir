@@ -13,6 +13,17 @@ wg.func @small(%a: tensor<2x2xf64>) {
   wg.yield(%factors, %pivots)
 }
 
+// Where the verdict matters, a matrix whose factors are nearly singular is factorised again by LAPACK.
+// CHECK-LABEL: @verdict
+// CHECK:         wg.divide
+// CHECK:         wg.if({{%\w+}}, rare=true)
+// CHECK:           symbol="lapack_dgetrf"
+wg.func @verdict(%a: tensor<2x2xf64>) {
+  %n = wg.constant(value=2) : i64
+  %factors, %pivots, %singular = wg.lu(%a, %n, verdict="numpy") : tensor<2x2xf64>, tensor<2xi64>, i1
+  wg.yield(%factors, %singular)
+}
+
 // A medium one becomes loops, under a map over the right-hand sides.
 // CHECK-LABEL: @medium
 // CHECK:         wg.map

@@ -84,19 +84,19 @@ def swap_rows(pivots: Value, sides: Value, reverse: bool = False) -> Value:
     return emit_one(SwapRows, [pivots, sides], sides.ty, reverse=reverse)
 
 
-def _positions(lengths: Sequence[Size]) -> list[Value]:
+def positions(lengths: Sequence[Size]) -> list[Value]:
     return [broadcast(iota(length), lengths, [axis]) for axis, length in enumerate(lengths)]
 
 
 def identity(lengths: Sequence[Size], dtype: DType) -> Value:
     """Ones on the diagonal of a real or a complex matrix."""
-    rows, columns, *part = _positions(lengths)
+    rows, columns, *part = positions(lengths)
     return cast(equal(rows, columns) & equal(part[0], 0) if part else equal(rows, columns), dtype)
 
 
 def triangle(matrix: Value, lower: bool, strict: bool = False) -> Value:
     """One triangle, with zeros in the other."""
-    rows, columns, *_ = _positions(sizes(matrix))
+    rows, columns, *_ = positions(sizes(matrix))
     near, far = (columns, rows) if lower else (rows, columns)
     return where(near < far if strict else near <= far, matrix, 0)
 
@@ -176,6 +176,9 @@ class LU(Factorization):
 
     name = "wg.lu"
     parts = (Part("mnc"), Part("k", I64), FAILED)
+    verdict = Parameter[str]("")
+    """Whether a singular matrix leaves a pivot of zero depends on rounding. With `"numpy"` that is LAPACK's rounding.
+    With `"scipy"` a matrix with structure also fails if it does in the routine that SciPy picks for it."""
 
 
 class Cholesky(Factorization):
@@ -183,6 +186,8 @@ class Cholesky(Factorization):
 
     name = "wg.cholesky"
     parts = (Part("mnc"), FAILED)
+    upper = Parameter[bool](False)
+    """Whether to round as LAPACK does when asked for the upper factor. That decides a semidefinite matrix."""
 
 
 class QR(Factorization):

@@ -57,6 +57,21 @@ def work(body: Body) -> int:
     return sum(map(op_work, body))
 
 
+def usual_ops(body: Body) -> Iterator[Op]:
+    """Those at any depth that are outside the rare arm of every branch."""
+    for op in body:
+        yield op
+        for inner in op.bodies[isinstance(op, If) and op.rare :]:
+            yield from usual_ops(inner)
+
+
+def calls_fortran(body: Body) -> bool:
+    """Whether it does, or a function that it calls does, other than rarely."""
+    return any(
+        isinstance(op, Fortran) or (isinstance(op, Call) and calls_fortran(op.callee.body)) for op in usual_ops(body)
+    )
+
+
 def op_count(body: Body) -> int:
     return sum(1 for _ in body.nested())
 

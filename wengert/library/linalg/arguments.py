@@ -16,6 +16,22 @@ def inexact(*arrays: Any) -> Any:
     return [a.astype(dtype) for a in given]
 
 
+def in_double(function: Any, *arrays: Any) -> Any:
+    """`function(*arrays)` as NumPy computes it: in double precision, with its floats rounded to that of the arrays."""
+    precision = np.finfo(arrays[0].dtype).dtype
+
+    def rounded(result: Any) -> Any:
+        kind = result.dtype.kind
+        return (
+            result.astype(np.result_type(precision, np.complex64) if kind == "c" else precision)
+            if kind in "fc"
+            else result
+        )
+
+    results = function(*[a.astype(np.result_type(a.dtype, np.float64)) for a in arrays])
+    return tuple([rounded(result) for result in results]) if isinstance(results, tuple) else rounded(results)
+
+
 def matrices(a: Any, error: Any = LinAlgError) -> Any:
     (a,) = inexact(a)
     if a.ndim < 2:

@@ -18,30 +18,30 @@ def _parity(pivots: Any, dtype: Any) -> Any:
     return np.prod(np.where(pivots == np.arange(len(pivots)), 1.0, -1.0).astype(dtype))
 
 
-def _by_pivots(a: Any) -> Any:
-    factors, pivots, _ = lu(a)
+def _by_pivots(a: Any, verdict: str = "") -> Any:
+    factors, pivots, _ = lu(a, verdict)
     return _parity(pivots, a.dtype) * np.prod(diagonal(factors))
 
 
 @custom_jvp
 def slogdet(a: Any) -> Any:
-    factors, pivots, singular = lu(a)
+    factors, pivots, singular = lu(a, "numpy")
     entries = diagonal(factors)
     sign = _parity(pivots, a.dtype) * np.prod(np.sign(entries))
-    return np.where(singular, 0, sign)[()], np.sum(np.log(np.abs(entries)))
+    return np.where(singular, 0, sign)[()], np.where(singular, -np.inf, np.sum(np.log(np.abs(entries))))[()]
 
 
 @slogdet.defjvp
 def _slogdet_jvp(primals: Any, tangents: Any) -> Any:
     sign, size = slogdet(primals[0])
-    change = np.sum(inverse(primals[0])[0].T * tangents[0])
+    change = np.sum(inverse(primals[0], "numpy")[0].T * tangents[0])
     return (sign, size), (sign * 1j * change.imag if is_complex(sign) else np.zeros_like(sign), real_part(change))
 
 
 @custom_jvp
 def det(a: Any) -> Any:
     """The product of the pivots. If that leaves the range of floats on the way, it is taken by logarithms."""
-    value = _by_pivots(a)
+    value = _by_pivots(a, "numpy")
     if longest(a) > 2 and not np.finfo(a.dtype).tiny <= abs(value) < np.inf:
         sign, size = slogdet(a)
         return sign * np.exp(size)
@@ -70,8 +70,8 @@ def _adjugate(a: Any) -> Any:
     """`det * inv` keeps its digits however near to singular `a` is. Only its own derivative would lose them."""
     value = det(a)
     if np.finfo(a.dtype).tiny <= abs(value) < np.inf:
-        return value * inverse(a)[0]
-    factors, pivots, _ = lu(a)
+        return value * inverse(a, "numpy")[0]
+    factors, pivots, _ = lu(a, "numpy")
     unswapped = divide_right(_upper_adjugate(factors), factors, lower=True, unit=True)
     return _parity(pivots, a.dtype) * swap_rows(pivots, unswapped.T, reverse=True).T
 

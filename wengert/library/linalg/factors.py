@@ -19,16 +19,16 @@ from wengert.library.linalg.primitives import as_square, factorize
 from wengert.library.linalg.triangular import divide_right, lu_solve, solve_triangular, swap_rows
 
 
-@custom_jvp
-def lu(a: Any) -> Any:
-    """`(factors, pivots, singular)` of a square matrix, as LAPACK packs them."""
-    factors, pivots, singular = factorize("lu", as_pairs(a))
+@custom_jvp(nondiff_argnums=(1,))
+def lu(a: Any, verdict: str = "") -> Any:
+    """`(factors, pivots, singular)` of a square matrix, as LAPACK packs them. `verdict` is that of `wg.lu`."""
+    factors, pivots, singular = factorize("lu", as_pairs(a), verdict=verdict)
     return like(a, factors), pivots, singular
 
 
 @lu.defjvp
-def _lu_jvp(primals: Any, tangents: Any) -> Any:
-    factors, pivots, singular = lu(primals[0])
+def _lu_jvp(verdict: str, primals: Any, tangents: Any) -> Any:
+    factors, pivots, singular = lu(primals[0], verdict)
     left = solve_triangular(factors, swap_rows(pivots, tangents[0]), lower=True, unit=True)
     # Only what is below the diagonal is divided by the pivots, so the last of them may be zero.
     below = np.tril(divide_right(left, factors, lower=False), -1)
@@ -36,16 +36,16 @@ def _lu_jvp(primals: Any, tangents: Any) -> Any:
     return (factors, pivots, singular), (change, np.zeros_like(pivots), False)
 
 
-@custom_jvp
-def cholesky(a: Any) -> Any:
+@custom_jvp(nondiff_argnums=(1,))
+def cholesky(a: Any, upper: bool = False) -> Any:
     """`(factor, failed)`: the lower factor of the lower triangle. It means nothing if `a` is not positive definite."""
-    factor, failed = factorize("cholesky", as_pairs(a))
+    factor, failed = factorize("cholesky", as_pairs(a), upper=upper)
     return like(a, factor), failed
 
 
 @cholesky.defjvp
-def _cholesky_jvp(primals: Any, tangents: Any) -> Any:
-    factor, failed = cholesky(primals[0])
+def _cholesky_jvp(upper: bool, primals: Any, tangents: Any) -> Any:
+    factor, failed = cholesky(primals[0], upper)
     left = solve_triangular(factor, hermitian(tangents[0]), lower=True)
     change = factor @ lower_half(divide_right(left, adjoint(factor), lower=False))
     return (factor, failed), (np.tril(change), False)

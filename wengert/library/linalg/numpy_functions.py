@@ -12,7 +12,7 @@ from wengert.compiler.api import stop_gradient
 from wengert.errors import CompileError
 from wengert.library.complex_numbers import squared_size
 from wengert.library.linalg import determinants, factors, least_squares, spectra, systems
-from wengert.library.linalg.arguments import checked, each, inexact, matrices, solved, squares
+from wengert.library.linalg.arguments import checked, each, in_double, inexact, matrices, solved, squares
 from wengert.library.linalg.matrices import adjoint
 from wengert.library.linalg.matrices import hermitian as mirrored
 from wengert.library.registry import implements
@@ -20,41 +20,56 @@ from wengert.library.registry import implements
 _SINGULAR = "Singular matrix"
 
 
+def _solve(a: Any, b: Any) -> Any:
+    return systems.solve(a, b, "numpy")
+
+
+def inverses(a: Any) -> Any:
+    """Those of a stack, and which are singular."""
+    return each(lambda matrix: in_double(lambda a: systems.inverse(a, "numpy"), matrix), squares(a))
+
+
 @implements(np.linalg.solve)
 def solve(a: Any, b: Any) -> Any:
     a, b = inexact(a, b)
-    return solved(systems.solve, squares(a), b, _SINGULAR)
+    return solved(lambda matrix, sides: in_double(_solve, matrix, sides), squares(a), b, _SINGULAR)
 
 
 @implements(np.linalg.inv)
 def inv(a: Any) -> Any:
-    return checked(each(systems.inverse, squares(a)), _SINGULAR)
+    return checked(inverses(a), _SINGULAR)
 
 
 @implements(np.linalg.det)
 def det(a: Any) -> Any:
-    return each(determinants.det, squares(a))
+    return each(lambda matrix: in_double(determinants.det, matrix), squares(a))
 
 
 @implements(np.linalg.slogdet)
 def slogdet(a: Any) -> Any:
-    return SlogdetResult(*each(determinants.slogdet, squares(a)))
+    return SlogdetResult(*each(lambda matrix: in_double(determinants.slogdet, matrix), squares(a)))
 
 
 @implements(np.linalg.cholesky)
 def cholesky(a: Any, /, *, upper: bool = False) -> Any:
-    if upper:
-        return np.swapaxes(cholesky(np.swapaxes(squares(a), -1, -2)), -1, -2).copy()
-    return checked(each(factors.cholesky, squares(a)), "Matrix is not positive definite")
+    def one(matrix: Any) -> Any:
+        factor, failed = factors.cholesky(matrix.T if upper else matrix, bool(upper))
+        return factor.T if upper else factor, failed
+
+    return checked(each(lambda matrix: in_double(one, matrix), squares(a)), "Matrix is not positive definite")
+
+
+def refuse_raw(mode: str) -> None:
+    if mode == "raw":
+        raise CompileError("the mode 'raw' of qr is not supported", "use a mode that gives the factors themselves")
 
 
 @implements(np.linalg.qr)
 def qr(a: Any, mode: str = "reduced") -> Any:
-    if mode == "raw":
-        raise CompileError("the mode 'raw' of qr is not supported", "use 'reduced', 'complete' or 'r'")
+    refuse_raw(mode)
     if mode not in ("reduced", "complete", "r"):
         raise ValueError(f"Unrecognized mode '{mode}'")
-    q, r = each(lambda matrix: factors.qr(matrix, mode == "complete"), matrices(a))
+    q, r = each(lambda matrix: in_double(lambda a: factors.qr(a, mode == "complete"), matrix), matrices(a))
     return r if mode == "r" else QRResult(q, r)
 
 
@@ -154,11 +169,10 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = ...)
 
 @implements(np.linalg.lstsq)
 def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
-    """As in NumPy, the rank is judged in double precision whatever the dtype."""
-    a, b = inexact(a, b)
-    if a.dtype in (np.float32, np.complex64):
-        x, squared, rank, s = lstsq(a.astype(np.result_type(a.dtype, np.float64)), b, rcond)
-        return x.astype(a.dtype), squared.astype(np.float32), rank, s.astype(np.float32)
+    return in_double(lambda a, b: _lstsq(a, b, rcond), *inexact(a, b))
+
+
+def _lstsq(a: Any, b: Any, rcond: Any) -> Any:
     if a.ndim != 2 or b.ndim not in (1, 2):
         raise LinAlgError(f"lstsq needs a matrix and a vector or matrix, not {a.ndim} and {b.ndim} dimensions")
     (m, n), eps = a.shape, np.finfo(a.dtype).eps

@@ -9,9 +9,9 @@ from numpy.linalg import LinAlgError
 from wengert.compiler.api import jvp, stop_gradient
 from wengert.compiler.custom import custom_jvp
 from wengert.library.complex_numbers import squared_size
-from wengert.library.linalg import systems
-from wengert.library.linalg.arguments import each, inexact, matrices, squares
+from wengert.library.linalg.arguments import inexact, matrices
 from wengert.library.linalg.matrices import conjugate, real_part
+from wengert.library.linalg.numpy_functions import inverses
 from wengert.library.registry import implements
 
 
@@ -111,7 +111,7 @@ def cond(x: Any, p: Any = None) -> Any:
         s = np.linalg.svdvals(x)
         ratio = s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1]
     else:
-        inverse, singular = each(systems.inverse, squares(x))
+        inverse, singular = inverses(x)
         inverse = np.where(np.expand_dims(singular, (-2, -1)), 0, inverse)
         ratio = np.where(singular, np.nan, matrix_norm(x, ord=p) * matrix_norm(inverse, ord=p))
     return np.where(np.isnan(ratio) & ~np.isnan(x).any((-2, -1)), np.inf, ratio)[()]

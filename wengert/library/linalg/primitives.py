@@ -15,7 +15,7 @@ def swap_rows(pivots: Any, sides: Any, reverse: bool) -> Any:
     raise RuntimeError(_COMPILED_ONLY)
 
 
-def factorize(name: str, matrix: Any, complete: bool = False, **options: bool) -> Any:
+def factorize(name: str, matrix: Any, complete: bool = False, **options: bool | str) -> Any:
     """The results of the op `wg.<name>`, which must not be differentiated. With `complete` its `k` is `m`."""
     raise RuntimeError(_COMPILED_ONLY)
 

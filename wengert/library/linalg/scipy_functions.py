@@ -39,7 +39,7 @@ def _substituted(a: Any, b: Any, lower: bool, unit: bool = False) -> Any:
 
 
 def _lower_factor(a: Any, lower: bool) -> Any:
-    return factors.cholesky(a if lower else adjoint(a))
+    return factors.cholesky(a if lower else adjoint(a), not lower)
 
 
 def _solve_as(structure: Any, lower: bool, transposed: bool, a: Any, b: Any) -> Any:
@@ -57,7 +57,7 @@ def _solve_as(structure: Any, lower: bool, transposed: bool, a: Any, b: Any) -> 
         a = np.tril(np.triu(a, -width), width)
     elif structure not in (None, "gen", "general", "banded"):
         raise ValueError(f"{structure} is not a recognized matrix structure")
-    return systems.solve(a.T if transposed else a, b)
+    return systems.solve(a, b, "numpy" if structure in ("gen", "general") else "scipy", bool(transposed))
 
 
 @implements("scipy.linalg.solve")
@@ -95,13 +95,14 @@ def solve_triangular(
 
 @implements("scipy.linalg.inv")
 def inv(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
-    return checked(each(systems.inverse, _square(a, check_finite)), _SINGULAR)
+    return checked(each(lambda matrix: systems.inverse(matrix, "scipy"), _square(a, check_finite)), _SINGULAR)
 
 
 @implements("scipy.linalg.det")
 def det(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+    """SciPy factorises the transpose, whose rounding decides which determinants are zero."""
     a = _square(a, check_finite)
-    return np.linalg.det(a.astype(np.result_type(a.dtype, np.float64)))
+    return np.linalg.det(a.mT.astype(np.result_type(a.dtype, np.float64)))
 
 
 @implements("scipy.linalg.cholesky")
@@ -139,14 +140,14 @@ def _lu_operand(a: Any, check: bool) -> Any:
 
 @implements("scipy.linalg.lu_factor")
 def lu_factor(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
-    packed, pivots, _ = each(factors.lu, _lu_operand(a, check_finite))
+    packed, pivots, _ = each(lambda matrix: factors.lu(matrix, "numpy"), _lu_operand(a, check_finite))
     return packed, pivots.astype(np.int32)
 
 
 @implements("scipy.linalg.lu")
 def lu(a: Any, permute_l: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Any:
     def one(matrix: Any) -> Any:
-        packed, pivots, _ = factors.lu(matrix)
+        packed, pivots, _ = factors.lu(matrix, "numpy")
         lower = np.tril(packed, -1) + identity_like(packed)
         if permute_l:
             return triangular.swap_rows(pivots, lower, reverse=True), np.triu(packed)
@@ -177,7 +178,8 @@ def qr(a: Any, overwrite_a: bool = False, *, mode: str = "full", check_finite: b
     if mode not in ("full", "r", "economic", "raw"):
         raise ValueError("Mode argument should be one of ['full', 'r', 'economic', 'raw']")
     a = matrices(_finite(check_finite, a)[0], ValueError)
-    q, r = numpy_functions.qr(a, {"economic": "reduced", "raw": "raw"}.get(mode, "complete"))
+    numpy_functions.refuse_raw(mode)
+    q, r = each(lambda matrix: factors.qr(matrix, mode != "economic"), a)
     return (r,) if mode == "r" else (q, r)
 
 

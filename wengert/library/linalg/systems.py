@@ -8,29 +8,29 @@ from wengert.library.linalg.matrices import identity_like
 from wengert.library.linalg.triangular import lu_solve
 
 
-@custom_jvp
-def solve(a: Any, b: Any) -> Any:
+@custom_jvp(nondiff_argnums=(2, 3))
+def solve(a: Any, b: Any, verdict: str = "", transposed: bool = False) -> Any:
     """`(x, singular)`, for a vector or a matrix `b` of the same dtype. If `a` is singular, `x` is not finite."""
-    factors, pivots, singular = lu(a)
-    return lu_solve(factors, pivots, b), singular
+    factors, pivots, singular = lu(a, verdict)
+    return lu_solve(factors, pivots, b, transposed), singular
 
 
 @solve.defjvp
-def _solve_jvp(primals: Any, tangents: Any) -> Any:
+def _solve_jvp(verdict: str, transposed: bool, primals: Any, tangents: Any) -> Any:
     (a, b), (da, db) = primals, tangents
-    factors, pivots, _ = lu(a)
-    x, singular = solve(a, b)
-    return (x, singular), (lu_solve(factors, pivots, db - da @ x), False)
+    factors, pivots, _ = lu(a, verdict)
+    x, singular = solve(a, b, verdict, transposed)
+    return (x, singular), (lu_solve(factors, pivots, db - (da.T if transposed else da) @ x, transposed), False)
 
 
-@custom_jvp
-def inverse(a: Any) -> Any:
+@custom_jvp(nondiff_argnums=(1,))
+def inverse(a: Any, verdict: str = "") -> Any:
     """`(inverse, singular)`."""
-    factors, pivots, singular = lu(a)
+    factors, pivots, singular = lu(a, verdict)
     return lu_solve(factors, pivots, identity_like(a)), singular
 
 
 @inverse.defjvp
-def _inverse_jvp(primals: Any, tangents: Any) -> Any:
-    x, singular = inverse(primals[0])
+def _inverse_jvp(verdict: str, primals: Any, tangents: Any) -> Any:
+    x, singular = inverse(primals[0], verdict)
     return (x, singular), (-(x @ tangents[0] @ x), False)

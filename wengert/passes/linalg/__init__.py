@@ -2,6 +2,9 @@
 
 A small one becomes straight-line scalar code, which can run one matrix in each SIMD lane. A medium one, or one with
 a small bound on its run-time size, becomes loops. Large, complex and spectral ones are left to LAPACK.
+
+Rounding decides whether a singular matrix leaves a zero pivot, and so whether NumPy raises. So a matrix whose factors
+are nearly singular is factorised again by LAPACK, on a rare path. A GPU's thread has no LAPACK, and keeps its own.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,7 +16,16 @@ from wengert.dialects.control import Map, branch, loop
 from wengert.dialects.functions import Function
 from wengert.dialects.indexing import gather, row
 from wengert.dialects.ir import Body, Op, Size, Value
-from wengert.dialects.linalg import Factorization, RowOperation, SolveTriangular, Spectral, SwapRows, flipped
+from wengert.dialects.linalg import (
+    LU,
+    Cholesky,
+    Factorization,
+    RowOperation,
+    SolveTriangular,
+    Spectral,
+    SwapRows,
+    flipped,
+)
 from wengert.dialects.ranges import interval
 from wengert.dialects.shapes import conform, estimate, iota, sizes
 from wengert.passes.base import FunctionPass
@@ -88,7 +100,11 @@ class _Expand(FunctionPass):
         code = self.code_for(op, [*sizes(matrix), inner])
         if code is None or op.is_complex or isinstance(op, Spectral):
             return self.library.factors(op, matrix, inner)
-        return algorithms.FACTORS[type(op)](code(), matrix, inner)
+        results = algorithms.FACTORS[type(op)](code(), matrix, inner)
+        if self.library is not lapack or not (isinstance(op, Cholesky) or (isinstance(op, LU) and op.verdict)):
+            return results
+        doubtful = algorithms.is_nearly_singular(code(), op, results[0], inner)
+        return code().replace_rarely(doubtful, results, lambda: lapack.factors(op, matrix, inner, is_doubtful=True))
 
     def solve(self, op: SolveTriangular, matrix: Value, sides: Value) -> Value:
         def with_code(code: type[Code]) -> Value:

@@ -76,6 +76,23 @@ def cholesky(code: Code, matrix: Value, n: Size) -> Sequence[Value]:
     return a.value, failed.value
 
 
+def is_nearly_singular(code: Code, op: Factorization, factor: Value, n: Size) -> Value:
+    """Whether rounding errors may have taken two thirds of the digits of a pivot of `lu` or `cholesky`.
+
+    Small pivots pass their errors on to later ones, so no pivot can be judged alone. `growth` solves the comparison
+    system of the triangular factor, which bounds its condition number however the matrix's columns are scaled.
+    """
+    is_lower, dtype = isinstance(op, Cholesky), factor.dtype
+    growth, total = code.variable(full([n], 1, dtype)), code.variable(constant(0, dtype))
+    for k in code.range(1, n):
+        inherited = code.variable(constant(0, dtype))
+        for i in code.range(0, k):
+            inherited[()] = accumulate(inherited[()], abs(element(factor, [k, i] if is_lower else [i, k])) * growth[i])
+        ratio = inherited[()] / abs(element(factor, [k, k]))
+        growth[k], total[()] = 1 + ratio, accumulate(total[()], ratio)
+    return ~(total[()] < float(np.finfo(dtype).eps) ** (-1 / 3 if is_lower else -2 / 3))
+
+
 def qr(code: Code, matrix: Value, columns: Size) -> Sequence[Value]:
     """Reflection `k` is `1 - scales[k] * outer(v, v)`. `v[k]` is 1, and the rest of it is kept below `a[k, k]`."""
     (m, n), dtype = sizes(matrix), matrix.dtype

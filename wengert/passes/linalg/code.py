@@ -1,18 +1,20 @@
 """Two ways to emit an algorithm that is written with `for` and assignment: unrolled, or as loops."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from wengert.dialects.builder import Nesting, Scope, emit, emit_one, index
-from wengert.dialects.control import For
+from wengert.dialects.control import For, branch
 from wengert.dialects.indexing import Span, element, write
 from wengert.dialects.ir import Size, Value, types_of
 from wengert.dialects.primitives import equal, where
 from wengert.dialects.shapes import Pack, empty, sizes, static_shape, tie
 from wengert.dialects.types import INDEX, Type
+
+Values = Callable[[], Sequence[Value]]
 
 
 def packed(elements: Sequence[Value], ty: Type) -> Value:
@@ -47,6 +49,10 @@ class Code(ABC):
     def swap(self, rows: Variable, k: Size, pivot: Value, *column: Size) -> None:
         """Exchange an element of row `k` with that of the row `pivot`, which is not above it."""
 
+    @abstractmethod
+    def replace_rarely(self, condition: Value, usual: Sequence[Value], rare: Values) -> Sequence[Value]:
+        """`rare()` if the condition holds, else `usual`. The branch chooses no memory, so lanes may diverge at it."""
+
 
 class _Registers(Variable):
     def __init__(self, start: Value) -> None:
@@ -80,6 +86,15 @@ class Unrolled(Code):
         for i in range(k + 1, len(rows.elements)):
             chosen, other = equal(pivot, i), rows[i, *column]
             rows[k, *column], rows[i, *column] = where(chosen, other, rows[k, *column]), where(chosen, first, other)
+
+    def replace_rarely(self, condition: Value, usual: Sequence[Value], rare: Values) -> Sequence[Value]:
+        shapes = list(map(static_shape, usual))
+
+        def scalars(values: Sequence[Value]) -> list[Value]:
+            return [element(v, at) for v, shape in zip(values, shapes, strict=True) for at in np.ndindex(*shape)]
+
+        chosen = iter(branch(condition, lambda: scalars(rare()), lambda: scalars(usual), rare=True))
+        return [packed([next(chosen) for _ in range(value.ty.size or 0)], value.ty) for value in usual]
 
 
 class _Memory(Variable):
@@ -131,3 +146,19 @@ class Looped(Code):
 
     def swap(self, rows: Variable, k: Size, pivot: Value, *column: Size) -> None:
         rows[k, *column], rows[pivot, *column] = rows[pivot, *column], rows[k, *column]
+
+    def replace_rarely(self, condition: Value, usual: Sequence[Value], rare: Values) -> Sequence[Value]:
+        def copy(source: Value, target: Variable, lengths: Sequence[Size], position: tuple[Size, ...]) -> None:
+            if not lengths:
+                target[position] = element(source, position)
+            for k in self.range(0, lengths[0]) if lengths else ():
+                copy(source, target, lengths[1:], (*position, k))
+
+        def overwritten() -> list[Value]:
+            targets = list(map(self.variable, usual))
+            for source, target in zip(rare(), targets, strict=True):
+                copy(source, target, sizes(target.value), ())
+            return [target.value for target in targets]
+
+        chosen = branch(condition, overwritten, lambda: usual, rare=True)
+        return [tie(new, sizes(old)) for new, old in zip(chosen, usual, strict=True)]

@@ -3,6 +3,7 @@
 Fortran is column-major, so a routine is given the transpose of a matrix, and gives the transpose of a factor.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 
 from wengert.dialects.builder import constant, emit, index, known
 from wengert.dialects.contraction import reduce
+from wengert.dialects.control import branch
 from wengert.dialects.indexing import Span, along, element, gather, read, write
 from wengert.dialects.ir import Op, Size, Value, types_of
 from wengert.dialects.linalg import (
@@ -25,14 +27,17 @@ from wengert.dialects.linalg import (
     Spectral,
     flipped,
     identity,
+    positions,
     triangle,
 )
-from wengert.dialects.primitives import cast, ceil, maximum, minimum, not_equal, where
+from wengert.dialects.primitives import cast, ceil, equal, maximum, minimum, not_equal, where
 from wengert.dialects.shapes import Transpose, broadcast, empty, full, iota, sizes, stack, transpose
-from wengert.dialects.types import F64, I32, I64, DType
+from wengert.dialects.types import BOOL, F64, I32, I64, DType
 from wengert.passes.work import op_work
 
 _CHARACTER = np.dtype(np.uint8)
+_BLOCK = 64
+"""The columns of scratch space that LAPACK asks for to factorise a symmetric matrix."""
 
 
 class _Out(NamedTuple):
@@ -128,24 +133,70 @@ def solve_triangular(op: SolveTriangular, matrix: Value, sides: Value) -> Value:
     return library.blas("trsm", *options, count, n, 1.0, stored, _leading(n), _Out(sides), _leading(count))[0]
 
 
-def factors(op: Factorization, matrix: Value, inner: Size) -> Sequence[Value]:
-    if isinstance(op, Spectral):
-        return _spectrum(op, matrix, inner)
-    run: Any = _lu if isinstance(op, LU) else _cholesky if isinstance(op, Cholesky) else _qr
-    return run(_Library(op, matrix), matrix, inner)
+def factors(op: Factorization, matrix: Value, inner: Size, is_doubtful: bool = False) -> Sequence[Value]:
+    """`is_doubtful` says that the matrix is already known to be nearly singular."""
+    match op:
+        case Spectral():
+            return _spectrum(op, matrix, inner)
+        case LU():
+            return _lu(_Library(op, matrix), op, matrix, inner, is_doubtful)
+        case Cholesky():
+            return _cholesky(_Library(op, matrix), op, matrix, inner)
+    return _qr(_Library(op, matrix), matrix, inner)
 
 
-def _lu(library: _Library, matrix: Value, steps: Size) -> Sequence[Value]:
+def _lu(library: _Library, op: LU, matrix: Value, steps: Size, is_doubtful: bool) -> Sequence[Value]:
     m, n, *_ = sizes(matrix)
     a, pivots, singular = library.lapack("getrf", m, n, _Out(flipped(matrix)), _leading(m), _Out(empty([steps], I32)))
+    if op.verdict == "scipy":
+        in_doubt = constant(True, BOOL) if is_doubtful else _has_tiny_pivot(a)
+        (singular,) = branch(
+            in_doubt, lambda: [singular | _fails_by_structure(library, matrix, n)], lambda: [singular], rare=True
+        )
     # The pivots become indices, and LAPACK promises nothing of them where a column is NaN.
     return flipped(a), minimum(maximum(cast(pivots, I64) - 1, iota(steps)), index(m - 1)), singular
 
 
-def _cholesky(library: _Library, matrix: Value, n: Size) -> Sequence[Value]:
+def _diagonal(matrix: Value, row: int = 0, column: int = 0) -> Value:
+    places = iota(known(maximum(index(sizes(matrix)[0] - row - column), 0)))
+    return gather(matrix, [places + row, places + column])
+
+
+def _least_on_diagonal(matrix: Value) -> Value:
+    return reduce(reduce(abs(_diagonal(matrix)), range(1, matrix.ndim - 1)), combiner="minimum")
+
+
+def _has_tiny_pivot(packed: Value) -> Value:
+    half_the_digits = float(np.finfo(packed.dtype).eps) ** 0.5
+    return _least_on_diagonal(packed) < half_the_digits * reduce(abs(packed), combiner="maximum")
+
+
+def _fails_by_structure(library: _Library, matrix: Value, n: Size) -> Value:
+    """Whether it is triangular, tridiagonal, symmetric or Hermitian, and the routine for that meets a zero pivot."""
+    (rows, columns, *part), flip = positions(sizes(matrix)), flipped(matrix)
+    width, pivots = 1 + library.is_complex, _Work(I32, n)
+
+    def lies_in(places: Value) -> Value:
+        return reduce(places | equal(matrix, 0), combiner="bitwise_and")
+
+    failed = equal(_least_on_diagonal(matrix), 0) & (lies_in(rows <= columns) | lies_in(rows >= columns))
+    bands = [_Out(_diagonal(matrix, *start)) for start in ((1, 0), (0, 0), (0, 1))]
+    has_zero = library.lapack("gttrf", n, *bands, _Work(matrix.dtype, n * width), pivots)[-1]
+    failed |= has_zero & lies_in(abs(rows - columns) <= 1)
+    mirrors = {"sytrf": flip} | ({"hetrf": where(equal(part[0], 0), flip, -flip)} if part else {})
+    for (name, mirror), half in itertools.product(mirrors.items(), "UL"):
+        work = _Work(matrix.dtype, n * (_BLOCK * width)), _leading(n * _BLOCK)
+        has_zero = library.lapack(name, half, n, _Out(flip), _leading(n), pivots, *work)[-1]
+        failed |= has_zero & reduce(equal(matrix, mirror), combiner="bitwise_and")
+    return failed
+
+
+def _cholesky(library: _Library, op: Cholesky, matrix: Value, n: Size) -> Sequence[Value]:
     """The upper factor of the transpose is the transpose of the lower factor."""
-    factor, failed = library.lapack("potrf", "U", n, _Out(matrix), _leading(n))
-    return triangle(where(failed, math.nan, factor), lower=True), failed
+    factor, failed = library.lapack(
+        "potrf", "LU"[op.upper], n, _Out(matrix if op.upper else flipped(matrix)), _leading(n)
+    )
+    return triangle(where(failed, math.nan, factor if op.upper else flipped(factor)), lower=True), failed
 
 
 def _qr(library: _Library, matrix: Value, columns: Size) -> Sequence[Value]:

@@ -10,9 +10,10 @@ from wengert.dialects.effects import can_fail
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import contains
 from wengert.dialects.ir import Body, Value
-from wengert.dialects.loop import Access, Callback, Fortran, Gemm, Store, Tasks
+from wengert.dialects.loop import Access, Callback, Gemm, Store, Tasks
 from wengert.dialects.ranges import interval
 from wengert.passes.parallelize.overlap import Offset
+from wengert.passes.work import calls_fortran
 
 MOST_OFFSETS = 64
 """In one buffer. Each pair of them is compared."""
@@ -61,7 +62,7 @@ def _handovers(op: If | Loop) -> list[tuple[Value, Value]]:
 
 def _keeps_apart(op: For) -> bool:
     """Whether no trip touches what another writes."""
-    if contains(op.body, lambda inner: isinstance(inner, Callback | Fortran | Gemm | Tasks)):
+    if calls_fortran(op.body) or contains(op.body, lambda inner: isinstance(inner, Callback | Gemm | Tasks)):
         return False
     shared = {value for value in op.body.captures() if value.ty.is_buffer}
     accesses: defaultdict[Value, list[Access]] = defaultdict(list)

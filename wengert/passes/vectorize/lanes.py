@@ -14,8 +14,23 @@ from wengert.dialects.effects import Check
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, Function, call, function
 from wengert.dialects.ir import Body, Op, Size, Value
-from wengert.dialects.loop import Access, Alloc, Grow, LaneIndex, Load, Store, across_lanes, any_lane, splat
-from wengert.dialects.primitives import minimum, where
+from wengert.dialects.loop import (
+    Access,
+    Alloc,
+    Fortran,
+    Grow,
+    LaneIndex,
+    Load,
+    Store,
+    across_lanes,
+    alloc,
+    any_lane,
+    free,
+    load,
+    splat,
+    store,
+)
+from wengert.dialects.primitives import equal, minimum, where
 from wengert.dialects.ranges import LONGEST, may_overflow
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import BOOL, I64, vector
@@ -80,6 +95,8 @@ class Spread(Rewriter):
             case Alloc() | Grow():
                 operands = [self[v] if v.ty.is_buffer else self.for_all_lanes(self[v]) for v in op.inputs]
                 return emit(type(op), operands, [op.result.ty])
+            case Fortran():
+                return loop(For, self.width, (), (), lambda lane, *_: self.in_one_lane(op, lane))
             case _ if self.varying.isdisjoint(op.inputs):
                 return self.copy(op)
             case Elementwise():
@@ -90,6 +107,34 @@ class Spread(Rewriter):
                 holds = ~self.restricted(~self.data(op.condition))
                 return emit(Check, [holds, *map(self.data, op.details)], (), op.parameters)
         return self.copy(op)
+
+    def in_one_lane(self, op: Fortran, lane: Value) -> Sequence[Value]:
+        """The call, if this lane is active, on contiguous copies of the lane's private buffers."""
+        is_lane = equal(lane_index(self.width), lane)
+        lengths = {old: self[old.producer.length] for old in op.inputs if isinstance(old.producer, Alloc)}
+
+        def scalar(old: Value) -> Value:
+            return across_lanes(where(is_lane, self.wide(old), 0), "add") if old in self.varying else self[old]
+
+        def move(old: Value, own: Value, back: bool) -> None:
+            def trip(i: Value, *_: object) -> list[Value]:
+                places = [(self[old], i * self.width + lane), (own, i)]
+                store(*places[not back], load(*places[back]))
+                return []
+
+            loop(For, lengths[old], (), (), trip)
+
+        def run() -> list[Value]:
+            copies = {old: alloc(length, old.dtype) for old, length in lengths.items()}
+            for old, own in copies.items():
+                move(old, own, back=False)
+            emit(Fortran, [copies[old] if old in copies else scalar(old) for old in op.inputs], (), op.parameters)
+            for old, own in copies.items():
+                move(old, own, back=True)
+                free(own)
+            return []
+
+        return branch(any_lane(self.restricted(is_lane)), run, list)
 
     def for_all_lanes(self, length: Value) -> Value:
         """The length of their interleaved buffers. One that would wrap around becomes one that is refused."""

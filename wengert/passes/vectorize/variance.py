@@ -13,6 +13,7 @@ from wengert.dialects.functions import Call
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.loop import Alloc, Callback, Fortran, Free, Gemm, Grow, Tasks
 from wengert.dialects.ranges import interval
+from wengert.passes.work import calls_fortran
 
 _AFFINE = ("add", "subtract", "negative", "multiply")
 
@@ -68,13 +69,16 @@ def is_affine(value: Value, index: Value, varying: set[Value]) -> bool:
 
 def fits_lanes(body: Body, varying: set[Value]) -> bool:
     """Lanes share their pointers and lengths, so those must not depend on the lane's data or path."""
-    return all(_fits(op, varying) for op in body.nested())
+    return not calls_fortran(body) and all(_fits(op, varying) for op in body.nested())
 
 
 def _fits(op: Op, varying: set[Value]) -> bool:
     match op:
-        case Callback() | Fortran() | Gemm() | Tasks():
+        case Callback() | Gemm() | Tasks():
             return False
+        case Fortran():
+            buffers = [value for value in op.inputs if value.ty.is_buffer]
+            return all(value in varying and isinstance(value.producer, Alloc) for value in buffers)
         case Alloc() | Grow():
             return varying.isdisjoint(value for value in op.inputs if not value.ty.is_buffer)
         case Call():

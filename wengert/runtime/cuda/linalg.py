@@ -49,7 +49,7 @@ def solve_triangular(matrix: Any, sides: Any, lower: bool, unit: bool) -> list[A
     return [linalg.solve_triangular(matrix, sides, lower=lower, unit_diagonal=unit, check_finite=False)]
 
 
-def lu(matrix: Any, steps: Any) -> list[Any]:
+def lu(matrix: Any, steps: Any, verdict: str = "") -> list[Any]:
     from cupyx.scipy import linalg
 
     if not matrix.size:
@@ -61,7 +61,7 @@ def lu(matrix: Any, steps: Any) -> list[Any]:
     return [_pairs(factors), pivots, bool((factors.diagonal() == 0).any())]
 
 
-def cholesky(matrix: Any, _: Any) -> list[Any]:
+def cholesky(matrix: Any, _: Any, upper: bool = False) -> list[Any]:
     a = cupy().tril(_numbers(matrix))
     *factor, failed = _attempt(lambda: [cupy().linalg.cholesky(a)], a, [(*a.shape, a.dtype)])
     return [*factor, failed and not bool(cupy().isnan(a).any())]  # as in LAPACK, a NaN only spreads

@@ -144,7 +144,9 @@ class Expressions:
             case Dot():
                 return self.dot(op)
             case Factorization() | SolveTriangular() | SwapRows():
-                options = (f"{'chained' if name == 'chain' else name}={value}" for name, value in op.parameters.items())
+                options = (
+                    f"{'chained' if name == 'chain' else name}={value!r}" for name, value in op.parameters.items()
+                )
                 return _call(self.module.helper(op.name.removeprefix("wg.")), *(self[x] for x in op.inputs), *options)
         return self.view(op, self.typed(op.inputs[0]))
 

@@ -62,7 +62,7 @@ def factorize(factors_of: Any, matrix: Any) -> Any:
     return *(to_pairs(part) if np.iscomplexobj(part) else part for part in factors), np.bool_(failed)
 
 
-def lu(matrix: Any, steps: Any) -> Any:
+def lu(matrix: Any, steps: Any, verdict: str = "") -> Any:
     def factors_of(a: Any) -> Any:
         factors, pivots, info = scipy.linalg.get_lapack_funcs("getrf", [a])(a) if a.size else (a, [], 0)
         return factors, np.clip(pivots, np.arange(steps), len(a) - 1).astype(np.int64), np.bool_(info)
@@ -70,8 +70,8 @@ def lu(matrix: Any, steps: Any) -> Any:
     return factorize(factors_of, matrix)[:-1]
 
 
-def cholesky(matrix: Any, _: Any) -> Any:
-    return factorize(lambda a: [np.linalg.cholesky(a)], matrix)
+def cholesky(matrix: Any, _: Any, upper: bool = False) -> Any:
+    return factorize(lambda a: [np.linalg.cholesky(a.T, upper=True).T if upper else np.linalg.cholesky(a)], matrix)
 
 
 def qr(matrix: Any, inner: Any) -> Any:

@@ -38,10 +38,10 @@ def _swap_rows(pivots: Array, sides: Array, reverse: bool) -> Any:
 
 
 @intrinsic(primitives.factorize)
-def _factorize(name: str, matrix: Array, complete: bool = False, **options: bool) -> Any:
+def _factorize(name: str, matrix: Array, complete: bool = False, **options: bool | str) -> Any:
     m, n = sizes(matrix.value)[:2]
     inner = m if complete or m is n else known(minimum(index(m), index(n)))
-    flags = {option: bool(flag) for option, flag in options.items()}
+    flags = {option: flag if isinstance(flag, str) else bool(flag) for option, flag in options.items()}
     return tuple(map(wrap, linalg.factorize(_KINDS[f"wg.{name}"], matrix.value, inner, **flags)))
 
 
