@@ -1,6 +1,9 @@
 import dataclasses
+import datetime
 import gc
 import os
+import random
+import subprocess
 
 import pytest
 
@@ -10,10 +13,42 @@ os.environ.setdefault("WENGERT_VERIFY", "1")
 os.environ.setdefault("WENGERT_CACHE_DIR", "")
 
 _HURRIED = dataclasses.replace(host(), effort=0)
+CAREFUL_SHARE = 1 / 8
+"""Of the tests that ask to be `hurried`. Which they are changes with each commit."""
 
 
 def pytest_addoption(parser):
     parser.addoption("--unhurried", action="store_true", help="compile every program as carefully as any other")
+    parser.addoption("--rotation", metavar="SEED", help="chooses the large programs that are compiled with full care")
+
+
+def _commit_or_date(folder):
+    try:
+        return subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=folder, stderr=subprocess.DEVNULL, text=True)[
+            :8
+        ]
+    except (OSError, subprocess.CalledProcessError):
+        return str(datetime.date.today())
+
+
+def pytest_configure(config):
+    inherited = getattr(config, "workerinput", {}).get("rotation")
+    config.option.rotation = inherited or config.option.rotation or _commit_or_date(config.rootpath)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["rotation"] = node.config.option.rotation
+
+
+def pytest_report_header(config):
+    return f"--rotation {config.option.rotation}"
+
+
+def pytest_terminal_summary(terminalreporter, exitstatus, config):
+    """`--quiet` hides the header."""
+    if exitstatus == pytest.ExitCode.TESTS_FAILED:
+        terminalreporter.line(f"to compile each test as this run did: {pytest_report_header(config)}")
 
 
 def pytest_collection_finish():
@@ -23,8 +58,12 @@ def pytest_collection_finish():
 
 
 @pytest.fixture
-def hurried(monkeypatch, pytestconfig):
-    """For large programs whose ops are tested elsewhere: all our passes run, unverified, and LLVM takes no pains."""
-    if not pytestconfig.getoption("unhurried"):
+def hurried(monkeypatch, pytestconfig, request):
+    """For large programs whose ops are tested elsewhere: all our passes run, unverified, and LLVM takes no pains.
+
+    A share is compiled as a user's program is, and verified. A test's lot depends only on its name and the seed.
+    """
+    is_careful = random.Random(f"{pytestconfig.option.rotation} {request.node.nodeid}").random() < CAREFUL_SHARE
+    if not (is_careful or pytestconfig.option.unhurried):
         monkeypatch.setattr("wengert.compiler.pipeline.host", lambda: _HURRIED)
         monkeypatch.setenv("WENGERT_VERIFY", "0")
