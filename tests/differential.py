@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import pytest
-from oracles import assert_same, quietly, slope
+from oracles import assert_same, close, largest, quietly, slope
 
 import wengert as wg
 from wengert.compiler import trees
@@ -36,7 +36,7 @@ def assert_alike(got: Any, expected: Any) -> None:
         if isinstance(b, np.ndarray | np.generic):
             assert_same(a, b, ulps=1024)
         elif isinstance(b, float):
-            assert a == pytest.approx(b, rel=1e-12, nan_ok=True), f"got {got!r}, expected {expected!r}"
+            assert a == pytest.approx(b, rel=1e-12, abs=0, nan_ok=True), f"got {got!r}, expected {expected!r}"
         elif hasattr(b, "__dict__") and not callable(b):
             assert type(a) is type(b)
             assert_alike(vars(a), vars(b))
@@ -78,10 +78,11 @@ def assert_differentiates(program: Program, cases: Iterable[Case]) -> None:
         direction, given = random.uniform(-1, 1, x.shape), x.copy()
         expected = slope(lambda t: np.asarray(program(x + t * direction, *rest), float), 1e-5)  # noqa: B023
         forward = wg.jvp(lambda x: program(x, *rest), (given,), (direction,))[1]  # noqa: B023
-        np.testing.assert_allclose(forward, expected, rtol=1e-6, atol=1e-7)
+        terms = 0.1 * min(largest(expected, program(x.copy(), *rest)), 1)
+        close(forward, expected, 1e-6, terms=terms)
         weights = random.uniform(-1, 1, expected.shape)
         reverse = np.vdot(pull(given, weights, *rest), direction)
-        np.testing.assert_allclose(reverse, np.vdot(weights, expected), rtol=1e-6, atol=1e-7)
+        close(reverse, np.vdot(weights, expected), 1e-6, terms=terms)
         np.testing.assert_array_equal(given, x)
 
 
@@ -92,8 +93,8 @@ def assert_batches(program: Program, cases: Iterable[Case]) -> None:
         ours = theirs.copy()
         expected = np.array([program(sample, *rest) for sample in theirs], float)
         got = wg.vmap(program, (0, *[None] * len(rest)))(ours, *rest)
-        np.testing.assert_allclose(got, expected, rtol=1e-11, atol=1e-13)
-        np.testing.assert_allclose(ours, theirs, rtol=1e-11, atol=1e-13)
+        for found, wanted in ((got, expected), (ours, theirs)):
+            np.testing.assert_allclose(found, wanted, rtol=1e-11, atol=1e-13 * min(largest(wanted), 1))
 
 
 def agrees(*cases: Case, may_raise: bool = False) -> Callable[[Program], Callable[[], None]]:

@@ -92,11 +92,18 @@ def quietly(function: Callable[..., Any], *args: Any) -> Any:
         return function(*args)
 
 
-def assert_same(got: Any, expected: Any, *, ulps: float = 64, scaled: bool = True) -> None:
+def largest(*arrays: Any) -> float:
+    """The greatest finite magnitude in them, or 0."""
+    sizes = np.abs(np.concatenate(arrays, axis=None))
+    return np.max(sizes, where=np.isfinite(sizes), initial=0)
+
+
+def assert_same(got: Any, expected: Any, *, ulps: float = 64, scaled: bool = True, terms: float = 0) -> None:
     """Equal in structure, type, dtype and shape, and in value but for rounding.
 
-    If `scaled`, rounding is relative to the largest element, as it is in a sum. If not, each element must be right
-    by itself, down to the sign of a zero.
+    If `scaled`, rounding is relative to the largest element, however small that is. If not, each element must be right
+    by itself, down to the sign of a zero. A result that cancels is given the size of its `terms`.
+    A NaN matches only a NaN.
     """
     if got is expected:  # an argument that is not an array
         return
@@ -104,17 +111,17 @@ def assert_same(got: Any, expected: Any, *, ulps: float = 64, scaled: bool = Tru
     if isinstance(expected, tuple | list):
         assert len(got) == len(expected), f"got {got!r}, expected {expected!r}"
         for ours, theirs in zip(got, expected, strict=True):
-            assert_same(ours, theirs, ulps=ulps, scaled=scaled)
+            assert_same(ours, theirs, ulps=ulps, scaled=scaled, terms=terms)
         return
     got, expected = np.asarray(got), np.asarray(expected)
     assert (got.dtype, got.shape) == (expected.dtype, expected.shape), f"got {got!r}, expected {expected!r}"
     right = got == expected
     if expected.dtype.kind == "c":
-        assert_same(*(np.stack([z.real, z.imag]) for z in (got, expected)), ulps=ulps, scaled=scaled)
+        assert_same(*(np.stack([z.real, z.imag]) for z in (got, expected)), ulps=ulps, scaled=scaled, terms=terms)
         return
     if expected.dtype.kind == "f":
         limits, finite = np.finfo(expected.dtype), np.isfinite(expected)
-        size = np.max(abs(expected), where=finite, initial=1) if scaled else np.maximum(abs(expected), limits.tiny)
+        size = np.maximum(largest(expected) if scaled else abs(expected), max(terms, limits.tiny))
         with np.errstate(all="ignore"):
             right |= finite & (abs(got - expected) <= size * limits.eps * ulps)
         right &= scaled or np.signbit(got) == np.signbit(expected)
@@ -218,7 +225,9 @@ def assert_slopes(rows: Iterable[str], samples: Samples) -> None:
         def moved(s: float, t: float) -> Any:
             return np.concatenate(quietly(restricted, *point(s, t)), axis=None)
 
-        cotangents = [random.uniform(-1, 1, np.shape(y)) for y in quietly(restricted, *primals)]
+        # Each row is weighed by its own size, so that a large one cannot hide a small one.
+        around = zip(*(quietly(restricted, *point(s, 0)) for s in (0, 1e-4)), strict=True)
+        cotangents = [random.uniform(-1, 1, np.shape(y)) / (largest(y, 1e4 * (z - 1.0 * y)) or 1) for y, z in around]
         weights = np.concatenate(cotangents, axis=None)
 
         def weighted(xs: Any) -> Any:
@@ -226,7 +235,7 @@ def assert_slopes(rows: Iterable[str], samples: Samples) -> None:
 
         def assert_gradient(gradient: Any, t: float) -> None:
             expected = weights @ slope(lambda s: moved(s, t))
-            np.testing.assert_allclose(sum(map(np.vdot, gradient, u)), expected, rtol=1e-7, atol=1e-8)
+            close(sum(map(np.vdot, gradient, u)), expected, 1e-7, terms=0.1)
 
         assert_gradient(wg.grad(weighted)(primals), 0)
 
@@ -234,13 +243,12 @@ def assert_slopes(rows: Iterable[str], samples: Samples) -> None:
         offsets = (0, 3e-4)
         batch = tuple(map(np.stack, zip(*(point(0, t) for t in offsets), strict=True)))
         (_, gradients), (slopes, products) = wg.vmap(lambda xs: wg.jvp(wg.value_and_grad(weighted), (xs,), (v,)))(batch)
-        np.testing.assert_allclose(slopes[0], weights @ slope(lambda t: moved(0, t)), rtol=1e-7, atol=1e-8)
-        noise = 1e-6 * (1 + np.linalg.norm(moved(0, 0)))
+        close(slopes[0], weights @ slope(lambda t: moved(0, t)), 1e-7, terms=0.1)
         for lane, offset in enumerate(offsets):
             assert_gradient([x[lane] for x in gradients], offset)
             expected = weights @ slope(lambda t, offset=offset: slope(lambda s: moved(s, offset + t)))
             got = sum(np.vdot(x[lane], du) for x, du in zip(products, u, strict=True))
-            np.testing.assert_allclose(got, expected, rtol=1e-6, atol=noise, err_msg="the second derivative")
+            close(got, expected, 1e-6, terms=1 + np.linalg.norm(weights * moved(0, 0)))
 
     together(check, rows)
 
@@ -259,5 +267,10 @@ def last_function(text: str) -> Callable[..., Any]:
     return namespace[tree.body[-1].name]
 
 
-def close(actual: Any, expected: Any, tolerance: float = 1e-8) -> None:
-    np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance, equal_nan=False)
+def close(actual: Any, expected: Any, tolerance: float = 1e-8, *, terms: float | None = None) -> None:
+    """Each element is within `tolerance` of its own size and that of the `terms` that it sums. None may be NaN.
+
+    By default the terms are as large as the largest element, but no larger than 1.
+    """
+    terms = min(largest(expected), 1) if terms is None else terms
+    np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance * terms, equal_nan=False)

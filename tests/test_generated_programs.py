@@ -94,8 +94,9 @@ def test_an_array_that_only_shrinks_keeps_its_bound():
 
 def test_calls_that_are_not_inlined():
     f, direction = calls_with_unused_tangents_and_lengths, np.array([0.2, 1.0, -0.7])
-    assert "wg.call" in wg.jit(f).ir(X)
-    close_to_slope(wg.grad(f)(X) @ direction, f, X, direction)
+    x = -3 * X  # from nearer to zero, the result dwindles to rounding
+    assert "wg.call" in wg.jit(f).ir(x)
+    close_to_slope(wg.grad(f)(x) @ direction, f, x, direction)
 
 
 def test_threads_share_no_ragged_tape():

@@ -57,7 +57,8 @@ def assert_agree(rows, *domains):
             expected = EXACT[row](*operands)
         try:
             if repr(got) != repr(expected):
-                assert_same(got, expected, ulps=4, scaled=row in EXACT)
+                reflects = row == "math.lgamma(a)" and operands[0] < 0
+                assert_same(got, expected, ulps=4, scaled=row in EXACT, terms=float(reflects))
         except AssertionError:
             wrong.append(f"{row} of {operands}: got {got}, expected {expected}")
     assert not wrong, "\n".join(wrong[:20])
