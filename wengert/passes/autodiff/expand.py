@@ -22,7 +22,8 @@ from wengert.dialects.functions import Call, Function, contains
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import conform, full, naming_tie
-from wengert.passes.autodiff.forward import forward, instantiate
+from wengert.passes.autodiff.forward import forward
+from wengert.passes.autodiff.jvp_rules import instantiate
 from wengert.passes.autodiff.split import split
 from wengert.passes.autodiff.transpose import transposed
 from wengert.passes.base import FunctionPass

@@ -5,37 +5,26 @@ a zero tangent stays zero through an infinite or undefined slope.
 """
 
 from collections.abc import Iterable, Sequence
-from functools import reduce as fold_left
 
-from wengert.dialects.builder import constant, emit, region
-from wengert.dialects.contraction import Dot, Reduce, dot, reduce
-from wengert.dialects.control import For, If, Loop, branch, loop, trip_count
+from wengert.dialects.builder import emit, region
+from wengert.dialects.control import If, Loop, branch, loop, trip_count
 from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.derivatives import Checkpoint, Custom, Frozen
-from wengert.dialects.effects import HostCall
-from wengert.dialects.elementwise import Elementwise, Partials
+from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, Function, call, function
 from wengert.dialects.ir import Body, Op, Value, types_of
-from wengert.dialects.linalg import SolveTriangular, solve_triangular, triangle
 from wengert.dialects.locations import sites_of
-from wengert.dialects.primitives import accumulate, cast, chain, divide, equal, multiply
+from wengert.dialects.primitives import chain, divide, multiply
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
-    broadcast,
     broadcast_like,
-    full,
     naming_tie,
-    product,
-    reshape,
     sizes,
     tie,
-    transpose,
-    zeros_like,
 )
 from wengert.errors import CompileError
+from wengert.passes.autodiff.jvp_rules import RULES, Tangent, instantiate, no_rule
 from wengert.passes.prune import prune
-
-Tangent = Value | None
 
 
 def forward(body: Body, primals: Sequence[Value], tangents: Sequence[Tangent]) -> tuple[list[Value], list[Tangent]]:
@@ -46,10 +35,6 @@ def forward(body: Body, primals: Sequence[Value], tangents: Sequence[Tangent]) -
     rewriter.bind_tangents(seeds, [tangent for tangent in tangents if tangent is not None])
     rewriter.walk(body)
     return rewriter.each(body.yielded), [rewriter.tangents.get(value) for value in body.yielded]
-
-
-def instantiate(tangent: Tangent, primal: Value) -> Value:
-    return zeros_like(primal) if tangent is None else tangent
 
 
 def _name(tangent: Value, primal: Value) -> None:
@@ -116,29 +101,10 @@ class _Forward(Rewriter):
             _name(self.tangents[op.result], op.result)
 
     def tangent_of(self, op: Op) -> Value:
-        primals, tangents = self.each(op.inputs), [self.tangents.get(operand) for operand in op.inputs]
-        match op:
-            case HostCall() if op.transposed is not None and not any(tangents[:-1]):
-                return emit(HostCall, [*primals[:-1], self.tangents[op.inputs[-1]]], [op.result.ty], op.parameters)[0]
-            case HostCall():
-                raise CompileError(
-                    f"{op.function.description} runs in Python, and so has no derivative",
-                    "give the function that calls it a custom rule, or apply stop_gradient to its arguments",
-                    sites_of(op.location),
-                )
-            case Elementwise() if op.primitive.partials:
-                return _elementwise(op.primitive.partials, primals, tangents, self[op.result])
-            case Dot():
-                return _bilinear(op, primals, tangents)
-            case SolveTriangular():
-                return _solution(op, primals[0], tangents, self[op.result])
-            case Reduce(combiner="maximum" | "minimum"):
-                return _extremum(op, primals[0], self.tangents[op.source], self[op.result])
-            case Reduce(combiner="multiply"):
-                return _product(op, primals[0], self.tangents[op.source])
-        # Every other op is linear in its float operands.
-        operands = [instantiate(t, x) if x.dtype.kind == "f" else x for x, t in zip(primals, tangents, strict=True)]
-        return emit(type(op), operands, [op.result.ty], op.parameters)[0]
+        rule = RULES.get(Elementwise if isinstance(op, Elementwise) else type(op))
+        if rule is None:
+            raise no_rule(op)
+        return rule(op, self.each(op.inputs), [self.tangents.get(operand) for operand in op.inputs], self[op.result])
 
     def control(self, op: Op) -> Sequence[Value]:
         """The results of an op with a body, and then the tangents of the active ones."""
@@ -152,7 +118,8 @@ class _Forward(Rewriter):
             return call(callee, [*self.each(op.inputs), *tangents])
         if isinstance(op, Custom):
             return self.custom(op)
-        assert isinstance(op, If | Checkpoint), f"{op.name} must be expanded before the transform around it"
+        if not isinstance(op, If | Checkpoint):
+            raise no_rule(op)
 
         def arm(body: Body) -> list[Value]:
             pairs = zip(body.yielded, op.outputs, strict=True)
@@ -214,45 +181,3 @@ def _function(callee: Function, given: Sequence[bool], wanted: Sequence[bool]) -
     result = function(f"{callee.symbol}_jvp", types_of([*arguments, *moving]), build, callee.location)
     prune(result.body, keep_ties=True)  # an unused tangent inside a known region would make it look linear
     return result
-
-
-def _elementwise(partials: Partials, primals: Sequence[Value], tangents: Sequence[Tangent], result: Value) -> Value:
-    terms = [
-        chain(tangent, slope(*primals, result))
-        for slope, tangent in zip(partials, tangents, strict=True)
-        if slope is not None and tangent is not None
-    ]
-    return fold_left(accumulate, terms, constant(0, result.dtype))
-
-
-def _bilinear(op: Dot, primals: Sequence[Value], tangents: Sequence[Tangent]) -> Value:
-    pairs = ((tangents[0], primals[1]), (primals[0], tangents[1]))
-    return fold_left(accumulate, [dot(a, b, op.labels, chain=True) for a, b in pairs if a and b])
-
-
-def _solution(op: SolveTriangular, matrix: Value, tangents: Sequence[Tangent], x: Value) -> Value:
-    change = instantiate(tangents[1], x)
-    if tangents[0] is not None:
-        read = triangle(tangents[0], op.lower, strict=op.unit)
-        change = accumulate(change, dot(read, -x, ["ij", "jk", "ik"], chain=True))
-    return solve_triangular(matrix, change, op.lower, op.unit, chain=True)
-
-
-def _extremum(op: Reduce, x: Value, dx: Value, y: Value) -> Value:
-    """Ties share equally. A NaN equals nothing, so its shares are 0/0."""
-    hits = cast(equal(x, broadcast(y, sizes(x), op.kept)), x.dtype)
-    share = broadcast(1 / reduce(hits, op.axes), sizes(x), op.kept)
-    return reduce(chain(dx, hits * share), op.axes)
-
-
-def _product(op: Reduce, x: Value, dx: Value) -> Value:
-    """The product rule, one factor at a time. It divides by nothing, so it holds at zeros, to every order."""
-    lengths = sizes(x)
-    count, kept = product([lengths[axis] for axis in op.axes]), [lengths[axis] for axis in op.kept]
-    factors = [reshape(transpose(value, [*op.axes, *op.kept]), [count, *kept]) for value in (x, dx)]
-
-    def trip(_: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
-        (y, dy), (factor, dfactor) = carried, rows
-        return [y * factor, accumulate(chain(dy, factor), chain(dfactor, y))]
-
-    return loop(For, count, [full(kept, 1, x.dtype), full(kept, 0, x.dtype)], factors, trip)[1]
