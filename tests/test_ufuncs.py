@@ -263,6 +263,7 @@ REACHED_BY = {
     "sech_squared": "test_slopes_to_second_order",
     "accumulate": "test_slopes_to_second_order",
     "chain": "test_conventions",
+    "fusible_multiply": "test_slopes_to_second_order",
     "stop_gradient": "test_conventions",
     "where": "test_conventions",
     "convert": "test_conversions",

@@ -5,7 +5,7 @@
 // CHECK-COUNT-4: wg.chain
 // CHECK-LABEL: @run
 // CHECK-NOT:     wg.chain
-// CHECK:         [[FAST:%\w+]] = wg.multiply({{%\w+}}, %d)
+// CHECK:         [[FAST:%\w+]] = wg.fusible_multiply({{%\w+}}, %d)
 // CHECK-NEXT:    [[SPOILED:%\w+]] = wg.not_equal([[FAST]], [[FAST]])
 // CHECK-NEXT:    wg.if([[SPOILED]], rare=true) : f64 {
 // CHECK-NEXT:      wg.call(%t, %a, %b, %c, %d,

@@ -1,22 +1,34 @@
 // RUN: wengert-opt %s -p lower-math | filecheck %s
 
-// A product whose only use is a sum is fused with it.
+// A fusible product whose only use is to be accumulated is fused with that.
 // CHECK-LABEL: @fused
 // CHECK-NEXT:    [[Y:%\w+]] = loop.fma(%a, %b, %c)
 // CHECK-NEXT:    wg.yield([[Y]])
 wg.func @fused(%a: f64, %b: f64, %c: f64) {
-  %product = wg.multiply(%a, %b) : f64
-  %y = wg.add(%product, %c) : f64
+  %product = wg.fusible_multiply(%a, %b) : f64
+  %y = wg.accumulate(%product, %c) : f64
   wg.yield(%y)
 }
 
-// One with another use is not, so that both uses see the same rounding.
+// The user's own product is rounded, even in a reduction. So is whatever the user adds to.
+// CHECK-LABEL: @as_written
+// CHECK-NOT:     loop.fma
+// CHECK:         wg.yield
+wg.func @as_written(%a: f64, %b: f64, %c: f64) {
+  %own = wg.multiply(%a, %b) : f64
+  %total = wg.accumulate(%own, %c) : f64
+  %fusible = wg.fusible_multiply(%a, %c) : f64
+  %y = wg.add(%fusible, %total) : f64
+  wg.yield(%y)
+}
+
+// So is a product with another use, so that both uses see the same rounding.
 // CHECK-LABEL: @shared_product
 // CHECK-NEXT:    wg.multiply
-// CHECK-NEXT:    wg.add
+// CHECK-NEXT:    wg.accumulate
 wg.func @shared_product(%a: f64, %b: f64, %c: f64) {
-  %product = wg.multiply(%a, %b) : f64
-  %y = wg.add(%product, %c) : f64
+  %product = wg.fusible_multiply(%a, %b) : f64
+  %y = wg.accumulate(%product, %c) : f64
   wg.yield(%product, %y)
 }
 

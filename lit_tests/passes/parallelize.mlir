@@ -1,14 +1,33 @@
 // RUN: wengert-opt %s -p parallelize | filecheck %s
 
-// Each trip has an element of its own, and the sum is only added to. A long loop is cut into tasks too.
+// Each trip has an element of its own, and the sum is only accumulated into. A long loop is cut into tasks too.
 // CHECK-LABEL: @independent
 // CHECK:         loop.tasks
-// CHECK:           loop.parallel({{.*}}carried=1, combiners=["add"])
+// CHECK:           loop.parallel({{.*}}carried=1)
 wg.func @independent(%n: i64, %xs: memref<?xf64>, %start: f64) {
   %sum = wg.for(%n, %start, carried=1) : f64 (%i: i64, %total: f64) {
     %x = loop.load(%xs, %i) : f64
     %y = wg.exp(%x) : f64
     loop.store(%xs, %i, %y)
+    %more = wg.accumulate(%total, %y) : f64
+    wg.yield(%more)
+  }
+  wg.yield(%sum)
+}
+
+// The user's own sum keeps its order. Its terms are computed in parallel, stored, and added by a second loop.
+// CHECK-LABEL: @ordered_sum
+// CHECK:         [[TERMS:%\w+]] = loop.alloc
+// CHECK:           loop.parallel
+// CHECK:             [[Y:%\w+]] = wg.exp
+// CHECK:             loop.store([[TERMS]], {{%\w+}}, [[Y]])
+// CHECK:           wg.for({{.*}}carried=1)
+// CHECK-NEXT:        loop.load([[TERMS]],
+// CHECK-NEXT:        wg.add
+wg.func @ordered_sum(%n: i64, %xs: memref<?xf64>, %start: f64) {
+  %sum = wg.for(%n, %start, carried=1) : f64 (%i: i64, %total: f64) {
+    %x = loop.load(%xs, %i) : f64
+    %y = wg.exp(%x) : f64
     %more = wg.add(%total, %y) : f64
     wg.yield(%more)
   }

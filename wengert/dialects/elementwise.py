@@ -59,7 +59,7 @@ class Elementwise(Op):
         return [broadcast_like(value, result)] if result.shape else None
 
     def evaluate(self, *operands: Any) -> NDArray[Any] | None:
-        compute = self.primitive.compute
+        compute = (self.result.dtype.kind == "f" and self.primitive.emulate) or self.primitive.compute
         return None if compute is None else np.asarray(compute(*operands)).astype(self.result.dtype)
 
     def extents_of(self, result: Value) -> Sequence[Size | Extent]:
@@ -99,6 +99,8 @@ class Primitive:
     """The result's dtype from that of the operands, where the two may differ."""
     dialect: str = "wg"
     op: type[Elementwise] = field(init=False)
+    emulate: Callable[..., Any] | None = field(default=None, init=False)
+    """What compiled code gives for floats, to the last bit. `passes.elementary` sets it for those that it expands."""
 
     def __post_init__(self) -> None:
         if self.compute is None and isinstance(ufunc := getattr(np, self.name, None), np.ufunc):
@@ -155,7 +157,7 @@ def _chain(a: Value, b: Value) -> Operand | None:
     if choice and all(_is(arm, 0) or _is(arm, 1) for arm in choice[1:]):  # a mask, which needs no guard
         return OPERATORS["where"](choice[0], *(a if _is(arm, 1) else constant(0, a.dtype) for arm in choice[1:]))
     ordinary = b.constant is not None and np.all(np.isfinite(b.constant) & (b.constant != 0))
-    return a * b if ordinary else None
+    return OPERATORS["fusible_multiply"](a, b) if ordinary else None
 
 
 def _divide(a: Value, b: Value) -> Operand | None:
@@ -249,6 +251,7 @@ _IDENTITIES: dict[str, Callable[..., Operand | None]] = {
     "accumulate": _commutative(lambda a, b: a if _is(b, 0) else None),
     "subtract": _subtract,
     "multiply": _commutative(_multiply),
+    "fusible_multiply": lambda a, b: _commutative(_multiply)(a, b) if a.dtype.kind == "f" else a * b,
     "chain": _commutative(_chain),
     "divide": _divide,
     "floor_divide": lambda a, b: a if a.dtype.kind != "f" and _is(b, 1) else None,

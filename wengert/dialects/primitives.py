@@ -185,10 +185,12 @@ convert = Primitive("convert", ANY, arity=1, converts=True, compute=np.asarray)
 stop_gradient = Primitive("stop_gradient", INEXACT, [None], compute=np.asarray)
 accumulate = Primitive("accumulate", NUMBER, [_one, _one], compute=np.add)
 """Addition where the sign of a zero does not matter, as in a reduction, so that zero terms fold away."""
+fusible_multiply = Primitive("fusible_multiply", NUMBER, multiply.partials, compute=np.multiply)
+"""A product that may be fused with an `accumulate`, as in a tangent or a matrix product. No other ever is."""
 chain: Primitive = Primitive(
     "chain",
     FLOAT,
-    [lambda a, b, y: b, lambda a, b, y: a],
+    multiply.partials,
     compute=lambda a, b: np.where((a == 0) | (b == 0), 0, a * b),
 )
 """Multiplication where zero times anything is zero, infinity and NaN included."""

@@ -12,7 +12,7 @@ from wengert.dialects.control import branch
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Function, call
 from wengert.dialects.ir import Body, Op, Value
-from wengert.dialects.primitives import bitwise_or, chain, is_nan, multiply
+from wengert.dialects.primitives import bitwise_or, chain, fusible_multiply, is_nan
 from wengert.dialects.rewriter import Rewriter
 from wengert.passes.autodiff.residuals import choose
 from wengert.passes.base import FunctionPass
@@ -23,6 +23,7 @@ _KEEPS_NAN = {
     "accumulate",
     "subtract",
     "multiply",
+    "fusible_multiply",
     "chain",
     "divide",
     "negative",
@@ -41,7 +42,7 @@ def guard_chains(source: Function) -> Function:
 
 class _Unguarded(Rewriter):
     def rewrite(self, op: Op) -> Sequence[Value]:
-        return [multiply(*self.each(op.inputs))] if isinstance(op, chain.op) else self.copy(op)
+        return [fusible_multiply(*self.each(op.inputs))] if isinstance(op, chain.op) else self.copy(op)
 
 
 class _Guard(FunctionPass):

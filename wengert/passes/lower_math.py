@@ -1,10 +1,13 @@
 """Lower arithmetic to what an instruction set has.
 
-Products that feed sums become fused multiply-adds here and not in LLVM, so that the exact arithmetic of the
-elementary functions is left alone. Those are expanded in line, or called once a function has many of them.
+A `fusible_multiply` that feeds an `accumulate` becomes a fused multiply-add. That is decided here and not in LLVM,
+because the user's arithmetic must round as NumPy's does: `r * r - x * x` is exactly 0 at `x = r`. The elementary
+functions are expanded in line, or called once a function has many of them.
 """
 
 from collections.abc import Callable, Sequence
+
+import numpy as np
 
 from wengert.dialects.builder import constant
 from wengert.dialects.control import For, loop
@@ -17,17 +20,17 @@ from wengert.dialects.primitives import (
     copysign,
     equal,
     floor,
+    fusible_multiply,
     is_nan,
     less,
     less_equal,
-    multiply,
+    negative,
     not_equal,
-    square,
     trunc,
     where,
 )
 from wengert.dialects.ranges import interval
-from wengert.dialects.types import I64, U64
+from wengert.dialects.types import I64, U64, DType
 from wengert.passes.base import FunctionPass
 from wengert.passes.elementary import EXPANSIONS
 from wengert.passes.elementary.floats import mended
@@ -77,8 +80,23 @@ def _integer_power(base: Value, exponent: Value) -> Value:
     return loop(For, bits, [splat(value, lanes) for value in (constant(1, base.dtype), base, exponent)], (), trip)[0]
 
 
+def _to_integer(x: Value, dtype: DType) -> Value:
+    """Out of range, NumPy gives whatever its processor does, so it is asked. On x86 a NaN is then no valid index."""
+    with np.errstate(all="ignore"):
+        at_nan, above, below, at_minus_one = np.array([np.nan, np.inf, -np.inf, -1.0]).astype(dtype).tolist()
+    limit = 2.0**63 if dtype in (I64, U64, np.uint32) else 2.0**31  # a narrower integer wraps from one of these
+    whole = cast(x, dtype)
+    if dtype == U64 and at_minus_one:
+        whole = where(x < 0, cast(cast(x, I64), U64), whole)
+    beyond = constant(at_nan, dtype)
+    if {above, below} != {at_nan}:
+        beyond = where(x > 0, above, where(x < 0, below, beyond))
+    return where((x >= -limit) & (x < 2 * limit) if dtype == U64 else abs(x) < limit, whole, beyond)
+
+
 _FLOAT: dict[str, Callable[..., Value]] = {
     "chain": lambda a, b: where(equal(a, 0) | equal(b, 0), 0, a * b),
+    "fusible_multiply": lambda a, b: a * b,
     "maximum": lambda a, b: where(is_nan(a), a, where(a > b, a, b)),
     "minimum": lambda a, b: where(is_nan(a), a, where(a < b, a, b)),
     "sign": lambda x: where(equal(x, 0), 0, where(is_nan(x), x, copysign(1, x))),
@@ -110,11 +128,13 @@ class _Lower(FunctionPass):
             return [within]
         if op.inputs[-1].dtype.kind != "f":
             return [_INTEGER[name](*operands)] if name in _INTEGER else self.copy(op)
+        if name == "convert" and op.result.dtype.kind in "iu":
+            return [_to_integer(operands[0], op.result.dtype)]
         if name in _FLOAT:
             return [_FLOAT[name](*operands)]
         if name in EXPANSIONS:
             return [self.expand(op, operands)]
-        fused = self.fuse(op) if self.fuses and name in ("add", "accumulate", "subtract") else None
+        fused = self.fuse(op) if self.fuses and name == "accumulate" else None
         return self.copy(op) if fused is None else [fused]
 
     def expand(self, op: Elementwise, operands: Sequence[Value]) -> Value:
@@ -139,11 +159,10 @@ class _Lower(FunctionPass):
         return x - low < high - low
 
     def fuse(self, op: Elementwise) -> Value | None:
-        subtracts = op.primitive.name == "subtract"
-        for position in (1, 0):
-            term, other = op.inputs[position], self[op.inputs[1 - position]]
-            factors = multiply.operands_of(term) or (square.operands_of(term) or ()) * 2
-            if factors and term.has_one_use() and term.producer and term.producer.parent is op.parent:
+        for other, term in (op.inputs, reversed(op.inputs)):
+            (product,) = negative.operands_of(term) or (term,)
+            factors, source = fusible_multiply.operands_of(product), product.producer
+            if factors and term.has_one_use() and product.has_one_use() and source and source.parent is op.parent:
                 a, b = self.each(factors)
-                return fma(-a if subtracts and position else a, b, -other if subtracts and not position else other)
+                return fma(a if product is term else -a, b, self[other])
         return None

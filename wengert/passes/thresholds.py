@@ -44,6 +44,10 @@ class Thresholds:
     """A shorter loop of the user's is not made parallel, since that takes longer to compile."""
     parallel_work: int = 2000
     """Nor is one with less work, which counts as often as the loops around it run."""
+    stored_term_work: int = 16
+    """The least work of a trip for which it pays to store the term of the user's sum, and add it afterwards."""
+    stored_terms: int = 65_536
+    """How many such terms are stored at a time."""
 
     unshared_loops: int = 60
     """In a function with more parallel loops, those that are alike become calls to one function."""

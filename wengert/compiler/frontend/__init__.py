@@ -114,6 +114,8 @@ def _tactic_for(error: CompileError, session: Session) -> Tactic:
         return Tactic.PIN_CONDITIONS
     if isinstance(error, UnboundError) and Tactic.TRACK_BINDINGS not in session.tactics:
         return Tactic.TRACK_BINDINGS
+    if session.left_constant_call and Tactic.FOLD_IN_SCIPY not in session.tactics:
+        return Tactic.FOLD_IN_SCIPY
     return Tactic.UNROLL if session.kept_short_loop else Tactic.NONE
 
 

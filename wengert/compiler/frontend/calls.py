@@ -23,9 +23,10 @@ from wengert.compiler.frontend.inputs import MEMOISED, Foreign, is_compiled, is_
 from wengert.compiler.frontend.loops import UnboundedRecursionError
 from wengert.compiler.frontend.refusals import public_name, unsupported_function
 from wengert.compiler.frontend.registry import INTRINSICS
+from wengert.compiler.frontend.scalars import with_run_time_bits
 from wengert.compiler.frontend.scopes import Closure, unsupported_arguments
 from wengert.compiler.frontend.sequences import rows_of
-from wengert.compiler.frontend.session import session
+from wengert.compiler.frontend.session import Tactic, session
 from wengert.compiler.frontend.source import has_source, is_generated, yields_in
 from wengert.compiler.frontend.sourceless import run_without_source
 from wengert.compiler.frontend.statements import Statements
@@ -137,7 +138,7 @@ def _run(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any]) -> An
 
 def _intrinsic(function: Any, stage: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if getattr(function, "__module__", None) in ("math", "cmath") and not has_staged(args):
-        return function(*args, **kwargs)
+        return with_run_time_bits(function(*args, **kwargs), stage, args)
     try:
         return stage(*args, **kwargs)
     except TypeError:
@@ -175,7 +176,10 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
     # Python's own functions hand back the very objects that they were given, and running them here would copy those.
     keeps_objects = composite is not None and module == "builtins" and not all(map(is_number, args))
     always_stands_in = isinstance(composite, type) and not getattr(composite, "_only_at_run_time", False)
-    if _is_pure(function, owner) and not keeps_objects and not always_stands_in:
+    if ufuncs.is_composite(function) and Tactic.FOLD_IN_SCIPY not in session().tactics:
+        # SciPy's last bits are not the library's, and a function must give the same for a constant as at run time.
+        session().left_constant_call |= known_value(args) is not UNKNOWN
+    elif _is_pure(function, owner) and not keeps_objects and not always_stands_in:
         # However many they are, indices found now have a fixed length, which those found by a loop would lack.
         fixes_length = function is np.flatnonzero and known_value(args) is not UNKNOWN
         result = try_call(function, args, kwargs, last_resort=composite is None or fixes_length)

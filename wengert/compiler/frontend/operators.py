@@ -20,7 +20,7 @@ from wengert.compiler.frontend.deferred import Deferred, SparseMatrix, has_stage
 from wengert.compiler.frontend.folding import adopt
 from wengert.compiler.frontend.inputs import Foreign
 from wengert.compiler.frontend.registry import INTRINSICS, intrinsic
-from wengert.compiler.frontend.scalars import python_operator
+from wengert.compiler.frontend.scalars import python_operator, with_run_time_bits
 from wengert.compiler.frontend.sequences import Generated, Indexed, indexed, rows_of
 from wengert.compiler.frontend.session import call, session
 from wengert.compiler.frontend.values import (
@@ -106,7 +106,8 @@ def operate(name: str, *operands: Any) -> Any:
     if any(isinstance(x, Numeric) for x in operands) and not _is_repetition(name, operands):
         raise _misfit(name, operands)
     with np.errstate(all="ignore"):  # compiled code never warns
-        return adopt(_native(name)(*operands))
+        result = _native(name)(*operands)
+    return with_run_time_bits(result, lambda *x: _numeric(name, x), operands) if name == "pow" else adopt(result)
 
 
 def _lacks_operators(thing: Any) -> bool:

@@ -10,7 +10,7 @@ from wengert.compiler.frontend.arrays import ufuncs
 from wengert.compiler.frontend.arrays.operands import converted, ensure_shapes, same
 from wengert.compiler.frontend.registry import intrinsic
 from wengert.compiler.frontend.session import ensure, session, within_limits
-from wengert.compiler.frontend.values import Array, Staged, dtype_of, is_numeric, unwrapped, value_of, wrap
+from wengert.compiler.frontend.values import Array, Staged, dtype_of, is_number, is_numeric, unwrapped, value_of, wrap
 from wengert.dialects import primitives as p
 from wengert.dialects import ranges
 from wengert.dialects.builder import index
@@ -45,6 +45,12 @@ def python_operator(ufunc: np.ufunc, *operands: Any) -> Any:
     if result.dtype == I64 and result.bounds is None and ufunc in _FITS:
         within_limits(_FITS[ufunc](*values, result), OverflowError, _TOO_BIG)
     return wrap(result, weak=True)
+
+
+def with_run_time_bits(result: Any, stage: Callable[..., Any], operands: Sequence[Any]) -> Any:
+    """A float that Python has computed from constants, as compiled code would compute it from the same numbers."""
+    fit = all(is_number(x) and (not isinstance(x, int) or abs(x) < 2**1023) for x in operands)
+    return stage(*operands) if isinstance(result, float | np.float32) and operands and fit else result
 
 
 def _complex_operator(ufunc: np.ufunc, operands: Sequence[Any]) -> Value:

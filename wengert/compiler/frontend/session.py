@@ -36,6 +36,8 @@ class Tactic(Flag):
     """Make an array that is found twice one input, so that a write under one name shows under the other."""
     PIN_CONDITIONS = auto()
     """Decide now the conditions that depend only on ints from outside, which may bound a recursion."""
+    FOLD_IN_SCIPY = auto()
+    """Let SciPy compute the special functions of constants, where the library's loops leave them to run time."""
     TRACK_BINDINGS = auto()
     """Let the run tell whether each variable is bound, as one that a loop assigns is only if the loop runs."""
 
@@ -53,6 +55,8 @@ class Session:
         """The ops of each first trip that was staged apart, only to learn that its loop should stay one."""
         self.kept_short_loop = False
         """Whether a loop that could have been unrolled was not."""
+        self.left_constant_call = False
+        """Whether a call that SciPy could have folded was left to run time."""
         self.journal = Journal()
         self.sites: tuple[Site, ...] = ()
         """The user's calls that led here, and then the place in the innermost."""

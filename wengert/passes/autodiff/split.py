@@ -182,7 +182,7 @@ class _Unzip(Rewriter):
 
         def decide(op: Op) -> bool:
             if isinstance(op, Elementwise) and op.inputs[-1].dtype.kind == "f" != op.result.dtype.kind:
-                return False  # a differently fused multiply-add could flip a comparison
+                return False  # a sum that is redone in another order could flip a comparison
             if isinstance(op, Frozen):
                 return False  # it holds a whole solve, and gives little
             if isinstance(op, Slice | Gather) and loop_depth is not None and loop_depth <= op.source.depth < depth:

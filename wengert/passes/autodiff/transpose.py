@@ -217,7 +217,7 @@ class _Sweep:
                 return -ct if position else ct
             case "negative":
                 return -ct
-            case "multiply" | "chain" if op.inputs[1 - position] not in self.linear:
+            case "multiply" | "fusible_multiply" | "chain" if op.inputs[1 - position] not in self.linear:
                 return chain(ct, operands[1 - position])
             case "divide" if not position and op.inputs[1] not in self.linear:
                 return chain(ct, 1 / operands[1])

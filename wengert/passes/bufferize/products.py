@@ -8,7 +8,7 @@ from wengert.dialects.control import For, loop
 from wengert.dialects.functions import Function, call, function
 from wengert.dialects.ir import Value, types_of
 from wengert.dialects.loop import Gemm
-from wengert.dialects.primitives import accumulate, chain, maximum, minimum, multiply
+from wengert.dialects.primitives import accumulate, chain, fusible_multiply, maximum, minimum
 from wengert.dialects.ranges import interval
 from wengert.passes.bufferize.ownership import Frame
 from wengert.passes.bufferize.views import Storage, View
@@ -66,7 +66,7 @@ def _nest(arguments: Sequence[Value], depth: int, kept: int, is_chain: bool, is_
     lengths = tuple(minimum(length, LONG_AXIS) if is_short else length for length in arguments[:depth])
     groups = (arguments[start : start + depth + 2] for start in range(depth, len(arguments), depth + 2))
     a, b, out = (View(Storage(pointer), lengths, tuple(strides), offset) for pointer, offset, *strides in groups)
-    times = chain if is_chain else multiply
+    times = chain if is_chain else fusible_multiply
 
     def add(total: Value, at: list[Value]) -> Value:
         if len(at) == depth:

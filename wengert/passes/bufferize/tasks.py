@@ -63,7 +63,7 @@ def in_tasks(op: Loop, combiners: Sequence[str], count: Size, totals: Sequence[V
     grain = maximum(index(ceil_divide(count, most)), _fewest_trips(op))
     grain_size = known(ceil_divide(grain, whole_vectors) * whole_vectors)
     tasks = known(ceil_divide(count, grain_size))
-    dtypes = [carry.start.dtype for carry in op.carries]
+    dtypes = [total.storage.pointer.dtype for total in totals]
     partials = [View.allocated([tasks, *total.lengths], dtype) for total, dtype in zip(totals, dtypes, strict=True)]
 
     def task(number: Value, *_: object) -> list[Value]:

@@ -24,8 +24,9 @@ from wengert.dialects.ir import Body, Extent, Op, Size, Value
 from wengert.dialects.shapes import Barrier, Dim, Pack, Reshape, Sized, Tie, Transpose
 from wengert.passes.autodiff.forward import is_differentiable
 
-_ARITHMETIC = {"add", "accumulate", "subtract", "negative", "multiply", "chain", "divide", "where", "convert"}
-"""What keeps constant floats known. Anything with a step in it could be flipped by a differently fused multiply-add."""
+_PRODUCTS = {"multiply", "fusible_multiply", "chain"}
+_ARITHMETIC = _PRODUCTS | {"add", "accumulate", "subtract", "negative", "divide", "where", "convert"}
+"""What keeps constant floats known. Anything with a step in it could be flipped by a sum in another order."""
 
 _UNDERSTOOD = (
     *(Constant, Sized, Dim, Barrier, Pack, Transpose, Elementwise, Reduce, Dot),

@@ -21,7 +21,7 @@ from wengert.dialects.indexing import (
     write,
 )
 from wengert.dialects.ir import Op, Size, Value
-from wengert.dialects.primitives import bitwise_or, chain, multiply, not_equal, where
+from wengert.dialects.primitives import bitwise_or, chain, fusible_multiply, multiply, not_equal, where
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
     Barrier,
@@ -143,7 +143,7 @@ class Masks(Rewriter):
         mask = union(*self.each(moving))
         if op.primitive is where and op.inputs[0] in known:
             mask = where(self[op.inputs[0]], *map(self.mask, op.inputs[1:]))
-        elif op.primitive in (multiply, chain) and known and (known[0].shape or known[0].depth):
+        elif op.primitive in (multiply, fusible_multiply, chain) and known and (known[0].shape or known[0].depth):
             # One factor for the whole function, such as a step number, is left out: the pattern would go stale with it.
             mask = where(not_equal(self[known[0]], 0), mask, 0)
         return mask if mask.shape else self.filled(op.result, mask)

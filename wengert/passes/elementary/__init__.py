@@ -10,7 +10,9 @@ additions and multiplications being rounded one by one, as they are written.
 """
 
 from collections.abc import Callable
+from functools import partial
 
+from wengert.dialects.elementwise import PRIMITIVES
 from wengert.dialects.ir import Value
 from wengert.passes.elementary import (
     error_function,
@@ -22,6 +24,7 @@ from wengert.passes.elementary import (
     powers,
     trigonometric,
 )
+from wengert.passes.elementary.emulation import emulate
 
 EXPANSIONS: dict[str, Callable[..., Value]] = {
     "exp": exponential.exp,
@@ -61,3 +64,6 @@ EXPANSIONS: dict[str, Callable[..., Value]] = {
     "zeta": gamma_function.zeta,
 }
 """By a primitive's name, the function that emits it for float operands."""
+
+for _name, _expansion in EXPANSIONS.items():
+    PRIMITIVES[_name].emulate = partial(emulate, _expansion)

@@ -20,10 +20,12 @@ from wengert.passes.elementary.floats import (
     polynomial,
     power_of_two,
 )
-from wengert.passes.elementary.pairs import Pair, exact_sum, ordered_sum
+from wengert.passes.elementary.pairs import Pair, exact_product, exact_sum, ordered_sum
 
 _NEGLIGIBLE = -64
 """An exponent for which `1 + 2**n` is 1 in every format."""
+_TAYLOR_TAIL = [2 / math.factorial(k) for k in range(3, 15)]
+"""The terms of `exp(r)` from the cube on, over `r**3 / 2`."""
 
 
 class _Reduced(NamedTuple):
@@ -73,12 +75,13 @@ def exp2(x: Value) -> Value:
 
 
 def exp_of_pair(x: Pair) -> Value:
-    """The error before the last rounding is under half an ulp, so a result that is representable is exact."""
+    """The error before the last rounding is about a hundredth of an ulp, so it nearly always rounds correctly."""
     n, _, head, tail = _reduce(_clamp(x.high))
     r = exact_sum(head, tail + where(abs(x.high) < _saturation(n), x.low, 0))
-    linear = ordered_sum(1, r.high)
-    rest = fma(r.high * r.high, _curvature(r.high), fma(r.low, linear.high, linear.low))
-    return ldexp(linear.high + rest, n)
+    linear, half_square = ordered_sum(1, r.high), exact_product(r.high, 0.5 * r.high)
+    quadratic = ordered_sum(linear.high, half_square.high)
+    rest = fma(r.low, quadratic.high, quadratic.low + (linear.low + half_square.low))
+    return ldexp(quadratic.high + fma(half_square.high * r.high, polynomial(r.high, _TAYLOR_TAIL), rest), n)
 
 
 def expm1(x: Value) -> Value:

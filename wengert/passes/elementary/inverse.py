@@ -10,7 +10,7 @@ import math
 from wengert.dialects.builder import constant
 from wengert.dialects.ir import Value
 from wengert.dialects.loop import fma
-from wengert.dialects.primitives import copysign, equal, sqrt, where
+from wengert.dialects.primitives import copysign, equal, where
 from wengert.passes.elementary.coefficients import ARCSIN, ARCTAN, QUARTER_PI
 from wengert.passes.elementary.floats import format_of, polynomial, top_bit
 from wengert.passes.elementary.logarithm import log_of_pair
@@ -21,32 +21,34 @@ _FLAT = 9 / 16
 come from a subtraction out of the binade below 1/2, where their error would count double."""
 
 
-def _angle(eighths: Value, t: Value, z: Value, series: Value) -> Value:
+def _angle(eighths: Value, t: Pair, z: Value, series: Value) -> Value:
     """`eighths * pi/4 + t + t z series`."""
-    linear = add_multiple(t, eighths, QUARTER_PI)
-    return linear.high + fma(t * z, series, linear.low)
+    linear = add_multiple(t.high, eighths, QUARTER_PI)
+    return linear.high + fma(t.high * z, series, linear.low + t.low)
 
 
-def _half_angle(x: Value) -> tuple[Value, Value, Value]:
-    """Whether `|x| > 1/2`, the square `z` of the sine whose arcsine is needed, and `2 sqrt(z)`.
+def _half_angle(x: Value, outer: Value) -> tuple[Value, Pair]:
+    """The square `z` of the sine whose arcsine is needed, and `2 sqrt(z)`.
 
-    Past 1/2, that sine is the one in `arccos(|x|) = 2 arcsin(sqrt((1 - |x|) / 2))`.
+    Where `|x|` is `outer`, past 1/2, that sine is the one in `arccos(|x|) = 2 arcsin(sqrt((1 - |x|) / 2))`. At 1/2
+    itself, each function takes the side on which its angle rounds correctly.
     """
-    outer = abs(x) > 0.5
     z = where(outer, fma(abs(x), -0.5, 0.5), x * x)
-    return outer, z, 2 * sqrt(z)
+    return z, Pair.exactly(4 * z).sqrt()
 
 
 def arcsin(x: Value) -> Value:
-    outer, z, chord = _half_angle(x)
+    z, chord = _half_angle(x, outer := abs(x) >= 0.5)
     eighths = where(outer, 2, 0, dtype=x.dtype)
-    return copysign(_angle(eighths, where(outer, -chord, abs(x)), z, polynomial(z, ARCSIN[x.dtype])), x)
+    t = choose(outer, -chord, Pair.exactly(abs(x)))
+    return copysign(_angle(eighths, t, z, polynomial(z, ARCSIN[x.dtype])), x)
 
 
 def arccos(x: Value) -> Value:
-    outer, z, chord = _half_angle(x)
+    z, chord = _half_angle(x, outer := abs(x) > 0.5)
     eighths = where(outer, where(x < 0, 4, 0, dtype=x.dtype), 2)
-    return _angle(eighths, where(outer, copysign(chord, x), -x), z, polynomial(z, ARCSIN[x.dtype]))
+    t = choose(outer, choose(x < 0, -chord, chord), Pair.exactly(-x))
+    return _angle(eighths, t, z, polynomial(z, ARCSIN[x.dtype]))
 
 
 def _rotate(y: Value, x: Value) -> tuple[Value, Value]:
@@ -60,7 +62,7 @@ def _rotate(y: Value, x: Value) -> tuple[Value, Value]:
 
 
 def _arctan(eighths: Value, t: Value) -> Value:
-    return _angle(eighths, t, t * t, polynomial(t * t, ARCTAN[t.dtype]))
+    return _angle(eighths, Pair.exactly(t), t * t, polynomial(t * t, ARCTAN[t.dtype]))
 
 
 def arctan(x: Value) -> Value:

@@ -47,21 +47,18 @@ def _logarithm(x: Value, formula: Callable[[Value, Value], Value]) -> Value:
     return result
 
 
-def _add_excess(f: Value, addend: Value) -> Value:
-    """`log(1 + f) - f + addend`. Since `2 s = f - s f`, the rounding of `s` touches only this small part."""
-    s = f / (2 + f)
-    z = s * s
-    return fma(s, fma(z, polynomial(z, LOG[f.dtype]), -f), addend)
-
-
 def _natural(k: Value, f: Value) -> Pair:
-    linear = add_multiple(f, k, LN_2)
-    return Pair(linear.high, _add_excess(f, linear.low))
+    """Exactly, `2 s + s f` is `f`. What the rounded `s` leaves of that is put back, with a slope near `1 - s`."""
+    s = f / (2 + f)
+    z, twice = s * s, s + s
+    residual = fma(-s, f, f - twice)
+    linear = add_multiple(twice, k, LN_2)
+    return Pair(linear.high, fma(s * z, polynomial(z, LOG[f.dtype]), fma(residual, 1 - s, linear.low)))
 
 
 def log(x: Value) -> Value:
-    high, low = LN_2[x.dtype]
-    return _logarithm(x, lambda k, f: fma(k, high, f) + _add_excess(f, k * low))
+    """It nearly always rounds correctly, as C's does, so `log(x) / log(base)` is whole where Python's is."""
+    return _logarithm(x, lambda k, f: _natural(k, f).rounded())
 
 
 def _log_times(x: Value, factor: SplitConstant) -> Value:
@@ -81,8 +78,7 @@ def log_of_pair(x: Pair, exponent: Operand = -0.0) -> Value:
     """`log(x * 2**exponent)`, for a whole exponent."""
 
     def formula(k: Value, f: Value) -> Value:
-        linear = add_multiple(f, k + exponent, LN_2)
-        return linear.high + _add_excess(f, linear.low + x.low / x.high)
+        return (_natural(k + exponent, f) + x.low / x.high).rounded()
 
     return _logarithm(x.high, formula)
 

@@ -31,6 +31,9 @@ class Pair:
     def of_constant(cls, parts: SplitConstant, dtype: DType) -> Self:
         return cls(*(constant(part, dtype) for part in parts[dtype]))
 
+    def __neg__(self) -> "Pair":
+        return Pair(-self.high, -self.low)
+
     def __add__(self, other: "Pair | Value") -> "Pair":
         other = other if isinstance(other, Pair) else Pair.exactly(other)
         total = exact_sum(self.high, other.high)

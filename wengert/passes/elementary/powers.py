@@ -3,14 +3,10 @@
 In general `x**y` is `exp(y log(x))`, with the logarithm and the product in more than the working precision. A
 small constant exponent that is whole or half of a whole number takes multiplications instead. These start from
 the root or the reciprocal, so that every partial product lies between 1 and the result, and none overflows
-or underflows unless the result does.
+or underflows unless the result does. They are done on pairs, so that `10.0**-2` is 0.01, as it is in Python.
 """
 
 import math
-import sys
-from typing import TypeVar
-
-import numpy as np
 
 from wengert.dialects.builder import constant
 from wengert.dialects.ir import Value
@@ -30,14 +26,7 @@ from wengert.passes.elementary.floats import (
 from wengert.passes.elementary.logarithm import log, long_log
 from wengert.passes.elementary.pairs import Pair, exact_product
 
-Factor = TypeVar("Factor", Value, Pair)
-
 _MOST_FACTORS = 32
-
-# With two roundings, `x**3` in float32 and `x**1.5` in float64 would each overflow at one `x` whose exact power
-# rounds to the largest float. Singling that one out costs far less than a compensated product.
-_LAST_SQUARE = np.float32(float.fromhex("0x1.965feap+42")) ** 2
-_LAST_BASE = float.fromhex("0x1.965fea53d6e3cp+682")
 
 
 def power(x: Value, y: Value) -> Value:
@@ -61,7 +50,7 @@ def _general_power(x: Value, y: Value) -> Value:
     return where(fractional & is_positive_finite(-x), math.nan, where(odd, copysign(magnitude, x), magnitude))
 
 
-def _by_squaring(base: Factor, n: int) -> Factor:
+def _by_squaring(base: Pair, n: int) -> Pair:
     if n == 1:
         return base
     half = _by_squaring(base, n // 2)
@@ -81,11 +70,7 @@ def _compensated_power(base: Pair, n: int) -> Value:
 
 
 def _whole_power(x: Value, n: int) -> Value:
-    if n == 3 and x.dtype == F32:
-        return where(equal(x * x, float(_LAST_SQUARE)), float(_LAST_SQUARE - np.spacing(_LAST_SQUARE)), x * x) * x
-    if -2 <= n <= 4:  # the worst of these squares a rounded number, for an error of sqrt(2) + 1/2 ulp
-        return _by_squaring(x if n > 0 else 1 / x, abs(n))
-    return _compensated_power(Pair.exactly(x), n)
+    return 1 / x if n == -1 else x * x if n == 2 else _compensated_power(Pair.exactly(x), n)
 
 
 def _power_of_root(x: Value, n: int) -> Value:
@@ -93,11 +78,6 @@ def _power_of_root(x: Value, n: int) -> Value:
     if n == 1:
         return sqrt(x)  # as in NumPy, though C's `pow` differs at -0 and -inf
     x = where(equal(x, -math.inf), math.inf, x + 0.0)  # the powers of -inf and -0 are those of inf and 0
-    if n == -1:
-        return 1 / sqrt(x)
-    if n == 3:
-        product = x * sqrt(x)
-        return where(equal(x, _LAST_BASE), sys.float_info.max, product) if x.dtype == F64 else product
     return _compensated_power(Pair.exactly(x).sqrt(), n)
 
 

@@ -10,7 +10,7 @@ from wengert.dialects.elementwise import PRIMITIVES, Elementwise
 from wengert.dialects.functions import Function
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, element, place_in, whole, write
 from wengert.dialects.ir import Body, Op, Size, Value
-from wengert.dialects.primitives import cast, chain, maximum, minimum, multiply
+from wengert.dialects.primitives import cast, chain, fusible_multiply, maximum, minimum
 from wengert.dialects.shapes import (
     Broadcast,
     Iota,
@@ -149,7 +149,7 @@ class Loopify(FunctionPass):
         summed = [op.lengths[label] for label in order if label not in out]
         if all(isinstance(length, int) for length in summed) and math.prod(map(estimate, summed)) <= SHORT_SUM:
             order.sort(key=lambda label: label not in out)
-        times = chain if op.chain else multiply
+        times = chain if op.chain else fusible_multiply
 
         def term(position: Position) -> Value:
             at = dict(zip(order, position, strict=True))

@@ -13,7 +13,7 @@ from wengert.dialects.builder import constant, index, known
 from wengert.dialects.control import For, Loop, Map, branch, loop
 from wengert.dialects.indexing import element, read, whole
 from wengert.dialects.ir import Size, Value
-from wengert.dialects.primitives import accumulate, chain, is_nan, minimum, multiply
+from wengert.dialects.primitives import accumulate, chain, fusible_multiply, is_nan, minimum
 from wengert.dialects.shapes import ceil_divide, estimate, reshape, sizes, stack, transpose
 
 VECTOR_BYTES = 32
@@ -99,7 +99,7 @@ class Tiles:
     ) -> list[Value]:
         if not summed:
             factors = ([element(value, [at[k] for k in term]) for value, term in self.terms] for at in places)
-            times = chain if guarded else multiply
+            times = chain if guarded else fusible_multiply
             return [accumulate(total, times(*pair)) for total, pair in zip(totals, factors, strict=True)]
 
         def trip(k: Value, carried: list[Value], _: list[Value]) -> list[Value]:

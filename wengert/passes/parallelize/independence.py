@@ -9,8 +9,9 @@ from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.effects import can_fail
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import contains
-from wengert.dialects.ir import Body, Value
+from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.loop import Access, Callback, Gemm, Store, Tasks
+from wengert.dialects.primitives import where
 from wengert.dialects.ranges import interval
 from wengert.passes.parallelize.overlap import Offset
 from wengert.passes.work import calls_fortran
@@ -30,7 +31,29 @@ def combiners_of(op: For) -> list[str] | None:
         return None
     flow = Dataflow(op.body)
     found = [_combiner(op.body, k, flow.dependents([carry.argument])) for k, carry in enumerate(op.carries)]
-    return None if None in found else list(filter(None, found))
+    combiners = list(filter(None, found))
+    if len(combiners) < len(found):
+        return None
+    chains = [flow.dependents([op.carries[k].argument]) for k in ordered_sums(op, combiners)]
+    return None if any(op.reverse or _terms(op.body, chain) > 1 for chain in chains) else combiners
+
+
+def ordered_sums(op: For, combiners: Sequence[str]) -> list[int]:
+    """The positions of the carries that are the user's own sums of floats, and so must keep their order."""
+    return [k for k, carry in enumerate(op.carries) if combiners[k] == "add" and carry.start.dtype.kind == "f"]
+
+
+def _terms(body: Body, chain: set[Value]) -> int:
+    """The most terms that one run of `body` adds to a sum. A loop counts as many."""
+
+    def added_by(op: Op) -> int:
+        if chain.isdisjoint(op.outputs):
+            return 0
+        if isinstance(op, If):
+            return max(_terms(arm, chain) for arm in op.bodies)
+        return 2 if isinstance(op, Loop) else not isinstance(op, where.op)
+
+    return sum(map(added_by, body))
 
 
 def _combiner(body: Body, position: int, chain: set[Value]) -> str | None:
@@ -49,7 +72,7 @@ def _combiner(body: Body, position: int, chain: set[Value]) -> str | None:
             combiners.add(_COMBINES[name])
         elif any(uses) and (name, uses) != ("where", [False, True, True]):
             return None
-    if "accumulate" in combiners:  # the sign of a zero has been given up anyway
+    if "accumulate" in combiners and body.yielded[position].dtype.kind != "f":  # integers add up in any order
         combiners.discard("add")
     return combiners.pop() if len(combiners) == 1 else None
 

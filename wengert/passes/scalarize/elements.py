@@ -12,7 +12,7 @@ from wengert.dialects.elementwise import PRIMITIVES, Elementwise
 from wengert.dialects.functions import Function
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, Window, element, place_in, write
 from wengert.dialects.ir import Op, Size, Value
-from wengert.dialects.primitives import accumulate, chain, multiply
+from wengert.dialects.primitives import accumulate, chain, fusible_multiply
 from wengert.dialects.shapes import Barrier, Broadcast, Concatenate, Pack, Reshape, Transpose, empty, static_shape
 from wengert.passes.base import FunctionPass
 from wengert.passes.work import elements
@@ -139,7 +139,7 @@ class ByElements(FunctionPass):
     def dot(self, op: Dot) -> Elements:
         (left, right, out), lengths = op.labels, dict(zip(op.labels[0], static_shape(op.left), strict=True))
         summed = [label for label in left if label not in out]
-        a, b, times = self.elements(op.left), self.elements(op.right), chain if op.chain else multiply
+        a, b, times = self.elements(op.left), self.elements(op.right), chain if op.chain else fusible_multiply
 
         def total(position: tuple[int, ...]) -> Value:
             result = identity("accumulate", op.result.dtype)

@@ -170,7 +170,7 @@ class _Sample(Rewriter):
                 within = new // (self.count * batch.inner) * batch.inner + new % batch.inner
                 new = full(sizes(new), 0, new.dtype) if batch.share == 1 else within
             elif self.analysis[old] is not Kind.SHARED:
-                # The whole copy has checked these, but a multiply-add fused otherwise there could move one.
+                # The whole copy has checked these, but a sum in another order there could move one.
                 new = maximum(minimum(new, index(sizes(inputs[0])[axis]) - 1), 0)
             indices.append(new)
         return indices

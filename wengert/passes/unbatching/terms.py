@@ -52,7 +52,7 @@ def _spoilt(op: Op, sums: set[Value]) -> list[Value]:
 def _is_linear(op: Op, sums: set[Value]) -> bool:
     positions = [k for k, value in enumerate(op.inputs) if value in sums]
     name = op.primitive.name if isinstance(op, Elementwise) else None
-    if isinstance(op, Dot | Dim) or name in ("multiply", "chain"):
+    if isinstance(op, Dot | Dim) or name in ("multiply", "fusible_multiply", "chain"):
         return len(positions) == 1
     if isinstance(op, RowOperation) or (isinstance(op, HostCall) and op.transposed is not None):
         return positions == [len(op.inputs) - 1]

@@ -85,7 +85,7 @@ def _convert(writer: Writer, value: Term, source: DType, target: DType, lanes: i
     if target.kind == "f":
         return writer.cast("sitofp" if source.kind == "i" else "uitofp", value, result)
     if source.kind == "f":
-        # Out of range NumPy promises nothing, but LLVM's plain conversion would be poison. Narrow types wrap.
+        # `lower-math` replaces what is out of range, where LLVM's plain conversion would be poison. Narrow types wrap.
         wide, kind = widened("i64", lanes), "fptoui" if (target.kind, target.itemsize) == ("u", 8) else "fptosi"
         return writer.cast(
             "trunc", writer.call(wide, f"llvm.{kind}.sat.{suffix(wide)}.{suffix(value.type)}", value), result

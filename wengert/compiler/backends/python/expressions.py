@@ -53,7 +53,7 @@ class Expression(NamedTuple):
 _INFIX = {
     **dict.fromkeys(("add", "accumulate"), ("+", Binding.SUM)),
     "subtract": ("-", Binding.SUM),
-    "multiply": ("*", Binding.PRODUCT),
+    **dict.fromkeys(("multiply", "fusible_multiply"), ("*", Binding.PRODUCT)),
     "divide": ("/", Binding.PRODUCT),
     "less": ("<", Binding.COMPARISON),
     "less_equal": ("<=", Binding.COMPARISON),
