@@ -122,18 +122,20 @@ def _fitting(draw, choices, fits):
     return choice if fits(choice) else max(filter(fits, choices), default=2)
 
 
-def _lowered(draw):
-    """None, or about three in four: one path may hide another, as loops do the scalar code in a task."""
-    if draw(st.integers(0, 2)) == 0:
-        return ()
-    chosen = np.random.default_rng(draw(st.integers(0, 2**16))).random(len(LOWERED)) < 0.75
-    return tuple(itertools.compress(LOWERED, chosen))
+def _lowered(seed):
+    """None, or most. Lowering all would always hide some paths, such as scalar code in a task."""
+    chosen = np.random.default_rng(seed).random(len(LOWERED)) < 0.75
+    return tuple(itertools.compress(LOWERED, chosen)) if seed % 4 else ()
 
 
 @st.composite
 def cases(draw, outermost=nestings.OUTERMOST, oracles=("numpy",) * 8 + ("twin", "source"), **options):
+    # Hypothesis draws its simplest choice far more often than the others, and the more so the later it is asked.
+    lowered = _lowered(draw(st.integers(0, 999)))
+    lanes, fuses = draw(st.sampled_from([(4, True), (8, True), (2, False), (2, True), (4, False), (8, False)]))
     kinds = draw(nestings.nestings(outermost))
-    parameters, text = draw(programs(ragged=set(kinds) == {"jit"}, discrete=not order(kinds), **options))
+    exact = nestings.gives_values(kinds) and draw(st.booleans())
+    parameters, text = draw(programs(ragged=set(kinds) == {"jit"}, discrete=not order(kinds), exact=exact, **options))
     layers = tuple(draw(nestings.layers(kind, parameters)) for kind in kinds)
 
     # Each length is cut down to what the reference, and a dense Jacobian, can afford.
@@ -150,7 +152,6 @@ def cases(draw, outermost=nestings.OUTERMOST, oracles=("numpy",) * 8 + ("twin", 
         batches.append(_fitting(draw, BATCHES, lambda b, s=steps: s * b <= MOST_STEPS) if is_mapping(kind) else 1)
         steps *= batches[-1]
 
-    lanes, fuses = draw(st.sampled_from([(4, True), (8, True), (2, False), (2, True), (4, False), (8, False)]))
     oracle = draw(st.sampled_from(oracles))
     return Case(
         text,
@@ -163,6 +164,6 @@ def cases(draw, outermost=nestings.OUTERMOST, oracles=("numpy",) * 8 + ("twin", 
         seed=draw(st.integers(0, 95)),
         lanes=lanes,
         fuses=fuses,
-        lowered=_lowered(draw),
+        lowered=lowered,
         oracle="numpy" if oracle == "source" and kinds[-1] in nestings.SPARSE else oracle,
     )

@@ -1,12 +1,14 @@
 """Whether the outcome of a call differs from the reference by more than rounding can explain."""
 
+import functools
 import itertools
 
 import numpy as np
-from oracles import quietly
+from oracles import largest, quietly
 
 import wengert as wg
 from fuzzing.cases import SMOOTH
+from fuzzing.grammar import INEXACT
 from fuzzing.reference import STEPS, WIDE, Shaker, copied, reference, widened
 
 ULPS = 16
@@ -42,12 +44,19 @@ def _distance(a, b):
     return np.where(alike, 0, np.where(abs(a - b) > 0, abs(a - b), np.inf))
 
 
+def _strays(witness, got, expected):
+    """How far a witness is from the expected value, where it is the kind of thing that was got."""
+    is_relevant = (np.isnan(witness) == np.isnan(got)) & ((witness != expected) | (got == expected))
+    return np.where(is_relevant, _distance(witness, expected), 0)
+
+
 class Point:
     """One call, and what it should give."""
 
     def __init__(self, case, regime, args):
         self.case, self.regime, self.args = case, regime, args
         self.is_single = case.floats == "float32" or "h" in args
+        self.is_exact = not INEXACT.search(case.text)
         self.step = STEPS[case.order] * (regime in SMOOTH)
         self.expected = outcome(reference(case, self.step), copied(args))
 
@@ -61,7 +70,7 @@ class Point:
         if isinstance(got, Exception):
             return True
         errors = [self._errors(*pair) for pair in zip(got, self.expected, strict=True)]
-        for k, wrong in enumerate(self._unexplained(errors)):
+        for k, wrong in enumerate(self._unexplained(got, errors)):
             if wrong.any():
                 where = f"result {k} at {np.argwhere(wrong)[:8].tolist()}"
                 raise self._failure(where, got[k][wrong], self.expected[k][wrong])
@@ -74,35 +83,38 @@ class Point:
             return
         for ours, theirs, expected in zip(got, other, self.expected, strict=True):
             if expected.dtype == WIDE:
-                differs = np.isfinite(ours - theirs) & (abs(ours - theirs) > self._tolerance(ours))
+                differs = np.isfinite(ours - theirs) & (
+                    abs(ours - theirs) > self._tolerance(ours, 1)
+                )  # as the arguments are
                 if differs.any() and self._is_steady():
                     raise self._failure(f"against its twin {self.case.twin()}", ours, theirs)
 
-    def _tolerance(self, slopes):
+    def _tolerance(self, slopes, terms):
         relative = max(SLOPE_TOLERANCES[self.case.order], SINGLE_TOLERANCE * self.is_single)
-        return relative * (1 + np.max(abs(slopes), where=np.isfinite(slopes), initial=0))
+        return relative * (terms + largest(slopes))
 
     def _errors(self, got, expected):
         """The error of each element that is beyond its tolerance, and NaN where nothing is expected."""
         if expected.dtype == WIDE:
             error = np.where(np.isnan(got), np.inf, abs(got - expected))
             fits = abs(expected) < (1e15 if self.is_single else 1e150)  # on the way to more, a slope may overflow
-            return np.where(fits, np.where(error > self._tolerance(expected), error, 0), np.nan)
+            terms = min(largest(*[y for y in self._values if y.dtype.kind == "f"]), 1)
+            return np.where(fits, np.where(error > self._tolerance(expected, terms), error, 0), np.nan)
         assert got.dtype == expected.dtype, f"got {got.dtype}, expected {expected.dtype}"
         error = _distance(got, expected)
-        if got.dtype.kind != "f":
+        if got.dtype.kind != "f" or self.is_exact:
             return error
         limits = np.finfo(got.dtype)
         return np.where(np.isfinite(error) & (error <= ULPS * limits.eps * (abs(expected) + limits.tiny)), 0, error)
 
-    def _unexplained(self, errors):
+    def _unexplained(self, got, errors):
         wrong, witnesses = [error > 0 for error in errors], self._witnesses(self.case, self.step)
         while any(map(np.any, wrong)) and (witness := next(witnesses, None)) is not None:
             if _form(witness) != _form(self.expected):
                 return []
             for k, expected in enumerate(self.expected):
                 most = np.fmin(errors[k], 1 + abs(expected.astype(WIDE)))  # a stray this far shows another path
-                strays = abs(witness[k] - expected) if expected.dtype == WIDE else _distance(witness[k], expected)
+                strays = abs(witness[k] - expected) if expected.dtype == WIDE else _strays(witness[k], got[k], expected)
                 wrong[k] = wrong[k] & (strays * MARGIN < most)
         return wrong
 
@@ -110,17 +122,23 @@ class Point:
         """Every other one has a wider range, as the middle of a fused multiply-add has."""
         epsilon = np.finfo(np.float32 if self.is_single else float).eps
         for seed, factor in zip(range(WITNESSES), itertools.cycle([0.5, 2, 0.7])):
-            args = widened(self.args) if seed % 2 else copied(self.args)
-            yield outcome(reference(case, step * factor, Shaker(seed, epsilon)), args)
+            args = widened(self.args) if seed % 2 and not self.is_exact else copied(self.args)
+            yield outcome(reference(case, step * factor, Shaker(seed, epsilon, self.is_exact)), args)
+
+    @functools.cached_property
+    def _underived(self):
+        layers = tuple(layer._replace(kind="loop" if layer.mapped else "jit") for layer in self.case.layers)
+        return self.case._replace(layers=layers)
+
+    @functools.cached_property
+    def _values(self):
+        return outcome(reference(self._underived, 0), copied(self.args))
 
     def _is_steady(self):
-        layers = tuple(layer._replace(kind="loop" if layer.mapped else "jit") for layer in self.case.layers)
-        values = self.case._replace(layers=layers)
-        plain = outcome(reference(values, 0), copied(self.args))
         return all(
-            _form(witness) == _form(plain)
-            and all(np.allclose(a, b, 1e-4, 1e-10, equal_nan=True) for a, b in zip(witness, plain, strict=True))
-            for witness in self._witnesses(values, 0)
+            _form(witness) == _form(self._values)
+            and all(np.allclose(a, b, 1e-4, 1e-10, equal_nan=True) for a, b in zip(witness, self._values, strict=True))
+            for witness in self._witnesses(self._underived, 0)
         )
 
     def _failure(self, where, got, expected):

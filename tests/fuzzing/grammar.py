@@ -1,10 +1,16 @@
 """The programs that are generated: their variables, and the forms of their expressions and statements.
 
 A variable keeps its kind, so that any statement can go anywhere. A hole such as `{vector}` is filled with a leaf or a
-form of that kind. Shrinking moves towards the start of each table, so the simplest come first.
+form of that kind. Holes with one label, as in `{scalar:1} - {scalar:1}`, get the same text. Shrinking moves towards the
+start of each table, so the simplest come first.
 """
 
+import re
+
 from oracles import table
+
+INEXACT = re.compile(r" @ |\*\*|1j|sum\b|prod\b|np\.(mean|var|linalg|add\.at|tanh|sin|exp|log|hypot)\b")
+"""Reductions, matrix and complex products, powers and elementary functions. With none, a program has NumPy's bits."""
 
 PARAMETERS = {"x": "n", "w": "n", "y": "n", "g": "rn", "e": "nn", "h": "n", "z": "n", "idx": "n", "c": "", "p": ""}
 """The axes of each. Programs write to `y`. `h` is float32, `z` holds any integers and `idx` indices. `c` is a
@@ -273,6 +279,21 @@ FORMS = {
         len(v) > 2
     """),
 }
+CANCELLING = {
+    "scalar": table("""
+        ({scalar} * {scalar} - {scalar} * {scalar})
+        ({scalar:1} * {scalar:2} - {scalar:1} * {scalar:2})
+        np.sqrt({vector:1}[k] * {vector:1}[k] - {vector:1}[idx[0]] * {vector:1}[idx[0]])
+        ({scalar:1} * {scalar:2} / {scalar:2} - {scalar:1})
+    """),
+    "vector": table("""
+        ({vector} * {vector} + {vector} * {scalar})
+        ({vector:1} * {vector:1} - {vector:1}[idx] * {vector:1}[idx])
+        np.sqrt({scalar:1} * {scalar:1} - np.clip({vector}, -{scalar:1}, {scalar:1}) * {scalar:1})
+        ({vector:1} / {number:2} * {number:2} - {vector:1})
+    """),
+}
+"""More forms, which magnify a change in rounding. Some operands are equal only at run time, where `idx` decides."""
 LEAVES["mixed_scalar"] = ["{index}", "{single}[{index}]", "{integers}[{index}]", "np.sum({mask})", "np.sum({single})"]
 
 STATEMENTS = {
@@ -402,6 +423,7 @@ LEAVES["term"] = [
     "{element} {op} {element}",
     "{element} * {element} + {element}",
     "{element} {op} {number}",
+    "{element:1} * {element:1} - {element} * {element:1}",
     "{unary}({element})",
     "{element} * {scalar}",
     "({element} if {element} > 0 else {element})",

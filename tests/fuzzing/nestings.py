@@ -121,6 +121,11 @@ def order(kinds):
     return sum(step.startswith("slope") for kind in kinds for step in KINDS[kind].meaning)
 
 
+def gives_values(kinds):
+    """Whether the function's own results come out of them, and not only derivatives."""
+    return all(not order([kind]) or "and value" in KINDS[kind].meaning for kind in kinds)
+
+
 def is_mapping(kind):
     return "loop" in KINDS[kind].meaning
 

@@ -7,10 +7,12 @@ from typing import NamedTuple
 from hypothesis import strategies as st
 
 from fuzzing.grammar import (
+    CANCELLING,
     CAUGHT,
     DISCRETE,
     FORMS,
     HELPERS,
+    INEXACT,
     LEAVES,
     LOOPS,
     PARAMETERS,
@@ -32,14 +34,19 @@ class Scope(NamedTuple):
     themes: tuple[str, ...]
     """A program keeps to a few groups of statements, so that they meet each other."""
     deepest: int
+    exact: bool
+    """Whether to leave out the operations that may round otherwise than NumPy's."""
     depth: int = 0
     in_loop: bool = False
     indices: tuple[str, ...] = ()
     rows: tuple[str, ...] = ()
 
+    def allowed(self, forms):
+        return tuple(form for form in forms if not (self.exact and INEXACT.search(form)))
+
     def leaves(self, kind):
         own = {"index": self.indices, "row": self.rows}.get(kind)
-        return (*own * 6, *LEAVES[kind][:3]) if own else tuple(LEAVES[kind])
+        return (*own * 6, *LEAVES[kind][:3]) if own else self.allowed(LEAVES[kind])
 
 
 _one_of = cache(st.sampled_from)
@@ -51,14 +58,23 @@ def _chance(draw, percent):
 
 
 def _filled(draw, form, scope, depth):
-    return re.sub(r"\{(\w+)\}", lambda hole: draw(_expressions(hole[1], scope, depth)), form)
+    texts = {}
+
+    def fill(hole):
+        if not hole[2] or hole[0] not in texts:
+            texts[hole[0]] = draw(_expressions(hole[1], scope, depth))
+        return texts[hole[0]]
+
+    return re.sub(r"\{(\w+)(:\d)?\}", fill, form)
 
 
 @cache
 @st.composite
 def _expressions(draw, kind, scope, depth):
+    if kind in CANCELLING and depth and _chance(draw, 40 if scope.exact else 5):
+        return _filled(draw, draw(_one_of(tuple(CANCELLING[kind]))), scope, depth - 1)
     if kind in FORMS and _chance(draw, 20 * depth):
-        return _filled(draw, draw(_one_of(tuple(FORMS[kind]))), scope, depth - 1)
+        return _filled(draw, draw(_one_of(scope.allowed(FORMS[kind]))), scope, depth - 1)
     return _filled(draw, draw(_one_of(scope.leaves(kind))), scope, max(depth - 1, 0))
 
 
@@ -73,7 +89,7 @@ def _block(draw, scope, **changes):
 
 
 def _simple(draw, scope):
-    return [_filled(draw, draw(_one_of(tuple(STATEMENTS[draw(_one_of(scope.themes))]))), scope, 2)]
+    return [_filled(draw, draw(_one_of(scope.allowed(STATEMENTS[draw(_one_of(scope.themes))]))), scope, 2)]
 
 
 def _jump(draw, scope):
@@ -132,10 +148,10 @@ class Program(NamedTuple):
 
 
 @st.composite
-def programs(draw, *, ragged, discrete, themes=(*STATEMENTS, "elements")):
+def programs(draw, *, ragged, discrete, exact, themes=(*STATEMENTS, "elements")):
     """`ragged` and `discrete` say whether results may have run-time lengths, and other dtypes than floats."""
     chosen = tuple(draw(st.lists(_one_of(themes), min_size=1, max_size=2)))
-    scope = Scope(chosen, max(draw(_one_of(DEPTHS)), "elements" in chosen))
+    scope = Scope(chosen, max(draw(_one_of(DEPTHS)), "elements" in chosen), exact)
     body = [line for lines in draw(_sequences(scope)) for line in lines]
 
     # Some variables are left out, so that the passes meet dead values and zero cotangents.

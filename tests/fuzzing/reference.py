@@ -2,7 +2,8 @@
 
 Values are NumPy's, `vmap` is a loop, and a derivative is a central difference in extended precision. Compiled code
 may round otherwise, and a program may magnify that without limit, or take another branch. A *witness* measures by how
-much: it is the same reference with every inexact operand shaken by a few ulp, and with another step.
+much: it is the same reference with every inexact operand shaken by a few ulp, and with another step. In a program that
+must be exact, only the derivatives are shaken, and the zeros whose sign NumPy leaves open.
 """
 
 import ast
@@ -116,8 +117,9 @@ class Shaker:
 
     FACTORS = np.random.default_rng(0).choice([-3, -2, -1, 1, 2, 3], 1 << 16)
 
-    def __init__(self, seed, epsilon):
-        """`epsilon` is the rounding that `WIDE` numbers stand for."""
+    def __init__(self, seed, epsilon, is_exact):
+        """`epsilon` is the rounding that `WIDE` numbers stand for. If the program `is_exact`, no others round."""
+        self.is_exact = is_exact
         self.start, self.epsilon, self.flips_every_zero = seed * 997, epsilon, seed == 2
 
     def restart(self):
@@ -135,10 +137,12 @@ class Shaker:
         if only_zeros:
             is_extreme = (given == 0) | (np.isinf(given) & and_infinities)
             shaken = np.where(is_extreme & ((ulps < 0) | self.flips_every_zero), -given, given)
+        elif self.is_exact and given.dtype != WIDE:
+            return x
         else:
             epsilon = self.epsilon if given.dtype == WIDE else np.finfo(given.dtype).eps
-            is_exact = not always and np.frexp(given)[0] * 256 % 1 == 0
-            shaken = np.where(is_exact, given, given + given * (ulps * epsilon).astype(given.dtype))
+            is_short = not always and np.frexp(given)[0] * 256 % 1 == 0
+            shaken = np.where(is_short, given, given + given * (ulps * epsilon).astype(given.dtype))
             shaken = np.where(np.isinf(given) | (given == 0), given, shaken)
         return shaken if isinstance(x, np.ndarray) else type(x)(shaken)
 
