@@ -1,5 +1,7 @@
 """A slice of the generated programs, and proof that the search finds the faults that it is meant to."""
 
+import re
+
 import pytest
 from fuzzing.cases import cases
 from fuzzing.checks import COMPARED, check
@@ -9,6 +11,7 @@ from oracles import thorough
 from wengert.compiler.backends.llvm import access
 from wengert.dialects import primitives
 from wengert.passes.parallelize.overlap import Offset
+from wengert.runtime.machine import Machine, host
 
 
 def assert_mostly_compared(verdicts):
@@ -66,6 +69,17 @@ def test_a_failure_shrinks(wrong_slope):
 def test_a_planted_blindness_to_dependences_is_found(monkeypatch):
     monkeypatch.setattr(Offset, "may_meet", lambda *_: False)
     assert "for i" in failures_of(cases(("jit",), themes=("elements",)), shrinks=False)[0].text
+
+
+@pytest.mark.skipif(not host().has_fma, reason="there is nothing to plant")
+def test_a_planted_fused_multiply_add_is_found(monkeypatch):
+    parse = Machine.parse
+
+    def contracted(machine, text):
+        return parse(machine, re.sub(r"= f(mul|add|sub) ", r"\g<0>contract ", text))
+
+    monkeypatch.setattr(Machine, "parse", contracted)
+    assert failures_of(cases(("jit",), oracles=("numpy",), themes=("arrays",)), shrinks=False)
 
 
 def load_whole_vectors():
