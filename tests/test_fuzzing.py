@@ -30,7 +30,7 @@ def test_sparse_derivatives_of_generated_programs():
 
 def test_generated_programs_stay_inside_their_arrays():
     with Isolated(guarded=True) as guarded:
-        assert_mostly_compared(search(cases(oracles=("numpy",)), 20, guarded, seed=3))
+        assert_mostly_compared(search(cases(oracles=("numpy",)), 20, guarded, seed=4))
 
 
 def failures_of(strategy, **options):

@@ -37,7 +37,8 @@ def test_every_vector_width_gives_the_same_answers(lanes, fuses):
         jacobian = wg.batched_jacobian(sample)
         total = wg.vmap(lambda x: np.sum(np.cos(x)))
         assert f"vector<{lanes}xf64>" in jacobian.ir(np.ones((9, 2)), stage="loops")
-        assert (wg.jit(lambda a, b: a * b - 1)(0.1, 10.0) != 0) == fuses
+        assert wg.jit(lambda a, b: a * b - 1)(0.1, 10.0) == 0
+        assert ("llvm.fma" in wg.jit(np.dot).ir(np.ones(2), np.ones(2), stage="llvm")) == fuses
         for n in (1, 3, 7, 8, 9, 17, 33):
             z = np.random.default_rng(n).uniform(-0.4, 2, (n, 2))
             assert_allclose(jacobian(z), [sample_jacobian(row) for row in z], rtol=1e-12, atol=1e-300)

@@ -39,6 +39,13 @@ def squares_up_to(x, n):
         x[i] *= x[i]
 
 
+def running_sum(x):
+    total = 0.0
+    for each in x:
+        total += each * each
+    return total
+
+
 def twins(x, y):
     x *= x
     y *= y
@@ -99,6 +106,8 @@ EFFECTS = {  # a function, its arguments, a stage, and what its text has more of
     "task_work": (lambda x: x * x, [LONG], "loops", "loop.tasks"),
     "parallel_trips": (squares_up_to, [LONG, np.int64(9)], "loops", "vector<"),
     "parallel_work": (squares, [LONG], "loops", "vector<"),
+    "stored_term_work": (running_sum, [np.ones(5000)], "loops", "vector<"),
+    "stored_terms": (running_sum, [np.ones(5000)], "loops", r"value=1000\b"),  # the count of blocks
     "unshared_loops": (twins, [LONG, LONG.copy()], "loops", "wg.call"),
     "sharing_gain": (twins_among_others, [LONG, LONG.copy(), 0.5], "loops", "wg.call"),
     "wengert.compiler.frontend.loops.TINY_TRIPS": (recurrence, [0.5], "parsed", "wg.for"),
@@ -112,6 +121,7 @@ PREREQUISITES = {
     "chunked_samples": ["chunk_lengths"],
     "unrolled_trips": ["scalar_sizes"],
     "unrolled_ops": ["scalar_sizes"],
+    "stored_terms": ["stored_term_work"],
     "sharing_gain": ["unshared_loops"],
 }
 

@@ -24,6 +24,8 @@ LOWERED = {
     "task_work": 20,
     "parallel_trips": 2,
     "parallel_work": 0,
+    "stored_term_work": 0,
+    "stored_terms": 5,
     "unshared_loops": 0,
     "sharing_gain": 0,
     "wengert.compiler.frontend.loops.TINY_TRIPS": 1,
