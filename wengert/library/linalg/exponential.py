@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from wengert.compiler.api import stop_gradient
-from wengert.library.linalg.matrices import identity_like
+from wengert.library.differentiation import moving_as
+from wengert.library.linalg.matrices import identity_like, on_diagonal
 from wengert.library.linalg.systems import solve
 
 _PADE = tuple(math.comb(13, k) / math.perm(26, k) for k in range(14))
@@ -43,6 +44,9 @@ def expm(a: Any) -> Any:
 
     even, odd = series(_PADE[::2]), a @ series(_PADE[1::2])
     result = solve(even - odd, even + odd)[0]
+    exponents, is_triangular = np.diagonal(stop_gradient(a)), not (np.any(np.tril(a, -1)) and np.any(np.triu(a, 1)))
     for _ in range(int(most - spared)):
-        result = result @ result
+        result, exponents = result @ result, 2 * exponents
+        if is_triangular:  # beside a fast rate, a slow one is scaled down until its exponential rounds to 1
+            result = moving_as(np.where(on_diagonal(a), np.exp(exponents), result), result)
     return result

@@ -31,7 +31,11 @@ def _single(a: Any) -> Any:
 
 @implements("scipy.linalg.solve_banded")
 def solve_banded(l_and_u: Any, ab: Any, b: Any, *, check_finite: Any = True) -> Any:
-    """Elimination with row swaps, in storage that has room for the diagonals that those fill in."""
+    """Elimination with row swaps, in storage that has room for the diagonals that those fill in.
+
+    With three diagonals it rounds as LAPACK does, so the same pivots are zero. With more, LAPACK's rounding depends on
+    the processor, so a pivot counts as zero if it is only the rounding error of both its row and its column.
+    """
     (lower, upper), ab, b = l_and_u, as_inexact(ab), as_inexact(b)
     if ab.ndim != 2 or b.ndim not in (1, 2) or min(lower, upper) < 0 or ab.shape != (lower + upper + 1, len(b)):
         raise ValueError(f"bands of shape {ab.shape} do not go with l_and_u and a right-hand side of shape {b.shape}")
@@ -40,11 +44,19 @@ def solve_banded(l_and_u: Any, ab: Any, b: Any, *, check_finite: Any = True) -> 
     n, reach, x = len(b), lower + upper, b.astype(np.result_type(ab, b))
     bands = np.zeros((n, lower + reach + 1), x.dtype)  # the entry (i, j) is at [j, reach + i - j]
     bands[:, lower:] = ab.T
+    rows = np.arange(reach + 1)[:, None] + np.arange(n) - upper
+    sizes = np.where((rows >= 0) & (rows < n), np.abs(ab), 0)  # the corners of `ab` may hold anything
+    column_sizes, row_sizes = np.max(sizes, 0), np.zeros(n + reach)
+    for k in range(reach + 1):
+        row_sizes[k : k + n] = np.maximum(row_sizes[k : k + n], sizes[k])
+    row_sizes, noise = row_sizes[upper:], 0 if lower == upper == 1 else 8 * reach * np.finfo(x.dtype).eps
     for k in range(n):
         below, end, best = min(lower, n - 1 - k), min(k + reach + 1, n), 0
         for i in range(1, below + 1):
             best = i if abs(bands[k, reach + i]) > abs(bands[k, reach + best]) else best
-        if bands[k, reach + best] == 0:
+        row_sizes[k], row_sizes[k + best] = row_sizes[k + best], row_sizes[k]
+        pivot = bands[k, reach + best]
+        if pivot == 0 or abs(pivot) < noise * min(row_sizes[k], column_sizes[k]):
             raise np.linalg.LinAlgError("singular matrix")
         x[k], x[k + best] = x[k + best].copy(), x[k].copy()
         for j in range(k, end):
