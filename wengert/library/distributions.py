@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from wengert.compiler.api import stop_gradient
 from wengert.library.arguments import as_double
 from wengert.library.registry import implements
-from wengert.library.special.gamma import betaln, gammaln
-from wengert.library.special.incomplete import beta_tails, gamma_tails
+from wengert.library.special.gamma import LARGE, betaln, gammaln
+from wengert.library.special.incomplete import beta_tails, gamma_tails, log_beta_kernel
 from wengert.library.special.information import expit, log_expit, logit
 from wengert.library.special.normal import log_ndtr, ndtr, ndtri
 from wengert.library.stand_ins import StandIn
@@ -72,13 +73,17 @@ class _Univariate(_Family):
         return shapes, as_double(given["loc"]), scale, (scale > 0) & self._allows(*shapes)
 
     def _formula(self, name: str) -> Any:
-        return self._formulas[name] if name in self._formulas else self.__getattr__(name)
+        if name in self._formulas:
+            return self._formulas[name]
+        if name in ("pdf", "pmf") and f"log{name}" in self._formulas:
+            return lambda *given: np.exp(self._formulas[f"log{name}"](*given))
+        return self.__getattr__(name)
 
     def _evaluate(self, name: str, below: float, above: float, x: Any, args: Any, kwargs: Any) -> Any:
         shapes, loc, scale, allowed = self._parameters(args, kwargs)
         z, (low, high) = (as_double(x) - loc) / scale, self._support
         y = self._formula(name)(z, *shapes)
-        y = y - np.log(scale) if name == "logpdf" else y
+        y = y - np.log(scale) if name == "logpdf" else y / scale if name == "pdf" else y
         y = y if low == -math.inf else np.where(z < low, below, y)
         y = y if high == math.inf else np.where(z > high, above, y)
         return np.where(allowed & ~np.isnan(z), y, np.nan)[()]
@@ -90,10 +95,10 @@ class _Univariate(_Family):
         return self._evaluate("logpmf", -math.inf, -math.inf, k, args, kwargs)
 
     def pdf(self, x: Any, *args: Any, **kwargs: Any) -> Any:
-        return np.exp(self.logpdf(x, *args, **kwargs))
+        return self._evaluate("pdf", 0.0, 0.0, x, args, kwargs)
 
     def pmf(self, k: Any, *args: Any, **kwargs: Any) -> Any:
-        return np.exp(self.logpmf(k, *args, **kwargs))
+        return self._evaluate("pmf", 0.0, 0.0, k, args, kwargs)
 
     def cdf(self, x: Any, *args: Any, **kwargs: Any) -> Any:
         return self._evaluate("cdf", 0.0, 1.0, x, args, kwargs)
@@ -126,8 +131,8 @@ def _log_power(y: Any, log: Any) -> Any:
     return np.where((y == 0) & np.isinf(log), 0, y * log)
 
 
-def _counting(formula: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda k, *shapes: np.where(k == np.floor(k), formula(k, *shapes), -np.inf)
+def _counting(formula: Callable[..., Any], between: float = -math.inf) -> Callable[..., Any]:
+    return lambda k, *shapes: np.where(k == np.floor(k), formula(k, *shapes), between)
 
 
 def _student(z: Any, df: Any) -> Any:
@@ -153,6 +158,21 @@ def _tails(both: Any) -> dict[str, Any]:
 
 def _gamma(z: Any, a: Any) -> Any:
     return _log_power(a - 1, np.log(z)) - z - gammaln(a)
+
+
+def _beta(z: Any, a: Any, b: Any) -> Any:
+    return _log_power(a - 1, np.log(z)) + _log_power(b - 1, np.log1p(-z)) - betaln(a, b)
+
+
+def _beta_density(z: Any, a: Any, b: Any) -> Any:
+    """As in SciPy, this and the masses made from it keep the digits that their logarithms lose at large parameters."""
+    is_large = (np.minimum(a, b) >= LARGE) & (z > 0) & (z < 1)
+    return np.exp(np.where(is_large, log_beta_kernel(a, b, z, 1 - z) - np.log(z * (1 - z)), _beta(z, a, b)))
+
+
+def _binomial_mass(k: Any, n: Any, p: Any) -> Any:
+    inner = np.where(k > n, 0, _beta_density(p, k + 1, n - k + 1) / (n + 1))
+    return np.where(k == n, p**n, np.where(k == 0, np.exp(n * np.log1p(-p)), inner))
 
 
 def _binomial(k: Any, n: Any, p: Any) -> Any:
@@ -224,7 +244,8 @@ _Univariate(
     "beta",
     "a b",
     _UNIT,
-    logpdf=lambda z, a, b: _log_power(a - 1, np.log(z)) + _log_power(b - 1, np.log1p(-z)) - betaln(a, b),
+    logpdf=_beta,
+    pdf=_beta_density,
     **_tails(lambda z, a, b: beta_tails(a, b, z, 1 - z)),
 )
 _Univariate(
@@ -241,13 +262,39 @@ _Univariate(
     _UNIT,
     lambda p: (p >= 0) & (p <= 1),
     logpmf=_counting(lambda k, p: np.where(k == 1, np.log(p), np.log1p(-p))),
+    pmf=_counting(lambda k, p: np.where(k == 1, p, 1 - p), 0.0),
 )
 _Univariate(
-    "binom", "n p", _HALF_LINE, lambda n, p: (n >= 0) & (n % 1 == 0) & (p >= 0) & (p <= 1), logpmf=_counting(_binomial)
+    "binom",
+    "n p",
+    _HALF_LINE,
+    lambda n, p: (n >= 0) & (n % 1 == 0) & (p >= 0) & (p <= 1),
+    logpmf=_counting(_binomial),
+    pmf=_counting(_binomial_mass, 0.0),
 )
 _Univariate(
-    "nbinom", "n p", _HALF_LINE, lambda n, p: (n > 0) & (p > 0) & (p <= 1), logpmf=_counting(_negative_binomial)
+    "nbinom",
+    "n p",
+    _HALF_LINE,
+    lambda n, p: (n > 0) & (p > 0) & (p <= 1),
+    logpmf=_counting(_negative_binomial),
+    pmf=_counting(lambda k, n, p: np.where(k == 0, p**n, _beta_density(p, n, k + 1) * p / (n + k)), 0.0),
 )
+
+
+def _squared_norm(a: Any) -> Any:
+    """The largest eigenvalue of `a @ a.T`, as the 4096th root of the trace of its 4096th power."""
+    power, result = a @ a.T, 1.0
+    for k in range(13):
+        trace = np.trace(power)
+        power, result = (power / trace) @ (power / trace), result * trace ** (0.5**k)
+    return result
+
+
+def _is_singular(factor: Any, inverse: Any) -> Any:
+    """SciPy's test of a covariance, whose eigenvalues it takes for zero below a million roundings of the largest."""
+    limit = 1e-6 / np.finfo(float).eps
+    return np.sum(factor**2) * np.sum(inverse**2) >= limit and _squared_norm(factor) * _squared_norm(inverse) >= limit
 
 
 class _MultivariateNormal(_Family):
@@ -263,8 +310,11 @@ class _MultivariateNormal(_Family):
         if centre.ndim != 1 or cov.shape not in ((), (n,), (n, n)):
             raise ValueError(f"a mean of shape {centre.shape} does not go with a covariance of shape {cov.shape}")
         factor = np.linalg.cholesky(cov if cov.ndim == 2 else cov * np.eye(n))
+        inverse = np.linalg.inv(factor)
+        if _is_singular(stop_gradient(factor), stop_gradient(inverse)):
+            raise np.linalg.LinAlgError("the covariance is singular, or its condition number is over 4.5e9")
         offsets = (x[..., None] if x.ndim < 2 and n == 1 else x) - centre
-        squares = np.sum((offsets @ np.linalg.inv(factor).T) ** 2, -1)
+        squares = np.sum((offsets @ inverse.T) ** 2, -1)
         return np.squeeze(-squares / 2 - np.sum(np.log(np.diagonal(factor))) - n * _LOG_ROOT_TAU)[()]
 
     def pdf(self, x: Any, mean: Any = None, cov: Any = 1) -> Any:

@@ -87,6 +87,16 @@ def _digamma_step(x: Any, h: Any) -> Any:
     return recurrence + np.log1p(h * u) + h * v * u * (0.5 + (u + v) * _secant(u * u, v * v, _DIGAMMA_TAIL))
 
 
+def gammaln_step(x: Any, h: Any) -> Any:
+    """`gammaln(x + h) - gammaln(x)`, in the same way."""
+    recurrence, far = 0.0, x + LARGE
+    for k in range(LARGE):
+        recurrence += np.log1p(h / (x + k))
+    u, v = 1 / far, 1 / (far + h)
+    tails = h * u * v * _secant(u, v, [c for term in _GAMMALN_TAIL for c in (term, 0.0)])
+    return (far - 0.5) * np.log1p(h * u) + h * (np.log(far + h) - 1) - tails - recurrence
+
+
 def _betaln_slopes(a: Any, b: Any) -> Any:
     """That by the greater argument would cancel when the other is small."""
     step, of_sum = _digamma_step(np.where(a > b, a, b), np.where(a > b, b, a)), digamma(a + b)
