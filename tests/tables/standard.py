@@ -58,6 +58,8 @@ OTHERS = {
 
 REFUSALS = {
     "(collections.Counter(a=x) + collections.Counter())['a']": "`add` of this Counter",
+    "list(v * np.nan).count(x * np.nan)": "(?s)identity.*np.isnan",
+    "heapq.nlargest(2, np.append(v, np.nan))": "(?s)NaN is among the keys.*np.sort",
     "queue[0]": "deque from outside",
     "np.matrix([[1, 2], [3, 4]]) * sq[:2, :2]": "(?s)numpy.matrix.*use np.array",
     "(np.ma.masked_less([1.0, 2.0], 2) * x).sum()": "MaskedArray",

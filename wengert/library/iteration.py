@@ -90,8 +90,11 @@ def index(items: Any, number: Any) -> Any:
 
 
 def _is_same(item: Any, number: Any) -> Any:
-    """Python finds a NaN by its identity, as in `items.index(max(items))`, and compiled numbers have none."""
-    return bool(item == number) or (number != number and item != item)
+    if number != number and item != item:
+        raise CompileError(
+            "Python finds a NaN in a list by its identity, and compiled numbers have none", "use np.isnan, or np.argmax"
+        )
+    return bool(item == number)
 
 
 def in_order(items: Any, keys: Any, reverse: Any) -> Any:
@@ -99,6 +102,11 @@ def in_order(items: Any, keys: Any, reverse: Any) -> Any:
     columns = np.atleast_2d(as_real(keys).T)[::-1]
     if columns.ndim != 2:
         raise CompileError("only numbers, or tuples of them, can be sorted by at run time", "use np.lexsort")
+    if len(keys) > 1 and np.any(np.isnan(columns)):
+        raise CompileError(
+            "a NaN is among the keys, so Python's order would be an accident of its algorithm",
+            "use np.sort or np.argsort, which put NaN last",
+        )
     order = len(keys) - 1 - np.lexsort(columns[:, ::-1])[::-1] if reverse else np.lexsort(columns)
     return [items[k] for k in order]
 
