@@ -348,6 +348,46 @@ def test_slopes_keep_their_digits_at_extreme_scales(mode):
     assert_allclose(fit(1e200 * a, 1e200 * b), 1e-200 * fit(a, b), rtol=1e-12)
 
 
+def test_the_slopes_of_std_keep_their_digits_at_extreme_scales():
+    x, slopes = np.array([1.0, 2.0, 6.0]), wg.grad(lambda x: np.std(x) + np.nanstd(x, ddof=1))
+    for scale in (1.0, 1e200, 1e-160, 1e-200):
+        assert_allclose(slopes(scale * x), (x - 3) / 14**0.5 * (3**-0.5 + 2**-0.5), rtol=1e-14)
+
+
+def test_the_exponential_of_a_stiff_triangle_keeps_its_slow_rates():
+    rates = np.array([1e20, 1.0, 1e-3])
+    chain = np.diag(-rates) + np.diag(rates[:2], -1)
+    assert_allclose(wg.jit(lambda a: scipy.linalg.expm(a))(chain), scipy.linalg.expm(chain), rtol=1e-13)
+
+
+@pytest.mark.parametrize("name", ["solve_discrete_are", thorough("solve_continuous_are")])
+def test_riccati_equations_in_any_units(name):
+    random, solve = np.random.default_rng(0), getattr(scipy.linalg, name)
+    compiled = wg.jit(lambda *given: solve(*given))
+    for _ in range(50):
+        a, b, units = random.normal(size=(3, 3)), random.normal(size=(3, 1)), 10 ** random.uniform(-4, 4, 3)
+        q, r, both = np.eye(3), 10 ** random.uniform(-3, 3, (1, 1)), np.outer(units, units)
+        expected = solve(a, b, q, r)
+        got = compiled(a * units / units[:, None], b / units[:, None], q * both, r) / both
+        assert_allclose(got, expected, atol=1e-7 * np.abs(expected).max())
+        a[-1], b[-1], basis = [0, 0, 2], 0, random.normal(size=(3, 3))
+        with pytest.raises(np.linalg.LinAlgError):  # nothing steers the last mode, which is unstable
+            compiled(basis @ a @ np.linalg.inv(basis), basis @ b, q, r)
+
+
+def test_a_singular_banded_matrix_raises_and_a_badly_scaled_one_does_not():
+    solve, random = wg.jit(lambda ab: scipy.linalg.solve_banded((2, 2), ab, np.ones(6))), np.random.default_rng(0)
+    for _ in range(50):
+        a = -np.triu(np.tril(random.integers(1, 10, (6, 6)), 2), -2) * (1 - np.eye(6))
+        a -= np.diag(a.sum(1))
+        regular = (a + np.eye(6)) * 10.0 ** random.integers(-20, 20, (6, 1))
+        singular, scaled = (
+            np.array([np.pad(np.diag(m, k), (max(k, 0), max(-k, 0))) for k in range(2, -3, -1)]) for m in (a, regular)
+        )
+        assert _raises(solve, singular)
+        assert_allclose(solve(scaled), np.linalg.solve(regular, np.ones(6)), rtol=1e-9)
+
+
 def test_every_norm_has_slope_zero_at_zero():
     def norms(a):
         return sum(np.linalg.norm(a, p) for p in (None, 1, 2, "nuc")) + np.linalg.norm(a[0], 1.5)

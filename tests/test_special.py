@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from mpmath import mp
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import assert_rows, define, quietly
-from scipy import special
+from oracles import assert_rows, define, quietly, table
+from scipy import special, stats
 from test_elementary import Points, ulps
 
 import wengert as wg
@@ -160,6 +160,55 @@ def test_beta_far_left_of_zero():
     assert_allclose(
         wg.jit(lambda a, b: special.beta(a, b))(a, b), [1e44, INF, -2 / 6e20**3, special.beta(a, b)[3]], 1e-12
     )
+
+
+def test_small_tails_at_tiny_and_huge_parameters():
+    def beta_tail(a, b, x):
+        """The lower, as an integral in which nothing cancels."""
+        a, b, x = map(mp.mpf, (a, b, x))
+        integral = mp.quad(lambda s: mp.exp(-s) * ((1 - x * mp.exp(-s / a)) / (1 - x)) ** (b - 1), [0, 1, 10, 300])
+        return float(x**a * (1 - x) ** (b - 1) / a / mp.beta(a, b) * integral)
+
+    gammas = [(1e-30, 0.9), (1e-9, 1e-200), (0.3, 1.2)]
+    betas = [
+        (70, 1e-20, 0.99),
+        (0.06, 1e-15, 0.97),
+        (1e15, 1.5, 1 - 3e-15),
+        (1e14, 30, 1 - 3e-13),
+        (1e9, 1e-4, 1 - 1e-10),
+    ]
+    with mp.workdps(50):
+        expected = (
+            [float(mp.gammainc(a, x, regularized=True)) for a, x in gammas],
+            [beta_tail(*point) for point in betas],
+        )
+    got = wg.jit(lambda g, b: (special.gammaincc(*g), special.betainc(*b)))(np.transpose(gammas), np.transpose(betas))
+    assert_allclose(np.concatenate(got), np.concatenate(expected), rtol=2e-13)
+
+
+def test_masses_keep_their_digits_at_huge_counts():
+    def masses(n):
+        return (
+            stats.binom.pmf(n / 2, n, 0.5),
+            stats.binom.pmf(3, n, 1 / n),
+            stats.nbinom.pmf(n, n, 0.5),
+            stats.beta.pdf(0.5, n, n),
+        )
+
+    n = np.array([10, 1e3, 1e9, 1e15])
+    assert_allclose(wg.jit(masses)(n), masses(n), rtol=1e-12)
+
+
+def test_results_are_exact_where_the_originals_are():
+    rows = table("""
+        math.dist((x, x, x, x), (0, 0, 0, 0)), scipy.linalg.norm(np.array([15, 36]) * x)
+        scipy.spatial.distance.euclidean(n[:2].astype(np.uint8), np.uint8([251, 245]))
+        special.eval_legendre(n, 1.0), special.eval_laguerre(n, 0.0), np.polynomial.legendre.legvander(x / 3, 20)
+        scipy.stats.uniform.pdf(1, 0, n + 1), scipy.stats.bernoulli.pmf(1, n / 30), scipy.stats.binom.pmf(n, 7, x / 3)
+        scipy.ndimage.uniform_filter1d(n * x, 7), np.fft.rfft(np.sin(n), 202).imag[::101], np.fft.fft(n[:4] * x)
+        np.roots(np.array([1, -3, 2, 0, 0]) * x).real, math.fsum([1e16, x / 3, 1e-16])
+    """)
+    assert_rows(rows, {"x": 3.0, "n": np.arange(24)}, ulps=0)
 
 
 def test_factorials_are_exact():

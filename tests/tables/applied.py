@@ -62,6 +62,7 @@ OTHERS = {
     """,
     "convolutions": """
         np.log(scipy.signal.convolve(decay, decay, method="direct")), scipy.signal.convolve(v, odd[2:4])
+        np.log(scipy.signal.convolve(decay, decay))
         np.log(scipy.signal.convolve2d(decay.reshape(17, 17), decay.reshape(17, 17)))
         scipy.signal.convolve(np.append(np.nan, decay), decay)
         scipy.signal.filtfilt([1, 2], [3, 1], np.tile(octets, 2))
@@ -124,6 +125,7 @@ ERRORS = {
     "scipy.interpolate.CubicSpline(v, w)(x)": "increasing",
     "scipy.interpolate.interp1d(knots, w)(v)": "range",
     "scipy.linalg.solve_banded((1, 1), m * 0, v[:4])": "singular",
+    "scipy.stats.multivariate_normal.logpdf(v[:2], cov=np.diag([1, 1e-10 * x]))": "singular",
     "np.vectorize(abs)(empty)": "size 0",
 }
 

@@ -12,7 +12,9 @@ from wengert.library.stand_ins import StandIn
 
 
 def _basis(module: str, prefix: str, title: str, special: Any, recurrence: Any, slopes: Any) -> None:
-    """Register a basis in which `P[k + 1] = grow * P[k] - damp * P[k - 1]`, with both from `recurrence(k, x)`.
+    """Register a basis in which `P[k + 1] = (grow * P[k] - damp * P[k - 1]) / divisor`, from `recurrence(k, x)`.
+
+    Its factors are whole numbers at the ends of the domain, so the members are exact there.
 
     The derivative of `P[k]` holds `slopes(j, k)` of each lower `P[j]`. `special` is SciPy's name for the basis.
     """
@@ -27,9 +29,9 @@ def _basis(module: str, prefix: str, title: str, special: Any, recurrence: Any, 
         total = c[-1] + x * 0
         later = np.zeros_like(total)[()]
         for k in unrolled_if_few(range(len(c) - 2, -1, -1), x):
-            grow, damp = recurrence(k, x)[0], recurrence(k + 1, x)[1]
-            grown = c[k] + grow * total
-            total, later = (grown if damp is None else grown - damp * later), total
+            (grow, _, divisor), (_, damp, next_divisor) = recurrence(k, x), recurrence(k + 1, x)
+            grown = c[k] + grow * (1 / divisor) * total
+            total, later = (grown if damp is None else grown - damp / next_divisor * later), total
         return total
 
     @implements(f"{path}{prefix}vander")
@@ -39,8 +41,9 @@ def _basis(module: str, prefix: str, title: str, special: Any, recurrence: Any, 
         x = as_inexact(np.atleast_1d(x))
         members = np.ones((deg + 1, *x.shape), x.dtype)
         for k in range(deg):
-            grow, damp = recurrence(k, x)
-            members[k + 1] = grow * members[k] if damp is None or k == 0 else grow * members[k] - damp * members[k - 1]
+            grow, damp, divisor = recurrence(k, x)
+            grown = grow * members[k]
+            members[k + 1] = (grown if damp is None or k == 0 else grown - damp * members[k - 1]) / divisor
         return np.moveaxis(members, 0, -1)
 
     @implements(f"{path}{prefix}fit")
@@ -89,8 +92,8 @@ def _basis(module: str, prefix: str, title: str, special: Any, recurrence: Any, 
         current = np.ones(np.broadcast_shapes(n.shape, x.shape), x.dtype)
         before = np.zeros_like(current)
         for k in range(int(np.max(n, initial=0))):
-            grow, damp = recurrence(k, x)
-            before, current = current, np.where(k < n, grow * current - damp * before, current)
+            grow, damp, divisor = recurrence(k, x)
+            before, current = current, np.where(k < n, (grow * current - damp * before) / divisor, current)
         return current
 
     Series.__name__ = title
@@ -102,13 +105,13 @@ def _next(j: Any, k: Any) -> Any:
     return k * (k == j + 1)
 
 
-_basis("polynomial", "poly", "Polynomial", None, lambda k, x: (x, None), _next)
+_basis("polynomial", "poly", "Polynomial", None, lambda k, x: (x, None, 1), _next)
 _basis(
     "chebyshev",
     "cheb",
     "Chebyshev",
     "chebyt",
-    lambda k, x: (x * (2.0 if k else 1.0), 1),
+    lambda k, x: (x * (2.0 if k else 1.0), 1, 1),
     lambda j, k: (k - j) % 2 * k * np.where(j == 0, 1, 2),
 )
 _basis(
@@ -116,11 +119,9 @@ _basis(
     "leg",
     "Legendre",
     "legendre",
-    lambda k, x: (x * ((2 * k + 1) / (k + 1)), k / (k + 1)),
+    lambda k, x: (x * (2 * k + 1), k, k + 1),
     lambda j, k: (k - j) % 2 * (2 * j + 1),
 )
-_basis("hermite", "herm", "Hermite", "hermite", lambda k, x: (x * 2.0, 2 * k), lambda j, k: 2 * _next(j, k))
-_basis("hermite_e", "herme", "HermiteE", "hermitenorm", lambda k, x: (x, k), _next)
-_basis(
-    "laguerre", "lag", "Laguerre", "laguerre", lambda k, x: ((2 * k + 1 - x) / (k + 1), k / (k + 1)), lambda j, k: -1
-)
+_basis("hermite", "herm", "Hermite", "hermite", lambda k, x: (x * 2.0, 2 * k, 1), lambda j, k: 2 * _next(j, k))
+_basis("hermite_e", "herme", "HermiteE", "hermitenorm", lambda k, x: (x, k, 1), _next)
+_basis("laguerre", "lag", "Laguerre", "laguerre", lambda k, x: (2 * k + 1 - x, k, k + 1), lambda j, k: -1)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from wengert.compiler.api import stop_gradient
 from wengert.library.arguments import as_double, as_inexact, as_real
+from wengert.library.linalg.scipy_functions import norm
 from wengert.library.registry import implements
 from wengert.library.stand_ins import require_among
 
@@ -78,14 +78,12 @@ def squareform(X: Any, *, checks: Any = True) -> Any:
 def _of_a_pair(metric: str) -> None:
     @implements(f"scipy.spatial.distance.{metric}")
     def distance(u: Any, v: Any) -> Any:
-        u, v = [as_real(x) if metric == "cityblock" else as_inexact(as_real(x)) for x in (u, v)]
+        u, v = [as_real(x) if metric in ("cityblock", "euclidean") else as_inexact(as_real(x)) for x in (u, v)]
         if u.ndim != 1 or v.ndim != 1:
             raise ValueError("Input vector should be 1-D.")
-        if metric != "euclidean":
-            return _METRICS[metric](u, v)[()]
-        unit = np.max(np.abs(stop_gradient(u - v)), initial=0)  # unlike `cdist`, it does not overflow on the way
-        unit = np.where((unit > 0) & (unit < np.inf), unit, 1)
-        return float(unit * _euclidean((u - v) / unit, 0))
+        if metric == "euclidean":  # unlike `cdist`, it does not overflow on the way
+            return norm(u - v)
+        return _METRICS[metric](u, v)[()]
 
 
 for _metric in ("cityblock", "cosine", "euclidean", "sqeuclidean"):

@@ -26,18 +26,20 @@ def weighted_sums(a: Any, weights: Any, product: Any = np.multiply) -> Any:
     return total
 
 
-def _suits_transforms(a: Any, b: Any, method: str) -> Any:
-    """They spread a NaN, and the rounding error of the largest term, over the whole result."""
+def _suits_transforms(a: Any, b: Any, mode: str, method: str) -> Any:
+    """They spread a NaN, and the largest term's rounding, over the whole result. So SciPy must choose them too."""
     if method == "direct" or a.dtype.kind not in "fc" or b.dtype.kind not in "fc":
         return False
-    if not is_fixed(a.size * b.size) or b.size <= MOST_WEIGHTS:
+    if not is_fixed(a.size * b.size) or min(a.size, b.size) <= MOST_WEIGHTS:
         return False
-    return method == "fft" or bool(np.all(np.isfinite(a)) & np.all(np.isfinite(b)))
+    from scipy.signal import choose_conv_method
+
+    return method == "fft" or choose_conv_method(np.zeros(a.shape), np.zeros(b.shape), mode) == "fft"
 
 
-def _full(a: Any, b: Any, method: str) -> Any:
+def _full(a: Any, b: Any, by_transforms: bool) -> Any:
     """The whole convolution, for a `b` that is no larger than `a`."""
-    if _suits_transforms(a, b, method):
+    if by_transforms:
         shape, axes = [n + k - 1 for n, k in zip(a.shape, b.shape, strict=True)], tuple(range(a.ndim))
         sizes, dtype = [16 * math.ceil(n / 16) for n in shape], np.result_type(a, b)
         spectra = [np.fft.fftn(x.astype(dtype), sizes, axes) for x in (a, b)]
@@ -55,7 +57,8 @@ def convolve(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> An
         raise ValueError(f"expected non-empty arrays of the same dimensionality, not shapes {a.shape} and {b.shape}")
     if mode not in ("full", "same", "valid") or method not in ("auto", "direct", "fft"):
         raise ValueError(f"the mode {mode!r} or the method {method!r} is not known")
-    whole = _full(b, a, method) if is_fixed(a.size * b.size) and a.size < b.size else _full(a, b, method)
+    pair = (b, a) if is_fixed(a.size * b.size) and a.size < b.size else (a, b)
+    whole = _full(*pair, _suits_transforms(a, b, mode, method))
     if mode == "full":
         return whole.copy()
     excess = [n - k for n, k in zip(a.shape, b.shape, strict=True)]

@@ -26,7 +26,8 @@ FORWARD, BACKWARD = -1, 1
 def _turns(steps: Any, n: int, sign: int, like: Any) -> Any:
     """`exp(sign * 2j * pi * steps / n)`, in the precision of `like`. Whole turns go first, while that is exact."""
     nearest = (steps + n // 2) % n - n // 2
-    return np.exp(1j * (nearest * (sign * 2 * np.pi / n))).astype(np.result_type(like, 1j))
+    turns = np.exp(1j * (nearest * (sign * 2 * np.pi / n)))
+    return np.where(4 * nearest % n == 0, np.round(turns), turns).astype(np.result_type(like, 1j))
 
 
 def _radix(n: int) -> int:
@@ -83,6 +84,10 @@ def _scaled(lines: Any, n: Any, norm: Any, sign: int) -> Any:
     if not is_fixed(lines.shape[-1]):
         raise CompileError("the length of this transform is known only when the program runs", "give it a fixed `n`")
     result, n = _transform(lines, sign), lines.shape[-1]
+    if not np.iscomplexobj(
+        lines
+    ):  # a term that is its own mirror image is real, so its angle does not hang on rounding
+        result = np.where(2 * np.arange(n) % n == 0, result.real, result)
     if norm == "ortho":
         return result * (1 / math.sqrt(n))
     return result * (1 / n) if (sign == BACKWARD) != (norm == "forward") else result

@@ -94,7 +94,10 @@ def laplace(input: Any, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
 
 @implements("scipy.ndimage.uniform_filter1d")
 def uniform_filter1d(input: Any, size: Any, axis: Any = -1, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
-    return _filtered(input, _along(np.ones(size) / size, axis, input), mode, cval)
+    image = _image(input)
+    return (
+        _filtered(image.astype(np.result_type(image, float)), _along(np.ones(size), axis, image), mode, cval) / size
+    ).astype(image.dtype)
 
 
 @implements("scipy.ndimage.sobel")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from wengert.compiler.custom import custom_jvp
+from wengert.library.linalg.numpy_norms import length
 from wengert.library.registry import implements
 
 
@@ -29,10 +30,8 @@ def isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
 def dist(p: Any, q: Any, /) -> Any:
     if len(p) != len(q):
         raise ValueError("both points must have the same number of dimensions")
-    total = 0.0
-    for a, b in zip(p, q, strict=False):
-        total = math.hypot(total, float(a) - float(b))
-    return total
+    gaps = np.array([float(a) - float(b) for a, b in zip(p, q, strict=False)])
+    return math.inf if np.isinf(gaps).any() else float(length(gaps))
 
 
 @implements(math.fsum)
@@ -64,10 +63,14 @@ def _exact_sum(terms: Any) -> Any:
             term = total
         parts[kept] = term
         count = kept + 1
-    total = np.float64(0)
-    for k in range(count):
-        total += parts[count - 1 - k]
-    return total
+    total, lost = np.float64(0), np.float64(0)
+    while count > 0 and lost == 0:
+        count -= 1
+        before, total = total, total + parts[count]
+        lost = parts[count] - (total - before)
+    # If that rounding was a tie, the parts below it break the tie.
+    is_tie = (total + 2 * lost) - total == 2 * lost
+    return total + 2 * lost if count > 0 and is_tie and (lost < 0) == (parts[count - 1] < 0) else total
 
 
 _exact_sum.defjvp(lambda primals, tangents: (_exact_sum(*primals), np.sum(tangents[0])))

@@ -6,6 +6,7 @@ import numpy as np
 
 from wengert.library.arguments import delivered
 from wengert.library.registry import implements
+from wengert.library.statistics import root_of_variance
 
 
 def _filled(a: Any, neutral: Any) -> Any:
@@ -123,4 +124,5 @@ def nanstd(
     *,
     where: Any = True,
 ) -> Any:
-    return delivered(np.sqrt(np.nanvar(a, axis, dtype, None, ddof, keepdims, where=where)), out)
+    variance = np.nanvar(a, axis, dtype, None, ddof, keepdims, where=where)
+    return delivered(root_of_variance(variance, a, axis, ddof, keepdims, ~np.isnan(a) & where), out)

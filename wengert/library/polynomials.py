@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from wengert.compiler.api import stop_gradient
 from wengert.library.arguments import as_inexact, as_vector, is_fixed
+from wengert.library.differentiation import moving_as
 from wengert.library.registry import implements
 from wengert.library.stand_ins import StandIn
 
@@ -119,7 +121,16 @@ def roots(p: Any) -> Any:
         companion = np.eye(len(found), k=-1, dtype=p.dtype)
         companion[0] = -p[1:] / p[0]
         found[:] = np.linalg.eigvals(companion)
+        if p[-1] == 0:
+            found[:] = _in_numpys_order(found, stop_gradient(companion), stop_gradient(p))
     return found
+
+
+def _in_numpys_order(found: Any, companion: Any, p: Any) -> Any:
+    """NumPy solves without the trailing zeros, and puts their roots last. The nearest of `found` gives the slope."""
+    count, ordered = np.max(np.arange(len(p)), initial=0, where=p != 0), np.zeros_like(found)
+    ordered[:count] = np.linalg.eigvals(companion[:count, :count])
+    return moving_as(ordered, found[np.argmin(np.abs(ordered[:, None] - found), 1)])
 
 
 @implements(np.poly)

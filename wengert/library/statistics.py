@@ -8,6 +8,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from wengert.compiler.api import stop_gradient
 from wengert.library.arguments import as_inexact, delivered
 from wengert.library.complex_numbers import squared_size
+from wengert.library.differentiation import moving_as
 from wengert.library.registry import implements
 
 
@@ -60,7 +61,18 @@ def std(
     correction: Any = None,
 ) -> Any:
     variance = np.var(a, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction)
-    return delivered(np.sqrt(variance).astype(variance.dtype), out)
+    spread = root_of_variance(variance, a, axis, ddof if correction is None else correction, keepdims, where, mean)
+    return delivered(spread, out)
+
+
+def root_of_variance(variance: Any, a: Any, axis: Any, ddof: Any, keepdims: bool, where: Any, mean: Any = None) -> Any:
+    """With the slopes of a norm, which keep their digits where the squares overflow or underflow."""
+    root = np.sqrt(variance).astype(variance.dtype)
+    if root.dtype.kind != "f":
+        return root
+    centre = np.mean(a, axis, keepdims=True, where=where) if mean is None else mean
+    length = np.linalg.vector_norm(np.where(where, np.asarray(a) - centre, 0), axis=axis, keepdims=keepdims)
+    return moving_as(root, (length / np.sqrt(_count(a, axis, keepdims, where) - float(ddof))).astype(root.dtype))
 
 
 @implements(np.average)

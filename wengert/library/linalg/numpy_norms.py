@@ -56,6 +56,14 @@ def _euclidean_norm_jvp(axes: Any, keepdims: bool, primals: Any, tangents: Any) 
     )
 
 
+def length(x: Any) -> Any:
+    """The Euclidean norm of a vector, with no overflow or underflow. It scales by a power of two, which is exact."""
+    largest, limits = np.max(np.abs(stop_gradient(x)), initial=0), np.finfo(x.dtype)
+    far = largest.dtype.type(2.0 ** (5 * limits.maxexp // 8))
+    scale = np.where(largest < limits.tiny**0.25, far, np.where(largest > limits.max**0.25, 1 / far, 1))
+    return _euclidean_norm(x * scale, None, False) / scale
+
+
 def _powers(sizes: Any, p: float, axes: Any, keepdims: bool) -> Any:
     return np.sum(sizes**p, axes, keepdims=keepdims) ** (1 / p)
 

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from wengert.compiler.api import stop_gradient
 from wengert.errors import CompileError
-from wengert.library.linalg import exponential, factors, numpy_functions, spectra, systems, triangular
+from wengert.library.linalg import exponential, factors, numpy_functions, numpy_norms, spectra, systems, triangular
 from wengert.library.linalg.arguments import checked, each, inexact, matrices, solved, squares
 from wengert.library.linalg.matrices import adjoint, conjugate, diagonal, hermitian, identity_like
 from wengert.library.registry import implements
@@ -279,9 +278,7 @@ def norm(a: Any, ord: Any = None, axis: Any = None, keepdims: bool = False, chec
     _finite(check_finite, a)
     if a.dtype.kind not in "fc" or axis is not None or keepdims or a.ndim != 1 or ord not in (None, 2):
         return np.linalg.norm(a, ord, axis, keepdims)
-    largest = np.max(np.abs(stop_gradient(a)), initial=0)
-    unit = np.where((largest > 0) & (largest < np.inf), largest, 1)
-    return float(unit * np.linalg.norm(a / unit))
+    return float(numpy_norms.length(a))
 
 
 @implements("scipy.linalg.expm")
