@@ -203,6 +203,7 @@ def test_results_are_exact_where_the_originals_are():
     rows = table("""
         math.dist((x, x, x, x), (0, 0, 0, 0)), scipy.linalg.norm(np.array([15, 36]) * x)
         scipy.spatial.distance.euclidean(n[:2].astype(np.uint8), np.uint8([251, 245]))
+        [scipy.spatial.distance.cosine(n + k, n + k) for k in (1, 2, 3)], np.quantile(n, n / 23, method="weibull")
         special.eval_legendre(n, 1.0), special.eval_laguerre(n, 0.0), np.polynomial.legendre.legvander(x / 3, 20)
         scipy.stats.uniform.pdf(1, 0, n + 1), scipy.stats.bernoulli.pmf(1, n / 30), scipy.stats.binom.pmf(n, 7, x / 3)
         scipy.ndimage.uniform_filter1d(n * x, 7), np.fft.rfft(np.sin(n), 202).imag[::101], np.fft.fft(n[:4] * x)

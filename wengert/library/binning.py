@@ -69,8 +69,7 @@ def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any 
         raise ValueError("`bins` must be positive, when an integer")
     low, high = _limits(np.asarray(a), range)
     step = (high - low) / int(bins)
-    # Data often lies right on an edge, so each must round as NumPy's does. `abs` keeps the product from being fused.
-    edges = np.abs(np.arange(bins + 1).astype(np.result_type(step)) * step) + low
+    edges = np.arange(bins + 1).astype(np.result_type(step)) * step + low
     edges[-1] = high
     edges = edges.astype(np.result_type(step, np.asarray(a)))
     if np.any(edges[:-1] >= edges[1:]):

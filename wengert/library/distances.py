@@ -83,6 +83,8 @@ def _of_a_pair(metric: str) -> None:
             raise ValueError("Input vector should be 1-D.")
         if metric == "euclidean":  # unlike `cdist`, it does not overflow on the way
             return norm(u - v)
+        if metric == "cosine":  # with one root, a vector is at exactly 0 from itself
+            return np.clip(1 - np.sum(u * v) / np.sqrt(np.sum(u * u) * np.sum(v * v)), 0, 2)
         return _METRICS[metric](u, v)[()]
 
 

@@ -73,7 +73,7 @@ def _fractional_rank(q: Any, size: Any, method: str) -> Any:
     if method not in _PLOTTING_POSITIONS:
         raise ValueError(f"{method!r} is not a valid method")
     alpha, beta = _PLOTTING_POSITIONS[method]
-    return q * (size + 1 - alpha - beta) + (alpha - 1)
+    return size * q + (alpha + q * (1 - alpha - beta)) - 1
 
 
 def _estimate(samples: Any, q: Any, size: Any, method: str, dtype: Any) -> Any:
