@@ -164,7 +164,7 @@ def _numpy_verdicts(a):
 
 
 def _scipy_verdicts(a):
-    zeros = np.any(np.diag(scipy.linalg.lu_factor(a)[0]) == 0), a.dtype.char == "d" and scipy.linalg.det(a) == 0
+    zeros = np.any(np.diag(scipy.linalg.lu_factor(a)[0]) == 0), scipy.linalg.det(a) == 0
     return np.array([_raises(scipy.linalg.inv, a), _raises(scipy.linalg.cholesky, a), *zeros])
 
 

@@ -18,9 +18,10 @@ def _parity(pivots: Any, dtype: Any) -> Any:
     return np.prod(np.where(pivots == np.arange(len(pivots)), 1.0, -1.0).astype(dtype))
 
 
-def _by_pivots(a: Any, verdict: str = "") -> Any:
+def by_pivots(a: Any, verdict: str = "") -> Any:
+    """Their product, in double precision whatever that of the factors."""
     factors, pivots, _ = lu(a, verdict)
-    return _parity(pivots, a.dtype) * np.prod(diagonal(factors))
+    return _parity(pivots, a.dtype) * np.prod(diagonal(factors), dtype=np.result_type(a.dtype, np.float64))
 
 
 @custom_jvp
@@ -41,7 +42,7 @@ def _slogdet_jvp(primals: Any, tangents: Any) -> Any:
 @custom_jvp
 def det(a: Any) -> Any:
     """The product of the pivots. If that leaves the range of floats on the way, it is taken by logarithms."""
-    value = _by_pivots(a, "numpy")
+    value = by_pivots(a, "numpy")
     if longest(a) > 2 and not np.finfo(a.dtype).tiny <= abs(value) < np.inf:
         sign, size = slogdet(a)
         return sign * np.exp(size)
@@ -97,7 +98,7 @@ def _adjugate_jvp(primals: Any, tangents: Any) -> Any:
     u, _, vh, _ = svd(stop_gradient(a))
     u, vh = as_square(u), as_square(vh)
     change = jvp(_by_corner, (adjoint(u) @ a @ adjoint(vh),), (adjoint(u) @ da @ adjoint(vh),))[1]
-    return _adjugate(a), _by_pivots(u @ vh) * (adjoint(vh) @ change @ adjoint(u))
+    return _adjugate(a), by_pivots(u @ vh) * (adjoint(vh) @ change @ adjoint(u))
 
 
 def _by_corner(a: Any) -> Any:
@@ -114,4 +115,4 @@ def _by_corner(a: Any) -> Any:
     minors = _by_minors(complement)
     result = left @ minors @ right
     result[:n, :n] += (minors[0] @ complement[:, 0]) * inverted
-    return np.where(singular, 0, _by_pivots(rest) * result[3:, 3:])
+    return np.where(singular, 0, by_pivots(rest) * result[3:, 3:])

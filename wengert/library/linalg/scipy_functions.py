@@ -4,8 +4,19 @@ from typing import Any
 
 import numpy as np
 
+from wengert.compiler.api import stop_gradient
 from wengert.errors import CompileError
-from wengert.library.linalg import exponential, factors, numpy_functions, numpy_norms, spectra, systems, triangular
+from wengert.library.differentiation import moving_as
+from wengert.library.linalg import (
+    determinants,
+    exponential,
+    factors,
+    numpy_functions,
+    numpy_norms,
+    spectra,
+    systems,
+    triangular,
+)
 from wengert.library.linalg.arguments import checked, each, inexact, matrices, solved, squares
 from wengert.library.linalg.matrices import adjoint, conjugate, diagonal, hermitian, identity_like
 from wengert.library.registry import implements
@@ -99,9 +110,12 @@ def inv(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
 
 @implements("scipy.linalg.det")
 def det(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
-    """SciPy factorises the transpose, whose rounding decides which determinants are zero."""
-    a = _square(a, check_finite)
-    return np.linalg.det(a.mT.astype(np.result_type(a.dtype, np.float64)))
+    """SciPy factorises the transpose, in its own precision. That rounding decides which determinants are zero."""
+    a = _square(a, check_finite).mT
+    wide = np.linalg.det(a.astype(np.result_type(a.dtype, np.float64)))
+    if a.dtype == wide.dtype:
+        return wide
+    return moving_as(each(lambda matrix: determinants.by_pivots(matrix, "numpy"), stop_gradient(a)), wide)
 
 
 @implements("scipy.linalg.cholesky")
