@@ -96,7 +96,7 @@ OTHERS = {
     "iterated": """
         scipy.linalg.sqrtm(sq + 4 * np.eye(3)), abs(scipy.linalg.eig(sq)[1])
         [np.asarray(part) for part in scipy.linalg.lstsq(m.T, v[:4])[:3]]
-        scipy.linalg.solve_discrete_are(sq / 2, m[:, :1], np.eye(3), x)
+        scipy.linalg.solve_discrete_are(*[np.float32(a) for a in (sq / 2, m[:, :1], np.eye(3), x)])
         scipy.linalg.solve_continuous_are(sq[:2, :2], m[:2, :2], np.eye(2), np.eye(2))
     """,
     "incomplete": """

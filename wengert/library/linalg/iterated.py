@@ -64,7 +64,7 @@ def _regulator(a: Any, b: Any, q: Any, r: Any) -> Any:
     for weights in (q, r):
         if _size(weights - adjoint(weights)) > 100 * len(a) * np.finfo(a.dtype).eps * _size(weights):
             raise ValueError("Matrices q and r should be symmetric/hermitian.")
-    return a, b, q, r
+    return [x.astype(np.result_type(a.dtype, np.float64)) for x in (a, b, q, r)]
 
 
 def _units(a: Any, g: Any, q: Any) -> Any:
