@@ -118,20 +118,21 @@ RULES = {
         rule("(np.float64(x) / 0.0)", "", 'np.seterr(all="raise")'),
     ],
     "operand": each("x; <number>; <scalar>; a; <instance>"),
-    "condition": [
-        *each("""
-            (x > 0); (<number> <comparison> <number>); (not <condition>); (<condition> and <condition>); bool(<thing>)
-            hasattr(<thing>, <name>); hasattr(<thing>, <name>); hasattr(<instance p>, "p"); callable(<thing>)
-            (getattr(<thing>, <name>, None) is None); isinstance(<thing>, <type>); isinstance(<thing>, <type> | <type>)
-            (type(<thing>) is <type>); (<thing>.__class__ == <type>); issubclass(<type>, <type>); np.isscalar(<thing>)
-            np.iterable(<thing>); (<thing> is None); (<instance> is <instance>); (<array> is a); (<thing> == <thing>)
-            <instance __bool__>; <instance __len__>; callable(<instance __call__>); (<instance __eq__> == <operand>)
-            (<operand> != <instance __eq__>); (<instance __lt__> < <operand>); (<operand> > <instance __lt__>)
-            (x in <instance __contains__>); (x in <instance __iter__>); (<thing> in <sequence>)
-            (<instance __lt__> >= <instance __lt__>); all(<sequence>); (<thing> < <thing>); (<thing> is <thing>)
-            (type(<thing>).__name__ < "g"); dataclasses.is_dataclass(<thing>); hasattr(<instance __getattr__>, <name>)
-        """),
-    ],
+    "condition": each("""
+        (x > 0); (<number> <comparison> <number>); (not <condition>); (<condition> and <condition>); all(<sequence>)
+        <question>; <question>; <question>; <question>; <question>; hasattr(<instance p>, "p"); (<array> is a)
+        (<instance> is <instance>); <instance __bool__>; <instance __len__>; callable(<instance __call__>)
+        (<instance __eq__> == <operand>); (<operand> != <instance __eq__>); (<instance __lt__> < <operand>)
+        (<operand> > <instance __lt__>); (<instance __lt__> >= <instance __lt__>); (x in <instance __contains__>)
+        (x in <instance __iter__>); hasattr(<instance __getattr__>, <name>)
+    """),
+    "question": each("""
+        hasattr(<thing>, <name>); hasattr(<thing>, <name>); (getattr(<thing>, <name>, None) is None); callable(<thing>)
+        isinstance(<thing>, <type>); isinstance(<thing>, <type>); isinstance(<thing>, <type> | <type>); bool(<thing>)
+        (type(<thing>) is <type>); (type(<thing>) is type(<thing>)); (<thing>.__class__ == <type>); (<thing> is None)
+        issubclass(<type>, <type>); np.isscalar(<thing>); np.iterable(<thing>); dataclasses.is_dataclass(<thing>)
+        (<thing> <comparison> <thing>); (<thing> in <sequence>); (type(<thing>).__name__ < "g")
+    """),
     "thing": [
         *each("""
             x; x; a; <number>; <scalar>; <array>; <instance>; <instance p>; <class>; <type>; <function>; <sequence>
@@ -234,7 +235,10 @@ RULES = {
     ],
     "pattern": each('float(); int(); [_, _]; {"k": _}; 1; True; None; object(v=_); <class>(_); <class p>(p=_)'),
     "raise": each("raise <error>; raise <error>(x); raise <error>() from None"),
-    "result": each("<number>; <number>; <number>; <number>; <condition>; <array>; (<array>, <array>); <instance>"),
+    "result": each("""
+        <number>; <number>; <number>; <number>; <number>; <condition>; <question>; (<question>, <question>); <array>
+        (<array>, <array>); <instance>
+    """),
     "entry": [
         *each("return <result>; return <result>; return <result>"),
         rule("<statement>\nreturn x, <result>"),

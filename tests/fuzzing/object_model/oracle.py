@@ -116,7 +116,8 @@ def observe(f, namespace):
     except wg.CompileError:
         return REFUSED
     except Exception as error:
-        outcome = "raises " + next(cls.__name__ for cls in type(error).__mro__ if not cls.__name__.startswith("_"))
+        public = (cls for cls in type(error).__mro__ if "._" not in cls.__module__)
+        outcome = "raises " + next(public).__name__
     return ", ".join([outcome, *(f"{name}={_described(thing, {})}" for name, thing in data.items())])
 
 
