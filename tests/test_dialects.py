@@ -19,6 +19,7 @@ from wengert.dialects.parameters import Host
 from wengert.dialects.text import from_text, functions_of, to_text
 from wengert.dialects.types import BOOL, C64, DTYPES, F32, F64, I64, LINEAR_MAP, buffer, from_attribute, tensor, vector
 from wengert.errors import Site
+from wengert.passes.autodiff.expand import differentiate
 
 LIT_TESTS = Path(__file__).parents[1] / "lit_tests"
 
@@ -161,3 +162,18 @@ def test_every_other_op_has_an_example_that_round_trips():
         shown |= {op.name for op in from_text((LIT_TESTS / "dialects" / f"{dialect}.mlir").read_text()).walk()}
     missing = [name for name, op in Op.registry.items() if name not in shown and not issubclass(op, Elementwise)]
     assert not missing, "add these to tensor.mlir, loop.mlir or gpu.mlir in lit_tests/dialects"
+
+
+def test_forward_mode_refuses_an_op_that_has_no_rule():
+    """It was not written to be differentiated, and taking it for linear would give a wrong number."""
+    text = """
+    wg.func @main(%x: f64) {
+      %y, %dy = wg.jvp(%x, %x) : f64, f64 (%a: f64) {
+        %b = loop.libm(%a, function="sin") : f64
+        wg.yield(%b)
+      }
+      wg.yield(%dy)
+    }
+    """
+    with pytest.raises(wg.CompileError, match=r"loop\.libm has no derivative"):
+        differentiate(*functions_of(from_text(text)))

@@ -6,6 +6,7 @@ import importlib
 import operator
 import sys
 import textwrap
+import zipfile
 
 import numpy as np
 import pytest
@@ -211,3 +212,55 @@ def test_what_needs_source_says_why(body, cause, monkeypatch):
     monkeypatch.setattr("wengert.compiler.frontend.sourceless.MOST_OPERATIONS", 500)
     with pytest.raises(wg.CompileError, match=f"(?s)Python has no source for f.*{cause}.*a file or a notebook cell"):
         wg.jit(sourceless(f"def f(x):\n    {body}", rename=rename, repeated=repeated))(X)
+
+
+ORIGINAL = """
+def f(a, b):
+    if a > 1 and b > 1:
+        a = a + 1
+    a = a * 2
+    try:
+        b = 1 / b
+        b = 1 / (a - 2)
+    except ZeroDivisionError:
+        b = 5.0
+    return a - b
+"""
+EDITS = [
+    (" and ", " or "),
+    ("if a", "if not a"),
+    ("    a = a * 2", "        a = a * 2"),
+    ("(a, b)", "(b, a)"),
+    ("    try:\n        b = 1 / b\n", "    b = 1 / b\n    try:\n"),
+]
+
+
+@pytest.mark.parametrize(("old", "new"), EDITS)
+def test_an_edit_that_keeps_the_instructions_is_noticed(old, new, tmp_path):
+    file, namespace = tmp_path / "edited.py", {}
+    exec(compile(ORIGINAL, str(file), "exec"), namespace)
+    file.write_text(ORIGINAL.replace(old, new))
+    with pytest.raises(wg.CompileError, match="does not hold the code"):
+        wg.jit(namespace["f"])(1.0, 2.0)
+
+
+def test_modules_in_a_zip_archive(tmp_path, monkeypatch):
+    text = "# \u00e9\ndef f(x):\n    return (x if x > 0 else -x), '\u00e9'\n"
+    files = {
+        "zipped_with_bom": text.encode("utf-8-sig"),
+        "zipped_with_form_feed": f"\f\n{text}".encode(),
+        "zipped_in_latin": f"# coding: latin-1\n{text}".encode("latin-1"),
+        "zipped_on_windows": text.replace("\n", "\r\n").encode(),
+    }
+    with zipfile.ZipFile(tmp_path / "modules.zip", "w") as archive:
+        for name, data in files.items():
+            archive.writestr(f"{name}.py", data)
+    monkeypatch.syspath_prepend(tmp_path / "modules.zip")
+    for name in files:
+        assert wg.jit(importlib.import_module(name).f)(-2.0) == (2.0, "\u00e9")
+
+
+def test_asserts_are_gone_under_the_option_that_removes_them(tmp_path):
+    script = tmp_path / "optimised.py"
+    script.write_text("import wengert as wg\n@wg.jit\ndef f(x):\n    assert x > 0\n    return 2 * x\nprint(f(-1.0))")
+    assert run("-O", script) == "-2.0\n"

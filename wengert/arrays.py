@@ -28,6 +28,13 @@ def as_array(thing: Any) -> Any:
     return thing if is_on_device(thing) else np.asarray(thing)
 
 
+def read_only(array: Any) -> Any:
+    """CuPy's arrays have no such flag."""
+    if not is_on_device(array):
+        array.flags.writeable = False
+    return array
+
+
 def on_host(thing: Any) -> Any:
     return thing.get() if is_on_device(thing) else thing
 

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -23,7 +23,8 @@ from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.bridges import dask
 from wengert.compiler.pickling import Wrapper
-from wengert.compiler.transforms import Transform
+from wengert.compiler.replay import Replaying, Runnable
+from wengert.compiler.transforms import Replay, Transform
 from wengert.errors import is_set, point_at_user
 
 if TYPE_CHECKING:
@@ -36,16 +37,6 @@ _RECURSION_LIMIT = 20_000
 
 staged_call: ContextVar[Callable[..., Any] | None] = ContextVar("staged_call", default=None)
 """While the frontend runs: how it calls a function."""
-
-
-class Runnable(Protocol):
-    """A specialisation that a backend has made."""
-
-    def probe(self, root: object) -> Callable[..., bool]:
-        """A callable that only says whether this takes a call of the function `root`."""
-
-    def bind(self, root: object, otherwise: Callable[..., Any]) -> Callable[..., Any]:
-        """A callable that runs this as the function `root`, or else calls `otherwise`."""
 
 
 class _Family(list[Runnable]):
@@ -61,13 +52,13 @@ class _Family(list[Runnable]):
         """Its guards name the anchor and the globals that lead there, and must not keep them alive."""
         from wengert.runtime.calling import Executable
 
-        if isinstance(executable, Executable):
+        if isinstance(native := executable.fast if isinstance(executable, Replaying) else executable, Executable):
             anchor = self.anchor
-            executable.borrow(anchor(), lambda _: anchor())
+            native.borrow(anchor(), lambda _: anchor())
             # A dict has no weak references. Should another take its address, all that is read of it is still guarded.
             if (namespace := _globals(target)) is not None:
                 address = id(namespace)
-                executable.borrow(namespace, lambda root: found if id(found := _globals(root)) == address else {})
+                native.borrow(namespace, lambda root: found if id(found := _globals(root)) == address else {})
         self[:] = [*self[1 - MOST_SPECIALISATIONS :], executable]
 
 
@@ -159,13 +150,7 @@ class Function(Wrapper):
         """A module of plain NumPy whose last function computes the same, for arguments of these shapes and dtypes."""
         from wengert.compiler.frontend.transforms import parameter_names
 
-        def found(source: sig.Source) -> Any:
-            if isinstance(source, sig.Argument):
-                return (*args, *kwargs.values())[source.position]
-            if isinstance(source, sig.Root | sig.Object):
-                return self.target if isinstance(source, sig.Root) else source.value
-            return sig.follow(source, found(source.of))
-
+        found = functools.partial(sig.resolve, root=self.target, arguments=(*args, *kwargs.values()))
         with compiler():
             name = re.sub(r"\W+", "_", self._name.replace("jit(", "(")).strip("_")
             return self._compilation(args, kwargs).source(name, parameter_names(self.target), found)
@@ -227,7 +212,10 @@ class Function(Wrapper):
         return Compilation(lambda: stage(self, args, kwargs), self._name)
 
     def _build(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Runnable:
-        executable, key = self._compilation(args, kwargs).executable(), self._key
+        compilation, key, transforms = self._compilation(args, kwargs), self._key, self.transforms
+        executable = compilation.executable()
+        if compilation.signature.needs_replay and Replay() not in transforms:
+            executable = Replaying(executable, lambda root: Function(root, *transforms, Replay()))
         family = _shared[key] = _shared.pop(key, _Family(key, _anchor(self.target)))  # it is now the newest
         family.add(executable, self.target)
         for oldest in list(_shared)[:-MOST_FUNCTIONS]:

@@ -15,7 +15,7 @@ from wengert.compiler.backends import llvm
 from wengert.compiler.frontend import StagedFunction
 from wengert.compiler.frontend.placement import Placement
 from wengert.compiler.frontend.results import Results
-from wengert.compiler.function import Runnable
+from wengert.compiler.replay import Runnable
 from wengert.compiler.signature import Signature, Source
 from wengert.dialects.batches import Vectorized
 from wengert.dialects.functions import Function, contains, module_of
@@ -80,6 +80,7 @@ class Compilation:
         self._traps_nans = is_set("WENGERT_DEBUG_NANS")
         self._dump = _dump_to(folder, name) if (folder := os.environ.get("WENGERT_DUMP")) else None
         self._staged = self._timed("parse", stage)
+        self.signature = self._staged.signature
         self.parsed = self._inspect(self._staged.function)
 
     @cached_property
@@ -131,7 +132,7 @@ class Compilation:
     @cached_property
     def generated(self) -> llvm.Generated:
         function = self._run("lower-math", lambda f: lower_math(f, self.machine.has_fma), self.loops)
-        signature, results = self._staged.signature, self._result_types
+        signature, results = self.signature, self._result_types
         generated = self._timed("emit-llvm", lambda: llvm.generate(function, signature, results))
         self._show(lambda: generated.text, "llvm")
         return generated
@@ -146,7 +147,7 @@ class Compilation:
         library.refuse_host_solves(self.differentiated)
         function = self._run("simplify", inline_calls, self._run("batch", batch_whole, self.differentiated))
         function = self._run("stack-spectra", lambda f: gpu.stack_spectra(f, library.stacked_factors), function)
-        on_device = device_scalars(self._staged.signature, function)
+        on_device = device_scalars(self.signature, function)
         function = self._lowered(function, lambda f: expand_linalg(f, library), gpu.fuse_for_gpu, gpu.bufferize_for_gpu)
         return self._run("outline-kernels", lambda f: gpu.outline_kernels(f, on_device), function)
 
@@ -184,11 +185,11 @@ class Compilation:
         from wengert.compiler.listings import Listing
 
         function = self._run("simplify", inline_calls, self._run("batch", batch_directions, self.differentiated))
-        interface = python.Interface(self._staged.signature, parameters, found)
+        interface = python.Interface(self.signature, parameters, found)
         return self._finished(Listing(python.generate(function, name, interface, self._result_types), "python"))
 
     def executable(self) -> Runnable:
-        signature, placement = self._staged.signature, self._staged.placement
+        signature, placement = self.signature, self._staged.placement
         if placement is not Placement.CPU:
             from wengert.compiler.backends.cuda import entry
             from wengert.runtime.cuda import devices

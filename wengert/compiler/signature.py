@@ -4,7 +4,7 @@ The frontend writes this down as it reads arguments, globals and closure variabl
 native entry, which follows the same paths on every call. That is why nothing goes stale.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -79,12 +79,21 @@ def follow(source: Item | Entry | Attribute | Field, owner: Any) -> Any:
     return getattr(owner, source.name)
 
 
+def resolve(source: Source, root: object, arguments: Sequence[Any]) -> Any:
+    """What a whole path leads to in one call."""
+    if isinstance(source, Argument):
+        return arguments[source.position]
+    if isinstance(source, Root | Object):
+        return root if isinstance(source, Root) else source.value
+    return follow(source, resolve(source.of, root, arguments))
+
+
 # Guards. A source that leads nowhere fails every guard but `Absent`.
 
 
 @dataclass(frozen=True)
 class Same:
-    source: Source
+    source: "Source | Build"
     other: Source
 
 
@@ -127,6 +136,8 @@ class Holds:
 
     predicate: Callable[..., bool]
     sources: tuple[Source, ...]
+    shortcuts: tuple[Same, ...] = ()
+    """If one of these holds, so does the predicate, and it need not be asked."""
 
 
 @dataclass(eq=False)
@@ -183,6 +194,8 @@ class Signature:
     guards: dict[Guard, None] = field(default_factory=dict)
     """In the order that makes each safe to test. The inputs among them are the function's arguments."""
     result: Recipe = field(default_factory=lambda: Object(None))
+    needs_replay: bool = False
+    """Whether it may raise after a write to an array from outside."""
 
     @property
     def inputs(self) -> list[Input]:

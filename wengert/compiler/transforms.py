@@ -37,6 +37,10 @@ class Jit(Transform):
     counts_positions = True
 
 
+class Replay(Jit):
+    """The function with no effects, and with checks that hand over its writes so far. See `replay`."""
+
+
 @dataclass(frozen=True)
 class Derivative(Transform):
     argnums: int | tuple[int, ...] | None = None

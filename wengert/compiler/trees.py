@@ -6,6 +6,7 @@ import operator
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from types import MemberDescriptorType, SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -45,14 +46,18 @@ def blank(cls: type) -> Any:
 def opened(thing: Any) -> tuple[Node, Sequence[Any]] | None:
     """The top level of a nest and its children, or `None` for a leaf."""
     cls = type(thing)
-    if cls in (tuple, list) or (isinstance(thing, tuple) and hasattr(cls, "_fields") and not _is_ours(cls)):
-        return Node(cls, getattr(cls, "_fields", tuple(range(len(thing))))), thing
+    if cls in (tuple, list):
+        return Node(cls, tuple(range(len(thing)))), thing
+    if isinstance(thing, tuple) and hasattr(cls, "_fields") and not _is_ours(cls):
+        return Node(cls, cls._fields), tuple(tuple.__iter__(thing))  # whatever its own `__iter__` and `__len__` do
     if cls in (dict, OrderedDict, defaultdict, Counter):
         return Node(cls, tuple(thing), getattr(thing, "default_factory", None)), list(thing.values())
     if dataclasses.is_dataclass(cls) and not _is_ours(cls):
         names = (field.name for field in dataclasses.fields(cls))
         declared = {name: getattr(thing, name) for name in names if hasattr(thing, name)}
-        attributes = declared | getattr(thing, "__dict__", {})
+        # What a property has cached is no leaf: a copy with other fields, as a derivative makes, must find its own.
+        others = getattr(thing, "__dict__", {}).items()
+        attributes = declared | {k: v for k, v in others if not isinstance(getattr(cls, k, None), cached_property)}
         return Node(cls, tuple(attributes)), list(attributes.values())
     return None
 

@@ -20,6 +20,11 @@ def primitive(name: str, *operands: Any) -> Any:
     raise NotImplementedError("only compiled code can call a primitive")
 
 
+def was_promoted_from(number: Any, trait: str) -> bool:
+    """Whether a number that was promoted where paths met is "real", "integer" or "boolean" on the path that ran."""
+    raise NotImplementedError("only compiled code promotes")
+
+
 def with_slopes(slopes: Callable[..., Sequence[Any]]) -> Callable[[Formula], Any]:
     """A decorator, for a formula whose own derivative would lose digits.
 

@@ -9,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from wengert.library.arguments import along, as_indices, as_tuple, is_fixed, with_axis
 from wengert.library.registry import implements
+from wengert.library.vectorize import require_type_of_first
 
 
 @implements(np.swapaxes)
@@ -115,11 +116,13 @@ def apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any, **kwargs: Any
     outer = lines.shape[:-1]
     if math.prod(outer) == 0:
         raise ValueError("Cannot apply_along_axis when any iteration dimensions are 0")
-    first = np.asarray(func1d(lines[(0,) * len(outer)], *args, **kwargs))
+    given = func1d(lines[(0,) * len(outer)], *args, **kwargs)
+    first = np.asarray(given)
     results = np.full(outer + first.shape, first)
     for k in range(1, math.prod(outer)):
         place = np.unravel_index(k, outer)
         results[place] = func1d(lines[place], *args, **kwargs)
+    require_type_of_first(given, results, "return the same type on every path, such as 0.0 for 0")
     return np.moveaxis(results, tuple(range(-first.ndim, 0)), tuple(range(axis, axis + first.ndim)))
 
 

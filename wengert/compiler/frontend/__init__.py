@@ -32,11 +32,11 @@ from wengert.compiler.frontend import (  # noqa: F401 (they register intrinsics)
     math_functions,
 )
 from wengert.compiler.frontend.calls import call_anything
-from wengert.compiler.frontend.exceptions import RaisedError, emit_failure
+from wengert.compiler.frontend.exceptions import RaisedError, emit_failure, is_the_programs
 from wengert.compiler.frontend.inputs import Inputs
 from wengert.compiler.frontend.loops import UnboundedRecursionError
 from wengert.compiler.frontend.placement import Placement, find_placement
-from wengert.compiler.frontend.results import OverlapError, Results
+from wengert.compiler.frontend.results import OverlapError, Results, guard_memory
 from wengert.compiler.frontend.session import Session, Tactic, active
 from wengert.compiler.frontend.state import UnboundError
 from wengert.compiler.frontend.transforms import apply_transforms, parameter_names
@@ -154,12 +154,16 @@ def _run(
             target, compiled.transforms, given[: len(args)], dict(zip(kwargs, given[len(args) :], strict=True))
         )
         return results.finish(result)
-    except RaisedError as raised:
-        emit_failure(raised)
+    except Exception as error:
+        is_mistake = is_the_programs(error)
+        if isinstance(error, CompileError | TypeError | ValueError):  # a transform raises these for a misfit
+            locate(error, session.sites or _definition(compiled.target))
+        # A mistake that every call would meet is raised now, unless a write comes before it.
+        if not (isinstance(error, RaisedError) or (is_mistake and session.pending_writes())):
+            raise
+        emit_failure(error)
+        guard_memory()
         return sig.Object(None)
-    except (CompileError, TypeError, ValueError) as error:  # a transform raises these for a misfit
-        locate(error, session.sites or _definition(compiled.target))
-        raise
 
 
 def _definition(target: Any) -> list[Site]:

@@ -8,14 +8,14 @@ import itertools
 import operator
 import typing
 import warnings
-from collections.abc import Callable, Sequence
-from types import FunctionType, GeneratorType, NoneType
+from collections.abc import Callable, Iterable, Sequence
+from types import FunctionType, GeneratorType, NoneType, UnionType
 from typing import Any
 
 import numpy as np
 
 from wengert.compiler import trees
-from wengert.compiler.frontend import objects, scalars
+from wengert.compiler.frontend import objects, promotion, scalars
 from wengert.compiler.frontend.arrays import creation
 from wengert.compiler.frontend.arrays.operands import integer
 from wengert.compiler.frontend.containers import get_item, hashable, items_of
@@ -47,7 +47,7 @@ from wengert.library import COMPOSITES, iteration, standard
 from wengert.library.stand_ins import StandIn
 
 TRANSPARENT = frozenset(
-    {slice, callable, issubclass, dict, functools.partial, functools.wraps, functools.update_wrapper}
+    {slice, issubclass, dict, functools.partial, functools.wraps, functools.update_wrapper}
     | {itertools.chain, itertools.combinations, itertools.permutations, itertools.pairwise}
     | {itertools.islice, itertools.repeat, itertools.zip_longest, itertools.cycle}
     | {itertools.combinations_with_replacement, dataclasses.fields, dataclasses.is_dataclass}
@@ -89,7 +89,15 @@ _STANDS_FOR: dict[type, type] = {
 
 
 @intrinsic(type)
+def _type(thing: Any) -> type:
+    if isinstance(thing, Scalar) and thing.traits and not session().in_library:
+        raise CompileError("the type of this number depends on a run-time branch or loop", "test it with isinstance")
+    return _python_type(thing)
+
+
 def _python_type(thing: Any) -> type:
+    if (origin := session().inputs.origin(thing)) is not None and not isinstance(thing, Array):
+        return type(origin[1])
     match thing:
         case Scalar():
             return python_type(thing.dtype) if thing.weak else thing.dtype.type
@@ -110,7 +118,29 @@ def _isinstance(thing: Any, classes: Any) -> Flag:
     if isinstance(thing, Maybe):
         present = wrap(thing.present, weak=True)
         return branch(present, lambda: _isinstance(thing.payload, classes), lambda: isinstance(None, classes))
+    if isinstance(classes, tuple | UnionType):
+        members = classes if isinstance(classes, tuple) else classes.__args__
+        if not all(type(cls) is type for cls in members):
+            return functools.reduce(functools.partial(operate, "or"), [_isinstance(thing, c) for c in members], False)
+    if (check := objects.special(classes, "__instancecheck__")) is not None:
+        return truth(call(check, classes, thing))
+    if isinstance(thing, Scalar) and not session().in_library:
+        return wrap(promotion.test_type(thing, lambda cls: issubclass(cls, classes)), weak=True)
+    if getattr(classes, "_is_runtime_protocol", False) and getattr(classes, "_is_protocol", False):
+        return classes in _python_type(thing).__mro__ or all(_hasattr(thing, n) for n in _protocol_members(classes))
     return issubclass(_python_type(thing), classes)
+
+
+def _protocol_members(protocol: Any) -> Iterable[str]:
+    """Python keeps these in the class from 3.12 on."""
+    return vars(protocol).get("__protocol_attrs__") or vars(typing)["_get_protocol_attrs"](protocol)
+
+
+@intrinsic(callable)
+def _callable(thing: Any) -> Flag:
+    return (
+        _hasattr(thing, "__call__") if isinstance(thing, Maybe) else objects.has_member(_python_type(thing), "__call__")
+    )
 
 
 @intrinsic(np.isscalar)
@@ -120,25 +150,35 @@ def _isscalar(element: Any) -> bool:
 
 @intrinsic(np.iterable)
 def _iterable(y: Any) -> bool:
-    return y.ndim > 0 if isinstance(y, Array) else _hasattr(y, "__iter__")
+    if isinstance(y, Array) or is_number(y):
+        return bool(getattr(y, "ndim", 0))
+    return any(objects.has_member(_python_type(y), name) for name in ("__iter__", "__getitem__"))
 
 
 @intrinsic(getattr)
 def _getattr(thing: Any, name: str, *default: Any) -> Any:
     sites = session().sites
+    if default and isinstance(thing, Maybe | Scalar) and isinstance(_hasattr(thing, name), Scalar):
+        raise CompileError(f"whether this has `{name}` depends on a run-time branch or loop", "test it with hasattr")
     try:
         return objects.get_attribute(thing, hashable(name))
-    except (AttributeError, RaisedError) as error:  # the second comes from a property, or from `__getattr__`
-        if default and (thrown := Thrown.of(error)) is not None and issubclass(thrown.cls, AttributeError):
+    except (AttributeError, RaisedError) as error:
+        if default and objects.is_missing_attribute(error):
             session().move_to(sites)
             return default[0]
         raise
 
 
 @intrinsic(hasattr)
-def _hasattr(thing: Any, name: str) -> bool:
-    if isinstance(thing, Staged) and not isinstance(thing, Foreign):
-        return hasattr(_python_type(thing), name)
+def _hasattr(thing: Any, name: str) -> Flag:
+    if isinstance(thing, Maybe):
+        return branch(
+            wrap(thing.present, weak=True), lambda: _hasattr(thing.payload, name), lambda: hasattr(None, name)
+        )
+    if isinstance(thing, Scalar) and not session().in_library:
+        return wrap(promotion.test_type(thing, lambda cls: objects.has_member(cls, name)), weak=True)
+    if isinstance(thing, Staged | Closure) and not isinstance(thing, Foreign | Thrown):
+        return objects.has_member(_python_type(thing), name) or (isinstance(thing, Closure) and name in vars(thing))
     return _getattr(thing, name, _hasattr) is not _hasattr
 
 
@@ -250,6 +290,7 @@ def _get_each(get: Callable[[Any, Any], Any], keys: Sequence[Any], thing: Any) -
 _ONE_LINERS: dict[Any, Any] = {
     typing.cast: lambda typ, val: val,
     setattr: objects.set_attribute,
+    delattr: objects.delete_attribute,
     object.__setattr__: objects.store_attribute,
     operator.not_: lambda x: negate(truth(x)),
     operator.index: lambda x: python_int(integer(x)),

@@ -4,7 +4,10 @@ import abc
 import enum
 import functools
 import inspect
+import math
+import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType
 from typing import Any
 
@@ -12,14 +15,14 @@ import numpy as np
 
 from wengert.compiler import signature as sig
 from wengert.compiler.custom import Annotated
-from wengert.compiler.frontend import containers, draws, objects, outlining
+from wengert.compiler.frontend import containers, draws, floating_point, objects, outlining
 from wengert.compiler.frontend.arrays import creation, reductions, ufuncs
 from wengert.compiler.frontend.builtin_functions import TRANSPARENT
 from wengert.compiler.frontend.deferred import has_staged
 from wengert.compiler.frontend.exceptions import Thrown
 from wengert.compiler.frontend.folding import UNKNOWN, adopt, known_value, try_call
 from wengert.compiler.frontend.generators import Generator
-from wengert.compiler.frontend.inputs import MEMOISED, Foreign, is_compiled, is_trusted
+from wengert.compiler.frontend.inputs import MEMOISED, Foreign, is_compiled, is_trusted, refusing_foreign
 from wengert.compiler.frontend.loops import UnboundedRecursionError
 from wengert.compiler.frontend.refusals import public_name, unsupported_function
 from wengert.compiler.frontend.registry import INTRINSICS
@@ -41,13 +44,18 @@ from wengert.library import COMPOSITES
 DEEPEST_CALL = 200
 
 _IMPURE = frozenset(
-    {"open", "input", "exec", "eval", "compile", "breakpoint", "exit", "quit", "delattr"}
+    {"open", "input", "exec", "eval", "compile", "breakpoint", "exit", "quit"}
     | {"globals", "locals", "vars", "id", "hash", "shares_memory", "may_share_memory"}
     | {"load", "loadtxt", "genfromtxt", "fromfile", "memmap", "save", "savez", "savez_compressed", "savetxt"}
     | {"seterr", "set_printoptions", "empty", "empty_like"}
 )
 """What Python and NumPy have that must not run at compile time, even when all of its arguments are known."""
 _PURE_SCIPY = frozenset({"constants", "linalg", "ndimage", "signal", "special"})
+_SPECIAL_METHODS = {
+    function: f"__{function.__name__}__"
+    for function in (int, complex, round, divmod, operator.index, math.floor, math.ceil, math.trunc)
+}
+"""The functions that an object may answer itself."""
 
 
 def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -61,14 +69,14 @@ def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             return call_annotated(function, args, kwargs)
         case functools.partial():
             return call_anything(function.func, *function.args, *args, **(function.keywords | kwargs))
-        case MethodType() if is_compiled(function.__func__):
+        case MethodType() if isinstance(function.__func__, Closure) or is_compiled(function.__func__):
             return call_anything(function.__func__, function.__self__, *args, **kwargs)
         case Foreign():
             raise function.error
     if isinstance(function, MEMOISED):
         return _call_memoised(function, args, kwargs)
     if (stage := _lookup(INTRINSICS, function)) is not None:
-        return _intrinsic(function, stage, args, kwargs)
+        return _known_function(functools.partial(_intrinsic, function, stage), function, args, kwargs)
     if (method := objects.special(function, "__call__")) is not None:
         return call_anything(method, function, *args, **kwargs)
     if isinstance(function, type):
@@ -85,17 +93,27 @@ def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return call_anything(Closure.of(function), *args, **kwargs)
     if not callable(function):
         raise TypeError(f"{call_anything(type, function).__name__!r} object is not callable")
-    return _call_library(function, args, kwargs)
+    return _known_function(functools.partial(_call_library, function), function, args, kwargs)
+
+
+def _known_function(run: Callable[..., Any], function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    with refusing_foreign(args):
+        result = run(args, kwargs)
+    floating_point.check_function(function, (args, kwargs), result)
+    return result
 
 
 def _call_memoised(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """Where the key is known, the cache itself answers, so that its result is the one that Python shares."""
     inputs = session().inputs
-    if (key := known_value((tuple(args), dict(kwargs)), pins="biu")) is UNKNOWN:
-        source = sig.Attribute(sig.Object(function), "__wrapped__")
-        return call_anything(inputs.load(source, function.__wrapped__), *args, **kwargs)
-    result = function(*key[0], **key[1])
-    return result if is_number(result) else inputs.load(sig.Object(result), result)
+    if (key := known_value((tuple(args), dict(kwargs)), pins="biu")) is not UNKNOWN:
+        positional, keywords = key
+        typed = function, positional, *keywords.items(), *map(type, (*positional, *keywords.values()))
+        hash(typed)  # the cache's own TypeError
+        with suppress(Exception):  # then nothing is kept, and the program may handle it
+            return inputs.answer(typed, functools.partial(function, *positional, **keywords))
+    source = sig.Attribute(sig.Object(function), "__wrapped__")
+    return call_anything(inputs.load(source, function.__wrapped__), *args, **kwargs)
 
 
 def _dataclass_of(initialiser: FunctionType, instance: Any) -> type:
@@ -121,7 +139,7 @@ def _run(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any]) -> An
             state.sites[-1:],
         )
     state.take_step()
-    callers = state.sites
+    callers, in_library = state.sites, state.in_library
     state.depth += 1
     try:
         evaluator = Generator if yields_in(closure.node) else Statements
@@ -131,13 +149,18 @@ def _run(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any]) -> An
             locate(error, state.sites)
         raise
     finally:
-        state.depth -= 1
+        state.depth, state.in_library = state.depth - 1, in_library
     state.move_to(callers)
     return result
 
 
 def _intrinsic(function: Any, stage: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    if getattr(function, "__module__", None) in ("math", "cmath") and not has_staged(args):
+    is_math = getattr(function, "__module__", None) in ("math", "cmath")
+    if args and function in _SPECIAL_METHODS and (method := objects.special(args[0], _SPECIAL_METHODS[function])):
+        return call_anything(method, *args, **kwargs)
+    if is_math or function in (float, int, complex):
+        args = [_as_number(x) for x in args]
+    if is_math and not has_staged(args):
         return with_run_time_bits(function(*args, **kwargs), stage, args)
     try:
         return stage(*args, **kwargs)
@@ -147,6 +170,11 @@ def _intrinsic(function: Any, stage: Callable[..., Any], args: Sequence[Any], kw
         except TypeError as misfit:
             raise unsupported_arguments(public_name(function), misfit) from None
         raise
+
+
+def _as_number(thing: Any) -> Any:
+    method = objects.special(thing, "__float__") or objects.special(thing, "__index__")
+    return thing if method is None else call_anything(method, thing)
 
 
 def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -168,7 +196,7 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
     if stand_in is not None and not isinstance(owner, type):
         return call_anything(objects.get_attribute(stand_in, function.__name__), *args, **kwargs)
     module = getattr(function, "__module__", None) or ""
-    if module.startswith("wengert."):  # it works on staged values as they are
+    if module.startswith("wengert.") and is_trusted(function):  # it works on staged values as they are
         return adopt(function(*args, **kwargs))
     if _is_transparent(function, owner):
         return adopt(function(*map(_for_python, args), **kwargs))
@@ -208,9 +236,16 @@ def _is_transparent(function: Any, owner: Any) -> bool:
 
 def _is_pure(function: Any, owner: Any) -> bool:
     is_of_a_value = isinstance(owner, int | float | complex | np.generic | np.dtype)
-    if is_of_a_value or isinstance(function, np.ufunc | enum.EnumType):
+    if isinstance(function, np.ufunc):  # one that `frompyfunc` made calls the user's code
+        return not all("O" in loop for loop in function.types)
+    if is_of_a_value or isinstance(function, enum.EnumType):
         return True
     package, *rest = (getattr(function, "__module__", None) or "").split(".")
     is_pure_scipy = package == "scipy" and any(name in _PURE_SCIPY for name in rest[:1])
     is_pure_package = is_pure_scipy or package in ("builtins", "cmath", "math", "numpy")
-    return is_pure_package and "random" not in rest and getattr(function, "__name__", "") not in _IMPURE
+    return (
+        is_pure_package
+        and is_trusted(function)
+        and "random" not in rest
+        and getattr(function, "__name__", "") not in _IMPURE
+    )

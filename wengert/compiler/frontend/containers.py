@@ -4,6 +4,7 @@ import enum
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from wengert.compiler.frontend.arrays.operands import converted, integer, matche
 from wengert.compiler.frontend.control import branch
 from wengert.compiler.frontend.deferred import has_staged, text
 from wengert.compiler.frontend.folding import UNKNOWN, adopt, known_value
+from wengert.compiler.frontend.inputs import is_trusted
 from wengert.compiler.frontend.registry import intrinsic
 from wengert.compiler.frontend.scopes import usable
 from wengert.compiler.frontend.sequences import Indexed, Rows, hold, indexed, rows_of
@@ -62,6 +64,8 @@ def hashable(key: Any) -> Any:
     leaves = trees.flatten(key)[0]
     for leaf in leaves:
         session().inputs.pin_identity(leaf)
+        for name in ("__hash__", "__eq__"):  # Python calls these itself, and they must stay what they are
+            objects.special(leaf, name)
         if session().journal.twins(leaf):
             raise NotConstantError("which object this key is depends on a run-time branch or loop", "use an index")
     if not any(isinstance(leaf, Staged) for leaf in leaves):
@@ -78,7 +82,9 @@ def items_of(thing: Any) -> Iterable[Any]:
         raise CompileError("a class with `__next__` is not supported", "let `__iter__` return a generator expression")
     if (function := objects.special(thing, "__iter__")) is not None:
         return items_of(call(function, thing))
-    if objects.special(thing, "__getitem__") and objects.special(thing, "__len__"):
+    if objects.special(thing, "__getitem__") and not objects.has_member(type(thing), "__iter__"):
+        if not objects.special(thing, "__len__"):
+            raise CompileError("iterating by `__getitem__` alone is not supported", "add `__iter__` or `__len__`")
         return (get_item(thing, k) for k in range(call(len, thing)))
     require_fresh(thing)
     if isinstance(thing, Scalar):
@@ -88,6 +94,15 @@ def items_of(thing: Any) -> Iterable[Any]:
     if isinstance(thing, Iterator | range):  # it may have no end
         return map(usable, counted(thing))
     return map(usable, _list_items(thing) if isinstance(thing, list) else thing)
+
+
+def entries_of(mapping: Any) -> dict[Any, Any]:
+    """What `**mapping` gives."""
+    if isinstance(mapping := unwrapped(mapping), dict):
+        return mapping
+    if not call(hasattr, mapping, "keys"):
+        raise TypeError(f"{call(type, mapping).__name__!r} object is not a mapping")
+    return {hashable(key): get_item(mapping, key) for key in items_of(call(objects.get_attribute(mapping, "keys")))}
 
 
 def _list_items(items: list[Any]) -> Iterator[Any]:
@@ -145,7 +160,11 @@ def get_item(thing: Any, key: Any) -> Any:
     if thing is np.s_:
         return key
     if isinstance(thing, type) and not isinstance(thing, enum.EnumType):
-        return thing  # a generic class with its type arguments
+        if thing is not type and not objects.has_member(thing, "__class_getitem__"):
+            raise TypeError(f"type {thing.__name__!r} is not subscriptable")
+        subscript = call(getattr, thing, "__class_getitem__", None)
+        is_own = isinstance(function := getattr(subscript, "__func__", None), FunctionType) and not is_trusted(function)
+        return call(subscript, key) if is_own else thing  # a generic class with its type arguments
     if (method := getattr(type(thing), "__getitem__", None)) in COMPOSITES.table() and known_value(key) is UNKNOWN:
         return call(method, thing, key)
     if (found := known_value(key, pins="biu")) is UNKNOWN:
@@ -321,7 +340,9 @@ def _appended(rows: Rows, item: Any) -> Rows:
 def _len(thing: Any) -> Any:
     thing = unwrapped(thing)
     if (function := objects.special(thing, "__len__")) is not None:
-        return call(function, thing)
+        length = integer(call(function, thing))
+        ensure(length >= 0, ValueError, "__len__() should return >= 0")
+        return python_int(length)
     if isinstance(thing, Array) and not thing.ndim:
         raise TypeError("len() of unsized object")
     sequence = indexed(thing)

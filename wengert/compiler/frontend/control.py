@@ -13,10 +13,11 @@ from wengert.compiler.frontend.session import session
 from wengert.compiler.frontend.state import IRRELEVANT, Changes, Slot, Variable
 from wengert.compiler.frontend.values import Cell, NotConstantError, Scalar
 from wengert.dialects import builder, ranges
-from wengert.dialects.builder import Nesting, Scope, emit, index
+from wengert.dialects.builder import Nesting, Scope, constant, emit, index
 from wengert.dialects.control import For, If, While
 from wengert.dialects.ir import Body, Op, Size, Value, types_of
-from wengert.dialects.types import INDEX
+from wengert.dialects.primitives import where
+from wengert.dialects.types import BOOL, FLAG, INDEX
 from wengert.errors import CompileError, locate
 from wengert.passes.work import op_count
 
@@ -192,8 +193,15 @@ def repeat(count: Size, trip: Callable[[Any], Flag], goes_on: Flag = True) -> No
         body = scope.close(meeting.values(last))
     starts = meeting.values(first)
     kind = For if goes_on is True and last[flag] is True else While
+    ends = list(body.yielded)
+
+    def final(start: Value, end: Value, result: Value) -> Value:
+        """A flag that every trip sets alike need not be carried, which would make the trips depend on each other."""
+        is_set = kind is For and end.ty is FLAG and end.constant is not None
+        return where(index(count) > 0, constant(end.constant, BOOL), start) if is_set else result
+
     results = emit(kind, [index(count), *starts], types_of(starts), {"carried": len(starts)}, [body])
-    journal.assign_all(meeting.rebuild(results, sharing))
+    journal.assign_all(meeting.rebuild(list(map(final, starts, ends, results)), sharing))
     _propagate(begun)
 
 

@@ -121,4 +121,5 @@ def text(function: Callable[..., str], *args: Any, **kwargs: Any) -> Any:
 
 
 def perform(work: Deferred) -> None:
-    host_call(work.host(), work.operands)
+    if not session().is_replay:
+        host_call(work.host(), work.operands)

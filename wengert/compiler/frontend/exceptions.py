@@ -9,12 +9,13 @@ from typing import Any
 
 from wengert.compiler.frontend.deferred import Deferred
 from wengert.compiler.frontend.forms import opened
+from wengert.compiler.frontend.session import fail_unless, keep_writes_unless, session
 from wengert.compiler.frontend.values import Numeric, Staged
 from wengert.dialects.builder import constant, current
-from wengert.dialects.effects import MAX_DETAILS, check, host_call
+from wengert.dialects.effects import MAX_DETAILS, host_call
 from wengert.dialects.parameters import Host
 from wengert.dialects.types import BOOL
-from wengert.errors import CompileError
+from wengert.errors import CompileError, Site, locate
 
 Exchange = Callable[[Any], Any]
 
@@ -95,7 +96,31 @@ _MISTAKES = (RaisedError, ArithmeticError, AttributeError, LookupError, NameErro
 
 def is_the_programs(error: Exception) -> bool:
     """Whether Python would have raised `error` too. If not, it must be neither caught nor put off."""
+    _refuse_if_uncompiled(error)
     return isinstance(error, (*_MISTAKES, ImportError)) and not _is_a_fault(error)
+
+
+def _refuse_if_uncompiled(error: Exception) -> None:
+    """Python's own code may call a special method of the user's, on an object that only stands for the real one."""
+    steps = list(_steps(error.__traceback__))
+    ours = max(k for k, step in enumerate(steps) if _is_ours(_module(step)))
+    for step in steps[ours + 1 : ours + 2] if not isinstance(error, CompileError) else ():
+        code, given = step.tb_frame.f_code, step.tb_frame.f_locals.values()
+        if code.co_name.startswith("__") and code.co_name not in _REFUSE_FOR_US and any(map(_stands_in, given)):
+            raise CompileError(
+                f"this use of {code.co_qualname} is not supported in compiled code",
+                "call that method by its name, or use the object's attributes",
+                session().sites,
+            ) from None
+
+
+_REFUSE_FOR_US = ("__setattr__", "__delattr__")
+"""Those of a frozen dataclass, which the frontend calls for their errors."""
+
+
+def _stands_in(thing: object) -> bool:
+    state = session()
+    return id(thing) in state.instances or state.inputs.origin(thing) is not None or isinstance(thing, Staged)
 
 
 def _is_a_fault(error: Exception) -> bool:
@@ -106,11 +131,11 @@ def _is_a_fault(error: Exception) -> bool:
     if isinstance(error, NameError) or not _module(last).startswith("wengert.compiler."):
         return True
     subjects = [error.obj] if isinstance(error, AttributeError) else error.args if isinstance(error, KeyError) else []
-    return any(_is_ours(type(subject).__module__) for subject in subjects)
+    return any(_is_ours(type(subject).__module__) and not isinstance(subject, str) for subject in subjects)
 
 
 def _module(step: TracebackType) -> str:
-    return step.tb_frame.f_globals.get("__name__", "")
+    return step.tb_frame.f_globals.get("__name__") or ""
 
 
 def _is_ours(module: str) -> bool:
@@ -130,9 +155,11 @@ def emit_failure(error: Exception) -> None:
         exception = Thrown(RuntimeError, ["every path through this code raises"])
     host = exception.host()
     if len(exception.operands) > MAX_DETAILS or any(x.shape or x.dtype.kind == "c" for x in exception.operands):
-        host_call(Host("_throw", lambda *values: _throw(host.function(*values))), exception.operands)
+        keep_writes_unless(constant(False, BOOL))
+        sites = session().sites
+        host_call(Host("_throw", lambda *values: _throw(host.function(*values), sites)), exception.operands)
     else:
-        check(constant(False, BOOL), host, exception.operands)
+        fail_unless(constant(False, BOOL), host, exception.operands)
 
 
 def _duplicate(error: BaseException) -> BaseException:
@@ -143,5 +170,5 @@ def _duplicate(error: BaseException) -> BaseException:
     return twin
 
 
-def _throw(error: Any) -> None:
-    raise error
+def _throw(error: Any, sites: Sequence[Site]) -> None:
+    raise locate(error, sites)

@@ -10,6 +10,7 @@ from wengert.compiler.frontend import containers, loops, objects
 from wengert.compiler.frontend.control import branch
 from wengert.compiler.frontend.deferred import text
 from wengert.compiler.frontend.folding import UNKNOWN, known_value
+from wengert.compiler.frontend.inputs import refusing_foreign
 from wengert.compiler.frontend.operators import contains, identical, negate, operate, truth
 from wengert.compiler.frontend.scopes import Closure, Frame, default_nodes
 from wengert.compiler.frontend.sequences import Generated, Visit
@@ -65,6 +66,7 @@ class Expressions:
 
     def at(self, node: ast.expr | ast.stmt | ast.pattern) -> None:
         outside = self.frame.outside
+        session().in_library = outside.is_library
         if outside.is_library:
             session().move_to(self.callers)
         else:
@@ -129,7 +131,8 @@ class Expressions:
 
     def apply(self, node: ast.expr | ast.stmt, function: Callable[..., Any], *operands: Any) -> Any:
         self.at(node)
-        return function(*operands)
+        with refusing_foreign(operands):
+            return function(*operands)
 
     def test(self, node: ast.expr) -> Any:
         """The truth of an expression. Where only that matters, the operands of `and` and `or` may differ in type."""
@@ -174,12 +177,13 @@ class Expressions:
 
     def compare(self, node: ast.Compare, left: Any, position: int) -> Any:
         right, kind = self.evaluate(node.comparators[position]), node.ops[position]
-        self.at(node)
-        if isinstance(kind, ast.Is | ast.IsNot | ast.In | ast.NotIn):
-            result = identical(left, right) if isinstance(kind, ast.Is | ast.IsNot) else contains(right, left)
-            result = negate(result) if isinstance(kind, ast.IsNot | ast.NotIn) else result
+        if isinstance(kind, ast.Is | ast.IsNot):
+            result = self.apply(node, identical, left, right)
+        elif isinstance(kind, ast.In | ast.NotIn):
+            result = self.apply(node, contains, right, left)
         else:
-            result = operate(OPERATORS[type(kind)], left, right)
+            result = self.apply(node, operate, OPERATORS[type(kind)], left, right)
+        result = negate(result) if isinstance(kind, ast.IsNot | ast.NotIn) else result
         if position + 1 == len(node.ops):
             return result
         return branch(truth(result), lambda: self.compare(node, right, position + 1), lambda: result)
@@ -196,23 +200,28 @@ class Expressions:
     def entries(self, keys: Sequence[ast.expr | None], values: Sequence[ast.expr]) -> dict[Any, Any]:
         found: dict[Any, Any] = {}
         for key, value in zip(keys, values, strict=True):
-            found.update(
-                {containers.hashable(self.evaluate(key)): self.evaluate(value)} if key else self.evaluate(value)
-            )
+            if key is None:
+                found.update(self.apply(value, containers.entries_of, self.evaluate(value)))
+            else:
+                found.update({containers.hashable(self.evaluate(key)): self.evaluate(value)})
         return found
 
     def call(self, node: ast.Call) -> Any:
-        function, args = self.evaluate(node.func), self.items(node.args)
+        function, args, kwargs = self.evaluate(node.func), self.items(node.args), self.keywords(node)
+        self.at(node)
+        if function is super:
+            return objects.Super(*(args or self._implicit_super()))
+        return call(function, *args, **kwargs)
+
+    def keywords(self, node: ast.Call) -> dict[str, Any]:
         kwargs: dict[str, Any] = {}
         for keyword in node.keywords:
-            given = {keyword.arg: self.evaluate(keyword.value)} if keyword.arg else self.evaluate(keyword.value)
+            value = self.evaluate(keyword.value)
+            given = {keyword.arg: value} if keyword.arg else self.apply(keyword.value, containers.entries_of, value)
             if repeated := kwargs.keys() & given.keys():
                 raise TypeError(f"got multiple values for keyword argument {repeated.pop()!r}")
             kwargs.update(given)
-        if function is super:
-            return objects.Super(*(args or self._implicit_super()))
-        self.at(node)
-        return call(function, *args, **kwargs)
+        return kwargs
 
     def _implicit_super(self) -> tuple[type, Any]:
         receiver = self.frame.outside.function.__code__.co_varnames[0]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from wengert.compiler import trees
+from wengert.compiler.frontend import floating_point
 from wengert.compiler.frontend.deferred import Deferred
 from wengert.compiler.frontend.session import session
 from wengert.compiler.frontend.values import Array, Layout, Numeric, Staged, is_weak, lift
@@ -65,7 +66,7 @@ def try_call(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[
     if given is UNKNOWN:
         return UNKNOWN
     try:
-        with np.errstate(all="ignore"):
+        with floating_point.errstate():
             result = function(*given[0], **given[1])
     except ValueError as error:
         if "read-only" in str(error):

@@ -6,7 +6,7 @@ Any other difference gives an unusable value, which is an error only if the prog
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, is_dataclass, replace
 from functools import reduce
 from types import MethodType
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from wengert.compiler import trees
+from wengert.compiler.frontend.promotion import TRAITS
 from wengert.compiler.frontend.scopes import Closure, Split
 from wengert.compiler.frontend.sequences import Rows, rows_of
 from wengert.compiler.frontend.session import session, shape_text
@@ -48,7 +49,7 @@ class Fixed:
             return False
         a, b = self.value, other.value
         if isinstance(a, Scalar) and isinstance(b, Scalar):
-            return a.value is b.value and a.weak == b.weak
+            return a.value is b.value and (a.weak, a.traits) == (b.weak, b.traits)
         plain = type(a) is type(b) and isinstance(a, int | float | str | np.generic | np.dtype | range | Unusable)
         return a is b or (plain and repr(a) == repr(b))
 
@@ -57,6 +58,11 @@ class Fixed:
 class Number:
     dtype: DType
     weak: bool
+    traits: tuple[str, ...] = ()
+    """Those that it lacks, but has on some path in Python. A flag is carried for each."""
+
+    def may_be(self, trait: str) -> bool:
+        return trait in self.traits or TRAITS[trait](self.dtype, self.weak)
 
 
 @dataclass(frozen=True)
@@ -206,7 +212,8 @@ class Forms:
             case Value():
                 return Fixed(value) if self.is_outer(value) else self.general(value)
             case Scalar():
-                return Fixed(value) if self.is_outer(value.value) else self.general(value)
+                outer = all(map(self.is_outer, (value.value, *value.traits.values())))
+                return Fixed(value) if outer else self.general(value)
             case Array():
                 outer = all(self.is_outer(size) for step in value.steps for size in step.sizes())
                 return Fixed(value) if outer and value.cell.born < self.start else self.general(value)
@@ -233,7 +240,8 @@ class Forms:
     def general(self, value: Any) -> Form:
         """The form of `value` and of others like it."""
         if is_number(value):
-            return Number(dtype_of(value), is_weak(value))
+            traits = value.traits if isinstance(value, Scalar) else ()
+            return Number(dtype_of(value), is_weak(value), tuple(trait for trait in TRAITS if trait in traits))
         if isinstance(value, Value | Array):
             lengths = value.lengths if isinstance(value, Array) else sizes(value)
             layout = value.layout if isinstance(value, Array) else None
@@ -300,7 +308,9 @@ class Forms:
             case Number(), Number():
                 dtype = np.result_type(*(promoting(form.dtype, form.weak) for form in (a, b)))
                 promotes = a.weak or b.weak or real_dtype(a.dtype) == real_dtype(b.dtype)
-                return Number(dtype, a.weak and b.weak) if promotes else None
+                joined = Number(dtype, a.weak and b.weak)
+                lost = tuple(t for t in TRAITS if (a.may_be(t) or b.may_be(t)) and not joined.may_be(t))
+                return replace(joined, traits=lost) if promotes else None
             case Number(), Tensor(dtype, ()):
                 return self._join_alike(a, Number(dtype, False))
             case Tensor(), Tensor() if a.dtype == b.dtype and len(a.lengths) == len(b.lengths):
@@ -334,7 +344,7 @@ class Forms:
                     Tensor(form.dtype, form.lengths, Layout.UNKNOWN) if form.lengths else Number(form.dtype, False)
                 )
             elif isinstance(form, Number):
-                leaves.append(form)
+                leaves.append(replace(form, traits=()))
             else:
                 return None
             return trees.Tree()

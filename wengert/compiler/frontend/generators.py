@@ -70,8 +70,10 @@ class Generator(Statements):
                     yield from self.steps(node.body if _known(self.test(node.test)) else node.orelse)
                 case ast.For() | ast.While() if yields_in(node):
                     yield from self.loop_steps(node)
-                case ast.With() if all(map(self.is_inert, node.items)):
+                case ast.With() if (settings := self.error_settings(node.items)) is not None:
+                    before, session().errstate = session().errstate, settings
                     yield from self.steps(node.body)
+                    session().errstate = before
                 case _:
                     self.execute(node)
             if _known(self.frame.stopped.value):

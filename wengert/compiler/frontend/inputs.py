@@ -9,7 +9,8 @@ import enum
 import functools
 import sys
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from wengert.compiler.custom import Annotated
 from wengert.compiler.frontend.refusals import unsupported_object
 from wengert.compiler.frontend.session import Tactic, session
 from wengert.compiler.frontend.state import Unusable
-from wengert.compiler.frontend.values import Array, Layout, Scalar, Staged, checked_dtype, dtype_of
+from wengert.compiler.frontend.values import Array, Layout, Scalar, Staged, checked_dtype, dtype_of, is_number
 from wengert.compiler.function import Function, Spec
 from wengert.dialects import builder
 from wengert.dialects.ir import Body, Op, Value
@@ -31,10 +32,10 @@ from wengert.dialects.types import scalar, tensor
 from wengert.errors import CompileError
 from wengert.library import COMPOSITES
 
-_STANDARD = {"builtins", "cmath", "collections", "copy", "dataclasses", "enum", "functools", "itertools", "math"}
+_STANDARD = {"abc", "builtins", "cmath", "collections", "copy", "dataclasses", "enum", "functools", "itertools", "math"}
 TRUSTED = _STANDARD | {"operator", "_collections", "_functools", "_operator", "typing", "numpy", "scipy", "wengert"}
 TRUSTED |= {"uarray"}  # the class of the functions of `scipy.fft`
-"""Packages whose attributes are taken never to change."""
+"""Packages whose functions and classes are known by identity, and are not compiled from their source."""
 
 MOST_INPUTS = 4096
 
@@ -51,14 +52,20 @@ _OUTSIDE = Unusable(
 
 
 def is_trusted(thing: Any) -> bool:
-    """Whether `thing` is one of the trusted packages, or was defined in one."""
-    name = thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", None)
-    return isinstance(name, str) and name.partition(".")[0] in TRUSTED
+    """Whether `thing` is one of the trusted packages, or was defined in one.
+
+    `functools.wraps` lends any callable the `__module__` of another, so its code must come from such a package too.
+    """
+    names = [thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", None)]
+    if not isinstance(thing, type):
+        code = thing if isinstance(thing, FunctionType) else type(thing).__call__
+        names += [code.__globals__.get("__name__")] if isinstance(code, FunctionType) else []
+    return all(isinstance(name, str) and name.partition(".")[0] in TRUSTED for name in names)
 
 
 def is_compiled(thing: Any) -> bool:
-    """Whether the frontend stages this function or class from its source: it is the user's, or the library's."""
-    return not is_trusted(thing) or thing.__module__.startswith("wengert.library")
+    """Whether the frontend stages this function or class from its source: the user's, the library's, or a mixin."""
+    return not is_trusted(thing) or thing.__module__.startswith(("wengert.library", "collections.abc"))
 
 
 class ArrayArgument(NamedTuple):
@@ -81,6 +88,27 @@ class Foreign(Staged):
     __bool__ = __len__ = __iter__ = __getitem__ = __float__ = __index__ = __array__ = _refuse
 
 
+@contextmanager
+def refusing_foreign(operands: Iterable[Any]) -> Iterator[None]:
+    """The real object may well support what a `Foreign` does not, so that is no mistake of the program's."""
+    try:
+        yield
+    except (AttributeError, TypeError):
+        for operand in operands:
+            if isinstance(operand, Foreign):
+                raise operand.error from None
+        raise
+
+
+class _Answer:
+    """A path to what a cache answers, so that the guards ask it again on every call."""
+
+    def __init__(self, ask: Callable[[], Any]) -> None:
+        self.ask = ask
+
+    value = property(lambda self: self.ask())
+
+
 class Inputs:
     def __init__(self, signature: sig.Signature, body: Body) -> None:
         self.signature = signature
@@ -92,6 +120,7 @@ class Inputs:
         self._loaded: dict[sig.Source, Any] = {}
         self._shared: dict[int, tuple[sig.Source, Any, Any]] = {}
         self._origins: dict[int, tuple[sig.Source, Any]] = {}
+        self._answers: dict[Hashable, sig.Source] = {}
 
     def guard(self, guard: sig.Guard) -> None:
         self.signature.guards[guard] = None
@@ -99,6 +128,11 @@ class Inputs:
     def origin(self, staged: Any) -> tuple[sig.Source, Any] | None:
         """Where a staged object was found, and the real object."""
         return self._origins.get(id(staged))
+
+    def written(self) -> list[tuple[sig.Source, Value]]:
+        """The arrays that the path so far has written to, and what they hold."""
+        found = ((source, array.cell.value, first) for source, array, _, first in self.arrays)
+        return [(source, value) for source, value, first in found if isinstance(value, Value) and value is not first]
 
     def pin_identity(self, staged: Any) -> Any:
         """The real object that `staged` stands for. The code is specialised on which one that is."""
@@ -127,7 +161,7 @@ class Inputs:
         if isinstance(thing, BuiltinFunctionType) and isinstance(thing.__self__, list | dict | set):
             self.guard(sig.Same(source, sig.Object(thing)))
             return getattr(self.load(sig.Object(thing.__self__), thing.__self__), thing.__name__)
-        if isinstance(thing, _SINGLETONS) or _is_library_object(thing):
+        if is_own_constant(thing) or isinstance(thing, _SINGLETONS) or _is_library_object(thing):
             self.guard(sig.Same(source, sig.Object(thing)))
             return thing
         self.guard(sig.HasType(source, cls))
@@ -172,7 +206,7 @@ class Inputs:
         with builder.outermost():
             array = Array.of(value)
         array.layout = Layout.CONTIGUOUS if contiguous else Layout.ORDERED if array.ndim == 1 else Layout.UNKNOWN
-        array.cell.born = 0
+        array.cell.born, array.cell.is_outside = 0, True
         self.arrays.append(ArrayArgument(source, array, thing, array.cell.value))
         self._origins[id(array)] = source, thing
         if Tactic.MERGE_ALIASES in session().tactics and None not in shape:
@@ -218,7 +252,7 @@ class Inputs:
 
     def _nest(self, source: sig.Source, thing: Any, node: trees.Node, children: Iterable[Any], name: str) -> Any:
         if isinstance(thing, tuple | list):
-            self.guard(sig.HasLength(source, len(thing)))
+            self.guard(sig.HasLength(source, len(node.keys)))
         elif type(thing) is dict:
             self.guard(sig.HasKeys(source, node.keys))
         elif isinstance(thing, dict):  # an ordered dict keeps its order elsewhere
@@ -244,7 +278,30 @@ class Inputs:
         if name in namespace:
             return self.load(source, namespace[name], name=name)
         self.guard(sig.Absent(source))
+        self.guard_entry(vars(builtins), name)
         return builtin(name)
+
+    def guard_entry(self, namespace: dict[str, Any], name: str) -> None:
+        """Specialise on which object a namespace has under this name, or on its having none."""
+        source = sig.Entry(sig.Object(namespace), name)
+        self.guard(sig.Same(source, sig.Object(namespace[name])) if name in namespace else sig.Absent(source))
+
+    def imported(self, name: str, member: str = "") -> Any:
+        """The module of this absolute name. As in `from name import member`, the member may be a module too."""
+        try:
+            __import__(name, fromlist=[member] if member else [])
+        finally:
+            self.guard_entry(sys.modules, name)
+        return sys.modules[name]
+
+    def answer(self, key: Hashable, ask: Callable[[], Any]) -> Any:
+        """What a cache gives for a key. A number is a constant, as the key is."""
+        thing, source = ask(), self._answers.setdefault(key, sig.Attribute(sig.Object(_Answer(ask)), "value"))
+        if not is_number(thing):
+            return self.load(source, thing)
+        self.guard(sig.HasType(source, type(thing)))
+        self.guard(sig.Equal(source, sig.Object(thing)))
+        return thing
 
     def evaluate(self, value: Value, pins: str = "") -> Any:
         """What `value` is for this call, as NumPy data, or `None` if only running the program can tell.
@@ -275,6 +332,11 @@ class Inputs:
             guard, current = self.scalars[used]
             guard.pinned = current
         return np.asarray(found[value])[()]
+
+
+def is_own_constant(thing: Any) -> bool:
+    """Whether `thing` is a constant of a class of the user's, which may give it operators and attributes."""
+    return isinstance(thing, (*_VALUES, np.generic, enum.Enum)) and not is_trusted(type(thing))
 
 
 def _is_library_object(thing: Any) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
+from wengert.compiler.frontend import promotion
 from wengert.compiler.frontend.arrays.operands import converted, with_lengths
 from wengert.compiler.frontend.forms import (
     Fixed,
@@ -46,7 +47,11 @@ def _leaves(form: Form, value: Any) -> Iterator[_Leaf]:
         yield from _leaves(form.overall, overall(value))
     value = overall(value)
     match form:
-        case Number() | Tensor():
+        case Number(traits=traits):
+            yield form, value
+            for trait in traits:
+                yield Number(BOOL, True), value if value is IRRELEVANT else Scalar(promotion.has(value, trait))
+        case Tensor():
             yield form, value
         case Optional(payload):
             present = Scalar(value.present) if isinstance(value, Maybe) else value is not None
@@ -102,6 +107,8 @@ class Sharing:
     pairs: set[tuple[int, int]] = field(default_factory=set)
     poisoned: set[int] = field(default_factory=set)
     read_only: set[int] = field(default_factory=set)
+    inside: set[int] = field(default_factory=set)
+    """Those that may be memory of the program's own."""
 
     def __or__(self, other: "Sharing") -> "Sharing":
         return Sharing(*(mine | theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -135,6 +142,8 @@ class Meeting:
                 found.older.update((position, cell) for cell in array.cell.candidates if cell.born < self.finder.start)
                 if _is_poisoned(array, state):
                     found.poisoned.add(position)
+                if not array.cell.is_outside:
+                    found.inside.add(position)
                 if not array.writeable:
                     found.read_only.add(position)
         for cell, positions in holders.items():
@@ -156,7 +165,7 @@ class Meeting:
         def leaf(form: Number | Tensor) -> Any:
             position, value = next(rest)
             if isinstance(form, Number):
-                return wrap(value, form.weak)
+                return promotion.with_traits(wrap(value, form.weak), {trait: next(rest)[1] for trait in form.traits})
             value = tie(value, _lengths(form, value))
             if form.layout is None:
                 return value
@@ -203,6 +212,7 @@ def _apply(sharing: Sharing, arrays: Mapping[int, Array]) -> None:
     for position, array in arrays.items():
         paired = {arrays[k].cell for j, k in sharing.pairs if j == position and k in arrays}
         array.cell.may_be(paired | {cell for k, cell in sharing.older if k == position})
+        array.cell.is_outside = bool(array.cell.aliases) and position not in sharing.inside
         array.writeable = position not in sharing.read_only
         if position in sharing.poisoned:
             array.cell.value = AMBIGUOUS

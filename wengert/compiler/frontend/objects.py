@@ -3,10 +3,11 @@
 import dataclasses
 import enum
 import functools
+import gc
 import inspect
 from collections.abc import Mapping, Sequence
 from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -14,13 +15,14 @@ from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import methods
 from wengert.compiler.frontend.deferred import Deferred
-from wengert.compiler.frontend.exceptions import Shown, Thrown
-from wengert.compiler.frontend.inputs import Foreign, is_compiled, is_trusted
-from wengert.compiler.frontend.scopes import usable
+from wengert.compiler.frontend.exceptions import RaisedError, Shown, Thrown, is_the_programs
+from wengert.compiler.frontend.inputs import Foreign, is_compiled, is_own_constant, is_trusted
+from wengert.compiler.frontend.refusals import unsupported_function
+from wengert.compiler.frontend.scopes import Closure, usable
 from wengert.compiler.frontend.session import call, session
 from wengert.compiler.frontend.source import is_generated
 from wengert.compiler.frontend.state import STALE, UNBOUND
-from wengert.compiler.frontend.values import NUMBERS, PYTHON_NUMBERS, Array, Numeric, lift, unwrapped
+from wengert.compiler.frontend.values import NUMBERS, PYTHON_NUMBERS, Array, Numeric, Staged, lift, unwrapped
 from wengert.compiler.function import Function
 from wengert.errors import CompileError
 from wengert.library import COMPOSITES
@@ -34,25 +36,33 @@ def is_user_class(cls: type) -> bool:
 
 
 def _class_member(cls: type, name: str, after: type | None = None) -> Any:
-    """What the class defines under `name`, unbound. If that is the user's, it is guarded like a global."""
-    classes = cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]
-    owner = next((base for base in classes if name in vars(base)), None)
-    if owner is None:
-        return _MISSING
-    member = vars(owner)[name]
-    if is_trusted(owner) or isinstance(member, _STORED):
-        return member
-    # The guards see the member as `getattr(cls, name)` gives it, which is bound if it is a class or static method.
-    inputs, source = session().inputs, sig.Attribute(sig.Object(owner if after else cls), name)
-    if isinstance(member, staticmethod):
-        return staticmethod(inputs.load(source, member.__func__))
-    if isinstance(member, classmethod):
-        return classmethod(inputs.load(sig.Attribute(source, "__func__"), member.__func__))
-    if _is_descriptor(member) and not callable(member):
-        if getattr(owner, name, None) is member:
-            inputs.guard(sig.Same(source, sig.Object(member)))
-        return member
-    return inputs.load(source, member, name=name)
+    """What the class defines under `name`, unbound. Each class of the user's on the way is guarded like a module."""
+    inputs = session().inputs
+    if not is_trusted(cls):
+        inputs.guard(sig.Same(sig.Attribute(sig.Object(cls), "__mro__"), sig.Object(cls.__mro__)))
+    for base in cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]:
+        member = vars(base).get(name, _MISSING)
+        if not is_trusted(base):
+            (namespace,) = gc.get_referents(vars(base))  # the dict behind the read-only view
+            if member is not _MISSING and (callable(member) or not _is_descriptor(member)):
+                return _loaded_member(sig.Entry(sig.Object(namespace), name), member, name)
+            inputs.guard_entry(namespace, name)
+        if member is not _MISSING:
+            return member
+    return _MISSING
+
+
+def _loaded_member(source: sig.Source, member: Any, name: str) -> Any:
+    inputs = session().inputs
+    if not isinstance(member, staticmethod):
+        return inputs.load(source, member, name=name)
+    inputs.guard(sig.HasType(source, type(member)))
+    return staticmethod(inputs.load(sig.Attribute(source, "__func__"), member.__func__))
+
+
+def has_member(cls: type, name: str) -> bool:
+    """Whether the instances of a class inherit such an attribute. `hasattr(cls, name)` would see its metaclass too."""
+    return _class_member(cls, name) is not _MISSING
 
 
 def _is_descriptor(member: Any) -> bool:
@@ -61,8 +71,20 @@ def _is_descriptor(member: Any) -> bool:
 
 def special(thing: Any, name: str) -> Any:
     """The special method that the user's class gives `thing`, if any."""
-    found = _class_member(type(thing), name) if is_user_class(type(thing)) else None
+    found = _class_member(type(thing), name) if is_compiled(type(thing)) else None
+    if _is_mixin_method(found, thing):
+        return Closure.of(found)
     return found if isinstance(found, FunctionType | Function) and not _is_generated(found) else None
+
+
+def _is_mixin_method(member: Any, instance: Any) -> TypeGuard[FunctionType]:
+    """Whether the user's class has it from the likes of `UserDict` or `total_ordering`.
+
+    Such a method calls the user's own, so it is compiled too.
+    """
+    is_theirs = isinstance(member, FunctionType) and not is_compiled(member) and not is_generated(member.__code__)
+    is_plain = instance is not None and not isinstance(instance, tuple | enum.Enum)
+    return is_theirs and is_plain and member.__module__.startswith(("collections", "functools"))
 
 
 def _is_generated(function: Any) -> bool:
@@ -83,10 +105,9 @@ def _bound(member: Any, instance: Any, cls: type) -> Any:
     if isinstance(member, property) and instance is not None:
         return call(member.fget, instance)
     if isinstance(member, functools.cached_property) and instance is not None:
-        value = call(member.func, instance)
-        if id(instance) in session().instances and member.attrname is not None:
-            store_attribute(instance, member.attrname, value)
-        return value
+        return _cached(member, instance)
+    if _is_mixin_method(member, instance):
+        return MethodType(Closure.of(member), instance)
     if isinstance(member, functools.partialmethod | functools.singledispatchmethod) or not is_trusted(type(member)):
         raise CompileError(
             f"a descriptor of type {type(member).__name__} is not supported", "use a property or a method"
@@ -94,8 +115,31 @@ def _bound(member: Any, instance: Any, cls: type) -> Any:
     return member.__get__(instance, cls)
 
 
+def _cached(member: "functools.cached_property[Any]", instance: Any) -> Any:
+    """An object from outside must keep the value for later calls, so there the property itself answers."""
+    inputs, name = session().inputs, str(member.attrname)
+    source, original = inputs.origin(instance) or (sig.Object(instance), instance)
+    if original is instance and not is_own_constant(instance):
+        value = call(member.func, instance)
+        if id(instance) in session().instances:
+            store_attribute(instance, name, value)
+        return value
+    if name not in vars(original) and any(argument.array.cell.was_written for argument in inputs.arrays):
+        raise CompileError(
+            f"the cached property `{name}` is first read after a write to an array from outside",
+            "read it before the write, or make it a plain property",
+        )
+    try:
+        value = getattr(original, name)
+    except Exception:  # nothing is kept, and the program may handle it
+        return call(member.func, instance)
+    return inputs.load(sig.Attribute(source, name), value, name=name)
+
+
 class Super:
     def __init__(self, cls: type, instance: Any) -> None:
+        if cls not in type(instance).__mro__ and not (isinstance(instance, type) and cls in instance.__mro__):
+            raise TypeError("super(type, obj): obj must be an instance or subtype of type")
         self.cls = cls
         self.instance = instance
 
@@ -104,11 +148,13 @@ def get_attribute(thing: Any, name: str) -> Any:
     thing = unwrapped(thing, AttributeError)
     if isinstance(thing, Thrown):
         return _exception_attribute(thing, name)
+    if is_own_constant(thing):
+        return _constant_attribute(thing, name)
     if isinstance(thing, Numeric) or (isinstance(thing, np.generic) and name in methods.NAMES):
         return methods.attribute(thing, name)
     if isinstance(thing, Foreign):
         raise thing.error
-    if isinstance(thing, ModuleType) and not is_trusted(thing):
+    if isinstance(thing, ModuleType):
         return _module_attribute(thing, name)
     if isinstance(thing, Super):
         return _inherited(thing, name)
@@ -118,12 +164,47 @@ def get_attribute(thing: Any, name: str) -> Any:
         return usable(_instance_attribute(thing, name), f"the attribute `{name}`")
     if isinstance(thing, Deferred):
         raise CompileError(*thing.refusal)
-    if isinstance(thing, enum.Enum) and isinstance(inspect.getattr_static(thing, name, None), property):
-        return _bound(_class_member(type(thing), name), thing, type(thing))
-    found = getattr(thing, name)
-    if isinstance(thing, enum.Enum) and not isinstance(found, (MethodType, *NUMBERS)):
-        return session().inputs.load(sig.Attribute(sig.Object(thing), name), found, name=name)
+    if isinstance(thing, Staged | Closure):
+        return _inner_attribute(thing, name)
+    return _lifted(getattr(thing, name))
+
+
+def _lifted(found: Any) -> Any:
     return lift(found) if isinstance(found, np.ndarray) else found
+
+
+def _inner_attribute(thing: Staged | Closure, name: str) -> Any:
+    """Of a function or an iterable that the program made, whose real attributes are the evaluator's business."""
+    cls = call(type, thing)
+    if isinstance(thing, Closure) and name in vars(thing):
+        return vars(thing)[name]
+    if isinstance(thing, Closure) and name in ("__name__", "__qualname__", "__doc__", "__module__", "__call__"):
+        return getattr(thing, name)
+    if has_member(cls, name):
+        raise CompileError(f"`{name}` of this {cls.__name__} is not supported", "keep that in a variable")
+    raise AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
+
+
+def _read(thing: Any, name: str) -> Any:
+    """An attribute that Python finds now, and the guards find again on every call."""
+    inputs, source = session().inputs, sig.Attribute(sig.Object(thing), name)
+    if (found := getattr(thing, name, _MISSING)) is _MISSING:
+        inputs.guard(sig.Absent(source))
+        raise AttributeError(f"{thing!r} has no attribute {name!r}")
+    return inputs.load(source, found, name=name)
+
+
+def _constant_attribute(thing: Any, name: str) -> Any:
+    """Of an enum's member, or an instance of a subclass of a number or a string."""
+    if isinstance(thing, enum.Enum) and name in ("name", "value") and isinstance(getattr(thing, name), (str, *NUMBERS)):
+        return getattr(thing, name)
+    member = _class_member(type(thing), name)
+    is_code = isinstance(member, property | functools.cached_property) or callable(member)
+    if not is_code or name in getattr(thing, "__dict__", ()):
+        return _read(thing, name)
+    if hasattr(thing, "__dict__"):
+        session().inputs.guard_entry(vars(thing), name)
+    return _bound(member, thing, type(thing))
 
 
 def _exception_attribute(exception: Thrown, name: str) -> Any:
@@ -145,23 +226,30 @@ def _exception_attribute(exception: Thrown, name: str) -> Any:
 
 
 def _module_attribute(module: ModuleType, name: str) -> Any:
-    inputs, entry = session().inputs, sig.Entry(sig.Object(vars(module)), name)
-    if name in vars(module):
-        return inputs.load(entry, vars(module)[name], name=name)
-    inputs.guard(sig.Absent(entry))
-    return inputs.load(sig.Attribute(sig.Object(module), name), getattr(module, name), name=name)
+    """What a trusted package holds is a constant, as `np.pi` is, until someone patches it."""
+    state, namespace = session(), vars(module)
+    if is_trusted(module):
+        try:
+            return _lifted(getattr(module, name))
+        finally:
+            if not state.in_library:
+                state.inputs.guard_entry(namespace, name)
+    if name in namespace:
+        return state.inputs.load(sig.Entry(sig.Object(namespace), name), namespace[name], name=name)
+    return _read(module, name)
 
 
 def _class_attribute(cls: type, name: str) -> Any:
-    if not is_user_class(cls):
+    if not is_compiled(cls) or name in getattr(cls, "_member_map_", ()):
         stand_in = COMPOSITES.table().get(cls)
         is_ours = isinstance(stand_in, type) and isinstance(vars(stand_in).get(name), staticmethod)
         return getattr(stand_in if is_ours else cls, name)
-    if (member := _class_member(cls, name)) is not _MISSING:
+    inherited = _class_member(type(cls), name)  # from the metaclass, whose properties come first
+    if not hasattr(type(inherited), "__set__") and (member := _class_member(cls, name)) is not _MISSING:
         return _bound(member, None, cls)
-    if not hasattr(cls, name):
-        session().inputs.guard(sig.Absent(sig.Attribute(sig.Object(cls), name)))
-    return getattr(cls, name)
+    if inherited is _MISSING:
+        return _read(cls, name)
+    return _bound(inherited, cls, type(cls)) if is_compiled(type(cls)) else getattr(cls, name)
 
 
 def _inherited(view: Super, name: str) -> Any:
@@ -186,15 +274,25 @@ def _instance_attribute(thing: Any, name: str) -> Any:
         raise CompileError("an object's `__dict__` is not supported in compiled code", "use getattr and setattr")
     if special(thing, "__getattribute__"):
         raise CompileError("a class with `__getattribute__` is not supported", "use `__getattr__` or properties")
-    if not isinstance(member, property) and (own := _own_attribute(thing, name, member)) is not _MISSING:
+    is_kept_outside = isinstance(member, functools.cached_property) and inputs.origin(thing)
+    is_shadowed = isinstance(member, property) or is_kept_outside
+    if not is_shadowed and (own := _own_attribute(thing, name, member)) is not _MISSING:
         return own
-    if member is not _MISSING:
-        return _bound(_class_member(cls, name), thing, cls)
-    if not hasattr(cls, name):
-        inputs.guard(sig.Absent(sig.Attribute(sig.Object(cls), name)))
+    if (member := _class_member(cls, name)) is not _MISSING:
+        try:
+            return _bound(member, thing, cls)
+        except (AttributeError, RaisedError) as error:
+            if not (is_missing_attribute(error) and special(thing, "__getattr__")):
+                raise
     if (fallback := special(thing, "__getattr__")) is not None:
         return call(fallback, thing, name)
     raise AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
+
+
+def is_missing_attribute(error: Exception) -> bool:
+    """Whether the program has met an `AttributeError`, which may be one that its own property raises."""
+    thrown = Thrown.of(error) if is_the_programs(error) else None
+    return thrown is not None and issubclass(thrown.cls, AttributeError)
 
 
 def _own_attribute(thing: Any, name: str, member: Any) -> Any:
@@ -207,18 +305,26 @@ def _own_attribute(thing: Any, name: str, member: Any) -> Any:
     source, original = origin
     # One guard serves for data, whether the instance or its class holds it on a later call.
     is_data = member is not _MISSING and (isinstance(member, _STORED) or not _is_descriptor(member))
-    if is_data or name in getattr(original, "__dict__", ()):
+    if (
+        isinstance(member, MemberDescriptorType)
+        and name not in trees.attributes_of(original)
+        and is_compiled(type(thing))
+    ):
+        inputs.guard(sig.Holds(functools.partial(_is_empty_slot, name), (source,)))
+    elif is_data or name in getattr(original, "__dict__", ()):
         return inputs.load(sig.Attribute(source, name), getattr(original, name), name=name)
-    if hasattr(original, "__dict__"):
+    elif hasattr(original, "__dict__"):
         inputs.guard(sig.Absent(sig.Entry(sig.Attribute(source, "__dict__"), name)))
     return _MISSING
 
 
+def _is_empty_slot(name: str, instance: Any) -> bool:
+    return name not in trees.attributes_of(instance)
+
+
 def set_attribute(thing: Any, name: str, value: Any) -> None:
     thing = unwrapped(thing)
-    cls = type(thing)
-    member = inspect.getattr_static(cls, name, None)
-    is_frozen = dataclasses.is_dataclass(cls) and "__setattr__" in vars(cls)
+    member = inspect.getattr_static(type(thing), name, None)
     if (setter := special(thing, "__setattr__")) is not None:
         call(setter, thing, name, value)
     elif isinstance(thing, Array) and name in ("real", "imag"):
@@ -227,10 +333,33 @@ def set_attribute(thing: Any, name: str, value: Any) -> None:
         methods.attribute(thing, name).assign(slice(None), value)
     elif isinstance(thing, Array) and name in ("shape", "dtype", "strides"):
         raise CompileError(f"setting an array's `{name}` is not supported", "use `a = a.reshape(...)` or `astype`")
-    elif isinstance(thing, tuple) or is_frozen or (isinstance(member, property) and member.fset is None):
+    elif _is_frozen(thing, name) or (isinstance(member, property) and member.fset is None):
         setattr(thing, name, value)  # raises Python's own error
     else:
         store_attribute(thing, name, value)
+
+
+def _is_frozen(thing: Any, name: str) -> bool:
+    """A subclass of a frozen dataclass inherits frozen fields, but may add other attributes."""
+    cls = type(thing)
+    if not (dataclasses.is_dataclass(cls) and _is_generated(cls.__setattr__)):
+        return isinstance(thing, tuple) and not (hasattr(thing, "__dict__") and not has_member(cls, name))
+    return "__setattr__" in vars(cls) or name in {field.name for field in dataclasses.fields(cls)}
+
+
+def delete_attribute(thing: Any, name: str) -> None:
+    thing = unwrapped(thing)
+    member = _class_member(type(thing), name)
+    if (deleter := special(thing, "__delattr__")) is not None:
+        call(deleter, thing, name)
+    elif isinstance(member, property) and member.fdel is not None:
+        call(member.fdel, thing)
+    elif id(thing) not in session().instances:
+        store_attribute(thing, name, UNBOUND)  # which refuses
+    elif _is_frozen(thing, name) or isinstance(member, property) or name not in trees.attributes_of(thing):
+        delattr(thing, name)  # raises Python's own error
+    else:
+        store_attribute(thing, name, UNBOUND)
 
 
 def store_attribute(thing: Any, name: str, value: Any) -> None:
@@ -269,7 +398,7 @@ def instantiate(cls: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any
         omitted = set(cls._fields[len(args) :]) - set(kwargs)
         defaults = {name: _default(value) for name, value in cls._field_defaults.items() if name in omitted}
         return cls(*args, **kwargs, **defaults)
-    if cls.__new__ is not object.__new__ or type(cls).__call__ is not type.__call__:
+    if _class_member(cls, "__new__") is not object.__new__ or type(cls).__call__ is not type.__call__:
         raise CompileError(
             f"{cls.__name__} has its own way of making instances",
             "make the object outside, or use a plain class",
@@ -280,6 +409,8 @@ def instantiate(cls: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any
     elif dataclasses.is_dataclass(cls):
         initialise_dataclass(cls, instance, *args, **kwargs)
     elif args or kwargs:
+        if cls.__init__ is not object.__init__:
+            raise unsupported_function(cls.__init__)
         raise TypeError(f"{cls.__name__}() takes no arguments")
     return instance
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
-from wengert.compiler.frontend import objects
+from wengert.compiler.frontend import floating_point, objects, promotion
 from wengert.compiler.frontend.arrays import products, ufuncs
 from wengert.compiler.frontend.arrays.operands import converts_itself, ensure_shapes, same
 from wengert.compiler.frontend.containers import changing, hashable, items_of
@@ -103,9 +103,12 @@ def operate(name: str, *operands: Any) -> Any:
     if name == "add" and rows_of(operands[0]) and isinstance(operands[1], list):
         return operate_in_place(name, call(operands[0].copy), operands[1])
     _refuse_rows(operands)
+    _refuse_objects(operands)
+    if any(isinstance(x, Deferred) for x in operands):
+        raise CompileError(*Deferred.refusal)
     if any(isinstance(x, Numeric) for x in operands) and not _is_repetition(name, operands):
         raise _misfit(name, operands)
-    with np.errstate(all="ignore"):  # compiled code never warns
+    with floating_point.errstate(any(isinstance(x, np.generic) for x in operands)):
         result = _native(name)(*operands)
     return with_run_time_bits(result, lambda *x: _numeric(name, x), operands) if name == "pow" else adopt(result)
 
@@ -117,11 +120,11 @@ def _lacks_operators(thing: Any) -> bool:
 
 def _misfit(name: str, operands: Sequence[Any]) -> Exception:
     """For a number or an array with something else. NumPy would try to make an array of an object."""
-    _refuse_objects(operands)
     kinds = " and ".join(repr(call(type, x).__name__) for x in operands)
     if all(isinstance(x, Numeric | NoneType | str | list | tuple | dict) for x in operands):
         return TypeError(f"unsupported operand type(s) for `{name}`: {kinds}")
-    return CompileError(f"`{name}` of {kinds} is not supported", "convert both to arrays, or define the operator")
+    remedy = "convert both to arrays, or define the operator, with `__array_ufunc__ = None` if an array is on its left"
+    return CompileError(f"`{name}` of {kinds} is not supported", remedy)
 
 
 def _refuse_rows(operands: Sequence[Any]) -> None:
@@ -145,7 +148,7 @@ def _compare_optionals(name: str, a: Any, b: Any) -> Any:
 
 def _overloaded(name: str, operands: Sequence[Any]) -> Any:
     attempts = [(f"__{name}__", operands)]
-    if len(operands) == 2:
+    if len(operands) == 2 and _defers(*operands):
         left, right = map(type, operands)
         reflected = f"__{_MIRRORED.get(name, 'r' + name)}__"
         overrides = issubclass(right, left) and getattr(right, reflected, None) is not getattr(left, reflected, None)
@@ -157,6 +160,15 @@ def _overloaded(name: str, operands: Sequence[Any]) -> Any:
     if name == "ne" and any(objects.special(x, "__eq__") for x in operands):
         return negate(truth(operate("eq", *operands)))
     return NotImplemented
+
+
+def _defers(left: Any, right: Any) -> bool:
+    """Whether `right` gets to try its reflected method. Unless it opts out, an array takes it for an operand."""
+    if not isinstance(left, Array) or not objects.is_user_class(type(right)):
+        return True
+    if objects.has_member(type(right), "__array_ufunc__"):
+        return objects.get_attribute(type(right), "__array_ufunc__") is None
+    return objects.has_member(type(right), "__array_priority__") or isinstance(right, StandIn)
 
 
 def _is_arithmetic(name: str, operands: Sequence[Any]) -> bool:
@@ -184,17 +196,22 @@ def _is_repetition(name: str, operands: Sequence[Any]) -> bool:
 def _numeric(name: str, operands: Sequence[Any], out: Array | None = None) -> Any:
     ufunc = UFUNCS[name]
     if ufunc is np.matmul:
-        return products.matmul(operands[0], operands[1], out)
+        result = products.matmul(operands[0], operands[1], out)
+        floating_point.check_function(np.dot, operands, result)
+        return result
     if all(map(is_weak, operands)) or _is_pythons_complex(*operands):
-        return python_operator(ufunc, *operands)
-    if ufunc is np.power and _is_complex_reciprocal(*operands):
-        return ufuncs.apply(np.reciprocal, operands[0], out=out)
-    return ufuncs.apply(ufunc, *operands, out=out)
+        return promotion.follow(ufunc, operands, python_operator(ufunc, *operands))
+    if ufunc is np.power and (shortcut := _power_shortcut(*operands)) is not None:
+        return ufuncs.apply(shortcut, operands[0], out=out)
+    promotion.check_divisor(ufunc, operands)
+    return promotion.follow(ufunc, operands, ufuncs.apply(ufunc, *operands, out=out))
 
 
-def _is_complex_reciprocal(base: Any, exponent: Any) -> bool:
-    """NumPy takes this short cut for arrays, and its zeros have other signs than the power's."""
-    return isinstance(base, Array) and base.dtype.kind == "c" and type(exponent) is int and exponent == -1
+def _power_shortcut(base: Any, exponent: Any) -> np.ufunc | None:
+    """NumPy takes these for arrays. A reciprocal's zeros have other signs, and a square of booleans another dtype."""
+    if not isinstance(base, Array) or type(exponent) is not int:
+        return None
+    return {("c", -1): np.reciprocal, ("b", 2): np.square}.get((base.dtype.kind, exponent))
 
 
 def _is_pythons_complex(left: Any, right: Any = None) -> bool:
@@ -270,8 +287,12 @@ def truth(thing: Any = False) -> Flag:
         return wrap(cast(reshape(thing.value, ()), BOOL), weak=True)
     if (rows_of(thing) or (isinstance(thing, Indexed) and not thing.once)) and (sequence := indexed(thing)) is not None:
         return wrap(index(sequence.count) > 0, weak=True)
-    if (function := objects.special(thing, "__bool__") or objects.special(thing, "__len__")) is not None:
-        return truth(call(function, thing))
+    if (function := objects.special(thing, "__bool__")) is not None:
+        if not (is_weak(flag := call(function, thing)) and dtype_of(flag) == BOOL):
+            raise TypeError(f"__bool__ should return bool, returned {call(type, flag).__name__}")
+        return truth(flag)
+    if objects.special(thing, "__len__") and not objects.has_member(type(thing), "__bool__"):
+        return truth(call(len, thing))
     return bool(thing)
 
 

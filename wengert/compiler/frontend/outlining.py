@@ -81,7 +81,7 @@ def _signature(leaves: Sequence[Any], tree: trees.Tree) -> Hashable | None:
             return None
     if any(argument.array.cell.was_written for argument in state.inputs.arrays):
         return None
-    return tree, tuple(parts), state.derivatives
+    return tree, tuple(parts), state.derivatives, tuple(state.errstate.items())
 
 
 def _outline(closure: Closure, leaves: Sequence[Any], tree: trees.Tree, run: Run) -> _Outline | None:

@@ -55,6 +55,8 @@ def _remedy(name: str, otherwise: str) -> str:
 
 def unsupported_function(function: Any) -> CompileError:
     name = public_name(function)
+    if isinstance(function, np.ufunc) and name.endswith("(vectorized)"):
+        return CompileError("a ufunc that np.frompyfunc made is not supported in compiled code", "use np.vectorize")
     general = (
         "write it with supported functions, and if need be give it a derivative with wg.custom_jvp; "
         "or call it outside and pass the result in"

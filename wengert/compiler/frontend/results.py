@@ -1,12 +1,15 @@
 """What a call leaves behind: its result, and its writes to the caller's arrays."""
 
 import itertools
+from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from types import MethodType
 from typing import Any
 
-from wengert.arrays import as_array, assign, is_array, share_memory
+from wengert.arrays import as_array, assign, is_array, read_only, share_memory
 from wengert.compiler import signature as sig
+from wengert.compiler import trees
 from wengert.compiler.frontend import forms
 from wengert.compiler.frontend.deferred import Deferred, list_of, optional
 from wengert.compiler.frontend.scopes import Closure, usable
@@ -15,7 +18,8 @@ from wengert.compiler.frontend.session import call, session
 from wengert.compiler.frontend.state import Unusable
 from wengert.compiler.frontend.transforms.closures import ExportedMap, run_time_lengths
 from wengert.compiler.frontend.transforms.derivatives import LinearMap
-from wengert.compiler.frontend.values import Array, Maybe, Scalar, Staged
+from wengert.compiler.frontend.values import Array, Cell, Maybe, Scalar, Staged
+from wengert.compiler.frontend.views import view_of
 from wengert.compiler.function import Function
 from wengert.dialects.ir import Value
 from wengert.errors import CompileError
@@ -33,6 +37,8 @@ class Results:
         self.values: list[Value] = []
         self.maps: dict[int, tuple[ExportedMap, sig.Build]] = {}
         """The linear maps among the values, by position."""
+        self._bases: dict[Cell, sig.Recipe] = {}
+        """The arrays that results may be views of."""
         self._recipes: dict[int, tuple[Any, sig.Recipe]] = {}
 
     def output(self, value: Value, python: bool = False) -> sig.Output:
@@ -51,8 +57,7 @@ class Results:
             case Scalar():
                 return self.output(thing.value, thing.weak)
             case Array():
-                output = self.output(thing.value)
-                return output if thing.ndim else sig.Build(as_array, (output,))
+                return self._array(thing)
             case Maybe():
                 return sig.Build(optional, (self.output(thing.present), self.recipe(thing.payload)))
             case LinearMap():
@@ -67,7 +72,8 @@ class Results:
             return sig.Build(partial(list_of, rows.tree, rows.weak), tuple(map(self.recipe, rows.columns)))
         if (found := forms.opened(thing)) is not None and not isinstance(thing, StandIn):
             self.recipe(found[0].factory)  # which refuses a function that was made inside
-            return sig.Build(None if type(thing) is tuple else found[0].build, tuple(map(self.recipe, found[1])))
+            node = found[0]._replace(keys=trees.map_leaves(session().inputs.pin_identity, found[0].keys))
+            return sig.Build(None if type(thing) is tuple else node.build, tuple(map(self.recipe, found[1])))
         if isinstance(thing, Staged | Closure | Function | MethodType) or session().journal.birth(thing):
             raise CompileError(
                 f"compiled code cannot return a {call(type, thing).__name__}",
@@ -75,28 +81,53 @@ class Results:
             )
         return sig.Object(thing)
 
+    def _array(self, array: Array) -> sig.Recipe:
+        """As in NumPy, it may share its memory with an array from outside or with another result."""
+        cell = array.cell
+        if cell in self._bases:
+            session().gives_views = True
+            return view_of(self._bases[cell], array.steps, partial(self.output, python=True))
+        recipe = self._whole(array.value)
+        # Only the run can tell which of the caller's arrays this is. A write to the copy must not be lost unnoticed.
+        return sig.Build(read_only, (recipe,)) if cell.is_outside else recipe
+
+    def _whole(self, value: Value) -> sig.Recipe:
+        return self.output(value) if value.ndim else sig.Build(as_array, (self.output(value),))
+
     def finish(self, result: Any) -> sig.Recipe:
         """The recipe for the whole call, which first writes back the arrays that were changed."""
-        inputs = session().inputs
-        writes: list[sig.Recipe] = []
-        for source, array, _, first_value in inputs.arrays:
-            if isinstance(array.cell.value, Unusable):
-                raise CompileError(
-                    "whether a write reaches the caller's array depends on its strides or on a run-time branch or loop",
-                    "call .copy() on the array first, or write to it under one name only",
-                )
-            if array.cell.value is not first_value:
-                writes.append(sig.Build(assign, (source, self.output(array.value))))
-        _guard_writes()
-        return sig.Build(last, (*writes, self.recipe(result))) if writes else self.recipe(result)
+        arrays = session().inputs.arrays
+        if any(isinstance(argument.array.cell.value, Unusable) for argument in arrays):
+            raise CompileError(
+                "whether a write reaches the caller's array depends on its strides or on a run-time branch or loop",
+                "call .copy() on the array first, or write to it under one name only",
+            )
+        writes = [sig.Build(assign, (source, self.output(value))) for source, value in session().inputs.written()]
+        self._bases = {argument.array.cell: argument.source for argument in arrays}
+        for cell, count in Counter(array.cell for array in _arrays_in(result, set())).items():
+            if count > 1 and cell not in self._bases and not cell.is_outside:
+                self._bases[cell] = self._whole(cell.read())
+        recipe = self.recipe(result)
+        guard_memory()
+        return sig.Build(last, (*writes, recipe)) if writes else recipe
+
+
+def _arrays_in(thing: Any, seen: set[int]) -> Iterator[Array]:
+    if id(thing) not in seen and session().inputs.origin(thing) is None:
+        seen.add(id(thing))
+        if isinstance(thing, Array):
+            yield thing
+        found = forms.opened(thing)
+        for child in [thing.payload] if isinstance(thing, Maybe) else found[1] if found else ():
+            yield from _arrays_in(child, seen)
 
 
 def last(*parts: Any) -> Any:
     return parts[-1]
 
 
-def _guard_writes() -> None:
-    """Code that writes to arrays was staged as if those from outside were separate, and laid out as they are now."""
+def guard_memory() -> None:
+    """Code that writes or gives views was staged as if the arrays from outside were apart, and laid out as now."""
     state = session()
     arrays = state.inputs.arrays
     for a, b in itertools.combinations(arrays, 2) if state.has_writes else ():
@@ -107,7 +138,7 @@ def _guard_writes() -> None:
                     "pass a copy of one of them",
                 )
             state.inputs.guard(sig.Holds(_are_apart, (a.source, b.source)))
-    if state.has_writes and state.trusts_layout:
+    if (state.has_writes or state.gives_views) and state.trusts_layout:
         contiguous = tuple(
             a.source for a in arrays if a.array.ndim and (not is_array(a.original) or a.original.flags.c_contiguous)
         )

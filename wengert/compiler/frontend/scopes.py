@@ -72,6 +72,11 @@ class Outside:
             raise NameError(f"cannot access free variable {name!r} where it is not associated with a value") from None
         return self._load(sig.Field(cell, "cell_contents"), value, name)
 
+    def optional(self, positional: Sequence[str]) -> tuple[str, ...]:
+        """The parameters that have defaults now, which need not be those that were written with them."""
+        count = len(self.function.__defaults__ or ())
+        return *positional[max(len(positional) - count, 0) :], *(self.function.__kwdefaults__ or ())
+
     def default(self, name: str, positional: Sequence[str]) -> Any:
         if name not in positional:
             source = sig.Entry(sig.Field(self.source, "__kwdefaults__"), name)
@@ -134,13 +139,23 @@ class Frame:
         variable, flag = self._variables(name)
         if variable is None:
             return self.outside.lookup(name)
+        return usable(self._bound_value(name, variable, flag), f"`{name}`")
+
+    def unbind(self, name: str) -> None:
+        variable, flag = self._variables(name)
+        if variable is not None and not isinstance(running(variable.value), Unusable):
+            self._bound_value(name, variable, flag)
+        self.assign(name, UNBOUND)
+
+    @staticmethod
+    def _bound_value(name: str, variable: Variable, flag: Variable | None) -> Any:
         value, is_bound = running(variable.value), flag is None or usable(running(flag.value), f"`{name}`")
         if is_bound is not True or value is UNBOUND or value is IRRELEVANT:
             message = f"cannot access local variable {name!r} where it is not associated with a value"
             ensure(
                 isinstance(is_bound, Scalar) and value is not IRRELEVANT and is_bound.value, UnboundLocalError, message
             )
-        return usable(value, f"`{name}`")
+        return value
 
     def assign(self, name: str, value: Any) -> None:
         variable, flag = self._variables(name)
@@ -182,7 +197,8 @@ class Closure:
 
     def frame(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Frame:
         """A frame for a call, with the parameters bound."""
-        signature = signature_of(self.node)
+        positional = [argument.arg for argument in (*self.node.args.posonlyargs, *self.node.args.args)]
+        signature = signature_of(self.node, tuple(self.defaults) if self.parent else self.outside.optional(positional))
         try:
             bound = signature.bind(*args, **kwargs).arguments
         except TypeError as error:
@@ -193,7 +209,6 @@ class Closure:
             frame.variables.keys() - signature.parameters if tracks_all else names_bound_in_try(self.node)
         ):
             frame.track(name)
-        positional = [argument.arg for argument in (*self.node.args.posonlyargs, *self.node.args.args)]
         for name, parameter in signature.parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:
                 value = session().journal.created(bound.get(name, {}))
@@ -224,8 +239,8 @@ def default_nodes(arguments: ast.arguments) -> dict[str, ast.expr]:
 
 
 @kept_on_node
-def signature_of(node: Definition) -> inspect.Signature:
-    arguments, kinds, defaults = node.args, inspect.Parameter, default_nodes(node.args)
+def signature_of(node: Definition, optional: tuple[str, ...] = ()) -> inspect.Signature:
+    arguments, kinds, defaults = node.args, inspect.Parameter, dict.fromkeys(optional)
     groups: list[tuple[Sequence[ast.arg | None], Any]] = [
         (arguments.posonlyargs, kinds.POSITIONAL_ONLY),
         (arguments.args, kinds.POSITIONAL_OR_KEYWORD),

@@ -5,12 +5,16 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Flag, auto
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from wengert.compiler.frontend.state import Journal
+from wengert.compiler.replay import raise_writes
+from wengert.compiler.signature import Source
 from wengert.dialects import builder
 from wengert.dialects.builder import constant
-from wengert.dialects.effects import check
+from wengert.dialects.control import branch
+from wengert.dialects.effects import check, host_call
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.locations import location_of
 from wengert.dialects.parameters import Host
@@ -60,6 +64,12 @@ class Session:
         self.journal = Journal()
         self.sites: tuple[Site, ...] = ()
         """The user's calls that led here, and then the place in the innermost."""
+        self.in_library = False
+        """Whether the code that is being staged is the library's, and not the user's."""
+        self.seterr: dict[str, bool] | None = None
+        """Whether each floating-point error raises where the function is called, once that has mattered."""
+        self.errstate: dict[str, bool] = {}
+        """Whether each floating-point error raises, as far as an `np.errstate` around here says."""
         self.depth = 0
         self.steps = 0
         self.unrolled = 1
@@ -75,6 +85,11 @@ class Session:
         self.gives_device_arrays = False
         """Whether it must, whatever its arguments are."""
         self.has_writes = False
+        self.writes_before_transform: list[tuple[Source, Value]] | None = None
+        """Inside a transform, whose own writes reach the caller only when it ends: those that were made before it."""
+        self.is_replay = False
+        """Whether this is a second run of a call that has raised, only to find its writes: see `compiler.replay`."""
+        self.gives_views = False
         self.trusts_layout = False
         """Whether something was taken for a view because an array is contiguous."""
         self.instances: dict[int, object] = {}
@@ -95,6 +110,12 @@ class Session:
 
     def catches(self, error: type[BaseException]) -> bool:
         return self.catcher is not None and issubclass(error, self.catcher.classes)
+
+    def pending_writes(self) -> list[tuple[Source, Value]]:
+        """What the caller's arrays hold if the call ends here, for those that have changed."""
+        if self.writes_before_transform is not None:
+            return self.writes_before_transform
+        return self.inputs.written() if self.has_writes else []
 
     def made(self, thing: Any) -> Any:
         """Note a container or an object that the program has just made."""
@@ -152,7 +173,7 @@ def ensure(condition: Value | bool, error: type[Exception], message: str, *detai
         if (catcher := session().catcher) is not None and session().catches(error):
             catcher.ensure(flag, error, template, values)
         else:
-            check(flag, _failure(error, template), values)
+            fail_unless(flag, _failure(error, template), values)
     elif not holds:
         raise error(template)
 
@@ -162,7 +183,29 @@ def within_limits(condition: Value | bool, error: type[Exception], message: str,
     if session().catcher is None:
         ensure(condition, error, message, *details)
     else:
-        check(_as_value(condition), _failure(error, message), details)
+        fail_unless(_as_value(condition), _failure(error, message), details)
+
+
+def fail_unless(condition: Value, error: Host, details: Sequence[Value]) -> None:
+    if not condition.constant:
+        keep_writes_unless(condition)
+    check(condition, error, details)
+
+
+def keep_writes_unless(condition: Value) -> None:
+    """The call ends here unless `condition` holds. What it has written to the caller's arrays must not be lost."""
+    state = session()
+    if not (writes := state.pending_writes()):
+        return
+    state.inputs.signature.needs_replay = True
+
+    def hand_over() -> Sequence[Value]:
+        sources, values = zip(*writes, strict=True)
+        host_call(Host("writes", partial(raise_writes, sources)), values)
+        return []
+
+    if state.is_replay:
+        branch(~condition, hand_over, list, rare=True)
 
 
 def _as_value(condition: Value | bool) -> Value:

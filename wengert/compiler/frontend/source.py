@@ -2,11 +2,17 @@
 
 import ast
 import dis
+import inspect
+import io
 import linecache
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from functools import lru_cache, wraps
+from contextlib import suppress
+from functools import lru_cache, partial, wraps
+from importlib.util import decode_source
 from types import CodeType, FunctionType, UnionType
 from typing import Any, TypeVar, cast
+from zipimport import zipimporter
 
 from wengert.errors import CompileError
 
@@ -17,34 +23,50 @@ Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 class _File:
     def __init__(self, name: str, text: str) -> None:
-        self._name = name
-        self._tree = ast.parse(text, name)
-        _mangle(self._tree, "")
-        self.definitions: dict[int, list[Definition]] = {}
-        for node in ast.walk(self._tree):
+        self._name, self._text = name, text
+        tree = ast.parse(text, name)
+        self.definitions: dict[tuple[int, str], list[Definition]] = {}
+        """By the first line and the name of their code."""
+        for node in ast.walk(tree):
             if isinstance(node, Definition):
                 first = min([node.lineno, *(d.lineno for d in getattr(node, "decorator_list", ()))])
-                self.definitions.setdefault(first, []).append(node)
+                self.definitions.setdefault((first, getattr(node, "name", "<lambda>")), []).append(node)
+        _mangle(tree, "")
         self._codes: list[CodeType] | None = None
 
     def still_defines(self, code: CodeType) -> bool:
         if self._codes is None:
             flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-            self._codes = list(_nested_codes(compile(self._tree, self._name, "exec", flags, dont_inherit=True)))
+            self._codes = list(_nested_codes(compile(self._text, self._name, "exec", flags, dont_inherit=True)))
         candidates = [other for other in self._codes if other.co_firstlineno == code.co_firstlineno]
         # pytest rewrites the asserts of a test file, so that no tree compiles to its code.
         rewritten = any(name.startswith("@py") for inner in _nested_codes(code) for name in inner.co_names)
         return code in candidates or rewritten or _meaning(code) in map(_meaning, candidates)
 
 
+_IDENTIFIERS: dict[type[ast.AST], str] = {
+    ast.Attribute: "attr",
+    ast.Name: "id",
+    ast.arg: "arg",
+    ast.alias: "asname",
+    ast.MatchMapping: "rest",
+    **dict.fromkeys((ast.FunctionDef, ast.ExceptHandler, ast.MatchAs, ast.MatchStar), "name"),
+}
+"""The field in which each kind of node names a variable or an attribute."""
+
+
 def _mangle(node: ast.AST, owner: str) -> None:
-    """Spell private attributes as Python does: inside the class `Owner`, `x.__a` is `x._Owner__a`."""
-    if isinstance(node, ast.ClassDef):
-        owner = node.name.lstrip("_")
-    elif owner and isinstance(node, ast.Attribute) and node.attr.startswith("__") and not node.attr.endswith("__"):
-        node.attr = f"_{owner}{node.attr}"
+    """Spell private names as Python does: inside the class `Owner`, `__a` is `_Owner__a`."""
+
+    def mangled(name: str) -> str:
+        return f"_{owner}{name}" if owner and name.startswith("__") and not name.endswith("__") else name
+
+    if isinstance(node, ast.Global | ast.Nonlocal):
+        node.names = list(map(mangled, node.names))
+    elif (field := _IDENTIFIERS.get(type(node))) and (name := getattr(node, field)):
+        setattr(node, field, mangled(name))
     for child in ast.iter_child_nodes(node):
-        _mangle(child, owner)
+        _mangle(child, node.name.lstrip("_") if isinstance(node, ast.ClassDef) and child in node.body else owner)
 
 
 _parse = lru_cache(maxsize=64)(_File)
@@ -58,11 +80,20 @@ def _nested_codes(code: CodeType) -> Iterator[CodeType]:
 
 
 def _meaning(code: CodeType) -> list[Any]:
-    """The instructions of `code`, without what depends on the statements that were compiled along with it."""
+    """What `code` does, without what depends on the statements that were compiled along with it."""
+    bytecode = dis.Bytecode(code)
+    instructions = [i for i in bytecode if i.opname not in ("PUSH_NULL", "EXTENDED_ARG")]
+    position = partial(bisect_left, [i.offset for i in instructions])
+
+    def argument(i: dis.Instruction) -> object:
+        if isinstance(i.argval, CodeType):
+            return _meaning(i.argval)
+        return position(i.argval) if i.opcode in dis.hasjrel else repr(i.argval)
+
     return [
-        _meaning(i.argval) if isinstance(i.argval, CodeType) else (i.opname.replace("METHOD", "ATTR"), repr(i.argval))
-        for i in dis.get_instructions(code)
-        if i.opname not in ("PUSH_NULL", "EXTENDED_ARG") and i.opcode not in dis.hasjrel
+        (inspect.getargs(code), code.co_posonlyargcount, code.co_kwonlyargcount),
+        [tuple(map(position, entry[:3])) for entry in vars(bytecode)["exception_entries"]],
+        [(i.opname.replace("METHOD", "ATTR"), argument(i)) for i in instructions],
     ]
 
 
@@ -74,8 +105,19 @@ def is_generated(code: CodeType) -> bool:
 
 def has_source(function: FunctionType) -> bool:
     """All the text that `exec` was ever given has one name, so whatever Python keeps under that proves nothing."""
-    file = function.__code__.co_filename
-    return file != "<string>" and bool(linecache.getlines(file, function.__globals__))
+    return function.__code__.co_filename != "<string>" and bool(_lines(function))
+
+
+def _lines(function: FunctionType) -> list[str]:
+    """The text of a function's file, as Python decoded it. `linecache` keeps it, for messages too."""
+    file, namespace = function.__code__.co_filename, function.__globals__
+    if file.startswith("<frozen "):
+        return linecache.getlines(namespace.get("__file__", file))
+    if isinstance(loader := namespace.get("__loader__"), zipimporter):  # its `get_source` takes all for plain UTF-8
+        with suppress(OSError):
+            text = decode_source(loader.get_data(file))
+            linecache.cache[file] = len(text), None, io.StringIO(text).readlines(), file
+    return linecache.getlines(file, namespace)
 
 
 def definition_of(function: FunctionType, trusted: bool = False) -> Definition:
@@ -84,7 +126,7 @@ def definition_of(function: FunctionType, trusted: bool = False) -> Definition:
     for fresh in (False, True):
         if fresh:
             linecache.checkcache(code.co_filename)
-        text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+        text = "".join(_lines(function))
         if not text:
             raise CompileError(
                 f"Python has no source for {function.__qualname__}, which comes from {code.co_filename}",
@@ -94,9 +136,7 @@ def definition_of(function: FunctionType, trusted: bool = False) -> Definition:
             file = _parse(code.co_filename, text)
         except SyntaxError:
             continue
-        nodes = [
-            n for n in file.definitions.get(code.co_firstlineno, ()) if getattr(n, "name", "<lambda>") == code.co_name
-        ]
+        nodes = file.definitions.get((code.co_firstlineno, code.co_name), [])
         if nodes and (trusted or file.still_defines(code)):
             return nodes[0] if len(nodes) == 1 else _innermost(nodes, code)
     raise CompileError(

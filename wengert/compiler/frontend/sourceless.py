@@ -105,7 +105,7 @@ class Tracer:
                 except NameError:
                     continue  # Python raises it, if the function gets there
         positional = code.co_varnames[: code.co_argcount]
-        with_defaults = positional[len(positional) - len(function.__defaults__ or ()) :]
+        with_defaults = [name for name in outside.optional(positional) if name in positional]
         defaults = tuple(self.proxied(outside.default(name, positional)) for name in with_defaults)
         cells = tuple(CellType(self.proxied(outside.lookup(name))) for name in code.co_freevars)
         twin = FunctionType(code, self.namespace, function.__name__, defaults, cells)

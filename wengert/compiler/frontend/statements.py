@@ -4,21 +4,20 @@
 """
 
 import ast
-import importlib
 from collections.abc import Sequence
+from importlib.util import resolve_name
 from typing import Any
 
 import numpy as np
 
-from wengert.compiler.frontend import containers, handlers, loops, objects, patterns
+from wengert.compiler.frontend import containers, floating_point, handlers, loops, objects, patterns
 from wengert.compiler.frontend.control import branch
-from wengert.compiler.frontend.exceptions import RaisedError, Thrown
+from wengert.compiler.frontend.exceptions import RaisedError, Thrown, emit_failure
 from wengert.compiler.frontend.expressions import OPERATORS, Expressions, unsupported
 from wengert.compiler.frontend.operators import negate, operate_in_place
 from wengert.compiler.frontend.scopes import usable
-from wengert.compiler.frontend.session import call, session
+from wengert.compiler.frontend.session import call, changed, session
 from wengert.compiler.frontend.source import Definition, own_nodes_of
-from wengert.compiler.frontend.state import UNBOUND
 from wengert.errors import CompileError
 
 _REMEDIES: dict[type[ast.stmt], tuple[str, str]] = {
@@ -93,15 +92,17 @@ class Statements(Expressions):
             case ast.Try():
                 handlers.run_try(self, node)
             case ast.Assert():
-                branch(negate(self.test(node.test)), lambda: self.fail(node), lambda: None)
+                if __debug__:
+                    branch(negate(self.test(node.test)), lambda: self.fail(node), lambda: None)
             case ast.Delete():
                 self.delete(node.targets)
             case ast.Import() | ast.ImportFrom():
                 self.load(node)
             case ast.Global():
                 frame.declared_global.update(node.names)
-            case ast.With() if all(self.is_inert(item) for item in node.items):
-                self.block(node.body)
+            case ast.With() if (settings := self.error_settings(node.items)) is not None:
+                with changed(errstate=settings):
+                    self.block(node.body)
             case ast.Pass() | ast.Nonlocal():
                 pass
             case _:
@@ -110,12 +111,15 @@ class Statements(Expressions):
                     *_REMEDIES.get(type(node), ("this statement", "move it outside the compiled function"))
                 )
 
-    def is_inert(self, item: ast.withitem) -> bool:
-        """Compiled code never warns of floating-point errors, so it can obey any `np.errstate` but one that raises."""
-        made = item.context_expr
-        if not isinstance(made, ast.Call) or item.optional_vars or self.evaluate(made.func) is not np.errstate:
-            return False
-        return all(self.evaluate(keyword.value) in ("ignore", "warn") for keyword in made.keywords)
+    def error_settings(self, items: Sequence[ast.withitem]) -> dict[str, bool] | None:
+        """The floating-point errors that do and do not raise inside a `with`, if it has only `np.errstate`."""
+        settings = session().errstate
+        for item in items:
+            made = item.context_expr
+            if not isinstance(made, ast.Call) or item.optional_vars or self.evaluate(made.func) is not np.errstate:
+                return None
+            settings = settings | self.apply(made, floating_point.settings_of, self.keywords(made))
+        return settings
 
     def augment(self, node: ast.AugAssign) -> None:
         target = node.target
@@ -190,9 +194,11 @@ class Statements(Expressions):
         exception, *causes = (call(part) if isinstance(part, type) else part for part in given)
         if not all(isinstance(part, Thrown) for part in (exception, *(c for c in causes if c is not None))):
             raise unsupported("raising an exception that was made elsewhere", "make it in the `raise` statement")
-        is_certain = self.frame.result.born >= session().journal.region_start and not exception.operands
-        if exception.cls is CompileError and is_certain:  # the library refuses, which need not wait for a run
-            raise exception.run(iter(()))
+        if exception.cls is CompileError:  # the library refuses, which no handler may see
+            if self.frame.result.born >= session().journal.region_start and not exception.operands:
+                raise exception.run(iter(()))  # nor need that wait for a run
+            emit_failure(RaisedError(exception))
+            raise RaisedError(None)
         raise RaisedError(exception.caused_by(*causes) if causes else exception)
 
     def fail(self, node: ast.Assert) -> None:
@@ -202,25 +208,27 @@ class Statements(Expressions):
         for target in targets:
             match target:
                 case ast.Name():
-                    self.frame.assign(target.id, UNBOUND)
+                    self.at(target)
+                    self.frame.unbind(target.id)
                 case ast.Subscript():
-                    containers.delete_item(self.evaluate(target.value), self.evaluate(target.slice))
+                    self.apply(target, containers.delete_item, self.evaluate(target.value), self.evaluate(target.slice))
                 case ast.Attribute():
-                    objects.store_attribute(self.evaluate(target.value), target.attr, UNBOUND)
+                    self.apply(target, objects.delete_attribute, self.evaluate(target.value), target.attr)
                 case ast.Tuple() | ast.List():
                     self.delete(target.elts)
 
     def load(self, node: ast.Import | ast.ImportFrom) -> None:
-        namespace = self.frame.outside.function.__globals__
+        inputs = session().inputs
         for alias in node.names:
             if isinstance(node, ast.ImportFrom):
-                module = __import__(node.module or "", namespace, None, [alias.name], node.level)
-                if not hasattr(module, alias.name):
+                package = self.frame.outside.function.__globals__.get("__package__")
+                module = inputs.imported(resolve_name("." * node.level + (node.module or ""), package), alias.name)
+                if not call(hasattr, module, alias.name):
                     raise ImportError(f"cannot import name {alias.name!r} from {module.__name__!r}")
                 self.frame.assign(alias.asname or alias.name, objects.get_attribute(module, alias.name))
             else:
-                module = importlib.import_module(alias.name) if alias.asname else __import__(alias.name)
-                self.frame.assign(alias.asname or alias.name.partition(".")[0], module)
+                module, top = inputs.imported(alias.name), alias.name.partition(".")[0]
+                self.frame.assign(alias.asname or top, module if alias.asname else inputs.imported(top))
 
 
 def _never_ends(node: ast.For | ast.While) -> bool:

@@ -4,7 +4,7 @@ Whatever else a program handles (functions, containers, strings, literal numbers
 A write to an array gives its cell a new SSA value, so every alias sees it and the IR stays pure.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
 from typing import Any, NamedTuple
@@ -70,10 +70,12 @@ class Scalar(Numeric):
 
     lengths = ()
 
-    def __init__(self, value: Value, weak: bool = False) -> None:
+    def __init__(self, value: Value, weak: bool = False, traits: Mapping[str, Value] = {}) -> None:
         self._value = value
         self.dtype = value.dtype
         self.weak = weak
+        self.traits = traits
+        """If it was promoted, flags for what it may be in Python: see `promotion`."""
 
     @property
     def value(self) -> Value:
@@ -102,6 +104,8 @@ class Cell(Variable):
         super().__init__(session().journal.now, value)
         self.aliases: set[Cell] = set()
         self.was_written = False
+        self.is_outside = False
+        """Whether on every path it is the memory of an array from outside."""
 
     def read(self) -> Value:
         if isinstance(self.value, Unusable):

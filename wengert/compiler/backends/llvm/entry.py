@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import nullcontext
+from functools import partial, reduce
 
 import numpy as np
 
@@ -217,8 +219,10 @@ class _EntryWriter(Writer):
                 self.require_keys(self.find(source), keys)
             case sig.Absent(source):
                 self.require(self.compare("eq", self.fetch(source), NULL))
-            case sig.Holds(predicate, sources):
-                self.require(self.compare("eq", self.build(sig.Build(predicate, sources)), self.object(True)))
+            case sig.Holds(predicate, sources, shortcuts):
+                misses = [self.compare("ne", self.find(same.source), self.find(same.other)) for same in shortcuts]
+                with self.when(reduce(partial(self.binary, "and"), misses)) if misses else nullcontext():
+                    self.require(self.compare("eq", self.build(sig.Build(predicate, sources)), self.object(True)))
             case sig.ArrayInput(source, dtype, shape):
                 array = self.find(source)
                 lengths = self.module.table(np.array([-1 if n is None else n for n in shape], np.int64).tobytes())

@@ -1,6 +1,7 @@
 """The two ends of the last function: from the user's arguments to the IR's, and from its results to the user's."""
 
 import inspect
+import operator
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -121,6 +122,8 @@ class Interface:
         match recipe:
             case sig.Output(position, python):
                 return output(position, python)
+            case sig.Object() if recipe.value is ...:
+                return "..."
             case sig.Object() if has_literal(recipe.value):
                 return literal(recipe.value)
             case sig.Build(function, parts):
@@ -138,8 +141,14 @@ class Interface:
     def _container(self, code: Statements, function: Any, items: Sequence[str]) -> str | None:
         if function is None:
             return f"({', '.join(items)}{',' * (len(items) == 1)})"
-        if function is arrays.as_array:
+        if function in (arrays.as_array, arrays.read_only):
             return f"np.asarray({items[0]})"
+        if function is operator.getitem:
+            return f"{items[0]}[{items[1][1:-1]}]"
+        if function is slice:
+            return f"{items[0]}::{items[2]}" if items[1:] else f":{items[0]}"
+        if function in (np.transpose, np.reshape, np.real, np.imag):
+            return f"np.{function.__name__}({', '.join(items)})"
         if function is deferred.optional:
             return f"({items[1]} if {items[0]} else None)"
         if isinstance(function, partial) and function.func is deferred.list_of and function.args[0].node is None:

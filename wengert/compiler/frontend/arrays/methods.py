@@ -109,9 +109,12 @@ NAMES = frozenset({*_PROPERTIES, *_METHODS, *_FUNCTIONS})
 
 
 def attribute(a: Any, name: str) -> Any:
-    cls = python_type(a.dtype) if is_weak(a) else np.ndarray
-    if not hasattr(cls, name):
+    cls = np.ndarray if isinstance(a, Array) else python_type(a.dtype) if is_weak(a) else a.dtype.type
+    # The library treats NumPy's scalars as arrays.
+    if name not in dir(cls) and not (session().in_library and not is_weak(a) and name in NAMES):
         raise AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
+    if name == "__class__":
+        return call(type, a)
     if name == "__getitem__":
         return partial(operator.getitem, a)
     if name not in NAMES:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from wengert.compiler.frontend import floating_point
 from wengert.compiler.frontend.arrays.operands import (
     broadcast_to,
     broadcast_together,
@@ -194,7 +195,7 @@ def apply(
     values = broadcast_together(list(map(converted, operands, dtypes)))
     if ufunc in COMPARISONS and dtypes[0] != dtypes[1]:
         values = _comparable(*values)
-    rule = rule_for(ufunc, dtypes[0])
+    rule = floating_point.checking(ufunc, rule_for(ufunc, dtypes[0]))
     if target is None:
         only("where", where, True)
         return wrap(rule(*values), layout=result_layout(operands))

@@ -9,7 +9,7 @@ from wengert.compiler import trees
 from wengert.compiler.frontend.folding import UNKNOWN, known_value
 from wengert.compiler.frontend.placement import request_device
 from wengert.compiler.frontend.scopes import Closure, signature_of
-from wengert.compiler.frontend.session import call
+from wengert.compiler.frontend.session import call, changed, session
 from wengert.compiler.frontend.transforms import (
     batched_jacobians,
     derivatives,
@@ -32,7 +32,10 @@ def apply_transforms(
     callee = Callee(lambda *a, **k: apply_transforms(target, inner, a, k), parameter_names(target))
     if outer.skips_receiver:
         callee, args = Callee(partial(callee.run, args[0]), callee.names[1:]), args[1:]
-    return _STAGERS[type(outer)](outer, callee, args, kwargs)
+    if isinstance(outer, kinds.Jit):
+        return _STAGERS[type(outer)](outer, callee, args, kwargs)
+    with changed(writes_before_transform=session().pending_writes()):
+        return _STAGERS[type(outer)](outer, callee, args, kwargs)
 
 
 def parameter_names(target: Any) -> list[str]:
@@ -54,6 +57,11 @@ def _jit(options: kinds.Jit, callee: Callee, args: Sequence[Any], kwargs: Mappin
     )
 
 
+def _replay(options: kinds.Replay, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    session().is_replay = True
+    return callee.run(*args, **kwargs)
+
+
 def _specialised(thing: Any) -> Any:
     def pin(leaf: Any) -> Any:
         found = known_value(leaf, pins="biufc") if isinstance(leaf, Scalar) else UNKNOWN
@@ -64,6 +72,7 @@ def _specialised(thing: Any) -> Any:
 
 _STAGERS: dict[type, Callable[..., Any]] = {
     kinds.Jit: _jit,
+    kinds.Replay: _replay,
     kinds.Driven: lambda options, callee, args, kwargs: call(options.driver, callee.run, *args, **kwargs),
     kinds.Grad: derivatives.grad,
     kinds.Jvp: derivatives.jvp,

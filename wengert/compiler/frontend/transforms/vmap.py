@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
 
+from wengert.arrays import is_array
 from wengert.compiler import signature as sig
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
@@ -15,6 +16,7 @@ from wengert.compiler.frontend.session import ensure, session
 from wengert.compiler.frontend.state import Changes, Unusable
 from wengert.compiler.frontend.transforms.regions import Callee, end_region, forbid_outer_changes, results_of
 from wengert.compiler.frontend.values import Array, Layout, Numeric, value_of, wrap
+from wengert.compiler.function import Spec
 from wengert.compiler.mapping import Batching, axes_by_leaf, in_axes_of, lengths_differ, mapped_leaves
 from wengert.dialects.builder import Scope
 from wengert.dialects.control import Map, RaggedError, is_invariant, loop
@@ -42,7 +44,7 @@ def batch_axes(
 
     paths = [path for k, thing in enumerate((*args, *keywords)) for path in sources(sig.Argument(k), thing)]
     leaves, tree = trees.flatten((tuple(args), tuple(keywords)))
-    remaining = [list(range(len(getattr(leaf, "shape", ())))) for leaf in leaves]
+    remaining = [list(range(len(leaf.shape))) if is_array(leaf) or isinstance(leaf, Spec) else [] for leaf in leaves]
     mapped: dict[sig.Source, set[int]] = {path: set() for path in paths}
     for options in reversed([transform for transform in chain if not isinstance(transform, kinds.Jit)]):
         if not isinstance(options, Batching):

@@ -1,0 +1,76 @@
+"""A number that was promoted where paths met still acts as the one that Python would have."""
+
+import numpy as np
+import pytest
+from differential import LONG, X, agrees, agrees_in_every_mode, refused
+
+import wengert as wg
+
+
+@agrees_in_every_mode((X,), (-abs(X),), (LONG,), (-abs(LONG),))
+def test_a_mean_of_nothing_divides_by_zero(x):
+    total, count = 0, 0
+    for value in x:
+        if value > 0:
+            total += value
+            count += 1
+    try:
+        return 2 * total / count
+    except ZeroDivisionError:
+        return -1.0
+
+
+@agrees((X, 0), (X, 3), may_raise=True)
+def test_only_pythons_numbers_refuse_to_divide_by_zero(x, n):
+    total = 0.0
+    for i in range(n):
+        total += x[i]
+    return total / (n - n)
+
+
+@agrees((X,), (-X,))
+def test_isinstance_follows_the_path(x):
+    clipped, flag, root = max(0, x[0]), x[0] > 0 and 1.5, 1j if x[0] > 0 else 1.0
+    kinds = (int, float, bool, complex, np.floating, (int, float))
+    return [[isinstance(y, kind) for kind in kinds] for y in (clipped, 2 * clipped, clipped / 2, root)], bool(flag)
+
+
+@refused("the type of this number depends on", X)
+def test_type_is_refused(x):
+    return type(max(0, x[0])) is int
+
+
+def ramp(x):
+    return 0 if x < 0 else x
+
+
+MAPS = [
+    lambda x: np.vectorize(ramp)(x),
+    lambda x: np.vectorize(lambda v: (v, 2 * ramp(v)))(x)[1],
+    lambda x: np.apply_along_axis(lambda row: ramp(row[0]), 1, x[:, None]),
+]
+
+
+@pytest.mark.parametrize("mapped", MAPS)
+def test_numpy_goes_by_the_type_of_the_first_result(mapped):
+    def program(x):
+        try:
+            return mapped(x)
+        except Exception:
+            return x
+
+    compiled = wg.jit(program)
+    for x in (X, np.array([-1.0, 2.0, 3.0, -4.0, 5.0, 6.0])):
+        np.testing.assert_array_equal(compiled(x), program(x))
+    with pytest.raises(wg.CompileError, match="NumPy would cut the others down"):
+        compiled(-X)
+
+
+@agrees((X,), (-X,))
+def test_the_remedies(x):
+    return np.vectorize(ramp, otypes=[float])(x), np.apply_along_axis(lambda r: max(0.0, r[0]), 1, x[:, None])
+
+
+@agrees((X > 0,))
+def test_a_square_of_booleans(mask):
+    return mask**2
