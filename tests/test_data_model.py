@@ -261,3 +261,18 @@ def test_numpy_would_apply_the_operator_to_each_element(x):
 @agrees((1.5,))
 def test_an_object_from_outside_as_a_key_of_the_result(x):
     return {FALLBACK: x, (1, FALLBACK): -x}
+
+
+@agrees((X,))
+def test_errors_that_python_raises_in_corners(x):
+    def stops():
+        yield x[0]
+        raise StopIteration
+
+    raised = []
+    for attempt in (lambda: Doubler() * Doubler(), lambda: Doubler[0], lambda: range(x[0] > 0), lambda: sum(stops())):
+        try:
+            attempt()
+        except (TypeError, RuntimeError, StopIteration) as error:
+            raised.append(type(error).__name__)
+    return raised, x.reshape(-1) is x, np.asarray(x) is x

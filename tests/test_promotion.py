@@ -74,3 +74,24 @@ def test_the_remedies(x):
 @agrees((X > 0,))
 def test_a_square_of_booleans(mask):
     return mask**2
+
+
+@agrees((X,), (-X,))
+def test_whether_a_number_is_complex(x):
+    return np.iscomplexobj(1j * x[0] if x[0] > 0 else x[0]), np.isrealobj(x), np.iscomplexobj([1j, x[0]])
+
+
+@pytest.mark.parametrize("test", [np.iscomplexobj, lambda w: w.dtype == complex, lambda w: isinstance(w[0], complex)])
+@pytest.mark.parametrize("find", [np.roots, lambda p: 2 * np.linalg.eigvals(np.diag(p)), lambda p: np.poly(p + 0j)])
+def test_the_dtype_of_eigenvalues_is_numpys_or_is_refused(find, test):
+    p = np.array([1.0, 3.0, 2.0])
+    if test(find(p)):  # NumPy 2.5 gives complex eigenvalues too
+        assert wg.jit(lambda p: test(find(p)))(p)
+    else:
+        with pytest.raises(wg.CompileError, match="imag != 0"):
+            wg.jit(lambda p: test(find(p)))(p)
+
+
+@agrees((np.array([1.0, 3.0, 2.0]),), (np.array([1.0, 0.0, 2.0]),))
+def test_the_remedy_for_eigenvalues(p):
+    return np.any(np.roots(p).imag != 0)

@@ -103,7 +103,15 @@ def test_familiar_values_are_pythons():
     def program(ten, half, right):
         powers = ten**-1, ten**-2, ten**3, ten**-5, (100 * ten) ** (1 / 3), (12.5 * ten) ** (1 / 3), (half / 2) ** -0.5
         angles = math.asin(half), math.acos(half), math.acos(math.sqrt(half)), math.acos(-2 * half), math.atan(2 * half)
-        return powers, angles, math.sin(right), math.cos(2 * right), math.sin(right / 3), math.exp(2 * half)
+        return (
+            powers,
+            angles,
+            math.sin(right),
+            math.cos(2 * right),
+            math.sin(right / 3),
+            math.exp(2 * half),
+            math.hypot(*[6 * half] * 4),
+        )
 
     assert wg.jit(program)(10.0, 0.5, math.pi / 2) == program(10.0, 0.5, math.pi / 2)
 

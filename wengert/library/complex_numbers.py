@@ -40,16 +40,6 @@ def angle(z: Any, deg: bool = False) -> Any:
     return radians * (180 / np.pi) if deg else radians
 
 
-@implements(np.iscomplexobj)
-def iscomplexobj(x: Any) -> bool:
-    return np.asarray(x).dtype.kind == "c"
-
-
-@implements(np.isrealobj)
-def isrealobj(x: Any) -> bool:
-    return not iscomplexobj(x)
-
-
 @implements(np.iscomplex)
 def iscomplex(x: Any) -> Any:
     return np.asarray(x).imag != 0

@@ -25,6 +25,11 @@ def was_promoted_from(number: Any, trait: str) -> bool:
     raise NotImplementedError("only compiled code promotes")
 
 
+def numpy_may_give_reals() -> None:
+    """Say that a complex result would be real in NumPy if its values were, so that its dtype must not be relied on."""
+    raise NotImplementedError("only compiled code has this to say")
+
+
 def with_slopes(slopes: Callable[..., Sequence[Any]]) -> Callable[[Formula], Any]:
     """A decorator, for a formula whose own derivative would lose digits.
 

@@ -7,6 +7,7 @@ import numpy as np
 from wengert.compiler.api import stop_gradient
 from wengert.library.arguments import as_inexact, as_vector, is_fixed
 from wengert.library.differentiation import moving_as
+from wengert.library.formulas import numpy_may_give_reals
 from wengert.library.registry import implements
 from wengert.library.stand_ins import StandIn
 
@@ -144,7 +145,10 @@ def poly(seq_of_zeros: Any) -> Any:
     p[0] = 1
     for zero in zeros:
         p[1:] -= zero * p[:-1]
-    return p if np.iscomplexobj(given) else p.real.copy()
+    if np.isrealobj(given):
+        return p.real.copy()
+    numpy_may_give_reals()
+    return p
 
 
 @implements(np.poly1d)

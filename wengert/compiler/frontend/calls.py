@@ -81,6 +81,7 @@ def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return call_anything(method, function, *args, **kwargs)
     if isinstance(function, type):
         if issubclass(function, BaseException):
+            objects.has_member(function, "__init__")  # for its guards, since its bases decide what catches it
             return Thrown(function, args, kwargs)
         if objects.is_user_class(function) or (issubclass(function, tuple) and hasattr(function, "_fields")):
             return objects.instantiate(function, args, kwargs)

@@ -15,7 +15,7 @@ from wengert.compiler.frontend.expressions import unsupported
 from wengert.compiler.frontend.folding import UNKNOWN, known_value
 from wengert.compiler.frontend.scopes import Frame
 from wengert.compiler.frontend.sequences import Generated, Visit
-from wengert.compiler.frontend.session import changed, counted, session
+from wengert.compiler.frontend.session import call, changed, counted, session
 from wengert.compiler.frontend.source import Definition, own_nodes_of, yields_in
 from wengert.compiler.frontend.statements import Statements
 from wengert.compiler.frontend.values import NotConstantError
@@ -50,6 +50,13 @@ class Generator(Statements):
                 loops.for_each(self.frame, self.evaluate(source), self.hand_over)
             case _:
                 super().execute(node)
+
+    def throw(self, node: ast.stmt, *given: Any) -> None:
+        """A `StopIteration` that leaves a generator becomes a `RuntimeError`."""
+        catcher, cls = session().catcher, given[0] if isinstance(given[0], type) else call(type, given[0])
+        if issubclass(cls, StopIteration) and not (catcher and catcher.frame is self.frame):
+            given = call(RuntimeError, "generator raised StopIteration"), given[0]
+        super().throw(node, *given)
 
     def hand_over(self, item: Any) -> None:
         """Run a trip of the consumer's loop. Where that leaves the loop, the generator returns."""

@@ -34,6 +34,8 @@ from wengert.library import iteration
 
 @intrinsic(range)
 def _range(*arguments: Any) -> Any:
+    if any(call(isinstance, argument, np.bool_) is True for argument in arguments):
+        raise TypeError("'numpy.bool' object cannot be interpreted as an integer")
     bounds = [integer(argument) for argument in arguments]
     if not any(isinstance(bound, Value) for bound in bounds):
         return range(*bounds)  # type: ignore[arg-type]

@@ -1,6 +1,5 @@
 """`math`. It has NumPy's values, but gives Python's numbers, and raises where NumPy gives infinity or NaN."""
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -19,7 +18,7 @@ from wengert.compiler.frontend.scalars import (
     python_float,
     to_int,
 )
-from wengert.compiler.frontend.session import ensure
+from wengert.compiler.frontend.session import call, ensure
 from wengert.compiler.frontend.values import wrap
 from wengert.dialects import primitives as p
 from wengert.dialects.ir import Value
@@ -45,7 +44,9 @@ def _function(
 
 
 def _hypot(*values: Value) -> Value:
-    return functools.reduce(p.hypot, values[1:], abs(values[0]))
+    if len(values) == 2:
+        return p.hypot(*values)
+    return python_float(call(math.dist, [wrap(x, weak=True) for x in values], [0.0] * len(values)))
 
 
 def _log(x: Value, base: Value | None = None) -> Value:

@@ -152,7 +152,8 @@ def _overloaded(name: str, operands: Sequence[Any]) -> Any:
         left, right = map(type, operands)
         reflected = f"__{_MIRRORED.get(name, 'r' + name)}__"
         overrides = issubclass(right, left) and getattr(right, reflected, None) is not getattr(left, reflected, None)
-        attempts.insert(0 if overrides else 1, (reflected, operands[::-1]))
+        if left is not right or name in _MIRRORED:
+            attempts.insert(0 if overrides else 1, (reflected, operands[::-1]))
     for method, ordered in attempts:
         function = objects.special(ordered[0], method)
         if function is not None and (result := call(function, *ordered)) is not NotImplemented:
@@ -223,7 +224,7 @@ def _equal(a: Any, b: Any) -> Flag:
     """`==`, between things that are not both numeric, and whose classes do not define it."""
     _refuse_objects((a, b))
     if isinstance(a, Numeric) or isinstance(b, Numeric):
-        if isinstance(a, Array) or isinstance(b, Array):
+        if isinstance(a, Array | np.dtype) or isinstance(b, Array | np.dtype):
             raise CompileError("an array cannot be compared with this object", "convert the object to an array")
         return False
     if _are_alike_sequences(a, b):

@@ -2,22 +2,26 @@
 
 Such a number has one dtype, and run-time flags that say what it would be in Python on the path that ran. The flags
 are dead code unless the program asks for its type, or divides by zero, which only Python's numbers refuse to do.
+Eigenvalues are promoted too, to complex, but have no such flags.
 """
 
 import itertools
+import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from wengert.compiler.frontend.arrays.operands import operand
 from wengert.compiler.frontend.registry import intrinsic
-from wengert.compiler.frontend.session import ensure, session
+from wengert.compiler.frontend.session import call, ensure, session
 from wengert.compiler.frontend.values import Scalar, dtype_of, is_number, is_weak, python_type, value_of, wrap
 from wengert.dialects.builder import constant
 from wengert.dialects.ir import Value
 from wengert.dialects.primitives import bitwise_and, bitwise_or, not_equal
 from wengert.dialects.types import BOOL, F64, I64, DType
+from wengert.errors import CompileError
 from wengert.library import formulas
 
 TRAITS: dict[str, Callable[[DType, bool], bool]] = {
@@ -67,8 +71,38 @@ def check_divisor(ufunc: np.ufunc, operands: Sequence[Any]) -> None:
         ensure(holds, ZeroDivisionError, "division by zero")
 
 
+def require_known_dtype(thing: Any) -> None:
+    """Before the user's code is told the dtype of a number or an array."""
+    state = session()
+    if state.may_be_real and not state.in_library and dtype_of(thing).kind == "c" and not state.inputs.origin(thing):
+        raise CompileError(
+            "the results of eig, eigvals, roots and poly are always complex in compiled code, where NumPy's dtype "
+            "depends on their values, and this may be one of them",
+            "test `np.any(x.imag != 0)`, and write `complex` for the dtype",
+        )
+
+
+@intrinsic(formulas.numpy_may_give_reals)
+def _numpy_may_give_reals() -> None:
+    session().may_be_real = True
+
+
+@intrinsic(np.isrealobj)
+def _isrealobj(x: Any) -> Any:
+    if x is None or isinstance(x, str):
+        return True
+    require_known_dtype(x := operand(x))
+    return dtype_of(x).kind != "c" if session().in_library else wrap(has(x, "real"), weak=True)
+
+
+@intrinsic(np.iscomplexobj)
+def _iscomplexobj(x: Any) -> Any:
+    return call(operator.not_, _isrealobj(x))
+
+
 def test_type(number: Scalar, test: Callable[[type], bool]) -> Value:
     """`test(type(number))`, on the path that ran."""
+    require_known_dtype(number)
     cases: dict[bool, list[Value]] = {False: [], True: []}
     for held in itertools.product((False, True), repeat=len(number.traits)):
         given = dict(zip(number.traits, held, strict=True))

@@ -89,6 +89,8 @@ class Session:
         """Inside a transform, whose own writes reach the caller only when it ends: those that were made before it."""
         self.is_replay = False
         """Whether this is a second run of a call that has raised, only to find its writes: see `compiler.replay`."""
+        self.may_be_real = False
+        """Whether some complex result, such as that of `eig`, is real in NumPy when its values are."""
         self.gives_views = False
         self.trusts_layout = False
         """Whether something was taken for a view because an array is contiguous."""

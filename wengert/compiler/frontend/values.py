@@ -4,6 +4,7 @@ Whatever else a program handles (functions, containers, strings, literal numbers
 A write to an array gives its cell a new SSA value, so every alias sees it and the IR stays pure.
 """
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
@@ -226,7 +227,7 @@ class Array(Numeric):
     def reshaped(self, lengths: Sequence[Size]) -> "Array":
         """NumPy gives a view if the strides allow it, and that is certain only in some cases."""
         if tuple(lengths) == self.lengths:
-            return self
+            return copy.copy(self)
         own, new = ([n for n in shape if n != 1] for shape in (self.lengths, lengths))
         if own != new and len(own) > 1 and self.layout is not Layout.CONTIGUOUS:
             return self.lookalike(shapes.reshape(self.value, lengths), Layout.UNKNOWN)

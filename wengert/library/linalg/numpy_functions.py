@@ -11,6 +11,7 @@ from numpy.linalg._linalg import EighResult, EigResult, QRResult, SlogdetResult,
 from wengert.compiler.api import stop_gradient
 from wengert.errors import CompileError
 from wengert.library.complex_numbers import squared_size
+from wengert.library.formulas import numpy_may_give_reals
 from wengert.library.linalg import determinants, factors, least_squares, spectra, systems
 from wengert.library.linalg.arguments import checked, each, in_double, inexact, matrices, solved, squares
 from wengert.library.linalg.matrices import adjoint
@@ -123,8 +124,14 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Any:
     return _of_hermitian(spectra.eigvalsh, a, UPLO)
 
 
+_MAY_BE_REAL = np.lib.NumpyVersion(np.__version__) < "2.5.0"
+"""Whether the dtype of NumPy's eigenvalues depends on their values."""
+
+
 def _of_general(function: Any, a: Any) -> Any:
     a = squares(a)
+    if _MAY_BE_REAL and np.isrealobj(a):
+        numpy_may_give_reals()
     if not np.all(np.isfinite(a)):
         raise LinAlgError("Array must not contain infs or NaNs")
     return checked(each(function, a), "Eigenvalues did not converge")

@@ -55,7 +55,7 @@ def array(thing: Any, /, dtype: Any = None, *, copy: Any = True, order: Any = "K
     else:
         result = found
         session().trusts_layout |= order == "C"
-    return result.reshaped([1] * (ndmin - result.ndim) + list(result.lengths))
+    return result.reshaped([1] * (ndmin - result.ndim) + list(result.lengths)) if ndmin > result.ndim else result
 
 
 @intrinsic(np.asarray, np.asanyarray)

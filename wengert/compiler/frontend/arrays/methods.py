@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert.compiler.frontend import scalars
+from wengert.compiler.frontend import promotion, scalars
 from wengert.compiler.frontend.arrays import creation, shapes
 from wengert.compiler.frontend.arrays.indexing import Flat, get_item, set_item
 from wengert.compiler.frontend.arrays.operands import array_of, result_layout
@@ -113,6 +113,8 @@ def attribute(a: Any, name: str) -> Any:
     # The library treats NumPy's scalars as arrays.
     if name not in dir(cls) and not (session().in_library and not is_weak(a) and name in NAMES):
         raise AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
+    if name == "dtype":
+        promotion.require_known_dtype(a)
     if name == "__class__":
         return call(type, a)
     if name == "__getitem__":
