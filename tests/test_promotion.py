@@ -95,3 +95,16 @@ def test_the_dtype_of_eigenvalues_is_numpys_or_is_refused(find, test):
 @agrees((np.array([1.0, 3.0, 2.0]),), (np.array([1.0, 0.0, 2.0]),))
 def test_the_remedy_for_eigenvalues(p):
     return np.any(np.roots(p).imag != 0)
+
+
+@pytest.mark.parametrize("make", [lambda v: np.array([v, 1]), lambda v: np.full(2, v)])
+def test_a_write_that_numpy_would_truncate_is_an_error(make):
+    def program(x, y):
+        a = make(min(1, x))
+        a[0] = y
+        return a.tolist()
+
+    compiled = wg.jit(program)
+    assert [compiled(0.5, 0.25), compiled(2.0, 3.0)] == [program(0.5, 0.25), program(2.0, 3.0)]
+    with pytest.raises(wg.CompileError, match="give the array a `dtype`"):
+        compiled(2.0, 0.25)

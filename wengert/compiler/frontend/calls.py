@@ -35,7 +35,7 @@ from wengert.compiler.frontend.sourceless import run_without_source
 from wengert.compiler.frontend.statements import Statements
 from wengert.compiler.frontend.transforms import apply_transforms
 from wengert.compiler.frontend.transforms.custom import call_annotated
-from wengert.compiler.frontend.values import Staged, is_number, unwrapped
+from wengert.compiler.frontend.values import Array, Staged, is_number, unwrapped
 from wengert.compiler.function import Function
 from wengert.compiler.pickling import restore_file
 from wengert.errors import CompileError, locate
@@ -107,10 +107,12 @@ def _known_function(run: Callable[..., Any], function: Any, args: Sequence[Any],
 def _call_memoised(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """Where the key is known, the cache itself answers, so that its result is the one that Python shares."""
     inputs = session().inputs
+    for cls in (np.ndarray if isinstance(x, Array) else type(x) for x in (*args, *kwargs.values())):
+        if objects.has_member(cls, "__hash__") and cls.__hash__ is None:
+            raise TypeError(f"unhashable type: {cls.__name__!r}")
     if (key := known_value((tuple(args), dict(kwargs)), pins="biu")) is not UNKNOWN:
         positional, keywords = key
         typed = function, positional, *keywords.items(), *map(type, (*positional, *keywords.values()))
-        hash(typed)  # the cache's own TypeError
         with suppress(Exception):  # then nothing is kept, and the program may handle it
             return inputs.answer(typed, functools.partial(function, *positional, **keywords))
     source = sig.Attribute(sig.Object(function), "__wrapped__")

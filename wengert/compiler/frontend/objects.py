@@ -119,6 +119,8 @@ def _cached(member: "functools.cached_property[Any]", instance: Any) -> Any:
     """An object from outside must keep the value for later calls, so there the property itself answers."""
     inputs, name = session().inputs, str(member.attrname)
     source, original = inputs.origin(instance) or (sig.Object(instance), instance)
+    if not type(original).__dictoffset__:
+        raise TypeError(f"No '__dict__' attribute on {type(original).__name__!r} instance to cache {name!r} property.")
     if original is instance and not is_own_constant(instance):
         value = call(member.func, instance)
         if id(instance) in session().instances:
@@ -324,7 +326,7 @@ def _is_empty_slot(name: str, instance: Any) -> bool:
 
 def set_attribute(thing: Any, name: str, value: Any) -> None:
     thing = unwrapped(thing)
-    member = inspect.getattr_static(type(thing), name, None)
+    member = _class_member(type(thing), name)
     if (setter := special(thing, "__setattr__")) is not None:
         call(setter, thing, name, value)
     elif isinstance(thing, Array) and name in ("real", "imag"):

@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from wengert.compiler import trees
 from wengert.compiler.frontend.arrays.operands import operand
 from wengert.compiler.frontend.registry import intrinsic
 from wengert.compiler.frontend.session import call, ensure, session
-from wengert.compiler.frontend.values import Scalar, dtype_of, is_number, is_weak, python_type, value_of, wrap
+from wengert.compiler.frontend.values import Array, Scalar, dtype_of, is_number, is_weak, python_type, value_of, wrap
 from wengert.dialects.builder import constant
 from wengert.dialects.ir import Value
 from wengert.dialects.primitives import bitwise_and, bitwise_or, not_equal
@@ -69,6 +70,14 @@ def check_divisor(ufunc: np.ufunc, operands: Sequence[Any]) -> None:
     if ufunc in _DIVISIONS and _are_promoted(operands) and not session().in_library:
         holds = ~_all_have(operands, "python") | not_equal(value_of(operands[1]), 0)
         ensure(holds, ZeroDivisionError, "division by zero")
+
+
+def made_of(contents: Any, array: Array) -> Array:
+    """An array that has taken its dtype from some numbers."""
+    leaves = trees.flatten(contents)[0]
+    if _are_promoted(leaves) and (flag := _all_have(leaves, "integer")).constant is None:
+        array.cell.holds_integers = flag
+    return array
 
 
 def require_known_dtype(thing: Any) -> None:

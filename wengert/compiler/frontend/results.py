@@ -52,6 +52,7 @@ class Results:
 
     def _recipe(self, thing: Any) -> sig.Recipe:
         if (origin := session().inputs.origin(thing)) is not None:
+            session().gives_views |= isinstance(thing, Array)
             return origin[0]
         match thing:
             case Scalar():

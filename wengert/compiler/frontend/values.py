@@ -13,13 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wengert.compiler.frontend.refusals import unsupported_object
-from wengert.compiler.frontend.session import ensure, session
+from wengert.compiler.frontend.session import ensure, fail_unless, session
 from wengert.compiler.frontend.state import Unusable, Variable
 from wengert.dialects import indexing, shapes
 from wengert.dialects.builder import constant, known
+from wengert.dialects.contraction import reduce
 from wengert.dialects.indexing import Span
 from wengert.dialects.ir import Size, Value
-from wengert.dialects.primitives import from_parts, imag, real
+from wengert.dialects.parameters import Host
+from wengert.dialects.primitives import equal, from_parts, imag, real, trunc
 from wengert.dialects.types import BOOL, C128, DTYPES, F64, I64, DType, real_dtype
 from wengert.errors import CompileError
 
@@ -98,6 +100,15 @@ AMBIGUOUS = Unusable(
 )
 
 
+_TRUNCATES = Host(
+    "CompileError",
+    lambda: CompileError(
+        "on the path that ran this array was made of integers, so NumPy would cut down what is written to it",
+        "give the array a `dtype`",
+    ),
+)
+
+
 class Cell(Variable):
     """The storage of an array. `aliases` are other cells that may turn out to be the same memory."""
 
@@ -105,6 +116,8 @@ class Cell(Variable):
         super().__init__(session().journal.now, value)
         self.aliases: set[Cell] = set()
         self.was_written = False
+        self.holds_integers: Value | None = None
+        """If it was made of promoted numbers: whether NumPy's array has an integer dtype on the path that ran."""
         self.is_outside = False
         """Whether on every path it is the memory of an array from outside."""
 
@@ -245,6 +258,9 @@ class Array(Numeric):
         """Overwrite every element. `value` has this array's dtype and lengths."""
         if not self.writeable:
             raise ValueError("assignment destination is read-only")
+        if self.cell.holds_integers is not None and value.dtype.kind == "f":
+            is_whole = reduce(equal(value, trunc(value)), combiner="bitwise_and")
+            fail_unless(~self.cell.holds_integers | is_whole, _TRUNCATES, ())
         levels = [self.cell.read()]
         for step in self.steps[:-1]:
             levels.append(step.read(levels[-1]))

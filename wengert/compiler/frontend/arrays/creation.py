@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from wengert.compiler.frontend import promotion
 from wengert.compiler.frontend.arrays.operands import (
     array_of,
     broadcast_to,
@@ -49,7 +50,7 @@ def array(thing: Any, /, dtype: Any = None, *, copy: Any = True, order: Any = "K
     if copy or not isinstance(found, Array) or found.dtype != wanted:
         if copy is False:
             raise ValueError("Unable to avoid copy while creating an array as requested.")
-        result = Array.of(converted(found, wanted), layout)
+        result = promotion.made_of(thing if dtype is None else (), Array.of(converted(found, wanted), layout))
     elif order == "C" and found.layout is not Layout.CONTIGUOUS:
         result = found.lookalike(found.value, layout)
     else:
@@ -109,7 +110,8 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Ar
     wanted = dtype_of(fill) if dtype is None else checked_dtype(dtype)
     value = forced(value_of(fill), wanted) if dtype_of(fill).kind in "fc" else converted(fill, wanted)
     value = broadcast_to(value, lengths, "could not broadcast input array from shape {} into shape {}")
-    return Array.of(value, Layout.CONTIGUOUS if order == "C" else Layout.UNKNOWN)
+    result = Array.of(value, Layout.CONTIGUOUS if order == "C" else Layout.UNKNOWN)
+    return promotion.made_of(fill if dtype is None else (), result)
 
 
 def _not_negative(size: Size) -> Size:
