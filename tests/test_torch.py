@@ -88,6 +88,25 @@ def test_autograd_notices_a_write_and_only_a_write(mode):
         loss.backward()
 
 
+def test_autograd_notices_a_write_through_a_result_and_one_before_an_exception():
+    def clear_and_raise(x):
+        x[0] = 0
+        raise KeyError
+
+    (w,), data = tensors((3,)), torch.arange(4.0)[1:]
+    losses = [(w * data).sum()]
+    tail, backwards = wg.to_torch(lambda x: (x[1:], x[::-1]))(data)
+    tail += 1
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        losses[0].backward()
+    losses.append((w * data).sum())
+    with pytest.raises(KeyError):
+        wg.to_torch(clear_and_raise)(data)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        losses[1].backward()
+    assert (data.tolist(), backwards.tolist()) == ([0, 3, 4], [3, 2, 1])
+
+
 def test_a_write_reaches_a_tensor_whose_conjugation_or_negation_was_put_off():
     def shift(x):
         x += 1

@@ -136,8 +136,10 @@ def _described(thing, named):
         return _described(list(thing.items()), named)
     if cls in (str, types.NoneType, types.NotImplementedType):
         return repr(thing)
-    if issubclass(cls, enum.Enum | type | types.FunctionType):
+    if issubclass(cls, enum.Enum):
         return cls.__name__
+    if callable(thing) and not re.fullmatch(r"K\d+", cls.__name__):
+        return "a callable"
     same = next((f" is {name}" for name, x in named.items() if x is thing), "")
     held = tuple.__getitem__(thing, 0) if issubclass(cls, tuple) else attributes_of(thing).get("v")
     return f"{cls.__name__}({_described(held, named)}){same}"
