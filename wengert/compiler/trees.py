@@ -129,14 +129,15 @@ class Tree(NamedTuple):
 
 def flatten(thing: Any) -> tuple[list[Any], Tree]:
     leaves: list[Any] = []
+    return leaves, _structure(thing, leaves)
 
-    def visit(part: Any) -> Tree:
-        if (found := opened(part)) is None:
-            leaves.append(part)
-            return Tree()
-        return Tree(found[0], tuple(map(visit, found[1])))
 
-    return leaves, visit(thing)
+def _structure(thing: Any, leaves: list[Any]) -> Tree:
+    """Not a closure, which would be a cycle, and so keep the leaves until the next garbage collection."""
+    if (found := opened(thing)) is None:
+        leaves.append(thing)
+        return Tree()
+    return Tree(found[0], tuple(_structure(child, leaves) for child in found[1]))
 
 
 def containers(thing: Any) -> Iterator[Any]:
