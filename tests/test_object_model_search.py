@@ -39,7 +39,9 @@ def test_a_planted_missing_guard_is_found_and_shrunk(monkeypatch, tmp_path):
             drop(planted, signature.Same)
             return check(each)
 
-    shortest = sorted(cases(0, 250), key=lambda each: len(each.module))
+    # A reproducer does not undo what it does to the process.
+    contained = [each for each in cases(0, 250) if "patch(" not in repr(each) and "seterr" not in repr(each)]
+    shortest = sorted(contained, key=lambda each: len(each.module))
     failure = next(
         each for each in shortest if outcome_with_fault(each).verdict == "FAILED" and check(each).verdict != "FAILED"
     )
