@@ -3,6 +3,7 @@
 import collections
 import collections.abc
 import dataclasses
+import enum
 import functools
 import math
 import numbers
@@ -146,9 +147,23 @@ class Kilo(np.float64):
         return 1000 * float(self) * other
 
 
-@agrees((Kilo(2.0), 1.0), (Kilo(3.0), 1.0))
+@refused("Kilo cannot be used", Kilo(2.0), 1.0)
 def test_a_subclass_of_a_numpy_scalar(k, x):
-    return k * x, k + x, isinstance(k, Kilo)
+    return k * x
+
+
+class Order(enum.IntEnum):
+    SECOND = 2
+
+
+@agrees((1.0,), (2.0,), may_raise=True)
+def test_a_member_of_an_int_enum_is_a_python_int(x):
+    return 1 / (Order.SECOND * (x - 1)), (np.ones(1, np.float32) * Order.SECOND).dtype
+
+
+@agrees((X,), (-X,))
+def test_an_array_of_rank_0_that_meets_a_number(x):
+    return isinstance(np.array(x[0]) if x[0] > 0 else 1.0, np.ndarray)
 
 
 @typing.runtime_checkable
@@ -275,4 +290,22 @@ def test_errors_that_python_raises_in_corners(x):
             attempt()
         except (TypeError, RuntimeError, StopIteration) as error:
             raised.append(type(error).__name__)
-    return raised, x.reshape(-1) is x, np.asarray(x) is x
+    return raised, x[1:] is x, np.asarray(x) is x
+
+
+@agrees((Table(k=3.0),))
+def test_an_iterable_is_passed_on_as_it_is(table):
+    return functools.partial(lambda given: given["k"], table)(), dict(table)
+
+
+class Noisy(ValueError):
+    def __init__(self, counts):
+        counts[0] += 1
+
+
+@refused("has an effect outside the exception", np.zeros(1))
+def test_an_exception_that_does_more_than_initialise_itself(counts):
+    try:
+        raise Noisy(counts)
+    except ValueError:
+        return counts[0]

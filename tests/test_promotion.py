@@ -60,9 +60,8 @@ def test_numpy_goes_by_the_type_of_the_first_result(mapped):
             return x
 
     compiled = wg.jit(program)
-    for x in (X, np.array([-1.0, 2.0, 3.0, -4.0, 5.0, 6.0])):
-        np.testing.assert_array_equal(compiled(x), program(x))
-    with pytest.raises(wg.CompileError, match="NumPy would cut the others down"):
+    np.testing.assert_array_equal(compiled(X), program(X), strict=True)
+    with pytest.raises(wg.CompileError, match="NumPy goes by the first"):
         compiled(-X)
 
 

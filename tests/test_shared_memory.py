@@ -59,13 +59,27 @@ def test_results_that_are_views_of_each_other():
     assert (results["all"].tolist(), results["other"].tolist()) == ([2, 7, 7], [2, 2, 2])
 
 
-def test_a_choice_between_arguments_cannot_be_written_to():
-    a, b = np.zeros(3), np.ones(3)
-    chosen = wg.jit(lambda a, b: a[1:] if a[0] > 0 else b[1:])(a, b)
+def test_a_result_that_only_the_run_can_tell_from_an_argument():
+    def halve(a, b):
+        x = a if a[0] > 0 else b
+        while x[0] > 1:
+            x = x / 2
+        return x, x[1:]
+
+    compiled, small, large = wg.jit(halve), np.ones(3), np.full(3, 4.0)
+    assert compiled(small, large)[0] is small
+    assert compiled(-large, small)[1].base is small
+    halved, tail = compiled(large, small)
+    tail[0] = 7
+    assert (halved.tolist(), large.tolist()) == ([1, 7, 1], [4, 4, 4])
+    np.testing.assert_array_equal(last_function(compiled.source(large, small))(large, small)[1], [1, 1])
+
+
+def test_a_view_that_a_branch_chose_cannot_be_written_to():
+    compiled = wg.jit(lambda a: a[1:] if a[0] > 0 else 2 * a[1:])
     with pytest.raises(ValueError, match="read-only"):
-        chosen[0] = 5
-    assert wg.jit(lambda a, b: (a if a[0] > 0 else b).copy())(a, b).flags.writeable
-    assert wg.jit(lambda a, b: a if a[0] > 0 else 2 * b)(a, b).flags.writeable
+        compiled(np.ones(3))[0] = 5
+    assert compiled(np.zeros(3)).flags.writeable
 
 
 def fill(out, x, places):

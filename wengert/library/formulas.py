@@ -20,8 +20,8 @@ def primitive(name: str, *operands: Any) -> Any:
     raise NotImplementedError("only compiled code can call a primitive")
 
 
-def was_promoted_from(number: Any, trait: str) -> bool:
-    """Whether a number that was promoted where paths met is "real", "integer" or "boolean" on the path that ran."""
+def has_narrower_dtype(number: Any) -> bool:
+    """Whether a number was promoted where paths met, from another kind of dtype on the path that ran."""
     raise NotImplementedError("only compiled code promotes")
 
 

@@ -117,12 +117,12 @@ def apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any, **kwargs: Any
     if math.prod(outer) == 0:
         raise ValueError("Cannot apply_along_axis when any iteration dimensions are 0")
     given = func1d(lines[(0,) * len(outer)], *args, **kwargs)
+    require_type_of_first(given, "return the same type on every path, such as 0.0 for 0")
     first = np.asarray(given)
     results = np.full(outer + first.shape, first)
     for k in range(1, math.prod(outer)):
         place = np.unravel_index(k, outer)
         results[place] = func1d(lines[place], *args, **kwargs)
-    require_type_of_first(given, results, "return the same type on every path, such as 0.0 for 0")
     return np.moveaxis(results, tuple(range(-first.ndim, 0)), tuple(range(axis, axis + first.ndim)))
 
 

@@ -1,26 +1,19 @@
 """`np.vectorize`: a loop over the elements of broadcast arrays."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from wengert.errors import CompileError
-from wengert.library.formulas import was_promoted_from
+from wengert.library.formulas import has_narrower_dtype
 from wengert.library.registry import implements
 from wengert.library.stand_ins import StandIn
 
 
-def require_type_of_first(first: Any, results: Any, remedy: str) -> None:
+def require_type_of_first(first: Any, remedy: str) -> None:
     """NumPy casts all the results to the type of the first. Where a branch decides that type, compiled code cannot."""
-    losses: dict[str, Callable[[], Any]] = {
-        "real": lambda: np.imag(results) != 0,
-        "integer": lambda: np.real(results) % 1 != 0,
-        "boolean": lambda: (results != 0) & (results != 1),
-    }
-    for trait, is_lost in losses.items():
-        if was_promoted_from(first, trait) and np.any(is_lost()):
-            raise CompileError(f"the first result is {trait}, so NumPy would cut the others down to that type", remedy)
+    if has_narrower_dtype(first):
+        raise CompileError("the first result has a narrower type than others may, and NumPy goes by the first", remedy)
 
 
 @implements(np.vectorize)
@@ -52,13 +45,12 @@ class vectorize(StandIn):
             if arrays[0].size == 0:
                 raise ValueError("cannot call `vectorize` on size 0 inputs unless `otypes` is set")
             first = apply([column[0] for column in columns])
+            for part in first:
+                require_type_of_first(part, "give np.vectorize its `otypes`")
             dtypes = [np.asarray(part).dtype for part in first]
         results = [np.empty(arrays[0].size, dtype) for dtype in dtypes]
         for k in range(arrays[0].size):
             for result, part in zip(results, apply([column[k].item() for column in columns]), strict=True):
                 result[k] = part
-        if self.otypes is None:
-            for part, result in zip(first, results, strict=True):
-                require_type_of_first(part, result, "give np.vectorize its `otypes`")
         shaped = tuple([result.reshape(arrays[0].shape) for result in results])
         return shaped[0] if len(shaped) == 1 else shaped

@@ -161,7 +161,7 @@ RULES = {
             "$w", "$w = np.array([1.0, 2.0, 4.0])", "$w[0] = <literal>", "$w = a", "$w = a[::-1]", "$w = np.arange(3)"
         ),
         rule("$u(a)", "$u = np.frompyfunc(<function>, 1, 1)"),
-        rule("$u(a)", "$u = np.vectorize(<function>)", "$u.pyfunc = lambda x: <number>", '$u.otypes = "l"'),
+        rule("$u(a)", "$u = np.vectorize(<function>)", '$u.otypes = "l"'),
     ],
     "function": [
         *each("(lambda x: <number>); (lambda x, k=<number>: x + k); <instance m>.m; <instance __call__>"),

@@ -19,9 +19,10 @@ import numpy as np
 
 import wengert as wg
 from fuzzing.object_model.grammar import IMPORTS
+from wengert.compiler.frontend.inputs import MEMOISED
 from wengert.compiler.trees import attributes_of
 
-REFUSED = "refused"
+REFUSED, EARLY = "refused", " when compiled"
 
 _serials = itertools.count()
 
@@ -45,7 +46,7 @@ def check(case):
     except TimeoutError:
         found = ("hangs",)
     calls = found.index(REFUSED) if REFUSED in found else len(found)
-    if found[:calls] != expected[:calls]:
+    if not all(map(_agree, expected, found[:calls])):
         return Outcome("FAILED", expected, found)
     if calls < len(found):
         return Outcome("refused later" if calls else REFUSED)
@@ -100,6 +101,7 @@ def _run(case, decorator):
             offset += part.count("\n") + 1
             with contextlib.suppress(*[Exception] * (f is not None)):  # such as a change to a frozen object
                 exec(code, vars(module))
+            _keep_caches_true(vars(module))
             f = f or decorator(module.f)
             observations.append(observe(f, vars(module)))
             if observations[-1] == REFUSED:
@@ -107,24 +109,50 @@ def _run(case, decorator):
     return tuple(observations)
 
 
+def _keep_caches_true(namespace):
+    """A cached function is taken to be pure when its arguments are known only at run time. So it must stay so."""
+    classes = [thing for thing in namespace.values() if isinstance(thing, type)]
+    for thing in [*namespace.values(), *(member for cls in classes for member in vars(cls).values())]:
+        if isinstance(thing, MEMOISED) and thing.__wrapped__.__code__.co_argcount:
+            thing.cache_clear()
+
+
 def observe(f, namespace):
     """Calls `f` on the globals that its parameters name. Says what it gave, and what the module then holds."""
     code = namespace["f"].__code__
     data = {name: thing for name, thing in namespace.items() if re.fullmatch(r"[ax]|[dgosw]\d+", name)}
+    arguments = list(map(data.get, code.co_varnames[: code.co_argcount]))
     try:
-        outcome = "gives " + _described(f(*map(data.get, code.co_varnames[: code.co_argcount])), dict(data))
+        outcome = "gives " + _described(f(*arguments), dict(data))
     except wg.CompileError:
         return REFUSED
     except Exception as error:
         public = (cls for cls in type(error).__mro__ if "._" not in cls.__module__)
-        outcome = "raises " + next(public).__name__
+        outcome = f"raises {next(public).__name__}{EARLY * _fails_to_compile(f, arguments)}"
     return ", ".join([outcome, *(f"{name}={_described(thing, {})}" for name, thing in data.items())])
+
+
+def _fails_to_compile(f, arguments):
+    try:
+        getattr(f, "ir", lambda *_, **__: None)(*arguments, stage="parsed")
+    except Exception:
+        return True
+    return False
+
+
+def _agree(expected, found):
+    """A mistake that every call would meet is raised before anything runs, and so ahead of any other exception."""
+    if EARLY in found:
+        expected, found = (re.sub(rf"^raises \w+({EARLY})?", "raises", each) for each in (expected, found))
+    return found == expected
 
 
 def _described(thing, named):
     """`named` has the mutable things that this may share memory with. It gains those that are met."""
     cls = type(thing)
     if cls is np.ndarray:
+        if not thing.flags.writeable:  # a copy in place of a view, which refuses every write
+            raise wg.CompileError("read-only", "")
         shared = [k for k, x in named.items() if type(x) is np.ndarray and np.shares_memory(x, thing)]
         named[f"result {len(named)}"] = thing
         return f"{thing.dtype}{_described(thing.tolist(), {})}" + (f" in {shared[0]}" if shared else "")
@@ -153,5 +181,5 @@ def reproducer(case, outcome):
     lines += [source, "compiled = wg.jit(f)"]
     for change, expected, found in zip(("", *case.changes), outcome.expected, outcome.found, strict=False):
         lines += [change, f"assert observe(compiled, globals()) in ({expected!r}, {REFUSED!r})"]
-        if found != expected:
+        if not _agree(expected, found):
             return "\n".join(filter(None, [*lines, f"# but it {found}"]))

@@ -5,6 +5,7 @@ import copy
 import dataclasses
 import functools
 import itertools
+import numbers
 import operator
 import typing
 import warnings
@@ -46,14 +47,13 @@ from wengert.errors import CompileError
 from wengert.library import COMPOSITES, iteration, standard
 from wengert.library.stand_ins import StandIn
 
-TRANSPARENT = frozenset(
-    {slice, issubclass, dict, functools.partial, functools.wraps, functools.update_wrapper}
-    | {itertools.chain, itertools.combinations, itertools.permutations, itertools.pairwise}
-    | {itertools.islice, itertools.repeat, itertools.zip_longest, itertools.cycle}
-    | {itertools.combinations_with_replacement, dataclasses.fields, dataclasses.is_dataclass}
-    | {collections.OrderedDict, collections.defaultdict}
+ITERATING = frozenset(
+    {itertools.chain, itertools.combinations, itertools.permutations, itertools.pairwise}
+    | {itertools.islice, itertools.zip_longest, itertools.cycle, itertools.combinations_with_replacement}
+    | {dict, collections.OrderedDict, collections.defaultdict}
 )
-"""These only move their arguments around, so Python itself can run them on staged values."""
+TRANSPARENT = ITERATING | {slice, functools.partial, functools.wraps, functools.update_wrapper, itertools.repeat}
+"""These only move their arguments or their items around, so Python itself can run them on staged values."""
 
 
 @intrinsic(tuple)
@@ -128,7 +128,14 @@ def _isinstance(thing: Any, classes: Any) -> Flag:
         return wrap(promotion.test_type(thing, lambda cls: issubclass(cls, classes)), weak=True)
     if getattr(classes, "_is_runtime_protocol", False) and getattr(classes, "_is_protocol", False):
         return classes in _python_type(thing).__mro__ or all(_hasattr(thing, n) for n in _protocol_members(classes))
-    return issubclass(_python_type(thing), classes)
+    return _issubclass(_python_type(thing), classes)
+
+
+@intrinsic(issubclass)
+def _issubclass(cls: Any, classes: Any) -> Flag:
+    if (check := objects.special(classes, "__subclasscheck__")) is not None:
+        return truth(call(check, classes, cls))
+    return issubclass(_class_of(cls) if isinstance(cls, type) else cls, classes)
 
 
 def _protocol_members(protocol: Any) -> Iterable[str]:
@@ -145,13 +152,17 @@ def _callable(thing: Any) -> Flag:
 
 @intrinsic(np.isscalar)
 def _isscalar(element: Any) -> bool:
-    return isinstance(element, Scalar) or np.isscalar(element)
+    if isinstance(element, Staged | Closure):
+        return issubclass(_python_type(element), (*np.ScalarType, np.generic, numbers.Number))
+    return np.isscalar(element)
 
 
 @intrinsic(np.iterable)
 def _iterable(y: Any) -> bool:
-    if isinstance(y, Array) or is_number(y):
-        return bool(getattr(y, "ndim", 0))
+    if isinstance(y, Array):
+        return y.ndim > 0
+    if is_number(y) or isinstance(y, np.dtype):
+        return not isinstance(y, Scalar) and np.iterable(y)
     return any(objects.has_member(_python_type(y), name) for name in ("__iter__", "__getitem__"))
 
 
@@ -287,8 +298,14 @@ def _get_each(get: Callable[[Any, Any], Any], keys: Sequence[Any], thing: Any) -
     return found[0] if len(found) == 1 else found
 
 
+def _class_of(thing: Any) -> type:
+    return session().inputs.guard_bases(thing if isinstance(thing, type) else _python_type(thing))
+
+
 _ONE_LINERS: dict[Any, Any] = {
     typing.cast: lambda typ, val: val,
+    dataclasses.fields: lambda thing: dataclasses.fields(_class_of(thing)),
+    dataclasses.is_dataclass: lambda thing: dataclasses.is_dataclass(_class_of(thing)),
     setattr: objects.set_attribute,
     delattr: objects.delete_attribute,
     object.__setattr__: objects.store_attribute,

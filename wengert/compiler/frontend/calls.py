@@ -17,9 +17,8 @@ from wengert.compiler import signature as sig
 from wengert.compiler.custom import Annotated
 from wengert.compiler.frontend import containers, draws, floating_point, objects, outlining
 from wengert.compiler.frontend.arrays import creation, reductions, ufuncs
-from wengert.compiler.frontend.builtin_functions import TRANSPARENT
+from wengert.compiler.frontend.builtin_functions import ITERATING, TRANSPARENT
 from wengert.compiler.frontend.deferred import has_staged
-from wengert.compiler.frontend.exceptions import Thrown
 from wengert.compiler.frontend.folding import UNKNOWN, adopt, known_value, try_call
 from wengert.compiler.frontend.generators import Generator
 from wengert.compiler.frontend.inputs import MEMOISED, Foreign, is_compiled, is_trusted, refusing_foreign
@@ -56,6 +55,7 @@ _SPECIAL_METHODS = {
     for function in (int, complex, round, divmod, operator.index, math.floor, math.ceil, math.trunc)
 }
 """The functions that an object may answer itself."""
+_RETURNS = {int: int, complex: complex, operator.index: int}
 
 
 def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -81,8 +81,7 @@ def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return call_anything(method, function, *args, **kwargs)
     if isinstance(function, type):
         if issubclass(function, BaseException):
-            objects.has_member(function, "__init__")  # for its guards, since its bases decide what catches it
-            return Thrown(function, args, kwargs)
+            return objects.make_exception(function, args, kwargs)
         if objects.is_user_class(function) or (issubclass(function, tuple) and hasattr(function, "_fields")):
             return objects.instantiate(function, args, kwargs)
     if isinstance(function, FunctionType) and is_compiled(function) and function not in COMPOSITES.table():
@@ -160,7 +159,7 @@ def _run(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any]) -> An
 def _intrinsic(function: Any, stage: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     is_math = getattr(function, "__module__", None) in ("math", "cmath")
     if args and function in _SPECIAL_METHODS and (method := objects.special(args[0], _SPECIAL_METHODS[function])):
-        return call_anything(method, *args, **kwargs)
+        return _returned(method, _RETURNS.get(function, object), *args, **kwargs)
     if is_math or function in (float, int, complex):
         args = [_as_number(x) for x in args]
     if is_math and not has_staged(args):
@@ -176,8 +175,17 @@ def _intrinsic(function: Any, stage: Callable[..., Any], args: Sequence[Any], kw
 
 
 def _as_number(thing: Any) -> Any:
-    method = objects.special(thing, "__float__") or objects.special(thing, "__index__")
-    return thing if method is None else call_anything(method, thing)
+    for name, cls in (("__float__", float), ("__index__", int)):
+        if (method := objects.special(thing, name)) is not None:
+            return _returned(method, cls, thing)
+    return thing
+
+
+def _returned(method: Any, cls: type, /, *args: Any, **kwargs: Any) -> Any:
+    """What a special method gives, which Python insists is of this class."""
+    if call_anything(isinstance, result := call_anything(method, *args, **kwargs), cls) is False:
+        raise TypeError(f"{method.__name__} returned non-{cls.__name__} (type {call_anything(type, result).__name__})")
+    return result
 
 
 def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -202,7 +210,8 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
     if module.startswith("wengert.") and is_trusted(function):  # it works on staged values as they are
         return adopt(function(*args, **kwargs))
     if _is_transparent(function, owner):
-        return adopt(function(*map(_for_python, args), **kwargs))
+        iterates = isinstance(owner, type) or function in ITERATING
+        return adopt(function(*(_for_python(function, x) if iterates else x for x in args), **kwargs))
     composite = _lookup(COMPOSITES.table(), function)
     # Python's own functions hand back the very objects that they were given, and running them here would copy those.
     keeps_objects = composite is not None and module == "builtins" and not all(map(is_number, args))
@@ -225,11 +234,14 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
     return call_anything(composite, *args, **kwargs)
 
 
-def _for_python(argument: Any) -> Any:
+def _for_python(function: Any, argument: Any) -> Any:
     """An iterable that only the evaluator can go through, as one that Python can."""
     containers.require_fresh(argument)
-    is_ours = rows_of(argument) or objects.special(argument, "__iter__")
-    return list(containers.items_of(argument)) if is_ours and not callable(argument) else argument
+    if not (rows_of(argument) or objects.special(argument, "__iter__") or objects.special(argument, "__getitem__")):
+        return argument
+    if isinstance(function, type) and issubclass(function, dict) and call_anything(hasattr, argument, "keys"):
+        return containers.entries_of(argument)
+    return list(containers.items_of(argument))
 
 
 def _is_transparent(function: Any, owner: Any) -> bool:

@@ -65,7 +65,7 @@ def hashable(key: Any) -> Any:
     for leaf in leaves:
         session().inputs.pin_identity(leaf)
         for name in ("__hash__", "__eq__"):  # Python calls these itself, and they must stay what they are
-            objects.special(leaf, name)
+            session().inputs.pin_identity(objects.special(leaf, name))
         if session().journal.twins(leaf):
             raise NotConstantError("which object this key is depends on a run-time branch or loop", "use an index")
     if not any(isinstance(leaf, Staged) for leaf in leaves):

@@ -17,7 +17,7 @@ from wengert.dialects.builder import Nesting, Scope, constant, emit, index
 from wengert.dialects.control import For, If, While
 from wengert.dialects.ir import Body, Op, Size, Value, types_of
 from wengert.dialects.primitives import where
-from wengert.dialects.types import BOOL, FLAG, INDEX
+from wengert.dialects.types import FLAG, INDEX
 from wengert.errors import CompileError, locate
 from wengert.passes.work import op_count
 
@@ -196,9 +196,9 @@ def repeat(count: Size, trip: Callable[[Any], Flag], goes_on: Flag = True) -> No
     ends = list(body.yielded)
 
     def final(start: Value, end: Value, result: Value) -> Value:
-        """A flag that every trip sets alike need not be carried, which would make the trips depend on each other."""
-        is_set = kind is For and end.ty is FLAG and end.constant is not None
-        return where(index(count) > 0, constant(end.constant, BOOL), start) if is_set else result
+        """What every trip sets to one constant need not be carried, which would make the trips depend on each other."""
+        is_set = kind is For and end.ty in (FLAG, INDEX) and end.constant is not None
+        return where(index(count) > 0, constant(end.constant, end.dtype), start) if is_set else result
 
     results = emit(kind, [index(count), *starts], types_of(starts), {"carried": len(starts)}, [body])
     journal.assign_all(meeting.rebuild(list(map(final, starts, ends, results)), sharing))

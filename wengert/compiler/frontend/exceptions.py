@@ -2,6 +2,7 @@
 
 import copy
 import dis
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import wraps
 from types import TracebackType
@@ -102,9 +103,9 @@ def is_the_programs(error: Exception) -> bool:
 
 def _refuse_if_uncompiled(error: Exception) -> None:
     """Python's own code may call a special method of the user's, on an object that only stands for the real one."""
-    steps = list(_steps(error.__traceback__))
-    ours = max(k for k, step in enumerate(steps) if _is_ours(_module(step)))
-    for step in steps[ours + 1 : ours + 2] if not isinstance(error, CompileError) else ():
+    for ours, step in itertools.pairwise(_steps(error.__traceback__)) if not isinstance(error, CompileError) else ():
+        if not _is_ours(_module(ours)) or _is_ours(_module(step)):
+            continue
         code, given = step.tb_frame.f_code, step.tb_frame.f_locals.values()
         if code.co_name.startswith("__") and code.co_name not in _REFUSE_FOR_US and any(map(_stands_in, given)):
             raise CompileError(

@@ -28,7 +28,7 @@ from wengert.compiler.frontend.state import (
     Unusable,
     loss_of,
 )
-from wengert.compiler.frontend.values import Array, Layout, Maybe, Scalar, dtype_of, is_number, is_weak, promoting
+from wengert.compiler.frontend.values import OWN, Array, Layout, Maybe, Scalar, dtype_of, is_number, is_weak, promoting
 from wengert.compiler.signature import Object
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.ranges import LONGEST, interval
@@ -74,6 +74,8 @@ class Tensor:
     layout: Layout | None
     longest: tuple[int, ...] = ()
     """An upper bound for each length, if they are known."""
+    may_be_outside: bool = False
+    """Whether it is the caller's memory on some path. Its provenance is then carried too."""
 
 
 @dataclass(frozen=True)
@@ -246,7 +248,10 @@ class Forms:
             lengths = value.lengths if isinstance(value, Array) else sizes(value)
             layout = value.layout if isinstance(value, Array) else None
             longest = tuple(min(interval(n)[1], LONGEST) for n in lengths)
-            return Tensor(value.dtype, tuple(n if self.is_outer(n) else None for n in lengths), layout, longest)
+            known = tuple(n if self.is_outer(n) else None for n in lengths)
+            return Tensor(
+                value.dtype, known, layout, longest, isinstance(value, Array) and value.cell.provenance != OWN
+            )
         if isinstance(value, Maybe):
             return Optional(self.of(value.payload))
         if isinstance(value, Split):
@@ -312,11 +317,12 @@ class Forms:
                 lost = tuple(t for t in TRAITS if (a.may_be(t) or b.may_be(t)) and not joined.may_be(t))
                 return replace(joined, traits=lost) if promotes else None
             case Number(), Tensor(dtype, ()):
-                return self._join_alike(a, Number(dtype, False))
+                return self._join_alike(a, Number(dtype, False, ("array",)))
             case Tensor(), Tensor() if a.dtype == b.dtype and len(a.lengths) == len(b.lengths):
                 lengths = tuple(m if m == n else None for m, n in zip(a.lengths, b.lengths, strict=True))
                 layout = None if a.layout is None or b.layout is None else min(a.layout, b.layout)
-                return Tensor(a.dtype, lengths, layout, tuple(map(self._longer, a.longest, b.longest)))
+                longest = tuple(map(self._longer, a.longest, b.longest))
+                return Tensor(a.dtype, lengths, layout, longest, a.may_be_outside or b.may_be_outside)
             case Nest(), Nest() if a.node == b.node:
                 return Nest(a.node, tuple(map(self.join, a.children, b.children)), a.identity | b.identity)
             case Nest() | Growing(), Nest() | Growing():

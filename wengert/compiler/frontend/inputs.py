@@ -168,7 +168,7 @@ class Inputs:
         if (
             cls in (float, complex)
             or (cls is int and abs(thing) <= sig.LARGEST_INT)
-            or isinstance(thing, np.number | np.bool_)
+            or (isinstance(thing, np.number | np.bool_) and is_trusted(cls))
         ):
             return self._scalar(source, thing, name)
         if isinstance(thing, _VALUES):
@@ -206,7 +206,7 @@ class Inputs:
         with builder.outermost():
             array = Array.of(value)
         array.layout = Layout.CONTIGUOUS if contiguous else Layout.ORDERED if array.ndim == 1 else Layout.UNKNOWN
-        array.cell.born, array.cell.is_outside = 0, True
+        array.cell.born, array.cell.provenance = 0, len(self.arrays) + 1
         self.arrays.append(ArrayArgument(source, array, thing, array.cell.value))
         self._origins[id(array)] = source, thing
         if Tactic.MERGE_ALIASES in session().tactics and None not in shape:
@@ -286,6 +286,11 @@ class Inputs:
         source = sig.Entry(sig.Object(namespace), name)
         self.guard(sig.Same(source, sig.Object(namespace[name])) if name in namespace else sig.Absent(source))
 
+    def guard_bases(self, cls: type) -> type:
+        if not is_trusted(cls):
+            self.guard(sig.Same(sig.Attribute(sig.Object(cls), "__mro__"), sig.Object(cls.__mro__)))
+        return cls
+
     def imported(self, name: str, member: str = "") -> Any:
         """The module of this absolute name. As in `from name import member`, the member may be a module too."""
         try:
@@ -336,7 +341,7 @@ class Inputs:
 
 def is_own_constant(thing: Any) -> bool:
     """Whether `thing` is a constant of a class of the user's, which may give it operators and attributes."""
-    return isinstance(thing, (*_VALUES, np.generic, enum.Enum)) and not is_trusted(type(thing))
+    return isinstance(thing, (*_VALUES, enum.Enum)) and not is_trusted(type(thing))
 
 
 def _is_library_object(thing: Any) -> bool:

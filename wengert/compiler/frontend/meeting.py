@@ -25,13 +25,13 @@ from wengert.compiler.frontend.scopes import Split, overall, running
 from wengert.compiler.frontend.sequences import HELD, Rows, hold, rows_of
 from wengert.compiler.frontend.session import session
 from wengert.compiler.frontend.state import IRRELEVANT, DictItems, Slot, Unusable
-from wengert.compiler.frontend.values import AMBIGUOUS, Array, Cell, Layout, Maybe, Scalar, wrap
-from wengert.dialects.builder import constant, index
+from wengert.compiler.frontend.values import AMBIGUOUS, Array, Cell, Layout, Maybe, Scalar, python_int, wrap
+from wengert.dialects.builder import constant, index, known
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import minimum
 from wengert.dialects.ranges import LONGEST
 from wengert.dialects.shapes import conform, full, sizes, stack, tie
-from wengert.dialects.types import BOOL, Type, tensor
+from wengert.dialects.types import BOOL, I64, Type, tensor
 
 _Leaf = tuple[Number | Tensor, Any]
 """A form that one SSA value carries, and what arrives for it: a value, `IRRELEVANT`, or a list of rows to stack."""
@@ -53,6 +53,8 @@ def _leaves(form: Form, value: Any) -> Iterator[_Leaf]:
                 yield Number(BOOL, True), value if value is IRRELEVANT else Scalar(promotion.has(value, trait))
         case Tensor():
             yield form, value
+            if form.may_be_outside:
+                yield Number(I64, True), value if value is IRRELEVANT else python_int(value.provenance)
         case Optional(payload):
             present = Scalar(value.present) if isinstance(value, Maybe) else value is not None
             yield Number(BOOL, True), present
@@ -107,8 +109,6 @@ class Sharing:
     pairs: set[tuple[int, int]] = field(default_factory=set)
     poisoned: set[int] = field(default_factory=set)
     read_only: set[int] = field(default_factory=set)
-    inside: set[int] = field(default_factory=set)
-    """Those that may be memory of the program's own."""
 
     def __or__(self, other: "Sharing") -> "Sharing":
         return Sharing(*(mine | theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -142,8 +142,6 @@ class Meeting:
                 found.older.update((position, cell) for cell in array.cell.candidates if cell.born < self.finder.start)
                 if _is_poisoned(array, state):
                     found.poisoned.add(position)
-                if not array.cell.is_outside:
-                    found.inside.add(position)
                 if not array.writeable:
                     found.read_only.add(position)
         for cell, positions in holders.items():
@@ -171,6 +169,8 @@ class Meeting:
                 return value
             arrays[position] = Array.of(value, form.layout)
             arrays[position].layout = min(arrays[position].layout, max(form.layout, Layout.ORDERED))
+            if form.may_be_outside:
+                arrays[position].cell.provenance = known(next(rest)[1])
             return arrays[position]
 
         def build(form: Form) -> Any:
@@ -212,7 +212,6 @@ def _apply(sharing: Sharing, arrays: Mapping[int, Array]) -> None:
     for position, array in arrays.items():
         paired = {arrays[k].cell for j, k in sharing.pairs if j == position and k in arrays}
         array.cell.may_be(paired | {cell for k, cell in sharing.older if k == position})
-        array.cell.is_outside = bool(array.cell.aliases) and position not in sharing.inside
         array.writeable = position not in sharing.read_only
         if position in sharing.poisoned:
             array.cell.value = AMBIGUOUS

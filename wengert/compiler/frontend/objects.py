@@ -6,7 +6,18 @@ import functools
 import gc
 import inspect
 from collections.abc import Mapping, Sequence
-from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
+from contextlib import suppress
+from types import (
+    BuiltinFunctionType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+    WrapperDescriptorType,
+)
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -19,15 +30,18 @@ from wengert.compiler.frontend.exceptions import RaisedError, Shown, Thrown, is_
 from wengert.compiler.frontend.inputs import Foreign, is_compiled, is_own_constant, is_trusted
 from wengert.compiler.frontend.refusals import unsupported_function
 from wengert.compiler.frontend.scopes import Closure, usable
-from wengert.compiler.frontend.session import call, session
+from wengert.compiler.frontend.session import call, changed, session
 from wengert.compiler.frontend.source import is_generated
 from wengert.compiler.frontend.state import STALE, UNBOUND
 from wengert.compiler.frontend.values import NUMBERS, PYTHON_NUMBERS, Array, Numeric, Staged, lift, unwrapped
 from wengert.compiler.function import Function
+from wengert.dialects.builder import Scope
+from wengert.dialects.effects import HostCall
 from wengert.errors import CompileError
 from wengert.library import COMPOSITES
 
 _MISSING: Any = object()
+_IN_C = (BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType)
 _STORED = (MemberDescriptorType, GetSetDescriptorType)
 
 
@@ -38,8 +52,7 @@ def is_user_class(cls: type) -> bool:
 def _class_member(cls: type, name: str, after: type | None = None) -> Any:
     """What the class defines under `name`, unbound. Each class of the user's on the way is guarded like a module."""
     inputs = session().inputs
-    if not is_trusted(cls):
-        inputs.guard(sig.Same(sig.Attribute(sig.Object(cls), "__mro__"), sig.Object(cls.__mro__)))
+    inputs.guard_bases(cls)
     for base in cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]:
         member = vars(base).get(name, _MISSING)
         if not is_trusted(base):
@@ -71,10 +84,22 @@ def _is_descriptor(member: Any) -> bool:
 
 def special(thing: Any, name: str) -> Any:
     """The special method that the user's class gives `thing`, if any."""
+    if isinstance(thing, Foreign) and name not in vars(object) and has_member(thing.cls, name):
+        raise thing.error
+    if (
+        isinstance(thing, Thrown)
+        and is_compiled(thing.cls)
+        and isinstance(_class_member(thing.cls, name), FunctionType)
+    ):
+        raise CompileError(f"`{name}` of an exception is not supported", "use its attributes")
     found = _class_member(type(thing), name) if is_compiled(type(thing)) else None
     if _is_mixin_method(found, thing):
         return Closure.of(found)
-    return found if isinstance(found, FunctionType | Function) and not _is_generated(found) else None
+    if isinstance(found, FunctionType | Function):
+        return None if _is_generated(found) else found
+    if not (found is None or found is _MISSING or isinstance(found, _IN_C)):
+        raise CompileError(f"`{name}` of {type(thing).__name__} is not a plain method", "define it with `def`")
+    return None
 
 
 def _is_mixin_method(member: Any, instance: Any) -> TypeGuard[FunctionType]:
@@ -207,6 +232,22 @@ def _constant_attribute(thing: Any, name: str) -> Any:
     if hasattr(thing, "__dict__"):
         session().inputs.guard_entry(vars(thing), name)
     return _bound(member, thing, type(thing))
+
+
+def make_exception(cls: type[BaseException], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Thrown:
+    """Its `__init__` runs when, and each time that, something looks at it. So that must do nothing else."""
+    exception, state = Thrown(cls, args, kwargs), session()
+    if isinstance(initialise := _class_member(cls, "__init__"), FunctionType) and not is_trusted(initialise):
+        # Python will run it for an exception that nothing catches, so there it need not compile.
+        sites, forgiven = state.sites, () if state.catches(cls) else (CompileError,)
+        with Scope(()) as scope, state.journal.trial() as changes, changed(catcher=None), suppress(*forgiven):
+            call(initialise, state.made(BaseException.__new__(cls)), *args, **kwargs)
+        state.move_to(sites)
+        if changes or any(isinstance(op, HostCall) for op in scope.body.nested()):
+            raise CompileError(
+                f"{cls.__name__}.__init__ has an effect outside the exception", "do that before the `raise`"
+            )
+    return exception
 
 
 def _exception_attribute(exception: Thrown, name: str) -> Any:
@@ -424,13 +465,14 @@ def _default(value: Any) -> Any:
 def initialise_dataclass(cls: Any, instance: Any, /, *args: Any, **kwargs: Any) -> None:
     given = inspect.signature(cls.__init__).bind(instance, *args, **kwargs).arguments
     fields = dataclasses.fields(cls)
+    store = store_attribute if cls.__dataclass_params__.frozen else set_attribute
     for field in fields:
         if field.name in given:
-            store_attribute(instance, field.name, given[field.name])
+            store(instance, field.name, given[field.name])
         elif field.default_factory is not dataclasses.MISSING:
-            store_attribute(instance, field.name, call(field.default_factory))
+            store(instance, field.name, call(field.default_factory))
         elif field.default is not dataclasses.MISSING:
-            store_attribute(instance, field.name, _default(field.default))
+            store(instance, field.name, _default(field.default))
     if (finish := special(instance, "__post_init__")) is not None:
         names = [name for name in inspect.signature(cls).parameters if name not in {field.name for field in fields}]
         call(finish, instance, *(given[name] if name in given else get_attribute(cls, name) for name in names))

@@ -18,7 +18,7 @@ from wengert.compiler.frontend.containers import changing, hashable, items_of
 from wengert.compiler.frontend.control import Flag, branch
 from wengert.compiler.frontend.deferred import Deferred, SparseMatrix, has_staged, text
 from wengert.compiler.frontend.folding import adopt
-from wengert.compiler.frontend.inputs import Foreign
+from wengert.compiler.frontend.inputs import Foreign, is_own_constant
 from wengert.compiler.frontend.registry import INTRINSICS, intrinsic
 from wengert.compiler.frontend.scalars import python_operator, with_run_time_bits
 from wengert.compiler.frontend.sequences import Generated, Indexed, indexed, rows_of
@@ -158,7 +158,7 @@ def _overloaded(name: str, operands: Sequence[Any]) -> Any:
         function = objects.special(ordered[0], method)
         if function is not None and (result := call(function, *ordered)) is not NotImplemented:
             return result
-    if name == "ne" and any(objects.special(x, "__eq__") for x in operands):
+    if name == "ne" and any(objects.special(x, "__eq__") and trees.inherits(x, "__ne__") for x in operands):
         return negate(truth(operate("eq", *operands)))
     return NotImplemented
 
@@ -196,7 +196,11 @@ def _is_repetition(name: str, operands: Sequence[Any]) -> bool:
 
 def _numeric(name: str, operands: Sequence[Any], out: Array | None = None) -> Any:
     ufunc = UFUNCS[name]
+    if all(is_weak(x) or isinstance(x, int) for x in operands):  # only NumPy tells an `IntEnum` from an int
+        operands = [int.__int__(x) if is_own_constant(x) else x for x in operands]
     if ufunc is np.matmul:
+        if all(map(is_number, operands)):
+            raise TypeError("unsupported operand type(s) for `@`: two scalars")
         result = products.matmul(operands[0], operands[1], out)
         floating_point.check_function(np.dot, operands, result)
         return result
@@ -324,12 +328,17 @@ def identical(a: Any, b: Any) -> Flag:
             sig.Holds(operator.is_ if first[1] is second[1] else operator.is_not, (first[0], second[0]))
         )
         return first[1] is second[1]
-    may_share = isinstance(a, Array) and isinstance(b, Array) and a.cell in b.cell.aliases
+    may_share = isinstance(a, Array) and isinstance(b, Array) and (a.cell in b.cell.aliases or _is_twin(a, b))
     if may_share or any(twin is b for twin in session().journal.twins(a)):
         raise NotConstantError(
             "whether these are the same object is known only at run time", "keep a flag or an index instead"
         )
     return False
+
+
+def _is_twin(a: Array, b: Array) -> bool:
+    """Where a function has nothing to do, NumPy gives its argument or a view of all of it, by no rule."""
+    return a.cell is b.cell and a.steps == b.steps
 
 
 def contains(container: Any, item: Any) -> Flag:

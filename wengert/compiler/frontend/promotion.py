@@ -30,9 +30,11 @@ TRAITS: dict[str, Callable[[DType, bool], bool]] = {
     "real": lambda dtype, weak: dtype.kind != "c",
     "integer": lambda dtype, weak: dtype.kind in "biu",
     "boolean": lambda dtype, weak: dtype.kind == "b",
+    "array": lambda dtype, weak: False,
 }
 """What a promotion may take from a number, as tests of its dtype and of whether it is Python's own."""
 
+_KINDS = {"boolean": BOOL, "integer": I64, "real": F64}
 _DIVISIONS = (np.divide, np.floor_divide, np.remainder)
 _KEEPS_INTEGERS = (np.add, np.subtract, np.multiply, np.negative, np.positive, np.absolute, *_DIVISIONS[1:], np.power)
 
@@ -41,7 +43,8 @@ def has(number: Any, trait: str) -> Value:
     """Whether Python's value would have the trait, on the path that ran."""
     if isinstance(number, Scalar) and trait in number.traits:
         return number.traits[trait]
-    return constant(TRAITS[trait](dtype_of(number), is_weak(number)), BOOL)
+    is_array = trait == "array" and isinstance(number, Array)
+    return constant(is_array or TRAITS[trait](dtype_of(number), is_weak(number)), BOOL)
 
 
 def with_traits(number: Any, traits: dict[str, Value]) -> Any:
@@ -115,14 +118,14 @@ def test_type(number: Scalar, test: Callable[[type], bool]) -> Value:
     cases: dict[bool, list[Value]] = {False: [], True: []}
     for held in itertools.product((False, True), repeat=len(number.traits)):
         given = dict(zip(number.traits, held, strict=True))
-        narrower = (("boolean", BOOL), ("integer", I64), ("real", F64))
-        dtype = next((dtype for trait, dtype in narrower if given.get(trait)), number.dtype)
+        dtype = next((dtype for trait, dtype in _KINDS.items() if given.get(trait)), number.dtype)
         flags = (flag if given[trait] else ~flag for trait, flag in number.traits.items())
         cls = python_type(dtype) if given.get("python", number.weak) else dtype.type
-        cases[test(cls)].append(reduce(bitwise_and, flags, constant(True, BOOL)))
+        cases[test(np.ndarray if given.get("array") else cls)].append(reduce(bitwise_and, flags, constant(True, BOOL)))
     return reduce(bitwise_or, cases[True], constant(not cases[False], BOOL))
 
 
-@intrinsic(formulas.was_promoted_from)
-def _was_promoted_from(thing: Any, trait: str) -> Any:
-    return isinstance(thing, Scalar) and trait in thing.traits and wrap(thing.traits[trait], weak=True)
+@intrinsic(formulas.has_narrower_dtype)
+def _has_narrower_dtype(thing: Any) -> Any:
+    flags = [flag for trait, flag in thing.traits.items() if trait in _KINDS] if isinstance(thing, Scalar) else []
+    return wrap(reduce(bitwise_or, flags, constant(False, BOOL)), weak=True)

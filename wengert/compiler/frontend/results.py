@@ -18,9 +18,10 @@ from wengert.compiler.frontend.session import call, session
 from wengert.compiler.frontend.state import Unusable
 from wengert.compiler.frontend.transforms.closures import ExportedMap, run_time_lengths
 from wengert.compiler.frontend.transforms.derivatives import LinearMap
-from wengert.compiler.frontend.values import Array, Cell, Maybe, Scalar, Staged
+from wengert.compiler.frontend.values import OWN, Array, Cell, Maybe, Scalar, Staged
 from wengert.compiler.frontend.views import view_of
 from wengert.compiler.function import Function
+from wengert.dialects.builder import index
 from wengert.dialects.ir import Value
 from wengert.errors import CompileError
 from wengert.library.stand_ins import StandIn
@@ -85,12 +86,19 @@ class Results:
     def _array(self, array: Array) -> sig.Recipe:
         """As in NumPy, it may share its memory with an array from outside or with another result."""
         cell = array.cell
-        if cell in self._bases:
-            session().gives_views = True
-            return view_of(self._bases[cell], array.steps, partial(self.output, python=True))
-        recipe = self._whole(array.value)
-        # Only the run can tell which of the caller's arrays this is. A write to the copy must not be lost unnoticed.
-        return sig.Build(read_only, (recipe,)) if cell.is_outside else recipe
+        if cell not in self._bases and cell.provenance != OWN:
+            self._bases[cell] = self._chosen(cell)
+        if cell not in self._bases:
+            return self._whole(array.value)
+        session().gives_views = True
+        return view_of(self._bases[cell], array.steps, partial(self.output, python=True))
+
+    def _chosen(self, cell: Cell) -> sig.Recipe:
+        """An array that may be one of the caller's, as a run-time branch or loop has decided."""
+        arguments = enumerate(session().inputs.arrays, 1)
+        sources = {number: each.source for number, each in arguments if each.array.cell in cell.aliases}
+        provenance = self.output(index(cell.provenance), python=True)
+        return sig.Build(chosen, (self._whole(cell.read()), provenance, sig.Object(tuple(sources)), *sources.values()))
 
     def _whole(self, value: Value) -> sig.Recipe:
         return self.output(value) if value.ndim else sig.Build(as_array, (self.output(value),))
@@ -106,7 +114,7 @@ class Results:
         writes = [sig.Build(assign, (source, self.output(value))) for source, value in session().inputs.written()]
         self._bases = {argument.array.cell: argument.source for argument in arrays}
         for cell, count in Counter(array.cell for array in _arrays_in(result, set())).items():
-            if count > 1 and cell not in self._bases and not cell.is_outside:
+            if count > 1 and cell.provenance == OWN:
                 self._bases[cell] = self._whole(cell.read())
         recipe = self.recipe(result)
         guard_memory()
@@ -121,6 +129,13 @@ def _arrays_in(thing: Any, seen: set[int]) -> Iterator[Array]:
         found = forms.opened(thing)
         for child in [thing.payload] if isinstance(thing, Maybe) else found[1] if found else ():
             yield from _arrays_in(child, seen)
+
+
+def chosen(copy: Any, provenance: int, numbers: tuple[int, ...], *arrays: Any) -> Any:
+    """Which part of an array a view was is not known any more. A write to its copy must not be lost unnoticed."""
+    if provenance in numbers:
+        return arrays[numbers.index(provenance)]
+    return copy if provenance == OWN else read_only(copy)
 
 
 def last(*parts: Any) -> Any:

@@ -16,12 +16,12 @@ from wengert.compiler.frontend.refusals import unsupported_object
 from wengert.compiler.frontend.session import ensure, fail_unless, session
 from wengert.compiler.frontend.state import Unusable, Variable
 from wengert.dialects import indexing, shapes
-from wengert.dialects.builder import constant, known
+from wengert.dialects.builder import constant, index, known
 from wengert.dialects.contraction import reduce
 from wengert.dialects.indexing import Span
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.parameters import Host
-from wengert.dialects.primitives import equal, from_parts, imag, real, trunc
+from wengert.dialects.primitives import equal, from_parts, imag, real, trunc, where
 from wengert.dialects.types import BOOL, C128, DTYPES, F64, I64, DType, real_dtype
 from wengert.errors import CompileError
 
@@ -109,6 +109,10 @@ _TRUNCATES = Host(
 )
 
 
+OWN, SOME_VIEW = 0, -1
+"""The provenance of the program's own memory, and of a part of an array from outside."""
+
+
 class Cell(Variable):
     """The storage of an array. `aliases` are other cells that may turn out to be the same memory."""
 
@@ -118,8 +122,8 @@ class Cell(Variable):
         self.was_written = False
         self.holds_integers: Value | None = None
         """If it was made of promoted numbers: whether NumPy's array has an integer dtype on the path that ran."""
-        self.is_outside = False
-        """Whether on every path it is the memory of an array from outside."""
+        self.provenance: Size = OWN
+        """Whose memory it is on the path that ran. The arrays from outside are numbered from 1."""
 
     def read(self) -> Value:
         if isinstance(self.value, Unusable):
@@ -229,6 +233,11 @@ class Array(Numeric):
         for step in self.steps:
             value = step.read(value)
         return value
+
+    @property
+    def provenance(self) -> Size:
+        whole = self.cell.provenance
+        return known(where(equal(index(whole), OWN), index(OWN), SOME_VIEW)) if self.steps else whole
 
     def view(self, step: Step, lengths: Sequence[Size], layout: Layout) -> "Array":
         steps = self.steps

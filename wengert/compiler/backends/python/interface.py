@@ -126,6 +126,8 @@ class Interface:
                 return "..."
             case sig.Object() if has_literal(recipe.value):
                 return literal(recipe.value)
+            case sig.Build(results.chosen, parts):
+                return self.built(code, parts[0], output)
             case sig.Build(function, parts):
                 items = [self.built(code, part, output) for part in parts]
                 if (text := self._container(code, function, items)) is not None:
@@ -141,7 +143,7 @@ class Interface:
     def _container(self, code: Statements, function: Any, items: Sequence[str]) -> str | None:
         if function is None:
             return f"({', '.join(items)}{',' * (len(items) == 1)})"
-        if function in (arrays.as_array, arrays.read_only):
+        if function is arrays.as_array:
             return f"np.asarray({items[0]})"
         if function is operator.getitem:
             return f"{items[0]}[{items[1][1:-1]}]"

@@ -49,7 +49,9 @@ def operand(thing: Any, dtype: DType | None = None) -> Any:
     if isinstance(thing, Staged) and hasattr(thing, "as_array"):
         return thing.as_array()
     if converts_itself(thing):
-        return operand(call(call(getattr, thing, "__array__")))
+        if not isinstance(array := call(call(getattr, thing, "__array__")), Array):
+            raise ValueError("object __array__ method not producing an array")
+        return array
     if isinstance(thing, Foreign):
         raise thing.error
     if not isinstance(thing, list | tuple | range):
