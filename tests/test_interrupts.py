@@ -15,7 +15,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import wengert as wg
-from wengert.compiler.backends.llvm import polling
+from wengert.passes.thresholds import Thresholds, using
 from wengert.runtime import calling
 from wengert.runtime.machine import Machine
 
@@ -203,11 +203,11 @@ def test_a_poll_changes_no_result(monkeypatch, width):
     """What is in the registers must outlive it, and a loop must go on from where its strip ended."""
     monkeypatch.setattr(Machine, "vector_bytes", width)
     xs, results = np.random.default_rng(0).normal(size=(300, 2)), []
-    for quiet, strip in [(calling.QUIET, polling.STRIP), (1023, 3)]:  # a context's last byte is always 0
+    for quiet, strip in [(calling.QUIET, Thresholds().strip_trips), (1023, 3)]:  # a context's last byte is always 0
         monkeypatch.setattr(calling, "QUIET", quiet)
-        monkeypatch.setattr(polling, "STRIP", strip)
         monkeypatch.setattr("wengert.compiler.function._shared", {})
-        results.append([*wg.vmap(wanders)(xs), *wg.grad(wanders)(xs[0])])
+        with using(Thresholds(strip_trips=strip)):
+            results.append([*wg.vmap(wanders)(xs), *wg.grad(wanders)(xs[0])])
     assert results[0] == results[1]
 
 

@@ -110,12 +110,12 @@ EFFECTS = {  # a function, its arguments, a stage, and what its text has more of
     "stored_terms": (running_sum, [np.ones(5000)], "loops", r"value=1000\b"),  # the count of blocks
     "unshared_loops": (twins, [LONG, LONG.copy()], "loops", "wg.call"),
     "sharing_gain": (twins_among_others, [LONG, LONG.copy(), 0.5], "loops", "wg.call"),
-    "wengert.compiler.frontend.loops.TINY_TRIPS": (recurrence, [0.5], "parsed", "wg.for"),
-    "wengert.compiler.frontend.outlining.WORTH_A_CALL": (lambda c: short(short(c)), [0.5], "parsed", "wg.call"),
-    "wengert.passes.lower_math.INLINE_EXPANSIONS": (lambda c: np.exp(np.exp(c)), [0.5], "llvm", "define "),
-    "wengert.compiler.backends.llvm.kernel.LONG_LIFE": (across_branches, [V, 0.5], "llvm", "alloca"),
-    "wengert.compiler.backends.llvm.polling.SHORT": (counts, [0.5], "llvm", "load (atomic|volatile)"),
-    "wengert.compiler.backends.llvm.polling.STRIP": (converges, [0.5], "llvm", r"i64 .*, 4\b"),
+    "staged_trips": (recurrence, [0.5], "parsed", "wg.for"),
+    "outlined_ops": (lambda c: short(short(c)), [0.5], "parsed", "wg.call"),
+    "inlined_expansions": (lambda c: np.exp(np.exp(c)), [0.5], "llvm", "define "),
+    "register_life": (across_branches, [V, 0.5], "llvm", "alloca"),
+    "unpolled_work": (counts, [0.5], "llvm", "load (atomic|volatile)"),
+    "strip_trips": (converges, [0.5], "llvm", r"i64 .*, 4\b"),
 }
 PREREQUISITES = {
     "chunked_samples": ["chunk_lengths"],
@@ -127,7 +127,7 @@ PREREQUISITES = {
 
 
 def test_the_fuzzer_lowers_every_threshold():
-    assert {field.name for field in dataclasses.fields(Thresholds)} <= LOWERED.keys()
+    assert {field.name for field in dataclasses.fields(Thresholds)} == LOWERED.keys()
 
 
 @pytest.mark.parametrize("name", LOWERED)

@@ -28,14 +28,14 @@ LOWERED = {
     "stored_terms": 5,
     "unshared_loops": 0,
     "sharing_gain": 0,
-    "wengert.compiler.frontend.loops.TINY_TRIPS": 1,
-    "wengert.compiler.frontend.outlining.WORTH_A_CALL": 2,
-    "wengert.passes.lower_math.INLINE_EXPANSIONS": 0,
-    "wengert.compiler.backends.llvm.kernel.LONG_LIFE": 1,
-    "wengert.compiler.backends.llvm.polling.SHORT": 10,
-    "wengert.compiler.backends.llvm.polling.STRIP": 4,
+    "staged_trips": 1,
+    "outlined_ops": 2,
+    "inlined_expansions": 0,
+    "register_life": 1,
+    "unpolled_work": 10,
+    "strip_trips": 4,
 }
-"""Values of the `Thresholds`, and of some constants, that send small programs the way of large ones."""
+"""Values of the `Thresholds` that send small programs the way of large ones."""
 
 _X86 = {(2, False): (), (2, True): ("avx", "fma"), (4, False): ("avx2",), (4, True): ("avx2", "fma")}
 
@@ -65,12 +65,10 @@ def machine_with(lanes, fuses):
 @contextlib.contextmanager
 def compiling_for(machine, lowered=()):
     """Reuses no code from outside. It gives a function that says whether any has been built inside."""
-    built = {}
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(mock.patch.object(pipeline, "host", lambda: machine))
-        stack.enter_context(mock.patch.object(function, "_shared", built))
-        stack.enter_context(using(Thresholds(**{name: LOWERED[name] for name in lowered if "." not in name})))
-        for name in lowered:
-            if "." in name:
-                stack.enter_context(mock.patch(name, LOWERED[name]))
+    built, chosen = {}, Thresholds(**{name: LOWERED[name] for name in lowered})
+    with (
+        mock.patch.object(pipeline, "host", lambda: machine),
+        mock.patch.object(function, "_shared", built),
+        using(chosen),
+    ):
         yield lambda: any(built.values())

@@ -34,8 +34,7 @@ from wengert.dialects.types import I64, U64, DType
 from wengert.passes.base import FunctionPass
 from wengert.passes.elementary import EXPANSIONS
 from wengert.passes.elementary.floats import mended
-
-INLINE_EXPANSIONS = 16
+from wengert.passes.thresholds import thresholds
 
 
 def lower_math(source: Function, fuses: bool = True) -> Function:
@@ -141,7 +140,8 @@ class _Lower(FunctionPass):
         name, types = op.primitive.name, types_of(operands)
         expansion = EXPANSIONS[name]
         self.expanded += op.cost >= 20
-        if op.cost < 20 or self.expanded <= INLINE_EXPANSIONS or any(v.constant is not None for v in operands):
+        is_early = self.expanded <= thresholds().inlined_expansions
+        if op.cost < 20 or is_early or any(v.constant is not None for v in operands):
             return splat(expansion(*operands), op.result.ty.lanes)
         key = (name, *types)
         if key not in self.outlined:

@@ -12,6 +12,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Thresholds:
+    staged_trips: int = 8
+    """The longest loop that the frontend unrolls."""
+    outlined_ops: int = 40
+    """The fewest ops of a helper that is staged as a function."""
     inlined_ops: int = 400
     """How many ops the inlined copies of one function may add."""
     recomputed_work: int = 64
@@ -53,6 +57,15 @@ class Thresholds:
     """In a function with more parallel loops, those that are alike become calls to one function."""
     sharing_gain: float = 0.1
     """The share of the function's ops that this must remove, to pay for rebuilding the rest."""
+
+    inlined_expansions: int = 16
+    """How many elementary functions one function expands in line. Later ones are called."""
+    register_life: int = 12
+    """A value that lives across more branches, loops and calls is parked in the frame."""
+    unpolled_work: int = 2**24
+    """The most work of a loop that does not look for Ctrl-C: some milliseconds, or tenths if each misses the cache."""
+    strip_trips: int = 4096
+    """The trips of a tight loop from one look to the next."""
 
 
 _DEFAULT = Thresholds()

@@ -15,9 +15,10 @@ from wengert.dialects import builder
 from wengert.dialects.control import UNBOUNDED
 from wengert.dialects.ir import Size, Value
 from wengert.errors import CompileError, locate
+from wengert.passes.thresholds import thresholds
 
-TINY_TRIPS, TINY_NEST = 8, 16
-"""A loop of up to this many trips is unrolled, unless the nest of unrolled loops would pass the second figure."""
+TINY_NEST = 16
+"""A short loop is unrolled, unless the nest of unrolled loops would have more trips than this."""
 TINY_OPS = 120
 """Even then it stays a loop if its later trips would make more ops than this."""
 MOST_UNROLLED = 4096
@@ -156,7 +157,7 @@ def _is_tiny(count: int) -> bool:
     state = session()
     if Tactic.UNROLL in state.tactics:
         return count * state.unrolled <= MOST_RETRIED
-    return count <= 1 or (count <= TINY_TRIPS and count * state.unrolled <= TINY_NEST)
+    return count <= 1 or (count <= thresholds().staged_trips and count * state.unrolled <= TINY_NEST)
 
 
 def _can_unroll(count: int) -> bool:

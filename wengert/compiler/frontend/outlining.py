@@ -20,9 +20,7 @@ from wengert.dialects.functions import Function, call, function
 from wengert.dialects.ir import Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.passes.prune import prune
-
-WORTH_A_CALL = 40
-"""The fewest ops of a helper that is staged as a function."""
+from wengert.passes.thresholds import thresholds
 
 Run = Callable[[Closure, Sequence[Any], Mapping[str, Any]], Any]
 _PLAIN = (type(None), bool, int, float, str)
@@ -48,7 +46,7 @@ def call_helper(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any]
     if closure.parent is not None or closure.outside.is_library or state.catcher is not None:
         return run(closure, args, kwargs)
     helper = state.helpers.setdefault(closure.outside.function, _Helper())
-    if helper.size >= WORTH_A_CALL and helper.is_pure:
+    if helper.size >= thresholds().outlined_ops and helper.is_pure:
         leaves, tree = trees.flatten((tuple(args), dict(kwargs)))
         if (key := _signature(leaves, tree)) is not None:
             if key not in helper.outlines:

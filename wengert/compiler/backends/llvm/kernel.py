@@ -34,6 +34,7 @@ from wengert.dialects.functions import Call, Function, contains, reachable
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.ranges import LONGEST, interval
 from wengert.dialects.types import BOOL, FLAG
+from wengert.passes.thresholds import thresholds
 from wengert.passes.work import op_work, trips
 from wengert.runtime import calling
 from wengert.runtime.cpython import WORD, layout
@@ -41,7 +42,6 @@ from wengert.runtime.cpython import WORD, layout
 CONTEXT = Term("ptr", "%context")
 STACK_BUFFER, STACK_TOTAL = 16 << 10, 128 << 10
 """The most bytes of a frame that one buffer may take, and that all may."""
-LONG_LIFE = 12
 LONG_WORK = 100_000
 """The GIL is released before a loop or a product with this much work."""
 
@@ -103,13 +103,14 @@ def _long_lived(body: Body) -> set[Value]:
 
     They would be spilled anyway, and left to it, LLVM's register allocator takes time quadratic in their number.
     """
-    if sum(map(_leaves_block, body)) <= LONG_LIFE:
+    longest = thresholds().register_life
+    if sum(map(_leaves_block, body)) <= longest:
         return set()
     born: dict[Value, int] = {}
     found: set[Value] = set()
     passed = 0
     for op in (*body, body.terminator):
-        found.update(value for value in op.needs() if passed - born.get(value, passed) > LONG_LIFE)
+        found.update(value for value in op.needs() if passed - born.get(value, passed) > longest)
         passed += _leaves_block(op)
         born.update(dict.fromkeys(op.outputs, passed))
     return found

@@ -7,17 +7,17 @@ from wengert.dialects.functions import Call, Function
 from wengert.dialects.ir import Body, Op
 from wengert.dialects.loop import Callback, Fortran, Gemm, Lanes, Tasks
 from wengert.dialects.ranges import interval
+from wengert.passes.thresholds import thresholds
 
-SHORT = 2**24
-"""The most work of a loop that does not poll, in additions: some milliseconds, or tenths if each misses the cache."""
-TIGHT, STRIP = 200, 4096
-"""Even one load would show in a trip with less work than the first figure. So it polls between strips of trips."""
+TIGHT = 200
+"""Even one load would show in a trip with less work than this. So it polls between strips of trips."""
 
 
 def polling_periods(functions: Sequence[Function]) -> dict[Body, int]:
     """The trips from one poll to the next, for the body of each loop that polls. `functions` come callees first."""
     periods: dict[Body, int] = {}
     of_call: dict[Function, int] = {}
+    short, strip = thresholds().unpolled_work, thresholds().strip_trips
 
     def unpolled(body: Body) -> int:
         """A bound on the work that can pass with no poll. Unlike `work`, it is never a guess."""
@@ -28,8 +28,8 @@ def polling_periods(functions: Sequence[Function]) -> dict[Body, int]:
             case Loop():
                 trip = 1 + unpolled(op.body)
                 trips = -(-max(interval(op.count)[1], 0) // (op.width if isinstance(op, Lanes) else 1))
-                if trips > 1 and trips * trip > SHORT:
-                    trips = periods[op.body] = 1 if trip >= TIGHT or isinstance(op, Lanes | Tasks) else STRIP
+                if trips > 1 and trips * trip > short:
+                    trips = periods[op.body] = 1 if trip >= TIGHT or isinstance(op, Lanes | Tasks) else strip
                 return trips * trip
             case Call():
                 return of_call[op.callee]
@@ -37,7 +37,7 @@ def polling_periods(functions: Sequence[Function]) -> dict[Body, int]:
                 m, n, k = (max(interval(length)[1], 1) for length in op.inputs[:3])
                 return m * n * k
             case Fortran() | Callback():
-                return SHORT
+                return short
         return max(map(unpolled, op.bodies), default=op.cost)
 
     for function in functions:
