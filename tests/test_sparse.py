@@ -5,6 +5,7 @@ import time
 import numpy as np
 import pytest
 import scipy.sparse
+import scipy.sparse.linalg
 from oracles import close
 from scipy.integrate import solve_ivp
 from scipy.optimize import least_squares
@@ -352,6 +353,73 @@ def test_a_given_pattern(monkeypatch):
     assert_matrix(wg.sparse_hessian(chain_energy, pattern=upper)(X), wg.hessian(chain_energy)(X))
 
 
+@pytest.mark.parametrize(("dtype", "digits"), [(np.float64, 100), (np.float32, 4)])
+@pytest.mark.parametrize("is_hessian", [False, True])
+def test_a_given_pattern_is_checked_on_every_call(is_hessian, dtype, digits):
+    def rows(x, a):
+        return a @ np.sin(x)
+
+    def energy(x, a):
+        return np.sin(x) @ rows(x, a)
+
+    pattern, random = (EYE + NEXT + NEXT.T) != 0, np.random.default_rng(0)
+    pattern[0, :-1] = pattern[:-1, 0] = True
+    find = wg.sparse_hessian(energy, pattern=pattern) if is_hessian else wg.sparse_jacobian(rows, pattern=pattern)
+    for row, column in np.argwhere(~pattern):
+        full = random.uniform(1, 2, (N, N)) * 10 ** random.uniform(-digits, digits, (1 if is_hessian else N, 1))
+        a, x = (full * pattern).astype(dtype), random.uniform(0.1, 1, N).astype(dtype)
+        find(x, a)
+        a[row, column] = full[row, column]
+        with pytest.raises(ValueError, match="pattern leaves out a non-zero entry of row"):
+            find(x, a)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        np.sqrt,
+        lambda x: np.diff(np.cumsum(x * x), prepend=0),
+        lambda x: x * (np.sin(np.roll(x, 1)) ** 2 + np.cos(np.roll(x, 1)) ** 2),
+    ],
+)
+def test_nan_and_terms_that_cancel_are_not_taken_for_missing_entries(f):
+    x = np.append(np.random.default_rng(0).normal(size=19_999), 0).astype(np.float32)
+    assert wg.sparse_jacobian(f, pattern=scipy.sparse.eye_array(len(x)))(x).nnz == len(x)
+
+
+def spsolve(matrix, b):
+    return scipy.sparse.linalg.spsolve(matrix, b)
+
+
+@pytest.mark.filterwarnings("ignore:Matrix is exactly singular")
+@pytest.mark.parametrize("form", [scipy.sparse.csr_array, scipy.sparse.csc_array])
+def test_spsolve_gives_nan_only_where_scipy_does(form):
+    compiled, b = wg.jit(spsolve), np.array([1.0, 2.0])
+    for last, is_singular in [(6, True), (np.nextafter(6, 7), False)]:
+        matrix = form(np.array([[1, 2], [3, last]], float) * [[4], [1]])
+        assert np.isnan(spsolve(matrix, b)).all() == is_singular
+        np.testing.assert_allclose(compiled(matrix, b), spsolve(matrix, b))
+
+
+@pytest.mark.parametrize(
+    ("raised", "expected"),
+    [
+        (RuntimeError("SUPERLU_MALLOC fails for buf in intCalloc() at line 173 in file memory.c"), MemoryError),
+        (SystemError("gstrf was called with invalid arguments"), MemoryError),
+        (RuntimeError("COLAMD failed"), RuntimeError),
+    ],
+)
+def test_only_a_singular_matrix_is_reported_as_one(monkeypatch, raised, expected):
+    def failing(*args, **options):
+        raise raised
+
+    monkeypatch.setattr("scipy.sparse.linalg.splu", failing)
+    with pytest.raises(expected):
+        wg.jit(spsolve)(scipy.sparse.csr_array(np.diag([5.0, 7.0])), np.ones(2))
+    with pytest.raises(expected):
+        wg.root(np.sin, np.ones(3), sparse=True)
+
+
 def test_they_are_functions_like_the_other_transforms():
     class Model:
         scale = 2.0
@@ -484,4 +552,4 @@ def test_a_given_pattern_compiles_a_reverse_sweep_only_for_long_rows():
     for jacobian in jacobians:
         np.testing.assert_allclose(jacobian(X).toarray(), np.vstack([np.diag(np.cos(X)), EYE[0]]))
     forward, both = (jacobian.ir(X).count("wg.for(") for jacobian in jacobians)
-    assert both == 2 * forward > 0
+    assert both == forward + 2  # the loop over reverse sweeps, and the one that collects their entries

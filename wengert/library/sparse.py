@@ -14,6 +14,11 @@ import numpy as np
 
 from wengert.compiler.api import jit, linearize, vjp
 
+GOLDEN = (1 + 5**0.5) / 2
+"""Rounding cannot keep two numbers in this ratio by chance."""
+REPEATS = 12
+"""How often a difference must recur before it is put down to a pattern."""
+
 
 class Colours(NamedTuple):
     """Which sweep gives each entry. A sweep seeds all the columns, or all the rows, that have its number."""
@@ -61,6 +66,45 @@ def swept(push: Callable[[Any], Any], x: Any, y: Any, colours: Colours) -> Any:
         for sweep in range(colours.forward, len(colours.starts) - 1):
             collect(sweep, pull((colours.rows == sweep).astype(y.dtype))[0])
     return values
+
+
+def check_pattern(push: Callable[[Any], Any], x: Any, indptr: Any, indices: Any, colours: Colours, values: Any) -> None:
+    """Raise unless this CSR matrix is the linear map `push`, as it is not if its pattern leaves out an entry.
+
+    The columns of each colour are seeded again, with unequal weights, so that a row's other entries cannot hide a
+    small one. A row that disagrees is then tried with only the columns that its pattern lacks.
+    """
+    weights = np.exp2(4 * spread(x, 1)) * x.dtype.type(GOLDEN)
+    for colour in range(-int(np.any(colours.columns < 0)), colours.forward):
+        seed = np.where(colours.columns == colour, weights, 0)
+        expected, sizes = np.zeros(len(indptr) - 1, values.dtype), np.zeros(len(indptr) - 1, values.dtype)
+        for row in range(len(expected)):
+            for k in range(indptr[row], indptr[row + 1]):
+                if seed[indices[k]]:
+                    expected[row] += values[k] * seed[indices[k]]
+                    sizes[row] += abs(values[k] * seed[indices[k]])
+        suspects: Any = np.flatnonzero(_differs(push, seed, expected, 8 * np.finfo(values.dtype).eps * sizes))
+        for row in suspects:
+            outside = seed.copy()
+            outside[indices[indptr[row] : indptr[row + 1]]] = 0
+            if _differs(push, outside, np.zeros_like(sizes), np.where(np.arange(len(sizes)) == row, 0, np.inf))[row]:
+                raise ValueError(f"pattern leaves out a non-zero entry of row {row}: add it, or give no pattern")
+
+
+def _differs(push: Callable[[Any], Any], seed: Any, expected: Any, tolerance: Any) -> Any:
+    """Where `push(seed)` is not as expected, by an amount that grows with the seed, as rounding does not."""
+    first, differs, factor, count = np.zeros_like(expected), np.ones(len(expected), bool), seed.dtype.type(1), 0
+    while np.any(differs) and count < REPEATS:
+        excess = push(factor * seed) / factor - expected
+        first = excess if count == 0 else first
+        differs &= (np.abs(excess) > tolerance) & (np.abs(excess - first) < np.abs(first) / 16)
+        factor, count = factor * seed.dtype.type(GOLDEN**0.5), count + 1
+    return differs
+
+
+def spread(x: Any, seed: Any) -> Any:
+    """A number in [0, 1) for each element of `x`, with no simple relation among them or between two seeds."""
+    return (np.arange(len(x)) * (seed * GOLDEN) % 1).astype(x.dtype)
 
 
 def greedy_colours(indptr: Any, indices: Any, count: Any) -> Any:

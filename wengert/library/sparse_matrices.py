@@ -262,6 +262,7 @@ def spsolve(A: Any, b: Any) -> Any:
     constants = stop_gradient(values.astype(dtype))
 
     def solve(side: Any) -> Any:
-        return linear_on_host(superlu.solve, superlu.solve_transposed, rows, columns, constants, side.astype(dtype))
+        entries = matrix._is("csr") and _is_sparse(A), rows, columns, constants
+        return linear_on_host(superlu.spsolve, superlu.spsolve_transposed, *entries, side.astype(dtype))
 
     return implicit(frozen(lambda: solve(b)), lambda x: matrix @ x - b, solve, derivative_order())

@@ -4,8 +4,10 @@ Each function is pure. Since several solves with one matrix follow each other, a
 and knows it by the matrix's contents.
 """
 
+import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -26,16 +28,42 @@ def solve_normal(rows: Any, columns: Any, values: Any, damping: Any, b: Any) -> 
     return _solved(_remembered(_normal, rows, columns, values, damping), b, "N")
 
 
+def spsolve(by_rows: Any, rows: Any, columns: Any, values: Any, b: Any) -> tuple[Any]:
+    """NaN only where SciPy finds the matrix exactly singular, which may depend on whether it is stored `by_rows`."""
+    return _as_scipy(by_rows, rows, columns, values, b, transposed=False)
+
+
+def spsolve_transposed(by_rows: Any, rows: Any, columns: Any, values: Any, b: Any) -> tuple[Any]:
+    return _as_scipy(by_rows, rows, columns, values, b, transposed=True)
+
+
+def _as_scipy(by_rows: Any, rows: Any, columns: Any, values: Any, b: Any, transposed: bool) -> tuple[Any]:
+    places = (columns, rows) if by_rows else (rows, columns)
+    return _solved(_remembered(_lenient, *places, values, len(b)), b, "N" if transposed == by_rows else "T")
+
+
+@contextmanager
+def _out_of_memory() -> Iterator[None]:
+    """SuperLU reports most failed allocations as a `RuntimeError`. For one above 2 GiB, its count turns negative."""
+    try:
+        yield
+    except (RuntimeError, SystemError) as error:
+        if re.search("malloc|memory|gstrf was called with invalid arguments", str(error), re.IGNORECASE):
+            raise MemoryError(f"SuperLU ran out of memory: {error}") from error
+        raise
+
+
 def _solved(factors: Any, b: Any, transposition: str) -> tuple[Any]:
     """As in the chain rule, zero stays zero even if the matrix is singular."""
     if factors is None:
         return (np.full_like(b, np.nan if np.any(b) else 0),)
-    with np.errstate(all="ignore"):
-        return (factors.solve(b.astype(float), transposition).astype(b.dtype),)
+    with np.errstate(all="ignore"), _out_of_memory():
+        return (factors.solve(b.astype(factors.U.dtype), transposition).astype(b.dtype),)
 
 
 def _remembered(factorise: Callable[..., Any], *key: Any) -> Any:
     if getattr(_last, "factorise", None) is not factorise or not all(map(np.array_equal, key, _last.key)):
+        _last.factors = _last.factorise = None  # the new factors may need that memory
         with np.errstate(all="ignore"):
             _last.factors, _last.factorise, _last.key = factorise(*key), factorise, key
     return _last.factors
@@ -45,6 +73,13 @@ def _square(rows: Any, columns: Any, values: Any, size: int) -> Any:
     from scipy.sparse import csc_array
 
     return _factors(csc_array((values.astype(float), (rows, columns)), (size, size)), np.finfo(values.dtype).eps, 0.01)
+
+
+def _lenient(rows: Any, columns: Any, values: Any, size: int) -> Any:
+    """If a pivot is lost in rounding, SciPy's own choice of pivots gives the verdict."""
+    from scipy.sparse import csc_array
+
+    return _square(rows, columns, values, size) or _splu(csc_array((values, (rows, columns)), (size, size)))
 
 
 def _normal(rows: Any, columns: Any, values: Any, damping: Any) -> Any:
@@ -71,14 +106,23 @@ def _factors(matrix: Any, eps: Any, threshold: float) -> Any:
 
     A diagonal pivot is good enough if it is `threshold` times the largest in its column.
     """
-    from scipy.sparse.linalg import splu
-
     if not np.all(np.isfinite(matrix.data)):
         return None
-    try:
-        factors = splu(matrix, panel_size=4, **_strategy(matrix, threshold))
-    except RuntimeError:  # it is exactly singular
+    if (factors := _splu(matrix, panel_size=4, **_strategy(matrix, threshold))) is None:
         return None
     lower, upper = factors.L, factors.U
     terms = abs(lower.multiply(upper.T)) @ np.ones(matrix.shape[0])
     return factors if np.all(np.abs(upper.diagonal()) > 8 * eps * len(terms) ** 0.5 * terms) else None
+
+
+def _splu(matrix: Any, **options: Any) -> Any:
+    """`None` if the matrix is exactly singular."""
+    from scipy.sparse.linalg import splu
+
+    try:
+        with _out_of_memory():
+            return splu(matrix, **options)
+    except RuntimeError as error:
+        if not re.search("exactly singular|failed to factorize", str(error)):  # the second, if its pattern is
+            raise
+        return None

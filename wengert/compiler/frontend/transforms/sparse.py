@@ -37,7 +37,7 @@ from wengert.dialects.shapes import sizes, tie
 from wengert.dialects.types import I64, INDEX, LINEAR_MAP, tensor
 from wengert.errors import CompileError
 from wengert.library.nests import from_vector, to_vector
-from wengert.library.sparse import Colours, coloured_pattern, swept
+from wengert.library.sparse import Colours, check_pattern, coloured_pattern, swept
 
 
 class _VectorFunction(Traced):
@@ -168,5 +168,7 @@ def sparse_jacobian(options: kinds.Sparse, callee: Callee, args: Sequence[Any], 
     pattern = options.pattern
     indptr, indices, colours = flat.detected(symmetric) if pattern is None else flat.given(pattern, y.value, symmetric)
     values = call(swept, push, Array.of(flat.x), y, colours)
+    if pattern is not None:
+        call(check_pattern, push, Array.of(flat.x), indptr, indices, colours, values)
     matrix = SparseMatrix(csr, [values, indices, indptr, python_int(*sizes(flat.x))])
     return (value, matrix) if options.primal else matrix
