@@ -204,11 +204,14 @@ def test_a_constant_of_the_users_own_class():
 
     count = Count(2)
     count.weight = 1.0
-    assert_follows(
-        lambda x: count * x * count.weight,
-        lambda: setattr(count, "weight", 3.0),
-        lambda: setattr(Count, "__mul__", lambda self, x: 7.0),
-    )
+
+    def program(x):
+        return count * x * count.weight
+
+    assert_follows(program, lambda: setattr(count, "weight", 3.0))
+    Count.__mul__ = lambda self, x: 7.0
+    with pytest.raises(wg.CompileError, match="Count cannot be used"):
+        wg.jit(program)(1.5)
 
 
 def test_a_module_that_is_imported_inside(monkeypatch):

@@ -27,12 +27,11 @@ def test_a_write_through_a_returned_view_reaches_the_argument(layout):
     compiled = wg.jit(function)
     compiled(np.zeros((3, 4), complex), 2)
     for position, view in enumerate(VIEWS):
-        if layout is np.ascontiguousarray or "reshape" not in view:
-            ours, theirs = (layout(np.arange(12.0).reshape(3, 4) * (1 + 1j)) for _ in range(2))
-            got, expected = compiled(ours, 1)[position], function(theirs, 1)[position]
-            np.testing.assert_array_equal(got, expected, strict=True, err_msg=view)
-            got[...] = expected[...] = -1
-            np.testing.assert_array_equal(ours, theirs, err_msg=view)
+        ours, theirs = (layout(np.arange(12.0).reshape(3, 4) * (1 + 1j)) for _ in range(2))
+        got, expected = compiled(ours, 1)[position], function(theirs, 1)[position]
+        np.testing.assert_array_equal(got, expected, strict=True, err_msg=view)
+        got[...] = expected[...] = -1
+        np.testing.assert_array_equal(ours, theirs, err_msg=view)
     source, u = last_function(compiled.source(ours, 1)), np.arange(12.0).reshape(3, 4) * (1 + 1j)
     for got, expected in zip(source(u, 1), function(u, 1), strict=True):
         np.testing.assert_array_equal(got, expected, strict=True)

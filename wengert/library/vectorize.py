@@ -48,6 +48,7 @@ class vectorize(StandIn):
             for part in first:
                 require_type_of_first(part, "give np.vectorize its `otypes`")
             dtypes = [np.asarray(part).dtype for part in first]
+        columns = [column.copy() for column in columns]  # as NumPy does, so that a write does not show
         results = [np.empty(arrays[0].size, dtype) for dtype in dtypes]
         for k in range(arrays[0].size):
             for result, part in zip(results, apply([column[k].item() for column in columns]), strict=True):

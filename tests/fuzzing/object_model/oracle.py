@@ -150,6 +150,8 @@ def _agree(expected, found):
 def _described(thing, named):
     """`named` has the mutable things that this may share memory with. It gains those that are met."""
     cls = type(thing)
+    if cls is np.ndarray and not thing.ndim:  # it becomes a number where it meets one
+        return _described(thing.item(), named)
     if cls is np.ndarray:
         if not thing.flags.writeable:  # a copy in place of a view, which refuses every write
             raise wg.CompileError("read-only", "")

@@ -232,6 +232,8 @@ def _are_sortable(keys: Any) -> bool:
 def _sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     items = call(list, iterable)
     keys = items if key is None else call(list, call(map, key, items))
+    if not rows_of(keys) and any(objects.special(k, name) for k in keys for name in ("__lt__", "__gt__")):
+        keys = list(map(functools.cmp_to_key(lambda a, b: -operator.index(truth(operate("lt", a, b)))), keys))
     if (found := known_value(keys, pins="biu") if has_staged(keys) else keys) is UNKNOWN:
         if not _are_sortable(keys):
             raise NotConstantError("only numbers, or tuples of them, can be sorted by at run time", "use a `key`")
@@ -267,7 +269,8 @@ def _deep_copy(thing: Any) -> Any:
 
 def _opened_for_copy(thing: Any) -> tuple[trees.Node, Sequence[Any]] | None:
     """`None` for a value that cannot change, and so is its own copy."""
-    found = opened(thing)
+    hooks = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getattr__")
+    found = None if any(objects.special(thing, name) for name in hooks) else opened(thing)
     if found is None and not (is_number(thing) or isinstance(thing, str | NoneType | FunctionType | Closure)):
         raise CompileError(f"copying a {_python_type(thing).__name__} is not supported", "build a new one")
     return found

@@ -1,10 +1,11 @@
 """Subscripts of anything, and the methods of Python's containers."""
 
 import enum
+import itertools
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from types import FunctionType
+from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -62,10 +63,10 @@ _KEYED = frozenset(("get", "pop", "setdefault", "add", "discard"))
 def hashable(key: Any) -> Any:
     """A key of a dict or a set. The code is specialised on the numbers in it."""
     leaves = trees.flatten(key)[0]
+    for part, name in itertools.product((key, *leaves), ("__hash__", "__eq__")):
+        session().inputs.pin_identity(objects.special(part, name))  # Python calls these itself
     for leaf in leaves:
         session().inputs.pin_identity(leaf)
-        for name in ("__hash__", "__eq__"):  # Python calls these itself, and they must stay what they are
-            session().inputs.pin_identity(objects.special(leaf, name))
         if session().journal.twins(leaf):
             raise NotConstantError("which object this key is depends on a run-time branch or loop", "use an index")
     if not any(isinstance(leaf, Staged) for leaf in leaves):
@@ -81,7 +82,9 @@ def items_of(thing: Any) -> Iterable[Any]:
     if objects.special(thing, "__next__"):
         raise CompileError("a class with `__next__` is not supported", "let `__iter__` return a generator expression")
     if (function := objects.special(thing, "__iter__")) is not None:
-        return items_of(call(function, thing))
+        if not objects.has_member(cls := call(type, iterator := call(function, thing)), "__next__"):
+            raise TypeError(f"iter() returned non-iterator of type {cls.__name__!r}")
+        return items_of(iterator)
     if objects.special(thing, "__getitem__") and not objects.has_member(type(thing), "__iter__"):
         if not objects.special(thing, "__len__"):
             raise CompileError("iterating by `__getitem__` alone is not supported", "add `__iter__` or `__len__`")
@@ -164,6 +167,8 @@ def get_item(thing: Any, key: Any) -> Any:
             raise TypeError(f"type {thing.__name__!r} is not subscriptable")
         subscript = call(getattr, thing, "__class_getitem__", None)
         is_own = isinstance(function := getattr(subscript, "__func__", None), FunctionType) and not is_trusted(function)
+        if isinstance(subscript, BuiltinFunctionType):
+            subscript(key)  # for its errors
         return call(subscript, key) if is_own else thing  # a generic class with its type arguments
     if (method := getattr(type(thing), "__getitem__", None)) in COMPOSITES.table() and known_value(key) is UNKNOWN:
         return call(method, thing, key)

@@ -131,6 +131,11 @@ class Inputs:
 
     def written(self) -> list[tuple[sig.Source, Value]]:
         """The arrays that the path so far has written to, and what they hold."""
+        if any(isinstance(argument.array.cell.value, Unusable) for argument in self.arrays):
+            raise CompileError(
+                "whether a write reaches the caller's array depends on its strides or on a run-time branch or loop",
+                "call .copy() on the array first, or write to it under one name only",
+            )
         found = ((source, array.cell.value, first) for source, array, _, first in self.arrays)
         return [(source, value) for source, value, first in found if isinstance(value, Value) and value is not first]
 
@@ -161,6 +166,11 @@ class Inputs:
         if isinstance(thing, BuiltinFunctionType) and isinstance(thing.__self__, list | dict | set):
             self.guard(sig.Same(source, sig.Object(thing)))
             return getattr(self.load(sig.Object(thing.__self__), thing.__self__), thing.__name__)
+        if is_own_constant(thing) and not isinstance(thing, enum.Enum):
+            self.guard(sig.HasType(source, cls))
+            if _has_operators(cls):  # Python's own code would call them, wherever it is given this constant
+                return Foreign(thing)
+            self.guard(sig.Holds(lambda cls: not _has_operators(cls), (sig.Object(cls),)))
         if is_own_constant(thing) or isinstance(thing, _SINGLETONS) or _is_library_object(thing):
             self.guard(sig.Same(source, sig.Object(thing)))
             return thing
@@ -340,8 +350,13 @@ class Inputs:
 
 
 def is_own_constant(thing: Any) -> bool:
-    """Whether `thing` is a constant of a class of the user's, which may give it operators and attributes."""
+    """Whether `thing` is a constant of a class of the user's, which may give it methods and attributes."""
     return isinstance(thing, (*_VALUES, enum.Enum)) and not is_trusted(type(thing))
+
+
+def _has_operators(cls: type) -> bool:
+    names = {name for base in cls.__mro__ if not is_trusted(base) for name in vars(base) if name.startswith("__")}
+    return any(callable(getattr(cls, name, None)) for name in names - {"__new__", "__init__", "__repr__", "__str__"})
 
 
 def _is_library_object(thing: Any) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from wengert.compiler.frontend import objects
 from wengert.compiler.frontend.arrays.operands import integer
-from wengert.compiler.frontend.containers import items_of, require_fresh
+from wengert.compiler.frontend.containers import get_item, items_of, require_fresh
 from wengert.compiler.frontend.control import branch
 from wengert.compiler.frontend.folding import UNKNOWN, adopt, known_value
 from wengert.compiler.frontend.operators import operate
@@ -34,8 +34,6 @@ from wengert.library import iteration
 
 @intrinsic(range)
 def _range(*arguments: Any) -> Any:
-    if any(call(isinstance, argument, np.bool_) is True for argument in arguments):
-        raise TypeError("'numpy.bool' object cannot be interpreted as an integer")
     bounds = [integer(argument) for argument in arguments]
     if not any(isinstance(bound, Value) for bound in bounds):
         return range(*bounds)  # type: ignore[arg-type]
@@ -94,7 +92,7 @@ def _reversed(sequence: Any) -> Any:
     if (function := objects.special(sequence, "__reversed__")) is not None:
         return call(function, sequence)
     if objects.special(sequence, "__getitem__"):
-        sequence = list(items_of(sequence))
+        sequence = [get_item(sequence, k) for k in range(call(len, sequence))]
     if (items := indexed(sequence)) is None:
         return adopt(reversed(sequence))
     if items.once:

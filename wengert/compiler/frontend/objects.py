@@ -144,6 +144,8 @@ def _cached(member: "functools.cached_property[Any]", instance: Any) -> Any:
     """An object from outside must keep the value for later calls, so there the property itself answers."""
     inputs, name = session().inputs, str(member.attrname)
     source, original = inputs.origin(instance) or (sig.Object(instance), instance)
+    if _class_member(type(instance), name) is not member:
+        raise CompileError(f"the cached property `{name}` is overridden", "make it a plain property")
     if not type(original).__dictoffset__:
         raise TypeError(f"No '__dict__' attribute on {type(original).__name__!r} instance to cache {name!r} property.")
     if original is instance and not is_own_constant(instance):
@@ -229,7 +231,7 @@ def _constant_attribute(thing: Any, name: str) -> Any:
     is_code = isinstance(member, property | functools.cached_property) or callable(member)
     if not is_code or name in getattr(thing, "__dict__", ()):
         return _read(thing, name)
-    if hasattr(thing, "__dict__"):
+    if hasattr(thing, "__dict__") and not isinstance(member, functools.cached_property):
         session().inputs.guard_entry(vars(thing), name)
     return _bound(member, thing, type(thing))
 

@@ -158,14 +158,16 @@ def _overloaded(name: str, operands: Sequence[Any]) -> Any:
         function = objects.special(ordered[0], method)
         if function is not None and (result := call(function, *ordered)) is not NotImplemented:
             return result
-    if name == "ne" and any(objects.special(x, "__eq__") and trees.inherits(x, "__ne__") for x in operands):
+    asked = (ordered[0] for _, ordered in attempts)
+    if name == "ne" and any(objects.special(x, "__eq__") and trees.inherits(x, "__ne__") for x in asked):
         return negate(truth(operate("eq", *operands)))
     return NotImplemented
 
 
 def _defers(left: Any, right: Any) -> bool:
     """Whether `right` gets to try its reflected method. Unless it opts out, an array takes it for an operand."""
-    if not isinstance(left, Array) or not objects.is_user_class(type(right)):
+    is_numpys = isinstance(left, Array) or (is_number(left) and not is_weak(left) and converts_itself(right))
+    if not is_numpys or not objects.is_user_class(type(right)):
         return True
     if objects.has_member(type(right), "__array_ufunc__"):
         return objects.get_attribute(type(right), "__array_ufunc__") is None
@@ -196,8 +198,8 @@ def _is_repetition(name: str, operands: Sequence[Any]) -> bool:
 
 def _numeric(name: str, operands: Sequence[Any], out: Array | None = None) -> Any:
     ufunc = UFUNCS[name]
-    if all(is_weak(x) or isinstance(x, int) for x in operands):  # only NumPy tells an `IntEnum` from an int
-        operands = [int.__int__(x) if is_own_constant(x) else x for x in operands]
+    if all(is_weak(x) or isinstance(x, int) or is_own_constant(x) for x in operands):
+        operands = [x.real if is_own_constant(x) else x for x in operands]  # only NumPy tells an `IntEnum` from an int
     if ufunc is np.matmul:
         if all(map(is_number, operands)):
             raise TypeError("unsupported operand type(s) for `@`: two scalars")

@@ -7,6 +7,8 @@ from functools import partial
 from types import MethodType
 from typing import Any
 
+import numpy as np
+
 from wengert.arrays import as_array, assign, is_array, read_only, share_memory
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
@@ -15,14 +17,14 @@ from wengert.compiler.frontend.deferred import Deferred, list_of, optional
 from wengert.compiler.frontend.scopes import Closure, usable
 from wengert.compiler.frontend.sequences import rows_of
 from wengert.compiler.frontend.session import call, session
-from wengert.compiler.frontend.state import Unusable
 from wengert.compiler.frontend.transforms.closures import ExportedMap, run_time_lengths
 from wengert.compiler.frontend.transforms.derivatives import LinearMap
 from wengert.compiler.frontend.values import OWN, Array, Cell, Maybe, Scalar, Staged
 from wengert.compiler.frontend.views import view_of
 from wengert.compiler.function import Function
-from wengert.dialects.builder import index
-from wengert.dialects.ir import Value
+from wengert.dialects.builder import index, known
+from wengert.dialects.ir import Size, Value
+from wengert.dialects.shapes import sizes
 from wengert.errors import CompileError
 from wengert.library.stand_ins import StandIn
 
@@ -88,10 +90,17 @@ class Results:
         cell = array.cell
         if cell not in self._bases and cell.provenance != OWN:
             self._bases[cell] = self._chosen(cell)
+        if cell.reshapes is not None and not cell.was_written and cell not in self._bases:
+            source, function = cell.reshapes
+            shape = [sig.Build(None, tuple(map(self._number, sizes(cell.read()))))] * (function is np.reshape)
+            self._bases[cell] = sig.Build(function, (self._array(source), *shape))
         if cell not in self._bases:
             return self._whole(array.value)
         session().gives_views = True
-        return view_of(self._bases[cell], array.steps, partial(self.output, python=True))
+        return view_of(self._bases[cell], array.steps, self._number)
+
+    def _number(self, size: Size) -> sig.Recipe:
+        return self.output(size, python=True) if isinstance(size := known(size), Value) else sig.Object(size)
 
     def _chosen(self, cell: Cell) -> sig.Recipe:
         """An array that may be one of the caller's, as a run-time branch or loop has decided."""
@@ -105,16 +114,10 @@ class Results:
 
     def finish(self, result: Any) -> sig.Recipe:
         """The recipe for the whole call, which first writes back the arrays that were changed."""
-        arrays = session().inputs.arrays
-        if any(isinstance(argument.array.cell.value, Unusable) for argument in arrays):
-            raise CompileError(
-                "whether a write reaches the caller's array depends on its strides or on a run-time branch or loop",
-                "call .copy() on the array first, or write to it under one name only",
-            )
         writes = [sig.Build(assign, (source, self.output(value))) for source, value in session().inputs.written()]
-        self._bases = {argument.array.cell: argument.source for argument in arrays}
+        self._bases = {argument.array.cell: argument.source for argument in session().inputs.arrays}
         for cell, count in Counter(array.cell for array in _arrays_in(result, set())).items():
-            if count > 1 and cell.provenance == OWN:
+            if count > 1 and cell.provenance == OWN and cell.reshapes is None:
                 self._bases[cell] = self._whole(cell.read())
         recipe = self.recipe(result)
         guard_memory()

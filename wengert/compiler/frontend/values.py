@@ -5,7 +5,7 @@ A write to an array gives its cell a new SSA value, so every alias sees it and t
 """
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
 from typing import Any, NamedTuple
@@ -122,6 +122,8 @@ class Cell(Variable):
         self.was_written = False
         self.holds_integers: Value | None = None
         """If it was made of promoted numbers: whether NumPy's array has an integer dtype on the path that ran."""
+        self.reshapes: tuple[Array, Callable[..., Any]] | None = None
+        """If it may be a view of an array from outside: that array, and NumPy's function that decides."""
         self.provenance: Size = OWN
         """Whose memory it is on the path that ran. The arrays from outside are numbered from 1."""
 
@@ -252,7 +254,7 @@ class Array(Numeric):
             return copy.copy(self)
         own, new = ([n for n in shape if n != 1] for shape in (self.lengths, lengths))
         if own != new and len(own) > 1 and self.layout is not Layout.CONTIGUOUS:
-            return self.lookalike(shapes.reshape(self.value, lengths), Layout.UNKNOWN)
+            return self.perhaps_view(np.reshape, lengths, Layout.UNKNOWN)
         session().trusts_layout |= own != new and len(own) > 1
         return self.view(Reshaping(tuple(lengths)), lengths, self.layout)
 
@@ -261,6 +263,13 @@ class Array(Numeric):
         array = Array.of(value, layout)
         array.cell.may_be(self.cell.candidates)
         array.writeable = writeable and self.writeable
+        return array
+
+    def perhaps_view(self, function: Callable[..., Any], lengths: Sequence[Size], layout: Layout) -> "Array":
+        """The same elements in the same order, as a function gives them that copies only if the strides demand it."""
+        array = self.lookalike(shapes.reshape(self.value, lengths), layout)
+        if self.cell.provenance != OWN or self.cell.reshapes:
+            array.cell.reshapes = self, function
         return array
 
     def assign(self, value: Value) -> None:

@@ -7,15 +7,11 @@ import numpy as np
 
 from wengert.compiler import signature as sig
 from wengert.compiler.frontend.values import Part, Permutation, Reshaping, Step, Window
-from wengert.dialects.builder import known
-from wengert.dialects.ir import Size, Value
+from wengert.dialects.ir import Size
 
 
-def view_of(base: sig.Recipe, steps: Sequence[Step], output: Callable[[Value], sig.Recipe]) -> sig.Recipe:
-    """`output` gives the recipe for a length or a position that is known only at run time."""
-
-    def number(size: Size) -> sig.Recipe:
-        return output(size) if isinstance(size := known(size), Value) else sig.Object(size)
+def view_of(base: sig.Recipe, steps: Sequence[Step], number: Callable[[Size], sig.Recipe]) -> sig.Recipe:
+    """`number` gives the recipe for a length or a position."""
 
     def part(of: sig.Recipe, key: Sequence[sig.Recipe]) -> sig.Recipe:
         return sig.Build(operator.getitem, (of, sig.Build(None, (*key, sig.Object(...)))))

@@ -149,7 +149,7 @@ class Interface:
             return f"{items[0]}[{items[1][1:-1]}]"
         if function is slice:
             return f"{items[0]}::{items[2]}" if items[1:] else f":{items[0]}"
-        if function in (np.transpose, np.reshape, np.real, np.imag):
+        if function in (np.transpose, np.reshape, np.ravel, np.ascontiguousarray, np.real, np.imag):
             return f"np.{function.__name__}({', '.join(items)})"
         if function is deferred.optional:
             return f"({items[1]} if {items[0]} else None)"

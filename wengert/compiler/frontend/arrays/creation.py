@@ -52,7 +52,7 @@ def array(thing: Any, /, dtype: Any = None, *, copy: Any = True, order: Any = "K
             raise ValueError("Unable to avoid copy while creating an array as requested.")
         result = promotion.made_of(thing if dtype is None else (), Array.of(converted(found, wanted), layout))
     elif order == "C" and found.layout is not Layout.CONTIGUOUS:
-        result = found.lookalike(found.value, layout)
+        result = found.perhaps_view(np.ascontiguousarray, found.lengths, layout)
     else:
         result = found
         session().trusts_layout |= order == "C"

@@ -241,6 +241,8 @@ def integer(thing: Any) -> Size:
     """An index: an int if it is known, and otherwise an int64 value."""
     thing = unwrapped(thing)
     if isinstance(thing, Scalar | Array) and thing.dtype.kind in "iub" and not thing.ndim:
+        if thing.dtype == BOOL and not (is_weak(thing) or session().in_library or getattr(thing, "traits", None)):
+            raise TypeError("'numpy.bool' object cannot be interpreted as an integer")
         return known(_fitted(thing.value, I64))
     return operator.index(thing)
 

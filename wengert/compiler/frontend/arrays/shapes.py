@@ -125,7 +125,7 @@ def _ravel(a: Any, order: str = "C") -> Array:
     if source.layout is Layout.CONTIGUOUS:
         session().trusts_layout = True
         return source.reshaped(flat)
-    return source.lookalike(shapes.reshape(source.value, flat), Layout.CONTIGUOUS)
+    return source.perhaps_view(np.ravel, flat, Layout.CONTIGUOUS)
 
 
 @intrinsic(np.transpose)
