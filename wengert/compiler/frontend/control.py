@@ -91,6 +91,7 @@ def branch(
     otherwise: Callable[[], Any],
     frame: Frame | None = None,
     skips: bool = False,
+    rare: bool = False,
 ) -> Any:
     """What `then()` or `otherwise()` gives, as `condition` says. `frame` is given if they may leave it.
 
@@ -100,7 +101,7 @@ def branch(
         return then() if condition else otherwise()
     result, finder = Variable(session().journal.now), _finder()
     arms = [_Arm(then, result), _Arm(otherwise, result)]
-    return _meet(If, [condition.value], {"rare": arms[0].is_dead}, finder, result, arms, frame, skips)
+    return _meet(If, [condition.value], {"rare": rare or arms[0].is_dead}, finder, result, arms, frame, skips)
 
 
 def _meet(

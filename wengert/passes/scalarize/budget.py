@@ -7,7 +7,7 @@ from wengert.dialects.control import For, If, Loop, Map
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.ir import Body, Op
 from wengert.passes.thresholds import thresholds
-from wengert.passes.work import elements, trips
+from wengert.passes.work import elements, trips, usual_ops
 
 BUDGET = 6000
 """Scalar ops for one function or map."""
@@ -18,7 +18,7 @@ MANY_SAMPLES = 64
 
 
 def size_limit(body: Body, candidates: Sequence[int]) -> int:
-    sizes = [(op.outputs[0].ty.size, elements(op)) for op in body.nested() if op.outputs and op.cost]
+    sizes = [(op.outputs[0].ty.size, elements(op)) for op in usual_ops(body) if op.outputs and op.cost]
     sizes = [(size, steps) for size, steps in sizes if steps > 1]
 
     def fits(limit: int) -> bool:

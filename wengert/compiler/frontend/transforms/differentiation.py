@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from wengert.compiler.frontend.control import enclose
+from wengert.compiler.frontend.control import branch, enclose
+from wengert.compiler.frontend.operators import truth
 from wengert.compiler.frontend.registry import intrinsic
 from wengert.compiler.frontend.session import call, changed, session
 from wengert.compiler.frontend.transforms.regions import Nest
@@ -13,7 +14,7 @@ from wengert.dialects.derivatives import Adjoint, Custom, Frozen, Pull, lineariz
 from wengert.dialects.ir import Body, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import sizes, tie
-from wengert.library import differentiation, nests
+from wengert.library import differentiation, hints, nests
 from wengert.passes.prune import prune
 
 
@@ -39,6 +40,11 @@ def _frozen(compute: Callable[[], Any]) -> Any:
             return call(compute)
 
     return enclose(Frozen, run) if session().derivatives else call(compute)
+
+
+@intrinsic(hints.rarely)
+def _rarely(condition: Any, compute: Callable[[], Any], otherwise: Any) -> Any:
+    return branch(truth(condition), lambda: call(compute), lambda: otherwise, rare=True)
 
 
 @intrinsic(differentiation.with_gradient)
