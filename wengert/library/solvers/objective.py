@@ -4,8 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wengert.compiler.api import grad, jvp, vjp
+from wengert.compiler.api import grad, jvp, value_and_grad, vjp
 from wengert.library.differentiation import derivative_order, frozen, implicit
+from wengert.library.sparse import GOLDEN, spread
+
+MOST_PROBES = 30
 
 
 class Model(NamedTuple):
@@ -19,6 +22,8 @@ class Model(NamedTuple):
     """Those of the Jacobian's columns. They bring each unknown to the units of the residual."""
     length: Any
     """That of the residual."""
+    residual: Any
+    jacobian: Any
 
     def step(self, damping: Any = None) -> Any:
         """The minimum of the model, with `damping` added to the diagonal of `G`. It is NaN if there is none."""
@@ -57,7 +62,36 @@ class Objective(NamedTuple):
         if self.is_tilted():
             gradient = gradient + self.tilt[0]
         normal = jacobian.scaled_rows(np.sqrt(self.loss.weights(r))).normal()
-        return Model(total + self.lift(x), gradient, normal, normal.norms(), np.sqrt(2 * total))
+        return Model(total + self.lift(x), gradient, normal, normal.norms(), np.sqrt(2 * total), r, jacobian)
+
+    def curves_down(self, x: Any, model: Model, share: Any) -> Any:
+        """Whether the cost falls along some direction from this stationary point, as at a maximum or a saddle.
+
+        Conjugate gradients look for negative curvature, with `G` as the preconditioner and differences of the
+        gradient for the Hessian. Where `G` is close to the Hessian, they end after a step or two. A probe
+        moves the residual by this `share` of its length.
+        """
+        inverse = model.normal.inverse(None)
+        left = model.norms * (GOLDEN - 1 - 2 * spread(x, 1))
+        direction = inverse.solve(left)
+        norm, distance = left @ direction, share * model.length
+        enough, is_lower, count = 1e-4 * norm / max(len(x), 1), np.isnan(norm), 0
+        goes_on = norm > enough
+        while goes_on:
+            factor = distance / np.sqrt(norm)
+            cost, gradient = value_and_grad(lambda x: self.cost(x))(x + factor * direction)
+            change = cost - model.cost - factor * (model.gradient @ direction)
+            product = (gradient - model.gradient) / factor
+            curvature = direction @ product
+            is_near = np.abs(change) < share * model.cost  # if not, `G` is far below the Hessian: try again, closer
+            is_concave = is_near & ~(curvature > 0)  # rounding could feign that, but not a cost that agrees with it
+            is_lower = is_concave & (np.abs(2 * change / (factor * curvature * factor) - 1) < 0.6)
+            left -= np.where(is_near, norm / curvature * product, 0)
+            solved = inverse.solve(left)
+            direction[:] = np.where(is_near, solved + (left @ solved) / norm * direction, direction)
+            norm, distance, count = left @ solved, distance if is_near else distance / 16, count + 1
+            goes_on = (norm > enough) & ~is_concave & (count < MOST_PROBES)
+        return is_lower
 
     def moving_step(self, x: Any, damping: Any, detach: str) -> Any:
         """The step from `x` with this damping, for its derivatives."""

@@ -8,11 +8,11 @@ class Status(IntEnum):
     """Why a solver stopped. It is judged at the final point."""
 
     CONVERGED = 0
-    """The tolerance is met, or the undamped step or its predicted gain is lost in rounding."""
+    """It is a root or a minimum, to the tolerance or as nearly as rounding allows."""
     MAX_ITER = 1
     """It is out of iterations."""
     SINGULAR = 2
-    """The Jacobian is singular to working precision, so the point is not an isolated solution."""
+    """The Jacobian is singular to working precision or the function is flat, so this is no isolated solution."""
     NOT_FINITE = 3
     """The function or its Jacobian is infinite or NaN."""
     STALLED = 4

@@ -6,8 +6,6 @@ import numpy as np
 
 SUFFICIENT = 1e-4
 """The share of its predicted gain that a step must achieve."""
-FAR = 256
-"""If a minute step fails, and yet the model holds this many steps away, the fault is rounding and not curvature."""
 
 
 def is_settling(step: Any, sizes: Any, eps: float) -> Any:
@@ -16,5 +14,5 @@ def is_settling(step: Any, sizes: Any, eps: float) -> Any:
 
 
 def is_minute(step: Any, x: Any, eps: float) -> Any:
-    """Whether rounding could hide the step, were `x` added to numbers near 1."""
-    return np.all(np.abs(step) <= eps**0.75 * np.maximum(np.abs(x), 1))
+    """Whether rounding could hide the step, were `x` added to far larger numbers, or to numbers near 1."""
+    return np.all(np.abs(step) <= np.maximum(eps**0.5 * np.abs(x), eps**0.75))

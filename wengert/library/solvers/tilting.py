@@ -14,10 +14,9 @@ from wengert.library.solvers.gauss_newton import GaussNewton, State
 from wengert.library.solvers.objective import Objective
 from wengert.library.solvers.results import Status
 from wengert.library.solvers.safeguards import is_settling
+from wengert.library.sparse import GOLDEN
 
 MOST_TRIES = 15
-GOLDEN = (1 + 5**0.5) / 2
-"""Rounding cannot keep two lengths in this ratio by chance."""
 
 
 def by_tilting(method: GaussNewton, state: State, epsilon: Any) -> Any:
