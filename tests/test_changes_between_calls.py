@@ -25,7 +25,7 @@ def assert_follows(function, *changes):
         assert results[-1] == function(1.5) != results[-2]
 
 
-@pytest.mark.parametrize("make", [float, int, lambda k: np.full(2, k), lambda k: (k, [k])], ids=str)
+@pytest.mark.parametrize("make", [float, int, lambda k: np.full(2, k), lambda k: (k, [k])])
 def test_a_cleared_cache(make):
     settings = {"rate": 1.0}
     rate = functools.lru_cache(lambda power: make(settings["rate"] ** power))
