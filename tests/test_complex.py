@@ -12,7 +12,7 @@ from oracles import assert_same, quietly, slope
 
 import wengert as wg
 from wengert.dialects.elementwise import PRIMITIVES
-from wengert.passes.split_complex.functions import FORMULAS
+from wengert.passes.tensor.split_complex.functions import FORMULAS
 
 Z = np.array([0.3 + 1.5j, -1.2 + 0.4j, 2.5 - 0.9j])
 X = np.array([0.7, -0.2, 1.3])

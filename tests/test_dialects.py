@@ -19,7 +19,7 @@ from wengert.dialects.parameters import Host
 from wengert.dialects.text import from_text, functions_of, to_text
 from wengert.dialects.types import BOOL, C64, DTYPES, F32, F64, I64, LINEAR_MAP, buffer, from_attribute, tensor, vector
 from wengert.errors import Site
-from wengert.passes.autodiff.expand import differentiate
+from wengert.passes.tensor.autodiff.expand import differentiate
 
 LIT_TESTS = Path(__file__).parents[1] / "lit_tests"
 

@@ -12,7 +12,7 @@ from oracles import define
 from processes import output, run, start
 
 import wengert as wg
-from wengert.compiler import caching, pipeline
+from wengert.compiler import disk_cache, pipeline
 from wengert.passes.thresholds import Thresholds, using
 from wengert.runtime import store
 from wengert.runtime.machine import host
@@ -76,7 +76,7 @@ def test_a_changed_custom_rule_is_another_entry(folder):
 
 def test_another_compiler_processor_or_setting_is_another_entry(folder, builds, monkeypatch):
     check(fresh())
-    monkeypatch.setattr(caching, "_compiler_version", lambda: "the next")
+    monkeypatch.setattr(disk_cache, "_compiler_version", lambda: "the next")
     check(fresh())
     monkeypatch.setattr(pipeline, "host", lambda: dataclasses.replace(host(), features=host().features + ",-bmi2"))
     check(fresh())
@@ -108,9 +108,9 @@ def test_an_entry_under_another_name_is_not_trusted(folder):
 
 def test_a_compiler_whose_files_changed_under_it_does_not_use_the_cache(folder, monkeypatch):
     """It would store the old compiler's code as the new one's."""
-    assert caching._compiler_version() is not None
-    monkeypatch.setattr(caching, "_compiler_version", caching._compiler_version.__wrapped__)
-    monkeypatch.setattr(caching, "IMPORTED_AT", os.stat(caching.__file__).st_ctime - 1)
+    assert disk_cache._compiler_version() is not None
+    monkeypatch.setattr(disk_cache, "_compiler_version", disk_cache._compiler_version.__wrapped__)
+    monkeypatch.setattr(disk_cache, "IMPORTED_AT", os.stat(disk_cache.__file__).st_ctime - 1)
     check(fresh())
     assert not list(folder.iterdir())
 

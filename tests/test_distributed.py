@@ -204,7 +204,7 @@ def settle(x, gain):
     return x
 
 def report():
-    from wengert.compiler.function import _shared
+    from wengert.compiler.specialisations import _shared
     from wengert.runtime.linker import thread_count
     return sum(map(len, _shared.values())), thread_count(), os.environ["OPENBLAS_NUM_THREADS"]
 

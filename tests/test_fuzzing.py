@@ -10,7 +10,7 @@ from oracles import thorough
 
 from wengert.compiler.backends.llvm import access
 from wengert.dialects import primitives
-from wengert.passes.parallelize.overlap import Offset
+from wengert.passes.cpu.parallelize.overlap import Offset
 from wengert.runtime.machine import Machine, host
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import wengert as wg
-from wengert.library.host import on_host
+from wengert.library.support.host import on_host
 
 X = np.array([0.5, -1.0, 2.0, 3.0])
 CALLS = []

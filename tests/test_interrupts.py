@@ -205,7 +205,7 @@ def test_a_poll_changes_no_result(monkeypatch, width):
     xs, results = np.random.default_rng(0).normal(size=(300, 2)), []
     for quiet, strip in [(calling.QUIET, Thresholds().strip_trips), (1023, 3)]:  # a context's last byte is always 0
         monkeypatch.setattr(calling, "QUIET", quiet)
-        monkeypatch.setattr("wengert.compiler.function._shared", {})
+        monkeypatch.setattr("wengert.compiler.specialisations._shared", {})
         with using(Thresholds(strip_trips=strip)):
             results.append([*wg.vmap(wanders)(xs), *wg.grad(wanders)(xs[0])])
     assert results[0] == results[1]

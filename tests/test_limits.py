@@ -11,7 +11,7 @@ import pytest
 
 import wengert as wg
 from wengert.compiler import opt
-from wengert.compiler.frontend import session
+from wengert.compiler.frontend.core import session
 
 NAMES = ("a",) * 1000
 

@@ -10,7 +10,7 @@ from oracles import assert_rows, assert_slopes, quietly, slope, table, thorough
 
 import wengert as wg
 from wengert.dialects.text import from_text, functions_of
-from wengert.passes.work import calls_fortran, usual_ops
+from wengert.passes.analysis.cost import calls_fortran, usual_ops
 
 
 def _samples(n, dtype=np.float64):

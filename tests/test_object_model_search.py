@@ -9,7 +9,7 @@ from fuzzing.object_model.oracle import check, reproducer
 from fuzzing.object_model.shrinking import shrink
 
 from wengert.compiler import signature
-from wengert.compiler.frontend.inputs import Inputs
+from wengert.compiler.frontend.core.inputs import Inputs
 
 pytestmark = pytest.mark.usefixtures("hurried")
 

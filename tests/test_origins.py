@@ -209,7 +209,7 @@ def test_what_needs_source_says_why(body, cause, monkeypatch):
     def rename(entries):
         entries["b"] = entries.pop("a")
 
-    monkeypatch.setattr("wengert.compiler.frontend.sourceless.MOST_OPERATIONS", 500)
+    monkeypatch.setattr("wengert.compiler.frontend.interpreter.tracer.MOST_OPERATIONS", 500)
     with pytest.raises(wg.CompileError, match=f"(?s)Python has no source for f.*{cause}.*a file or a notebook cell"):
         wg.jit(sourceless(f"def f(x):\n    {body}", rename=rename, repeated=repeated))(X)
 

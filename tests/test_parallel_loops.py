@@ -9,8 +9,8 @@ from oracles import assert_same, define, thorough
 
 import wengert as wg
 from wengert.compiler import pipeline
-from wengert.passes.parallelize import parallelize
-from wengert.passes.parallelize.overlap import Offset
+from wengert.passes.cpu.parallelize import parallelize
+from wengert.passes.cpu.parallelize.overlap import Offset
 
 N = 3001
 PROGRAM = """

@@ -9,7 +9,7 @@ import pytest
 from oracles import assert_raises_alike, assert_rows, assert_same, define, table
 
 import wengert as wg
-from wengert.compiler.frontend import math_functions
+from wengert.compiler.frontend.intrinsics import math as math_functions
 
 _SIZES = [0.0, 5e-324, 0.3, 1.0, 2.0, 2.5, 3.0, 800.0, 2.0**53, 2.0**63, 1.7e308, math.inf]
 FLOATS = [*_SIZES, *(-x for x in _SIZES), math.nan]

@@ -9,7 +9,7 @@ from oracles import define, quietly
 
 import wengert as wg
 from wengert.dialects.elementwise import PRIMITIVES
-from wengert.passes.elementary import EXPANSIONS
+from wengert.passes.cpu.libm import EXPANSIONS
 
 RANDOM = np.random.default_rng(0)
 
@@ -52,7 +52,7 @@ def test_a_sum_in_a_loop_keeps_its_order(count):
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_every_expansion_is_emulated_to_the_bit(dtype):
-    from wengert.library.formulas import primitive
+    from wengert.library.support.formulas import primitive
 
     special = [0, -0.0, 1, -1, 2, 0.5, 1e-40, 1e-310, 1e22, 1e38, np.inf, -np.inf, np.nan]
     x = quietly(np.concatenate([special, RANDOM.normal(size=50) * 3, RANDOM.random(30)]).astype, dtype)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import wengert as wg
-from wengert.library.sorting import LONGEST_NETWORK, LONGEST_RANKED
+from wengert.library.numpy.sorting import LONGEST_NETWORK, LONGEST_RANKED
 
 KEYS = np.array([0.0, -0.0, 1.0, 1.0, -2.5, np.nan, np.inf, -np.inf, 3.0])
 

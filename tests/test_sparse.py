@@ -11,10 +11,11 @@ from scipy.integrate import solve_ivp
 from scipy.optimize import least_squares
 
 import wengert as wg
-from wengert.compiler.sparse import detection, patterns
-from wengert.compiler.sparse.colouring import Pattern, colour
-from wengert.library.host import on_host
-from wengert.library.sparse import coloured_pattern, nonzeros
+from wengert.compiler.frontend.transforms import patterns
+from wengert.compiler.sparsity import detection
+from wengert.compiler.sparsity.colouring import Pattern, colour
+from wengert.library.derivatives.sparse import coloured_pattern, nonzeros
+from wengert.library.support.host import on_host
 
 pytestmark = pytest.mark.usefixtures("hurried")
 

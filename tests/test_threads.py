@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 from oracles import define
 
 import wengert as wg
-from wengert.compiler.function import compiler
+from wengert.compiler.lock import compiling
 
 
 def sums(x, bins):
@@ -95,7 +95,7 @@ def forks():
         return os.waitpid(child, 0)[1] == 0
 
     def compile_and_run():
-        with compiler():
+        with compiling():
             started.set()
             sines.compile(x)
             with ThreadPoolExecutor(1) as pool:  # as for a long text

@@ -12,7 +12,7 @@ from oracles import assert_raises_alike, assert_refused, assert_rows, assert_sam
 import wengert as wg
 from wengert.compiler.frontend.arrays import ufuncs
 from wengert.dialects.elementwise import PRIMITIVES
-from wengert.library.complex_numbers import from_parts
+from wengert.library.numpy.type_check import from_parts
 
 SCALARISED, VECTORISED = 3, 37
 DTYPES = [np.dtype(name) for name in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8")]

@@ -1,6 +1,6 @@
-"""Derives the polynomials and constants of `wengert.passes.elementary`, and prints them as a module.
+"""Derives the polynomials and constants of `wengert.passes.cpu.libm`, and prints them as a module.
 
-    python tools/derive_coefficients.py > wengert/passes/elementary/coefficients.py
+    python tools/derive_coefficients.py > wengert/passes/cpu/libm/coefficients.py
 
 Each polynomial minimises the greatest relative error of the function that it is a part of. Its coefficients are
 rounded one at a time, lowest order first, and the rest are fitted again to make up for the rounding.

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from wengert.compiler.frontend.arrays import methods, reductions, ufuncs
-from wengert.compiler.frontend.builtin_functions import TRANSPARENT
-from wengert.compiler.frontend.registry import INTRINSICS
-from wengert.compiler.frontend.session import call
+from wengert.compiler.frontend.core.registry import INTRINSICS
+from wengert.compiler.frontend.core.session import call
+from wengert.compiler.frontend.intrinsics.builtins import TRANSPARENT
 from wengert.library import COMPOSITES
-from wengert.library.stand_ins import StandIn
+from wengert.library.support.stand_ins import StandIn
 
 HEADER = """\
 # Functions

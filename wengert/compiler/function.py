@@ -1,73 +1,27 @@
-"""The callable that every decorator returns, and the cache of compiled code behind it."""
+"""The callable that every decorator returns. `driver` compiles for it."""
 
-import concurrent.futures.thread  # noqa: F401 (for the order of the handlers of a fork)
 import functools
-import gc
-import inspect
-import os
-import re
-import sys
-import threading
-import weakref
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from types import MethodType
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from wengert.compiler import signature as sig
 from wengert.compiler import trees
-from wengert.compiler.bridges import dask
+from wengert.compiler.lock import compiling
 from wengert.compiler.pickling import Wrapper
-from wengert.compiler.replay import Replaying, Runnable
-from wengert.compiler.transforms import Replay, Transform
-from wengert.errors import is_set, point_at_user
+from wengert.compiler.replay import Runnable
+from wengert.compiler.transforms import Transform
+from wengert.errors import point_at_user
 
-if TYPE_CHECKING:
-    from wengert.compiler.pipeline import Compilation
-
-MOST_FUNCTIONS, MOST_SPECIALISATIONS = 512, 128
-"""At most how many live functions' code is kept for reuse by a fresh wrapper, and how many specialisations of each."""
-
-_RECURSION_LIMIT = 20_000
+MOST_SPECIALISATIONS = 128
+"""At most how many of one function are kept."""
 
 staged_call: ContextVar[Callable[..., Any] | None] = ContextVar("staged_call", default=None)
 """While the frontend runs: how it calls a function."""
-
-
-class _Family(list[Runnable]):
-    """The specialisations that wrappers with one key share, for as long as their `anchor` lives."""
-
-    def __init__(self, key: Hashable, anchor: object) -> None:
-        self.anchor: Callable[[], object] = lambda: anchor
-        forget = _shared.pop  # at exit, the anchor may outlive this module's globals
-        with suppress(TypeError):  # a ufunc has no weak references
-            self.anchor = weakref.ref(anchor, lambda _: forget(key, None))
-
-    def add(self, executable: Runnable, target: object) -> None:
-        """Its guards name the anchor and the globals that lead there, and must not keep them alive."""
-        from wengert.runtime.calling import Executable
-
-        if isinstance(native := executable.fast if isinstance(executable, Replaying) else executable, Executable):
-            anchor = self.anchor
-            native.borrow(anchor(), lambda _: anchor())
-            # A dict has no weak references. Should another take its address, all that is read of it is still guarded.
-            if (namespace := _globals(target)) is not None:
-                address = id(namespace)
-                native.borrow(namespace, lambda root: found if id(found := _globals(root)) == address else {})
-        self[:] = [*self[1 - MOST_SPECIALISATIONS :], executable]
-
-
-_shared: dict[Hashable, _Family] = {}
-
-_compiling = threading.RLock()
-# A fork waits for a compilation, which would leave the child its locks and its half-run imports. It takes locks in the
-# reverse order of these calls, so those that a compilation needs, of `logging` and of thread pools, are taken later.
-os.register_at_fork(before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release)
 
 
 @dataclass(frozen=True, init=False)
@@ -115,7 +69,7 @@ class Function(Wrapper):
         self.__call__ = self._specialise
 
     def __repr__(self) -> str:
-        return f"<wengert function {self._name}>"
+        return f"<wengert function {self.label}>"
 
     def _parts(self) -> tuple[Any, ...]:
         return self.target, *self.transforms
@@ -129,7 +83,8 @@ class Function(Wrapper):
         return self if transforms == self.transforms else type(self)(self.target, *transforms)
 
     @property
-    def _name(self) -> str:
+    def label(self) -> str:
+        """Such as `vmap(grad(f))`."""
         name = getattr(self.target, "__name__", type(self.target).__name__)
         return functools.reduce(lambda inner, transform: f"{transform.label}({inner})", self.transforms, name)
 
@@ -139,56 +94,35 @@ class Function(Wrapper):
 
     def ir(self, /, *args: Any, stage: str = "optimized", **kwargs: Any) -> str:
         """The program for these arguments, as text, at one of the pipeline's stages."""
-        from wengert.compiler.pipeline import STAGES
-
-        if stage not in STAGES:
-            raise ValueError(f"unknown stage {stage!r}: choose from {', '.join(STAGES)}")
-        with compiler():
-            return self._compilation(args, kwargs).text(stage)
+        return _driver().ir(self, args, kwargs, stage)
 
     def source(self, /, *args: Any, **kwargs: Any) -> str:
         """A module of plain NumPy whose last function computes the same, for arguments of these shapes and dtypes."""
-        from wengert.compiler.frontend.transforms import parameter_names
-
-        found = functools.partial(sig.resolve, root=self.target, arguments=(*args, *kwargs.values()))
-        with compiler():
-            name = re.sub(r"\W+", "_", self._name.replace("jit(", "(")).strip("_")
-            return self._compilation(args, kwargs).source(name, parameter_names(self.target), found)
+        return _driver().source(self, args, kwargs)
 
     def compile(self, /, *args: Any, **kwargs: Any) -> "Function":
         """Compile for these arguments now, without running. Gives the function itself."""
         positional, keywords = trees.map_leaves(_example, (args, kwargs))
-        self._prepare(args, kwargs, lambda probe: probe(*positional, **keywords))
+        self._adopt(_driver().specialisation(self, args, kwargs, lambda probe: probe(*positional, **keywords)))
         return self
 
     def _specialise(self, /, *args: Any, **kwargs: Any) -> Any:
         """The end of the chain of entries: no specialisation that this function has takes the call."""
         if (call := staged_call.get()) is not None:
             return call(self, *args, **kwargs)
-        if dask.has_lazy_arrays(args, kwargs):
-            return dask.by_chunks(self, args, kwargs)
+        if (driver := _driver()).is_lazy(args, kwargs):
+            return driver.call_lazily(self, args, kwargs)
         try:
-            executable = self._prepare(args, kwargs, lambda probe: probe(*args, **kwargs))
+            executable = driver.specialisation(self, args, kwargs, lambda probe: probe(*args, **kwargs))
         except Exception as error:
             point_at_user(error)
             raise
+        self._adopt(executable)
         try:
             return executable.bind(self.target, _unstable)(*args, **kwargs)
         except BaseException as error:
             error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next  # a later call has no frame here
             raise
-
-    def _prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any], takes: Callable[[Any], bool]) -> Runnable:
-        """Find or build the code for a call, and put it in this function's chain."""
-
-        def existing() -> Runnable | None:
-            return next((each for each in reversed(_shared.get(self._key, ())) if takes(each.probe(self.target))), None)
-
-        if (executable := existing()) is None:
-            with compiler():
-                executable = existing() or self._build(args, kwargs)  # another thread may just have built it
-        self._adopt(executable)
-        return executable
 
     def _adopt(self, executable: Runnable) -> None:
         """It takes no lock: should a race leave one out of the chain, its next call comes back here."""
@@ -200,44 +134,16 @@ class Function(Wrapper):
             entry = each.bind(self.target, entry)
         self.__call__ = entry
 
-    @property
-    def _key(self) -> Hashable:
-        """Equal for wrappers that may be able to share code. Guards decide whether they can."""
-        return self.transforms, is_set("WENGERT_DEBUG_NANS"), id(_anchor(self.target))
 
-    def _compilation(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "Compilation":
-        from wengert.compiler.frontend import stage
-        from wengert.compiler.pipeline import Compilation
+@functools.cache
+def _driver() -> Any:
+    """The package's one circular import: the compiler stages `Function`s, and its library is written with them.
 
-        return Compilation(lambda: stage(self, args, kwargs), self._name)
-
-    def _build(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Runnable:
-        compilation, key, transforms = self._compilation(args, kwargs), self._key, self.transforms
-        executable = compilation.executable()
-        if compilation.signature.needs_replay and Replay() not in transforms:
-            executable = Replaying(executable, lambda root: Function(root, *transforms, Replay()))
-        family = _shared[key] = _shared.pop(key, _Family(key, _anchor(self.target)))  # it is now the newest
-        family.add(executable, self.target)
-        for oldest in list(_shared)[:-MOST_FUNCTIONS]:
-            _shared.pop(oldest, None)
-        return executable
-
-
-def _innermost(target: Any) -> Any:
-    while isinstance(target, functools.partial | MethodType):
-        target = target.func if isinstance(target, functools.partial) else target.__func__
-    return inspect.unwrap(target)
-
-
-def _anchor(target: Any) -> object:
-    """What a fresh callable would have in common with this one: its code, or else its class or itself."""
-    inner = _innermost(target)
-    return inner.__code__ if isinstance(inner, FunctionType) else inner if hasattr(inner, "__name__") else type(inner)
-
-
-def _globals(target: Any) -> object:
-    inner = _innermost(target)
-    return inner.__globals__ if isinstance(inner, FunctionType) else None
+    It also keeps xDSL and LLVM out of `import wengert`.
+    """
+    with compiling():
+        from wengert.compiler import driver
+    return driver
 
 
 def _example(leaf: Any) -> Any:
@@ -249,19 +155,3 @@ def _unstable(*_: Any, **__: Any) -> Any:
         "the call does not match the code just compiled for it: either an argument is a wg.Spec, which only "
         "compile(), source() and ir() take, or something that the function reads changes each time it is read"
     )
-
-
-@contextmanager
-def compiler() -> Iterator[None]:
-    """One compilation at a time, with room for the frontend to recurse as deeply as the user's code does."""
-    with _compiling:
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-        collects = gc.isenabled()
-        gc.disable()  # it would scan the growing IR again and again
-        try:
-            yield
-        finally:
-            sys.setrecursionlimit(limit)
-            if collects:
-                gc.enable()

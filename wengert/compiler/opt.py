@@ -21,23 +21,23 @@ from wengert.compiler.backends.cuda.library import stacked_factors
 from wengert.dialects.functions import Function, reachable
 from wengert.dialects.text import DIALECTS, functions_of
 from wengert.errors import CompileError
-from wengert.passes.autodiff.expand import differentiate, forward_mode, linearization, transposition
-from wengert.passes.batching import batch
-from wengert.passes.bufferize import bufferize
-from wengert.passes.dependence import dependence
-from wengert.passes.fusion import fuse
+from wengert.passes.common.simplify import simplify
+from wengert.passes.cpu.lower_math import lower_math
+from wengert.passes.cpu.parallelize import parallelize
+from wengert.passes.cpu.vectorize import vectorize
 from wengert.passes.gpu import bufferize_for_gpu, fuse_for_gpu, outline_kernels, stack_spectra
-from wengert.passes.guards import guard_chains
-from wengert.passes.linalg import expand_linalg
-from wengert.passes.lower_math import lower_math
-from wengert.passes.parallelize import parallelize
-from wengert.passes.scalarize import scalarize
-from wengert.passes.sharing import share_products, share_twin_nests
-from wengert.passes.simplify import simplify
-from wengert.passes.split_complex import split_complex
-from wengert.passes.trap_nans import trap_nans
-from wengert.passes.unbatching import unbatch
-from wengert.passes.vectorize import vectorize
+from wengert.passes.loops.bufferize import bufferize
+from wengert.passes.loops.function_merging import share_products, share_twin_nests
+from wengert.passes.loops.fusion import fuse
+from wengert.passes.loops.guards import guard_chains
+from wengert.passes.loops.scalarize import scalarize
+from wengert.passes.tensor.autodiff.expand import differentiate, forward_mode, linearization, transposition
+from wengert.passes.tensor.batching import batch
+from wengert.passes.tensor.linalg import expand_linalg
+from wengert.passes.tensor.sparsity import dependence
+from wengert.passes.tensor.split_complex import split_complex
+from wengert.passes.tensor.trap_nans import trap_nans
+from wengert.passes.tensor.unbatching import unbatch
 
 # With the plain `+` of xDSL's pattern, a string that is never closed takes time exponential in its length.
 MLIRLexer._unescaped_characters_regex = re.compile(MLIRLexer._unescaped_characters_regex.pattern.replace("]+", "]++"))

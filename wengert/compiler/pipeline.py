@@ -6,45 +6,45 @@ What an ordinary call on the CPU does not need is imported where it is used, whi
 import gc
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from wengert.compiler import caching
+from wengert.compiler import disk_cache
 from wengert.compiler.backends import llvm
-from wengert.compiler.frontend import StagedFunction
-from wengert.compiler.frontend.placement import Placement
-from wengert.compiler.frontend.results import Results
+from wengert.compiler.frontend import StagedFunction, stage
+from wengert.compiler.frontend.core.placement import Placement
+from wengert.compiler.function import Function as Compiled
 from wengert.compiler.replay import Runnable
-from wengert.compiler.signature import Signature, Source
+from wengert.compiler.signature import Source
 from wengert.dialects.batches import Vectorized
 from wengert.dialects.functions import Function, contains, module_of
 from wengert.dialects.ir import types_of
 from wengert.dialects.text import to_text
 from wengert.dialects.types import Type
 from wengert.errors import is_set
-from wengert.passes.autodiff.expand import differentiate
-from wengert.passes.batching import batch, batch_directions, batch_whole
-from wengert.passes.bufferize import bufferize
-from wengert.passes.fusion import fuse
-from wengert.passes.guards import guard_chains
-from wengert.passes.linalg import expand_linalg
-from wengert.passes.lower_math import lower_math
-from wengert.passes.parallelize import parallelize
-from wengert.passes.scalarize import scalarize
-from wengert.passes.sharing import share_nests, share_products
-from wengert.passes.simplify import inline_calls
-from wengert.passes.split_complex import split_complex
-from wengert.passes.trap_nans import trap_nans
-from wengert.passes.vectorize import vectorize
+from wengert.passes.common.simplify import inline_calls
+from wengert.passes.cpu.lower_math import lower_math
+from wengert.passes.cpu.parallelize import parallelize
+from wengert.passes.cpu.vectorize import vectorize
+from wengert.passes.loops.bufferize import bufferize
+from wengert.passes.loops.function_merging import share_nests, share_products
+from wengert.passes.loops.fusion import fuse
+from wengert.passes.loops.guards import guard_chains
+from wengert.passes.loops.scalarize import scalarize
+from wengert.passes.tensor.autodiff.expand import differentiate
+from wengert.passes.tensor.batching import batch, batch_directions, batch_whole
+from wengert.passes.tensor.linalg import expand_linalg
+from wengert.passes.tensor.split_complex import split_complex
+from wengert.passes.tensor.trap_nans import trap_nans
 from wengert.runtime import blas
 from wengert.runtime.calling import Executable, Program
 from wengert.runtime.machine import host
 
 if TYPE_CHECKING:
     from wengert.compiler.backends import cuda
-    from wengert.compiler.dump import Dump
-    from wengert.compiler.listings import Listing
+    from wengert.compiler.debug.dump import Dump
+    from wengert.compiler.debug.listings import Listing
 
 T = TypeVar("T")
 Pass = Callable[[Function], Function]
@@ -52,13 +52,12 @@ Pass = Callable[[Function], Function]
 STAGES = ("parsed", "differentiated", "optimized", "loops", "llvm", "asm", "kernels", "cuda", "driver")
 
 
-def differentiated(function: Function) -> Function:
-    """That stage of a function which is never called from Python."""
-    return Compilation(lambda: StagedFunction(function, Signature(0, ()), Results()), function.symbol).differentiated
+def compilation_of(function: Compiled, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "Compilation":
+    return Compilation(lambda: stage(function, args, kwargs), function.label)
 
 
 def _dump_to(folder: str, name: str) -> "Dump":
-    from wengert.compiler.dump import Dump
+    from wengert.compiler.debug.dump import Dump
 
     return Dump(folder, name)
 
@@ -164,7 +163,7 @@ class Compilation:
     # What the user asks for.
 
     def text(self, stage: str) -> "Listing":
-        from wengert.compiler.listings import Listing
+        from wengert.compiler.debug.listings import Listing
 
         match stage:
             case "llvm":
@@ -182,7 +181,7 @@ class Compilation:
     def source(self, name: str, parameters: Sequence[str], found: Callable[[Source], Any]) -> "Listing":
         """`found` gives what a source leads to in the call that was staged."""
         from wengert.compiler.backends import python
-        from wengert.compiler.listings import Listing
+        from wengert.compiler.debug.listings import Listing
 
         function = self._run("simplify", inline_calls, self._run("batch", batch_directions, self.differentiated))
         interface = python.Interface(self.signature, parameters, found)
@@ -199,7 +198,9 @@ class Compilation:
             return self._finished(entry.Executable(signature, self._result_types, self.for_cuda.program, copies))
         if self._dump is not None:
             return self._finished(Executable(self._program()))
-        return Executable(caching.remembered(self._settled, signature, self._result_types, self.machine, self._program))
+        return Executable(
+            disk_cache.remembered(self._settled, signature, self._result_types, self.machine, self._program)
+        )
 
     def _program(self) -> Program:
         text, program = self.generated

@@ -8,7 +8,15 @@ from xdsl.ir import Dialect
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from wengert.dialects import batches, derivatives, effects, gpu, indexing, linalg, loop  # noqa: F401 (for their ops)
+from wengert.dialects import (
+    batches,  # noqa: F401 (for their ops)
+    derivatives,  # noqa: F401 (for their ops)
+    effects,  # noqa: F401 (for their ops)
+    gpu,  # noqa: F401 (for their ops)
+    indexing,  # noqa: F401 (for their ops)
+    linalg,  # noqa: F401 (for their ops)
+    loop,  # noqa: F401 (for their ops)
+)
 from wengert.dialects.functions import Function, module_of
 from wengert.dialects.ir import Op, require
 from wengert.dialects.parameters import ParameterAttr

@@ -7,7 +7,7 @@ from wengert.dialects.functions import Call, Function, call, contains, function
 from wengert.dialects.ir import Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import Type
-from wengert.passes.prune import prune
+from wengert.passes.dce import prune
 
 
 def rebuilt(

@@ -19,7 +19,7 @@ import numpy as np
 
 import wengert as wg
 from fuzzing.object_model.grammar import IMPORTS
-from wengert.compiler.frontend.inputs import MEMOISED
+from wengert.compiler.frontend.core.inputs import MEMOISED
 from wengert.compiler.trees import attributes_of
 
 REFUSED, EARLY = "refused", " when compiled"

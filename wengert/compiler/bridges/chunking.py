@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from wengert.compiler import trees
-from wengert.compiler.function import Function, compiler
+from wengert.compiler.function import Function
+from wengert.compiler.lock import compiling
+from wengert.compiler.pipeline import compilation_of
 from wengert.dialects import functions
 from wengert.dialects.control import Map
 from wengert.dialects.effects import Check
@@ -22,8 +24,8 @@ def has_fixed_results(function: Function, example: Callable[[], Arguments]) -> b
         results, _ = trees.flatten(function(*args, **kwargs))
     except Exception:  # zeros need not suit the function, and real values will raise what is really wrong
         return False
-    with compiler():
-        parsed = function._compilation(args, kwargs).parsed
+    with compiling():
+        parsed = compilation_of(function, args, kwargs).parsed
     counts = _batch_lengths(parsed)
     lengths = [length for value in parsed.body.yielded for length in value.extents]
     return all(isinstance(x, np.ndarray) for x in results) and all(isinstance(n, int) or n in counts for n in lengths)
@@ -31,8 +33,8 @@ def has_fixed_results(function: Function, example: Callable[[], Arguments]) -> b
 
 def sees_the_batch(function: Function, args: Sequence[object], kwargs: Mapping[str, object]) -> bool:
     """Whether a sample's result may depend on the length of the batch, or on its own place there."""
-    with compiler():
-        pending = _batch_lengths(function._compilation(args, kwargs).differentiated)
+    with compiling():
+        pending = _batch_lengths(compilation_of(function, args, kwargs).differentiated)
     seen = set(pending)
     while pending:
         value = pending.pop()

@@ -17,6 +17,7 @@ import numpy as np
 
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
+from wengert.compiler.bridges import chunking
 from wengert.compiler.mapping import Batching, Mapped, axes_by_leaf, batch_length, in_axes_of, mapped_leaves
 from wengert.compiler.pickling import Origins
 
@@ -33,8 +34,6 @@ def by_chunks(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
     import cloudpickle
     import dask
     import dask.array as da
-
-    from wengert.compiler.bridges import chunking
 
     options = _batching(function.transforms)
     leaves, tree = trees.flatten((tuple(args), dict(kwargs)))

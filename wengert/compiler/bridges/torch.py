@@ -18,7 +18,7 @@ from wengert.compiler import trees
 from wengert.compiler.function import Function
 from wengert.compiler.pickling import Wrapper
 from wengert.compiler.transforms import Driven, Jit
-from wengert.library import pullbacks
+from wengert.library.derivatives import pullbacks
 
 Tensor = Any
 """PyTorch is optional, so its types cannot be named."""
@@ -163,8 +163,6 @@ class _Call:
 
     def linearized(self, leaves: Sequence[Any]) -> tuple[Any, "functools.partial[Any]"]:
         """The result with the arrays that were changed, and the pullback with its residuals as its one argument."""
-        from wengert.compiler.bridges import writes  # noqa: F401 (it needs the frontend, which is imported late)
-
         given = self.tree.build(map(_array, leaves))
         outcome, pullback = Function(self.f, Driven(pullbacks.with_pullback))(given, self.moving)
         del pullback.__call__  # a cycle, which would keep the residuals until the next garbage collection

@@ -3,18 +3,15 @@
 It runs the function on values that are either known at compile time or stand for SSA values. What it can compute,
 it computes. The rest it emits, along with a signature that says which calls the result is valid for.
 
-    state, session, values, sequences     what a staged program is made of
-    inputs, results, placement            its two ends
-    source, scopes, expressions, statements, patterns, generators, sourceless, proxies
-                                          running a function's syntax, or a function that has none
-    forms, meeting, control, loops        run-time branches and loops
-    exceptions, unwinding, handlers       `raise` and `try`
-    calls, folding, draws, outlining, refusals
-                                          calling anything
-    operators, objects, containers, scalars, deferred
-                                          Python's data model
-    arrays/, transforms/, iterators, host_calls, *_functions
-                                          intrinsics: the functions that build IR themselves, kept in `registry`
+    calls, results               calling anything, and what a call leaves behind
+    intrinsics/, transforms/     the functions that build IR themselves
+    interpreter/                 running a function's syntax
+    datamodel/                   attributes, subscripts and operators
+    control/                     run-time branches and loops, and unwinding
+    arrays/                      NumPy's arrays, and Python's numbers
+    core/                        values, variables, inputs, and the state of one staging
+
+Each imports only from those below it.
 """
 
 from collections.abc import Mapping, Sequence
@@ -23,22 +20,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from wengert.compiler import signature as sig
-from wengert.compiler.frontend import (  # noqa: F401 (they register intrinsics)
-    arrays,
-    cmath_functions,
-    host_calls,
-    iterators,
-    logging_functions,
-    math_functions,
-)
+from wengert.compiler.frontend import arrays, intrinsics  # noqa: F401 (they register their functions)
 from wengert.compiler.frontend.calls import call_anything
-from wengert.compiler.frontend.exceptions import RaisedError, emit_failure, is_the_programs
-from wengert.compiler.frontend.inputs import Inputs
-from wengert.compiler.frontend.loops import UnboundedRecursionError
-from wengert.compiler.frontend.placement import Placement, find_placement
+from wengert.compiler.frontend.core.exceptions import RaisedError, emit_failure, is_the_programs
+from wengert.compiler.frontend.core.inputs import Inputs
+from wengert.compiler.frontend.core.journal import UnboundError
+from wengert.compiler.frontend.core.placement import Placement, find_placement
+from wengert.compiler.frontend.core.session import Session, Tactic, active
+from wengert.compiler.frontend.interpreter.loops import UnboundedRecursionError
 from wengert.compiler.frontend.results import OverlapError, Results, guard_memory
-from wengert.compiler.frontend.session import Session, Tactic, active
-from wengert.compiler.frontend.state import UnboundError
 from wengert.compiler.frontend.transforms import apply_transforms, parameter_names
 from wengert.compiler.frontend.transforms.vmap import batch_axes
 from wengert.compiler.function import Function as Compiled
@@ -49,10 +39,10 @@ from wengert.dialects.ir import Value
 from wengert.dialects.locations import location_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.errors import CompileError, Site, locate
+from wengert.passes.analysis.cost import op_count
 from wengert.passes.base import rebuilt
-from wengert.passes.prune import prune
-from wengert.passes.specialise import specialised
-from wengert.passes.work import op_count
+from wengert.passes.common.specialise import specialised
+from wengert.passes.dce import prune
 
 WORTH_RESTAGING = 100
 """Staging costs far less than the passes do, so a second try repays leaving out this many ops of first trips."""

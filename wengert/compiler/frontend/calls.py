@@ -15,26 +15,29 @@ import numpy as np
 
 from wengert.compiler import signature as sig
 from wengert.compiler.custom import Annotated
-from wengert.compiler.frontend import containers, draws, floating_point, objects, outlining
 from wengert.compiler.frontend.arrays import creation, reductions, ufuncs
-from wengert.compiler.frontend.builtin_functions import ITERATING, TRANSPARENT
-from wengert.compiler.frontend.deferred import has_staged
-from wengert.compiler.frontend.folding import UNKNOWN, adopt, known_value, try_call
-from wengert.compiler.frontend.generators import Generator
-from wengert.compiler.frontend.inputs import MEMOISED, Foreign, is_compiled, is_trusted, refusing_foreign
-from wengert.compiler.frontend.loops import UnboundedRecursionError
-from wengert.compiler.frontend.refusals import public_name, unsupported_function
-from wengert.compiler.frontend.registry import INTRINSICS
-from wengert.compiler.frontend.scalars import with_run_time_bits
-from wengert.compiler.frontend.scopes import Closure, unsupported_arguments
-from wengert.compiler.frontend.sequences import rows_of
-from wengert.compiler.frontend.session import Tactic, session
-from wengert.compiler.frontend.source import has_source, is_generated, yields_in
-from wengert.compiler.frontend.sourceless import run_without_source
-from wengert.compiler.frontend.statements import Statements
+from wengert.compiler.frontend.arrays.scalars import with_run_time_bits
+from wengert.compiler.frontend.core import floating_point
+from wengert.compiler.frontend.core.deferred import has_staged
+from wengert.compiler.frontend.core.folding import UNKNOWN, adopt, known_value, try_call
+from wengert.compiler.frontend.core.inputs import MEMOISED, Foreign, is_compiled, is_trusted, refusing_foreign
+from wengert.compiler.frontend.core.refusals import public_name, unsupported_function
+from wengert.compiler.frontend.core.registry import INTRINSICS
+from wengert.compiler.frontend.core.scopes import Closure, unsupported_arguments
+from wengert.compiler.frontend.core.sequences import rows_of
+from wengert.compiler.frontend.core.session import Tactic, session
+from wengert.compiler.frontend.core.source import has_source, is_generated, yields_in
+from wengert.compiler.frontend.core.values import Array, Staged, is_number, unwrapped
+from wengert.compiler.frontend.datamodel import containers, objects
+from wengert.compiler.frontend.interpreter import outlining
+from wengert.compiler.frontend.interpreter.generators import Generator
+from wengert.compiler.frontend.interpreter.loops import UnboundedRecursionError
+from wengert.compiler.frontend.interpreter.statements import Statements
+from wengert.compiler.frontend.interpreter.tracer import run_without_source
+from wengert.compiler.frontend.intrinsics import random
+from wengert.compiler.frontend.intrinsics.builtins import ITERATING, TRANSPARENT
 from wengert.compiler.frontend.transforms import apply_transforms
 from wengert.compiler.frontend.transforms.custom import call_annotated
-from wengert.compiler.frontend.values import Array, Staged, is_number, unwrapped
 from wengert.compiler.function import Function
 from wengert.compiler.pickling import restore_file
 from wengert.errors import CompileError, locate
@@ -197,8 +200,8 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
         return _intrinsic(function, functools.partial(reductions.METHODS[function.__name__], owner), args, kwargs)
     if isinstance(function, type) and issubclass(function, np.number | np.bool_) and has_staged(args):
         return creation.scalar_type(function, *args)
-    if draws.is_seeded(function, owner):
-        return draws.run(function, owner, args, kwargs)
+    if random.is_seeded(function, owner):
+        return random.run(function, owner, args, kwargs)
     if isinstance(owner, list | tuple | dict | set | frozenset | str):
         return containers.call_method(function, owner, args, kwargs)
     if id(owner) in session().instances and function.__name__ in ("__init__", "__setattr__"):

@@ -9,24 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from wengert.arrays import as_array, assign, is_array, read_only, share_memory
+from wengert.arrays import as_array, assign, is_array, share_memory
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
-from wengert.compiler.frontend import forms
-from wengert.compiler.frontend.deferred import Deferred, list_of, optional
-from wengert.compiler.frontend.scopes import Closure, usable
-from wengert.compiler.frontend.sequences import rows_of
-from wengert.compiler.frontend.session import call, session
+from wengert.compiler.frontend.core.deferred import Deferred
+from wengert.compiler.frontend.core.pytrees import opened
+from wengert.compiler.frontend.core.scopes import Closure, usable
+from wengert.compiler.frontend.core.sequences import rows_of
+from wengert.compiler.frontend.core.session import call, session
+from wengert.compiler.frontend.core.values import Array, Cell, Maybe, Scalar, Staged
 from wengert.compiler.frontend.transforms.closures import ExportedMap, run_time_lengths
 from wengert.compiler.frontend.transforms.derivatives import LinearMap
-from wengert.compiler.frontend.values import OWN, Array, Cell, Maybe, Scalar, Staged
 from wengert.compiler.frontend.views import view_of
 from wengert.compiler.function import Function
+from wengert.compiler.recipes import OWN, chosen, last, list_of, optional
 from wengert.dialects.builder import index, known
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.shapes import sizes
 from wengert.errors import CompileError
-from wengert.library.stand_ins import StandIn
+from wengert.library.support.stand_ins import StandIn
 
 
 class OverlapError(CompileError):
@@ -74,7 +75,7 @@ class Results:
                 return sig.Build(lambda *values: run(iter(values)), tuple(map(self.output, thing.operands)))
         if (rows := rows_of(thing)) is not None:
             return sig.Build(partial(list_of, rows.tree, rows.weak), tuple(map(self.recipe, rows.columns)))
-        if (found := forms.opened(thing)) is not None and not isinstance(thing, StandIn):
+        if (found := opened(thing)) is not None and not isinstance(thing, StandIn):
             self.recipe(found[0].factory)  # which refuses a function that was made inside
             node = found[0]._replace(keys=trees.map_leaves(session().inputs.pin_identity, found[0].keys))
             return sig.Build(None if type(thing) is tuple else node.build, tuple(map(self.recipe, found[1])))
@@ -129,20 +130,9 @@ def _arrays_in(thing: Any, seen: set[int]) -> Iterator[Array]:
         seen.add(id(thing))
         if isinstance(thing, Array):
             yield thing
-        found = forms.opened(thing)
+        found = opened(thing)
         for child in [thing.payload] if isinstance(thing, Maybe) else found[1] if found else ():
             yield from _arrays_in(child, seen)
-
-
-def chosen(copy: Any, provenance: int, numbers: tuple[int, ...], *arrays: Any) -> Any:
-    """Which part of an array a view was is not known any more. A write to its copy must not be lost unnoticed."""
-    if provenance in numbers:
-        return arrays[numbers.index(provenance)]
-    return copy if provenance == OWN else read_only(copy)
-
-
-def last(*parts: Any) -> Any:
-    return parts[-1]
 
 
 def guard_memory() -> None:

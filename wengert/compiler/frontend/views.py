@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from wengert.compiler import signature as sig
-from wengert.compiler.frontend.values import Part, Permutation, Reshaping, Step, Window
+from wengert.compiler.frontend.core.values import Part, Permutation, Reshaping, Step, Window
 from wengert.dialects.ir import Size
 
 

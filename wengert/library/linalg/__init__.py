@@ -1,19 +1,5 @@
-"""Linear algebra, in three layers.
+"""The building blocks of linear algebra, over the IR's ops in `primitives`.
 
-`primitives` are the IR's ops. `triangular`, `factors`, `systems`, `determinants`, `spectra`, `least_squares` and
-`exponential` are the building blocks: each takes one matrix of floats, checks nothing, never raises, and has its
-derivatives. The `numpy_` and `scipy_` modules check their arguments, map over stacks, and raise. So do
-`equations`, `iterated` and `structured`, which hold more of SciPy's functions, each with its whole method.
+Each takes one matrix of floats, checks nothing, never raises, and has its derivatives. `arguments` is how the public
+functions of `numpy.linalg` and `scipy.linalg` get from theirs to these.
 """
-
-from wengert.library.linalg import (
-    equations,
-    iterated,
-    numpy_functions,
-    numpy_norms,
-    numpy_tensors,
-    scipy_functions,
-    structured,
-)
-
-__all__ = ["equations", "iterated", "numpy_functions", "numpy_norms", "numpy_tensors", "scipy_functions", "structured"]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from wengert.compiler.api import stop_gradient
-from wengert.library.differentiation import moving_as
 from wengert.library.linalg.matrices import identity_like, on_diagonal
 from wengert.library.linalg.systems import solve
+from wengert.library.support.differentiation import moving_as
 
 _PADE = tuple(math.comb(13, k) / math.perm(26, k) for k in range(14))
 _REACH = 4.25

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from wengert.library.differentiation import derivative_order, frozen
-from wengert.library.nests import from_vector, leaves, to_vector
-from wengert.library.solvers import adjoints, dense, losses, tilting
+from wengert.library.solvers import adjoints, dense, dlm, losses
 from wengert.library.solvers import sparse as sparse_algebra
 from wengert.library.solvers.gauss_newton import GaussNewton
 from wengert.library.solvers.newton import Newton
 from wengert.library.solvers.objective import Objective
 from wengert.library.solvers.results import Solution, Status
+from wengert.library.support.differentiation import derivative_order, frozen
+from wengert.library.support.pytrees import from_vector, leaves, to_vector
 
 
 def root(
@@ -77,7 +77,7 @@ def least_squares(
 def _at_minimum(solver: GaussNewton, state: Any, algebra: Any, backward: str, epsilon: Any) -> Any:
     objective = solver.objective
     if backward == "dlm":
-        return tilting.by_tilting(solver, state, epsilon)
+        return dlm.by_tilting(solver, state, epsilon)
     if solver.detach == "none":
         return _implicit(
             state, objective.gradient, algebra.linearizer(objective.gradient, state.x, symmetric=True), solver.eps

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from wengert.library.differentiation import frozen, implicit, moving_as
 from wengert.library.solvers.results import RUNNING, Status
+from wengert.library.support.differentiation import frozen, implicit, moving_as
 
 
 def iterate(method: Any, x0: Any) -> Any:

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wengert.compiler.api import jvp
+from wengert.library.derivatives.sparse import spread
 from wengert.library.solvers.results import Status
 from wengert.library.solvers.safeguards import is_settling
-from wengert.library.sparse import spread
 
 
 class Trail(NamedTuple):

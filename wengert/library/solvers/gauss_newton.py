@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wengert.library.hints import rarely
 from wengert.library.solvers import trust_region
 from wengert.library.solvers.evidence import Candidate, Trail, status_at_zero, trail_from
 from wengert.library.solvers.objective import Model, Objective
 from wengert.library.solvers.results import RUNNING, Status
 from wengert.library.solvers.safeguards import SUFFICIENT, is_minute, is_settling
+from wengert.library.support.hints import rarely
 
 
 class State(NamedTuple):

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wengert.compiler.api import jvp
-from wengert.library.differentiation import derivative_order, frozen, implicit
-from wengert.library.hints import rarely
 from wengert.library.solvers.evidence import Candidate, Trail, status_at_zero, trail_from
 from wengert.library.solvers.results import RUNNING, Status
 from wengert.library.solvers.safeguards import SUFFICIENT, is_minute, is_settling
+from wengert.library.support.differentiation import derivative_order, frozen, implicit
+from wengert.library.support.hints import rarely
 
 SHORTEST = 2.0**-40
 """The least fraction of Newton's step that is tried."""

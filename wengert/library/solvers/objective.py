@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wengert.compiler.api import grad, jvp, value_and_grad, vjp
-from wengert.library.differentiation import derivative_order, frozen, implicit
-from wengert.library.sparse import GOLDEN, spread
+from wengert.library.derivatives.sparse import GOLDEN, spread
+from wengert.library.support.differentiation import derivative_order, frozen, implicit
 
 MOST_PROBES = 30
 

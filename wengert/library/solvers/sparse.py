@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wengert.library.host import linear_on_host
+from wengert.library.derivatives.sparse import coloured_pattern, nonzeros
 from wengert.library.solvers import superlu
-from wengert.library.sparse import coloured_pattern, nonzeros
+from wengert.library.support.host import linear_on_host
 
 
 def linearizer(f: Callable[[Any], Any], x0: Any, symmetric: bool = False) -> Callable[[Any], "Jacobian"]:

@@ -14,10 +14,10 @@ from wengert.dialects.primitives import accumulate, chain, is_nan
 from wengert.dialects.shapes import broadcast_like, inverse_order, reshape, sizes
 from wengert.dialects.types import DType
 from wengert.passes.base import FunctionPass
-from wengert.passes.fusion.loopify import Loopify
-from wengert.passes.fusion.merge import Merge
-from wengert.passes.fusion.products import Products, groups_of, sides_of
 from wengert.passes.gpu.scans import parallel_scans
+from wengert.passes.loops.fusion.loopify import Loopify
+from wengert.passes.loops.fusion.merge import Merge
+from wengert.passes.loops.fusion.products import Products, groups_of, sides_of
 
 BATCHED_WORK = 1 << 21
 """The fewest multiplications for which each matrix of a batch is worth a call to cuBLAS."""

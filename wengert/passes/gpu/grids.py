@@ -10,8 +10,8 @@ from wengert.dialects.gpu import WARP, Combine
 from wengert.dialects.ir import Body, Effect, Op, Value
 from wengert.dialects.loop import Access, Alloc, Callback, Gemm, Grow, Load, Parallel, Store
 from wengert.dialects.shapes import estimate
-from wengert.passes.vectorize.variance import stride_of, varying_values
-from wengert.passes.work import work
+from wengert.passes.analysis.cost import work
+from wengert.passes.cpu.vectorize.variance import stride_of, varying_values
 
 MANY = 1 << 16
 """What a run-time length with no bound is taken to be."""

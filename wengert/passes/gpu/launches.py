@@ -15,9 +15,9 @@ from wengert.dialects.ranges import interval
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import ceil_divide, product
 from wengert.dialects.types import INDEX, DType
+from wengert.passes.dce import prune
 from wengert.passes.gpu import grids
 from wengert.passes.gpu.residence import with_lazy_ops
-from wengert.passes.prune import prune
 
 THREADS = 64
 """In a block. Few, because a sample may take all the registers that a thread can have."""

@@ -12,9 +12,9 @@ from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.primitives import equal
 from wengert.dialects.shapes import Broadcast, Dim, Reshape, Tie, Transpose
 from wengert.dialects.types import I64, DType
-from wengert.passes.bufferize.lowering import Lowering
-from wengert.passes.bufferize.views import View, for_each, row_major
 from wengert.passes.gpu.fusion import accumulated
+from wengert.passes.loops.bufferize.lowering import Lowering
+from wengert.passes.loops.bufferize.views import View, for_each, row_major
 
 
 def bufferize_for_gpu(source: Function) -> Function:

@@ -8,7 +8,7 @@ from wengert.compiler.backends.cuda.driver import Driver
 from wengert.compiler.backends.hooks import check_hook
 from wengert.compiler.signature import ArrayInput, Signature
 from wengert.dialects.functions import Function
-from wengert.passes.bufferize.lowering import lowered
+from wengert.passes.loops.bufferize.lowering import lowered
 from wengert.runtime.cuda.calling import Program
 
 PRELUDE = (files(__name__) / "prelude.cuh").read_text()

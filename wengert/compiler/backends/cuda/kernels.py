@@ -11,7 +11,7 @@ from wengert.dialects.gpu import Launch
 from wengert.dialects.ir import Value
 from wengert.dialects.locations import sites_of
 from wengert.errors import CompileError
-from wengert.passes.lower_math import lower_math
+from wengert.passes.cpu.lower_math import lower_math
 from wengert.runtime.cuda.calling import Kernel
 
 MOST_PARAMETERS = 4096 // 8

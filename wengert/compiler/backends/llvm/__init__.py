@@ -11,7 +11,7 @@ from wengert.compiler.signature import Signature
 from wengert.dialects.functions import Function
 from wengert.dialects.ir import Body
 from wengert.dialects.types import Type, packed
-from wengert.passes.bufferize.lowering import lowered
+from wengert.passes.loops.bufferize.lowering import lowered
 from wengert.runtime.calling import Program
 
 

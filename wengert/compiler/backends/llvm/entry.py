@@ -12,7 +12,7 @@ from wengert.compiler.backends.llvm.kernel import call_handler, structure, unpac
 from wengert.compiler.backends.llvm.writer import NULL, Module, Term, Writer, i32, i64, stored_type
 from wengert.dialects.ir import Value
 from wengert.dialects.types import DType, Type, packed
-from wengert.passes.bufferize.lowering import lowered
+from wengert.passes.loops.bufferize.lowering import lowered
 from wengert.runtime import calling
 from wengert.runtime.cpython import WORD, layout
 

@@ -34,8 +34,8 @@ from wengert.dialects.functions import Call, Function, contains, reachable
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.ranges import LONGEST, interval
 from wengert.dialects.types import BOOL, FLAG
+from wengert.passes.analysis.cost import op_work, trips
 from wengert.passes.thresholds import thresholds
-from wengert.passes.work import op_work, trips
 from wengert.runtime import calling
 from wengert.runtime.cpython import WORD, layout
 

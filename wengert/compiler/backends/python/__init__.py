@@ -10,7 +10,7 @@ from wengert.compiler.backends.python.module import Module
 from wengert.compiler.backends.python.statements import Statements
 from wengert.dialects.functions import Function, reachable
 from wengert.dialects.types import Type
-from wengert.passes.specialise import specialised
+from wengert.passes.common.specialise import specialised
 
 __all__ = ["Interface", "generate"]
 

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 from wengert import arrays
+from wengert.compiler import recipes, trees
 from wengert.compiler import signature as sig
-from wengert.compiler import trees
 from wengert.compiler.backends.python.expressions import Expression
 from wengert.compiler.backends.python.module import has_literal, literal, reserved_names
 from wengert.compiler.backends.python.naming import Names
 from wengert.compiler.backends.python.statements import Statements
-from wengert.compiler.frontend import deferred, results
 from wengert.dialects.ir import Body, Value
 from wengert.dialects.types import Type
 from wengert.errors import CompileError
@@ -106,7 +105,7 @@ class Interface:
             return code.typed(value).text if value.dtype.kind == "f" else f"np.{value.dtype.name}({code[value]})"
 
         recipe = self.signature.result
-        if not (isinstance(recipe, sig.Build) and recipe.function is results.last):
+        if not (isinstance(recipe, sig.Build) and recipe.function is recipes.last):
             code.line(f"return {self.built(code, recipe, output)}")
             return
         # The function writes to its arguments. One write may read what another changes, so they are made at once.
@@ -126,7 +125,7 @@ class Interface:
                 return "..."
             case sig.Object() if has_literal(recipe.value):
                 return literal(recipe.value)
-            case sig.Build(results.chosen, parts):
+            case sig.Build(recipes.chosen, parts):
                 return self.built(code, parts[0], output)
             case sig.Build(function, parts):
                 items = [self.built(code, part, output) for part in parts]
@@ -151,9 +150,9 @@ class Interface:
             return f"{items[0]}::{items[2]}" if items[1:] else f":{items[0]}"
         if function in (np.transpose, np.reshape, np.ravel, np.ascontiguousarray, np.real, np.imag):
             return f"np.{function.__name__}({', '.join(items)})"
-        if function is deferred.optional:
+        if function is recipes.optional:
             return f"({items[1]} if {items[0]} else None)"
-        if isinstance(function, partial) and function.func is deferred.list_of and function.args[0].node is None:
+        if isinstance(function, partial) and function.func is recipes.list_of and function.args[0].node is None:
             return f"{items[0]}.tolist()" if function.args[1][0] else f"[*{items[0]}]"
         if not (inspect.ismethod(function) and isinstance(node := function.__self__, trees.Node)):
             return None

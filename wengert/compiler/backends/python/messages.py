@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from wengert.compiler.backends.python.expressions import Binding, Expressions
 from wengert.compiler.backends.python.module import has_literal, literal
-from wengert.compiler.frontend.deferred import Placeholder
+from wengert.compiler.recipes import Placeholder
 from wengert.dialects.effects import Check, HostCall
 from wengert.dialects.ir import Value
 from wengert.dialects.locations import sites_of

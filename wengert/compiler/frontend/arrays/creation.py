@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert.compiler.frontend import promotion
+from wengert.compiler.frontend.arrays import promotion
 from wengert.compiler.frontend.arrays.operands import (
     array_of,
     broadcast_to,
@@ -19,9 +19,9 @@ from wengert.compiler.frontend.arrays.operands import (
     shape_argument,
 )
 from wengert.compiler.frontend.arrays.shapes import transpose
-from wengert.compiler.frontend.registry import intrinsic
-from wengert.compiler.frontend.session import call, ensure, session
-from wengert.compiler.frontend.values import (
+from wengert.compiler.frontend.core.registry import intrinsic
+from wengert.compiler.frontend.core.session import call, ensure, session
+from wengert.compiler.frontend.core.values import (
     Array,
     Layout,
     checked_dtype,

@@ -21,8 +21,8 @@ from wengert.compiler.frontend.arrays.operands import (
     stretched,
 )
 from wengert.compiler.frontend.arrays.shapes import transpose
-from wengert.compiler.frontend.session import call, ensure
-from wengert.compiler.frontend.values import Array, Layout, Staged, Window, dtype_of, unwrapped, wrap
+from wengert.compiler.frontend.core.session import call, ensure
+from wengert.compiler.frontend.core.values import Array, Layout, Staged, Window, dtype_of, unwrapped, wrap
 from wengert.dialects import ranges, shapes
 from wengert.dialects.builder import index, known
 from wengert.dialects.contraction import reduce

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from wengert.compiler.frontend.arrays.operands import with_lengths
-from wengert.compiler.frontend.registry import intrinsic
-from wengert.compiler.frontend.values import Array, wrap
+from wengert.compiler.frontend.core.registry import intrinsic
+from wengert.compiler.frontend.core.values import Array, wrap
 from wengert.dialects import linalg
 from wengert.dialects.builder import index, known
 from wengert.dialects.ir import Size, Value

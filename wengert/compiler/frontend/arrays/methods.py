@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from wengert.compiler.frontend import promotion, scalars
-from wengert.compiler.frontend.arrays import creation, shapes
+from wengert.compiler.frontend.arrays import creation, promotion, scalars, shapes
 from wengert.compiler.frontend.arrays.indexing import Flat, get_item, set_item
 from wengert.compiler.frontend.arrays.operands import array_of, result_layout
-from wengert.compiler.frontend.registry import INTRINSICS
-from wengert.compiler.frontend.session import call, session
-from wengert.compiler.frontend.values import Array, Layout, Part, is_weak, like, python_type, value_of, wrap
+from wengert.compiler.frontend.core.registry import INTRINSICS
+from wengert.compiler.frontend.core.session import call, session
+from wengert.compiler.frontend.core.values import Array, Layout, Part, is_weak, like, python_type, value_of, wrap
 from wengert.dialects.primitives import conjugate
 from wengert.dialects.shapes import zeros_like
 from wengert.errors import CompileError

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from wengert.compiler.frontend.inputs import Foreign
-from wengert.compiler.frontend.sequences import rows_of
-from wengert.compiler.frontend.session import call, ensure, session, shape_text, within_limits
-from wengert.compiler.frontend.values import (
+from wengert.compiler.frontend.core.inputs import Foreign
+from wengert.compiler.frontend.core.sequences import rows_of
+from wengert.compiler.frontend.core.session import call, ensure, session, shape_text, within_limits
+from wengert.compiler.frontend.core.values import (
     Array,
     Layout,
     NotConstantError,

@@ -21,8 +21,8 @@ from wengert.compiler.frontend.arrays.operands import (
     stretched,
     with_lengths,
 )
-from wengert.compiler.frontend.registry import intrinsic
-from wengert.compiler.frontend.values import Array, Layout, checked_dtype
+from wengert.compiler.frontend.core.registry import intrinsic
+from wengert.compiler.frontend.core.values import Array, Layout, checked_dtype
 from wengert.dialects.contraction import dot, reduce
 from wengert.dialects.indexing import gather
 from wengert.dialects.ir import Size, Value

@@ -22,8 +22,8 @@ from wengert.compiler.frontend.arrays.operands import (
     promoted,
     result_layout,
 )
-from wengert.compiler.frontend.session import call, ensure
-from wengert.compiler.frontend.values import Array, checked_dtype
+from wengert.compiler.frontend.core.session import call, ensure
+from wengert.compiler.frontend.core.values import Array, checked_dtype
 from wengert.dialects import contraction, shapes
 from wengert.dialects.builder import index, known
 from wengert.dialects.control import For, loop
@@ -31,7 +31,7 @@ from wengert.dialects.indexing import Span, along, read, row
 from wengert.dialects.ir import Value
 from wengert.dialects.primitives import maximum, where
 from wengert.dialects.types import BOOL, DType
-from wengert.library import ufunc_methods
+from wengert.library.numpy import ufunc_methods
 
 _COMBINERS = {
     "add": "accumulate",

@@ -27,10 +27,10 @@ from wengert.compiler.frontend.arrays.operands import (
     same,
     shape_argument,
 )
-from wengert.compiler.frontend.registry import intrinsic
-from wengert.compiler.frontend.sequences import rows_of
-from wengert.compiler.frontend.session import ensure, session, shape_text
-from wengert.compiler.frontend.values import (
+from wengert.compiler.frontend.core.registry import intrinsic
+from wengert.compiler.frontend.core.sequences import rows_of
+from wengert.compiler.frontend.core.session import ensure, session, shape_text
+from wengert.compiler.frontend.core.values import (
     Array,
     Layout,
     Permutation,
@@ -45,7 +45,7 @@ from wengert.dialects.indexing import gather
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import maximum
 from wengert.dialects.types import DType
-from wengert.library.arguments import is_fixed
+from wengert.library.support.arguments import is_fixed
 
 _NO_PIECES = "need at least one array to concatenate"
 

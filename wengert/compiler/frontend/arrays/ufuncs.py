@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from wengert.compiler.frontend import floating_point
 from wengert.compiler.frontend.arrays.operands import (
     broadcast_to,
     broadcast_together,
@@ -21,9 +20,10 @@ from wengert.compiler.frontend.arrays.operands import (
     promoted,
     result_layout,
 )
-from wengert.compiler.frontend.registry import intrinsic
-from wengert.compiler.frontend.session import call, ensure
-from wengert.compiler.frontend.values import Array, Scalar, checked_dtype, dtype_of, is_weak, value_of, wrap
+from wengert.compiler.frontend.core import floating_point
+from wengert.compiler.frontend.core.registry import intrinsic
+from wengert.compiler.frontend.core.session import call, ensure
+from wengert.compiler.frontend.core.values import Array, Scalar, checked_dtype, dtype_of, is_weak, value_of, wrap
 from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant
 from wengert.dialects.contraction import reduce
@@ -33,7 +33,8 @@ from wengert.dialects.primitives import cast, is_nan
 from wengert.dialects.shapes import full, sizes
 from wengert.dialects.types import BOOL, F64, I64, U64, DType
 from wengert.errors import CompileError
-from wengert.library import COMPOSITES, formulas
+from wengert.library import COMPOSITES
+from wengert.library.support import formulas
 
 Rule = Callable[..., Value]
 

@@ -6,10 +6,11 @@ from typing import Any
 
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
-from wengert.compiler.frontend.folding import UNKNOWN, known_value
-from wengert.compiler.frontend.placement import request_device
-from wengert.compiler.frontend.scopes import Closure, signature_of
-from wengert.compiler.frontend.session import call, changed, session
+from wengert.compiler.frontend.core.folding import UNKNOWN, known_value
+from wengert.compiler.frontend.core.placement import request_device
+from wengert.compiler.frontend.core.scopes import Closure, signature_of
+from wengert.compiler.frontend.core.session import call, changed, session
+from wengert.compiler.frontend.core.values import Scalar, Staged
 from wengert.compiler.frontend.transforms import (
     batched_jacobians,
     derivatives,
@@ -19,7 +20,6 @@ from wengert.compiler.frontend.transforms import (
     vmap,
 )
 from wengert.compiler.frontend.transforms.regions import Callee
-from wengert.compiler.frontend.values import Scalar, Staged
 from wengert.compiler.mapping import positional_names
 
 

@@ -6,13 +6,13 @@ from typing import Any
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
 from wengert.compiler.differences import SIGNS
-from wengert.compiler.frontend.deferred import SparseMatrix
-from wengert.compiler.frontend.registry import intrinsic
-from wengert.compiler.frontend.session import call, changed, session
+from wengert.compiler.frontend.core.deferred import SparseMatrix
+from wengert.compiler.frontend.core.registry import intrinsic
+from wengert.compiler.frontend.core.session import call, changed, session
+from wengert.compiler.frontend.core.values import Array, value_of
 from wengert.compiler.frontend.transforms.jacobians import jacobian
 from wengert.compiler.frontend.transforms.regions import Callee, Model, forbid_outer_changes, results_of, standing_for
 from wengert.compiler.frontend.transforms.vmap import Batch
-from wengert.compiler.frontend.values import Array, value_of
 from wengert.compiler.mapping import in_axes_of
 from wengert.compiler.sparse.blocks import ONE_ARRAY_EACH, block_matrix
 from wengert.dialects.batches import Nonzero, Sample, Vectorized
@@ -22,7 +22,7 @@ from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import conform, move_axis, product, reshape, shape_of, sizes, tie
 from wengert.dialects.types import INDEX, SAMPLE_FUNCTION, tensor
 from wengert.errors import CompileError
-from wengert.library.selection import selected
+from wengert.library.numpy.indexing import selected
 
 
 def batched_jacobian(

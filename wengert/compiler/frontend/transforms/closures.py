@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any
 
 from wengert.compiler.frontend.arrays.operands import integer
-from wengert.compiler.frontend.placement import Placement, continue_on
+from wengert.compiler.frontend.core.placement import Placement, continue_on
+from wengert.compiler.frontend.core.values import value_of
 from wengert.compiler.frontend.transforms.derivatives import LinearMap, Side
 from wengert.compiler.frontend.transforms.regions import Model
-from wengert.compiler.frontend.values import value_of
 from wengert.compiler.function import Function as Compiled
 from wengert.dialects.builder import emit, index, region
 from wengert.dialects.derivatives import Linear

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from wengert.compiler import custom
-from wengert.compiler.frontend.control import enclose
-from wengert.compiler.frontend.inputs import is_trusted
-from wengert.compiler.frontend.scopes import Closure, signature_of
-from wengert.compiler.frontend.session import call, changed, session
-from wengert.compiler.frontend.source import has_source
+from wengert.compiler.frontend.control.regions import enclose
+from wengert.compiler.frontend.core.inputs import is_trusted
+from wengert.compiler.frontend.core.scopes import Closure, signature_of
+from wengert.compiler.frontend.core.session import call, changed, session
+from wengert.compiler.frontend.core.source import has_source
+from wengert.compiler.frontend.core.values import dtype_of, is_numeric, wrap
 from wengert.compiler.frontend.transforms.regions import (
     Nest,
     forbid_changes,
@@ -24,7 +25,6 @@ from wengert.compiler.frontend.transforms.regions import (
     scope_on,
     standing_for,
 )
-from wengert.compiler.frontend.values import dtype_of, is_numeric, wrap
 from wengert.dialects.builder import Scope, emit
 from wengert.dialects.derivatives import Adjoint, Checkpoint, Custom
 from wengert.dialects.ir import Body, Value, types_of

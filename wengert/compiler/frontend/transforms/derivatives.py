@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from wengert.compiler import api, trees
 from wengert.compiler import transforms as kinds
-from wengert.compiler.frontend.registry import intrinsic
+from wengert.compiler.frontend.core.registry import intrinsic
+from wengert.compiler.frontend.core.values import Array, Numeric, Staged, like
 from wengert.compiler.frontend.transforms.complex_numbers import conjugated, require_one_number
 from wengert.compiler.frontend.transforms.regions import Callee, Model, Nest, Traced, models_of, positions_of
-from wengert.compiler.frontend.values import Array, Numeric, Staged, like
 from wengert.dialects import derivatives as ops
 from wengert.dialects.builder import constant, emit
 from wengert.dialects.ir import Value

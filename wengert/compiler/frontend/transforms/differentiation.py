@@ -3,27 +3,28 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from wengert.compiler.frontend.control import branch, enclose
-from wengert.compiler.frontend.operators import truth
-from wengert.compiler.frontend.registry import intrinsic
-from wengert.compiler.frontend.session import call, changed, session
+from wengert.compiler.frontend.control.regions import branch, enclose
+from wengert.compiler.frontend.core.registry import intrinsic
+from wengert.compiler.frontend.core.session import call, changed, session
+from wengert.compiler.frontend.core.values import Array, value_of
+from wengert.compiler.frontend.datamodel.operators import truth
 from wengert.compiler.frontend.transforms.regions import Nest
-from wengert.compiler.frontend.values import Array, value_of
 from wengert.dialects.builder import Scope, constant, emit, region
 from wengert.dialects.derivatives import Adjoint, Custom, Frozen, Pull, linearize
 from wengert.dialects.ir import Body, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import sizes, tie
-from wengert.library import differentiation, hints, nests
-from wengert.passes.prune import prune
+from wengert.library.derivatives import pullbacks
+from wengert.library.support import differentiation, hints, pytrees
+from wengert.passes.dce import prune
 
 
-@intrinsic(nests.leaves)
+@intrinsic(pytrees.leaves)
 def _leaves(nest: Any) -> list[Any]:
     return session().made(Nest(nest).leaves)
 
 
-@intrinsic(nests.with_leaves)
+@intrinsic(pytrees.with_leaves)
 def _with_leaves(nest: Any, others: Sequence[Any]) -> Any:
     return Nest(nest).holding(others)
 
@@ -74,3 +75,9 @@ def _with_gradient(array: Array, objective: Callable[[Any], Any]) -> Array:
 
     (result,) = emit(Custom, data, [value.ty], bodies=[region(types, lambda _: [value]), region(types * 2, rule)])
     return Array.of(tie(result, sizes(value)))
+
+
+@intrinsic(pullbacks.is_unchanged)
+def _is_unchanged(array: Array, copy: Array) -> bool:
+    """By this a caller with a tape of its own learns of a function's writes."""
+    return array.value is copy.value

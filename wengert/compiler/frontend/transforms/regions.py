@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays.operands import converted, matched, operand
-from wengert.compiler.frontend.exceptions import RaisedError, emit_failure
-from wengert.compiler.frontend.folding import created
-from wengert.compiler.frontend.inputs import Foreign
-from wengert.compiler.frontend.session import changed, session
-from wengert.compiler.frontend.state import Changes
-from wengert.compiler.frontend.values import (
+from wengert.compiler.frontend.core.exceptions import RaisedError, emit_failure
+from wengert.compiler.frontend.core.folding import created
+from wengert.compiler.frontend.core.inputs import Foreign
+from wengert.compiler.frontend.core.journal import Changes
+from wengert.compiler.frontend.core.session import changed, session
+from wengert.compiler.frontend.core.values import (
     Array,
     Cell,
     Layout,

@@ -9,9 +9,11 @@ from typing import Any
 
 from wengert.compiler import transforms as kinds
 from wengert.compiler.frontend.arrays.operands import ensure_shapes, same
-from wengert.compiler.frontend.deferred import SparseMatrix
-from wengert.compiler.frontend.registry import intrinsic
-from wengert.compiler.frontend.session import call, session
+from wengert.compiler.frontend.core.deferred import SparseMatrix
+from wengert.compiler.frontend.core.registry import intrinsic
+from wengert.compiler.frontend.core.session import call, session
+from wengert.compiler.frontend.core.values import Array, python_int, wrap
+from wengert.compiler.frontend.transforms import patterns
 from wengert.compiler.frontend.transforms.derivatives import grad, linearized
 from wengert.compiler.frontend.transforms.regions import (
     Callee,
@@ -22,8 +24,6 @@ from wengert.compiler.frontend.transforms.regions import (
     results_of,
     standing_for,
 )
-from wengert.compiler.frontend.values import Array, python_int, wrap
-from wengert.compiler.sparse import patterns
 from wengert.compiler.sparse.matrices import GivenPattern, csr
 from wengert.dialects import builder
 from wengert.dialects.builder import index, region
@@ -36,8 +36,8 @@ from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import sizes, tie
 from wengert.dialects.types import I64, INDEX, LINEAR_MAP, tensor
 from wengert.errors import CompileError
-from wengert.library.nests import from_vector, to_vector
-from wengert.library.sparse import Colours, check_pattern, coloured_pattern, swept
+from wengert.library.derivatives.sparse import Colours, check_pattern, coloured_pattern, swept
+from wengert.library.support.pytrees import from_vector, to_vector
 
 
 class _VectorFunction(Traced):

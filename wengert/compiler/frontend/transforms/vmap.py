@@ -10,12 +10,12 @@ from wengert.compiler import signature as sig
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays.operands import same, with_lengths
-from wengert.compiler.frontend.exceptions import RaisedError
-from wengert.compiler.frontend.inputs import child_sources
-from wengert.compiler.frontend.session import ensure, session
-from wengert.compiler.frontend.state import Changes, Unusable
+from wengert.compiler.frontend.core.exceptions import RaisedError
+from wengert.compiler.frontend.core.inputs import child_sources
+from wengert.compiler.frontend.core.journal import Changes, Unusable
+from wengert.compiler.frontend.core.session import ensure, session
+from wengert.compiler.frontend.core.values import Array, Layout, Numeric, value_of, wrap
 from wengert.compiler.frontend.transforms.regions import Callee, end_region, forbid_outer_changes, results_of
-from wengert.compiler.frontend.values import Array, Layout, Numeric, value_of, wrap
 from wengert.compiler.function import Spec
 from wengert.compiler.mapping import Batching, axes_by_leaf, in_axes_of, lengths_differ, mapped_leaves
 from wengert.dialects.builder import Scope

@@ -1,0 +1,140 @@
+"""Numbers that were promoted where paths met, as `total = 0` is when a loop adds NumPy's floats to it.
+
+Such a number has one dtype, and run-time flags that say what it would be in Python on the path that ran. The flags
+are dead code unless the program asks for its type, or divides by zero, which only Python's numbers refuse to do.
+Eigenvalues are promoted too, to complex, but have no such flags.
+"""
+
+import itertools
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler import trees
+from wengert.compiler.frontend.arrays.operands import operand
+from wengert.compiler.frontend.core.registry import intrinsic
+from wengert.compiler.frontend.core.session import call, ensure, session
+from wengert.compiler.frontend.core.values import (
+    Array,
+    Scalar,
+    dtype_of,
+    is_number,
+    is_weak,
+    python_type,
+    value_of,
+    wrap,
+)
+from wengert.dialects.builder import constant
+from wengert.dialects.ir import Value
+from wengert.dialects.primitives import bitwise_and, bitwise_or, not_equal
+from wengert.dialects.types import BOOL, F64, I64, DType
+from wengert.errors import CompileError
+from wengert.library.support import formulas
+
+TRAITS: dict[str, Callable[[DType, bool], bool]] = {
+    "python": lambda dtype, weak: weak,
+    "real": lambda dtype, weak: dtype.kind != "c",
+    "integer": lambda dtype, weak: dtype.kind in "biu",
+    "boolean": lambda dtype, weak: dtype.kind == "b",
+    "array": lambda dtype, weak: False,
+}
+"""What a promotion may take from a number, as tests of its dtype and of whether it is Python's own."""
+
+_KINDS = {"boolean": BOOL, "integer": I64, "real": F64}
+_DIVISIONS = (np.divide, np.floor_divide, np.remainder)
+_KEEPS_INTEGERS = (np.add, np.subtract, np.multiply, np.negative, np.positive, np.absolute, *_DIVISIONS[1:], np.power)
+
+
+def has(number: Any, trait: str) -> Value:
+    """Whether Python's value would have the trait, on the path that ran."""
+    if isinstance(number, Scalar) and trait in number.traits:
+        return number.traits[trait]
+    is_array = trait == "array" and isinstance(number, Array)
+    return constant(is_array or TRAITS[trait](dtype_of(number), is_weak(number)), BOOL)
+
+
+def with_traits(number: Any, traits: dict[str, Value]) -> Any:
+    """Only the flags that may hold are kept."""
+    traits = {trait: flag for trait, flag in traits.items() if flag.constant is None or flag.constant}
+    return Scalar(value_of(number), is_weak(number), traits) if traits else number
+
+
+def _all_have(operands: Sequence[Any], trait: str) -> Value:
+    return reduce(bitwise_and, (has(x, trait) for x in operands))
+
+
+def _are_promoted(operands: Sequence[Any]) -> bool:
+    return any(isinstance(x, Scalar) and x.traits for x in operands) and all(map(is_number, operands))
+
+
+def follow(ufunc: np.ufunc, operands: Sequence[Any], result: Any) -> Any:
+    """The result of an operator, with the traits that it has when all of its operands do."""
+    if not _are_promoted(operands) or dtype_of(result) == BOOL:
+        return result
+    kept = ["python", "real", *["integer"] * (ufunc in _KEEPS_INTEGERS)]
+    return with_traits(result, {trait: _all_have(operands, trait) for trait in kept if not has(result, trait).constant})
+
+
+def check_divisor(ufunc: np.ufunc, operands: Sequence[Any]) -> None:
+    if ufunc in _DIVISIONS and _are_promoted(operands) and not session().in_library:
+        holds = ~_all_have(operands, "python") | not_equal(value_of(operands[1]), 0)
+        ensure(holds, ZeroDivisionError, "division by zero")
+
+
+def made_of(contents: Any, array: Array) -> Array:
+    """An array that has taken its dtype from some numbers."""
+    leaves = trees.flatten(contents)[0]
+    if _are_promoted(leaves) and (flag := _all_have(leaves, "integer")).constant is None:
+        array.cell.holds_integers = flag
+    return array
+
+
+def require_known_dtype(thing: Any) -> None:
+    """Before the user's code is told the dtype of a number or an array."""
+    state = session()
+    if state.may_be_real and not state.in_library and dtype_of(thing).kind == "c" and not state.inputs.origin(thing):
+        raise CompileError(
+            "the results of eig, eigvals, roots and poly are always complex in compiled code, where NumPy's dtype "
+            "depends on their values, and this may be one of them",
+            "test `np.any(x.imag != 0)`, and write `complex` for the dtype",
+        )
+
+
+@intrinsic(formulas.numpy_may_give_reals)
+def _numpy_may_give_reals() -> None:
+    session().may_be_real = True
+
+
+@intrinsic(np.isrealobj)
+def _isrealobj(x: Any) -> Any:
+    if x is None or isinstance(x, str):
+        return True
+    require_known_dtype(x := operand(x))
+    return dtype_of(x).kind != "c" if session().in_library else wrap(has(x, "real"), weak=True)
+
+
+@intrinsic(np.iscomplexobj)
+def _iscomplexobj(x: Any) -> Any:
+    return call(operator.not_, _isrealobj(x))
+
+
+def test_type(number: Scalar, test: Callable[[type], bool]) -> Value:
+    """`test(type(number))`, on the path that ran."""
+    require_known_dtype(number)
+    cases: dict[bool, list[Value]] = {False: [], True: []}
+    for held in itertools.product((False, True), repeat=len(number.traits)):
+        given = dict(zip(number.traits, held, strict=True))
+        dtype = next((dtype for trait, dtype in _KINDS.items() if given.get(trait)), number.dtype)
+        flags = (flag if given[trait] else ~flag for trait, flag in number.traits.items())
+        cls = python_type(dtype) if given.get("python", number.weak) else dtype.type
+        cases[test(np.ndarray if given.get("array") else cls)].append(reduce(bitwise_and, flags, constant(True, BOOL)))
+    return reduce(bitwise_or, cases[True], constant(not cases[False], BOOL))
+
+
+@intrinsic(formulas.has_narrower_dtype)
+def _has_narrower_dtype(thing: Any) -> Any:
+    flags = [flag for trait, flag in thing.traits.items() if trait in _KINDS] if isinstance(thing, Scalar) else []
+    return wrap(reduce(bitwise_or, flags, constant(False, BOOL)), weak=True)

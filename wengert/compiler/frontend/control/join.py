@@ -1,0 +1,217 @@
+"""Carrying values across a region's boundary, as their forms prescribe: take them apart, and put them together."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Any
+
+from wengert.compiler.frontend.arrays import promotion
+from wengert.compiler.frontend.arrays.operands import converted, with_lengths
+from wengert.compiler.frontend.control.lattice import (
+    Fixed,
+    Form,
+    Forms,
+    Growing,
+    Identity,
+    Nest,
+    Number,
+    Optional,
+    Parted,
+    Tensor,
+    parts,
+)
+from wengert.compiler.frontend.core.journal import IRRELEVANT, DictItems, Slot, Unusable
+from wengert.compiler.frontend.core.pytrees import opened
+from wengert.compiler.frontend.core.scopes import Split, overall, running
+from wengert.compiler.frontend.core.sequences import HELD, Rows, hold, rows_of
+from wengert.compiler.frontend.core.session import session
+from wengert.compiler.frontend.core.values import AMBIGUOUS, Array, Cell, Layout, Maybe, Scalar, python_int, wrap
+from wengert.dialects.builder import constant, index, known
+from wengert.dialects.ir import Size, Value
+from wengert.dialects.primitives import minimum
+from wengert.dialects.ranges import LONGEST
+from wengert.dialects.shapes import conform, full, sizes, stack, tie
+from wengert.dialects.types import BOOL, I64, Type, tensor
+
+_Leaf = tuple[Number | Tensor, Any]
+"""A form that one SSA value carries, and what arrives for it: a value, `IRRELEVANT`, or a list of rows to stack."""
+
+
+def _column(form: Number | Tensor) -> Tensor:
+    return Tensor(form.dtype, (None, *(form.lengths if isinstance(form, Tensor) else ())), Layout.UNKNOWN)
+
+
+def _leaves(form: Form, value: Any) -> Iterator[_Leaf]:
+    if isinstance(form, Parted):
+        yield from _leaves(form.running, running(value))
+        yield from _leaves(form.overall, overall(value))
+    value = overall(value)
+    match form:
+        case Number(traits=traits):
+            yield form, value
+            for trait in traits:
+                yield Number(BOOL, True), value if value is IRRELEVANT else Scalar(promotion.has(value, trait))
+        case Tensor():
+            yield form, value
+            if form.may_be_outside:
+                yield Number(I64, True), value if value is IRRELEVANT else python_int(value.provenance)
+        case Optional(payload):
+            present = Scalar(value.present) if isinstance(value, Maybe) else value is not None
+            yield Number(BOOL, True), present
+            content = value.payload if isinstance(value, Maybe) else value
+            yield from _leaves(payload, IRRELEVANT if content is None else content)
+        case Nest(_, children):
+            found = opened(value)
+            for child, item in zip(children, found[1] if found else [IRRELEVANT] * len(children), strict=True):
+                yield from _leaves(child, item)
+        case Growing(leaves=leaves):
+            rows = rows_of(value)
+            items = [] if rows or value is IRRELEVANT else [hold(item)[0] for item in value]
+            for k, leaf in enumerate(leaves):
+                yield _column(leaf), rows.columns[k] if rows else [item[k] for item in items]
+
+
+def _type(form: Number | Tensor) -> Type:
+    lengths = form.lengths if isinstance(form, Tensor) else ()
+    return tensor(form.dtype, tuple(n if isinstance(n, int) else None for n in lengths))
+
+
+def _value(form: Number | Tensor, arriving: Any) -> Value:
+    ty = _type(form)
+    if isinstance(arriving, list) and arriving:
+        rows = [converted(item, form.dtype) for item in arriving]
+        return conform(stack([with_lengths(row, sizes(rows[0])) for row in rows]), ty.shape)
+    if arriving is IRRELEVANT or isinstance(arriving, list) or _is_poisoned(arriving, {}):
+        lengths: Sequence[Size | None] = form.lengths if isinstance(form, Tensor) else ()
+        return (
+            full([index(0) if n is None else n for n in lengths], 0, form.dtype) if lengths else constant(0, form.dtype)
+        )
+    return conform(arriving if isinstance(arriving, Value) else converted(arriving, form.dtype), ty.shape)
+
+
+def _lengths(form: Tensor, value: Value) -> list[Size]:
+    """A length that crossed a boundary is clamped, which changes nothing but tells every pass its upper bound."""
+    return [
+        n if n is not None else own if longest == LONGEST else minimum(index(own), longest)
+        for n, own, longest in zip_longest(form.lengths, sizes(value), form.longest, fillvalue=LONGEST)
+    ]
+
+
+def _is_poisoned(thing: Any, state: Mapping[Slot, Any]) -> bool:
+    return isinstance(thing, Array) and isinstance(state.get(thing.cell, thing.cell.value), Unusable)
+
+
+@dataclass
+class Sharing:
+    """Which of the carried arrays, by position, may share memory with an older cell or with each other."""
+
+    older: set[tuple[int, Cell]] = field(default_factory=set)
+    pairs: set[tuple[int, int]] = field(default_factory=set)
+    poisoned: set[int] = field(default_factory=set)
+    read_only: set[int] = field(default_factory=set)
+
+    def __or__(self, other: "Sharing") -> "Sharing":
+        return Sharing(*(mine | theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+
+class Meeting:
+    """The slots that cross a boundary, and their forms."""
+
+    def __init__(self, finder: Forms, forms: dict[Slot, Form]) -> None:
+        self.finder = finder
+        self.forms = forms
+
+    def _leaves(self, state: Mapping[Slot, Any]) -> list[_Leaf]:
+        return [leaf for slot, form in self.forms.items() for leaf in _leaves(form, state.get(slot, IRRELEVANT))]
+
+    def types(self) -> list[Type]:
+        return [_type(form) for form, _ in self._leaves({})]
+
+    def values(self, state: Mapping[Slot, Any]) -> list[Value]:
+        return [_value(form, arriving) for form, arriving in self._leaves(state)]
+
+    def sharing(self, state: Mapping[Slot, Any]) -> Sharing:
+        found = Sharing()
+        holders: dict[Cell, list[int]] = {}
+        arriving = [
+            [x for x in (a if isinstance(a, list) else [a]) if isinstance(x, Array)] for _, a in self._leaves(state)
+        ]
+        for position, arrays in enumerate(arriving):
+            for array in arrays:
+                holders.setdefault(array.cell, []).append(position)
+                found.older.update((position, cell) for cell in array.cell.candidates if cell.born < self.finder.start)
+                if _is_poisoned(array, state):
+                    found.poisoned.add(position)
+                if not array.writeable:
+                    found.read_only.add(position)
+        for cell, positions in holders.items():
+            others = [k for alias in cell.candidates for k in holders.get(alias, ())]
+            found.pairs.update((j, k) for j in positions for k in others if j < k)
+        return found
+
+    def rebuild(self, values: Sequence[Value], sharing: Sharing) -> dict[Slot, Any]:
+        """What each slot holds, given the values that carry the leaves."""
+        arrays: dict[int, Array] = {}
+        copies: list[tuple[Any, Identity]] = []
+        rest = enumerate(values)
+
+        def made(thing: Any, identity: Identity) -> Any:
+            if not isinstance(thing, tuple | DictItems):
+                copies.append((thing, identity))
+            return session().made(thing)
+
+        def leaf(form: Number | Tensor) -> Any:
+            position, value = next(rest)
+            if isinstance(form, Number):
+                return promotion.with_traits(wrap(value, form.weak), {trait: next(rest)[1] for trait in form.traits})
+            value = tie(value, _lengths(form, value))
+            if form.layout is None:
+                return value
+            arrays[position] = Array.of(value, form.layout)
+            arrays[position].layout = min(arrays[position].layout, max(form.layout, Layout.ORDERED))
+            if form.may_be_outside:
+                arrays[position].cell.provenance = known(next(rest)[1])
+            return arrays[position]
+
+        def build(form: Form) -> Any:
+            match form:
+                case Fixed(value):
+                    return value
+                case Parted():
+                    return Split(build(form.running), build(form.overall))
+                case Optional(payload):
+                    return Maybe(next(rest)[1], build(payload))
+                case Nest(node, children, identity):
+                    return made(node.build(*map(build, children)), identity)
+                case Growing(cls, tree, leaves, identity):
+                    weak = [isinstance(part, Number) and part.weak for part in leaves]
+                    return made(cls([Rows(tree, [leaf(_column(part)) for part in leaves], weak)]), identity)
+            return leaf(form)
+
+        state = {slot: build(form) for slot, form in self.forms.items()}
+        _apply(sharing, arrays)
+        self._relate(copies)
+        return state
+
+    def _relate(self, copies: Sequence[tuple[Any, Identity]]) -> None:
+        """Tell the journal which objects the copies may be."""
+        journal, has_twins = session().journal, self.finder.has_twins
+        growing = [part for form in self.forms.values() for part in parts(form) if isinstance(part, Growing)]
+        may_be_rows = {cls for form in growing for cls in form.tree.classes()} if has_twins else set()
+        for position, (copy, identity) in enumerate(copies):
+            if why := identity.frozen or (HELD if type(copy) in may_be_rows and not rows_of(copy) else None):
+                journal.freeze(copy, why)
+            for original in identity.originals:
+                journal.pair(copy, original.value)
+            for other, its in copies[:position]:
+                if type(other) is type(copy) and (has_twins or identity.originals & its.originals):
+                    journal.pair(copy, other)
+
+
+def _apply(sharing: Sharing, arrays: Mapping[int, Array]) -> None:
+    for position, array in arrays.items():
+        paired = {arrays[k].cell for j, k in sharing.pairs if j == position and k in arrays}
+        array.cell.may_be(paired | {cell for k, cell in sharing.older if k == position})
+        array.writeable = position not in sharing.read_only
+        if position in sharing.poisoned:
+            array.cell.value = AMBIGUOUS

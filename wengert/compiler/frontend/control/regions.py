@@ -1,0 +1,229 @@
+"""Staging a branch or a loop around Python code: run it on trial, see what it changes, and carry that across."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial, reduce
+from typing import Any
+
+from wengert.compiler.frontend.control.join import Meeting, Sharing
+from wengert.compiler.frontend.control.lattice import Fixed, Form, Forms, Growing, is_unusable, parts, settled
+from wengert.compiler.frontend.core.exceptions import RaisedError, emit_failure, is_the_programs
+from wengert.compiler.frontend.core.journal import IRRELEVANT, Changes, Slot, Variable
+from wengert.compiler.frontend.core.scopes import Frame, Split, overall, running, usable
+from wengert.compiler.frontend.core.session import session
+from wengert.compiler.frontend.core.values import Cell, NotConstantError, Scalar
+from wengert.dialects import builder, ranges
+from wengert.dialects.builder import Nesting, Scope, constant, emit, index
+from wengert.dialects.control import For, If, While
+from wengert.dialects.ir import Body, Op, Size, Value, types_of
+from wengert.dialects.primitives import where
+from wengert.dialects.types import FLAG, INDEX
+from wengert.errors import CompileError, locate
+from wengert.passes.analysis.cost import op_count
+
+Flag = bool | Scalar
+
+MOST_ROUNDS = 12
+SHORT_LIST, SHORT_LIST_OPS = 32, 400
+"""A loop of up to this many trips, and ops in all, is unrolled rather than have it grow a list at run time."""
+
+
+def _finder(repeats: bool = False) -> Forms:
+    return Forms(session().journal.tick(), len(builder.current().scopes), repeats)
+
+
+@contextmanager
+def _path(failures: list[Exception]) -> Iterator[None]:
+    """An exception inside ends this path only: it is raised if the program takes the path."""
+    sites = session().sites
+    try:
+        yield
+    except Exception as error:
+        if not is_the_programs(error):
+            raise
+        locate(error, session().sites)
+        emit_failure(error)
+        failures.append(error)
+    session().move_to(sites)
+
+
+def _stretch(run: Callable[[], Any], instead: Any = IRRELEVANT) -> Any:
+    """What `run()` gives as the whole of a region, or `instead` on the paths that raise for a `try` outside it."""
+    catcher = session().catcher
+    return run() if catcher is None else catcher.run(run, instead)
+
+
+def _propagate(since: int) -> None:
+    if (catcher := session().catcher) is not None:
+        catcher.propagate(since)
+
+
+class _Arm:
+    def __init__(self, run: Callable[[], Any], result: Variable) -> None:
+        journal, failures = session().journal, list[Exception]()
+        self.scope = Scope(())
+        with self.scope, journal.trial() as self.changes, _path(failures):
+            journal.assign(result, _stretch(run))
+        self.is_dead = bool(failures)
+
+    def state(self, slots: Sequence[Slot], frame: Frame | None, skips: bool) -> Changes:
+        """What the slots hold at its end. `skips` is for the arm of the paths that had already stopped."""
+        if self.is_dead:
+            return dict.fromkeys(slots, IRRELEVANT)
+        before = overall if skips else running
+        state = {slot: self.changes[slot] if slot in self.changes else before(slot.get()) for slot in slots}
+        catcher = session().catcher
+        raised = catcher is not None and self.changes.get(catcher.raised, False)
+        if catcher is not None and raised is True:
+            return {slot: IRRELEVANT if catcher.forgets(slot) else value for slot, value in state.items()}
+        if frame is not None and self.changes.get(frame.stopped) is True:
+            is_handled_here = catcher is not None and raised is not False and frame is catcher.frame
+            is_seen_again = frame.is_captured or frame.finalizers or is_handled_here
+            forgotten = self.changes.get(frame.returned) is True and not is_seen_again
+            for slot in state.keys() & frame.variables.values():
+                state[slot] = IRRELEVANT if forgotten else Split(IRRELEVANT, overall(state[slot]))
+        return state
+
+
+def branch(
+    condition: Flag,
+    then: Callable[[], Any],
+    otherwise: Callable[[], Any],
+    frame: Frame | None = None,
+    skips: bool = False,
+    rare: bool = False,
+) -> Any:
+    """What `then()` or `otherwise()` gives, as `condition` says. `frame` is given if they may leave it.
+
+    With `skips`, `then` stands for the paths that have already stopped.
+    """
+    if isinstance(condition, bool):
+        return then() if condition else otherwise()
+    result, finder = Variable(session().journal.now), _finder()
+    arms = [_Arm(then, result), _Arm(otherwise, result)]
+    return _meet(If, [condition.value], {"rare": rare or arms[0].is_dead}, finder, result, arms, frame, skips)
+
+
+def _meet(
+    kind: type[Op],
+    inputs: Sequence[Value],
+    parameters: dict[str, Any],
+    finder: Forms,
+    result: Variable,
+    arms: Sequence[_Arm],
+    frame: Frame | None,
+    skips: bool,
+) -> Any:
+    """Emit the op whose regions are `arms`, and go on from where their paths meet."""
+    journal = session().journal
+    slots = list({slot: None for arm in arms if not arm.is_dead for slot in arm.changes})
+    states = [arm.state(slots, frame, skips and arm is arms[0]) for arm in arms]
+    found = []
+    for arm, state in zip(arms, states, strict=True):
+        finder.next_path(arm.changes)
+        with arm.scope:
+            found.append([finder.of(state[slot]) for slot in slots])
+    meeting = Meeting(
+        finder, {slot: settled(reduce(finder.join, each)) for slot, *each in zip(slots, *found, strict=True)}
+    )
+    bodies, sharing = [], Sharing()
+    for arm, state in zip(arms, states, strict=True):
+        with arm.scope, journal.trial(arm.changes):
+            sharing |= meeting.sharing(state)
+            bodies.append(arm.scope.close(meeting.values(state)))
+    values = emit(kind, inputs, meeting.types(), parameters, bodies)
+    if all(arm.is_dead for arm in arms):
+        raise RaisedError(None)
+    journal.assign_all(meeting.rebuild(values, sharing))
+    _propagate(finder.start)
+    return usable(result.value, "this expression")
+
+
+def enclose(kind: type[Op], run: Callable[[], Any]) -> Any:
+    """What `run()` gives, staged as the only region of an op."""
+    result, finder = Variable(session().journal.now), _finder()
+    return _meet(kind, [], {}, finder, result, [_Arm(run, result)], None, False)
+
+
+def repeat(count: Size, trip: Callable[[Any], Flag], goes_on: Flag = True) -> None:
+    """A run-time loop. `trip(i)` stages one trip, and says whether to go on. `goes_on` says whether to start.
+
+    The body is staged until the forms of what it changes settle.
+    """
+    journal = session().journal
+    flag = Variable(journal.now, goes_on)
+    finder = _finder(repeats=True)
+    runs_once = goes_on is True and ranges.interval(count)[0] > 0
+    forms: dict[Slot, Form] = {flag: finder.general(goes_on)}
+    hidden: dict[Slot, Any] = {}
+    """Slots whose first value does not fit the later ones. That is harmless if no trip reads it, and one runs."""
+    sharing, begun = Sharing(), journal.tick()
+    origins = catcher.origins if (catcher := session().catcher) else []
+    earlier = len(origins)
+    for _ in range(MOST_ROUNDS):
+        del origins[earlier:]  # so that each round numbers the places that raise alike
+        meeting, failures = Meeting(finder, forms), list[Exception]()
+        with Scope([INDEX, *meeting.types()], Nesting.LOOP) as scope, journal.trial() as changes:
+            For.describe_arguments([index(count)], scope.arguments)
+            journal.assign_all(meeting.rebuild(scope.arguments[1:], sharing) | hidden)
+            with _path(failures):
+                journal.assign(flag, _stretch(partial(trip, Scalar(scope.arguments[0], weak=True)), instead=False))
+        for slot in [slot for slot in changes if isinstance(slot, Cell) and slot.born >= begun]:
+            del changes[slot]  # an alias from an earlier round: carrying it would add one more on each round
+        slots = list({**forms, **({} if failures else changes)})
+        first = {slot: running(slot.get()) for slot in slots}
+        last = {slot: IRRELEVANT if failures else changes.get(slot, first[slot]) for slot in slots}
+        had_twins = finder.has_twins
+        with scope:
+            wider, newly_hidden = _widen(finder, forms, first, last, changes, runs_once and not failures)
+        newly_hidden = {slot: value for slot, value in newly_hidden.items() if slot not in hidden}
+        hidden |= newly_hidden
+        first = {slot: IRRELEVANT if slot in hidden else value for slot, value in first.items()}
+        last = {slot: IRRELEVANT if slot in hidden and value is hidden[slot] else value for slot, value in last.items()}
+        _prefer_unrolling(count, scope.body, wider)
+        following = Meeting(finder, wider)
+        shared = following.sharing(first) | (sharing if wider == forms else Sharing())
+        with journal.trial(changes):
+            shared |= following.sharing(last)
+        if (wider, shared, finder.has_twins) == (forms, sharing, had_twins) and not newly_hidden:
+            break
+        forms, sharing = wider, shared
+    else:
+        raise CompileError("the types of this loop's variables do not settle", "give each one dtype and rank")
+    with scope, journal.trial(changes):
+        body = scope.close(meeting.values(last))
+    starts = meeting.values(first)
+    kind = For if goes_on is True and last[flag] is True else While
+    ends = list(body.yielded)
+
+    def final(start: Value, end: Value, result: Value) -> Value:
+        """What every trip sets to one constant need not be carried, which would make the trips depend on each other."""
+        is_set = kind is For and end.ty in (FLAG, INDEX) and end.constant is not None
+        return where(index(count) > 0, constant(end.constant, end.dtype), start) if is_set else result
+
+    results = emit(kind, [index(count), *starts], types_of(starts), {"carried": len(starts)}, [body])
+    journal.assign_all(meeting.rebuild(list(map(final, starts, ends, results)), sharing))
+    _propagate(begun)
+
+
+def _widen(
+    finder: Forms, forms: dict[Slot, Form], first: Changes, last: Changes, changes: Changes, runs_once: bool
+) -> tuple[dict[Slot, Form], dict[Slot, Any]]:
+    """Forms that fit the end of this trip too, and the first values that must be hidden for that."""
+    finder.next_path({})
+    before = {slot: forms.get(slot) or finder.of(first[slot]) for slot in last}
+    finder.next_path(changes)
+    after = {slot: finder.of(value) for slot, value in last.items()}
+    wider = {slot: finder.join(before[slot], after[slot]) for slot in last}
+    hidden: dict[Slot, Any] = {}
+    for slot, form in wider.items():
+        can_hide = runs_once and slot not in forms and isinstance(slot, Variable)
+        if can_hide and isinstance(form, Fixed) and is_unusable(form) and not is_unusable(after[slot]):
+            wider[slot], hidden[slot] = after[slot], form.value
+    return wider, hidden
+
+
+def _prefer_unrolling(count: Size, body: Body, forms: dict[Slot, Form]) -> None:
+    grows = any(isinstance(part, Growing) for form in forms.values() for part in parts(form))
+    if grows and isinstance(count, int) and count <= SHORT_LIST and count * op_count(body) <= SHORT_LIST_OPS:
+        raise NotConstantError("this loop grows a list", "collect the items in an array")

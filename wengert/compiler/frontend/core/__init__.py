@@ -1,0 +1,1 @@
+"""What a staged program is made of: its values, its variables, its inputs, and the state of one staging."""

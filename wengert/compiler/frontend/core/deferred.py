@@ -1,0 +1,106 @@
+"""Work that Python does when the program runs: text with run-time values in it, and `print`."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from wengert.arrays import as_array, on_host
+from wengert.compiler import trees
+from wengert.compiler.frontend.core.pytrees import opened
+from wengert.compiler.frontend.core.scopes import usable
+from wengert.compiler.frontend.core.sequences import rows_of
+from wengert.compiler.frontend.core.session import session
+from wengert.compiler.frontend.core.values import Array, Maybe, Numeric, Staged, is_weak
+from wengert.compiler.recipes import Placeholder, list_of, optional
+from wengert.dialects.effects import host_call
+from wengert.dialects.ir import Value
+from wengert.dialects.parameters import Host
+from wengert.errors import CompileError
+
+
+class Deferred(Staged):
+    """`function(*args, **kwargs)`, with the values that the arguments have at this point."""
+
+    refusal = (
+        "text with run-time values in it can only be joined, printed, raised or returned",
+        "format it in one f-string",
+    )
+    """The cause and the remedy, for a program that looks into it."""
+
+    def __init__(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any] = {}) -> None:
+        self.name = getattr(function, "__name__", "call")
+        self.operands: list[Value] = []
+        self.reads_outside = False
+        """Whether it is given an object from outside, which may be in another state on each call."""
+        positional, keywords = self._plan(tuple(args)), self._plan(dict(kwargs))
+        self._arguments = lambda values: (positional(values), keywords(values))
+        self.run: Callable[[Iterator[Any]], Any] = lambda values: function(*positional(values), **keywords(values))
+        session().journal.created(self)
+
+    def _refuse(self, *_: Any) -> Any:
+        raise CompileError(Deferred.refusal[0], "test the values themselves, or the class of an exception")
+
+    __iter__ = __len__ = __getitem__ = __contains__ = _refuse
+
+    def _plan(self, thing: Any) -> Callable[[Iterator[Any]], Any]:
+        """How to make `thing` from the values of the operands."""
+        if isinstance(thing, Deferred):
+            self.operands += thing.operands
+            self.reads_outside |= thing.reads_outside
+            return thing.run
+        if isinstance(thing, Numeric):
+            self.operands.append(thing.value)
+            scalar = np.generic.item if is_weak(thing) else thing.dtype.type
+            return partial(_take, as_array if isinstance(thing, Array) else lambda value: scalar(on_host(value)[()]))
+        if isinstance(thing, Maybe):
+            self.operands.append(thing.present)
+            payload = self._plan(thing.payload)
+            return lambda values: optional(next(values), payload(values))
+        if (rows := rows_of(thing)) is not None:
+            tree, weak, columns = rows.tree, rows.weak, self._plan(list(rows.columns))
+            return lambda values: list_of(tree, weak, *columns(values))
+        if (found := opened(thing)) is not None:
+            node, children = found[0], [self._plan(child) for child in found[1]]
+            return lambda values: node.build(*(child(values) for child in children))
+        if isinstance(usable(thing), Staged):
+            raise CompileError("this value cannot be shown by compiled code", "show numbers, arrays or lists of them")
+        original = session().inputs.pin_identity(thing)
+        self.reads_outside |= original is not thing
+        return lambda _: original
+
+    def host(self) -> Host:
+        run = self.run  # and not `self`, whose IR would then live as long as the compiled code
+        return Host(self.name, lambda *values: run(iter(values)), self._arguments)
+
+    def approximate(self) -> Any:
+        """The result, at compile time, with a placeholder for what is not known then."""
+        values = [session().inputs.evaluate(value, pins="biufc") for value in self.operands]
+        return self.run(iter([Placeholder() if value is None else value for value in values]))
+
+
+class SparseMatrix(Deferred):
+    """One of SciPy's, which Python makes when the call returns."""
+
+    refusal = ("compiled code can only return a sparse matrix", "use it outside, or ask for a dense Jacobian")
+
+
+def _take(convert: Callable[[Any], Any], values: Iterator[Any]) -> Any:
+    value = next(values)
+    return value if isinstance(value, Placeholder) else convert(value)
+
+
+def has_staged(thing: Any) -> bool:
+    return any(isinstance(leaf, Staged) for leaf in trees.flatten(thing)[0])
+
+
+def text(function: Callable[..., str], *args: Any, **kwargs: Any) -> Any:
+    """A string: now, or if it shows run-time values, then."""
+    deferred = Deferred(function, args, kwargs)
+    return deferred if deferred.operands or deferred.reads_outside else deferred.run(iter(()))
+
+
+def perform(work: Deferred) -> None:
+    if not session().is_replay:
+        host_call(work.host(), work.operands)

@@ -1,0 +1,153 @@
+"""Floating-point errors, where `np.seterr` or `np.errstate` says that they raise.
+
+Compiled code does not read the processor's flags. It finds an error from the operands and the result of each NumPy
+call that the user makes. It never warns, so by default nothing here emits anything.
+"""
+
+import contextvars
+import math
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler import signature as sig
+from wengert.compiler import trees
+from wengert.compiler.frontend.core.session import ensure, session
+from wengert.compiler.frontend.core.values import Numeric, is_numeric, value_of
+from wengert.dialects import contraction
+from wengert.dialects import primitives as p
+from wengert.dialects.builder import constant
+from wengert.dialects.ir import Value
+from wengert.dialects.shapes import Empty
+from wengert.dialects.types import BOOL
+from wengert.errors import CompileError
+
+_MESSAGES = {"divide": "divide by zero", "over": "overflow", "under": "underflow", "invalid": "invalid value"}
+_DIVISIONS = (np.divide, np.floor_divide, np.remainder, np.fmod)
+_LOGARITHMIC = (np.log, np.log2, np.log10, np.log1p, np.arctanh)
+"""They are infinite only at their poles."""
+_VANISHING = (np.multiply, np.divide, np.reciprocal, np.square, np.power, np.float_power, np.exp, np.exp2)
+"""They can underflow."""
+
+
+def _where_numpy_keeps_them() -> tuple[contextvars.ContextVar[Any], Any]:
+    """The variable that holds NumPy's settings, and its default."""
+    context = contextvars.Context()
+    context.run(np.seterr, all="ignore")
+    (variable,) = context
+    return variable, contextvars.Context().run(variable.get)
+
+
+_SETTINGS, _DEFAULT = _where_numpy_keeps_them()
+_CURRENT = sig.Build(_SETTINGS.get, ())
+
+
+def _raising(modes: Mapping[str, Any]) -> dict[str, bool]:
+    if {"call", "log"} & set(modes.values()):
+        raise CompileError(
+            "NumPy is set to call a handler on floating-point errors, which compiled code cannot do",
+            "use the mode 'raise', 'warn' or 'ignore', in an np.errstate around the call",
+        )
+    return {kind: mode == "raise" for kind, mode in modes.items()}
+
+
+def settings_of(keywords: Mapping[str, Any]) -> dict[str, bool]:
+    """For each error that `np.errstate(**keywords)` decides on, whether it raises."""
+    given = {kind: mode for kind, mode in keywords.items() if mode is not None}
+    with np.errstate(**given):
+        return _raising({kind: mode for kind, mode in np.geterr().items() if kind in given or "all" in given})
+
+
+def _are_still(raising: Mapping[str, bool]) -> bool:
+    modes: Mapping[str, Any] = np.geterr()
+    return all(
+        modes[kind] in (("raise",) if raises else ("ignore", "warn", "print")) for kind, raises in raising.items()
+    )
+
+
+def _trapped() -> list[str]:
+    """The errors that raise here. The library's own arithmetic is left alone, as that inside NumPy's C code is."""
+    state = session()
+    if state.in_library:
+        return []
+    if state.seterr is None:
+        state.seterr = _raising(np.geterr())
+        known = {_SETTINGS.get()} if any(state.seterr.values()) else {_SETTINGS.get(), _DEFAULT}
+        shortcuts = tuple(sig.Same(_CURRENT, sig.Object(settings)) for settings in known)
+        state.inputs.guard(sig.Holds(partial(_are_still, state.seterr), (), shortcuts))
+    return [kind for kind, raises in (state.seterr | state.errstate).items() if raises]
+
+
+def errstate(applies: bool = True) -> np.errstate:
+    """For NumPy to compute under, at compile time."""
+    settings: dict[str, Any] = dict.fromkeys(_trapped() if applies else (), "raise")
+    return np.errstate(all="ignore", **settings)
+
+
+def checking(ufunc: np.ufunc, rule: Callable[..., Value]) -> Callable[..., Value]:
+    """The rule of a ufunc, and then the checks that are due. SciPy's ufuncs have settings of their own."""
+    if getattr(np, ufunc.__name__, None) is not ufunc or not (kinds := _trapped()):
+        return rule
+
+    def checked(*operands: Value) -> Value:
+        result = rule(*operands)
+        _raise_where(_elementwise_errors(ufunc, operands, result), kinds, ufunc.__name__)
+        return result
+
+    return checked
+
+
+def _elementwise_errors(ufunc: np.ufunc, operands: tuple[Value, ...], result: Value) -> dict[str, Value]:
+    if result.dtype.kind not in "fc":
+        return {"divide": p.equal(operands[1], 0)} if ufunc in _DIVISIONS else {}
+    finite = _all(map(_is_finite, operands))
+    infinite = ~_is_finite(result) & ~p.is_nan(result) & finite
+    at_pole = _all([]) if ufunc in _LOGARITHMIC else ~_all(p.not_equal(x, 0) for x in operands)
+    errors = {
+        "divide": infinite & at_pole,
+        "over": infinite & ~at_pole,
+        "invalid": p.is_nan(result) & _all(~p.is_nan(x) for x in operands),
+    }
+    if ufunc in _VANISHING:
+        errors["under"] = (abs(result) < float(np.finfo(result.dtype).smallest_normal)) & finite & ~at_pole
+    return errors
+
+
+def check_function(function: Any, operands: Any, result: Any) -> None:
+    """Any other function of NumPy's is judged as a whole. Those of `np.linalg` have settings of their own."""
+    is_method = getattr(function, "__objclass__", None) is np.ndarray
+    is_numpys = is_method or getattr(function, "__module__", None) == "numpy"
+    if not is_numpys or isinstance(function, np.ufunc) or not (kinds := _trapped()):
+        return
+    given = [x for x in trees.flatten(operands)[0] if is_numeric(x) and not isinstance(x, int)]
+    if not (inexact := [value for value in map(value_of, given) if value.dtype.kind in "fc"]):
+        return
+    clean, finite = _all(_every(~p.is_nan(x)) for x in inexact), _all(_every(_is_finite(x)) for x in inexact)
+    for y in (leaf.value for leaf in trees.flatten(result)[0] if isinstance(leaf, Numeric)):
+        if y.dtype.kind in "fc" and not isinstance(y.producer, Empty):
+            errors = {"over": ~_is_finite(y) & ~p.is_nan(y) & finite, "invalid": p.is_nan(y) & clean}
+            _raise_where(errors, kinds, function.__name__)
+        elif y.dtype.kind in "iu" and function.__name__ == "astype":
+            _raise_where({"invalid": ~finite}, kinds, "cast")
+
+
+def _raise_where(errors: Mapping[str, Value], kinds: list[str], name: str) -> None:
+    for kind in kinds:
+        if kind in errors:
+            ensure(_every(~errors[kind]), FloatingPointError, f"{_MESSAGES[kind]} encountered in {name}")
+
+
+def _is_finite(x: Value) -> Value:
+    if x.dtype.kind == "c":
+        return _is_finite(p.real(x)) & _is_finite(p.imag(x))
+    return abs(x) < math.inf if x.dtype.kind == "f" else _all([])
+
+
+def _all(flags: Iterable[Value]) -> Value:
+    return reduce(p.bitwise_and, flags, constant(True, BOOL))
+
+
+def _every(flags: Value) -> Value:
+    return contraction.reduce(flags, combiner="bitwise_and")

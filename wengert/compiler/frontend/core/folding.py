@@ -1,0 +1,98 @@
+"""Running a call at compile time, in Python itself, when all of its arguments are known."""
+
+import enum
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import BuiltinFunctionType, EllipsisType, NoneType
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler import trees
+from wengert.compiler.frontend.core import floating_point
+from wengert.compiler.frontend.core.deferred import Deferred
+from wengert.compiler.frontend.core.session import session
+from wengert.compiler.frontend.core.values import Array, Layout, Numeric, Staged, is_weak, lift
+from wengert.dialects.builder import FOLD_LIMIT
+
+UNKNOWN: Any = object()
+
+_IMMUTABLE = (NoneType, EllipsisType, int, float, complex, str, bytes, range, frozenset, type, np.generic, np.dtype)
+
+
+def adopt(result: Any) -> Any:
+    """What Python computed, as the evaluator holds it: arrays are staged, and mutable objects have a birth."""
+    if isinstance(result, np.ndarray):
+        return lift(result)
+    if isinstance(result, (*_IMMUTABLE, Staged)) or result is NotImplemented:
+        return result
+    if isinstance(result, tuple | list) and any(isinstance(leaf, np.ndarray) for leaf in result):
+        result = type(result)(*map(adopt, result)) if hasattr(result, "_fields") else type(result)(map(adopt, result))
+    return result if isinstance(result, tuple) else session().journal.created(result)
+
+
+def known_value(thing: Any, pins: str = "") -> Any:
+    """`thing` with NumPy's and Python's values for its staged ones, or `UNKNOWN`. See `Inputs.evaluate` for `pins`."""
+    if isinstance(thing, slice):
+        bounds = known_value((thing.start, thing.stop, thing.step), pins)
+        return bounds if bounds is UNKNOWN else slice(*bounds)
+    if isinstance(thing, Deferred):
+        values = [session().inputs.evaluate(value, pins) for value in thing.operands]
+        return UNKNOWN if thing.reads_outside or any(value is None for value in values) else thing.run(iter(values))
+    if isinstance(thing, Numeric):
+        found = session().inputs.evaluate(thing.value, pins)
+        if found is None:
+            return UNKNOWN
+        if not isinstance(thing, Array):
+            return found.item() if is_weak(thing) else found
+        array = np.array(found)
+        array.flags.writeable = False
+        return array
+    if (nest := trees.opened(thing)) is not None:
+        children = []
+        for child in nest[1]:
+            children.append(known_value(child, pins))
+            if children[-1] is UNKNOWN:
+                return UNKNOWN
+        return nest[0].build(*children)
+    return thing if isinstance(thing, (*_IMMUTABLE, np.ufunc, BuiltinFunctionType, enum.Enum)) else UNKNOWN
+
+
+def try_call(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], last_resort: bool) -> Any:
+    """The result of a pure function whose arguments are all known, or `UNKNOWN`.
+
+    Unless this is the `last_resort`, it declines a result that is a view, or is too large to be worth embedding.
+    """
+    given = known_value((tuple(args), dict(kwargs)), pins="biu" if last_resort else "")
+    if given is UNKNOWN:
+        return UNKNOWN
+    try:
+        with floating_point.errstate():
+            result = function(*given[0], **given[1])
+    except ValueError as error:
+        if "read-only" in str(error):
+            return UNKNOWN
+        raise
+    arrays = [
+        (staged, real)
+        for staged, real in zip(trees.flatten((tuple(args), dict(kwargs)))[0], trees.flatten(given)[0], strict=True)
+        if isinstance(staged, Array)
+    ]
+    outputs = [leaf for leaf in trees.flatten(result)[0] if isinstance(leaf, np.ndarray)]
+    viewed = [staged for staged, real in arrays if any(np.may_share_memory(real, output) for output in outputs)]
+    if not last_resort and (viewed or any(output.size > FOLD_LIMIT for output in outputs)):
+        return UNKNOWN
+    adopted = adopt(result)
+    for leaf in trees.flatten(adopted)[0]:
+        if isinstance(leaf, Array):
+            leaf.cell.may_be({cell for staged in viewed for cell in staged.cell.candidates})
+            if leaf.ndim > 1 and any(staged.layout is Layout.UNKNOWN for staged, _ in arrays):
+                leaf.layout = Layout.UNKNOWN
+    return adopted
+
+
+def created(tree: trees.Tree, leaves: Iterable[Any]) -> Any:
+    """A new nest, which the program may change."""
+    rest = iter(leaves)
+    if tree.node is None:
+        return next(rest)
+    return session().made(tree.node.build(*(created(child, rest) for child in tree.children)))

@@ -1,0 +1,383 @@
+"""Reading the world outside: arguments, globals, closure variables, and the objects that they lead to.
+
+Each read leaves guards in the signature. Arrays and numbers become arguments of the IR function. Containers are
+copied with staged items. Any other object gets a stand-in, whose attributes are read when the program asks.
+"""
+
+import builtins
+import enum
+import functools
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wengert.arrays import is_on_device
+from wengert.compiler import signature as sig
+from wengert.compiler import trees
+from wengert.compiler.custom import Annotated
+from wengert.compiler.frontend.core.journal import Unusable
+from wengert.compiler.frontend.core.refusals import unsupported_object
+from wengert.compiler.frontend.core.session import Tactic, session
+from wengert.compiler.frontend.core.values import Array, Layout, Scalar, Staged, checked_dtype, dtype_of, is_number
+from wengert.compiler.function import Function, Spec
+from wengert.dialects import builder
+from wengert.dialects.ir import Body, Op, Value
+from wengert.dialects.shapes import Dim
+from wengert.dialects.types import scalar, tensor
+from wengert.errors import CompileError
+from wengert.library import COMPOSITES
+
+_STANDARD = {"abc", "builtins", "cmath", "collections", "copy", "dataclasses", "enum", "functools", "itertools", "math"}
+TRUSTED = _STANDARD | {"operator", "_collections", "_functools", "_operator", "typing", "numpy", "scipy", "wengert"}
+TRUSTED |= {"uarray"}  # the class of the functions of `scipy.fft`
+"""Packages whose functions and classes are known by identity, and are not compiled from their source."""
+
+MOST_INPUTS = 4096
+
+MEMOISED: type = type(functools.cache(abs))
+
+_VALUES = (str, bytes, int, complex, range, slice, frozenset, np.dtype, np.str_, type(sys.float_info))
+_SINGLETONS = (type(None), bool, type(...), type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum, MEMOISED)
+_WRAPPERS = (functools.partial, MethodType, Function, Annotated, np.vectorize)
+_INDEX_TRICKS = ("IndexExpression", "RClass", "CClass", "MGridClass", "OGridClass")
+_OUTSIDE = Unusable(
+    "{} comes from outside the compiled function, and only arrays from outside can be changed",
+    "change a copy and return it, or keep the state in an array",
+)
+
+
+def is_trusted(thing: Any) -> bool:
+    """Whether `thing` is one of the trusted packages, or was defined in one.
+
+    `functools.wraps` lends any callable the `__module__` of another, so its code must come from such a package too.
+    """
+    names = [thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", None)]
+    if not isinstance(thing, type):
+        code = thing if isinstance(thing, FunctionType) else type(thing).__call__
+        names += [code.__globals__.get("__name__")] if isinstance(code, FunctionType) else []
+    return all(isinstance(name, str) and name.partition(".")[0] in TRUSTED for name in names)
+
+
+def is_compiled(thing: Any) -> bool:
+    """Whether the frontend stages this function or class from its source: the user's, the library's, or a mixin."""
+    return not is_trusted(thing) or thing.__module__.startswith(("wengert.library", "collections.abc"))
+
+
+class ArrayArgument(NamedTuple):
+    source: sig.Source
+    array: Array
+    original: Any
+    first_value: Value
+
+
+class Foreign(Staged):
+    """An object of a sort that compiled code can pass along but not look into."""
+
+    def __init__(self, original: Any) -> None:
+        self.cls = type(original)
+        self.error = unsupported_object(self.cls)
+
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise self.error
+
+    __bool__ = __len__ = __iter__ = __getitem__ = __float__ = __index__ = __array__ = _refuse
+
+
+@contextmanager
+def refusing_foreign(operands: Iterable[Any]) -> Iterator[None]:
+    """The real object may well support what a `Foreign` does not, so that is no mistake of the program's."""
+    try:
+        yield
+    except (AttributeError, TypeError):
+        for operand in operands:
+            if isinstance(operand, Foreign):
+                raise operand.error from None
+        raise
+
+
+class _Answer:
+    """A path to what a cache answers, so that the guards ask it again on every call."""
+
+    def __init__(self, ask: Callable[[], Any]) -> None:
+        self.ask = ask
+
+    value = property(lambda self: self.ask())
+
+
+class Inputs:
+    def __init__(self, signature: sig.Signature, body: Body) -> None:
+        self.signature = signature
+        self.body = body
+        self.arrays: list[ArrayArgument] = []
+        self.scalars: dict[Value, tuple[sig.ScalarInput, Any]] = {}
+        self.batch_axes: dict[sig.Source, set[int]] = {}
+        """For arrays that are mapped over: the axes whose lengths must not be specialised on."""
+        self._loaded: dict[sig.Source, Any] = {}
+        self._shared: dict[int, tuple[sig.Source, Any, Any]] = {}
+        self._origins: dict[int, tuple[sig.Source, Any]] = {}
+        self._answers: dict[Hashable, sig.Source] = {}
+
+    def guard(self, guard: sig.Guard) -> None:
+        self.signature.guards[guard] = None
+
+    def origin(self, staged: Any) -> tuple[sig.Source, Any] | None:
+        """Where a staged object was found, and the real object."""
+        return self._origins.get(id(staged))
+
+    def written(self) -> list[tuple[sig.Source, Value]]:
+        """The arrays that the path so far has written to, and what they hold."""
+        if any(isinstance(argument.array.cell.value, Unusable) for argument in self.arrays):
+            raise CompileError(
+                "whether a write reaches the caller's array depends on its strides or on a run-time branch or loop",
+                "call .copy() on the array first, or write to it under one name only",
+            )
+        found = ((source, array.cell.value, first) for source, array, _, first in self.arrays)
+        return [(source, value) for source, value, first in found if isinstance(value, Value) and value is not first]
+
+    def pin_identity(self, staged: Any) -> Any:
+        """The real object that `staged` stands for. The code is specialised on which one that is."""
+        origin = self.origin(staged)
+        if origin is None or isinstance(staged, Staged | MethodType):
+            return staged
+        self.guard(sig.Same(origin[0], sig.Object(origin[1])))
+        return origin[1]
+
+    def load(self, source: sig.Source, thing: Any, name: str = "") -> Any:
+        """The staged form of `thing`, which `source` leads to."""
+        if source not in self._loaded:
+            if id(thing) in self._shared:  # aliases must stay aliases, and cycles must end
+                first, _, staged = self._shared[id(thing)]
+                self.guard(sig.Same(source, first))
+                return staged
+            self._loaded[source] = self._convert(source, thing, name)
+        staged = self._loaded[source]
+        pinned = isinstance(staged, Scalar) and self.scalars[staged.value][0].pinned is not None
+        return thing if pinned else staged
+
+    def _convert(self, source: sig.Source, thing: Any, name: str) -> Any:
+        cls = type(thing)
+        if isinstance(thing, Spec) or cls in (np.ndarray, np.memmap) or is_on_device(thing):
+            return self._array(source, thing, name)
+        if isinstance(thing, BuiltinFunctionType) and isinstance(thing.__self__, list | dict | set):
+            self.guard(sig.Same(source, sig.Object(thing)))
+            return getattr(self.load(sig.Object(thing.__self__), thing.__self__), thing.__name__)
+        if is_own_constant(thing) and not isinstance(thing, enum.Enum):
+            self.guard(sig.HasType(source, cls))
+            if _has_operators(cls):  # Python's own code would call them, wherever it is given this constant
+                return Foreign(thing)
+            self.guard(sig.Holds(lambda cls: not _has_operators(cls), (sig.Object(cls),)))
+        if is_own_constant(thing) or isinstance(thing, _SINGLETONS) or _is_library_object(thing):
+            self.guard(sig.Same(source, sig.Object(thing)))
+            return thing
+        self.guard(sig.HasType(source, cls))
+        if (
+            cls in (float, complex)
+            or (cls is int and abs(thing) <= sig.LARGEST_INT)
+            or (isinstance(thing, np.number | np.bool_) and is_trusted(cls))
+        ):
+            return self._scalar(source, thing, name)
+        if isinstance(thing, _VALUES):
+            self.guard(sig.Equal(source, sig.Object(thing)))
+            return thing
+        staged = self._object(source, thing, name)
+        self._origins.setdefault(id(staged), (source, thing))
+        return staged
+
+    def _argument(self, guard: sig.Input, name: str) -> Value:
+        if len(self.body.arguments) >= MOST_INPUTS:
+            raise CompileError(
+                f"this reads more than {MOST_INPUTS} separate values", "put long lists of numbers in arrays"
+            )
+        self.guard(guard)
+        value = self.body.add_argument(
+            tensor(guard.dtype, guard.shape) if isinstance(guard, sig.ArrayInput) else scalar(guard.dtype)
+        )
+        value.name_hint = name if name.isascii() and name.isidentifier() else None
+        return value
+
+    def _scalar(self, source: sig.Source, thing: Any, name: str) -> Any:
+        guard = sig.ScalarInput(source, dtype_of(thing), type(thing) is int)
+        value = self._argument(guard, name)
+        self.scalars[value] = guard, thing
+        if guard.is_python_int:
+            value.bounds = -sig.LARGEST_INT, sig.LARGEST_INT
+        return Scalar(value, weak=not isinstance(thing, np.generic))
+
+    def _array(self, source: sig.Source, thing: Any, name: str) -> Array:
+        shape = tuple(None if axis in self.batch_axes.get(source, ()) else n for axis, n in enumerate(thing.shape))
+        self.guard(sig.HasType(source, np.ndarray if isinstance(thing, Spec) else type(thing)))
+        value = self._argument(sig.ArrayInput(source, checked_dtype(thing.dtype), shape, is_on_device(thing)), name)
+        contiguous = isinstance(thing, Spec) or thing.flags.c_contiguous
+        with builder.outermost():
+            array = Array.of(value)
+        array.layout = Layout.CONTIGUOUS if contiguous else Layout.ORDERED if array.ndim == 1 else Layout.UNKNOWN
+        array.cell.born, array.cell.provenance = 0, len(self.arrays) + 1
+        self.arrays.append(ArrayArgument(source, array, thing, array.cell.value))
+        self._origins[id(array)] = source, thing
+        if Tactic.MERGE_ALIASES in session().tactics and None not in shape:
+            self._shared[id(thing)] = source, thing, array
+        return array
+
+    def _object(self, source: sig.Source, thing: Any, name: str) -> Any:
+        def part(attribute: str) -> Any:
+            return self.load(sig.Attribute(source, attribute), getattr(thing, attribute))
+
+        if isinstance(thing, FunctionType):
+            return self._share(source, thing, thing)
+        if isinstance(thing, MethodType):
+            return MethodType(part("__func__"), part("__self__"))
+        if isinstance(thing, functools.partial):
+            return functools.partial(part("func"), *part("args"), **part("keywords"))
+        if isinstance(thing, Function):
+            self.guard(sig.Equal(sig.Attribute(source, "transforms"), sig.Object(thing.transforms)))
+            return Function(part("target"), *thing.transforms)
+        if isinstance(thing, Annotated):
+            self.guard(sig.Equal(sig.Attribute(source, "nondiff_argnums"), sig.Object(thing.nondiff_argnums)))
+            twin = self._share(source, thing, type(thing)(part("function"), thing.nondiff_argnums))
+            twin.rules = part("rules")
+            return twin
+        if (found := trees.opened(thing)) is not None:
+            return self._nest(source, thing, found[0], found[1], name)
+        if isinstance(thing, set) and all(isinstance(item, (*_VALUES, float)) for item in thing):
+            self.guard(sig.Equal(source, sig.Object(frozenset(thing))))
+            return frozenset(thing)
+        if isinstance(stand_in := COMPOSITES.table().get(type(thing)), type):
+            return self._share(source, thing, trees.blank(stand_in))
+        if is_trusted(type(thing)) and type(thing) is not object:
+            return Foreign(thing)
+        try:
+            return self._share(source, thing, trees.blank(type(thing)))
+        except TypeError:
+            return Foreign(thing)
+
+    def _share(self, source: sig.Source, thing: Any, staged: Any) -> Any:
+        self._shared[id(thing)] = source, thing, staged
+        session().journal.freeze(staged, _OUTSIDE)
+        return staged
+
+    def _nest(self, source: sig.Source, thing: Any, node: trees.Node, children: Iterable[Any], name: str) -> Any:
+        if isinstance(thing, tuple | list):
+            self.guard(sig.HasLength(source, len(node.keys)))
+        elif type(thing) is dict:
+            self.guard(sig.HasKeys(source, node.keys))
+        elif isinstance(thing, dict):  # an ordered dict keeps its order elsewhere
+            self.guard(sig.Holds(functools.partial(_has_keys, node.keys), (source,)))
+        paths = child_sources(source, node)
+        if isinstance(thing, dict):
+            node = node._replace(keys=tuple(map(self._key, node.keys)))
+        if isinstance(thing, defaultdict):
+            node = node._replace(factory=self.load(sig.Attribute(source, "default_factory"), node.factory))
+        name = "" if type(thing) in (tuple, list) else name  # the code will give each item a better one
+        staged = node.build(*(self.load(path, child, name) for path, child in zip(paths, children, strict=True)))
+        session().journal.freeze(staged, _OUTSIDE)
+        return staged
+
+    def _key(self, key: Any) -> Any:
+        """An object that is a key by its identity must be the same stand-in as anywhere else."""
+        by_identity = trees.inherits(key, "__hash__") and not isinstance(key, _SINGLETONS)
+        return self.load(sig.Object(key), key) if by_identity else key
+
+    def lookup(self, namespace: dict[str, Any], name: str) -> Any:
+        """A global, or else a builtin."""
+        source = sig.Entry(sig.Object(namespace), name)
+        if name in namespace:
+            return self.load(source, namespace[name], name=name)
+        self.guard(sig.Absent(source))
+        self.guard_entry(vars(builtins), name)
+        return builtin(name)
+
+    def guard_entry(self, namespace: dict[str, Any], name: str) -> None:
+        """Specialise on which object a namespace has under this name, or on its having none."""
+        source = sig.Entry(sig.Object(namespace), name)
+        self.guard(sig.Same(source, sig.Object(namespace[name])) if name in namespace else sig.Absent(source))
+
+    def guard_bases(self, cls: type) -> type:
+        if not is_trusted(cls):
+            self.guard(sig.Same(sig.Attribute(sig.Object(cls), "__mro__"), sig.Object(cls.__mro__)))
+        return cls
+
+    def imported(self, name: str, member: str = "") -> Any:
+        """The module of this absolute name. As in `from name import member`, the member may be a module too."""
+        try:
+            __import__(name, fromlist=[member] if member else [])
+        finally:
+            self.guard_entry(sys.modules, name)
+        return sys.modules[name]
+
+    def answer(self, key: Hashable, ask: Callable[[], Any]) -> Any:
+        """What a cache gives for a key. A number is a constant, as the key is."""
+        thing, source = ask(), self._answers.setdefault(key, sig.Attribute(sig.Object(_Answer(ask)), "value"))
+        if not is_number(thing):
+            return self.load(source, thing)
+        self.guard(sig.HasType(source, type(thing)))
+        self.guard(sig.Equal(source, sig.Object(thing)))
+        return thing
+
+    def evaluate(self, value: Value, pins: str = "") -> Any:
+        """What `value` is for this call, as NumPy data, or `None` if only running the program can tell.
+
+        It may depend on scalar inputs whose dtype is of a kind in `pins`. The code is then specialised on them.
+        """
+        found: dict[Value, Any] = {}
+        order: dict[Value, Op] = {}
+        pending = [value]
+        while pending:
+            top, op = pending[-1], pending[-1].producer
+            if top in self.scalars and (top.dtype.kind in pins or self.scalars[top][0].pinned is not None):
+                found[top] = top.dtype.type(self.scalars[top][1])
+            elif op is None or op.regions or (isinstance(op, Dim) and op.source.producer is None):
+                return None
+            elif missing := [operand for operand in op.inputs if operand not in found and operand not in order]:
+                pending += missing
+                continue
+            else:
+                order[top] = op
+            pending.pop()
+        with np.errstate(all="ignore"):  # only now, since the known part of an unknown value may be huge
+            for top, op in order.items():
+                found[top] = op.evaluate(*(found[operand] for operand in op.inputs))
+                if found[top] is None:
+                    return None
+        for used in self.scalars.keys() & found.keys():
+            guard, current = self.scalars[used]
+            guard.pinned = current
+        return np.asarray(found[value])[()]
+
+
+def is_own_constant(thing: Any) -> bool:
+    """Whether `thing` is a constant of a class of the user's, which may give it methods and attributes."""
+    return isinstance(thing, (*_VALUES, enum.Enum)) and not is_trusted(type(thing))
+
+
+def _has_operators(cls: type) -> bool:
+    names = {name for base in cls.__mro__ if not is_trusted(base) for name in vars(base) if name.startswith("__")}
+    return any(callable(getattr(cls, name, None)) for name in names - {"__new__", "__init__", "__repr__", "__str__"})
+
+
+def _is_library_object(thing: Any) -> bool:
+    """Whether `thing` is a function or a helper of a trusted package, and holds nothing of the user's."""
+    if not is_trusted(thing) or isinstance(thing, _WRAPPERS):
+        return False
+    is_named = hasattr(thing, "__name__") or (isinstance(thing, Hashable) and thing in COMPOSITES.table())
+    return (callable(thing) and is_named) or type(thing).__name__ in _INDEX_TRICKS
+
+
+def _has_keys(keys: tuple[Any, ...], mapping: Mapping[Any, Any]) -> bool:
+    return tuple(mapping) == keys
+
+
+def child_sources(source: sig.Source, node: trees.Node) -> list[sig.Source]:
+    if issubclass(node.cls, tuple | list):
+        return [sig.Item(source, position, issubclass(node.cls, list)) for position in range(len(node.keys))]
+    return [sig.Entry(source, key) if issubclass(node.cls, dict) else sig.Attribute(source, key) for key in node.keys]
+
+
+def builtin(name: str) -> Any:
+    if not hasattr(builtins, name):
+        raise NameError(f"name {name!r} is not defined")
+    return getattr(builtins, name)

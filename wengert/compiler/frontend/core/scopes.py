@@ -1,0 +1,260 @@
+"""Functions as the evaluator sees them, and the variables of a running one."""
+
+import ast
+import inspect
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from types import CellType, FunctionType
+from typing import Any
+
+from wengert import library
+from wengert.compiler import signature as sig
+from wengert.compiler.frontend.core.inputs import builtin
+from wengert.compiler.frontend.core.journal import IRRELEVANT, UNBOUND, Changes, Unusable, Variable
+from wengert.compiler.frontend.core.session import Tactic, call, ensure, session
+from wengert.compiler.frontend.core.source import (
+    Definition,
+    definition_of,
+    kept_on_node,
+    local_names,
+    names_bound_in_try,
+)
+from wengert.compiler.frontend.core.values import Scalar
+from wengert.errors import CompileError
+
+
+class Split:
+    """A variable's value where some paths have left the current trip or function, and others run on.
+
+    Code that runs on sees `running`, which is often known at compile time where `overall` is not.
+    """
+
+    def __init__(self, running: Any, overall: Any) -> None:
+        self.running = running
+        self.overall = overall
+        self.born = session().journal.now
+
+
+def running(value: Any) -> Any:
+    return value.running if isinstance(value, Split) else value
+
+
+def overall(value: Any) -> Any:
+    return value.overall if isinstance(value, Split) else value
+
+
+def usable(value: Any, subject: str = "") -> Any:
+    if isinstance(value, Unusable):
+        raise value.error(subject)
+    return value
+
+
+class Outside:
+    """The globals, closure variables and defaults of a real Python function."""
+
+    def __init__(self, function: FunctionType) -> None:
+        self.function = function
+        self.is_library = function.__code__.co_filename.startswith(_LIBRARY)
+        inputs = session().inputs
+        self.source = (inputs.origin(function) or (sig.Object(function),))[0]
+        if not self.is_library:
+            for field in ("__code__", "__globals__"):
+                inputs.guard(sig.Same(sig.Field(self.source, field), sig.Object(getattr(function, field))))
+
+    def _load(self, source: sig.Source, value: Any, name: str) -> Any:
+        return value if self.is_library else session().inputs.load(source, value, name=name)
+
+    def lookup(self, name: str) -> Any:
+        function, free = self.function, self.function.__code__.co_freevars
+        if name not in free:
+            if self.is_library:
+                return function.__globals__[name] if name in function.__globals__ else builtin(name)
+            return session().inputs.lookup(function.__globals__, name)
+        position = free.index(name)
+        cell = sig.Item(sig.Field(self.source, "__closure__"), position)
+        try:
+            value = (function.__closure__ or ())[position].cell_contents
+        except ValueError:
+            session().inputs.guard(sig.Holds(_is_empty, (cell,)))
+            raise NameError(f"cannot access free variable {name!r} where it is not associated with a value") from None
+        return self._load(sig.Field(cell, "cell_contents"), value, name)
+
+    def optional(self, positional: Sequence[str]) -> tuple[str, ...]:
+        """The parameters that have defaults now, which need not be those that were written with them."""
+        count = len(self.function.__defaults__ or ())
+        return *positional[max(len(positional) - count, 0) :], *(self.function.__kwdefaults__ or ())
+
+    def default(self, name: str, positional: Sequence[str]) -> Any:
+        if name not in positional:
+            source = sig.Entry(sig.Field(self.source, "__kwdefaults__"), name)
+            return self._load(source, (self.function.__kwdefaults__ or {})[name], name)
+        defaults, holder = self.function.__defaults__ or (), sig.Field(self.source, "__defaults__")
+        position = positional.index(name) - len(positional) + len(defaults)
+        if not self.is_library:
+            session().inputs.guard(sig.HasLength(holder, len(defaults)))
+        return self._load(sig.Item(holder, position), defaults[position], name)
+
+
+def _is_empty(cell: CellType) -> bool:
+    return cell == CellType()
+
+
+_LIBRARY = os.path.dirname(library.__file__)
+
+
+class Frame:
+    """One call's variables, or a comprehension's. `parent` is the frame that it is lexically inside."""
+
+    def __init__(self, names: Iterable[str], name: str, outside: Outside, parent: "Frame | None") -> None:
+        self.born = now = session().journal.now
+        self.variables = {variable: Variable(now) for variable in names}
+        self.name = name
+        self.outside = outside
+        self.parent = parent
+        self.declared_global: set[str] = set()
+        self.is_captured = False
+        """Whether a closure can see these variables after a `return`."""
+        self.loops = 0
+        self.finalizers = 0
+        """How many `finally` clauses will see them after one."""
+        self.stopped, self.broke, self.returned = (Variable(now, False) for _ in range(3))
+        """Whether to skip the next statement, to end the innermost loop, and to end the function."""
+        self.result = Variable(now, IRRELEVANT)
+
+    def track(self, name: str) -> None:
+        """Let the run tell whether a variable is bound, as it must where an exception may skip the assignment."""
+        self.variables[name].value = IRRELEVANT
+        self.variables[_bound_flag(name)] = Variable(self.born, False)
+
+    def rejoined(self, since: int) -> Changes:
+        """What changes when the paths that stopped since then meet the others again."""
+        values = {variable: variable.value for variable in self.variables.values()}
+        return {slot: v.overall for slot, v in values.items() if isinstance(v, Split) and v.born >= since}
+
+    def capture(self) -> None:
+        self.is_captured = True
+        if self.parent is not None:
+            self.parent.capture()
+
+    def _variables(self, name: str) -> tuple[Variable | None, Variable | None]:
+        """The variable of this name, and the one that says whether it is bound."""
+        if name in self.variables or name in self.declared_global or self.parent is None:
+            return self.variables.get(name), self.variables.get(_bound_flag(name))
+        return self.parent._variables(name)
+
+    def lookup(self, name: str) -> Any:
+        variable, flag = self._variables(name)
+        if variable is None:
+            return self.outside.lookup(name)
+        return usable(self._bound_value(name, variable, flag), f"`{name}`")
+
+    def unbind(self, name: str) -> None:
+        variable, flag = self._variables(name)
+        if variable is not None and not isinstance(running(variable.value), Unusable):
+            self._bound_value(name, variable, flag)
+        self.assign(name, UNBOUND)
+
+    @staticmethod
+    def _bound_value(name: str, variable: Variable, flag: Variable | None) -> Any:
+        value, is_bound = running(variable.value), flag is None or usable(running(flag.value), f"`{name}`")
+        if is_bound is not True or value is UNBOUND or value is IRRELEVANT:
+            message = f"cannot access local variable {name!r} where it is not associated with a value"
+            ensure(
+                isinstance(is_bound, Scalar) and value is not IRRELEVANT and is_bound.value, UnboundLocalError, message
+            )
+        return value
+
+    def assign(self, name: str, value: Any) -> None:
+        variable, flag = self._variables(name)
+        if variable is None:
+            raise CompileError(
+                f"`{name}` belongs to code outside the compiled function, which cannot rebind it",
+                "return the new value, or keep it in an array and assign to its elements",
+            )
+        if flag is not None:
+            session().journal.assign(flag, value is not UNBOUND)
+        session().journal.assign(variable, IRRELEVANT if flag is not None and value is UNBOUND else value)
+
+
+def _bound_flag(name: str) -> str:
+    return f"{name} is bound"
+
+
+class Closure:
+    """A function that the evaluator can run: a real one, or one that the program defined as it ran."""
+
+    # Out of `__dict__`, which `functools.wraps` copies from one function to another.
+    __slots__ = ("__dict__", "born", "defaults", "node", "outside", "parent")
+
+    def __init__(self, node: Definition, outside: Outside, parent: Frame | None, defaults: Mapping[str, Any]) -> None:
+        self.node = node
+        self.outside = outside
+        self.parent = parent
+        self.defaults = defaults
+        self.born = parent.born if parent else 0
+        self.__name__ = self.__qualname__ = getattr(node, "name", "<lambda>")
+
+    @classmethod
+    def of(cls, function: FunctionType) -> "Closure":
+        outside = Outside(function)
+        return cls(definition_of(function, outside.is_library), outside, None, {})
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return call(self, *args, **kwargs)
+
+    def frame(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Frame:
+        """A frame for a call, with the parameters bound."""
+        positional = [argument.arg for argument in (*self.node.args.posonlyargs, *self.node.args.args)]
+        signature = signature_of(self.node, tuple(self.defaults) if self.parent else self.outside.optional(positional))
+        try:
+            bound = signature.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise (unsupported_arguments if self.outside.is_library else _misfit)(self.__name__, error) from None
+        frame = Frame(local_names(self.node), self.__name__, self.outside, self.parent)
+        tracks_all = Tactic.TRACK_BINDINGS in session().tactics and not self.outside.is_library
+        for name in sorted(
+            frame.variables.keys() - signature.parameters if tracks_all else names_bound_in_try(self.node)
+        ):
+            frame.track(name)
+        for name, parameter in signature.parameters.items():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                value = session().journal.created(bound.get(name, {}))
+            elif name in bound or parameter.kind is parameter.VAR_POSITIONAL:
+                value = bound.get(name, ())
+            else:
+                value = self.defaults[name] if self.parent else self.outside.default(name, positional)
+            frame.variables[name].value = value
+        return frame
+
+
+def _misfit(name: str, error: TypeError) -> Exception:
+    return TypeError(f"{name}() {error}")
+
+
+def unsupported_arguments(name: str, error: TypeError) -> Exception:
+    return CompileError(f"this call of {name.strip('_')} is not supported: {error}", "leave that argument out")
+
+
+def default_nodes(arguments: ast.arguments) -> dict[str, ast.expr]:
+    positional = [*arguments.posonlyargs, *arguments.args]
+    pairs = [*zip(positional[len(positional) - len(arguments.defaults) :], arguments.defaults, strict=True)]
+    return {
+        argument.arg: node
+        for argument, node in [*pairs, *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)]
+        if node
+    }
+
+
+@kept_on_node
+def signature_of(node: Definition, optional: tuple[str, ...] = ()) -> inspect.Signature:
+    arguments, kinds, defaults = node.args, inspect.Parameter, dict.fromkeys(optional)
+    groups: list[tuple[Sequence[ast.arg | None], Any]] = [
+        (arguments.posonlyargs, kinds.POSITIONAL_ONLY),
+        (arguments.args, kinds.POSITIONAL_OR_KEYWORD),
+        ([arguments.vararg], kinds.VAR_POSITIONAL),
+        (arguments.kwonlyargs, kinds.KEYWORD_ONLY),
+        ([arguments.kwarg], kinds.VAR_KEYWORD),
+    ]
+    return inspect.Signature(
+        [kinds(a.arg, kind, default=defaults.get(a.arg, kinds.empty)) for group, kind in groups for a in group if a]
+    )

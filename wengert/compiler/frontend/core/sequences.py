@@ -1,0 +1,191 @@
+"""Sequences whose length or items are known only at run time: ranges, zips of arrays, and growing lists."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from wengert.compiler import trees
+from wengert.compiler.frontend.core.journal import Unusable, Variable, loss_of
+from wengert.compiler.frontend.core.session import counted, session
+from wengert.compiler.frontend.core.values import Array, NotConstantError, Staged, python_int, value_of, wrap
+from wengert.dialects import ranges
+from wengert.dialects.builder import index, known
+from wengert.dialects.ir import Size, Value
+from wengert.dialects.primitives import maximum
+from wengert.dialects.shapes import iota, move_axis, stack
+from wengert.errors import CompileError
+
+HELD = Unusable(
+    "{} is an item of a list that grows at run time, so it cannot be changed", "finish each item before appending it"
+)
+USED = Unusable("this iterator was used by a run-time loop, and is used again", "make a new one, or a list")
+
+
+class Indexed(Staged):
+    """An iterable that can give its item at a run-time position, so that a loop over it stays a loop."""
+
+    def __init__(self, count: Size, item: Callable[[Size], Any], once: bool = False) -> None:
+        self.count = known(count)
+        self.item = item
+        self.once = once
+        """Whether it is an iterator, which can be gone through only once."""
+        self.started: Iterator[Any] | None = None
+        session().journal.created(self)
+
+    def __len__(self) -> int:
+        return python_int(self.count).__index__()
+
+    def __iter__(self) -> Iterator[Any]:
+        items = (self.item(position) for position in counted(range(len(self))))
+        if self.once and self.started is None:
+            self.started = items
+        return self.started or items
+
+    def __next__(self) -> Any:
+        return next(iter(self))
+
+    def skip(self) -> None:
+        """Go past the first item, if there is one, and stay able to feed a run-time loop."""
+        item = self.item
+        self.count, self.item = known(maximum(index(self.count) - 1, 0)), lambda position: item(position + 1)
+
+    def use_up(self) -> None:
+        def refuse() -> Iterator[Any]:
+            raise USED.error()
+            yield
+
+        self.started = refuse() if self.once else None
+
+
+class Range(Indexed):
+    def __init__(self, start: Size, stop: Size, step: Size) -> None:
+        self.start, self.step = start, step
+        forwards = isinstance(step, int) and step > 0
+        count = (index(stop) - start + (step - 1)) // step if forwards else -((index(start) - stop) // step)
+
+        def item(position: Size) -> Any:
+            value = known(start + position * step)
+            if isinstance(position, Value) and position.limit is self.count and isinstance(step, int):
+                ranges.confine(index(value), start, stop, step)
+            return python_int(value)
+
+        super().__init__(maximum(count, 0), item)
+
+    def as_array(self) -> Array:
+        return Array.of(self.start + iota(self.count) * self.step)
+
+
+Visit = Callable[[Any], None]
+
+
+class Generated(Staged):
+    """An iterator that runs the program's code for each item, as a generator expression does, and no sooner.
+
+    A loop has it `drive` the loop's body, under the `break` flags of the loop's frame, so that its length and its
+    conditions may be run-time values. Anything else takes `items` one by one, and needs those at compile time.
+    """
+
+    def __init__(self, drive: Callable[[Any, Visit], None], items: Iterator[Any], is_filtered: bool) -> None:
+        self._drive = drive
+        self._items = items
+        self.is_filtered = is_filtered
+        self.is_started = False
+        self._was_driven = Variable(session().journal.now, False)
+        session().journal.created(self)
+
+    def drive(self, frame: Any, visit: Visit) -> None:
+        self._require_unused()
+        session().journal.assign(self._was_driven, True)
+        self._drive(frame, visit)
+
+    def __iter__(self) -> Iterator[Any]:
+        return self
+
+    def __next__(self) -> Any:
+        self._require_unused()
+        self.is_started = True
+        return next(self._items)
+
+    def _require_unused(self) -> None:
+        if self._was_driven.value is not False:
+            raise NotConstantError(USED.cause, USED.remedy)
+
+    def mapped(self, change: Callable[[Any], Any]) -> "Generated":
+        def drive(frame: Any, visit: Visit) -> None:
+            self.drive(frame, lambda item: visit(change(item)))
+
+        return Generated(drive, map(change, self), self.is_filtered)
+
+
+def can_drive(thing: Any) -> bool:
+    return isinstance(thing, Generated) and not thing.is_started
+
+
+class Rows(Staged):
+    """The only item of a list that has grown at run time. It holds the real items, stacked leaf by leaf.
+
+    Python's list would hold the arrays themselves, so each column may alias the arrays that went into it.
+    """
+
+    def __init__(self, tree: trees.Tree, columns: Sequence[Array], weak: Sequence[bool]) -> None:
+        self.tree = tree
+        self.columns = columns
+        self.weak = weak
+
+    def __bool__(self) -> bool:
+        return True
+
+    @property
+    def count(self) -> Size:
+        return self.columns[0].lengths[0]
+
+    def item(self, position: Size) -> Any:
+        def leaf(column: Array, weak: bool) -> Any:
+            found = column.row(position)
+            return wrap(value_of(found), weak) if column.ndim == 1 else column.lookalike(found.value, column.layout)
+
+        item = self.tree.build(map(leaf, self.columns, self.weak))
+        hold(item)
+        return item
+
+    def as_array(self) -> Array:
+        def stacked(part: Any) -> Value:
+            if isinstance(part, Array):
+                return part.value
+            pieces = list(map(stacked, part)) if isinstance(part, tuple | list) else []
+            if len({piece.ty for piece in pieces}) != 1:
+                raise CompileError(
+                    "the items of this list do not make an array", "give their parts one dtype and shape"
+                )
+            return move_axis(stack(pieces), 0, 1)
+
+        return Array.of(stacked(self.tree.build(self.columns)))
+
+
+def hold(item: Any) -> tuple[list[Any], trees.Tree]:
+    """The leaves of an item of a `Rows`. Only they are kept, so its containers must not change from here on."""
+    for container in trees.containers(item):
+        session().journal.freeze(container, HELD)
+    return trees.flatten(item)
+
+
+def rows_of(thing: Any) -> Rows | None:
+    """Whatever reads a list must ask this first, since its only item may stand for the real ones."""
+    if (loss := loss_of(thing)) is not None:
+        raise loss.error("this list")
+    return thing[0] if isinstance(thing, list | tuple) and len(thing) == 1 and isinstance(thing[0], Rows) else None
+
+
+def indexed(thing: Any) -> Indexed | None:
+    """`thing` as a sequence that a run-time loop can go through, if it can."""
+    if isinstance(thing, range):
+        return Range(thing.start, thing.stop, thing.step)
+    if isinstance(thing, Indexed):
+        return None if thing.started else thing
+    if (rows := rows_of(thing)) is not None:
+        return Indexed(rows.count, rows.item)
+    thing = thing.as_array() if isinstance(thing, Staged) and hasattr(thing, "as_array") else thing
+    if isinstance(thing, Array):
+        if not thing.ndim:
+            raise TypeError("iteration over a 0-d array")
+        return Indexed(thing.lengths[0], thing.row)
+    return None

@@ -1,0 +1,223 @@
+"""What the whole frontend shares while it stages one function."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from enum import Flag, auto
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from wengert.compiler.frontend.core.journal import Journal
+from wengert.compiler.replay import raise_writes
+from wengert.compiler.signature import Source
+from wengert.dialects import builder
+from wengert.dialects.builder import constant
+from wengert.dialects.control import branch
+from wengert.dialects.effects import check, host_call
+from wengert.dialects.ir import Size, Value
+from wengert.dialects.locations import location_of
+from wengert.dialects.parameters import Host
+from wengert.dialects.types import BOOL
+from wengert.errors import CompileError, Site
+
+if TYPE_CHECKING:
+    from wengert.compiler.frontend.control.unwinding import Catcher
+    from wengert.compiler.frontend.core.inputs import Inputs
+    from wengert.compiler.frontend.interpreter.try_except import Caught
+
+MOST_STEPS = 2**17
+"""How many calls and unrolled trips one function may come to."""
+
+
+class Tactic(Flag):
+    """Other ways to stage, each for a program that is refused without it."""
+
+    NONE = 0
+    UNROLL = auto()
+    """Unroll every short loop: what follows may need at compile time what a loop makes a run-time value."""
+    MERGE_ALIASES = auto()
+    """Make an array that is found twice one input, so that a write under one name shows under the other."""
+    PIN_CONDITIONS = auto()
+    """Decide now the conditions that depend only on ints from outside, which may bound a recursion."""
+    FOLD_IN_SCIPY = auto()
+    """Let SciPy compute the special functions of constants, where the library's loops leave them to run time."""
+    TRACK_BINDINGS = auto()
+    """Let the run tell whether each variable is bound, as one that a loop assigns is only if the loop runs."""
+
+
+class Session:
+    inputs: "Inputs"
+    call: Callable[..., Any]
+    """Calls anything that the program can call, with staged arguments."""
+
+    def __init__(self, tactics: Tactic, large_loops: Collection[Hashable] = ()) -> None:
+        self.tactics = tactics
+        self.large_loops = large_loops
+        """The short loops whose bodies an earlier try found to be large."""
+        self.peeled: Counter[Hashable] = Counter()
+        """The ops of each first trip that was staged apart, only to learn that its loop should stay one."""
+        self.kept_short_loop = False
+        """Whether a loop that could have been unrolled was not."""
+        self.left_constant_call = False
+        """Whether a call that SciPy could have folded was left to run time."""
+        self.journal = Journal()
+        self.sites: tuple[Site, ...] = ()
+        """The user's calls that led here, and then the place in the innermost."""
+        self.in_library = False
+        """Whether the code that is being staged is the library's, and not the user's."""
+        self.seterr: dict[str, bool] | None = None
+        """Whether each floating-point error raises where the function is called, once that has mattered."""
+        self.errstate: dict[str, bool] = {}
+        """Whether each floating-point error raises, as far as an `np.errstate` around here says."""
+        self.depth = 0
+        self.steps = 0
+        self.unrolled = 1
+        """The product of the trip counts of the unrolled loops around here."""
+        self.can_unroll = False
+        """Whether a run-time loop around here could be unrolled instead."""
+        self.derivatives = 0
+        """How many differentiating transforms are around here."""
+        self.vectorized = 0
+        """How many functions of a whole batch, whose samples must be told apart, are around here."""
+        self.device: str | None = None
+        """The one that a `jit` has asked for."""
+        self.gives_device_arrays = False
+        """Whether it must, whatever its arguments are."""
+        self.has_writes = False
+        self.writes_before_transform: list[tuple[Source, Value]] | None = None
+        """Inside a transform, whose own writes reach the caller only when it ends: those that were made before it."""
+        self.is_replay = False
+        """Whether this is a second run of a call that has raised, only to find its writes: see `compiler.replay`."""
+        self.may_be_real = False
+        """Whether some complex result, such as that of `eig`, is real in NumPy when its values are."""
+        self.gives_views = False
+        self.trusts_layout = False
+        """Whether something was taken for a view because an array is contiguous."""
+        self.instances: dict[int, object] = {}
+        """The objects of the user's classes that the program has made, by `id`."""
+        self.helpers: dict[Any, Any] = {}
+        self.catcher: Catcher | None = None
+        """The innermost `try` whose body this is in."""
+        self.handled: Sequence[Caught] = ()
+        """What a bare `raise` may raise."""
+
+    def take_step(self, to_come: int = 0) -> None:
+        self.steps += 1
+        if max(self.steps, to_come) > MOST_STEPS:
+            raise CompileError(
+                f"this unrolls to more than {MOST_STEPS:,} trips and calls",
+                "loop over arrays or ranges, which need not be unrolled, and write deep recursion as a loop",
+            )
+
+    def catches(self, error: type[BaseException]) -> bool:
+        return self.catcher is not None and issubclass(error, self.catcher.classes)
+
+    def pending_writes(self) -> list[tuple[Source, Value]]:
+        """What the caller's arrays hold if the call ends here, for those that have changed."""
+        if self.writes_before_transform is not None:
+            return self.writes_before_transform
+        return self.inputs.written() if self.has_writes else []
+
+    def made(self, thing: Any) -> Any:
+        """Note a container or an object that the program has just made."""
+        if not isinstance(thing, tuple | list | dict):
+            self.instances[id(thing)] = thing
+        return thing if isinstance(thing, tuple) else self.journal.created(thing)
+
+    def move_to(self, sites: tuple[Site, ...]) -> None:
+        self.sites = sites
+        builder.current().location = location_of(sites)
+
+
+active: ContextVar[Session] = ContextVar("session")
+session = active.get
+
+
+def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return session().call(function, *args, **kwargs)
+
+
+def counted(items: Iterable[Any], count: int = 0) -> Iterator[Any]:
+    """Items to go through at compile time. If `count` of them would be far too many steps, that is found early."""
+    state, cheapest = session(), MOST_STEPS
+    for number, item in enumerate(items):
+        state.take_step(to_come=(count - number) * cheapest // 4 if number > 1 else 0)
+        before = state.steps
+        yield item
+        cheapest = min(cheapest, state.steps - before)
+
+
+@contextmanager
+def changed(**settings: Any) -> Iterator[None]:
+    """Other values for some attributes of the session."""
+    state = vars(session())
+    before = {name: state[name] for name in settings}
+    state.update(settings)
+    try:
+        yield
+    finally:
+        state.update(before)
+
+
+def ensure(condition: Value | bool, error: type[Exception], message: str, *details: Size) -> None:
+    """Raise `error` unless `condition` holds: now if that is known, and otherwise when the program runs.
+
+    `details` fill the `{}`s of `message`.
+    """
+    holds = condition.constant if isinstance(condition, Value) else condition
+    values = [detail for detail in details if isinstance(detail, Value) and detail.constant is None]
+    template = message.format(
+        *("{}" if detail in values else getattr(detail, "constant", detail) for detail in details)
+    )
+    if holds is None or (not holds and values):
+        flag = _as_value(condition)
+        if (catcher := session().catcher) is not None and session().catches(error):
+            catcher.ensure(flag, error, template, values)
+        else:
+            fail_unless(flag, _failure(error, template), values)
+    elif not holds:
+        raise error(template)
+
+
+def within_limits(condition: Value | bool, error: type[Exception], message: str, *details: Value) -> None:
+    """As `ensure`, where Python would have gone on. So no `except` may take this for an error of the program's."""
+    if session().catcher is None:
+        ensure(condition, error, message, *details)
+    else:
+        fail_unless(_as_value(condition), _failure(error, message), details)
+
+
+def fail_unless(condition: Value, error: Host, details: Sequence[Value]) -> None:
+    if not condition.constant:
+        keep_writes_unless(condition)
+    check(condition, error, details)
+
+
+def keep_writes_unless(condition: Value) -> None:
+    """The call ends here unless `condition` holds. What it has written to the caller's arrays must not be lost."""
+    state = session()
+    if not (writes := state.pending_writes()):
+        return
+    state.inputs.signature.needs_replay = True
+
+    def hand_over() -> Sequence[Value]:
+        sources, values = zip(*writes, strict=True)
+        host_call(Host("writes", partial(raise_writes, sources)), values)
+        return []
+
+    if state.is_replay:
+        branch(~condition, hand_over, list, rare=True)
+
+
+def _as_value(condition: Value | bool) -> Value:
+    return condition if isinstance(condition, Value) else constant(condition, BOOL)
+
+
+def _failure(error: type[Exception], template: str) -> Host:
+    return Host(f"{error.__name__}: {template}", lambda *found: error(template.format(*found)))
+
+
+def shape_text(lengths: Sequence[Any]) -> str:
+    """A shape for a message, as a template if its lengths are not ints."""
+    return "(" + ", ".join("{}" for _ in lengths) + ("," if len(lengths) == 1 else "") + ")"

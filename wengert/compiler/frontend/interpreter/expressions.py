@@ -1,0 +1,334 @@
+"""Evaluating expressions. What is known at compile time is computed, and the rest is staged."""
+
+import ast
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from wengert.compiler.frontend.control.regions import branch
+from wengert.compiler.frontend.core.deferred import text
+from wengert.compiler.frontend.core.folding import UNKNOWN, known_value
+from wengert.compiler.frontend.core.inputs import refusing_foreign
+from wengert.compiler.frontend.core.scopes import Closure, Frame, default_nodes
+from wengert.compiler.frontend.core.sequences import Generated, Visit
+from wengert.compiler.frontend.core.session import Tactic, call, counted, ensure, session
+from wengert.compiler.frontend.core.source import Comprehension, Definition, assigned_names
+from wengert.compiler.frontend.core.values import Array, Maybe, Scalar
+from wengert.compiler.frontend.datamodel import containers, objects
+from wengert.compiler.frontend.datamodel.operators import contains, identical, negate, operate, truth
+from wengert.compiler.frontend.interpreter import loops
+from wengert.dialects.ir import Value
+from wengert.errors import CompileError, Site
+
+OPERATORS: dict[type[ast.AST], str] = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.Div: "truediv",
+    ast.FloorDiv: "floordiv",
+    ast.Mod: "mod",
+    ast.Pow: "pow",
+    ast.MatMult: "matmul",
+    ast.LShift: "lshift",
+    ast.RShift: "rshift",
+    ast.BitAnd: "and",
+    ast.BitOr: "or",
+    ast.BitXor: "xor",
+    ast.USub: "neg",
+    ast.UAdd: "pos",
+    ast.Invert: "invert",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+}
+
+_CONVERSIONS: dict[int, Callable[[Any], Any]] = {
+    -1: lambda x: x,
+    ord("s"): str,
+    ord("r"): repr,
+    ord("a"): ascii,
+}
+
+
+def unsupported(what: str, remedy: str) -> CompileError:
+    return CompileError(f"{what} is not supported in compiled code", remedy)
+
+
+class Expressions:
+    """`callers` are the user's calls that led to the frame. A library function adds no site of its own."""
+
+    def __init__(self, frame: Frame, callers: tuple[Site, ...]) -> None:
+        self.frame = frame
+        self.callers = callers
+
+    def at(self, node: ast.expr | ast.stmt | ast.pattern) -> None:
+        outside = self.frame.outside
+        session().in_library = outside.is_library
+        if outside.is_library:
+            session().move_to(self.callers)
+        else:
+            here = Site(outside.function.__code__.co_filename, node.lineno, node.col_offset + 1, self.frame.name)
+            session().move_to((*self.callers, here))
+
+    def evaluate(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Constant():
+                return node.value
+            case ast.Name():
+                self.at(node)
+                return self.frame.lookup(node.id)
+            case ast.BinOp():
+                return self.apply(
+                    node, operate, OPERATORS[type(node.op)], self.evaluate(node.left), self.evaluate(node.right)
+                )
+            case ast.UnaryOp(op=ast.Not()):
+                return negate(self.test(node.operand))
+            case ast.UnaryOp():
+                return self.apply(node, operate, OPERATORS[type(node.op)], self.evaluate(node.operand))
+            case ast.Attribute():
+                return self.apply(node, objects.get_attribute, self.evaluate(node.value), node.attr)
+            case ast.Subscript():
+                return self.apply(node, containers.get_item, self.evaluate(node.value), self.evaluate(node.slice))
+            case ast.Slice():
+                return slice(*(part and self.evaluate(part) for part in (node.lower, node.upper, node.step)))
+            case ast.Call():
+                return self.call(node)
+            case ast.Compare():
+                return self.compare(node, self.evaluate(node.left), 0)
+            case ast.BoolOp():
+                return self.connect(node, node.values, self.evaluate)
+            case ast.IfExp():
+                return self.choose(node, lambda: self.evaluate(node.body), lambda: self.evaluate(node.orelse))
+            case ast.Tuple():
+                return tuple(self.items(node.elts))
+            case ast.List():
+                return session().journal.created(self.items(node.elts))
+            case ast.Set():
+                return session().journal.created(set(map(containers.hashable, self.items(node.elts))))
+            case ast.Dict():
+                return session().journal.created(self.entries(node.keys, node.values))
+            case ast.GeneratorExp():
+                self.frame.capture()
+                return self.generator(node)
+            case ast.ListComp() | ast.SetComp() | ast.DictComp():
+                return self.comprehension(node)
+            case ast.Lambda():
+                return self.closure(node)
+            case ast.NamedExpr():
+                self.assign(node.target, value := self.evaluate(node.value))
+                return value
+            case ast.JoinedStr():
+                return text(lambda *parts: "".join(parts), *map(self.evaluate, node.values))
+            case ast.FormattedValue():
+                value, convert = self.evaluate(node.value), _CONVERSIONS[node.conversion]
+                spec = self.evaluate(node.format_spec) if node.format_spec else ""
+                return text(lambda value, spec: format(convert(value), spec), value, spec)
+        self.at(node)
+        raise unsupported("this expression", "move it outside the compiled function")
+
+    def apply(self, node: ast.expr | ast.stmt, function: Callable[..., Any], *operands: Any) -> Any:
+        self.at(node)
+        with refusing_foreign(operands):
+            return function(*operands)
+
+    def test(self, node: ast.expr) -> Any:
+        """The truth of an expression. Where only that matters, the operands of `and` and `or` may differ in type."""
+        if isinstance(node, ast.BoolOp):
+            return self.connect(node, node.values, self.test)
+        holds = self.apply(node, truth, self.evaluate(node))
+        if Tactic.PIN_CONDITIONS in session().tactics and (found := known_value(holds, pins="biu")) is not UNKNOWN:
+            return found
+        return holds
+
+    def choose(
+        self,
+        node: ast.If | ast.IfExp,
+        then: Callable[[], Any],
+        otherwise: Callable[[], Any],
+        frame: Frame | None = None,
+    ) -> Any:
+        """A branch. Where its test has shown that an optional variable is not `None`, it stops being optional."""
+        holds = self.test(node.test)
+        match node.test:
+            case ast.Compare(ast.Name(name), [ast.Is()], [ast.Constant(None)]):
+                otherwise = self._narrowed(name, otherwise)
+            case ast.Compare(ast.Name(name), [ast.IsNot()], [ast.Constant(None)]):
+                then = self._narrowed(name, then)
+        return self.apply(node, branch, holds, then, otherwise, frame)
+
+    def _narrowed(self, name: str, arm: Callable[[], Any]) -> Callable[[], Any]:
+        def run() -> Any:
+            if name in self.frame.variables and isinstance(value := self.frame.lookup(name), Maybe):
+                self.frame.assign(name, value.payload)
+            return arm()
+
+        return run
+
+    def connect(self, node: ast.BoolOp, operands: Sequence[ast.expr], evaluate: Callable[[ast.expr], Any]) -> Any:
+        first = evaluate(operands[0])
+        if len(operands) == 1:
+            return first
+        holds = self.apply(node, truth, first)
+        goes_on = holds if isinstance(node.op, ast.And) else negate(holds)
+        return branch(goes_on, lambda: self.connect(node, operands[1:], evaluate), lambda: first)
+
+    def compare(self, node: ast.Compare, left: Any, position: int) -> Any:
+        right, kind = self.evaluate(node.comparators[position]), node.ops[position]
+        if isinstance(kind, ast.Is | ast.IsNot):
+            result = self.apply(node, identical, left, right)
+        elif isinstance(kind, ast.In | ast.NotIn):
+            result = self.apply(node, contains, right, left)
+        else:
+            result = self.apply(node, operate, OPERATORS[type(kind)], left, right)
+        result = negate(result) if isinstance(kind, ast.IsNot | ast.NotIn) else result
+        if position + 1 == len(node.ops):
+            return result
+        return branch(truth(result), lambda: self.compare(node, right, position + 1), lambda: result)
+
+    def items(self, nodes: Sequence[ast.expr]) -> list[Any]:
+        found: list[Any] = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                found += self.apply(node, containers.items_of, self.evaluate(node.value))
+            else:
+                found.append(self.evaluate(node))
+        return found
+
+    def entries(self, keys: Sequence[ast.expr | None], values: Sequence[ast.expr]) -> dict[Any, Any]:
+        found: dict[Any, Any] = {}
+        for key, value in zip(keys, values, strict=True):
+            if key is None:
+                found.update(self.apply(value, containers.entries_of, self.evaluate(value)))
+            else:
+                found.update({containers.hashable(self.evaluate(key)): self.evaluate(value)})
+        return found
+
+    def call(self, node: ast.Call) -> Any:
+        function, args, kwargs = self.evaluate(node.func), self.items(node.args), self.keywords(node)
+        self.at(node)
+        if function is super:
+            return objects.Super(*(args or self._implicit_super()))
+        return call(function, *args, **kwargs)
+
+    def keywords(self, node: ast.Call) -> dict[str, Any]:
+        kwargs: dict[str, Any] = {}
+        for keyword in node.keywords:
+            value = self.evaluate(keyword.value)
+            given = {keyword.arg: value} if keyword.arg else self.apply(keyword.value, containers.entries_of, value)
+            if repeated := kwargs.keys() & given.keys():
+                raise TypeError(f"got multiple values for keyword argument {repeated.pop()!r}")
+            kwargs.update(given)
+        return kwargs
+
+    def _implicit_super(self) -> tuple[type, Any]:
+        receiver = self.frame.outside.function.__code__.co_varnames[0]
+        return self.frame.lookup("__class__"), self.frame.lookup(receiver)
+
+    def closure(self, node: Definition) -> Closure:
+        self.frame.capture()
+        defaults = {name: self.evaluate(default) for name, default in default_nodes(node.args).items()}
+        return Closure(node, self.frame.outside, self.frame, defaults)
+
+    def generator(self, node: Comprehension) -> Generated:
+        """The items of a comprehension. As in Python, only its first iterable is evaluated at once."""
+        clauses, first = node.generators, self.evaluate(node.generators[0].iter)
+        element = ast.Tuple([node.key, node.value]) if isinstance(node, ast.DictComp) else node.elt
+
+        def new_scope() -> Expressions:
+            names = [name for clause in clauses for name in assigned_names(clause.target)]
+            return Expressions(Frame(names, self.frame.name, self.frame.outside, self.frame), self.callers)
+
+        def drive(frame: Frame, visit: Visit) -> None:
+            inner = new_scope()
+
+            def go_on(position: int, conditions: Sequence[ast.expr]) -> None:
+                if conditions:
+                    branch(inner.test(conditions[0]), lambda: go_on(position, conditions[1:]), lambda: None, frame)
+                elif position < len(clauses):
+                    iterable = inner.evaluate(clauses[position].iter) if position else first
+                    self.apply(node, loops.for_each, frame, iterable, partial(take, position))
+                else:
+                    visit(inner.evaluate(element))
+
+            def take(position: int, item: Any) -> None:
+                inner.assign(clauses[position].target, item)
+                go_on(position + 1, clauses[position].ifs)
+
+            go_on(0, ())
+
+        def items(inner: Expressions, position: int) -> Iterator[Any]:
+            if position == len(clauses):
+                yield inner.evaluate(element)
+                return
+            clause = clauses[position]
+            for item in counted(containers.items_of(inner.evaluate(clause.iter) if position else first)):
+                inner.assign(clause.target, item)
+                if all(operator.index(inner.test(condition)) for condition in clause.ifs):
+                    yield from items(inner, position + 1)
+
+        return Generated(drive, items(new_scope(), 0), any(clause.ifs for clause in clauses))
+
+    def comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp) -> Any:
+        items, frame = self.generator(node), Frame((), self.frame.name, self.frame.outside, None)
+        if isinstance(node, ast.DictComp):
+            entries = session().journal.created({})
+            items.drive(frame, lambda entry: containers.set_item(entries, *entry))
+            return entries
+        found = session().journal.created([])
+        items.drive(frame, partial(call, found.append))
+        return call(set, found) if isinstance(node, ast.SetComp) else found
+
+    def assign(self, target: ast.expr, value: Any) -> None:
+        match target:
+            case ast.Name():
+                self.apply(target, self.frame.assign, target.id, value)
+                self.name(value, target)
+            case ast.Attribute():
+                self.apply(target, objects.set_attribute, self.evaluate(target.value), target.attr, value)
+            case ast.Subscript():
+                owner = self.evaluate(target.value)
+                self.apply(target, containers.set_item, owner, self.evaluate(target.slice), value)
+                self.name(owner, target.value)
+            case ast.Tuple() | ast.List():
+                self.at(target)
+                items = _unpacked(target.elts, _items_for(target.elts, value))
+                for part, item in zip(target.elts, items, strict=True):
+                    self.assign(part.value if isinstance(part, ast.Starred) else part, item)
+
+    def name(self, thing: Any, variable: ast.expr) -> None:
+        """Let the IR show the user's name for a value."""
+        is_whole_array = isinstance(thing, Array) and not thing.steps
+        if not (is_whole_array or isinstance(thing, Scalar)) or self.frame.outside.is_library:
+            return
+        value = thing.cell.value if is_whole_array else thing.value
+        is_nameless = isinstance(value, Value) and value.name_hint is None and value.constant is None
+        if is_nameless and isinstance(variable, ast.Name) and variable.id.isascii():
+            value.name_hint = variable.id
+
+
+def _items_for(targets: Sequence[ast.expr], value: Any) -> list[Any]:
+    """An array of run-time length must have a row for each target."""
+    length = value.lengths[0] if isinstance(value, Array) and value.ndim else None
+    if not isinstance(length, Value) or any(isinstance(target, ast.Starred) for target in targets):
+        return list(containers.items_of(value))
+    count = len(targets)
+    ensure(length >= count, ValueError, "not enough values to unpack (expected {}, got {})", count, length)
+    ensure(length <= count, ValueError, "too many values to unpack (expected {})", count)
+    return [value.row(k) for k in range(count)]
+
+
+def _unpacked(targets: Sequence[ast.expr], items: list[Any]) -> list[Any]:
+    star = next((k for k, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
+    needed = len(targets) - (star is not None)
+    if len(items) < needed:
+        raise ValueError(f"not enough values to unpack (expected {needed}, got {len(items)})")
+    if star is None:
+        if len(items) > needed:
+            raise ValueError(f"too many values to unpack (expected {needed})")
+        return items
+    end = star + len(items) - needed
+    return [*items[:star], session().journal.created(items[star:end]), *items[end:]]

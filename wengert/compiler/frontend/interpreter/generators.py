@@ -1,0 +1,124 @@
+"""Generator functions. As in Python, the body runs no sooner than its items are asked for.
+
+For a loop, the body is staged with the loop's own body in place of each `yield`, so its loops and branches may be
+run-time ones. For anything else it is stepped from one `yield` to the next, and the path to each must be known.
+"""
+
+import ast
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from wengert.compiler.frontend.control.regions import Flag
+from wengert.compiler.frontend.core.folding import UNKNOWN, known_value
+from wengert.compiler.frontend.core.scopes import Frame
+from wengert.compiler.frontend.core.sequences import Generated, Visit
+from wengert.compiler.frontend.core.session import call, changed, counted, session
+from wengert.compiler.frontend.core.source import Definition, own_nodes_of, yields_in
+from wengert.compiler.frontend.core.values import NotConstantError
+from wengert.compiler.frontend.datamodel.containers import items_of
+from wengert.compiler.frontend.interpreter import loops
+from wengert.compiler.frontend.interpreter.expressions import unsupported
+from wengert.compiler.frontend.interpreter.statements import Statements
+
+_END = object()
+
+
+class Generator(Statements):
+    def run(self, definition: Definition) -> Generated:
+        plain = {statement.value for statement in own_nodes_of(definition, ast.Expr)}
+        for node in yields_in(definition):
+            self.at(node)
+            if node not in plain:
+                raise unsupported("using the value of a `yield`", "pass that value in as an argument")
+            # The loop's body stands in place of the `yield`, and a handler here must not see what that raises.
+            if any(node in ast.walk(outer) for outer in own_nodes_of(definition, ast.Try | ast.Match)):
+                raise unsupported("`yield` inside `try` or `match`", "keep the item in a variable, and yield it after")
+        assert isinstance(definition, ast.FunctionDef)
+
+        def drive(consumer: Frame, visit: Visit) -> None:
+            self.consumer, self.visit = consumer, visit
+            with changed(depth=session().depth + 1):
+                Statements.run(self, definition)
+
+        return Generated(drive, _nested(self.steps(definition.body)), is_filtered=False)
+
+    def execute(self, node: ast.stmt) -> None:
+        match node:
+            case ast.Expr(ast.Yield(item)):
+                self.hand_over(item and self.evaluate(item))
+            case ast.Expr(ast.YieldFrom(source)):
+                loops.for_each(self.frame, self.evaluate(source), self.hand_over)
+            case _:
+                super().execute(node)
+
+    def throw(self, node: ast.stmt, *given: Any) -> None:
+        """A `StopIteration` that leaves a generator becomes a `RuntimeError`."""
+        catcher, cls = session().catcher, given[0] if isinstance(given[0], type) else call(type, given[0])
+        if issubclass(cls, StopIteration) and not (catcher and catcher.frame is self.frame):
+            given = call(RuntimeError, "generator raised StopIteration"), given[0]
+        super().throw(node, *given)
+
+    def hand_over(self, item: Any) -> None:
+        """Run a trip of the consumer's loop. Where that leaves the loop, the generator returns."""
+        loops.set_exit(self.consumer, False, False, False)
+        loops.run_trip(self.consumer, lambda: self.visit(item))
+        has_left = self.consumer.stopped.value
+        loops.set_exit(self.frame, has_left, has_left, has_left)
+
+    def steps(self, statements: Sequence[ast.stmt]) -> Iterator[Any]:
+        for node in statements:
+            self.at(node)
+            match node:
+                case ast.Expr(ast.Yield(item)):
+                    yield item and self.evaluate(item)
+                case ast.Expr(ast.YieldFrom(source)):
+                    yield from items_of(self.evaluate(source))
+                case ast.If() if yields_in(node):
+                    yield from self.steps(node.body if _known(self.test(node.test)) else node.orelse)
+                case ast.For() | ast.While() if yields_in(node):
+                    yield from self.loop_steps(node)
+                case ast.With() if (settings := self.error_settings(node.items)) is not None:
+                    before, session().errstate = session().errstate, settings
+                    yield from self.steps(node.body)
+                    session().errstate = before
+                case _:
+                    self.execute(node)
+            if _known(self.frame.stopped.value):
+                return
+
+    def loop_steps(self, node: ast.For | ast.While) -> Iterator[Any]:
+        frame = self.frame
+        if isinstance(node, ast.For):
+            items = items_of(self.evaluate(node.iter))
+        else:
+            items = iter(lambda: _known(self.test(node.test)), False)
+        for item in counted(items):
+            if isinstance(node, ast.For):
+                self.assign(node.target, item)
+            yield from self.steps(node.body)
+            broke, returned = frame.broke.value, frame.returned.value
+            loops.set_exit(frame, returned, returned, returned)
+            if _known(broke):
+                return
+        yield from self.steps(node.orelse)
+
+
+def _nested(items: Iterator[Any]) -> Iterator[Any]:
+    """Each step counts as a call, so that endless recursion is found."""
+    while True:
+        with changed(depth=session().depth + 1):
+            item = next(items, _END)
+        if item is _END:
+            return
+        yield item
+
+
+def _known(flag: Flag) -> bool:
+    if isinstance(flag, bool):
+        return flag
+    if (found := known_value(flag, pins="biu")) is UNKNOWN:
+        raise NotConstantError(
+            "this generator is stepped item by item, but which `yield` comes next is known only at run time",
+            "go through it with a `for` loop of its own, or make it a list first",
+        )
+    return bool(found)

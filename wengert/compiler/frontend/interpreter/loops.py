@@ -1,0 +1,227 @@
+"""Python's loops. One stays a loop unless it is tiny, or its body needs its element at compile time."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from wengert.compiler.frontend.control.regions import Flag, branch, repeat
+from wengert.compiler.frontend.core.scopes import Frame
+from wengert.compiler.frontend.core.sequences import USED, can_drive, indexed, rows_of
+from wengert.compiler.frontend.core.session import Tactic, call, changed, counted, session
+from wengert.compiler.frontend.core.values import NotConstantError, unwrapped
+from wengert.compiler.frontend.datamodel import objects
+from wengert.compiler.frontend.datamodel.containers import grows_in_its_loop, items_of, require_fresh
+from wengert.compiler.frontend.datamodel.operators import negate
+from wengert.dialects import builder
+from wengert.dialects.control import UNBOUNDED
+from wengert.dialects.ir import Size, Value
+from wengert.errors import CompileError, locate
+from wengert.passes.thresholds import thresholds
+
+TINY_NEST = 16
+"""A short loop is unrolled, unless the nest of unrolled loops would have more trips than this."""
+TINY_OPS = 120
+"""Even then it stays a loop if its later trips would make more ops than this."""
+MOST_UNROLLED = 4096
+MOST_RETRIED = 256
+"""The longest loop that is unrolled because, as a loop, its variables change type."""
+
+_END = object()
+
+
+class UnboundedRecursionError(CompileError):
+    """Unrolling a loop around the recursion may bound it. Trying that with those inside it would take for ever."""
+
+
+def set_exit(frame: Frame, stopped: Flag, broke: Flag, returned: Flag) -> None:
+    for variable, flag in ((frame.stopped, stopped), (frame.broke, broke), (frame.returned, returned)):
+        session().journal.assign(variable, flag)
+
+
+def unless_stopped(frame: Frame, run: Callable[[], Any]) -> Any:
+    """Run code on the paths that have met no `break`, `continue` or `return`. On the others it gives `False`."""
+
+    def skip() -> bool:
+        set_exit(frame, True, frame.broke.value, frame.returned.value if frame.loops else True)
+        return False
+
+    def go_on() -> Any:
+        set_exit(frame, False, False, False)
+        return run()
+
+    stopped = frame.stopped.value
+    return (not stopped and run()) if isinstance(stopped, bool) else branch(stopped, skip, go_on, frame, skips=True)
+
+
+def rejoin(frame: Frame, since: int) -> None:
+    """The paths that stopped since then meet the others again."""
+    session().journal.assign_all(frame.rejoined(since))
+
+
+def run_trip(frame: Frame, body: Callable[[], None]) -> None:
+    start = session().journal.tick()
+    body()
+    rejoin(frame, start)
+    session().journal.assign(frame.stopped, frame.broke.value)
+
+
+def _until_stopped(frame: Frame, items: Iterable[Any]) -> Iterator[Any]:
+    """An item is made on every path, even one that has left the loop, so making it must then change nothing."""
+    rest, journal = iter(items), session().journal
+    while frame.stopped.value is not True:
+        start, earlier = journal.tick(), len(journal.written)
+        item = next(rest, _END)
+        if frame.stopped.value is not False and any(born < start for born in journal.written[earlier:]):
+            raise CompileError(
+                "this iterator changes something as it runs, and the loop may leave it at run time",
+                "make the change in the loop's body",
+            )
+        if item is _END:
+            return
+        yield item
+
+
+def _unrolled(frame: Frame, items: Iterable[Any], visit: Callable[[Any], None], count: int) -> None:
+    start = session().journal.tick()
+    with changed(unrolled=session().unrolled * max(count, 1)):
+        for number, item in enumerate(counted(_until_stopped(frame, items), count if count <= MOST_UNROLLED else 0)):
+            if number >= MOST_UNROLLED:
+                raise CompileError(
+                    f"this loop would be unrolled over {MOST_UNROLLED} times", "loop over an array or a range"
+                )
+            unless_stopped(frame, lambda: run_trip(frame, lambda: visit(item)))  # noqa: B023 (it runs at once)
+    rejoin(frame, start)
+
+
+def _attempt(run: Callable[[], None], can_unroll: bool) -> CompileError | None:
+    """Stage a run-time loop, or give the reason why it cannot be one."""
+    sites = session().sites
+    try:
+        with changed(can_unroll=session().can_unroll or can_unroll):
+            run()
+    except CompileError as error:
+        if isinstance(error, UnboundedRecursionError) and len(set(sites)) < len(sites):
+            raise
+        locate(error, session().sites)
+        session().move_to(sites)
+        return error
+    return None
+
+
+def for_each(frame: Frame, iterable: Any, visit: Callable[[Any], None]) -> None:
+    iterable = unwrapped(iterable)
+    if (function := objects.special(iterable, "__iter__")) is not None:
+        iterable = call(function, iterable)
+    if can_drive(iterable):
+        iterable.drive(frame, visit)
+    elif (sequence := indexed(iterable)) is not None:
+        require_fresh(sequence)
+        sequence.use_up()
+        rows = rows_of(iterable)
+        _counted(frame, sequence.count, sequence.item, visit)
+        if rows_of(iterable) is not rows:
+            raise grows_in_its_loop()
+    else:
+        scope = builder.current().scopes[-1]
+        _unrolled(frame, items_of(iterable), visit, len(iterable) if isinstance(iterable, list | tuple | dict) else 2)
+        may_have_raised = builder.current().scopes[-1] is not scope
+        if hasattr(type(iterable), "__next__") and (may_have_raised or not isinstance(frame.stopped.value, bool)):
+            session().journal.freeze(iterable, USED)
+
+
+def _counted(frame: Frame, count: Size, item: Callable[[Size], Any], visit: Callable[[Any], None]) -> None:
+    if isinstance(count, Value) or not _is_tiny(count):
+        _as_loop(frame, count, item, visit, can_peel=True)
+        return
+    state, place = session(), (session().sites, frame.name, count)
+    if count == 0 or (place in state.large_loops and _attempt_trips(frame, count, item, visit) is None):
+        return
+    # Only staging a trip tells how large the body is.
+    before = builder.current().emitted
+    _unrolled(frame, [item(0)], visit, count)
+    size = builder.current().emitted - before
+    if count < 3 or (count - 1) * size <= TINY_OPS or Tactic.UNROLL in state.tactics:
+        _unrolled(frame, map(item, range(1, count)), visit, count)
+    elif _after_first(frame, count, item, visit):
+        state.peeled[place] += size
+
+
+def _after_first(frame: Frame, count: int, item: Callable[[Size], Any], visit: Callable[[Any], None]) -> bool:
+    """Whether the other trips became a loop."""
+    start, stayed = session().journal.tick(), list[bool]()
+    unless_stopped(frame, lambda: stayed.append(_as_loop(frame, count - 1, lambda k: item(k + 1), visit, False)))
+    rejoin(frame, start)
+    return any(stayed)
+
+
+def _is_tiny(count: int) -> bool:
+    state = session()
+    if Tactic.UNROLL in state.tactics:
+        return count * state.unrolled <= MOST_RETRIED
+    return count <= 1 or (count <= thresholds().staged_trips and count * state.unrolled <= TINY_NEST)
+
+
+def _can_unroll(count: int) -> bool:
+    """An endless iterator may meet a `break` soon enough."""
+    return count <= MOST_UNROLLED or count == UNBOUNDED
+
+
+def _attempt_trips(
+    frame: Frame, count: Size, item: Callable[[Size], Any], visit: Callable[[Any], None]
+) -> CompileError | None:
+    def trip(position: Any) -> Flag:
+        set_exit(frame, False, False, False)
+        run_trip(frame, lambda: visit(item(position.value)))
+        return negate(frame.broke.value)
+
+    session().kept_short_loop |= isinstance(count, int) and count <= MOST_RETRIED
+    return _attempt(lambda: repeat(count, trip), isinstance(count, int) and _can_unroll(count))
+
+
+def _as_loop(
+    frame: Frame, count: Size, item: Callable[[Size], Any], visit: Callable[[Any], None], can_peel: bool
+) -> bool:
+    """A run-time loop, or if the body does not allow that, an unrolled one after all. It says if it was the first."""
+    if (cause := _attempt_trips(frame, count, item, visit)) is None:
+        return True
+    needs_element = isinstance(cause, NotConstantError)
+    found = session().inputs.evaluate(count, pins="biu" if needs_element else "") if isinstance(count, Value) else count
+    if found is None:
+        raise cause
+    trips = int(found)
+    if trips <= MOST_RETRIED or (needs_element and _can_unroll(trips)):
+        _unrolled(frame, map(item, range(trips)), visit, trips)
+    elif can_peel and not needs_element:  # the first trip may be what changes a type, as in `total = 0 + row`
+        _unrolled(frame, [item(0)], visit, 1)
+        _after_first(frame, trips, item, visit)
+    else:
+        raise cause
+    return False
+
+
+def while_true(frame: Frame, test: Callable[[], Flag], body: Callable[[], None]) -> None:
+    def trip(_: Any) -> Flag:
+        set_exit(frame, False, False, False)
+        start = session().journal.tick()
+        run_trip(frame, body)
+        goes_on = unless_stopped(frame, test)
+        rejoin(frame, start)
+        return goes_on
+
+    def unroll(goes_on: Flag) -> Flag:
+        """Stage the trips that are certain to run."""
+        for _ in range(MOST_RETRIED):
+            if goes_on is not True:
+                break
+            goes_on = trip(None)
+        return goes_on
+
+    state, goes_on = session(), test()
+    state.kept_short_loop |= goes_on is True
+    if Tactic.UNROLL in state.tactics:
+        goes_on = unroll(goes_on)
+    if goes_on is False or (cause := _attempt(lambda: repeat(UNBOUNDED, trip, goes_on), False)) is None:
+        return
+    if goes_on is not True or (goes_on := unroll(goes_on)) is True:
+        raise cause
+    if goes_on is not False:
+        repeat(UNBOUNDED, trip, goes_on)

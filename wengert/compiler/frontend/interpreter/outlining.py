@@ -1,0 +1,140 @@
+"""Helpers as IR functions.
+
+A helper is first staged in line, which keeps all that is known about its arguments. If that made a lot of code and it
+is called again, it is staged once more for each abstract signature, as a function, provided that it proves pure.
+Inside a `try` it is always staged in line, since an exception cannot leave a function.
+"""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from wengert.compiler import trees
+from wengert.compiler.frontend.core.folding import created
+from wengert.compiler.frontend.core.scopes import Closure
+from wengert.compiler.frontend.core.session import session
+from wengert.compiler.frontend.core.values import Array, Numeric, Staged, is_weak, like, value_of
+from wengert.dialects import builder
+from wengert.dialects.builder import Scope
+from wengert.dialects.functions import Function, call, function
+from wengert.dialects.ir import Value, types_of
+from wengert.dialects.rewriter import Rewriter
+from wengert.passes.dce import prune
+from wengert.passes.thresholds import thresholds
+
+Run = Callable[[Closure, Sequence[Any], Mapping[str, Any]], Any]
+_PLAIN = (type(None), bool, int, float, str)
+
+
+class _Outline(NamedTuple):
+    function: Function
+    captures: list[Value]
+    tree: trees.Tree
+    results: list[Any]
+    """Examples of its results."""
+
+
+@dataclass
+class _Helper:
+    size: int = 0
+    is_pure: bool = True
+    outlines: dict[Hashable, _Outline] = field(default_factory=dict)
+
+
+def call_helper(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any], run: Run) -> Any:
+    state = session()
+    if closure.parent is not None or closure.outside.is_library or state.catcher is not None:
+        return run(closure, args, kwargs)
+    helper = state.helpers.setdefault(closure.outside.function, _Helper())
+    if helper.size >= thresholds().outlined_ops and helper.is_pure:
+        leaves, tree = trees.flatten((tuple(args), dict(kwargs)))
+        if (key := _signature(leaves, tree)) is not None:
+            if key not in helper.outlines:
+                helper.is_pure = False  # until that is proved, which also keeps its recursive calls in line
+                if (made := _outline(closure, leaves, tree, run)) is not None:
+                    helper.outlines[key] = made
+            helper.is_pure = key in helper.outlines
+            if helper.is_pure:
+                return _call(helper.outlines[key], leaves)
+    before = builder.current().emitted
+    result = run(closure, args, kwargs)
+    helper.size = max(helper.size, builder.current().emitted - before)
+    return result
+
+
+def _is_passed(leaf: Any) -> bool:
+    return isinstance(leaf, Numeric | float | complex)
+
+
+def _signature(leaves: Sequence[Any], tree: trees.Tree) -> Hashable | None:
+    """All that staging could depend on, if that can be told. An array from outside must not have been written."""
+    state = session()
+    parts: list[Any] = []
+    for leaf in leaves:
+        if _is_passed(leaf) and None not in value_of(leaf).shape:
+            parts.append((leaf.layout if isinstance(leaf, Array) else None, value_of(leaf).ty, is_weak(leaf)))
+        elif isinstance(leaf, _PLAIN) or (state.inputs.origin(leaf) and not isinstance(leaf, Staged)):
+            parts.append((type(leaf), leaf if isinstance(leaf, _PLAIN) else id(leaf)))
+        else:
+            return None
+    if any(argument.array.cell.was_written for argument in state.inputs.arrays):
+        return None
+    return tree, tuple(parts), state.derivatives, tuple(state.errstate.items())
+
+
+def _outline(closure: Closure, leaves: Sequence[Any], tree: trees.Tree, run: Run) -> _Outline | None:
+    state, sites = session(), session().sites
+    passed = [leaf for leaf in leaves if _is_passed(leaf)]
+    types = types_of(map(value_of, passed))
+    with builder.outermost(), Scope(types) as scope, state.journal.trial() as changes:
+        parameters = [like(leaf, argument) for leaf, argument in zip(passed, scope.arguments, strict=True)]
+        cells = {parameter.cell for parameter in parameters if isinstance(parameter, Array)}
+        for cell in cells:
+            cell.may_be(cells)
+        rest = iter(parameters)
+        args, kwargs = tree.build(next(rest) if _is_passed(leaf) else leaf for leaf in leaves)
+        try:
+            result = run(closure, args, kwargs)
+        except Exception:  # staged in line, it may know more; if not, it will fail in the same way
+            state.move_to(sites)
+            return None
+        results, result_tree = trees.flatten(result)
+        if not _is_fresh(result, parameters) or not all(isinstance(x, (Numeric, *_PLAIN)) for x in results):
+            return None
+        body = scope.close([x.value for x in results if isinstance(x, Numeric)])
+    if changes or any(isinstance(x, Array) and x.cell.was_written for x in parameters):
+        return None
+    prune(body)
+    captures = body.captures()
+    passed_too = [value for value in captures if value.constant is None]
+
+    def build(arguments: Sequence[Value]) -> list[Value]:
+        rewriter = Rewriter(dict(zip(passed_too, arguments[len(passed) :], strict=True)))
+        rewriter.walk(value.producer for value in captures if value.constant is not None and value.producer)
+        return rewriter.inline(body, arguments[: len(passed)])
+
+    made = function(
+        closure.__name__.strip("<>"),
+        types_of([*body.arguments, *passed_too]),
+        build,
+        builder.current().location,
+    )
+    return _Outline(made, passed_too, result_tree, results)
+
+
+def _is_fresh(result: Any, parameters: Sequence[Any]) -> bool:
+    """Whether the arrays and containers in `result` are new, and shared with nothing else."""
+    journal = session().journal
+    made = [x.cell for x in trees.flatten(result)[0] if isinstance(x, Array)]
+    containers = list(trees.containers(result))
+    everything = [*made, *containers, *(x.cell for x in parameters if isinstance(x, Array))]
+    return (
+        all(not cell.aliases and cell.born >= journal.region_start for cell in made)
+        and all(journal.birth(x) >= journal.region_start and not journal.twins(x) for x in containers)
+        and len(set(map(id, everything))) == len(everything)
+    )
+
+
+def _call(outline: _Outline, leaves: Sequence[Any]) -> Any:
+    values = iter(call(outline.function, [*(value_of(leaf) for leaf in leaves if _is_passed(leaf)), *outline.captures]))
+    return created(outline.tree, (like(x, next(values)) if isinstance(x, Numeric) else x for x in outline.results))

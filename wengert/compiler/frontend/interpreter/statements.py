@@ -1,0 +1,244 @@
+"""Running statements.
+
+`break`, `continue` and `return` set flags in the frame, and the code after them runs where those are not set.
+"""
+
+import ast
+from collections.abc import Sequence
+from importlib.util import resolve_name
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler.frontend.control.regions import branch
+from wengert.compiler.frontend.core import floating_point
+from wengert.compiler.frontend.core.exceptions import RaisedError, Thrown, emit_failure
+from wengert.compiler.frontend.core.scopes import usable
+from wengert.compiler.frontend.core.session import call, changed, session
+from wengert.compiler.frontend.core.source import Definition, own_nodes_of
+from wengert.compiler.frontend.datamodel import containers, objects
+from wengert.compiler.frontend.datamodel.operators import negate, operate_in_place
+from wengert.compiler.frontend.interpreter import loops, match, try_except
+from wengert.compiler.frontend.interpreter.expressions import OPERATORS, Expressions, unsupported
+from wengert.errors import CompileError
+
+_REMEDIES: dict[type[ast.stmt], tuple[str, str]] = {
+    ast.TryStar: ("`except*`", "use a plain `except`"),
+    ast.Raise: ("a bare `raise` outside a handler", "name the exception"),
+    ast.ClassDef: ("a class definition", "define the class outside the function"),
+    ast.With: ("`with`, other than for np.errstate,", "move it outside the compiled function"),
+}
+
+
+class Statements(Expressions):
+    def run(self, definition: Definition) -> Any:
+        """The result of the function's body."""
+        if isinstance(definition, ast.Lambda):
+            return self.evaluate(definition.body)
+        frame, start = self.frame, session().journal.tick()
+        self.block(definition.body)
+        loops.unless_stopped(frame, lambda: self.leave(None))
+        loops.rejoin(frame, start)
+        self.at([definition, *own_nodes_of(definition, ast.Return)][-1])
+        return usable(frame.result.value, "the result")
+
+    def block(self, statements: Sequence[ast.stmt]) -> None:
+        pending = list(reversed(statements))
+
+        def stretch() -> None:
+            while pending and self.frame.stopped.value is False:
+                statement = pending.pop()
+                self.at(statement)
+                self.execute(statement)
+
+        while pending and self.frame.stopped.value is not True:
+            loops.unless_stopped(self.frame, stretch)
+
+    def leave(self, result: Any) -> None:
+        session().journal.assign(self.frame.result, result)
+        loops.set_exit(self.frame, True, True, True)
+
+    def execute(self, node: ast.stmt) -> None:
+        frame = self.frame
+        match node:
+            case ast.Expr():
+                self.evaluate(node.value)
+            case ast.Assign():
+                value = self.evaluate(node.value)
+                for target in node.targets:
+                    self.assign(target, value)
+            case ast.AnnAssign():
+                if node.value is not None:
+                    self.assign(node.target, self.evaluate(node.value))
+            case ast.AugAssign():
+                self.augment(node)
+            case ast.Return():
+                self.leave(node.value and self.evaluate(node.value))
+            case ast.Break() | ast.Continue():
+                loops.set_exit(frame, True, isinstance(node, ast.Break), False)
+            case ast.If():
+                self.choose(node, lambda: self.block(node.body), lambda: self.block(node.orelse), frame)
+            case ast.For() | ast.While():
+                self.loop(node)
+            case ast.Match():
+                self.cases(self.evaluate(node.subject), node.cases)
+            case ast.FunctionDef():
+                decorators, function = [self.evaluate(d) for d in node.decorator_list], self.closure(node)
+                for decorator in reversed(decorators):
+                    function = call(decorator, function)
+                frame.assign(node.name, function)
+            case ast.Raise(exc=ast.expr() as exception):
+                self.throw(node, *(self.evaluate(part) for part in (exception, node.cause) if part))
+            case ast.Raise() if session().handled:
+                try_except.throw_again(session().handled)
+            case ast.Try():
+                try_except.run_try(self, node)
+            case ast.Assert():
+                if __debug__:
+                    branch(negate(self.test(node.test)), lambda: self.fail(node), lambda: None)
+            case ast.Delete():
+                self.delete(node.targets)
+            case ast.Import() | ast.ImportFrom():
+                self.load(node)
+            case ast.Global():
+                frame.declared_global.update(node.names)
+            case ast.With() if (settings := self.error_settings(node.items)) is not None:
+                with changed(errstate=settings):
+                    self.block(node.body)
+            case ast.Pass() | ast.Nonlocal():
+                pass
+            case _:
+                self.at(node)
+                raise unsupported(
+                    *_REMEDIES.get(type(node), ("this statement", "move it outside the compiled function"))
+                )
+
+    def error_settings(self, items: Sequence[ast.withitem]) -> dict[str, bool] | None:
+        """The floating-point errors that do and do not raise inside a `with`, if it has only `np.errstate`."""
+        settings = session().errstate
+        for item in items:
+            made = item.context_expr
+            if not isinstance(made, ast.Call) or item.optional_vars or self.evaluate(made.func) is not np.errstate:
+                return None
+            settings = settings | self.apply(made, floating_point.settings_of, self.keywords(made))
+        return settings
+
+    def augment(self, node: ast.AugAssign) -> None:
+        target = node.target
+
+        def updated(current: Any) -> Any:
+            return self.apply(node, operate_in_place, OPERATORS[type(node.op)], current, self.evaluate(node.value))
+
+        if isinstance(target, ast.Name):
+            self.assign(target, updated(self.evaluate(target)))
+            return
+        owner = self.evaluate(target.value)
+        if isinstance(target, ast.Subscript):
+            key = self.evaluate(target.slice)
+            after = updated(self.apply(target, containers.get_item, owner, key))
+            self.apply(target, containers.set_item, owner, key, after)
+        else:
+            after = updated(self.apply(target, objects.get_attribute, owner, target.attr))
+            self.apply(target, objects.set_attribute, owner, target.attr, after)
+        self.name(owner, target.value)
+
+    def loop(self, node: ast.For | ast.While) -> None:
+        frame = self.frame
+
+        def visit(item: Any) -> None:
+            assert isinstance(node, ast.For)
+            self.assign(node.target, item)
+            self.block(node.body)
+
+        iterable = self.evaluate(node.iter) if isinstance(node, ast.For) else None
+        self.at(node)
+        frame.loops += 1
+        try:
+            if isinstance(node, ast.For):
+                loops.for_each(frame, iterable, visit)
+            else:
+                loops.while_true(frame, lambda: self.test(node.test), lambda: self.block(node.body))
+        finally:
+            frame.loops -= 1
+        broke, returned = frame.broke.value, frame.returned.value
+        if _never_ends(node):
+            broke = returned = True
+        loops.set_exit(frame, returned, returned, returned)
+
+        def finished() -> None:
+            loops.set_exit(frame, False, False, False)
+            self.block(node.orelse)
+
+        if node.orelse:
+            branch(broke, lambda: None, finished, frame)
+
+    def cases(self, subject: Any, cases: Sequence[ast.match_case]) -> None:
+        if not cases:
+            return
+        case, matcher = cases[0], match.Matcher(self, cases[0].pattern)
+
+        def guarded(guard: ast.expr) -> Any:
+            matcher.bind()
+            return self.test(guard)
+
+        def chosen() -> None:
+            matcher.bind()
+            self.block(case.body)
+
+        matched = matcher.matches(case.pattern, subject)
+        if (guard := case.guard) is not None:
+            matched = branch(matched, lambda: guarded(guard), lambda: False)
+        branch(matched, chosen, lambda: self.cases(subject, cases[1:]), self.frame)
+
+    def throw(self, node: ast.stmt, *given: Any) -> None:
+        """Raise an exception, from a cause if that is given too."""
+        self.at(node)
+        exception, *causes = (call(part) if isinstance(part, type) else part for part in given)
+        if not all(isinstance(part, Thrown) for part in (exception, *(c for c in causes if c is not None))):
+            raise unsupported("raising an exception that was made elsewhere", "make it in the `raise` statement")
+        if exception.cls is CompileError:  # the library refuses, which no handler may see
+            if self.frame.result.born >= session().journal.region_start and not exception.operands:
+                raise exception.run(iter(()))  # nor need that wait for a run
+            emit_failure(RaisedError(exception))
+            raise RaisedError(None)
+        raise RaisedError(exception.caused_by(*causes) if causes else exception)
+
+    def fail(self, node: ast.Assert) -> None:
+        self.throw(node, call(AssertionError, *([self.evaluate(node.msg)] if node.msg else [])))
+
+    def delete(self, targets: Sequence[ast.expr]) -> None:
+        for target in targets:
+            match target:
+                case ast.Name():
+                    self.at(target)
+                    self.frame.unbind(target.id)
+                case ast.Subscript():
+                    self.apply(target, containers.delete_item, self.evaluate(target.value), self.evaluate(target.slice))
+                case ast.Attribute():
+                    self.apply(target, objects.delete_attribute, self.evaluate(target.value), target.attr)
+                case ast.Tuple() | ast.List():
+                    self.delete(target.elts)
+
+    def load(self, node: ast.Import | ast.ImportFrom) -> None:
+        inputs = session().inputs
+        for alias in node.names:
+            if isinstance(node, ast.ImportFrom):
+                package = self.frame.outside.function.__globals__.get("__package__")
+                module = inputs.imported(resolve_name("." * node.level + (node.module or ""), package), alias.name)
+                if not call(hasattr, module, alias.name):
+                    raise ImportError(f"cannot import name {alias.name!r} from {module.__name__!r}")
+                self.frame.assign(alias.asname or alias.name, objects.get_attribute(module, alias.name))
+            else:
+                module, top = inputs.imported(alias.name), alias.name.partition(".")[0]
+                self.frame.assign(alias.asname or top, module if alias.asname else inputs.imported(top))
+
+
+def _never_ends(node: ast.For | ast.While) -> bool:
+    """Whether only `return` or `raise` can leave the loop."""
+
+    def breaks(inner: ast.AST) -> bool:
+        children = inner.orelse if isinstance(inner, ast.For | ast.While) else ast.iter_child_nodes(inner)
+        return isinstance(inner, ast.Break) or any(map(breaks, children))
+
+    endless = isinstance(node, ast.While) and isinstance(node.test, ast.Constant) and bool(node.test.value)
+    return endless and not any(map(breaks, node.body))

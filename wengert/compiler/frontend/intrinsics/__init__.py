@@ -1,0 +1,3 @@
+"""The functions of Python's own modules that the frontend stages itself. `arrays` and `transforms` have the others."""
+
+from wengert.compiler.frontend.intrinsics import builtins, cmath, host_calls, iterators, logging, math, random  # noqa: F401 (they register their functions)

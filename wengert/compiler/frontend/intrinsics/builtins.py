@@ -1,0 +1,323 @@
+"""Python's builtins, and the parts of its standard library that programs lean on."""
+
+import collections
+import copy
+import dataclasses
+import functools
+import itertools
+import numbers
+import operator
+import typing
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from types import FunctionType, GeneratorType, NoneType, UnionType
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler import trees
+from wengert.compiler.frontend.arrays import creation, promotion, scalars
+from wengert.compiler.frontend.arrays.operands import integer
+from wengert.compiler.frontend.control.regions import Flag, branch
+from wengert.compiler.frontend.core.deferred import Deferred, has_staged, perform, text
+from wengert.compiler.frontend.core.exceptions import RaisedError, Shown, Thrown
+from wengert.compiler.frontend.core.folding import UNKNOWN, adopt, known_value
+from wengert.compiler.frontend.core.inputs import Foreign
+from wengert.compiler.frontend.core.pytrees import opened
+from wengert.compiler.frontend.core.registry import INTRINSICS, intrinsic
+from wengert.compiler.frontend.core.scopes import Closure
+from wengert.compiler.frontend.core.sequences import Generated, Indexed, Range, rows_of
+from wengert.compiler.frontend.core.session import call, session
+from wengert.compiler.frontend.core.values import (
+    Array,
+    Maybe,
+    NotConstantError,
+    Scalar,
+    Staged,
+    is_number,
+    is_weak,
+    python_int,
+    python_type,
+    wrap,
+)
+from wengert.compiler.frontend.datamodel import objects
+from wengert.compiler.frontend.datamodel.containers import get_item, hashable, items_of
+from wengert.compiler.frontend.datamodel.operators import negate, operate, truth
+from wengert.errors import CompileError
+from wengert.library import COMPOSITES
+from wengert.library.stdlib.builtins import in_order
+from wengert.library.stdlib.collections import update
+from wengert.library.support.stand_ins import StandIn
+
+ITERATING = frozenset(
+    {itertools.chain, itertools.combinations, itertools.permutations, itertools.pairwise}
+    | {itertools.islice, itertools.zip_longest, itertools.cycle, itertools.combinations_with_replacement}
+    | {dict, collections.OrderedDict, collections.defaultdict}
+)
+TRANSPARENT = ITERATING | {slice, functools.partial, functools.wraps, functools.update_wrapper, itertools.repeat}
+"""These only move their arguments or their items around, so Python itself can run them on staged values."""
+
+
+@intrinsic(tuple)
+def _tuple(iterable: Any = ()) -> tuple[Any, ...]:
+    return tuple(items_of(iterable))
+
+
+@intrinsic(set)
+def _set(iterable: Any = ()) -> Any:
+    return adopt(set(map(hashable, items_of(iterable))))
+
+
+@intrinsic(frozenset)
+def _frozenset(iterable: Any = ()) -> Any:
+    return frozenset(map(hashable, items_of(iterable)))
+
+
+@intrinsic(collections.Counter)
+def _counter(iterable: Any = None, /, **counts: Any) -> Any:
+    counter = adopt(collections.Counter())
+    call(update, counter, iterable, **counts)
+    return counter
+
+
+_STANDS_FOR: dict[type, type] = {
+    Array: np.ndarray,
+    Range: range,
+    Deferred: str,
+    Closure: FunctionType,
+    Generated: GeneratorType,
+    Indexed: GeneratorType,
+}
+
+
+@intrinsic(type)
+def _type(thing: Any) -> type:
+    if isinstance(thing, Scalar) and thing.traits and not session().in_library:
+        raise CompileError("the type of this number depends on a run-time branch or loop", "test it with isinstance")
+    return _python_type(thing)
+
+
+def _python_type(thing: Any) -> type:
+    if (origin := session().inputs.origin(thing)) is not None and not isinstance(thing, Array):
+        return type(origin[1])
+    match thing:
+        case Scalar():
+            return python_type(thing.dtype) if thing.weak else thing.dtype.type
+        case Foreign() | Thrown():
+            return thing.cls
+        case Shown():
+            raise CompileError("this part of an exception can only be printed", "raise it with numbers, arrays or text")
+        case Maybe():
+            raise CompileError("whether this is None is known only at run time", "test `is None` first")
+        case StandIn():
+            originals = (cls for cls, ours in COMPOSITES.table().items() if ours is type(thing))
+            return next((cls for cls in originals if isinstance(cls, type)), type(thing))
+    return _STANDS_FOR.get(type(thing), type(thing))
+
+
+@intrinsic(isinstance)
+def _isinstance(thing: Any, classes: Any) -> Flag:
+    if isinstance(thing, Maybe):
+        present = wrap(thing.present, weak=True)
+        return branch(present, lambda: _isinstance(thing.payload, classes), lambda: isinstance(None, classes))
+    if isinstance(classes, tuple | UnionType):
+        members = classes if isinstance(classes, tuple) else classes.__args__
+        if not all(type(cls) is type for cls in members):
+            return functools.reduce(functools.partial(operate, "or"), [_isinstance(thing, c) for c in members], False)
+    if (check := objects.special(classes, "__instancecheck__")) is not None:
+        return truth(call(check, classes, thing))
+    if isinstance(thing, Scalar) and not session().in_library:
+        return wrap(promotion.test_type(thing, lambda cls: issubclass(cls, classes)), weak=True)
+    if getattr(classes, "_is_runtime_protocol", False) and getattr(classes, "_is_protocol", False):
+        return classes in _python_type(thing).__mro__ or all(_hasattr(thing, n) for n in _protocol_members(classes))
+    return _issubclass(_python_type(thing), classes)
+
+
+@intrinsic(issubclass)
+def _issubclass(cls: Any, classes: Any) -> Flag:
+    if (check := objects.special(classes, "__subclasscheck__")) is not None:
+        return truth(call(check, classes, cls))
+    return issubclass(_class_of(cls) if isinstance(cls, type) else cls, classes)
+
+
+def _protocol_members(protocol: Any) -> Iterable[str]:
+    """Python keeps these in the class from 3.12 on."""
+    return vars(protocol).get("__protocol_attrs__") or vars(typing)["_get_protocol_attrs"](protocol)
+
+
+@intrinsic(callable)
+def _callable(thing: Any) -> Flag:
+    return (
+        _hasattr(thing, "__call__") if isinstance(thing, Maybe) else objects.has_member(_python_type(thing), "__call__")
+    )
+
+
+@intrinsic(np.isscalar)
+def _isscalar(element: Any) -> bool:
+    if isinstance(element, Staged | Closure):
+        return issubclass(_python_type(element), (*np.ScalarType, np.generic, numbers.Number))
+    return np.isscalar(element)
+
+
+@intrinsic(np.iterable)
+def _iterable(y: Any) -> bool:
+    if isinstance(y, Array):
+        return y.ndim > 0
+    if is_number(y) or isinstance(y, np.dtype):
+        return not isinstance(y, Scalar) and np.iterable(y)
+    return any(objects.has_member(_python_type(y), name) for name in ("__iter__", "__getitem__"))
+
+
+@intrinsic(getattr)
+def _getattr(thing: Any, name: str, *default: Any) -> Any:
+    sites = session().sites
+    if default and isinstance(thing, Maybe | Scalar) and isinstance(_hasattr(thing, name), Scalar):
+        raise CompileError(f"whether this has `{name}` depends on a run-time branch or loop", "test it with hasattr")
+    try:
+        return objects.get_attribute(thing, hashable(name))
+    except (AttributeError, RaisedError) as error:
+        if default and objects.is_missing_attribute(error):
+            session().move_to(sites)
+            return default[0]
+        raise
+
+
+@intrinsic(hasattr)
+def _hasattr(thing: Any, name: str) -> Flag:
+    if isinstance(thing, Maybe):
+        return branch(
+            wrap(thing.present, weak=True), lambda: _hasattr(thing.payload, name), lambda: hasattr(None, name)
+        )
+    if isinstance(thing, Scalar) and not session().in_library:
+        return wrap(promotion.test_type(thing, lambda cls: objects.has_member(cls, name)), weak=True)
+    if isinstance(thing, Staged | Closure) and not isinstance(thing, Foreign | Thrown):
+        return objects.has_member(_python_type(thing), name) or (isinstance(thing, Closure) and name in vars(thing))
+    return _getattr(thing, name, _hasattr) is not _hasattr
+
+
+@intrinsic(round)
+def _round(number: Any, ndigits: Any = None) -> Any:
+    if not isinstance(number, Staged):
+        return round(number, ndigits)
+    if ndigits is None:
+        return scalars.nearest_int(number)
+    if is_weak(number):
+        raise CompileError("round() of a Python float to some digits is not supported", "use np.round")
+    return call(np.round, number, ndigits)
+
+
+@intrinsic(print)
+def _print(*args: Any, **kwargs: Any) -> None:
+    perform(Deferred(print, args, kwargs))
+
+
+@intrinsic(warnings.warn)
+def _warn(message: Any, category: Any = None, stacklevel: Any = 1) -> None:
+    """Python cannot see the compiled frames, so it is told the line."""
+    sites = session().sites
+    site = sites[-min(max(operator.index(stacklevel), 1), len(sites))]
+    if isinstance(message, Thrown):
+        message, category = Deferred(message.cls, message.args), message.cls
+    warn = functools.partial(warnings.warn_explicit, filename=site.file, lineno=site.line, registry={})
+    perform(Deferred(functools.update_wrapper(warn, warnings.warn), (message, category or UserWarning)))
+
+
+def _are_sortable(keys: Any) -> bool:
+    """Whether they are numbers, or tuples of them that are all as long."""
+    if (rows := rows_of(keys)) is not None:
+        return all(column.ndim == 1 for column in rows.columns)
+    lengths = {len(key) if isinstance(key, tuple | list) else None for key in keys}
+    return len(lengths) == 1 and all(map(is_number, trees.flatten(keys)[0]))
+
+
+@intrinsic(sorted)
+def _sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+    items = call(list, iterable)
+    keys = items if key is None else call(list, call(map, key, items))
+    if not rows_of(keys) and any(objects.special(k, name) for k in keys for name in ("__lt__", "__gt__")):
+        keys = list(map(functools.cmp_to_key(lambda a, b: -operator.index(truth(operate("lt", a, b)))), keys))
+    if (found := known_value(keys, pins="biu") if has_staged(keys) else keys) is UNKNOWN:
+        if not _are_sortable(keys):
+            raise NotConstantError("only numbers, or tuples of them, can be sorted by at run time", "use a `key`")
+        return call(in_order, items, keys, reverse)
+    return adopt([items[k] for k in sorted(range(len(items)), key=found.__getitem__, reverse=reverse)])
+
+
+@intrinsic(copy.copy)
+def _copy(thing: Any) -> Any:
+    if isinstance(thing, Array):
+        return creation.array(thing)
+    if (function := objects.special(thing, "__copy__")) is not None:
+        return call(function, thing)
+    if (found := _opened_for_copy(thing)) is None:
+        return thing
+    return session().made(found[0].build(*found[1]))
+
+
+@intrinsic(copy.deepcopy)
+def _deep_copy(thing: Any) -> Any:
+    copies: dict[int, Any] = {}
+
+    def visit(part: Any) -> Any:
+        if id(part) not in copies:
+            if rows_of(part) or objects.special(part, "__deepcopy__"):
+                raise CompileError(f"this {type(part).__name__} cannot be copied deeply", "build a new one")
+            found = None if isinstance(part, Array) else _opened_for_copy(part)
+            copies[id(part)] = _copy(part) if found is None else session().made(found[0].build(*map(visit, found[1])))
+        return copies[id(part)]
+
+    return visit(thing)
+
+
+def _opened_for_copy(thing: Any) -> tuple[trees.Node, Sequence[Any]] | None:
+    """`None` for a value that cannot change, and so is its own copy."""
+    hooks = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getattr__")
+    found = None if any(objects.special(thing, name) for name in hooks) else opened(thing)
+    if found is None and not (is_number(thing) or isinstance(thing, str | NoneType | FunctionType | Closure)):
+        raise CompileError(f"copying a {_python_type(thing).__name__} is not supported", "build a new one")
+    return found
+
+
+@intrinsic(dataclasses.replace)
+def _replace(thing: Any, /, **changes: Any) -> Any:
+    kept = {field.name: objects.get_attribute(thing, field.name) for field in dataclasses.fields(thing) if field.init}
+    return call(type(thing), **(kept | changes))
+
+
+@intrinsic(operator.itemgetter)
+def _item_getter(*keys: Any) -> Any:
+    return functools.partial(_get_each, get_item, keys)
+
+
+@intrinsic(operator.attrgetter)
+def _attribute_getter(*paths: str) -> Any:
+    return functools.partial(_get_each, _follow, paths)
+
+
+def _follow(thing: Any, path: str) -> Any:
+    return functools.reduce(objects.get_attribute, path.split("."), thing)
+
+
+def _get_each(get: Callable[[Any, Any], Any], keys: Sequence[Any], thing: Any) -> Any:
+    found = tuple(get(thing, key) for key in keys)
+    return found[0] if len(found) == 1 else found
+
+
+def _class_of(thing: Any) -> type:
+    return session().inputs.guard_bases(thing if isinstance(thing, type) else _python_type(thing))
+
+
+_ONE_LINERS: dict[Any, Any] = {
+    typing.cast: lambda typ, val: val,
+    dataclasses.fields: lambda thing: dataclasses.fields(_class_of(thing)),
+    dataclasses.is_dataclass: lambda thing: dataclasses.is_dataclass(_class_of(thing)),
+    setattr: objects.set_attribute,
+    delattr: objects.delete_attribute,
+    object.__setattr__: objects.store_attribute,
+    operator.not_: lambda x: negate(truth(x)),
+    operator.index: lambda x: python_int(integer(x)),
+    pow: lambda base, exp: operate("pow", base, exp),
+    divmod: lambda a, b: (operate("floordiv", a, b), operate("mod", a, b)),
+    **{function: functools.partial(text, function) for function in (str, repr, format)},
+}
+INTRINSICS.update(_ONE_LINERS)

@@ -1,0 +1,41 @@
+"""The Python functions that build a call's result, and its texts, from what compiled code gives."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from wengert.arrays import read_only
+from wengert.compiler import trees
+
+OWN, SOME_VIEW = 0, -1
+"""The provenance of the program's own memory, and of a part of an array from outside. Whole ones count from 1."""
+
+
+class Placeholder:
+    """Stands in a text for a value that is not at hand."""
+
+    def __format__(self, spec: str) -> str:
+        return repr(self)
+
+    def __repr__(self) -> str:
+        return "<run-time value>"
+
+
+def optional(present: Any, payload: Any) -> Any:
+    return payload if present else None
+
+
+def list_of(tree: trees.Tree, weak: Sequence[bool], *columns: Any) -> list[Any]:
+    """The list that the columns of a `Rows` stand for."""
+    leaves = [column.tolist() if is_python else list(column) for column, is_python in zip(columns, weak, strict=True)]
+    return [tree.build(item) for item in zip(*leaves, strict=True)]
+
+
+def chosen(copy: Any, provenance: int, numbers: tuple[int, ...], *arrays: Any) -> Any:
+    """Which part of an array a view was is not known any more. A write to its copy must not be lost unnoticed."""
+    if provenance in numbers:
+        return arrays[numbers.index(provenance)]
+    return copy if provenance == OWN else read_only(copy)
+
+
+def last(*parts: Any) -> Any:
+    return parts[-1]

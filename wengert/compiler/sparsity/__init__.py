@@ -1,0 +1,1 @@
+"""The Python side of sparse Jacobians: finding a pattern, and colouring it. Compiled code calls this."""

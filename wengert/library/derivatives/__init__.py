@@ -1,0 +1,1 @@
+"""Derivatives that are library code, which users reach through Wengert's own names."""

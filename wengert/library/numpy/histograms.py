@@ -1,0 +1,106 @@
+"""Counting values, or adding up their weights, in bins."""
+
+from typing import Any
+
+import numpy as np
+
+from wengert.errors import CompileError
+from wengert.library.numpy.sorting import sorts_before
+from wengert.library.registry import implements
+from wengert.library.support.arguments import as_indices, as_real, as_vector
+
+
+@implements(np.bincount)
+def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
+    x = as_indices(x)
+    if x.ndim != 1:
+        raise ValueError(f"bincount needs a 1-dimensional array, not one of shape {x.shape}")
+    if minlength < 0 or np.any(x < 0):
+        raise ValueError("bincount needs a `minlength` and elements that are not negative")
+    return _totals(x, weights, max(int(np.max(x, initial=-1)) + 1, minlength), float)
+
+
+def _totals(bins: Any, weights: Any, count: Any, dtype: Any) -> Any:
+    if weights is not None and np.shape(weights) != bins.shape:
+        raise ValueError(f"the weights have shape {np.shape(weights)}, but the data has shape {bins.shape}")
+    totals = np.zeros(count, int if weights is None else dtype)
+    terms = 1 if weights is None else weights
+    np.add.at(totals, bins, terms if np.iscomplexobj(totals) else as_real(terms))
+    return totals
+
+
+@implements(np.digitize)
+def digitize(x: Any, bins: Any, right: bool = False) -> Any:
+    x, bins = as_real(x), as_vector(as_real(bins))
+    descends = np.any(sorts_before(bins[1:], bins[:-1]))
+    if descends and np.any(sorts_before(bins[:-1], bins[1:])):
+        raise ValueError("bins must be monotonically increasing or decreasing")
+    places = np.searchsorted(np.where(descends, bins[::-1], bins), x, "left" if right else "right")
+    return np.where(descends, len(bins) - places, places)[()]
+
+
+def _limits(a: Any, given: Any) -> Any:
+    if given is not None:
+        low, high = given
+    elif a.size:
+        low, high = a.min(), a.max()
+    else:
+        low, high = a.dtype.type(0), a.dtype.type(1)
+    if not (np.isfinite(low) and np.isfinite(high) and low <= high):
+        raise ValueError(f"the range [{low}, {high}] is not finite and increasing")
+    margin = 0.5 * float(low == high)
+    return low - margin, high + margin
+
+
+@implements(np.histogram_bin_edges)
+def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Any:
+    if isinstance(bins, str):
+        raise CompileError(f"the rule {bins!r} for bins is not supported", "give their number, or their edges")
+    if np.iscomplexobj(a):
+        raise CompileError("a histogram of complex numbers is not supported", "take their `.real` or their abs()")
+    if np.ndim(bins):
+        edges = as_vector(bins)
+        if np.any(edges[:-1] > edges[1:]):
+            raise ValueError("`bins` must increase monotonically, when an array")
+        return edges
+    if np.result_type(bins).kind == "f":
+        raise TypeError("`bins` must be an integer, a string, or an array")
+    if bins < 1:
+        raise ValueError("`bins` must be positive, when an integer")
+    low, high = _limits(np.asarray(a), range)
+    step = (high - low) / int(bins)
+    edges = np.arange(bins + 1).astype(np.result_type(step)) * step + low
+    edges[-1] = high
+    edges = edges.astype(np.result_type(step, np.asarray(a)))
+    if np.any(edges[:-1] >= edges[1:]):
+        raise ValueError(f"Too many bins for data range. Cannot create {bins} finite-sized bins.")
+    return edges
+
+
+def _bin_of(a: Any, edges: Any) -> Any:
+    """Bins count from 1, with one more at each end for what lies outside. The last includes its right edge."""
+    return np.where(a == edges[-1], len(edges) - 1, np.searchsorted(edges, a, "right"))
+
+
+@implements(np.histogram)
+def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+    edges = np.histogram_bin_edges(a, bins, range)
+    dtype = None if weights is None else np.asarray(weights).dtype
+    totals = _totals(_bin_of(np.asarray(a), edges), weights, len(edges) + 1, dtype)[1:-1].copy()
+    return (totals / np.diff(edges).astype(float) / totals.sum() if density else totals), edges
+
+
+@implements(np.histogram2d)
+def histogram2d(x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+    x, y = as_vector(x), as_vector(y)
+    if len(x) != len(y):
+        raise ValueError("x and y must have the same length.")
+    x, y = np.stack((x, y))
+    is_pair = (isinstance(bins, list | tuple) or np.ndim(bins) > 0) and len(bins) == 2
+    bins = bins if is_pair else (bins, bins)
+    range = (None, None) if range is None else range
+    rows, columns = np.histogram_bin_edges(x, bins[0], range[0]), np.histogram_bin_edges(y, bins[1], range[1])
+    height, width = len(rows) + 1, len(columns) + 1
+    totals = _totals(_bin_of(x, rows) * width + _bin_of(y, columns), weights, height * width, float)
+    totals = totals.reshape(height, width)[1:-1, 1:-1].astype(float)
+    return (totals / np.diff(rows)[:, None] / np.diff(columns) / totals.sum() if density else totals), rows, columns

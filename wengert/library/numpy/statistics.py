@@ -1,0 +1,165 @@
+"""Means, spreads and correlations."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from wengert.compiler.api import stop_gradient
+from wengert.library.numpy.type_check import squared_size
+from wengert.library.registry import implements
+from wengert.library.support.arguments import as_inexact, delivered
+from wengert.library.support.differentiation import moving_as
+
+
+def _count(a: Any, axis: Any, keepdims: bool, where: Any) -> Any:
+    """How many elements each result is of."""
+    return np.size(a, axis) if where is True else np.sum(np.broadcast_to(where, np.shape(a)), axis, keepdims=keepdims)
+
+
+@implements(np.mean)
+def mean(
+    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
+) -> Any:
+    total = np.sum(as_inexact(a) if dtype is None else a, axis, dtype, keepdims=keepdims, where=where)
+    return delivered((total / _count(a, axis, keepdims, where)).astype(total.dtype), out)
+
+
+@implements(np.var)
+def var(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: Any = None,
+) -> Any:
+    if correction is not None and ddof != 0:
+        raise ValueError("ddof and correction can't be provided simultaneously.")
+    centre = np.mean(a, axis, dtype, keepdims=True, where=where) if mean is None else mean
+    total = np.sum(squared_size(np.asarray(a) - centre), axis, dtype, keepdims=keepdims, where=where)
+    freedom = _count(a, axis, keepdims, where) - float(ddof if correction is None else correction)
+    quotient = total / (max(freedom, 0.0) if where is True else np.maximum(freedom, 0.0))
+    return delivered(quotient if dtype is None and mean is not None else quotient.astype(total.dtype), out)
+
+
+@implements(np.std)
+def std(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: Any = None,
+) -> Any:
+    variance = np.var(a, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction)
+    spread = root_of_variance(variance, a, axis, ddof if correction is None else correction, keepdims, where, mean)
+    return delivered(spread, out)
+
+
+def root_of_variance(variance: Any, a: Any, axis: Any, ddof: Any, keepdims: bool, where: Any, mean: Any = None) -> Any:
+    """With the slopes of a norm, which keep their digits where the squares overflow or underflow."""
+    root = np.sqrt(variance).astype(variance.dtype)
+    if root.dtype.kind != "f":
+        return root
+    centre = np.mean(a, axis, keepdims=True, where=where) if mean is None else mean
+    length = np.linalg.vector_norm(np.where(where, np.asarray(a) - centre, 0), axis=axis, keepdims=keepdims)
+    return moving_as(root, (length / np.sqrt(_count(a, axis, keepdims, where) - float(ddof))).astype(root.dtype))
+
+
+@implements(np.average)
+def average(a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False) -> Any:
+    if weights is None:
+        result, total = np.mean(a, axis, keepdims=keepdims), np.size(a, axis)
+    else:
+        a, weights = as_inexact(a), np.asarray(weights)
+        if weights.shape != a.shape:
+            weights = _spread_weights(weights, a.shape, axis)
+        total = np.sum(weights, axis, np.result_type(a, weights), keepdims=keepdims)
+        if np.any(total == 0):
+            raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+        result = np.sum(a * weights, axis, keepdims=keepdims) / total
+    return (result, np.full_like(result, total)[()]) if returned else result
+
+
+def _spread_weights(weights: Any, shape: Any, axis: Any) -> Any:
+    """Weights for the averaged axes alone, as weights for every element."""
+    if axis is None:
+        raise TypeError("Axis must be specified when shapes of a and weights differ.")
+    axes = normalize_axis_tuple(axis, len(shape))
+    if weights.shape != tuple([shape[k] for k in axes]):
+        raise ValueError(f"weights of shape {weights.shape} do not fit axis {axis} of an array of shape {shape}")
+    padded = weights.reshape(weights.shape + (1,) * (len(shape) - len(axes)))
+    return np.broadcast_to(np.moveaxis(padded, tuple(range(len(axes))), axes), shape)
+
+
+def _variables(data: Any, rowvar: bool) -> Any:
+    """One variable to a row."""
+    if np.ndim(data) > 2:
+        raise ValueError("the data has more than 2 dimensions")
+    return np.atleast_2d(data) if rowvar or np.ndim(data) < 2 else np.transpose(data)
+
+
+def _sample_weights(name: str, given: Any, count: Any) -> Any:
+    weights = np.asarray(given, float)
+    if weights.shape != (count,):
+        raise RuntimeError(f"incompatible numbers of samples and {name}")
+    if np.any(weights < 0):
+        raise ValueError(f"{name} cannot be negative")
+    return weights
+
+
+@implements(np.cov)
+def cov(
+    m: Any,
+    y: Any = None,
+    rowvar: bool = True,
+    bias: bool = False,
+    ddof: Any = None,
+    fweights: Any = None,
+    aweights: Any = None,
+    *,
+    dtype: Any = None,
+) -> Any:
+    if ddof is not None and ddof != int(ddof):
+        raise ValueError("ddof must be integer")
+    data = _variables(m, rowvar)
+    if y is not None:
+        data = np.concatenate((data, _variables(y, rowvar or len(np.atleast_2d(y)) == 1)))
+    data = data.astype(np.result_type(data, float) if dtype is None else dtype)
+    count = data.shape[1]
+    lost = int(not bias) if ddof is None else ddof
+    if fweights is None and aweights is None:
+        weighted = deviations = data - np.mean(data, 1, keepdims=True)
+        freedom = count - lost
+    else:
+        repeats = np.ones(count) if fweights is None else _sample_weights("fweights", fweights, count)
+        if np.any(repeats != np.rint(repeats)):
+            raise TypeError("fweights must be integer")
+        trust = 1.0 if aweights is None else _sample_weights("aweights", aweights, count)
+        weights = repeats * trust
+        deviations = data - np.average(data, 1, weights, keepdims=True).astype(data.dtype)
+        weighted, freedom = deviations * weights, weights.sum() - lost * np.sum(weights * trust) / weights.sum()
+    products = deviations @ weighted.T.conj()
+    return np.squeeze((products / np.maximum(freedom, 0.0)).astype(products.dtype))
+
+
+@implements(np.corrcoef)
+def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> Any:
+    covariance = np.cov(x, y, rowvar, dtype=dtype)
+    if covariance.ndim == 0:
+        return covariance / covariance
+    spreads = np.sqrt(np.diagonal(covariance).real)
+    result = covariance / spreads[:, None] / spreads
+    if result.dtype.kind == "c":
+        return result
+    # Only rounding takes a coefficient past 1, and that must not change its slope.
+    return result + stop_gradient(np.clip(result, -1, 1) - result)

@@ -1,0 +1,57 @@
+"""`np.vectorize`: a loop over the elements of broadcast arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from wengert.errors import CompileError
+from wengert.library.registry import implements
+from wengert.library.support.formulas import has_narrower_dtype
+from wengert.library.support.stand_ins import StandIn
+
+
+def require_type_of_first(first: Any, remedy: str) -> None:
+    """NumPy casts all the results to the type of the first. Where a branch decides that type, compiled code cannot."""
+    if has_narrower_dtype(first):
+        raise CompileError("the first result has a narrower type than others may, and NumPy goes by the first", remedy)
+
+
+@implements(np.vectorize)
+class vectorize(StandIn):
+    pyfunc: Any = None
+    otypes: Any = None
+    excluded: Any = None
+    signature: Any = None
+
+    def __init__(self, pyfunc: Any, otypes: Any = None, *, excluded: Any = None) -> None:
+        self.pyfunc, self.otypes, self.excluded = pyfunc, otypes, excluded or ()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self.signature is not None:
+            raise CompileError("np.vectorize with a `signature` is not supported", "use wg.vmap")
+        given = dict([*enumerate(args), *kwargs.items()])
+        mapped = [key for key in given if key not in self.excluded]
+        if not mapped:
+            return self.pyfunc(*args, **kwargs)
+        arrays = np.broadcast_arrays(*[given[key] for key in mapped])
+
+        def apply(elements: Any) -> Any:
+            each = {**given, **dict(zip(mapped, elements, strict=True))}
+            result = self.pyfunc(*[each[k] for k in tuple(range(len(args)))], **{key: each[key] for key in kwargs})
+            return result if isinstance(result, tuple) else (result,)
+
+        columns, dtypes = [array.ravel() for array in arrays], self.otypes
+        if dtypes is None:
+            if arrays[0].size == 0:
+                raise ValueError("cannot call `vectorize` on size 0 inputs unless `otypes` is set")
+            first = apply([column[0] for column in columns])
+            for part in first:
+                require_type_of_first(part, "give np.vectorize its `otypes`")
+            dtypes = [np.asarray(part).dtype for part in first]
+        columns = [column.copy() for column in columns]  # as NumPy does, so that a write does not show
+        results = [np.empty(arrays[0].size, dtype) for dtype in dtypes]
+        for k in range(arrays[0].size):
+            for result, part in zip(results, apply([column[k].item() for column in columns]), strict=True):
+                result[k] = part
+        shaped = tuple([result.reshape(arrays[0].shape) for result in results])
+        return shaped[0] if len(shaped) == 1 else shaped

@@ -1,5 +1,0 @@
-"""`scipy.special`. Values are as accurate as SciPy's, and slopes keep their digits, to second order at least."""
-
-from wengert.library.special import bessel, gamma, incomplete, information, log_space, normal
-
-__all__ = ["bessel", "gamma", "incomplete", "information", "log_space", "normal"]

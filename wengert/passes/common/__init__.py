@@ -1,0 +1,1 @@
+"""Rewrites that apply at every stage."""

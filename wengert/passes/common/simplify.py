@@ -1,0 +1,53 @@
+"""Inlining, and the simplification that comes of rebuilding: folding, CSE, hoisting and dead code removal.
+
+A call stays only when inlining would copy a lot of code. What stays has a signature of small static tensors, so
+later passes can pass its arguments as scalars, and fusion and in-place updates never meet a call.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from wengert.dialects.functions import Call, Function, reachable
+from wengert.dialects.ir import Op, Value
+from wengert.passes.analysis.cost import op_count
+from wengert.passes.base import FunctionPass
+from wengert.passes.thresholds import thresholds
+
+SMALL_SIGNATURE = 16
+"""The most elements in an argument or result of a call that is not inlined."""
+
+
+def simplify(source: Function) -> Function:
+    return _Inline.run(source, _worth_keeping(source))
+
+
+def inline_calls(source: Function) -> Function:
+    """`simplify`, for a function that has just been built and so has nothing else to gain."""
+    return simplify(source) if source.callees() else source
+
+
+def inline_all(source: Function) -> Function:
+    return _Inline.run(source, frozenset())
+
+
+def _worth_keeping(root: Function) -> frozenset[Function]:
+    functions = reachable([root])
+    sites = Counter(callee for caller in functions for callee in caller.callees())
+    kept: set[Function] = set()
+    size: dict[Function, int] = {}
+    for found in functions:
+        body = found.body
+        size[found] = op_count(body) + sum(size[callee] for callee in found.callees() if callee not in kept)
+        lengths = [value.ty.size for value in (*body.arguments, *body.yielded)]
+        small = all(length is not None and length <= SMALL_SIGNATURE for length in lengths)
+        if small and (sites[found] - 1) * size[found] > thresholds().inlined_ops:
+            kept.add(found)
+    return frozenset(kept)
+
+
+class _Inline(FunctionPass):
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        (kept,) = self.options
+        if isinstance(op, Call) and op.callee not in kept:
+            return self.inline(op.callee.body, self.each(op.inputs))
+        return self.copy(op)

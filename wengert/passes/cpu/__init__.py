@@ -1,0 +1,1 @@
+"""From loops to what a processor runs: threads, SIMD lanes and its own arithmetic."""

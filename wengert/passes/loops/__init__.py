@@ -1,0 +1,1 @@
+"""From tensors to loops over buffers."""

@@ -1,0 +1,78 @@
+"""A nest that treats all the elements of many short rows alike becomes one map, whose lanes are then neighbours."""
+
+import math
+from collections.abc import Sequence
+
+from wengert.dialects.control import Map, loop
+from wengert.dialects.indexing import Slice, Update, element
+from wengert.dialects.ir import Op, Value
+from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.shapes import Concatenate, reshape, static_shape
+from wengert.passes.analysis.cost import trips
+from wengert.passes.base import FunctionPass
+
+LONGEST_ROW, FEWEST_ROWS = 31, 64
+"""Longer rows fill lanes well enough, and fewer may be better unrolled."""
+
+
+def _nest(op: Map) -> list[Map]:
+    """`op`, and the maps that are all that the one around them does."""
+    inner = next(iter(op.body), None)
+    if isinstance(inner, Map) and inner.next_op is op.body.terminator and op.defers_to(inner):
+        return [op, *_nest(inner)]
+    return [op]
+
+
+def _flat_reads(nest: Sequence[Map]) -> list[Op] | None:
+    """Its reads of tensors of its own shape, if it has no other use for its indices."""
+    indices, body = tuple(op.index for op in nest), nest[-1].body
+    shape = tuple(op.count.constant for op in nest)
+    is_static = None not in shape and all(None not in result.shape for result in nest[0].outputs)
+    if not is_static or any(op.rows for op in nest) or any(value.shape for value in body.yielded):
+        return None
+    inside = body.defined()
+    users = [op for op in body.nested_with_yields() if any(index in op.inputs for index in indices)]
+    is_flat = all(
+        isinstance(op, Slice)
+        and op.inputs[1:] == indices
+        and (op.source.shape, op.result.shape) == (shape, ())
+        and op.source not in inside
+        for op in users
+    )
+    return users if is_flat else None
+
+
+class _Trip(Rewriter):
+    def __init__(self, values: dict[Value, Value], reads: dict[Op, Value], position: Value) -> None:
+        super().__init__(values)
+        self.reads = reads
+        self.position = position
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        return [element(self.reads[op], [self.position])] if op in self.reads else self.copy(op)
+
+
+class Flatten(FunctionPass):
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        if not isinstance(op, Map) or len(nest := _nest(op)) == 1:
+            return False
+        has_short_rows = trips(nest[-1]) <= LONGEST_ROW and math.prod(map(trips, nest[:-1])) >= FEWEST_ROWS
+        # A flat result could not be built in a window of another tensor.
+        is_piece = any(isinstance(user, Concatenate | Update) for _, result in op.stacks for user in result.users)
+        return has_short_rows and not is_piece and _flat_reads(nest) is not None
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if not (isinstance(op, Map) and self.concerns(op)):
+            return self.copy(op)
+        nest = _nest(op)
+        count, body = math.prod(map(trips, nest)), nest[-1].body
+        flat = {read: reshape(self[read.inputs[0]], [count]) for read in _flat_reads(nest) or ()}
+
+        def trip(position: Value, totals: list[Value], _: list[Value]) -> list[Value]:
+            return _Trip(self.values, flat, position).inline(body, [position, *totals])
+
+        results = loop(Map, count, self.each(op.inputs[1:]), (), trip, **op.parameters)
+        return [
+            reshape(new, static_shape(old)) if old.shape else new for old, new in zip(op.outputs, results, strict=True)
+        ]

@@ -1,0 +1,174 @@
+"""Each tensor op that must be stored becomes a nest of maps, one for each axis, around scalar code."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from wengert.dialects.builder import index
+from wengert.dialects.contraction import Dot, Reduce, identity
+from wengert.dialects.control import For, If, Loop, Map, Position, combining, generate, loop
+from wengert.dialects.elementwise import PRIMITIVES, Elementwise
+from wengert.dialects.functions import Function
+from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, element, place_in, whole, write
+from wengert.dialects.ir import Body, Op, Size, Value
+from wengert.dialects.primitives import cast, chain, fusible_multiply, maximum, minimum
+from wengert.dialects.shapes import (
+    Broadcast,
+    Iota,
+    Pack,
+    Tie,
+    Transpose,
+    broadcast,
+    estimate,
+    estimated_size,
+    inverse_order,
+    product,
+    transpose,
+)
+from wengert.dialects.types import F32, F64, DType
+from wengert.passes.analysis.aliasing import ViewOp
+from wengert.passes.base import FunctionPass
+from wengert.passes.loops.fusion.plan import Plan
+from wengert.passes.loops.fusion.products import is_called
+from wengert.passes.thresholds import thresholds
+
+SHORT_SUM = 4
+"""A product's sum of up to this many terms is its innermost loop, which unrolls, so each element is stored once."""
+
+
+class Loopify(FunctionPass):
+    def __init__(self, source: Function) -> None:
+        super().__init__(source)
+        self.plan = Plan(source.body)
+        self._known: dict[tuple[Value, Position], Value] = {}
+
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        return isinstance(op, Reduce | Dot) or (
+            any(v.shape for v in op.outputs) and not isinstance(op, Pack | Update | Loop | If)
+        )
+
+    def inline(self, body: Body, arguments: Sequence[Value]) -> list[Value]:
+        outer = self.plan
+        self.plan = outer if body is self.source.body else Plan(body)
+        results = super().inline(body, arguments)
+        self.plan = outer
+        return results
+
+    def visit(self, op: Op) -> None:
+        if op not in self.plan.inlined or (isinstance(op, ViewOp) and self.plan.is_stored(op)):
+            self._known.clear()
+            super().visit(op)
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        match op:
+            case _ if op in self.plan.generated:
+                return [generate(self.resolved(op.result.extents), lambda at: self.compute(op, at))]
+            case Slice() if not op.result.shape:
+                return [self.compute(op, ())]
+            case Reduce():
+                lengths = self.resolved(op.source.extents)
+                reduced = [axis in op.axes for axis in range(len(lengths))]
+                total = self.combine(
+                    lengths, reduced, op.combiner, op.result.dtype, lambda at: self.element(op.source, at)
+                )
+                bounds = None if total.shape else op.result.bounds  # which a loop's result would not have
+                return [minimum(maximum(total, bounds[0]), bounds[1]) if bounds else total]
+            case Dot() if not is_called(op):
+                return [self.dot(op)]
+            case Scatter():
+                return [self.scatter(op, self[op.target], ())]
+        return self.copy(op)
+
+    def element(self, old: Value, position: Position) -> Value:
+        if not old.shape:
+            return self[old]
+        if old.producer is None or old.producer not in self.plan.inlined:
+            return element(self[old], position)
+        if (old, position) not in self._known:
+            with self.at(old.producer):
+                self._known[old, position] = self.compute(old.producer, position)
+        return self._known[old, position]
+
+    def compute(self, op: Op, position: Position) -> Value:
+        match op:
+            case Elementwise():
+                return op.primitive(*(self.element(operand, position) for operand in op.inputs), dtype=op.result.dtype)
+            case Iota():
+                return index(position[0])
+            case Tie():
+                return self.element(op.source, position)
+            case Broadcast():
+                return self.element(op.source, tuple(position[axis] for axis in op.axes))
+            case Transpose():
+                return self.element(op.source, tuple(position[axis] for axis in inverse_order(op.order)))
+            case Gather():
+                rank = op.indices[0].ndim
+                leading = [self.element(indices, position[:rank]) for indices in op.indices]
+                return element(self[op.source], [*leading, *position[rank:]])
+        assert isinstance(op, Slice)
+        return self.element(op.source, place_in(self.window(op.window), position))
+
+    def combine(
+        self,
+        lengths: Sequence[Size],
+        reduced: Sequence[bool],
+        combiner: str,
+        dtype: DType,
+        term: Callable[[Position], Value],
+    ) -> Value:
+        """A reduction over some axes. The loops run in the order of the axes, so it walks memory in order too."""
+        first = reduced.index(True) if True in reduced else len(reduced)
+        inner = [length for length, flag in zip(lengths[first:], reduced[first:], strict=True) if not flag]
+        most = thresholds().narrow_sum
+        terms = product([estimate(length, most + 1) for length, flag in zip(lengths, reduced, strict=True) if flag])
+        wide = F64 if dtype == F32 and combiner == "accumulate" and not inner and estimate(terms) > most else dtype
+
+        def nest(total: Value, position: Position) -> Value:
+            axis = len(position)
+            if axis == len(lengths):
+                return PRIMITIVES[combiner](total, cast(term(position), wide))
+            count, parameters = lengths[axis], combining([combiner])
+            if reduced[axis]:
+                return loop(Map, count, [total], (), lambda i, t, _: [nest(t[0], (*position, i))], **parameters)[0]
+            return loop(Map, count, (), [total], lambda i, _, rows: [nest(rows[0], (*position, i))])[0]
+
+        def whole_total(position: Position) -> Value:
+            return cast(nest(broadcast(identity(combiner, wide), inner), position), dtype)
+
+        return generate(lengths[:first], whole_total)
+
+    def dot(self, op: Dot) -> Value:
+        """The loops follow the largest tensor's layout, with its last axis innermost."""
+        left, right, out = op.labels
+        _, largest = max(
+            zip((op.result, op.left, op.right), (out, left, right), strict=True),
+            key=lambda t: estimated_size(t[0]),
+        )
+        others = [label for label in dict.fromkeys(out + left) if label not in largest]
+        order = [*largest[:-1], *others, *largest[-1:]]
+        summed = [op.lengths[label] for label in order if label not in out]
+        if all(isinstance(length, int) for length in summed) and math.prod(map(estimate, summed)) <= SHORT_SUM:
+            order.sort(key=lambda label: label not in out)
+        times = chain if op.chain else fusible_multiply
+
+        def term(position: Position) -> Value:
+            at = dict(zip(order, position, strict=True))
+            return times(
+                self.element(op.left, tuple(at[k] for k in left)),
+                self.element(op.right, tuple(at[k] for k in right)),
+            )
+
+        lengths = self.resolved(op.lengths[label] for label in order)
+        result = self.combine(lengths, [label not in out for label in order], "accumulate", op.result.dtype, term)
+        kept = [label for label in order if label in out]
+        return transpose(result, [kept.index(label) for label in out])
+
+    def scatter(self, op: Scatter, target: Value, position: Position) -> Value:
+        """Indices may repeat, so the loops over them are sequential."""
+        lengths = self.resolved(op.pieces.extents)
+        if len(position) < op.indices[0].ndim:
+            count = lengths[len(position)]
+            return loop(For, count, [target], (), lambda i, t, _: [self.scatter(op, t[0], (*position, i))])[0]
+        window = [Span(self.element(i, position)) for i in op.indices] + list(map(whole, lengths[len(position) :]))
+        piece = generate(lengths[len(position) :], lambda at: self.element(op.pieces, at), position)
+        return write(target, window, piece, op.add)

@@ -1,0 +1,115 @@
+"""Which tensors of a region are computed element by element where they are read, and never stored.
+
+A tensor is *inlined* when one loop nest reads it, through one chain of views, and reads no element twice. So
+fusion repeats no work, except for single operations on broadcasts, which cost less than their storage would.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from wengert.dialects.contraction import Dot, Reduce
+from wengert.dialects.elementwise import Elementwise
+from wengert.dialects.indexing import Gather, Scatter, Slice
+from wengert.dialects.ir import Body, Op, Value
+from wengert.dialects.shapes import Broadcast, Iota, Tie, Transpose
+from wengert.passes.analysis.aliasing import base, consumed
+from wengert.passes.loops.fusion.products import is_called
+
+DEEPEST = 64
+"""The longest chain of inlined ops. `merge` joins the pieces of a longer one."""
+
+
+@dataclass
+class _Reads:
+    """How a tensor is read."""
+
+    routes: set[tuple[Op, ...]] = field(default_factory=set)
+    """For each way: the op that becomes a loop nest, and the views between."""
+    repeated: bool = False
+    stored: bool = False
+    """Whether some op needs it in memory."""
+    latest: int = 0
+    depth: int = 0
+
+    def join(self, other: "_Reads") -> None:
+        self.routes |= other.routes
+        self.repeated |= other.repeated
+        self.stored |= other.stored
+        self.latest, self.depth = max(self.latest, other.latest), max(self.depth, other.depth)
+
+
+class Plan:
+    def __init__(self, body: Body) -> None:
+        self.inlined: set[Op] = set()
+        """Ops whose elements are computed where they are read."""
+        self.generated: set[Op] = set()
+        """Ops that give one element at a time, and get a loop nest of their own to store them."""
+        self._reads: defaultdict[Value, _Reads] = defaultdict(_Reads)
+        self._writes: defaultdict[Value, list[int]] = defaultdict(list)
+        ops = list(body)
+        for position, op in enumerate(ops):
+            for value in consumed(op):
+                self._writes[value].append(position)
+        for value in body.yielded:
+            self._reads[value].join(_Reads(stored=True, latest=len(ops)))
+        for position in reversed(range(len(ops))):
+            self._decide(ops[position], position)
+
+    def is_stored(self, op: Op) -> bool:
+        return self._reads[op.result].stored
+
+    def _decide(self, op: Op, position: int) -> None:
+        operands = [value for value in op.needs() if value.shape]
+        own = _Reads({(op,)}, latest=position)
+        if isinstance(op, Broadcast | Slice | Tie | Transpose | Elementwise | Gather | Iota) and op.result.shape:
+            passed = self._place(op, position) or own
+        elif isinstance(op, Reduce | Scatter | Slice) or (isinstance(op, Dot) and not is_called(op)):
+            passed = own
+        else:
+            passed = _Reads(stored=True, latest=position)
+        for value in operands:
+            self._reads[value].join(passed)
+            if isinstance(op, Gather | Scatter) and value is op.inputs[0]:
+                self._reads[value].stored = True
+            self._reads[value].repeated |= _repeats(op, value)
+
+    def _place(self, op: Op, position: int) -> _Reads | None:
+        """Decide for an op that can give one element at a time. If it is inlined, gives how its operands are read."""
+        reads = self._reads[op.result]
+        overtaken = any(self._is_written(value, position, reads.latest) for value in op.inputs if value.shape)
+        if isinstance(op, Slice) and self._reads.keys().isdisjoint([op.source, base(op.source)]):
+            overtaken = False  # it is the last use of its source, so a later write is to the slice itself
+        if isinstance(op, Broadcast | Tie | Transpose) or (isinstance(op, Slice) and not overtaken):
+            self.inlined.add(op)
+            routes = reads.routes if isinstance(op, Tie) else {(*route, op) for route in reads.routes}
+            return _Reads(routes, reads.repeated, reads.stored, reads.latest, reads.depth)
+        once = len(reads.routes) == 1 and not reads.repeated and reads.depth < DEEPEST
+        if not overtaken and not reads.stored and (once or _is_trivial(op)):
+            self.inlined.add(op)
+            return _Reads(reads.routes, reads.repeated, False, reads.latest, reads.depth + 1)
+        self.generated.add(op)
+        return None
+
+    def _is_written(self, value: Value, after: int, until: int) -> bool:
+        positions = self._writes.get(base(value), [])
+        return bisect_right(positions, until) > bisect_right(positions, after)
+
+
+def _repeats(op: Op, operand: Value) -> bool:
+    """Whether `op` reads each element of `operand` more than once."""
+    match op:
+        case Broadcast():
+            return op.repeats_elements
+        case Dot():
+            own = op.labels[operand is not op.left]
+            return any(label not in own and length != 1 for label, length in op.lengths.items())
+        case Gather():
+            return op.result.ndim > operand.ndim
+    return False
+
+
+def _is_trivial(op: Op) -> bool:
+    if isinstance(op, Elementwise):
+        return op.cost <= 1 and all(not v.shape or isinstance(v.producer, Broadcast | Iota) for v in op.inputs)
+    return isinstance(op, Iota)

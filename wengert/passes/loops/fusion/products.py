@@ -1,0 +1,174 @@
+"""Large products become maps of plain matrix products. The largest are left for BLAS, and the rest are tiled."""
+
+import math
+from collections.abc import Sequence
+
+from wengert.dialects.contraction import Dot, any_nan, dot
+from wengert.dialects.control import Map, branch, generate, laid_out, loop
+from wengert.dialects.functions import Function
+from wengert.dialects.indexing import element, read, whole
+from wengert.dialects.ir import Op, Size, Value
+from wengert.dialects.shapes import ceil_divide, estimate, product, reshape, resolve, sizes, transpose
+from wengert.passes.base import FunctionPass
+from wengert.passes.loops.fusion.tiles import VECTOR_BYTES, Tiles, clamped
+from wengert.passes.thresholds import thresholds
+
+THINNEST = 4
+"""A product is done by matrices only if no side is thinner than this."""
+TILED_SIDE, TILED_SIZE = 64, 1 << 16
+"""It is tiled if its thinnest side is no longer than this, and the matrix that each tile reads is no larger."""
+PANEL_BYTES, PANELLED_DEPTH, PANELLED_SIZE = 256, 2048, 1 << 21
+"""Otherwise it is tiled in panels of this width, if one this deep, and a matrix this large, stay in cache."""
+PANEL_ROWS = 6
+"""With two vectors of sums each, they fill the 16 registers of the smallest machines."""
+MOST_TILED = 48
+"""A function with more large products than this leaves them all to BLAS, since each tile is much code."""
+LONG_AXIS = 16
+"""The shortest axis that is worth spreading over lanes by itself."""
+
+
+def groups_of(op: Dot) -> list[str]:
+    """The labels of the batch, the rows, the sum and the columns."""
+    left, right, out = op.labels
+    return [
+        "".join(label for label in out if label in left and label in right),
+        "".join(label for label in left if label not in right),
+        "".join(label for label in left if label not in out),
+        "".join(label for label in right if label not in left),
+    ]
+
+
+def sides_of(op: Dot) -> list[int]:
+    return [math.prod(estimate(op.lengths[label]) for label in group) for group in groups_of(op)[1:]]
+
+
+def _is_large(op: Dot) -> bool:
+    sides = sides_of(op)
+    return op.result.dtype.kind == "f" and min(sides) >= THINNEST and math.prod(sides) >= thresholds().matrix_work
+
+
+def _is_tiled(op: Dot) -> bool:
+    (height, depth, width), out = sides_of(op), op.labels[2]
+    _, rows, _, columns = groups_of(op)
+    read_by_each = depth * (width if out.index(rows[0]) < out.index(columns[0]) else height)
+    return min(height, depth, width) <= TILED_SIDE and read_by_each <= TILED_SIZE
+
+
+def _tiled(matrices: Sequence[Value], labels: Sequence[str], chained: bool) -> Value:
+    """A product of two matrices. The one with the result's columns is copied, unless its rows are whole vectors."""
+    rows, columns = list(labels[2])
+    (a, a_labels), (b, b_labels) = sorted(zip(matrices, labels, strict=False), key=lambda term: columns in term[1])
+    source = b if b_labels[1] == columns else transpose(b, [1, 0])
+    (depth, width), lanes = sizes(source), VECTOR_BYTES // b.dtype.itemsize
+    padded = ceil_divide(width, lanes) * lanes if isinstance(width, int) else width
+    if source is not b or padded != width:
+        b = generate([depth, padded], lambda at: element(source, [at[0], clamped(at[1], width)]))
+    terms = [a_labels, b_labels.replace(columns, "") + columns, labels[2]]
+    result = Tiles([a, b], terms, rows, columns, chained).along_columns()
+    return read(result, [whole(sizes(result)[0]), whole(width)])
+
+
+def _has_panels(op: Dot) -> bool:
+    is_static = all(isinstance(length, int) for length in op.lengths.values())
+    height, depth, width = sides_of(op)
+    return is_static and depth <= PANELLED_DEPTH and depth * max(height, width) <= PANELLED_SIZE
+
+
+def _panelled(matrices: Sequence[Value], labels: Sequence[str], chained: bool) -> Value:
+    """A product of two matrices, a few columns at a time. Those are copied first, so that they stay in cache."""
+    rows, columns = list(labels[2])
+    (a, a_labels), (b, b_labels) = sorted(zip(matrices, labels, strict=False), key=lambda term: columns in term[1])
+    if a_labels[0] != rows:
+        a = laid_out(transpose(a, [1, 0]))
+    source = b if b_labels[1] == columns else transpose(b, [1, 0])
+    (depth, width), height, lanes = sizes(source), sizes(a)[0], PANEL_BYTES // b.dtype.itemsize
+    summed, count = b_labels.replace(columns, ""), ceil_divide(width, lanes)
+
+    def panel(number: Value, *_: object) -> list[Value]:
+        packed = generate([depth, lanes], lambda at: element(source, [at[0], clamped(number * lanes + at[1], width)]))
+        tiles = Tiles([a, packed], [rows + summed, summed + columns, labels[2]], rows, columns, chained)
+        return [tiles.along_columns(PANEL_ROWS)]
+
+    result = reshape(transpose(loop(Map, count, (), (), panel)[0], [1, 0, 2]), [height, count * lanes])
+    return read(result, [whole(height), whole(width)])
+
+
+def is_gemm(op: Op) -> bool:
+    """Whether `op`, after this pass, is left for BLAS."""
+    return isinstance(op, Dot) and not op.chain and list(map(len, groups_of(op))) == [0, 1, 1, 1] and _is_large(op)
+
+
+def is_called(op: Op) -> bool:
+    """Whether `op` becomes a call, to BLAS or to shared loops."""
+    return is_gemm(op) or (isinstance(op, Dot) and op.shared)
+
+
+class Products(FunctionPass):
+    def __init__(self, source: Function) -> None:
+        super().__init__(source)
+        self.may_tile = sum(map(self.concerns, source.body.nested())) <= MOST_TILED
+
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        return isinstance(op, Dot) and _is_large(op)
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if not (isinstance(op, Dot) and self.concerns(op)):
+            return self.copy(op)
+        if self.may_tile and _is_tiled(op):
+            return [self.as_laid_out(op) or self.by_matrices(op)]
+        result = self.by_matrices(op)
+        if not op.chain or (self.may_tile and _has_panels(op)):
+            return [result]
+        # BLAS makes zero times infinity a NaN. Only when there is one is the product done again, with care.
+        return branch(any_nan(result), lambda: self.copy(op), lambda: [result], rare=True)
+
+    def as_laid_out(self, op: Dot) -> Value | None:
+        """Tiles that read the operands where they are, if the last axis of one of them can fill the lanes."""
+        (left, right, out), (_, rows, summed, columns), operands = op.labels, groups_of(op), self.each(op.inputs)
+
+        def longest(group: str) -> str:
+            return max(group, key=lambda label: estimate(op.lengths[label]))
+
+        for term, others in ((left, columns), (right, rows)):
+            length = op.lengths[out[-1]]
+            is_whole = not isinstance(length, int) or length * op.result.dtype.itemsize % VECTOR_BYTES == 0
+            if term[-1] == out[-1] and out[-1] in rows + columns and is_whole and estimate(length) >= LONG_AXIS:
+                return Tiles(operands, op.labels, longest(others), out[-1], op.chain).along_columns()
+        height, depth, width = sides_of(op)
+        ends_in_sum = left[-1] == right[-1] and left[-1] in summed
+        if ends_in_sum and estimate(op.lengths[left[-1]]) >= LONG_AXIS and depth >= 3 * min(height, width):
+            first, second = sorted(map(longest, (rows, columns)), key=out.index)
+            return Tiles(operands, op.labels, first, second, op.chain).along_sum()
+        return None
+
+    def of_matrices(self, op: Dot, matrices: Sequence[Value], labels: Sequence[str]) -> Value:
+        if self.may_tile and (_is_tiled(op) or _has_panels(op)):
+            return (_tiled if _is_tiled(op) else _panelled)(matrices, labels, op.chain)
+        return dot(matrices[0], matrices[1], labels)
+
+    def by_matrices(self, op: Dot) -> Value:
+        left, right, out = op.labels
+        operands = self.each(op.inputs)
+        length = dict(zip(right + left, map(resolve, operands[1].extents + operands[0].extents), strict=True))
+        batch, rows, summed, columns = groups_of(op)
+
+        def grouped(value: Value, labels: str, *groups: str) -> tuple[Value, str]:
+            """`value` with the batch axes first, and one axis for each of two groups, in the order of its memory."""
+            first, second = sorted(groups, key=lambda group: labels.index(group[0]))
+            arranged = transpose(value, [labels.index(label) for label in batch + first + second])
+            merged: list[Size] = [product([length[label] for label in group]) for group in (first, second)]
+            return reshape(arranged, [*(length[label] for label in batch), *merged]), first[0] + second[0]
+
+        a, a_labels = grouped(operands[0], left, rows, summed)
+        b, b_labels = grouped(operands[1], right, summed, columns)
+        first, second = sorted((rows, columns), key=lambda group: out.index(group[0]))
+
+        def multiply(remaining: str, tensors: Sequence[Value]) -> list[Value]:
+            if remaining:
+                return loop(Map, length[remaining[0]], (), tensors, lambda _, __, taken: multiply(remaining[1:], taken))
+            return [self.of_matrices(op, tensors, [a_labels, b_labels, first[0] + second[0]])]
+
+        labels = batch + first + second
+        result = reshape(multiply(batch, [a, b])[0], [length[label] for label in labels])
+        return transpose(result, [labels.index(label) for label in out])

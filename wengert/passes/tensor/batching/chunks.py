@@ -1,0 +1,116 @@
+"""A map of shared products, as a map over chunks of samples. Its temporaries then do not grow with the batch.
+
+Where a sample's arrays are small, a chunk has the batch as its *last* axis. Every loop then runs along whole vectors
+however short the other axes are, and no product has to rearrange its operands.
+"""
+
+from collections.abc import Sequence
+
+from wengert.dialects.contraction import Dot, Reduce, dot, reduce
+from wengert.dialects.control import Map, laid_out, loop
+from wengert.dialects.dataflow import content_dependents
+from wengert.dialects.elementwise import Elementwise
+from wengert.dialects.indexing import Span, along, read
+from wengert.dialects.ir import Body, Effect, Op, Size, Value
+from wengert.dialects.linalg import SolveTriangular
+from wengert.dialects.shapes import concatenate, estimated_size, move_axis, reshape, sizes
+from wengert.passes.analysis.cost import op_work, work
+from wengert.passes.tensor.batching.rules import Batcher, can_batch, unused_label
+from wengert.passes.thresholds import thresholds
+
+Product = Dot | SolveTriangular
+
+CACHED_MATRIX = 1 << 14
+"""The most elements of a shared operand that stays in cache beside a chunk."""
+CHUNK_ELEMENTS = 1 << 14
+"""A chunk's largest temporary has about this many elements, so that it stays in cache."""
+TURNING_COST = 8
+"""The batch goes last if a sample computes this many times as many elements as it reads and writes."""
+
+
+def is_worth_sharing(operand: Value) -> bool:
+    return estimated_size(operand) >= thresholds().shared_matrix * (1 if operand.ndim == 1 else 4)
+
+
+def _shared_operands(body: Body, varying: set[Value]) -> list[Value]:
+    products = [op for op in body if isinstance(op, Product) and op.result in varying]
+    return [v for op in products for v in op.inputs[: 2 if isinstance(op, Dot) else 1] if v not in varying]
+
+
+def is_products(op: Map) -> bool:
+    """Whether the samples' work is mostly products with shared matrices, and they all take one path."""
+    body = op.body
+    if op.combiners or op.effect is Effect.ORDERED or not any(isinstance(inner, Product) for inner in body):
+        return False
+    varying = content_dependents(body, body.arguments)
+    in_products = sum(op_work(inner) for inner in body if isinstance(inner, Product))
+    is_shared = any(map(is_worth_sharing, _shared_operands(body, varying)))
+    return is_shared and 4 * in_products > work(body) and can_batch(body, varying)
+
+
+def in_chunks(body: Body, count: Size, starts: Sequence[Value], tensors: Sequence[Value]) -> list[Value]:
+    """The results of the map with this body: a map over the whole chunks, and then the samples that are left."""
+    varying = content_dependents(body, body.arguments)
+    chunk = _chunk_length(body, varying, count)
+    if isinstance(count, int) and count <= 4 * chunk:
+        return Batcher(count, varying).run(body, 0, starts, tensors)
+    kind = _BatchLast if _pays_to_turn(body, varying, len(starts)) else Batcher
+
+    def run(first: Size, length: Size, totals: Sequence[Value]) -> list[Value]:
+        rows = [read(tensor, along(tensor, 0, Span(first, 1, length))) for tensor in tensors]
+        return kind(length, varying).run(body, first, totals, rows)
+
+    chunks, left, carried = count // chunk, count % chunk, len(starts)
+    done = chunks * chunk
+    results = loop(Map, chunks, starts, (), lambda number, totals, _: run(number * chunk, chunk, totals))
+    stacks = [reshape(stack, [done, *sizes(stack)[2:]]) for stack in results[carried:]]
+    if isinstance(left, int) and not left:
+        return results[:carried] + stacks
+    rest = run(done, left, results[:carried])
+    return rest[:carried] + [concatenate(pair, length=count) for pair in zip(stacks, rest[carried:], strict=True)]
+
+
+def _chunk_length(body: Body, varying: set[Value], count: Size) -> int:
+    """Enough samples to fill the cache, and for a large shared matrix, enough to be worth reading it."""
+    own = max([1, *(estimated_size(value) for op in body for value in op.outputs if value in varying)])
+    shared = max(map(estimated_size, _shared_operands(body, varying)), default=0)
+    shortest, longest = thresholds().chunk_lengths
+    best = min(1 << (max(CHUNK_ELEMENTS // own, shared // 64, shortest).bit_length() - 1), longest)
+    # One that leaves no samples over saves a second copy of the body.
+    nearby = sorted(range(best // 2, 2 * best, 8), key=lambda length: abs(length - best))
+    return next((length for length in nearby if isinstance(count, int) and count % length == 0), best)
+
+
+def _pays_to_turn(body: Body, varying: set[Value], carried: int) -> bool:
+    shared = _shared_operands(body, varying)
+    if any(op.regions for op in body) or not all(estimated_size(value) <= CACHED_MATRIX for value in shared):
+        return False
+    made = [op.result for op in body if isinstance(op, Elementwise | Dot) and op.result in varying]
+    moved = [*body.arguments[1 + carried :], *body.yielded[carried:]]
+    return sum(map(estimated_size, made)) >= TURNING_COST * sum(map(estimated_size, moved))
+
+
+def _last(batch: Value) -> Value:
+    return move_axis(batch, 0, batch.ndim - 1)
+
+
+def _first(batch: Value) -> Value:
+    return move_axis(batch, batch.ndim - 1, 0)
+
+
+class _BatchLast(Batcher):
+    """Each batch is a view, with the batch first, of a tensor that has it last. The builder folds the views away."""
+
+    def taken(self, rows: Value) -> Value:
+        return _first(laid_out(_last(rows))) if rows.ndim > 1 else rows
+
+    def rule(self, op: Op) -> Value | None:
+        match op:
+            case Elementwise():
+                return _first(op.primitive(*map(_last, self.spread(op)), dtype=op.result.dtype))
+            case Reduce():
+                return _first(reduce(_last(self[op.source]), op.axes, op.combiner))
+            case Dot():
+                left, right, out = self.labels(op)
+                return _first(dot(self[op.left], self[op.right], [left, right, out[1:] + unused_label(op)], op.chain))
+        return super().rule(op)

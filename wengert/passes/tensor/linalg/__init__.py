@@ -1,0 +1,134 @@
+"""Expand linear algebra into code that the rest of the pipeline knows, by the size of the matrix.
+
+A small one becomes straight-line scalar code, which can run one matrix in each SIMD lane. A medium one, or one with
+a small bound on its run-time size, becomes loops. Large, complex and spectral ones are left to LAPACK.
+
+Rounding decides whether a singular matrix leaves a zero pivot, and so whether NumPy raises. So a matrix whose factors
+are nearly singular is factorised again by LAPACK, on a rare path. A GPU's thread has no LAPACK, and keeps its own.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from wengert.dialects.builder import known
+from wengert.dialects.contraction import any_nan
+from wengert.dialects.control import Map, branch, loop
+from wengert.dialects.functions import Function
+from wengert.dialects.indexing import gather, row
+from wengert.dialects.ir import Body, Op, Size, Value
+from wengert.dialects.linalg import (
+    LU,
+    Cholesky,
+    Factorization,
+    RowOperation,
+    SolveTriangular,
+    Spectral,
+    SwapRows,
+    flipped,
+)
+from wengert.dialects.ranges import interval
+from wengert.dialects.shapes import conform, estimate, iota, sizes
+from wengert.passes.analysis.cost import incidental
+from wengert.passes.base import FunctionPass
+from wengert.passes.tensor.linalg import algorithms, lapack
+from wengert.passes.tensor.linalg.code import Code, Looped, Unrolled, packed
+
+UNROLLED, UNROLLED_IN_SAMPLE = 6, 12
+"""The longest side for straight-line code. It pays for longer inside a map, where scalars fill SIMD lanes."""
+INCIDENTAL = 9
+"""A matrix with more elements gets loops instead, if they are run only once among much other work."""
+LOOPED = 24
+"""Up to the size of a square with this side, loops beat a call to LAPACK."""
+LOOPED_IN_LANES = 64
+"""The same for many right-hand sides, which fill the lanes. BLAS would wake its threads for microseconds of work."""
+
+
+class Library(Protocol):
+    """What does the large ones."""
+
+    def factors(self, op: Factorization, matrix: Value, inner: Size) -> Sequence[Value]: ...
+
+    def solve_triangular(self, op: SolveTriangular, matrix: Value, sides: Value) -> Value: ...
+
+
+def expand_linalg(source: Function, library: Library = lapack) -> Function:
+    return _Expand.run(source, library)
+
+
+def _may_unroll(op: Op) -> bool:
+    is_direct = isinstance(op, Factorization | SolveTriangular) and not isinstance(op, Spectral)
+    return is_direct and INCIDENTAL < (op.inputs[0].ty.size or 0) <= UNROLLED**2
+
+
+class _Expand(FunctionPass):
+    def __init__(self, source: Function, library: Library) -> None:
+        super().__init__(source, library)
+        self.library = library
+        self.unrolled = UNROLLED
+        self.incidental = set(incidental(source.body, _may_unroll))
+
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        return isinstance(op, Factorization | RowOperation)
+
+    def copy_region(self, op: Op, inputs: Sequence[Value], body: Body) -> Body:
+        outer = self.unrolled
+        self.unrolled = UNROLLED_IN_SAMPLE if isinstance(op, Map) else outer
+        copied = super().copy_region(op, inputs, body)
+        self.unrolled = outer
+        return copied
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        match op:
+            case SolveTriangular():
+                results: Sequence[Value] = [self.solve(op, *self.each(op.inputs))]
+            case SwapRows():
+                results = [self.swap(op, *self.each(op.inputs))]
+            case Factorization():
+                results = self.factors(op, self[op.matrix], known(self[op.inner]))
+            case _:
+                return self.copy(op)
+        return [conform(value, result.shape) for value, result in zip(results, op.outputs, strict=True)]
+
+    def code_for(self, op: Op, lengths: Sequence[Size], looped: int = LOOPED) -> type[Code] | None:
+        if op not in self.incidental and all(isinstance(length, int) and length <= self.unrolled for length in lengths):
+            return Unrolled
+        longest, *others = sorted((interval(length)[1] for length in lengths), reverse=True)
+        return Looped if longest * (others or [longest])[0] <= looped**2 else None
+
+    def factors(self, op: Factorization, matrix: Value, inner: Size) -> Sequence[Value]:
+        code = self.code_for(op, [*sizes(matrix), inner])
+        if code is None or op.is_complex or isinstance(op, Spectral):
+            return self.library.factors(op, matrix, inner)
+        results = algorithms.FACTORS[type(op)](code(), matrix, inner)
+        if self.library is not lapack or not (isinstance(op, Cholesky) or (isinstance(op, LU) and op.verdict)):
+            return results
+        doubtful = algorithms.is_nearly_singular(code(), op, results[0], inner)
+        return code().replace_rarely(doubtful, results, lambda: lapack.factors(op, matrix, inner, is_doubtful=True))
+
+    def solve(self, op: SolveTriangular, matrix: Value, sides: Value) -> Value:
+        def with_code(code: type[Code]) -> Value:
+            return self.by_columns(code, sides, lambda side: algorithms.substitute(code(), op, matrix, side))
+
+        if code := self.code_for(op, sizes(matrix), LOOPED if estimate(sizes(sides)[1]) < 8 else LOOPED_IN_LANES):
+            return with_code(code)
+        result = self.library.solve_triangular(op, matrix, sides)
+        if not op.chain:
+            return result
+        # BLAS makes zero times infinity a NaN. Only when there is one is the system solved again, with care.
+        spoiled = any_nan(result)
+        return branch(spoiled, lambda: [conform(with_code(Looped), result.shape)], lambda: [result], rare=True)[0]
+
+    def swap(self, op: SwapRows, pivots: Value, sides: Value) -> Value:
+        rows = sizes(sides)[0]
+        if self.code_for(op, [rows, *sizes(pivots)]) is Unrolled:
+            return self.by_columns(Unrolled, sides, lambda side: algorithms.swap(Unrolled(), op, pivots, side))
+        return gather(sides, [algorithms.swap(Looped(), op, pivots, iota(rows))])
+
+    def by_columns(self, code: type[Code], sides: Value, change: Callable[[Value], Value]) -> Value:
+        """A few columns each get their own code. Many share a map, and so fill the lanes."""
+        (rows, count), columns = sizes(sides), flipped(sides)
+        if code is Unrolled and isinstance(rows, int) and isinstance(count, int) and rows * count <= self.unrolled**2:
+            changed = [change(row(columns, j)) for j in range(count)]
+            return packed([row(column, i) for i in range(rows) for column in changed], sides.ty)
+        return flipped(loop(Map, count, (), [columns], lambda _, __, taken: [change(taken[0])])[0])
