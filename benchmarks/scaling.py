@@ -77,7 +77,7 @@ def _measure_compilation(source):
 
 _LOOP = """def f(x):
     y = x[0]
-    for _ in range({trips}):
+    for _ in range({iterations}):
         y = 0.5 * np.sin(y) + x[1]
     return y
 """
@@ -89,12 +89,12 @@ _BRANCH = """    if y > {threshold}:
 """
 
 
-def compile_trips():
-    print_header("Compiling the gradient of a loop", ["trips", "compile time"])
+def compile_iterations():
+    print_header("Compiling the gradient of a loop", ["iterations", "compile time"])
     times = []
-    for trips in (10**2, 10**4, 10**6):
-        times.append(in_fresh_process(_measure_compilation, _LOOP.format(trips=trips)))
-        print_row(f"{trips:,}", duration(times[-1]))
+    for iterations in (10**2, 10**4, 10**6):
+        times.append(in_fresh_process(_measure_compilation, _LOOP.format(iterations=iterations)))
+        print_row(f"{iterations:,}", duration(times[-1]))
     return conclude("no growth with the trip count", max(times) <= SLACK * times[0])
 
 
@@ -241,5 +241,13 @@ def sparse_stencil():
 
 CHECKS = {
     check.__name__: check
-    for check in (recurrence, compile_trips, compile_branches, batch_memory, sparse_batch, sparse_stencil, checkpoint)
+    for check in (
+        recurrence,
+        compile_iterations,
+        compile_branches,
+        batch_memory,
+        sparse_batch,
+        sparse_stencil,
+        checkpoint,
+    )
 }

@@ -25,7 +25,7 @@ LONG = np.sin(1.0 + np.arange(40.0) ** 2)
 MATRIX = LONG[:12].reshape(3, 4).copy()
 
 SIGNS = ((X,), (-X,))
-TRIPS = ((X, 0), (X, 1), (X, 5))
+ITERATIONS = ((X, 0), (X, 1), (X, 5))
 
 
 def assert_alike(got: Any, expected: Any) -> None:

@@ -3,7 +3,7 @@
 import itertools
 
 import numpy as np
-from differential import LONG, MATRIX, SIGNS, TRIPS, X, agrees, agrees_in_every_mode, assert_agrees, refused
+from differential import ITERATIONS, LONG, MATRIX, SIGNS, X, agrees, agrees_in_every_mode, assert_agrees, refused
 
 import wengert as wg
 
@@ -42,7 +42,7 @@ def test_while_without_a_bound(x):
     return y / (1 + steps)
 
 
-@agrees_in_every_mode(*TRIPS)
+@agrees_in_every_mode(*ITERATIONS)
 def test_return_from_nested_loops(x, n):
     total = x[0]
     for i in range(n):
@@ -55,7 +55,7 @@ def test_return_from_nested_loops(x, n):
     return total
 
 
-@agrees(*TRIPS, (-X, 6), (X * 0.1, 6))
+@agrees(*ITERATIONS, (-X, 6), (X * 0.1, 6))
 def test_else_of_an_inner_loop_continues_the_outer(x, n):
     found = -1
     for i in range(n):
@@ -149,7 +149,7 @@ def test_raise_assert_and_print(x):
     if x[0] < 0:
         raise ValueError(f"{x[0]:.2f} is negative")
     for i in range(20):
-        print(f"trip {i}", x[:2], sep="|")
+        print(f"iteration {i}", x[:2], sep="|")
         assert x[0] * i < 10, "too large"
     return x
 
@@ -185,7 +185,7 @@ def test_an_optional_is_plain_once_it_is_filled_in(x):
 
 
 @agrees((np.outer(np.arange(300.0), X),))
-def test_first_trip_changes_a_type(rows):
+def test_first_iteration_changes_a_type(rows):
     total = 0
     for row in rows:
         total = total + row
@@ -193,7 +193,7 @@ def test_first_trip_changes_a_type(rows):
 
 
 @agrees(*SIGNS)
-def test_first_trip_of_a_while_changes_a_type(x):
+def test_first_iteration_of_a_while_changes_a_type(x):
     total = 0
     while np.sum(total * total) < 100:
         total = total + x
@@ -225,7 +225,7 @@ def test_run_time_shapes(x):
     return np.sum(padded[1:] * padded[:-1]) + x[np.nonzero(x < 0)[0]].sum()
 
 
-@agrees_in_every_mode(*TRIPS)
+@agrees_in_every_mode(*ITERATIONS)
 def test_an_array_changes_length_in_a_loop(x, n):
     grown = x[:1]
     for i in range(n):
@@ -251,7 +251,7 @@ def test_unbound_on_one_path(x):
     return y
 
 
-@agrees(*TRIPS, may_raise=True)
+@agrees(*ITERATIONS, may_raise=True)
 def test_unbound_unless_the_loop_runs(x, n):
     for _ in range(n):
         step = np.cos(x) - x

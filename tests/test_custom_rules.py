@@ -53,10 +53,10 @@ def test_the_rule_serves_every_order(exp, mode):
 @each_mode
 def test_inside_loops_branches_and_vmap(exp, mode):
     def f(x):
-        total, trips = 0.0, 0
-        while trips < 12:
-            trips += 1
-            if x * trips < 1:
+        total, iterations = 0.0, 0
+        while iterations < 12:
+            iterations += 1
+            if x * iterations < 1:
                 total += exp(x)
         return total
 

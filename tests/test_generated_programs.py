@@ -17,7 +17,7 @@ def close_to_slope(actual, f, x, direction):
     close(actual, min(slopes, key=lambda slope: np.max(np.abs(slope - actual))), 1e-5)
 
 
-def carried_array_that_no_trip_reads(x):
+def carried_array_that_no_iteration_reads(x):
     v = x[:2] * 1.5
     for i in range(int(x[0] > 0) + 1):
         v = 0.9 * x[: i + 1]
@@ -52,9 +52,9 @@ def checkpoint_that_only_picks_an_index(x):
 def worth_a_call(p, c):
     for k in (1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0):
         p = p * c + k * p[::-1] / 11 - p / (k + c * c)
-    trips = 0
-    while trips < 2 and p.sum() > 0.1:
-        p, trips = p * p[0], trips + 1
+    iterations = 0
+    while iterations < 2 and p.sum() > 0.1:
+        p, iterations = p * p[0], iterations + 1
     return 0.5 * p, len(p[p > 0])
 
 
@@ -67,7 +67,7 @@ def calls_with_unused_tangents_and_lengths(x):
 @pytest.mark.parametrize(
     "f",
     [
-        carried_array_that_no_trip_reads,
+        carried_array_that_no_iteration_reads,
         checks_inside_a_replayed_branch,
         rows_whose_length_an_outer_loop_sets,
         checkpoint_that_only_picks_an_index,
@@ -143,7 +143,7 @@ def test_derivatives_of_a_loop_take_linear_time(f, outer):
     close_to_slope(hessian(X, 9.0) @ direction, lambda x: gradient(x, 9.0), X, direction)
     start = time.process_time()
     hessian(X, 100_000.0)
-    assert time.process_time() - start < 1  # a copy on each trip would take about twenty times as long
+    assert time.process_time() - start < 1  # a copy on each iteration would take about twenty times as long
 
 
 def raises_either_way(x, k):

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from differential import LONG, SIGNS, TRIPS, X, agrees, agrees_in_every_mode, refused
+from differential import ITERATIONS, LONG, SIGNS, X, agrees, agrees_in_every_mode, refused
 
 import wengert as wg
 
@@ -73,7 +73,7 @@ def test_recursion(x):
     return first, rest, leaf, max(leaves(tree))
 
 
-@agrees(*TRIPS)
+@agrees(*ITERATIONS)
 def test_the_body_runs_no_sooner_than_it_is_asked_to(x, n):
     states = in_place(x, n)
     x += 1

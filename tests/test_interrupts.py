@@ -52,7 +52,7 @@ def fixed_nest(x):
 
 
 def checked(x, table, k):
-    """The check makes lanes redo their trips when one fails."""
+    """The check makes lanes redo their iterations when one fails."""
     return endless(x) + table[k]
 
 
@@ -63,10 +63,10 @@ def products(a, n):
 
 
 def spin(flag):
-    """Until the flag is set. The index is data, so that the flag is read on every trip."""
-    trips = 0
-    while flag[flag[1] * trips % 2] == 0:
-        trips += 1
+    """Until the flag is set. The index is data, so that the flag is read on every iteration."""
+    iterations = 0
+    while flag[flag[1] * iterations % 2] == 0:
+        iterations += 1
     return flag[1] + 7
 
 
@@ -203,10 +203,13 @@ def test_a_poll_changes_no_result(monkeypatch, width):
     """What is in the registers must outlive it, and a loop must go on from where its strip ended."""
     monkeypatch.setattr(Machine, "vector_bytes", width)
     xs, results = np.random.default_rng(0).normal(size=(300, 2)), []
-    for quiet, strip in [(calling.QUIET, Thresholds().strip_trips), (1023, 3)]:  # a context's last byte is always 0
+    for quiet, strip in [
+        (calling.QUIET, Thresholds().strip_iterations),
+        (1023, 3),
+    ]:  # a context's last byte is always 0
         monkeypatch.setattr(calling, "QUIET", quiet)
         monkeypatch.setattr("wengert.compiler.specialisations._shared", {})
-        with using(Thresholds(strip_trips=strip)):
+        with using(Thresholds(strip_iterations=strip)):
             results.append([*wg.vmap(wanders)(xs), *wg.grad(wanders)(xs[0])])
     assert results[0] == results[1]
 

@@ -9,7 +9,7 @@ import warnings
 
 import numpy as np
 import pytest
-from differential import LONG, MATRIX, SIGNS, TRIPS, X, agrees, agrees_in_every_mode, refused
+from differential import ITERATIONS, LONG, MATRIX, SIGNS, X, agrees, agrees_in_every_mode, refused
 
 import wengert as wg
 
@@ -23,7 +23,7 @@ def test_comprehensions(x):
     return i, table, named, doubled, last, sorted({k % 2 for k in range(5)})
 
 
-@agrees_in_every_mode(*TRIPS)
+@agrees_in_every_mode(*ITERATIONS)
 def test_builtins_over_generators(x, n):
     squares = sum(x[i] * x[j] for i in range(n) for j in range(i) if x[j] > 0)
     return squares + max((v * v for v in x[:n]), default=x[0]) + math.prod(1 + v for v in x) + min(x[0], x[1])
@@ -134,7 +134,7 @@ def test_arguments_and_unpacking(x):
     return weighted(a, *middle, **options), functools.partial(weighted, scale=c)(a), {**options, "scale": 1}
 
 
-@agrees(*TRIPS)
+@agrees(*ITERATIONS)
 def test_nonlocal_and_late_binding(x, n):
     count, total = 0, 0.0
 

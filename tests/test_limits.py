@@ -37,7 +37,7 @@ def nested_clauses(x):
 def test_a_huge_nest_is_refused_long_before_the_limit(function, monkeypatch):
     steps, take = itertools.count(), session.Session.take_step
     monkeypatch.setattr(session.Session, "take_step", lambda *args, **kw: (next(steps), take(*args, **kw)))
-    with pytest.raises(wg.CompileError, match=r"(?s)more than 131,072 trips and calls.*test_limits.py"):
+    with pytest.raises(wg.CompileError, match=r"(?s)more than 131,072 iterations and calls.*test_limits.py"):
         wg.jit(function)(1.0)
     assert next(steps) < 10_000
 
@@ -70,7 +70,7 @@ def unpacked(x):
 )
 def test_every_way_to_unroll_is_counted(function, monkeypatch):
     monkeypatch.setattr(session, "MOST_STEPS", 200)
-    with pytest.raises(wg.CompileError, match="more than 200 trips and calls"):
+    with pytest.raises(wg.CompileError, match="more than 200 iterations and calls"):
         wg.jit(function)(1.0)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from differential import LONG, MATRIX, SIGNS, TRIPS, X, agrees, agrees_in_every_mode, refused
+from differential import ITERATIONS, LONG, MATRIX, SIGNS, X, agrees, agrees_in_every_mode, refused
 
 import wengert as wg
 
@@ -40,7 +40,7 @@ def test_windows_that_are_updated_where_they_lie(m, i, j):
 
 
 @agrees((WIDE, 0), (WIDE, 1), (WIDE, 3))
-def test_updates_that_read_what_another_trip_writes(m, n):
+def test_updates_that_read_what_another_iteration_writes(m, n):
     a, b = np.sin(m), np.cos(m[:, :40])
     for k in range(n):
         a[0, 1:] += a[0, :-1]
@@ -93,7 +93,7 @@ def relax(new, old):
     new[1:-1] = 0.5 * (old[2:] + old[:-2]) + 0.1 * old[1:-1] ** 2
 
 
-@agrees_in_every_mode(*TRIPS)
+@agrees_in_every_mode(*ITERATIONS)
 def test_swapped_buffers(x, n):
     a, b = x.copy(), np.zeros(6)
     for _ in range(n):
@@ -180,7 +180,7 @@ def test_appended_array_is_written_afterwards(x, n):
     return np.array(history)
 
 
-@agrees(*TRIPS)
+@agrees(*ITERATIONS)
 def test_operations_on_a_grown_list(x, n):
     found = [(i, x[i]) for i in range(n)]
     longer = found + [(9, x[0])]  # noqa: RUF005
@@ -188,7 +188,7 @@ def test_operations_on_a_grown_list(x, n):
     return found == [], found[1:], longer[::-1], records, (1, x[1]) in found, bool(found)
 
 
-@agrees(*TRIPS)
+@agrees(*ITERATIONS)
 def test_extend_by_a_run_time_length(x, n):
     items = [x[0]]
     items.extend(x[i] for i in range(n))
@@ -228,7 +228,7 @@ def test_list_is_changed_and_chosen_in_one_branch(x):
     return b[0], a[0]
 
 
-@agrees(*TRIPS)
+@agrees(*ITERATIONS)
 def test_list_is_changed_and_replaced_in_a_loop(x, n):
     pair = [x[0], x[1]]
     for _ in range(n):

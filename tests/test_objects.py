@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
-from differential import LONG, SIGNS, TRIPS, X, agrees, agrees_in_every_mode, refused
+from differential import ITERATIONS, LONG, SIGNS, X, agrees, agrees_in_every_mode, refused
 
 
 class Point(NamedTuple):
@@ -136,7 +136,7 @@ class Mode(enum.Enum):
     EXACT = 2
 
 
-@agrees_in_every_mode(*TRIPS)
+@agrees_in_every_mode(*ITERATIONS)
 def test_mutable_object_in_a_loop(x, n):
     body = Body(x[0])
     for i in range(n):
@@ -146,7 +146,7 @@ def test_mutable_object_in_a_loop(x, n):
     return body.position - body.start
 
 
-@agrees_in_every_mode(*TRIPS)
+@agrees_in_every_mode(*ITERATIONS)
 def test_operators_and_slots(x, n):
     v = Vector(x[0], x[1])
     for i in range(n):
@@ -190,7 +190,7 @@ def test_namespaces(options):
     return state, getattr(options, "missing", 3)
 
 
-@agrees(*TRIPS)
+@agrees(*ITERATIONS)
 def test_list_of_dataclasses_grows(x, n):
     samples = [Sample(i, x[i]) for i in range(n) if x[i] > 0]
     return samples, sum(sample.time * sample.value for sample in samples)
@@ -207,7 +207,7 @@ def test_objects_are_changed_after_a_run_time_break(x):
     return bodies
 
 
-@agrees(*TRIPS)
+@agrees(*ITERATIONS)
 def test_object_is_replaced_in_a_loop_and_then_changed(x, n):
     body = Body(x[0])
     for i in range(n):

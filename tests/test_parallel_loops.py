@@ -1,4 +1,4 @@
-"""The user's own loops run in lanes and on threads where their trips are independent, and only there."""
+"""The user's own loops run in lanes and on threads where their iterations are independent, and only there."""
 
 import itertools
 import random
@@ -60,14 +60,14 @@ DEPENDENT = [
 ]
 
 
-@pytest.mark.parametrize(("trips", "body"), INDEPENDENT + DEPENDENT)
-def test_a_loop(trips, body, monkeypatch):
+@pytest.mark.parametrize(("iterations", "body"), INDEPENDENT + DEPENDENT)
+def test_a_loop(iterations, body, monkeypatch):
     changes = []
     monkeypatch.setattr(pipeline, "parallelize", lambda f: changes.extend([f, parallelize(f)]) or changes[-1])
-    function = define(PROGRAM.format(trips, body))
+    function = define(PROGRAM.format(iterations, body))
     got, expected = (list(map(np.asarray, f(*ARGUMENTS))) for f in (wg.jit(function), function))
     assert_same(got, expected, ulps=1e3)
-    assert (changes[0] is not changes[1]) == ((trips, body) in INDEPENDENT)
+    assert (changes[0] is not changes[1]) == ((iterations, body) in INDEPENDENT)
 
 
 def test_the_first_failure_is_the_one_raised():
@@ -92,7 +92,7 @@ def test_the_first_failure_is_the_one_raised():
         wg.jit(checked_after_writing)(x)
 
 
-def test_a_check_never_sees_what_its_own_trip_has_overwritten():
+def test_a_check_never_sees_what_its_own_iteration_has_overwritten():
     @wg.jit
     def checked_through_a_copy(m):
         a = m.copy()
@@ -128,16 +128,16 @@ def test_a_buffer_for_each_lane_cannot_overflow_its_length():
         last_of_a_chain(np.zeros(64), np.array([2**62]))
 
 
-def test_offsets_may_meet_whenever_two_trips_do():
+def test_offsets_may_meet_whenever_two_iterations_do():
     choose = random.Random(0).randint
     for _ in range(3000):
-        stride, trips = choose(-6, 6), choose(2, 6)
+        stride, iterations = choose(-6, 6), choose(2, 6)
         rests = [range(choose(-9, 9), 99, choose(1, 9))[: choose(1, 4)] for _ in "ab"]
         a, b = (Offset(stride, frozenset(), rest[0], rest[-1], rest.step * (len(rest) > 1)) for rest in rests)
-        pairs = itertools.product(itertools.permutations(range(trips), 2), *rests)
+        pairs = itertools.product(itertools.permutations(range(iterations), 2), *rests)
         meets = any(stride * i + r == stride * j + s for (i, j), r, s in pairs)
         is_exact = stride != 0 and len(rests[1]) == 1
-        assert a.may_meet(b, trips) == meets if is_exact else a.may_meet(b, trips) >= meets
+        assert a.may_meet(b, iterations) == meets if is_exact else a.may_meet(b, iterations) >= meets
 
 
 @pytest.mark.parametrize("length", [37, thorough(300_000)])

@@ -243,7 +243,7 @@ def test_branches_in_a_loop_take_linear_time():
     for f, entries in ((upwind, 3 * len(x) - 2), (stops_early, len(x)), (flips_the_largest, 2 * len(x))):
         start = time.process_time()
         assert wg.sparsity(f, x).nnz == entries
-        assert time.process_time() - start < 10  # a pass over the array on each trip would take minutes
+        assert time.process_time() - start < 10  # a pass over the array on each iteration would take minutes
 
 
 # Colours.

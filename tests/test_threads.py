@@ -118,11 +118,11 @@ def test_a_fork_while_another_thread_compiles_or_runs():
 
 def test_a_long_call_releases_the_gil():
     def spin(flag, limit):
-        """Counts until another thread sets the flag. The index is data, so that the flag is read on every trip."""
-        trips = 0
-        while trips < limit and flag[flag[0] * trips % 2] == 0:
-            trips += 1
-        return trips
+        """Counts until another thread sets the flag. The index is data, so that the flag is read on every iteration."""
+        iterations = 0
+        while iterations < limit and flag[flag[0] * iterations % 2] == 0:
+            iterations += 1
+        return iterations
 
     compiled, flag, limit = wg.jit(spin), np.zeros(2, np.int64), 2_000_000_000
     assert compiled(flag, 10) == 10

@@ -69,9 +69,9 @@ def test_the_gradient_has_one_sine_one_cosine_and_no_dead_primal():
 
 
 def cube_by_loop(x):
-    y, trips = x, 1
-    while trips < 3 and y < 100:
-        y, trips = y * x, trips + 1
+    y, iterations = x, 1
+    while iterations < 3 and y < 100:
+        y, iterations = y * x, iterations + 1
     return np.sin(y) if x > 0 else y
 
 

@@ -251,7 +251,7 @@ def reads_its_list(x):
     return np.array(rows)
 
 
-def mixes_on_a_later_trip(x):
+def mixes_on_a_later_iteration(x):
     a, b = np.zeros_like(x), np.zeros_like(x)
     for _ in range(50):
         b = b + a[::-1]  # mixes
@@ -322,7 +322,7 @@ MIXING = [
     (skips_other_samples_too, "decides a branch"),
     (reads_its_list, "from one sample to the next"),
     (lambda x: np.array([r for r in x if r[0] > 0]), "from one sample to the next"),  # mixes
-    (mixes_on_a_later_trip, "reverses"),
+    (mixes_on_a_later_iteration, "reverses"),
     (neighbours, "picks"),
     (sees_earlier_writes, "reduces"),
     (swaps, "from one sample to the next"),
@@ -486,4 +486,6 @@ def test_an_inferred_length_stays_known():
 def test_nothing_as_long_as_the_batch_is_computed_for_each_sample():
     text = wg.batched_jacobian(integrated, vectorized=True).ir(samples(5, 0), stage="differentiated")
     assert "wg.for" in text
-    assert "?" not in "".join(line for line in text[text.index("wg.map") :].splitlines()[1:] if "wg.tie" not in line)
+    assert "?" not in "".join(
+        line for line in text[text.index("wg.map") :].splitlines()[1:] if "wg.assume_shape" not in line
+    )

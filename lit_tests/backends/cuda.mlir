@@ -1,14 +1,14 @@
 // The shape of the CUDA that is generated, and of the Python that launches it.
 // RUN: wengert-opt %s -p gpu-fuse,gpu-bufferize,outline-kernels -t cuda | filecheck %s
 
-// A trip is a device function. Its kernel strides over the grid, and a block combines its threads' totals.
-// CHECK:      DEVICE void [[TRIP:normalise\w+]](i64 i_1, f64 [[TOTAL:\w+]], f64* x_1, f64& result_1) {
+// An iteration is a device function. Its kernel strides over the grid, and a block combines its threads' totals.
+// CHECK:      DEVICE void [[ITERATION:normalise\w+]](i64 i_1, f64 [[TOTAL:\w+]], f64* x_1, f64& result_1) {
 // CHECK-NEXT:   f64 const [[X:\w+]] = x_1[i_1];
 // CHECK-NEXT:   = [[TOTAL]] + [[X]];
 // CHECK:      extern "C" __global__ void __launch_bounds__(64) [[SUM:\w+]](i64 count, f64* partials_1, f64* x_1) {
 // CHECK:        for (i64 first = (i64)blockIdx.x * 64; first < count; first += (i64)gridDim.x * 64) {
-// CHECK-NEXT:     const i64 trip = first + threadIdx.x;
-// CHECK-NEXT:     if (trip < count) [[TRIP]](trip,
+// CHECK-NEXT:     const i64 iteration = first + threadIdx.x;
+// CHECK-NEXT:     if (iteration < count) [[ITERATION]](iteration,
 // CHECK:        wg::store_block_total<64, f64>(partials_1,
 // CHECK:      def main(call, x_1):
 // CHECK-NEXT:     call.alloc(c16_1, np.float64)
@@ -26,13 +26,13 @@ wg.func @normalise(%x: tensor<1000xf64>) {
 // CHECK:        for (i64 [[I:\w+]] = threadIdx.x % 32; [[I]] < 100ll; [[I]] += 32) {
 // CHECK:        wg::warp_total(
 // CHECK:        if (threadIdx.x % 32 == 0) sums_1[i_1] =
-// CHECK:        const i64 trip = first + threadIdx.x / 32;
+// CHECK:        const i64 iteration = first + threadIdx.x / 32;
 wg.func @row_sums(%a: tensor<500x100xf64>) {
   %sums = wg.reduce(%a, axes=[1]) : tensor<500xf64>
   wg.yield(%sums)
 }
 
-// The host's loop waits once on each trip.
+// The host's loop waits once on each iteration.
 // CHECK:      def main(call, x_1, limit_1, half_1):
 // CHECK:          for i_1 in map(np.int64, range(limit_1)):
 // CHECK-NEXT:         if not go_1:
@@ -50,14 +50,14 @@ wg.func @shrink(%x: tensor<1000xf64>, %limit: i64, %half: f64) {
   wg.yield(%y)
 }
 
-// A sample's rows come and go through shared memory, outside the test of its trip. A check reports its details.
+// A sample's rows come and go through shared memory, outside the test of its iteration. A check reports its details.
 // CHECK:        f64 const a_1 = z_1[0];
 // CHECK:        if (!ok_1) return wg::fail(thread, 0, a_1);
 // CHECK:      __global__ {{.*}} wg::Status* status, u64 launch) {
 // CHECK-NEXT:   if (wg::follows_failure(status, launch)) return;
 // CHECK-NEXT:   __shared__ u64 tile[192];
 // CHECK:          wg::load_rows<64>(row_1, z_1 + first * 2,
-// CHECK:          if (trip < count) {{\w+}}({status, launch, trip}, trip, row_1, row_2);
+// CHECK:          if (iteration < count) {{\w+}}({status, launch, iteration}, iteration, row_1, row_2);
 // CHECK-NEXT:     wg::store_rows<64>(row_2, ys_1 + first * 2,
 wg.func @rows(%z: tensor<1000x2xf64>) {
   %n = wg.constant(value=1000) : i64

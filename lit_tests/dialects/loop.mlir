@@ -36,7 +36,7 @@ wg.func @lanes(%n: i64, %xs: memref<?xf64>, %stride: i64, %a: f64) {
   wg.yield()
 }
 
-// Tasks go to the thread pool. The trips of a parallel loop may go to lanes.
+// Tasks go to the thread pool. The iterations of a parallel loop may go to lanes.
 // CHECK-LABEL: @parallelism
 // CHECK:         loop.parallel(%n, %start, carried=1, combiners=["maximum"]) : f64 (%i: i64, %top: f64) {
 wg.func @parallelism(%n: i64, %xs: memref<?xf64>, %tops: memref<?xf64>, %start: f64) {

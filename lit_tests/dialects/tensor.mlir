@@ -34,7 +34,7 @@ wg.func @parts(%z: tensor<2xcomplex<f32>>) {
 // CHECK:         wg.broadcast(%x, %n, axes=[0]) : tensor<?x3xf64>
 wg.func @shapes(%x: tensor<?xf64>, %a: f64, %total: i64) {
   %n = wg.dim(%x, axis=0) : i64
-  %named = wg.tie(%x, %n) : tensor<?xf64>
+  %named = wg.assume_shape(%x, %n) : tensor<?xf64>
   %blank = wg.empty(%n) : tensor<?xf64>
   %counting = wg.iota(%n) : tensor<?xi64>
   %columns = wg.broadcast(%x, %n, axes=[0]) : tensor<?x3xf64>

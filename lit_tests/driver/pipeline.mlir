@@ -5,8 +5,8 @@
 // CHECK-LABEL: @gradient
 // CHECK:         [[GRADIENT:%\w+]] = loop.alloc
 // CHECK-NOT:     wg.sin
-// CHECK:         [[SLOPE:%\w+]] = wg.cos({{.*}}) : vector<{{8|16|32|64}}xf64>
-// CHECK-NEXT:    loop.store([[GRADIENT]], {{.*}}[[SLOPE]]
+// CHECK:         [[DERIVATIVE:%\w+]] = wg.cos({{.*}}) : vector<{{8|16|32|64}}xf64>
+// CHECK-NEXT:    loop.store([[GRADIENT]], {{.*}}[[DERIVATIVE]]
 wg.func @gradient(%x: tensor<1000xf64>) {
   %one = wg.constant(value=1.0) : f64
   %y, %map = wg.linearize(%x) : f64, !wg.linear_map (%v: tensor<1000xf64>) {

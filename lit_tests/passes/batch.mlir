@@ -8,8 +8,8 @@
 wg.func @directions(%x: tensor<50xf64>, %seeds: tensor<3x50xf64>) {
   %n = wg.constant(value=3) : i64
   %columns = wg.map(%n, %seeds, directions=true) : tensor<3x50xf64> (%i: i64, %seed: tensor<50xf64>) {
-    %slope = wg.cos(%x) : tensor<50xf64>
-    %column = wg.chain(%seed, %slope) : tensor<50xf64>
+    %derivative = wg.cos(%x) : tensor<50xf64>
+    %column = wg.chain(%seed, %derivative) : tensor<50xf64>
     wg.yield(%column)
   }
   wg.yield(%columns)
@@ -19,11 +19,11 @@ wg.func @directions(%x: tensor<50xf64>, %seeds: tensor<3x50xf64>) {
 // CHECK-LABEL: @directions_through_a_loop
 // CHECK-NOT:     wg.map
 // CHECK:         wg.for(%steps, %seeds, carried=1) : tensor<3xf64>
-wg.func @directions_through_a_loop(%steps: i64, %slope: f64, %seeds: tensor<3xf64>) {
+wg.func @directions_through_a_loop(%steps: i64, %derivative: f64, %seeds: tensor<3xf64>) {
   %n = wg.constant(value=3) : i64
   %columns = wg.map(%n, %seeds, directions=true) : tensor<3xf64> (%i: i64, %seed: f64) {
     %last = wg.for(%steps, %seed, carried=1) : f64 (%j: i64, %t: f64) {
-      %next = wg.chain(%t, %slope) : f64
+      %next = wg.chain(%t, %derivative) : f64
       wg.yield(%next)
     }
     wg.yield(%last)
@@ -72,7 +72,7 @@ wg.func @small_matrix(%w: tensor<2x2xf64>, %xs: tensor<64x2xf64>) {
   wg.yield(%ys)
 }
 
-// So does a map whose samples take different paths: here each has its own number of trips.
+// So does a map whose samples take different paths: here each has its own number of iterations.
 // CHECK-LABEL: @divergent
 // CHECK:         wg.map
 // CHECK-NEXT:      wg.for

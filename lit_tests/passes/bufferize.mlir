@@ -53,7 +53,7 @@ wg.func @in_place(%n: i64, %x: tensor<100xf64>, %cap: f64) {
   wg.yield(%y)
 }
 
-// Each trip of `y[k:k + 50] *= -1` reads only the element that it replaces, so the window is written where it lies.
+// Each iteration of `y[k:k + 50] *= -1` reads only the element that it replaces, so the window is written where it lies.
 // CHECK-LABEL: @own_element
 // CHECK:         [[Y:%\w+]] = loop.alloc
 // CHECK-NOT:     loop.alloc
@@ -74,7 +74,7 @@ wg.func @own_element(%x: f64, %k: i64, %first: i64) {
   wg.yield(%z)
 }
 
-// `y[k:k + 50] = -y[:50]` may read what an earlier trip has written, so the piece gets a buffer of its own.
+// `y[k:k + 50] = -y[:50]` may read what an earlier iteration has written, so the piece gets a buffer of its own.
 // CHECK-LABEL: @other_elements
 // CHECK:         [[Y:%\w+]] = loop.alloc
 // CHECK:         [[PIECE:%\w+]] = loop.alloc

@@ -1,6 +1,6 @@
 // RUN: wengert-opt %s -p dependence | filecheck %s
 
-// Floats become masks, and arithmetic becomes OR. Another float, or a slope of zero, brings no bits.
+// Floats become masks, and arithmetic becomes OR. Another float, or a derivative of zero, brings no bits.
 // CHECK-LABEL: @arithmetic(%x: tensor<8xui64>, %w: tensor<7xui64>)
 // CHECK:         %left = wg.slice(%x, %c0, steps=[1]) : tensor<7xui64>
 // CHECK-NEXT:    %right = wg.slice(%x, %c1, steps=[1]) : tensor<7xui64>

@@ -1,6 +1,6 @@
 // RUN: wengert-opt %s -p parallelize | filecheck %s
 
-// Each trip has an element of its own, and the sum is only accumulated into. A long loop is cut into tasks too.
+// Each iteration has an element of its own, and the sum is only accumulated into. A long loop is cut into tasks too.
 // CHECK-LABEL: @independent
 // CHECK:         loop.tasks
 // CHECK:           loop.parallel({{.*}}carried=1)
@@ -34,7 +34,7 @@ wg.func @ordered_sum(%n: i64, %xs: memref<?xf64>, %start: f64) {
   wg.yield(%sum)
 }
 
-// A trip reads what the one before it wrote.
+// An iteration reads what the one before it wrote.
 // CHECK-LABEL: @recurrence
 // CHECK-NOT:     loop.parallel
 wg.func @recurrence(%n: i64, %xs: memref<?xf64>) {
@@ -77,7 +77,7 @@ wg.func @interleaved(%n: i64, %xs: memref<?xf64>) {
   wg.yield()
 }
 
-// Parallel trips report the failure with the lowest index, which a backward loop would not meet first.
+// Parallel iterations report the failure with the lowest index, which a backward loop would not meet first.
 // CHECK-LABEL: @checked_backwards
 // CHECK-NOT:     loop.parallel
 wg.func @checked_backwards(%n: i64, %xs: memref<?xf64>, %limit: f64) {

@@ -30,9 +30,9 @@ wg.func @long_sum(%x: tensor<40xf64>) {
 // CHECK-LABEL: @seed
 // CHECK-NEXT:    wg.yield(%b)
 wg.func @seed(%a: f64, %b: f64, %c: f64) {
-  %slopes = wg.pack(%a, %b, %c) : tensor<3xf64>
+  %derivatives = wg.pack(%a, %b, %c) : tensor<3xf64>
   %seed = wg.constant(value=[0.0, 1.0, 0.0]) : tensor<3xf64>
-  %y = wg.dot(%slopes, %seed, spec="i,i->", chain=true) : f64
+  %y = wg.dot(%derivatives, %seed, spec="i,i->", chain=true) : f64
   wg.yield(%y)
 }
 
@@ -90,7 +90,7 @@ wg.func @calls(%x: tensor<2xf64>) {
   wg.yield(%y)
 }
 
-// An element that every trip updates is carried by itself, and written back once.
+// An element that every iteration updates is carried by itself, and written back once.
 // CHECK-LABEL: @register
 // CHECK:         [[START:%\w+]] = wg.slice(%ys
 // CHECK:         [[END:%\w+]] = wg.for(%n, [[START]], carried=1) : f64

@@ -2,7 +2,7 @@
 
 // In the chain rule, a product with an identity only renames an axis. The user's own would turn an infinity into NaNs.
 // CHECK-LABEL: @seeds
-// CHECK:         %slopes = wg.transpose(%x, order=[1, 0])
+// CHECK:         %derivatives = wg.transpose(%x, order=[1, 0])
 // CHECK-NEXT:    %plain = wg.dot
 wg.func @seeds(%x: tensor<7x100xf64>) {
   %positions = wg.iota() : tensor<100xi64>
@@ -10,9 +10,9 @@ wg.func @seeds(%x: tensor<7x100xf64>) {
   %columns = wg.broadcast(%positions, axes=[1]) : tensor<100x100xi64>
   %hits = wg.equal(%rows, %columns) : tensor<100x100xi1>
   %seeds = wg.convert(%hits) : tensor<100x100xf64>
-  %slopes = wg.dot(%x, %seeds, spec="ik,jk->ji", chain=true) : tensor<100x7xf64>
+  %derivatives = wg.dot(%x, %seeds, spec="ik,jk->ji", chain=true) : tensor<100x7xf64>
   %plain = wg.dot(%x, %seeds, spec="ik,jk->ji") : tensor<100x7xf64>
-  wg.yield(%slopes, %plain)
+  wg.yield(%derivatives, %plain)
 }
 
 // Arithmetic on constants is done at compile time, and identities disappear.
@@ -57,7 +57,7 @@ wg.func @common_subexpressions(%x: f64) {
   wg.yield(%y)
 }
 
-// Work that no trip changes moves out of a loop.
+// Work that no iteration changes moves out of a loop.
 // CHECK-LABEL: @hoisting
 // CHECK-NEXT:    wg.exp(%rate)
 // CHECK-NEXT:    wg.for
@@ -159,12 +159,12 @@ wg.func @padding(%xs: tensor<9xf64>, %piece: tensor<3xf64>) {
 
 // In the chain rule, a factor that is 0 or 1 is a selection.
 // CHECK-LABEL: @mask
-// CHECK:         wg.where(%taken, %slope,
+// CHECK:         wg.where(%taken, %derivative,
 // CHECK-NOT:     wg.chain
-wg.func @mask(%taken: i1, %slope: f64) {
+wg.func @mask(%taken: i1, %derivative: f64) {
   %zero = wg.constant(value=0.0) : f64
   %one = wg.constant(value=1.0) : f64
   %factor = wg.where(%taken, %one, %zero) : f64
-  %product = wg.chain(%factor, %slope) : f64
+  %product = wg.chain(%factor, %derivative) : f64
   wg.yield(%product)
 }

@@ -1,7 +1,7 @@
 // RUN: wengert-opt %s -p vectorize | filecheck %s
 
-// Each lane takes one trip. Neighbouring elements are one access, and a value that all lanes share stays a scalar.
-// Whole vectors go first, and `loop.lanes` takes the trips that are left.
+// Each lane takes one iteration. Neighbouring elements are one access, and a value that all lanes share stays a scalar.
+// Whole vectors go first, and `loop.lanes` takes the iterations that are left.
 // CHECK-LABEL: @scale
 // CHECK:         wg.for
 // CHECK:           [[X:%\w+]] = loop.load(%xs, {{.*}}strided=true) : vector<{{\d+}}xf64>

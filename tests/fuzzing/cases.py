@@ -107,7 +107,7 @@ class Case(NamedTuple):
 
 
 def _degree(text):
-    """How deep the loops go whose trips grow with `n`."""
+    """How deep the loops go whose iterations grow with `n`."""
     deepest, around = 0, []
     for line in text.splitlines():
         indent = len(line) - len(line.lstrip())

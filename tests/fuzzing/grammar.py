@@ -456,5 +456,5 @@ WHILES = {
     "{i} < n": ("{i} - 1", "n - {i}", "-{i}"),
     "{i} < n - 1 and x[{i}] < 0.7": ("{i}", "{i} - 1"),
 }
-"""The same for the tests of `while` loops, whose trips begin by adding 1 to the counter."""
+"""The same for the tests of `while` loops, whose iterations begin by adding 1 to the counter."""
 CAUGHT = ("Exception", "ValueError", "IndexError", "ArithmeticError", "(AssertionError, LookupError)")

@@ -60,7 +60,7 @@ def test_reductions(cp):
     assert_agrees(cp, f, (normal(70, 131),), (np.where(normal(70, 131) > 3.5, np.nan, 1.0),))
 
 
-def test_a_thread_takes_several_trips_when_blocks_run_out(cp, monkeypatch):
+def test_a_thread_takes_several_iterations_when_blocks_run_out(cp, monkeypatch):
     monkeypatch.setattr(launches, "MOST_BLOCKS", 3)
     monkeypatch.setattr(launches, "MOST_BLOCKS_WITH_STATE", 2)
     f = wg.vmap(lambda z: np.stack([z[1] * z[2], z[0] - z[1]]))

@@ -184,17 +184,17 @@ class _Points:
         is_first, is_sparse = self.options.batch_axis == 0, self.options.sparse
         order = (2, 1, 0) if is_first else (1, 2, 0) if is_sparse else (1, 0, 2)
         data = self.xp.empty([(*moved.shape[1:3], self.count)[k] for k in order], y.dtype.type)
-        slopes = data.transpose(*np.argsort(order).tolist())
+        derivatives = data.transpose(*np.argsort(order).tolist())
         up, count = moved[0], self.count
         down = moved[1] if len(moved) == 2 else flat[0]
         with np.errstate(all="ignore"):
-            self.xp.subtract(up[..., :count], down[..., :count], out=slopes)
-            slopes /= len(moved) * steps[:, None, :count]
-            wide, step = slopes[..., self.small], steps[:, None, count:]
+            self.xp.subtract(up[..., :count], down[..., :count], out=derivatives)
+            derivatives /= len(moved) * steps[:, None, :count]
+            wide, step = derivatives[..., self.small], steps[:, None, count:]
             narrow = (up[..., count:] - down[..., count:]) / (len(moved) * step)
             terms = abs(wide) * self.xp.maximum(self.sizes[position][:, None, self.small], 1)
             level = abs(up[..., count:]) + terms.sum(0)
-            slopes[..., self.small] = self.rules[position].better(wide, narrow, step, level)
+            derivatives[..., self.small] = self.rules[position].better(wide, narrow, step, level)
         if is_sparse:
             return block_matrix(data, self.options.batch_axis)
         return data.reshape((self.count, *outputs, *inputs) if is_first else (*outputs, *inputs, self.count))

@@ -83,7 +83,7 @@ class _Checker:
 
         return tuple(like(np.asarray(x)) for x in values)
 
-    def slopes(self, f: Target, point: Sequence[Any], direction: Sequence[Any]) -> list[Any]:
+    def derivatives(self, f: Target, point: Sequence[Any], direction: Sequence[Any]) -> list[Any]:
         """Central differences, extrapolated to fourth order."""
 
         def central(h: float) -> list[Any]:
@@ -100,7 +100,7 @@ class _Checker:
     def check(self, f: Target, point: tuple[Any, ...], order: int, inner: str) -> None:
         scales = [float(np.max(np.abs(x), initial=0)) or 1.0 for x in point]
         tangents = tuple(v * scale for v, scale in zip(self.direction(point), scales, strict=True))
-        expected = self.slopes(f, point, tangents)
+        expected = self.derivatives(f, point, tangents)
         cotangents = self.direction(expected)
         for mode in self.modes:
             if mode == "fwd":

@@ -1,7 +1,7 @@
 """The steps of finite differences. The formulas serve both arrays and the IR's values.
 
 No one step suits an element far below 1. `log(x)` needs one in proportion to `x`, which `1 + sin(x)` would lose in
-rounding. So such an element is moved by a wide step and by a narrow one, and each entry takes the better slope.
+rounding. So such an element is moved by a wide step and by a narrow one, and each entry takes the better derivative.
 """
 
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ class Steps:
         return self.xp.where(self.is_small(size), step, self.wide(size))
 
     def better(self, wide: Any, narrow: Any, step: Any, level: Any) -> Any:
-        """The slope by the wide step, unless that by the narrow `step` differs by more than rounding explains.
+        """The derivative by the wide step, unless that by the narrow `step` differs by more than rounding explains.
 
         `level` is the size of the terms that the result was computed from, which may have cancelled in it.
         """

@@ -20,7 +20,7 @@ import numpy as np
 from wengert.compiler import IMPORTED_AT
 from wengert.compiler.backends import llvm
 from wengert.compiler.signature import Signature
-from wengert.dialects.functions import Function, reachable
+from wengert.dialects.functions import FuncOp, reachable
 from wengert.dialects.ir import Body, Value
 from wengert.dialects.locations import sites_of
 from wengert.dialects.parameters import Host, Literal
@@ -61,7 +61,7 @@ def _compiler_version() -> str | None:
 class _Fingerprint:
     """All that the passes could learn from a function. It is several times faster than printing it."""
 
-    def __init__(self, root: Function) -> None:
+    def __init__(self, root: FuncOp) -> None:
         self.digest = hashlib.sha256()
         self.hosts: dict[Callable[..., object], int] = {}
         self._numbers: dict[Any, int] = {}
@@ -88,7 +88,7 @@ class _Fingerprint:
                 return hashlib.sha256(value.array.tobytes()).hexdigest()
             case Host():
                 return self.hosts.setdefault(value.function, len(self.hosts))
-        return self._numbers[value] if isinstance(value, Function) else value
+        return self._numbers[value] if isinstance(value, FuncOp) else value
 
     def _body(self, body: Body) -> None:
         self.digest.update(repr(list(map(self._defined, body.arguments))).encode())
@@ -102,7 +102,7 @@ class _Fingerprint:
 
 
 def remembered(
-    function: Function,
+    function: FuncOp,
     signature: Signature,
     results: Sequence[Type],
     machine: Machine,

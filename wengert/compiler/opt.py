@@ -18,7 +18,7 @@ from xdsl.xdsl_opt_main import xDSLOptMain
 
 from wengert.compiler.backends.cuda.driver import Driver
 from wengert.compiler.backends.cuda.library import stacked_factors
-from wengert.dialects.functions import Function, reachable
+from wengert.dialects.functions import FuncOp, reachable
 from wengert.dialects.text import DIALECTS, functions_of
 from wengert.errors import CompileError
 from wengert.passes.common.simplify import simplify
@@ -45,7 +45,7 @@ MLIRLexer._unescaped_characters_regex = re.compile(MLIRLexer._unescaped_characte
 _DIAGNOSTICS = (ArgSpecParseError, CompileError, DiagnosticException, OSError, ParseError, ValueError)
 
 
-def _roots(functions: Sequence[Function]) -> list[Function]:
+def _roots(functions: Sequence[FuncOp]) -> list[FuncOp]:
     called = {callee for function in functions for callee in function.callees()}
     return [function for function in functions if function not in called]
 
@@ -54,7 +54,7 @@ def _roots(functions: Sequence[Function]) -> list[Function]:
 class _Pass(ModulePass):
     """Rewrites each function that no other calls, and with it those that it calls."""
 
-    rewrite: ClassVar[Callable[..., Function]]
+    rewrite: ClassVar[Callable[..., FuncOp]]
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         functions = functions_of(op)
@@ -63,7 +63,7 @@ class _Pass(ModulePass):
             op.body.block.detach_op(function)
         op.body.block.add_ops(reachable(roots))
 
-    def _rewritten(self, function: Function) -> Function:
+    def _rewritten(self, function: FuncOp) -> FuncOp:
         try:
             return type(self).rewrite(function, **vars(self))
         except CompileError:

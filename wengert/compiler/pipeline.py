@@ -14,11 +14,11 @@ from wengert.compiler import disk_cache
 from wengert.compiler.backends import llvm
 from wengert.compiler.frontend import StagedFunction, stage
 from wengert.compiler.frontend.core.placement import Placement
-from wengert.compiler.function import Function as Compiled
+from wengert.compiler.function import Function
 from wengert.compiler.replay import Runnable
 from wengert.compiler.signature import Source
 from wengert.dialects.batches import Vectorized
-from wengert.dialects.functions import Function, contains, module_of
+from wengert.dialects.functions import FuncOp, contains, module_of
 from wengert.dialects.ir import types_of
 from wengert.dialects.text import to_text
 from wengert.dialects.types import Type
@@ -47,12 +47,12 @@ if TYPE_CHECKING:
     from wengert.compiler.debug.listings import Listing
 
 T = TypeVar("T")
-Pass = Callable[[Function], Function]
+Pass = Callable[[FuncOp], FuncOp]
 
 STAGES = ("parsed", "differentiated", "optimized", "loops", "llvm", "asm", "kernels", "cuda", "driver")
 
 
-def compilation_of(function: Compiled, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "Compilation":
+def compilation_of(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "Compilation":
     return Compilation(lambda: stage(function, args, kwargs), function.label)
 
 
@@ -83,17 +83,17 @@ class Compilation:
         self.parsed = self._inspect(self._staged.function)
 
     @cached_property
-    def _real(self) -> Function:
+    def _real(self) -> FuncOp:
         return self._run("split-complex", split_complex, self.parsed)
 
     @cached_property
-    def differentiated(self) -> Function:
+    def differentiated(self) -> FuncOp:
         function = self._run("differentiate", differentiate, self._run("simplify", inline_calls, self._real))
         function = self._staged.export(function)
         return self._run("trap-nans", trap_nans, function) if self._traps_nans else function
 
     @cached_property
-    def _settled(self) -> Function:
+    def _settled(self) -> FuncOp:
         """The first form that has all the function's results, and all its checks and host calls."""
         gains_checks = self._traps_nans or contains(self._real.body, lambda op: isinstance(op, Vectorized))
         return self.differentiated if gains_checks or self._staged.results.maps else self._real
@@ -107,7 +107,7 @@ class Compilation:
                 results[position] = value.ty
         return results
 
-    def _lowered(self, function: Function, expand: Pass, fuse: Pass, bufferize: Pass) -> Function:
+    def _lowered(self, function: FuncOp, expand: Pass, fuse: Pass, bufferize: Pass) -> FuncOp:
         scalars = self._run("scalarize", scalarize, self._run("expand-linalg", expand, function))
         function = self._run("fuse", fuse, scalars)
         if function is not scalars:  # unroll the short loops that fusion has made
@@ -117,11 +117,11 @@ class Compilation:
     # For the CPU.
 
     @cached_property
-    def optimized(self) -> Function:
+    def optimized(self) -> FuncOp:
         return self._run("simplify", inline_calls, self._run("batch", batch, self.differentiated))
 
     @cached_property
-    def loops(self) -> Function:
+    def loops(self) -> FuncOp:
         function = self._lowered(
             self._run("share-products", share_products, self.optimized), expand_linalg, fuse, bufferize
         )
@@ -139,7 +139,7 @@ class Compilation:
     # For a GPU.
 
     @cached_property
-    def kernels(self) -> Function:
+    def kernels(self) -> FuncOp:
         from wengert.compiler.backends.cuda import device_scalars, library
         from wengert.passes import gpu
 
@@ -210,11 +210,11 @@ class Compilation:
 
     # Looking between the passes.
 
-    def _run(self, name: str, run: Pass, function: Function) -> Function:
+    def _run(self, name: str, run: Pass, function: FuncOp) -> FuncOp:
         result = self._timed(name, lambda: run(function))
         return self._inspect(result, is_new=result is not function)
 
-    def _inspect(self, function: Function, is_new: bool = True) -> Function:
+    def _inspect(self, function: FuncOp, is_new: bool = True) -> FuncOp:
         if self._dump is not None:
             self._dump.function(function)
         if self._verifies and is_new:

@@ -1,6 +1,6 @@
 """Keeping the writes that a call made to the caller's arrays before it raised.
 
-Compiled code makes them when it ends, and may run a loop's trips in any order until then. So after a failure the
+Compiled code makes them when it ends, and may run a loop's iterations in any order until then. So after a failure the
 arrays are as they were. The call is then run again, by a second compilation that has no other effect and that hands
 over the arrays' contents where it fails. A call that does not raise pays nothing for this.
 """

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from wengert.dialects import ranges
-from wengert.dialects.derivatives import Annotation, Transform
-from wengert.dialects.ir import Effect, Input, Inputs, Op, Parameter, Value, expect, types_of
+from wengert.dialects.derivatives import Annotation, TransformOp
+from wengert.dialects.ir import Effect, Input, Op, Parameter, Value, VariadicInput, expect, types_of
 from wengert.dialects.types import BOOL, I64, INDEX, SAMPLE_FUNCTION, tensor
 
 
-class Vectorized(Transform):
+class Vectorized(TransformOp):
     """Runs the region's effects on a whole batch, and gives the region as a function of one sample.
 
     The operands, and the region's arguments, are the batch's length and then the batched tensors. The region
@@ -16,7 +16,7 @@ class Vectorized(Transform):
     """
 
     name = "wg.vectorized"
-    count, batches = Input(0), Inputs(1)
+    count, batches = Input(0), VariadicInput(1)
     in_axes = Parameter[tuple[int, ...]]()
     out_axis = Parameter[int](0)
     """The batch axis of every result: 0 or -1."""
@@ -49,7 +49,7 @@ class Sample(Op):
 
     name = "wg.sample"
     own_effect = Effect.ORDERED  # the function may check its sample
-    function, index, rows = Input(0), Input(1), Inputs(2)
+    function, index, rows = Input(0), Input(1), VariadicInput(2)
 
     def check(self) -> None:
         expect("a function and an index of type", [SAMPLE_FUNCTION, INDEX], types_of(self.inputs[:2]))

@@ -15,7 +15,7 @@ from wengert.dialects.indexing import element
 from wengert.dialects.ir import Extent, Input, Op, Parameter, Size, Value, expect, require, types_of
 from wengert.dialects.primitives import where
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import Tie, conform, sizes, tie, untied
+from wengert.dialects.shapes import AssumeShape, assume_shape, conform, sizes, without_assumptions
 from wengert.dialects.types import FLAG, INDEX, tensor
 
 UNBOUNDED = 2**62
@@ -84,7 +84,7 @@ class Carry(NamedTuple):
     result: Value
 
 
-class Rows(NamedTuple):
+class RowInput(NamedTuple):
     tensor: Value
     argument: Value
 
@@ -111,9 +111,9 @@ class Loop(Op):
         return [Carry(*part) for part in parts]
 
     @property
-    def rows(self) -> list[Rows]:
+    def rows(self) -> list[RowInput]:
         first = 1 + self.carried
-        return [Rows(*part) for part in zip(self.inputs[first:], self.body.arguments[first:], strict=True)]
+        return [RowInput(*part) for part in zip(self.inputs[first:], self.body.arguments[first:], strict=True)]
 
     @property
     def stacks(self) -> list[Stack]:
@@ -138,7 +138,7 @@ class Loop(Op):
             expect("a row of type", tensor(source.dtype, source.shape[1:]), argument.ty)
         for piece, result in self.stacks:
             expect("a stack of type", tensor(piece.dtype, (result.shape[0], *piece.shape)), result.ty)
-            require(None not in piece.shape or isinstance(piece.producer, Tie), "tied lengths", piece.ty)
+            require(None not in piece.shape or isinstance(piece.producer, AssumeShape), "tied lengths", piece.ty)
 
     def flows(self) -> Iterable[tuple[Value, Value]]:
         for start, argument, yielded, result in self.carries:
@@ -168,7 +168,7 @@ class Loop(Op):
         changing = [
             k
             for k, (start, argument, yielded, _) in enumerate(carries)
-            if self.is_pinned(k) or (untied(yielded) is not argument and yielded is not start)
+            if self.is_pinned(k) or (without_assumptions(yielded) is not argument and yielded is not start)
         ]
         if len(changing) == len(carries):
             return None
@@ -190,7 +190,7 @@ class Loop(Op):
 
 
 class For(Loop):
-    """Runs its trips in order, or with `reverse`, from the last index down."""
+    """Runs its iterations in order, or with `reverse`, from the last index down."""
 
     name = "wg.for"
     reverse = Parameter[bool](False)
@@ -216,9 +216,9 @@ class While(Loop):
 
 
 class Unordered(Loop):
-    """A loop whose trips are independent, so that they may run in any order, or at once.
+    """A loop whose iterations are independent, so that they may run in any order, or at once.
 
-    Its carries are accumulators: a trip only combines something into each, and never looks at it.
+    Its carries are accumulators: an iteration only combines something into each, and never looks at it.
     """
 
     combiners = Parameter[tuple[str, ...]](())
@@ -228,7 +228,7 @@ class Unordered(Loop):
         return self.combiners[position] if self.combiners and position is not None else "accumulate"
 
     def defers_to(self, inner: "Unordered") -> bool:
-        """Whether a trip hands its accumulators and rows to this loop inside it, and yields just what that gives."""
+        """Whether an iteration hands its accumulators and rows to this loop inside it, and yields only its results."""
         passes_all = inner.inputs[1:] == self.body.arguments[1:] and tuple(inner.outputs) == tuple(self.body.yielded)
         return passes_all and inner.combiners == self.combiners
 
@@ -264,10 +264,10 @@ def deciders(op: Op) -> Sequence[Value]:
 
 
 class RaggedError(Exception):
-    """The rows of a stack may differ in length from trip to trip."""
+    """The rows of a stack may differ in length from iteration to iteration."""
 
 
-Trip = Callable[[Value, list[Value], list[Value]], Sequence[Value]]
+Iteration = Callable[[Value, list[Value], list[Value]], Sequence[Value]]
 """Builds a loop's body from the index, the carries and the rows. It gives the next carries, and rows to stack."""
 
 
@@ -276,7 +276,7 @@ def loop(
     count: Size,
     starts: Sequence[Value],
     tensors: Sequence[Value],
-    trip: Trip,
+    iteration: Iteration,
     resizes: bool = False,
     **parameters: Any,
 ) -> list[Value]:
@@ -285,13 +285,13 @@ def loop(
     lengths = [None if resizes else sizes(start) for start in starts] + [sizes(source)[1:] for source in tensors]
 
     def named(values: Iterable[Value]) -> list[Value]:
-        return [value if n is None else tie(value, n) for value, n in zip(values, lengths, strict=False)]
+        return [value if n is None else assume_shape(value, n) for value, n in zip(values, lengths, strict=False)]
 
     types = [INDEX, *types_of(starts), *(tensor(source.dtype, source.shape[1:]) for source in tensors)]
     with Scope(types, Nesting.LOOP) as scope:
         kind.describe_arguments(inputs, scope.arguments)
         arguments = named(scope.arguments[1:])
-        yielded = trip(scope.arguments[0], arguments[:carried], arguments[carried:])
+        yielded = iteration(scope.arguments[0], arguments[:carried], arguments[carried:])
         following = [conform(value, start.shape) for value, start in zip(yielded, starts, strict=False)]
         pieces = [_stackable(piece) for piece in yielded[carried:]]
         body = scope.close([*following, *pieces])
@@ -325,7 +325,7 @@ def _stackable(piece: Value) -> Value:
     lengths = sizes(piece)
     if not all(map(is_invariant, lengths)):
         raise RaggedError
-    return tie(piece, lengths)
+    return assume_shape(piece, lengths)
 
 
 def trip_count(op: Loop, rewriter: Rewriter) -> Size:

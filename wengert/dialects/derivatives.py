@@ -6,11 +6,11 @@ Only the region's arguments are differentiated. Whatever it captures is a consta
 from collections.abc import Iterable, Sequence
 
 from wengert.dialects.builder import emit
-from wengert.dialects.ir import Body, Effect, Input, Inputs, Op, Parameter, Value, expect, types_of
+from wengert.dialects.ir import Body, Effect, Input, Op, Parameter, Value, VariadicInput, expect, types_of
 from wengert.dialects.types import LINEAR_MAP, Type
 
 
-class Transform(Op):
+class TransformOp(Op):
     region_count = 1
 
     def flows(self) -> Iterable[tuple[Value, Value]]:
@@ -19,7 +19,7 @@ class Transform(Op):
         yield from ((value, result) for value in (*self.inputs, *body.yielded) for result in self.outputs)
 
 
-class Derivative(Transform):
+class DerivativeOp(TransformOp):
     auxiliary = Parameter[int](0)
     """How many of the region's last results are not differentiated."""
 
@@ -29,7 +29,7 @@ class Derivative(Transform):
         return yielded[: len(yielded) - self.auxiliary]
 
 
-class Jvp(Derivative):
+class JvpOp(DerivativeOp):
     """Takes primals and then their tangents. Gives the region's results and then their tangents."""
 
     name = "wg.jvp"
@@ -39,7 +39,7 @@ class Jvp(Derivative):
         expect("results of type", types_of(self.body.yielded + self.differentiated), types_of(self.outputs))
 
 
-class Linearize(Derivative):
+class LinearizeOp(DerivativeOp):
     """Gives the region's results at the operands, and then its derivative there, as a linear map."""
 
     name = "wg.linearize"
@@ -49,7 +49,7 @@ class Linearize(Derivative):
         expect("results of type", [*types_of(self.body.yielded), LINEAR_MAP], types_of(self.outputs))
 
 
-class Linear(Transform):
+class Linear(TransformOp):
     """The region as a linear map. It is linear in its arguments, and what it captures are its residuals."""
 
     name = "wg.linear"
@@ -60,7 +60,7 @@ class Linear(Transform):
 
 
 class Application(Op):
-    linear_map, arguments = Input(0), Inputs(1)
+    linear_map, arguments = Input(0), VariadicInput(1)
 
     def check(self) -> None:
         expect("a first operand of type", LINEAR_MAP, self.linear_map.ty)
@@ -140,9 +140,9 @@ class Adjoint(Op):
 def jvp(body: Body, primals: Sequence[Value], tangents: Sequence[Value], auxiliary: int = 0) -> Sequence[Value]:
     types = types_of(body.yielded)
     types += types[: len(types) - auxiliary]
-    return emit(Jvp, [*primals, *tangents], types, {"auxiliary": auxiliary}, [body])
+    return emit(JvpOp, [*primals, *tangents], types, {"auxiliary": auxiliary}, [body])
 
 
 def linearize(body: Body, primals: Sequence[Value], auxiliary: int = 0) -> Sequence[Value]:
     types: list[Type] = [*types_of(body.yielded), LINEAR_MAP]
-    return emit(Linearize, primals, types, {"auxiliary": auxiliary}, [body])
+    return emit(LinearizeOp, primals, types, {"auxiliary": auxiliary}, [body])

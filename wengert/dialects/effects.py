@@ -4,7 +4,19 @@ from collections.abc import Sequence
 
 from wengert.dialects.builder import current, emit
 from wengert.dialects.functions import Call, contains
-from wengert.dialects.ir import Effect, Extent, Input, Inputs, Op, Parameter, Size, Value, expect, require, types_of
+from wengert.dialects.ir import (
+    Effect,
+    Extent,
+    Input,
+    Op,
+    Parameter,
+    Size,
+    Value,
+    VariadicInput,
+    expect,
+    require,
+    types_of,
+)
 from wengert.dialects.parameters import Host
 from wengert.dialects.types import BOOL, Type
 
@@ -16,7 +28,7 @@ class Check(Op):
 
     name = "wg.check"
     own_effect = Effect.ORDERED
-    condition, details = Input(0), Inputs(1)
+    condition, details = Input(0), VariadicInput(1)
     error = Parameter[Host]()
 
     def check(self) -> None:

@@ -83,7 +83,7 @@ class Primitive:
     kinds: str
     """The NumPy kinds of dtype that it takes."""
     partials: Partials = ()
-    """For each operand, the slope as a function of the operands and the result. `None` is a slope of zero."""
+    """For each operand, the derivative as a function of the operands and the result. `None` is a derivative of zero."""
     cost: int = 1
     libm: str | None = None
     """The C function, for a primitive that no instruction computes."""

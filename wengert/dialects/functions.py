@@ -19,12 +19,12 @@ from wengert.dialects.types import Type
 T = TypeVar("T")
 
 
-def _defined(parser: Parser) -> dict[str, "Function"]:
+def _defined(parser: Parser) -> dict[str, "FuncOp"]:
     """The functions that a parser has read so far."""
     return vars(parser).setdefault("defined_functions", {})
 
 
-class Function(Op):
+class FuncOp(Op):
     name = "wg.func"
     traits = OpTraits(lambda: (IsolatedFromAbove(),))
     region_count = 1
@@ -47,7 +47,7 @@ class Function(Op):
         reached = [flow.dependents([argument]) for argument in body.arguments]
         return [(i, j) for i, found in enumerate(reached) for j, y in enumerate(body.yielded) if y in found]
 
-    def callees(self) -> list["Function"]:
+    def callees(self) -> list["FuncOp"]:
         return [op.callee for op in self.body.nested() if isinstance(op, Call)]
 
     def check(self) -> None:
@@ -71,14 +71,14 @@ def function(
     types: Sequence[Type],
     build: Callable[[Sequence[Value]], Sequence[Value]],
     location: LocationAttr | None = None,
-) -> Function:
+) -> FuncOp:
     with Builder(location):
-        return Function.make((), (), {"symbol": symbol}, [region(types, build)], location)
+        return FuncOp.make((), (), {"symbol": symbol}, [region(types, build)], location)
 
 
 class Call(Op):
     name = "wg.call"
-    callee = Parameter[Function]()
+    callee = Parameter[FuncOp]()
 
     @cached_property
     def effect(self) -> Effect:
@@ -107,7 +107,7 @@ class Call(Op):
         return cls.make(inputs, types, {**parameters, "callee": callee})
 
 
-def call(callee: Function, arguments: Sequence[Value]) -> Sequence[Value]:
+def call(callee: FuncOp, arguments: Sequence[Value]) -> Sequence[Value]:
     return emit(Call, arguments, types_of(callee.body.yielded), {"callee": callee})
 
 
@@ -116,12 +116,12 @@ def contains(body: Body, wanted: Callable[[Op], bool]) -> bool:
     return any(wanted(op) or (isinstance(op, Call) and contains(op.callee.body, wanted)) for op in body.nested())
 
 
-def reachable(roots: Iterable[Function]) -> list[Function]:
+def reachable(roots: Iterable[FuncOp]) -> list[FuncOp]:
     """These functions and all that they call, callees first, each under a symbol of its own."""
-    ordered: dict[Function, None] = {}
+    ordered: dict[FuncOp, None] = {}
     taken: set[str] = set()
 
-    def visit(found: Function) -> None:
+    def visit(found: FuncOp) -> None:
         if found not in ordered:
             for callee in found.callees():
                 visit(callee)
@@ -138,7 +138,7 @@ def reachable(roots: Iterable[Function]) -> list[Function]:
     return list(ordered)
 
 
-def module_of(roots: Iterable[Function]) -> ModuleOp:
+def module_of(roots: Iterable[FuncOp]) -> ModuleOp:
     """An xDSL module of these functions and their callees, which leave any module that they were in."""
     members = reachable(roots)
     for member in members:

@@ -19,7 +19,7 @@ class Launch(Call):
 
     The kernel gives its totals back, with something combined into each. Every one of the `blocks` then writes its
     threads' totals to the buffers of `partials`. With a `team` of a warp, that many threads make each call together,
-    and share out the trips of its outermost parallel loops.
+    and share out the iterations of its outermost parallel loops.
     """
 
     name = "gpu.launch"

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from wengert.dialects import ranges
 from wengert.dialects.builder import emit_one, index, known
-from wengert.dialects.ir import Extent, Input, Inputs, Op, Parameter, Size, Value, expect, require, types_of
+from wengert.dialects.ir import Extent, Input, Op, Parameter, Size, Value, VariadicInput, expect, require, types_of
 from wengert.dialects.shapes import (
     Broadcast,
     Iota,
@@ -30,7 +30,7 @@ from wengert.dialects.shapes import (
     sizes,
     static_shape,
     transpose,
-    untied,
+    without_assumptions,
 )
 from wengert.dialects.types import I64, INDEX, tensor
 
@@ -200,7 +200,7 @@ class Update(Op):
     """`target` with `piece` written over a window of it, or with `add`, added to that window."""
 
     name = "wg.update"
-    target, piece, starts = Input(0), Input(1), Inputs(2)
+    target, piece, starts = Input(0), Input(1), VariadicInput(2)
     steps = Parameter[tuple[int | None, ...]](())
     add = Parameter[bool](False)
 
@@ -248,11 +248,13 @@ class Update(Op):
 
     def _repeats(self, op: Op | None) -> bool:
         """As in `a[i] += x`, which writes to the view and then assigns it."""
-        is_alike = isinstance(op, Update) and not op.add and untied(op.piece) is untied(self.piece)
+        is_alike = (
+            isinstance(op, Update) and not op.add and without_assumptions(op.piece) is without_assumptions(self.piece)
+        )
         return isinstance(op, Update) and is_alike and same_window(op.window, self.window)
 
     def _is_own_window(self, value: Value) -> bool:
-        op = untied(value).producer
+        op = without_assumptions(value).producer
         return isinstance(op, Slice) and op.source is self.target and same_window(op.window, self.window)
 
     def evaluate(self, *operands: Any) -> NDArray[Any] | None:
@@ -287,7 +289,7 @@ class Gather(Op):
     """`source[i, j, ...]`, for index tensors of one shape over the leading axes."""
 
     name = "wg.gather"
-    source, indices = Input(0), Inputs(1)
+    source, indices = Input(0), VariadicInput(1)
 
     def check(self) -> None:
         _check_indices(self.source, self.indices, self.result)
@@ -308,7 +310,7 @@ class Scatter(Op):
     """`target[i, j, ...] = pieces`. At a repeated index the last piece wins, or with `add`, all are added."""
 
     name = "wg.scatter"
-    target, pieces, indices = Input(0), Input(1), Inputs(2)
+    target, pieces, indices = Input(0), Input(1), VariadicInput(2)
     add = Parameter[bool](False)
 
     def check(self) -> None:

@@ -165,7 +165,7 @@ class Input:
         return op.inputs[self.position]
 
 
-class Inputs:
+class VariadicInput:
     """Declares all the operands from a position on."""
 
     def __init__(self, start: int) -> None:

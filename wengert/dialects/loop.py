@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from wengert.dialects.builder import emit, emit_one, index
 from wengert.dialects.control import Loop, Unordered
 from wengert.dialects.elementwise import Primitive
-from wengert.dialects.ir import Effect, Input, Inputs, Op, Parameter, Size, Value, expect, require, types_of
+from wengert.dialects.ir import Effect, Input, Op, Parameter, Size, Value, VariadicInput, expect, require, types_of
 from wengert.dialects.parameters import Host, Literal
 from wengert.dialects.primitives import ANY, FLOAT
 from wengert.dialects.types import BOOL, FLAG, I64, INDEX, DType, Shape, buffer, scalar, vector
@@ -161,7 +161,7 @@ class Gemm(Op):
 
     name = "loop.gemm"
     own_effect = Effect.ORDERED
-    matrices = Inputs(3)
+    matrices = VariadicInput(3)
     transposed = Parameter[tuple[bool, bool]]((False, False))
 
     def check(self) -> None:
@@ -202,13 +202,13 @@ class Callback(Op):
 
 
 class Parallel(Unordered):
-    """Independent trips on one thread: what the vectorizer may spread over lanes. Its carries are scalars."""
+    """Independent iterations on one thread: what the vectorizer may spread over lanes. Its carries are scalars."""
 
     name = "loop.parallel"
 
 
 class Tasks(Loop):
-    """Independent trips for the thread pool. It has no carries. If several fail, the first one's error counts."""
+    """Independent iterations for the thread pool. It has no carries. If several fail, the first one's error counts."""
 
     name = "loop.tasks"
 
@@ -218,10 +218,11 @@ class Tasks(Loop):
 
 
 class Lanes(Loop):
-    """Takes its trips `width` at a time. The body's index is that of lane 0.
+    """Takes its iterations `width` at a time. The body's index is that of lane 0.
 
-    The first carry is the loop's own: the position of the last lane that has a trip. Lanes past it repeat that
-    trip, so they need no mask. If a check fails, the trips are redone one at a time, to find the first failure.
+    The first carry is the loop's own: the position of the last lane that has an iteration. Lanes past it repeat that
+    iteration, so they need no mask. If a check fails, the iterations are redone one at a time, to find the first
+    failure.
     """
 
     name = "loop.lanes"

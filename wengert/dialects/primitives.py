@@ -1,8 +1,8 @@
-"""The elementwise primitives, one to a row: the dtypes it takes, its slopes, its cost and its C name.
+"""The elementwise primitives, one to a row: the dtypes it takes, its derivatives, its cost and its C name.
 
 A row named after a NumPy ufunc is all that the compiler needs to accept, fold, differentiate and run that ufunc.
-A slope is a formula in the operands and then the result. It serves forward and reverse mode alike, and is
-written to keep its digits wherever the true slope is representable. These slopes are for real operands:
+A derivative is a formula in the operands and then the result. It serves forward and reverse mode alike, and is
+written to keep its digits wherever the true derivative is representable. These derivatives are for real operands:
 `passes/split_complex` has a formula for each row that takes complex ones, and runs before any derivative is taken.
 """
 
@@ -17,7 +17,7 @@ from wengert.dialects.ir import Operand, Value
 from wengert.dialects.types import DType, complex_dtype, real_dtype
 
 FLOAT, COMPLEX, INEXACT, INTEGER, REAL, NUMBER, BITS, ANY = "f", "c", "fc", "iu", "fiu", "fiuc", "biu", "bfiuc"
-_LN2, _LN10, _ERF_SLOPE = math.log(2), math.log(10), 2 / math.sqrt(math.pi)
+_LN2, _LN10, _ERF_DERIVATIVE = math.log(2), math.log(10), 2 / math.sqrt(math.pi)
 
 
 def _one(*_: Value) -> Operand:
@@ -28,9 +28,9 @@ def _function(name: str, libm: str, *partials: Callable[..., Operand], cost: int
     return Primitive(name, FLOAT, partials, cost, libm)
 
 
-def _analytic(name: str, libm: str, slope: Callable[..., Operand]) -> Primitive:
+def _analytic(name: str, libm: str, derivative: Callable[..., Operand]) -> Primitive:
     """A function that takes complex numbers too."""
-    return Primitive(name, INEXACT, [slope], 20, libm)
+    return Primitive(name, INEXACT, [derivative], 20, libm)
 
 
 def _join(real: Any, imag: Any) -> Any:
@@ -53,7 +53,7 @@ def _over_radius_squared(a: Value, b: Value) -> Value:
 
 
 def _one_minus_square(x: Value) -> Value:
-    """The factors keep its digits near 1, but would cancel in its own slope near 0."""
+    """The factors keep its digits near 1, but would cancel in its own derivative near 0."""
     return where(abs(x) < 0.5, 1 - square(x), (1 - x) * (1 + x))
 
 
@@ -63,17 +63,17 @@ def _logistic(x: Value) -> Value:
     return where(x < 0, small, 1) / (1 + small)
 
 
-def _erfcx_slope(x: Value, y: Value) -> Value:
+def _erfcx_derivative(x: Value, y: Value) -> Value:
     """The terms of the formula cancel for a large `x`, where the asymptotic series takes over."""
     series = z = 0.5 / x / x
     for k in range(35, 1, -2):
         series = z * (1 - k * series)
-    return where(x > 8, -_ERF_SLOPE * series, 2 * x * y - _ERF_SLOPE)
+    return where(x > 8, -_ERF_DERIVATIVE * series, 2 * x * y - _ERF_DERIVATIVE)
 
 
-def _erfcinv_slope(x: Value, y: Value) -> Value:
+def _erfcinv_derivative(x: Value, y: Value) -> Value:
     """In the tail, `exp(y**2)` would magnify the rounding of `y`."""
-    return where(x < 0.5, erfcx(y) / x, exp(square(y))) / -_ERF_SLOPE
+    return where(x < 0.5, erfcx(y) / x, exp(square(y))) / -_ERF_DERIVATIVE
 
 
 def gap(a: Value, b: Value) -> Value:
@@ -81,7 +81,7 @@ def gap(a: Value, b: Value) -> Value:
     return where(equal(a, b) & equal(abs(a), math.inf), 0, a - b)
 
 
-# A row that a slope above it refers to is annotated, since its type cannot be inferred there.
+# A row that a derivative above it refers to is annotated, since its type cannot be inferred there.
 
 # Arithmetic.
 add = Primitive("add", NUMBER, [_one, _one])
@@ -145,14 +145,14 @@ logaddexp = Primitive(
 sech_squared: Primitive = Primitive(
     "sech_squared", FLOAT, [lambda x, y: -2 * y * tanh(x)], cost=20, compute=lambda x: (1 / np.cosh(x)) ** 2
 )
-"""The slope of tanh. `1 - tanh(x)**2` has no digits left in the tails."""
+"""The derivative of tanh. `1 - tanh(x)**2` has no digits left in the tails."""
 
 # Special functions, which mean what SciPy's do.
-erf = _function("erf", "erf", lambda x, y: _ERF_SLOPE * exp(-square(x)), cost=60)
-erfc = _function("erfc", "erfc", lambda x, y: -_ERF_SLOPE * exp(-square(x)), cost=60)
-erfcx = Primitive("erfcx", FLOAT, [_erfcx_slope], cost=60)
-erfinv = Primitive("erfinv", FLOAT, [lambda x, y: exp(square(y)) / _ERF_SLOPE], cost=40)
-erfcinv = Primitive("erfcinv", FLOAT, [_erfcinv_slope], cost=40)
+erf = _function("erf", "erf", lambda x, y: _ERF_DERIVATIVE * exp(-square(x)), cost=60)
+erfc = _function("erfc", "erfc", lambda x, y: -_ERF_DERIVATIVE * exp(-square(x)), cost=60)
+erfcx = Primitive("erfcx", FLOAT, [_erfcx_derivative], cost=60)
+erfinv = Primitive("erfinv", FLOAT, [lambda x, y: exp(square(y)) / _ERF_DERIVATIVE], cost=40)
+erfcinv = Primitive("erfcinv", FLOAT, [_erfcinv_derivative], cost=40)
 gamma = _function("gamma", "tgamma", lambda x, y: y * digamma(x), cost=100)
 gammaln = _function("gammaln", "lgamma", lambda x, y: digamma(x), cost=60)
 """As in C, it is positive at `-inf`."""

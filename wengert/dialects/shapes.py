@@ -98,13 +98,13 @@ def sizes(value: Value) -> list[Size]:
     return [resolve(extent) for extent in value.extents]
 
 
-class Tie(Sized):
+class AssumeShape(Sized):
     """The operand unchanged, with a promise that these are its lengths.
 
     It gives names to the lengths of a region's arguments and results.
     """
 
-    name = "wg.tie"
+    name = "wg.assume_shape"
     source = Input(0)
 
     def check(self) -> None:
@@ -112,24 +112,28 @@ class Tie(Sized):
         expect("the result type", self.source.ty, self.result.ty)
 
     def fold(self) -> Sequence[Value] | None:
-        return [tie(untied(self.source), self.sizes)] if isinstance(self.source.producer, Tie) else None
+        return (
+            [assume_shape(without_assumptions(self.source), self.sizes)]
+            if isinstance(self.source.producer, AssumeShape)
+            else None
+        )
 
 
-def tie(value: Value, lengths: Sequence[Size]) -> Value:
+def assume_shape(value: Value, lengths: Sequence[Size]) -> Value:
     if None not in value.shape:
         return value
     named = [index(length) if n is None else n for n, length in zip(value.shape, lengths, strict=True)]
-    return emit_sized(Tie, [value], named, value.dtype)
+    return emit_sized(AssumeShape, [value], named, value.dtype)
 
 
-def untied(value: Value) -> Value:
-    return value.producer.source if isinstance(value.producer, Tie) else value
+def without_assumptions(value: Value) -> Value:
+    return value.producer.source if isinstance(value.producer, AssumeShape) else value
 
 
-def naming_tie(value: Value) -> Tie | None:
+def shape_assumption(value: Value) -> AssumeShape | None:
     """A tie beside the definition of `value`. One in an inner region has lengths that mean nothing outside it."""
     block = value.producer.parent if value.producer else value.owner
-    return next((user for user in value.users if isinstance(user, Tie) and user.parent is block), None)
+    return next((user for user in value.users if isinstance(user, AssumeShape) and user.parent is block), None)
 
 
 class Barrier(Op):

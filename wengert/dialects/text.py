@@ -17,7 +17,7 @@ from wengert.dialects import (
     linalg,  # noqa: F401 (for their ops)
     loop,  # noqa: F401 (for their ops)
 )
-from wengert.dialects.functions import Function, module_of
+from wengert.dialects.functions import FuncOp, module_of
 from wengert.dialects.ir import Op, require
 from wengert.dialects.parameters import ParameterAttr
 from wengert.dialects.types import LinearMapType, SampleFunctionType
@@ -41,10 +41,10 @@ class _Printer(Printer):
             super().print_string_literal(string)
 
 
-def to_text(code: Function | ModuleOp, locations: bool = False) -> str:
+def to_text(code: FuncOp | ModuleOp, locations: bool = False) -> str:
     """The text of a module, or of a function and its callees."""
     stream = StringIO()
-    module = module_of([code]) if isinstance(code, Function) else code
+    module = module_of([code]) if isinstance(code, FuncOp) else code
     _Printer(stream=stream, print_debuginfo=locations).print_op(module)
     return stream.getvalue() + "\n"
 
@@ -56,13 +56,13 @@ def from_text(text: str) -> ModuleOp:
     return Parser(context, text).parse_module()
 
 
-def functions_of(module: ModuleOp) -> list[Function]:
+def functions_of(module: ModuleOp) -> list[FuncOp]:
     """The members of a parsed module, which must be functions with names of their own."""
-    functions: dict[str, Function] = {}
+    functions: dict[str, FuncOp] = {}
     for op in module.walk():
         if op.parent_op() is module:
-            require(isinstance(op, Function), "only functions in a module", op.name)
-        if isinstance(op, Function):
+            require(isinstance(op, FuncOp), "only functions in a module", op.name)
+        if isinstance(op, FuncOp):
             require(op.parent_op() is module, "functions only at the top of a module", f"a nested @{op.symbol}")
             require(op.symbol not in functions, "one function of each name", f"a second @{op.symbol}")
             functions[op.symbol] = op

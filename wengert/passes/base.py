@@ -3,30 +3,30 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from wengert.dialects.functions import Call, Function, call, contains, function
+from wengert.dialects.functions import Call, FuncOp, call, contains, function
 from wengert.dialects.ir import Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import Type
-from wengert.passes.dce import prune
+from wengert.passes.dce import eliminate_dead_code
 
 
 def rebuilt(
-    source: Function,
+    source: FuncOp,
     build: Callable[[Sequence[Value]], Sequence[Value]],
     types: Sequence[Type] | None = None,
-    keep_ties: bool = False,
-) -> Function:
+    keep_shapes: bool = False,
+) -> FuncOp:
     """A function to take the place of `source`, without dead code. Its arguments keep their types by default."""
     types = types_of(source.body.arguments) if types is None else types
     result = function(source.symbol, types, build, source.location)
-    prune(result.body, keep_ties)
+    eliminate_dead_code(result.body, keep_shapes)
     return result
 
 
 class FunctionPass(Rewriter):
     """Rebuilds a function, and each of its callees once. `options` are the arguments of the subclass's constructor."""
 
-    def __init__(self, source: Function, *options: Any) -> None:
+    def __init__(self, source: FuncOp, *options: Any) -> None:
         super().__init__()
         self.source = source
         self.options = options
@@ -37,12 +37,12 @@ class FunctionPass(Rewriter):
         return True
 
     @classmethod
-    def run(cls, source: Function, *options: Any) -> Function:
+    def run(cls, source: FuncOp, *options: Any) -> FuncOp:
         if not contains(source.body, cls.concerns):
             return source
         return rebuilt(source, lambda arguments: cls(source, *options).inline(source.body, arguments))
 
-    def rewritten(self, callee: Function) -> Function:
+    def rewritten(self, callee: FuncOp) -> FuncOp:
         key: Any = type(self), self.options
         return callee.variant(key, lambda: self.run(callee, *self.options))
 

@@ -11,22 +11,22 @@ from wengert.dialects.control import If, Loop
 from wengert.dialects.derivatives import Linear
 from wengert.dialects.ir import Body, Effect, Op, Result, Value
 from wengert.dialects.parameters import ParameterAttr
-from wengert.dialects.shapes import naming_tie
+from wengert.dialects.shapes import shape_assumption
 
 
-def prune(body: Body, keep_ties: bool = False) -> None:
+def eliminate_dead_code(body: Body, keep_shapes: bool = False) -> None:
     """Remove the ops, results and carries that nothing needs.
 
     Transposition reads the lengths of linear values off their ties, even where the value itself is unused. Those
     are kept on request, and wherever a linear map may yet be transposed.
     """
-    _sweep(body, _Liveness(body, keep_ties).live)
+    _sweep(body, _Liveness(body, keep_shapes).live)
 
 
 class _Liveness:
-    def __init__(self, body: Body, keep_ties: bool) -> None:
+    def __init__(self, body: Body, keep_shapes: bool) -> None:
         self.live: set[Value] = set()
-        self._keep_ties = keep_ties
+        self._keep_shapes = keep_shapes
         self._pending: list[Value] = []
         self._sources: defaultdict[Value, list[Value]] = defaultdict(list)
         self._entered: set[Op] = set()
@@ -39,7 +39,7 @@ class _Liveness:
                 self._keep(value.producer)
             if value in self._sources:
                 self._mark(self._sources[value])
-            if self._keep_ties and None in value.shape and (named := naming_tie(value)):
+            if self._keep_shapes and None in value.shape and (named := shape_assumption(value)):
                 self._mark(named.outputs)
 
     def _mark(self, values: Iterable[Value]) -> None:
@@ -58,10 +58,10 @@ class _Liveness:
             self._mark(op.inputs)
         elif op not in self._entered:
             self._entered.add(op)
-            self._keep_ties |= isinstance(op, Linear)
+            self._keep_shapes |= isinstance(op, Linear)
             for source, target in op.flows():
                 self._sources[target].append(source)
-            if self._keep_ties and isinstance(op, Loop):
+            if self._keep_shapes and isinstance(op, Loop):
                 for carry in op.carries:
                     self._sources[carry.argument].append(carry.result)
             self._mark(_essentials(op))

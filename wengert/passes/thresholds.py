@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Thresholds:
-    staged_trips: int = 8
+    staged_iterations: int = 8
     """The longest loop that the frontend unrolls."""
     outlined_ops: int = 40
     """The fewest ops of a helper that is staged as a function."""
@@ -32,7 +32,7 @@ class Thresholds:
     """The sizes of tensor to take apart into scalars, in falling order. The largest that fits the budget is used."""
     sample_sizes: tuple[int, ...] = (144, 64, 36, 16, 8, 4, 1)
     """The same inside a map, where scalars fill SIMD lanes."""
-    unrolled_trips: int = 8
+    unrolled_iterations: int = 8
     """The longest loop that scalarization unrolls."""
     unrolled_ops: int = 1500
     """The ops that unrolling may add to one function."""
@@ -44,12 +44,12 @@ class Thresholds:
 
     task_work: int = 200_000
     """What makes a task worth waking a thread for: some tens of microseconds."""
-    parallel_trips: int = 16
+    parallel_iterations: int = 16
     """A shorter loop of the user's is not made parallel, since that takes longer to compile."""
     parallel_work: int = 2000
     """Nor is one with less work, which counts as often as the loops around it run."""
     stored_term_work: int = 16
-    """The least work of a trip for which it pays to store the term of the user's sum, and add it afterwards."""
+    """The least work of an iteration for which it pays to store the term of the user's sum, and add it afterwards."""
     stored_terms: int = 65_536
     """How many such terms are stored at a time."""
 
@@ -64,8 +64,8 @@ class Thresholds:
     """A value that lives across more branches, loops and calls is parked in the frame."""
     unpolled_work: int = 2**24
     """The most work of a loop that does not look for Ctrl-C: some milliseconds, or tenths if each misses the cache."""
-    strip_trips: int = 4096
-    """The trips of a tight loop from one look to the next."""
+    strip_iterations: int = 4096
+    """The iterations of a tight loop from one look to the next."""
 
 
 _DEFAULT = Thresholds()

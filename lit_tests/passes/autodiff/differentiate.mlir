@@ -2,8 +2,8 @@
 
 // Reverse mode is linearization and then transposition. The gradient of sum(sin(x)) keeps nothing of the primal.
 // CHECK-LABEL: @gradient
-// CHECK-NEXT:    [[SLOPE:%\w+]] = wg.cos(%x)
-// CHECK-NEXT:    wg.yield([[SLOPE]])
+// CHECK-NEXT:    [[DERIVATIVE:%\w+]] = wg.cos(%x)
+// CHECK-NEXT:    wg.yield([[DERIVATIVE]])
 wg.func @gradient(%x: tensor<100xf64>) {
   %one = wg.constant(value=1.0) : f64
   %y, %map = wg.linearize(%x) : f64, !wg.linear_map (%v: tensor<100xf64>) {
@@ -27,8 +27,8 @@ wg.func @forward_over_reverse(%x: f64) {
       %s = wg.sin(%v) : f64
       wg.yield(%s)
     }
-    %slope = wg.pull(%map, %one) : f64
-    wg.yield(%slope)
+    %derivative = wg.pull(%map, %one) : f64
+    wg.yield(%derivative)
   }
   wg.yield(%second)
 }
@@ -67,8 +67,8 @@ wg.func @reverse_over_reverse(%n: i64, %x: f64) {
       }
       wg.yield(%last)
     }
-    %slope = wg.pull(%inner, %one) : f64
-    wg.yield(%slope)
+    %derivative = wg.pull(%inner, %one) : f64
+    wg.yield(%derivative)
   }
   %second = wg.pull(%outer, %one) : f64
   wg.yield(%second)
@@ -111,7 +111,7 @@ wg.func @checkpoint(%n: i64, %x: f64, %ct: f64) {
   wg.yield(%y, %pulled)
 }
 
-// Nothing inside a frozen region is differentiated: here the slope is the frozen factor alone.
+// Nothing inside a frozen region is differentiated: here the derivative is the frozen factor alone.
 // CHECK-LABEL: @frozen
 // CHECK:         %[[FACTOR:.*]] = wg.sin(%x)
 // CHECK-NOT:     wg.cos

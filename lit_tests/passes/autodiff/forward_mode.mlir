@@ -1,10 +1,10 @@
 // RUN: wengert-opt %s -p forward-mode | filecheck %s
 
-// Each op is followed by its tangent: the incoming tangent times the slope.
+// Each op is followed by its tangent: the incoming tangent times the derivative.
 // CHECK-LABEL: @sine
 // CHECK-DAG:     [[Y:%\w+]] = wg.sin(%x)
-// CHECK-DAG:     [[SLOPE:%\w+]] = wg.cos(%x)
-// CHECK:         [[DY:%\w+]] = wg.chain(%dx, [[SLOPE]])
+// CHECK-DAG:     [[DERIVATIVE:%\w+]] = wg.cos(%x)
+// CHECK:         [[DY:%\w+]] = wg.chain(%dx, [[DERIVATIVE]])
 // CHECK-NEXT:    wg.yield([[Y]], [[DY]])
 wg.func @sine(%x: f64, %dx: f64) {
   %y, %dy = wg.jvp(%x, %dx) : f64, f64 (%v: f64) {

@@ -4,9 +4,9 @@
 // and the values that it captures are the residuals.
 // CHECK-LABEL: @sine
 // CHECK-DAG:     wg.sin(%x)
-// CHECK-DAG:     [[SLOPE:%\w+]] = wg.cos(%x)
+// CHECK-DAG:     [[DERIVATIVE:%\w+]] = wg.cos(%x)
 // CHECK:         wg.linear() : !wg.linear_map ([[DX:%\w+]]: f64) {
-// CHECK-NEXT:      [[DY:%\w+]] = wg.chain([[DX]], [[SLOPE]])
+// CHECK-NEXT:      [[DY:%\w+]] = wg.chain([[DX]], [[DERIVATIVE]])
 // CHECK-NEXT:      wg.yield([[DY]])
 wg.func @sine(%x: f64) {
   %y, %map = wg.linearize(%x) : f64, !wg.linear_map (%v: f64) {
@@ -55,7 +55,7 @@ wg.func @branch(%c: i1, %x: f64) {
   wg.yield(%y, %map)
 }
 
-// `y[i] = sin(y[i])` overwrites what it read. Each trip saves one element, and never a copy of the array.
+// `y[i] = sin(y[i])` overwrites what it read. Each iteration saves one element, and never a copy of the array.
 // CHECK-LABEL: @element_residuals
 // CHECK:         {{%\w+}}, [[TAPE:%\w+]] = wg.for({{.*}}) : tensor<1000xf64>, tensor<?xf64> (
 // CHECK:         wg.linear()
@@ -73,7 +73,7 @@ wg.func @element_residuals(%n: i64, %x: tensor<1000xf64>) {
   wg.yield(%y, %map)
 }
 
-// The slopes need both `s` and `s * s`. One tape of `s` is enough, since the product is cheap to compute again.
+// The derivatives need both `s` and `s * s`. One tape of `s` is enough, since the product is cheap to compute again.
 // CHECK-LABEL: @recomputation
 // CHECK:         wg.for(%n, %x, carried=1) : f64, tensor<?xf64> (
 // CHECK:         wg.linear()

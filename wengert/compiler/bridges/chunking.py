@@ -12,7 +12,7 @@ from wengert.dialects import functions
 from wengert.dialects.control import Map
 from wengert.dialects.effects import Check
 from wengert.dialects.ir import Value, Yield
-from wengert.dialects.shapes import Dim, Tie
+from wengert.dialects.shapes import AssumeShape, Dim
 
 Arguments = tuple[Sequence[object], Mapping[str, object]]
 
@@ -39,7 +39,7 @@ def sees_the_batch(function: Function, args: Sequence[object], kwargs: Mapping[s
     while pending:
         value = pending.pop()
         for op in value.users:
-            if isinstance(op, Check) or (isinstance(op, Tie) and value is not op.source):
+            if isinstance(op, Check) or (isinstance(op, AssumeShape) and value is not op.source):
                 continue
             is_count = isinstance(op, Map) and value not in op.inputs[1:] and not op.carried
             if not is_count and (isinstance(op, Yield) or op.bodies):
@@ -50,6 +50,6 @@ def sees_the_batch(function: Function, args: Sequence[object], kwargs: Mapping[s
     return False
 
 
-def _batch_lengths(function: functions.Function) -> list[Value]:
+def _batch_lengths(function: functions.FuncOp) -> list[Value]:
     """No other length of an argument is left to run time."""
     return [op.result for op in function.body.nested() if isinstance(op, Dim) and op.source in function.body.arguments]

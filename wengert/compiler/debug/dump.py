@@ -14,7 +14,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 
 from wengert.compiler.debug.listings import lexer_for
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.text import to_text
 
 SUFFIXES = {"mlir": "mlir", "llvm": "ll", "asm": "s", "cuda": "cu", "python": "py"}
@@ -52,7 +52,7 @@ class Dump:
             "".join(f"{step:<16}{1e3 * took:9.2f} ms\n" for step, took in self._times)
         )
 
-    def function(self, function: Function) -> None:
+    def function(self, function: FuncOp) -> None:
         """The result of the step that was timed last."""
         found = map(_PLACE.search, to_text(function, locations=True).splitlines())
         self.text(to_text(function), "mlir", [match and (match[1], int(match[2])) for match in found])

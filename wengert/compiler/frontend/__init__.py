@@ -26,15 +26,14 @@ from wengert.compiler.frontend.core.exceptions import RaisedError, emit_failure,
 from wengert.compiler.frontend.core.inputs import Inputs
 from wengert.compiler.frontend.core.journal import UnboundError
 from wengert.compiler.frontend.core.placement import Placement, find_placement
-from wengert.compiler.frontend.core.session import Session, Tactic, active
+from wengert.compiler.frontend.core.session import RetryMode, Session, active
 from wengert.compiler.frontend.interpreter.loops import UnboundedRecursionError
 from wengert.compiler.frontend.results import OverlapError, Results, guard_memory
 from wengert.compiler.frontend.transforms import apply_transforms, parameter_names
 from wengert.compiler.frontend.transforms.vmap import batch_axes
-from wengert.compiler.function import Function as Compiled
-from wengert.compiler.function import staged_call
+from wengert.compiler.function import Function, staged_call
 from wengert.dialects.builder import Builder, Scope, index
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.ir import Value
 from wengert.dialects.locations import location_of
 from wengert.dialects.rewriter import Rewriter
@@ -42,20 +41,20 @@ from wengert.errors import CompileError, Site, locate
 from wengert.passes.analysis.cost import op_count
 from wengert.passes.base import rebuilt
 from wengert.passes.common.specialise import specialised
-from wengert.passes.dce import prune
+from wengert.passes.dce import eliminate_dead_code
 
 WORTH_RESTAGING = 100
-"""Staging costs far less than the passes do, so a second try repays leaving out this many ops of first trips."""
+"""Staging costs far less than the passes do, so a second try repays leaving out this many ops of first iterations."""
 
 
 @dataclass
 class StagedFunction:
-    function: Function
+    function: FuncOp
     signature: sig.Signature
     results: Results
     placement: Placement = Placement.CPU
 
-    def export(self, differentiated: Function) -> Function:
+    def export(self, differentiated: FuncOp) -> FuncOp:
         """Return the residuals of each linear map among the results, in its place."""
         if not self.results.maps:
             return differentiated
@@ -77,39 +76,39 @@ class StagedFunction:
         return rebuilt(differentiated, build)
 
 
-def stage(compiled: Compiled, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StagedFunction:
+def stage(compiled: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StagedFunction:
     """The first try makes the most general code. If that is refused, a more specialised try may not be."""
     location_of.cache_clear()  # of those in other functions
-    tactics = Tactic.NONE
+    retry_modes = RetryMode.NONE
     while True:
-        session = Session(tactics)
+        session = Session(retry_modes)
         try:
             staged = _stage(session, compiled, args, kwargs)
             break
         except CompileError as error:
-            tactic = _tactic_for(error, session)
-            if tactic in tactics:  # the frontend's own frames and kinds of error would mean nothing to the user
+            retry_mode = _retry_mode_for(error, session)
+            if retry_mode in retry_modes:  # the frontend's own frames and kinds of error would mean nothing to the user
                 raise CompileError(error.cause, error.remedy, error.sites) from None
-            tactics |= tactic
+            retry_modes |= retry_mode
     if session.peeled.total() > max(WORTH_RESTAGING, op_count(staged.function.body) // 4):
-        with suppress(CompileError):  # what follows a loop may have needed its first trip apart
-            return _stage(Session(tactics, session.peeled), compiled, args, kwargs)
+        with suppress(CompileError):  # what follows a loop may have needed its first iteration apart
+            return _stage(Session(retry_modes, session.peeled), compiled, args, kwargs)
     return staged
 
 
-def _tactic_for(error: CompileError, session: Session) -> Tactic:
+def _retry_mode_for(error: CompileError, session: Session) -> RetryMode:
     if isinstance(error, OverlapError):
-        return Tactic.MERGE_ALIASES
-    if isinstance(error, UnboundedRecursionError) and Tactic.PIN_CONDITIONS not in session.tactics:
-        return Tactic.PIN_CONDITIONS
-    if isinstance(error, UnboundError) and Tactic.TRACK_BINDINGS not in session.tactics:
-        return Tactic.TRACK_BINDINGS
-    if session.left_constant_call and Tactic.FOLD_IN_SCIPY not in session.tactics:
-        return Tactic.FOLD_IN_SCIPY
-    return Tactic.UNROLL if session.kept_short_loop else Tactic.NONE
+        return RetryMode.MERGE_ALIASES
+    if isinstance(error, UnboundedRecursionError) and RetryMode.PIN_CONDITIONS not in session.retry_modes:
+        return RetryMode.PIN_CONDITIONS
+    if isinstance(error, UnboundError) and RetryMode.TRACK_BINDINGS not in session.retry_modes:
+        return RetryMode.TRACK_BINDINGS
+    if session.left_constant_call and RetryMode.FOLD_IN_SCIPY not in session.retry_modes:
+        return RetryMode.FOLD_IN_SCIPY
+    return RetryMode.UNROLL if session.kept_short_loop else RetryMode.NONE
 
 
-def _stage(session: Session, compiled: Compiled, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StagedFunction:
+def _stage(session: Session, compiled: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StagedFunction:
     signature, results = sig.Signature(len(args), tuple(kwargs)), Results()
     session.call = call_anything
     tokens = active.set(session), staged_call.set(call_anything)
@@ -123,8 +122,8 @@ def _stage(session: Session, compiled: Compiled, args: Sequence[Any], kwargs: Ma
         staged_call.reset(tokens[1])
     pinned = {value: guard.pinned for value, (guard, _) in session.inputs.scalars.items() if guard.pinned is not None}
     name = getattr(compiled.target, "__name__", "main").strip("<>")
-    prune(body)
-    staged = Function.make((), (), {"symbol": name}, [body])
+    eliminate_dead_code(body)
+    staged = FuncOp.make((), (), {"symbol": name}, [body])
     if pinned:
         staged = specialised(staged, pinned)
     staged.location = location_of(tuple(_definition(compiled.target))) or staged.location
@@ -132,7 +131,7 @@ def _stage(session: Session, compiled: Compiled, args: Sequence[Any], kwargs: Ma
 
 
 def _run(
-    session: Session, compiled: Compiled, args: Sequence[Any], kwargs: Mapping[str, Any], results: Results
+    session: Session, compiled: Function, args: Sequence[Any], kwargs: Mapping[str, Any], results: Results
 ) -> sig.Recipe:
     inputs = session.inputs
     inputs.batch_axes = batch_axes(compiled.transforms, args, list(kwargs.values()))

@@ -25,7 +25,7 @@ from wengert.compiler.frontend.core.refusals import public_name, unsupported_fun
 from wengert.compiler.frontend.core.registry import INTRINSICS
 from wengert.compiler.frontend.core.scopes import Closure, unsupported_arguments
 from wengert.compiler.frontend.core.sequences import rows_of
-from wengert.compiler.frontend.core.session import Tactic, session
+from wengert.compiler.frontend.core.session import RetryMode, session
 from wengert.compiler.frontend.core.source import has_source, is_generated, yields_in
 from wengert.compiler.frontend.core.values import Array, Staged, is_number, unwrapped
 from wengert.compiler.frontend.datamodel import containers, objects
@@ -219,7 +219,7 @@ def _call_library(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
     # Python's own functions hand back the very objects that they were given, and running them here would copy those.
     keeps_objects = composite is not None and module == "builtins" and not all(map(is_number, args))
     always_stands_in = isinstance(composite, type) and not getattr(composite, "_only_at_run_time", False)
-    if ufuncs.is_composite(function) and Tactic.FOLD_IN_SCIPY not in session().tactics:
+    if ufuncs.is_composite(function) and RetryMode.FOLD_IN_SCIPY not in session().retry_modes:
         # SciPy's last bits are not the library's, and a function must give the same for a constant as at run time.
         session().left_constant_call |= known_value(args) is not UNKNOWN
     elif _is_pure(function, owner) and not keeps_objects and not always_stands_in:

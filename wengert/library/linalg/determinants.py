@@ -1,4 +1,7 @@
-"""Determinants. The slope of one is the adjugate, which is a polynomial, and so exists where the inverse does not."""
+"""Determinants.
+
+The derivative of one is the adjugate, which is a polynomial, and so exists where the inverse does not.
+"""
 
 from typing import Any
 
@@ -53,8 +56,8 @@ def det(a: Any) -> Any:
 def _det_jvp(primals: Any, tangents: Any) -> Any:
     (a,), (da,) = primals, tangents
     n = a.shape[0]
-    slopes = _by_minors(padded(a, 3)[n:, n:])[3 - n :, 3 - n :] if longest(a) <= 3 else _adjugate(a)
-    return det(a), np.sum(slopes.T * da)
+    derivatives = _by_minors(padded(a, 3)[n:, n:])[3 - n :, 3 - n :] if longest(a) <= 3 else _adjugate(a)
+    return det(a), np.sum(derivatives.T * da)
 
 
 def _by_minors(a: Any) -> Any:

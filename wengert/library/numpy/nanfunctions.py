@@ -1,4 +1,4 @@
-"""Reductions that pass over NaN. An element that is passed over has slope 0."""
+"""Reductions that pass over NaN. An element that is passed over has derivative 0."""
 
 from typing import Any
 

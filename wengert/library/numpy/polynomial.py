@@ -11,12 +11,12 @@ from wengert.library.support.arguments import as_inexact, as_operand, as_vector
 from wengert.library.support.stand_ins import StandIn
 
 
-def _basis(module: str, prefix: str, title: str, special: Any, recurrence: Any, slopes: Any) -> None:
+def _basis(module: str, prefix: str, title: str, special: Any, recurrence: Any, derivatives: Any) -> None:
     """Register a basis in which `P[k + 1] = (grow * P[k] - damp * P[k - 1]) / divisor`, from `recurrence(k, x)`.
 
     Its factors are whole numbers at the ends of the domain, so the members are exact there.
 
-    The derivative of `P[k]` holds `slopes(j, k)` of each lower `P[j]`. `special` is SciPy's name for the basis.
+    The derivative of `P[k]` holds `derivatives(j, k)` of each lower `P[j]`. `special` is SciPy's name for the basis.
     """
     path = f"numpy.polynomial.{module}."
 
@@ -57,7 +57,7 @@ def _basis(module: str, prefix: str, title: str, special: Any, recurrence: Any, 
         c = as_inexact(np.array(c, ndmin=1))
         for _ in tuple(range(m)):
             j, k = np.arange(max(len(c) - 1, 1))[:, None], np.arange(len(c))
-            weights = np.where(k > j, slopes(j, k), 0).astype(c.dtype)[(..., *[None] * (c.ndim - 1))]
+            weights = np.where(k > j, derivatives(j, k), 0).astype(c.dtype)[(..., *[None] * (c.ndim - 1))]
             c = np.sum(np.where(weights == 0, 0, weights * (c * scl)), 1)  # a matrix product would spread a NaN
         return c
 

@@ -66,7 +66,7 @@ def std(
 
 
 def root_of_variance(variance: Any, a: Any, axis: Any, ddof: Any, keepdims: bool, where: Any, mean: Any = None) -> Any:
-    """With the slopes of a norm, which keep their digits where the squares overflow or underflow."""
+    """With the derivatives of a norm, which keep their digits where the squares overflow or underflow."""
     root = np.sqrt(variance).astype(variance.dtype)
     if root.dtype.kind != "f":
         return root
@@ -161,5 +161,5 @@ def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -
     result = covariance / spreads[:, None] / spreads
     if result.dtype.kind == "c":
         return result
-    # Only rounding takes a coefficient past 1, and that must not change its slope.
+    # Only rounding takes a coefficient past 1, and that must not change its derivative.
     return result + stop_gradient(np.clip(result, -1, 1) - result)

@@ -39,7 +39,7 @@ def modf(x: Any) -> Any:
     x = _as_float(x)
     whole = np.trunc(x)
     fraction = np.where(np.isinf(x), 0, x - whole)
-    # A zero takes the sign of `x`. `copysign` would lose its slope, which is 1.
+    # A zero takes the sign of `x`. `copysign` would lose its derivative, which is 1.
     return np.where(np.signbit(x), -(0 - fraction), fraction)[()], whole
 
 

@@ -44,27 +44,27 @@ class OdeResult(NamedTuple):
     success: Any
 
 
-def _combined(weights: Any, slopes: Any) -> Any:
-    return sum([weight * slope for weight, slope in zip(weights, slopes, strict=True)])
+def _combined(weights: Any, derivatives: Any) -> Any:
+    return sum([weight * derivative for weight, derivative in zip(weights, derivatives, strict=True)])
 
 
 def _size(v: Any) -> Any:
     return np.linalg.norm(v) / len(v) ** 0.5
 
 
-def _first_step(rate: Any, t: Any, y: Any, slope: Any, span: Any, scale: Any) -> Any:
+def _first_step(rate: Any, t: Any, y: Any, derivative: Any, span: Any, scale: Any) -> Any:
     """A length at which an Euler step would be about good enough."""
-    of_y, of_slope = _size(y / scale), _size(slope / scale)
-    trial = np.minimum(1e-6 if of_y < 1e-5 or of_slope < 1e-5 else 0.01 * of_y / of_slope, abs(span))
+    of_y, of_derivative = _size(y / scale), _size(derivative / scale)
+    trial = np.minimum(1e-6 if of_y < 1e-5 or of_derivative < 1e-5 else 0.01 * of_y / of_derivative, abs(span))
     h = np.copysign(trial, span)
-    steepest = np.maximum(of_slope, _size((rate(t + h, y + h * slope) - slope) / scale) / trial)
+    steepest = np.maximum(of_derivative, _size((rate(t + h, y + h * derivative) - derivative) / scale) / trial)
     return np.minimum(100 * trial, max(1e-6, trial * 1e-3) if steepest <= 1e-15 else (0.01 / steepest) ** 0.2)
 
 
-def _between(part: Any, h: Any, before: Any, after: Any, slopes: Any) -> Any:
+def _between(part: Any, h: Any, before: Any, after: Any, derivatives: Any) -> Any:
     change = after - before
-    lean = h * slopes[0] - change
-    bend = change - h * slopes[-1] - lean + (1 - part) * h * _combined(_BULGE, slopes)
+    lean = h * derivatives[0] - change
+    bend = change - h * derivatives[-1] - lean + (1 - part) * h * _combined(_BULGE, derivatives)
     return before + part * (change + (1 - part) * (lean + part * bend))
 
 
@@ -95,8 +95,8 @@ def solve_ivp(
     def rate(time: Any, state: Any) -> Any:
         return np.array(np.broadcast_to(np.asarray(fun(time, state, *(args or ())), state.dtype), state.shape))
 
-    slope = rate(t, y)
-    length = frozen(lambda: _first_step(rate, t, y, slope, end - t, atol + rtol * np.abs(y)))
+    derivative = rate(t, y)
+    length = frozen(lambda: _first_step(rate, t, y, derivative, end - t, atol + rtol * np.abs(y)))
     times, states, found = [t], [y.copy()], np.full((len(wanted), len(y)), np.nan, y.dtype)
     if t == end:
         times, states, found[:] = times * 2, states * 2, y
@@ -109,12 +109,12 @@ def solve_ivp(
             break
         later = t + direction * length
         later = end if direction * (later - end) >= 0 else later
-        h, slopes = later - t, [slope]
+        h, derivatives = later - t, [derivative]
         for node, weights in zip(_NODES, _STAGES, strict=True):
-            after = y + h * _combined(weights, slopes)
-            slopes.append(rate(t + node * h, after))
+            after = y + h * _combined(weights, derivatives)
+            derivatives.append(rate(t + node * h, after))
         scale = atol + rtol * np.maximum(np.abs(y), np.abs(after))
-        error = _size(stop_gradient(h * _combined(_ERROR, slopes) / scale))
+        error = _size(stop_gradient(h * _combined(_ERROR, derivatives) / scale))
         factor = np.minimum(np.fmax(0.9 * error**-0.2, 0.2), 1.0 if was_rejected else 10.0)
         length, calls, was_rejected = abs(stop_gradient(h)) * factor, calls + 6, not error < 1
         if was_rejected:
@@ -123,8 +123,8 @@ def solve_ivp(
             times.append(later)
             states.append(after.copy())
         while count < len(wanted) and direction * (wanted[count] - later) <= 0:
-            found[count] = _between((wanted[count] - t) / h, h, y, after, slopes)
+            found[count] = _between((wanted[count] - t) / h, h, y, after, derivatives)
             count += 1
-        t, y, slope = later, after, slopes[-1]
+        t, y, derivative = later, after, derivatives[-1]
     ts, ys = (np.array(times), np.array(states).T) if t_eval is None else (wanted, found.T)
     return OdeResult(ts, ys, calls, 0 if t == end else -1, bool(t == end))

@@ -60,5 +60,5 @@ def brentq(f: Any, a: Any, b: Any, args: Any = (), xtol: Any = 2e-12, rtol: Any 
     root = frozen(lambda: _brent(equation, np.float64(a), np.float64(b), xtol, rtol, maxiter))
     if not derivative_order():
         return float(root)
-    slope = frozen(lambda: jvp(equation, (root,), (np.float64(1),))[1])
-    return float(implicit(root, equation, lambda y: y / slope, derivative_order()))
+    derivative = frozen(lambda: jvp(equation, (root,), (np.float64(1),))[1])
+    return float(implicit(root, equation, lambda y: y / derivative, derivative_order()))

@@ -142,7 +142,7 @@ def _student(z: Any, df: Any) -> Any:
 
 
 def _student_cdf(z: Any, df: Any) -> Any:
-    """At 0 the root of `z * z` would hide the slope, so near it the density's series is integrated."""
+    """At 0 the root of `z * z` would hide the derivative, so near it the density's series is integrated."""
     n, square = np.where(np.isinf(df), 1, df), z * z
     beyond = beta_tails(n / 2, 0.5, n / (n + square), 1 / (1 + n / square))[0] / 2
     ratio = square / n

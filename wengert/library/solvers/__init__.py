@@ -28,7 +28,7 @@ def root(
         equation, algebra.linearizer(equation, start), 0 if tol is None else tol, max_iter, line_search, eps
     )
     if derivative_order() and backward == "unroll":
-        state, x = adjoints.through_steps(method, start, is_owed=method.is_exact)
+        state, x = adjoints.through_steps(method, start, skipped_last_step=method.is_exact)
     else:
         state = frozen(lambda: adjoints.iterate(method, start))
         x = state.x

@@ -19,10 +19,10 @@ def iterate(method: Any, x0: Any) -> Any:
     return state
 
 
-def through_steps(method: Any, x0: Any, last: Any = None, is_owed: Any = None) -> tuple[Any, Any]:
+def through_steps(method: Any, x0: Any, last: Any = None, skipped_last_step: Any = None) -> tuple[Any, Any]:
     """Through the last so many steps, or through all.
 
-    `is_owed(state)` says whether one more step was left out only because it would not have changed the value.
+    `skipped_last_step(state)` says whether one more step was left out only because it would not have changed the value.
     That one is taken in full, with the setting of the start.
     """
 
@@ -36,7 +36,7 @@ def through_steps(method: Any, x0: Any, last: Any = None, is_owed: Any = None) -
         return state, np.array(points), np.array(settings)
 
     state, points, settings = frozen(record)
-    count = state.nit if is_owed is None else state.nit + int(is_owed(state))
+    count = state.nit if skipped_last_step is None else state.nit + int(skipped_last_step(state))
     first = 0 if last is None else max(count - last, 0)
     x = np.where(first == 0, x0, points[first])
     for k in range(first + 1, count + 1):
@@ -61,7 +61,10 @@ def from_start(state: Any, x: Any, x0: Any) -> Any:
 
 
 def beside(x: Any, eps: float) -> Any:
-    """Solvers fail at special points, where a slope of exactly zero would hide the NaN. Beside them it seldom is."""
+    """Solvers fail at special points, where a derivative of exactly zero would hide the NaN.
+
+    Beside them it seldom is.
+    """
     return x + eps**0.5 * (1 + np.abs(x))
 
 

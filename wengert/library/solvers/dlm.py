@@ -71,7 +71,7 @@ def _natural_size(method: GaussNewton, state: State, cotangent: Any, is_needed: 
 
 
 def _error_of_difference(objective: Objective, x: Any, gradient: Any, motion: Any) -> Any:
-    """The relative error of a central difference, from how far the cost's slope is from linear along the motion."""
+    """The relative error of a central difference, from how far the cost's derivative is from linear along it."""
     factors, curvatures, k = np.array([1, -1, GOLDEN, -GOLDEN], x.dtype), np.zeros(4, x.dtype), 0
     while k < 4:  # a `for` would be unrolled
         curvatures[k] = (objective.gradient(x + factors[k] * motion) - gradient) @ motion / factors[k]

@@ -100,7 +100,9 @@ class GaussNewton(NamedTuple):
             actual = model.cost - self.objective.cost(x)
             is_blurred = (predicted <= 4 * verdict.blur) & (np.abs(actual) <= 4 * verdict.blur)
             is_last = verdict.is_short & (actual >= -4 * verdict.blur)
-            if (is_blurred | self.objective.is_tilted()) & is_close & ~is_last:  # slopes can tell where costs cannot
+            if (
+                (is_blurred | self.objective.is_tilted()) & is_close & ~is_last
+            ):  # derivatives can tell where costs cannot
                 actual = -0.5 * (model.gradient + self.objective.gradient(x)) @ step
             region = region.resized(step, actual / predicted)
             is_spent = verdict.is_singular & is_blurred
@@ -155,8 +157,8 @@ class GaussNewton(NamedTuple):
         tol, vanished = (eps**0.4, eps**1.75) if has_moved else (eps**0.25, 4 * eps)
         # Without this factor, the terms of a row that fades away would underflow.
         factor = np.finfo(r.dtype).max ** 0.25 / np.maximum(model.length, np.finfo(r.dtype).tiny ** 0.5)
-        slopes = factor * loss.slopes(r)
-        gradient, allowed = jacobian.transposed_times(slopes), np.abs(np.maximum(self.tol, tol) * slopes)
+        derivatives = factor * loss.derivatives(r)
+        gradient, allowed = jacobian.transposed_times(derivatives), np.abs(np.maximum(self.tol, tol) * derivatives)
 
         def is_within() -> Any:
             return np.all(np.abs(gradient) <= jacobian.magnitudes().transposed_times(allowed))

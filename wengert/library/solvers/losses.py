@@ -19,7 +19,7 @@ class Squares(NamedTuple):
     def total(self, r: Any) -> Any:
         return 0.5 * np.sum(r * r)
 
-    def slopes(self, r: Any) -> Any:
+    def derivatives(self, r: Any) -> Any:
         return r
 
     def weights(self, r: Any) -> Any:
@@ -35,14 +35,14 @@ class Robust(NamedTuple):
     def total(self, r: Any) -> Any:
         return 0.5 * self.scale**2 * np.sum(self.rho((r / self.scale) ** 2))
 
-    def slopes(self, r: Any) -> Any:
+    def derivatives(self, r: Any) -> Any:
         return grad(lambda r: self.total(r))(r)
 
     def weights(self, r: Any) -> Any:
         """The curvature that the quadratic model gives each residual."""
         ones = np.ones_like(r)
         first = jvp(self.rho, ((r / self.scale) ** 2,), (ones,))[1]
-        return np.maximum(jvp(self.slopes, (r,), (ones,))[1], self.least_weight * first)
+        return np.maximum(jvp(self.derivatives, (r,), (ones,))[1], self.least_weight * first)
 
 
 def loss_for(loss: Any, scale: Any, least_weight: float) -> Any:

@@ -112,7 +112,7 @@ class Newton(NamedTuple):
         return State(x, y, state.trail.after(state.x, x), state.floor, may_vanish, fraction, state.nit + 1, RUNNING)
 
     def is_close(self, state: State, step: Any, fails: Any) -> Any:
-        """Whether rounding that no slope reveals could hide the step, or `f` has vanished as at a multiple root."""
+        """Whether rounding inside `f` could hide the step, or `f` has vanished as at a multiple root."""
         settles = is_settling(step, np.maximum(np.abs(state.x), state.trail.extent), self.eps)
         return (fails & is_minute(step, state.x, self.eps)) | (settles & (_largest(state.y) <= state.floor))
 

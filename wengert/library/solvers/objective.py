@@ -58,7 +58,7 @@ class Objective(NamedTuple):
 
     def model(self, x: Any) -> Model:
         r, jacobian = self.residual(x), self.linearizer(x)
-        total, gradient = self.loss.total(r), jacobian.transposed_times(self.loss.slopes(r))
+        total, gradient = self.loss.total(r), jacobian.transposed_times(self.loss.derivatives(r))
         if self.is_tilted():
             gradient = gradient + self.tilt[0]
         normal = jacobian.scaled_rows(np.sqrt(self.loss.weights(r))).normal()
@@ -104,11 +104,11 @@ class Objective(NamedTuple):
         def stationarity(p: Any) -> Any:
             r, pull = vjp(self.residual, x)
             change = jvp(self.residual, (x,), (p,))[1]
-            return pull(self.loss.slopes(r) + self.loss.weights(r) * change)[0] + damping * p
+            return pull(self.loss.derivatives(r) + self.loss.weights(r) * change)[0] + damping * p
 
         return implicit(step, stationarity, inverse.solve, derivative_order())
 
     def detached_gradient(self, x: Any, detach: str) -> Any:
         if detach != "jacobian":
             return self.gradient(x)
-        return frozen(lambda: self.linearizer(x)).transposed_times(self.loss.slopes(self.residual(x)))
+        return frozen(lambda: self.linearizer(x)).transposed_times(self.loss.derivatives(self.residual(x)))

@@ -30,10 +30,10 @@ def numpy_may_give_reals() -> None:
     raise NotImplementedError("only compiled code has this to say")
 
 
-def with_slopes(slopes: Callable[..., Sequence[Any]]) -> Callable[[Formula], Any]:
+def with_derivatives(derivatives: Callable[..., Sequence[Any]]) -> Callable[[Formula], Any]:
     """A decorator, for a formula whose own derivative would lose digits.
 
-    `slopes` takes the operands and then the result, and gives the slope by each operand.
+    `derivatives` takes the operands and then the result, and gives the derivative by each operand.
     """
 
     def decorate(formula: Formula) -> Any:
@@ -42,7 +42,9 @@ def with_slopes(slopes: Callable[..., Sequence[Any]]) -> Callable[[Formula], Any
         @function.defjvp
         def rule(primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
             y = function(*primals)
-            terms = [slope * tangent for slope, tangent in zip(slopes(*primals, y), tangents, strict=True)]
+            terms = [
+                derivative * tangent for derivative, tangent in zip(derivatives(*primals, y), tangents, strict=True)
+            ]
             return y, sum(terms[1:], terms[0])
 
         return function

@@ -8,9 +8,9 @@ from wengert.dialects.control import If, Loop
 from wengert.dialects.indexing import Scatter, Slice, Update
 from wengert.dialects.ir import Op, Value
 from wengert.dialects.linalg import Routine
-from wengert.dialects.shapes import Broadcast, Concatenate, Reshape, Tie, Transpose
+from wengert.dialects.shapes import AssumeShape, Broadcast, Concatenate, Reshape, Transpose
 
-ViewOp = Broadcast | Reshape | Slice | Tie | Transpose
+ViewOp = Broadcast | Reshape | Slice | AssumeShape | Transpose
 
 
 def base(value: Value) -> Value:

@@ -17,7 +17,7 @@ MUCH_CODE, SMALL_SHARE = 128, 20
 """Steps are `incidental` if there are this many, and their function has this many times as much work."""
 
 
-def trips(op: Loop) -> int:
+def iterations(op: Loop) -> int:
     count = estimate(op.count, UNKNOWN_LENGTH)
     return min(count, UNKNOWN_LENGTH) if isinstance(op, While) else count
 
@@ -45,7 +45,7 @@ def elements(op: Op) -> int:
 def op_work(op: Op) -> int:
     match op:
         case Loop():
-            return trips(op) * (1 + work(op.body)) // (op.width if isinstance(op, Lanes) else 1)
+            return iterations(op) * (1 + work(op.body)) // (op.width if isinstance(op, Lanes) else 1)
         case If():
             return max(map(work, op.bodies[op.rare :]))
         case Call():

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 from wengert.dialects.control import Loop
-from wengert.dialects.functions import Function, function
+from wengert.dialects.functions import FuncOp, function
 from wengert.dialects.ir import Op, Value, types_of
 from wengert.dialects.loop import Alloc
 from wengert.dialects.primitives import maximum, minimum
@@ -11,7 +11,7 @@ from wengert.dialects.ranges import Interval
 from wengert.dialects.rewriter import Rewriter
 
 
-class Excerpt:
+class Outline:
     """Some ops, in order, and the results wanted of them. Two with an equal `form` can call one function."""
 
     def __init__(self, ops: Sequence[Op], results: Sequence[Value]) -> None:
@@ -38,7 +38,7 @@ class Excerpt:
             steps.append((type(op), operands, sizes, *types_of(defined), *op.parameters.items()))
         return [*steps, tuple(map(numbers.get, self._results))]
 
-    def as_function(self, symbol: str, made: dict[Hashable, Function]) -> Function:
+    def as_function(self, symbol: str, made: dict[Hashable, FuncOp]) -> FuncOp:
         """It takes what is `passed`. `made` remembers the function for each form."""
 
         def build(arguments: Sequence[Value]) -> list[Value]:

@@ -7,7 +7,7 @@ later passes can pass its arguments as scalars, and fusion and in-place updates 
 from collections import Counter
 from collections.abc import Sequence
 
-from wengert.dialects.functions import Call, Function, reachable
+from wengert.dialects.functions import Call, FuncOp, reachable
 from wengert.dialects.ir import Op, Value
 from wengert.passes.analysis.cost import op_count
 from wengert.passes.base import FunctionPass
@@ -17,24 +17,24 @@ SMALL_SIGNATURE = 16
 """The most elements in an argument or result of a call that is not inlined."""
 
 
-def simplify(source: Function) -> Function:
+def simplify(source: FuncOp) -> FuncOp:
     return _Inline.run(source, _worth_keeping(source))
 
 
-def inline_calls(source: Function) -> Function:
+def inline_calls(source: FuncOp) -> FuncOp:
     """`simplify`, for a function that has just been built and so has nothing else to gain."""
     return simplify(source) if source.callees() else source
 
 
-def inline_all(source: Function) -> Function:
+def inline_all(source: FuncOp) -> FuncOp:
     return _Inline.run(source, frozenset())
 
 
-def _worth_keeping(root: Function) -> frozenset[Function]:
+def _worth_keeping(root: FuncOp) -> frozenset[FuncOp]:
     functions = reachable([root])
     sites = Counter(callee for caller in functions for callee in caller.callees())
-    kept: set[Function] = set()
-    size: dict[Function, int] = {}
+    kept: set[FuncOp] = set()
+    size: dict[FuncOp, int] = {}
     for found in functions:
         body = found.body
         size[found] = op_count(body) + sum(size[callee] for callee in found.callees() if callee not in kept)

@@ -12,7 +12,7 @@ import numpy as np
 from wengert.dialects.builder import constant
 from wengert.dialects.control import For, loop
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.functions import Function, call, function
+from wengert.dialects.functions import FuncOp, call, function
 from wengert.dialects.ir import Op, Value, types_of
 from wengert.dialects.loop import fma, libm, splat
 from wengert.dialects.primitives import (
@@ -33,11 +33,11 @@ from wengert.dialects.ranges import interval
 from wengert.dialects.types import I64, U64, DType
 from wengert.passes.base import FunctionPass
 from wengert.passes.cpu.libm import EXPANSIONS
-from wengert.passes.cpu.libm.floats import mended
+from wengert.passes.cpu.libm.floats import with_slow_path
 from wengert.passes.thresholds import thresholds
 
 
-def lower_math(source: Function, fuses: bool = True) -> Function:
+def lower_math(source: FuncOp, fuses: bool = True) -> FuncOp:
     """`fuses` says whether the target has a fused multiply-add."""
     return _Lower.run(source, fuses)
 
@@ -47,7 +47,7 @@ def _fmod(a: Value, b: Value) -> Value:
     quotient = trunc(a / b)
     rest = fma(-quotient, b, a)
     right = (abs(rest) < abs(b)) & (equal(rest, 0) | equal(rest < 0, a < 0)) & (abs(quotient) < 2**22)
-    return mended(copysign(rest, a), ~right, lambda: libm("fmod", a, b))
+    return with_slow_path(copysign(rest, a), ~right, lambda: libm("fmod", a, b))
 
 
 def _is_short(rest: Value, b: Value) -> Value:
@@ -72,11 +72,13 @@ def _integer_power(base: Value, exponent: Value) -> Value:
     lanes = max(base.ty.lanes, exponent.ty.lanes)
     bits = 8 * base.dtype.itemsize if exponent.constant is None else int(exponent.constant).bit_length()
 
-    def trip(_: Value, carried: list[Value], __: list[Value]) -> list[Value]:
+    def iteration(_: Value, carried: list[Value], __: list[Value]) -> list[Value]:
         result, factor, rest = carried
         return [where(equal(rest & 1, 1), result * factor, result), factor * factor, rest >> 1]
 
-    return loop(For, bits, [splat(value, lanes) for value in (constant(1, base.dtype), base, exponent)], (), trip)[0]
+    return loop(For, bits, [splat(value, lanes) for value in (constant(1, base.dtype), base, exponent)], (), iteration)[
+        0
+    ]
 
 
 def _to_integer(x: Value, dtype: DType) -> Value:
@@ -113,11 +115,11 @@ _INTEGER: dict[str, Callable[..., Value]] = {
 
 
 class _Lower(FunctionPass):
-    def __init__(self, source: Function, fuses: bool) -> None:
+    def __init__(self, source: FuncOp, fuses: bool) -> None:
         super().__init__(source, fuses)
         self.fuses = fuses
         self.expanded = 0
-        self.outlined: dict[tuple[object, ...], Function] = {}
+        self.outlined: dict[tuple[object, ...], FuncOp] = {}
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if not isinstance(op, Elementwise):

@@ -1,7 +1,7 @@
 """The passes that only the GPU needs, or needs in another form.
 
 `stacks`, `scans`, `fusion` and `memory` make loop IR in which as much as possible is parallel, with atomic updates
-where trips collide. `outlining` then cuts that into kernels, and leaves a host function around them.
+where iterations collide. `outlining` then cuts that into kernels, and leaves a host function around them.
 """
 
 from wengert.passes.gpu.fusion import fuse_for_gpu

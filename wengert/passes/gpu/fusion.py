@@ -7,7 +7,7 @@ from wengert.dialects.builder import constant, emit
 from wengert.dialects.contraction import Dot, dot
 from wengert.dialects.control import For, Map, Position, branch, generate, loop
 from wengert.dialects.dataflow import content_dependents
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import Scatter, Span, along, element, write
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.primitives import accumulate, chain, is_nan
@@ -23,7 +23,7 @@ BATCHED_WORK = 1 << 21
 """The fewest multiplications for which each matrix of a batch is worth a call to cuBLAS."""
 
 
-def fuse_for_gpu(source: Function) -> Function:
+def fuse_for_gpu(source: FuncOp) -> FuncOp:
     return Merge.run(_Loopify.run(_AddInPlace.run(_Products.run(parallel_scans(source)))))
 
 
@@ -50,12 +50,12 @@ class _Products(Products):
         (summed,) = set(labels[0]) - set(labels[2])
 
         def careful(position: Position) -> Sequence[Value]:
-            def trip(k: Value, total: list[Value], _: list[Value]) -> list[Value]:
+            def iteration(k: Value, total: list[Value], _: list[Value]) -> list[Value]:
                 at = {**dict(zip(labels[2], position, strict=True)), summed: k}
                 factors = (element(x, [at[label] for label in term]) for x, term in zip(matrices, labels, strict=False))
                 return [accumulate(total[0], chain(*factors))]
 
-            return loop(For, sizes(matrices[0])[labels[0].index(summed)], [constant(0, result.dtype)], (), trip)
+            return loop(For, sizes(matrices[0])[labels[0].index(summed)], [constant(0, result.dtype)], (), iteration)
 
         def mended(position: Position) -> Value:
             found = element(result, position)
@@ -67,7 +67,7 @@ class _Products(Products):
 class _AddInPlace(FunctionPass):
     """Whatever a map adds to an array accumulator becomes an update of it, which threads can make atomically."""
 
-    def __init__(self, source: Function) -> None:
+    def __init__(self, source: FuncOp) -> None:
         super().__init__(source)
         self.states = {value for op in source.body.nested() if isinstance(op, Map) for value in accumulated(op)}
 

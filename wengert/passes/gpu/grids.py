@@ -26,7 +26,7 @@ def is_independent(op: Op) -> bool:
 
 
 def nest_of(op: Parallel) -> list[Parallel]:
-    """The loops, from `op` inwards, whose trips can be numbered as those of one."""
+    """The loops, from `op` inwards, whose iterations can be numbered as those of one."""
     ops = list(op.body)
     inner = ops.pop() if ops else None
     if not (isinstance(inner, Parallel) and is_independent(inner)) or inner.count.depth >= op.index.depth:
@@ -55,7 +55,7 @@ def _only_the_host_can(op: Op) -> bool:
 
 
 def fills_a_grid(op: Op) -> bool:
-    """Whether it should be one launch, with a thread or a warp for each trip of its nest."""
+    """Whether it should be one launch, with a thread or a warp for each iteration of its nest."""
     if not (isinstance(op, Parallel) and is_independent(op)) or contains(op.body, _only_the_host_can):
         return False
     nest = nest_of(op)
@@ -82,7 +82,7 @@ def _is_minor(op: Op) -> bool:
 
 
 def team_for(body: Body) -> int:
-    """A whole warp takes a trip that runs along rows in memory, so that its accesses coalesce."""
+    """A whole warp takes an iteration that runs along rows in memory, so that its accesses coalesce."""
     if contains(body, lambda op: isinstance(op, Alloc | Call | Check | Gemm | Grow)):
         return 1
     return WARP if any(map(_runs_along_rows, _parallel_loops(body))) else 1

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from wengert.dialects.builder import current, emit, emit_one, index
 from wengert.dialects.contraction import identity
 from wengert.dialects.elementwise import PRIMITIVES
-from wengert.dialects.functions import Function, contains, function
+from wengert.dialects.functions import FuncOp, contains, function
 from wengert.dialects.gpu import Address, Launch
 from wengert.dialects.ir import Op, Value, types_of
 from wengert.dialects.loop import Alloc, Parallel, alloc, load, store
@@ -15,16 +15,19 @@ from wengert.dialects.ranges import interval
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import ceil_divide, product
 from wengert.dialects.types import INDEX, DType
-from wengert.passes.dce import prune
+from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.gpu import grids
 from wengert.passes.gpu.residence import with_lazy_ops
 
 THREADS = 64
 """In a block. Few, because a sample may take all the registers that a thread can have."""
 MOST_BLOCKS, MOST_BLOCKS_WITH_STATE = 1 << 20, 1024
-"""Beyond these a thread takes several trips. A reduction leaves a total for each block, and a heap grows with them."""
+"""Beyond these a thread takes several iterations.
 
-Trip = Callable[[Rewriter, Value, Sequence[Value], Sequence[Value]], Sequence[Value]]
+A reduction leaves a total for each block, and a heap grows with them.
+"""
+
+Iteration = Callable[[Rewriter, Value, Sequence[Value], Sequence[Value]], Sequence[Value]]
 """Builds a kernel's body from a rewriter, the index, the totals and the extra operands. It gives the next totals."""
 
 
@@ -64,12 +67,14 @@ class Launcher(Rewriter):
             emit(Launch, [index(1), index(1), *arguments], (), {"callee": kernel})
 
     def spread(self, nest: Sequence[Parallel], counts: Sequence[Value]) -> None:
-        """Launch a thread or a warp for each trip of the nest. `counts` are the host's."""
+        """Launch a thread or a warp for each iteration of the nest. `counts` are the host's."""
         op, lengths = nest[0], [maximum(count, 0) for count in counts]
         count, team = index(product(lengths)), grids.team_for(nest[-1].body)
         combiners = tuple(op.combiner(k) for k in range(op.carried))
 
-        def trip(rewriter: Rewriter, flat: Value, totals: Sequence[Value], lengths: Sequence[Value]) -> Sequence[Value]:
+        def iteration(
+            rewriter: Rewriter, flat: Value, totals: Sequence[Value], lengths: Sequence[Value]
+        ) -> Sequence[Value]:
             flat.bounds = 0, max(interval(count)[1] - 1, 0)
             for depth, each in enumerate(nest):
                 position = flat // maximum(index(product(lengths[depth + 1 :])), 1)
@@ -78,7 +83,7 @@ class Launcher(Rewriter):
                 rewriter.walk(inner for inner in each.body if inner not in nest)
             return rewriter.each(nest[-1].body.yielded)
 
-        kernel, arguments = self._kernel(op.body.captures(), lengths, op.outputs, trip)
+        kernel, arguments = self._kernel(op.body.captures(), lengths, op.outputs, iteration)
         has_state = combiners or contains(kernel.body, lambda inner: isinstance(inner, Alloc))
         most = MOST_BLOCKS_WITH_STATE if has_state else MOST_BLOCKS
         blocks = maximum(minimum(index(ceil_divide(count, THREADS // team)), most), 1)
@@ -89,25 +94,25 @@ class Launcher(Rewriter):
             self._finish(op, combiners, blocks, partials)
 
     def _finish(self, op: Parallel, combiners: tuple[str, ...], count: Value, partials: Sequence[Value]) -> None:
-        """One block combines the totals of all. The first trip also brings in where the loop's own started."""
+        """One block combines the totals of all. The first iteration also brings in where the loop's own started."""
         starts = [carry.start for carry in op.carries]
 
-        def trip(rewriter: Rewriter, i: Value, totals: Sequence[Value], buffers: Sequence[Value]) -> list[Value]:
+        def iteration(rewriter: Rewriter, i: Value, totals: Sequence[Value], buffers: Sequence[Value]) -> list[Value]:
             found = []
             for name, total, start, memory in zip(combiners, totals, rewriter.each(starts), buffers, strict=True):
                 combine, first = PRIMITIVES[name], where(i < 1, start, identity(name, start.dtype))
                 found.append(combine(total, combine(first, load(memory, i))))
             return found
 
-        kernel, arguments = self._kernel(starts, partials, starts, trip)
+        kernel, arguments = self._kernel(starts, partials, starts, iteration)
         results = [alloc(1, start.dtype) for start in starts]
         parameters = {"callee": kernel, "threads": THREADS, "combiners": combiners}
         emit(Launch, [count, index(1), *results, *arguments], (), parameters)
         self.slots.update((value, Slot(memory, index(0))) for value, memory in zip(op.outputs, results, strict=True))
 
     def _kernel(
-        self, needed: Iterable[Value], extra: Sequence[Value], totals: Sequence[Value], trip: Trip
-    ) -> tuple[Function, list[Value]]:
+        self, needed: Iterable[Value], extra: Sequence[Value], totals: Sequence[Value], iteration: Iteration
+    ) -> tuple[FuncOp, list[Value]]:
         """A kernel and its arguments. It has at hand the old values `needed`, and the host's values `extra`."""
         taken, remade = self._sources(needed)
         operands = dict.fromkeys([*(part for parts in taken.values() for part in parts), *extra])
@@ -120,10 +125,10 @@ class Launcher(Rewriter):
             for old, parts in taken.items():
                 rewriter.bind([old], [load(*from_host.each(parts)) if old in self.slots else from_host[parts[0]]])
             rewriter.walk(remade)
-            return trip(rewriter, arguments[0], arguments[1 : 1 + len(totals)], from_host.each(extra))
+            return iteration(rewriter, arguments[0], arguments[1 : 1 + len(totals)], from_host.each(extra))
 
         kernel = function(f"{self.name}_kernel", [INDEX, *types_of([*totals, *passed])], build, current().location)
-        prune(kernel.body)
+        eliminate_dead_code(kernel.body)
         return kernel, passed
 
     def _sources(self, needed: Iterable[Value]) -> tuple[dict[Value, Sequence[Value]], list[Op]]:

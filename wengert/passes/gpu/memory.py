@@ -6,18 +6,18 @@ from typing import Any
 
 from wengert.dialects.builder import index
 from wengert.dialects.control import If, Loop, Map, branch
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import Scatter, Update, Window
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.primitives import equal
-from wengert.dialects.shapes import Broadcast, Dim, Reshape, Tie, Transpose
+from wengert.dialects.shapes import AssumeShape, Broadcast, Dim, Reshape, Transpose
 from wengert.dialects.types import I64, DType
 from wengert.passes.gpu.fusion import accumulated
 from wengert.passes.loops.bufferize.lowering import Lowering
 from wengert.passes.loops.bufferize.views import View, for_each, row_major
 
 
-def bufferize_for_gpu(source: Function) -> Function:
+def bufferize_for_gpu(source: FuncOp) -> FuncOp:
     return _Lowering.function(source, threads=False)
 
 
@@ -34,7 +34,7 @@ def _only_adds(op: Map) -> bool:
             return inner.add and states.isdisjoint(inner.inputs[1:])
         if isinstance(inner, Loop):
             return states.isdisjoint(value for pair in (*inner.rows, *inner.stacks) for value in pair)
-        return isinstance(inner, Broadcast | Dim | If | Reshape | Tie | Transpose)
+        return isinstance(inner, Broadcast | Dim | If | Reshape | AssumeShape | Transpose)
 
     users = [inner for inner in op.body.nested() if not states.isdisjoint(inner.inputs)]
     return all(map(allows, users)) and all(_has_atomics(value.dtype) for value in states)
@@ -50,7 +50,7 @@ class _Lowering(Lowering):
         return _only_adds(op)
 
     def can_overwrite(self, piece: Value, target: Value, window: Window) -> bool:
-        """The threads of a warp may all make a trip's loads, and the one that stores does not wait for the rest."""
+        """The threads of a warp may all make an iteration's loads, and the one that stores waits for none."""
         return False
 
     def loop(self, op: Loop) -> None:

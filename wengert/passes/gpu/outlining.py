@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Sequence
 from wengert.dialects.builder import Constant, emit, emit_one, index, once
 from wengert.dialects.control import For, If, Loop, Unordered, branch, loop
 from wengert.dialects.effects import Check
-from wengert.dialects.functions import Call, Function
+from wengert.dialects.functions import Call, FuncOp
 from wengert.dialects.gpu import Adopt
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.loop import Alloc, Callback, Free, Gemm, Grow, Parallel, Table, load
@@ -21,7 +21,7 @@ from wengert.passes.gpu.launches import Launcher, Slot, new_slots
 from wengert.passes.gpu.residence import device_values, escaping, host_can_compute, is_lazy, stays_on_host
 
 
-def outline_kernels(source: Function, on_device: Collection[int] = ()) -> Function:
+def outline_kernels(source: FuncOp, on_device: Collection[int] = ()) -> FuncOp:
     """The scalar arguments at the positions `on_device` become buffers of one element.
 
     A scalar result that is on the device becomes two: a buffer and an offset.
@@ -121,12 +121,12 @@ class _Outliner(Launcher):
             return
         carried = op.body.arguments[1:]
 
-        def trip(i: Value, carries: list[Value], _: list[Value]) -> list[Value]:
+        def iteration(i: Value, carries: list[Value], _: list[Value]) -> list[Value]:
             self.arrived(op.body.arguments, [i, *carries])
             return self.region(op.body, carried)
 
         kind, parameters = (For, {}) if isinstance(op, Unordered) else (type(op), op.parameters)
-        self.arrived(op.outputs, loop(kind, first, self.leaving(op.inputs[1:], carried), (), trip, **parameters))
+        self.arrived(op.outputs, loop(kind, first, self.leaving(op.inputs[1:], carried), (), iteration, **parameters))
 
     def flush(self, wanted: Sequence[Value] = ()) -> dict[Value, Slot]:
         """Launch what is pending. Gives slots for `wanted`, which may be known only in the current region."""

@@ -1,7 +1,7 @@
 """Make a long loop parallel if all that it carries are running totals, as those of `cumsum` and `nonzero` do.
 
-Its trips are cut into chunks. Each chunk finds its own totals, one thread finds from those where each chunk starts,
-and then each runs again from there. Floats are thus added in another order, as they are in a reduction.
+Its iterations are cut into chunks. Each chunk finds its own totals, one thread finds from those where each chunk
+starts, and then each runs again from there. Floats are thus added in another order, as they are in a reduction.
 """
 
 from collections import defaultdict
@@ -13,12 +13,12 @@ from wengert.dialects.contraction import identity
 from wengert.dialects.control import Carry, For, Map, branch, generate, loop, trip_count
 from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.elementwise import PRIMITIVES, Elementwise
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import Scatter, Update, element, row
 from wengert.dialects.ir import Effect, Op, Size, Value
 from wengert.dialects.primitives import maximum, where
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import Tie, ceil_divide, estimate, untied
+from wengert.dialects.shapes import AssumeShape, ceil_divide, estimate, without_assumptions
 from wengert.dialects.types import BOOL
 from wengert.passes.base import FunctionPass
 from wengert.passes.gpu.grids import MANY
@@ -29,12 +29,12 @@ CHUNK, SHORTEST = 128, 2048
 _COMBINERS = {"add": "add", "accumulate": "add", "maximum": "maximum", "minimum": "minimum"}
 
 
-def parallel_scans(source: Function) -> Function:
+def parallel_scans(source: FuncOp) -> FuncOp:
     return _Scans.run(source)
 
 
 class _Total(NamedTuple):
-    """A carry that each trip combines something into, or else sets to a value that owes nothing to any carry."""
+    """A carry that each iteration combines something into, or else sets to a value that owes nothing to any carry."""
 
     carry: Carry
     combiner: str | None
@@ -49,7 +49,7 @@ class _Total(NamedTuple):
 class _Scan(NamedTuple):
     totals: list[_Total]
     writes: dict[Carry, Update]
-    """The vectors that each trip writes one element of, and never reads. Each becomes a scatter after the loop."""
+    """The vectors that each iteration writes one element of, and never reads. Each becomes a scatter after the loop."""
     dependents: set[Value]
     """Of the carries."""
 
@@ -82,11 +82,13 @@ def _as_scan(op: Op) -> _Scan | None:
                 return None
             scan.totals.append(_Total(carry, next(iter(combiners), None)))
             continue
-        write, states = untied(carry.yielded).producer, flow.dependents([carry.argument])
+        write, states = without_assumptions(carry.yielded).producer, flow.dependents([carry.argument])
         if op.reverse or not isinstance(write, Update) or write.add or write.piece.shape or write.target.ndim > 1:
             return None
-        is_unread = all(v is carry.argument or v.producer is write or isinstance(v.producer, Tie) for v in states)
-        if not is_unread or untied(write.target) is not carry.argument:
+        is_unread = all(
+            v is carry.argument or v.producer is write or isinstance(v.producer, AssumeShape) for v in states
+        )
+        if not is_unread or without_assumptions(write.target) is not carry.argument:
             return None
         scan.writes[carry] = write
     return None if any(stack.yielded.shape for stack in op.stacks) else scan
@@ -111,10 +113,10 @@ class _Scans(FunctionPass):
         pieces, n = [*(stack.yielded for stack in op.stacks), *parts], len(carries)
 
         def summarise(chunk: Value, *_: object) -> list[Value]:
-            def step(trip: Rewriter, states: Sequence[Value]) -> list[Value]:
-                keeps = _keeps(op, trip, scan.dependents)
+            def step(iteration: Rewriter, states: Sequence[Value]) -> list[Value]:
+                keeps = _keeps(op, iteration, scan.dependents)
                 kept = [old & keeps[carry.yielded] for old, carry in zip(states[n:], carries, strict=True)]
-                return [*trip.each(carry.yielded for carry in carries), *kept]
+                return [*iteration.each(carry.yielded for carry in carries), *kept]
 
             return self.chunk(
                 op, carries, chunk, [*map(_Total.neutral, scan.totals), *[constant(True, BOOL)] * n], step
@@ -125,8 +127,8 @@ class _Scans(FunctionPass):
             return [where(kept, total.combined(start, own), own) for total, start, own, kept in each] + starts
 
         def repeat(chunk: Value, _: list[Value], starts: list[Value]) -> list[Value]:
-            def step(trip: Rewriter, _: Sequence[Value]) -> list[Value]:
-                return trip.each([*(carry.yielded for carry in carries), *pieces])
+            def step(iteration: Rewriter, _: Sequence[Value]) -> list[Value]:
+                return iteration.each([*(carry.yielded for carry in carries), *pieces])
 
             return self.chunk(op, carries, chunk, starts, step, pieces)[n:]
 
@@ -153,7 +155,7 @@ class _Scans(FunctionPass):
     ) -> list[Value]:
         """One chunk's loop, whose states start with `carries`. `step` gives the next ones, and then the `pieces`."""
 
-        def trip(k: Value, states: list[Value], _: list[Value]) -> Sequence[Value]:
+        def iteration(k: Value, states: list[Value], _: list[Value]) -> Sequence[Value]:
             def run() -> list[Value]:
                 i, rewriter = index(_position(op, self[op.count], position)), Rewriter(dict(self.values))
                 own = dict(zip(carries, states, strict=False))
@@ -164,11 +166,11 @@ class _Scans(FunctionPass):
             position = chunk * CHUNK + k
             return branch(position < self[op.count], run, lambda: [*states, *(constant(0, p.dtype) for p in pieces)])
 
-        return loop(For, CHUNK, starts, (), trip)
+        return loop(For, CHUNK, starts, (), iteration)
 
 
 def _position(op: For, count: Size, i: Size) -> Size:
-    """How many trips come before that of this index, and the other way round."""
+    """How many iterations come before that of this index, and the other way round."""
     return count - 1 - i if op.reverse else i
 
 
@@ -176,14 +178,14 @@ def _place(position: Size) -> list[Size]:
     return [position // CHUNK, position % CHUNK]
 
 
-def _keeps(op: For, trip: Rewriter, dependents: set[Value]) -> defaultdict[Value, Value]:
-    """For each value on the way to a running total, whether on this trip it has the old total in it."""
+def _keeps(op: For, iteration: Rewriter, dependents: set[Value]) -> defaultdict[Value, Value]:
+    """For each value on the way to a running total, whether on this iteration it has the old total in it."""
     keeps: defaultdict[Value, Value] = defaultdict(lambda: constant(False, BOOL))
     keeps.update((carry.argument, constant(True, BOOL)) for carry in op.carries)
     for inner in op.body:
         if isinstance(inner, Elementwise) and inner.result in dependents and not inner.result.shape:
             if inner.primitive is where:
-                keeps[inner.result] = where(trip[inner.inputs[0]], *(keeps[arm] for arm in inner.inputs[1:]))
+                keeps[inner.result] = where(iteration[inner.inputs[0]], *(keeps[arm] for arm in inner.inputs[1:]))
             else:
                 keeps[inner.result] = keeps[next(operand for operand in inner.inputs if operand in dependents)]
     return keeps

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from wengert.dialects.builder import Nesting, emit, region
 from wengert.dialects.control import Map, loop, trip_count
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import row
 from wengert.dialects.ir import Effect, Op, Value, types_of
 from wengert.dialects.linalg import SVD, Eigh, Factorization
@@ -18,7 +18,7 @@ Factorize = Callable[[Factorization, Value], Sequence[Value]]
 """Gives the stacked results of an op, for a stack of matrices."""
 
 
-def stack_spectra(source: Function, factorize: Factorize) -> Function:
+def stack_spectra(source: FuncOp, factorize: Factorize) -> FuncOp:
     return _Stacks.run(source, factorize)
 
 
@@ -38,7 +38,7 @@ class _Sample(Rewriter):
 
 
 class _Stacks(FunctionPass):
-    def __init__(self, source: Function, factorize: Factorize) -> None:
+    def __init__(self, source: FuncOp, factorize: Factorize) -> None:
         super().__init__(source, factorize)
         self.factorize = factorize
 
@@ -64,13 +64,13 @@ class _Stacks(FunctionPass):
         return emit(Map, inputs, types_of(op.outputs), op.parameters, [body])
 
     def stack(self, op: Map, steps: Sequence[Op], matrix: Value, stacked: Mapping[Op, Sequence[Value]]) -> Value:
-        def trip(i: Value, _: list[Value], rows: list[Value]) -> list[Value]:
+        def iteration(i: Value, _: list[Value], rows: list[Value]) -> list[Value]:
             sample = _Sample(self, stacked, i)
             sample.bind([op.index, *(each.argument for each in op.rows)], [i, *rows])
             sample.walk(steps)
             return [sample[matrix]]
 
-        return loop(Map, trip_count(op, self), (), self.each(each.tensor for each in op.rows), trip)[0]
+        return loop(Map, trip_count(op, self), (), self.each(each.tensor for each in op.rows), iteration)[0]
 
 
 def _steps_to(target: Factorization, op: Map) -> list[Op] | None:

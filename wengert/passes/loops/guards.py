@@ -10,13 +10,13 @@ from typing import cast
 
 from wengert.dialects.control import branch
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.functions import Function, call
+from wengert.dialects.functions import FuncOp, call
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.primitives import bitwise_or, chain, fusible_multiply, is_nan
 from wengert.dialects.rewriter import Rewriter
 from wengert.passes.analysis.min_cut import choose
 from wengert.passes.base import FunctionPass
-from wengert.passes.common.outline import Excerpt
+from wengert.passes.common.outline import Outline
 
 _KEEPS_NAN = {
     "add",
@@ -36,7 +36,7 @@ _KEEPS_NAN = {
 GUARD_COST, BRANCH_COST = 4, 4
 
 
-def guard_chains(source: Function) -> Function:
+def guard_chains(source: FuncOp) -> FuncOp:
     return _Guard.run(source)
 
 
@@ -46,10 +46,10 @@ class _Unguarded(Rewriter):
 
 
 class _Guard(FunctionPass):
-    def __init__(self, source: Function) -> None:
+    def __init__(self, source: FuncOp) -> None:
         super().__init__(source)
         self.in_runs: set[Op] = set()
-        self.functions: dict[Hashable, Function] = {}
+        self.functions: dict[Hashable, FuncOp] = {}
         self.positions_in = cache(_positions_in)
 
     @staticmethod
@@ -95,7 +95,7 @@ class _Guard(FunctionPass):
         needed = [value for op in run for value in op.inputs if value not in produced]
         positions = self.positions_in(cast(Body, run[0].parent))
         _, again = choose(needed, positions, self.is_cheap)
-        excerpt = Excerpt([*sorted(again, key=lambda op: positions[op.result]), *run], ends)
+        excerpt = Outline([*sorted(again, key=lambda op: positions[op.result]), *run], ends)
         return call(excerpt.as_function("guarded", self.functions), self.each(excerpt.passed))
 
 

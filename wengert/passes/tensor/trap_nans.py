@@ -1,7 +1,7 @@
 """For `WENGERT_DEBUG_NANS`: raise where the user's code, or its derivative, makes a NaN from operands that have none.
 
 The ops that one of the user's operations stands for share its location. Only what leaves such a group is looked at, so
-the NaN that a composite or a slope makes on purpose, and then masks, goes unremarked.
+the NaN that a composite or a derivative makes on purpose, and then masks, goes unremarked.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from functools import reduce as fold_left
 
 from wengert.dialects.contraction import any_nan
 from wengert.dialects.effects import check
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.ir import Op, Value, Yield
 from wengert.dialects.parameters import Host
 from wengert.dialects.primitives import bitwise_or
@@ -21,7 +21,7 @@ ERROR = Host(
 )
 
 
-def trap_nans(source: Function) -> Function:
+def trap_nans(source: FuncOp) -> FuncOp:
     return _Trap.run(source)
 
 
@@ -33,7 +33,7 @@ def _leaves_its_operation(value: Value, op: Op) -> bool:
     def is_inside(user: Op) -> bool:
         parent = user.parent_op()
         if isinstance(user, Yield):
-            return isinstance(parent, Op) and not isinstance(parent, Function) and _is_same_operation(op, parent)
+            return isinstance(parent, Op) and not isinstance(parent, FuncOp) and _is_same_operation(op, parent)
         return _is_same_operation(op, user)
 
     return not all(map(is_inside, value.users))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from wengert.compiler.backends.cuda.driver import Driver
 from wengert.compiler.backends.hooks import check_hook
 from wengert.compiler.signature import ArrayInput, Signature
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.passes.loops.bufferize.lowering import lowered
 from wengert.runtime.cuda.calling import Program
 
@@ -19,14 +19,14 @@ class Generated(NamedTuple):
     program: Program
 
 
-def generate(host: Function) -> Generated:
+def generate(host: FuncOp) -> Generated:
     """`host` is a function whose kernels have been outlined."""
     driver = Driver(host)
     source, checks = "\n".join([PRELUDE, *driver.module.parts]), list(map(check_hook, driver.module.checks))
     return Generated(str(driver), Program(source, driver.load(), checks))
 
 
-def device_scalars(signature: Signature, function: Function) -> list[int]:
+def device_scalars(signature: Signature, function: FuncOp) -> list[int]:
     """Where the arrays of rank 0 that are on the device will be among the function's arguments, once it has buffers."""
     arguments = function.body.arguments
     positions = accumulate((len(lowered(value.ty)) for value in arguments), initial=0)

@@ -17,7 +17,7 @@ from wengert.dialects.builder import Constant
 from wengert.dialects.control import For, If, Loop, While
 from wengert.dialects.effects import Check
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.gpu import Adopt, Launch, Library
 from wengert.dialects.ir import Body, Op, Value
 
@@ -27,7 +27,7 @@ _OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "less": "<", "less_e
 class Driver(Text):
     """Writing it also writes the kernels that it launches, into its `module`."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: FuncOp) -> None:
         self.module = Module(any(map(may_fail, function.callees())))
         super().__init__("    ", self.module.naming)
         self.objects: dict[str, Any] = {"np": np}

@@ -15,7 +15,7 @@ from wengert.dialects.contraction import identity
 from wengert.dialects.control import For, If, Loop, While
 from wengert.dialects.effects import Check, can_fail
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.functions import Call, Function, contains
+from wengert.dialects.functions import Call, FuncOp, contains
 from wengert.dialects.gpu import WARP, Address, Combine
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.parameters import Literal
@@ -34,11 +34,11 @@ def _is_local(memory: Value) -> bool:
     return all(isinstance(user, low.Access | low.Free | low.Gemm | Call | Combine) for user in memory.users)
 
 
-def uses_heap(function: Function) -> bool:
+def uses_heap(function: FuncOp) -> bool:
     return contains(function.body, lambda op: isinstance(op, low.Alloc | low.Grow) and not _is_local(op.result))
 
 
-def may_fail(function: Function) -> bool:
+def may_fail(function: FuncOp) -> bool:
     return uses_heap(function) or can_fail(function)
 
 
@@ -53,11 +53,11 @@ class Module:
         """Whether any kernel may fail, so that each must first see whether an earlier one has."""
         self.parts: list[str] = []
         self.checks: list[Check] = []
-        self.symbols: dict[Function, str] = {}
+        self.symbols: dict[FuncOp, str] = {}
         self.tables: dict[Literal, str] = {}
         self.naming = Text("")
 
-    def symbol(self, function: Function, rows: Mapping[Value, Row] = {}, team: int = 1) -> str:
+    def symbol(self, function: FuncOp, rows: Mapping[Value, Row] = {}, team: int = 1) -> str:
         """The name of the device function, which is written now if it has not been."""
         if function not in self.symbols:
             self.symbols[function] = self.naming.fresh(f"{function.symbol}_device")
@@ -71,13 +71,13 @@ class Module:
             self.parts.append(f"static __device__ {element_type(dtype)} {name}[] = {{{items}}};\n")
         return self.tables[op.contents]
 
-    def state(self, function: Function) -> list[str]:
+    def state(self, function: FuncOp) -> list[str]:
         """What a call of `function` passes before its arguments."""
         return ["thread"] * may_fail(function) + ["heap"] * uses_heap(function)
 
 
 class _Writer(Text):
-    def __init__(self, module: Module, function: Function, rows: Mapping[Value, Row], team: int) -> None:
+    def __init__(self, module: Module, function: FuncOp, rows: Mapping[Value, Row], team: int) -> None:
         super().__init__("  ")
         self.module, self.function, self.rows = module, function, rows
         self.is_one_of_a_team = team > 1
@@ -197,11 +197,11 @@ class _Writer(Text):
             return
         i, count, totals = self.declare(op.index), self.names[op.count], self.each(op.inputs[1:])
         if isinstance(op, For) and op.reverse:
-            self.trips(op, totals, f"i64 {i} = {count} - 1; {i} >= 0; {i}--")
+            self.iterations(op, totals, f"i64 {i} = {count} - 1; {i} >= 0; {i}--")
         else:
-            self.trips(op, totals, f"i64 {i} = 0; {i} < {count}{' && {}' * isinstance(op, While)}; {i}++")
+            self.iterations(op, totals, f"i64 {i} = 0; {i} < {count}{' && {}' * isinstance(op, While)}; {i}++")
 
-    def trips(self, op: Loop, starts: Sequence[str], header: str) -> None:
+    def iterations(self, op: Loop, starts: Sequence[str], header: str) -> None:
         """`header` may have a `{}` for the first carry."""
         for result, start in zip(op.outputs, starts, strict=True):
             self.line(f"{type_of(result.ty)} {self.declare(result)} = {start};")
@@ -215,7 +215,7 @@ class _Writer(Text):
         self.line("__syncwarp();")
         self.is_one_of_a_team = False
         header = f"i64 {i} = threadIdx.x % {WARP}; {i} < {self.names[op.count]}; {i} += {WARP}"
-        self.trips(op, [neutral(*kind) for kind in kinds], header)
+        self.iterations(op, [neutral(*kind) for kind in kinds], header)
         self.is_one_of_a_team = True
         self.line("__syncwarp();")
         for kind, start, total in zip(kinds, self.each(op.inputs[1:]), self.each(op.outputs), strict=True):

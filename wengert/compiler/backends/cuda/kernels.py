@@ -1,4 +1,4 @@
-"""The `__global__` function of a launch: it deals out the trips, and does what the threads of a block do together."""
+"""The `__global__` function of a launch: it deals out the iterations, and does a block's shared work."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -49,11 +49,11 @@ class _Writer(Text):
         for site in sites_of(op.location)[-1:]:
             self.line(f"// {Path(site.file).name!a}, line {site.line}")
         signature = f"__launch_bounds__({op.threads}) {self.name}({', '.join(self.parameters())})"
-        trips = f"i64 first = (i64)blockIdx.x * {step}; first < count; first += (i64)gridDim.x * {step}"
+        iterations = f"i64 first = (i64)blockIdx.x * {step}; first < count; first += (i64)gridDim.x * {step}"
         with self.indented(f'extern "C" __global__ void {signature} {{', "}"):
             self.start()
-            with self.indented(f"for ({trips}) {{", "}"):
-                self.trip()
+            with self.indented(f"for ({iterations}) {{", "}"):
+                self.iteration()
             self.store_totals()
         return str(self)
 
@@ -83,19 +83,27 @@ class _Writer(Text):
         for total, kind in zip(self.totals, self.op.combiners, strict=True):
             self.line(f"{type_of(total.ty)} {self.declare(total)} = {neutral(kind, total.dtype)};")
 
-    def trip(self) -> None:
+    def iteration(self) -> None:
         """A thread past the count has none, but still helps to move the others' rows."""
         threads, team, own = self.op.threads, self.op.team, {memory: self.fresh("row") for memory in self.rows}
-        self.line(f"const i64 trip = first + threadIdx.x{f' / {team}' * (team > 1)};")
+        self.line(f"const i64 iteration = first + threadIdx.x{f' / {team}' * (team > 1)};")
         for memory, row in self.rows.items():
             self.line(f"{element_type(memory.dtype)} {own[memory]}[{row.length}] = {{}};")
             if not row.is_stored:
                 source = f"{self.names[memory]} + first * {row.length}, {self.lengths[memory]} - first * {row.length}"
                 self.line(f"wg::load_rows<{threads}>({own[memory]}, {source}, tile);")
-        state = ["{status, launch, trip}" if each == "thread" else each for each in self.module.state(self.function)]
+        state = [
+            "{status, launch, iteration}" if each == "thread" else each for each in self.module.state(self.function)
+        ]
         totals = [self.names[total] for total in self.totals]
-        arguments = [*state, "trip", *totals, *(own.get(value) or self.names[value] for value in self.given), *totals]
-        self.line(f"if (trip < count) {self.callee}({', '.join(arguments)});")
+        arguments = [
+            *state,
+            "iteration",
+            *totals,
+            *(own.get(value) or self.names[value] for value in self.given),
+            *totals,
+        ]
+        self.line(f"if (iteration < count) {self.callee}({', '.join(arguments)});")
         for memory, row in self.rows.items():
             if row.is_stored:
                 target = f"{self.names[memory]} + first * {row.length}, (count - first) * {row.length}"

@@ -5,12 +5,12 @@ from functools import partial
 
 from wengert.dialects.builder import index
 from wengert.dialects.effects import HostCall, pure_host_call
-from wengert.dialects.functions import Function, reachable
+from wengert.dialects.functions import FuncOp, reachable
 from wengert.dialects.gpu import Library
 from wengert.dialects.ir import Size, Value, types_of
 from wengert.dialects.linalg import Factorization, SolveTriangular
 from wengert.dialects.locations import sites_of
-from wengert.dialects.shapes import sizes, tie
+from wengert.dialects.shapes import assume_shape, sizes
 from wengert.dialects.types import tensor
 from wengert.errors import CompileError
 from wengert.runtime.cuda import linalg
@@ -27,15 +27,15 @@ def stacked_factors(op: Factorization, matrices: Value) -> Sequence[Value]:
     function = Library(f"cusolver.{name}_batched", partial(getattr(linalg, f"{name}_of_stack"), **op.parameters))
     types = [tensor(result.dtype, (matrices.shape[0], *result.shape)) for result in op.outputs]
     stacks = pure_host_call(function, [matrices], types)
-    return [tie(stack, [sizes(matrices)[0], *sizes(stack)[1:]]) for stack in stacks]
+    return [assume_shape(stack, [sizes(matrices)[0], *sizes(stack)[1:]]) for stack in stacks]
 
 
 def solve_triangular(op: SolveTriangular, matrix: Value, sides: Value) -> Value:
     function = Library("cublas.trsm", partial(linalg.solve_triangular, lower=op.lower, unit=op.unit))
-    return tie(pure_host_call(function, [matrix, sides], [sides.ty])[0], sizes(sides))
+    return assume_shape(pure_host_call(function, [matrix, sides], [sides.ty])[0], sizes(sides))
 
 
-def refuse_host_solves(source: Function) -> None:
+def refuse_host_solves(source: FuncOp) -> None:
     for function in reachable([source]):
         for op in function.body.nested():
             if isinstance(op, HostCall) and op.transposed is not None:

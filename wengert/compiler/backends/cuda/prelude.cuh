@@ -121,18 +121,18 @@ struct Status {
 struct Thread {
   Status* status;
   u64 launch;
-  i64 trip;
+  i64 iteration;
 };
 
 // The same in all threads, even while some of them are failing.
 DEVICE bool follows_failure(const volatile Status* status, u64 launch) { return status->launch < launch; }
 
-// Each piece has the trip above it, so that the lowest trip's wins everywhere, and no lock is needed.
+// Each piece has the iteration above it, so that the lowest iteration's wins everywhere, and no lock is needed.
 template <class T> DEVICE void report(const Thread& thread, int position, T value) {
   u64 bits = 0;
   memcpy(&bits, &value, sizeof value);
   for (int piece = 0; piece < 3; piece++)
-    atomicMin(&thread.status->words[3 * position + piece], (u64)thread.trip << 24 | (bits >> 24 * piece & 0xffffff));
+    atomicMin(&thread.status->words[3 * position + piece], (u64)thread.iteration << 24 | (bits >> 24 * piece & 0xffffff));
 }
 
 template <class... Details> DEVICE bool fail(const Thread& thread, i64 check, Details... details) {

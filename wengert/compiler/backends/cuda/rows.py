@@ -1,4 +1,4 @@
-"""Which buffers a kernel sees as one short row for each trip.
+"""Which buffers a kernel sees as one short row for each iteration.
 
 Neighbouring threads would touch addresses a whole row apart. Such rows are instead moved by the block as a whole,
 through shared memory, and the kernel finds its own in registers.
@@ -24,11 +24,15 @@ class Row(NamedTuple):
         return threads * (self.length | 1) * memory.dtype.itemsize
 
 
-def _place(offset: Value, trip: Value) -> tuple[int, int] | None:
-    """`(length, k)` if the offset is `trip * length + k`."""
+def _place(offset: Value, iteration: Value) -> tuple[int, int] | None:
+    """`(length, k)` if the offset is `iteration * length + k`."""
     start, k = add.operands_of(offset) or (offset, None)
     factors = multiply.operands_of(start)
-    if factors is None or factors[0] is not trip or any(v is not None and v.constant is None for v in (factors[1], k)):
+    if (
+        factors is None
+        or factors[0] is not iteration
+        or any(v is not None and v.constant is None for v in (factors[1], k))
+    ):
         return None
     return int(factors[1].constant), 0 if k is None else int(k.constant)
 
@@ -44,7 +48,7 @@ def find_rows(kernel: Body, threads: int) -> dict[Value, Row]:
         lengths, elements = zip(*(place for place in places if place), strict=True)
         row = Row(lengths[0], kinds == {Store}, dict(zip(users, elements, strict=True)))
         always = {k for user, k in row.places.items() if user.parent is kernel}
-        # A row that is stored goes out whole, so the trip must have written all of it.
+        # A row that is stored goes out whole, so the iteration must have written all of it.
         is_whole = len(always) == row.length if row.is_stored else 2 * len(set(elements)) >= row.length
         fits = len(set(lengths)) == 1 and all(0 <= k < row.length for k in elements)
         if fits and is_whole and row.length > 1 and row.tile_bytes(memory, threads) <= SHARED_BYTES:

@@ -8,7 +8,7 @@ from wengert.compiler.backends.llvm.entry import ENTRY, write_entry
 from wengert.compiler.backends.llvm.kernel import write_kernel
 from wengert.compiler.backends.llvm.writer import Module
 from wengert.compiler.signature import Signature
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.ir import Body
 from wengert.dialects.types import Type, packed
 from wengert.passes.loops.bufferize.lowering import lowered
@@ -28,7 +28,7 @@ def entry_alone(signature: Signature, results: Sequence[Type]) -> tuple[str, lis
     return str(module), objects
 
 
-def generate(function: Function, signature: Signature, results: Sequence[Type]) -> Generated:
+def generate(function: FuncOp, signature: Signature, results: Sequence[Type]) -> Generated:
     """`results` are the types of the function's results before bufferization."""
     module = Module()
     kernel = write_kernel(module, function)

@@ -121,7 +121,7 @@ class Place:
         return self.writer.shuffle(value, value, range(self.lanes)[::-1])
 
     def _plain_or(self, plain: Callable[[], list[Term]], partial: Callable[[], list[Term]]) -> list[Term]:
-        """A partial access is slow, so it serves only where some lanes have no trip."""
+        """A partial access is slow, so it serves only where some lanes have no iteration."""
         if self._is_full():
             return plain()
         if interval(self.op.place[3])[1] < self.lanes - 1:

@@ -30,11 +30,11 @@ from wengert.dialects.builder import Constant
 from wengert.dialects.control import For, If, Loop, While
 from wengert.dialects.effects import Check, can_fail
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.functions import Call, Function, contains, reachable
+from wengert.dialects.functions import Call, FuncOp, contains, reachable
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.ranges import LONGEST, interval
 from wengert.dialects.types import BOOL, FLAG
-from wengert.passes.analysis.cost import op_work, trips
+from wengert.passes.analysis.cost import iterations, op_work
 from wengert.passes.thresholds import thresholds
 from wengert.runtime import calling
 from wengert.runtime.cpython import WORD, layout
@@ -55,11 +55,11 @@ class Kernel(NamedTuple):
     """Status `k` means that `checks[k - 1]` failed."""
     callbacks: list[low.Callback]
     periods: dict[Body, int]
-    infallible: set[Function]
+    infallible: set[FuncOp]
     """Those written so far whose status is always 0."""
 
 
-def write_kernel(module: Module, main: Function) -> Kernel:
+def write_kernel(module: Module, main: FuncOp) -> Kernel:
     functions = reachable([main])
     kernel = Kernel(_symbol(main), [], [], polling_periods(functions), set())
     usual = {main, *(callee for function in functions for callee in _usual_callees(function.body))}
@@ -69,7 +69,7 @@ def write_kernel(module: Module, main: Function) -> Kernel:
     return kernel
 
 
-def _usual_callees(body: Body) -> Iterator[Function]:
+def _usual_callees(body: Body) -> Iterator[FuncOp]:
     """Those that are called outside the rare arm of every branch."""
     for op in body:
         if isinstance(op, Call):
@@ -78,7 +78,7 @@ def _usual_callees(body: Body) -> Iterator[Function]:
             yield from _usual_callees(inner)
 
 
-def _symbol(function: Function) -> str:
+def _symbol(function: FuncOp) -> str:
     return "kernel." + re.sub(r"[^\w]", lambda found: f"${ord(found[0]):x}", function.symbol, flags=re.ASCII)
 
 
@@ -144,7 +144,7 @@ class _FunctionWriter(Writer):
     def each(self, values: Sequence[Value]) -> list[Term]:
         return [self[value] for value in values]
 
-    def function(self, function: Function, is_rare: bool) -> None:
+    def function(self, function: FuncOp, is_rare: bool) -> None:
         """LLVM is told not to spend time on one that is rare and has no loops."""
         body = function.body
         arguments = [Term(type_of(value.ty), f"%{self.fresh('argument')}") for value in body.arguments]
@@ -285,7 +285,7 @@ class _FunctionWriter(Writer):
                 self.call("void", "wg_release_gil", CONTEXT)
 
     def any_loop(self, op: Loop) -> Sequence[Term]:
-        each = op_work(op) // max(trips(op), 1)
+        each = op_work(op) // max(iterations(op), 1)
         if interval(op.count)[1] * each >= LONG_WORK:
             self.release_gil_for(self[op.count], LONG_WORK if isinstance(op, low.Tasks) else each)
         outer = self.releases_gil
@@ -303,10 +303,10 @@ class _FunctionWriter(Writer):
     def loop(self, op: Loop) -> Sequence[Term]:
         count, state = self[op.count], [i64(0), *self.each(op.inputs[1:])]
         if (period := self.kernel.periods.get(op.body, 1)) == 1:
-            return self.trips_until(op, state, count)[1:]
+            return self.iterations_until(op, state, count)[1:]
         strips = Header(self, state)
         stop = self.intrinsic("smin", self.binary("add nuw nsw", strips.values[0], period), count)
-        state = self.trips_until(op, strips.values, stop)
+        state = self.iterations_until(op, strips.values, stop)
         done = self.fresh("done")
         for more in ([state[1]] if isinstance(op, While) else []) + [self.compare("slt", state[0], count)]:
             self.branch(more, following := self.fresh("more"), done, UNLIKELY)
@@ -316,18 +316,18 @@ class _FunctionWriter(Writer):
         self.start(done)
         return state[1:]
 
-    def trips_until(self, op: Loop, state: Sequence[Term], stop: Term) -> list[Term]:
-        """The state, before and after, is the number of trips taken and then the carries."""
+    def iterations_until(self, op: Loop, state: Sequence[Term], stop: Term) -> list[Term]:
+        """The state, before and after, is the number of iterations taken and then the carries."""
         count, header = self[op.count], Header(self, state)
-        trip, *carried = header.values
-        goes_on = self.compare("slt", trip, stop)
+        iteration, *carried = header.values
+        goes_on = self.compare("slt", iteration, stop)
         body, done = self.fresh("body"), self.fresh("done")
         self.branch(self.binary("and", goes_on, carried[0]) if isinstance(op, While) else goes_on, body, done)
         self.start(body)
         backwards = isinstance(op, For) and op.reverse
-        index = self.binary("sub nsw", self.binary("sub nsw", count, 1), trip) if backwards else trip
+        index = self.binary("sub nsw", self.binary("sub nsw", count, 1), iteration) if backwards else iteration
         following = self.body(op.body, [index, *carried])
-        header.repeat([self.binary("add nuw nsw", trip, 1), *following])
+        header.repeat([self.binary("add nuw nsw", iteration, 1), *following])
         self.start(done)
         return header.values
 

@@ -3,21 +3,24 @@
 from collections.abc import Sequence
 
 from wengert.dialects.control import Loop
-from wengert.dialects.functions import Call, Function
+from wengert.dialects.functions import Call, FuncOp
 from wengert.dialects.ir import Body, Op
 from wengert.dialects.loop import Callback, Fortran, Gemm, Lanes, Tasks
 from wengert.dialects.ranges import interval
 from wengert.passes.thresholds import thresholds
 
 TIGHT = 200
-"""Even one load would show in a trip with less work than this. So it polls between strips of trips."""
+"""Even one load would show in an iteration with less work than this. So it polls between strips of iterations."""
 
 
-def polling_periods(functions: Sequence[Function]) -> dict[Body, int]:
-    """The trips from one poll to the next, for the body of each loop that polls. `functions` come callees first."""
+def polling_periods(functions: Sequence[FuncOp]) -> dict[Body, int]:
+    """The iterations from one poll to the next, for the body of each loop that polls.
+
+    `functions` come callees first.
+    """
     periods: dict[Body, int] = {}
-    of_call: dict[Function, int] = {}
-    short, strip = thresholds().unpolled_work, thresholds().strip_trips
+    of_call: dict[FuncOp, int] = {}
+    short, strip = thresholds().unpolled_work, thresholds().strip_iterations
 
     def unpolled(body: Body) -> int:
         """A bound on the work that can pass with no poll. Unlike `work`, it is never a guess."""
@@ -26,11 +29,11 @@ def polling_periods(functions: Sequence[Function]) -> dict[Body, int]:
     def of_op(op: Op) -> int:
         match op:
             case Loop():
-                trip = 1 + unpolled(op.body)
-                trips = -(-max(interval(op.count)[1], 0) // (op.width if isinstance(op, Lanes) else 1))
-                if trips > 1 and trips * trip > short:
-                    trips = periods[op.body] = 1 if trip >= TIGHT or isinstance(op, Lanes | Tasks) else strip
-                return trips * trip
+                iteration = 1 + unpolled(op.body)
+                iterations = -(-max(interval(op.count)[1], 0) // (op.width if isinstance(op, Lanes) else 1))
+                if iterations > 1 and iterations * iteration > short:
+                    iterations = periods[op.body] = 1 if iteration >= TIGHT or isinstance(op, Lanes | Tasks) else strip
+                return iterations * iteration
             case Call():
                 return of_call[op.callee]
             case Gemm():

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from wengert.compiler.backends.python.interface import Interface
 from wengert.compiler.backends.python.module import Module
 from wengert.compiler.backends.python.statements import Statements
-from wengert.dialects.functions import Function, reachable
+from wengert.dialects.functions import FuncOp, reachable
 from wengert.dialects.types import Type
 from wengert.passes.common.specialise import specialised
 
@@ -18,9 +18,9 @@ _QUIET = '@np.errstate(all="ignore")'
 """Compiled code never warns, and computes values that it then discards."""
 
 
-def generate(function: Function, name: str, interface: Interface, results: Sequence[Type]) -> str:
+def generate(function: FuncOp, name: str, interface: Interface, results: Sequence[Type]) -> str:
     function = specialised(function, interface.fixed(function.body))
-    module, symbols = Module(), dict[Function, str]()
+    module, symbols = Module(), dict[FuncOp, str]()
     module.names.taken.update(interface.parameters)
     symbol = module.names.fresh(name)
     for callee in reachable([function])[:-1]:

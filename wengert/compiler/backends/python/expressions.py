@@ -15,6 +15,7 @@ from wengert.dialects.indexing import Gather, Slice, Span, Window
 from wengert.dialects.ir import Extent, Op, Size, Value
 from wengert.dialects.linalg import Factorization, SolveTriangular, SwapRows
 from wengert.dialects.shapes import (
+    AssumeShape,
     Barrier,
     Broadcast,
     Concatenate,
@@ -24,7 +25,6 @@ from wengert.dialects.shapes import (
     Pack,
     Reshape,
     Sized,
-    Tie,
     Transpose,
 )
 from wengert.dialects.types import BOOL, F32, F64, I64, DType
@@ -153,7 +153,7 @@ class Expressions:
     def view(self, op: Op, source: Expression) -> Expression:
         owner = source.at_least(Binding.ATOM)
         match op:
-            case Tie() | Barrier():
+            case AssumeShape() | Barrier():
                 return source
             case Dim():
                 self.python_ints.add(op.result)

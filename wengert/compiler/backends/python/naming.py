@@ -44,7 +44,7 @@ def _lifetimes(function: ast.FunctionDef) -> dict[str, tuple[float, float]]:
         if isinstance(node, ast.Name):
             now = line + 0.5 * isinstance(node.ctx, ast.Store)
             first, last = spans.get(node.id, (now, now))
-            # What was made before a loop is needed by all of its trips.
+            # What was made before a loop is needed by all of its iterations.
             ends = [(loop.end_lineno or 0) + 0.75 for loop in loops if first < loop.lineno]
             spans[node.id] = min(first, now), max(last, now, *ends)
         for child in ast.iter_child_nodes(node):

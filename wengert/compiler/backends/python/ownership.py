@@ -8,13 +8,13 @@ from wengert.dialects.dataflow import reach
 from wengert.dialects.functions import Call
 from wengert.dialects.indexing import Gather, Scatter, Slice, Update
 from wengert.dialects.ir import Body, Op, Value
-from wengert.dialects.shapes import Barrier, Broadcast, Reshape, Tie, Transpose
+from wengert.dialects.shapes import AssumeShape, Barrier, Broadcast, Reshape, Transpose
 
 
 def viewed(value: Value) -> Value | None:
     """The array that NumPy may make `value` a view of."""
     op = value.producer
-    is_view = isinstance(op, Barrier | Broadcast | Reshape | Slice | Tie | Transpose)
+    is_view = isinstance(op, Barrier | Broadcast | Reshape | Slice | AssumeShape | Transpose)
     is_row = isinstance(op, Gather) and not op.indices[0].shape
     return op.inputs[0] if op and (is_view or is_row) and value.shape and op.inputs[0].shape else None
 

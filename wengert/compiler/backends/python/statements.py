@@ -12,18 +12,18 @@ from wengert.compiler.backends.python.ownership import Region, changeable, viewe
 from wengert.dialects.builder import Constant
 from wengert.dialects.control import UNBOUNDED, For, If, Loop, While
 from wengert.dialects.effects import Check, HostCall
-from wengert.dialects.functions import Call, Function
+from wengert.dialects.functions import Call, FuncOp
 from wengert.dialects.indexing import Scatter, Slice, Update
 from wengert.dialects.ir import Body, Extent, Op, Value, Yield
 from wengert.dialects.linalg import Factorization, RowOperation
-from wengert.dialects.shapes import Barrier, Broadcast, Empty, Tie
+from wengert.dialects.shapes import AssumeShape, Barrier, Broadcast, Empty
 from wengert.dialects.types import F64
 
 LONGEST_IN_LINE = 60
 
 
 class Statements(Expressions):
-    def __init__(self, module: Module, body: Body, symbols: dict[Function, str]) -> None:
+    def __init__(self, module: Module, body: Body, symbols: dict[FuncOp, str]) -> None:
         super().__init__(module)
         self.symbols = symbols
         self.names = Names(outer=module.names)
@@ -200,23 +200,23 @@ class Statements(Expressions):
             name = self.declare(result, result.name_hint or f"{piece.name_hint or ''}_tape".lstrip("_"))
             self.line(f"{name} = np.empty({shape if result.ndim == 1 else f'({shape})'}{dtype})")
         is_counted = op.count.constant != UNBOUNDED or bool(op.index.users) or not isinstance(op, While)
-        trip = self.declare(op.index) if op.index.users or op.rows or op.stacks else "_"
+        iteration = self.declare(op.index) if op.index.users or op.rows or op.stacks else "_"
         self.python_ints.add(op.index)
-        trips = (
+        iterations = (
             f"reversed(range({self[op.count]}))" if isinstance(op, For) and op.reverse else f"range({self[op.count]})"
         )
         owned = self.changeable.intersection(carry.argument for carry in op.carries)
-        with self.inside(f"for {trip} in {trips}:" if is_counted else f"while {carried[0]}:", op.body, owned):
+        with self.inside(f"for {iteration} in {iterations}:" if is_counted else f"while {carried[0]}:", op.body, owned):
             if is_counted and isinstance(op, While):
                 self.line(f"if not {carried[0]}:")
                 self.line("    break")
             for source, argument in op.rows:
                 rows = self[source].at_least(Binding.ATOM)
                 saved = re.fullmatch(r"(\w+)_tape(_\d+)?", rows)
-                self.line(f"{self.declare(argument, saved and saved[1])} = {rows}[{trip}]")
+                self.line(f"{self.declare(argument, saved and saved[1])} = {rows}[{iteration}]")
             self.run()
             for piece, result in op.stacks:
-                self.line(f"{self[result]}[{trip}] = {self[piece]}")
+                self.line(f"{self[result]}[{iteration}] = {self[piece]}")
             self.assign(carried, [self.give(carry.yielded) for carry in op.carries])
         self.known.update((carry.result, self.known[carry.argument]) for carry in op.carries)
         self.region.owned.update(self.changeable.intersection(op.outputs))
@@ -225,7 +225,7 @@ class Statements(Expressions):
 def _hint(value: Value) -> str | None:
     """Its name, or that of what it becomes or came from."""
     op = value.producer
-    related = [user.result for user in value.users if isinstance(user, Tie | Barrier)]
+    related = [user.result for user in value.users if isinstance(user, AssumeShape | Barrier)]
     if isinstance(op, Update | Scatter):
         related.append(op.target)
     elif isinstance(op, If):
@@ -239,5 +239,7 @@ def _repeats(user: Op, value: Value) -> bool:
     """Whether the text of `user` may have that of `value` twice, or none at all, or it is a length that others read."""
     if isinstance(user, Check):
         return value is not user.condition
-    takes_lengths = isinstance(user, Slice | Tie | Update) or any(None in result.shape for result in user.outputs)
+    takes_lengths = isinstance(user, Slice | AssumeShape | Update) or any(
+        None in result.shape for result in user.outputs
+    )
     return takes_lengths and not value.shape and value.dtype.kind == "i"

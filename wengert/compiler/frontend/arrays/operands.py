@@ -34,7 +34,7 @@ from wengert.dialects.builder import constant, index, known
 from wengert.dialects.indexing import gather
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import cast, equal, is_nan, not_equal, trunc, where
-from wengert.dialects.shapes import broadcast, conform, iota, move_axis, reshape, shape_of, sizes, stack, tie
+from wengert.dialects.shapes import assume_shape, broadcast, conform, iota, move_axis, reshape, shape_of, sizes, stack
 from wengert.dialects.types import BOOL, F64, I64, DType, real_dtype
 from wengert.errors import CompileError
 
@@ -161,7 +161,7 @@ def ensure_shapes(holds: Value | bool, message: str, *shapes: Sequence[Size]) ->
 
 def with_lengths(value: Value, lengths: Sequence[Size]) -> Value:
     """`value`, whose lengths are known to equal these, typed and tied accordingly."""
-    return value if sizes(value) == list(lengths) else tie(conform(value, shape_of(lengths)), lengths)
+    return value if sizes(value) == list(lengths) else assume_shape(conform(value, shape_of(lengths)), lengths)
 
 
 def matched(value: Value, lengths: Sequence[Size], message: str) -> Value:

@@ -117,10 +117,10 @@ def _accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, o
     rows, combine = shapes.move_axis(converted(source, common), position, 0), ufuncs.rule_for(ufunc, common)
     count, *rest = shapes.sizes(rows)
 
-    def trip(i: Value, totals: list[Value], taken: list[Value]) -> list[Value]:
+    def iteration(i: Value, totals: list[Value], taken: list[Value]) -> list[Value]:
         return [where(i > 0, combine(totals[0], taken[0]), taken[0])] * 2
 
-    result = shapes.move_axis(loop(For, count, [shapes.full(rest, 0, common)], [rows], trip)[1], 0, position)
+    result = shapes.move_axis(loop(For, count, [shapes.full(rest, 0, common)], [rows], iteration)[1], 0, position)
     return deliver(result, out, result_layout([source]), "unsafe")
 
 

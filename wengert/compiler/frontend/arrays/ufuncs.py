@@ -56,7 +56,7 @@ def _ignoring_nan(choose: Rule) -> Rule:
 
 
 def _logaddexp2(a: Value, b: Value) -> Value:
-    """Chosen by `where`, since the slopes of `maximum` and `abs` would be wrong to second order at a tie."""
+    """Chosen by `where`, since the derivatives of `maximum` and `abs` would be wrong to second order at a tie."""
     larger, smaller = p.where(a > b, a, b), p.where(a > b, b, a)
     return larger + p.log1p(p.exp2(p.gap(smaller, larger))) / math.log(2)
 

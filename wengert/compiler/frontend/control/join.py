@@ -8,12 +8,12 @@ from typing import Any
 from wengert.compiler.frontend.arrays import promotion
 from wengert.compiler.frontend.arrays.operands import converted, with_lengths
 from wengert.compiler.frontend.control.lattice import (
+    AbstractValue,
+    Container,
     Fixed,
-    Form,
-    Forms,
     Growing,
     Identity,
-    Nest,
+    Lattice,
     Number,
     Optional,
     Parted,
@@ -30,7 +30,7 @@ from wengert.dialects.builder import constant, index, known
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import minimum
 from wengert.dialects.ranges import LONGEST
-from wengert.dialects.shapes import conform, full, sizes, stack, tie
+from wengert.dialects.shapes import assume_shape, conform, full, sizes, stack
 from wengert.dialects.types import BOOL, I64, Type, tensor
 
 _Leaf = tuple[Number | Tensor, Any]
@@ -41,7 +41,7 @@ def _column(form: Number | Tensor) -> Tensor:
     return Tensor(form.dtype, (None, *(form.lengths if isinstance(form, Tensor) else ())), Layout.UNKNOWN)
 
 
-def _leaves(form: Form, value: Any) -> Iterator[_Leaf]:
+def _leaves(form: AbstractValue, value: Any) -> Iterator[_Leaf]:
     if isinstance(form, Parted):
         yield from _leaves(form.running, running(value))
         yield from _leaves(form.overall, overall(value))
@@ -60,7 +60,7 @@ def _leaves(form: Form, value: Any) -> Iterator[_Leaf]:
             yield Number(BOOL, True), present
             content = value.payload if isinstance(value, Maybe) else value
             yield from _leaves(payload, IRRELEVANT if content is None else content)
-        case Nest(_, children):
+        case Container(_, children):
             found = opened(value)
             for child, item in zip(children, found[1] if found else [IRRELEVANT] * len(children), strict=True):
                 yield from _leaves(child, item)
@@ -114,10 +114,10 @@ class Sharing:
         return Sharing(*(mine | theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
 
 
-class Meeting:
+class Join:
     """The slots that cross a boundary, and their forms."""
 
-    def __init__(self, finder: Forms, forms: dict[Slot, Form]) -> None:
+    def __init__(self, finder: Lattice, forms: dict[Slot, AbstractValue]) -> None:
         self.finder = finder
         self.forms = forms
 
@@ -164,7 +164,7 @@ class Meeting:
             position, value = next(rest)
             if isinstance(form, Number):
                 return promotion.with_traits(wrap(value, form.weak), {trait: next(rest)[1] for trait in form.traits})
-            value = tie(value, _lengths(form, value))
+            value = assume_shape(value, _lengths(form, value))
             if form.layout is None:
                 return value
             arrays[position] = Array.of(value, form.layout)
@@ -173,7 +173,7 @@ class Meeting:
                 arrays[position].cell.provenance = known(next(rest)[1])
             return arrays[position]
 
-        def build(form: Form) -> Any:
+        def build(form: AbstractValue) -> Any:
             match form:
                 case Fixed(value):
                     return value
@@ -181,7 +181,7 @@ class Meeting:
                     return Split(build(form.running), build(form.overall))
                 case Optional(payload):
                     return Maybe(next(rest)[1], build(payload))
-                case Nest(node, children, identity):
+                case Container(node, children, identity):
                     return made(node.build(*map(build, children)), identity)
                 case Growing(cls, tree, leaves, identity):
                     weak = [isinstance(part, Number) and part.weak for part in leaves]

@@ -1,4 +1,4 @@
-"""Where paths meet: what a value may be after a branch, or at the start of a loop's trip.
+"""Where paths meet: what a value may be after a branch, or at the start of a loop's iteration.
 
 A *form* describes the values that arrive, and says which SSA values must carry them. Python scalars promote,
 unequal lengths become run-time ones, `None` makes an optional, and lists of unequal length become growing ones.
@@ -93,15 +93,15 @@ class Identity:
 
 
 @dataclass(frozen=True)
-class Nest:
+class Container:
     node: trees.Node
-    children: tuple["Form", ...]
+    children: tuple["AbstractValue", ...]
     identity: Identity = Identity()
 
 
 @dataclass(frozen=True)
 class Optional:
-    payload: "Form"
+    payload: "AbstractValue"
 
 
 @dataclass(frozen=True)
@@ -118,11 +118,11 @@ class Growing:
 class Parted:
     """The form of a `Split`."""
 
-    running: "Form"
-    overall: "Form"
+    running: "AbstractValue"
+    overall: "AbstractValue"
 
 
-Form = Fixed | Number | Tensor | Nest | Optional | Growing | Parted
+AbstractValue = Fixed | Number | Tensor | Container | Optional | Growing | Parted
 
 _MAYBE_UNBOUND = Fixed(
     PartlyBound("{} may be unbound here: it is not assigned on every path", "give it a value before the branch or loop")
@@ -132,7 +132,7 @@ _LOCAL = Fixed(
 )
 
 
-def conflict(a: Form, b: Form) -> Fixed:
+def conflict(a: AbstractValue, b: AbstractValue) -> Fixed:
     first, second = (_name(form) for form in (a, b))
     cause = f"{{}} is {first} on one path and {second} on another, and the path is chosen at run time"
     if isinstance(a, Fixed) and isinstance(b, Fixed):
@@ -140,16 +140,16 @@ def conflict(a: Form, b: Form) -> Fixed:
     return Fixed(Unusable(cause, "give it the same dtype, rank and structure on every path, or use two variables"))
 
 
-def _name(form: Form) -> str:
+def _name(form: AbstractValue) -> str:
     match form:
         case Number(dtype):
             return f"a scalar of {dtype}"
         case Tensor(dtype, lengths):
             shape = shape_text(lengths).format(*(n if isinstance(n, int) else "?" for n in lengths))
             return f"an array of {dtype} with shape {shape}"
-        case Nest(node) if issubclass(node.cls, dict):
+        case Container(node) if issubclass(node.cls, dict):
             return f"a dict with the keys {list(node.keys)}"
-        case Nest(node):
+        case Container(node):
             return f"a {'list' if node.cls is ListItems else node.cls.__name__} of {len(node.keys)} items"
         case Fixed(str(text)):
             return repr(text).replace("{}", "")
@@ -160,15 +160,15 @@ def _name(form: Form) -> str:
     return "a list"
 
 
-def is_unusable(form: Form) -> bool:
+def is_unusable(form: AbstractValue) -> bool:
     return isinstance(form, Fixed) and isinstance(form.value, Unusable)
 
 
-def parts(form: Form) -> Iterator[Form]:
+def parts(form: AbstractValue) -> Iterator[AbstractValue]:
     yield form
     match form:
-        case Nest(_, children):
-            inner: Sequence[Form] = children
+        case Container(_, children):
+            inner: Sequence[AbstractValue] = children
         case Optional(payload):
             inner = [payload]
         case Parted(running, overall):
@@ -179,7 +179,7 @@ def parts(form: Form) -> Iterator[Form]:
         yield from parts(child)
 
 
-class Forms:
+class Lattice:
     """Finds forms for the region that starts at this time in the journal, and this depth in the IR."""
 
     def __init__(self, start: int, depth: int, repeats: bool = False) -> None:
@@ -198,7 +198,7 @@ class Forms:
     def is_outer(self, size: Size) -> bool:
         return not isinstance(size, Value) or size.depth < self.depth
 
-    def of(self, value: Any) -> Form:
+    def of(self, value: Any) -> AbstractValue:
         is_new = session().journal.birth(value) >= self.start
         match value:
             case Value():
@@ -229,7 +229,7 @@ class Forms:
         self._seen.add(id(value))
         return self.general(value)
 
-    def general(self, value: Any) -> Form:
+    def general(self, value: Any) -> AbstractValue:
         """The form of `value` and of others like it."""
         if is_number(value):
             traits = value.traits if isinstance(value, Scalar) else ()
@@ -253,7 +253,7 @@ class Forms:
             return Growing(type(value), rows.tree, columns, self._identity(value))
         if (found := opened(value)) is None:
             return Fixed(value)
-        return Nest(found[0], tuple(map(self.of, found[1])), self._identity(value))
+        return Container(found[0], tuple(map(self.of, found[1])), self._identity(value))
 
     def _identity(self, value: Any) -> Identity:
         if isinstance(value, tuple | DictItems):
@@ -267,7 +267,7 @@ class Forms:
         lengths = tuple(n if self.is_outer(n) else None for n in column.lengths[1:])
         return Tensor(column.dtype, lengths, Layout.UNKNOWN) if lengths else Number(column.dtype, rows.weak[position])
 
-    def widened(self, form: Form) -> Form:
+    def widened(self, form: AbstractValue) -> AbstractValue:
         if not isinstance(form, Fixed):
             return form
         if form.changes is None:
@@ -278,7 +278,7 @@ class Forms:
         self._changes = current
         return general
 
-    def join(self, a: Form, b: Form) -> Form:
+    def join(self, a: AbstractValue, b: AbstractValue) -> AbstractValue:
         if a == b or b == Fixed(IRRELEVANT):
             return a
         if a == Fixed(IRRELEVANT):
@@ -298,7 +298,7 @@ class Forms:
             return self.join(a, b)
         return self._join_alike(a, b) or self._join_alike(b, a) or conflict(a, b)
 
-    def _join_alike(self, a: Form, b: Form) -> Form | None:
+    def _join_alike(self, a: AbstractValue, b: AbstractValue) -> AbstractValue | None:
         match a, b:
             case Number(), Number():
                 dtype = np.result_type(*(promoting(form.dtype, form.weak) for form in (a, b)))
@@ -313,26 +313,26 @@ class Forms:
                 layout = None if a.layout is None or b.layout is None else min(a.layout, b.layout)
                 longest = tuple(map(self._longer, a.longest, b.longest))
                 return Tensor(a.dtype, lengths, layout, longest, a.may_be_outside or b.may_be_outside)
-            case Nest(), Nest() if a.node == b.node:
-                return Nest(a.node, tuple(map(self.join, a.children, b.children)), a.identity | b.identity)
-            case Nest() | Growing(), Nest() | Growing():
+            case Container(), Container() if a.node == b.node:
+                return Container(a.node, tuple(map(self.join, a.children, b.children)), a.identity | b.identity)
+            case Container() | Growing(), Container() | Growing():
                 return self._growing(a, b)
         return None
 
     def _longer(self, before: int, after: int) -> int:
-        """What grows in one trip of a loop may grow in each."""
+        """What grows in one iteration of a loop may grow in each."""
         return LONGEST if self.repeats and after > before else max(before, after)
 
-    def _growing(self, a: Nest | Growing, b: Nest | Growing) -> Growing | None:
-        classes = {form.node.cls if isinstance(form, Nest) else form.cls for form in (a, b)}
+    def _growing(self, a: Container | Growing, b: Container | Growing) -> Growing | None:
+        classes = {form.node.cls if isinstance(form, Container) else form.cls for form in (a, b)}
         if classes not in ({list}, {ListItems}):
             return None
-        items = [item for form in (a, b) for item in (form.children if isinstance(form, Nest) else [_item(form)])]
+        items = [item for form in (a, b) for item in (form.children if isinstance(form, Container) else [_item(form)])]
         leaves: list[Number | Tensor] = []
 
-        def structure(form: Form) -> trees.Tree | None:
+        def structure(form: AbstractValue) -> trees.Tree | None:
             form = self.widened(form)
-            if isinstance(form, Nest) and _is_record(form.node.cls):
+            if isinstance(form, Container) and _is_record(form.node.cls):
                 children = [tree for tree in map(structure, form.children) if tree is not None]
                 return trees.Tree(form.node, tuple(children)) if len(children) == len(form.children) else None
             if isinstance(form, Tensor) and None not in form.lengths:
@@ -351,7 +351,7 @@ class Forms:
         return Growing(classes.pop(), tree, tuple(leaves), a.identity | b.identity)
 
 
-def _payload(form: Form) -> Form:
+def _payload(form: AbstractValue) -> AbstractValue:
     if isinstance(form, Optional):
         return form.payload
     return Fixed(IRRELEVANT) if form == Fixed(None) else form
@@ -361,22 +361,22 @@ def _is_record(cls: type) -> bool:
     return issubclass(cls, tuple | list | dict) or is_dataclass(cls)
 
 
-def _item(form: Growing) -> Form:
+def _item(form: Growing) -> AbstractValue:
     leaves = iter(form.leaves)
 
-    def build(tree: trees.Tree) -> Form:
-        return next(leaves) if tree.node is None else Nest(tree.node, tuple(map(build, tree.children)))
+    def build(tree: trees.Tree) -> AbstractValue:
+        return next(leaves) if tree.node is None else Container(tree.node, tuple(map(build, tree.children)))
 
     return build(form.tree)
 
 
-def _holds_only(form: Form, items: Sequence[Any]) -> bool:
-    return isinstance(form, Nest) and all(
+def _holds_only(form: AbstractValue, items: Sequence[Any]) -> bool:
+    return isinstance(form, Container) and all(
         child == Fixed(item) for child, item in zip(form.children, items, strict=True)
     )
 
 
-def settled(form: Form) -> Form:
+def settled(form: AbstractValue) -> AbstractValue:
     """Keep the two sides of a `Parted` only where that gains something, and never with an array on both."""
     if not isinstance(form, Parted):
         return form

@@ -5,8 +5,16 @@ from contextlib import contextmanager
 from functools import partial, reduce
 from typing import Any
 
-from wengert.compiler.frontend.control.join import Meeting, Sharing
-from wengert.compiler.frontend.control.lattice import Fixed, Form, Forms, Growing, is_unusable, parts, settled
+from wengert.compiler.frontend.control.join import Join, Sharing
+from wengert.compiler.frontend.control.lattice import (
+    AbstractValue,
+    Fixed,
+    Growing,
+    Lattice,
+    is_unusable,
+    parts,
+    settled,
+)
 from wengert.compiler.frontend.core.exceptions import RaisedError, emit_failure, is_the_programs
 from wengert.compiler.frontend.core.journal import IRRELEVANT, Changes, Slot, Variable
 from wengert.compiler.frontend.core.scopes import Frame, Split, overall, running, usable
@@ -25,11 +33,11 @@ Flag = bool | Scalar
 
 MOST_ROUNDS = 12
 SHORT_LIST, SHORT_LIST_OPS = 32, 400
-"""A loop of up to this many trips, and ops in all, is unrolled rather than have it grow a list at run time."""
+"""A loop of up to this many iterations, and ops in all, is unrolled rather than have it grow a list at run time."""
 
 
-def _finder(repeats: bool = False) -> Forms:
-    return Forms(session().journal.tick(), len(builder.current().scopes), repeats)
+def _finder(repeats: bool = False) -> Lattice:
+    return Lattice(session().journal.tick(), len(builder.current().scopes), repeats)
 
 
 @contextmanager
@@ -49,13 +57,13 @@ def _path(failures: list[Exception]) -> Iterator[None]:
 
 def _stretch(run: Callable[[], Any], instead: Any = IRRELEVANT) -> Any:
     """What `run()` gives as the whole of a region, or `instead` on the paths that raise for a `try` outside it."""
-    catcher = session().catcher
-    return run() if catcher is None else catcher.run(run, instead)
+    handler_context = session().handler_context
+    return run() if handler_context is None else handler_context.run(run, instead)
 
 
 def _propagate(since: int) -> None:
-    if (catcher := session().catcher) is not None:
-        catcher.propagate(since)
+    if (handler_context := session().handler_context) is not None:
+        handler_context.propagate(since)
 
 
 class _Arm:
@@ -72,12 +80,12 @@ class _Arm:
             return dict.fromkeys(slots, IRRELEVANT)
         before = overall if skips else running
         state = {slot: self.changes[slot] if slot in self.changes else before(slot.get()) for slot in slots}
-        catcher = session().catcher
-        raised = catcher is not None and self.changes.get(catcher.raised, False)
-        if catcher is not None and raised is True:
-            return {slot: IRRELEVANT if catcher.forgets(slot) else value for slot, value in state.items()}
+        handler_context = session().handler_context
+        raised = handler_context is not None and self.changes.get(handler_context.raised, False)
+        if handler_context is not None and raised is True:
+            return {slot: IRRELEVANT if handler_context.forgets(slot) else value for slot, value in state.items()}
         if frame is not None and self.changes.get(frame.stopped) is True:
-            is_handled_here = catcher is not None and raised is not False and frame is catcher.frame
+            is_handled_here = handler_context is not None and raised is not False and frame is handler_context.frame
             is_seen_again = frame.is_captured or frame.finalizers or is_handled_here
             forgotten = self.changes.get(frame.returned) is True and not is_seen_again
             for slot in state.keys() & frame.variables.values():
@@ -108,7 +116,7 @@ def _meet(
     kind: type[Op],
     inputs: Sequence[Value],
     parameters: dict[str, Any],
-    finder: Forms,
+    finder: Lattice,
     result: Variable,
     arms: Sequence[_Arm],
     frame: Frame | None,
@@ -123,7 +131,7 @@ def _meet(
         finder.next_path(arm.changes)
         with arm.scope:
             found.append([finder.of(state[slot]) for slot in slots])
-    meeting = Meeting(
+    meeting = Join(
         finder, {slot: settled(reduce(finder.join, each)) for slot, *each in zip(slots, *found, strict=True)}
     )
     bodies, sharing = [], Sharing()
@@ -145,8 +153,8 @@ def enclose(kind: type[Op], run: Callable[[], Any]) -> Any:
     return _meet(kind, [], {}, finder, result, [_Arm(run, result)], None, False)
 
 
-def repeat(count: Size, trip: Callable[[Any], Flag], goes_on: Flag = True) -> None:
-    """A run-time loop. `trip(i)` stages one trip, and says whether to go on. `goes_on` says whether to start.
+def repeat(count: Size, iteration: Callable[[Any], Flag], goes_on: Flag = True) -> None:
+    """A run-time loop. `iteration(i)` stages one iteration, and says whether to go on. `goes_on` says whether to start.
 
     The body is staged until the forms of what it changes settle.
     """
@@ -154,20 +162,20 @@ def repeat(count: Size, trip: Callable[[Any], Flag], goes_on: Flag = True) -> No
     flag = Variable(journal.now, goes_on)
     finder = _finder(repeats=True)
     runs_once = goes_on is True and ranges.interval(count)[0] > 0
-    forms: dict[Slot, Form] = {flag: finder.general(goes_on)}
+    forms: dict[Slot, AbstractValue] = {flag: finder.general(goes_on)}
     hidden: dict[Slot, Any] = {}
-    """Slots whose first value does not fit the later ones. That is harmless if no trip reads it, and one runs."""
+    """Slots whose first value does not fit the later ones. That is harmless if no iteration reads it, and one runs."""
     sharing, begun = Sharing(), journal.tick()
-    origins = catcher.origins if (catcher := session().catcher) else []
+    origins = handler_context.origins if (handler_context := session().handler_context) else []
     earlier = len(origins)
     for _ in range(MOST_ROUNDS):
         del origins[earlier:]  # so that each round numbers the places that raise alike
-        meeting, failures = Meeting(finder, forms), list[Exception]()
+        meeting, failures = Join(finder, forms), list[Exception]()
         with Scope([INDEX, *meeting.types()], Nesting.LOOP) as scope, journal.trial() as changes:
             For.describe_arguments([index(count)], scope.arguments)
             journal.assign_all(meeting.rebuild(scope.arguments[1:], sharing) | hidden)
             with _path(failures):
-                journal.assign(flag, _stretch(partial(trip, Scalar(scope.arguments[0], weak=True)), instead=False))
+                journal.assign(flag, _stretch(partial(iteration, Scalar(scope.arguments[0], weak=True)), instead=False))
         for slot in [slot for slot in changes if isinstance(slot, Cell) and slot.born >= begun]:
             del changes[slot]  # an alias from an earlier round: carrying it would add one more on each round
         slots = list({**forms, **({} if failures else changes)})
@@ -181,7 +189,7 @@ def repeat(count: Size, trip: Callable[[Any], Flag], goes_on: Flag = True) -> No
         first = {slot: IRRELEVANT if slot in hidden else value for slot, value in first.items()}
         last = {slot: IRRELEVANT if slot in hidden and value is hidden[slot] else value for slot, value in last.items()}
         _prefer_unrolling(count, scope.body, wider)
-        following = Meeting(finder, wider)
+        following = Join(finder, wider)
         shared = following.sharing(first) | (sharing if wider == forms else Sharing())
         with journal.trial(changes):
             shared |= following.sharing(last)
@@ -197,7 +205,9 @@ def repeat(count: Size, trip: Callable[[Any], Flag], goes_on: Flag = True) -> No
     ends = list(body.yielded)
 
     def final(start: Value, end: Value, result: Value) -> Value:
-        """What every trip sets to one constant need not be carried, which would make the trips depend on each other."""
+        """What every iteration sets to one constant need not be carried, which would make the iterations depend on each
+        other.
+        """
         is_set = kind is For and end.ty in (FLAG, INDEX) and end.constant is not None
         return where(index(count) > 0, constant(end.constant, end.dtype), start) if is_set else result
 
@@ -207,9 +217,9 @@ def repeat(count: Size, trip: Callable[[Any], Flag], goes_on: Flag = True) -> No
 
 
 def _widen(
-    finder: Forms, forms: dict[Slot, Form], first: Changes, last: Changes, changes: Changes, runs_once: bool
-) -> tuple[dict[Slot, Form], dict[Slot, Any]]:
-    """Forms that fit the end of this trip too, and the first values that must be hidden for that."""
+    finder: Lattice, forms: dict[Slot, AbstractValue], first: Changes, last: Changes, changes: Changes, runs_once: bool
+) -> tuple[dict[Slot, AbstractValue], dict[Slot, Any]]:
+    """Lattice that fit the end of this iteration too, and the first values that must be hidden for that."""
     finder.next_path({})
     before = {slot: forms.get(slot) or finder.of(first[slot]) for slot in last}
     finder.next_path(changes)
@@ -223,7 +233,7 @@ def _widen(
     return wider, hidden
 
 
-def _prefer_unrolling(count: Size, body: Body, forms: dict[Slot, Form]) -> None:
+def _prefer_unrolling(count: Size, body: Body, forms: dict[Slot, AbstractValue]) -> None:
     grows = any(isinstance(part, Growing) for form in forms.values() for part in parts(form))
     if grows and isinstance(count, int) and count <= SHORT_LIST and count * op_count(body) <= SHORT_LIST_OPS:
         raise NotConstantError("this loop grows a list", "collect the items in an array")

@@ -1,7 +1,7 @@
 """How an exception that a `try` may catch gets there. One that none may catch just ends the call, as a `wg.check`.
 
-Where such an exception may be raised, the program *forks*: the rest of the innermost *stretch* (an arm, a trip of a
-loop, or the body of the `try`) is staged inside the surviving arm of a branch, however many calls return meanwhile.
+Where such an exception may be raised, the program *forks*: the rest of the innermost *stretch* (an arm, an iteration of
+a loop, or the body of the `try`) is staged inside the surviving arm of a branch, however many calls return meanwhile.
 So the path that survives loses nothing that was known. At the end of the stretch its paths meet, and a flag says
 whether one raised. After a branch or a loop, that flag forks the stretch around it in turn.
 """
@@ -12,8 +12,8 @@ from functools import reduce
 from itertools import count
 from typing import Any, NamedTuple
 
-from wengert.compiler.frontend.control.join import Meeting, Sharing
-from wengert.compiler.frontend.control.lattice import Form, Forms, settled
+from wengert.compiler.frontend.control.join import Join, Sharing
+from wengert.compiler.frontend.control.lattice import AbstractValue, Lattice, settled
 from wengert.compiler.frontend.core.deferred import text
 from wengert.compiler.frontend.core.exceptions import Thrown, emit_failure, is_the_programs
 from wengert.compiler.frontend.core.journal import IRRELEVANT, Changes, Slot, Variable
@@ -32,7 +32,7 @@ MOST_FORKS = 256
 
 
 class UnwindingError(Exception):
-    """Every path that comes here has raised, and the catcher's variables say what."""
+    """Every path that comes here has raised, and the handler_context's variables say what."""
 
 
 class Origin(NamedTuple):
@@ -44,19 +44,19 @@ class Origin(NamedTuple):
     sites: tuple[Site, ...]
 
 
-class Catcher:
+class HandlerContext:
     """A `try` whose body is being staged. It also takes what only a `try` around it wants, to raise that again."""
 
     def __init__(self, frame: Frame, classes: tuple[type[BaseException], ...]) -> None:
         journal = session().journal
         self.frame = frame
-        self.outer = session().catcher
+        self.outer = session().handler_context
         self.classes: tuple[type[BaseException], ...] = classes + (self.outer.classes if self.outer else ())
         self.raised, self.origin = Variable(journal.now, False), Variable(journal.now, IRRELEVANT)
         """Whether this path has raised, and at which of the `origins`."""
         self.origins: list[Origin] = []
         self.start = journal.tick()
-        self.stretches: list[Stretch] = []
+        self.stretches: list[TryRegion] = []
         self._carriers: dict[Hashable, Variable] = {}
 
     def forgets(self, slot: Slot) -> bool:
@@ -98,7 +98,7 @@ class Catcher:
         stretch.fork(raised.value, marks)
         journal.assign(self.raised, False)
 
-    def _stretch(self) -> "Stretch":
+    def _stretch(self) -> "TryRegion":
         stretch = self.stretches[-1]
         if builder.current().scopes[-1] is not stretch.scope:
             raise CompileError(
@@ -108,11 +108,11 @@ class Catcher:
         return stretch
 
     def run(self, body: Callable[[], Any], instead: Any = IRRELEVANT) -> Any:
-        """Stage an arm or a trip. It gives what `body()` does, and `instead` on the paths that raise."""
+        """Stage an arm or an iteration. It gives what `body()` does, and `instead` on the paths that raise."""
         journal = session().journal
         result = Variable(journal.now, instead)
         journal.assign(self.raised, False)
-        stretch = Stretch(self, lambda: journal.assign(result, body()), result)
+        stretch = TryRegion(self, lambda: journal.assign(result, body()), result)
         if stretch.forks:
             journal.assign_all(stretch.meet(lambda slot: slot))
         return result.value
@@ -133,20 +133,22 @@ class _Path(NamedTuple):
     """What turns the state at the end of the stretch into this path's."""
 
 
-class Stretch:
+class TryRegion:
     """Stages `body`. If it has `forks` then, its paths must `meet` before anything else is staged."""
 
-    def __init__(self, catcher: Catcher, body: Callable[[], Any], result: Variable | None = None) -> None:
+    def __init__(
+        self, handler_context: HandlerContext, body: Callable[[], Any], result: Variable | None = None
+    ) -> None:
         state, scopes = session(), builder.current().scopes
-        self.catcher, self.scope, self._result = catcher, scopes[-1], result
+        self.handler_context, self.scope, self._result = handler_context, scopes[-1], result
         self.forks: list[_Fork] = []
-        self._finder = Forms(state.journal.tick(), len(scopes))
+        self._finder = Lattice(state.journal.tick(), len(scopes))
         self._is_dead = False
         sites = state.sites
         with ExitStack() as self._open:
             self.originals = self._open.enter_context(state.journal.recording(state.journal.region_start))
-            catcher.stretches.append(self)
-            self._open.callback(catcher.stretches.pop)
+            handler_context.stretches.append(self)
+            self._open.callback(handler_context.stretches.pop)
             try:
                 body()
             except UnwindingError:
@@ -159,8 +161,8 @@ class Stretch:
         if not is_the_programs(error):
             raise error
         exception = Thrown.of(error)
-        if exception is not None and issubclass(exception.cls, self.catcher.classes):
-            session().journal.assign_all(self.catcher.marks(exception))
+        if exception is not None and issubclass(exception.cls, self.handler_context.classes):
+            session().journal.assign_all(self.handler_context.marks(exception))
         elif self.forks:
             locate(error, session().sites)
             emit_failure(error)
@@ -175,7 +177,7 @@ class Stretch:
                 "let it name only the exceptions that you expect, or put less code in it",
             )
         journal = session().journal
-        journal.written.append(self.catcher.raised.born)
+        journal.written.append(self.handler_context.raised.born)
         failing, self.scope = Scope(()), Scope(())
         self._open.enter_context(self.scope)
         originals = self._open.enter_context(journal.recording(self._finder.start))
@@ -189,16 +191,14 @@ class Stretch:
         ]
         paths.append(_Path(surviving, {}))
         slots = list(self.originals | {slot: None for fork in self.forks for slot in fork.marks})
-        states, forms = [], dict[Slot, list[Form]]()
+        states, forms = [], dict[Slot, list[AbstractValue]]()
         for path in paths:
             with _along(path):
                 states.append({} if self._is_dead and path is paths[-1] else self._state(slots, when_raised))
                 self._finder.next_path(path.given)
                 for slot, value in states[-1].items():
                     forms.setdefault(slot, []).append(self._finder.of(value))
-        meeting = Meeting(
-            self._finder, {slot: settled(reduce(self._finder.join, each)) for slot, each in forms.items()}
-        )
+        meeting = Join(self._finder, {slot: settled(reduce(self._finder.join, each)) for slot, each in forms.items()})
         yielded, sharing = [], Sharing()
         for path, state in zip(paths, states, strict=True):
             with _along(path):
@@ -213,10 +213,10 @@ class Stretch:
         return meeting.rebuild(values, sharing)
 
     def _state(self, slots: list[Slot], when_raised: Callable[[Slot], Slot]) -> Changes:
-        catcher = self.catcher
-        if catcher.raised.value is False:
+        handler_context = self.handler_context
+        if handler_context.raised.value is False:
             return {slot: slot.get() for slot in slots}
-        kept = {slot for slot in slots if slot is self._result or not catcher.forgets(slot)}
+        kept = {slot for slot in slots if slot is self._result or not handler_context.forgets(slot)}
         return {when_raised(slot): running(slot.get()) if slot in kept else IRRELEVANT for slot in slots}
 
     def outcomes(self) -> tuple[Changes, Changes]:
@@ -224,13 +224,13 @@ class Stretch:
 
         The two sides do not meet, so each keeps its types. Only arrays' contents do, since those would be copied.
         """
-        journal, catcher = session().journal, self.catcher
+        journal, handler_context = session().journal, self.handler_context
         if not self.forks:
             return {}, {}
         stand_ins: dict[Slot, Slot] = {}
 
         def is_shared(slot: Slot) -> bool:
-            return isinstance(slot, Cell) or slot is catcher.raised
+            return isinstance(slot, Cell) or slot is handler_context.raised
 
         state = self.meet(lambda slot: slot if is_shared(slot) else stand_ins.setdefault(slot, Variable(journal.now)))
         raising = {slot: state.pop(stand_in) for slot, stand_in in stand_ins.items()}

@@ -22,7 +22,7 @@ from wengert.compiler import trees
 from wengert.compiler.custom import Annotated
 from wengert.compiler.frontend.core.journal import Unusable
 from wengert.compiler.frontend.core.refusals import unsupported_object
-from wengert.compiler.frontend.core.session import Tactic, session
+from wengert.compiler.frontend.core.session import RetryMode, session
 from wengert.compiler.frontend.core.values import Array, Layout, Scalar, Staged, checked_dtype, dtype_of, is_number
 from wengert.compiler.function import Function, Spec
 from wengert.dialects import builder
@@ -219,7 +219,7 @@ class Inputs:
         array.cell.born, array.cell.provenance = 0, len(self.arrays) + 1
         self.arrays.append(ArrayArgument(source, array, thing, array.cell.value))
         self._origins[id(array)] = source, thing
-        if Tactic.MERGE_ALIASES in session().tactics and None not in shape:
+        if RetryMode.MERGE_ALIASES in session().retry_modes and None not in shape:
             self._shared[id(thing)] = source, thing, array
         return array
 

@@ -11,7 +11,7 @@ from wengert import library
 from wengert.compiler import signature as sig
 from wengert.compiler.frontend.core.inputs import builtin
 from wengert.compiler.frontend.core.journal import IRRELEVANT, UNBOUND, Changes, Unusable, Variable
-from wengert.compiler.frontend.core.session import Tactic, call, ensure, session
+from wengert.compiler.frontend.core.session import RetryMode, call, ensure, session
 from wengert.compiler.frontend.core.source import (
     Definition,
     definition_of,
@@ -24,7 +24,7 @@ from wengert.errors import CompileError
 
 
 class Split:
-    """A variable's value where some paths have left the current trip or function, and others run on.
+    """A variable's value where some paths have left the current iteration or function, and others run on.
 
     Code that runs on sees `running`, which is often known at compile time where `overall` is not.
     """
@@ -211,7 +211,7 @@ class Closure:
         except TypeError as error:
             raise (unsupported_arguments if self.outside.is_library else _misfit)(self.__name__, error) from None
         frame = Frame(local_names(self.node), self.__name__, self.outside, self.parent)
-        tracks_all = Tactic.TRACK_BINDINGS in session().tactics and not self.outside.is_library
+        tracks_all = RetryMode.TRACK_BINDINGS in session().retry_modes and not self.outside.is_library
         for name in sorted(
             frame.variables.keys() - signature.parameters if tracks_all else names_bound_in_try(self.node)
         ):

@@ -22,15 +22,15 @@ from wengert.dialects.types import BOOL
 from wengert.errors import CompileError, Site
 
 if TYPE_CHECKING:
-    from wengert.compiler.frontend.control.unwinding import Catcher
+    from wengert.compiler.frontend.control.unwinding import HandlerContext
     from wengert.compiler.frontend.core.inputs import Inputs
     from wengert.compiler.frontend.interpreter.try_except import Caught
 
 MOST_STEPS = 2**17
-"""How many calls and unrolled trips one function may come to."""
+"""How many calls and unrolled iterations one function may come to."""
 
 
-class Tactic(Flag):
+class RetryMode(Flag):
     """Other ways to stage, each for a program that is refused without it."""
 
     NONE = 0
@@ -51,12 +51,12 @@ class Session:
     call: Callable[..., Any]
     """Calls anything that the program can call, with staged arguments."""
 
-    def __init__(self, tactics: Tactic, large_loops: Collection[Hashable] = ()) -> None:
-        self.tactics = tactics
+    def __init__(self, retry_modes: RetryMode, large_loops: Collection[Hashable] = ()) -> None:
+        self.retry_modes = retry_modes
         self.large_loops = large_loops
         """The short loops whose bodies an earlier try found to be large."""
         self.peeled: Counter[Hashable] = Counter()
-        """The ops of each first trip that was staged apart, only to learn that its loop should stay one."""
+        """The ops of each first iteration that was staged apart, only to learn that its loop should stay one."""
         self.kept_short_loop = False
         """Whether a loop that could have been unrolled was not."""
         self.left_constant_call = False
@@ -97,7 +97,7 @@ class Session:
         self.instances: dict[int, object] = {}
         """The objects of the user's classes that the program has made, by `id`."""
         self.helpers: dict[Any, Any] = {}
-        self.catcher: Catcher | None = None
+        self.handler_context: HandlerContext | None = None
         """The innermost `try` whose body this is in."""
         self.handled: Sequence[Caught] = ()
         """What a bare `raise` may raise."""
@@ -106,12 +106,12 @@ class Session:
         self.steps += 1
         if max(self.steps, to_come) > MOST_STEPS:
             raise CompileError(
-                f"this unrolls to more than {MOST_STEPS:,} trips and calls",
+                f"this unrolls to more than {MOST_STEPS:,} iterations and calls",
                 "loop over arrays or ranges, which need not be unrolled, and write deep recursion as a loop",
             )
 
     def catches(self, error: type[BaseException]) -> bool:
-        return self.catcher is not None and issubclass(error, self.catcher.classes)
+        return self.handler_context is not None and issubclass(error, self.handler_context.classes)
 
     def pending_writes(self) -> list[tuple[Source, Value]]:
         """What the caller's arrays hold if the call ends here, for those that have changed."""
@@ -172,8 +172,8 @@ def ensure(condition: Value | bool, error: type[Exception], message: str, *detai
     )
     if holds is None or (not holds and values):
         flag = _as_value(condition)
-        if (catcher := session().catcher) is not None and session().catches(error):
-            catcher.ensure(flag, error, template, values)
+        if (handler_context := session().handler_context) is not None and session().catches(error):
+            handler_context.ensure(flag, error, template, values)
         else:
             fail_unless(flag, _failure(error, template), values)
     elif not holds:
@@ -182,7 +182,7 @@ def ensure(condition: Value | bool, error: type[Exception], message: str, *detai
 
 def within_limits(condition: Value | bool, error: type[Exception], message: str, *details: Value) -> None:
     """As `ensure`, where Python would have gone on. So no `except` may take this for an error of the program's."""
-    if session().catcher is None:
+    if session().handler_context is None:
         ensure(condition, error, message, *details)
     else:
         fail_unless(_as_value(condition), _failure(error, message), details)

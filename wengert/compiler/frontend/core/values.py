@@ -223,7 +223,11 @@ class Array(Numeric):
     def of(cls, value: Value, layout: Layout = Layout.CONTIGUOUS) -> "Array":
         """A new array with these contents."""
         lengths = [known(length) for length in shapes.sizes(value)]
-        value = shapes.tie(shapes.conform(value, shapes.shape_of(lengths)), lengths) if None in value.shape else value
+        value = (
+            shapes.assume_shape(shapes.conform(value, shapes.shape_of(lengths)), lengths)
+            if None in value.shape
+            else value
+        )
         return cls(Cell(value), (), lengths, value.dtype, layout if value.ndim > 1 else Layout.CONTIGUOUS)
 
     @property

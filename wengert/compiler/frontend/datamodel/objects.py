@@ -242,7 +242,7 @@ def make_exception(cls: type[BaseException], args: Sequence[Any], kwargs: Mappin
     if isinstance(initialise := _class_member(cls, "__init__"), FunctionType) and not is_trusted(initialise):
         # Python will run it for an exception that nothing catches, so there it need not compile.
         sites, forgiven = state.sites, () if state.catches(cls) else (CompileError,)
-        with Scope(()) as scope, state.journal.trial() as changes, changed(catcher=None), suppress(*forgiven):
+        with Scope(()) as scope, state.journal.trial() as changes, changed(handler_context=None), suppress(*forgiven):
             call(initialise, state.made(BaseException.__new__(cls)), *args, **kwargs)
         state.move_to(sites)
         if changes or any(isinstance(op, HostCall) for op in scope.body.nested()):

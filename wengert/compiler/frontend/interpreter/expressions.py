@@ -12,7 +12,7 @@ from wengert.compiler.frontend.core.folding import UNKNOWN, known_value
 from wengert.compiler.frontend.core.inputs import refusing_foreign
 from wengert.compiler.frontend.core.scopes import Closure, Frame, default_nodes
 from wengert.compiler.frontend.core.sequences import Generated, Visit
-from wengert.compiler.frontend.core.session import Tactic, call, counted, ensure, session
+from wengert.compiler.frontend.core.session import RetryMode, call, counted, ensure, session
 from wengert.compiler.frontend.core.source import Comprehension, Definition, assigned_names
 from wengert.compiler.frontend.core.values import Array, Maybe, Scalar
 from wengert.compiler.frontend.datamodel import containers, objects
@@ -140,7 +140,10 @@ class Expressions:
         if isinstance(node, ast.BoolOp):
             return self.connect(node, node.values, self.test)
         holds = self.apply(node, truth, self.evaluate(node))
-        if Tactic.PIN_CONDITIONS in session().tactics and (found := known_value(holds, pins="biu")) is not UNKNOWN:
+        if (
+            RetryMode.PIN_CONDITIONS in session().retry_modes
+            and (found := known_value(holds, pins="biu")) is not UNKNOWN
+        ):
             return found
         return holds
 

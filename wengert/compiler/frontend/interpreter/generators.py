@@ -53,15 +53,18 @@ class Generator(Statements):
 
     def throw(self, node: ast.stmt, *given: Any) -> None:
         """A `StopIteration` that leaves a generator becomes a `RuntimeError`."""
-        catcher, cls = session().catcher, given[0] if isinstance(given[0], type) else call(type, given[0])
-        if issubclass(cls, StopIteration) and not (catcher and catcher.frame is self.frame):
+        handler_context, cls = (
+            session().handler_context,
+            given[0] if isinstance(given[0], type) else call(type, given[0]),
+        )
+        if issubclass(cls, StopIteration) and not (handler_context and handler_context.frame is self.frame):
             given = call(RuntimeError, "generator raised StopIteration"), given[0]
         super().throw(node, *given)
 
     def hand_over(self, item: Any) -> None:
-        """Run a trip of the consumer's loop. Where that leaves the loop, the generator returns."""
+        """Run an iteration of the consumer's loop. Where that leaves the loop, the generator returns."""
         loops.set_exit(self.consumer, False, False, False)
-        loops.run_trip(self.consumer, lambda: self.visit(item))
+        loops.run_iteration(self.consumer, lambda: self.visit(item))
         has_left = self.consumer.stopped.value
         loops.set_exit(self.frame, has_left, has_left, has_left)
 

@@ -6,7 +6,7 @@ from typing import Any
 from wengert.compiler.frontend.control.regions import Flag, branch, repeat
 from wengert.compiler.frontend.core.scopes import Frame
 from wengert.compiler.frontend.core.sequences import USED, can_drive, indexed, rows_of
-from wengert.compiler.frontend.core.session import Tactic, call, changed, counted, session
+from wengert.compiler.frontend.core.session import RetryMode, call, changed, counted, session
 from wengert.compiler.frontend.core.values import NotConstantError, unwrapped
 from wengert.compiler.frontend.datamodel import objects
 from wengert.compiler.frontend.datamodel.containers import grows_in_its_loop, items_of, require_fresh
@@ -18,9 +18,9 @@ from wengert.errors import CompileError, locate
 from wengert.passes.thresholds import thresholds
 
 TINY_NEST = 16
-"""A short loop is unrolled, unless the nest of unrolled loops would have more trips than this."""
+"""A short loop is unrolled, unless the nest of unrolled loops would have more iterations than this."""
 TINY_OPS = 120
-"""Even then it stays a loop if its later trips would make more ops than this."""
+"""Even then it stays a loop if its later iterations would make more ops than this."""
 MOST_UNROLLED = 4096
 MOST_RETRIED = 256
 """The longest loop that is unrolled because, as a loop, its variables change type."""
@@ -57,7 +57,7 @@ def rejoin(frame: Frame, since: int) -> None:
     session().journal.assign_all(frame.rejoined(since))
 
 
-def run_trip(frame: Frame, body: Callable[[], None]) -> None:
+def run_iteration(frame: Frame, body: Callable[[], None]) -> None:
     start = session().journal.tick()
     body()
     rejoin(frame, start)
@@ -88,7 +88,7 @@ def _unrolled(frame: Frame, items: Iterable[Any], visit: Callable[[Any], None], 
                 raise CompileError(
                     f"this loop would be unrolled over {MOST_UNROLLED} times", "loop over an array or a range"
                 )
-            unless_stopped(frame, lambda: run_trip(frame, lambda: visit(item)))  # noqa: B023 (it runs at once)
+            unless_stopped(frame, lambda: run_iteration(frame, lambda: visit(item)))  # noqa: B023 (it runs at once)
     rejoin(frame, start)
 
 
@@ -133,20 +133,20 @@ def _counted(frame: Frame, count: Size, item: Callable[[Size], Any], visit: Call
         _as_loop(frame, count, item, visit, can_peel=True)
         return
     state, place = session(), (session().sites, frame.name, count)
-    if count == 0 or (place in state.large_loops and _attempt_trips(frame, count, item, visit) is None):
+    if count == 0 or (place in state.large_loops and _attempt_iterations(frame, count, item, visit) is None):
         return
-    # Only staging a trip tells how large the body is.
+    # Only staging an iteration tells how large the body is.
     before = builder.current().emitted
     _unrolled(frame, [item(0)], visit, count)
     size = builder.current().emitted - before
-    if count < 3 or (count - 1) * size <= TINY_OPS or Tactic.UNROLL in state.tactics:
+    if count < 3 or (count - 1) * size <= TINY_OPS or RetryMode.UNROLL in state.retry_modes:
         _unrolled(frame, map(item, range(1, count)), visit, count)
     elif _after_first(frame, count, item, visit):
         state.peeled[place] += size
 
 
 def _after_first(frame: Frame, count: int, item: Callable[[Size], Any], visit: Callable[[Any], None]) -> bool:
-    """Whether the other trips became a loop."""
+    """Whether the other iterations became a loop."""
     start, stayed = session().journal.tick(), list[bool]()
     unless_stopped(frame, lambda: stayed.append(_as_loop(frame, count - 1, lambda k: item(k + 1), visit, False)))
     rejoin(frame, start)
@@ -155,9 +155,9 @@ def _after_first(frame: Frame, count: int, item: Callable[[Size], Any], visit: C
 
 def _is_tiny(count: int) -> bool:
     state = session()
-    if Tactic.UNROLL in state.tactics:
+    if RetryMode.UNROLL in state.retry_modes:
         return count * state.unrolled <= MOST_RETRIED
-    return count <= 1 or (count <= thresholds().staged_trips and count * state.unrolled <= TINY_NEST)
+    return count <= 1 or (count <= thresholds().staged_iterations and count * state.unrolled <= TINY_NEST)
 
 
 def _can_unroll(count: int) -> bool:
@@ -165,63 +165,63 @@ def _can_unroll(count: int) -> bool:
     return count <= MOST_UNROLLED or count == UNBOUNDED
 
 
-def _attempt_trips(
+def _attempt_iterations(
     frame: Frame, count: Size, item: Callable[[Size], Any], visit: Callable[[Any], None]
 ) -> CompileError | None:
-    def trip(position: Any) -> Flag:
+    def iteration(position: Any) -> Flag:
         set_exit(frame, False, False, False)
-        run_trip(frame, lambda: visit(item(position.value)))
+        run_iteration(frame, lambda: visit(item(position.value)))
         return negate(frame.broke.value)
 
     session().kept_short_loop |= isinstance(count, int) and count <= MOST_RETRIED
-    return _attempt(lambda: repeat(count, trip), isinstance(count, int) and _can_unroll(count))
+    return _attempt(lambda: repeat(count, iteration), isinstance(count, int) and _can_unroll(count))
 
 
 def _as_loop(
     frame: Frame, count: Size, item: Callable[[Size], Any], visit: Callable[[Any], None], can_peel: bool
 ) -> bool:
     """A run-time loop, or if the body does not allow that, an unrolled one after all. It says if it was the first."""
-    if (cause := _attempt_trips(frame, count, item, visit)) is None:
+    if (cause := _attempt_iterations(frame, count, item, visit)) is None:
         return True
     needs_element = isinstance(cause, NotConstantError)
     found = session().inputs.evaluate(count, pins="biu" if needs_element else "") if isinstance(count, Value) else count
     if found is None:
         raise cause
-    trips = int(found)
-    if trips <= MOST_RETRIED or (needs_element and _can_unroll(trips)):
-        _unrolled(frame, map(item, range(trips)), visit, trips)
-    elif can_peel and not needs_element:  # the first trip may be what changes a type, as in `total = 0 + row`
+    iterations = int(found)
+    if iterations <= MOST_RETRIED or (needs_element and _can_unroll(iterations)):
+        _unrolled(frame, map(item, range(iterations)), visit, iterations)
+    elif can_peel and not needs_element:  # the first iteration may be what changes a type, as in `total = 0 + row`
         _unrolled(frame, [item(0)], visit, 1)
-        _after_first(frame, trips, item, visit)
+        _after_first(frame, iterations, item, visit)
     else:
         raise cause
     return False
 
 
 def while_true(frame: Frame, test: Callable[[], Flag], body: Callable[[], None]) -> None:
-    def trip(_: Any) -> Flag:
+    def iteration(_: Any) -> Flag:
         set_exit(frame, False, False, False)
         start = session().journal.tick()
-        run_trip(frame, body)
+        run_iteration(frame, body)
         goes_on = unless_stopped(frame, test)
         rejoin(frame, start)
         return goes_on
 
     def unroll(goes_on: Flag) -> Flag:
-        """Stage the trips that are certain to run."""
+        """Stage the iterations that are certain to run."""
         for _ in range(MOST_RETRIED):
             if goes_on is not True:
                 break
-            goes_on = trip(None)
+            goes_on = iteration(None)
         return goes_on
 
     state, goes_on = session(), test()
     state.kept_short_loop |= goes_on is True
-    if Tactic.UNROLL in state.tactics:
+    if RetryMode.UNROLL in state.retry_modes:
         goes_on = unroll(goes_on)
-    if goes_on is False or (cause := _attempt(lambda: repeat(UNBOUNDED, trip, goes_on), False)) is None:
+    if goes_on is False or (cause := _attempt(lambda: repeat(UNBOUNDED, iteration, goes_on), False)) is None:
         return
     if goes_on is not True or (goes_on := unroll(goes_on)) is True:
         raise cause
     if goes_on is not False:
-        repeat(UNBOUNDED, trip, goes_on)
+        repeat(UNBOUNDED, iteration, goes_on)

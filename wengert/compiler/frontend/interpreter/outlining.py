@@ -16,10 +16,10 @@ from wengert.compiler.frontend.core.session import session
 from wengert.compiler.frontend.core.values import Array, Numeric, Staged, is_weak, like, value_of
 from wengert.dialects import builder
 from wengert.dialects.builder import Scope
-from wengert.dialects.functions import Function, call, function
+from wengert.dialects.functions import FuncOp, call, function
 from wengert.dialects.ir import Value, types_of
 from wengert.dialects.rewriter import Rewriter
-from wengert.passes.dce import prune
+from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.thresholds import thresholds
 
 Run = Callable[[Closure, Sequence[Any], Mapping[str, Any]], Any]
@@ -27,7 +27,7 @@ _PLAIN = (type(None), bool, int, float, str)
 
 
 class _Outline(NamedTuple):
-    function: Function
+    function: FuncOp
     captures: list[Value]
     tree: trees.Tree
     results: list[Any]
@@ -43,7 +43,7 @@ class _Helper:
 
 def call_helper(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any], run: Run) -> Any:
     state = session()
-    if closure.parent is not None or closure.outside.is_library or state.catcher is not None:
+    if closure.parent is not None or closure.outside.is_library or state.handler_context is not None:
         return run(closure, args, kwargs)
     helper = state.helpers.setdefault(closure.outside.function, _Helper())
     if helper.size >= thresholds().outlined_ops and helper.is_pure:
@@ -104,7 +104,7 @@ def _outline(closure: Closure, leaves: Sequence[Any], tree: trees.Tree, run: Run
         body = scope.close([x.value for x in results if isinstance(x, Numeric)])
     if changes or any(isinstance(x, Array) and x.cell.was_written for x in parameters):
         return None
-    prune(body)
+    eliminate_dead_code(body)
     captures = body.captures()
     passed_too = [value for value in captures if value.constant is None]
 

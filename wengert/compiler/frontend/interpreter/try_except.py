@@ -6,7 +6,7 @@ from functools import partial, reduce
 from typing import Any, NamedTuple, Protocol
 
 from wengert.compiler.frontend.control.regions import branch
-from wengert.compiler.frontend.control.unwinding import Catcher, Stretch, arriving
+from wengert.compiler.frontend.control.unwinding import HandlerContext, TryRegion, arriving
 from wengert.compiler.frontend.core.exceptions import RaisedError, Thrown
 from wengert.compiler.frontend.core.journal import UNBOUND
 from wengert.compiler.frontend.core.scopes import Frame
@@ -79,24 +79,28 @@ def _catch(
     if_raised: Callable[[list[Caught]], None],
     if_not: Callable[[], Any],
 ) -> None:
-    catcher, journal = Catcher(frame, classes), session().journal
-    with changed(catcher=catcher):
-        stretch = Stretch(catcher, body)
+    handler_context, journal = HandlerContext(frame, classes), session().journal
+    with changed(handler_context=handler_context):
+        stretch = TryRegion(handler_context, body)
         raising, surviving = stretch.outcomes()
 
     def handle() -> None:
         journal.assign_all(raising)
         loops.set_exit(frame, False, False, False)
-        found = [(number, arriving(origin), origin.sites) for number, origin in enumerate(catcher.origins)]
+        found = [(number, arriving(origin), origin.sites) for number, origin in enumerate(handler_context.origins)]
         if_raised(
-            [Caught(catcher.origin.value, number, error, sites) for number, error, sites in found if error is not None]
+            [
+                Caught(handler_context.origin.value, number, error, sites)
+                for number, error, sites in found
+                if error is not None
+            ]
         )
 
     def go_on() -> None:
         journal.assign_all(surviving)
         if_not()
 
-    branch(catcher.raised.value, handle, go_on, frame)
+    branch(handler_context.raised.value, handle, go_on, frame)
 
 
 def _with_handlers(runner: Runner, node: ast.Try) -> None:

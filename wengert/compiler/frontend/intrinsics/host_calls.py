@@ -15,7 +15,7 @@ from wengert.dialects.builder import emit_one
 from wengert.dialects.effects import HostCall, pure_host_call
 from wengert.dialects.ir import Value
 from wengert.dialects.parameters import Host
-from wengert.dialects.shapes import sizes, tie
+from wengert.dialects.shapes import assume_shape, sizes
 from wengert.dialects.types import tensor
 from wengert.errors import CompileError
 from wengert.library.support.host import linear_on_host, on_host
@@ -50,7 +50,7 @@ def _on_host(function: Any, results: Sequence[tuple[Any, Any]], *operands: Any) 
     host = Host(getattr(function, "__name__", "call"), _WithLengths(function, tuple(given)))
     values = pure_host_call(host, [*given.values(), *(value_of(operand(thing)) for thing in operands)], types)
     return tuple(
-        wrap(tie(value, [given.get((k, axis), own) for axis, own in enumerate(sizes(value))]))
+        wrap(assume_shape(value, [given.get((k, axis), own) for axis, own in enumerate(sizes(value))]))
         for k, value in enumerate(values)
     )
 

@@ -19,7 +19,7 @@ from wengert.dialects.batches import Nonzero, Sample, Vectorized
 from wengert.dialects.builder import Scope, emit, index, once, region
 from wengert.dialects.ir import Value, types_of
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import conform, move_axis, product, reshape, shape_of, sizes, tie
+from wengert.dialects.shapes import assume_shape, conform, move_axis, product, reshape, shape_of, sizes
 from wengert.dialects.types import INDEX, SAMPLE_FUNCTION, tensor
 from wengert.errors import CompileError
 from wengert.library.numpy.indexing import selected
@@ -77,7 +77,7 @@ class _Vectorized:
             Vectorized.describe_arguments(inputs, scope.arguments)
             count, *arguments = scope.arguments
             arrays = {
-                k: standing_for(array, tie(argument, _with(array.lengths, axis, count)))
+                k: standing_for(array, assume_shape(argument, _with(array.lengths, axis, count)))
                 for (k, (array, axis, _)), argument in zip(batch.mapped.items(), arguments, strict=True)
             }
             args, kwargs = batch.arguments(arrays)
@@ -101,7 +101,9 @@ class _Vectorized:
         rows = [value_of(leaves[k]) for k in self.batch.mapped]
         types = [tensor(dtype, shape_of(lengths)) for dtype, lengths in self.models]
         results = emit(Sample, [self.function, self.batch.index, *rows], types)
-        return self.results.of_values(tie(y, model.lengths) for y, model in zip(results, self.models, strict=True))
+        return self.results.of_values(
+            assume_shape(y, model.lengths) for y, model in zip(results, self.models, strict=True)
+        )
 
 
 def _misfit(batch: Batch, results: Sequence[Value], places: Sequence[str], axis: int) -> str:

@@ -14,10 +14,10 @@ from wengert.compiler.frontend.core.placement import Placement, continue_on
 from wengert.compiler.frontend.core.values import value_of
 from wengert.compiler.frontend.transforms.derivatives import LinearMap, Side
 from wengert.compiler.frontend.transforms.regions import Model
-from wengert.compiler.function import Function as Compiled
+from wengert.compiler.function import Function
 from wengert.dialects.builder import emit, index, region
 from wengert.dialects.derivatives import Linear
-from wengert.dialects.functions import Function, function
+from wengert.dialects.functions import FuncOp, function
 from wengert.dialects.ir import Op, Size, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import conform
@@ -55,12 +55,12 @@ class ExportedMap:
             rewriter.walk(remade)
             return rewriter.inline(linear.body, arguments[len(residuals) :])
 
-        self.function: Function = function("linear", types_of([*residuals, *linear.body.arguments]), build)
+        self.function: FuncOp = function("linear", types_of([*residuals, *linear.body.arguments]), build)
         return list(residuals)
 
-    def bind(self, *saved: Any) -> Compiled:
+    def bind(self, *saved: Any) -> Function:
         """`saved` are the map's run-time lengths, and then its residuals."""
-        return Compiled(partial(self, saved))
+        return Function(partial(self, saved))
 
     def __call__(self, saved: Sequence[Any], *given: Any) -> Any:
         continue_on(self.placement)

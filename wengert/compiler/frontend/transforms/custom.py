@@ -18,7 +18,7 @@ from wengert.compiler.frontend.core.session import call, changed, session
 from wengert.compiler.frontend.core.source import has_source
 from wengert.compiler.frontend.core.values import dtype_of, is_numeric, wrap
 from wengert.compiler.frontend.transforms.regions import (
-    Nest,
+    Pytree,
     forbid_changes,
     models_of,
     results_of,
@@ -28,13 +28,13 @@ from wengert.compiler.frontend.transforms.regions import (
 from wengert.dialects.builder import Scope, emit
 from wengert.dialects.derivatives import Adjoint, Checkpoint, Custom
 from wengert.dialects.ir import Body, Value, types_of
-from wengert.dialects.shapes import conform, sizes, tie
+from wengert.dialects.shapes import assume_shape, conform, sizes
 from wengert.errors import CompileError
 
 
 def call_annotated(annotated: custom.Annotated, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    if session().catcher is not None and is_trusted(annotated.function):
-        with changed(catcher=None):  # the library raises outside its rules, so the checks inside never fail
+    if session().handler_context is not None and is_trusted(annotated.function):
+        with changed(handler_context=None):  # the library raises outside its rules, so the checks inside never fail
             return call_annotated(annotated, args, kwargs)
     if not session().derivatives:
         return call(annotated.function, *args, **kwargs)
@@ -63,7 +63,7 @@ def _is_float(leaf: Any) -> bool:
 
 
 def _tied(values: Sequence[Value], models: Sequence[Value]) -> list[Value]:
-    return [tie(value, sizes(model)) for value, model in zip(values, models, strict=True)]
+    return [assume_shape(value, sizes(model)) for value, model in zip(values, models, strict=True)]
 
 
 class _CustomCall:
@@ -73,7 +73,7 @@ class _CustomCall:
         fixed = {k % len(args) for k in annotated.nondiff_argnums}
         self.fixed = [value for k, value in enumerate(args) if k in fixed]
         self.positions = [k for k in range(len(args)) if k not in fixed]
-        self.inputs = Nest(tuple(args[k] for k in self.positions), _is_float)
+        self.inputs = Pytree(tuple(args[k] for k in self.positions), _is_float)
         self.primals = self.inputs.values()
 
     def stage(self) -> Any:
@@ -122,7 +122,7 @@ class _CustomCall:
 
     def tangent_nest(self, tangents: Sequence[Value]) -> Any:
         rest = iter(tangents)
-        numbers = Nest(self.inputs.tree.build(self.inputs.all_leaves))
+        numbers = Pytree(self.inputs.tree.build(self.inputs.all_leaves))
         return numbers.holding(
             wrap(next(rest)) if _is_float(leaf) else call(np.zeros_like, leaf) for leaf in numbers.leaves
         )

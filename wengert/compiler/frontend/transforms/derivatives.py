@@ -8,19 +8,19 @@ from wengert.compiler import transforms as kinds
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.values import Array, Numeric, Staged, like
 from wengert.compiler.frontend.transforms.complex_numbers import conjugated, require_one_number
-from wengert.compiler.frontend.transforms.regions import Callee, Model, Nest, Traced, models_of, positions_of
+from wengert.compiler.frontend.transforms.regions import Callee, Model, Pytree, Traced, models_of, positions_of
 from wengert.dialects import derivatives as ops
 from wengert.dialects.builder import constant, emit
 from wengert.dialects.ir import Value
 from wengert.dialects.primitives import stop_gradient
-from wengert.dialects.shapes import shape_of, sizes, tie
+from wengert.dialects.shapes import assume_shape, shape_of, sizes
 from wengert.dialects.types import tensor
 
 
 class Side(NamedTuple):
     """The arguments or the results of a linear map."""
 
-    nest: Nest
+    nest: Pytree
     models: Sequence[Model]
 
 
@@ -37,7 +37,7 @@ class LinearMap(Staged):
         models = (self.inputs if self.transposed else self.outputs).models
         types = [tensor(model.dtype, shape_of(model.lengths)) for model in models]
         results = emit(ops.Pull if self.transposed else ops.Push, [self.value, *values], types)
-        return [tie(result, model.lengths) for result, model in zip(results, models, strict=True)]
+        return [assume_shape(result, model.lengths) for result, model in zip(results, models, strict=True)]
 
     def __call__(self, *given: Any) -> Any:
         if not self.transposed:
@@ -62,7 +62,7 @@ def pushed(traced: Traced, tangents: Sequence[Value]) -> tuple[list[Value], list
     both = ops.jvp(traced.region(), traced.primals, tangents, len(traced.aux.leaves))
     results = traced.named(both)
     pairs = zip(both[len(results) :], results[: traced.count], strict=True)
-    return results, [tie(tangent, sizes(result)) for tangent, result in pairs]
+    return results, [assume_shape(tangent, sizes(result)) for tangent, result in pairs]
 
 
 def linearize(options: kinds.Linearize, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

@@ -8,25 +8,25 @@ from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, changed, session
 from wengert.compiler.frontend.core.values import Array, value_of
 from wengert.compiler.frontend.datamodel.operators import truth
-from wengert.compiler.frontend.transforms.regions import Nest
+from wengert.compiler.frontend.transforms.regions import Pytree
 from wengert.dialects.builder import Scope, constant, emit, region
 from wengert.dialects.derivatives import Adjoint, Custom, Frozen, Pull, linearize
 from wengert.dialects.ir import Body, Value, types_of
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import sizes, tie
+from wengert.dialects.shapes import assume_shape, sizes
 from wengert.library.derivatives import pullbacks
 from wengert.library.support import differentiation, hints, pytrees
-from wengert.passes.dce import prune
+from wengert.passes.dce import eliminate_dead_code
 
 
 @intrinsic(pytrees.leaves)
 def _leaves(nest: Any) -> list[Any]:
-    return session().made(Nest(nest).leaves)
+    return session().made(Pytree(nest).leaves)
 
 
 @intrinsic(pytrees.with_leaves)
 def _with_leaves(nest: Any, others: Sequence[Any]) -> Any:
-    return Nest(nest).holding(others)
+    return Pytree(nest).holding(others)
 
 
 @intrinsic(differentiation.derivative_order)
@@ -53,13 +53,13 @@ def _with_gradient(array: Array, objective: Callable[[Any], Any]) -> Array:
     """A custom rule whose operands are what `objective` turns out to capture."""
     value = array.value
     with Scope([value.ty]) as scope, session().journal.trial():
-        body = scope.close([value_of(call(objective, Array.of(tie(scope.arguments[0], sizes(value)))))])
-    prune(body)
+        body = scope.close([value_of(call(objective, Array.of(assume_shape(scope.arguments[0], sizes(value)))))])
+    eliminate_dead_code(body)
     data = [each for each in body.captures() if each.dtype.kind == "f" and each.constant is None and each is not value]
     types = types_of(data)
 
     def named(values: Sequence[Value]) -> list[Value]:
-        return [tie(new, sizes(old)) for new, old in zip(values, data, strict=True)]
+        return [assume_shape(new, sizes(old)) for new, old in zip(values, data, strict=True)]
 
     def backward(primals: Sequence[Value], cotangents: Sequence[Value]) -> list[Value]:
         def at(moved: Sequence[Value]) -> list[Value]:
@@ -71,10 +71,10 @@ def _with_gradient(array: Array, objective: Callable[[Any], Any]) -> Array:
     def rule(both: Sequence[Value]) -> list[Value]:
         primals, tangents = named(both[: len(data)]), named(both[len(data) :])
         transposed: Body = region([value.ty], lambda cotangents: backward(primals, cotangents))
-        return [value, tie(emit(Adjoint, tangents, [value.ty], bodies=[transposed])[0], sizes(value))]
+        return [value, assume_shape(emit(Adjoint, tangents, [value.ty], bodies=[transposed])[0], sizes(value))]
 
     (result,) = emit(Custom, data, [value.ty], bodies=[region(types, lambda _: [value]), region(types * 2, rule)])
-    return Array.of(tie(result, sizes(value)))
+    return Array.of(assume_shape(result, sizes(value)))
 
 
 @intrinsic(pullbacks.is_unchanged)

@@ -30,7 +30,6 @@ from wengert.dialects.shapes import (
     product,
     reshape,
     sizes,
-    tie,
 )
 from wengert.dialects.types import I64
 
@@ -121,7 +120,7 @@ def _differences(traced: Traced, options: kinds.Jacobian) -> Blocks:
         return [better(a, b, y, size) for *pair, y in rows for a, b, size in zip(*pair, magnitudes, strict=True)]
 
     count = sum((reduce(cast(rule.is_small(size), I64)) for size in magnitudes), index(0))
-    chosen = map(tie, branch(count > 0, refined, lambda: wide), map(sizes, wide))
+    chosen = map(assume_shape, branch(count > 0, refined, lambda: wide), map(sizes, wide))
     return results, [[next(chosen) for _ in each] for each in blocks]
 
 

@@ -14,7 +14,7 @@ from wengert.compiler.sparse.matrices import GivenPattern
 from wengert.compiler.sparsity.colouring import Pattern, colour, has_reverse_sweeps
 from wengert.compiler.sparsity.detection import detect
 from wengert.dialects.builder import index
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.ir import Value
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import full
@@ -47,7 +47,7 @@ class Detected:
     Its next `count` arguments are integers and booleans, and the rest are floats, whose contents do not matter.
     """
 
-    def __init__(self, tangent: Function, count: int, symmetric: bool | None) -> None:
+    def __init__(self, tangent: FuncOp, count: int, symmetric: bool | None) -> None:
         self._tangent = tangent
         self._count = count
         self._symmetric = symmetric

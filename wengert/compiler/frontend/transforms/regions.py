@@ -29,7 +29,7 @@ from wengert.compiler.mapping import describe
 from wengert.dialects.builder import Scope, region
 from wengert.dialects.ir import Body, Extent, Size, Value, types_of
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import full, resolve, sizes, tie
+from wengert.dialects.shapes import assume_shape, full, resolve, sizes
 from wengert.dialects.types import DType, Type
 from wengert.errors import CompileError
 
@@ -50,7 +50,7 @@ class Model(NamedTuple):
     lengths: Sequence[Size]
 
 
-class Nest:
+class Pytree:
     """A nest's numbers and arrays, in order, apart from its structure and its other leaves."""
 
     def __init__(self, thing: Any, is_carried: Callable[[Any], bool] = is_numeric) -> None:
@@ -138,9 +138,9 @@ def scope_on(inputs: Sequence[Value]) -> Iterator[Scope]:
         raise
 
 
-def results_of(thing: Any, is_carried: Callable[[Any], bool] = is_numeric) -> Nest:
+def results_of(thing: Any, is_carried: Callable[[Any], bool] = is_numeric) -> Pytree:
     """What a transformed function returned, which must be able to leave its region."""
-    nest = Nest(unwrapped(thing), is_carried)
+    nest = Pytree(unwrapped(thing), is_carried)
     journal = session().journal
     for leaf in nest.others:
         if isinstance(leaf, Staged) or max(journal.birth(leaf), getattr(leaf, "born", 0)) >= journal.region_start:
@@ -164,10 +164,10 @@ def forbid_changes(changes: Changes, who: str) -> None:
         raise CompileError(f"{who} changes one of its arguments or something outside itself", "change a copy instead")
 
 
-def differentiable(callee: Callee, args: Sequence[Any], positions: Sequence[int]) -> Nest:
+def differentiable(callee: Callee, args: Sequence[Any], positions: Sequence[int]) -> Pytree:
     """The arguments at `positions`, as one tuple."""
     for position in positions:
-        nest = Nest(args[position])
+        nest = Pytree(args[position])
         for leaf, path in zip(nest.leaves, nest.paths(""), strict=True):
             if dtype_of(leaf).kind not in "fc":
                 where = f"{path} of " if path else ""
@@ -182,7 +182,7 @@ def differentiable(callee: Callee, args: Sequence[Any], positions: Sequence[int]
                     f"cannot differentiate by {callee.describe(position)}: it holds a {type(leaf).__name__}; "
                     "pass floats and arrays, in tuples, lists, dicts or dataclasses"
                 )
-    return Nest(tuple(args[position] for position in positions))
+    return Pytree(tuple(args[position] for position in positions))
 
 
 def positions_of(argnums: int | tuple[int, ...] | None, count: int) -> list[int]:
@@ -230,7 +230,7 @@ class Traced:
         parameters = []
         for leaf, primal, argument in zip(self.inputs.leaves, self.primals, arguments, strict=True):
             argument.name_hint = primal.name_hint if primal.constant is None else None
-            parameters.append(standing_for(leaf, tie(argument, sizes(primal))))
+            parameters.append(standing_for(leaf, assume_shape(argument, sizes(primal))))
         return parameters
 
     @property
@@ -252,7 +252,9 @@ class Traced:
             pairs = zip(sizes(value), model.extents, strict=True)
             return [own if self._is_local(extent) else resolve(extent) for own, extent in pairs]
 
-        return [tie(value, lengths(value, model)) for value, model in zip(results, self.body.yielded, strict=False)]
+        return [
+            assume_shape(value, lengths(value, model)) for value, model in zip(results, self.body.yielded, strict=False)
+        ]
 
     def unpack(self, results: Sequence[Value]) -> tuple[Any, Any]:
         """The function's result and its auxiliary one."""

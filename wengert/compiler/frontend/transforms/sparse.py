@@ -17,7 +17,7 @@ from wengert.compiler.frontend.transforms import patterns
 from wengert.compiler.frontend.transforms.derivatives import grad, linearized
 from wengert.compiler.frontend.transforms.regions import (
     Callee,
-    Nest,
+    Pytree,
     Traced,
     differentiable,
     positions_of,
@@ -33,7 +33,7 @@ from wengert.dialects.functions import function
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.parameters import Host
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import sizes, tie
+from wengert.dialects.shapes import assume_shape, sizes
 from wengert.dialects.types import I64, INDEX, LINEAR_MAP, tensor
 from wengert.errors import CompileError
 from wengert.library.derivatives.sparse import Colours, check_pattern, coloured_pattern, swept
@@ -63,7 +63,7 @@ class _VectorFunction(Traced):
             rewriter = Rewriter(dict(zip(passed, arguments[1:-1], strict=True)))
 
             def named(new: Value, old: Value) -> Value:
-                return tie(new, list(map(rewriter.size, lengths[old])))
+                return assume_shape(new, list(map(rewriter.size, lengths[old])))
 
             rewriter.bind(captured, [named(rewriter[value], value) for value in captured])
             rewriter.walk(ops)
@@ -123,7 +123,7 @@ def _coloured_pattern(f: Any, x: Any, symmetric: bool = False) -> tuple[Any, ...
     return tuple(_VectorFunction(run, x).detected(symmetric))
 
 
-def _ravelled(nest: Nest, what: str) -> Array:
+def _ravelled(nest: Pytree, what: str) -> Array:
     values = nest.values()
     if not values or any(value.dtype.kind != "f" for value in values):
         found = ", ".join(str(value.dtype) for value in values) or "no numbers"
@@ -144,7 +144,7 @@ def _flattened(
     point = differentiable(callee, args, [position])
 
     def run(x: Array) -> Any:
-        parts = Nest(call(from_vector, x, point.leaves)).values()
+        parts = Pytree(call(from_vector, x, point.leaves)).values()
         given = [*args[:position], *point.holding(map(standing_for, point.leaves, parts)), *args[position + 1 :]]
         if isinstance(options, kinds.SparseHessian):
             value, result = grad(kinds.Grad(position, primal=True), callee, given, kwargs)

@@ -86,7 +86,7 @@ class Batch:
         tensors = [self.rows(array, axis) for array, axis, _ in self.mapped.values()]
         failures: list[RaisedError] = []
 
-        def trip(index: Value, _: Sequence[Value], rows: Sequence[Value]) -> list[Value]:
+        def iteration(index: Value, _: Sequence[Value], rows: Sequence[Value]) -> list[Value]:
             try:
                 return self.sample(index, rows, out_axes)
             except RaisedError as raised:
@@ -95,7 +95,7 @@ class Batch:
                 return []
 
         try:
-            stacks = iter(loop(Map, self.count, (), tensors, trip))
+            stacks = iter(loop(Map, self.count, (), tensors, iteration))
         except RaggedError:
             raise CompileError(
                 "the length of a result differs from sample to sample", "pad it to a fixed length"

@@ -43,7 +43,10 @@ def _euclidean_norm(x: Any, axes: Any, keepdims: bool) -> Any:
 
 @_euclidean_norm.defjvp
 def _euclidean_norm_jvp(axes: Any, keepdims: bool, primals: Any, tangents: Any) -> Any:
-    """The squares may leave the range of floats, as they do in NumPy. The slopes are a unit vector, and never do."""
+    """The squares may leave the range of floats, as they do in NumPy.
+
+    The derivatives are a unit vector, and never do.
+    """
     (x,), (dx,) = primals, tangents
     size = _euclidean_norm(x, axes, True)
     limits = np.finfo(size.dtype)
@@ -73,7 +76,7 @@ _power_norm = custom_jvp(_powers, nondiff_argnums=(1, 2, 3))
 
 @_power_norm.defjvp
 def _power_norm_jvp(p: float, axes: Any, keepdims: bool, primals: Any, tangents: Any) -> Any:
-    """The slopes are the same at every scale, so they are taken where the largest power is 1."""
+    """The derivatives are the same at every scale, so they are taken where the largest power is 1."""
     (sizes,), still = primals, stop_gradient(primals[0])
     unit = (
         np.max(still, axes, keepdims=True, initial=0) if p > 0 else np.min(still, axes, keepdims=True, initial=np.inf)
@@ -100,7 +103,7 @@ def _vector_norm(x: Any, ord: Any, axes: Any, keepdims: bool) -> Any:
 
 def _matrix_norm(x: Any, ord: Any, axes: Any, keepdims: bool) -> Any:
     if ord in (2, -2, "nuc"):
-        terms = np.abs(np.linalg.svdvals(np.moveaxis(x, axes, (-2, -1))))  # for its slope of 0 at 0
+        terms = np.abs(np.linalg.svdvals(np.moveaxis(x, axes, (-2, -1))))  # for its derivative of 0 at 0
     elif ord in (1, -1, np.inf, -np.inf):
         terms = np.sum(np.moveaxis(np.abs(x), axes, (-2, -1)), -2 if abs(ord) == 1 else -1)
     else:

@@ -15,7 +15,7 @@ def _cosine(u: Any, v: Any) -> Any:
 
 
 def _euclidean(u: Any, v: Any) -> Any:
-    """Points that coincide, as on the diagonal of `cdist(x, x)`, have slope 0 to every order."""
+    """Points that coincide, as on the diagonal of `cdist(x, x)`, have derivative 0 to every order."""
     squares = np.sum((u - v) ** 2, -1)
     return np.where(squares == 0, 0, np.sqrt(squares))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from wengert.errors import CompileError
 from wengert.library.registry import implements
-from wengert.library.support.formulas import in_double, primitive, series, with_slopes
+from wengert.library.support.formulas import in_double, primitive, series, with_derivatives
 
 LARGE = 10
 """From here on, the terms of Stirling's series below give every digit."""
@@ -73,11 +73,11 @@ def multigammaln(a: Any, d: Any) -> Any:
 
 def _secant(a: Any, b: Any, coefficients: Any) -> Any:
     """`(P(a) - P(b)) / (a - b)` for `P(z) = z * series(z)`, with no subtraction."""
-    value = slope = coefficients[-1]
+    value = derivative = coefficients[-1]
     for coefficient in coefficients[-2::-1]:
         value = value * b + coefficient
-        slope = slope * a + value
-    return slope
+        derivative = derivative * a + value
+    return derivative
 
 
 def _digamma_step(x: Any, h: Any) -> Any:
@@ -97,7 +97,7 @@ def gammaln_step(x: Any, h: Any) -> Any:
     return (far - 0.5) * np.log1p(h * u) + h * (np.log(far + h) - 1) - tails - recurrence
 
 
-def _betaln_slopes(a: Any, b: Any) -> Any:
+def _betaln_derivatives(a: Any, b: Any) -> Any:
     """That by the greater argument would cancel when the other is small."""
     step, of_sum = _digamma_step(np.where(a > b, a, b), np.where(a > b, b, a)), digamma(a + b)
     return [np.where(abs(h) < x / 2, -step, digamma(x) - of_sum) for x, h in ((a, b), (b, a))]
@@ -118,7 +118,7 @@ def _ordered(a: Any, b: Any) -> Any:
     return np.minimum(a, b), np.maximum(a, b), sign
 
 
-@with_slopes(lambda a, b, y: _betaln_slopes(a, b))
+@with_derivatives(lambda a, b, y: _betaln_derivatives(a, b))
 def _betaln(a: Any, b: Any) -> Any:
     """For a large argument, the leading terms of Stirling's series are cancelled by hand."""
     a, b, _ = _ordered(a, b)
@@ -131,7 +131,7 @@ def _betaln(a: Any, b: Any) -> Any:
     return np.where(_is_pole(a) | _is_pole(b), np.inf, np.where((b == np.inf) & (a < b), -a * b, y))
 
 
-@with_slopes(lambda a, b, y: [y * slope for slope in _betaln_slopes(a, b)])
+@with_derivatives(lambda a, b, y: [y * derivative for derivative in _betaln_derivatives(a, b)])
 def _beta(a: Any, b: Any) -> Any:
     """A quotient of gammas is the more accurate, as long as they are in range."""
     a, b, sign = _ordered(a, b)

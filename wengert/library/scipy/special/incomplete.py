@@ -1,7 +1,7 @@
 """The regularised incomplete gamma and beta functions, with derivatives by every argument.
 
-The lesser tail is a series or a continued fraction, summed backwards from a depth that the parameters set. A test
-for convergence would stop too soon for the derivatives: at a whole parameter a fraction ends, but its slope does not.
+The lesser tail is a series or a continued fraction, summed backwards from a depth that the parameters set. A test for
+convergence would stop too soon for the derivatives: at a whole parameter a fraction ends, but its derivative does not.
 """
 
 import math

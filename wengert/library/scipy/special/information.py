@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wengert.library.registry import implements
-from wengert.library.support.formulas import in_double, primitive, series, with_slopes
+from wengert.library.support.formulas import in_double, primitive, series, with_derivatives
 
 _EXPREL = tuple(1 / math.factorial(k + 1) for k in range(21))
 _ONE_IS_LOST = 700
@@ -16,7 +16,7 @@ implements("scipy.special.expm1")(np.expm1)
 implements("scipy.special.log1p")(np.log1p)
 
 
-@with_slopes(lambda x, y: [-y * np.tanh(x / 2)])
+@with_derivatives(lambda x, y: [-y * np.tanh(x / 2)])
 def _logistic_density(x: Any) -> Any:
     """`expit(x) * (1 - expit(x))` would have no digits left in the right tail."""
     small = np.exp(-abs(x))
@@ -24,19 +24,19 @@ def _logistic_density(x: Any) -> Any:
 
 
 @implements("scipy.special.expit")
-@with_slopes(lambda x, y: [_logistic_density(x)])
+@with_derivatives(lambda x, y: [_logistic_density(x)])
 def expit(x: Any) -> Any:
     small = np.exp(-abs(x))
     return np.where(x < 0, small, 1) / (1 + small)
 
 
-def _logit_slopes(p: Any, y: Any) -> Any:
-    variance = np.where(abs(p - 0.5) < 0.25, 0.25 - (p - 0.5) ** 2, p * (1 - p))  # its own slope cancels near 1/2
+def _logit_derivatives(p: Any, y: Any) -> Any:
+    variance = np.where(abs(p - 0.5) < 0.25, 0.25 - (p - 0.5) ** 2, p * (1 - p))  # its own derivative cancels near 1/2
     return [np.where(np.isnan(y), y, 1 / variance)]
 
 
 @implements("scipy.special.logit")
-@with_slopes(_logit_slopes)
+@with_derivatives(_logit_derivatives)
 def logit(p: Any) -> Any:
     return np.where(p < 0.25, np.log(p / (1 - p)), np.log1p((2 * p - 1) / (1 - p)))
 
@@ -61,7 +61,7 @@ def exprel(x: Any) -> Any:
 
 
 def _weighted(x: Any, term: Any, defined: Any = True) -> Any:
-    """`x * term`, but 0 where `x` is, with the slopes of a product."""
+    """`x * term`, but 0 where `x` is, with the derivatives of a product."""
     return np.where((x == 0) & defined, primitive("chain", x, term), x * term)
 
 
@@ -76,7 +76,7 @@ def xlog1py(x: Any, y: Any) -> Any:
 
 
 @implements("scipy.special.entr")
-@with_slopes(lambda x, y: [-1 - np.log(x)])
+@with_derivatives(lambda x, y: [-1 - np.log(x)])
 def entr(x: Any) -> Any:
     return np.where(x < 0, -np.inf, np.where(x == 0, 0, -x * np.log(x)))
 
@@ -86,7 +86,7 @@ def _are_close(x: Any, y: Any) -> Any:
     return (x < 2 * y) & (y < 2 * x)
 
 
-@with_slopes(lambda x, y, _: [1 / x, -1 / y])
+@with_derivatives(lambda x, y, _: [1 / x, -1 / y])
 def _log_ratio(x: Any, y: Any) -> Any:
     in_range = (x / y > np.finfo(x.dtype).tiny) & (x / y < np.inf)
     apart = np.log(np.where(in_range, x / y, x)) - np.log(np.where(in_range, 1, y))
@@ -104,13 +104,13 @@ def _share(x: Any, y: Any) -> Any:
 
 
 @implements("scipy.special.rel_entr")
-@with_slopes(lambda x, y, _: [1 + _log_ratio(x, y), -_share(x, y)])
+@with_derivatives(lambda x, y, _: [1 + _log_ratio(x, y), -_share(x, y)])
 def rel_entr(x: Any, y: Any) -> Any:
     return _relative(x, y, x * _log_ratio(x, y), np.zeros_like(y))
 
 
 @implements("scipy.special.kl_div")
-@with_slopes(lambda x, y, _: [_log_ratio(x, y), np.where(_are_close(x, y), (y - x) / y, 1 - _share(x, y))])
+@with_derivatives(lambda x, y, _: [_log_ratio(x, y), np.where(_are_close(x, y), (y - x) / y, 1 - _share(x, y))])
 def kl_div(x: Any, y: Any) -> Any:
     return _relative(x, y, x * _log_ratio(x, y) + (y - x), y)
 
@@ -118,7 +118,7 @@ def kl_div(x: Any, y: Any) -> Any:
 @implements("scipy.special.boxcox")
 @in_double
 def boxcox(x: Any, lmbda: Any) -> Any:
-    """Through `exprel`, which has the slope by `lmbda` at 0."""
+    """Through `exprel`, which has the derivative by `lmbda` at 0."""
     log = np.log(x)
     return np.where(np.isinf(log), np.where(lmbda == 0, log, (x**lmbda - 1) / lmbda), log * exprel(lmbda * log))
 

@@ -1,7 +1,7 @@
 """Sums of exponentials: `logsumexp`, `softmax` and `log_softmax`.
 
 All three shift their argument by its maximum, and are differentiated through each term's share of the sum. Equal
-infinities have equal shares, so a sum of nothing but `exp(-inf)` has finite slopes.
+infinities have equal shares, so a sum of nothing but `exp(-inf)` has finite derivatives.
 """
 
 from functools import partial
@@ -90,7 +90,7 @@ def _log_sum_rule(axis: Any, primals: Any, tangents: Any) -> Any:
 
 
 def _undefined_unless(defined: Any, y: Any) -> Any:
-    """By a product, so that the slopes are NaN where the value is."""
+    """By a product, so that the derivatives are NaN where the value is."""
     return y * np.where(defined, 1, np.nan).astype(y.dtype)
 
 

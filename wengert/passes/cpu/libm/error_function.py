@@ -13,7 +13,7 @@ from wengert.dialects.loop import fma
 from wengert.dialects.primitives import copysign, equal, sqrt, where
 from wengert.passes.cpu.libm.coefficients import ERF, ERFCX, ERFINV, ERFINV_FAR_TAIL, ERFINV_NEAR_TAIL
 from wengert.passes.cpu.libm.exponential import exp, exp_of_pair
-from wengert.passes.cpu.libm.floats import at_most, in_double, mended, polynomial
+from wengert.passes.cpu.libm.floats import at_most, in_double, polynomial, with_slow_path
 from wengert.passes.cpu.libm.logarithm import log
 from wengert.passes.cpu.libm.pairs import Pair, exact_product
 
@@ -62,7 +62,7 @@ def _inverse(x: Value, room: Value) -> Value:
         near, far = polynomial(t - 2.625, ERFINV_NEAR_TAIL[x.dtype]), polynomial(t - 5.0625, ERFINV_FAR_TAIL[x.dtype])
         return where(equal(room, 0), math.inf, sqrt(w) * where(t < 3.5, near, far))
 
-    return x * mended(central, w > 6, tails)
+    return x * with_slow_path(central, w > 6, tails)
 
 
 @in_double

@@ -23,7 +23,7 @@ from wengert.passes.cpu.libm.coefficients import (
     STIRLING,
 )
 from wengert.passes.cpu.libm.exponential import exp_of_pair
-from wengert.passes.cpu.libm.floats import at_most, in_double, mended, polynomial
+from wengert.passes.cpu.libm.floats import at_most, in_double, polynomial, with_slow_path
 from wengert.passes.cpu.libm.logarithm import log, long_log
 from wengert.passes.cpu.libm.pairs import Pair, choose
 from wengert.passes.cpu.libm.powers import power
@@ -78,7 +78,7 @@ def gammaln(x: Value) -> Value:
     def left() -> Value:
         return where(_is_whole(x), math.inf, -log(abs(x * sin(_reduced_angle(x))) / math.pi) - right)
 
-    return mended(right, reflected, left)
+    return with_slow_path(right, reflected, left)
 
 
 @in_double
@@ -100,7 +100,7 @@ def gamma(x: Value) -> Value:
         return where(_is_whole(x), math.nan, scaled(factor * half, size >= 1.5) * half)
 
     right = where(equal(x, 0), 1 / x, scaled(exp_of_pair(exponent), size < 1.5))
-    return mended(right, reflected, left)
+    return with_slow_path(right, reflected, left)
 
 
 def _right_digamma(x: Value) -> Value:
@@ -119,7 +119,7 @@ def _right_digamma(x: Value) -> Value:
 @in_double
 def digamma(x: Value) -> Value:
     right = _right_digamma(where(x < 0, 1 - x, x))
-    return mended(right, x < 0, lambda: where(_is_whole(x), math.nan, right - math.pi * _cot_pi(x)))
+    return with_slow_path(right, x < 0, lambda: where(_is_whole(x), math.nan, right - math.pi * _cot_pi(x)))
 
 
 def _sum(count: int, lanes: int, term: Callable[[Value], Value]) -> Value:
@@ -149,4 +149,4 @@ def zeta(s: Value, x: Value) -> Value:
         parity = where(_is_whole(s / 2), 1, -1, dtype=F64)
         return where(k < 1, 1, where(k < 2, parity, -parity)) * _right_zeta(s, start, lanes)
 
-    return mended(_right_zeta(s, x, lanes), x <= 0, lambda: where(_is_whole(x), math.inf, _sum(3, lanes, part)))
+    return with_slow_path(_right_zeta(s, x, lanes), x <= 0, lambda: where(_is_whole(x), math.inf, _sum(3, lanes, part)))

@@ -13,7 +13,7 @@ import numpy as np
 
 from wengert.dialects.builder import constant, emit_one
 from wengert.dialects.control import For, loop
-from wengert.dialects.functions import Function, call, function
+from wengert.dialects.functions import FuncOp, call, function
 from wengert.dialects.ir import Value
 from wengert.dialects.loop import Load, Table, bitcast, fma, splat
 from wengert.dialects.parameters import Literal
@@ -33,7 +33,7 @@ def reduce_huge(x: Value) -> Sequence[Value]:
 
 
 @cache
-def _reduction(ty: Type) -> Function:
+def _reduction(ty: Type) -> FuncOp:
     return function(f"reduce_huge_{ty.dtype}x{ty.lanes or 1}", [ty], lambda arguments: _reduce(*arguments))
 
 

@@ -48,7 +48,7 @@ def _logarithm(x: Value, formula: Callable[[Value, Value], Value]) -> Value:
 
 
 def _natural(k: Value, f: Value) -> Pair:
-    """Exactly, `2 s + s f` is `f`. What the rounded `s` leaves of that is put back, with a slope near `1 - s`."""
+    """Exactly, `2 s + s f` is `f`. What the rounded `s` leaves of that is put back, with a derivative near `1 - s`."""
     s = f / (2 + f)
     z, twice = s * s, s + s
     residual = fma(-s, f, f - twice)
@@ -95,8 +95,8 @@ def long_log(x: Value) -> Pair:
     two_thirds, two_thirds_low = TWO_THIRDS[x.dtype]
     series = ordered_sum(two_thirds, fma(z.high, polynomial(z.high, LONG_LOG[x.dtype]), two_thirds_low))
     cubic = z * s.high * series
-    slope = polynomial(z.high, [2, 2, 2])  # of the whole series, 2 / (1 - z), which is all that `s.low` needs
-    total = add_multiple(2 * s.high, k, LN_2) + Pair(cubic.high, fma(s.low, slope, cubic.low))
+    derivative = polynomial(z.high, [2, 2, 2])  # of the whole series, 2 / (1 - z), which is all that `s.low` needs
+    total = add_multiple(2 * s.high, k, LN_2) + Pair(cubic.high, fma(s.low, derivative, cubic.low))
     total = total.normalized()
     return Pair(_with_limits(x, total.high), total.low)
 

@@ -1,4 +1,4 @@
-"""The user's own loops become parallel where their trips are independent, and so get lanes and threads as maps do.
+"""The user's own loops become parallel where their iterations are independent, and so get lanes and threads as maps do.
 
 It runs on buffers, where a loop that updates an array in place needs no copy to become parallel. The user's own sum
 of floats must round as it does in Python, so its terms are stored a block at a time, and then added in order.
@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from wengert.dialects.builder import index, known
 from wengert.dialects.contraction import identity
 from wengert.dialects.control import For, Loop, combining, loop
-from wengert.dialects.functions import Call, Function, call
+from wengert.dialects.functions import Call, FuncOp, call
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.loop import Parallel, Tasks, alloc, free, load, store
 from wengert.dialects.primitives import maximum, minimum
 from wengert.dialects.shapes import ceil_divide
-from wengert.passes.analysis.cost import UNKNOWN_LENGTH, op_work, trips, work
+from wengert.passes.analysis.cost import UNKNOWN_LENGTH, iterations, op_work, work
 from wengert.passes.base import FunctionPass
 from wengert.passes.cpu.parallelize.independence import combiners_of, ordered_sums
 from wengert.passes.loops.bufferize.tasks import in_tasks, is_threaded
@@ -22,7 +22,7 @@ from wengert.passes.loops.bufferize.views import View, scalar_view
 from wengert.passes.thresholds import thresholds
 
 
-def parallelize(source: Function) -> Function:
+def parallelize(source: FuncOp) -> FuncOp:
     chosen: dict[Op, list[str]] = {}
     _choose(source.body, 1, chosen)
     return _Parallelize.run(source, chosen) if chosen else source
@@ -35,11 +35,11 @@ def _choose(body: Body, runs: int, chosen: dict[Op, list[str]]) -> None:
             if not ordered_sums(op, combiners) or (is_outermost and work(op.body) >= thresholds().stored_term_work):
                 chosen[op] = combiners
         for inner in op.bodies if op.regions else ():
-            _choose(inner, runs * trips(op) if isinstance(op, Loop) else runs, chosen)
+            _choose(inner, runs * iterations(op) if isinstance(op, Loop) else runs, chosen)
 
 
 def _is_worth_it(op: For, runs: int) -> bool:
-    if trips(op) < thresholds().parallel_trips:
+    if iterations(op) < thresholds().parallel_iterations:
         return False
     return op.count.constant is None or runs * op_work(op) >= thresholds().parallel_work
 
@@ -52,7 +52,7 @@ def _loops_around(op: Op) -> Iterator[Loop]:
 
 
 class _Parallelize(FunctionPass):
-    def __init__(self, source: Function, chosen: dict[Op, list[str]]) -> None:
+    def __init__(self, source: FuncOp, chosen: dict[Op, list[str]]) -> None:
         super().__init__(source)
         self.chosen = chosen
         self.in_tasks: set[Op] = set()
@@ -78,12 +78,15 @@ class _Parallelize(FunctionPass):
         return finals
 
     def block(self, op: For, first: Size, count: Size, starts: Sequence[Value], terms: dict[int, Value]) -> list[Value]:
-        """Some of the trips. For the carries that have a buffer of `terms`, each trip gives its term alone."""
+        """Some of the iterations.
+
+        For the carries that have a buffer of `terms`, each iteration gives its term alone.
+        """
         others = [k for k in range(op.carried) if k not in terms]
         combiners = [self.chosen[op][k] for k in others]
 
         def run(offset: Size, length: Size, totals: Sequence[View]) -> list[View]:
-            def trip(i: Value, carried: list[Value], _: list[Value]) -> list[Value]:
+            def iteration(i: Value, carried: list[Value], _: list[Value]) -> list[Value]:
                 given = {k: identity("add", starts[k].dtype) for k in terms} | dict(zip(others, carried, strict=True))
                 results = self.inline(op.body, [i + offset + first, *(given[k] for k in range(op.carried))])
                 for k, memory in terms.items():
@@ -91,7 +94,7 @@ class _Parallelize(FunctionPass):
                 return [results[k] for k in others]
 
             carried = [total.load(()) for total in totals]
-            return list(map(scalar_view, loop(Parallel, length, carried, (), trip, **combining(combiners))))
+            return list(map(scalar_view, loop(Parallel, length, carried, (), iteration, **combining(combiners))))
 
         def add_terms(i: Value, sums: list[Value], _: list[Value]) -> list[Value]:
             return [total + load(memory, i) for total, memory in zip(sums, terms.values(), strict=True)]

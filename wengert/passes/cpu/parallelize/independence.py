@@ -1,4 +1,4 @@
-"""Whether the trips of a sequential loop could run in any order, or at once."""
+"""Whether the iterations of a sequential loop could run in any order, or at once."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -24,8 +24,8 @@ _COMBINES = {"subtract": "add"} | {name: name for name in COMBINERS if name != "
 
 
 def combiners_of(op: For) -> list[str] | None:
-    """If the trips are independent, what each carry accumulates by."""
-    if op.reverse and can_fail(op):  # parallel trips report the failure with the lowest index
+    """If the iterations are independent, what each carry accumulates by."""
+    if op.reverse and can_fail(op):  # parallel iterations report the failure with the lowest index
         return None
     if any(carry.start.ty.is_buffer for carry in op.carries) or not _keeps_apart(op):
         return None
@@ -84,7 +84,7 @@ def _handovers(op: If | Loop) -> list[tuple[Value, Value]]:
 
 
 def _keeps_apart(op: For) -> bool:
-    """Whether no trip touches what another writes."""
+    """Whether no iteration touches what another writes."""
     if calls_fortran(op.body) or contains(op.body, lambda inner: isinstance(inner, Callback | Gemm | Tasks)):
         return False
     shared = {value for value in op.body.captures() if value.ty.is_buffer}

@@ -1,4 +1,4 @@
-"""Whether two accesses to one buffer can meet, when different trips of a loop make them."""
+"""Whether two accesses to one buffer can meet, when different iterations of a loop make them."""
 
 import math
 from collections.abc import Container
@@ -15,7 +15,7 @@ class Offset(NamedTuple):
 
     stride: int
     fixed: frozenset[tuple[Value, int]]
-    """The terms that all trips share."""
+    """The terms that all iterations share."""
     least: int
     greatest: int
     grain: int
@@ -34,13 +34,13 @@ class Offset(NamedTuple):
                 fixed.add((value, factor))
         return cls(stride, frozenset(fixed), least, greatest, grain)
 
-    def may_meet(self, other: "Offset", trips: int) -> bool:
-        """They meet if the rests differ by `stride` times the distance between the trips."""
+    def may_meet(self, other: "Offset", iterations: int) -> bool:
+        """They meet if the rests differ by `stride` times the distance between the iterations."""
         if (self.stride, self.fixed) != (other.stride, other.fixed) or not self.stride:
             return True
         stride, grain = abs(self.stride), math.gcd(self.grain, other.grain)
         least, greatest = self.least - other.greatest, self.greatest - other.least
-        first, last = max(-(-least // stride), 1 - trips), min(greatest // stride, trips - 1)
+        first, last = max(-(-least // stride), 1 - iterations), min(greatest // stride, iterations - 1)
         if grain:  # the distance must also solve `stride * distance = least`, modulo the grain
             shared = math.gcd(stride, grain)
             if least % shared:

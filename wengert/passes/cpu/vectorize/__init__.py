@@ -1,4 +1,4 @@
-"""Vectorization: a parallel loop runs one trip in each SIMD lane, whatever its body does.
+"""Vectorization: a parallel loop runs one iteration in each SIMD lane, whatever its body does.
 
 `variance` and `retry` say which loops can be spread, `choice` picks one of each nest, and `lanes` rewrites its body.
 The same mechanism serves the innermost loop of `sin(x) * x` and a loop over samples whose body has branches, loops and
@@ -12,7 +12,7 @@ from wengert.dialects.contraction import identity
 from wengert.dialects.control import For, loop
 from wengert.dialects.effects import can_fail
 from wengert.dialects.elementwise import PRIMITIVES
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.loop import Lanes, Parallel, across_lanes, splat
 from wengert.dialects.primitives import where
@@ -21,12 +21,12 @@ from wengert.passes.cpu.vectorize.choice import Choice, Choices
 from wengert.passes.cpu.vectorize.lanes import Spread, lane_index
 
 
-def vectorize(source: Function, vector_bytes: int = 32) -> Function:
+def vectorize(source: FuncOp, vector_bytes: int = 32) -> FuncOp:
     return _Vectorize.run(source, vector_bytes)
 
 
 class _Vectorize(FunctionPass):
-    def __init__(self, source: Function, vector_bytes: int) -> None:
+    def __init__(self, source: FuncOp, vector_bytes: int) -> None:
         super().__init__(source, vector_bytes)
         self.choices = Choices(source.body, vector_bytes)
 
@@ -44,12 +44,12 @@ class _Vectorize(FunctionPass):
         is_whole = isinstance(count, int) and count % width == 0
         if (choice.peels or is_whole) and not can_fail(op):  # only `Lanes` can find the first failure
             whole = count // width
-            totals = loop(For, whole, totals, (), lambda i, t, _: self.trip(op, choice, i * width, width - 1, t))
+            totals = loop(For, whole, totals, (), lambda i, t, _: self.iteration(op, choice, i * width, width - 1, t))
             done, left = whole * width, known(count % width)
 
         def partial(i: Value, carried: list[Value], _: list[Value]) -> list[Value]:
             last, *before = carried
-            after = self.trip(op, choice, i + done, last, before)
+            after = self.iteration(op, choice, i + done, last, before)
             pairs = zip(after, before, strict=True)
             return [last, *(where(lane_index(width) <= last, new, old) for new, old in pairs)]
 
@@ -60,7 +60,7 @@ class _Vectorize(FunctionPass):
             for k, (carry, total) in enumerate(zip(op.carries, totals, strict=True))
         ]
 
-    def trip(self, op: Parallel, choice: Choice, first: Value, last: Size, totals: Sequence[Value]) -> list[Value]:
+    def iteration(self, op: Parallel, choice: Choice, first: Value, last: Size, totals: Sequence[Value]) -> list[Value]:
         spread = Spread(self.values, choice.width, choice.varying, last)
         spread.count_from(op.index, first)
         spread.bind(op.body.arguments[1:], totals)

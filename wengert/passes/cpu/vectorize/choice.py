@@ -11,7 +11,7 @@ from wengert.dialects.control import If, Loop
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.loop import Access, Parallel
 from wengert.dialects.ranges import interval
-from wengert.passes.analysis.cost import op_count, op_work, parallel_loops, trips, work
+from wengert.passes.analysis.cost import iterations, op_count, op_work, parallel_loops, work
 from wengert.passes.cpu.vectorize.retry import fails_alike_again
 from wengert.passes.cpu.vectorize.variance import diverges, fits_lanes, is_affine, stride_of, varying_values
 
@@ -19,8 +19,8 @@ LOOP_COST = 4
 SCATTERED_COST, GATHER_COST, LOOKUP_COST = 1.5, 4, 7
 """For each lane of an access whose lanes are not neighbours: evenly spaced, under a mask, and wherever the data say."""
 SHORT_BODY, MEDIUM_BODY = 16, 160
-"""Bodies up to this much work take four or two registers' worth of trips at once, to hide their latency."""
-FEW_TRIPS, FEWEST_TRIPS = 256, 8
+"""Bodies up to this much work take four or two registers' worth of iterations at once, to hide their latency."""
+FEW_ITERATIONS, FEWEST_ITERATIONS = 256, 8
 """In a crowded function, a short loop gets the least code that uses lanes, and the shortest none."""
 MANY_LOOPS = 60
 """With more parallel loops than this, a function takes seconds to compile."""
@@ -42,7 +42,10 @@ def _is_scattered(op: Access, index: Value, varying: set[Value]) -> bool:
 
 
 def _registers(op: Parallel, loops: Sequence[Loop], varying: set[Value], size: int) -> int:
-    """How many registers' worth of trips to take at once. `loops` are those inside, and `size` is a trip's work."""
+    """How many registers' worth of iterations to take at once.
+
+    `loops` are those inside, and `size` is an iteration's work.
+    """
     if any(diverges(inner, varying) for inner in loops):
         return 1
     if loops:
@@ -56,10 +59,10 @@ def _registers(op: Parallel, loops: Sequence[Loop], varying: set[Value], size: i
 
 
 def _widest_filled(op: Parallel, loops: Sequence[Loop], native: int, registers: int) -> int:
-    """The most lanes, in up to this many registers, that the trips fill several times over."""
-    is_exact = bool(loops) and op.count.constant is not None  # then even a single trip may be a full one
+    """The most lanes, in up to this many registers, that the iterations fill several times over."""
+    is_exact = bool(loops) and op.count.constant is not None  # then even a single iteration may be a full one
     width = native * registers
-    while width > native and trips(op) < 4 * width and not (is_exact and trips(op) % width == 0):
+    while width > native and iterations(op) < 4 * width and not (is_exact and iterations(op) % width == 0):
         width //= 2
     return width
 
@@ -81,25 +84,25 @@ class Choices:
         return self._best[op]
 
     def _cheaper_form(self, op: Parallel) -> tuple[float, Choice | None]:
-        plain = LOOP_COST + trips(op) * (1 + self._as_it_is(op.body))
+        plain = LOOP_COST + iterations(op) * (1 + self._as_it_is(op.body))
         varying, native = varying_values(op.body, op.body.arguments), self._native_width(op.body)
-        if native <= 1 or trips(op) <= 1 or self._is_left_alone(op, varying) or not fits_lanes(op.body, varying):
+        if native <= 1 or iterations(op) <= 1 or self._is_left_alone(op, varying) or not fits_lanes(op.body, varying):
             return plain, None
-        trip = 1 + self._in_lanes(op.body, op.index, varying, native)
-        spread = LOOP_COST * (2 + op.carried) + -(-trips(op) // native) * trip
+        iteration = 1 + self._in_lanes(op.body, op.index, varying, native)
+        spread = LOOP_COST * (2 + op.carried) + -(-iterations(op) // native) * iteration
         if spread < plain and fails_alike_again(op.body):
             return spread, self._choice(op, varying, native)
         return plain, None
 
     def _is_short(self, op: Parallel) -> bool:
-        return self.is_crowded and interval(op.count)[1] <= FEW_TRIPS
+        return self.is_crowded and interval(op.count)[1] <= FEW_ITERATIONS
 
     def _is_left_alone(self, op: Parallel, varying: set[Value]) -> bool:
         """Masks and scattered accesses are the most code, and gain the least in a short loop that is soon done."""
         if not self._is_short(op) or work(op.body) > MEDIUM_BODY:
             return False
         accesses = (inner for inner in op.body.nested() if isinstance(inner, Access))
-        return trips(op) <= FEWEST_TRIPS or any(_is_scattered(inner, op.index, varying) for inner in accesses)
+        return iterations(op) <= FEWEST_ITERATIONS or any(_is_scattered(inner, op.index, varying) for inner in accesses)
 
     def _native_width(self, body: Body) -> int:
         data = [value.dtype for op in body.nested() if isinstance(op, Access) for value in op.inputs[:1]]
@@ -121,7 +124,7 @@ class Choices:
             if isinstance(op, Parallel):
                 return self._decide(op)[0]
             if isinstance(op, Loop):
-                return LOOP_COST + trips(op) * (1 + self._as_it_is(op.body))
+                return LOOP_COST + iterations(op) * (1 + self._as_it_is(op.body))
             return max(map(self._as_it_is, op.bodies[op.rare :])) if isinstance(op, If) else op_work(op)
 
         return sum(map(cost, body))
@@ -132,7 +135,7 @@ class Choices:
             inner = [self._in_lanes(region, index, varying, width, is_masked) for region in op.bodies]
             match op:
                 case Loop():
-                    return LOOP_COST + trips(op) * (1 + inner[0]) * (1.5 if diverges(op, varying) else 1)
+                    return LOOP_COST + iterations(op) * (1 + inner[0]) * (1.5 if diverges(op, varying) else 1)
                 case If():
                     return (sum if diverges(op, varying) else max)(inner[op.rare :])
                 case Access():

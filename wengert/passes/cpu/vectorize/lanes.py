@@ -1,4 +1,4 @@
-"""One trip of a loop, rewritten as a trip in each lane.
+"""One iteration of a loop, rewritten as an iteration in each lane.
 
 A value is *uniform* and stays a scalar, or *affine* (an index that moves by a uniform stride from lane to lane) and
 stays a scalar too, or it is a vector. Where lanes diverge, a mask says which are active. Masked code runs only if
@@ -12,7 +12,7 @@ from wengert.dialects.builder import constant, emit, emit_one, index, known
 from wengert.dialects.control import For, If, Loop, Unordered, While, branch, loop
 from wengert.dialects.effects import Check
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.functions import Call, Function, call, function
+from wengert.dialects.functions import Call, FuncOp, call, function
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.loop import (
     Access,
@@ -117,12 +117,12 @@ class Spread(Rewriter):
             return across_lanes(where(is_lane, self.wide(old), 0), "add") if old in self.varying else self[old]
 
         def move(old: Value, own: Value, back: bool) -> None:
-            def trip(i: Value, *_: object) -> list[Value]:
+            def iteration(i: Value, *_: object) -> list[Value]:
                 places = [(self[old], i * self.width + lane), (own, i)]
                 store(*places[not back], load(*places[back]))
                 return []
 
-            loop(For, lengths[old], (), (), trip)
+            loop(For, lengths[old], (), (), iteration)
 
         def run() -> list[Value]:
             copies = {old: alloc(length, old.dtype) for old, length in lengths.items()}
@@ -213,17 +213,17 @@ class Spread(Rewriter):
         return arm(op.bodies[0], condition, lambda value, other: where(condition, value, other), otherwise)
 
     def loop(self, op: Loop) -> Sequence[Value]:
-        def trip(i: Value, carried: list[Value], _: list[Value]) -> list[Value]:
+        def iteration(i: Value, carried: list[Value], _: list[Value]) -> list[Value]:
             self.bind(op.body.arguments, [i, *carried])
             return self.results(op.body, op.body.arguments[1:])
 
         starts = [self.like(carry.start, carry.argument) for carry in op.carries]
         if isinstance(op, Unordered):
-            return loop(For, self[op.count], starts, (), trip)
-        return loop(type(op), self[op.count], starts, (), trip, **op.parameters)
+            return loop(For, self[op.count], starts, (), iteration)
+        return loop(type(op), self[op.count], starts, (), iteration, **op.parameters)
 
     def divergent_loop(self, op: Loop) -> Sequence[Value]:
-        """Runs while any lane has a trip left. A lane that has finished keeps its carries."""
+        """Runs while any lane has an iteration left. A lane that has finished keeps its carries."""
         count = self.data(op.count)
         longest = across_lanes(
             count if self.mask is None or not count.ty.lanes else where(self.mask, count, 0), "maximum"
@@ -239,18 +239,18 @@ class Spread(Rewriter):
                 following = self.results(op.body, op.body.arguments[1:])
             return [where(mask, new, old) for new, old in zip(following, carried, strict=True)]
 
-        def while_trip(i: Value, carried: list[Value], _: list[Value]) -> list[Value]:
+        def while_iteration(i: Value, carried: list[Value], _: list[Value]) -> list[Value]:
             following = step(i, carried[1:])
             return [any_lane(active(i + 1, following)), *following]
 
         starts = [self.wide(carry.start) for carry in op.carries]
         if isinstance(op, While):
-            return loop(While, longest, [any_lane(active(0, starts)), *starts], (), while_trip)[1:]
+            return loop(While, longest, [any_lane(active(0, starts)), *starts], (), while_iteration)[1:]
         reverse = isinstance(op, For) and op.reverse
         return loop(For, longest, starts, (), lambda i, carried, _: step(i, carried), reverse=reverse)
 
 
-def _function(callee: Function, width: int) -> Function:
+def _function(callee: FuncOp, width: int) -> FuncOp:
     """`callee` on vectors, with the mask as a first argument."""
     body = callee.body
 

@@ -18,7 +18,7 @@ def fails_alike_again(body: Body) -> bool:
     overwritten = shared.intersection(op.memory for op in ops if isinstance(op, Store))
     if overwritten.isdisjoint(op.memory for op in loads):
         return True
-    # A buffer of the trip's own may hold a copy of what was overwritten.
+    # A buffer of the iteration's own may hold a copy of what was overwritten.
     changed = Dataflow(body).dependents(
         op.result for op in loads if op.memory in overwritten or op.memory not in shared
     )
@@ -26,7 +26,7 @@ def fails_alike_again(body: Body) -> bool:
 
 
 def _until_last_check(body: Body) -> list[Op]:
-    """The ops, at any depth, that may have run when a trip fails."""
+    """The ops, at any depth, that may have run when an iteration fails."""
     ops = list(body)
     while ops and not can_fail(ops[-1]):
         ops.pop()

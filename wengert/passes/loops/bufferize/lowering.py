@@ -11,13 +11,14 @@ from wengert.dialects.builder import Constant, emit, emit_one, index, known
 from wengert.dialects.contraction import Dot
 from wengert.dialects.control import For, If, Loop, Map, branch, combining, loop
 from wengert.dialects.effects import HostCall
-from wengert.dialects.functions import Call, Function, call
+from wengert.dialects.functions import Call, FuncOp, call
 from wengert.dialects.indexing import Slice, Update
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.linalg import Routine
 from wengert.dialects.locations import sites_of
 from wengert.dialects.primitives import maximum, minimum
 from wengert.dialects.shapes import (
+    AssumeShape,
     Barrier,
     Broadcast,
     Concatenate,
@@ -25,7 +26,6 @@ from wengert.dialects.shapes import (
     Empty,
     Pack,
     Reshape,
-    Tie,
     Transpose,
     product,
     static_shape,
@@ -34,7 +34,7 @@ from wengert.dialects.types import INDEX, Type, buffer, tensor
 from wengert.errors import CompileError
 from wengert.passes.analysis.aliasing import appends, base, consumed
 from wengert.passes.base import rebuilt
-from wengert.passes.loops.bufferize.ownership import Frame
+from wengert.passes.loops.bufferize.ownership import Ownership
 from wengert.passes.loops.bufferize.placement import Placement
 from wengert.passes.loops.bufferize.products import gemm, has_rows, shared_product
 from wengert.passes.loops.bufferize.tasks import in_tasks, is_threaded
@@ -42,7 +42,7 @@ from wengert.passes.loops.bufferize.views import Storage, View
 from wengert.passes.loops.fusion.products import is_gemm
 
 
-def bufferize(source: Function) -> Function:
+def bufferize(source: FuncOp) -> FuncOp:
     return Lowering.function(source, threads=True)
 
 
@@ -65,10 +65,10 @@ class Lowering(Placement):
         super().__init__(body)
         self.threads = threads
         """Whether a loop here may use the thread pool."""
-        self.shared: dict[Hashable, Function] = {}
+        self.shared: dict[Hashable, FuncOp] = {}
 
     @classmethod
-    def function(cls, source: Function, threads: bool) -> Function:
+    def function(cls, source: FuncOp, threads: bool) -> FuncOp:
         body = source.body
 
         def build(arguments: Sequence[Value]) -> list[Value]:
@@ -83,8 +83,8 @@ class Lowering(Placement):
     # Regions.
 
     @contextmanager
-    def entering(self, body: Body) -> Iterator[Frame]:
-        outer, self.frame = self.frame, Frame(body)
+    def entering(self, body: Body) -> Iterator[Ownership]:
+        outer, self.frame = self.frame, Ownership(body)
         for value in body.captures():
             if value.shape:
                 self.frame.note(value, self.views[value])
@@ -171,7 +171,7 @@ class Lowering(Placement):
                 return View.over(table, self.lengths(op.result))
             case Empty():
                 return self.frame.allocate(self.lengths(op.result), op.result.dtype)
-            case Tie():
+            case AssumeShape():
                 return self.views[op.source].renamed(self.lengths(op.result))
             case Barrier():
                 return self.views[op.source]
@@ -265,10 +265,10 @@ class Lowering(Placement):
                 )
             self.threads = False
             combiners = list(map(op.combiner, range(op.carried)))
-            finals = in_tasks(op, combiners, count, totals, partial(self.trips, op, stacks=stacks, busy=busy))
+            finals = in_tasks(op, combiners, count, totals, partial(self.iterations, op, stacks=stacks, busy=busy))
             self.threads = True
         else:
-            finals = self.trips(op, 0, count, starts, stacks, busy)
+            finals = self.iterations(op, 0, count, starts, stacks, busy)
         self.assign(op.outputs[: op.carried], finals, owned=True)
         self.assign(op.outputs[op.carried :], stacks)
 
@@ -282,7 +282,7 @@ class Lowering(Placement):
                 least, greatest = argument.bounds
                 self.bind([argument], [minimum(maximum(self[argument], least), greatest)])
 
-    def trips(
+    def iterations(
         self,
         op: Loop,
         first: Size,
@@ -291,10 +291,10 @@ class Lowering(Placement):
         stacks: Sequence[View],
         busy: set[Storage],
     ) -> list[View]:
-        """Emit the loop for some of the trips. Gives the last carries, whose buffers the caller owns."""
+        """Emit the loop for some of the iterations. Gives the last carries, whose buffers the caller owns."""
         arguments, yielded = [carry.argument for carry in op.carries], [carry.yielded for carry in op.carries]
 
-        def trip(i: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
+        def iteration(i: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
             position = i + first
             with self.entering(op.body) as frame:
                 self.bind([op.index], [position])
@@ -315,4 +315,6 @@ class Lowering(Placement):
             independent = self.is_parallel(op)
             kind = memory.Parallel if independent else For
             parameters = combining([op.combiner(k) for k in range(op.carried)]) if independent else {}
-        return _received(arguments, loop(kind, count, self.pass_on(arguments, starts, busy), (), trip, **parameters))
+        return _received(
+            arguments, loop(kind, count, self.pass_on(arguments, starts, busy), (), iteration, **parameters)
+        )

@@ -1,4 +1,4 @@
-"""Whether a nest of maps can store its result over a tensor that it reads. A trip stores after all its loads."""
+"""Whether a nest of maps can store its result over a tensor that it reads. An iteration stores after all its loads."""
 
 from typing import cast
 
@@ -20,7 +20,7 @@ def replaces_row(piece: Value, row: Value) -> bool:
 
 
 def replaces_window(piece: Value, target: Value, window: Window) -> bool:
-    """Whether no trip that makes `piece` reads an element of `target` that another would write.
+    """Whether no iteration that makes `piece` reads an element of `target` that another would write.
 
     Only the axes that the window keeps matter: `a[i, k:] -= f * a[j, k:]` is safe whether or not `i` is `j`.
     """

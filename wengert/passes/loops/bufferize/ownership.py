@@ -8,7 +8,7 @@ from wengert.dialects.types import DType
 from wengert.passes.loops.bufferize.views import Storage, View, copy
 
 
-class Frame:
+class Ownership:
     """The state of one region while it is lowered. Times are positions of its ops; the yield comes last."""
 
     def __init__(self, body: Body) -> None:

@@ -9,10 +9,10 @@ from wengert.dialects.control import Loop, Map, Stack
 from wengert.dialects.indexing import Span, Update, Window, whole
 from wengert.dialects.ir import Body, Extent, Op, Size, Value, Yield
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import Broadcast, Concatenate, Reshape, Tie, Transpose, inverse_order
+from wengert.dialects.shapes import AssumeShape, Broadcast, Concatenate, Reshape, Transpose, inverse_order
 from wengert.passes.analysis.aliasing import appends
 from wengert.passes.loops.bufferize.overwriting import replaces_row, replaces_window
-from wengert.passes.loops.bufferize.ownership import Frame
+from wengert.passes.loops.bufferize.ownership import Ownership
 from wengert.passes.loops.bufferize.views import Storage, View, copy, scalar_view
 
 LOOKAHEAD = 8
@@ -25,7 +25,7 @@ class Placement(Rewriter):
     def __init__(self, body: Body) -> None:
         super().__init__()
         self.views: dict[Value, View] = {}
-        self.frame = Frame(body)
+        self.frame = Ownership(body)
         self.prepared: set[Update] = set()
         """Updates whose piece may have been built straight into their window."""
 
@@ -74,7 +74,7 @@ class Placement(Rewriter):
         if not self.is_ready(user.outputs[0].extents):
             return None
         match user:
-            case Tie():
+            case AssumeShape():
                 return self.destination(user.result)
             case Reshape() | Broadcast() if not (isinstance(user, Broadcast) and user.repeats_elements):
                 outer = self.destination(user.result)
@@ -165,6 +165,6 @@ def _needs_order(value: Value) -> bool:
     def needs(op: Op) -> bool:
         if isinstance(op, Reshape):
             return sum(n != 1 for n in op.result.shape) < sum(n != 1 for n in value.shape)
-        return isinstance(op, Yield) or (isinstance(op, Tie) and _needs_order(op.result))
+        return isinstance(op, Yield) or (isinstance(op, AssumeShape) and _needs_order(op.result))
 
     return all(map(needs, value.users))

@@ -5,12 +5,12 @@ from collections.abc import Hashable, Sequence
 from wengert.dialects.builder import constant, current, emit, index, known
 from wengert.dialects.contraction import Dot
 from wengert.dialects.control import For, loop
-from wengert.dialects.functions import Function, call, function
+from wengert.dialects.functions import FuncOp, call, function
 from wengert.dialects.ir import Value, types_of
 from wengert.dialects.loop import Gemm
 from wengert.dialects.primitives import accumulate, chain, fusible_multiply, maximum, minimum
 from wengert.dialects.ranges import interval
-from wengert.passes.loops.bufferize.ownership import Frame
+from wengert.passes.loops.bufferize.ownership import Ownership
 from wengert.passes.loops.bufferize.views import Storage, View
 from wengert.passes.loops.fusion.products import LONG_AXIS
 
@@ -23,7 +23,7 @@ def has_rows(view: View) -> bool:
     return known(apart) == known(view.lengths[1]) or interval(apart)[0] >= interval(view.lengths[1])[1]
 
 
-def gemm(op: Dot, left: View, right: View, out: View, frame: Frame) -> None:
+def gemm(op: Dot, left: View, right: View, out: View, frame: Ownership) -> None:
     """`out` must have rows. An operand that has neither rows nor columns is copied."""
     terms = list(zip(op.labels, (left, right), strict=False))
     rows, columns = list(op.labels[2])
@@ -44,7 +44,7 @@ def _matrix(view: View) -> list[Value]:
     return [view.storage.pointer, index(view.offset), maximum(index(view.strides[0]), 1)]
 
 
-def shared_product(op: Dot, views: Sequence[View], frame: Frame, functions: dict[Hashable, Function]) -> None:
+def shared_product(op: Dot, views: Sequence[View], frame: Ownership, functions: dict[Hashable, FuncOp]) -> None:
     """`views` are the operands and the result. The callee takes every length and stride as an argument."""
     views = [view if view.storage.pointer.ty.is_buffer else frame.writable(view) for view in views]
     terms = list(zip(op.labels, views, strict=True))

@@ -24,7 +24,7 @@ from wengert.passes.loops.fusion.products import is_gemm
 from wengert.passes.thresholds import thresholds
 
 MOST_TASKS, MOST_TASKS_WITH_ARRAYS = 256, 16
-FEWEST_TRIPS = 8
+FEWEST_ITERATIONS = 8
 """A shorter loop leaves the threads to the loops inside it."""
 THREADED_MATRIX = 1000
 """On fewer elements than this, BLAS and LAPACK keep to the thread that calls them."""
@@ -40,7 +40,7 @@ def _needs_one_thread(body: Body) -> bool:
     return contains(body, lambda op: isinstance(op, HostCall) or is_gemm(op) or _is_large_routine(op))
 
 
-def _fewest_trips(op: Loop) -> int:
+def _fewest_iterations(op: Loop) -> int:
     """The shortest task that pays for its start, and for its share of combining the accumulators."""
     overhead = max(thresholds().task_work, 16 * sum(estimated_size(carry.start) for carry in op.carries))
     return -(-overhead // (1 + len(op.body.yielded) + work(op.body)))
@@ -49,18 +49,21 @@ def _fewest_trips(op: Loop) -> int:
 def is_threaded(op: Loop, guess: int | None = None) -> bool:
     """With no `guess` at it, a count that is not known may be as large as its bounds allow."""
     most = estimate(op.count, guess or 2**40)
-    return most >= max(2 * _fewest_trips(op), FEWEST_TRIPS) and not _needs_one_thread(op.body)
+    return most >= max(2 * _fewest_iterations(op), FEWEST_ITERATIONS) and not _needs_one_thread(op.body)
 
 
 Run = Callable[[Size, Size, Sequence[View]], Sequence[View]]
-"""Emits the trips from a first index, for a count, from these accumulators. Gives the new ones, and their memory."""
+"""Emits the iterations from a first index, for a count, from these accumulators.
+
+Gives the new ones, and their memory.
+"""
 
 
 def in_tasks(op: Loop, combiners: Sequence[str], count: Size, totals: Sequence[View], run: Run) -> list[View]:
-    """Run the trips of `op` in tasks. The arrays among `totals` are updated in place."""
+    """Run the iterations of `op` in tasks. The arrays among `totals` are updated in place."""
     most = MOST_TASKS_WITH_ARRAYS if any(total.lengths for total in totals) else MOST_TASKS
     whole_vectors = known(where(index(count) >= 256, 16, where(index(count) >= 16, index(4), 1)))
-    grain = maximum(index(ceil_divide(count, most)), _fewest_trips(op))
+    grain = maximum(index(ceil_divide(count, most)), _fewest_iterations(op))
     grain_size = known(ceil_divide(grain, whole_vectors) * whole_vectors)
     tasks = known(ceil_divide(count, grain_size))
     dtypes = [total.storage.pointer.dtype for total in totals]

@@ -140,11 +140,11 @@ def for_each(
             visit([*outer, *position])
         return
 
-    def trip(i: Value, *_: object) -> list[Value]:
+    def iteration(i: Value, *_: object) -> list[Value]:
         for_each(lengths[1:], visit, [*outer, i], in_order)
         return []
 
-    loop(For if in_order else memory.Parallel, lengths[0], (), (), trip)
+    loop(For if in_order else memory.Parallel, lengths[0], (), (), iteration)
 
 
 def copy(source: View, target: View) -> None:

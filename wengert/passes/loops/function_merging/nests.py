@@ -7,22 +7,22 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
 from wengert.dialects.effects import Check
-from wengert.dialects.functions import Function, call, contains
+from wengert.dialects.functions import FuncOp, call, contains
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.loop import Callback, Parallel, Tasks
 from wengert.dialects.rewriter import Rewriter
 from wengert.passes.analysis.cost import op_count, parallel_loops
 from wengert.passes.base import rebuilt
-from wengert.passes.common.outline import Excerpt
+from wengert.passes.common.outline import Outline
 from wengert.passes.thresholds import thresholds
 
 
-def share_nests(source: Function) -> Function:
+def share_nests(source: FuncOp) -> FuncOp:
     return share_twin_nests(source) if parallel_loops(source.body) > thresholds().unshared_loops else source
 
 
-def share_twin_nests(source: Function) -> Function:
-    excerpts = {op: Excerpt([op], op.outputs) for op in _nests(source.body)}
+def share_twin_nests(source: FuncOp) -> FuncOp:
+    excerpts = {op: Outline([op], op.outputs) for op in _nests(source.body)}
     copies = Counter(excerpt.form for excerpt in excerpts.values())
     twins = {op: excerpt for op, excerpt in excerpts.items() if copies[excerpt.form] > 1}
     saving = sum(op_count(op.body) * (1 - 1 / copies[excerpt.form]) for op, excerpt in twins.items())
@@ -42,10 +42,10 @@ def _nests(body: Body) -> Iterator[Op]:
 
 
 class _Share(Rewriter):
-    def __init__(self, twins: dict[Op, Excerpt]) -> None:
+    def __init__(self, twins: dict[Op, Outline]) -> None:
         super().__init__()
         self.twins = twins
-        self.functions: dict[Hashable, Function] = {}
+        self.functions: dict[Hashable, FuncOp] = {}
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if (excerpt := self.twins.get(op)) is None:

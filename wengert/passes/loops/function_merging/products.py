@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from wengert.dialects.builder import emit
 from wengert.dialects.contraction import Dot
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.ir import Op, Value, types_of
 from wengert.dialects.shapes import estimate
 from wengert.passes.analysis.cost import elements, incidental
@@ -20,7 +20,7 @@ FEWEST_LABELS, LEAST_WORK, MOST_WORK = 3, 16, 512
 """A shallower or smaller product is no more code than a call, and a larger one has time to repay its code."""
 
 
-def share_products(source: Function) -> Function:
+def share_products(source: FuncOp) -> FuncOp:
     chosen = incidental(source.body, lambda op: _is_small(op) and elements(op) >= LEAST_WORK)
     chosen += [op for op in source.body.nested() if _is_small(op) and any(None in v.shape for v in op.inputs)]
     return _Share.run(source, frozenset(chosen)) if chosen else source
@@ -34,7 +34,7 @@ def _is_small(op: Op) -> bool:
 
 
 class _Share(FunctionPass):
-    def rewritten(self, callee: Function) -> Function:
+    def rewritten(self, callee: FuncOp) -> FuncOp:
         return callee.variant(share_products, lambda: share_products(callee))
 
     def rewrite(self, op: Op) -> Sequence[Value]:

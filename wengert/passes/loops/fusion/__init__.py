@@ -5,12 +5,12 @@ computes the others where they are read. `merge` then joins maps that run over t
 and `flatten` makes one map of a nest over short rows where it can.
 """
 
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.passes.loops.fusion.flatten import Flatten
 from wengert.passes.loops.fusion.loopify import Loopify
 from wengert.passes.loops.fusion.merge import Merge
 from wengert.passes.loops.fusion.products import Products
 
 
-def fuse(source: Function) -> Function:
+def fuse(source: FuncOp) -> FuncOp:
     return Flatten.run(Merge.run(Loopify.run(Products.run(source))))

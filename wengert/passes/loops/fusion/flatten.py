@@ -8,7 +8,7 @@ from wengert.dialects.indexing import Slice, Update, element
 from wengert.dialects.ir import Op, Value
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import Concatenate, reshape, static_shape
-from wengert.passes.analysis.cost import trips
+from wengert.passes.analysis.cost import iterations
 from wengert.passes.base import FunctionPass
 
 LONGEST_ROW, FEWEST_ROWS = 31, 64
@@ -42,7 +42,7 @@ def _flat_reads(nest: Sequence[Map]) -> list[Op] | None:
     return users if is_flat else None
 
 
-class _Trip(Rewriter):
+class _Iteration(Rewriter):
     def __init__(self, values: dict[Value, Value], reads: dict[Op, Value], position: Value) -> None:
         super().__init__(values)
         self.reads = reads
@@ -57,7 +57,7 @@ class Flatten(FunctionPass):
     def concerns(op: Op) -> bool:
         if not isinstance(op, Map) or len(nest := _nest(op)) == 1:
             return False
-        has_short_rows = trips(nest[-1]) <= LONGEST_ROW and math.prod(map(trips, nest[:-1])) >= FEWEST_ROWS
+        has_short_rows = iterations(nest[-1]) <= LONGEST_ROW and math.prod(map(iterations, nest[:-1])) >= FEWEST_ROWS
         # A flat result could not be built in a window of another tensor.
         is_piece = any(isinstance(user, Concatenate | Update) for _, result in op.stacks for user in result.users)
         return has_short_rows and not is_piece and _flat_reads(nest) is not None
@@ -66,13 +66,13 @@ class Flatten(FunctionPass):
         if not (isinstance(op, Map) and self.concerns(op)):
             return self.copy(op)
         nest = _nest(op)
-        count, body = math.prod(map(trips, nest)), nest[-1].body
+        count, body = math.prod(map(iterations, nest)), nest[-1].body
         flat = {read: reshape(self[read.inputs[0]], [count]) for read in _flat_reads(nest) or ()}
 
-        def trip(position: Value, totals: list[Value], _: list[Value]) -> list[Value]:
-            return _Trip(self.values, flat, position).inline(body, [position, *totals])
+        def iteration(position: Value, totals: list[Value], _: list[Value]) -> list[Value]:
+            return _Iteration(self.values, flat, position).inline(body, [position, *totals])
 
-        results = loop(Map, count, self.each(op.inputs[1:]), (), trip, **op.parameters)
+        results = loop(Map, count, self.each(op.inputs[1:]), (), iteration, **op.parameters)
         return [
             reshape(new, static_shape(old)) if old.shape else new for old, new in zip(op.outputs, results, strict=True)
         ]

@@ -7,15 +7,15 @@ from wengert.dialects.builder import index
 from wengert.dialects.contraction import Dot, Reduce, identity
 from wengert.dialects.control import For, If, Loop, Map, Position, combining, generate, loop
 from wengert.dialects.elementwise import PRIMITIVES, Elementwise
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, element, place_in, whole, write
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.primitives import cast, chain, fusible_multiply, maximum, minimum
 from wengert.dialects.shapes import (
+    AssumeShape,
     Broadcast,
     Iota,
     Pack,
-    Tie,
     Transpose,
     broadcast,
     estimate,
@@ -36,7 +36,7 @@ SHORT_SUM = 4
 
 
 class Loopify(FunctionPass):
-    def __init__(self, source: Function) -> None:
+    def __init__(self, source: FuncOp) -> None:
         super().__init__(source)
         self.plan = Plan(source.body)
         self._known: dict[tuple[Value, Position], Value] = {}
@@ -95,7 +95,7 @@ class Loopify(FunctionPass):
                 return op.primitive(*(self.element(operand, position) for operand in op.inputs), dtype=op.result.dtype)
             case Iota():
                 return index(position[0])
-            case Tie():
+            case AssumeShape():
                 return self.element(op.source, position)
             case Broadcast():
                 return self.element(op.source, tuple(position[axis] for axis in op.axes))

@@ -14,13 +14,14 @@ from wengert.dialects.ir import Effect, Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import INDEX
 from wengert.passes.analysis.aliasing import base, consumed
-from wengert.passes.analysis.cost import trips, work
+from wengert.passes.analysis.cost import iterations, work
 from wengert.passes.base import FunctionPass
 
 LOOKAHEAD = 256
 """How many ops after a map are searched for others to join it."""
 MANY_ROWS, LONG_ROW, COSTLY = 1000, 16, 20
-"""The trips of a map, the trips of a loop inside it, and the work beside that loop, from which lanes matter."""
+"""The iterations of a map, the iterations of a loop inside it, and the work beside that loop, from which lanes matter.
+"""
 
 
 class _Group:
@@ -42,7 +43,7 @@ class _Group:
 
     def would_lose_lanes(self, op: Map) -> bool:
         """Costly work on one number a row would be done without lanes, if it joined the loops along short rows."""
-        if trips(op) < MANY_ROWS or any(stack.ndim > 1 for stack in self.stacks):
+        if iterations(op) < MANY_ROWS or any(stack.ndim > 1 for stack in self.stacks):
             return False
         flat, nested = sorted(([op], self.maps), key=_longest_loop)
         if _longest_loop(flat) > 0 or _longest_loop(nested) < LONG_ROW:
@@ -68,7 +69,7 @@ class _Group:
 
 
 def _longest_loop(maps: Sequence[Map]) -> int:
-    return max((trips(inner) for op in maps for inner in op.body if isinstance(inner, Loop)), default=0)
+    return max((iterations(inner) for op in maps for inner in op.body if isinstance(inner, Loop)), default=0)
 
 
 Needs = Callable[[Op], Sequence[Value]]

@@ -12,7 +12,7 @@ from wengert.dialects.contraction import Dot, Reduce
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Gather, Scatter, Slice
 from wengert.dialects.ir import Body, Op, Value
-from wengert.dialects.shapes import Broadcast, Iota, Tie, Transpose
+from wengert.dialects.shapes import AssumeShape, Broadcast, Iota, Transpose
 from wengert.passes.analysis.aliasing import base, consumed
 from wengert.passes.loops.fusion.products import is_called
 
@@ -62,7 +62,10 @@ class Plan:
     def _decide(self, op: Op, position: int) -> None:
         operands = [value for value in op.needs() if value.shape]
         own = _Reads({(op,)}, latest=position)
-        if isinstance(op, Broadcast | Slice | Tie | Transpose | Elementwise | Gather | Iota) and op.result.shape:
+        if (
+            isinstance(op, Broadcast | Slice | AssumeShape | Transpose | Elementwise | Gather | Iota)
+            and op.result.shape
+        ):
             passed = self._place(op, position) or own
         elif isinstance(op, Reduce | Scatter | Slice) or (isinstance(op, Dot) and not is_called(op)):
             passed = own
@@ -80,9 +83,9 @@ class Plan:
         overtaken = any(self._is_written(value, position, reads.latest) for value in op.inputs if value.shape)
         if isinstance(op, Slice) and self._reads.keys().isdisjoint([op.source, base(op.source)]):
             overtaken = False  # it is the last use of its source, so a later write is to the slice itself
-        if isinstance(op, Broadcast | Tie | Transpose) or (isinstance(op, Slice) and not overtaken):
+        if isinstance(op, Broadcast | AssumeShape | Transpose) or (isinstance(op, Slice) and not overtaken):
             self.inlined.add(op)
-            routes = reads.routes if isinstance(op, Tie) else {(*route, op) for route in reads.routes}
+            routes = reads.routes if isinstance(op, AssumeShape) else {(*route, op) for route in reads.routes}
             return _Reads(routes, reads.repeated, reads.stored, reads.latest, reads.depth)
         once = len(reads.routes) == 1 and not reads.repeated and reads.depth < DEEPEST
         if not overtaken and not reads.stored and (once or _is_trivial(op)):

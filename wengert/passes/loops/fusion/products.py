@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from wengert.dialects.contraction import Dot, any_nan, dot
 from wengert.dialects.control import Map, branch, generate, laid_out, loop
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import element, read, whole
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.shapes import ceil_divide, estimate, product, reshape, resolve, sizes, transpose
@@ -104,7 +104,7 @@ def is_called(op: Op) -> bool:
 
 
 class Products(FunctionPass):
-    def __init__(self, source: Function) -> None:
+    def __init__(self, source: FuncOp) -> None:
         super().__init__(source)
         self.may_tile = sum(map(self.concerns, source.body.nested())) <= MOST_TILED
 

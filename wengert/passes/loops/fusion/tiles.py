@@ -102,7 +102,7 @@ class Tiles:
             times = chain if guarded else fusible_multiply
             return [accumulate(total, times(*pair)) for total, pair in zip(totals, factors, strict=True)]
 
-        def trip(k: Value, carried: list[Value], _: list[Value]) -> list[Value]:
+        def iteration(k: Value, carried: list[Value], _: list[Value]) -> list[Value]:
             return self._sums([{**at, summed[0]: k} for at in places], carried, summed[1:], For, guarded)
 
-        return loop(kind, self.lengths[summed[0]], totals, (), trip)
+        return loop(kind, self.lengths[summed[0]], totals, (), iteration)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from wengert.dialects.control import For, If, Loop, Map
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.ir import Body, Op
-from wengert.passes.analysis.cost import elements, trips, usual_ops
+from wengert.passes.analysis.cost import elements, iterations, usual_ops
 from wengert.passes.thresholds import thresholds
 
 BUDGET = 6000
@@ -14,7 +14,7 @@ BUDGET = 6000
 COSTLY, FEWEST_LANES = 20, 6
 UNROLL_OPS = 256
 MANY_SAMPLES = 64
-"""In a map of so many trips lanes repay any code, so unrolling there has no budget."""
+"""In a map of so many iterations lanes repay any code, so unrolling there has no budget."""
 
 
 def size_limit(body: Body, candidates: Sequence[int]) -> int:
@@ -35,7 +35,7 @@ def wants_lanes(op: Op) -> bool:
 
     def evaluations(op: Op) -> int:
         if isinstance(op, Map):
-            return trips(op) * max(map(evaluations, op.body), default=0)
+            return iterations(op) * max(map(evaluations, op.body), default=0)
         return elements(op) if isinstance(op, Elementwise) and op.cost >= COSTLY else 0
 
     return evaluations(op) >= FEWEST_LANES
@@ -43,26 +43,26 @@ def wants_lanes(op: Op) -> bool:
 
 def _unrolled_ops(op: Op) -> int:
     inner = sum(_unrolled_ops(each) for body in op.bodies for each in body)
-    return trips(op) * inner if isinstance(op, Loop) else 1 + inner
+    return iterations(op) * inner if isinstance(op, Loop) else 1 + inner
 
 
 def is_unrollable(op: Op) -> bool:
     count = op.count.constant if isinstance(op, For | Map) else None
-    return count is not None and 0 < count <= thresholds().unrolled_trips and _unrolled_ops(op) <= UNROLL_OPS
+    return count is not None and 0 < count <= thresholds().unrolled_iterations and _unrolled_ops(op) <= UNROLL_OPS
 
 
 def _short_loops(body: Body, runs: int) -> Iterator[tuple[float, int, Op]]:
-    """For each, the trips that unrolling saves for each op that it adds, and those ops."""
+    """For each, the iterations that unrolling saves for each op that it adds, and those ops."""
     for op in body:
         if is_unrollable(op):
             assert isinstance(op, Loop)
-            added = _unrolled_ops(op) - _unrolled_ops(op) // trips(op)
-            yield runs * trips(op) / (added + 1), added, op
-        elif isinstance(op, Map) and trips(op) >= MANY_SAMPLES:
+            added = _unrolled_ops(op) - _unrolled_ops(op) // iterations(op)
+            yield runs * iterations(op) / (added + 1), added, op
+        elif isinstance(op, Map) and iterations(op) >= MANY_SAMPLES:
             continue
         for position, inner in enumerate(op.bodies):
             is_rare = isinstance(op, If) and op.rare and position == 0
-            yield from _short_loops(inner, 0 if is_rare else runs * (trips(op) if isinstance(op, Loop) else 1))
+            yield from _short_loops(inner, 0 if is_rare else runs * (iterations(op) if isinstance(op, Loop) else 1))
 
 
 def over_budget(body: Body) -> set[Op]:

@@ -9,7 +9,7 @@ import numpy as np
 from wengert.dialects.builder import emit_one, known
 from wengert.dialects.contraction import Dot, Reduce, identity
 from wengert.dialects.elementwise import PRIMITIVES, Elementwise
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, Window, element, place_in, write
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.primitives import accumulate, chain, fusible_multiply
@@ -40,7 +40,7 @@ def _is_fixed(place: Sequence[Size], value: Value) -> bool:
 class ByElements(FunctionPass):
     """A tensor may have its elements in `self.parts`, its tensor in `self.values`, or both. Each gives the other."""
 
-    def __init__(self, source: Function, limit: int) -> None:
+    def __init__(self, source: FuncOp, limit: int) -> None:
         super().__init__(source)
         self.parts: dict[Value, Elements] = {}
         self.limit = limit

@@ -1,4 +1,7 @@
-"""Which carried tensors a loop touches only at a few places, the same on every trip. Those can be carried instead."""
+"""Which carried tensors a loop touches only at a few places, the same on every iteration.
+
+Those can be carried instead.
+"""
 
 from itertools import combinations
 from typing import NamedTuple
@@ -26,7 +29,10 @@ def place_of(op: Op) -> Place:
 
 
 def registers_for(op: Loop, carry: Carry) -> list[Register]:
-    """Those that can replace the carry, or none. They must be safe to read before the loop, which may have no trips."""
+    """Those that can replace the carry, or none.
+
+    They must be safe to read before the loop, which may have no iterations.
+    """
     accesses = _accesses(carry) if not isinstance(op, Map) else []
     if not accesses or any(each.steps or any(v.depth >= op.index.depth for v in _starts(each)) for each in accesses):
         return []

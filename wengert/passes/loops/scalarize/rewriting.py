@@ -8,14 +8,14 @@ import numpy as np
 from wengert.dialects.builder import index
 from wengert.dialects.contraction import Dot, Reduce
 from wengert.dialects.control import For, If, Loop, Map, branch, loop, trip_count
-from wengert.dialects.functions import Call, Function, call
+from wengert.dialects.functions import Call, FuncOp, call
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, element, row, write
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.primitives import accumulate, where
 from wengert.dialects.shapes import Broadcast, Concatenate, Reshape, Transpose
 from wengert.dialects.types import Type, scalar
 from wengert.passes.analysis.aliasing import consumed
-from wengert.passes.analysis.cost import elements, trips
+from wengert.passes.analysis.cost import elements, iterations
 from wengert.passes.base import rebuilt
 from wengert.passes.common.simplify import SMALL_SIGNATURE
 from wengert.passes.loops.scalarize.budget import is_unrollable, over_budget, size_limit, wants_lanes
@@ -25,7 +25,7 @@ from wengert.passes.loops.scalarize.selects import selections
 from wengert.passes.thresholds import thresholds
 
 
-def scalarize(source: Function) -> Function:
+def scalarize(source: FuncOp) -> FuncOp:
     return _Scalarize.run(source)
 
 
@@ -41,7 +41,7 @@ def _is_indexed(value: Value) -> bool:
             if any(operand.dtype.kind == "i" and operand.constant is None for operand in user.inputs[1:]):
                 return True
         elif isinstance(user, Loop):
-            has_rows = trips(user) > _few() and any(rows.tensor is value for rows in user.rows)
+            has_rows = iterations(user) > _few() and any(rows.tensor is value for rows in user.rows)
             if has_rows or any(carry.start is value and _is_indexed(carry.argument) for carry in user.carries):
                 return True
     return False
@@ -53,7 +53,7 @@ def _is_overwritten(op: Op) -> bool:
 
 
 class _Scalarize(ByElements):
-    def __init__(self, source: Function) -> None:
+    def __init__(self, source: FuncOp) -> None:
         super().__init__(source, size_limit(source.body, thresholds().scalar_sizes))
         self.rolled = over_budget(source.body)
         self.has_lanes = True
@@ -135,7 +135,7 @@ class _Scalarize(ByElements):
         split = [carry in apart for carry in kept]
         origins = [k for carry, k in kept.items() for _ in range((carry.start.ty.size or 0) if carry in apart else 1)]
 
-        def trip(position: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
+        def iteration(position: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
             self.bind([op.index, *(each.argument for each in op.rows)], [position, *rows])
             self.unflatten((carry.argument for carry in kept), split, carried)
             self.hold(registers, carried[len(origins) :])
@@ -148,7 +148,7 @@ class _Scalarize(ByElements):
         starts = self.flatten((carry.start for carry in kept), split) + self.read_in(registers)
         tensors = self.each(rows.tensor for rows in op.rows)
         parameters = op.parameters_for(origins)
-        results = loop(type(op), trip_count(op, self), starts, tensors, trip, resizes=True, **parameters)
+        results = loop(type(op), trip_count(op, self), starts, tensors, iteration, resizes=True, **parameters)
         self.unflatten((carry.result for carry in kept), split, results)
         self.write_back(registers, results[len(origins) : len(starts)])
         self.bind(op.outputs[op.carried :], results[len(starts) :])
@@ -169,10 +169,10 @@ class _Scalarize(ByElements):
     def is_short(self, op: Loop) -> bool:
         if not is_unrollable(op) or op in self.rolled or (self.has_lanes and wants_lanes(op)):
             return False
-        count = trips(op)
+        count = iterations(op)
         inner_loops = [inner for inner in op.body.nested() if isinstance(inner, Loop)]
         nested = any(
-            count * trips(inner) > max(self.limit, _few()) or not self.is_short(inner) for inner in inner_loops
+            count * iterations(inner) > max(self.limit, _few()) or not self.is_short(inner) for inner in inner_loops
         )
         stacks = [stack.result for stack in op.stacks]
         return not nested and self.is_small(*stacks, limit=thresholds().sample_sizes[0])
@@ -207,7 +207,7 @@ def _passed_apart(values: Iterable[Value]) -> list[bool]:
     return [value.ty.size is not None and value.ty.size <= SMALL_SIGNATURE for value in values]
 
 
-def _function(callee: Function) -> Function:
+def _function(callee: FuncOp) -> FuncOp:
     body = callee.body
     split = _passed_apart(body.arguments)
 

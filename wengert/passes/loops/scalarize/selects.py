@@ -13,7 +13,7 @@ MOST_WORK = 8
 
 
 def selections(op: Loop) -> set[Op]:
-    """The cheap branches of a loop that data decides. One that waits for a carry would hold up the next trip."""
+    """The cheap branches of a loop that data decides. One that waits for a carry would hold up the next iteration."""
     found = [inner for inner in _branches(op.body) if _is_cheap(inner) and _follows_data(inner.condition, op)]
     late = Dataflow(op.body).dependents(c.argument for c in op.carries if not c.start.shape) if found else ()
     return {inner for inner in found if inner.condition not in late}
@@ -34,7 +34,7 @@ def _is_cheap(op: If) -> bool:
 
 
 def _follows_data(condition: Value, op: Loop) -> bool:
-    """It compares floats or is read from an array, and may differ from trip to trip."""
+    """It compares floats or is read from an array, and may differ from iteration to iteration."""
     source = condition.producer
     is_data = not isinstance(source, Elementwise) or source.inputs[0].dtype.kind == "f"
     return is_data and condition.depth >= op.index.depth

@@ -10,20 +10,20 @@ from wengert.dialects.derivatives import (
     Annotation,
     Application,
     Custom,
-    Derivative,
-    Jvp,
+    DerivativeOp,
+    JvpOp,
     Linear,
-    Linearize,
+    LinearizeOp,
     Pull,
     Push,
-    Transform,
+    TransformOp,
 )
-from wengert.dialects.functions import Call, Function, contains
+from wengert.dialects.functions import Call, FuncOp, contains
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import conform, full, naming_tie
+from wengert.dialects.shapes import conform, full, shape_assumption
 from wengert.passes.base import FunctionPass
-from wengert.passes.dce import prune
+from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.forward import forward
 from wengert.passes.tensor.autodiff.jvp_rules import instantiate
 from wengert.passes.tensor.autodiff.split import split
@@ -31,19 +31,19 @@ from wengert.passes.tensor.autodiff.transpose import transposed
 from wengert.passes.tensor.unbatching import Unbatching
 
 
-def differentiate(source: Function) -> Function:
-    return _DropAnnotations.run(_Expand.run(source, Jvp, Linearize, Push, Pull))
+def differentiate(source: FuncOp) -> FuncOp:
+    return _DropAnnotations.run(_Expand.run(source, JvpOp, LinearizeOp, Push, Pull))
 
 
-def forward_mode(source: Function) -> Function:
-    return _Expand.run(source, Jvp)
+def forward_mode(source: FuncOp) -> FuncOp:
+    return _Expand.run(source, JvpOp)
 
 
-def linearization(source: Function) -> Function:
-    return _Expand.run(source, Linearize, Push)
+def linearization(source: FuncOp) -> FuncOp:
+    return _Expand.run(source, LinearizeOp, Push)
 
 
-def transposition(source: Function) -> Function:
+def transposition(source: FuncOp) -> FuncOp:
     return _Expand.run(source, Pull)
 
 
@@ -67,7 +67,7 @@ class _DropAnnotations(FunctionPass):
         return self.copy(op)
 
     def zeros(self, result: Value) -> Value:
-        named = naming_tie(result)
+        named = shape_assumption(result)
         lengths = named.sizes if named else [index(0) if n is None else n for n in result.shape]
         return full(list(map(self.size, lengths)), 0, result.dtype)
 
@@ -83,7 +83,7 @@ class _Pushed(Rewriter):
         if not isinstance(op, Adjoint):
             return self.copy(op)
         backward = region(types_of(op.body.arguments), lambda cotangents: self.inline(op.body, cotangents))
-        prune(backward, keep_ties=True)
+        eliminate_dead_code(backward, keep_shapes=True)
         linear = split(backward, 0)[1].producer
         assert linear is not None
         return transposed(linear.body, self.each(op.inputs))
@@ -94,10 +94,10 @@ class _Expand(Unbatching):
 
     @staticmethod
     def concerns(op: Op) -> bool:
-        return isinstance(op, Derivative | Application | Vectorized)
+        return isinstance(op, DerivativeOp | Application | Vectorized)
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if isinstance(op, Derivative) and type(op) in self.options:
+        if isinstance(op, DerivativeOp) and type(op) in self.options:
             return self.derivative(op)
         if isinstance(op, Application) and type(op) in self.options:
             linear, arguments = self[op.linear_map].producer, self.each(op.arguments)
@@ -107,22 +107,22 @@ class _Expand(Unbatching):
                 return [conform(value, result.shape) for value, result in zip(results, op.outputs, strict=True)]
         return super().rewrite(op)
 
-    def derivative(self, op: Derivative) -> Sequence[Value]:
+    def derivative(self, op: DerivativeOp) -> Sequence[Value]:
         types, operands = types_of(op.body.arguments), self.each(op.inputs)
         body = region(types, lambda arguments: self.inline(op.body, arguments))
-        prune(body)
-        if _contains(body, Transform | Application):
+        eliminate_dead_code(body)
+        if _contains(body, TransformOp | Application):
             return emit(type(op), operands, types_of(op.outputs), op.parameters, [body])
 
         def both(tangents: Sequence[Value]) -> list[Value]:
             results, moved = forward(body, operands[: len(types)], tangents)
             return results + list(map(instantiate, moved[: len(op.differentiated)], results))
 
-        if isinstance(op, Jvp) and not _contains(body, Adjoint):
+        if isinstance(op, JvpOp) and not _contains(body, Adjoint):
             return both(operands[len(types) :])
         joint = region(types, both)
-        prune(joint, keep_ties=True)
-        if isinstance(op, Jvp):
+        eliminate_dead_code(joint, keep_shapes=True)
+        if isinstance(op, JvpOp):
             return _Pushed().inline(joint, operands[len(types) :])
         results, linear_map = split(joint, len(body.yielded))
         return [*results, linear_map]

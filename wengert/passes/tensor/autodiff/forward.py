@@ -1,7 +1,7 @@
 """Forward mode: beside each value, its tangent.
 
-A tangent that is zero by construction is `None`, and costs nothing. Tangents meet slopes only in `wg.chain`, so
-a zero tangent stays zero through an infinite or undefined slope.
+A tangent that is zero by construction is `None`, and costs nothing. Tangents meet derivatives only in `wg.chain`, so
+a zero tangent stays zero through an infinite or undefined derivative.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,19 +11,19 @@ from wengert.dialects.control import If, Loop, branch, loop, trip_count
 from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.derivatives import Checkpoint, Custom, Frozen
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.functions import Call, Function, call, function
+from wengert.dialects.functions import Call, FuncOp, call, function
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.locations import sites_of
 from wengert.dialects.primitives import chain, divide, multiply
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
+    assume_shape,
     broadcast_like,
-    naming_tie,
+    shape_assumption,
     sizes,
-    tie,
 )
 from wengert.errors import CompileError
-from wengert.passes.dce import prune
+from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.jvp_rules import RULES, Tangent, instantiate, no_rule
 
 
@@ -44,8 +44,8 @@ def _name(tangent: Value, primal: Value) -> None:
 
 def is_differentiable(op: Op, source: Value, target: Value) -> bool:
     if isinstance(op, Elementwise) and op.primitive.partials:
-        slopes = zip(op.inputs, op.primitive.partials, strict=True)
-        return target.dtype.kind == "f" and any(operand is source and slope for operand, slope in slopes)
+        derivatives = zip(op.inputs, op.primitive.partials, strict=True)
+        return target.dtype.kind == "f" and any(operand is source and derivative for operand, derivative in derivatives)
     return target.dtype.kind == "f" and not isinstance(op, Frozen)
 
 
@@ -84,7 +84,9 @@ class _Forward(Rewriter):
         """For values that cross a region's boundary, where a tangent would lose track of its lengths."""
         for value, tangent in zip(old, tangents, strict=True):
             self.tangents[value] = (
-                tangent if naming_tie(value) and value.has_one_use() else tie(tangent, sizes(self[value]))
+                tangent
+                if shape_assumption(value) and value.has_one_use()
+                else assume_shape(tangent, sizes(self[value]))
             )
             _name(tangent, value)
 
@@ -149,7 +151,7 @@ class _Forward(Rewriter):
         rows = [row for row in op.rows if row.tensor in self.tangents]
         first, total = op.carried, op.carried + len(moving)
 
-        def trip(index: Value, carried: list[Value], taken: list[Value]) -> list[Value]:
+        def iteration(index: Value, carried: list[Value], taken: list[Value]) -> list[Value]:
             self.bind(body.arguments, [index, *carried[:first], *taken[: len(op.rows)]])
             self.bind_tangents((carries[k].argument for k in moving), carried[first:])
             self.bind_tangents((row.argument for row in rows), taken[len(op.rows) :])
@@ -164,12 +166,12 @@ class _Forward(Rewriter):
         starts = self.each(carry.start for carry in carries) + self.dense(carries[k].start for k in moving)
         tensors = self.each(row.tensor for row in op.rows) + self.dense(row.tensor for row in rows)
         parameters = op.parameters_for([*range(first), *moving])
-        results = loop(type(op), trip_count(op, self), starts, tensors, trip, resizes=True, **parameters)
+        results = loop(type(op), trip_count(op, self), starts, tensors, iteration, resizes=True, **parameters)
         end = total + len(stacks)
         return [*results[:first], *results[total:end], *results[first:total], *results[end:]]
 
 
-def _function(callee: Function, given: Sequence[bool], wanted: Sequence[bool]) -> Function:
+def _function(callee: FuncOp, given: Sequence[bool], wanted: Sequence[bool]) -> FuncOp:
     arguments = callee.body.arguments
 
     def build(values: Sequence[Value]) -> list[Value]:
@@ -179,5 +181,7 @@ def _function(callee: Function, given: Sequence[bool], wanted: Sequence[bool]) -
 
     moving = [argument for argument, has_tangent in zip(arguments, given, strict=True) if has_tangent]
     result = function(f"{callee.symbol}_jvp", types_of([*arguments, *moving]), build, callee.location)
-    prune(result.body, keep_ties=True)  # an unused tangent inside a known region would make it look linear
+    eliminate_dead_code(
+        result.body, keep_shapes=True
+    )  # an unused tangent inside a known region would make it look linear
     return result

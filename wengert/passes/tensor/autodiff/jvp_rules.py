@@ -18,12 +18,12 @@ from wengert.dialects.linalg import SolveTriangular, SwapRows, solve_triangular,
 from wengert.dialects.locations import sites_of
 from wengert.dialects.primitives import accumulate, cast, chain, convert, equal, where
 from wengert.dialects.shapes import (
+    AssumeShape,
     Barrier,
     Broadcast,
     Concatenate,
     Pack,
     Reshape,
-    Tie,
     Transpose,
     broadcast,
     full,
@@ -65,9 +65,9 @@ def _elementwise(op: Elementwise, primals: Sequence[Value], tangents: Sequence[T
     if not op.primitive.partials:
         raise no_rule(op)
     terms = [
-        chain(tangent, slope(*primals, result))
-        for slope, tangent in zip(op.primitive.partials, tangents, strict=True)
-        if slope is not None and tangent is not None
+        chain(tangent, derivative(*primals, result))
+        for derivative, tangent in zip(op.primitive.partials, tangents, strict=True)
+        if derivative is not None and tangent is not None
     ]
     return fold_left(accumulate, terms, constant(0, result.dtype))
 
@@ -109,11 +109,11 @@ def _product(op: Reduce, x: Value, dx: Value) -> Value:
     count, kept = product([lengths[axis] for axis in op.axes]), [lengths[axis] for axis in op.kept]
     factors = [reshape(transpose(value, [*op.axes, *op.kept]), [count, *kept]) for value in (x, dx)]
 
-    def trip(_: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
+    def iteration(_: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
         (y, dy), (factor, dfactor) = carried, rows
         return [y * factor, accumulate(chain(dy, factor), chain(dfactor, y))]
 
-    return loop(For, count, [full(kept, 1, x.dtype), full(kept, 0, x.dtype)], factors, trip)[1]
+    return loop(For, count, [full(kept, 1, x.dtype), full(kept, 0, x.dtype)], factors, iteration)[1]
 
 
 def _host_call(op: HostCall, primals: Sequence[Value], tangents: Sequence[Tangent], result: Value) -> Value:
@@ -123,7 +123,7 @@ def _host_call(op: HostCall, primals: Sequence[Value], tangents: Sequence[Tangen
 
 
 RULES: dict[type[Op], Rule] = {
-    **dict.fromkeys((Barrier, Broadcast, Concatenate, Pack, Reshape, Tie, Transpose), _linear),
+    **dict.fromkeys((Barrier, Broadcast, Concatenate, Pack, Reshape, AssumeShape, Transpose), _linear),
     **dict.fromkeys((Gather, Scatter, Slice, Update, SwapRows), _linear),
     Elementwise: _elementwise,
     Dot: _dot,

@@ -12,8 +12,8 @@ from wengert.dialects.control import If, Loop, loop, trip_count
 from wengert.dialects.derivatives import Checkpoint, Custom
 from wengert.dialects.ir import Body, Extent, Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import Dim, conform, naming_tie, sizes, tie
-from wengert.passes.dce import prune
+from wengert.dialects.shapes import Dim, assume_shape, conform, shape_assumption, sizes
+from wengert.passes.dce import eliminate_dead_code
 
 
 def with_known_lengths(body: Body, linear: Collection[Value]) -> Body:
@@ -22,14 +22,14 @@ def with_known_lengths(body: Body, linear: Collection[Value]) -> Body:
     if not unnamed:
         return body
     measured = region(types_of(body.arguments), lambda arguments: _Measure(unnamed, linear).inline(body, arguments))
-    prune(measured, keep_ties=True)
+    eliminate_dead_code(measured, keep_shapes=True)
     return measured
 
 
 def _is_unnamed(value: Value) -> bool:
     if None not in value.shape or not any(isinstance(n, Extent) and n.tensor is value for n in value.extents):
         return False
-    return naming_tie(value) is None or any(isinstance(user, Dim) for user in value.users)
+    return shape_assumption(value) is None or any(isinstance(user, Dim) for user in value.users)
 
 
 def _lengths(values: Iterable[Value]) -> list[Value]:
@@ -39,7 +39,7 @@ def _lengths(values: Iterable[Value]) -> list[Value]:
 def _named(values: Sequence[Value], positions: Sequence[int], lengths: Iterator[Value]) -> list[Value]:
     """Ties the values at `positions`. It undoes `_lengths` of those."""
     return [
-        tie(value, [next(lengths) if n is None else n for n in value.shape]) if k in positions else value
+        assume_shape(value, [next(lengths) if n is None else n for n in value.shape]) if k in positions else value
         for k, value in enumerate(values)
     ]
 
@@ -80,12 +80,12 @@ class _Measure(Rewriter):
         count, starts = op.carried, self.each(carry.start for carry in op.carries)
         lengths = _lengths(starts[k] for k in positions)
 
-        def trip(index: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
+        def iteration(index: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
             results = self.inline(op.body, [index, *_named(carried[:count], positions, iter(carried[count:])), *rows])
             following = _lengths(conform(results[k], starts[k].shape) for k in positions)
             return [*results[:count], *following, *results[count:]]
 
         tensors = self.each(rows.tensor for rows in op.rows)
         parameters = op.parameters_for([*range(count), *[None] * len(lengths)])
-        results = loop(type(op), trip_count(op, self), starts + lengths, tensors, trip, resizes=True, **parameters)
+        results = loop(type(op), trip_count(op, self), starts + lengths, tensors, iteration, resizes=True, **parameters)
         return _named(results[:count], positions, iter(results[count:])) + results[count + len(lengths) :]

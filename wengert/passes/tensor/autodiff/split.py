@@ -14,7 +14,7 @@ from wengert.dialects.dataflow import content_dependents
 from wengert.dialects.derivatives import Checkpoint, Custom, Frozen, Linear
 from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.functions import Call, Function, call, function
+from wengert.dialects.functions import Call, FuncOp, call, function
 from wengert.dialects.indexing import Gather, Scatter, Slice, Update
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.locations import sites_of
@@ -24,7 +24,7 @@ from wengert.dialects.types import LINEAR_MAP, Type
 from wengert.errors import CompileError
 from wengert.passes.analysis import min_cut
 from wengert.passes.analysis.cost import op_work
-from wengert.passes.dce import prune
+from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.lengths import with_known_lengths
 from wengert.passes.tensor.autodiff.tapes import Tape, is_ragged
 from wengert.passes.thresholds import thresholds
@@ -143,7 +143,7 @@ class _Unzip(Rewriter):
             self._linear.update(zip(scope.arguments, self.flags(body.arguments), strict=True))
             draft = scope.close(self.inline(body, scope.arguments))
         self._loop_depth = outer
-        prune(draft, keep_ties=True)
+        eliminate_dead_code(draft, keep_shapes=True)
         return draft
 
     def visit(self, op: Op) -> None:
@@ -176,7 +176,7 @@ class _Unzip(Rewriter):
                 raise not_linear(op)  # it could decide a path or an index, and those must be known
         return self.copy(op)
 
-    def recomputable(self, trips: int, everything: bool = False) -> Callable[[Op], bool]:
+    def recomputable(self, iterations: int, everything: bool = False) -> Callable[[Op], bool]:
         """The policy for a region that is entered now, and runs about this many times."""
         depth, loop_depth = len(current().scopes), self._loop_depth
 
@@ -186,8 +186,8 @@ class _Unzip(Rewriter):
             if isinstance(op, Frozen):
                 return False  # it holds a whole solve, and gives little
             if isinstance(op, Slice | Gather) and loop_depth is not None and loop_depth <= op.source.depth < depth:
-                # Reading it again would make the loop around us save the whole array on each of its trips.
-                most = max(thresholds().recomputed_work, 4 * trips * estimated_size(op.result))
+                # Reading it again would make the loop around us save the whole array on each of its iterations.
+                most = max(thresholds().recomputed_work, 4 * iterations * estimated_size(op.result))
                 return estimated_size(op.source) <= most
             return everything or _is_cheap(op)
 
@@ -225,7 +225,7 @@ class _Unzip(Rewriter):
         inputs = [v for v in halves.draft.captures() if v.shape and v.dtype.kind == "f" and not self.is_linear(v)]
         # Without barriers the builder would merge the second run with the first.
         body = region((), lambda _: halves.linear({value: barrier(value) for value in inputs}, ()))
-        prune(body, keep_ties=True)
+        eliminate_dead_code(body, keep_shapes=True)
         return _interleave(known, emit(Checkpoint, (), types_of(body.yielded), bodies=[body]), flags)
 
     def loop(self, op: Loop) -> Sequence[Value]:
@@ -242,29 +242,31 @@ class _Unzip(Rewriter):
         recorders = tape.starts()
         first, total = len(known_starts), len(known_starts) + len(recorders)
 
-        def known_trip(i: Value, carries: list[Value], rows: list[Value]) -> list[Value]:
+        def known_iteration(i: Value, carries: list[Value], rows: list[Value]) -> list[Value]:
             given = zip([position, *known_carries, *known_rows], [i, *carries[:first], *rows], strict=True)
             results, saved = halves.known(dict(given))
             following, records = tape.record(i, saved, carries[first:])
             return [*results[:first], *following, *results[first:], *records]
 
-        def linear_trip(i: Value, carries: list[Value], rows: list[Value]) -> list[Value]:
+        def linear_iteration(i: Value, carries: list[Value], rows: list[Value]) -> list[Value]:
             given = zip([position, *linear_carries, *known_rows, *linear_rows], [i, *carries, *rows], strict=False)
             return halves.linear(dict(given), tape.replay(rows[len(row_flags) :]))
 
         count = trip_count(op, self)
         parameters = op.parameters_for([k for k in range(carried) if not flags[k]] + [None] * len(recorders))
-        known = loop(type(op), count, known_starts + recorders, known_tensors, known_trip, resizes=True, **parameters)
+        known = loop(
+            type(op), count, known_starts + recorders, known_tensors, known_iteration, resizes=True, **parameters
+        )
         end = total + flags[carried:].count(False)
-        trips, kept = tape.finish(known[first:total], known[end:], count)
+        iterations, kept = tape.finish(known[first:total], known[end:], count)
         kind = For if isinstance(op, While) else type(op)
         parameters = op.parameters_for(compress(range(carried), flags))
         tensors = known_tensors + linear_tensors + kept
-        linear = loop(kind, trips, linear_starts, tensors, linear_trip, resizes=True, **parameters)
+        linear = loop(kind, iterations, linear_starts, tensors, linear_iteration, resizes=True, **parameters)
         return _interleave(known[:first] + known[total:end], linear, flags)
 
     def tape_for(self, op: Loop, halves: _Halves, known_carries: Sequence[Value]) -> Tape:
-        """Choose what each trip saves."""
+        """Choose what each iteration saves."""
         depth = halves.draft.arguments[0].depth
         is_batch = isinstance(op, Map)  # its memory must not grow with its samples
         recomputable = self.recomputable(estimate(op.count), everything=is_batch)
@@ -284,7 +286,7 @@ class _Unzip(Rewriter):
         return _interleave(known, linear, wanted)
 
 
-def _function(callee: Function, given: Sequence[bool], wanted: Sequence[bool]) -> tuple[Function, Function]:
+def _function(callee: FuncOp, given: Sequence[bool], wanted: Sequence[bool]) -> tuple[FuncOp, FuncOp]:
     unzip = _Unzip(callee.body, compress(callee.body.arguments, given))
     with Builder(callee.location):
         halves = _Halves(unzip, unzip.draft(callee.body, Nesting.ONCE), wanted)

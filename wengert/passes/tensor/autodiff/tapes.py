@@ -1,4 +1,4 @@
-"""How a loop keeps its residuals from one trip until the linear loop reaches the same trip.
+"""How a loop keeps its residuals from one iteration until the linear loop reaches the same iteration.
 
 There is no tape type. A residual of fixed shape in a counted loop is one of its stacks. In a `while` it is
 appended to a flat carried tensor, which becomes a stack afterwards. A residual whose lengths vary is appended to
@@ -27,7 +27,10 @@ def _appended(flat: Value, value: Value) -> Value:
 
 
 class Tape:
-    """The residuals of one loop, whose body is at `depth`. Unless the loop is `counted`, it also counts the trips."""
+    """The residuals of one loop, whose body is at `depth`.
+
+    Unless the loop is `counted`, it also counts the iterations.
+    """
 
     def __init__(self, residuals: Sequence[Value], depth: int, counted: bool) -> None:
         self.residuals = residuals
@@ -37,7 +40,7 @@ class Tape:
         self.lengths = [extent for extent in dict.fromkeys(extents) if extent not in residuals]
         """The run-time lengths of the ragged ones, but for those that are residuals themselves."""
         self.records: list[tuple[DType, list[Size]]] = []
-        """The dtype and lengths of each thing of fixed shape that a trip leaves."""
+        """The dtype and lengths of each thing of fixed shape that an iteration leaves."""
         for value in residuals:
             fixed = value not in self.ragged
             self.records.append((value.dtype, [resolve(extent) for extent in value.extents]) if fixed else (I64, []))
@@ -49,8 +52,10 @@ class Tape:
         flats = [empty([index(0)], dtype) for dtype in dtypes]
         return flats if self.counted else [*flats, index(0)]
 
-    def record(self, trip: Value, values: Sequence[Value], carried: Sequence[Value]) -> tuple[list[Value], list[Value]]:
-        """Keep one trip's residuals. Gives the next carries, and the rows to stack."""
+    def record(
+        self, iteration: Value, values: Sequence[Value], carried: Sequence[Value]
+    ) -> tuple[list[Value], list[Value]]:
+        """Keep one iteration's residuals. Gives the next carries, and the rows to stack."""
         flats = iter(carried)
         following: list[Value] = []
         records: list[Value] = []
@@ -67,18 +72,20 @@ class Tape:
         if self.counted:
             return following, records
         following += [_appended(next(flats), value) for value in records]
-        return [*following, trip + 1], []
+        return [*following, iteration + 1], []
 
     def finish(self, carried: Sequence[Value], stacks: Sequence[Value], count: Size) -> tuple[Size, list[Value]]:
-        """Take the loop's results. Gives how many trips ran, and the tensors whose rows `replay` needs."""
+        """Take the loop's results. Gives how many iterations ran, and the tensors whose rows `replay` needs."""
         self._flats = carried[: len(self.ragged)]
         if self.counted:
             return count, list(stacks)
-        *flats, trips = carried[len(self.ragged) :]
-        return trips, [reshape(flat, [trips, *lengths]) for flat, (_, lengths) in zip(flats, self.records, strict=True)]
+        *flats, iterations = carried[len(self.ragged) :]
+        return iterations, [
+            reshape(flat, [iterations, *lengths]) for flat, (_, lengths) in zip(flats, self.records, strict=True)
+        ]
 
     def replay(self, rows: Sequence[Value]) -> Iterator[Value]:
-        """One trip's residuals."""
+        """One iteration's residuals."""
         records: dict[Size | Extent, Value] = dict(zip([*self.residuals, *self.lengths], rows, strict=True))
         flats = iter(self._flats)
         for residual in self.residuals:

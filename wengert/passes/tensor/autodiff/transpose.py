@@ -14,7 +14,7 @@ from wengert.dialects.control import For, If, Loop, Map, branch, loop, trip_coun
 from wengert.dialects.derivatives import Adjoint, Checkpoint
 from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.functions import Call, Function, call, function
+from wengert.dialects.functions import Call, FuncOp, call, function
 from wengert.dialects.indexing import (
     Gather,
     Scatter,
@@ -35,13 +35,14 @@ from wengert.dialects.linalg import SolveTriangular, SwapRows, flipped, solve_tr
 from wengert.dialects.primitives import accumulate, cast, chain, equal, where
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
+    AssumeShape,
     Barrier,
     Broadcast,
     Concatenate,
     Pack,
     Reshape,
-    Tie,
     Transpose,
+    assume_shape,
     barrier,
     broadcast,
     concatenate,
@@ -51,11 +52,10 @@ from wengert.dialects.shapes import (
     inverse_order,
     iota,
     is_zero,
-    naming_tie,
     product,
     reshape,
+    shape_assumption,
     sizes,
-    tie,
     transpose,
     zeros_like,
 )
@@ -106,7 +106,7 @@ class _Sweep:
             return self.known.size(extent)
         if extent.tensor not in self.linear:
             return sizes(self.known[extent.tensor])[extent.axis]
-        named = naming_tie(extent.tensor)
+        named = shape_assumption(extent.tensor)
         assert named is not None, "forward mode ties each tangent that crosses a region's boundary"
         return self.known.size(named.sizes[extent.axis])
 
@@ -123,7 +123,7 @@ class _Sweep:
         """Replace the running cotangent of `value` by `edit` of it. A view edits that of its source."""
         op = value.producer if value.producer in self.local else None
         match op:
-            case Tie():
+            case AssumeShape():
                 self.change(op.source, edit)
             case Reshape():
                 self.change(op.source, lambda ct: reshape(edit(reshape(ct, self.lengths(value))), sizes(ct)))
@@ -269,14 +269,14 @@ class _Sweep:
             raise not_linear(op)
         carries, captured = op.carries, self.captured(op)
         finals = self.dense(op.outputs[: op.carried], arriving[: op.carried])
-        # Every sample of a map sees the same cotangent of an accumulator. In a `for` it changes on each trip.
+        # Every sample of a map sees the same cotangent of an accumulator. In a `for` it changes on each iteration.
         threaded = 0 if isinstance(op, Map) else op.carried
         known_rows = [rows for rows in op.rows if rows.tensor not in self.linear]
         linear_rows = [rows for rows in op.rows if rows.tensor in self.linear]
         stacks = arriving[op.carried :]
         self.linear.update([carry.argument for carry in carries] + [rows.argument for rows in linear_rows])
 
-        def trip(position: Value, carried: list[Value], taken: list[Value]) -> list[Value]:
+        def iteration(position: Value, carried: list[Value], taken: list[Value]) -> list[Value]:
             self.known.bind([op.index, *(rows.argument for rows in known_rows)], [position, *taken[: len(known_rows)]])
             totals = [self.tied(total, value) for total, value in zip(carried[threaded:], captured, strict=True)]
             inner = _Sweep(self.known, self.linear, dict(zip(captured, totals, strict=True)))
@@ -284,13 +284,13 @@ class _Sweep:
             inner.run(op.body, [*carried[:threaded], *finals[threaded:], *(ct and next(rest) for ct in stacks)])
             arguments = [carry.argument for carry in carries[:threaded]]
             pieces = inner.totals([rows.argument for rows in linear_rows])
-            return inner.totals([*arguments, *captured]) + list(map(tie, pieces, row_lengths))
+            return inner.totals([*arguments, *captured]) + list(map(assume_shape, pieces, row_lengths))
 
         row_lengths = [self.lengths(rows.tensor)[1:] for rows in linear_rows]
         starts = finals[:threaded] + self.lend(captured)
         tensors = self.known.each(rows.tensor for rows in known_rows) + [ct for ct in stacks if ct is not None]
         parameters = {"reverse": not op.reverse} if isinstance(op, For) else {"directions": op.directions}
-        results = loop(type(op), trip_count(op, self.known), starts, tensors, trip, resizes=True, **parameters)
+        results = loop(type(op), trip_count(op, self.known), starts, tensors, iteration, resizes=True, **parameters)
         targets = [carry.start for carry in carries] + captured + [rows.tensor for rows in linear_rows]
         for value, cotangent in zip(targets, finals[threaded:] + results, strict=True):
             if value in self.linear:
@@ -298,7 +298,7 @@ class _Sweep:
 
     def tied(self, cotangent: Value, value: Value) -> Value:
         """A cotangent that has crossed a region's boundary, with its lengths named again."""
-        return tie(cotangent, self.lengths(value))
+        return assume_shape(cotangent, self.lengths(value))
 
     def call(self, op: Call, cotangents: Sequence[Value]) -> None:
         flags = tuple(operand in self.linear for operand in op.inputs)
@@ -309,7 +309,7 @@ class _Sweep:
             self.add(operand, cotangent)
 
 
-def _function(callee: Function, flags: Sequence[bool]) -> Function:
+def _function(callee: FuncOp, flags: Sequence[bool]) -> FuncOp:
     body = callee.body
     known = [argument for argument, flag in zip(body.arguments, flags, strict=True) if not flag]
     linear = [argument for argument, flag in zip(body.arguments, flags, strict=True) if flag]
@@ -341,7 +341,7 @@ def _added(total: Value, window: Window, piece: Value) -> Value:
     if is_zero(total) and total.shape[:1] == piece.shape[:1] == (None,):
         (length, *others), kept = sizes(total), sizes(piece)[0]
         if piece.ty is total.ty and same_window(window, along(total, 0, Span(0, 1, kept))):
-            return tie(concatenate([piece, full([length - kept, *others], 0, total.dtype)]), sizes(total))
+            return assume_shape(concatenate([piece, full([length - kept, *others], 0, total.dtype)]), sizes(total))
     return write(total, window, piece, add=True)
 
 

@@ -12,25 +12,25 @@ from collections.abc import Iterable, Sequence
 from wengert.dialects.builder import emit
 from wengert.dialects.control import Map, trip_count
 from wengert.dialects.dataflow import content_dependents
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.ir import Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.passes.base import FunctionPass
-from wengert.passes.dce import prune
+from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.batching import chunks, samples
 from wengert.passes.tensor.batching.checks import hoist_checks
 from wengert.passes.tensor.batching.rules import Batcher, can_batch
 
 
-def batch(source: Function) -> Function:
+def batch(source: FuncOp) -> FuncOp:
     return _Chunks.run(_Directions.run(hoist_checks(source)))
 
 
-def batch_directions(source: Function) -> Function:
+def batch_directions(source: FuncOp) -> FuncOp:
     return _Directions.run(source)
 
 
-def batch_whole(source: Function) -> Function:
+def batch_whole(source: FuncOp) -> FuncOp:
     """For a GPU, where the larger a product the better."""
     return _Whole.run(_Directions.run(source))
 
@@ -45,7 +45,7 @@ class _Directions(FunctionPass):
             return self.copy(op)
         inputs = self.each(op.inputs)
         body = self.copy_region(op, inputs, op.body)
-        prune(body)
+        eliminate_dead_code(body)
         varying = content_dependents(body, body.arguments)
         if op.combiners or not can_batch(body, varying):
             return emit(Map, inputs, types_of(op.outputs), op.parameters, [body])

@@ -5,13 +5,13 @@ from itertools import takewhile
 
 from wengert.dialects.control import If, Map, branch
 from wengert.dialects.effects import Check, HostCall
-from wengert.dialects.functions import Function, contains
+from wengert.dialects.functions import FuncOp, contains
 from wengert.dialects.ir import Effect, Op, Value
 from wengert.passes.base import FunctionPass
 from wengert.passes.tensor.batching.chunks import Product
 
 
-def hoist_checks(source: Function) -> Function:
+def hoist_checks(source: FuncOp) -> FuncOp:
     return _Hoist.run(source)
 
 
@@ -33,7 +33,7 @@ def _is_host_call(op: Op) -> bool:
 
 
 class _Hoist(FunctionPass):
-    def __init__(self, source: Function) -> None:
+    def __init__(self, source: FuncOp) -> None:
         super().__init__(source)
         self.hoisted: set[Op] = set()
 

@@ -27,6 +27,7 @@ from wengert.dialects.linalg import Factorization, RowOperation
 from wengert.dialects.primitives import accumulate, negative
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
+    AssumeShape,
     Barrier,
     Broadcast,
     Concatenate,
@@ -34,8 +35,8 @@ from wengert.dialects.shapes import (
     Pack,
     Reshape,
     Sized,
-    Tie,
     Transpose,
+    assume_shape,
     barrier,
     broadcast,
     concatenate,
@@ -48,7 +49,6 @@ from wengert.dialects.shapes import (
     shape_of,
     sizes,
     static_shape,
-    tie,
     transpose,
 )
 from wengert.passes.analysis.aliasing import appends
@@ -196,11 +196,11 @@ class Batcher(Rewriter):
                 return op.primitive(*self.spread(op), dtype=op.result.dtype)
             case Barrier():
                 return barrier(first)
-            case Tie() if self.is_turned(op.result) and isinstance(first.producer, Transpose):
+            case AssumeShape() if self.is_turned(op.result) and isinstance(first.producer, Transpose):
                 count, length, *rest = self.lengths(op)
-                return _swapped(tie(_swapped(first), [length, count, *rest]))
-            case Tie():
-                return tie(first, self.lengths(op))
+                return _swapped(assume_shape(_swapped(first), [length, count, *rest]))
+            case AssumeShape():
+                return assume_shape(first, self.lengths(op))
             case Broadcast():
                 return broadcast(first, self.lengths(op), [0, *_shifted(op.axes)])
             case Reshape():
@@ -279,7 +279,7 @@ class Batcher(Rewriter):
             return new
         lengths = sizes(new)
         lengths[self.is_turned(old)] = self.count
-        return _swapped(tie(new, lengths)) if self.is_turned(old) else tie(new, lengths)
+        return _swapped(assume_shape(new, lengths)) if self.is_turned(old) else assume_shape(new, lengths)
 
     def branch(self, op: If) -> Sequence[Value]:
         def arm(body: Body) -> list[Value]:
@@ -290,17 +290,17 @@ class Batcher(Rewriter):
         return list(map(self.arrived, op.outputs, results))
 
     def loop(self, op: Loop) -> Sequence[Value]:
-        def by_trip(old: Value, new: Value) -> Value:
+        def by_iteration(old: Value, new: Value) -> Value:
             return _swapped(new) if old in self.varying else new
 
-        def trip(position: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
+        def iteration(position: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
             arguments = map(self.arrived, op.body.arguments[1:], carried)
             self.inline(op.body, [position, *arguments, *rows])
             following = [self.leaving(carry.yielded, carry.argument) for carry in op.carries]
             return following + [self.full(y) if stack in self.varying else self[y] for y, stack in op.stacks]
 
         starts = [self.leaving(carry.start, carry.argument) for carry in op.carries]
-        tensors = [by_trip(rows.tensor, self[rows.tensor]) for rows in op.rows]
-        results = loop(type(op), trip_count(op, self), starts, tensors, trip, resizes=True, **op.parameters)
-        stacks = map(by_trip, op.outputs[op.carried :], results[op.carried :])
+        tensors = [by_iteration(rows.tensor, self[rows.tensor]) for rows in op.rows]
+        results = loop(type(op), trip_count(op, self), starts, tensors, iteration, resizes=True, **op.parameters)
+        stacks = map(by_iteration, op.outputs[op.carried :], results[op.carried :])
         return [*map(self.arrived, op.outputs[: op.carried], results), *stacks]

@@ -19,7 +19,7 @@ from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import Broadcast, Transpose, broadcast, estimated_size, full, move_axis, transpose
 from wengert.dialects.types import INDEX, Type, tensor
 from wengert.passes.analysis.aliasing import ViewOp
-from wengert.passes.dce import prune
+from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.batching import chunks
 from wengert.passes.thresholds import thresholds
 
@@ -161,7 +161,7 @@ class Samples:
             return [sample.totals[value] for value in self.sums] + [sample.rows[value] for value in self.stacks]
 
         body = region(types, build, Nesting.LOOP)
-        prune(body)
+        eliminate_dead_code(body)
         starts = [_start(value, outer) for value in self.sums]
         tensors = [move_axis(outer[value], axis, 0) for value, axis in self.rows.items()]
         results = chunks.in_chunks(body, self.count, starts, tensors)

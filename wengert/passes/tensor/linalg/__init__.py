@@ -13,7 +13,7 @@ from typing import Protocol
 from wengert.dialects.builder import known
 from wengert.dialects.contraction import any_nan
 from wengert.dialects.control import Map, branch, loop
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import gather, row
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.linalg import (
@@ -51,7 +51,7 @@ class Library(Protocol):
     def solve_triangular(self, op: SolveTriangular, matrix: Value, sides: Value) -> Value: ...
 
 
-def expand_linalg(source: Function, library: Library = lapack) -> Function:
+def expand_linalg(source: FuncOp, library: Library = lapack) -> FuncOp:
     return _Expand.run(source, library)
 
 
@@ -61,7 +61,7 @@ def _may_unroll(op: Op) -> bool:
 
 
 class _Expand(FunctionPass):
-    def __init__(self, source: Function, library: Library) -> None:
+    def __init__(self, source: FuncOp, library: Library) -> None:
         super().__init__(source, library)
         self.library = library
         self.unrolled = UNROLLED

@@ -11,7 +11,7 @@ from wengert.dialects.control import For, branch
 from wengert.dialects.indexing import Span, element, write
 from wengert.dialects.ir import Size, Value, types_of
 from wengert.dialects.primitives import equal, where
-from wengert.dialects.shapes import Pack, empty, sizes, static_shape, tie
+from wengert.dialects.shapes import Pack, assume_shape, empty, sizes, static_shape
 from wengert.dialects.types import INDEX, Type
 
 Values = Callable[[], Sequence[Value]]
@@ -103,7 +103,7 @@ class _Memory(Variable):
         self.become(start)
 
     def become(self, value: Value) -> None:
-        self._value = tie(value, self.lengths)
+        self._value = assume_shape(value, self.lengths)
 
     @property
     def value(self) -> Value:
@@ -161,4 +161,4 @@ class Looped(Code):
             return [target.value for target in targets]
 
         chosen = branch(condition, overwritten, lambda: usual, rare=True)
-        return [tie(new, sizes(old)) for new, old in zip(chosen, usual, strict=True)]
+        return [assume_shape(new, sizes(old)) for new, old in zip(chosen, usual, strict=True)]

@@ -21,7 +21,7 @@ from wengert.dialects.effects import Check
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Gather, Scatter, Slice, Update
 from wengert.dialects.ir import Body, Extent, Op, Size, Value
-from wengert.dialects.shapes import Barrier, Dim, Pack, Reshape, Sized, Tie, Transpose
+from wengert.dialects.shapes import AssumeShape, Barrier, Dim, Pack, Reshape, Sized, Transpose
 from wengert.passes.tensor.autodiff.forward import is_differentiable
 
 _PRODUCTS = {"multiply", "fusible_multiply", "chain"}
@@ -107,7 +107,7 @@ class Knowledge:
             yield from ((decider, op.index) for decider in ([op.count] if self._can_enumerate(op) else deciders(op)))
 
     def _can_enumerate(self, op: Loop) -> bool:
-        """Whether a loop that may stop early is better followed through all its trips, to keep its index known."""
+        """Whether a loop that may stop early is better followed through all its iterations, to keep its index known."""
         bounded = isinstance(op, While) and op.count.constant != UNBOUNDED
         return bounded and not self._indices.isdisjoint(self._flow.dependents([op.index]))
 
@@ -170,7 +170,7 @@ def predecessor(value: Value) -> Lineage | None:
     match op:
         case Update() | Scatter():
             return Lineage(op.target, (op,))
-        case Tie():
+        case AssumeShape():
             return Lineage(op.source)
         case Reshape() if op.speculatable:
             return Lineage(op.source)

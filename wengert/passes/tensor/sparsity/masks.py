@@ -24,12 +24,12 @@ from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.primitives import bitwise_or, chain, fusible_multiply, multiply, not_equal, where
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
+    AssumeShape,
     Barrier,
     Broadcast,
     Concatenate,
     Pack,
     Reshape,
-    Tie,
     Transpose,
     broadcast,
     broadcast_like,
@@ -68,11 +68,11 @@ def _write_more(target: Value, window: Window, piece: Value) -> Value:
 def _scatter_more(target: Value, indices: Sequence[Value], pieces: Value) -> Value:
     count, rest = product(sizes(indices[0])), sizes(target)[len(indices) :]
 
-    def trip(_: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
+    def iteration(_: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
         return [_write_more(carried[0], [*map(Span, rows[1:]), *map(whole, rest)], rows[0])]
 
     tensors = [reshape(pieces, [count, *rest]), *(reshape(each, [count]) for each in indices)]
-    return loop(For, count, [target], tensors, trip)[0]
+    return loop(For, count, [target], tensors, iteration)[0]
 
 
 def _spread(value: Value, labels: str, lengths: dict[str, Size]) -> Value:
@@ -132,7 +132,7 @@ class Masks(Rewriter):
                 return self.update(op)
             case Scatter():
                 return self.scatter(op)
-            case Barrier() | Broadcast() | Concatenate() | Pack() | Reshape() | Tie() | Transpose():
+            case Barrier() | Broadcast() | Concatenate() | Pack() | Reshape() | AssumeShape() | Transpose():
                 operands = [self.mask(value) if value.dtype.kind == "f" else self[value] for value in op.inputs]
                 return emit(type(op), operands, [op.result.ty.of(U64)], op.parameters)[0]
         return None

@@ -13,7 +13,7 @@ from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.primitives import equal
-from wengert.dialects.shapes import Broadcast, Concatenate, Reshape, Tie, product, sizes
+from wengert.dialects.shapes import AssumeShape, Broadcast, Concatenate, Reshape, product, sizes
 from wengert.passes.tensor.sparsity.masks import Masks
 
 
@@ -52,11 +52,11 @@ def _is_inside(span: Span, length: Size) -> Value:
 
 def _alike(op: Op, shapes: Sequence[list[Size]], masks: Masks) -> Iterable[Sequence[Sequence[Size]]]:
     """Groups of lengths that must be equal. `shapes` are those of the operands."""
-    own = masks.resolved(op.result.extents) if isinstance(op, Broadcast | Concatenate | Reshape | Tie) else []
+    own = masks.resolved(op.result.extents) if isinstance(op, Broadcast | Concatenate | Reshape | AssumeShape) else []
     match op:
         case Elementwise():
             return [[shape for shape in shapes if shape]]
-        case Tie():
+        case AssumeShape():
             return [[shapes[0], own]]
         case Broadcast():
             return [[shapes[0], [own[axis] for axis in op.axes]]]

@@ -1,8 +1,8 @@
 """Branches, loops and checks in a dependence function.
 
-A branch on an unknown condition takes both arms, and a loop with an unknown end runs until its masks stop growing.
-An array that such code only writes to is handed from one arm or trip to the next, and the writes add to what is there.
-So a write costs as much as it does in the function, however large the array is.
+A branch on an unknown condition takes both arms, and a loop with an unknown end runs until its masks stop growing. An
+array that such code only writes to is handed from one arm or iteration to the next, and the writes add to what is
+there. So a write costs as much as it does in the function, however large the array is.
 
 Speculated code may fail a check, or an op's requirements, where the function itself never goes. The path is then no
 longer *alive*: it adds nothing, and the rest of it is skipped.
@@ -15,13 +15,13 @@ from wengert.dialects.builder import constant, index
 from wengert.dialects.contraction import reduce
 from wengert.dialects.control import UNBOUNDED, For, If, Loop, Map, While, branch, loop, trip_count
 from wengert.dialects.effects import Check, check
-from wengert.dialects.functions import Function
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import Slice
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.locations import sites_of
 from wengert.dialects.parameters import Host
 from wengert.dialects.primitives import bitwise_and, bitwise_or, not_equal
-from wengert.dialects.shapes import Dim, full, sizes, tie
+from wengert.dialects.shapes import Dim, assume_shape, full, sizes
 from wengert.dialects.types import BOOL, U64
 from wengert.errors import CompileError
 from wengert.passes.base import rebuilt
@@ -36,7 +36,7 @@ _NO_PATH = "the function raises whichever way this branch goes, so it has no spa
 _NO_PATH_ERROR = Host(f"ValueError: {_NO_PATH}", lambda: ValueError(_NO_PATH))
 
 
-def dependence(source: Function) -> Function:
+def dependence(source: FuncOp) -> FuncOp:
     """`source` has no transforms. Its float arguments become masks, of which only the first one's bits are read."""
     body = inline_all(source).body
     knowledge = Knowledge(body)
@@ -106,7 +106,7 @@ class _Walk(Masks):
             case If():
                 return self.both_arms(op, outputs) if speculates else self.branch(op, outputs)
             case Loop():
-                return self.any_trips(op) if speculates else self.loop(op)
+                return self.any_iterations(op) if speculates else self.loop(op)
             case Dim() if outputs:
                 return [index(sizes(self[op.source])[op.axis])]
         if isinstance(op, Check) or any(map(self.knowledge.is_known, outputs)):
@@ -165,11 +165,11 @@ class _Walk(Masks):
 
         def piece(old: Value, stack: Value, own: Sequence[Size]) -> Value:
             new = self.conveyed(old, stack)
-            if None in new.shape:  # an abandoned trip must still give a row of the right lengths
+            if None in new.shape:  # an abandoned iteration must still give a row of the right lengths
                 (new,) = branch(self.alive, lambda: [new], lambda: [full(own, 0, new.dtype)])
-            return tie(new, own)
+            return assume_shape(new, own)
 
-        def trip(position: Value, carried: list[Value], taken: list[Value]) -> list[Value]:
+        def iteration(position: Value, carried: list[Value], taken: list[Value]) -> list[Value]:
             self.bind([op.index, *blurred, *(row.argument for row in rows)], [position, *blurred.values(), *taken])
             self.bind([carry.argument for carry in carries], carried[: len(carries)])
             self.alive = carried[-1] if flags else _flag(True)
@@ -182,9 +182,11 @@ class _Walk(Masks):
 
         starts = [self.conveyed(carry.start, carry.argument) for carry in carries] + flags
         tensors = [self.conveyed(*row) for row in rows]
-        kind = For if isinstance(op, Map) and starts else type(op)  # the trips look at their masks as they add to them
+        kind = (
+            For if isinstance(op, Map) and starts else type(op)
+        )  # the iterations look at their masks as they add to them
         parameters = {"reverse": op.reverse} if isinstance(op, For) else {}
-        results = loop(kind, trip_count(op, self), starts, tensors, trip, resizes=True, **parameters)
+        results = loop(kind, trip_count(op, self), starts, tensors, iteration, resizes=True, **parameters)
         self.alive = results[len(carries)] if flags else _flag(True)
         stacked = zip(stacks, results[len(starts) :], strict=True)
         return results[: len(carries)] + [merged(new) if knowledge.is_opaque(old) else new for (_, old), new in stacked]
@@ -194,8 +196,11 @@ class _Walk(Masks):
             return self.filled(argument, self.summary([tensor]))
         return merged(self.mask(tensor), [0])
 
-    def any_trips(self, op: Loop) -> Sequence[Value]:
-        """With a known index it takes every trip that it might. Otherwise all trips are alike, and few are needed."""
+    def any_iterations(self, op: Loop) -> Sequence[Value]:
+        """With a known index it takes every iteration that it might.
+
+        Otherwise all iterations are alike, and few are needed.
+        """
         knowledge, enumerates = self.knowledge, self.knowledge.is_known(op.index)
         carries = [carry for carry in op.carries if knowledge.matters(carry.argument)]
         stacks = [stack for stack in op.stacks if knowledge.matters(stack.result)]
@@ -207,7 +212,7 @@ class _Walk(Masks):
                 handed_on.add(carry.result)
                 self.cumulative.update(before.writes)
 
-        def trip(position: Value, carried: list[Value], _: list[Value]) -> list[Value]:
+        def iteration(position: Value, carried: list[Value], _: list[Value]) -> list[Value]:
             totals = carried[1:]
             self.bind([op.index, *(carry.argument for carry in carries)], [position, *totals[: len(carries)]])
             self.walk(op.body)
@@ -222,6 +227,6 @@ class _Walk(Masks):
             return [fold_left(bitwise_or, grew, _flag(False)), *following]
 
         starts = [self.conveyed(carry.start, carry.argument) for carry in carries] + [constant(0, U64)] * len(stacks)
-        results = loop(While, self[op.count] if enumerates else UNBOUNDED, [_flag(True), *starts], (), trip)
+        results = loop(While, self[op.count] if enumerates else UNBOUNDED, [_flag(True), *starts], (), iteration)
         self.alive = _flag(True)
         return results[1:]

@@ -15,7 +15,7 @@ from wengert.dialects.builder import constant, emit, once, region
 from wengert.dialects.derivatives import Custom
 from wengert.dialects.ir import Value, types_of
 from wengert.dialects.primitives import accumulate, chain, copysign, equal, where
-from wengert.dialects.shapes import broadcast_like, is_zero, sizes, tie
+from wengert.dialects.shapes import assume_shape, broadcast_like, is_zero, sizes
 
 _order: ContextVar[int] = ContextVar("order", default=0)
 order = _order.get
@@ -38,7 +38,7 @@ class Complex:
     re: Value
     im: Value
     is_real: bool = False
-    """Whether `im` is a zero of either sign wherever the program's values are finite, so that it has no slope."""
+    """Whether `im` is a zero of either sign wherever the program's values are finite, so that it has no derivative."""
     is_imaginary: bool = False
 
     @classmethod
@@ -129,15 +129,15 @@ def chained(a: Complex, b: Complex) -> Complex:
 
 
 class Holomorphic:
-    """A function, with its slope by each operand as a formula in the operands and then the result.
+    """A function, with its derivative by each operand as a formula in the operands and then the result.
 
     `formula` scales and selects to keep its digits, so its own derivative would be wrong where it switches. Under a
-    derivative it goes in a `wg.custom`, whose rule multiplies by the slopes, to as many orders as will be taken.
+    derivative it goes in a `wg.custom`, whose rule multiplies by the derivatives, to as many orders as will be taken.
     """
 
-    def __init__(self, formula: Callable[..., Complex], *slopes: Callable[..., Complex]) -> None:
+    def __init__(self, formula: Callable[..., Complex], *derivatives: Callable[..., Complex]) -> None:
         self.formula = formula
-        self.slopes = slopes
+        self.derivatives = derivatives
 
     def __call__(self, *operands: Complex) -> Complex:
         return once((self, order(), *operands), lambda: self._custom(operands) if order() else self._plain(operands))
@@ -149,13 +149,16 @@ class Holomorphic:
         parts = _parts(operands)
 
         def inside(arguments: Sequence[Value]) -> list[Complex]:
-            rest = (tie(argument, sizes(part)) for argument, part in zip(arguments, parts, strict=True))
+            rest = (assume_shape(argument, sizes(part)) for argument, part in zip(arguments, parts, strict=True))
             return [replace(z, re=next(rest), im=next(rest)) for z in operands]
 
         def rule(arguments: Sequence[Value]) -> list[Value]:
             primals, tangents = inside(arguments[: len(parts)]), inside(arguments[len(parts) :])
             result = self(*primals)
-            terms = [chained(dz, slope(*primals, result)) for dz, slope in zip(tangents, self.slopes, strict=True)]
+            terms = [
+                chained(dz, derivative(*primals, result))
+                for dz, derivative in zip(tangents, self.derivatives, strict=True)
+            ]
             total = fold_left(lambda a, b: partwise(accumulate, a, b), terms)
             return [*result, *total.spread([result.re])]
 
@@ -164,7 +167,7 @@ class Holomorphic:
         with at_order(order() - 1):
             bodies = [primal, region(types_of(parts) * 2, rule)]
         lengths = sizes(max(parts, key=lambda part: part.ndim))
-        re, im = (tie(part, lengths) for part in emit(Custom, parts, types_of(primal.yielded), bodies=bodies))
+        re, im = (assume_shape(part, lengths) for part in emit(Custom, parts, types_of(primal.yielded), bodies=bodies))
         return Complex(re, im)
 
 

@@ -1,7 +1,7 @@
 """Each elementwise primitive on complex numbers, as a formula in real ones. `FORMULAS` is the table.
 
 A result overflows only where the true one does. On a branch cut the sign of a zero part chooses the side, for the
-slope as for the value. The inverse functions are W. Kahan's, from "Branch cuts for complex elementary functions".
+derivative as for the value. The inverse functions are W. Kahan's, from "Branch cuts for complex elementary functions".
 """
 
 import math
@@ -183,7 +183,7 @@ def _power(z: Complex, w: Complex) -> Complex:
         return power(z, w)
     if n == 2:
         return z * z
-    # NumPy's other powers of zero have no minus signs. Adding them away leaves the slopes alone.
+    # NumPy's other powers of zero have no minus signs. Adding them away leaves the derivatives alone.
     unsigning = where(is_same(z, z.number(0)), 0.0, -0.0, dtype=z.re.dtype)
     return partwise(lambda part: part + unsigning, _whole_power(z, int(n)))
 
@@ -223,7 +223,7 @@ def _arctanh(z: Complex) -> Complex:
     return Complex(copysign(size, x), 0.5 * p.arctan2(y, 0.5 * ((1 - x) * (1 + x) - y * y)))
 
 
-# A row that a slope refers to is annotated, since its type cannot be inferred there.
+# A row that a derivative refers to is annotated, since its type cannot be inferred there.
 
 exp: Holomorphic = Holomorphic(_exp, lambda z, y: y)
 log: Holomorphic = Holomorphic(_log, lambda z, y: 1 / z)
@@ -234,14 +234,14 @@ power: Holomorphic = Holomorphic(
 sinh: Holomorphic = Holomorphic(partial(_hyperbolic, True), lambda z, y: cosh(z))
 cosh: Holomorphic = Holomorphic(partial(_hyperbolic, False), lambda z, y: sinh(z))
 tanh: Holomorphic = Holomorphic(_tanh, lambda z, y: sech_squared(z))
-arcsin: Holomorphic = Holomorphic(_arcsin, lambda z, y: arcsin_slope(z))
-arctanh: Holomorphic = Holomorphic(_arctanh, lambda z, y: arctanh_slope(z))
+arcsin: Holomorphic = Holomorphic(_arcsin, lambda z, y: arcsin_derivative(z))
+arctanh: Holomorphic = Holomorphic(_arctanh, lambda z, y: arctanh_derivative(z))
 
-# Slopes whose factors would cancel in their own slopes.
+# Derivatives whose factors would cancel in their own derivatives.
 sech_squared: Holomorphic = Holomorphic(_sech_squared, lambda z, y: -2 * y * tanh(z))
-arcsin_slope: Holomorphic = Holomorphic(lambda z: 1 / (_sqrt(1 - z) * _sqrt(1 + z)), lambda z, y: z * y * y * y)
-arccosh_slope: Holomorphic = Holomorphic(lambda z: 1 / (_sqrt(z - 1) * _sqrt(z + 1)), lambda z, y: -z * y * y * y)
-arctanh_slope: Holomorphic = Holomorphic(lambda z: 1 / (1 - z) / (1 + z), lambda z, y: 2 * z * y * y)
+arcsin_derivative: Holomorphic = Holomorphic(lambda z: 1 / (_sqrt(1 - z) * _sqrt(1 + z)), lambda z, y: z * y * y * y)
+arccosh_derivative: Holomorphic = Holomorphic(lambda z: 1 / (_sqrt(z - 1) * _sqrt(z + 1)), lambda z, y: -z * y * y * y)
+arctanh_derivative: Holomorphic = Holomorphic(lambda z: 1 / (1 - z) / (1 + z), lambda z, y: 2 * z * y * y)
 
 FORMULAS: dict[str, Callable[..., Complex | Value]] = {
     "complex": Complex.of,
@@ -277,9 +277,9 @@ FORMULAS: dict[str, Callable[..., Complex | Value]] = {
     "cos": lambda z: cosh(z.turned()),
     "tan": lambda z: tanh(z.turned()).turned_back(),
     "arcsin": arcsin,
-    "arccos": Holomorphic(_arccos, lambda z, y: -arcsin_slope(z)),
+    "arccos": Holomorphic(_arccos, lambda z, y: -arcsin_derivative(z)),
     "arctan": lambda z: arctanh(z.turned()).turned_back(),
     "arcsinh": lambda z: arcsin(z.turned()).turned_back(),
-    "arccosh": Holomorphic(_arccosh, lambda z, y: arccosh_slope(z)),
+    "arccosh": Holomorphic(_arccosh, lambda z, y: arccosh_derivative(z)),
     "arctanh": arctanh,
 }

@@ -15,10 +15,10 @@ def product(op: Reduce, z: Complex) -> Complex:
     count, kept = shapes.product([lengths[axis] for axis in op.axes]), [lengths[axis] for axis in op.kept]
     factors = [reshape(transpose(part, [*op.axes, *op.kept]), [count, *kept]) for part in z]
 
-    def trip(_: Value, total: list[Value], factor: list[Value]) -> list[Value]:
+    def iteration(_: Value, total: list[Value], factor: list[Value]) -> list[Value]:
         return [*Complex(total[0], total[1]) * Complex(factor[0], factor[1])]
 
-    re, im = loop(For, count, [full(kept, 1, z.re.dtype), full(kept, 0, z.re.dtype)], factors, trip)
+    re, im = loop(For, count, [full(kept, 1, z.re.dtype), full(kept, 0, z.re.dtype)], factors, iteration)
     return Complex(re, im)
 
 

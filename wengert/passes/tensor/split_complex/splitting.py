@@ -11,10 +11,10 @@ from wengert.dialects.batches import Sample, Vectorized
 from wengert.dialects.builder import Constant, Nesting, emit, region
 from wengert.dialects.contraction import Dot, Reduce, dot
 from wengert.dialects.control import Loop
-from wengert.dialects.derivatives import Application, Custom, Derivative, Transform
+from wengert.dialects.derivatives import Application, Custom, DerivativeOp, TransformOp
 from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.functions import Call, Function, call, contains
+from wengert.dialects.functions import Call, FuncOp, call, contains
 from wengert.dialects.indexing import Span, along, read
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.locations import sites_of
@@ -30,12 +30,12 @@ from wengert.passes.tensor.split_complex.arithmetic import Complex, at_order, or
 from wengert.passes.tensor.split_complex.functions import FORMULAS, converted
 
 _REARRANGEMENTS = (
-    *(shapes.Tie, shapes.Barrier, shapes.Empty, shapes.Broadcast, shapes.Reshape, shapes.Transpose),
+    *(shapes.AssumeShape, shapes.Barrier, shapes.Empty, shapes.Broadcast, shapes.Reshape, shapes.Transpose),
     *(shapes.Concatenate, shapes.Pack, indexing.Slice, indexing.Update, indexing.Gather, indexing.Scatter),
 )
 
 
-def split_complex(source: Function) -> Function:
+def split_complex(source: FuncOp) -> FuncOp:
     if not _has_complex(source):
         return source
     body = source.body
@@ -46,14 +46,14 @@ def split_complex(source: Function) -> Function:
         rewriter.walk(body)
         return list(map(rewriter.pack, body.yielded))
 
-    return rebuilt(source, build, [packed(argument.ty) for argument in body.arguments], keep_ties=True)
+    return rebuilt(source, build, [packed(argument.ty) for argument in body.arguments], keep_shapes=True)
 
 
 def _is_complex(value: Value) -> bool:
     return value.dtype.kind == "c"
 
 
-def _has_complex(source: Function) -> bool:
+def _has_complex(source: FuncOp) -> bool:
     def touches(op: Op) -> bool:
         return any(map(_is_complex, op.inputs + op.outputs))
 
@@ -162,7 +162,7 @@ class _Split(Rewriter):
             case Vectorized():
                 pairs = zip(op.in_axes, op.batches, strict=True)
                 parameters["in_axes"] = tuple(axis for axis, batch in pairs for _ in _part_types([batch]))
-            case Derivative():
+            case DerivativeOp():
                 parameters["auxiliary"] = len(_part_types(op.body.yielded[len(op.differentiated) :]))
         bodies = [self.copy_region(op, inputs, body) for body in op.bodies]
         return emit(type(op), inputs, _part_types(op.outputs), parameters, bodies)
@@ -173,7 +173,7 @@ class _Split(Rewriter):
             return self.inline(body, arguments)
 
         is_rule = isinstance(op, Custom) and body is op.bodies[1]
-        with at_order(order() + isinstance(op, Transform) - is_rule):
+        with at_order(order() + isinstance(op, TransformOp) - is_rule):
             return region(_part_types(body.arguments), build, Nesting.LOOP if op.repeats else Nesting.ONCE)
 
     def host_call(self, op: HostCall) -> Sequence[Value]:
@@ -185,10 +185,10 @@ class _Split(Rewriter):
         return emit(HostCall, list(map(self.pack, op.inputs)), [packed(y.ty) for y in op.outputs], parameters)
 
 
-def _callee(source: Function) -> Function:
+def _callee(source: FuncOp) -> FuncOp:
     if not _has_complex(source):
         return source
-    return rebuilt(source, partial(_Split().inline, source.body), _part_types(source.body.arguments), keep_ties=True)
+    return rebuilt(source, partial(_Split().inline, source.body), _part_types(source.body.arguments), keep_shapes=True)
 
 
 def _call_packed(run: Callable[..., Any], takes: Sequence[DType], gives: Sequence[DType], *operands: Any) -> Any:

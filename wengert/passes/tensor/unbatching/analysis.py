@@ -15,7 +15,7 @@ from wengert.dialects.indexing import Gather, Scatter, Slice, Update
 from wengert.dialects.ir import Body, Effect, Op, Value
 from wengert.dialects.locations import sites_of
 from wengert.dialects.primitives import where
-from wengert.dialects.shapes import Tie
+from wengert.dialects.shapes import AssumeShape
 from wengert.errors import BatchAxisError, CompileError
 from wengert.passes.tensor.unbatching.axes import Batch, Count, Kind, Mixed, State
 from wengert.passes.tensor.unbatching.idioms import shortcut, writes_only_under
@@ -66,8 +66,8 @@ class Analysis(Rules):
         for op in body.nested():
             if isinstance(op, Gather | Scatter) and isinstance(own := self[op.inputs[0]], Batch):
                 source = op.indices[own.axis].producer if own.axis < len(op.indices) else None
-                while isinstance(source, Tie | where.op):
-                    source = source.inputs[0 if isinstance(source, Tie) else -1].producer
+                while isinstance(source, AssumeShape | where.op):
+                    source = source.inputs[0 if isinstance(source, AssumeShape) else -1].producer
                 if isinstance(source, Nonzero) and self[source.flags] is Kind.SHARED:
                     yield source.result, own.at(0)
 
@@ -316,14 +316,14 @@ def _located(value: Value) -> Op | None:
 
 
 def _filled_axis(carry: Carry, index: Value) -> int | None:
-    """If a trip changes a carry only at its own index, on one axis: that axis."""
+    """If an iteration changes a carry only at its own index, on one axis: that axis."""
     axes, seen, pending = set(), {carry.argument}, [carry.yielded]
     while pending:
         if (value := pending.pop()) in seen:
             continue
         seen.add(value)
         op = value.producer
-        if isinstance(op, Tie | Update):
+        if isinstance(op, AssumeShape | Update):
             pending.append(op.inputs[0])
             axes.update([axis_at(op, index)] if isinstance(op, Update) else [])
         elif isinstance(op, If):

@@ -16,7 +16,17 @@ from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update
 from wengert.dialects.ir import Extent, Op, Size, Value
 from wengert.dialects.primitives import convert, less, multiply, not_equal
-from wengert.dialects.shapes import Barrier, Broadcast, Concatenate, Dim, Iota, Reshape, Tie, Transpose, inverse_order
+from wengert.dialects.shapes import (
+    AssumeShape,
+    Barrier,
+    Broadcast,
+    Concatenate,
+    Dim,
+    Iota,
+    Reshape,
+    Transpose,
+    inverse_order,
+)
 
 
 class Batch(NamedTuple):
@@ -125,7 +135,7 @@ class Axes:
     def routes(self, op: Op) -> Sequence[Route]:
         """The routes of the first operands of `op`. Those that are left out have none."""
         match op:
-            case Elementwise() | Tie() | Barrier():
+            case Elementwise() | AssumeShape() | Barrier():
                 return [range(value.ndim) for value in op.inputs]
             case Broadcast():
                 return [op.axes]
@@ -178,7 +188,7 @@ class Axes:
             return (state, self.parts[op][0][1:3]) if isinstance(state, Batch) and op in self.parts else None
         if isinstance(op, Elementwise):
             return self._renumbered(op)
-        if not isinstance(op, Tie | Broadcast | Transpose | Reshape | Gather):
+        if not isinstance(op, AssumeShape | Broadcast | Transpose | Reshape | Gather):
             return None
         if (found := self.numbering(op.source)) is None:
             return None

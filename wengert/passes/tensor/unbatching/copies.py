@@ -5,28 +5,28 @@ from typing import Any
 
 from wengert.dialects.batches import Sample, Vectorized
 from wengert.dialects.control import For
-from wengert.dialects.derivatives import Application, Derivative
-from wengert.dialects.functions import Call, Function, contains
+from wengert.dialects.derivatives import Application, DerivativeOp
+from wengert.dialects.functions import Call, FuncOp, contains
 from wengert.dialects.ir import Body, Effect, Op, Value
 from wengert.dialects.locations import sites_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.errors import CompileError, locate
 from wengert.passes.base import FunctionPass
-from wengert.passes.dce import prune
+from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.unbatching.analysis import Analysis
 from wengert.passes.tensor.unbatching.idioms import with_stacks
 from wengert.passes.tensor.unbatching.sample import one_sample
 from wengert.passes.tensor.unbatching.whole import Whole
 
 
-def unbatch(source: Function) -> Function:
+def unbatch(source: FuncOp) -> FuncOp:
     return Unbatching.run(source)
 
 
 class Unbatching(FunctionPass):
     """A region with a derivative in it is left until that is expanded: the gradient of a batch's sum does not mix."""
 
-    def __init__(self, source: Function, *options: Any) -> None:
+    def __init__(self, source: FuncOp, *options: Any) -> None:
         super().__init__(source, *options)
         self._samples: dict[Value, Body] = {}
 
@@ -41,9 +41,9 @@ class Unbatching(FunctionPass):
             return self.copy(op)
         inputs = self.each(op.inputs)
         body = _Flattened().copy_region(op, inputs, self.copy_region(op, inputs, op.body))
-        if contains(body, lambda inner: isinstance(inner, Derivative | Application)):
+        if contains(body, lambda inner: isinstance(inner, DerivativeOp | Application)):
             return self.copy(op)
-        prune(body)
+        eliminate_dead_code(body)
         function, count = op.outputs[0], len(body.yielded) - len(op.lengths)
         try:
             whole = Whole(Analysis(op, body, body.yielded[:count]))

@@ -10,29 +10,40 @@ from wengert.dialects.indexing import Scatter, row
 from wengert.dialects.ir import Body, Value
 from wengert.dialects.primitives import invert, where
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import Broadcast, Concatenate, Dim, Reshape, Tie, Transpose, conform, full, sizes, untied
+from wengert.dialects.shapes import (
+    AssumeShape,
+    Broadcast,
+    Concatenate,
+    Dim,
+    Reshape,
+    Transpose,
+    conform,
+    full,
+    sizes,
+    without_assumptions,
+)
 from wengert.passes.tensor.unbatching.axes import Axes, Batch
 
 
 def _viewed(value: Value) -> Value:
     """The tensor that `value` only rearranges."""
-    while isinstance(op := value.producer, Tie | Reshape | Broadcast | Transpose):
+    while isinstance(op := value.producer, AssumeShape | Reshape | Broadcast | Transpose):
         value = op.source
     return value
 
 
 def _appended_row(carry: Carry) -> Value | None:
-    """If a carry is a list that starts empty, gains one row on each trip, and is not read meanwhile: that row."""
-    join = untied(carry.yielded).producer
+    """If a carry is a list that starts empty, gains one row on each iteration, and is not read meanwhile: that row."""
+    join = without_assumptions(carry.yielded).producer
     if not (isinstance(join, Concatenate) and join.axis == 0 and len(join.arguments) == 2):
         return None
     earlier, piece = join.arguments
-    if untied(earlier) is not carry.argument or piece.shape[0] != 1 or None in piece.shape:
+    if without_assumptions(earlier) is not carry.argument or piece.shape[0] != 1 or None in piece.shape:
         return None
     lists, readers = [carry.argument], []
     for value in lists:
-        lists += [user.result for user in value.users if user is join or isinstance(user, Tie)]
-        readers += [user for user in value.users if not (user is join or isinstance(user, Tie | Dim))]
+        lists += [user.result for user in value.users if user is join or isinstance(user, AssumeShape)]
+        readers += [user for user in value.users if not (user is join or isinstance(user, AssumeShape | Dim))]
     if len(readers) != 1:  # the yield
         return None
     length = carry.start.extents[0]
@@ -46,7 +57,7 @@ def with_stacks(op: For, rewriter: Rewriter) -> Sequence[Value] | None:
         return None
     kept = [carry for carry in op.carries if carry not in lists]
 
-    def trip(position: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
+    def iteration(position: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
         given = dict(zip(kept, carried, strict=True))
         given |= {carry: full([position, *sizes(piece)[1:]], 0, piece.dtype) for carry, piece in lists.items()}
         rewriter.inline(op.body, [position, *(given[carry] for carry in op.carries), *rows])
@@ -54,7 +65,7 @@ def with_stacks(op: For, rewriter: Rewriter) -> Sequence[Value] | None:
         return yielded + [row(rewriter[piece], 0) for piece in lists.values()]
 
     starts, tensors = rewriter.each(each.start for each in kept), rewriter.each(each.tensor for each in op.rows)
-    results = loop(For, trip_count(op, rewriter), starts, tensors, trip, resizes=True)
+    results = loop(For, trip_count(op, rewriter), starts, tensors, iteration, resizes=True)
     outputs = [*(carry.result for carry in kept), *op.outputs[op.carried :], *(carry.result for carry in lists)]
     found = dict(zip(outputs, results, strict=True))
     return [conform(found[value], value.shape) for value in op.outputs]
@@ -81,7 +92,7 @@ def writes_only_under(mask: Value, taken: Body, skipped: Body, states: Axes) -> 
         return isinstance(search, Nonzero) and is_mask(search.flags)
 
     def before(value: Value) -> Value:
-        op = (value := untied(value)).producer
+        op = (value := without_assumptions(value)).producer
         if op is not None and op.parent is taken:
             if isinstance(op, Scatter) and any(map(is_selected, op.indices)):
                 return before(op.target)
@@ -89,4 +100,4 @@ def writes_only_under(mask: Value, taken: Body, skipped: Body, states: Axes) -> 
                 return before(op.inputs[2])
         return value
 
-    return all(before(a) is untied(b) for a, b in zip(taken.yielded, skipped.yielded, strict=True))
+    return all(before(a) is without_assumptions(b) for a, b in zip(taken.yielded, skipped.yielded, strict=True))

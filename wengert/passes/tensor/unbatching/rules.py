@@ -9,7 +9,7 @@ from wengert.dialects.control import Loop
 from wengert.dialects.derivatives import Adjoint
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update
 from wengert.dialects.ir import Extent, Op, Value
-from wengert.dialects.shapes import Broadcast, Concatenate, Dim, Empty, Reshape, Sized, Tie
+from wengert.dialects.shapes import AssumeShape, Broadcast, Concatenate, Dim, Empty, Reshape, Sized
 from wengert.passes.tensor.unbatching.axes import Axes, Batch, Count, Kind, Mixed, State, is_stretch, reshaped
 
 _CAUSES: dict[type[Op], str] = {
@@ -34,7 +34,7 @@ class Rules(Axes):
         self._linear: set[Value] = set()
         """What depends on the tangents or cotangents of a custom rule."""
         self.sample_loops: dict[Op, Batch] = {}
-        """The loops whose trips are the samples."""
+        """The loops whose iterations are the samples."""
         self.is_watched = False
         """Whether the whole copy looks at the samples' values, so that it needs every check."""
         self._around: Loop | None = None
@@ -134,10 +134,10 @@ class Rules(Axes):
         return None
 
     def _own_row(self, op: Op, batch: State, loop: Loop) -> State:
-        """A trip of a loop over the samples may read and write a batch only at its own index."""
+        """An iteration of a loop over the samples may read and write a batch only at its own index."""
         if isinstance(batch, Batch) and batch == Batch(batch.axis) and are_plain(self[v] for v in op.inputs[1:]):
             is_own = self.sample_loops[loop] == Batch(0) and batch.axis == axis_at(op, loop.index)
-            if is_own or isinstance(op, Tie):
+            if is_own or isinstance(op, AssumeShape):
                 self.parts[op] = {0: batch}
                 return Kind.LOCAL if isinstance(op, Slice) else batch
         return Mixed(op, "this uses other samples inside a loop over the batch")

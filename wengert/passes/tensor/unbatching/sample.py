@@ -18,9 +18,10 @@ from wengert.dialects.ir import Body, Effect, Op, Size, Value
 from wengert.dialects.primitives import maximum, minimum
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
+    AssumeShape,
     Iota,
     Sized,
-    Tie,
+    assume_shape,
     broadcast,
     conform,
     emit_sized,
@@ -28,10 +29,9 @@ from wengert.dialects.shapes import (
     iota,
     reshape,
     sizes,
-    tie,
 )
 from wengert.dialects.types import INDEX, Type, tensor
-from wengert.passes.dce import prune
+from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.unbatching.analysis import Analysis, live_arm
 from wengert.passes.tensor.unbatching.axes import Batch, Kind, Mixed, State, is_stretch
 from wengert.passes.tensor.unbatching.idioms import shortcut
@@ -49,13 +49,13 @@ def one_sample(body: Body, whole: Whole) -> Body:
         sample = _Sample(analysis, body, whole, arguments[0])
         for batch, axis, given in zip(batches, axes, arguments[1:], strict=True):
             lengths = sizes(whole[batch])
-            sample.values[batch] = _with_axis(tie(given, lengths[:axis] + lengths[axis + 1 :]), axis)
+            sample.values[batch] = _with_axis(assume_shape(given, lengths[:axis] + lengths[axis + 1 :]), axis)
         sample.walk(body)
         return [_without_axis(sample.part(value, batch), batch.axis) for value, batch in analysis.results]
 
     rows = [tensor(v.dtype, v.shape[:axis] + v.shape[axis + 1 :]) for v, axis in zip(batches, axes, strict=True)]
     result = region([INDEX, *rows], build)
-    prune(result)
+    eliminate_dead_code(result)
     return result
 
 
@@ -159,8 +159,8 @@ class _Sample(Rewriter):
         lengths = list(map(self.size, op.sizes))
         if isinstance(state, Batch) and not state.selection:
             lengths[state.axis] = state.share
-        if isinstance(op, Tie):
-            return tie(inputs[0], lengths)
+        if isinstance(op, AssumeShape):
+            return assume_shape(inputs[0], lengths)
         return emit_sized(type(op), inputs[: len(op.arguments)], lengths, op.result.dtype, **op.parameters)
 
     def _indices(self, op: Gather | Scatter, inputs: Sequence[Value], batch: Batch | None) -> list[Value]:
@@ -222,13 +222,13 @@ class _Sample(Rewriter):
     def loop(self, op: Loop, states: Sequence[State]) -> Sequence[Value]:
         starts = [self.part(carry.start, state) for carry, state in zip(op.carries, states, strict=False)]
 
-        def trip(position: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
+        def iteration(position: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
             following = self.run(op.body, [position, *carried, *rows], states[: op.carried])
             return following + [self[y] for y, stack in op.stacks if not isinstance(self.analysis[stack], Mixed)]
 
         count = trip_count(op, self)
         tensors = [self.rows(rows.tensor, count) for rows in op.rows]
-        results = iter(loop(type(op), count, starts, tensors, trip, resizes=True, **op.parameters))
+        results = iter(loop(type(op), count, starts, tensors, iteration, resizes=True, **op.parameters))
         pairs = enumerate(zip(op.outputs, states, strict=True))
         return [_placeholder(v) if k >= op.carried and isinstance(s, Mixed) else next(results) for k, (v, s) in pairs]
 
@@ -238,13 +238,13 @@ class _Sample(Rewriter):
         return full([count, *sizes(self[old])[1:]], 0, old.dtype)
 
     def sample_loop(self, op: Loop, batch: Batch) -> Sequence[Value]:
-        """Only this sample's trips."""
+        """Only this sample's iterations."""
         own = [rows for rows in op.rows if self.analysis[rows.argument] is Kind.LOCAL]
         tensors = [self.part(rows.tensor, batch) for rows in own]
         kept = [stack for stack in op.stacks if self.analysis[stack.result] == batch]
         given = {carry.argument: self.part(carry.start, self.analysis[carry.argument]) for carry in op.carries}
 
-        def trip(within: Value, _: object, taken: Sequence[Value]) -> list[Value]:
+        def iteration(within: Value, _: object, taken: Sequence[Value]) -> list[Value]:
             given.update(zip((rows.argument for rows in own), taken, strict=True))
             others = [given.get(value) or _placeholder(value) for value in op.body.arguments[1:]]
             self.inline(op.body, [self.position(within, batch), *others])
@@ -252,9 +252,9 @@ class _Sample(Rewriter):
 
         self._is_inside_sample_loop = True
         if batch == Batch(0):
-            stacks = [_with_axis(value, 0) for value in trip(index(0), (), [row(each, 0) for each in tensors])]
+            stacks = [_with_axis(value, 0) for value in iteration(index(0), (), [row(each, 0) for each in tensors])]
         else:
-            stacks = loop(Map, sizes(tensors[0])[0], (), tensors, trip)
+            stacks = loop(Map, sizes(tensors[0])[0], (), tensors, iteration)
         self._is_inside_sample_loop = False
         results = dict(zip((stack.result for stack in kept), stacks, strict=True))
         results |= {c.result: self[c.yielded] for c in op.carries if isinstance(self.analysis[c.result], Batch)}

@@ -15,7 +15,7 @@ from wengert.dialects.ir import Op, Value
 from wengert.dialects.linalg import RowOperation
 from wengert.dialects.locations import sites_of
 from wengert.dialects.parameters import Host
-from wengert.dialects.shapes import Barrier, Dim, Empty, Pack, Sized, Transpose, is_zero, untied
+from wengert.dialects.shapes import Barrier, Dim, Empty, Pack, Sized, Transpose, is_zero, without_assumptions
 from wengert.dialects.types import scalar
 from wengert.errors import CompileError
 from wengert.passes.tensor.unbatching.axes import Axes, Kind
@@ -38,7 +38,7 @@ def nonlinear_steps(op: Adjoint, states: Axes) -> dict[int, Op]:
 
 def _is_offset(value: Value, sums: set[Value]) -> bool:
     """Whether it is a float that every sample would bring in again."""
-    is_nothing = is_zero(untied(value)) or isinstance(untied(value).producer, Empty)
+    is_nothing = is_zero(without_assumptions(value)) or isinstance(without_assumptions(value).producer, Empty)
     return value.dtype.kind == "f" and value not in sums and not is_nothing
 
 
