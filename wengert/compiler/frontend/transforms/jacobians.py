@@ -22,6 +22,7 @@ from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import cast, equal, maximum, real, stop_gradient, where
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
+    assume_shape,
     broadcast,
     ceil_divide,
     estimated_size,
