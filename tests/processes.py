@@ -24,8 +24,11 @@ def run(*arguments, given="", **options):
 
 def call(function, **environment):
     """What a function of a test module prints. It may assert, and whatever it does to its process ends with that."""
-    script = f"from {function.__module__} import {function.__name__} as run; run()"
-    return run("-c", script, folder=os.path.dirname(function.__code__.co_filename), **environment)
+    folders = [os.path.dirname(file) for file in (function.__code__.co_filename, __file__)]
+    script = (
+        f"import sys; sys.path[:0] = {folders}; from {function.__module__} import {function.__name__} as run; run()"
+    )
+    return run("-c", script, **environment)
 
 
 def memory():

@@ -1,20 +1,19 @@
 """A test that takes `cp` runs on the emulator, and under `pytest -m gpu`, on a real device."""
 
 import shutil
-from collections import OrderedDict
 
 import emulator
 import pytest
 from emulator import kernels, nvrtc
 
-from wengert.compiler import function
+from wengert.compiler import specialisations
 from wengert.runtime.cuda import devices
 
 
 @pytest.fixture(autouse=True)
 def _own_code(monkeypatch):
     """Code that has been loaded into one CuPy is of no use to another."""
-    monkeypatch.setattr(function, "_shared", OrderedDict())
+    monkeypatch.setattr(specialisations, "_shared", {})
 
 
 @pytest.fixture

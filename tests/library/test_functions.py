@@ -93,7 +93,7 @@ def test_every_name_in_the_registry_exists():
 
 
 def test_the_list_of_functions_is_current():
-    written = (Path(__file__).parent.parent / "docs" / "functions.md").read_text()
+    written = (Path(__file__).parents[2] / "docs" / "functions.md").read_text()
     assert written == page(), "docs/functions.md is out of date: run `make docs`"
 
 

@@ -103,7 +103,7 @@ def test_hostile_ir_gets_a_diagnostic(monkeypatch, tmp_path, line, diagnostic):
 
 def test_mutated_ir_gets_a_diagnostic_or_a_result(monkeypatch, tmp_path):
     rng, outcomes = random.Random(0), []
-    for file in sorted((Path(__file__).parents[1] / "lit_tests" / "passes").glob("*.mlir")):
+    for file in sorted((Path(__file__).parents[2] / "lit_tests" / "passes").glob("*.mlir")):
         passes = re.search(r"-p '?([\w,-]+)", text := file.read_text())[1]
         function = min(re.findall(r"(?ms)^wg\.func.*?^}", re.sub("//.*", "", text)), key=len)
         for _ in range(3):

@@ -21,7 +21,7 @@ from wengert.dialects.types import BOOL, C64, DTYPES, F32, F64, I64, LINEAR_MAP,
 from wengert.errors import Site
 from wengert.passes.tensor.autodiff.expand import differentiate
 
-LIT_TESTS = Path(__file__).parents[1] / "lit_tests"
+LIT_TESTS = Path(__file__).parents[2] / "lit_tests"
 
 
 def reprinted(text, locations=False):
