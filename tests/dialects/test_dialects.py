@@ -158,10 +158,10 @@ def test_every_primitive_round_trips_and_checks_its_operands(primitive):
 
 def test_every_other_op_has_an_example_that_round_trips():
     shown = set()
-    for dialect in ("tensor", "loop", "gpu"):
+    for dialect in ("tensor", "loop", "device"):
         shown |= {op.name for op in from_text((LIT_TESTS / "dialects" / f"{dialect}.mlir").read_text()).walk()}
     missing = [name for name, op in Op.registry.items() if name not in shown and not issubclass(op, Elementwise)]
-    assert not missing, "add these to tensor.mlir, loop.mlir or gpu.mlir in lit_tests/dialects"
+    assert not missing, "add these to tensor.mlir, loop.mlir or device.mlir in lit_tests/dialects"
 
 
 def test_forward_mode_refuses_an_op_that_has_no_rule():

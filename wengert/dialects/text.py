@@ -11,8 +11,8 @@ from xdsl.printer import Printer
 from wengert.dialects import (
     batches,  # noqa: F401 (for their ops)
     derivatives,  # noqa: F401 (for their ops)
+    device,  # noqa: F401 (for their ops)
     effects,  # noqa: F401 (for their ops)
-    gpu,  # noqa: F401 (for their ops)
     indexing,  # noqa: F401 (for their ops)
     linalg,  # noqa: F401 (for their ops)
     loop,  # noqa: F401 (for their ops)
@@ -28,8 +28,8 @@ TENSOR = Dialect(
     [ParameterAttr, LinearMapType, SampleFunctionType],
 )
 LOOP = Dialect("loop", [op for op in Op.registry.values() if op.dialect_name() == "loop"])
-GPU = Dialect("gpu", [op for op in Op.registry.values() if op.dialect_name() == "gpu"])
-DIALECTS = (Builtin, TENSOR, LOOP, GPU)
+DEVICE = Dialect("device", [op for op in Op.registry.values() if op.dialect_name() == "device"])
+DIALECTS = (Builtin, TENSOR, LOOP, DEVICE)
 
 
 class _Printer(Printer):

@@ -5,7 +5,7 @@
 // CHECK:         loop.parallel(%n)
 // CHECK-NEXT:      loop.parallel({{.*}}) ([[J:%\w+]]: i64) {
 // CHECK-NEXT:        [[TERM:%\w+]] = loop.load(%term, [[J]])
-// CHECK-NEXT:        gpu.combine(%sum, [[J]], [[TERM]])
+// CHECK-NEXT:        device.combine(%sum, [[J]], [[TERM]])
 wg.func @shared(%n: i64, %start: tensor<100xf64>, %term: tensor<100xf64>) {
   %total = wg.map(%n, %start, carried=1) : tensor<100xf64> (%i: i64, %sum: tensor<100xf64>) {
     %next = wg.accumulate(%sum, %term) : tensor<100xf64>
@@ -17,7 +17,7 @@ wg.func @shared(%n: i64, %start: tensor<100xf64>, %term: tensor<100xf64>) {
 // CHECK-LABEL: @add_at
 // CHECK-NOT:     wg.for
 // CHECK:           [[PLACE:%\w+]] = loop.load(%places,
-// CHECK:           gpu.combine(%y, [[PLACE]],
+// CHECK:           device.combine(%y, [[PLACE]],
 wg.func @add_at(%x: tensor<100xf64>, %pieces: tensor<1000xf64>, %places: tensor<1000xi64>) {
   %y = wg.scatter(%x, %pieces, %places, add=true) : tensor<100xf64>
   wg.yield(%y)
@@ -34,8 +34,8 @@ wg.func @add_bytes_at(%x: tensor<100xi8>, %pieces: tensor<1000xi8>, %places: ten
 
 // Each place learns its last write, and only that one is made.
 // CHECK-LABEL: @put
-// CHECK:           gpu.combine([[LAST:%\w+]], {{.*}}combiner="minimum")
-// CHECK:           gpu.combine([[LAST]], {{.*}}combiner="maximum")
+// CHECK:           device.combine([[LAST:%\w+]], {{.*}}combiner="minimum")
+// CHECK:           device.combine([[LAST]], {{.*}}combiner="maximum")
 // CHECK:         loop.parallel({{.*}}) ([[I:%\w+]]: i64) {
 // CHECK:           [[WINNER:%\w+]] = loop.load([[LAST]],
 // CHECK-NEXT:      [[WINS:%\w+]] = wg.equal([[WINNER]], [[I]])

@@ -2,12 +2,12 @@
 
 // The blocks' totals, their total, one thread for the scalar work, and the division. The host never loads.
 // CHECK-LABEL: @normalise(
-// CHECK:         gpu.launch(%c1000, %c16, [[PARTIALS:%\w+]], %x, {{.*}}combiners=["accumulate"])
+// CHECK:         device.launch(%c1000, %c16, [[PARTIALS:%\w+]], %x, {{.*}}combiners=["accumulate"])
 // CHECK-NOT:     loop.load
-// CHECK:         gpu.launch(%c16, %c1, [[SUM:%\w+]], [[PARTIALS]], {{.*}}combiners=["accumulate"])
+// CHECK:         device.launch(%c16, %c1, [[SUM:%\w+]], [[PARTIALS]], {{.*}}combiners=["accumulate"])
 // CHECK-NOT:     loop.load
-// CHECK:         gpu.launch(%c1, %c1, [[SUM]], [[SCALE:%\w+]], callee
-// CHECK-NEXT:    gpu.launch(%c1000, %c16, %x, [[SCALE]], %y, callee
+// CHECK:         device.launch(%c1, %c1, [[SUM]], [[SCALE:%\w+]], callee
+// CHECK-NEXT:    device.launch(%c1000, %c16, %x, [[SCALE]], %y, callee
 // CHECK-NEXT:    wg.yield(%y)
 wg.func @normalise(%x: tensor<1000xf64>) {
   %sum = wg.reduce(%x, axes=[0]) : f64
@@ -18,7 +18,7 @@ wg.func @normalise(%x: tensor<1000xf64>) {
 
 // A warp takes each row, so that neighbouring threads read neighbouring elements.
 // CHECK-LABEL: @row_sums(
-// CHECK:         gpu.launch(%c500, %c250, {{.*}}threads=64, team=32)
+// CHECK:         device.launch(%c500, %c250, {{.*}}threads=64, team=32)
 wg.func @row_sums(%a: tensor<500x100xf64>) {
   %sums = wg.reduce(%a, axes=[1]) : tensor<500xf64>
   wg.yield(%sums)
@@ -28,7 +28,7 @@ wg.func @row_sums(%a: tensor<500x100xf64>) {
 // CHECK-LABEL: @shrink(
 // CHECK:         wg.while
 // CHECK-NOT:       loop.load
-// CHECK:           gpu.launch(%c1000,
+// CHECK:           device.launch(%c1000,
 // CHECK:           [[MORE:%\w+]] = loop.load({{.*}}) : i1
 // CHECK-NEXT:      wg.yield([[MORE]], %next)
 wg.func @shrink(%x: tensor<1000xf64>, %limit: i64, %half: f64) {
@@ -45,7 +45,7 @@ wg.func @shrink(%x: tensor<1000xf64>, %limit: i64, %half: f64) {
 // A nest is one grid.
 // CHECK-LABEL: @transposed(
 // CHECK:         [[COUNT:%\w+]] = wg.constant(value=50000)
-// CHECK:         gpu.launch([[COUNT]],
+// CHECK:         device.launch([[COUNT]],
 // CHECK-NEXT:    wg.yield
 wg.func @transposed(%a: tensor<500x100xf64>) {
   %t = wg.transpose(%a, order=[1, 0]) : tensor<100x500xf64>

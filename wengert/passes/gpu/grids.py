@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 
 from wengert.dialects.control import If, Loop
+from wengert.dialects.device import WARP, Combine
 from wengert.dialects.effects import Check
 from wengert.dialects.functions import Call, contains
-from wengert.dialects.gpu import WARP, Combine
 from wengert.dialects.ir import Body, Effect, Op, Value
 from wengert.dialects.loop import Access, Alloc, Callback, Gemm, Grow, Load, Parallel, Store
 from wengert.dialects.shapes import estimate

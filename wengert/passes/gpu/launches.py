@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from wengert.dialects.builder import current, emit, emit_one, index
 from wengert.dialects.contraction import identity
+from wengert.dialects.device import Address, Launch
 from wengert.dialects.elementwise import PRIMITIVES
 from wengert.dialects.functions import FuncOp, contains, function
-from wengert.dialects.gpu import Address, Launch
 from wengert.dialects.ir import Op, Value, types_of
 from wengert.dialects.loop import Alloc, Parallel, alloc, load, store
 from wengert.dialects.primitives import maximum, minimum, where

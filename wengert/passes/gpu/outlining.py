@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterable, Sequence
 
 from wengert.dialects.builder import Constant, emit, emit_one, index, once
 from wengert.dialects.control import For, If, Loop, Unordered, branch, loop
+from wengert.dialects.device import Adopt
 from wengert.dialects.effects import Check
 from wengert.dialects.functions import Call, FuncOp
-from wengert.dialects.gpu import Adopt
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.loop import Alloc, Callback, Free, Gemm, Grow, Parallel, Table, load
 from wengert.dialects.types import I64, buffer

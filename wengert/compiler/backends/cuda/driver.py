@@ -15,10 +15,10 @@ from wengert.compiler.backends.hooks import callback_hook, check_hook
 from wengert.dialects import loop as low
 from wengert.dialects.builder import Constant
 from wengert.dialects.control import For, If, Loop, While
+from wengert.dialects.device import Adopt, Launch, Library
 from wengert.dialects.effects import Check
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import FuncOp
-from wengert.dialects.gpu import Adopt, Launch, Library
 from wengert.dialects.ir import Body, Op, Value
 
 _OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "less": "<", "less_equal": "<=", "equal": "=="}

@@ -13,10 +13,10 @@ from wengert.dialects import loop as low
 from wengert.dialects.builder import Builder, Constant, region
 from wengert.dialects.contraction import identity
 from wengert.dialects.control import For, If, Loop, While
+from wengert.dialects.device import WARP, Address, Combine
 from wengert.dialects.effects import Check, can_fail
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, FuncOp, contains
-from wengert.dialects.gpu import WARP, Address, Combine
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.parameters import Literal
 from wengert.dialects.ranges import interval

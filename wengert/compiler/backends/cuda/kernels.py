@@ -7,7 +7,7 @@ from wengert.compiler.backends.cuda.expressions import combiner, element_type, t
 from wengert.compiler.backends.cuda.functions import Module, may_fail, neutral, uses_heap
 from wengert.compiler.backends.cuda.rows import find_rows
 from wengert.compiler.backends.cuda.text import Text
-from wengert.dialects.gpu import Launch
+from wengert.dialects.device import Launch
 from wengert.dialects.ir import Value
 from wengert.dialects.locations import sites_of
 from wengert.errors import CompileError

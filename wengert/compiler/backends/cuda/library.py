@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from wengert.dialects.builder import index
+from wengert.dialects.device import Library
 from wengert.dialects.effects import HostCall, pure_host_call
 from wengert.dialects.functions import FuncOp, reachable
-from wengert.dialects.gpu import Library
 from wengert.dialects.ir import Size, Value, types_of
 from wengert.dialects.linalg import Factorization, SolveTriangular
 from wengert.dialects.locations import sites_of

@@ -8,8 +8,8 @@ from wengert.dialects import loop as memory
 from wengert.dialects import ranges
 from wengert.dialects.builder import emit, index, known
 from wengert.dialects.control import For, loop
+from wengert.dialects.device import Combine
 from wengert.dialects.elementwise import PRIMITIVES
-from wengert.dialects.gpu import Combine
 from wengert.dialects.indexing import Span, Window, whole
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import cast, where

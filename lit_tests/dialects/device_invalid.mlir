@@ -6,7 +6,7 @@ wg.func @kernel(%i: i64, %x: f64) {
   wg.yield()
 }
 wg.func @f(%n: i64, %x: f32) {
-  gpu.launch(%n, %n, %x, callee=@kernel)
+  device.launch(%n, %n, %x, callee=@kernel)
   wg.yield()
 }
 
@@ -17,7 +17,7 @@ wg.func @kernel(%i: i64) {
   wg.yield()
 }
 wg.func @f(%n: i64) {
-  gpu.launch(%n, %n, callee=@kernel, threads=48, team=32)
+  device.launch(%n, %n, callee=@kernel, threads=48, team=32)
   wg.yield()
 }
 
@@ -25,7 +25,7 @@ wg.func @f(%n: i64) {
 
 // CHECK: expected a combiner among ('accumulate',), got maximum
 wg.func @f(%xs: memref<?xf64>, %i: i64, %x: f64) {
-  gpu.combine(%xs, %i, %x, combiner="maximum")
+  device.combine(%xs, %i, %x, combiner="maximum")
   wg.yield()
 }
 
@@ -33,6 +33,6 @@ wg.func @f(%xs: memref<?xf64>, %i: i64, %x: f64) {
 
 // CHECK: expected an address of type i64, got f64
 wg.func @f(%x: f64) {
-  %xs = gpu.adopt(%x) : memref<?xf64>
+  %xs = device.adopt(%x) : memref<?xf64>
   wg.yield()
 }

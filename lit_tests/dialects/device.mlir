@@ -5,37 +5,37 @@
 
 // A kernel takes its index, its totals and then the launch's arguments. Each block leaves one total in `%partials`.
 // CHECK-LABEL: @count_and_total
-// CHECK:         gpu.combine(%counts, %bin, %x)
+// CHECK:         device.combine(%counts, %bin, %x)
 // CHECK-LABEL: @histogram
-// CHECK:         gpu.launch(%n, %blocks, %partials, %xs, %bins, %counts, callee=@count_and_total, threads=64, combiners=["accumulate"])
+// CHECK:         device.launch(%n, %blocks, %partials, %xs, %bins, %counts, callee=@count_and_total, threads=64, combiners=["accumulate"])
 wg.func @count_and_total(%i: i64, %total: f64, %xs: memref<?xf64>, %bins: memref<?xi64>, %counts: memref<?xf64>) {
   %x = loop.load(%xs, %i) : f64
   %bin = loop.load(%bins, %i) : i64
-  gpu.combine(%counts, %bin, %x)
+  device.combine(%counts, %bin, %x)
   %next = wg.accumulate(%total, %x) : f64
   wg.yield(%next)
 }
 wg.func @histogram(%n: i64, %blocks: i64, %xs: memref<?xf64>, %bins: memref<?xi64>, %counts: memref<?xf64>) {
   %partials = loop.alloc(%blocks) : memref<?xf64>
-  gpu.launch(%n, %blocks, %partials, %xs, %bins, %counts, callee=@count_and_total, threads=64, combiners=["accumulate"])
+  device.launch(%n, %blocks, %partials, %xs, %bins, %counts, callee=@count_and_total, threads=64, combiners=["accumulate"])
   wg.yield(%partials)
 }
 
 // A kernel hands a buffer to the host by its address.
 // CHECK-LABEL: @make
-// CHECK:         gpu.address(%made) : i64
+// CHECK:         device.address(%made) : i64
 // CHECK-LABEL: @take
-// CHECK:         gpu.adopt(%address) : memref<?xf32>
+// CHECK:         device.adopt(%address) : memref<?xf32>
 wg.func @make(%i: i64, %n: i64, %slot: memref<?xi64>) {
   %made = loop.alloc(%n) : memref<?xf32>
-  %address = gpu.address(%made) : i64
+  %address = device.address(%made) : i64
   loop.store(%slot, %i, %address)
   wg.yield()
 }
 wg.func @take(%n: i64, %zero: i64, %one: i64) {
   %slot = loop.alloc(%one) : memref<?xi64>
-  gpu.launch(%one, %one, %n, %slot, callee=@make)
+  device.launch(%one, %one, %n, %slot, callee=@make)
   %address = loop.load(%slot, %zero) : i64
-  %taken = gpu.adopt(%address) : memref<?xf32>
+  %taken = device.adopt(%address) : memref<?xf32>
   wg.yield(%taken)
 }

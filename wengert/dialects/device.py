@@ -1,4 +1,4 @@
-"""The GPU dialect: what the loop dialect lacks to say that code runs on a device.
+"""The device dialect: what the loop dialect lacks to say that code runs on a GPU.
 
 A function with launches in it runs on the host, and its buffers are the device's. There a load waits for the device.
 """
@@ -22,7 +22,7 @@ class Launch(Call):
     and share out the iterations of its outermost parallel loops.
     """
 
-    name = "gpu.launch"
+    name = "device.launch"
     own_effect = effect = Effect.ORDERED
     count, blocks = Input(0), Input(1)
     threads = Parameter[int](1)
@@ -53,7 +53,7 @@ class Launch(Call):
 class Combine(Op):
     """Combines a scalar into an element of a buffer, which other threads may be doing at the same time."""
 
-    name = "gpu.combine"
+    name = "device.combine"
     own_effect = Effect.ORDERED
     memory, offset, term = Input(0), Input(1), Input(2)
     combiner = Parameter[str]("accumulate")
@@ -67,7 +67,7 @@ class Combine(Op):
 class Address(Op):
     """Where a buffer is. A kernel stores it to hand the buffer to the host."""
 
-    name = "gpu.address"
+    name = "device.address"
 
     def check(self) -> None:
         expect("types", [buffer(self.inputs[0].dtype), INDEX], types_of([*self.inputs, self.result]))
@@ -76,7 +76,7 @@ class Address(Op):
 class Adopt(Op):
     """The buffer at an address that the last launch stored: one that it made, or one of the other operands."""
 
-    name = "gpu.adopt"
+    name = "device.adopt"
     own_effect = Effect.READS
 
     def check(self) -> None:
