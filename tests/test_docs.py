@@ -1,4 +1,4 @@
-"""The examples that a reader would paste into a file."""
+"""The docs stay true: their examples run, their generated parts are current, and what they name exists."""
 
 import re
 import runpy
@@ -90,4 +90,22 @@ def test_every_page_with_code_is_run():
 def test_the_reference_is_current_and_whole():
     written = (ROOT / "docs" / "api.md").read_text()
     assert written == list_api.page(), "docs/api.md is out of date: run `make docs`"
-    assert [name for name in wg.__all__ if f"**`wg.{name}" not in written] == []
+    assert [name for name in wg.__all__ if f"### `wg.{name}`" not in written] == []
+
+
+CALLABLES = [thing for things in list_api.SECTIONS.values() for thing in things if thing not in list_api.RECORDS]
+
+
+@pytest.mark.parametrize("thing", CALLABLES, ids=list_api.name_of)
+def test_the_reference_explains_every_argument(thing):
+    explained = [name.lstrip("*") for name in list_api.Docstring.of(thing).arguments()]
+    assert explained == [parameter.name for parameter in list_api.parameters(thing)]
+
+
+@pytest.mark.parametrize("thing", CALLABLES, ids=list_api.name_of)
+def test_an_example_of_the_reference(thing, tmp_path):
+    """Each asserts its own results."""
+    example = list_api.Docstring.of(thing).sections["Example"]
+    assert f".{thing.__name__}" in example
+    (script := tmp_path / "example.py").write_text(list_api.IMPORTS + example)
+    runpy.run_path(str(script))

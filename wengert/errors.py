@@ -28,12 +28,25 @@ class Site(NamedTuple):
 
 
 def trace(sites: Sequence[Site]) -> str:
-    """A chain of calls, outermost first."""
+    """A chain of calls as a traceback shows it, outermost first."""
     return "\n".join(map(str, sites))
 
 
 class CompileError(Exception):
-    """Code that Wengert cannot compile: the cause, where it is, and what to write instead."""
+    """Raised for code that Wengert cannot compile. Its message and its attributes have these three parts.
+
+    Args:
+        cause: What cannot be compiled.
+        remedy: What to write instead.
+        sites: The chain of calls that leads to the line, outermost first. Each has `file`, `line`, `column` and
+            `function`.
+
+    Example:
+        try:
+            wg.jit(lambda x: x + np.random.normal())(1.0)
+        except wg.CompileError as error:
+            assert "random" in error.cause and error.sites[-1].function == "<lambda>"
+    """
 
     def __init__(self, cause: str, remedy: str, sites: Sequence[Site] = ()) -> None:
         super().__init__(cause, remedy)
@@ -71,7 +84,7 @@ def locate(error: BaseException, sites: Sequence[Site]) -> BaseException:
 
 
 def is_set(switch: str) -> bool:
-    """One of the environment's switches for debugging."""
+    """Whether this environment variable, such as `WENGERT_VERIFY`, is turned on."""
     return os.environ.get(switch, "") not in ("", "0")
 
 

@@ -22,10 +22,23 @@ def check_grads(
     rtol: float | None = None,
     eps: float | None = None,
 ) -> None:
-    """Raise `AssertionError` if a derivative of `f(*args)`, up to this order, disagrees with finite differences.
+    """Compare the derivatives of `f` with finite differences, along seeded random directions.
 
-    It checks along seeded random directions in all the floats and complex numbers among `args`. `eps` is the step,
-    relative to each argument's size. It and the tolerances follow the dtype by default.
+    Args:
+        f: The function to check.
+        args: Its arguments, in a tuple or a list. All the floats and complex numbers in them are varied.
+        order: The highest order of derivative to check.
+        modes: `"fwd"`, `"rev"` or both. At higher orders, every combination of these is checked.
+        atol: The absolute tolerance. By default 1e-6, or 1e-2 if an argument has single precision.
+        rtol: The relative tolerance, with the same default.
+        eps: The step of the differences, relative to each argument's largest element. By default 1e-4, or 1e-2 if an
+            argument has single precision.
+
+    Raises:
+        `AssertionError` if a derivative disagrees. The message names the mode.
+
+    Example:
+        wg.check_grads(lambda x: x * np.sin(x), (0.5,))
     """
     if order < 1 or not modes or not set(modes) <= {"fwd", "rev"}:
         raise ValueError(f"expected an order of at least 1 and modes among 'fwd' and 'rev', got {order} and {modes}")

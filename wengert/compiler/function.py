@@ -26,7 +26,15 @@ staged_call: ContextVar[Callable[..., Any] | None] = ContextVar("staged_call", d
 
 @dataclass(frozen=True, init=False)
 class Spec:
-    """Stands for any array of this shape and dtype, in `compile`, `source` and `ir`."""
+    """A placeholder for an array, for the methods `compile`, `source` and `ir`, which need no data.
+
+    Args:
+        shape: The array's shape, or its length if it is a vector.
+        dtype: Its dtype, in any form that `np.dtype` takes.
+
+    Example:
+        assert "tensor<1000x3xf32>" in wg.jit(lambda x: 2 * x).ir(wg.Spec((1000, 3), np.float32))
+    """
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
@@ -89,19 +97,66 @@ class Function(Wrapper):
         return functools.reduce(lambda inner, transform: f"{transform.label}({inner})", self.transforms, name)
 
     def cache_info(self) -> CacheInfo:
-        """Has `compiles`, the number of specialisations that this function has built or loaded."""
+        """Count this function's compilations, to find out whether calls are compiling again.
+
+        Returns:
+            A named tuple. Its field `compiles` is the number of specialisations that this function has built, loaded
+            from disk, or taken over from an equal function.
+
+        Example:
+            double = wg.jit(lambda x: 2 * x)
+            double(1.0), double(2.0), double(np.ones(3))
+            assert double.cache_info().compiles == 2
+        """
         return CacheInfo(self._compiles)
 
     def ir(self, /, *args: Any, stage: str = "optimized", **kwargs: Any) -> str:
-        """The program for these arguments, as text, at one of the pipeline's stages."""
+        """Show the program at one stage of compilation. Nothing is run.
+
+        Args:
+            *args: The positional arguments of a call. A `Spec` may stand for any array.
+            stage: `"parsed"`, `"differentiated"`, `"optimized"`, `"loops"`, `"llvm"` or `"asm"`, in the order of the
+                pipeline. For a GPU, `"kernels"`, `"cuda"` or `"driver"`.
+            **kwargs: The keyword arguments of the call.
+
+        Returns:
+            The program, as a string.
+
+        Example:
+            assert "wg.cos" in wg.grad(np.sin).ir(1.0, stage="differentiated")
+        """
         return _driver().ir(self, args, kwargs, stage)
 
     def source(self, /, *args: Any, **kwargs: Any) -> str:
-        """A module of plain NumPy whose last function computes the same, for arguments of these shapes and dtypes."""
+        """Write the function, with its derivatives worked out, as plain NumPy.
+
+        Args:
+            *args: The positional arguments of a call. A `Spec` may stand for any array.
+            **kwargs: The keyword arguments of the call.
+
+        Returns:
+            The text of a module that does not need Wengert. Its last function gives the same results as this one, for
+            arguments of these shapes and dtypes.
+
+        Example:
+            assert "np.cos(x)" in wg.grad(lambda x: np.sin(x)).source(1.0)
+        """
         return _driver().source(self, args, kwargs)
 
     def compile(self, /, *args: Any, **kwargs: Any) -> "Function":
-        """Compile for these arguments now, without running. Gives the function itself."""
+        """Compile for a call ahead of time, without running it.
+
+        Args:
+            *args: The positional arguments of the call. A `Spec` may stand for any array.
+            **kwargs: The keyword arguments of the call.
+
+        Returns:
+            This function itself.
+
+        Example:
+            total = wg.jit(lambda x: np.sum(x)).compile(wg.Spec(3))
+            assert total(np.ones(3)) == 3 and total.cache_info().compiles == 1
+        """
         positional, keywords = trees.map_leaves(_example, (args, kwargs))
         self._adopt(_driver().specialisation(self, args, kwargs, lambda probe: probe(*positional, **keywords)))
         return self

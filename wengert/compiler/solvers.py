@@ -21,9 +21,29 @@ def root(
     sparse: bool = False,
     backward: str = "implicit",
 ) -> Solution:
-    """Solve `f(x, *args) = 0` by Newton's method, from `x0`: a scalar, an array or a nest of them.
+    """Solve `f(x, *args) = 0` by Newton's method.
 
-    It stops at `max(abs(f)) <= tol`, or when the step is lost in rounding. `backward` is `implicit` or `unroll`.
+    It can be called inside any transform. The solution is differentiable by `args`, and by what `f` captures.
+
+    Args:
+        f: The equations. It must return as many numbers as `x` holds.
+        x0: The first guess: a number, an array or a pytree of them, real or complex.
+        args: A tuple of further arguments for `f`. Anything else is taken as one argument.
+        tol: Stop when `max(abs(f)) <= tol`. By default it goes on until rounding prevents further progress.
+        max_iter: The most steps to take.
+        line_search: Whether to halve each step until it makes `f` smaller.
+        sparse: Whether to detect the Jacobian's sparsity, and factorise it with SuperLU.
+        backward: How the solution is differentiated. `"implicit"` uses the implicit function theorem: it is exact at a
+            root, and NaN if the solver failed. `"unroll"` differentiates the steps that were taken.
+
+    Returns:
+        A `Solution`. A failure to converge raises nothing, so test its `success`.
+
+    Example:
+        def cube_root(a):
+            return wg.root(lambda x, a: x**3 - a, 1.0, args=(a,)).x
+
+        assert np.allclose(wg.value_and_grad(cube_root)(8.0), (2, 1 / 12))
     """
     _choose("backward", backward, ("implicit", "unroll"))
     flags = _flags(line_search=line_search, sparse=sparse)
@@ -46,13 +66,38 @@ def least_squares(
     backward_steps: int = 5,
     epsilon: float | None = None,
 ) -> Solution:
-    """Minimise half the sum of the squares of `residual(x, *args)`, or of a robust `loss` of them, from `x0`.
+    """Minimise half the sum of the squares of `residual(x, *args)`, or of a robust loss of them.
 
-    `method` is `lm` (Levenberg-Marquardt) or `gn` (Gauss-Newton). It stops at a relative step of `tol`.
+    It can be called inside any transform. The solution is differentiable by `args`, and by what `residual` captures.
 
-    `backward` says how the solution is differentiated: `implicit` is exact, `unroll` goes through every step,
-    `truncated` through the last `backward_steps`, and `dlm` solves again with the cost tilted by `epsilon`.
-    `detach` makes the first three cheaper and approximate, by holding the `hessian` or the `jacobian` constant.
+    Args:
+        residual: The function whose results are to be made small.
+        x0: The first guess: a number, an array or a pytree of them, real or complex.
+        args: A tuple of further arguments for `residual`. Anything else is taken as one argument.
+        method: `"lm"` is Levenberg-Marquardt. `"gn"` is Gauss-Newton, which takes every step in full, and so may
+            diverge from a poor guess.
+        loss: As in SciPy: `"linear"` for plain squares, or `"soft_l1"`, `"huber"`, `"cauchy"` or `"arctan"` to give
+            outliers less weight. A function must return an array whose first row is the loss of each square.
+        f_scale: The size of residual at which a robust loss begins to treat it as an outlier.
+        tol: Stop at a step this small, relative to `x`. By default the dtype's epsilon to the power 0.75, which is
+            2e-12 in float64.
+        max_iter: The most steps to take.
+        sparse: Whether to detect the Jacobian's sparsity, and factorise with SuperLU.
+        backward: How the solution is differentiated. `"implicit"` uses the implicit function theorem: it is exact at a
+            minimum, and NaN if the solver failed. `"unroll"` differentiates all the steps that were taken, and
+            `"truncated"` the last few. `"dlm"`, direct loss minimisation, takes a finite difference of two more solves.
+        detach: Makes the derivative cheaper and approximate. `"hessian"` takes `J'J` as the Hessian of the cost and
+            holds it constant, and `"jacobian"` holds `J` constant too. With `"dlm"` it must be `"none"`.
+        backward_steps: How many steps `"truncated"` differentiates.
+        epsilon: The step of the finite difference in `"dlm"`. By default a suitable one is searched for.
+
+    Returns:
+        A `Solution`. A failure to converge raises nothing, so test its `success`.
+
+    Example:
+        t, y = np.array([0.0, 1.0, 2.0]), np.array([1.0, 0.5, 0.25])
+        fit = wg.least_squares(lambda rate: np.exp(-rate * t) - y, 1.0)
+        assert fit.success and np.isclose(fit.x, np.log(2))
     """
     _choose("method", method, ("lm", "gn"))
     _choose("backward", backward, ("implicit", "unroll", "truncated", "dlm"))

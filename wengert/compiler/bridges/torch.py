@@ -25,7 +25,22 @@ Tensor = Any
 
 
 def to_torch(f: Callable[..., Any]) -> Callable[..., Any]:
-    """`f`, compiled, for tensors on the CPU. PyTorch can differentiate it in reverse mode, to any order."""
+    """Make a function of NumPy's arrays into a differentiable function of PyTorch's tensors.
+
+    Args:
+        f: The function to compile. It is written with NumPy, and never sees a tensor.
+
+    Returns:
+        A function that takes and returns tensors on the CPU. Autograd can differentiate it in reverse mode, to any
+        order.
+
+    Example:
+        import torch
+
+        x = torch.tensor([1.0, 2.0], requires_grad=True)
+        wg.to_torch(lambda x: np.sum(x**2))(x).backward()
+        assert x.grad.tolist() == [2, 4]
+    """
     _torch()
     return _OnTensors(f)
 

@@ -8,9 +8,9 @@ class Status(IntEnum):
     """Why a solver stopped. It is judged at the final point."""
 
     CONVERGED = 0
-    """It is a root or a minimum, to the tolerance or as nearly as rounding allows."""
+    """The point is a root or a minimum, to the tolerance or as nearly as rounding allows."""
     MAX_ITER = 1
-    """It is out of iterations."""
+    """The solver took `max_iter` steps, and has not reached a solution."""
     SINGULAR = 2
     """The Jacobian is singular to working precision or the function is flat, so this is no isolated solution."""
     NOT_FINITE = 3
@@ -24,7 +24,7 @@ RUNNING = -1
 
 
 class Solution(NamedTuple):
-    """What `root` and `least_squares` give. Under `vmap` each field has the batch axis."""
+    """The named tuple that `root` and `least_squares` return. Under `vmap` each field has the batch axis."""
 
     x: Any
     """The final point, with the structure of `x0`."""
@@ -35,5 +35,6 @@ class Solution(NamedTuple):
     nit: Any
     """The number of steps taken. A trial that was rejected is not one."""
     success: Any
+    """Whether `status` is `CONVERGED`."""
     status: Any
-    """A `Status`, or from compiled code, an integer that equals one."""
+    """Why the solver stopped: a `Status`. Compiled code returns an integer, which compares equal to its member."""
