@@ -47,7 +47,7 @@ def test_the_jacobians_example_gives_the_same_blocks_both_ways(tmp_path):
 def test_the_complex_example_descends(tmp_path):
     names = run_page("docs/complex.md", tmp_path)
     assert names["misfit"](names["gain"]) < 1e-12
-    np.testing.assert_allclose(names["slope"], np.cos(1j))
+    np.testing.assert_allclose(names["derivative"], np.cos(1j))
 
 
 def test_the_debugging_example_prints_ir(tmp_path, capsys):
