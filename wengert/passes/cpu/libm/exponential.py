@@ -11,15 +11,7 @@ from wengert.dialects.ir import Value
 from wengert.dialects.loop import fma
 from wengert.dialects.primitives import copysign, rint, where
 from wengert.passes.cpu.libm.coefficients import EXP, LN_2
-from wengert.passes.cpu.libm.floats import (
-    at_least,
-    at_most,
-    format_of,
-    ldexp,
-    nearest_whole,
-    polynomial,
-    power_of_two,
-)
+from wengert.passes.cpu.libm.floats import at_least, at_most, format_of, ldexp, nearest_whole, polynomial, power_of_two
 from wengert.passes.cpu.libm.pairs import Pair, exact_product, exact_sum, ordered_sum
 
 _NEGLIGIBLE = -64

@@ -13,21 +13,8 @@ from wengert.dialects.loop import any_lane, fma
 from wengert.dialects.primitives import copysign, equal, where
 from wengert.passes.cpu.libm.coefficients import LN_2, LOG, LOG2_E, LOG10_E, LONG_LOG, TWO_THIRDS
 from wengert.passes.cpu.libm.exponential import exp
-from wengert.passes.cpu.libm.floats import (
-    decompose,
-    decompose_normal,
-    format_of,
-    is_positive_finite,
-    polynomial,
-)
-from wengert.passes.cpu.libm.pairs import (
-    Pair,
-    SplitConstant,
-    add_multiple,
-    exact_product,
-    exact_sum,
-    ordered_sum,
-)
+from wengert.passes.cpu.libm.floats import decompose, decompose_normal, format_of, is_positive_finite, polynomial
+from wengert.passes.cpu.libm.pairs import Pair, SplitConstant, add_multiple, exact_product, exact_sum, ordered_sum
 
 
 def _with_limits(x: Value, logarithm: Value) -> Value:

@@ -73,7 +73,7 @@ class _DropAnnotations(FunctionPass):
 
 
 class _Pushed(Rewriter):
-    """Copies code that takes tangents forwards. Where a rule is given backwards, that is its transpose."""
+    """Copies linear code, to run it forwards. A `wg.adjoint` has only its backward rule, which is transposed."""
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if isinstance(op, Custom):
@@ -115,8 +115,8 @@ class _Expand(Unbatching):
             return emit(type(op), operands, types_of(op.outputs), op.parameters, [body])
 
         def both(tangents: Sequence[Value]) -> list[Value]:
-            results, moved = forward(body, operands[: len(types)], tangents)
-            return results + list(map(instantiate, moved[: len(op.differentiated)], results))
+            results, result_tangents = forward(body, operands[: len(types)], tangents)
+            return results + list(map(instantiate, result_tangents[: len(op.differentiated)], results))
 
         if isinstance(op, JvpOp) and not _contains(body, Adjoint):
             return both(operands[len(types) :])

@@ -16,15 +16,10 @@ from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.locations import sites_of
 from wengert.dialects.primitives import chain, divide, multiply
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import (
-    assume_shape,
-    broadcast_like,
-    shape_assumption,
-    sizes,
-)
+from wengert.dialects.shapes import assume_shape, broadcast_like, shape_assumption, sizes
 from wengert.errors import CompileError
 from wengert.passes.dce import eliminate_dead_code
-from wengert.passes.tensor.autodiff.jvp_rules import RULES, Tangent, instantiate, no_rule
+from wengert.passes.tensor.autodiff.jvp_rules import JVP_RULES, Tangent, instantiate, no_rule
 
 
 def forward(body: Body, primals: Sequence[Value], tangents: Sequence[Tangent]) -> tuple[list[Value], list[Tangent]]:
@@ -52,16 +47,16 @@ def is_differentiable(op: Op, source: Value, target: Value) -> bool:
 class _Chained(Rewriter):
     """Copies a custom rule, with the chain rule's products wherever a factor is one of its tangents."""
 
-    def __init__(self, values: dict[Value, Value], moving: set[Value]) -> None:
+    def __init__(self, values: dict[Value, Value], active: set[Value]) -> None:
         super().__init__(values)
-        self.moving = moving
+        self.active = active
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         operands = self.each(op.inputs)
-        if not self.moving.isdisjoint(op.inputs):
+        if not self.active.isdisjoint(op.inputs):
             if isinstance(op, multiply.op):
                 return [chain(*operands)]
-            if isinstance(op, divide.op) and op.inputs[1] not in self.moving:
+            if isinstance(op, divide.op) and op.inputs[1] not in self.active:
                 return [chain(operands[0], 1 / operands[1])]
             if "chain" in op.defaults:
                 return emit(type(op), operands, types_of(op.outputs), {**op.parameters, "chain": True})
@@ -103,8 +98,7 @@ class _Forward(Rewriter):
             _name(self.tangents[op.result], op.result)
 
     def tangent_of(self, op: Op) -> Value:
-        rule = RULES.get(Elementwise if isinstance(op, Elementwise) else type(op))
-        if rule is None:
+        if (rule := JVP_RULES.rule_for(op)) is None:
             raise no_rule(op)
         return rule(op, self.each(op.inputs), [self.tangents.get(operand) for operand in op.inputs], self[op.result])
 
@@ -140,32 +134,32 @@ class _Forward(Rewriter):
                 sites_of(op.location),
             )
         rule = op.bodies[1]
-        moving = Dataflow(rule, is_differentiable).dependents(rule.arguments[len(op.inputs) :])
-        both = _Chained(self.values, moving).inline(rule, [*self.each(op.inputs), *self.dense(op.inputs)])
+        active = Dataflow(rule, is_differentiable).dependents(rule.arguments[len(op.inputs) :])
+        both = _Chained(self.values, active).inline(rule, [*self.each(op.inputs), *self.dense(op.inputs)])
         pairs = zip(both[len(op.outputs) :], op.outputs, strict=True)
         return both[: len(op.outputs)] + [tangent for tangent, result in pairs if result in self.active]
 
     def loop(self, op: Loop) -> Sequence[Value]:
         carries, stacks, body = op.carries, op.stacks, op.body
-        moving = [k for k, carry in enumerate(carries) if carry.argument in self.active]
+        active = [k for k, carry in enumerate(carries) if carry.argument in self.active]
         rows = [row for row in op.rows if row.tensor in self.tangents]
-        first, total = op.carried, op.carried + len(moving)
+        first, total = op.carried, op.carried + len(active)
 
         def iteration(index: Value, carried: list[Value], taken: list[Value]) -> list[Value]:
             self.bind(body.arguments, [index, *carried[:first], *taken[: len(op.rows)]])
-            self.bind_tangents((carries[k].argument for k in moving), carried[first:])
+            self.bind_tangents((carries[k].argument for k in active), carried[first:])
             self.bind_tangents((row.argument for row in rows), taken[len(op.rows) :])
             self.walk(body)
             return [
                 *self.each(body.yielded[:first]),
-                *self.dense(carries[k].yielded for k in moving),
+                *self.dense(carries[k].yielded for k in active),
                 *self.each(body.yielded[first:]),
                 *self.dense(stack.yielded for stack in stacks if stack.result in self.active),
             ]
 
-        starts = self.each(carry.start for carry in carries) + self.dense(carries[k].start for k in moving)
+        starts = self.each(carry.start for carry in carries) + self.dense(carries[k].start for k in active)
         tensors = self.each(row.tensor for row in op.rows) + self.dense(row.tensor for row in rows)
-        parameters = op.parameters_for([*range(first), *moving])
+        parameters = op.parameters_for([*range(first), *active])
         results = loop(type(op), trip_count(op, self), starts, tensors, iteration, resizes=True, **parameters)
         end = total + len(stacks)
         return [*results[:first], *results[total:end], *results[first:total], *results[end:]]
@@ -179,9 +173,8 @@ def _function(callee: FuncOp, given: Sequence[bool], wanted: Sequence[bool]) -> 
         primals, tangents = forward(callee.body, values[: len(arguments)], [next(rest) if g else None for g in given])
         return primals + [instantiate(t, y) for y, t, want in zip(primals, tangents, wanted, strict=True) if want]
 
-    moving = [argument for argument, has_tangent in zip(arguments, given, strict=True) if has_tangent]
-    result = function(f"{callee.symbol}_jvp", types_of([*arguments, *moving]), build, callee.location)
-    eliminate_dead_code(
-        result.body, keep_shapes=True
-    )  # an unused tangent inside a known region would make it look linear
+    seeds = [argument for argument, has_tangent in zip(arguments, given, strict=True) if has_tangent]
+    result = function(f"{callee.symbol}_jvp", types_of([*arguments, *seeds]), build, callee.location)
+    # An unused tangent inside a known region would make that region look linear.
+    eliminate_dead_code(result.body, keep_shapes=True)
     return result

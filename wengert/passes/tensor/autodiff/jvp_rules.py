@@ -1,4 +1,4 @@
-"""The forward-mode rule of each op that has no region. An op with no rule here has no derivative, and raises.
+"""The forward-mode rule of each op that has no region. Differentiating an op that has none is an error.
 
 A rule takes the op, its operands, their tangents and its result, and gives the result's tangent.
 """
@@ -7,14 +7,16 @@ from collections.abc import Callable, Sequence
 from functools import reduce as fold_left
 from typing import Any
 
-from wengert.dialects.builder import constant, emit
+from wengert.dialects.builder import Constant, constant, emit
 from wengert.dialects.contraction import Dot, Reduce, dot, reduce
-from wengert.dialects.control import For, loop
-from wengert.dialects.effects import HostCall
+from wengert.dialects.control import For, If, Loop, loop
+from wengert.dialects.derivatives import Adjoint, Annotation
+from wengert.dialects.effects import Check, HostCall
 from wengert.dialects.elementwise import Elementwise
+from wengert.dialects.functions import Call
 from wengert.dialects.indexing import Gather, Scatter, Slice, Update
 from wengert.dialects.ir import Op, Value
-from wengert.dialects.linalg import SolveTriangular, SwapRows, solve_triangular, triangle
+from wengert.dialects.linalg import Factorization, Routine, SolveTriangular, SwapRows, solve_triangular, triangle
 from wengert.dialects.locations import sites_of
 from wengert.dialects.primitives import accumulate, cast, chain, convert, equal, where
 from wengert.dialects.shapes import (
@@ -22,6 +24,9 @@ from wengert.dialects.shapes import (
     Barrier,
     Broadcast,
     Concatenate,
+    Dim,
+    Empty,
+    Iota,
     Pack,
     Reshape,
     Transpose,
@@ -34,6 +39,7 @@ from wengert.dialects.shapes import (
     zeros_like,
 )
 from wengert.errors import CompileError
+from wengert.passes.tensor.rule_table import RuleTable
 
 Tangent = Value | None
 """`None` is zero by construction."""
@@ -60,8 +66,6 @@ def _linear(op: Op, primals: Sequence[Value], tangents: Sequence[Tangent], resul
 
 
 def _elementwise(op: Elementwise, primals: Sequence[Value], tangents: Sequence[Tangent], result: Value) -> Value:
-    if op.primitive in (where, convert):
-        return _linear(op, primals, tangents, result)
     if not op.primitive.partials:
         raise no_rule(op)
     terms = [
@@ -122,12 +126,21 @@ def _host_call(op: HostCall, primals: Sequence[Value], tangents: Sequence[Tangen
     return emit(HostCall, [*primals[:-1], instantiate(tangents[-1], primals[-1])], [op.result.ty], op.parameters)[0]
 
 
-RULES: dict[type[Op], Rule] = {
-    **dict.fromkeys((Barrier, Broadcast, Concatenate, Pack, Reshape, AssumeShape, Transpose), _linear),
-    **dict.fromkeys((Gather, Scatter, Slice, Update, SwapRows), _linear),
-    Elementwise: _elementwise,
-    Dot: _dot,
-    Reduce: _reduce,
-    SolveTriangular: _solve_triangular,
-    HostCall: _host_call,
-}
+JVP_RULES = RuleTable[Rule](
+    "forward-mode",
+    {
+        **dict.fromkeys((AssumeShape, Barrier, Broadcast, Concatenate, Pack, Reshape, Transpose), _linear),
+        **dict.fromkeys((Gather, Scatter, Slice, Update, SwapRows, where.op, convert.op), _linear),
+        Elementwise: _elementwise,
+        Dot: _dot,
+        Reduce: _reduce,
+        SolveTriangular: _solve_triangular,
+        HostCall: _host_call,
+    },
+    without_rule={
+        "the library wraps it in a custom rule": (Factorization, Routine),
+        "it gives no float that depends on an operand": (Constant, Iota, Empty, Dim, Check),
+        "`forward.py` walks its body": (If, Loop, Call, Annotation),
+        "it is a rule for reverse mode, and is transposed before it is differentiated again": (Adjoint,),
+    },
+)

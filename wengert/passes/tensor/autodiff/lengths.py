@@ -1,8 +1,8 @@
 """Make the lengths of linear values known before the values are.
 
-Transposition needs each length, and never has the value. Forward mode ties its own tangents to the lengths of their
-primals, but a custom rule may shape a tangent as it likes in a branch or a loop, and then ask how long it is. Such a
-region is made to give the lengths too, as integers, which the split leaves in its known half.
+Transposition needs the lengths of each linear value, and never has the value. Forward mode gives its own tangents the
+lengths of their primals, with `wg.assume_shape`. But a custom rule may reshape a tangent in a branch or a loop, and
+then ask how long it is. Such a region is made to yield the lengths too, as integers, which go in the known half.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -37,7 +37,7 @@ def _lengths(values: Iterable[Value]) -> list[Value]:
 
 
 def _named(values: Sequence[Value], positions: Sequence[int], lengths: Iterator[Value]) -> list[Value]:
-    """Ties the values at `positions`. It undoes `_lengths` of those."""
+    """`values`, where those at `positions` are assumed to have the next `lengths`. It undoes `_lengths`."""
     return [
         assume_shape(value, [next(lengths) if n is None else n for n in value.shape]) if k in positions else value
         for k, value in enumerate(values)

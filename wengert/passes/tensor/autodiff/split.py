@@ -1,7 +1,11 @@
 """Linearization: split forward-mode code into what is known before the tangents are, and what is linear in them.
 
 An op with no regions is one or the other. A branch, a loop or a call that does both becomes two: a known one,
-which also gives residuals, and a linear one, which takes them. Effects stay in the known half.
+which also gives residuals, and a linear one, which takes them. Effects stay in the known half, so they run once.
+
+The residuals are a minimum cut between what cannot be recomputed and what the linear half needs. The linear half
+replays the known ops on its side of the cut. Each region is first copied into a *draft*, in which inner regions are
+already split, so the work on an op grows with the number of regions around it.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -53,7 +57,7 @@ def split(body: Body, known_results: int) -> tuple[list[Value], Value]:
 
 
 def not_linear(op: Op) -> CompileError:
-    """Only a custom rule can be the cause."""
+    """The error for an op that is not linear in a tangent. Only a custom rule can cause it."""
     return CompileError(
         f"this transform needs a rule that is linear in its tangents, and this {op.name} of a tangent is not",
         "let the rule only scale, add and rearrange its tangents",
@@ -91,9 +95,9 @@ class _Halves:
         self.saved: list[Value] = []
         self.replayed: set[Op] = set()
 
-    def choose_residuals(self, fleeting: Iterable[Value], recomputable: Callable[[Op], bool], **policy: Any) -> None:
-        """`fleeting` are the known arguments that the linear half is not given."""
-        local = {*fleeting, *(value for op in self.known_ops for value in op.outputs)}
+    def choose_residuals(self, transient: Iterable[Value], recomputable: Callable[[Op], bool], **policy: Any) -> None:
+        """`transient` are the known arguments that the linear half is not given."""
+        local = {*transient, *(value for op in self.known_ops for value in op.outputs)}
         needed = [*(value for op in self.linear_ops for value in op.needs()), *self.linear_results]
         self.saved, self.replayed = min_cut.choose(needed, local, recomputable, **policy)
 
@@ -217,7 +221,7 @@ class _Unzip(Rewriter):
         return _interleave(known, linear, flags)
 
     def checkpoint(self, op: Checkpoint) -> Sequence[Value]:
-        """The linear half keeps all of the known ops, and so needs no residuals."""
+        """The linear half replays all of the known ops, and so needs no residuals."""
         flags = self.flags(op.outputs)
         halves = _Halves(self, self.draft(op.body, Nesting.ONCE), flags)
         halves.replayed = set(halves.known_ops)

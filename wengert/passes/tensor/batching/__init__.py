@@ -18,8 +18,8 @@ from wengert.dialects.rewriter import Rewriter
 from wengert.passes.base import FunctionPass
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.batching import chunks, samples
+from wengert.passes.tensor.batching.batcher import Batcher, can_batch
 from wengert.passes.tensor.batching.checks import hoist_checks
-from wengert.passes.tensor.batching.rules import Batcher, can_batch
 
 
 def batch(source: FuncOp) -> FuncOp:

@@ -11,11 +11,12 @@ from wengert.dialects.control import Map, laid_out, loop
 from wengert.dialects.dataflow import content_dependents
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Span, along, read
-from wengert.dialects.ir import Body, Effect, Op, Size, Value
+from wengert.dialects.ir import Body, Effect, Size, Value
 from wengert.dialects.linalg import SolveTriangular
 from wengert.dialects.shapes import concatenate, estimated_size, move_axis, reshape, sizes
 from wengert.passes.analysis.cost import op_work, work
-from wengert.passes.tensor.batching.rules import Batcher, can_batch, unused_label
+from wengert.passes.tensor.batching.batcher import Batcher, can_batch
+from wengert.passes.tensor.batching.rules import BATCH_RULES, Batches, unused_label
 from wengert.passes.thresholds import thresholds
 
 Product = Dot | SolveTriangular
@@ -54,7 +55,7 @@ def in_chunks(body: Body, count: Size, starts: Sequence[Value], tensors: Sequenc
     chunk = _chunk_length(body, varying, count)
     if isinstance(count, int) and count <= 4 * chunk:
         return Batcher(count, varying).run(body, 0, starts, tensors)
-    kind = _BatchLast if _pays_to_turn(body, varying, len(starts)) else Batcher
+    kind = _BatchLast if _prefers_batch_last(body, varying, len(starts)) else Batcher
 
     def run(first: Size, length: Size, totals: Sequence[Value]) -> list[Value]:
         rows = [read(tensor, along(tensor, 0, Span(first, 1, length))) for tensor in tensors]
@@ -81,7 +82,7 @@ def _chunk_length(body: Body, varying: set[Value], count: Size) -> int:
     return next((length for length in nearby if isinstance(count, int) and count % length == 0), best)
 
 
-def _pays_to_turn(body: Body, varying: set[Value], carried: int) -> bool:
+def _prefers_batch_last(body: Body, varying: set[Value], carried: int) -> bool:
     shared = _shared_operands(body, varying)
     if any(op.regions for op in body) or not all(estimated_size(value) <= CACHED_MATRIX for value in shared):
         return False
@@ -98,19 +99,23 @@ def _first(batch: Value) -> Value:
     return move_axis(batch, batch.ndim - 1, 0)
 
 
+def _elementwise_last(batch: Batches, op: Elementwise) -> Value:
+    return _first(op.primitive(*map(_last, batch.spread(op)), dtype=op.result.dtype))
+
+
+def _reduce_last(batch: Batches, op: Reduce) -> Value:
+    return _first(reduce(_last(batch[op.source]), op.axes, op.combiner))
+
+
+def _dot_last(batch: Batches, op: Dot) -> Value:
+    left, right, out = batch.labels(op)
+    return _first(dot(batch[op.left], batch[op.right], [left, right, out[1:] + unused_label(op)], op.chain))
+
+
 class _BatchLast(Batcher):
     """Each batch is a view, with the batch first, of a tensor that has it last. The builder folds the views away."""
 
+    rules = BATCH_RULES.overridden({Elementwise: _elementwise_last, Reduce: _reduce_last, Dot: _dot_last})
+
     def taken(self, rows: Value) -> Value:
         return _first(laid_out(_last(rows))) if rows.ndim > 1 else rows
-
-    def rule(self, op: Op) -> Value | None:
-        match op:
-            case Elementwise():
-                return _first(op.primitive(*map(_last, self.spread(op)), dtype=op.result.dtype))
-            case Reduce():
-                return _first(reduce(_last(self[op.source]), op.axes, op.combiner))
-            case Dot():
-                left, right, out = self.labels(op)
-                return _first(dot(self[op.left], self[op.right], [left, right, out[1:] + unused_label(op)], op.chain))
-        return super().rule(op)

@@ -1,60 +1,55 @@
 """Find the map over samples in code that works on whole batches.
 
-It starts from the long axis of a product with a shared matrix, and follows that axis from op to op. The ops that
-treat its positions alike, or only sum over them, are one sample's. So are maps over it, which lets the forward and
-the backward map of a gradient become one, and share their work.
+The search starts from the long axis of a product with a shared matrix, and follows that axis from op to op by
+`axis_rules`. An op belongs to the map if it works position by position along the axis, or sums over it. So does a map
+over the axis, which lets the forward and the backward map of a gradient become one, and share their work.
+
+This is an optimisation, so any op may be left out, and one with a run-time length always is. It is `unbatching` that
+must follow the axis through every op.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from wengert.dialects.builder import Nesting, region
-from wengert.dialects.contraction import Dot, Reduce, dot_or_scale, reduce
+from wengert.dialects.contraction import Dot
 from wengert.dialects.control import Map
-from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.indexing import Slice, read, whole
-from wengert.dialects.ir import Effect, Op, Size, Value
+from wengert.dialects.ir import Effect, Op, Value
 from wengert.dialects.primitives import accumulate
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import Broadcast, Transpose, broadcast, estimated_size, full, move_axis, transpose
+from wengert.dialects.shapes import estimated_size, full, move_axis, static_shape
 from wengert.dialects.types import INDEX, Type, tensor
 from wengert.passes.analysis.aliasing import ViewOp
 from wengert.passes.dce import eliminate_dead_code
+from wengert.passes.tensor.axis_rules import AXIS_RULES, axis_labels, without_axis
 from wengert.passes.tensor.batching import chunks
 from wengert.passes.thresholds import thresholds
 
 Link = dict[Value, int]
-"""Axes of an op's operands and results that are one and the same."""
+"""Axes of an op's operands and results that have the same label."""
 
 
 def _links(op: Op) -> list[Link]:
-    """Those along which `op` can be taken apart."""
-    if any(None in value.shape for value in (*op.inputs, *op.outputs)):
+    """Those along which `op` can be computed one position at a time."""
+    values = (*op.inputs, *op.outputs)
+    if any(None in value.shape for value in values):
         return []
-    match op:
-        case Elementwise():
-            return [{v: axis for v in (*op.inputs, op.result) if v.shape} for axis in range(op.result.ndim)]
-        case Broadcast():
-            shared = [{op.result: axis} for axis in range(op.result.ndim) if axis not in op.axes]
-            return shared + [{op.source: own, op.result: axis} for own, axis in enumerate(op.axes)]
-        case Transpose():
-            return [{op.source: own, op.result: axis} for axis, own in enumerate(op.order)]
-        case Slice() if op.speculatable:
-            kept = [(own, span) for own, span in enumerate(op.window) if span.step]
-            pairs = [(own, axis) for axis, (own, span) in enumerate(kept) if span == whole(op.source.shape[own] or 0)]
-            return [{op.source: own, op.result: axis} for own, axis in pairs]
-        case Reduce():
-            summed = [{op.source: axis} for axis in op.axes if op.combiner == "accumulate"]
-            return summed + [{op.source: own, op.result: axis} for axis, own in enumerate(op.kept)]
-        case Dot():
-            terms = list(zip((*op.inputs, op.result), op.labels, strict=True))
-            labels = dict.fromkeys("".join(op.labels))
-            if op.left is op.right:
-                labels = {k: None for k in labels if op.labels[0].find(k) == op.labels[1].find(k)}
-            return [{value: term.index(label) for value, term in terms if label in term} for label in labels]
-        case Map() if all(rows.tensor.shape[0] == op.count.constant for rows in op.rows) and chunks.is_products(op):
-            return [dict.fromkeys([*op.inputs[1 + op.carried :], *op.outputs[op.carried :]], 0)]
-    return []
+    if isinstance(op, Map):
+        takes_all_rows = all(rows.tensor.shape[0] == op.count.constant for rows in op.rows)
+        rows_and_stacks = [*op.inputs[1 + op.carried :], *op.outputs[op.carried :]]
+        return [dict.fromkeys(rows_and_stacks, 0)] if takes_all_rows and chunks.is_products(op) else []
+    rule = AXIS_RULES.rule_for(op)
+    if rule is None or rule.without_axis is None or not op.speculatable:
+        return []
+    labels, links = axis_labels(op), []
+    for label in dict.fromkeys(label for term in (*labels.operands, labels.result) for label in term):
+        axes = labels.operand_axes(label)
+        link = {op.inputs[position]: axis for position, axis in axes.items()}
+        # An operand that is given twice, as in `x @ x`, must be cut along the same axis both times.
+        if label is not None and all(link.get(value) == axes.get(k) for k, value in enumerate(op.inputs)):
+            axis = labels.result_axis(label)
+            links.append(link if axis is None else link | {op.result: axis})
+    return links
 
 
 def _seeds(ops: Sequence[Op]) -> Iterator[tuple[Op, Link]]:
@@ -68,7 +63,7 @@ def _seeds(ops: Sequence[Op]) -> Iterator[tuple[Op, Link]]:
 
 
 def find(ops: Sequence[Op]) -> "Samples | None":
-    """The first run of several ops that is better done sample by sample."""
+    """The first group of two or more ops that is better done sample by sample."""
     for seed, link in _seeds(ops):
         found = Samples(ops, seed, _follow(ops, seed, link))
         if seed in found.links and sum(bool(op.cost) and not isinstance(op, ViewOp) for op in found.links) > 1:
@@ -92,14 +87,6 @@ def _follow(ops: Sequence[Op], seed: Op, first: Link) -> dict[Op, Link]:
                 pending += [other for other in link if other not in axes]
                 axes.update(link)
     return links
-
-
-def _without(items: Sequence[Size | None], axis: int) -> list[int]:
-    return [item for k, item in enumerate(items) if k != axis and isinstance(item, int)]
-
-
-def _renumbered(axes: Sequence[int], removed: int) -> list[int]:
-    return [axis - (axis > removed) for axis in axes if axis != removed]
 
 
 class Samples:
@@ -152,7 +139,9 @@ class Samples:
     def in_chunks(self, outer: Rewriter) -> list[Value]:
         """Emit the map. Gives what stands for its `results`."""
         types: list[Type] = [INDEX, *(value.ty for value in self.sums)]
-        types += [tensor(value.dtype, tuple(_without(value.shape, axis))) for value, axis in self.rows.items()]
+        types += [
+            tensor(value.dtype, value.shape[:axis] + value.shape[axis + 1 :]) for value, axis in self.rows.items()
+        ]
 
         def build(arguments: Sequence[Value]) -> list[Value]:
             sample = _Sample(dict(outer.values), self.links, arguments[0], zip(self.sums, arguments[1:], strict=False))
@@ -179,7 +168,7 @@ def _start(total: Value, outer: Rewriter) -> Value:
     op = total.producer
     if isinstance(op, Map):
         return outer[op.carries[op.outputs.index(total)].start]
-    return full(_without(total.shape, -1), 0, total.dtype)
+    return full(static_shape(total), 0, total.dtype)
 
 
 class _Sample(Rewriter):
@@ -202,24 +191,11 @@ class _Sample(Rewriter):
             results = Rewriter(self.values).inline(op.body, [self.position, *totals, *operands[1 + op.carried :]])
             self.totals.update(zip(op.outputs[: op.carried], results, strict=False))
             self.rows.update(zip(op.outputs[op.carried :], results[op.carried :], strict=True))
-        elif op.result in link:
-            self.rows[op.result] = self.part(op, link, operands)
+            return
+        labels = axis_labels(op)
+        terms = zip([op.result, *op.inputs], [labels.result, *labels.operands], strict=False)
+        part = without_axis(op, operands, next(term[link[value]] for value, term in terms if value in link))
+        if op.result in link:
+            self.rows[op.result] = part
         else:
-            self.totals[op.result] = accumulate(self.totals[op.result], self.part(op, link, operands))
-
-    def part(self, op: Op, link: Link, operands: Sequence[Value]) -> Value:
-        first, axis = operands[0], link.get(op.result, -1)
-        match op:
-            case Elementwise():
-                return op.primitive(*operands, dtype=op.result.dtype)
-            case Broadcast():
-                return broadcast(first, _without(op.result.shape, axis), _renumbered(op.axes, axis))
-            case Transpose():
-                return transpose(first, _renumbered(op.order, link[op.source]))
-            case Slice():
-                return read(first, [span for k, span in enumerate(self.window(op.window)) if k != link[op.source]])
-            case Reduce():
-                return reduce(first, _renumbered(op.axes, link[op.source]), op.combiner)
-        assert isinstance(op, Dot)
-        label = next(term[link[value]] for value, term in zip(op.inputs, op.labels, strict=False) if value in link)
-        return dot_or_scale(first, operands[1], [term.replace(label, "") for term in op.labels], op.chain)
+            self.totals[op.result] = accumulate(self.totals[op.result], part)

@@ -7,19 +7,7 @@ from wengert.dialects.builder import constant, emit
 from wengert.dialects.contraction import Dot, Reduce, reduce
 from wengert.dialects.control import For, loop
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.indexing import (
-    Gather,
-    Scatter,
-    Slice,
-    Span,
-    Update,
-    Window,
-    gather,
-    read,
-    scatter,
-    whole,
-    write,
-)
+from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, Window, gather, read, scatter, whole, write
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.primitives import bitwise_or, chain, fusible_multiply, multiply, not_equal, where
 from wengert.dialects.rewriter import Rewriter

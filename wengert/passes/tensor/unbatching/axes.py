@@ -11,22 +11,12 @@ from typing import NamedTuple, TypeAlias
 
 from wengert.dialects.batches import Nonzero
 from wengert.dialects.builder import known
-from wengert.dialects.contraction import Dot, Reduce
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update
-from wengert.dialects.ir import Extent, Op, Size, Value
+from wengert.dialects.indexing import Gather
+from wengert.dialects.ir import Extent, Op, Value
 from wengert.dialects.primitives import convert, less, multiply, not_equal
-from wengert.dialects.shapes import (
-    AssumeShape,
-    Barrier,
-    Broadcast,
-    Concatenate,
-    Dim,
-    Iota,
-    Reshape,
-    Transpose,
-    inverse_order,
-)
+from wengert.dialects.shapes import AssumeShape, Broadcast, Dim, Iota, Reshape, Transpose
+from wengert.passes.tensor.axis_rules import AxisLabels, Length, axis_labels, canonical, evidently_same
 
 
 class Batch(NamedTuple):
@@ -70,9 +60,6 @@ class Kind(Enum):
 
 
 State: TypeAlias = Batch | Count | Mixed | Kind
-Length: TypeAlias = Size | Extent
-Route: TypeAlias = Sequence[int | None]
-"""For each axis of an operand, the axis of the result that it becomes, position for position."""
 
 
 class Axes:
@@ -127,54 +114,29 @@ class Axes:
 
     def same(self, a: Length, b: Length) -> bool:
         """Whether two lengths are equal for every batch."""
-        return _canonical(a) == _canonical(b) or (self.multiple(a) is not None and self.multiple(a) == self.multiple(b))
+        return evidently_same(a, b) or (self.multiple(a) is not None and self.multiple(a) == self.multiple(b))
 
-    def _is_whole(self, span: Span, taken: Length, extent: Length) -> bool:
-        return span.step == 1 and span.start == 0 and self.same(taken, extent)
+    def labels(self, op: Op) -> AxisLabels:
+        if isinstance(op, Gather) and is_stretch(op) and self.same(Extent(op.source, 0), Extent(op.indices[0], 0)):
+            return AxisLabels([range(op.source.ndim)], range(op.result.ndim))
+        return axis_labels(op, self.same)
 
-    def routes(self, op: Op) -> Sequence[Route]:
-        """The routes of the first operands of `op`. Those that are left out have none."""
-        match op:
-            case Elementwise() | AssumeShape() | Barrier():
-                return [range(value.ndim) for value in op.inputs]
-            case Broadcast():
-                return [op.axes]
-            case Transpose():
-                return [inverse_order(op.order)]
-            case Reduce():
-                return [_positions(range(op.source.ndim), op.kept)]
-            case Dot():
-                return [_positions(term, op.labels[2]) for term in op.labels[:2]]
-            case Concatenate():
-                return [[None if k == op.axis else k for k in range(op.result.ndim)]] * len(op.arguments)
-            case Slice():
-                kept = [k for k, span in enumerate(op.window) if span.step]
-                wholes = [self._is_whole(s, s.length, Extent(op.source, k)) for k, s in enumerate(op.window)]
-                return [[kept.index(k) if is_whole else None for k, is_whole in enumerate(wholes)]]
-            case Update():
-                window = op.window_for([0] * op.piece.ndim)
-                piece = [
-                    k if self._is_whole(window[k], Extent(op.piece, j), Extent(op.target, k)) else None
-                    for j, k in enumerate(k for k, span in enumerate(window) if span.step)
-                ]
-                return [[k if k in piece else None for k in range(op.target.ndim)], piece]
-            case Gather() if is_stretch(op) and self.same(Extent(op.source, 0), Extent(op.indices[0], 0)):
-                return [range(op.source.ndim)]
-            case Gather():
-                rank = op.indices[0].ndim
-                return [[*[None] * len(op.indices), *range(rank, op.result.ndim)], *[range(rank)] * len(op.indices)]
-            case Scatter():
-                rest = range(len(op.indices), op.target.ndim)
-                return [[*[None] * len(op.indices), *rest], [*[None] * op.indices[0].ndim, *rest]]
-        return []
+    def passed_through(self, op: Op, position: int, batch: Batch) -> Batch | None:
+        """Where the result has the batch that the operand at `position` has, if `op` keeps the samples apart."""
+        if isinstance(op, Reshape):
+            return reshaped(batch, op.source.extents, op.sizes)
+        labels = self.labels(op)
+        axis = labels.result_axis(labels.of(position, batch.axis))
+        return None if axis is None else batch.at(axis)
 
     def sources(self, op: Op, batch: Batch) -> dict[int, Batch] | None:
         """The operands that one sample's part of the result needs only a part of, by position, if that can be told."""
         if isinstance(op, Reshape):
             found = reshaped(batch, op.sizes, op.source.extents)
             return None if found is None else {0: found}
-        routes = self.routes(op)
-        parts = {k: batch.at(route.index(batch.axis)) for k, route in enumerate(routes) if batch.axis in route}
+        labels = self.labels(op)
+        axes = labels.operand_axes(labels.result[batch.axis]) if labels.operands else {}
+        parts = {position: batch.at(axis) for position, axis in axes.items()}
         return parts if parts or isinstance(op, Broadcast | Iota) else None
 
     def numbering(self, value: Value) -> tuple[Batch, tuple[int, int]] | None:
@@ -192,11 +154,7 @@ class Axes:
             return None
         if (found := self.numbering(op.source)) is None:
             return None
-        if isinstance(op, Reshape):
-            moved = reshaped(found[0], op.source.extents, op.sizes)
-        else:
-            axis = self.routes(op)[0][found[0].axis]
-            moved = None if axis is None else found[0].at(axis)
+        moved = self.passed_through(op, 0, found[0])
         return None if moved is None else (moved, found[1])
 
     def _renumbered(self, op: Elementwise) -> tuple[Batch, tuple[int, int]] | None:
@@ -218,19 +176,6 @@ def _scalar(value: Value) -> int | None:
     return None if value.shape or value.constant is None else int(value.constant)
 
 
-def _canonical(length: Length) -> Length:
-    if isinstance(length, Value) and isinstance(op := length.producer, Dim):
-        length = Extent(op.source, op.axis)
-    if isinstance(length, Extent):
-        extent = length.tensor.extents[length.axis]
-        return length if extent == length else _canonical(extent)
-    return known(length)
-
-
-def _positions(items: Sequence[object], among: Sequence[object]) -> Route:
-    return [among.index(item) if item in among else None for item in items]
-
-
 def is_stretch(op: Gather) -> bool:
     """Whether it is how a run-time length broadcasts: the positions in order, times a flag that the length is not 1."""
     factors = multiply.operands_of(op.indices[0])
@@ -240,14 +185,14 @@ def is_stretch(op: Gather) -> bool:
     compared = flag and not_equal.operands_of(flag[0])
     if not compared or _scalar(compared[1]) != 1:
         return False
-    return _canonical(compared[0]) == _canonical(Extent(op.source, 0))
+    return evidently_same(compared[0], Extent(op.source, 0))
 
 
 def reshaped(batch: Batch, old: Sequence[Length], new: Sequence[Length]) -> Batch | None:
     """Where a reshape takes the batch: to an axis whose neighbours hold a whole part of what lay on either side."""
     found = []
     for axis in range(len(new)):
-        if 0 in old and _canonical(new[axis]) != _canonical(old[batch.axis]):
+        if 0 in old and not evidently_same(new[axis], old[batch.axis]):
             continue  # with no elements, any length would fit
         outer = _quotient([*old[: batch.axis], batch.outer], new[:axis])
         inner = _quotient([*old[batch.axis + 1 :], batch.inner], new[axis + 1 :])
@@ -258,7 +203,7 @@ def reshaped(batch: Batch, old: Sequence[Length], new: Sequence[Length]) -> Batc
 
 def _quotient(above: Sequence[Length], below: Sequence[Length]) -> int | None:
     """The product of some lengths over that of others, if that is a whole number whatever the run-time ones are."""
-    sides = [list(map(_canonical, side)) for side in (above, below)]
+    sides = [list(map(canonical, side)) for side in (above, below)]
     unknown = [Counter(n for n in side if not isinstance(n, int)) for side in sides]
     a, b = (math.prod(n for n in side if isinstance(n, int)) for side in sides)
     if unknown[0] != unknown[1]:

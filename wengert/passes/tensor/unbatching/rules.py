@@ -10,7 +10,7 @@ from wengert.dialects.derivatives import Adjoint
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update
 from wengert.dialects.ir import Extent, Op, Value
 from wengert.dialects.shapes import AssumeShape, Broadcast, Concatenate, Dim, Empty, Reshape, Sized
-from wengert.passes.tensor.unbatching.axes import Axes, Batch, Count, Kind, Mixed, State, is_stretch, reshaped
+from wengert.passes.tensor.unbatching.axes import Axes, Batch, Count, Kind, Mixed, State, is_stretch
 
 _CAUSES: dict[type[Op], str] = {
     Reduce: "this reduces over the batch axis",
@@ -72,16 +72,12 @@ class Rules(Axes):
 
     def _routed(self, op: Op) -> tuple[State, dict[int, Batch]]:
         """The rule of most ops: the batch goes where its axis goes."""
-        routes, found = self.routes(op), set[Batch | None]()
-        for position, value in enumerate(op.inputs):
-            if isinstance(own := self[value], Batch):
-                axis = routes[position][own.axis] if position < len(routes) else None
-                moved = None if axis is None else own.at(axis)
-                found.add(reshaped(own, value.extents, op.sizes) if isinstance(op, Reshape) else moved)
+        batches = {k: own for k, value in enumerate(op.inputs) if isinstance(own := self[value], Batch)}
+        found = {self.passed_through(op, position, batch) for position, batch in batches.items()}
         if isinstance(op, Broadcast | Empty):
             lengths = [self[n] if isinstance(n, Value) else None for n in op.sizes]
             found.update(Batch(k, selection=n.selection) for k, n in enumerate(lengths) if isinstance(n, Count))
-        if found == {None} and (terms := self._terms(op)):
+        if found == {None} and (terms := self._terms(op, batches)):
             return Kind.TERM, terms
         if None in found:
             return Mixed(op, _CAUSES.get(type(op), "this is given the whole batch")), {}
@@ -92,16 +88,12 @@ class Rules(Axes):
             return batch, {0: source}
         return batch, self.sources(op, batch) or {}
 
-    def _terms(self, op: Op) -> dict[int, Batch]:
+    def _terms(self, op: Op, batches: dict[int, Batch]) -> dict[int, Batch]:
         """The parts that give one sample's term, if `op` is a backward rule's sum over the batch."""
-        batches = {k: own for k, value in enumerate(op.inputs) if isinstance(own := self[value], Batch)}
         if not _is_in_adjoint(op) or self._linear.isdisjoint(op.inputs[k] for k in batches):
             return {}
-        if isinstance(op, Dot):
-            position, batch = next(iter(batches.items()))
-            label = op.labels[position][batch.axis]
-            return {k: batch.at(term.index(label)) for k, term in enumerate(op.labels[:2])}
-        return batches if isinstance(op, Reduce) and op.combiner == "accumulate" else {}
+        labels, (position, batch) = self.labels(op), next(iter(batches.items()))
+        return {k: batch.at(axis) for k, axis in labels.operand_axes(labels.of(position, batch.axis)).items()}
 
     def _joined(self, op: Op) -> tuple[State, dict[int, Batch]] | None:
         """Batches end to end are a merged axis."""

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from wengert.dialects.batches import Nonzero
 from wengert.dialects.builder import emit, emit_one, index, once, region
-from wengert.dialects.contraction import Dot, Reduce, dot_or_scale, reduce
+from wengert.dialects.contraction import Dot, Reduce, reduce
 from wengert.dialects.control import If, Loop, Map, branch, loop, trip_count
 from wengert.dialects.derivatives import Adjoint, Annotation
 from wengert.dialects.effects import Check
@@ -32,6 +32,7 @@ from wengert.dialects.shapes import (
 )
 from wengert.dialects.types import INDEX, Type, tensor
 from wengert.passes.dce import eliminate_dead_code
+from wengert.passes.tensor.axis_rules import axis_labels, without_axis
 from wengert.passes.tensor.unbatching.analysis import Analysis, live_arm
 from wengert.passes.tensor.unbatching.axes import Batch, Kind, Mixed, State, is_stretch
 from wengert.passes.tensor.unbatching.idioms import shortcut
@@ -49,9 +50,9 @@ def one_sample(body: Body, whole: Whole) -> Body:
         sample = _Sample(analysis, body, whole, arguments[0])
         for batch, axis, given in zip(batches, axes, arguments[1:], strict=True):
             lengths = sizes(whole[batch])
-            sample.values[batch] = _with_axis(assume_shape(given, lengths[:axis] + lengths[axis + 1 :]), axis)
+            sample.values[batch] = _expanded(assume_shape(given, lengths[:axis] + lengths[axis + 1 :]), axis)
         sample.walk(body)
-        return [_without_axis(sample.part(value, batch), batch.axis) for value, batch in analysis.results]
+        return [_squeezed(sample.part(value, batch), batch.axis) for value, batch in analysis.results]
 
     rows = [tensor(v.dtype, v.shape[:axis] + v.shape[axis + 1 :]) for v, axis in zip(batches, axes, strict=True)]
     result = region([INDEX, *rows], build)
@@ -59,12 +60,12 @@ def one_sample(body: Body, whole: Whole) -> Body:
     return result
 
 
-def _with_axis(value: Value, axis: int) -> Value:
+def _expanded(value: Value, axis: int) -> Value:
     lengths = sizes(value)
     return reshape(value, [*lengths[:axis], 1, *lengths[axis:]])
 
 
-def _without_axis(value: Value, axis: int) -> Value:
+def _squeezed(value: Value, axis: int) -> Value:
     return read(value, along(value, axis, Span(0)))
 
 
@@ -152,8 +153,9 @@ class _Sample(Rewriter):
         if isinstance(op, Slice | Update):  # either the whole batch axis, or this sample's place on it
             inputs[1 + isinstance(op, Update) + parts[0].axis] = index(0)
         if isinstance(op, Elementwise | Dot | Reduce) and isinstance(state, Batch) and state == Batch(state.axis):
-            rows = [_without_axis(value, parts[k].axis) if k in parts else value for k, value in enumerate(inputs)]
-            return _with_axis(_computed(op, rows, parts, state.axis), state.axis)
+            # Arithmetic is done without the batch axis, in the form that later passes know from `vmap`.
+            rows = [_squeezed(value, parts[k].axis) if k in parts else value for k, value in enumerate(inputs)]
+            return _expanded(without_axis(op, rows, axis_labels(op).result[state.axis]), state.axis)
         if not isinstance(op, Sized):
             return emit_one(type(op), inputs, _type(op.result, state), **op.parameters)
         lengths = list(map(self.size, op.sizes))
@@ -252,20 +254,10 @@ class _Sample(Rewriter):
 
         self._is_inside_sample_loop = True
         if batch == Batch(0):
-            stacks = [_with_axis(value, 0) for value in iteration(index(0), (), [row(each, 0) for each in tensors])]
+            stacks = [_expanded(value, 0) for value in iteration(index(0), (), [row(each, 0) for each in tensors])]
         else:
             stacks = loop(Map, sizes(tensors[0])[0], (), tensors, iteration)
         self._is_inside_sample_loop = False
         results = dict(zip((stack.result for stack in kept), stacks, strict=True))
         results |= {c.result: self[c.yielded] for c in op.carries if isinstance(self.analysis[c.result], Batch)}
         return [results.get(value) or _placeholder(value) for value in op.outputs]
-
-
-def _computed(op: Elementwise | Dot | Reduce, rows: Sequence[Value], parts: dict[int, Batch], axis: int) -> Value:
-    """Arithmetic without the batch axis, as a function of one sample has it, so that later passes know it."""
-    if isinstance(op, Elementwise):
-        return op.primitive(*rows, dtype=op.result.dtype)
-    if isinstance(op, Reduce):
-        return reduce(rows[0], [k - (k > parts[0].axis) for k in op.axes], op.combiner)
-    label = op.labels[2][axis]
-    return dot_or_scale(rows[0], rows[1], [term.replace(label, "") for term in op.labels], op.chain)
