@@ -174,12 +174,12 @@ class _Call:
         self.f, self.tree = f, tree
         self.positions = [k for k, leaf in enumerate(leaves) if _requires_grad(leaf)]
         self.numbers = [k for k, leaf in enumerate(leaves) if isinstance(_array(leaf), pullbacks.NUMBERS)]
-        self.moving = tuple(k in self.positions for k in self.numbers)
+        self.active = tuple(k in self.positions for k in self.numbers)
 
     def linearized(self, leaves: Sequence[Any]) -> tuple[Any, "functools.partial[Any]"]:
         """The result with the arrays that were changed, and the pullback with its residuals as its one argument."""
         given = self.tree.build(map(_array, leaves))
-        outcome, pullback = Function(self.f, Driven(pullbacks.with_pullback))(given, self.moving)
+        outcome, pullback = Function(self.f, Driven(pullbacks.with_pullback))(given, self.active)
         del pullback.__call__  # a cycle, which would keep the residuals until the next garbage collection
         return outcome, pullback.target
 
@@ -207,7 +207,7 @@ class _Call:
                 "create_graph=True runs the function again, and something that it reads has changed since the "
                 "forward pass: change a copy instead"
             )
-        given = self.tree.build(leaves), self.moving, list(cotangents)
+        given = self.tree.build(leaves), self.active, list(cotangents)
         return _apply(Function(self.f, Driven(pullbacks.pulled_back)), given, {})
 
 

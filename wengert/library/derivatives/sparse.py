@@ -1,4 +1,4 @@
-"""Sparse Jacobians inside compiled code: the pattern, and then its entries at one sweep for each colour.
+"""Sparse Jacobians inside compiled code: the pattern, then its entries by a sweep (a jvp or vjp) for each colour.
 
     indptr, indices, colours = coloured_pattern(f, x)
     y, values = nonzeros(f, x, colours)
@@ -7,36 +7,36 @@
 and `indices`, and are differentiable like anything else. The pattern holds at every `x`, so find it once.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from wengert.compiler.api import jit, linearize, vjp
+from wengert.library.support.types import Array, ArrayFunction
 
 GOLDEN = (1 + 5**0.5) / 2
-"""Rounding cannot keep two numbers in this ratio by chance."""
+"""A scale factor that is far from any simple fraction, so that rounding errors do not scale along with it."""
 REPEATS = 12
-"""How often a difference must recur before it is put down to a pattern."""
+"""At how many scales a difference must recur before it is blamed on the given pattern, and not on rounding."""
 
 
 class Colours(NamedTuple):
     """Which sweep gives each entry. A sweep seeds all the columns, or all the rows, that have its number."""
 
-    columns: Any
-    rows: Any
+    columns: Array
+    rows: Array | None
     """`None` if all the sweeps are known to be forward, as for a symmetric matrix. No reverse one is then compiled."""
-    forward: Any
+    forward: int
     """How many sweeps, the first ones, are forward."""
-    starts: Any
+    starts: Array
     """Sweep `k` has the items of the next two arrays from `starts[k]` up to `starts[k + 1]`."""
-    entries: Any
+    entries: Array
     """Positions among the non-zeros."""
-    places: Any
+    places: Array
     """Where the sweep's result has each of them."""
 
 
-def coloured_pattern(f: Callable[[Any], Any], x: Any, symmetric: bool = False) -> tuple[Any, Any, Colours]:
+def coloured_pattern(f: ArrayFunction, x: Array, symmetric: bool = False) -> tuple[Array, Array, Colours]:
     """`(indptr, indices, colours)` for the Jacobian of `f`, which is `symmetric` if `f` is a gradient.
 
     The pattern has sorted indices. It is valid for any floats, and for the integers and booleans that `f` reads now.
@@ -45,17 +45,17 @@ def coloured_pattern(f: Callable[[Any], Any], x: Any, symmetric: bool = False) -
     return jit(coloured_pattern)(f, x, symmetric)  # compiled code has an intrinsic for it
 
 
-def nonzeros(f: Callable[[Any], Any], x: Any, colours: Colours) -> tuple[Any, Any]:
+def nonzeros(f: ArrayFunction, x: Array, colours: Colours) -> tuple[Array, Array]:
     """`f(x)`, and the entries of its Jacobian."""
     y, push = linearize(f, x)
-    return y, swept(push, x, y, colours)
+    return y, entries_by_sweeps(push, x, y, colours)
 
 
-def swept(push: Callable[[Any], Any], x: Any, y: Any, colours: Colours) -> Any:
+def entries_by_sweeps(push: ArrayFunction, x: Array, y: Array, colours: Colours) -> Array:
     """The entries of a linear map from vectors like `x` to vectors like `y`."""
     values = np.zeros(len(colours.entries), y.dtype)
 
-    def collect(sweep: Any, result: Any) -> None:
+    def collect(sweep: int, result: Array) -> None:
         for k in range(colours.starts[sweep], colours.starts[sweep + 1]):
             values[colours.entries[k]] = result[colours.places[k]]
 
@@ -68,13 +68,15 @@ def swept(push: Callable[[Any], Any], x: Any, y: Any, colours: Colours) -> Any:
     return values
 
 
-def check_pattern(push: Callable[[Any], Any], x: Any, indptr: Any, indices: Any, colours: Colours, values: Any) -> None:
-    """Raise unless this CSR matrix is the linear map `push`, as it is not if its pattern leaves out an entry.
+def check_pattern(
+    push: ArrayFunction, x: Array, indptr: Array, indices: Array, colours: Colours, values: Array
+) -> None:
+    """Raise if this CSR matrix differs from the linear map `push`, which means that its pattern lacks an entry.
 
     The columns of each colour are seeded again, with unequal weights, so that a row's other entries cannot hide a
     small one. A row that disagrees is then tried with only the columns that its pattern lacks.
     """
-    weights = np.exp2(4 * spread(x, 1)) * x.dtype.type(GOLDEN)
+    weights = np.exp2(4 * quasirandom(x, 1)) * x.dtype.type(GOLDEN)
     for colour in range(-int(np.any(colours.columns < 0)), colours.forward):
         seed = np.where(colours.columns == colour, weights, 0)
         expected, sizes = np.zeros(len(indptr) - 1, values.dtype), np.zeros(len(indptr) - 1, values.dtype)
@@ -83,7 +85,7 @@ def check_pattern(push: Callable[[Any], Any], x: Any, indptr: Any, indices: Any,
                 if seed[indices[k]]:
                     expected[row] += values[k] * seed[indices[k]]
                     sizes[row] += abs(values[k] * seed[indices[k]])
-        suspects: Any = np.flatnonzero(_differs(push, seed, expected, 8 * np.finfo(values.dtype).eps * sizes))
+        suspects: Array = np.flatnonzero(_differs(push, seed, expected, 8 * np.finfo(values.dtype).eps * sizes))
         for row in suspects:
             outside = seed.copy()
             outside[indices[indptr[row] : indptr[row + 1]]] = 0
@@ -91,8 +93,8 @@ def check_pattern(push: Callable[[Any], Any], x: Any, indptr: Any, indices: Any,
                 raise ValueError(f"pattern leaves out a non-zero entry of row {row}: add it, or give no pattern")
 
 
-def _differs(push: Callable[[Any], Any], seed: Any, expected: Any, tolerance: Any) -> Any:
-    """Where `push(seed)` is not as expected, by an amount that grows with the seed, as rounding does not."""
+def _differs(push: ArrayFunction, seed: Array, expected: Array, tolerance: Array) -> Array:
+    """Where `push(seed)` is not as expected, by an amount in proportion to the seed. Rounding errors are not."""
     first, differs, factor, count = np.zeros_like(expected), np.ones(len(expected), bool), seed.dtype.type(1), 0
     while np.any(differs) and count < REPEATS:
         excess = push(factor * seed) / factor - expected
@@ -102,15 +104,15 @@ def _differs(push: Callable[[Any], Any], seed: Any, expected: Any, tolerance: An
     return differs
 
 
-def spread(x: Any, seed: Any) -> Any:
+def quasirandom(x: Array, seed: int) -> Array:
     """A number in [0, 1) for each element of `x`, with no simple relation among them or between two seeds."""
     return (np.arange(len(x)) * (seed * GOLDEN) % 1).astype(x.dtype)
 
 
-def greedy_colours(indptr: Any, indices: Any, count: Any) -> Any:
+def greedy_colours(indptr: Array, indices: Array, count: int) -> Array:
     """For each row of a CSR pattern with `count` columns, the first colour of no earlier row that shares a column.
 
-    A column keeps the colours that it has met as bits, so each round hands out 64 of them, in time linear in the
+    A column keeps the colours of its rows as bits, so each round hands out 64 of them, in time linear in the
     pattern. An empty row needs no colour, and gets -1.
     """
     colours, first, is_done = np.full(len(indptr) - 1, -1), 0, False

@@ -8,7 +8,7 @@ import numpy as np
 from wengert.compiler.api import stop_gradient
 from wengert.library.linalg.matrices import identity_like, on_diagonal
 from wengert.library.linalg.systems import solve
-from wengert.library.support.differentiation import moving_as
+from wengert.library.support.differentiation import straight_through
 
 _PADE = tuple(math.comb(13, k) / math.perm(26, k) for k in range(14))
 _REACH = 4.25
@@ -48,5 +48,5 @@ def expm(a: Any) -> Any:
     for _ in range(int(most - spared)):
         result, exponents = result @ result, 2 * exponents
         if is_triangular:  # beside a fast rate, a slow one is scaled down until its exponential rounds to 1
-            result = moving_as(np.where(on_diagonal(a), np.exp(exponents), result), result)
+            result = straight_through(np.where(on_diagonal(a), np.exp(exponents), result), result)
     return result

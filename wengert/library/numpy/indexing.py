@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from wengert.errors import CompileError
 from wengert.library.registry import implements
-from wengert.library.support.arguments import along, as_indices, as_operand, as_tuple, delivered, with_axis
+from wengert.library.support.arguments import along, as_indices, as_operand, as_tuple, with_axis, write_out
 
 
 @implements(np.flatnonzero)
@@ -60,7 +60,7 @@ def _brought_in(indices: Any, length: Any, mode: str) -> Any:
 @implements(np.take)
 def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "raise") -> Any:
     a, axis = with_axis(a, axis)
-    return delivered(along(a, axis, _brought_in(indices, a.shape[axis], mode)).copy(), out)
+    return write_out(along(a, axis, _brought_in(indices, a.shape[axis], mode)).copy(), out)
 
 
 @implements(np.put)
@@ -155,8 +155,8 @@ def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> Any:
     if np.any((which < 0) | (which >= len(choices))):
         raise ValueError("invalid entry in choice array")
     if isinstance(choices, np.ndarray):
-        return delivered(choices[(which, *np.indices(choices.shape[1:], sparse=True))], out)
-    return delivered(np.select([which == k for k, _ in enumerate(choices)], choices, False)[()], out)
+        return write_out(choices[(which, *np.indices(choices.shape[1:], sparse=True))], out)
+    return write_out(np.select([which == k for k, _ in enumerate(choices)], choices, False)[()], out)
 
 
 @implements(np.select)

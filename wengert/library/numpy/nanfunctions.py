@@ -6,7 +6,7 @@ import numpy as np
 
 from wengert.library.numpy.statistics import root_of_variance
 from wengert.library.registry import implements
-from wengert.library.support.arguments import delivered
+from wengert.library.support.arguments import write_out
 
 
 def _filled(a: Any, neutral: Any) -> Any:
@@ -66,7 +66,7 @@ def _require_numbers(a: Any, axis: Any) -> None:
 def nanmax(
     a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> Any:
-    return delivered(_extreme(np.max, -np.inf, a, axis, keepdims, initial, where), out)
+    return write_out(_extreme(np.max, -np.inf, a, axis, keepdims, initial, where), out)
 
 
 @implements(np.nanargmax)
@@ -79,7 +79,7 @@ def nanargmax(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = Fal
 def nanmin(
     a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> Any:
-    return delivered(_extreme(np.min, np.inf, a, axis, keepdims, initial, where), out)
+    return write_out(_extreme(np.min, np.inf, a, axis, keepdims, initial, where), out)
 
 
 @implements(np.nanargmin)
@@ -110,7 +110,7 @@ def nanvar(
     variance = np.var(a, axis, dtype, None, ddof, keepdims, where=counted)
     if np.asarray(a).dtype.kind in "fc":
         variance = np.where(np.sum(counted, axis, keepdims=keepdims) > ddof, variance, np.nan)[()]
-    return delivered(variance, out)
+    return write_out(variance, out)
 
 
 @implements(np.nanstd)
@@ -125,4 +125,4 @@ def nanstd(
     where: Any = True,
 ) -> Any:
     variance = np.nanvar(a, axis, dtype, None, ddof, keepdims, where=where)
-    return delivered(root_of_variance(variance, a, axis, ddof, keepdims, ~np.isnan(a) & where), out)
+    return write_out(root_of_variance(variance, a, axis, ddof, keepdims, ~np.isnan(a) & where), out)

@@ -7,7 +7,7 @@ import numpy as np
 from wengert.compiler.api import stop_gradient
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_inexact, as_vector, is_fixed
-from wengert.library.support.differentiation import moving_as
+from wengert.library.support.differentiation import straight_through
 from wengert.library.support.formulas import numpy_may_give_reals
 from wengert.library.support.stand_ins import StandIn
 
@@ -131,7 +131,7 @@ def _in_numpys_order(found: Any, companion: Any, p: Any) -> Any:
     """NumPy solves without the trailing zeros, and puts their roots last. The nearest of `found` gives the slope."""
     count, ordered = np.max(np.arange(len(p)), initial=0, where=p != 0), np.zeros_like(found)
     ordered[:count] = np.linalg.eigvals(companion[:count, :count])
-    return moving_as(ordered, found[np.argmin(np.abs(ordered[:, None] - found), 1)])
+    return straight_through(ordered, found[np.argmin(np.abs(ordered[:, None] - found), 1)])
 
 
 @implements(np.poly)

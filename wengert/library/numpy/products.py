@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from wengert.errors import CompileError
 from wengert.library.registry import implements
-from wengert.library.support.arguments import delivered, is_fixed
+from wengert.library.support.arguments import is_fixed, write_out
 
 
 @implements(np.tensordot)
@@ -29,8 +29,8 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
 def dot(a: Any, b: Any, out: Any = None) -> Any:
     a, b = np.asarray(a), np.asarray(b)
     if a.ndim == 0 or b.ndim == 0:
-        return delivered(a * b, out)
-    return delivered(a @ b if a.ndim <= 2 and b.ndim <= 2 else tensordot(a, b, (-1, max(b.ndim - 2, 0))), out)
+        return write_out(a * b, out)
+    return write_out(a @ b if a.ndim <= 2 and b.ndim <= 2 else tensordot(a, b, (-1, max(b.ndim - 2, 0))), out)
 
 
 @implements(np.inner)
@@ -48,7 +48,7 @@ def vdot(a: Any, b: Any, /) -> Any:
 def vecdot(x1: Any, x2: Any, /, out: Any = None, *, axis: Any = -1, keepdims: bool = False) -> Any:
     a, b = np.moveaxis(x1, axis, -1), np.moveaxis(x2, axis, -1)
     result = (a.conj()[..., None, :] @ b[..., None])[..., 0, 0][()]
-    return delivered(np.expand_dims(result, axis) if keepdims else result, out)
+    return write_out(np.expand_dims(result, axis) if keepdims else result, out)
 
 
 def _matrices(a: Any) -> Any:
@@ -59,12 +59,12 @@ def _matrices(a: Any) -> Any:
 
 @implements("numpy.matvec")  # by name, since NumPy 2.1 lacks these two
 def matvec(x1: Any, x2: Any, /, out: Any = None) -> Any:
-    return delivered(np.matmul(_matrices(x1), np.expand_dims(x2, -1))[..., 0], out)
+    return write_out(np.matmul(_matrices(x1), np.expand_dims(x2, -1))[..., 0], out)
 
 
 @implements("numpy.vecmat")
 def vecmat(x1: Any, x2: Any, /, out: Any = None) -> Any:
-    return delivered(np.matmul(np.expand_dims(x1, -2).conj(), _matrices(x2))[..., 0, :], out)
+    return write_out(np.matmul(np.expand_dims(x1, -2).conj(), _matrices(x2))[..., 0, :], out)
 
 
 @implements(np.outer)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from wengert.library.registry import implements
-from wengert.library.support.arguments import as_inexact, as_operand, as_real, delivered
+from wengert.library.support.arguments import as_inexact, as_operand, as_real, write_out
 
 _PLOTTING_POSITIONS = {
     "interpolated_inverted_cdf": (0, 1),
@@ -55,12 +55,12 @@ def _median(a: Any, axis: Any, keepdims: bool, skips_nan: bool) -> Any:
 
 @implements(np.median)
 def median(a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False) -> Any:
-    return delivered(_median(a, axis, keepdims, False), out)
+    return write_out(_median(a, axis, keepdims, False), out)
 
 
 @implements(np.nanmedian)
 def nanmedian(a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False) -> Any:
-    return delivered(_median(a, axis, keepdims, True), out)
+    return write_out(_median(a, axis, keepdims, True), out)
 
 
 def _fractional_rank(q: Any, size: Any, method: str) -> Any:
@@ -112,7 +112,7 @@ def quantile(
     method: str = "linear",
     keepdims: bool = False,
 ) -> Any:
-    return delivered(_quantile(a, q, axis, method, keepdims, False), out)
+    return write_out(_quantile(a, q, axis, method, keepdims, False), out)
 
 
 @implements(np.percentile)
@@ -125,7 +125,7 @@ def percentile(
     method: str = "linear",
     keepdims: bool = False,
 ) -> Any:
-    return delivered(_quantile(a, as_operand(q) / 100, axis, method, keepdims, False), out)
+    return write_out(_quantile(a, as_operand(q) / 100, axis, method, keepdims, False), out)
 
 
 @implements(np.nanquantile)
@@ -138,7 +138,7 @@ def nanquantile(
     method: str = "linear",
     keepdims: bool = False,
 ) -> Any:
-    return delivered(_quantile(a, q, axis, method, keepdims, True), out)
+    return write_out(_quantile(a, q, axis, method, keepdims, True), out)
 
 
 @implements(np.nanpercentile)
@@ -151,4 +151,4 @@ def nanpercentile(
     method: str = "linear",
     keepdims: bool = False,
 ) -> Any:
-    return delivered(_quantile(a, as_operand(q) / 100, axis, method, keepdims, True), out)
+    return write_out(_quantile(a, as_operand(q) / 100, axis, method, keepdims, True), out)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from wengert.library.registry import implements
-from wengert.library.support.arguments import along, as_lines, delivered, with_axis
+from wengert.library.support.arguments import along, as_lines, with_axis, write_out
 
 
 @implements(np.sum)
@@ -89,12 +89,12 @@ def _first_position(extreme: Any, a: Any, axis: Any, keepdims: bool) -> Any:
 
 @implements(np.argmax)
 def argmax(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
-    return delivered(_first_position(np.max, a, axis, keepdims), out)
+    return write_out(_first_position(np.max, a, axis, keepdims), out)
 
 
 @implements(np.argmin)
 def argmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
-    return delivered(_first_position(np.min, a, axis, keepdims), out)
+    return write_out(_first_position(np.min, a, axis, keepdims), out)
 
 
 @implements(np.cumsum)
@@ -123,11 +123,11 @@ def _cumulative(ufunc: Any, x: Any, axis: Any, dtype: Any, include_initial: bool
 def cumulative_sum(
     x: Any, /, *, axis: Any = None, dtype: Any = None, out: Any = None, include_initial: bool = False
 ) -> Any:
-    return delivered(_cumulative(np.add, x, axis, dtype, include_initial), out)
+    return write_out(_cumulative(np.add, x, axis, dtype, include_initial), out)
 
 
 @implements(np.cumulative_prod)
 def cumulative_prod(
     x: Any, /, *, axis: Any = None, dtype: Any = None, out: Any = None, include_initial: bool = False
 ) -> Any:
-    return delivered(_cumulative(np.multiply, x, axis, dtype, include_initial), out)
+    return write_out(_cumulative(np.multiply, x, axis, dtype, include_initial), out)

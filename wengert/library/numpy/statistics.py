@@ -8,8 +8,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from wengert.compiler.api import stop_gradient
 from wengert.library.numpy.type_check import squared_size
 from wengert.library.registry import implements
-from wengert.library.support.arguments import as_inexact, delivered
-from wengert.library.support.differentiation import moving_as
+from wengert.library.support.arguments import as_inexact, write_out
+from wengert.library.support.differentiation import straight_through
 
 
 def _count(a: Any, axis: Any, keepdims: bool, where: Any) -> Any:
@@ -22,7 +22,7 @@ def mean(
     a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Any:
     total = np.sum(as_inexact(a) if dtype is None else a, axis, dtype, keepdims=keepdims, where=where)
-    return delivered((total / _count(a, axis, keepdims, where)).astype(total.dtype), out)
+    return write_out((total / _count(a, axis, keepdims, where)).astype(total.dtype), out)
 
 
 @implements(np.var)
@@ -44,7 +44,7 @@ def var(
     total = np.sum(squared_size(np.asarray(a) - centre), axis, dtype, keepdims=keepdims, where=where)
     freedom = _count(a, axis, keepdims, where) - float(ddof if correction is None else correction)
     quotient = total / (max(freedom, 0.0) if where is True else np.maximum(freedom, 0.0))
-    return delivered(quotient if dtype is None and mean is not None else quotient.astype(total.dtype), out)
+    return write_out(quotient if dtype is None and mean is not None else quotient.astype(total.dtype), out)
 
 
 @implements(np.std)
@@ -62,7 +62,7 @@ def std(
 ) -> Any:
     variance = np.var(a, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction)
     spread = root_of_variance(variance, a, axis, ddof if correction is None else correction, keepdims, where, mean)
-    return delivered(spread, out)
+    return write_out(spread, out)
 
 
 def root_of_variance(variance: Any, a: Any, axis: Any, ddof: Any, keepdims: bool, where: Any, mean: Any = None) -> Any:
@@ -72,7 +72,7 @@ def root_of_variance(variance: Any, a: Any, axis: Any, ddof: Any, keepdims: bool
         return root
     centre = np.mean(a, axis, keepdims=True, where=where) if mean is None else mean
     length = np.linalg.vector_norm(np.where(where, np.asarray(a) - centre, 0), axis=axis, keepdims=keepdims)
-    return moving_as(root, (length / np.sqrt(_count(a, axis, keepdims, where) - float(ddof))).astype(root.dtype))
+    return straight_through(root, (length / np.sqrt(_count(a, axis, keepdims, where) - float(ddof))).astype(root.dtype))
 
 
 @implements(np.average)

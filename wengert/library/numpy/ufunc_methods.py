@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert.library.support.arguments import as_indices, as_vector, delivered
+from wengert.library.support.arguments import as_indices, as_vector, write_out
 
 
 def at(ufunc: Any, a: Any, indices: Any, *operands: Any) -> None:
@@ -27,4 +27,4 @@ def reduceat(ufunc: Any, array: Any, indices: Any, axis: Any = 0, dtype: Any = N
     for k in range(len(starts)):
         if starts[k] < stops[k]:
             result[k] = ufunc.reduce(rows[starts[k] : stops[k]], 0, dtype)
-    return delivered(np.moveaxis(result, 0, axis), out)
+    return write_out(np.moveaxis(result, 0, axis), out)

@@ -1,25 +1,37 @@
-"""`root` and `least_squares`, in the Python that Wengert compiles, so that they batch and nest like a user's code.
+"""`root` and `least_squares`, in the Python that Wengert compiles, so that any transform applies to them.
 
 A solver is put together from three independent parts: a method (`newton`, `gauss_newton`), its linear algebra
-(`dense`, `sparse`), and a way to differentiate it (`adjoints`, `tilting`). All of them work on real vectors.
+(`dense`, `sparse`), and a way to differentiate it (`adjoints`, `dlm`). `interfaces` says what they ask of each
+other. All of them work on real vectors.
 """
 
-from typing import Any
+from collections.abc import Callable
+from types import ModuleType
 
 import numpy as np
 
 from wengert.library.solvers import adjoints, dense, dlm, losses
 from wengert.library.solvers import sparse as sparse_algebra
-from wengert.library.solvers.gauss_newton import GaussNewton
+from wengert.library.solvers.gauss_newton import GaussNewton, State
+from wengert.library.solvers.interfaces import Inverse, Iterate, Linearizer
 from wengert.library.solvers.newton import Newton
 from wengert.library.solvers.objective import Objective
 from wengert.library.solvers.results import Solution, Status
 from wengert.library.support.differentiation import derivative_order, frozen
 from wengert.library.support.pytrees import from_vector, leaves, to_vector
+from wengert.library.support.types import Array, ArrayFunction, Pytree
 
 
 def root(
-    f: Any, x0: Any, args: Any, *, tol: Any, max_iter: Any, line_search: bool, sparse: bool, backward: str
+    f: Callable[..., Pytree],
+    x0: Pytree,
+    args: tuple[Pytree, ...],
+    *,
+    tol: float | None,
+    max_iter: int,
+    line_search: bool,
+    sparse: bool,
+    backward: str,
 ) -> Solution:
     _check_limits(tol, max_iter)
     start, equation, eps = _on_vectors(f, x0, args)
@@ -38,20 +50,20 @@ def root(
 
 
 def least_squares(
-    f: Any,
-    x0: Any,
-    args: Any,
+    f: Callable[..., Pytree],
+    x0: Pytree,
+    args: tuple[Pytree, ...],
     *,
     method: str,
-    loss: Any,
-    f_scale: Any,
-    tol: Any,
-    max_iter: Any,
+    loss: str | ArrayFunction,
+    f_scale: float,
+    tol: float | None,
+    max_iter: int,
     sparse: bool,
     backward: str,
     detach: str,
-    backward_steps: Any,
-    epsilon: Any,
+    backward_steps: int,
+    epsilon: float | None,
 ) -> Solution:
     _check_limits(tol, max_iter)
     _check_positive(f_scale=f_scale, backward_steps=backward_steps, epsilon=epsilon)
@@ -74,33 +86,33 @@ def least_squares(
     return _solution(state, x, f, x0, args, measure)
 
 
-def _at_minimum(solver: GaussNewton, state: Any, algebra: Any, backward: str, epsilon: Any) -> Any:
+def _at_minimum(solver: GaussNewton, state: State, algebra: ModuleType, backward: str, epsilon: float | None) -> Array:
     objective = solver.objective
     if backward == "dlm":
-        return dlm.by_tilting(solver, state, epsilon)
+        return dlm.direct_loss_minimisation(solver, state, epsilon)
     if solver.detach == "none":
         return _implicit(
             state, objective.gradient, algebra.linearizer(objective.gradient, state.x, symmetric=True), solver.eps
         )
 
-    def invert(x: Any, factor: Any) -> Any:
+    def invert(x: Array, factor: Array) -> Inverse:
         return objective.model(x).normal.inverse(np.zeros_like(x) * factor)
 
-    def gradient(x: Any) -> Any:
+    def gradient(x: Array) -> Array:
         return objective.detached_gradient(x, solver.detach)
 
     return adjoints.through_equation(state, gradient, invert, 1, solver.eps)
 
 
-def _implicit(state: Any, equation: Any, linearizer: Any, eps: float) -> Any:
-    def invert(x: Any, factor: Any) -> Any:
+def _implicit(state: Iterate, equation: ArrayFunction, linearizer: Linearizer, eps: float) -> Array:
+    def invert(x: Array, factor: Array) -> Inverse:
         return linearizer(x).scaled_rows(np.full_like(x, factor)).inverse()
 
     return adjoints.through_equation(state, equation, invert, derivative_order(), eps)
 
 
-def _on_vectors(f: Any, x0: Any, args: Any) -> tuple[Any, Any, float]:
-    """The start, `f` as a function of vectors of its dtype, and the precision of that function."""
+def _on_vectors(f: Callable[..., Pytree], x0: Pytree, args: tuple[Pytree, ...]) -> tuple[Array, ArrayFunction, float]:
+    """`x0` as a real vector, `f` as a function between such vectors, and the machine epsilon of `f`."""
     if not leaves(x0):
         raise ValueError("x0 must hold at least one number or array")
     start = to_vector(x0)
@@ -109,26 +121,28 @@ def _on_vectors(f: Any, x0: Any, args: Any) -> tuple[Any, Any, float]:
         raise TypeError(f"the function must return numbers or arrays, but it returns {type(example).__name__}")
     dtypes = start.dtype, to_vector(example).dtype
 
-    def on_vectors(x: Any) -> Any:
+    def on_vectors(x: Array) -> Array:
         return to_vector(f(from_vector(x, x0), *args)).astype(x.dtype)
 
     return start.astype(np.result_type(*dtypes)), on_vectors, max([float(np.finfo(dtype).eps) for dtype in dtypes])
 
 
-def _solution(state: Any, vector: Any, f: Any, x0: Any, args: Any, loss: Any) -> Solution:
+def _solution(
+    state: Iterate, vector: Array, f: Callable[..., Pytree], x0: Pytree, args: tuple[Pytree, ...], loss: losses.Loss
+) -> Solution:
     fun = f(from_vector(vector, x0), *args)
     success = state.status == Status.CONVERGED
     return Solution(from_vector(vector, x0), fun, loss.total(to_vector(fun)), state.nit, success, state.status)
 
 
-def _check_limits(tol: Any, max_iter: Any) -> None:
+def _check_limits(tol: float | None, max_iter: int) -> None:
     if tol is not None and not tol >= 0:
         raise ValueError(f"tol must be None, zero or positive, not {tol}")
     if not max_iter >= 0:
         raise ValueError(f"max_iter must be zero or positive, not {max_iter}")
 
 
-def _check_positive(**options: Any) -> None:
+def _check_positive(**options: float | None) -> None:
     for name, value in options.items():
         if value is not None and not 0 < value < np.inf:
             raise ValueError(f"{name} must be positive and finite, not {value}")

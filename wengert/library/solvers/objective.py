@@ -1,12 +1,15 @@
 """A least-squares problem: its cost, and the quadratic model of it that Gauss-Newton and its damped form share."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from wengert.compiler.api import grad, jvp, value_and_grad, vjp
-from wengert.library.derivatives.sparse import GOLDEN, spread
+from wengert.library.derivatives.sparse import GOLDEN, quasirandom
+from wengert.library.solvers.interfaces import Jacobian, Linearizer, NormalMatrix
+from wengert.library.solvers.losses import Loss
 from wengert.library.support.differentiation import derivative_order, frozen, implicit
+from wengert.library.support.types import Array, ArrayFunction, Flag, Real
 
 MOST_PROBES = 30
 
@@ -14,67 +17,68 @@ MOST_PROBES = 30
 class Model(NamedTuple):
     """The cost near a point, as `cost + gradient @ p + p @ G @ p / 2`."""
 
-    cost: Any
-    gradient: Any
-    normal: Any
+    cost: Real
+    gradient: Array
+    normal: NormalMatrix
     """`G`, which is `J'J` with the loss's weights."""
-    norms: Any
-    """Those of the Jacobian's columns. They bring each unknown to the units of the residual."""
-    length: Any
-    """That of the residual."""
-    residual: Any
-    jacobian: Any
+    column_norms: Array
+    """The norms of the Jacobian's columns. They convert each unknown to the units of the residual."""
+    residual_norm: Real
+    residual: Array
+    jacobian: Jacobian
 
-    def step(self, damping: Any = None) -> Any:
+    def step(self, damping: Array | None = None) -> Array:
         """The minimum of the model, with `damping` added to the diagonal of `G`. It is NaN if there is none."""
         return -self.normal.inverse(damping).solve(self.gradient)
 
-    def gain(self, step: Any, damping: Any = 0) -> Any:
-        """What the model predicts for the step that this damping gave."""
+    def reduction(self, step: Array, damping: Array | float = 0) -> Real:
+        """The reduction of the cost that the model predicts, for the step that this damping gave."""
         return 0.5 * np.sum(step * (damping * step - self.gradient))
 
-    def is_finite(self) -> Any:
-        return np.isfinite(self.cost) & np.all(np.isfinite(self.norms))
+    def is_finite(self) -> Flag:
+        return np.isfinite(self.cost) & np.all(np.isfinite(self.column_norms))
 
 
 class Objective(NamedTuple):
-    residual: Any
-    loss: Any
-    linearizer: Any
-    tilt: Any = None
-    """A vector `t` and a point `x0` that add `t @ (x - x0)` to the cost."""
+    residual: ArrayFunction
+    loss: Loss
+    linearizer: Linearizer
+    perturbation: tuple[Array, Array] | None = None
+    """A vector `t` and a point `x0` that add `t @ (x - x0)` to the cost, for direct loss minimisation."""
 
-    def is_tilted(self) -> bool:
-        return self.tilt is not None
+    def is_perturbed(self) -> bool:
+        return self.perturbation is not None
 
-    def cost(self, x: Any) -> Any:
-        return self.loss.total(self.residual(x)) + self.lift(x)
+    def cost(self, x: Array) -> Real:
+        return self.loss.total(self.residual(x)) + self.linear_term(x)
 
-    def lift(self, x: Any) -> Any:
-        return self.tilt[0] @ (x - self.tilt[1]) if self.is_tilted() else 0
+    def linear_term(self, x: Array) -> Real:
+        return self.perturbation[0] @ (x - self.perturbation[1]) if self.perturbation is not None else 0
 
-    def gradient(self, x: Any) -> Any:
+    def gradient(self, x: Array) -> Array:
         return grad(lambda x: self.cost(x))(x)
 
-    def model(self, x: Any) -> Model:
+    def model(self, x: Array) -> Model:
         r, jacobian = self.residual(x), self.linearizer(x)
         total, gradient = self.loss.total(r), jacobian.transposed_times(self.loss.derivatives(r))
-        if self.is_tilted():
-            gradient = gradient + self.tilt[0]
+        if self.perturbation is not None:
+            gradient = gradient + self.perturbation[0]
         normal = jacobian.scaled_rows(np.sqrt(self.loss.weights(r))).normal()
-        return Model(total + self.lift(x), gradient, normal, normal.norms(), np.sqrt(2 * total), r, jacobian)
+        return Model(
+            total + self.linear_term(x), gradient, normal, normal.column_norms(), np.sqrt(2 * total), r, jacobian
+        )
 
-    def curves_down(self, x: Any, model: Model, share: Any) -> Any:
+    def has_negative_curvature(self, x: Array, model: Model, share: Real) -> Flag:
         """Whether the cost falls along some direction from this stationary point, as at a maximum or a saddle.
 
         Conjugate gradients look for negative curvature, with `G` as the preconditioner and differences of the
-        gradient for the Hessian. Where `G` is close to the Hessian, they end after a step or two. A probe
-        moves the residual by this `share` of its length.
+        gradient for the Hessian. Where `G` is close to the Hessian, they end after a step or two. Each
+        difference changes the residual by this `share` of its norm.
         """
         inverse = model.normal.inverse(None)
-        left = model.norms * (GOLDEN - 1 - 2 * spread(x, 1))
+        left = model.column_norms * (GOLDEN - 1 - 2 * quasirandom(x, 1))
         direction = inverse.solve(left)
-        norm, distance = left @ direction, share * model.length
+        norm, distance = left @ direction, share * model.residual_norm
         enough, is_lower, count = 1e-4 * norm / max(len(x), 1), np.isnan(norm), 0
         goes_on = norm > enough
         while goes_on:
@@ -84,7 +88,7 @@ class Objective(NamedTuple):
             product = (gradient - model.gradient) / factor
             curvature = direction @ product
             is_near = np.abs(change) < share * model.cost  # if not, `G` is far below the Hessian: try again, closer
-            is_concave = is_near & ~(curvature > 0)  # rounding could feign that, but not a cost that agrees with it
+            is_concave = is_near & ~(curvature > 0)  # that may be rounding, so the cost must confirm it
             is_lower = is_concave & (np.abs(2 * change / (factor * curvature * factor) - 1) < 0.6)
             left -= np.where(is_near, norm / curvature * product, 0)
             solved = inverse.solve(left)
@@ -93,22 +97,22 @@ class Objective(NamedTuple):
             goes_on = (norm > enough) & ~is_concave & (count < MOST_PROBES)
         return is_lower
 
-    def moving_step(self, x: Any, damping: Any, detach: str) -> Any:
-        """The step from `x` with this damping, for its derivatives."""
+    def differentiable_step(self, x: Array, damping: Array, detach: str) -> Array:
+        """The step from `x` with this damping, with derivatives from the linear system that it solves."""
         model = frozen(lambda: self.model(x))
         inverse = frozen(lambda: model.normal.inverse(damping))
         step = frozen(lambda: -inverse.solve(model.gradient))
         if detach != "none":
             return implicit(step, lambda _: self.detached_gradient(x, detach), inverse.solve, 1)
 
-        def stationarity(p: Any) -> Any:
+        def stationarity(p: Array) -> Array:
             r, pull = vjp(self.residual, x)
             change = jvp(self.residual, (x,), (p,))[1]
             return pull(self.loss.derivatives(r) + self.loss.weights(r) * change)[0] + damping * p
 
         return implicit(step, stationarity, inverse.solve, derivative_order())
 
-    def detached_gradient(self, x: Any, detach: str) -> Any:
+    def detached_gradient(self, x: Array, detach: str) -> Array:
         if detach != "jacobian":
             return self.gradient(x)
         return frozen(lambda: self.linearizer(x)).transposed_times(self.loss.derivatives(self.residual(x)))

@@ -1,7 +1,9 @@
 """What a solver gives, and why it stopped."""
 
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from wengert.library.support.types import Array, Flag, Pytree, Real
 
 
 class Status(IntEnum):
@@ -26,15 +28,15 @@ RUNNING = -1
 class Solution(NamedTuple):
     """The named tuple that `root` and `least_squares` return. Under `vmap` each field has the batch axis."""
 
-    x: Any
+    x: Pytree
     """The final point, with the structure of `x0`."""
-    fun: Any
+    fun: Pytree
     """The function's value there."""
-    cost: Any
+    cost: Real
     """Half the sum of its squares, or of the robust loss."""
-    nit: Any
+    nit: int | Array
     """The number of steps taken. A trial that was rejected is not one."""
-    success: Any
+    success: Flag
     """Whether `status` is `CONVERGED`."""
-    status: Any
+    status: int | Array
     """Why the solver stopped: a `Status`. Compiled code returns an integer, which compares equal to its member."""

@@ -1,43 +1,49 @@
 """Sparse solves by SciPy's SuperLU. Python runs this module, through host calls: it is not compiled.
 
 Each function is pure. Since several solves with one matrix follow each other, a thread keeps its last factorisation,
-and knows it by the matrix's contents.
+and recognises the matrix by its contents.
 """
 
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+
+from wengert.library.support.types import Array, Flag, Real
+
+SparseMatrix: TypeAlias = Any
+Factors: TypeAlias = Any
+"""SciPy's `csc_array` and `SuperLU`, for which it publishes no types."""
 
 _last = threading.local()
 
 
-def solve(rows: Any, columns: Any, values: Any, b: Any) -> tuple[Any]:
+def solve(rows: Array, columns: Array, values: Array, b: Array) -> tuple[Array]:
     return _solved(_remembered(_square, rows, columns, values, len(b)), b, "N")
 
 
-def solve_transposed(rows: Any, columns: Any, values: Any, b: Any) -> tuple[Any]:
+def solve_transposed(rows: Array, columns: Array, values: Array, b: Array) -> tuple[Array]:
     return _solved(_remembered(_square, rows, columns, values, len(b)), b, "T")
 
 
-def solve_normal(rows: Any, columns: Any, values: Any, damping: Any, b: Any) -> tuple[Any]:
-    """With `J'J + diag(damping)`, for the `J` that has these entries."""
+def solve_normal(rows: Array, columns: Array, values: Array, damping: Array, b: Array) -> tuple[Array]:
+    """Solve with `J'J + diag(damping)`, for the `J` that has these entries."""
     return _solved(_remembered(_normal, rows, columns, values, damping), b, "N")
 
 
-def spsolve(by_rows: Any, rows: Any, columns: Any, values: Any, b: Any) -> tuple[Any]:
+def spsolve(by_rows: Flag, rows: Array, columns: Array, values: Array, b: Array) -> tuple[Array]:
     """NaN only where SciPy finds the matrix exactly singular, which may depend on whether it is stored `by_rows`."""
     return _as_scipy(by_rows, rows, columns, values, b, transposed=False)
 
 
-def spsolve_transposed(by_rows: Any, rows: Any, columns: Any, values: Any, b: Any) -> tuple[Any]:
+def spsolve_transposed(by_rows: Flag, rows: Array, columns: Array, values: Array, b: Array) -> tuple[Array]:
     return _as_scipy(by_rows, rows, columns, values, b, transposed=True)
 
 
-def _as_scipy(by_rows: Any, rows: Any, columns: Any, values: Any, b: Any, transposed: bool) -> tuple[Any]:
+def _as_scipy(by_rows: Flag, rows: Array, columns: Array, values: Array, b: Array, transposed: bool) -> tuple[Array]:
     places = (columns, rows) if by_rows else (rows, columns)
     return _solved(_remembered(_lenient, *places, values, len(b)), b, "N" if transposed == by_rows else "T")
 
@@ -53,7 +59,7 @@ def _out_of_memory() -> Iterator[None]:
         raise
 
 
-def _solved(factors: Any, b: Any, transposition: str) -> tuple[Any]:
+def _solved(factors: Factors | None, b: Array, transposition: str) -> tuple[Array]:
     """As in the chain rule, zero stays zero even if the matrix is singular."""
     if factors is None:
         return (np.full_like(b, np.nan if np.any(b) else 0),)
@@ -61,7 +67,7 @@ def _solved(factors: Any, b: Any, transposition: str) -> tuple[Any]:
         return (factors.solve(b.astype(factors.U.dtype), transposition).astype(b.dtype),)
 
 
-def _remembered(factorise: Callable[..., Any], *key: Any) -> Any:
+def _remembered(factorise: Callable[..., Factors | None], *key: Array | int) -> Factors | None:
     if getattr(_last, "factorise", None) is not factorise or not all(map(np.array_equal, key, _last.key)):
         _last.factors = _last.factorise = None  # the new factors may need that memory
         with np.errstate(all="ignore"):
@@ -69,39 +75,39 @@ def _remembered(factorise: Callable[..., Any], *key: Any) -> Any:
     return _last.factors
 
 
-def _square(rows: Any, columns: Any, values: Any, size: int) -> Any:
+def _square(rows: Array, columns: Array, values: Array, size: int) -> Factors | None:
     from scipy.sparse import csc_array
 
     return _factors(csc_array((values.astype(float), (rows, columns)), (size, size)), np.finfo(values.dtype).eps, 0.01)
 
 
-def _lenient(rows: Any, columns: Any, values: Any, size: int) -> Any:
-    """If a pivot is lost in rounding, SciPy's own choice of pivots gives the verdict."""
+def _lenient(rows: Array, columns: Array, values: Array, size: int) -> Factors | None:
+    """If a pivot is lost in rounding, factorise again with SciPy's default options, to fail only where it does."""
     from scipy.sparse import csc_array
 
     return _square(rows, columns, values, size) or _splu(csc_array((values, (rows, columns)), (size, size)))
 
 
-def _normal(rows: Any, columns: Any, values: Any, damping: Any) -> Any:
+def _normal(rows: Array, columns: Array, values: Array, damping: Array) -> Factors | None:
     from scipy.sparse import csr_array, diags_array
 
     jacobian = csr_array((values.astype(float), (rows, columns)), (rows.max(initial=0) + 1, len(damping)))
     return _factors((jacobian.T @ jacobian + diags_array(damping.astype(float))).tocsc(), np.finfo(float).eps, 0)
 
 
-def _strategy(matrix: Any, threshold: float) -> dict[str, Any]:
+def _strategy(matrix: SparseMatrix, threshold: float) -> Mapping[str, object]:
     """Minimum degree makes about half the fill of the default ordering, provided that pivots stay on the diagonal."""
     sizes, options = abs(matrix), {"diag_pivot_thresh": threshold}
     if threshold and np.any(sizes.diagonal() < 10 * threshold * sizes.max(axis=0).toarray()):
         return {}
     fullest = max(np.diff(matrix.indptr).max(initial=0), np.bincount(matrix.indices).max(initial=0))
-    if fullest > 10 * matrix.shape[0] ** 0.5:  # its time is quadratic in that, as for a parameter that all rows share
+    if fullest > 10 * matrix.shape[0] ** 0.5:  # minimum degree takes time quadratic in the fullest row or column
         return options
     # In this mode, merging small supernodes can cost a hundred times the factorisation.
     return options | {"permc_spec": "MMD_AT_PLUS_A", "relax": 1, "options": {"SymmetricMode": True}}
 
 
-def _factors(matrix: Any, eps: Any, threshold: float) -> Any:
+def _factors(matrix: SparseMatrix, eps: Real, threshold: float) -> Factors | None:
     """`None` if the matrix is not finite, or a pivot is lost in rounding.
 
     A diagonal pivot is good enough if it is `threshold` times the largest in its column.
@@ -115,7 +121,7 @@ def _factors(matrix: Any, eps: Any, threshold: float) -> Any:
     return factors if np.all(np.abs(upper.diagonal()) > 8 * eps * len(terms) ** 0.5 * terms) else None
 
 
-def _splu(matrix: Any, **options: Any) -> Any:
+def _splu(matrix: SparseMatrix, **options: object) -> Factors | None:
     """`None` if the matrix is exactly singular."""
     from scipy.sparse.linalg import splu
 

@@ -4,11 +4,12 @@ The scale and the damping take only values on a logarithmic grid. They are there
 and a derivative through the steps is exact although it holds them fixed.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from wengert.library.solvers.objective import Model
+from wengert.library.support.types import Array, Flag, Real
 
 MOST_TRIES = 12
 
@@ -16,32 +17,32 @@ MOST_TRIES = 12
 class Region(NamedTuple):
     """The steps `p` with `norm(scale * p) <= radius`."""
 
-    scale: Any
-    radius: Any
-    multiplier: Any
-    """That of the last damped step, as a guess for the next."""
+    scale: Array
+    radius: Real
+    multiplier: Real
+    """The last damped step's Lagrange multiplier, as a guess for the next. The damping is `multiplier * scale**2`."""
 
-    def rescaled(self, model: Model, x: Any) -> "Region":
+    def rescaled(self, model: Model, x: Array) -> "Region":
         """The scale of an unknown is the largest effect that it has had, so its units do not matter."""
-        scale = np.maximum(self.scale, _on_grid(model.norms))
-        first = np.maximum(_length(scale * x), 0.01 * model.length)
+        scale = np.maximum(self.scale, _on_grid(model.column_norms))
+        first = np.maximum(_norm(scale * x), 0.01 * model.residual_norm)
         return Region(scale, first if self.radius < 0 else self.radius, self.multiplier)
 
-    def resized(self, step: Any, ratio: Any) -> "Region":
-        """After a step that achieved this share of the predicted gain."""
-        length = _length(self.scale * step)
+    def resized(self, step: Array, ratio: Real) -> "Region":
+        """The region after a step whose actual reduction of the cost was `ratio` times the predicted one."""
+        length = _norm(self.scale * step)
         radius = np.maximum(self.radius, 2 * length) if ratio > 0.75 else self.radius if ratio > 0.25 else length / 4
         return self._replace(radius=radius)
 
-    def step(self, model: Model, undamped: Any, is_short: Any, eps: float) -> tuple[Any, Any, "Region"]:
-        """A step that about reaches the edge, unless the undamped one ends inside. Also gives its damping."""
+    def step(self, model: Model, undamped: Array, is_short: Flag, eps: float) -> tuple[Array, Array, "Region"]:
+        """`(step, damping, region)`. The step ends near the boundary, unless the undamped one ends inside it."""
         step, damping, multiplier = undamped, np.zeros_like(undamped), self.multiplier
-        if is_short or _length(self.scale * undamped) <= self.radius:
+        if is_short or _norm(self.scale * undamped) <= self.radius:
             return step, damping, self
         scale = np.where(self.scale > 0, self.scale, 1)
-        # Without a least damping, rounding errors would carry the step far along a direction that has no effect.
+        # With no minimum damping, rounding errors would carry the step far along a direction that has no effect.
         low = undamped.dtype.type(0 if np.all(np.isfinite(undamped)) else eps**0.75)
-        high = np.maximum(_length(model.gradient / scale) / self.radius, 2 * low)
+        high = np.maximum(_norm(model.gradient / scale) / self.radius, 2 * low)
         for _ in range(MOST_TRIES):
             if not low < multiplier < high:
                 multiplier = np.maximum(1e-3 * high, np.sqrt(low * high))
@@ -49,7 +50,7 @@ class Region(NamedTuple):
             damping = multiplier * scale**2
             inverse = model.normal.inverse(damping)
             step = -inverse.solve(model.gradient)
-            excess = _length(scale * step) / self.radius
+            excess = _norm(scale * step) / self.radius
             low, high = (low, multiplier) if excess < 1 else (multiplier, high)
             if 0.8 <= excess <= 1.2 or (excess < 1 and high <= 2 * low):
                 break
@@ -59,19 +60,19 @@ class Region(NamedTuple):
         return step, damping, self._replace(multiplier=multiplier)
 
 
-def unset(x: Any) -> Region:
+def unset(x: Array) -> Region:
     """A region that takes its size from the first model."""
     return Region(np.zeros_like(x), x.dtype.type(-1), x.dtype.type(0))
 
 
-def unbounded(x: Any) -> Region:
+def unbounded(x: Array) -> Region:
     """A region for a start that is known to be close."""
     return unset(x)._replace(radius=x.dtype.type(np.inf))
 
 
-def _length(vector: Any) -> Any:
+def _norm(vector: Array) -> Real:
     return np.sqrt(vector @ vector)
 
 
-def _on_grid(value: Any) -> Any:
+def _on_grid(value: Real) -> Array:
     return np.exp2(np.rint(4 * np.log2(value)) / 4)

@@ -61,7 +61,7 @@ def as_vector(a: Any) -> Any:
     return a
 
 
-def delivered(result: Any, out: Any) -> Any:
+def write_out(result: Any, out: Any) -> Any:
     """The result, or `out` with the result in it. With another dtype, NumPy might compute something else."""
     if out is None:
         return result

@@ -1,12 +1,15 @@
 """Finer control of derivatives than a custom rule gives: none of these needs to be told what its function captures.
 
-The frontend stages those that have no body of their own.
+Those that only raise `NotImplementedError` are intrinsics: the frontend builds their IR itself.
 """
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from wengert.compiler.custom import custom_jvp
+from wengert.library.support.types import Array, ArrayFunction, Real
+
+T = TypeVar("T")
 
 
 def derivative_order() -> int:
@@ -14,12 +17,12 @@ def derivative_order() -> int:
     raise NotImplementedError
 
 
-def frozen(compute: Callable[[], Any]) -> Any:
+def frozen(compute: Callable[[], T]) -> T:
     """What `compute()` gives, as a constant. Nothing inside is differentiated, so nothing inside needs a rule."""
     raise NotImplementedError
 
 
-def with_gradient(value: Any, objective: Callable[[Any], Any]) -> Any:
+def with_gradient(value: Array, objective: Callable[[Array], Real]) -> Array:
     """The constant array `value`, with a first derivative for reverse mode.
 
     Whatever `objective` captures gets the gradient of the scalar `objective(cotangent)`.
@@ -28,23 +31,24 @@ def with_gradient(value: Any, objective: Callable[[Any], Any]) -> Any:
 
 
 @custom_jvp
-def moving_as(value: Any, model: Any) -> Any:
-    """`value`, with the derivatives of `model` to every order."""
+def straight_through(value: Array, surrogate: Array) -> Array:
+    """`value`, with the derivatives of `surrogate` to every order."""
     return value
 
 
-@moving_as.defjvp
-def _(primals: Any, tangents: Any) -> Any:
-    return moving_as(*primals), tangents[1]
+@straight_through.defjvp
+def _(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
+    return straight_through(*primals), tangents[1]
 
 
-def implicit(root: Any, equation: Callable[[Any], Any], solve: Callable[[Any], Any], order: int) -> Any:
-    """The constant `root`, with derivatives up to this order that keep `equation` at its value there.
+def implicit(root: Array, equation: ArrayFunction, solve: ArrayFunction, order: int) -> Array:
+    """The constant `root` of `equation`, with derivatives up to this order by the implicit function theorem.
 
-    `solve` applies the inverse of the equation's Jacobian at the root, and is a constant too. Each chord step with it
-    leaves the value alone and makes one more order exact, so no factorisation is ever differentiated.
+    `solve` applies the inverse of the equation's Jacobian at the root, and is a constant too. We differentiate a Newton
+    step from the root with that Jacobian, and keep the root's own value. Each repetition makes one more order of
+    derivative exact, so no factorisation is ever differentiated.
     """
     x = root
     for _ in range(order):
-        x = moving_as(root, x - solve(equation(x)))
+        x = straight_through(root, x - solve(equation(x)))
     return x

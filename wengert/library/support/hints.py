@@ -1,9 +1,13 @@
 """What the library knows of its own code and the compiler cannot see. A hint decides speed, and never a result."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
+
+from wengert.library.support.types import Flag
+
+T = TypeVar("T")
 
 
-def rarely(condition: Any, compute: Callable[[], Any], otherwise: Any) -> Any:
-    """A branch that is seldom taken. Its code has no say in how the code around it is unrolled or spread over lanes."""
+def rarely(condition: Flag, compute: Callable[[], T], otherwise: T) -> T:
+    """A branch that is seldom taken. Its size does not affect how the code around it is unrolled or vectorized."""
     return compute() if condition else otherwise

@@ -1,34 +1,37 @@
-"""A nest of numbers and arrays as one real vector, and back."""
+"""A pytree of numbers and arrays as one real vector, and back."""
 
 import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from wengert.library.support.types import Array, Pytree
 
 
-def leaves(nest: Any) -> list[Any]:
+def leaves(tree: Pytree) -> list[Array]:
     """Its numbers and arrays, in order. The frontend stages this."""
     raise NotImplementedError
 
 
-def with_leaves(nest: Any, others: list[Any]) -> Any:
-    """A new nest of the same structure. The frontend stages this."""
+def with_leaves(tree: Pytree, others: list[Array]) -> Pytree:
+    """A new pytree of the same structure, with `others` as its leaves. The frontend stages this."""
     raise NotImplementedError
 
 
-def to_vector(nest: Any) -> Any:
+def to_vector(tree: Pytree) -> Array:
     """A complex leaf gives its real parts and then its imaginary parts."""
     pieces = []
-    for leaf in leaves(nest):
+    for leaf in leaves(tree):
         flat = np.ravel(leaf).astype(_inexact_dtype(leaf))
         pieces += [flat.real, flat.imag] if flat.dtype.kind == "c" else [flat]
     return np.concatenate(pieces)
 
 
-def from_vector(vector: Any, model: Any) -> Any:
-    """The nest like `model` for which `to_vector` gives `vector`. It shares no memory with either."""
+def from_vector(vector: Array, template: Pytree) -> Pytree:
+    """The pytree like `template` for which `to_vector` gives `vector`. It shares no memory with either."""
     made, start = [], 0
-    for leaf in leaves(model):
+    for leaf in leaves(template):
         dtype, size = _inexact_dtype(leaf), math.prod(np.shape(leaf))
         flat = vector[start : start + size]
         start += size
@@ -37,9 +40,9 @@ def from_vector(vector: Any, model: Any) -> Any:
             start += size
         array = flat.astype(dtype).reshape(np.shape(leaf))
         made.append(array if isinstance(leaf, np.ndarray) else array[()])
-    return with_leaves(model, made)
+    return with_leaves(template, made)
 
 
-def _inexact_dtype(leaf: Any) -> Any:
+def _inexact_dtype(leaf: ArrayLike) -> np.dtype[Any]:
     dtype = np.asarray(leaf).dtype
     return dtype if dtype.kind in "fc" else np.dtype(float)

@@ -36,7 +36,7 @@ from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import assume_shape, sizes
 from wengert.dialects.types import I64, INDEX, LINEAR_MAP, tensor
 from wengert.errors import CompileError
-from wengert.library.derivatives.sparse import Colours, check_pattern, coloured_pattern, swept
+from wengert.library.derivatives.sparse import Colours, check_pattern, coloured_pattern, entries_by_sweeps
 from wengert.library.support.pytrees import from_vector, to_vector
 
 
@@ -167,7 +167,7 @@ def sparse_jacobian(options: kinds.Sparse, callee: Callee, args: Sequence[Any], 
     y, value = flat.unpack(results)
     pattern = options.pattern
     indptr, indices, colours = flat.detected(symmetric) if pattern is None else flat.given(pattern, y.value, symmetric)
-    values = call(swept, push, Array.of(flat.x), y, colours)
+    values = call(entries_by_sweeps, push, Array.of(flat.x), y, colours)
     if pattern is not None:
         call(check_pattern, push, Array.of(flat.x), indptr, indices, colours, values)
     matrix = SparseMatrix(csr, [values, indices, indptr, python_int(*sizes(flat.x))])

@@ -12,7 +12,7 @@ from wengert.library.linalg.matrices import adjoint, conjugate, diagonal, hermit
 from wengert.library.numpy.linalg import functions as numpy_functions
 from wengert.library.numpy.linalg import norms as numpy_norms
 from wengert.library.registry import implements
-from wengert.library.support.differentiation import moving_as
+from wengert.library.support.differentiation import straight_through
 
 _SINGULAR, _INDEFINITE = "A singular matrix detected", "the matrix is not positive definite"
 
@@ -108,7 +108,7 @@ def det(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
     wide = np.linalg.det(a.astype(np.result_type(a.dtype, np.float64)))
     if a.dtype == wide.dtype:
         return wide
-    return moving_as(each(lambda matrix: determinants.by_pivots(matrix, "numpy"), stop_gradient(a)), wide)
+    return straight_through(each(lambda matrix: determinants.by_pivots(matrix, "numpy"), stop_gradient(a)), wide)
 
 
 @implements("scipy.linalg.cholesky")
