@@ -2,6 +2,7 @@
 
 import os
 import sysconfig
+from importlib.metadata import entry_points
 
 import lit.formats
 
@@ -11,5 +12,7 @@ config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir"]
 config.excludes = ["Output"]
 config.test_source_root = os.path.dirname(__file__)
+if entry_points(group="xdsl.universe", name="wengert"):  # as `make test` installs it
+    config.available_features.add("entry-point")
 config.environment["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), config.environment["PATH"]])
 config.environment["PYTHONPATH"] = os.path.dirname(config.test_source_root)  # this checkout, not an installed one

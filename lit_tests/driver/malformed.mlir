@@ -103,3 +103,18 @@ wg.func @f {
 wg.func @f {
   wg.yield()
 }
+
+// -----
+
+// CHECK: expected a #wg.parameter among ['axis'], got axis = 0 : i64
+wg.func @f(%xs: tensor<?xf64>) {
+  %n = "wg.dim"(%xs) <{axis = 0}> : (tensor<?xf64>) -> i64
+  wg.yield()
+}
+
+// -----
+
+// CHECK: expected the properties ['sym_name'], got []
+"wg.func"() ({
+  wg.yield()
+}) : () -> ()

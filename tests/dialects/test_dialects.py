@@ -2,13 +2,16 @@
 
 import math
 import re
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
 import pytest
+from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 import wengert as wg
+from wengert.dialects import ir
 from wengert.dialects.builder import Constant, constant
 from wengert.dialects.effects import host_call
 from wengert.dialects.elementwise import PRIMITIVES, Elementwise
@@ -28,6 +31,11 @@ def reprinted(text, locations=False):
     module = from_text(text)
     module.verify()
     return to_text(module, locations)
+
+
+def generic(module, locations=False):
+    Printer(stream=(stream := StringIO()), print_generic_format=True, print_debuginfo=locations).print_op(module)
+    return stream.getvalue()
 
 
 def energy(x):
@@ -92,9 +100,15 @@ PROGRAMS = {
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_every_stage_of_a_program_round_trips(name):
     compiled, *arguments = PROGRAMS[name]
-    for stage in ("parsed", "differentiated", "optimized", "loops"):
+    for stage in ("parsed", "differentiated", "optimized", "loops", "kernels"):
         text = compiled.ir(*arguments, stage=stage)
         assert reprinted(text) == text, stage
+        assert reprinted(generic(from_text(text).clone())) == text, stage
+
+
+def test_the_example_in_the_docstring_is_valid():
+    example = "\n".join(line for line in ir.__doc__.splitlines() if line.startswith("    "))
+    assert [op.name for op in functions_of(from_text(example))[0].body] == ["wg.map", "wg.reduce"]
 
 
 def test_source_locations_round_trip():
@@ -102,7 +116,7 @@ def test_source_locations_round_trip():
     built = function("f", [tensor(F64, ())], lambda x: [PRIMITIVES["sin"](*x)], location_of(sites))
     text = to_text(built, locations=True)
     assert reprinted(text, locations=True) == text
-    (parsed,) = functions_of(from_text(text))
+    (parsed,) = functions_of(from_text(text).clone())
     assert [sites_of(op.location) for op in parsed.body] == [sites]
 
 
@@ -130,7 +144,7 @@ def test_constants_keep_their_bits(dtype):
     arrays = [values, values.reshape(1, -1, 1), *values, *(np.zeros(shape, dtype) for shape in (0, (0, 3), (2, 0, 3)))]
     text = to_text(function("f", [], lambda _: [constant(array, dtype) for array in arrays]))
     assert reprinted(text) == text
-    (parsed,) = functions_of(from_text(text))
+    (parsed,) = functions_of(from_text(generic(from_text(text))))
     for value, array in zip(parsed.body.yielded, arrays, strict=True):
         assert isinstance(value.producer, Constant)
         found = value.producer.value.array
@@ -175,5 +189,5 @@ def test_forward_mode_refuses_an_op_that_has_no_rule():
       wg.yield(%dy)
     }
     """
-    with pytest.raises(wg.CompileError, match=r"loop\.libm has no derivative"):
+    with pytest.raises(wg.CompileError, match=r"loop\.libm is missing from the table"):
         differentiate(*functions_of(from_text(text)))

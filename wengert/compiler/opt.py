@@ -11,6 +11,8 @@ from typing import IO, ClassVar
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
+from xdsl.transforms.common_subexpression_elimination import CommonSubexpressionElimination
+from xdsl.transforms.dead_code_elimination import DeadCodeElimination
 from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException, ParseError
 from xdsl.utils.mlir_lexer import MLIRLexer
 from xdsl.utils.target import Target
@@ -108,7 +110,9 @@ _PLAIN = {
     "gpu-bufferize": bufferize_for_gpu,
     "outline-kernels": outline_kernels,
 }
-PASSES: list[type[_Pass]] = [
+PASSES: list[type[ModulePass]] = [
+    CommonSubexpressionElimination,
+    DeadCodeElimination,
     _Vectorize,
     *(type(name, (_Pass,), {"name": name, "rewrite": run}) for name, run in _PLAIN.items()),
 ]

@@ -14,11 +14,10 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from xdsl.dialects.builtin import LocationAttr
-from xdsl.parser import Parser
 
 from wengert.dialects.ir import Body, Effect, Op, Parameter, Size, Value, Yield, expect
-from wengert.dialects.parameters import Literal
-from wengert.dialects.types import I64, DType, Type, real_dtype, tensor
+from wengert.dialects.parameters import Literal, ParameterAttr
+from wengert.dialects.types import I64, DType, Type, tensor
 
 T = TypeVar("T")
 
@@ -191,24 +190,12 @@ class Constant(Op):
         if result.dtype.kind in "iu" and array.size:
             result.bounds = (int(array.min()), int(array.max())) if array.ndim else (int(array), int(array))
 
-    @classmethod
-    def parsed(
-        cls,
-        parser: Parser,
-        inputs: list[Value],
-        types: list[Type],
-        parameters: dict[str, Any],
-        bodies: list[Body],
-    ) -> Self:
-        try:
-            (ty,) = types
-            array = np.array(parameters["value"], real_dtype(ty.dtype)).reshape(-1).view(ty.dtype)
-            array = array.reshape([n or 0 for n in ty.shape])
-        except (KeyError, OverflowError, TypeError, ValueError):
-            parser.raise_error("expected a value that fits the constant's type")
-        op = cls.make(inputs, types, {"value": Literal(array)})
-        op.fold()
-        return op
+    def adopt(self) -> None:
+        super().adopt()
+        if len(self.results) == 1 and isinstance(value := self.properties.get("value"), ParameterAttr):
+            shape = [length or 0 for length in self.result.shape]
+            self.properties["value"] = ParameterAttr(Literal.of(value.data, self.result.dtype, shape))
+            self.fold()
 
 
 def constant(value: ArrayLike, dtype: DType) -> Value:

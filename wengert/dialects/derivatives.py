@@ -3,7 +3,9 @@
 Only the region's arguments are differentiated. Whatever it captures is a constant.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
+
+from xdsl.traits import EffectInstance
 
 from wengert.dialects.builder import emit
 from wengert.dialects.ir import Body, Effect, Input, Op, Parameter, Value, VariadicInput, expect, types_of
@@ -57,6 +59,9 @@ class Linear(TransformOp):
 
     def check(self) -> None:
         expect("the result type", LINEAR_MAP, self.result.ty)
+
+    def memory_effects(self) -> Set[EffectInstance]:
+        return set()
 
 
 class Application(Op):

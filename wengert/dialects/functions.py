@@ -1,34 +1,45 @@
 """Functions and calls. There is no recursion, so a function is always defined before its callers."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence, Set
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
-from xdsl.dialects.builtin import LocationAttr, ModuleOp
-from xdsl.ir import OpTraits
+from xdsl.dialects.builtin import LocationAttr, ModuleOp, StringAttr, SymbolRefAttr
+from xdsl.ir import Block, Operation, OpTraits, SSAValue
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import IsolatedFromAbove
+from xdsl.traits import EffectInstance, IsolatedFromAbove, SymbolOpInterface
+from xdsl.utils.exceptions import VerifyException
 
+from wengert.dialects import syntax
 from wengert.dialects.builder import Builder, emit, region
 from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.ir import Body, Effect, Op, Parameter, Value, expect, types_of
 from wengert.dialects.parameters import ParameterAttr
+from wengert.dialects.traits import ORDERED, IsCallable
 from wengert.dialects.types import Type
 
 T = TypeVar("T")
 
 
-def _defined(parser: Parser) -> dict[str, "FuncOp"]:
-    """The functions that a parser has read so far."""
-    return vars(parser).setdefault("defined_functions", {})
-
-
 class FuncOp(Op):
     name = "wg.func"
-    traits = OpTraits(lambda: (IsolatedFromAbove(),))
+    traits = OpTraits(lambda: (IsolatedFromAbove(), SymbolOpInterface(), IsCallable()))
     region_count = 1
-    symbol = Parameter[str]()
+
+    @classmethod
+    def of(cls, symbol: str, body: Body, location: LocationAttr | None = None) -> Self:
+        op = cls.make((), (), {}, [body], location)
+        op.symbol = symbol
+        return op
+
+    @property
+    def symbol(self) -> str:
+        return cast(StringAttr, self.properties["sym_name"]).data
+
+    @symbol.setter
+    def symbol(self, symbol: str) -> None:
+        self.properties["sym_name"] = StringAttr(symbol)
 
     def variant(self, key: Hashable, build: Callable[[], T]) -> T:
         """Something derived from this function, such as its derivative, built once for all its callers."""
@@ -53,17 +64,39 @@ class FuncOp(Op):
     def check(self) -> None:
         expect("a function that captures", [], self.body.captures())
 
+    def check_properties(self) -> None:
+        expect("the properties", ["sym_name"], list(self.properties))
+        SymbolOpInterface().verify(self)
+
+    def clone(self, value_mapper: dict[SSAValue, SSAValue] | None = None, *rest: Any, **options: Any) -> Self:
+        """A function depends on nothing around it, so what is known of its values holds for those of the clone."""
+        copies: dict[Any, Any] = {} if value_mapper is None else value_mapper
+        op = super().clone(copies, *rest, **options)
+        for inner in self.walk():
+            for old in (*inner.results, *(v for body in inner.regions for v in body.block.args)):
+                if isinstance(old, Value):
+                    new = copies[old]
+                    new.depth, new.bounds, new.limit = old.depth, old.bounds, copies.get(old.limit)
+        return op
+
+    def forget(self) -> None:
+        super().forget()
+        for name in ("_variants", "dependencies"):
+            vars(self).pop(name, None)
+
     def print(self, printer: Printer) -> None:
+        if not isinstance(self.properties.get("sym_name"), StringAttr) or [len(r.blocks) for r in self.regions] != [1]:
+            return printer.print_op_with_default_format(self)  # for the report that it does not verify
         printer.print_string(" ")
         printer.print_symbol_name(self.symbol)
         printer.print_string("" if self.body.args else " ")
-        self.body.print(printer)
+        syntax.print_region(printer, self.body)
+        printer.print_op_attributes(self.attributes, print_keyword=True)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        symbol = parser.parse_symbol_name().data
-        op = _defined(parser)[symbol] = cls.make((), (), {"symbol": symbol}, [Body.parse(parser)])
-        return op
+        properties, regions = {"sym_name": parser.parse_symbol_name()}, [syntax.parse_region(parser)]
+        return cls(properties=properties, regions=regions, attributes=syntax.parse_attributes(parser))
 
 
 def function(
@@ -73,12 +106,38 @@ def function(
     location: LocationAttr | None = None,
 ) -> FuncOp:
     with Builder(location):
-        return FuncOp.make((), (), {"symbol": symbol}, [region(types, build)], location)
+        return FuncOp.of(symbol, region(types, build), location)
+
+
+class _Callee(Parameter[FuncOp]):
+    """The function itself, since passes work on functions that are in no module. A symbol is looked up once."""
+
+    def __get__(self, op: Op, owner: type) -> FuncOp:
+        callee: FuncOp | SymbolRefAttr = super().__get__(op, owner)
+        if not isinstance(callee, FuncOp):
+            callee = _defined_above(op, callee)
+            op.properties[self.name] = ParameterAttr(callee)
+        return callee
+
+
+def _defined_above(user: Operation, symbol: SymbolRefAttr) -> FuncOp:
+    while not isinstance(user, FuncOp) and (parent := user.parent_op()):
+        user = parent
+    found = user.prev_op
+    while found is not None:
+        if isinstance(found, FuncOp) and found.properties.get("sym_name") == symbol.root_reference:
+            return found
+        found = found.prev_op
+    raise VerifyException(f"expected a callee that is defined above, got {symbol}")
 
 
 class Call(Op):
     name = "wg.call"
-    callee = Parameter[FuncOp]()
+    callee = _Callee()
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {**super().parameters, "callee": self.callee}
 
     @cached_property
     def effect(self) -> Effect:
@@ -92,19 +151,27 @@ class Call(Op):
         inputs, outputs = self.inputs, self.outputs
         return [(inputs[i], outputs[j]) for i, j in self.callee.dependencies]
 
-    @classmethod
-    def parsed(
-        cls,
-        parser: Parser,
-        inputs: list[Value],
-        types: list[Type],
-        parameters: dict[str, Any],
-        bodies: list[Body],
-    ) -> Self:
-        callee = _defined(parser).get(parameters.get("callee", ""))
-        if callee is None:
-            parser.raise_error("expected a callee that is defined above")
-        return cls.make(inputs, types, {**parameters, "callee": callee})
+    def adopt(self) -> None:
+        super().adopt()
+        if isinstance(symbol := self.properties.get("callee"), SymbolRefAttr):
+            self.properties["callee"] = ParameterAttr(symbol)
+
+    def clone(self, value_mapper: Any = None, block_mapper: dict[Block, Block] | None = None, **options: Any) -> Self:
+        """It calls the clone of its callee, if the two are cloned together."""
+        op, callee = super().clone(value_mapper, block_mapper, **options), super().parameters["callee"]
+        if block_mapper and isinstance(callee, FuncOp) and callee.body in block_mapper:
+            op.properties["callee"] = ParameterAttr(block_mapper[callee.body].parent_op())
+        return op
+
+    def forget(self) -> None:
+        """Another function may have taken the callee's place."""
+        super().forget()
+        vars(self).pop("effect", None)
+        if isinstance(callee := super().parameters.get("callee"), FuncOp):
+            self.properties["callee"] = ParameterAttr(SymbolRefAttr(callee.symbol))
+
+    def memory_effects(self) -> Set[EffectInstance] | None:
+        return ORDERED if self.own_effect is Effect.ORDERED else self.callee.memory_effects()
 
 
 def call(callee: FuncOp, arguments: Sequence[Value]) -> Sequence[Value]:
@@ -134,7 +201,8 @@ def reachable(roots: Iterable[FuncOp]) -> list[FuncOp]:
         while symbol in taken:
             symbol, serial = f"{found.symbol}_{serial}", serial + 1
         taken.add(symbol)
-        found.properties["symbol"] = ParameterAttr(symbol)
+        if symbol != found.symbol:
+            found.symbol = symbol
     return list(ordered)
 
 

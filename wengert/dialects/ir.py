@@ -3,32 +3,41 @@
 Each region is a single block that ends in `wg.yield`, and may use the values around it. Every op has the same
 textual form:
 
-    %y = wg.reduce(%x, op="add", axes=[0]) : f64
-    %z = wg.map(%n, %xs) : tensor<?xf64> (%i: i64, %x: f64) { ... }
+    wg.func @sum_of_sines(%n: i64, %xs: tensor<?xf64>) {
+      %ys = wg.map(%n, %xs) : tensor<?xf64> (%i: i64, %x: f64) {
+        %y = wg.sin(%x) : f64
+        wg.yield(%y)
+      }
+      %total = wg.reduce(%ys, axes=[0]) : f64
+      wg.yield(%total)
+    }
+
+The compiler makes ops with `Op.make`. Those that xDSL makes, by `create`, `clone` or parsing, come out the same.
 
 Values have Python's arithmetic operators, which emit ops through the current builder. `==` is the exception:
 it stays identity, so that values can be keys.
 """
 
 from abc import ABCMeta
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from enum import IntEnum
 from functools import cached_property
 from itertools import count, repeat
 from operator import attrgetter
-from types import MappingProxyType
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar, cast
 
 from numpy.typing import NDArray
 from xdsl.dialects.builtin import LocationAttr, UnknownLoc
-from xdsl.ir import Attribute, Block, BlockArgument, Operation, OpResult, OpTraits, Region, SSAValue, Use
+from xdsl.ir import Attribute, Block, BlockArgument, IRNode, Operation, OpResult, OpTraits, Region, SSAValue, Use
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import IsTerminator
+from xdsl.traits import EffectInstance, IsTerminator, MemoryEffectKind, ReturnLike, get_effects
 from xdsl.utils.exceptions import VerifyException
 
-from wengert.dialects.parameters import ParameterAttr, parse_parameter, print_parameter
+from wengert.dialects import syntax
+from wengert.dialects.parameters import ParameterAttr
+from wengert.dialects.traits import ORDERED, READS, HasEffects, MayBeSpeculatable
 from wengert.dialects.types import DType, Shape, Type, from_attribute
 
 T = TypeVar("T")
@@ -132,6 +141,16 @@ class Argument(Value, BlockArgument[Attribute]):
         self.ty, self.shape, self.dtype = ty, ty.shape, ty.dtype
 
 
+def _adopt(value: SSAValue, kind: type[Value]) -> None:
+    """Make one of xDSL's plain values ours. It is done in place, because xDSL may hold on to the value."""
+    if not isinstance(value, Value):
+        ty = from_attribute(value.type)
+        value.__class__ = kind
+        vars(value).update(ty=ty, shape=ty.shape, dtype=ty.dtype)
+        if isinstance(value, Result):
+            value.producer = cast(Op, value.op)
+
+
 class Effect(IntEnum):
     NONE = 0
     READS = 1
@@ -190,8 +209,9 @@ def types_of(values: Iterable[Value]) -> list[Type]:
 
 
 class Op(Operation, metaclass=_Concrete):
-    traits = OpTraits(tuple)
-    properties = attributes = cast(Any, MappingProxyType({}))  # most have none, and a dict each would cost time
+    traits = OpTraits(lambda: (HasEffects(), MayBeSpeculatable()))
+    properties: dict[str, Any]
+    attributes = cast(Any, cached_property(lambda _: {}))  # only other tools use them
     registry: ClassVar[dict[str, type["Op"]]] = {}
     defaults: ClassVar[dict[str, Any]] = {}
     region_count: ClassVar[int] = 0
@@ -226,8 +246,10 @@ class Op(Operation, metaclass=_Concrete):
                 following._prev_use = use
             uses.append(use)
         op.results = (Result(types[0], op, 0),) if len(types) == 1 else tuple(map(Result, types, repeat(op), count()))
-        if parameters:
-            op.properties = {name: ParameterAttr(v) for name, v in parameters.items() if v != cls.defaults[name]}
+        op.properties = {}
+        for name, value in parameters.items():
+            if value != cls.defaults[name]:
+                op.properties[name] = ParameterAttr(value)
         op.location = location or _UNKNOWN_LOCATION
         for body in bodies:
             op.add_region(Region(body))
@@ -304,78 +326,108 @@ class Op(Operation, metaclass=_Concrete):
 
     # xDSL's interface.
 
+    def __init__(self, **parts: Any) -> None:
+        """Takes the arguments of `Operation.create`."""
+        super().__init__(**parts)
+        for name, default in self.defaults.items():
+            if self.properties.get(name) == ParameterAttr(default):
+                del self.properties[name]
+        self.adopt()
+
+    @classmethod
+    def create(cls, **parts: Any) -> Self:
+        return cls(**parts)
+
+    def clone(self, *mappers: Any, **options: Any) -> Self:
+        op = super().clone(*mappers, **options)
+        op.adopt()
+        return op
+
+    def adopt(self) -> None:
+        """Give its results and blocks what `make` would have, where xDSL has made them."""
+        for result in self.results:
+            _adopt(result, Result)
+        for region in self.regions:
+            for block in region.blocks:
+                block.__class__ = Body
+                for argument in block.args:
+                    _adopt(argument, Argument)
+
+    def forget(self) -> None:
+        """Drop what has been worked out about it, which a rewrite in place may have made untrue."""
+        self.adopt()
+        vars(self).pop("_inner_effect", None)
+        for result in self.results:
+            vars(result).pop("extents", None)
+
+    def memory_effects(self) -> Set[EffectInstance] | None:
+        """`effect` in xDSL's terms. It is never cached, since xDSL rewrites in place."""
+        if not self.regions and self.effect is Effect.READS:
+            made = [result for result in self.outputs if result.ty.is_buffer]  # no two of which may be merged
+            return {EffectInstance(MemoryEffectKind.ALLOC, result) for result in made} or READS
+        found = set(ORDERED if (self.own_effect if self.regions else self.effect) is Effect.ORDERED else ())
+        for op in (op for region in self.regions for op in region.ops):
+            if (inner := get_effects(op)) is None:
+                return None
+            found |= inner
+        return found
+
+    def is_structurally_equivalent(self, other: IRNode, context: Any = None) -> bool:
+        """xDSL ignores the types of results, and would merge regions that differ in a length or a conversion."""
+        same_types = isinstance(other, Op) and self.result_types == other.result_types
+        return same_types and super().is_structurally_equivalent(other, context)
+
     def verify(self, verify_nested_ops: bool = True) -> None:
         """Most ops have no region and end none, so that xDSL has nothing to add but the report of a failure."""
-        if not self.regions and self._next_op is not None:
+        if self.regions:
+            self.adopt()
+        elif self._next_op is not None:
             with suppress(VerifyException):
                 return self.verify_()
         return super().verify(verify_nested_ops)
 
     def verify_(self) -> None:
-        if self.defaults:
-            needed = [name for name, default in self.defaults.items() if default is ...]
-            require(set(needed) <= set(self.properties), f"the parameters {needed}", list(self.properties))
+        self.check_properties()
         expect("a region count of", self.region_count, len(self.regions))
+        for region in self.regions:
+            expect("a region with a block count of", 1, len(region.blocks))
+            for op in region.ops:
+                require(isinstance(op, Op), "ops of Wengert's dialects", op.name)
         try:
             self.check()
         except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
             raise VerifyException(f"malformed operands or parameters ({error})") from error
 
+    def check_properties(self) -> None:
+        if not self.defaults and not self.properties:
+            return
+        needed = [name for name, default in self.defaults.items() if default is ...]
+        require(set(needed) <= set(self.properties), f"the parameters {needed}", list(self.properties))
+        for name, attribute in self.properties.items():
+            if name not in self.defaults or type(attribute) is not ParameterAttr:
+                raise VerifyException(f"expected a #wg.parameter among {list(self.defaults)}, got {name} = {attribute}")
+
     def print(self, printer: Printer) -> None:
-        with printer.in_parens():
-            printer.print_list(self.inputs, printer.print_operand)
-            for position, (name, value) in enumerate(self.parameters.items(), len(self.inputs)):
-                printer.print_string(f", {name}=" if position else f"{name}=")
-                print_parameter(printer, value)
-        if self.results:
-            printer.print_string(" : ")
-            printer.print_list(self.result_types, printer.print_attribute)
-        for body in self.bodies:
+        if not all(type(attribute) is ParameterAttr for attribute in self.properties.values()):
+            return printer.print_op_with_default_format(self)  # for the report that it does not verify
+        syntax.print_parts(printer, self)
+        for block in (block for region in self.regions for block in region.blocks):
             printer.print_string(" ")
-            body.print(printer)
+            syntax.print_region(printer, block)
+        printer.print_op_attributes(self.attributes, print_keyword=True)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        operands: list[Any] = []
-        parameters: dict[str, Any] = {}
-
-        def parse_item() -> None:
-            if (operand := parser.parse_optional_unresolved_operand()) is not None:
-                defined = parser.ssa_values.get(operand.operand_name, ())
-                if operand.index >= len(defined):
-                    parser.raise_error("expected a value that is defined above", operand.span)
-                operands.append(defined[operand.index])
-                return
-            name = parser.parse_keyword_in(cls.defaults, f", a parameter of {cls.name}, or an operand")
-            parser.parse_punctuation("=")
-            parameters[name] = parse_parameter(parser)
-
-        parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_item)
-        types: list[Type] = []
-        if parser.parse_optional_punctuation(":"):
-            parsed = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
-            types = [from_attribute(attribute) for attribute in parsed]
-        bodies = [Body.parse(parser) for _ in range(cls.region_count)]
-        return cls.parsed(parser, operands, types, parameters, bodies)
-
-    @classmethod
-    def parsed(
-        cls,
-        parser: Parser,
-        inputs: list[Value],
-        types: list[Type],
-        parameters: dict[str, Any],
-        bodies: list["Body"],
-    ) -> Self:
-        """The op for parsed parts, for those whose parameters are richer than their text."""
-        return cls.make(inputs, types, parameters, bodies)
+        parts = syntax.parse_parts(parser, cls.name, cls.defaults)
+        regions = [syntax.parse_region(parser) for _ in range(cls.region_count)]
+        return cls(**parts._asdict(), regions=regions, attributes=syntax.parse_attributes(parser))
 
 
 class Yield(Op):
     """Ends a region, and gives its results."""
 
     name = "wg.yield"
-    traits = OpTraits(lambda: (IsTerminator(),))
+    traits = OpTraits(lambda: (IsTerminator(), ReturnLike(), HasEffects()))
 
     def check(self) -> None:
         require(self.next_op is None, "wg.yield at the end of its region", "an op after it")
@@ -465,32 +517,3 @@ class Body(Block):
 
         visit(self)
         return list(used)
-
-    def print(self, printer: Printer) -> None:
-        def print_argument(argument: Value) -> None:
-            """Without the location that xDSL would add, and could not parse."""
-            printer.print_operand(argument)
-            printer.print_string(": ")
-            printer.print_attribute(argument.type)
-
-        if self.args:
-            with printer.in_parens():
-                printer.print_list(self.arguments, print_argument)
-            printer.print_string(" ")
-        printer.print_region(cast(Region, self.parent), print_entry_block_args=False)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> "Body":
-        declared = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parser.parse_argument)
-        region = parser.parse_region(declared or [])
-        if len(region.blocks) != 1:
-            parser.raise_error("expected a region of one block")
-        block = region.block
-        body = cls([from_attribute(argument.type) for argument in block.args])
-        for plain, argument in zip(block.args, body.args, strict=True):
-            plain.replace_all_uses_with(argument)
-        for op in list(block.ops):
-            if not isinstance(op, Op):
-                parser.raise_error(f"expected ops of the wg and loop dialects, got {op.name}")
-            body.add_op(block.detach_op(op))
-        return body

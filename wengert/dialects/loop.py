@@ -10,7 +10,7 @@ from wengert.dialects.builder import emit, emit_one, index
 from wengert.dialects.control import Loop, Unordered
 from wengert.dialects.elementwise import Primitive
 from wengert.dialects.ir import Effect, Input, Op, Parameter, Size, Value, VariadicInput, expect, require, types_of
-from wengert.dialects.parameters import Host, Literal
+from wengert.dialects.parameters import Host, Literal, ParameterAttr
 from wengert.dialects.primitives import ANY, FLOAT
 from wengert.dialects.types import BOOL, FLAG, I64, INDEX, DType, Shape, buffer, scalar, vector
 
@@ -91,6 +91,11 @@ class Table(Op):
 
     def check(self) -> None:
         expect("the result type", buffer(self.result.dtype), self.result.ty)
+
+    def adopt(self) -> None:
+        super().adopt()
+        if len(self.results) == 1 and isinstance(contents := self.properties.get("contents"), ParameterAttr):
+            self.properties["contents"] = ParameterAttr(Literal.of(contents.data, self.result.dtype))
 
 
 class Access(Op):

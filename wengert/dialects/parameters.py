@@ -5,16 +5,20 @@ make as the op that holds it.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.ir import Data
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
+
+from wengert.dialects.types import DType, real_dtype
 
 _KEYWORDS = {"none": None, "true": True, "false": False, "inf": math.inf, "nan": math.nan}
 
@@ -31,6 +35,17 @@ class Literal:
 
     def __hash__(self) -> int:
         return hash(self._key)
+
+    @classmethod
+    def of(cls, value: Any, dtype: DType, shape: Sequence[int] | None = None) -> "Literal":
+        """The contents that a parameter stands for. In text they are nested lists, with pairs for complex numbers."""
+        if isinstance(value, Literal):
+            return value
+        try:
+            parts = np.array(value, real_dtype(dtype))
+            return cls(parts.reshape(-1).view(dtype).reshape(parts.shape if shape is None else shape))
+        except (OverflowError, TypeError, ValueError):
+            raise VerifyException(f"expected a value that fits the constant's type, got {value}") from None
 
 
 @dataclass(frozen=True)
@@ -63,6 +78,8 @@ def print_parameter(printer: Printer, value: Any) -> None:
         printer.print_string(plain if "." in plain else np.format_float_scientific(value, trim="0"))
     elif value is None or isinstance(value, bool | int | float):
         printer.print_string(str(value).lower())
+    elif isinstance(value, SymbolRefAttr):
+        printer.print_attribute(value)
     else:
         printer.print_symbol_name(value.symbol)
 
@@ -76,7 +93,7 @@ def parse_parameter(parser: AttrParser) -> Any:
     if (encoded := parser.parse_optional_bytes_literal()) is not None:  # a string with escapes outside ASCII
         return encoded.decode(errors="replace")
     if (symbol := parser.parse_optional_symbol_name()) is not None:
-        return symbol.data
+        return SymbolRefAttr(symbol)
     negative = parser.parse_optional_punctuation("-") is not None
     keyword = parser.parse_optional_keyword_in(["inf"] if negative else _KEYWORDS)
     value: Any = parser.parse_number() if keyword is None else _KEYWORDS[keyword]

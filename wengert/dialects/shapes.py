@@ -5,15 +5,17 @@ for `sizes(x)` therefore finds the values that `x` was built from, and rarely ne
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from xdsl.traits import EffectInstance
 
 from wengert.dialects import ranges
 from wengert.dialects.builder import constant, emit_one, index, known
 from wengert.dialects.ir import Extent, Input, Op, Parameter, Size, Value, expect, require, types_of
+from wengert.dialects.traits import ORDERED
 from wengert.dialects.types import I64, INDEX, DType, Shape, tensor
 
 
@@ -117,6 +119,10 @@ class AssumeShape(Sized):
             if isinstance(self.source.producer, AssumeShape)
             else None
         )
+
+    def memory_effects(self) -> Set[EffectInstance]:
+        """Transposition reads it even where its result is unused, so xDSL must not remove it."""
+        return ORDERED
 
 
 def assume_shape(value: Value, lengths: Sequence[Size]) -> Value:

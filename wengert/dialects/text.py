@@ -18,7 +18,7 @@ from wengert.dialects import (
     loop,  # noqa: F401 (for their ops)
 )
 from wengert.dialects.functions import FuncOp, module_of
-from wengert.dialects.ir import Op, require
+from wengert.dialects.ir import Body, Op, require
 from wengert.dialects.parameters import ParameterAttr
 from wengert.dialects.types import LinearMapType, SampleFunctionType
 
@@ -57,13 +57,33 @@ def from_text(text: str) -> ModuleOp:
 
 
 def functions_of(module: ModuleOp) -> list[FuncOp]:
-    """The members of a parsed module, which must be functions with names of their own."""
+    """The members of a module, verified and ready for Wengert's passes, whatever xDSL has done to them.
+
+    Integers keep their bounds, which any rewrite that preserves meaning leaves true.
+    """
     functions: dict[str, FuncOp] = {}
     for op in module.walk():
         if op.parent_op() is module:
             require(isinstance(op, FuncOp), "only functions in a module", op.name)
         if isinstance(op, FuncOp):
+            op.check_properties()
             require(op.parent_op() is module, "functions only at the top of a module", f"a nested @{op.symbol}")
             require(op.symbol not in functions, "one function of each name", f"a second @{op.symbol}")
             functions[op.symbol] = op
+        if isinstance(op, Op):
+            op.forget()
+    module.verify()
+    for function in functions.values():
+        _describe(function.body, 0)
     return list(functions.values())
+
+
+def _describe(body: Body, depth: int) -> None:
+    """Record what the builder does as it inserts ops."""
+    for argument in body.arguments:
+        argument.depth = depth
+    for op in body:
+        for inner in op.bodies:
+            _describe(inner, depth + 1)
+        for result in op.outputs:
+            result.depth, _ = depth, result.extents

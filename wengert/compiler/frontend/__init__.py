@@ -123,7 +123,7 @@ def _stage(session: Session, compiled: Function, args: Sequence[Any], kwargs: Ma
     pinned = {value: guard.pinned for value, (guard, _) in session.inputs.scalars.items() if guard.pinned is not None}
     name = getattr(compiled.target, "__name__", "main").strip("<>")
     eliminate_dead_code(body)
-    staged = FuncOp.make((), (), {"symbol": name}, [body])
+    staged = FuncOp.of(name, body)
     if pinned:
         staged = specialised(staged, pinned)
     staged.location = location_of(tuple(_definition(compiled.target))) or staged.location
