@@ -5,7 +5,7 @@ import dataclasses
 import functools
 from unittest import mock
 
-from wengert.compiler import function, pipeline
+from wengert.compiler import pipeline, specialisations
 from wengert.passes.thresholds import Thresholds, using
 from wengert.runtime.machine import Machine, host
 
@@ -34,6 +34,49 @@ LOWERED = {
     "register_life": 1,
     "unpolled_work": 10,
     "strip_iterations": 4,
+    "call_elements": 2,
+    "cached_elements": 32,
+    "batch_last_ratio": 1,
+    "unrolled_side": 2,
+    "unrolled_sample_side": 2,
+    "looped_side": 3,
+    "looped_side_in_lanes": 3,
+    "incidental_code": 4,
+    "incidental_ratio": 1,
+    "incidental_matrix": 1,
+    "shared_product_work": (1, 512),
+    "scalarized_ops": 40,
+    "vector_evaluations": 3,
+    "unrolled_loop_ops": 24,
+    "many_samples": 4,
+    "promoted_elements": 1,
+    "selected_work": 3,
+    "unrolled_copy": 1,
+    "matrix_side": 2,
+    "tiled_side": 3,
+    "tiled_elements": 24,
+    "panelled_depth": 6,
+    "panelled_elements": 48,
+    "tiled_products": 2,
+    "long_axis": 4,
+    "short_sum": 2,
+    "flattened_row": 4,
+    "unmerged_rows": 4,
+    "threaded_iterations": 2,
+    "most_tasks": 3,
+    "most_array_tasks": 2,
+    "short_body": 4,
+    "medium_body": 24,
+    "branchless_work": 1,
+    "many_loops": 8,
+    "short_loop": 12,
+    "scalar_loop": 2,
+    "launch_work": 2,
+    "most_blocks": 3,
+    "most_stateful_blocks": 2,
+    "scan_iterations": 16,
+    "thread_matrix_work": 64,
+    "batched_matrix_work": 64,
 }
 """Values of the `Thresholds` that send small programs the way of large ones."""
 
@@ -68,7 +111,7 @@ def compiling_for(machine, lowered=()):
     built, chosen = {}, Thresholds(**{name: LOWERED[name] for name in lowered})
     with (
         mock.patch.object(pipeline, "host", lambda: machine),
-        mock.patch.object(function, "_shared", built),
+        mock.patch.object(specialisations, "_shared", built),
         using(chosen),
     ):
         yield lambda: any(built.values())

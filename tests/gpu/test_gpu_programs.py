@@ -7,7 +7,7 @@ from against_the_cpu import assert_agrees, assert_close, normal, uploaded
 import wengert as wg
 from benchmarks import models
 from benchmarks.races import RACES
-from wengert.passes.gpu import launches
+from wengert.passes.thresholds import Thresholds, using
 
 TIMES = np.linspace(0.0, 4.0, 32)
 
@@ -60,11 +60,10 @@ def test_reductions(cp):
     assert_agrees(cp, f, (normal(70, 131),), (np.where(normal(70, 131) > 3.5, np.nan, 1.0),))
 
 
-def test_a_thread_takes_several_iterations_when_blocks_run_out(cp, monkeypatch):
-    monkeypatch.setattr(launches, "MOST_BLOCKS", 3)
-    monkeypatch.setattr(launches, "MOST_BLOCKS_WITH_STATE", 2)
+def test_a_thread_takes_several_iterations_when_blocks_run_out(cp):
     f = wg.vmap(lambda z: np.stack([z[1] * z[2], z[0] - z[1]]))
-    assert_agrees(cp, lambda z, a: (f(z), np.sum(z), a.sum(1)), (normal(701, 3), normal(45, 50)))
+    with using(Thresholds(most_blocks=3, most_stateful_blocks=2)):
+        assert_agrees(cp, lambda z, a: (f(z), np.sum(z), a.sum(1)), (normal(701, 3), normal(45, 50)))
 
 
 def climb(x):

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+import scipy.linalg
 from fuzzing.machines import LOWERED, compiling_for, machine_with
 
 import wengert as wg
@@ -89,10 +90,46 @@ def product_of_sums(rows):
     return total
 
 
+def repeated_series(x):
+    return series(series(series(x)))
+
+
+def product(a, b):
+    return a @ b
+
+
+def three_products(a):
+    return a @ a @ a @ a
+
+
+def once_then_often(operation):
+    def f(a, x):
+        return operation(a), np.sum(np.sin(x))
+
+    return f
+
+
+def two_totals(totals, x):
+    for each in x:
+        totals[0] += each
+        totals[1] *= each
+
+
+def zigzag(x, out):
+    for i in range(len(x)):
+        out[i] = x[i] * 3 + 1 if x[i] > 0 else x[i] * x[i] - 2
+
+
+def many_loops(x):
+    return [x[:n] * x[:n] for n in (*range(5, 12), 40, 41, 42)]
+
+
 MAPPED = wg.vmap(layers, (0, None))
 LONG, SQUARE, LARGE = np.ones(100), np.ones((8, 8)), np.ones((16, 16))
+EYE, TALL = np.eye(5), np.ones((64, 8))
+CHOLESKY, SOLVE = np.linalg.cholesky, scipy.linalg.solve_triangular
 EFFECTS = {  # a function, its arguments, a stage, and what its text has more of
-    "inlined_ops": (lambda c: series(series(series(c))), [0.5], "optimized", "wg.call"),
+    "inlined_ops": (repeated_series, [0.5], "optimized", "wg.call"),
     "recomputed_work": (wg.grad(product_of_sums), [ROWS], "differentiated", r"tensor<64xf64>"),
     "shared_matrix": (MAPPED, [np.ones((64, 8)), SQUARE], "optimized", "ak,kj->aj"),
     "chunk_lengths": (MAPPED, [np.ones((64, 16)), LARGE], "optimized", r"tensor<2x16xf64>"),
@@ -116,6 +153,54 @@ EFFECTS = {  # a function, its arguments, a stage, and what its text has more of
     "register_life": (across_branches, [V, 0.5], "llvm", "alloca"),
     "unpolled_work": (counts, [0.5], "llvm", "load (atomic|volatile)"),
     "strip_iterations": (converges, [0.5], "llvm", r"i64 .*, 4\b"),
+    "call_elements": (repeated_series, [V[:4]], "optimized", "wg.multiply"),
+    "cached_elements": (MAPPED, [np.ones((512, 16)), LARGE], "optimized", "tensor<32x16xf64>"),
+    "batch_last_ratio": (MAPPED, [np.ones((64, 16)), LARGE], "optimized", r"tensor<16x2xf64>"),
+    "unrolled_side": (CHOLESKY, [EYE], "loops", "wg.for"),
+    "unrolled_sample_side": (wg.vmap(CHOLESKY), [np.ones((20, 3, 3))], "loops", "wg.for"),
+    "looped_side": (SOLVE, [SQUARE, V], "loops", "loop.fortran"),
+    "looped_side_in_lanes": (SOLVE, [SQUARE, SQUARE], "loops", "loop.fortran"),
+    "incidental_code": (once_then_often(lambda a: a @ a), [np.eye(3), LONG], "loops", "wg.call"),
+    "incidental_ratio": (once_then_often(lambda a: a @ a), [SQUARE, LONG], "loops", "wg.call"),
+    "incidental_matrix": (once_then_often(CHOLESKY), [np.eye(3), LONG], "loops", "wg.for"),
+    "shared_product_work": (once_then_often(lambda a: a @ a), [np.eye(2), LONG], "loops", "wg.call"),
+    "scalarized_ops": (series, [V], "loops", "vector<"),
+    "vector_evaluations": (lambda x: np.exp(x), [V[:4]], "loops", "vector<"),
+    "unrolled_loop_ops": (series, [V[:4]], "loops", "vector<"),
+    "many_samples": (lambda x: x * x, [np.ones((20, 3))], "loops", "vector<8x"),
+    "promoted_elements": (
+        two_totals,
+        [LONG, LONG.copy()],
+        "loops",
+        r"wg.for.*\n(.*loop.(load|store).*\n|.*wg.add.*\n){4}",
+    ),
+    "selected_work": (zigzag, [LONG, LONG.copy()], "loops", "wg.if"),
+    "unrolled_copy": (lambda x: x.copy(), [V[:6]], "loops", r"loop\.(lanes|parallel)"),
+    "matrix_side": (product, [np.ones((64, 64)), np.ones((64, 3))], "loops", "loop.alloc"),
+    "tiled_side": (product, [LARGE, LARGE], "loops", "loop.alloc"),
+    "tiled_elements": (product, [LARGE, LARGE], "loops", "loop.alloc"),
+    "panelled_depth": (product, [LARGE, LARGE], "loops", "loop.gemm"),
+    "panelled_elements": (product, [LARGE, LARGE], "loops", "loop.gemm"),
+    "tiled_products": (three_products, [LARGE], "loops", "loop.gemm"),
+    "long_axis": (once_then_often(lambda a: a @ a), [SQUARE, np.ones(5000)], "loops", "vector<"),
+    "short_sum": (product, [np.ones((20, 3)), np.ones((3, 20))], "loops", "loop.store"),
+    "flattened_row": (lambda x: x * x, [TALL], "loops", "loop.load"),
+    "unmerged_rows": (lambda x: np.exp(x.sum(1)), [np.ones((64, 32))], "loops", "loop.store"),
+    "threaded_iterations": (lambda x: x.sum(1), [np.ones((3, 100))], "loops", r"\n {4}loop.tasks"),  # outermost
+    "most_tasks": (lambda x: x * x, [np.ones(3000)], "loops", r"value=1008\b"),  # a third, in whole vectors
+    "most_array_tasks": (lambda x: x.sum(0), [np.ones((3200, 20))], "loops", r"value=1600\b"),
+    "short_body": (short, [LONG], "loops", "vector<8x"),
+    "medium_body": (series, [LONG], "loops", "vector<4x"),
+    "branchless_work": (wg.vmap(lambda c: short(short(short(c))) if c > 9 else c), [LONG], "loops", "wg.if"),
+    "many_loops": (many_loops, [LONG], "loops", "loop.parallel"),
+    "short_loop": (many_loops, [LONG], "loops", "vector<8x"),
+    "scalar_loop": (many_loops, [LONG], "loops", "vector<"),
+    "launch_work": (lambda x: x * x, [np.ones(20)], "kernels", "threads="),
+    "most_blocks": (lambda x: x * x, [np.ones(1000)], "kernels", r"value=3\b"),
+    "most_stateful_blocks": (lambda x: x.sum(), [np.ones(1000)], "kernels", r"value=2\b"),
+    "scan_iterations": (lambda x: np.cumsum(x), [LONG], "kernels", r"value=128\b"),
+    "thread_matrix_work": (wg.vmap(product), [np.ones((64, 16, 16))] * 2, "kernels", "wg.for"),
+    "batched_matrix_work": (product, [np.ones((4, 16, 16))] * 2, "kernels", "loop.gemm"),
 }
 PREREQUISITES = {
     "chunked_samples": ["chunk_lengths"],
@@ -123,6 +208,20 @@ PREREQUISITES = {
     "unrolled_ops": ["scalar_sizes"],
     "stored_terms": ["stored_term_work"],
     "sharing_gain": ["unshared_loops"],
+    "call_elements": ["inlined_ops"],
+    "batch_last_ratio": ["chunk_lengths"],
+    "incidental_code": ["incidental_ratio"],
+    "incidental_matrix": ["incidental_code"],
+    "shared_product_work": ["incidental_code"],
+    "unrolled_loop_ops": ["scalar_sizes"],
+    "panelled_depth": ["tiled_side"],
+    "panelled_elements": ["tiled_side"],
+    "threaded_iterations": ["task_work", "scalar_sizes", "unrolled_iterations"],
+    "most_tasks": ["task_work"],
+    "most_array_tasks": ["task_work"],
+    "many_loops": ["scalar_sizes", "unrolled_iterations"],
+    "short_loop": ["scalar_sizes", "unrolled_iterations", "many_loops"],
+    "scalar_loop": ["scalar_sizes", "unrolled_iterations", "many_loops"],
 }
 
 

@@ -11,10 +11,12 @@ from wengert.dialects.ir import Body, Op
 from wengert.dialects.linalg import Factorization, Routine
 from wengert.dialects.loop import Fortran, Gemm, Lanes, Parallel
 from wengert.dialects.shapes import estimate, estimated_size
+from wengert.passes.thresholds import thresholds
 
 UNKNOWN_LENGTH = 100
-MUCH_CODE, SMALL_SHARE = 128, 20
-"""Steps are `incidental` if there are this many, and their function has this many times as much work."""
+"""What a run-time length is taken to be, unless its bounds rule that out."""
+ELEMENTARY = 20
+"""The least cost of a function such as `exp`, which is tens of instructions and gains the most from SIMD lanes."""
 
 
 def iterations(op: Loop) -> int:
@@ -83,7 +85,11 @@ def parallel_loops(body: Body) -> int:
 def incidental(body: Body, unrolls: Callable[[Op], bool]) -> list[Op]:
     """The ops outside all loops that would unroll into much code, in a function that spends its time elsewhere."""
     ops = [op for op in _outside_loops(body) if unrolls(op) and all(None not in v.shape for v in op.inputs)]
-    return ops if MUCH_CODE <= sum(map(elements, ops)) <= work(body) // SMALL_SHARE else []
+    return (
+        ops
+        if thresholds().incidental_code <= sum(map(elements, ops)) <= work(body) // thresholds().incidental_ratio
+        else []
+    )
 
 
 def _outside_loops(body: Body) -> Iterator[Op]:

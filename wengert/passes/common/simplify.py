@@ -13,9 +13,6 @@ from wengert.passes.analysis.cost import op_count
 from wengert.passes.base import FunctionPass
 from wengert.passes.thresholds import thresholds
 
-SMALL_SIGNATURE = 16
-"""The most elements in an argument or result of a call that is not inlined."""
-
 
 def simplify(source: FuncOp) -> FuncOp:
     return _Inline.run(source, _worth_keeping(source))
@@ -39,7 +36,7 @@ def _worth_keeping(root: FuncOp) -> frozenset[FuncOp]:
         body = found.body
         size[found] = op_count(body) + sum(size[callee] for callee in found.callees() if callee not in kept)
         lengths = [value.ty.size for value in (*body.arguments, *body.yielded)]
-        small = all(length is not None and length <= SMALL_SIGNATURE for length in lengths)
+        small = all(length is not None and length <= thresholds().call_elements for length in lengths)
         if small and (sites[found] - 1) * size[found] > thresholds().inlined_ops:
             kept.add(found)
     return frozenset(kept)

@@ -31,6 +31,7 @@ from wengert.dialects.primitives import (
 )
 from wengert.dialects.ranges import interval
 from wengert.dialects.types import I64, U64, DType
+from wengert.passes.analysis.cost import ELEMENTARY
 from wengert.passes.base import FunctionPass
 from wengert.passes.cpu.libm import EXPANSIONS
 from wengert.passes.cpu.libm.floats import with_slow_path
@@ -141,9 +142,9 @@ class _Lower(FunctionPass):
     def expand(self, op: Elementwise, operands: Sequence[Value]) -> Value:
         name, types = op.primitive.name, types_of(operands)
         expansion = EXPANSIONS[name]
-        self.expanded += op.cost >= 20
+        self.expanded += op.cost >= ELEMENTARY
         is_early = self.expanded <= thresholds().inlined_expansions
-        if op.cost < 20 or is_early or any(v.constant is not None for v in operands):
+        if op.cost < ELEMENTARY or is_early or any(v.constant is not None for v in operands):
             return splat(expansion(*operands), op.result.ty.lanes)
         key = (name, *types)
         if key not in self.outlined:

@@ -18,9 +18,7 @@ from wengert.passes.gpu.scans import parallel_scans
 from wengert.passes.loops.fusion.loopify import Loopify
 from wengert.passes.loops.fusion.merge import Merge
 from wengert.passes.loops.fusion.products import Products, groups_of, sides_of
-
-BATCHED_WORK = 1 << 21
-"""The fewest multiplications for which each matrix of a batch is worth a call to cuBLAS."""
+from wengert.passes.thresholds import thresholds
 
 
 def fuse_for_gpu(source: FuncOp) -> FuncOp:
@@ -39,7 +37,7 @@ class _Products(Products):
         if not (isinstance(op, Dot) and Products.concerns(op)):
             return False
         batch, *_ = groups_of(op)
-        return not batch or math.prod(sides_of(op)) >= BATCHED_WORK
+        return not batch or math.prod(sides_of(op)) >= thresholds().batched_matrix_work
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         return [self.by_matrices(op)] if isinstance(op, Dot) and self.concerns(op) else self.copy(op)

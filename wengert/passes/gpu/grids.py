@@ -12,13 +12,10 @@ from wengert.dialects.loop import Access, Alloc, Callback, Gemm, Grow, Load, Par
 from wengert.dialects.shapes import estimate
 from wengert.passes.analysis.cost import work
 from wengert.passes.cpu.vectorize.variance import stride_of, varying_values
+from wengert.passes.thresholds import thresholds
 
 MANY = 1 << 16
 """What a run-time length with no bound is taken to be."""
-LAUNCH_WORK = 512
-"""One thread does about this many additions in the time that a launch takes."""
-THREAD_PRODUCT = 1 << 15
-"""The most multiplications of a matrix product that a thread does itself, among many like it."""
 
 
 def is_independent(op: Op) -> bool:
@@ -50,7 +47,7 @@ def _parallel_loops(body: Body) -> list[Parallel]:
 
 def _only_the_host_can(op: Op) -> bool:
     if isinstance(op, Gemm):
-        return math.prod(estimate(length, MANY) for length in op.inputs[:3]) > THREAD_PRODUCT
+        return math.prod(estimate(length, MANY) for length in op.inputs[:3]) > thresholds().thread_matrix_work
     return isinstance(op, Callback)
 
 
@@ -62,8 +59,8 @@ def fills_a_grid(op: Op) -> bool:
     width, inside = _width(nest), nest[-1].body
     widest_inside = max((_width(nest_of(inner)) for inner in _parallel_loops(inside)), default=0)
     has_products = contains(inside, lambda inner: isinstance(inner, Gemm))
-    is_too_narrow = width < WARP and (has_products or widest_inside > LAUNCH_WORK * width)
-    return width > 1 and not is_too_narrow and width * (1 + work(inside)) >= LAUNCH_WORK
+    is_too_narrow = width < WARP and (has_products or widest_inside > thresholds().launch_work * width)
+    return width > 1 and not is_too_narrow and width * (1 + work(inside)) >= thresholds().launch_work
 
 
 def needs_the_host(op: Op) -> bool:

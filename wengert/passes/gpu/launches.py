@@ -18,14 +18,10 @@ from wengert.dialects.types import INDEX, DType
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.gpu import grids
 from wengert.passes.gpu.residence import with_lazy_ops
+from wengert.passes.thresholds import thresholds
 
 THREADS = 64
 """In a block. Few, because a sample may take all the registers that a thread can have."""
-MOST_BLOCKS, MOST_BLOCKS_WITH_STATE = 1 << 20, 1024
-"""Beyond these a thread takes several iterations.
-
-A reduction leaves a total for each block, and a heap grows with them.
-"""
 
 Iteration = Callable[[Rewriter, Value, Sequence[Value], Sequence[Value]], Sequence[Value]]
 """Builds a kernel's body from a rewriter, the index, the totals and the extra operands. It gives the next totals."""
@@ -85,7 +81,7 @@ class Launcher(Rewriter):
 
         kernel, arguments = self._kernel(op.body.captures(), lengths, op.outputs, iteration)
         has_state = combiners or contains(kernel.body, lambda inner: isinstance(inner, Alloc))
-        most = MOST_BLOCKS_WITH_STATE if has_state else MOST_BLOCKS
+        most = thresholds().most_stateful_blocks if has_state else thresholds().most_blocks
         blocks = maximum(minimum(index(ceil_divide(count, THREADS // team)), most), 1)
         partials = [alloc(blocks, total.dtype) for total in op.outputs]
         parameters = {"callee": kernel, "threads": THREADS, "team": team, "combiners": combiners}

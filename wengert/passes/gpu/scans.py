@@ -22,9 +22,10 @@ from wengert.dialects.shapes import AssumeShape, ceil_divide, estimate, without_
 from wengert.dialects.types import BOOL
 from wengert.passes.base import FunctionPass
 from wengert.passes.gpu.grids import MANY
+from wengert.passes.thresholds import thresholds
 
-CHUNK, SHORTEST = 128, 2048
-"""A shorter loop is quicker on one thread than in several launches."""
+CHUNK = 128
+"""The iterations that one thread takes."""
 
 _COMBINERS = {"add": "add", "accumulate": "add", "maximum": "maximum", "minimum": "minimum"}
 
@@ -69,7 +70,7 @@ def _combiners(op: For, carry: Carry, dependents: set[Value]) -> set[str] | None
 
 
 def _as_scan(op: Op) -> _Scan | None:
-    if not isinstance(op, For) or estimate(op.count, MANY) < SHORTEST:
+    if not isinstance(op, For) or estimate(op.count, MANY) < thresholds().scan_iterations:
         return None
     if any(inner.regions or inner.effect is not Effect.NONE for inner in op.body):
         return None

@@ -14,16 +14,12 @@ from wengert.dialects.ranges import interval
 from wengert.passes.analysis.cost import iterations, op_count, op_work, parallel_loops, work
 from wengert.passes.cpu.vectorize.retry import fails_alike_again
 from wengert.passes.cpu.vectorize.variance import diverges, fits_lanes, is_affine, stride_of, varying_values
+from wengert.passes.thresholds import thresholds
 
 LOOP_COST = 4
+"""Of starting a loop, in additions."""
 SCATTERED_COST, GATHER_COST, LOOKUP_COST = 1.5, 4, 7
 """For each lane of an access whose lanes are not neighbours: evenly spaced, under a mask, and wherever the data say."""
-SHORT_BODY, MEDIUM_BODY = 16, 160
-"""Bodies up to this much work take four or two registers' worth of iterations at once, to hide their latency."""
-FEW_ITERATIONS, FEWEST_ITERATIONS = 256, 8
-"""In a crowded function, a short loop gets the least code that uses lanes, and the shortest none."""
-MANY_LOOPS = 60
-"""With more parallel loops than this, a function takes seconds to compile."""
 MOST_SUMS = 12
 """How many registers a loop's carries may take, of the 16 that the smallest machines have."""
 
@@ -49,9 +45,9 @@ def _registers(op: Parallel, loops: Sequence[Loop], varying: set[Value], size: i
     if any(diverges(inner, varying) for inner in loops):
         return 1
     if loops:
-        wanted = 2 if op_count(op.body) <= MEDIUM_BODY else 1
+        wanted = 2 if op_count(op.body) <= thresholds().medium_body else 1
     else:
-        wanted = 4 if size <= SHORT_BODY else 2 if size <= MEDIUM_BODY else 1
+        wanted = 4 if size <= thresholds().short_body else 2 if size <= thresholds().medium_body else 1
     sums = max(loop.carried for loop in (op, *loops))
     while wanted > 1 and wanted * sums > MOST_SUMS:
         wanted //= 2
@@ -72,7 +68,7 @@ class Choices:
 
     def __init__(self, function: Body, vector_bytes: int) -> None:
         self.vector_bytes = vector_bytes
-        self.is_crowded = parallel_loops(function) > MANY_LOOPS
+        self.has_many_loops = parallel_loops(function) > thresholds().many_loops
         self._best: dict[Op, tuple[float, Choice | None]] = {}
 
     def of(self, op: Parallel) -> Choice | None:
@@ -95,14 +91,16 @@ class Choices:
         return plain, None
 
     def _is_short(self, op: Parallel) -> bool:
-        return self.is_crowded and interval(op.count)[1] <= FEW_ITERATIONS
+        return self.has_many_loops and interval(op.count)[1] <= thresholds().short_loop
 
     def _is_left_alone(self, op: Parallel, varying: set[Value]) -> bool:
         """Masks and scattered accesses are the most code, and gain the least in a short loop that is soon done."""
-        if not self._is_short(op) or work(op.body) > MEDIUM_BODY:
+        if not self._is_short(op) or work(op.body) > thresholds().medium_body:
             return False
         accesses = (inner for inner in op.body.nested() if isinstance(inner, Access))
-        return iterations(op) <= FEWEST_ITERATIONS or any(_is_scattered(inner, op.index, varying) for inner in accesses)
+        return iterations(op) <= thresholds().scalar_loop or any(
+            _is_scattered(inner, op.index, varying) for inner in accesses
+        )
 
     def _native_width(self, body: Body) -> int:
         data = [value.dtype for op in body.nested() if isinstance(op, Access) for value in op.inputs[:1]]
@@ -113,11 +111,11 @@ class Choices:
         size = work(op.body) - sum(value.dtype.kind == "i" for inner in op.body for value in inner.outputs)
         loops = [inner for inner in op.body.nested() if isinstance(inner, Loop)]
         scatters = any(isinstance(inner, Access) and _is_scattered(inner, op.index, varying) for inner in op.body)
-        only_moves = scatters and size <= SHORT_BODY  # single elements, so more lanes gain nothing
+        only_moves = scatters and size <= thresholds().short_body  # single elements, so more lanes gain nothing
         if not loops and (self._is_short(op) or only_moves):
             return Choice(native, varying, peels=False)
         width = _widest_filled(op, loops, native, _registers(op, loops, varying, size))
-        return Choice(width, varying, peels=size <= SHORT_BODY and interval(op.count)[1] > width)
+        return Choice(width, varying, peels=size <= thresholds().short_body and interval(op.count)[1] > width)
 
     def _as_it_is(self, body: Body) -> float:
         def cost(op: Op) -> float:

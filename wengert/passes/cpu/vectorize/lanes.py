@@ -36,9 +36,7 @@ from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import BOOL, I64, vector
 from wengert.passes.analysis.cost import work
 from wengert.passes.cpu.vectorize.variance import diverges, is_flag, varying_values
-
-BRANCHLESS = 24
-"""An arm with no more work than this, and nothing unsafe, is computed for all lanes without asking."""
+from wengert.passes.thresholds import thresholds
 
 
 def lane_index(width: int) -> Value:
@@ -204,7 +202,7 @@ class Spread(Rewriter):
                     return list(map(merge, self.results(body, op.outputs), rest))
 
             rare = op.rare and body is op.bodies[0]
-            if not rare and work(body) <= BRANCHLESS and all(inner.speculatable for inner in body):
+            if not rare and work(body) <= thresholds().branchless_work and all(inner.speculatable for inner in body):
                 return run()
             return branch(any_lane(mask), run, lambda: rest, rare)
 

@@ -12,7 +12,7 @@ from wengert.dialects.primitives import accumulate, chain, fusible_multiply, max
 from wengert.dialects.ranges import interval
 from wengert.passes.loops.bufferize.ownership import Ownership
 from wengert.passes.loops.bufferize.views import Storage, View
-from wengert.passes.loops.fusion.products import LONG_AXIS
+from wengert.passes.thresholds import thresholds
 
 
 def has_rows(view: View) -> bool:
@@ -53,7 +53,7 @@ def shared_product(op: Dot, views: Sequence[View], frame: Ownership, functions: 
     for term, view in terms:
         strides = [view.strides[term.index(label)] if label in term else 0 for label in lengths]
         operands += [view.storage.pointer, *map(index, [view.offset, *strides])]
-    is_short = all(interval(length)[1] <= LONG_AXIS for length in lengths.values())
+    is_short = all(interval(length)[1] <= thresholds().long_axis for length in lengths.values())
     form = len(lengths), op.result.ndim, op.chain, is_short
     if (key := (*form, op.result.dtype)) not in functions:
         functions[key] = function("product", types_of(operands), lambda given: _nest(given, *form), current().location)
@@ -63,7 +63,7 @@ def shared_product(op: Dot, views: Sequence[View], frame: Ownership, functions: 
 def _nest(arguments: Sequence[Value], depth: int, kept: int, is_chain: bool, is_short: bool) -> list[Value]:
     """The first `kept` of the `depth` axes are the result's, and the others are summed over."""
     # Loops that are known to be short need not look for Ctrl-C.
-    lengths = tuple(minimum(length, LONG_AXIS) if is_short else length for length in arguments[:depth])
+    lengths = tuple(minimum(length, thresholds().long_axis) if is_short else length for length in arguments[:depth])
     groups = (arguments[start : start + depth + 2] for start in range(depth, len(arguments), depth + 2))
     a, b, out = (View(Storage(pointer), lengths, tuple(strides), offset) for pointer, offset, *strides in groups)
     times = chain if is_chain else fusible_multiply

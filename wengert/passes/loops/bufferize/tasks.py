@@ -23,9 +23,6 @@ from wengert.passes.loops.bufferize.views import View, copy, scalar_view
 from wengert.passes.loops.fusion.products import is_gemm
 from wengert.passes.thresholds import thresholds
 
-MOST_TASKS, MOST_TASKS_WITH_ARRAYS = 256, 16
-FEWEST_ITERATIONS = 8
-"""A shorter loop leaves the threads to the loops inside it."""
 THREADED_MATRIX = 1000
 """On fewer elements than this, BLAS and LAPACK keep to the thread that calls them."""
 
@@ -49,7 +46,7 @@ def _fewest_iterations(op: Loop) -> int:
 def is_threaded(op: Loop, guess: int | None = None) -> bool:
     """With no `guess` at it, a count that is not known may be as large as its bounds allow."""
     most = estimate(op.count, guess or 2**40)
-    return most >= max(2 * _fewest_iterations(op), FEWEST_ITERATIONS) and not _needs_one_thread(op.body)
+    return most >= max(2 * _fewest_iterations(op), thresholds().threaded_iterations) and not _needs_one_thread(op.body)
 
 
 Run = Callable[[Size, Size, Sequence[View]], Sequence[View]]
@@ -61,7 +58,7 @@ Gives the new ones, and their memory.
 
 def in_tasks(op: Loop, combiners: Sequence[str], count: Size, totals: Sequence[View], run: Run) -> list[View]:
     """Run the iterations of `op` in tasks. The arrays among `totals` are updated in place."""
-    most = MOST_TASKS_WITH_ARRAYS if any(total.lengths for total in totals) else MOST_TASKS
+    most = thresholds().most_array_tasks if any(total.lengths for total in totals) else thresholds().most_tasks
     whole_vectors = known(where(index(count) >= 256, 16, where(index(count) >= 16, index(4), 1)))
     grain = maximum(index(ceil_divide(count, most)), _fewest_iterations(op))
     grain_size = known(ceil_divide(grain, whole_vectors) * whole_vectors)

@@ -15,8 +15,7 @@ from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import cast, where
 from wengert.dialects.shapes import estimate, product
 from wengert.dialects.types import F64, DType
-
-UNROLLED_COPY = 8
+from wengert.passes.thresholds import thresholds
 
 
 @dataclass(eq=False)
@@ -135,7 +134,7 @@ def for_each(
 ) -> None:
     """Emit loops over every position, which are parallel unless it must be `in_order`."""
     static = [length for length in lengths if isinstance(length, int)]
-    if len(static) == len(lengths) and estimate(product(static)) <= UNROLLED_COPY:
+    if len(static) == len(lengths) and estimate(product(static)) <= thresholds().unrolled_copy:
         for position in positions(*map(range, static)):
             visit([*outer, *position])
         return

@@ -14,14 +14,12 @@ from wengert.dialects.ir import Op, Value, types_of
 from wengert.dialects.shapes import estimate
 from wengert.passes.analysis.cost import elements, incidental
 from wengert.passes.base import FunctionPass
-from wengert.passes.loops.fusion.products import LONG_AXIS
-
-FEWEST_LABELS, LEAST_WORK, MOST_WORK = 3, 16, 512
-"""A shallower or smaller product is no more code than a call, and a larger one has time to repay its code."""
+from wengert.passes.thresholds import thresholds
 
 
 def share_products(source: FuncOp) -> FuncOp:
-    chosen = incidental(source.body, lambda op: _is_small(op) and elements(op) >= LEAST_WORK)
+    least, _ = thresholds().shared_product_work
+    chosen = incidental(source.body, lambda op: _is_small(op) and elements(op) >= least)
     chosen += [op for op in source.body.nested() if _is_small(op) and any(None in v.shape for v in op.inputs)]
     return _Share.run(source, frozenset(chosen)) if chosen else source
 
@@ -29,8 +27,9 @@ def share_products(source: FuncOp) -> FuncOp:
 def _is_small(op: Op) -> bool:
     if not isinstance(op, Dot) or op.result.dtype.kind != "f" or not op.result.shape:
         return False
-    lengths = list(map(estimate, op.lengths.values()))
-    return len(lengths) >= FEWEST_LABELS and max(lengths) < LONG_AXIS and elements(op) <= MOST_WORK
+    lengths, (_, most) = list(map(estimate, op.lengths.values())), thresholds().shared_product_work
+    is_deep = len(lengths) >= 3  # two loops are no more code than a call
+    return is_deep and max(lengths) < thresholds().long_axis and elements(op) <= most
 
 
 class _Share(FunctionPass):

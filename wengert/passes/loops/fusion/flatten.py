@@ -10,9 +10,7 @@ from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import Concatenate, reshape, static_shape
 from wengert.passes.analysis.cost import iterations
 from wengert.passes.base import FunctionPass
-
-LONGEST_ROW, FEWEST_ROWS = 31, 64
-"""Longer rows fill lanes well enough, and fewer may be better unrolled."""
+from wengert.passes.thresholds import thresholds
 
 
 def _nest(op: Map) -> list[Map]:
@@ -57,7 +55,8 @@ class Flatten(FunctionPass):
     def concerns(op: Op) -> bool:
         if not isinstance(op, Map) or len(nest := _nest(op)) == 1:
             return False
-        has_short_rows = iterations(nest[-1]) <= LONGEST_ROW and math.prod(map(iterations, nest[:-1])) >= FEWEST_ROWS
+        *outer, row = map(iterations, nest)
+        has_short_rows = row <= thresholds().flattened_row and math.prod(outer) >= thresholds().many_samples
         # A flat result could not be built in a window of another tensor.
         is_piece = any(isinstance(user, Concatenate | Update) for _, result in op.stacks for user in result.users)
         return has_short_rows and not is_piece and _flat_reads(nest) is not None

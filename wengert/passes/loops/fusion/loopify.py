@@ -31,9 +31,6 @@ from wengert.passes.loops.fusion.plan import Plan
 from wengert.passes.loops.fusion.products import is_called
 from wengert.passes.thresholds import thresholds
 
-SHORT_SUM = 4
-"""A product's sum of up to this many terms is its innermost loop, which unrolls, so each element is stored once."""
-
 
 class Loopify(FunctionPass):
     def __init__(self, source: FuncOp) -> None:
@@ -147,7 +144,10 @@ class Loopify(FunctionPass):
         others = [label for label in dict.fromkeys(out + left) if label not in largest]
         order = [*largest[:-1], *others, *largest[-1:]]
         summed = [op.lengths[label] for label in order if label not in out]
-        if all(isinstance(length, int) for length in summed) and math.prod(map(estimate, summed)) <= SHORT_SUM:
+        if (
+            all(isinstance(length, int) for length in summed)
+            and math.prod(map(estimate, summed)) <= thresholds().short_sum
+        ):
             order.sort(key=lambda label: label not in out)
         times = chain if op.chain else fusible_multiply
 

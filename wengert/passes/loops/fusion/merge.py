@@ -14,14 +14,12 @@ from wengert.dialects.ir import Effect, Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import INDEX
 from wengert.passes.analysis.aliasing import base, consumed
-from wengert.passes.analysis.cost import iterations, work
+from wengert.passes.analysis.cost import ELEMENTARY, iterations, work
 from wengert.passes.base import FunctionPass
+from wengert.passes.thresholds import thresholds
 
 LOOKAHEAD = 256
 """How many ops after a map are searched for others to join it."""
-MANY_ROWS, LONG_ROW, COSTLY = 1000, 16, 20
-"""The iterations of a map, the iterations of a loop inside it, and the work beside that loop, from which lanes matter.
-"""
 
 
 class _Group:
@@ -43,13 +41,13 @@ class _Group:
 
     def would_lose_lanes(self, op: Map) -> bool:
         """Costly work on one number a row would be done without lanes, if it joined the loops along short rows."""
-        if iterations(op) < MANY_ROWS or any(stack.ndim > 1 for stack in self.stacks):
+        if iterations(op) < thresholds().unmerged_rows or any(stack.ndim > 1 for stack in self.stacks):
             return False
         flat, nested = sorted(([op], self.maps), key=_longest_loop)
-        if _longest_loop(flat) > 0 or _longest_loop(nested) < LONG_ROW:
+        if _longest_loop(flat) > 0 or _longest_loop(nested) < thresholds().long_axis:
             return False
         once_a_row, along_a_row = (sum(work(each.body) for each in maps) for maps in (flat, nested))
-        return once_a_row >= COSTLY and once_a_row > along_a_row // 8
+        return once_a_row >= ELEMENTARY and once_a_row > along_a_row // 8
 
     def admits(self, op: Op, needs: Sequence[Value]) -> bool:
         if not isinstance(op, Map) or op.count is not self.maps[0].count:

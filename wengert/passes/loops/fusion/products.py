@@ -13,18 +13,10 @@ from wengert.passes.base import FunctionPass
 from wengert.passes.loops.fusion.tiles import VECTOR_BYTES, Tiles, clamped
 from wengert.passes.thresholds import thresholds
 
-THINNEST = 4
-"""A product is done by matrices only if no side is thinner than this."""
-TILED_SIDE, TILED_SIZE = 64, 1 << 16
-"""It is tiled if its thinnest side is no longer than this, and the matrix that each tile reads is no larger."""
-PANEL_BYTES, PANELLED_DEPTH, PANELLED_SIZE = 256, 2048, 1 << 21
-"""Otherwise it is tiled in panels of this width, if one this deep, and a matrix this large, stay in cache."""
+PANEL_BYTES = 256
+"""The width of a panel."""
 PANEL_ROWS = 6
 """With two vectors of sums each, they fill the 16 registers of the smallest machines."""
-MOST_TILED = 48
-"""A function with more large products than this leaves them all to BLAS, since each tile is much code."""
-LONG_AXIS = 16
-"""The shortest axis that is worth spreading over lanes by itself."""
 
 
 def groups_of(op: Dot) -> list[str]:
@@ -44,14 +36,18 @@ def sides_of(op: Dot) -> list[int]:
 
 def _is_large(op: Dot) -> bool:
     sides = sides_of(op)
-    return op.result.dtype.kind == "f" and min(sides) >= THINNEST and math.prod(sides) >= thresholds().matrix_work
+    return (
+        op.result.dtype.kind == "f"
+        and min(sides) >= thresholds().matrix_side
+        and math.prod(sides) >= thresholds().matrix_work
+    )
 
 
 def _is_tiled(op: Dot) -> bool:
     (height, depth, width), out = sides_of(op), op.labels[2]
     _, rows, _, columns = groups_of(op)
     read_by_each = depth * (width if out.index(rows[0]) < out.index(columns[0]) else height)
-    return min(height, depth, width) <= TILED_SIDE and read_by_each <= TILED_SIZE
+    return min(height, depth, width) <= thresholds().tiled_side and read_by_each <= thresholds().tiled_elements
 
 
 def _tiled(matrices: Sequence[Value], labels: Sequence[str], chained: bool) -> Value:
@@ -71,7 +67,11 @@ def _tiled(matrices: Sequence[Value], labels: Sequence[str], chained: bool) -> V
 def _has_panels(op: Dot) -> bool:
     is_static = all(isinstance(length, int) for length in op.lengths.values())
     height, depth, width = sides_of(op)
-    return is_static and depth <= PANELLED_DEPTH and depth * max(height, width) <= PANELLED_SIZE
+    return (
+        is_static
+        and depth <= thresholds().panelled_depth
+        and depth * max(height, width) <= thresholds().panelled_elements
+    )
 
 
 def _panelled(matrices: Sequence[Value], labels: Sequence[str], chained: bool) -> Value:
@@ -106,7 +106,7 @@ def is_called(op: Op) -> bool:
 class Products(FunctionPass):
     def __init__(self, source: FuncOp) -> None:
         super().__init__(source)
-        self.may_tile = sum(map(self.concerns, source.body.nested())) <= MOST_TILED
+        self.may_tile = sum(map(self.concerns, source.body.nested())) <= thresholds().tiled_products
 
     @staticmethod
     def concerns(op: Op) -> bool:
@@ -133,11 +133,16 @@ class Products(FunctionPass):
         for term, others in ((left, columns), (right, rows)):
             length = op.lengths[out[-1]]
             is_whole = not isinstance(length, int) or length * op.result.dtype.itemsize % VECTOR_BYTES == 0
-            if term[-1] == out[-1] and out[-1] in rows + columns and is_whole and estimate(length) >= LONG_AXIS:
+            if (
+                term[-1] == out[-1]
+                and out[-1] in rows + columns
+                and is_whole
+                and estimate(length) >= thresholds().long_axis
+            ):
                 return Tiles(operands, op.labels, longest(others), out[-1], op.chain).along_columns()
         height, depth, width = sides_of(op)
         ends_in_sum = left[-1] == right[-1] and left[-1] in summed
-        if ends_in_sum and estimate(op.lengths[left[-1]]) >= LONG_AXIS and depth >= 3 * min(height, width):
+        if ends_in_sum and estimate(op.lengths[left[-1]]) >= thresholds().long_axis and depth >= 3 * min(height, width):
             first, second = sorted(map(longest, (rows, columns)), key=out.index)
             return Tiles(operands, op.labels, first, second, op.chain).along_sum()
         return None

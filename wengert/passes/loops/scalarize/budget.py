@@ -6,15 +6,8 @@ from collections.abc import Iterator, Sequence
 from wengert.dialects.control import For, If, Loop, Map
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.ir import Body, Op
-from wengert.passes.analysis.cost import elements, iterations, usual_ops
+from wengert.passes.analysis.cost import ELEMENTARY, elements, iterations, usual_ops
 from wengert.passes.thresholds import thresholds
-
-BUDGET = 6000
-"""Scalar ops for one function or map."""
-COSTLY, FEWEST_LANES = 20, 6
-UNROLL_OPS = 256
-MANY_SAMPLES = 64
-"""In a map of so many iterations lanes repay any code, so unrolling there has no budget."""
 
 
 def size_limit(body: Body, candidates: Sequence[int]) -> int:
@@ -25,7 +18,7 @@ def size_limit(body: Body, candidates: Sequence[int]) -> int:
         unrolled = sum(steps for size, steps in sizes if size is not None and size <= limit and steps <= 8 * limit)
         # Where larger tensors do most of the work, it is their loops that will fill the lanes.
         does_most = 2 * unrolled >= sum(steps for _, steps in sizes)
-        return unrolled <= BUDGET and (does_most or limit in thresholds().scalar_sizes)
+        return unrolled <= thresholds().scalarized_ops and (does_most or limit in thresholds().scalar_sizes)
 
     return next(filter(fits, candidates), 1)
 
@@ -36,9 +29,9 @@ def wants_lanes(op: Op) -> bool:
     def evaluations(op: Op) -> int:
         if isinstance(op, Map):
             return iterations(op) * max(map(evaluations, op.body), default=0)
-        return elements(op) if isinstance(op, Elementwise) and op.cost >= COSTLY else 0
+        return elements(op) if isinstance(op, Elementwise) and op.cost >= ELEMENTARY else 0
 
-    return evaluations(op) >= FEWEST_LANES
+    return evaluations(op) >= thresholds().vector_evaluations
 
 
 def _unrolled_ops(op: Op) -> int:
@@ -48,7 +41,11 @@ def _unrolled_ops(op: Op) -> int:
 
 def is_unrollable(op: Op) -> bool:
     count = op.count.constant if isinstance(op, For | Map) else None
-    return count is not None and 0 < count <= thresholds().unrolled_iterations and _unrolled_ops(op) <= UNROLL_OPS
+    return (
+        count is not None
+        and 0 < count <= thresholds().unrolled_iterations
+        and _unrolled_ops(op) <= thresholds().unrolled_loop_ops
+    )
 
 
 def _short_loops(body: Body, runs: int) -> Iterator[tuple[float, int, Op]]:
@@ -58,7 +55,7 @@ def _short_loops(body: Body, runs: int) -> Iterator[tuple[float, int, Op]]:
             assert isinstance(op, Loop)
             added = _unrolled_ops(op) - _unrolled_ops(op) // iterations(op)
             yield runs * iterations(op) / (added + 1), added, op
-        elif isinstance(op, Map) and iterations(op) >= MANY_SAMPLES:
+        elif isinstance(op, Map) and iterations(op) >= thresholds().many_samples:
             continue
         for position, inner in enumerate(op.bodies):
             is_rare = isinstance(op, If) and op.rare and position == 0

@@ -10,8 +10,7 @@ from wengert.dialects import ranges
 from wengert.dialects.control import Carry, Loop, Map
 from wengert.dialects.indexing import Slice, Update
 from wengert.dialects.ir import Extent, Op, Size, Value
-
-MOST_PLACES = 8
+from wengert.passes.thresholds import thresholds
 
 Place = tuple[Size, ...]
 
@@ -37,7 +36,9 @@ def registers_for(op: Loop, carry: Carry) -> list[Register]:
     if not accesses or any(each.steps or any(v.depth >= op.index.depth for v in _starts(each)) for each in accesses):
         return []
     places = list(dict.fromkeys(map(place_of, accesses)))
-    are_apart = len(places) <= MOST_PLACES and all(_differ(*pair) for pair in combinations(places, 2))
+    are_apart = len(places) <= thresholds().promoted_elements and all(
+        _differ(*pair) for pair in combinations(places, 2)
+    )
     are_safe = are_apart and all(_is_inside(place, carry.start) for place in places)
     return [Register(carry, place) for place in places] if are_safe else []
 

@@ -17,7 +17,6 @@ from wengert.dialects.types import Type, scalar
 from wengert.passes.analysis.aliasing import consumed
 from wengert.passes.analysis.cost import elements, iterations
 from wengert.passes.base import rebuilt
-from wengert.passes.common.simplify import SMALL_SIGNATURE
 from wengert.passes.loops.scalarize.budget import is_unrollable, over_budget, size_limit, wants_lanes
 from wengert.passes.loops.scalarize.elements import ByElements, Elements
 from wengert.passes.loops.scalarize.registers import Place, Register, place_of, registers_for
@@ -204,7 +203,7 @@ class _Scalarize(ByElements):
 
 
 def _passed_apart(values: Iterable[Value]) -> list[bool]:
-    return [value.ty.size is not None and value.ty.size <= SMALL_SIGNATURE for value in values]
+    return [value.ty.size is not None and value.ty.size <= thresholds().call_elements for value in values]
 
 
 def _function(callee: FuncOp) -> FuncOp:

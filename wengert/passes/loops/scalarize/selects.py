@@ -7,9 +7,7 @@ from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.ir import Body, Op, Value
 from wengert.passes.analysis.cost import work
-
-MOST_WORK = 8
-"""In both arms together. A wrong guess costs about twice as much."""
+from wengert.passes.thresholds import thresholds
 
 
 def selections(op: Loop) -> set[Op]:
@@ -30,7 +28,7 @@ def _branches(body: Body) -> Iterator[If]:
 def _is_cheap(op: If) -> bool:
     is_scalar = not any(value.shape for value in op.outputs)
     is_safe = all(inner.speculatable for arm in op.bodies for inner in arm)
-    return is_scalar and is_safe and len(op.outputs) + sum(map(work, op.bodies)) <= MOST_WORK
+    return is_scalar and is_safe and len(op.outputs) + sum(map(work, op.bodies)) <= thresholds().selected_work
 
 
 def _follows_data(condition: Value, op: Loop) -> bool:

@@ -21,13 +21,6 @@ from wengert.passes.thresholds import thresholds
 
 Product = Dot | SolveTriangular
 
-CACHED_MATRIX = 1 << 14
-"""The most elements of a shared operand that stays in cache beside a chunk."""
-CHUNK_ELEMENTS = 1 << 14
-"""A chunk's largest temporary has about this many elements, so that it stays in cache."""
-TURNING_COST = 8
-"""The batch goes last if a sample computes this many times as many elements as it reads and writes."""
-
 
 def is_worth_sharing(operand: Value) -> bool:
     return estimated_size(operand) >= thresholds().shared_matrix * (1 if operand.ndim == 1 else 4)
@@ -76,7 +69,7 @@ def _chunk_length(body: Body, varying: set[Value], count: Size) -> int:
     own = max([1, *(estimated_size(value) for op in body for value in op.outputs if value in varying)])
     shared = max(map(estimated_size, _shared_operands(body, varying)), default=0)
     shortest, longest = thresholds().chunk_lengths
-    best = min(1 << (max(CHUNK_ELEMENTS // own, shared // 64, shortest).bit_length() - 1), longest)
+    best = min(1 << (max(thresholds().cached_elements // own, shared // 64, shortest).bit_length() - 1), longest)
     # One that leaves no samples over saves a second copy of the body.
     nearby = sorted(range(best // 2, 2 * best, 8), key=lambda length: abs(length - best))
     return next((length for length in nearby if isinstance(count, int) and count % length == 0), best)
@@ -84,11 +77,13 @@ def _chunk_length(body: Body, varying: set[Value], count: Size) -> int:
 
 def _prefers_batch_last(body: Body, varying: set[Value], carried: int) -> bool:
     shared = _shared_operands(body, varying)
-    if any(op.regions for op in body) or not all(estimated_size(value) <= CACHED_MATRIX for value in shared):
+    if any(op.regions for op in body) or not all(
+        estimated_size(value) <= thresholds().cached_elements for value in shared
+    ):
         return False
     made = [op.result for op in body if isinstance(op, Elementwise | Dot) and op.result in varying]
     moved = [*body.arguments[1 + carried :], *body.yielded[carried:]]
-    return sum(map(estimated_size, made)) >= TURNING_COST * sum(map(estimated_size, moved))
+    return sum(map(estimated_size, made)) >= thresholds().batch_last_ratio * sum(map(estimated_size, moved))
 
 
 def _last(batch: Value) -> Value:

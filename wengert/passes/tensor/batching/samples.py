@@ -58,7 +58,9 @@ def _seeds(ops: Sequence[Op]) -> Iterator[tuple[Op, Link]]:
             shared = [value for value in op.inputs if value not in link]
             is_long = any((value.shape[axis] or 0) >= thresholds().chunked_samples for value, axis in link.items())
             fits = len(shared) == 1 and chunks.is_worth_sharing(shared[0])
-            if is_long and (isinstance(op, Map) or (fits and estimated_size(shared[0]) <= chunks.CACHED_MATRIX)):
+            if is_long and (
+                isinstance(op, Map) or (fits and estimated_size(shared[0]) <= thresholds().cached_elements)
+            ):
                 yield op, link
 
 

@@ -32,15 +32,7 @@ from wengert.passes.analysis.cost import incidental
 from wengert.passes.base import FunctionPass
 from wengert.passes.tensor.linalg import algorithms, lapack
 from wengert.passes.tensor.linalg.code import Code, Looped, Unrolled, packed
-
-UNROLLED, UNROLLED_IN_SAMPLE = 6, 12
-"""The longest side for straight-line code. It pays for longer inside a map, where scalars fill SIMD lanes."""
-INCIDENTAL = 9
-"""A matrix with more elements gets loops instead, if they are run only once among much other work."""
-LOOPED = 24
-"""Up to the size of a square with this side, loops beat a call to LAPACK."""
-LOOPED_IN_LANES = 64
-"""The same for many right-hand sides, which fill the lanes. BLAS would wake its threads for microseconds of work."""
+from wengert.passes.thresholds import thresholds
 
 
 class Library(Protocol):
@@ -57,14 +49,14 @@ def expand_linalg(source: FuncOp, library: Library = lapack) -> FuncOp:
 
 def _may_unroll(op: Op) -> bool:
     is_direct = isinstance(op, Factorization | SolveTriangular) and not isinstance(op, Spectral)
-    return is_direct and INCIDENTAL < (op.inputs[0].ty.size or 0) <= UNROLLED**2
+    return is_direct and thresholds().incidental_matrix < (op.inputs[0].ty.size or 0) <= thresholds().unrolled_side ** 2
 
 
 class _Expand(FunctionPass):
     def __init__(self, source: FuncOp, library: Library) -> None:
         super().__init__(source, library)
         self.library = library
-        self.unrolled = UNROLLED
+        self.unrolled = thresholds().unrolled_side
         self.incidental = set(incidental(source.body, _may_unroll))
 
     @staticmethod
@@ -73,7 +65,7 @@ class _Expand(FunctionPass):
 
     def copy_region(self, op: Op, inputs: Sequence[Value], body: Body) -> Body:
         outer = self.unrolled
-        self.unrolled = UNROLLED_IN_SAMPLE if isinstance(op, Map) else outer
+        self.unrolled = thresholds().unrolled_sample_side if isinstance(op, Map) else outer
         copied = super().copy_region(op, inputs, body)
         self.unrolled = outer
         return copied
@@ -90,10 +82,11 @@ class _Expand(FunctionPass):
                 return self.copy(op)
         return [conform(value, result.shape) for value, result in zip(results, op.outputs, strict=True)]
 
-    def code_for(self, op: Op, lengths: Sequence[Size], looped: int = LOOPED) -> type[Code] | None:
+    def code_for(self, op: Op, lengths: Sequence[Size], columns: int = 1) -> type[Code] | None:
         if op not in self.incidental and all(isinstance(length, int) and length <= self.unrolled for length in lengths):
             return Unrolled
         longest, *others = sorted((interval(length)[1] for length in lengths), reverse=True)
+        looped = thresholds().looped_side if columns < 8 else thresholds().looped_side_in_lanes
         return Looped if longest * (others or [longest])[0] <= looped**2 else None
 
     def factors(self, op: Factorization, matrix: Value, inner: Size) -> Sequence[Value]:
@@ -110,7 +103,7 @@ class _Expand(FunctionPass):
         def with_code(code: type[Code]) -> Value:
             return self.by_columns(code, sides, lambda side: algorithms.substitute(code(), op, matrix, side))
 
-        if code := self.code_for(op, sizes(matrix), LOOPED if estimate(sizes(sides)[1]) < 8 else LOOPED_IN_LANES):
+        if code := self.code_for(op, sizes(matrix), estimate(sizes(sides)[1])):
             return with_code(code)
         result = self.library.solve_triangular(op, matrix, sides)
         if not op.chain:
