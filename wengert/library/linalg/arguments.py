@@ -1,26 +1,29 @@
 """How the public functions take matrices and stacks of them, and how they report failure."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.linalg import LinAlgError
+from numpy.typing import ArrayLike
 
 from wengert.compiler.api import vmap
 from wengert.library.linalg.primitives import as_square
+from wengert.library.support.types import Array
 
 
-def inexact(*arrays: Any) -> Any:
+def inexact(*arrays: ArrayLike) -> list[Array]:
     """The arrays in one dtype. Integers count as float64."""
     given = [np.asarray(a) for a in arrays]
     dtype = np.result_type(*[a.dtype if a.dtype.kind in "fc" else np.float64 for a in given])
     return [a.astype(dtype) for a in given]
 
 
-def in_double(function: Any, *arrays: Any) -> Any:
+def in_double(function: Callable[..., Any], *arrays: Array) -> Any:
     """`function(*arrays)` as NumPy computes it: in double precision, with its floats rounded to that of the arrays."""
     precision = np.finfo(arrays[0].dtype).dtype
 
-    def rounded(result: Any) -> Any:
+    def rounded(result: Array) -> Array:
         kind = result.dtype.kind
         return (
             result.astype(np.result_type(precision, np.complex64) if kind == "c" else precision)
@@ -32,22 +35,22 @@ def in_double(function: Any, *arrays: Any) -> Any:
     return tuple([rounded(result) for result in results]) if isinstance(results, tuple) else rounded(results)
 
 
-def matrices(a: Any, error: Any = LinAlgError) -> Any:
+def matrices(a: ArrayLike, error: type[Exception] = LinAlgError) -> Array:
     (a,) = inexact(a)
     if a.ndim < 2:
         raise error(f"{a.ndim}-dimensional array given. Array must be at least two-dimensional")
     return a
 
 
-def squares(a: Any, error: Any = LinAlgError) -> Any:
+def squares(a: ArrayLike, error: type[Exception] = LinAlgError) -> Array:
     a = matrices(a, error)
     if a.shape[-1] != a.shape[-2]:
         raise error("Last 2 dimensions of the array must be square")
     return as_square(a)
 
 
-def each(function: Any, *stacks: Any) -> Any:
-    """`function` of the matrices at each place of some stacks, whose leading axes broadcast."""
+def each(function: Callable[..., Any], *stacks: Array) -> Any:
+    """Map `function` over stacks of matrices, whose leading axes broadcast."""
     rank = max([a.ndim for a in stacks])
     if rank == 2:
         return function(*stacks)
@@ -58,14 +61,14 @@ def each(function: Any, *stacks: Any) -> Any:
 
 
 def checked(outcome: Any, message: str) -> Any:
-    """The results of a building block, without its last, which says whether it failed."""
+    """A building block's results without the last, which is its failure flag. Raises `LinAlgError` if that is set."""
     *results, failed = outcome
     if np.any(failed):
         raise LinAlgError(message)
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def solved(function: Any, a: Any, b: Any, message: str, *others: Any) -> Any:
+def solved(function: Callable[..., Any], a: Array, b: Array, message: str, *others: Any) -> Any:
     """`function(a, b, *others)` gives a solution and a flag. `b` is one vector, or else a stack of matrices."""
     if b.ndim == 0 or b.shape[-min(b.ndim, 2)] != a.shape[-1]:
         raise ValueError(f"the shapes {a.shape} and {b.shape} of a system and its right-hand side are not aligned")

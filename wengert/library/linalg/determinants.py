@@ -1,11 +1,12 @@
 """Determinants.
 
-The derivative of one is the adjugate, which is a polynomial, and so exists where the inverse does not.
+A determinant's derivative is the adjugate. That is a polynomial, and so exists even where the inverse does not.
 """
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from wengert.compiler.api import jvp, stop_gradient
 from wengert.compiler.custom import custom_jvp
@@ -15,20 +16,21 @@ from wengert.library.linalg.primitives import as_square, longest
 from wengert.library.linalg.spectra import svd
 from wengert.library.linalg.systems import inverse
 from wengert.library.linalg.triangular import divide_right, swap_rows
+from wengert.library.support.types import Array, Pytree
 
 
-def _parity(pivots: Any, dtype: Any) -> Any:
+def _parity(pivots: Array, dtype: DTypeLike) -> Array:
     return np.prod(np.where(pivots == np.arange(len(pivots)), 1.0, -1.0).astype(dtype))
 
 
-def by_pivots(a: Any, verdict: str = "") -> Any:
-    """Their product, in double precision whatever that of the factors."""
+def by_pivots(a: Array, verdict: str = "") -> Array:
+    """The determinant as the product of LU's pivots, multiplied in double precision."""
     factors, pivots, _ = lu(a, verdict)
     return _parity(pivots, a.dtype) * np.prod(diagonal(factors), dtype=np.result_type(a.dtype, np.float64))
 
 
 @custom_jvp
-def slogdet(a: Any) -> Any:
+def slogdet(a: Array) -> tuple[Array, Array]:
     factors, pivots, singular = lu(a, "numpy")
     entries = diagonal(factors)
     sign = _parity(pivots, a.dtype) * np.prod(np.sign(entries))
@@ -36,14 +38,14 @@ def slogdet(a: Any) -> Any:
 
 
 @slogdet.defjvp
-def _slogdet_jvp(primals: Any, tangents: Any) -> Any:
+def _slogdet_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Pytree, Pytree]:
     sign, size = slogdet(primals[0])
     change = np.sum(inverse(primals[0], "numpy")[0].T * tangents[0])
     return (sign, size), (sign * 1j * change.imag if is_complex(sign) else np.zeros_like(sign), real_part(change))
 
 
 @custom_jvp
-def det(a: Any) -> Any:
+def det(a: Array) -> Array:
     """The product of the pivots. If that leaves the range of floats on the way, it is taken by logarithms."""
     value = by_pivots(a, "numpy")
     if longest(a) > 2 and not np.finfo(a.dtype).tiny <= abs(value) < np.inf:
@@ -53,24 +55,24 @@ def det(a: Any) -> Any:
 
 
 @det.defjvp
-def _det_jvp(primals: Any, tangents: Any) -> Any:
+def _det_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
     (a,), (da,) = primals, tangents
     n = a.shape[0]
     derivatives = _by_minors(padded(a, 3)[n:, n:])[3 - n :, 3 - n :] if longest(a) <= 3 else _adjugate(a)
     return det(a), np.sum(derivatives.T * da)
 
 
-def _by_minors(a: Any) -> Any:
+def _by_minors(a: Array) -> Array:
     """The adjugate of a 3 by 3 matrix."""
 
-    def cofactor(i: int, j: int) -> Any:
+    def cofactor(i: int, j: int) -> Array:
         return a[i - 2, j - 2] * a[i - 1, j - 1] - a[i - 2, j - 1] * a[i - 1, j - 2]
 
     return np.array([[cofactor(i, j) for i in (0, 1, 2)] for j in (0, 1, 2)])
 
 
 @custom_jvp
-def _adjugate(a: Any) -> Any:
+def _adjugate(a: Array) -> Array:
     """`det * inv` keeps its digits however near to singular `a` is. Only its own derivative would lose them."""
     value = det(a)
     if np.finfo(a.dtype).tiny <= abs(value) < np.inf:
@@ -80,8 +82,8 @@ def _adjugate(a: Any) -> Any:
     return _parity(pivots, a.dtype) * swap_rows(pivots, unswapped.T, reverse=True).T
 
 
-def _upper_adjugate(a: Any) -> Any:
-    """That of the upper triangle, grown from its last corner with no division."""
+def _upper_adjugate(a: Array) -> Array:
+    """The adjugate of the upper triangle, built up from its last corner with no division."""
     n, above = a.shape[0], np.triu(a, 1)
     result, minor = np.zeros_like(a), a.dtype.type(1)
     for k in range(n):
@@ -95,7 +97,7 @@ def _upper_adjugate(a: Any) -> Any:
 
 
 @_adjugate.defjvp
-def _adjugate_jvp(primals: Any, tangents: Any) -> Any:
+def _adjugate_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
     """Fixed rotations move the three least singular values to the last corner, where nothing is divided by them."""
     (a,), (da,) = primals, tangents
     u, _, vh, _ = svd(stop_gradient(a))
@@ -104,7 +106,7 @@ def _adjugate_jvp(primals: Any, tangents: Any) -> Any:
     return _adjugate(a), by_pivots(u @ vh) * (adjoint(vh) @ change @ adjoint(u))
 
 
-def _by_corner(a: Any) -> Any:
+def _by_corner(a: Array) -> Array:
     """The adjugate, from that of the Schur complement of the last 3 by 3 corner.
 
     If the rest is singular, the rank is so low that the determinant's first three derivatives are zero.

@@ -1,7 +1,7 @@
 """The exponential of one matrix, by scaling and squaring with Padé's approximant of degree 13."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from wengert.compiler.api import stop_gradient
 from wengert.library.linalg.matrices import identity_like, on_diagonal
 from wengert.library.linalg.systems import solve
 from wengert.library.support.differentiation import straight_through
+from wengert.library.support.types import Array
 
 _PADE = tuple(math.comb(13, k) / math.perm(26, k) for k in range(14))
 _REACH = 4.25
@@ -16,17 +17,17 @@ _REACH = 4.25
 _MOST_SPARED = 20
 
 
-def _halvings(size: Any) -> Any:
+def _halvings(size: Array) -> Array:
     return np.ceil(np.log2(size / _REACH))
 
 
-def _norm(a: Any) -> Any:
+def _norm(a: Array) -> Array:
     """The 1-norm, or for a complex matrix a close bound on it that needs no roots."""
     a = stop_gradient(a)
     return np.max(np.sum(np.abs(a.real) + np.abs(a.imag) if np.iscomplexobj(a) else np.abs(a), 0), initial=0)
 
 
-def expm(a: Any) -> Any:
+def expm(a: Array) -> Array:
     """The powers of a matrix can be far smaller than its norm suggests. Fewer squarings then lose fewer digits."""
     size = _norm(a)
     most = np.maximum(_halvings(size), 0) if np.isfinite(size) else np.zeros_like(size)[()]
@@ -39,7 +40,7 @@ def expm(a: Any) -> Any:
     grown = np.exp2(spared)
     a, a2, a4, a6 = a * grown, a2 * grown**2, a4 * grown**4, a6 * grown**6
 
-    def series(c: Any) -> Any:
+    def series(c: Sequence[float]) -> Array:
         return c[0] * identity_like(a) + c[1] * a2 + c[2] * a4 + c[3] * a6 + a6 @ (c[4] * a2 + c[5] * a4 + c[6] * a6)
 
     even, odd = series(_PADE[::2]), a @ series(_PADE[1::2])
@@ -47,6 +48,6 @@ def expm(a: Any) -> Any:
     exponents, is_triangular = np.diagonal(stop_gradient(a)), not (np.any(np.tril(a, -1)) and np.any(np.triu(a, 1)))
     for _ in range(int(most - spared)):
         result, exponents = result @ result, 2 * exponents
-        if is_triangular:  # beside a fast rate, a slow one is scaled down until its exponential rounds to 1
+        if is_triangular:  # scaling for a large diagonal entry makes a small one's exponential round to 1
             result = straight_through(np.where(on_diagonal(a), np.exp(exponents), result), result)
     return result

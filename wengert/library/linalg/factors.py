@@ -1,6 +1,6 @@
 """The triangular factorisations of one matrix, and their derivatives. None raises."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,17 +17,18 @@ from wengert.library.linalg.matrices import (
 )
 from wengert.library.linalg.primitives import as_square, factorize
 from wengert.library.linalg.triangular import divide_right, lu_solve, solve_triangular, swap_rows
+from wengert.library.support.types import Array, Pytree
 
 
 @custom_jvp(nondiff_argnums=(1,))
-def lu(a: Any, verdict: str = "") -> Any:
-    """`(factors, pivots, singular)` of a square matrix, as LAPACK packs them. `verdict` is that of `wg.lu`."""
+def lu(a: Array, verdict: str = "") -> tuple[Array, Array, Array]:
+    """`(factors, pivots, singular)` of a square matrix, as LAPACK packs them. `verdict` is passed to the op `wg.lu`."""
     factors, pivots, singular = factorize("lu", as_pairs(a), verdict=verdict)
     return like(a, factors), pivots, singular
 
 
 @lu.defjvp
-def _lu_jvp(verdict: str, primals: Any, tangents: Any) -> Any:
+def _lu_jvp(verdict: str, primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Pytree, Pytree]:
     factors, pivots, singular = lu(primals[0], verdict)
     left = solve_triangular(factors, swap_rows(pivots, tangents[0]), lower=True, unit=True)
     # Only what is below the diagonal is divided by the pivots, so the last of them may be zero.
@@ -37,14 +38,14 @@ def _lu_jvp(verdict: str, primals: Any, tangents: Any) -> Any:
 
 
 @custom_jvp(nondiff_argnums=(1,))
-def cholesky(a: Any, upper: bool = False) -> Any:
+def cholesky(a: Array, upper: bool = False) -> tuple[Array, Array]:
     """`(factor, failed)`: the lower factor of the lower triangle. It means nothing if `a` is not positive definite."""
     factor, failed = factorize("cholesky", as_pairs(a), upper=upper)
     return like(a, factor), failed
 
 
 @cholesky.defjvp
-def _cholesky_jvp(upper: bool, primals: Any, tangents: Any) -> Any:
+def _cholesky_jvp(upper: bool, primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Pytree, Pytree]:
     factor, failed = cholesky(primals[0], upper)
     left = solve_triangular(factor, hermitian(tangents[0]), lower=True)
     change = factor @ lower_half(divide_right(left, adjoint(factor), lower=False))
@@ -52,37 +53,37 @@ def _cholesky_jvp(upper: bool, primals: Any, tangents: Any) -> Any:
 
 
 @custom_jvp(nondiff_argnums=(1,))
-def qr(a: Any, complete: bool = False) -> Any:
+def qr(a: Array, complete: bool = False) -> tuple[Array, Array]:
     """`(q, r)`, with LAPACK's signs. With `complete`, `q` is square."""
     q, r = factorize("qr", as_pairs(a), complete)
     return like(a, q), like(a, r)
 
 
 @qr.defjvp
-def _qr_jvp(complete: bool, primals: Any, tangents: Any) -> Any:
+def _qr_jvp(complete: bool, primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Pytree, Pytree]:
     (a,), (da,) = primals, tangents
     whole_q, whole_r = qr(a, complete)
     k = min(a.shape[0], a.shape[1])
     q, r = whole_q[:, :k], whole_r[:k]
     scaled = divide_right(da[:, :k], r[:, :k], lower=False)
     inside = adjoint(q) @ scaled
-    turn = np.tril(inside, -1) - adjoint(np.tril(inside, -1))
+    rotation = np.tril(inside, -1) - adjoint(np.tril(inside, -1))
     if is_complex(a):  # the diagonal of `r` stays real
-        turn = turn + np.where(on_diagonal(inside), 1j * inside.imag, 0)
-    dq, dr = q @ (turn - inside) + scaled, np.triu(adjoint(q) @ da - turn @ r)
+        rotation = rotation + np.where(on_diagonal(inside), 1j * inside.imag, 0)
+    dq, dr = q @ (rotation - inside) + scaled, np.triu(adjoint(q) @ da - rotation @ r)
     if complete:
         dq, dr = _completed(q, dq), np.concatenate([dr, np.zeros_like(whole_r[k:])])
     return (whole_q, whole_r), (dq, dr)
 
 
-def _completed(q: Any, dq: Any) -> Any:
+def _completed(q: Array, dq: Array) -> Array:
     """The tangent of a square `q`, from that of its first `k` columns.
 
     A product of `k` reflections differs from the identity by a matrix of rank `k`. So its other columns differ from
     the identity's by `(q - 1) @ mixture`, where `mixture` is what makes them orthogonal to the first.
     """
-    k, moved = q.shape[1], q - identity_like(q)
-    factors, pivots, _ = lu(as_square(adjoint(moved[:k])))
+    k, from_identity = q.shape[1], q - identity_like(q)
+    factors, pivots, _ = lu(as_square(adjoint(from_identity[:k])))
     mixture = lu_solve(factors, pivots, adjoint(q[k:]))
     change = lu_solve(factors, pivots, adjoint(dq[k:]) - adjoint(dq[:k]) @ mixture)
-    return np.concatenate([dq, dq @ mixture + moved @ change], 1)
+    return np.concatenate([dq, dq @ mixture + from_identity @ change], 1)

@@ -1,10 +1,10 @@
 """The pseudoinverse and least squares. Singular values up to `cutoff` count as zero.
 
 The rules are Golub and Pereyra's. They involve no singular vectors, and so hold where singular values are equal.
-They take what is cut off for rounding error. Where it is more, `truncated_inverse` has the derivative.
+They assume that what is cut off is only rounding error. Where it is more, differentiate `truncated_inverse` instead.
 """
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,38 +12,39 @@ from wengert.compiler.api import stop_gradient
 from wengert.compiler.custom import custom_jvp
 from wengert.library.linalg.matrices import adjoint
 from wengert.library.linalg.spectra import svd
+from wengert.library.support.types import Array
 
 
-def _scaled_basis(s: Any, vh: Any, cutoff: Any) -> Any:
+def _scaled_basis(s: Array, vh: Array, cutoff: Array) -> Array:
     return adjoint(vh) * np.where(s <= cutoff, 0, 1 / s)
 
 
-def truncated_inverse(a: Any, cutoff: Any) -> Any:
+def truncated_inverse(a: Array, cutoff: Array) -> Array:
     u, s, vh, _ = svd(a)
     return _scaled_basis(s, vh, cutoff) @ adjoint(u)
 
 
 @custom_jvp
-def pseudoinverse(a: Any, cutoff: Any) -> Any:
+def pseudoinverse(a: Array, cutoff: Array) -> Array:
     return truncated_inverse(a, cutoff)
 
 
 @pseudoinverse.defjvp
-def _pseudoinverse_jvp(primals: Any, tangents: Any) -> Any:
+def _pseudoinverse_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
     (a, cutoff), (da, _) = primals, tangents
     p = pseudoinverse(a, cutoff)
     if a.shape[0] < a.shape[1]:  # so that no product is larger than `a`
-        return p, adjoint(_tall_change(adjoint(a), adjoint(p), adjoint(da)))
-    return p, _tall_change(a, p, da)
+        return p, adjoint(_tall_tangent(adjoint(a), adjoint(p), adjoint(da)))
+    return p, _tall_tangent(a, p, da)
 
 
-def _scale_of(p: Any) -> Any:
-    """A term that has `p` twice divides one of them by this, so that no intermediate value has its square."""
+def _scale_of(p: Array) -> Array:
+    """The size of `p`. A term with two factors `p` divides one by this, so that their product cannot overflow."""
     largest = np.max(np.abs(stop_gradient(p)), initial=0)
     return np.where(largest > 0, largest, 1)
 
 
-def _tall_change(a: Any, p: Any, da: Any) -> Any:
+def _tall_tangent(a: Array, p: Array, da: Array) -> Array:
     unit = _scale_of(p)
     outside = adjoint(da) - (adjoint(da) @ (a * unit)) @ (p / unit)
     back = adjoint(p @ da) @ p
@@ -51,14 +52,14 @@ def _tall_change(a: Any, p: Any, da: Any) -> Any:
 
 
 @custom_jvp
-def least_squares(a: Any, b: Any, cutoff: Any) -> Any:
+def least_squares(a: Array, b: Array, cutoff: Array) -> Array:
     """The shortest `x` that makes `a @ x - b` shortest."""
     u, s, vh, _ = svd(a)
     return _scaled_basis(s, vh, cutoff) @ (adjoint(u) @ b)
 
 
 @least_squares.defjvp
-def _least_squares_jvp(primals: Any, tangents: Any) -> Any:
+def _least_squares_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
     (a, b, cutoff), (da, db, _) = primals, tangents
     p, x = pseudoinverse(a, cutoff), least_squares(a, b, cutoff)
     back = adjoint(da) @ (adjoint(p) @ x)

@@ -1,30 +1,30 @@
-"""The ways into the IR. The frontend stages these functions itself, so they exist only in compiled code."""
+"""The IR's linear algebra ops, as functions. They are intrinsics, so they exist only in compiled code."""
 
-from typing import Any
+from wengert.library.support.types import Array
 
 _COMPILED_ONLY = "this function can be called only from compiled code"
 
 
-def solve_triangular(matrix: Any, sides: Any, lower: bool, unit: bool) -> Any:
+def solve_triangular(matrix: Array, sides: Array, lower: bool, unit: bool) -> Array:
     """`wg.solve_triangular`."""
     raise RuntimeError(_COMPILED_ONLY)
 
 
-def swap_rows(pivots: Any, sides: Any, reverse: bool) -> Any:
+def swap_rows(pivots: Array, sides: Array, reverse: bool) -> Array:
     """`wg.swap_rows`."""
     raise RuntimeError(_COMPILED_ONLY)
 
 
-def factorize(name: str, matrix: Any, complete: bool = False, **options: bool | str) -> Any:
-    """The results of the op `wg.<name>`, which must not be differentiated. With `complete` its `k` is `m`."""
+def factorize(name: str, matrix: Array, complete: bool = False, **options: bool | str) -> tuple[Array, ...]:
+    """The results of the op `wg.<name>`, which must not be differentiated. `complete` is QR's mode."""
     raise RuntimeError(_COMPILED_ONLY)
 
 
-def as_square(matrix: Any) -> Any:
-    """A copy whose last two lengths, which are equal when the program runs, are so to the compiler too."""
+def as_square(matrix: Array) -> Array:
+    """A copy of a square matrix, or a stack, whose last two lengths the compiler knows to be equal."""
     raise RuntimeError(_COMPILED_ONLY)
 
 
-def longest(array: Any) -> int:
+def longest(array: Array) -> int:
     """A bound on the lengths of `array` that is known at compile time."""
     raise RuntimeError(_COMPILED_ONLY)

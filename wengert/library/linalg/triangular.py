@@ -1,18 +1,17 @@
 """Substitution, and solving from factors. The right-hand sides are a vector or a matrix of the factors' dtype.
 
-All of it is linear in the sides and made of primitives, so a derivative rule may apply it to a tangent.
+All of it is linear in the right-hand sides and made of primitives, so a derivative rule may apply it to a tangent.
 """
-
-from typing import Any
 
 import numpy as np
 
 from wengert.library.linalg import primitives
 from wengert.library.linalg.matrices import adjoint, as_complex, as_pairs, diagonal, is_complex
+from wengert.library.support.types import Array
 
 
-def solve_triangular(a: Any, b: Any, lower: bool, unit: bool = False) -> Any:
-    """Reads one triangle of `a`, and with `unit` takes its diagonal for ones."""
+def solve_triangular(a: Array, b: Array, lower: bool, unit: bool = False) -> Array:
+    """Reads one triangle of `a`, and with `unit` takes its diagonal to be ones."""
     if b.ndim == 1:
         return solve_triangular(a, b[:, None], lower, unit)[:, 0]
     if not is_complex(a):
@@ -26,12 +25,12 @@ def solve_triangular(a: Any, b: Any, lower: bool, unit: bool = False) -> Any:
     return as_complex(np.moveaxis(x.reshape(n, 2, count), 1, -1))
 
 
-def divide_right(b: Any, a: Any, lower: bool, unit: bool = False) -> Any:
+def divide_right(b: Array, a: Array, lower: bool, unit: bool = False) -> Array:
     """`b @ inv(a)`."""
     return solve_triangular(a.T, b.T, not lower, unit).T
 
 
-def swap_rows(pivots: Any, b: Any, reverse: bool = False) -> Any:
+def swap_rows(pivots: Array, b: Array, reverse: bool = False) -> Array:
     """`b` with its rows in the order that `lu` gave those of its matrix, or with `reverse`, out of that order."""
     if b.ndim == 1:
         return swap_rows(pivots, b[:, None], reverse)[:, 0]
@@ -41,7 +40,7 @@ def swap_rows(pivots: Any, b: Any, reverse: bool = False) -> Any:
     return as_complex(primitives.swap_rows(pivots, as_pairs(b).reshape(n, 2 * count), reverse).reshape(n, count, 2))
 
 
-def lu_solve(factors: Any, pivots: Any, b: Any, transposed: bool = False) -> Any:
+def lu_solve(factors: Array, pivots: Array, b: Array, transposed: bool = False) -> Array:
     """Solves `a @ x = b`, or `a.T @ x = b`, from the results of `lu(a)`."""
     if transposed:
         y = solve_triangular(factors.T, solve_triangular(factors.T, b, lower=True), lower=False, unit=True)
@@ -51,6 +50,6 @@ def lu_solve(factors: Any, pivots: Any, b: Any, transposed: bool = False) -> Any
     )
 
 
-def cholesky_solve(factor: Any, b: Any) -> Any:
+def cholesky_solve(factor: Array, b: Array) -> Array:
     """Solves `a @ x = b` from the lower factor of `a`."""
     return solve_triangular(adjoint(factor), solve_triangular(factor, b, lower=True), lower=False)

@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.errors import CompileError
 from wengert.library.registry import implements
+from wengert.library.support.types import Array
 
 _STATISTICS: dict[str, Any] = {"maximum": np.max, "minimum": np.min, "mean": np.mean, "median": np.median}
 _KEYWORDS: dict[str, Any] = {
@@ -19,12 +21,12 @@ _KEYWORDS: dict[str, Any] = {
 
 
 def _pairs(given: Any, rank: int) -> Any:
-    """For each axis, what holds before it and after it."""
+    """An option as a pair `(before, after)` for each axis."""
     return [(None, None)] * rank if given is None else np.broadcast_to(given, (rank, 2))
 
 
-def _copied(a: Any, places: Any, mode: str, reflect_type: Any) -> Any:
-    """What lies at these places beyond the ends of the first axis."""
+def _copied(a: Array, places: Array, mode: str, reflect_type: str) -> Array:
+    """The elements at these indices beyond the ends of the first axis, for the modes that copy."""
     count = len(a)
     if mode == "edge":
         return a[np.clip(places, 0, count - 1)]
@@ -42,7 +44,7 @@ def _copied(a: Any, places: Any, mode: str, reflect_type: Any) -> Any:
     return np.where(shifts != 0, turned + 2 * shifts * (a[-1] - a[0]), turned).astype(a.dtype)
 
 
-def _border(a: Any, width: Any, mode: str, option: Any) -> Any:
+def _border(a: Array, width: int, mode: str, option: Any) -> Array:
     """What goes before the first axis of `a`. What goes after it is the border of the reversed array."""
     shape = (width, *a.shape[1:])
     if mode in ("constant", "empty"):
@@ -60,7 +62,7 @@ def _border(a: Any, width: Any, mode: str, option: Any) -> Any:
 
 
 @implements(np.pad)
-def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> Any:
+def pad(array: ArrayLike, pad_width: ArrayLike, mode: str = "constant", **kwargs: Any) -> Array:
     if callable(mode) or isinstance(pad_width, dict):
         raise CompileError("np.pad with a function or a dict is not supported", "name a mode, and list the widths")
     if mode not in _KEYWORDS:

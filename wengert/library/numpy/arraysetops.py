@@ -1,31 +1,32 @@
 """Arrays as sets. Of equal elements, the first is the one that is kept."""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.library.registry import implements
 from wengert.library.support.arguments import is_fixed
+from wengert.library.support.types import Array
 
 FEW = 16
 """Up to this many candidates, comparing with each is faster than sorting them."""
 
 
-def _differ(a: Any, b: Any, equal_nan: bool) -> Any:
+def _differ(a: Array, b: Array, equal_nan: bool) -> Array:
     return (a != b) & ~(np.isnan(a) & np.isnan(b)) if equal_nan else a != b
 
 
 @implements(np.unique)
 def unique(
-    ar: Any,
+    ar: Array,
     return_index: bool = False,
     return_inverse: bool = False,
     return_counts: bool = False,
-    axis: Any = None,
+    axis: int | None = None,
     *,
     equal_nan: bool = True,
-) -> Any:
+) -> Array | tuple[Array, ...]:
     items = np.ravel(ar) if axis is None else np.moveaxis(ar, axis, 0)
     rows = items.reshape(len(items), math.prod(items.shape[1:]))
     order = np.argsort(items) if items.ndim == 1 else np.lexsort(rows.T[::-1])
@@ -45,7 +46,7 @@ def unique(
 
 
 @implements(np.isin)
-def isin(element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False) -> Any:
+def isin(element: ArrayLike, test_elements: ArrayLike, assume_unique: bool = False, invert: bool = False) -> Array:
     element, candidates = np.asarray(element), np.ravel(test_elements)
     if is_fixed(len(candidates)) and len(candidates) <= FEW:
         found = np.any(element[..., None] == candidates, -1)
@@ -57,22 +58,22 @@ def isin(element: Any, test_elements: Any, assume_unique: bool = False, invert: 
 
 
 @implements(np.union1d)
-def union1d(ar1: Any, ar2: Any) -> Any:
+def union1d(ar1: ArrayLike, ar2: ArrayLike) -> Array:
     return np.unique(np.append(ar1, ar2))
 
 
 @implements(np.intersect1d)
-def intersect1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
+def intersect1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:
     members = np.unique(ar1)
     return members[np.isin(members, ar2)].astype(np.result_type(members, np.asarray(ar2)))
 
 
 @implements(np.setdiff1d)
-def setdiff1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
+def setdiff1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:
     members = np.ravel(ar1) if assume_unique else np.unique(ar1)
     return members[np.isin(members, ar2, invert=True)]
 
 
 @implements(np.setxor1d)
-def setxor1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
+def setxor1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:
     return np.sort(np.append(np.setdiff1d(ar1, ar2, assume_unique), np.setdiff1d(ar2, ar1, assume_unique)))

@@ -3,32 +3,34 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from wengert.library.registry import implements
+from wengert.library.support.types import Array, Shape
 
 
 @implements(np.zeros, np.empty)
-def zeros(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
+def zeros(shape: Any, dtype: DTypeLike | None = None, order: Any = "C") -> Array:
     return np.full(shape, 0, float if dtype is None else dtype, order)
 
 
 @implements(np.ones)
-def ones(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
+def ones(shape: Shape, dtype: DTypeLike | None = None, order: Any = "C") -> Array:
     return np.full(shape, 1, float if dtype is None else dtype, order)
 
 
 @implements(np.zeros_like, np.empty_like)
-def zeros_like(a: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Any:
+def zeros_like(a: ArrayLike, dtype: DTypeLike | None = None, order: Any = "K", *, shape: Shape | None = None) -> Array:
     return np.full_like(a, 0, dtype, order, shape=shape)
 
 
 @implements(np.ones_like)
-def ones_like(a: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Any:
+def ones_like(a: ArrayLike, dtype: DTypeLike | None = None, order: Any = "K", *, shape: Shape | None = None) -> Array:
     return np.full_like(a, 1, dtype, order, shape=shape)
 
 
 @implements(np.eye)
-def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
+def eye(N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = float) -> Array:
     M = N if M is None else M
     if N < 0 or M < 0:
         raise ValueError("negative dimensions are not allowed")
@@ -36,17 +38,17 @@ def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
 
 
 @implements(np.identity)
-def identity(n: Any, dtype: Any = float) -> Any:
+def identity(n: int, dtype: DTypeLike = float) -> Array:
     return np.eye(n, dtype=dtype)
 
 
 @implements(np.tri)
-def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
+def tri(N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = float) -> Array:
     return (np.arange(N)[:, None] + k >= np.arange(N if M is None else M)).astype(dtype)
 
 
 @implements(np.fromiter)
-def fromiter(iter: Any, dtype: Any, count: Any = -1) -> Any:
+def fromiter(iter: Any, dtype: DTypeLike, count: int = -1) -> Array:
     items = np.array(list(iter), dtype)
     if items.ndim != 1:
         raise ValueError("setting an array element with a sequence.")

@@ -1,20 +1,29 @@
 """Elementwise functions that are not ufuncs."""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.library.numpy.type_check import from_parts
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_operand
 from wengert.library.support.formulas import series
+from wengert.library.support.types import Array
 
 _SINC = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(12))
 
 
 @implements(np.clip)
-def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None) -> Any:
+def clip(
+    a: ArrayLike,
+    a_min: ArrayLike | None = None,
+    a_max: ArrayLike | None = None,
+    out: Array | None = None,
+    *,
+    min: ArrayLike | None = None,
+    max: ArrayLike | None = None,
+) -> Array:
     low = min if a_min is None else a_min
     high = max if a_max is None else a_max
     a = np.asarray(a)
@@ -30,7 +39,7 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: 
 
 
 @implements(np.round, np.around)
-def round_(a: Any, decimals: Any = 0) -> Any:
+def round_(a: ArrayLike, decimals: int = 0) -> Array:
     a = np.asarray(a)
     if a.dtype == bool:
         return np.rint(a)
@@ -43,7 +52,9 @@ def round_(a: Any, decimals: Any = 0) -> Any:
 
 
 @implements(np.nan_to_num)
-def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+def nan_to_num(
+    x: ArrayLike, *, nan: ArrayLike = 0.0, posinf: ArrayLike | None = None, neginf: ArrayLike | None = None
+) -> Array:
     x = np.asarray(x)
     if x.dtype.kind == "c":
         return from_parts(*[nan_to_num(part, nan=nan, posinf=posinf, neginf=neginf) for part in (x.real, x.imag)])
@@ -56,22 +67,22 @@ def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 
 
 @implements(np.isposinf)
-def isposinf(x: Any, out: Any = None) -> Any:
+def isposinf(x: ArrayLike, out: Array | None = None) -> Array:
     return np.logical_and(np.isinf(x), ~np.signbit(x), out)
 
 
 @implements(np.isneginf)
-def isneginf(x: Any, out: Any = None) -> Any:
+def isneginf(x: ArrayLike, out: Array | None = None) -> Array:
     return np.logical_and(np.isinf(x), np.signbit(x), out)
 
 
 @implements(np.fix)
-def fix(x: Any, out: Any = None) -> Any:
+def fix(x: ArrayLike, out: Array | None = None) -> Array:
     return np.trunc(x, out)
 
 
 @implements(np.isclose)
-def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+def isclose(a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Array:
     a, b = as_operand(a), as_operand(b)
     b = b if np.iscomplexobj(b) else b * 1.0
     close = (np.less_equal(abs(a - b), as_operand(atol) + as_operand(rtol) * abs(b)) & np.isfinite(b)) | np.equal(a, b)
@@ -79,12 +90,12 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool 
 
 
 @implements(np.allclose)
-def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+def allclose(a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> bool:
     return bool(np.all(isclose(a, b, rtol, atol, equal_nan)))
 
 
 @implements(np.sinc)
-def sinc(x: Any) -> Any:
+def sinc(x: ArrayLike) -> Array:
     """Near 0 it is a series, since the derivatives of the quotient cancel there."""
     angle = np.pi * np.asarray(x)
     return np.where(abs(angle) < 1, series(angle * angle, _SINC), np.sin(angle) / angle)[()]

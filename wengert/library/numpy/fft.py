@@ -7,14 +7,17 @@ into a convolution, as Bluestein did.
 
 import math
 import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import ArrayLike
 
 from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_inexact, as_real, as_tuple, is_fixed
+from wengert.library.support.types import Array, Real
 
 LONGEST_DIRECT, BEST_DIRECT = 64, 24
 """The longest transform that is done as one product, and the length that factors should not be far above."""
@@ -23,11 +26,11 @@ FORWARD, BACKWARD = -1, 1
 """The sign in the exponent."""
 
 
-def _turns(steps: Any, n: int, sign: int, like: Any) -> Any:
-    """`exp(sign * 2j * pi * steps / n)`, in the precision of `like`. Whole turns go first, while that is exact."""
+def _twiddles(steps: Array, n: int, sign: int, like: Array) -> Array:
+    """`exp(sign * 2j * pi * steps / n)`, in the precision of `like`. Whole periods are removed in integers."""
     nearest = (steps + n // 2) % n - n // 2
-    turns = np.exp(1j * (nearest * (sign * 2 * np.pi / n)))
-    return np.where(4 * nearest % n == 0, np.round(turns), turns).astype(np.result_type(like, 1j))
+    twiddles = np.exp(1j * (nearest * (sign * 2 * np.pi / n)))
+    return np.where(4 * nearest % n == 0, np.round(twiddles), twiddles).astype(np.result_type(like, 1j))
 
 
 def _radix(n: int) -> int:
@@ -38,42 +41,42 @@ def _radix(n: int) -> int:
     return 1 if np.all(np.isinf(misfits)) else int(candidates[np.argmin(misfits)])
 
 
-def _transform(x: Any, sign: int) -> Any:
+def _transform(x: Array, sign: int) -> Array:
     """Along the last axis, unscaled."""
     n = x.shape[-1]
     if n <= LONGEST_DIRECT:
-        return x @ _turns(np.arange(n)[:, None] * np.arange(n), n, sign, x)
+        return x @ _twiddles(np.arange(n)[:, None] * np.arange(n), n, sign, x)
     radix = _radix(n)
     if radix == 1:
         return _by_convolution(x, sign)
     rows = _transform(x.reshape((*x.shape[:-1], radix, n // radix)).mT, sign).mT
-    rows = rows * _turns(np.arange(radix)[:, None] * np.arange(n // radix), n, sign, x)
+    rows = rows * _twiddles(np.arange(radix)[:, None] * np.arange(n // radix), n, sign, x)
     return _transform(rows, sign).mT.reshape(x.shape)
 
 
-def _by_convolution(x: Any, sign: int) -> Any:
-    """`2jk = j**2 + k**2 - (k - j)**2`, so the transform is a convolution with a chirp, which any length may hold."""
+def _by_convolution(x: Array, sign: int) -> Array:
+    """`2jk = j**2 + k**2 - (k - j)**2`, so the transform is a convolution with a chirp, padded to any size."""
     n = x.shape[-1]
     size = 1 << (2 * n - 2).bit_length()
     lags = np.minimum(np.arange(size), size - np.arange(size))
-    chirp = _turns(lags * lags, 2 * n, sign, x)
+    chirp = _twiddles(lags * lags, 2 * n, sign, x)
     spectrum = _transform(_resized(x * chirp[:n], size), FORWARD) * _transform(chirp.conj(), FORWARD)
     return _transform(spectrum, BACKWARD)[..., :n] * (chirp[:n] / size)
 
 
-def _resized(x: Any, n: int) -> Any:
+def _resized(x: Array, n: int) -> Array:
     """With the last axis cut short, or filled up with zeros."""
     result = np.zeros((*x.shape[:-1], n), x.dtype)
     result[..., : min(n, x.shape[-1])] = x[..., :n]
     return result
 
 
-def _lines(a: Any, axis: Any) -> Any:
+def _lines(a: ArrayLike, axis: int) -> Array:
     a = as_inexact(a)
     return np.moveaxis(a, normalize_axis_index(axis, a.ndim), -1)
 
 
-def _scaled(lines: Any, n: Any, norm: Any, sign: int) -> Any:
+def _scaled(lines: Array, n: int | None, norm: str | None, sign: int) -> Array:
     """The transform of `n` points of the last axis, by default all of them."""
     n = operator.index(lines.shape[-1] if n is None else n)
     if n < 1:
@@ -84,9 +87,8 @@ def _scaled(lines: Any, n: Any, norm: Any, sign: int) -> Any:
     if not is_fixed(lines.shape[-1]):
         raise CompileError("the length of this transform is known only when the program runs", "give it a fixed `n`")
     result, n = _transform(lines, sign), lines.shape[-1]
-    if not np.iscomplexobj(
-        lines
-    ):  # a term that is its own mirror image is real, so its angle does not hang on rounding
+    if not np.iscomplexobj(lines):
+        # A term that is its own conjugate is exactly real, so that its angle does not depend on rounding.
         result = np.where(2 * np.arange(n) % n == 0, result.real, result)
     if norm == "ortho":
         return result * (1 / math.sqrt(n))
@@ -94,23 +96,23 @@ def _scaled(lines: Any, n: Any, norm: Any, sign: int) -> Any:
 
 
 @implements(np.fft.fft)
-def fft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
+def fft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
     return np.moveaxis(_scaled(_lines(a, axis), n, norm, FORWARD), -1, axis)
 
 
 @implements(np.fft.ifft)
-def ifft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
+def ifft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
     return np.moveaxis(_scaled(_lines(a, axis), n, norm, BACKWARD), -1, axis)
 
 
 @implements(np.fft.rfft)
-def rfft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
+def rfft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
     whole = _scaled(_lines(as_real(a), axis), n, norm, FORWARD)
     return np.moveaxis(whole[..., : whole.shape[-1] // 2 + 1], -1, axis).copy()
 
 
 @implements(np.fft.irfft)
-def irfft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
+def irfft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
     """A term and its missing mirror image add up to twice its real part."""
     lines = _lines(a, axis)
     n = 2 * (lines.shape[-1] - 1) if n is None else operator.index(n)
@@ -120,7 +122,7 @@ def irfft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
     return np.moveaxis(_scaled(terms, n, norm, BACKWARD).real, -1, axis).copy()
 
 
-def _plan(a: Any, s: Any, axes: Any) -> Any:
+def _plan(a: ArrayLike, s: Any, axes: Any) -> Any:
     """Each axis with its number of points, which is `None` where it is not given."""
     if axes is None:
         axes = tuple(range(-(np.ndim(a) if s is None else len(s)), 0))
@@ -131,53 +133,67 @@ def _plan(a: Any, s: Any, axes: Any) -> Any:
     return [(np.shape(a)[axis] if n == -1 else n, axis) for n, axis in zip(s, axes, strict=True)]
 
 
-def _along_each(transform: Any, a: Any, plan: Any, norm: Any) -> Any:
+def _along_each(transform: Callable[..., Any], a: ArrayLike, plan: Any, norm: str | None) -> Array:
     return _along_each(transform, transform(a, *plan[-1], norm), plan[:-1], norm) if plan else np.asarray(a)
 
 
 @implements(np.fft.fftn)
-def fftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
+def fftn(a: Array, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: str | None = None) -> Array:
     return _along_each(fft, a, _plan(a, s, axes), norm)
 
 
 @implements(np.fft.ifftn)
-def ifftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
+def ifftn(
+    a: Array, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: str | None = None
+) -> Array:
     return _along_each(ifft, a, _plan(a, s, axes), norm)
 
 
 @implements(np.fft.rfftn)
-def rfftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
+def rfftn(
+    a: Array, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: str | None = None
+) -> Array:
     *others, (n, axis) = _plan(a, s, axes)
     return _along_each(fft, rfft(a, n, axis, norm), others, norm)
 
 
 @implements(np.fft.irfftn)
-def irfftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
+def irfftn(
+    a: Array, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: str | None = None
+) -> Array:
     *others, (n, axis) = _plan(a, s, axes)
     return irfft(_along_each(ifft, a, others[::-1], norm), n, axis, norm)
 
 
 @implements(np.fft.fft2)
-def fft2(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Any:
+def fft2(
+    a: Array, s: Sequence[int] | None = None, axes: Sequence[int] | None = (-2, -1), norm: str | None = None
+) -> Array:
     return fftn(a, s, axes, norm)
 
 
 @implements(np.fft.ifft2)
-def ifft2(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Any:
+def ifft2(
+    a: Array, s: Sequence[int] | None = None, axes: Sequence[int] | None = (-2, -1), norm: str | None = None
+) -> Array:
     return ifftn(a, s, axes, norm)
 
 
 @implements(np.fft.rfft2)
-def rfft2(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Any:
+def rfft2(
+    a: Array, s: Sequence[int] | None = None, axes: Sequence[int] | None = (-2, -1), norm: str | None = None
+) -> Array:
     return rfftn(a, s, axes, norm)
 
 
 @implements(np.fft.irfft2)
-def irfft2(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Any:
+def irfft2(
+    a: Array, s: Sequence[int] | None = None, axes: Sequence[int] | None = (-2, -1), norm: str | None = None
+) -> Array:
     return irfftn(a, s, axes, norm)
 
 
-def _spacing(n: Any, d: Any) -> Any:
+def _spacing(n: int, d: float) -> Real:
     if not isinstance(n, int | np.integer):
         raise ValueError("n should be an integer")
     if n < 0:
@@ -186,43 +202,53 @@ def _spacing(n: Any, d: Any) -> Any:
 
 
 @implements(np.fft.fftfreq, "scipy.fft.fftfreq")
-def fftfreq(n: Any, d: Any = 1.0) -> Any:
+def fftfreq(n: int, d: float = 1.0) -> Array:
     return _spacing(n, d) * ((np.arange(n) + n // 2) % n - n // 2)
 
 
 @implements(np.fft.rfftfreq, "scipy.fft.rfftfreq")
-def rfftfreq(n: Any, d: Any = 1.0) -> Any:
+def rfftfreq(n: int, d: float = 1.0) -> Array:
     return _spacing(n, d) * np.arange(n // 2 + 1)
 
 
-def _shifted(x: Any, axes: Any, direction: int) -> Any:
+def _shifted(x: ArrayLike, axes: Any, direction: int) -> Array:
     x = np.asarray(x)
     axes = tuple(range(x.ndim)) if axes is None else as_tuple(axes)
     return np.roll(x, tuple([direction * (x.shape[axis] // 2) for axis in axes]), axes)
 
 
 @implements(np.fft.fftshift, "scipy.fft.fftshift")
-def fftshift(x: Any, axes: Any = None) -> Any:
+def fftshift(x: ArrayLike, axes: Sequence[int] | None = None) -> Array:
     return _shifted(x, axes, 1)
 
 
 @implements(np.fft.ifftshift, "scipy.fft.ifftshift")
-def ifftshift(x: Any, axes: Any = None) -> Any:
+def ifftshift(x: ArrayLike, axes: Sequence[int] | None = None) -> Array:
     return _shifted(x, axes, -1)
 
 
-def _as_in_scipy(name: str, transform: Any) -> None:
+def _as_in_scipy(name: str, transform: Callable[..., Any]) -> None:
     """SciPy's transforms call their operand `x`, and take hints that change no result."""
     usual = (-2, -1) if name.endswith("2") else None
 
     def of_one_axis(
-        x: Any, n: Any = None, axis: Any = -1, norm: Any = None, overwrite_x: Any = False, workers: Any = None
-    ) -> Any:
+        x: Array,
+        n: int | None = None,
+        axis: int = -1,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+        workers: int | None = None,
+    ) -> Array:
         return transform(x, n, axis, norm)
 
     def of_several(
-        x: Any, s: Any = None, axes: Any = usual, norm: Any = None, overwrite_x: Any = False, workers: Any = None
-    ) -> Any:
+        x: Array,
+        s: Sequence[int] | None = None,
+        axes: Any = usual,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+        workers: int | None = None,
+    ) -> Array:
         return transform(x, s if s is None else as_tuple(s), axes if axes is None else as_tuple(axes), norm)
 
     implements(f"scipy.fft.{name}")(of_one_axis if name.endswith("t") else of_several)

@@ -5,14 +5,23 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import ArrayLike
 
 from wengert.library.numpy.type_check import from_parts
 from wengert.library.registry import implements
 from wengert.library.support.arguments import along, as_double, as_inexact, as_operand, as_tuple, as_vector
+from wengert.library.support.types import Array, Axes
 
 
 @implements(np.interp)
-def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
+def interp(
+    x: ArrayLike,
+    xp: ArrayLike,
+    fp: ArrayLike,
+    left: ArrayLike | None = None,
+    right: ArrayLike | None = None,
+    period: float | None = None,
+) -> Array:
     if np.iscomplexobj(fp):
         ends = [(None, None) if end is None else (np.real(end), np.imag(end)) for end in (left, right)]
         parts = zip((np.real(fp), np.imag(fp)), ends[0], ends[1], strict=True)
@@ -39,7 +48,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
     return np.where(x < xp[0], below, np.where(x > xp[-1], above, inside))[()]
 
 
-def _one_period(xp: Any, fp: Any, period: Any) -> Any:
+def _one_period(xp: Array, fp: Array, period: float) -> tuple[Array, Array]:
     """The points from 0 to `period` in order, and one more on each side."""
     order = np.argsort(xp % period)
     xp, fp = xp[order] % period, fp[order]
@@ -47,7 +56,9 @@ def _one_period(xp: Any, fp: Any, period: Any) -> Any:
 
 
 @implements(np.diff)
-def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
+def diff(
+    a: ArrayLike, n: int = 1, axis: int = -1, prepend: ArrayLike | None = None, append: ArrayLike | None = None
+) -> Array:
     if n < 0:
         raise ValueError(f"order must be non-negative but got {n}")
     a, n = np.asarray(a), operator.index(n)
@@ -62,14 +73,14 @@ def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = 
 
 
 @implements(np.ediff1d)
-def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
+def ediff1d(ary: ArrayLike, to_end: ArrayLike | None = None, to_begin: ArrayLike | None = None) -> Array:
     flat = np.ravel(ary)
     pieces = [np.ravel(each) for each in (to_begin, flat[1:] - flat[:-1], to_end) if each is not None]
     return np.concatenate(pieces, dtype=flat.dtype)
 
 
 @implements(np.gradient)
-def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: Any = 1) -> Any:
+def gradient(f: Any, *varargs: Any, axis: Axes = None, edge_order: int = 1) -> Array | tuple[Array, ...]:
     if edge_order > 2:
         raise ValueError("'edge_order' greater than 2 not supported")
     f = as_inexact(f)
@@ -86,7 +97,7 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: Any = 1) -> An
     return slopes[0] if len(slopes) == 1 else tuple(slopes)
 
 
-def _slopes(f: Any, spacing: Any, edge_order: int) -> Any:
+def _slopes(f: Array, spacing: Array, edge_order: int) -> Any:
     """Along the last axis: second order inside, and `edge_order` at the ends."""
     if f.shape[-1] <= edge_order:
         raise ValueError(f"a numerical gradient needs at least {edge_order + 1} elements along its axis")
@@ -110,7 +121,7 @@ def _slopes(f: Any, spacing: Any, edge_order: int) -> Any:
     return np.concatenate((first, inside, last), -1)
 
 
-def _trapezoids(y: Any, x: Any, dx: Any, axis: Any) -> Any:
+def _trapezoids(y: ArrayLike, x: ArrayLike | None, dx: float, axis: int) -> Array:
     if x is None:
         gaps = as_operand(dx)
     elif np.ndim(x) == 1:
@@ -121,12 +132,14 @@ def _trapezoids(y: Any, x: Any, dx: Any, axis: Any) -> Any:
 
 
 @implements(np.trapezoid, "scipy.integrate.trapezoid")
-def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
+def trapezoid(y: ArrayLike, x: ArrayLike | None = None, dx: float = 1.0, axis: int = -1) -> Array:
     return np.sum(_trapezoids(y, x, dx, axis), axis)
 
 
 @implements("scipy.integrate.cumulative_trapezoid")
-def cumulative_trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1, initial: Any = None) -> Any:
+def cumulative_trapezoid(
+    y: ArrayLike, x: ArrayLike | None = None, dx: float = 1.0, axis: int = -1, initial: complex | None = None
+) -> Array:
     if np.shape(y)[axis] == 0:
         raise ValueError("At least one point is required along `axis`.")
     if initial is not None and initial != 0:
@@ -135,7 +148,7 @@ def cumulative_trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1, i
 
 
 @implements("scipy.integrate.simpson")
-def simpson(y: Any, x: Any = None, *, dx: Any = 1.0, axis: Any = -1) -> Any:
+def simpson(y: ArrayLike, x: Array | None = None, *, dx: float = 1.0, axis: int = -1) -> Array:
     """A parabola over each pair of intervals. One that is left over gets the parabola of the last three samples."""
     y = np.moveaxis(as_inexact(y), axis, -1)
     n = y.shape[-1]
@@ -162,13 +175,13 @@ def simpson(y: Any, x: Any = None, *, dx: Any = 1.0, axis: Any = -1) -> Any:
     return total + b / 6 * (last - y[..., -3] * _ratio(b * b, a * (a + b)))
 
 
-def _ratio(top: Any, bottom: Any) -> Any:
+def _ratio(top: Array, bottom: Array) -> Array:
     """0 where samples coincide."""
     return np.where(bottom == 0, 0, top / bottom)
 
 
 @implements(np.unwrap)
-def unwrap(p: Any, discont: Any = None, axis: Any = -1, *, period: Any = 2 * np.pi) -> Any:
+def unwrap(p: ArrayLike, discont: float | None = None, axis: int = -1, *, period: float = 2 * np.pi) -> Array:
     steps = np.diff(p, axis=axis)
     dtype = np.result_type(steps, period)
     half = period / 2 if dtype.kind == "f" else period // 2
@@ -181,8 +194,8 @@ def unwrap(p: Any, discont: Any = None, axis: Any = -1, *, period: Any = 2 * np.
     return result
 
 
-def _convolution(a: Any, v: Any, mode: str, leans_right: bool) -> Any:
-    """Of `a` with a `v` that is no longer. An even `v` has no centre, so the mode `same` must lean one way."""
+def _convolution(a: Array, v: Array, mode: str, leans_right: bool) -> Array:
+    """`v` is no longer than `a`. One of even length has no centre, so the mode `same` is offset left or right."""
     if len(v) == 0:
         raise ValueError("the sequences of a convolution cannot be empty")
     if mode not in ("full", "same", "valid"):
@@ -202,12 +215,12 @@ def _convolution(a: Any, v: Any, mode: str, leans_right: bool) -> Any:
 
 
 @implements(np.convolve)
-def convolve(a: Any, v: Any, mode: str = "full") -> Any:
+def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> Array:
     a, v = as_vector(a), as_vector(v)
     return _convolution(a, v, mode, False) if len(a) >= len(v) else _convolution(v, a, mode, False)
 
 
 @implements(np.correlate)
-def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
+def correlate(a: ArrayLike, v: ArrayLike, mode: str = "valid") -> Array:
     a, v = as_vector(a), as_vector(v)[::-1].conj()
     return _convolution(a, v, mode, False) if len(a) >= len(v) else _convolution(v, a, mode, True)

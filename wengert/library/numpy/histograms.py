@@ -3,15 +3,17 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from wengert.errors import CompileError
 from wengert.library.numpy.sorting import sorts_before
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_indices, as_real, as_vector
+from wengert.library.support.types import Array
 
 
 @implements(np.bincount)
-def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
+def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int = 0) -> Array:
     x = as_indices(x)
     if x.ndim != 1:
         raise ValueError(f"bincount needs a 1-dimensional array, not one of shape {x.shape}")
@@ -20,7 +22,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
     return _totals(x, weights, max(int(np.max(x, initial=-1)) + 1, minlength), float)
 
 
-def _totals(bins: Any, weights: Any, count: Any, dtype: Any) -> Any:
+def _totals(bins: Array, weights: ArrayLike | None, count: int, dtype: DTypeLike | None) -> Array:
     if weights is not None and np.shape(weights) != bins.shape:
         raise ValueError(f"the weights have shape {np.shape(weights)}, but the data has shape {bins.shape}")
     totals = np.zeros(count, int if weights is None else dtype)
@@ -30,7 +32,7 @@ def _totals(bins: Any, weights: Any, count: Any, dtype: Any) -> Any:
 
 
 @implements(np.digitize)
-def digitize(x: Any, bins: Any, right: bool = False) -> Any:
+def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> Array:
     x, bins = as_real(x), as_vector(as_real(bins))
     descends = np.any(sorts_before(bins[1:], bins[:-1]))
     if descends and np.any(sorts_before(bins[:-1], bins[1:])):
@@ -39,7 +41,7 @@ def digitize(x: Any, bins: Any, right: bool = False) -> Any:
     return np.where(descends, len(bins) - places, places)[()]
 
 
-def _limits(a: Any, given: Any) -> Any:
+def _limits(a: Array, given: Any) -> tuple[Array, Array]:
     if given is not None:
         low, high = given
     elif a.size:
@@ -53,7 +55,7 @@ def _limits(a: Any, given: Any) -> Any:
 
 
 @implements(np.histogram_bin_edges)
-def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Any:
+def histogram_bin_edges(a: Array, bins: Any = 10, range: Any = None, weights: Array | None = None) -> Array:
     if isinstance(bins, str):
         raise CompileError(f"the rule {bins!r} for bins is not supported", "give their number, or their edges")
     if np.iscomplexobj(a):
@@ -77,13 +79,15 @@ def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any 
     return edges
 
 
-def _bin_of(a: Any, edges: Any) -> Any:
+def _bin_of(a: Array, edges: Array) -> Array:
     """Bins count from 1, with one more at each end for what lies outside. The last includes its right edge."""
     return np.where(a == edges[-1], len(edges) - 1, np.searchsorted(edges, a, "right"))
 
 
 @implements(np.histogram)
-def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+def histogram(
+    a: ArrayLike, bins: ArrayLike = 10, range: Any = None, density: bool | None = None, weights: ArrayLike | None = None
+) -> tuple[Array, Array]:
     edges = np.histogram_bin_edges(a, bins, range)
     dtype = None if weights is None else np.asarray(weights).dtype
     totals = _totals(_bin_of(np.asarray(a), edges), weights, len(edges) + 1, dtype)[1:-1].copy()
@@ -91,7 +95,9 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
 
 
 @implements(np.histogram2d)
-def histogram2d(x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+def histogram2d(
+    x: Array, y: Array, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Array | None = None
+) -> tuple[Array, Array, Array]:
     x, y = as_vector(x), as_vector(y)
     if len(x) != len(y):
         raise ValueError("x and y must have the same length.")

@@ -1,19 +1,28 @@
 """Evenly spaced points, grids of them, and the objects that NumPy indexes to make them."""
 
 import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_operand
+from wengert.library.support.types import Array
 
 
 @implements(np.linspace)
 def linspace(
-    start: Any, stop: Any, num: Any = 50, endpoint: bool = True, retstep: bool = False, dtype: Any = None, axis: Any = 0
-) -> Any:
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: int = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: DTypeLike | None = None,
+    axis: int = 0,
+) -> Array | tuple[Array, Array]:
     if num < 0:
         raise ValueError(f"Number of samples, {num}, must be non-negative.")
     num = operator.index(num) if np.result_type(num).kind == "f" else int(num)
@@ -33,15 +42,28 @@ def linspace(
 
 @implements(np.logspace)
 def logspace(
-    start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: Any = 10.0, dtype: Any = None, axis: Any = 0
-) -> Any:
+    start: Array,
+    stop: Array,
+    num: int = 50,
+    endpoint: bool = True,
+    base: float = 10.0,
+    dtype: DTypeLike | None = None,
+    axis: int = 0,
+) -> Array:
     exponents = np.linspace(start, stop, num, endpoint, axis=-1)
     points = np.moveaxis(np.power(np.expand_dims(base, -1) if np.ndim(base) else base, exponents), -1, axis)
     return points if dtype is None else points.astype(dtype)
 
 
 @implements(np.geomspace)
-def geomspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, dtype: Any = None, axis: Any = 0) -> Any:
+def geomspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: int = 50,
+    endpoint: bool = True,
+    dtype: DTypeLike | None = None,
+    axis: int = 0,
+) -> Array:
     start, stop = np.asarray(start), np.asarray(stop)
     if np.any(start == 0) or np.any(stop == 0):
         raise ValueError("Geometric sequence cannot include zero")
@@ -55,13 +77,13 @@ def geomspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, dtype
     return np.moveaxis(points if dtype is None else points.astype(dtype), 0, axis)
 
 
-def _spread_over(lines: Any, axes: Any) -> Any:
+def _spread_over(lines: Sequence[Array], axes: Sequence[int]) -> list[Array]:
     """Each line along its own axis, with length 1 on the others."""
     return [np.reshape(x, [-1 if k == j else 1 for k, _ in enumerate(lines)]) for x, j in zip(lines, axes, strict=True)]
 
 
 @implements(np.meshgrid)
-def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
+def meshgrid(*xi: Array, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> tuple[Array, ...]:
     if indexing not in ("xy", "ij"):
         raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
     axes = list(range(len(xi)))
@@ -74,29 +96,29 @@ def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = 
     return tuple([grid.copy() if copy else grid for grid in grids])
 
 
-def _grid(lines: Any, sparse: bool) -> Any:
+def _grid(lines: Sequence[Array], sparse: bool) -> Array | tuple[Array, ...]:
     grids = np.meshgrid(*lines, sparse=sparse, indexing="ij")
     return grids if sparse else np.stack(grids)
 
 
 @implements(np.indices)
-def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
+def indices(dimensions: Sequence[int], dtype: DTypeLike = int, sparse: bool = False) -> Array | tuple[Array, ...]:
     if np.any(np.less(dimensions, 0)):
         raise ValueError("negative dimensions are not allowed")
     return _grid([np.arange(n, dtype=dtype) for n in tuple(dimensions)], sparse)
 
 
 @implements(np.fromfunction)
-def fromfunction(function: Any, shape: Any, *, dtype: Any = float, **kwargs: Any) -> Any:
+def fromfunction(function: Callable[..., Any], shape: Sequence[int], *, dtype: DTypeLike = float, **kwargs: Any) -> Any:
     return function(*np.indices(shape, dtype), **kwargs)
 
 
 @implements(np.ix_)
-def ix_(*args: Any) -> Any:
+def ix_(*args: ArrayLike) -> tuple[Array, ...]:
     return tuple(_spread_over([_cross_index(each) for each in args], tuple(range(len(args)))))
 
 
-def _cross_index(given: Any) -> Any:
+def _cross_index(given: ArrayLike) -> Array:
     line = np.asarray(given)
     if line.ndim != 1:
         raise ValueError("Cross index must be 1 dimensional")
@@ -105,12 +127,12 @@ def _cross_index(given: Any) -> Any:
     return np.flatnonzero(line) if line.dtype == bool else line
 
 
-def _is_counted(part: Any) -> bool:
+def _is_counted(part: slice) -> bool:
     """Whether a slice has an imaginary step, which is the number of its points."""
     return part.step is not None and np.result_type(part.step).kind == "c"
 
 
-def _points(part: Any) -> Any:
+def _points(part: slice) -> Array:
     start = 0 if part.start is None else part.start
     if _is_counted(part):
         return np.linspace(start, part.stop, int(abs(part.step)))
@@ -118,7 +140,7 @@ def _points(part: Any) -> Any:
 
 
 @implements(type(np.mgrid).__getitem__)
-def grid(self: Any, key: Any) -> Any:
+def grid(self: Any, key: Any) -> Array | tuple[Array, ...]:
     if isinstance(key, slice):
         return _points(key)
     bounds = [x for part in key for x in (part.start, part.stop, 1.0 if _is_counted(part) else part.step)]
@@ -127,8 +149,8 @@ def grid(self: Any, key: Any) -> Any:
 
 
 @implements(type(np.r_).__getitem__)
-def concatenation(self: Any, key: Any) -> Any:
-    """A leading string gives the axis, the least rank, and where a piece of lower rank puts its own axes."""
+def concatenation(self: Any, key: Any) -> Array:
+    """A leading string gives the axis, the minimum rank, and where a piece of lower rank puts its own axes."""
     pieces = key if isinstance(key, tuple) else (key,)
     settings: tuple[int, ...] = (-1, 2, 0) if self is np.c_ else (0, 1, -1)
     if isinstance(pieces[0], str):
@@ -142,7 +164,7 @@ def concatenation(self: Any, key: Any) -> Any:
     return np.concatenate([_raised(np.asarray(value, dtype), rank, place) for value in values], axis)
 
 
-def _raised(a: Any, rank: int, place: int) -> Any:
+def _raised(a: Array, rank: int, place: int) -> Array:
     missing = max(rank - a.ndim, 0)
     before = min(place if place >= 0 else place + missing + 1, missing)
     return a.reshape((1,) * before + a.shape + (1,) * (missing - before))

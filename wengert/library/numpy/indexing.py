@@ -1,27 +1,30 @@
 """Picking elements by index or by condition, and writing to them."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import ArrayLike
 
 from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.support.arguments import along, as_indices, as_operand, as_tuple, with_axis, write_out
+from wengert.library.support.types import Array, ArrayFunction, Shape
 
 
 @implements(np.flatnonzero)
-def flatnonzero(a: Any) -> Any:
+def flatnonzero(a: ArrayLike) -> Array:
     return selected(_true_positions, np.ravel(a).astype(bool))
 
 
-def selected(find: Any, flags: Any) -> Any:
+def selected(find: ArrayFunction, flags: Array) -> Array:
     """`find(flags)`, which gives the positions of the true ones. The frontend may need to know that it does."""
     return find(flags)
 
 
-def _true_positions(flags: Any) -> Any:
+def _true_positions(flags: Array) -> Array:
     """Every position is written, and only a true one is kept, so that the loop has no branch."""
     found, count = np.zeros(len(flags), int), 0
     for position, flag in enumerate(flags):
@@ -31,7 +34,7 @@ def _true_positions(flags: Any) -> Any:
 
 
 @implements(np.nonzero)
-def nonzero(a: Any) -> Any:
+def nonzero(a: ArrayLike) -> tuple[Array, ...]:
     shape = np.shape(a)
     if not shape:
         raise ValueError("Calling nonzero on 0d arrays is not allowed.")
@@ -43,12 +46,12 @@ def nonzero(a: Any) -> Any:
 
 
 @implements(np.argwhere)
-def argwhere(a: Any) -> Any:
+def argwhere(a: ArrayLike) -> Array:
     return np.stack(np.nonzero(np.atleast_1d(a)), 1)[:, : np.ndim(a)]
 
 
-def _brought_in(indices: Any, length: Any, mode: str) -> Any:
-    """Indices after `mode` has dealt with those out of range. With `raise`, using them does that."""
+def _in_range(indices: ArrayLike, length: int, mode: str) -> Array:
+    """The indices, wrapped or clipped as `mode` says. With `raise` they are left to the bounds check."""
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"clipmode must be one of 'clip', 'raise', or 'wrap' (got {mode!r})")
     indices = as_indices(indices)
@@ -58,18 +61,20 @@ def _brought_in(indices: Any, length: Any, mode: str) -> Any:
 
 
 @implements(np.take)
-def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "raise") -> Any:
+def take(
+    a: ArrayLike, indices: ArrayLike, axis: int | None = None, out: Array | None = None, mode: str = "raise"
+) -> Array:
     a, axis = with_axis(a, axis)
-    return write_out(along(a, axis, _brought_in(indices, a.shape[axis], mode)).copy(), out)
+    return write_out(along(a, axis, _in_range(indices, a.shape[axis], mode)).copy(), out)
 
 
 @implements(np.put)
-def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
+def put(a: Array, ind: ArrayLike, v: ArrayLike, mode: str = "raise") -> None:
     if np.size(v):
-        a.flat[np.ravel(_brought_in(ind, a.size, mode))] = v
+        a.flat[np.ravel(_in_range(ind, a.size, mode))] = v
 
 
-def _key_along(a: Any, indices: Any, axis: Any) -> Any:
+def _key_along(a: Any, indices: Array, axis: int) -> tuple[Array, ...]:
     if indices.dtype.kind not in "iu":
         raise IndexError("`indices` must be an integer array")
     if a.ndim != indices.ndim:
@@ -80,31 +85,31 @@ def _key_along(a: Any, indices: Any, axis: Any) -> Any:
 
 
 @implements(np.take_along_axis)
-def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
+def take_along_axis(arr: ArrayLike, indices: Array, axis: int | None = -1) -> Array:
     arr, axis = with_axis(arr, axis)
     return arr[_key_along(arr, indices, axis)]
 
 
 @implements(np.put_along_axis)
-def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
+def put_along_axis(arr: ArrayLike, indices: Array, values: ArrayLike, axis: int | None) -> None:
     arr, axis = with_axis(arr, axis)
     arr[_key_along(arr, indices, axis)] = values
 
 
 @implements(np.compress)
-def compress(condition: Any, a: Any, axis: Any = None, out: Any = None) -> Any:
+def compress(condition: ArrayLike, a: Array, axis: int | None = None, out: Array | None = None) -> Array:
     if np.ndim(condition) != 1:
         raise ValueError("condition must be a 1-d array")
     return np.take(a, np.flatnonzero(condition), axis, out)
 
 
 @implements(np.extract)
-def extract(condition: Any, arr: Any) -> Any:
+def extract(condition: ArrayLike, arr: ArrayLike) -> Array:
     return np.take(arr, np.flatnonzero(condition))
 
 
 @implements(np.trim_zeros)
-def trim_zeros(filt: Any, trim: str = "fb") -> Any:
+def trim_zeros(filt: Array, trim: str = "fb") -> Array:
     if not isinstance(filt, np.ndarray) or filt.ndim != 1:
         raise CompileError("trim_zeros is supported only for a 1-dimensional array", "slice it yourself")
     if trim.lower() not in ("fb", "bf", "f", "b"):
@@ -115,7 +120,7 @@ def trim_zeros(filt: Any, trim: str = "fb") -> Any:
 
 
 @implements(np.copyto)
-def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
+def copyto(dst: ArrayLike, src: ArrayLike, casting: Any = "same_kind", where: ArrayLike = True) -> None:
     if not isinstance(dst, np.ndarray):
         raise TypeError("copyto() argument 1 must be a numpy.ndarray")
     src = as_operand(src)
@@ -128,21 +133,21 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
         dst[...] = np.where(np.broadcast_to(where, dst.shape), np.asarray(src, dst.dtype), dst)
 
 
-def _mask_of(a: Any, mask: Any) -> Any:
+def _mask_of(a: Array, mask: ArrayLike) -> Array:
     if np.size(mask) != a.size:
         raise ValueError("mask and data must be the same size")
     return np.asarray(mask, bool).reshape(a.shape)
 
 
 @implements(np.putmask)
-def putmask(a: Any, /, mask: Any, values: Any) -> None:
+def putmask(a: Array, /, mask: ArrayLike, values: ArrayLike) -> None:
     mask = _mask_of(a, mask)
     if np.size(values):
         np.copyto(a, np.resize(values, a.shape), "safe" if isinstance(values, np.ndarray) else "unsafe", mask)
 
 
 @implements(np.place)
-def place(arr: Any, mask: Any, vals: Any) -> None:
+def place(arr: Array, mask: ArrayLike, vals: ArrayLike) -> None:
     places = np.flatnonzero(_mask_of(arr, mask))
     if len(places) and not np.size(vals):
         raise ValueError("Cannot insert from an empty array!")
@@ -150,8 +155,8 @@ def place(arr: Any, mask: Any, vals: Any) -> None:
 
 
 @implements(np.choose)
-def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> Any:
-    which = _brought_in(a, len(choices), mode)
+def choose(a: ArrayLike, choices: Sequence[ArrayLike], out: Array | None = None, mode: str = "raise") -> Array:
+    which = _in_range(a, len(choices), mode)
     if np.any((which < 0) | (which >= len(choices))):
         raise ValueError("invalid entry in choice array")
     if isinstance(choices, np.ndarray):
@@ -160,7 +165,7 @@ def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> Any:
 
 
 @implements(np.select)
-def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+def select(condlist: Sequence[ArrayLike], choicelist: Sequence[ArrayLike], default: ArrayLike = 0) -> Array:
     if len(condlist) != len(choicelist):
         raise ValueError("list of cases must be same length as list of conditions")
     if len(condlist) == 0:
@@ -175,7 +180,7 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 
 
 @implements(np.piecewise)
-def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Any:
+def piecewise(x: ArrayLike, condlist: Sequence[Array], funclist: Any, *args: Any, **kw: Any) -> Array:
     """A function sees only its own elements, and is not called if there are none."""
     x = np.asarray(x)
     is_single = np.ndim(condlist) == 0 or (x.ndim > 0 and np.ndim(condlist) == 1)
@@ -197,14 +202,14 @@ def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> An
 
 
 def _fastest_first(items: Any, order: str) -> Any:
-    """What there is for each axis, starting with the axis whose elements are adjacent. It is its own inverse."""
+    """One item for each axis, reordered so that the contiguous axis comes first. It is its own inverse."""
     if order not in ("C", "F"):
         raise ValueError("only 'C' or 'F' order is permitted")
     return tuple(items)[:: -1 if order == "C" else 1]
 
 
 @implements(np.unravel_index)
-def unravel_index(indices: Any, shape: Any, order: str = "C") -> Any:
+def unravel_index(indices: ArrayLike, shape: Shape, order: str = "C") -> tuple[Array, ...]:
     rest, lengths, parts = as_indices(indices), as_tuple(shape), []
     if np.any((rest < 0) | (rest >= math.prod(lengths))):
         raise ValueError(f"an index is out of bounds for array with size {math.prod(lengths)}")
@@ -215,14 +220,14 @@ def unravel_index(indices: Any, shape: Any, order: str = "C") -> Any:
 
 
 @implements(np.ravel_multi_index)
-def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: str = "C") -> Any:
+def ravel_multi_index(multi_index: Sequence[ArrayLike], dims: Shape, mode: str = "raise", order: str = "C") -> Any:
     lengths = as_tuple(dims)
     modes = (mode,) * len(lengths) if isinstance(mode, str) else mode
     if len(multi_index) != len(lengths):
         raise ValueError(f"parameter multi_index must be a sequence of length {len(lengths)}")
     flat, stride = 0, 1
     for given, length, rule in _fastest_first(list(zip(tuple(multi_index), lengths, modes, strict=True)), order):
-        part = _brought_in(given, length, rule)
+        part = _in_range(given, length, rule)
         if np.any((part < 0) | (part >= length)):
             raise ValueError("invalid entry in coordinates array")
         flat, stride = flat + part * stride, stride * length

@@ -2,18 +2,21 @@
 
 import math
 import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.typing import ArrayLike
 
 from wengert.library.numpy.vectorize import require_type_of_first
 from wengert.library.registry import implements
 from wengert.library.support.arguments import along, as_indices, as_tuple, is_fixed, with_axis
+from wengert.library.support.types import Array, Axes, Shape
 
 
 @implements(np.swapaxes)
-def swapaxes(a: Any, axis1: Any, axis2: Any) -> Any:
+def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Array:
     order = list(range(np.ndim(a)))
     i, j = normalize_axis_index(axis1, len(order)), normalize_axis_index(axis2, len(order))
     order[i], order[j] = j, i
@@ -21,7 +24,7 @@ def swapaxes(a: Any, axis1: Any, axis2: Any) -> Any:
 
 
 @implements(np.moveaxis)
-def moveaxis(a: Any, source: Any, destination: Any) -> Any:
+def moveaxis(a: ArrayLike, source: Shape, destination: Shape) -> Array:
     sources, destinations = normalize_axis_tuple(source, np.ndim(a)), normalize_axis_tuple(destination, np.ndim(a))
     order = [axis for axis in tuple(range(np.ndim(a))) if axis not in sources]
     for place, axis in sorted(zip(destinations, sources, strict=True)):
@@ -30,14 +33,14 @@ def moveaxis(a: Any, source: Any, destination: Any) -> Any:
 
 
 @implements(np.expand_dims)
-def expand_dims(a: Any, axis: Any) -> Any:
+def expand_dims(a: ArrayLike, axis: Shape) -> Array:
     rank = np.ndim(a) + (len(axis) if isinstance(axis, tuple | list) else 1)
     new = normalize_axis_tuple(axis, rank)
     return np.asarray(a)[(*[None if k in new else slice(None) for k in tuple(range(rank))], ...)]
 
 
 @implements(np.squeeze)
-def squeeze(a: Any, axis: Any = None) -> Any:
+def squeeze(a: ArrayLike, axis: Axes = None) -> Array:
     shape = np.shape(a)
     dropped = normalize_axis_tuple([k for k, n in enumerate(shape) if n == 1] if axis is None else axis, len(shape))
     if any([shape[k] != 1 for k in dropped]):  # noqa: C419 (a list has a length at compile time)
@@ -45,44 +48,44 @@ def squeeze(a: Any, axis: Any = None) -> Any:
     return np.reshape(a, [n for k, n in enumerate(shape) if k not in dropped])
 
 
-def _one_or_all(arrays: Any) -> Any:
+def _one_or_all(arrays: Sequence[ArrayLike]) -> Any:
     return arrays[0] if len(arrays) == 1 else tuple(arrays)
 
 
 @implements(np.atleast_1d)
-def atleast_1d(*arys: Any) -> Any:
+def atleast_1d(*arys: ArrayLike) -> Array | tuple[Array, ...]:
     return _one_or_all([np.array(a, copy=None, ndmin=1) for a in arys])
 
 
 @implements(np.atleast_2d)
-def atleast_2d(*arys: Any) -> Any:
+def atleast_2d(*arys: ArrayLike) -> Array | tuple[Array, ...]:
     return _one_or_all([np.array(a, copy=None, ndmin=2) for a in arys])
 
 
 @implements(np.atleast_3d)
-def atleast_3d(*arys: Any) -> Any:
+def atleast_3d(*arys: ArrayLike) -> Array | tuple[Array, ...]:
     return _one_or_all([np.atleast_2d(a)[..., None] if np.ndim(a) < 3 else np.asarray(a) for a in arys])
 
 
 @implements(np.flip)
-def flip(m: Any, axis: Any = None) -> Any:
+def flip(m: ArrayLike, axis: Axes = None) -> Array:
     axes = tuple(range(np.ndim(m)))
     flipped = axes if axis is None else normalize_axis_tuple(axis, len(axes))
     return np.asarray(m)[tuple([slice(None, None, -1 if k in flipped else 1) for k in axes])]
 
 
 @implements(np.flipud)
-def flipud(m: Any) -> Any:
+def flipud(m: ArrayLike) -> Array:
     return np.flip(m, 0)
 
 
 @implements(np.fliplr)
-def fliplr(m: Any) -> Any:
+def fliplr(m: ArrayLike) -> Array:
     return np.flip(m, 1)
 
 
 @implements(np.rot90)
-def rot90(m: Any, k: Any = 1, axes: Any = (0, 1)) -> Any:
+def rot90(m: ArrayLike, k: int = 1, axes: Sequence[int] = (0, 1)) -> Array:
     first, second = normalize_axis_tuple(axes, np.ndim(m))
     turns = operator.index(k) % 4
     flipped = np.flip(m, ((), second, (first, second), first)[turns])
@@ -90,28 +93,28 @@ def rot90(m: Any, k: Any = 1, axes: Any = (0, 1)) -> Any:
 
 
 @implements(np.rollaxis)
-def rollaxis(a: Any, axis: Any, start: Any = 0) -> Any:
+def rollaxis(a: Array, axis: int, start: int = 0) -> Array:
     axis, start = normalize_axis_index(axis, a.ndim), start + a.ndim * (start < 0)
     return np.moveaxis(a, axis, start - (axis < start))
 
 
 @implements(np.matrix_transpose, np.linalg.matrix_transpose)
-def matrix_transpose(x: Any, /) -> Any:
+def matrix_transpose(x: ArrayLike, /) -> Array:
     return np.swapaxes(x, -1, -2)
 
 
-def _has_shape(a: Any, shape: Any) -> bool:
+def _has_shape(a: ArrayLike, shape: Sequence[int]) -> bool:
     return all(map(is_fixed, (*np.shape(a), *shape))) and np.shape(a) == shape
 
 
 @implements(np.broadcast_arrays)
-def broadcast_arrays(*args: Any) -> Any:
+def broadcast_arrays(*args: ArrayLike) -> tuple[Array, ...]:
     shape = np.broadcast_shapes(*[np.shape(a) for a in args])
     return tuple([np.asarray(a) if _has_shape(a, shape) else np.broadcast_to(a, shape) for a in args])
 
 
 @implements(np.apply_along_axis)
-def apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any, **kwargs: Any) -> Any:
+def apply_along_axis(func1d: Callable[..., Any], axis: int, arr: Array, *args: Any, **kwargs: Any) -> Array:
     axis, lines = normalize_axis_index(axis, np.ndim(arr)), np.moveaxis(arr, axis, -1)
     outer = lines.shape[:-1]
     if math.prod(outer) == 0:
@@ -127,7 +130,7 @@ def apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any, **kwargs: Any
 
 
 @implements(np.roll)
-def roll(a: Any, shift: Any, axis: Any = None) -> Any:
+def roll(a: ArrayLike, shift: ArrayLike, axis: Axes = None) -> Any:
     if axis is None:
         return np.roll(np.ravel(a), np.sum(shift), 0).reshape(np.shape(a))
     shifts, axes = as_tuple(shift), as_tuple(axis)
@@ -144,7 +147,7 @@ def _spread(items: Any, count: int) -> Any:
 
 
 @implements(np.repeat)
-def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
+def repeat(a: ArrayLike, repeats: Any, axis: int | None = None) -> Array:
     a, k = with_axis(a, axis)
     if np.any(np.less(repeats, 0)):
         raise ValueError("repeats may not contain negative values.")
@@ -157,7 +160,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
 
 
 @implements(np.tile)
-def tile(A: Any, reps: Any) -> Any:
+def tile(A: ArrayLike, reps: ArrayLike) -> Array:
     counts = tuple([operator.index(count) for count in as_tuple(reps)])
     a = np.array(A, ndmin=len(counts))
     pairs = list(zip((1,) * (a.ndim - len(counts)) + counts, a.shape, strict=True))
@@ -166,7 +169,7 @@ def tile(A: Any, reps: Any) -> Any:
 
 
 @implements(np.resize)
-def resize(a: Any, new_shape: Any) -> Any:
+def resize(a: ArrayLike, new_shape: Shape) -> Array:
     flat, result = np.ravel(a), np.zeros_like(a, shape=new_shape)
     if len(flat):
         result[...] = flat[np.arange(result.size) % max(len(flat), 1)].reshape(result.shape)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.compiler.api import stop_gradient
 from wengert.library.registry import implements
@@ -10,17 +11,18 @@ from wengert.library.support.arguments import as_inexact, as_vector, is_fixed
 from wengert.library.support.differentiation import straight_through
 from wengert.library.support.formulas import numpy_may_give_reals
 from wengert.library.support.stand_ins import StandIn
+from wengert.library.support.types import Array
 
 FEW_TERMS = 16
 
 
-def unrolled_if_few(terms: Any, x: Any) -> Any:
+def unrolled_if_few(terms: Any, x: Array) -> Any:
     """Unrolled, the terms of a series in an array `x` fuse into one pass over it."""
     return tuple(terms) if np.ndim(x) and is_fixed(len(terms)) and len(terms) <= FEW_TERMS else terms
 
 
 @implements(np.polyval)
-def polyval(p: Any, x: Any) -> Any:
+def polyval(p: ArrayLike, x: ArrayLike) -> Array:
     p, x = np.asarray(p), np.asarray(x)
     total = np.zeros(x.shape, np.result_type(p, x))[()]
     for coefficient in unrolled_if_few(p, x):
@@ -29,7 +31,7 @@ def polyval(p: Any, x: Any) -> Any:
 
 
 @implements(np.polyder)
-def polyder(p: Any, m: Any = 1) -> Any:
+def polyder(p: ArrayLike, m: int = 1) -> Array:
     if m < 0:
         raise ValueError("Order of derivative must be positive (see polyint)")
     p = np.asarray(p)
@@ -39,7 +41,7 @@ def polyder(p: Any, m: Any = 1) -> Any:
 
 
 @implements(np.polyint)
-def polyint(p: Any, m: Any = 1, k: Any = None) -> Any:
+def polyint(p: ArrayLike, m: int = 1, k: ArrayLike | None = None) -> Array:
     if m < 0:
         raise ValueError("Order of integral must be positive (see polyder)")
     p, constants = np.asarray(p), np.zeros(1) if k is None else np.atleast_1d(k)
@@ -50,38 +52,38 @@ def polyint(p: Any, m: Any = 1, k: Any = None) -> Any:
     return p
 
 
-def _aligned(a: Any, b: Any) -> Any:
+def _aligned(a: ArrayLike, b: ArrayLike) -> tuple[Array, Array]:
     a, b = as_vector(a), as_vector(b)
     return np.pad(a, (max(len(b) - len(a), 0), 0)), np.pad(b, (max(len(a) - len(b), 0), 0))
 
 
 @implements(np.polyadd)
-def polyadd(a1: Any, a2: Any) -> Any:
+def polyadd(a1: ArrayLike, a2: ArrayLike) -> Array:
     return np.add(*_aligned(a1, a2))
 
 
 @implements(np.polysub)
-def polysub(a1: Any, a2: Any) -> Any:
+def polysub(a1: ArrayLike, a2: ArrayLike) -> Array:
     return np.subtract(*_aligned(a1, a2))
 
 
 @implements(np.polymul)
-def polymul(a1: Any, a2: Any) -> Any:
+def polymul(a1: ArrayLike, a2: ArrayLike) -> Array:
     return np.convolve(_without_leading_zeros(a1), _without_leading_zeros(a2))
 
 
-def _without_leading_zeros(p: Any) -> Any:
+def _without_leading_zeros(p: ArrayLike) -> Array:
     p = as_vector(p)
     return p[np.min(np.arange(len(p)), initial=len(p) - 1, where=p != 0) :]
 
 
-def _powers(x: Any, count: Any) -> Any:
+def _powers(x: Array, count: int) -> Array:
     """Along a new last axis, from the zeroth up."""
     return np.cumprod(np.where(np.arange(count) > 0, x[..., None], 1), -1, x.dtype)
 
 
 @implements(np.vander)
-def vander(x: Any, N: Any = None, increasing: bool = False) -> Any:
+def vander(x: Array, N: int | None = None, increasing: bool = False) -> Array:
     if np.ndim(x) != 1:
         raise ValueError("x must be a one-dimensional array or sequence.")
     if N is not None and N < 0:
@@ -91,11 +93,11 @@ def vander(x: Any, N: Any = None, increasing: bool = False) -> Any:
 
 
 @implements(np.polyfit)
-def polyfit(x: Any, y: Any, deg: Any, rcond: Any = None, *, w: Any = None) -> Any:
+def polyfit(x: ArrayLike, y: ArrayLike, deg: int, rcond: float | None = None, *, w: ArrayLike | None = None) -> Array:
     return fitted(lambda x, deg: np.vander(x, deg + 1), x, y, deg, rcond, w)
 
 
-def fitted(members: Any, x: Any, y: Any, deg: Any, rcond: Any, w: Any) -> Any:
+def fitted(members: Any, x: ArrayLike, y: ArrayLike, deg: int, rcond: float | None, w: ArrayLike | None) -> Array:
     """The columns are scaled to unit length, since powers soon differ by many orders of magnitude."""
     x, y = as_inexact(x), as_inexact(y)
     if deg < 0:
@@ -114,7 +116,7 @@ def fitted(members: Any, x: Any, y: Any, deg: Any, rcond: Any, w: Any) -> Any:
 
 
 @implements(np.roots)
-def roots(p: Any) -> Any:
+def roots(p: ArrayLike) -> Array:
     """The eigenvalues of the companion matrix, which are complex as those of `eigvals` are."""
     p = _without_leading_zeros(as_inexact(p))
     found = np.zeros(len(p) - 1, np.result_type(p, 1j))
@@ -127,15 +129,15 @@ def roots(p: Any) -> Any:
     return found
 
 
-def _in_numpys_order(found: Any, companion: Any, p: Any) -> Any:
-    """NumPy solves without the trailing zeros, and puts their roots last. The nearest of `found` gives the slope."""
+def _in_numpys_order(found: Array, companion: Array, p: Array) -> Array:
+    """NumPy solves without the trailing zeros, and puts their roots last. Derivatives come from `found`."""
     count, ordered = np.max(np.arange(len(p)), initial=0, where=p != 0), np.zeros_like(found)
     ordered[:count] = np.linalg.eigvals(companion[:count, :count])
     return straight_through(ordered, found[np.argmin(np.abs(ordered[:, None] - found), 1)])
 
 
 @implements(np.poly)
-def poly(seq_of_zeros: Any) -> Any:
+def poly(seq_of_zeros: ArrayLike) -> Array:
     """Complex roots give complex coefficients, even where they come in conjugate pairs."""
     given = as_inexact(np.atleast_1d(seq_of_zeros))
     if given.ndim != 1 and (given.ndim != 2 or given.shape[0] != given.shape[1] or given.size == 0):
@@ -155,30 +157,30 @@ def poly(seq_of_zeros: Any) -> Any:
 class poly1d(StandIn):
     _coeffs: Any = None
 
-    def __init__(self, c_or_r: Any, r: bool = False) -> None:
+    def __init__(self, c_or_r: ArrayLike, r: bool = False) -> None:
         self._coeffs = as_vector(poly(c_or_r) if r else c_or_r)
 
-    def __call__(self, val: Any) -> Any:
+    def __call__(self, val: Array) -> Array:
         return np.polyval(self._coeffs, val)
 
-    def deriv(self, m: Any = 1) -> "poly1d":
+    def deriv(self, m: int = 1) -> "poly1d":
         return poly1d(polyder(np.pad(self._coeffs, (m, 0)), m))
 
-    def integ(self, m: Any = 1, k: Any = 0) -> "poly1d":
+    def integ(self, m: int = 1, k: ArrayLike = 0) -> "poly1d":
         return poly1d(polyint(self._coeffs, m, k))
 
-    def __len__(self) -> Any:
+    def __len__(self) -> int:
         return len(self.coeffs) - 1
 
-    def __getitem__(self, power: Any) -> Any:
+    def __getitem__(self, power: int) -> Array:
         return self._coeffs[::-1][power] if 0 <= power < len(self._coeffs) else self._coeffs.dtype.type(0)
 
-    def __array__(self) -> Any:
+    def __array__(self) -> Array:
         return self.coeffs
 
     def __iter__(self) -> Any:
         return iter(self.coeffs)
 
     @property
-    def coeffs(self) -> Any:
+    def coeffs(self) -> Array:
         return _without_leading_zeros(self._coeffs)

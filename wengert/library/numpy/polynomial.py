@@ -3,26 +3,29 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.errors import CompileError
 from wengert.library.numpy.poly1d import fitted, unrolled_if_few
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_inexact, as_operand, as_vector
 from wengert.library.support.stand_ins import StandIn
+from wengert.library.support.types import Array
 
 
 def _basis(module: str, prefix: str, title: str, special: Any, recurrence: Any, derivatives: Any) -> None:
     """Register a basis in which `P[k + 1] = (grow * P[k] - damp * P[k - 1]) / divisor`, from `recurrence(k, x)`.
 
-    Its factors are whole numbers at the ends of the domain, so the members are exact there.
+    Its factors are whole numbers at the ends of the domain, so the polynomials are exact there.
 
-    The derivative of `P[k]` holds `derivatives(j, k)` of each lower `P[j]`. `special` is SciPy's name for the basis.
+    The derivative of `P[k]` is the sum of `derivatives(j, k) * P[j]` for `j < k`.
+    `special` is SciPy's name for the basis.
     """
     path = f"numpy.polynomial.{module}."
 
     @implements(f"{path}{prefix}val")
-    def value(x: Any, c: Any, tensor: bool = True) -> Any:
-        """Clenshaw's sum."""
+    def value(x: ArrayLike, c: ArrayLike, tensor: bool = True) -> Array:
+        """By Clenshaw's recurrence."""
         x, c = as_operand(x), as_inexact(np.atleast_1d(c))
         if tensor:
             c = c.reshape(c.shape + (1,) * np.ndim(x))
@@ -35,7 +38,7 @@ def _basis(module: str, prefix: str, title: str, special: Any, recurrence: Any, 
         return total
 
     @implements(f"{path}{prefix}vander")
-    def vander(x: Any, deg: Any) -> Any:
+    def vander(x: ArrayLike, deg: int) -> Array:
         if deg < 0:
             raise ValueError("deg must be non-negative")
         x = as_inexact(np.atleast_1d(x))
@@ -47,11 +50,11 @@ def _basis(module: str, prefix: str, title: str, special: Any, recurrence: Any, 
         return np.moveaxis(members, 0, -1)
 
     @implements(f"{path}{prefix}fit")
-    def fit(x: Any, y: Any, deg: Any, rcond: Any = None, *, w: Any = None) -> Any:
+    def fit(x: ArrayLike, y: ArrayLike, deg: int, rcond: float | None = None, *, w: ArrayLike | None = None) -> Array:
         return fitted(vander, x, y, deg, rcond, w)
 
     @implements(f"{path}{prefix}der")
-    def derivative(c: Any, m: Any = 1, scl: Any = 1) -> Any:
+    def derivative(c: ArrayLike, m: int = 1, scl: Any = 1) -> Array:
         if m < 0:
             raise ValueError("The order of derivation must be non-negative")
         c = as_inexact(np.array(c, ndmin=1))
@@ -68,25 +71,25 @@ def _basis(module: str, prefix: str, title: str, special: Any, recurrence: Any, 
         domain: Any = None
         window: Any = None
 
-        def __init__(self, coef: Any, domain: Any = None, window: Any = None) -> None:
+        def __init__(self, coef: ArrayLike, domain: Any = None, window: Any = None) -> None:
             usual = (0.0, 1.0) if title == "Laguerre" else (-1.0, 1.0)
             self.coef = as_inexact(as_vector(coef)).copy()
             self.domain, self.window = [as_inexact(np.array(usual if x is None else x)) for x in (domain, window)]
             if len(self.coef) == 0 or self.domain.shape != (2,) or self.window.shape != (2,):
                 raise ValueError("a series needs a coefficient, and two ends for its domain and for its window")
 
-        def mapparms(self) -> Any:
+        def mapparms(self) -> tuple[Array, Array]:
             (a, b), (c, d) = self.domain, self.window
             return (b * c - a * d) / (b - a), (d - c) / (b - a)
 
-        def __call__(self, arg: Any) -> Any:
+        def __call__(self, arg: ArrayLike) -> Array:
             offset, scale = self.mapparms()
             return value(offset + scale * as_operand(arg), self.coef)
 
-        def deriv(self, m: Any = 1) -> Any:
+        def deriv(self, m: int = 1) -> Any:
             return type(self)(derivative(self.coef, m, self.mapparms()[1]), self.domain, self.window)
 
-    def member(n: Any, x: Any) -> Any:
+    def member(n: Array, x: Array) -> Array:
         if x.dtype.kind == "c" or np.any((n < 0) | (n != np.floor(n))):
             raise CompileError(f"eval_{special} needs a real x and a whole n, zero or more", "write its recurrence")
         current = np.ones(np.broadcast_shapes(n.shape, x.shape), x.dtype)
@@ -101,7 +104,7 @@ def _basis(module: str, prefix: str, title: str, special: Any, recurrence: Any, 
         implements(f"scipy.special.eval_{special}")(member)
 
 
-def _next(j: Any, k: Any) -> Any:
+def _next(j: int, k: int) -> Any:
     return k * (k == j + 1)
 
 

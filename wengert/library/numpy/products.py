@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import ArrayLike
 
 from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.support.arguments import is_fixed, write_out
+from wengert.library.support.types import Array
 
 
 @implements(np.tensordot)
-def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
+def tensordot(a: ArrayLike, b: ArrayLike, axes: Any = 2) -> Array:
     a, b = np.asarray(a), np.asarray(b)
     mine, theirs = axes if isinstance(axes, tuple | list) else (tuple(range(-axes, 0)), tuple(range(axes)))
     mine, theirs = normalize_axis_tuple(mine, a.ndim), normalize_axis_tuple(theirs, b.ndim)
@@ -26,7 +28,7 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
 
 
 @implements(np.dot)
-def dot(a: Any, b: Any, out: Any = None) -> Any:
+def dot(a: ArrayLike, b: ArrayLike, out: Array | None = None) -> Array:
     a, b = np.asarray(a), np.asarray(b)
     if a.ndim == 0 or b.ndim == 0:
         return write_out(a * b, out)
@@ -34,45 +36,45 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
 
 
 @implements(np.inner)
-def inner(a: Any, b: Any, /) -> Any:
+def inner(a: ArrayLike, b: ArrayLike, /) -> Array:
     a, b = np.asarray(a), np.asarray(b)
     return a * b if a.ndim == 0 or b.ndim == 0 else tensordot(a, b, (-1, -1))[()]
 
 
 @implements(np.vdot)
-def vdot(a: Any, b: Any, /) -> Any:
+def vdot(a: ArrayLike, b: ArrayLike, /) -> Array:
     return np.ravel(a).conj() @ np.ravel(b)
 
 
 @implements(np.vecdot)
-def vecdot(x1: Any, x2: Any, /, out: Any = None, *, axis: Any = -1, keepdims: bool = False) -> Any:
+def vecdot(x1: Array, x2: Array, /, out: Array | None = None, *, axis: int = -1, keepdims: bool = False) -> Array:
     a, b = np.moveaxis(x1, axis, -1), np.moveaxis(x2, axis, -1)
     result = (a.conj()[..., None, :] @ b[..., None])[..., 0, 0][()]
     return write_out(np.expand_dims(result, axis) if keepdims else result, out)
 
 
-def _matrices(a: Any) -> Any:
+def _matrices(a: ArrayLike) -> Any:
     if np.ndim(a) < 2:
         raise ValueError(f"expected a matrix or a stack of them, not an array of shape {np.shape(a)}")
     return a
 
 
 @implements("numpy.matvec")  # by name, since NumPy 2.1 lacks these two
-def matvec(x1: Any, x2: Any, /, out: Any = None) -> Any:
+def matvec(x1: ArrayLike, x2: ArrayLike, /, out: Array | None = None) -> Array:
     return write_out(np.matmul(_matrices(x1), np.expand_dims(x2, -1))[..., 0], out)
 
 
 @implements("numpy.vecmat")
-def vecmat(x1: Any, x2: Any, /, out: Any = None) -> Any:
+def vecmat(x1: ArrayLike, x2: ArrayLike, /, out: Array | None = None) -> Array:
     return write_out(np.matmul(np.expand_dims(x1, -2).conj(), _matrices(x2))[..., 0, :], out)
 
 
 @implements(np.outer)
-def outer(a: Any, b: Any, out: Any = None) -> Any:
+def outer(a: ArrayLike, b: ArrayLike, out: Array | None = None) -> Array:
     return np.multiply(np.ravel(a)[:, None], np.ravel(b), out)
 
 
-def _area(a: Any, b: Any, i: int, j: int) -> Any:
+def _area(a: Array, b: Array, i: int, j: int) -> Array:
     """`a[i] b[j] - a[j] b[i]`, without the terms in a third component that a vector of length 2 lacks."""
     if i < a.shape[-1] and j < b.shape[-1]:
         ahead = a[..., i] * b[..., j]
@@ -81,7 +83,7 @@ def _area(a: Any, b: Any, i: int, j: int) -> Any:
 
 
 @implements(np.cross)
-def cross(a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axis: Any = None) -> Any:
+def cross(a: Array, b: Array, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None) -> Array:
     if axis is not None:
         axisa = axisb = axisc = axis
     a, b = np.moveaxis(a, axisa, -1), np.moveaxis(b, axisb, -1)
@@ -96,12 +98,14 @@ def cross(a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axi
 
 
 @implements(np.trace)
-def trace(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, dtype: Any = None, out: Any = None) -> Any:
+def trace(
+    a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None, out: Array | None = None
+) -> Array:
     return np.sum(np.diagonal(a, offset, axis1, axis2), -1, dtype, out)
 
 
 @implements(np.kron)
-def kron(a: Any, b: Any) -> Any:
+def kron(a: ArrayLike, b: ArrayLike) -> Array:
     a, b = np.array(a, copy=None, ndmin=np.ndim(b)), np.array(b, copy=None, ndmin=np.ndim(a))
     if a.ndim == 0:
         return a * b

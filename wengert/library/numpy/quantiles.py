@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import ArrayLike, DTypeLike
 
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_inexact, as_operand, as_real, write_out
+from wengert.library.support.types import Array, Axes
 
 _PLOTTING_POSITIONS = {
     "interpolated_inverted_cdf": (0, 1),
@@ -19,7 +21,7 @@ _PLOTTING_POSITIONS = {
 _ROUNDINGS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
 
 
-def _samples(a: Any, axis: Any, keepdims: bool) -> Any:
+def _samples(a: ArrayLike, axis: Axes, keepdims: bool) -> Array:
     """The sorted sample of each result, along a last axis. A NaN stands for a sample that is empty."""
     a = np.asarray(a)
     axes = tuple(range(a.ndim)) if axis is None else normalize_axis_tuple(axis, a.ndim)
@@ -30,40 +32,44 @@ def _samples(a: Any, axis: Any, keepdims: bool) -> Any:
     return np.sort(lines)
 
 
-def _size(samples: Any, skips_nan: bool) -> Any:
+def _size(samples: Array, skips_nan: bool) -> Any:
     return np.sum(~np.isnan(samples), -1) if skips_nan else np.int64(samples.shape[-1])
 
 
-def _ranked(samples: Any, rank: Any, size: Any) -> Any:
-    """The element of each sample at this rank, or at its nearer end."""
+def _ranked(samples: Array, rank: Array, size: Array) -> Array:
+    """The element of each sample at this rank, which is clipped to the sample's size."""
     place = np.maximum(np.minimum(rank, size - 1), 0).astype(int)
     return samples[(*np.indices(samples.shape[:-1], sparse=True), place)]
 
 
-def _spoilt(result: Any, samples: Any, skips_nan: bool) -> Any:
-    """NaN for each sample that has one."""
+def _propagate_nan(result: Array, samples: Array, skips_nan: bool) -> Array:
+    """`result`, but NaN for each sample that holds a NaN."""
     last = samples[..., -1]
     return result if skips_nan or last.dtype.kind not in "fc" else np.where(np.isnan(last), last, result)[()]
 
 
-def _median(a: Any, axis: Any, keepdims: bool, skips_nan: bool) -> Any:
+def _median(a: ArrayLike, axis: Axes, keepdims: bool, skips_nan: bool) -> Array:
     samples = _samples(as_inexact(a), axis, keepdims)
     size = _size(samples, skips_nan)
     low, high = _ranked(samples, (size - 1) // 2, size), _ranked(samples, size // 2, size)
-    return _spoilt(np.where(size % 2, low, (low + high) / 2)[()], samples, skips_nan)
+    return _propagate_nan(np.where(size % 2, low, (low + high) / 2)[()], samples, skips_nan)
 
 
 @implements(np.median)
-def median(a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False) -> Any:
+def median(
+    a: ArrayLike, axis: Axes = None, out: Array | None = None, overwrite_input: bool = False, keepdims: bool = False
+) -> Array:
     return write_out(_median(a, axis, keepdims, False), out)
 
 
 @implements(np.nanmedian)
-def nanmedian(a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False) -> Any:
+def nanmedian(
+    a: ArrayLike, axis: Axes = None, out: Array | None = None, overwrite_input: bool = False, keepdims: bool = False
+) -> Array:
     return write_out(_median(a, axis, keepdims, True), out)
 
 
-def _fractional_rank(q: Any, size: Any, method: str) -> Any:
+def _fractional_rank(q: Array, size: Array, method: str) -> Array:
     if method == "linear":
         return q * (size - 1)
     if method == "midpoint":
@@ -76,7 +82,7 @@ def _fractional_rank(q: Any, size: Any, method: str) -> Any:
     return size * q + (alpha + q * (1 - alpha - beta)) - 1
 
 
-def _estimate(samples: Any, q: Any, size: Any, method: str, dtype: Any) -> Any:
+def _estimate(samples: Array, q: Array, size: Array, method: str, dtype: DTypeLike) -> Array:
     if method in _ROUNDINGS:
         return _ranked(samples, _ROUNDINGS[method](q * (size - 1)), size)
     if method == "inverted_cdf":
@@ -90,7 +96,7 @@ def _estimate(samples: Any, q: Any, size: Any, method: str, dtype: Any) -> Any:
     return np.where(share < 0.5, low + gap * share, high - gap * (1 - share))[()]
 
 
-def _quantile(a: Any, q: Any, axis: Any, method: str, keepdims: bool, skips_nan: bool) -> Any:
+def _quantile(a: ArrayLike, q: ArrayLike, axis: Axes, method: str, keepdims: bool, skips_nan: bool) -> Array:
     samples = _samples(as_real(a), axis, keepdims)
     dtype = np.result_type(samples, as_operand(q), 1.0)
     if method == "linear" and np.asarray(q).dtype.kind != "f":
@@ -99,56 +105,56 @@ def _quantile(a: Any, q: Any, axis: Any, method: str, keepdims: bool, skips_nan:
     if not np.all((q >= 0) & (q <= 1)):
         raise ValueError("Quantiles must be in the range [0, 1], and percentiles in [0, 100]")
     q = q.reshape(q.shape + (1,) * (samples.ndim - 1))
-    return _spoilt(_estimate(samples, q, _size(samples, skips_nan), method, dtype), samples, skips_nan)
+    return _propagate_nan(_estimate(samples, q, _size(samples, skips_nan), method, dtype), samples, skips_nan)
 
 
 @implements(np.quantile)
 def quantile(
-    a: Any,
-    q: Any,
-    axis: Any = None,
-    out: Any = None,
+    a: ArrayLike,
+    q: ArrayLike,
+    axis: Axes = None,
+    out: Array | None = None,
     overwrite_input: bool = False,
     method: str = "linear",
     keepdims: bool = False,
-) -> Any:
+) -> Array:
     return write_out(_quantile(a, q, axis, method, keepdims, False), out)
 
 
 @implements(np.percentile)
 def percentile(
-    a: Any,
-    q: Any,
-    axis: Any = None,
-    out: Any = None,
+    a: ArrayLike,
+    q: ArrayLike,
+    axis: Axes = None,
+    out: Array | None = None,
     overwrite_input: bool = False,
     method: str = "linear",
     keepdims: bool = False,
-) -> Any:
+) -> Array:
     return write_out(_quantile(a, as_operand(q) / 100, axis, method, keepdims, False), out)
 
 
 @implements(np.nanquantile)
 def nanquantile(
-    a: Any,
-    q: Any,
-    axis: Any = None,
-    out: Any = None,
+    a: ArrayLike,
+    q: ArrayLike,
+    axis: Axes = None,
+    out: Array | None = None,
     overwrite_input: bool = False,
     method: str = "linear",
     keepdims: bool = False,
-) -> Any:
+) -> Array:
     return write_out(_quantile(a, q, axis, method, keepdims, True), out)
 
 
 @implements(np.nanpercentile)
 def nanpercentile(
-    a: Any,
-    q: Any,
-    axis: Any = None,
-    out: Any = None,
+    a: ArrayLike,
+    q: ArrayLike,
+    axis: Axes = None,
+    out: Array | None = None,
     overwrite_input: bool = False,
     method: str = "linear",
     keepdims: bool = False,
-) -> Any:
+) -> Array:
     return write_out(_quantile(a, as_operand(q) / 100, axis, method, keepdims, True), out)

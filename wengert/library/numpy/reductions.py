@@ -3,80 +3,92 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from wengert.library.registry import implements
 from wengert.library.support.arguments import along, as_lines, with_axis, write_out
+from wengert.library.support.types import Array, Axes
 
 
 @implements(np.sum)
 def sum_(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
+    a: Array,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
     out: Any = None,
     keepdims: bool = False,
-    initial: Any = None,
+    initial: complex | None = None,
     where: Any = True,
-) -> Any:
+) -> Array:
     return np.add.reduce(a, axis, dtype, out=out, keepdims=keepdims, initial=initial, where=where)
 
 
 @implements(np.prod)
 def prod(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
+    a: Array,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
     out: Any = None,
     keepdims: bool = False,
-    initial: Any = None,
+    initial: complex | None = None,
     where: Any = True,
-) -> Any:
+) -> Array:
     return np.multiply.reduce(a, axis, dtype, out=out, keepdims=keepdims, initial=initial, where=where)
 
 
 @implements(np.max, np.amax)
 def max_(
-    a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
-) -> Any:
+    a: ArrayLike,
+    axis: Axes = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: complex | None = None,
+    where: Any = True,
+) -> Array:
     return np.maximum.reduce(a, axis, out=out, keepdims=keepdims, initial=initial, where=where)
 
 
 @implements(np.min, np.amin)
 def min_(
-    a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
-) -> Any:
+    a: ArrayLike,
+    axis: Axes = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: complex | None = None,
+    where: Any = True,
+) -> Array:
     return np.minimum.reduce(a, axis, out=out, keepdims=keepdims, initial=initial, where=where)
 
 
 @implements(np.all)
-def all_(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True) -> Any:
+def all_(a: Array, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True) -> Array:
     return np.logical_and.reduce(a, axis, bool, out=out, keepdims=keepdims, where=where)
 
 
 @implements(np.any)
-def any_(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True) -> Any:
+def any_(a: Array, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True) -> Array:
     return np.logical_or.reduce(a, axis, bool, out=out, keepdims=keepdims, where=where)
 
 
 @implements(np.count_nonzero)
-def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def count_nonzero(a: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     return np.sum(np.asarray(a, bool), axis, keepdims=keepdims)
 
 
 @implements(np.ptp)
-def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+def ptp(a: ArrayLike, axis: Axes = None, out: Array | None = None, keepdims: bool = False) -> Array:
     return np.subtract(np.max(a, axis, keepdims=keepdims), np.min(a, axis, keepdims=keepdims), out=out)
 
 
 @implements(np.array_equal)
-def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Any:
+def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> bool:
     if np.shape(a1) != np.shape(a2):
         return False
     same = np.equal(a1, a2)
     return bool(np.all(same | (np.isnan(a1) & np.isnan(a2)) if equal_nan else same))
 
 
-def _first_position(extreme: Any, a: Any, axis: Any, keepdims: bool) -> Any:
+def _first_position(extreme: Any, a: ArrayLike, axis: int | None, keepdims: bool) -> Array:
     """Where `extreme` finds its value. A NaN wins, as in NumPy."""
     lines = as_lines(a, axis)
     hits = (lines == extreme(lines, -1, keepdims=True)) | np.isnan(lines)
@@ -88,28 +100,30 @@ def _first_position(extreme: Any, a: Any, axis: Any, keepdims: bool) -> Any:
 
 
 @implements(np.argmax)
-def argmax(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
+def argmax(a: ArrayLike, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False) -> Array:
     return write_out(_first_position(np.max, a, axis, keepdims), out)
 
 
 @implements(np.argmin)
-def argmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
+def argmin(a: ArrayLike, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False) -> Array:
     return write_out(_first_position(np.min, a, axis, keepdims), out)
 
 
 @implements(np.cumsum)
-def cumsum(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
+def cumsum(a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: Array | None = None) -> Array:
     a, axis = with_axis(a, axis)
     return np.add.accumulate(a, axis, dtype, out)
 
 
 @implements(np.cumprod)
-def cumprod(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
+def cumprod(a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: Array | None = None) -> Array:
     a, axis = with_axis(a, axis)
     return np.multiply.accumulate(a, axis, dtype, out)
 
 
-def _cumulative(ufunc: Any, x: Any, axis: Any, dtype: Any, include_initial: bool) -> Any:
+def _cumulative(
+    ufunc: np.ufunc, x: ArrayLike, axis: int | None, dtype: DTypeLike | None, include_initial: bool
+) -> Array:
     if axis is None and np.ndim(x) > 1:
         raise ValueError("For arrays which have more than one dimension ``axis`` argument is required.")
     x, axis = with_axis(x, axis)
@@ -121,13 +135,25 @@ def _cumulative(ufunc: Any, x: Any, axis: Any, dtype: Any, include_initial: bool
 
 @implements(np.cumulative_sum)
 def cumulative_sum(
-    x: Any, /, *, axis: Any = None, dtype: Any = None, out: Any = None, include_initial: bool = False
-) -> Any:
+    x: ArrayLike,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    include_initial: bool = False,
+) -> Array:
     return write_out(_cumulative(np.add, x, axis, dtype, include_initial), out)
 
 
 @implements(np.cumulative_prod)
 def cumulative_prod(
-    x: Any, /, *, axis: Any = None, dtype: Any = None, out: Any = None, include_initial: bool = False
-) -> Any:
+    x: ArrayLike,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    include_initial: bool = False,
+) -> Array:
     return write_out(_cumulative(np.multiply, x, axis, dtype, include_initial), out)

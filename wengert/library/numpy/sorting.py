@@ -1,25 +1,28 @@
 """Sorting, and searching what is sorted. Every sort is stable, and puts NaN last.
 
-A short line of fixed length is sorted without branches, so that many lines sort at once in lanes. Any other line is
-merged, in `n log n` steps. The derivative of a sort is the permutation that it made.
+A short line of fixed length is sorted without branches, so that many lines sort at once in SIMD lanes. Any other
+line is merge-sorted, in `n log n` steps. The derivative of a sort is the permutation that it made.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.compiler.api import stop_gradient
 from wengert.compiler.custom import custom_jvp
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_lines, is_fixed
+from wengert.library.support.types import Array
 
 LONGEST_NETWORK = 9
-"""A network has `n (n - 1) / 2` exchanges, which soon take long to compile."""
+"""A sorting network has `n (n - 1) / 2` exchanges, which soon take long to compile."""
 LONGEST_RANKED = 48
-"""Up to here, comparing all pairs in lanes is faster than merging."""
+"""Up to here, comparing all pairs in SIMD lanes is faster than merging."""
 
 
-def sorts_before(a: Any, b: Any) -> Any:
+def sorts_before(a: Array, b: Array) -> Array:
     if np.iscomplexobj(a) or np.iscomplexobj(b):
         own, other = [2 * np.isnan(z.real) + np.isnan(z.imag) for z in (a, b)]
         by_parts = sorts_before(a.real, b.real) | (~sorts_before(b.real, a.real) & sorts_before(a.imag, b.imag))
@@ -27,7 +30,7 @@ def sorts_before(a: Any, b: Any) -> Any:
     return ~np.greater_equal(a, b) & ~np.isnan(a)
 
 
-def _network(lines: Any) -> Any:
+def _network(lines: Array) -> tuple[Array, Array]:
     """Odd-even transposition. It exchanges only neighbours, so equal keys never pass each other."""
     count = lines.shape[-1]
     keys = list(np.unstack(lines, axis=-1))
@@ -39,7 +42,7 @@ def _network(lines: Any) -> Any:
     return np.stack(keys, -1), np.stack(order, -1)
 
 
-def _ranked(lines: Any) -> Any:
+def _ranked(lines: Array) -> tuple[Array, Array]:
     """Each element goes after as many others as sort before it, or equal it and come first."""
     places = np.arange(lines.shape[-1])
     own, other = lines[..., None, :], lines[..., None]
@@ -49,7 +52,7 @@ def _ranked(lines: Any) -> Any:
     return np.take_along_axis(lines, order, -1), order
 
 
-def _merge(source: Any, target: Any, start: Any, middle: Any, stop: Any) -> None:
+def _merge(source: Sequence[Array], target: Sequence[Array], start: Any, middle: Any, stop: Any) -> None:
     """Merge two adjacent runs of keys, and their positions with them, from both ends at once.
 
     The runs differ in length by at most 1, so neither end can exhaust one, and no branch depends on a key.
@@ -72,7 +75,7 @@ def _merge(source: Any, target: Any, start: Any, middle: Any, stop: Any) -> None
         new_keys[front], new_order[front] = keys[taken], order[taken]
 
 
-def _merge_sort(line: Any) -> Any:
+def _merge_sort(line: Array) -> tuple[Array, Array]:
     """Bottom-up. At each level the line is cut evenly into `2 ** level` runs."""
     count, depth = np.int64(len(line)), np.int64(0)
     if count >= 2**31:
@@ -89,7 +92,7 @@ def _merge_sort(line: Any) -> Any:
     return keys, order.astype(int)
 
 
-def _merge_sorts(lines: Any) -> Any:
+def _merge_sorts(lines: Array) -> tuple[Array, Array]:
     if lines.ndim == 1:
         return _merge_sort(lines)
     keys, order = np.zeros(lines.shape, lines.dtype), np.zeros(lines.shape, int)
@@ -99,25 +102,25 @@ def _merge_sorts(lines: Any) -> Any:
 
 
 @custom_jvp
-def _merged(lines: Any) -> Any:
+def _merged(lines: Array) -> Array:
     return _merge_sorts(lines)[0]
 
 
 @_merged.defjvp
-def _merged_jvp(primals: Any, tangents: Any) -> Any:
+def _merged_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
     order = np.argsort(primals[0])
     return np.take_along_axis(primals[0], order, -1), np.take_along_axis(tangents[0], order, -1)
 
 
-def _is_short(lines: Any) -> bool:
+def _is_short(lines: Array) -> bool:
     return is_fixed(lines.shape[-1]) and 0 < lines.shape[-1] <= LONGEST_RANKED
 
 
-def _short_sorts(lines: Any) -> Any:
+def _short_sorts(lines: Array) -> tuple[Array, Array]:
     return _network(lines) if lines.shape[-1] <= LONGEST_NETWORK else _ranked(lines)
 
 
-def _check_kind(kind: Any, stable: Any) -> None:
+def _check_kind(kind: str | None, stable: bool | None) -> None:
     if kind is not None and stable is not None:
         raise ValueError("`kind` and `stable` parameters can't be provided at the same time. Use only one of them.")
     if kind is not None and kind[:1].lower() not in ("q", "h", "m", "s"):
@@ -125,7 +128,7 @@ def _check_kind(kind: Any, stable: Any) -> None:
 
 
 @implements(np.sort)
-def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+def sort(a: Array, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None) -> Array:
     _check_kind(kind, stable)
     lines = np.ravel(a) if axis is None else np.moveaxis(a, axis, -1)
     keys = _short_sorts(lines)[0] if _is_short(lines) else _merged(lines)
@@ -133,14 +136,14 @@ def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any
 
 
 @implements(np.argsort)
-def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+def argsort(a: ArrayLike, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None) -> Array:
     _check_kind(kind, stable)
     lines = stop_gradient(as_lines(a, axis))
     order = (_short_sorts if _is_short(lines) else _merge_sorts)(lines)[1]
     return order if axis is None else np.moveaxis(order, -1, axis)
 
 
-def _check_kth(a: Any, kth: Any, axis: Any) -> None:
+def _check_kth(a: ArrayLike, kth: ArrayLike, axis: int | None) -> None:
     kth, count = np.asarray(kth), np.size(a, axis)
     if kth.dtype.kind not in "iu":
         raise TypeError("Partition index must be integer")
@@ -149,20 +152,20 @@ def _check_kth(a: Any, kth: Any, axis: Any) -> None:
 
 
 @implements(np.partition)
-def partition(a: Any, kth: Any, axis: Any = -1) -> Any:
+def partition(a: ArrayLike, kth: ArrayLike, axis: int = -1) -> Array:
     """NumPy leaves the order on each side of `kth` open, so the sorted one will do."""
     _check_kth(a, kth, axis)
     return np.sort(a, axis)
 
 
 @implements(np.argpartition)
-def argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
+def argpartition(a: ArrayLike, kth: ArrayLike, axis: int = -1) -> Array:
     _check_kth(a, kth, axis)
     return np.argsort(a, axis)
 
 
 @implements(np.lexsort)
-def lexsort(keys: Any, axis: Any = -1) -> Any:
+def lexsort(keys: Any, axis: int = -1) -> Array:
     if len(keys) == 0:
         raise TypeError("need sequence of keys with len > 0 in lexsort")
     order = np.argsort(keys[0], axis)
@@ -174,7 +177,7 @@ def lexsort(keys: Any, axis: Any = -1) -> Any:
 
 
 @implements(np.searchsorted)
-def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
+def searchsorted(a: ArrayLike, v: ArrayLike, side: str = "left", sorter: Array | None = None) -> Array:
     """Bisection of all the values at once."""
     if side not in ("left", "right"):
         raise ValueError(f"search side must be 'left' or 'right' (got {side!r})")

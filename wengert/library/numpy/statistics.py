@@ -1,43 +1,52 @@
-"""Means, spreads and correlations."""
+"""Means, variances and correlations."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import ArrayLike, DTypeLike
 
 from wengert.compiler.api import stop_gradient
 from wengert.library.numpy.type_check import squared_size
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_inexact, write_out
 from wengert.library.support.differentiation import straight_through
+from wengert.library.support.types import Array, Axes
 
 
-def _count(a: Any, axis: Any, keepdims: bool, where: Any) -> Any:
-    """How many elements each result is of."""
+def _count(a: Array, axis: Axes, keepdims: bool, where: ArrayLike) -> Array:
+    """How many elements go into each result."""
     return np.size(a, axis) if where is True else np.sum(np.broadcast_to(where, np.shape(a)), axis, keepdims=keepdims)
 
 
 @implements(np.mean)
 def mean(
-    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
-) -> Any:
+    a: Any,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+) -> Array:
     total = np.sum(as_inexact(a) if dtype is None else a, axis, dtype, keepdims=keepdims, where=where)
     return write_out((total / _count(a, axis, keepdims, where)).astype(total.dtype), out)
 
 
 @implements(np.var)
 def var(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
+    a: Array,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    ddof: float = 0,
     keepdims: bool = False,
     *,
     where: Any = True,
-    mean: Any = None,
-    correction: Any = None,
-) -> Any:
+    mean: Array | None = None,
+    correction: float | None = None,
+) -> Array:
     if correction is not None and ddof != 0:
         raise ValueError("ddof and correction can't be provided simultaneously.")
     centre = np.mean(a, axis, dtype, keepdims=True, where=where) if mean is None else mean
@@ -49,24 +58,26 @@ def var(
 
 @implements(np.std)
 def std(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
+    a: Array,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    ddof: float = 0,
     keepdims: bool = False,
     *,
     where: Any = True,
     mean: Any = None,
     correction: Any = None,
-) -> Any:
+) -> Array:
     variance = np.var(a, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction)
     spread = root_of_variance(variance, a, axis, ddof if correction is None else correction, keepdims, where, mean)
     return write_out(spread, out)
 
 
-def root_of_variance(variance: Any, a: Any, axis: Any, ddof: Any, keepdims: bool, where: Any, mean: Any = None) -> Any:
-    """With the derivatives of a norm, which keep their digits where the squares overflow or underflow."""
+def root_of_variance(
+    variance: Array, a: Array, axis: Any, ddof: float, keepdims: bool, where: Array, mean: Array | None = None
+) -> Array:
+    """`sqrt(variance)`, with the derivatives of a norm, which are accurate even where the squares overflow."""
     root = np.sqrt(variance).astype(variance.dtype)
     if root.dtype.kind != "f":
         return root
@@ -76,7 +87,9 @@ def root_of_variance(variance: Any, a: Any, axis: Any, ddof: Any, keepdims: bool
 
 
 @implements(np.average)
-def average(a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False) -> Any:
+def average(
+    a: Array, axis: Any = None, weights: ArrayLike | None = None, returned: bool = False, *, keepdims: bool = False
+) -> Array | tuple[Array, Array]:
     if weights is None:
         result, total = np.mean(a, axis, keepdims=keepdims), np.size(a, axis)
     else:
@@ -90,7 +103,7 @@ def average(a: Any, axis: Any = None, weights: Any = None, returned: bool = Fals
     return (result, np.full_like(result, total)[()]) if returned else result
 
 
-def _spread_weights(weights: Any, shape: Any, axis: Any) -> Any:
+def _spread_weights(weights: Array, shape: Sequence[int], axis: Axes) -> Array:
     """Weights for the averaged axes alone, as weights for every element."""
     if axis is None:
         raise TypeError("Axis must be specified when shapes of a and weights differ.")
@@ -101,14 +114,14 @@ def _spread_weights(weights: Any, shape: Any, axis: Any) -> Any:
     return np.broadcast_to(np.moveaxis(padded, tuple(range(len(axes))), axes), shape)
 
 
-def _variables(data: Any, rowvar: bool) -> Any:
+def _variables(data: Array, rowvar: bool) -> Array:
     """One variable to a row."""
     if np.ndim(data) > 2:
         raise ValueError("the data has more than 2 dimensions")
     return np.atleast_2d(data) if rowvar or np.ndim(data) < 2 else np.transpose(data)
 
 
-def _sample_weights(name: str, given: Any, count: Any) -> Any:
+def _sample_weights(name: str, given: ArrayLike, count: int) -> Array:
     weights = np.asarray(given, float)
     if weights.shape != (count,):
         raise RuntimeError(f"incompatible numbers of samples and {name}")
@@ -119,16 +132,16 @@ def _sample_weights(name: str, given: Any, count: Any) -> Any:
 
 @implements(np.cov)
 def cov(
-    m: Any,
-    y: Any = None,
+    m: Array,
+    y: Array | None = None,
     rowvar: bool = True,
     bias: bool = False,
-    ddof: Any = None,
-    fweights: Any = None,
-    aweights: Any = None,
+    ddof: float | None = None,
+    fweights: ArrayLike | None = None,
+    aweights: ArrayLike | None = None,
     *,
-    dtype: Any = None,
-) -> Any:
+    dtype: DTypeLike | None = None,
+) -> Array:
     if ddof is not None and ddof != int(ddof):
         raise ValueError("ddof must be integer")
     data = _variables(m, rowvar)
@@ -153,7 +166,7 @@ def cov(
 
 
 @implements(np.corrcoef)
-def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> Any:
+def corrcoef(x: Array, y: Array | None = None, rowvar: bool = True, *, dtype: DTypeLike | None = None) -> Array:
     covariance = np.cov(x, y, rowvar, dtype=dtype)
     if covariance.ndim == 0:
         return covariance / covariance

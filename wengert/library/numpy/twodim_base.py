@@ -4,12 +4,14 @@ import operator
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.library.registry import implements
+from wengert.library.support.types import Array
 
 
 @implements(np.diagonal)
-def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Any:
+def diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     offset = operator.index(offset)
     block = np.moveaxis(a, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
     n = min(block.shape[-2:])
@@ -18,7 +20,7 @@ def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Any:
 
 
 @implements(np.diag)
-def diag(v: Any, k: Any = 0) -> Any:
+def diag(v: ArrayLike, k: int = 0) -> Array:
     v, k = np.asarray(v), operator.index(k)
     if v.ndim == 2:
         return np.diagonal(v, k)
@@ -31,17 +33,17 @@ def diag(v: Any, k: Any = 0) -> Any:
 
 
 @implements(np.diagflat)
-def diagflat(v: Any, k: Any = 0) -> Any:
+def diagflat(v: ArrayLike, k: int = 0) -> Array:
     return np.diag(np.ravel(v), k)
 
 
 @implements(np.diag_indices)
-def diag_indices(n: Any, ndim: Any = 2) -> Any:
+def diag_indices(n: int, ndim: int = 2) -> tuple[Array, ...]:
     return (np.arange(n),) * ndim
 
 
 @implements(np.diag_indices_from)
-def diag_indices_from(arr: Any) -> Any:
+def diag_indices_from(arr: Array) -> tuple[Array, ...]:
     if arr.ndim < 2:
         raise ValueError("input array must be at least 2-d")
     if arr.shape != arr.shape[:1] * arr.ndim:
@@ -50,7 +52,7 @@ def diag_indices_from(arr: Any) -> Any:
 
 
 @implements(np.fill_diagonal)
-def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
+def fill_diagonal(a: Array, val: ArrayLike, wrap: bool = False) -> None:
     if a.ndim != 2:
         places = np.diag_indices_from(a)
     elif wrap:
@@ -61,46 +63,46 @@ def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
         a[places] = np.resize(val, len(places[0])) if np.ndim(val) else val
 
 
-def _lower(m: Any, k: Any) -> Any:
+def _lower(m: Array, k: int) -> Array:
     """The mask of a lower triangle. A vector stands for a square matrix with that in every row."""
     return np.tri(m.shape[-2:][0], m.shape[-1], k, bool)
 
 
 @implements(np.tril)
-def tril(m: Any, k: Any = 0) -> Any:
+def tril(m: ArrayLike, k: int = 0) -> Array:
     m = np.asarray(m)
     return np.where(_lower(m, k), m, np.zeros((), m.dtype))
 
 
 @implements(np.triu)
-def triu(m: Any, k: Any = 0) -> Any:
+def triu(m: ArrayLike, k: int = 0) -> Array:
     m = np.asarray(m)
     return np.where(_lower(m, int(k) - 1), np.zeros((), m.dtype), m)
 
 
 @implements(np.tril_indices)
-def tril_indices(n: Any, k: Any = 0, m: Any = None) -> Any:
+def tril_indices(n: int, k: int = 0, m: int | None = None) -> Any:
     return np.nonzero(np.tri(n, m, k, bool))
 
 
 @implements(np.triu_indices)
-def triu_indices(n: Any, k: Any = 0, m: Any = None) -> Any:
+def triu_indices(n: int, k: int = 0, m: int | None = None) -> Any:
     return np.nonzero(~np.tri(n, m, int(k) - 1, bool))
 
 
-def _sides(arr: Any) -> Any:
+def _sides(arr: Array) -> Any:
     if arr.ndim != 2:
         raise ValueError("input array must be 2-d")
     return arr.shape
 
 
 @implements(np.tril_indices_from)
-def tril_indices_from(arr: Any, k: Any = 0) -> Any:
+def tril_indices_from(arr: Array, k: int = 0) -> tuple[Array, Array]:
     rows, columns = _sides(arr)
     return np.tril_indices(rows, k, columns)
 
 
 @implements(np.triu_indices_from)
-def triu_indices_from(arr: Any, k: Any = 0) -> Any:
+def triu_indices_from(arr: Array, k: int = 0) -> tuple[Array, Array]:
     rows, columns = _sides(arr)
     return np.triu_indices(rows, k, columns)

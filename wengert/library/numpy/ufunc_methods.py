@@ -3,12 +3,14 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from wengert.library.support.arguments import as_indices, as_vector, write_out
+from wengert.library.support.types import Array
 
 
-def at(ufunc: Any, a: Any, indices: Any, *operands: Any) -> None:
-    """One element at a time, so that a repeated index meets what the earlier ones left."""
+def at(ufunc: np.ufunc, a: Array, indices: Any, *operands: Any) -> None:
+    """One element at a time, so that a repeated index sees the earlier updates."""
     if len(operands) != ufunc.nin - 1:
         raise ValueError(f"{ufunc.__name__}.at needs {ufunc.nin - 1} operands after the indices")
     places = np.asarray(np.arange(a.size).reshape(a.shape)[indices])
@@ -18,7 +20,14 @@ def at(ufunc: Any, a: Any, indices: Any, *operands: Any) -> None:
         a[element] = ufunc(a[element], *[other[k] for other in others]).astype(a.dtype)
 
 
-def reduceat(ufunc: Any, array: Any, indices: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
+def reduceat(
+    ufunc: np.ufunc,
+    array: Array,
+    indices: ArrayLike,
+    axis: int = 0,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+) -> Array:
     rows, starts = np.moveaxis(array, axis, 0), as_vector(as_indices(indices))
     if np.any((starts < 0) | (starts >= len(rows))):
         raise IndexError(f"an index of {ufunc.__name__}.reduceat is out of bounds [0, {len(rows)})")

@@ -1,15 +1,15 @@
 """NumPy's ufuncs that take numbers apart: into bits, factors, or a fraction and an exponent."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.library.registry import implements
+from wengert.library.support.types import Array
 
 
 @implements(np.ldexp)
-def ldexp(x: Any, n: Any) -> Any:
-    """Three steps span the range. The shortest goes first: what is rounded before the last step then vanishes in it."""
+def ldexp(x: Array, n: Array) -> Array:
+    """In three factors, since `2**n` may be out of range. The smallest goes first, so only the last rounding shows."""
     stride = -np.finfo(x.dtype).minexp
     n = np.clip(n, -3 * stride, 3 * stride)
     last = np.clip(n, -stride, stride)
@@ -19,13 +19,13 @@ def ldexp(x: Any, n: Any) -> Any:
     return x
 
 
-def _as_float(x: Any) -> Any:
+def _as_float(x: ArrayLike) -> Array:
     """In the dtype that NumPy's ufuncs of one float would compute in."""
     return np.positive(x, dtype=np.sqrt(x).dtype)
 
 
 @implements(np.frexp)
-def frexp(x: Any) -> Any:
+def frexp(x: ArrayLike) -> tuple[Array, Array]:
     x = _as_float(x)
     ordinary = np.isfinite(x) & (x != 0)
     guess = np.where(ordinary, np.rint(np.log2(abs(x))), 0).astype(np.intc)
@@ -35,7 +35,7 @@ def frexp(x: Any) -> Any:
 
 
 @implements(np.modf)
-def modf(x: Any) -> Any:
+def modf(x: ArrayLike) -> tuple[Array, Array]:
     x = _as_float(x)
     whole = np.trunc(x)
     fraction = np.where(np.isinf(x), 0, x - whole)
@@ -44,16 +44,16 @@ def modf(x: Any) -> Any:
 
 
 @implements(np.spacing)
-def spacing(x: Any) -> Any:
+def spacing(x: Array) -> Array:
     return np.nextafter(x, np.where(x < 0, -np.inf, np.inf).astype(x.dtype)) - x
 
 
-def _magnitude(n: Any) -> Any:
-    """As an unsigned integer, which holds that of the least signed one too."""
+def _magnitude(n: Array) -> Array:
+    """As an unsigned integer, which can hold the magnitude of the most negative integer too."""
     return abs(n).astype(f"uint{8 * n.dtype.itemsize}")
 
 
-def _gcd(a: Any, b: Any) -> Any:
+def _gcd(a: ArrayLike, b: Array) -> Array:
     a, b = np.broadcast_arrays(a, b)
     while np.any(b != 0):
         a, b = np.where(b != 0, b, a), np.asarray(a % b)  # the remainder by 0 is 0
@@ -61,17 +61,17 @@ def _gcd(a: Any, b: Any) -> Any:
 
 
 @implements(np.gcd)
-def gcd(a: Any, b: Any) -> Any:
+def gcd(a: Array, b: Array) -> Array:
     return _gcd(_magnitude(a), _magnitude(b)).astype(a.dtype)
 
 
 @implements(np.lcm)
-def lcm(a: Any, b: Any) -> Any:
+def lcm(a: Array, b: Array) -> Array:
     return (_magnitude(a) // _gcd(_magnitude(a), _magnitude(b)) * _magnitude(b)).astype(a.dtype)
 
 
 @implements(np.bitwise_count)
-def bitwise_count(n: Any) -> Any:
+def bitwise_count(n: Array) -> Array:
     """Neighbouring fields of bits are added, and each round doubles their width."""
     counts, width = _magnitude(n), 8 * n.dtype.itemsize
     for field in (1, 2, 4, 8, 16, 32)[: width.bit_length() - 1]:

@@ -1,5 +1,6 @@
 """`np.vectorize`: a loop over the elements of broadcast arrays."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.support.formulas import has_narrower_dtype
 from wengert.library.support.stand_ins import StandIn
+from wengert.library.support.types import Array
 
 
 def require_type_of_first(first: Any, remedy: str) -> None:
@@ -23,7 +25,7 @@ class vectorize(StandIn):
     excluded: Any = None
     signature: Any = None
 
-    def __init__(self, pyfunc: Any, otypes: Any = None, *, excluded: Any = None) -> None:
+    def __init__(self, pyfunc: Callable[..., Any], otypes: Any = None, *, excluded: Any = None) -> None:
         self.pyfunc, self.otypes, self.excluded = pyfunc, otypes, excluded or ()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -35,7 +37,7 @@ class vectorize(StandIn):
             return self.pyfunc(*args, **kwargs)
         arrays = np.broadcast_arrays(*[given[key] for key in mapped])
 
-        def apply(elements: Any) -> Any:
+        def apply(elements: Any) -> tuple[Array, ...]:
             each = {**given, **dict(zip(mapped, elements, strict=True))}
             result = self.pyfunc(*[each[k] for k in tuple(range(len(args)))], **{key: each[key] for key in kwargs})
             return result if isinstance(result, tuple) else (result,)

@@ -1,18 +1,21 @@
 """`scipy.integrate.solve_ivp`, by Dormand and Prince's pair of orders 5 and 4.
 
 The steps are chosen by Hairer, Nørsett and Wanner's rules, as SciPy's are, so the result is SciPy's but for rounding.
-Their lengths are constants to a derivative, which is therefore the same method applied to the sensitivity equations.
+Derivatives treat the step sizes as constants, and so amount to the same method on the sensitivity equations.
 """
 
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.compiler.api import stop_gradient
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_inexact
 from wengert.library.support.differentiation import frozen
 from wengert.library.support.stand_ins import require_among
+from wengert.library.support.types import Array, Real
 
 _NODES = (1 / 5, 3 / 10, 4 / 5, 8 / 9, 1.0, 1.0)
 _STAGES = (
@@ -24,7 +27,7 @@ _STAGES = (
     (35 / 384, 0.0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84),
 )
 _ERROR = (71 / 57600, 0.0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40)
-_BULGE = (
+_QUARTIC = (
     -12715105075 / 11282082432,
     0.0,
     87487479700 / 32700410799,
@@ -44,16 +47,16 @@ class OdeResult(NamedTuple):
     success: Any
 
 
-def _combined(weights: Any, derivatives: Any) -> Any:
+def _combined(weights: Sequence[float], derivatives: Sequence[Array]) -> Any:
     return sum([weight * derivative for weight, derivative in zip(weights, derivatives, strict=True)])
 
 
-def _size(v: Any) -> Any:
+def _size(v: Array) -> Array:
     return np.linalg.norm(v) / len(v) ** 0.5
 
 
-def _first_step(rate: Any, t: Any, y: Any, derivative: Any, span: Any, scale: Any) -> Any:
-    """A length at which an Euler step would be about good enough."""
+def _first_step(rate: Callable[..., Any], t: Real, y: Array, derivative: Array, span: Any, scale: Array) -> Array:
+    """A first step size, at which an Euler step would be about accurate enough."""
     of_y, of_derivative = _size(y / scale), _size(derivative / scale)
     trial = np.minimum(1e-6 if of_y < 1e-5 or of_derivative < 1e-5 else 0.01 * of_y / of_derivative, abs(span))
     h = np.copysign(trial, span)
@@ -61,25 +64,25 @@ def _first_step(rate: Any, t: Any, y: Any, derivative: Any, span: Any, scale: An
     return np.minimum(100 * trial, max(1e-6, trial * 1e-3) if steepest <= 1e-15 else (0.01 / steepest) ** 0.2)
 
 
-def _between(part: Any, h: Any, before: Any, after: Any, derivatives: Any) -> Any:
+def _dense_output(part: Real, h: Real, before: Array, after: Array, derivatives: Sequence[Array]) -> Array:
     change = after - before
     lean = h * derivatives[0] - change
-    bend = change - h * derivatives[-1] - lean + (1 - part) * h * _combined(_BULGE, derivatives)
+    bend = change - h * derivatives[-1] - lean + (1 - part) * h * _combined(_QUARTIC, derivatives)
     return before + part * (change + (1 - part) * (lean + part * bend))
 
 
 @implements("scipy.integrate.solve_ivp")
 def solve_ivp(
-    fun: Any,
-    t_span: Any,
-    y0: Any,
-    method: Any = "RK45",
-    t_eval: Any = None,
+    fun: Callable[..., Any],
+    t_span: Sequence[float],
+    y0: ArrayLike,
+    method: str = "RK45",
+    t_eval: ArrayLike | None = None,
     *,
     args: Any = None,
-    rtol: Any = 1e-3,
-    atol: Any = 1e-6,
-    max_step: Any = np.inf,
+    rtol: float = 1e-3,
+    atol: float = 1e-6,
+    max_step: float = np.inf,
 ) -> OdeResult:
     require_among("method", method, ("RK45",))
     (t, end), y = np.array(t_span, float), np.array(y0, np.result_type(as_inexact(y0), float))
@@ -92,7 +95,7 @@ def solve_ivp(
     if wanted.ndim != 1 or np.any(direction * np.diff(wanted) <= 0) or np.any((wanted - t) * (wanted - end) > 0):
         raise ValueError("Values in `t_eval` must be sorted, and within `t_span`.")
 
-    def rate(time: Any, state: Any) -> Any:
+    def rate(time: Real, state: Array) -> Array:
         return np.array(np.broadcast_to(np.asarray(fun(time, state, *(args or ())), state.dtype), state.shape))
 
     derivative = rate(t, y)
@@ -123,7 +126,7 @@ def solve_ivp(
             times.append(later)
             states.append(after.copy())
         while count < len(wanted) and direction * (wanted[count] - later) <= 0:
-            found[count] = _between((wanted[count] - t) / h, h, y, after, derivatives)
+            found[count] = _dense_output((wanted[count] - t) / h, h, y, after, derivatives)
             count += 1
         t, y, derivative = later, after, derivatives[-1]
     ts, ys = (np.array(times), np.array(states).T) if t_eval is None else (wanted, found.T)

@@ -1,9 +1,11 @@
 """`scipy.ndimage`'s linear filters and resampling, for images of floats."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import ArrayLike
 
 from wengert.errors import CompileError
 from wengert.library.registry import implements
@@ -12,19 +14,27 @@ from wengert.library.scipy.signal import weighted_sums
 from wengert.library.support.arguments import as_double, as_vector
 from wengert.library.support.formulas import primitive
 from wengert.library.support.stand_ins import require_among
+from wengert.library.support.types import Array
 
 _PADDING: Any = {"reflect": "symmetric", "mirror": "reflect", "nearest": "edge", "wrap": "wrap", "constant": "constant"}
 """What `np.pad` calls the modes of `ndimage`."""
 
 
-def _image(image: Any) -> Any:
+def _image(image: ArrayLike) -> Array:
     image = np.asarray(image)
     if image.dtype.kind != "f":
         raise CompileError(f"an image of {image.dtype} is not supported", "convert it with .astype(float)")
     return image
 
 
-def _filtered(image: Any, weights: Any, mode: str, cval: Any, flips: bool = False, product: Any = np.multiply) -> Any:
+def _filtered(
+    image: ArrayLike,
+    weights: ArrayLike,
+    mode: str,
+    cval: float,
+    flips: bool = False,
+    product: Callable[..., Any] = np.multiply,
+) -> Array:
     if np.iscomplexobj(weights):
         raise CompileError("complex weights for an image are not supported", "filter with each of their parts")
     image, weights = _image(image), np.asarray(weights, float)
@@ -38,35 +48,37 @@ def _filtered(image: Any, weights: Any, mode: str, cval: Any, flips: bool = Fals
     return weighted_sums(padded, np.flip(weights) if flips else weights, product).astype(image.dtype)
 
 
-def _skipping_zeros(weight: Any, part: Any) -> Any:
+def _skipping_zeros(weight: Array, part: Array) -> Array:
     """A kernel of any rank does not read what lies under its zeros, so a NaN there is not spread. A 1-d filter does."""
     return primitive("chain", weight, part.astype(float))
 
 
-def _along(weights: Any, axis: Any, image: Any) -> Any:
+def _along(weights: ArrayLike, axis: int, image: ArrayLike) -> Array:
     axis = normalize_axis_index(axis, np.ndim(image))
     return as_vector(weights)[(None,) * axis + (slice(None),) + (None,) * (np.ndim(image) - 1 - axis)]
 
 
 @implements("scipy.ndimage.correlate")
-def correlate_image(input: Any, weights: Any, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
+def correlate_image(input: ArrayLike, weights: ArrayLike, *, mode: str = "reflect", cval: float = 0.0) -> Array:
     return _filtered(input, weights, mode, cval, product=_skipping_zeros)
 
 
 @implements("scipy.ndimage.convolve")
-def convolve_image(input: Any, weights: Any, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
+def convolve_image(input: ArrayLike, weights: ArrayLike, *, mode: str = "reflect", cval: float = 0.0) -> Array:
     return _filtered(input, weights, mode, cval, flips=True, product=_skipping_zeros)
 
 
 @implements("scipy.ndimage.convolve1d")
-def convolve1d(input: Any, weights: Any, axis: Any = -1, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
+def convolve1d(
+    input: ArrayLike, weights: ArrayLike, axis: int = -1, *, mode: str = "reflect", cval: float = 0.0
+) -> Array:
     return _filtered(input, _along(weights, axis, input), mode, cval, flips=True)
 
 
 @implements("scipy.ndimage.gaussian_filter1d")
 def gaussian_filter1d(
-    input: Any, sigma: Any, axis: Any = -1, *, mode: str = "reflect", cval: Any = 0.0, truncate: Any = 4.0
-) -> Any:
+    input: ArrayLike, sigma: Any, axis: int = -1, *, mode: str = "reflect", cval: float = 0.0, truncate: float = 4.0
+) -> Array:
     radius = int(truncate * sigma + 0.5)
     if radius < 0:
         raise ValueError("Radius must be a nonnegative integer.")
@@ -75,7 +87,9 @@ def gaussian_filter1d(
 
 
 @implements("scipy.ndimage.gaussian_filter")
-def gaussian_filter(input: Any, sigma: Any, *, mode: str = "reflect", cval: Any = 0.0, truncate: Any = 4.0) -> Any:
+def gaussian_filter(
+    input: ArrayLike, sigma: Array, *, mode: str = "reflect", cval: float = 0.0, truncate: float = 4.0
+) -> Array:
     image = _image(input).copy()
     if np.ndim(sigma) and len(sigma) != image.ndim:
         raise RuntimeError("sequence argument must have length equal to input rank")
@@ -87,13 +101,13 @@ def gaussian_filter(input: Any, sigma: Any, *, mode: str = "reflect", cval: Any 
 
 
 @implements("scipy.ndimage.laplace")
-def laplace(input: Any, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
+def laplace(input: ArrayLike, *, mode: str = "reflect", cval: float = 0.0) -> Any:
     axes = tuple(range(np.ndim(input)))
     return sum([convolve1d(input, [1, -2, 1], axis, mode=mode, cval=cval) for axis in axes])
 
 
 @implements("scipy.ndimage.uniform_filter1d")
-def uniform_filter1d(input: Any, size: Any, axis: Any = -1, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
+def uniform_filter1d(input: ArrayLike, size: int, axis: int = -1, *, mode: str = "reflect", cval: float = 0.0) -> Array:
     image = _image(input)
     return (
         _filtered(image.astype(np.result_type(image, float)), _along(np.ones(size), axis, image), mode, cval) / size
@@ -101,7 +115,7 @@ def uniform_filter1d(input: Any, size: Any, axis: Any = -1, *, mode: str = "refl
 
 
 @implements("scipy.ndimage.sobel")
-def sobel(input: Any, axis: Any = -1, *, mode: str = "reflect", cval: Any = 0.0) -> Any:
+def sobel(input: ArrayLike, axis: int = -1, *, mode: str = "reflect", cval: float = 0.0) -> Array:
     image = convolve1d(input, [1, 0, -1], axis, mode=mode, cval=cval)
     for other in tuple(range(image.ndim)):
         if other != normalize_axis_index(axis, image.ndim):
@@ -110,7 +124,9 @@ def sobel(input: Any, axis: Any = -1, *, mode: str = "reflect", cval: Any = 0.0)
 
 
 @implements("scipy.ndimage.map_coordinates")
-def map_coordinates(input: Any, coordinates: Any, *, order: Any = 3, mode: str = "constant", cval: Any = 0.0) -> Any:
+def map_coordinates(
+    input: ArrayLike, coordinates: ArrayLike, *, order: int = 3, mode: str = "constant", cval: float = 0.0
+) -> Array:
     require_among("order", int(order), (1,))
     require_among("mode", mode, ("constant", "nearest"))
     image, points = _image(input), as_double(coordinates)

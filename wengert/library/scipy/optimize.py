@@ -1,5 +1,6 @@
-"""`scipy.optimize.brentq`. The search runs frozen, and the root has the derivatives of the implicit function."""
+"""`scipy.optimize.brentq`. The search is not differentiated: derivatives come from the implicit function theorem."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,12 @@ import numpy as np
 from wengert.compiler.api import jvp
 from wengert.library.registry import implements
 from wengert.library.support.differentiation import derivative_order, frozen, implicit
+from wengert.library.support.types import Array, ArrayFunction
 
 _FINEST = 2.0**-50
 
 
-def _interpolated(points: Any, values: Any) -> Any:
+def _interpolated(points: Sequence[Array], values: Sequence[Array]) -> Array:
     """The step from the best point to where the inverse function's secant, or its parabola, meets zero."""
     (last, best, far), (at_last, at_best, at_far) = points, values
     if last == far:
@@ -20,7 +22,7 @@ def _interpolated(points: Any, values: Any) -> Any:
     return at_best * (at_last * to_last - at_far * to_far) / (to_far * to_last * (at_far - at_last))
 
 
-def _brent(f: Any, a: Any, b: Any, xtol: Any, rtol: Any, maxiter: Any) -> Any:
+def _brent(f: ArrayFunction, a: Any, b: Any, xtol: float, rtol: float, maxiter: int) -> Any:
     """The root stays between `best` and `far`. It interpolates while that shrinks the steps, and otherwise bisects."""
     last, best, at_last, at_best = a, b, f(a), f(b)
     if at_last == 0 or at_best == 0:
@@ -47,11 +49,13 @@ def _brent(f: Any, a: Any, b: Any, xtol: Any, rtol: Any, maxiter: Any) -> Any:
 
 
 @implements("scipy.optimize.brentq")
-def brentq(f: Any, a: Any, b: Any, args: Any = (), xtol: Any = 2e-12, rtol: Any = _FINEST, maxiter: Any = 100) -> Any:
+def brentq(
+    f: Any, a: float, b: float, args: Any = (), xtol: float = 2e-12, rtol: float = _FINEST, maxiter: int = 100
+) -> float:
     if xtol <= 0 or rtol < _FINEST:
         raise ValueError("xtol or rtol is too small")
 
-    def equation(x: Any) -> Any:
+    def equation(x: Array) -> Array:
         y = np.asarray(f(float(x), *(args if isinstance(args, tuple) else (args,))), float).reshape(())[()]
         if np.isnan(y):
             raise ValueError(f"The function value at x={x} is NaN; solver cannot continue.")

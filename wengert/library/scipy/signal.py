@@ -1,24 +1,27 @@
 """`scipy.signal`'s linear filters. All but the longest convolutions are sums of shifted slices."""
 
 import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_inexact, as_vector, is_fixed
 from wengert.library.support.stand_ins import require_among
+from wengert.library.support.types import Array
 
 MOST_WEIGHTS = 256
 """A convolution with more weights than this is faster by Fourier transforms."""
 
 
-def _window(starts: Any, lengths: Any) -> Any:
+def _window(starts: Sequence[int], lengths: Sequence[int]) -> tuple[slice, ...]:
     return tuple([slice(start, start + n) for start, n in zip(starts, lengths, strict=True)])
 
 
-def weighted_sums(a: Any, weights: Any, product: Any = np.multiply) -> Any:
-    """For each place where the weights fit inside `a`."""
+def weighted_sums(a: Array, weights: Array, product: Callable[..., Any] = np.multiply) -> Array:
+    """The correlation of `a` with `weights`, at each position where they fit inside it."""
     shape = tuple([n - k + 1 for n, k in zip(a.shape, weights.shape, strict=True)])
     total = np.zeros(shape, np.result_type(a, weights))
     for place in np.ndindex(weights.shape):
@@ -26,8 +29,8 @@ def weighted_sums(a: Any, weights: Any, product: Any = np.multiply) -> Any:
     return total
 
 
-def _suits_transforms(a: Any, b: Any, mode: str, method: str) -> Any:
-    """They spread a NaN, and the largest term's rounding, over the whole result. So SciPy must choose them too."""
+def _suits_transforms(a: Array, b: Array, mode: str, method: str) -> bool:
+    """Whether to convolve by FFT. That spreads a NaN and rounding errors everywhere, so only if SciPy would."""
     if method == "direct" or a.dtype.kind not in "fc" or b.dtype.kind not in "fc":
         return False
     if not is_fixed(a.size * b.size) or min(a.size, b.size) <= MOST_WEIGHTS:
@@ -37,7 +40,7 @@ def _suits_transforms(a: Any, b: Any, mode: str, method: str) -> Any:
     return method == "fft" or choose_conv_method(np.zeros(a.shape), np.zeros(b.shape), mode) == "fft"
 
 
-def _full(a: Any, b: Any, by_transforms: bool) -> Any:
+def _full(a: Array, b: Array, by_transforms: bool) -> Array:
     """The whole convolution, for a `b` that is no larger than `a`."""
     if by_transforms:
         shape, axes = [n + k - 1 for n, k in zip(a.shape, b.shape, strict=True)], tuple(range(a.ndim))
@@ -45,13 +48,13 @@ def _full(a: Any, b: Any, by_transforms: bool) -> Any:
         spectra = [np.fft.fftn(x.astype(dtype), sizes, axes) for x in (a, b)]
         whole = np.fft.ifftn(spectra[0] * spectra[1])[_window([0] * a.ndim, shape)]
         return whole if dtype.kind == "c" else whole.real
-    if a.ndim == 1:  # as in SciPy, there is no padding for an infinite weight to meet
+    if a.ndim == 1:  # as in SciPy, there is no padding, whose zeros an infinite weight would turn to NaN
         return np.convolve(a, b)
     return weighted_sums(np.pad(a, [(k - 1, k - 1) for k in b.shape]), np.flip(b))
 
 
 @implements("scipy.signal.convolve")
-def convolve(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> Any:
+def convolve(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = "auto") -> Array:
     a, b = np.asarray(in1), np.asarray(in2)
     if a.ndim != b.ndim or a.ndim == 0 or a.size == 0 or b.size == 0:
         raise ValueError(f"expected non-empty arrays of the same dimensionality, not shapes {a.shape} and {b.shape}")
@@ -69,17 +72,17 @@ def convolve(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> An
 
 
 @implements("scipy.signal.fftconvolve")
-def fftconvolve(in1: Any, in2: Any, mode: str = "full") -> Any:
+def fftconvolve(in1: ArrayLike, in2: ArrayLike, mode: str = "full") -> Array:
     return convolve(as_inexact(in1), as_inexact(in2), mode, "fft")
 
 
 @implements("scipy.signal.correlate")
-def correlate(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> Any:
+def correlate(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = "auto") -> Array:
     return convolve(in1, np.flip(in2).conj(), mode, method)
 
 
 @implements("scipy.signal.convolve2d")
-def convolve2d(in1: Any, in2: Any, mode: str = "full", boundary: str = "fill") -> Any:
+def convolve2d(in1: ArrayLike, in2: ArrayLike, mode: str = "full", boundary: str = "fill") -> Array:
     a, b = np.asarray(in1), np.asarray(in2)
     if a.ndim != 2 or b.ndim != 2:
         raise ValueError("convolve2d inputs must both be 2-D arrays")
@@ -91,7 +94,9 @@ def convolve2d(in1: Any, in2: Any, mode: str = "full", boundary: str = "fill") -
 
 
 @implements("scipy.signal.lfilter")
-def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
+def lfilter(
+    b: ArrayLike, a: ArrayLike, x: Array, axis: int = -1, zi: Array | None = None
+) -> Array | tuple[Array, Array]:
     """Each input and each output adds its share to the later outputs. What falls past the end is the final state."""
     b, a, x = as_vector(b), as_vector(a), np.moveaxis(x, axis, 0)
     if len(a) == 0 or len(b) == 0 or a[0] == 0:
@@ -114,8 +119,8 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
 
 
 @implements("scipy.signal.filtfilt")
-def filtfilt(b: Any, a: Any, x: Any, axis: Any = -1) -> Any:
-    """Each end is mirrored through its last sample, and each pass starts as if its first sample had always held."""
+def filtfilt(b: ArrayLike, a: ArrayLike, x: Array, axis: int = -1) -> Array:
+    """Each end is mirrored through its last sample, and each pass starts in the steady state of its first sample."""
     b, a, x = as_vector(b), as_vector(a), np.moveaxis(x, axis, -1)
     edge = 3 * max(len(a), len(b))
     if x.shape[-1] <= edge:
@@ -128,7 +133,7 @@ def filtfilt(b: Any, a: Any, x: Any, axis: Any = -1) -> Any:
 
 
 @implements("scipy.signal.hilbert")
-def hilbert(x: Any, N: Any = None, axis: Any = -1) -> Any:
+def hilbert(x: Array, N: int | None = None, axis: int = -1) -> Array:
     if np.iscomplexobj(x):
         raise ValueError("x must be real.")
     spectrum = np.fft.fft(np.moveaxis(x, axis, -1), N)

@@ -1,12 +1,14 @@
 """SciPy's sparse matrices and arrays, as operands of products and of `spsolve`.
 
-Whatever its format, a matrix is used as a list of entries, where those at one place add up. One from outside is read
+Whatever its format, a matrix is used as a list of entries, in which duplicates add up. An argument or a global is read
 through its own arrays. One that the program makes keeps only that list, and so has no `data` or `indices`.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from wengert.compiler.api import stop_gradient
 from wengert.errors import CompileError
@@ -16,16 +18,17 @@ from wengert.library.support.arguments import as_inexact, as_tuple
 from wengert.library.support.differentiation import derivative_order, frozen, implicit
 from wengert.library.support.host import linear_on_host
 from wengert.library.support.stand_ins import StandIn
+from wengert.library.support.types import Array, ArrayFunction
 
 
-def _majors(indptr: Any, count: Any) -> Any:
+def _majors(indptr: Array, count: int) -> Array:
     """For each entry of a compressed format, the row or column that it is in."""
     starts = np.zeros(count + 1, int)
     np.add.at(starts, indptr[1:], 1)
     return np.cumsum(starts[:count])
 
 
-def _renumbered(places: Any, key: Any, length: Any) -> Any:
+def _renumbered(places: Array, key: Any, length: int) -> tuple[Array, int]:
     """Where `key` puts each place, or -1 if nowhere, and how many it picks."""
     picked, new = np.arange(length)[key], np.full(length, -1)
     new[picked] = np.arange(len(picked))
@@ -34,22 +37,22 @@ def _renumbered(places: Any, key: Any, length: Any) -> Any:
     return new[places], len(picked)
 
 
-def _merged(rows: Any, columns: Any, values: Any, width: Any) -> Any:
-    """With one entry at each place."""
+def _merged(rows: Array, columns: Array, values: Array, width: int) -> tuple[Array, Array, Array]:
+    """The entries, with duplicates summed."""
     _, firsts, places = np.unique(rows.astype(int) * width + columns, return_index=True, return_inverse=True)
     totals = np.zeros(len(firsts), values.dtype)
     np.add.at(totals, places, values)
     return rows[firsts], columns[firsts], totals
 
 
-def _is_sparse(thing: Any) -> bool:
+def _is_sparse(thing: object) -> bool:
     return hasattr(thing, "_entries")
 
 
 class _Sparse(StandIn):
     shape: Any = None
 
-    def __init__(self, arg1: Any, shape: Any = None, dtype: Any = None) -> None:
+    def __init__(self, arg1: Any, shape: Sequence[int] | None = None, dtype: DTypeLike | None = None) -> None:
         if _is_sparse(arg1):
             (rows, columns, values), found = arg1._entries(), arg1.shape
             if dtype is not None and np.dtype(dtype).kind in "biu" and not (self._is("coo") and arg1._is("coo")):
@@ -95,21 +98,23 @@ class _Sparse(StandIn):
         places = _majors(self.indptr, len(self.data)), self.indices
         return *(places if self._is("csr") else places[::-1]), self.data
 
-    def _with(self, rows: Any, columns: Any, values: Any, shape: Any, format: str = "csr") -> Any:
+    def _with(
+        self, rows: ArrayLike, columns: ArrayLike, values: ArrayLike, shape: Sequence[int], format: str = "csr"
+    ) -> "_Sparse":
         return _CLASSES[format, "matrix" if self._is("matrix") else "array"]((values, (rows, columns)), shape)
 
-    def _scaled(self, change: Any) -> Any:
+    def _scaled(self, change: ArrayFunction) -> "_Sparse":
         rows, columns, values = self._entries()
         return self._with(rows, columns, change(values), self.shape)
 
-    def _converted(self, format: str) -> Any:
+    def _converted(self, format: str) -> "_Sparse":
         if self._is(format):
             return self
         rows, columns, values = self._entries()
         return self._with(rows, columns, values.copy(), self.shape, format)
 
     @property
-    def T(self) -> Any:
+    def T(self) -> "_Sparse":
         """It shares the values, as SciPy's does."""
         rows, columns, values = self._entries()
         format = "coo" if self._is("coo") else "csc" if self._is("csr") else "csr"
@@ -117,16 +122,16 @@ class _Sparse(StandIn):
         turned._made = columns, rows, values
         return turned
 
-    def transpose(self) -> Any:
+    def transpose(self) -> "_Sparse":
         return self.T
 
-    def tocsr(self) -> Any:
+    def tocsr(self) -> "_Sparse":
         return self._converted("csr")
 
-    def tocsc(self) -> Any:
+    def tocsc(self) -> "_Sparse":
         return self._converted("csc")
 
-    def tocoo(self) -> Any:
+    def tocoo(self) -> "_Sparse":
         return self._converted("coo")
 
     def toarray(self) -> Any:
@@ -135,13 +140,13 @@ class _Sparse(StandIn):
         np.add.at(dense, (rows, columns), values)
         return dense
 
-    def diagonal(self) -> Any:
+    def diagonal(self) -> Array:
         rows, columns, values = self._entries()
         found = np.zeros(min(self.shape), values.dtype)
         np.add.at(found, rows[rows == columns], values[rows == columns])
         return found
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Any) -> "_Sparse":
         """A block: whole rows, whole columns, or the crossings of `np.ix_`."""
         first, second = key if isinstance(key, tuple) else (key, slice(None))
         ranks = [None if isinstance(part, slice) else np.ndim(part) for part in (first, second)]
@@ -154,7 +159,7 @@ class _Sparse(StandIn):
         kept = (rows >= 0) & (columns >= 0)
         return self._with(rows[kept], columns[kept], values[kept], (m, n))
 
-    def __matmul__(self, other: Any) -> Any:
+    def __matmul__(self, other: Any) -> Array:
         if _is_sparse(other):
             raise CompileError("a product of two sparse matrices is not supported", "write `A @ (B @ x)`")
         (rows, columns, values), x = self._entries(), np.asarray(other)
@@ -164,7 +169,7 @@ class _Sparse(StandIn):
         np.add.at(y, rows, (values if x.ndim == 1 else values[:, None]) * x[columns])
         return y
 
-    def __rmatmul__(self, other: Any) -> Any:
+    def __rmatmul__(self, other: Any) -> Array:
         return (self.T @ np.transpose(other)).T
 
     def dot(self, other: Any) -> Any:
@@ -182,15 +187,15 @@ class _Sparse(StandIn):
     def __rmul__(self, other: Any) -> Any:
         return other @ self if self._is_product(other) else self * other
 
-    def __truediv__(self, other: Any) -> Any:
+    def __truediv__(self, other: Any) -> "_Sparse":
         if _is_sparse(other) or np.ndim(other):
             raise CompileError("`/` of a sparse matrix is supported only by a scalar", "use .toarray()")
         return self._scaled(lambda values: (values if np.iscomplexobj(values) else values.astype(float)) * (1 / other))
 
-    def __neg__(self) -> Any:
+    def __neg__(self) -> "_Sparse":
         return self._scaled(np.negative)
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: Any) -> "_Sparse":
         if not _is_sparse(other):
             raise CompileError("a sparse matrix can only be added to another", "use .toarray()")
         if self.shape != other.shape:
@@ -198,7 +203,7 @@ class _Sparse(StandIn):
         rows, columns, values = [np.concatenate(pair) for pair in zip(self._entries(), other._entries(), strict=True)]
         return self._with(rows, columns, values, self.shape)
 
-    def __sub__(self, other: Any) -> Any:
+    def __sub__(self, other: Any) -> "_Sparse":
         return self + -other
 
     def _refuse(self, *_: Any) -> Any:
@@ -219,12 +224,14 @@ csr_matrix, csr_array = _CLASSES["csr", "matrix"], _CLASSES["csr", "array"]
 
 
 @implements("scipy.sparse.issparse")
-def issparse(x: Any) -> bool:
+def issparse(x: object) -> bool:
     return _is_sparse(x)
 
 
 @implements("scipy.sparse.diags")
-def diags(diagonals: Any, offsets: Any = 0, shape: Any = None, format: Any = None, dtype: Any = None) -> Any:
+def diags(
+    diagonals: Any, offsets: Any = 0, shape: Any = None, format: str | None = None, dtype: DTypeLike | None = None
+) -> _Sparse:
     diagonals = [np.atleast_1d(each) for each in (diagonals if np.ndim(offsets) else [diagonals])]
     offsets = as_tuple(offsets)
     m, n = (len(diagonals[0]) + abs(offsets[0]),) * 2 if shape is None else shape
@@ -239,17 +246,17 @@ def diags(diagonals: Any, offsets: Any = 0, shape: Any = None, format: Any = Non
 
 
 @implements("scipy.sparse.eye")
-def eye(m: Any, n: Any = None, k: Any = 0, dtype: Any = float, format: Any = None) -> Any:
+def eye(m: int, n: int | None = None, k: int = 0, dtype: DTypeLike = float, format: str | None = None) -> _Sparse:
     return diags([1.0], [k], (m, m if n is None else n), dtype=dtype)
 
 
 @implements("scipy.sparse.identity")
-def identity(n: Any, dtype: Any = float, format: Any = None) -> Any:
+def identity(n: int, dtype: DTypeLike = float, format: str | None = None) -> _Sparse:
     return eye(n, dtype=dtype)
 
 
 @implements("scipy.sparse.linalg.spsolve")
-def spsolve(A: Any, b: Any) -> Any:
+def spsolve(A: Any, b: ArrayLike) -> Array:
     """SuperLU solves. The derivatives keep `A @ x - b` at zero, and use the same factors."""
     matrix, b = A if _is_sparse(A) else csr_array(A), as_inexact(b)
     rows, columns, values = matrix._entries()
@@ -261,7 +268,7 @@ def spsolve(A: Any, b: Any) -> Any:
         raise CompileError("spsolve is supported for one real right-hand side", "use np.linalg.solve on .toarray()")
     constants = stop_gradient(values.astype(dtype))
 
-    def solve(side: Any) -> Any:
+    def solve(side: Array) -> Any:
         entries = matrix._is("csr") and _is_sparse(A), rows, columns, constants
         return linear_on_host(superlu.spsolve, superlu.spsolve_transposed, *entries, side.astype(dtype))
 

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.compiler.api import stop_gradient
 from wengert.library.registry import implements
@@ -19,6 +20,7 @@ from wengert.library.scipy.special.information import expit, log_expit, logit
 from wengert.library.scipy.special.normal import log_ndtr, ndtr, ndtri
 from wengert.library.support.arguments import as_double
 from wengert.library.support.stand_ins import StandIn
+from wengert.library.support.types import Array, Flag, Real
 
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 _LINE, _HALF_LINE, _UNIT = (-math.inf, math.inf), (0.0, math.inf), (0.0, 1.0)
@@ -79,7 +81,7 @@ class _Univariate(_Family):
             return lambda *given: np.exp(self._formulas[f"log{name}"](*given))
         return self.__getattr__(name)
 
-    def _evaluate(self, name: str, below: float, above: float, x: Any, args: Any, kwargs: Any) -> Any:
+    def _evaluate(self, name: str, below: float, above: float, x: ArrayLike, args: Any, kwargs: Any) -> Array:
         shapes, loc, scale, allowed = self._parameters(args, kwargs)
         z, (low, high) = (as_double(x) - loc) / scale, self._support
         y = self._formula(name)(z, *shapes)
@@ -88,45 +90,45 @@ class _Univariate(_Family):
         y = y if high == math.inf else np.where(z > high, above, y)
         return np.where(allowed & ~np.isnan(z), y, np.nan)[()]
 
-    def logpdf(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+    def logpdf(self, x: Array, *args: Any, **kwargs: Any) -> Array:
         return self._evaluate("logpdf", -math.inf, -math.inf, x, args, kwargs)
 
-    def logpmf(self, k: Any, *args: Any, **kwargs: Any) -> Any:
+    def logpmf(self, k: ArrayLike, *args: Any, **kwargs: Any) -> Array:
         return self._evaluate("logpmf", -math.inf, -math.inf, k, args, kwargs)
 
-    def pdf(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+    def pdf(self, x: Array, *args: Any, **kwargs: Any) -> Array:
         return self._evaluate("pdf", 0.0, 0.0, x, args, kwargs)
 
-    def pmf(self, k: Any, *args: Any, **kwargs: Any) -> Any:
+    def pmf(self, k: ArrayLike, *args: Any, **kwargs: Any) -> Array:
         return self._evaluate("pmf", 0.0, 0.0, k, args, kwargs)
 
-    def cdf(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+    def cdf(self, x: Array, *args: Any, **kwargs: Any) -> Array:
         return self._evaluate("cdf", 0.0, 1.0, x, args, kwargs)
 
-    def sf(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+    def sf(self, x: Array, *args: Any, **kwargs: Any) -> Array:
         return self._evaluate("sf", 1.0, 0.0, x, args, kwargs)
 
-    def logcdf(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+    def logcdf(self, x: Array, *args: Any, **kwargs: Any) -> Array:
         if "logcdf" not in self._formulas:
             return _log_tail(self.cdf(x, *args, **kwargs), self.sf(x, *args, **kwargs))
         return self._evaluate("logcdf", -math.inf, 0.0, x, args, kwargs)
 
-    def logsf(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+    def logsf(self, x: Array, *args: Any, **kwargs: Any) -> Array:
         if "logsf" not in self._formulas:
             return _log_tail(self.sf(x, *args, **kwargs), self.cdf(x, *args, **kwargs))
         return self._evaluate("logsf", 0.0, -math.inf, x, args, kwargs)
 
-    def ppf(self, q: Any, *args: Any, **kwargs: Any) -> Any:
+    def ppf(self, q: ArrayLike, *args: Any, **kwargs: Any) -> Array:
         (shapes, loc, scale, allowed), q = self._parameters(args, kwargs), as_double(q)
         return np.where(allowed & (q >= 0) & (q <= 1), self._formula("ppf")(q, *shapes) * scale + loc, np.nan)[()]
 
 
-def _log_tail(tail: Any, other: Any) -> Any:
+def _log_tail(tail: Array, other: Array) -> Array:
     """A tail near 1 has lost the digits that its logarithm needs. The other has them."""
     return np.where(other < tail, np.log1p(-other), np.log(tail))[()]
 
 
-def _log_power(y: Any, log: Any) -> Any:
+def _log_power(y: Array, log: Array) -> Array:
     """`log(x**y)` from `log(x)`, which is 0 for `0**0`."""
     return np.where((y == 0) & np.isinf(log), 0, y * log)
 
@@ -135,13 +137,13 @@ def _counting(formula: Callable[..., Any], between: float = -math.inf) -> Callab
     return lambda k, *shapes: np.where(k == np.floor(k), formula(k, *shapes), between)
 
 
-def _student(z: Any, df: Any) -> Any:
+def _student(z: Any, df: Array) -> Array:
     n = np.where(np.isinf(df), 1, df)
     finite = -betaln(n / 2, np.float64(0.5)) - np.log(n) / 2 - (n + 1) / 2 * np.log1p(z * z / n)
     return np.where(np.isinf(df), -z * z / 2 - _LOG_ROOT_TAU, finite)
 
 
-def _student_cdf(z: Any, df: Any) -> Any:
+def _student_cdf(z: Array, df: Array) -> Array:
     """At 0 the root of `z * z` would hide the derivative, so near it the density's series is integrated."""
     n, square = np.where(np.isinf(df), 1, df), z * z
     beyond = beta_tails(n / 2, 0.5, n / (n + square), 1 / (1 + n / square))[0] / 2
@@ -156,31 +158,31 @@ def _tails(both: Any) -> dict[str, Any]:
     return {"cdf": lambda *given: both(*given)[0], "sf": lambda *given: both(*given)[1]}
 
 
-def _gamma(z: Any, a: Any) -> Any:
+def _gamma(z: Array, a: Array) -> Array:
     return _log_power(a - 1, np.log(z)) - z - gammaln(a)
 
 
-def _beta(z: Any, a: Any, b: Any) -> Any:
+def _beta(z: Array, a: Array, b: Array) -> Array:
     return _log_power(a - 1, np.log(z)) + _log_power(b - 1, np.log1p(-z)) - betaln(a, b)
 
 
-def _beta_density(z: Any, a: Any, b: Any) -> Any:
+def _beta_density(z: Array, a: Array, b: Array) -> Array:
     """As in SciPy, this and the masses made from it keep the digits that their logarithms lose at large parameters."""
     is_large = (np.minimum(a, b) >= LARGE) & (z > 0) & (z < 1)
     return np.exp(np.where(is_large, log_beta_kernel(a, b, z, 1 - z) - np.log(z * (1 - z)), _beta(z, a, b)))
 
 
-def _binomial_mass(k: Any, n: Any, p: Any) -> Any:
+def _binomial_mass(k: Array, n: Array, p: Array) -> Array:
     inner = np.where(k > n, 0, _beta_density(p, k + 1, n - k + 1) / (n + 1))
     return np.where(k == n, p**n, np.where(k == 0, np.exp(n * np.log1p(-p)), inner))
 
 
-def _binomial(k: Any, n: Any, p: Any) -> Any:
+def _binomial(k: Array, n: Array, p: Array) -> Array:
     ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
     return np.where(k > n, -np.inf, ways + _log_power(k, np.log(p)) + _log_power(n - k, np.log1p(-p)))
 
 
-def _negative_binomial(k: Any, n: Any, p: Any) -> Any:
+def _negative_binomial(k: Array, n: Array, p: Array) -> Array:
     return gammaln(n + k) - gammaln(k + 1) - gammaln(n) + n * np.log(p) + _log_power(k, np.log1p(-p))
 
 
@@ -282,7 +284,7 @@ _Univariate(
 )
 
 
-def _squared_norm(a: Any) -> Any:
+def _squared_norm(a: Array) -> Real:
     """The largest eigenvalue of `a @ a.T`, as the 4096th root of the trace of its 4096th power."""
     power, result = a @ a.T, 1.0
     for k in range(13):
@@ -291,8 +293,8 @@ def _squared_norm(a: Any) -> Any:
     return result
 
 
-def _is_singular(factor: Any, inverse: Any) -> Any:
-    """SciPy's test of a covariance, whose eigenvalues it takes for zero below a million roundings of the largest."""
+def _is_singular(factor: Array, inverse: Array) -> Flag:
+    """SciPy's test of a covariance, whose eigenvalues count as zero below `1e6 * eps` times the largest."""
     limit = 1e-6 / np.finfo(float).eps
     return np.sum(factor**2) * np.sum(inverse**2) >= limit and _squared_norm(factor) * _squared_norm(inverse) >= limit
 
@@ -303,7 +305,7 @@ class _MultivariateNormal(_Family):
     def __str__(self) -> str:
         return "`mean, cov`, for `logpdf`, `pdf`"
 
-    def logpdf(self, x: Any, mean: Any = None, cov: Any = 1) -> Any:
+    def logpdf(self, x: ArrayLike, mean: ArrayLike | None = None, cov: ArrayLike = 1) -> Array:
         x, cov = as_double(x), as_double(cov)
         n = np.size(mean) if mean is not None else len(cov) if cov.ndim else 1
         centre = np.zeros(n) if mean is None else np.atleast_1d(as_double(mean))
@@ -317,7 +319,7 @@ class _MultivariateNormal(_Family):
         squares = np.sum((offsets @ inverse.T) ** 2, -1)
         return np.squeeze(-squares / 2 - np.sum(np.log(np.diagonal(factor))) - n * _LOG_ROOT_TAU)[()]
 
-    def pdf(self, x: Any, mean: Any = None, cov: Any = 1) -> Any:
+    def pdf(self, x: ArrayLike, mean: ArrayLike | None = None, cov: ArrayLike = 1) -> Array:
         return np.exp(self.logpdf(x, mean, cov))
 
 

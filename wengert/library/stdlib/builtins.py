@@ -22,7 +22,7 @@ def list_(iterable: Any = (), /) -> Any:
 
 @implements(functools.reduce)
 def reduce(function: Any, iterable: Any, initial: Any = _ABSENT, /) -> Any:
-    """The first step stands apart, since it may change the type of the total, as in `0 + array`."""
+    """The first step is outside the loop, since it may change the type of the total, as in `0 + array`."""
     items = iterable if isinstance(iterable, (np.ndarray, range, list)) else list(iterable)
     if len(items) == 0:
         if initial is _ABSENT:

@@ -17,7 +17,7 @@ from wengert.library.support.stand_ins import StandIn
 
 @implements(collections.deque)
 class deque(StandIn):
-    """A list, used in the ways that one which has grown at run time allows."""
+    """Implemented as a list, with only the operations that a list of run-time length supports."""
 
     maxlen: Any = None
 

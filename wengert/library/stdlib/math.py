@@ -2,17 +2,18 @@
 
 import cmath
 import math
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from wengert.compiler.custom import custom_jvp
 from wengert.library.numpy.linalg.norms import length
 from wengert.library.registry import implements
+from wengert.library.support.types import Array
 
 
 @implements(cmath.isclose)
-def complex_isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+def complex_isclose(a: complex, b: complex, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
     if rel_tol < 0 or abs_tol < 0:
         raise ValueError("tolerances must be non-negative")
     a, b = complex(a), complex(b)
@@ -22,12 +23,12 @@ def complex_isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) 
 
 
 @implements(math.isclose)
-def isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+def isclose(a: float, b: float, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
     return complex_isclose(float(a), float(b), rel_tol=rel_tol, abs_tol=abs_tol)
 
 
 @implements(math.dist)
-def dist(p: Any, q: Any, /) -> Any:
+def dist(p: Sequence[float], q: Sequence[float], /) -> float:
     if len(p) != len(q):
         raise ValueError("both points must have the same number of dimensions")
     gaps = np.array([float(a) - float(b) for a, b in zip(p, q, strict=False)])
@@ -35,7 +36,7 @@ def dist(p: Any, q: Any, /) -> Any:
 
 
 @implements(math.fsum)
-def fsum(seq: Any, /) -> Any:
+def fsum(seq: Iterable[float], /) -> float:
     terms = np.array([float(term) for term in seq])
     if np.isfinite(terms).all():
         total = _exact_sum(terms)
@@ -48,7 +49,7 @@ def fsum(seq: Any, /) -> Any:
 
 
 @custom_jvp
-def _exact_sum(terms: Any) -> Any:
+def _exact_sum(terms: Array) -> Array:
     """The running sum is held with no error, as parts whose bits do not overlap, the smallest first."""
     parts, count = np.zeros(len(terms) + 1), 0
     for term in terms:

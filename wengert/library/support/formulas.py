@@ -1,7 +1,7 @@
 """What elementwise composites are written with.
 
 A composite that implements a ufunc is only its inner loop. It gets operands that NumPy's rules have converted and
-broadcast, except that a scalar stays one. The frontend sees to `out`, `where`, `dtype` and the ufunc's methods.
+broadcast, except that a scalar stays one. The frontend handles `out`, `where`, `dtype` and the ufunc's methods.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,17 +11,18 @@ from typing import Any
 import numpy as np
 
 from wengert.compiler.custom import CustomJvp
+from wengert.library.support.types import Array
 
 Formula = Callable[..., Any]
 
 
-def primitive(name: str, *operands: Any) -> Any:
+def primitive(name: str, *operands: Any) -> Array:
     """The IR's elementwise primitive of this name, on operands of one dtype."""
     raise NotImplementedError("only compiled code can call a primitive")
 
 
 def has_narrower_dtype(number: Any) -> bool:
-    """Whether a number was promoted where paths met, from another kind of dtype on the path that ran."""
+    """Whether Python, on the path that ran, would have a narrower kind of number than the one promoted at a join."""
     raise NotImplementedError("only compiled code promotes")
 
 
@@ -40,7 +41,7 @@ def with_derivatives(derivatives: Callable[..., Sequence[Any]]) -> Callable[[For
         function = CustomJvp(formula)
 
         @function.defjvp
-        def rule(primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
+        def rule(primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Array, Array]:
             y = function(*primals)
             terms = [
                 derivative * tangent for derivative, tangent in zip(derivatives(*primals, y), tangents, strict=True)
@@ -53,7 +54,7 @@ def with_derivatives(derivatives: Callable[..., Sequence[Any]]) -> Callable[[For
 
 
 def in_double(formula: Formula) -> Formula:
-    """A decorator, for a formula that has no digits to spare in float32."""
+    """A decorator, for a formula that would lose digits in float32: it is computed in float64."""
     return lambda *operands: formula(*[x.astype(np.float64) for x in operands]).astype(operands[0].dtype)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from wengert.library.support.types import Array
+
 
 def on_host(function: Callable[..., Any], results: Sequence[tuple[Any, Any]], *operands: Any) -> tuple[Any, ...]:
     """`function(*operands)`, run by Python each time that the program gets here. It gives a tuple.
@@ -14,7 +16,7 @@ def on_host(function: Callable[..., Any], results: Sequence[tuple[Any, Any]], *o
     return tuple(function(*operands))
 
 
-def linear_on_host(function: Callable[..., Any], transposed: Callable[..., Any], *operands: Any) -> Any:
+def linear_on_host(function: Callable[..., Any], transposed: Callable[..., Any], *operands: Any) -> Array:
     """As `on_host`, for a function that is linear in its last operand, and gives one array like it.
 
     It has a derivative by that operand. `transposed` takes the same operands, and applies the transposed map.

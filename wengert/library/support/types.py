@@ -16,6 +16,8 @@ Flag: TypeAlias = bool | np.bool_ | Array
 Axes: TypeAlias = int | Sequence[int] | None
 """One axis, several, or with `None`, all."""
 
+Shape: TypeAlias = int | Sequence[int]
+
 Pytree: TypeAlias = Any
 """Numbers and arrays in tuples, lists, dicts and dataclasses, to any depth. Python has no type for that."""
 

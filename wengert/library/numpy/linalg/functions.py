@@ -2,11 +2,13 @@
 
 import operator
 import string
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.linalg import LinAlgError
 from numpy.linalg._linalg import EighResult, EigResult, QRResult, SlogdetResult, SVDResult
+from numpy.typing import ArrayLike
 
 from wengert.compiler.api import stop_gradient
 from wengert.errors import CompileError
@@ -17,43 +19,44 @@ from wengert.library.linalg.matrices import hermitian as mirrored
 from wengert.library.numpy.type_check import squared_size
 from wengert.library.registry import implements
 from wengert.library.support.formulas import numpy_may_give_reals
+from wengert.library.support.types import Array, Flag, Real
 
 _SINGULAR = "Singular matrix"
 
 
-def _solve(a: Any, b: Any) -> Any:
+def _solve(a: Array, b: Array) -> tuple[Array, Array]:
     return systems.solve(a, b, "numpy")
 
 
-def inverses(a: Any) -> Any:
-    """Those of a stack, and which are singular."""
+def inverses(a: ArrayLike) -> Any:
+    """The inverses of a stack of matrices, and which of them are singular."""
     return each(lambda matrix: in_double(lambda a: systems.inverse(a, "numpy"), matrix), squares(a))
 
 
 @implements(np.linalg.solve)
-def solve(a: Any, b: Any) -> Any:
+def solve(a: ArrayLike, b: ArrayLike) -> Array:
     a, b = inexact(a, b)
     return solved(lambda matrix, sides: in_double(_solve, matrix, sides), squares(a), b, _SINGULAR)
 
 
 @implements(np.linalg.inv)
-def inv(a: Any) -> Any:
+def inv(a: ArrayLike) -> Array:
     return checked(inverses(a), _SINGULAR)
 
 
 @implements(np.linalg.det)
-def det(a: Any) -> Any:
+def det(a: ArrayLike) -> Array:
     return each(lambda matrix: in_double(determinants.det, matrix), squares(a))
 
 
 @implements(np.linalg.slogdet)
-def slogdet(a: Any) -> Any:
+def slogdet(a: ArrayLike) -> Any:
     return SlogdetResult(*each(lambda matrix: in_double(determinants.slogdet, matrix), squares(a)))
 
 
 @implements(np.linalg.cholesky)
-def cholesky(a: Any, /, *, upper: bool = False) -> Any:
-    def one(matrix: Any) -> Any:
+def cholesky(a: ArrayLike, /, *, upper: bool = False) -> Any:
+    def one(matrix: Array) -> tuple[Array, Array]:
         factor, failed = factors.cholesky(matrix.T if upper else matrix, bool(upper))
         return factor.T if upper else factor, failed
 
@@ -66,7 +69,7 @@ def refuse_raw(mode: str) -> None:
 
 
 @implements(np.linalg.qr)
-def qr(a: Any, mode: str = "reduced") -> Any:
+def qr(a: ArrayLike, mode: str = "reduced") -> Any:
     refuse_raw(mode)
     if mode not in ("reduced", "complete", "r"):
         raise ValueError(f"Unrecognized mode '{mode}'")
@@ -74,7 +77,7 @@ def qr(a: Any, mode: str = "reduced") -> Any:
     return r if mode == "r" else QRResult(q, r)
 
 
-def _converged(outcome: Any, a: Any) -> Any:
+def _converged(outcome: Any, a: Array) -> list[Array]:
     """As in NumPy, an infinity gives NaNs, and a NaN is an error."""
     *results, failed = outcome
     if np.any(failed) and np.any(failed & (np.isnan(a).any((-2, -1)) | np.isfinite(a).all((-2, -1)))):
@@ -83,7 +86,7 @@ def _converged(outcome: Any, a: Any) -> Any:
 
 
 @implements(np.linalg.svd)
-def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Any:
+def svd(a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Any:
     a = matrices(a)
     if hermitian:
         u, s, vh = each(_svd_of_hermitian, squares(a))
@@ -93,19 +96,19 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: 
     return SVDResult(*_converged(each(lambda matrix: spectra.svd(matrix, bool(full_matrices)), a), a))
 
 
-def _svd_of_hermitian(a: Any) -> Any:
+def _svd_of_hermitian(a: Array) -> tuple[Array, Array, Array]:
     w, v = eigh(a)
     order = np.argsort(np.abs(w))[::-1]
     return v[:, order], np.abs(w)[order], adjoint((v * np.copysign(1, w))[:, order])
 
 
 @implements(np.linalg.svdvals)
-def svdvals(x: Any, /) -> Any:
+def svdvals(x: ArrayLike, /) -> Array:
     x = matrices(x)
     return _converged(each(spectra.svdvals, x), x)[0]
 
 
-def _of_hermitian(function: Any, a: Any, triangle: str) -> Any:
+def _of_hermitian(function: Callable[..., Any], a: ArrayLike, triangle: str) -> Any:
     """NumPy's method has no iteration for two rows or fewer, so there a NaN is not an error."""
     if triangle.upper() not in ("L", "U"):
         raise ValueError("UPLO argument must be 'L' or 'U'")
@@ -115,12 +118,12 @@ def _of_hermitian(function: Any, a: Any, triangle: str) -> Any:
 
 
 @implements(np.linalg.eigh)
-def eigh(a: Any, UPLO: str = "L") -> Any:
+def eigh(a: ArrayLike, UPLO: str = "L") -> Any:
     return EighResult(*_of_hermitian(spectra.eigh, a, UPLO))
 
 
 @implements(np.linalg.eigvalsh)
-def eigvalsh(a: Any, UPLO: str = "L") -> Any:
+def eigvalsh(a: ArrayLike, UPLO: str = "L") -> Array:
     return _of_hermitian(spectra.eigvalsh, a, UPLO)
 
 
@@ -128,7 +131,7 @@ _MAY_BE_REAL = np.lib.NumpyVersion(np.__version__) < "2.5.0"
 """Whether the dtype of NumPy's eigenvalues depends on their values."""
 
 
-def _of_general(function: Any, a: Any) -> Any:
+def _of_general(function: Callable[..., Any], a: ArrayLike) -> Any:
     a = squares(a)
     if _MAY_BE_REAL and np.isrealobj(a):
         numpy_may_give_reals()
@@ -138,23 +141,23 @@ def _of_general(function: Any, a: Any) -> Any:
 
 
 @implements(np.linalg.eig)
-def eig(a: Any) -> Any:
+def eig(a: ArrayLike) -> Any:
     return EigResult(*_of_general(spectra.eig, a))
 
 
 @implements(np.linalg.eigvals)
-def eigvals(a: Any) -> Any:
+def eigvals(a: ArrayLike) -> Array:
     """Always complex. NumPy's dtype depends on the values, and a compiled function's cannot."""
     return _of_general(spectra.eigvals, a)
 
 
-def _is_truncated(s: Any, cutoff: Any, shape: Any) -> Any:
+def _is_truncated(s: Array, cutoff: Array, shape: Sequence[int]) -> Flag:
     """Whether more than rounding error is cut off."""
     noise = 8 * max(shape) * np.finfo(s.dtype).eps * np.max(s, initial=0)
     return np.any((s <= cutoff) & (s > noise))
 
 
-def inverse_above(a: Any, absolute: Any, relative: Any, may_truncate: bool) -> Any:
+def inverse_above(a: Array, absolute: Real, relative: Real, may_truncate: bool) -> tuple[Array, Array]:
     """The pseudoinverse of one matrix, and its rank."""
     s = svd(a, full_matrices=False).S  # with the vectors, so that LAPACK runs only once
     cutoff = stop_gradient(absolute + relative * np.max(s, initial=0))
@@ -164,7 +167,7 @@ def inverse_above(a: Any, absolute: Any, relative: Any, may_truncate: bool) -> A
 
 
 @implements(np.linalg.pinv)
-def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = ...) -> Any:
+def pinv(a: Array, rcond: float | None = None, hermitian: bool = False, *, rtol: Any = ...) -> Array:
     if rcond is not None and rtol is not ...:
         raise ValueError("`rtol` and `rcond` can't be both set.")
     a = each(mirrored, squares(a)) if hermitian else matrices(a)
@@ -175,11 +178,11 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = ...)
 
 
 @implements(np.linalg.lstsq)
-def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
+def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> Any:
     return in_double(lambda a, b: _lstsq(a, b, rcond), *inexact(a, b))
 
 
-def _lstsq(a: Any, b: Any, rcond: Any) -> Any:
+def _lstsq(a: Array, b: Array, rcond: float | None) -> Any:
     if a.ndim != 2 or b.ndim not in (1, 2):
         raise LinAlgError(f"lstsq needs a matrix and a vector or matrix, not {a.ndim} and {b.ndim} dimensions")
     (m, n), eps = a.shape, np.finfo(a.dtype).eps
@@ -198,7 +201,7 @@ def _lstsq(a: Any, b: Any, rcond: Any) -> Any:
 
 
 @implements(np.linalg.matrix_power)
-def matrix_power(a: Any, n: Any) -> Any:
+def matrix_power(a: ArrayLike, n: int) -> Any:
     a = np.asarray(a)
     squares(a)
     n = operator.index(n)
@@ -213,7 +216,7 @@ def matrix_power(a: Any, n: Any) -> Any:
 
 
 @implements(np.linalg.multi_dot)
-def multi_dot(arrays: Any) -> Any:
+def multi_dot(arrays: Sequence[ArrayLike]) -> Array:
     """`einsum` chooses the order of the products."""
     arrays = [np.asarray(a) for a in arrays]
     if len(arrays) < 2:

@@ -1,10 +1,12 @@
-"""`np.linalg`'s measures of a vector or a matrix."""
+"""`np.linalg`'s norms, condition numbers and ranks."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.linalg import LinAlgError
+from numpy.typing import ArrayLike
 
 from wengert.compiler.api import jvp, stop_gradient
 from wengert.compiler.custom import custom_jvp
@@ -13,10 +15,11 @@ from wengert.library.linalg.matrices import conjugate, real_part
 from wengert.library.numpy.linalg.functions import inverses
 from wengert.library.numpy.type_check import squared_size
 from wengert.library.registry import implements
+from wengert.library.support.types import Array, Axes
 
 
 @implements(np.linalg.norm)
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+def norm(x: ArrayLike, ord: float | str | None = None, axis: Axes = None, keepdims: bool = False) -> Array:
     (x,) = inexact(x)
     axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
     if len(axes) not in (1, 2) and not (axis is None and ord is None):
@@ -27,26 +30,25 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
 
 
 @implements(np.linalg.vector_norm)
-def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
+def vector_norm(x: ArrayLike, /, *, axis: Axes = None, keepdims: bool = False, ord: float | str | None = 2) -> Array:
     return _vector_norm(inexact(x)[0], 2 if ord is None else ord, axis, keepdims)
 
 
 @implements(np.linalg.matrix_norm)
-def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Any:
+def matrix_norm(x: Array, /, *, keepdims: bool = False, ord: float | str = "fro") -> Array:
     return norm(x, ord, (-2, -1), keepdims)
 
 
 @custom_jvp(nondiff_argnums=(1, 2))
-def _euclidean_norm(x: Any, axes: Any, keepdims: bool) -> Any:
+def _euclidean_norm(x: Array, axes: Axes, keepdims: bool) -> Array:
     return np.sqrt(np.sum(squared_size(x), axes, keepdims=keepdims))
 
 
 @_euclidean_norm.defjvp
-def _euclidean_norm_jvp(axes: Any, keepdims: bool, primals: Any, tangents: Any) -> Any:
-    """The squares may leave the range of floats, as they do in NumPy.
-
-    The derivatives are a unit vector, and never do.
-    """
+def _euclidean_norm_jvp(
+    axes: Axes, keepdims: bool, primals: Sequence[Array], tangents: Sequence[Array]
+) -> tuple[Array, Array]:
+    """The norm may overflow or underflow, as in NumPy. Its gradient is a unit vector, so it is rescaled not to."""
     (x,), (dx,) = primals, tangents
     size = _euclidean_norm(x, axes, True)
     limits = np.finfo(size.dtype)
@@ -59,7 +61,7 @@ def _euclidean_norm_jvp(axes: Any, keepdims: bool, primals: Any, tangents: Any) 
     )
 
 
-def length(x: Any) -> Any:
+def length(x: Array) -> Array:
     """The Euclidean norm of a vector, with no overflow or underflow. It scales by a power of two, which is exact."""
     largest, limits = np.max(np.abs(stop_gradient(x)), initial=0), np.finfo(x.dtype)
     far = largest.dtype.type(2.0 ** (5 * limits.maxexp // 8))
@@ -67,7 +69,7 @@ def length(x: Any) -> Any:
     return _euclidean_norm(x * scale, None, False) / scale
 
 
-def _powers(sizes: Any, p: float, axes: Any, keepdims: bool) -> Any:
+def _powers(sizes: Array, p: float, axes: Axes, keepdims: bool) -> Any:
     return np.sum(sizes**p, axes, keepdims=keepdims) ** (1 / p)
 
 
@@ -75,18 +77,22 @@ _power_norm = custom_jvp(_powers, nondiff_argnums=(1, 2, 3))
 
 
 @_power_norm.defjvp
-def _power_norm_jvp(p: float, axes: Any, keepdims: bool, primals: Any, tangents: Any) -> Any:
+def _power_norm_jvp(
+    p: float, axes: Axes, keepdims: bool, primals: Sequence[Array], tangents: Sequence[Array]
+) -> tuple[Array, Array]:
     """The derivatives are the same at every scale, so they are taken where the largest power is 1."""
-    (sizes,), still = primals, stop_gradient(primals[0])
+    (sizes,), constant = primals, stop_gradient(primals[0])
     unit = (
-        np.max(still, axes, keepdims=True, initial=0) if p > 0 else np.min(still, axes, keepdims=True, initial=np.inf)
+        np.max(constant, axes, keepdims=True, initial=0)
+        if p > 0
+        else np.min(constant, axes, keepdims=True, initial=np.inf)
     )
     scaled = sizes / np.where((unit > 0) & (unit < np.inf), unit, 1)
     change = jvp(lambda x: _powers(x, p, axes, keepdims), (scaled,), tangents)[1]
     return _power_norm(sizes, p, axes, keepdims), change
 
 
-def _vector_norm(x: Any, ord: Any, axes: Any, keepdims: bool) -> Any:
+def _vector_norm(x: Array, ord: float | str, axes: Axes, keepdims: bool) -> Array:
     if isinstance(ord, str):
         raise ValueError(f"Invalid norm order '{ord}' for vectors")
     if ord == 2:
@@ -101,7 +107,7 @@ def _vector_norm(x: Any, ord: Any, axes: Any, keepdims: bool) -> Any:
     return np.sum(sizes, axes, keepdims=keepdims) if ord == 1 else _power_norm(sizes, float(ord), axes, keepdims)
 
 
-def _matrix_norm(x: Any, ord: Any, axes: Any, keepdims: bool) -> Any:
+def _matrix_norm(x: Array, ord: Any, axes: Sequence[int], keepdims: bool) -> Array:
     if ord in (2, -2, "nuc"):
         terms = np.abs(np.linalg.svdvals(np.moveaxis(x, axes, (-2, -1))))  # for its derivative of 0 at 0
     elif ord in (1, -1, np.inf, -np.inf):
@@ -113,8 +119,8 @@ def _matrix_norm(x: Any, ord: Any, axes: Any, keepdims: bool) -> Any:
 
 
 @implements(np.linalg.cond)
-def cond(x: Any, p: Any = None) -> Any:
-    """That of a singular matrix is infinite."""
+def cond(x: ArrayLike, p: Any = None) -> Array:
+    """A singular matrix has an infinite condition number."""
     x = matrices(x)
     if x.shape[-1] * x.shape[-2] == 0:
         raise LinAlgError("cond is not defined on empty arrays")
@@ -129,7 +135,9 @@ def cond(x: Any, p: Any = None) -> Any:
 
 
 @implements(np.linalg.matrix_rank)
-def matrix_rank(A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any = None) -> Any:
+def matrix_rank(
+    A: Array, tol: float | None = None, hermitian: bool = False, *, rtol: float | None = None
+) -> Array | int:
     if tol is not None and rtol is not None:
         raise ValueError("`tol` and `rtol` can't be both set.")
     if np.ndim(A) < 2:

@@ -1,17 +1,20 @@
 """Linear interpolation on grids of any rank."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_inexact
 from wengert.library.support.stand_ins import StandIn, require_among
+from wengert.library.support.types import Array
 
 
-def blended(values: Any, cells: Any, parts: Any) -> Any:
-    """Over the corners of each point's cell. Along each axis a point is `part` of the way through its cell."""
+def blended(values: Array, cells: Sequence[Array], parts: Sequence[Array]) -> Any:
+    """Interpolate between the corners of each point's cell. `parts` is how far into it the point is on each axis."""
     terms = []
     for corner in itertools.product((0, 1), repeat=len(cells)):
         places = [np.minimum(cell + up, n - 1) for cell, up, n in zip(cells, corner, values.shape, strict=False)]
@@ -28,7 +31,12 @@ class RegularGridInterpolator(StandIn):
     values: Any = None
 
     def __init__(
-        self, points: Any, values: Any, method: str = "linear", bounds_error: Any = True, fill_value: Any = np.nan
+        self,
+        points: Sequence[ArrayLike],
+        values: ArrayLike,
+        method: str = "linear",
+        bounds_error: bool = True,
+        fill_value: Any = np.nan,
     ) -> None:
         self.grid, self.values = tuple([np.asarray(axis, float) for axis in points]), as_inexact(values)
         self.method, self.bounds_error, self.fill_value = method, bounds_error, fill_value
@@ -37,7 +45,7 @@ class RegularGridInterpolator(StandIn):
         if not all([np.all(np.diff(axis) > 0) | np.all(np.diff(axis) < 0) for axis in self.grid]):  # noqa: C419
             raise ValueError("The points in each dimension must be strictly ascending or descending")
 
-    def __call__(self, xi: Any) -> Any:
+    def __call__(self, xi: ArrayLike) -> Array:
         require_among("method", self.method, ("linear",))
         rank, values = len(self.grid), self.values
         points = np.stack(np.broadcast_arrays(*xi), -1) if isinstance(xi, tuple) else np.asarray(xi)

@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import ArrayLike
 
 from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_double, as_inexact, as_real
 from wengert.library.support.stand_ins import StandIn, require_among
+from wengert.library.support.types import Array
 
 _ENDS = ("not-a-knot", "natural", "clamped")
 
 
-def _samples(x: Any, y: Any, axis: Any) -> Any:
+def _samples(x: ArrayLike, y: ArrayLike, axis: int) -> tuple[Array, Array, int]:
     """The knots, the values with a row for each, and the axis that those rows came from."""
     x, y = as_double(x).copy(), as_inexact(y)
     axis = normalize_axis_index(axis, y.ndim)
@@ -23,27 +25,27 @@ def _samples(x: Any, y: Any, axis: Any) -> Any:
     return x, np.moveaxis(y, axis, 0).astype(np.result_type(y, float)), axis
 
 
-def _beside(a: Any, rows: Any) -> Any:
+def _per_row(a: Array, rows: Array) -> Array:
     """`a`, with an axis of length 1 for each axis of a row."""
     return a[(..., *[None] * (rows.ndim - 1))]
 
 
-def _evaluate(knots: Any, coefficients: Any, x: Any, order: Any = 0, side: Any = "right") -> Any:
-    """A derivative of the pieces, whose coefficients have the highest power first. The outer pieces go on for ever."""
+def _evaluate(knots: Array, coefficients: Any, x: ArrayLike, order: int = 0, side: Any = "right") -> Array:
+    """A derivative of the pieces, whose coefficients have the highest power first. The outer pieces extrapolate."""
     piece = np.clip(np.searchsorted(knots, x, side) - 1, 0, len(knots) - 2)
-    offset, total = _beside(np.asarray(x - knots[piece]), coefficients[0]), np.zeros_like(coefficients[0][piece])
+    offset, total = _per_row(np.asarray(x - knots[piece]), coefficients[0]), np.zeros_like(coefficients[0][piece])
     for power in tuple(range(len(coefficients) - 1, order - 1, -1)):
         term = math.perm(power, order) * coefficients[-1 - power][piece]
         total = term if power == len(coefficients) - 1 else total * offset + term
     return np.asarray(total)
 
 
-def _placed(values: Any, x: Any, axis: Any) -> Any:
+def _placed(values: Array, x: Array, axis: int) -> Array:
     """With the axes of `x` where the samples had theirs."""
     return np.moveaxis(values, tuple(range(x.ndim)), tuple(range(axis, axis + x.ndim)))
 
 
-def _end_equation(kind: Any, h: Any, chords: Any, is_short: Any) -> Any:
+def _end_equation(kind: str, h: Array, chords: Array, is_short: bool) -> Any:
     """The weights of the slopes at the first two knots, and their weighted sum."""
     if kind == "clamped":
         return 1.0, 0.0, 0 * chords[0]
@@ -57,12 +59,12 @@ def _end_equation(kind: Any, h: Any, chords: Any, is_short: Any) -> Any:
     return h[1], both, ((h[0] + 2 * both) * h[1] * chords[0] + h[0] ** 2 * chords[1]) / both
 
 
-def _cubic(x: Any, y: Any, ends: Any) -> Any:
+def _cubic(x: Array, y: Array, ends: Any) -> Array:
     """The coefficients of a spline. Its slopes solve a tridiagonal system, which needs no pivoting."""
     h = np.diff(x)
     if not np.all(h > 0) or not np.all(np.isfinite(x)):
         raise ValueError("`x` must be a finite, strictly increasing sequence.")
-    widths = _beside(h, y)
+    widths = _per_row(h, y)
     chords = np.diff(y, axis=0) / widths
     lower, middle, upper, slopes = np.zeros_like(x), np.zeros_like(x), np.zeros_like(x), np.zeros_like(y)
     lower[1:-1], middle[1:-1], upper[1:-1] = h[1:], 2 * (h[1:] + h[:-1]), h[:-1]
@@ -88,7 +90,9 @@ class CubicSpline(StandIn):
     axis: Any = None
     extrapolate: Any = None
 
-    def __init__(self, x: Any, y: Any, axis: Any = 0, bc_type: Any = "not-a-knot", extrapolate: Any = None) -> None:
+    def __init__(
+        self, x: Array, y: Array, axis: int = 0, bc_type: str = "not-a-knot", extrapolate: bool | None = None
+    ) -> None:
         ends = (bc_type, bc_type) if isinstance(bc_type, str) else bc_type
         for end in ends:
             require_among("bc_type", end, _ENDS)
@@ -97,13 +101,13 @@ class CubicSpline(StandIn):
             raise ValueError("`y` must contain only finite values.")
         self.c, self.extrapolate = _cubic(self.x, rows, ends), True if extrapolate is None else extrapolate
 
-    def __call__(self, x: Any, nu: Any = 0) -> Any:
+    def __call__(self, x: ArrayLike, nu: int = 0) -> Array:
         if nu < 0:
             raise ValueError("Order of derivative cannot be negative")
         x, first, last = as_double(x), self.x[0], self.x[-1]
         x = np.asarray(first + (x - first) % (last - first)) if self.extrapolate == "periodic" else x
         is_known = ~np.isnan(x) if self.extrapolate else (x >= first) & (x <= last)
-        values = np.where(_beside(np.asarray(is_known), self.c[0]), _evaluate(self.x, self.c, x, nu), np.nan)
+        values = np.where(_per_row(np.asarray(is_known), self.c[0]), _evaluate(self.x, self.c, x, nu), np.nan)
         return _placed(values, x, self.axis)
 
 
@@ -118,12 +122,12 @@ class interp1d(StandIn):
 
     def __init__(
         self,
-        x: Any,
-        y: Any,
-        kind: Any = "linear",
-        axis: Any = -1,
+        x: ArrayLike,
+        y: ArrayLike,
+        kind: str = "linear",
+        axis: int = -1,
         *,
-        bounds_error: Any = None,
+        bounds_error: bool | None = None,
         fill_value: Any = np.nan,
     ) -> None:
         knots, _, self.axis = _samples(x, y, axis)
@@ -134,7 +138,7 @@ class interp1d(StandIn):
         self._kind, self.fill_value = kind, fill_value
         self.bounds_error = not isinstance(fill_value, str) if bounds_error is None else bounds_error
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: ArrayLike) -> Array:
         require_among("kind", self._kind, ("linear", "cubic"))
         x = as_inexact(as_real(x))
         knots, rows, axis = _samples(self.x, self.y, self.axis)
@@ -143,12 +147,12 @@ class interp1d(StandIn):
                 raise ValueError("a cubic needs four knots or more")
             values = _evaluate(knots, _cubic(knots, rows, (_ENDS[0], _ENDS[0])), x)
         elif rows.ndim == 1 and not np.iscomplexobj(rows) and not isinstance(self.fill_value, str):
-            # SciPy has these two ways too. They differ on a knot that is repeated, or is beside a NaN.
+            # SciPy has these two ways too. They differ on a knot that is repeated, or is next to a NaN.
             values = np.asarray(np.interp(x, knots, rows))
         else:
-            chords = np.diff(rows, axis=0) / _beside(np.diff(knots), rows)
+            chords = np.diff(rows, axis=0) / _per_row(np.diff(knots), rows)
             values = _evaluate(knots, (chords, rows), x, side="left")
-        below, above = _beside(np.asarray(x < knots[0]), rows), _beside(np.asarray(x > knots[-1]), rows)
+        below, above = _per_row(np.asarray(x < knots[0]), rows), _per_row(np.asarray(x > knots[-1]), rows)
         if self.bounds_error:
             if np.any(below | above):
                 raise ValueError("A value in x_new is outside the interpolation range.")

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.compiler.api import stop_gradient
 from wengert.errors import CompileError
@@ -13,11 +14,12 @@ from wengert.library.numpy.linalg import functions as numpy_functions
 from wengert.library.numpy.linalg import norms as numpy_norms
 from wengert.library.registry import implements
 from wengert.library.support.differentiation import straight_through
+from wengert.library.support.types import Array, Flag
 
 _SINGULAR, _INDEFINITE = "A singular matrix detected", "the matrix is not positive definite"
 
 
-def _finite(check: bool, *arrays: Any) -> Any:
+def _finite(check: bool, *arrays: ArrayLike) -> Any:
     """The arrays in one dtype. SciPy takes the shortest integers for float32."""
     given = [np.asarray(a) for a in arrays]
     given = inexact(*[a.astype(np.float32) if a.dtype.kind in "biu" and a.dtype.itemsize < 4 else a for a in given])
@@ -27,25 +29,25 @@ def _finite(check: bool, *arrays: Any) -> Any:
     return given
 
 
-def _square(a: Any, check: bool) -> Any:
+def _square(a: ArrayLike, check: bool) -> Array:
     return squares(np.atleast_2d(_finite(check, a)[0]), ValueError)
 
 
-def _transposed(a: Any, trans: Any) -> Any:
+def _transposed(a: Array, trans: int | str) -> Array:
     if trans not in (0, 1, 2, "N", "T", "C"):
         raise ValueError("trans must be 0, 1, 2, 'N', 'T' or 'C'")
     return a if trans in (0, "N") else a.T if trans in (1, "T") else adjoint(a)
 
 
-def _substituted(a: Any, b: Any, lower: bool, unit: bool = False) -> Any:
+def _substituted(a: Array, b: Array, lower: bool, unit: bool = False) -> Any:
     return triangular.solve_triangular(a, b, lower, unit), np.any(diagonal(a) == 0) & (not unit)
 
 
-def _lower_factor(a: Any, lower: bool) -> Any:
+def _lower_factor(a: Array, lower: bool) -> tuple[Array, Array]:
     return factors.cholesky(a if lower else adjoint(a), not lower)
 
 
-def _solve_as(structure: Any, lower: bool, transposed: bool, a: Any, b: Any) -> Any:
+def _solve_as(structure: str | None, lower: bool, transposed: bool, a: Array, b: Array) -> tuple[Array, Array]:
     if structure in ("upper triangular", "lower triangular"):
         return _substituted(a.T if transposed else a, b, (structure == "lower triangular") != transposed)
     if structure in ("pos", "positive definite"):
@@ -65,15 +67,15 @@ def _solve_as(structure: Any, lower: bool, transposed: bool, a: Any, b: Any) -> 
 
 @implements("scipy.linalg.solve")
 def solve(
-    a: Any,
-    b: Any,
+    a: ArrayLike,
+    b: ArrayLike,
     lower: bool = False,
     overwrite_a: bool = False,
     overwrite_b: bool = False,
     check_finite: bool = True,
-    assume_a: Any = None,
+    assume_a: str | None = None,
     transposed: bool = False,
-) -> Any:
+) -> Array:
     a, b = _finite(check_finite, a, b)
     a, b = _square(a, False), np.atleast_1d(b)
     return solved(lambda matrix, sides: _solve_as(assume_a, lower, transposed, matrix, sides), a, b, _SINGULAR)
@@ -81,15 +83,15 @@ def solve(
 
 @implements("scipy.linalg.solve_triangular")
 def solve_triangular(
-    a: Any,
-    b: Any,
-    trans: Any = 0,
+    a: ArrayLike,
+    b: ArrayLike,
+    trans: int | str = 0,
     lower: bool = False,
     unit_diagonal: bool = False,
     overwrite_b: bool = False,
     check_finite: bool = True,
-) -> Any:
-    def one(matrix: Any, sides: Any) -> Any:
+) -> Array:
+    def one(matrix: Array, sides: Array) -> Any:
         return _substituted(_transposed(matrix, trans), sides, bool(lower) == (trans in (0, "N")), bool(unit_diagonal))
 
     a, b = _finite(check_finite, a, b)
@@ -97,12 +99,12 @@ def solve_triangular(
 
 
 @implements("scipy.linalg.inv")
-def inv(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+def inv(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> Any:
     return checked(each(lambda matrix: systems.inverse(matrix, "scipy"), _square(a, check_finite)), _SINGULAR)
 
 
 @implements("scipy.linalg.det")
-def det(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+def det(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> Array:
     """SciPy factorises the transpose, in its own precision. That rounding decides which determinants are zero."""
     a = _square(a, check_finite).mT
     wide = np.linalg.det(a.astype(np.result_type(a.dtype, np.float64)))
@@ -112,8 +114,8 @@ def det(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
 
 
 @implements("scipy.linalg.cholesky")
-def cholesky(a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Any:
-    def one(matrix: Any) -> Any:
+def cholesky(a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+    def one(matrix: Array) -> tuple[Array, Array]:
         factor, failed = _lower_factor(matrix, lower)
         return factor if lower else adjoint(factor), failed
 
@@ -121,15 +123,17 @@ def cholesky(a: Any, lower: bool = False, overwrite_a: bool = False, check_finit
 
 
 @implements("scipy.linalg.cho_factor")
-def cho_factor(a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+def cho_factor(
+    a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+) -> tuple[Array, bool]:
     """The other triangle keeps what `a` had there."""
     a = _square(a, check_finite)
     return cholesky(a, lower, check_finite=False) + (np.triu(a, 1) if lower else np.tril(a, -1)), lower
 
 
 @implements("scipy.linalg.cho_solve")
-def cho_solve(c_and_lower: Any, b: Any, overwrite_b: bool = False, check_finite: bool = True) -> Any:
-    def one(factor: Any, sides: Any) -> Any:
+def cho_solve(c_and_lower: Any, b: ArrayLike, overwrite_b: bool = False, check_finite: bool = True) -> Array:
+    def one(factor: Array, sides: Array) -> tuple[Array, Flag]:
         return triangular.cholesky_solve(factor if lower else adjoint(factor), sides), False
 
     c, lower = c_and_lower
@@ -137,7 +141,7 @@ def cho_solve(c_and_lower: Any, b: Any, overwrite_b: bool = False, check_finite:
     return solved(one, squares(c, ValueError), b, _SINGULAR)
 
 
-def _lu_operand(a: Any, check: bool) -> Any:
+def _lu_operand(a: ArrayLike, check: bool) -> Array:
     a = matrices(_finite(check, a)[0], ValueError)
     if a.shape[-1] != a.shape[-2]:
         raise CompileError("the LU factors of a matrix that is not square are not supported", "use qr or lstsq")
@@ -145,14 +149,14 @@ def _lu_operand(a: Any, check: bool) -> Any:
 
 
 @implements("scipy.linalg.lu_factor")
-def lu_factor(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+def lu_factor(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> tuple[Array, Array]:
     packed, pivots, _ = each(lambda matrix: factors.lu(matrix, "numpy"), _lu_operand(a, check_finite))
     return packed, pivots.astype(np.int32)
 
 
 @implements("scipy.linalg.lu")
-def lu(a: Any, permute_l: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Any:
-    def one(matrix: Any) -> Any:
+def lu(a: ArrayLike, permute_l: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+    def one(matrix: Array) -> tuple[Array, Array, Array] | tuple[Array, Array]:
         packed, pivots, _ = factors.lu(matrix, "numpy")
         lower = np.tril(packed, -1) + identity_like(packed)
         if permute_l:
@@ -163,7 +167,9 @@ def lu(a: Any, permute_l: bool = False, overwrite_a: bool = False, check_finite:
 
 
 @implements("scipy.linalg.lu_solve")
-def lu_solve(lu_and_piv: Any, b: Any, trans: Any = 0, overwrite_b: bool = False, check_finite: bool = True) -> Any:
+def lu_solve(
+    lu_and_piv: Any, b: ArrayLike, trans: Any = 0, overwrite_b: bool = False, check_finite: bool = True
+) -> Array:
     packed, pivots = lu_and_piv
     packed, b = _finite(False, packed, _finite(check_finite, b)[0])
     packed, pivots = squares(packed, ValueError), np.asarray(pivots).astype(np.int64)
@@ -173,14 +179,16 @@ def lu_solve(lu_and_piv: Any, b: Any, trans: Any = 0, overwrite_b: bool = False,
     if trans not in (0, 1, 2):
         raise ValueError("trans must be 0, 1 or 2")
 
-    def one(matrix: Any, sides: Any, order: Any) -> Any:
+    def one(matrix: Array, sides: Array, order: Array) -> tuple[Array, Flag]:
         return triangular.lu_solve(conjugate(matrix) if trans == 2 else matrix, order[0], sides, trans != 0), False
 
     return solved(one, packed, b, _SINGULAR, pivots[..., None, :])
 
 
 @implements("scipy.linalg.qr")
-def qr(a: Any, overwrite_a: bool = False, *, mode: str = "full", check_finite: bool = True) -> Any:
+def qr(
+    a: ArrayLike, overwrite_a: bool = False, *, mode: str = "full", check_finite: bool = True
+) -> tuple[Array, Array] | tuple[Array]:
     if mode not in ("full", "r", "economic", "raw"):
         raise ValueError("Mode argument should be one of ['full', 'r', 'economic', 'raw']")
     a = matrices(_finite(check_finite, a)[0], ValueError)
@@ -191,21 +199,25 @@ def qr(a: Any, overwrite_a: bool = False, *, mode: str = "full", check_finite: b
 
 @implements("scipy.linalg.svd")
 def svd(
-    a: Any, full_matrices: bool = True, compute_uv: bool = True, overwrite_a: bool = False, check_finite: bool = True
-) -> Any:
+    a: ArrayLike,
+    full_matrices: bool = True,
+    compute_uv: bool = True,
+    overwrite_a: bool = False,
+    check_finite: bool = True,
+) -> Array | tuple[Array, ...]:
     found = numpy_functions.svd(matrices(_finite(check_finite, a)[0], ValueError), full_matrices, compute_uv)
     return tuple(found) if compute_uv else found
 
 
 @implements("scipy.linalg.svdvals")
-def svdvals(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+def svdvals(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> Any:
     return svd(a, compute_uv=False, check_finite=check_finite)
 
 
 @implements("scipy.linalg.eigh")
 def eigh(
     a: Any,
-    b: Any = None,
+    b: ArrayLike | None = None,
     *,
     lower: bool = True,
     eigvals_only: bool = False,
@@ -213,10 +225,10 @@ def eigh(
     overwrite_b: bool = False,
     check_finite: bool = True,
 ) -> Any:
-    def ordinary(matrix: Any, robust: bool = True) -> Any:
+    def ordinary(matrix: Array, robust: bool = True) -> tuple[Array, ...]:
         return spectra.eigvalsh(matrix, lower) if eigvals_only else spectra.eigh(matrix, lower, robust)
 
-    def generalised(matrix: Any, factor: Any) -> Any:
+    def generalised(matrix: Array, factor: Array) -> tuple[Array, ...]:
         left = triangular.solve_triangular(factor, hermitian(matrix, lower), lower=True)
         w, *vectors, failed = ordinary(triangular.divide_right(left, adjoint(factor), lower=False), robust=False)
         return w, *[triangular.solve_triangular(adjoint(factor), v, lower=False) for v in vectors], failed
@@ -232,31 +244,38 @@ def eigh(
 
 @implements("scipy.linalg.eigvalsh")
 def eigvalsh(
-    a: Any,
-    b: Any = None,
+    a: Array,
+    b: ArrayLike | None = None,
     *,
     lower: bool = True,
     overwrite_a: bool = False,
     overwrite_b: bool = False,
     check_finite: bool = True,
-) -> Any:
+) -> Array:
     return eigh(a, b, lower=lower, eigvals_only=True, check_finite=check_finite)
 
 
 @implements("scipy.linalg.eigvals")
-def eigvals(a: Any, *, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+def eigvals(a: ArrayLike, *, overwrite_a: bool = False, check_finite: bool = True) -> Array:
     return np.linalg.eigvals(_square(a, check_finite))
 
 
 @implements("scipy.linalg.eig")
-def eig(a: Any, *, right: bool = True, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+def eig(
+    a: ArrayLike, *, right: bool = True, overwrite_a: bool = False, check_finite: bool = True
+) -> Array | tuple[Array, ...]:
     a = _square(a, check_finite)
     return tuple(np.linalg.eig(a)) if right else np.linalg.eigvals(a)
 
 
 @implements("scipy.linalg.lstsq")
 def lstsq(
-    a: Any, b: Any, cond: Any = None, overwrite_a: bool = False, overwrite_b: bool = False, check_finite: bool = True
+    a: Array,
+    b: Array,
+    cond: float | None = None,
+    overwrite_a: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
 ) -> Any:
     a, b = _finite(check_finite, a, b)
     if a.ndim != 2 or len(a) != len(b):
@@ -268,7 +287,14 @@ def lstsq(
 
 
 @implements("scipy.linalg.pinv")
-def pinv(a: Any, *, atol: Any = None, rtol: Any = None, return_rank: bool = False, check_finite: bool = True) -> Any:
+def pinv(
+    a: ArrayLike,
+    *,
+    atol: float | None = None,
+    rtol: float | None = None,
+    return_rank: bool = False,
+    check_finite: bool = True,
+) -> Array | tuple[Array, Array]:
     a, is_given = matrices(_finite(check_finite, a)[0], ValueError), atol is not None or rtol is not None
     absolute = 0.0 if atol is None else atol
     relative = max(a.shape[-2:]) * np.finfo(a.dtype).eps if rtol is None else rtol
@@ -279,7 +305,9 @@ def pinv(a: Any, *, atol: Any = None, rtol: Any = None, return_rank: bool = Fals
 
 
 @implements("scipy.linalg.norm")
-def norm(a: Any, ord: Any = None, axis: Any = None, keepdims: bool = False, check_finite: bool = True) -> Any:
+def norm(
+    a: ArrayLike, ord: Any = None, axis: Any = None, keepdims: bool = False, check_finite: bool = True
+) -> Array | float:
     """Unlike NumPy's, the length of a vector does not overflow on the way."""
     a = np.asarray(a)
     _finite(check_finite, a)
@@ -289,12 +317,12 @@ def norm(a: Any, ord: Any = None, axis: Any = None, keepdims: bool = False, chec
 
 
 @implements("scipy.linalg.expm")
-def expm(A: Any) -> Any:
+def expm(A: ArrayLike) -> Array:
     return each(exponential.expm, squares(np.atleast_2d(_finite(False, A)[0])))
 
 
 @implements("scipy.linalg.block_diag")
-def block_diag(*arrs: Any) -> Any:
+def block_diag(*arrs: Any) -> Array:
     blocks = [np.atleast_2d(a) for a in arrs or ([],)]
     stack = np.broadcast_shapes(*[block.shape[:-2] for block in blocks])
     lengths = [sum([block.shape[axis] for block in blocks]) for axis in (-2, -1)]

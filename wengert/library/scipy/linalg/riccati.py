@@ -1,15 +1,17 @@
 """The square root of a matrix, and Riccati's equations, by iterations that converge quadratically.
 
-Their derivatives are those of the iterations. Once the value has settled, each step doubles the number of orders
+Their derivatives are those of the iterations. Once the value has converged, each step doubles the number of orders
 that are exact, so a few more are taken than the value needs.
 
 Neither iteration is backward stable, so each result is put back into its equation, and raises if it does not fit.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.linalg import LinAlgError
+from numpy.typing import ArrayLike
 
 from wengert.compiler.api import stop_gradient
 from wengert.library.linalg import systems
@@ -17,17 +19,18 @@ from wengert.library.linalg.arguments import checked, each, inexact, squares
 from wengert.library.linalg.matrices import adjoint, identity_like
 from wengert.library.registry import implements
 from wengert.library.support.differentiation import derivative_order
+from wengert.library.support.types import Array
 
 _MOST_STEPS, _MOST_CORRECTIONS, _BALANCING_SWEEPS = 100, 6, 8
 _NO_SOLUTION = "Failed to find a finite solution."
 
 
-def _size(a: Any) -> Any:
+def _size(a: Array) -> Array:
     return np.max(np.abs(stop_gradient(a)), initial=0)
 
 
 def _limit(step: Any, state: Any) -> Any:
-    """The state that `step` leads to, and whether it failed to settle. A step gives a state and a relative change."""
+    """The fixed point of `step`, and whether it failed to converge. A step gives a state and a relative change."""
     tolerance, taken, left = np.finfo(state[0].dtype).eps ** 0.5, 0, 2 + derivative_order().bit_length()
     while left > 0 and taken < _MOST_STEPS:
         state, change = step(*state)
@@ -35,7 +38,7 @@ def _limit(step: Any, state: Any) -> Any:
     return state, left > 0
 
 
-def _newton_for_sign(y: Any, z: Any) -> Any:
+def _newton_for_sign(y: Array, z: Array) -> Any:
     """A step to the sign of `[[0, y], [z, 0]]`, scaled so that its eigenvalues lie around the unit circle."""
     (of_y, _), (of_z, _) = systems.inverse(y), systems.inverse(z)
     scale = np.sqrt(np.sqrt(_size(of_y) / _size(y)) * np.sqrt(_size(of_z) / _size(z)))
@@ -44,10 +47,10 @@ def _newton_for_sign(y: Any, z: Any) -> Any:
 
 
 @implements("scipy.linalg.sqrtm")
-def sqrtm(A: Any) -> Any:
+def sqrtm(A: ArrayLike) -> Any:
     """Denman and Beavers' iteration. The root of a real matrix is real, since a dtype cannot depend on values."""
 
-    def one(a: Any) -> Any:
+    def one(a: Array) -> tuple[Array, Array]:
         unit = _size(a)
         (root, _), failed = _limit(_newton_for_sign, (a / unit, identity_like(a)))
         misses = _size(root @ root - a / unit) > 16 * np.finfo(a.dtype).eps ** 0.5
@@ -57,7 +60,7 @@ def sqrtm(A: Any) -> Any:
     return checked(each(one, squares(np.atleast_2d(A), ValueError)), message)
 
 
-def _regulator(a: Any, b: Any, q: Any, r: Any) -> Any:
+def _regulator(a: ArrayLike, b: Array, q: ArrayLike, r: ArrayLike) -> list[Array]:
     a, b, q, r = inexact(*[np.atleast_2d(x) for x in (a, b, q, r)])
     if b.ndim != 2 or a.shape != (len(b),) * 2 or q.shape != a.shape or r.shape != (b.shape[1],) * 2:
         raise ValueError(f"matrices of shapes {a.shape}, {b.shape}, {q.shape} and {r.shape} do not make an equation")
@@ -67,8 +70,8 @@ def _regulator(a: Any, b: Any, q: Any, r: Any) -> Any:
     return [x.astype(np.result_type(a.dtype, np.float64)) for x in (a, b, q, r)]
 
 
-def _units(a: Any, g: Any, q: Any) -> Any:
-    """Powers of two for the states, in which each row of the Hamiltonian is about as large as its column."""
+def _units(a: Array, g: Array, q: Array) -> Array:
+    """Balancing: powers of two to scale the states by, so that the Hamiltonian's rows match its columns."""
     a, g, q = [np.abs(stop_gradient(x)) for x in (a * (1 - identity_like(a)), g, q)]
     units = np.ones(len(a), a.dtype)
     for _ in range(_BALANCING_SWEEPS):
@@ -77,10 +80,10 @@ def _units(a: Any, g: Any, q: Any) -> Any:
     return units
 
 
-def _corrected(solve: Any, defect: Any, start: Any) -> Any:
+def _corrected(solve: Callable[..., Any], defect: Any, start: Array) -> Array:
     """The error of a solution `x` solves a Riccati equation too, whose matrices `a, g, q` are `defect(x)`.
 
-    Corrections are added until one is negligible. If they do not shrink, the solution has no digits to find.
+    Corrections are added until one is negligible. If they do not shrink, there is no accurate solution.
     """
     x, eps, change, failed, taken = start, np.finfo(start.dtype).eps, np.inf, False, 0
     while change > eps**0.5 and not failed and taken < _MOST_CORRECTIONS:
@@ -95,10 +98,10 @@ def _corrected(solve: Any, defect: Any, start: Any) -> Any:
     return x
 
 
-def _by_doubling(a: Any, g: Any, q: Any) -> Any:
-    """Each step doubles the horizon. The transition over it goes to zero just if the solution is the stable one."""
+def _by_doubling(a: Array, g: Array, q: Array) -> tuple[Array, Array]:
+    """Each step doubles the horizon. The transition over it goes to zero only for the stabilising solution."""
 
-    def double(a: Any, g: Any, h: Any) -> Any:
+    def double(a: Array, g: Array, h: Array) -> tuple[tuple[Array, Array, Array], Array]:
         closed = systems.inverse(identity_like(a) + g @ h)[0]
         return (a @ closed @ a, g + a @ closed @ g @ adjoint(a), h + adjoint(a) @ h @ closed @ a), _size(a)
 
@@ -107,8 +110,8 @@ def _by_doubling(a: Any, g: Any, q: Any) -> Any:
 
 
 @implements("scipy.linalg.solve_discrete_are")
-def solve_discrete_are(a: Any, b: Any, q: Any, r: Any) -> Any:
-    def defect(x: Any) -> Any:
+def solve_discrete_are(a: ArrayLike, b: Array, q: ArrayLike, r: ArrayLike) -> Array:
+    def defect(x: Array) -> tuple[Array, Array, Array]:
         weighted = np.linalg.solve(r + adjoint(b) @ x @ b, adjoint(b))
         gain = weighted @ x @ a
         closed = a - b @ gain
@@ -118,8 +121,8 @@ def solve_discrete_are(a: Any, b: Any, q: Any, r: Any) -> Any:
     return _corrected(_by_doubling, defect, np.zeros_like(a))
 
 
-def _by_sign(a: Any, g: Any, q: Any) -> Any:
-    """The columns of `[1, x]` span the stable subspace of the Hamiltonian, which its sign tells."""
+def _by_sign(a: Array, g: Array, q: Array) -> tuple[Array, Array]:
+    """The columns of `[1, x]` span the stable subspace of the Hamiltonian, which its matrix sign gives."""
     hamiltonian, n = np.block([[a, -g], [-q, -adjoint(a)]]), len(a)
     (sign, _), failed = _limit(_newton_for_sign, (hamiltonian, hamiltonian.copy()))
     unstable = sign + identity_like(sign)
@@ -129,8 +132,8 @@ def _by_sign(a: Any, g: Any, q: Any) -> Any:
 
 
 @implements("scipy.linalg.solve_continuous_are")
-def solve_continuous_are(a: Any, b: Any, q: Any, r: Any) -> Any:
-    def defect(x: Any) -> Any:
+def solve_continuous_are(a: Array, b: Array, q: ArrayLike, r: ArrayLike) -> Array:
+    def defect(x: Array) -> tuple[Array, Array, Array]:
         gain = weighted @ x
         return a - b @ gain, b @ weighted, adjoint(a) @ x + x @ a - (x @ b) @ gain + q
 

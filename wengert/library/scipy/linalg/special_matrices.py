@@ -3,14 +3,16 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_inexact, as_vector
+from wengert.library.support.types import Array
 
 
 @implements("scipy.linalg.toeplitz")
-def toeplitz(c: Any, r: Any = None) -> Any:
+def toeplitz(c: ArrayLike, r: ArrayLike | None = None) -> Array:
     column = _single(c)
     row = column.conj() if r is None else _single(r)
     diagonals = np.concatenate([column[::-1], row[1:]])
@@ -18,19 +20,19 @@ def toeplitz(c: Any, r: Any = None) -> Any:
 
 
 @implements("scipy.linalg.circulant")
-def circulant(c: Any) -> Any:
+def circulant(c: ArrayLike) -> Array:
     column = _single(c)
     return column[np.arange(len(column))[:, None] - np.arange(len(column))]
 
 
-def _single(a: Any) -> Any:
+def _single(a: ArrayLike) -> Array:
     if np.ndim(a) > 1:
         raise CompileError("a stack of such matrices is not supported", "make them one by one, or use wg.vmap")
     return as_vector(a)
 
 
 @implements("scipy.linalg.solve_banded")
-def solve_banded(l_and_u: Any, ab: Any, b: Any, *, check_finite: Any = True) -> Any:
+def solve_banded(l_and_u: Any, ab: ArrayLike, b: ArrayLike, *, check_finite: bool = True) -> Array:
     """Elimination with row swaps, in storage that has room for the diagonals that those fill in.
 
     With three diagonals it rounds as LAPACK does, so the same pivots are zero. With more, LAPACK's rounding depends on

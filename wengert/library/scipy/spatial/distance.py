@@ -3,18 +3,20 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.library.registry import implements
 from wengert.library.scipy.linalg.functions import norm
 from wengert.library.support.arguments import as_double, as_inexact, as_real
 from wengert.library.support.stand_ins import require_among
+from wengert.library.support.types import Array
 
 
-def _cosine(u: Any, v: Any) -> Any:
+def _cosine(u: Array, v: Array) -> Array:
     return np.clip(1 - np.sum(u * v, -1) / (np.linalg.norm(u, axis=-1) * np.linalg.norm(v, axis=-1)), 0, 2)
 
 
-def _euclidean(u: Any, v: Any) -> Any:
+def _euclidean(u: Array, v: Array) -> Array:
     """Points that coincide, as on the diagonal of `cdist(x, x)`, have derivative 0 to every order."""
     squares = np.sum((u - v) ** 2, -1)
     return np.where(squares == 0, 0, np.sqrt(squares))
@@ -31,20 +33,20 @@ _METRICS: dict[str, Any] = {
 }
 
 
-def _points(a: Any) -> Any:
+def _points(a: ArrayLike) -> Array:
     a = as_double(a)
     if a.ndim != 2:
         raise ValueError(f"expected a 2-dimensional array of points, not one of shape {a.shape}")
     return a
 
 
-def _distances(u: Any, v: Any, metric: Any, options: Any) -> Any:
+def _distances(u: Array, v: Array, metric: str, options: Any) -> Array:
     require_among("metric", metric, tuple(_METRICS))
     return _METRICS[metric](u, v, **options)
 
 
 @implements("scipy.spatial.distance.cdist")
-def cdist(XA: Any, XB: Any, metric: Any = "euclidean", **kwargs: Any) -> Any:
+def cdist(XA: ArrayLike, XB: ArrayLike, metric: str = "euclidean", **kwargs: Any) -> Array:
     u, v = _points(XA), _points(XB)
     if u.shape[1] != v.shape[1]:
         raise ValueError("XA and XB must have the same number of columns (i.e. feature dimension.)")
@@ -52,14 +54,14 @@ def cdist(XA: Any, XB: Any, metric: Any = "euclidean", **kwargs: Any) -> Any:
 
 
 @implements("scipy.spatial.distance.pdist")
-def pdist(X: Any, metric: Any = "euclidean", **kwargs: Any) -> Any:
+def pdist(X: ArrayLike, metric: str = "euclidean", **kwargs: Any) -> Array:
     points = _points(X)
     first, second = np.triu_indices(len(points), 1)
     return _distances(points[first], points[second], metric, kwargs)
 
 
 @implements("scipy.spatial.distance.squareform")
-def squareform(X: Any, *, checks: Any = True) -> Any:
+def squareform(X: ArrayLike, *, checks: bool = True) -> Array:
     X = np.asarray(X)
     if X.ndim == 1:
         n = int((1 + np.sqrt(1 + 8 * len(X))) / 2)
@@ -77,7 +79,7 @@ def squareform(X: Any, *, checks: Any = True) -> Any:
 
 def _of_a_pair(metric: str) -> None:
     @implements(f"scipy.spatial.distance.{metric}")
-    def distance(u: Any, v: Any) -> Any:
+    def distance(u: ArrayLike, v: ArrayLike) -> Any:
         u, v = [as_real(x) if metric in ("cityblock", "euclidean") else as_inexact(as_real(x)) for x in (u, v)]
         if u.ndim != 1 or v.ndim != 1:
             raise ValueError("Input vector should be 1-D.")

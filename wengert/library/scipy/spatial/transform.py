@@ -3,30 +3,32 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_double
 from wengert.library.support.formulas import series
 from wengert.library.support.stand_ins import StandIn
+from wengert.library.support.types import Array
 
 _SMALL = 1e-4
-"""Below this squared length, series in the square have the derivatives that its root would hide."""
+"""Below this squared length, series in the square are used, since the square root has no derivative at 0."""
 
 
-def _vectors(a: Any, length: int) -> Any:
+def _vectors(a: ArrayLike, length: int) -> Array:
     a = as_double(a)
     if a.ndim == 0 or a.shape[-1] != length:
         raise ValueError(f"Expected an array of shape (..., {length}), got {a.shape}.")
     return a
 
 
-def _halves(angles: Any, length: int, degrees: bool) -> Any:
+def _halves(angles: Array, length: int, degrees: bool) -> Any:
     angles = _vectors(angles, length)
     return (np.radians(angles) if degrees else angles) / 2
 
 
-def _product(p: Any, q: Any) -> Any:
+def _product(p: Array, q: Array) -> Any:
     u, s, v, t = p[..., :3], p[..., 3:], q[..., :3], q[..., 3:]
     return np.concatenate([s * v + t * u + np.cross(u, v), s * t - np.sum(u * v, -1, keepdims=True)], -1)
 
@@ -46,11 +48,11 @@ class Rotation(StandIn):
         return super().__getattr__(name)
 
     @staticmethod
-    def from_quat(quat: Any, *, scalar_first: bool = False) -> Any:
+    def from_quat(quat: Array, *, scalar_first: bool = False) -> "Rotation":
         return Rotation(np.roll(quat, -1, -1) if scalar_first else quat)
 
     @staticmethod
-    def from_rotvec(rotvec: Any, degrees: bool = False) -> Any:
+    def from_rotvec(rotvec: Array, degrees: bool = False) -> "Rotation":
         half = _halves(rotvec, 3, degrees)
         square = np.sum(half * half, -1, keepdims=True)
         angle, is_small = np.sqrt(square), square < _SMALL
@@ -59,7 +61,7 @@ class Rotation(StandIn):
         return Rotation(np.concatenate([scale * half, cosine], -1))
 
     @staticmethod
-    def from_euler(seq: str, angles: Any, degrees: bool = False) -> Any:
+    def from_euler(seq: str, angles: Any, degrees: bool = False) -> "Rotation":
         axes = ["xyz".find(letter) for letter in seq.lower()]
         repeats = [a == b for a, b in zip(axes, axes[1:], strict=False)]  # noqa: RUF007
         if not 1 <= len(axes) <= 3 or -1 in axes or any(repeats) or seq not in (seq.lower(), seq.upper()):
@@ -72,10 +74,10 @@ class Rotation(StandIn):
             total = turn if total is None else _product(total, turn) if seq.isupper() else _product(turn, total)
         return Rotation(total)
 
-    def as_quat(self, *, scalar_first: bool = False) -> Any:
+    def as_quat(self, *, scalar_first: bool = False) -> Array:
         return np.roll(self._unit, int(scalar_first), -1)
 
-    def as_matrix(self) -> Any:
+    def as_matrix(self) -> Array:
         x, y, z, w = np.unstack(self._unit, axis=-1)
         rows = [
             [w * w + x * x - y * y - z * z, 2 * (x * y - z * w), 2 * (x * z + y * w)],
@@ -84,7 +86,7 @@ class Rotation(StandIn):
         ]
         return np.stack([np.stack(row, -1) for row in rows], -2)
 
-    def as_rotvec(self, degrees: bool = False) -> Any:
+    def as_rotvec(self, degrees: bool = False) -> Array:
         x, y, z, w = np.unstack(self._unit[..., None], axis=-2)
         lead = np.where(w != 0, w, np.where(x != 0, x, np.where(y != 0, y, z)))  # half a turn could go either way
         unit = np.where(lead < 0, -self._unit, self._unit)
@@ -93,20 +95,20 @@ class Rotation(StandIn):
         vector = 2 * np.where(square < _SMALL, near, np.arctan2(sine, unit[..., 3:]) / sine) * unit[..., :3]
         return np.degrees(vector) if degrees else vector
 
-    def magnitude(self) -> Any:
+    def magnitude(self) -> Array:
         return np.linalg.norm(self.as_rotvec(), axis=-1)
 
-    def apply(self, vectors: Any, inverse: bool = False) -> Any:
+    def apply(self, vectors: Array, inverse: bool = False) -> Array:
         matrix = (self.inv() if inverse else self).as_matrix()
         return np.sum(matrix * _vectors(vectors, 3)[..., None, :], -1)
 
-    def inv(self) -> Any:
+    def inv(self) -> "Rotation":
         return Rotation(self._unit * [-1, -1, -1, 1])
 
-    def __mul__(self, other: Any) -> Any:
+    def __mul__(self, other: "Rotation") -> "Rotation":
         return Rotation(_product(self._unit, other._unit))
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Any) -> "Rotation":
         if self._unit.ndim == 1:
             raise TypeError("Single rotation is not subscriptable.")
         return Rotation(self._unit[key, ...])

@@ -6,13 +6,14 @@ and so have those of their derivatives, so no rule is needed. The power series o
 """
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_inexact
 from wengert.library.support.formulas import in_double, series
+from wengert.library.support.types import Array
 
 _LARGE = 20
 _POWER_SERIES = tuple(tuple(1 / (math.factorial(k) * math.factorial(k + n)) for k in range(36)) for n in (0, 1))
@@ -23,24 +24,24 @@ _ASYMPTOTIC_SERIES = tuple(
 _SINES = tuple(math.sin((k + 0.5) * math.pi / 30) for k in range(15))
 
 
-def _near(n: int, x: Any) -> Any:
+def _near(n: int, x: Array) -> Array:
     return series(x * x / 4, _POWER_SERIES[n]) * (x / 2) ** n
 
 
-def _far_scaled(n: int, x: Any) -> Any:
+def _far_scaled(n: int, x: Array) -> Array:
     return series(1 / abs(x), _ASYMPTOTIC_SERIES[n]) / np.sqrt(abs(x)) * (np.sign(x) ** n / math.sqrt(2 * math.pi))
 
 
-def _plain(n: int, x: Any) -> Any:
+def _plain(n: int, x: Array) -> Array:
     half = np.exp(abs(x) / 2)  # the whole would overflow before the result does
     return np.where(abs(x) < _LARGE, _near(n, x), half * _far_scaled(n, x) * half)
 
 
-def _scaled(n: int, x: Any) -> Any:
+def _scaled(n: int, x: Array) -> Array:
     return np.where(abs(x) < _LARGE, _near(n, x) * np.exp(-abs(x)), _far_scaled(n, x))
 
 
-def _oscillating(n: int, x: Any) -> Any:
+def _oscillating(n: int, x: Array) -> Array:
     near = sum([sine * np.sin(x * sine) if n else np.cos(x * sine) for sine in _SINES]) / len(_SINES)
     r, terms = abs(x), _ASYMPTOTIC_SERIES[n]
     even, odd = series(-1 / r / r, terms[::2]), series(-1 / r / r, terms[1::2]) / r
@@ -58,7 +59,7 @@ i1e = implements("scipy.special.i1e")(in_double(lambda x: _scaled(1, x)))
 
 
 @implements(np.i0)
-def numpy_i0(x: Any) -> Any:
+def numpy_i0(x: ArrayLike) -> Array:
     if np.asarray(x).dtype.kind == "c":
         raise TypeError("i0 not supported for complex values")
     return np.asarray(i0(as_inexact(x)))

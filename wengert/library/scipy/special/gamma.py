@@ -1,14 +1,17 @@
 """The gamma and beta functions."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.support.formulas import in_double, primitive, series, with_derivatives
+from wengert.library.support.types import Array
 
 LARGE = 10
 """From here on, the terms of Stirling's series below give every digit."""
@@ -24,28 +27,28 @@ digamma = implements("scipy.special.digamma")(in_double(partial(primitive, "diga
 
 @implements("scipy.special.gammaln")
 @in_double
-def gammaln(x: Any) -> Any:
+def gammaln(x: Array) -> Array:
     return np.where(x == -np.inf, x, primitive("gammaln", x))
 
 
-def _is_pole(x: Any) -> Any:
+def _is_pole(x: Array) -> Array:
     return (x <= 0) & (x == np.floor(x))
 
 
-def _parity(n: Any) -> Any:
+def _parity(n: Array) -> Array:
     """`(-1)**n`."""
     return np.where(n / 2 == np.floor(n / 2), 1.0, -1.0)
 
 
 @implements("scipy.special.gammasgn")
-def gammasgn(x: Any) -> Any:
+def gammasgn(x: Array) -> Array:
     sign = np.where(x < 0, _parity(np.floor(x)), np.copysign(1, x))
     return np.where(np.isnan(x) | (_is_pole(x) & (x != 0)), np.nan, sign).astype(x.dtype)
 
 
 @implements("scipy.special.rgamma")
 @in_double
-def rgamma(x: Any) -> Any:
+def rgamma(x: Array) -> Array:
     """By reflection below 1/2, so that it is smooth through the poles of `gamma`."""
     whole = np.round(x)
     reflected = _parity(whole) * np.sin(math.pi * (x - whole)) / math.pi * gamma(1 - x)
@@ -53,7 +56,7 @@ def rgamma(x: Any) -> Any:
 
 
 @implements("scipy.special.polygamma")
-def polygamma(n: Any, x: Any) -> Any:
+def polygamma(n: ArrayLike, x: ArrayLike) -> Array:
     n, x = np.asarray(n), np.asarray(x)
     if n.dtype.kind not in "biu":
         raise CompileError("the order of polygamma must be an integer", "convert it with `int` or `astype`")
@@ -62,7 +65,7 @@ def polygamma(n: Any, x: Any) -> Any:
 
 
 @implements("scipy.special.multigammaln")
-def multigammaln(a: Any, d: Any) -> Any:
+def multigammaln(a: ArrayLike, d: float) -> Array:
     if d != math.floor(d):
         raise ValueError("d should be a positive integer (dimension)")
     a = np.asarray(a)
@@ -71,7 +74,7 @@ def multigammaln(a: Any, d: Any) -> Any:
     return d * (d - 1) / 4 * math.log(math.pi) + np.sum(gammaln(a[..., None] - np.arange(d) / 2), -1)
 
 
-def _secant(a: Any, b: Any, coefficients: Any) -> Any:
+def _secant(a: Array, b: Any, coefficients: Sequence[float]) -> Any:
     """`(P(a) - P(b)) / (a - b)` for `P(z) = z * series(z)`, with no subtraction."""
     value = derivative = coefficients[-1]
     for coefficient in coefficients[-2::-1]:
@@ -80,14 +83,14 @@ def _secant(a: Any, b: Any, coefficients: Any) -> Any:
     return derivative
 
 
-def _digamma_step(x: Any, h: Any) -> Any:
+def _digamma_step(x: Array, h: Array) -> Array:
     """`digamma(x + h) - digamma(x)` for a short step, from the difference of each term of its recurrence and series."""
     recurrence = sum([h / (x + k + h) / (x + k) for k in range(LARGE)])
     u, v = 1 / (x + LARGE), 1 / (x + LARGE + h)
     return recurrence + np.log1p(h * u) + h * v * u * (0.5 + (u + v) * _secant(u * u, v * v, _DIGAMMA_TAIL))
 
 
-def gammaln_step(x: Any, h: Any) -> Any:
+def gammaln_step(x: Any, h: Array) -> Array:
     """`gammaln(x + h) - gammaln(x)`, in the same way."""
     recurrence, far = 0.0, x + LARGE
     for k in range(LARGE):
@@ -97,18 +100,18 @@ def gammaln_step(x: Any, h: Any) -> Any:
     return (far - 0.5) * np.log1p(h * u) + h * (np.log(far + h) - 1) - tails - recurrence
 
 
-def _betaln_derivatives(a: Any, b: Any) -> Any:
-    """That by the greater argument would cancel when the other is small."""
+def _betaln_derivatives(a: Array, b: Array) -> list[Array]:
+    """The plain formula for the derivative by the greater argument would cancel when the other is small."""
     step, of_sum = _digamma_step(np.where(a > b, a, b), np.where(a > b, b, a)), digamma(a + b)
     return [np.where(abs(h) < x / 2, -step, digamma(x) - of_sum) for x, h in ((a, b), (b, a))]
 
 
-def stirling_tail(x: Any) -> Any:
+def stirling_tail(x: Array) -> Array:
     return series(1 / x / x, _GAMMALN_TAIL) / x
 
 
-def _ordered(a: Any, b: Any) -> Any:
-    """Arguments with the same `abs(beta)`, the lesser first, and the sign that this costs.
+def _ordered(a: Array, b: Array) -> tuple[Array, Array, Array]:
+    """Arguments with the same `abs(beta)`, the lesser first, and the sign of the ratio of the two betas.
 
     Where the poles of `gamma(a)` and `gamma(a + b)` cancel, beta is `(-1)**b beta(1 - a - b, b)`.
     """
@@ -119,7 +122,7 @@ def _ordered(a: Any, b: Any) -> Any:
 
 
 @with_derivatives(lambda a, b, y: _betaln_derivatives(a, b))
-def _betaln(a: Any, b: Any) -> Any:
+def _betaln(a: Array, b: Array) -> Array:
     """For a large argument, the leading terms of Stirling's series are cancelled by hand."""
     a, b, _ = _ordered(a, b)
     total = a + b
@@ -132,7 +135,7 @@ def _betaln(a: Any, b: Any) -> Any:
 
 
 @with_derivatives(lambda a, b, y: [y * derivative for derivative in _betaln_derivatives(a, b)])
-def _beta(a: Any, b: Any) -> Any:
+def _beta(a: Array, b: Array) -> Array:
     """A quotient of gammas is the more accurate, as long as they are in range."""
     a, b, sign = _ordered(a, b)
     large, small = np.where(b < -a, a, b), np.where(b < -a, b, a)

@@ -8,12 +8,14 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.compiler.api import vmap
 from wengert.library.registry import implements
 from wengert.library.scipy.special.gamma import LARGE, betaln, gamma, gammaln_step, stirling_tail
 from wengert.library.scipy.special.normal import ndtr
 from wengert.library.support.formulas import in_double
+from wengert.library.support.types import Array, Real
 
 _HUGE = 1e12
 """From here on, a normal distribution is as good as the sums, which would take a million terms."""
@@ -21,22 +23,22 @@ _SMALL = 0.5
 """Below this parameter the lower tail may be too near 1 to give the upper one."""
 
 
-def _elementwise(tails: Any, *operands: Any) -> Any:
+def _elementwise(tails: Any, *operands: ArrayLike) -> list[Array]:
     arrays = np.broadcast_arrays(*[np.asarray(x, float) for x in operands])
     return [tail.reshape(arrays[0].shape) for tail in vmap(tails)(*[x.ravel() for x in arrays])]
 
 
-def _depth(a: Any) -> Any:
+def _depth(a: Array) -> int:
     return 120 + int(10 * np.sqrt(a))
 
 
-def _deviance(a: Any, x: Any, excess: Any) -> Any:
+def _deviance(a: Array, x: Array, excess: Array) -> Array:
     """`a log(x / a) - excess`, where `excess` is `x - a`, which the caller may know to more digits."""
     d = excess / a
     return a * (np.where(abs(d) < 0.5, np.log1p(d), np.log(x / a)) - d)
 
 
-def log_beta_kernel(a: Any, b: Any, x: Any, y: Any) -> Any:
+def log_beta_kernel(a: Array, b: Array, x: Array, y: Array) -> Array:
     """`log(x**a * y**b / beta(a, b))` for `a` and `b` that are both `LARGE`, where its three terms would cancel."""
     total, excess = a + b, b * x - a * y
     tails = stirling_tail(total) - stirling_tail(a) - stirling_tail(b)
@@ -44,7 +46,7 @@ def log_beta_kernel(a: Any, b: Any, x: Any, y: Any) -> Any:
     return _deviance(a, total * x, excess) + _deviance(b, total * y, -excess) + tails + spread
 
 
-def _tails_at_small(a: Any, log_first: Any, ratio: Any) -> Any:
+def _tails_at_small(a: Array, log_first: Array, ratio: Any) -> tuple[Array, Array]:
     """From the logarithm of `first * (1 + a * sum(t[k] / (a + k)))`, where `t[k] / t[k - 1]` is `ratio(k)`."""
     rest = 0.0
     for k in range(_depth(a), 0, -1):
@@ -53,7 +55,7 @@ def _tails_at_small(a: Any, log_first: Any, ratio: Any) -> Any:
     return np.exp(log_lower), -np.expm1(log_lower)
 
 
-def _gamma_tails(a: Any, x: Any) -> Any:
+def _gamma_tails(a: Array, x: Array) -> tuple[Real, Real]:
     if not (a >= 0 and x >= 0) or (a == x and (a == 0 or a == np.inf)):
         return np.nan, np.nan
     if a == 0 or x == np.inf:
@@ -79,7 +81,7 @@ def _gamma_tails(a: Any, x: Any) -> Any:
     return 1 - upper, upper
 
 
-def _beta_tails(a: Any, b: Any, x: Any, y: Any) -> Any:
+def _beta_tails(a: Array, b: Array, x: Array, y: Array) -> tuple[Real, Real]:
     if not (a >= 0 and b >= 0 and x >= 0 and y >= 0) or (a == b and (a == 0 or a == np.inf)):
         return np.nan, np.nan
     if a == 0 or b == np.inf:  # all the mass is at 0
@@ -102,7 +104,7 @@ def _beta_tails(a: Any, b: Any, x: Any, y: Any) -> Any:
     return (other, tail) if is_upper else (tail, other)
 
 
-def _beta_fraction(a: Any, b: Any, x: Any, y: Any) -> Any:
+def _beta_fraction(a: Array, b: Array, x: Array, y: Array) -> Array:
     """The lower tail, by the even part of the usual fraction, in which nothing cancels as `x` nears 1."""
     if min(a, b) < LARGE:
         near_one = np.exp(a * np.log1p(-y)) if y < 0.5 else x**a
@@ -118,13 +120,13 @@ def _beta_fraction(a: Any, b: Any, x: Any, y: Any) -> Any:
     return first / (a / (a + 1) * lead + rest)
 
 
-def gamma_tails(a: Any, x: Any) -> Any:
-    """The lower and the upper."""
+def gamma_tails(a: Array, x: Array) -> list[Array]:
+    """The lower and the upper tail."""
     return _elementwise(_gamma_tails, a, x)
 
 
-def beta_tails(a: Any, b: Any, x: Any, y: Any) -> Any:
-    """The lower and the upper. `y` is `1 - x`, which the caller may know to more digits."""
+def beta_tails(a: Array, b: ArrayLike, x: Array, y: Array) -> list[Array]:
+    """The lower and the upper tail. `y` is `1 - x`, which the caller may know to more digits."""
     return _elementwise(_beta_tails, a, b, x, y)
 
 

@@ -1,12 +1,14 @@
-"""The logistic function, entropies, and their kin."""
+"""The logistic function, entropies, and related functions."""
 
 import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.library.registry import implements
 from wengert.library.support.formulas import in_double, primitive, series, with_derivatives
+from wengert.library.support.types import Array
 
 _EXPREL = tuple(1 / math.factorial(k + 1) for k in range(21))
 _ONE_IS_LOST = 700
@@ -17,7 +19,7 @@ implements("scipy.special.log1p")(np.log1p)
 
 
 @with_derivatives(lambda x, y: [-y * np.tanh(x / 2)])
-def _logistic_density(x: Any) -> Any:
+def _logistic_density(x: Array) -> Array:
     """`expit(x) * (1 - expit(x))` would have no digits left in the right tail."""
     small = np.exp(-abs(x))
     return small / (1 + small) ** 2
@@ -25,111 +27,111 @@ def _logistic_density(x: Any) -> Any:
 
 @implements("scipy.special.expit")
 @with_derivatives(lambda x, y: [_logistic_density(x)])
-def expit(x: Any) -> Any:
+def expit(x: Array) -> Array:
     small = np.exp(-abs(x))
     return np.where(x < 0, small, 1) / (1 + small)
 
 
-def _logit_derivatives(p: Any, y: Any) -> Any:
+def _logit_derivatives(p: Array, y: Array) -> list[Array]:
     variance = np.where(abs(p - 0.5) < 0.25, 0.25 - (p - 0.5) ** 2, p * (1 - p))  # its own derivative cancels near 1/2
     return [np.where(np.isnan(y), y, 1 / variance)]
 
 
 @implements("scipy.special.logit")
 @with_derivatives(_logit_derivatives)
-def logit(p: Any) -> Any:
+def logit(p: Array) -> Array:
     return np.where(p < 0.25, np.log(p / (1 - p)), np.log1p((2 * p - 1) / (1 - p)))
 
 
 @implements("scipy.special.log_expit")
-def log_expit(x: Any) -> Any:
+def log_expit(x: Array) -> Array:
     return -np.logaddexp(0, -x)
 
 
 @implements("scipy.special.softplus")
-def softplus(x: Any, **keywords: Any) -> Any:
+def softplus(x: Array, **keywords: Any) -> Array:
     return np.logaddexp(0, x, **keywords)
 
 
 @implements("scipy.special.exprel")
 @in_double
-def exprel(x: Any) -> Any:
+def exprel(x: Array) -> Array:
     """Near 0 it is a series, since the derivatives of the quotient cancel there."""
     root = np.exp(x / 2) / np.sqrt(x)  # `exp(x)` would overflow before the result does
     far = np.where(x < _ONE_IS_LOST, np.expm1(x) / x, np.where(x == np.inf, x, root * root))
     return np.where(abs(x) < 1, series(x, _EXPREL), far)
 
 
-def _weighted(x: Any, term: Any, defined: Any = True) -> Any:
+def _weighted(x: Array, term: Array, defined: ArrayLike = True) -> Array:
     """`x * term`, but 0 where `x` is, with the derivatives of a product."""
     return np.where((x == 0) & defined, primitive("chain", x, term), x * term)
 
 
 @implements("scipy.special.xlogy")
-def xlogy(x: Any, y: Any) -> Any:
+def xlogy(x: Array, y: Array) -> Array:
     return _weighted(x, np.log(y), ~np.isnan(y))
 
 
 @implements("scipy.special.xlog1py")
-def xlog1py(x: Any, y: Any) -> Any:
+def xlog1py(x: Array, y: Array) -> Array:
     return _weighted(x, np.log1p(y), ~np.isnan(y))
 
 
 @implements("scipy.special.entr")
 @with_derivatives(lambda x, y: [-1 - np.log(x)])
-def entr(x: Any) -> Any:
+def entr(x: Array) -> Array:
     return np.where(x < 0, -np.inf, np.where(x == 0, 0, -x * np.log(x)))
 
 
-def _are_close(x: Any, y: Any) -> Any:
+def _are_close(x: Array, y: Array) -> Array:
     """Whether `x - y` is exact."""
     return (x < 2 * y) & (y < 2 * x)
 
 
 @with_derivatives(lambda x, y, _: [1 / x, -1 / y])
-def _log_ratio(x: Any, y: Any) -> Any:
+def _log_ratio(x: Array, y: Array) -> Array:
     in_range = (x / y > np.finfo(x.dtype).tiny) & (x / y < np.inf)
     apart = np.log(np.where(in_range, x / y, x)) - np.log(np.where(in_range, 1, y))
     return np.where(_are_close(x, y), np.log1p((x - y) / y), apart)
 
 
-def _relative(x: Any, y: Any, inside: Any, at_zero: Any) -> Any:
+def _relative(x: Array, y: Array, inside: Array, at_zero: Array) -> Array:
     """A divergence, which is infinite outside its domain."""
     outside = np.where(np.isnan(x) | np.isnan(y), x + y, np.where((x == 0) & (y >= 0), at_zero, np.inf))
     return np.where((x > 0) & (y > 0), inside, outside)
 
 
-def _share(x: Any, y: Any) -> Any:
+def _share(x: Array, y: Array) -> Array:
     return _weighted(x, 1 / y)
 
 
 @implements("scipy.special.rel_entr")
 @with_derivatives(lambda x, y, _: [1 + _log_ratio(x, y), -_share(x, y)])
-def rel_entr(x: Any, y: Any) -> Any:
+def rel_entr(x: Array, y: Array) -> Array:
     return _relative(x, y, x * _log_ratio(x, y), np.zeros_like(y))
 
 
 @implements("scipy.special.kl_div")
 @with_derivatives(lambda x, y, _: [_log_ratio(x, y), np.where(_are_close(x, y), (y - x) / y, 1 - _share(x, y))])
-def kl_div(x: Any, y: Any) -> Any:
+def kl_div(x: Array, y: Array) -> Array:
     return _relative(x, y, x * _log_ratio(x, y) + (y - x), y)
 
 
 @implements("scipy.special.boxcox")
 @in_double
-def boxcox(x: Any, lmbda: Any) -> Any:
+def boxcox(x: Array, lmbda: Array) -> Array:
     """Through `exprel`, which has the derivative by `lmbda` at 0."""
     log = np.log(x)
     return np.where(np.isinf(log), np.where(lmbda == 0, log, (x**lmbda - 1) / lmbda), log * exprel(lmbda * log))
 
 
 @implements("scipy.special.huber")
-def huber(delta: Any, r: Any) -> Any:
+def huber(delta: Array, r: Array) -> Array:
     return np.where(delta < 0, np.inf, np.where(abs(r) <= delta, r * r / 2, delta * (abs(r) - delta / 2)))
 
 
 @implements("scipy.stats.entropy")
-def entropy(pk: Any, qk: Any = None, base: Any = None, axis: Any = 0) -> Any:
+def entropy(pk: Array, qk: Array | None = None, base: float | None = None, axis: int = 0) -> Array:
     if base is not None and base <= 0:
         raise ValueError("`base` must be a positive number or `None`.")
     p, *q = [x / np.sum(x, axis, keepdims=True) for x in np.broadcast_arrays(pk, *([] if qk is None else [qk]))]

@@ -4,29 +4,31 @@ All three shift their argument by its maximum, and are differentiated through ea
 infinities have equal shares, so a sum of nothing but `exp(-inf)` has finite derivatives.
 """
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.compiler.custom import CustomJvp
 from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_inexact, as_operand
 from wengert.library.support.formulas import primitive
+from wengert.library.support.types import Array, Axes
 
 _with_rule = partial(CustomJvp, nondiff_argnums=(0,))
 
 
-def _total(axis: Any, terms: Any) -> Any:
+def _total(axis: Axes, terms: Array) -> Array:
     return np.sum(terms, axis, keepdims=True)
 
 
-def _largest(axis: Any, a: Any, b: Any) -> Any:
+def _largest(axis: Axes, a: Array, b: Array) -> Array:
     return np.max(np.where(b == 0, -np.inf, a), axis, keepdims=True, initial=-np.inf)
 
 
-def _shifted_sum(axis: Any, a: Any, b: Any) -> Any:
+def _shifted_sum(axis: Axes, a: Array, b: Array) -> tuple[Array, Array, Array]:
     """`a` less its maximum, the sum of `b * exp` of that, and the logarithm of the size of the sum.
 
     The largest terms are summed apart, so that the logarithm keeps the digits of the others when they are tiny.
@@ -44,14 +46,14 @@ def _shifted_sum(axis: Any, a: Any, b: Any) -> Any:
 
 
 @_with_rule
-def _shares(axis: Any, a: Any, b: Any) -> Any:
+def _shares(axis: Axes, a: Array, b: Array) -> Array:
     """`exp(a) / sum(b * exp(a))`."""
     shifted, total, _ = _shifted_sum(axis, a, b)
     return np.exp(shifted) / total
 
 
-def _log_share_tangents(axis: Any, a: Any, b: Any, da: Any, db: Any) -> Any:
-    """A term that dominates the sum is made the origin of the tangents, or its own would cancel to nothing."""
+def _log_share_tangents(axis: Axes, a: Array, b: Array, da: Array, db: Array) -> Array:
+    """The tangents are taken relative to that of a term that dominates the sum, whose own would otherwise cancel."""
     shares = _shares(axis, a, b)
     weights = primitive("chain", b, shares)
     dominates = abs(weights) > 0.75 * (_total(axis, abs(weights)) if np.ndim(b) else 1)
@@ -60,42 +62,44 @@ def _log_share_tangents(axis: Any, a: Any, b: Any, da: Any, db: Any) -> Any:
 
 
 @_shares.defjvp
-def _shares_rule(axis: Any, primals: Any, tangents: Any) -> Any:
+def _shares_rule(axis: Axes, primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
     shares = _shares(axis, *primals)
     return shares, shares * _log_share_tangents(axis, *primals, *tangents)
 
 
 @_with_rule
-def _log_shares(axis: Any, a: Any, b: Any) -> Any:
+def _log_shares(axis: Axes, a: Array, b: Array) -> Array:
     shifted, _, logarithm = _shifted_sum(axis, a, b)
     return shifted - logarithm
 
 
 @_log_shares.defjvp
-def _log_shares_rule(axis: Any, primals: Any, tangents: Any) -> Any:
+def _log_shares_rule(axis: Axes, primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
     return _log_shares(axis, *primals), _log_share_tangents(axis, *primals, *tangents)
 
 
 @_with_rule
-def _log_sum(axis: Any, a: Any, b: Any) -> Any:
+def _log_sum(axis: Axes, a: Array, b: Array) -> Array:
     """`log(abs(sum(b * exp(a))))`."""
     return _largest(axis, a, b) + _shifted_sum(axis, a, b)[2]
 
 
 @_log_sum.defjvp
-def _log_sum_rule(axis: Any, primals: Any, tangents: Any) -> Any:
+def _log_sum_rule(axis: Axes, primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
     (a, b), (da, db) = primals, tangents
     shares = _shares(axis, a, b)
     return _log_sum(axis, a, b), _total(axis, primitive("chain", b, shares) * da + shares * db)
 
 
-def _undefined_unless(defined: Any, y: Any) -> Any:
+def _undefined_unless(defined: Array, y: Array) -> Array:
     """By a product, so that the derivatives are NaN where the value is."""
     return y * np.where(defined, 1, np.nan).astype(y.dtype)
 
 
 @implements("scipy.special.logsumexp")
-def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False) -> Any:
+def logsumexp(
+    a: ArrayLike, axis: Axes = None, b: ArrayLike | None = None, keepdims: bool = False, return_sign: bool = False
+) -> Array | tuple[Array, ...]:
     weighted = b is not None
     a, b = as_operand(a), as_operand(b) if weighted else 1
     dtype = np.result_type(a, b, 1.0)
@@ -111,13 +115,13 @@ def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, r
 
 
 @implements("scipy.special.softmax")
-def softmax(x: Any, axis: Any = None) -> Any:
+def softmax(x: ArrayLike, axis: Axes = None) -> Array:
     x = as_inexact(x)
     return _undefined_unless(np.isfinite(np.max(x, axis, keepdims=True)), _shares(axis, x, x.dtype.type(1)))
 
 
 @implements("scipy.special.log_softmax")
-def log_softmax(x: Any, axis: Any = None) -> Any:
+def log_softmax(x: ArrayLike, axis: Axes = None) -> Array:
     x = as_inexact(x)
     largest = np.max(x, axis, keepdims=True)
     return _undefined_unless(np.isfinite(largest) | (x < largest), _log_shares(axis, x, x.dtype.type(1)))

@@ -2,12 +2,12 @@
 
 import math
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from wengert.library.registry import implements
 from wengert.library.support.formulas import in_double, primitive
+from wengert.library.support.types import Array
 
 _ROOT_HALF = math.sqrt(0.5)
 
@@ -20,18 +20,18 @@ erfcinv = implements("scipy.special.erfcinv")(in_double(partial(primitive, "erfc
 
 @implements("scipy.special.ndtr")
 @in_double
-def ndtr(x: Any) -> Any:
+def ndtr(x: Array) -> Array:
     return erfc(x * -_ROOT_HALF) / 2
 
 
 @implements("scipy.special.log_ndtr")
 @in_double
-def log_ndtr(x: Any) -> Any:
+def log_ndtr(x: Array) -> Array:
     """The left tail's Gaussian factor is taken out of the logarithm, so that nothing underflows."""
     return np.where(x < 0, np.log(erfcx(x * -_ROOT_HALF) / 2) - x / 2 * x, np.log1p(-ndtr(-x)))
 
 
 @implements("scipy.special.ndtri")
 @in_double
-def ndtri(p: Any) -> Any:
+def ndtri(p: Array) -> Array:
     return 0 - erfcinv(2 * p) / _ROOT_HALF
