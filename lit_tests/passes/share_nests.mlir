@@ -1,4 +1,4 @@
-// RUN: wengert-opt %s -p simplify,share-nests | filecheck %s
+// RUN: wengert-opt %s -p simplify,share-twin-nests | filecheck %s
 
 // The first two loops differ only in what they capture. Their function is told the bound of its count.
 // CHECK-LABEL: @nest

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 import wengert as wg
+from wengert.compiler.pass_table import PASSES
 
 X = np.array([4.0, 0.0, -1.0])
 
@@ -58,10 +59,10 @@ def test_a_misfit_that_a_transform_finds_points_at_the_function():
 
 
 def test_a_fault_of_the_compiler_keeps_its_frames(monkeypatch):
-    monkeypatch.setattr("wengert.compiler.pipeline.fuse", lambda function: function.missing)
+    monkeypatch.setitem(PASSES, "fuse", lambda function: function.missing)
     with pytest.raises(AttributeError) as raised:
         wg.jit(lambda x: 5 * x)(X)
-    assert "_lowered" in [frame.name for frame in traceback.extract_tb(raised.tb)]
+    assert "_run" in [frame.name for frame in traceback.extract_tb(raised.tb)]
 
 
 def test_the_compilers_frames_on_request(monkeypatch):

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from xdsl.utils.exceptions import VerifyException
 
 import wengert as wg
-from wengert.compiler import pipeline
+from wengert.compiler.pass_table import PASSES
 from wengert.dialects.ir import Body
 from wengert.passes.base import FunctionPass
 
@@ -94,7 +94,7 @@ def test_verify_catches_a_faulty_pass(monkeypatch):
     def scaled(x, n):
         return x * x, n + 1
 
-    monkeypatch.setattr(pipeline, "batch", faulty)
+    monkeypatch.setitem(PASSES, "batch", faulty)
     monkeypatch.setenv("WENGERT_VERIFY", "1")
     with pytest.raises(VerifyException, match="expected operands of one dtype"):
         wg.jit(scaled).ir(np.ones(3), np.int64(1))

@@ -8,7 +8,7 @@ import pytest
 from oracles import assert_same, define, thorough
 
 import wengert as wg
-from wengert.compiler import pipeline
+from wengert.compiler.pass_table import PASSES
 from wengert.passes.cpu.parallelize import parallelize
 from wengert.passes.cpu.parallelize.overlap import Offset
 
@@ -63,7 +63,7 @@ DEPENDENT = [
 @pytest.mark.parametrize(("iterations", "body"), INDEPENDENT + DEPENDENT)
 def test_a_loop(iterations, body, monkeypatch):
     changes = []
-    monkeypatch.setattr(pipeline, "parallelize", lambda f: changes.extend([f, parallelize(f)]) or changes[-1])
+    monkeypatch.setitem(PASSES, "parallelize", lambda f: changes.extend([f, parallelize(f)]) or changes[-1])
     function = define(PROGRAM.format(iterations, body))
     got, expected = (list(map(np.asarray, f(*ARGUMENTS))) for f in (wg.jit(function), function))
     assert_same(got, expected, ulps=1e3)

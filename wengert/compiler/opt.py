@@ -3,10 +3,11 @@
 import re
 import sys
 from argparse import ArgumentParser
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, make_dataclass
 from functools import partial
-from typing import IO, ClassVar
+from inspect import signature
+from typing import IO
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -19,27 +20,10 @@ from xdsl.utils.target import Target
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from wengert.compiler.backends.cuda.driver import Driver
-from wengert.compiler.backends.cuda.library import stacked_factors
+from wengert.compiler.pass_table import PASSES
 from wengert.dialects.functions import FuncOp, reachable
 from wengert.dialects.text import DIALECTS, functions_of
 from wengert.errors import CompileError
-from wengert.passes.common.simplify import simplify
-from wengert.passes.cpu.lower_math import lower_math
-from wengert.passes.cpu.parallelize import parallelize
-from wengert.passes.cpu.vectorize import vectorize
-from wengert.passes.gpu import bufferize_for_gpu, fuse_for_gpu, outline_kernels, stack_spectra
-from wengert.passes.loops.bufferize import bufferize
-from wengert.passes.loops.function_merging import share_products, share_twin_nests
-from wengert.passes.loops.fusion import fuse
-from wengert.passes.loops.guards import guard_chains
-from wengert.passes.loops.scalarize import scalarize
-from wengert.passes.tensor.autodiff.expand import differentiate, forward_mode, linearization, transposition
-from wengert.passes.tensor.batching import batch
-from wengert.passes.tensor.linalg import expand_linalg
-from wengert.passes.tensor.sparsity import dependence
-from wengert.passes.tensor.split_complex import split_complex
-from wengert.passes.tensor.trap_nans import trap_nans
-from wengert.passes.tensor.unbatching import unbatch
 
 # With the plain `+` of xDSL's pattern, a string that is never closed takes time exponential in its length.
 MLIRLexer._unescaped_characters_regex = re.compile(MLIRLexer._unescaped_characters_regex.pattern.replace("]+", "]++"))
@@ -56,8 +40,6 @@ def _roots(functions: Sequence[FuncOp]) -> list[FuncOp]:
 class _Pass(ModulePass):
     """Rewrites each function that no other calls, and with it those that it calls."""
 
-    rewrite: ClassVar[Callable[..., FuncOp]]
-
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         functions = functions_of(op)
         roots = list(map(self._rewritten, _roots(functions)))
@@ -67,7 +49,7 @@ class _Pass(ModulePass):
 
     def _rewritten(self, function: FuncOp) -> FuncOp:
         try:
-            return type(self).rewrite(function, **vars(self))
+            return PASSES[self.name](function, **vars(self))
         except CompileError:
             raise
         except Exception as error:
@@ -78,44 +60,11 @@ class _Pass(ModulePass):
             ) from error
 
 
-@dataclass(frozen=True)
-class _Vectorize(_Pass):
-    name = "vectorize"
-    rewrite = vectorize
-    vector_bytes: int = 32
-
-
-_PLAIN = {
-    "split-complex": split_complex,
-    "simplify": simplify,
-    "unbatch": unbatch,
-    "forward-mode": forward_mode,
-    "linearize": linearization,
-    "transpose": transposition,
-    "differentiate": differentiate,
-    "dependence": dependence,
-    "trap-nans": trap_nans,
-    "batch": batch,
-    "share-nests": share_twin_nests,
-    "share-products": share_products,
-    "expand-linalg": expand_linalg,
-    "scalarize": scalarize,
-    "fuse": fuse,
-    "guard-chains": guard_chains,
-    "bufferize": bufferize,
-    "parallelize": parallelize,
-    "lower-math": lower_math,
-    "stack-spectra": lambda function: stack_spectra(function, stacked_factors),
-    "gpu-fuse": fuse_for_gpu,
-    "gpu-bufferize": bufferize_for_gpu,
-    "outline-kernels": outline_kernels,
-}
-PASSES: list[type[ModulePass]] = [
-    CommonSubexpressionElimination,
-    DeadCodeElimination,
-    _Vectorize,
-    *(type(name, (_Pass,), {"name": name, "rewrite": run}) for name, run in _PLAIN.items()),
-]
+def _module_pass(name: str) -> type[ModulePass]:
+    """A row of the table as xDSL's kind of pass. Its options are the parameters that are numbers or flags."""
+    parameters = signature(PASSES[name]).parameters.values()
+    options = [(each.name, type(each.default), each.default) for each in parameters if isinstance(each.default, int)]
+    return make_dataclass(name, options, bases=(_Pass,), namespace={"name": name}, frozen=True)
 
 
 @dataclass(frozen=True)
@@ -135,8 +84,10 @@ class _Main(xDSLOptMain):
             self.ctx.load_dialect(dialect)
 
     def register_all_passes(self) -> None:
-        for kind in PASSES:
-            self.register_pass(kind.name, partial(lambda found: found, kind))
+        for name in PASSES:
+            self.register_pass(name, partial(_module_pass, name))
+        self.register_pass("cse", lambda: CommonSubexpressionElimination)
+        self.register_pass("dce", lambda: DeadCodeElimination)
 
     def register_all_targets(self) -> None:
         super().register_all_targets()  # type: ignore[no-untyped-call]

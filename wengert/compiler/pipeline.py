@@ -1,4 +1,4 @@
-"""The order of the passes, from a staged function to loaded code, and the ways to look between them.
+"""From a staged function to loaded code, by the pipelines of `pass_table`, and the ways to look between the passes.
 
 What an ordinary call on the CPU does not need is imported where it is used, which takes a tenth off the first wait.
 """
@@ -7,10 +7,10 @@ import gc
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from wengert.compiler import disk_cache
+from wengert.compiler import disk_cache, pass_table
 from wengert.compiler.backends import llvm
 from wengert.compiler.frontend import StagedFunction, stage
 from wengert.compiler.frontend.core.placement import Placement
@@ -23,20 +23,6 @@ from wengert.dialects.ir import types_of
 from wengert.dialects.text import to_text
 from wengert.dialects.types import Type
 from wengert.errors import is_set
-from wengert.passes.common.simplify import inline_calls
-from wengert.passes.cpu.lower_math import lower_math
-from wengert.passes.cpu.parallelize import parallelize
-from wengert.passes.cpu.vectorize import vectorize
-from wengert.passes.loops.bufferize import bufferize
-from wengert.passes.loops.function_merging import share_nests, share_products
-from wengert.passes.loops.fusion import fuse
-from wengert.passes.loops.guards import guard_chains
-from wengert.passes.loops.scalarize import scalarize
-from wengert.passes.tensor.autodiff.expand import differentiate
-from wengert.passes.tensor.batching import batch, batch_directions, batch_whole
-from wengert.passes.tensor.linalg import expand_linalg
-from wengert.passes.tensor.split_complex import split_complex
-from wengert.passes.tensor.trap_nans import trap_nans
 from wengert.runtime import blas
 from wengert.runtime.calling import Executable, Program
 from wengert.runtime.machine import host
@@ -47,7 +33,6 @@ if TYPE_CHECKING:
     from wengert.compiler.debug.listings import Listing
 
 T = TypeVar("T")
-Pass = Callable[[FuncOp], FuncOp]
 
 STAGES = ("parsed", "differentiated", "optimized", "loops", "llvm", "asm", "kernels", "cuda", "driver")
 
@@ -84,13 +69,12 @@ class Compilation:
 
     @cached_property
     def _real(self) -> FuncOp:
-        return self._run("split-complex", split_complex, self.parsed)
+        return self._run(["split-complex"], self.parsed)
 
     @cached_property
     def differentiated(self) -> FuncOp:
-        function = self._run("differentiate", differentiate, self._run("simplify", inline_calls, self._real))
-        function = self._staged.export(function)
-        return self._run("trap-nans", trap_nans, function) if self._traps_nans else function
+        function = self._staged.export(self._run(pass_table.DIFFERENTIATED, self._real))
+        return self._run(["trap-nans"], function) if self._traps_nans else function
 
     @cached_property
     def _settled(self) -> FuncOp:
@@ -107,30 +91,19 @@ class Compilation:
                 results[position] = value.ty
         return results
 
-    def _lowered(self, function: FuncOp, expand: Pass, fuse: Pass, bufferize: Pass) -> FuncOp:
-        scalars = self._run("scalarize", scalarize, self._run("expand-linalg", expand, function))
-        function = self._run("fuse", fuse, scalars)
-        if function is not scalars:  # unroll the short loops that fusion has made
-            function = self._run("scalarize", scalarize, function)
-        return self._run("bufferize", bufferize, self._run("guard-chains", guard_chains, function))
-
     # For the CPU.
 
     @cached_property
     def optimized(self) -> FuncOp:
-        return self._run("simplify", inline_calls, self._run("batch", batch, self.differentiated))
+        return self._run(pass_table.OPTIMIZED, self.differentiated)
 
     @cached_property
     def loops(self) -> FuncOp:
-        function = self._lowered(
-            self._run("share-products", share_products, self.optimized), expand_linalg, fuse, bufferize
-        )
-        function = self._run("share-nests", share_nests, self._run("parallelize", parallelize, function))
-        return self._run("vectorize", lambda f: vectorize(f, self.machine.vector_bytes), function)
+        return self._run(pass_table.LOOPS, self.optimized, {"vectorize": {"vector_bytes": self.machine.vector_bytes}})
 
     @cached_property
     def generated(self) -> llvm.Generated:
-        function = self._run("lower-math", lambda f: lower_math(f, self.machine.has_fma), self.loops)
+        function = self._run(["lower-math"], self.loops, {"lower-math": {"fuses": self.machine.has_fma}})
         signature, results = self.signature, self._result_types
         generated = self._timed("emit-llvm", lambda: llvm.generate(function, signature, results))
         self._show(lambda: generated.text, "llvm")
@@ -141,14 +114,10 @@ class Compilation:
     @cached_property
     def kernels(self) -> FuncOp:
         from wengert.compiler.backends.cuda import device_scalars, library
-        from wengert.passes import gpu
 
         library.refuse_host_solves(self.differentiated)
-        function = self._run("simplify", inline_calls, self._run("batch", batch_whole, self.differentiated))
-        function = self._run("stack-spectra", lambda f: gpu.stack_spectra(f, library.stacked_factors), function)
-        on_device = device_scalars(self.signature, function)
-        function = self._lowered(function, lambda f: expand_linalg(f, library), gpu.fuse_for_gpu, gpu.bufferize_for_gpu)
-        return self._run("outline-kernels", lambda f: gpu.outline_kernels(f, on_device), function)
+        on_device = device_scalars(self.signature, self.differentiated)
+        return self._run(pass_table.KERNELS, self.differentiated, {"outline-kernels": {"on_device": on_device}})
 
     @cached_property
     def for_cuda(self) -> "cuda.Generated":
@@ -183,7 +152,7 @@ class Compilation:
         from wengert.compiler.backends import python
         from wengert.compiler.debug.listings import Listing
 
-        function = self._run("simplify", inline_calls, self._run("batch", batch_directions, self.differentiated))
+        function = self._run(pass_table.NUMPY_SOURCE, self.differentiated)
         interface = python.Interface(self.signature, parameters, found)
         return self._finished(Listing(python.generate(function, name, interface, self._result_types), "python"))
 
@@ -210,9 +179,17 @@ class Compilation:
 
     # Looking between the passes.
 
-    def _run(self, name: str, run: Pass, function: FuncOp) -> FuncOp:
-        result = self._timed(name, lambda: run(function))
-        return self._inspect(result, is_new=result is not function)
+    def _run(self, names: Sequence[str], function: FuncOp, options: Mapping[str, Mapping[str, object]] = {}) -> FuncOp:
+        """`options` are those of each pass. A pass is not run again if nothing has changed since its last run."""
+        unchanged_since: set[str] = set()
+        for name in names:
+            if name not in unchanged_since:
+                result = self._timed(name, partial(pass_table.PASSES[name], function, **options.get(name, {})))
+                if result is not function:
+                    unchanged_since.clear()
+                unchanged_since.add(name)
+                function = self._inspect(result, is_new=result is not function)
+        return function
 
     def _inspect(self, function: FuncOp, is_new: bool = True) -> FuncOp:
         if self._dump is not None:

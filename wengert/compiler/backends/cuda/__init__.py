@@ -4,11 +4,14 @@ from importlib.resources import files
 from itertools import accumulate
 from typing import NamedTuple
 
+from wengert.compiler.backends.cuda import library
 from wengert.compiler.backends.cuda.driver import Driver
 from wengert.compiler.backends.hooks import check_hook
 from wengert.compiler.signature import ArrayInput, Signature
 from wengert.dialects.functions import FuncOp
+from wengert.passes import gpu
 from wengert.passes.loops.bufferize.lowering import lowered
+from wengert.passes.tensor import linalg
 from wengert.runtime.cuda.calling import Program
 
 PRELUDE = (files(__name__) / "prelude.cuh").read_text()
@@ -24,6 +27,15 @@ def generate(host: FuncOp) -> Generated:
     driver = Driver(host)
     source, checks = "\n".join([PRELUDE, *driver.module.parts]), list(map(check_hook, driver.module.checks))
     return Generated(str(driver), Program(source, driver.load(), checks))
+
+
+def stack_spectra(function: FuncOp) -> FuncOp:
+    return gpu.stack_spectra(function, library.stacked_factors)
+
+
+def expand_linalg(function: FuncOp) -> FuncOp:
+    """With CuPy's routines where the CPU has LAPACK's."""
+    return linalg.expand_linalg(function, library)
 
 
 def device_scalars(signature: Signature, function: FuncOp) -> list[int]:
