@@ -173,7 +173,7 @@ wg.func @routine(%n: i64, %x: f64, %v: tensor<100xf64>) {
   wg.yield(%scaled)
 }
 
-// Shared products call one nest of loops, each with its own strides.
+// Shared products call one loop nest, each with its own strides.
 // CHECK-LABEL: @shared_loops
 // CHECK-COUNT-2: wg.call({{.*}}product
 wg.func @shared_loops(%a: tensor<2x?xf64>, %b: tensor<?x2xf64>) {

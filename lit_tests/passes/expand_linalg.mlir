@@ -13,7 +13,7 @@ wg.func @small(%a: tensor<2x2xf64>) {
   wg.yield(%factors, %pivots)
 }
 
-// Where the verdict matters, a matrix whose factors are nearly singular is factorised again by LAPACK.
+// Where a singular matrix must raise, one whose factors are nearly singular is factorised again by LAPACK.
 // CHECK-LABEL: @verdict
 // CHECK:         wg.divide
 // CHECK:         wg.if({{%\w+}}, rare=true)

@@ -127,7 +127,7 @@ wg.func @thin_product(%a: tensor<256x8xf64>, %b: tensor<8x64xf64>) {
   wg.yield(%c)
 }
 
-// Each row's sum gets lanes along the row. Joined to it, the costly function of that sum would get none.
+// Each row's sum is vectorized along the row. Fused with it, the costly function of that sum would be scalar.
 // CHECK-LABEL: @costly_after_short_rows
 // CHECK:         [[SUMS:%\w+]] = wg.map({{.*}}) : tensor<5000xf64>
 // CHECK-NOT:       wg.exp

@@ -6,8 +6,8 @@
 // CHECK-LABEL: @run
 // CHECK-NOT:     wg.chain
 // CHECK:         [[FAST:%\w+]] = wg.fusible_multiply({{%\w+}}, %d)
-// CHECK-NEXT:    [[SPOILED:%\w+]] = wg.not_equal([[FAST]], [[FAST]])
-// CHECK-NEXT:    wg.if([[SPOILED]], rare=true) : f64 {
+// CHECK-NEXT:    [[HAS_NAN:%\w+]] = wg.not_equal([[FAST]], [[FAST]])
+// CHECK-NEXT:    wg.if([[HAS_NAN]], rare=true) : f64 {
 // CHECK-NEXT:      wg.call(%t, %a, %b, %c, %d,
 // CHECK:         } {
 // CHECK-NEXT:      wg.yield([[FAST]])

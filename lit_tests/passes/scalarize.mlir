@@ -106,7 +106,7 @@ wg.func @register(%n: i64, %ys: tensor<500xf64>, %x: f64) {
   wg.yield(%last)
 }
 
-// A cheap branch on data is hard to guess, so both arms are computed.
+// A cheap branch on data is hard to predict, so both arms are computed.
 // CHECK-LABEL: @selection
 // CHECK-NOT:     wg.if
 // CHECK:         wg.where

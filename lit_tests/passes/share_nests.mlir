@@ -4,12 +4,12 @@
 // CHECK-LABEL: @nest
 // CHECK:         wg.minimum({{.*}}, %c50)
 // CHECK:         loop.parallel
-// CHECK-LABEL: @twins
+// CHECK-LABEL: @duplicates
 // CHECK:         wg.call(%count, %xs, %ys, callee=@nest)
 // CHECK-NEXT:    wg.call(%count, %ys, %xs, callee=@nest)
 // The third has one buffer where they have two, and the fourth has another constant.
 // CHECK-COUNT-2: loop.parallel
-wg.func @twins(%n: i64, %xs: memref<?xf64>, %ys: memref<?xf64>) {
+wg.func @duplicates(%n: i64, %xs: memref<?xf64>, %ys: memref<?xf64>) {
   %fifty = wg.constant(value=50) : i64
   %count = wg.minimum(%n, %fifty) : i64
   %two = wg.constant(value=2.0) : f64

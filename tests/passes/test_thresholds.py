@@ -47,13 +47,13 @@ def running_sum(x):
     return total
 
 
-def twins(x, y):
+def alike_loops(x, y):
     x *= x
     y *= y
 
 
-def twins_among_others(x, y, z):
-    twins(x, y)
+def alike_among_others(x, y, z):
+    alike_loops(x, y)
     for k in tuple(range(30)):
         z = z * z + k
     return z
@@ -145,8 +145,8 @@ EFFECTS = {  # a function, its arguments, a stage, and what its text has more of
     "parallel_work": (squares, [LONG], "loops", "vector<"),
     "stored_term_work": (running_sum, [np.ones(5000)], "loops", "vector<"),
     "stored_terms": (running_sum, [np.ones(5000)], "loops", r"value=1000\b"),  # the count of blocks
-    "unshared_loops": (twins, [LONG, LONG.copy()], "loops", "wg.call"),
-    "sharing_gain": (twins_among_others, [LONG, LONG.copy(), 0.5], "loops", "wg.call"),
+    "unmerged_loops": (alike_loops, [LONG, LONG.copy()], "loops", "wg.call"),
+    "merging_gain": (alike_among_others, [LONG, LONG.copy(), 0.5], "loops", "wg.call"),
     "staged_iterations": (recurrence, [0.5], "parsed", "wg.for"),
     "outlined_ops": (lambda c: short(short(c)), [0.5], "parsed", "wg.call"),
     "inlined_expansions": (lambda c: np.exp(np.exp(c)), [0.5], "llvm", "define "),
@@ -185,7 +185,7 @@ EFFECTS = {  # a function, its arguments, a stage, and what its text has more of
     "long_axis": (once_then_often(lambda a: a @ a), [SQUARE, np.ones(5000)], "loops", "vector<"),
     "short_sum": (product, [np.ones((20, 3)), np.ones((3, 20))], "loops", "loop.store"),
     "flattened_row": (lambda x: x * x, [TALL], "loops", "loop.load"),
-    "unmerged_rows": (lambda x: np.exp(x.sum(1)), [np.ones((64, 32))], "loops", "loop.store"),
+    "unfused_rows": (lambda x: np.exp(x.sum(1)), [np.ones((64, 32))], "loops", "loop.store"),
     "threaded_iterations": (lambda x: x.sum(1), [np.ones((3, 100))], "loops", r"\n {4}loop.tasks"),  # outermost
     "most_tasks": (lambda x: x * x, [np.ones(3000)], "loops", r"value=1008\b"),  # a third, in whole vectors
     "most_array_tasks": (lambda x: x.sum(0), [np.ones((3200, 20))], "loops", r"value=1600\b"),
@@ -207,7 +207,7 @@ PREREQUISITES = {
     "unrolled_iterations": ["scalar_sizes"],
     "unrolled_ops": ["scalar_sizes"],
     "stored_terms": ["stored_term_work"],
-    "sharing_gain": ["unshared_loops"],
+    "merging_gain": ["unmerged_loops"],
     "call_elements": ["inlined_ops"],
     "batch_last_ratio": ["chunk_lengths"],
     "incidental_code": ["incidental_ratio"],

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from wengert.dialects.builder import index
 from wengert.dialects.functions import Call, FuncOp, call, contains, function
 from wengert.dialects.ir import Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.shapes import full
 from wengert.dialects.types import Type
 from wengert.passes.dce import eliminate_dead_code
 
@@ -21,6 +23,11 @@ def rebuilt(
     result = function(source.symbol, types, build, source.location)
     eliminate_dead_code(result.body, keep_shapes)
     return result
+
+
+def placeholder(value: Value) -> Value:
+    """Zeros of the type of `value`, for a place that needs a value which will never be read."""
+    return full([index(0) if length is None else length for length in value.shape], 0, value.dtype)
 
 
 class FunctionPass(Rewriter):

@@ -1,4 +1,8 @@
-"""Dead code elimination, through branches and loops. Unlike the other passes it works in place."""
+"""Dead code elimination, through branches and loops. Unlike the other passes it works in place.
+
+A value is live if a result or an ordered effect depends on it, so a carry that feeds only itself is dead. One worklist
+marks the live values and one sweep removes the rest.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -17,8 +21,8 @@ from wengert.dialects.shapes import shape_assumption
 def eliminate_dead_code(body: Body, keep_shapes: bool = False) -> None:
     """Remove the ops, results and carries that nothing needs.
 
-    Transposition reads the lengths of linear values off their ties, even where the value itself is unused. Those
-    are kept on request, and wherever a linear map may yet be transposed.
+    Transposition reads the lengths of a linear value off its `wg.assume_shape`, even one whose result is unused. Those
+    ops are kept with `keep_shapes`, and wherever a linear map may yet be transposed.
     """
     _sweep(body, _Liveness(body, keep_shapes).live)
 

@@ -100,7 +100,7 @@ class Thresholds:
     """A float32 sum of more terms is accumulated in float64, to be as accurate as NumPy's pairwise one."""
     flattened_row: int = 31
     """The longest rows whose loop nest is flattened into one loop. Longer ones fill the lanes as they are."""
-    unmerged_rows: int = 1000
+    unfused_rows: int = 1000
     """Over this many rows, an elementary function of one number for each row keeps its own loop and lanes."""
 
     task_work: int = 200_000
@@ -120,9 +120,9 @@ class Thresholds:
     stored_terms: int = 65_536
     """How many such terms are stored at a time."""
 
-    unshared_loops: int = 60
+    unmerged_loops: int = 60
     """In a function with more parallel loops, those that are alike become calls to one function."""
-    sharing_gain: float = 0.1
+    merging_gain: float = 0.1
     """The share of the function's ops that this must remove, to pay for rebuilding the rest."""
 
     short_body: int = 16

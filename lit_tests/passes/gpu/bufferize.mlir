@@ -32,7 +32,7 @@ wg.func @add_bytes_at(%x: tensor<100xi8>, %pieces: tensor<1000xi8>, %places: ten
   wg.yield(%y)
 }
 
-// Each place learns its last write, and only that one is made.
+// Where indices repeat the last write must win. An atomic maximum finds it for each place, and only it is made.
 // CHECK-LABEL: @put
 // CHECK:           device.combine([[LAST:%\w+]], {{.*}}combiner="minimum")
 // CHECK:           device.combine([[LAST]], {{.*}}combiner="maximum")

@@ -19,7 +19,7 @@ wg.func @large_product(%a: tensor<200x200xf64>, %b: tensor<200x200xf64>) {
   wg.yield(%c)
 }
 
-// A batch of small ones would be a call each, so it becomes one nest.
+// A batch of small ones would be a call each, so it becomes one loop nest.
 // CHECK-LABEL: @many_products
 // CHECK-NOT:     wg.dot
 // CHECK:         wg.map({{.*}}) : tensor<1000x40x40xf64>

@@ -1,6 +1,6 @@
 // RUN: wengert-opt %s -p gpu-fuse,gpu-bufferize,outline-kernels | filecheck %s
 
-// The blocks' totals, their total, one thread for the scalar work, and the division. The host never loads.
+// Four launches: each block's total, their sum, one thread for the scalar work, and the division. The host never loads.
 // CHECK-LABEL: @normalise(
 // CHECK:         device.launch(%c1000, %c16, [[PARTIALS:%\w+]], %x, {{.*}}combiners=["accumulate"])
 // CHECK-NOT:     loop.load
@@ -42,7 +42,7 @@ wg.func @shrink(%x: tensor<1000xf64>, %limit: i64, %half: f64) {
   wg.yield(%y)
 }
 
-// A nest is one grid.
+// A loop nest is one grid.
 // CHECK-LABEL: @transposed(
 // CHECK:         [[COUNT:%\w+]] = wg.constant(value=50000)
 // CHECK:         device.launch([[COUNT]],

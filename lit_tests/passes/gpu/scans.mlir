@@ -1,6 +1,6 @@
 // RUN: wengert-opt %s -p gpu-fuse | filecheck %s
 
-// Each chunk's total, then where each chunk starts, and then each chunk again from there.
+// A running total takes three loops: each chunk's total, where each chunk starts, and each chunk again from there.
 // CHECK-LABEL: @running_sum
 // CHECK:         wg.map({{.*}}) : tensor<100xf64>
 // CHECK:           wg.for(

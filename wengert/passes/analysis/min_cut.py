@@ -3,6 +3,9 @@
 The choice is a minimum cut, by bytes, between what cannot be recomputed and what the linear part needs. So a loop
 saves the element that it read from an array and not the array, and saves one state instead of the dozen products
 that follow from it.
+
+The network has two nodes for each value that the linear part needs, directly or through ops that can be recomputed.
+Each augmenting path costs one breadth-first search of it.
 """
 
 import math
@@ -23,6 +26,7 @@ _NEEDED: _Node = (None, False)
 _FIXED: _Node = (None, True)
 
 _FEW = 16
+"""The most elements of a value that counts as small."""
 _BYTES_PER_OPERATION = 2
 """Storing and loading a float64 takes about as long as four operations on it."""
 

@@ -1,4 +1,7 @@
-"""Ops taken out into a function, which also serves any others that differ only in what they capture."""
+"""Outlining: ops are moved into a function, whose arguments are the values that they capture.
+
+Constants are copied into the function. Ops that differ only in their other captures share one function.
+"""
 
 from collections.abc import Hashable, Sequence
 
@@ -11,8 +14,8 @@ from wengert.dialects.ranges import Interval
 from wengert.dialects.rewriter import Rewriter
 
 
-class Outline:
-    """Some ops, in order, and the results wanted of them. Two with an equal `form` can call one function."""
+class OutlinedOps:
+    """Some ops, in order, and the results wanted of them. Two with an equal `structure` can call one function."""
 
     def __init__(self, ops: Sequence[Op], results: Sequence[Value]) -> None:
         produced = {value for op in ops for value in op.outputs}
@@ -25,7 +28,7 @@ class Outline:
         ]
         lengths = {op.inputs[0] for op in everything if isinstance(op, Loop | Alloc)}
         self._bounds = [value.bounds if value in lengths else None for value in self.passed]
-        self.form: Hashable = (*types_of(self.passed), *self._bounds, *self._steps(everything))
+        self.structure: Hashable = (*types_of(self.passed), *self._bounds, *self._steps(everything))
 
     def _steps(self, ops: Sequence[Op]) -> list[Hashable]:
         """Each op, with numbers for its operands."""
@@ -39,18 +42,18 @@ class Outline:
         return [*steps, tuple(map(numbers.get, self._results))]
 
     def as_function(self, symbol: str, made: dict[Hashable, FuncOp]) -> FuncOp:
-        """It takes what is `passed`. `made` remembers the function for each form."""
+        """It takes what is `passed`. `made` remembers the function for each structure."""
 
         def build(arguments: Sequence[Value]) -> list[Value]:
-            rewriter = Rewriter(dict(zip(self.passed, map(_within, arguments, self._bounds), strict=True)))
+            rewriter = Rewriter(dict(zip(self.passed, map(_with_bounds, arguments, self._bounds), strict=True)))
             rewriter.walk(self._ops)
             return rewriter.each(self._results)
 
-        if self.form not in made:
-            made[self.form] = function(symbol, types_of(self.passed), build, self._ops[-1].location)
-        return made[self.form]
+        if self.structure not in made:
+            made[self.structure] = function(symbol, types_of(self.passed), build, self._ops[-1].location)
+        return made[self.structure]
 
 
-def _within(length: Value, bounds: Interval | None) -> Value:
+def _with_bounds(length: Value, bounds: Interval | None) -> Value:
     """The same length, in a form that tells later passes what the callers knew of it."""
     return length if bounds is None else minimum(maximum(length, bounds[0]), bounds[1])

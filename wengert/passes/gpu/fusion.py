@@ -22,7 +22,7 @@ from wengert.passes.thresholds import thresholds
 
 
 def fuse_for_gpu(source: FuncOp) -> FuncOp:
-    return Merge.run(_Loopify.run(_AddInPlace.run(_Products.run(parallel_scans(source)))))
+    return Merge.run(_GpuLoopify.run(_AddInPlace.run(_GpuProducts.run(parallel_scans(source)))))
 
 
 def accumulated(op: Map) -> set[Value]:
@@ -31,7 +31,7 @@ def accumulated(op: Map) -> set[Value]:
     return content_dependents(op.body, arrays) if arrays else set()
 
 
-class _Products(Products):
+class _GpuProducts(Products):
     @staticmethod
     def concerns(op: Op) -> bool:
         if not (isinstance(op, Dot) and Products.concerns(op)):
@@ -43,11 +43,11 @@ class _Products(Products):
         return [self.by_matrices(op)] if isinstance(op, Dot) and self.concerns(op) else self.copy(op)
 
     def of_matrices(self, op: Dot, matrices: Sequence[Value], labels: Sequence[str]) -> Value:
-        """cuBLAS makes zero times infinity a NaN. The threads mend those, so the host need not wait to see any."""
+        """cuBLAS makes zero times infinity a NaN. A kernel recomputes those elements, so the host need not wait."""
         result = dot(matrices[0], matrices[1], labels)
         (summed,) = set(labels[0]) - set(labels[2])
 
-        def careful(position: Position) -> Sequence[Value]:
+        def guarded(position: Position) -> Sequence[Value]:
             def iteration(k: Value, total: list[Value], _: list[Value]) -> list[Value]:
                 at = {**dict(zip(labels[2], position, strict=True)), summed: k}
                 factors = (element(x, [at[label] for label in term]) for x, term in zip(matrices, labels, strict=False))
@@ -55,11 +55,11 @@ class _Products(Products):
 
             return loop(For, sizes(matrices[0])[labels[0].index(summed)], [constant(0, result.dtype)], (), iteration)
 
-        def mended(position: Position) -> Value:
+        def with_slow_path(position: Position) -> Value:
             found = element(result, position)
-            return branch(is_nan(found), lambda: careful(position), lambda: [found], rare=True)[0]
+            return branch(is_nan(found), lambda: guarded(position), lambda: [found], rare=True)[0]
 
-        return generate(sizes(result), mended) if op.chain else result
+        return generate(sizes(result), with_slow_path) if op.chain else result
 
 
 class _AddInPlace(FunctionPass):
@@ -82,7 +82,7 @@ class _AddInPlace(FunctionPass):
         return [reshape(added, sizes(total))]
 
 
-class _Loopify(Loopify):
+class _GpuLoopify(Loopify):
     def combine(
         self,
         lengths: Sequence[Size],

@@ -14,7 +14,7 @@ from wengert.passes.analysis.cost import work
 from wengert.passes.cpu.vectorize.variance import stride_of, varying_values
 from wengert.passes.thresholds import thresholds
 
-MANY = 1 << 16
+UNBOUNDED_LENGTH = 1 << 16
 """What a run-time length with no bound is taken to be."""
 
 
@@ -22,7 +22,7 @@ def is_independent(op: Op) -> bool:
     return isinstance(op, Parallel) and not any(carry.start.ty.is_buffer for carry in op.carries)
 
 
-def nest_of(op: Parallel) -> list[Parallel]:
+def loop_nest_of(op: Parallel) -> list[Parallel]:
     """The loops, from `op` inwards, whose iterations can be numbered as those of one."""
     ops = list(op.body)
     inner = ops.pop() if ops else None
@@ -34,11 +34,11 @@ def nest_of(op: Parallel) -> list[Parallel]:
         each.memory not in written if isinstance(each, Load) else each.effect is Effect.NONE and not each.regions
         for each in ops
     )
-    return [op, *nest_of(inner)] if op.defers_to(inner) and repeatable else [op]
+    return [op, *loop_nest_of(inner)] if op.defers_to(inner) and repeatable else [op]
 
 
 def _width(loops: Sequence[Loop]) -> int:
-    return math.prod(estimate(op.count, MANY) for op in loops)
+    return math.prod(estimate(op.count, UNBOUNDED_LENGTH) for op in loops)
 
 
 def _parallel_loops(body: Body) -> list[Parallel]:
@@ -47,7 +47,9 @@ def _parallel_loops(body: Body) -> list[Parallel]:
 
 def _only_the_host_can(op: Op) -> bool:
     if isinstance(op, Gemm):
-        return math.prod(estimate(length, MANY) for length in op.inputs[:3]) > thresholds().thread_matrix_work
+        return (
+            math.prod(estimate(length, UNBOUNDED_LENGTH) for length in op.inputs[:3]) > thresholds().thread_matrix_work
+        )
     return isinstance(op, Callback)
 
 
@@ -55,9 +57,9 @@ def fills_a_grid(op: Op) -> bool:
     """Whether it should be one launch, with a thread or a warp for each iteration of its nest."""
     if not (isinstance(op, Parallel) and is_independent(op)) or contains(op.body, _only_the_host_can):
         return False
-    nest = nest_of(op)
+    nest = loop_nest_of(op)
     width, inside = _width(nest), nest[-1].body
-    widest_inside = max((_width(nest_of(inner)) for inner in _parallel_loops(inside)), default=0)
+    widest_inside = max((_width(loop_nest_of(inner)) for inner in _parallel_loops(inside)), default=0)
     has_products = contains(inside, lambda inner: isinstance(inner, Gemm))
     is_too_narrow = width < WARP and (has_products or widest_inside > thresholds().launch_work * width)
     return width > 1 and not is_too_narrow and width * (1 + work(inside)) >= thresholds().launch_work

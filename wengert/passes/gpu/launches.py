@@ -1,4 +1,4 @@
-"""Make kernels of ops, and launch them: a parallel nest over a grid, or any ops on one thread."""
+"""Make kernels of ops, and launch them: a parallel loop nest over a grid, or any ops on one thread."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from wengert.dialects.shapes import ceil_divide, product
 from wengert.dialects.types import INDEX, DType
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.gpu import grids
-from wengert.passes.gpu.residence import with_lazy_ops
+from wengert.passes.gpu.residence import with_rematerialised
 from wengert.passes.thresholds import thresholds
 
 THREADS = 64
@@ -27,30 +27,30 @@ Iteration = Callable[[Rewriter, Value, Sequence[Value], Sequence[Value]], Sequen
 """Builds a kernel's body from a rewriter, the index, the totals and the extra operands. It gives the next totals."""
 
 
-class Slot(NamedTuple):
+class DeviceSlot(NamedTuple):
     """The place of a scalar that is on the device."""
 
     memory: Value
     offset: Value
 
 
-def new_slots(dtypes: Sequence[DType]) -> list[Slot]:
+def new_slots(dtypes: Sequence[DType]) -> list[DeviceSlot]:
     """One buffer for each dtype."""
     buffers = {dtype: alloc(dtypes.count(dtype), dtype) for dtype in dict.fromkeys(dtypes)}
-    return [Slot(buffers[dtype], index(dtypes[:k].count(dtype))) for k, dtype in enumerate(dtypes)]
+    return [DeviceSlot(buffers[dtype], index(dtypes[:k].count(dtype))) for k, dtype in enumerate(dtypes)]
 
 
 class Launcher(Rewriter):
-    """`self[old]` is the host's value. A scalar on the device has a slot instead, and a lazy one may have neither."""
+    """`self[old]` is the host's value. A scalar on the device has a slot, and a rematerialised one may have neither."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
         self.name = name
-        self.slots: dict[Value, Slot] = {}
+        self.slots: dict[Value, DeviceSlot] = {}
 
-    def alone(self, ops: Sequence[Op], slots: Mapping[Value, Slot]) -> None:
+    def launch_single(self, ops: Sequence[Op], slots: Mapping[Value, DeviceSlot]) -> None:
         """Launch one thread that runs these ops, and fills these slots. A buffer's slot gets its address."""
-        ordered, needed = with_lazy_ops(ops, slots)
+        ordered, needed = with_rematerialised(ops, slots)
 
         def run(rewriter: Rewriter, _: Value, __: Sequence[Value], places: Sequence[Value]) -> Sequence[Value]:
             rewriter.walk(ordered)
@@ -62,7 +62,7 @@ class Launcher(Rewriter):
         if any(True for _ in kernel.body):
             emit(Launch, [index(1), index(1), *arguments], (), {"callee": kernel})
 
-    def spread(self, nest: Sequence[Parallel], counts: Sequence[Value]) -> None:
+    def launch_grid(self, nest: Sequence[Parallel], counts: Sequence[Value]) -> None:
         """Launch a thread or a warp for each iteration of the nest. `counts` are the host's."""
         op, lengths = nest[0], [maximum(count, 0) for count in counts]
         count, team = index(product(lengths)), grids.team_for(nest[-1].body)
@@ -104,7 +104,9 @@ class Launcher(Rewriter):
         results = [alloc(1, start.dtype) for start in starts]
         parameters = {"callee": kernel, "threads": THREADS, "combiners": combiners}
         emit(Launch, [count, index(1), *results, *arguments], (), parameters)
-        self.slots.update((value, Slot(memory, index(0))) for value, memory in zip(op.outputs, results, strict=True))
+        self.slots.update(
+            (value, DeviceSlot(memory, index(0))) for value, memory in zip(op.outputs, results, strict=True)
+        )
 
     def _kernel(
         self, needed: Iterable[Value], extra: Sequence[Value], totals: Sequence[Value], iteration: Iteration
@@ -128,7 +130,7 @@ class Launcher(Rewriter):
         return kernel, passed
 
     def _sources(self, needed: Iterable[Value]) -> tuple[dict[Value, Sequence[Value]], list[Op]]:
-        """The slot or the host's value of each that has one, and the lazy ops that make the rest of those."""
+        """The slot or the host's value of each that has one, and the rematerialised ops that make the rest."""
         taken: dict[Value, Sequence[Value]] = {}
         remade: dict[Op, None] = {}
 

@@ -18,7 +18,7 @@ from wengert.passes.loops.bufferize.views import View, for_each, row_major
 
 
 def bufferize_for_gpu(source: FuncOp) -> FuncOp:
-    return _Lowering.function(source, threads=False)
+    return _GpuLowering.function(source, threads=False)
 
 
 def _has_atomics(dtype: DType) -> bool:
@@ -40,7 +40,7 @@ def _only_adds(op: Map) -> bool:
     return all(map(allows, users)) and all(_has_atomics(value.dtype) for value in states)
 
 
-class _Lowering(Lowering):
+class _GpuLowering(Lowering):
     """If an accumulator has to be copied after all, its loop keeps a buffer among its carries, and runs in order."""
 
     collides = False
@@ -66,7 +66,7 @@ class _Lowering(Lowering):
         return self.scatter(op) if isinstance(op, Scatter) else super().result(op)
 
     def scatter(self, op: Scatter) -> View:
-        target = self.frame.writable(self.views[op.target], self.storages(op.inputs[1:]))
+        target = self.owner.writable(self.views[op.target], self.storages(op.inputs[1:]))
         pieces, indices = self.view(op.pieces), [self.view(value) for value in op.indices]
         lengths = indices[0].lengths
 
@@ -90,7 +90,7 @@ class _Lowering(Lowering):
 
             branch(equal(last.load(place(at)[: len(indices)]), rank(at)), write, list)
 
-        last = self.frame.allocate(target.lengths[: len(indices)], I64)
+        last = self.owner.allocate(target.lengths[: len(indices)], I64)
         # Whatever was there, a minimum leaves no more than 0. Plain stores would race.
         for_each(lengths, lambda at: replace(last, combiner="minimum", is_atomic=True).store(place(at), index(0)))
         for_each(lengths, lambda at: replace(last, combiner="maximum", is_atomic=True).store(place(at), rank(at)))

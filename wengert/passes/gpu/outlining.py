@@ -1,6 +1,6 @@
 """Cut loop IR into kernels, and leave the host what it must do itself.
 
-A parallel nest with enough work is one launch. Whatever lies between two launches is gathered into a kernel for a
+A parallel loop nest with enough work is one launch. Whatever lies between two launches is gathered into a kernel for a
 single thread, so a scalar that the device computed stays there, in a *slot* of a buffer. The host keeps allocation,
 library calls and the control flow around launches. It waits for the device only when one of those needs a slot's value.
 """
@@ -17,8 +17,8 @@ from wengert.dialects.loop import Alloc, Callback, Free, Gemm, Grow, Parallel, T
 from wengert.dialects.types import I64, buffer
 from wengert.passes.base import FunctionPass, rebuilt
 from wengert.passes.gpu import grids
-from wengert.passes.gpu.launches import Launcher, Slot, new_slots
-from wengert.passes.gpu.residence import device_values, escaping, host_can_compute, is_lazy, stays_on_host
+from wengert.passes.gpu.launches import DeviceSlot, Launcher, new_slots
+from wengert.passes.gpu.residence import device_values, escaping, host_can_compute, is_rematerialised, stays_on_host
 
 
 def outline_kernels(source: FuncOp, on_device: Collection[int] = ()) -> FuncOp:
@@ -33,7 +33,7 @@ def outline_kernels(source: FuncOp, on_device: Collection[int] = ()) -> FuncOp:
         outliner = _Outliner(body, source.symbol, given)
         for old, new in zip(body.arguments, arguments, strict=True):
             if old in given:
-                outliner.slots[old], new.name_hint = Slot(new, index(0)), old.name_hint
+                outliner.slots[old], new.name_hint = DeviceSlot(new, index(0)), old.name_hint
             else:
                 outliner.bind([old], [new])
         return outliner.region(body, body.yielded)
@@ -78,17 +78,17 @@ class _Outliner(Launcher):
         rest = iter(new)
         for value in old:
             if value in self.on_device:
-                self.slots[value] = Slot(next(rest), next(rest))
+                self.slots[value] = DeviceSlot(next(rest), next(rest))
             else:
                 self.bind([value], [next(rest)])
 
     def host(self, old: Value) -> Value:
         if old in self.values:
             return self[old]
-        if (op := old.producer) is not None and is_lazy(op):
+        if (op := old.producer) is not None and is_rematerialised(op):
             return emit(type(op), list(map(self.host, op.inputs)), [old.ty])[0]
         self.flush()
-        return self[old] if old in self.values else once((Slot, *self.slots[old]), lambda: load(*self.slots[old]))
+        return self[old] if old in self.values else once((DeviceSlot, *self.slots[old]), lambda: load(*self.slots[old]))
 
     def visit(self, op: Op) -> None:
         is_at_hand = all(value in self.values for value in op.inputs)
@@ -99,14 +99,14 @@ class _Outliner(Launcher):
         elif stays_on_host(op) or (isinstance(op, Check) and is_at_hand and not self.pending):
             self.flush()
             if isinstance(op, Parallel) and grids.fills_a_grid(op):
-                nest = grids.nest_of(op)
-                self.spread(nest, [self.host(each.count) for each in nest])
+                nest = grids.loop_nest_of(op)
+                self.launch_grid(nest, [self.host(each.count) for each in nest])
             elif isinstance(op, If | Loop):
                 self.control(op)
             else:
                 assert isinstance(op, Callback | Check | Free | Gemm | Grow), f"{op.name} cannot run on a GPU"
                 self.on_host(op)
-        elif not is_lazy(op):
+        elif not is_rematerialised(op):
             self.pending.append(op)
 
     def on_host(self, op: Op) -> None:
@@ -128,7 +128,7 @@ class _Outliner(Launcher):
         kind, parameters = (For, {}) if isinstance(op, Unordered) else (type(op), op.parameters)
         self.arrived(op.outputs, loop(kind, first, self.leaving(op.inputs[1:], carried), (), iteration, **parameters))
 
-    def flush(self, wanted: Sequence[Value] = ()) -> dict[Value, Slot]:
+    def flush(self, wanted: Sequence[Value] = ()) -> dict[Value, DeviceSlot]:
         """Launch what is pending. Gives slots for `wanted`, which may be known only in the current region."""
         ops, unfreed, self.pending, self.unfreed = self.pending, self.unfreed, [], []
         results = escaping(ops)
@@ -136,7 +136,7 @@ class _Outliner(Launcher):
         found = dict(zip(stored, new_slots([I64 if v.ty.is_buffer else v.dtype for v in stored]), strict=True))
         if ops or stored:
             with self.at(ops[0] if ops else stored[0].producer or stored[0].users[0]):
-                self.alone(ops, found)
+                self.launch_single(ops, found)
         given = dict.fromkeys(self[value] for op in ops for value in op.needs() if value in self.values)
         for value in results:
             if value.ty.is_buffer:

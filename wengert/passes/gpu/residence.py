@@ -1,4 +1,4 @@
-"""Where a scalar lives: on the host, on the device, or wherever it is needed, if it is as cheap as an index."""
+"""Where a scalar lives: on the host or on the device. Index arithmetic is rematerialised on whichever needs it."""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -14,14 +14,14 @@ HOST_COST = 6
 """The host does arithmetic on its own scalars up to this cost, which is that of a division."""
 
 
-def is_lazy(op: Op | None) -> bool:
-    """Index arithmetic is done wherever it is needed, by the host and by kernels alike."""
+def is_rematerialised(op: Op | None) -> bool:
+    """Whether it is arithmetic on integers and booleans."""
     return isinstance(op, Elementwise) and all(value.dtype.kind != "f" for value in (*op.inputs, op.result))
 
 
 def host_can_compute(op: Op) -> bool:
     is_cheap = isinstance(op, Elementwise) and op.primitive.compute is not None and op.primitive.cost <= HOST_COST
-    return is_cheap or is_lazy(op)
+    return is_cheap or is_rematerialised(op)
 
 
 def stays_on_host(op: Op) -> bool:
@@ -57,7 +57,7 @@ def _passed_on(op: If | Loop) -> set[tuple[Value, Value]]:
 
 
 def escaping(ops: Sequence[Op]) -> list[Value]:
-    """Their results that another op uses, which is not lazy, directly or through lazy ones."""
+    """Their results that some other op uses. A rematerialised op counts only if its own result is so used."""
     inside = {*ops, *(inner for op in ops for body in op.bodies for inner in body.nested_with_yields())}
     return [value for op in ops for value in op.outputs if _is_used_outside(value, inside)]
 
@@ -67,15 +67,15 @@ def _is_used_outside(value: Value, inside: Collection[Op]) -> bool:
     while pending:
         for user in pending.pop().users:
             if user not in inside and user not in seen:
-                if not is_lazy(user):
+                if not is_rematerialised(user):
                     return True
                 seen.add(user)
                 pending.append(user.result)
     return False
 
 
-def with_lazy_ops(ops: Sequence[Op], wanted: Iterable[Value]) -> tuple[list[Op], list[Value]]:
-    """`ops` and the lazy ones from their results to `wanted`, in order. Also what all of those need from before."""
+def with_rematerialised(ops: Sequence[Op], wanted: Iterable[Value]) -> tuple[list[Op], list[Value]]:
+    """`ops` and the rematerialised ops between them and `wanted`, in order. Also the earlier values that they need."""
     ordered: dict[Op, None] = {}
     is_new: dict[Value, bool] = {}
     needed: dict[Value, None] = {}
@@ -83,7 +83,7 @@ def with_lazy_ops(ops: Sequence[Op], wanted: Iterable[Value]) -> tuple[list[Op],
     def follows(value: Value) -> bool:
         if value not in is_new:
             op = value.producer
-            new_operands = list(filter(follows, op.inputs)) if op is not None and is_lazy(op) else []
+            new_operands = list(filter(follows, op.inputs)) if op is not None and is_rematerialised(op) else []
             is_new[value] = bool(new_operands)
             if op is not None and new_operands:
                 add(op)

@@ -1,4 +1,4 @@
-"""Make a long loop parallel if all that it carries are running totals, as those of `cumsum` and `nonzero` do.
+"""Parallel scans: a long loop that carries only running totals, as in `cumsum` and `nonzero`, is made parallel.
 
 Its iterations are cut into chunks. Each chunk finds its own totals, one thread finds from those where each chunk
 starts, and then each runs again from there. Floats are thus added in another order, as they are in a reduction.
@@ -21,7 +21,7 @@ from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import AssumeShape, ceil_divide, estimate, without_assumptions
 from wengert.dialects.types import BOOL
 from wengert.passes.base import FunctionPass
-from wengert.passes.gpu.grids import MANY
+from wengert.passes.gpu.grids import UNBOUNDED_LENGTH
 from wengert.passes.thresholds import thresholds
 
 CHUNK = 128
@@ -35,7 +35,7 @@ def parallel_scans(source: FuncOp) -> FuncOp:
 
 
 class _Total(NamedTuple):
-    """A carry that each iteration combines something into, or else sets to a value that owes nothing to any carry."""
+    """A carry that each iteration combines something into, or else sets to a value that depends on no carry."""
 
     carry: Carry
     combiner: str | None
@@ -70,7 +70,7 @@ def _combiners(op: For, carry: Carry, dependents: set[Value]) -> set[str] | None
 
 
 def _as_scan(op: Op) -> _Scan | None:
-    if not isinstance(op, For) or estimate(op.count, MANY) < thresholds().scan_iterations:
+    if not isinstance(op, For) or estimate(op.count, UNBOUNDED_LENGTH) < thresholds().scan_iterations:
         return None
     if any(inner.regions or inner.effect is not Effect.NONE for inner in op.body):
         return None

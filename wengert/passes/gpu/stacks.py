@@ -19,14 +19,14 @@ Factorize = Callable[[Factorization, Value], Sequence[Value]]
 
 
 def stack_spectra(source: FuncOp, factorize: Factorize) -> FuncOp:
-    return _Stacks.run(source, factorize)
+    return _StackSpectra.run(source, factorize)
 
 
 def _is_stackable(op: Op) -> bool:
     return isinstance(op, SVD | Eigh) and not op.is_complex and all(op.matrix.shape)
 
 
-class _Sample(Rewriter):
+class _WithStackedResults(Rewriter):
     """Copies a sample's ops, but takes the results of those in `stacked` from there."""
 
     def __init__(self, outer: Rewriter, stacked: Mapping[Op, Sequence[Value]], position: Value) -> None:
@@ -37,7 +37,7 @@ class _Sample(Rewriter):
         return [row(stack, self.position) for stack in self.stacked[op]] if op in self.stacked else self.copy(op)
 
 
-class _Stacks(FunctionPass):
+class _StackSpectra(FunctionPass):
     def __init__(self, source: FuncOp, factorize: Factorize) -> None:
         super().__init__(source, factorize)
         self.factorize = factorize
@@ -58,14 +58,14 @@ class _Stacks(FunctionPass):
 
         def build(arguments: Sequence[Value]) -> Sequence[Value]:
             op.describe_arguments(inputs, arguments)
-            return _Sample(self, stacked, arguments[0]).inline(op.body, arguments)
+            return _WithStackedResults(self, stacked, arguments[0]).inline(op.body, arguments)
 
         body = region(types_of(op.body.arguments), build, Nesting.LOOP)
         return emit(Map, inputs, types_of(op.outputs), op.parameters, [body])
 
     def stack(self, op: Map, steps: Sequence[Op], matrix: Value, stacked: Mapping[Op, Sequence[Value]]) -> Value:
         def iteration(i: Value, _: list[Value], rows: list[Value]) -> list[Value]:
-            sample = _Sample(self, stacked, i)
+            sample = _WithStackedResults(self, stacked, i)
             sample.bind([op.index, *(each.argument for each in op.rows)], [i, *rows])
             sample.walk(steps)
             return [sample[matrix]]

@@ -1,7 +1,8 @@
 """Keep the chain rule's guard against `0 * inf` off the hot path.
 
-A run of arithmetic that starts from `wg.chain` ops is first done with ordinary products. A product that needed the
-guard is then a NaN, and a NaN reaches the end of the run. Only if one does is the run done again, guarded.
+A run is the scalar arithmetic that depends on some `wg.chain` ops. It is first done with ordinary products. A
+product that needed the guard is then a NaN, and every op of a run passes a NaN on. Only if one reaches the end is
+the run done again, guarded. So the usual cost is one comparison for each value that leaves the run, and one branch.
 """
 
 from collections.abc import Hashable, Iterable, Sequence
@@ -16,7 +17,7 @@ from wengert.dialects.primitives import bitwise_or, chain, fusible_multiply, is_
 from wengert.dialects.rewriter import Rewriter
 from wengert.passes.analysis.min_cut import choose
 from wengert.passes.base import FunctionPass
-from wengert.passes.common.outline import Outline
+from wengert.passes.common.outline import OutlinedOps
 
 _KEEPS_NAN = {
     "add",
@@ -34,6 +35,7 @@ _KEEPS_NAN = {
 """Primitives whose result is NaN whenever an operand that matters is."""
 
 GUARD_COST, BRANCH_COST = 4, 4
+"""In additions: of guarding one product, and of the branch that stands in for the guards of a run."""
 
 
 def guard_chains(source: FuncOp) -> FuncOp:
@@ -83,8 +85,8 @@ class _Guard(FunctionPass):
             unguarded = _Unguarded(self.values)
             unguarded.walk(run)
             fast = unguarded.each(ends)
-            spoiled = reduce(bitwise_or, map(is_nan, fast))
-            self.bind(ends, branch(spoiled, lambda: self.redo(run, ends), lambda: fast, rare=True))
+            has_nan = reduce(bitwise_or, map(is_nan, fast))
+            self.bind(ends, branch(has_nan, lambda: self.redo(run, ends), lambda: fast, rare=True))
 
     def is_cheap(self, op: Op) -> bool:
         return isinstance(op, Elementwise) and op.cost == 1 and op not in self.in_runs
@@ -95,8 +97,8 @@ class _Guard(FunctionPass):
         needed = [value for op in run for value in op.inputs if value not in produced]
         positions = self.positions_in(cast(Body, run[0].parent))
         _, again = choose(needed, positions, self.is_cheap)
-        excerpt = Outline([*sorted(again, key=lambda op: positions[op.result]), *run], ends)
-        return call(excerpt.as_function("guarded", self.functions), self.each(excerpt.passed))
+        outlined = OutlinedOps([*sorted(again, key=lambda op: positions[op.result]), *run], ends)
+        return call(outlined.as_function("guarded", self.functions), self.each(outlined.passed))
 
 
 def _positions_in(body: Body) -> dict[Value, int]:

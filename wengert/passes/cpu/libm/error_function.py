@@ -24,7 +24,7 @@ _VANISHED = 28
 
 
 def _right_erfcx(x: Value) -> Pair:
-    """For a finite `x >= 0`. A Newton step mends each of the two quotients."""
+    """For a finite `x >= 0`. A Newton step refines each of the two quotients."""
     over = 1 / (x + _CENTRE)
     q = (x - _CENTRE) * over
     q = fma(fma(q, -x, fma(q + 1, -_CENTRE, x)), over, q)

@@ -113,7 +113,7 @@ def _decay(x: Value) -> tuple[Value, Value]:
 
 
 def _tanh_of_decay(n: Value, p: Value) -> Value:
-    """`m / (2 - m)` with `m = 1 - 2**n * (1 + p)`. A Newton step mends `m` and the quotient."""
+    """`m / (2 - m)` with `m = 1 - 2**n * (1 + p)`. A Newton step refines `m` and the quotient."""
     scale = power_of_two(at_least(n, _NEGLIGIBLE))
     m = fma(-scale, p, 1 - scale)
     m_low = fma(-scale, p, (1 - scale) - m)

@@ -73,9 +73,9 @@ def at_least(x: Value, limit: float) -> Value:
     return where(x < limit, limit, x)
 
 
-def with_slow_path(usual: Value, is_rare: Value, mend: Callable[[], Value]) -> Value:
-    """`where(is_rare, mend(), usual)`, which computes the former only if some lane needs it."""
-    return branch(any_lane(is_rare), lambda: [where(is_rare, mend(), usual)], lambda: [usual], rare=True)[0]
+def with_slow_path(usual: Value, is_rare: Value, slow_path: Callable[[], Value]) -> Value:
+    """`where(is_rare, slow_path(), usual)`, which computes the former only if some lane needs it."""
+    return branch(any_lane(is_rare), lambda: [where(is_rare, slow_path(), usual)], lambda: [usual], rare=True)[0]
 
 
 def is_positive_finite(x: Value) -> Value:

@@ -18,7 +18,7 @@ from wengert.passes.cpu.libm.pairs import Pair, SplitConstant, add_multiple, exa
 
 
 def _with_limits(x: Value, logarithm: Value) -> Value:
-    """`logarithm`, mended where `x` is not positive and finite."""
+    """`logarithm`, or its limit where `x` is not positive and finite."""
     return where(is_positive_finite(x), logarithm, where(equal(x, 0), -math.inf, where(x < 0, math.nan, x)))
 
 

@@ -35,12 +35,12 @@ def _mend_huge(x: Value, shifted: Value, *r: Value) -> Sequence[Value]:
     """The shifted `n` and one or both parts of `r`, replaced in the lanes that are not `_REDUCIBLE`."""
     huge = abs(x) > _REDUCIBLE[x.dtype]
 
-    def mended() -> list[Value]:
+    def slow_path() -> list[Value]:
         n, *parts = reduce_huge(x)
         pairs = zip([n + format_of(x).shifter, *parts], [shifted, *r], strict=False)
         return [where(huge, exact, quick) for exact, quick in pairs]
 
-    return branch(any_lane(huge), mended, lambda: [shifted, *r], rare=True)
+    return branch(any_lane(huge), slow_path, lambda: [shifted, *r], rare=True)
 
 
 def _quadrant(shifted: Value) -> tuple[Value, Value]:

@@ -1,4 +1,8 @@
-"""Whether the iterations of a sequential loop could run in any order, or at once."""
+"""Whether the iterations of a sequential loop could run in any order, or at once.
+
+They can if every carry is a reduction, and no iteration stores to an element that another loads or stores. Where that
+is not proved, the loop stays sequential. Offsets are compared in pairs, so their number is bounded by `MOST_OFFSETS`.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence

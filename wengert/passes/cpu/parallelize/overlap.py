@@ -1,4 +1,4 @@
-"""Whether two accesses to one buffer can meet, when different iterations of a loop make them."""
+"""A dependence test: whether two accesses to one buffer, by different iterations of a loop, can be to one element."""
 
 import math
 from collections.abc import Container

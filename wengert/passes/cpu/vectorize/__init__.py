@@ -1,8 +1,8 @@
 """Vectorization: a parallel loop runs one iteration in each SIMD lane, whatever its body does.
 
-`variance` and `retry` say which loops can be spread, `choice` picks one of each nest, and `lanes` rewrites its body.
-The same mechanism serves the innermost loop of `sin(x) * x` and a loop over samples whose body has branches, loops and
-arrays of its own.
+`variance` and `retry` say which loops can be vectorized, `choice` picks one in each loop nest, and `lanes` widens its
+body. The same mechanism serves the innermost loop of `sin(x) * x` and a loop over samples whose body has branches,
+loops and arrays of its own.
 """
 
 from collections.abc import Sequence
@@ -18,14 +18,14 @@ from wengert.dialects.loop import Lanes, Parallel, across_lanes, splat
 from wengert.dialects.primitives import where
 from wengert.passes.base import FunctionPass
 from wengert.passes.cpu.vectorize.choice import Choice, Choices
-from wengert.passes.cpu.vectorize.lanes import Spread, lane_index
+from wengert.passes.cpu.vectorize.lanes import Widener, lane_index
 
 
 def vectorize(source: FuncOp, vector_bytes: int = 32) -> FuncOp:
-    return _Vectorize.run(source, vector_bytes)
+    return _VectorizeLoops.run(source, vector_bytes)
 
 
-class _Vectorize(FunctionPass):
+class _VectorizeLoops(FunctionPass):
     def __init__(self, source: FuncOp, vector_bytes: int) -> None:
         super().__init__(source, vector_bytes)
         self.choices = Choices(source.body, vector_bytes)
@@ -61,8 +61,8 @@ class _Vectorize(FunctionPass):
         ]
 
     def iteration(self, op: Parallel, choice: Choice, first: Value, last: Size, totals: Sequence[Value]) -> list[Value]:
-        spread = Spread(self.values, choice.width, choice.varying, last)
-        spread.count_from(op.index, first)
-        spread.bind(op.body.arguments[1:], totals)
-        spread.walk(op.body)
-        return [spread.wide(value) for value in op.body.yielded]
+        widener = Widener(self.values, choice.width, choice.varying, last)
+        widener.count_from(op.index, first)
+        widener.bind(op.body.arguments[1:], totals)
+        widener.walk(op.body)
+        return [widener.wide(value) for value in op.body.yielded]

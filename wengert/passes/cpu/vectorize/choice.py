@@ -1,4 +1,4 @@
-"""Which loops to spread over lanes, and over how many.
+"""Which loops to vectorize, and with how many lanes.
 
 For each parallel loop it compares two estimates: the loop in lanes, and the loop as it is, with the best choice for
 those inside it. Accesses decide most cases, since neighbouring elements are one load and scattered ones are many.
@@ -56,7 +56,7 @@ def _registers(op: Parallel, loops: Sequence[Loop], varying: set[Value], size: i
 
 def _widest_filled(op: Parallel, loops: Sequence[Loop], native: int, registers: int) -> int:
     """The most lanes, in up to this many registers, that the iterations fill several times over."""
-    is_exact = bool(loops) and op.count.constant is not None  # then even a single iteration may be a full one
+    is_exact = bool(loops) and op.count.constant is not None  # then even a single vector may be full
     width = native * registers
     while width > native and iterations(op) < 4 * width and not (is_exact and iterations(op) % width == 0):
         width //= 2
@@ -85,9 +85,9 @@ class Choices:
         if native <= 1 or iterations(op) <= 1 or self._is_left_alone(op, varying) or not fits_lanes(op.body, varying):
             return plain, None
         iteration = 1 + self._in_lanes(op.body, op.index, varying, native)
-        spread = LOOP_COST * (2 + op.carried) + -(-iterations(op) // native) * iteration
-        if spread < plain and fails_alike_again(op.body):
-            return spread, self._choice(op, varying, native)
+        vectorized = LOOP_COST * (2 + op.carried) + -(-iterations(op) // native) * iteration
+        if vectorized < plain and fails_alike_again(op.body):
+            return vectorized, self._choice(op, varying, native)
         return plain, None
 
     def _is_short(self, op: Parallel) -> bool:

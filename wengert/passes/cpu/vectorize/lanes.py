@@ -1,4 +1,4 @@
-"""One iteration of a loop, rewritten as an iteration in each lane.
+"""Widening: one iteration of a loop is rewritten as an iteration in each lane.
 
 A value is *uniform* and stays a scalar, or *affine* (an index that moves by a uniform stride from lane to lane) and
 stays a scalar too, or it is a vector. Where lanes diverge, a mask says which are active. Masked code runs only if
@@ -43,7 +43,7 @@ def lane_index(width: int) -> Value:
     return emit_one(LaneIndex, (), vector(I64, width))
 
 
-class Spread(Rewriter):
+class Widener(Rewriter):
     """For an affine value, `self[old]` is lane 0's, and `self.strides[old]` is its stride."""
 
     def __init__(self, values: dict[Value, Value], width: int, varying: set[Value], last: Size) -> None:
@@ -88,7 +88,7 @@ class Spread(Rewriter):
             case Loop():
                 return self.divergent_loop(op) if diverges(op, self.varying) else self.loop(op)
             case Call():
-                callee = op.callee.variant((Spread, self.width), lambda: _function(op.callee, self.width))
+                callee = op.callee.variant((Widener, self.width), lambda: _function(op.callee, self.width))
                 return call(callee, [self.restricted(constant(True, BOOL)), *map(self.wide, op.inputs)])
             case Alloc() | Grow():
                 operands = [self[v] if v.ty.is_buffer else self.for_all_lanes(self[v]) for v in op.inputs]
@@ -253,10 +253,10 @@ def _function(callee: FuncOp, width: int) -> FuncOp:
     body = callee.body
 
     def build(arguments: Sequence[Value]) -> list[Value]:
-        spread = Spread({}, width, varying_values(body, body.arguments), width - 1)
-        spread.mask = arguments[0]
-        spread.inline(body, arguments[1:])
-        return [spread.wide(value) for value in body.yielded]
+        widener = Widener({}, width, varying_values(body, body.arguments), width - 1)
+        widener.mask = arguments[0]
+        widener.inline(body, arguments[1:])
+        return [widener.wide(value) for value in body.yielded]
 
     types = [vector(dtype, width) for dtype in (BOOL, *(argument.dtype for argument in body.arguments))]
     return function(f"{callee.symbol}_lanes", types, build, callee.location)

@@ -52,7 +52,7 @@ def stride_of(value: Value, index: Value, varying: set[Value]) -> int | None:
 
 
 def is_flag(stride: Size) -> bool:
-    """As along an axis whose length is known only at run time, and which is broadcast if that is 1."""
+    """Whether a stride is 0 or 1 at run time, as along an axis that is broadcast if its length turns out to be 1."""
     return isinstance(stride, Value) and interval(stride) == (0, 1)
 
 

@@ -35,7 +35,7 @@ from wengert.errors import CompileError
 from wengert.passes.analysis.aliasing import appends, base, consumed
 from wengert.passes.base import rebuilt
 from wengert.passes.loops.bufferize.ownership import Ownership
-from wengert.passes.loops.bufferize.placement import Placement
+from wengert.passes.loops.bufferize.placement import BufferPlacement
 from wengert.passes.loops.bufferize.products import gemm, has_rows, shared_product
 from wengert.passes.loops.bufferize.tasks import in_tasks, is_threaded
 from wengert.passes.loops.bufferize.views import Storage, View
@@ -60,7 +60,7 @@ def _run_time_lengths(old: Value, view: View) -> list[Value]:
     return [index(length) for n, length in zip(old.shape, view.lengths, strict=True) if n is None]
 
 
-class Lowering(Placement):
+class Lowering(BufferPlacement):
     def __init__(self, body: Body, threads: bool) -> None:
         super().__init__(body)
         self.threads = threads
@@ -84,35 +84,35 @@ class Lowering(Placement):
 
     @contextmanager
     def entering(self, body: Body) -> Iterator[Ownership]:
-        outer, self.frame = self.frame, Ownership(body)
+        outer, self.owner = self.owner, Ownership(body)
         for value in body.captures():
             if value.shape:
-                self.frame.note(value, self.views[value])
-        yield self.frame
-        self.frame = outer
+                self.owner.note(value, self.views[value])
+        yield self.owner
+        self.owner = outer
 
     def run(self) -> None:
-        self.walk(self.frame.body)
-        self.frame.now += 1
+        self.walk(self.owner.body)
+        self.owner.now += 1
 
     def visit(self, op: Op) -> None:
-        self.frame.now = self.frame.times[op]
+        self.owner.now = self.owner.times[op]
         if op.regions or isinstance(op, Call | HostCall) or any(value.shape for value in (*op.inputs, *op.outputs)):
             self.lower(op)
-            self.frame.release()
+            self.owner.release()
         else:
             super().visit(op)
 
     def pass_on(self, old: Iterable[Value], views: Iterable[View], busy: Iterable[Storage] = ()) -> list[Value]:
         values: list[Value] = []
         for value, view in zip(old, views, strict=True):
-            values += [self.frame.give(view, busy), *_run_time_lengths(value, view)] if value.shape else [view.load(())]
+            values += [self.owner.give(view, busy), *_run_time_lengths(value, view)] if value.shape else [view.load(())]
         return values
 
     def finish(self, old: Sequence[Value]) -> list[Value]:
         """End the current region: give these values away, and free the rest."""
         values = self.pass_on(old, map(self.view, old))
-        self.frame.release()
+        self.owner.release()
         return values
 
     # Ops.
@@ -137,7 +137,7 @@ class Lowering(Placement):
     def lend(self, old: Value) -> View:
         """`old` in a form that a callee can borrow."""
         view = self.view(old)
-        return view if not old.shape or view.is_whole else self.frame.writable(view)
+        return view if not old.shape or view.is_whole else self.owner.writable(view)
 
     def call(self, op: Call) -> None:
         callee = op.callee.variant(self.function, lambda: self.function(op.callee, threads=False))
@@ -159,7 +159,7 @@ class Lowering(Placement):
         views = {k: self.lend(old) for k, old in enumerate(op.inputs) if k not in op.written}
         for k in op.written:
             others = self.storages(op.inputs[k + 1 :]) | {view.storage for view in views.values()}
-            views[k] = self.frame.writable(self.views[op.inputs[k]], others)
+            views[k] = self.owner.writable(self.views[op.inputs[k]], others)
         operands = [views[k].storage.pointer for k in sorted(views)]
         emit(memory.Fortran, operands, (), {"symbol": op.symbol, "steps": op.steps})
         self.assign(op.outputs, [views[k] for k in op.written])
@@ -170,7 +170,7 @@ class Lowering(Placement):
                 table = emit_one(memory.Table, (), buffer(op.result.dtype), contents=op.value)
                 return View.over(table, self.lengths(op.result))
             case Empty():
-                return self.frame.allocate(self.lengths(op.result), op.result.dtype)
+                return self.owner.allocate(self.lengths(op.result), op.result.dtype)
             case AssumeShape():
                 return self.views[op.source].renamed(self.lengths(op.result))
             case Barrier():
@@ -195,8 +195,8 @@ class Lowering(Placement):
             case Dot() if is_gemm(op):
                 return self.product(op)
             case Dot(shared=True):
-                out = self.frame.allocate(self.lengths(op.result), op.result.dtype)
-                shared_product(op, [self.views[op.left], self.views[op.right], out], self.frame, self.shared)
+                out = self.owner.allocate(self.lengths(op.result), op.result.dtype)
+                shared_product(op, [self.views[op.left], self.views[op.right], out], self.owner, self.shared)
                 return out
         raise CompileError(
             f"{op.name} on tensors cannot be bufferized", "run the fuse pass first", sites_of(op.location)
@@ -205,23 +205,23 @@ class Lowering(Placement):
     def product(self, op: Dot) -> View:
         out = self.destination(op.result)
         if out is None or out.combiner or not has_rows(out):
-            out = self.frame.allocate(self.lengths(op.result), op.result.dtype)
-        gemm(op, self.views[op.left], self.views[op.right], out, self.frame)
+            out = self.owner.allocate(self.lengths(op.result), op.result.dtype)
+        gemm(op, self.views[op.left], self.views[op.right], out, self.owner)
         return out
 
     def reshape(self, source: View, lengths: Sequence[Size]) -> View:
-        view = source.reshaped(lengths) or self.frame.writable(source).reshaped(lengths)
+        view = source.reshaped(lengths) or self.owner.writable(source).reshaped(lengths)
         assert view is not None
         return view
 
     def concatenate(self, op: Concatenate) -> View:
         pieces, first = list(op.arguments), self.views[op.inputs[0]]
-        grows = appends(op) and op.result not in self.frame.destinations and first.is_whole
-        if grows and self.frame.is_spare(first.storage) and first.storage not in self.storages(pieces[1:]):
+        grows = appends(op) and op.result not in self.owner.destinations and first.is_whole
+        if grows and self.owner.is_spare(first.storage) and first.storage not in self.storages(pieces[1:]):
             lengths = self.lengths(op.result)
-            operands = [self.frame.give(first), index(product(first.lengths)), index(product(lengths))]
+            operands = [self.owner.give(first), index(product(first.lengths)), index(product(lengths))]
             out = View.over(emit_one(memory.Grow, operands, buffer(op.result.dtype)), lengths)
-            self.frame.own(out.storage)
+            self.owner.own(out.storage)
         else:
             out, grows = self.place(op.result), False
         for piece, target in list(zip(pieces, self.pieces(pieces, op.axis, out), strict=True))[grows:]:
@@ -230,7 +230,7 @@ class Lowering(Placement):
 
     def update(self, op: Update) -> View:
         built_there = op in self.prepared
-        target = self.frame.writable(self.views[op.target], () if built_there else self.storages([op.piece]))
+        target = self.owner.writable(self.views[op.target], () if built_there else self.storages([op.piece]))
         self.fill(self.written_part(op, target, self.view(op.piece).lengths), op.piece)
         return target
 
@@ -238,17 +238,17 @@ class Lowering(Placement):
         """A spare buffer that either branch would take over is given to both. The other frees it."""
         taken = consumed(op)
         wanted = self.storages(value for value in op.needs() if base(value) in taken)
-        moved = [storage for storage in self.frame.owned if storage in wanted and self.frame.is_spare(storage)]
+        moved = [storage for storage in self.owner.owned if storage in wanted and self.owner.is_spare(storage)]
 
         def arm(body: Body) -> list[Value]:
-            with self.entering(body) as frame:
+            with self.entering(body) as owner:
                 for storage in moved:
-                    frame.own(storage)
+                    owner.own(storage)
                 self.run()
                 return self.finish(body.yielded)
 
         for storage in moved:
-            self.frame.disown(storage)
+            self.owner.disown(storage)
         results = branch(self[op.condition], lambda: arm(op.bodies[0]), lambda: arm(op.bodies[1]), op.rare)
         self.assign(op.outputs, _received(op.outputs, results), owned=True)
 
@@ -261,7 +261,7 @@ class Lowering(Placement):
             totals: list[View] = []
             for start in starts:
                 totals.append(
-                    self.frame.writable(start, busy | {t.storage for t in totals}) if start.lengths else start
+                    self.owner.writable(start, busy | {t.storage for t in totals}) if start.lengths else start
                 )
             self.threads = False
             combiners = list(map(op.combiner, range(op.carried)))
@@ -296,7 +296,7 @@ class Lowering(Placement):
 
         def iteration(i: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
             position = i + first
-            with self.entering(op.body) as frame:
+            with self.entering(op.body) as owner:
                 self.bind([op.index], [position])
                 self.assign(arguments, _received(arguments, carried), owned=True)
                 self.assign([r.argument for r in op.rows], [self.views[r.tensor].row(position) for r in op.rows])
@@ -304,7 +304,7 @@ class Lowering(Placement):
                 targets = [stack.row(position) for stack in stacks]
                 for (piece, _), target in zip(op.stacks, targets, strict=True):
                     if not target.combiner or piece.has_one_use():  # what is combined in cannot be read back
-                        frame.destinations[piece] = target
+                        owner.destinations[piece] = target
                 self.run()
                 for stack, target in zip(op.stacks, targets, strict=True):
                     self.fill(target, stack.yielded)

@@ -1,4 +1,4 @@
-"""Whether a nest of maps can store its result over a tensor that it reads. An iteration stores after all its loads."""
+"""Whether a loop nest can store its result over a tensor that it reads. An iteration stores after all its loads."""
 
 from typing import cast
 

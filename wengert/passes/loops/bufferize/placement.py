@@ -19,13 +19,13 @@ LOOKAHEAD = 8
 """How many ops may lie between a piece and the update that it is built into."""
 
 
-class Placement(Rewriter):
+class BufferPlacement(Rewriter):
     """`self.views` has the view of each tensor, as `self.values` has each scalar."""
 
     def __init__(self, body: Body) -> None:
         super().__init__()
         self.views: dict[Value, View] = {}
-        self.frame = Ownership(body)
+        self.owner = Ownership(body)
         self.prepared: set[Update] = set()
         """Updates whose piece may have been built straight into their window."""
 
@@ -38,9 +38,9 @@ class Placement(Rewriter):
                 self.views[value] = view
                 if value.name_hint and view.is_whole and not view.storage.pointer.name_hint:
                     view.storage.pointer.name_hint = value.name_hint
-                self.frame.note(value, view)
+                self.owner.note(value, view)
                 if owned:
-                    self.frame.own(view.storage)
+                    self.owner.own(view.storage)
             else:
                 self.bind([value], [view.load(())])
 
@@ -60,14 +60,14 @@ class Placement(Rewriter):
         """Whether these values, or the tensors that these lengths are read off, have been lowered by now."""
         sources = [extent.tensor if isinstance(extent, Extent) else extent for extent in extents]
         producers = [source.producer for source in sources if isinstance(source, Value) and source.producer]
-        return all(self.frame.times.get(op, -1) < self.frame.now for op in producers)
+        return all(self.owner.times.get(op, -1) < self.owner.now for op in producers)
 
     def destination(self, old: Value) -> View | None:
         """The memory that `old` would otherwise be copied to."""
-        if old in self.frame.destinations:
-            return self.frame.destinations[old]
+        if old in self.owner.destinations:
+            return self.owner.destinations[old]
         user = old.users[0] if old.has_one_use() else None
-        if user is None or user not in self.frame.times or not user.outputs:
+        if user is None or user not in self.owner.times or not user.outputs:
             return None
         if isinstance(user, Update):
             return self.window_of(user) if old is user.piece else None
@@ -89,14 +89,14 @@ class Placement(Rewriter):
 
     def window_of(self, op: Update) -> View | None:
         """The window of a later update, if nothing between now and then would see that its target has changed."""
-        frame = self.frame
+        owner = self.owner
         if not self.is_ready([op.target, *op.starts, *op.piece.extents]):
             return None
-        target, between = self.views[op.target], range(frame.now, frame.times[op])
-        if not target.is_whole or not frame.is_spare(target.storage, frame.times[op]) or len(between) > LOOKAHEAD:
+        target, between = self.views[op.target], range(owner.now, owner.times[op])
+        if not target.is_whole or not owner.is_spare(target.storage, owner.times[op]) or len(between) > LOOKAHEAD:
             return None
         lengths = self.lengths(op.piece)
-        readers = [frame.ops[time] for time in between if target.storage in self.storages(frame.ops[time].needs())]
+        readers = [owner.ops[time] for time in between if target.storage in self.storages(owner.ops[time].needs())]
         if readers and not (
             readers == [op.piece.producer] and self.can_overwrite(op.piece, op.target, op.window_for(lengths))
         ):
@@ -114,9 +114,9 @@ class Placement(Rewriter):
         return replace(target.window(self.window(op.window_for(lengths))), combiner="accumulate" if op.add else None)
 
     def place(self, old: Value) -> View:
-        view = self.destination(old) or self.frame.allocate(self.lengths(old), old.dtype)
-        self.frame.destinations[old] = view
-        self.frame.note(old, view)
+        view = self.destination(old) or self.owner.allocate(self.lengths(old), old.dtype)
+        self.owner.destinations[old] = view
+        self.owner.note(old, view)
         return view
 
     def pieces(self, old: Sequence[Value], axis: int, out: View) -> list[View]:
@@ -141,7 +141,7 @@ class Placement(Rewriter):
         result = stack.result
 
         def is_spare(old: Value) -> bool:
-            return old.ty is result.ty and self.views[old].is_whole and self.frame.is_spare(self.views[old].storage)
+            return old.ty is result.ty and self.views[old].is_whole and self.owner.is_spare(self.views[old].storage)
 
         def goes_by_rows(old: Value, row: Value) -> bool:
             others = [*captures, *(value for value in op.inputs if value is not old)]
@@ -155,7 +155,7 @@ class Placement(Rewriter):
         by_index = (old for old in captures if isinstance(op, Map) and is_spare(old) and goes_by_index(old))
         if (old := next(chain(by_rows, by_index), None)) is None:
             return self.place(result)
-        self.frame.note(result, self.views[old])
+        self.owner.note(result, self.views[old])
         return self.views[old]
 
 

@@ -1,4 +1,4 @@
-"""A product on views, as a call: to BLAS, or to loops that all products of one form share."""
+"""A product on views, as a call: to BLAS, or to loops that similar products share."""
 
 from collections.abc import Hashable, Sequence
 
@@ -23,7 +23,7 @@ def has_rows(view: View) -> bool:
     return known(apart) == known(view.lengths[1]) or interval(apart)[0] >= interval(view.lengths[1])[1]
 
 
-def gemm(op: Dot, left: View, right: View, out: View, frame: Ownership) -> None:
+def gemm(op: Dot, left: View, right: View, out: View, owner: Ownership) -> None:
     """`out` must have rows. An operand that has neither rows nor columns is copied."""
     terms = list(zip(op.labels, (left, right), strict=False))
     rows, columns = list(op.labels[2])
@@ -34,7 +34,7 @@ def gemm(op: Dot, left: View, right: View, out: View, frame: Ownership) -> None:
     flags = []
     for view in (a, b):
         flipped = not has_rows(view) and has_rows(view.transposed([1, 0]))
-        laid_out = view.transposed([1, 0]) if flipped else view if has_rows(view) else frame.writable(view)
+        laid_out = view.transposed([1, 0]) if flipped else view if has_rows(view) else owner.writable(view)
         operands += _matrix(laid_out)
         flags.append(flipped)
     emit(Gemm, operands + _matrix(out), (), {"transposed": tuple(flags)})
@@ -44,9 +44,9 @@ def _matrix(view: View) -> list[Value]:
     return [view.storage.pointer, index(view.offset), maximum(index(view.strides[0]), 1)]
 
 
-def shared_product(op: Dot, views: Sequence[View], frame: Ownership, functions: dict[Hashable, FuncOp]) -> None:
+def shared_product(op: Dot, views: Sequence[View], owner: Ownership, functions: dict[Hashable, FuncOp]) -> None:
     """`views` are the operands and the result. The callee takes every length and stride as an argument."""
-    views = [view if view.storage.pointer.ty.is_buffer else frame.writable(view) for view in views]
+    views = [view if view.storage.pointer.ty.is_buffer else owner.writable(view) for view in views]
     terms = list(zip(op.labels, views, strict=True))
     lengths = {label: length for term, view in terms[::-1] for label, length in zip(term, view.lengths, strict=True)}
     operands = [index(length) for length in lengths.values()]
@@ -56,11 +56,13 @@ def shared_product(op: Dot, views: Sequence[View], frame: Ownership, functions: 
     is_short = all(interval(length)[1] <= thresholds().long_axis for length in lengths.values())
     form = len(lengths), op.result.ndim, op.chain, is_short
     if (key := (*form, op.result.dtype)) not in functions:
-        functions[key] = function("product", types_of(operands), lambda given: _nest(given, *form), current().location)
+        functions[key] = function(
+            "product", types_of(operands), lambda given: _loop_nest(given, *form), current().location
+        )
     call(functions[key], operands)
 
 
-def _nest(arguments: Sequence[Value], depth: int, kept: int, is_chain: bool, is_short: bool) -> list[Value]:
+def _loop_nest(arguments: Sequence[Value], depth: int, kept: int, is_chain: bool, is_short: bool) -> list[Value]:
     """The first `kept` of the `depth` axes are the result's, and the others are summed over."""
     # Loops that are known to be short need not look for Ctrl-C.
     lengths = tuple(minimum(length, thresholds().long_axis) if is_short else length for length in arguments[:depth])

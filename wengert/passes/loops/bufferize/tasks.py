@@ -50,10 +50,7 @@ def is_threaded(op: Loop, guess: int | None = None) -> bool:
 
 
 Run = Callable[[Size, Size, Sequence[View]], Sequence[View]]
-"""Emits the iterations from a first index, for a count, from these accumulators.
-
-Gives the new ones, and their memory.
-"""
+"""Emits iterations, given the first index, the count and the accumulators. The caller owns the new accumulators."""
 
 
 def in_tasks(op: Loop, combiners: Sequence[str], count: Size, totals: Sequence[View], run: Run) -> list[View]:

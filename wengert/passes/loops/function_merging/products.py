@@ -1,6 +1,6 @@
-"""Choose the small products that are not worth code of their own. They call loops that all of one form share.
+"""Choose the small products that are not worth code of their own. Similar ones call the same loops.
 
-A product is much code: a nest of loops, or a line for each multiplication. That buys nothing where the lengths are too
+A product is much code: a loop nest, or an op for each multiplication. That gains nothing where the lengths are too
 short to fill the lanes and not known well enough to unroll, nor where the product runs once in a function that spends
 its time elsewhere.
 """
@@ -21,7 +21,7 @@ def share_products(source: FuncOp) -> FuncOp:
     least, _ = thresholds().shared_product_work
     chosen = incidental(source.body, lambda op: _is_small(op) and elements(op) >= least)
     chosen += [op for op in source.body.nested() if _is_small(op) and any(None in v.shape for v in op.inputs)]
-    return _Share.run(source, frozenset(chosen)) if chosen else source
+    return _MarkShared.run(source, frozenset(chosen)) if chosen else source
 
 
 def _is_small(op: Op) -> bool:
@@ -32,7 +32,7 @@ def _is_small(op: Op) -> bool:
     return is_deep and max(lengths) < thresholds().long_axis and elements(op) <= most
 
 
-class _Share(FunctionPass):
+class _MarkShared(FunctionPass):
     def rewritten(self, callee: FuncOp) -> FuncOp:
         return callee.variant(share_products, lambda: share_products(callee))
 

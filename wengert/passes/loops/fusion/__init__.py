@@ -1,8 +1,8 @@
-"""Fusion: large tensor ops become nests of maps over scalars, with few temporaries between them.
+"""Fusion: large tensor ops become loop nests of maps over scalars, with few temporaries between them.
 
-`products` picks the products that become calls. `loopify` makes a nest for each value worth storing, and
-computes the others where they are read. `merge` then joins maps that run over the same index, level by level,
-and `flatten` makes one map of a nest over short rows where it can.
+`products` tiles the large products, or leaves them to BLAS. `loopify` makes a loop nest for each value worth storing,
+and computes the others where they are read. `merge` then fuses maps that run over the same index, level by level, and
+`flatten` collapses a loop nest over short rows into one map.
 """
 
 from wengert.dialects.functions import FuncOp

@@ -1,4 +1,7 @@
-"""A nest that treats all the elements of many short rows alike becomes one map, whose lanes are then neighbours."""
+"""Collapse a loop nest over many short rows into one map, if it treats all their elements alike.
+
+A vector can then span several rows, and every lane is used.
+"""
 
 import math
 from collections.abc import Sequence
@@ -13,11 +16,11 @@ from wengert.passes.base import FunctionPass
 from wengert.passes.thresholds import thresholds
 
 
-def _nest(op: Map) -> list[Map]:
-    """`op`, and the maps that are all that the one around them does."""
+def _loop_nest(op: Map) -> list[Map]:
+    """The perfect loop nest that starts at `op`."""
     inner = next(iter(op.body), None)
     if isinstance(inner, Map) and inner.next_op is op.body.terminator and op.defers_to(inner):
-        return [op, *_nest(inner)]
+        return [op, *_loop_nest(inner)]
     return [op]
 
 
@@ -53,7 +56,7 @@ class _Iteration(Rewriter):
 class Flatten(FunctionPass):
     @staticmethod
     def concerns(op: Op) -> bool:
-        if not isinstance(op, Map) or len(nest := _nest(op)) == 1:
+        if not isinstance(op, Map) or len(nest := _loop_nest(op)) == 1:
             return False
         *outer, row = map(iterations, nest)
         has_short_rows = row <= thresholds().flattened_row and math.prod(outer) >= thresholds().many_samples
@@ -64,7 +67,7 @@ class Flatten(FunctionPass):
     def rewrite(self, op: Op) -> Sequence[Value]:
         if not (isinstance(op, Map) and self.concerns(op)):
             return self.copy(op)
-        nest = _nest(op)
+        nest = _loop_nest(op)
         count, body = math.prod(map(iterations, nest)), nest[-1].body
         flat = {read: reshape(self[read.inputs[0]], [count]) for read in _flat_reads(nest) or ()}
 

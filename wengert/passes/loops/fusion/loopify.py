@@ -1,4 +1,4 @@
-"""Each tensor op that must be stored becomes a nest of maps, one for each axis, around scalar code."""
+"""Each tensor op that must be stored becomes a loop nest of maps, one for each axis, around scalar code."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -27,7 +27,7 @@ from wengert.dialects.shapes import (
 from wengert.dialects.types import F32, F64, DType
 from wengert.passes.analysis.aliasing import ViewOp
 from wengert.passes.base import FunctionPass
-from wengert.passes.loops.fusion.plan import Plan
+from wengert.passes.loops.fusion.plan import FusionPlan
 from wengert.passes.loops.fusion.products import is_called
 from wengert.passes.thresholds import thresholds
 
@@ -35,7 +35,7 @@ from wengert.passes.thresholds import thresholds
 class Loopify(FunctionPass):
     def __init__(self, source: FuncOp) -> None:
         super().__init__(source)
-        self.plan = Plan(source.body)
+        self.plan = FusionPlan(source.body)
         self._known: dict[tuple[Value, Position], Value] = {}
 
     @staticmethod
@@ -46,7 +46,7 @@ class Loopify(FunctionPass):
 
     def inline(self, body: Body, arguments: Sequence[Value]) -> list[Value]:
         outer = self.plan
-        self.plan = outer if body is self.source.body else Plan(body)
+        self.plan = outer if body is self.source.body else FusionPlan(body)
         results = super().inline(body, arguments)
         self.plan = outer
         return results

@@ -1,7 +1,9 @@
-"""Join maps that run over the same index and share data, so that rows pass from one to the next unstored.
+"""Loop fusion: join maps that run over the same index and share data, so that rows pass between them unstored.
 
 A map may join a group if it reads the group's stacks only at its own index, and needs nothing else that depends
 on the group. Joined bodies are merged in turn, so a row-wise softmax ends as one loop over rows.
+
+A group has at most one map with effects. The search for its members passes over at most `LOOKAHEAD` other ops.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -40,8 +42,8 @@ class _Group:
         self.has_effects |= op.effect is Effect.ORDERED
 
     def would_lose_lanes(self, op: Map) -> bool:
-        """Costly work on one number a row would be done without lanes, if it joined the loops along short rows."""
-        if iterations(op) < thresholds().unmerged_rows or any(stack.ndim > 1 for stack in self.stacks):
+        """Whether fusing would make costly work on one number for each row scalar, since the lanes go along the row."""
+        if iterations(op) < thresholds().unfused_rows or any(stack.ndim > 1 for stack in self.stacks):
             return False
         flat, nested = sorted(([op], self.maps), key=_longest_loop)
         if _longest_loop(flat) > 0 or _longest_loop(nested) < thresholds().long_axis:
@@ -120,8 +122,8 @@ def _gather(first: Map, pending: list[Op], needs_of: Needs) -> tuple[_Group, lis
     return group, before, after
 
 
-class _Rows(Rewriter):
-    """Copies the bodies of a group, reading each stack's row where the body before it left it."""
+class _ForwardRows(Rewriter):
+    """Copies the bodies of a group. A read of a stack's row becomes the value that an earlier body yielded for it."""
 
     def __init__(self, values: dict[Value, Value]) -> None:
         super().__init__(values)
@@ -155,7 +157,7 @@ class Merge(FunctionPass):
 
         def joined(new: Sequence[Value]) -> list[Value]:
             first.describe_arguments([self[first.count]], new)
-            rewriter = _Rows(self.values)
+            rewriter = _ForwardRows(self.values)
             rewriter.bind(arguments, new[1:])
             for op in group.maps:
                 rewriter.bind([op.index], new[:1])

@@ -2,6 +2,9 @@
 
 A tensor is *inlined* when one loop nest reads it, through one chain of views, and reads no element twice. So
 fusion repeats no work, except for single operations on broadcasts, which cost less than their storage would.
+
+No read is moved past a write to the same memory, which could then not be done in place. The plan is one backward walk
+over the region.
 """
 
 from bisect import bisect_right
@@ -22,15 +25,18 @@ DEEPEST = 64
 
 @dataclass
 class _Reads:
-    """How a tensor is read."""
+    """How a tensor is read, by all its users together."""
 
     routes: set[tuple[Op, ...]] = field(default_factory=set)
     """For each way: the op that becomes a loop nest, and the views between."""
     repeated: bool = False
+    """Whether some element is read more than once."""
     stored: bool = False
     """Whether some op needs it in memory."""
     latest: int = 0
+    """The position of the last op that reads it, when its users are inlined."""
     depth: int = 0
+    """The longest chain of inlined ops after it."""
 
     def join(self, other: "_Reads") -> None:
         self.routes |= other.routes
@@ -39,7 +45,7 @@ class _Reads:
         self.latest, self.depth = max(self.latest, other.latest), max(self.depth, other.depth)
 
 
-class Plan:
+class FusionPlan:
     def __init__(self, body: Body) -> None:
         self.inlined: set[Op] = set()
         """Ops whose elements are computed where they are read."""

@@ -120,7 +120,7 @@ class Products(FunctionPass):
         result = self.by_matrices(op)
         if not op.chain or (self.may_tile and _has_panels(op)):
             return [result]
-        # BLAS makes zero times infinity a NaN. Only when there is one is the product done again, with care.
+        # BLAS makes zero times infinity a NaN. Only if there is one is the product done again, guarded.
         return branch(any_nan(result), lambda: self.copy(op), lambda: [result], rare=True)
 
     def as_laid_out(self, op: Dot) -> Value | None:

@@ -23,7 +23,7 @@ At = Mapping[str, Size]
 
 
 def clamped(position: Size, length: Size) -> Size:
-    """Padding repeats the last row or column."""
+    """A position in the padding reads the last row or column."""
     return known(minimum(index(position), index(length) - 1))
 
 
@@ -52,7 +52,7 @@ class Tiles:
         return self._product(height or _block(self.lengths[self.rows], 5 if is_wide else 8), 1, For)
 
     def along_sum(self) -> Value:
-        """The last of the summed axes is the one to spread, so its loop goes outside the others."""
+        """The last of the summed axes is the one to vectorize, so its loop goes outside the others."""
         self.summed.insert(0, self.summed.pop())
         return self._product(_block(self.lengths[self.rows], 5), _block(self.lengths[self.columns], 2), Map)
 
@@ -86,13 +86,13 @@ class Tiles:
         return transpose(read(padded, list(map(whole, lengths))), [order.index(label) for label in self.out])
 
     def _guarded_sums(self, places: Sequence[At], first_sum: type[Loop]) -> Sequence[Value]:
-        """Plain products make zero times infinity a NaN. Only when there is one is the tile done again, with care."""
+        """Plain products make zero times infinity a NaN. Only if there is one is the tile done again, guarded."""
         zeros = [constant(0, self.dtype)] * len(places)
         sums = self._sums(places, zeros, self.summed, first_sum, guarded=False)
         if not self.chained:
             return sums
-        spoiled = is_nan(fold_left(accumulate, sums))
-        return branch(spoiled, lambda: self._sums(places, zeros, self.summed, For, True), lambda: sums, rare=True)
+        has_nan = is_nan(fold_left(accumulate, sums))
+        return branch(has_nan, lambda: self._sums(places, zeros, self.summed, For, True), lambda: sums, rare=True)
 
     def _sums(
         self, places: Sequence[At], totals: Sequence[Value], summed: Sequence[str], kind: type[Loop], guarded: bool

@@ -49,7 +49,7 @@ def is_unrollable(op: Op) -> bool:
 
 
 def _short_loops(body: Body, runs: int) -> Iterator[tuple[float, int, Op]]:
-    """For each, the iterations that unrolling saves for each op that it adds, and those ops."""
+    """For each short loop: the iterations that unrolling saves for each op that it adds, those ops, and the loop."""
     for op in body:
         if is_unrollable(op):
             assert isinstance(op, Loop)

@@ -1,6 +1,6 @@
-"""Which carried tensors a loop touches only at a few places, the same on every iteration.
+"""Scalar promotion: where a loop touches a carried tensor only at a few fixed places, it carries those elements.
 
-Those can be carried instead.
+The places must be the same on every iteration, provably distinct, and in bounds.
 """
 
 from itertools import combinations

@@ -92,7 +92,7 @@ class _Scalarize(ByElements):
                     self.keep(op.result, parts)
 
     def is_short_sum(self, op: Reduce | Dot) -> bool:
-        """One of many terms is better off in lanes, unless some are in registers already or may fold away."""
+        """A sum of many terms is better vectorized, unless some are in registers already or may fold away."""
         is_in_memory = not any(value in self.parts or value.constant is not None for value in op.inputs)
         is_long = elements(op) > _few() * (op.result.ty.size or 0)
         return super().is_short_sum(op) and not (is_long and is_in_memory and self.has_lanes)

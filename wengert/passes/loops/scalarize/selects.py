@@ -1,4 +1,4 @@
-"""Which branches are better computed both ways. A processor guesses a branch on data wrong as often as not."""
+"""If-conversion: which branches are better computed both ways. A branch on data is often mispredicted."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ from wengert.passes.thresholds import thresholds
 
 
 def selections(op: Loop) -> set[Op]:
-    """The cheap branches of a loop that data decides. One that waits for a carry would hold up the next iteration."""
+    """The cheap branches of a loop that data decides. One on a carry stays: a selection would delay each iteration."""
     found = [inner for inner in _branches(op.body) if _is_cheap(inner) and _follows_data(inner.condition, op)]
     late = Dataflow(op.body).dependents(c.argument for c in op.carries if not c.start.shape) if found else ()
     return {inner for inner in found if inner.condition not in late}

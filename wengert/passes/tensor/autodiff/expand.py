@@ -32,19 +32,19 @@ from wengert.passes.tensor.unbatching import Unbatching
 
 
 def differentiate(source: FuncOp) -> FuncOp:
-    return _DropAnnotations.run(_Expand.run(source, JvpOp, LinearizeOp, Push, Pull))
+    return _DropAnnotations.run(_ExpandTransforms.run(source, JvpOp, LinearizeOp, Push, Pull))
 
 
 def forward_mode(source: FuncOp) -> FuncOp:
-    return _Expand.run(source, JvpOp)
+    return _ExpandTransforms.run(source, JvpOp)
 
 
 def linearization(source: FuncOp) -> FuncOp:
-    return _Expand.run(source, LinearizeOp, Push)
+    return _ExpandTransforms.run(source, LinearizeOp, Push)
 
 
 def transposition(source: FuncOp) -> FuncOp:
-    return _Expand.run(source, Pull)
+    return _ExpandTransforms.run(source, Pull)
 
 
 def _contains(body: Body, kind: Any) -> bool:
@@ -89,7 +89,7 @@ class _Pushed(Rewriter):
         return transposed(linear.body, self.each(op.inputs))
 
 
-class _Expand(Unbatching):
+class _ExpandTransforms(Unbatching):
     """Its options are the kinds of derivative to expand. Those and vectorized functions may nest in any order."""
 
     @staticmethod

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
 from typing import Any
 
-from wengert.dialects.builder import Builder, Nesting, Scope, current, emit, index, region
+from wengert.dialects.builder import Builder, Nesting, Scope, current, emit, region
 from wengert.dialects.control import For, If, Loop, Map, While, branch, loop, trip_count
 from wengert.dialects.dataflow import content_dependents
 from wengert.dialects.derivatives import Checkpoint, Custom, Frozen, Linear
@@ -23,11 +23,12 @@ from wengert.dialects.indexing import Gather, Scatter, Slice, Update
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.locations import sites_of
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import barrier, estimate, estimated_size, full
-from wengert.dialects.types import LINEAR_MAP, Type
+from wengert.dialects.shapes import barrier, estimate, estimated_size
+from wengert.dialects.types import LINEAR_MAP
 from wengert.errors import CompileError
 from wengert.passes.analysis import min_cut
 from wengert.passes.analysis.cost import op_work
+from wengert.passes.base import placeholder
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.lengths import with_known_lengths
 from wengert.passes.tensor.autodiff.tapes import Tape, is_ragged
@@ -75,7 +76,7 @@ def _interleave(known: Iterable[Value], linear: Iterable[Value], flags: Sequence
     return [next(halves[flag]) for flag in flags]
 
 
-class _Replay(Rewriter):
+class _Recompute(Rewriter):
     """Runs known code a second time, without its output. Its checks guard its reads, and they stay."""
 
     def rewrite(self, op: Op) -> Sequence[Value]:
@@ -108,7 +109,7 @@ class _Halves:
         return rewriter.each(self.known_results), rewriter.each(self.saved)
 
     def linear(self, arguments: dict[Value, Value], saved: Iterable[Value]) -> list[Value]:
-        rewriter = _Replay(arguments)
+        rewriter = _Recompute(arguments)
         rewriter.bind(self.saved, saved)
         rewriter.walk([op for op in self.known_ops if op in self.replayed] + self.linear_ops)
         return rewriter.each(self.linear_results)
@@ -206,7 +207,7 @@ class _Unzip(Rewriter):
         def known_arm(taken: _Halves) -> list[Value]:
             results, saved = taken.known({})
             for arm in arms:
-                results += saved if arm is taken else map(_filler, types_of(arm.saved))
+                results += saved if arm is taken else map(placeholder, arm.saved)
             return results
 
         condition, first = self[op.condition], flags.count(False)
@@ -317,8 +318,3 @@ def _is_cheap(op: Op) -> bool:
     if isinstance(op, Update | Scatter):
         return estimated_size(op.result) <= small  # it would need a copy of the array
     return op.cost <= 2 if isinstance(op, Elementwise) else op_work(op) <= max(small, estimated_size(op.result))
-
-
-def _filler(ty: Type) -> Value:
-    """Stands for a residual of the branch that was not taken."""
-    return full([index(0) if length is None else length for length in ty.shape], 0, ty.dtype)

@@ -32,7 +32,7 @@ def batch_directions(source: FuncOp) -> FuncOp:
 
 def batch_whole(source: FuncOp) -> FuncOp:
     """For a GPU, where the larger a product the better."""
-    return _Whole.run(_Directions.run(source))
+    return _WholeProducts.run(_Directions.run(source))
 
 
 class _Directions(FunctionPass):
@@ -74,7 +74,7 @@ class _Chunks(FunctionPass):
         return chunks.in_chunks(body, trip_count(op, self), inputs[1 : 1 + op.carried], inputs[1 + op.carried :])
 
 
-class _Whole(FunctionPass):
+class _WholeProducts(FunctionPass):
     @staticmethod
     def concerns(op: Op) -> bool:
         return isinstance(op, Map) and chunks.is_products(op)

@@ -93,7 +93,7 @@ class Batcher(Batches):
         return totals + results[len(starts) :]
 
     def taken(self, rows: Value) -> Value:
-        """An operand of the map, as the rules should see it."""
+        """An operand of the map, in the layout that the rules should see."""
         return rows
 
     def rewrite(self, op: Op) -> Sequence[Value]:

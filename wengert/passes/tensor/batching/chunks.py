@@ -70,7 +70,7 @@ def _chunk_length(body: Body, varying: set[Value], count: Size) -> int:
     shared = max(map(estimated_size, _shared_operands(body, varying)), default=0)
     shortest, longest = thresholds().chunk_lengths
     best = min(1 << (max(thresholds().cached_elements // own, shared // 64, shortest).bit_length() - 1), longest)
-    # One that leaves no samples over saves a second copy of the body.
+    # A length that divides the count needs no second copy of the body for the remainder.
     nearby = sorted(range(best // 2, 2 * best, 8), key=lambda length: abs(length - best))
     return next((length for length in nearby if isinstance(count, int) and count % length == 0), best)
 

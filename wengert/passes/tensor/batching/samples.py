@@ -64,10 +64,10 @@ def _seeds(ops: Sequence[Op]) -> Iterator[tuple[Op, Link]]:
                 yield op, link
 
 
-def find(ops: Sequence[Op]) -> "Samples | None":
+def find(ops: Sequence[Op]) -> "SampleMap | None":
     """The first group of two or more ops that is better done sample by sample."""
     for seed, link in _seeds(ops):
-        found = Samples(ops, seed, _follow(ops, seed, link))
+        found = SampleMap(ops, seed, _follow(ops, seed, link))
         if seed in found.links and sum(bool(op.cost) and not isinstance(op, ViewOp) for op in found.links) > 1:
             return found
     return None
@@ -91,7 +91,7 @@ def _follow(ops: Sequence[Op], seed: Op, first: Link) -> dict[Op, Link]:
     return links
 
 
-class Samples:
+class SampleMap:
     """A region's ops in three parts: those that go `before` the map, its own, and those that go `after` it."""
 
     def __init__(self, ops: Sequence[Op], seed: Op, links: dict[Op, Link]) -> None:
@@ -146,7 +146,7 @@ class Samples:
         ]
 
         def build(arguments: Sequence[Value]) -> list[Value]:
-            sample = _Sample(dict(outer.values), self.links, arguments[0], zip(self.sums, arguments[1:], strict=False))
+            sample = _MapBody(dict(outer.values), self.links, arguments[0], zip(self.sums, arguments[1:], strict=False))
             sample.rows.update(zip(self.rows, arguments[1 + len(self.sums) :], strict=True))
             sample.walk(self.links)
             return [sample.totals[value] for value in self.sums] + [sample.rows[value] for value in self.stacks]
@@ -173,7 +173,7 @@ def _start(total: Value, outer: Rewriter) -> Value:
     return full(static_shape(total), 0, total.dtype)
 
 
-class _Sample(Rewriter):
+class _MapBody(Rewriter):
     """`rows` has one sample's part of each value with a batch axis, and `totals` each accumulator."""
 
     def __init__(

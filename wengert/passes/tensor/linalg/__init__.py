@@ -35,16 +35,16 @@ from wengert.passes.tensor.linalg.code import Code, Looped, Unrolled, packed
 from wengert.passes.thresholds import thresholds
 
 
-class Library(Protocol):
-    """What does the large ones."""
+class LinalgLibrary(Protocol):
+    """What factorises and solves with large matrices: LAPACK, or the GPU's libraries."""
 
     def factors(self, op: Factorization, matrix: Value, inner: Size) -> Sequence[Value]: ...
 
     def solve_triangular(self, op: SolveTriangular, matrix: Value, sides: Value) -> Value: ...
 
 
-def expand_linalg(source: FuncOp, library: Library = lapack) -> FuncOp:
-    return _Expand.run(source, library)
+def expand_linalg(source: FuncOp, library: LinalgLibrary = lapack) -> FuncOp:
+    return _ExpandLinalg.run(source, library)
 
 
 def _may_unroll(op: Op) -> bool:
@@ -52,8 +52,8 @@ def _may_unroll(op: Op) -> bool:
     return is_direct and thresholds().incidental_matrix < (op.inputs[0].ty.size or 0) <= thresholds().unrolled_side ** 2
 
 
-class _Expand(FunctionPass):
-    def __init__(self, source: FuncOp, library: Library) -> None:
+class _ExpandLinalg(FunctionPass):
+    def __init__(self, source: FuncOp, library: LinalgLibrary) -> None:
         super().__init__(source, library)
         self.library = library
         self.unrolled = thresholds().unrolled_side
@@ -108,9 +108,9 @@ class _Expand(FunctionPass):
         result = self.library.solve_triangular(op, matrix, sides)
         if not op.chain:
             return result
-        # BLAS makes zero times infinity a NaN. Only when there is one is the system solved again, with care.
-        spoiled = any_nan(result)
-        return branch(spoiled, lambda: [conform(with_code(Looped), result.shape)], lambda: [result], rare=True)[0]
+        # BLAS makes zero times infinity a NaN. Only if there is one is the system solved again, guarded.
+        has_nan = any_nan(result)
+        return branch(has_nan, lambda: [conform(with_code(Looped), result.shape)], lambda: [result], rare=True)[0]
 
     def swap(self, op: SwapRows, pivots: Value, sides: Value) -> Value:
         rows = sizes(sides)[0]

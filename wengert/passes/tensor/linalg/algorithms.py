@@ -11,7 +11,7 @@ from wengert.dialects.linalg import LU, QR, Cholesky, Factorization, SolveTriang
 from wengert.dialects.primitives import accumulate, chain, copysign, equal, maximum, minimum, sqrt, where
 from wengert.dialects.shapes import full, sizes
 from wengert.dialects.types import BOOL, I64
-from wengert.passes.tensor.linalg.code import Code, Variable
+from wengert.passes.tensor.linalg.code import Assignable, Code
 
 
 def substitute(code: Code, op: SolveTriangular, matrix: Value, side: Value) -> Value:
@@ -99,7 +99,7 @@ def qr(code: Code, matrix: Value, columns: Size) -> Sequence[Value]:
     steps = known(minimum(index(m), index(n)))
     a, scales = code.variable(matrix), code.variable(full([steps], 0, dtype))
 
-    def reflect(k: Size, target: Variable, j: Size) -> None:
+    def reflect(k: Size, target: Assignable, j: Size) -> None:
         overlap = code.variable(target[k, j])
         for i in code.range(k + 1, m):
             overlap[()] += a[i, k] * target[i, j]
@@ -125,7 +125,7 @@ def qr(code: Code, matrix: Value, columns: Size) -> Sequence[Value]:
     return q.value, triangle(read(a.value, [Span(0, 1, columns), whole(n)]), lower=False)
 
 
-def _column_length(code: Code, a: Variable, k: Size, m: Size) -> tuple[Value, Value]:
+def _column_length(code: Code, a: Assignable, k: Size, m: Size) -> tuple[Value, Value]:
     """The norm of column `k` from the diagonal down, with no overflow, and whether all below the diagonal is zero."""
     head = a[k, k]
     largest = code.variable(constant(0, head.dtype))

@@ -23,7 +23,7 @@ def packed(elements: Sequence[Value], ty: Type) -> Value:
     return emit_one(Pack, elements, ty) if elements else empty([length or 0 for length in ty.shape], ty.dtype)
 
 
-class Variable(ABC):
+class Assignable(ABC):
     """A tensor or a scalar whose elements can be assigned to. A scalar's position is `()`."""
 
     @property
@@ -39,14 +39,14 @@ class Variable(ABC):
 
 class Code(ABC):
     @abstractmethod
-    def variable(self, start: Value) -> Variable: ...
+    def variable(self, start: Value) -> Assignable: ...
 
     @abstractmethod
     def range(self, start: Size, stop: Size, reverse: bool = False) -> Iterator[Size]:
         """Gives each index to the body of a `for` statement, which must run to its end."""
 
     @abstractmethod
-    def swap(self, rows: Variable, k: Size, pivot: Value, *column: Size) -> None:
+    def swap(self, rows: Assignable, k: Size, pivot: Value, *column: Size) -> None:
         """Exchange an element of row `k` with that of the row `pivot`, which is not above it."""
 
     @abstractmethod
@@ -54,7 +54,7 @@ class Code(ABC):
         """`rare()` if the condition holds, else `usual`. The branch chooses no memory, so lanes may diverge at it."""
 
 
-class _Registers(Variable):
+class _Registers(Assignable):
     def __init__(self, start: Value) -> None:
         self.ty = start.ty
         self.elements = np.empty(static_shape(start), object)
@@ -75,7 +75,7 @@ class _Registers(Variable):
 class Unrolled(Code):
     """Every index is known, so there is no memory. A pivot is applied by selects."""
 
-    def variable(self, start: Value) -> Variable:
+    def variable(self, start: Value) -> Assignable:
         return _Registers(start)
 
     def range(self, start: Any, stop: Any, reverse: bool = False) -> Iterator[Size]:
@@ -97,7 +97,7 @@ class Unrolled(Code):
         return [packed([next(chosen) for _ in range(value.ty.size or 0)], value.ty) for value in usual]
 
 
-class _Memory(Variable):
+class _Memory(Assignable):
     def __init__(self, start: Value) -> None:
         self.lengths = sizes(start)
         self.become(start)
@@ -126,7 +126,7 @@ class Looped(Code):
     def __init__(self) -> None:
         self.variables: list[_Memory] = []
 
-    def variable(self, start: Value) -> Variable:
+    def variable(self, start: Value) -> Assignable:
         self.variables.append(_Memory(start))
         return self.variables[-1]
 
@@ -144,11 +144,11 @@ class Looped(Code):
             variable.become(result)
         self.variables = carried
 
-    def swap(self, rows: Variable, k: Size, pivot: Value, *column: Size) -> None:
+    def swap(self, rows: Assignable, k: Size, pivot: Value, *column: Size) -> None:
         rows[k, *column], rows[pivot, *column] = rows[pivot, *column], rows[k, *column]
 
     def replace_rarely(self, condition: Value, usual: Sequence[Value], rare: Values) -> Sequence[Value]:
-        def copy(source: Value, target: Variable, lengths: Sequence[Size], position: tuple[Size, ...]) -> None:
+        def copy(source: Value, target: Assignable, lengths: Sequence[Size], position: tuple[Size, ...]) -> None:
             if not lengths:
                 target[position] = element(source, position)
             for k in self.range(0, lengths[0]) if lengths else ():

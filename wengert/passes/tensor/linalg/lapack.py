@@ -54,7 +54,7 @@ class _Work(NamedTuple):
     is_complex: bool = False
 
 
-class _Library:
+class _Routines:
     """The routines for the elements of one matrix."""
 
     def __init__(self, op: Op, matrix: Value) -> None:
@@ -125,7 +125,7 @@ def _leading(length: Size) -> Size:
 def solve_triangular(op: SolveTriangular, matrix: Value, sides: Value) -> Value:
     """To Fortran the system is `x' a' = b'`. A matrix that is a transpose is passed as it lies in memory."""
     (n, count), is_flipped = sizes(sides), isinstance(matrix.producer, Transpose)
-    stored, library = flipped(matrix) if is_flipped else matrix, _Library(op, matrix)
+    stored, library = flipped(matrix) if is_flipped else matrix, _Routines(op, matrix)
     half, diagonal = "L" if op.lower == is_flipped else "U", "U" if op.unit else "N"
     if count == 1:
         return library.blas("trsv", half, "TN"[is_flipped], diagonal, n, stored, _leading(n), _Out(sides), 1)[0]
@@ -139,13 +139,13 @@ def factors(op: Factorization, matrix: Value, inner: Size, is_doubtful: bool = F
         case Spectral():
             return _spectrum(op, matrix, inner)
         case LU():
-            return _lu(_Library(op, matrix), op, matrix, inner, is_doubtful)
+            return _lu(_Routines(op, matrix), op, matrix, inner, is_doubtful)
         case Cholesky():
-            return _cholesky(_Library(op, matrix), op, matrix, inner)
-    return _qr(_Library(op, matrix), matrix, inner)
+            return _cholesky(_Routines(op, matrix), op, matrix, inner)
+    return _qr(_Routines(op, matrix), matrix, inner)
 
 
-def _lu(library: _Library, op: LU, matrix: Value, steps: Size, is_doubtful: bool) -> Sequence[Value]:
+def _lu(library: _Routines, op: LU, matrix: Value, steps: Size, is_doubtful: bool) -> Sequence[Value]:
     m, n, *_ = sizes(matrix)
     a, pivots, singular = library.lapack("getrf", m, n, _Out(flipped(matrix)), _leading(m), _Out(empty([steps], I32)))
     if op.verdict == "scipy":
@@ -171,7 +171,7 @@ def _has_tiny_pivot(packed: Value) -> Value:
     return _least_on_diagonal(packed) < half_the_digits * reduce(abs(packed), combiner="maximum")
 
 
-def _fails_by_structure(library: _Library, matrix: Value, n: Size) -> Value:
+def _fails_by_structure(library: _Routines, matrix: Value, n: Size) -> Value:
     """Whether it is triangular, tridiagonal, symmetric or Hermitian, and the routine for that meets a zero pivot."""
     (rows, columns, *part), flip = positions(sizes(matrix)), flipped(matrix)
     width, pivots = 1 + library.is_complex, _Work(I32, n)
@@ -191,7 +191,7 @@ def _fails_by_structure(library: _Library, matrix: Value, n: Size) -> Value:
     return failed
 
 
-def _cholesky(library: _Library, op: Cholesky, matrix: Value, n: Size) -> Sequence[Value]:
+def _cholesky(library: _Routines, op: Cholesky, matrix: Value, n: Size) -> Sequence[Value]:
     """The upper factor of the transpose is the transpose of the lower factor."""
     factor, failed = library.lapack(
         "potrf", "LU"[op.upper], n, _Out(matrix if op.upper else flipped(matrix)), _leading(n)
@@ -199,7 +199,7 @@ def _cholesky(library: _Library, op: Cholesky, matrix: Value, n: Size) -> Sequen
     return triangle(where(failed, math.nan, factor if op.upper else flipped(factor)), lower=True), failed
 
 
-def _qr(library: _Library, matrix: Value, columns: Size) -> Sequence[Value]:
+def _qr(library: _Routines, matrix: Value, columns: Size) -> Sequence[Value]:
     m, n, *parts = sizes(matrix)
     steps = known(minimum(index(m), index(n)))
     a, scales, _ = library.lapack("geqrf", m, n, _Out(flipped(matrix)), _leading(m), library.new(steps), library.work)
@@ -219,12 +219,12 @@ def _spectrum(op: Spectral, matrix: Value, inner: Size) -> Sequence[Value]:
     is_finite = reduce(abs(used) < math.inf, combiner="bitwise_and")
     safe = cast(where(is_finite, used, 0), F64)
     run: Any = _svd if isinstance(op, SVD) else _eigh if isinstance(op, Eigh) else _eig
-    *results, failed = run(_Library(op, safe), op, safe, inner)
+    *results, failed = run(_Routines(op, safe), op, safe, inner)
     failed |= ~is_finite
     return [*(where(failed, math.nan, cast(result, matrix.dtype)) for result in results), failed]
 
 
-def _svd(library: _Library, op: SVD, matrix: Value, k: Size) -> Sequence[Value]:
+def _svd(library: _Routines, op: SVD, matrix: Value, k: Size) -> Sequence[Value]:
     m, n, *parts = sizes(matrix)
     job, left, right = ("A", m, n) if op.full else ("S", k, k) if op.vectors else ("N", 0, 0)
     real_work = _Work(matrix.dtype, k * (5 * k + 7 + 2 * (m + n)) if op.vectors else 7 * k)
@@ -237,7 +237,7 @@ def _svd(library: _Library, op: SVD, matrix: Value, k: Size) -> Sequence[Value]:
     return [s, *map(flipped, vectors if op.vectors else ()), failed]
 
 
-def _eigh(library: _Library, op: Eigh, matrix: Value, n: Size) -> Sequence[Value]:
+def _eigh(library: _Routines, op: Eigh, matrix: Value, n: Size) -> Sequence[Value]:
     name, job = "he" if library.is_complex else "sy", "NV"[op.vectors]
     problem = "UL"[op.lower], n, _Out(flipped(matrix)), _leading(n)
     room, work = _Out(empty([n], matrix.dtype)), [library.work, *library.complex_only(_Work(matrix.dtype)), _Work(I32)]
@@ -250,7 +250,7 @@ def _eigh(library: _Library, op: Eigh, matrix: Value, n: Size) -> Sequence[Value
     return [values, *[flipped(vectors)] * op.vectors, failed]
 
 
-def _eig(library: _Library, op: Eig, matrix: Value, n: Size) -> Sequence[Value]:
+def _eig(library: _Routines, op: Eig, matrix: Value, n: Size) -> Sequence[Value]:
     """For a real matrix, LAPACK packs a conjugate pair of vectors as its real and its imaginary part."""
     problem = "N", "NV"[op.vectors], n, _Out(flipped(matrix)), _leading(n)
     vectors = _Work(matrix.dtype, 2), 1, library.new(n if op.vectors else 0, n), _leading(n), library.work

@@ -1,7 +1,7 @@
 """A function's dependence function, which says which elements of its first argument can reach which of its results.
 
 Each float that depends on that argument becomes a 64-bit mask, and arithmetic becomes OR. A bit that is set in an
-element of the argument is then set in every element of the results that it can move, whatever the other floats are
+element of the argument is then set in every element of the results that it can change, whatever the other floats are
 and whichever way the branches on them go. Integers and booleans are computed as the function computes them.
 
 `knowledge` sorts the values, `masks` has the rule for each op, and `walk` those for branches, loops and checks.

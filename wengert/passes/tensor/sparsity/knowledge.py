@@ -26,7 +26,7 @@ from wengert.passes.tensor.autodiff.forward import is_differentiable
 
 _PRODUCTS = {"multiply", "fusible_multiply", "chain"}
 _ARITHMETIC = _PRODUCTS | {"add", "accumulate", "subtract", "negative", "divide", "where", "convert"}
-"""What keeps constant floats known. Anything with a step in it could be flipped by a sum in another order."""
+"""What keeps constant floats known. A discontinuous function could jump if a sum were done in another order."""
 
 _UNDERSTOOD = (
     *(Constant, Sized, Dim, Barrier, Pack, Transpose, Elementwise, Reduce, Dot),

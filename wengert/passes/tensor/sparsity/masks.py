@@ -127,8 +127,8 @@ class Masks(Rewriter):
 
     def elementwise(self, op: Elementwise) -> Value:
         known = [value for value in op.inputs if self.knowledge.is_known(value)]
-        moving = [v for v in op.inputs if v in self.knowledge.active and is_differentiable(op, v, op.result)]
-        mask = union(*self.each(moving))
+        active = [v for v in op.inputs if v in self.knowledge.active and is_differentiable(op, v, op.result)]
+        mask = union(*self.each(active))
         if op.primitive is where and op.inputs[0] in known:
             mask = where(self[op.inputs[0]], *map(self.mask, op.inputs[1:]))
         elif op.primitive in (multiply, fusible_multiply, chain) and known and (known[0].shape or known[0].depth):

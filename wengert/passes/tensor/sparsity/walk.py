@@ -182,9 +182,8 @@ class _Walk(Masks):
 
         starts = [self.conveyed(carry.start, carry.argument) for carry in carries] + flags
         tensors = [self.conveyed(*row) for row in rows]
-        kind = (
-            For if isinstance(op, Map) and starts else type(op)
-        )  # the iterations look at their masks as they add to them
+        # A map with carries runs in order, since its iterations read the masks that they add to.
+        kind = For if isinstance(op, Map) and starts else type(op)
         parameters = {"reverse": op.reverse} if isinstance(op, For) else {}
         results = loop(kind, trip_count(op, self), starts, tensors, iteration, resizes=True, **parameters)
         self.alive = results[len(carries)] if flags else _flag(True)

@@ -41,7 +41,7 @@ def split_complex(source: FuncOp) -> FuncOp:
     body = source.body
 
     def build(arguments: Sequence[Value]) -> list[Value]:
-        rewriter = _Split()
+        rewriter = _SplitComplex()
         rewriter.assign_packed(body.arguments, arguments)
         rewriter.walk(body)
         return list(map(rewriter.pack, body.yielded))
@@ -69,7 +69,7 @@ def _part_types(values: Iterable[Value]) -> list[Type]:
     return [ty for v in values for ty in ([v.ty.of(real_dtype(v.dtype))] * 2 if _is_complex(v) else [v.ty])]
 
 
-class _Split(Rewriter):
+class _SplitComplex(Rewriter):
     def __init__(self) -> None:
         super().__init__()
         self.pairs: dict[Value, Complex] = {}
@@ -188,7 +188,9 @@ class _Split(Rewriter):
 def _callee(source: FuncOp) -> FuncOp:
     if not _has_complex(source):
         return source
-    return rebuilt(source, partial(_Split().inline, source.body), _part_types(source.body.arguments), keep_shapes=True)
+    return rebuilt(
+        source, partial(_SplitComplex().inline, source.body), _part_types(source.body.arguments), keep_shapes=True
+    )
 
 
 def _call_packed(run: Callable[..., Any], takes: Sequence[DType], gives: Sequence[DType], *operands: Any) -> Any:

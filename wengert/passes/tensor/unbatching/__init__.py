@@ -4,8 +4,8 @@ A `wg.vectorized` becomes two copies of its region. The *whole* copy stays in it
 shared values are used, so dead code elimination leaves little of it, and it fails and prints just as the function
 does. The copy for one sample replaces each `wg.sample`.
 
-`copies` is the pass. `analysis` is the proof, which `axes`, `rules`, `idioms` and `terms` serve, and `whole` and
-`sample` make the two copies.
+`copies` is the pass. `analysis` is the proof, with its states in `axes`, its rules for single ops in `rules`, and
+special cases in `idioms` and `terms`. `whole` and `sample` make the two copies.
 """
 
 from wengert.passes.tensor.unbatching.copies import Unbatching, unbatch

@@ -1,4 +1,4 @@
-"""Where a batch lies in a tensor, and where each op takes it.
+"""The states of the analysis: where a batch lies in a tensor, and what follows from that about lengths and indices.
 
 Nothing here asks whether two lengths happen to be equal: an axis is the batch only if the batch flowed into it.
 """
@@ -19,7 +19,7 @@ from wengert.dialects.shapes import AssumeShape, Broadcast, Dim, Iota, Reshape, 
 from wengert.passes.tensor.axis_rules import AxisLabels, Length, axis_labels, canonical, evidently_same
 
 
-class Batch(NamedTuple):
+class BatchAxis(NamedTuple):
     """The samples lie along `axis`, which a reshape may have merged from three: `outer`, the batch, and `inner`."""
 
     axis: int
@@ -33,7 +33,7 @@ class Batch(NamedTuple):
         """How much of the axis one sample has."""
         return self.outer * self.inner
 
-    def at(self, axis: int) -> "Batch":
+    def at(self, axis: int) -> "BatchAxis":
         return self._replace(axis=axis)
 
 
@@ -59,16 +59,16 @@ class Kind(Enum):
     """A backward rule's sum of cotangents over the batch, of which each sample gives its own term. See `terms.py`."""
 
 
-State: TypeAlias = Batch | Count | Mixed | Kind
+State: TypeAlias = BatchAxis | Count | Mixed | Kind
 
 
-class Axes:
+class States:
     """The state of each value of a region, and what follows from those about its lengths and its ops."""
 
     def __init__(self, count: Value) -> None:
         self.count = count
         self.states: dict[Value, State] = {}
-        self.parts: dict[Op, dict[int, Batch]] = {}
+        self.parts: dict[Op, dict[int, BatchAxis]] = {}
         """For each op that gives a sample's part of its result: the operands that it takes a part of, by position."""
 
     def __getitem__(self, value: Value) -> State:
@@ -78,7 +78,7 @@ class Axes:
         """How many times the batch's length this is, whatever that may be."""
         if isinstance(length, Extent):
             state, extent = self[length.tensor], length.tensor.extents[length.axis]
-            if isinstance(state, Batch) and state.axis == length.axis:
+            if isinstance(state, BatchAxis) and state.axis == length.axis:
                 return None if state.selection else state.share
             return None if extent == length else self.multiple(extent)
         length = known(length)
@@ -117,11 +117,15 @@ class Axes:
         return evidently_same(a, b) or (self.multiple(a) is not None and self.multiple(a) == self.multiple(b))
 
     def labels(self, op: Op) -> AxisLabels:
-        if isinstance(op, Gather) and is_stretch(op) and self.same(Extent(op.source, 0), Extent(op.indices[0], 0)):
+        if (
+            isinstance(op, Gather)
+            and is_dynamic_broadcast(op)
+            and self.same(Extent(op.source, 0), Extent(op.indices[0], 0))
+        ):
             return AxisLabels([range(op.source.ndim)], range(op.result.ndim))
         return axis_labels(op, self.same)
 
-    def passed_through(self, op: Op, position: int, batch: Batch) -> Batch | None:
+    def passed_through(self, op: Op, position: int, batch: BatchAxis) -> BatchAxis | None:
         """Where the result has the batch that the operand at `position` has, if `op` keeps the samples apart."""
         if isinstance(op, Reshape):
             return reshaped(batch, op.source.extents, op.sizes)
@@ -129,7 +133,7 @@ class Axes:
         axis = labels.result_axis(labels.of(position, batch.axis))
         return None if axis is None else batch.at(axis)
 
-    def sources(self, op: Op, batch: Batch) -> dict[int, Batch] | None:
+    def sources(self, op: Op, batch: BatchAxis) -> dict[int, BatchAxis] | None:
         """The operands that one sample's part of the result needs only a part of, by position, if that can be told."""
         if isinstance(op, Reshape):
             found = reshaped(batch, op.sizes, op.source.extents)
@@ -139,15 +143,15 @@ class Axes:
         parts = {position: batch.at(axis) for position, axis in axes.items()}
         return parts if parts or isinstance(op, Broadcast | Iota) else None
 
-    def numbering(self, value: Value) -> tuple[Batch, tuple[int, int]] | None:
+    def numbering(self, value: Value) -> tuple[BatchAxis, tuple[int, int]] | None:
         """If each element of these indices points into its own sample: their batch, and the `outer` and `inner` of
         the axis that they point into.
         """
         op, state = value.producer, self[value]
         if isinstance(op, Iota):
-            return (Batch(0), (1, 1)) if self.multiple(op.sizes[0]) == 1 else None
+            return (BatchAxis(0), (1, 1)) if self.multiple(op.sizes[0]) == 1 else None
         if isinstance(op, Nonzero):
-            return (state, self.parts[op][0][1:3]) if isinstance(state, Batch) and op in self.parts else None
+            return (state, self.parts[op][0][1:3]) if isinstance(state, BatchAxis) and op in self.parts else None
         if isinstance(op, Elementwise):
             return self._renumbered(op)
         if not isinstance(op, AssumeShape | Broadcast | Transpose | Reshape | Gather):
@@ -157,7 +161,7 @@ class Axes:
         moved = self.passed_through(op, 0, found[0])
         return None if moved is None else (moved, found[1])
 
-    def _renumbered(self, op: Elementwise) -> tuple[Batch, tuple[int, int]] | None:
+    def _renumbered(self, op: Elementwise) -> tuple[BatchAxis, tuple[int, int]] | None:
         """The arithmetic that indexing does to positions: it wraps negative ones, and unravels flat ones."""
         name, first, last = op.primitive.name, op.inputs[0], op.inputs[-1]
         if name == "where":
@@ -176,7 +180,7 @@ def _scalar(value: Value) -> int | None:
     return None if value.shape or value.constant is None else int(value.constant)
 
 
-def is_stretch(op: Gather) -> bool:
+def is_dynamic_broadcast(op: Gather) -> bool:
     """Whether it is how a run-time length broadcasts: the positions in order, times a flag that the length is not 1."""
     factors = multiply.operands_of(op.indices[0])
     if len(op.indices) > 1 or not factors or not isinstance(factors[0].producer, Iota):
@@ -188,7 +192,7 @@ def is_stretch(op: Gather) -> bool:
     return evidently_same(compared[0], Extent(op.source, 0))
 
 
-def reshaped(batch: Batch, old: Sequence[Length], new: Sequence[Length]) -> Batch | None:
+def reshaped(batch: BatchAxis, old: Sequence[Length], new: Sequence[Length]) -> BatchAxis | None:
     """Where a reshape takes the batch: to an axis whose neighbours hold a whole part of what lay on either side."""
     found = []
     for axis in range(len(new)):
@@ -197,7 +201,7 @@ def reshaped(batch: Batch, old: Sequence[Length], new: Sequence[Length]) -> Batc
         outer = _quotient([*old[: batch.axis], batch.outer], new[:axis])
         inner = _quotient([*old[batch.axis + 1 :], batch.inner], new[axis + 1 :])
         if outer and inner and (batch.selection is None or outer * inner == 1):
-            found.append(Batch(axis, outer, inner, batch.selection))
+            found.append(BatchAxis(axis, outer, inner, batch.selection))
     return min(found, key=lambda each: (isinstance(new[each.axis], int), each.share), default=None)
 
 

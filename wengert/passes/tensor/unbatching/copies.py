@@ -13,10 +13,10 @@ from wengert.dialects.rewriter import Rewriter
 from wengert.errors import CompileError, locate
 from wengert.passes.base import FunctionPass
 from wengert.passes.dce import eliminate_dead_code
-from wengert.passes.tensor.unbatching.analysis import Analysis
+from wengert.passes.tensor.unbatching.analysis import MixingAnalysis
 from wengert.passes.tensor.unbatching.idioms import with_stacks
 from wengert.passes.tensor.unbatching.sample import one_sample
-from wengert.passes.tensor.unbatching.whole import Whole
+from wengert.passes.tensor.unbatching.whole import WholeCopy
 
 
 def unbatch(source: FuncOp) -> FuncOp:
@@ -46,7 +46,7 @@ class Unbatching(FunctionPass):
         eliminate_dead_code(body)
         function, count = op.outputs[0], len(body.yielded) - len(op.lengths)
         try:
-            whole = Whole(Analysis(op, body, body.yielded[:count]))
+            whole = WholeCopy(MixingAnalysis(op, body, body.yielded[:count]))
         except CompileError as error:  # a view that is returned is read after the function ends, on no line
             raise locate(error, sites_of(op.location) or sites_of(self.source.location)) from None
         lengths = whole.inline(body, inputs)[count:]

@@ -22,7 +22,7 @@ from wengert.dialects.shapes import (
     sizes,
     without_assumptions,
 )
-from wengert.passes.tensor.unbatching.axes import Axes, Batch
+from wengert.passes.tensor.unbatching.axes import BatchAxis, States
 
 
 def _viewed(value: Value) -> Value:
@@ -80,15 +80,15 @@ def shortcut(op: If) -> tuple[Value, Body, Body] | None:
     return test.source, taken, skipped
 
 
-def writes_only_under(mask: Value, taken: Body, skipped: Body, states: Axes) -> bool:
+def writes_only_under(mask: Value, taken: Body, skipped: Body, states: States) -> bool:
     """Whether a sample of which `mask` selects nothing gets the same from both arms."""
     original = _viewed(mask)
 
     def is_mask(flags: Value) -> bool:
-        return _viewed(flags) is original and isinstance(states[original], Batch)
+        return _viewed(flags) is original and isinstance(states[original], BatchAxis)
 
     def is_selected(indices: Value) -> bool:
-        search = own.selection.producer if isinstance(own := states[indices], Batch) and own.selection else None
+        search = own.selection.producer if isinstance(own := states[indices], BatchAxis) and own.selection else None
         return isinstance(search, Nonzero) and is_mask(search.flags)
 
     def before(value: Value) -> Value:
@@ -96,7 +96,7 @@ def writes_only_under(mask: Value, taken: Body, skipped: Body, states: Axes) -> 
         if op is not None and op.parent is taken:
             if isinstance(op, Scatter) and any(map(is_selected, op.indices)):
                 return before(op.target)
-            if isinstance(op, where.op) and is_mask(op.inputs[0]) and isinstance(states[op.inputs[0]], Batch):
+            if isinstance(op, where.op) and is_mask(op.inputs[0]) and isinstance(states[op.inputs[0]], BatchAxis):
                 return before(op.inputs[2])
         return value
 

@@ -31,23 +31,24 @@ from wengert.dialects.shapes import (
     sizes,
 )
 from wengert.dialects.types import INDEX, Type, tensor
+from wengert.passes.base import placeholder
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.axis_rules import axis_labels, without_axis
-from wengert.passes.tensor.unbatching.analysis import Analysis, live_arm
-from wengert.passes.tensor.unbatching.axes import Batch, Kind, Mixed, State, is_stretch
+from wengert.passes.tensor.unbatching.analysis import MixingAnalysis, live_arm
+from wengert.passes.tensor.unbatching.axes import BatchAxis, Kind, Mixed, State, is_dynamic_broadcast
 from wengert.passes.tensor.unbatching.idioms import shortcut
 from wengert.passes.tensor.unbatching.rules import are_plain
 from wengert.passes.tensor.unbatching.terms import nonlinear_steps, refused
-from wengert.passes.tensor.unbatching.whole import Whole
+from wengert.passes.tensor.unbatching.whole import WholeCopy
 
 
-def one_sample(body: Body, whole: Whole) -> Body:
+def one_sample(body: Body, whole: WholeCopy) -> Body:
     """The region as a function of a sample's index and rows. It captures the shared values of `whole`."""
     analysis, batches = whole.analysis, body.arguments[1:]
-    axes = [state.axis for value in batches if isinstance(state := analysis[value], Batch)]
+    axes = [state.axis for value in batches if isinstance(state := analysis[value], BatchAxis)]
 
     def build(arguments: Sequence[Value]) -> list[Value]:
-        sample = _Sample(analysis, body, whole, arguments[0])
+        sample = _SampleCopy(analysis, body, whole, arguments[0])
         for batch, axis, given in zip(batches, axes, arguments[1:], strict=True):
             lengths = sizes(whole[batch])
             sample.values[batch] = _expanded(assume_shape(given, lengths[:axis] + lengths[axis + 1 :]), axis)
@@ -70,20 +71,18 @@ def _squeezed(value: Value, axis: int) -> Value:
 
 
 def _type(value: Value, state: State) -> Type:
-    if not isinstance(state, Batch) or state.selection:
+    if not isinstance(state, BatchAxis) or state.selection:
         return value.ty
     return tensor(value.dtype, (*value.shape[: state.axis], state.share, *value.shape[state.axis + 1 :]))
 
 
-def _placeholder(value: Value) -> Value:
-    """For a mixed value. Nothing that is kept will use it."""
-    return full([index(0) if n is None else n for n in value.shape], 0, value.dtype)
+class _SampleCopy(Rewriter):
+    """A batched value stands for one sample's part of it, and a mixed one for a placeholder.
 
+    Effects are left to the whole copy.
+    """
 
-class _Sample(Rewriter):
-    """A batched value stands for one sample's part of it. Effects are left to the whole copy."""
-
-    def __init__(self, analysis: Analysis, body: Body, whole: Whole, sample: Value) -> None:
+    def __init__(self, analysis: MixingAnalysis, body: Body, whole: WholeCopy, sample: Value) -> None:
         super().__init__(dict(whole.values))
         self.analysis = analysis
         self.body = body
@@ -104,7 +103,7 @@ class _Sample(Rewriter):
         if op.regions:
             return self.structured(op, states)
         if any(isinstance(state, Mixed) for state in states):
-            return list(map(_placeholder, op.outputs))
+            return list(map(placeholder, op.outputs))
         if op.effect is Effect.ORDERED and not op.outputs:
             is_own = self._is_inside_sample_loop and isinstance(op, Check)
             return self.copy(op) if is_own and are_plain(self.analysis[value] for value in op.inputs) else []
@@ -117,12 +116,12 @@ class _Sample(Rewriter):
     def part(self, old: Value, state: State) -> Value:
         """`old`, as a value in this state."""
         if isinstance(state, Mixed):
-            return _placeholder(old)
-        if not isinstance(state, Batch) or self.analysis[old] is not Kind.SHARED:
+            return placeholder(old)
+        if not isinstance(state, BatchAxis) or self.analysis[old] is not Kind.SHARED:
             return self[old]
         return once((self, old, self[old], state), lambda: self._shared_part(old, state))
 
-    def _shared_part(self, old: Value, batch: Batch) -> Value:
+    def _shared_part(self, old: Value, batch: BatchAxis) -> Value:
         """Only the part is computed where that is possible, since inside a loop each sample would compute the whole."""
         op = old.producer
         is_inner = op is not None and self.body.is_ancestor(op)
@@ -135,37 +134,41 @@ class _Sample(Rewriter):
         taken = read(split, along(split, axis + 1, Span(self.sample)))
         return reshape(taken, [*lengths[:axis], batch.share, *lengths[axis + 1 :]])
 
-    def position(self, within: Value, batch: Batch) -> Value:
+    def position(self, within: Value, batch: BatchAxis) -> Value:
         """Where the positions within this sample's share of an axis are in all of it."""
         if batch.share == 1:
             return broadcast(self.sample, sizes(within))
         return (within // batch.inner * self.count + self.sample) * batch.inner + within % batch.inner
 
-    def narrowed(self, op: Op, state: State, parts: dict[int, Batch]) -> Value:
+    def narrowed(self, op: Op, state: State, parts: dict[int, BatchAxis]) -> Value:
         """`op`, on parts of these operands."""
         inputs = [self.part(value, parts.get(k, Kind.SHARED)) for k, value in enumerate(op.inputs)]
-        if isinstance(op, Iota) and isinstance(state, Batch):
+        if isinstance(op, Iota) and isinstance(state, BatchAxis):
             return self.position(iota(state.share), state)
-        if isinstance(op, Gather) and is_stretch(op) and set(parts) == {0} and not parts[0].axis:
+        if isinstance(op, Gather) and is_dynamic_broadcast(op) and set(parts) == {0} and not parts[0].axis:
             return inputs[0]
         if isinstance(op, Gather | Scatter):
             inputs[-len(op.indices) :] = self._indices(op, inputs, parts.get(0))
         if isinstance(op, Slice | Update):  # either the whole batch axis, or this sample's place on it
             inputs[1 + isinstance(op, Update) + parts[0].axis] = index(0)
-        if isinstance(op, Elementwise | Dot | Reduce) and isinstance(state, Batch) and state == Batch(state.axis):
+        if (
+            isinstance(op, Elementwise | Dot | Reduce)
+            and isinstance(state, BatchAxis)
+            and state == BatchAxis(state.axis)
+        ):
             # Arithmetic is done without the batch axis, in the form that later passes know from `vmap`.
             rows = [_squeezed(value, parts[k].axis) if k in parts else value for k, value in enumerate(inputs)]
             return _expanded(without_axis(op, rows, axis_labels(op).result[state.axis]), state.axis)
         if not isinstance(op, Sized):
             return emit_one(type(op), inputs, _type(op.result, state), **op.parameters)
         lengths = list(map(self.size, op.sizes))
-        if isinstance(state, Batch) and not state.selection:
+        if isinstance(state, BatchAxis) and not state.selection:
             lengths[state.axis] = state.share
         if isinstance(op, AssumeShape):
             return assume_shape(inputs[0], lengths)
         return emit_sized(type(op), inputs[: len(op.arguments)], lengths, op.result.dtype, **op.parameters)
 
-    def _indices(self, op: Gather | Scatter, inputs: Sequence[Value], batch: Batch | None) -> list[Value]:
+    def _indices(self, op: Gather | Scatter, inputs: Sequence[Value], batch: BatchAxis | None) -> list[Value]:
         indices = []
         for axis, (old, new) in enumerate(zip(op.indices, inputs[-len(op.indices) :], strict=True)):
             if batch and batch.axis == axis:
@@ -187,7 +190,7 @@ class _Sample(Rewriter):
             return [self.position(found[0], flags)]
         if op in analysis.undecided:
             arm = live_arm(op) if isinstance(op, If) else None
-            return list(map(_placeholder, op.outputs)) if arm is None else self.run(arm, (), states)
+            return list(map(placeholder, op.outputs)) if arm is None else self.run(arm, (), states)
         if isinstance(op, If):
             condition, (then, otherwise) = self[op.condition], op.bodies
             if op in analysis.shortcuts and (test := shortcut(op)) is not None:
@@ -232,14 +235,14 @@ class _Sample(Rewriter):
         tensors = [self.rows(rows.tensor, count) for rows in op.rows]
         results = iter(loop(type(op), count, starts, tensors, iteration, resizes=True, **op.parameters))
         pairs = enumerate(zip(op.outputs, states, strict=True))
-        return [_placeholder(v) if k >= op.carried and isinstance(s, Mixed) else next(results) for k, (v, s) in pairs]
+        return [placeholder(v) if k >= op.carried and isinstance(s, Mixed) else next(results) for k, (v, s) in pairs]
 
     def rows(self, old: Value, count: Size) -> Value:
         if not isinstance(self.analysis[old], Mixed):
             return self[old]
         return full([count, *sizes(self[old])[1:]], 0, old.dtype)
 
-    def sample_loop(self, op: Loop, batch: Batch) -> Sequence[Value]:
+    def sample_loop(self, op: Loop, batch: BatchAxis) -> Sequence[Value]:
         """Only this sample's iterations."""
         own = [rows for rows in op.rows if self.analysis[rows.argument] is Kind.LOCAL]
         tensors = [self.part(rows.tensor, batch) for rows in own]
@@ -248,16 +251,16 @@ class _Sample(Rewriter):
 
         def iteration(within: Value, _: object, taken: Sequence[Value]) -> list[Value]:
             given.update(zip((rows.argument for rows in own), taken, strict=True))
-            others = [given.get(value) or _placeholder(value) for value in op.body.arguments[1:]]
+            others = [given.get(value) or placeholder(value) for value in op.body.arguments[1:]]
             self.inline(op.body, [self.position(within, batch), *others])
             return [self[stack.yielded] for stack in kept]
 
         self._is_inside_sample_loop = True
-        if batch == Batch(0):
+        if batch == BatchAxis(0):
             stacks = [_expanded(value, 0) for value in iteration(index(0), (), [row(each, 0) for each in tensors])]
         else:
             stacks = loop(Map, sizes(tensors[0])[0], (), tensors, iteration)
         self._is_inside_sample_loop = False
         results = dict(zip((stack.result for stack in kept), stacks, strict=True))
-        results |= {c.result: self[c.yielded] for c in op.carries if isinstance(self.analysis[c.result], Batch)}
-        return [results.get(value) or _placeholder(value) for value in op.outputs]
+        results |= {c.result: self[c.yielded] for c in op.carries if isinstance(self.analysis[c.result], BatchAxis)}
+        return [results.get(value) or placeholder(value) for value in op.outputs]

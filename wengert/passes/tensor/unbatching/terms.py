@@ -18,31 +18,31 @@ from wengert.dialects.parameters import Host
 from wengert.dialects.shapes import Barrier, Dim, Empty, Pack, Sized, Transpose, is_zero, without_assumptions
 from wengert.dialects.types import scalar
 from wengert.errors import CompileError
-from wengert.passes.tensor.unbatching.axes import Axes, Kind
+from wengert.passes.tensor.unbatching.axes import Kind, States
 
 _ADDITIVE = {"add", "accumulate", "subtract", "negative", "where", "convert"}
 
 
-def nonlinear_steps(op: Adjoint, states: Axes) -> dict[int, Op]:
-    """By the position of each shared operand whose cotangent is no such sum, the first op that spoils it."""
+def nonlinear_steps(op: Adjoint, states: States) -> dict[int, Op]:
+    """By the position of each shared operand whose cotangent is no such sum, the first op that is to blame."""
     body = op.body
     sums = {v for v in content_dependents(body, body.arguments) if states[v] in (Kind.SHARED, Kind.TERM)}
     shared = {k: value for k, value in enumerate(body.yielded) if states[op.inputs[k]] is Kind.SHARED}
     found: dict[int, Op] = {}
     for inner in body.nested():
-        if spoilt := _spoilt(inner, sums):
-            reached = content_dependents(body, spoilt)
+        if nonlinear := _nonlinear_results(inner, sums):
+            reached = content_dependents(body, nonlinear)
             found = {k: inner for k, value in shared.items() if value in reached} | found
     return {k: value.producer or op for k, value in shared.items() if _is_offset(value, sums)} | found
 
 
 def _is_offset(value: Value, sums: set[Value]) -> bool:
-    """Whether it is a float that every sample would bring in again."""
+    """Whether it is a nonzero float that is no sum over the batch, and so would be added once for each sample."""
     is_nothing = is_zero(without_assumptions(value)) or isinstance(without_assumptions(value).producer, Empty)
     return value.dtype.kind == "f" and value not in sums and not is_nothing
 
 
-def _spoilt(op: Op, sums: set[Value]) -> list[Value]:
+def _nonlinear_results(op: Op, sums: set[Value]) -> list[Value]:
     """The values that `op` makes of `sums`, other than linearly."""
     if isinstance(op, If | Loop):
         return [target for source, target in op.flows() if target in sums and _is_offset(source, sums)]

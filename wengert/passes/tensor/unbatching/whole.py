@@ -10,55 +10,57 @@ from wengert.dialects.parameters import Host
 from wengert.dialects.primitives import equal
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import sizes, zeros_like
-from wengert.passes.tensor.unbatching.analysis import Analysis
+from wengert.passes.tensor.unbatching.analysis import MixingAnalysis
 
 _MISFIT = "with vectorized=True, an axis that holds the batch should have length {}, but has length {}"
 _LENGTH_ERROR = Host(f"ValueError: {_MISFIT}", lambda *lengths: ValueError(_MISFIT.format(*lengths)))
 
 
-class Whole(Rewriter):
+class WholeCopy(Rewriter):
     """The function as it was, with checks that what is taken for the batch has its length."""
 
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: MixingAnalysis) -> None:
         super().__init__()
         self.analysis = analysis
-        loops = () if analysis.is_watched else analysis.sample_loops
+        loops = () if analysis.needs_all_checks else analysis.sample_loops
         self._left = {op for each in loops for op in each.body.nested() if isinstance(op, Check)}
         """The checks that are left to the samples, so that their work is not done twice."""
 
     def inline(self, body: Body, arguments: Sequence[Value]) -> list[Value]:
         results = super().inline(body, arguments)
-        self._keep_promises(body.terminator)
+        self._check_lengths(body.terminator)
         return results
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        self._keep_promises(op)
+        self._check_lengths(op)
         if share := self.analysis.measured(op):  # so that the tensor is not computed just to be measured
             return [self[self.analysis.count] * share]
         if op in self._left:
             return []
         results = self.copy(op)
         if isinstance(op, Custom):
-            self._rehearse(op, results)
+            self._dry_run(op, results)
         return results
 
-    def _rehearse(self, op: Custom, results: Sequence[Value]) -> None:
+    def _dry_run(self, op: Custom, results: Sequence[Value]) -> None:
         rule, primals = op.bodies[1], self.each(op.inputs)
         is_own = any(each.is_ancestor(op) for each in self.analysis.sample_loops)
-        has_checks = any(inner.effect is Effect.ORDERED or inner in self.analysis.promises for inner in rule.nested())
+        has_checks = any(
+            inner.effect is Effect.ORDERED or inner in self.analysis.length_checks for inner in rule.nested()
+        )
         if has_checks and not is_own:
-            _Rehearsal(self, results).inline(rule, [*primals, *map(zeros_like, primals)])
+            _DryRun(self, results).inline(rule, [*primals, *map(zeros_like, primals)])
 
-    def _keep_promises(self, op: Op) -> None:
-        for (value, axis), share in self.analysis.promises.get(op, {}).items():
+    def _check_lengths(self, op: Op) -> None:
+        for (value, axis), share in self.analysis.length_checks.get(op, {}).items():
             wanted, length = self[self.analysis.count] * share, index(sizes(self[value])[axis])
             check(equal(length, wanted), _LENGTH_ERROR, [wanted, length])
 
 
-class _Rehearsal(Whole):
-    """A custom rule on zero tangents, for its checks. Only the samples really run it, and they have none."""
+class _DryRun(WholeCopy):
+    """A custom rule on zero tangents, for its checks. Only the samples really run it, and they make no checks."""
 
-    def __init__(self, whole: Whole, results: Sequence[Value]) -> None:
+    def __init__(self, whole: WholeCopy, results: Sequence[Value]) -> None:
         super().__init__(whole.analysis)
         self.values = dict(whole.values)
         self.results = results
@@ -70,6 +72,6 @@ class _Rehearsal(Whole):
             return zeros
         if isinstance(op, Custom):  # its own rule is for a derivative of higher order
             results = self.inline(op.body, self.each(op.inputs))
-            self._rehearse(op, results)
+            self._dry_run(op, results)
             return results
         return [] if isinstance(op, HostCall) and not op.pure else super().rewrite(op)
