@@ -34,6 +34,7 @@ format: $(VENV)/has-test
 docs: $(VENV)/has-wengert
 	$(BIN)/python tools/list_functions.py > docs/functions.md
 	$(BIN)/python tools/list_api.py > docs/api.md
+	$(BIN)/python tools/show_stages.py
 
 # `make benchmark NAMES="grad_1k ode_loop"` runs only those.
 benchmark: $(VENV)/has-benchmark

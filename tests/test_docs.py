@@ -7,13 +7,16 @@ from pathlib import Path
 import list_api
 import numpy as np
 import pytest
+import show_stages
 from processes import run
 
 import wengert as wg
+from wengert.compiler import pass_table
 
 pytestmark = pytest.mark.usefixtures("hurried")
 
 ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def script_of(page, tmp_path):
@@ -85,6 +88,43 @@ def test_every_page_with_code_is_run():
     tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
     pages = [page for page in (ROOT / "docs").glob("*.md") if "```python" in page.read_text()]
     assert [page.name for page in pages if page.name not in tests and f'"{page.stem}"' not in tests] == []
+
+
+def test_the_architecture_shows_the_real_ir():
+    assert (ROOT / "docs" / "architecture.md").read_text() == show_stages.page(), "it is out of date: run `make docs`"
+
+
+def test_the_architecture_names_every_pass_of_the_pipelines():
+    text = (ROOT / "docs" / "architecture.md").read_text()
+    passes = [*pass_table.DIFFERENTIATED, *pass_table.OPTIMIZED, *pass_table.LOOPS, *pass_table.KERNELS]
+    assert [name for name in passes if f"`{name}`" not in text] == []
+
+
+def prose_of(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def paths_in(page):
+    """Each with the folders that it may be relative to. A table headed "in `folder/`" lists what is in that folder."""
+    for paragraph in prose_of(page).split("\n\n"):
+        folders = [ROOT, ROOT / "wengert"]
+        folders += [ROOT / "wengert" / folder for folder in re.findall(r"^\| in `(\S+)`", paragraph)]
+        for path in re.findall(r"`(\w[\w/]*(?:/|\.py|\.toml|\.mlir))`", paragraph):
+            yield path, folders
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_path_and_link_leads_somewhere(page):
+    assert [path for path, folders in paths_in(page) if not any((each / path).exists() for each in folders)] == []
+    for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", prose_of(page)):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors_of(target)
 
 
 def test_the_reference_is_current_and_whole():
