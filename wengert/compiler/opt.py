@@ -19,6 +19,7 @@ from xdsl.utils.mlir_lexer import MLIRLexer
 from xdsl.utils.target import Target
 from xdsl.xdsl_opt_main import xDSLOptMain
 
+from wengert.compiler.backends import upstream
 from wengert.compiler.backends.cuda.driver import Driver
 from wengert.compiler.pass_table import PASSES
 from wengert.dialects.functions import FuncOp, reachable
@@ -78,6 +79,16 @@ class _Cuda(Target):
             print(*driver.module.parts, driver, sep="\n", file=output)
 
 
+@dataclass(frozen=True)
+class _Upstream(Target):
+    """The loop stage in MLIR's own dialects."""
+
+    name = "upstream"
+
+    def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
+        print(upstream.generate(_roots(functions_of(module))), file=output)
+
+
 class _Main(xDSLOptMain):
     def register_all_dialects(self) -> None:
         for dialect in DIALECTS:
@@ -92,6 +103,7 @@ class _Main(xDSLOptMain):
     def register_all_targets(self) -> None:
         super().register_all_targets()  # type: ignore[no-untyped-call]
         self.available_targets[_Cuda.name] = lambda: _Cuda
+        self.available_targets[_Upstream.name] = lambda: _Upstream
 
     def register_all_arguments(self, arg_parser: ArgumentParser) -> None:
         super().register_all_arguments(arg_parser)
