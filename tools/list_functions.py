@@ -1,4 +1,4 @@
-"""Prints `docs/functions.md`, from the registries that the compiler itself looks functions up in.
+"""Prints `docs/functions.md`, from the registry that the compiler itself looks functions up in.
 
 make docs
 """
@@ -13,10 +13,8 @@ from typing import Any
 import numpy as np
 
 from wengert.compiler.frontend.arrays import methods, reductions, ufuncs
-from wengert.compiler.frontend.core.registry import INTRINSICS
 from wengert.compiler.frontend.core.session import call
-from wengert.compiler.frontend.intrinsics.builtins import TRANSPARENT
-from wengert.library import COMPOSITES
+from wengert.library.registry import REGISTRY, Method
 from wengert.library.support.stand_ins import StandIn
 
 HEADER = """\
@@ -31,9 +29,18 @@ argument, such as an `order` of `"K"`. NumPy's scalar types, such as `np.float32
 
 def registered() -> dict[Any, Callable[..., Any]]:
     """What stands in for each function. SciPy's are registered only once their modules have been imported."""
-    for name in COMPOSITES.awaited():
+    for name in REGISTRY.awaited():
         importlib.import_module(name.rpartition(".")[0])
-    return COMPOSITES.table() | INTRINSICS
+    return {
+        function: entry.implementation
+        for function, entry in REGISTRY.table().items()
+        if entry.implementation is not None and not isinstance(function, Method) and not _is_told_elsewhere(function)
+    }
+
+
+def _is_told_elsewhere(function: Any) -> bool:
+    is_scalar_type = isinstance(function, type) and issubclass(function, np.generic)
+    return is_scalar_type or public_module(function).startswith("numpy.random")
 
 
 def public_module(function: Any) -> str:
@@ -124,7 +131,7 @@ def python_modules(modules: Iterable[str], functions: set[Any]) -> Iterator[str]
 
 def page() -> str:
     known = registered()
-    functions = known.keys() | TRANSPARENT
+    functions = set(known)
     modules = sorted({public_module(f) for f in functions if "." not in getattr(f, "__qualname__", "")})
     of_arrays = [module for module in modules if module.startswith(("numpy", "scipy"))]
     lines = [HEADER, *(line for module in of_arrays for line in array_module(module, known))]

@@ -13,7 +13,7 @@ from tables import entries
 from test_ufuncs import UFUNCS
 
 from wengert.compiler.frontend.arrays import methods
-from wengert.library import COMPOSITES
+from wengert.library.registry import REGISTRY
 
 
 @pytest.mark.parametrize(("group", "rows", "samples"), entries("SMOOTH", "OTHERS"))
@@ -83,13 +83,13 @@ def test_every_function_has_a_row():
         if isinstance(node, ast.Call):
             with contextlib.suppress(NameError):  # a method of a sample
                 called.add(eval(ast.unparse(node.func), vars(builtins) | MODULES))
-    wanted = {f for f in registered() if f in COMPOSITES.table() or _is_numpys(f)}
+    wanted = {f for f in registered() if REGISTRY.composite(f) or _is_numpys(f)}
     assert sorted(f.__name__ for f in wanted - called - set(UFUNCS)) == []
 
 
 def test_every_name_in_the_registry_exists():
     registered()
-    assert COMPOSITES.awaited() == []
+    assert REGISTRY.awaited() == []
 
 
 def test_the_list_of_functions_is_current():

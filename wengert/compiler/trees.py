@@ -10,6 +10,8 @@ from functools import cached_property
 from types import MemberDescriptorType, SimpleNamespace
 from typing import Any, NamedTuple
 
+from wengert.origins import Origin, origin_of
+
 
 class Node(NamedTuple):
     """One level of a nest, without its children."""
@@ -80,7 +82,7 @@ def inherits(thing: Any, method: str) -> bool:
 
 def _is_ours(cls: type) -> bool:
     """Whether it is one of the compiler's own records. The library's are a program's data."""
-    return cls.__module__.startswith("wengert.") and not cls.__module__.startswith("wengert.library")
+    return origin_of(cls) is Origin.COMPILER
 
 
 class Tree(NamedTuple):

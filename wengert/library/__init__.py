@@ -5,6 +5,6 @@ backend code. An argument that it does not declare is refused by name.
 """
 
 from wengert.library import numpy, scipy, stdlib  # noqa: F401 (they register their functions)
-from wengert.library.registry import COMPOSITES
+from wengert.origins import Origin, declare
 
-__all__ = ["COMPOSITES"]
+declare(Origin.LIBRARY, __name__)

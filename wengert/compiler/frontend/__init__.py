@@ -4,6 +4,7 @@ It runs the function on values that are either known at compile time or stand fo
 it computes. The rest it emits, along with a signature that says which calls the result is valid for.
 
     calls, results               calling anything, and what a call leaves behind
+    resolution                   which entry of the registry a function has
     intrinsics/, transforms/     the functions that build IR themselves
     interpreter/                 running a function's syntax
     datamodel/                   attributes, subscripts and operators

@@ -4,6 +4,7 @@ from wengert.library.numpy import (  # noqa: F401 (they register their functions
     arraypad,
     arraysetops,
     creation,
+    effects,
     elementwise,
     fft,
     function_base,
@@ -27,4 +28,14 @@ from wengert.library.numpy import (  # noqa: F401 (they register their functions
     ufunc_methods,
     ufuncs,
     vectorize,
+)
+from wengert.library.registry import REGISTRY
+from wengert.origins import Origin, declare
+
+declare(Origin.EXTERNAL, "numpy")
+_SERIES = ("polynomial", "chebyshev", "hermite", "hermite_e", "laguerre", "legendre", "polyutils")
+REGISTRY.add_pure_modules(
+    *("numpy", "numpy.linalg", "numpy.fft", "numpy.dtypes", "numpy.char", "numpy.strings"),
+    *("numpy.lib.array_utils", "numpy.lib.scimath", "numpy.lib.stride_tricks"),
+    *(f"numpy.polynomial.{name}" for name in _SERIES),
 )

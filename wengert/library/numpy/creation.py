@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from wengert.library.registry import implements
+from wengert.library.registry import Folding, implements
 from wengert.library.support.types import Array, Shape
 
 
-@implements(np.zeros, np.empty)
+@implements(np.zeros)
+@implements(np.empty, folding=Folding.NEVER)
 def zeros(shape: Any, dtype: DTypeLike | None = None, order: Any = "C") -> Array:
     return np.full(shape, 0, float if dtype is None else dtype, order)
 
@@ -19,7 +20,8 @@ def ones(shape: Shape, dtype: DTypeLike | None = None, order: Any = "C") -> Arra
     return np.full(shape, 1, float if dtype is None else dtype, order)
 
 
-@implements(np.zeros_like, np.empty_like)
+@implements(np.zeros_like)
+@implements(np.empty_like, folding=Folding.NEVER)
 def zeros_like(a: ArrayLike, dtype: DTypeLike | None = None, order: Any = "K", *, shape: Shape | None = None) -> Array:
     return np.full_like(a, 0, dtype, order, shape=shape)
 

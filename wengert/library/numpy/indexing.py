@@ -9,12 +9,12 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
 from wengert.errors import CompileError
-from wengert.library.registry import implements
+from wengert.library.registry import Folding, implements
 from wengert.library.support.arguments import along, as_indices, as_operand, as_tuple, with_axis, write_out
 from wengert.library.support.types import Array, ArrayFunction, Shape
 
 
-@implements(np.flatnonzero)
+@implements(np.flatnonzero, folding=Folding.AT_ANY_SIZE)  # indices found by a loop would have no fixed length
 def flatnonzero(a: ArrayLike) -> Array:
     return selected(_true_positions, np.ravel(a).astype(bool))
 

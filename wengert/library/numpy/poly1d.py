@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wengert.compiler.api import stop_gradient
-from wengert.library.registry import implements
+from wengert.library.registry import Folding, implements
 from wengert.library.support.arguments import as_inexact, as_vector, is_fixed
 from wengert.library.support.differentiation import straight_through
 from wengert.library.support.formulas import numpy_may_give_reals
@@ -153,7 +153,7 @@ def poly(seq_of_zeros: ArrayLike) -> Array:
     return p
 
 
-@implements(np.poly1d)
+@implements(np.poly1d, folding=Folding.NEVER)
 class poly1d(StandIn):
     _coeffs: Any = None
 

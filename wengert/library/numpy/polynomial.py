@@ -66,7 +66,6 @@ def _basis(module: str, prefix: str, title: str, special: Any, recurrence: Any, 
 
     @implements(path + title)
     class Series(StandIn):
-        _only_at_run_time = True
         coef: Any = None
         domain: Any = None
         window: Any = None

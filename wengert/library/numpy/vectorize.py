@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wengert.errors import CompileError
-from wengert.library.registry import implements
+from wengert.library.registry import Folding, implements
 from wengert.library.support.formulas import has_narrower_dtype
 from wengert.library.support.stand_ins import StandIn
 from wengert.library.support.types import Array
@@ -18,7 +18,7 @@ def require_type_of_first(first: Any, remedy: str) -> None:
         raise CompileError("the first result has a narrower type than others may, and NumPy goes by the first", remedy)
 
 
-@implements(np.vectorize)
+@implements(np.vectorize, folding=Folding.NEVER)
 class vectorize(StandIn):
     pyfunc: Any = None
     otypes: Any = None

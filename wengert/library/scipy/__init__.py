@@ -1,5 +1,6 @@
 """SciPy's functions. A module has the name of the one that it stands for."""
 
+from wengert.library.registry import REGISTRY
 from wengert.library.scipy import (  # noqa: F401 (they register their functions)
     integrate,
     interpolate,
@@ -11,4 +12,10 @@ from wengert.library.scipy import (  # noqa: F401 (they register their functions
     spatial,
     special,
     stats,
+)
+from wengert.origins import Origin, declare
+
+declare(Origin.EXTERNAL, "scipy", "uarray")  # the second has the class of the functions of `scipy.fft`
+REGISTRY.add_pure_modules(
+    "scipy.constants", "scipy.linalg", "scipy.ndimage", "scipy.signal", "scipy.signal.windows", "scipy.special"
 )

@@ -1,3 +1,10 @@
 """The functions of Python's standard library that are loops or formulas."""
 
+from wengert.library.registry import REGISTRY
 from wengert.library.stdlib import builtins, collections, math  # noqa: F401 (they register their functions)
+from wengert.origins import Origin, declare
+
+declare(Origin.EXTERNAL, "abc", "builtins", "cmath", "copy", "dataclasses", "enum", "itertools", "math", "typing")
+declare(Origin.EXTERNAL, "collections", "_collections", "functools", "_functools", "operator", "_operator")
+declare(Origin.LIBRARY, "collections.abc")  # its mixins call the program's methods
+REGISTRY.add_pure_modules("math", "cmath")

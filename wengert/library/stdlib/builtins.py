@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from wengert.errors import CompileError
-from wengert.library.registry import implements
+from wengert.library.registry import REGISTRY, Folding, implements
 from wengert.library.support.arguments import as_real
 
 _ABSENT: Any = object()
+
+REGISTRY.add_pure(ascii, bin, bytes, chr, hex, max, min, object, oct, ord)
 
 
 @implements(list)
@@ -130,12 +132,12 @@ def _extreme(name: str, beats: Any, arguments: Any, key: Any, default: Any) -> A
     return best[0]
 
 
-@implements(max)
+@implements(max, folding=Folding.OF_NUMBERS)
 def max_(*arguments: Any, key: Any = None, default: Any = _ABSENT) -> Any:
     return _extreme("max", lambda a, b: a > b, arguments, key, default)
 
 
-@implements(min)
+@implements(min, folding=Folding.OF_NUMBERS)
 def min_(*arguments: Any, key: Any = None, default: Any = _ABSENT) -> Any:
     return _extreme("min", lambda a, b: a < b, arguments, key, default)
 

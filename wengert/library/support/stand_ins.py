@@ -1,7 +1,8 @@
 """The base of the classes that stand in for NumPy's and SciPy's.
 
 `@implements` on such a class serves the instances that the program makes, and those that it finds outside. The
-attributes that the class declares are then read from the real object, so they must mean what they do there.
+attributes that the class declares are then read from the real object, so they must mean what they do there. Where
+the real class is folded, our `__call__` serves its instances too.
 """
 
 from typing import Any
@@ -10,9 +11,6 @@ from wengert.errors import CompileError
 
 
 class StandIn:
-    _only_at_run_time = False
-    """Whether the real class is used where its arguments are known. Our `__call__` then serves its instances too."""
-
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):  # Python and NumPy probe for these
             raise AttributeError(name)

@@ -1,5 +1,6 @@
 """Making and converting arrays."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ from wengert.dialects.primitives import cast, ceil, maximum, not_equal
 from wengert.dialects.shapes import iota
 from wengert.dialects.types import F32, F64, I64
 from wengert.errors import CompileError
+from wengert.library.registry import Folding
 
 
 @intrinsic(np.array)
@@ -87,7 +89,7 @@ def astype(x: Any, /, dtype: Any, order: str = "K", *, copy: bool = True) -> Any
     return wrap(forced(value_of(x), wanted))
 
 
-def scalar_type(cls: type, x: Any = 0, *imag: Any) -> Any:
+def _scalar_type(cls: type, x: Any = 0, *imag: Any) -> Any:
     """A call such as `np.float32(x)`, or `np.complex128(real, imag)`."""
     dtype = checked_dtype(cls)
     if imag and dtype.kind != "c":
@@ -97,6 +99,11 @@ def scalar_type(cls: type, x: Any = 0, *imag: Any) -> Any:
     if isinstance(x, Array) and x.ndim and x.dtype == dtype:
         return x
     return wrap(converted(found, dtype), layout=result_layout([found]))
+
+
+for _cls in set(np.sctypeDict.values()):
+    if issubclass(_cls, np.number | np.bool_):
+        intrinsic(_cls, folding=Folding.IF_SMALL)(partial(_scalar_type, _cls))
 
 
 @intrinsic(np.full)

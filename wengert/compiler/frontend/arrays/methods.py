@@ -10,7 +10,7 @@ import numpy as np
 from wengert.compiler.frontend.arrays import creation, promotion, scalars, shapes
 from wengert.compiler.frontend.arrays.indexing import Flat, get_item, set_item
 from wengert.compiler.frontend.arrays.operands import array_of, result_layout
-from wengert.compiler.frontend.core.registry import INTRINSICS
+from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.core.values import Array, Layout, Part, is_weak, like, python_type, value_of, wrap
 from wengert.dialects.primitives import conjugate
@@ -94,7 +94,8 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "partition": partial(_in_place, np.partition),
     "compress": lambda a, condition, axis=None, out=None: call(np.compress, condition, a, axis, out),
 }
-INTRINSICS.update({getattr(np.ndarray, name): stage for name, stage in _METHODS.items()})
+for _name, _stage in _METHODS.items():
+    intrinsic(getattr(np.ndarray, _name))(_stage)
 
 _FUNCTIONS = {
     *("all", "any", "argmax", "argmin", "cumprod", "cumsum", "max", "mean", "min", "prod", "std", "sum", "var"),

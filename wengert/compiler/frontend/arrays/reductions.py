@@ -22,6 +22,7 @@ from wengert.compiler.frontend.arrays.operands import (
     promoted,
     result_layout,
 )
+from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, ensure
 from wengert.compiler.frontend.core.values import Array, checked_dtype
 from wengert.dialects import contraction, shapes
@@ -32,6 +33,7 @@ from wengert.dialects.ir import Value
 from wengert.dialects.primitives import maximum, where
 from wengert.dialects.types import BOOL, DType
 from wengert.library.numpy import ufunc_methods
+from wengert.library.registry import Method
 
 _COMBINERS = {
     "add": "accumulate",
@@ -148,3 +150,5 @@ METHODS: dict[str, Callable[..., Any]] = {
     "at": _at,
     "reduceat": partial(call, ufunc_methods.reduceat),
 }
+for _name, _stage in METHODS.items():
+    intrinsic(Method(np.ufunc, _name))(_stage)

@@ -8,7 +8,6 @@ import numpy as np
 
 from wengert.compiler.frontend.arrays import ufuncs
 from wengert.compiler.frontend.arrays.operands import converted, ensure_shapes, same
-from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import ensure, session, within_limits
 from wengert.compiler.frontend.core.values import (
     Array,
@@ -234,18 +233,15 @@ def to_int(rounding: Callable[[Value], Value]) -> Callable[[Any], Any]:
 nearest_int = to_int(p.rint)
 
 
-@intrinsic(int)
-def _int(x: Any = 0, *base: Any) -> Any:
+def convert_to_int(x: Any = 0, *base: Any) -> Any:
     return to_int(p.trunc)(x) if isinstance(x, Staged) else int(x, *base)
 
 
-@intrinsic(float)
-def _float(x: Any = 0.0) -> Any:
+def convert_to_float(x: Any = 0.0) -> Any:
     return wrap(python_float(x), weak=True) if isinstance(x, Staged) else float(x)
 
 
-@intrinsic(complex)
-def _complex(real: Any = 0, imag: Any = None) -> Any:
+def convert_to_complex(real: Any = 0, imag: Any = None) -> Any:
     """A complex argument adds its parts. A real one is a part as it is, whatever its sign or size."""
     if isinstance(real, str):
         return complex(real) if imag is None else complex(real, imag)  # type: ignore[call-overload]

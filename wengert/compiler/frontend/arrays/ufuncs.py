@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -33,7 +33,7 @@ from wengert.dialects.primitives import cast, is_nan
 from wengert.dialects.shapes import full, sizes
 from wengert.dialects.types import BOOL, F64, I64, U64, DType
 from wengert.errors import CompileError
-from wengert.library import COMPOSITES
+from wengert.library.registry import REGISTRY
 from wengert.library.support import formulas
 
 Rule = Callable[..., Value]
@@ -129,8 +129,8 @@ def rule_for(ufunc: np.ufunc, dtype: DType) -> Rule:
     name = ufunc.__name__
     if is_supported(ufunc):
         rule = _SPECIAL_RULES[dtype.kind].get(name) or _RULES.get(name) or PRIMITIVES[name]
-    elif is_composite(ufunc):
-        rule = partial(_inner_loop, COMPOSITES.table()[ufunc])
+    elif is_composite(ufunc) and (composite := REGISTRY.composite(ufunc)) is not None:
+        rule = partial(_inner_loop, composite)
     else:
         raise CompileError(f"the function {name} is not supported", "write it with supported NumPy functions")
     if dtype.kind == "c" and (is_composite(ufunc) or (isinstance(rule, Primitive) and "c" not in rule.kinds)):
@@ -144,10 +144,10 @@ def is_supported(ufunc: np.ufunc) -> bool:
     return getattr(np, name, None) is ufunc and (name in _RULES or name in PRIMITIVES)
 
 
-def is_composite(function: Any) -> bool:
+def is_composite(function: Any) -> TypeGuard[np.ufunc]:
     """Whether it is an elementwise ufunc of one result, whose inner loop is in the library."""
     is_elementwise = isinstance(function, np.ufunc) and function.nout == 1 and function.signature is None
-    return is_elementwise and function in COMPOSITES.table()
+    return is_elementwise and REGISTRY.composite(function) is not None
 
 
 def _inner_loop(composite: Callable[..., Any], *operands: Value) -> Value:
@@ -237,3 +237,8 @@ def _where(condition: Any, *choices: Any) -> Any:
 @intrinsic(np.divmod)
 def _divmod(a: Any, b: Any) -> Any:
     return apply(np.floor_divide, a, b), apply(np.remainder, a, b)
+
+
+for _ufunc in vars(np).values():
+    if isinstance(_ufunc, np.ufunc) and is_supported(_ufunc):
+        intrinsic(_ufunc)(partial(apply, _ufunc))

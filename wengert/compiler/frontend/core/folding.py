@@ -13,6 +13,7 @@ from wengert.compiler.frontend.core.deferred import Deferred
 from wengert.compiler.frontend.core.session import session
 from wengert.compiler.frontend.core.values import Array, Layout, Numeric, Staged, is_weak, lift
 from wengert.dialects.builder import FOLD_LIMIT
+from wengert.library.registry import Folding
 
 UNKNOWN: Any = object()
 
@@ -28,6 +29,11 @@ def adopt(result: Any) -> Any:
     if isinstance(result, tuple | list) and any(isinstance(leaf, np.ndarray) for leaf in result):
         result = type(result)(*map(adopt, result)) if hasattr(result, "_fields") else type(result)(map(adopt, result))
     return result if isinstance(result, tuple) else session().journal.created(result)
+
+
+def on_staged_values(function: Callable[..., object]) -> Callable[..., object]:
+    """For a function that only moves its arguments around, so that Python itself can run it."""
+    return lambda *args, **kwargs: adopt(function(*args, **kwargs))
 
 
 def known_value(thing: Any, pins: str = "") -> Any:
@@ -47,23 +53,23 @@ def known_value(thing: Any, pins: str = "") -> Any:
         array = np.array(found)
         array.flags.writeable = False
         return array
-    if (nest := trees.opened(thing)) is not None:
+    if (container := trees.opened(thing)) is not None:
         children = []
-        for child in nest[1]:
+        for child in container[1]:
             children.append(known_value(child, pins))
             if children[-1] is UNKNOWN:
                 return UNKNOWN
-        return nest[0].build(*children)
+        return container[0].build(*children)
     return thing if isinstance(thing, (*_IMMUTABLE, np.ufunc, BuiltinFunctionType, enum.Enum)) else UNKNOWN
 
 
-def try_call(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], last_resort: bool) -> Any:
+def try_call(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], folding: Folding) -> Any:
     """The result of a pure function whose arguments are all known, or `UNKNOWN`.
 
-    Unless this is the `last_resort`, it declines a result that is a view, or is too large to be worth embedding.
+    As a last resort, the code is specialised on the integers among them.
     """
-    given = known_value((tuple(args), dict(kwargs)), pins="biu" if last_resort else "")
-    if given is UNKNOWN:
+    given = known_value((tuple(args), dict(kwargs)), pins="biu" if folding is Folding.AS_LAST_RESORT else "")
+    if given is UNKNOWN or any(map(_is_the_time, trees.flatten(given)[0])):
         return UNKNOWN
     try:
         with floating_point.errstate():
@@ -79,7 +85,8 @@ def try_call(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[
     ]
     outputs = [leaf for leaf in trees.flatten(result)[0] if isinstance(leaf, np.ndarray)]
     viewed = [staged for staged, real in arrays if any(np.may_share_memory(real, output) for output in outputs)]
-    if not last_resort and (viewed or any(output.size > FOLD_LIMIT for output in outputs)):
+    is_wanted_anyway = folding in (Folding.AT_ANY_SIZE, Folding.AS_LAST_RESORT)
+    if not is_wanted_anyway and (viewed or any(output.size > FOLD_LIMIT for output in outputs)):
         return UNKNOWN
     adopted = adopt(result)
     for leaf in trees.flatten(adopted)[0]:
@@ -90,8 +97,13 @@ def try_call(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[
     return adopted
 
 
+def _is_the_time(argument: object) -> bool:
+    """NumPy reads the clock for these dates."""
+    return isinstance(argument, str) and argument.lower() in ("now", "today")
+
+
 def created(tree: trees.Tree, leaves: Iterable[Any]) -> Any:
-    """A new nest, which the program may change."""
+    """A new pytree, which the program may change."""
     rest = iter(leaves)
     if tree.node is None:
         return next(rest)

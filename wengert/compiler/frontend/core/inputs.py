@@ -30,12 +30,8 @@ from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.shapes import Dim
 from wengert.dialects.types import scalar, tensor
 from wengert.errors import CompileError
-from wengert.library import COMPOSITES
-
-_STANDARD = {"abc", "builtins", "cmath", "collections", "copy", "dataclasses", "enum", "functools", "itertools", "math"}
-TRUSTED = _STANDARD | {"operator", "_collections", "_functools", "_operator", "typing", "numpy", "scipy", "wengert"}
-TRUSTED |= {"uarray"}  # the class of the functions of `scipy.fft`
-"""Packages whose functions and classes are known by identity, and are not compiled from their source."""
+from wengert.library.registry import REGISTRY
+from wengert.origins import is_trusted
 
 MOST_INPUTS = 4096
 
@@ -49,23 +45,6 @@ _OUTSIDE = Unusable(
     "{} comes from outside the compiled function, and only arrays from outside can be changed",
     "change a copy and return it, or keep the state in an array",
 )
-
-
-def is_trusted(thing: Any) -> bool:
-    """Whether `thing` is one of the trusted packages, or was defined in one.
-
-    `functools.wraps` lends any callable the `__module__` of another, so its code must come from such a package too.
-    """
-    names = [thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", None)]
-    if not isinstance(thing, type):
-        code = thing if isinstance(thing, FunctionType) else type(thing).__call__
-        names += [code.__globals__.get("__name__")] if isinstance(code, FunctionType) else []
-    return all(isinstance(name, str) and name.partition(".")[0] in TRUSTED for name in names)
-
-
-def is_compiled(thing: Any) -> bool:
-    """Whether the frontend stages this function or class from its source: the user's, the library's, or a mixin."""
-    return not is_trusted(thing) or thing.__module__.startswith(("wengert.library", "collections.abc"))
 
 
 class ArrayArgument(NamedTuple):
@@ -242,11 +221,11 @@ class Inputs:
             twin.rules = part("rules")
             return twin
         if (found := trees.opened(thing)) is not None:
-            return self._nest(source, thing, found[0], found[1], name)
+            return self._container(source, thing, found[0], found[1], name)
         if isinstance(thing, set) and all(isinstance(item, (*_VALUES, float)) for item in thing):
             self.guard(sig.Equal(source, sig.Object(frozenset(thing))))
             return frozenset(thing)
-        if isinstance(stand_in := COMPOSITES.table().get(type(thing)), type):
+        if isinstance(stand_in := REGISTRY.composite(type(thing)), type):
             return self._share(source, thing, trees.blank(stand_in))
         if is_trusted(type(thing)) and type(thing) is not object:
             return Foreign(thing)
@@ -260,7 +239,7 @@ class Inputs:
         session().journal.freeze(staged, _OUTSIDE)
         return staged
 
-    def _nest(self, source: sig.Source, thing: Any, node: trees.Node, children: Iterable[Any], name: str) -> Any:
+    def _container(self, source: sig.Source, thing: Any, node: trees.Node, children: Iterable[Any], name: str) -> Any:
         if isinstance(thing, tuple | list):
             self.guard(sig.HasLength(source, len(node.keys)))
         elif type(thing) is dict:
@@ -363,7 +342,7 @@ def _is_library_object(thing: Any) -> bool:
     """Whether `thing` is a function or a helper of a trusted package, and holds nothing of the user's."""
     if not is_trusted(thing) or isinstance(thing, _WRAPPERS):
         return False
-    is_named = hasattr(thing, "__name__") or (isinstance(thing, Hashable) and thing in COMPOSITES.table())
+    is_named = hasattr(thing, "__name__") or (isinstance(thing, Hashable) and thing in REGISTRY.table())
     return (callable(thing) and is_named) or type(thing).__name__ in _INDEX_TRICKS
 
 

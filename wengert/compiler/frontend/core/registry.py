@@ -1,16 +1,18 @@
-"""The functions that the frontend stages itself, found by the identity of the function that the user called."""
+"""Registering intrinsics: the functions that the frontend stages itself."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from wengert.library.registry import REGISTRY, Entry, Folding
+
 F = TypeVar("F", bound=Callable[..., Any])
 
-INTRINSICS: dict[Any, Callable[..., Any]] = {}
 
+def intrinsic(*originals: object, folding: Folding = Folding.NEVER) -> Callable[[F], F]:
+    """The intrinsic of one `Method` takes the instance first, and that of all methods takes the bound method."""
 
-def intrinsic(*originals: Any) -> Callable[[F], F]:
     def register(stage: F) -> F:
-        INTRINSICS.update(dict.fromkeys(originals, stage))
+        REGISTRY.add(Entry(stage, folding, is_intrinsic=True), *originals)
         return stage
 
     return register

@@ -16,7 +16,6 @@ from wengert.compiler.frontend.arrays.operands import converted, integer, matche
 from wengert.compiler.frontend.control.regions import branch
 from wengert.compiler.frontend.core.deferred import has_staged, text
 from wengert.compiler.frontend.core.folding import UNKNOWN, adopt, known_value
-from wengert.compiler.frontend.core.inputs import is_trusted
 from wengert.compiler.frontend.core.journal import STALE
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.scopes import usable
@@ -46,8 +45,9 @@ from wengert.dialects.ir import Value
 from wengert.dialects.primitives import cast, equal
 from wengert.dialects.shapes import Dim
 from wengert.errors import CompileError
-from wengert.library import COMPOSITES
+from wengert.library.registry import REGISTRY
 from wengert.library.stdlib import builtins, collections
+from wengert.origins import is_trusted
 
 MOST_CHOICES = 64
 """The longest list of objects that a run-time index may choose from."""
@@ -171,7 +171,7 @@ def get_item(thing: Any, key: Any) -> Any:
         if isinstance(subscript, BuiltinFunctionType):
             subscript(key)  # for its errors
         return call(subscript, key) if is_own else thing  # a generic class with its type arguments
-    if (method := getattr(type(thing), "__getitem__", None)) in COMPOSITES.table() and known_value(key) is UNKNOWN:
+    if REGISTRY.composite(method := getattr(type(thing), "__getitem__", None)) and known_value(key) is UNKNOWN:
         return call(method, thing, key)
     if (found := known_value(key, pins="biu")) is UNKNOWN:
         raise CompileError(

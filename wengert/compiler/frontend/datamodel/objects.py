@@ -27,7 +27,7 @@ from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import methods
 from wengert.compiler.frontend.core.deferred import Deferred
 from wengert.compiler.frontend.core.exceptions import RaisedError, Shown, Thrown, is_the_programs
-from wengert.compiler.frontend.core.inputs import Foreign, is_compiled, is_own_constant, is_trusted
+from wengert.compiler.frontend.core.inputs import Foreign, is_own_constant
 from wengert.compiler.frontend.core.journal import STALE, UNBOUND
 from wengert.compiler.frontend.core.refusals import unsupported_function
 from wengert.compiler.frontend.core.scopes import Closure, usable
@@ -38,7 +38,8 @@ from wengert.compiler.function import Function
 from wengert.dialects.builder import Scope
 from wengert.dialects.effects import HostCall
 from wengert.errors import CompileError
-from wengert.library import COMPOSITES
+from wengert.library.registry import REGISTRY
+from wengert.origins import is_compiled, is_trusted
 
 _MISSING: Any = object()
 _IN_C = (BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType)
@@ -286,7 +287,7 @@ def _module_attribute(module: ModuleType, name: str) -> Any:
 
 def _class_attribute(cls: type, name: str) -> Any:
     if not is_compiled(cls) or name in getattr(cls, "_member_map_", ()):
-        stand_in = COMPOSITES.table().get(cls)
+        stand_in = REGISTRY.composite(cls)
         is_ours = isinstance(stand_in, type) and isinstance(vars(stand_in).get(name), staticmethod)
         return getattr(stand_in if is_ours else cls, name)
     inherited = _class_member(type(cls), name)  # from the metaclass, whose properties come first

@@ -19,7 +19,7 @@ from wengert.compiler.frontend.core import floating_point
 from wengert.compiler.frontend.core.deferred import Deferred, SparseMatrix, has_staged, text
 from wengert.compiler.frontend.core.folding import adopt
 from wengert.compiler.frontend.core.inputs import Foreign, is_own_constant
-from wengert.compiler.frontend.core.registry import INTRINSICS, intrinsic
+from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.sequences import Generated, Indexed, indexed, rows_of
 from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.core.values import (
@@ -376,5 +376,6 @@ def _in_range(numbers: range, item: Any) -> Flag:
     return branch(inside, lambda: negate(truth(operate("mod", operate("sub", item, low), numbers.step))), lambda: False)
 
 
-INTRINSICS.update({_native(name): partial(operate, name) for name in UFUNCS})
-INTRINSICS[abs] = partial(operate, "abs")
+for _name in UFUNCS:
+    intrinsic(_native(_name))(partial(operate, _name))
+intrinsic(abs)(partial(operate, "abs"))

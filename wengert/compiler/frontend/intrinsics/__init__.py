@@ -1,3 +1,13 @@
 """The functions of Python's own modules that the frontend stages itself. `arrays` and `transforms` have the others."""
 
-from wengert.compiler.frontend.intrinsics import builtins, cmath, host_calls, iterators, logging, math, random  # noqa: F401 (they register their functions)
+from wengert.compiler.frontend.intrinsics import (  # noqa: F401 (they register their functions)
+    builtins,
+    cmath,
+    containers,
+    conversions,
+    host_calls,
+    iterators,
+    logging,
+    math,
+    random,
+)

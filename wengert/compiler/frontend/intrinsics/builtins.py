@@ -1,10 +1,8 @@
 """Python's builtins, and the parts of its standard library that programs lean on."""
 
-import collections
 import copy
 import dataclasses
 import functools
-import itertools
 import numbers
 import operator
 import typing
@@ -16,15 +14,15 @@ from typing import Any
 import numpy as np
 
 from wengert.compiler import trees
-from wengert.compiler.frontend.arrays import creation, promotion, scalars
-from wengert.compiler.frontend.arrays.operands import integer
+from wengert.compiler.frontend.arrays import creation, promotion
 from wengert.compiler.frontend.control.regions import Flag, branch
 from wengert.compiler.frontend.core.deferred import Deferred, has_staged, perform, text
 from wengert.compiler.frontend.core.exceptions import RaisedError, Shown, Thrown
 from wengert.compiler.frontend.core.folding import UNKNOWN, adopt, known_value
 from wengert.compiler.frontend.core.inputs import Foreign
 from wengert.compiler.frontend.core.pytrees import opened
-from wengert.compiler.frontend.core.registry import INTRINSICS, intrinsic
+from wengert.compiler.frontend.core.refusals import unsupported_function
+from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.scopes import Closure
 from wengert.compiler.frontend.core.sequences import Generated, Indexed, Range, rows_of
 from wengert.compiler.frontend.core.session import call, session
@@ -35,50 +33,16 @@ from wengert.compiler.frontend.core.values import (
     Scalar,
     Staged,
     is_number,
-    is_weak,
-    python_int,
     python_type,
     wrap,
 )
 from wengert.compiler.frontend.datamodel import objects
-from wengert.compiler.frontend.datamodel.containers import get_item, hashable, items_of
+from wengert.compiler.frontend.datamodel.containers import get_item, hashable
 from wengert.compiler.frontend.datamodel.operators import negate, operate, truth
 from wengert.errors import CompileError
-from wengert.library import COMPOSITES
+from wengert.library.registry import REGISTRY, Method
 from wengert.library.stdlib.builtins import in_order
-from wengert.library.stdlib.collections import update
 from wengert.library.support.stand_ins import StandIn
-
-ITERATING = frozenset(
-    {itertools.chain, itertools.combinations, itertools.permutations, itertools.pairwise}
-    | {itertools.islice, itertools.zip_longest, itertools.cycle, itertools.combinations_with_replacement}
-    | {dict, collections.OrderedDict, collections.defaultdict}
-)
-TRANSPARENT = ITERATING | {slice, functools.partial, functools.wraps, functools.update_wrapper, itertools.repeat}
-"""These only move their arguments or their items around, so Python itself can run them on staged values."""
-
-
-@intrinsic(tuple)
-def _tuple(iterable: Any = ()) -> tuple[Any, ...]:
-    return tuple(items_of(iterable))
-
-
-@intrinsic(set)
-def _set(iterable: Any = ()) -> Any:
-    return adopt(set(map(hashable, items_of(iterable))))
-
-
-@intrinsic(frozenset)
-def _frozenset(iterable: Any = ()) -> Any:
-    return frozenset(map(hashable, items_of(iterable)))
-
-
-@intrinsic(collections.Counter)
-def _counter(iterable: Any = None, /, **counts: Any) -> Any:
-    counter = adopt(collections.Counter())
-    call(update, counter, iterable, **counts)
-    return counter
-
 
 _STANDS_FOR: dict[type, type] = {
     Array: np.ndarray,
@@ -110,7 +74,7 @@ def _python_type(thing: Any) -> type:
         case Maybe():
             raise CompileError("whether this is None is known only at run time", "test `is None` first")
         case StandIn():
-            originals = (cls for cls, ours in COMPOSITES.table().items() if ours is type(thing))
+            originals = (cls for cls, entry in REGISTRY.table().items() if entry.implementation is type(thing))
             return next((cls for cls in originals if isinstance(cls, type)), type(thing))
     return _STANDS_FOR.get(type(thing), type(thing))
 
@@ -193,17 +157,6 @@ def _hasattr(thing: Any, name: str) -> Flag:
     if isinstance(thing, Staged | Closure) and not isinstance(thing, Foreign | Thrown):
         return objects.has_member(_python_type(thing), name) or (isinstance(thing, Closure) and name in vars(thing))
     return _getattr(thing, name, _hasattr) is not _hasattr
-
-
-@intrinsic(round)
-def _round(number: Any, ndigits: Any = None) -> Any:
-    if not isinstance(number, Staged):
-        return round(number, ndigits)
-    if ndigits is None:
-        return scalars.nearest_int(number)
-    if is_weak(number):
-        raise CompileError("round() of a Python float to some digits is not supported", "use np.round")
-    return call(np.round, number, ndigits)
 
 
 @intrinsic(print)
@@ -315,9 +268,20 @@ _ONE_LINERS: dict[Any, Any] = {
     delattr: objects.delete_attribute,
     object.__setattr__: objects.store_attribute,
     operator.not_: lambda x: negate(truth(x)),
-    operator.index: lambda x: python_int(integer(x)),
     pow: lambda base, exp: operate("pow", base, exp),
-    divmod: lambda a, b: (operate("floordiv", a, b), operate("mod", a, b)),
     **{function: functools.partial(text, function) for function in (str, repr, format)},
 }
-INTRINSICS.update(_ONE_LINERS)
+for _original, _stage in _ONE_LINERS.items():
+    intrinsic(_original)(_stage)
+
+
+@intrinsic(Method(object, "__setattr__"))
+def _store_attribute(instance: object, name: str, value: object) -> None:
+    objects.store_attribute(instance, name, value)
+
+
+@intrinsic(Method(object, "__init__"))
+def _initialise(instance: object, /, *args: object, **kwargs: object) -> None:
+    """What `super().__init__(...)` reaches above the program's classes has nothing to set up."""
+    if id(instance) not in session().instances:
+        raise unsupported_function(type(instance).__init__)

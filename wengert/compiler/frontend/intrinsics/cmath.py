@@ -8,9 +8,10 @@ import numpy as np
 
 from wengert.compiler.frontend.arrays.scalars import overflowed, python_number
 from wengert.compiler.frontend.arrays.ufuncs import rule_for
-from wengert.compiler.frontend.core.registry import INTRINSICS
+from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import ensure
 from wengert.compiler.frontend.core.values import wrap
+from wengert.compiler.frontend.intrinsics.conversions import mathematical
 from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant
 from wengert.dialects.ir import Value
@@ -71,4 +72,5 @@ CMATH: dict[str, Callable[..., Any]] = {
     "polar": lambda z, /: (_function(p.absolute)(z), _phase(z)),
     "rect": _rect,
 }
-INTRINSICS.update({getattr(cmath, name): stage for name, stage in CMATH.items()})
+for _name, _stage in CMATH.items():
+    intrinsic(getattr(cmath, _name))(mathematical(getattr(cmath, _name), _stage))

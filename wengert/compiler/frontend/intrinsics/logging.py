@@ -6,7 +6,7 @@ from typing import Any
 
 from wengert.compiler import signature as sig
 from wengert.compiler.frontend.core.deferred import Deferred, perform
-from wengert.compiler.frontend.core.registry import INTRINSICS, intrinsic
+from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import session
 from wengert.compiler.frontend.datamodel.containers import hashable
 
@@ -38,5 +38,5 @@ def _send(name: str, logger: Any, msg: Any, *args: Any) -> None:
 
 
 for _name in ("debug", "info", "warning", "error", "critical"):
-    INTRINSICS[getattr(logging.Logger, _name)] = partial(_send, _name)
-    INTRINSICS[getattr(logging, _name)] = partial(_send, _name, None)
+    intrinsic(getattr(logging.Logger, _name))(partial(_send, _name))
+    intrinsic(getattr(logging, _name))(partial(_send, _name, None))

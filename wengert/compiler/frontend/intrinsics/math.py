@@ -17,9 +17,10 @@ from wengert.compiler.frontend.arrays.scalars import (
     python_float,
     to_int,
 )
-from wengert.compiler.frontend.core.registry import INTRINSICS
+from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, ensure
 from wengert.compiler.frontend.core.values import wrap
+from wengert.compiler.frontend.intrinsics.conversions import mathematical
 from wengert.dialects import primitives as p
 from wengert.dialects.ir import Value
 from wengert.dialects.primitives import is_nan
@@ -86,4 +87,5 @@ MATH: dict[str, Callable[..., Any]] = {
         for name in ("fabs", "isnan", "isinf", "isfinite", "degrees", "radians")
     },
 }
-INTRINSICS.update({getattr(math, name): stage for name, stage in MATH.items()})
+for _name, _stage in MATH.items():
+    intrinsic(getattr(math, _name))(mathematical(getattr(math, _name), _stage))

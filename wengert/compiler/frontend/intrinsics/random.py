@@ -3,17 +3,20 @@
 The generator runs at compile time. The journal cannot take back its progress, so it is treated as an iterator is.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from wengert.compiler.frontend.core.folding import UNKNOWN, adopt, known_value
-from wengert.compiler.frontend.core.refusals import DRAW, public_name
+from wengert.compiler.frontend.core.refusals import DRAW, public_name, unsupported_function
+from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.core.values import NotConstantError
 from wengert.errors import CompileError
 from wengert.library.numpy import random
+from wengert.library.registry import Method
 
 MOST_NUMBERS = 1 << 16
 """In one draw. They become part of the code."""
@@ -22,15 +25,15 @@ _RESCALED = {"normal": random.normal, "uniform": random.uniform}
 _NOT_DRAWS = frozenset({"seed", "set_state", "shuffle", "spawn"})
 
 
-def is_seeded(function: Any, owner: Any) -> bool:
-    """Whether this makes a generator, or draws from one that the program made."""
-    if function is np.random.default_rng or function is np.random.RandomState:
-        return True
-    is_ours = isinstance(owner, np.random.Generator | np.random.RandomState) and session().journal.birth(owner) > 0
-    return is_ours and function.__name__ not in _NOT_DRAWS
+@intrinsic(Method(np.random.Generator), Method(np.random.RandomState))
+def _draw(method: Any, /, *args: object, **kwargs: object) -> object:
+    if session().journal.birth(method.__self__) == 0 or method.__name__ in _NOT_DRAWS:
+        raise unsupported_function(method)
+    return _run(method, method.__self__, *args, **kwargs)
 
 
-def run(function: Any, owner: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def _run(function: Callable[..., Any], owner: object, /, *args: object, **kwargs: object) -> object:
+    """Make a generator, or draw from the `owner`."""
     journal, given = session().journal, known_value((tuple(args), dict(kwargs)), pins="biu")
     if owner is None and given is not UNKNOWN and all(seed is None for seed in (*args, *kwargs.values())):
         raise CompileError(f"{public_name(function)} without a seed is not supported in compiled code", DRAW)
@@ -44,3 +47,7 @@ def run(function: Any, owner: Any, args: Sequence[Any], kwargs: Mapping[str, Any
     if np.size(drawn) > MOST_NUMBERS:
         raise CompileError(f"a draw of more than {MOST_NUMBERS} numbers is not supported in compiled code", DRAW)
     return adopt(drawn)
+
+
+for _maker in (np.random.default_rng, np.random.RandomState):
+    intrinsic(_maker)(partial(_run, _maker, None))

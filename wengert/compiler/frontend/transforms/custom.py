@@ -12,7 +12,6 @@ import numpy as np
 
 from wengert.compiler import custom
 from wengert.compiler.frontend.control.regions import enclose
-from wengert.compiler.frontend.core.inputs import is_trusted
 from wengert.compiler.frontend.core.scopes import Closure, signature_of
 from wengert.compiler.frontend.core.session import call, changed, session
 from wengert.compiler.frontend.core.source import has_source
@@ -30,6 +29,7 @@ from wengert.dialects.derivatives import Adjoint, Checkpoint, Custom
 from wengert.dialects.ir import Body, Value, types_of
 from wengert.dialects.shapes import assume_shape, conform, sizes
 from wengert.errors import CompileError
+from wengert.origins import is_trusted
 
 
 def call_annotated(annotated: custom.Annotated, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

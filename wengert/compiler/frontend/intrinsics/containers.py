@@ -1,0 +1,71 @@
+"""Making Python's containers, and the methods of theirs that Python itself has written."""
+
+import collections
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from wengert.compiler.frontend.core.folding import adopt, on_staged_values
+from wengert.compiler.frontend.core.registry import intrinsic
+from wengert.compiler.frontend.core.sequences import rows_of
+from wengert.compiler.frontend.core.session import call
+from wengert.compiler.frontend.datamodel import containers, objects
+from wengert.compiler.frontend.datamodel.containers import hashable, items_of
+from wengert.library.registry import Method
+from wengert.library.stdlib.collections import update
+
+
+@intrinsic(tuple)
+def _tuple(iterable: object = ()) -> tuple[object, ...]:
+    return tuple(items_of(iterable))
+
+
+@intrinsic(set)
+def _set(iterable: object = ()) -> object:
+    return adopt(set(map(hashable, items_of(iterable))))
+
+
+@intrinsic(frozenset)
+def _frozenset(iterable: object = ()) -> frozenset[object]:
+    return frozenset(map(hashable, items_of(iterable)))
+
+
+@intrinsic(collections.Counter)
+def _counter(iterable: object = None, /, **counts: object) -> object:
+    counter = adopt(collections.Counter())
+    call(update, counter, iterable, **counts)
+    return counter
+
+
+@intrinsic(*map(Method, (list, tuple, dict, set, frozenset, str)))
+def _method(method: Any, /, *args: object, **kwargs: object) -> object:
+    return containers.call_method(method, method.__self__, args, kwargs)
+
+
+@intrinsic(Method(type[tuple]), Method(type[dict]))
+def _iterating(function: Callable[..., object], /, *args: object, **kwargs: object) -> object:
+    """A function that only moves the items of its arguments around."""
+    return adopt(function(*(_for_python(function, x) for x in args), **kwargs))
+
+
+def _for_python(function: object, argument: object) -> object:
+    """An iterable that only the evaluator can go through, as one that Python can."""
+    containers.require_fresh(argument)
+    if not (rows_of(argument) or objects.special(argument, "__iter__") or objects.special(argument, "__getitem__")):
+        return argument
+    if isinstance(function, type) and issubclass(function, dict) and call(hasattr, argument, "keys"):
+        return containers.entries_of(argument)
+    return list(items_of(argument))
+
+
+_ITERATING: tuple[Callable[..., object], ...] = (
+    *(dict, collections.OrderedDict, collections.defaultdict),
+    *(itertools.chain, itertools.cycle, itertools.islice, itertools.pairwise, itertools.zip_longest),
+    *(itertools.combinations, itertools.combinations_with_replacement, itertools.permutations),
+)
+for _original in _ITERATING:
+    intrinsic(_original)(functools.partial(_iterating, _original))
+
+for _original in (slice, functools.partial, functools.wraps, functools.update_wrapper, itertools.repeat):
+    intrinsic(_original)(on_staged_values(_original))
