@@ -11,7 +11,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType, ModuleType, WrapperDescriptorType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +38,8 @@ MOST_INPUTS = 4096
 MEMOISED: type = type(functools.cache(abs))
 
 _VALUES = (str, bytes, int, complex, range, slice, frozenset, np.dtype, np.str_, type(sys.float_info))
-_SINGLETONS = (type(None), bool, type(...), type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum, MEMOISED)
+IN_C = (BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType)
+_SINGLETONS = (type(None), bool, type(...), type, ModuleType, *IN_C, np.ufunc, enum.Enum, MEMOISED)
 _WRAPPERS = (functools.partial, MethodType, Function, Annotated, np.vectorize)
 _INDEX_TRICKS = ("IndexExpression", "RClass", "CClass", "MGridClass", "OGridClass")
 _OUTSIDE = Unusable(

@@ -8,15 +8,12 @@ import inspect
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from types import (
-    BuiltinFunctionType,
     FunctionType,
     GetSetDescriptorType,
     MemberDescriptorType,
-    MethodDescriptorType,
     MethodType,
     ModuleType,
     SimpleNamespace,
-    WrapperDescriptorType,
 )
 from typing import Any, TypeGuard
 
@@ -27,7 +24,7 @@ from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import methods
 from wengert.compiler.frontend.core.deferred import Deferred
 from wengert.compiler.frontend.core.exceptions import RaisedError, Shown, Thrown, is_the_programs
-from wengert.compiler.frontend.core.inputs import Foreign, is_own_constant
+from wengert.compiler.frontend.core.inputs import IN_C, Foreign, is_own_constant
 from wengert.compiler.frontend.core.journal import STALE, UNBOUND
 from wengert.compiler.frontend.core.refusals import unsupported_function
 from wengert.compiler.frontend.core.scopes import Closure, usable
@@ -42,7 +39,8 @@ from wengert.library.registry import REGISTRY
 from wengert.origins import is_compiled, is_trusted
 
 _MISSING: Any = object()
-_IN_C = (BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType)
+_IMMUTABLE_TYPE = 1 << 8
+"""The flag of a class whose members cannot be set, as of most that are written in C."""
 _STORED = (MemberDescriptorType, GetSetDescriptorType)
 
 
@@ -56,7 +54,7 @@ def _class_member(cls: type, name: str, after: type | None = None) -> Any:
     inputs.guard_bases(cls)
     for base in cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]:
         member = vars(base).get(name, _MISSING)
-        if not is_trusted(base):
+        if not (is_trusted(base) or base.__flags__ & _IMMUTABLE_TYPE):
             (namespace,) = gc.get_referents(vars(base))  # the dict behind the read-only view
             if member is not _MISSING and (callable(member) or not _is_descriptor(member)):
                 return _loaded_member(sig.Entry(sig.Object(namespace), name), member, name)
@@ -98,7 +96,7 @@ def special(thing: Any, name: str) -> Any:
         return Closure.of(found)
     if isinstance(found, FunctionType | Function):
         return None if _is_generated(found) else found
-    if not (found is None or found is _MISSING or isinstance(found, _IN_C)):
+    if not (found is None or found is _MISSING or isinstance(found, IN_C)):
         raise CompileError(f"`{name}` of {type(thing).__name__} is not a plain method", "define it with `def`")
     return None
 
