@@ -19,6 +19,7 @@ class Origin(Enum):
     """Run as it is, on staged values."""
 
 
+_IMMUTABLE_TYPE = 1 << 8
 _DECLARED = {__name__.rpartition(".")[0]: Origin.COMPILER}
 
 
@@ -52,6 +53,11 @@ def _named(module: object) -> Origin:
 def is_trusted(thing: object) -> bool:
     """Whether it is taken not to change, and so needs no guards."""
     return origin_of(thing) is not Origin.PROGRAM
+
+
+def is_fixed(cls: type) -> bool:
+    """Whether its members are taken not to change, or cannot be set, as in most classes that are written in C."""
+    return is_trusted(cls) or bool(cls.__flags__ & _IMMUTABLE_TYPE)
 
 
 def is_compiled(thing: object) -> bool:

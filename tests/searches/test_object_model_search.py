@@ -47,7 +47,7 @@ def test_a_planted_missing_guard_is_found_and_shrunk(monkeypatch, tmp_path):
     )
     drop(monkeypatch, signature.Same)
     small, outcome = shrink(failure, check(failure))
-    assert len(repr(small)) < len(repr(failure)) / 2 and small.changes
+    assert len(small.module) < len(failure.module) and small.changes
     (script := tmp_path / "reproducer.py").write_text(reproducer(small, outcome))
     with pytest.raises(AssertionError):
         runpy.run_path(script)

@@ -62,7 +62,7 @@ REFUSALS = {
     "heapq.nlargest(2, np.append(v, np.nan))": "(?s)NaN is among the keys.*np.sort",
     "queue[0]": "deque from outside",
     "np.matrix([[1, 2], [3, 4]]) * sq[:2, :2]": "(?s)numpy.matrix.*use np.array",
-    "(np.ma.masked_less([1.0, 2.0], 2) * x).sum()": "MaskedArray",
+    "(np.ma.masked_less([1.0, 2.0], 2) * x).sum()": "keep the mask in an array",
     "m.shape = (4, 3); m": "reshape",
     "np.random.default_rng().random()": "without a seed",
     "r = np.random.default_rng(0); r.random() if v[0] > 0 else 0": "made outside it",

@@ -55,8 +55,8 @@ def test_ufuncs_on_cuts_and_at_extremes(dtype):
     is_modest = (abs(z) > 0.2) & (abs(z) < 50)
     found = wg.jit(lambda z: [f(z) for f in UNARY])(z)
     for f, got in zip(UNARY, found, strict=True):
-        # At the extremes NumPy's own versions of these overflow early or lose their digits.
-        kept = is_modest if f in (np.expm1, np.log1p, np.sign, np.reciprocal) else ...
+        # At the extremes NumPy's own versions of these overflow early, lose their digits, or depend on the processor.
+        kept = is_modest if f in (np.expm1, np.log1p, np.sign, np.reciprocal, np.square) else ...
         assert_close(got[kept], quietly(f, z)[kept], f.__name__)
 
 

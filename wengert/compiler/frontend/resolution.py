@@ -1,6 +1,5 @@
 """Finding the entry that says what becomes of a call. Functions are recognised by identity, never by name."""
 
-import abc
 import enum
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import ufuncs
 from wengert.compiler.frontend.core.folding import on_staged_values
 from wengert.compiler.frontend.core.values import Staged
@@ -70,5 +70,5 @@ def _method_keys(owner: object, name: str) -> Iterator[Method]:
 
 def _is_key(thing: object) -> bool:
     """Whether it can be looked up without running the program's `__hash__` or `__eq__`."""
-    is_safe = is_trusted(thing if isinstance(thing, abc.ABCMeta) else type(thing))
+    is_safe = trees.inherits(thing, "__hash__") or is_trusted(type(thing))
     return is_safe and isinstance(thing, Hashable) and not isinstance(thing, Staged)

@@ -31,7 +31,7 @@ from wengert.dialects.shapes import Dim
 from wengert.dialects.types import scalar, tensor
 from wengert.errors import CompileError
 from wengert.library.registry import REGISTRY
-from wengert.origins import is_trusted
+from wengert.origins import is_fixed, is_trusted
 
 MOST_INPUTS = 4096
 
@@ -331,7 +331,7 @@ class Inputs:
 
 def is_own_constant(thing: Any) -> bool:
     """Whether `thing` is a constant of a class of the user's, which may give it methods and attributes."""
-    return isinstance(thing, (*_VALUES, enum.Enum)) and not is_trusted(type(thing))
+    return isinstance(thing, (*_VALUES, enum.Enum)) and not is_fixed(type(thing))
 
 
 def _has_operators(cls: type) -> bool:

@@ -36,11 +36,9 @@ from wengert.dialects.builder import Scope
 from wengert.dialects.effects import HostCall
 from wengert.errors import CompileError
 from wengert.library.registry import REGISTRY
-from wengert.origins import is_compiled, is_trusted
+from wengert.origins import is_compiled, is_fixed, is_trusted
 
 _MISSING: Any = object()
-_IMMUTABLE_TYPE = 1 << 8
-"""The flag of a class whose members cannot be set, as of most that are written in C."""
 _STORED = (MemberDescriptorType, GetSetDescriptorType)
 
 
@@ -54,7 +52,7 @@ def _class_member(cls: type, name: str, after: type | None = None) -> Any:
     inputs.guard_bases(cls)
     for base in cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]:
         member = vars(base).get(name, _MISSING)
-        if not (is_trusted(base) or base.__flags__ & _IMMUTABLE_TYPE):
+        if not is_fixed(base):
             (namespace,) = gc.get_referents(vars(base))  # the dict behind the read-only view
             if member is not _MISSING and (callable(member) or not _is_descriptor(member)):
                 return _loaded_member(sig.Entry(sig.Object(namespace), name), member, name)

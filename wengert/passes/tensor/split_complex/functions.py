@@ -250,7 +250,7 @@ FORMULAS: dict[str, Callable[..., Complex | Value]] = {
     "where": choose,
     **{name: partial(partwise, getattr(p, name)) for name in ("add", "accumulate", "subtract", "negative")},
     **{name: partial(partwise, getattr(p, name)) for name in ("rint", "stop_gradient")},
-    "multiply": lambda a, b: a * b,
+    **dict.fromkeys(("multiply", "fusible_multiply"), lambda a, b: a * b),
     "divide": lambda a, b: a / b,
     "square": lambda z: z * z,
     "power": _power,
