@@ -1,5 +1,7 @@
 """Errors are part of the interface: they say what went wrong, where, and what to do."""
 
+import contextlib
+import inspect
 import pickle
 import time
 
@@ -8,6 +10,7 @@ import pytest
 from differential import X, refused
 
 import wengert as wg
+from wengert.library.registry import REGISTRY, Entry
 
 COUNT = 0
 
@@ -130,3 +133,26 @@ def test_unlike_items(x, n):
     items = [v for v in x if v > 0]
     items.append((x[0], n))
     return items
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda: np.loadtxt("weights.txt"),
+        lambda: np.fromregex("weights.txt", r"\d+", [("n", int)]),
+        lambda: len(np.geterr()),
+        lambda: (np.datetime64("today") - np.datetime64("2000-01-01")).astype(int),
+        lambda: hash("a"),
+    ],
+)
+def test_a_call_that_reads_the_outside_world_is_not_folded(read):
+    assert "is not supported" in message(wg.CompileError, lambda x: x * read(), 1.0)
+
+
+def test_each_function_of_numpy_that_takes_a_file_is_refused():
+    def takes_a_file(function):
+        with contextlib.suppress(ValueError):
+            return not {"file", "fname", "filename"}.isdisjoint(inspect.signature(function).parameters)
+
+    found = [f for f in map(vars(np).get, np.__all__) if callable(f) and takes_a_file(f)]
+    assert np.save in found and all(REGISTRY.table().get(f) == Entry(None) for f in found)
