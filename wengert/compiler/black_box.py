@@ -1,4 +1,4 @@
-"""Jacobians of a vectorized black box, by finite differences from one call of it on all the points."""
+"""Jacobians of a vectorized black box, by finite differences from one call of it on all the perturbed points."""
 
 import functools
 import math
@@ -17,14 +17,14 @@ from wengert.compiler.mapping import batch_length, in_axes_of, mapped_leaves, po
 from wengert.compiler.sparse.blocks import ONE_ARRAY_EACH, block_matrix
 
 _LEEWAY = 1e-3
-"""By what share of its range the rest of the batch may move a result, as it does through an adaptive solver's steps."""
+"""How far the rest of the batch may change a result, as a share of its range. An adaptive solver's steps do that."""
 
 
 class BlackBox(Function):
     """A batched Jacobian that compiles nothing. It calls its function on a copy of the batch for each point."""
 
     _keeps_samples_apart = False
-    """Whether that has been tested."""
+    """Whether the function has passed the test that its samples do not affect each other."""
 
     @functools.cached_property
     def _function(self) -> Callable[..., Any]:
@@ -52,7 +52,7 @@ class BlackBox(Function):
 
 
 class _Points:
-    """The batch widened: first as it is, if that is needed, and then with each element moved in each way."""
+    """Copies of the batch: one unchanged if that is needed, then one for each element and each sign of its step."""
 
     def __init__(
         self,
@@ -88,7 +88,7 @@ class _Points:
         self.total = self.unmoved + math.prod(self.moves)
 
     def _append_small_samples(self) -> None:
-        """Those with a small element go at the end of the batch once more, to be moved by narrow steps."""
+        """Samples that have a small element are appended to the batch a second time, to get the narrow step."""
         xp = self.xp
         self.sizes = {k: xp.abs(_by_element(xp.moveaxis(x.array, x.axis, -1))) for k, x in self.inputs.items()}
         self.rules = {
@@ -134,7 +134,7 @@ class _Points:
         return any(np.finfo(y.dtype).nmant < np.finfo(x.dtype).nmant for y in values for x in self.sizes.values())
 
     def check_samples_are_apart(self, values: list[NDArray[Any]]) -> None:
-        """The points of the probe must give the same results with only each other for company."""
+        """A few of the points must give the same results when they are evaluated as a batch of their own."""
         values[:] = [y.copy() for y in values]  # the function may use its result's memory again
         again = self._call(self.probe, len(self.probed), 1)
         for y, alone, place in zip(values, again, self.result_tree.paths("the result"), strict=True):
@@ -162,7 +162,7 @@ class _Points:
         return tree.build(y.copy() for y in unmoved), jacobian
 
     def _by_point(self, result: Any, place: str, copies: int, samples: int) -> NDArray[Any]:
-        """By point, output and sample."""
+        """One result, checked and reshaped to `(points, *outputs, samples)`."""
         _refuse_masked(result, place)
         y, axis, length = self.xp.asarray(result), self.options.batch_axis, copies * samples
         if y.dtype.kind not in "fc":

@@ -18,7 +18,7 @@ from wengert.compiler.transforms import Transform
 from wengert.errors import point_at_user
 
 MOST_SPECIALISATIONS = 128
-"""At most how many of one function are kept."""
+"""The most specialisations that are kept for one function."""
 
 staged_call: ContextVar[Callable[..., Any] | None] = ContextVar("staged_call", default=None)
 """While the frontend runs: how it calls a function."""

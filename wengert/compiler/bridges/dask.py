@@ -101,7 +101,7 @@ def _batching(chain: Sequence[kinds.Transform]) -> Batching:
 
 
 def _chunks(mapped: Mapping[int, Mapped]) -> tuple[int, ...]:
-    """Those of the first lazy array along its batch axis."""
+    """The chunks of the first lazy array along its batch axis."""
     for each in mapped.values():
         if np.isnan(each.array.shape).any():
             raise ValueError(f"{each.place} has chunks of unknown size: call `.compute_chunk_sizes()` on it first")

@@ -110,7 +110,7 @@ def _unrecorded(f: Function, tree: trees.Tree, leaves: Sequence[Any]) -> Any:
 
     def written(target: NDArray[Any]) -> None:
         for array, tensor in known:
-            if array is target:  # this raises the tensor's version, and reaches one whose conjugation was put off
+            if array is target:  # this raises the tensor's version, and reaches one with a lazy conjugation
                 tensor.copy_(_tensor(array))
 
     token = on_write.set(written)
@@ -177,14 +177,14 @@ class _Call:
         self.active = tuple(k in self.positions for k in self.numbers)
 
     def linearized(self, leaves: Sequence[Any]) -> tuple[Any, "functools.partial[Any]"]:
-        """The result with the arrays that were changed, and the pullback with its residuals as its one argument."""
+        """`((result, changed arrays), pullback)`. The pullback is a `partial` whose one argument is its residuals."""
         given = self.tree.build(map(_array, leaves))
         outcome, pullback = Function(self.f, Driven(pullbacks.with_pullback))(given, self.active)
         del pullback.__call__  # a cycle, which would keep the residuals until the next garbage collection
         return outcome, pullback.target
 
     def save(self, context: Any, pullback: "functools.partial[Any]", leaves: Sequence[Any]) -> None:
-        """Only the differentiated tensors go with their versions. A write to another does not change the residuals."""
+        """Autograd checks the versions of only the differentiated tensors. A write to another harms no residual."""
         self.linear_map, (residuals,) = pullback.func, pullback.args
         items = [_tensor(_array(x)) if _torch().is_tensor(x) and not x.requires_grad else x for x in leaves]
         items += [_tensor(x) if isinstance(x, np.ndarray) else x for x in residuals]

@@ -9,7 +9,7 @@ from wengert.arrays import csr_class, is_on_device, namespace_of
 
 
 class GivenPattern(NamedTuple):
-    """A copy of a user's pattern, which can key compiled code."""
+    """A hashable copy of a user's sparsity pattern, so that it can be part of the key of compiled code."""
 
     shape: tuple[int, int]
     indptr: bytes
