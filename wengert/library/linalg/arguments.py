@@ -1,6 +1,6 @@
 """How the public functions take matrices and stacks of them, and how they report failure."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,7 +60,7 @@ def each(function: Callable[..., Any], *stacks: Array) -> Any:
     return vmap(lambda *rows: each(function, *rows), axes)(*spread)
 
 
-def checked(outcome: Any, message: str) -> Any:
+def checked(outcome: Sequence[Array], message: str) -> Any:
     """A building block's results without the last, which is its failure flag. Raises `LinAlgError` if that is set."""
     *results, failed = outcome
     if np.any(failed):

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_inexact, as_real, as_tuple, is_fixed
-from wengert.library.support.types import Array, Real
+from wengert.library.support.types import Array, Axes, Real
 
 LONGEST_DIRECT, BEST_DIRECT = 64, 24
 """The longest transform that is done as one product, and the length that factors should not be far above."""
@@ -211,7 +211,7 @@ def rfftfreq(n: int, d: float = 1.0) -> Array:
     return _spacing(n, d) * np.arange(n // 2 + 1)
 
 
-def _shifted(x: ArrayLike, axes: Any, direction: int) -> Array:
+def _shifted(x: ArrayLike, axes: Axes, direction: int) -> Array:
     x = np.asarray(x)
     axes = tuple(range(x.ndim)) if axes is None else as_tuple(axes)
     return np.roll(x, tuple([direction * (x.shape[axis] // 2) for axis in axes]), axes)

@@ -80,7 +80,7 @@ def ediff1d(ary: ArrayLike, to_end: ArrayLike | None = None, to_begin: ArrayLike
 
 
 @implements(np.gradient)
-def gradient(f: Any, *varargs: Any, axis: Axes = None, edge_order: int = 1) -> Array | tuple[Array, ...]:
+def gradient(f: ArrayLike, *varargs: Any, axis: Axes = None, edge_order: int = 1) -> Array | tuple[Array, ...]:
     if edge_order > 2:
         raise ValueError("'edge_order' greater than 2 not supported")
     f = as_inexact(f)
@@ -97,7 +97,7 @@ def gradient(f: Any, *varargs: Any, axis: Axes = None, edge_order: int = 1) -> A
     return slopes[0] if len(slopes) == 1 else tuple(slopes)
 
 
-def _slopes(f: Array, spacing: Array, edge_order: int) -> Any:
+def _slopes(f: Array, spacing: Array, edge_order: int) -> Array:
     """Along the last axis: second order inside, and `edge_order` at the ends."""
     if f.shape[-1] <= edge_order:
         raise ValueError(f"a numerical gradient needs at least {edge_order + 1} elements along its axis")

@@ -55,7 +55,9 @@ def _limits(a: Array, given: Any) -> tuple[Array, Array]:
 
 
 @implements(np.histogram_bin_edges)
-def histogram_bin_edges(a: Array, bins: Any = 10, range: Any = None, weights: Array | None = None) -> Array:
+def histogram_bin_edges(
+    a: Array, bins: Any = 10, range: tuple[float, float] | None = None, weights: Array | None = None
+) -> Array:
     if isinstance(bins, str):
         raise CompileError(f"the rule {bins!r} for bins is not supported", "give their number, or their edges")
     if np.iscomplexobj(a):
@@ -86,7 +88,11 @@ def _bin_of(a: Array, edges: Array) -> Array:
 
 @implements(np.histogram)
 def histogram(
-    a: ArrayLike, bins: ArrayLike = 10, range: Any = None, density: bool | None = None, weights: ArrayLike | None = None
+    a: ArrayLike,
+    bins: ArrayLike = 10,
+    range: tuple[float, float] | None = None,
+    density: bool | None = None,
+    weights: ArrayLike | None = None,
 ) -> tuple[Array, Array]:
     edges = np.histogram_bin_edges(a, bins, range)
     dtype = None if weights is None else np.asarray(weights).dtype

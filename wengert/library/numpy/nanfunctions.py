@@ -25,7 +25,7 @@ def nansum(
     out: Any = None,
     keepdims: bool = False,
     initial: Any = None,
-    where: Any = True,
+    where: Array | bool = True,
 ) -> Array:
     return np.sum(_filled(a, 0), axis, dtype, out, keepdims, initial, where)
 
@@ -43,7 +43,7 @@ def nanprod(
     out: Any = None,
     keepdims: bool = False,
     initial: Any = None,
-    where: Any = True,
+    where: Array | bool = True,
 ) -> Array:
     return np.prod(_filled(a, 1), axis, dtype, out, keepdims, initial, where)
 
@@ -149,7 +149,7 @@ def nanstd(
     ddof: float = 0,
     keepdims: bool = False,
     *,
-    where: Any = True,
+    where: Array | bool = True,
 ) -> Array:
     variance = np.nanvar(a, axis, dtype, None, ddof, keepdims, where=where)
     return write_out(root_of_variance(variance, a, axis, ddof, keepdims, ~np.isnan(a) & where), out)

@@ -1,5 +1,6 @@
 """Sums, products and extremes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ def sum_(
     out: Any = None,
     keepdims: bool = False,
     initial: complex | None = None,
-    where: Any = True,
+    where: Array | bool = True,
 ) -> Array:
     return np.add.reduce(a, axis, dtype, out=out, keepdims=keepdims, initial=initial, where=where)
 
@@ -31,7 +32,7 @@ def prod(
     out: Any = None,
     keepdims: bool = False,
     initial: complex | None = None,
-    where: Any = True,
+    where: Array | bool = True,
 ) -> Array:
     return np.multiply.reduce(a, axis, dtype, out=out, keepdims=keepdims, initial=initial, where=where)
 
@@ -43,7 +44,7 @@ def max_(
     out: Any = None,
     keepdims: bool = False,
     initial: complex | None = None,
-    where: Any = True,
+    where: Array | bool = True,
 ) -> Array:
     return np.maximum.reduce(a, axis, out=out, keepdims=keepdims, initial=initial, where=where)
 
@@ -55,18 +56,18 @@ def min_(
     out: Any = None,
     keepdims: bool = False,
     initial: complex | None = None,
-    where: Any = True,
+    where: Array | bool = True,
 ) -> Array:
     return np.minimum.reduce(a, axis, out=out, keepdims=keepdims, initial=initial, where=where)
 
 
 @implements(np.all)
-def all_(a: Array, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True) -> Array:
+def all_(a: Array, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Array | bool = True) -> Array:
     return np.logical_and.reduce(a, axis, bool, out=out, keepdims=keepdims, where=where)
 
 
 @implements(np.any)
-def any_(a: Array, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True) -> Array:
+def any_(a: Array, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Array | bool = True) -> Array:
     return np.logical_or.reduce(a, axis, bool, out=out, keepdims=keepdims, where=where)
 
 
@@ -88,7 +89,7 @@ def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> bool:
     return bool(np.all(same | (np.isnan(a1) & np.isnan(a2)) if equal_nan else same))
 
 
-def _first_position(extreme: Any, a: ArrayLike, axis: int | None, keepdims: bool) -> Array:
+def _first_position(extreme: Callable[..., Array], a: ArrayLike, axis: int | None, keepdims: bool) -> Array:
     """Where `extreme` finds its value. A NaN wins, as in NumPy."""
     lines = as_lines(a, axis)
     hits = (lines == extreme(lines, -1, keepdims=True)) | np.isnan(lines)

@@ -28,7 +28,7 @@ def mean(
     out: Array | None = None,
     keepdims: bool = False,
     *,
-    where: Any = True,
+    where: Array | bool = True,
 ) -> Array:
     total = np.sum(as_inexact(a) if dtype is None else a, axis, dtype, keepdims=keepdims, where=where)
     return write_out((total / _count(a, axis, keepdims, where)).astype(total.dtype), out)
@@ -43,7 +43,7 @@ def var(
     ddof: float = 0,
     keepdims: bool = False,
     *,
-    where: Any = True,
+    where: Array | bool = True,
     mean: Array | None = None,
     correction: float | None = None,
 ) -> Array:

@@ -82,7 +82,7 @@ class _Sparse(StandIn):
     def _is(self, word: str) -> bool:
         return word in self._title()
 
-    def _entries(self) -> Any:
+    def _entries(self) -> tuple[Array, Array, Array]:
         """The rows, the columns and the values."""
         if len(self.shape) != 2:
             raise CompileError("a sparse array must have two axes in compiled code", "reshape it, or use a dense one")
@@ -134,7 +134,7 @@ class _Sparse(StandIn):
     def tocoo(self) -> "_Sparse":
         return self._converted("coo")
 
-    def toarray(self) -> Any:
+    def toarray(self) -> Array:
         rows, columns, values = self._entries()
         dense = np.zeros(self.shape, values.dtype)
         np.add.at(dense, (rows, columns), values)
@@ -230,7 +230,7 @@ def issparse(x: object) -> bool:
 
 @implements("scipy.sparse.diags")
 def diags(
-    diagonals: Any, offsets: Any = 0, shape: Any = None, format: str | None = None, dtype: DTypeLike | None = None
+    diagonals: Any, offsets: ArrayLike = 0, shape: Any = None, format: str | None = None, dtype: DTypeLike | None = None
 ) -> _Sparse:
     diagonals = [np.atleast_1d(each) for each in (diagonals if np.ndim(offsets) else [diagonals])]
     offsets = as_tuple(offsets)

@@ -5,7 +5,7 @@ location and scale, the ends of the support, and the NaN that a parameter out of
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -20,7 +20,7 @@ from wengert.library.scipy.special.information import expit, log_expit, logit
 from wengert.library.scipy.special.normal import log_ndtr, ndtr, ndtri
 from wengert.library.support.arguments import as_double
 from wengert.library.support.stand_ins import StandIn
-from wengert.library.support.types import Array, Flag, Real
+from wengert.library.support.types import Array, ArrayFunction, Flag, Real
 
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 _LINE, _HALF_LINE, _UNIT = (-math.inf, math.inf), (0.0, math.inf), (0.0, 1.0)
@@ -53,7 +53,12 @@ class _Family(StandIn):
 
 class _Univariate(_Family):
     def __init__(
-        self, name: str, shapes: str, support: Any, allows: Callable[..., Any] = _positive, **formulas: Any
+        self,
+        name: str,
+        shapes: str,
+        support: tuple[float, float],
+        allows: Callable[..., Any] = _positive,
+        **formulas: Any,
     ) -> None:
         self._name, self._support, self._allows, self._formulas = name, support, allows, formulas
         self._shapes = tuple(shapes.split())
@@ -154,7 +159,7 @@ def _student_cdf(z: Array, df: Array) -> Array:
     return np.where(np.isinf(df), ndtr(z), finite)
 
 
-def _tails(both: Any) -> dict[str, Any]:
+def _tails(both: Callable[..., Sequence[Array]]) -> dict[str, Any]:
     return {"cdf": lambda *given: both(*given)[0], "sf": lambda *given: both(*given)[1]}
 
 
@@ -186,7 +191,7 @@ def _negative_binomial(k: Array, n: Array, p: Array) -> Array:
     return gammaln(n + k) - gammaln(k + 1) - gammaln(n) + n * np.log(p) + _log_power(k, np.log1p(-p))
 
 
-def _symmetric(cdf: Any, logcdf: Any) -> dict[str, Any]:
+def _symmetric(cdf: ArrayFunction, logcdf: ArrayFunction) -> dict[str, Any]:
     return {"cdf": cdf, "sf": lambda z: cdf(-z), "logcdf": logcdf, "logsf": lambda z: logcdf(-z)}
 
 

@@ -15,7 +15,7 @@ def as_operand(a: ArrayLike | None) -> Any:
     return np.asarray(a) if isinstance(a, list | tuple | range) else a
 
 
-def as_inexact(a: ArrayLike) -> Any:
+def as_inexact(a: ArrayLike) -> Array:
     a = np.asarray(a)
     return a if a.dtype.kind in "fc" else a.astype(float)
 
@@ -33,7 +33,7 @@ def as_double(a: ArrayLike) -> Array:
     return np.asarray(as_real(a), float)
 
 
-def as_indices(a: ArrayLike) -> Any:
+def as_indices(a: ArrayLike) -> Array:
     if isinstance(a, np.ndarray) and a.dtype.kind in "fc":
         raise TypeError(f"Cannot cast array data from {a.dtype} to int64 according to the rule 'safe'")
     return np.asarray(a, int)
@@ -56,7 +56,7 @@ def along(a: ArrayLike, axis: int, key: Any) -> Array:
     return a[(slice(None),) * normalize_axis_index(axis, a.ndim) + (key,)]
 
 
-def as_vector(a: ArrayLike) -> Any:
+def as_vector(a: ArrayLike) -> Array:
     a = np.atleast_1d(a)
     if a.ndim != 1:
         raise ValueError(f"expected a 1-dimensional array, not one of shape {a.shape}")

@@ -21,7 +21,7 @@ def primitive(name: str, *operands: Any) -> Array:
     raise NotImplementedError("only compiled code can call a primitive")
 
 
-def has_narrower_dtype(number: Any) -> bool:
+def has_narrower_dtype(number: object) -> bool:
     """Whether Python, on the path that ran, would have a narrower kind of number than the one promoted at a join."""
     raise NotImplementedError("only compiled code promotes")
 

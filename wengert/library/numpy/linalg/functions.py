@@ -28,7 +28,7 @@ def _solve(a: Array, b: Array) -> tuple[Array, Array]:
     return systems.solve(a, b, "numpy")
 
 
-def inverses(a: ArrayLike) -> Any:
+def inverses(a: ArrayLike) -> tuple[Array, Array]:
     """The inverses of a stack of matrices, and which of them are singular."""
     return each(lambda matrix: in_double(lambda a: systems.inverse(a, "numpy"), matrix), squares(a))
 
@@ -55,7 +55,7 @@ def slogdet(a: ArrayLike) -> Any:
 
 
 @implements(np.linalg.cholesky)
-def cholesky(a: ArrayLike, /, *, upper: bool = False) -> Any:
+def cholesky(a: ArrayLike, /, *, upper: bool = False) -> Array:
     def one(matrix: Array) -> tuple[Array, Array]:
         factor, failed = factors.cholesky(matrix.T if upper else matrix, bool(upper))
         return factor.T if upper else factor, failed
@@ -77,7 +77,7 @@ def qr(a: ArrayLike, mode: str = "reduced") -> Any:
     return r if mode == "r" else QRResult(q, r)
 
 
-def _converged(outcome: Any, a: Array) -> list[Array]:
+def _converged(outcome: Sequence[Array], a: Array) -> list[Array]:
     """As in NumPy, an infinity gives NaNs, and a NaN is an error."""
     *results, failed = outcome
     if np.any(failed) and np.any(failed & (np.isnan(a).any((-2, -1)) | np.isfinite(a).all((-2, -1)))):

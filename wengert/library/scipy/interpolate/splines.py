@@ -1,6 +1,7 @@
 """Piecewise polynomials through samples, from `scipy.interpolate`."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ def _end_equation(kind: str, h: Array, chords: Array, is_short: bool) -> Any:
     return h[1], both, ((h[0] + 2 * both) * h[1] * chords[0] + h[0] ** 2 * chords[1]) / both
 
 
-def _cubic(x: Array, y: Array, ends: Any) -> Array:
+def _cubic(x: Array, y: Array, ends: Sequence[str]) -> Array:
     """The coefficients of a spline. Its slopes solve a tridiagonal system, which needs no pivoting."""
     h = np.diff(x)
     if not np.all(h > 0) or not np.all(np.isfinite(x)):

@@ -91,7 +91,7 @@ def solve_triangular(
     overwrite_b: bool = False,
     check_finite: bool = True,
 ) -> Array:
-    def one(matrix: Array, sides: Array) -> Any:
+    def one(matrix: Array, sides: Array) -> tuple[Array, Flag]:
         return _substituted(_transposed(matrix, trans), sides, bool(lower) == (trans in (0, "N")), bool(unit_diagonal))
 
     a, b = _finite(check_finite, a, b)
@@ -99,7 +99,7 @@ def solve_triangular(
 
 
 @implements("scipy.linalg.inv")
-def inv(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+def inv(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> Array:
     return checked(each(lambda matrix: systems.inverse(matrix, "scipy"), _square(a, check_finite)), _SINGULAR)
 
 
@@ -114,7 +114,7 @@ def det(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> A
 
 
 @implements("scipy.linalg.cholesky")
-def cholesky(a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+def cholesky(a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Array:
     def one(matrix: Array) -> tuple[Array, Array]:
         factor, failed = _lower_factor(matrix, lower)
         return factor if lower else adjoint(factor), failed
@@ -132,7 +132,9 @@ def cho_factor(
 
 
 @implements("scipy.linalg.cho_solve")
-def cho_solve(c_and_lower: Any, b: ArrayLike, overwrite_b: bool = False, check_finite: bool = True) -> Array:
+def cho_solve(
+    c_and_lower: tuple[ArrayLike, bool], b: ArrayLike, overwrite_b: bool = False, check_finite: bool = True
+) -> Array:
     def one(factor: Array, sides: Array) -> tuple[Array, Flag]:
         return triangular.cholesky_solve(factor if lower else adjoint(factor), sides), False
 
@@ -168,7 +170,11 @@ def lu(a: ArrayLike, permute_l: bool = False, overwrite_a: bool = False, check_f
 
 @implements("scipy.linalg.lu_solve")
 def lu_solve(
-    lu_and_piv: Any, b: ArrayLike, trans: Any = 0, overwrite_b: bool = False, check_finite: bool = True
+    lu_and_piv: tuple[ArrayLike, ArrayLike],
+    b: ArrayLike,
+    trans: Any = 0,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
 ) -> Array:
     packed, pivots = lu_and_piv
     packed, b = _finite(False, packed, _finite(check_finite, b)[0])
@@ -216,7 +222,7 @@ def svdvals(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) 
 
 @implements("scipy.linalg.eigh")
 def eigh(
-    a: Any,
+    a: ArrayLike,
     b: ArrayLike | None = None,
     *,
     lower: bool = True,

@@ -47,7 +47,7 @@ def _newton_for_sign(y: Array, z: Array) -> Any:
 
 
 @implements("scipy.linalg.sqrtm")
-def sqrtm(A: ArrayLike) -> Any:
+def sqrtm(A: ArrayLike) -> Array:
     """Denman and Beavers' iteration. The root of a real matrix is real, since a dtype cannot depend on values."""
 
     def one(a: Array) -> tuple[Array, Array]:
@@ -80,7 +80,7 @@ def _units(a: Array, g: Array, q: Array) -> Array:
     return units
 
 
-def _corrected(solve: Callable[..., Any], defect: Any, start: Array) -> Array:
+def _corrected(solve: Callable[..., Any], defect: Callable[[Array], tuple[Array, Array, Array]], start: Array) -> Array:
     """The error of a solution `x` solves a Riccati equation too, whose matrices `a, g, q` are `defect(x)`.
 
     Corrections are added until one is negligible. If they do not shrink, there is no accurate solution.

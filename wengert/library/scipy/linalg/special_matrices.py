@@ -1,7 +1,5 @@
 """Matrices that are given by their diagonals."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -32,7 +30,7 @@ def _single(a: ArrayLike) -> Array:
 
 
 @implements("scipy.linalg.solve_banded")
-def solve_banded(l_and_u: Any, ab: ArrayLike, b: ArrayLike, *, check_finite: bool = True) -> Array:
+def solve_banded(l_and_u: tuple[int, int], ab: ArrayLike, b: ArrayLike, *, check_finite: bool = True) -> Array:
     """Elimination with row swaps, in storage that has room for the diagonals that those fill in.
 
     With three diagonals it rounds as LAPACK does, so the same pivots are zero. With more, LAPACK's rounding depends on

@@ -40,7 +40,7 @@ def _points(a: ArrayLike) -> Array:
     return a
 
 
-def _distances(u: Array, v: Array, metric: str, options: Any) -> Array:
+def _distances(u: Array, v: Array, metric: str, options: dict[str, float]) -> Array:
     require_among("metric", metric, tuple(_METRICS))
     return _METRICS[metric](u, v, **options)
 

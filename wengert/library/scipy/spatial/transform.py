@@ -23,12 +23,12 @@ def _vectors(a: ArrayLike, length: int) -> Array:
     return a
 
 
-def _halves(angles: Array, length: int, degrees: bool) -> Any:
+def _halves(angles: Array, length: int, degrees: bool) -> Array:
     angles = _vectors(angles, length)
     return (np.radians(angles) if degrees else angles) / 2
 
 
-def _product(p: Array, q: Array) -> Any:
+def _product(p: Array, q: Array) -> Array:
     u, s, v, t = p[..., :3], p[..., 3:], q[..., :3], q[..., 3:]
     return np.concatenate([s * v + t * u + np.cross(u, v), s * t - np.sum(u * v, -1, keepdims=True)], -1)
 
@@ -61,7 +61,7 @@ class Rotation(StandIn):
         return Rotation(np.concatenate([scale * half, cosine], -1))
 
     @staticmethod
-    def from_euler(seq: str, angles: Any, degrees: bool = False) -> "Rotation":
+    def from_euler(seq: str, angles: ArrayLike, degrees: bool = False) -> "Rotation":
         axes = ["xyz".find(letter) for letter in seq.lower()]
         repeats = [a == b for a, b in zip(axes, axes[1:], strict=False)]  # noqa: RUF007
         if not 1 <= len(axes) <= 3 or -1 in axes or any(repeats) or seq not in (seq.lower(), seq.upper()):

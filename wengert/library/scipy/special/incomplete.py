@@ -5,6 +5,7 @@ convergence would stop too soon for the derivatives: at a whole parameter a frac
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ _SMALL = 0.5
 """Below this parameter the lower tail may be too near 1 to give the upper one."""
 
 
-def _elementwise(tails: Any, *operands: ArrayLike) -> list[Array]:
+def _elementwise(tails: Callable[..., tuple[Real, Real]], *operands: ArrayLike) -> list[Array]:
     arrays = np.broadcast_arrays(*[np.asarray(x, float) for x in operands])
     return [tail.reshape(arrays[0].shape) for tail in vmap(tails)(*[x.ravel() for x in arrays])]
 
