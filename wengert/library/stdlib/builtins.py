@@ -4,9 +4,11 @@ import functools
 import itertools
 import math
 import operator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.errors import CompileError
 from wengert.library.registry import REGISTRY, Folding, implements
@@ -18,12 +20,12 @@ REGISTRY.add_pure(ascii, bin, bytes, chr, hex, max, min, object, oct, ord)
 
 
 @implements(list)
-def list_(iterable: Any = (), /) -> Any:
+def list_(iterable: Iterable[Any] = (), /) -> Any:
     return [item for item in iterable]  # noqa: C416 (this is what `list` means)
 
 
 @implements(functools.reduce)
-def reduce(function: Any, iterable: Any, initial: Any = _ABSENT, /) -> Any:
+def reduce(function: Any, iterable: Iterable[Any], initial: Any = _ABSENT, /) -> Any:
     """The first step is outside the loop, since it may change the type of the total, as in `0 + array`."""
     items = iterable if isinstance(iterable, (np.ndarray, range, list)) else list(iterable)
     if len(items) == 0:
@@ -41,17 +43,17 @@ def _after_first(items: Any) -> Any:
 
 
 @implements(sum)
-def sum_(iterable: Any, /, start: Any = 0) -> Any:
+def sum_(iterable: Iterable[Any], /, start: Any = 0) -> Any:
     return reduce(operator.add, iterable, start)
 
 
 @implements(math.prod)
-def prod(iterable: Any, /, *, start: Any = 1) -> Any:
+def prod(iterable: Iterable[Any], /, *, start: Any = 1) -> Any:
     return reduce(operator.mul, iterable, start)
 
 
 @implements(all)
-def all_(iterable: Any, /) -> Any:
+def all_(iterable: Iterable[Any], /) -> Any:
     for item in iterable:  # noqa: SIM110 (this is what `all` means)
         if not item:
             return False
@@ -59,14 +61,14 @@ def all_(iterable: Any, /) -> Any:
 
 
 @implements(any)
-def any_(iterable: Any, /) -> Any:
+def any_(iterable: Iterable[Any], /) -> Any:
     for item in iterable:  # noqa: SIM110 (this is what `any` means)
         if item:
             return True
     return False
 
 
-def extend(items: Any, iterable: Any) -> None:
+def extend(items: Any, iterable: Iterable[Any]) -> None:
     for item in iterable.copy() if isinstance(iterable, list) else iterable:
         items.append(item)
 
@@ -99,7 +101,7 @@ def _is_same(item: Any, number: Any) -> Any:
     return bool(item == number)
 
 
-def in_order(items: Any, keys: Any, reverse: Any) -> Any:
+def in_order(items: Any, keys: Any, reverse: bool) -> Any:
     """`sorted`, for keys that are known only at run time. Equal ones keep their order in either direction."""
     columns = np.atleast_2d(as_real(keys).T)[::-1]
     if columns.ndim != 2:
@@ -114,11 +116,11 @@ def in_order(items: Any, keys: Any, reverse: Any) -> Any:
 
 
 @implements(filter)
-def filter_(function: Any, iterable: Any, /) -> Any:
+def filter_(function: Any, iterable: Iterable[Any], /) -> Any:
     return (item for item in iterable if (item if function is None else function(item)))
 
 
-def _extreme(name: str, beats: Any, arguments: Any, key: Any, default: Any) -> Any:
+def _extreme(name: str, beats: Callable[[Any, Any], bool], arguments: Any, key: Any, default: Any) -> Any:
     """Python keeps the first of equal items, so that one alone gets the derivative."""
     best = None
     for item in arguments[0] if len(arguments) == 1 else arguments:
@@ -143,7 +145,7 @@ def min_(*arguments: Any, key: Any = None, default: Any = _ABSENT) -> Any:
 
 
 @implements(itertools.accumulate)
-def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
+def accumulate(iterable: Iterable[Any], func: Any = None, *, initial: Any = None) -> Any:
     total = initial
     if initial is not None:
         yield total
@@ -153,23 +155,23 @@ def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
 
 
 @implements(itertools.starmap)
-def starmap(function: Any, iterable: Any, /) -> Any:
+def starmap(function: Any, iterable: Iterable[Any], /) -> Any:
     return (function(*arguments) for arguments in iterable)
 
 
 @implements(itertools.chain.from_iterable)
-def from_iterable(iterables: Any, /) -> Any:
+def from_iterable(iterables: Iterable[Iterable[Any]], /) -> Any:
     return (item for iterable in iterables for item in iterable)
 
 
 @implements(np.ndenumerate)
-def ndenumerate(arr: Any) -> Any:
+def ndenumerate(arr: ArrayLike) -> Any:
     array = np.asarray(arr)
     return ((place, array[place]) for place in np.ndindex(array.shape))
 
 
 @implements(itertools.takewhile)
-def takewhile(predicate: Any, iterable: Any, /) -> Any:
+def takewhile(predicate: Callable[[Any], object], iterable: Iterable[Any], /) -> Any:
     for item in iterable:
         if not predicate(item):
             break
@@ -177,12 +179,12 @@ def takewhile(predicate: Any, iterable: Any, /) -> Any:
 
 
 @implements(itertools.compress)
-def compress(data: Any, selectors: Any) -> Any:
+def compress(data: Iterable[Any], selectors: Iterable[object]) -> Any:
     return (item for item, is_selected in zip(data, selectors, strict=False) if is_selected)
 
 
 @implements(itertools.dropwhile)
-def dropwhile(predicate: Any, iterable: Any, /) -> Any:
+def dropwhile(predicate: Callable[[Any], object], iterable: Iterable[Any], /) -> Any:
     is_dropping = True
     for item in iterable:
         is_dropping = is_dropping and bool(predicate(item))

@@ -6,6 +6,7 @@ import copy
 import dataclasses
 import heapq
 import operator
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ class deque(StandIn):
 
     maxlen: Any = None
 
-    def __init__(self, iterable: Any = (), maxlen: Any = None) -> None:
+    def __init__(self, iterable: Iterable[Any] = (), maxlen: int | None = None) -> None:
         if maxlen is not None and maxlen < 0:
             raise ValueError("maxlen must be non-negative")
         self._items, self.maxlen = [], maxlen  # type: list[Any], Any
@@ -38,10 +39,10 @@ class deque(StandIn):
     def __iter__(self) -> Any:
         return iter(self._items)
 
-    def __getitem__(self, position: Any) -> Any:
+    def __getitem__(self, position: int) -> Any:
         return self._items[operator.index(position)]
 
-    def __setitem__(self, position: Any, item: Any) -> None:
+    def __setitem__(self, position: int, item: Any) -> None:
         self._items[operator.index(position)] = item
 
     def __array__(self) -> Any:
@@ -52,7 +53,7 @@ class deque(StandIn):
 
     __hash__ = None  # type: ignore[assignment]
 
-    def __iadd__(self, iterable: Any) -> Any:
+    def __iadd__(self, iterable: Iterable[Any]) -> Any:
         self.extend(iterable)
         return self
 
@@ -66,7 +67,7 @@ class deque(StandIn):
         self.append(item)
         self.reverse()
 
-    def extend(self, iterable: Any) -> None:
+    def extend(self, iterable: Iterable[Any]) -> None:
         for item in list(iterable):
             self.append(item)
 
@@ -79,7 +80,7 @@ class deque(StandIn):
     def reverse(self) -> None:
         self._items.reverse()
 
-    def rotate(self, n: Any = 1) -> None:
+    def rotate(self, n: int = 1) -> None:
         cut = -n % max(len(self._items), 1)
         self._items = self._items[cut:] + self._items[:cut]
 
@@ -87,7 +88,7 @@ class deque(StandIn):
         self._items = []
 
 
-def _tally(counter: Any, combine: Any, iterable: Any, counts: Any) -> None:
+def _tally(counter: Any, combine: Callable[[Any, Any], Any], iterable: Iterable[Any], counts: Any) -> None:
     given = () if iterable is None else iterable
     for key, count in [*(given.items() if isinstance(given, dict) else [(key, 1) for key in given]), *counts.items()]:
         counter[key] = combine(counter[key], count)
@@ -110,16 +111,16 @@ def most_common(counter: Any, n: Any = None) -> Any:
 
 
 @implements(heapq.nlargest)
-def nlargest(n: Any, iterable: Any, key: Any = None) -> Any:
+def nlargest(n: int, iterable: Iterable[Any], key: Any = None) -> Any:
     return sorted(iterable, key=key, reverse=True)[: max(n, 0)]
 
 
 @implements(heapq.nsmallest)
-def nsmallest(n: Any, iterable: Any, key: Any = None) -> Any:
+def nsmallest(n: int, iterable: Iterable[Any], key: Any = None) -> Any:
     return sorted(iterable, key=key)[: max(n, 0)]
 
 
-def _bisect(a: Any, x: Any, lo: Any, hi: Any, key: Any, is_before: Any) -> Any:
+def _bisect(a: Sequence[Any], x: Any, lo: int, hi: int | None, key: Any, is_before: Any) -> Any:
     if lo < 0:
         raise ValueError("lo must be non-negative")
     items = np.asarray(a) if key is None and isinstance(x, int | float | np.number) else a
@@ -134,12 +135,12 @@ def _bisect(a: Any, x: Any, lo: Any, hi: Any, key: Any, is_before: Any) -> Any:
 
 
 @implements(bisect.bisect_left)
-def bisect_left(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> Any:
+def bisect_left(a: Sequence[Any], x: Any, lo: int = 0, hi: int | None = None, *, key: Any = None) -> Any:
     return _bisect(a, x, lo, hi, key, lambda item: item < x)
 
 
 @implements(bisect.bisect_right)
-def bisect_right(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> Any:
+def bisect_right(a: Sequence[Any], x: Any, lo: int = 0, hi: int | None = None, *, key: Any = None) -> Any:
     return _bisect(a, x, lo, hi, key, lambda item: not x < item)
 
 
