@@ -9,8 +9,8 @@ import lit.formats
 config = globals()["config"]  # lit provides it
 config.name = "wengert"
 config.test_format = lit.formats.ShTest()
-config.suffixes = [".mlir"]
-config.excludes = ["Output"]
+config.suffixes = [".mlir", ".py"]
+config.excludes = ["Output", "lit.cfg.py"]
 config.test_source_root = os.path.dirname(__file__)
 if entry_points(group="xdsl.universe", name="wengert"):  # as `make test` installs it
     config.available_features.add("entry-point")

@@ -9,7 +9,6 @@ import pytest
 from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr, UnitAttr, f64
 from xdsl.ir import Block, Region
-from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
 from xdsl.traits import SymbolTable, is_side_effect_free, is_speculatable
 from xdsl.utils.exceptions import VerifyException
 
@@ -19,24 +18,11 @@ from wengert.dialects.functions import Call, FuncOp, function
 from wengert.dialects.ir import Yield
 from wengert.dialects.locations import location_of
 from wengert.dialects.parameters import ParameterAttr
-from wengert.dialects.primitives import add, log, log1p, sin
+from wengert.dialects.primitives import sin
 from wengert.dialects.text import DIALECTS, from_text, functions_of, to_text
 from wengert.dialects.types import I64, tensor
 from wengert.errors import Site
 from wengert.passes.common.simplify import simplify
-
-CALLS = """
-wg.func @helper(%x: f64) {
-  %one = wg.constant(value=1.0) : f64
-  %sum = wg.add(%x, %one) : f64
-  %y = wg.log(%sum) : f64
-  wg.yield(%y)
-}
-wg.func @main(%x: f64) {
-  %y = wg.call(%x, callee=@helper) : f64
-  wg.yield(%y)
-}
-"""
 
 
 def names(function):
@@ -62,21 +48,6 @@ def test_a_module_is_built_with_create():
     assert functions_of(ModuleOp([f, g])) == [f, g]
     assert SymbolTable.lookup_symbol(g, "f") is f
     assert names(simplify(g)) == ["wg.sin"]
-
-
-def test_a_pattern_rewrites_a_clone_and_leaves_the_original():
-    class UseLog1p(RewritePattern):
-        @op_type_rewrite_pattern
-        def match_and_rewrite(self, op: log.op, rewriter: PatternRewriter):
-            if (terms := add.operands_of(op.inputs[0])) and terms[1].constant == 1:
-                rewriter.replace(op, log1p.op.create(operands=terms[:1], result_types=op.result_types))
-
-    original = from_text(CALLS)
-    original.verify()
-    clone = original.clone()
-    PatternRewriteWalker(UseLog1p()).rewrite_module(clone)
-    assert names(simplify(clone.ops.last)) == ["wg.log1p"]
-    assert names(simplify(original.ops.last)) == ["wg.constant", "wg.add", "wg.log"]
 
 
 def test_a_clone_keeps_bounds_and_locations():

@@ -247,9 +247,10 @@ class Op(Operation, metaclass=_Concrete):
             uses.append(use)
         op.results = (Result(types[0], op, 0),) if len(types) == 1 else tuple(map(Result, types, repeat(op), count()))
         op.properties = {}
-        for name, value in parameters.items():
-            if value != cls.defaults[name]:
-                op.properties[name] = ParameterAttr(value)
+        if parameters:
+            for name, value in parameters.items():
+                if value != cls.defaults[name]:
+                    op.properties[name] = ParameterAttr(value)
         op.location = location or _UNKNOWN_LOCATION
         for body in bodies:
             op.add_region(Region(body))
