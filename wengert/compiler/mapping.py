@@ -2,7 +2,8 @@
 
 import inspect
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import UnionType
 from typing import Any, NamedTuple
 
 from wengert.compiler import transforms as kinds
@@ -13,12 +14,13 @@ Batching = kinds.Vmap | kinds.BatchedJacobian
 
 class Mapped(NamedTuple):
     array: Any
+    """A real array, or a staged one."""
     axis: int
     place: str
     """What a message calls it."""
 
 
-def in_axes_of(options: Batching, count: int, has_receiver: bool = False) -> tuple[tuple[Any, ...], int | None]:
+def in_axes_of(options: Batching, count: int, has_receiver: bool = False) -> tuple[tuple[object, ...], int | None]:
     """The axes of `count` positional arguments, and the axis of all the keyword ones. A method's `self` is shared."""
     count -= has_receiver
     axes = options.in_axes.nest
@@ -35,14 +37,14 @@ def in_axes_of(options: Batching, count: int, has_receiver: bool = False) -> tup
     return (*receiver, *given), 0
 
 
-def axes_by_leaf(tree: trees.Tree, axes: Any, name: str) -> list[int | None]:
+def axes_by_leaf(tree: trees.Tree, axes: object, name: str) -> list[int | None]:
     try:
         return [axis if axis is None else operator.index(axis) for axis in tree.pick(axes, name, spread=True)]
     except TypeError as error:
         raise ValueError(f"{name} does not fit: {error}") from None
 
 
-def positional_names(function: Any) -> list[str]:
+def positional_names(function: Callable[..., object] | inspect.Signature) -> list[str]:
     """Those of a function or of a signature, as far as they can be told."""
     try:
         signature = function if isinstance(function, inspect.Signature) else inspect.signature(function)
@@ -56,7 +58,11 @@ def describe(position: int, names: Sequence[str]) -> str:
 
 
 def mapped_leaves(
-    args: Sequence[Any], kwargs: Mapping[str, Any], in_axes: Any, names: Sequence[str], array_type: Any
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+    in_axes: object,
+    names: Sequence[str],
+    array_type: type | UnionType,
 ) -> dict[int, Mapped]:
     """By their positions among the leaves of `(args, kwargs)`, which is also the structure of `in_axes`."""
     leaves, tree = trees.flatten((tuple(args), dict(kwargs)))

@@ -20,22 +20,22 @@ class Placeholder:
         return "<run-time value>"
 
 
-def optional(present: Any, payload: Any) -> Any:
+def optional(present: object, payload: object) -> object:
     return payload if present else None
 
 
-def list_of(tree: trees.Tree, weak: Sequence[bool], *columns: Any) -> list[Any]:
+def list_of(tree: trees.Tree, weak: Sequence[bool], *columns: Any) -> list[object]:
     """The list that the columns of a `Rows` stand for."""
     leaves = [column.tolist() if is_python else list(column) for column, is_python in zip(columns, weak, strict=True)]
     return [tree.build(item) for item in zip(*leaves, strict=True)]
 
 
-def chosen(copy: Any, provenance: int, numbers: tuple[int, ...], *arrays: Any) -> Any:
+def chosen(copy: Any, provenance: int, numbers: tuple[int, ...], *arrays: object) -> object:
     """Which part of an array a view was is not known any more. A write to its copy must not be lost unnoticed."""
     if provenance in numbers:
         return arrays[numbers.index(provenance)]
     return copy if provenance == OWN else read_only(copy)
 
 
-def last(*parts: Any) -> Any:
+def last(*parts: object) -> object:
     return parts[-1]

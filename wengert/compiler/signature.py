@@ -28,8 +28,8 @@ class Argument:
 class Object:
     """One particular object."""
 
-    def __init__(self, value: Any) -> None:
-        self.value = value
+    def __init__(self, value: object) -> None:
+        self.value: Any = value
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Object) and self.value is other.value
@@ -79,7 +79,7 @@ def follow(source: Item | Entry | Attribute | Field, owner: Any) -> Any:
     return getattr(owner, source.name)
 
 
-def resolve(source: Source, root: object, arguments: Sequence[Any]) -> Any:
+def resolve(source: Source, root: object, arguments: Sequence[object]) -> Any:
     """What a whole path leads to in one call."""
     if isinstance(source, Argument):
         return arguments[source.position]
@@ -180,7 +180,7 @@ class Output:
 class Build:
     """`function(*parts)`, or without a function, the tuple of the parts."""
 
-    function: Callable[..., Any] | None
+    function: Callable[..., object] | None
     parts: tuple["Recipe", ...]
 
 

@@ -18,10 +18,11 @@ class Node(NamedTuple):
 
     cls: type
     keys: tuple[Any, ...]
+    """Positions, a dict's keys, or the names of attributes."""
     factory: Any = None
     """That of a `defaultdict`."""
 
-    def build(self, *children: Any) -> Any:
+    def build(self, *children: object) -> Any:
         if issubclass(self.cls, dict):
             items = dict(zip(self.keys, children, strict=True))
             return defaultdict(self.factory, items) if self.cls is defaultdict else self.cls(items)
@@ -29,7 +30,7 @@ class Node(NamedTuple):
             return tuple.__new__(self.cls, children)
         if issubclass(self.cls, list):
             return list(children)
-        instance: Any = blank(self.cls)  # as copy and pickle do, so that no __post_init__ runs again
+        instance = blank(self.cls)  # as copy and pickle do, so that no __post_init__ runs again
         for name, child in zip(self.keys, children, strict=True):
             object.__setattr__(instance, name, child)
         return instance
@@ -64,7 +65,7 @@ def opened(thing: Any) -> tuple[Node, Sequence[Any]] | None:
     return None
 
 
-def attributes_of(instance: Any) -> dict[str, Any]:
+def attributes_of(instance: object) -> dict[str, object]:
     """What an object holds, in its slots and its `__dict__`. It runs none of the object's own code."""
     found = {}
     for cls in type(instance).__mro__:
@@ -75,7 +76,7 @@ def attributes_of(instance: Any) -> dict[str, Any]:
     return found | (vars(instance) if type(instance).__dictoffset__ else {})
 
 
-def inherits(thing: Any, method: str) -> bool:
+def inherits(thing: object, method: str) -> bool:
     """Whether `thing` has the version of a special method that `object` has, which goes by identity."""
     return getattr(type(thing), method) is getattr(object, method)
 
@@ -91,7 +92,7 @@ class Tree(NamedTuple):
     node: Node | None = None
     children: tuple["Tree", ...] = ()
 
-    def build(self, leaves: Iterable[Any]) -> Any:
+    def build(self, leaves: Iterable[object]) -> Any:
         rest = iter(leaves)
         return next(rest) if self.node is None else self.node.build(*(child.build(rest) for child in self.children))
 
@@ -108,7 +109,7 @@ class Tree(NamedTuple):
             assert self.node is not None
             yield from child.paths(prefix + self.node.path(position))
 
-    def pick(self, thing: Any, name: str, spread: bool = False) -> list[Any]:
+    def pick(self, thing: object, name: str, spread: bool = False) -> list[Any]:
         """What `thing` has at each of this tree's leaves. With `spread`, a leaf of `thing` serves all below it."""
         found = opened(thing)
         if self.node is None and not (spread and found):
@@ -129,12 +130,12 @@ class Tree(NamedTuple):
         ]
 
 
-def flatten(thing: Any) -> tuple[list[Any], Tree]:
-    leaves: list[Any] = []
+def flatten(thing: object) -> tuple[list[Any], Tree]:
+    leaves: list[object] = []
     return leaves, _structure(thing, leaves)
 
 
-def _structure(thing: Any, leaves: list[Any]) -> Tree:
+def _structure(thing: object, leaves: list[object]) -> Tree:
     """Not a closure, which would be a cycle, and so keep the leaves until the next garbage collection."""
     if (found := opened(thing)) is None:
         leaves.append(thing)
@@ -142,7 +143,7 @@ def _structure(thing: Any, leaves: list[Any]) -> Tree:
     return Tree(found[0], tuple(_structure(child, leaves) for child in found[1]))
 
 
-def containers(thing: Any) -> Iterator[Any]:
+def containers(thing: object) -> Iterator[object]:
     """The mutable levels of a nest."""
     if (found := opened(thing)) is not None:
         if not isinstance(thing, tuple):
@@ -151,11 +152,11 @@ def containers(thing: Any) -> Iterator[Any]:
             yield from containers(child)
 
 
-def replaced(thing: Any, leaves: Mapping[int, Any], made: Callable[[Any], Any] = lambda nest: nest) -> Any:
+def replaced(thing: object, leaves: Mapping[int, object], made: Callable[[object], object] = lambda nest: nest) -> Any:
     """`thing` with other leaves at some positions. Only the nests that hold one are new, and pass through `made`."""
     positions = itertools.count()
 
-    def visit(part: Any) -> Any:
+    def visit(part: object) -> object:
         if (found := opened(part)) is None:
             return leaves.get(next(positions), part)
         children = [visit(child) for child in found[1]]
@@ -164,6 +165,6 @@ def replaced(thing: Any, leaves: Mapping[int, Any], made: Callable[[Any], Any] =
     return visit(thing)
 
 
-def map_leaves(change: Callable[[Any], Any], thing: Any) -> Any:
+def map_leaves(change: Callable[[Any], object], thing: object) -> Any:
     leaves, tree = flatten(thing)
     return tree.build(map(change, leaves))

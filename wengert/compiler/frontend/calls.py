@@ -1,7 +1,7 @@
 """Calling anything: the evaluator's own callables, a function with an entry in the registry, or else its source."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from types import FunctionType, MethodType
@@ -19,7 +19,7 @@ from wengert.compiler.frontend.core.refusals import public_name, unsupported_fun
 from wengert.compiler.frontend.core.scopes import Closure, unsupported_arguments
 from wengert.compiler.frontend.core.session import RetryMode, session
 from wengert.compiler.frontend.core.source import has_source, is_generated, yields_in
-from wengert.compiler.frontend.core.values import Array, is_number, unwrapped
+from wengert.compiler.frontend.core.values import Arguments, Array, Keywords, is_number, unwrapped
 from wengert.compiler.frontend.datamodel import objects
 from wengert.compiler.frontend.interpreter import outlining
 from wengert.compiler.frontend.interpreter.generators import Generator
@@ -36,12 +36,10 @@ from wengert.origins import is_compiled
 
 DEEPEST_CALL = 200
 
-Arguments = Sequence[object]
-Keywords = Mapping[str, object]
-Call = Callable[[Arguments, Keywords], object]
+_Callee = Callable[[Arguments, Keywords], object]
 
 
-def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+def call_anything(function: object, /, *args: object, **kwargs: object) -> Any:
     match function := unwrapped(function):
         case Closure():
             return outlining.call_helper(function, args, kwargs, _run)
@@ -58,7 +56,7 @@ def call_anything(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return _resolve(function)(args, kwargs)
 
 
-def _resolve(function: Any) -> Call:
+def _resolve(function: Any) -> _Callee:
     if (entry := resolution.registered(function)) is not None:
         return partial(_call_entry, function, entry)
     if isinstance(function, MEMOISED):

@@ -3,21 +3,21 @@
 import enum
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
-from types import BuiltinMethodType, MethodType, MethodWrapperType, ModuleType
-from typing import Any
+from types import MethodType, ModuleType
 
 import numpy as np
 
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import ufuncs
 from wengert.compiler.frontend.core.folding import on_staged_values
+from wengert.compiler.frontend.core.registry import BoundMethod
 from wengert.compiler.frontend.core.values import Staged
 from wengert.compiler.frontend.datamodel import objects
 from wengert.library.registry import REGISTRY, Entry, Folding, Method
 from wengert.origins import Origin, is_trusted, origin_of
 
 
-def registered(function: Callable[..., Any]) -> Entry | None:
+def registered(function: object) -> Entry | None:
     """The entry that the function has of its own."""
     entry = REGISTRY.table().get(function) if _is_key(function) else None
     if entry is not None and ufuncs.is_composite(function):  # the composite is only its inner loop
@@ -25,7 +25,7 @@ def registered(function: Callable[..., Any]) -> Entry | None:
     return entry
 
 
-def inherited(function: Callable[..., Any]) -> Entry:
+def inherited(function: Callable[..., object]) -> Entry:
     """The entry of a function that has neither one of its own nor source to compile.
 
     It comes from the object that the function is a method of, from its class, or from its origin.
@@ -43,7 +43,7 @@ def inherited(function: Callable[..., Any]) -> Entry:
     return Entry(None, Folding.AS_LAST_RESORT)
 
 
-def is_pure(function: Callable[..., Any]) -> bool:
+def is_pure(function: Callable[..., object]) -> bool:
     """Whether it computes from its arguments alone, so that it may run at compile time."""
     owner = _owner(function)
     if isinstance(function, np.ufunc):  # one that `frompyfunc` made calls the user's code
@@ -57,8 +57,7 @@ def is_pure(function: Callable[..., Any]) -> bool:
 
 
 def _owner(function: object) -> object:
-    is_bound = isinstance(function, BuiltinMethodType | MethodWrapperType | MethodType)
-    owner = getattr(function, "__self__", None) if is_bound else None
+    owner = function.__self__ if isinstance(function, BoundMethod) else None
     return None if isinstance(owner, ModuleType) else owner
 
 

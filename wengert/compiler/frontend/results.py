@@ -43,18 +43,18 @@ class Results:
         """The linear maps among the values, by position."""
         self._bases: dict[Cell, sig.Recipe] = {}
         """The arrays that results may be views of."""
-        self._recipes: dict[int, tuple[Any, sig.Recipe]] = {}
+        self._recipes: dict[int, tuple[object, sig.Recipe]] = {}
 
     def output(self, value: Value, python: bool = False) -> sig.Output:
         self.values.append(value)
         return sig.Output(len(self.values) - 1, python)
 
-    def recipe(self, thing: Any) -> sig.Recipe:
+    def recipe(self, thing: object) -> sig.Recipe:
         if id(thing) not in self._recipes:
             self._recipes[id(thing)] = thing, self._recipe(usable(thing, "part of the result"))
         return self._recipes[id(thing)][1]
 
-    def _recipe(self, thing: Any) -> sig.Recipe:
+    def _recipe(self, thing: object) -> sig.Recipe:
         if (origin := session().inputs.origin(thing)) is not None:
             session().gives_views |= isinstance(thing, Array)
             return origin[0]
@@ -113,7 +113,7 @@ class Results:
     def _whole(self, value: Value) -> sig.Recipe:
         return self.output(value) if value.ndim else sig.Build(as_array, (self.output(value),))
 
-    def finish(self, result: Any) -> sig.Recipe:
+    def finish(self, result: object) -> sig.Recipe:
         """The recipe for the whole call, which first writes back the arrays that were changed."""
         writes = [sig.Build(assign, (source, self.output(value))) for source, value in session().inputs.written()]
         self._bases = {argument.array.cell: argument.source for argument in session().inputs.arrays}
@@ -125,7 +125,7 @@ class Results:
         return sig.Build(last, (*writes, recipe)) if writes else recipe
 
 
-def _arrays_in(thing: Any, seen: set[int]) -> Iterator[Array]:
+def _arrays_in(thing: object, seen: set[int]) -> Iterator[Array]:
     if id(thing) not in seen and session().inputs.origin(thing) is None:
         seen.add(id(thing))
         if isinstance(thing, Array):
@@ -154,7 +154,7 @@ def guard_memory() -> None:
         state.inputs.guard(sig.Holds(_are_contiguous, contiguous))
 
 
-def _are_apart(a: Any, b: Any) -> bool:
+def _are_apart(a: object, b: object) -> bool:
     return not share_memory(a, b)
 
 

@@ -25,6 +25,7 @@ from wengert.compiler.frontend.core.session import call, ensure, session
 from wengert.compiler.frontend.core.values import (
     Array,
     Layout,
+    Operand,
     checked_dtype,
     dtype_of,
     is_number,
@@ -42,7 +43,7 @@ from wengert.library.registry import Folding
 
 
 @intrinsic(np.array)
-def array(thing: Any, /, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: int = 0) -> Array:
+def array(thing: object, /, dtype: object = None, *, copy: object = True, order: object = "K", ndmin: Any = 0) -> Array:
     only("order", order, "K", "C", "F", None)
     if order == "F":
         return transpose(array(transpose(array(thing, dtype, copy=copy, ndmin=ndmin)), copy=copy or None, order="C"))
@@ -62,34 +63,34 @@ def array(thing: Any, /, dtype: Any = None, *, copy: Any = True, order: Any = "K
 
 
 @intrinsic(np.asarray, np.asanyarray)
-def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Array:
+def asarray(a: object, dtype: object = None, order: object = None, *, copy: object = None) -> Array:
     return array(a, dtype, copy=copy, order=order)
 
 
 @intrinsic(np.ascontiguousarray)
-def _ascontiguousarray(a: Any, dtype: Any = None) -> Array:
+def _ascontiguousarray(a: object, dtype: object = None) -> Array:
     return array(a, dtype, copy=None, order="C", ndmin=1)
 
 
 @intrinsic(np.asfortranarray)
-def _asfortranarray(a: Any, dtype: Any = None) -> Array:
+def _asfortranarray(a: object, dtype: object = None) -> Array:
     return array(a, dtype, copy=None, order="F", ndmin=1)
 
 
 @intrinsic(np.copy)
-def _copy(a: Any, order: str = "K") -> Array:
+def _copy(a: object, order: object = "K") -> Array:
     return array(a, order=order)
 
 
 @intrinsic(np.astype)
-def astype(x: Any, /, dtype: Any, order: str = "K", *, copy: bool = True) -> Any:
+def astype(x: Any, /, dtype: object, order: object = "K", *, copy: object = True) -> Operand:
     wanted = checked_dtype(dtype)
     if isinstance(x, Array):
         return array(x, wanted, copy=copy or None, order=order)
     return wrap(forced(value_of(x), wanted))
 
 
-def _scalar_type(cls: type, x: Any = 0, *imag: Any) -> Any:
+def _scalar_type(cls: type, x: object = 0, *imag: object) -> Operand:
     """A call such as `np.float32(x)`, or `np.complex128(real, imag)`."""
     dtype = checked_dtype(cls)
     if imag and dtype.kind != "c":
@@ -107,7 +108,7 @@ for _cls in set(np.sctypeDict.values()):
 
 
 @intrinsic(np.full)
-def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Array:
+def full(shape: object, fill_value: object, dtype: object = None, order: object = "C") -> Array:
     only("order", order, "C", "F")
     lengths, fill = shape_argument(shape), operand(fill_value)
     for size in lengths:
@@ -126,7 +127,9 @@ def _not_negative(size: Size) -> Size:
 
 
 @intrinsic(np.full_like)
-def _full_like(a: Any, fill_value: Any, dtype: Any = None, order: str = "K", *, shape: Any = None) -> Array:
+def _full_like(
+    a: object, fill_value: object, dtype: object = None, order: object = "K", *, shape: object = None
+) -> Array:
     model = array_of(a)
     if order == "K":
         order = "C" if result_layout([model]) is Layout.CONTIGUOUS else "F"
@@ -134,7 +137,7 @@ def _full_like(a: Any, fill_value: Any, dtype: Any = None, order: str = "K", *, 
 
 
 @intrinsic(np.arange)
-def _arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = None) -> Array:
+def _arange(start: object = None, stop: object = None, step: object = None, dtype: object = None) -> Array:
     if start is None and stop is None:
         raise TypeError("arange() requires stop to be specified.")
     if start is None or stop is None:
@@ -146,7 +149,8 @@ def _arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = 
     if all(dtype_of(x).kind != "f" for x in bounds):
         return Array.of(cast(_integer_range(integer(bounds[0]), length(bounds[1]), length(bounds[2])), wanted))
     if all(value_of(x).constant is not None for x in bounds):
-        return lift(np.arange(*(x if is_number(x) else x.value.constant for x in bounds), dtype=wanted))
+        numbers: list[Any] = [x if is_number(x) else value_of(x).constant for x in bounds]
+        return lift(np.arange(*numbers, dtype=wanted))
     if wanted != F64 or any(dtype_of(x) == F32 for x in bounds):
         raise CompileError("arange over run-time floats is supported only in float64", "convert its result instead")
     return Array.of(_float_range(*(converted(x, F64) for x in bounds)))

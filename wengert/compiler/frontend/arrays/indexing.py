@@ -1,7 +1,8 @@
 """`a[key]` and `a[key] = value`. Basic indexing gives views, and advanced indexing gathers and scatters."""
 
 import operator
-from typing import Any, NamedTuple
+from types import EllipsisType
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from wengert.compiler.frontend.arrays.operands import (
 )
 from wengert.compiler.frontend.arrays.shapes import transpose
 from wengert.compiler.frontend.core.session import call, ensure
-from wengert.compiler.frontend.core.values import Array, Layout, Staged, Window, dtype_of, unwrapped, wrap
+from wengert.compiler.frontend.core.values import Array, Layout, Operand, Staged, Window, dtype_of, unwrapped, wrap
 from wengert.dialects import ranges, shapes
 from wengert.dialects.builder import index, known
 from wengert.dialects.contraction import reduce
@@ -34,6 +35,10 @@ from wengert.errors import CompileError
 
 _MISFIT = "could not broadcast input array from shape {} into shape {}"
 _INVALID = "only integers, slices, ellipsis, None and integer or boolean arrays are valid indices"
+
+
+Index = Operand | slice | EllipsisType | None
+"""One part of a key, once it has been checked."""
 
 
 def position_in(given: Size, size: Size, axis: int) -> Value:
@@ -85,7 +90,7 @@ class Selection(NamedTuple):
         return [*shapes.sizes(self.indices[0]), *self.view.lengths[len(self.indices) :]]
 
 
-def _parts(source: Array, key: Any) -> list[Any]:
+def _parts(source: Array, key: object) -> list[Index]:
     """The key with masks as index arrays, and its ellipsis followed by the slices that it stands for."""
     parts = [_part(unwrapped(part)) for part in (key if isinstance(key, tuple) else (key,))]
     used = sum(map(_axes_taken, parts))
@@ -95,7 +100,7 @@ def _parts(source: Array, key: Any) -> list[Any]:
     if ellipses > 1:
         raise IndexError("an index can only have a single ellipsis ('...')")
     rest = [slice(None)] * (source.ndim - used)
-    expanded: list[Any] = []
+    expanded: list[Index] = []
     for part in parts:
         if _is_mask(part):
             _check_mask(source, part, sum(map(_axes_taken, expanded)))
@@ -105,7 +110,7 @@ def _parts(source: Array, key: Any) -> list[Any]:
     return expanded if ellipses else expanded + rest
 
 
-def _part(part: Any) -> Any:
+def _part(part: object) -> Index:
     if part is None or part is ... or isinstance(part, slice):
         return part
     if isinstance(part, str | bytes):
@@ -118,7 +123,7 @@ def _part(part: Any) -> Any:
     return found
 
 
-def _axes_taken(part: Any) -> int:
+def _axes_taken(part: Index) -> int:
     return 0 if part is None or part is ... else part.ndim if _is_mask(part) else 1
 
 
@@ -131,11 +136,11 @@ def _check_mask(source: Array, mask: Array, first: int) -> None:
         ensure(same(size, source.lengths[axis]), IndexError, message, source.lengths[axis], size)
 
 
-def _is_mask(part: Any) -> bool:
+def _is_mask(part: object) -> TypeGuard[Array]:
     return isinstance(part, Array) and part.dtype.kind == "b"
 
 
-def select(source: Array, key: Any) -> Selection:
+def select(source: Array, key: object) -> Selection:
     parts = _parts(source, key)
     arrays = [part for part in parts if isinstance(part, Array)]
     advanced = any(array.ndim for array in arrays)
@@ -187,7 +192,7 @@ def _layout(source: Array, spans: list[Span]) -> Layout:
     return source.layout if unbroken else min(source.layout, Layout.ORDERED)
 
 
-def get_item(source: Array, key: Any) -> Any:
+def get_item(source: Array, key: object) -> Operand:
     view, indices, order, is_element, arrays = select(source, key)
     if is_element:
         return wrap(view.value)
@@ -197,7 +202,7 @@ def get_item(source: Array, key: Any) -> Any:
     return Array.of(taken, result_layout([view, *arrays]) if order == sorted(order) else Layout.UNKNOWN)
 
 
-def set_item(target: Array, key: Any, new: Any, add: bool = False) -> None:
+def set_item(target: Array, key: object, new: object, add: bool = False) -> None:
     """With `add`, it is `np.add.at`."""
     given = operand(new, target.dtype)
     if _is_mask(key) and not lengths_of(given) and not add and key.lengths == target.lengths[: key.ndim]:
@@ -218,17 +223,17 @@ def set_item(target: Array, key: Any, new: Any, add: bool = False) -> None:
 class Flat(Staged):
     """`a.flat`."""
 
-    def __init__(self, source: Any) -> None:
+    def __init__(self, source: object) -> None:
         self.source = array_of(source)
 
     def as_array(self) -> Array:
         return Array.of(shapes.reshape(self.source.value, [shapes.product(self.source.lengths)]))
 
-    def assign(self, key: Any, new: Any) -> None:
+    def assign(self, key: object, new: object) -> None:
         flat, given = self.as_array(), operand(new, self.source.dtype)
         if lengths_of(given) and (lengths := lengths_of(get_item(flat, key))):
             # Here NumPy does not broadcast: it takes the values in turn, and starts again if they run out.
-            turns = shapes.iota(shapes.product(lengths)) % shapes.product(given.lengths)
+            turns = shapes.iota(shapes.product(lengths)) % shapes.product(lengths_of(given))
             given = get_item(Flat(given).as_array(), Array.of(shapes.reshape(turns, lengths)))
         set_item(flat, key, given)
         self.source.assign(shapes.reshape(flat.value, self.source.lengths))

@@ -1,11 +1,10 @@
 """The ops of linear algebra, for the library, which has already checked the shapes and chosen the dtype."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from wengert.compiler.frontend.arrays.operands import with_lengths
 from wengert.compiler.frontend.core.registry import intrinsic
-from wengert.compiler.frontend.core.values import Array, wrap
+from wengert.compiler.frontend.core.values import Array, Operand, wrap
 from wengert.dialects import linalg
 from wengert.dialects.builder import index, known
 from wengert.dialects.ir import Size, Value
@@ -27,18 +26,18 @@ def _with_sides(array: Array, sides: Sequence[Size]) -> Value:
 
 
 @intrinsic(primitives.solve_triangular)
-def _solve_triangular(matrix: Array, sides: Array, lower: bool, unit: bool) -> Any:
+def _solve_triangular(matrix: Array, sides: Array, lower: bool, unit: bool) -> Operand:
     n = _common(*matrix.lengths, sides.lengths[0])
     return wrap(linalg.solve_triangular(_with_sides(matrix, [n, n]), _with_sides(sides, [n]), bool(lower), bool(unit)))
 
 
 @intrinsic(primitives.swap_rows)
-def _swap_rows(pivots: Array, sides: Array, reverse: bool) -> Any:
+def _swap_rows(pivots: Array, sides: Array, reverse: bool) -> Operand:
     return wrap(linalg.swap_rows(pivots.value, sides.value, bool(reverse)))
 
 
 @intrinsic(primitives.factorize)
-def _factorize(name: str, matrix: Array, complete: bool = False, **options: bool | str) -> Any:
+def _factorize(name: str, matrix: Array, complete: bool = False, **options: bool | str) -> tuple[Operand, ...]:
     m, n = sizes(matrix.value)[:2]
     inner = m if complete or m is n else known(minimum(index(m), index(n)))
     flags = {option: flag if isinstance(flag, str) else bool(flag) for option, flag in options.items()}
@@ -46,7 +45,7 @@ def _factorize(name: str, matrix: Array, complete: bool = False, **options: bool
 
 
 @intrinsic(primitives.as_square)
-def _as_square(matrix: Array) -> Any:
+def _as_square(matrix: Array) -> Operand:
     *stack, m, n = matrix.lengths
     return wrap(with_lengths(matrix.value, [*stack, *[_common(m, n)] * 2]))
 

@@ -12,31 +12,42 @@ from wengert.compiler.frontend.arrays.indexing import Flat, get_item, set_item
 from wengert.compiler.frontend.arrays.operands import array_of, result_layout
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, session
-from wengert.compiler.frontend.core.values import Array, Layout, Part, is_weak, like, python_type, value_of, wrap
+from wengert.compiler.frontend.core.values import (
+    Array,
+    Layout,
+    Numeric,
+    Operand,
+    Part,
+    is_weak,
+    like,
+    python_type,
+    value_of,
+    wrap,
+)
 from wengert.dialects.primitives import conjugate
 from wengert.dialects.shapes import zeros_like
 from wengert.errors import CompileError
 
 
-def _one_tuple(items: tuple[Any, ...]) -> Any:
+def _one_tuple(items: tuple[object, ...]) -> object:
     """`a.reshape(2, 3)` is `a.reshape((2, 3))`."""
     return items[0] if len(items) == 1 else items
 
 
-def _in_place(function: Callable[..., Any], a: Any, *args: Any, **kwargs: Any) -> None:
+def _in_place(function: Callable[..., object], a: object, *args: object, **kwargs: object) -> None:
     set_item(array_of(a), ..., call(function, a, *args, **kwargs))
 
 
-def _item(a: Any, *place: Any) -> Any:
+def _item(a: Any, *place: object) -> Operand:
     key = _one_tuple(place)
     return scalars.item(get_item(a if isinstance(key, tuple) else Flat(a).as_array(), key) if place else a)
 
 
-def _tolist(a: Any) -> Any:
+def _tolist(a: Any) -> object:
     return session().journal.created([_tolist(row) for row in a]) if a.ndim else scalars.item(a)
 
 
-def _part(is_imaginary: bool, a: Any) -> Any:
+def _part(is_imaginary: bool, a: Any) -> Operand:
     """A view of a complex array. The parts of a Python bool are ints."""
     if a.dtype.kind == "c":
         step = Part(is_imaginary)
@@ -52,21 +63,21 @@ def _part(is_imaginary: bool, a: Any) -> Any:
     return zeros
 
 
-def set_part(a: Array, name: str, new: Any) -> None:
+def set_part(a: Array, name: str, new: object) -> None:
     """`a.real = new`, or `a.imag = new`."""
     if name == "imag" and a.dtype.kind != "c":
         raise TypeError("array does not have imaginary part to set")
     set_item(attribute(a, name), ..., new)
 
 
-def _conjugate(a: Any) -> Any:
+def _conjugate(a: Any) -> Operand:
     """A real array is its own conjugate, and not a copy."""
     if a.dtype.kind != "c":
         return _part(False, a)
     return wrap(conjugate(value_of(a)), is_weak(a), result_layout([a]))
 
 
-_PROPERTIES: dict[str, Callable[[Any], Any]] = {
+_PROPERTIES: dict[str, Callable[[Any], object]] = {
     "shape": lambda a: a.shape,
     "ndim": lambda a: a.ndim,
     "dtype": lambda a: a.dtype,
@@ -79,7 +90,7 @@ _PROPERTIES: dict[str, Callable[[Any], Any]] = {
     "imag": partial(_part, True),
     "flat": Flat,
 }
-_METHODS: dict[str, Callable[..., Any]] = {
+_METHODS: dict[str, Callable[..., object]] = {
     "reshape": lambda a, *shape, order="C": shapes.reshape(a, _one_tuple(shape), order),
     "transpose": lambda a, *axes: shapes.transpose(a, _one_tuple(axes) if axes else None),
     "astype": creation.astype,
@@ -108,7 +119,7 @@ _FUNCTIONS = {
 NAMES = frozenset({*_PROPERTIES, *_METHODS, *_FUNCTIONS})
 
 
-def attribute(a: Any, name: str) -> Any:
+def attribute(a: Numeric | np.generic, name: str) -> Any:
     cls = np.ndarray if isinstance(a, Array) else python_type(a.dtype) if is_weak(a) else a.dtype.type
     # The library treats NumPy's scalars as arrays.
     if name not in dir(cls) and not (session().in_library and not is_weak(a) and name in NAMES):

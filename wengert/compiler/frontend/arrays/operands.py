@@ -16,6 +16,7 @@ from wengert.compiler.frontend.core.values import (
     Array,
     Layout,
     NotConstantError,
+    Operand,
     Scalar,
     Staged,
     checked_dtype,
@@ -39,7 +40,7 @@ from wengert.dialects.types import BOOL, F64, I64, DType, real_dtype
 from wengert.errors import CompileError
 
 
-def operand(thing: Any, dtype: DType | None = None) -> Any:
+def operand(thing: object, dtype: DType | None = None) -> Operand:
     """A number or an array, from anything that NumPy would take for one. A sequence is converted to `dtype`."""
     thing = unwrapped(thing)
     if is_numeric(thing):
@@ -65,36 +66,36 @@ def operand(thing: Any, dtype: DType | None = None) -> Any:
     return Array.of(stack([values[0], *(matched(value, sizes(values[0]), message) for value in values[1:])]))
 
 
-def converts_itself(thing: Any) -> bool:
+def converts_itself(thing: object) -> bool:
     """Whether its class has `__array__`, and leaves the rest to NumPy."""
     hooks = {name for name in dir(type(thing)) if name.startswith("__array")}
     return hooks == {"__array__"} and not isinstance(thing, Staged)
 
 
-def array_of(thing: Any) -> Array:
+def array_of(thing: object) -> Array:
     found = operand(thing)
     return found if isinstance(found, Array) else Array.of(value_of(found))
 
 
-def lengths_of(thing: Any) -> tuple[Size, ...]:
+def lengths_of(thing: object) -> tuple[Size, ...]:
     return thing.lengths if isinstance(thing, Array) else ()
 
 
-def result_layout(operands: Iterable[Any]) -> Layout:
+def result_layout(operands: Iterable[object]) -> Layout:
     """NumPy lays a result out as its operands are."""
     unknown = any(isinstance(thing, Array) and thing.layout is Layout.UNKNOWN for thing in operands)
     return Layout.UNKNOWN if unknown else Layout.CONTIGUOUS
 
 
-def promotes_as(thing: Any) -> Any:
+def promotes_as(thing: Operand) -> DType | complex:
     return promoting(dtype_of(thing), is_weak(thing))
 
 
-def promoted(operands: Iterable[Any]) -> DType:
+def promoted(operands: Iterable[Operand]) -> DType:
     return checked_dtype(np.result_type(*map(promotes_as, operands)))
 
 
-def converted(thing: Any, dtype: DType) -> Value:
+def converted(thing: Operand, dtype: DType) -> Value:
     """The value of a number or an array, as `dtype`. NumPy's own values wrap around, but a Python number must fit."""
     if type(thing) in (int, float):
         try:
@@ -115,7 +116,7 @@ def forced(value: Value, dtype: DType) -> Value:
     return cast(value, dtype)
 
 
-def stored(thing: Any, dtype: DType) -> Value:
+def stored(thing: Operand, dtype: DType) -> Value:
     """As `converted`, for an element of an array. NumPy's scalars reach a signed one by way of a Python int."""
     if isinstance(thing, Scalar | np.generic) and dtype.kind == "i":
         return _fitted(value_of(thing), dtype)
@@ -138,7 +139,7 @@ def _fitted(value: Value, dtype: DType) -> Value:
     return cast(value, dtype)
 
 
-def mask_argument(where: Any) -> Value:
+def mask_argument(where: object) -> Value:
     mask = operand(where, BOOL)
     if isinstance(mask, Array) and mask.dtype != BOOL:
         raise TypeError(f"Cannot cast `where` from {mask.dtype} to bool according to the rule 'safe'")
@@ -247,7 +248,7 @@ def integer(thing: Any) -> Size:
     return operator.index(thing)
 
 
-def length(thing: Any) -> Size:
+def length(thing: object) -> Size:
     """An integer that reaches a shape. The code is specialised on it, if it comes from integer arguments alone."""
     size = integer(thing)
     found = session().inputs.evaluate(size, pins="biu") if isinstance(size, Value) else size
@@ -258,7 +259,7 @@ def one_or_many(items: Any) -> Iterable[Any]:
     return [items] if is_numeric(items) and not lengths_of(items) else items
 
 
-def shape_argument(shape: Any) -> list[Size]:
+def shape_argument(shape: object) -> list[Size]:
     return [length(item) for item in one_or_many(shape)]
 
 
@@ -266,7 +267,7 @@ def axis_argument(axis: Any, ndim: int) -> int:
     return normalize_axis_index(operator.index(axis), ndim)
 
 
-def axes_argument(axis: Any, ndim: int) -> tuple[int, ...]:
+def axes_argument(axis: object, ndim: int) -> tuple[int, ...]:
     if axis is None:
         return tuple(range(ndim))
     if rows_of(axis) is not None:
@@ -274,7 +275,7 @@ def axes_argument(axis: Any, ndim: int) -> tuple[int, ...]:
     return normalize_axis_tuple([operator.index(k) for k in one_or_many(axis)], ndim)
 
 
-def only(name: str, given: Any, *allowed: Any) -> None:
+def only(name: str, given: object, *allowed: object) -> None:
     """Refuse an option's other values."""
     if not any(given is value or (type(given) is type(value) and given == value) for value in allowed):
         raise CompileError(f"this value of the argument `{name}` is not supported", f"leave `{name}` out")
@@ -285,14 +286,14 @@ def ensure_castable(source: DType, target: DType, casting: Any = "same_kind") ->
         raise TypeError(f"Cannot cast from {source!r} to {target!r} with casting rule {casting!r}")
 
 
-def out_argument(out: Any) -> Array | None:
+def out_argument(out: object) -> Array | None:
     (target,) = out if isinstance(out, tuple) else (out,)
     if target is not None and not isinstance(target, Array):
         raise TypeError("return arrays must be of ArrayType")
     return target
 
 
-def deliver(value: Value, out: Any, layout: Layout, casting: str = "same_kind") -> Any:
+def deliver(value: Value, out: object, layout: Layout, casting: object = "same_kind") -> Operand:
     """A result: a new array or scalar, or else written to the `out=` argument, whose shape it must have."""
     target = out_argument(out)
     if target is None:

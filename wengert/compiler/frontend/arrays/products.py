@@ -22,7 +22,7 @@ from wengert.compiler.frontend.arrays.operands import (
     with_lengths,
 )
 from wengert.compiler.frontend.core.registry import intrinsic
-from wengert.compiler.frontend.core.values import Array, Layout, checked_dtype
+from wengert.compiler.frontend.core.values import Array, Layout, Operand, checked_dtype
 from wengert.dialects.contraction import dot, reduce
 from wengert.dialects.indexing import gather
 from wengert.dialects.ir import Size, Value
@@ -128,7 +128,7 @@ def _letters(sublist: Any) -> str:
     return "".join("..." if k is ... else letters[k] for k in numbers)
 
 
-def _subscripts_and_operands(arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
+def _subscripts_and_operands(arguments: Sequence[object]) -> tuple[str, Sequence[object]]:
     """In the other form, each operand is followed by a list of its axes, and the result's list may come last."""
     if len(arguments) < 2:
         raise ValueError("einsum needs subscripts and at least one operand")
@@ -139,7 +139,9 @@ def _subscripts_and_operands(arguments: Sequence[Any]) -> tuple[str, Sequence[An
 
 
 @intrinsic(np.einsum)
-def _einsum(*arguments: Any, out: Any = None, optimize: Any = False, dtype: Any = None, casting: str = "safe") -> Any:
+def _einsum(
+    *arguments: object, out: Any = None, optimize: object = False, dtype: object = None, casting: object = "safe"
+) -> Operand:
     """`optimize` only picks an order, and we always take the best that we find."""
     subscripts, operands = _subscripts_and_operands(arguments)
     arrays = [array_of(x) for x in operands]
@@ -155,7 +157,7 @@ def _einsum(*arguments: Any, out: Any = None, optimize: Any = False, dtype: Any 
 
 
 @intrinsic(np.matmul)
-def matmul(x1: Any, x2: Any, out: Any = None) -> Any:
+def matmul(x1: object, x2: object, out: object = None) -> Operand:
     a, b = array_of(x1), array_of(x2)
     message = "matmul: the shapes {} and {} are not aligned"
     ensure_shapes(a.ndim > 0 and b.ndim > 0, message, a.lengths, b.lengths)

@@ -9,7 +9,7 @@ import itertools
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 
@@ -19,13 +19,16 @@ from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, ensure, session
 from wengert.compiler.frontend.core.values import (
     Array,
+    Flag,
+    Number,
+    Operand,
     Scalar,
+    as_flag,
     dtype_of,
     is_number,
     is_weak,
     python_type,
     value_of,
-    wrap,
 )
 from wengert.dialects.builder import constant
 from wengert.dialects.ir import Value
@@ -48,7 +51,7 @@ _DIVISIONS = (np.divide, np.floor_divide, np.remainder)
 _KEEPS_INTEGERS = (np.add, np.subtract, np.multiply, np.negative, np.positive, np.absolute, *_DIVISIONS[1:], np.power)
 
 
-def has(number: Any, trait: str) -> Value:
+def has(number: Operand, trait: str) -> Value:
     """Whether Python's value would have the trait, on the path that ran."""
     if isinstance(number, Scalar) and trait in number.traits:
         return number.traits[trait]
@@ -56,21 +59,21 @@ def has(number: Any, trait: str) -> Value:
     return constant(is_array or TRAITS[trait](dtype_of(number), is_weak(number)), BOOL)
 
 
-def with_traits(number: Any, traits: dict[str, Value]) -> Any:
+def with_traits(number: Operand, traits: dict[str, Value]) -> Operand:
     """Only the flags that may hold are kept."""
     traits = {trait: flag for trait, flag in traits.items() if flag.constant is None or flag.constant}
     return Scalar(value_of(number), is_weak(number), traits) if traits else number
 
 
-def _all_have(operands: Sequence[Any], trait: str) -> Value:
+def _all_have(operands: Sequence[Operand], trait: str) -> Value:
     return reduce(bitwise_and, (has(x, trait) for x in operands))
 
 
-def _are_promoted(operands: Sequence[Any]) -> bool:
+def _are_promoted(operands: Sequence[object]) -> TypeGuard[Sequence[Number]]:
     return any(isinstance(x, Scalar) and x.traits for x in operands) and all(map(is_number, operands))
 
 
-def follow(ufunc: np.ufunc, operands: Sequence[Any], result: Any) -> Any:
+def follow(ufunc: np.ufunc, operands: Sequence[object], result: Operand) -> Operand:
     """The result of an operator, with the traits that it has when all of its operands do."""
     if not _are_promoted(operands) or dtype_of(result) == BOOL:
         return result
@@ -78,13 +81,13 @@ def follow(ufunc: np.ufunc, operands: Sequence[Any], result: Any) -> Any:
     return with_traits(result, {trait: _all_have(operands, trait) for trait in kept if not has(result, trait).constant})
 
 
-def check_divisor(ufunc: np.ufunc, operands: Sequence[Any]) -> None:
+def check_divisor(ufunc: np.ufunc, operands: Sequence[object]) -> None:
     if ufunc in _DIVISIONS and _are_promoted(operands) and not session().in_library:
         holds = ~_all_have(operands, "python") | not_equal(value_of(operands[1]), 0)
         ensure(holds, ZeroDivisionError, "division by zero")
 
 
-def made_of(contents: Any, array: Array) -> Array:
+def made_of(contents: object, array: Array) -> Array:
     """An array that has taken its dtype from some numbers."""
     leaves = trees.flatten(contents)[0]
     if _are_promoted(leaves) and (flag := _all_have(leaves, "integer")).constant is None:
@@ -92,7 +95,7 @@ def made_of(contents: Any, array: Array) -> Array:
     return array
 
 
-def require_known_dtype(thing: Any) -> None:
+def require_known_dtype(thing: object) -> None:
     """Before the user's code is told the dtype of a number or an array."""
     state = session()
     if state.may_be_real and not state.in_library and dtype_of(thing).kind == "c" and not state.inputs.origin(thing):
@@ -109,15 +112,15 @@ def _numpy_may_give_reals() -> None:
 
 
 @intrinsic(np.isrealobj)
-def _isrealobj(x: Any) -> Any:
+def _isrealobj(x: object) -> Flag:
     if x is None or isinstance(x, str):
         return True
     require_known_dtype(x := operand(x))
-    return dtype_of(x).kind != "c" if session().in_library else wrap(has(x, "real"), weak=True)
+    return dtype_of(x).kind != "c" if session().in_library else as_flag(has(x, "real"))
 
 
 @intrinsic(np.iscomplexobj)
-def _iscomplexobj(x: Any) -> Any:
+def _iscomplexobj(x: object) -> Flag:
     return call(operator.not_, _isrealobj(x))
 
 
@@ -135,6 +138,6 @@ def test_type(number: Scalar, test: Callable[[type], bool]) -> Value:
 
 
 @intrinsic(formulas.has_narrower_dtype)
-def _has_narrower_dtype(thing: Any) -> Any:
+def _has_narrower_dtype(thing: object) -> Flag:
     flags = [flag for trait, flag in thing.traits.items() if trait in _KINDS] if isinstance(thing, Scalar) else []
-    return wrap(reduce(bitwise_or, flags, constant(False, BOOL)), weak=True)
+    return as_flag(reduce(bitwise_or, flags, constant(False, BOOL)))

@@ -24,7 +24,7 @@ from wengert.compiler.frontend.arrays.operands import (
 )
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, ensure
-from wengert.compiler.frontend.core.values import Array, checked_dtype
+from wengert.compiler.frontend.core.values import Array, Operand, checked_dtype
 from wengert.dialects import contraction, shapes
 from wengert.dialects.builder import index, known
 from wengert.dialects.control import For, loop
@@ -50,7 +50,7 @@ _ON_BOOLEANS = {
 }
 
 
-def _working_dtype(ufunc: np.ufunc, source: Array, axes: tuple[int, ...], dtype: Any, out: Any) -> DType:
+def _working_dtype(ufunc: np.ufunc, source: Array, axes: tuple[int, ...], dtype: Any, out: object) -> DType:
     """NumPy finds it on a one-element array, and raises its own error for a reduction that it does not allow."""
     natural = ufunc.reduce(np.ones((1,) * source.ndim, source.dtype), axes, dtype).dtype
     if dtype is None and (target := out_argument(out)) is not None:
@@ -62,14 +62,14 @@ def _working_dtype(ufunc: np.ufunc, source: Array, axes: tuple[int, ...], dtype:
 
 def _reduce(
     ufunc: np.ufunc,
-    array: Any,
-    axis: Any = 0,
-    dtype: Any = None,
-    out: Any = None,
-    keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-) -> Any:
+    array: object,
+    axis: object = 0,
+    dtype: object = None,
+    out: object = None,
+    keepdims: object = False,
+    initial: object = None,
+    where: object = True,
+) -> Operand:
     source = array_of(array)
     axes = axes_argument(None if not source.ndim and axis in (0, -1) else axis, source.ndim)
     common = _working_dtype(ufunc, source, axes, dtype, out)
@@ -92,7 +92,7 @@ def _reduce(
     return deliver(result, out, result_layout([source]), "unsafe")
 
 
-def _masked(value: Value, mask: Any, neutral: Value) -> Value:
+def _masked(value: Value, mask: object, neutral: Value) -> Value:
     if mask is True:
         return value
     message = "`where` has shape {}, which does not fit the array's {}"
@@ -112,7 +112,7 @@ def _in_order(combine: ufuncs.Rule, value: Value, axes: tuple[int, ...], start: 
     return loop(For, shapes.sizes(rows)[0], [first], [rows], lambda _, total, taken: [combine(total[0], taken[0])])[0]
 
 
-def _accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
+def _accumulate(ufunc: np.ufunc, array: object, axis: object = 0, dtype: object = None, out: object = None) -> Operand:
     source = array_of(array)
     position = axis_argument(axis, source.ndim)
     common = _working_dtype(ufunc, source, (position,), dtype, out)
@@ -126,12 +126,12 @@ def _accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, o
     return deliver(result, out, result_layout([source]), "unsafe")
 
 
-def _outer(ufunc: np.ufunc, a: Any, b: Any) -> Any:
+def _outer(ufunc: np.ufunc, a: object, b: object) -> Operand:
     left, right = array_of(a), array_of(b)
     return ufuncs.apply(ufunc, left.reshaped([*left.lengths, *[1] * right.ndim]), right)
 
 
-def _at(ufunc: np.ufunc, a: Any, indices: Any, *operands: Any) -> None:
+def _at(ufunc: np.ufunc, a: object, indices: object, *operands: object) -> None:
     """Sums are one scatter, unless each has to be rounded to an integer."""
     if not isinstance(a, Array):
         raise TypeError("first operand must be array")
@@ -143,7 +143,7 @@ def _at(ufunc: np.ufunc, a: Any, indices: Any, *operands: Any) -> None:
         set_item(a, indices, Array.of(value if ufunc is np.add else -value), add=True)
 
 
-METHODS: dict[str, Callable[..., Any]] = {
+METHODS: dict[str, Callable[..., object]] = {
     "reduce": _reduce,
     "accumulate": _accumulate,
     "outer": _outer,

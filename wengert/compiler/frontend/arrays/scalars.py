@@ -11,6 +11,7 @@ from wengert.compiler.frontend.arrays.operands import converted, ensure_shapes, 
 from wengert.compiler.frontend.core.session import ensure, session, within_limits
 from wengert.compiler.frontend.core.values import (
     Array,
+    Operand,
     Staged,
     dtype_of,
     is_number,
@@ -33,7 +34,7 @@ _SHIFTS = (np.left_shift, np.right_shift)
 _TOO_BIG = "this integer does not fit in 64 bits, as compiled code needs"
 
 
-def python_operator(ufunc: np.ufunc, *operands: Any) -> Any:
+def python_operator(ufunc: np.ufunc, *operands: Operand) -> Operand:
     """An operator on Python numbers, some of them staged."""
     if any(dtype_of(x).kind == "c" for x in operands):
         return wrap(_complex_operator(ufunc, operands), weak=True)
@@ -55,13 +56,13 @@ def python_operator(ufunc: np.ufunc, *operands: Any) -> Any:
     return wrap(result, weak=True)
 
 
-def with_run_time_bits(result: Any, stage: Callable[..., Any], operands: Sequence[Any]) -> Any:
+def with_run_time_bits(result: object, stage: Callable[..., object], operands: Sequence[object]) -> object:
     """A float that Python has computed from constants, as compiled code would compute it from the same numbers."""
     fit = all(is_number(x) and (not isinstance(x, int) or abs(x) < 2**1023) for x in operands)
     return stage(*operands) if isinstance(result, float | np.float32) and operands and fit else result
 
 
-def _complex_operator(ufunc: np.ufunc, operands: Sequence[Any]) -> Value:
+def _complex_operator(ufunc: np.ufunc, operands: Sequence[Operand]) -> Value:
     if ufunc in ufuncs.COMPARISONS and ufunc not in (np.equal, np.not_equal):
         raise TypeError("Python's complex numbers have no order: compare their `.real` or their abs()")
     ufuncs.loop_dtypes(ufunc, [C128.type(0)] * len(operands))  # raises TypeError for `//` and the like
@@ -77,7 +78,7 @@ def _complex_operator(ufunc: np.ufunc, operands: Sequence[Any]) -> Value:
     return result
 
 
-def _operator_dtype(ufunc: np.ufunc, operands: Sequence[Any]) -> DType:
+def _operator_dtype(ufunc: np.ufunc, operands: Sequence[Operand]) -> DType:
     kinds = {dtype_of(x).kind for x in operands}
     negative_power = ufunc is np.power and type(operands[1]) is int and operands[1] < 0
     if "f" in kinds or ufunc is np.divide or negative_power:
@@ -85,21 +86,21 @@ def _operator_dtype(ufunc: np.ufunc, operands: Sequence[Any]) -> DType:
     return BOOL if kinds == {"b"} and ufunc in _KEEPS_BOOL else I64
 
 
-def _magnitude(number: Any) -> float:
+def _magnitude(number: Operand) -> float:
     """A bound on the size of a Python number."""
-    if not isinstance(number, Staged):
+    if isinstance(number, int | float):
         return abs(number)
     return math.inf if dtype_of(number) == F64 else max(map(abs, ranges.interval(value_of(number))))
 
 
-def _rounding_matters(a: Any, b: Any) -> bool:
+def _rounding_matters(a: Operand, b: Operand) -> bool:
     """Whether neither int64 nor float64 is sure to order two Python numbers as Python does."""
     if any(type(x) is int and not -(2**63) <= x < 2**63 for x in (a, b)):
         return True
     return {dtype_of(a), dtype_of(b)} == {I64, F64} and _magnitude(a) >= 2**53 and _magnitude(b) >= 2**53
 
 
-def _compare_exactly(ufunc: np.ufunc, a: Any, b: Any) -> Value:
+def _compare_exactly(ufunc: np.ufunc, a: Operand, b: Operand) -> Value:
     """Rounding keeps the order of numbers, except that it may tie them. Then what it dropped decides."""
     if F64 not in (dtype_of(a), dtype_of(b)):
         # One is a constant beyond 64 bits, and so on the same side of every value that the other can have.
@@ -108,7 +109,7 @@ def _compare_exactly(ufunc: np.ufunc, a: Any, b: Any) -> Value:
     return p.where(p.equal(x, y), compare(_dropped(a, x), _dropped(b, y)), compare(x, y))
 
 
-def _dropped(number: Any, rounded: Value) -> Value:
+def _dropped(number: Operand, rounded: Value) -> Value:
     """The sign of `number - rounded`."""
     if type(number) is int:
         return index((number > float(number)) - (number < float(number)))
@@ -180,7 +181,7 @@ def overflowed(result: Value, *operands: Value) -> Value:
     return flag
 
 
-def single(thing: Any) -> Any:
+def single(thing: object) -> Operand:
     """A number, from a number or an array with one element."""
     thing = unwrapped(thing)
     if isinstance(thing, Array):
@@ -195,18 +196,18 @@ def single(thing: Any) -> Any:
     return thing
 
 
-def python_number(thing: Any, dtype: DType) -> Value:
+def python_number(thing: object, dtype: DType) -> Value:
     """What Python's `float` or `complex` makes of an argument."""
     if isinstance(thing, Array) and thing.ndim:
         raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
     return converted(single(thing), dtype)
 
 
-def python_float(thing: Any) -> Value:
+def python_float(thing: object) -> Value:
     return python_number(thing, F64)
 
 
-def item(thing: Any) -> Any:
+def item(thing: object) -> Operand:
     """The Python number that a scalar or a one-element array holds."""
     value = value_of(single(thing))
     if value.dtype == U64:
@@ -214,8 +215,8 @@ def item(thing: Any) -> Any:
     return wrap(cast(value, {"f": F64, "c": C128, "b": BOOL}.get(value.dtype.kind, I64)), weak=True)
 
 
-def to_int(rounding: Callable[[Value], Value]) -> Callable[[Any], Any]:
-    def convert(x: Any) -> Any:
+def to_int(rounding: Callable[[Value], Value]) -> Callable[[object], Operand]:
+    def convert(x: object) -> Operand:
         value = python_float(x)
         if dtype_of(unwrapped(x)).kind not in "fc":
             return wrap(cast(value_of(item(x)), I64), weak=True)
@@ -233,15 +234,15 @@ def to_int(rounding: Callable[[Value], Value]) -> Callable[[Any], Any]:
 nearest_int = to_int(p.rint)
 
 
-def convert_to_int(x: Any = 0, *base: Any) -> Any:
+def convert_to_int(x: Any = 0, *base: Any) -> Operand:
     return to_int(p.trunc)(x) if isinstance(x, Staged) else int(x, *base)
 
 
-def convert_to_float(x: Any = 0.0) -> Any:
+def convert_to_float(x: Any = 0.0) -> Operand:
     return wrap(python_float(x), weak=True) if isinstance(x, Staged) else float(x)
 
 
-def convert_to_complex(real: Any = 0, imag: Any = None) -> Any:
+def convert_to_complex(real: object = 0, imag: object = None) -> Operand:
     """A complex argument adds its parts. A real one is a part as it is, whatever its sign or size."""
     if isinstance(real, str):
         return complex(real) if imag is None else complex(real, imag)  # type: ignore[call-overload]

@@ -32,12 +32,15 @@ from wengert.compiler.frontend.core.sequences import rows_of
 from wengert.compiler.frontend.core.session import ensure, session, shape_text
 from wengert.compiler.frontend.core.values import (
     Array,
+    Integer,
     Layout,
+    Operand,
     Permutation,
     checked_dtype,
     dtype_of,
     is_numeric,
     python_int,
+    value_of,
 )
 from wengert.dialects import shapes
 from wengert.dialects.builder import index, known
@@ -51,43 +54,43 @@ _NO_PIECES = "need at least one array to concatenate"
 
 
 @intrinsic(np.shape)
-def _shape(a: Any) -> tuple[Any, ...]:
+def _shape(a: object) -> tuple[Integer, ...]:
     return array_of(a).shape
 
 
 @intrinsic(np.ndim)
-def _ndim(a: Any) -> int:
+def _ndim(a: object) -> int:
     return array_of(a).ndim
 
 
 @intrinsic(np.size)
-def size(a: Any, axis: Any = None) -> Any:
+def size(a: object, axis: object = None) -> Integer:
     lengths = array_of(a).lengths
     return python_int(shapes.product([lengths[k] for k in axes_argument(axis, len(lengths))]))
 
 
 @intrinsic(is_fixed)
-def _is_fixed(length: Any) -> bool:
+def _is_fixed(length: object) -> bool:
     return isinstance(length, int)
 
 
 @intrinsic(normalize_axis_index)
-def _normalize_axis_index(axis: Any, ndim: int) -> int:
+def _normalize_axis_index(axis: object, ndim: Any) -> int:
     return axis_argument(axis, ndim)
 
 
 @intrinsic(normalize_axis_tuple)
-def _normalize_axis_tuple(axis: Any, ndim: int) -> tuple[int, ...]:
+def _normalize_axis_tuple(axis: object, ndim: Any) -> tuple[int, ...]:
     return axes_argument(axis, ndim)
 
 
 @intrinsic(np.result_type)
-def _result_type(*things: Any) -> Any:
+def _result_type(*things: Any) -> DType:
     return np.result_type(*(promotes_as(x) if is_numeric(x) else x for x in things))
 
 
 @intrinsic(np.reshape)
-def reshape(a: Any, shape: Any, order: str = "C") -> Array:
+def reshape(a: object, shape: object, order: object = "C") -> Array:
     only("order", order, "C", "F")
     if order == "F":
         return transpose(reshape(transpose(a), [python_int(n) for n in reversed(shape_argument(shape))]))
@@ -118,7 +121,7 @@ def _quotient(above: Sequence[Size], below: Sequence[Size]) -> Size:
 
 
 @intrinsic(np.ravel)
-def _ravel(a: Any, order: str = "C") -> Array:
+def _ravel(a: object, order: object = "C") -> Array:
     only("order", order, "C", "F")
     source = array_of(a) if order == "C" else transpose(a)
     flat = [shapes.product(source.lengths)]
@@ -129,7 +132,7 @@ def _ravel(a: Any, order: str = "C") -> Array:
 
 
 @intrinsic(np.transpose)
-def transpose(a: Any, axes: Any = None) -> Array:
+def transpose(a: object, axes: object = None) -> Array:
     source = array_of(a)
     order = tuple(reversed(range(source.ndim))) if axes is None else axes_argument(axes, source.ndim)
     if len(order) != source.ndim:
@@ -140,7 +143,7 @@ def transpose(a: Any, axes: Any = None) -> Array:
 
 
 @intrinsic(np.broadcast_to)
-def _broadcast_to(array: Any, shape: Any) -> Array:
+def _broadcast_to(array: object, shape: object) -> Array:
     source, lengths = array_of(array), shape_argument(shape)
     message = "an array of shape {} cannot be broadcast to shape {}"
     ensure_shapes(source.ndim <= len(lengths), message, source.lengths, lengths)
@@ -150,7 +153,7 @@ def _broadcast_to(array: Any, shape: Any) -> Array:
 
 
 @intrinsic(sliding_window_view)
-def _sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Array:
+def _sliding_window_view(x: object, window_shape: object, axis: object = None) -> Array:
     source, widths = array_of(x), shape_argument(window_shape)
     axes = range(source.ndim) if axis is None else [axis_argument(k, source.ndim) for k in one_or_many(axis)]
     if len(widths) != len(axes):
@@ -173,11 +176,11 @@ def _sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Array:
 
 
 @intrinsic(np.broadcast_shapes)
-def _broadcast_shapes(*given: Any) -> tuple[Any, ...]:
+def _broadcast_shapes(*given: object) -> tuple[Integer, ...]:
     return tuple(map(python_int, operands.broadcast_lengths([[], *map(shape_argument, given)])))
 
 
-def _joined_dtype(pieces: list[Any], dtype: Any) -> DType:
+def _joined_dtype(pieces: Sequence[Operand], dtype: object) -> DType:
     if dtype is None:
         return promoted(pieces)
     for piece in pieces:
@@ -185,7 +188,7 @@ def _joined_dtype(pieces: list[Any], dtype: Any) -> DType:
     return checked_dtype(dtype)
 
 
-def _concatenate_rows(stacked: Array, axis: Any, dtype: Any) -> Array:
+def _concatenate_rows(stacked: Array, axis: object, dtype: object) -> Array:
     """For pieces whose number is known only at run time."""
     ensure(stacked.lengths[0] > 0, ValueError, _NO_PIECES)
     value = converted(stacked, _joined_dtype([stacked], dtype))
@@ -197,14 +200,14 @@ def _concatenate_rows(stacked: Array, axis: Any, dtype: Any) -> Array:
     return Array.of(shapes.reshape(shapes.move_axis(value, 0, position), lengths), result_layout([stacked]))
 
 
-def _into(out: Any, join: Callable[..., Array], arrays: Any, axis: Any, dtype: Any) -> Any:
+def _into(out: object, join: Callable[..., Operand], arrays: object, axis: object, dtype: object) -> Operand:
     if dtype is not None:
         raise TypeError("only one of `out` and `dtype` may be given")
-    return operands.deliver(join(arrays, axis, dtype=array_of(out).dtype).value, out, Layout.CONTIGUOUS)
+    return operands.deliver(value_of(join(arrays, axis, dtype=array_of(out).dtype)), out, Layout.CONTIGUOUS)
 
 
 @intrinsic(np.concatenate)
-def _concatenate(arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Array:
+def _concatenate(arrays: Any, axis: object = 0, out: object = None, *, dtype: object = None) -> Operand:
     if out is not None:
         return _into(out, _concatenate, arrays, axis, dtype)
     if isinstance(arrays, Array) or rows_of(arrays) is not None:
@@ -232,7 +235,7 @@ def _concatenate(arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = No
 
 
 @intrinsic(np.stack)
-def _stack(arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Array:
+def _stack(arrays: object, axis: object = 0, out: object = None, *, dtype: object = None) -> Operand:
     if out is not None:
         return _into(out, _stack, arrays, axis, dtype)
     stacked = array_of(arrays)

@@ -23,7 +23,16 @@ from wengert.compiler.frontend.arrays.operands import (
 from wengert.compiler.frontend.core import floating_point
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, ensure
-from wengert.compiler.frontend.core.values import Array, Scalar, checked_dtype, dtype_of, is_weak, value_of, wrap
+from wengert.compiler.frontend.core.values import (
+    Array,
+    Operand,
+    Scalar,
+    checked_dtype,
+    dtype_of,
+    is_weak,
+    value_of,
+    wrap,
+)
 from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant
 from wengert.dialects.contraction import reduce
@@ -119,7 +128,7 @@ _SPECIAL_RULES: dict[str, dict[str, Rule]] = {
     "f": {},
     "c": _COMPLEX_RULES,
 }
-_PYTHON_TYPES: dict[str, Any] = {"b": BOOL, "i": int, "f": float, "c": complex}
+_PYTHON_TYPES: dict[str, DType | type] = {"b": BOOL, "i": int, "f": float, "c": complex}
 """How `resolve_dtypes` is told of a Python number of each kind."""
 
 COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
@@ -144,23 +153,27 @@ def is_supported(ufunc: np.ufunc) -> bool:
     return getattr(np, name, None) is ufunc and (name in _RULES or name in PRIMITIVES)
 
 
-def is_composite(function: Any) -> TypeGuard[np.ufunc]:
+def is_composite(function: object) -> TypeGuard[np.ufunc]:
     """Whether it is an elementwise ufunc of one result, whose inner loop is in the library."""
     is_elementwise = isinstance(function, np.ufunc) and function.nout == 1 and function.signature is None
     return is_elementwise and REGISTRY.composite(function) is not None
 
 
-def _inner_loop(composite: Callable[..., Any], *operands: Value) -> Value:
+def _inner_loop(composite: Callable[..., object], *operands: Value) -> Value:
     return value_of(call(composite, *map(wrap, operands)))
 
 
 @intrinsic(formulas.primitive)
-def _primitive(name: str, *operands: Any) -> Any:
+def _primitive(name: str, *operands: Operand) -> Operand:
     return wrap(PRIMITIVES[name](*broadcast_together(list(map(value_of, operands)))))
 
 
 def loop_dtypes(
-    ufunc: np.ufunc, operands: Sequence[Any], dtype: Any = None, out: Array | None = None, casting: Any = "same_kind"
+    ufunc: np.ufunc,
+    operands: Sequence[Operand],
+    dtype: Any = None,
+    out: Array | None = None,
+    casting: Any = "same_kind",
 ) -> list[DType]:
     """The dtypes that NumPy would convert the operands to. Where it has no such loop, this raises its error."""
     given = [_PYTHON_TYPES[dtype_of(x).kind] if is_weak(x) else dtype_of(x) for x in operands]
@@ -169,7 +182,7 @@ def loop_dtypes(
     return [checked_dtype(each) for each in found[:-1]]
 
 
-def _widened(number: Any) -> Any:
+def _widened(number: Operand) -> Operand:
     """A Python int as a NumPy scalar that compares with every integer as it does, since it need not fit theirs."""
     if type(number) is not int:
         return wrap(number.value) if isinstance(number, Scalar) else number
@@ -180,12 +193,12 @@ def _widened(number: Any) -> Any:
 
 def apply(
     ufunc: np.ufunc,
-    *arguments: Any,
-    out: Any = None,
-    where: Any = True,
-    dtype: Any = None,
-    casting: str = "same_kind",
-) -> Any:
+    *arguments: object,
+    out: object = None,
+    where: object = True,
+    dtype: object = None,
+    casting: object = "same_kind",
+) -> Operand:
     if not ufunc.nin <= len(arguments) <= ufunc.nin + 1:
         raise TypeError(f"{ufunc.__name__}() takes {ufunc.nin} positional arguments but {len(arguments)} were given")
     operands = [operand(x) for x in arguments[: ufunc.nin]]
@@ -223,7 +236,7 @@ def _comparable(a: Value, b: Value) -> list[Value]:
 
 
 @intrinsic(np.where)
-def _where(condition: Any, *choices: Any) -> Any:
+def _where(condition: object, *choices: object) -> object:
     if not choices:
         return call(np.nonzero, condition)
     if len(choices) != 2:
@@ -235,7 +248,7 @@ def _where(condition: Any, *choices: Any) -> Any:
 
 
 @intrinsic(np.divmod)
-def _divmod(a: Any, b: Any) -> Any:
+def _divmod(a: object, b: object) -> tuple[Operand, Operand]:
     return apply(np.floor_divide, a, b), apply(np.remainder, a, b)
 
 

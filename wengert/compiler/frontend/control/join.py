@@ -8,16 +8,17 @@ from typing import Any
 from wengert.compiler.frontend.arrays import promotion
 from wengert.compiler.frontend.arrays.operands import converted, with_lengths
 from wengert.compiler.frontend.control.lattice import (
+    AbstractArray,
+    AbstractContainer,
+    AbstractLeaf,
+    AbstractList,
+    AbstractMaybe,
+    AbstractScalar,
+    AbstractSplit,
     AbstractValue,
-    Container,
     Fixed,
-    Growing,
     Identity,
     Lattice,
-    Number,
-    Optional,
-    Parted,
-    Tensor,
     parts,
 )
 from wengert.compiler.frontend.core.journal import IRRELEVANT, DictItems, Slot, Unusable
@@ -33,63 +34,63 @@ from wengert.dialects.ranges import LONGEST
 from wengert.dialects.shapes import assume_shape, conform, full, sizes, stack
 from wengert.dialects.types import BOOL, I64, Type, tensor
 
-_Leaf = tuple[Number | Tensor, Any]
+_Leaf = tuple[AbstractLeaf, object]
 """A form that one SSA value carries, and what arrives for it: a value, `IRRELEVANT`, or a list of rows to stack."""
 
 
-def _column(form: Number | Tensor) -> Tensor:
-    return Tensor(form.dtype, (None, *(form.lengths if isinstance(form, Tensor) else ())), Layout.UNKNOWN)
+def _column(form: AbstractLeaf) -> AbstractArray:
+    return AbstractArray(form.dtype, (None, *(form.lengths if isinstance(form, AbstractArray) else ())), Layout.UNKNOWN)
 
 
 def _leaves(form: AbstractValue, value: Any) -> Iterator[_Leaf]:
-    if isinstance(form, Parted):
+    if isinstance(form, AbstractSplit):
         yield from _leaves(form.running, running(value))
         yield from _leaves(form.overall, overall(value))
     value = overall(value)
     match form:
-        case Number(traits=traits):
+        case AbstractScalar(traits=traits):
             yield form, value
             for trait in traits:
-                yield Number(BOOL, True), value if value is IRRELEVANT else Scalar(promotion.has(value, trait))
-        case Tensor():
+                yield AbstractScalar(BOOL, True), value if value is IRRELEVANT else Scalar(promotion.has(value, trait))
+        case AbstractArray():
             yield form, value
             if form.may_be_outside:
-                yield Number(I64, True), value if value is IRRELEVANT else python_int(value.provenance)
-        case Optional(payload):
+                yield AbstractScalar(I64, True), value if value is IRRELEVANT else python_int(value.provenance)
+        case AbstractMaybe(payload):
             present = Scalar(value.present) if isinstance(value, Maybe) else value is not None
-            yield Number(BOOL, True), present
+            yield AbstractScalar(BOOL, True), present
             content = value.payload if isinstance(value, Maybe) else value
             yield from _leaves(payload, IRRELEVANT if content is None else content)
-        case Container(_, children):
+        case AbstractContainer(_, children):
             found = opened(value)
             for child, item in zip(children, found[1] if found else [IRRELEVANT] * len(children), strict=True):
                 yield from _leaves(child, item)
-        case Growing(leaves=leaves):
+        case AbstractList(leaves=leaves):
             rows = rows_of(value)
             items = [] if rows or value is IRRELEVANT else [hold(item)[0] for item in value]
             for k, leaf in enumerate(leaves):
                 yield _column(leaf), rows.columns[k] if rows else [item[k] for item in items]
 
 
-def _type(form: Number | Tensor) -> Type:
-    lengths = form.lengths if isinstance(form, Tensor) else ()
+def _type(form: AbstractLeaf) -> Type:
+    lengths = form.lengths if isinstance(form, AbstractArray) else ()
     return tensor(form.dtype, tuple(n if isinstance(n, int) else None for n in lengths))
 
 
-def _value(form: Number | Tensor, arriving: Any) -> Value:
+def _value(form: AbstractLeaf, arriving: Any) -> Value:
     ty = _type(form)
     if isinstance(arriving, list) and arriving:
         rows = [converted(item, form.dtype) for item in arriving]
         return conform(stack([with_lengths(row, sizes(rows[0])) for row in rows]), ty.shape)
     if arriving is IRRELEVANT or isinstance(arriving, list) or _is_poisoned(arriving, {}):
-        lengths: Sequence[Size | None] = form.lengths if isinstance(form, Tensor) else ()
+        lengths: Sequence[Size | None] = form.lengths if isinstance(form, AbstractArray) else ()
         return (
             full([index(0) if n is None else n for n in lengths], 0, form.dtype) if lengths else constant(0, form.dtype)
         )
     return conform(arriving if isinstance(arriving, Value) else converted(arriving, form.dtype), ty.shape)
 
 
-def _lengths(form: Tensor, value: Value) -> list[Size]:
+def _lengths(form: AbstractArray, value: Value) -> list[Size]:
     """A length that crossed a boundary is clamped, which changes nothing but tells every pass its upper bound."""
     return [
         n if n is not None else own if longest == LONGEST else minimum(index(own), longest)
@@ -97,7 +98,7 @@ def _lengths(form: Tensor, value: Value) -> list[Size]:
     ]
 
 
-def _is_poisoned(thing: Any, state: Mapping[Slot, Any]) -> bool:
+def _is_poisoned(thing: object, state: Mapping[Slot, object]) -> bool:
     return isinstance(thing, Array) and isinstance(state.get(thing.cell, thing.cell.value), Unusable)
 
 
@@ -121,16 +122,16 @@ class Join:
         self.finder = finder
         self.forms = forms
 
-    def _leaves(self, state: Mapping[Slot, Any]) -> list[_Leaf]:
+    def _leaves(self, state: Mapping[Slot, object]) -> list[_Leaf]:
         return [leaf for slot, form in self.forms.items() for leaf in _leaves(form, state.get(slot, IRRELEVANT))]
 
     def types(self) -> list[Type]:
         return [_type(form) for form, _ in self._leaves({})]
 
-    def values(self, state: Mapping[Slot, Any]) -> list[Value]:
+    def values(self, state: Mapping[Slot, object]) -> list[Value]:
         return [_value(form, arriving) for form, arriving in self._leaves(state)]
 
-    def sharing(self, state: Mapping[Slot, Any]) -> Sharing:
+    def sharing(self, state: Mapping[Slot, object]) -> Sharing:
         found = Sharing()
         holders: dict[Cell, list[int]] = {}
         arriving = [
@@ -149,20 +150,20 @@ class Join:
             found.pairs.update((j, k) for j in positions for k in others if j < k)
         return found
 
-    def rebuild(self, values: Sequence[Value], sharing: Sharing) -> dict[Slot, Any]:
+    def rebuild(self, values: Sequence[Value], sharing: Sharing) -> dict[Slot, object]:
         """What each slot holds, given the values that carry the leaves."""
         arrays: dict[int, Array] = {}
-        copies: list[tuple[Any, Identity]] = []
+        copies: list[tuple[object, Identity]] = []
         rest = enumerate(values)
 
-        def made(thing: Any, identity: Identity) -> Any:
+        def made(thing: object, identity: Identity) -> object:
             if not isinstance(thing, tuple | DictItems):
                 copies.append((thing, identity))
             return session().made(thing)
 
-        def leaf(form: Number | Tensor) -> Any:
+        def leaf(form: AbstractLeaf) -> Any:
             position, value = next(rest)
-            if isinstance(form, Number):
+            if isinstance(form, AbstractScalar):
                 return promotion.with_traits(wrap(value, form.weak), {trait: next(rest)[1] for trait in form.traits})
             value = assume_shape(value, _lengths(form, value))
             if form.layout is None:
@@ -173,18 +174,18 @@ class Join:
                 arrays[position].cell.provenance = known(next(rest)[1])
             return arrays[position]
 
-        def build(form: AbstractValue) -> Any:
+        def build(form: AbstractValue) -> object:
             match form:
                 case Fixed(value):
                     return value
-                case Parted():
+                case AbstractSplit():
                     return Split(build(form.running), build(form.overall))
-                case Optional(payload):
+                case AbstractMaybe(payload):
                     return Maybe(next(rest)[1], build(payload))
-                case Container(node, children, identity):
+                case AbstractContainer(node, children, identity):
                     return made(node.build(*map(build, children)), identity)
-                case Growing(cls, tree, leaves, identity):
-                    weak = [isinstance(part, Number) and part.weak for part in leaves]
+                case AbstractList(cls, tree, leaves, identity):
+                    weak = [isinstance(part, AbstractScalar) and part.weak for part in leaves]
                     return made(cls([Rows(tree, [leaf(_column(part)) for part in leaves], weak)]), identity)
             return leaf(form)
 
@@ -193,10 +194,10 @@ class Join:
         self._relate(copies)
         return state
 
-    def _relate(self, copies: Sequence[tuple[Any, Identity]]) -> None:
+    def _relate(self, copies: Sequence[tuple[object, Identity]]) -> None:
         """Tell the journal which objects the copies may be."""
         journal, has_twins = session().journal, self.finder.has_twins
-        growing = [part for form in self.forms.values() for part in parts(form) if isinstance(part, Growing)]
+        growing = [part for form in self.forms.values() for part in parts(form) if isinstance(part, AbstractList)]
         may_be_rows = {cls for form in growing for cls in form.tree.classes()} if has_twins else set()
         for position, (copy, identity) in enumerate(copies):
             if why := identity.frozen or (HELD if type(copy) in may_be_rows and not rows_of(copy) else None):

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, is_dataclass, replace
 from functools import reduce
 from types import MethodType
-from typing import Any
 
 import numpy as np
 
@@ -42,7 +41,7 @@ from wengert.dialects.types import DType, real_dtype
 class Fixed:
     """The same on every path, and made before they parted."""
 
-    value: Any
+    value: object
     changes: Changes | None = None
     """What its path did to mutable objects, which matters if a copy of this one has to be carried after all."""
 
@@ -57,7 +56,7 @@ class Fixed:
 
 
 @dataclass(frozen=True)
-class Number:
+class AbstractScalar:
     dtype: DType
     weak: bool
     traits: tuple[str, ...] = ()
@@ -68,7 +67,7 @@ class Number:
 
 
 @dataclass(frozen=True)
-class Tensor:
+class AbstractArray:
     """An array, or with no layout, the contents of a cell. A length of `None` differs from path to path."""
 
     dtype: DType
@@ -78,6 +77,10 @@ class Tensor:
     """An upper bound for each length, if they are known."""
     may_be_outside: bool = False
     """Whether it is the caller's memory on some path. Its provenance is then carried too."""
+
+
+AbstractLeaf = AbstractScalar | AbstractArray
+"""What one SSA value carries."""
 
 
 @dataclass(frozen=True)
@@ -93,36 +96,36 @@ class Identity:
 
 
 @dataclass(frozen=True)
-class Container:
+class AbstractContainer:
     node: trees.Node
     children: tuple["AbstractValue", ...]
     identity: Identity = Identity()
 
 
 @dataclass(frozen=True)
-class Optional:
+class AbstractMaybe:
     payload: "AbstractValue"
 
 
 @dataclass(frozen=True)
-class Growing:
+class AbstractList:
     """A list of any length, whose items have the structure `tree` and these leaves."""
 
     cls: type
     tree: trees.Tree
-    leaves: tuple[Number | Tensor, ...]
+    leaves: tuple[AbstractLeaf, ...]
     identity: Identity
 
 
 @dataclass(frozen=True)
-class Parted:
+class AbstractSplit:
     """The form of a `Split`."""
 
     running: "AbstractValue"
     overall: "AbstractValue"
 
 
-AbstractValue = Fixed | Number | Tensor | Container | Optional | Growing | Parted
+AbstractValue = Fixed | AbstractLeaf | AbstractContainer | AbstractMaybe | AbstractList | AbstractSplit
 
 _MAYBE_UNBOUND = Fixed(
     PartlyBound("{} may be unbound here: it is not assigned on every path", "give it a value before the branch or loop")
@@ -142,14 +145,14 @@ def conflict(a: AbstractValue, b: AbstractValue) -> Fixed:
 
 def _name(form: AbstractValue) -> str:
     match form:
-        case Number(dtype):
+        case AbstractScalar(dtype):
             return f"a scalar of {dtype}"
-        case Tensor(dtype, lengths):
+        case AbstractArray(dtype, lengths):
             shape = shape_text(lengths).format(*(n if isinstance(n, int) else "?" for n in lengths))
             return f"an array of {dtype} with shape {shape}"
-        case Container(node) if issubclass(node.cls, dict):
+        case AbstractContainer(node) if issubclass(node.cls, dict):
             return f"a dict with the keys {list(node.keys)}"
-        case Container(node):
+        case AbstractContainer(node):
             return f"a {'list' if node.cls is ListItems else node.cls.__name__} of {len(node.keys)} items"
         case Fixed(str(text)):
             return repr(text).replace("{}", "")
@@ -167,11 +170,11 @@ def is_unusable(form: AbstractValue) -> bool:
 def parts(form: AbstractValue) -> Iterator[AbstractValue]:
     yield form
     match form:
-        case Container(_, children):
+        case AbstractContainer(_, children):
             inner: Sequence[AbstractValue] = children
-        case Optional(payload):
+        case AbstractMaybe(payload):
             inner = [payload]
-        case Parted(running, overall):
+        case AbstractSplit(running, overall):
             inner = [running, overall]
         case _:
             inner = []
@@ -198,7 +201,7 @@ class Lattice:
     def is_outer(self, size: Size) -> bool:
         return not isinstance(size, Value) or size.depth < self.depth
 
-    def of(self, value: Any) -> AbstractValue:
+    def of(self, value: object) -> AbstractValue:
         is_new = session().journal.birth(value) >= self.start
         match value:
             case Value():
@@ -229,43 +232,47 @@ class Lattice:
         self._seen.add(id(value))
         return self.general(value)
 
-    def general(self, value: Any) -> AbstractValue:
+    def general(self, value: object) -> AbstractValue:
         """The form of `value` and of others like it."""
         if is_number(value):
             traits = value.traits if isinstance(value, Scalar) else ()
-            return Number(dtype_of(value), is_weak(value), tuple(trait for trait in TRAITS if trait in traits))
+            return AbstractScalar(dtype_of(value), is_weak(value), tuple(trait for trait in TRAITS if trait in traits))
         if isinstance(value, Value | Array):
             lengths = value.lengths if isinstance(value, Array) else sizes(value)
             layout = value.layout if isinstance(value, Array) else None
             longest = tuple(min(interval(n)[1], LONGEST) for n in lengths)
             known = tuple(n if self.is_outer(n) else None for n in lengths)
-            return Tensor(
+            return AbstractArray(
                 value.dtype, known, layout, longest, isinstance(value, Array) and value.cell.provenance != OWN
             )
         if isinstance(value, Maybe):
-            return Optional(self.of(value.payload))
+            return AbstractMaybe(self.of(value.payload))
         if isinstance(value, Split):
-            return Parted(self.of(value.running), self.of(value.overall))
+            return AbstractSplit(self.of(value.running), self.of(value.overall))
         if (loss := loss_of(value)) is not None:
             return Fixed(loss)
         if (rows := rows_of(value)) is not None:
             columns = tuple(self._column(rows, k) for k in range(len(rows.columns)))
-            return Growing(type(value), rows.tree, columns, self._identity(value))
+            return AbstractList(type(value), rows.tree, columns, self._identity(value))
         if (found := opened(value)) is None:
             return Fixed(value)
-        return Container(found[0], tuple(map(self.of, found[1])), self._identity(value))
+        return AbstractContainer(found[0], tuple(map(self.of, found[1])), self._identity(value))
 
-    def _identity(self, value: Any) -> Identity:
+    def _identity(self, value: object) -> Identity:
         if isinstance(value, tuple | DictItems):
             return Identity()
         journal = session().journal
         older = (same for same in (value, *journal.twins(value)) if journal.birth(same) < self.start)
         return Identity(frozenset(map(Object, older)), journal.why_frozen(value))
 
-    def _column(self, rows: Rows, position: int) -> Number | Tensor:
+    def _column(self, rows: Rows, position: int) -> AbstractLeaf:
         column = rows.columns[position]
         lengths = tuple(n if self.is_outer(n) else None for n in column.lengths[1:])
-        return Tensor(column.dtype, lengths, Layout.UNKNOWN) if lengths else Number(column.dtype, rows.weak[position])
+        return (
+            AbstractArray(column.dtype, lengths, Layout.UNKNOWN)
+            if lengths
+            else AbstractScalar(column.dtype, rows.weak[position])
+        )
 
     def widened(self, form: AbstractValue) -> AbstractValue:
         if not isinstance(form, Fixed):
@@ -283,39 +290,39 @@ class Lattice:
             return a
         if a == Fixed(IRRELEVANT):
             return b
-        if isinstance(a, Parted) or isinstance(b, Parted):
-            (a1, a2), (b1, b2) = ((f.running, f.overall) if isinstance(f, Parted) else (f, f) for f in (a, b))
-            return Parted(self.join(a1, b1), self.join(a2, b2))
+        if isinstance(a, AbstractSplit) or isinstance(b, AbstractSplit):
+            (a1, a2), (b1, b2) = ((f.running, f.overall) if isinstance(f, AbstractSplit) else (f, f) for f in (a, b))
+            return AbstractSplit(self.join(a1, b1), self.join(a2, b2))
         if is_unusable(a) or is_unusable(b):
             return a if is_unusable(a) else b
         if Fixed(UNBOUND) in (a, b):
             return _MAYBE_UNBOUND
-        if any(isinstance(form, Optional) or form == Fixed(None) for form in (a, b)):
+        if any(isinstance(form, AbstractMaybe) or form == Fixed(None) for form in (a, b)):
             payload = self.join(_payload(a), _payload(b))
-            return payload if is_unusable(payload) else Optional(payload)
+            return payload if is_unusable(payload) else AbstractMaybe(payload)
         a, b = self.widened(a), self.widened(b)
-        if any(isinstance(form, Optional) or is_unusable(form) for form in (a, b)):
+        if any(isinstance(form, AbstractMaybe) or is_unusable(form) for form in (a, b)):
             return self.join(a, b)
         return self._join_alike(a, b) or self._join_alike(b, a) or conflict(a, b)
 
     def _join_alike(self, a: AbstractValue, b: AbstractValue) -> AbstractValue | None:
         match a, b:
-            case Number(), Number():
+            case AbstractScalar(), AbstractScalar():
                 dtype = np.result_type(*(promoting(form.dtype, form.weak) for form in (a, b)))
                 promotes = a.weak or b.weak or real_dtype(a.dtype) == real_dtype(b.dtype)
-                joined = Number(dtype, a.weak and b.weak)
+                joined = AbstractScalar(dtype, a.weak and b.weak)
                 lost = tuple(t for t in TRAITS if (a.may_be(t) or b.may_be(t)) and not joined.may_be(t))
                 return replace(joined, traits=lost) if promotes else None
-            case Number(), Tensor(dtype, ()):
-                return self._join_alike(a, Number(dtype, False, ("array",)))
-            case Tensor(), Tensor() if a.dtype == b.dtype and len(a.lengths) == len(b.lengths):
+            case AbstractScalar(), AbstractArray(dtype, ()):
+                return self._join_alike(a, AbstractScalar(dtype, False, ("array",)))
+            case AbstractArray(), AbstractArray() if a.dtype == b.dtype and len(a.lengths) == len(b.lengths):
                 lengths = tuple(m if m == n else None for m, n in zip(a.lengths, b.lengths, strict=True))
                 layout = None if a.layout is None or b.layout is None else min(a.layout, b.layout)
                 longest = tuple(map(self._longer, a.longest, b.longest))
-                return Tensor(a.dtype, lengths, layout, longest, a.may_be_outside or b.may_be_outside)
-            case Container(), Container() if a.node == b.node:
-                return Container(a.node, tuple(map(self.join, a.children, b.children)), a.identity | b.identity)
-            case Container() | Growing(), Container() | Growing():
+                return AbstractArray(a.dtype, lengths, layout, longest, a.may_be_outside or b.may_be_outside)
+            case AbstractContainer(), AbstractContainer() if a.node == b.node:
+                return AbstractContainer(a.node, tuple(map(self.join, a.children, b.children)), a.identity | b.identity)
+            case AbstractContainer() | AbstractList(), AbstractContainer() | AbstractList():
                 return self._growing(a, b)
         return None
 
@@ -323,23 +330,29 @@ class Lattice:
         """What grows in one iteration of a loop may grow in each."""
         return LONGEST if self.repeats and after > before else max(before, after)
 
-    def _growing(self, a: Container | Growing, b: Container | Growing) -> Growing | None:
-        classes = {form.node.cls if isinstance(form, Container) else form.cls for form in (a, b)}
+    def _growing(self, a: AbstractContainer | AbstractList, b: AbstractContainer | AbstractList) -> AbstractList | None:
+        classes = {form.node.cls if isinstance(form, AbstractContainer) else form.cls for form in (a, b)}
         if classes not in ({list}, {ListItems}):
             return None
-        items = [item for form in (a, b) for item in (form.children if isinstance(form, Container) else [_item(form)])]
-        leaves: list[Number | Tensor] = []
+        items = [
+            item
+            for form in (a, b)
+            for item in (form.children if isinstance(form, AbstractContainer) else [_item(form)])
+        ]
+        leaves: list[AbstractLeaf] = []
 
         def structure(form: AbstractValue) -> trees.Tree | None:
             form = self.widened(form)
-            if isinstance(form, Container) and _is_record(form.node.cls):
+            if isinstance(form, AbstractContainer) and _is_record(form.node.cls):
                 children = [tree for tree in map(structure, form.children) if tree is not None]
                 return trees.Tree(form.node, tuple(children)) if len(children) == len(form.children) else None
-            if isinstance(form, Tensor) and None not in form.lengths:
+            if isinstance(form, AbstractArray) and None not in form.lengths:
                 leaves.append(
-                    Tensor(form.dtype, form.lengths, Layout.UNKNOWN) if form.lengths else Number(form.dtype, False)
+                    AbstractArray(form.dtype, form.lengths, Layout.UNKNOWN)
+                    if form.lengths
+                    else AbstractScalar(form.dtype, False)
                 )
-            elif isinstance(form, Number):
+            elif isinstance(form, AbstractScalar):
                 leaves.append(replace(form, traits=()))
             else:
                 return None
@@ -348,11 +361,11 @@ class Lattice:
         tree = structure(reduce(self.join, items))
         if tree is None or not leaves:
             return None
-        return Growing(classes.pop(), tree, tuple(leaves), a.identity | b.identity)
+        return AbstractList(classes.pop(), tree, tuple(leaves), a.identity | b.identity)
 
 
 def _payload(form: AbstractValue) -> AbstractValue:
-    if isinstance(form, Optional):
+    if isinstance(form, AbstractMaybe):
         return form.payload
     return Fixed(IRRELEVANT) if form == Fixed(None) else form
 
@@ -361,27 +374,27 @@ def _is_record(cls: type) -> bool:
     return issubclass(cls, tuple | list | dict) or is_dataclass(cls)
 
 
-def _item(form: Growing) -> AbstractValue:
+def _item(form: AbstractList) -> AbstractValue:
     leaves = iter(form.leaves)
 
     def build(tree: trees.Tree) -> AbstractValue:
-        return next(leaves) if tree.node is None else Container(tree.node, tuple(map(build, tree.children)))
+        return next(leaves) if tree.node is None else AbstractContainer(tree.node, tuple(map(build, tree.children)))
 
     return build(form.tree)
 
 
-def _holds_only(form: AbstractValue, items: Sequence[Any]) -> bool:
-    return isinstance(form, Container) and all(
+def _holds_only(form: AbstractValue, items: Sequence[object]) -> bool:
+    return isinstance(form, AbstractContainer) and all(
         child == Fixed(item) for child, item in zip(form.children, items, strict=True)
     )
 
 
 def settled(form: AbstractValue) -> AbstractValue:
-    """Keep the two sides of a `Parted` only where that gains something, and never with an array on both."""
-    if not isinstance(form, Parted):
+    """Keep the two sides of a `AbstractSplit` only where that gains something, and never with an array on both."""
+    if not isinstance(form, AbstractSplit):
         return form
-    has_arrays = any(isinstance(part, Tensor | Growing) for part in parts(form.overall))
+    has_arrays = any(isinstance(part, AbstractArray | AbstractList) for part in parts(form.overall))
     usable = not any(map(is_unusable, parts(form.overall)))
     if usable and (has_arrays or form.running == form.overall):
         return form.overall
-    return Parted(form.running, _MAYBE_UNBOUND) if has_arrays else form
+    return AbstractSplit(form.running, _MAYBE_UNBOUND) if has_arrays else form

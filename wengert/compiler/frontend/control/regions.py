@@ -7,9 +7,9 @@ from typing import Any
 
 from wengert.compiler.frontend.control.join import Join, Sharing
 from wengert.compiler.frontend.control.lattice import (
+    AbstractList,
     AbstractValue,
     Fixed,
-    Growing,
     Lattice,
     is_unusable,
     parts,
@@ -19,7 +19,7 @@ from wengert.compiler.frontend.core.exceptions import RaisedError, emit_failure,
 from wengert.compiler.frontend.core.journal import IRRELEVANT, Changes, Slot, Variable
 from wengert.compiler.frontend.core.scopes import Frame, Split, overall, running, usable
 from wengert.compiler.frontend.core.session import session
-from wengert.compiler.frontend.core.values import Cell, NotConstantError, Scalar
+from wengert.compiler.frontend.core.values import Cell, Flag, NotConstantError, Scalar
 from wengert.dialects import builder, ranges
 from wengert.dialects.builder import Nesting, Scope, constant, emit, index
 from wengert.dialects.control import For, If, While
@@ -28,8 +28,6 @@ from wengert.dialects.primitives import where
 from wengert.dialects.types import FLAG, INDEX
 from wengert.errors import CompileError, locate
 from wengert.passes.analysis.cost import op_count
-
-Flag = bool | Scalar
 
 MOST_ROUNDS = 12
 SHORT_LIST, SHORT_LIST_OPS = 32, 400
@@ -55,7 +53,7 @@ def _path(failures: list[Exception]) -> Iterator[None]:
     session().move_to(sites)
 
 
-def _stretch(run: Callable[[], Any], instead: Any = IRRELEVANT) -> Any:
+def _stretch(run: Callable[[], object], instead: object = IRRELEVANT) -> object:
     """What `run()` gives as the whole of a region, or `instead` on the paths that raise for a `try` outside it."""
     handler_context = session().handler_context
     return run() if handler_context is None else handler_context.run(run, instead)
@@ -67,7 +65,7 @@ def _propagate(since: int) -> None:
 
 
 class _Arm:
-    def __init__(self, run: Callable[[], Any], result: Variable) -> None:
+    def __init__(self, run: Callable[[], object], result: Variable) -> None:
         journal, failures = session().journal, list[Exception]()
         self.scope = Scope(())
         with self.scope, journal.trial() as self.changes, _path(failures):
@@ -95,8 +93,8 @@ class _Arm:
 
 def branch(
     condition: Flag,
-    then: Callable[[], Any],
-    otherwise: Callable[[], Any],
+    then: Callable[[], object],
+    otherwise: Callable[[], object],
     frame: Frame | None = None,
     skips: bool = False,
     rare: bool = False,
@@ -115,7 +113,7 @@ def branch(
 def _meet(
     kind: type[Op],
     inputs: Sequence[Value],
-    parameters: dict[str, Any],
+    parameters: dict[str, object],
     finder: Lattice,
     result: Variable,
     arms: Sequence[_Arm],
@@ -147,13 +145,13 @@ def _meet(
     return usable(result.value, "this expression")
 
 
-def enclose(kind: type[Op], run: Callable[[], Any]) -> Any:
+def enclose(kind: type[Op], run: Callable[[], object]) -> Any:
     """What `run()` gives, staged as the only region of an op."""
     result, finder = Variable(session().journal.now), _finder()
     return _meet(kind, [], {}, finder, result, [_Arm(run, result)], None, False)
 
 
-def repeat(count: Size, iteration: Callable[[Any], Flag], goes_on: Flag = True) -> None:
+def repeat(count: Size, iteration: Callable[[Scalar], Flag], goes_on: Flag = True) -> None:
     """A run-time loop. `iteration(i)` stages one iteration, and says whether to go on. `goes_on` says whether to start.
 
     The body is staged until the forms of what it changes settle.
@@ -163,7 +161,7 @@ def repeat(count: Size, iteration: Callable[[Any], Flag], goes_on: Flag = True) 
     finder = _finder(repeats=True)
     runs_once = goes_on is True and ranges.interval(count)[0] > 0
     forms: dict[Slot, AbstractValue] = {flag: finder.general(goes_on)}
-    hidden: dict[Slot, Any] = {}
+    hidden: dict[Slot, object] = {}
     """Slots whose first value does not fit the later ones. That is harmless if no iteration reads it, and one runs."""
     sharing, begun = Sharing(), journal.tick()
     origins = handler_context.origins if (handler_context := session().handler_context) else []
@@ -218,14 +216,14 @@ def repeat(count: Size, iteration: Callable[[Any], Flag], goes_on: Flag = True) 
 
 def _widen(
     finder: Lattice, forms: dict[Slot, AbstractValue], first: Changes, last: Changes, changes: Changes, runs_once: bool
-) -> tuple[dict[Slot, AbstractValue], dict[Slot, Any]]:
+) -> tuple[dict[Slot, AbstractValue], dict[Slot, object]]:
     """Lattice that fit the end of this iteration too, and the first values that must be hidden for that."""
     finder.next_path({})
     before = {slot: forms.get(slot) or finder.of(first[slot]) for slot in last}
     finder.next_path(changes)
     after = {slot: finder.of(value) for slot, value in last.items()}
     wider = {slot: finder.join(before[slot], after[slot]) for slot in last}
-    hidden: dict[Slot, Any] = {}
+    hidden: dict[Slot, object] = {}
     for slot, form in wider.items():
         can_hide = runs_once and slot not in forms and isinstance(slot, Variable)
         if can_hide and isinstance(form, Fixed) and is_unusable(form) and not is_unusable(after[slot]):
@@ -234,6 +232,6 @@ def _widen(
 
 
 def _prefer_unrolling(count: Size, body: Body, forms: dict[Slot, AbstractValue]) -> None:
-    grows = any(isinstance(part, Growing) for form in forms.values() for part in parts(form))
+    grows = any(isinstance(part, AbstractList) for form in forms.values() for part in parts(form))
     if grows and isinstance(count, int) and count <= SHORT_LIST and count * op_count(body) <= SHORT_LIST_OPS:
         raise NotConstantError("this loop grows a list", "collect the items in an array")

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import reduce
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from wengert.compiler.frontend.control.join import Join, Sharing
 from wengert.compiler.frontend.control.lattice import AbstractValue, Lattice, settled
@@ -19,7 +19,7 @@ from wengert.compiler.frontend.core.exceptions import Thrown, emit_failure, is_t
 from wengert.compiler.frontend.core.journal import IRRELEVANT, Changes, Slot, Variable
 from wengert.compiler.frontend.core.scopes import Frame, running
 from wengert.compiler.frontend.core.session import session
-from wengert.compiler.frontend.core.values import Array, Cell, Scalar, is_weak, value_of
+from wengert.compiler.frontend.core.values import Array, Cell, Numeric, Scalar, is_weak, value_of
 from wengert.dialects import builder
 from wengert.dialects.builder import Scope, emit
 from wengert.dialects.control import If
@@ -70,7 +70,7 @@ class HandlerContext:
         carried: Changes = {}
         positions = count()
 
-        def carry(part: Any) -> Any:
+        def carry(part: Value | Numeric) -> Value | Numeric:
             ty = part.ty if isinstance(part, Value) else value_of(part).ty
             key = next(positions), ty, isinstance(part, Value), isinstance(part, Array), is_weak(part)
             carried[self._carriers.setdefault(key, Variable(self.raised.born, IRRELEVANT))] = part
@@ -107,7 +107,7 @@ class HandlerContext:
             )
         return stretch
 
-    def run(self, body: Callable[[], Any], instead: Any = IRRELEVANT) -> Any:
+    def run(self, body: Callable[[], object], instead: object = IRRELEVANT) -> object:
         """Stage an arm or an iteration. It gives what `body()` does, and `instead` on the paths that raise."""
         journal = session().journal
         result = Variable(journal.now, instead)
@@ -137,7 +137,7 @@ class TryRegion:
     """Stages `body`. If it has `forks` then, its paths must `meet` before anything else is staged."""
 
     def __init__(
-        self, handler_context: HandlerContext, body: Callable[[], Any], result: Variable | None = None
+        self, handler_context: HandlerContext, body: Callable[[], object], result: Variable | None = None
     ) -> None:
         state, scopes = session(), builder.current().scopes
         self.handler_context, self.scope, self._result = handler_context, scopes[-1], result

@@ -1,8 +1,8 @@
 """Work that Python does when the program runs: text with run-time values in it, and `print`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from wengert.compiler.frontend.core.pytrees import opened
 from wengert.compiler.frontend.core.scopes import usable
 from wengert.compiler.frontend.core.sequences import rows_of
 from wengert.compiler.frontend.core.session import session
-from wengert.compiler.frontend.core.values import Array, Maybe, Numeric, Staged, is_weak
+from wengert.compiler.frontend.core.values import Arguments, Array, Maybe, Numeric, Staged, is_weak
 from wengert.compiler.recipes import Placeholder, list_of, optional
 from wengert.dialects.effects import host_call
 from wengert.dialects.ir import Value
@@ -29,22 +29,24 @@ class Deferred(Staged):
     )
     """The cause and the remedy, for a program that looks into it."""
 
-    def __init__(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any] = {}) -> None:
+    def __init__(self, function: Callable[..., object], args: Arguments, kwargs: Mapping[str, object] = {}) -> None:
         self.name = getattr(function, "__name__", "call")
         self.operands: list[Value] = []
         self.reads_outside = False
         """Whether it is given an object from outside, which may be in another state on each call."""
         positional, keywords = self._plan(tuple(args)), self._plan(dict(kwargs))
         self._arguments = lambda values: (positional(values), keywords(values))
-        self.run: Callable[[Iterator[Any]], Any] = lambda values: function(*positional(values), **keywords(values))
+        self.run: Callable[[Iterator[object]], object] = lambda values: function(
+            *positional(values), **keywords(values)
+        )
         session().journal.created(self)
 
-    def _refuse(self, *_: Any) -> Any:
+    def _refuse(self, *_: object) -> NoReturn:
         raise CompileError(Deferred.refusal[0], "test the values themselves, or the class of an exception")
 
     __iter__ = __len__ = __getitem__ = __contains__ = _refuse
 
-    def _plan(self, thing: Any) -> Callable[[Iterator[Any]], Any]:
+    def _plan(self, thing: object) -> Callable[[Iterator[object]], Any]:
         """How to make `thing` from the values of the operands."""
         if isinstance(thing, Deferred):
             self.operands += thing.operands
@@ -86,16 +88,16 @@ class SparseMatrix(Deferred):
     refusal = ("compiled code can only return a sparse matrix", "use it outside, or ask for a dense Jacobian")
 
 
-def _take(convert: Callable[[Any], Any], values: Iterator[Any]) -> Any:
+def _take(convert: Callable[[Any], object], values: Iterator[object]) -> object:
     value = next(values)
     return value if isinstance(value, Placeholder) else convert(value)
 
 
-def has_staged(thing: Any) -> bool:
+def has_staged(thing: object) -> bool:
     return any(isinstance(leaf, Staged) for leaf in trees.flatten(thing)[0])
 
 
-def text(function: Callable[..., str], *args: Any, **kwargs: Any) -> Any:
+def text(function: Callable[..., object], *args: object, **kwargs: object) -> object:
     """A string: now, or if it shows run-time values, then."""
     deferred = Deferred(function, args, kwargs)
     return deferred if deferred.operands or deferred.reads_outside else deferred.run(iter(()))

@@ -6,12 +6,12 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import wraps
 from types import TracebackType
-from typing import Any
+from typing import Any, NoReturn
 
 from wengert.compiler.frontend.core.deferred import Deferred
 from wengert.compiler.frontend.core.pytrees import opened
 from wengert.compiler.frontend.core.session import fail_unless, keep_writes_unless, session
-from wengert.compiler.frontend.core.values import Numeric, Staged
+from wengert.compiler.frontend.core.values import Arguments, Keywords, Numeric, Staged
 from wengert.dialects.builder import constant, current
 from wengert.dialects.effects import MAX_DETAILS, host_call
 from wengert.dialects.parameters import Host
@@ -19,6 +19,7 @@ from wengert.dialects.types import BOOL
 from wengert.errors import CompileError, Site, locate
 
 Exchange = Callable[[Any], Any]
+"""Gives another staged number or array for one, and another SSA value for one."""
 
 
 class Thrown(Deferred):
@@ -27,9 +28,9 @@ class Thrown(Deferred):
     def __init__(
         self,
         cls: type[BaseException],
-        args: Sequence[Any],
-        kwargs: Mapping[str, Any] = {},
-        cause: tuple[Any, ...] = (),
+        args: Arguments,
+        kwargs: Mapping[str, object] = {},
+        cause: tuple[object, ...] = (),
         original: BaseException | None = None,
     ) -> None:
         self.cls, self.args, self.kwargs = cls, tuple(args), dict(kwargs)
@@ -39,7 +40,7 @@ class Thrown(Deferred):
         """The real exception, if it arose at compile time."""
 
         @wraps(cls, assigned=["__name__"], updated=[])
-        def make(args: Sequence[Any], kwargs: Mapping[str, Any], cause: Sequence[Any]) -> BaseException:
+        def make(args: Arguments, kwargs: Keywords, cause: Sequence[BaseException | None]) -> BaseException:
             error = cls(*args, **kwargs) if original is None else _duplicate(original)
             for reason in cause:
                 error.__cause__ = reason
@@ -57,7 +58,7 @@ class Thrown(Deferred):
             return cls.of(exception.approximate())  # its values were in a region that has been abandoned
         return exception
 
-    def caused_by(self, cause: Any) -> "Thrown":
+    def caused_by(self, cause: object) -> "Thrown":
         return Thrown(self.cls, self.args, self.kwargs, (cause,), self.original)
 
     def with_parts(self, exchange: Exchange) -> "Thrown":
@@ -66,7 +67,7 @@ class Thrown(Deferred):
         return Thrown(self.cls, args, dict(zip(self.kwargs, values, strict=True)), cause, self.original)
 
 
-def _exchanged(thing: Any, exchange: Exchange) -> Any:
+def _exchanged(thing: object, exchange: Exchange) -> Any:
     if isinstance(thing, Numeric):
         return exchange(thing)
     if isinstance(thing, Thrown):
@@ -171,5 +172,5 @@ def _duplicate(error: BaseException) -> BaseException:
     return twin
 
 
-def _throw(error: Any, sites: Sequence[Site]) -> None:
+def _throw(error: Any, sites: Sequence[Site]) -> NoReturn:
     raise locate(error, sites)

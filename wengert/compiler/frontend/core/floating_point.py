@@ -32,7 +32,7 @@ _VANISHING = (np.multiply, np.divide, np.reciprocal, np.square, np.power, np.flo
 """They can underflow."""
 
 
-def _where_numpy_keeps_them() -> tuple[contextvars.ContextVar[Any], Any]:
+def _where_numpy_keeps_them() -> tuple[contextvars.ContextVar[object], object]:
     """The variable that holds NumPy's settings, and its default."""
     context = contextvars.Context()
     context.run(np.seterr, all="ignore")
@@ -44,7 +44,7 @@ _SETTINGS, _DEFAULT = _where_numpy_keeps_them()
 _CURRENT = sig.Build(_SETTINGS.get, ())
 
 
-def _raising(modes: Mapping[str, Any]) -> dict[str, bool]:
+def _raising(modes: Mapping[str, object]) -> dict[str, bool]:
     if {"call", "log"} & set(modes.values()):
         raise CompileError(
             "NumPy is set to call a handler on floating-point errors, which compiled code cannot do",
@@ -61,7 +61,7 @@ def settings_of(keywords: Mapping[str, Any]) -> dict[str, bool]:
 
 
 def _are_still(raising: Mapping[str, bool]) -> bool:
-    modes: Mapping[str, Any] = np.geterr()
+    modes: Mapping[str, object] = np.geterr()
     return all(
         modes[kind] in (("raise",) if raises else ("ignore", "warn", "print")) for kind, raises in raising.items()
     )
@@ -115,7 +115,7 @@ def _elementwise_errors(ufunc: np.ufunc, operands: tuple[Value, ...], result: Va
     return errors
 
 
-def check_function(function: Any, operands: Any, result: Any) -> None:
+def check_function(function: Callable[..., object], operands: object, result: object) -> None:
     """Any other function of NumPy's is judged as a whole. Those of `np.linalg` have settings of their own."""
     is_method = getattr(function, "__objclass__", None) is np.ndarray
     is_numpys = is_method or getattr(function, "__module__", None) == "numpy"

@@ -1,7 +1,7 @@
 """Running a call at compile time, in Python itself, when all of its arguments are known."""
 
 import enum
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from types import BuiltinFunctionType, EllipsisType, NoneType
 from typing import Any
 
@@ -11,23 +11,24 @@ from wengert.compiler import trees
 from wengert.compiler.frontend.core import floating_point
 from wengert.compiler.frontend.core.deferred import Deferred
 from wengert.compiler.frontend.core.session import session
-from wengert.compiler.frontend.core.values import Array, Layout, Numeric, Staged, is_weak, lift
+from wengert.compiler.frontend.core.values import Arguments, Array, Keywords, Layout, Numeric, Staged, is_weak, lift
 from wengert.dialects.builder import FOLD_LIMIT
 from wengert.library.registry import Folding
 
-UNKNOWN: Any = object()
+UNKNOWN = object()
 
 _IMMUTABLE = (NoneType, EllipsisType, int, float, complex, str, bytes, range, frozenset, type, np.generic, np.dtype)
 
 
-def adopt(result: Any) -> Any:
+def adopt(result: object) -> Any:
     """What Python computed, as the evaluator holds it: arrays are staged, and mutable objects have a birth."""
     if isinstance(result, np.ndarray):
         return lift(result)
     if isinstance(result, (*_IMMUTABLE, Staged)) or result is NotImplemented:
         return result
     if isinstance(result, tuple | list) and any(isinstance(leaf, np.ndarray) for leaf in result):
-        result = type(result)(*map(adopt, result)) if hasattr(result, "_fields") else type(result)(map(adopt, result))
+        cls: type = type(result)
+        result = cls(*map(adopt, result)) if hasattr(result, "_fields") else cls(map(adopt, result))
     return result if isinstance(result, tuple) else session().journal.created(result)
 
 
@@ -36,7 +37,7 @@ def on_staged_values(function: Callable[..., object]) -> Callable[..., object]:
     return lambda *args, **kwargs: adopt(function(*args, **kwargs))
 
 
-def known_value(thing: Any, pins: str = "") -> Any:
+def known_value(thing: object, pins: str = "") -> Any:
     """`thing` with NumPy's and Python's values for its staged ones, or `UNKNOWN`. See `Inputs.evaluate` for `pins`."""
     if isinstance(thing, slice):
         bounds = known_value((thing.start, thing.stop, thing.step), pins)
@@ -63,7 +64,7 @@ def known_value(thing: Any, pins: str = "") -> Any:
     return thing if isinstance(thing, (*_IMMUTABLE, np.ufunc, BuiltinFunctionType, enum.Enum)) else UNKNOWN
 
 
-def try_call(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], folding: Folding) -> Any:
+def try_call(function: Callable[..., object], args: Arguments, kwargs: Keywords, folding: Folding) -> object:
     """The result of a pure function whose arguments are all known, or `UNKNOWN`.
 
     As a last resort, the code is specialised on the integers among them.
@@ -102,7 +103,7 @@ def _is_the_time(argument: object) -> bool:
     return isinstance(argument, str) and argument.lower() in ("now", "today")
 
 
-def created(tree: trees.Tree, leaves: Iterable[Any]) -> Any:
+def created(tree: trees.Tree, leaves: Iterable[object]) -> object:
     """A new pytree, which the program may change."""
     rest = iter(leaves)
     if tree.node is None:

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType, ModuleType, WrapperDescriptorType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
@@ -23,7 +23,16 @@ from wengert.compiler.custom import Annotated
 from wengert.compiler.frontend.core.journal import Unusable
 from wengert.compiler.frontend.core.refusals import unsupported_object
 from wengert.compiler.frontend.core.session import RetryMode, session
-from wengert.compiler.frontend.core.values import Array, Layout, Scalar, Staged, checked_dtype, dtype_of, is_number
+from wengert.compiler.frontend.core.values import (
+    Array,
+    KnownNumber,
+    Layout,
+    Scalar,
+    Staged,
+    checked_dtype,
+    dtype_of,
+    is_number,
+)
 from wengert.compiler.function import Function, Spec
 from wengert.dialects import builder
 from wengert.dialects.ir import Body, Op, Value
@@ -32,6 +41,8 @@ from wengert.dialects.types import scalar, tensor
 from wengert.errors import CompileError
 from wengert.library.registry import REGISTRY
 from wengert.origins import is_fixed, is_trusted
+
+T = TypeVar("T")
 
 MOST_INPUTS = 4096
 
@@ -52,24 +63,25 @@ class ArrayArgument(NamedTuple):
     source: sig.Source
     array: Array
     original: Any
+    """NumPy's array, CuPy's, or a `Spec`."""
     first_value: Value
 
 
 class Foreign(Staged):
     """An object of a sort that compiled code can pass along but not look into."""
 
-    def __init__(self, original: Any) -> None:
+    def __init__(self, original: object) -> None:
         self.cls = type(original)
         self.error = unsupported_object(self.cls)
 
-    def _refuse(self, *_: Any, **__: Any) -> Any:
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise self.error
 
     __bool__ = __len__ = __iter__ = __getitem__ = __float__ = __index__ = __array__ = _refuse
 
 
 @contextmanager
-def refusing_foreign(operands: Iterable[Any]) -> Iterator[None]:
+def refusing_foreign(operands: Iterable[object]) -> Iterator[None]:
     """The real object may well support what a `Foreign` does not, so that is no mistake of the program's."""
     try:
         yield
@@ -83,7 +95,7 @@ def refusing_foreign(operands: Iterable[Any]) -> Iterator[None]:
 class _Answer:
     """A path to what a cache answers, so that the guards ask it again on every call."""
 
-    def __init__(self, ask: Callable[[], Any]) -> None:
+    def __init__(self, ask: Callable[[], object]) -> None:
         self.ask = ask
 
     value = property(lambda self: self.ask())
@@ -94,18 +106,18 @@ class Inputs:
         self.signature = signature
         self.body = body
         self.arrays: list[ArrayArgument] = []
-        self.scalars: dict[Value, tuple[sig.ScalarInput, Any]] = {}
+        self.scalars: dict[Value, tuple[sig.ScalarInput, KnownNumber]] = {}
         self.batch_axes: dict[sig.Source, set[int]] = {}
         """For arrays that are mapped over: the axes whose lengths must not be specialised on."""
-        self._loaded: dict[sig.Source, Any] = {}
-        self._shared: dict[int, tuple[sig.Source, Any, Any]] = {}
-        self._origins: dict[int, tuple[sig.Source, Any]] = {}
+        self._loaded: dict[sig.Source, object] = {}
+        self._shared: dict[int, tuple[sig.Source, object, object]] = {}
+        self._origins: dict[int, tuple[sig.Source, object]] = {}
         self._answers: dict[Hashable, sig.Source] = {}
 
     def guard(self, guard: sig.Guard) -> None:
         self.signature.guards[guard] = None
 
-    def origin(self, staged: Any) -> tuple[sig.Source, Any] | None:
+    def origin(self, staged: object) -> tuple[sig.Source, Any] | None:
         """Where a staged object was found, and the real object."""
         return self._origins.get(id(staged))
 
@@ -119,7 +131,7 @@ class Inputs:
         found = ((source, array.cell.value, first) for source, array, _, first in self.arrays)
         return [(source, value) for source, value, first in found if isinstance(value, Value) and value is not first]
 
-    def pin_identity(self, staged: Any) -> Any:
+    def pin_identity(self, staged: object) -> Any:
         """The real object that `staged` stands for. The code is specialised on which one that is."""
         origin = self.origin(staged)
         if origin is None or isinstance(staged, Staged | MethodType):
@@ -127,7 +139,7 @@ class Inputs:
         self.guard(sig.Same(origin[0], sig.Object(origin[1])))
         return origin[1]
 
-    def load(self, source: sig.Source, thing: Any, name: str = "") -> Any:
+    def load(self, source: sig.Source, thing: object, name: str = "") -> object:
         """The staged form of `thing`, which `source` leads to."""
         if source not in self._loaded:
             if id(thing) in self._shared:  # aliases must stay aliases, and cycles must end
@@ -139,7 +151,7 @@ class Inputs:
         pinned = isinstance(staged, Scalar) and self.scalars[staged.value][0].pinned is not None
         return thing if pinned else staged
 
-    def _convert(self, source: sig.Source, thing: Any, name: str) -> Any:
+    def _convert(self, source: sig.Source, thing: Any, name: str) -> object:
         cls = type(thing)
         if isinstance(thing, Spec) or cls in (np.ndarray, np.memmap) or is_on_device(thing):
             return self._array(source, thing, name)
@@ -180,7 +192,7 @@ class Inputs:
         value.name_hint = name if name.isascii() and name.isidentifier() else None
         return value
 
-    def _scalar(self, source: sig.Source, thing: Any, name: str) -> Any:
+    def _scalar(self, source: sig.Source, thing: KnownNumber, name: str) -> Scalar:
         guard = sig.ScalarInput(source, dtype_of(thing), type(thing) is int)
         value = self._argument(guard, name)
         self.scalars[value] = guard, thing
@@ -203,7 +215,7 @@ class Inputs:
             self._shared[id(thing)] = source, thing, array
         return array
 
-    def _object(self, source: sig.Source, thing: Any, name: str) -> Any:
+    def _object(self, source: sig.Source, thing: object, name: str) -> object:
         def part(attribute: str) -> Any:
             return self.load(sig.Attribute(source, attribute), getattr(thing, attribute))
 
@@ -235,12 +247,14 @@ class Inputs:
         except TypeError:
             return Foreign(thing)
 
-    def _share(self, source: sig.Source, thing: Any, staged: Any) -> Any:
+    def _share(self, source: sig.Source, thing: object, staged: T) -> T:
         self._shared[id(thing)] = source, thing, staged
         session().journal.freeze(staged, _OUTSIDE)
         return staged
 
-    def _container(self, source: sig.Source, thing: Any, node: trees.Node, children: Iterable[Any], name: str) -> Any:
+    def _container(
+        self, source: sig.Source, thing: object, node: trees.Node, children: Iterable[object], name: str
+    ) -> object:
         if isinstance(thing, tuple | list):
             self.guard(sig.HasLength(source, len(node.keys)))
         elif type(thing) is dict:
@@ -257,12 +271,12 @@ class Inputs:
         session().journal.freeze(staged, _OUTSIDE)
         return staged
 
-    def _key(self, key: Any) -> Any:
+    def _key(self, key: object) -> object:
         """An object that is a key by its identity must be the same stand-in as anywhere else."""
         by_identity = trees.inherits(key, "__hash__") and not isinstance(key, _SINGLETONS)
         return self.load(sig.Object(key), key) if by_identity else key
 
-    def lookup(self, namespace: dict[str, Any], name: str) -> Any:
+    def lookup(self, namespace: dict[str, object], name: str) -> object:
         """A global, or else a builtin."""
         source = sig.Entry(sig.Object(namespace), name)
         if name in namespace:
@@ -271,7 +285,7 @@ class Inputs:
         self.guard_entry(vars(builtins), name)
         return builtin(name)
 
-    def guard_entry(self, namespace: dict[str, Any], name: str) -> None:
+    def guard_entry(self, namespace: Mapping[str, object], name: str) -> None:
         """Specialise on which object a namespace has under this name, or on its having none."""
         source = sig.Entry(sig.Object(namespace), name)
         self.guard(sig.Same(source, sig.Object(namespace[name])) if name in namespace else sig.Absent(source))
@@ -281,7 +295,7 @@ class Inputs:
             self.guard(sig.Same(sig.Attribute(sig.Object(cls), "__mro__"), sig.Object(cls.__mro__)))
         return cls
 
-    def imported(self, name: str, member: str = "") -> Any:
+    def imported(self, name: str, member: str = "") -> ModuleType:
         """The module of this absolute name. As in `from name import member`, the member may be a module too."""
         try:
             __import__(name, fromlist=[member] if member else [])
@@ -289,7 +303,7 @@ class Inputs:
             self.guard_entry(sys.modules, name)
         return sys.modules[name]
 
-    def answer(self, key: Hashable, ask: Callable[[], Any]) -> Any:
+    def answer(self, key: Hashable, ask: Callable[[], object]) -> object:
         """What a cache gives for a key. A number is a constant, as the key is."""
         thing, source = ask(), self._answers.setdefault(key, sig.Attribute(sig.Object(_Answer(ask)), "value"))
         if not is_number(thing):
@@ -303,7 +317,7 @@ class Inputs:
 
         It may depend on scalar inputs whose dtype is of a kind in `pins`. The code is then specialised on them.
         """
-        found: dict[Value, Any] = {}
+        found: dict[Value, object] = {}
         order: dict[Value, Op] = {}
         pending = [value]
         while pending:
@@ -329,7 +343,7 @@ class Inputs:
         return np.asarray(found[value])[()]
 
 
-def is_own_constant(thing: Any) -> bool:
+def is_own_constant(thing: object) -> bool:
     """Whether `thing` is a constant of a class of the user's, which may give it methods and attributes."""
     return isinstance(thing, (*_VALUES, enum.Enum)) and not is_fixed(type(thing))
 
@@ -339,7 +353,7 @@ def _has_operators(cls: type) -> bool:
     return any(callable(getattr(cls, name, None)) for name in names - {"__new__", "__init__", "__repr__", "__str__"})
 
 
-def _is_library_object(thing: Any) -> bool:
+def _is_library_object(thing: object) -> bool:
     """Whether `thing` is a function or a helper of a trusted package, and holds nothing of the user's."""
     if not is_trusted(thing) or isinstance(thing, _WRAPPERS):
         return False
@@ -347,7 +361,7 @@ def _is_library_object(thing: Any) -> bool:
     return (callable(thing) and is_named) or type(thing).__name__ in _INDEX_TRICKS
 
 
-def _has_keys(keys: tuple[Any, ...], mapping: Mapping[Any, Any]) -> bool:
+def _has_keys(keys: tuple[object, ...], mapping: Mapping[object, object]) -> bool:
     return tuple(mapping) == keys
 
 
@@ -357,7 +371,7 @@ def child_sources(source: sig.Source, node: trees.Node) -> list[sig.Source]:
     return [sig.Entry(source, key) if issubclass(node.cls, dict) else sig.Attribute(source, key) for key in node.keys]
 
 
-def builtin(name: str) -> Any:
+def builtin(name: str) -> object:
     if not hasattr(builtins, name):
         raise NameError(f"name {name!r} is not defined")
     return getattr(builtins, name)

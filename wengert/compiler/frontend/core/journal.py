@@ -7,10 +7,12 @@ back. The cost follows the size of the body, and not that of the program around 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from wengert.compiler import trees
 from wengert.errors import CompileError
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -61,30 +63,30 @@ class Slot:
 
     born: int
 
-    def get(self) -> Any:
+    def get(self) -> object:
         raise NotImplementedError
 
-    def put(self, value: Any) -> None:
+    def put(self, value: object) -> None:
         raise NotImplementedError
 
 
 class Variable(Slot):
-    def __init__(self, born: int, value: Any = UNBOUND) -> None:
+    def __init__(self, born: int, value: object = UNBOUND) -> None:
         self.born = born
-        self.value = value
+        self.value: Any = value
 
-    def get(self) -> Any:
+    def get(self) -> object:
         return self.value
 
-    def put(self, value: Any) -> None:
+    def put(self, value: object) -> None:
         self.value = value
 
 
-class ListItems(tuple[Any, ...]):
+class ListItems(tuple[object, ...]):
     """What a list holds at one moment."""
 
 
-class DictItems(dict[Any, Any]):
+class DictItems(dict[object, object]):
     """What a dict holds at one moment."""
 
 
@@ -95,7 +97,7 @@ class Contents(Slot):
         self.born = born
         self.container = container
 
-    def get(self) -> Any:
+    def get(self) -> object:
         if isinstance(self.container, set):
             return frozenset(self.container)
         if isinstance(self.container, dict):
@@ -112,7 +114,7 @@ class Contents(Slot):
             self.container.update(value)
 
 
-def loss_of(thing: Any) -> Lost | None:
+def loss_of(thing: object) -> Lost | None:
     return thing[0] if isinstance(thing, list) and len(thing) == 1 and isinstance(thing[0], Lost) else None
 
 
@@ -124,17 +126,17 @@ class Member(Slot):
         self.owner = owner
         self.name = name
 
-    def get(self) -> Any:
+    def get(self) -> object:
         return trees.attributes_of(self.owner).get(self.name, UNBOUND)
 
-    def put(self, value: Any) -> None:
+    def put(self, value: object) -> None:
         if value is not UNBOUND:
             object.__setattr__(self.owner, self.name, value)
         elif self.get() is not UNBOUND:
             object.__delattr__(self.owner, self.name)
 
 
-Changes = dict[Slot, Any]
+Changes = dict[Slot, object]
 
 
 class Journal:
@@ -155,7 +157,7 @@ class Journal:
         self.now += 1
         return self.now
 
-    def created(self, thing: Any) -> Any:
+    def created(self, thing: T) -> T:
         """Note that a mutable Python object is new, if it has not been seen before."""
         self._births.setdefault(id(thing), (thing, self.now))
         return thing
@@ -200,7 +202,7 @@ class Journal:
             if slot.born < start and slot not in originals:
                 originals[slot] = slot.get()
 
-    def assign(self, slot: Slot, value: Any) -> None:
+    def assign(self, slot: Slot, value: object) -> None:
         self.touch(slot)
         slot.put(value)
 

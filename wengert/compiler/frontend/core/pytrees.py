@@ -1,14 +1,13 @@
 """Pytrees as the frontend sees them, which include the objects that the program has made."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from wengert.compiler import trees
 from wengert.compiler.frontend.core.journal import DictItems, ListItems
 from wengert.compiler.frontend.core.session import session
 
 
-def opened(value: Any) -> tuple[trees.Node, Sequence[Any]] | None:
+def opened(value: object) -> tuple[trees.Node, Sequence[object]] | None:
     """As for nests, but also for snapshots of containers, and for objects that the program made."""
     if isinstance(value, ListItems):
         return trees.Node(ListItems, tuple(range(len(value)))), value

@@ -42,7 +42,7 @@ def public_name(thing: Any) -> str:
     return name if package == "builtins" else f"{package}.{name}"
 
 
-def _key_in(package: str, thing: Any) -> str | None:
+def _key_in(package: str, thing: object) -> str | None:
     """Of a thing's names in a package, its own is best."""
     members = getattr(sys.modules.get(package), "__dict__", {})
     keys = (getattr(thing, "__name__", ""), *members)
@@ -53,7 +53,7 @@ def _remedy(name: str, otherwise: str) -> str:
     return next((remedy for start, remedy in _REMEDIES.items() if f"{name}.".startswith(f"{start}.")), otherwise)
 
 
-def unsupported_function(function: Any) -> CompileError:
+def unsupported_function(function: object) -> CompileError:
     name = public_name(function)
     if isinstance(function, np.ufunc) and name.endswith("(vectorized)"):
         return CompileError("a ufunc that np.frompyfunc made is not supported in compiled code", "use np.vectorize")

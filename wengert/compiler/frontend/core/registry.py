@@ -1,11 +1,13 @@
 """Registering intrinsics: the functions that the frontend stages itself."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from types import BuiltinMethodType, MethodType, MethodWrapperType
+from typing import TypeVar
 
 from wengert.library.registry import REGISTRY, Entry, Folding
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
+BoundMethod = BuiltinMethodType | MethodWrapperType | MethodType
 
 
 def intrinsic(*originals: object, folding: Folding = Folding.NEVER) -> Callable[[F], F]:

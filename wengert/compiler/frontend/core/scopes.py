@@ -5,7 +5,7 @@ import inspect
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from types import CellType, FunctionType
-from typing import Any
+from typing import TypeVar
 
 from wengert import library
 from wengert.compiler import signature as sig
@@ -19,8 +19,10 @@ from wengert.compiler.frontend.core.source import (
     local_names,
     names_bound_in_try,
 )
-from wengert.compiler.frontend.core.values import Scalar
+from wengert.compiler.frontend.core.values import Arguments, Keywords, Scalar
 from wengert.errors import CompileError
+
+T = TypeVar("T")
 
 
 class Split:
@@ -29,21 +31,21 @@ class Split:
     Code that runs on sees `running`, which is often known at compile time where `overall` is not.
     """
 
-    def __init__(self, running: Any, overall: Any) -> None:
+    def __init__(self, running: object, overall: object) -> None:
         self.running = running
         self.overall = overall
         self.born = session().journal.now
 
 
-def running(value: Any) -> Any:
+def running(value: object) -> object:
     return value.running if isinstance(value, Split) else value
 
 
-def overall(value: Any) -> Any:
+def overall(value: object) -> object:
     return value.overall if isinstance(value, Split) else value
 
 
-def usable(value: Any, subject: str = "") -> Any:
+def usable(value: T, subject: str = "") -> T:
     if isinstance(value, Unusable):
         raise value.error(subject)
     return value
@@ -61,10 +63,10 @@ class Outside:
             for field in ("__code__", "__globals__"):
                 inputs.guard(sig.Same(sig.Field(self.source, field), sig.Object(getattr(function, field))))
 
-    def _load(self, source: sig.Source, value: Any, name: str) -> Any:
+    def _load(self, source: sig.Source, value: object, name: str) -> object:
         return value if self.is_library else session().inputs.load(source, value, name=name)
 
-    def lookup(self, name: str) -> Any:
+    def lookup(self, name: str) -> object:
         function, free = self.function, self.function.__code__.co_freevars
         if name not in free:
             if self.is_library:
@@ -84,7 +86,7 @@ class Outside:
         count = len(self.function.__defaults__ or ())
         return *positional[max(len(positional) - count, 0) :], *(self.function.__kwdefaults__ or ())
 
-    def default(self, name: str, positional: Sequence[str]) -> Any:
+    def default(self, name: str, positional: Sequence[str]) -> object:
         if name not in positional:
             source = sig.Entry(sig.Field(self.source, "__kwdefaults__"), name)
             return self._load(source, (self.function.__kwdefaults__ or {})[name], name)
@@ -142,7 +144,7 @@ class Frame:
             return self.variables.get(name), self.variables.get(_bound_flag(name))
         return self.parent._variables(name)
 
-    def lookup(self, name: str) -> Any:
+    def lookup(self, name: str) -> object:
         variable, flag = self._variables(name)
         if variable is None:
             return self.outside.lookup(name)
@@ -155,7 +157,7 @@ class Frame:
         self.assign(name, UNBOUND)
 
     @staticmethod
-    def _bound_value(name: str, variable: Variable, flag: Variable | None) -> Any:
+    def _bound_value(name: str, variable: Variable, flag: Variable | None) -> object:
         value, is_bound = running(variable.value), flag is None or usable(running(flag.value), f"`{name}`")
         if is_bound is not True or value is UNBOUND or value is IRRELEVANT:
             message = f"cannot access local variable {name!r} where it is not associated with a value"
@@ -164,7 +166,7 @@ class Frame:
             )
         return value
 
-    def assign(self, name: str, value: Any) -> None:
+    def assign(self, name: str, value: object) -> None:
         variable, flag = self._variables(name)
         if variable is None:
             raise CompileError(
@@ -186,7 +188,9 @@ class Closure:
     # Out of `__dict__`, which `functools.wraps` copies from one function to another.
     __slots__ = ("__dict__", "born", "defaults", "node", "outside", "parent")
 
-    def __init__(self, node: Definition, outside: Outside, parent: Frame | None, defaults: Mapping[str, Any]) -> None:
+    def __init__(
+        self, node: Definition, outside: Outside, parent: Frame | None, defaults: Mapping[str, object]
+    ) -> None:
         self.node = node
         self.outside = outside
         self.parent = parent
@@ -199,10 +203,10 @@ class Closure:
         outside = Outside(function)
         return cls(definition_of(function, outside.is_library), outside, None, {})
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> object:
         return call(self, *args, **kwargs)
 
-    def frame(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Frame:
+    def frame(self, args: Arguments, kwargs: Keywords) -> Frame:
         """A frame for a call, with the parameters bound."""
         positional = [argument.arg for argument in (*self.node.args.posonlyargs, *self.node.args.args)]
         signature = signature_of(self.node, tuple(self.defaults) if self.parent else self.outside.optional(positional))
@@ -248,7 +252,7 @@ def default_nodes(arguments: ast.arguments) -> dict[str, ast.expr]:
 @kept_on_node
 def signature_of(node: Definition, optional: tuple[str, ...] = ()) -> inspect.Signature:
     arguments, kinds, defaults = node.args, inspect.Parameter, dict.fromkeys(optional)
-    groups: list[tuple[Sequence[ast.arg | None], Any]] = [
+    groups: list[tuple[Sequence[ast.arg | None], inspect._ParameterKind]] = [
         (arguments.posonlyargs, kinds.POSITIONAL_ONLY),
         (arguments.args, kinds.POSITIONAL_OR_KEYWORD),
         ([arguments.vararg], kinds.VAR_POSITIONAL),

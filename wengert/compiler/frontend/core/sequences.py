@@ -1,18 +1,30 @@
 """Sequences whose length or items are known only at run time: ranges, zips of arrays, and growing lists."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from wengert.compiler import trees
 from wengert.compiler.frontend.core.journal import Unusable, Variable, loss_of
 from wengert.compiler.frontend.core.session import counted, session
-from wengert.compiler.frontend.core.values import Array, NotConstantError, Staged, python_int, value_of, wrap
+from wengert.compiler.frontend.core.values import (
+    Array,
+    Integer,
+    NotConstantError,
+    Operand,
+    Staged,
+    python_int,
+    value_of,
+    wrap,
+)
 from wengert.dialects import ranges
 from wengert.dialects.builder import index, known
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import maximum
 from wengert.dialects.shapes import iota, move_axis, stack
 from wengert.errors import CompileError
+
+if TYPE_CHECKING:
+    from wengert.compiler.frontend.core.scopes import Frame
 
 HELD = Unusable(
     "{} is an item of a list that grows at run time, so it cannot be changed", "finish each item before appending it"
@@ -28,19 +40,19 @@ class Indexed(Staged):
         self.item = item
         self.once = once
         """Whether it is an iterator, which can be gone through only once."""
-        self.started: Iterator[Any] | None = None
+        self.started: Iterator[object] | None = None
         session().journal.created(self)
 
     def __len__(self) -> int:
         return python_int(self.count).__index__()
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         items = (self.item(position) for position in counted(range(len(self))))
         if self.once and self.started is None:
             self.started = items
         return self.started or items
 
-    def __next__(self) -> Any:
+    def __next__(self) -> object:
         return next(iter(self))
 
     def skip(self) -> None:
@@ -49,7 +61,7 @@ class Indexed(Staged):
         self.count, self.item = known(maximum(index(self.count) - 1, 0)), lambda position: item(position + 1)
 
     def use_up(self) -> None:
-        def refuse() -> Iterator[Any]:
+        def refuse() -> Iterator[object]:
             raise USED.error()
             yield
 
@@ -62,7 +74,7 @@ class Range(Indexed):
         forwards = isinstance(step, int) and step > 0
         count = (index(stop) - start + (step - 1)) // step if forwards else -((index(start) - stop) // step)
 
-        def item(position: Size) -> Any:
+        def item(position: Size) -> Integer:
             value = known(start + position * step)
             if isinstance(position, Value) and position.limit is self.count and isinstance(step, int):
                 ranges.confine(index(value), start, stop, step)
@@ -84,7 +96,7 @@ class Generated(Staged):
     conditions may be run-time values. Anything else takes `items` one by one, and needs those at compile time.
     """
 
-    def __init__(self, drive: Callable[[Any, Visit], None], items: Iterator[Any], is_filtered: bool) -> None:
+    def __init__(self, drive: Callable[["Frame", Visit], None], items: Iterator[object], is_filtered: bool) -> None:
         self._drive = drive
         self._items = items
         self.is_filtered = is_filtered
@@ -92,15 +104,15 @@ class Generated(Staged):
         self._was_driven = Variable(session().journal.now, False)
         session().journal.created(self)
 
-    def drive(self, frame: Any, visit: Visit) -> None:
+    def drive(self, frame: "Frame", visit: Visit) -> None:
         self._require_unused()
         session().journal.assign(self._was_driven, True)
         self._drive(frame, visit)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return self
 
-    def __next__(self) -> Any:
+    def __next__(self) -> object:
         self._require_unused()
         self.is_started = True
         return next(self._items)
@@ -109,14 +121,14 @@ class Generated(Staged):
         if self._was_driven.value is not False:
             raise NotConstantError(USED.cause, USED.remedy)
 
-    def mapped(self, change: Callable[[Any], Any]) -> "Generated":
-        def drive(frame: Any, visit: Visit) -> None:
+    def mapped(self, change: Callable[[object], object]) -> "Generated":
+        def drive(frame: "Frame", visit: Visit) -> None:
             self.drive(frame, lambda item: visit(change(item)))
 
         return Generated(drive, map(change, self), self.is_filtered)
 
 
-def can_drive(thing: Any) -> bool:
+def can_drive(thing: object) -> TypeGuard[Generated]:
     return isinstance(thing, Generated) and not thing.is_started
 
 
@@ -138,17 +150,17 @@ class Rows(Staged):
     def count(self) -> Size:
         return self.columns[0].lengths[0]
 
-    def item(self, position: Size) -> Any:
-        def leaf(column: Array, weak: bool) -> Any:
-            found = column.row(position)
-            return wrap(value_of(found), weak) if column.ndim == 1 else column.lookalike(found.value, column.layout)
+    def item(self, position: Size) -> object:
+        def leaf(column: Array, weak: bool) -> Operand:
+            found = value_of(column.row(position))
+            return wrap(found, weak) if column.ndim == 1 else column.lookalike(found, column.layout)
 
         item = self.tree.build(map(leaf, self.columns, self.weak))
         hold(item)
         return item
 
     def as_array(self) -> Array:
-        def stacked(part: Any) -> Value:
+        def stacked(part: object) -> Value:
             if isinstance(part, Array):
                 return part.value
             pieces = list(map(stacked, part)) if isinstance(part, tuple | list) else []
@@ -161,21 +173,21 @@ class Rows(Staged):
         return Array.of(stacked(self.tree.build(self.columns)))
 
 
-def hold(item: Any) -> tuple[list[Any], trees.Tree]:
+def hold(item: object) -> tuple[list[object], trees.Tree]:
     """The leaves of an item of a `Rows`. Only they are kept, so its containers must not change from here on."""
     for container in trees.containers(item):
         session().journal.freeze(container, HELD)
     return trees.flatten(item)
 
 
-def rows_of(thing: Any) -> Rows | None:
+def rows_of(thing: object) -> Rows | None:
     """Whatever reads a list must ask this first, since its only item may stand for the real ones."""
     if (loss := loss_of(thing)) is not None:
         raise loss.error("this list")
     return thing[0] if isinstance(thing, list | tuple) and len(thing) == 1 and isinstance(thing[0], Rows) else None
 
 
-def indexed(thing: Any) -> Indexed | None:
+def indexed(thing: object) -> Indexed | None:
     """`thing` as a sequence that a run-time loop can go through, if it can."""
     if isinstance(thing, range):
         return Range(thing.start, thing.stop, thing.step)

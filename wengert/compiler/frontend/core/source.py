@@ -6,7 +6,7 @@ import inspect
 import io
 import linecache
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial, wraps
 from importlib.util import decode_source
@@ -16,7 +16,7 @@ from zipimport import zipimporter
 
 from wengert.errors import CompileError
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
 Definition = ast.FunctionDef | ast.Lambda
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
@@ -79,7 +79,7 @@ def _nested_codes(code: CodeType) -> Iterator[CodeType]:
             yield from _nested_codes(constant)
 
 
-def _meaning(code: CodeType) -> list[Any]:
+def _meaning(code: CodeType) -> list[object]:
     """What `code` does, without what depends on the statements that were compiled along with it."""
     bytecode = dis.Bytecode(code)
     instructions = [i for i in bytecode if i.opname not in ("PUSH_NULL", "EXTENDED_ARG")]
@@ -167,7 +167,7 @@ def kept_on_node(function: F) -> F:
     """Remember what a function says of a node in the node itself, so that both go when its file does."""
 
     @wraps(function)
-    def remembered(node: ast.AST, *others: Any) -> Any:
+    def remembered(node: ast.AST, *others: object) -> object:
         answers, key = vars(node).setdefault("answers", {}), (function, *others)
         if key not in answers:
             answers[key] = function(node, *others)
@@ -176,7 +176,7 @@ def kept_on_node(function: F) -> F:
     return cast(F, remembered)
 
 
-def _own_nodes(nodes: list[Any]) -> Iterator[ast.AST]:
+def _own_nodes(nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:
     """Every node that runs in this scope, and the comprehensions' assignment expressions."""
     for node in nodes:
         yield node
@@ -227,7 +227,7 @@ def yields_in(node: ast.stmt | ast.Lambda) -> list[ast.expr]:
     return [inner for inner in nodes if isinstance(inner, ast.Yield | ast.YieldFrom)]
 
 
-def _body(definition: Definition) -> list[Any]:
+def _body(definition: Definition) -> Sequence[ast.AST]:
     return definition.body if isinstance(definition.body, list) else [definition.body]
 
 

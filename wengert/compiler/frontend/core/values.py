@@ -2,13 +2,17 @@
 
 Whatever else a program handles (functions, containers, strings, literal numbers) is the ordinary Python object.
 A write to an array gives its cell a new SSA value, so every alias sees it and the IR stays pure.
+
+Throughout the frontend, `object` annotates what may be any value of the program's, and the unions below name what has
+been checked. `Any` is for a value that goes unchecked to Python or NumPy, so that the error is their own, and for a
+result whose type depends on the arguments' values.
 """
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -59,7 +63,7 @@ class Numeric(Staged):
         return len(self.lengths)
 
     @property
-    def shape(self) -> tuple[Any, ...]:
+    def shape(self) -> tuple["Integer", ...]:
         return tuple(map(python_int, self.lengths))
 
     def __index__(self) -> int:
@@ -84,6 +88,16 @@ class Scalar(Numeric):
     @property
     def value(self) -> Value:
         return self._value
+
+
+KnownNumber = bool | int | float | complex | np.number | np.bool_
+Number = KnownNumber | Scalar
+Operand = KnownNumber | Numeric
+"""A number or an array."""
+Flag = bool | Scalar
+Integer = int | Scalar
+Arguments = Sequence[object]
+Keywords = Mapping[str, object]
 
 
 class Layout(IntEnum):
@@ -119,7 +133,7 @@ class Cell(Variable):
         self.was_written = False
         self.holds_integers: Value | None = None
         """If it was made of promoted numbers: whether NumPy's array has an integer dtype on the path that ran."""
-        self.reshapes: tuple[Array, Callable[..., Any]] | None = None
+        self.reshapes: tuple[Array, Callable[..., object]] | None = None
         """If it may be a view of an array from outside: that array, and NumPy's function that decides."""
         self.provenance: Size = OWN
         """Whose memory it is on the path that ran. The arrays from outside are numbered from 1."""
@@ -266,7 +280,7 @@ class Array(Numeric):
         array.writeable = writeable and self.writeable
         return array
 
-    def perhaps_view(self, function: Callable[..., Any], lengths: Sequence[Size], layout: Layout) -> "Array":
+    def perhaps_view(self, function: Callable[..., object], lengths: Sequence[Size], layout: Layout) -> "Array":
         """The same elements in the same order, as a function gives them that copies only if the strides demand it."""
         array = self.lookalike(shapes.reshape(self.value, lengths), layout)
         if self.cell.provenance != OWN or self.cell.reshapes:
@@ -293,10 +307,10 @@ class Array(Numeric):
             raise TypeError("len() of unsized object")
         return python_int(self.lengths[0]).__index__()
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Operand]:
         return (self.row(position) for position in range(len(self)))
 
-    def row(self, position: Size) -> Any:
+    def row(self, position: Size) -> Operand:
         window = Window((Span(position), *map(indexing.whole, self.lengths[1:])))
         view = self.view(window, self.lengths[1:], self.layout)
         return view if view.ndim else wrap(view.value)
@@ -305,12 +319,12 @@ class Array(Numeric):
 class Maybe(Staged):
     """`payload` if `present` holds when the program runs, and `None` if not."""
 
-    def __init__(self, present: Value, payload: Any) -> None:
+    def __init__(self, present: Value, payload: object) -> None:
         self.present = present
         self.payload = payload
 
 
-def unwrapped(value: Any, error: type[Exception] = TypeError) -> Any:
+def unwrapped(value: object, error: type[Exception] = TypeError) -> object:
     """`value`, for a use that `None` would make fail."""
     if not isinstance(value, Maybe):
         return value
@@ -332,7 +346,7 @@ def _native(found: DType) -> DType:
     return np.dtype(found.newbyteorder("=").name)
 
 
-def wrap(value: Value, weak: bool = False, layout: Layout = Layout.CONTIGUOUS) -> Any:
+def wrap(value: Value, weak: bool = False, layout: Layout = Layout.CONTIGUOUS) -> Operand:
     """The result of a NumPy operation: a new array, or at rank 0 a scalar, which is a plain one if it is known."""
     if value.shape:
         return Array.of(value, layout)
@@ -341,23 +355,30 @@ def wrap(value: Value, weak: bool = False, layout: Layout = Layout.CONTIGUOUS) -
     return value.constant.item() if weak else value.constant
 
 
-def python_int(size: Size) -> Any:
-    return wrap(size, weak=True) if isinstance(size, Value) else size
+def python_int(size: Size) -> Integer:
+    if not isinstance(size, Value):
+        return size
+    return Scalar(size, weak=True) if size.constant is None else size.constant.item()
 
 
-def is_weak(thing: Any) -> bool:
+def as_flag(condition: Value) -> Flag:
+    """A boolean scalar as Python's `bool`."""
+    return Scalar(condition, weak=True) if condition.constant is None else condition.constant.item()
+
+
+def is_weak(thing: object) -> bool:
     return type(thing) in PYTHON_NUMBERS or (isinstance(thing, Scalar) and thing.weak)
 
 
-def is_number(thing: Any) -> bool:
+def is_number(thing: object) -> TypeGuard[Number]:
     return isinstance(thing, (Scalar, *NUMBERS))
 
 
-def is_numeric(thing: Any) -> bool:
+def is_numeric(thing: object) -> TypeGuard[Operand]:
     return isinstance(thing, (Numeric, *NUMBERS))
 
 
-def dtype_of(thing: Any) -> DType:
+def dtype_of(thing: object) -> DType:
     if isinstance(thing, Numeric):
         return thing.dtype
     if isinstance(thing, np.generic):
@@ -372,22 +393,22 @@ def python_type(dtype: DType) -> type:
     return type(dtype.type(0).item())
 
 
-def promoting(dtype: DType, weak: bool) -> Any:
+def promoting(dtype: DType, weak: bool) -> DType | complex:
     """What stands for a number in `np.result_type`, where Python's count only by their kind."""
     return python_type(dtype)() if weak else dtype
 
 
-def value_of(thing: Any) -> Value:
+def value_of(thing: Operand) -> Value:
     """The SSA value of a number or an array."""
     return thing.value if isinstance(thing, Numeric) else constant(thing, dtype_of(thing))
 
 
-def like(model: Any, value: Value) -> Any:
+def like(model: Operand, value: Value) -> Operand:
     """`value` as the same sort of thing as `model`: an array, a NumPy scalar or a Python number."""
     return Array.of(value, model.layout) if isinstance(model, Array) else wrap(value, is_weak(model))
 
 
-def lift(array: np.ndarray[Any, Any]) -> Array:
+def lift(array: np.ndarray) -> Array:
     """An array that was computed at compile time."""
     if type(array) is not np.ndarray:  # its operators mean something else, as `*` does for a matrix
         raise unsupported_object(type(array))

@@ -6,13 +6,13 @@ import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import BuiltinFunctionType, FunctionType
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import indexing
-from wengert.compiler.frontend.arrays.operands import converted, integer, matched, operand, promotes_as
+from wengert.compiler.frontend.arrays.operands import array_of, converted, integer, matched, promotes_as
 from wengert.compiler.frontend.control.regions import branch
 from wengert.compiler.frontend.core.deferred import has_staged, text
 from wengert.compiler.frontend.core.folding import UNKNOWN, adopt, known_value
@@ -22,12 +22,16 @@ from wengert.compiler.frontend.core.scopes import usable
 from wengert.compiler.frontend.core.sequences import Indexed, Rows, hold, indexed, rows_of
 from wengert.compiler.frontend.core.session import call, counted, ensure, session
 from wengert.compiler.frontend.core.values import (
+    Arguments,
     Array,
+    Integer,
+    Keywords,
     Layout,
     NotConstantError,
     Numeric,
     Scalar,
     Staged,
+    as_flag,
     dtype_of,
     is_number,
     is_numeric,
@@ -61,7 +65,7 @@ _READERS = frozenset(
 _KEYED = frozenset(("get", "pop", "setdefault", "add", "discard"))
 
 
-def hashable(key: Any) -> Any:
+def hashable(key: object) -> Any:
     """A key of a dict or a set. The code is specialised on the numbers in it."""
     leaves = trees.flatten(key)[0]
     for part, name in itertools.product((key, *leaves), ("__hash__", "__eq__")):
@@ -77,7 +81,7 @@ def hashable(key: Any) -> Any:
     return found
 
 
-def items_of(thing: Any) -> Iterable[Any]:
+def items_of(thing: Any) -> Iterable[object]:
     """The items of an iterable whose length is known at compile time."""
     thing = unwrapped(thing)
     if objects.special(thing, "__next__"):
@@ -100,7 +104,7 @@ def items_of(thing: Any) -> Iterable[Any]:
     return map(usable, _list_items(thing) if isinstance(thing, list) else thing)
 
 
-def entries_of(mapping: Any) -> dict[Any, Any]:
+def entries_of(mapping: object) -> dict[Any, object]:
     """What `**mapping` gives."""
     if isinstance(mapping := unwrapped(mapping), dict):
         return mapping
@@ -109,7 +113,7 @@ def entries_of(mapping: Any) -> dict[Any, Any]:
     return {hashable(key): get_item(mapping, key) for key in items_of(call(objects.get_attribute(mapping, "keys")))}
 
 
-def _list_items(items: list[Any]) -> Iterator[Any]:
+def _list_items(items: list[object]) -> Iterator[object]:
     for item in items:
         yield item
         if rows_of(items):
@@ -127,7 +131,7 @@ def _grew(what: str) -> CompileError:
     return NotConstantError(f"a list that grew at run time does not support {what}", "convert it with np.array")
 
 
-def require_fresh(thing: Any) -> None:
+def require_fresh(thing: object) -> None:
     """The journal cannot take back an iterator's progress."""
     if not hasattr(type(thing), "__next__"):
         return
@@ -139,7 +143,7 @@ def require_fresh(thing: Any) -> None:
 
 
 @intrinsic(operator.getitem)
-def get_item(thing: Any, key: Any) -> Any:
+def get_item(thing: Any, key: Any) -> object:
     thing = unwrapped(thing)
     if isinstance(thing, Numeric | indexing.Flat | np.generic) and not is_weak(thing):
         return indexing.get_item(thing if isinstance(thing, Array) else call(np.asarray, thing), key)
@@ -180,14 +184,14 @@ def get_item(thing: Any, key: Any) -> Any:
     return adopt(thing[found])
 
 
-def _is_run_time(key: Any) -> bool:
+def _is_run_time(key: object) -> TypeGuard[Scalar]:
     return isinstance(key, Scalar) and known_value(key, pins="biu") is UNKNOWN
 
 
-def _choose(items: Sequence[Any], key: Scalar) -> Any:
+def _choose(items: Sequence[object], key: Scalar) -> object:
     """A run-time index into a list."""
     if items and all(map(is_number, items)) and len({(dtype_of(x), is_weak(x)) for x in items}) == 1:
-        return wrap(value_of(indexing.get_item(operand(items), key)), is_weak(items[0]))
+        return wrap(value_of(indexing.get_item(array_of(items), key)), is_weak(items[0]))
     return _choose_position(items, key, items.__getitem__)
 
 
@@ -201,30 +205,29 @@ def _reads_an_input(value: Value) -> bool:
     return any(top.producer is None and top.shape and not top.depth for top in seen)
 
 
-def _choose_position(items: Sequence[Any], key: Scalar, use: Callable[[int], Any]) -> Any:
+def _choose_position(items: Sequence[object], key: Scalar, use: Callable[[int], object]) -> object:
     """A branch for each position in a list that `key` may be."""
     if (session().can_unroll and not _reads_an_input(key.value)) or not 0 < len(items) <= MOST_CHOICES:
         raise NotConstantError("this index into a list must be known at compile time", "keep the items in an array")
     position = indexing.position_in(integer(key), len(items), 0)
 
-    def from_here(k: int) -> Any:
-        is_here = k == len(items) - 1 or wrap(equal(position, k), weak=True)
+    def from_here(k: int) -> object:
+        is_here = k == len(items) - 1 or as_flag(equal(position, k))
         return branch(is_here, lambda: use(k), lambda: from_here(k + 1))
 
     return from_here(0)
 
 
-def changing(container: Any, key: Any = UNKNOWN) -> None:
+def changing(container: object, key: object = UNKNOWN) -> None:
     """Call before the program changes a list, a set, or a dict, whose `key` it may be about to set."""
     journal = session().journal
     journal.touch(journal.slot_of(container))
     for twin in journal.live_twins(container):
         slot = journal.slot_of(twin)
-        is_overwritten = isinstance(twin, dict) and key in twin
-        journal.assign(slot, {**slot.get(), key: STALE} if is_overwritten else STALE)
+        journal.assign(slot, {**twin, key: STALE} if isinstance(twin, dict) and key in twin else STALE)
 
 
-def set_item(thing: Any, key: Any, value: Any) -> None:
+def set_item(thing: object, key: Any, value: object) -> None:
     thing = unwrapped(thing)
     if isinstance(thing, Array):
         indexing.set_item(thing, key, value)
@@ -250,7 +253,7 @@ def set_item(thing: Any, key: Any, value: Any) -> None:
         raise TypeError(f"{call(type, thing).__name__!r} object does not support item assignment")
 
 
-def delete_item(thing: Any, key: Any) -> None:
+def delete_item(thing: object, key: object) -> None:
     thing = unwrapped(thing)
     if (function := objects.special(thing, "__delitem__")) is not None:
         call(function, thing, key)
@@ -263,7 +266,7 @@ def delete_item(thing: Any, key: Any) -> None:
         raise TypeError(f"{call(type, thing).__name__!r} object does not support item deletion")
 
 
-def call_method(method: Callable[..., Any], owner: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def call_method(method: Callable[..., object], owner: Any, args: Arguments, kwargs: Keywords) -> object:
     """A method of a list, tuple, dict, set or string."""
     name = method.__name__
     if isinstance(owner, str):
@@ -275,7 +278,8 @@ def call_method(method: Callable[..., Any], owner: Any, args: Sequence[Any], kwa
     if name == "__getitem__":
         return get_item(owner, *args)
     if name == "sort" and not rows_of(owner):
-        return set_item(owner, slice(None), call(sorted, owner, *args, **kwargs))
+        set_item(owner, slice(None), call(sorted, owner, *args, **kwargs))
+        return None
     if name == "extend":
         (items,) = args
         if rows_of(items) or not isinstance(items, list | tuple):
@@ -296,11 +300,11 @@ def call_method(method: Callable[..., Any], owner: Any, args: Sequence[Any], kwa
     return usable(result) if name in _KEYED else adopt(result)
 
 
-def _is_run_time_search(items: Any, item: Any) -> bool:
+def _is_run_time_search(items: object, item: object) -> bool:
     return is_number(item) and (has_staged(items) or known_value(item, pins="biufc") is UNKNOWN)
 
 
-def _call_on_rows(name: str, owner: list[Any], rows: Rows, args: Sequence[Any]) -> Any:
+def _call_on_rows(name: str, owner: list[object], rows: Rows, args: Arguments) -> object:
     if name == "append":
         owner[0] = _appended(rows, *args)
         return None
@@ -316,10 +320,10 @@ def _call_on_rows(name: str, owner: list[Any], rows: Rows, args: Sequence[Any]) 
 
 
 def _sliced(rows: Rows, key: slice) -> Rows:
-    return Rows(rows.tree, [indexing.get_item(column, key) for column in rows.columns], rows.weak)
+    return Rows(rows.tree, [array_of(indexing.get_item(column, key)) for column in rows.columns], rows.weak)
 
 
-def _appended(rows: Rows, item: Any) -> Rows:
+def _appended(rows: Rows, item: object) -> Rows:
     leaves, tree = hold(item)
     unlike = CompileError(
         "the items of a list that grows at run time must be alike", "give them one dtype, shape and structure"
@@ -328,8 +332,9 @@ def _appended(rows: Rows, item: Any) -> Rows:
         raise unlike
     columns, weak = [], []
     for column, was_weak, leaf in zip(rows.columns, rows.weak, leaves, strict=True):
-        fits = is_numeric(leaf) and (is_weak(leaf) or was_weak or dtype_of(leaf) == column.dtype)
-        if not fits or getattr(leaf, "ndim", 0) != column.ndim - 1:
+        if not is_numeric(leaf) or getattr(leaf, "ndim", 0) != column.ndim - 1:
+            raise unlike
+        if not (is_weak(leaf) or was_weak or dtype_of(leaf) == column.dtype):
             raise unlike
         dtype = np.result_type(promoting(column.dtype, was_weak), promotes_as(leaf))
         piece = matched(
@@ -343,7 +348,7 @@ def _appended(rows: Rows, item: Any) -> Rows:
 
 
 @intrinsic(len)
-def _len(thing: Any) -> Any:
+def _len(thing: Any) -> Integer:
     thing = unwrapped(thing)
     if (function := objects.special(thing, "__len__")) is not None:
         length = integer(call(function, thing))

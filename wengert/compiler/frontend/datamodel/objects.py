@@ -5,7 +5,7 @@ import enum
 import functools
 import gc
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from types import (
     FunctionType,
@@ -30,7 +30,17 @@ from wengert.compiler.frontend.core.refusals import unsupported_function
 from wengert.compiler.frontend.core.scopes import Closure, usable
 from wengert.compiler.frontend.core.session import call, changed, session
 from wengert.compiler.frontend.core.source import is_generated
-from wengert.compiler.frontend.core.values import NUMBERS, PYTHON_NUMBERS, Array, Numeric, Staged, lift, unwrapped
+from wengert.compiler.frontend.core.values import (
+    NUMBERS,
+    PYTHON_NUMBERS,
+    Arguments,
+    Array,
+    Keywords,
+    Numeric,
+    Staged,
+    lift,
+    unwrapped,
+)
 from wengert.compiler.function import Function
 from wengert.dialects.builder import Scope
 from wengert.dialects.effects import HostCall
@@ -38,7 +48,7 @@ from wengert.errors import CompileError
 from wengert.library.registry import REGISTRY
 from wengert.origins import is_compiled, is_fixed, is_trusted
 
-_MISSING: Any = object()
+_MISSING = object()
 _STORED = (MemberDescriptorType, GetSetDescriptorType)
 
 
@@ -46,7 +56,7 @@ def is_user_class(cls: type) -> bool:
     return is_compiled(cls) and not issubclass(cls, enum.Enum)
 
 
-def _class_member(cls: type, name: str, after: type | None = None) -> Any:
+def _class_member(cls: type, name: str, after: type | None = None) -> object:
     """What the class defines under `name`, unbound. Each class of the user's on the way is guarded like a module."""
     inputs = session().inputs
     inputs.guard_bases(cls)
@@ -62,12 +72,13 @@ def _class_member(cls: type, name: str, after: type | None = None) -> Any:
     return _MISSING
 
 
-def _loaded_member(source: sig.Source, member: Any, name: str) -> Any:
+def _loaded_member(source: sig.Source, member: object, name: str) -> object:
     inputs = session().inputs
     if not isinstance(member, staticmethod):
         return inputs.load(source, member, name=name)
     inputs.guard(sig.HasType(source, type(member)))
-    return staticmethod(inputs.load(sig.Attribute(source, "__func__"), member.__func__))
+    function: Any = inputs.load(sig.Attribute(source, "__func__"), member.__func__)
+    return staticmethod(function)
 
 
 def has_member(cls: type, name: str) -> bool:
@@ -75,11 +86,11 @@ def has_member(cls: type, name: str) -> bool:
     return _class_member(cls, name) is not _MISSING
 
 
-def _is_descriptor(member: Any) -> bool:
+def _is_descriptor(member: object) -> bool:
     return hasattr(type(member), "__get__")
 
 
-def special(thing: Any, name: str) -> Any:
+def special(thing: object, name: str) -> Callable[..., object] | None:
     """The special method that the user's class gives `thing`, if any."""
     if isinstance(thing, Foreign) and name not in vars(object) and has_member(thing.cls, name):
         raise thing.error
@@ -99,7 +110,7 @@ def special(thing: Any, name: str) -> Any:
     return None
 
 
-def _is_mixin_method(member: Any, instance: Any) -> TypeGuard[FunctionType]:
+def _is_mixin_method(member: object, instance: object) -> TypeGuard[FunctionType]:
     """Whether the user's class has it from the likes of `UserDict` or `total_ordering`.
 
     Such a method calls the user's own, so it is compiled too.
@@ -109,7 +120,7 @@ def _is_mixin_method(member: Any, instance: Any) -> TypeGuard[FunctionType]:
     return is_theirs and is_plain and member.__module__.startswith(("collections", "functools"))
 
 
-def _is_generated(function: Any) -> bool:
+def _is_generated(function: object) -> bool:
     """Whether `dataclass` or `NamedTuple` wrote it."""
     return isinstance(function, FunctionType) and (is_generated(function.__code__) or not is_compiled(function))
 
@@ -121,7 +132,7 @@ def compared_fields(cls: type) -> list[str] | None:
     return [field.name for field in dataclasses.fields(cls) if field.compare]
 
 
-def _bound(member: Any, instance: Any, cls: type) -> Any:
+def _bound(member: Any, instance: object, cls: type) -> object:
     if not _is_descriptor(member):
         return member
     if isinstance(member, property) and instance is not None:
@@ -137,7 +148,7 @@ def _bound(member: Any, instance: Any, cls: type) -> Any:
     return member.__get__(instance, cls)
 
 
-def _cached(member: "functools.cached_property[Any]", instance: Any) -> Any:
+def _cached(member: "functools.cached_property[object]", instance: object) -> object:
     """An object from outside must keep the value for later calls, so there the property itself answers."""
     inputs, name = session().inputs, str(member.attrname)
     source, original = inputs.origin(instance) or (sig.Object(instance), instance)
@@ -163,14 +174,14 @@ def _cached(member: "functools.cached_property[Any]", instance: Any) -> Any:
 
 
 class Super:
-    def __init__(self, cls: type, instance: Any) -> None:
+    def __init__(self, cls: type, instance: object) -> None:
         if cls not in type(instance).__mro__ and not (isinstance(instance, type) and cls in instance.__mro__):
             raise TypeError("super(type, obj): obj must be an instance or subtype of type")
         self.cls = cls
         self.instance = instance
 
 
-def get_attribute(thing: Any, name: str) -> Any:
+def get_attribute(thing: object, name: str) -> Any:
     thing = unwrapped(thing, AttributeError)
     if isinstance(thing, Thrown):
         return _exception_attribute(thing, name)
@@ -195,11 +206,11 @@ def get_attribute(thing: Any, name: str) -> Any:
     return _lifted(getattr(thing, name))
 
 
-def _lifted(found: Any) -> Any:
+def _lifted(found: object) -> object:
     return lift(found) if isinstance(found, np.ndarray) else found
 
 
-def _inner_attribute(thing: Staged | Closure, name: str) -> Any:
+def _inner_attribute(thing: Staged | Closure, name: str) -> object:
     """Of a function or an iterable that the program made, whose real attributes are the evaluator's business."""
     cls = call(type, thing)
     if isinstance(thing, Closure) and name in vars(thing):
@@ -211,7 +222,7 @@ def _inner_attribute(thing: Staged | Closure, name: str) -> Any:
     raise AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
 
 
-def _read(thing: Any, name: str) -> Any:
+def _read(thing: object, name: str) -> object:
     """An attribute that Python finds now, and the guards find again on every call."""
     inputs, source = session().inputs, sig.Attribute(sig.Object(thing), name)
     if (found := getattr(thing, name, _MISSING)) is _MISSING:
@@ -220,7 +231,7 @@ def _read(thing: Any, name: str) -> Any:
     return inputs.load(source, found, name=name)
 
 
-def _constant_attribute(thing: Any, name: str) -> Any:
+def _constant_attribute(thing: object, name: str) -> object:
     """Of an enum's member, or an instance of a subclass of a number or a string."""
     if isinstance(thing, enum.Enum) and name in ("name", "value") and isinstance(getattr(thing, name), (str, *NUMBERS)):
         return getattr(thing, name)
@@ -233,7 +244,7 @@ def _constant_attribute(thing: Any, name: str) -> Any:
     return _bound(member, thing, type(thing))
 
 
-def make_exception(cls: type[BaseException], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Thrown:
+def make_exception(cls: type[BaseException], args: Arguments, kwargs: Keywords) -> Thrown:
     """Its `__init__` runs when, and each time that, something looks at it. So that must do nothing else."""
     exception, state = Thrown(cls, args, kwargs), session()
     if isinstance(initialise := _class_member(cls, "__init__"), FunctionType) and not is_trusted(initialise):
@@ -249,7 +260,7 @@ def make_exception(cls: type[BaseException], args: Sequence[Any], kwargs: Mappin
     return exception
 
 
-def _exception_attribute(exception: Thrown, name: str) -> Any:
+def _exception_attribute(exception: Thrown, name: str) -> object:
     cls = exception.cls
     if name == "__class__":
         return cls
@@ -267,7 +278,7 @@ def _exception_attribute(exception: Thrown, name: str) -> Any:
     return get_attribute(instance, name)
 
 
-def _module_attribute(module: ModuleType, name: str) -> Any:
+def _module_attribute(module: ModuleType, name: str) -> object:
     """What a trusted package holds is a constant, as `np.pi` is, until someone patches it."""
     state, namespace = session(), vars(module)
     if is_trusted(module):
@@ -281,7 +292,7 @@ def _module_attribute(module: ModuleType, name: str) -> Any:
     return _read(module, name)
 
 
-def _class_attribute(cls: type, name: str) -> Any:
+def _class_attribute(cls: type, name: str) -> object:
     if not is_compiled(cls) or name in getattr(cls, "_member_map_", ()):
         stand_in = REGISTRY.composite(cls)
         is_ours = isinstance(stand_in, type) and isinstance(vars(stand_in).get(name), staticmethod)
@@ -294,20 +305,20 @@ def _class_attribute(cls: type, name: str) -> Any:
     return _bound(inherited, cls, type(cls)) if is_compiled(type(cls)) else getattr(cls, name)
 
 
-def _inherited(view: Super, name: str) -> Any:
+def _inherited(view: Super, name: str) -> object:
     instance, cls = (None, view.instance) if isinstance(view.instance, type) else (view.instance, type(view.instance))
     if (member := _class_member(cls, name, after=view.cls)) is _MISSING:
         raise AttributeError(f"'super' object has no attribute {name!r}")
     return _bound(member, instance, cls)
 
 
-def _is_stand_in(thing: Any) -> bool:
+def _is_stand_in(thing: object) -> bool:
     """Whether `thing` stands for an object from outside, whose attributes are read only as they are asked for."""
     is_rebuilt = isinstance(thing, MethodType | Function | functools.partial | frozenset) or trees.opened(thing)
     return session().inputs.origin(thing) is not None and not is_rebuilt
 
 
-def _instance_attribute(thing: Any, name: str) -> Any:
+def _instance_attribute(thing: object, name: str) -> object:
     cls, inputs = type(thing), session().inputs
     member = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), _MISSING)
     if name == "__class__":
@@ -337,7 +348,7 @@ def is_missing_attribute(error: Exception) -> bool:
     return thrown is not None and issubclass(thrown.cls, AttributeError)
 
 
-def _own_attribute(thing: Any, name: str, member: Any) -> Any:
+def _own_attribute(thing: object, name: str, member: object) -> object:
     """What the instance itself holds under a name, for which its class has `member`."""
     inputs = session().inputs
     if not _is_stand_in(thing) and name in (own := trees.attributes_of(thing)):
@@ -360,11 +371,11 @@ def _own_attribute(thing: Any, name: str, member: Any) -> Any:
     return _MISSING
 
 
-def _is_empty_slot(name: str, instance: Any) -> bool:
+def _is_empty_slot(name: str, instance: object) -> bool:
     return name not in trees.attributes_of(instance)
 
 
-def set_attribute(thing: Any, name: str, value: Any) -> None:
+def set_attribute(thing: object, name: str, value: object) -> None:
     thing = unwrapped(thing)
     member = _class_member(type(thing), name)
     if (setter := special(thing, "__setattr__")) is not None:
@@ -381,7 +392,7 @@ def set_attribute(thing: Any, name: str, value: Any) -> None:
         store_attribute(thing, name, value)
 
 
-def _is_frozen(thing: Any, name: str) -> bool:
+def _is_frozen(thing: object, name: str) -> bool:
     """A subclass of a frozen dataclass inherits frozen fields, but may add other attributes."""
     cls = type(thing)
     if not (dataclasses.is_dataclass(cls) and _is_generated(cls.__setattr__)):
@@ -389,7 +400,7 @@ def _is_frozen(thing: Any, name: str) -> bool:
     return "__setattr__" in vars(cls) or name in {field.name for field in dataclasses.fields(cls)}
 
 
-def delete_attribute(thing: Any, name: str) -> None:
+def delete_attribute(thing: object, name: str) -> None:
     thing = unwrapped(thing)
     member = _class_member(type(thing), name)
     if (deleter := special(thing, "__delattr__")) is not None:
@@ -404,7 +415,7 @@ def delete_attribute(thing: Any, name: str) -> None:
         store_attribute(thing, name, UNBOUND)
 
 
-def store_attribute(thing: Any, name: str, value: Any) -> None:
+def store_attribute(thing: object, name: str, value: object) -> None:
     """As `object.__setattr__` does."""
     state, cls = session(), type(thing)
     is_made = id(thing) in state.instances
@@ -429,11 +440,11 @@ def store_attribute(thing: Any, name: str, value: Any) -> None:
         state.journal.assign(state.journal.slot_of(twin, name), STALE)
 
 
-def blank(cls: type) -> Any:
+def blank(cls: type) -> object:
     return session().made(trees.blank(cls))
 
 
-def instantiate(cls: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def instantiate(cls: Any, args: Arguments, kwargs: Keywords) -> object:
     if cls is SimpleNamespace:
         return session().made(cls(*args, **kwargs))
     if issubclass(cls, tuple) and hasattr(cls, "_fields") and _is_generated(cls.__new__):
@@ -457,11 +468,11 @@ def instantiate(cls: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any
     return instance
 
 
-def _default(value: Any) -> Any:
+def _default(value: object) -> object:
     return value if type(value) in PYTHON_NUMBERS else session().inputs.load(sig.Object(value), value)
 
 
-def initialise_dataclass(cls: Any, instance: Any, /, *args: Any, **kwargs: Any) -> None:
+def initialise_dataclass(cls: Any, instance: object, /, *args: object, **kwargs: object) -> None:
     given = inspect.signature(cls.__init__).bind(instance, *args, **kwargs).arguments
     fields = dataclasses.fields(cls)
     store = store_attribute if cls.__dataclass_params__.frozen else set_attribute

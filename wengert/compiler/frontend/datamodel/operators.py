@@ -14,7 +14,7 @@ from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import products, promotion, ufuncs
 from wengert.compiler.frontend.arrays.operands import converts_itself, ensure_shapes, same
 from wengert.compiler.frontend.arrays.scalars import python_operator, with_run_time_bits
-from wengert.compiler.frontend.control.regions import Flag, branch
+from wengert.compiler.frontend.control.regions import branch
 from wengert.compiler.frontend.core import floating_point
 from wengert.compiler.frontend.core.deferred import Deferred, SparseMatrix, has_staged, text
 from wengert.compiler.frontend.core.folding import adopt
@@ -24,16 +24,18 @@ from wengert.compiler.frontend.core.sequences import Generated, Indexed, indexed
 from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.core.values import (
     Array,
+    Flag,
     Maybe,
     NotConstantError,
     Numeric,
+    Operand,
     Scalar,
+    as_flag,
     dtype_of,
     is_number,
     is_numeric,
     is_weak,
     unwrapped,
-    wrap,
 )
 from wengert.compiler.frontend.datamodel import objects
 from wengert.compiler.frontend.datamodel.containers import changing, hashable, items_of
@@ -74,13 +76,13 @@ UFUNCS: dict[str, np.ufunc] = {
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
 
 
-def _native(name: str) -> Callable[..., Any]:
+def _native(name: str) -> Callable[..., object]:
     return getattr(operator, f"__{name}__")
 
 
 def operate(name: str, *operands: Any) -> Any:
     if name in ("eq", "ne") and any(isinstance(x, Maybe) for x in operands):
-        return _compare_optionals(name, *operands)
+        return _compare_optional(name, *(operands if isinstance(operands[0], Maybe) else operands[::-1]))
     operands = tuple(map(unwrapped, operands))
     if any(isinstance(x, SparseMatrix) for x in operands):
         raise CompileError(*SparseMatrix.refusal)
@@ -114,12 +116,12 @@ def operate(name: str, *operands: Any) -> Any:
     return with_run_time_bits(result, lambda *x: _numeric(name, x), operands) if name == "pow" else adopt(result)
 
 
-def _lacks_operators(thing: Any) -> bool:
+def _lacks_operators(thing: object) -> bool:
     """Whether the real object may have operators that cannot be staged."""
     return isinstance(thing, StandIn) or (isinstance(thing, Counter) and has_staged(thing))
 
 
-def _misfit(name: str, operands: Sequence[Any]) -> Exception:
+def _misfit(name: str, operands: Sequence[object]) -> Exception:
     """For a number or an array with something else. NumPy would try to make an array of an object."""
     kinds = " and ".join(repr(call(type, x).__name__) for x in operands)
     if all(isinstance(x, Numeric | NoneType | str | list | tuple | dict) for x in operands):
@@ -128,26 +130,25 @@ def _misfit(name: str, operands: Sequence[Any]) -> Exception:
     return CompileError(f"`{name}` of {kinds} is not supported", remedy)
 
 
-def _refuse_rows(operands: Sequence[Any]) -> None:
+def _refuse_rows(operands: Sequence[object]) -> None:
     if any(map(rows_of, operands)):
         raise NotConstantError(
             "a list that grew at run time does not support this operator", "convert it with np.array"
         )
 
 
-def _refuse_objects(operands: Sequence[Any]) -> None:
+def _refuse_objects(operands: Sequence[object]) -> None:
     for operand in operands:
         if isinstance(operand, Foreign):
             raise operand.error
 
 
-def _compare_optionals(name: str, a: Any, b: Any) -> Any:
-    optional, other = (a, b) if isinstance(a, Maybe) else (b, a)
+def _compare_optional(name: str, optional: Maybe, other: object) -> Flag:
     present, absent = (partial(operate, name, value, other) for value in (optional.payload, None))
-    return branch(wrap(optional.present, weak=True), present, absent)
+    return branch(as_flag(optional.present), present, absent)
 
 
-def _overloaded(name: str, operands: Sequence[Any]) -> Any:
+def _overloaded(name: str, operands: Sequence[object]) -> object:
     attempts = [(f"__{name}__", operands)]
     if len(operands) == 2 and _defers(*operands):
         left, right = map(type, operands)
@@ -165,7 +166,7 @@ def _overloaded(name: str, operands: Sequence[Any]) -> Any:
     return NotImplemented
 
 
-def _defers(left: Any, right: Any) -> bool:
+def _defers(left: object, right: object) -> bool:
     """Whether `right` gets to try its reflected method. Unless it opts out, an array takes it for an operand."""
     is_numpys = isinstance(left, Array) or (is_number(left) and not is_weak(left) and converts_itself(right))
     if not is_numpys or not objects.is_user_class(type(right)):
@@ -175,7 +176,7 @@ def _defers(left: Any, right: Any) -> bool:
     return objects.has_member(type(right), "__array_priority__") or isinstance(right, StandIn)
 
 
-def _is_arithmetic(name: str, operands: Sequence[Any]) -> bool:
+def _is_arithmetic(name: str, operands: Sequence[object]) -> bool:
     """Whether this is for numbers or NumPy to work out, and needs staging. Only NumPy takes a list for an array."""
     if not any(map(is_numeric, operands)) or not has_staged(operands) or _is_repetition(name, operands):
         return False
@@ -183,21 +184,21 @@ def _is_arithmetic(name: str, operands: Sequence[Any]) -> bool:
     return all(is_numeric(x) or (is_numpys and _is_array_like(x)) for x in operands)
 
 
-def _is_array_like(thing: Any) -> bool:
+def _is_array_like(thing: object) -> bool:
     return isinstance(thing, list | tuple | range) or converts_itself(thing)
 
 
-def _makes_text(name: str, operands: Sequence[Any]) -> bool:
+def _makes_text(name: str, operands: Sequence[object]) -> bool:
     is_text = [isinstance(x, str | Deferred) for x in operands]
     return (name == "mod" and is_text[0]) or (name == "add" and all(is_text))
 
 
-def _is_repetition(name: str, operands: Sequence[Any]) -> bool:
+def _is_repetition(name: str, operands: Sequence[object]) -> bool:
     scalars = [x for x in operands if is_number(x) and dtype_of(x).kind not in "fc"]
     return name == "mul" and bool(scalars) and any(isinstance(x, list | tuple | str) for x in operands)
 
 
-def _numeric(name: str, operands: Sequence[Any], out: Array | None = None) -> Any:
+def _numeric(name: str, operands: Sequence[Any], out: Array | None = None) -> Operand:
     ufunc = UFUNCS[name]
     if all(is_weak(x) or isinstance(x, int) or is_own_constant(x) for x in operands):
         operands = [x.real if is_own_constant(x) else x for x in operands]  # only NumPy tells an `IntEnum` from an int
@@ -215,14 +216,14 @@ def _numeric(name: str, operands: Sequence[Any], out: Array | None = None) -> An
     return promotion.follow(ufunc, operands, ufuncs.apply(ufunc, *operands, out=out))
 
 
-def _power_shortcut(base: Any, exponent: Any) -> np.ufunc | None:
+def _power_shortcut(base: object, exponent: object) -> np.ufunc | None:
     """NumPy takes these for arrays. A reciprocal's zeros have other signs, and a square of booleans another dtype."""
     if not isinstance(base, Array) or type(exponent) is not int:
         return None
     return {("c", -1): np.reciprocal, ("b", 2): np.square}.get((base.dtype.kind, exponent))
 
 
-def _is_pythons_complex(left: Any, right: Any = None) -> bool:
+def _is_pythons_complex(left: object, right: object = None) -> bool:
     """A NumPy float64 is a Python float, so a Python complex on its left never defers to NumPy."""
     return is_weak(left) and dtype_of(left).kind == "c" and is_number(right) and dtype_of(right) == F64
 
@@ -249,11 +250,11 @@ def _equal(a: Any, b: Any) -> Flag:
     return a == b
 
 
-def _are_alike_sequences(a: Any, b: Any) -> bool:
+def _are_alike_sequences(a: object, b: object) -> bool:
     return any(isinstance(a, cls) and isinstance(b, cls) for cls in (list, tuple))
 
 
-def _ordered(name: str, a: Sequence[Any], b: Sequence[Any]) -> Any:
+def _ordered(name: str, a: Sequence[object], b: Sequence[object]) -> object:
     """`<` and its kin, which go by the first items that differ."""
     if not a or not b:
         return _native(name)(len(a), len(b))
@@ -261,14 +262,14 @@ def _ordered(name: str, a: Sequence[Any], b: Sequence[Any]) -> Any:
     return branch(tied, partial(_ordered, name, a[1:], b[1:]), partial(operate, name, a[0], b[0]))
 
 
-def _equal_items(a: Sequence[Any], b: Sequence[Any]) -> Flag:
+def _equal_items(a: Sequence[object], b: Sequence[object]) -> Flag:
     for k, (x, y) in enumerate(zip(a, b, strict=True)):
         if (equal := x is y or truth(operate("eq", x, y))) is not True:
             return branch(equal, partial(_equal_items, a[k + 1 :], b[k + 1 :]), lambda: False)
     return True
 
 
-def operate_in_place(name: str, target: Any, other: Any) -> Any:
+def operate_in_place(name: str, target: object, other: object) -> object:
     target = unwrapped(target)
     if isinstance(target, Array):
         return _numeric(name, [target, other], out=target)
@@ -286,15 +287,15 @@ def operate_in_place(name: str, target: Any, other: Any) -> Any:
 
 
 @intrinsic(bool, operator.truth)
-def truth(thing: Any = False) -> Flag:
+def truth(thing: object = False) -> Flag:
     if isinstance(thing, Maybe):
-        return branch(wrap(thing.present, weak=True), lambda: truth(thing.payload), lambda: False)
+        return branch(as_flag(thing.present), lambda: truth(thing.payload), lambda: False)
     if isinstance(thing, Numeric):
         message = "the truth value of an array of shape {} is ambiguous: use a.any() or a.all()"
         ensure_shapes(same(product(thing.lengths), 1), message, thing.lengths)
-        return wrap(cast(reshape(thing.value, ()), BOOL), weak=True)
+        return as_flag(cast(reshape(thing.value, ()), BOOL))
     if (rows_of(thing) or (isinstance(thing, Indexed) and not thing.once)) and (sequence := indexed(thing)) is not None:
-        return wrap(index(sequence.count) > 0, weak=True)
+        return as_flag(index(sequence.count) > 0)
     if (function := objects.special(thing, "__bool__")) is not None:
         if not (is_weak(flag := call(function, thing)) and dtype_of(flag) == BOOL):
             raise TypeError(f"__bool__ should return bool, returned {call(type, flag).__name__}")
@@ -305,23 +306,24 @@ def truth(thing: Any = False) -> Flag:
 
 
 def negate(flag: Flag) -> Flag:
-    return not flag if isinstance(flag, bool) else wrap(~flag.value, weak=True)
+    return not flag if isinstance(flag, bool) else as_flag(~flag.value)
 
 
 @intrinsic(operator.is_)
-def identical(a: Any, b: Any) -> Flag:
+def identical(a: object, b: object) -> Flag:
     if isinstance(b, Maybe):
         a, b = b, a
     if isinstance(a, Maybe) and b is None:
-        return wrap(~a.present, weak=True)
+        return as_flag(~a.present)
     if isinstance(a, Maybe):
-        return branch(wrap(a.present, weak=True), partial(identical, a.payload, b), partial(identical, None, b))
-    if isinstance(a, Scalar) or isinstance(b, Scalar):
-        scalar, other = (a, b) if isinstance(a, Scalar) else (b, a)
-        if not is_number(other):
+        return branch(as_flag(a.present), partial(identical, a.payload, b), partial(identical, None, b))
+    if isinstance(b, Scalar):
+        a, b = b, a
+    if isinstance(a, Scalar):
+        if not is_number(b):
             return False
-        if isinstance(other, bool):
-            return scalar.weak and scalar.dtype == BOOL and truth(operate("eq", scalar, other))
+        if isinstance(b, bool):
+            return a.weak and a.dtype == BOOL and truth(operate("eq", a, b))
         raise CompileError("`is` between these numbers is known only at run time", "compare them with `==`")
     if a is b:
         return True
@@ -344,7 +346,7 @@ def _is_twin(a: Array, b: Array) -> bool:
     return a.cell is b.cell and a.steps == b.steps
 
 
-def contains(container: Any, item: Any) -> Flag:
+def contains(container: object, item: object) -> Flag:
     container = unwrapped(container)
     if (function := objects.special(container, "__contains__")) is not None:
         return truth(call(function, container, item))
@@ -368,7 +370,7 @@ def contains(container: Any, item: Any) -> Flag:
     return found
 
 
-def _in_range(numbers: range, item: Any) -> Flag:
+def _in_range(numbers: range, item: Numeric) -> Flag:
     if not numbers:
         return False
     low, high = sorted((numbers[0], numbers[-1]))

@@ -4,7 +4,7 @@ import ast
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from wengert.compiler.frontend.control.regions import branch
 from wengert.compiler.frontend.core.deferred import text
@@ -14,12 +14,14 @@ from wengert.compiler.frontend.core.scopes import Closure, Frame, default_nodes
 from wengert.compiler.frontend.core.sequences import Generated, Visit
 from wengert.compiler.frontend.core.session import RetryMode, call, counted, ensure, session
 from wengert.compiler.frontend.core.source import Comprehension, Definition, assigned_names
-from wengert.compiler.frontend.core.values import Array, Maybe, Scalar
+from wengert.compiler.frontend.core.values import Array, Flag, Maybe, Numeric
 from wengert.compiler.frontend.datamodel import containers, objects
 from wengert.compiler.frontend.datamodel.operators import contains, identical, negate, operate, truth
 from wengert.compiler.frontend.interpreter import loops
 from wengert.dialects.ir import Value
 from wengert.errors import CompileError, Site
+
+T = TypeVar("T")
 
 OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add",
@@ -46,7 +48,7 @@ OPERATORS: dict[type[ast.AST], str] = {
     ast.NotEq: "ne",
 }
 
-_CONVERSIONS: dict[int, Callable[[Any], Any]] = {
+_CONVERSIONS: dict[int, Callable[[object], object]] = {
     -1: lambda x: x,
     ord("s"): str,
     ord("r"): repr,
@@ -65,7 +67,7 @@ class Expressions:
         self.frame = frame
         self.callers = callers
 
-    def at(self, node: ast.expr | ast.stmt | ast.pattern) -> None:
+    def at(self, node: ast.expr | ast.stmt | ast.pattern | ast.ExceptHandler) -> None:
         outside = self.frame.outside
         session().in_library = outside.is_library
         if outside.is_library:
@@ -74,7 +76,7 @@ class Expressions:
             here = Site(outside.function.__code__.co_filename, node.lineno, node.col_offset + 1, self.frame.name)
             session().move_to((*self.callers, here))
 
-    def evaluate(self, node: ast.expr) -> Any:
+    def evaluate(self, node: ast.expr) -> object:
         match node:
             case ast.Constant():
                 return node.value
@@ -130,12 +132,12 @@ class Expressions:
         self.at(node)
         raise unsupported("this expression", "move it outside the compiled function")
 
-    def apply(self, node: ast.expr | ast.stmt, function: Callable[..., Any], *operands: Any) -> Any:
+    def apply(self, node: ast.expr | ast.stmt, function: Callable[..., T], *operands: object) -> T:
         self.at(node)
         with refusing_foreign(operands):
             return function(*operands)
 
-    def test(self, node: ast.expr) -> Any:
+    def test(self, node: ast.expr) -> Flag:
         """The truth of an expression. Where only that matters, the operands of `and` and `or` may differ in type."""
         if isinstance(node, ast.BoolOp):
             return self.connect(node, node.values, self.test)
@@ -150,10 +152,10 @@ class Expressions:
     def choose(
         self,
         node: ast.If | ast.IfExp,
-        then: Callable[[], Any],
-        otherwise: Callable[[], Any],
+        then: Callable[[], object],
+        otherwise: Callable[[], object],
         frame: Frame | None = None,
-    ) -> Any:
+    ) -> object:
         """A branch. Where its test has shown that an optional variable is not `None`, it stops being optional."""
         holds = self.test(node.test)
         match node.test:
@@ -163,15 +165,15 @@ class Expressions:
                 then = self._narrowed(name, then)
         return self.apply(node, branch, holds, then, otherwise, frame)
 
-    def _narrowed(self, name: str, arm: Callable[[], Any]) -> Callable[[], Any]:
-        def run() -> Any:
+    def _narrowed(self, name: str, arm: Callable[[], object]) -> Callable[[], object]:
+        def run() -> object:
             if name in self.frame.variables and isinstance(value := self.frame.lookup(name), Maybe):
                 self.frame.assign(name, value.payload)
             return arm()
 
         return run
 
-    def connect(self, node: ast.BoolOp, operands: Sequence[ast.expr], evaluate: Callable[[ast.expr], Any]) -> Any:
+    def connect(self, node: ast.BoolOp, operands: Sequence[ast.expr], evaluate: Callable[[ast.expr], object]) -> Any:
         first = evaluate(operands[0])
         if len(operands) == 1:
             return first
@@ -179,7 +181,7 @@ class Expressions:
         goes_on = holds if isinstance(node.op, ast.And) else negate(holds)
         return branch(goes_on, lambda: self.connect(node, operands[1:], evaluate), lambda: first)
 
-    def compare(self, node: ast.Compare, left: Any, position: int) -> Any:
+    def compare(self, node: ast.Compare, left: object, position: int) -> object:
         right, kind = self.evaluate(node.comparators[position]), node.ops[position]
         if isinstance(kind, ast.Is | ast.IsNot):
             result = self.apply(node, identical, left, right)
@@ -192,8 +194,8 @@ class Expressions:
             return result
         return branch(truth(result), lambda: self.compare(node, right, position + 1), lambda: result)
 
-    def items(self, nodes: Sequence[ast.expr]) -> list[Any]:
-        found: list[Any] = []
+    def items(self, nodes: Sequence[ast.expr]) -> list[object]:
+        found: list[object] = []
         for node in nodes:
             if isinstance(node, ast.Starred):
                 found += self.apply(node, containers.items_of, self.evaluate(node.value))
@@ -201,8 +203,8 @@ class Expressions:
                 found.append(self.evaluate(node))
         return found
 
-    def entries(self, keys: Sequence[ast.expr | None], values: Sequence[ast.expr]) -> dict[Any, Any]:
-        found: dict[Any, Any] = {}
+    def entries(self, keys: Sequence[ast.expr | None], values: Sequence[ast.expr]) -> dict[object, object]:
+        found: dict[object, object] = {}
         for key, value in zip(keys, values, strict=True):
             if key is None:
                 found.update(self.apply(value, containers.entries_of, self.evaluate(value)))
@@ -210,15 +212,15 @@ class Expressions:
                 found.update({containers.hashable(self.evaluate(key)): self.evaluate(value)})
         return found
 
-    def call(self, node: ast.Call) -> Any:
+    def call(self, node: ast.Call) -> object:
         function, args, kwargs = self.evaluate(node.func), self.items(node.args), self.keywords(node)
         self.at(node)
         if function is super:
             return objects.Super(*(args or self._implicit_super()))
         return call(function, *args, **kwargs)
 
-    def keywords(self, node: ast.Call) -> dict[str, Any]:
-        kwargs: dict[str, Any] = {}
+    def keywords(self, node: ast.Call) -> dict[str, object]:
+        kwargs: dict[str, object] = {}
         for keyword in node.keywords:
             value = self.evaluate(keyword.value)
             given = {keyword.arg: value} if keyword.arg else self.apply(keyword.value, containers.entries_of, value)
@@ -227,7 +229,7 @@ class Expressions:
             kwargs.update(given)
         return kwargs
 
-    def _implicit_super(self) -> tuple[type, Any]:
+    def _implicit_super(self) -> tuple[Any, object]:
         receiver = self.frame.outside.function.__code__.co_varnames[0]
         return self.frame.lookup("__class__"), self.frame.lookup(receiver)
 
@@ -257,13 +259,13 @@ class Expressions:
                 else:
                     visit(inner.evaluate(element))
 
-            def take(position: int, item: Any) -> None:
+            def take(position: int, item: object) -> None:
                 inner.assign(clauses[position].target, item)
                 go_on(position + 1, clauses[position].ifs)
 
             go_on(0, ())
 
-        def items(inner: Expressions, position: int) -> Iterator[Any]:
+        def items(inner: Expressions, position: int) -> Iterator[object]:
             if position == len(clauses):
                 yield inner.evaluate(element)
                 return
@@ -275,17 +277,17 @@ class Expressions:
 
         return Generated(drive, items(new_scope(), 0), any(clause.ifs for clause in clauses))
 
-    def comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp) -> Any:
+    def comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp) -> object:
         items, frame = self.generator(node), Frame((), self.frame.name, self.frame.outside, None)
         if isinstance(node, ast.DictComp):
-            entries = session().journal.created({})
+            entries = session().journal.created(dict[object, object]())
             items.drive(frame, lambda entry: containers.set_item(entries, *entry))
             return entries
-        found = session().journal.created([])
+        found = session().journal.created(list[object]())
         items.drive(frame, partial(call, found.append))
         return call(set, found) if isinstance(node, ast.SetComp) else found
 
-    def assign(self, target: ast.expr, value: Any) -> None:
+    def assign(self, target: ast.expr, value: object) -> None:
         match target:
             case ast.Name():
                 self.apply(target, self.frame.assign, target.id, value)
@@ -302,21 +304,24 @@ class Expressions:
                 for part, item in zip(target.elts, items, strict=True):
                     self.assign(part.value if isinstance(part, ast.Starred) else part, item)
 
-    def name(self, thing: Any, variable: ast.expr) -> None:
+    def name(self, thing: object, variable: ast.expr) -> None:
         """Let the IR show the user's name for a value."""
-        is_whole_array = isinstance(thing, Array) and not thing.steps
-        if not (is_whole_array or isinstance(thing, Scalar)) or self.frame.outside.is_library:
+        if (
+            not isinstance(thing, Numeric)
+            or (isinstance(thing, Array) and thing.steps)
+            or self.frame.outside.is_library
+        ):
             return
-        value = thing.cell.value if is_whole_array else thing.value
+        value = thing.cell.value if isinstance(thing, Array) else thing.value
         is_nameless = isinstance(value, Value) and value.name_hint is None and value.constant is None
         if is_nameless and isinstance(variable, ast.Name) and variable.id.isascii():
             value.name_hint = variable.id
 
 
-def _items_for(targets: Sequence[ast.expr], value: Any) -> list[Any]:
+def _items_for(targets: Sequence[ast.expr], value: object) -> list[object]:
     """An array of run-time length must have a row for each target."""
-    length = value.lengths[0] if isinstance(value, Array) and value.ndim else None
-    if not isinstance(length, Value) or any(isinstance(target, ast.Starred) for target in targets):
+    has_star = any(isinstance(target, ast.Starred) for target in targets)
+    if has_star or not (isinstance(value, Array) and value.ndim and isinstance(length := value.lengths[0], Value)):
         return list(containers.items_of(value))
     count = len(targets)
     ensure(length >= count, ValueError, "not enough values to unpack (expected {}, got {})", count, length)
@@ -324,7 +329,7 @@ def _items_for(targets: Sequence[ast.expr], value: Any) -> list[Any]:
     return [value.row(k) for k in range(count)]
 
 
-def _unpacked(targets: Sequence[ast.expr], items: list[Any]) -> list[Any]:
+def _unpacked(targets: Sequence[ast.expr], items: list[object]) -> list[object]:
     star = next((k for k, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
     needed = len(targets) - (star is not None)
     if len(items) < needed:

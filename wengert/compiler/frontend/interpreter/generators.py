@@ -6,15 +6,13 @@ run-time ones. For anything else it is stepped from one `yield` to the next, and
 
 import ast
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from wengert.compiler.frontend.control.regions import Flag
 from wengert.compiler.frontend.core.folding import UNKNOWN, known_value
 from wengert.compiler.frontend.core.scopes import Frame
 from wengert.compiler.frontend.core.sequences import Generated, Visit
 from wengert.compiler.frontend.core.session import call, changed, counted, session
 from wengert.compiler.frontend.core.source import Definition, own_nodes_of, yields_in
-from wengert.compiler.frontend.core.values import NotConstantError
+from wengert.compiler.frontend.core.values import Flag, NotConstantError
 from wengert.compiler.frontend.datamodel.containers import items_of
 from wengert.compiler.frontend.interpreter import loops
 from wengert.compiler.frontend.interpreter.expressions import unsupported
@@ -51,7 +49,7 @@ class Generator(Statements):
             case _:
                 super().execute(node)
 
-    def throw(self, node: ast.stmt, *given: Any) -> None:
+    def throw(self, node: ast.stmt, *given: object) -> None:
         """A `StopIteration` that leaves a generator becomes a `RuntimeError`."""
         handler_context, cls = (
             session().handler_context,
@@ -61,14 +59,14 @@ class Generator(Statements):
             given = call(RuntimeError, "generator raised StopIteration"), given[0]
         super().throw(node, *given)
 
-    def hand_over(self, item: Any) -> None:
+    def hand_over(self, item: object) -> None:
         """Run an iteration of the consumer's loop. Where that leaves the loop, the generator returns."""
         loops.set_exit(self.consumer, False, False, False)
         loops.run_iteration(self.consumer, lambda: self.visit(item))
         has_left = self.consumer.stopped.value
         loops.set_exit(self.frame, has_left, has_left, has_left)
 
-    def steps(self, statements: Sequence[ast.stmt]) -> Iterator[Any]:
+    def steps(self, statements: Sequence[ast.stmt]) -> Iterator[object]:
         for node in statements:
             self.at(node)
             match node:
@@ -89,7 +87,7 @@ class Generator(Statements):
             if _known(self.frame.stopped.value):
                 return
 
-    def loop_steps(self, node: ast.For | ast.While) -> Iterator[Any]:
+    def loop_steps(self, node: ast.For | ast.While) -> Iterator[object]:
         frame = self.frame
         if isinstance(node, ast.For):
             items = items_of(self.evaluate(node.iter))
@@ -106,7 +104,7 @@ class Generator(Statements):
         yield from self.steps(node.orelse)
 
 
-def _nested(items: Iterator[Any]) -> Iterator[Any]:
+def _nested(items: Iterator[object]) -> Iterator[object]:
     """Each step counts as a call, so that endless recursion is found."""
     while True:
         with changed(depth=session().depth + 1):

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from wengert.compiler.frontend.control.regions import Flag, branch, repeat
+from wengert.compiler.frontend.control.regions import branch, repeat
 from wengert.compiler.frontend.core.scopes import Frame
-from wengert.compiler.frontend.core.sequences import USED, can_drive, indexed, rows_of
+from wengert.compiler.frontend.core.sequences import USED, Visit, can_drive, indexed, rows_of
 from wengert.compiler.frontend.core.session import RetryMode, call, changed, counted, session
-from wengert.compiler.frontend.core.values import NotConstantError, unwrapped
+from wengert.compiler.frontend.core.values import Flag, NotConstantError, Scalar, unwrapped
 from wengert.compiler.frontend.datamodel import objects
 from wengert.compiler.frontend.datamodel.containers import grows_in_its_loop, items_of, require_fresh
 from wengert.compiler.frontend.datamodel.operators import negate
@@ -37,14 +37,14 @@ def set_exit(frame: Frame, stopped: Flag, broke: Flag, returned: Flag) -> None:
         session().journal.assign(variable, flag)
 
 
-def unless_stopped(frame: Frame, run: Callable[[], Any]) -> Any:
+def unless_stopped(frame: Frame, run: Callable[[], object]) -> Any:
     """Run code on the paths that have met no `break`, `continue` or `return`. On the others it gives `False`."""
 
     def skip() -> bool:
         set_exit(frame, True, frame.broke.value, frame.returned.value if frame.loops else True)
         return False
 
-    def go_on() -> Any:
+    def go_on() -> object:
         set_exit(frame, False, False, False)
         return run()
 
@@ -64,7 +64,7 @@ def run_iteration(frame: Frame, body: Callable[[], None]) -> None:
     session().journal.assign(frame.stopped, frame.broke.value)
 
 
-def _until_stopped(frame: Frame, items: Iterable[Any]) -> Iterator[Any]:
+def _until_stopped(frame: Frame, items: Iterable[object]) -> Iterator[object]:
     """An item is made on every path, even one that has left the loop, so making it must then change nothing."""
     rest, journal = iter(items), session().journal
     while frame.stopped.value is not True:
@@ -80,7 +80,7 @@ def _until_stopped(frame: Frame, items: Iterable[Any]) -> Iterator[Any]:
         yield item
 
 
-def _unrolled(frame: Frame, items: Iterable[Any], visit: Callable[[Any], None], count: int) -> None:
+def _unrolled(frame: Frame, items: Iterable[object], visit: Visit, count: int) -> None:
     start = session().journal.tick()
     with changed(unrolled=session().unrolled * max(count, 1)):
         for number, item in enumerate(counted(_until_stopped(frame, items), count if count <= MOST_UNROLLED else 0)):
@@ -107,7 +107,7 @@ def _attempt(run: Callable[[], None], can_unroll: bool) -> CompileError | None:
     return None
 
 
-def for_each(frame: Frame, iterable: Any, visit: Callable[[Any], None]) -> None:
+def for_each(frame: Frame, iterable: object, visit: Visit) -> None:
     iterable = unwrapped(iterable)
     if (function := objects.special(iterable, "__iter__")) is not None:
         iterable = call(function, iterable)
@@ -128,7 +128,7 @@ def for_each(frame: Frame, iterable: Any, visit: Callable[[Any], None]) -> None:
             session().journal.freeze(iterable, USED)
 
 
-def _counted(frame: Frame, count: Size, item: Callable[[Size], Any], visit: Callable[[Any], None]) -> None:
+def _counted(frame: Frame, count: Size, item: Callable[[Size], object], visit: Visit) -> None:
     if isinstance(count, Value) or not _is_tiny(count):
         _as_loop(frame, count, item, visit, can_peel=True)
         return
@@ -145,7 +145,7 @@ def _counted(frame: Frame, count: Size, item: Callable[[Size], Any], visit: Call
         state.peeled[place] += size
 
 
-def _after_first(frame: Frame, count: int, item: Callable[[Size], Any], visit: Callable[[Any], None]) -> bool:
+def _after_first(frame: Frame, count: int, item: Callable[[Size], object], visit: Visit) -> bool:
     """Whether the other iterations became a loop."""
     start, stayed = session().journal.tick(), list[bool]()
     unless_stopped(frame, lambda: stayed.append(_as_loop(frame, count - 1, lambda k: item(k + 1), visit, False)))
@@ -165,10 +165,8 @@ def _can_unroll(count: int) -> bool:
     return count <= MOST_UNROLLED or count == UNBOUNDED
 
 
-def _attempt_iterations(
-    frame: Frame, count: Size, item: Callable[[Size], Any], visit: Callable[[Any], None]
-) -> CompileError | None:
-    def iteration(position: Any) -> Flag:
+def _attempt_iterations(frame: Frame, count: Size, item: Callable[[Size], object], visit: Visit) -> CompileError | None:
+    def iteration(position: Scalar) -> Flag:
         set_exit(frame, False, False, False)
         run_iteration(frame, lambda: visit(item(position.value)))
         return negate(frame.broke.value)
@@ -177,9 +175,7 @@ def _attempt_iterations(
     return _attempt(lambda: repeat(count, iteration), isinstance(count, int) and _can_unroll(count))
 
 
-def _as_loop(
-    frame: Frame, count: Size, item: Callable[[Size], Any], visit: Callable[[Any], None], can_peel: bool
-) -> bool:
+def _as_loop(frame: Frame, count: Size, item: Callable[[Size], object], visit: Visit, can_peel: bool) -> bool:
     """A run-time loop, or if the body does not allow that, an unrolled one after all. It says if it was the first."""
     if (cause := _attempt_iterations(frame, count, item, visit)) is None:
         return True
@@ -199,7 +195,7 @@ def _as_loop(
 
 
 def while_true(frame: Frame, test: Callable[[], Flag], body: Callable[[], None]) -> None:
-    def iteration(_: Any) -> Flag:
+    def iteration(_: object) -> Flag:
         set_exit(frame, False, False, False)
         start = session().journal.tick()
         run_iteration(frame, body)

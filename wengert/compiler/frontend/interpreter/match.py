@@ -3,13 +3,12 @@
 import ast
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
 
-from wengert.compiler.frontend.control.regions import Flag, branch
+from wengert.compiler.frontend.control.regions import branch
 from wengert.compiler.frontend.core.journal import IRRELEVANT, Variable
 from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.core.source import captured_names
-from wengert.compiler.frontend.core.values import Maybe, wrap
+from wengert.compiler.frontend.core.values import Flag, Maybe, as_flag
 from wengert.compiler.frontend.datamodel import objects
 from wengert.compiler.frontend.datamodel.containers import items_of
 from wengert.compiler.frontend.datamodel.operators import identical, negate, operate, truth
@@ -27,10 +26,10 @@ class Matcher:
         for name, variable in self.captures.items():
             self.scope.frame.assign(name, variable.value)
 
-    def matches(self, pattern: ast.pattern, subject: Any) -> Flag:
+    def matches(self, pattern: ast.pattern, subject: object) -> Flag:
         if isinstance(subject, Maybe):
             present, absent = (partial(self.matches, pattern, value) for value in (subject.payload, None))
-            return branch(wrap(subject.present, weak=True), present, absent)
+            return branch(as_flag(subject.present), present, absent)
         self.scope.at(pattern)
         match pattern:
             case ast.MatchValue():
@@ -53,21 +52,21 @@ class Matcher:
                 return self._instance(pattern, subject)
         return False
 
-    def _capture(self, name: str | None, value: Any) -> None:
+    def _capture(self, name: str | None, value: object) -> None:
         if name is not None:
             session().journal.assign(self.captures[name], value)
 
-    def _all(self, patterns: Iterable[ast.pattern], values: Iterable[Any]) -> Flag:
+    def _all(self, patterns: Iterable[ast.pattern], values: Iterable[object]) -> Flag:
         return _until(False, [partial(self.matches, *pair) for pair in zip(patterns, values, strict=True)])
 
-    def _sequence(self, parts: Sequence[ast.pattern], items: list[Any]) -> Flag:
+    def _sequence(self, parts: Sequence[ast.pattern], items: list[object]) -> Flag:
         star = next((k for k, part in enumerate(parts) if isinstance(part, ast.MatchStar)), None)
         if star is not None and len(items) >= len(parts) - 1:
             end = star + len(items) - len(parts) + 1
             items[star:end] = [session().journal.created(items[star:end])]
         return len(items) == len(parts) and self._all(parts, items)
 
-    def _mapping(self, pattern: ast.MatchMapping, subject: Mapping[Any, Any]) -> Flag:
+    def _mapping(self, pattern: ast.MatchMapping, subject: Mapping[object, object]) -> Flag:
         keys = [self.scope.evaluate(key) for key in pattern.keys]
         if not all(key in subject for key in keys):
             return False
@@ -75,7 +74,7 @@ class Matcher:
         self._capture(pattern.rest, session().journal.created(rest))
         return self._all(pattern.patterns, [subject[key] for key in keys])
 
-    def _instance(self, pattern: ast.MatchClass, subject: Any) -> Flag:
+    def _instance(self, pattern: ast.MatchClass, subject: object) -> Flag:
         cls = self.scope.evaluate(pattern.cls)
         if not call(isinstance, subject, cls):
             return False

@@ -5,15 +5,25 @@ is called again, it is staged once more for each abstract signature, as a functi
 Inside a `try` it is always staged in line, since an exception cannot leave a function.
 """
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from wengert.compiler import trees
 from wengert.compiler.frontend.core.folding import created
 from wengert.compiler.frontend.core.scopes import Closure
 from wengert.compiler.frontend.core.session import session
-from wengert.compiler.frontend.core.values import Array, Numeric, Staged, is_weak, like, value_of
+from wengert.compiler.frontend.core.values import (
+    Arguments,
+    Array,
+    Keywords,
+    Numeric,
+    Operand,
+    Staged,
+    is_weak,
+    like,
+    value_of,
+)
 from wengert.dialects import builder
 from wengert.dialects.builder import Scope
 from wengert.dialects.functions import FuncOp, call, function
@@ -22,7 +32,7 @@ from wengert.dialects.rewriter import Rewriter
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.thresholds import thresholds
 
-Run = Callable[[Closure, Sequence[Any], Mapping[str, Any]], Any]
+Run = Callable[[Closure, Arguments, Keywords], object]
 _PLAIN = (type(None), bool, int, float, str)
 
 
@@ -30,7 +40,7 @@ class _Outline(NamedTuple):
     function: FuncOp
     captures: list[Value]
     tree: trees.Tree
-    results: list[Any]
+    results: list[object]
     """Examples of its results."""
 
 
@@ -41,7 +51,7 @@ class _Helper:
     outlines: dict[Hashable, _Outline] = field(default_factory=dict)
 
 
-def call_helper(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any], run: Run) -> Any:
+def call_helper(closure: Closure, args: Arguments, kwargs: Keywords, run: Run) -> object:
     state = session()
     if closure.parent is not None or closure.outside.is_library or state.handler_context is not None:
         return run(closure, args, kwargs)
@@ -62,14 +72,14 @@ def call_helper(closure: Closure, args: Sequence[Any], kwargs: Mapping[str, Any]
     return result
 
 
-def _is_passed(leaf: Any) -> bool:
+def _is_passed(leaf: object) -> TypeGuard[Operand]:
     return isinstance(leaf, Numeric | float | complex)
 
 
-def _signature(leaves: Sequence[Any], tree: trees.Tree) -> Hashable | None:
+def _signature(leaves: Sequence[object], tree: trees.Tree) -> Hashable | None:
     """All that staging could depend on, if that can be told. An array from outside must not have been written."""
     state = session()
-    parts: list[Any] = []
+    parts: list[object] = []
     for leaf in leaves:
         if _is_passed(leaf) and None not in value_of(leaf).shape:
             parts.append((leaf.layout if isinstance(leaf, Array) else None, value_of(leaf).ty, is_weak(leaf)))
@@ -82,7 +92,7 @@ def _signature(leaves: Sequence[Any], tree: trees.Tree) -> Hashable | None:
     return tree, tuple(parts), state.derivatives, tuple(state.errstate.items())
 
 
-def _outline(closure: Closure, leaves: Sequence[Any], tree: trees.Tree, run: Run) -> _Outline | None:
+def _outline(closure: Closure, leaves: Sequence[object], tree: trees.Tree, run: Run) -> _Outline | None:
     state, sites = session(), session().sites
     passed = [leaf for leaf in leaves if _is_passed(leaf)]
     types = types_of(map(value_of, passed))
@@ -122,7 +132,7 @@ def _outline(closure: Closure, leaves: Sequence[Any], tree: trees.Tree, run: Run
     return _Outline(made, passed_too, result_tree, results)
 
 
-def _is_fresh(result: Any, parameters: Sequence[Any]) -> bool:
+def _is_fresh(result: object, parameters: Sequence[object]) -> bool:
     """Whether the arrays and containers in `result` are new, and shared with nothing else."""
     journal = session().journal
     made = [x.cell for x in trees.flatten(result)[0] if isinstance(x, Array)]
@@ -135,6 +145,6 @@ def _is_fresh(result: Any, parameters: Sequence[Any]) -> bool:
     )
 
 
-def _call(outline: _Outline, leaves: Sequence[Any]) -> Any:
+def _call(outline: _Outline, leaves: Sequence[object]) -> object:
     values = iter(call(outline.function, [*(value_of(leaf) for leaf in leaves if _is_passed(leaf)), *outline.captures]))
     return created(outline.tree, (like(x, next(values)) if isinstance(x, Numeric) else x for x in outline.results))

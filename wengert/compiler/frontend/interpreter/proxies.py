@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from wengert.compiler.frontend.core.session import call
 from wengert.compiler.frontend.core.values import Array
@@ -13,20 +13,22 @@ from wengert.compiler.frontend.datamodel.operators import UFUNCS, operate, opera
 if TYPE_CHECKING:
     from wengert.compiler.frontend.interpreter.tracer import Tracer
 
+T = TypeVar("T")
+
 END = object()
 """Follows the last item of a sequence."""
 
 
-def inside(proxy: "Proxy") -> tuple["Tracer", Any]:
+def inside(proxy: "Proxy") -> tuple["Tracer", object]:
     return object.__getattribute__(proxy, "_inside")
 
 
-def _forwarding(operation: Callable[..., Any]) -> Callable[..., Any]:
+def _forwarding(operation: Callable[..., object]) -> Callable[..., Any]:
     return lambda proxy, *others: inside(proxy)[0].perform(operation, proxy, *others)
 
 
-def _reflected(name: str) -> Callable[..., Any]:
-    def method(proxy: "Proxy", left: Any) -> Any:
+def _reflected(name: str) -> Callable[..., object]:
+    def method(proxy: "Proxy", left: object) -> object:
         tracer, right = inside(proxy)
         frame = tracer.frame()
         # Python asks the right operand first, even for `items += more`, which must change the list itself.
@@ -38,8 +40,8 @@ def _reflected(name: str) -> Callable[..., Any]:
     return method
 
 
-def _answering(operation: Callable[[Any], Any], what: str, convert: Callable[..., Any]) -> Callable[..., Any]:
-    def method(proxy: "Proxy", *rest: Any) -> Any:
+def _answering(operation: Callable[[object], object], what: str, convert: Callable[..., T]) -> Callable[..., T]:
+    def method(proxy: "Proxy", *rest: object) -> T:
         tracer = inside(proxy)[0]
         return convert(tracer.needed(tracer.evaluated(tracer.perform(operation, proxy)), what), *rest)
 
@@ -49,20 +51,20 @@ def _answering(operation: Callable[[Any], Any], what: str, convert: Callable[...
 class Proxy:
     __array_ufunc__ = None  # so that a NumPy scalar on the left defers to us
 
-    def __init__(self, tracer: "Tracer", thing: Any) -> None:
+    def __init__(self, tracer: "Tracer", thing: object) -> None:
         object.__setattr__(self, "_inside", (tracer, thing))
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> object:
         operands = self, args, tuple(kwargs.items())
         return inside(self)[0].perform(lambda f, given, named: call(f, *given, **dict(named)), *operands)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         tracer = inside(self)[0]
         items = inside(tracer.perform(lambda thing: iter(containers.items_of(thing)), self))[1]
         while (item := tracer.perform(partial(next, items, END))) is not END:
             yield item
 
-    def __contains__(self, item: Any) -> bool:
+    def __contains__(self, item: object) -> bool:
         return bool(inside(self)[0].perform(partial(call, operator.contains), self, item))
 
     def __hash__(self) -> int:

@@ -16,6 +16,7 @@ from wengert.compiler.frontend.core.exceptions import RaisedError, Thrown, emit_
 from wengert.compiler.frontend.core.scopes import usable
 from wengert.compiler.frontend.core.session import call, changed, session
 from wengert.compiler.frontend.core.source import Definition, own_nodes_of
+from wengert.compiler.frontend.core.values import Flag
 from wengert.compiler.frontend.datamodel import containers, objects
 from wengert.compiler.frontend.datamodel.operators import negate, operate_in_place
 from wengert.compiler.frontend.interpreter import loops, match, try_except
@@ -31,7 +32,7 @@ _REMEDIES: dict[type[ast.stmt], tuple[str, str]] = {
 
 
 class Statements(Expressions):
-    def run(self, definition: Definition) -> Any:
+    def run(self, definition: Definition) -> object:
         """The result of the function's body."""
         if isinstance(definition, ast.Lambda):
             return self.evaluate(definition.body)
@@ -54,7 +55,7 @@ class Statements(Expressions):
         while pending and self.frame.stopped.value is not True:
             loops.unless_stopped(self.frame, stretch)
 
-    def leave(self, result: Any) -> None:
+    def leave(self, result: object) -> None:
         session().journal.assign(self.frame.result, result)
         loops.set_exit(self.frame, True, True, True)
 
@@ -126,7 +127,7 @@ class Statements(Expressions):
     def augment(self, node: ast.AugAssign) -> None:
         target = node.target
 
-        def updated(current: Any) -> Any:
+        def updated(current: object) -> object:
             return self.apply(node, operate_in_place, OPERATORS[type(node.op)], current, self.evaluate(node.value))
 
         if isinstance(target, ast.Name):
@@ -145,7 +146,7 @@ class Statements(Expressions):
     def loop(self, node: ast.For | ast.While) -> None:
         frame = self.frame
 
-        def visit(item: Any) -> None:
+        def visit(item: object) -> None:
             assert isinstance(node, ast.For)
             self.assign(node.target, item)
             self.block(node.body)
@@ -172,12 +173,12 @@ class Statements(Expressions):
         if node.orelse:
             branch(broke, lambda: None, finished, frame)
 
-    def cases(self, subject: Any, cases: Sequence[ast.match_case]) -> None:
+    def cases(self, subject: object, cases: Sequence[ast.match_case]) -> None:
         if not cases:
             return
         case, matcher = cases[0], match.Matcher(self, cases[0].pattern)
 
-        def guarded(guard: ast.expr) -> Any:
+        def guarded(guard: ast.expr) -> Flag:
             matcher.bind()
             return self.test(guard)
 

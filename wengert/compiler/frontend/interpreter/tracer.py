@@ -11,7 +11,7 @@ change the copy, which follows the original, and which turns back into the origi
 import dis
 import operator
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from types import BuiltinMethodType, CellType, CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ from wengert.compiler.frontend.core.folding import UNKNOWN, known_value
 from wengert.compiler.frontend.core.journal import Contents, Unusable
 from wengert.compiler.frontend.core.scopes import Outside, usable
 from wengert.compiler.frontend.core.session import session
-from wengert.compiler.frontend.core.values import NUMBERS, Maybe, NotConstantError, Numeric, Staged
+from wengert.compiler.frontend.core.values import NUMBERS, Arguments, Keywords, Maybe, NotConstantError, Numeric, Staged
 from wengert.compiler.frontend.datamodel import containers
 from wengert.compiler.frontend.interpreter.proxies import END, Proxy, inside
 from wengert.compiler.pickling import captured_by
@@ -41,9 +41,9 @@ _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes, np.gener
 
 
 class _Loan(NamedTuple):
-    original: Any
-    copy: Any
-    contents: list[Any]
+    original: Collection[object]
+    copy: object
+    contents: list[object]
     """What the original held when the copy was last made to follow it."""
 
 
@@ -54,7 +54,7 @@ def _instructions(code: CodeType) -> Iterator[tuple[CodeType, dis.Instruction]]:
             yield from _instructions(instruction.argval)
 
 
-def run_without_source(function: FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def run_without_source(function: FunctionType, args: Arguments, kwargs: Keywords) -> object:
     return Tracer(function).run(args, kwargs)
 
 
@@ -62,8 +62,8 @@ class Tracer:
     def __init__(self, function: FunctionType) -> None:
         self.function = function
         self.callers = session().sites
-        self.namespace: dict[str, Any] = {"__builtins__": {}, "__name__": function.__module__}
-        self.proxies: dict[int, Any] = {}
+        self.namespace: dict[str, object] = {"__builtins__": {}, "__name__": function.__module__}
+        self.proxies: dict[int, object] = {}
         """By the `id` of a value of the evaluator's, what the function has for it."""
         self.callbacks: dict[FunctionType, _Callback] = {}
         self.loans: dict[int, _Loan] = {}
@@ -76,7 +76,7 @@ class Tracer:
         name, file = self.function.__qualname__, self.function.__code__.co_filename
         return kind(f"Python has no source for {name}, which comes from {file}, and it {what}", _REMEDY)
 
-    def run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    def run(self, args: Arguments, kwargs: Keywords) -> object:
         code, outside = self.function.__code__, Outside(self.function)
         session().move_to((*self.callers, Site(code.co_filename, code.co_firstlineno, 1, code.co_name)))
         try:
@@ -114,10 +114,10 @@ class Tracer:
         )
         return twin
 
-    def all_proxied(self, things: Mapping[str, Any]) -> dict[str, Any]:
+    def all_proxied(self, things: Mapping[str, object]) -> dict[str, object]:
         return {name: self.proxied(thing) for name, thing in things.items()}
 
-    def proxied(self, thing: Any) -> Any:
+    def proxied(self, thing: object) -> object:
         """What the function gets for a value of the evaluator's."""
         is_exception = isinstance(thing, type) and issubclass(thing, BaseException)
         if isinstance(usable(thing), _PLAIN) or is_exception or thing is END:
@@ -130,7 +130,7 @@ class Tracer:
             self.proxies[id(thing)] = Proxy(self, thing)
         return self.proxies[id(thing)]
 
-    def evaluated(self, thing: Any, for_good: bool = False) -> Any:
+    def evaluated(self, thing: object, for_good: bool = False) -> object:
         """What the evaluator gets for a value of the function's. Unless that is `for_good`, a container is lent."""
         if isinstance(thing, Proxy):
             return inside(thing)[1]
@@ -155,7 +155,7 @@ class Tracer:
                 session().journal.freeze(copy, Unusable(refusal.cause, refusal.remedy))
         return copy
 
-    def copied(self, thing: Any, for_good: bool = False) -> Any:
+    def copied(self, thing: object, for_good: bool = False) -> object:
         if isinstance(thing, set):
             return {containers.hashable(self.evaluated(item)) for item in thing}
         if (found := trees.opened(thing)) is None:
@@ -165,7 +165,7 @@ class Tracer:
             node = node._replace(keys=tuple(containers.hashable(self.evaluated(key)) for key in thing))
         return node.build(*(self.evaluated(child, for_good) for child in children))
 
-    def items(self, iterator: Iterator[Any]) -> Iterator[Any]:
+    def items(self, iterator: Iterator[object]) -> Iterator[object]:
         for item in iterator:
             self.follow_originals()
             yield self.evaluated(item)
@@ -183,7 +183,7 @@ class Tracer:
             frame = frame.f_back
         return frame
 
-    def perform(self, operation: Callable[..., Any], *operands: Any) -> Any:
+    def perform(self, operation: Callable[..., object], *operands: object) -> Any:
         """Do one thing for the function, at the line that it has reached."""
         self.operations += 1
         if self.operations > MOST_OPERATIONS:
@@ -198,24 +198,24 @@ class Tracer:
                 del self.proxies[id(self.loans.popitem()[1].copy)]
         return self.proxied(result)
 
-    def needed(self, thing: Any, what: str) -> Any:
+    def needed(self, thing: object, what: str) -> object:
         """The value, which Python needs at once."""
         if (found := known_value(thing, pins="biu") if isinstance(thing, Staged) else thing) is UNKNOWN:
             raise self.refusal(f"{what} a value that is known only at run time", NotConstantError)
         return found
 
 
-def _contents(container: Any) -> list[Any]:
+def _contents(container: Collection[object]) -> list[object]:
     return [*container, *container.values()] if isinstance(container, dict) else list(container)
 
 
-def _are_same(these: Sequence[Any], those: Sequence[Any]) -> bool:
+def _are_same(these: Sequence[object], those: Sequence[object]) -> bool:
     return len(these) == len(those) and all(map(operator.is_, these, those))
 
 
-def _reachable(function: FunctionType) -> list[Any]:
+def _reachable(function: FunctionType) -> list[object]:
     """What a function that the traced one made can reach without the evaluator, each time that it is met."""
-    found: list[Any] = [function]
+    found: list[object] = [function]
     opened: set[int] = set()
     for thing in found:
         if id(thing) in opened:
@@ -237,7 +237,7 @@ class _Callback:
     def __init__(self, tracer: Tracer, function: FunctionType) -> None:
         self.tracer, self.function, self.__name__ = tracer, function, function.__name__
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> object:
         tracer, before = self.tracer, _reachable(self.function)
         if any(isinstance(thing, Iterator) for thing in before):
             raise tracer.refusal("passes on a function that uses a generator from outside itself")

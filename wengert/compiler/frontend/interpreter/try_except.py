@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from wengert.compiler.frontend.control.regions import branch
 from wengert.compiler.frontend.control.unwinding import HandlerContext, TryRegion, arriving
@@ -11,6 +11,7 @@ from wengert.compiler.frontend.core.exceptions import RaisedError, Thrown
 from wengert.compiler.frontend.core.journal import UNBOUND
 from wengert.compiler.frontend.core.scopes import Frame
 from wengert.compiler.frontend.core.session import changed, session
+from wengert.compiler.frontend.core.values import Integer
 from wengert.compiler.frontend.datamodel.operators import operate
 from wengert.compiler.frontend.interpreter import loops
 from wengert.errors import CompileError, Site
@@ -21,15 +22,15 @@ Classes = tuple[type[BaseException], ...]
 class Runner(Protocol):
     frame: Frame
 
-    def at(self, node: Any) -> None: ...
-    def evaluate(self, node: ast.expr) -> Any: ...
+    def at(self, node: ast.expr | ast.stmt | ast.pattern | ast.ExceptHandler) -> None: ...
+    def evaluate(self, node: ast.expr) -> object: ...
     def block(self, statements: Sequence[ast.stmt]) -> None: ...
 
 
 class Caught(NamedTuple):
     """One of the exceptions that may have come to a handler. It has if `origin` equals `number`."""
 
-    origin: Any
+    origin: Integer
     number: int
     exception: Thrown
     sites: tuple[Site, ...]
@@ -77,7 +78,7 @@ def _catch(
     classes: Classes,
     body: Callable[[], None],
     if_raised: Callable[[list[Caught]], None],
-    if_not: Callable[[], Any],
+    if_not: Callable[[], object],
 ) -> None:
     handler_context, journal = HandlerContext(frame, classes), session().journal
     with changed(handler_context=handler_context):

@@ -9,13 +9,13 @@ import typing
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType, GeneratorType, NoneType, UnionType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import creation, promotion
-from wengert.compiler.frontend.control.regions import Flag, branch
+from wengert.compiler.frontend.control.regions import branch
 from wengert.compiler.frontend.core.deferred import Deferred, has_staged, perform, text
 from wengert.compiler.frontend.core.exceptions import RaisedError, Shown, Thrown
 from wengert.compiler.frontend.core.folding import UNKNOWN, adopt, known_value
@@ -28,13 +28,14 @@ from wengert.compiler.frontend.core.sequences import Generated, Indexed, Range, 
 from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.core.values import (
     Array,
+    Flag,
     Maybe,
     NotConstantError,
     Scalar,
     Staged,
+    as_flag,
     is_number,
     python_type,
-    wrap,
 )
 from wengert.compiler.frontend.datamodel import objects
 from wengert.compiler.frontend.datamodel.containers import get_item, hashable
@@ -43,6 +44,8 @@ from wengert.errors import CompileError
 from wengert.library.registry import REGISTRY, Method
 from wengert.library.stdlib.builtins import in_order
 from wengert.library.support.stand_ins import StandIn
+
+K = TypeVar("K")
 
 _STANDS_FOR: dict[type, type] = {
     Array: np.ndarray,
@@ -55,13 +58,13 @@ _STANDS_FOR: dict[type, type] = {
 
 
 @intrinsic(type)
-def _type(thing: Any) -> type:
+def _type(thing: object) -> type:
     if isinstance(thing, Scalar) and thing.traits and not session().in_library:
         raise CompileError("the type of this number depends on a run-time branch or loop", "test it with isinstance")
     return _python_type(thing)
 
 
-def _python_type(thing: Any) -> type:
+def _python_type(thing: object) -> type:
     if (origin := session().inputs.origin(thing)) is not None and not isinstance(thing, Array):
         return type(origin[1])
     match thing:
@@ -80,9 +83,9 @@ def _python_type(thing: Any) -> type:
 
 
 @intrinsic(isinstance)
-def _isinstance(thing: Any, classes: Any) -> Flag:
+def _isinstance(thing: object, classes: Any) -> Flag:
     if isinstance(thing, Maybe):
-        present = wrap(thing.present, weak=True)
+        present = as_flag(thing.present)
         return branch(present, lambda: _isinstance(thing.payload, classes), lambda: isinstance(None, classes))
     if isinstance(classes, tuple | UnionType):
         members = classes if isinstance(classes, tuple) else classes.__args__
@@ -91,7 +94,7 @@ def _isinstance(thing: Any, classes: Any) -> Flag:
     if (check := objects.special(classes, "__instancecheck__")) is not None:
         return truth(call(check, classes, thing))
     if isinstance(thing, Scalar) and not session().in_library:
-        return wrap(promotion.test_type(thing, lambda cls: issubclass(cls, classes)), weak=True)
+        return as_flag(promotion.test_type(thing, lambda cls: issubclass(cls, classes)))
     if getattr(classes, "_is_runtime_protocol", False) and getattr(classes, "_is_protocol", False):
         return classes in _python_type(thing).__mro__ or all(_hasattr(thing, n) for n in _protocol_members(classes))
     return _issubclass(_python_type(thing), classes)
@@ -104,27 +107,27 @@ def _issubclass(cls: Any, classes: Any) -> Flag:
     return issubclass(_class_of(cls) if isinstance(cls, type) else cls, classes)
 
 
-def _protocol_members(protocol: Any) -> Iterable[str]:
+def _protocol_members(protocol: type) -> Iterable[str]:
     """Python keeps these in the class from 3.12 on."""
     return vars(protocol).get("__protocol_attrs__") or vars(typing)["_get_protocol_attrs"](protocol)
 
 
 @intrinsic(callable)
-def _callable(thing: Any) -> Flag:
+def _callable(thing: object) -> Flag:
     return (
         _hasattr(thing, "__call__") if isinstance(thing, Maybe) else objects.has_member(_python_type(thing), "__call__")
     )
 
 
 @intrinsic(np.isscalar)
-def _isscalar(element: Any) -> bool:
+def _isscalar(element: object) -> bool:
     if isinstance(element, Staged | Closure):
         return issubclass(_python_type(element), (*np.ScalarType, np.generic, numbers.Number))
     return np.isscalar(element)
 
 
 @intrinsic(np.iterable)
-def _iterable(y: Any) -> bool:
+def _iterable(y: object) -> bool:
     if isinstance(y, Array):
         return y.ndim > 0
     if is_number(y) or isinstance(y, np.dtype):
@@ -133,7 +136,7 @@ def _iterable(y: Any) -> bool:
 
 
 @intrinsic(getattr)
-def _getattr(thing: Any, name: str, *default: Any) -> Any:
+def _getattr(thing: object, name: Any, *default: object) -> object:
     sites = session().sites
     if default and isinstance(thing, Maybe | Scalar) and isinstance(_hasattr(thing, name), Scalar):
         raise CompileError(f"whether this has `{name}` depends on a run-time branch or loop", "test it with hasattr")
@@ -147,35 +150,33 @@ def _getattr(thing: Any, name: str, *default: Any) -> Any:
 
 
 @intrinsic(hasattr)
-def _hasattr(thing: Any, name: str) -> Flag:
+def _hasattr(thing: object, name: Any) -> Flag:
     if isinstance(thing, Maybe):
-        return branch(
-            wrap(thing.present, weak=True), lambda: _hasattr(thing.payload, name), lambda: hasattr(None, name)
-        )
+        return branch(as_flag(thing.present), lambda: _hasattr(thing.payload, name), lambda: hasattr(None, name))
     if isinstance(thing, Scalar) and not session().in_library:
-        return wrap(promotion.test_type(thing, lambda cls: objects.has_member(cls, name)), weak=True)
+        return as_flag(promotion.test_type(thing, lambda cls: objects.has_member(cls, name)))
     if isinstance(thing, Staged | Closure) and not isinstance(thing, Foreign | Thrown):
         return objects.has_member(_python_type(thing), name) or (isinstance(thing, Closure) and name in vars(thing))
     return _getattr(thing, name, _hasattr) is not _hasattr
 
 
 @intrinsic(print)
-def _print(*args: Any, **kwargs: Any) -> None:
+def _print(*args: object, **kwargs: object) -> None:
     perform(Deferred(print, args, kwargs))
 
 
 @intrinsic(warnings.warn)
-def _warn(message: Any, category: Any = None, stacklevel: Any = 1) -> None:
+def _warn(message: object, category: object = None, stacklevel: Any = 1) -> None:
     """Python cannot see the compiled frames, so it is told the line."""
     sites = session().sites
     site = sites[-min(max(operator.index(stacklevel), 1), len(sites))]
     if isinstance(message, Thrown):
-        message, category = Deferred(message.cls, message.args), message.cls
+        category, message = message.cls, Deferred(message.cls, message.args)
     warn = functools.partial(warnings.warn_explicit, filename=site.file, lineno=site.line, registry={})
     perform(Deferred(functools.update_wrapper(warn, warnings.warn), (message, category or UserWarning)))
 
 
-def _are_sortable(keys: Any) -> bool:
+def _are_sortable(keys: Iterable[object]) -> bool:
     """Whether they are numbers, or tuples of them that are all as long."""
     if (rows := rows_of(keys)) is not None:
         return all(column.ndim == 1 for column in rows.columns)
@@ -184,7 +185,7 @@ def _are_sortable(keys: Any) -> bool:
 
 
 @intrinsic(sorted)
-def _sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+def _sorted(iterable: object, /, *, key: object = None, reverse: Any = False) -> object:
     items = call(list, iterable)
     keys = items if key is None else call(list, call(map, key, items))
     if not rows_of(keys) and any(objects.special(k, name) for k in keys for name in ("__lt__", "__gt__")):
@@ -197,7 +198,7 @@ def _sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
 
 
 @intrinsic(copy.copy)
-def _copy(thing: Any) -> Any:
+def _copy(thing: object) -> object:
     if isinstance(thing, Array):
         return creation.array(thing)
     if (function := objects.special(thing, "__copy__")) is not None:
@@ -208,10 +209,10 @@ def _copy(thing: Any) -> Any:
 
 
 @intrinsic(copy.deepcopy)
-def _deep_copy(thing: Any) -> Any:
-    copies: dict[int, Any] = {}
+def _deep_copy(thing: object) -> object:
+    copies: dict[int, object] = {}
 
-    def visit(part: Any) -> Any:
+    def visit(part: object) -> object:
         if id(part) not in copies:
             if rows_of(part) or objects.special(part, "__deepcopy__"):
                 raise CompileError(f"this {type(part).__name__} cannot be copied deeply", "build a new one")
@@ -222,7 +223,7 @@ def _deep_copy(thing: Any) -> Any:
     return visit(thing)
 
 
-def _opened_for_copy(thing: Any) -> tuple[trees.Node, Sequence[Any]] | None:
+def _opened_for_copy(thing: object) -> tuple[trees.Node, Sequence[object]] | None:
     """`None` for a value that cannot change, and so is its own copy."""
     hooks = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getattr__")
     found = None if any(objects.special(thing, name) for name in hooks) else opened(thing)
@@ -232,35 +233,35 @@ def _opened_for_copy(thing: Any) -> tuple[trees.Node, Sequence[Any]] | None:
 
 
 @intrinsic(dataclasses.replace)
-def _replace(thing: Any, /, **changes: Any) -> Any:
+def _replace(thing: Any, /, **changes: object) -> object:
     kept = {field.name: objects.get_attribute(thing, field.name) for field in dataclasses.fields(thing) if field.init}
     return call(type(thing), **(kept | changes))
 
 
 @intrinsic(operator.itemgetter)
-def _item_getter(*keys: Any) -> Any:
+def _item_getter(*keys: object) -> object:
     return functools.partial(_get_each, get_item, keys)
 
 
 @intrinsic(operator.attrgetter)
-def _attribute_getter(*paths: str) -> Any:
+def _attribute_getter(*paths: Any) -> object:
     return functools.partial(_get_each, _follow, paths)
 
 
-def _follow(thing: Any, path: str) -> Any:
+def _follow(thing: object, path: str) -> object:
     return functools.reduce(objects.get_attribute, path.split("."), thing)
 
 
-def _get_each(get: Callable[[Any, Any], Any], keys: Sequence[Any], thing: Any) -> Any:
+def _get_each(get: Callable[[object, K], object], keys: Sequence[K], thing: object) -> object:
     found = tuple(get(thing, key) for key in keys)
     return found[0] if len(found) == 1 else found
 
 
-def _class_of(thing: Any) -> type:
+def _class_of(thing: object) -> type:
     return session().inputs.guard_bases(thing if isinstance(thing, type) else _python_type(thing))
 
 
-_ONE_LINERS: dict[Any, Any] = {
+_ONE_LINERS: dict[object, Callable[..., object]] = {
     typing.cast: lambda typ, val: val,
     dataclasses.fields: lambda thing: dataclasses.fields(_class_of(thing)),
     dataclasses.is_dataclass: lambda thing: dataclasses.is_dataclass(_class_of(thing)),
@@ -276,7 +277,7 @@ for _original, _stage in _ONE_LINERS.items():
 
 
 @intrinsic(Method(object, "__setattr__"))
-def _store_attribute(instance: object, name: str, value: object) -> None:
+def _store_attribute(instance: object, name: Any, value: object) -> None:
     objects.store_attribute(instance, name, value)
 
 

@@ -2,7 +2,6 @@
 
 import cmath
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from wengert.compiler.frontend.arrays.scalars import overflowed, python_number
 from wengert.compiler.frontend.arrays.ufuncs import rule_for
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import ensure
-from wengert.compiler.frontend.core.values import wrap
+from wengert.compiler.frontend.core.values import Operand, wrap
 from wengert.compiler.frontend.intrinsics.conversions import mathematical
 from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant
@@ -25,8 +24,8 @@ def _checked(result: Value, z: Value) -> Value:
     return result
 
 
-def _function(rule: Callable[[Value], Value], *poles: complex) -> Callable[[Any], Any]:
-    def apply(z: Any, /) -> Any:
+def _function(rule: Callable[[Value], Value], *poles: complex) -> Callable[[object], Operand]:
+    def apply(z: object, /) -> Operand:
         value = python_number(z, C128)
         for pole in poles:
             ensure(p.not_equal(value, constant(pole, C128)), ValueError, "math domain error")
@@ -35,11 +34,11 @@ def _function(rule: Callable[[Value], Value], *poles: complex) -> Callable[[Any]
     return apply
 
 
-def _test(ufunc: np.ufunc) -> Callable[[Any], Any]:
+def _test(ufunc: np.ufunc) -> Callable[[object], Operand]:
     return lambda z, /: wrap(rule_for(ufunc, C128)(python_number(z, C128)), weak=True)
 
 
-def _log(z: Any, base: Any = None, /) -> Any:
+def _log(z: object, base: object = None, /) -> Operand:
     logarithm = _function(p.log, 0)
     if base is None:
         return logarithm(z)
@@ -48,19 +47,19 @@ def _log(z: Any, base: Any = None, /) -> Any:
     return wrap(top / bottom, weak=True)
 
 
-def _phase(z: Any, /) -> Any:
+def _phase(z: object, /) -> Operand:
     value = python_number(z, C128)
     return wrap(p.arctan2(p.imag(value), p.real(value)), weak=True)
 
 
-def _rect(r: Any, phi: Any, /) -> Any:
+def _rect(r: object, phi: object, /) -> Operand:
     radius, angle = python_number(r, F64), python_number(phi, F64)
     ensure(~(p.equal(abs(angle), cmath.inf) & (abs(radius) > 0)), ValueError, "math domain error")
     imag = p.where(p.equal(abs(radius), cmath.inf) & p.equal(angle, 0), p.copysign(1, radius), radius) * p.sin(angle)
     return wrap(p.from_parts(radius * p.cos(angle), imag), weak=True)
 
 
-CMATH: dict[str, Callable[..., Any]] = {
+CMATH: dict[str, Callable[..., object]] = {
     **{name: _function(getattr(p, name)) for name in ("sqrt", "exp", "sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{f"a{name}": _function(getattr(p, f"arc{name}")) for name in ("sin", "cos", "sinh", "cosh")},
     **{name: _test(getattr(np, name)) for name in ("isnan", "isinf", "isfinite")},

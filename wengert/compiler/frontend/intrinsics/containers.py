@@ -4,10 +4,9 @@ import collections
 import functools
 import itertools
 from collections.abc import Callable
-from typing import Any
 
 from wengert.compiler.frontend.core.folding import adopt, on_staged_values
-from wengert.compiler.frontend.core.registry import intrinsic
+from wengert.compiler.frontend.core.registry import BoundMethod, intrinsic
 from wengert.compiler.frontend.core.sequences import rows_of
 from wengert.compiler.frontend.core.session import call
 from wengert.compiler.frontend.datamodel import containers, objects
@@ -39,7 +38,7 @@ def _counter(iterable: object = None, /, **counts: object) -> object:
 
 
 @intrinsic(*map(Method, (list, tuple, dict, set, frozenset, str)))
-def _method(method: Any, /, *args: object, **kwargs: object) -> object:
+def _method(method: BoundMethod, /, *args: object, **kwargs: object) -> object:
     return containers.call_method(method, method.__self__, args, kwargs)
 
 

@@ -17,7 +17,7 @@ from wengert.compiler.frontend.datamodel import objects
 from wengert.compiler.frontend.datamodel.operators import operate
 from wengert.errors import CompileError
 
-Stage = Callable[..., Any]
+Stage = Callable[..., object]
 
 
 def overridable(name: str, stage: Stage, returns: type = object) -> Stage:

@@ -1,6 +1,6 @@
 """Staging `on_host`: a pure call of a Python function, whose results the program goes on with."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from wengert.compiler.frontend.arrays.operands import integer, operand
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.scopes import Closure
 from wengert.compiler.frontend.core.session import session
-from wengert.compiler.frontend.core.values import checked_dtype, value_of, wrap
+from wengert.compiler.frontend.core.values import Operand, checked_dtype, value_of, wrap
 from wengert.dialects.builder import emit_one
 from wengert.dialects.effects import HostCall, pure_host_call
 from wengert.dialects.ir import Value
@@ -28,7 +28,7 @@ class _WithLengths:
     function: Callable[..., Any]
     places: tuple[tuple[int, int], ...]
 
-    def __call__(self, *values: Any) -> Any:
+    def __call__(self, *values: object) -> object:
         results = self.function(*values[len(self.places) :])
         for (position, axis), length in zip(self.places, values, strict=False):
             if (shape := np.shape(results[position]))[axis : axis + 1] != (length,):
@@ -37,7 +37,9 @@ class _WithLengths:
 
 
 @intrinsic(on_host)
-def _on_host(function: Any, results: Sequence[tuple[Any, Any]], *operands: Any) -> tuple[Any, ...]:
+def _on_host(
+    function: Callable[..., object], results: Sequence[tuple[Iterable[object], object]], *operands: object
+) -> tuple[Operand, ...]:
     function = session().inputs.pin_identity(function)
     if isinstance(function, Closure):
         raise CompileError("Python cannot call a function that compiled code made", "define it at the top of a module")
@@ -56,7 +58,7 @@ def _on_host(function: Any, results: Sequence[tuple[Any, Any]], *operands: Any) 
 
 
 @intrinsic(linear_on_host)
-def _linear_on_host(function: Any, transposed: Any, *operands: Any) -> Any:
+def _linear_on_host(function: Callable[..., object], transposed: Callable[..., object], *operands: object) -> Operand:
     values = [value_of(operand(thing)) for thing in operands]
     hosts = {"function": Host(function.__name__, function), "transposed": Host(transposed.__name__, transposed)}
     return wrap(emit_one(HostCall, values, values[-1].ty, pure=True, **hosts))

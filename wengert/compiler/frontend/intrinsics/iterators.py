@@ -3,7 +3,7 @@
 import functools
 import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,10 @@ from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.sequences import Indexed, Range, can_drive, indexed
 from wengert.compiler.frontend.core.session import call, ensure, session
 from wengert.compiler.frontend.core.values import (
+    as_flag,
     dtype_of,
     python_int,
     unwrapped,
-    wrap,
 )
 from wengert.compiler.frontend.datamodel import objects
 from wengert.compiler.frontend.datamodel.containers import get_item, items_of, require_fresh
@@ -33,7 +33,7 @@ from wengert.library.stdlib import builtins
 
 
 @intrinsic(range)
-def _range(*arguments: Any) -> Any:
+def _range(*arguments: object) -> range | Range:
     bounds = [integer(argument) for argument in arguments]
     if not any(isinstance(bound, Value) for bound in bounds):
         return range(*bounds)  # type: ignore[arg-type]
@@ -42,7 +42,7 @@ def _range(*arguments: Any) -> Any:
     return Range(start, stop, step)
 
 
-def _sequences(iterables: Sequence[Any]) -> list[Indexed] | None:
+def _sequences(iterables: Sequence[object]) -> list[Indexed] | None:
     found = [sequence for sequence in (indexed(unwrapped(x)) for x in iterables) if sequence is not None]
     iterators = [sequence for sequence in found if sequence.once]
     if not found or len(found) < len(iterables) or len(set(map(id, iterators))) < len(iterators):
@@ -54,7 +54,7 @@ def _sequences(iterables: Sequence[Any]) -> list[Indexed] | None:
 
 
 @intrinsic(zip)
-def _zip(*iterables: Any, strict: bool = False) -> Any:
+def _zip(*iterables: object, strict: Any = False) -> Indexed | Iterator[tuple[object, ...]]:
     if (sequences := _sequences(iterables)) is None:
         return adopt(zip(*map(items_of, iterables), strict=strict))
     counts = [index(sequence.count) for sequence in sequences]
@@ -70,11 +70,11 @@ def _zip(*iterables: Any, strict: bool = False) -> Any:
 
 
 @intrinsic(enumerate)
-def _enumerate(iterable: Any, start: Any = 0) -> Any:
+def _enumerate(iterable: object, start: object = 0) -> object:
     if can_drive(iterable):
         following = Variable(session().journal.now, start)
 
-        def numbered(item: Any) -> tuple[Any, Any]:
+        def numbered(item: object) -> tuple[object, object]:
             number = following.value
             session().journal.assign(following, operate("add", number, 1))
             return number, item
@@ -87,7 +87,7 @@ def _enumerate(iterable: Any, start: Any = 0) -> Any:
 
 
 @intrinsic(reversed)
-def _reversed(sequence: Any) -> Any:
+def _reversed(sequence: Any) -> object:
     sequence = unwrapped(sequence)
     if (function := objects.special(sequence, "__reversed__")) is not None:
         return call(function, sequence)
@@ -101,7 +101,7 @@ def _reversed(sequence: Any) -> Any:
 
 
 @intrinsic(iter)
-def _iter(iterable: Any) -> Any:
+def _iter(iterable: object) -> object:
     if hasattr(type(iterable), "__next__") and not isinstance(iterable, Indexed):
         return iterable
     if (items := indexed(iterable)) is None:
@@ -110,7 +110,7 @@ def _iter(iterable: Any) -> Any:
 
 
 @intrinsic(next)
-def _next(iterator: Any, *default: Any) -> Any:
+def _next(iterator: object, *default: object) -> object:
     if not hasattr(type(iterator), "__next__"):
         raise TypeError(f"{call(type, iterator).__name__!r} object is not an iterator")
     if can_drive(iterator) and iterator.is_filtered:
@@ -120,7 +120,7 @@ def _next(iterator: Any, *default: Any) -> Any:
         has_more, first = index(iterator.count) > 0, functools.partial(iterator.item, 0)
         iterator.skip()
         if default:
-            return branch(wrap(has_more, weak=True), first, lambda: default[0])
+            return branch(as_flag(has_more), first, lambda: default[0])
         ensure(has_more, StopIteration, "the iterator has no more items")
         return first()
     return next(iter(items_of(iterator)), *default)
@@ -132,7 +132,7 @@ def _is_open(count: Size) -> bool:
 
 
 @intrinsic(map)
-def _map(function: Any, *iterables: Any) -> Any:
+def _map(function: object, *iterables: object) -> object:
     if len(iterables) == 1 and can_drive(iterables[0]):
         return iterables[0].mapped(functools.partial(call, function))
     items = _zip(*iterables)
@@ -142,14 +142,14 @@ def _map(function: Any, *iterables: Any) -> Any:
 
 
 @intrinsic(itertools.count)
-def _count(start: Any = 0, step: Any = 1) -> Any:
+def _count(start: object = 0, step: object = 1) -> object:
     if any(dtype_of(number).kind in "fc" for number in (start, step)):  # these are summed, with their rounding
         return adopt(itertools.accumulate(itertools.repeat(step), functools.partial(operate, "add"), initial=start))
     return Indexed(UNBOUNDED, lambda k: operate("add", start, operate("mul", python_int(k), step)), once=True)
 
 
 @intrinsic(itertools.product)
-def _product(*iterables: Any, repeat: Any = 1) -> Any:
+def _product(*iterables: object, repeat: Any = 1) -> object:
     if all(isinstance(x, range | Range) for x in iterables) and (axes := _sequences(iterables)) is not None:
         return _grid(axes * operator.index(repeat))
     return adopt(itertools.product(*map(items_of, iterables), repeat=repeat))
@@ -158,14 +158,14 @@ def _product(*iterables: Any, repeat: Any = 1) -> Any:
 def _grid(axes: Sequence[Indexed]) -> Indexed:
     lengths = [axis.count for axis in axes]
 
-    def item(k: Size) -> tuple[Any, ...]:
+    def item(k: Size) -> tuple[object, ...]:
         return tuple(axis.item(k // product(lengths[n + 1 :]) % axis.count) for n, axis in enumerate(axes))
 
     return Indexed(product(lengths), item, once=True)
 
 
 @intrinsic(np.ndindex)
-def _ndindex(*shape: Any) -> Indexed:
+def _ndindex(*shape: object) -> Indexed:
     lengths = [integer(n) for n in (shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape)]
     for n in lengths:
         ensure(n >= 0, ValueError, "negative dimensions are not allowed")

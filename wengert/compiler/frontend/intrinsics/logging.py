@@ -2,7 +2,6 @@
 
 import logging
 from functools import partial
-from typing import Any
 
 from wengert.compiler import signature as sig
 from wengert.compiler.frontend.core.deferred import Deferred, perform
@@ -12,7 +11,7 @@ from wengert.compiler.frontend.datamodel.containers import hashable
 
 
 @intrinsic(logging.getLogger)
-def _get_logger(name: Any = None) -> Any:
+def _get_logger(name: object = None) -> object:
     logger = logging.getLogger(hashable(name))
     return session().inputs.load(sig.Object(logger), logger)
 
@@ -22,7 +21,7 @@ def _still(answer: bool, level: int, logger: logging.Logger) -> bool:
 
 
 @intrinsic(logging.Logger.isEnabledFor)
-def _is_enabled(logger: Any, level: Any) -> bool:
+def _is_enabled(logger: object, level: object) -> bool:
     inputs, level = session().inputs, hashable(level)
     real = inputs.pin_identity(logger)
     answer = real.isEnabledFor(level)
@@ -30,7 +29,7 @@ def _is_enabled(logger: Any, level: Any) -> bool:
     return answer
 
 
-def _send(name: str, logger: Any, msg: Any, *args: Any) -> None:
+def _send(name: str, logger: object, msg: object, *args: object) -> None:
     """With no logger it is the module's own function, which configures the root on first use."""
     if _is_enabled(logging.root if logger is None else logger, getattr(logging, name.upper())):
         sender = logging if logger is None else session().inputs.pin_identity(logger)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from wengert.compiler.frontend.arrays.scalars import (
 )
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, ensure
-from wengert.compiler.frontend.core.values import wrap
+from wengert.compiler.frontend.core.values import Operand, wrap
 from wengert.compiler.frontend.intrinsics.conversions import mathematical
 from wengert.dialects import primitives as p
 from wengert.dialects.ir import Value
@@ -29,10 +28,10 @@ from wengert.dialects.types import F64
 
 def _function(
     rule: Callable[..., Value], domain: Callable[..., Value] | None = None, overflows: bool = False
-) -> Callable[..., Any]:
+) -> Callable[..., Operand]:
     """`domain` is where Python raises `ValueError`."""
 
-    def apply(*operands: Any) -> Any:
+    def apply(*operands: object) -> Operand:
         values = list(map(python_float, operands))
         if domain is not None:
             ensure(~domain(*values), ValueError, "math domain error")
@@ -58,7 +57,7 @@ def _log(x: Value, base: Value | None = None) -> Value:
     return p.log(x) / p.log(base)
 
 
-MATH: dict[str, Callable[..., Any]] = {
+MATH: dict[str, Callable[..., object]] = {
     "floor": to_int(p.floor),
     "ceil": to_int(p.ceil),
     "trunc": to_int(p.trunc),

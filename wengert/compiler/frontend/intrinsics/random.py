@@ -11,7 +11,7 @@ import numpy as np
 
 from wengert.compiler.frontend.core.folding import UNKNOWN, adopt, known_value
 from wengert.compiler.frontend.core.refusals import DRAW, public_name, unsupported_function
-from wengert.compiler.frontend.core.registry import intrinsic
+from wengert.compiler.frontend.core.registry import BoundMethod, intrinsic
 from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.core.values import NotConstantError
 from wengert.errors import CompileError
@@ -26,7 +26,7 @@ _NOT_DRAWS = frozenset({"seed", "set_state", "shuffle", "spawn"})
 
 
 @intrinsic(Method(np.random.Generator), Method(np.random.RandomState))
-def _draw(method: Any, /, *args: object, **kwargs: object) -> object:
+def _draw(method: BoundMethod, /, *args: object, **kwargs: object) -> object:
     if session().journal.birth(method.__self__) == 0 or method.__name__ in _NOT_DRAWS:
         raise unsupported_function(method)
     return _run(method, method.__self__, *args, **kwargs)

@@ -113,7 +113,7 @@ def models_of(values: Iterable[Value]) -> list[Model]:
 def standing_for(leaf: Any, value: Value) -> Any:
     """`leaf` on the other side of a region's boundary. In Python that is the same memory, so writes must know."""
     other = like(leaf, value)
-    if isinstance(leaf, Array):
+    if isinstance(leaf, Array) and isinstance(other, Array):
         other.cell.may_be(leaf.cell.candidates)
     return other
 

@@ -88,7 +88,8 @@ class _VectorFunction(Traced):
         types = [tensor(I64, (None if rows is None else rows + 1,)), vector]
         if symmetric is not None:
             types += [self.x.ty.of(I64), *([] if symmetric else [self.y.ty.of(I64)]), INDEX, vector, vector, vector]
-        indptr, indices, *colours = map(wrap, pure_host_call(Host("sparsity", source), operands, types))
+        results: list[Any] = list(map(wrap, pure_host_call(Host("sparsity", source), operands, types)))
+        indptr, indices, *colours = results
         if symmetric:
             colours.insert(1, None)
         return [indptr, indices, Colours(*colours)] if colours else [indptr, indices]
