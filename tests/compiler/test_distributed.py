@@ -108,7 +108,7 @@ def test_a_local_function_keeps_its_branches():
     assert_allclose(lazy.compute(), [helper(x) if x[1] > 0 else x for x in BATCH])
 
 
-def test_axes_nests_and_shared_arrays():
+def test_axes_pytrees_and_shared_arrays():
     def f(sample, shared):
         return {"sum": sample["a"] @ shared + sample["b"], "outer": np.outer(sample["a"], shared)}
 

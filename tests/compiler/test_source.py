@@ -120,7 +120,7 @@ class Spring:
 SCALES = np.arange(20.0)
 
 
-def test_nests_keywords_and_globals():
+def test_pytrees_keywords_and_globals():
     def energy(p, spring, options, *, power):
         return spring.stiffness * np.sum((SCALES * spring.rest - p.x) ** power) * p.y * options["gain"]
 
@@ -195,7 +195,7 @@ def test_it_refuses_arguments_that_it_was_not_written_for():
             written(*args)
 
 
-def test_what_has_no_plain_form_is_refused():
+def test_what_numpy_source_cannot_express_is_refused():
     with pytest.raises(wg.CompileError, match="a module of plain NumPy cannot"):
         wg.jit(lambda x: wg.vjp(np.sin, x)).source(X)
 

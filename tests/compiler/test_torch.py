@@ -40,7 +40,7 @@ def test_complex_gradients_follow_the_same_convention():
     assert torch.autograd.gradcheck(wg.to_torch(lambda z: np.exp(z) * z.conj()), tensors((3,), dtype=torch.complex128))
 
 
-def test_nests_keywords_and_results_with_no_derivative():
+def test_pytrees_keywords_and_results_with_no_derivative():
     def f(parts, scale, *, mode):
         return {"value": parts["w"] * parts["fixed"] * scale, "top": np.argmax(parts["w"]), "mode": mode}
 

@@ -34,7 +34,7 @@ def nested_clauses(x):
 
 
 @pytest.mark.parametrize("function", [nested_loops, nested_clauses])
-def test_a_huge_nest_is_refused_long_before_the_limit(function, monkeypatch):
+def test_a_huge_loop_nest_is_refused_long_before_the_limit(function, monkeypatch):
     steps, take = itertools.count(), session.Session.take_step
     monkeypatch.setattr(session.Session, "take_step", lambda *args, **kw: (next(steps), take(*args, **kw)))
     with pytest.raises(wg.CompileError, match=r"(?s)more than 131,072 iterations and calls.*test_limits.py"):

@@ -157,7 +157,7 @@ def test_a_global_array_keeps_its_writes():
     assert counts.tolist() == [1, 0]
 
 
-def test_an_argument_is_its_own_contiguous_form_only_while_it_is_contiguous():
+def test_an_argument_is_its_own_ascontiguousarray_only_while_it_is_contiguous():
     compiled, u = wg.jit(lambda u: np.ascontiguousarray(u)), np.arange(3.0)
     assert compiled(u) is u
     assert compiled(u[::-1]).flags.c_contiguous

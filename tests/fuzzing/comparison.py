@@ -97,7 +97,7 @@ class Point:
         """The error of each element that is beyond its tolerance, and NaN where nothing is expected."""
         if expected.dtype == WIDE:
             error = np.where(np.isnan(got), np.inf, abs(got - expected))
-            fits = abs(expected) < (1e15 if self.is_single else 1e150)  # on the way to more, a slope may overflow
+            fits = abs(expected) < (1e15 if self.is_single else 1e150)  # on the way to more, a derivative may overflow
             terms = min(largest(*[y for y in self._values if y.dtype.kind == "f"]), 1)
             return np.where(fits, np.where(error > self._tolerance(expected, terms), error, 0), np.nan)
         assert got.dtype == expected.dtype, f"got {got.dtype}, expected {expected.dtype}"

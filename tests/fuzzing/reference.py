@@ -37,7 +37,7 @@ def widened(args):
 
 
 def _quotient(up, down, step):
-    """NaN where the value is so much larger than its slope that the step is lost in it."""
+    """NaN where the value is so much larger than its derivative that the step is lost in it."""
     slope = (up - down) / WIDE(2 * step)
     return np.where(abs(up) < 1e6 * (1 + abs(slope)), slope, np.nan)
 

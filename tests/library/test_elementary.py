@@ -240,7 +240,7 @@ def test_a_scalar_angle_gives_what_a_lane_does(function: Callable[..., Array], d
 
 
 @each_dtype
-def test_slope_of_tanh_keeps_its_digits_in_the_tails(dtype: Any) -> None:
+def test_derivative_of_tanh_keeps_its_digits_in_the_tails(dtype: Any) -> None:
     points = Points(dtype)
     x = points.join(points.general(), exponential(math.log(2) / 2)(points))
     slope = wg.vmap(wg.grad(np.tanh))(x)

@@ -242,7 +242,7 @@ def test_det_to_second_order_at_every_rank(n):
         assert_allclose(np.vdot(product, u), _with_rows(a, u, v), atol=1e-11)
 
 
-def test_values_have_slopes_where_their_vectors_have_none():
+def test_values_have_derivatives_where_their_vectors_have_none():
     def function(a):
         return np.sum(np.linalg.svd(a)[1]), np.sum(np.linalg.eigh(a)[0] ** 2) / 2
 
@@ -257,7 +257,7 @@ def test_least_squares_at_equal_singular_values():
     assert_slopes(["np.linalg.lstsq(a, b)[0]"], samples)
 
 
-def test_a_truncated_pseudoinverse_has_the_slope_of_the_truncation():
+def test_a_truncated_pseudoinverse_has_the_derivative_of_the_truncation():
     a = np.array([[3.0, 0.2, 0.1], [0.3, 2.0, -0.4], [0.1, 0.2, 0.5]])
     _assert_gradient(lambda x: np.sum(np.linalg.pinv(x, 0.4) * a), a)
 
@@ -336,7 +336,7 @@ def test_a_batch_shares_a_large_matrix_and_checks_it_once():
 
 
 @pytest.mark.parametrize("mode", [wg.grad, wg.jacfwd])
-def test_slopes_keep_their_digits_at_extreme_scales(mode):
+def test_derivatives_keep_their_digits_at_extreme_scales(mode):
     x, (a, b) = np.array([3.0, 4.0]), np.split(np.random.default_rng(0).normal(size=(4, 4)), [3], 1)
     norms = mode(lambda x: np.linalg.norm(x) + np.linalg.norm(x, 3))
     fit = mode(lambda a, b, scale: scale * (np.linalg.lstsq(a, b)[0].sum() + scale * np.linalg.pinv(a).sum()))
@@ -348,7 +348,7 @@ def test_slopes_keep_their_digits_at_extreme_scales(mode):
     assert_allclose(fit(1e200 * a, 1e200 * b), 1e-200 * fit(a, b), rtol=1e-12)
 
 
-def test_the_slopes_of_std_keep_their_digits_at_extreme_scales():
+def test_the_derivatives_of_std_keep_their_digits_at_extreme_scales():
     x, slopes = np.array([1.0, 2.0, 6.0]), wg.grad(lambda x: np.std(x) + np.nanstd(x, ddof=1))
     for scale in (1.0, 1e200, 1e-160, 1e-200):
         assert_allclose(slopes(scale * x), (x - 3) / 14**0.5 * (3**-0.5 + 2**-0.5), rtol=1e-14)
@@ -388,7 +388,7 @@ def test_a_singular_banded_matrix_raises_and_a_badly_scaled_one_does_not():
         assert_allclose(solve(scaled), np.linalg.solve(regular, np.ones(6)), rtol=1e-9)
 
 
-def test_every_norm_has_slope_zero_at_zero():
+def test_every_norm_has_derivative_zero_at_zero():
     def norms(a):
         return sum(np.linalg.norm(a, p) for p in (None, 1, 2, "nuc")) + np.linalg.norm(a[0], 1.5)
 

@@ -34,7 +34,7 @@ def test_a_scalar_root_from_python():
     assert rough.nit < result.nit
 
 
-def test_nests_keep_their_structure_and_the_start_is_not_changed():
+def test_pytrees_keep_their_structure_and_the_start_is_not_changed():
     @dataclass
     class Point:
         radius: float

@@ -32,7 +32,7 @@ def test_run_time_lengths():
 
 
 @pytest.mark.parametrize("count", [4, LONGEST_RANKED, 300])
-def test_ties_take_their_slopes_in_order(count):
+def test_ties_take_their_derivatives_in_order(count):
     x, weights = np.random.default_rng(0).integers(0, 3, count) * 1.0, np.arange(count) + 1.0
     gradient = wg.grad(lambda x: np.sort(x) @ weights)(x)
     np.testing.assert_array_equal(gradient[np.argsort(x, kind="stable")], weights)

@@ -1,4 +1,4 @@
-"""The special functions against mpmath: values over the whole range, and slopes where formulas lose their digits."""
+"""The special functions against mpmath: values over their range, and derivatives where formulas lose their digits."""
 
 import math
 import subprocess
@@ -248,7 +248,7 @@ HARD_SLOPES = {
     "i0e": [1e-9, -19, 21, 1e9],
 }
 ELEMENTARY = {"expit", "logit", "log_expit", "softplus", "xlogy", "xlog1py", "rel_entr", "kl_div"}
-"""mpmath is quick enough at these to show that a slope is exactly 0."""
+"""mpmath is quick enough at these to show that a derivative is exactly 0."""
 
 
 def exact_slopes(function, point, digits):
@@ -281,7 +281,7 @@ def assert_keeps_digits(function, exact, points, digits):
 
 
 @pytest.mark.parametrize("name", HARD_SLOPES)
-def test_slopes_keep_their_digits(name):
+def test_derivatives_keep_their_digits(name):
     function = getattr(special, name)
     digits = 1200 if name in ELEMENTARY else 350 if name == "ndtr" else 120
     assert_keeps_digits(lambda x: function(*x), EXACT[name], HARD_SLOPES[name], digits)
@@ -301,7 +301,7 @@ LOG_SPACE = {
 
 
 @pytest.mark.parametrize("row", LOG_SPACE)
-def test_slopes_in_log_space_keep_their_digits(row):
+def test_derivatives_in_log_space_keep_their_digits(row):
     points = [(0, 50, -3), (-300, 1, -200), (60, 2, 1), (1000, 1000, 999), (-INF, 1, 2), (-INF, 3, -INF)]
     assert_keeps_digits(define(f"def program(x):\n    return {row}\n"), LOG_SPACE[row], points, 500)
 
@@ -317,7 +317,7 @@ def test_impossible_events_contribute_nothing(log_sum):
         assert_array_equal(hessian, [[6, 0], [0, 0]])
 
 
-def test_slopes_at_the_edges():
+def test_derivatives_at_the_edges():
     rows = {
         "special.xlogy(x[0], x[1])": ([0, 0], [-INF, 0]),
         "special.xlogy(0, x[1]) + special.xlog1py(0, x[0])": ([-1, 0], [0, 0]),

@@ -1,4 +1,4 @@
-"""Every ufunc against NumPy, and every elementwise primitive's slopes against mpmath."""
+"""Every ufunc against NumPy, and every elementwise primitive's derivatives against mpmath."""
 
 import itertools
 
@@ -260,15 +260,17 @@ SLOPES = {
 }
 # Primitives that no ufunc is named after, and the test that reaches each.
 REACHED_BY = {
-    "sech_squared": "test_slopes_to_second_order",
-    "accumulate": "test_slopes_to_second_order",
+    "sech_squared": "test_derivatives_to_second_order",
+    "accumulate": "test_derivatives_to_second_order",
     "chain": "test_conventions",
-    "fusible_multiply": "test_slopes_to_second_order",
+    "fusible_multiply": "test_derivatives_to_second_order",
     "stop_gradient": "test_conventions",
     "where": "test_conventions",
     "convert": "test_conversions",
     **dict.fromkeys(("complex", "real", "imag"), "test_parts"),
-    **dict.fromkeys(("erfcx", "erfinv", "erfcinv", "gamma", "gammaln", "digamma"), "test_slopes_keep_their_digits"),
+    **dict.fromkeys(
+        ("erfcx", "erfinv", "erfcinv", "gamma", "gammaln", "digamma"), "test_derivatives_keep_their_digits"
+    ),
     "zeta": "test_polygamma",
 }
 
@@ -287,7 +289,7 @@ def _exact_slopes(function, point):
 
 
 @pytest.mark.parametrize("name", SLOPES)
-def test_slopes_to_second_order(name):
+def test_derivatives_to_second_order(name):
     reference, *operands = SLOPES[name]
     ufunc, points = _ufunc(name), np.transpose(operands).copy()
 
@@ -309,7 +311,7 @@ def test_slopes_to_second_order(name):
             np.testing.assert_allclose(modes, np.broadcast_to(exact, modes.shape), rtol=1e-13, atol=1e-100)
 
 
-# A function of `x`, a point, and the slope there.
+# A function of `x`, a point, and the derivative there.
 CONVENTIONS = [
     ("np.abs(x)", 0.0, 0),
     ("np.hypot(x, 0)", 0.0, 0),

@@ -86,7 +86,7 @@ class Box:
     label: str
 
 
-def test_nests_go_in_and_come_out():
+def test_pytrees_go_in_and_come_out():
     def shuffle(box, *, table):
         return {
             "box": Box(Pair(box.pair.first * table["k"][0], box.pair.second), box.label + "!"),

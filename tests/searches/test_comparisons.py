@@ -34,7 +34,7 @@ def test_nothing_passes_for_a_nan_an_infinity_or_a_zero(compare, got, expected):
         compare(np.array([got]), np.array([expected]))
 
 
-def test_a_small_rows_wrong_slope_shows_beside_a_large_row(monkeypatch):
+def test_a_small_rows_wrong_derivative_shows_beside_a_large_row(monkeypatch):
     samples = {"v": X}
     assert_slopes(["1e-20 * np.sin(v)", "1e3 * v"], samples)
     monkeypatch.setattr(primitives.sin, "partials", (lambda x, y: 1.001 * primitives.cos(x),))
@@ -42,7 +42,7 @@ def test_a_small_rows_wrong_slope_shows_beside_a_large_row(monkeypatch):
         assert_slopes(["1e-20 * np.sin(v)", "1e3 * v"], samples)
 
 
-def test_a_small_programs_wrong_slope_shows():
+def test_a_small_programs_wrong_derivative_shows():
     tiny = wg.custom_jvp(lambda x: 1e-20 * x)
     tiny.defjvp(lambda primals, tangents: (tiny(*primals), 1.001e-20 * tangents[0]))
     with pytest.raises(AssertionError):
@@ -81,7 +81,7 @@ def test_the_fuzzer_allows_for_the_order_of_a_sum():
 
 
 @pytest.mark.parametrize("scale", [1.0, 1e-30])
-def test_the_fuzzer_sees_a_wrong_slope(scale):
+def test_the_fuzzer_sees_a_wrong_derivative(scale):
     at = point(f"x * x * {scale}", "jvp")
     slopes = at.expected[0].astype(float)
     assert at.compare([slopes])

@@ -53,7 +53,7 @@ def wrong_slope(monkeypatch):
     monkeypatch.setattr(primitives.subtract, "partials", (lambda a, b, y: 1, lambda a, b, y: -1.00001))
 
 
-def test_a_planted_wrong_slope_is_found(wrong_slope):
+def test_a_planted_wrong_derivative_is_found(wrong_slope):
     assert failures_of(cases(("grad",), themes=("arrays",)), shrinks=False)
 
 

@@ -86,7 +86,7 @@ def pair(p):
 
 
 @pytest.mark.parametrize(("mode", "vectorized"), [("central_diff", True), ("central_diff", False), ("auto", True)])
-def test_nests(mode, vectorized):
+def test_pytrees(mode, vectorized):
     a, b = normal(4), normal(4, 2)
     found = wg.batched_jacobian(pair, mode=mode, vectorized=vectorized)({"a": a, "b": b})
     assert_allclose(found["sum"]["a"], np.ones(4), strict=True)

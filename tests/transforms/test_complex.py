@@ -1,4 +1,4 @@
-"""Complex numbers: values on cuts and at extremes, slopes at awkward points, transforms, and the boundary."""
+"""Complex numbers: values on cuts and at extremes, derivatives at awkward points, transforms, and the boundary."""
 
 import cmath
 import math
@@ -109,7 +109,7 @@ SLOPES = [
 ]
 
 
-def test_slopes_on_the_axes_on_both_sides_of_the_cuts_and_in_the_tails():
+def test_derivatives_on_the_axes_on_both_sides_of_the_cuts_and_in_the_tails():
     def derivatives(f, z, step):
         def first(z):
             return wg.jvp(f, (z,), (step,))[1]
@@ -124,7 +124,7 @@ def test_slopes_on_the_axes_on_both_sides_of_the_cuts_and_in_the_tails():
         assert_allclose(got, [first(z) * step, second(z) * step**2], rtol=1e-12, err_msg=f.__name__)
 
 
-def test_slopes_at_zero():
+def test_derivatives_at_zero():
     def program(z, n):
         powers = [wg.hessian(lambda z: z**k, holomorphic=True)(z) for k in (2, 3, n)]  # noqa: B023
         by_exponent = wg.grad(lambda p: z**p, holomorphic=True)(n + 0j)
@@ -165,7 +165,7 @@ def test_hessians_and_batches():
 
 
 @pytest.mark.parametrize("mode", ["auto", "central_diff"])
-def test_a_vectorized_function_has_its_slopes_on_the_real_axis(mode):
+def test_a_vectorized_function_has_its_derivatives_on_the_real_axis(mode):
     batch = np.array([[0.0, 1.0], [-2.0, 0.0]])
     found = wg.batched_jacobian(lambda x: np.exp(1 + 1j * x), vectorized=True, mode=mode)(batch)
     assert_allclose(found, 1j * np.exp(1 + 1j * batch)[:, None] * np.eye(2), rtol=1e-8)

@@ -1,6 +1,6 @@
 """`custom_jvp`, `custom_vjp`, `checkpoint` and `check_grads`.
 
-The rules here are wrong on purpose, with twice the true slope, so that a result shows whether they were used.
+The rules here are wrong on purpose, with twice the true derivative, so that a result shows whether they were used.
 """
 
 import numpy as np
@@ -91,7 +91,7 @@ def long(exp, x):
 
 
 @each_mode
-def test_nests_keywords_and_nondiff_argnums(mode):
+def test_pytrees_keywords_and_nondiff_argnums(mode):
     @wg.custom_vjp(nondiff_argnums=(0,))
     def backwards(g, p, count=2):
         return {"y": g(p["a"]) * p["b"] * count}

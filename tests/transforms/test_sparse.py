@@ -302,7 +302,7 @@ def test_a_dense_row_and_column(dtype):
     assert_matrix(found, wg.jacobian(bordered)(X.astype(dtype)))
 
 
-def test_an_infinite_slope_stays_in_its_own_entry():
+def test_an_infinite_derivative_stays_in_its_own_entry():
     found = wg.sparse_jacobian(lambda x: np.sqrt(x[1:]) + x[:-1])(np.array([1.0, 0.0, 4.0, np.nan]))
     np.testing.assert_array_equal(found.data, [1, np.inf, 1, 0.25, 1, np.nan])
 
@@ -328,7 +328,7 @@ def test_the_reverse_half_of_an_arm_that_would_raise():
     assert found.nnz <= 7 * N
 
 
-def test_shapes_and_nests_are_ravelled():
+def test_shapes_and_pytrees_are_ravelled():
     def f(point):
         return {"grid": point[0].T * point[1], "corner": [point[0][0, 0], 2.0]}
 

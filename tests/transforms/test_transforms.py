@@ -104,7 +104,7 @@ def test_a_jacobian_has_the_shape_out_then_in(transform):
 
 
 @pytest.mark.parametrize("transform", JACOBIANS)
-def test_a_jacobian_of_nests_by_nests(transform):
+def test_a_jacobian_of_pytrees_by_pytrees(transform):
     def f(p, unused, c):
         return {"u": p["x"] * c, "v": p["x"].sum()}, (c + 1, "note")
 

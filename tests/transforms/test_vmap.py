@@ -20,7 +20,7 @@ def test_axes():
     assert_allclose(wg.vmap(lambda y, *, c: y * c)(ys, c=xs[0]), ys * xs[0, :, None])
 
 
-def test_nests_and_shared_results():
+def test_pytrees_and_shared_results():
     def f(p, c):
         return {"y": p["x"] * p["w"], "c": 2 * c, "one": 1.0, "none": None}
 
