@@ -11,7 +11,7 @@ OWN, SOME_VIEW = 0, -1
 
 
 class Placeholder:
-    """Stands in a text for a value that is not at hand."""
+    """Stands in a message for a value that is not known at compile time."""
 
     def __format__(self, spec: str) -> str:
         return repr(self)
@@ -31,7 +31,10 @@ def list_of(tree: trees.Tree, weak: Sequence[bool], *columns: Any) -> list[objec
 
 
 def chosen(copy: Any, provenance: int, numbers: tuple[int, ...], *arrays: object) -> object:
-    """Which part of an array a view was is not known any more. A write to its copy must not be lost unnoticed."""
+    """The caller's array that a run-time branch or loop chose, or else `copy`.
+
+    If it chose a view of such an array, the copy is read-only, so that no write to it is silently lost.
+    """
     if provenance in numbers:
         return arrays[numbers.index(provenance)]
     return copy if provenance == OWN else read_only(copy)

@@ -19,7 +19,7 @@ class Root:
 
 
 @dataclass(frozen=True)
-class Argument:
+class CallArgument:
     """Keyword arguments follow the positional ones."""
 
     position: int
@@ -48,7 +48,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Entry:
+class DictEntry:
     """Of a dict."""
 
     of: "Source"
@@ -69,19 +69,19 @@ class Field:
     name: str
 
 
-Source = Root | Argument | Object | Item | Entry | Attribute | Field
+Source = Root | CallArgument | Object | Item | DictEntry | Attribute | Field
 
 
-def follow(source: Item | Entry | Attribute | Field, owner: Any) -> Any:
+def follow(source: Item | DictEntry | Attribute | Field, owner: Any) -> Any:
     """One step of a path, from what the steps before it led to."""
-    if isinstance(source, Item | Entry):
+    if isinstance(source, Item | DictEntry):
         return owner[source.position] if isinstance(source, Item) else dict.__getitem__(owner, source.key)
     return getattr(owner, source.name)
 
 
 def resolve(source: Source, root: object, arguments: Sequence[object]) -> Any:
     """What a whole path leads to in one call."""
-    if isinstance(source, Argument):
+    if isinstance(source, CallArgument):
         return arguments[source.position]
     if isinstance(source, Root | Object):
         return root if isinstance(source, Root) else source.value
@@ -127,7 +127,7 @@ class HasKeys:
 
 @dataclass(frozen=True)
 class Absent:
-    source: Entry | Attribute
+    source: DictEntry | Attribute
 
 
 @dataclass(frozen=True)

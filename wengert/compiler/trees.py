@@ -1,4 +1,4 @@
-"""Nests of tuples, lists, dicts, named tuples and dataclasses, and the leaves in them."""
+"""Pytrees: nested tuples, lists, dicts, named tuples and dataclasses, and the leaves in them."""
 
 import dataclasses
 import itertools
@@ -14,7 +14,7 @@ from wengert.origins import Origin, origin_of
 
 
 class Node(NamedTuple):
-    """One level of a nest, without its children."""
+    """One level of a pytree, without its children."""
 
     cls: type
     keys: tuple[Any, ...]
@@ -47,7 +47,7 @@ def blank(cls: type) -> Any:
 
 
 def opened(thing: Any) -> tuple[Node, Sequence[Any]] | None:
-    """The top level of a nest and its children, or `None` for a leaf."""
+    """The top level of a pytree and its children, or `None` for a leaf."""
     cls = type(thing)
     if cls in (tuple, list):
         return Node(cls, tuple(range(len(thing)))), thing
@@ -87,7 +87,7 @@ def _is_ours(cls: type) -> bool:
 
 
 class Tree(NamedTuple):
-    """The structure of a nest. A leaf has no node."""
+    """The structure of a pytree. A leaf has no node."""
 
     node: Node | None = None
     children: tuple["Tree", ...] = ()
@@ -144,7 +144,7 @@ def _structure(thing: object, leaves: list[object]) -> Tree:
 
 
 def containers(thing: object) -> Iterator[object]:
-    """The mutable levels of a nest."""
+    """The mutable levels of a pytree."""
     if (found := opened(thing)) is not None:
         if not isinstance(thing, tuple):
             yield thing
@@ -152,8 +152,8 @@ def containers(thing: object) -> Iterator[object]:
             yield from containers(child)
 
 
-def replaced(thing: object, leaves: Mapping[int, object], made: Callable[[object], object] = lambda nest: nest) -> Any:
-    """`thing` with other leaves at some positions. Only the nests that hold one are new, and pass through `made`."""
+def replaced(thing: object, leaves: Mapping[int, object], made: Callable[[object], object] = lambda node: node) -> Any:
+    """`thing` with other leaves at some positions. Only containers that hold one are new, and pass through `made`."""
     positions = itertools.count()
 
     def visit(part: object) -> object:

@@ -138,7 +138,7 @@ def _run(
     inputs.batch_axes = batch_axes(compiled.transforms, args, list(kwargs.values()))
     names = [*(parameter_names(compiled.target) + [""] * len(args))[: len(args)], *kwargs]
     try:
-        given = [inputs.load(sig.Argument(k), thing, names[k]) for k, thing in enumerate((*args, *kwargs.values()))]
+        given = [inputs.load(sig.CallArgument(k), thing, names[k]) for k, thing in enumerate((*args, *kwargs.values()))]
         target = inputs.load(sig.Root(), compiled.target)
         result = apply_transforms(
             target, compiled.transforms, given[: len(args)], dict(zip(kwargs, given[len(args) :], strict=True))

@@ -22,9 +22,9 @@ from wengert.compiler.frontend.core.source import has_source, is_generated, yiel
 from wengert.compiler.frontend.core.values import Arguments, Array, Keywords, is_number, unwrapped
 from wengert.compiler.frontend.datamodel import objects
 from wengert.compiler.frontend.interpreter import outlining
-from wengert.compiler.frontend.interpreter.generators import Generator
+from wengert.compiler.frontend.interpreter.generators import GeneratorInterpreter
 from wengert.compiler.frontend.interpreter.loops import UnboundedRecursionError
-from wengert.compiler.frontend.interpreter.statements import Statements
+from wengert.compiler.frontend.interpreter.statements import StatementInterpreter
 from wengert.compiler.frontend.interpreter.tracer import run_without_source
 from wengert.compiler.frontend.transforms import apply_transforms
 from wengert.compiler.frontend.transforms.custom import call_annotated
@@ -106,8 +106,8 @@ def _fitted(function: object, stage: Callable[..., object], args: Arguments, kwa
     except TypeError:
         try:
             inspect.signature(stage).bind(*args, **kwargs)
-        except TypeError as misfit:
-            raise unsupported_arguments(public_name(function), misfit) from None
+        except TypeError as mismatch:
+            raise unsupported_arguments(public_name(function), mismatch) from None
         raise
 
 
@@ -153,7 +153,7 @@ def _run(closure: Closure, args: Arguments, kwargs: Keywords) -> object:
     callers, in_library = state.sites, state.in_library
     state.depth += 1
     try:
-        evaluator = Generator if yields_in(closure.node) else Statements
+        evaluator = GeneratorInterpreter if yields_in(closure.node) else StatementInterpreter
         result = evaluator(closure.frame(args, kwargs), callers).run(closure.node)
     except Exception as error:
         if isinstance(error, CompileError) or not state.catches(type(error)):  # a handler sees Python's own message

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from wengert.compiler import signature as sig
-from wengert.compiler.frontend.core.values import Part, Permutation, Reshaping, Step, Window
+from wengert.compiler.frontend.core.values import ComplexPart, Permutation, Reshaping, Step, Window
 from wengert.dialects.ir import Size
 
 
@@ -28,6 +28,6 @@ def view_of(base: sig.Recipe, steps: Sequence[Step], number: Callable[[Size], si
                 base = sig.Build(np.transpose, (base, sig.Object(order)))
             case Reshaping(lengths):
                 base = sig.Build(np.reshape, (base, sig.Build(None, tuple(map(number, lengths)))))
-            case Part(is_imaginary):
+            case ComplexPart(is_imaginary):
                 base = sig.Build(np.imag if is_imaginary else np.real, (base,))
     return base

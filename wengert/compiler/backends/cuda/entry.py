@@ -42,7 +42,7 @@ class _Entry:
     def __init__(self, executable: Executable, root: object, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         self.executable, self.form = executable, (len(args), tuple(kwargs))
         self.found: dict[sig.Recipe, Any] = {sig.Root(): root}
-        self.found.update((sig.Argument(k), thing) for k, thing in enumerate((*args, *kwargs.values())))
+        self.found.update((sig.CallArgument(k), thing) for k, thing in enumerate((*args, *kwargs.values())))
         self.outputs: list[Any] = []
 
     def is_admitted(self) -> bool:
@@ -66,7 +66,7 @@ class _Entry:
             case sig.Build():
                 parts = tuple(map(self.find, recipe.parts))
                 return parts if recipe.function is None else recipe.function(*parts)
-        assert isinstance(recipe, sig.Item | sig.Entry | sig.Attribute | sig.Field)
+        assert isinstance(recipe, sig.Item | sig.DictEntry | sig.Attribute | sig.Field)
         owner = self.find(recipe.of)
         try:
             return sig.follow(recipe, owner)

@@ -64,7 +64,7 @@ class _EntryWriter(Writer):
         # From here on, other threads and the handlers of signals may drop what the guards only borrowed.
         in_place = [guard.source for guard in inputs if isinstance(guard, sig.ScalarInput) and guard.dtype.kind == "c"]
         for source in dict.fromkeys([*in_place, *_sources(signature.result)]):
-            if isinstance(source, sig.Item | sig.Entry | sig.Field):
+            if isinstance(source, sig.Item | sig.DictEntry | sig.Field):
                 self.keep(self.find(source))
         inputs |= {guard: self.keep(found) for guard, found in inputs.items() if isinstance(guard, sig.ArrayInput)}
         arguments = [term for guard, found in inputs.items() for term in self.unbox(guard, found)]
@@ -142,7 +142,7 @@ class _EntryWriter(Writer):
     def find(self, recipe: sig.Recipe) -> Term:
         if recipe not in self.found:
             self.found[recipe] = found = self.fetch(recipe)
-            if isinstance(recipe, sig.Entry | sig.Attribute | sig.Field):
+            if isinstance(recipe, sig.DictEntry | sig.Attribute | sig.Field):
                 self.require(self.compare("ne", found, NULL))
         return self.found[recipe]
 
@@ -150,14 +150,14 @@ class _EntryWriter(Writer):
         match recipe:
             case sig.Root():
                 return self.own_item(calling.ROOT)
-            case sig.Argument(position):
+            case sig.CallArgument(position):
                 return self.load("ptr", _ARGUMENTS, WORD * position)
             case sig.Object():
                 return self.object(recipe.value)
             case sig.Item(of, position, in_list):
                 items = self.offset(self.find(of), self.layout.length + WORD if in_list else self.layout.tuple_items)
                 return self.load("ptr", self.load("ptr", items) if in_list else items, WORD * position)
-            case sig.Entry(of, key):
+            case sig.DictEntry(of, key):
                 return self.call("ptr", "PyDict_GetItem", self.find(of), self.object(key))
             case sig.Field(of, name):
                 return self.load("ptr", self.find(of), self.layout.function_fields.get(name, self.layout.cell_contents))

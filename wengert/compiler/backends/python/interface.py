@@ -35,9 +35,9 @@ class Interface:
     def path(self, source: Any) -> str | None:
         """The expression for a source inside the arguments."""
         match source:
-            case sig.Argument(position):
+            case sig.CallArgument(position):
                 return self.parameters[position]
-            case sig.Item(of, key) | sig.Entry(of, key) if (owner := self.path(of)) and has_literal(key):
+            case sig.Item(of, key) | sig.DictEntry(of, key) if (owner := self.path(of)) and has_literal(key):
                 fields = getattr(self.found(of), "_fields", None)
                 return f"{owner}.{fields[key]}" if fields else f"{owner}[{key!r}]"
             case sig.Attribute(of, name) if owner := self.path(of):

@@ -13,13 +13,13 @@ from typing import NamedTuple
 MOST_SEARCHED = 8
 """The search takes `3 ** n` steps for `n` operands."""
 
-Tree = int | tuple["Tree", "Tree"]
+ContractionTree = int | tuple["ContractionTree", "ContractionTree"]
 """The position of an operand, or the two factors of a product."""
 
 
 class _Plan(NamedTuple):
     cost: int
-    tree: Tree
+    tree: ContractionTree
     operands: frozenset[int]
     labels: frozenset[str]
 
@@ -33,7 +33,7 @@ class _Planner:
     def size(self, labels: Iterable[str]) -> int:
         return math.prod(self.lengths[label] for label in labels)
 
-    def plan(self, cost: int, tree: Tree, operands: frozenset[int], labels: Iterable[str]) -> _Plan:
+    def plan(self, cost: int, tree: ContractionTree, operands: frozenset[int], labels: Iterable[str]) -> _Plan:
         """A label is summed over as soon as nothing else needs it."""
         kept = frozenset(label for label in labels if label in self.out or not self.holders[label] <= operands)
         return _Plan(cost + self.size(kept), tree, operands, kept)
@@ -73,7 +73,7 @@ def _halves(group: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], tuple[int
             yield tuple(k for k in group if k not in second), second
 
 
-def contraction_order(terms: Sequence[str], out: str, lengths: Mapping[str, int]) -> Tree:
+def contraction_order(terms: Sequence[str], out: str, lengths: Mapping[str, int]) -> ContractionTree:
     planner = _Planner(terms, out, lengths)
     operands = [planner.plan(0, k, frozenset([k]), term) for k, term in enumerate(terms)]
     starts = dict.fromkeys(tuple(planner.greedy(operands, score)) for score in (planner.growth, planner.work))

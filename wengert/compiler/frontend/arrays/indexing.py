@@ -33,7 +33,7 @@ from wengert.dialects.primitives import maximum, minimum, where
 from wengert.dialects.types import I64
 from wengert.errors import CompileError
 
-_MISFIT = "could not broadcast input array from shape {} into shape {}"
+_MISMATCH = "could not broadcast input array from shape {} into shape {}"
 _INVALID = "only integers, slices, ellipsis, None and integer or boolean arrays are valid indices"
 
 
@@ -211,12 +211,12 @@ def set_item(target: Array, key: object, new: object, add: bool = False) -> None
         return
     view, indices, order, is_element, _ = selection = select(target, key)
     if indices:
-        pieces = broadcast_to(converted(given, target.dtype), [selection.lengths[axis] for axis in order], _MISFIT)
+        pieces = broadcast_to(converted(given, target.dtype), [selection.lengths[axis] for axis in order], _MISMATCH)
         view.assign(scatter(view.value, indices, shapes.transpose(pieces, shapes.inverse_order(order)), add))
         return
     if is_element:
         ensure_shapes(not lengths_of(given), "setting an array element with a sequence of shape {}", lengths_of(given))
-    value = broadcast_to(stored(given, target.dtype), view.lengths, _MISFIT)
+    value = broadcast_to(stored(given, target.dtype), view.lengths, _MISMATCH)
     view.assign(view.value + value if add else value)
 
 

@@ -17,7 +17,7 @@ _KINDS = {kind.name: kind for kind in (linalg.LU, linalg.Cholesky, linalg.QR, li
 
 
 def _common(*lengths: Size) -> Size:
-    """The best name for lengths that are equal."""
+    """Of lengths that are equal at run time, the one that most is known about."""
     return min(lengths, key=lambda length: (isinstance(length, Value), interval(length)[1]))
 
 

@@ -14,10 +14,10 @@ from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.core.values import (
     Array,
+    ComplexPart,
     Layout,
     Numeric,
     Operand,
-    Part,
     is_weak,
     like,
     python_type,
@@ -50,7 +50,7 @@ def _tolist(a: Any) -> object:
 def _part(is_imaginary: bool, a: Any) -> Operand:
     """A view of a complex array. The parts of a Python bool are ints."""
     if a.dtype.kind == "c":
-        step = Part(is_imaginary)
+        step = ComplexPart(is_imaginary)
         if isinstance(a, Array):
             return a.view(step, a.lengths, min(a.layout, Layout.ORDERED))
         return like(a, step.read(value_of(a)))

@@ -161,7 +161,7 @@ def ensure_shapes(holds: Value | bool, message: str, *shapes: Sequence[Size]) ->
 
 
 def with_lengths(value: Value, lengths: Sequence[Size]) -> Value:
-    """`value`, whose lengths are known to equal these, typed and tied accordingly."""
+    """`value`, whose lengths are known to equal these, with a type and an `assume_shape` that say so."""
     return value if sizes(value) == list(lengths) else assume_shape(conform(value, shape_of(lengths)), lengths)
 
 

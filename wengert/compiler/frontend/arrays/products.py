@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wengert.compiler.frontend.arrays.contraction_order import Tree, contraction_order
+from wengert.compiler.frontend.arrays.contraction_order import ContractionTree, contraction_order
 from wengert.compiler.frontend.arrays.operands import (
     array_of,
     common_length,
@@ -106,10 +106,10 @@ def _contract(name: str, subscripts: str, arrays: Sequence[Array]) -> Value:
     working = I64 if dtype == BOOL else dtype
     terms = [_term(own, converted(array, working), lengths) for own, array in zip(labels, arrays, strict=True)]
 
-    def labels_in(tree: Tree) -> str:
+    def labels_in(tree: ContractionTree) -> str:
         return terms[tree].labels if isinstance(tree, int) else "".join(map(labels_in, tree))
 
-    def evaluate(tree: Tree, needed: str) -> _Term:
+    def evaluate(tree: ContractionTree, needed: str) -> _Term:
         if isinstance(tree, int):
             return terms[tree]
         a, b = evaluate(tree[0], needed + labels_in(tree[1])), evaluate(tree[1], needed + labels_in(tree[0]))
@@ -129,7 +129,7 @@ def _letters(sublist: Any) -> str:
 
 
 def _subscripts_and_operands(arguments: Sequence[object]) -> tuple[str, Sequence[object]]:
-    """In the other form, each operand is followed by a list of its axes, and the result's list may come last."""
+    """If there is no string of subscripts, each operand is followed by its axes, and the result's may come last."""
     if len(arguments) < 2:
         raise ValueError("einsum needs subscripts and at least one operand")
     if isinstance(arguments[0], str):

@@ -1,4 +1,4 @@
-"""Numbers that were promoted where paths met, as `total = 0` is when a loop adds NumPy's floats to it.
+"""Numbers that were promoted where paths join, as `total = 0` is when a loop adds NumPy's floats to it.
 
 Such a number has one dtype, and run-time flags that say what it would be in Python on the path that ran. The flags
 are dead code unless the program asks for its type, or divides by zero, which only Python's numbers refuse to do.

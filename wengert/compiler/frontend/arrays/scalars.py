@@ -101,7 +101,7 @@ def _rounding_matters(a: Operand, b: Operand) -> bool:
 
 
 def _compare_exactly(ufunc: np.ufunc, a: Operand, b: Operand) -> Value:
-    """Rounding keeps the order of numbers, except that it may tie them. Then what it dropped decides."""
+    """Rounding keeps the order of numbers, but may make two of them equal. Then the rounding errors decide."""
     if F64 not in (dtype_of(a), dtype_of(b)):
         # One is a constant beyond 64 bits, and so on the same side of every value that the other can have.
         return value_of(ufunc(*(float(x) if type(x) is int else 0.0 for x in (a, b))))

@@ -1,4 +1,4 @@
-"""Carrying values across a region's boundary, as their forms prescribe: take them apart, and put them together."""
+"""Carrying values across a region's boundary: flattening them by their abstract values, and rebuilding them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -35,26 +35,26 @@ from wengert.dialects.shapes import assume_shape, conform, full, sizes, stack
 from wengert.dialects.types import BOOL, I64, Type, tensor
 
 _Leaf = tuple[AbstractLeaf, object]
-"""A form that one SSA value carries, and what arrives for it: a value, `IRRELEVANT`, or a list of rows to stack."""
+"""An abstract leaf, and what arrives for it: a value, `IRRELEVANT`, or a list of rows to stack."""
 
 
-def _column(form: AbstractLeaf) -> AbstractArray:
-    return AbstractArray(form.dtype, (None, *(form.lengths if isinstance(form, AbstractArray) else ())), Layout.UNKNOWN)
+def _column(aval: AbstractLeaf) -> AbstractArray:
+    return AbstractArray(aval.dtype, (None, *(aval.lengths if isinstance(aval, AbstractArray) else ())), Layout.UNKNOWN)
 
 
-def _leaves(form: AbstractValue, value: Any) -> Iterator[_Leaf]:
-    if isinstance(form, AbstractSplit):
-        yield from _leaves(form.running, running(value))
-        yield from _leaves(form.overall, overall(value))
+def _leaves(aval: AbstractValue, value: Any) -> Iterator[_Leaf]:
+    if isinstance(aval, AbstractSplit):
+        yield from _leaves(aval.running, running(value))
+        yield from _leaves(aval.overall, overall(value))
     value = overall(value)
-    match form:
+    match aval:
         case AbstractScalar(traits=traits):
-            yield form, value
+            yield aval, value
             for trait in traits:
                 yield AbstractScalar(BOOL, True), value if value is IRRELEVANT else Scalar(promotion.has(value, trait))
         case AbstractArray():
-            yield form, value
-            if form.may_be_outside:
+            yield aval, value
+            if aval.may_be_outside:
                 yield AbstractScalar(I64, True), value if value is IRRELEVANT else python_int(value.provenance)
         case AbstractMaybe(payload):
             present = Scalar(value.present) if isinstance(value, Maybe) else value is not None
@@ -72,29 +72,29 @@ def _leaves(form: AbstractValue, value: Any) -> Iterator[_Leaf]:
                 yield _column(leaf), rows.columns[k] if rows else [item[k] for item in items]
 
 
-def _type(form: AbstractLeaf) -> Type:
-    lengths = form.lengths if isinstance(form, AbstractArray) else ()
-    return tensor(form.dtype, tuple(n if isinstance(n, int) else None for n in lengths))
+def _type(aval: AbstractLeaf) -> Type:
+    lengths = aval.lengths if isinstance(aval, AbstractArray) else ()
+    return tensor(aval.dtype, tuple(n if isinstance(n, int) else None for n in lengths))
 
 
-def _value(form: AbstractLeaf, arriving: Any) -> Value:
-    ty = _type(form)
+def _value(aval: AbstractLeaf, arriving: Any) -> Value:
+    ty = _type(aval)
     if isinstance(arriving, list) and arriving:
-        rows = [converted(item, form.dtype) for item in arriving]
+        rows = [converted(item, aval.dtype) for item in arriving]
         return conform(stack([with_lengths(row, sizes(rows[0])) for row in rows]), ty.shape)
     if arriving is IRRELEVANT or isinstance(arriving, list) or _is_poisoned(arriving, {}):
-        lengths: Sequence[Size | None] = form.lengths if isinstance(form, AbstractArray) else ()
+        lengths: Sequence[Size | None] = aval.lengths if isinstance(aval, AbstractArray) else ()
         return (
-            full([index(0) if n is None else n for n in lengths], 0, form.dtype) if lengths else constant(0, form.dtype)
+            full([index(0) if n is None else n for n in lengths], 0, aval.dtype) if lengths else constant(0, aval.dtype)
         )
-    return conform(arriving if isinstance(arriving, Value) else converted(arriving, form.dtype), ty.shape)
+    return conform(arriving if isinstance(arriving, Value) else converted(arriving, aval.dtype), ty.shape)
 
 
-def _lengths(form: AbstractArray, value: Value) -> list[Size]:
+def _lengths(aval: AbstractArray, value: Value) -> list[Size]:
     """A length that crossed a boundary is clamped, which changes nothing but tells every pass its upper bound."""
     return [
         n if n is not None else own if longest == LONGEST else minimum(index(own), longest)
-        for n, own, longest in zip_longest(form.lengths, sizes(value), form.longest, fillvalue=LONGEST)
+        for n, own, longest in zip_longest(aval.lengths, sizes(value), aval.longest, fillvalue=LONGEST)
     ]
 
 
@@ -103,7 +103,7 @@ def _is_poisoned(thing: object, state: Mapping[Slot, object]) -> bool:
 
 
 @dataclass
-class Sharing:
+class Aliasing:
     """Which of the carried arrays, by position, may share memory with an older cell or with each other."""
 
     older: set[tuple[int, Cell]] = field(default_factory=set)
@@ -111,28 +111,30 @@ class Sharing:
     poisoned: set[int] = field(default_factory=set)
     read_only: set[int] = field(default_factory=set)
 
-    def __or__(self, other: "Sharing") -> "Sharing":
-        return Sharing(*(mine | theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+    def __or__(self, other: "Aliasing") -> "Aliasing":
+        return Aliasing(
+            *(mine | theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
 
 class Join:
-    """The slots that cross a boundary, and their forms."""
+    """The slots that cross a boundary, and their abstract values."""
 
-    def __init__(self, finder: Lattice, forms: dict[Slot, AbstractValue]) -> None:
-        self.finder = finder
-        self.forms = forms
+    def __init__(self, lattice: Lattice, avals: dict[Slot, AbstractValue]) -> None:
+        self.lattice = lattice
+        self.avals = avals
 
     def _leaves(self, state: Mapping[Slot, object]) -> list[_Leaf]:
-        return [leaf for slot, form in self.forms.items() for leaf in _leaves(form, state.get(slot, IRRELEVANT))]
+        return [leaf for slot, aval in self.avals.items() for leaf in _leaves(aval, state.get(slot, IRRELEVANT))]
 
     def types(self) -> list[Type]:
-        return [_type(form) for form, _ in self._leaves({})]
+        return [_type(aval) for aval, _ in self._leaves({})]
 
     def values(self, state: Mapping[Slot, object]) -> list[Value]:
-        return [_value(form, arriving) for form, arriving in self._leaves(state)]
+        return [_value(aval, arriving) for aval, arriving in self._leaves(state)]
 
-    def sharing(self, state: Mapping[Slot, object]) -> Sharing:
-        found = Sharing()
+    def aliasing(self, state: Mapping[Slot, object]) -> Aliasing:
+        found = Aliasing()
         holders: dict[Cell, list[int]] = {}
         arriving = [
             [x for x in (a if isinstance(a, list) else [a]) if isinstance(x, Array)] for _, a in self._leaves(state)
@@ -140,7 +142,7 @@ class Join:
         for position, arrays in enumerate(arriving):
             for array in arrays:
                 holders.setdefault(array.cell, []).append(position)
-                found.older.update((position, cell) for cell in array.cell.candidates if cell.born < self.finder.start)
+                found.older.update((position, cell) for cell in array.cell.candidates if cell.born < self.lattice.start)
                 if _is_poisoned(array, state):
                     found.poisoned.add(position)
                 if not array.writeable:
@@ -150,7 +152,7 @@ class Join:
             found.pairs.update((j, k) for j in positions for k in others if j < k)
         return found
 
-    def rebuild(self, values: Sequence[Value], sharing: Sharing) -> dict[Slot, object]:
+    def rebuild(self, values: Sequence[Value], aliasing: Aliasing) -> dict[Slot, object]:
         """What each slot holds, given the values that carry the leaves."""
         arrays: dict[int, Array] = {}
         copies: list[tuple[object, Identity]] = []
@@ -161,25 +163,25 @@ class Join:
                 copies.append((thing, identity))
             return session().made(thing)
 
-        def leaf(form: AbstractLeaf) -> Any:
+        def leaf(aval: AbstractLeaf) -> Any:
             position, value = next(rest)
-            if isinstance(form, AbstractScalar):
-                return promotion.with_traits(wrap(value, form.weak), {trait: next(rest)[1] for trait in form.traits})
-            value = assume_shape(value, _lengths(form, value))
-            if form.layout is None:
+            if isinstance(aval, AbstractScalar):
+                return promotion.with_traits(wrap(value, aval.weak), {trait: next(rest)[1] for trait in aval.traits})
+            value = assume_shape(value, _lengths(aval, value))
+            if aval.layout is None:
                 return value
-            arrays[position] = Array.of(value, form.layout)
-            arrays[position].layout = min(arrays[position].layout, max(form.layout, Layout.ORDERED))
-            if form.may_be_outside:
+            arrays[position] = Array.of(value, aval.layout)
+            arrays[position].layout = min(arrays[position].layout, max(aval.layout, Layout.ORDERED))
+            if aval.may_be_outside:
                 arrays[position].cell.provenance = known(next(rest)[1])
             return arrays[position]
 
-        def build(form: AbstractValue) -> object:
-            match form:
+        def build(aval: AbstractValue) -> object:
+            match aval:
                 case Fixed(value):
                     return value
                 case AbstractSplit():
-                    return Split(build(form.running), build(form.overall))
+                    return Split(build(aval.running), build(aval.overall))
                 case AbstractMaybe(payload):
                     return Maybe(next(rest)[1], build(payload))
                 case AbstractContainer(node, children, identity):
@@ -187,32 +189,32 @@ class Join:
                 case AbstractList(cls, tree, leaves, identity):
                     weak = [isinstance(part, AbstractScalar) and part.weak for part in leaves]
                     return made(cls([Rows(tree, [leaf(_column(part)) for part in leaves], weak)]), identity)
-            return leaf(form)
+            return leaf(aval)
 
-        state = {slot: build(form) for slot, form in self.forms.items()}
-        _apply(sharing, arrays)
+        state = {slot: build(aval) for slot, aval in self.avals.items()}
+        _apply(aliasing, arrays)
         self._relate(copies)
         return state
 
     def _relate(self, copies: Sequence[tuple[object, Identity]]) -> None:
         """Tell the journal which objects the copies may be."""
-        journal, has_twins = session().journal, self.finder.has_twins
-        growing = [part for form in self.forms.values() for part in parts(form) if isinstance(part, AbstractList)]
-        may_be_rows = {cls for form in growing for cls in form.tree.classes()} if has_twins else set()
+        journal, has_aliases = session().journal, self.lattice.has_aliases
+        growing = [part for aval in self.avals.values() for part in parts(aval) if isinstance(part, AbstractList)]
+        may_be_rows = {cls for aval in growing for cls in aval.tree.classes()} if has_aliases else set()
         for position, (copy, identity) in enumerate(copies):
             if why := identity.frozen or (HELD if type(copy) in may_be_rows and not rows_of(copy) else None):
                 journal.freeze(copy, why)
             for original in identity.originals:
-                journal.pair(copy, original.value)
+                journal.may_alias(copy, original.value)
             for other, its in copies[:position]:
-                if type(other) is type(copy) and (has_twins or identity.originals & its.originals):
-                    journal.pair(copy, other)
+                if type(other) is type(copy) and (has_aliases or identity.originals & its.originals):
+                    journal.may_alias(copy, other)
 
 
-def _apply(sharing: Sharing, arrays: Mapping[int, Array]) -> None:
+def _apply(aliasing: Aliasing, arrays: Mapping[int, Array]) -> None:
     for position, array in arrays.items():
-        paired = {arrays[k].cell for j, k in sharing.pairs if j == position and k in arrays}
-        array.cell.may_be(paired | {cell for k, cell in sharing.older if k == position})
-        array.writeable = position not in sharing.read_only
-        if position in sharing.poisoned:
+        paired = {arrays[k].cell for j, k in aliasing.pairs if j == position and k in arrays}
+        array.cell.may_be(paired | {cell for k, cell in aliasing.older if k == position})
+        array.writeable = position not in aliasing.read_only
+        if position in aliasing.poisoned:
             array.cell.value = AMBIGUOUS

@@ -1,8 +1,9 @@
-"""Where paths meet: what a value may be after a branch, or at the start of a loop's iteration.
+"""The lattice of abstract values: what a value may be after a branch, or at the start of a loop's iteration.
 
-A *form* describes the values that arrive, and says which SSA values must carry them. Python scalars promote,
-unequal lengths become run-time ones, `None` makes an optional, and lists of unequal length become growing ones.
-Any other difference gives an unusable value, which is an error only if the program goes on to use it.
+An abstract value, or *aval*, describes the values that arrive, and says which SSA values must carry them. In a join,
+Python scalars promote, unequal lengths become run-time ones, `None` makes an optional, and lists of unequal length
+become lists of run-time length. Any other difference gives the top of the lattice, an `Unusable`, which is an error
+only if the program goes on to use it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -39,7 +40,7 @@ from wengert.dialects.types import DType, real_dtype
 
 @dataclass(frozen=True, eq=False)
 class Fixed:
-    """The same on every path, and made before they parted."""
+    """One value, the same on every path and made before the region, so that nothing need carry it."""
 
     value: object
     changes: Changes | None = None
@@ -60,7 +61,7 @@ class AbstractScalar:
     dtype: DType
     weak: bool
     traits: tuple[str, ...] = ()
-    """Those that it lacks, but has on some path in Python. A flag is carried for each."""
+    """Those of `TRAITS` that promotion has taken from it, but that Python's value has on some path. Each is a flag."""
 
     def may_be(self, trait: str) -> bool:
         return trait in self.traits or TRAITS[trait](self.dtype, self.weak)
@@ -85,7 +86,7 @@ AbstractLeaf = AbstractScalar | AbstractArray
 
 @dataclass(frozen=True)
 class Identity:
-    """Which object a list, a dict or an instance is. A copy is carried in its place, and must not be told from it."""
+    """Which object a list, a dict or an instance is. A region yields a copy, which must behave as that object does."""
 
     originals: frozenset[Object] = frozenset()
     """The objects from before the region that it may be."""
@@ -119,7 +120,7 @@ class AbstractList:
 
 @dataclass(frozen=True)
 class AbstractSplit:
-    """The form of a `Split`."""
+    """The abstract value of a `Split`."""
 
     running: "AbstractValue"
     overall: "AbstractValue"
@@ -136,15 +137,15 @@ _LOCAL = Fixed(
 
 
 def conflict(a: AbstractValue, b: AbstractValue) -> Fixed:
-    first, second = (_name(form) for form in (a, b))
+    first, second = (_name(aval) for aval in (a, b))
     cause = f"{{}} is {first} on one path and {second} on another, and the path is chosen at run time"
     if isinstance(a, Fixed) and isinstance(b, Fixed):
         return Fixed(Unusable(cause, "use it inside each branch, or choose a number that stands for it"))
     return Fixed(Unusable(cause, "give it the same dtype, rank and structure on every path, or use two variables"))
 
 
-def _name(form: AbstractValue) -> str:
-    match form:
+def _name(aval: AbstractValue) -> str:
+    match aval:
         case AbstractScalar(dtype):
             return f"a scalar of {dtype}"
         case AbstractArray(dtype, lengths):
@@ -163,13 +164,13 @@ def _name(form: AbstractValue) -> str:
     return "a list"
 
 
-def is_unusable(form: AbstractValue) -> bool:
-    return isinstance(form, Fixed) and isinstance(form.value, Unusable)
+def is_unusable(aval: AbstractValue) -> bool:
+    return isinstance(aval, Fixed) and isinstance(aval.value, Unusable)
 
 
-def parts(form: AbstractValue) -> Iterator[AbstractValue]:
-    yield form
-    match form:
+def parts(aval: AbstractValue) -> Iterator[AbstractValue]:
+    yield aval
+    match aval:
         case AbstractContainer(_, children):
             inner: Sequence[AbstractValue] = children
         case AbstractMaybe(payload):
@@ -183,13 +184,13 @@ def parts(form: AbstractValue) -> Iterator[AbstractValue]:
 
 
 class Lattice:
-    """Finds forms for the region that starts at this time in the journal, and this depth in the IR."""
+    """Abstracts and joins values for the region that starts at this time in the journal, and this depth in the IR."""
 
     def __init__(self, start: int, depth: int, repeats: bool = False) -> None:
         self.start = start
         self.depth = depth
         self.repeats = repeats
-        self.has_twins = False
+        self.has_aliases = False
         """Whether one new mutable object arrived under two names."""
         self._seen: set[int] = set()
         self._changes: Changes = {}
@@ -224,16 +225,16 @@ class Lattice:
         if opened(value) is None:
             return _LOCAL if is_new else Fixed(value)
         if isinstance(value, tuple):
-            form = self.general(value)
-            return Fixed(value, self._changes) if _holds_only(form, value) else form
+            aval = self.general(value)
+            return Fixed(value, self._changes) if _holds_only(aval, value) else aval
         if not is_new:
             return Fixed(value, self._changes)
-        self.has_twins |= any(id(same) in self._seen for same in (value, *session().journal.twins(value)))
+        self.has_aliases |= any(id(same) in self._seen for same in (value, *session().journal.aliases(value)))
         self._seen.add(id(value))
         return self.general(value)
 
     def general(self, value: object) -> AbstractValue:
-        """The form of `value` and of others like it."""
+        """The abstract value that covers `value` and all others of its type and structure."""
         if is_number(value):
             traits = value.traits if isinstance(value, Scalar) else ()
             return AbstractScalar(dtype_of(value), is_weak(value), tuple(trait for trait in TRAITS if trait in traits))
@@ -262,7 +263,7 @@ class Lattice:
         if isinstance(value, tuple | DictItems):
             return Identity()
         journal = session().journal
-        older = (same for same in (value, *journal.twins(value)) if journal.birth(same) < self.start)
+        older = (same for same in (value, *journal.aliases(value)) if journal.birth(same) < self.start)
         return Identity(frozenset(map(Object, older)), journal.why_frozen(value))
 
     def _column(self, rows: Rows, position: int) -> AbstractLeaf:
@@ -274,14 +275,14 @@ class Lattice:
             else AbstractScalar(column.dtype, rows.weak[position])
         )
 
-    def widened(self, form: AbstractValue) -> AbstractValue:
-        if not isinstance(form, Fixed):
-            return form
-        if form.changes is None:
-            return self.general(form.value)
-        current, self._changes = self._changes, form.changes
-        with session().journal.trial(form.changes):
-            general = self.general(form.value)
+    def widened(self, aval: AbstractValue) -> AbstractValue:
+        if not isinstance(aval, Fixed):
+            return aval
+        if aval.changes is None:
+            return self.general(aval.value)
+        current, self._changes = self._changes, aval.changes
+        with session().journal.trial(aval.changes):
+            general = self.general(aval.value)
         self._changes = current
         return general
 
@@ -297,18 +298,18 @@ class Lattice:
             return a if is_unusable(a) else b
         if Fixed(UNBOUND) in (a, b):
             return _MAYBE_UNBOUND
-        if any(isinstance(form, AbstractMaybe) or form == Fixed(None) for form in (a, b)):
+        if any(isinstance(aval, AbstractMaybe) or aval == Fixed(None) for aval in (a, b)):
             payload = self.join(_payload(a), _payload(b))
             return payload if is_unusable(payload) else AbstractMaybe(payload)
         a, b = self.widened(a), self.widened(b)
-        if any(isinstance(form, AbstractMaybe) or is_unusable(form) for form in (a, b)):
+        if any(isinstance(aval, AbstractMaybe) or is_unusable(aval) for aval in (a, b)):
             return self.join(a, b)
         return self._join_alike(a, b) or self._join_alike(b, a) or conflict(a, b)
 
     def _join_alike(self, a: AbstractValue, b: AbstractValue) -> AbstractValue | None:
         match a, b:
             case AbstractScalar(), AbstractScalar():
-                dtype = np.result_type(*(promoting(form.dtype, form.weak) for form in (a, b)))
+                dtype = np.result_type(*(promoting(aval.dtype, aval.weak) for aval in (a, b)))
                 promotes = a.weak or b.weak or real_dtype(a.dtype) == real_dtype(b.dtype)
                 joined = AbstractScalar(dtype, a.weak and b.weak)
                 lost = tuple(t for t in TRAITS if (a.may_be(t) or b.may_be(t)) and not joined.may_be(t))
@@ -327,33 +328,33 @@ class Lattice:
         return None
 
     def _longer(self, before: int, after: int) -> int:
-        """What grows in one iteration of a loop may grow in each."""
+        """Widening: a length that grows in one iteration of a loop may grow in each, so it loses its bound."""
         return LONGEST if self.repeats and after > before else max(before, after)
 
     def _growing(self, a: AbstractContainer | AbstractList, b: AbstractContainer | AbstractList) -> AbstractList | None:
-        classes = {form.node.cls if isinstance(form, AbstractContainer) else form.cls for form in (a, b)}
+        classes = {aval.node.cls if isinstance(aval, AbstractContainer) else aval.cls for aval in (a, b)}
         if classes not in ({list}, {ListItems}):
             return None
         items = [
             item
-            for form in (a, b)
-            for item in (form.children if isinstance(form, AbstractContainer) else [_item(form)])
+            for aval in (a, b)
+            for item in (aval.children if isinstance(aval, AbstractContainer) else [_item(aval)])
         ]
         leaves: list[AbstractLeaf] = []
 
-        def structure(form: AbstractValue) -> trees.Tree | None:
-            form = self.widened(form)
-            if isinstance(form, AbstractContainer) and _is_record(form.node.cls):
-                children = [tree for tree in map(structure, form.children) if tree is not None]
-                return trees.Tree(form.node, tuple(children)) if len(children) == len(form.children) else None
-            if isinstance(form, AbstractArray) and None not in form.lengths:
+        def structure(aval: AbstractValue) -> trees.Tree | None:
+            aval = self.widened(aval)
+            if isinstance(aval, AbstractContainer) and _is_record(aval.node.cls):
+                children = [tree for tree in map(structure, aval.children) if tree is not None]
+                return trees.Tree(aval.node, tuple(children)) if len(children) == len(aval.children) else None
+            if isinstance(aval, AbstractArray) and None not in aval.lengths:
                 leaves.append(
-                    AbstractArray(form.dtype, form.lengths, Layout.UNKNOWN)
-                    if form.lengths
-                    else AbstractScalar(form.dtype, False)
+                    AbstractArray(aval.dtype, aval.lengths, Layout.UNKNOWN)
+                    if aval.lengths
+                    else AbstractScalar(aval.dtype, False)
                 )
-            elif isinstance(form, AbstractScalar):
-                leaves.append(replace(form, traits=()))
+            elif isinstance(aval, AbstractScalar):
+                leaves.append(replace(aval, traits=()))
             else:
                 return None
             return trees.Tree()
@@ -364,37 +365,37 @@ class Lattice:
         return AbstractList(classes.pop(), tree, tuple(leaves), a.identity | b.identity)
 
 
-def _payload(form: AbstractValue) -> AbstractValue:
-    if isinstance(form, AbstractMaybe):
-        return form.payload
-    return Fixed(IRRELEVANT) if form == Fixed(None) else form
+def _payload(aval: AbstractValue) -> AbstractValue:
+    if isinstance(aval, AbstractMaybe):
+        return aval.payload
+    return Fixed(IRRELEVANT) if aval == Fixed(None) else aval
 
 
 def _is_record(cls: type) -> bool:
     return issubclass(cls, tuple | list | dict) or is_dataclass(cls)
 
 
-def _item(form: AbstractList) -> AbstractValue:
-    leaves = iter(form.leaves)
+def _item(aval: AbstractList) -> AbstractValue:
+    leaves = iter(aval.leaves)
 
     def build(tree: trees.Tree) -> AbstractValue:
         return next(leaves) if tree.node is None else AbstractContainer(tree.node, tuple(map(build, tree.children)))
 
-    return build(form.tree)
+    return build(aval.tree)
 
 
-def _holds_only(form: AbstractValue, items: Sequence[object]) -> bool:
-    return isinstance(form, AbstractContainer) and all(
-        child == Fixed(item) for child, item in zip(form.children, items, strict=True)
+def _holds_only(aval: AbstractValue, items: Sequence[object]) -> bool:
+    return isinstance(aval, AbstractContainer) and all(
+        child == Fixed(item) for child, item in zip(aval.children, items, strict=True)
     )
 
 
-def settled(form: AbstractValue) -> AbstractValue:
-    """Keep the two sides of a `AbstractSplit` only where that gains something, and never with an array on both."""
-    if not isinstance(form, AbstractSplit):
-        return form
-    has_arrays = any(isinstance(part, AbstractArray | AbstractList) for part in parts(form.overall))
-    usable = not any(map(is_unusable, parts(form.overall)))
-    if usable and (has_arrays or form.running == form.overall):
-        return form.overall
-    return AbstractSplit(form.running, _MAYBE_UNBOUND) if has_arrays else form
+def simplified(aval: AbstractValue) -> AbstractValue:
+    """Keep both sides of an `AbstractSplit` only if they differ, and never carry an array twice."""
+    if not isinstance(aval, AbstractSplit):
+        return aval
+    has_arrays = any(isinstance(part, AbstractArray | AbstractList) for part in parts(aval.overall))
+    usable = not any(map(is_unusable, parts(aval.overall)))
+    if usable and (has_arrays or aval.running == aval.overall):
+        return aval.overall
+    return AbstractSplit(aval.running, _MAYBE_UNBOUND) if has_arrays else aval

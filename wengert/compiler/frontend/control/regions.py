@@ -1,11 +1,11 @@
-"""Staging a branch or a loop around Python code: run it on trial, see what it changes, and carry that across."""
+"""Staging a branch or a loop around Python code: run it speculatively, see what it changes, and carry that across."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
 from typing import Any
 
-from wengert.compiler.frontend.control.join import Join, Sharing
+from wengert.compiler.frontend.control.join import Aliasing, Join
 from wengert.compiler.frontend.control.lattice import (
     AbstractList,
     AbstractValue,
@@ -13,7 +13,7 @@ from wengert.compiler.frontend.control.lattice import (
     Lattice,
     is_unusable,
     parts,
-    settled,
+    simplified,
 )
 from wengert.compiler.frontend.core.exceptions import RaisedError, emit_failure, is_the_programs
 from wengert.compiler.frontend.core.journal import IRRELEVANT, Changes, Slot, Variable
@@ -34,7 +34,7 @@ SHORT_LIST, SHORT_LIST_OPS = 32, 400
 """A loop of up to this many iterations, and ops in all, is unrolled rather than have it grow a list at run time."""
 
 
-def _finder(repeats: bool = False) -> Lattice:
+def _new_lattice(repeats: bool = False) -> Lattice:
     return Lattice(session().journal.tick(), len(builder.current().scopes), repeats)
 
 
@@ -53,7 +53,7 @@ def _path(failures: list[Exception]) -> Iterator[None]:
     session().move_to(sites)
 
 
-def _stretch(run: Callable[[], object], instead: object = IRRELEVANT) -> object:
+def _in_try_region(run: Callable[[], object], instead: object = IRRELEVANT) -> object:
     """What `run()` gives as the whole of a region, or `instead` on the paths that raise for a `try` outside it."""
     handler_context = session().handler_context
     return run() if handler_context is None else handler_context.run(run, instead)
@@ -69,7 +69,7 @@ class _Arm:
         journal, failures = session().journal, list[Exception]()
         self.scope = Scope(())
         with self.scope, journal.trial() as self.changes, _path(failures):
-            journal.assign(result, _stretch(run))
+            journal.assign(result, _in_try_region(run))
         self.is_dead = bool(failures)
 
     def state(self, slots: Sequence[Slot], frame: Frame | None, skips: bool) -> Changes:
@@ -105,133 +105,133 @@ def branch(
     """
     if isinstance(condition, bool):
         return then() if condition else otherwise()
-    result, finder = Variable(session().journal.now), _finder()
+    result, lattice = Variable(session().journal.now), _new_lattice()
     arms = [_Arm(then, result), _Arm(otherwise, result)]
-    return _meet(If, [condition.value], {"rare": rare or arms[0].is_dead}, finder, result, arms, frame, skips)
+    return _emit_joined(If, [condition.value], {"rare": rare or arms[0].is_dead}, lattice, result, arms, frame, skips)
 
 
-def _meet(
+def _emit_joined(
     kind: type[Op],
     inputs: Sequence[Value],
     parameters: dict[str, object],
-    finder: Lattice,
+    lattice: Lattice,
     result: Variable,
     arms: Sequence[_Arm],
     frame: Frame | None,
     skips: bool,
 ) -> Any:
-    """Emit the op whose regions are `arms`, and go on from where their paths meet."""
+    """Emit the op whose regions are `arms`, and go on from the join of their paths."""
     journal = session().journal
     slots = list({slot: None for arm in arms if not arm.is_dead for slot in arm.changes})
     states = [arm.state(slots, frame, skips and arm is arms[0]) for arm in arms]
     found = []
     for arm, state in zip(arms, states, strict=True):
-        finder.next_path(arm.changes)
+        lattice.next_path(arm.changes)
         with arm.scope:
-            found.append([finder.of(state[slot]) for slot in slots])
-    meeting = Join(
-        finder, {slot: settled(reduce(finder.join, each)) for slot, *each in zip(slots, *found, strict=True)}
+            found.append([lattice.of(state[slot]) for slot in slots])
+    join = Join(
+        lattice, {slot: simplified(reduce(lattice.join, each)) for slot, *each in zip(slots, *found, strict=True)}
     )
-    bodies, sharing = [], Sharing()
+    bodies, aliasing = [], Aliasing()
     for arm, state in zip(arms, states, strict=True):
         with arm.scope, journal.trial(arm.changes):
-            sharing |= meeting.sharing(state)
-            bodies.append(arm.scope.close(meeting.values(state)))
-    values = emit(kind, inputs, meeting.types(), parameters, bodies)
+            aliasing |= join.aliasing(state)
+            bodies.append(arm.scope.close(join.values(state)))
+    values = emit(kind, inputs, join.types(), parameters, bodies)
     if all(arm.is_dead for arm in arms):
         raise RaisedError(None)
-    journal.assign_all(meeting.rebuild(values, sharing))
-    _propagate(finder.start)
+    journal.assign_all(join.rebuild(values, aliasing))
+    _propagate(lattice.start)
     return usable(result.value, "this expression")
 
 
 def enclose(kind: type[Op], run: Callable[[], object]) -> Any:
     """What `run()` gives, staged as the only region of an op."""
-    result, finder = Variable(session().journal.now), _finder()
-    return _meet(kind, [], {}, finder, result, [_Arm(run, result)], None, False)
+    result, lattice = Variable(session().journal.now), _new_lattice()
+    return _emit_joined(kind, [], {}, lattice, result, [_Arm(run, result)], None, False)
 
 
 def repeat(count: Size, iteration: Callable[[Scalar], Flag], goes_on: Flag = True) -> None:
     """A run-time loop. `iteration(i)` stages one iteration, and says whether to go on. `goes_on` says whether to start.
 
-    The body is staged until the forms of what it changes settle.
+    The body is staged again until the abstract values of what it changes reach a fixpoint.
     """
     journal = session().journal
     flag = Variable(journal.now, goes_on)
-    finder = _finder(repeats=True)
+    lattice = _new_lattice(repeats=True)
     runs_once = goes_on is True and ranges.interval(count)[0] > 0
-    forms: dict[Slot, AbstractValue] = {flag: finder.general(goes_on)}
+    avals: dict[Slot, AbstractValue] = {flag: lattice.general(goes_on)}
     hidden: dict[Slot, object] = {}
-    """Slots whose first value does not fit the later ones. That is harmless if no iteration reads it, and one runs."""
-    sharing, begun = Sharing(), journal.tick()
-    origins = handler_context.origins if (handler_context := session().handler_context) else []
-    earlier = len(origins)
+    """Slots whose first value has no join with the later ones: harmless, if the loop runs and never reads it."""
+    aliasing, begun = Aliasing(), journal.tick()
+    raise_sites = handler_context.raise_sites if (handler_context := session().handler_context) else []
+    earlier = len(raise_sites)
     for _ in range(MOST_ROUNDS):
-        del origins[earlier:]  # so that each round numbers the places that raise alike
-        meeting, failures = Join(finder, forms), list[Exception]()
-        with Scope([INDEX, *meeting.types()], Nesting.LOOP) as scope, journal.trial() as changes:
+        del raise_sites[earlier:]  # so that each round numbers the places that raise alike
+        join, failures = Join(lattice, avals), list[Exception]()
+        with Scope([INDEX, *join.types()], Nesting.LOOP) as scope, journal.trial() as changes:
             For.describe_arguments([index(count)], scope.arguments)
-            journal.assign_all(meeting.rebuild(scope.arguments[1:], sharing) | hidden)
+            journal.assign_all(join.rebuild(scope.arguments[1:], aliasing) | hidden)
             with _path(failures):
-                journal.assign(flag, _stretch(partial(iteration, Scalar(scope.arguments[0], weak=True)), instead=False))
+                journal.assign(
+                    flag, _in_try_region(partial(iteration, Scalar(scope.arguments[0], weak=True)), instead=False)
+                )
         for slot in [slot for slot in changes if isinstance(slot, Cell) and slot.born >= begun]:
             del changes[slot]  # an alias from an earlier round: carrying it would add one more on each round
-        slots = list({**forms, **({} if failures else changes)})
+        slots = list({**avals, **({} if failures else changes)})
         first = {slot: running(slot.get()) for slot in slots}
         last = {slot: IRRELEVANT if failures else changes.get(slot, first[slot]) for slot in slots}
-        had_twins = finder.has_twins
+        had_aliases = lattice.has_aliases
         with scope:
-            wider, newly_hidden = _widen(finder, forms, first, last, changes, runs_once and not failures)
+            widened, newly_hidden = _widen(lattice, avals, first, last, changes, runs_once and not failures)
         newly_hidden = {slot: value for slot, value in newly_hidden.items() if slot not in hidden}
         hidden |= newly_hidden
         first = {slot: IRRELEVANT if slot in hidden else value for slot, value in first.items()}
         last = {slot: IRRELEVANT if slot in hidden and value is hidden[slot] else value for slot, value in last.items()}
-        _prefer_unrolling(count, scope.body, wider)
-        following = Join(finder, wider)
-        shared = following.sharing(first) | (sharing if wider == forms else Sharing())
+        _prefer_unrolling(count, scope.body, widened)
+        following = Join(lattice, widened)
+        aliased = following.aliasing(first) | (aliasing if widened == avals else Aliasing())
         with journal.trial(changes):
-            shared |= following.sharing(last)
-        if (wider, shared, finder.has_twins) == (forms, sharing, had_twins) and not newly_hidden:
+            aliased |= following.aliasing(last)
+        if (widened, aliased, lattice.has_aliases) == (avals, aliasing, had_aliases) and not newly_hidden:
             break
-        forms, sharing = wider, shared
+        avals, aliasing = widened, aliased
     else:
         raise CompileError("the types of this loop's variables do not settle", "give each one dtype and rank")
     with scope, journal.trial(changes):
-        body = scope.close(meeting.values(last))
-    starts = meeting.values(first)
+        body = scope.close(join.values(last))
+    starts = join.values(first)
     kind = For if goes_on is True and last[flag] is True else While
     ends = list(body.yielded)
 
     def final(start: Value, end: Value, result: Value) -> Value:
-        """What every iteration sets to one constant need not be carried, which would make the iterations depend on each
-        other.
-        """
+        """A constant that every iteration sets is not carried, since a carry makes iterations depend on each other."""
         is_set = kind is For and end.ty in (FLAG, INDEX) and end.constant is not None
         return where(index(count) > 0, constant(end.constant, end.dtype), start) if is_set else result
 
     results = emit(kind, [index(count), *starts], types_of(starts), {"carried": len(starts)}, [body])
-    journal.assign_all(meeting.rebuild(list(map(final, starts, ends, results)), sharing))
+    journal.assign_all(join.rebuild(list(map(final, starts, ends, results)), aliasing))
     _propagate(begun)
 
 
 def _widen(
-    finder: Lattice, forms: dict[Slot, AbstractValue], first: Changes, last: Changes, changes: Changes, runs_once: bool
+    lattice: Lattice, avals: dict[Slot, AbstractValue], first: Changes, last: Changes, changes: Changes, runs_once: bool
 ) -> tuple[dict[Slot, AbstractValue], dict[Slot, object]]:
-    """Lattice that fit the end of this iteration too, and the first values that must be hidden for that."""
-    finder.next_path({})
-    before = {slot: forms.get(slot) or finder.of(first[slot]) for slot in last}
-    finder.next_path(changes)
-    after = {slot: finder.of(value) for slot, value in last.items()}
-    wider = {slot: finder.join(before[slot], after[slot]) for slot in last}
+    """Abstract values that also cover the end of this iteration, and the first values that must be hidden for that."""
+    lattice.next_path({})
+    before = {slot: avals.get(slot) or lattice.of(first[slot]) for slot in last}
+    lattice.next_path(changes)
+    after = {slot: lattice.of(value) for slot, value in last.items()}
+    widened = {slot: lattice.join(before[slot], after[slot]) for slot in last}
     hidden: dict[Slot, object] = {}
-    for slot, form in wider.items():
-        can_hide = runs_once and slot not in forms and isinstance(slot, Variable)
-        if can_hide and isinstance(form, Fixed) and is_unusable(form) and not is_unusable(after[slot]):
-            wider[slot], hidden[slot] = after[slot], form.value
-    return wider, hidden
+    for slot, aval in widened.items():
+        can_hide = runs_once and slot not in avals and isinstance(slot, Variable)
+        if can_hide and isinstance(aval, Fixed) and is_unusable(aval) and not is_unusable(after[slot]):
+            widened[slot], hidden[slot] = after[slot], aval.value
+    return widened, hidden
 
 
-def _prefer_unrolling(count: Size, body: Body, forms: dict[Slot, AbstractValue]) -> None:
-    grows = any(isinstance(part, AbstractList) for form in forms.values() for part in parts(form))
+def _prefer_unrolling(count: Size, body: Body, avals: dict[Slot, AbstractValue]) -> None:
+    grows = any(isinstance(part, AbstractList) for aval in avals.values() for part in parts(aval))
     if grows and isinstance(count, int) and count <= SHORT_LIST and count * op_count(body) <= SHORT_LIST_OPS:
         raise NotConstantError("this loop grows a list", "collect the items in an array")

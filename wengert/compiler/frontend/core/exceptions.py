@@ -126,7 +126,7 @@ def _stands_in(thing: object) -> bool:
 
 
 def _is_a_fault(error: Exception) -> bool:
-    """Whether the compiler stumbled: it did not mean to raise, and was not running Python on the program's values."""
+    """Whether it is a bug in the compiler: neither raised on purpose, nor by Python on the program's values."""
     *_, last = (step for step in _steps(error.__traceback__) if _is_ours(_module(step)))
     if last.tb_next is None and last.tb_frame.f_code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]:
         return False
@@ -166,10 +166,10 @@ def emit_failure(error: Exception) -> None:
 
 def _duplicate(error: BaseException) -> BaseException:
     """A fresh exception for each failure, with no traceback into the compiler."""
-    twin = type(error).__new__(type(error))
-    twin.args = error.args
-    vars(twin).update(vars(error))
-    return twin
+    duplicate = type(error).__new__(type(error))
+    duplicate.args = error.args
+    vars(duplicate).update(vars(error))
+    return duplicate
 
 
 def _throw(error: Any, sites: Sequence[Site]) -> NoReturn:

@@ -21,7 +21,7 @@ _IMMUTABLE = (NoneType, EllipsisType, int, float, complex, str, bytes, range, fr
 
 
 def adopt(result: object) -> Any:
-    """What Python computed, as the evaluator holds it: arrays are staged, and mutable objects have a birth."""
+    """What Python computed, as the evaluator holds it: arrays are staged, and the journal learns of new objects."""
     if isinstance(result, np.ndarray):
         return lift(result)
     if isinstance(result, (*_IMMUTABLE, Staged)) or result is NotImplemented:

@@ -140,7 +140,7 @@ class Inputs:
         return origin[1]
 
     def load(self, source: sig.Source, thing: object, name: str = "") -> object:
-        """The staged form of `thing`, which `source` leads to."""
+        """The staged value for `thing`, which `source` leads to."""
         if source not in self._loaded:
             if id(thing) in self._shared:  # aliases must stay aliases, and cycles must end
                 first, _, staged = self._shared[id(thing)]
@@ -230,9 +230,9 @@ class Inputs:
             return Function(part("target"), *thing.transforms)
         if isinstance(thing, Annotated):
             self.guard(sig.Equal(sig.Attribute(source, "nondiff_argnums"), sig.Object(thing.nondiff_argnums)))
-            twin = self._share(source, thing, type(thing)(part("function"), thing.nondiff_argnums))
-            twin.rules = part("rules")
-            return twin
+            duplicate = self._share(source, thing, type(thing)(part("function"), thing.nondiff_argnums))
+            duplicate.rules = part("rules")
+            return duplicate
         if (found := trees.opened(thing)) is not None:
             return self._container(source, thing, found[0], found[1], name)
         if isinstance(thing, set) and all(isinstance(item, (*_VALUES, float)) for item in thing):
@@ -278,7 +278,7 @@ class Inputs:
 
     def lookup(self, namespace: dict[str, object], name: str) -> object:
         """A global, or else a builtin."""
-        source = sig.Entry(sig.Object(namespace), name)
+        source = sig.DictEntry(sig.Object(namespace), name)
         if name in namespace:
             return self.load(source, namespace[name], name=name)
         self.guard(sig.Absent(source))
@@ -287,7 +287,7 @@ class Inputs:
 
     def guard_entry(self, namespace: Mapping[str, object], name: str) -> None:
         """Specialise on which object a namespace has under this name, or on its having none."""
-        source = sig.Entry(sig.Object(namespace), name)
+        source = sig.DictEntry(sig.Object(namespace), name)
         self.guard(sig.Same(source, sig.Object(namespace[name])) if name in namespace else sig.Absent(source))
 
     def guard_bases(self, cls: type) -> type:
@@ -368,7 +368,9 @@ def _has_keys(keys: tuple[object, ...], mapping: Mapping[object, object]) -> boo
 def child_sources(source: sig.Source, node: trees.Node) -> list[sig.Source]:
     if issubclass(node.cls, tuple | list):
         return [sig.Item(source, position, issubclass(node.cls, list)) for position in range(len(node.keys))]
-    return [sig.Entry(source, key) if issubclass(node.cls, dict) else sig.Attribute(source, key) for key in node.keys]
+    return [
+        sig.DictEntry(source, key) if issubclass(node.cls, dict) else sig.Attribute(source, key) for key in node.keys
+    ]
 
 
 def builtin(name: str) -> object:

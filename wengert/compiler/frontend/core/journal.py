@@ -36,7 +36,7 @@ class PartlyBound(Unusable):
 
 
 class Lost(Unusable):
-    """The only item of a list whose real items cannot be told."""
+    """Stands as the only item of a list whose real items are unknown."""
 
 
 STALE = Unusable(
@@ -59,7 +59,7 @@ IRRELEVANT = _Marker("irrelevant")
 
 
 class Slot:
-    """One thing that can change. `born` orders its creation among the starts of regions."""
+    """One thing that can change. `born` is the journal's time at its creation, which says which regions it predates."""
 
     born: int
 
@@ -150,7 +150,7 @@ class Journal:
         self._births: dict[int, tuple[object, int]] = {}
         self._slots: dict[Hashable, Slot] = {}
         self._frozen: dict[int, tuple[object, Unusable]] = {}
-        self._twins: dict[int, dict[int, object]] = {}
+        self._aliases: dict[int, dict[int, object]] = {}
         self._closed: list[range] = []
 
     def tick(self) -> int:
@@ -171,17 +171,17 @@ class Journal:
     def why_frozen(self, thing: object) -> Unusable | None:
         return self._frozen.get(id(thing), (None, None))[1]
 
-    def pair(self, a: object, b: object) -> None:
-        """Note that the two may be one object when the program runs. A change to either then spoils the other."""
+    def may_alias(self, a: object, b: object) -> None:
+        """Note that the two may be one object when the program runs. A change to either makes the other `STALE`."""
         for one, other in ((a, b), (b, a)):
-            self._twins.setdefault(id(one), {})[id(other)] = other
+            self._aliases.setdefault(id(one), {})[id(other)] = other
 
-    def twins(self, thing: object) -> list[object]:
-        return list(self._twins.get(id(thing), {}).values())
+    def aliases(self, thing: object) -> list[object]:
+        return list(self._aliases.get(id(thing), {}).values())
 
-    def live_twins(self, thing: object) -> list[object]:
-        """Those that the program can still reach: what a region made, only a copy takes out of it."""
-        return [twin for twin in self.twins(thing) if not any(self.birth(twin) in span for span in self._closed)]
+    def live_aliases(self, thing: object) -> list[object]:
+        """The aliases that the program can still reach. One that a closed region made has left it only as a copy."""
+        return [alias for alias in self.aliases(thing) if not any(self.birth(alias) in span for span in self._closed)]
 
     def slot_of(self, thing: object, name: str | None = None) -> Slot:
         """The slot for a container's items or an object's attribute, which the program is about to change."""

@@ -50,4 +50,4 @@ def find_placement() -> Placement:
 
 
 def _is_argument(source: sig.Source) -> bool:
-    return isinstance(source, sig.Argument) or (hasattr(source, "of") and _is_argument(source.of))
+    return isinstance(source, sig.CallArgument) or (hasattr(source, "of") and _is_argument(source.of))

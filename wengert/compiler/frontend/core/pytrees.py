@@ -8,7 +8,7 @@ from wengert.compiler.frontend.core.session import session
 
 
 def opened(value: object) -> tuple[trees.Node, Sequence[object]] | None:
-    """As for nests, but also for snapshots of containers, and for objects that the program made."""
+    """As `trees.opened`, but also for snapshots of containers, and for objects that the program made."""
     if isinstance(value, ListItems):
         return trees.Node(ListItems, tuple(range(len(value)))), value
     if isinstance(value, DictItems):

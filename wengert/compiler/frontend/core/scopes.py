@@ -88,7 +88,7 @@ class Outside:
 
     def default(self, name: str, positional: Sequence[str]) -> object:
         if name not in positional:
-            source = sig.Entry(sig.Field(self.source, "__kwdefaults__"), name)
+            source = sig.DictEntry(sig.Field(self.source, "__kwdefaults__"), name)
             return self._load(source, (self.function.__kwdefaults__ or {})[name], name)
         defaults, holder = self.function.__defaults__ or (), sig.Field(self.source, "__defaults__")
         position = positional.index(name) - len(positional) + len(defaults)
@@ -129,7 +129,7 @@ class Frame:
         self.variables[_bound_flag(name)] = Variable(self.born, False)
 
     def rejoined(self, since: int) -> Changes:
-        """What changes when the paths that stopped since then meet the others again."""
+        """What changes when the paths that stopped since then join the others again."""
         values = {variable: variable.value for variable in self.variables.values()}
         return {slot: v.overall for slot, v in values.items() if isinstance(v, Split) and v.born >= since}
 
@@ -213,7 +213,7 @@ class Closure:
         try:
             bound = signature.bind(*args, **kwargs).arguments
         except TypeError as error:
-            raise (unsupported_arguments if self.outside.is_library else _misfit)(self.__name__, error) from None
+            raise (unsupported_arguments if self.outside.is_library else _mismatch)(self.__name__, error) from None
         frame = Frame(local_names(self.node), self.__name__, self.outside, self.parent)
         tracks_all = RetryMode.TRACK_BINDINGS in session().retry_modes and not self.outside.is_library
         for name in sorted(
@@ -231,7 +231,7 @@ class Closure:
         return frame
 
 
-def _misfit(name: str, error: TypeError) -> Exception:
+def _mismatch(name: str, error: TypeError) -> Exception:
     return TypeError(f"{name}() {error}")
 
 

@@ -89,7 +89,7 @@ class Range(Indexed):
 Visit = Callable[[Any], None]
 
 
-class Generated(Staged):
+class StagedGenerator(Staged):
     """An iterator that runs the program's code for each item, as a generator expression does, and no sooner.
 
     A loop has it `drive` the loop's body, under the `break` flags of the loop's frame, so that its length and its
@@ -121,15 +121,15 @@ class Generated(Staged):
         if self._was_driven.value is not False:
             raise NotConstantError(USED.cause, USED.remedy)
 
-    def mapped(self, change: Callable[[object], object]) -> "Generated":
+    def mapped(self, change: Callable[[object], object]) -> "StagedGenerator":
         def drive(frame: "Frame", visit: Visit) -> None:
             self.drive(frame, lambda item: visit(change(item)))
 
-        return Generated(drive, map(change, self), self.is_filtered)
+        return StagedGenerator(drive, map(change, self), self.is_filtered)
 
 
-def can_drive(thing: object) -> TypeGuard[Generated]:
-    return isinstance(thing, Generated) and not thing.is_started
+def can_drive(thing: object) -> TypeGuard[StagedGenerator]:
+    return isinstance(thing, StagedGenerator) and not thing.is_started
 
 
 class Rows(Staged):

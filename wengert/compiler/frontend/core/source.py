@@ -80,7 +80,7 @@ def _nested_codes(code: CodeType) -> Iterator[CodeType]:
 
 
 def _meaning(code: CodeType) -> list[object]:
-    """What `code` does, without what depends on the statements that were compiled along with it."""
+    """The bytecode of `code`, normalised so that it does not depend on the statements compiled along with it."""
     bytecode = dis.Bytecode(code)
     instructions = [i for i in bytecode if i.opname not in ("PUSH_NULL", "EXTENDED_ARG")]
     position = partial(bisect_left, [i.offset for i in instructions])

@@ -35,7 +35,7 @@ NUMBERS = (*PYTHON_NUMBERS, np.number, np.bool_)
 
 
 class NotConstantError(CompileError):
-    """A value was needed at compile time. A loop that hears this may unroll, so that its index is known."""
+    """A value was needed at compile time. A loop that catches this may unroll, so that its index is known."""
 
 
 class Staged:
@@ -198,7 +198,7 @@ class Reshaping(NamedTuple):
         return list(self.lengths)
 
 
-class Part(NamedTuple):
+class ComplexPart(NamedTuple):
     """The real or the imaginary parts of complex numbers."""
 
     is_imaginary: bool
@@ -213,7 +213,7 @@ class Part(NamedTuple):
         return []
 
 
-Step = Window | Permutation | Reshaping | Part
+Step = Window | Permutation | Reshaping | ComplexPart
 
 
 class Array(Numeric):
@@ -260,7 +260,7 @@ class Array(Numeric):
         steps = self.steps
         if steps and isinstance(step, Window) and isinstance(outer := steps[-1], Window):
             steps, step = steps[:-1], Window(tuple(indexing.compose(outer.spans, step.spans)))
-        dtype = real_dtype(self.dtype) if isinstance(step, Part) else self.dtype
+        dtype = real_dtype(self.dtype) if isinstance(step, ComplexPart) else self.dtype
         return Array(self.cell, (*steps, step), lengths, dtype, layout, self.writeable)
 
     def reshaped(self, lengths: Sequence[Size]) -> "Array":
@@ -394,7 +394,7 @@ def python_type(dtype: DType) -> type:
 
 
 def promoting(dtype: DType, weak: bool) -> DType | complex:
-    """What stands for a number in `np.result_type`, where Python's count only by their kind."""
+    """What stands for a number in `np.result_type`, where a Python number is weakly typed: only its kind counts."""
     return python_type(dtype)() if weak else dtype
 
 

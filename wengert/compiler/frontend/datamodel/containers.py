@@ -72,7 +72,7 @@ def hashable(key: object) -> Any:
         session().inputs.pin_identity(objects.special(part, name))  # Python calls these itself
     for leaf in leaves:
         session().inputs.pin_identity(leaf)
-        if session().journal.twins(leaf):
+        if session().journal.aliases(leaf):
             raise NotConstantError("which object this key is depends on a run-time branch or loop", "use an index")
     if not any(isinstance(leaf, Staged) for leaf in leaves):
         return key
@@ -222,9 +222,9 @@ def changing(container: object, key: object = UNKNOWN) -> None:
     """Call before the program changes a list, a set, or a dict, whose `key` it may be about to set."""
     journal = session().journal
     journal.touch(journal.slot_of(container))
-    for twin in journal.live_twins(container):
-        slot = journal.slot_of(twin)
-        journal.assign(slot, {**twin, key: STALE} if isinstance(twin, dict) and key in twin else STALE)
+    for alias in journal.live_aliases(container):
+        slot = journal.slot_of(alias)
+        journal.assign(slot, {**alias, key: STALE} if isinstance(alias, dict) and key in alias else STALE)
 
 
 def set_item(thing: object, key: Any, value: object) -> None:
@@ -294,7 +294,7 @@ def call_method(method: Callable[..., object], owner: Any, args: Arguments, kwar
     searches = name in ("count", "index", "remove") or (name in _KEYED and not isinstance(owner, list))
     if searches and args and id(args[0]) not in session().instances:
         args = [hashable(args[0]), *args[1:]]
-    elif searches and any(map(session().journal.twins, (*args[:1], *owner))):
+    elif searches and any(map(session().journal.aliases, (*args[:1], *owner))):
         raise NotConstantError("which object this is depends on a run-time branch or loop", "keep its index instead")
     result = method(*args, **kwargs)
     return usable(result) if name in _KEYED else adopt(result)

@@ -65,7 +65,7 @@ def _class_member(cls: type, name: str, after: type | None = None) -> object:
         if not is_fixed(base):
             (namespace,) = gc.get_referents(vars(base))  # the dict behind the read-only view
             if member is not _MISSING and (callable(member) or not _is_descriptor(member)):
-                return _loaded_member(sig.Entry(sig.Object(namespace), name), member, name)
+                return _loaded_member(sig.DictEntry(sig.Object(namespace), name), member, name)
             inputs.guard_entry(namespace, name)
         if member is not _MISSING:
             return member
@@ -288,7 +288,7 @@ def _module_attribute(module: ModuleType, name: str) -> object:
             if not state.in_library:
                 state.inputs.guard_entry(namespace, name)
     if name in namespace:
-        return state.inputs.load(sig.Entry(sig.Object(namespace), name), namespace[name], name=name)
+        return state.inputs.load(sig.DictEntry(sig.Object(namespace), name), namespace[name], name=name)
     return _read(module, name)
 
 
@@ -367,7 +367,7 @@ def _own_attribute(thing: object, name: str, member: object) -> object:
     elif is_data or name in getattr(original, "__dict__", ()):
         return inputs.load(sig.Attribute(source, name), getattr(original, name), name=name)
     elif hasattr(original, "__dict__"):
-        inputs.guard(sig.Absent(sig.Entry(sig.Attribute(source, "__dict__"), name)))
+        inputs.guard(sig.Absent(sig.DictEntry(sig.Attribute(source, "__dict__"), name)))
     return _MISSING
 
 
@@ -436,8 +436,8 @@ def store_attribute(thing: object, name: str, value: object) -> None:
     if slot.get() is UNBOUND and member is not _MISSING and not _is_descriptor(member):
         slot.put(member)  # so that a path that does not come here keeps the class's value
     state.journal.assign(slot, value)
-    for twin in state.journal.live_twins(thing):
-        state.journal.assign(state.journal.slot_of(twin, name), STALE)
+    for alias in state.journal.live_aliases(thing):
+        state.journal.assign(state.journal.slot_of(alias, name), STALE)
 
 
 def blank(cls: type) -> object:

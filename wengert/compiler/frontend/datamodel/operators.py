@@ -20,7 +20,7 @@ from wengert.compiler.frontend.core.deferred import Deferred, SparseMatrix, has_
 from wengert.compiler.frontend.core.folding import adopt
 from wengert.compiler.frontend.core.inputs import Foreign, is_own_constant
 from wengert.compiler.frontend.core.registry import intrinsic
-from wengert.compiler.frontend.core.sequences import Generated, Indexed, indexed, rows_of
+from wengert.compiler.frontend.core.sequences import Indexed, StagedGenerator, indexed, rows_of
 from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.core.values import (
     Array,
@@ -110,7 +110,7 @@ def operate(name: str, *operands: Any) -> Any:
     if any(isinstance(x, Deferred) for x in operands):
         raise CompileError(*Deferred.refusal)
     if any(isinstance(x, Numeric) for x in operands) and not _is_repetition(name, operands):
-        raise _misfit(name, operands)
+        raise _mismatch(name, operands)
     with floating_point.errstate(any(isinstance(x, np.generic) for x in operands)):
         result = _native(name)(*operands)
     return with_run_time_bits(result, lambda *x: _numeric(name, x), operands) if name == "pow" else adopt(result)
@@ -121,7 +121,7 @@ def _lacks_operators(thing: object) -> bool:
     return isinstance(thing, StandIn) or (isinstance(thing, Counter) and has_staged(thing))
 
 
-def _misfit(name: str, operands: Sequence[object]) -> Exception:
+def _mismatch(name: str, operands: Sequence[object]) -> Exception:
     """For a number or an array with something else. NumPy would try to make an array of an object."""
     kinds = " and ".join(repr(call(type, x).__name__) for x in operands)
     if all(isinstance(x, Numeric | NoneType | str | list | tuple | dict) for x in operands):
@@ -258,8 +258,8 @@ def _ordered(name: str, a: Sequence[object], b: Sequence[object]) -> object:
     """`<` and its kin, which go by the first items that differ."""
     if not a or not b:
         return _native(name)(len(a), len(b))
-    tied = a[0] is b[0] or truth(operate("eq", a[0], b[0]))
-    return branch(tied, partial(_ordered, name, a[1:], b[1:]), partial(operate, name, a[0], b[0]))
+    are_equal = a[0] is b[0] or truth(operate("eq", a[0], b[0]))
+    return branch(are_equal, partial(_ordered, name, a[1:], b[1:]), partial(operate, name, a[0], b[0]))
 
 
 def _equal_items(a: Sequence[object], b: Sequence[object]) -> Flag:
@@ -333,16 +333,16 @@ def identical(a: object, b: object) -> Flag:
             sig.Holds(operator.is_ if first[1] is second[1] else operator.is_not, (first[0], second[0]))
         )
         return first[1] is second[1]
-    may_share = isinstance(a, Array) and isinstance(b, Array) and (a.cell in b.cell.aliases or _is_twin(a, b))
-    if may_share or any(twin is b for twin in session().journal.twins(a)):
+    may_share = isinstance(a, Array) and isinstance(b, Array) and (a.cell in b.cell.aliases or _is_same_view(a, b))
+    if may_share or any(alias is b for alias in session().journal.aliases(a)):
         raise NotConstantError(
             "whether these are the same object is known only at run time", "keep a flag or an index instead"
         )
     return False
 
 
-def _is_twin(a: Array, b: Array) -> bool:
-    """Where a function has nothing to do, NumPy gives its argument or a view of all of it, by no rule."""
+def _is_same_view(a: Array, b: Array) -> bool:
+    """A NumPy function with nothing to do gives either its argument or a view of all of it, so `is` cannot be told."""
     return a.cell is b.cell and a.steps == b.steps
 
 
@@ -360,7 +360,7 @@ def contains(container: object, item: object) -> Flag:
         return item in container
     if isinstance(container, Array):
         return truth(call(np.any, operate("eq", container, item)))
-    if isinstance(container, Indexed | Generated | range) or rows_of(container):
+    if isinstance(container, Indexed | StagedGenerator | range) or rows_of(container):
         return call(any, call(map, partial(operate, "eq", item), container))
     found: Flag = False
     for other in items_of(container):

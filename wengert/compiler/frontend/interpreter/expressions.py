@@ -11,7 +11,7 @@ from wengert.compiler.frontend.core.deferred import text
 from wengert.compiler.frontend.core.folding import UNKNOWN, known_value
 from wengert.compiler.frontend.core.inputs import refusing_foreign
 from wengert.compiler.frontend.core.scopes import Closure, Frame, default_nodes
-from wengert.compiler.frontend.core.sequences import Generated, Visit
+from wengert.compiler.frontend.core.sequences import StagedGenerator, Visit
 from wengert.compiler.frontend.core.session import RetryMode, call, counted, ensure, session
 from wengert.compiler.frontend.core.source import Comprehension, Definition, assigned_names
 from wengert.compiler.frontend.core.values import Array, Flag, Maybe, Numeric
@@ -60,7 +60,7 @@ def unsupported(what: str, remedy: str) -> CompileError:
     return CompileError(f"{what} is not supported in compiled code", remedy)
 
 
-class Expressions:
+class ExpressionInterpreter:
     """`callers` are the user's calls that led to the frame. A library function adds no site of its own."""
 
     def __init__(self, frame: Frame, callers: tuple[Site, ...]) -> None:
@@ -238,14 +238,14 @@ class Expressions:
         defaults = {name: self.evaluate(default) for name, default in default_nodes(node.args).items()}
         return Closure(node, self.frame.outside, self.frame, defaults)
 
-    def generator(self, node: Comprehension) -> Generated:
+    def generator(self, node: Comprehension) -> StagedGenerator:
         """The items of a comprehension. As in Python, only its first iterable is evaluated at once."""
         clauses, first = node.generators, self.evaluate(node.generators[0].iter)
         element = ast.Tuple([node.key, node.value]) if isinstance(node, ast.DictComp) else node.elt
 
-        def new_scope() -> Expressions:
+        def new_scope() -> ExpressionInterpreter:
             names = [name for clause in clauses for name in assigned_names(clause.target)]
-            return Expressions(Frame(names, self.frame.name, self.frame.outside, self.frame), self.callers)
+            return ExpressionInterpreter(Frame(names, self.frame.name, self.frame.outside, self.frame), self.callers)
 
         def drive(frame: Frame, visit: Visit) -> None:
             inner = new_scope()
@@ -265,7 +265,7 @@ class Expressions:
 
             go_on(0, ())
 
-        def items(inner: Expressions, position: int) -> Iterator[object]:
+        def items(inner: ExpressionInterpreter, position: int) -> Iterator[object]:
             if position == len(clauses):
                 yield inner.evaluate(element)
                 return
@@ -275,7 +275,7 @@ class Expressions:
                 if all(operator.index(inner.test(condition)) for condition in clause.ifs):
                     yield from items(inner, position + 1)
 
-        return Generated(drive, items(new_scope(), 0), any(clause.ifs for clause in clauses))
+        return StagedGenerator(drive, items(new_scope(), 0), any(clause.ifs for clause in clauses))
 
     def comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp) -> object:
         items, frame = self.generator(node), Frame((), self.frame.name, self.frame.outside, None)

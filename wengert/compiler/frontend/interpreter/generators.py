@@ -9,20 +9,20 @@ from collections.abc import Iterator, Sequence
 
 from wengert.compiler.frontend.core.folding import UNKNOWN, known_value
 from wengert.compiler.frontend.core.scopes import Frame
-from wengert.compiler.frontend.core.sequences import Generated, Visit
+from wengert.compiler.frontend.core.sequences import StagedGenerator, Visit
 from wengert.compiler.frontend.core.session import call, changed, counted, session
 from wengert.compiler.frontend.core.source import Definition, own_nodes_of, yields_in
 from wengert.compiler.frontend.core.values import Flag, NotConstantError
 from wengert.compiler.frontend.datamodel.containers import items_of
 from wengert.compiler.frontend.interpreter import loops
 from wengert.compiler.frontend.interpreter.expressions import unsupported
-from wengert.compiler.frontend.interpreter.statements import Statements
+from wengert.compiler.frontend.interpreter.statements import StatementInterpreter
 
 _END = object()
 
 
-class Generator(Statements):
-    def run(self, definition: Definition) -> Generated:
+class GeneratorInterpreter(StatementInterpreter):
+    def run(self, definition: Definition) -> StagedGenerator:
         plain = {statement.value for statement in own_nodes_of(definition, ast.Expr)}
         for node in yields_in(definition):
             self.at(node)
@@ -36,9 +36,9 @@ class Generator(Statements):
         def drive(consumer: Frame, visit: Visit) -> None:
             self.consumer, self.visit = consumer, visit
             with changed(depth=session().depth + 1):
-                Statements.run(self, definition)
+                StatementInterpreter.run(self, definition)
 
-        return Generated(drive, _nested(self.steps(definition.body)), is_filtered=False)
+        return StagedGenerator(drive, _nested(self.steps(definition.body)), is_filtered=False)
 
     def execute(self, node: ast.stmt) -> None:
         match node:

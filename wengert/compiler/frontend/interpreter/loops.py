@@ -17,8 +17,8 @@ from wengert.dialects.ir import Size, Value
 from wengert.errors import CompileError, locate
 from wengert.passes.thresholds import thresholds
 
-TINY_NEST = 16
-"""A short loop is unrolled, unless the nest of unrolled loops would have more iterations than this."""
+TINY_LOOP_NEST = 16
+"""A short loop is unrolled, unless it and the unrolled loops around it would have more iterations than this."""
 TINY_OPS = 120
 """Even then it stays a loop if its later iterations would make more ops than this."""
 MOST_UNROLLED = 4096
@@ -53,7 +53,7 @@ def unless_stopped(frame: Frame, run: Callable[[], object]) -> Any:
 
 
 def rejoin(frame: Frame, since: int) -> None:
-    """The paths that stopped since then meet the others again."""
+    """The paths that stopped since then join the others again."""
     session().journal.assign_all(frame.rejoined(since))
 
 
@@ -146,7 +146,7 @@ def _counted(frame: Frame, count: Size, item: Callable[[Size], object], visit: V
 
 
 def _after_first(frame: Frame, count: int, item: Callable[[Size], object], visit: Visit) -> bool:
-    """Whether the other iterations became a loop."""
+    """Stage the iterations that follow a peeled first one. Returns whether they became a loop."""
     start, stayed = session().journal.tick(), list[bool]()
     unless_stopped(frame, lambda: stayed.append(_as_loop(frame, count - 1, lambda k: item(k + 1), visit, False)))
     rejoin(frame, start)
@@ -157,7 +157,7 @@ def _is_tiny(count: int) -> bool:
     state = session()
     if RetryMode.UNROLL in state.retry_modes:
         return count * state.unrolled <= MOST_RETRIED
-    return count <= 1 or (count <= thresholds().staged_iterations and count * state.unrolled <= TINY_NEST)
+    return count <= 1 or (count <= thresholds().staged_iterations and count * state.unrolled <= TINY_LOOP_NEST)
 
 
 def _can_unroll(count: int) -> bool:
@@ -176,7 +176,7 @@ def _attempt_iterations(frame: Frame, count: Size, item: Callable[[Size], object
 
 
 def _as_loop(frame: Frame, count: Size, item: Callable[[Size], object], visit: Visit, can_peel: bool) -> bool:
-    """A run-time loop, or if the body does not allow that, an unrolled one after all. It says if it was the first."""
+    """A run-time loop, or an unrolled one if the body demands it. Returns whether it stayed a loop."""
     if (cause := _attempt_iterations(frame, count, item, visit)) is None:
         return True
     needs_element = isinstance(cause, NotConstantError)

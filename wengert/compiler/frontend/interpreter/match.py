@@ -12,13 +12,13 @@ from wengert.compiler.frontend.core.values import Flag, Maybe, as_flag
 from wengert.compiler.frontend.datamodel import objects
 from wengert.compiler.frontend.datamodel.containers import items_of
 from wengert.compiler.frontend.datamodel.operators import identical, negate, operate, truth
-from wengert.compiler.frontend.interpreter.expressions import Expressions
+from wengert.compiler.frontend.interpreter.expressions import ExpressionInterpreter
 
 
 class Matcher:
     """One case's pattern. What it captures is kept aside, since only a match may bind the names."""
 
-    def __init__(self, scope: Expressions, pattern: ast.pattern) -> None:
+    def __init__(self, scope: ExpressionInterpreter, pattern: ast.pattern) -> None:
         self.scope = scope
         self.captures = {name: Variable(session().journal.now, IRRELEVANT) for name in captured_names(pattern)}
 

@@ -41,7 +41,7 @@ class _Outline(NamedTuple):
     captures: list[Value]
     tree: trees.Tree
     results: list[object]
-    """Examples of its results."""
+    """The leaves of its result as they were staged, which give each call's results their types."""
 
 
 @dataclass
@@ -140,7 +140,7 @@ def _is_fresh(result: object, parameters: Sequence[object]) -> bool:
     everything = [*made, *containers, *(x.cell for x in parameters if isinstance(x, Array))]
     return (
         all(not cell.aliases and cell.born >= journal.region_start for cell in made)
-        and all(journal.birth(x) >= journal.region_start and not journal.twins(x) for x in containers)
+        and all(journal.birth(x) >= journal.region_start and not journal.aliases(x) for x in containers)
         and len(set(map(id, everything))) == len(everything)
     )
 

@@ -20,7 +20,7 @@ from wengert.compiler.frontend.core.values import Flag
 from wengert.compiler.frontend.datamodel import containers, objects
 from wengert.compiler.frontend.datamodel.operators import negate, operate_in_place
 from wengert.compiler.frontend.interpreter import loops, match, try_except
-from wengert.compiler.frontend.interpreter.expressions import OPERATORS, Expressions, unsupported
+from wengert.compiler.frontend.interpreter.expressions import OPERATORS, ExpressionInterpreter, unsupported
 from wengert.errors import CompileError
 
 _REMEDIES: dict[type[ast.stmt], tuple[str, str]] = {
@@ -31,7 +31,7 @@ _REMEDIES: dict[type[ast.stmt], tuple[str, str]] = {
 }
 
 
-class Statements(Expressions):
+class StatementInterpreter(ExpressionInterpreter):
     def run(self, definition: Definition) -> object:
         """The result of the function's body."""
         if isinstance(definition, ast.Lambda):
@@ -46,14 +46,14 @@ class Statements(Expressions):
     def block(self, statements: Sequence[ast.stmt]) -> None:
         pending = list(reversed(statements))
 
-        def stretch() -> None:
+        def run_until_jump() -> None:
             while pending and self.frame.stopped.value is False:
                 statement = pending.pop()
                 self.at(statement)
                 self.execute(statement)
 
         while pending and self.frame.stopped.value is not True:
-            loops.unless_stopped(self.frame, stretch)
+            loops.unless_stopped(self.frame, run_until_jump)
 
     def leave(self, result: object) -> None:
         session().journal.assign(self.frame.result, result)
@@ -199,7 +199,7 @@ class Statements(Expressions):
             raise unsupported("raising an exception that was made elsewhere", "make it in the `raise` statement")
         if exception.cls is CompileError:  # the library refuses, which no handler may see
             if self.frame.result.born >= session().journal.region_start and not exception.operands:
-                raise exception.run(iter(()))  # nor need that wait for a run
+                raise exception.run(iter(()))  # every call reaches it, so it is raised now
             emit_failure(RaisedError(exception))
             raise RaisedError(None)
         raise RaisedError(exception.caused_by(*causes) if causes else exception)

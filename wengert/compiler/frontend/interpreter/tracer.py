@@ -108,11 +108,11 @@ class Tracer:
         with_defaults = [name for name in outside.optional(positional) if name in positional]
         defaults = tuple(self.proxied(outside.default(name, positional)) for name in with_defaults)
         cells = tuple(CellType(self.proxied(outside.lookup(name))) for name in code.co_freevars)
-        twin = FunctionType(code, self.namespace, function.__name__, defaults, cells)
-        twin.__kwdefaults__ = self.all_proxied(
+        duplicate = FunctionType(code, self.namespace, function.__name__, defaults, cells)
+        duplicate.__kwdefaults__ = self.all_proxied(
             {name: outside.default(name, positional) for name in function.__kwdefaults__ or ()}
         )
-        return twin
+        return duplicate
 
     def all_proxied(self, things: Mapping[str, object]) -> dict[str, object]:
         return {name: self.proxied(thing) for name, thing in things.items()}

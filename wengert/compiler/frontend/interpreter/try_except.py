@@ -1,4 +1,4 @@
-"""The `try` statement: its body is a stretch (see `unwinding`), and a branch after it runs the handlers."""
+"""The `try` statement: its body is a try region (see `unwinding`), and a branch after it runs the handlers."""
 
 import ast
 from collections.abc import Callable, Sequence
@@ -28,9 +28,9 @@ class Runner(Protocol):
 
 
 class Caught(NamedTuple):
-    """One of the exceptions that may have come to a handler. It has if `origin` equals `number`."""
+    """One of the exceptions that may have come to a handler. It has if `raised_at` equals `number`."""
 
-    origin: Integer
+    raised_at: Integer
     number: int
     exception: Thrown
     sites: tuple[Site, ...]
@@ -67,7 +67,7 @@ def _choose(cases: Sequence[Case], frame: Frame | None) -> None:
     if len(cases) == 1:
         return cases[0][1]()
     first, rest = cases[: len(cases) // 2], cases[len(cases) // 2 :]
-    tests = [operate("eq", one.origin, one.number) for caught, _ in first for one in caught]
+    tests = [operate("eq", one.raised_at, one.number) for caught, _ in first for one in caught]
     return branch(
         reduce(partial(operate, "or"), tests), lambda: _choose(first, frame), lambda: _choose(rest, frame), frame
     )
@@ -82,16 +82,16 @@ def _catch(
 ) -> None:
     handler_context, journal = HandlerContext(frame, classes), session().journal
     with changed(handler_context=handler_context):
-        stretch = TryRegion(handler_context, body)
-        raising, surviving = stretch.outcomes()
+        region = TryRegion(handler_context, body)
+        raising, surviving = region.outcomes()
 
     def handle() -> None:
         journal.assign_all(raising)
         loops.set_exit(frame, False, False, False)
-        found = [(number, arriving(origin), origin.sites) for number, origin in enumerate(handler_context.origins)]
+        found = [(number, arriving(each), each.sites) for number, each in enumerate(handler_context.raise_sites)]
         if_raised(
             [
-                Caught(handler_context.origin.value, number, error, sites)
+                Caught(handler_context.raised_at.value, number, error, sites)
                 for number, error, sites in found
                 if error is not None
             ]

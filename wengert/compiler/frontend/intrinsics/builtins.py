@@ -24,7 +24,7 @@ from wengert.compiler.frontend.core.pytrees import opened
 from wengert.compiler.frontend.core.refusals import unsupported_function
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.scopes import Closure
-from wengert.compiler.frontend.core.sequences import Generated, Indexed, Range, rows_of
+from wengert.compiler.frontend.core.sequences import Indexed, Range, StagedGenerator, rows_of
 from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.core.values import (
     Array,
@@ -52,7 +52,7 @@ _STANDS_FOR: dict[type, type] = {
     Range: range,
     Deferred: str,
     Closure: FunctionType,
-    Generated: GeneratorType,
+    StagedGenerator: GeneratorType,
     Indexed: GeneratorType,
 }
 

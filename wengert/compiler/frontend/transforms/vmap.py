@@ -42,7 +42,7 @@ def batch_axes(
             for path, child in zip(child_sources(source, found[0]), found[1], strict=True):
                 yield from sources(path, child)
 
-    paths = [path for k, thing in enumerate((*args, *keywords)) for path in sources(sig.Argument(k), thing)]
+    paths = [path for k, thing in enumerate((*args, *keywords)) for path in sources(sig.CallArgument(k), thing)]
     leaves, tree = trees.flatten((tuple(args), tuple(keywords)))
     remaining = [list(range(len(leaf.shape))) if is_array(leaf) or isinstance(leaf, Spec) else [] for leaf in leaves]
     mapped: dict[sig.Source, set[int]] = {path: set() for path in paths}
