@@ -15,10 +15,9 @@ it computes. The rest it emits, along with a signature that says which calls the
 Each imports only from those below it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from wengert.compiler import signature as sig
 from wengert.compiler.frontend import arrays, intrinsics  # noqa: F401 (they register their functions)
@@ -28,6 +27,7 @@ from wengert.compiler.frontend.core.inputs import Inputs
 from wengert.compiler.frontend.core.journal import UnboundError
 from wengert.compiler.frontend.core.placement import Placement, find_placement
 from wengert.compiler.frontend.core.session import RetryMode, Session, active
+from wengert.compiler.frontend.core.values import Arguments, Keywords
 from wengert.compiler.frontend.interpreter.loops import UnboundedRecursionError
 from wengert.compiler.frontend.results import OverlapError, Results, guard_memory
 from wengert.compiler.frontend.transforms import apply_transforms, parameter_names
@@ -77,7 +77,7 @@ class StagedFunction:
         return rebuilt(differentiated, build)
 
 
-def stage(compiled: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StagedFunction:
+def stage(compiled: Function, args: Arguments, kwargs: Keywords) -> StagedFunction:
     """The first try makes the most general code. If that is refused, a more specialised try may not be."""
     location_of.cache_clear()  # of those in other functions
     retry_modes = RetryMode.NONE
@@ -109,7 +109,7 @@ def _retry_mode_for(error: CompileError, session: Session) -> RetryMode:
     return RetryMode.UNROLL if session.kept_short_loop else RetryMode.NONE
 
 
-def _stage(session: Session, compiled: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StagedFunction:
+def _stage(session: Session, compiled: Function, args: Arguments, kwargs: Keywords) -> StagedFunction:
     signature, results = sig.Signature(len(args), tuple(kwargs)), Results()
     session.call = call_anything
     tokens = active.set(session), staged_call.set(call_anything)
@@ -131,9 +131,7 @@ def _stage(session: Session, compiled: Function, args: Sequence[Any], kwargs: Ma
     return StagedFunction(staged, signature, results, placement)
 
 
-def _run(
-    session: Session, compiled: Function, args: Sequence[Any], kwargs: Mapping[str, Any], results: Results
-) -> sig.Recipe:
+def _run(session: Session, compiled: Function, args: Arguments, kwargs: Keywords, results: Results) -> sig.Recipe:
     inputs = session.inputs
     inputs.batch_axes = batch_axes(compiled.transforms, args, list(kwargs.values()))
     names = [*(parameter_names(compiled.target) + [""] * len(args))[: len(args)], *kwargs]
@@ -146,7 +144,7 @@ def _run(
         return results.finish(result)
     except Exception as error:
         is_mistake = is_the_programs(error)
-        if isinstance(error, CompileError | TypeError | ValueError):  # a transform raises these for a misfit
+        if isinstance(error, CompileError | TypeError | ValueError):  # a transform raises these for bad arguments
             locate(error, session.sites or _definition(compiled.target))
         # A mistake that every call would meet is raised now, unless a write comes before it.
         if not (isinstance(error, RaisedError) or (is_mistake and session.pending_writes())):
@@ -156,6 +154,6 @@ def _run(
         return sig.Object(None)
 
 
-def _definition(target: Any) -> list[Site]:
+def _definition(target: object) -> list[Site]:
     code = getattr(target, "__code__", None)
     return [] if code is None else [Site(code.co_filename, code.co_firstlineno, 1, code.co_name)]

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Flag, auto
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from wengert.compiler.frontend.core.journal import Journal
 from wengert.compiler.replay import raise_writes
@@ -24,7 +25,10 @@ from wengert.errors import CompileError, Site
 if TYPE_CHECKING:
     from wengert.compiler.frontend.control.unwinding import HandlerContext
     from wengert.compiler.frontend.core.inputs import Inputs
+    from wengert.compiler.frontend.interpreter.outlining import Helper
     from wengert.compiler.frontend.interpreter.try_except import Caught
+
+T = TypeVar("T")
 
 MOST_STEPS = 2**17
 """How many calls and unrolled iterations one function may come to."""
@@ -96,7 +100,7 @@ class Session:
         """Whether something was taken for a view because an array is contiguous."""
         self.instances: dict[int, object] = {}
         """The objects of the user's classes that the program has made, by `id`."""
-        self.helpers: dict[Any, Any] = {}
+        self.helpers: dict[FunctionType, Helper] = {}
         self.handler_context: HandlerContext | None = None
         """The innermost `try` whose body this is in."""
         self.handled: Sequence[Caught] = ()
@@ -119,7 +123,7 @@ class Session:
             return self.writes_before_transform
         return self.inputs.written() if self.has_writes else []
 
-    def made(self, thing: Any) -> Any:
+    def made(self, thing: T) -> T:
         """Note a container or an object that the program has just made."""
         if not isinstance(thing, tuple | list | dict):
             self.instances[id(thing)] = thing
@@ -134,11 +138,11 @@ active: ContextVar[Session] = ContextVar("session")
 session = active.get
 
 
-def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+def call(function: object, /, *args: object, **kwargs: object) -> Any:
     return session().call(function, *args, **kwargs)
 
 
-def counted(items: Iterable[Any], count: int = 0) -> Iterator[Any]:
+def counted(items: Iterable[T], count: int = 0) -> Iterator[T]:
     """Items to go through at compile time. If `count` of them would be far too many steps, that is found early."""
     state, cheapest = session(), MOST_STEPS
     for number, item in enumerate(items):
@@ -149,7 +153,7 @@ def counted(items: Iterable[Any], count: int = 0) -> Iterator[Any]:
 
 
 @contextmanager
-def changed(**settings: Any) -> Iterator[None]:
+def changed(**settings: object) -> Iterator[None]:
     """Other values for some attributes of the session."""
     state = vars(session())
     before = {name: state[name] for name in settings}
@@ -218,6 +222,6 @@ def _failure(error: type[Exception], template: str) -> Host:
     return Host(f"{error.__name__}: {template}", lambda *found: error(template.format(*found)))
 
 
-def shape_text(lengths: Sequence[Any]) -> str:
+def shape_text(lengths: Sequence[Size | None]) -> str:
     """A shape for a message, as a template if its lengths are not ints."""
     return "(" + ", ".join("{}" for _ in lengths) + ("," if len(lengths) == 1 else "") + ")"

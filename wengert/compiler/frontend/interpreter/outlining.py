@@ -45,7 +45,7 @@ class _Outline(NamedTuple):
 
 
 @dataclass
-class _Helper:
+class Helper:
     size: int = 0
     is_pure: bool = True
     outlines: dict[Hashable, _Outline] = field(default_factory=dict)
@@ -55,7 +55,7 @@ def call_helper(closure: Closure, args: Arguments, kwargs: Keywords, run: Run) -
     state = session()
     if closure.parent is not None or closure.outside.is_library or state.handler_context is not None:
         return run(closure, args, kwargs)
-    helper = state.helpers.setdefault(closure.outside.function, _Helper())
+    helper = state.helpers.setdefault(closure.outside.function, Helper())
     if helper.size >= thresholds().outlined_ops and helper.is_pure:
         leaves, tree = trees.flatten((tuple(args), dict(kwargs)))
         if (key := _signature(leaves, tree)) is not None:
