@@ -309,3 +309,44 @@ def test_an_exception_that_does_more_than_initialise_itself(counts):
         raise Noisy(counts)
     except ValueError:
         return counts[0]
+
+
+class Window:
+    def __init__(self, length):
+        self.data, self.length = (1.0, 2.0, 4.0), length
+
+    def __len__(self):
+        return self.length
+
+    def __getitem__(self, position):
+        return self.data[position]
+
+
+def test_iteration_by_index_ends_where_pythons_does():
+    total = wg.jit(lambda window: sum(window))
+    assert total(Window(3)) == 7
+    for length in (-1, 2, 4):
+        with pytest.raises(wg.CompileError, match="does not end where"):
+            total(Window(length))
+
+
+def test_a_constant_that_converts_itself_is_asked_on_every_call():
+    data = np.ones(2)
+
+    @dataclasses.dataclass
+    class Source:
+        def __array__(self, dtype=None, copy=None):
+            return data
+
+        def __index__(self):
+            return 1
+
+    compiled = wg.jit(lambda: (np.sum(Source()), len(range(Source())), np.arange(3.0)[Source()]))
+    assert compiled() == (2, 1, 1)
+    data[0], Source.__index__ = 5, lambda self: 2
+    assert compiled() == (6, 2, 2)
+
+
+def test_a_list_differs_from_an_instance_of_a_subclass_of_int():
+    four = type("Count", (int,), {})(4)
+    assert wg.jit(lambda x: [x, 4.0] != four)(1.0) is True

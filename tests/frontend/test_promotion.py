@@ -107,3 +107,20 @@ def test_a_write_that_numpy_would_truncate_is_an_error(make):
     assert [compiled(0.5, 0.25), compiled(2.0, 3.0)] == [program(0.5, 0.25), program(2.0, 3.0)]
     with pytest.raises(wg.CompileError, match="give the array a `dtype`"):
         compiled(2.0, 0.25)
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda x: min(x, 100) + 100,
+        lambda x: np.array([min(x, 100), x]) * 2,
+        lambda x: np.multiply(min(x, 100), 100),
+        lambda x: -min(np.uint8(x), 100),
+    ],
+)
+def test_a_python_int_never_wraps_as_a_narrow_one(program):
+    compiled = wg.jit(program)
+    with np.errstate(over="ignore"):
+        assert np.array_equal(compiled(np.int8(90)), program(np.int8(90)))
+    with pytest.raises(wg.CompileError, match="wraps around sooner"):
+        compiled(np.int8(120))

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 from wengert.origins import Origin, origin_of
 
+_PROPERTIES = property, cached_property
+
 
 class Node(NamedTuple):
     """One level of a pytree, without its children."""
@@ -59,8 +61,9 @@ def opened(thing: Any) -> tuple[Node, Sequence[Any]] | None:
         names = (field.name for field in dataclasses.fields(cls))
         declared = {name: getattr(thing, name) for name in names if hasattr(thing, name)}
         # What a property has cached is no leaf: a copy with other fields, as a derivative makes, must find its own.
+        # Nor is what a property hides.
         others = getattr(thing, "__dict__", {}).items()
-        attributes = declared | {k: v for k, v in others if not isinstance(getattr(cls, k, None), cached_property)}
+        attributes = declared | {k: v for k, v in others if not isinstance(getattr(cls, k, None), _PROPERTIES)}
         return Node(cls, tuple(attributes)), list(attributes.values())
     return None
 

@@ -190,3 +190,28 @@ def dropwhile(predicate: Callable[[Any], object], iterable: Iterable[Any], /) ->
         is_dropping = is_dropping and bool(predicate(item))
         if not is_dropping:
             yield item
+
+
+_UNLIKE_ITS_LENGTH = "this object's `__getitem__` does not end where its `__len__` says", "give it an `__iter__`"
+
+
+def promised_length(sequence: Any) -> int:
+    try:
+        return len(sequence)
+    except ValueError:
+        raise CompileError(*_UNLIKE_ITS_LENGTH) from None
+
+
+def promised_item(sequence: Any, position: int) -> object:
+    try:
+        return sequence[position]
+    except IndexError:
+        raise CompileError(*_UNLIKE_ITS_LENGTH) from None
+
+
+def require_end(sequence: Any, position: int) -> None:
+    try:
+        sequence[position]
+    except IndexError:
+        return
+    raise CompileError(*_UNLIKE_ITS_LENGTH)

@@ -32,6 +32,7 @@ from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import maximum, minimum, where
 from wengert.dialects.types import I64
 from wengert.errors import CompileError
+from wengert.origins import is_fixed
 
 _MISMATCH = "could not broadcast input array from shape {} into shape {}"
 _INVALID = "only integers, slices, ellipsis, None and integer or boolean arrays are valid indices"
@@ -115,6 +116,8 @@ def _part(part: object) -> Index:
         return part
     if isinstance(part, str | bytes):
         raise IndexError(_INVALID)
+    if not is_fixed(type(part)) and call(hasattr, type(part), "__index__"):
+        part = call(operator.index, part)
     found = operand(part, I64 if isinstance(part, list | tuple) and not part else None)
     if dtype_of(found).kind in "fc":
         raise IndexError(_INVALID)

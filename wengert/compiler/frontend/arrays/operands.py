@@ -38,6 +38,7 @@ from wengert.dialects.primitives import cast, equal, is_nan, not_equal, trunc, w
 from wengert.dialects.shapes import assume_shape, broadcast, conform, iota, move_axis, reshape, shape_of, sizes, stack
 from wengert.dialects.types import BOOL, F64, I64, DType, real_dtype
 from wengert.errors import CompileError
+from wengert.origins import is_fixed
 
 
 def operand(thing: object, dtype: DType | None = None) -> Operand:
@@ -245,6 +246,8 @@ def integer(thing: Any) -> Size:
         if thing.dtype == BOOL and not (is_weak(thing) or session().in_library or getattr(thing, "traits", None)):
             raise TypeError("'numpy.bool' object cannot be interpreted as an integer")
         return known(_fitted(thing.value, I64))
+    if not (is_fixed(type(thing)) or isinstance(thing, int)) and call(hasattr, type(thing), "__index__"):
+        return integer(call(operator.index, thing))
     return operator.index(thing)
 
 

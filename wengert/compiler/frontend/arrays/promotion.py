@@ -16,7 +16,7 @@ import numpy as np
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays.operands import operand
 from wengert.compiler.frontend.core.registry import intrinsic
-from wengert.compiler.frontend.core.session import call, ensure, session
+from wengert.compiler.frontend.core.session import call, ensure, fail_unless, session
 from wengert.compiler.frontend.core.values import (
     Array,
     Flag,
@@ -32,7 +32,8 @@ from wengert.compiler.frontend.core.values import (
 )
 from wengert.dialects.builder import constant
 from wengert.dialects.ir import Value
-from wengert.dialects.primitives import bitwise_and, bitwise_or, not_equal
+from wengert.dialects.parameters import Host
+from wengert.dialects.primitives import bitwise_and, bitwise_or, cast, equal, not_equal
 from wengert.dialects.types import BOOL, F64, I64, DType
 from wengert.errors import CompileError
 from wengert.library.support import formulas
@@ -49,6 +50,13 @@ TRAITS: dict[str, Callable[[DType, bool], bool]] = {
 _KINDS = {"boolean": BOOL, "integer": I64, "real": F64}
 _DIVISIONS = (np.divide, np.floor_divide, np.remainder)
 _KEEPS_INTEGERS = (np.add, np.subtract, np.multiply, np.negative, np.positive, np.absolute, *_DIVISIONS[1:], np.power)
+_TOO_NARROW = Host(
+    "CompileError",
+    lambda: CompileError(
+        "on the path that ran this is a Python int, but on another it is a NumPy integer that wraps around sooner",
+        "convert the NumPy integer with int(), or give both the same type",
+    ),
+)
 
 
 def has(number: Operand, trait: str) -> Value:
@@ -87,11 +95,16 @@ def check_divisor(ufunc: np.ufunc, operands: Sequence[object]) -> None:
         ensure(holds, ZeroDivisionError, "division by zero")
 
 
-def made_of(contents: object, array: Array) -> Array:
-    """An array that has taken its dtype from some numbers."""
-    leaves = trees.flatten(contents)[0]
-    if _are_promoted(leaves) and (flag := _all_have(leaves, "integer")).constant is None:
-        array.cell.holds_integers = flag
+def _wraps_early(dtype: DType) -> bool:
+    return dtype.kind in "iu" and dtype != I64
+
+
+def check_wrapping(operands: Sequence[object], result: Value, in_64_bits: Callable[[], Value]) -> None:
+    """Python's ints do not wrap around where the narrow ones that they were promoted to do."""
+    if _wraps_early(result.dtype) and _are_promoted(operands) and not session().in_library:
+        wide = in_64_bits()
+        agrees = equal(cast(result, I64), wide) & equal(result < 0, wide < 0)
+        fail_unless(~_all_have(operands, "python") | agrees, _TOO_NARROW, ())
     return array
 
 

@@ -7,6 +7,7 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
+from wengert.compiler.frontend.arrays import promotion
 from wengert.compiler.frontend.arrays.operands import (
     broadcast_to,
     broadcast_together,
@@ -212,7 +213,9 @@ def apply(
     rule = floating_point.checking(ufunc, rule_for(ufunc, dtypes[0]))
     if target is None:
         only("where", where, True)
-        return wrap(rule(*values), layout=result_layout(operands))
+        result = rule(*values)
+        promotion.check_wrapping(operands, result, lambda: rule(*(cast(x, I64) for x in values)))
+        return wrap(result, layout=result_layout(operands))
     if where is True:
         target.assign(_filling(target, forced(rule(*values), target.dtype)))
         return target

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.frontend.core import floating_point
 from wengert.compiler.frontend.core.deferred import Deferred
@@ -14,10 +15,13 @@ from wengert.compiler.frontend.core.session import session
 from wengert.compiler.frontend.core.values import Arguments, Array, Keywords, Layout, Numeric, Staged, is_weak, lift
 from wengert.dialects.builder import FOLD_LIMIT
 from wengert.library.registry import Folding
+from wengert.origins import is_fixed
 
 UNKNOWN = object()
 
 _IMMUTABLE = (NoneType, EllipsisType, int, float, complex, str, bytes, range, frozenset, type, np.generic, np.dtype)
+_CONVERSIONS: tuple[str, ...] = ("__array__", "__bool__", "__complex__", "__float__", "__index__", "__int__")
+_CONVERSIONS += ("__getitem__", "__iter__", "__len__")
 
 
 def adopt(result: object) -> Any:
@@ -70,7 +74,7 @@ def try_call(function: Callable[..., object], args: Arguments, kwargs: Keywords,
     As a last resort, the code is specialised on the integers among them.
     """
     given = known_value((tuple(args), dict(kwargs)), pins="biu" if folding is Folding.AS_LAST_RESORT else "")
-    if given is UNKNOWN or any(map(_is_the_time, trees.flatten(given)[0])):
+    if given is UNKNOWN or any(map(_is_the_time, trees.flatten(given)[0])) or _converts_itself(trees.flatten(given)[1]):
         return UNKNOWN
     try:
         with floating_point.errstate():
@@ -96,6 +100,19 @@ def try_call(function: Callable[..., object], args: Arguments, kwargs: Keywords,
             if leaf.ndim > 1 and any(staged.layout is Layout.UNKNOWN for staged, _ in arrays):
                 leaf.layout = Layout.UNKNOWN
     return adopted
+
+
+def _converts_itself(tree: trees.Tree) -> bool:
+    """Whether Python would call the program's own methods to make numbers of a constant, where no guard sees it."""
+    if tree.node is not None and not is_fixed(cls := tree.node.cls):
+        if not _lacks_conversions(cls):
+            return True
+        session().inputs.guard(sig.Holds(_lacks_conversions, (sig.Object(cls),)))
+    return any(map(_converts_itself, tree.children))
+
+
+def _lacks_conversions(cls: type) -> bool:
+    return all(vars(base).keys().isdisjoint(_CONVERSIONS) for base in cls.__mro__ if not is_fixed(base))
 
 
 def _is_the_time(argument: object) -> bool:

@@ -184,7 +184,9 @@ def rows_of(thing: object) -> Rows | None:
     """Whatever reads a list must ask this first, since its only item may stand for the real ones."""
     if (loss := loss_of(thing)) is not None:
         raise loss.error("this list")
-    return thing[0] if isinstance(thing, list | tuple) and len(thing) == 1 and isinstance(thing[0], Rows) else None
+    if not isinstance(thing, list | tuple) or hasattr(type(thing), "_fields"):  # its `__len__` may be the program's
+        return None
+    return thing[0] if len(thing) == 1 and isinstance(thing[0], Rows) else None
 
 
 def indexed(thing: object) -> Indexed | None:

@@ -93,7 +93,7 @@ def items_of(thing: Any) -> Iterable[object]:
     if objects.special(thing, "__getitem__") and not objects.has_member(type(thing), "__iter__"):
         if not objects.special(thing, "__len__"):
             raise CompileError("iterating by `__getitem__` alone is not supported", "add `__iter__` or `__len__`")
-        return (get_item(thing, k) for k in range(call(len, thing)))
+        return _by_index(thing)
     require_fresh(thing)
     if isinstance(thing, Scalar):
         raise TypeError(f"a scalar of {thing.dtype} is not iterable")
@@ -102,6 +102,14 @@ def items_of(thing: Any) -> Iterable[object]:
     if isinstance(thing, Iterator | range):  # it may have no end
         return map(usable, counted(thing))
     return map(usable, _list_items(thing) if isinstance(thing, list) else thing)
+
+
+def _by_index(thing: object) -> Iterator[object]:
+    """Python goes on until an `IndexError`. That must come just where the length says."""
+    count = operator.index(call(builtins.promised_length, thing))
+    for position in range(count):
+        yield call(builtins.promised_item, thing, position)
+    call(builtins.require_end, thing, count)
 
 
 def entries_of(mapping: object) -> dict[Any, object]:

@@ -43,7 +43,8 @@ from wengert.compiler.frontend.core.values import (
 )
 from wengert.compiler.function import Function
 from wengert.dialects.builder import Scope
-from wengert.dialects.effects import HostCall
+from wengert.dialects.effects import HostCall, can_fail
+from wengert.dialects.rewriter import Rewriter
 from wengert.errors import CompileError
 from wengert.library.registry import REGISTRY
 from wengert.origins import is_compiled, is_fixed, is_trusted
@@ -253,10 +254,14 @@ def make_exception(cls: type[BaseException], args: Arguments, kwargs: Keywords) 
         with Scope(()) as scope, state.journal.trial() as changes, changed(handler_context=None), suppress(*forgiven):
             call(initialise, state.made(BaseException.__new__(cls)), *args, **kwargs)
         state.move_to(sites)
-        if changes or any(isinstance(op, HostCall) for op in scope.body.nested()):
+        may_raise = any(map(can_fail, scope.close([])))
+        is_caught = may_raise and state.handler_context is not None
+        if changes or is_caught or any(isinstance(op, HostCall) for op in scope.body.nested()):
             raise CompileError(
                 f"{cls.__name__}.__init__ has an effect outside the exception", "do that before the `raise`"
             )
+        if may_raise:
+            Rewriter().inline(scope.body, ())
     return exception
 
 
@@ -407,9 +412,11 @@ def delete_attribute(thing: object, name: str) -> None:
         call(deleter, thing, name)
     elif isinstance(member, property) and member.fdel is not None:
         call(member.fdel, thing)
+    elif isinstance(member, property):
+        delattr(thing, name)  # raises Python's own error
     elif id(thing) not in session().instances:
         store_attribute(thing, name, UNBOUND)  # which refuses
-    elif _is_frozen(thing, name) or isinstance(member, property) or name not in trees.attributes_of(thing):
+    elif _is_frozen(thing, name) or name not in trees.attributes_of(thing):
         delattr(thing, name)  # raises Python's own error
     else:
         store_attribute(thing, name, UNBOUND)

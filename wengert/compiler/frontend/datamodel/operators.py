@@ -180,7 +180,7 @@ def _is_arithmetic(name: str, operands: Sequence[object]) -> bool:
     """Whether this is for numbers or NumPy to work out, and needs staging. Only NumPy takes a list for an array."""
     if not any(map(is_numeric, operands)) or not has_staged(operands) or _is_repetition(name, operands):
         return False
-    is_numpys = any(is_numeric(x) and not is_weak(x) for x in operands)
+    is_numpys = any(isinstance(x, Numeric | np.generic) and not is_weak(x) for x in operands)
     return all(is_numeric(x) or (is_numpys and _is_array_like(x)) for x in operands)
 
 

@@ -130,6 +130,8 @@ def _isscalar(element: object) -> bool:
 def _iterable(y: object) -> bool:
     if isinstance(y, Array):
         return y.ndim > 0
+    if isinstance(y, Foreign):
+        raise y.error
     if is_number(y) or isinstance(y, np.dtype):
         return not isinstance(y, Scalar) and np.iterable(y)
     return any(objects.has_member(_python_type(y), name) for name in ("__iter__", "__getitem__"))
@@ -234,7 +236,8 @@ def _opened_for_copy(thing: object) -> tuple[trees.Node, Sequence[object]] | Non
 
 @intrinsic(dataclasses.replace)
 def _replace(thing: Any, /, **changes: object) -> object:
-    kept = {field.name: objects.get_attribute(thing, field.name) for field in dataclasses.fields(thing) if field.init}
+    names = [field.name for field in dataclasses.fields(thing) if field.init and field.name not in changes]
+    kept = {name: objects.get_attribute(thing, name) for name in names}
     return call(type(thing), **(kept | changes))
 
 
