@@ -105,6 +105,15 @@ def check_wrapping(operands: Sequence[object], result: Value, in_64_bits: Callab
         wide = in_64_bits()
         agrees = equal(cast(result, I64), wide) & equal(result < 0, wide < 0)
         fail_unless(~_all_have(operands, "python") | agrees, _TOO_NARROW, ())
+
+
+def made_of(contents: object, array: Array) -> Array:
+    """An array that has taken its dtype from some numbers."""
+    leaves = trees.flatten(contents)[0]
+    if _are_promoted(leaves) and (flag := _all_have(leaves, "integer")).constant is None:
+        array.cell.holds_integers = flag
+    if _are_promoted(leaves) and _wraps_early(array.dtype) and not session().in_library:
+        fail_unless(~reduce(bitwise_or, (has(leaf, "python") for leaf in leaves)), _TOO_NARROW, ())
     return array
 
 
