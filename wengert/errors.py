@@ -32,6 +32,13 @@ def trace(sites: Sequence[Site]) -> str:
     return "\n".join(map(str, sites))
 
 
+class SingularPointError(Exception):
+    """A derivative has met a point at which it must take a limit, in code that was compiled without.
+
+    The user never sees it: the call is made again, by code that can.
+    """
+
+
 class CompileError(Exception):
     """Raised for code that Wengert cannot compile. Its message and its attributes have these three parts.
 

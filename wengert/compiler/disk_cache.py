@@ -25,11 +25,10 @@ from wengert.dialects.ir import Body, Value
 from wengert.dialects.locations import sites_of
 from wengert.dialects.parameters import Host, Literal
 from wengert.dialects.types import Type
-from wengert.errors import Site
+from wengert.errors import SingularPointError, Site
 from wengert.passes.thresholds import thresholds
 from wengert.runtime import store
 from wengert.runtime.calling import Hook, Program
-from wengert.runtime.machine import Machine
 
 
 @cache
@@ -63,7 +62,7 @@ class _Fingerprint:
 
     def __init__(self, root: FuncOp) -> None:
         self.digest = hashlib.sha256()
-        self.hosts: dict[Callable[..., object], int] = {}
+        self.hosts: dict[Callable[..., object], int] = {SingularPointError: 0}
         self._numbers: dict[Any, int] = {}
         for function in reachable([root]):
             self.digest.update(repr((self._number(function), sites_of(function.location))).encode())
@@ -105,14 +104,17 @@ def remembered(
     function: FuncOp,
     signature: Signature,
     results: Sequence[Type],
-    machine: Machine,
+    settings: object,
     build: Callable[[], Program],
 ) -> Program:
-    """What `build` makes of `function`, which must be all that it depends on besides the other arguments."""
+    """What `build` makes of `function`, which must be all that it depends on besides the other arguments.
+
+    The `repr` of `settings` has the processor, and the options of the passes.
+    """
     if store.folder() is None or _compiler_version() is None:
         return build()
     fingerprint, (entry, objects) = _Fingerprint(function), llvm.entry_alone(signature, results)
-    key = repr((_compiler_version(), machine, thresholds(), fingerprint.digest.hexdigest(), entry))
+    key = repr((_compiler_version(), settings, thresholds(), fingerprint.digest.hexdigest(), entry))
     functions = list(fingerprint.hosts)
     if (found := store.load(key)) is not None:
         header, _, code = found.partition(b"\n")

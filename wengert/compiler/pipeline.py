@@ -17,12 +17,15 @@ from wengert.compiler.frontend.core.placement import Placement
 from wengert.compiler.function import Function
 from wengert.compiler.replay import Runnable
 from wengert.compiler.signature import Source
+from wengert.compiler.transforms import Transform, WithLimits
 from wengert.dialects.batches import Vectorized
 from wengert.dialects.functions import FuncOp, contains, module_of
 from wengert.dialects.ir import types_of
 from wengert.dialects.text import to_text
 from wengert.dialects.types import Type
 from wengert.errors import is_set
+from wengert.passes.tensor.autodiff.expand import SingularPoints
+from wengert.passes.tensor.autodiff.singular.failures import WithoutEffects
 from wengert.runtime import blas
 from wengert.runtime.calling import Executable, Program
 from wengert.runtime.machine import host
@@ -38,7 +41,11 @@ STAGES = ("parsed", "differentiated", "optimized", "loops", "llvm", "asm", "kern
 
 
 def compilation_of(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "Compilation":
-    return Compilation(lambda: stage(function, args, kwargs), function.label)
+    return Compilation(lambda: stage(function, args, kwargs), function.label, function.transforms)
+
+
+def _with_limits(transforms: Sequence[Transform], root: Callable[..., Any]) -> Function:
+    return Function(root, *transforms, WithLimits())
 
 
 def _dump_to(folder: str, name: str) -> "Dump":
@@ -58,8 +65,9 @@ def _chores(program: Program) -> None:
 class Compilation:
     """One specialisation on its way down. Each stage is computed when it is first asked for."""
 
-    def __init__(self, stage: Callable[[], StagedFunction], name: str) -> None:
+    def __init__(self, stage: Callable[[], StagedFunction], name: str, transforms: Sequence[Transform]) -> None:
         self.machine = host()
+        self._transforms = transforms
         self._verifies = is_set("WENGERT_VERIFY")
         self._traps_nans = is_set("WENGERT_DEBUG_NANS")
         self._dump = _dump_to(folder, name) if (folder := os.environ.get("WENGERT_DUMP")) else None
@@ -72,8 +80,18 @@ class Compilation:
         return self._run(["split-complex"], self.parsed)
 
     @cached_property
+    def _singular_points(self) -> SingularPoints:
+        """A call with effects cannot be made twice, so its code takes limits from the start."""
+        is_final = WithLimits() in self._transforms or contains(self.parsed.body, WithoutEffects.concerns)
+        return SingularPoints.RESOLVE if is_final else SingularPoints.WATCH
+
+    @cached_property
     def differentiated(self) -> FuncOp:
-        function = self._staged.export(self._run(pass_table.DIFFERENTIATED, self._real))
+        return self._differentiate(self._singular_points)
+
+    def _differentiate(self, singular_points: SingularPoints) -> FuncOp:
+        options = {"differentiate": {"singular_points": singular_points}}
+        function = self._staged.export(self._run(pass_table.DIFFERENTIATED, self._real, options))
         return self._run(["trap-nans"], function) if self._traps_nans else function
 
     @cached_property
@@ -152,24 +170,27 @@ class Compilation:
         from wengert.compiler.backends import python
         from wengert.compiler.debug.listings import Listing
 
-        function = self._run(pass_table.NUMPY_SOURCE, self.differentiated)
+        function = self._run(pass_table.NUMPY_SOURCE, self._differentiate(SingularPoints.RESOLVE))
         interface = python.Interface(self.signature, parameters, found)
         return self._finished(Listing(python.generate(function, name, interface, self._result_types), "python"))
 
     def executable(self) -> Runnable:
         signature, placement = self.signature, self._staged.placement
+        with_limits = partial(_with_limits, self._transforms)
         if placement is not Placement.CPU:
             from wengert.compiler.backends.cuda import entry
             from wengert.runtime.cuda import devices
 
             devices.require_one()
             copies = placement is Placement.GPU_WITH_COPIES
-            return self._finished(entry.Executable(signature, self._result_types, self.for_cuda.program, copies))
+            return self._finished(
+                entry.Executable(signature, self._result_types, self.for_cuda.program, copies, with_limits)
+            )
         if self._dump is not None:
-            return self._finished(Executable(self._program()))
-        return Executable(
-            disk_cache.remembered(self._settled, signature, self._result_types, self.machine, self._program)
-        )
+            return self._finished(Executable(self._program(), with_limits))
+        settings = self.machine, self._singular_points
+        program = disk_cache.remembered(self._settled, signature, self._result_types, settings, self._program)
+        return Executable(program, with_limits)
 
     def _program(self) -> Program:
         text, program = self.generated

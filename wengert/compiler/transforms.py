@@ -41,6 +41,10 @@ class Replay(Jit):
     """The function with no effects, and with checks that hand over its writes so far. See `replay`."""
 
 
+class WithLimits(Jit):
+    """The function as it is compiled for a call that has met a singular point. See `autodiff.singular`."""
+
+
 @dataclass(frozen=True)
 class Derivative(Transform):
     argnums: int | tuple[int, ...] | None = None

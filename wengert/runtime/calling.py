@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wengert.errors import Site, locate, point_at_user
+from wengert.errors import SingularPointError, Site, locate, point_at_user
 from wengert.runtime import linker
 from wengert.runtime.cpython import WORD, Builtin
 
-ROOT, NEXT, HANDLER, LIBRARY, FIRST_OBJECT = range(5)
+ROOT, NEXT, HANDLER, WITH_LIMITS, LIBRARY, FIRST_OBJECT = range(6)
 """Positions in an entry's tuple."""
 
 DETAILS, OBJECTS, QUIET = 8, 80, 112
@@ -106,8 +106,10 @@ class Program(NamedTuple):
     callbacks: Sequence[Hook]
 
     def handle(self, event: int, address: int) -> None:
+        """It raises for every failure, but for a singular point. The entry then passes the call to `WITH_LIMITS`."""
         if event > 0:
-            hook = self.checks[event - 1]
+            if (hook := self.checks[event - 1]).function is SingularPointError:
+                return
             try:
                 raise locate(hook.run(address), hook.sites)
             except BaseException as error:
@@ -125,9 +127,14 @@ def _reject(*_: Any, **__: Any) -> bool:
 
 
 class Executable:
-    """A loaded program. Its code stays in memory as long as this, or any callable made from it, does."""
+    """A loaded program. Its code stays in memory as long as this, or any callable made from it, does.
 
-    def __init__(self, program: Program) -> None:
+    `with_limits(root)` takes the calls that meet a singular point.
+    """
+
+    def __init__(self, program: Program, with_limits: Callable[[Any], Callable[..., Any]]) -> None:
+        is_watched = any(hook.function is SingularPointError for hook in program.checks)
+        self._with_limits = with_limits if is_watched else None
         self._program = program._replace(code=b"")
         self._library = linker.load(program.code, [program.symbol], program.imports)
         self._builtin = Builtin(self._library[program.symbol])
@@ -151,4 +158,5 @@ class Executable:
         objects = list(self._program.objects)
         for position, find in self._borrowed.items():
             objects[position] = find(root)
-        return self._builtin.bound_to((root, otherwise, handler, self._library, *objects))
+        with_limits = handler and self._with_limits and self._with_limits(root)
+        return self._builtin.bound_to((root, otherwise, handler, with_limits, self._library, *objects))

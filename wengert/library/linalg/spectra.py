@@ -28,6 +28,8 @@ from wengert.library.linalg.matrices import (
 )
 from wengert.library.linalg.primitives import factorize
 from wengert.library.linalg.triangular import lu_solve
+from wengert.library.support.differentiation import derivative_order
+from wengert.library.support.formulas import primitive
 from wengert.library.support.types import Array, Pytree
 
 
@@ -50,6 +52,25 @@ def _separated(values: Array, ascending: bool) -> Array:
     return values + np.where(rank == 0, 0, rank * step * (0.5 if ascending else -0.5))
 
 
+def _marked(vectors: Array, values: Array, or_zero: bool = False) -> Array:
+    """The vectors, which are columns, marked as singular where their values agree in half their digits."""
+    if not derivative_order():
+        return vectors
+    limit = np.sqrt(np.finfo(values.dtype).eps) * np.max(np.abs(stop_gradient(values)), initial=0)
+    gaps = np.abs(stop_gradient(values - values[:, None]))
+    is_tied = np.any((gaps <= limit) & _off_diagonal(values), 0) | (or_zero & (np.abs(stop_gradient(values)) <= limit))
+    return primitive("singular_where", np.pad(is_tied, (0, vectors.shape[1] - len(values)), "constant"), vectors)
+
+
+def with_marks(decomposition: tuple[Array, ...]) -> tuple[Array, ...]:
+    """For the results of `svd`, `eigh` or `eig` that a program gets. The library's own uses hold at equal values."""
+    if len(decomposition) == 4:
+        u, s, vh, failed = decomposition
+        return _marked(u, s, or_zero=True), s, _marked(vh.T, s, or_zero=True).T, failed
+    w, v, failed = decomposition
+    return w, _marked(v, w), failed
+
+
 def _overlaps(left: Array, right: Array) -> Array:
     """The diagonal of `adjoint(left) @ right`."""
     return np.sum(conjugate(left) * right, 0)
@@ -62,7 +83,7 @@ def svdvals(a: Array) -> Any:
 
 @svdvals.defjvp
 def _svdvals_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Pytree, Pytree]:
-    u, s, vh, failed = _svd_twin(primals[0], False)
+    u, s, vh, failed = with_marks(_svd_twin(primals[0], False))
     return (s, failed), (real_part(_overlaps(u, tangents[0] @ adjoint(vh))), False)
 
 
@@ -119,7 +140,7 @@ def eigvalsh(a: Array, lower: bool = True) -> Any:
 
 @eigvalsh.defjvp
 def _eigvalsh_jvp(lower: bool, primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Pytree, Pytree]:
-    w, v, failed = _eigh_twin(primals[0], lower, False)
+    w, v, failed = with_marks(_eigh_twin(primals[0], lower, False))
     return (w, failed), (real_part(_overlaps(v, hermitian(tangents[0], lower) @ v)), False)
 
 
@@ -157,7 +178,7 @@ def eigvals(a: Array) -> tuple[Array, Array]:
 
 @eigvals.defjvp
 def _eigvals_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Pytree, Pytree]:
-    w, v, failed = eig(primals[0])
+    w, v, failed = with_marks(eig(primals[0]))
     return (w, failed), (np.diagonal(_in_basis(v, tangents[0])), False)
 
 

@@ -138,6 +138,11 @@ def _log_power(y: Array, log: Array) -> Array:
     return np.where((y == 0) & np.isinf(log), 0, y * log)
 
 
+def _from_zero(density: Array, x: Array, exponent: Array, log_factor: Array) -> Array:
+    """A `density` that starts as a power of `x`. It was made from its logarithm, which loses the derivatives at 0."""
+    return np.where(x == 0, x**exponent * np.exp(log_factor), density)
+
+
 def _counting(formula: Callable[..., Any], between: float = -math.inf) -> Callable[..., Any]:
     return lambda k, *shapes: np.where(k == np.floor(k), formula(k, *shapes), between)
 
@@ -167,6 +172,18 @@ def _gamma(z: Array, a: Array) -> Array:
     return _log_power(a - 1, np.log(z)) - z - gammaln(a)
 
 
+def _gamma_density(z: Array, a: Array) -> Array:
+    return _from_zero(np.exp(_gamma(z, a)), z, a - 1, -z - gammaln(a))
+
+
+def _weibull(z: Array, c: Array) -> Array:
+    return np.log(c) + _log_power(c - 1, np.log(z)) - z**c
+
+
+def _poisson(k: Array, mu: Array) -> Array:
+    return _log_power(k, np.log(mu)) - gammaln(k + 1) - mu
+
+
 def _beta(z: Array, a: Array, b: Array) -> Array:
     return _log_power(a - 1, np.log(z)) + _log_power(b - 1, np.log1p(-z)) - betaln(a, b)
 
@@ -174,12 +191,14 @@ def _beta(z: Array, a: Array, b: Array) -> Array:
 def _beta_density(z: Array, a: Array, b: Array) -> Array:
     """As in SciPy, this and the masses made from it keep the digits that their logarithms lose at large parameters."""
     is_large = (np.minimum(a, b) >= LARGE) & (z > 0) & (z < 1)
-    return np.exp(np.where(is_large, log_beta_kernel(a, b, z, 1 - z) - np.log(z * (1 - z)), _beta(z, a, b)))
+    density = np.exp(np.where(is_large, log_beta_kernel(a, b, z, 1 - z) - np.log(z * (1 - z)), _beta(z, a, b)))
+    density = _from_zero(density, z, a - 1, (b - 1) * np.log1p(-z) - betaln(a, b))
+    return _from_zero(density, 1 - z, b - 1, (a - 1) * np.log(z) - betaln(a, b))
 
 
 def _binomial_mass(k: Array, n: Array, p: Array) -> Array:
     inner = np.where(k > n, 0, _beta_density(p, k + 1, n - k + 1) / (n + 1))
-    return np.where(k == n, p**n, np.where(k == 0, np.exp(n * np.log1p(-p)), inner))
+    return np.where(k == n, p**n, np.where(k == 0, _from_zero(np.exp(n * np.log1p(-p)), 1 - p, n, 0 * p), inner))
 
 
 def _binomial(k: Array, n: Array, p: Array) -> Array:
@@ -235,16 +254,18 @@ _Univariate(
     "weibull_min",
     "c",
     _HALF_LINE,
-    logpdf=lambda z, c: np.log(c) + _log_power(c - 1, np.log(z)) - z**c,
+    logpdf=_weibull,
+    pdf=lambda z, c: _from_zero(np.exp(_weibull(z, c)), z, c - 1, np.log(c) - z**c),
     ppf=lambda q, c: (-np.log1p(-q)) ** (1 / c),
     **_from_hazard(np.power),
 )
-_Univariate("gamma", "a", _HALF_LINE, logpdf=_gamma, **_tails(lambda z, a: gamma_tails(a, z)))
+_Univariate("gamma", "a", _HALF_LINE, logpdf=_gamma, pdf=_gamma_density, **_tails(lambda z, a: gamma_tails(a, z)))
 _Univariate(
     "chi2",
     "df",
     _HALF_LINE,
     logpdf=lambda z, df: _gamma(z / 2, df / 2) - math.log(2),
+    pdf=lambda z, df: _gamma_density(z / 2, df / 2) / 2,
     **_tails(lambda z, df: gamma_tails(df / 2, z / 2)),
 )
 _Univariate(
@@ -260,7 +281,8 @@ _Univariate(
     "mu",
     _HALF_LINE,
     lambda mu: mu >= 0,
-    logpmf=_counting(lambda k, mu: _log_power(k, np.log(mu)) - gammaln(k + 1) - mu),
+    logpmf=_counting(_poisson),
+    pmf=_counting(lambda k, mu: _from_zero(np.exp(_poisson(k, mu)), mu, k, -gammaln(k + 1) - mu), 0.0),
     **_tails(lambda k, mu: gamma_tails(np.floor(k) + 1, mu)[::-1]),
 )
 _Univariate(

@@ -4,6 +4,7 @@ It follows the signature in Python. That takes about as long as a launch does, s
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from wengert.arrays import is_on_device
 from wengert.compiler import signature as sig
 from wengert.dialects.types import Type, packed
+from wengert.errors import SingularPointError
 from wengert.runtime.cuda import devices
 from wengert.runtime.cuda.calling import Loaded, Program, array_of, buffer_of
 
@@ -20,9 +22,20 @@ class _MissingError(Exception):
 
 
 class Executable:
-    """`results` are the types of the function's results. If it `copies`, it gives NumPy's arrays and not CuPy's."""
+    """`results` are the types of the function's results. If it `copies`, it gives NumPy's arrays and not CuPy's.
 
-    def __init__(self, signature: sig.Signature, results: Sequence[Type], program: Program, copies: bool) -> None:
+    `with_limits(root)` takes the calls that meet a singular point.
+    """
+
+    def __init__(
+        self,
+        signature: sig.Signature,
+        results: Sequence[Type],
+        program: Program,
+        copies: bool,
+        with_limits: Callable[[Any], Callable[..., Any]],
+    ) -> None:
+        self.with_limits = with_limits
         self.signature, self.results, self.copies = signature, results, copies
         self.inputs = signature.inputs
         self.loaded = Loaded(program)
@@ -33,7 +46,9 @@ class Executable:
     def bind(self, root: object, otherwise: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
             entry = _Entry(self, root, args, kwargs)
-            return entry.run() if entry.is_admitted() else otherwise(*args, **kwargs)
+            with suppress(SingularPointError):
+                return entry.run() if entry.is_admitted() else otherwise(*args, **kwargs)
+            return self.with_limits(root)(*args, **kwargs)
 
         return call
 

@@ -13,7 +13,7 @@ from wengert.compiler.frontend.core.pytrees import opened
 from wengert.compiler.frontend.core.session import fail_unless, keep_writes_unless, session
 from wengert.compiler.frontend.core.values import Arguments, Keywords, Numeric, Staged
 from wengert.dialects.builder import constant, current
-from wengert.dialects.effects import MAX_DETAILS, host_call
+from wengert.dialects.effects import MAX_DETAILS, check, host_call
 from wengert.dialects.parameters import Host
 from wengert.dialects.types import BOOL
 from wengert.errors import CompileError, Site, locate
@@ -150,6 +150,9 @@ def _steps(step: TracebackType | None) -> Iterator[TracebackType]:
         step = step.tb_next
 
 
+_UNREACHABLE = Host("AssertionError", AssertionError)
+
+
 def emit_failure(error: Exception) -> None:
     """The path being staged has met `error`, and nothing catches it. Make it raise when the program takes it."""
     assert not isinstance(error, CompileError)
@@ -160,6 +163,7 @@ def emit_failure(error: Exception) -> None:
         keep_writes_unless(constant(False, BOOL))
         sites = session().sites
         host_call(Host("_throw", lambda *values: _throw(host.function(*values), sites)), exception.operands)
+        check(constant(False, BOOL), _UNREACHABLE)  # for the passes, which cannot know that the call raises
     else:
         fail_unless(constant(False, BOOL), host, exception.operands)
 

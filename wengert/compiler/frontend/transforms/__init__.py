@@ -73,6 +73,7 @@ def _specialised(thing: Any) -> Any:
 _STAGERS: dict[type, Callable[..., Any]] = {
     kinds.Jit: _jit,
     kinds.Replay: _replay,
+    kinds.WithLimits: _jit,
     kinds.Driven: lambda options, callee, args, kwargs: call(options.driver, callee.run, *args, **kwargs),
     kinds.Grad: derivatives.grad,
     kinds.Jvp: derivatives.jvp,

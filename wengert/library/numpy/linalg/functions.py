@@ -93,7 +93,8 @@ def svd(a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True, hermi
         return SVDResult(u, s, vh) if compute_uv else s
     if not compute_uv:
         return svdvals(a)
-    return SVDResult(*_converged(each(lambda matrix: spectra.svd(matrix, bool(full_matrices)), a), a))
+    found = each(lambda matrix: spectra.with_marks(spectra.svd(matrix, bool(full_matrices))), a)
+    return SVDResult(*_converged(found, a))
 
 
 def _svd_of_hermitian(a: Array) -> tuple[Array, Array, Array]:
@@ -119,7 +120,7 @@ def _of_hermitian(function: Callable[..., Any], a: ArrayLike, triangle: str) -> 
 
 @implements(np.linalg.eigh)
 def eigh(a: ArrayLike, UPLO: str = "L") -> Any:
-    return EighResult(*_of_hermitian(spectra.eigh, a, UPLO))
+    return EighResult(*_of_hermitian(lambda *given: spectra.with_marks(spectra.eigh(*given)), a, UPLO))
 
 
 @implements(np.linalg.eigvalsh)
@@ -142,7 +143,7 @@ def _of_general(function: Callable[..., Any], a: ArrayLike) -> Any:
 
 @implements(np.linalg.eig)
 def eig(a: ArrayLike) -> Any:
-    return EigResult(*_of_general(spectra.eig, a))
+    return EigResult(*_of_general(lambda matrix: spectra.with_marks(spectra.eig(matrix)), a))
 
 
 @implements(np.linalg.eigvals)

@@ -232,7 +232,9 @@ def eigh(
     check_finite: bool = True,
 ) -> Any:
     def ordinary(matrix: Array, robust: bool = True) -> tuple[Array, ...]:
-        return spectra.eigvalsh(matrix, lower) if eigvals_only else spectra.eigh(matrix, lower, robust)
+        if eigvals_only:
+            return spectra.eigvalsh(matrix, lower)
+        return spectra.with_marks(spectra.eigh(matrix, lower, robust))
 
     def generalised(matrix: Array, factor: Array) -> tuple[Array, ...]:
         left = triangular.solve_triangular(factor, hermitian(matrix, lower), lower=True)

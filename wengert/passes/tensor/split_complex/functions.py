@@ -248,6 +248,7 @@ FORMULAS: dict[str, Callable[..., Complex | Value]] = {
     "real": lambda z: z.re,
     "imag": lambda z: z.im,
     "where": choose,
+    "singular_where": lambda condition, z: partwise(partial(p.singular_where, condition), z),
     **{name: partial(partwise, getattr(p, name)) for name in ("add", "accumulate", "subtract", "negative")},
     **{name: partial(partwise, getattr(p, name)) for name in ("rint", "stop_gradient")},
     **dict.fromkeys(("multiply", "fusible_multiply"), lambda a, b: a * b),

@@ -28,15 +28,15 @@ class Unbatching(FunctionPass):
 
     def __init__(self, source: FuncOp, *options: Any) -> None:
         super().__init__(source, *options)
-        self._samples: dict[Value, Body] = {}
+        self.samples: dict[Value, Body] = {}
 
     @staticmethod
     def concerns(op: Op) -> bool:
         return isinstance(op, Vectorized)
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if isinstance(op, Sample) and op.function in self._samples:
-            return Rewriter().inline(self._samples[op.function], self.each(op.inputs[1:]))
+        if isinstance(op, Sample) and op.function in self.samples:
+            return Rewriter().inline(self.samples[op.function], self.each(op.inputs[1:]))
         if not isinstance(op, Vectorized):
             return self.copy(op)
         inputs = self.each(op.inputs)
@@ -50,7 +50,7 @@ class Unbatching(FunctionPass):
         except CompileError as error:  # a view that is returned is read after the function ends, on no line
             raise locate(error, sites_of(op.location) or sites_of(self.source.location)) from None
         lengths = whole.inline(body, inputs)[count:]
-        self._samples[function] = one_sample(body, whole)
+        self.samples[function] = one_sample(body, whole)
         return [function, *lengths]  # nothing that is emitted uses the function
 
 

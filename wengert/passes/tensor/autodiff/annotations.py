@@ -1,0 +1,40 @@
+"""Once every derivative is taken, the ops that only told them what to do give way to what they mean."""
+
+from collections.abc import Sequence
+
+from wengert.dialects.builder import index
+from wengert.dialects.derivatives import (
+    Adjoint,
+    Annotation,
+    Linear,
+)
+from wengert.dialects.ir import Op, Value
+from wengert.dialects.primitives import singular_where, straight_through
+from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.shapes import full, shape_assumption
+from wengert.passes.base import FunctionPass
+
+
+class DropAnnotations(FunctionPass):
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        return isinstance(op, Annotation | Adjoint | singular_where.op | straight_through.op)
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        match op:
+            case Annotation():
+                return self.inline(op.body, self.each(op.inputs))
+            case singular_where.op():
+                return self.each(op.inputs[1:])
+            case straight_through.op():
+                return self.each(op.inputs[:1])
+            case Linear():
+                return Rewriter(self.values).copy(op)  # it leaves the function, to be applied later
+            case Adjoint():  # only one whose tangents all folded to zero is still here
+                return list(map(self.zeros, op.outputs))
+        return self.copy(op)
+
+    def zeros(self, result: Value) -> Value:
+        named = shape_assumption(result)
+        lengths = named.sizes if named else [index(0) if n is None else n for n in result.shape]
+        return full(list(map(self.size, lengths)), 0, result.dtype)

@@ -1,0 +1,18 @@
+"""Derivatives at points where a function is smooth though its parts are not.
+
+The rules of the parts follow conventions there, such as a derivative of 0 for `abs` at 0, and those can add up to a
+wrong number. So each function under a derivative is treated in one of two ways, before it is differentiated.
+
+- `watched` adds checks, which end the call where a convention may mislead. This is all that most programs ever run.
+- `with_limits` gives it the limit of its derivatives nearby, where that exists and the conventions miss it. A call
+  that a check has ended is run again in this form.
+
+`sites` says where a convention may mislead. `probe` evaluates the function near its point, `search` finds the limit
+from such probes, and `limits` puts it in place. `tally` counts through regions for them.
+"""
+
+from wengert.passes.tensor.autodiff.singular.deferring import defer_checks
+from wengert.passes.tensor.autodiff.singular.limits import with_limits
+from wengert.passes.tensor.autodiff.singular.watching import watched
+
+__all__ = ["defer_checks", "watched", "with_limits"]

@@ -1,0 +1,114 @@
+"""Giving a function the limit of its derivatives, where the search finds that the conventions miss it.
+
+The results keep their values, and take their derivatives from a weighted sum of the function at points nearby. The
+points and weights are constants, so every mode and every outer transform works as on any other code.
+"""
+
+from collections.abc import Sequence
+
+from wengert.dialects import primitives as p
+from wengert.dialects.builder import emit, region
+from wengert.dialects.contraction import reduce
+from wengert.dialects.control import Map, branch, loop
+from wengert.dialects.derivatives import Frozen
+from wengert.dialects.functions import FuncOp
+from wengert.dialects.indexing import Span, read
+from wengert.dialects.ir import Body, Size, Value, types_of
+from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.shapes import assume_shape, conform, product, reshape, sizes, zeros_like
+from wengert.passes.dce import eliminate_dead_code
+from wengert.passes.tensor.autodiff.singular.counting import Counts, counted
+from wengert.passes.tensor.autodiff.singular.failures import WithoutEffects
+from wengert.passes.tensor.autodiff.singular.probe import Probe, Rays, digits, flattened
+from wengert.passes.tensor.autodiff.singular.search import RUNG_RATIO, Limit, Steps, no_limit, search
+from wengert.passes.tensor.autodiff.singular.sites import any_of, has_sites
+
+
+def with_limits(source: FuncOp, body: Body, plain: Body, count: int) -> Body:
+    """`body`, whose first `count` results are differentiated.
+
+    `plain` is the same function with no limits in the derivatives inside it. The probes need none, since their steps
+    leave the inner singular points too.
+    """
+    if not has_sites(body):
+        return body
+    is_changed = False
+
+    def build(point: Sequence[Value]) -> list[Value]:
+        nonlocal is_changed
+        results, counts = counted(body, point, count, anywhere_inside=False)
+        places = [k for k in range(count) if results[k].dtype.kind == "f"]
+        is_singular = counts.ties + counts.guards > 0
+        if is_changed := is_singular.constant is None or bool(is_singular.constant):
+            limits = _Limits(source, plain, count, point, [results[k] for k in places])
+            for k, result in zip(places, limits.results(is_singular, counts, plain is not body), strict=True):
+                results[k] = result
+        return results
+
+    result = region(types_of(body.arguments), build)
+    eliminate_dead_code(result)
+    return result if is_changed else body
+
+
+class _Limits:
+    def __init__(self, source: FuncOp, body: Body, count: int, point: Sequence[Value], values: Sequence[Value]) -> None:
+        self.source, self.count, self.point, self.values = source, count, point, values
+        self.body = region(types_of(point), lambda moved: WithoutEffects(source).inline(body, moved))
+        eliminate_dead_code(self.body)
+        self.steps = Steps(digits([*point, *values]))
+
+    def results(self, is_singular: Value, counts: Counts, has_inner_limits: bool) -> list[Value]:
+        length = sum(product(sizes(value)) for value in self.values)
+
+        def find() -> Limit:
+            probe = Probe(self.source, self.body, self.count, Rays(self.point), self.values, counts.iterations)
+            return search(probe, flattened(self.values), counts, self.steps.bits, has_inner_limits)
+
+        frozen = region((), lambda _: branch(is_singular, find, lambda: no_limit(length), rare=True))
+        limit = Limit(*(assume_shape(x, [length]) for x in emit(Frozen, (), types_of(frozen.yielded), bodies=[frozen])))
+        is_taken = is_singular & any_of(limit.rung >= 0)
+        chosen = branch(is_taken, lambda: self._replaced(limit), lambda: self.values, rare=True)
+        # The mark tells an outer derivative that this is not the plain function here.
+        return [
+            p.singular_where(is_taken, assume_shape(new, sizes(old)))
+            for new, old in zip(chosen, self.values, strict=True)
+        ]
+
+    def _replaced(self, limit: Limit) -> list[Value]:
+        rays, first = Rays(self.point), reduce(p.where(limit.rung < 0, 2**31, limit.rung), combiner="minimum") - 1
+
+        def add_point(number: Value, totals: list[Value], _: object) -> Sequence[Value]:
+            rung, ray = first + number // 2, number % 2
+            share = p.where(p.equal(ray, 0), limit.share, 1 - limit.share) / (RUNG_RATIO - 1)
+            weights = p.where(
+                p.equal(limit.rung, rung), RUNG_RATIO * share, p.where(p.equal(limit.rung, rung + 1), -share, 0)
+            )
+            weights = p.where(limit.rung < 0, 0, weights)
+
+            def terms() -> list[Value]:
+                results = Rewriter().inline(self.body, rays.at(ray, self.steps.rung(rung)))[: self.count]
+                floats = [result for result in results if result.dtype.kind == "f"]
+                return [
+                    p.chain(p.cast(weight, y.dtype), assume_shape(conform(y, weight.shape), sizes(weight)))
+                    for weight, y in zip(self._split(weights), floats, strict=True)
+                ]
+
+            found = branch(any_of(p.not_equal(weights, 0)), terms, lambda: list(map(zeros_like, self.values)))
+            return [p.accumulate(total, assume_shape(x, sizes(total))) for total, x in zip(totals, found, strict=True)]
+
+        points = 2 * (reduce(limit.rung, combiner="maximum") - first + 1)
+        sums = loop(Map, p.maximum(points, 0), list(map(zeros_like, self.values)), (), add_point)
+        return [
+            p.straight_through(value, p.where(rung >= 0, total, value))
+            for value, total, rung in zip(self.values, sums, self._split(limit.rung), strict=True)
+        ]
+
+    def _split(self, vector: Value) -> list[Value]:
+        """The inverse of `flattened`."""
+        parts: list[Value] = []
+        start: Size = 0
+        for value in self.values:
+            length = product(sizes(value))
+            parts.append(reshape(read(vector, [Span(start, 1, length)]), sizes(value)))
+            start = start + length
+        return parts

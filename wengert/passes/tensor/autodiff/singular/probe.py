@@ -1,0 +1,141 @@
+"""Evaluating a function, and its derivative in one direction, at points near its own.
+
+The direction moves each element in proportion to its own size, and by a share that no other element has. So it breaks
+every tie that can be broken, and leaves the signs alone. It takes zeros up and all else towards zero, which is inwards
+for most domains.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import reduce as fold_left
+from typing import NamedTuple
+
+import numpy as np
+
+from wengert.dialects import primitives as p
+from wengert.dialects.builder import constant, region
+from wengert.dialects.contraction import reduce
+from wengert.dialects.control import branch
+from wengert.dialects.functions import FuncOp
+from wengert.dialects.ir import Body, Size, Value, types_of
+from wengert.dialects.shapes import assume_shape, concatenate, conform, full, iota, product, reshape, shape_of, sizes
+from wengert.dialects.types import BOOL, F64
+from wengert.passes.dce import eliminate_dead_code
+from wengert.passes.tensor.autodiff.annotations import DropAnnotations
+from wengert.passes.tensor.autodiff.pushforward import pushforward
+from wengert.passes.tensor.autodiff.singular.counting import Counts, counted
+from wengert.passes.tensor.autodiff.singular.failures import attempt
+
+SPARE_ITERATIONS = 2**16
+"""A `while` may run this often in a probe, besides 16 times as often as all did at the point itself."""
+
+
+class Reading(NamedTuple):
+    """The values and derivatives are those of all the results, as one vector of doubles. Both are NaN if it is void."""
+
+    values: Value
+    derivatives: Value
+    is_void: Value
+    ties: Value
+    guards: Value
+    cancellations: Value
+
+
+class Rays:
+    """Three ways to leave a point: along the direction, against it, and along another."""
+
+    def __init__(self, point: Sequence[Value]) -> None:
+        self.point = point
+        self.direction: list[Value] = []
+        self._other: list[Value] = []
+        start: Size = 1
+        for x in map(p.stop_gradient, point):
+            scale, count = _scale(x), product(sizes(x))
+            self.direction.append(scale * _shares(x, start, (math.sqrt(5) - 1) / 2))
+            self._other.append(scale * _shares(x, start, math.pi))
+            start = start + count
+
+    def at(self, ray: Value, step: Value) -> list[Value]:
+        def moved(x: Value, direction: Value, other: Value) -> Value:
+            way = p.where(p.equal(ray, 0), direction, p.where(p.equal(ray, 1), -direction, other))
+            return p.where(p.equal(step, 0), x, x + p.cast(step, x.dtype) * way)
+
+        return list(map(moved, self.point, self.direction, self._other))
+
+    def start_at_zero(self) -> Value:
+        """Whether the point has no element that could suggest a scale."""
+        flags = (every(p.equal(p.stop_gradient(x), 0)) for x in self.point)
+        return fold_left(p.bitwise_and, flags, constant(True, BOOL))
+
+
+def every(flags: Value) -> Value:
+    return reduce(flags, combiner="bitwise_and")
+
+
+def _scale(x: Value) -> Value:
+    """A zero has the size of its largest neighbour, or 1 if that is more and the neighbours are not all minute."""
+    x = p.where(abs(x) < math.inf, x, 0) if x.shape else x
+    largest = reduce(abs(x), combiner="maximum")
+    of_zero = p.where(largest > 0, p.maximum(largest, p.minimum(largest * 2.0**24, 1)), 1)
+    return p.where(p.equal(x, 0), of_zero, p.where(abs(x) < math.inf, -x, 0))
+
+
+def _shares(x: Value, start: Size, stride: float) -> Value:
+    """Numbers from 0.5 to 1 with no pattern. The evenly spread ones alone would keep second differences at zero."""
+    even = _fraction(stride * p.cast(iota(product(sizes(x))) + start, F64))
+    return reshape(p.cast(0.5 + 0.5 * _fraction(4093 * p.square(1 + even)), x.dtype), sizes(x))
+
+
+def _fraction(x: Value) -> Value:
+    return x - p.floor(x)
+
+
+def flattened(values: Sequence[Value]) -> Value:
+    return concatenate([reshape(p.cast(value, F64), [product(sizes(value))]) for value in values])
+
+
+def digits(values: Sequence[Value]) -> int:
+    """The bits of the least precise among them."""
+    return min(int(np.finfo(value.dtype).nmant) for value in values)
+
+
+class Probe:
+    """`body` has no effects. `results` are the floats among what it is differentiated for, at the point itself."""
+
+    def __init__(
+        self, source: FuncOp, body: Body, count: int, rays: Rays, results: Sequence[Value], iterations: Value
+    ) -> None:
+        self.source, self.body, self.count, self.rays, self.results = source, body, count, rays, results
+        self.most_iterations = SPARE_ITERATIONS + 16 * iterations
+
+    def read(self, ray: Value, step: Value) -> Reading:
+        types = types_of(self.body.arguments)
+        function = region(types, self._with_counts)
+        eliminate_dead_code(function)
+        derivative = region(types, lambda point: pushforward(function, len(self.results), point, self.rays.direction))
+        plain = region(types, lambda point: DropAnnotations(self.source).inline(derivative, point))
+        eliminate_dead_code(plain)
+        found, is_void, cancellations = attempt(plain, self.rays.at(ray, step), self.most_iterations)
+        count = len(self.results)
+        values, counts, derivatives = found[:count], Counts(*found[count:-count]), found[-count:]
+        for value, model in zip(values, self.results, strict=True):
+            for own, wanted in zip(sizes(value), sizes(model), strict=True):
+                is_void = is_void if own is wanted or isinstance(own, int) else is_void | p.not_equal(own, wanted)
+        y, dy = self._vectors(values, derivatives, is_void)
+        dy = p.where(abs(y) < math.inf, dy, math.nan)  # outside its domain, a function may choose a constant NaN
+        return Reading(y, dy, is_void, counts.ties, counts.guards, cancellations)
+
+    def _with_counts(self, point: Sequence[Value]) -> list[Value]:
+        results, counts = counted(self.body, point, self.count, anywhere_inside=True)
+        return [*(result for result in results[: self.count] if result.dtype.kind == "f"), *counts]
+
+    def _vectors(self, values: Sequence[Value], derivatives: Sequence[Value], is_void: Value) -> list[Value]:
+        """Where it is void they may not even have the right lengths."""
+        (length,) = sizes(flattened(self.results))
+
+        def vector(parts: Sequence[Value]) -> Value:
+            return conform(flattened(parts), shape_of([length]))
+
+        void = [full([length], math.nan, F64)] * 2
+        both = branch(is_void, lambda: void, lambda: [vector(values), vector(derivatives)])
+        return [assume_shape(each, [length]) for each in both]

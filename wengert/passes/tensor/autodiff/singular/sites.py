@@ -1,0 +1,321 @@
+"""The ops of a function at which a convention may hide its derivative, and the flags that say when it does.
+
+There are two kinds of flag.
+
+- A *tie*: an operand is exactly at a jump, a pole or a branch point, or the sides of a comparison are equal.
+- A *guard*: a quantity has vanished against a tolerance, as in `if angle < 1e-8` or a loop that starts converged.
+
+A lone kink of `abs`, `maximum`, `minimum` or a norm is neither. Its convention is the mean of the two sides, so if
+several such kinks cancel, their conventions cancel too. That fails only where one kink feeds another.
+
+Only first derivatives are considered. A higher one is the first derivative of a function that has the lower one's
+formulas in it, with their own jumps and poles.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce as fold_left
+from itertools import compress
+from typing import NamedTuple, Self, TypeGuard
+
+from wengert.dialects import primitives as p
+from wengert.dialects.contraction import Reduce, reduce
+from wengert.dialects.control import While
+from wengert.dialects.dataflow import Dataflow, reach
+from wengert.dialects.derivatives import Custom, Frozen
+from wengert.dialects.elementwise import Elementwise, Primitive
+from wengert.dialects.functions import Call, FuncOp, contains
+from wengert.dialects.ir import Body, Op, Value
+from wengert.dialects.linalg import SolveTriangular
+from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.shapes import AssumeShape, Broadcast, Reshape
+from wengert.dialects.types import BOOL, I64
+from wengert.passes.tensor.autodiff.forward import is_differentiable
+from wengert.passes.tensor.autodiff.singular.diagonals import Diagonals
+from wengert.passes.tensor.autodiff.singular.signs import Sign, Signs
+
+GUARD = 2.0**-13
+"""The largest threshold that is taken for a guard around a singular point, and not for a part of the model."""
+TOLERANCE = 2.0**-9
+"""The same, for the test that ends a loop."""
+VANISHED = 2.0**-6
+"""A quantity has vanished if it is at most this share of its threshold."""
+
+
+def _at(point: float) -> Callable[..., Value]:
+    return lambda x: p.equal(x, point)
+
+
+def _at_origin(a: Value, b: Value) -> Value:
+    return p.equal(a, 0) & p.equal(b, 0)
+
+
+def _is_whole(x: Value) -> Value:
+    return p.equal(p.floor(x), x)
+
+
+_POINTS: dict[Primitive, Callable[..., Value]] = {
+    **{primitive: _at(0) for primitive in (p.sqrt, p.cbrt, p.log, p.log2, p.log10, p.sign)},
+    **{primitive: lambda x: p.equal(abs(x), 1) for primitive in (p.arcsin, p.arccos, p.arctanh)},
+    **{primitive: lambda x: (x <= 0) & _is_whole(x) for primitive in (p.gamma, p.gammaln)},
+    p.floor: _is_whole,
+    p.ceil: _is_whole,
+    p.log1p: _at(-1),
+    p.arccosh: _at(1),
+    p.arctan2: _at_origin,
+}
+"""Where each of these has a jump, a pole or a branch point."""
+_KINKS: dict[Primitive, Callable[..., Value]] = {
+    p.absolute: _at(0),
+    p.sqrt: _at(0),
+    p.maximum: p.equal,
+    p.minimum: p.equal,
+    p.hypot: _at_origin,
+}
+"""That of `sqrt` is a kink only where its operand cannot be negative, as a sum of squares cannot."""
+_POLES = p.divide, p.log, p.log2, p.log10, p.log1p, p.arctanh, p.gamma, p.gammaln
+_AT_ZERO = p.divide, p.log, p.log2, p.log10, p.sqrt, p.cbrt, p.power, p.absolute, p.sign
+"""Regular while their operand, divisor or base is positive."""
+_KEEP_INFINITIES = {
+    p.add,
+    p.accumulate,
+    p.subtract,
+    p.multiply,
+    p.fusible_multiply,
+    p.negative,
+    p.square,
+    p.sqrt,
+    p.absolute,
+    p.log,
+    p.log1p,
+    p.sin,
+    p.cos,
+    p.where,
+    p.straight_through,
+}
+
+
+def _absorbed_by(op: Op) -> Sequence[Value]:
+    """The operands that may be infinite or NaN while the result is not, or that may decide what is."""
+    if isinstance(op, Elementwise):
+        return () if op.primitive in _KEEP_INFINITIES else op.inputs[op.primitive is p.divide :]
+    return op.inputs if _is_extremum(op) or isinstance(op, Call | Custom | SolveTriangular) else ()
+
+
+class Flags(NamedTuple):
+    """Each is a scalar or a tensor of booleans, or `None` if it cannot be set."""
+
+    tie: Value | None = None
+    guard: Value | None = None
+
+
+def has_sites(body: Body) -> bool:
+    """A quick look, which says no for most smooth functions."""
+    others = p.singular_where, p.convert, p.copysign, p.power, p.divide
+
+    def is_candidate(op: Op) -> bool:
+        if not isinstance(op, Elementwise) or op.inputs[-1].dtype.kind != "f":
+            return False
+        if op.primitive is p.divide:
+            return op.inputs[1].constant is None
+        return op.primitive.compares or op.primitive in _POINTS or op.primitive in _KINKS or op.primitive in others
+
+    return contains(body, is_candidate)
+
+
+def any_of(flags: Value) -> Value:
+    return reduce(flags, combiner="bitwise_or") if flags.shape else flags
+
+
+def union(flags: Iterable[Value | None]) -> Value | None:
+    present = [each for each in flags if each is not None]
+    return fold_left(p.bitwise_or, present) if present else None
+
+
+class Sites:
+    """The analysis of one function, whose `results` are differentiated by its `arguments`.
+
+    `flags` is called for each op in order, as a rewriter copies it. With `anywhere_inside`, a guard is flagged
+    wherever it holds, and not only where its quantity has vanished. `escaping` values go on to code that is not seen.
+    """
+
+    def __init__(
+        self,
+        body: Body,
+        arguments: Sequence[Value],
+        results: Sequence[Value],
+        anywhere_inside: bool = False,
+        escaping: Sequence[Value] = (),
+    ) -> None:
+        self.active = Dataflow(body, is_differentiable).dependents(arguments)
+        self.anywhere_inside = anywhere_inside
+        sources: defaultdict[Value, list[Value]] = defaultdict(list)
+        loops: list[While] = []
+        for op in body.nested():
+            loops += [op] if isinstance(op, While) else []
+            for source, target in op.flows():
+                sources[target].append(source)
+        self._relevant = reach([result for result in results if result.dtype.kind == "f"], sources)
+        self._ends: dict[Value, While | None] = {}
+        """The tests that end a loop. One that can do so after the first iteration has that loop."""
+        for loop in loops:
+            self._find_exit_tests(loop, sources)
+        self._diagonals, self._signs = Diagonals(), Signs()
+        self._absorbed = reach([x for op in body.nested() for x in _absorbed_by(op)] + list(escaping), sources)
+        """The values whose being infinite or NaN need not show in the results."""
+        self._kinked: dict[Value, Value] = {}
+        """Where a value has come through a kink."""
+
+    @classmethod
+    def of_callee(cls, callee: FuncOp, moving: Sequence[bool], anywhere_inside: bool = False) -> Self:
+        body = callee.body
+        return cls(body, list(compress(body.arguments, moving)), body.yielded, anywhere_inside, escaping=body.yielded)
+
+    def _find_exit_tests(self, loop: While, sources: dict[Value, list[Value]]) -> None:
+        def tests(flag: Value) -> set[Value]:
+            found, pending = {flag}, [flag]
+            while pending:
+                earlier = [v for v in sources.get(pending.pop(), ()) if v.dtype == BOOL and v not in found]
+                earlier = [v for v in earlier if v.producer is not None and v.depth >= flag.depth]
+                found.update(earlier)
+                pending += earlier
+            return {v for v in found if _is_comparison(op := v.producer) and not self.active.isdisjoint(op.inputs)}
+
+        before, after = tests(loop.carries[0].start), tests(loop.carries[0].yielded)
+        self._ends |= dict.fromkeys(after, loop) | dict.fromkeys(before)
+        self._relevant -= after - before if before else set()
+
+    def enters(self, op: Op) -> bool:
+        """Whether the ops inside count. A custom rule is taken at its word."""
+        is_container = isinstance(op, Call) or (bool(op.regions) and not isinstance(op, Custom | Frozen))
+        return is_container and not self._relevant.isdisjoint(op.outputs) and not self.active.isdisjoint(op.needs())
+
+    def flags(self, op: Op, new: Rewriter) -> Flags:
+        if op.regions or len(op.outputs) != 1:
+            return Flags()
+        self._signs.follow(op)
+        if op.result not in self._relevant or self.active.isdisjoint(op.inputs):
+            return Flags()
+        self._diagonals.follow(op)
+        if not isinstance(op, Elementwise):
+            return self._through(op)
+        operands = [p.stop_gradient(x) if x.dtype.kind == "f" else x for x in new.each(op.inputs)]
+        moves = self._diagonals.elsewhere([x for x in op.inputs if x in self.active], new)
+        flags = self._elementwise(op, operands, new, moves)
+        return flags if moves is None else Flags(*(None if each is None else each & moves for each in flags))
+
+    def _through(self, op: Op) -> Flags:
+        """An op that moves or combines elements. Which of them came through a kink is lost."""
+        kinked = union(any_of(self._kinked[x]) for x in op.inputs if x in self._kinked)
+        if kinked is None or op.result not in self.active:
+            return Flags()
+        self._kinked[op.result] = kinked
+        return Flags(kinked) if _is_extremum(op) else Flags()
+
+    def _elementwise(self, op: Elementwise, operands: Sequence[Value], new: Rewriter, moves: Value | None) -> Flags:
+        primitive, first = op.primitive, operands[0]
+        earlier = union(self._kinked.get(x) for x in op.inputs)
+        if primitive is p.sqrt and (clipped := p.maximum.operands_of(op.inputs[0])):
+            earlier = union(self._kinked.get(x) for x in clipped)  # the clip only keeps rounding from giving a NaN
+        is_regular = self._is_regular(op)
+        is_kink = primitive in _KINKS and not is_regular
+        is_kink &= primitive is not p.sqrt or self._signs[op.inputs[0]] is Sign.NONNEGATIVE
+        here = _KINKS[primitive](*operands) if is_kink else None
+        here = here if here is None or moves is None else here & moves
+        if op.result in self.active and (kinked := union([earlier, here])) is not None:
+            self._kinked[op.result] = kinked
+        if here is not None:
+            return Flags(None if earlier is None else earlier & here)
+        if is_regular and primitive is not p.divide:
+            return Flags()
+        if primitive in _POINTS:
+            return Flags(_POINTS[primitive](*operands))
+        if primitive.compares:
+            return self._comparison(op, operands, new)
+        if primitive is p.convert and op.result.dtype == BOOL:
+            return Flags(p.equal(first, 0))
+        if primitive is p.singular_where:
+            return Flags(first)
+        if primitive is p.copysign:
+            return Flags(union(p.equal(x, 0) for old, x in zip(op.inputs, operands, strict=True) if old in self.active))
+        if primitive is p.power and op.inputs[0] in self.active:
+            return Flags(_both(operands[1] < 1, p.equal(first, 0)))
+        if primitive is p.divide and op.inputs[1] in self.active:
+            return Flags(None if is_regular else p.equal(operands[1], 0), self._padded_quotient(op, *operands))
+        return Flags()
+
+    def _is_regular(self, op: Elementwise) -> bool:
+        """Whether it cannot be at its singular point, or only at a pole that leaves the function without a value."""
+        if op.primitive in _POLES and op.result not in self._absorbed:
+            return True
+        at_zero = op.inputs[op.primitive is p.divide]
+        return op.primitive in _AT_ZERO and self._signs[at_zero] is Sign.POSITIVE
+
+    def _padded_quotient(self, op: Op, numerator: Value, divisor: Value) -> Value | None:
+        """`0 / 0`, kept at bay as in `w / (norm(w) + 1e-12)` or `w / max(norm(w), 1e-12)`."""
+        padded = _elements_of(op.inputs[1]).producer
+        if op.inputs[0] not in self.active or not isinstance(padded, p.add.op | p.maximum.op):
+            return None
+        if self.active.issuperset(padded.inputs):
+            return None
+        is_small = abs(divisor) <= GUARD
+        return is_small if self.anywhere_inside else is_small & p.equal(numerator, 0)
+
+    def _comparison(self, op: Op, operands: Sequence[Value], new: Rewriter) -> Flags:
+        a, b = op.inputs
+        if a is b or any(x.constant is not None and not (abs(x.constant) < float("inf")).any() for x in (a, b)):
+            return Flags()
+        tie = p.equal(operands[0] - operands[1], 0)  # which equal infinities are not
+        for whole, extremum in ((a, _elements_of(b).producer), (b, _elements_of(a).producer)):
+            if isinstance(extremum, Reduce) and _is_extremum(extremum) and extremum.source is whole:
+                return Flags(reduce(p.cast(tie, I64), extremum.axes) > 1)
+        ends = op.result in self._ends
+        guard = union(
+            self._inside(quantity, threshold, op.inputs[1 - side], new, ends)
+            for side, (quantity, threshold) in enumerate((operands, operands[::-1]))
+            if op.inputs[side] in self.active
+        )
+        if not ends:
+            return Flags(tie, guard)
+        guard = reduce(guard, combiner="bitwise_and") if guard is not None and guard.shape else guard
+        if (loop := self._ends[op.result]) is None or not loop.is_ancestor(op):
+            return Flags(tie, guard)
+        return Flags(*(None if each is None else each & p.equal(new[loop.index], 0) for each in (tie, guard)))
+
+    def _inside(self, quantity: Value, threshold: Value, old: Value, new: Rewriter, ends: bool) -> Value | None:
+        if (is_small := self._is_small(old, new, TOLERANCE if ends else GUARD)) is None:
+            return None
+        share = 1 if ends or self.anywhere_inside else VANISHED
+        return _both(is_small, abs(quantity) < share * abs(threshold))
+
+    def _is_small(self, threshold: Value, new: Rewriter, limit: float, depth: int = 2) -> Value | None:
+        """Whether it is a tolerance: a small constant, or as in `atol + rtol * abs(x)`, made of small constants."""
+        if threshold not in self.active:
+            size = abs(p.stop_gradient(new[threshold]))
+            return (size > 0) & (size <= limit)
+        op = threshold.producer
+        if not depth or not isinstance(op, p.add.op | p.multiply.op):
+            return None
+        if isinstance(op, p.multiply.op):
+            return union(self._is_small(x, new, limit) for x in op.inputs if x not in self.active)
+        first, second = (self._is_small(x, new, limit, depth - 1) for x in op.inputs)
+        return None if first is None or second is None else _both(first, second)
+
+
+def _both(first: Value, second: Value) -> Value | None:
+    return None if first.constant is not None and not first.constant.any() else first & second
+
+
+def _is_comparison(op: Op | None) -> TypeGuard[Elementwise]:
+    return isinstance(op, Elementwise) and op.primitive.compares
+
+
+def _is_extremum(op: Op) -> bool:
+    return isinstance(op, Reduce) and op.combiner in ("maximum", "minimum")
+
+
+def _elements_of(value: Value) -> Value:
+    """What a value only repeats or reshapes."""
+    while isinstance(value.producer, AssumeShape | Broadcast | Reshape):
+        value = value.producer.inputs[0]
+    return value
