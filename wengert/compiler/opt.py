@@ -62,9 +62,9 @@ class _Pass(ModulePass):
 
 
 def _module_pass(name: str) -> type[ModulePass]:
-    """A row of the table as xDSL's kind of pass. Its options are the parameters that are numbers or flags."""
+    """A row of the table as xDSL's kind of pass. Its options are the parameters that are numbers, flags or names."""
     parameters = signature(PASSES[name]).parameters.values()
-    options = [(each.name, type(each.default), each.default) for each in parameters if isinstance(each.default, int)]
+    options = [(p.name, type(p.default), p.default) for p in parameters if isinstance(p.default, int | str)]
     return make_dataclass(name, options, bases=(_Pass,), namespace={"name": name}, frozen=True)
 
 

@@ -3,10 +3,10 @@
 Those that only raise `NotImplementedError` are intrinsics: the frontend builds their IR itself.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeVar
 
-from wengert.compiler.custom import custom_jvp
+from wengert.library.support.formulas import primitive
 from wengert.library.support.types import Array, ArrayFunction, Real
 
 T = TypeVar("T")
@@ -30,15 +30,9 @@ def with_gradient(value: Array, objective: Callable[[Array], Real]) -> Array:
     raise NotImplementedError
 
 
-@custom_jvp
 def straight_through(value: Array, surrogate: Array) -> Array:
-    """`value`, with the derivatives of `surrogate` to every order."""
-    return value
-
-
-@straight_through.defjvp
-def _(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
-    return straight_through(*primals), tangents[1]
+    """`value`, with the derivatives of `surrogate` to every order. The two have one dtype."""
+    return primitive("straight_through", value, surrogate)
 
 
 def implicit(root: Array, equation: ArrayFunction, solve: ArrayFunction, order: int) -> Array:

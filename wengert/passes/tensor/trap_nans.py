@@ -5,14 +5,17 @@ the NaN that a composite or a derivative makes on purpose, and then masks, goes 
 """
 
 from collections.abc import Sequence
+from functools import partial
 from functools import reduce as fold_left
 
 from wengert.dialects.contraction import any_nan
+from wengert.dialects.control import If, branch
 from wengert.dialects.effects import check
 from wengert.dialects.functions import FuncOp
 from wengert.dialects.ir import Op, Value, Yield
 from wengert.dialects.parameters import Host
 from wengert.dialects.primitives import bitwise_or
+from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import Broadcast, Empty
 from wengert.passes.base import FunctionPass
 
@@ -63,6 +66,10 @@ def _sources(op: Op) -> list[Value]:
 
 class _Trap(FunctionPass):
     def rewrite(self, op: Op) -> Sequence[Value]:
+        if isinstance(op, If) and op.rare:  # the probes of a solver or of a limit may well leave a function's domain
+            then, otherwise = op.bodies
+            unwatched = partial(Rewriter(self.values).inline, then, ())
+            return branch(self[op.condition], unwatched, lambda: self.inline(otherwise, ()), rare=True)
         results = self.copy(op)
         for old, new in zip(op.outputs, results, strict=True):
             is_computed = old.dtype.kind == "f" and not _is_filler(old) and not isinstance(op, Empty)

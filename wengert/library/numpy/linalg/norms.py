@@ -15,6 +15,7 @@ from wengert.library.linalg.matrices import conjugate, real_part
 from wengert.library.numpy.linalg.functions import inverses
 from wengert.library.numpy.type_check import squared_size
 from wengert.library.registry import implements
+from wengert.library.support.differentiation import derivative_order, straight_through
 from wengert.library.support.types import Array, Axes
 
 
@@ -39,18 +40,26 @@ def matrix_norm(x: Array, /, *, keepdims: bool = False, ord: float | str = "fro"
     return norm(x, ord, (-2, -1), keepdims)
 
 
-@custom_jvp(nondiff_argnums=(1, 2))
-def _euclidean_norm(x: Array, axes: Axes, keepdims: bool) -> Array:
+def _root_of_squares(x: Array, axes: Axes, keepdims: bool) -> Array:
     return np.sqrt(np.sum(squared_size(x), axes, keepdims=keepdims))
 
 
-@_euclidean_norm.defjvp
+_ruled_norm = custom_jvp(_root_of_squares, nondiff_argnums=(1, 2))
+
+
+def _euclidean_norm(x: Array, axes: Axes, keepdims: bool) -> Array:
+    """A second derivative must see the root, to find the squares that undo it."""
+    size = _ruled_norm(x, axes, keepdims)
+    return straight_through(_root_of_squares(x, axes, keepdims), size) if derivative_order() > 1 else size
+
+
+@_ruled_norm.defjvp
 def _euclidean_norm_jvp(
     axes: Axes, keepdims: bool, primals: Sequence[Array], tangents: Sequence[Array]
 ) -> tuple[Array, Array]:
     """The norm may overflow or underflow, as in NumPy. Its gradient is a unit vector, so it is rescaled not to."""
     (x,), (dx,) = primals, tangents
-    size = _euclidean_norm(x, axes, True)
+    size = _ruled_norm(x, axes, True)
     limits = np.finfo(size.dtype)
     far = size.dtype.type(2.0 ** (5 * limits.maxexp // 8))
     scaled = x * np.where(size < np.sqrt(limits.tiny) / limits.eps, far, np.where(size == np.inf, 1 / far, 1))

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from wengert.library.registry import implements
 from wengert.library.scipy.linalg.functions import norm
 from wengert.library.support.arguments import as_double, as_inexact, as_real
+from wengert.library.support.differentiation import straight_through
 from wengert.library.support.stand_ins import require_among
 from wengert.library.support.types import Array
 
@@ -19,7 +20,7 @@ def _cosine(u: Array, v: Array) -> Array:
 def _euclidean(u: Array, v: Array) -> Array:
     """Points that coincide, as on the diagonal of `cdist(x, x)`, have derivative 0 to every order."""
     squares = np.sum((u - v) ** 2, -1)
-    return np.where(squares == 0, 0, np.sqrt(squares))
+    return straight_through(np.sqrt(squares), np.where(squares == 0, 0, np.sqrt(squares)))
 
 
 _METRICS: dict[str, Any] = {

@@ -21,7 +21,7 @@ from wengert.dialects.shapes import conform
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.annotations import DropAnnotations
 from wengert.passes.tensor.autodiff.pushforward import Pushed, of_tangents, pushforward
-from wengert.passes.tensor.autodiff.singular import defer_checks, watched, with_limits
+from wengert.passes.tensor.autodiff.singular import defer_checks, watched, with_limits, without_squared_roots
 from wengert.passes.tensor.autodiff.split import split
 from wengert.passes.tensor.autodiff.transpose import transposed
 from wengert.passes.tensor.unbatching import Unbatching
@@ -37,7 +37,7 @@ class SingularPoints(StrEnum):
     RESOLVE = auto()
 
 
-def differentiate(source: FuncOp, singular_points: str = SingularPoints.IGNORE) -> FuncOp:
+def differentiate(source: FuncOp, singular_points: str = "ignore") -> FuncOp:
     return defer_checks(DropAnnotations.run(_ExpandTransforms.run(source, *_ALL, SingularPoints(singular_points))))
 
 
@@ -59,6 +59,9 @@ class _ExpandTransforms(Unbatching):
     Derivatives and vectorized functions may nest in any order.
     """
 
+    depth = 0
+    """How many derivatives are around the op at hand."""
+
     @staticmethod
     def concerns(op: Op) -> bool:
         return isinstance(op, DerivativeOp | Application | Vectorized)
@@ -76,9 +79,13 @@ class _ExpandTransforms(Unbatching):
 
     def derivative(self, op: DerivativeOp) -> Sequence[Value]:
         operands, count = self.each(op.inputs), len(op.differentiated)
+        self.depth += 1
         primals, body = operands[: len(op.body.arguments)], self.expanded(op.body)
+        self.depth -= 1
         if contains(body, lambda inner: isinstance(inner, TransformOp | Application)):
             return emit(type(op), operands, types_of(op.outputs), op.parameters, [body])
+        if self.depth:
+            body = without_squared_roots(body)
         if SingularPoints.WATCH in self.options:
             body = watched(body, count)
         elif SingularPoints.RESOLVE in self.options:
@@ -98,5 +105,5 @@ class _ExpandTransforms(Unbatching):
         if not contains(body, lambda inner: isinstance(inner, DerivativeOp)):
             return None
         plain = _ExpandTransforms(self.source, *_ALL, SingularPoints.IGNORE)
-        plain.values, plain.samples = dict(self.values), dict(self.samples)
+        plain.values, plain.samples, plain.depth = dict(self.values), dict(self.samples), self.depth + 1
         return plain.expanded(body)

@@ -250,7 +250,7 @@ FORMULAS: dict[str, Callable[..., Complex | Value]] = {
     "where": choose,
     "singular_where": lambda condition, z: partwise(partial(p.singular_where, condition), z),
     **{name: partial(partwise, getattr(p, name)) for name in ("add", "accumulate", "subtract", "negative")},
-    **{name: partial(partwise, getattr(p, name)) for name in ("rint", "stop_gradient")},
+    **{name: partial(partwise, getattr(p, name)) for name in ("rint", "stop_gradient", "straight_through")},
     **dict.fromkeys(("multiply", "fusible_multiply"), lambda a, b: a * b),
     "divide": lambda a, b: a / b,
     "square": lambda z: z * z,

@@ -7,12 +7,17 @@ wrong number. So each function under a derivative is treated in one of two ways,
 - `with_limits` gives it the limit of its derivatives nearby, where that exists and the conventions miss it. A call
   that a check has ended is run again in this form.
 
-`sites` says where a convention may mislead. `probe` evaluates the function near its point, `search` finds the limit
-from such probes, and `limits` puts it in place. `tally` counts through regions for them.
+    squares                     the one case that is rewritten exactly
+    sites, signs, diagonals     where a convention may mislead, and where it provably cannot
+    watching, deferring         the checks
+    counting, failures, probe   evaluating the function near its point
+    search, limits              finding the limit from such probes, and putting it in place
+    tally                       counting through regions, for the others
 """
 
 from wengert.passes.tensor.autodiff.singular.deferring import defer_checks
 from wengert.passes.tensor.autodiff.singular.limits import with_limits
+from wengert.passes.tensor.autodiff.singular.squares import without_squared_roots
 from wengert.passes.tensor.autodiff.singular.watching import watched
 
-__all__ = ["defer_checks", "watched", "with_limits"]
+__all__ = ["defer_checks", "watched", "with_limits", "without_squared_roots"]

@@ -154,7 +154,8 @@ class Sites:
         for op in body.nested():
             loops += [op] if isinstance(op, While) else []
             for source, target in op.flows():
-                sources[target].append(source)
+                if not isinstance(op, p.straight_through.op) or source is op.inputs[1]:
+                    sources[target].append(source)
         self._relevant = reach([result for result in results if result.dtype.kind == "f"], sources)
         self._ends: dict[Value, While | None] = {}
         """The tests that end a loop. One that can do so after the first iteration has that loop."""
