@@ -26,6 +26,7 @@ from wengert.dialects.types import Type
 from wengert.errors import is_set
 from wengert.passes.tensor.autodiff.expand import SingularPoints
 from wengert.passes.tensor.autodiff.singular.failures import WithoutEffects
+from wengert.passes.tensor.autodiff.singular.watching import is_watch
 from wengert.runtime import blas
 from wengert.runtime.calling import Executable, Program
 from wengert.runtime.machine import host
@@ -170,9 +171,12 @@ class Compilation:
         from wengert.compiler.backends import python
         from wengert.compiler.debug.listings import Listing
 
-        function = self._run(pass_table.NUMPY_SOURCE, self._differentiate(SingularPoints.RESOLVE))
+        function, with_limits = self._run(pass_table.NUMPY_SOURCE, self.differentiated), None
+        if contains(function.body, is_watch):
+            with_limits = self._run(pass_table.NUMPY_SOURCE, self._differentiate(SingularPoints.RESOLVE))
         interface = python.Interface(self.signature, parameters, found)
-        return self._finished(Listing(python.generate(function, name, interface, self._result_types), "python"))
+        text = python.generate(function, with_limits, name, interface, self._result_types)
+        return self._finished(Listing(text, "python"))
 
     def executable(self) -> Runnable:
         signature, placement = self.signature, self._staged.placement

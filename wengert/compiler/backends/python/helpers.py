@@ -96,3 +96,18 @@ def eigh(matrix: Any, _: Any, vectors: bool = False, lower: bool = False, robust
 
 def eig(matrix: Any, _: Any, vectors: bool = False) -> Any:
     return factorize(lambda a: [part + 0j for part in np.linalg.eig(a)[: 1 + vectors]], matrix)
+
+
+def falls_back(error: Any, other: Any) -> Any:
+    """A decorator. A call that raises `error` is made of `other` instead."""
+
+    def decorate(function: Any) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return function(*args, **kwargs)
+            except error:
+                return other(*args, **kwargs)
+
+        return call
+
+    return decorate

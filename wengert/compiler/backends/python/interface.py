@@ -31,6 +31,7 @@ class Interface:
         own = Names(taken=[*reserved_names(), *signature.keywords])
         self.parameters = [*map(own.fresh, positional), *signature.keywords]
         self.inputs = signature.inputs
+        self._constants: dict[sig.Source, str] = {}
 
     def path(self, source: Any) -> str | None:
         """The expression for a source inside the arguments."""
@@ -79,9 +80,9 @@ class Interface:
         for guard, value in zip(self.inputs, body.arguments, strict=True):
             if not value.users:
                 continue
-            if (text := self.path(guard.source)) is None:
+            if (text := self.path(guard.source) or self._constants.get(guard.source)) is None:
                 given = np.array(arrays.on_host(self.found(guard.source)), guard.dtype)[()]
-                text = code.module.constant(value.name_hint or "captured", given)
+                text = self._constants[guard.source] = code.module.constant(value.name_hint or "captured", given)
             elif not value.shape:
                 text = f"np.{guard.dtype.name}({text})"
             text = f"{code.module.helper('to_pairs')}({text})" if guard.dtype.kind == "c" else text

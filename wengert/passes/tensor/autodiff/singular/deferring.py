@@ -9,17 +9,16 @@ from collections.abc import Sequence
 
 from wengert.dialects.builder import index
 from wengert.dialects.control import If, Loop, Unordered, While
-from wengert.dialects.effects import Check
 from wengert.dialects.functions import FuncOp, contains
 from wengert.dialects.ir import Effect, Op, Value
 from wengert.dialects.rewriter import Rewriter
 from wengert.passes.base import rebuilt
 from wengert.passes.tensor.autodiff.singular.tally import Tally
-from wengert.passes.tensor.autodiff.singular.watching import SINGULAR_POINT, require_none
+from wengert.passes.tensor.autodiff.singular.watching import is_watch, require_none
 
 
 def defer_checks(source: FuncOp) -> FuncOp:
-    if not any(map(_is_watch, source.body.nested())):
+    if not any(map(is_watch, source.body.nested())):
         return source
 
     def build(arguments: Sequence[Value]) -> list[Value]:
@@ -31,16 +30,12 @@ def defer_checks(source: FuncOp) -> FuncOp:
     return rebuilt(source, build)
 
 
-def _is_watch(op: Op) -> bool:
-    return isinstance(op, Check) and op.error is SINGULAR_POINT
-
-
 def _may_suffer(op: Op) -> bool:
     """From a wrong operand, otherwise than by giving a wrong result."""
 
     def itself(inner: Op) -> bool:
         has_effect = not inner.regions and inner.effect is Effect.ORDERED
-        return isinstance(inner, While) or (has_effect and not _is_watch(inner))
+        return isinstance(inner, While) or (has_effect and not is_watch(inner))
 
     return itself(op) or any(contains(body, itself) for body in op.bodies)
 
@@ -51,12 +46,12 @@ class _Deferring(Tally):
         self.counts = [index(0)]
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if _is_watch(op):
+        if is_watch(op):
             self.add([self[op.inputs[1]]])
             return []
         if _may_suffer(op):
             self.flush()
-        if isinstance(op, If | Loop) and any(_is_watch(inner) for body in op.bodies for inner in body.nested()):
+        if isinstance(op, If | Loop) and any(is_watch(inner) for body in op.bodies for inner in body.nested()):
             return self.through(op)
         return Rewriter(self.values).copy(op)
 

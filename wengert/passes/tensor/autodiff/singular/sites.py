@@ -266,7 +266,8 @@ class Sites:
         a, b = op.inputs
         if a is b or any(x.constant is not None and not (abs(x.constant) < float("inf")).any() for x in (a, b)):
             return Flags()
-        tie = p.equal(operands[0] - operands[1], 0)  # which equal infinities are not
+        are_finite = a.constant is not None or b.constant is not None
+        tie = p.equal(*operands) if are_finite else p.equal(operands[0] - operands[1], 0)  # infinities do not tie
         for whole, extremum in ((a, _elements_of(b).producer), (b, _elements_of(a).producer)):
             if isinstance(extremum, Reduce) and _is_extremum(extremum) and extremum.source is whole:
                 return Flags(reduce(p.cast(tie, I64), extremum.axes) > 1)

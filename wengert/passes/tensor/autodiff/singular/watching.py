@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from wengert.dialects.builder import index, region
-from wengert.dialects.effects import check
+from wengert.dialects.effects import Check, check
 from wengert.dialects.functions import Call, FuncOp, call
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.parameters import Host
@@ -16,6 +16,10 @@ from wengert.passes.tensor.autodiff.singular.sites import Sites, has_sites, unio
 from wengert.passes.tensor.autodiff.singular.tally import number_set
 
 SINGULAR_POINT = Host("SingularPointError", SingularPointError)
+
+
+def is_watch(op: Op) -> bool:
+    return isinstance(op, Check) and op.error is SINGULAR_POINT
 
 
 def require_none(count: Value) -> None:

@@ -1,0 +1,269 @@
+"""A smooth function gets its true derivative where its parts have none, and a true kink keeps its convention."""
+
+import math
+
+import numpy as np
+import pytest
+import scipy.linalg
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from oracles import last_function, thorough
+from scipy import stats
+from scipy.spatial.distance import cdist
+
+import wengert as wg
+
+POINT, ZERO, EYE = np.array([1.0, 2.0, 3.0]), np.zeros(3), np.eye(3)
+CROSS = np.cross(EYE, POINT).T
+SYMMETRIC = np.array([[1.0, 2.0, 0.0], [2.0, 3.0, 1.0], [0.0, 1.0, -1.0]])
+
+
+def symlog(x):
+    return np.sign(x) * np.log1p(abs(x))
+
+
+def rotated(w, axis_of=lambda w, angle: w / angle if angle > 1e-8 else ZERO):
+    angle = np.linalg.norm(w)
+    axis = axis_of(w, angle)
+    return np.cos(angle) * POINT + np.sin(angle) * np.cross(axis, POINT) + (axis @ POINT) * (1 - np.cos(angle)) * axis
+
+
+def by_sign(x):
+    if x > 0:
+        return np.exp(x) - 1
+    return np.sin(x) if x < 0 else 0.0
+
+
+def validated(x):
+    if x < 0:
+        raise ValueError("x must not be negative")
+    return math.cos(math.sqrt(x))
+
+
+def kepler(e):
+    anomaly = 1.1
+    while abs(anomaly - e * np.sin(anomaly) - 1.1) > 1e-14:
+        anomaly = 1.1 + e * np.sin(anomaly)
+    return anomaly
+
+
+def dottie(a):
+    """It starts at the solution for `a = 1`."""
+    x = 0.7390851332151607
+    for _ in range(500):
+        new = np.cos((1 + a) * x)
+        if abs(new - x) < 1e-14:
+            break
+        x = new
+    return x
+
+
+def cycles_on_one_side(a):
+    x = 0.0
+    while abs(x - a) > 1e-13:
+        x = (x + a) / 2 if a > 0 else 1 - x
+    return x
+
+
+SMOOTH = [
+    (symlog, 1),
+    (by_sign, 1),
+    (validated, -0.5),
+    (kepler, np.sin(1.1)),
+    (dottie, -0.29747436),
+    (cycles_on_one_side, 1),
+    (lambda r: (1 - (1 + r) ** -10) / r if r else 10.0, -55),
+    (lambda x: np.where(x == 0, 0, (x - np.sin(x)) / x**2), 1 / 6),
+    (lambda x: 1.0 if x == 0 else np.expm1(x) / x, 0.5),
+    (lambda x: np.sqrt(x) * np.sqrt(x), 1),
+    (lambda x: np.minimum(x, abs(x)), 1),
+    (lambda x: 1e-9 * x / (abs(x) + 1e-9), 1),
+]
+KINKED = [
+    (lambda x: np.where(x > 0, x, 0), 0),
+    (lambda x: np.where(x == 0, 5, x), 0),
+    (lambda x: 1e6 * x + np.sqrt(x), np.inf),
+    (lambda x: np.where(x > 0, np.sqrt(x), 0), 0),
+    (lambda x: x * np.log(x) if x > 0 else 0.0, 0),
+    (lambda x: symlog(x) + 0.01 * abs(x), 0),
+    (lambda x: np.sign(x) * np.maximum(abs(x) - 1e-9, 0), 0),
+    (lambda x: 0.0 if abs(x) < 1e-5 else x - 1e-5 * np.sign(x), 0),
+]
+
+
+def side_by_side(cases):
+    """One function with a result for each case."""
+    functions = [function for function, _ in cases]
+    return lambda x: np.array([function(x) for function in functions]), [expected for _, expected in cases]
+
+
+@pytest.mark.parametrize(
+    "cases", [SMOOTH[:2] + SMOOTH[6:], SMOOTH[2:5], SMOOTH[5:6]], ids=["formulas", "loops", "cycle"]
+)
+def test_smooth_at_zero(cases, hurried):
+    function, expected = side_by_side(cases)
+    assert_allclose(wg.jacfwd(function)(0.0), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("function", "expected"), [thorough(*case) for case in SMOOTH])
+def test_each_alone_in_reverse(function, expected):
+    assert_allclose(wg.grad(function)(0.0), expected, rtol=1e-6)
+
+
+def test_a_true_kink_keeps_its_convention(hurried):
+    function, expected = side_by_side(KINKED)
+    assert_array_equal(wg.jacfwd(function)(0.0), expected)
+
+
+def test_ties_of_several_keep_their_conventions(hurried):
+    """The two sides of a median agree with each other, and only a third direction shows the kink."""
+    jacobian = wg.jacrev(lambda x: np.array([np.median(x), max(x[0], x[1], x[2])]))
+    assert_array_equal(jacobian(ZERO), [[0, 1, 0], [1, 0, 0]])
+
+
+@pytest.mark.parametrize(
+    "axis_of",
+    [
+        lambda w, angle: w / angle if angle > 1e-8 else ZERO,
+        thorough(lambda w, angle: np.nan_to_num(w / angle)),
+        lambda w, angle: w / (angle + 1e-12),
+        thorough(lambda w, angle: w / max(angle, 1e-9)),
+    ],
+)
+def test_each_sample_of_a_batch_of_rotations(axis_of, hurried):
+    jacobians, w = wg.vmap(wg.jacrev(lambda w: rotated(w, axis_of))), np.full((19, 3), 0.1)
+    regular = jacobians(w)
+    w[::3] = 0
+    mixed = jacobians(w)
+    assert_allclose(mixed[::3], np.broadcast_to(CROSS, (7, 3, 3)), atol=1e-6)
+    assert_allclose(mixed[1::3], regular[1::3], rtol=1e-14)
+
+
+def test_a_threshold_that_is_no_guard_is_part_of_the_function():
+    assert not wg.jacfwd(lambda w: w * (np.linalg.norm(w) > 0.01))(ZERO).any()
+
+
+def test_the_step_follows_the_scale(hurried):
+    def matern(x, y, length):
+        s = np.sqrt(5.0) * np.linalg.norm(x - y) / length
+        return (1 + s + s**2 / 3) * np.exp(-s)
+
+    hessian = wg.hessian(matern)
+    for place, length in [(0, 1.0), (0, 1e-9), (0, 1e-20), (0, 1e6), (1e-9, 1e-9), (1e6, 1e6), (1e6, 0.01)]:
+        x = np.full(2, place, float)
+        assert_allclose(hessian(x, x.copy(), length) * length**2, -5 / 3 * np.eye(2), atol=1e-5)
+
+
+def test_one_zero_among_many_and_beside_a_large_term(hurried):
+    gradient = wg.grad(lambda x: np.sum(symlog(x)) + 1e6 * x[1])(np.arange(10_000.0))
+    assert_allclose(gradient[:3], [1, 1e6 + 0.5, 1 / 3], rtol=1e-9)
+
+
+def test_what_noise_hides_is_nan(hurried):
+    """The loop's own error, over any step, is too large for a derivative."""
+
+    def loose(a):
+        x = 0.7390851332151607
+        while abs(np.cos(a * x) - x) > 1e-6:
+            x = np.cos(a * x)
+        return x
+
+    found = wg.grad(loose)(1.0)
+    assert np.isnan(found) or abs(found + 0.29747) < 1e-3
+
+
+def test_functions_of_a_matrix_at_equal_values(hurried):
+    def logarithm(s):
+        w, v = np.linalg.eigh(EYE + s * SYMMETRIC)
+        return (v * np.log(w)) @ v.T
+
+    def twist(f):
+        u, _, vt = np.linalg.svd(f)
+        return (u @ vt)[1, 0]
+
+    assert_allclose(wg.jacfwd(logarithm)(0.0), SYMMETRIC, atol=1e-8)
+    rotations = scipy.linalg.expm(np.cross(EYE, np.random.default_rng(0).normal(size=(20, 1, 3))))
+    # The polar factor of `R + dR` changes by `R @ skew(R.T @ dR)`.
+    expected = [(np.outer(EYE[1], EYE[0]) - np.outer(r[:, 0], r[1])) / 2 for r in rotations]
+    assert_allclose(wg.vmap(wg.grad(twist))(rotations), expected, atol=1e-7)
+
+
+def test_the_square_of_a_root_is_exact_and_needs_no_limit():
+    def squares(x):
+        lengths = np.linalg.norm(x[None], axis=1)[0] ** 2 + np.hypot(*x) ** 2 + np.sum(np.abs(x)[::-1] ** 2)
+        return lengths + np.sum(np.exp(-((cdist(x[None], np.zeros((1, 2))) / 2) ** 2)))
+
+    hessian = wg.hessian(squares)
+    assert_array_equal(hessian(np.zeros(2)), 5.5 * np.eye(2))
+    assert "SingularPoint" not in hessian.ir(np.zeros(2))
+
+
+def test_the_library_at_its_edges(hurried):
+    def densities(x):
+        counts = stats.binom.pmf(1, 3, x), stats.binom.pmf(0, 1, 1 - x), stats.poisson.pmf(1, x)
+        return np.array([*counts, stats.beta.pdf(x, 2, 2), stats.gamma.pdf(x, 2), stats.weibull_min.pdf(x, 2)])
+
+    def shortcuts(c):
+        sparse = scipy.sparse.csr_array(np.array([[2.0, c], [c, 3.0]])) @ np.array([1.0, 2.0])
+        return np.append(sparse, np.polyval(np.polymul(np.array([c, 1.0, 2.0]), [1.0, 2.0]), 2.0))
+
+    assert_allclose(wg.jacfwd(densities)(0.0), [3, 1, 1, 6, 1, 2], rtol=1e-13)
+    assert_allclose(wg.jacfwd(shortcuts)(0.0), [2, 1, 16], rtol=1e-9)
+
+
+def test_an_inner_limit_has_derivatives(hurried):
+    assert_allclose(wg.grad(lambda k: wg.grad(lambda x: k * k * symlog(x))(0.0))(3.0), 6, rtol=1e-9)
+
+
+def test_a_pullback_and_the_source():
+    assert_allclose(wg.vjp(symlog, ZERO)[1](POINT)[0], POINT, rtol=1e-9)
+    source = wg.grad(symlog).source(1.0)
+    assert len(source.rpartition("def ")[2].splitlines()) < 20
+    assert_allclose([last_function(source)(x) for x in (0.0, 1.0)], [1, 0.5], rtol=1e-9)
+
+
+def test_effects_and_writes_happen_once(capsys, hurried):
+    def noisy(x):
+        print("evaluated")
+        return symlog(x)
+
+    def step(state):
+        state += 1
+        state[0] = wg.grad(symlog)(state[1] - 1)
+
+    assert_allclose(wg.grad(noisy)(0.0), 1)
+    assert capsys.readouterr().out == "evaluated\n"
+    wg.jit(step)(state := np.zeros(2))
+    assert_allclose(state, 1)
+
+
+def test_a_convention_never_reaches_a_check_or_a_loop(hurried):
+    def climb(x):
+        assert wg.grad(symlog)(x) > 0.5
+        while x < 0.5:
+            x += wg.grad(by_sign)(x)
+        return x
+
+    assert_allclose(wg.jit(climb)(0.0), 1, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.sum(np.maximum(x, 0) + np.abs(x)) + np.linalg.norm(x),
+        lambda x: np.log(np.sum(np.exp(x - np.max(x)))) / np.sum(x),
+        lambda x: np.sum(1 / (x**2 + 0.5) ** 3 + np.sqrt(np.maximum(x @ x - 1, 0))),
+    ],
+)
+def test_common_code_has_no_check(function):
+    assert "SingularPoint" not in wg.grad(function).ir(np.ones(40), stage="differentiated")
+
+
+def test_the_diagonal_of_a_pairwise_model_is_no_singular_point(monkeypatch):
+    def energy(x):
+        r = np.sqrt(np.sum((x[:, None] - x) ** 2, -1))
+        return np.sum(np.where(r > 0, np.exp(-r) / r, 0))
+
+    forces = wg.grad(energy).compile(x := np.random.default_rng(0).normal(size=(7, 3)))
+    monkeypatch.setattr("wengert.compiler.driver.compilation_of", None)
+    assert np.isfinite(forces(x)).all()
