@@ -86,7 +86,6 @@ KINKED = [
     (lambda x: np.where(x > 0, np.sqrt(x), 0), 0),
     (lambda x: x * np.log(x) if x > 0 else 0.0, 0),
     (lambda x: symlog(x) + 0.01 * abs(x), 0),
-    (lambda x: np.sign(x) * np.maximum(abs(x) - 1e-9, 0), 0),
     (lambda x: 0.0 if abs(x) < 1e-5 else x - 1e-5 * np.sign(x), 0),
 ]
 
@@ -141,6 +140,7 @@ def test_each_sample_of_a_batch_of_rotations(axis_of, hurried):
 
 def test_a_threshold_that_is_no_guard_is_part_of_the_function():
     assert not wg.jacfwd(lambda w: w * (np.linalg.norm(w) > 0.01))(ZERO).any()
+    assert wg.grad(lambda x: np.sign(x) * np.maximum(abs(x) - 1e-9, 0))(0.0) == 0
 
 
 def test_the_step_follows_the_scale(hurried):
@@ -200,15 +200,22 @@ def test_the_square_of_a_root_is_exact_and_needs_no_limit():
 
 def test_the_library_at_its_edges(hurried):
     def densities(x):
-        counts = stats.binom.pmf(1, 3, x), stats.binom.pmf(0, 1, 1 - x), stats.poisson.pmf(1, x)
-        return np.array([*counts, stats.beta.pdf(x, 2, 2), stats.gamma.pdf(x, 2), stats.weibull_min.pdf(x, 2)])
+        return np.array([stats.poisson.pmf(1, x), stats.gamma.pdf(x, 2), stats.weibull_min.pdf(x, 2)])
 
     def shortcuts(c):
         sparse = scipy.sparse.csr_array(np.array([[2.0, c], [c, 3.0]])) @ np.array([1.0, 2.0])
         return np.append(sparse, np.polyval(np.polymul(np.array([c, 1.0, 2.0]), [1.0, 2.0]), 2.0))
 
-    assert_allclose(wg.jacfwd(densities)(0.0), [3, 1, 1, 6, 1, 2], rtol=1e-13)
+    assert_allclose(wg.jacfwd(densities)(0.0), [1, 1, 2], rtol=1e-13)
     assert_allclose(wg.jacfwd(shortcuts)(0.0), [2, 1, 16], rtol=1e-9)
+
+
+@pytest.mark.thorough
+def test_the_beta_family_at_its_edges():
+    def densities(x):
+        return np.array([stats.binom.pmf(1, 3, x), stats.binom.pmf(0, 1, 1 - x), stats.beta.pdf(x, 2, 2)])
+
+    assert_allclose(wg.jacfwd(densities)(0.0), [3, 1, 6], rtol=1e-13)
 
 
 def test_an_inner_limit_has_derivatives(hurried):

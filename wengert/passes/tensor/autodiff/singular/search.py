@@ -70,6 +70,8 @@ class _Triage(NamedTuple):
     """The derivative at the point itself."""
     is_overruled: Value
     """Whether an inner derivative has taken a limit, which the probes leave out. They then know no convention."""
+    is_sound: Value
+    """Whether the minute steps were long enough to tell anything."""
     nearby: Value
     ties: Value
     """Those that no step breaks."""
@@ -142,7 +144,7 @@ class _Search:
     def run(self) -> Limit:
         unknown, by_ray = full([self.length], math.nan, F64), full([RAYS, self.length], math.nan, F64)
         none = no_limit(self.length)
-        triage = _Triage(unknown, constant(False, BOOL), unknown, index(0), index(0), index(0))
+        triage = _Triage(unknown, constant(False, BOOL), constant(False, BOOL), unknown, index(0), index(0), index(0))
         ladder = _Ladder(by_ray, by_ray, unknown, unknown, unknown, unknown, full([self.length], False, BOOL))
         best = _Estimate(unknown, full([self.length], math.inf, F64), unknown, unknown, *none)
         starts = [constant(True, BOOL), *triage, *ladder, *best, *none]
@@ -183,7 +185,10 @@ class _Search:
         at_point = row(readings.ties, 1) if self.has_inner_limits else self.counts.ties
         is_settled = ~probe.is_void & p.equal(probe.ties, at_point) & p.equal(self.counts.guards, 0)
         counts = (p.where(probe.is_void, 0, count) for count in (probe.ties, probe.guards, probe.cancellations))
-        return [~is_settled, *_Triage(triage.convention, triage.is_overruled, probe.derivatives, *counts)]
+        return [
+            ~is_settled,
+            *_Triage(triage.convention, triage.is_overruled, triage.is_sound, probe.derivatives, *counts),
+        ]
 
     def _minute_steps(self, readings: Reading, triage: _Triage) -> list[Value]:
         ahead, behind, convention = (row(readings.derivatives, ray) for ray in range(RAYS))
@@ -201,7 +206,7 @@ class _Search:
         is_sound = at_most(readings.ties, triage.ties) & at_most(readings.cancellations, fewest)
         is_sound &= at_most(readings.guards, triage.guards) & (p.equal(self.counts.guards, 0) | (triage.guards < 1))
         is_settled = is_sound & every(closes_in | is_kink | ~_is_finite(self.values))
-        return [~is_settled, *triage._replace(convention=convention, is_overruled=is_overruled)]
+        return [~is_settled, *triage._replace(convention=convention, is_overruled=is_overruled, is_sound=is_sound)]
 
     def _rung(self, rung: Value, readings: Reading, triage: _Triage, ladder: _Ladder, best: _Estimate) -> list[Value]:
         step = self.steps.rung(rung)
@@ -238,7 +243,8 @@ class _Search:
         ladder = _Ladder(readings.derivatives, limits, estimate.limit, change, ladder.change, size, diverges)
 
         limit = self._verdict(best, triage, ladder)
-        is_open = every(limit.rung < 0) | ~every(limit.rung < rung)
+        # With no scale to go by, the ladder goes on for as long as shorter steps may still show something.
+        is_open = triage.is_sound | every(limit.rung < 0) | ~every(limit.rung < rung)
         seeks_deeper = self.starts_at_zero & is_open & (step > self.steps.power(2))
         return [(step > self.steps.power(0.85)) | seeks_deeper, *triage, *ladder, *best, *limit]
 
@@ -249,7 +255,7 @@ class _Search:
         changes = limits - earlier
         has_ahead, has_behind = (_is_finite(row(changes, ray)) for ray in range(2))
         share = p.where(has_ahead, p.where(has_behind, 0.5, 1), p.where(has_behind, 0, math.nan))
-        limit = p.chain(share, row(limits, 0)) + p.chain(1 - share, row(limits, 1))
+        limit = p.where(has_ahead, row(limits, 0), 0) * share + p.where(has_behind, row(limits, 1), 0) * (1 - share)
         error = p.maximum(_largest(changes), self.steps.power(0.85) * abs(limit))
         spread = _largest(limits - _for_each_ray(limit) + 0 * changes)
 
@@ -268,7 +274,7 @@ class _Search:
         magnitude = p.maximum(abs(best.limit), ladder.size)
         size = p.where(has_convention, abs(best.limit - convention), magnitude)
         slack = self.steps.power(0.31) * p.minimum(size, magnitude)
-        is_smooth = (best.spread <= 4 * best.error) & (best.mismatch <= 8 * best.error + slack)
+        is_smooth = (best.spread <= 8 * best.error + slack) & (best.mismatch <= 8 * best.error + slack)
         is_accurate = best.error <= min(self.steps.power(0.2), 2.0**-7) * p.maximum(abs(best.limit), size)
         is_accurate &= has_convention | ~ladder.diverges
         differs = p.where(has_convention, size > 32 * best.error, is_accurate | triage.is_overruled)
