@@ -8,6 +8,7 @@ from benchmarks import chart, first_calls, gpu, loops, scaling
 from benchmarks.races import RACES, run_races
 from benchmarks.report import environment
 from benchmarks.single_calls import single_calls
+from benchmarks.singular_points import singular_points
 
 CHECKS = {
     **scaling.CHECKS,
@@ -15,6 +16,7 @@ CHECKS = {
     "small_functions": first_calls.small_functions,
     "numba": loops.numba,
     "single_calls": single_calls,
+    "singular_points": singular_points,
 }
 """Each prints a table, and says whether its target was met, if it has one."""
 

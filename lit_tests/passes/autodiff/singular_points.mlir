@@ -1,0 +1,59 @@
+// RUN: wengert-opt %s -p 'differentiate{singular_points="watch"}' | filecheck %s --check-prefix WATCH
+// RUN: wengert-opt %s -p 'differentiate{singular_points="resolve"}' | filecheck %s --check-prefix RESOLVE
+
+// `sign(x) * abs(x)` is `x`, but at 0 the rules of its parts give 0. The usual code only notices that point.
+// WATCH-LABEL: @identity
+// WATCH:         wg.equal
+// WATCH:         wg.check({{.*}}SingularPointError
+// WATCH-NEXT:    wg.yield
+
+// The code that takes such a call searches for the limit, and then sums the derivative over points nearby.
+// RESOLVE-LABEL: @identity
+// RESOLVE:         wg.if({{.*}}rare=true
+// RESOLVE:           wg.while
+// RESOLVE:         wg.if({{.*}}rare=true
+// RESOLVE:           wg.map
+// RESOLVE-NOT:     wg.check
+wg.func @identity(%x: f64, %dx: f64) {
+  %y, %dy = wg.jvp(%x, %dx) : f64, f64 (%a: f64) {
+    %sign = wg.sign(%a) : f64
+    %size = wg.absolute(%a) : f64
+    %product = wg.multiply(%sign, %size) : f64
+    wg.yield(%product)
+  }
+  wg.yield(%dy)
+}
+
+// A lone kink needs nothing, since its convention is the mean of its sides. Nor does a root of what is positive.
+// WATCH-LABEL:   @harmless
+// WATCH-NOT:       wg.check
+// RESOLVE-LABEL: @harmless
+// RESOLVE-NOT:     wg.while
+wg.func @harmless(%x: f64, %dx: f64) {
+  %y, %dy = wg.jvp(%x, %dx) : f64, f64 (%a: f64) {
+    %size = wg.absolute(%a) : f64
+    %growth = wg.exp(%size) : f64
+    %root = wg.sqrt(%growth) : f64
+    wg.yield(%root)
+  }
+  wg.yield(%dy)
+}
+
+// A check inside a loop would keep it from being fused or batched. The loop counts instead.
+// WATCH-LABEL:   @batch
+// WATCH:           wg.map({{.*}}carried=1
+// WATCH-NOT:         wg.check
+// WATCH:             wg.yield
+// WATCH:           wg.check({{.*}}SingularPointError
+// RESOLVE-LABEL: @batch
+wg.func @batch(%xs: tensor<8xf64>, %dx: f64) {
+  %count = wg.constant(value=8) : i64
+  %dys = wg.map(%count, %xs) : tensor<8xf64> (%i: i64, %x: f64) {
+    %y, %dy = wg.jvp(%x, %dx) : f64, f64 (%a: f64) {
+      %root = wg.sqrt(%a) : f64
+      wg.yield(%root)
+    }
+    wg.yield(%dy)
+  }
+  wg.yield(%dys)
+}
