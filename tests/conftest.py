@@ -67,3 +67,10 @@ def hurried(monkeypatch, pytestconfig, request):
     if not (is_careful or pytestconfig.option.unhurried):
         monkeypatch.setattr("wengert.compiler.pipeline.host", lambda: _HURRIED)
         monkeypatch.setenv("WENGERT_VERIFY", "0")
+
+
+@pytest.fixture
+def rules_alone(monkeypatch, pytestconfig):
+    """For tests of derivative rules at ties and edges: no limit stands in for a rule that is wrong there."""
+    if not pytestconfig.option.unhurried:
+        monkeypatch.setattr("wengert.compiler.pipeline.Compilation._singular_points", "ignore")

@@ -17,7 +17,6 @@ QUICK = {
     "conjugate_gradient",
     "gp_marginal",
     "heat_stencil",
-    "lattice_tracking",
     "neo_hookean",
     "raymarch_sdf",
     "robot_arm",

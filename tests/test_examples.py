@@ -9,7 +9,7 @@ import pytest
 from oracles import thorough
 
 EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
-SLOW = {"backward_modes", "inverse_kinematics", "pose_graph"}
+SLOW = {"backward_modes", "hutchinson", "inverse_kinematics", "pose_graph", "vectorized_roots"}
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def recurrence(x, w):
 
 
 def test_it_has_the_users_names_loops_and_branches():
-    text = wg.grad(recurrence).source(X, 0.5)
+    text = wg.grad(recurrence).source(X, 0.5).rpartition("\n\n\n")[2]
     for wanted in ["def grad_recurrence(x, w):", "y = x.copy()", "in range(19):", "in reversed(range(19)):", " if "]:
         assert wanted in text
     assert text.endswith("return dx\n")

@@ -174,6 +174,7 @@ def test_large_linear_algebra(cp):
     assert_agrees(cp, wg.value_and_grad(f), (normal(70, 70), normal(70)), rtol=1e-8)
 
 
+@pytest.mark.thorough
 def test_vectors_match_up_to_sign(cp):
     def f(a, z):
         (w, v), (u, s, vh), (q, r) = np.linalg.eigh(z), np.linalg.svd(a), np.linalg.qr(z)

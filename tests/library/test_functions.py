@@ -22,7 +22,7 @@ def test_values(group, rows, samples, hurried):
 
 
 @pytest.mark.parametrize(("group", "rows", "samples"), entries("SMOOTH"))
-def test_derivatives(group, rows, samples, hurried):
+def test_derivatives(group, rows, samples, hurried, rules_alone):
     assert_slopes(table(rows), samples)
 
 

@@ -45,7 +45,7 @@ def formulas():
     ("options", "factor"),
     [
         ({"backward": "implicit"}, 1),
-        ({"backward": "implicit", "sparse": True, "method": "gn"}, 1),
+        thorough({"backward": "implicit", "sparse": True, "method": "gn"}, 1),
         ({"backward": "unroll", "sparse": True}, 1),
         ({"backward": "dlm"}, 1),
         thorough({"backward": "dlm", "sparse": True, "method": "gn"}, 1),
@@ -54,7 +54,7 @@ def formulas():
             {"backward": "truncated", "method": "gn", "backward_steps": 1, "detach": "jacobian", "sparse": True}, 1
         ),
         ({"detach": "hessian", "sparse": True, "method": "gn"}, 1),
-        ({"detach": "jacobian", "method": "gn"}, 1),
+        thorough({"detach": "jacobian", "method": "gn"}, 1),
     ],
     ids=str,
 )
@@ -69,7 +69,7 @@ def test_each_mode_gives_its_formula(options, factor):
     "options",
     [
         {"loss": "soft_l1", "f_scale": 0.05},
-        {"backward": "unroll", "max_iter": 3, "loss": "cauchy"},  # its steps are damped, and it is far from the minimum
+        thorough({"backward": "unroll", "max_iter": 3, "loss": "cauchy"}),  # damped steps, far from the minimum
     ],
     ids=str,
 )
@@ -84,7 +84,7 @@ def test_derivatives_match_differences_to_second_order(options):
     assert_allclose(second, slope(lambda t: compiled(t)[0][1], 1e-5), rtol=1e-5)
 
 
-@pytest.mark.parametrize("loss", ["linear", "soft_l1", *map(thorough, ["huber", "cauchy", "arctan"])])
+@pytest.mark.parametrize("loss", ["soft_l1", *map(thorough, ["linear", "huber", "cauchy", "arctan"])])
 def test_each_loss_has_scipys_minimum(loss):
     y = DECAY + 3 * (np.arange(20) % 7 == 3)
     start, tight = np.array([2.0, 1.2, 0.6]), {"xtol": 1e-15, "ftol": 1e-15, "gtol": 1e-15}
@@ -107,6 +107,7 @@ def test_a_polynomial_whose_normal_equations_would_be_singular():
     assert_allclose(fit.x[:2], truth[:2], rtol=1e-6)
 
 
+@pytest.mark.thorough
 def test_damping_converges_where_gauss_newton_does_not():
     def large_residual(x):
         return np.array([x + 1, -3 * x**2 + x - 1])
@@ -181,6 +182,7 @@ def test_dlm_with_a_given_epsilon_is_its_formula_for_each_cotangent():
     assert_allclose([pullback(v)[0] for v in (1.0, -2.0, 0.0, np.nan)], expected, rtol=1e-10)
 
 
+@pytest.mark.thorough
 def test_a_run_time_length_a_loss_of_ones_own_and_its_scale():
     y = np.where(np.arange(20) == 3, np.nan, DECAY)
 
@@ -213,7 +215,7 @@ def test_a_redundant_parameter_gives_a_minimum_that_is_called_singular(sparse):
     assert np.all(np.abs(fit.x) < 2)
 
 
-@pytest.mark.parametrize(("method", "backward"), [("lm", "implicit"), ("gn", "dlm")])
+@pytest.mark.parametrize(("method", "backward"), [("lm", "implicit"), thorough("gn", "dlm")])
 def test_a_failed_fit_leaves_the_others_alone(method, backward):
     def fit(y):
         result = wg.least_squares(decay, np.array([1.5, 0.8, 0.3]), args=(y,), method=method, backward=backward)
@@ -238,7 +240,7 @@ def test_a_batch_of_long_fits_runs_in_lanes_with_no_tape():
     assert "loop.grow" not in text
 
 
-@pytest.mark.parametrize("transform", [wg.jacfwd, wg.hessian])
+@pytest.mark.parametrize("transform", [wg.jacfwd, thorough(wg.hessian)])
 def test_dlm_refuses_what_it_cannot_do(transform):
     with pytest.raises(wg.CompileError, match="use backward='implicit'"):
         transform(lambda a: wg.least_squares(lambda x: x * x - a, 1.0, method="gn", backward="dlm").x)(2.0)

@@ -12,6 +12,8 @@ import wengert as wg
 from wengert.dialects.text import from_text, functions_of
 from wengert.passes.analysis.cost import calls_fortran, usual_ops
 
+pytestmark = pytest.mark.usefixtures("rules_alone")
+
 
 def _samples(n, dtype=np.float64):
     random = np.random.default_rng(n)

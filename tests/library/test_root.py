@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import slope
+from oracles import slope, thorough
 
 import wengert as wg
 from wengert import Status
@@ -198,7 +198,7 @@ def test_implicit_derivatives_are_exact_to_third_order():
 
 
 @pytest.mark.parametrize(
-    ("sparse", "backward", "max_iter"), [(False, "implicit", 100), (True, "implicit", 100), (True, "unroll", 2)]
+    ("sparse", "backward", "max_iter"), [(False, "implicit", 100), thorough(True, "implicit", 100), (True, "unroll", 2)]
 )
 def test_derivatives_match_differences(sparse, backward, max_iter):
     random = np.random.default_rng(0)

@@ -14,6 +14,8 @@ from test_elementary import Points, ulps
 
 import wengert as wg
 
+pytestmark = pytest.mark.usefixtures("rules_alone")
+
 INF = math.inf
 
 

@@ -13,6 +13,7 @@ import wengert as wg
 from wengert.compiler.frontend.arrays import ufuncs
 from wengert.dialects.elementwise import PRIMITIVES
 from wengert.library.numpy.type_check import from_parts
+from wengert.library.support.formulas import primitive
 
 SCALARISED, VECTORISED = 3, 37
 DTYPES = [np.dtype(name) for name in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8")]
@@ -266,6 +267,7 @@ REACHED_BY = {
     "fusible_multiply": "test_derivatives_to_second_order",
     "stop_gradient": "test_conventions",
     "where": "test_conventions",
+    **dict.fromkeys(("straight_through", "singular_where"), "test_the_marks_for_derivatives"),
     "convert": "test_conversions",
     **dict.fromkeys(("complex", "real", "imag"), "test_parts"),
     **dict.fromkeys(
@@ -289,7 +291,7 @@ def _exact_slopes(function, point):
 
 
 @pytest.mark.parametrize("name", SLOPES)
-def test_derivatives_to_second_order(name):
+def test_derivatives_to_second_order(name, rules_alone):
     reference, *operands = SLOPES[name]
     ufunc, points = _ufunc(name), np.transpose(operands).copy()
 
@@ -355,13 +357,20 @@ def test_conventions():
         np.testing.assert_allclose(modes, expected, rtol=1e-15, err_msg=f"{row} at {x}")
 
 
+def test_the_marks_for_derivatives():
+    def marked(x):
+        return primitive("straight_through", x, x**3) + primitive("singular_where", x > 5, 10 * x)
+
+    assert wg.value_and_grad(marked)(np.float64(2)) == (22, 22)
+
+
 def test_every_primitive_has_a_rule_a_backend_and_a_row():
     """To be among `UFUNCS` is to be compiled for every dtype above, and to be in `SLOPES` is to be differentiated."""
-    for name, primitive in PRIMITIVES.items():
-        if primitive.dialect != "wg" or name in REACHED_BY:
+    for name, row in PRIMITIVES.items():
+        if row.dialect != "wg" or name in REACHED_BY:
             continue
         assert _ufunc(name) in UFUNCS or ufuncs.is_composite(_ufunc(name)), f"nothing runs {name}"
-        if "f" in primitive.kinds:
-            assert len(primitive.partials) == _ufunc(name).nin, f"{name} needs a slope for each operand"
-            assert primitive.compares or name in SLOPES, f"{name} needs a row in SLOPES"
+        if "f" in row.kinds:
+            assert len(row.partials) == _ufunc(name).nin, f"{name} needs a slope for each operand"
+            assert row.compares or name in SLOPES, f"{name} needs a row in SLOPES"
     assert set(REACHED_BY.values()) <= globals().keys() | vars(test_special).keys()

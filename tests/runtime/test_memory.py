@@ -101,7 +101,7 @@ def collect():
         gc.collect()
 
 
-@pytest.mark.parametrize("wrap", [lambda f: f, functools.partial])
+@pytest.mark.parametrize("wrap", [lambda f: f, pytest.param(functools.partial, marks=pytest.mark.thorough)])
 def test_code_lives_as_long_as_its_function(built, wrap):
     function = define("SCALE = 3.0\ndef helper(x):\n    return x * SCALE\ndef program(x):\n    return helper(x) * x")
     for _ in range(2):
@@ -188,6 +188,7 @@ def test_running_out_raises_and_leaves_the_process_usable():
     processes.call(under_a_cap, WENGERT_NUM_THREADS=3, MALLOC_ARENA_MAX=1)  # each arena would take 64 MiB of the room
 
 
+@pytest.mark.thorough
 def test_offsets_past_2_to_the_31():
     if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 2**33:
         pytest.skip("its result takes 2 GiB")

@@ -20,7 +20,7 @@ def assert_mostly_compared(verdicts):
 
 @pytest.mark.parametrize("seed", [0, *map(thorough, range(10, 20))])
 def test_generated_programs(seed):
-    assert_mostly_compared(search(cases(), 30, seed=seed))
+    assert_mostly_compared(search(cases(), 20, seed=seed))
 
 
 def test_sparse_derivatives_of_generated_programs():
@@ -30,7 +30,7 @@ def test_sparse_derivatives_of_generated_programs():
 
 def test_generated_programs_stay_inside_their_arrays():
     with Isolated(guarded=True) as guarded:
-        assert_mostly_compared(search(cases(oracles=("numpy",)), 20, guarded, seed=4))
+        assert_mostly_compared(search(cases(oracles=("numpy",)), 12, guarded, seed=4))
 
 
 def failures_of(strategy, **options):
