@@ -14,7 +14,7 @@ import numpy as np
 
 from wengert.compiler.frontend.arrays import methods, reductions, ufuncs
 from wengert.compiler.frontend.core.session import call
-from wengert.library.registry import REGISTRY, Method
+from wengert.library.registry import REGISTRY, MethodOf
 from wengert.library.support.stand_ins import StandIn
 
 HEADER = """\
@@ -34,7 +34,7 @@ def registered() -> dict[Any, Callable[..., Any]]:
     return {
         function: entry.implementation
         for function, entry in REGISTRY.table().items()
-        if entry.implementation is not None and not isinstance(function, Method) and not _is_told_elsewhere(function)
+        if entry.implementation is not None and not isinstance(function, MethodOf) and not _is_told_elsewhere(function)
     }
 
 

@@ -206,3 +206,11 @@ def test_a_product_keeps_the_chain_rules_zeros(cp):
     b[5, 0] = np.inf
     slope = wg.grad(f)(*uploaded(cp, (normal(50, 60), b)))
     assert_close(cp, slope, np.tile(b[:, 1:].sum(1), (50, 1)))
+
+
+def test_a_small_matrix_that_is_singular_but_for_rounding_raises(cp):
+    inverses = wg.vmap(np.linalg.inv)
+    nearly = np.arange(1.0, 10.0).reshape(1, 3, 3) / 10 + np.diag([0, 0, 1e-9])
+    np.testing.assert_allclose(inverses(cp.asarray(nearly)).get(), np.linalg.inv(nearly), rtol=1e-5)
+    with pytest.raises(np.linalg.LinAlgError):
+        inverses(cp.asarray(np.arange(1.0, 10.0).reshape(1, 3, 3) / 10))

@@ -117,7 +117,7 @@ class Driven(Transform):
 
 
 class Axes:
-    """A nest of axes, compared by its text because lists and dicts cannot be hashed."""
+    """A pytree of axes, compared by its text because lists and dicts cannot be hashed. Pickles name its attributes."""
 
     def __init__(self, nest: Any) -> None:
         self.nest = nest

@@ -35,7 +35,7 @@ class Entry(NamedTuple):
     """An intrinsic is run on staged values, and builds IR itself. A composite is compiled from its source."""
 
 
-class Method(NamedTuple):
+class MethodOf(NamedTuple):
     """The key for a method of the instances of a class, or with no name, for all of their methods."""
 
     cls: object
@@ -51,7 +51,7 @@ class Registry:
         self._pure_modules: list[str] = []
 
     def add(self, entry: Entry, *originals: object) -> None:
-        """Each original is a function, a `Method`, or a name such as `scipy.special.expit`."""
+        """Each original is a function, a `MethodOf`, or a name such as `scipy.special.expit`."""
         for original in originals:
             if isinstance(original, str):
                 module, _, member = original.rpartition(".")

@@ -57,7 +57,7 @@ def _offset(holder: object, expected: int, what: str, width: Any = ctypes.c_uint
 
 
 @dataclass(frozen=True)
-class Layout:
+class ObjectLayout:
     """Offsets in bytes."""
 
     type: int
@@ -77,7 +77,7 @@ class Layout:
 
 
 @cache
-def layout() -> Layout:
+def layout() -> ObjectLayout:
     marker = object()
 
     def probe(a: object = marker, *, b: object = marker) -> object:
@@ -87,7 +87,7 @@ def layout() -> Layout:
     fields = ("__code__", "__globals__", "__closure__", "__defaults__", "__kwdefaults__")
     kind = _offset(dtype, ord("U") * 0x101 + (ord(dtype.byteorder) << 16), "a dtype's kind", ctypes.c_uint32)
     data = _offset(array, array.ctypes.data, "an array's data")
-    found = Layout(
+    found = ObjectLayout(
         type=_offset(1.5, id(float), "an object's type"),
         length=_offset([marker] * 777, 777, "a list's length"),
         tuple_items=_offset((marker,) * 8, id(marker), "a tuple's items"),

@@ -13,7 +13,7 @@ from wengert.compiler.frontend.core.folding import on_staged_values
 from wengert.compiler.frontend.core.registry import BoundMethod
 from wengert.compiler.frontend.core.values import Staged
 from wengert.compiler.frontend.datamodel import objects
-from wengert.library.registry import REGISTRY, Entry, Folding, Method
+from wengert.library.registry import REGISTRY, Entry, Folding, MethodOf
 from wengert.origins import Origin, is_trusted, origin_of
 
 
@@ -61,10 +61,10 @@ def _owner(function: object) -> object:
     return None if isinstance(owner, ModuleType) else owner
 
 
-def _method_keys(owner: object, name: str) -> Iterator[Method]:
+def _method_keys(owner: object, name: str) -> Iterator[MethodOf]:
     """A class method is registered under `type[cls]`."""
     classes = [type[cls] for cls in owner.__mro__] if isinstance(owner, type) else type(owner).__mro__
-    return (key for cls in classes for key in (Method(cls, name), Method(cls)))
+    return (key for cls in classes for key in (MethodOf(cls, name), MethodOf(cls)))
 
 
 def _is_key(thing: object) -> bool:

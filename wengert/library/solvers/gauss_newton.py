@@ -21,7 +21,7 @@ class State(NamedTuple):
     history: History
     floor: Real
     """A size, in the units of the residual, that counts as zero."""
-    region: trust_region.Region
+    region: trust_region.TrustRegion
     step_parameter: Array
     """The damping of the step that led here."""
     was_small_step: Flag

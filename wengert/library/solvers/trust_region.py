@@ -14,7 +14,7 @@ from wengert.library.support.types import Array, Flag, Real
 MOST_TRIES = 12
 
 
-class Region(NamedTuple):
+class TrustRegion(NamedTuple):
     """The steps `p` with `norm(scale * p) <= radius`."""
 
     scale: Array
@@ -22,19 +22,19 @@ class Region(NamedTuple):
     multiplier: Real
     """The last damped step's Lagrange multiplier, as a guess for the next. The damping is `multiplier * scale**2`."""
 
-    def rescaled(self, model: Model, x: Array) -> "Region":
+    def rescaled(self, model: Model, x: Array) -> "TrustRegion":
         """The scale of an unknown is the largest effect that it has had, so its units do not matter."""
         scale = np.maximum(self.scale, _on_grid(model.column_norms))
         first = np.maximum(_norm(scale * x), 0.01 * model.residual_norm)
-        return Region(scale, first if self.radius < 0 else self.radius, self.multiplier)
+        return TrustRegion(scale, first if self.radius < 0 else self.radius, self.multiplier)
 
-    def resized(self, step: Array, ratio: Real) -> "Region":
+    def resized(self, step: Array, ratio: Real) -> "TrustRegion":
         """The region after a step whose actual reduction of the cost was `ratio` times the predicted one."""
         length = _norm(self.scale * step)
         radius = np.maximum(self.radius, 2 * length) if ratio > 0.75 else self.radius if ratio > 0.25 else length / 4
         return self._replace(radius=radius)
 
-    def step(self, model: Model, undamped: Array, is_short: Flag, eps: float) -> tuple[Array, Array, "Region"]:
+    def step(self, model: Model, undamped: Array, is_short: Flag, eps: float) -> tuple[Array, Array, "TrustRegion"]:
         """`(step, damping, region)`. The step ends near the boundary, unless the undamped one ends inside it."""
         step, damping, multiplier = undamped, np.zeros_like(undamped), self.multiplier
         if is_short or _norm(self.scale * undamped) <= self.radius:
@@ -60,12 +60,12 @@ class Region(NamedTuple):
         return step, damping, self._replace(multiplier=multiplier)
 
 
-def unset(x: Array) -> Region:
+def unset(x: Array) -> TrustRegion:
     """A region that takes its size from the first model."""
-    return Region(np.zeros_like(x), x.dtype.type(-1), x.dtype.type(0))
+    return TrustRegion(np.zeros_like(x), x.dtype.type(-1), x.dtype.type(0))
 
 
-def unbounded(x: Array) -> Region:
+def unbounded(x: Array) -> TrustRegion:
     """A region for a start that is known to be close."""
     return unset(x)._replace(radius=x.dtype.type(np.inf))
 

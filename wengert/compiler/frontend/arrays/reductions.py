@@ -33,7 +33,7 @@ from wengert.dialects.ir import Value
 from wengert.dialects.primitives import maximum, where
 from wengert.dialects.types import BOOL, DType
 from wengert.library.numpy import ufunc_methods
-from wengert.library.registry import Method
+from wengert.library.registry import MethodOf
 
 _COMBINERS = {
     "add": "accumulate",
@@ -151,4 +151,4 @@ METHODS: dict[str, Callable[..., object]] = {
     "reduceat": partial(call, ufunc_methods.reduceat),
 }
 for _name, _stage in METHODS.items():
-    intrinsic(Method(np.ufunc, _name))(_stage)
+    intrinsic(MethodOf(np.ufunc, _name))(_stage)

@@ -41,7 +41,7 @@ from wengert.compiler.frontend.datamodel import objects
 from wengert.compiler.frontend.datamodel.containers import get_item, hashable
 from wengert.compiler.frontend.datamodel.operators import negate, operate, truth
 from wengert.errors import CompileError
-from wengert.library.registry import REGISTRY, Method
+from wengert.library.registry import REGISTRY, MethodOf
 from wengert.library.stdlib.builtins import in_order
 from wengert.library.support.stand_ins import StandIn
 
@@ -279,12 +279,12 @@ for _original, _stage in _ONE_LINERS.items():
     intrinsic(_original)(_stage)
 
 
-@intrinsic(Method(object, "__setattr__"))
+@intrinsic(MethodOf(object, "__setattr__"))
 def _store_attribute(instance: object, name: Any, value: object) -> None:
     objects.store_attribute(instance, name, value)
 
 
-@intrinsic(Method(object, "__init__"))
+@intrinsic(MethodOf(object, "__init__"))
 def _initialise(instance: object, /, *args: object, **kwargs: object) -> None:
     """What `super().__init__(...)` reaches above the program's classes has nothing to set up."""
     if id(instance) not in session().instances:

@@ -11,7 +11,7 @@ from wengert.compiler.frontend.core.sequences import rows_of
 from wengert.compiler.frontend.core.session import call
 from wengert.compiler.frontend.datamodel import containers, objects
 from wengert.compiler.frontend.datamodel.containers import hashable, items_of
-from wengert.library.registry import Method
+from wengert.library.registry import MethodOf
 from wengert.library.stdlib.collections import update
 
 
@@ -37,12 +37,12 @@ def _counter(iterable: object = None, /, **counts: object) -> object:
     return counter
 
 
-@intrinsic(*map(Method, (list, tuple, dict, set, frozenset, str)))
+@intrinsic(*map(MethodOf, (list, tuple, dict, set, frozenset, str)))
 def _method(method: BoundMethod, /, *args: object, **kwargs: object) -> object:
     return containers.call_method(method, method.__self__, args, kwargs)
 
 
-@intrinsic(Method(type[tuple]), Method(type[dict]))
+@intrinsic(MethodOf(type[tuple]), MethodOf(type[dict]))
 def _iterating(function: Callable[..., object], /, *args: object, **kwargs: object) -> object:
     """A function that only moves the items of its arguments around."""
     return adopt(function(*(_for_python(function, x) for x in args), **kwargs))

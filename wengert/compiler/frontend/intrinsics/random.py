@@ -16,7 +16,7 @@ from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.core.values import NotConstantError
 from wengert.errors import CompileError
 from wengert.library.numpy import random
-from wengert.library.registry import Method
+from wengert.library.registry import MethodOf
 
 MOST_NUMBERS = 1 << 16
 """In one draw. They become part of the code."""
@@ -25,7 +25,7 @@ _RESCALED = {"normal": random.normal, "uniform": random.uniform}
 _NOT_DRAWS = frozenset({"seed", "set_state", "shuffle", "spawn"})
 
 
-@intrinsic(Method(np.random.Generator), Method(np.random.RandomState))
+@intrinsic(MethodOf(np.random.Generator), MethodOf(np.random.RandomState))
 def _draw(method: BoundMethod, /, *args: object, **kwargs: object) -> object:
     if session().journal.birth(method.__self__) == 0 or method.__name__ in _NOT_DRAWS:
         raise unsupported_function(method)

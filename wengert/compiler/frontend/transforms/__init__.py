@@ -1,6 +1,6 @@
 """Staging the transforms. Each becomes an op with the function as its region; the passes do the rest."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ from wengert.compiler.frontend.core.folding import UNKNOWN, known_value
 from wengert.compiler.frontend.core.placement import request_device
 from wengert.compiler.frontend.core.scopes import Closure, signature_of
 from wengert.compiler.frontend.core.session import call, changed, session
-from wengert.compiler.frontend.core.values import Scalar, Staged
+from wengert.compiler.frontend.core.values import Arguments, Keywords, Scalar, Staged
 from wengert.compiler.frontend.transforms import (
     batched_jacobians,
     derivatives,
@@ -23,9 +23,7 @@ from wengert.compiler.frontend.transforms.regions import Callee
 from wengert.compiler.mapping import positional_names
 
 
-def apply_transforms(
-    target: Any, chain: Sequence[kinds.Transform], args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> Any:
+def apply_transforms(target: object, chain: Sequence[kinds.Transform], args: Arguments, kwargs: Keywords) -> Any:
     if not chain:
         return call(target, *args, **kwargs)
     *inner, outer = chain
@@ -44,7 +42,7 @@ def parameter_names(target: Any) -> list[str]:
     return positional_names(signature_of(target.node) if isinstance(target, Closure) else target)
 
 
-def _jit(options: kinds.Jit, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def _jit(options: kinds.Jit, callee: Callee, args: Arguments, kwargs: Keywords) -> Any:
     if options.device is not None:
         request_device(options.device)
     count = max(len(args), len(callee.names))
@@ -57,13 +55,13 @@ def _jit(options: kinds.Jit, callee: Callee, args: Sequence[Any], kwargs: Mappin
     )
 
 
-def _replay(options: kinds.Replay, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def _replay(options: kinds.Replay, callee: Callee, args: Arguments, kwargs: Keywords) -> Any:
     session().is_replay = True
     return callee.run(*args, **kwargs)
 
 
-def _specialised(thing: Any) -> Any:
-    def pin(leaf: Any) -> Any:
+def _specialised(thing: object) -> Any:
+    def pin(leaf: object) -> Any:
         found = known_value(leaf, pins="biufc") if isinstance(leaf, Scalar) else UNKNOWN
         return leaf if found is UNKNOWN else found
 

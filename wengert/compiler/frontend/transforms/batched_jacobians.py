@@ -1,6 +1,6 @@
 """`batched_jacobian`: a map over the samples, of the Jacobian of one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from wengert.compiler import transforms as kinds
@@ -9,9 +9,15 @@ from wengert.compiler.differences import SIGNS
 from wengert.compiler.frontend.core.deferred import SparseMatrix
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, changed, session
-from wengert.compiler.frontend.core.values import Array, value_of
+from wengert.compiler.frontend.core.values import Arguments, Array, Keywords, value_of
 from wengert.compiler.frontend.transforms.jacobians import jacobian
-from wengert.compiler.frontend.transforms.regions import Callee, Model, forbid_outer_changes, results_of, standing_for
+from wengert.compiler.frontend.transforms.regions import (
+    Callee,
+    TangentShape,
+    forbid_outer_changes,
+    results_of,
+    standing_for,
+)
 from wengert.compiler.frontend.transforms.vmap import Batch
 from wengert.compiler.mapping import in_axes_of
 from wengert.compiler.sparse.blocks import ONE_ARRAY_EACH, block_matrix
@@ -25,9 +31,7 @@ from wengert.errors import CompileError
 from wengert.library.numpy.indexing import selected
 
 
-def batched_jacobian(
-    options: kinds.BatchedJacobian, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> Any:
+def batched_jacobian(options: kinds.BatchedJacobian, callee: Callee, args: Arguments, kwargs: Keywords) -> Any:
     if options.vectorized and options.jacobian.mode in SIGNS:
         raise CompileError(
             f"with vectorized=True and mode={options.jacobian.mode!r} the function is a black box, which is not "
@@ -38,7 +42,7 @@ def batched_jacobian(
     if options.vectorized:
         callee = Callee(_Vectorized(callee, batch, options.batch_axis), callee.names)
 
-    def per_sample(*given: Any, **named: Any) -> Any:
+    def per_sample(*given: object, **named: object) -> Any:
         return jacobian(options.jacobian, callee, given, named)
 
     if not options.sparse:
@@ -49,7 +53,7 @@ def batched_jacobian(
     return value, _sparse(blocks, args[0], options.batch_axis)
 
 
-def _sparse(blocks: Any, x: Any, axis: int) -> SparseMatrix:
+def _sparse(blocks: object, x: Any, axis: int) -> SparseMatrix:
     if not isinstance(blocks, Array):
         raise ValueError(ONE_ARRAY_EACH)
     count, *lengths = blocks.lengths
@@ -94,9 +98,11 @@ class _Vectorized:
         parameters["misfit"] = _misfit(batch, results, self.results.paths("the result"), out_axis)
         self.function, *lengths = emit(Vectorized, inputs, [SAMPLE_FUNCTION, *types_of(inner)], parameters, [body])
         outside = Rewriter(dict(zip(inner, lengths, strict=True)))
-        self.models = [Model(y.dtype, list(map(outside.size, each))) for y, each in zip(results, own, strict=True)]
+        self.models = [
+            TangentShape(y.dtype, list(map(outside.size, each))) for y, each in zip(results, own, strict=True)
+        ]
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
         leaves = trees.flatten((args, kwargs))[0]
         rows = [value_of(leaves[k]) for k in self.batch.mapped]
         types = [tensor(dtype, shape_of(lengths)) for dtype, lengths in self.models]

@@ -13,7 +13,7 @@ from wengert.compiler.frontend.arrays.operands import integer
 from wengert.compiler.frontend.core.placement import Placement, continue_on
 from wengert.compiler.frontend.core.values import value_of
 from wengert.compiler.frontend.transforms.derivatives import LinearMap, Side
-from wengert.compiler.frontend.transforms.regions import Model
+from wengert.compiler.frontend.transforms.regions import TangentShape
 from wengert.compiler.function import Function
 from wengert.dialects.builder import emit, index, region
 from wengert.dialects.derivatives import Linear
@@ -62,7 +62,7 @@ class ExportedMap:
         """`saved` are the map's run-time lengths, and then its residuals."""
         return Function(partial(self, saved))
 
-    def __call__(self, saved: Sequence[Any], *given: Any) -> Any:
+    def __call__(self, saved: Sequence[Any], *given: object) -> Any:
         continue_on(self.placement)
         rest, body = iter(saved), self.function.body
         inputs, outputs = _attached(self.inputs, rest), _attached(self.outputs, rest)
@@ -80,15 +80,15 @@ def run_time_lengths(linear_map: LinearMap) -> list[Value]:
 
 def _detached(side: Side) -> Side:
     """The structure, dtypes and static lengths alone, which keep no IR alive."""
-    nest = copy.copy(side.nest)
-    nest.all_leaves = [None if flag else leaf for leaf, flag in zip(nest.all_leaves, nest.flags, strict=True)]
-    nest.leaves = []
-    return Side(nest, _with_lengths(side.models, lambda n: _SAVED if isinstance(n, Value) else n))
+    pytree = copy.copy(side.pytree)
+    pytree.all_leaves = [None if flag else leaf for leaf, flag in zip(pytree.all_leaves, pytree.flags, strict=True)]
+    pytree.leaves = []
+    return Side(pytree, _with_lengths(side.models, lambda n: _SAVED if isinstance(n, Value) else n))
 
 
 def _attached(side: Side, saved: Iterator[Any]) -> Side:
-    return Side(side.nest, _with_lengths(side.models, lambda n: index(integer(next(saved))) if n == _SAVED else n))
+    return Side(side.pytree, _with_lengths(side.models, lambda n: index(integer(next(saved))) if n == _SAVED else n))
 
 
-def _with_lengths(models: Sequence[Model], change: Callable[[Size], Size]) -> list[Model]:
-    return [Model(model.dtype, list(map(change, model.lengths))) for model in models]
+def _with_lengths(models: Sequence[TangentShape], change: Callable[[Size], Size]) -> list[TangentShape]:
+    return [TangentShape(model.dtype, list(map(change, model.lengths))) for model in models]

@@ -4,7 +4,7 @@ A rule usually calls its own function, so it cannot be staged without end. It is
 around it than its function has, which is exactly as deep as the enclosing transforms will go.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any
 
@@ -15,7 +15,7 @@ from wengert.compiler.frontend.control.regions import enclose
 from wengert.compiler.frontend.core.scopes import Closure, signature_of
 from wengert.compiler.frontend.core.session import call, changed, session
 from wengert.compiler.frontend.core.source import has_source
-from wengert.compiler.frontend.core.values import dtype_of, is_numeric, wrap
+from wengert.compiler.frontend.core.values import Arguments, Keywords, dtype_of, is_numeric, wrap
 from wengert.compiler.frontend.transforms.regions import (
     Pytree,
     forbid_changes,
@@ -32,7 +32,7 @@ from wengert.errors import CompileError
 from wengert.origins import is_trusted
 
 
-def call_annotated(annotated: custom.Annotated, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def call_annotated(annotated: custom.Annotated, args: Arguments, kwargs: Keywords) -> Any:
     if session().handler_context is not None and is_trusted(annotated.function):
         with changed(handler_context=None):  # the library raises outside its rules, so the checks inside never fail
             return call_annotated(annotated, args, kwargs)
@@ -46,7 +46,7 @@ def call_annotated(annotated: custom.Annotated, args: Sequence[Any], kwargs: Map
     return _CustomCall(annotated, _positional(annotated.function, args, kwargs)).stage()
 
 
-def _positional(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Sequence[Any]:
+def _positional(function: Any, args: Arguments, kwargs: Keywords) -> Sequence[Any]:
     """Rules get keyword arguments and defaults by position."""
     closure = Closure.of(function) if isinstance(function, FunctionType) and has_source(function) else function
     parameters = signature_of(closure.node).parameters.values() if isinstance(closure, Closure) else None
@@ -58,7 +58,7 @@ def _positional(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -
     return args
 
 
-def _is_float(leaf: Any) -> bool:
+def _is_float(leaf: object) -> bool:
     return is_numeric(leaf) and dtype_of(leaf).kind in "fc"
 
 
@@ -67,7 +67,7 @@ def _tied(values: Sequence[Value], models: Sequence[Value]) -> list[Value]:
 
 
 class _CustomCall:
-    def __init__(self, annotated: custom.Annotated, args: Sequence[Any]) -> None:
+    def __init__(self, annotated: custom.Annotated, args: Arguments) -> None:
         self.annotated = annotated
         self.args = args
         fixed = {k % len(args) for k in annotated.nondiff_argnums}

@@ -1,14 +1,14 @@
 """`jvp`, `vjp`, `linearize`, `grad`, `hvp` and `stop_gradient`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from wengert.compiler import api, trees
 from wengert.compiler import transforms as kinds
 from wengert.compiler.frontend.core.registry import intrinsic
-from wengert.compiler.frontend.core.values import Array, Numeric, Staged, like
+from wengert.compiler.frontend.core.values import Arguments, Array, Keywords, Numeric, Staged, like
 from wengert.compiler.frontend.transforms.complex_numbers import conjugated, require_one_number
-from wengert.compiler.frontend.transforms.regions import Callee, Model, Pytree, Traced, models_of, positions_of
+from wengert.compiler.frontend.transforms.regions import Callee, Pytree, TangentShape, Traced, models_of, positions_of
 from wengert.dialects import derivatives as ops
 from wengert.dialects.builder import constant, emit
 from wengert.dialects.ir import Value
@@ -20,8 +20,8 @@ from wengert.dialects.types import tensor
 class Side(NamedTuple):
     """The arguments or the results of a linear map."""
 
-    nest: Pytree
-    models: Sequence[Model]
+    pytree: Pytree
+    models: Sequence[TangentShape]
 
 
 class LinearMap(Staged):
@@ -39,14 +39,14 @@ class LinearMap(Staged):
         results = emit(ops.Pull if self.transposed else ops.Push, [self.value, *values], types)
         return [assume_shape(result, model.lengths) for result, model in zip(results, models, strict=True)]
 
-    def __call__(self, *given: Any) -> Any:
+    def __call__(self, *given: object) -> Any:
         if not self.transposed:
-            tangents = self.inputs.nest.matching(given, self.inputs.models, "the tangents")
-            return self.outputs.nest.of_values(self.apply(tangents))
+            tangents = self.inputs.pytree.matching(given, self.inputs.models, "the tangents")
+            return self.outputs.pytree.of_values(self.apply(tangents))
         if len(given) != 1:
             raise TypeError(f"a pullback takes one cotangent, with the structure of the result, but got {len(given)}")
-        cotangents = self.outputs.nest.matching(given[0], self.outputs.models, "the cotangent")
-        return self.inputs.nest.of_values(self.apply(cotangents))
+        cotangents = self.outputs.pytree.matching(given[0], self.outputs.models, "the cotangent")
+        return self.inputs.pytree.of_values(self.apply(cotangents))
 
 
 def linearized(traced: Traced, transposed: bool) -> tuple[list[Value], LinearMap]:
@@ -65,14 +65,14 @@ def pushed(traced: Traced, tangents: Sequence[Value]) -> tuple[list[Value], list
     return results, [assume_shape(tangent, sizes(result)) for tangent, result in pairs]
 
 
-def linearize(options: kinds.Linearize, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def linearize(options: kinds.Linearize, callee: Callee, args: Arguments, kwargs: Keywords) -> Any:
     traced = Traced(callee, args, kwargs, range(len(args)), options.has_aux)
     results, linear_map = linearized(traced, options.transposed)
     value, aux = traced.unpack(results)
     return (value, linear_map, aux) if options.has_aux else (value, linear_map)
 
 
-def jvp(options: kinds.Jvp, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def jvp(options: kinds.Jvp, callee: Callee, args: Arguments, kwargs: Keywords) -> Any:
     primals, tangents = args
     if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
         raise TypeError("jvp takes the primals and the tangents as tuples, with one item for each argument")
@@ -83,7 +83,7 @@ def jvp(options: kinds.Jvp, callee: Callee, args: Sequence[Any], kwargs: Mapping
     return (value, tangent, aux) if options.has_aux else (value, tangent)
 
 
-def package(options: kinds.Derivative, value: Any, aux: Any, derivative: Any) -> Any:
+def package(options: kinds.Derivative, value: object, aux: object, derivative: object) -> Any:
     """The result, with the value and the auxiliary one where the options ask for them."""
     if options.primal:
         return ((value, aux) if options.has_aux else value), derivative
@@ -94,7 +94,7 @@ def by_argnums(options: kinds.Derivative, derivatives: tuple[Any, ...]) -> Any:
     return derivatives if isinstance(options.argnums, tuple) else derivatives[0]
 
 
-def grad(options: kinds.Grad, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def grad(options: kinds.Grad, callee: Callee, args: Arguments, kwargs: Keywords) -> Any:
     traced = Traced(callee, args, kwargs, positions_of(options.argnums, len(args)), options.has_aux)
     _require_scalar(traced, options.holomorphic)
     results, pullback = linearized(traced, transposed=True)
@@ -124,7 +124,7 @@ def _require_scalar(traced: Traced, holomorphic: bool) -> None:
         raise TypeError(f"grad needs a function that returns a float, but it returns {result.dtype}{hint}")
 
 
-def hvp(_: kinds.Hvp, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def hvp(_: kinds.Hvp, callee: Callee, args: Arguments, kwargs: Keywords) -> Any:
     if len(args) < 2:
         raise TypeError("hvp(f) takes the point, then the vector, then f's other arguments")
     point, vector, *rest = args
@@ -133,8 +133,8 @@ def hvp(_: kinds.Hvp, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, 
 
 
 @intrinsic(api.stop_gradient)
-def _stop_gradient(x: Any) -> Any:
-    def stopped(leaf: Any) -> Any:
+def _stop_gradient(x: object) -> Any:
+    def stopped(leaf: object) -> Any:
         if not isinstance(leaf, Numeric) or leaf.dtype.kind not in "fc":
             return leaf
         value = stop_gradient(leaf.value)

@@ -1,4 +1,4 @@
-"""Staging `library.differentiation` and `library.nests`, which the solvers are built on."""
+"""Staging `library.support.differentiation` and `library.support.pytrees`, which the solvers are built on."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -20,13 +20,13 @@ from wengert.passes.dce import eliminate_dead_code
 
 
 @intrinsic(pytrees.leaves)
-def _leaves(nest: Any) -> list[Any]:
-    return session().made(Pytree(nest).leaves)
+def _leaves(pytree: object) -> list[Any]:
+    return session().made(Pytree(pytree).leaves)
 
 
 @intrinsic(pytrees.with_leaves)
-def _with_leaves(nest: Any, others: Sequence[Any]) -> Any:
-    return Pytree(nest).holding(others)
+def _with_leaves(pytree: object, others: Sequence[Any]) -> Any:
+    return Pytree(pytree).holding(others)
 
 
 @intrinsic(differentiation.derivative_order)
@@ -44,7 +44,7 @@ def _frozen(compute: Callable[[], Any]) -> Any:
 
 
 @intrinsic(hints.rarely)
-def _rarely(condition: Any, compute: Callable[[], Any], otherwise: Any) -> Any:
+def _rarely(condition: object, compute: Callable[[], Any], otherwise: Any) -> Any:
     return branch(truth(condition), lambda: call(compute), lambda: otherwise, rare=True)
 
 

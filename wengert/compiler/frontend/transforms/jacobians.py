@@ -1,10 +1,11 @@
 """Jacobians and Hessians: one map over all the directions, whose batching leaves one evaluation of the function."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from wengert.compiler import transforms as kinds
 from wengert.compiler.differences import SIGNS, Steps
+from wengert.compiler.frontend.core.values import Arguments, Keywords
 from wengert.compiler.frontend.transforms.complex_numbers import (
     along_both_parts,
     conjugated,
@@ -181,7 +182,7 @@ def _directions(values: Sequence[Value]) -> int:
     return sum(map(estimated_size, values)) * (2 if has_complex(values) else 1)
 
 
-def jacobian(options: kinds.Jacobian, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def jacobian(options: kinds.Jacobian, callee: Callee, args: Arguments, kwargs: Keywords) -> Any:
     traced = Traced(callee, args, kwargs, positions_of(options.argnums, len(args)), options.has_aux)
     outputs = traced.body.yielded[: traced.count]
     if any(output.dtype.kind not in "fc" for output in outputs):
@@ -195,14 +196,14 @@ def jacobian(options: kinds.Jacobian, callee: Callee, args: Sequence[Any], kwarg
     return package(options, *traced.unpack(results), traced.outputs.holding(rows))
 
 
-def hessian(options: kinds.Hessian, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def hessian(options: kinds.Hessian, callee: Callee, args: Arguments, kwargs: Keywords) -> Any:
     """Forward mode over reverse. The value rides along as an auxiliary result."""
     inner = kinds.Jacobian(
         options.argnums, options.has_aux, primal=True, mode="reverse", holomorphic=options.holomorphic
     )
     outer = kinds.Jacobian(options.argnums, has_aux=True, mode="forward", holomorphic=options.holomorphic)
 
-    def first(*given: Any, **named: Any) -> Any:
+    def first(*given: object, **named: object) -> Any:
         value, derivative = jacobian(inner, callee, given, named)
         return derivative, value
 

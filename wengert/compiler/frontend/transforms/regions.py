@@ -1,6 +1,6 @@
-"""A function staged as the region of a derivative, and the bookkeeping between its nests and its SSA values."""
+"""A function staged as the region of a derivative, and the bookkeeping between its pytrees and its SSA values."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import compress
 from typing import Any, NamedTuple
@@ -13,10 +13,13 @@ from wengert.compiler.frontend.core.inputs import Foreign
 from wengert.compiler.frontend.core.journal import Changes
 from wengert.compiler.frontend.core.session import changed, session
 from wengert.compiler.frontend.core.values import (
+    Arguments,
     Array,
     Cell,
+    Keywords,
     Layout,
     Numeric,
+    Operand,
     Staged,
     dtype_of,
     is_numeric,
@@ -43,7 +46,7 @@ class Callee(NamedTuple):
         return describe(position, self.names)
 
 
-class Model(NamedTuple):
+class TangentShape(NamedTuple):
     """What a tangent or a cotangent of some value must look like."""
 
     dtype: DType
@@ -51,9 +54,9 @@ class Model(NamedTuple):
 
 
 class Pytree:
-    """A nest's numbers and arrays, in order, apart from its structure and its other leaves."""
+    """A pytree's numbers and arrays, in order, apart from its structure and its other leaves."""
 
-    def __init__(self, thing: Any, is_carried: Callable[[Any], bool] = is_numeric) -> None:
+    def __init__(self, thing: object, is_carried: Callable[[Any], bool] = is_numeric) -> None:
         self.all_leaves, self.tree = trees.flatten(thing)
         self.flags = list(map(is_carried, self.all_leaves))
         self.leaves = list(compress(self.all_leaves, self.flags))
@@ -69,7 +72,7 @@ class Pytree:
         return [value_of(leaf) for leaf in self.leaves]
 
     def holding(self, leaves: Iterable[Any]) -> Any:
-        """The same nest with other numbers and arrays."""
+        """The same pytree with other numbers and arrays."""
         rest = iter(leaves)
         pairs = zip(self.all_leaves, self.flags, strict=True)
         return created(self.tree, (next(rest) if flag else leaf for leaf, flag in pairs))
@@ -77,11 +80,13 @@ class Pytree:
     def of_values(self, values: Iterable[Value]) -> Any:
         return self.holding(map(wrap, values))
 
-    def _picked(self, thing: Any, name: str) -> Iterable[tuple[Any, str]]:
+    def _picked(self, thing: object, name: str) -> Iterable[tuple[Any, str]]:
         return zip(compress(self.tree.pick(thing, name), self.flags), self.paths(name), strict=True)
 
-    def matching(self, thing: Any, models: Sequence[Model], name: str, none_is_zero: bool = False) -> list[Value]:
-        """The values of a tangent or a cotangent for this nest. That of an integer may always be `None`."""
+    def matching(
+        self, thing: object, models: Sequence[TangentShape], name: str, none_is_zero: bool = False
+    ) -> list[Value]:
+        """The values of a tangent or a cotangent for this pytree. That of an integer may always be `None`."""
         return [
             full(lengths, 0, dtype)
             if leaf is None and (none_is_zero or dtype.kind not in "fc")
@@ -89,28 +94,28 @@ class Pytree:
             for (leaf, path), (dtype, lengths) in zip(self._picked(thing, name), models, strict=True)
         ]
 
-    def typed(self, thing: Any, types: Sequence[Type], name: str) -> list[Value]:
-        """The values of another nest like this one. Only the lengths that the types fix are checked."""
+    def typed(self, thing: object, types: Sequence[Type], name: str) -> list[Value]:
+        """The values of another pytree like this one. Only the lengths that the types fix are checked."""
         models = []
         for (leaf, _), ty in zip(self._picked(thing, name), types, strict=True):
             own = iter(sizes(value_of(operand(leaf))))
             pairs = [(fixed, next(own, 0)) for fixed in ty.shape]
-            models.append(Model(ty.dtype, [length if fixed is None else fixed for fixed, length in pairs]))
+            models.append(TangentShape(ty.dtype, [length if fixed is None else fixed for fixed, length in pairs]))
         return self.matching(thing, models, name)
 
 
-def _as_tangent(thing: Any, dtype: DType, path: str) -> Value:
+def _as_tangent(thing: object, dtype: DType, path: str) -> Value:
     given = operand(thing)
     if dtype_of(given).kind == "c" and dtype.kind != "c":
         raise TypeError(f"{path} should be real, like the value that it belongs to, but is {dtype_of(given)}")
     return converted(given, dtype)
 
 
-def models_of(values: Iterable[Value]) -> list[Model]:
-    return [Model(value.dtype, sizes(value)) for value in values]
+def models_of(values: Iterable[Value]) -> list[TangentShape]:
+    return [TangentShape(value.dtype, sizes(value)) for value in values]
 
 
-def standing_for(leaf: Any, value: Value) -> Any:
+def standing_for(leaf: Operand, value: Value) -> Any:
     """`leaf` on the other side of a region's boundary. In Python that is the same memory, so writes must know."""
     other = like(leaf, value)
     if isinstance(leaf, Array) and isinstance(other, Array):
@@ -138,17 +143,17 @@ def scope_on(inputs: Sequence[Value]) -> Iterator[Scope]:
         raise
 
 
-def results_of(thing: Any, is_carried: Callable[[Any], bool] = is_numeric) -> Pytree:
+def results_of(thing: object, is_carried: Callable[[Any], bool] = is_numeric) -> Pytree:
     """What a transformed function returned, which must be able to leave its region."""
-    nest = Pytree(unwrapped(thing), is_carried)
+    pytree = Pytree(unwrapped(thing), is_carried)
     journal = session().journal
-    for leaf in nest.others:
+    for leaf in pytree.others:
         if isinstance(leaf, Staged) or max(journal.birth(leaf), getattr(leaf, "born", 0)) >= journal.region_start:
             raise CompileError(
                 f"a transformed function cannot return a {type(leaf).__name__} that it made",
                 "return arrays and numbers, in tuples, lists, dicts or dataclasses; use np.array for a list that grew",
             )
-    return nest
+    return pytree
 
 
 def forbid_outer_changes(changes: Changes, transform: str) -> None:
@@ -164,17 +169,17 @@ def forbid_changes(changes: Changes, who: str) -> None:
         raise CompileError(f"{who} changes one of its arguments or something outside itself", "change a copy instead")
 
 
-def differentiable(callee: Callee, args: Sequence[Any], positions: Sequence[int]) -> Pytree:
+def differentiable(callee: Callee, args: Arguments, positions: Sequence[int]) -> Pytree:
     """The arguments at `positions`, as one tuple."""
     for position in positions:
-        nest = Pytree(args[position])
-        for leaf, path in zip(nest.leaves, nest.paths(""), strict=True):
+        pytree = Pytree(args[position])
+        for leaf, path in zip(pytree.leaves, pytree.paths(""), strict=True):
             if dtype_of(leaf).kind not in "fc":
                 where = f"{path} of " if path else ""
                 raise TypeError(
                     f"cannot differentiate by {where}{callee.describe(position)}: it is {dtype_of(leaf)}; pass floats"
                 )
-        for leaf in nest.others:
+        for leaf in pytree.others:
             if isinstance(leaf, Foreign):
                 raise leaf.error
             if leaf is not None and not isinstance(leaf, str):
@@ -202,8 +207,8 @@ class Traced:
     def __init__(
         self,
         callee: Callee,
-        args: Sequence[Any],
-        kwargs: Mapping[str, Any],
+        args: Arguments,
+        kwargs: Keywords,
         positions: Sequence[int],
         has_aux: bool,
     ) -> None:
@@ -246,7 +251,7 @@ class Traced:
         return region(types_of(self.primals), lambda arguments: Rewriter().inline(self.body, arguments))
 
     def named(self, results: Iterable[Value]) -> list[Value]:
-        """The region's results, tied to the lengths that are known outside it."""
+        """The region's results, with the lengths that are known outside it."""
 
         def lengths(value: Value, model: Value) -> list[Size]:
             pairs = zip(sizes(value), model.extents, strict=True)

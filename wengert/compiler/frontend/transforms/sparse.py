@@ -4,7 +4,7 @@ A pattern is the result of a pure host call. For a detected one, the Python side
 and the call's operands are the integers and booleans that the function captures.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from wengert.compiler import transforms as kinds
@@ -12,7 +12,7 @@ from wengert.compiler.frontend.arrays.operands import ensure_shapes, same
 from wengert.compiler.frontend.core.deferred import SparseMatrix
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, session
-from wengert.compiler.frontend.core.values import Array, python_int, wrap
+from wengert.compiler.frontend.core.values import Arguments, Array, Keywords, python_int, wrap
 from wengert.compiler.frontend.transforms import patterns
 from wengert.compiler.frontend.transforms.derivatives import grad, linearized
 from wengert.compiler.frontend.transforms.regions import (
@@ -43,7 +43,7 @@ from wengert.library.support.pytrees import from_vector, to_vector
 class _VectorFunction(Traced):
     """`run(x)`, which gives a vector and an auxiliary result."""
 
-    def __init__(self, run: Callable[[Any], Any], x: Any) -> None:
+    def __init__(self, run: Callable[[Any], Any], x: object) -> None:
         bodies = [scope.body for scope in builder.current().scopes]
         earlier = {op for body in bodies for op in body}
         super().__init__(Callee(run, ["x"]), [x], {}, [0], has_aux=True)
@@ -114,7 +114,7 @@ def _closure(body: Body, hoisted: set[Op]) -> tuple[list[Op], list[Value]]:
 
 
 @intrinsic(coloured_pattern)
-def _coloured_pattern(f: Any, x: Any, symmetric: bool = False) -> tuple[Any, ...]:
+def _coloured_pattern(f: Any, x: object, symmetric: bool = False) -> tuple[Any, ...]:
     def run(point: Any) -> Any:
         y = call(f, point)
         if not all(isinstance(v, Array) and v.ndim == 1 and v.dtype.kind == "f" for v in (point, y)):
@@ -124,17 +124,15 @@ def _coloured_pattern(f: Any, x: Any, symmetric: bool = False) -> tuple[Any, ...
     return tuple(_VectorFunction(run, x).detected(symmetric))
 
 
-def _ravelled(nest: Pytree, what: str) -> Array:
-    values = nest.values()
+def _ravelled(pytree: Pytree, what: str) -> Array:
+    values = pytree.values()
     if not values or any(value.dtype.kind != "f" for value in values):
         found = ", ".join(str(value.dtype) for value in values) or "no numbers"
         raise TypeError(f"a sparse matrix of derivatives needs {what} of real floats, but got {found}")
-    return call(to_vector, nest.leaves)
+    return call(to_vector, pytree.leaves)
 
 
-def _flattened(
-    options: kinds.Sparse, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> _VectorFunction:
+def _flattened(options: kinds.Sparse, callee: Callee, args: Arguments, kwargs: Keywords) -> _VectorFunction:
     """The function whose Jacobian is wanted. Its auxiliary result is that of the user's."""
     if session().depth or len(builder.current().scopes) > 1:
         raise CompileError(
@@ -156,13 +154,13 @@ def _flattened(
     return _VectorFunction(run, _ravelled(point, "an argument"))
 
 
-def sparsity(options: kinds.Sparsity, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def sparsity(options: kinds.Sparsity, callee: Callee, args: Arguments, kwargs: Keywords) -> Any:
     flat = _flattened(options, callee, args, kwargs)
     indptr, indices = flat.detected(None)
     return SparseMatrix(csr, [None, indices, indptr, python_int(*sizes(flat.x))])
 
 
-def sparse_jacobian(options: kinds.Sparse, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def sparse_jacobian(options: kinds.Sparse, callee: Callee, args: Arguments, kwargs: Keywords) -> Any:
     flat, symmetric = _flattened(options, callee, args, kwargs), isinstance(options, kinds.SparseHessian)
     results, push = linearized(flat, transposed=False)
     y, value = flat.unpack(results)

@@ -14,7 +14,7 @@ from wengert.compiler.frontend.core.exceptions import RaisedError
 from wengert.compiler.frontend.core.inputs import child_sources
 from wengert.compiler.frontend.core.journal import Changes, Unusable
 from wengert.compiler.frontend.core.session import ensure, session
-from wengert.compiler.frontend.core.values import Array, Layout, Numeric, value_of, wrap
+from wengert.compiler.frontend.core.values import Arguments, Array, Keywords, Layout, Numeric, value_of, wrap
 from wengert.compiler.frontend.transforms.regions import Callee, end_region, forbid_outer_changes, results_of
 from wengert.compiler.function import Spec
 from wengert.compiler.mapping import Batching, axes_by_leaf, in_axes_of, lengths_differ, mapped_leaves
@@ -31,11 +31,11 @@ _SEEN_BY_OTHERS = Unusable(
 
 
 def batch_axes(
-    chain: Sequence[kinds.Transform], args: Sequence[Any], keywords: Sequence[Any]
+    chain: Sequence[kinds.Transform], args: Arguments, keywords: Sequence[Any]
 ) -> dict[sig.Source, set[int]]:
     """The axes of a call's arrays that its outermost transforms map over. Their lengths are not specialised on."""
 
-    def sources(source: sig.Source, thing: Any) -> Iterator[sig.Source]:
+    def sources(source: sig.Source, thing: object) -> Iterator[sig.Source]:
         if (found := trees.opened(thing)) is None:
             yield source
         else:
@@ -58,7 +58,7 @@ def batch_axes(
     return mapped
 
 
-def vmap(options: kinds.Vmap, callee: Callee, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def vmap(options: kinds.Vmap, callee: Callee, args: Arguments, kwargs: Keywords) -> Any:
     return Batch(args, kwargs, in_axes_of(options, len(args)), callee.names).run(callee.run, options.out_axes.nest)
 
 
@@ -68,7 +68,7 @@ class Batch:
     index: Value
     """Of the sample that is being staged."""
 
-    def __init__(self, args: Sequence[Any], kwargs: Mapping[str, Any], in_axes: Any, names: Sequence[str]) -> None:
+    def __init__(self, args: Arguments, kwargs: Keywords, in_axes: Any, names: Sequence[str]) -> None:
         self.given = tuple(args), dict(kwargs)
         self.mapped = mapped_leaves(args, kwargs, in_axes, names, Array)
         first, *others = self.mapped.values()
@@ -159,7 +159,7 @@ class Batch:
         return {k: _sample_of(*self.mapped[k][:2], row) for k, row in zip(self.mapped, rows, strict=True)}
 
     def arguments(self, samples: Mapping[int, Any]) -> Any:
-        """The arguments of one sample. A nest with nothing mapped in it is passed as it is."""
+        """The arguments of one sample. A pytree with nothing mapped in it is passed as it is."""
         return trees.replaced(self.given, samples, session().made)
 
 
@@ -169,7 +169,7 @@ def _sample_of(array: Array, axis: int, row: Value) -> Any:
     return array.lookalike(row, array.layout if axis == 0 else min(array.layout, Layout.ORDERED))
 
 
-def _shared(leaf: Any) -> Any:
+def _shared(leaf: object) -> Any:
     if isinstance(leaf, Numeric) and not is_invariant(leaf.value):
         raise ValueError("out_axes is None for a result that may differ from sample to sample: compute it outside")
     return wrap(leaf.value) if isinstance(leaf, Numeric) else leaf

@@ -4,7 +4,8 @@ A small one becomes straight-line scalar code, which can run one matrix in each 
 a small bound on its run-time size, becomes loops. Large, complex and spectral ones are left to LAPACK.
 
 Rounding decides whether a singular matrix leaves a zero pivot, and so whether NumPy raises. So a matrix whose factors
-are nearly singular is factorised again by LAPACK, on a rare path. A GPU's thread has no LAPACK, and keeps its own.
+are nearly singular is factorised again by LAPACK, on a rare path. A GPU's thread has no LAPACK, so there a
+matrix counts as singular if a pivot may have no digit left.
 """
 
 from collections.abc import Callable, Sequence
@@ -94,8 +95,11 @@ class _ExpandLinalg(FunctionPass):
         if code is None or op.is_complex or isinstance(op, Spectral):
             return self.library.factors(op, matrix, inner)
         results = algorithms.FACTORS[type(op)](code(), matrix, inner)
-        if self.library is not lapack or not (isinstance(op, Cholesky) or (isinstance(op, LU) and op.verdict)):
+        if not (isinstance(op, Cholesky) or (isinstance(op, LU) and op.verdict)):
             return results
+        if self.library is not lapack:
+            is_lost = algorithms.is_nearly_singular(code(), op, results[0], inner, share=0.92) & ~any_nan(results[0])
+            return [*results[:-1], results[-1] | is_lost]
         doubtful = algorithms.is_nearly_singular(code(), op, results[0], inner)
         return code().replace_rarely(doubtful, results, lambda: lapack.factors(op, matrix, inner, is_doubtful=True))
 

@@ -76,8 +76,8 @@ def cholesky(code: Code, matrix: Value, n: Size) -> Sequence[Value]:
     return a.value, failed.value
 
 
-def is_nearly_singular(code: Code, op: Factorization, factor: Value, n: Size) -> Value:
-    """Whether rounding errors may have taken two thirds of the digits of a pivot of `lu` or `cholesky`.
+def is_nearly_singular(code: Code, op: Factorization, factor: Value, n: Size, share: float = 2 / 3) -> Value:
+    """Whether rounding errors may have taken this share of the digits of a pivot of `lu` or `cholesky`.
 
     Small pivots pass their errors on to later ones, so no pivot can be judged alone. `growth` solves the comparison
     system of the triangular factor, which bounds its condition number however the matrix's columns are scaled.
@@ -90,7 +90,7 @@ def is_nearly_singular(code: Code, op: Factorization, factor: Value, n: Size) ->
             inherited[()] = accumulate(inherited[()], abs(element(factor, [k, i] if is_lower else [i, k])) * growth[i])
         ratio = inherited[()] / abs(element(factor, [k, k]))
         growth[k], total[()] = 1 + ratio, accumulate(total[()], ratio)
-    return ~(total[()] < float(np.finfo(dtype).eps) ** (-1 / 3 if is_lower else -2 / 3))
+    return ~(total[()] < float(np.finfo(dtype).eps) ** (-share / 2 if is_lower else -share))
 
 
 def qr(code: Code, matrix: Value, columns: Size) -> Sequence[Value]:
