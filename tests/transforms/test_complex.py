@@ -124,7 +124,7 @@ def test_derivatives_on_the_axes_on_both_sides_of_the_cuts_and_in_the_tails():
         assert_allclose(got, [first(z) * step, second(z) * step**2], rtol=1e-12, err_msg=f.__name__)
 
 
-def test_derivatives_at_zero():
+def test_derivatives_at_zero(rules_alone):
     def program(z, n):
         powers = [wg.hessian(lambda z: z**k, holomorphic=True)(z) for k in (2, 3, n)]  # noqa: B023
         by_exponent = wg.grad(lambda p: z**p, holomorphic=True)(n + 0j)

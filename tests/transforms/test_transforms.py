@@ -320,7 +320,7 @@ def test_new_values_and_fresh_wrappers_compile_nothing(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("size", [2, 100])
 @pytest.mark.parametrize("transform", [wg.jacfwd, wg.jacrev])
-def test_zero_times_infinity_is_zero(transform, size):
+def test_zero_times_infinity_is_zero(transform, size, rules_alone):
     x = np.arange(size, dtype=float)
     with np.errstate(divide="ignore"):
         assert_allclose(transform(np.sqrt)(x), np.diag(0.5 / np.sqrt(x)))
