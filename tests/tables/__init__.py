@@ -2,6 +2,7 @@
 
 SAMPLES   the values that its rows may name
 SMOOTH    groups of rows that are checked for their values and their derivatives
+EDGES     more groups for `fuzzing.edges`, which checks their derivatives and those of `SMOOTH` at special points
 OTHERS    groups of rows that are checked for their values
 ERRORS    rows that raise as they do in NumPy, each with a pattern for the message
 REFUSALS  rows that NumPy runs and the compiler refuses, each with a pattern for the message

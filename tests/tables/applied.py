@@ -26,6 +26,32 @@ SMOOTH = {
     """,
 }
 
+EDGES = {
+    "distances": """
+        scipy.spatial.distance.cdist(m[:2], m[1:], "sqeuclidean"), scipy.spatial.distance.pdist(m, "cosine")
+        scipy.spatial.distance.pdist(m), scipy.spatial.distance.pdist(m, "minkowski", p=3)
+    """,
+    "distributions": """
+        scipy.stats.norm.logpdf(x, point, w[0]), scipy.stats.norm.logcdf(x), scipy.stats.norm.ppf(x, 0, point)
+        scipy.stats.lognorm.pdf(x, point), scipy.stats.lognorm.cdf(x, point), scipy.stats.t.logpdf(x, point)
+        scipy.stats.expon.logpdf(x, 0, point), scipy.stats.expon.cdf(x, 0, point), scipy.stats.uniform.logsf(x)
+        scipy.stats.gamma.logpdf(x, point), scipy.stats.gamma.pdf(x, point), scipy.stats.weibull_min.cdf(x, point)
+        scipy.stats.beta.logpdf(x, point, 2), scipy.stats.beta.pdf(x, 2, point), scipy.stats.cauchy.logpdf(x)
+        scipy.stats.poisson.logpmf([0, 1, 2], x), scipy.stats.poisson.pmf([0, 1, 2], x), scipy.stats.poisson.cdf(0, x)
+        scipy.stats.binom.logpmf([0, 1, 3], 3, x), scipy.stats.binom.pmf([0, 1, 2, 3], 3, x)
+        scipy.stats.nbinom.pmf([0, 1, 2], point, x), scipy.stats.bernoulli.logpmf([0, 1], x)
+        scipy.stats.multivariate_normal.logpdf(v[:2], cov=sq[:2] @ sq[:2].T), scipy.stats.t.cdf(x, 3)
+    """,
+    "filters and splines": """
+        scipy.ndimage.correlate(v, w[:3]), scipy.ndimage.convolve1d(v, w[:3]), scipy.signal.convolve(v, w[:2])
+        scipy.interpolate.interp1d([-1, 0, 1, 2], v[:4])(x), scipy.interpolate.CubicSpline([-1, 0, 1, 2], v[:4])(x)
+        scipy.integrate.simpson(v, x=knots), np.poly1d(v).deriv()(x), np.poly(v[:3]), np.poly(sq[:2, :2])
+    """,
+    "equations": """
+        scipy.linalg.solve_banded((1, 1), m, v[:4]), scipy.linalg.solve_discrete_lyapunov(sq[:2, :2] / 4, m[:2, :2])
+    """,
+}
+
 OTHERS = {
     "distances": """
         [scipy.spatial.distance.cdist(m, t[0], name) for name in ("sqeuclidean", "cityblock", "chebyshev", "cosine")]

@@ -105,6 +105,18 @@ SMOOTH = {
     """,
 }
 
+EDGES = {
+    "squares of kinks": """
+        np.std(v) ** 2, np.linalg.norm(v, 3) ** 3, np.linalg.norm(v[:2], 4) ** 4, math.dist(v, w) ** 2
+        np.ptp(v[:2]) ** 2
+    """,
+    "kinks that cancel": """
+        r = v[np.argsort(v[:2])[0]]; r + np.max(v[:2])
+        r = np.sort(np.append(v[:2], np.arange(9.0, 60)))[0]; r + np.max(v[:2])
+        r = v[np.argmin(v[:2])]; r + np.max(v[:2])
+    """,
+}
+
 OTHERS = {
     "creation": """
         np.zeros((n, 3), int), np.ones(n, np.float32), np.empty(n).shape, np.full((2, n), x), np.full(n, v[:2], int)

@@ -63,6 +63,18 @@ SMOOTH = {
     """,
 }
 
+EDGES = {
+    "free of signs": """
+        q, r = np.linalg.qr(tall); q @ q.T, q @ r, r.T @ r
+        p, l, u = scipy.linalg.lu(a); p @ l @ u
+        u, s, vh = np.linalg.svd(tall, False); u @ vh
+        w, u = np.linalg.eigh(two); (u * np.exp(w)) @ u.T
+        np.sum(np.linalg.eigvalsh(a) ** 2), np.sum(np.linalg.svdvals(tall) ** 2)
+        np.sum(np.linalg.eigvals(two) ** 2).real
+    """,
+    "others": "np.linalg.det(four), np.linalg.lstsq(tall, v)[1], scipy.linalg.lu(two)[2], scipy.linalg.norm(v) ** 2",
+}
+
 OTHERS = {
     "results": """
         np.linalg.slogdet(stack), np.linalg.slogdet(singular), np.linalg.det(singular), np.linalg.det(four)

@@ -25,6 +25,14 @@ _SERIES = """
 
 SMOOTH = {"root": "scipy.optimize.brentq(lambda z, a: z**3 + z * a - v[0], -2, 2, (w[0],), 1e-15)"}
 
+EDGES = {
+    "rotations": """
+        R = scipy.spatial.transform.Rotation; R.from_rotvec(v[:3]).as_matrix(), R.from_rotvec(v[:3]).as_rotvec()
+        R = scipy.spatial.transform.Rotation; R.from_quat(v[:4]).as_rotvec(), R.from_quat(v[:4]).magnitude() ** 2
+    """,
+    "grids": "grid([x / 4, point]), scipy.ndimage.map_coordinates(m, [[x], [point]], order=1)",
+}
+
 OTHERS = {
     "series": "".join(_SERIES.format(module, *names) for module, names in _BASES.items()),
     "objects": """

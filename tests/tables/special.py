@@ -19,6 +19,8 @@ SAMPLES = {
     "empty": np.zeros((0, 3)),
     "z": np.array([1 + 2j, 0.5j]),
     "x": 0.75,
+    "y": 0.3,
+    "s": 1.7,
     "n": 2,
 }
 
@@ -47,6 +49,18 @@ SMOOTH = {
         special.i1e(w)
         np.sinc(v)
         np.ldexp(v, ints) + np.frexp(w)[0] + np.modf(v)[0] + np.nextafter(v, 0)
+    """,
+}
+
+_UFUNCS = [f for f in dict.fromkeys(f for f in vars(np).values() if isinstance(f, np.ufunc)) if not f.signature]
+EDGES = {
+    "ufuncs": "\n".join(
+        f"np.{f.__name__}({'x, y' if f.nin == 2 else 'x'})" for f in _UFUNCS if "d" * f.nin + "->d" in f.types
+    ),
+    "special": """
+        special.i0(x), special.i1(x), special.i0e(x), special.j0(x), special.j1(x), special.rgamma(x)
+        special.betaln(x, y), special.boxcox(x, y), special.huber(x, y), scipy.stats.entropy(p)
+        special.gammainc(s, x), special.betainc(s, x, y)
     """,
 }
 

@@ -4,6 +4,9 @@ A row named after a NumPy ufunc is all that the compiler needs to accept, fold, 
 A derivative is a formula in the operands and then the result. It serves forward and reverse mode alike, and is
 written to keep its digits wherever the true derivative is representable. These derivatives are for real operands:
 `passes/split_complex` has a formula for each row that takes complex ones, and runs before any derivative is taken.
+
+A comparison that only picks between formulas of one smooth function takes `stop_gradient` of its operands. Otherwise a
+tie would be taken for a singular point, and a limit sought there.
 """
 
 import math
@@ -54,31 +57,34 @@ def _over_radius_squared(a: Value, b: Value) -> Value:
 
 def _one_minus_square(x: Value) -> Value:
     """The factors keep its digits near 1, but would cancel in its own derivative near 0."""
-    return where(abs(x) < 0.5, 1 - square(x), (1 - x) * (1 + x))
+    return where(abs(stop_gradient(x)) < 0.5, 1 - square(x), (1 - x) * (1 + x))
 
 
 def _logistic(x: Value) -> Value:
     """`1 / (1 + exp(-x))`, with no overflow. `abs` would lose the second derivative at 0."""
-    small = exp(where(x < 0, x, -x))
-    return where(x < 0, small, 1) / (1 + small)
+    is_negative = stop_gradient(x) < 0
+    small = exp(where(is_negative, x, -x))
+    return where(is_negative, small, 1) / (1 + small)
 
 
 def _erfcx_derivative(x: Value, y: Value) -> Value:
     """The terms of the formula cancel for a large `x`, where the asymptotic series takes over."""
-    series = z = 0.5 / x / x
+    is_large = stop_gradient(x) > 8
+    large = where(is_large, x, 8)
+    series = z = 0.5 / large / large
     for k in range(35, 1, -2):
         series = z * (1 - k * series)
-    return where(x > 8, -_ERF_DERIVATIVE * series, 2 * x * y - _ERF_DERIVATIVE)
+    return where(is_large, -_ERF_DERIVATIVE * series, 2 * x * y - _ERF_DERIVATIVE)
 
 
 def _erfcinv_derivative(x: Value, y: Value) -> Value:
     """In the tail, `exp(y**2)` would magnify the rounding of `y`."""
-    return where(x < 0.5, erfcx(y) / x, exp(square(y))) / -_ERF_DERIVATIVE
+    return where(stop_gradient(x) < 0.5, erfcx(y) / x, exp(square(y))) / -_ERF_DERIVATIVE
 
 
 def gap(a: Value, b: Value) -> Value:
     """`a - b`, but 0 between equal infinities."""
-    return where(equal(a, b) & equal(abs(a), math.inf), 0, a - b)
+    return where(equal(stop_gradient(a), stop_gradient(b)) & equal(abs(a), math.inf), 0, a - b)
 
 
 # A row that a derivative above it refers to is annotated, since its type cannot be inferred there.
@@ -182,7 +188,7 @@ where: Primitive = Primitive("where", ANY, arity=3, conditions=1, compute=np.whe
 convert = Primitive("convert", ANY, arity=1, converts=True, compute=np.asarray)
 
 # The chain rule's own arithmetic.
-stop_gradient = Primitive("stop_gradient", INEXACT, [None], compute=np.asarray)
+stop_gradient: Primitive = Primitive("stop_gradient", INEXACT, [None], compute=np.asarray)
 straight_through = Primitive("straight_through", INEXACT, [None, _one], compute=lambda value, model: value)
 """The value of the first operand, with the derivative of the second."""
 singular_where = Primitive("singular_where", INEXACT, [None, _one], conditions=1)

@@ -45,7 +45,8 @@ def expm(a: Array) -> Array:
 
     even, odd = series(_PADE[::2]), a @ series(_PADE[1::2])
     result = solve(even - odd, even + odd)[0]
-    exponents, is_triangular = np.diagonal(stop_gradient(a)), not (np.any(np.tril(a, -1)) and np.any(np.triu(a, 1)))
+    constant = stop_gradient(a)
+    exponents, is_triangular = np.diagonal(constant), not (np.tril(constant, -1).any() and np.triu(constant, 1).any())
     for _ in range(int(most - spared)):
         result, exponents = result @ result, 2 * exponents
         if is_triangular:  # scaling for a large diagonal entry makes a small one's exponential round to 1

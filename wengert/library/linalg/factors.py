@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from wengert.compiler.api import stop_gradient
 from wengert.compiler.custom import custom_jvp
 from wengert.library.linalg.matrices import (
     adjoint,
@@ -17,6 +18,8 @@ from wengert.library.linalg.matrices import (
 )
 from wengert.library.linalg.primitives import as_square, factorize
 from wengert.library.linalg.triangular import divide_right, lu_solve, solve_triangular, swap_rows
+from wengert.library.support.differentiation import derivative_order
+from wengert.library.support.formulas import primitive
 from wengert.library.support.types import Array, Pytree
 
 
@@ -87,3 +90,24 @@ def _completed(q: Array, dq: Array) -> Array:
     mixture = lu_solve(factors, pivots, adjoint(q[k:]))
     change = lu_solve(factors, pivots, adjoint(dq[k:]) - adjoint(dq[:k]) @ mixture)
     return np.concatenate([dq, dq @ mixture + from_identity @ change], 1)
+
+
+def _marked(factor: Array, upper: Array) -> Array:
+    """Where `upper` has a zero on its diagonal the factors have no derivatives, though their product has."""
+    if not derivative_order():
+        return factor
+    sizes = np.triu(np.abs(stop_gradient(upper[:, : len(upper)])))
+    rounding = 16 * np.finfo(upper.dtype).eps * np.max(sizes, 0, initial=0)
+    return primitive("singular_where", np.any(np.diagonal(sizes) <= rounding), factor)
+
+
+def marked_lu(a: Array) -> tuple[Array, Array]:
+    """The factors and pivots that a program gets. The library's own uses hold at a singular matrix."""
+    factors, pivots, _ = lu(a, "numpy")
+    return _marked(factors, factors[:-1]), pivots
+
+
+def marked_qr(a: Array, complete: bool) -> tuple[Array, Array]:
+    """The factors that a program gets."""
+    q, r = qr(a, complete)
+    return _marked(q, r), _marked(r, r)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wengert.compiler.api import stop_gradient
 from wengert.library.numpy.type_check import from_parts
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_operand
@@ -98,4 +99,5 @@ def allclose(a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8,
 def sinc(x: ArrayLike) -> Array:
     """Near 0 it is a series, since the derivatives of the quotient cancel there."""
     angle = np.pi * np.asarray(x)
-    return np.where(abs(angle) < 1, series(angle * angle, _SINC), np.sin(angle) / angle)[()]
+    is_near = abs(stop_gradient(angle)) < 1
+    return np.where(is_near, series(angle * angle, _SINC), np.sin(angle) / np.where(is_near, 1, angle))[()]

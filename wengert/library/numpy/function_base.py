@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
+from wengert.compiler.api import stop_gradient
 from wengert.library.numpy.type_check import from_parts
 from wengert.library.registry import implements
 from wengert.library.support.arguments import along, as_double, as_inexact, as_operand, as_tuple, as_vector
@@ -40,7 +41,7 @@ def interp(
     origin = np.where(x == xp[upper], upper, lower)
     line = slope * (x - xp[origin]) + fp[origin]
     # With infinite values or coinciding points the line is NaN, and NumPy tries it from its other end.
-    is_level = (x == xp[origin]) | (fp[lower] == fp[upper])
+    is_level = (x == xp[origin]) | (stop_gradient(fp[lower]) == stop_gradient(fp[upper]))
     fallback = np.where(is_level, fp[origin], slope * (x - xp[upper]) + fp[upper])
     inside = np.where(np.isnan(line) & ~np.isnan(x), fallback, line)
     below = fp[0] if left is None else left
@@ -111,7 +112,7 @@ def _slopes(f: Array, spacing: Array, edge_order: int) -> Array:
         sides = np.diff(f) / gaps
         before, after, middle = gaps[:-1], gaps[1:], f[..., 1:-1]
         # On an even grid NumPy does not read the middle point, which has no weight but might be NaN.
-        middle = np.where(np.isfinite(middle) | np.any(gaps != gaps[0]), middle, 0)
+        middle = np.where(np.isfinite(middle) | np.any(stop_gradient(gaps) != stop_gradient(gaps[0])), middle, 0)
         outer = (f[..., 2:] * (before / after) - f[..., :-2] * (after / before)) / (before + after)
         inside = outer + middle * ((after - before) / before / after)
     first, last = sides[..., :1], sides[..., -1:]
@@ -187,7 +188,7 @@ def unwrap(p: ArrayLike, discont: float | None = None, axis: int = -1, *, period
     half = period / 2 if dtype.kind == "f" else period // 2
     wrapped = (steps + half) % period - half
     # A step of half a period could go either way, and keeps its sign.
-    wrapped = np.where((wrapped == -half) & (steps > 0) & (2 * half == period), half, wrapped)
+    wrapped = np.where((wrapped == -half) & (stop_gradient(steps) > 0) & (2 * half == period), half, wrapped)
     jumps = np.where(abs(steps) < (period / 2 if discont is None else discont), 0, wrapped - steps)
     result = np.array(p, dtype)
     along(result, axis, slice(1, None))[...] += np.cumsum(jumps, axis)

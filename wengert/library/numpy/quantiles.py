@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
+from wengert.compiler.api import stop_gradient
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_inexact, as_operand, as_real, write_out
 from wengert.library.support.types import Array, Axes
@@ -93,7 +94,7 @@ def _estimate(samples: Array, q: Array, size: Array, method: str, dtype: DTypeLi
     whole = np.floor(rank)
     low, high = _ranked(samples, whole, size), _ranked(samples, whole + 1, size)
     share, gap = (rank - whole).astype(dtype), high - low
-    return np.where(share < 0.5, low + gap * share, high - gap * (1 - share))[()]
+    return np.where(stop_gradient(share) < 0.5, low + gap * share, high - gap * (1 - share))[()]
 
 
 def _quantile(a: ArrayLike, q: ArrayLike, axis: Axes, method: str, keepdims: bool, skips_nan: bool) -> Array:

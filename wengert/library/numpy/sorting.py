@@ -14,6 +14,8 @@ from wengert.compiler.api import stop_gradient
 from wengert.compiler.custom import custom_jvp
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_lines, is_fixed
+from wengert.library.support.differentiation import derivative_order
+from wengert.library.support.formulas import primitive
 from wengert.library.support.types import Array
 
 LONGEST_NETWORK = 9
@@ -108,8 +110,17 @@ def _merged(lines: Array) -> Array:
 
 @_merged.defjvp
 def _merged_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
-    order = np.argsort(primals[0])
+    order = _order(primals[0])
     return np.take_along_axis(primals[0], order, -1), np.take_along_axis(tangents[0], order, -1)
+
+
+def _marked_at_ties(keys: Array) -> Array:
+    """The rule of a merge sort hides its comparisons, and with them the ties, where its permutation is a convention."""
+    if not derivative_order() or keys.dtype.kind != "f":
+        return keys
+    is_tied = np.zeros(keys.shape, bool)
+    is_tied[..., 1:] = np.diff(stop_gradient(keys)) == 0
+    return primitive("singular_where", is_tied, keys)
 
 
 def _is_short(lines: Array) -> bool:
@@ -118,6 +129,10 @@ def _is_short(lines: Array) -> bool:
 
 def _short_sorts(lines: Array) -> tuple[Array, Array]:
     return _network(lines) if lines.shape[-1] <= LONGEST_NETWORK else _ranked(lines)
+
+
+def _order(lines: Array) -> Array:
+    return (_short_sorts if _is_short(lines) else _merge_sorts)(stop_gradient(lines))[1]
 
 
 def _check_kind(kind: str | None, stable: bool | None) -> None:
@@ -131,15 +146,19 @@ def _check_kind(kind: str | None, stable: bool | None) -> None:
 def sort(a: Array, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None) -> Array:
     _check_kind(kind, stable)
     lines = np.ravel(a) if axis is None else np.moveaxis(a, axis, -1)
-    keys = _short_sorts(lines)[0] if _is_short(lines) else _merged(lines)
+    keys = _short_sorts(lines)[0] if _is_short(lines) else _marked_at_ties(_merged(lines))
     return keys if axis is None else np.moveaxis(keys, -1, axis)
 
 
 @implements(np.argsort)
 def argsort(a: ArrayLike, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None) -> Array:
     _check_kind(kind, stable)
-    lines = stop_gradient(as_lines(a, axis))
-    order = (_short_sorts if _is_short(lines) else _merge_sorts)(lines)[1]
+    lines = as_lines(a, axis)
+    order = _order(lines)
+    if derivative_order() and lines.dtype.kind == "f":
+        # No neighbours are out of order. Comparing them shows a derivative the ties, where the order is a convention.
+        keys = np.take_along_axis(lines, order, -1)
+        order[..., 1:] -= keys[..., 1:] < keys[..., :-1]
     return order if axis is None else np.moveaxis(order, -1, axis)
 
 

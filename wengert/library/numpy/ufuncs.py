@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wengert.compiler.api import stop_gradient
 from wengert.library.registry import implements
 from wengert.library.support.types import Array
 
@@ -40,7 +41,7 @@ def modf(x: ArrayLike) -> tuple[Array, Array]:
     whole = np.trunc(x)
     fraction = np.where(np.isinf(x), 0, x - whole)
     # A zero takes the sign of `x`. `copysign` would lose its derivative, which is 1.
-    return np.where(np.signbit(x), -(0 - fraction), fraction)[()], whole
+    return np.where(np.signbit(stop_gradient(x)), -(0 - fraction), fraction)[()], whole
 
 
 @implements(np.spacing)

@@ -130,12 +130,12 @@ class _Univariate(_Family):
 
 def _log_tail(tail: Array, other: Array) -> Array:
     """A tail near 1 has lost the digits that its logarithm needs. The other has them."""
-    return np.where(other < tail, np.log1p(-other), np.log(tail))[()]
+    return np.where(stop_gradient(other - tail) < 0, np.log1p(-other), np.log(tail))[()]
 
 
 def _log_power(y: Array, log: Array) -> Array:
     """`log(x**y)` from `log(x)`, which is 0 for `0**0`."""
-    return np.where((y == 0) & np.isinf(log), 0, y * log)
+    return np.where((stop_gradient(y) == 0) & np.isinf(log), 0, y * log)
 
 
 def _from_zero(density: Array, x: Array, exponent: Array, log_factor: Array) -> Array:
@@ -156,11 +156,13 @@ def _student(z: Any, df: Array) -> Array:
 def _student_cdf(z: Array, df: Array) -> Array:
     """At 0 the root of `z * z` would hide the derivative, so near it the density's series is integrated."""
     n, square = np.where(np.isinf(df), 1, df), z * z
-    beyond = beta_tails(n / 2, 0.5, n / (n + square), 1 / (1 + n / square))[0] / 2
     ratio = square / n
+    is_near = stop_gradient((n + 1) * ratio) < 1e-5
+    far = np.where(is_near, 1, square)
+    beyond = beta_tails(n / 2, 0.5, n / (n + far), 1 / (1 + n / far))[0] / 2
     terms = 1 - (n + 1) * ratio / 6 * (1 - (n + 3) * ratio * 0.15)
-    finite = np.where(z < 0, beyond, 1 - beyond)
-    finite = np.where((n + 1) * ratio < 1e-5, 0.5 + np.exp(_student(0.0, n)) * z * terms, finite)
+    finite = np.where(stop_gradient(z) < 0, beyond, 1 - beyond)
+    finite = np.where(is_near, 0.5 + np.exp(_student(0.0, n)) * z * terms, finite)
     return np.where(np.isinf(df), ndtr(z), finite)
 
 
@@ -190,7 +192,7 @@ def _beta(z: Array, a: Array, b: Array) -> Array:
 
 def _beta_density(z: Array, a: Array, b: Array) -> Array:
     """As in SciPy, this and the masses made from it keep the digits that their logarithms lose at large parameters."""
-    is_large = (np.minimum(a, b) >= LARGE) & (z > 0) & (z < 1)
+    is_large = (stop_gradient(np.minimum(a, b)) >= LARGE) & (z > 0) & (z < 1)
     density = np.exp(np.where(is_large, log_beta_kernel(a, b, z, 1 - z) - np.log(z * (1 - z)), _beta(z, a, b)))
     density = _from_zero(density, z, a - 1, (b - 1) * np.log1p(-z) - betaln(a, b))
     return _from_zero(density, 1 - z, b - 1, (a - 1) * np.log(z) - betaln(a, b))

@@ -2,6 +2,9 @@
 
 A composite that implements a ufunc is only its inner loop. It gets operands that NumPy's rules have converted and
 broadcast, except that a scalar stays one. The frontend handles `out`, `where`, `dtype` and the ufunc's methods.
+
+A tie in a comparison, or a pole, makes a derivative seek a limit, which is slow. So a choice between formulas of one
+smooth function is made on `stop_gradient(x)`, and the formula that is not chosen is kept away from its poles.
 """
 
 from collections.abc import Callable, Sequence

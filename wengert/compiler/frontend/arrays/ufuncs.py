@@ -67,7 +67,8 @@ def _ignoring_nan(choose: Rule) -> Rule:
 
 def _logaddexp2(a: Value, b: Value) -> Value:
     """Chosen by `where`, since the derivatives of `maximum` and `abs` would be wrong to second order at a tie."""
-    larger, smaller = p.where(a > b, a, b), p.where(a > b, b, a)
+    is_first = p.stop_gradient(a) > p.stop_gradient(b)
+    larger, smaller = p.where(is_first, a, b), p.where(is_first, b, a)
     return larger + p.log1p(p.exp2(p.gap(smaller, larger))) / math.log(2)
 
 

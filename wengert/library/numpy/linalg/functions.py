@@ -73,7 +73,7 @@ def qr(a: ArrayLike, mode: str = "reduced") -> Any:
     refuse_raw(mode)
     if mode not in ("reduced", "complete", "r"):
         raise ValueError(f"Unrecognized mode '{mode}'")
-    q, r = each(lambda matrix: in_double(lambda a: factors.qr(a, mode == "complete"), matrix), matrices(a))
+    q, r = each(lambda matrix: in_double(lambda a: factors.marked_qr(a, mode == "complete"), matrix), matrices(a))
     return r if mode == "r" else QRResult(q, r)
 
 

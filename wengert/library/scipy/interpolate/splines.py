@@ -8,9 +8,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
+from wengert.compiler.api import stop_gradient
 from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_double, as_inexact, as_real
+from wengert.library.support.differentiation import derivative_order
 from wengert.library.support.stand_ins import StandIn, require_among
 from wengert.library.support.types import Array
 
@@ -33,7 +35,9 @@ def _per_row(a: Array, rows: Array) -> Array:
 
 def _evaluate(knots: Array, coefficients: Any, x: ArrayLike, order: int = 0, side: Any = "right") -> Array:
     """A derivative of the pieces, whose coefficients have the highest power first. The outer pieces extrapolate."""
-    piece = np.clip(np.searchsorted(knots, x, side) - 1, 0, len(knots) - 2)
+    is_smooth = order + derivative_order() < len(coefficients) - 1  # at a knot, either piece will do
+    ends, points = stop_gradient((knots, x)) if is_smooth else (knots, x)
+    piece = np.clip(np.searchsorted(ends, points, side) - 1, 0, len(knots) - 2)
     offset, total = _per_row(np.asarray(x - knots[piece]), coefficients[0]), np.zeros_like(coefficients[0][piece])
     for power in tuple(range(len(coefficients) - 1, order - 1, -1)):
         term = math.perm(power, order) * coefficients[-1 - power][piece]

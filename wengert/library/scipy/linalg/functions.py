@@ -152,14 +152,14 @@ def _lu_operand(a: ArrayLike, check: bool) -> Array:
 
 @implements("scipy.linalg.lu_factor")
 def lu_factor(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> tuple[Array, Array]:
-    packed, pivots, _ = each(lambda matrix: factors.lu(matrix, "numpy"), _lu_operand(a, check_finite))
+    packed, pivots = each(factors.marked_lu, _lu_operand(a, check_finite))
     return packed, pivots.astype(np.int32)
 
 
 @implements("scipy.linalg.lu")
 def lu(a: ArrayLike, permute_l: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Any:
     def one(matrix: Array) -> tuple[Array, Array, Array] | tuple[Array, Array]:
-        packed, pivots, _ = factors.lu(matrix, "numpy")
+        packed, pivots = factors.marked_lu(matrix)
         lower = np.tril(packed, -1) + identity_like(packed)
         if permute_l:
             return triangular.swap_rows(pivots, lower, reverse=True), np.triu(packed)
@@ -199,7 +199,7 @@ def qr(
         raise ValueError("Mode argument should be one of ['full', 'r', 'economic', 'raw']")
     a = matrices(_finite(check_finite, a)[0], ValueError)
     numpy_functions.refuse_raw(mode)
-    q, r = each(lambda matrix: factors.qr(matrix, mode != "economic"), a)
+    q, r = each(lambda matrix: factors.marked_qr(matrix, mode != "economic"), a)
     return (r,) if mode == "r" else (q, r)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wengert.compiler.api import stop_gradient
 from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_inexact, as_vector
@@ -45,7 +46,7 @@ def solve_banded(l_and_u: tuple[int, int], ab: ArrayLike, b: ArrayLike, *, check
     bands = np.zeros((n, lower + reach + 1), x.dtype)  # the entry (i, j) is at [j, reach + i - j]
     bands[:, lower:] = ab.T
     rows = np.arange(reach + 1)[:, None] + np.arange(n) - upper
-    sizes = np.where((rows >= 0) & (rows < n), np.abs(ab), 0)  # the corners of `ab` may hold anything
+    sizes = np.where((rows >= 0) & (rows < n), np.abs(stop_gradient(ab)), 0)  # the corners may hold anything
     column_sizes, row_sizes = np.max(sizes, 0), np.zeros(n + reach)
     for k in range(reach + 1):
         row_sizes[k : k + n] = np.maximum(row_sizes[k : k + n], sizes[k])
@@ -53,9 +54,10 @@ def solve_banded(l_and_u: tuple[int, int], ab: ArrayLike, b: ArrayLike, *, check
     for k in range(n):
         below, end, best = min(lower, n - 1 - k), min(k + reach + 1, n), 0
         for i in range(1, below + 1):
-            best = i if abs(bands[k, reach + i]) > abs(bands[k, reach + best]) else best
+            candidate, leader = stop_gradient((bands[k, reach + i], bands[k, reach + best]))
+            best = i if abs(candidate) > abs(leader) else best
         row_sizes[k], row_sizes[k + best] = row_sizes[k + best], row_sizes[k]
-        pivot = bands[k, reach + best]
+        pivot = stop_gradient(bands[k, reach + best])
         if pivot == 0 or abs(pivot) < noise * min(row_sizes[k], column_sizes[k]):
             raise np.linalg.LinAlgError("singular matrix")
         x[k], x[k + best] = x[k + best].copy(), x[k].copy()

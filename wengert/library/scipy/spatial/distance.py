@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wengert.compiler.api import stop_gradient
 from wengert.library.registry import implements
 from wengert.library.scipy.linalg.functions import norm
 from wengert.library.support.arguments import as_double, as_inexact, as_real
@@ -13,8 +14,13 @@ from wengert.library.support.stand_ins import require_among
 from wengert.library.support.types import Array
 
 
+def _from_cosine(cosine: Array) -> Array:
+    """Only rounding takes a cosine past 1, and that must not change its derivatives."""
+    return straight_through(np.clip(1 - stop_gradient(cosine), 0, 2), 1 - cosine)
+
+
 def _cosine(u: Array, v: Array) -> Array:
-    return np.clip(1 - np.sum(u * v, -1) / (np.linalg.norm(u, axis=-1) * np.linalg.norm(v, axis=-1)), 0, 2)
+    return _from_cosine(np.sum(u * v, -1) / (np.linalg.norm(u, axis=-1) * np.linalg.norm(v, axis=-1)))
 
 
 def _euclidean(u: Array, v: Array) -> Array:
@@ -87,7 +93,7 @@ def _of_a_pair(metric: str) -> None:
         if metric == "euclidean":  # unlike `cdist`, it does not overflow on the way
             return norm(u - v)
         if metric == "cosine":  # with one root, a vector is at exactly 0 from itself
-            return np.clip(1 - np.sum(u * v) / np.sqrt(np.sum(u * u) * np.sum(v * v)), 0, 2)
+            return _from_cosine(np.sum(u * v) / np.sqrt(np.sum(u * u) * np.sum(v * v)))
         return _METRICS[metric](u, v)[()]
 
 

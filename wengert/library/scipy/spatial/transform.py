@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wengert.compiler.api import stop_gradient
 from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_double
@@ -26,6 +27,11 @@ def _vectors(a: ArrayLike, length: int) -> Array:
 def _halves(angles: Array, length: int, degrees: bool) -> Array:
     angles = _vectors(angles, length)
     return (np.radians(angles) if degrees else angles) / 2
+
+
+def _root_unless_small(square: Array) -> tuple[Array, Array]:
+    is_small = stop_gradient(square) < _SMALL
+    return is_small, np.sqrt(np.where(is_small, 1, square))
 
 
 def _product(p: Array, q: Array) -> Array:
@@ -55,7 +61,7 @@ class Rotation(StandIn):
     def from_rotvec(rotvec: Array, degrees: bool = False) -> "Rotation":
         half = _halves(rotvec, 3, degrees)
         square = np.sum(half * half, -1, keepdims=True)
-        angle, is_small = np.sqrt(square), square < _SMALL
+        is_small, angle = _root_unless_small(square)
         scale = np.where(is_small, series(-square, (1.0, 1 / 6, 1 / 120, 1 / 5040)), np.sin(angle) / angle)
         cosine = np.where(is_small, series(-square, (1.0, 1 / 2, 1 / 24, 1 / 720)), np.cos(angle))
         return Rotation(np.concatenate([scale * half, cosine], -1))
@@ -87,12 +93,12 @@ class Rotation(StandIn):
         return np.stack([np.stack(row, -1) for row in rows], -2)
 
     def as_rotvec(self, degrees: bool = False) -> Array:
-        x, y, z, w = np.unstack(self._unit[..., None], axis=-2)
+        x, y, z, w = np.unstack(stop_gradient(self._unit)[..., None], axis=-2)
         lead = np.where(w != 0, w, np.where(x != 0, x, np.where(y != 0, y, z)))  # half a turn could go either way
         unit = np.where(lead < 0, -self._unit, self._unit)
         square = np.sum(unit[..., :3] ** 2, -1, keepdims=True)
-        sine, near = np.sqrt(square), series(square, (1.0, 1 / 6, 3 / 40, 5 / 112))
-        vector = 2 * np.where(square < _SMALL, near, np.arctan2(sine, unit[..., 3:]) / sine) * unit[..., :3]
+        (is_small, sine), near = _root_unless_small(square), series(square, (1.0, 1 / 6, 3 / 40, 5 / 112))
+        vector = 2 * np.where(is_small, near, np.arctan2(sine, unit[..., 3:]) / sine) * unit[..., :3]
         return np.degrees(vector) if degrees else vector
 
     def magnitude(self) -> Array:

@@ -10,6 +10,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wengert.compiler.api import stop_gradient
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_inexact
 from wengert.library.support.formulas import in_double, series
@@ -24,6 +25,12 @@ _ASYMPTOTIC_SERIES = tuple(
 _SINES = tuple(math.sin((k + 0.5) * math.pi / 30) for k in range(15))
 
 
+def _split(x: Array) -> tuple[Array, Array]:
+    """Where `x` is below `_LARGE`, and an argument for the asymptotic series that stays clear of their pole."""
+    is_near = abs(stop_gradient(x)) < _LARGE
+    return is_near, np.where(is_near, _LARGE, x)
+
+
 def _near(n: int, x: Array) -> Array:
     return series(x * x / 4, _POWER_SERIES[n]) * (x / 2) ** n
 
@@ -33,21 +40,24 @@ def _far_scaled(n: int, x: Array) -> Array:
 
 
 def _plain(n: int, x: Array) -> Array:
-    half = np.exp(abs(x) / 2)  # the whole would overflow before the result does
-    return np.where(abs(x) < _LARGE, _near(n, x), half * _far_scaled(n, x) * half)
+    is_near, large = _split(x)
+    half = np.exp(abs(large) / 2)  # the whole would overflow before the result does
+    return np.where(is_near, _near(n, x), half * _far_scaled(n, large) * half)
 
 
 def _scaled(n: int, x: Array) -> Array:
-    return np.where(abs(x) < _LARGE, _near(n, x) * np.exp(-abs(x)), _far_scaled(n, x))
+    is_near, large = _split(x)
+    return np.where(is_near, _near(n, x) * np.exp(-abs(x)), _far_scaled(n, large))
 
 
 def _oscillating(n: int, x: Array) -> Array:
     near = sum([sine * np.sin(x * sine) if n else np.cos(x * sine) for sine in _SINES]) / len(_SINES)
-    r, terms = abs(x), _ASYMPTOTIC_SERIES[n]
+    is_near, large = _split(x)
+    r, terms = abs(large), _ASYMPTOTIC_SERIES[n]
     even, odd = series(-1 / r / r, terms[::2]), series(-1 / r / r, terms[1::2]) / r
     plus, minus = np.sin(r) + np.cos(r), np.sin(r) - np.cos(r)
-    far = np.sign(x) * (even * minus - odd * plus) if n else even * plus + odd * minus
-    return np.where(r < _LARGE, near, far / np.sqrt(r) / math.sqrt(math.pi))
+    far = np.sign(large) * (even * minus - odd * plus) if n else even * plus + odd * minus
+    return np.where(is_near, near, far / np.sqrt(r) / math.sqrt(math.pi))
 
 
 j0 = implements("scipy.special.j0")(in_double(lambda x: _oscillating(0, x)))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wengert.compiler.api import stop_gradient
 from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.support.formulas import in_double, primitive, series, with_derivatives
@@ -50,9 +51,11 @@ def gammasgn(x: Array) -> Array:
 @in_double
 def rgamma(x: Array) -> Array:
     """By reflection below 1/2, so that it is smooth through the poles of `gamma`."""
-    whole = np.round(x)
-    reflected = _parity(whole) * np.sin(math.pi * (x - whole)) / math.pi * gamma(1 - x)
-    return np.where(x < 0.5, np.where(_is_pole(x) & (1 - x > _LARGEST), 0, reflected), 1 / gamma(x))
+    constant = stop_gradient(x)
+    whole, is_reflected = np.round(constant), constant < 0.5
+    y = gamma(np.where(is_reflected, 1 - x, x))
+    reflected = _parity(whole) * np.sin(math.pi * (x - whole)) / math.pi * y
+    return np.where(is_reflected, np.where(_is_pole(constant) & (1 - constant > _LARGEST), 0, reflected), 1 / y)
 
 
 @implements("scipy.special.polygamma")
@@ -102,8 +105,9 @@ def gammaln_step(x: Any, h: Array) -> Array:
 
 def _betaln_derivatives(a: Array, b: Array) -> list[Array]:
     """The plain formula for the derivative by the greater argument would cancel when the other is small."""
-    step, of_sum = _digamma_step(np.where(a > b, a, b), np.where(a > b, b, a)), digamma(a + b)
-    return [np.where(abs(h) < x / 2, -step, digamma(x) - of_sum) for x, h in ((a, b), (b, a))]
+    is_first = stop_gradient(a - b) > 0
+    step, of_sum = _digamma_step(np.where(is_first, a, b), np.where(is_first, b, a)), digamma(a + b)
+    return [np.where(stop_gradient(abs(h) - x / 2) < 0, -step, digamma(x) - of_sum) for x, h in ((a, b), (b, a))]
 
 
 def stirling_tail(x: Array) -> Array:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wengert.compiler.api import vmap
+from wengert.compiler.api import stop_gradient, vmap
 from wengert.library.registry import implements
 from wengert.library.scipy.special.gamma import LARGE, betaln, gamma, gammaln_step, stirling_tail
 from wengert.library.scipy.special.normal import ndtr
@@ -36,7 +36,7 @@ def _depth(a: Array) -> int:
 def _deviance(a: Array, x: Array, excess: Array) -> Array:
     """`a log(x / a) - excess`, where `excess` is `x - a`, which the caller may know to more digits."""
     d = excess / a
-    return a * (np.where(abs(d) < 0.5, np.log1p(d), np.log(x / a)) - d)
+    return a * (np.where(abs(stop_gradient(d)) < 0.5, np.log1p(d), np.log(x / a)) - d)
 
 
 def log_beta_kernel(a: Array, b: Array, x: Array, y: Array) -> Array:
@@ -57,21 +57,22 @@ def _tails_at_small(a: Array, log_first: Array, ratio: Any) -> tuple[Array, Arra
 
 
 def _gamma_tails(a: Array, x: Array) -> tuple[Real, Real]:
-    if not (a >= 0 and x >= 0) or (a == x and (a == 0 or a == np.inf)):
+    a0, x0 = stop_gradient((a, x))  # for the choice of a method
+    if not (a >= 0 and x >= 0) or (a0 == x0 and (a == 0 or a == np.inf)):
         return np.nan, np.nan
     if a == 0 or x == np.inf:
         return 1.0, 0.0
     if a > _HUGE:
         z = 3 * np.sqrt(a) * np.expm1(np.log1p((x - a) / a) / 3) + 1 / (3 * np.sqrt(a)) if a < np.inf else -a
         return ndtr(z), ndtr(-z)
-    if a < _SMALL and 0 < x < a + 1:
+    if a0 < _SMALL and 0 < x0 < a0 + 1:
         return _tails_at_small(a, a * np.log(x), lambda k: -x / k)
-    if a < LARGE:
-        first = x**a * np.exp(-x / 2) * np.exp(-x / 2) / gamma(a + 1) if x < 1e4 else 0.0
+    if a0 < LARGE:
+        first = x**a * np.exp(-x / 2) * np.exp(-x / 2) / gamma(a + 1) if x0 < 1e4 else 0.0
     else:
         first = np.exp(_deviance(a, x, x - a) - stirling_tail(a)) / np.sqrt(math.tau * a)
     rest = 0.0
-    if x < a + 1:
+    if x0 < a0 + 1:
         for k in range(_depth(a), 0, -1):
             rest = (1 + rest) * (x / (a + k))
         lower = first * (1 + rest)
@@ -83,21 +84,22 @@ def _gamma_tails(a: Array, x: Array) -> tuple[Real, Real]:
 
 
 def _beta_tails(a: Array, b: Array, x: Array, y: Array) -> tuple[Real, Real]:
-    if not (a >= 0 and b >= 0 and x >= 0 and y >= 0) or (a == b and (a == 0 or a == np.inf)):
+    a0, b0 = stop_gradient((a, b))
+    if not (a >= 0 and b >= 0 and x >= 0 and y >= 0) or (a0 == b0 and (a == 0 or a == np.inf)):
         return np.nan, np.nan
     if a == 0 or b == np.inf:  # all the mass is at 0
         return float(x > 0), float(x == 0)
     if b == 0 or a == np.inf:
         return float(y == 0), float(y > 0)
-    if min(a, b) > _HUGE:
+    if min(a0, b0) > _HUGE:
         deviation = np.sqrt(a / (a + b) * b)
         z, skewness = np.clip((x * b - y * a) / deviation, -50, 50), 2 * (b - a) / (a + b) / deviation
         z -= skewness * (z * z - 1) / 6
         return ndtr(z), ndtr(-z)
-    is_upper = x * (b + 1) > y * (a + 1)
+    is_upper = stop_gradient(x * (b + 1) - y * (a + 1)) > 0
     if is_upper:
         a, b, x, y = b, a, y, x
-    if a < _SMALL and x > 0:
+    if stop_gradient(a) < _SMALL and x > 0:
         tail, other = _tails_at_small(a, a * np.log(x) + gammaln_step(b, a), lambda k: (k - b) * x / k)
     else:
         tail = _beta_fraction(a, b, x, y)
@@ -107,13 +109,14 @@ def _beta_tails(a: Array, b: Array, x: Array, y: Array) -> tuple[Real, Real]:
 
 def _beta_fraction(a: Array, b: Array, x: Array, y: Array) -> Array:
     """The lower tail, by the even part of the usual fraction, in which nothing cancels as `x` nears 1."""
-    if min(a, b) < LARGE:
-        near_one = np.exp(a * np.log1p(-y)) if y < 0.5 else x**a
-        first = near_one * np.exp(b * (np.log1p(-x) if x < 0.5 else np.log(y)) - betaln(a, b))
+    least, x0, y0 = min(stop_gradient((a, b))), stop_gradient(x), stop_gradient(y)
+    if least < LARGE:
+        near_one = np.exp(a * np.log1p(-y)) if y0 < 0.5 else x**a
+        first = near_one * np.exp(b * (np.log1p(-x) if x0 < 0.5 else np.log(y)) - betaln(a, b))
     else:
         first = np.exp(log_beta_kernel(a, b, x, y))
     rest, lead = 0.0, a * y - b * x + 1
-    for k in range(_depth(min(a, b)), 0, -1):
+    for k in range(_depth(least), 0, -1):
         odd = a + (2 * k - 1)
         share = k * ((b - k) * x / odd)
         denominator = k + share + (a + k) / (odd + 2) * (lead + k * (1 + y))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wengert.compiler.api import stop_gradient
 from wengert.library.registry import implements
 from wengert.library.support.formulas import in_double, primitive, series, with_derivatives
 from wengert.library.support.types import Array
@@ -33,7 +34,8 @@ def expit(x: Array) -> Array:
 
 
 def _logit_derivatives(p: Array, y: Array) -> list[Array]:
-    variance = np.where(abs(p - 0.5) < 0.25, 0.25 - (p - 0.5) ** 2, p * (1 - p))  # its own derivative cancels near 1/2
+    is_central = abs(stop_gradient(p) - 0.5) < 0.25  # where the product's own derivative would cancel
+    variance = np.where(is_central, 0.25 - (p - 0.5) ** 2, p * (1 - p))
     return [np.where(np.isnan(y), y, 1 / variance)]
 
 
@@ -57,14 +59,16 @@ def softplus(x: Array, **keywords: Any) -> Array:
 @in_double
 def exprel(x: Array) -> Array:
     """Near 0 it is a series, since the derivatives of the quotient cancel there."""
-    root = np.exp(x / 2) / np.sqrt(x)  # `exp(x)` would overflow before the result does
-    far = np.where(x < _ONE_IS_LOST, np.expm1(x) / x, np.where(x == np.inf, x, root * root))
-    return np.where(abs(x) < 1, series(x, _EXPREL), far)
+    is_near = abs(stop_gradient(x)) < 1
+    t = np.where(is_near, 1, x)
+    root = np.exp(t / 2) / np.sqrt(t)  # `exp(t)` would overflow before the result does
+    far = np.where(stop_gradient(t) < _ONE_IS_LOST, np.expm1(t) / t, np.where(t == np.inf, t, root * root))
+    return np.where(is_near, series(x, _EXPREL), far)
 
 
 def _weighted(x: Array, term: Array, defined: ArrayLike = True) -> Array:
     """`x * term`, but 0 where `x` is, with the derivatives of a product."""
-    return np.where((x == 0) & defined, primitive("chain", x, term), x * term)
+    return np.where((stop_gradient(x) == 0) & defined, primitive("chain", x, term), x * term)
 
 
 @implements("scipy.special.xlogy")
@@ -85,6 +89,7 @@ def entr(x: Array) -> Array:
 
 def _are_close(x: Array, y: Array) -> Array:
     """Whether `x - y` is exact."""
+    x, y = stop_gradient((x, y))
     return (x < 2 * y) & (y < 2 * x)
 
 
@@ -122,10 +127,20 @@ def kl_div(x: Array, y: Array) -> Array:
 def boxcox(x: Array, lmbda: Array) -> Array:
     """Through `exprel`, which has the derivative by `lmbda` at 0."""
     log = np.log(x)
-    return np.where(np.isinf(log), np.where(lmbda == 0, log, (x**lmbda - 1) / lmbda), log * exprel(lmbda * log))
+    is_log = stop_gradient(lmbda) == 0
+    at_ends = np.where(is_log, log, (x**lmbda - 1) / np.where(is_log, 1, lmbda))
+    return np.where(np.isinf(log), at_ends, log * exprel(lmbda * log))
+
+
+def _huber_derivatives(delta: Array, r: Array, _: Array) -> list[Array]:
+    """The two pieces meet with one slope, so only a second derivative has a kink between them."""
+    is_inside, side = abs(r) <= delta, np.sign(stop_gradient(r))
+    slopes = np.where(is_inside, 0, side * r - delta), np.where(is_inside, r, side * delta)
+    return [np.where(delta < 0, 0, slope) for slope in slopes]
 
 
 @implements("scipy.special.huber")
+@with_derivatives(_huber_derivatives)
 def huber(delta: Array, r: Array) -> Array:
     return np.where(delta < 0, np.inf, np.where(abs(r) <= delta, r * r / 2, delta * (abs(r) - delta / 2)))
 

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wengert.compiler.api import stop_gradient
 from wengert.compiler.custom import CustomJvp
 from wengert.errors import CompileError
 from wengert.library.registry import implements
@@ -56,7 +57,8 @@ def _log_share_tangents(axis: Axes, a: Array, b: Array, da: Array, db: Array) ->
     """The tangents are taken relative to that of a term that dominates the sum, whose own would otherwise cancel."""
     shares = _shares(axis, a, b)
     weights = primitive("chain", b, shares)
-    dominates = abs(weights) > 0.75 * (_total(axis, abs(weights)) if np.ndim(b) else 1)
+    sizes = abs(stop_gradient(weights))
+    dominates = sizes > 0.75 * (_total(axis, sizes) if np.ndim(b) else 1)
     da = np.where(dominates, 0, da - _total(axis, np.where(dominates, da, 0)))
     return da - _total(axis, weights * da + shares * db)
 
@@ -108,7 +110,7 @@ def logsumexp(
         shape = np.broadcast_shapes(a.shape, b.shape)
         a, b = np.broadcast_to(a, shape), np.broadcast_to(b, shape)
     y = _log_sum(axis, a, b)
-    sign = np.where(y == -np.inf, 0, np.sign(_shifted_sum(axis, a, b)[1]))
+    sign = np.where(y == -np.inf, 0, np.sign(_shifted_sum(axis, *stop_gradient((a, b)))[1]))
     results = [y, sign] if return_sign else [_undefined_unless(sign >= 0, y) if weighted else y]
     results = [x if keepdims else np.squeeze(x, axis)[()] for x in results]
     return tuple(results) if return_sign else results[0]
@@ -117,11 +119,13 @@ def logsumexp(
 @implements("scipy.special.softmax")
 def softmax(x: ArrayLike, axis: Axes = None) -> Array:
     x = as_inexact(x)
-    return _undefined_unless(np.isfinite(np.max(x, axis, keepdims=True)), _shares(axis, x, x.dtype.type(1)))
+    largest = np.max(stop_gradient(x), axis, keepdims=True)
+    return _undefined_unless(np.isfinite(largest), _shares(axis, x, x.dtype.type(1)))
 
 
 @implements("scipy.special.log_softmax")
 def log_softmax(x: ArrayLike, axis: Axes = None) -> Array:
     x = as_inexact(x)
-    largest = np.max(x, axis, keepdims=True)
-    return _undefined_unless(np.isfinite(largest) | (x < largest), _log_shares(axis, x, x.dtype.type(1)))
+    constant = stop_gradient(x)
+    largest = np.max(constant, axis, keepdims=True)
+    return _undefined_unless(np.isfinite(largest) | (constant < largest), _log_shares(axis, x, x.dtype.type(1)))

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from wengert.compiler.api import stop_gradient
 from wengert.library.registry import implements
 from wengert.library.support.formulas import in_double, primitive
 from wengert.library.support.types import Array
@@ -28,7 +29,7 @@ def ndtr(x: Array) -> Array:
 @in_double
 def log_ndtr(x: Array) -> Array:
     """The left tail's Gaussian factor is taken out of the logarithm, so that nothing underflows."""
-    return np.where(x < 0, np.log(erfcx(x * -_ROOT_HALF) / 2) - x / 2 * x, np.log1p(-ndtr(-x)))
+    return np.where(stop_gradient(x) < 0, np.log(erfcx(x * -_ROOT_HALF) / 2) - x / 2 * x, np.log1p(-ndtr(-x)))
 
 
 @implements("scipy.special.ndtri")

@@ -38,7 +38,11 @@ def _larger_part(z: Complex) -> Value:
 
 def _finite(z: Complex) -> Complex:
     """With the largest float for an infinity, which keeps the direction."""
-    return partwise(lambda part: where(equal(abs(part), math.inf), copysign(_largest(part), part), part), z)
+
+    def clipped(part: Value) -> Value:
+        return where(equal(abs(part), math.inf), copysign(_largest(part), p.stop_gradient(part)), part)
+
+    return partwise(clipped, z)
 
 
 def has_nan(z: Complex) -> Value:
