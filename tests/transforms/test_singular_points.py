@@ -78,6 +78,7 @@ SMOOTH = [
     (lambda x: np.sqrt(x) * np.sqrt(x), 1),
     (lambda x: np.minimum(x, abs(x)), 1),
     (lambda x: 1e-9 * x / (abs(x) + 1e-9), 1),
+    (lambda x: symlog(x) + wg.stop_gradient(x), 1),
 ]
 KINKED = [
     (lambda x: np.where(x > 0, x, 0), 0),
@@ -125,7 +126,7 @@ def test_ties_of_several_keep_their_conventions(hurried):
     [
         lambda w, angle: w / angle if angle > 1e-8 else ZERO,
         thorough(lambda w, angle: np.nan_to_num(w / angle)),
-        lambda w, angle: w / (angle + 1e-12),
+        thorough(lambda w, angle: w / (angle + 1e-12)),
         thorough(lambda w, angle: w / max(angle, 1e-9)),
     ],
 )
@@ -138,9 +139,15 @@ def test_each_sample_of_a_batch_of_rotations(axis_of, hurried):
     assert_allclose(mixed[1::3], regular[1::3], rtol=1e-14)
 
 
+@pytest.mark.thorough
 def test_a_threshold_that_is_no_guard_is_part_of_the_function():
     assert not wg.jacfwd(lambda w: w * (np.linalg.norm(w) > 0.01))(ZERO).any()
     assert wg.grad(lambda x: np.sign(x) * np.maximum(abs(x) - 1e-9, 0))(0.0) == 0
+
+
+def test_a_padded_direction_keeps_its_own_derivative(hurried):
+    """Unlike a rotation, it has no limit from outside its guard."""
+    assert_array_equal(wg.jacfwd(lambda w: w / (np.linalg.norm(w) + 2.0**-40))(ZERO), 2.0**40 * EYE)
 
 
 def test_the_step_follows_the_scale(hurried):
@@ -149,16 +156,18 @@ def test_the_step_follows_the_scale(hurried):
         return (1 + s + s**2 / 3) * np.exp(-s)
 
     hessian = wg.hessian(matern)
-    for place, length in [(0, 1.0), (0, 1e-9), (0, 1e-20), (0, 1e6), (1e-9, 1e-9), (1e6, 1e6), (1e6, 0.01)]:
+    for place, length in [(0, 1.0), (0, 1e-9), (0, 1e-20), (0, 1e6), (1e-9, 1e-9), (1e6, 1e6), (1e6, 0.01), (2e9, 1.0)]:
         x = np.full(2, place, float)
         assert_allclose(hessian(x, x.copy(), length) * length**2, -5 / 3 * np.eye(2), atol=1e-5)
 
 
+@pytest.mark.thorough
 def test_one_zero_among_many_and_beside_a_large_term(hurried):
     gradient = wg.grad(lambda x: np.sum(symlog(x)) + 1e6 * x[1])(np.arange(10_000.0))
     assert_allclose(gradient[:3], [1, 1e6 + 0.5, 1 / 3], rtol=1e-9)
 
 
+@pytest.mark.thorough
 def test_what_noise_hides_is_nan(hurried):
     """The loop's own error, over any step, is too large for a derivative."""
 
@@ -172,16 +181,27 @@ def test_what_noise_hides_is_nan(hurried):
     assert np.isnan(found) or abs(found + 0.29747) < 1e-3
 
 
-def test_functions_of_a_matrix_at_equal_values(hurried):
-    def logarithm(s):
-        w, v = np.linalg.eigh(EYE + s * SYMMETRIC)
-        return (v * np.log(w)) @ v.T
+def test_what_cancellation_hides_is_nan(hurried):
+    slope = wg.grad(lambda x, unit: np.where(x == 0, 0, (1 - np.cos(x / unit)) / x) * unit**2)
+    assert_allclose(slope(0.0, 1.0), 0.5, rtol=1e-6)
+    assert np.isnan(slope(0.0, 1e6))
 
+
+def test_a_function_of_a_matrix_at_equal_values(hurried):
+    def logarithm(s, start, unit):
+        w, v = np.linalg.eigh(EYE + (s - start) / unit * SYMMETRIC)
+        return (v * np.log(w)) @ v.T * unit
+
+    for start, unit in [(0.0, 1.0), (1e-3, 1.0), (0.0, 1e3)]:
+        assert_allclose(wg.jacfwd(logarithm)(start, start, unit), SYMMETRIC, atol=1e-7)
+
+
+@pytest.mark.thorough
+def test_the_polar_factor_of_a_rotation(hurried):
     def twist(f):
         u, _, vt = np.linalg.svd(f)
         return (u @ vt)[1, 0]
 
-    assert_allclose(wg.jacfwd(logarithm)(0.0), SYMMETRIC, atol=1e-8)
     rotations = scipy.linalg.expm(np.cross(EYE, np.random.default_rng(0).normal(size=(20, 1, 3))))
     # The polar factor of `R + dR` changes by `R @ skew(R.T @ dR)`.
     expected = [(np.outer(EYE[1], EYE[0]) - np.outer(r[:, 0], r[1])) / 2 for r in rotations]
@@ -198,6 +218,7 @@ def test_the_square_of_a_root_is_exact_and_needs_no_limit():
     assert "SingularPoint" not in hessian.ir(np.zeros(2))
 
 
+@pytest.mark.thorough
 def test_the_library_at_its_edges(hurried):
     def densities(x):
         return np.array([stats.poisson.pmf(1, x), stats.gamma.pdf(x, 2), stats.weibull_min.pdf(x, 2)])
@@ -219,10 +240,26 @@ def test_the_beta_family_at_its_edges():
 
 
 def test_an_inner_limit_has_derivatives(hurried):
-    assert_allclose(wg.grad(lambda k: wg.grad(lambda x: k * k * symlog(x))(0.0))(3.0), 6, rtol=1e-9)
+    """At `k = 0` the inner convention is right, and its derivative is not."""
+    mixed = wg.grad(lambda k: wg.grad(lambda x: np.expm1(k) * symlog(x))(0.0))
+    assert_allclose([mixed(3.0), mixed(0.0)], np.exp([3, 0]), rtol=1e-9)
 
 
-def test_a_pullback_and_the_source():
+@pytest.mark.thorough
+def test_a_fit_with_no_residual_at_a_shortcut():
+    def residual(x, a):
+        return np.where(x == 0, 1, np.expm1(x) / x) - 1 - a
+
+    assert_allclose(wg.jacfwd(lambda a: wg.least_squares(residual, np.zeros(2), (a,)).x)(0.0), 2, rtol=1e-6)
+
+
+def test_a_rule_that_is_not_linear_keeps_the_conventions():
+    clipped = wg.custom_vjp(lambda x: x)
+    clipped.defvjp(lambda x: (x, None), lambda _, cotangent: (np.clip(cotangent, -0.25, 0.25),))
+    assert wg.grad(lambda x: clipped(x) + np.where(x > 0, x, 0))(0.0) == 0.25
+
+
+def test_a_pullback_and_the_source(hurried):
     assert_allclose(wg.vjp(symlog, ZERO)[1](POINT)[0], POINT, rtol=1e-9)
     source = wg.grad(symlog).source(1.0)
     assert len(source.rpartition("def ")[2].splitlines()) < 20

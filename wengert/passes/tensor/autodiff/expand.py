@@ -59,8 +59,8 @@ class _ExpandTransforms(Unbatching):
     Derivatives and vectorized functions may nest in any order.
     """
 
-    depth = 0
-    """How many derivatives are around the op at hand."""
+    variables: Sequence[Value] = ()
+    """Those of the derivatives around the op at hand."""
 
     @staticmethod
     def concerns(op: Op) -> bool:
@@ -79,24 +79,28 @@ class _ExpandTransforms(Unbatching):
 
     def derivative(self, op: DerivativeOp) -> Sequence[Value]:
         operands, count = self.each(op.inputs), len(op.differentiated)
-        self.depth += 1
         primals, body = operands[: len(op.body.arguments)], self.expanded(op.body)
-        self.depth -= 1
         if contains(body, lambda inner: isinstance(inner, TransformOp | Application)):
             return emit(type(op), operands, types_of(op.outputs), op.parameters, [body])
-        if self.depth:
+        if self.variables:
             body = without_squared_roots(body)
         if SingularPoints.WATCH in self.options:
             body = watched(body, count)
         elif SingularPoints.RESOLVE in self.options:
-            body = with_limits(self.source, body, self.without_limits(op.body) or body, count)
+            body = with_limits(self.source, body, self.without_limits(op.body) or body, count, self.variables)
         if isinstance(op, JvpOp):
             return pushforward(body, count, primals, operands[len(primals) :])
         results, linear_map = split(of_tangents(body, count, primals), len(body.yielded))
         return [*results, linear_map]
 
     def expanded(self, body: Body) -> Body:
-        result = region(types_of(body.arguments), lambda arguments: self.inline(body, arguments))
+        def build(arguments: Sequence[Value]) -> list[Value]:
+            outer, self.variables = self.variables, [*self.variables, *arguments]
+            results = self.inline(body, arguments)
+            self.variables = outer
+            return results
+
+        result = region(types_of(body.arguments), build)
         eliminate_dead_code(result)
         return result
 
@@ -105,5 +109,5 @@ class _ExpandTransforms(Unbatching):
         if not contains(body, lambda inner: isinstance(inner, DerivativeOp)):
             return None
         plain = _ExpandTransforms(self.source, *_ALL, SingularPoints.IGNORE)
-        plain.values, plain.samples, plain.depth = dict(self.values), dict(self.samples), self.depth + 1
+        plain.values, plain.samples, plain.variables = dict(self.values), dict(self.samples), self.variables
         return plain.expanded(body)

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from wengert.dialects import primitives as p
+from wengert.dialects.builder import constant
 from wengert.dialects.control import Loop, While
 from wengert.dialects.functions import Call, FuncOp
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.types import BOOL
 from wengert.passes.base import rebuilt
 from wengert.passes.tensor.autodiff.singular.sites import Sites
 from wengert.passes.tensor.autodiff.singular.tally import Tally, number_set
@@ -17,6 +20,13 @@ class Counts(NamedTuple):
     guards: Value
     iterations: Value
     """Of `while` loops."""
+    limits: Value
+    """Positive if an inner derivative has taken one."""
+
+
+def marked_as_limit(nearby: Value) -> Value:
+    """Tell an outer derivative that this point stands in for the function's own."""
+    return p.singular_where(constant(True, BOOL), nearby)
 
 
 def counted(body: Body, arguments: Sequence[Value], count: int, anywhere_inside: bool) -> tuple[list[Value], Counts]:
@@ -33,11 +43,13 @@ class _Counting(Tally):
     def rewrite(self, op: Op) -> Sequence[Value]:
         if self.sites.enters(op):
             return self.through(op)
-        self.add([*(0 if flags is None else number_set(flags) for flags in self.sites.flags(op, self)), 0])
+        is_limit = isinstance(op, p.singular_where.op) and op.inputs[0].constant is not None
+        ties, guards = (0 if flags is None else number_set(flags) for flags in self.sites.flags(op, self))
+        self.add([ties, guards, 0, int(is_limit)])
         return Rewriter(self.values).copy(op)
 
     def iteration(self, op: Loop, arguments: Sequence[Value], so_far: Sequence[Value]) -> list[Value]:
-        self.add([0, 0, int(isinstance(op, While))])
+        self.add([0, 0, int(isinstance(op, While)), 0])
         return super().iteration(op, arguments, so_far)
 
     def callee(self, op: Call) -> FuncOp:

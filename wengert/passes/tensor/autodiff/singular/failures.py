@@ -26,13 +26,15 @@ class WithoutEffects(FunctionPass):
         return [] if self.concerns(op) else self.copy(op)
 
 
-def attempt(body: Body, arguments: Sequence[Value], most_iterations: Value) -> tuple[list[Value], Value, Value]:
-    """Emit `body`, which has run without failing for other arguments. It has no annotations.
+def attempt(
+    body: Body, arguments: Sequence[Value], shifted: Sequence[Value], most_iterations: Value
+) -> tuple[list[Value], Value, Value]:
+    """Emit `body`, which has run without failing for other arguments and `shifted` captures. It has no annotations.
 
     Gives its results; whether they are void, since a check failed or a `while` went on for too long; and how many
     values lost all their digits by cancellation, as `1 - cos(1e-9)` does.
     """
-    attempting = _Attempting(content_dependents(body, body.arguments), most_iterations)
+    attempting = _Attempting(content_dependents(body, [*body.arguments, *shifted]), most_iterations)
     results = attempting.inline(body, arguments)
     return results, attempting.counts[0] > 0, attempting.counts[1]
 

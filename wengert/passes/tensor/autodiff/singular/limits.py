@@ -7,28 +7,29 @@ points and weights are constants, so every mode and every outer transform works 
 from collections.abc import Sequence
 
 from wengert.dialects import primitives as p
-from wengert.dialects.builder import emit, region
+from wengert.dialects.builder import emit, index, region
 from wengert.dialects.contraction import reduce
-from wengert.dialects.control import Map, branch, loop
+from wengert.dialects.control import For, Map, branch, loop
 from wengert.dialects.derivatives import Frozen
 from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import Span, read
 from wengert.dialects.ir import Body, Size, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import assume_shape, conform, product, reshape, sizes, zeros_like
+from wengert.errors import CompileError
 from wengert.passes.dce import eliminate_dead_code
-from wengert.passes.tensor.autodiff.singular.counting import Counts, counted
+from wengert.passes.tensor.autodiff.singular.counting import Counts, counted, marked_as_limit
 from wengert.passes.tensor.autodiff.singular.failures import WithoutEffects
-from wengert.passes.tensor.autodiff.singular.probe import Probe, Rays, digits, flattened
+from wengert.passes.tensor.autodiff.singular.probe import Probe, Rays, digits
 from wengert.passes.tensor.autodiff.singular.search import RUNG_RATIO, Limit, Steps, no_limit, search
 from wengert.passes.tensor.autodiff.singular.sites import any_of, has_sites
 
 
-def with_limits(source: FuncOp, body: Body, plain: Body, count: int) -> Body:
+def with_limits(source: FuncOp, body: Body, plain: Body, count: int, outer: Sequence[Value]) -> Body:
     """`body`, whose first `count` results are differentiated.
 
     `plain` is the same function with no limits in the derivatives inside it. The probes need none, since their steps
-    leave the inner singular points too.
+    leave the inner singular points too. `outer` are the variables of the derivatives around this one.
     """
     if not has_sites(body):
         return body
@@ -40,39 +41,68 @@ def with_limits(source: FuncOp, body: Body, plain: Body, count: int) -> Body:
         places = [k for k in range(count) if results[k].dtype.kind == "f"]
         is_singular = counts.ties + counts.guards > 0
         if is_changed := is_singular.constant is None or bool(is_singular.constant):
-            limits = _Limits(source, plain, count, point, [results[k] for k in places])
+            limits = _Limits(source, plain, count, point, [results[k] for k in places], outer)
             for k, result in zip(places, limits.results(is_singular, counts, plain is not body), strict=True):
                 results[k] = result
         return results
 
-    result = region(types_of(body.arguments), build)
+    try:
+        result = region(types_of(body.arguments), build)
+    except CompileError:  # a custom rule that clips its cotangent, say, has no forward mode and is no derivative
+        return body
     eliminate_dead_code(result)
     return result if is_changed else body
 
 
+def _depends(value: Value, variables: Sequence[Value]) -> bool:
+    """Inside regions that are still being built."""
+    seen, pending = {value}, [value] if variables else []
+    while pending:
+        earlier = set(op.needs()) - seen if (op := pending.pop().producer) else set()
+        seen |= earlier
+        pending += earlier
+    return not seen.isdisjoint(variables)
+
+
 class _Limits:
-    def __init__(self, source: FuncOp, body: Body, count: int, point: Sequence[Value], values: Sequence[Value]) -> None:
+    def __init__(
+        self,
+        source: FuncOp,
+        body: Body,
+        count: int,
+        point: Sequence[Value],
+        values: Sequence[Value],
+        outer: Sequence[Value],
+    ) -> None:
         self.source, self.count, self.point, self.values = source, count, point, values
         self.body = region(types_of(point), lambda moved: WithoutEffects(source).inline(body, moved))
         eliminate_dead_code(self.body)
         self.steps = Steps(digits([*point, *values]))
+        self.parameters = [x for x in self.body.captures() if x.dtype.kind == "f" and _depends(x, outer)]
+        """What an outer derivative moves, and this one does not."""
 
     def results(self, is_singular: Value, counts: Counts, has_inner_limits: bool) -> list[Value]:
         length = sum(product(sizes(value)) for value in self.values)
 
-        def find() -> Limit:
-            probe = Probe(self.source, self.body, self.count, Rays(self.point), self.values, counts.iterations)
-            return search(probe, flattened(self.values), counts, self.steps.bits, has_inner_limits)
+        def search_at(number: Value, found: Sequence[Value], _: object) -> list[Value]:
+            """A convention may be right only for these very parameters, as in `a * f(x)` at `a = 0`. An outer
+            derivative needs it to be right nearby too, so there is a second search with them a little aside.
+            """
+            aside = Rays(self.parameters).at(index(0), p.where(number > 0, self.steps.rung(index(2)), 0))
+            shifted = dict(zip(self.parameters, aside, strict=True))
+            body = region(types_of(self.point), lambda point: Rewriter(dict(shifted)).inline(self.body, point))
+            probe = Probe(self.source, body, self.count, Rays(self.point), aside, self.values, counts.iterations)
+            limit = search(probe, length, counts, self.steps, has_inner_limits or bool(aside))
+            return [p.where(found[0] < 0, new, old) for new, old in zip(limit, found, strict=True)]
+
+        def find() -> Sequence[Value]:
+            return loop(For, 1 + bool(self.parameters), no_limit(length), (), search_at)
 
         frozen = region((), lambda _: branch(is_singular, find, lambda: no_limit(length), rare=True))
         limit = Limit(*(assume_shape(x, [length]) for x in emit(Frozen, (), types_of(frozen.yielded), bodies=[frozen])))
         is_taken = is_singular & any_of(limit.rung >= 0)
         chosen = branch(is_taken, lambda: self._replaced(limit), lambda: self.values, rare=True)
-        # The mark tells an outer derivative that this is not the plain function here.
-        return [
-            p.singular_where(is_taken, assume_shape(new, sizes(old)))
-            for new, old in zip(chosen, self.values, strict=True)
-        ]
+        return [assume_shape(new, sizes(old)) for new, old in zip(chosen, self.values, strict=True)]
 
     def _replaced(self, limit: Limit) -> list[Value]:
         rays, first = Rays(self.point), reduce(p.where(limit.rung < 0, 2**31, limit.rung), combiner="minimum") - 1
@@ -86,7 +116,8 @@ class _Limits:
             weights = p.where(limit.rung < 0, 0, weights)
 
             def terms() -> list[Value]:
-                results = Rewriter().inline(self.body, rays.at(ray, self.steps.rung(rung)))[: self.count]
+                nearby = list(map(marked_as_limit, rays.at(ray, self.steps.rung(rung))))
+                results = Rewriter().inline(self.body, nearby)[: self.count]
                 floats = [result for result in results if result.dtype.kind == "f"]
                 return [
                     p.chain(p.cast(weight, y.dtype), assume_shape(conform(y, weight.shape), sizes(weight)))

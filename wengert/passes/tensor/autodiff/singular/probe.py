@@ -7,24 +7,24 @@ for most domains.
 
 import math
 from collections.abc import Sequence
-from functools import reduce as fold_left
 from typing import NamedTuple
 
 import numpy as np
 
 from wengert.dialects import primitives as p
-from wengert.dialects.builder import constant, region
+from wengert.dialects.builder import region
 from wengert.dialects.contraction import reduce
 from wengert.dialects.control import branch
 from wengert.dialects.functions import FuncOp
 from wengert.dialects.ir import Body, Size, Value, types_of
 from wengert.dialects.shapes import assume_shape, concatenate, conform, full, iota, product, reshape, shape_of, sizes
-from wengert.dialects.types import BOOL, F64
+from wengert.dialects.types import F64
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.annotations import DropAnnotations
 from wengert.passes.tensor.autodiff.pushforward import pushforward
 from wengert.passes.tensor.autodiff.singular.counting import Counts, counted
 from wengert.passes.tensor.autodiff.singular.failures import attempt
+from wengert.passes.tensor.autodiff.singular.sites import any_of
 
 SPARE_ITERATIONS = 2**16
 """A `while` may run this often in a probe, besides 16 times as often as all did at the point itself."""
@@ -62,10 +62,10 @@ class Rays:
 
         return list(map(moved, self.point, self.direction, self._other))
 
-    def start_at_zero(self) -> Value:
-        """Whether the point has no element that could suggest a scale."""
-        flags = (every(p.equal(p.stop_gradient(x), 0)) for x in self.point)
-        return fold_left(p.bitwise_and, flags, constant(True, BOOL))
+    def zeros(self) -> tuple[Value, Value]:
+        """Whether any element of the point is zero, and so suggests no scale, and whether all are."""
+        flags = p.equal(p.stop_gradient(flattened(self.point)), 0)
+        return any_of(flags), every(flags)
 
 
 def every(flags: Value) -> Value:
@@ -100,12 +100,23 @@ def digits(values: Sequence[Value]) -> int:
 
 
 class Probe:
-    """`body` has no effects. `results` are the floats among what it is differentiated for, at the point itself."""
+    """`body` has no effects. `results` are the floats among what it is differentiated for, at the point itself.
+
+    `shifted` are the values around it that are not those of the real call.
+    """
 
     def __init__(
-        self, source: FuncOp, body: Body, count: int, rays: Rays, results: Sequence[Value], iterations: Value
+        self,
+        source: FuncOp,
+        body: Body,
+        count: int,
+        rays: Rays,
+        shifted: Sequence[Value],
+        results: Sequence[Value],
+        iterations: Value,
     ) -> None:
         self.source, self.body, self.count, self.rays, self.results = source, body, count, rays, results
+        self.shifted = shifted
         self.most_iterations = SPARE_ITERATIONS + 16 * iterations
 
     def read(self, ray: Value, step: Value) -> Reading:
@@ -115,7 +126,7 @@ class Probe:
         derivative = region(types, lambda point: pushforward(function, len(self.results), point, self.rays.direction))
         plain = region(types, lambda point: DropAnnotations(self.source).inline(derivative, point))
         eliminate_dead_code(plain)
-        found, is_void, cancellations = attempt(plain, self.rays.at(ray, step), self.most_iterations)
+        found, is_void, cancellations = attempt(plain, self.rays.at(ray, step), self.shifted, self.most_iterations)
         count = len(self.results)
         values, counts, derivatives = found[:count], Counts(*found[count:-count]), found[-count:]
         for value, model in zip(values, self.results, strict=True):

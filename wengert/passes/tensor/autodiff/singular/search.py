@@ -2,7 +2,7 @@
 
 The search goes in rounds of up to three probes. Two rounds settle the common cases.
 
-0. One small step. If as many ties remain, they are ties for every argument, such as padding, and mislead nobody.
+0. A small step and a long one. If as many ties remain, they hold for every argument, as in padding, and mislead nobody.
 1. A minute step to each side, and the point itself. The sides may close in on the convention, or show a clear kink.
 
 The rest is a ladder of ever shorter steps along all three rays, since nothing tells the scale of the function. Long
@@ -34,24 +34,59 @@ RUNG_RATIO = 8
 """Each step of the ladder is this many times shorter than the one before."""
 FIRST_RUNG = 2
 """The round in which the ladder starts."""
+MARGIN = 8
+"""A difference is real if it is this many times the estimate of its error."""
+OVERRIDE = 64
+"""The same, for one that discards the best rung so far."""
 
 
 class Steps(NamedTuple):
-    """Steps, as shares of an element's size, and tolerances, for floats with so many bits."""
+    """Steps, as shares of an element's size, and tolerances, for floats with so many bits.
+
+    Each is a power of the rounding error. The comments give those of doubles.
+    """
 
     bits: int
 
     def power(self, share: float) -> float:
-        """The rounding error to this power, as a power of two."""
         return 2.0 ** -round(share * self.bits)
 
+    @property
+    def small(self) -> float:
+        """1e-6: it leaves the usual guards, and breaks ties by more than rounding."""
+        return self.power(0.39)
+
+    def minute(self, starts_at_zero: Value) -> Value:
+        """1e-12: it moves an element by some thousand ulp. From zero, there is no such bound."""
+        return p.where(starts_at_zero, self.deepest, self.power(0.77))
+
     def rung(self, number: Value) -> Value:
+        """From 1/16."""
         return self.power(1 / 13) * p.exp2(-math.log2(RUNG_RATIO) * p.cast(number, F64))
 
+    @property
+    def noise(self) -> float:
+        """6e-14: the rounding that a derivative gathers, and the last step that moves an element reliably."""
+        return self.power(0.85)
+
+    @property
+    def deepest(self) -> float:
+        """5e-32: the last step from a zero."""
+        return self.power(2)
+
+    @property
+    def slack(self) -> float:
+        """2e-5: the share of a correction by which the rays may differ, as they do behind a loop's tolerance."""
+        return self.power(0.31)
+
+    @property
+    def accuracy(self) -> float:
+        """1e-3: the largest estimate of a limit's error. That is the previous rung's, so mostly far too high."""
+        return min(self.power(0.2), 2.0**-7)
+
     def of_round(self, number: Value, ray: Value, starts_at_zero: Value) -> Value:
-        minute = p.where(starts_at_zero, self.power(2), self.power(0.77))
-        first = p.where(p.equal(ray, 0), self.power(0.39), 0)
-        second = p.where(ray < 2, minute, 0)
+        first = p.where(p.equal(ray, 0), self.small, p.where(p.equal(ray, 1), 0, self.rung(index(0))))
+        second = p.where(ray < 2, self.minute(starts_at_zero), 0)
         return p.where(number < 1, first, p.where(number < FIRST_RUNG, second, self.rung(number - FIRST_RUNG)))
 
 
@@ -66,18 +101,16 @@ class Limit(NamedTuple):
 class _Triage(NamedTuple):
     """What the first two rounds find."""
 
+    values: Value
     convention: Value
-    """The derivative at the point itself."""
-    is_overruled: Value
-    """Whether an inner derivative has taken a limit, which the probes leave out. They then know no convention."""
+    """The results at the point itself, and their derivatives."""
     is_sound: Value
     """Whether the minute steps were long enough to tell anything."""
     nearby: Value
     ties: Value
-    """Those that no step breaks."""
     guards: Value
     cancellations: Value
-    """The fewest that a probe has met. More of either says that a step was too short."""
+    """The fewest that a probe has met. More of any says that a step was too short."""
 
 
 class _Estimate(NamedTuple):
@@ -92,6 +125,9 @@ class _Estimate(NamedTuple):
     rung: Value
     share: Value
 
+    def has_a_digit(self, size: Value) -> Value:
+        return MARGIN * (self.error + self.mismatch) <= p.maximum(abs(self.limit), size)
+
     def where(self, condition: Value, other: Self) -> "_Estimate":
         return _Estimate(*(p.where(condition, a, b) for a, b in zip(self, other, strict=True)))
 
@@ -100,21 +136,22 @@ class _Ladder(NamedTuple):
     derivatives: Value
     limits: Value
     """Of each ray, at the last rung."""
-    limit: Value
     change: Value
     earlier_change: Value
-    """How that limit has moved over the last two rungs."""
+    """How far they have moved at each of the last two rungs."""
     size: Value
     """Of the derivatives at the top. It is the only scale for a limit of zero."""
     diverges: Value
+    mismatch: Value
+    is_garbled: Value
+    """Whether cancellation has left derivatives that are steady, and yet are not those of the values."""
+    is_stuck: Value
+    """Whether a step has been too short to break a tie. All later ones are, even if rounding breaks it."""
 
 
-def search(probe: Probe, values: Value, counts: Counts, bits: int, has_inner_limits: bool) -> Limit:
-    """`values` and `counts` are those of the point itself.
-
-    If the function `has_inner_limits`, they come from a version in which inner derivatives take their own limits.
-    """
-    return _Search(probe, values, counts, Steps(bits), has_inner_limits).run()
+def search(probe: Probe, length: Size, counts: Counts, steps: Steps, recounts: bool) -> Limit:
+    """For `length` results. `counts` are those of the real call, and it `recounts` if the probes run other code."""
+    return _Search(probe, length, counts, steps, recounts).run()
 
 
 def no_limit(length: Size) -> Limit:
@@ -123,6 +160,11 @@ def no_limit(length: Size) -> Limit:
 
 def _is_finite(x: Value) -> Value:
     return abs(x) < math.inf
+
+
+def _nearly(a: Value, b: Value) -> Value:
+    """More closely than noise repeats itself. `b` is not negative."""
+    return abs(a - b) < b / 32
 
 
 def _largest(by_ray: Value) -> Value:
@@ -135,17 +177,18 @@ def _for_each_ray(vector: Value) -> Value:
 
 
 class _Search:
-    def __init__(self, probe: Probe, values: Value, counts: Counts, steps: Steps, has_inner_limits: bool) -> None:
-        self.probe, self.values, self.counts, self.steps = probe, values, counts, steps
-        self.has_inner_limits = has_inner_limits
-        self.starts_at_zero = probe.rays.start_at_zero()
-        (self.length,) = sizes(values)
+    def __init__(self, probe: Probe, length: Size, counts: Counts, steps: Steps, recounts: bool) -> None:
+        self.probe, self.length, self.counts, self.steps, self.recounts = probe, length, counts, steps, recounts
+        self.is_overruled = counts.limits > 0
+        """Whether an inner derivative has taken a limit, which the probes leave out. They then know no convention."""
+        self.has_zero, self.starts_at_zero = probe.rays.zeros()
 
     def run(self) -> Limit:
         unknown, by_ray = full([self.length], math.nan, F64), full([RAYS, self.length], math.nan, F64)
         none = no_limit(self.length)
-        triage = _Triage(unknown, constant(False, BOOL), constant(False, BOOL), unknown, index(0), index(0), index(0))
-        ladder = _Ladder(by_ray, by_ray, unknown, unknown, unknown, unknown, full([self.length], False, BOOL))
+        triage = _Triage(unknown, unknown, constant(False, BOOL), unknown, index(0), index(0), index(0))
+        no = full([self.length], False, BOOL)
+        ladder = _Ladder(by_ray, by_ray, unknown, unknown, unknown, no, unknown, no, constant(False, BOOL))
         best = _Estimate(unknown, full([self.length], math.inf, F64), unknown, unknown, *none)
         starts = [constant(True, BOOL), *triage, *ladder, *best, *none]
         results = loop(While, UNBOUNDED, starts, (), lambda number, state, _: self._round(number, state))
@@ -160,7 +203,7 @@ class _Search:
 
         def early() -> list[Value]:
             is_first = p.equal(number, 0)
-            both = zip(self._small_step(readings, triage), self._minute_steps(readings, triage), strict=True)
+            both = zip(self._first_steps(readings, triage), self._minute_steps(readings, triage), strict=True)
             return [*(p.where(is_first, a, b) for a, b in both), *ladder, *best, *limit]
 
         return list(
@@ -174,29 +217,29 @@ class _Search:
 
         def read(ray: Value, *_: object) -> list[Value]:
             step = self.steps.of_round(number, ray, self.starts_at_zero)
-            is_wanted = (number > 0) | (ray < 1 + self.has_inner_limits)
+            is_wanted = (number > 0) | p.not_equal(ray, -1 if self.recounts else 1)
             found = branch(is_wanted, lambda: self.probe.read(ray, step), lambda: void)
             return [assume_shape(each, sizes(model)) for each, model in zip(found, void, strict=True)]
 
         return Reading(*loop(For, RAYS, (), (), read))
 
-    def _small_step(self, readings: Reading, triage: _Triage) -> list[Value]:
+    def _first_steps(self, readings: Reading, triage: _Triage) -> list[Value]:
         probe = Reading(*(row(field, 0) for field in readings))
-        at_point = row(readings.ties, 1) if self.has_inner_limits else self.counts.ties
-        is_settled = ~probe.is_void & p.equal(probe.ties, at_point) & p.equal(self.counts.guards, 0)
-        counts = (p.where(probe.is_void, 0, count) for count in (probe.ties, probe.guards, probe.cancellations))
-        return [
-            ~is_settled,
-            *_Triage(triage.convention, triage.is_overruled, triage.is_sound, probe.derivatives, *counts),
-        ]
+        at_point = row(readings.ties, 1) if self.recounts else self.counts.ties
+        # Rounding may swallow the small step, and so may the tolerance within which eigenvalues count as equal.
+        unbroken = p.where(row(readings.is_void, 2), probe.ties, p.minimum(probe.ties, row(readings.ties, 2)))
+        is_settled = ~probe.is_void & p.equal(unbroken, at_point) & p.equal(self.counts.guards, 0)
+        counts = (p.where(probe.is_void, 0, count) for count in (unbroken, probe.guards, probe.cancellations))
+        return [~is_settled, *_Triage(triage.values, triage.convention, triage.is_sound, probe.derivatives, *counts)]
 
     def _minute_steps(self, readings: Reading, triage: _Triage) -> list[Value]:
         ahead, behind, convention = (row(readings.derivatives, ray) for ray in range(RAYS))
-        is_overruled = p.not_equal(row(readings.ties, 2), self.counts.ties) & constant(self.has_inner_limits, BOOL)
-        convention = p.where(is_overruled, math.nan, convention)
-        drift, gap, rounding = abs(ahead - triage.nearby), abs(ahead - behind), self.steps.power(0.88) * abs(ahead)
-        distance = p.minimum(abs(ahead - convention), abs(behind - convention))
-        closes_in = distance <= p.minimum(self.steps.power(0.33) * drift, 16 * gap) + rounding
+        values = row(readings.values, 2)
+        convention = p.where(self.is_overruled, math.nan, convention)
+        drift, gap, rounding = abs(ahead - triage.nearby), abs(ahead - behind), self.steps.noise * abs(ahead)
+        # Curvature moves a derivative in proportion to the step. It alone may part the sides from a true convention.
+        curvature = 4 * drift * self.steps.minute(self.starts_at_zero) / self.steps.small
+        closes_in = p.minimum(abs(ahead - convention), abs(behind - convention)) <= p.minimum(curvature, gap) + rounding
         is_kink = gap > 256 * (drift + rounding)
 
         def at_most(counts: Value, most: Value) -> Value:
@@ -205,77 +248,90 @@ class _Search:
         fewest = p.minimum(triage.cancellations, row(readings.cancellations, 2))
         is_sound = at_most(readings.ties, triage.ties) & at_most(readings.cancellations, fewest)
         is_sound &= at_most(readings.guards, triage.guards) & (p.equal(self.counts.guards, 0) | (triage.guards < 1))
-        is_settled = is_sound & every(closes_in | is_kink | ~_is_finite(self.values))
-        return [~is_settled, *triage._replace(convention=convention, is_overruled=is_overruled, is_sound=is_sound)]
+        is_settled = is_sound & every(closes_in | is_kink | ~_is_finite(values))
+        return [~is_settled, *triage._replace(values=values, convention=convention, is_sound=is_sound)]
 
     def _rung(self, rung: Value, readings: Reading, triage: _Triage, ladder: _Ladder, best: _Estimate) -> list[Value]:
         step = self.steps.rung(rung)
         limits = readings.derivatives + (readings.derivatives - ladder.derivatives) / (RUNG_RATIO - 1)
-        estimate, resolution = self._estimate(rung, step, readings, limits, ladder.limits)
-        # Values that are limits themselves are too rough to judge by, and are known to be continuous.
-        estimate = estimate._replace(mismatch=p.where(triage.is_overruled, 0, estimate.mismatch))
-
+        estimate, resolution = self._estimate(rung, step, readings, triage.values, limits, ladder.limits)
         ties, guards, cancellations = (
             reduce(p.where(readings.is_void, 0, counts), combiner="maximum") for counts in readings[-3:]
         )
         is_void, is_first = every(readings.is_void), p.equal(rung, 0)
         fewest = {
             name: p.where(is_void, known, p.where(is_first, found, p.minimum(known, found)))
-            for name, found in (("guards", guards), ("cancellations", cancellations))
+            for name, found in (("ties", ties), ("guards", guards), ("cancellations", cancellations))
             for known in [getattr(triage, name)]
         }
         triage = triage._replace(**fewest)
-        is_too_short = (ties > triage.ties) | (cancellations > triage.cancellations)
+        is_stuck = ladder.is_stuck | (ties > triage.ties)
+        is_too_short = is_stuck | (cancellations > triage.cancellations)
+        # Inside a guard the convention holds. That is no news if the function around the guard has a derivative.
+        is_idle = ((guards > triage.guards) & best.has_a_digit(ladder.size)) | (is_stuck & (step < self.steps.noise))
+
+        # The mismatch of a jump grows as the step shrinks. A steady one is from cancellation, or from a rule such as
+        # `stop_gradient`. Where an inner derivative has taken a limit, the probes do not know the values at the point.
+        mismatch = p.where(self.is_overruled, 0, estimate.mismatch)
+        is_offset = _nearly(ladder.mismatch, mismatch)
+        is_garbled = ladder.is_garbled | (is_offset & (cancellations > 0))
+        estimate = estimate._replace(
+            mismatch=p.where(is_offset, 0, mismatch), share=p.where(is_garbled, math.nan, estimate.share)
+        )
+
         contradiction = p.maximum(abs(estimate.limit - best.limit), abs(estimate.spread - best.spread))
-        is_guarded = (guards > triage.guards) & (16 * abs(estimate.limit - triage.convention) <= contradiction)
-
         doubt, best_doubt = estimate.error + estimate.mismatch, best.error + p.where(best.rung < 0, 0, best.mismatch)
-        improves = (doubt < best_doubt) & ((best.rung < 0) | (contradiction <= 4 * best_doubt))
-        overrides = (64 * (doubt + resolution) < contradiction) & ~is_too_short & ~is_guarded
-        best = estimate.where(improves | overrides, best)
+        improves = (doubt < best_doubt) & ((best.rung < 0) | (contradiction <= MARGIN / 2 * best_doubt))
+        overrides = (OVERRIDE * (doubt + resolution) < contradiction) & ~is_too_short & ~is_idle
+        best = estimate.where((improves & ~is_idle) | overrides, best)
 
-        # A limit that keeps moving by a steady factor follows a power of the step. Noise has no such order.
-        change = estimate.limit - ladder.limit
-        is_steady = abs(change * ladder.earlier_change - p.square(ladder.change)) < p.square(ladder.change) / 64
-        grows = is_steady & (change / ladder.change > 0.9) & (abs(change) > resolution) & ~is_too_short
+        # A limit that keeps moving by a steady factor follows a power of the step, or its logarithm. Noise does not.
+        change = _largest(limits - ladder.limits)
+        grows = _nearly(change * ladder.earlier_change, p.square(ladder.change)) & (change > 0.9 * ladder.change)
+        grows &= (change > p.maximum(resolution, self.steps.noise * abs(estimate.limit))) & ~is_too_short
         size = p.where(_is_finite(ladder.size), ladder.size, _largest(readings.derivatives) + 0 * estimate.limit)
         diverges = (ladder.diverges & ~overrides) | grows
-        ladder = _Ladder(readings.derivatives, limits, estimate.limit, change, ladder.change, size, diverges)
+        ladder = _Ladder(
+            readings.derivatives, limits, change, ladder.change, size, diverges, mismatch, is_garbled, is_stuck
+        )
 
         limit = self._verdict(best, triage, ladder)
-        # With no scale to go by, the ladder goes on for as long as shorter steps may still show something.
+        # A zero has no scale to go by, so the ladder goes on for as long as shorter steps may still show something.
         is_open = triage.is_sound | every(limit.rung < 0) | ~every(limit.rung < rung)
-        seeks_deeper = self.starts_at_zero & is_open & (step > self.steps.power(2))
-        return [(step > self.steps.power(0.85)) | seeks_deeper, *triage, *ladder, *best, *limit]
+        seeks_deeper = self.has_zero & is_open & ~is_stuck & (step > self.steps.deepest)
+        return [(step > self.steps.noise) | seeks_deeper, *triage, *ladder, *best, *limit]
 
     def _estimate(
-        self, rung: Value, step: Value, readings: Reading, limits: Value, earlier: Value
+        self, rung: Value, step: Value, readings: Reading, values: Value, limits: Value, earlier: Value
     ) -> tuple[_Estimate, Value]:
         """Also gives the least mismatch that the values could show. At the edge of a domain, one side serves."""
         changes = limits - earlier
         has_ahead, has_behind = (_is_finite(row(changes, ray)) for ray in range(2))
         share = p.where(has_ahead, p.where(has_behind, 0.5, 1), p.where(has_behind, 0, math.nan))
         limit = p.where(has_ahead, row(limits, 0), 0) * share + p.where(has_behind, row(limits, 1), 0) * (1 - share)
-        error = p.maximum(_largest(changes), self.steps.power(0.85) * abs(limit))
+        error = p.maximum(_largest(changes), self.steps.noise * abs(limit))
         spread = _largest(limits - _for_each_ray(limit) + 0 * changes)
 
-        def mismatch(ray: int, sign: int) -> Value:
-            chord = (row(readings.values, ray) - self.values) / (sign * step)
-            return abs(chord - (row(limits, ray) + row(readings.derivatives, ray)) / 2)
+        blur = p.where(self.starts_at_zero, 0, 2 * self.steps.power(1) / step)  # of the step, once it is added to `x`
 
-        resolution = 8 * self.steps.power(1) * abs(self.values) / step
+        def mismatch(ray: int, sign: int) -> Value:
+            chord = (row(readings.values, ray) - values) / (sign * step)
+            return abs(chord - (row(limits, ray) + row(readings.derivatives, ray)) / 2) - blur * abs(row(limits, ray))
+
+        resolution = MARGIN * self.steps.power(1) * abs(values) / step
         worst = p.maximum(p.where(has_ahead, mismatch(0, 1), 0), p.where(has_behind, mismatch(1, -1), 0))
         rungs = broadcast(rung, [self.length])
         return _Estimate(limit, error, p.maximum(worst - resolution, 0), spread, rungs, share), resolution
 
     def _verdict(self, best: _Estimate, triage: _Triage, ladder: _Ladder) -> Limit:
-        convention = triage.convention
-        has_convention = _is_finite(convention)
+        has_convention = _is_finite(triage.convention)
         magnitude = p.maximum(abs(best.limit), ladder.size)
-        size = p.where(has_convention, abs(best.limit - convention), magnitude)
-        slack = self.steps.power(0.31) * p.minimum(size, magnitude)
-        is_smooth = (best.spread <= 8 * best.error + slack) & (best.mismatch <= 8 * best.error + slack)
-        is_accurate = best.error <= min(self.steps.power(0.2), 2.0**-7) * p.maximum(abs(best.limit), size)
+        correction = p.where(has_convention, abs(best.limit - triage.convention), magnitude)
+        size = p.minimum(correction, magnitude)
+        is_smooth = p.maximum(best.spread, best.mismatch) <= MARGIN * best.error + self.steps.slack * size
+        # A padded quotient diverges too, but only below a rung at which it is accurate.
+        is_smooth &= ~ladder.diverges | (best.error <= self.steps.accuracy * size)
+        is_accurate = best.error <= self.steps.accuracy * p.maximum(abs(best.limit), correction)
         is_accurate &= has_convention | ~ladder.diverges
-        differs = p.where(has_convention, size > 32 * best.error, is_accurate | triage.is_overruled)
+        differs = p.where(has_convention, correction > MARGIN * best.error, is_accurate | self.is_overruled)
         return Limit(p.where(is_smooth & differs, best.rung, -1), p.where(is_accurate, best.share, math.nan))

@@ -242,7 +242,9 @@ class Sites:
         if primitive is p.power and op.inputs[0] in self.active:
             return Flags(_both(operands[1] < 1, p.equal(first, 0)))
         if primitive is p.divide and op.inputs[1] in self.active:
-            return Flags(None if is_regular else p.equal(operands[1], 0), self._padded_quotient(op, *operands))
+            return Flags(
+                None if is_regular else p.equal(operands[1], 0), self._padded_quotient(op, first, operands[1], new)
+            )
         return Flags()
 
     def _is_regular(self, op: Elementwise) -> bool:
@@ -252,7 +254,7 @@ class Sites:
         at_zero = op.inputs[op.primitive is p.divide]
         return op.primitive in _AT_ZERO and self._signs[at_zero] is Sign.POSITIVE
 
-    def _padded_quotient(self, op: Op, numerator: Value, divisor: Value) -> Value | None:
+    def _padded_quotient(self, op: Op, numerator: Value, divisor: Value, new: Rewriter) -> Value | None:
         """`0 / 0`, kept at bay as in `w / (norm(w) + 1e-12)` or `w / max(norm(w), 1e-12)`."""
         padded = _elements_of(op.inputs[1]).producer
         if op.inputs[0] not in self.active or not isinstance(padded, p.add.op | p.maximum.op):
@@ -260,7 +262,10 @@ class Sites:
         if self.active.issuperset(padded.inputs):
             return None
         is_small = abs(divisor) <= GUARD
-        return is_small if self.anywhere_inside else is_small & p.equal(numerator, 0)
+        if not self.anywhere_inside:
+            return is_small & p.equal(numerator, 0)
+        (pad,) = (x for x in padded.inputs if x not in self.active)
+        return is_small & (VANISHED * abs(divisor) <= reduce(abs(new[pad]), combiner="maximum"))
 
     def _comparison(self, op: Op, operands: Sequence[Value], new: Rewriter) -> Flags:
         a, b = op.inputs
