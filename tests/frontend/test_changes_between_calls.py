@@ -250,3 +250,15 @@ def test_defaults_that_are_given_later():
         return x * helper(*[3.0][: 2 - len(helper.__defaults__)])
 
     assert_follows(program, lambda: setattr(helper, "__defaults__", (2.0, 4.0)))
+
+
+def test_a_dataclass_that_gains_an_attribute():
+    @dataclasses.dataclass
+    class Spring:
+        stiffness: float
+        rest = 0.0
+
+    force, spring = wg.grad(lambda spring: spring.stiffness * (1 - spring.rest)), Spring(2.0)
+    assert force(spring).stiffness == 1
+    spring.rest = 0.25
+    assert force(spring).stiffness == 0.75

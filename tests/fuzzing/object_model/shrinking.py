@@ -1,6 +1,7 @@
 """Makes a failing case small, by dropping statements and by putting a part in the place of the whole."""
 
 import ast
+import contextlib
 
 from fuzzing.object_model.modules import Case
 from fuzzing.object_model.oracle import check
@@ -34,9 +35,12 @@ def _smaller(case):
         for field, old in ast.iter_fields(node):
             for new in _alternatives(old):
                 setattr(node, field, new)
-                module, *changes = map(ast.unparse, trees)
+                texts = None
+                with contextlib.suppress(ValueError):  # not everything may stand in an f-string
+                    texts = list(map(ast.unparse, trees))
                 setattr(node, field, old)
-                yield Case(module, tuple(changes))
+                if texts is not None:
+                    yield Case(texts[0], tuple(texts[1:]))
 
 
 def _alternatives(part):

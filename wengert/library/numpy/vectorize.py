@@ -7,15 +7,15 @@ import numpy as np
 
 from wengert.errors import CompileError
 from wengert.library.registry import Folding, implements
-from wengert.library.support.formulas import has_narrower_dtype
+from wengert.library.support.formulas import has_another_dtype
 from wengert.library.support.stand_ins import StandIn
 from wengert.library.support.types import Array
 
 
 def require_type_of_first(first: Any, remedy: str) -> None:
     """NumPy casts all the results to the type of the first. Where a branch decides that type, compiled code cannot."""
-    if has_narrower_dtype(first):
-        raise CompileError("the first result has a narrower type than others may, and NumPy goes by the first", remedy)
+    if has_another_dtype(first):
+        raise CompileError("the first result has another type than others may, and NumPy goes by the first", remedy)
 
 
 @implements(np.vectorize, folding=Folding.NEVER)

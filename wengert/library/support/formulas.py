@@ -24,8 +24,8 @@ def primitive(name: str, *operands: Any) -> Array:
     raise NotImplementedError("only compiled code can call a primitive")
 
 
-def has_narrower_dtype(number: object) -> bool:
-    """Whether Python, on the path that ran, would have a narrower kind of number than the one promoted at a join."""
+def has_another_dtype(number: object) -> bool:
+    """Whether Python, on the path that ran, would have another dtype than the one that was promoted at a join."""
     raise NotImplementedError("only compiled code promotes")
 
 

@@ -159,7 +159,12 @@ def test_type(number: Scalar, test: Callable[[type], bool]) -> Value:
     return reduce(bitwise_or, cases[True], constant(not cases[False], BOOL))
 
 
-@intrinsic(formulas.has_narrower_dtype)
-def _has_narrower_dtype(thing: object) -> Flag:
-    flags = [flag for trait, flag in thing.traits.items() if trait in _KINDS] if isinstance(thing, Scalar) else []
+@intrinsic(formulas.has_another_dtype)
+def _has_another_dtype(thing: object) -> Flag:
+    if not isinstance(thing, Scalar):
+        return False
+    is_pythons_own = thing.dtype == np.dtype(python_type(thing.dtype))
+    flags = [
+        flag for trait, flag in thing.traits.items() if trait in _KINDS or (trait == "python" and not is_pythons_own)
+    ]
     return as_flag(reduce(bitwise_or, flags, constant(False, BOOL)))

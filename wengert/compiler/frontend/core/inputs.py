@@ -261,6 +261,10 @@ class Inputs:
             self.guard(sig.HasKeys(source, node.keys))
         elif isinstance(thing, dict):  # an ordered dict keeps its order elsewhere
             self.guard(sig.Holds(functools.partial(_has_keys, node.keys), (source,)))
+        elif hasattr(thing, "__dict__") and tuple(vars(thing)) == node.keys and not _caches(type(thing)):
+            self.guard(sig.HasKeys(sig.Attribute(source, "__dict__"), node.keys))
+        elif hasattr(thing, "__dict__"):  # a dataclass may gain an attribute, which a copy of it must have
+            self.guard(sig.Holds(functools.partial(_has_attributes, node.keys), (source,)))
         paths = child_sources(source, node)
         if isinstance(thing, dict):
             node = node._replace(keys=tuple(map(self._key, node.keys)))
@@ -363,6 +367,16 @@ def _is_library_object(thing: object) -> bool:
 
 def _has_keys(keys: tuple[object, ...], mapping: Mapping[object, object]) -> bool:
     return tuple(mapping) == keys
+
+
+def _has_attributes(names: tuple[object, ...], instance: object) -> bool:
+    found = trees.opened(instance)
+    return found is not None and found[0].keys == names
+
+
+def _caches(cls: type) -> bool:
+    """Whether reading an attribute may add one."""
+    return any(isinstance(member, functools.cached_property) for base in cls.__mro__ for member in vars(base).values())
 
 
 def child_sources(source: sig.Source, node: trees.Node) -> list[sig.Source]:

@@ -103,6 +103,8 @@ class Session:
         self.helpers: dict[FunctionType, Helper] = {}
         self.handler_context: HandlerContext | None = None
         """The innermost `try` whose body this is in."""
+        self.is_raising = False
+        """Whether this is inside the expression of a `raise`."""
         self.handled: Sequence[Caught] = ()
         """What a bare `raise` may raise."""
 

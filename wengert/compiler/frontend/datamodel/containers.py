@@ -180,7 +180,7 @@ def get_item(thing: Any, key: Any) -> object:
             raise TypeError(f"type {thing.__name__!r} is not subscriptable")
         subscript = call(getattr, thing, "__class_getitem__", None)
         is_own = isinstance(function := getattr(subscript, "__func__", None), FunctionType) and not is_trusted(function)
-        if isinstance(subscript, BuiltinFunctionType):
+        if isinstance(subscript, BuiltinFunctionType) or (subscript and is_trusted(thing)):
             subscript(key)  # for its errors
         return call(subscript, key) if is_own else thing  # a generic class with its type arguments
     if REGISTRY.composite(method := getattr(type(thing), "__getitem__", None)) and known_value(key) is UNKNOWN:

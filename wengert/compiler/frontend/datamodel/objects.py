@@ -249,8 +249,8 @@ def make_exception(cls: type[BaseException], args: Arguments, kwargs: Keywords) 
     """Its `__init__` runs when, and each time that, something looks at it. So that must do nothing else."""
     exception, state = Thrown(cls, args, kwargs), session()
     if isinstance(initialise := _class_member(cls, "__init__"), FunctionType) and not is_trusted(initialise):
-        # Python will run it for an exception that nothing catches, so there it need not compile.
-        sites, forgiven = state.sites, () if state.catches(cls) else (CompileError,)
+        # Python will run it for an exception that is raised at once and never caught, so there it need not compile.
+        sites, forgiven = state.sites, (CompileError,) if state.is_raising and not state.catches(cls) else ()
         with Scope(()) as scope, state.journal.trial() as changes, changed(handler_context=None), suppress(*forgiven):
             call(initialise, state.made(BaseException.__new__(cls)), *args, **kwargs)
         state.move_to(sites)

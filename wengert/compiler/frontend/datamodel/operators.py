@@ -363,7 +363,7 @@ def contains(container: object, item: object) -> Flag:
     if isinstance(container, Indexed | StagedGenerator | range) or rows_of(container):
         return call(any, call(map, partial(operate, "eq", item), container))
     found: Flag = False
-    for other in items_of(container):
+    for other in tuple.__iter__(container) if isinstance(container, tuple) else items_of(container):
         found = operate("or", found, other is item or truth(operate("eq", other, item)))
         if found is True:
             break

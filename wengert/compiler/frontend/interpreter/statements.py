@@ -89,7 +89,9 @@ class StatementInterpreter(ExpressionInterpreter):
                     function = call(decorator, function)
                 frame.assign(node.name, function)
             case ast.Raise(exc=ast.expr() as exception):
-                self.throw(node, *(self.evaluate(part) for part in (exception, node.cause) if part))
+                with changed(is_raising=True):
+                    parts = [self.evaluate(part) for part in (exception, node.cause) if part]
+                self.throw(node, *parts)
             case ast.Raise() if session().handled:
                 try_except.throw_again(session().handled)
             case ast.Try():

@@ -227,7 +227,8 @@ def _deep_copy(thing: object) -> object:
 
 def _opened_for_copy(thing: object) -> tuple[trees.Node, Sequence[object]] | None:
     """`None` for a value that cannot change, and so is its own copy."""
-    hooks = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getattr__")
+    hooks = ["__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getattr__"]
+    hooks += ["__getnewargs__", "__iter__"] if isinstance(thing, tuple) else []
     found = None if any(objects.special(thing, name) for name in hooks) else opened(thing)
     if found is None and not (is_number(thing) or isinstance(thing, str | NoneType | FunctionType | Closure)):
         raise CompileError(f"copying a {_python_type(thing).__name__} is not supported", "build a new one")
