@@ -39,13 +39,19 @@ def _product(a):
     [
         (lambda x: x[np.argsort(x)[0]] + np.max(x), [1, 1], [1, 1]),
         (_gram, [[0, 2], [0, 3]], [[2, 0], [3, 0]]),
-        (_product, [[0, 0], [0, 0]], [[0, 0], [1, 0]]),
+        thorough(_product, [[0, 0], [0, 0]], [[0, 0], [1, 0]]),
         thorough(lambda x: np.sort(np.append(x, PADDING))[0] + np.max(x), [1, 1], [1, 1]),
     ],
     ids=["argsort", "qr", "lu", "merge sort"],
 )
 def test_a_rule_does_not_hide_its_singular_points(function, point, gradient):
     close(wg.grad(function)(np.array(point, float)), gradient, 1e-6)
+
+
+def test_the_scaling_of_a_length_keeps_the_second_derivative_of_its_square():
+    hessian = wg.hessian(lambda x: scipy.linalg.norm(x) ** 2)
+    for size in (0.0, 1e-200):
+        close(hessian(np.array([size, 2 * size])), 2 * np.eye(2), 1e-6)
 
 
 @pytest.mark.usefixtures("no_limits")
@@ -70,7 +76,7 @@ def test_a_classifier_seeks_no_limit_at_zero_weights():
 @pytest.mark.parametrize(
     ("function", "point", "gradient"),
     [
-        (lambda x: Rotation.from_rotvec(x).as_rotvec()[1], [0, 0, 0], [0, 1, 0]),
+        thorough(lambda x: Rotation.from_rotvec(x).as_rotvec()[1], [0, 0, 0], [0, 1, 0]),
         (
             lambda x: np.interp(0.25, [0, 1], x) + np.gradient(KNOTS, np.append(x, x + 2) + KNOTS)[0],
             [0, 0],

@@ -75,7 +75,10 @@ def length(x: Array) -> Array:
     largest, limits = np.max(np.abs(stop_gradient(x)), initial=0), np.finfo(x.dtype)
     far = largest.dtype.type(2.0 ** (5 * limits.maxexp // 8))
     scale = np.where(largest < limits.tiny**0.25, far, np.where(largest > limits.max**0.25, 1 / far, 1))
-    return _euclidean_norm(x * scale, None, False) / scale
+    size = _euclidean_norm(x * scale, None, False) / scale
+    if derivative_order() < 2:
+        return size
+    return straight_through(stop_gradient(size), _ruled_norm(x, None, False))  # the square of `scale` is out of range
 
 
 def _powers(sizes: Array, p: float, axes: Axes, keepdims: bool) -> Any:
