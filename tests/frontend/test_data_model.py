@@ -350,3 +350,17 @@ def test_a_constant_that_converts_itself_is_asked_on_every_call():
 def test_a_list_differs_from_an_instance_of_a_subclass_of_int():
     four = type("Count", (int,), {})(4)
     assert wg.jit(lambda x: [x, 4.0] != four)(1.0) is True
+
+
+def test_a_dataclass_that_is_a_key_by_its_identity():
+    @dataclasses.dataclass(eq=False)
+    class Node:
+        mass: float
+
+    first, twin = Node(1.0), Node(1.0)
+
+    def program(x, given):
+        loads = {first: x, (twin, 0): 2 * x}
+        return loads.get(given, 0.0), loads.get((given, 0), 0.0)
+
+    assert [wg.jit(program)(3.0, given) for given in (first, twin)] == [(3, 0), (0, 6)]

@@ -1,6 +1,7 @@
 """`a[key]` and `a[key] = value`. Basic indexing gives views, and advanced indexing gathers and scatters."""
 
 import operator
+from contextlib import suppress
 from types import EllipsisType
 from typing import NamedTuple, TypeGuard
 
@@ -117,7 +118,8 @@ def _part(part: object) -> Index:
     if isinstance(part, str | bytes):
         raise IndexError(_INVALID)
     if not is_fixed(type(part)) and call(hasattr, type(part), "__index__"):
-        part = call(operator.index, part)
+        with suppress(TypeError):  # NumPy then tries it as an array
+            part = call(operator.index, part)
     found = operand(part, I64 if isinstance(part, list | tuple) and not part else None)
     if dtype_of(found).kind in "fc":
         raise IndexError(_INVALID)

@@ -163,6 +163,8 @@ class Inputs:
             if _has_operators(cls):  # Python's own code would call them, wherever it is given this constant
                 return Foreign(thing)
             self.guard(sig.Holds(lambda cls: not _has_operators(cls), (sig.Object(cls),)))
+            for method in ("__repr__", "__str__"):
+                self.guard(sig.Same(sig.Attribute(sig.Object(cls), method), sig.Object(getattr(cls, method))))
         if is_own_constant(thing) or isinstance(thing, _SINGLETONS) or _is_library_object(thing):
             self.guard(sig.Same(source, sig.Object(thing)))
             return thing

@@ -69,6 +69,8 @@ class Numeric(Staged):
     def __index__(self) -> int:
         if self.dtype.kind in "fc" or self.ndim:
             raise TypeError("only integer scalars can be interpreted as an integer")
+        if self.dtype == BOOL and not (is_weak(self) or session().in_library or getattr(self, "traits", None)):
+            raise TypeError("'numpy.bool' object cannot be interpreted as an integer")
         found = session().inputs.evaluate(self.value, pins="biufc")
         return self._needed() if found is None else int(found)
 

@@ -1,5 +1,6 @@
 """Subscripts of anything, and the methods of Python's containers."""
 
+import dataclasses
 import enum
 import itertools
 import operator
@@ -10,6 +11,7 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
+from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import indexing
 from wengert.compiler.frontend.arrays.operands import array_of, converted, integer, matched, promotes_as
@@ -62,23 +64,41 @@ _READERS = frozenset(
     | {"elements"}
 )
 """The methods of lists, dicts and sets that change nothing."""
+_UNKNOWN_KEY = "which object this key is depends on a run-time branch or loop", "use an index"
 _KEYED = frozenset(("get", "pop", "setdefault", "add", "discard"))
 
 
 def hashable(key: object) -> Any:
     """A key of a dict or a set. The code is specialised on the numbers in it."""
+    if type(key) is tuple:
+        return tuple(map(hashable, key))
+    if dataclasses.is_dataclass(key) and not isinstance(key, type) and _hashes_by_identity(key):
+        return _one_copy_of(key)
     leaves = trees.flatten(key)[0]
     for part, name in itertools.product((key, *leaves), ("__hash__", "__eq__")):
         session().inputs.pin_identity(objects.special(part, name))  # Python calls these itself
     for leaf in leaves:
         session().inputs.pin_identity(leaf)
         if session().journal.aliases(leaf):
-            raise NotConstantError("which object this key is depends on a run-time branch or loop", "use an index")
+            raise NotConstantError(*_UNKNOWN_KEY)
     if not any(isinstance(leaf, Staged) for leaf in leaves):
         return key
     if (found := known_value(key, pins="biufc")) is UNKNOWN:
         raise NotConstantError("a key must be known at compile time", "use an array, or a static argument")
     return found
+
+
+def _hashes_by_identity(instance: object) -> bool:
+    return objects.has_member(type(instance), "__hash__") and trees.inherits(instance, "__hash__")
+
+
+def _one_copy_of(instance: object) -> object:
+    """A dataclass from outside is copied for each path that leads to it."""
+    state = session()
+    if state.journal.aliases(instance):
+        raise NotConstantError(*_UNKNOWN_KEY)
+    original = state.inputs.pin_identity(instance)
+    return instance if original is instance else state.inputs.load(sig.Object(original), original)
 
 
 def items_of(thing: Any) -> Iterable[object]:

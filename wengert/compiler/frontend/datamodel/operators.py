@@ -168,7 +168,7 @@ def _overloaded(name: str, operands: Sequence[object]) -> object:
 
 def _defers(left: object, right: object) -> bool:
     """Whether `right` gets to try its reflected method. Unless it opts out, an array takes it for an operand."""
-    is_numpys = isinstance(left, Array) or (is_number(left) and not is_weak(left) and converts_itself(right))
+    is_numpys = isinstance(left, Array) or (is_number(left) and not is_weak(left) and _is_array_like(right))
     if not is_numpys or not objects.is_user_class(type(right)):
         return True
     if objects.has_member(type(right), "__array_ufunc__"):
