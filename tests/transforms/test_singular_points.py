@@ -65,6 +65,13 @@ def cycles_on_one_side(a):
     return x
 
 
+def finer_near_zero(x):
+    total = symlog(x)
+    for k in range(int(1 / x) if x else 0):
+        total += 0 * np.sin(k * x)
+    return total
+
+
 SMOOTH = [
     (symlog, 1),
     (by_sign, 1),
@@ -110,11 +117,17 @@ def test_each_alone_in_reverse(function, expected):
     assert_allclose(wg.grad(function)(0.0), expected, rtol=1e-6)
 
 
+@pytest.mark.thorough
+def test_a_probe_takes_no_endless_number_of_trips():
+    assert_allclose(wg.grad(finer_near_zero)(0.0), 1, rtol=1e-9)
+
+
 def test_a_true_kink_keeps_its_convention(hurried):
     function, expected = side_by_side(KINKED)
     assert_array_equal(wg.jacfwd(function)(0.0), expected)
 
 
+@pytest.mark.thorough
 def test_ties_of_several_keep_their_conventions(hurried):
     """The two sides of a median agree with each other, and only a third direction shows the kink."""
     jacobian = wg.jacrev(lambda x: np.array([np.median(x), max(x[0], x[1], x[2])]))
@@ -145,6 +158,7 @@ def test_a_threshold_that_is_no_guard_is_part_of_the_function():
     assert wg.grad(lambda x: np.sign(x) * np.maximum(abs(x) - 1e-9, 0))(0.0) == 0
 
 
+@pytest.mark.thorough
 def test_a_padded_direction_keeps_its_own_derivative(hurried):
     """Unlike a rotation, it has no limit from outside its guard."""
     assert_array_equal(wg.jacfwd(lambda w: w / (np.linalg.norm(w) + 2.0**-40))(ZERO), 2.0**40 * EYE)
@@ -181,6 +195,7 @@ def test_what_noise_hides_is_nan(hurried):
     assert np.isnan(found) or abs(found + 0.29747) < 1e-3
 
 
+@pytest.mark.thorough
 def test_what_cancellation_hides_is_nan(hurried):
     slope = wg.grad(lambda x, unit: np.where(x == 0, 0, (1 - np.cos(x / unit)) / x) * unit**2)
     assert_allclose(slope(0.0, 1.0), 0.5, rtol=1e-6)
@@ -241,8 +256,8 @@ def test_the_beta_family_at_its_edges():
 
 def test_an_inner_limit_has_derivatives(hurried):
     """At `k = 0` the inner convention is right, and its derivative is not."""
-    mixed = wg.grad(lambda k: wg.grad(lambda x: np.expm1(k) * symlog(x))(0.0))
-    assert_allclose([mixed(3.0), mixed(0.0)], np.exp([3, 0]), rtol=1e-9)
+    slopes = wg.vmap(lambda k: wg.grad(lambda x: np.expm1(k) * symlog(x))(0.0))
+    assert_allclose(wg.grad(lambda k: np.sum(slopes(k)))(np.array([3.0, 0.0])), np.exp([3, 0]), rtol=1e-9)
 
 
 @pytest.mark.thorough
@@ -259,6 +274,7 @@ def test_a_rule_that_is_not_linear_keeps_the_conventions():
     assert wg.grad(lambda x: clipped(x) + np.where(x > 0, x, 0))(0.0) == 0.25
 
 
+@pytest.mark.thorough
 def test_a_pullback_and_the_source(hurried):
     assert_allclose(wg.vjp(symlog, ZERO)[1](POINT)[0], POINT, rtol=1e-9)
     source = wg.grad(symlog).source(1.0)

@@ -40,6 +40,8 @@ def attempt(
 
 
 _CANCELLING = p.add.op, p.subtract.op, p.accumulate.op, p.log.op
+LARGEST_INTEGER = 2.0**24
+"""That a probe may make from a float. It may be a length or a number of trips, as in `range(int(1 / x))`."""
 
 
 class _Attempting(Tally):
@@ -105,6 +107,9 @@ class _Attempting(Tally):
             results = self.copy(op)
             if isinstance(op, _CANCELLING) and op.result.dtype.kind == "f" and self._have_moved(op.inputs):
                 self.add([0, number_set(p.equal(results[0], 0) & p.not_equal(self[op.inputs[0]], 0))])
+            is_truncation = isinstance(op, p.convert.op) and op.result.dtype.kind in "iu"
+            if is_truncation and op.inputs[0].dtype.kind == "f" and self._have_moved(op.inputs):
+                self.add([number_set(abs(self[op.inputs[0]]) > LARGEST_INTEGER), 0])
             return results
         outer, self.moved = self.moved, None if self._have_moved(deciders(op)) else self.moved
         results = self._bounded(op) if isinstance(op, While) and self.moved is None else self.through(op)

@@ -55,13 +55,14 @@ def with_limits(source: FuncOp, body: Body, plain: Body, count: int, outer: Sequ
 
 
 def _depends(value: Value, variables: Sequence[Value]) -> bool:
-    """Inside regions that are still being built."""
+    """Inside regions that are still being built. The argument of a loop or a `vmap` among them is taken to."""
     seen, pending = {value}, [value] if variables else []
     while pending:
         earlier = set(op.needs()) - seen if (op := pending.pop().producer) else set()
         seen |= earlier
         pending += earlier
-    return not seen.isdisjoint(variables)
+    arguments = (x for x in seen if x.producer is None and x.dtype.kind == "f")
+    return bool(variables) and any(x.depth >= variables[0].depth for x in arguments)
 
 
 class _Limits:

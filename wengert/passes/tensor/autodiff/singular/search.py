@@ -289,7 +289,8 @@ class _Search:
         change = _largest(limits - ladder.limits)
         grows = _nearly(change * ladder.earlier_change, p.square(ladder.change)) & (change > 0.9 * ladder.change)
         grows &= (change > p.maximum(resolution, self.steps.noise * abs(estimate.limit))) & ~is_too_short
-        size = p.where(_is_finite(ladder.size), ladder.size, _largest(readings.derivatives) + 0 * estimate.limit)
+        top = _largest(readings.derivatives + 0 * (limits - ladder.limits))
+        size = p.where(_is_finite(ladder.size), ladder.size, top + 0 * estimate.limit)
         diverges = (ladder.diverges & ~overrides) | grows
         ladder = _Ladder(
             readings.derivatives, limits, change, ladder.change, size, diverges, mismatch, is_garbled, is_stuck
@@ -333,5 +334,8 @@ class _Search:
         is_smooth &= ~ladder.diverges | (best.error <= self.steps.accuracy * size)
         is_accurate = best.error <= self.steps.accuracy * p.maximum(abs(best.limit), correction)
         is_accurate &= has_convention | ~ladder.diverges
-        differs = p.where(has_convention, correction > MARGIN * best.error, is_accurate | self.is_overruled)
+        # A guard may leave only rungs whose `error` is far too high. The chords then tell how far.
+        by_chords = p.minimum(best.error, best.mismatch + best.spread + best.error / 32)
+        error = p.where((self.counts.guards > 0) & (best.mismatch > 0), by_chords, best.error)
+        differs = p.where(has_convention, correction > MARGIN * error, is_accurate | self.is_overruled)
         return Limit(p.where(is_smooth & differs, best.rung, -1), p.where(is_accurate, best.share, math.nan))
