@@ -43,6 +43,7 @@ def test_a_benchmark(cp, name):
     assert_agrees(cp, RACES[name].ours, *WORKLOADS[name])
 
 
+@pytest.mark.thorough
 def test_batched_newton(cp):
     assert_agrees(cp, wg.vmap(models.start_for), *_batches(models.particles))
 

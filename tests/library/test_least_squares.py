@@ -171,6 +171,7 @@ def shifted(a, start, centre, **options):
     ("a", "start", "centre"),
     [(2.0, 1.0, 0.0), (1.0, 0.0, 0.0), (1.0, 1.0, 0.0), (1 + 1e-9, 0.0, 0.0), (2.0, 1e6, 1e6), (-1.0, 0.0, 0.0)],
 )
+@pytest.mark.thorough
 def test_dlm_finds_its_scale_wherever_the_solution_is(a, start, centre):
     assert_allclose(wg.grad(shifted)(a, start, centre), 1 / a if a > 0 else np.nan, rtol=1e-5)
 
@@ -208,6 +209,7 @@ def test_a_step_that_only_damping_made_small_proves_nothing():
 
 
 @pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.thorough
 def test_a_redundant_parameter_gives_a_minimum_that_is_called_singular(sparse):
     fit = wg.least_squares(lambda p: (p[0] + 3 * p[1]) * X - Y, np.ones(2), sparse=sparse)
     assert fit.status is Status.SINGULAR
@@ -231,6 +233,7 @@ def test_a_failed_fit_leaves_the_others_alone(method, backward):
     assert_array_equal(np.delete(slopes, 4, 0), np.delete(clean, 4, 0))
 
 
+@pytest.mark.thorough
 def test_a_batch_of_long_fits_runs_in_lanes_with_no_tape():
     def rate(y):
         return wg.least_squares(lambda p: np.exp(-p * np.arange(100)) - y, 1.0).x

@@ -168,6 +168,7 @@ def square_root(y):
     return wg.root(lambda x: x * x - y, 1.0).x
 
 
+@pytest.mark.thorough
 def test_a_solver_in_a_solver():
     assert_allclose(wg.grad(lambda a: wg.root(lambda y: square_root(y) - a, 3.0).x)(1.5), 3)
 

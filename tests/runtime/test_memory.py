@@ -66,6 +66,7 @@ def many_calls():
         assert resident < 2**19 and objects < 300, (count, resident, objects)
 
 
+@pytest.mark.thorough
 def test_a_million_calls_of_all_kinds():
     processes.call(many_calls)
 

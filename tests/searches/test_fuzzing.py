@@ -23,6 +23,7 @@ def test_generated_programs(seed):
     assert_mostly_compared(search(cases(), 20, seed=seed))
 
 
+@pytest.mark.thorough
 def test_sparse_derivatives_of_generated_programs():
     """Reads and writes of single elements keep a pattern sparse, so that a lost entry shows."""
     assert_mostly_compared(search(cases(("sparse_jacobian", "sparse_hessian"), themes=("elements",)), 12))
