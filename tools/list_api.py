@@ -44,6 +44,7 @@ SECTIONS: dict[str, list[Public]] = {
     "Derivatives": [wg.grad, wg.value_and_grad, wg.jvp, wg.vjp, wg.linearize, wg.hvp, wg.check_grads],
     "Jacobians and Hessians": [wg.jacfwd, wg.jacrev, wg.jacobian, wg.hessian, wg.batched_jacobian],
     "Sparse matrices": [wg.sparse_jacobian, wg.sparse_hessian, wg.sparsity],
+    "Code that cannot be compiled": [wg.callback, wg.overload],
     "Custom derivatives": [
         wg.stop_gradient,
         wg.checkpoint,

@@ -23,6 +23,7 @@ from wengert.compiler.bridges.torch import to_torch
 from wengert.compiler.checking import check_grads
 from wengert.compiler.custom import checkpoint, custom_jvp, custom_vjp
 from wengert.compiler.function import Spec
+from wengert.compiler.interop import callback, overload
 from wengert.compiler.solvers import least_squares, root
 from wengert.errors import CompileError
 from wengert.library.solvers.results import Solution, Status
@@ -33,6 +34,7 @@ __all__ = [
     "Spec",
     "Status",
     "batched_jacobian",
+    "callback",
     "check_grads",
     "checkpoint",
     "custom_jvp",
@@ -47,6 +49,7 @@ __all__ = [
     "jvp",
     "least_squares",
     "linearize",
+    "overload",
     "root",
     "sparse_hessian",
     "sparse_jacobian",

@@ -80,7 +80,7 @@ def test_one_call_for_each_sample_on_the_calling_thread():
 
 
 def test_derivatives_need_a_rule():
-    with pytest.raises(wg.CompileError, match="cube runs in Python, and so has no derivative"):
+    with pytest.raises(wg.CompileError, match="cube is not compiled, and so has no derivative"):
         wg.grad(lambda x: cubed(x).sum())(X)
     np.testing.assert_allclose(wg.grad(lambda x: x @ cubed(wg.stop_gradient(x)))(X), X**3)
     np.testing.assert_allclose(wg.hessian(lambda x: x @ smooth_cube(x))(X), np.diag(12 * X**2))

@@ -60,12 +60,14 @@ class HostCall(Op):
     and it has no derivative. Any other is made for its effect, exactly once, and has no results.
 
     With `transposed`, it is a linear map of its last operand onto a value like that, and so has a derivative by it.
+    If it is `vectorized`, it takes a batch as a first axis of any of its operands, and gives each result that axis.
     """
 
     name = "wg.host_call"
     function = Parameter[Host]()
     pure = Parameter[bool](False)
     transposed = Parameter[Host | None](None)
+    vectorized = Parameter[bool](False)
     cost = 1000
 
     @property

@@ -4,6 +4,7 @@ It runs the function on values that are either known at compile time or stand fo
 it computes. The rest it emits, along with a signature that says which calls the result is valid for.
 
     calls, results               calling anything, and what a call leaves behind
+    overloads                    which stand-in the user has registered for a function
     resolution                   which entry of the registry a function has
     intrinsics/, transforms/     the functions that build IR themselves
     interpreter/                 running a function's syntax
@@ -29,6 +30,7 @@ from wengert.compiler.frontend.core.placement import Placement, find_placement
 from wengert.compiler.frontend.core.session import RetryMode, Session, active
 from wengert.compiler.frontend.core.values import Arguments, Keywords
 from wengert.compiler.frontend.interpreter.loops import UnboundedRecursionError
+from wengert.compiler.frontend.overloads import guard_overloads
 from wengert.compiler.frontend.results import OverlapError, Results, guard_memory
 from wengert.compiler.frontend.transforms import apply_transforms, parameter_names
 from wengert.compiler.frontend.transforms.vmap import batch_axes
@@ -133,6 +135,7 @@ def _stage(session: Session, compiled: Function, args: Arguments, kwargs: Keywor
 
 def _run(session: Session, compiled: Function, args: Arguments, kwargs: Keywords, results: Results) -> sig.Recipe:
     inputs = session.inputs
+    guard_overloads()
     inputs.batch_axes = batch_axes(compiled.transforms, args, list(kwargs.values()))
     names = [*(parameter_names(compiled.target) + [""] * len(args))[: len(args)], *kwargs]
     try:

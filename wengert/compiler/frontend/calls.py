@@ -11,7 +11,7 @@ import numpy as np
 
 from wengert.compiler import signature as sig
 from wengert.compiler.custom import Annotated
-from wengert.compiler.frontend import resolution
+from wengert.compiler.frontend import overloads, resolution
 from wengert.compiler.frontend.core import floating_point
 from wengert.compiler.frontend.core.folding import UNKNOWN, known_value, try_call
 from wengert.compiler.frontend.core.inputs import MEMOISED, Foreign, refusing_foreign
@@ -26,9 +26,11 @@ from wengert.compiler.frontend.interpreter.generators import GeneratorInterprete
 from wengert.compiler.frontend.interpreter.loops import UnboundedRecursionError
 from wengert.compiler.frontend.interpreter.statements import StatementInterpreter
 from wengert.compiler.frontend.interpreter.tracer import run_without_source
+from wengert.compiler.frontend.intrinsics.callbacks import call_back
 from wengert.compiler.frontend.transforms import apply_transforms
 from wengert.compiler.frontend.transforms.custom import call_annotated
 from wengert.compiler.function import Function
+from wengert.compiler.interop import Callback
 from wengert.compiler.pickling import restore_file
 from wengert.errors import CompileError, locate
 from wengert.library.registry import Entry, Folding
@@ -40,7 +42,12 @@ _Callee = Callable[[Arguments, Keywords], object]
 
 
 def call_anything(function: object, /, *args: object, **kwargs: object) -> Any:
-    match function := unwrapped(function):
+    if (overloaded := overloads.target_of(function := unwrapped(function))) is not None:
+        with overloads.standing_in(overloaded[0]):
+            return call_anything(overloaded[1], *args, **kwargs)
+    match function:
+        case Callback():
+            return call_back(function, args, kwargs)
         case Closure():
             return outlining.call_helper(function, args, kwargs, _run)
         case Function():

@@ -34,6 +34,7 @@ from wengert.compiler.frontend.core.values import (
     is_number,
 )
 from wengert.compiler.function import Function, Spec
+from wengert.compiler.interop import Callback
 from wengert.dialects import builder
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.shapes import Dim
@@ -50,7 +51,7 @@ MEMOISED: type = type(functools.cache(abs))
 
 _VALUES = (str, bytes, int, complex, range, slice, frozenset, np.dtype, np.str_, type(sys.float_info))
 IN_C = (BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType)
-_SINGLETONS = (type(None), bool, type(...), type, ModuleType, *IN_C, np.ufunc, enum.Enum, MEMOISED)
+_SINGLETONS = (type(None), bool, type(...), type, ModuleType, *IN_C, np.ufunc, enum.Enum, MEMOISED, Callback)
 _WRAPPERS = (functools.partial, MethodType, Function, Annotated, np.vectorize)
 _INDEX_TRICKS = ("IndexExpression", "RClass", "CClass", "MGridClass", "OGridClass")
 _OUTSIDE = Unusable(

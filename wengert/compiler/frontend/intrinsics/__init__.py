@@ -2,6 +2,7 @@
 
 from wengert.compiler.frontend.intrinsics import (  # noqa: F401 (they register their functions)
     builtins,
+    callbacks,
     cmath,
     containers,
     conversions,

@@ -98,7 +98,7 @@ class _Forward(Rewriter):
             _name(self.tangents[op.result], op.result)
 
     def tangent_of(self, op: Op) -> Value:
-        if (rule := JVP_RULES.rule_for(op)) is None:
+        if (rule := JVP_RULES.rule_for(op)) is None or len(op.outputs) > 1:
             raise no_rule(op)
         return rule(op, self.each(op.inputs), [self.tangents.get(operand) for operand in op.inputs], self[op.result])
 

@@ -51,12 +51,11 @@ def instantiate(tangent: Tangent, primal: Value) -> Value:
     return zeros_like(primal) if tangent is None else tangent
 
 
-def no_rule(op: Op, what: str = "") -> CompileError:
-    return CompileError(
-        f"{what or op.name} has no derivative",
-        "give the function that calls it a custom rule, or apply stop_gradient to its arguments",
-        sites_of(op.location),
-    )
+def no_rule(op: Op) -> CompileError:
+    what, remedy = op.name, "give the function that calls it a custom rule, or apply stop_gradient to its arguments"
+    if isinstance(op, HostCall):
+        what, remedy = f"{op.function} is not compiled, and so", f"{remedy}, or use wg.callback(f, differences=True)"
+    return CompileError(f"{what} has no derivative", remedy, sites_of(op.location))
 
 
 def _linear(op: Op, primals: Sequence[Value], tangents: Sequence[Tangent], result: Value) -> Value:
@@ -122,7 +121,7 @@ def _product(op: Reduce, x: Value, dx: Value) -> Value:
 
 def _host_call(op: HostCall, primals: Sequence[Value], tangents: Sequence[Tangent], result: Value) -> Value:
     if op.transposed is None or any(tangents[:-1]):
-        raise no_rule(op, f"{op.function.description} runs in Python, and so")
+        raise no_rule(op)
     return emit(HostCall, [*primals[:-1], instantiate(tangents[-1], primals[-1])], [op.result.ty], op.parameters)[0]
 
 

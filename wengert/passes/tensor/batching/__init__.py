@@ -1,8 +1,8 @@
 """Batching: replace a map by ops on whole batches.
 
-That pays in two cases. A map over the directions of a Jacobian then computes its primal once. A map whose work is
-mostly products with shared matrices becomes a few large products, taken in `chunks` that stay in cache. Every other
-map stays a loop over samples, as does one whose samples take different paths.
+That pays in three cases. A map over the directions of a Jacobian then computes its primal once. A vectorized host call
+is made once. A map whose work is mostly products with shared matrices becomes a few large products, taken in `chunks`
+that stay in cache. Every other map stays a loop over samples, as does one whose samples take different paths.
 
 Code that was written on whole batches gains from chunks just as much, so `samples` first finds the map in it.
 """
@@ -12,7 +12,8 @@ from collections.abc import Iterable, Sequence
 from wengert.dialects.builder import emit
 from wengert.dialects.control import Map, trip_count
 from wengert.dialects.dataflow import content_dependents
-from wengert.dialects.functions import FuncOp
+from wengert.dialects.effects import HostCall
+from wengert.dialects.functions import FuncOp, contains
 from wengert.dialects.ir import Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.passes.base import FunctionPass
@@ -35,13 +36,17 @@ def batch_whole(source: FuncOp) -> FuncOp:
     return _WholeProducts.run(_Directions.run(source))
 
 
+def _is_vectorized(op: Op) -> bool:
+    return isinstance(op, HostCall) and op.vectorized
+
+
 class _Directions(FunctionPass):
     @staticmethod
     def concerns(op: Op) -> bool:
-        return isinstance(op, Map) and op.directions
+        return isinstance(op, Map) and (op.directions or contains(op.body, _is_vectorized))
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if not (isinstance(op, Map) and op.directions):
+        if not (isinstance(op, Map) and self.concerns(op)):
             return self.copy(op)
         inputs = self.each(op.inputs)
         body = self.copy_region(op, inputs, op.body)

@@ -6,6 +6,7 @@ no sample is computed once.
 
 from collections.abc import Sequence
 
+from wengert.dialects.builder import emit
 from wengert.dialects.contraction import Dot, dot, reduce
 from wengert.dialects.control import If, Loop, Map, branch, deciders, loop, trip_count
 from wengert.dialects.dataflow import content_dependents
@@ -28,6 +29,7 @@ from wengert.dialects.shapes import (
     sizes,
     transpose,
 )
+from wengert.dialects.types import tensor
 from wengert.passes.tensor.batching.rules import BATCH_RULES, Batches, swapped
 
 
@@ -47,7 +49,7 @@ def _must_be_shared(op: Op) -> Sequence[Value]:
             return op.starts
         case Sized():
             return op.inputs[len(op.arguments) :]
-    return op.inputs if op.own_effect or isinstance(op, HostCall) else ()
+    return op.inputs if op.own_effect or (isinstance(op, HostCall) and not op.vectorized) else ()
 
 
 def can_batch(body: Body, varying: set[Value]) -> bool:
@@ -106,6 +108,8 @@ class Batcher(Batches):
                 return self.loop(op)
             case Call():
                 return self.call(op)
+            case HostCall():
+                return self.host_call(op)
         rule = self.rules.rule_for(op)
         batched = rule and rule(self, op)
         return self.by_samples(op) if batched is None else [batched]
@@ -136,6 +140,12 @@ class Batcher(Batches):
         types, symbol = types_of(operands), f"{op.callee.symbol}_batched"
         callee = op.callee.variant((Batcher, self.count, *types), lambda: function(symbol, types, build, op.location))
         return call(callee, operands)
+
+    def host_call(self, op: HostCall) -> Sequence[Value]:
+        """A second batch axis could not be told from the first, so any map further out goes by samples."""
+        types = [tensor(result.dtype, shape_of([self.count]) + result.shape) for result in op.outputs]
+        results = emit(HostCall, self.each(op.inputs), types, {**op.parameters, "vectorized": False})
+        return [assume_shape(result, [self.count, *sizes(result)[1:]]) for result in results]
 
     def leaving(self, old: Value, model: Value) -> Value:
         """`old` in the form that it needs to cross a region's boundary, and become `model`."""

@@ -210,7 +210,8 @@ BATCH_RULES = RuleTable[Rule](
     },
     without_rule={
         "it takes one matrix, so it is run for each sample": (Factorization, Routine),
-        "a map is batched only if all its samples share the operands": (Constant, Empty, Iota, Check, HostCall),
+        "a map is batched only if all its samples share the operands": (Constant, Empty, Iota, Check),
+        "`batcher.py` passes it the batch if it is vectorized, and otherwise it must be shared": (HostCall,),
         "`batcher.py` walks its body": (If, Loop, Call),
         "it is dropped when the derivatives have been taken": (Annotation, Adjoint),
     },
