@@ -50,6 +50,16 @@ OTHERS = {
         scipy.spatial.transform.Rotation(v[:4]).as_matrix(), scipy.spatial.transform.Rotation([0, -x, x, 0]).as_rotvec()
         scipy.spatial.transform.Rotation.from_rotvec(single[:3] * 50, True).as_quat()
     """,
+    "optimisers": """
+        scipy.optimize.bisect(np.cos, 0, x + 1), scipy.optimize.brenth(np.cos, 0, x + 1)
+        scipy.optimize.ridder(np.cos, 0, x + 1), scipy.optimize.toms748(np.cos, 0, x + 1)
+        scipy.optimize.root(np.cos, x).x, scipy.optimize.root_scalar(np.cos, x0=x).root
+        scipy.optimize.newton(np.cos, x), scipy.optimize.fsolve(np.cos, x), scipy.optimize.fixed_point(np.cos, x)
+        scipy.optimize.least_squares(np.cos, x).x, scipy.optimize.leastsq(np.cos, x), scipy.optimize.Bounds(v, 9).ub
+        scipy.optimize.curve_fit(lambda t, a: a * t, v, w), scipy.optimize.minimize_scalar(lambda z: z * z - x * z).x
+        scipy.optimize.minimize(lambda z: z @ z, [x], constraints=scipy.optimize.LinearConstraint([1], x)).x
+        scipy.optimize.NonlinearConstraint(np.cos, x, 9).lb
+    """,
     "orbits": """
         s = scipy.integrate.solve_ivp(lambda t, y: [y[1], -x * y[0]], (0, 3), v[:2], t_eval=knots[1:]); s.y.round(9)
     """,
@@ -74,4 +84,4 @@ REFUSALS = {
     "scipy.ndimage.map_coordinates(m, [v, w])": "order=3",
 }
 
-THOROUGH = ("root", "rotations", "signals")
+THOROUGH = ("root", "optimisers", "rotations", "signals")

@@ -8,7 +8,7 @@ from typing import Any
 from wengert.compiler import signature as sig
 from wengert.compiler import specialisations
 from wengert.compiler.bridges import dask
-from wengert.compiler.frontend.transforms import parameter_names
+from wengert.compiler.frontend.transforms.regions import parameter_names
 from wengert.compiler.function import Function
 from wengert.compiler.lock import compiling
 from wengert.compiler.pipeline import STAGES, compilation_of

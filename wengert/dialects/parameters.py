@@ -61,6 +61,10 @@ class Host:
         return self.description
 
 
+class CpuRoutine(Host):
+    """One that works on NumPy's arrays alone, such as an optimiser of SciPy's."""
+
+
 def print_parameter(printer: Printer, value: Any) -> None:
     if isinstance(value, Literal):
         value = value.array.tolist()

@@ -32,7 +32,8 @@ from wengert.compiler.frontend.core.values import Arguments, Keywords
 from wengert.compiler.frontend.interpreter.loops import UnboundedRecursionError
 from wengert.compiler.frontend.overloads import guard_overloads
 from wengert.compiler.frontend.results import OverlapError, Results, guard_memory
-from wengert.compiler.frontend.transforms import apply_transforms, parameter_names
+from wengert.compiler.frontend.transforms import apply_transforms
+from wengert.compiler.frontend.transforms.regions import parameter_names
 from wengert.compiler.frontend.transforms.vmap import batch_axes
 from wengert.compiler.function import Function, staged_call
 from wengert.dialects.builder import Builder, Scope, index

@@ -27,6 +27,7 @@ from wengert.dialects.builder import index, known
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.shapes import sizes
 from wengert.errors import CompileError
+from wengert.library.support.records import Record
 from wengert.library.support.stand_ins import StandIn
 
 
@@ -75,6 +76,8 @@ class Results:
                 return sig.Build(lambda *values: run(iter(values)), tuple(map(self.output, thing.operands)))
         if (rows := rows_of(thing)) is not None:
             return sig.Build(partial(list_of, rows.tree, rows.weak), tuple(map(self.recipe, rows.columns)))
+        if isinstance(thing, Record):
+            return sig.Build(type(thing).original, (self.recipe(thing.fields),))
         if (found := opened(thing)) is not None and not isinstance(thing, StandIn):
             self.recipe(found[0].factory)  # which refuses a function that was made inside
             node = found[0]._replace(keys=trees.map_leaves(session().inputs.pin_identity, found[0].keys))

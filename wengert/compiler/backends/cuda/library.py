@@ -10,6 +10,7 @@ from wengert.dialects.functions import FuncOp, reachable
 from wengert.dialects.ir import Size, Value, types_of
 from wengert.dialects.linalg import Factorization, SolveTriangular
 from wengert.dialects.locations import sites_of
+from wengert.dialects.parameters import CpuRoutine
 from wengert.dialects.shapes import assume_shape, sizes
 from wengert.dialects.types import tensor
 from wengert.errors import CompileError
@@ -41,3 +42,7 @@ def refuse_host_solves(source: FuncOp) -> None:
             if isinstance(op, HostCall) and op.transposed is not None:
                 cause = "a solver with sparse=True cannot run on the GPU, because SuperLU factorises on the CPU"
                 raise CompileError(cause, "use sparse=False, or solve with NumPy arrays", sites_of(op.location))
+            if isinstance(op, HostCall) and isinstance(op.function, CpuRoutine):
+                cause = f"{op.function} cannot run on the GPU, because SciPy's own routine runs on the CPU"
+                remedy = "use wg.root, wg.least_squares or wg.minimize, or solve with NumPy arrays"
+                raise CompileError(cause, remedy, sites_of(op.location))

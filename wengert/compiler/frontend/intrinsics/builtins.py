@@ -97,7 +97,7 @@ def _isinstance(thing: object, classes: Any) -> Flag:
         return as_flag(promotion.test_type(thing, lambda cls: issubclass(cls, classes)))
     if getattr(classes, "_is_runtime_protocol", False) and getattr(classes, "_is_protocol", False):
         return classes in _python_type(thing).__mro__ or all(_hasattr(thing, n) for n in _protocol_members(classes))
-    return _issubclass(_python_type(thing), classes)
+    return (isinstance(thing, StandIn) and isinstance(thing, classes)) or _issubclass(_python_type(thing), classes)
 
 
 @intrinsic(issubclass)

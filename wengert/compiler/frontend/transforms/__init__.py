@@ -8,19 +8,18 @@ from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
 from wengert.compiler.frontend.core.folding import UNKNOWN, known_value
 from wengert.compiler.frontend.core.placement import request_device
-from wengert.compiler.frontend.core.scopes import Closure, signature_of
 from wengert.compiler.frontend.core.session import call, changed, session
-from wengert.compiler.frontend.core.values import Arguments, Keywords, Scalar, Staged
+from wengert.compiler.frontend.core.values import Arguments, Keywords, Scalar
 from wengert.compiler.frontend.transforms import (
     batched_jacobians,
     derivatives,
     differentiation,  # noqa: F401 (it registers intrinsics)
+    exports,  # noqa: F401 (it registers intrinsics)
     jacobians,
     sparse,
     vmap,
 )
-from wengert.compiler.frontend.transforms.regions import Callee
-from wengert.compiler.mapping import positional_names
+from wengert.compiler.frontend.transforms.regions import Callee, parameter_names
 
 
 def apply_transforms(target: object, chain: Sequence[kinds.Transform], args: Arguments, kwargs: Keywords) -> Any:
@@ -34,12 +33,6 @@ def apply_transforms(target: object, chain: Sequence[kinds.Transform], args: Arg
         return _STAGERS[type(outer)](outer, callee, args, kwargs)
     with changed(writes_before_transform=session().pending_writes()):
         return _STAGERS[type(outer)](outer, callee, args, kwargs)
-
-
-def parameter_names(target: Any) -> list[str]:
-    if isinstance(target, Staged):
-        return []
-    return positional_names(signature_of(target.node) if isinstance(target, Closure) else target)
 
 
 def _jit(options: kinds.Jit, callee: Callee, args: Arguments, kwargs: Keywords) -> Any:

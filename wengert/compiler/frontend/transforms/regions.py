@@ -11,6 +11,7 @@ from wengert.compiler.frontend.core.exceptions import RaisedError, emit_failure
 from wengert.compiler.frontend.core.folding import created
 from wengert.compiler.frontend.core.inputs import Foreign
 from wengert.compiler.frontend.core.journal import Changes
+from wengert.compiler.frontend.core.scopes import Closure, signature_of
 from wengert.compiler.frontend.core.session import changed, session
 from wengert.compiler.frontend.core.values import (
     Arguments,
@@ -28,12 +29,12 @@ from wengert.compiler.frontend.core.values import (
     value_of,
     wrap,
 )
-from wengert.compiler.mapping import describe
+from wengert.compiler.mapping import describe, positional_names
 from wengert.dialects.builder import Scope, region
-from wengert.dialects.ir import Body, Extent, Size, Value, types_of
+from wengert.dialects.ir import Body, Extent, Op, Size, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import assume_shape, full, resolve, sizes
-from wengert.dialects.types import DType, Type
+from wengert.dialects.types import LINEAR_MAP, DType, Type
 from wengert.errors import CompileError
 
 
@@ -44,6 +45,12 @@ class Callee(NamedTuple):
 
     def describe(self, position: int) -> str:
         return describe(position, self.names)
+
+
+def parameter_names(target: Any) -> list[str]:
+    if isinstance(target, Staged):
+        return []
+    return positional_names(signature_of(target.node) if isinstance(target, Closure) else target)
 
 
 class TangentShape(NamedTuple):
@@ -154,6 +161,24 @@ def results_of(thing: object, is_carried: Callable[[Any], bool] = is_numeric) ->
                 "return arrays and numbers, in tuples, lists, dicts or dataclasses; use np.array for a list that grew",
             )
     return pytree
+
+
+def closure_of(body: Body, hoisted: set[Op]) -> tuple[list[Op], list[Value]]:
+    """The ops outside a region that a copy of it should run itself, in order, and the values that it then captures."""
+    ops: dict[Op, None] = {}
+    captured: dict[Value, None] = {}
+
+    def need(values: Iterable[Value]) -> None:
+        for value in values:
+            op = value.producer
+            if op is None or (op.cost and op not in hoisted and value.ty is not LINEAR_MAP):
+                captured[value] = None
+            elif op not in ops:
+                need(op.needs())
+                ops[op] = None
+
+    need(body.captures())
+    return list(ops), list(captured)
 
 
 def forbid_outer_changes(changes: Changes, transform: str) -> None:

@@ -4,7 +4,7 @@ A pattern is the result of a pure host call. For a detected one, the Python side
 and the call's operands are the integers and booleans that the function captures.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from wengert.compiler import transforms as kinds
@@ -19,6 +19,7 @@ from wengert.compiler.frontend.transforms.regions import (
     Callee,
     Pytree,
     Traced,
+    closure_of,
     differentiable,
     positions_of,
     results_of,
@@ -30,11 +31,11 @@ from wengert.dialects.builder import index, region
 from wengert.dialects.derivatives import jvp
 from wengert.dialects.effects import pure_host_call
 from wengert.dialects.functions import function
-from wengert.dialects.ir import Body, Op, Value, types_of
+from wengert.dialects.ir import Value, types_of
 from wengert.dialects.parameters import Host
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import assume_shape, sizes
-from wengert.dialects.types import I64, INDEX, LINEAR_MAP, tensor
+from wengert.dialects.types import I64, INDEX, tensor
 from wengert.errors import CompileError
 from wengert.library.derivatives.sparse import Colours, check_pattern, coloured_pattern, entries_by_sweeps
 from wengert.library.support.pytrees import from_vector, to_vector
@@ -53,7 +54,7 @@ class _VectorFunction(Traced):
 
     def detected(self, symmetric: bool | None) -> list[Any]:
         """The arrays of the pattern. See `patterns.arrays` for `symmetric`."""
-        ops, captured = _closure(self.body, self.hoisted)
+        ops, captured = closure_of(self.body, self.hoisted)
         lengths = {value: sizes(value) for value in (self.x, *captured)}
         inputs = dict.fromkeys([*(n for each in lengths.values() for n in each if isinstance(n, Value)), *captured])
         given = [value for value in inputs if value.dtype.kind in "biu"]
@@ -93,24 +94,6 @@ class _VectorFunction(Traced):
         if symmetric:
             colours.insert(1, None)
         return [indptr, indices, Colours(*colours)] if colours else [indptr, indices]
-
-
-def _closure(body: Body, hoisted: set[Op]) -> tuple[list[Op], list[Value]]:
-    """The ops outside a region that a copy of it should run itself, in order, and the values that it then captures."""
-    ops: dict[Op, None] = {}
-    captured: dict[Value, None] = {}
-
-    def need(values: Iterable[Value]) -> None:
-        for value in values:
-            op = value.producer
-            if op is None or (op.cost and op not in hoisted and value.ty is not LINEAR_MAP):
-                captured[value] = None
-            elif op not in ops:
-                need(op.needs())
-                ops[op] = None
-
-    need(body.captures())
-    return list(ops), list(captured)
 
 
 @intrinsic(coloured_pattern)

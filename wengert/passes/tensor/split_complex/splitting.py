@@ -180,7 +180,7 @@ class _SplitComplex(Rewriter):
         host = op.function
         if isinstance(host, Host):  # in text it is only a description
             dtypes = ([value.dtype for value in values] for values in (op.inputs, op.outputs))
-            host = Host(host.description, partial(_call_packed, host.function, *dtypes))
+            host = type(host)(host.description, partial(_call_packed, host.function, *dtypes))
         parameters = {**op.parameters, "function": host}
         return emit(HostCall, list(map(self.pack, op.inputs)), [packed(y.ty) for y in op.outputs], parameters)
 

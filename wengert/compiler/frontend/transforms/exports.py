@@ -1,0 +1,157 @@
+"""Staging `library.support.exports`.
+
+A closure that Python is to call is staged as a region. The values that the region captures become operands of the host
+call, and further arguments of a function that is compiled apart, when Python first calls it.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from wengert.compiler import trees
+from wengert.compiler.api import jit
+from wengert.compiler.frontend.core.deferred import Deferred, text
+from wengert.compiler.frontend.core.exceptions import RaisedError
+from wengert.compiler.frontend.core.registry import intrinsic
+from wengert.compiler.frontend.core.session import call, changed, session
+from wengert.compiler.frontend.core.values import Operand, like, value_of, wrap
+from wengert.compiler.frontend.transforms.regions import (
+    Pytree,
+    closure_of,
+    end_region,
+    forbid_changes,
+    parameter_names,
+    results_of,
+)
+from wengert.compiler.function import AnyLength
+from wengert.dialects import builder
+from wengert.dialects.builder import Scope
+from wengert.dialects.effects import pure_host_call
+from wengert.dialects.functions import FuncOp, function
+from wengert.dialects.ir import Extent, Value, types_of
+from wengert.dialects.parameters import CpuRoutine
+from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.shapes import assume_shape, full, resolve, sizes
+from wengert.library.support import exports
+from wengert.passes.dce import eliminate_dead_code
+
+
+class _Region:
+    """`f`, staged on arguments like `examples`. No derivative passes through it, and no `try` sees into it."""
+
+    def __init__(self, f: object, examples: Sequence[object]) -> None:
+        given = Pytree(tuple(examples))
+        self.examples = given.values()
+        scope, sites = Scope(types_of(self.examples)), session().sites
+        try:
+            with changed(derivatives=0, handler_context=None), scope, session().journal.trial() as changes:
+                arguments = map(assume_shape, scope.arguments, map(sizes, self.examples))
+                self.results = results_of(call(f, *given.holding(map(like, given.leaves, arguments))))
+                self.body = scope.close(self.results.values())
+        except RaisedError as raised:  # on every path, so it may as well raise here
+            with scope:
+                end_region(raised)
+            Rewriter().inline(scope.close([]), self.examples)
+            raise
+        session().move_to(sites)
+        forbid_changes(changes, "a function that a solver calls")
+        eliminate_dead_code(self.body)
+        self._depth = scope.depth
+
+    def example_result(self) -> Any:
+        """Zeros, unless only running the function reveals their lengths."""
+        yielded = self.body.yielded
+        extents = [extent for value in yielded for extent in value.extents]
+        if any(isinstance(n, Extent) or (isinstance(n, Value) and n.depth >= self._depth) for n in extents):
+            values = Rewriter().inline(self.body, self.examples)
+        else:
+            values = [full(list(map(resolve, value.extents)), 0, value.dtype) for value in yielded]
+        return self.results.holding(map(like, self.results.leaves, values))
+
+    def closed(self) -> tuple[FuncOp, list[Value]]:
+        """A function that captures nothing, and the values that it takes before the region's arguments."""
+        ops, captured = closure_of(self.body, set())
+        lengths = {value: sizes(value) for value in captured}
+        passed = list(
+            dict.fromkeys([*(n for each in lengths.values() for n in each if isinstance(n, Value)), *captured])
+        )
+
+        def build(arguments: Sequence[Value]) -> list[Value]:
+            rewriter = Rewriter(dict(zip(passed, arguments, strict=False)))
+            rewriter.bind(captured, [assume_shape(rewriter[v], list(map(rewriter.size, lengths[v]))) for v in captured])
+            rewriter.walk(ops)
+            return rewriter.inline(self.body, arguments[len(passed) :])
+
+        return function("callback", types_of([*passed, *self.examples]), build, builder.current().location), passed
+
+
+class _Callback:
+    """A closed function, for Python to call."""
+
+    def __init__(self, closed: FuncOp, results: Pytree) -> None:
+        self._closed = closed
+        self._tree = results.tree
+        self._leaves = [... if flag else leaf for leaf, flag in zip(results.all_leaves, results.flags, strict=True)]
+
+    @cached_property
+    def _compiled(self) -> Callable[..., Any]:
+        body, tree, leaves = self._closed.body, self._tree, self._leaves
+
+        def callback(*passed: Operand) -> object:
+            results = map(wrap, Rewriter().inline(body, list(map(value_of, passed))))
+            return tree.build(next(results) if leaf is ... else leaf for leaf in leaves)
+
+        return jit(callback).compile(*(AnyLength(value.shape, value.dtype) for value in body.arguments))
+
+    def bind(self, *captured: object) -> Callable[..., object]:
+        """SciPy may pass an int for a float, and a vector of one element for a scalar."""
+        run, first = self._compiled, list(map(np.asarray, captured))
+        types = [
+            (value.dtype, [-1 if n is None else n for n in value.shape])
+            for value in self._closed.body.arguments[len(first) :]
+        ]
+        return lambda *given: run(
+            *first, *[np.asarray(x, dtype).reshape(shape) for x, (dtype, shape) in zip(given, types, strict=True)]
+        )
+
+
+@intrinsic(exports.exported)
+def _exported(f: object, *examples: object) -> tuple[Deferred, Any]:
+    region = _Region(f, examples)
+    closed, passed = region.closed()
+    return Deferred(_Callback(closed, region.results).bind, list(map(wrap, passed))), region.example_result()
+
+
+@intrinsic(exports.captured)
+def _captured(f: object, *examples: object) -> list[Operand]:
+    found = closure_of(_Region(f, examples).body, set())[1]
+    return session().made([wrap(value) for value in found if value.dtype.kind in "fc"])
+
+
+def _numeric_leaves(run: Callable[..., object], flags: Sequence[bool], *values: object) -> list[object]:
+    return [leaf for leaf, flag in zip(trees.flatten(run(iter(values)))[0], flags, strict=True) if flag]
+
+
+@intrinsic(exports.call_on_host)
+def _call_on_host(name: str, routine: Callable[..., object], model: object, /, *args: object, **kwargs: object) -> Any:
+    work, results = Deferred(routine, (model, *args), kwargs), Pytree(model)
+    host, models = CpuRoutine(name, partial(_numeric_leaves, work.run, results.flags)), results.values()
+    values = map(assume_shape, pure_host_call(host, work.operands, types_of(models)), map(sizes, models))
+    return results.holding(map(like, results.leaves, values))
+
+
+@intrinsic(exports.shown)
+def _shown(describe: Callable[..., object], *args: object) -> object:
+    return text(describe, *args)
+
+
+@intrinsic(exports.is_caught)
+def _is_caught(error: type[Exception]) -> bool:
+    return session().catches(error)
+
+
+@intrinsic(exports.positional_count)
+def _positional_count(f: object) -> int:
+    return len(parameter_names(f))

@@ -1,0 +1,146 @@
+"""The derivatives of a solution that SciPy has found, by the implicit function theorem.
+
+They are taken at the exact solution, since SciPy's tolerances may be loose. Where there is none nearby, or it is not
+regular, they are NaN by everything that the problem reads: even by what enters only through a comparison.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wengert.compiler.api import grad, jvp, stop_gradient
+from wengert.library.derivatives.sparse import quasirandom
+from wengert.library.scipy.optimize.constraints import Limits
+from wengert.library.scipy.optimize.polishing import Polished, polish
+from wengert.library.support.differentiation import derivative_order, frozen, implicit, straight_through
+from wengert.library.support.exports import call_on_host, captured, exported
+from wengert.library.support.pytrees import from_vector, leaves, to_vector, with_leaves
+from wengert.library.support.types import Array, ArrayFunction, Flag, Pytree, Real
+
+MOST_STEPS = 8
+
+
+class Solved(NamedTuple):
+    x: Array
+    """The exact solution, with its derivatives."""
+    inputs: Sequence[Array]
+    """All that it may depend on."""
+    doubt: Real
+    """Zero, with derivatives that are NaN unless the solution is regular."""
+
+    def value(self, found: Pytree, formula: Callable[[Array], Pytree]) -> Pytree:
+        """What SciPy found, with the derivatives of its formula in terms of the solution."""
+        exact = np.reshape(formula(self.x), np.shape(found)).astype(np.result_type(found))
+        return _like(found, straight_through(np.asarray(found), exact + self.doubt))
+
+    def by_products(self, found: Pytree) -> Pytree:
+        """What the iteration left behind, such as an estimate of the Hessian. It is no function of the solution."""
+        nan = _doubt(self.inputs, np.False_)
+        parts = [
+            _like(part, straight_through(np.asarray(part), part + nan)) if np.result_type(part).kind == "f" else part
+            for part in leaves(found)
+        ]
+        return with_leaves(found, parts)
+
+    def fields(self, found: dict[str, Pytree], **formulas: Callable[[Array], Pytree]) -> dict[str, Pytree]:
+        """The fields of a result. Those with no formula are by-products."""
+        return self.by_products(found) | {
+            name: self.value(found[name], formula) for name, formula in formulas.items() if name in found
+        }
+
+
+def _like(model: Pytree, array: Array) -> Pytree:
+    return array if isinstance(model, np.ndarray) else array[()]
+
+
+def _doubt(inputs: Sequence[Array], is_regular: Flag) -> Real:
+    """Each element has its own factor, so that no tangents cancel."""
+    factor, total = np.where(is_regular, 0.0, np.nan), np.zeros(())
+    for each in inputs:
+        total = total + np.sum(factor * (each.real + each.imag if np.iscomplexobj(each) else each))
+    return straight_through(np.zeros(()), total)
+
+
+def of_root(f: ArrayFunction, x: Array, start: Array, success: Flag) -> Solved:
+    """`f(x) = 0`, for an array `x` of any shape, real or complex."""
+
+    def conditions(vector: Array, _: Array) -> Array:
+        return to_vector(np.asarray(f(from_vector(vector, x))).astype(x.dtype))
+
+    solved = _solved(conditions, to_vector(x), to_vector(start.astype(x.dtype)), success, None, captured(f, x))
+    return solved._replace(x=from_vector(solved.x, x))
+
+
+def of_minimum(cost: Callable[[Array], Real], limits: Limits, x: Array, start: Array, success: Flag) -> Solved:
+    """By the Karush-Kuhn-Tucker conditions."""
+
+    def lagrangian(x: Array, multipliers: Array) -> tuple[Real, Array]:
+        values = limits.function(x)
+        return cost(x) + np.sum(multipliers * values), values
+
+    def conditions(x: Array, multipliers: Array) -> Array:
+        return np.concatenate(grad(lagrangian, has_aux=True)(x, multipliers))
+
+    inputs = [*captured(lambda x: (cost(x), limits.function(x)), x), limits.lower, limits.upper]
+    return _solved(conditions, x, start, success, (limits.lower, limits.upper), inputs)
+
+
+def _solved(
+    conditions: Callable[[Array, Array], Array],
+    x: Array,
+    start: Array,
+    success: Flag,
+    limits: tuple[Array, Array] | None,
+    inputs: Sequence[Array],
+) -> Solved:
+    n, multipliers = len(x), np.zeros(0 if limits is None else len(limits[0]))
+
+    def polished() -> Polished:
+        unknowns = np.concatenate([x, multipliers])
+        failed = Polished(unknowns, multipliers.astype(int), np.zeros((len(unknowns), len(unknowns))), False)
+        push = exported(lambda x, v, weights: jvp(lambda x: conditions(x, weights), (x,), (v,)), x, x, multipliers)[0]
+        return call_on_host("scipy.optimize", polish, failed, push, x, start, success, limits)
+
+    unknowns, sides, inverse, is_regular = frozen(polished)
+    targets = multipliers if limits is None else np.where(sides < 0, limits[0], np.where(sides > 0, limits[1], 0))
+
+    def equation(z: Array) -> Array:
+        return conditions(z[:n], z[n:]) - np.concatenate([np.zeros(n), targets])
+
+    # In a product of elements, unlike one of matrices, a zero tangent gives zero where the inverse is NaN.
+    unknowns = implicit(unknowns, equation, lambda y: np.sum(inverse * y, axis=1), derivative_order())
+    return Solved(unknowns[:n], [*inputs, start], _doubt([*inputs, start], is_regular))
+
+
+def of_scalar_roots(
+    f: ArrayFunction, x: Array, starts: Sequence[Array], tolerance: Real, success: Flag, eps: float
+) -> Array:
+    """`x`, each of whose elements is a root of its own equation to this `tolerance`, with its derivatives.
+
+    This is all compiled. `starts` are the first guess, or the ends of a bracket. `eps` is the precision of `f`.
+    """
+
+    def polished() -> tuple[Array, Array, Array]:
+        noise = eps**0.5 * (np.abs(x) + 1e-3 * np.minimum(np.abs(starts[0] - x) + np.abs(starts[-1] - x), 1))
+        low, high = x - 8 * tolerance - noise, x + 8 * tolerance + noise
+        if len(starts) == 2:
+            low, high = np.maximum(low, np.minimum(starts[0], starts[1])), np.minimum(high, np.maximum(starts[0], starts[1]))
+        best, least, slope, step, trial, count = x, x * 0 + np.inf, x * np.nan, x * np.nan, x, 0
+        while count < MOST_STEPS:
+            y, tangent = f(trial), jvp(f, (trial,), (np.ones_like(x),))[1]  # under `jvp` an integrator's `y` may differ
+            is_better = np.abs(y) < least
+            best, least = np.where(is_better, trial, best), np.where(is_better, np.abs(y), least)
+            slope, step = np.where(is_better, tangent, slope), np.where(is_better, y / tangent, step)
+            trial = np.where((low <= best - step) & (best - step <= high), best - step, best)
+            count = count + 1 if np.any(is_better & (np.abs(trial - best) > 1e-4 * noise)) else MOST_STEPS
+        is_regular = success & np.isfinite(slope) & (np.abs(step) <= noise)  # at a jump, the step stays long
+        if x.ndim:
+            weights = 1 + quasirandom(x.ravel(), 1).reshape(x.shape)
+            is_regular &= np.all(~(np.abs(jvp(f, (best,), (weights,))[1] / (weights * slope) - 1) > eps**0.5))
+        return np.where(is_regular, trial, x), np.where(is_regular, 1 / slope, 0), is_regular
+
+    exact, inverse, is_regular = frozen(polished)
+    exact = implicit(exact, f, lambda y: inverse * y, derivative_order())
+    nan = _doubt([*captured(f, x), *starts], np.all(is_regular))
+    return straight_through(stop_gradient(x), exact + np.where(is_regular, 0, nan))
