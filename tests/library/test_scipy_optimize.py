@@ -1,4 +1,4 @@
-"""`scipy.optimize`, unchanged: SciPy's own values, and the derivatives of the exact solutions, which are known by hand."""
+"""`scipy.optimize`, unchanged: SciPy's own values, and the derivatives of the exact solutions."""
 
 import math
 import warnings

@@ -112,7 +112,10 @@ def least_squares(
     like |= {"optimality": np.float64(0), "active_mask": np.zeros(len(start), int), "nfev": 0}
     like |= {"njev": None if method == "lm" and not callable(jac) else 0}
     like |= {"status": 0, "message": Text.blank(), "success": False}
-    optional: dict[str, Pytree] = {"x_scale": x_scale, "tr_options": tr_options}  # their defaults depend on SciPy's version
+    optional: dict[str, Pytree] = {
+        "x_scale": x_scale,
+        "tr_options": tr_options,
+    }  # their defaults depend on SciPy's version
     found = run(
         "least_squares",
         like,

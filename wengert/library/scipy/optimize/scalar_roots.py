@@ -88,7 +88,9 @@ def _bracketed(
     def equation(x: float) -> Pytree:
         return f(x, *as_arguments(args))
 
-    root, report = run(name, (0.0, _report(0.0)), callback(equation, (), 0.0), a, b, full_output=True, **options)
+    number = np.float64(0) if name == "toms748" else 0.0
+    like = number, _report(number)
+    root, report = run(name, like, callback(equation, (), number), a, b, full_output=True, **options)
     root = _with_derivatives(equation, root, (a, b), options["xtol"] + options["rtol"] * abs(root), report["converged"])
     return (root, Record(report | {"root": root})) if full_output else root
 

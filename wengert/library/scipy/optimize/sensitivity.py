@@ -125,7 +125,10 @@ def of_scalar_roots(
         noise = eps**0.5 * (np.abs(x) + 1e-3 * np.minimum(np.abs(starts[0] - x) + np.abs(starts[-1] - x), 1))
         low, high = x - 8 * tolerance - noise, x + 8 * tolerance + noise
         if len(starts) == 2:
-            low, high = np.maximum(low, np.minimum(starts[0], starts[1])), np.minimum(high, np.maximum(starts[0], starts[1]))
+            low, high = (
+                np.maximum(low, np.minimum(starts[0], starts[1])),
+                np.minimum(high, np.maximum(starts[0], starts[1])),
+            )
         best, least, slope, step, trial, count = x, x * 0 + np.inf, x * np.nan, x * np.nan, x, 0
         while count < MOST_STEPS:
             y, tangent = f(trial), jvp(f, (trial,), (np.ones_like(x),))[1]  # under `jvp` an integrator's `y` may differ
