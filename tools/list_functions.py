@@ -107,6 +107,15 @@ def array_module(module: str, known: dict[Any, Callable[..., Any]]) -> Iterator[
     )
 
 
+def generators() -> Iterator[str]:
+    yield "\n## `numpy.random`"
+    makers = members("numpy.random", lambda member: member in REGISTRY.table())
+    yield paragraph(f"{code(names[0] for names in makers.values())}, and the methods of the global `RandomState`.")
+    for cls in (np.random.Generator, np.random.RandomState):
+        ours = inspect.getmembers(REGISTRY.composite(cls), inspect.isfunction)
+        yield paragraph(f"Methods of `{cls.__name__}`: {code(name for name, _ in ours if name[0] != '_')}.")
+
+
 def ufunc_methods() -> Iterator[str]:
     yield "\n## Ufuncs"
     rows = [(f"`ufunc.{name}`", arguments(method, 1)) for name, method in reductions.METHODS.items()]
@@ -135,7 +144,7 @@ def page() -> str:
     modules = sorted({public_module(f) for f in functions if "." not in getattr(f, "__qualname__", "")})
     of_arrays = [module for module in modules if module.startswith(("numpy", "scipy"))]
     lines = [HEADER, *(line for module in of_arrays for line in array_module(module, known))]
-    lines += [*ufunc_methods(), *array_methods(known)]
+    lines += [*generators(), *ufunc_methods(), *array_methods(known)]
     lines += python_modules([module for module in modules if module in sys.stdlib_module_names], functions)
     return "\n".join([*lines, ""])
 

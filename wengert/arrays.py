@@ -12,6 +12,13 @@ on_write: ContextVar[Callable[[Any], None] | None] = ContextVar("on_write", defa
 """Is told of each array from outside that compiled code has written to."""
 
 
+class Mirror(np.ndarray[Any, Any]):
+    """A copy of a state that `owner` keeps in a form of its own. `assign` passes new contents to `write_back`."""
+
+    owner: object
+    write_back: Callable[[Any], None]
+
+
 def is_on_device(thing: object) -> bool:
     return type(thing) is getattr(sys.modules.get("cupy"), "ndarray", None)
 
@@ -41,14 +48,19 @@ def on_host(thing: Any) -> Any:
 
 def assign(target: Any, source: Any) -> None:
     """`target[...] = source`, wherever each of them is."""
-    space = namespace_of(target)
-    space.copyto(target, space.asarray(source) if is_on_device(target) else on_host(source))
+    if isinstance(target, Mirror):
+        target.write_back(on_host(source))
+    else:
+        space = namespace_of(target)
+        space.copyto(target, space.asarray(source) if is_on_device(target) else on_host(source))
     if (observer := on_write.get()) is not None:
         observer(target)
 
 
 def share_memory(a: object, b: object) -> bool:
     """The bounds come first, because CuPy's exact test sorts every address and waits for the device."""
+    if isinstance(a, Mirror) and isinstance(b, Mirror):
+        return a.owner is b.owner
     space = namespace_of(a)
     are_alike = is_array(a) and is_array(b) and space is namespace_of(b)
     return are_alike and bool(space.may_share_memory(a, b) and space.shares_memory(a, b))

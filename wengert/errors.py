@@ -50,9 +50,9 @@ class CompileError(Exception):
 
     Example:
         try:
-            wg.jit(lambda x: x + np.random.normal())(1.0)
+            wg.jit(lambda x: x + float(input()))(1.0)
         except wg.CompileError as error:
-            assert "random" in error.cause and error.sites[-1].function == "<lambda>"
+            assert "input" in error.cause and error.sites[-1].function == "<lambda>"
     """
 
     def __init__(self, cause: str, remedy: str, sites: Sequence[Site] = ()) -> None:

@@ -58,6 +58,7 @@ wg.func @parallelism(%n: i64, %xs: memref<?xf64>, %tops: memref<?xf64>, %start: 
 wg.func @calls_out(%x: f64, %n: i64, %at: i64, %a: memref<?xf64>, %b: memref<?xf64>, %c: memref<?xf64>) {
   %y = loop.libm(%x, function="erf") : f64
   loop.gemm(%n, %n, %n, %a, %at, %n, %b, %at, %n, %c, %at, %n, transposed=[false, true])
+  loop.c_call(%c, %x, symbol="cbrt", steps=50, arguments=[0], returns=true)
   loop.fortran(%n, %x, %c, %at, symbol="blas_dscal", steps=100)
   loop.callback(%x, %c, %n, function="print", ranks=[0, 1])
   %found, %length = loop.callback(%x, function="search", ranks=[0], shapes=[[none]]) : memref<?xi64>, i64

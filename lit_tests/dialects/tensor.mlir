@@ -143,6 +143,9 @@ wg.func @annotations(%x: f64) {
   %fixed = wg.frozen() : f64 {
     wg.yield(%saved)
   }
+  %held = wg.undifferentiable(%x, cause="it is a count", remedy="hold it fixed") : f64 (%count: f64) {
+    wg.yield(%count)
+  }
   %y = wg.custom(%fixed) : f64 (%u: f64) {
     wg.yield(%u)
   } (%primal: f64, %tangent: f64) {
@@ -166,6 +169,7 @@ wg.func @linear_algebra(%a: tensor<3x3xf64>, %b: tensor<3x?xf64>, %complex: tens
   %s, %u, %vh, %0 = wg.svd(%a, %n, vectors=true) : tensor<3xf64>, tensor<3x3xf64>, tensor<3x3xf64>, i1
   %w, %v, %1 = wg.eigh(%complex, %n, vectors=true, lower=true) : tensor<3xf64>, tensor<3x3x2xf64>, i1
   %z, %2 = wg.eig(%a, %n) : tensor<3x2xf64>, i1
+  %root = wg.c_routine(%n, %w, symbol="cbrt", written=[1], steps=50, arguments=[0], returns=true) : tensor<3xf64>
   %copy = wg.routine(%n, %s, %n, %w, %n, symbol="blas_dcopy", written=[3], steps=3) : tensor<3xf64>
   wg.yield(%x)
 }

@@ -28,7 +28,7 @@ def mismatched(x, k):
 
 
 def unsupported(x, k):
-    return np.random.rand() * x
+    return float(input()) * x
 
 
 def asserting(x, k):

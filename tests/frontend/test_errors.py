@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import pickle
+import random
 import time
 
 import numpy as np
@@ -22,7 +23,7 @@ def message(kind, program, *args):
 
 
 def noisy(x):
-    return x + np.random.rand()
+    return x + random.random()
 
 
 def test_compile_error_in_full():
@@ -30,15 +31,15 @@ def test_compile_error_in_full():
         return 2 * noisy(x)
 
     lines = message(wg.CompileError, program, X).splitlines()
-    assert lines[0] == "numpy.random.rand is not supported in compiled code"
+    assert lines[0] == "random.random is not supported in compiled code"
     assert lines[1:] == [
         f'  File "{__file__}", line {program.__code__.co_firstlineno + 1}, in program',
         "    return 2 * noisy(x)",
         "               ^",
         f'  File "{__file__}", line {noisy.__code__.co_firstlineno + 1}, in noisy',
-        "    return x + np.random.rand()",
+        "    return x + random.random()",
         "               ^",
-        "Remedy: draw the random numbers outside, and pass them in as an array.",
+        "Remedy: use np.random.default_rng(), or draw outside and pass the numbers in.",
     ]
 
 

@@ -373,7 +373,7 @@ def test_a_limit_of_compiled_code_is_not_caught():
 @refused("is not supported in compiled code", X)
 def test_a_refusal_is_not_caught(x):
     try:
-        return np.random.rand() * x
+        return float(input()) * x
     except Exception:
         return x
 

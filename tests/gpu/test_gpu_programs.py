@@ -215,3 +215,15 @@ def test_a_small_matrix_that_is_singular_but_for_rounding_raises(cp):
     np.testing.assert_allclose(inverses(cp.asarray(nearly)).get(), np.linalg.inv(nearly), rtol=1e-5)
     with pytest.raises(np.linalg.LinAlgError):
         inverses(cp.asarray(np.arange(1.0, 10.0).reshape(1, 3, 3) / 10))
+
+
+@pytest.mark.thorough
+def test_random_numbers_are_drawn_on_the_host(cp):
+    def noisy(x, rng):
+        for _ in range(rng.integers(2, 5)):
+            x = np.sin(x) * rng.normal(1, 0.1, x.shape)
+        return x.sum()
+
+    ours, theirs, x = np.random.default_rng(0), np.random.default_rng(0), normal(5)
+    np.testing.assert_allclose(wg.grad(noisy)(cp.asarray(x), ours).get(), wg.grad(noisy)(x, theirs))
+    assert ours.random() == theirs.random()

@@ -303,7 +303,6 @@ REFUSALS = {
     "r = np.stack([m.T, m.T]); r.reshape(-1)[0] = 5; r": "share memory",
     "r = np.zeros((2, n), order='F'); r.ravel()[1] = x; r": "share memory",
     "scipy.special.struve(0, v)": r"(?s)^scipy.special.struve is not.*wg.custom_jvp",
-    "np.random.normal(v)": "(?s)^numpy.random.normal is not.*draw",
     "scipy.integrate.quad(np.sin, 0, x)": "(?s)^scipy.integrate.quad is not.*np.trapezoid",
     "scipy.special.kelvin(v)": "^scipy.special.kelvin is not",
     "v.strides": "strides",

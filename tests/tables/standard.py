@@ -64,8 +64,4 @@ REFUSALS = {
     "np.matrix([[1, 2], [3, 4]]) * sq[:2, :2]": "(?s)numpy.matrix.*use np.array",
     "(np.ma.masked_less([1.0, 2.0], 2) * x).sum()": "keep the mask in an array",
     "m.shape = (4, 3); m": "reshape",
-    "np.random.default_rng().random()": "without a seed",
-    "r = np.random.default_rng(0); r.random() if v[0] > 0 else 0": "made outside it",
-    "np.random.default_rng(0).poisson(w)": "known at compile time",
-    "r = np.random.default_rng(0); r.shuffle([1, 2])": "shuffle",
 }

@@ -16,6 +16,7 @@ from wengert.passes.loops.scalarize import scalarize
 from wengert.passes.tensor.autodiff.expand import differentiate, forward_mode, linearization, transposition
 from wengert.passes.tensor.batching import batch, batch_directions, batch_whole
 from wengert.passes.tensor.linalg import expand_linalg
+from wengert.passes.tensor.native_calls import expand_native
 from wengert.passes.tensor.sparsity import dependence
 from wengert.passes.tensor.split_complex import split_complex
 from wengert.passes.tensor.trap_nans import trap_nans
@@ -44,6 +45,7 @@ PASSES: dict[str, Pass] = {
     "batch": batch,
     "batch-directions": batch_directions,
     "share-products": share_products,
+    "expand-native": expand_native,
     "expand-linalg": expand_linalg,
     "scalarize": scalarize,
     "fuse": fuse,
@@ -67,6 +69,7 @@ DIFFERENTIATED = ["inline", "differentiate"]
 OPTIMIZED = ["batch", "inline"]
 LOOPS = [
     "share-products",
+    "expand-native",
     "expand-linalg",
     "scalarize",
     "fuse",

@@ -69,11 +69,21 @@ class Field:
     name: str
 
 
-Source = Root | CallArgument | Object | Item | DictEntry | Attribute | Field
+@dataclass(frozen=True)
+class Computed:
+    """What a function gives for an object whose type has been guarded. It is called once in each call."""
+
+    of: "Source"
+    function: Callable[[Any], object]
 
 
-def follow(source: Item | DictEntry | Attribute | Field, owner: Any) -> Any:
+Source = Root | CallArgument | Object | Item | DictEntry | Attribute | Field | Computed
+
+
+def follow(source: Item | DictEntry | Attribute | Field | Computed, owner: Any) -> Any:
     """One step of a path, from what the steps before it led to."""
+    if isinstance(source, Computed):
+        return source.function(owner)
     if isinstance(source, Item | DictEntry):
         return owner[source.position] if isinstance(source, Item) else dict.__getitem__(owner, source.key)
     return getattr(owner, source.name)

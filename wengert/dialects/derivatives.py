@@ -118,6 +118,13 @@ class Frozen(Annotation):
         super().check()
 
 
+class Undifferentiable(Annotation):
+    """A derivative that reaches its results is a `CompileError`, with this cause and remedy."""
+
+    name = "wg.undifferentiable"
+    cause, remedy = Parameter[str](), Parameter[str]()
+
+
 class Custom(Annotation):
     """The second region is the forward rule. It takes primals and tangents, and gives results and their tangents."""
 

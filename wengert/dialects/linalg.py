@@ -259,3 +259,15 @@ class Routine(Op):
 
     def extents_of(self, result: Value) -> Sequence[Size | Extent]:
         return self.targets[self.outputs.index(result)].extents
+
+
+CArgument = int | str | tuple[int | str, ...]
+"""The operand at a position, the address of a symbol or with `""` null, or the address of an array of such words."""
+
+
+class CRoutine(Routine):
+    """A C function. If it `returns` something, that is stored in the last operand."""
+
+    name = "wg.c_routine"
+    arguments = Parameter[tuple[CArgument, ...]]()
+    returns = Parameter[bool](False)

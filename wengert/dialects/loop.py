@@ -10,6 +10,7 @@ from wengert.dialects.builder import emit, emit_one, index
 from wengert.dialects.control import Loop, Unordered
 from wengert.dialects.elementwise import Primitive
 from wengert.dialects.ir import Effect, Input, Op, Parameter, Size, Value, VariadicInput, expect, require, types_of
+from wengert.dialects.linalg import CArgument
 from wengert.dialects.parameters import Host, Literal, ParameterAttr
 from wengert.dialects.primitives import ANY, FLOAT
 from wengert.dialects.types import BOOL, FLAG, I64, INDEX, DType, Shape, buffer, scalar, vector
@@ -174,16 +175,29 @@ class Gemm(Op):
         expect("operands of type", [INDEX] * 3 + matrix * 3, types_of(self.inputs))
 
 
-class Fortran(Op):
-    """`wg.routine` on buffers. Scalars are passed by reference, and an index as a 32-bit integer."""
+class ForeignCall(Op):
+    """A call of a function that another compiler made, on buffers."""
 
-    name = "loop.fortran"
     own_effect = Effect.ORDERED
     symbol = Parameter[str]()
     steps = Parameter[int]()
 
     def check(self) -> None:
         require(not any(v.shape or v.ty.lanes for v in self.inputs), "scalars and buffers", types_of(self.inputs))
+
+
+class Fortran(ForeignCall):
+    """`wg.routine` on buffers. Scalars are passed by reference, and an index as a 32-bit integer."""
+
+    name = "loop.fortran"
+
+
+class CCall(ForeignCall):
+    """`wg.c_routine` on buffers. Scalars are passed by value."""
+
+    name = "loop.c_call"
+    arguments = Parameter[tuple[CArgument, ...]]()
+    returns = Parameter[bool](False)
 
 
 class Callback(Op):

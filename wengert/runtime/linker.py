@@ -14,7 +14,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from wengert.runtime import blas, cpython, store
+from wengert.runtime import blas, cpython, store, symbols
 from wengert.runtime.machine import host
 
 LIBRARIES_PER_JIT = 32
@@ -64,11 +64,13 @@ def address_of(symbol: str) -> int | None:
         return _threads()[symbol]
     if symbol == "wg_poll":
         return _polling()[symbol]
+    if symbol.startswith("wg_random_"):
+        return _support("random.ll")[symbol]
     if symbol.startswith("wg_"):
         return _support("arrays.ll" if symbol.startswith("wg_array_") else "memory.ll")[symbol]
     if symbol.startswith(blas.PREFIXES):
         return blas.address(symbol)
-    return cpython.numpy_function(symbol) if symbol.startswith("PyArray_") else None
+    return cpython.numpy_function(symbol) if symbol.startswith("PyArray_") else symbols.address(symbol)
 
 
 @cache

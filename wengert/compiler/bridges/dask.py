@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from wengert.arrays import Mirror, on_write
 from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
 from wengert.compiler.bridges import chunking
@@ -54,7 +55,11 @@ def by_chunks(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
         for k, value in zip(shared, dask.compute(*(leaves[k] for k in shared)), strict=True):
             leaves[k] = np.asanyarray(value)
     positional, keywords = no_samples()
-    examples, result_tree = trees.flatten(function(*positional, **keywords))
+    token = on_write.set(_refuse_generator)
+    try:
+        examples, result_tree = trees.flatten(function(*positional, **keywords))
+    finally:
+        on_write.reset(token)
     if getattr(options, "vectorized", False) and chunking.sees_the_batch(function, positional, keywords):
         chunks = (sum(chunks),)
     out_axes = options.out_axes.nest if isinstance(options, kinds.Vmap) else options.batch_axis
@@ -128,6 +133,14 @@ def _refuse_subclass(leaf: object) -> None:
         raise TypeError(
             f"compiled code cannot take a {type(leaf).__name__}, whole or in chunks: pass plain arrays, such as "
             "`da.ma.filled(x)` and `da.ma.getmaskarray(x)` for a masked one"
+        )
+
+
+def _refuse_generator(written: object) -> None:
+    if isinstance(written, Mirror) and written.owner is not None:
+        raise ValueError(
+            "the samples draw from one random generator, whose numbers each of Dask's tasks would repeat: map over an "
+            "array of seeds, and call np.random.default_rng(seed) in the function"
         )
 
 

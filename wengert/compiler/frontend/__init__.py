@@ -109,7 +109,9 @@ def _retry_mode_for(error: CompileError, session: Session) -> RetryMode:
         return RetryMode.TRACK_BINDINGS
     if session.left_constant_call and RetryMode.FOLD_IN_SCIPY not in session.retry_modes:
         return RetryMode.FOLD_IN_SCIPY
-    return RetryMode.UNROLL if session.kept_short_loop else RetryMode.NONE
+    if session.kept_short_loop and RetryMode.UNROLL not in session.retry_modes:
+        return RetryMode.UNROLL
+    return RetryMode.FOLD_DRAWS if session.has_draws else RetryMode.NONE
 
 
 def _stage(session: Session, compiled: Function, args: Arguments, kwargs: Keywords) -> StagedFunction:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert.arrays import as_array, assign, is_array, share_memory
+from wengert.arrays import Mirror, as_array, assign, is_array, share_memory
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.frontend.core.deferred import Deferred
@@ -143,7 +143,8 @@ def guard_memory() -> None:
     state = session()
     arrays = state.inputs.arrays
     for a, b in itertools.combinations(arrays, 2) if state.has_writes else ():
-        if a.array.cell.was_written or b.array.cell.was_written:
+        is_written = a.array.cell.was_written or b.array.cell.was_written
+        if is_written and isinstance(a.original, Mirror) == isinstance(b.original, Mirror):
             if not _are_apart(a.original, b.original):
                 raise OverlapError(
                     "two arrays from outside overlap in memory, and one is written to",

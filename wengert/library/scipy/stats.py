@@ -13,6 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wengert.compiler.api import stop_gradient
+from wengert.library.numpy.random.bit_generators import SavedState, restore, stream_of
+from wengert.library.numpy.random.distributions import shape_of
+from wengert.library.numpy.random.legacy import global_state, held_by
 from wengert.library.registry import implements
 from wengert.library.scipy.special.gamma import LARGE, betaln, gammaln
 from wengert.library.scipy.special.incomplete import beta_tails, gamma_tails, log_beta_kernel
@@ -40,6 +43,30 @@ class _Frozen(StandIn):
         method = getattr(self._family, name)
         return lambda x: method(x, *self._args, **self._kwargs)
 
+    def rvs(self, size: Any = None, random_state: Any = None) -> Any:
+        return self._family.rvs(*self._args, **self._kwargs, size=size, random_state=random_state)
+
+
+_DRAWS: dict[str, Callable[..., Array]] = {
+    "norm": lambda rng, size: rng.standard_normal(size),
+    "lognorm": lambda rng, size, s: np.exp(s * rng.standard_normal(size)),
+    "halfnorm": lambda rng, size: np.abs(rng.standard_normal(size)),
+    "logistic": lambda rng, size: rng.logistic(size=size),
+    "t": lambda rng, size, df: rng.standard_t(df, size),
+    "laplace": lambda rng, size: rng.laplace(size=size),
+    "uniform": lambda rng, size: rng.random(size),
+    "expon": lambda rng, size: rng.standard_exponential(size),
+    "weibull_min": lambda rng, size, c: (-np.log1p(-rng.random(size))) ** (1 / c),
+    "gamma": lambda rng, size, a: rng.standard_gamma(a, size),
+    "chi2": lambda rng, size, df: rng.chisquare(df, size),
+    "beta": lambda rng, size, a, b: rng.beta(a, b, size),
+    "poisson": lambda rng, size, mu: rng.poisson(mu, size),
+    "bernoulli": lambda rng, size, p: rng.binomial(1, p, size),
+    "binom": lambda rng, size, n, p: rng.binomial(n.astype(int), p, size),
+    "nbinom": lambda rng, size, n, p: rng.negative_binomial(n, p, size),
+}
+"""How SciPy draws from each family in its standard form."""
+
 
 class _Family(StandIn):
     _name = ""
@@ -49,6 +76,13 @@ class _Family(StandIn):
 
     def _title(self) -> str:
         return f"scipy.stats.{self._name}"
+
+    def _generator(self, random_state: Any) -> Any:
+        if random_state is None:
+            return held_by(self._title(), "random_state")
+        if random_state is np.random:
+            return global_state()
+        return np.random.RandomState(random_state) if isinstance(random_state, int | np.integer) else random_state
 
 
 class _Univariate(_Family):
@@ -67,7 +101,14 @@ class _Univariate(_Family):
 
     def __str__(self) -> str:
         logs = [f"log{name}" for name in self._formulas if name in ("cdf", "sf")]
-        methods = sorted({*self._formulas, *logs, *(name.removeprefix("log") for name in self._formulas)})
+        methods = sorted(
+            {
+                *self._formulas,
+                *logs,
+                *["rvs"] * (self._name in _DRAWS),
+                *(name.removeprefix("log") for name in self._formulas),
+            }
+        )
         return f"`{', '.join((*self._shapes, *self._placing))}`, for `{'`, `'.join(methods)}`"
 
     def _parameters(self, args: Any, kwargs: Any) -> Any:
@@ -122,6 +163,22 @@ class _Univariate(_Family):
         if "logsf" not in self._formulas:
             return _log_tail(self.sf(x, *args, **kwargs), self.cdf(x, *args, **kwargs))
         return self._evaluate("logsf", 0.0, -math.inf, x, args, kwargs)
+
+    def rvs(self, *args: Any, size: Any = None, random_state: Any = None, **kwargs: Any) -> Any:
+        if len(args) == len(self._shapes) + len(self._placing) + 1:
+            args, size = args[:-1], args[-1]
+        draw = _DRAWS[self._name] if self._name in _DRAWS else self.__getattr__("rvs")
+        (shapes, loc, scale, _), rng = self._parameters(args, kwargs), self._generator(random_state)
+        if not np.all(stop_gradient(scale) >= 0) or not np.all(self._allows(*stop_gradient(shapes))):
+            raise ValueError(f"Domain error in the arguments of {self._title()}")
+        shape = shape_of(size, loc, scale, *shapes)
+        source = rng if isinstance(rng, np.random.RandomState) else rng.bit_generator
+        before = SavedState(stream_of(source))
+        drawn = draw(rng, shape, *shapes)
+        if np.all(stop_gradient(scale) == 0):  # SciPy draws nothing, but the derivative by the scale is still a draw
+            restore(stream_of(source), before)
+        drawn = drawn * np.broadcast_to(scale, shape) + np.broadcast_to(loc, shape)
+        return drawn if "scale" in self._placing else drawn.astype(int) if drawn.ndim else int(drawn)
 
     def ppf(self, q: ArrayLike, *args: Any, **kwargs: Any) -> Array:
         (shapes, loc, scale, allowed), q = self._parameters(args, kwargs), as_double(q)
@@ -332,7 +389,13 @@ class _MultivariateNormal(_Family):
     _name = "multivariate_normal"
 
     def __str__(self) -> str:
-        return "`mean, cov`, for `logpdf`, `pdf`"
+        return "`mean, cov`, for `logpdf`, `pdf`, `rvs`"
+
+    def rvs(self, mean: ArrayLike | None = None, cov: ArrayLike = 1, size: Any = None, random_state: Any = None) -> Any:
+        cov = as_double(cov)
+        n = np.size(mean) if mean is not None else len(cov) if cov.ndim else 1
+        centre, matrix = np.zeros(n) if mean is None else np.atleast_1d(mean), cov if cov.ndim == 2 else cov * np.eye(n)
+        return np.squeeze(self._generator(random_state).multivariate_normal(centre, matrix, size))[()]
 
     def logpdf(self, x: ArrayLike, mean: ArrayLike | None = None, cov: ArrayLike = 1) -> Array:
         x, cov = as_double(x), as_double(cov)

@@ -22,6 +22,11 @@ def frozen(compute: Callable[[], T]) -> T:
     raise NotImplementedError
 
 
+def undifferentiable(x: Array, cause: str, remedy: str) -> Array:
+    """`x`. If it depends on what is being differentiated, that is a `CompileError`."""
+    raise NotImplementedError
+
+
 def with_gradient(value: Array, objective: Callable[[Array], Real]) -> Array:
     """The constant array `value`, with a first derivative for reverse mode.
 

@@ -9,7 +9,7 @@ from wengert.dialects.functions import Call
 from wengert.dialects.indexing import Scatter, Update
 from wengert.dialects.ir import Body, Op
 from wengert.dialects.linalg import Factorization, Routine
-from wengert.dialects.loop import Fortran, Gemm, Lanes, Parallel
+from wengert.dialects.loop import ForeignCall, Gemm, Lanes, Parallel
 from wengert.dialects.shapes import estimate, estimated_size
 from wengert.passes.thresholds import thresholds
 
@@ -31,7 +31,7 @@ def elements(op: Op) -> int:
             return math.prod(estimate(length, UNKNOWN_LENGTH) for length in op.lengths.values())
         case Gemm():
             return math.prod(estimate(length, UNKNOWN_LENGTH) for length in op.inputs[:3])
-        case Factorization() | Routine() | Fortran():
+        case Factorization() | Routine() | ForeignCall():
             return op.steps
         case Reduce():
             touched = op.source
@@ -70,7 +70,8 @@ def usual_ops(body: Body) -> Iterator[Op]:
 def calls_fortran(body: Body) -> bool:
     """Whether it does, or a function that it calls does, other than rarely."""
     return any(
-        isinstance(op, Fortran) or (isinstance(op, Call) and calls_fortran(op.callee.body)) for op in usual_ops(body)
+        isinstance(op, ForeignCall) or (isinstance(op, Call) and calls_fortran(op.callee.body))
+        for op in usual_ops(body)
     )
 
 

@@ -171,6 +171,8 @@ class _EntryWriter(Writer):
                 with self.when(self.compare("eq", found, NULL)):
                     self.call("void", "PyErr_Clear")
                 return found
+            case sig.Computed(of, function):
+                return self.build(sig.Build(function, (of,)))
             case sig.Output(position, python):
                 return self.made(self.box(self.results[position], self.outputs[position], python))
         return self.build(recipe)

@@ -23,6 +23,7 @@ from wengert.compiler.backends.llvm.writer import (
     i64,
     lane_positions,
     literal,
+    stored_type,
     type_of,
 )
 from wengert.dialects import loop as low
@@ -32,6 +33,7 @@ from wengert.dialects.effects import Check, can_fail
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, FuncOp, contains, reachable
 from wengert.dialects.ir import Body, Op, Value
+from wengert.dialects.linalg import CArgument
 from wengert.dialects.ranges import LONGEST, interval
 from wengert.dialects.types import BOOL, FLAG
 from wengert.passes.analysis.cost import iterations, op_work
@@ -45,7 +47,7 @@ STACK_BUFFER, STACK_TOTAL = 16 << 10, 128 << 10
 LONG_WORK = 100_000
 """The GIL is released before a loop or a product with this much work."""
 
-_BORROWERS = (low.Access, low.Free, low.Gemm, low.Fortran, low.Callback, Call)
+_BORROWERS = (low.Access, low.Free, low.Gemm, low.ForeignCall, low.Callback, Call)
 """The ops that do not keep a buffer, so that it may be on the stack."""
 
 
@@ -219,6 +221,9 @@ class _FunctionWriter(Writer):
             case low.Fortran():
                 self.release_gil_for(i64(op.steps), 1)
                 self.fortran(op.symbol, self.each(op.inputs))
+            case low.CCall():
+                self.release_gil_for(i64(op.steps), 1)
+                self.c_call(op)
             case low.Callback():
                 return self.callback(op)
             case _:
@@ -437,6 +442,26 @@ class _FunctionWriter(Writer):
         self.fail_unless(fits, i64(calling.TOO_LARGE_FOR_BLAS))
         narrow = [self.cast("trunc", term, "i32") if term.type == "i64" else term for term in arguments]
         self.call("void", routine, *(term if term.type == "ptr" else self.spill([term]) for term in narrow))
+
+    def c_call(self, op: low.CCall) -> None:
+        def term(argument: CArgument) -> Term:
+            if isinstance(argument, tuple):
+                return self.spill(list(map(term, argument)))
+            if isinstance(argument, str):
+                return address(argument) if argument else NULL
+            value = op.inputs[argument]
+            is_narrow = not value.ty.is_buffer and value.dtype.itemsize < 4  # C promotes it to an int
+            extension = "sext" if value.dtype.kind == "i" else "zext"
+            return self.cast(extension, self[value], "i32") if is_narrow else self[value]
+
+        def address(symbol: str) -> Term:
+            self.module.declare(symbol, "void", [])
+            return Term("ptr", f"@{symbol}")
+
+        kind = stored_type(op.inputs[-1].dtype) if op.returns else "void"
+        result = self.call(kind, op.symbol, *map(term, op.arguments))
+        if op.returns:
+            self.store(result, self[op.inputs[-1]])
 
     def callback(self, op: low.Callback) -> list[Term]:
         """Python is given a word for the context, for each operand, and for each result, which it fills in."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from wengert.dialects.control import Loop
 from wengert.dialects.functions import Call, FuncOp
 from wengert.dialects.ir import Body, Op
-from wengert.dialects.loop import Callback, Fortran, Gemm, Lanes, Tasks
+from wengert.dialects.loop import Callback, ForeignCall, Gemm, Lanes, Tasks
 from wengert.dialects.ranges import interval
 from wengert.passes.thresholds import thresholds
 
@@ -39,7 +39,7 @@ def polling_periods(functions: Sequence[FuncOp]) -> dict[Body, int]:
             case Gemm():
                 m, n, k = (max(interval(length)[1], 1) for length in op.inputs[:3])
                 return m * n * k
-            case Fortran() | Callback():
+            case ForeignCall() | Callback():
                 return short
         return max(map(unpolled, op.bodies), default=op.cost)
 

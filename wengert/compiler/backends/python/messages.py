@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, cast
 
 from wengert.compiler.backends.python.expressions import Binding, Expressions
-from wengert.compiler.backends.python.module import has_literal, literal
+from wengert.compiler.backends.python.module import has_literal, is_helper, literal
 from wengert.compiler.recipes import Placeholder
 from wengert.dialects.effects import Check, HostCall
 from wengert.dialects.ir import Value
@@ -59,6 +60,9 @@ def host_call(op: HostCall, names: Expressions) -> str:
     host = op.function
     if host.description == "_throw":
         return _raised(host, op.inputs, names)
+    if isinstance(host.function, partial) and is_helper(host.function.func):
+        arguments = [*map(repr, host.function.args), *(names.typed(value).text for value in op.inputs)]
+        return f"{names.module.helper(host.function.func.__name__)}({', '.join(arguments)})"
     if host.description not in ("print", "warn"):
         cause = f"this calls back into Wengert, for `{host.description}`, so it has no source in plain NumPy"
         raise CompileError(cause, "look at it with `ir`", sites_of(op.location))

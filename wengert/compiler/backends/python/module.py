@@ -19,9 +19,19 @@ _WRAPPER = textwrap.TextWrapper(100, subsequent_indent="    ", break_long_words=
 _USED_BUILTINS = ("abs", "bool", "complex", "float", "int", "len", "min", "print", "range", "reversed", "slice")
 
 
+_HELPER_MODULES = (f"{__package__}.helpers", "wengert.library.numpy.random.states")
+"""Those whose functions need nothing of Wengert's, so that a generated module can have copies."""
+_IMPORTS = {"scipy": "scipy.linalg", "functools": "functools", "struct": "struct", "threading": "threading"}
+
+
+def is_helper(function: object) -> bool:
+    return getattr(function, "__module__", None) in _HELPER_MODULES
+
+
 @cache
 def _helpers() -> dict[str, ast.FunctionDef]:
-    tree = ast.parse((files(__package__) / "helpers.py").read_text())
+    paths = (name.rpartition(".") for name in _HELPER_MODULES)
+    tree = ast.parse("\n".join((files(package) / f"{name}.py").read_text() for package, _, name in paths))
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef):
             node.returns = None
@@ -32,7 +42,7 @@ def _helpers() -> dict[str, ast.FunctionDef]:
 
 def reserved_names() -> list[str]:
     """Those that generated code relies on, and that no variable may hide."""
-    return ["np", "scipy", "collections", "types", "warnings", *_USED_BUILTINS, *_helpers()]
+    return ["np", *_IMPORTS, "collections", "types", "warnings", *_USED_BUILTINS, *_helpers()]
 
 
 class Module:
@@ -53,8 +63,7 @@ class Module:
         if name not in self._known:
             self._known[name] = name
             used = {node.id for node in ast.walk(_helpers()[name]) if isinstance(node, ast.Name)}
-            if "scipy" in used:
-                self.imports.add("import scipy.linalg")
+            self.imports.update(f"import {_IMPORTS[module]}" for module in used & _IMPORTS.keys())
             for other in sorted(used & _helpers().keys()):
                 self.helper(other)
             self.definitions.append(ast.unparse(_helpers()[name]))

@@ -77,13 +77,15 @@ class Statements(Expressions):
             case Check():
                 self.check(op)
             case HostCall():
-                self.line(messages.host_call(op, self))
+                text = messages.host_call(op, self)
+                self.used(op)
+                self.line(f"[{', '.join(map(self.declare, op.outputs))}] = {text}" if op.outputs else text)
             case Update() | Scatter():
                 self.update(op)
             case Call() | Factorization():
-                text = self.of(op) if isinstance(op, Factorization) else self.call(op)
+                text = str(self.of(op)) if isinstance(op, Factorization) else self.call(op)
                 self.used(op)
-                self.line(f"{', '.join(map(self.declare, op.outputs))} = {text}" if op.outputs else str(text))
+                self.line(f"{', '.join(map(self.declare, op.outputs))} = {text}" if op.outputs else text)
             case _:
                 self.define(op)
 

@@ -39,7 +39,7 @@ def _refusal(op: Op) -> tuple[str, str] | None:
     match op:
         case low.Callback():
             return f"it calls {op.function} in Python", "take the host call out of the function"
-        case low.Fortran():
+        case low.ForeignCall():
             return f"it calls {op.symbol} in a Fortran library", "take the factorisation out of the function"
         case low.Libm() if op.function not in MATH:
             return f"they have no {op.function}", "use one of Wengert's elementwise ops"

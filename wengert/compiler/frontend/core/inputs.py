@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
-from wengert.arrays import is_on_device
+from wengert.arrays import Mirror, is_on_device
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.custom import Annotated
@@ -154,7 +154,7 @@ class Inputs:
 
     def _convert(self, source: sig.Source, thing: Any, name: str) -> object:
         cls = type(thing)
-        if isinstance(thing, Spec) or cls in (np.ndarray, np.memmap) or is_on_device(thing):
+        if isinstance(thing, Spec) or cls in (np.ndarray, np.memmap, Mirror) or is_on_device(thing):
             return self._array(source, thing, name)
         if isinstance(thing, BuiltinFunctionType) and isinstance(thing.__self__, list | dict | set):
             self.guard(sig.Same(source, sig.Object(thing)))

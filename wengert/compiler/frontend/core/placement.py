@@ -2,7 +2,7 @@
 
 from enum import Enum, auto
 
-from wengert.arrays import is_on_device
+from wengert.arrays import Mirror, is_on_device
 from wengert.compiler import signature as sig
 from wengert.compiler.frontend.core.session import session
 from wengert.errors import CompileError
@@ -40,7 +40,7 @@ def find_placement() -> Placement:
     if state.device == "cpu":
         raise ValueError("device='cpu' was given a CuPy array: copy it with `.get()`, or leave `device` out")
     for each in state.inputs.arrays:
-        if _is_argument(each.source) and not is_on_device(each.original):
+        if _is_argument(each.source) and not (is_on_device(each.original) or isinstance(each.original, Mirror)):
             raise ValueError(
                 f"the arrays are on different devices: `{each.first_value.name_hint or 'an argument'}` is NumPy's, and "
                 f"`{on_device[0].first_value.name_hint or 'another'}` is CuPy's. Convert it with `cupy.asarray`, or "

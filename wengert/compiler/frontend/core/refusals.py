@@ -7,13 +7,12 @@ import numpy as np
 
 from wengert.errors import CompileError
 
-DRAW = "draw the random numbers outside, and pass them in as an array"
 _PLAIN = "use np.array, with `@` for products and np.linalg.inv for `.I`"
 _REMEDIES = {
     "numpy.matrix": _PLAIN,
     "numpy.asmatrix": _PLAIN,
-    "numpy.random": DRAW,
-    "random": DRAW,
+    "numpy.random": "use the methods of np.random.default_rng(), or draw outside and pass the numbers in",
+    "random": "use np.random.default_rng(), or draw outside and pass the numbers in",
     "numpy.ma": "keep the mask in an array of bools, for np.where or the `where` argument of a reduction",
     "numpy.polynomial": "keep the coefficients in an array, and use np.polynomial.polynomial.polyval or its like",
     "scipy.stats": "write its formula with scipy.special, and freeze a distribution inside the function",

@@ -46,6 +46,8 @@ class RetryMode(Flag):
     """Decide now the conditions that depend only on ints from outside, which may bound a recursion."""
     FOLD_IN_SCIPY = auto()
     """Let SciPy compute the special functions of constants, where the library's loops leave them to run time."""
+    FOLD_DRAWS = auto()
+    """Specialise on the seeds of random generators, and make their draws now."""
     TRACK_BINDINGS = auto()
     """Let the run tell whether each variable is bound, as one that a loop assigns is only if the loop runs."""
 
@@ -65,6 +67,7 @@ class Session:
         """Whether a loop that could have been unrolled was not."""
         self.left_constant_call = False
         """Whether a call that SciPy could have folded was left to run time."""
+        self.has_draws = False
         self.journal = Journal()
         self.sites: tuple[Site, ...] = ()
         """The user's calls that led here, and then the place in the innermost."""

@@ -133,6 +133,8 @@ class Cell(Variable):
         super().__init__(session().journal.now, value)
         self.aliases: set[Cell] = set()
         self.was_written = False
+        self.is_random_state = False
+        """Whether it is the state of a random generator, which advances under a transform as it does outside."""
         self.holds_integers: Value | None = None
         """If it was made of promoted numbers: whether NumPy's array has an integer dtype on the path that ran."""
         self.reshapes: tuple[Array, Callable[..., object]] | None = None

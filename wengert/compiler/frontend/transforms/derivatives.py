@@ -50,7 +50,7 @@ class LinearMap(Staged):
 
 
 def linearized(traced: Traced, transposed: bool) -> tuple[list[Value], LinearMap]:
-    *results, linear_map = ops.linearize(traced.region(), traced.primals, len(traced.aux.leaves))
+    *results, linear_map = ops.linearize(traced.region(), traced.primals, traced.auxiliary)
     results = traced.named(results)
     inputs = Side(traced.inputs, models_of(traced.primals))
     outputs = Side(traced.outputs, models_of(results[: traced.count]))
@@ -59,7 +59,7 @@ def linearized(traced: Traced, transposed: bool) -> tuple[list[Value], LinearMap
 
 def pushed(traced: Traced, tangents: Sequence[Value]) -> tuple[list[Value], list[Value]]:
     """The region's results, and the tangents of those that are not auxiliary."""
-    both = ops.jvp(traced.region(), traced.primals, tangents, len(traced.aux.leaves))
+    both = ops.jvp(traced.region(), traced.primals, tangents, traced.auxiliary)
     results = traced.named(both)
     pairs = zip(both[len(results) :], results[: traced.count], strict=True)
     return results, [assume_shape(tangent, sizes(result)) for tangent, result in pairs]

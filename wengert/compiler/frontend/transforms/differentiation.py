@@ -6,11 +6,11 @@ from typing import Any
 from wengert.compiler.frontend.control.regions import branch, enclose
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, changed, session
-from wengert.compiler.frontend.core.values import Array, value_of
+from wengert.compiler.frontend.core.values import Array, Operand, like, value_of
 from wengert.compiler.frontend.datamodel.operators import truth
 from wengert.compiler.frontend.transforms.regions import Pytree
 from wengert.dialects.builder import Scope, constant, emit, region
-from wengert.dialects.derivatives import Adjoint, Custom, Frozen, Pull, linearize
+from wengert.dialects.derivatives import Adjoint, Custom, Frozen, Pull, Undifferentiable, linearize
 from wengert.dialects.ir import Body, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import assume_shape, sizes
@@ -41,6 +41,16 @@ def _frozen(compute: Callable[[], Any]) -> Any:
             return call(compute)
 
     return enclose(Frozen, run) if session().derivatives else call(compute)
+
+
+@intrinsic(differentiation.undifferentiable)
+def _undifferentiable(x: Operand, cause: str, remedy: str) -> Operand:
+    value = value_of(x)
+    if not session().derivatives or value.dtype.kind not in "fc" or value.constant is not None:
+        return x
+    parameters = {"cause": cause, "remedy": remedy}
+    (result,) = emit(Undifferentiable, [value], [value.ty], parameters, [region([value.ty], list)])
+    return like(x, assume_shape(result, sizes(value)))
 
 
 @intrinsic(hints.rarely)

@@ -11,7 +11,7 @@ from wengert.compiler.frontend.core.exceptions import RaisedError, emit_failure
 from wengert.compiler.frontend.core.folding import created
 from wengert.compiler.frontend.core.inputs import Foreign
 from wengert.compiler.frontend.core.journal import Changes
-from wengert.compiler.frontend.core.scopes import Closure, signature_of
+from wengert.compiler.frontend.core.scopes import Closure, signature_of, usable
 from wengert.compiler.frontend.core.session import changed, session
 from wengert.compiler.frontend.core.values import (
     Arguments,
@@ -181,7 +181,18 @@ def closure_of(body: Body, hoisted: set[Op]) -> tuple[list[Op], list[Value]]:
     return list(ops), list(captured)
 
 
+def taken_random_states(changes: Changes) -> dict[Cell, Any]:
+    """Remove the advances of generators from `changes`, for a transform that will carry them out of its region."""
+    cells = [slot for slot in changes if isinstance(slot, Cell) and slot.is_random_state]
+    return {cell: usable(changes.pop(cell), "the state of a random generator") for cell in cells}
+
+
 def forbid_outer_changes(changes: Changes, transform: str) -> None:
+    if taken_random_states(changes):
+        raise CompileError(
+            "a function of a whole batch draws from a random generator that it did not seed",
+            "draw the random numbers outside, and pass them in as an array",
+        )
     if not all(isinstance(slot, Cell) for slot in changes):
         raise CompileError(
             f"a function under {transform} changes a variable or a container outside itself",
@@ -240,21 +251,22 @@ class Traced:
         self.inputs = differentiable(callee, args, positions)
         self.primals = self.inputs.values()
         state = session()
-        with (
-            changed(derivatives=state.derivatives + 1),
-            scope_on(self.primals) as scope,
-            state.journal.trial() as changes,
-        ):
-            given = dict(zip(positions, self.inputs.holding(self._parameters(scope.arguments)), strict=True))
-            result = callee.run(*(given.get(k, value) for k, value in enumerate(args)), **kwargs)
-            if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
-                raise TypeError("with has_aux=True the function must return a pair, (result, aux)")
-            self.outputs = results_of(result[0] if has_aux else result)
-            self.aux = results_of(result[1] if has_aux else None, lambda leaf: isinstance(leaf, Numeric))
-            self.body = scope.close([*self.outputs.values(), *self.aux.values()])
+        with changed(derivatives=state.derivatives + 1), scope_on(self.primals) as scope:
+            with state.journal.trial() as changes:
+                given = dict(zip(positions, self.inputs.holding(self._parameters(scope.arguments)), strict=True))
+                result = callee.run(*(given.get(k, value) for k, value in enumerate(args)), **kwargs)
+                if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
+                    raise TypeError("with has_aux=True the function must return a pair, (result, aux)")
+                self.outputs = results_of(result[0] if has_aux else result)
+                self.aux = results_of(result[1] if has_aux else None, lambda leaf: isinstance(leaf, Numeric))
+                values = [*self.outputs.values(), *self.aux.values()]
+            self._random_states = taken_random_states(changes)
+            self.body = scope.close([*values, *self._random_states.values()])
         forbid_outer_changes(changes, "a derivative")
         self._depth = scope.depth
         self.count = len(self.outputs.leaves)
+        self.auxiliary = len(self.body.yielded) - self.count
+        """How many of the region's last results are not differentiated."""
 
     def _parameters(self, arguments: Sequence[Value]) -> list[Any]:
         parameters = []
@@ -287,7 +299,9 @@ class Traced:
         ]
 
     def unpack(self, results: Sequence[Value]) -> tuple[Any, Any]:
-        """The function's result and its auxiliary one."""
+        """The function's result and its auxiliary one. The generators that it drew from advance."""
+        for cell, value in zip(reversed(self._random_states), reversed(results), strict=False):
+            cell.write(value)
         outputs = [
             wrap(value, layout=getattr(leaf, "layout", Layout.CONTIGUOUS))
             for leaf, value in zip(self.outputs.leaves, results, strict=False)

@@ -1,6 +1,7 @@
 """`vmap`: a function staged as the region of a map over samples."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
@@ -14,12 +15,18 @@ from wengert.compiler.frontend.core.exceptions import RaisedError
 from wengert.compiler.frontend.core.inputs import child_sources
 from wengert.compiler.frontend.core.journal import Changes, Unusable
 from wengert.compiler.frontend.core.session import ensure, session
-from wengert.compiler.frontend.core.values import Arguments, Array, Keywords, Layout, Numeric, value_of, wrap
-from wengert.compiler.frontend.transforms.regions import Callee, end_region, forbid_outer_changes, results_of
+from wengert.compiler.frontend.core.values import Arguments, Array, Cell, Keywords, Layout, Numeric, value_of, wrap
+from wengert.compiler.frontend.transforms.regions import (
+    Callee,
+    end_region,
+    forbid_outer_changes,
+    results_of,
+    taken_random_states,
+)
 from wengert.compiler.function import Spec
 from wengert.compiler.mapping import Batching, axes_by_leaf, in_axes_of, lengths_differ, mapped_leaves
 from wengert.dialects.builder import Scope
-from wengert.dialects.control import Map, RaggedError, is_invariant, loop
+from wengert.dialects.control import For, Map, RaggedError, is_invariant, loop
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.shapes import move_axis
 from wengert.errors import CompileError
@@ -28,6 +35,10 @@ _SEEN_BY_OTHERS = Unusable(
     "a function under vmap writes to a mapped array whose memory other samples may read",
     "let them read a copy of it",
 )
+
+
+class _SharedGeneratorError(Exception):
+    """The samples must be staged again, as a loop that carries the generator's state."""
 
 
 def batch_axes(
@@ -82,26 +93,36 @@ class Batch:
         return with_lengths(move_axis(array.value, axis, 0), lengths)
 
     def run(self, function: Callable[..., Any], out_axes: Any) -> Any:
+        """If samples draw from a generator that they share, they run in order, and hand its state on."""
         self.function = function
+        self.random_states: list[Cell] = []
+        while True:
+            with suppress(_SharedGeneratorError):
+                return self.over_samples(out_axes)
+
+    def over_samples(self, out_axes: Any) -> Any:
         tensors = [self.rows(array, axis) for array, axis, _ in self.mapped.values()]
         failures: list[RaisedError] = []
 
-        def iteration(index: Value, _: Sequence[Value], rows: Sequence[Value]) -> list[Value]:
+        def iteration(index: Value, states: Sequence[Value], rows: Sequence[Value]) -> list[Value]:
             try:
-                return self.sample(index, rows, out_axes)
+                return self.sample(index, states, rows, out_axes)
             except RaisedError as raised:
                 end_region(raised)
                 failures.append(raised)
-                return []
+                return list(states)
 
+        starts = [cell.read() for cell in self.random_states]
         try:
-            stacks = iter(loop(Map, self.count, (), tensors, iteration))
+            stacks = iter(loop(For if starts else Map, self.count, starts, tensors, iteration))
         except RaggedError:
             raise CompileError(
                 "the length of a result differs from sample to sample", "pad it to a fixed length"
             ) from None
         if failures:
             raise failures[0]
+        for cell in self.random_states:
+            cell.write(next(stacks))
         results = [
             shared if axis is None else _placed(next(stacks), axis)
             for shared, axis in zip(self.shared, self.axes, strict=True)
@@ -110,9 +131,9 @@ class Batch:
             array.assign(with_lengths(move_axis(stack, 0, axis), array.lengths))
         return self.results.holding(results)
 
-    def sample(self, index: Value, rows: Sequence[Value], out_axes: Any) -> list[Value]:
+    def sample(self, index: Value, states: Sequence[Value], rows: Sequence[Value], out_axes: Any) -> list[Value]:
         self.index = index
-        with session().journal.trial() as changes:
+        with session().journal.trial(dict(zip(self.random_states, states, strict=True))) as changes:
             samples = self.samples(rows)
             before = {k: sample.cell.value for k, sample in samples.items() if isinstance(sample, Array)}
             args, kwargs = self.arguments(samples)
@@ -127,6 +148,10 @@ class Batch:
             self.forbid_overlap(written)
             stacked = [leaf for leaf, axis in zip(self.results.leaves, self.axes, strict=True) if axis is not None]
             yielded = [value_of(leaf) for leaf in (*stacked, *(samples[k] for k in written))]
+        advanced = taken_random_states(changes)
+        if len(advanced) > len(self.random_states):
+            self.random_states = list(advanced)
+            raise _SharedGeneratorError
         forbid_outer_changes(changes, "vmap")
         if any(isinstance(value, Value) for value in changes.values()):
             raise CompileError(
@@ -136,7 +161,7 @@ class Batch:
         self.written = [self.mapped[k] for k in written]
         if written:
             self.forbid_shared_reads(rows)
-        return yielded
+        return [*(advanced[cell] for cell in self.random_states), *yielded]
 
     def forbid_overlap(self, written: Sequence[int]) -> None:
         for k in written:

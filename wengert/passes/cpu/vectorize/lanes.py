@@ -17,7 +17,7 @@ from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.loop import (
     Access,
     Alloc,
-    Fortran,
+    ForeignCall,
     Grow,
     LaneIndex,
     Load,
@@ -93,7 +93,7 @@ class Widener(Rewriter):
             case Alloc() | Grow():
                 operands = [self[v] if v.ty.is_buffer else self.for_all_lanes(self[v]) for v in op.inputs]
                 return emit(type(op), operands, [op.result.ty])
-            case Fortran():
+            case ForeignCall():
                 return loop(For, self.width, (), (), lambda lane, *_: self.in_one_lane(op, lane))
             case _ if self.varying.isdisjoint(op.inputs):
                 return self.copy(op)
@@ -106,7 +106,7 @@ class Widener(Rewriter):
                 return emit(Check, [holds, *map(self.data, op.details)], (), op.parameters)
         return self.copy(op)
 
-    def in_one_lane(self, op: Fortran, lane: Value) -> Sequence[Value]:
+    def in_one_lane(self, op: ForeignCall, lane: Value) -> Sequence[Value]:
         """The call, if this lane is active, on contiguous copies of the lane's private buffers."""
         is_lane = equal(lane_index(self.width), lane)
         lengths = {old: self[old.producer.length] for old in op.inputs if isinstance(old.producer, Alloc)}
@@ -126,7 +126,7 @@ class Widener(Rewriter):
             copies = {old: alloc(length, old.dtype) for old, length in lengths.items()}
             for old, own in copies.items():
                 move(old, own, back=False)
-            emit(Fortran, [copies[old] if old in copies else scalar(old) for old in op.inputs], (), op.parameters)
+            emit(type(op), [copies[old] if old in copies else scalar(old) for old in op.inputs], (), op.parameters)
             for old, own in copies.items():
                 move(old, own, back=True)
                 free(own)

@@ -11,7 +11,7 @@ from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call
 from wengert.dialects.ir import Body, Op, Size, Value
-from wengert.dialects.loop import Alloc, Callback, Fortran, Free, Gemm, Grow, Tasks
+from wengert.dialects.loop import Alloc, Callback, ForeignCall, Free, Gemm, Grow, Tasks
 from wengert.dialects.ranges import interval
 from wengert.passes.analysis.cost import calls_fortran
 
@@ -76,7 +76,7 @@ def _fits(op: Op, varying: set[Value]) -> bool:
     match op:
         case Callback() | Gemm() | Tasks():
             return False
-        case Fortran():
+        case ForeignCall():
             buffers = [value for value in op.inputs if value.ty.is_buffer]
             return all(value in varying and isinstance(value.producer, Alloc) for value in buffers)
         case Alloc() | Grow():

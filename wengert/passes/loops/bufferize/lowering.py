@@ -14,7 +14,7 @@ from wengert.dialects.effects import HostCall
 from wengert.dialects.functions import Call, FuncOp, call
 from wengert.dialects.indexing import Slice, Update
 from wengert.dialects.ir import Body, Op, Size, Value
-from wengert.dialects.linalg import Routine
+from wengert.dialects.linalg import CRoutine, Routine
 from wengert.dialects.locations import sites_of
 from wengert.dialects.primitives import maximum, minimum
 from wengert.dialects.shapes import (
@@ -161,7 +161,8 @@ class Lowering(BufferPlacement):
             others = self.storages(op.inputs[k + 1 :]) | {view.storage for view in views.values()}
             views[k] = self.owner.writable(self.views[op.inputs[k]], others)
         operands = [views[k].storage.pointer for k in sorted(views)]
-        emit(memory.Fortran, operands, (), {"symbol": op.symbol, "steps": op.steps})
+        parameters = {name: value for name, value in op.parameters.items() if name != "written"}
+        emit(memory.CCall if isinstance(op, CRoutine) else memory.Fortran, operands, (), parameters)
         self.assign(op.outputs, [views[k] for k in op.written])
 
     def result(self, op: Op) -> View:

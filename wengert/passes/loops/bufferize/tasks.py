@@ -29,7 +29,7 @@ THREADED_MATRIX = 1000
 
 def _is_large_routine(op: Op) -> bool:
     """Whether LAPACK may start threads. Scratch space has one axis, and says nothing of the problem's size."""
-    return isinstance(op, Routine) and any(v.ndim > 1 and estimated_size(v) >= THREADED_MATRIX for v in op.inputs)
+    return type(op) is Routine and any(v.ndim > 1 and estimated_size(v) >= THREADED_MATRIX for v in op.inputs)
 
 
 def _needs_one_thread(body: Body) -> bool:

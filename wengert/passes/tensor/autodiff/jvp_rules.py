@@ -10,7 +10,7 @@ from typing import Any
 from wengert.dialects.builder import Constant, constant, emit
 from wengert.dialects.contraction import Dot, Reduce, dot, reduce
 from wengert.dialects.control import For, If, Loop, loop
-from wengert.dialects.derivatives import Adjoint, Annotation
+from wengert.dialects.derivatives import Adjoint, Annotation, Undifferentiable
 from wengert.dialects.effects import Check, HostCall
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call
@@ -52,6 +52,8 @@ def instantiate(tangent: Tangent, primal: Value) -> Value:
 
 
 def no_rule(op: Op) -> CompileError:
+    if isinstance(op, Undifferentiable):
+        return CompileError(op.cause, op.remedy, sites_of(op.location))
     what, remedy = op.name, "give the function that calls it a custom rule, or apply stop_gradient to its arguments"
     if isinstance(op, HostCall):
         what, remedy = f"{op.function} is not compiled, and so", f"{remedy}, or use wg.callback(f, differences=True)"
