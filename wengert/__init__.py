@@ -24,7 +24,7 @@ from wengert.compiler.checking import check_grads
 from wengert.compiler.custom import checkpoint, custom_jvp, custom_vjp
 from wengert.compiler.function import Spec
 from wengert.compiler.interop import callback, overload
-from wengert.compiler.solvers import least_squares, root
+from wengert.compiler.solvers import least_squares, minimize, root
 from wengert.errors import CompileError
 from wengert.library.solvers.results import Solution, Status
 
@@ -49,6 +49,7 @@ __all__ = [
     "jvp",
     "least_squares",
     "linearize",
+    "minimize",
     "overload",
     "root",
     "sparse_hessian",

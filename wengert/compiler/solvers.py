@@ -8,6 +8,7 @@ from wengert.compiler.transforms import Driven
 from wengert.library import solvers
 from wengert.library.solvers import losses
 from wengert.library.solvers.results import Solution, Status
+from wengert.library.support.types import Pytree, Real
 
 
 def root(
@@ -20,6 +21,7 @@ def root(
     line_search: bool = True,
     sparse: bool = False,
     backward: str = "implicit",
+    verbose: bool = False,
 ) -> Solution:
     """Solve `f(x, *args) = 0` by Newton's method.
 
@@ -35,6 +37,7 @@ def root(
         sparse: Whether to detect the Jacobian's sparsity, and factorise it with SuperLU.
         backward: How the solution is differentiated. `"implicit"` uses the implicit function theorem: it is exact at a
             root, and NaN if the solver failed. `"unroll"` differentiates the steps that were taken.
+        verbose: Whether to print a line for each step, and one for the final status.
 
     Returns:
         A `Solution`. A failure to converge raises nothing, so test its `success`.
@@ -46,7 +49,7 @@ def root(
         assert np.allclose(wg.value_and_grad(cube_root)(8.0), (2, 1 / 12))
     """
     _choose("backward", backward, ("implicit", "unroll"))
-    flags = _flags(line_search=line_search, sparse=sparse)
+    flags = _flags(line_search=line_search, sparse=sparse, verbose=verbose)
     return _solve(solvers.root, f, x0, args, tol=tol, max_iter=max_iter, backward=backward, **flags)
 
 
@@ -55,16 +58,18 @@ def least_squares(
     x0: Any,
     args: Any = (),
     *,
+    bounds: Pytree = None,
     method: str = "lm",
     loss: str | Callable[..., Any] = "linear",
     f_scale: float = 1.0,
     tol: float | None = None,
-    max_iter: int = 100,
+    max_iter: int = 500,
     sparse: bool = False,
     backward: str = "implicit",
     detach: str = "none",
     backward_steps: int = 5,
     epsilon: float | None = None,
+    verbose: bool = False,
 ) -> Solution:
     """Minimise half the sum of the squares of `residual(x, *args)`, or of a robust loss of them.
 
@@ -74,6 +79,8 @@ def least_squares(
         residual: The function whose results are to be made small.
         x0: The first guess: a number, an array or a pytree of them, real or complex.
         args: A tuple of further arguments for `residual`. Anything else is taken as one argument.
+        bounds: `(lower, upper)`, or SciPy's `Bounds`. Each is `None`, one number, or like `x0`. A guess outside them is
+            moved onto them. The solution is differentiable by them too, and needs the default `backward` and `detach`.
         method: `"lm"` is Levenberg-Marquardt. `"gn"` is Gauss-Newton, which takes every step in full, and so may
             diverge from a poor guess.
         loss: As in SciPy: `"linear"` for plain squares, or `"soft_l1"`, `"huber"`, `"cauchy"` or `"arctan"` to give
@@ -81,7 +88,7 @@ def least_squares(
         f_scale: The size of residual at which a robust loss begins to treat it as an outlier.
         tol: Stop at a step this small, relative to `x`. By default the dtype's epsilon to the power 0.75, which is
             2e-12 in float64.
-        max_iter: The most steps to take.
+        max_iter: The most steps to take. If `"lm"` fails, it starts again, and may take as many more.
         sparse: Whether to detect the Jacobian's sparsity, and factorise with SuperLU.
         backward: How the solution is differentiated. `"implicit"` uses the implicit function theorem: it is exact at a
             minimum, and NaN if the solver failed. `"unroll"` differentiates all the steps that were taken, and
@@ -90,6 +97,7 @@ def least_squares(
             holds it constant, and `"jacobian"` holds `J` constant too. With `"dlm"` it must be `"none"`.
         backward_steps: How many steps `"truncated"` differentiates.
         epsilon: The step of the finite difference in `"dlm"`. By default a suitable one is searched for.
+        verbose: Whether to print a line for each step, and one for the final status.
 
     Returns:
         A `Solution`. A failure to converge raises nothing, so test its `success`.
@@ -104,9 +112,50 @@ def least_squares(
     _choose("detach", detach, ("none",) if backward == "dlm" else ("none", "hessian", "jacobian"))
     if not callable(loss):
         _choose("loss", loss, losses.NAMES)
-    choices = {"method": method, "loss": loss, "backward": backward, "detach": detach, **_flags(sparse=sparse)}
+    if bounds is not None and (backward, detach) != ("implicit", "none"):
+        raise ValueError("with bounds, backward must be 'implicit' and detach must be 'none'")
+    choices: dict[str, object] = {"method": method, "loss": loss, "backward": backward, "detach": detach}
+    choices |= _flags(sparse=sparse, verbose=verbose)
     numbers = {"f_scale": f_scale, "tol": tol, "max_iter": max_iter, "backward_steps": backward_steps}
-    return _solve(solvers.least_squares, residual, x0, args, epsilon=epsilon, **choices, **numbers)
+    return _solve(solvers.least_squares, residual, x0, args, bounds=bounds, epsilon=epsilon, **choices, **numbers)
+
+
+def minimize(
+    f: Callable[..., Real],
+    x0: Pytree,
+    args: Pytree = (),
+    *,
+    bounds: Pytree = None,
+    tol: float | None = None,
+    max_iter: int = 500,
+    verbose: bool = False,
+) -> Solution:
+    """Minimise the number `f(x, *args)` by Newton's method, with its exact, dense Hessian.
+
+    It can be called inside any transform. The solution is differentiable by `args`, by `bounds`, and by what `f`
+    captures. The derivative is exact at a minimum, by the implicit function theorem, and NaN if the solver failed.
+
+    Args:
+        f: The function to minimise. It must have two derivatives at its minimum.
+        x0: The first guess: a number, an array or a pytree of them, real or complex.
+        args: A tuple of further arguments for `f`. Anything else is taken as one argument.
+        bounds: `(lower, upper)`, where each is `None`, one number, or like `x0`. Or, as in SciPy, a `Bounds`, or a list
+            with a tuple `(lower, upper)` for each unknown. A guess outside them is moved onto them.
+        tol: Stop at a step this small, relative to `x`. By default the dtype's epsilon to the power 0.75, which is
+            2e-12 in float64.
+        max_iter: The most steps to take.
+        verbose: Whether to print a line for each step, and one for the final status.
+
+    Returns:
+        A `Solution`. A failure to converge raises nothing, so test its `success`.
+
+    Example:
+        def best(a):
+            return wg.minimize(lambda x: np.exp(x) - a * x, 0.0, bounds=(None, 1.0)).x
+
+        assert np.allclose(wg.vmap(wg.value_and_grad(best))(np.array([2.0, 9.0])), [[np.log(2), 1], [0.5, 0]])
+    """
+    return _solve(solvers.minimize, f, x0, args, bounds=bounds, tol=tol, max_iter=max_iter, **_flags(verbose=verbose))
 
 
 def _choose(name: str, given: object, allowed: Sequence[str]) -> None:

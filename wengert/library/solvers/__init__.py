@@ -1,7 +1,7 @@
-"""`root` and `least_squares`, in the Python that Wengert compiles, so that any transform applies to them.
+"""`root`, `least_squares` and `minimize`, in the Python that Wengert compiles, so that any transform applies to them.
 
-A solver is put together from three independent parts: a method (`newton`, `gauss_newton`), its linear algebra
-(`dense`, `sparse`), and a way to differentiate it (`adjoints`, `dlm`). `interfaces` says what they ask of each
+A solver is put together from three independent parts: a method (`newton`, `gauss_newton`, `descent`), its linear
+algebra (`dense`, `sparse`), and a way to differentiate it (`adjoints`, `dlm`). `interfaces` says what they ask of each
 other. All of them work on real vectors.
 """
 
@@ -10,16 +10,20 @@ from types import ModuleType
 
 import numpy as np
 
+from wengert.compiler.api import grad, jacobian, value_and_grad
 from wengert.library.solvers import adjoints, dense, dlm, losses
 from wengert.library.solvers import sparse as sparse_algebra
+from wengert.library.solvers.bounds import Box, box_of, from_either_form
+from wengert.library.solvers.descent import Descent
 from wengert.library.solvers.gauss_newton import GaussNewton, State
 from wengert.library.solvers.interfaces import Inverse, Iterate, Linearizer
 from wengert.library.solvers.newton import Newton
 from wengert.library.solvers.objective import Objective
+from wengert.library.solvers.progress import Progress
 from wengert.library.solvers.results import Solution, Status
 from wengert.library.support.differentiation import derivative_order, frozen
 from wengert.library.support.pytrees import from_vector, leaves, to_vector
-from wengert.library.support.types import Array, ArrayFunction, Pytree
+from wengert.library.support.types import Array, ArrayFunction, Pytree, Real
 
 
 def root(
@@ -32,6 +36,7 @@ def root(
     line_search: bool,
     sparse: bool,
     backward: str,
+    verbose: bool,
 ) -> Solution:
     _check_limits(tol, max_iter)
     start, equation, eps = _on_vectors(f, x0, args)
@@ -39,14 +44,16 @@ def root(
     method = Newton(
         equation, algebra.linearizer(equation, start), 0 if tol is None else tol, max_iter, line_search, eps
     )
+    progress = Progress("max |f|", lambda x: np.max(np.abs(equation(x)), initial=0)) if verbose else None
     if derivative_order() and backward == "unroll":
-        state, x = adjoints.through_steps(method, start, skipped_last_step=method.is_exact)
+        recorded = frozen(lambda: adjoints.record(method, start, progress))
+        state, x = recorded[0], adjoints.through_steps(method, start, recorded, skipped_last_step=method.is_exact)
     else:
-        state = frozen(lambda: adjoints.iterate(method, start))
+        state = frozen(lambda: adjoints.iterate(method, start, progress))
         x = state.x
         if derivative_order():
             x = adjoints.from_start(state, _implicit(state, equation, method.linearizer, eps), start)
-    return _solution(state, x, f, x0, args, losses.Squares())
+    return _solution(state, x, f, x0, args, losses.Squares(), None if sparse else jacobian(equation)(x))
 
 
 def least_squares(
@@ -54,6 +61,7 @@ def least_squares(
     x0: Pytree,
     args: tuple[Pytree, ...],
     *,
+    bounds: Pytree,
     method: str,
     loss: str | ArrayFunction,
     f_scale: float,
@@ -64,6 +72,7 @@ def least_squares(
     detach: str,
     backward_steps: int,
     epsilon: float | None,
+    verbose: bool,
 ) -> Solution:
     _check_limits(tol, max_iter)
     _check_positive(f_scale=f_scale, backward_steps=backward_steps, epsilon=epsilon)
@@ -74,16 +83,59 @@ def least_squares(
     is_damped = method == "lm"
     # Reweighting's curvature makes every step safe, and half of it is enough inside a trust region.
     measure = losses.loss_for(loss, start.dtype.type(f_scale), 0.5 if is_damped else 1.0)
+    box = None if bounds is None else box_of(bounds, x0, start)
+    start, residual = _inside(box, start, residual)
     objective = Objective(residual, measure, algebra.linearizer(residual, start))
-    solver = GaussNewton(objective, eps**0.75 if tol is None else tol, max_iter, is_damped, detach, eps)
+    solver = GaussNewton(objective, eps**0.75 if tol is None else tol, max_iter, is_damped, detach, eps, box)
+    progress = Progress("cost", objective.cost) if verbose else None
     if derivative_order() and backward in ("unroll", "truncated"):
-        state, x = adjoints.through_steps(solver, start, backward_steps if backward == "truncated" else None)
+        recorded = frozen(lambda: adjoints.record(solver, start, progress))
+        last = backward_steps if backward == "truncated" else None
+        state, x = recorded[0], adjoints.through_steps(solver, start, recorded, last)
     else:
-        state = frozen(lambda: adjoints.iterate(solver, start))
+        state = frozen(lambda: adjoints.iterate(solver, start, progress))
         x = state.x
         if derivative_order():
             x = adjoints.from_start(state, _at_minimum(solver, state, algebra, backward, epsilon), start)
-    return _solution(state, x, f, x0, args, measure)
+    return _solution(state, x, f, x0, args, measure, None if sparse else jacobian(residual)(x))
+
+
+def minimize(
+    f: Callable[..., Real],
+    x0: Pytree,
+    args: tuple[Pytree, ...],
+    *,
+    bounds: Pytree,
+    tol: float | None,
+    max_iter: int,
+    verbose: bool,
+) -> Solution:
+    _check_limits(tol, max_iter)
+
+    def checked(x: Pytree) -> Array:
+        value = np.asarray(f(x, *args))
+        if value.size != 1 or value.dtype.kind == "c":
+            raise TypeError(f"f must return one real number, not {value.dtype} of shape {value.shape}")
+        return value.reshape(())
+
+    start, on_vectors, eps = _on_vectors(checked, x0, ())
+    box = None if bounds is None else box_of(from_either_form(bounds, x0), x0, start)
+    start, cost = _inside(box, start, lambda x: on_vectors(x)[0])
+    method = Descent(cost, box, eps**0.75 if tol is None else tol, max_iter, eps)
+    state = frozen(lambda: adjoints.iterate(method, start, Progress("cost", cost) if verbose else None))
+    x, hessian = state.x, dense.linearizer(grad(cost), start)
+    if derivative_order() and box is None:
+        x = adjoints.from_start(state, _implicit(state, grad(cost), hessian, eps), start)
+    elif derivative_order() and box is not None:
+        x = adjoints.at_minimum(state, grad(cost), hessian, box, lambda x: method.errors(state, hessian(x)), eps)
+        x = adjoints.from_start(state, x, start)
+    (value, gradient), success = value_and_grad(cost)(x), state.status == Status.CONVERGED
+    return Solution(from_vector(x, x0), value, value, state.nit, success, state.status, from_vector(gradient, x0))
+
+
+def _inside(box: Box | None, start: Array, f: ArrayFunction) -> tuple[Array, ArrayFunction]:
+    """The tests of a solution probe around it, and `f` may be undefined beyond its bounds."""
+    return (start, f) if box is None else (box.clip(start), lambda x: f(box.clip(x)))
 
 
 def _at_minimum(solver: GaussNewton, state: State, algebra: ModuleType, backward: str, epsilon: float | None) -> Array:
@@ -91,9 +143,10 @@ def _at_minimum(solver: GaussNewton, state: State, algebra: ModuleType, backward
     if backward == "dlm":
         return dlm.direct_loss_minimisation(solver, state, epsilon)
     if solver.detach == "none":
-        return _implicit(
-            state, objective.gradient, algebra.linearizer(objective.gradient, state.x, symmetric=True), solver.eps
-        )
+        hessian = algebra.linearizer(objective.gradient, state.x, symmetric=True)
+        if solver.box is None:
+            return _implicit(state, objective.gradient, hessian, solver.eps)
+        return adjoints.at_minimum(state, objective.gradient, hessian, solver.box, solver.errors, solver.eps)
 
     def invert(x: Array, factor: Array) -> Inverse:
         return objective.model(x).normal.inverse(np.zeros_like(x) * factor)
@@ -128,11 +181,17 @@ def _on_vectors(f: Callable[..., Pytree], x0: Pytree, args: tuple[Pytree, ...]) 
 
 
 def _solution(
-    state: Iterate, vector: Array, f: Callable[..., Pytree], x0: Pytree, args: tuple[Pytree, ...], loss: losses.Loss
+    state: Iterate,
+    vector: Array,
+    f: Callable[..., Pytree],
+    x0: Pytree,
+    args: tuple[Pytree, ...],
+    loss: losses.Loss,
+    jac: Array | None,
 ) -> Solution:
     fun = f(from_vector(vector, x0), *args)
     success = state.status == Status.CONVERGED
-    return Solution(from_vector(vector, x0), fun, loss.total(to_vector(fun)), state.nit, success, state.status)
+    return Solution(from_vector(vector, x0), fun, loss.total(to_vector(fun)), state.nit, success, state.status, jac)
 
 
 def _check_limits(tol: float | None, max_iter: int) -> None:

@@ -5,48 +5,67 @@ computation afterwards, whose value `straight_through` discards.
 """
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from wengert.library.solvers.interfaces import Inverse, Iterate, Method, State
+from wengert.library.solvers.bounds import Box
+from wengert.library.solvers.interfaces import Inverse, Iterate, Linearizer, Method, State, StepState, Unrollable
+from wengert.library.solvers.progress import Progress
 from wengert.library.solvers.results import RUNNING, Status
-from wengert.library.support.differentiation import frozen, implicit, straight_through
+from wengert.library.support.differentiation import derivative_order, frozen, implicit, straight_through
 from wengert.library.support.types import Array, ArrayFunction, Flag
 
+Errors: TypeAlias = Callable[[Array], tuple[Array, Array]]
+"""Gives the rounding errors of a minimum and of the gradient there."""
 
-def iterate(method: Method[State], x0: Array) -> State:
+
+def iterate(method: Method[State], x0: Array, progress: Progress | None = None) -> State:
     state = method.start(x0)
     while state.status == RUNNING:
-        state = method.advance(state)
+        state = _advanced(method, state, progress)
     return state
 
 
+def _advanced(method: Method[State], state: State, progress: Progress | None) -> State:
+    new = method.advance(state)
+    if progress is not None:
+        progress.report(state, new)
+    return new
+
+
+def record(method: Unrollable[StepState], x0: Array, progress: Progress | None) -> tuple[StepState, Array, Array]:
+    """As `iterate`, and with each point and the parameter of the step that led there."""
+    state = method.start(x0)
+    points, parameters, first = [state.x], [state.step_parameter], 0
+    while state.status == RUNNING:
+        state = _advanced(method, state, progress)
+        first = len(points) if (state.nit == 0) & (state.status == RUNNING) else first  # it has started again
+        points.append(state.x)
+        parameters.append(state.step_parameter)
+    return state, np.array(points)[first:], np.array(parameters)[first:]
+
+
 def through_steps(
-    method: Method[State], x0: Array, last: int | None = None, skipped_last_step: Callable[[State], Flag] | None = None
-) -> tuple[State, Array]:
-    """Run the method, and differentiate its `last` steps, or all of them. Gives the final state and the final point.
+    method: Unrollable[StepState],
+    x0: Array,
+    recorded: tuple[StepState, Array, Array],
+    last: int | None = None,
+    skipped_last_step: Callable[[StepState], Flag] | None = None,
+) -> Array:
+    """The final point, with the derivatives of the `last` steps that were recorded, or of all of them.
 
     `skipped_last_step(state)` says whether the method left out a step only because it would not have changed `x`. That
     step still changes the derivative, so it is added, in full: with the step parameter of the first state.
     """
-
-    def record() -> tuple[State, Array, Array]:
-        state = method.start(x0)
-        points, parameters = [state.x], [state.step_parameter]
-        while state.status == RUNNING:
-            state = method.advance(state)
-            points.append(state.x)
-            parameters.append(state.step_parameter)
-        return state, np.array(points), np.array(parameters)
-
-    state, points, parameters = frozen(record)
+    state, points, parameters = recorded
     count = state.nit if skipped_last_step is None else state.nit + int(skipped_last_step(state))
     first = 0 if last is None else max(count - last, 0)
     x = np.where(first == 0, x0, points[first])
     for k in range(first + 1, count + 1):
         x = straight_through(points[k], method.redo_step(x, parameters[k if k <= state.nit else 0]))
-    return state, x
+    return x
 
 
 def through_equation(
@@ -61,6 +80,29 @@ def through_equation(
     x = np.where(success, state.x, nudged(state.x, eps))
     inverse = frozen(lambda: invert(x, nan_unless(success, x.dtype)))
     return straight_through(state.x, implicit(x, equation, inverse.solve, order))
+
+
+def at_minimum(
+    state: Iterate, gradient: ArrayFunction, linearizer: Linearizer, box: Box, errors: Errors, eps: float
+) -> Array:
+    """As `through_equation`, where an unknown on a bound moves with it. `linearizer` gives the Hessian."""
+
+    def examined() -> tuple[Array, Flag]:
+        x, g = state.x, gradient(state.x)
+        x_error, gradient_error = errors(x)
+        return box.blocks(x, -g), box.is_weakly_active(x, g, x_error, gradient_error)
+
+    def equation(x: Array) -> Array:
+        return np.where(is_held, x - bounds, gradient(x))
+
+    def invert(x: Array, factor: Array) -> Inverse:
+        factors = np.full_like(x, factor * np.where(has_kink, np.nan, 1))
+        return linearizer(x).with_unit_rows(is_held).scaled_rows(factors).inverse()
+
+    (is_held, has_kink), bounds = frozen(examined), box.nearest(state.x)
+    x = through_equation(state, equation, invert, derivative_order(), eps)
+    is_regular = (state.status == Status.CONVERGED) & ~has_kink
+    return np.where(is_held & is_regular, bounds, x)  # so that no rounding gives it a derivative
 
 
 def from_start(state: Iterate, x: Array, x0: Array) -> Array:

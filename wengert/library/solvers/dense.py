@@ -36,6 +36,9 @@ class Jacobian(NamedTuple):
     def scaled_rows(self, factors: Array) -> "Jacobian":
         return Jacobian(factors[:, None] * self.matrix)
 
+    def with_unit_rows(self, chosen: Array) -> "Jacobian":
+        return Jacobian(np.where(chosen[:, None], np.eye(len(chosen), dtype=self.matrix.dtype), self.matrix))
+
     def inverse(self) -> "Inverse":
         factors, pivots, _ = lu(as_square(self.matrix))
         subtracted = np.sum(np.tril(np.abs(factors * factors.T), -1), 1)

@@ -8,12 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from wengert.library.solvers import trust_region
+from wengert.library.solvers.bounds import Box
 from wengert.library.solvers.convergence import Candidate, History, history_from, status_at_zero
 from wengert.library.solvers.objective import Model, Objective
 from wengert.library.solvers.results import RUNNING, Status
 from wengert.library.solvers.safeguards import SUFFICIENT_DECREASE, is_small_step, is_tiny_step
 from wengert.library.support.hints import rarely
 from wengert.library.support.types import Array, Flag, Real
+
+SCALED, IN_A_BALL = 0, 1
+"""The first two attempts of the damped method, by their trust regions."""
+PATIENCE = 100
+"""A lower `max_iter` is taken for a wish to stop early, so that reaching it is no reason to try again."""
 
 
 class State(NamedTuple):
@@ -28,6 +34,9 @@ class State(NamedTuple):
     """Whether the undamped step from the previous point was small."""
     nit: int
     status: int
+    attempt: int
+    first_cost: Real
+    """Where the first attempt ended."""
 
 
 class Verdict(NamedTuple):
@@ -52,16 +61,19 @@ class GaussNewton(NamedTuple):
     is_damped: bool
     detach: str
     eps: float
+    box: Box | None = None
 
     def start(self, x: Array) -> State:
-        zeros = np.zeros_like(x)
+        zero, zeros = x.dtype.type(0), np.zeros_like(x)
         region = trust_region.unbounded(x) if self.objective.is_perturbed() else trust_region.unset(x)
-        return State(x, history_from(x), x.dtype.type(0), region, zeros, False, 0, RUNNING)
+        return State(x, history_from(x), zero, region, zeros, False, 0, RUNNING, SCALED, zero)
 
     def advance(self, state: State) -> State:
         model = self.objective.model(state.x)
         if not model.is_finite():
-            return state._replace(status=Status.NOT_FINITE)
+            state = state._replace(status=Status.NOT_FINITE)
+            return self.retried(state, model.cost * np.nan) if state.attempt == IN_A_BALL else state
+        model = model if self.box is None else _within(self.box, state.x, model)
         state = state._replace(floor=self.eps * np.minimum(model.residual_norm, 1) if state.nit == 0 else state.floor)
         verdict = self.judge(state, model)
         if (state.nit >= self.max_iter) | (verdict.is_singular & (not self.is_damped)):
@@ -73,9 +85,22 @@ class GaussNewton(NamedTuple):
             status = self.final_status(new, model, verdict)
         if not self.objective.is_perturbed():  # a perturbed solve starts at a solution
             status = rarely(status == Status.CONVERGED, lambda: self.confirmed(state, new, model, verdict), status)
-        return new._replace(
-            history=state.history.after(state.x, new.x), was_small_step=verdict.is_small_step, status=status
-        )
+        history = state.history.after(state.x, new.x)
+        new = new._replace(history=history, was_small_step=verdict.is_small_step, status=status)
+        return self.retried(new, model.cost) if self.is_damped and not self.objective.is_perturbed() else new
+
+    def retried(self, state: State, cost: Real) -> State:
+        """After a failure it starts again in a ball. If that ends higher, it repeats the first attempt.
+
+        The scaled region does not depend on the units. But it lets an unknown that has little effect run far away, to
+        where it has none, and after a start far off it remembers effects that are long gone.
+        """
+        is_cut_short = (state.status == Status.MAX_ITER) & (self.max_iter < PATIENCE)
+        has_failed = (state.attempt == SCALED) & (state.status != Status.CONVERGED) & ~np.bool_(is_cut_short)
+        is_worse = (state.attempt == IN_A_BALL) & ~(cost <= state.first_cost * (1 + self.eps**0.5))
+        if (state.status != RUNNING) & (has_failed | is_worse):
+            return self.start(state.history.start)._replace(attempt=state.attempt + 1, first_cost=cost)
+        return state
 
     def judge(self, state: State, model: Model) -> Verdict:
         step = model.step()
@@ -91,24 +116,33 @@ class GaussNewton(NamedTuple):
 
     def full_step(self, state: State, verdict: Verdict) -> State:
         x, status = state.x + verdict.step, RUNNING
+        x = x if self.box is None else self.box.clip(x)
         if verdict.is_short and self.tol > 0:
             status = Status.CONVERGED if np.isfinite(self.objective.cost(x)) else Status.NOT_FINITE
         return state._replace(x=x, nit=state.nit + 1, status=status)
 
     def damped_step(self, state: State, model: Model, verdict: Verdict) -> State:
-        region = state.region.rescaled(model, state.x)
+        region = state.region.rescaled(model, state.x, state.attempt != IN_A_BALL)
         is_close = verdict.reduction < self.eps**0.5 * model.residual_norm**2
         while True:
             radius = region.radius
-            step, damping, region = region.step(model, verdict.step, verdict.is_short, self.eps)
+            step, damping, region = region.step(
+                model, verdict.step, verdict.is_short, state.attempt != IN_A_BALL, self.eps
+            )
             predicted, x = model.reduction(step, damping), state.x + step
+            promised = predicted
+            if self.box is not None and np.any(self.box.clip(x) != x):
+                x = self.box.clip(x)
+                predicted = np.maximum(self.objective.reduction(model, x - state.x), 0)
             actual = model.cost - self.objective.cost(x)
-            is_in_noise = (predicted <= 4 * verdict.cost_noise) & (np.abs(actual) <= 4 * verdict.cost_noise)
+            is_in_noise = (promised <= 4 * verdict.cost_noise) & (np.abs(actual) <= 4 * verdict.cost_noise)
             is_last = verdict.is_short & (actual >= -4 * verdict.cost_noise)
             if (is_in_noise | self.objective.is_perturbed()) & is_close & ~is_last:
                 # The difference of the two costs is lost in rounding, but the integral of the gradient is not.
-                actual = -0.5 * (model.gradient + self.objective.gradient(x)) @ step
-            region = region.resized(step, actual / predicted)
+                actual = (
+                    -0.5 * (model.gradient + self.objective.gradient(x)) @ (step if self.box is None else x - state.x)
+                )
+            region = region.resized(step, actual / predicted if self.box is None or predicted > 0 else 0)
             is_futile = verdict.is_singular & is_in_noise
             if is_last or (actual > SUFFICIENT_DECREASE * predicted and not is_futile):
                 status = Status.CONVERGED if verdict.is_short else RUNNING
@@ -116,7 +150,7 @@ class GaussNewton(NamedTuple):
             if (
                 is_futile
                 | verdict.is_short
-                | ~((predicted > self.eps**0.5 * verdict.cost_noise) & (region.radius < radius))
+                | ~((promised > self.eps**0.5 * verdict.cost_noise) & (region.radius < radius))
             ):
                 return state._replace(status=Status.STALLED)
 
@@ -172,13 +206,33 @@ class GaussNewton(NamedTuple):
         gradient, allowed = jacobian.transposed_times(derivatives), np.abs(np.maximum(self.tol, tol) * derivatives)
 
         def is_within() -> Flag:
-            return np.all(np.abs(gradient) <= jacobian.magnitudes().transposed_times(allowed))
+            cancels = np.abs(gradient) <= jacobian.magnitudes().transposed_times(allowed)
+            return np.all(cancels if model.is_held is None else cancels | model.is_held)
 
-        if verdict.is_singular | ~is_within():
+        # Where the model's gradient has underflowed, its step is short for no good reason.
+        has_underflowed = np.any((gradient != 0) & (np.abs(gradient) < factor * np.finfo(r.dtype).tiny))
+        if verdict.is_singular | ~(is_within() | has_underflowed):
             step = np.where(verdict.is_singular, state.history.last_step, verdict.step)
             point = Candidate(self.objective.residual, state.x, r, jacobian, step, state.history, eps)
             allowed += factor * loss.weights(r) * point.row_tolerances(self.tol, vanished)
         return is_within()
 
+    def errors(self, x: Array) -> tuple[Array, Array]:
+        """The rounding errors of a minimum and of the gradient there."""
+        model = self.objective.model(x)
+        noise = 64 * self.eps * (np.sum(np.abs(model.column_norms * x)) + model.residual_norm)
+        return noise / model.column_norms, noise * model.column_norms
+
     def redo_step(self, x: Array, damping: Array) -> Array:
         return x + self.objective.differentiable_step(x, damping, self.detach)
+
+
+def _within(box: Box, x: Array, model: Model) -> Model:
+    """Hold the unknowns that the gradient, or else the undamped step, would take through their bounds."""
+    is_held, blocked = np.zeros(len(x), bool), box.blocks(x, -model.gradient)
+    goes_on = np.any((x <= box.lower) | (x >= box.upper))
+    while goes_on:
+        is_held = is_held | blocked
+        blocked = box.blocks(x, model.holding(is_held).step()) & ~is_held
+        goes_on = np.any(blocked)
+    return model.holding(is_held)

@@ -34,6 +34,9 @@ class Jacobian(Protocol):
 
     def scaled_rows(self, factors: Array) -> "Jacobian": ...
 
+    def with_unit_rows(self, chosen: Array) -> "Jacobian":
+        """With those of the identity matrix in place of some rows."""
+
     def inverse(self) -> Inverse: ...
 
     def normal(self) -> NormalMatrix: ...
@@ -56,12 +59,15 @@ class Iterate(Protocol):
     def status(self) -> int:
         """`RUNNING`, or a `Status`."""
 
+
+class Step(Iterate, Protocol):
     @property
     def step_parameter(self) -> Array:
         """What the method chose for the step that led here, such as its damping."""
 
 
 State = TypeVar("State", bound=Iterate)
+StepState = TypeVar("StepState", bound=Step)
 
 
 class Method(Protocol[State]):
@@ -71,5 +77,7 @@ class Method(Protocol[State]):
 
     def advance(self, state: State) -> State: ...
 
+
+class Unrollable(Method[StepState], Protocol):
     def redo_step(self, x: Array, step_parameter: Array, /) -> Array:
         """The point after `x`, computed again so that it can be differentiated."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from wengert.compiler.api import grad, jvp, value_and_grad, vjp
 from wengert.library.derivatives.sparse import GOLDEN, quasirandom
+from wengert.library.solvers.bounds import Held
 from wengert.library.solvers.interfaces import Jacobian, Linearizer, NormalMatrix
 from wengert.library.solvers.losses import Loss
 from wengert.library.support.differentiation import derivative_order, frozen, implicit
@@ -26,6 +27,13 @@ class Model(NamedTuple):
     residual_norm: Real
     residual: Array
     jacobian: Jacobian
+    is_held: Array | None = None
+    """Which unknowns a bound holds. The gradient and `G` then leave them out."""
+
+    def holding(self, is_held: Array) -> "Model":
+        """Of a model that holds none."""
+        normal, gradient = Held(self.normal, is_held), np.where(is_held, 0, self.gradient)
+        return self._replace(gradient=gradient, normal=normal, column_norms=normal.column_norms(), is_held=is_held)
 
     def step(self, damping: Array | None = None) -> Array:
         """The minimum of the model, with `damping` added to the diagonal of `G`. It is NaN if there is none."""
@@ -67,6 +75,10 @@ class Objective(NamedTuple):
         return Model(
             total + self.linear_term(x), gradient, normal, normal.column_norms(), np.sqrt(2 * total), r, jacobian
         )
+
+    def reduction(self, model: Model, step: Array) -> Real:
+        """What the model predicts for any step, such as one that a bound has cut."""
+        return -(model.gradient @ step) - 0.5 * self.loss.weights(model.residual) @ model.jacobian.times(step) ** 2
 
     def has_negative_curvature(self, x: Array, model: Model, share: Real) -> Flag:
         """Whether the cost falls along some direction from this stationary point, as at a maximum or a saddle.

@@ -26,17 +26,19 @@ RUNNING = -1
 
 
 class Solution(NamedTuple):
-    """The named tuple that `root` and `least_squares` return. Under `vmap` each field has the batch axis."""
+    """The named tuple that the solvers return. Under `vmap` each field has the batch axis."""
 
     x: Pytree
     """The final point, with the structure of `x0`."""
     fun: Pytree
     """The function's value there."""
     cost: Real
-    """Half the sum of its squares, or of the robust loss."""
+    """Half the sum of its squares, or of the robust loss. For `minimize` it is `fun`."""
     nit: int | Array
     """The number of steps taken. A trial that was rejected is not one."""
     success: Flag
     """Whether `status` is `CONVERGED`."""
     status: int | Array
     """Why the solver stopped: a `Status`. Compiled code returns an integer, which compares equal to its member."""
+    jac: Pytree = None
+    """The Jacobian of `fun` by `x`, both taken as real vectors, or `None` if `sparse`. For `minimize`, the gradient."""

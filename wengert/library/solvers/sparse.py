@@ -39,6 +39,9 @@ class Jacobian(NamedTuple):
     def scaled_rows(self, factors: Array) -> "Jacobian":
         return self._replace(values=self.values * factors[self.rows])
 
+    def with_unit_rows(self, chosen: Array) -> "Jacobian":
+        return self._replace(values=np.where(chosen[self.rows], self.rows == self.columns, self.values))
+
     def inverse(self) -> "Inverse":
         return Inverse(self)
 

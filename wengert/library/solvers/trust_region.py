@@ -22,10 +22,13 @@ class TrustRegion(NamedTuple):
     multiplier: Real
     """The last damped step's Lagrange multiplier, as a guess for the next. The damping is `multiplier * scale**2`."""
 
-    def rescaled(self, model: Model, x: Array) -> "TrustRegion":
-        """The scale of an unknown is the largest effect that it has had, so its units do not matter."""
-        scale = np.maximum(self.scale, _on_grid(model.column_norms))
-        first = np.maximum(_norm(scale * x), 0.01 * model.residual_norm)
+    def rescaled(self, model: Model, x: Array, is_scaled: Flag) -> "TrustRegion":
+        """The scale of an unknown is the largest effect that it has had, so its units do not matter.
+
+        Otherwise it is 1.
+        """
+        scale = np.where(is_scaled, np.maximum(self.scale, _on_grid(model.column_norms)), 1)
+        first = np.maximum(_norm(scale * x), np.where(is_scaled, 0.01 * model.residual_norm, ~np.any(x)))
         return TrustRegion(scale, first if self.radius < 0 else self.radius, self.multiplier)
 
     def resized(self, step: Array, ratio: Real) -> "TrustRegion":
@@ -34,14 +37,17 @@ class TrustRegion(NamedTuple):
         radius = np.maximum(self.radius, 2 * length) if ratio > 0.75 else self.radius if ratio > 0.25 else length / 4
         return self._replace(radius=radius)
 
-    def step(self, model: Model, undamped: Array, is_short: Flag, eps: float) -> tuple[Array, Array, "TrustRegion"]:
+    def step(
+        self, model: Model, undamped: Array, is_short: Flag, is_scaled: Flag, eps: float
+    ) -> tuple[Array, Array, "TrustRegion"]:
         """`(step, damping, region)`. The step ends near the boundary, unless the undamped one ends inside it."""
         step, damping, multiplier = undamped, np.zeros_like(undamped), self.multiplier
         if is_short or _norm(self.scale * undamped) <= self.radius:
             return step, damping, self
         scale = np.where(self.scale > 0, self.scale, 1)
         # With no minimum damping, rounding errors would carry the step far along a direction that has no effect.
-        low = undamped.dtype.type(0 if np.all(np.isfinite(undamped)) else eps**0.75)
+        least = eps**0.75 * (1 if is_scaled else _on_grid(np.max(model.column_norms, initial=0) ** 2) * eps**0.75)
+        low = undamped.dtype.type(0 if np.all(np.isfinite(undamped)) else least)
         high = np.maximum(_norm(model.gradient / scale) / self.radius, 2 * low)
         for _ in range(MOST_TRIES):
             if not low < multiplier < high:
