@@ -62,6 +62,7 @@ OTHERS = {
     """,
     "orbits": """
         s = scipy.integrate.solve_ivp(lambda t, y: [y[1], -x * y[0]], (0, 3), v[:2], t_eval=knots[1:]); s.y.round(9)
+        scipy.integrate.odeint(lambda y, t: -x * x * y, v[:2], knots, rtol=1e-12, atol=1e-12).round(7)
     """,
     "signals": """
         scipy.signal.filtfilt(*scipy.signal.butter(1, 0.3), long), scipy.signal.hilbert(m)
@@ -80,7 +81,6 @@ ERRORS = {
 }
 
 REFUSALS = {
-    "scipy.integrate.solve_ivp(lambda t, y: -y, (0, 1), v, 'BDF').y": "method='BDF'",
     "scipy.ndimage.map_coordinates(m, [v, w])": "order=3",
 }
 

@@ -13,7 +13,7 @@ from wengert.compiler.function import Function
 from wengert.compiler.lock import compiling
 from wengert.compiler.pipeline import STAGES, compilation_of
 from wengert.compiler.replay import Replaying, Runnable
-from wengert.compiler.transforms import Replay, WithLimits
+from wengert.compiler.transforms import NextTier, Replay
 
 Arguments = Sequence[Any]
 Keywords = Mapping[str, Any]
@@ -38,7 +38,7 @@ def specialisation(function: Function, args: Arguments, kwargs: Keywords, takes:
 def _build(function: Function, args: Arguments, kwargs: Keywords) -> Runnable:
     compilation, transforms = compilation_of(function, args, kwargs), function.transforms
     executable = compilation.executable()
-    if compilation.signature.needs_replay and {Replay(), WithLimits()}.isdisjoint(transforms):
+    if compilation.signature.needs_replay and {Replay(), NextTier()}.isdisjoint(transforms):
         executable = Replaying(executable, lambda root: Function(root, *transforms, Replay()))
     specialisations.add(function, executable)
     return executable

@@ -17,10 +17,11 @@ from wengert.compiler.frontend.core.placement import Placement
 from wengert.compiler.function import Function
 from wengert.compiler.replay import Runnable
 from wengert.compiler.signature import Source
-from wengert.compiler.transforms import Transform, WithLimits
+from wengert.compiler.transforms import NextTier, Transform
 from wengert.dialects.batches import Vectorized
 from wengert.dialects.functions import FuncOp, contains, module_of
 from wengert.dialects.ir import types_of
+from wengert.dialects.primitives import deferred
 from wengert.dialects.text import to_text
 from wengert.dialects.types import Type
 from wengert.errors import is_set
@@ -46,7 +47,7 @@ def compilation_of(function: Function, args: Sequence[Any], kwargs: Mapping[str,
 
 
 def _with_limits(transforms: Sequence[Transform], root: Callable[..., Any]) -> Function:
-    return Function(root, *transforms, WithLimits())
+    return Function(root, *transforms, NextTier())
 
 
 def _dump_to(folder: str, name: str) -> "Dump":
@@ -83,8 +84,11 @@ class Compilation:
     @cached_property
     def _singular_points(self) -> SingularPoints:
         """A call with effects cannot be made twice, so its code takes limits from the start."""
-        is_final = WithLimits() in self._transforms or contains(self.parsed.body, WithoutEffects.concerns)
-        return SingularPoints.RESOLVE if is_final else SingularPoints.WATCH
+        tiers = [SingularPoints.DEFER, SingularPoints.WATCH, SingularPoints.RESOLVE]
+        if contains(self.parsed.body, WithoutEffects.concerns):
+            return tiers[-1]
+        defers = contains(self.parsed.body, lambda op: isinstance(op, deferred.op))
+        return tiers[(not defers) + self._transforms.count(NextTier())]
 
     @cached_property
     def differentiated(self) -> FuncOp:

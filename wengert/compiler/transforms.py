@@ -41,8 +41,8 @@ class Replay(Jit):
     """The function with no effects, and with checks that hand over its writes so far. See `replay`."""
 
 
-class WithLimits(Jit):
-    """The function as it is compiled for a call that has met a singular point. See `autodiff.singular`."""
+class NextTier(Jit):
+    """The function as it is compiled for a call that has met a singular point, or needs deferred code."""
 
 
 @dataclass(frozen=True)

@@ -112,6 +112,8 @@ class Frozen(Annotation):
     """Its results are constants to every derivative, so no rule is applied to what is inside."""
 
     name = "wg.frozen"
+    by_conventions = Parameter[bool](False)
+    """Whether the derivatives inside seek no limits at singular points."""
 
     def check(self) -> None:
         expect("operands of type", [], types_of(self.inputs))

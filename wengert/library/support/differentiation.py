@@ -3,18 +3,48 @@
 Those that only raise `NotImplementedError` are intrinsics: the frontend builds their IR itself.
 """
 
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar, cast
 
 from wengert.library.support.formulas import primitive
-from wengert.library.support.types import Array, ArrayFunction, Real
+from wengert.library.support.types import Array, ArrayFunction, Pytree, Real
 
 T = TypeVar("T")
+Point = TypeVar("Point", float, Array)
 
 
 def derivative_order() -> int:
     """How many differentiating transforms are around the caller."""
     raise NotImplementedError
+
+
+def is_active(x: Real) -> bool:
+    """Whether one of them may move `x`. That is known at compile time."""
+    raise NotImplementedError
+
+
+class Converted(Protocol):
+    """A function whose *parameters*, the active values that it captured, are passed to it."""
+
+    def parameters(self) -> list[Array]:
+        """As it captured them."""
+
+    def value(self, parameters: Sequence[Array], *arguments: Pytree, effects: bool = False) -> Pytree:
+        """It prints or logs only with `effects`."""
+
+    def switches(self, parameters: Sequence[Array], *arguments: Real, kinks: bool) -> tuple[Array, Array]:
+        """The labels and margins of the places where it may jump: see `passes.tensor.autodiff.switches`."""
+
+
+def closure_convert(function: Callable[..., Pytree], examples: Sequence[Pytree], order: int) -> Converted:
+    """`function` takes arguments like `examples`, and may be differentiated to this `order`. It must keep no state."""
+    raise NotImplementedError
+
+
+def staged_once(function: Callable[..., T], *examples: Pytree) -> Callable[..., T]:
+    """For a large function that a loop calls where no derivative is around. A loop's body is staged several times."""
+    converted = closure_convert(function, examples, 0)
+    return lambda *arguments: converted.value([], *arguments, effects=True)
 
 
 def frozen(compute: Callable[[], T]) -> T:
@@ -27,6 +57,11 @@ def undifferentiable(x: Array, cause: str, remedy: str) -> Array:
     raise NotImplementedError
 
 
+def by_conventions(compute: Callable[[], T]) -> T:
+    """As `frozen`, and the derivatives that `compute` itself takes seek no limits at singular points."""
+    raise NotImplementedError
+
+
 def with_gradient(value: Array, objective: Callable[[Array], Real]) -> Array:
     """The constant array `value`, with a first derivative for reverse mode.
 
@@ -35,12 +70,12 @@ def with_gradient(value: Array, objective: Callable[[Array], Real]) -> Array:
     raise NotImplementedError
 
 
-def straight_through(value: Array, surrogate: Array) -> Array:
+def straight_through(value: T, surrogate: Real) -> T:
     """`value`, with the derivatives of `surrogate` to every order. The two have one dtype."""
-    return primitive("straight_through", value, surrogate)
+    return cast(T, primitive("straight_through", value, surrogate))
 
 
-def implicit(root: Array, equation: ArrayFunction, solve: ArrayFunction, order: int) -> Array:
+def implicit(root: Point, equation: Callable[[Point], Array], solve: ArrayFunction, order: int) -> Point:
     """The constant `root` of `equation`, with derivatives up to this order by the implicit function theorem.
 
     `solve` applies the inverse of the equation's Jacobian at the root, and is a constant too. We differentiate a Newton

@@ -61,6 +61,6 @@ def in_double(formula: Formula) -> Formula:
     return lambda *operands: formula(*[x.astype(np.float64) for x in operands]).astype(operands[0].dtype)
 
 
-def series(x: Any, coefficients: Sequence[float]) -> Any:
+def series(x: Any, coefficients: Sequence[float | Array] | Array) -> Any:
     """The polynomial with these coefficients, lowest order first, as straight-line code."""
     return reduce(lambda total, coefficient: total * x + coefficient, coefficients[::-1])

@@ -3,9 +3,15 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from wengert.library.support.formulas import primitive
 from wengert.library.support.types import Flag
 
 T = TypeVar("T")
+
+
+def deferred(condition: Flag) -> Flag:
+    """`condition`, for an `if` whose body is compiled only once some call needs it. That call is then run again."""
+    return primitive("deferred", condition)
 
 
 def rarely(condition: Flag, compute: Callable[[], T], otherwise: T) -> T:

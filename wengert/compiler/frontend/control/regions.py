@@ -145,10 +145,10 @@ def _emit_joined(
     return usable(result.value, "this expression")
 
 
-def enclose(kind: type[Op], run: Callable[[], object]) -> Any:
+def enclose(kind: type[Op], run: Callable[[], object], **parameters: object) -> Any:
     """What `run()` gives, staged as the only region of an op."""
     result, lattice = Variable(session().journal.now), _new_lattice()
-    return _emit_joined(kind, [], {}, lattice, result, [_Arm(run, result)], None, False)
+    return _emit_joined(kind, [], parameters, lattice, result, [_Arm(run, result)], None, False)
 
 
 def repeat(count: Size, iteration: Callable[[Scalar], Flag], goes_on: Flag = True) -> None:

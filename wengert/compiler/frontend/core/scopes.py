@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import CellType, FunctionType
 from typing import TypeVar
 
+import numpy as np
+
 from wengert import library
 from wengert.compiler import signature as sig
 from wengert.compiler.frontend.core.inputs import builtin
@@ -19,7 +21,7 @@ from wengert.compiler.frontend.core.source import (
     local_names,
     names_bound_in_try,
 )
-from wengert.compiler.frontend.core.values import Arguments, Keywords, Scalar
+from wengert.compiler.frontend.core.values import Arguments, Keywords, Scalar, lift
 from wengert.errors import CompileError
 
 T = TypeVar("T")
@@ -70,7 +72,8 @@ class Outside:
         function, free = self.function, self.function.__code__.co_freevars
         if name not in free:
             if self.is_library:
-                return function.__globals__[name] if name in function.__globals__ else builtin(name)
+                found = function.__globals__[name] if name in function.__globals__ else builtin(name)
+                return lift(found) if isinstance(found, np.ndarray) else found
             return session().inputs.lookup(function.__globals__, name)
         position = free.index(name)
         cell = sig.Item(sig.Field(self.source, "__closure__"), position)

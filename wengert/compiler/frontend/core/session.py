@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from enum import Flag, auto
 from functools import partial
@@ -16,7 +16,7 @@ from wengert.dialects import builder
 from wengert.dialects.builder import constant
 from wengert.dialects.control import branch
 from wengert.dialects.effects import check, host_call
-from wengert.dialects.ir import Size, Value
+from wengert.dialects.ir import Body, Size, Value
 from wengert.dialects.locations import location_of
 from wengert.dialects.parameters import Host
 from wengert.dialects.types import BOOL
@@ -85,6 +85,8 @@ class Session:
         """Whether a run-time loop around here could be unrolled instead."""
         self.derivatives = 0
         """How many differentiating transforms are around here."""
+        self.undifferentiated: Collection[Body] = ()
+        """The regions around the outermost of them. Their arguments are constants to every derivative."""
         self.vectorized = 0
         """How many functions of a whole batch, whose samples must be told apart, are around here."""
         self.device: str | None = None
@@ -167,6 +169,13 @@ def changed(**settings: object) -> Iterator[None]:
         yield
     finally:
         state.update(before)
+
+
+def under_derivative() -> AbstractContextManager[None]:
+    """For staging the function of a differentiating transform, before its region is opened."""
+    state = session()
+    around = state.undifferentiated if state.derivatives else [scope.body for scope in builder.current().scopes]
+    return changed(derivatives=state.derivatives + 1, undifferentiated=around)
 
 
 def ensure(condition: Value | bool, error: type[Exception], message: str, *details: Size) -> None:

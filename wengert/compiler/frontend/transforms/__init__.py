@@ -12,6 +12,7 @@ from wengert.compiler.frontend.core.session import call, changed, session
 from wengert.compiler.frontend.core.values import Arguments, Keywords, Scalar
 from wengert.compiler.frontend.transforms import (
     batched_jacobians,
+    conversion,  # noqa: F401 (it registers intrinsics)
     derivatives,
     differentiation,  # noqa: F401 (it registers intrinsics)
     exports,  # noqa: F401 (it registers intrinsics)
@@ -64,7 +65,7 @@ def _specialised(thing: object) -> Any:
 _STAGERS: dict[type, Callable[..., Any]] = {
     kinds.Jit: _jit,
     kinds.Replay: _replay,
-    kinds.WithLimits: _jit,
+    kinds.NextTier: _jit,
     kinds.Driven: lambda options, callee, args, kwargs: call(options.driver, callee.run, *args, **kwargs),
     kinds.Grad: derivatives.grad,
     kinds.Jvp: derivatives.jvp,

@@ -8,7 +8,7 @@ from wengert.compiler import trees
 from wengert.compiler.differences import SIGNS
 from wengert.compiler.frontend.core.deferred import SparseMatrix
 from wengert.compiler.frontend.core.registry import intrinsic
-from wengert.compiler.frontend.core.session import call, changed, session
+from wengert.compiler.frontend.core.session import call, changed, session, under_derivative
 from wengert.compiler.frontend.core.values import Arguments, Array, Keywords, value_of
 from wengert.compiler.frontend.transforms.jacobians import jacobian
 from wengert.compiler.frontend.transforms.regions import (
@@ -74,7 +74,8 @@ class _Vectorized:
         ]
         state, inputs = session(), [index(batch.count), *wholes]
         with (
-            changed(derivatives=state.derivatives + 1, vectorized=state.vectorized + 1),
+            under_derivative(),
+            changed(vectorized=state.vectorized + 1),
             Scope([INDEX, *types_of(wholes)]) as scope,
             state.journal.trial() as changes,
         ):

@@ -34,13 +34,19 @@ def _derivative_order() -> int:
     return session().derivatives
 
 
+def _underived(compute: Callable[[], Any]) -> Any:
+    with changed(derivatives=0):
+        return call(compute)
+
+
 @intrinsic(differentiation.frozen)
 def _frozen(compute: Callable[[], Any]) -> Any:
-    def run() -> Any:
-        with changed(derivatives=0):
-            return call(compute)
+    return enclose(Frozen, lambda: _underived(compute)) if session().derivatives else call(compute)
 
-    return enclose(Frozen, run) if session().derivatives else call(compute)
+
+@intrinsic(differentiation.by_conventions)
+def _by_conventions(compute: Callable[[], Any]) -> Any:
+    return enclose(Frozen, lambda: _underived(compute), by_conventions=True)
 
 
 @intrinsic(differentiation.undifferentiable)

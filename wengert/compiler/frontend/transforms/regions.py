@@ -12,7 +12,7 @@ from wengert.compiler.frontend.core.folding import created
 from wengert.compiler.frontend.core.inputs import Foreign
 from wengert.compiler.frontend.core.journal import Changes
 from wengert.compiler.frontend.core.scopes import Closure, signature_of, usable
-from wengert.compiler.frontend.core.session import changed, session
+from wengert.compiler.frontend.core.session import session, under_derivative
 from wengert.compiler.frontend.core.values import (
     Arguments,
     Array,
@@ -251,7 +251,7 @@ class Traced:
         self.inputs = differentiable(callee, args, positions)
         self.primals = self.inputs.values()
         state = session()
-        with changed(derivatives=state.derivatives + 1), scope_on(self.primals) as scope:
+        with under_derivative(), scope_on(self.primals) as scope:
             with state.journal.trial() as changes:
                 given = dict(zip(positions, self.inputs.holding(self._parameters(scope.arguments)), strict=True))
                 result = callee.run(*(given.get(k, value) for k, value in enumerate(args)), **kwargs)

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from enum import StrEnum, auto
 
 from wengert.dialects.batches import Vectorized
-from wengert.dialects.builder import emit, region
+from wengert.dialects.builder import constant, emit, region
+from wengert.dialects.control import If
 from wengert.dialects.derivatives import (
     Application,
     DerivativeOp,
+    Frozen,
     JvpOp,
     Linear,
     LinearizeOp,
@@ -17,11 +19,15 @@ from wengert.dialects.derivatives import (
 )
 from wengert.dialects.functions import FuncOp, contains
 from wengert.dialects.ir import Body, Op, Value, types_of
+from wengert.dialects.primitives import deferred
 from wengert.dialects.shapes import conform
+from wengert.dialects.types import BOOL
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.annotations import DropAnnotations
 from wengert.passes.tensor.autodiff.pushforward import Pushed, of_tangents, pushforward
 from wengert.passes.tensor.autodiff.singular import defer_checks, watched, with_limits, without_squared_roots
+from wengert.passes.tensor.autodiff.singular.tally import number_set
+from wengert.passes.tensor.autodiff.singular.watching import require_none
 from wengert.passes.tensor.autodiff.split import split
 from wengert.passes.tensor.autodiff.transpose import transposed
 from wengert.passes.tensor.unbatching import Unbatching
@@ -33,6 +39,8 @@ class SingularPoints(StrEnum):
     """What a derivative does at a point where the conventions of its parts may hide it. See `singular`."""
 
     IGNORE = auto()
+    DEFER = auto()
+    """As `WATCH`, and the code that is marked `deferred` is left out. A call that needs it ends in the same way."""
     WATCH = auto()
     RESOLVE = auto()
 
@@ -64,17 +72,27 @@ class _ExpandTransforms(Unbatching):
 
     @staticmethod
     def concerns(op: Op) -> bool:
-        return isinstance(op, DerivativeOp | Application | Vectorized)
+        return isinstance(op, DerivativeOp | Application | Vectorized | deferred.op)
 
     def rewrite(self, op: Op) -> Sequence[Value]:
+        if isinstance(op, deferred.op) and SingularPoints.DEFER in self.options:
+            require_none(number_set(self[op.inputs[0]]))
+            return [constant(False, BOOL)]
+        if isinstance(op, Frozen) and op.by_conventions:
+            outer, self.options = self.options, tuple(x for x in self.options if not isinstance(x, SingularPoints))
+            results = self.copy(op)
+            self.options = outer
+            return results
+        if isinstance(op, If) and (holds := self[op.condition].constant) is not None:
+            return self.inline(op.bodies[not holds], ())
         if isinstance(op, DerivativeOp) and type(op) in self.options:
             return self.derivative(op)
         if isinstance(op, Application) and type(op) in self.options:
             linear, arguments = self[op.linear_map].producer, self.each(op.arguments)
             if isinstance(linear, Linear):
                 body = linear.body
-                results = Pushed().inline(body, arguments) if isinstance(op, Push) else transposed(body, arguments)
-                return [conform(value, result.shape) for value, result in zip(results, op.outputs, strict=True)]
+                images = Pushed().inline(body, arguments) if isinstance(op, Push) else transposed(body, arguments)
+                return [conform(value, result.shape) for value, result in zip(images, op.outputs, strict=True)]
         return super().rewrite(op)
 
     def derivative(self, op: DerivativeOp) -> Sequence[Value]:
@@ -84,7 +102,7 @@ class _ExpandTransforms(Unbatching):
             return emit(type(op), operands, types_of(op.outputs), op.parameters, [body])
         if self.variables:
             body = without_squared_roots(body)
-        if SingularPoints.WATCH in self.options:
+        if SingularPoints.WATCH in self.options or SingularPoints.DEFER in self.options:
             body = watched(body, count)
         elif SingularPoints.RESOLVE in self.options:
             body = with_limits(self.source, body, self.without_limits(op.body) or body, count, self.variables)

@@ -153,7 +153,7 @@ class Sites:
         loops: list[While] = []
         for op in body.nested():
             loops += [op] if isinstance(op, While) else []
-            for source, target in op.flows():
+            for source, target in () if isinstance(op, Frozen) else op.flows():
                 if not isinstance(op, p.straight_through.op) or source is op.inputs[1]:
                     sources[target].append(source)
         self._relevant = reach([result for result in results if result.dtype.kind == "f"], sources)

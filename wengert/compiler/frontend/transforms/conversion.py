@@ -1,0 +1,122 @@
+"""Closure conversion: a function is staged once, and what the derivatives around it move becomes an argument."""
+
+from collections.abc import Callable, Sequence
+
+from wengert.compiler.frontend.core.journal import Changes
+from wengert.compiler.frontend.core.registry import intrinsic
+from wengert.compiler.frontend.core.session import call, changed, session
+from wengert.compiler.frontend.core.values import Cell, Numeric, Operand, like, value_of, wrap
+from wengert.compiler.frontend.transforms.regions import Pytree, results_of, scope_on
+from wengert.dialects.builder import region
+from wengert.dialects.control import For
+from wengert.dialects.dataflow import content_dependents
+from wengert.dialects.derivatives import Frozen
+from wengert.dialects.functions import FuncOp, contains
+from wengert.dialects.indexing import Scatter, Update
+from wengert.dialects.ir import Body, Value, types_of
+from wengert.dialects.primitives import stop_gradient
+from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.shapes import assume_shape, sizes
+from wengert.errors import CompileError
+from wengert.library.support import differentiation
+from wengert.passes.dce import eliminate_dead_code
+from wengert.passes.tensor.autodiff.singular.failures import WithoutEffects
+from wengert.passes.tensor.autodiff.switches import switches
+
+
+@intrinsic(differentiation.is_active)
+def _is_active(operand: Operand) -> bool:
+    return bool(_active([value_of(operand)]))
+
+
+def _active(values: Sequence[Value]) -> list[Value]:
+    """Those that a derivative around here may move. The argument of any region inside that derivative is taken to."""
+    state, found = session(), dict[Value, bool]()
+    pending = list(values) if state.derivatives else []
+    while pending:
+        value = pending[-1]
+        op = value.producer
+        if value.dtype.kind not in "fc" or isinstance(op, Frozen | stop_gradient.op):
+            found[pending.pop()] = False
+        elif op is None:
+            found[pending.pop()] = value.owner not in state.undifferentiated
+        elif missing := [x for x in op.needs() if x not in found]:
+            pending += missing
+        else:
+            found[pending.pop()] = any(found[x] for x in op.needs())
+    return [value for value in values if found.get(value)]
+
+
+@intrinsic(differentiation.closure_convert)
+def _closure_convert(function: Callable[..., object], examples: Sequence[object], order: int) -> "Converted":
+    inputs = Pytree(tuple(examples))
+    values = inputs.values()
+    with (
+        changed(derivatives=order, handler_context=None),
+        scope_on(values) as scope,
+        session().journal.trial() as changes,
+    ):
+        tied = map(assume_shape, scope.arguments, map(sizes, values))
+        results = results_of(
+            call(function, *inputs.holding(map(like, inputs.leaves, tied))), lambda leaf: isinstance(leaf, Numeric)
+        )
+        body = scope.close(results.values())
+    eliminate_dead_code(body)
+    if not _writes_only_scratch(body, changes):
+        raise CompileError(
+            "a function that a solver calls keeps something from one call to the next",
+            "compute it from the arguments, or make it a part of the state; make work arrays inside the function",
+        )
+    return Converted(body, results, _active(body.captures()))
+
+
+def _writes_only_scratch(body: Body, changes: Changes) -> bool:
+    """Whether each call fills the same places of its work arrays, and reads them only then."""
+    varying, captures = content_dependents(body, body.arguments), body.captures()
+
+    def overwrites(last: Value, first: Value) -> bool:
+        while last is not first:
+            op = last.producer
+            if isinstance(op, For) and op.count not in varying and op.outputs.index(last) < op.carried:
+                last, argument, yielded, _ = op.carries[op.outputs.index(last)]
+                is_fixed = overwrites(yielded, argument)
+            elif isinstance(op, Update | Scatter) and not op.add:
+                last, is_fixed = op.inputs[0], not any(x in varying and x.dtype.kind == "i" for x in op.inputs)
+            else:
+                return False
+            if not is_fixed or (len(last.users) > 1 and sum(map(body.is_ancestor, last.users)) > 1):
+                return False
+        return True
+
+    def is_scratch(slot: object, last: object) -> bool:
+        if not (isinstance(slot, Cell) and isinstance(last, Value)):
+            return False
+        return slot.value not in captures or overwrites(last, slot.value)
+
+    return all(is_scratch(slot, last) for slot, last in changes.items())
+
+
+class Converted:
+    """See `differentiation.Converted`."""
+
+    def __init__(self, body: Body, results: Pytree, captured: Sequence[Value]) -> None:
+        self._loud, self._body, self._results, self._captured = body, body, results, captured
+        if contains(body, WithoutEffects.concerns):
+            quiet = WithoutEffects(FuncOp.of("converted", region((), lambda _: [])))
+            self._body = region(types_of(body.arguments), lambda arguments: quiet.inline(body, arguments))
+
+    def parameters(self) -> list[Operand]:
+        return list(map(wrap, self._captured))
+
+    def _bound(self, parameters: Sequence[Operand]) -> dict[Value, Value]:
+        return {
+            old: assume_shape(value_of(new), sizes(old)) for old, new in zip(self._captured, parameters, strict=True)
+        }
+
+    def value(self, parameters: Sequence[Operand], *arguments: object, effects: bool = False) -> object:
+        body = self._loud if effects else self._body
+        values = Rewriter(self._bound(parameters)).inline(body, Pytree(arguments).values())
+        return self._results.holding(map(like, self._results.leaves, values))
+
+    def switches(self, parameters: Sequence[Operand], *arguments: Operand, kinks: bool) -> list[Operand]:
+        return list(map(wrap, switches(self._body, list(map(value_of, arguments)), self._bound(parameters), kinks)))

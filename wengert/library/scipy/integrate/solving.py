@@ -1,0 +1,217 @@
+"""The two phases of a solve put together, for a real state."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from wengert.compiler.api import stop_gradient
+from wengert.errors import CompileError
+from wengert.library.scipy.integrate.events import Events, Occurrences, moving_time
+from wengert.library.scipy.integrate.radau import Radau
+from wengert.library.scipy.integrate.recording import Outputs
+from wengert.library.scipy.integrate.replay import replay
+from wengert.library.scipy.integrate.results import OdeResult, OdeSolution
+from wengert.library.scipy.integrate.runge_kutta import STABILITY_LIMITS, RungeKutta
+from wengert.library.scipy.integrate.stepping import Control, Path, Status, integrate
+from wengert.library.scipy.integrate.switches import Trouble, has_switches
+from wengert.library.scipy.integrate.system import Field, Method, Parameters, System, drift, nudges
+from wengert.library.support.differentiation import (
+    Converted,
+    by_conventions,
+    closure_convert,
+    derivative_order,
+    is_active,
+    staged_once,
+    straight_through,
+)
+from wengert.library.support.formulas import primitive
+from wengert.library.support.hints import deferred
+from wengert.library.support.types import Array, Flag, Real
+
+PATIENCE = 2000
+"""How many explicit steps LSODA spends on a stiff equation."""
+KEPT_ELEMENTS = 2**18
+"""How many elements of states an explicit method may keep for the derivatives of a stiff equation."""
+
+
+class _Direct(NamedTuple):
+    """A right-hand side that is called as it is, and so may change things around it."""
+
+    field: Field
+
+    def value(self, parameters: Parameters, t: float, y: Array, effects: bool = False) -> Array:
+        return self.field(t, y)
+
+
+class _Problem(NamedTuple):
+    system: System
+    start: float
+    end: float
+    y: Array
+    control: Control
+    outputs: Outputs
+    is_dense: bool
+    active: Sequence[Real]
+    """All that the derivatives around the solve move."""
+
+
+def solve(name: str, field: Field, start: float, end: float, y: Array, control: Control, outputs: Outputs) -> OdeResult:
+    """By the method that has this name in SciPy. The result is dense if the polynomials are to be kept."""
+    order, example = derivative_order(), (stop_gradient(start), stop_gradient(y))
+    is_converted = order > 0 or name not in STABILITY_LIMITS
+    function = closure_convert(field, example, order + 2) if is_converted else cast(Converted, _Direct(field))
+    parameters = function.parameters() if order else []
+    times = [x for x in (start, end, outputs.times) if x is not None and is_active(x)]
+    active: list[Real] = [*parameters, *times, *[y] * is_active(y)]
+    if order and outputs.events is not None:
+        active += closure_convert(outputs.events.values, example, order).parameters()
+    order = order if active else 0
+    if order > 2 and (times or outputs.events is not None):
+        raise CompileError(
+            "a solution has only first and second derivatives by its times and through its events",
+            "make the span a factor of the right-hand side, and solve from 0 to 1",
+        )
+    control = control._replace(watches=order > 0 or name not in STABILITY_LIMITS)
+    is_dense, outputs = (
+        outputs.keeps_polynomials,
+        outputs._replace(keeps_polynomials=outputs.keeps_polynomials or order > 0),
+    )
+    problem = _Problem(System(function, parameters, order), start, end, y, control, outputs, is_dense, active)
+    if name in ("Radau", "BDF"):
+        return _result("Radau", problem)
+    if not control.watches:
+        return _result(name, problem)
+    patience = PATIENCE if name == "LSODA" else max(PATIENCE, KEPT_ELEMENTS // max(len(y), 1))
+    result = _result("RK45" if name == "LSODA" else name, problem._replace(control=control._replace(patience=patience)))
+    if deferred(result.status == Status.TOO_STIFF):
+        explicit, result = result.sol, _result("Radau", problem)
+        if explicit is not None and result.sol is not None:
+            missing = explicit.polynomials.shape[1] - result.sol.polynomials.shape[1]
+            result.sol.polynomials = np.pad(result.sol.polynomials, ((0, 0), (0, missing), (0, 0)))
+    return result
+
+
+def _method(name: str, system: System, problem: _Problem) -> Method:
+    if name == "Radau":
+        return Radau(system, problem.control.tolerance, stop_gradient(problem.start), stop_gradient(problem.y))
+    return RungeKutta(name, system, problem.control.tolerance)
+
+
+def _nudged(system: System, amounts: Sequence[Array]) -> System:
+    pairs = zip(system.parameters, amounts, strict=True)
+    return system._replace(parameters=[x + amount for x, amount in pairs])
+
+
+def _first_phase(name: str, problem: _Problem, y: Array, moves: bool, may_nudge: bool) -> tuple[Path, Sequence[Array]]:
+    """Switches that are met together are parted by a second try, with the active values nudged within the tolerance.
+
+    Also gives what has been added to the parameters for that.
+    """
+
+    def run(system: System, y: Array) -> Path:
+        system, z = system.with_probes(y, moves)
+        method = _method(name, system, problem)
+        return integrate(system, method, problem.start, problem.end, z, problem.control, problem.outputs)
+
+    def run_nudged(share: float) -> tuple[Path, Sequence[Array]]:
+        first, *amounts = nudges([y, *problem.system.parameters], share)
+        return run(_nudged(problem.system, amounts), y + first if moves else y), amounts
+
+    if not may_nudge:
+        return run(problem.system, y), []
+    share: float = np.float64(0)
+    attempt = staged_once(run_nudged, share)
+    while True:
+        path, amounts = attempt(share)
+        if path.trouble != Trouble.TOGETHER or share:
+            return path, amounts
+        share = np.clip(np.min(problem.control.tolerance.relative), 2.0**-36, 2.0**-26)
+
+
+def _both_phases(name: str, problem: _Problem) -> tuple[Path, OdeSolution]:
+    """The steps start at a constant time, so a start that moves becomes a change of the state there."""
+    system, y, t = problem.system, problem.y, stop_gradient(problem.start)
+    if is_active(problem.start):
+        y = drift(system.field, problem.start, y, t - problem.start, system.order)
+    moves, may_jump = is_active(y), system.order > 0 and has_switches(system, t, stop_gradient(y))
+    path, amounts = by_conventions(lambda: _first_phase(name, problem, y, moves, may_jump))
+    steps = path.record.steps
+    polynomials = steps.polynomials
+    if system.order:
+        system = _nudged(system, amounts) if may_jump else system
+        has_moving_span = is_active(problem.start) or is_active(problem.end)
+        polynomials = replay(system, _method(name, system, problem), y, steps, may_jump, has_moving_span)
+    return path, OdeSolution(np.append(steps.starts, path.t), steps.lengths, polynomials)
+
+
+def _result(name: str, problem: _Problem) -> OdeResult:
+    (path, solution), events = _both_phases(name, problem), problem.outputs.events
+    has_failed = path.status == Status.FAILED
+    is_lost = has_failed or path.trouble != Trouble.NONE
+    last = straight_through(path.t, problem.end) if is_active(problem.end) else path.t
+    t_events = y_events = None
+    if events is not None and (found := path.record.occurrences) is not None:
+        if problem.system.order:
+            found = _moving_occurrences(problem, events, found, solution, is_lost)
+            if path.status == Status.ENDED_BY_EVENT:
+                last = found.times[np.argmax(found.ends)]
+        t_events, y_events = (
+            [x[found.numbers == k] for k in range(len(events.limits))] for x in (found.times, found.states)
+        )
+    ts, ys = (
+        _at_steps(problem, path, solution, last)
+        if problem.outputs.times is None
+        else _at_times(problem, problem.outputs.times, path, solution)
+    )
+    dense = (
+        OdeSolution(solution.ts, solution.lengths, _guarded(problem, solution.polynomials, is_lost))
+        if problem.is_dense
+        else None
+    )
+    factorizations = path.attempts if name == "Radau" else 0
+    counts = path.evaluations, 3 * factorizations, factorizations
+    return OdeResult(
+        ts, _guarded(problem, ys, is_lost), dense, t_events, y_events, *counts, path.status, not has_failed
+    )
+
+
+def _moving_occurrences(
+    problem: _Problem, events: Events, found: Occurrences, solution: OdeSolution, is_lost: Flag
+) -> Occurrences:
+    times, states = found.times.copy(), found.states.copy()
+    for k in range(len(times)):
+        time, has_slope = moving_time(events, solution, found.numbers[k], found.times[k], problem.system.order)
+        times[k] = time = _guarded(problem, time, is_lost or not (found.is_trusted[k] and has_slope))
+        states[k] = _guarded(problem, straight_through(found.states[k], solution(time)), is_lost)
+    return found._replace(times=times, states=states)
+
+
+def _at_steps(problem: _Problem, path: Path, solution: OdeSolution, last: float) -> tuple[Array, Array]:
+    """The times between the first and the last are constants."""
+    ts = np.concatenate([[problem.start], solution.ts[1:-1], [last]])
+    y = straight_through(path.y, solution(last)) if problem.system.order else path.y
+    y = np.where(path.trouble == Trouble.SLIDING and path.status == Status.FAILED, np.nan, y)
+    return ts, np.concatenate([problem.y[None], solution.polynomials[1:, 0], y[None]]).T
+
+
+def _at_times(problem: _Problem, ts: Array, path: Path, solution: OdeSolution) -> tuple[Array, Array]:
+    """A solve that fails still has all its columns, so that their number is known at compile time."""
+    outputs, reached, ys = problem.outputs, path.record.reached, path.record.states.T
+    if outputs.keeps_polynomials:
+        ys = solution(ts) + np.where(np.arange(len(ts)) < reached, 0, np.nan)
+    if outputs.events is None or not outputs.events.may_end:
+        return ts, ys
+    count = reached if path.status == Status.ENDED_BY_EVENT else len(ts)
+    return ts[:count], ys[:, :count]
+
+
+def _guarded(problem: _Problem, x: Array, is_lost: Flag) -> Array:
+    """`x`. If it `is_lost`, its derivatives of all orders by all that is active are NaN."""
+    if not problem.system.order:
+        return x
+    total = np.sum(
+        [np.sum(np.real(each)) + np.sum(np.imag(each)) for each in map(np.asarray, problem.active)], dtype=float
+    )
+    term = primitive("chain", np.where(is_lost, np.nan, 0.0)[()], np.exp(straight_through(np.float64(0), total)))
+    return straight_through(x, x + term)

@@ -1,0 +1,200 @@
+"""An equation with its probes and tolerances, and what a method must do with it.
+
+The *extended* state is a matrix. Its first row is the state, and the others are the probes. Each order of derivative
+appends the derivatives of all the rows so far.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+from wengert.compiler.api import jvp
+from wengert.library.derivatives.sparse import GOLDEN
+from wengert.library.support.differentiation import Converted
+from wengert.library.support.formulas import series
+from wengert.library.support.types import Array, Flag
+
+Parameters: TypeAlias = Sequence[Array]
+Field: TypeAlias = Callable[[float, Array], Array]
+"""A function of the time and the state."""
+Memory: TypeAlias = tuple[Array, ...]
+"""What a step needs of the one before. The first item is the rate at the end of that."""
+Extendable: TypeAlias = Callable[[Parameters, Array], Array]
+"""A vector function of the parameters and the state."""
+
+
+class Tolerance(NamedTuple):
+    relative: Array
+    absolute: Array
+    is_complex: bool
+    """Whether the state is the real parts and then the imaginary parts of the user's."""
+
+    def scale(self, before: Array, after: Array) -> Array:
+        """The error allowed in each element of the extended state.
+
+        A probe has no units that would suit `atol`, so it also gets room for the rounding of its largest element.
+        """
+        sizes = np.maximum(self._sizes(before), self._sizes(after))
+        scale = self.absolute + self.relative * sizes
+        if len(scale) > 1:
+            scale[1:] += 2.0**-44 * np.max(sizes[1:], axis=1, keepdims=True)
+        return scale
+
+    def _sizes(self, z: Array) -> Array:
+        return np.tile(np.hypot(*np.split(z, 2, axis=1)), 2) if self.is_complex else np.abs(z)
+
+    def norms(self, errors: Array, scale: Array) -> Array:
+        """The root mean square for each row, over any axes before the rows too."""
+        squares = np.square(errors / scale)
+        return np.sqrt((1 + self.is_complex) * np.mean(squares, axis=(*range(errors.ndim - 2), -1)))
+
+
+def worst(norms: Array) -> float:
+    """A probe that is not finite has no say."""
+    return np.maximum(norms[0], np.max(np.where(norms < np.inf, norms, 0))) if len(norms) > 1 else norms[0]
+
+
+def revived(before: Array, after: Array) -> Array:
+    """A probe passes over a step that it has not survived, as at the root of a zero. It then leaves zeros alone."""
+    return np.concatenate([after[:1], np.where(np.abs(after) < np.inf, after, np.where(after[0] == 0, 0, before))[1:]])
+
+
+def _shares(x: Array, seed: int) -> Array:
+    """A number from 0.5 to 1 for each element, with no pattern that a model's symmetry could cancel."""
+    even = (np.arange(np.size(x)).reshape(np.shape(x)) + 1 + seed / np.pi) * GOLDEN % 1
+    return (0.5 + 0.5 * (4093 * (1 + even) ** 2 % 1)) * (1 + 0.7j if np.iscomplexobj(x) else 1)
+
+
+def _sizes(x: Array, kind: str) -> Array:
+    size = np.where(np.isfinite(x), np.abs(x), 0)
+    return size if kind == "relative" else np.ones_like(size) if kind == "absolute" else np.maximum(size, 1)
+
+
+def _direction(values: Sequence[Array], kind: str, level: int) -> list[Array]:
+    return [
+        (_sizes(x, kind) * _shares(x, 3 * (position + level * len(values)) + len(kind) % 3)).astype(x.dtype)
+        for position, x in enumerate(values)
+    ]
+
+
+def nudges(values: Sequence[Array], share: float) -> list[Array]:
+    """What makes each element larger by about this share, so that no two that were equal still are."""
+    sizes = [np.where(x == 0, 1, _sizes(x, "relative")) for x in values]
+    return [
+        (share * size * _shares(x, -k)).astype(x.dtype) for k, (x, size) in enumerate(zip(values, sizes, strict=True))
+    ]
+
+
+class System(NamedTuple):
+    function: Converted
+    parameters: Parameters
+    order: int
+    """Of the derivatives that are wanted."""
+    directions: Sequence[Sequence[Parameters]] = ()
+    """For each order, how each of its probes moves the parameters."""
+
+    def with_probes(self, y: Array, moves: bool) -> tuple["System", Array]:
+        """Also gives the extended state for the start `y`. `moves` says whether the derivatives move that too.
+
+        The first derivative has two probes. One moves each parameter in proportion to its size, and the other all
+        alike, so that neither the large parameters nor the small ones hide the others. A higher one has a third kind.
+        """
+        levels, z = [], y[None]
+        for level in range(self.order):
+            kinds = ("either",) if level else ("relative", "absolute")
+            directions = [_direction([y, *self.parameters], kind, level) for kind in kinds]
+            levels.append([direction[1:] for direction in directions])
+            blocks = [np.zeros_like(z) for _ in kinds]
+            for block, direction in zip(blocks, directions, strict=True):
+                block[0] = direction[0] if moves else 0
+            z = np.concatenate([z, *blocks])
+        return self._replace(directions=levels), z
+
+    def field(self, t: float, y: Array) -> Array:
+        return self.function.value(self.parameters, t, y)
+
+    def rate(self, t: float, z: Array) -> Array:
+        """Of the extended state."""
+        own = self.function.value(self.parameters, t, z[0], effects=True)[None]
+        if not self.order:
+            return own
+        return np.concatenate([own, self.extended(lambda parameters, y: self.function.value(parameters, t, y), z)[1:]])
+
+    def extended(self, function: Extendable, z: Array) -> Array:
+        """`function` of the state, and under it its derivatives along the probes."""
+        return _extended(function, self.directions, self.parameters, z)
+
+
+def _extended(function: Extendable, levels: Sequence[Sequence[Parameters]], parameters: Parameters, z: Array) -> Array:
+    if not levels:
+        return function(parameters, z[0])[None]
+
+    def lower(parameters: Parameters, rows: Array) -> Array:
+        return _extended(function, levels[:-1], parameters, rows)
+
+    count = len(z) // (1 + len(levels[-1]))
+    rows, *probes = [z[count * k : count * (k + 1)] for k in (0, 1, 2)[: 1 + len(levels[-1])]]
+    pairs = [jvp(lower, (parameters, rows), tangents) for tangents in zip(levels[-1], probes, strict=True)]
+    return np.concatenate([pairs[0][0], *[tangent for _, tangent in pairs]])
+
+
+def along(field: Field, function: Field) -> Field:
+    """The derivative by time of `function` on the solutions of `field`."""
+    return lambda t, y: jvp(function, (t, y), (np.float64(1), field(t, y)))[1]
+
+
+def taylor(field: Field, t: float, y: Array, order: int) -> list[Array]:
+    """The coefficients of the solution through a point, from `y` up."""
+    coefficients, derivative, factorial = [y], field, 1
+    for power in range(1, order + 1):
+        factorial *= power
+        coefficients.append(derivative(t, y) / factorial)
+        derivative = along(field, derivative)
+    return coefficients
+
+
+def drift(field: Field, t: float, y: Array, delay: float, order: int) -> Array:
+    """The solution at `t + delay`, where `delay` is zero and only its derivatives, up to this order, are not."""
+    return series(delay, taylor(field, t, y, order))
+
+
+def combined(weights: Sequence[float], terms: Sequence[Array] | Array) -> Array:
+    return reduce(operator.add, [weight * term for weight, term in zip(weights, terms, strict=False) if weight])
+
+
+class Attempt(NamedTuple):
+    """A step that may yet be rejected."""
+
+    after: Array
+    error: float
+    """Below 1 if it meets the tolerances."""
+    memory: Memory
+    times: Sequence[float]
+    states: Sequence[Array]
+    """Where it has evaluated the right-hand side. The last is its end."""
+    stages: Sequence[Array]
+    evaluations: int
+
+
+class Method(Protocol):
+    """A step's *polynomial* has a row for each power of the part of the step that has passed, from the first."""
+
+    degree: int
+    error_order: int
+    """The power of the step's length in its error estimate."""
+
+    def start(self, t: float, z: Array) -> Memory:
+        """The memory for a step that has none before it."""
+
+    def attempt(self, t: float, z: Array, h: float, memory: Memory) -> Attempt: ...
+
+    def polynomial(self, t: float, y: Array, h: float, attempt: Attempt) -> Array: ...
+
+    def is_stiff(self, z: Array, h: float, attempt: Attempt) -> Flag:
+        """Whether stability, and not accuracy, has limited this step."""
+
+    def redo(self, t: float, y: Array, h: float, polynomial: Array) -> Array:
+        """The polynomial again, so that it can be differentiated."""
