@@ -4,9 +4,19 @@ import ast
 import linecache
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from functools import cache
 from types import FrameType, TracebackType
 from typing import Any, NamedTuple
+
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+
+
+@cache
+def is_installed(file: str) -> bool:
+    """Whether a file is of Python itself or of an installed package, which the user cannot be asked to edit."""
+    is_packaged = not {"site-packages", "dist-packages"}.isdisjoint(file.split(os.sep))
+    return is_packaged or file.startswith(("<frozen ", _STANDARD_LIBRARY))
 
 
 class Site(NamedTuple):
@@ -58,11 +68,26 @@ class CompileError(Exception):
     def __init__(self, cause: str, remedy: str, sites: Sequence[Site] = ()) -> None:
         super().__init__(cause, remedy)
         self.cause = cause
-        self.remedy = remedy
         self.sites = tuple(sites)
+        self._remedy = remedy
+
+    @property
+    def remedy(self) -> str:
+        if not (self.sites and is_installed(self.sites[-1].file)):
+            return self._remedy
+        return (
+            "this is inside an installed package, which you need not edit. Give one of the functions above a stand-in "
+            "with @wg.overload, or call the package through wg.callback"
+        )
 
     def __str__(self) -> str:
         return "\n".join(filter(None, [self.cause, trace(self.sites), f"Remedy: {self.remedy}."]))
+
+
+class WrongGuessError(CompileError):
+    """Code that was compiled for one outcome of a condition has met the other."""
+
+    condition: Hashable
 
 
 class BatchAxisError(CompileError, ValueError):

@@ -13,6 +13,8 @@ class Origin(Enum):
     """Compiled from its source. It may change between calls, so all that is read of it is guarded."""
     LIBRARY = auto()
     """Compiled from its source, and taken not to change."""
+    DEPENDENCY = auto()
+    """Known by identity, through the registry. What has no entry there is compiled from its source, if it has any."""
     EXTERNAL = auto()
     """Known only by identity, through the registry."""
     COMPILER = auto()
@@ -57,7 +59,11 @@ def is_trusted(thing: object) -> bool:
 
 def is_fixed(cls: type) -> bool:
     """Whether its members are taken not to change, or cannot be set, as in most classes that are written in C."""
-    return is_trusted(cls) or bool(cls.__flags__ & _IMMUTABLE_TYPE)
+    return origin_of(cls) not in (Origin.PROGRAM, Origin.DEPENDENCY) or bool(cls.__flags__ & _IMMUTABLE_TYPE)
+
+
+def is_dependency(thing: object) -> bool:
+    return origin_of(thing) is Origin.DEPENDENCY
 
 
 def is_compiled(thing: object) -> bool:

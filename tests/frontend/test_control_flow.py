@@ -277,11 +277,6 @@ def test_ranks_differ(x):
     return y
 
 
-@refused("`sin` on one path and `cos` on another", X)
-def test_functions_differ(x):
-    return (np.sin if x[0] > 0 else np.cos)(x)
-
-
 @refused("`y` is .* int64 .* float64", X, 3)
 def test_dtype_changes_in_a_loop(x, n):
     y = np.arange(6)

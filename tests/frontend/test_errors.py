@@ -13,8 +13,6 @@ from differential import X, refused
 import wengert as wg
 from wengert.library.registry import REGISTRY, Entry
 
-COUNT = 0
-
 
 def message(kind, program, *args):
     with pytest.raises(kind) as raised:
@@ -103,15 +101,9 @@ def test_pythons_own_mistakes_keep_their_type(kind, text, program):
     assert f"line {program.__code__.co_firstlineno}" in found
 
 
-@refused("`COUNT` belongs to code outside", X)
-def test_rebinding_a_global(x):
-    global COUNT
-    COUNT += 1
-
-
-@refused("time.time is not supported", X)
+@refused("time.localtime is not supported", X)
 def test_impure_call(x):
-    return time.time()
+    return time.localtime()
 
 
 @refused("only numbers, or tuples of them, can be sorted by", X)
@@ -141,7 +133,7 @@ def test_unlike_items(x, n):
     [
         lambda: np.loadtxt("weights.txt"),
         lambda: np.fromregex("weights.txt", r"\d+", [("n", int)]),
-        lambda: len(np.geterr()),
+        lambda: np.getbufsize(),
         lambda: (np.datetime64("today") - np.datetime64("2000-01-01")).astype(int),
         lambda: hash("a"),
     ],

@@ -188,7 +188,7 @@ def test_errors(row):
 
 
 REFUSALS = table("""
-    v[i > 0]
+    v[:, i > 0]
     r = v[grid.T]; r.reshape(-1)[0] = 9; r + 1
 """)
 

@@ -275,7 +275,7 @@ def test_list_grows_under_its_own_loop(x):
     return len(work)
 
 
-@refused("comes from outside", [X])
+@agrees(([X],))
 def test_callers_list_is_changed(arrays):
     arrays.append(arrays[0])
 

@@ -258,7 +258,7 @@ def test_frozen_dataclass_stays_frozen(x):
     Sample(0, x[0]).value = 1.0
 
 
-@refused("comes from outside", Body(1.0))
+@agrees((Body(1.0),))
 def test_callers_object_is_changed(body):
     body.step(1.0)
 

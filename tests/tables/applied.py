@@ -157,14 +157,13 @@ ERRORS = {
 
 REFUSALS = {
     "scipy.stats.norm(x).rvs()": "`rvs` of scipy.stats.norm",
-    "scipy.stats.t.ppf(v, 3)": "`ppf` of scipy.stats.t",
+    "scipy.stats.t.ppf(v, 3)": "scipy.stats.t.ppf",
     "scipy.spatial.distance.pdist(m, 'hamming')": "metric='hamming'",
     "scipy.interpolate.interp1d(knots, v, 'nearest')(x)": "kind='nearest'",
     "spline.roots()": "`roots` of CubicSpline",
     "np.poly1d(v)": "cannot return a poly1d",
     "np.poly1d(v) * 2": "`mul` of this poly1d",
     "np.poly1d(v) == parabola": "`eq` of this poly1d",
-    "np.emath.sqrt(v)": "complex operand",
     "scipy.ndimage.laplace(ints)": "image of int64",
     "scipy.ndimage.convolve(v, w * 1j)": "complex weights",
 }

@@ -129,7 +129,6 @@ ERRORS = {
 }
 
 REFUSALS = {
-    "np.histogram(z)": "histogram of complex numbers",
     "scipy.special.erf(z)": "not supported for complex numbers",
     "np.fft.fft(z[re > 0])": "give it a fixed `n`",
 }

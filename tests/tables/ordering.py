@@ -68,5 +68,3 @@ ERRORS = {
     "np.digitize(x, v)": "monotonic",
     "np.histogram(odd)": "finite",
 }
-
-REFUSALS = {"np.histogram(v, 'auto')": "auto", "np.quantile(v, x, method='inverted_cdf', weights=w)": "weights"}

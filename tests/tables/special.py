@@ -110,7 +110,6 @@ ERRORS = {
 
 REFUSALS = {
     "special.erf(z)": "complex",
-    "special.logsumexp(z)": "complex",
     "special.polygamma(x, w)": "integer",
     "special.struve(0, v)": "struve",
     "special.expit(v, where=flags)": "where",

@@ -34,6 +34,12 @@ SAMPLES = CORE | {
 }
 
 OTHERS = {
+    "descriptions": """
+        a = v * 2; a.setflags(write=False); a.flags.writeable, v.flags["C"], a.device == "cpu", a.view()
+        vars(pair)["first"]
+        np.array([e * x for e in np.nditer(m)]), np.emath.log2(w), np.emath.log10(w), np.emath.arctanh(w / 9)
+        np.errstate(over="ignore"); before = np.seterr(under="ignore"); np.seterr(**before); np.geterr() == before
+    """,
     "containers": """
         d = collections.defaultdict(list); [d[k % 2].append(v[k]) for k in range(3)]; d[0], d[1], d[2], len(d)
         d = collections.defaultdict(lambda: x); d["a"] += v[0]; d["a"], d.get("b", 0), len(d), list(lengths.values())

@@ -5,15 +5,16 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from wengert.compiler import progress, specialisations
 from wengert.compiler import signature as sig
-from wengert.compiler import specialisations
 from wengert.compiler.bridges import dask
 from wengert.compiler.frontend.transforms.regions import parameter_names
 from wengert.compiler.function import Function
+from wengert.compiler.guessing import Guessing
 from wengert.compiler.lock import compiling
 from wengert.compiler.pipeline import STAGES, compilation_of
 from wengert.compiler.replay import Replaying, Runnable
-from wengert.compiler.transforms import NextTier, Replay
+from wengert.compiler.transforms import Guesses, NextTier, Replay
 
 Arguments = Sequence[Any]
 Keywords = Mapping[str, Any]
@@ -31,7 +32,7 @@ def specialisation(function: Function, args: Arguments, kwargs: Keywords, takes:
 
     if (executable := existing()) is not None:
         return executable
-    with compiling():
+    with compiling(), progress.shown(function.label):
         return existing() or _build(function, args, kwargs)  # another thread may just have built it
 
 
@@ -40,6 +41,8 @@ def _build(function: Function, args: Arguments, kwargs: Keywords) -> Runnable:
     executable = compilation.executable()
     if compilation.signature.needs_replay and {Replay(), NextTier()}.isdisjoint(transforms):
         executable = Replaying(executable, lambda root: Function(root, *transforms, Replay()))
+    if compilation.signature.has_guesses and not any(isinstance(t, Guesses | Replay | NextTier) for t in transforms):
+        executable = Guessing(executable, lambda root, false: Function(root, *transforms, Guesses(false=false)))
     specialisations.add(function, executable)
     return executable
 

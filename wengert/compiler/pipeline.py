@@ -15,18 +15,19 @@ from wengert.compiler.backends import llvm
 from wengert.compiler.frontend import StagedFunction, stage
 from wengert.compiler.frontend.core.placement import Placement
 from wengert.compiler.function import Function
+from wengert.compiler.progress import activity
 from wengert.compiler.replay import Runnable
 from wengert.compiler.signature import Source
 from wengert.compiler.transforms import NextTier, Transform
 from wengert.dialects.batches import Vectorized
+from wengert.dialects.effects import HostCall
 from wengert.dialects.functions import FuncOp, contains, module_of
-from wengert.dialects.ir import types_of
+from wengert.dialects.ir import Op, types_of
 from wengert.dialects.primitives import deferred
 from wengert.dialects.text import to_text
 from wengert.dialects.types import Type
 from wengert.errors import is_set
 from wengert.passes.tensor.autodiff.expand import SingularPoints
-from wengert.passes.tensor.autodiff.singular.failures import WithoutEffects
 from wengert.passes.tensor.autodiff.singular.watching import is_watch
 from wengert.runtime import blas
 from wengert.runtime.calling import Executable, Program
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 STAGES = ("parsed", "differentiated", "optimized", "loops", "llvm", "asm", "kernels", "cuda", "driver")
+_ACTIVITIES = {"differentiate": "differentiating", "emit-llvm": "writing LLVM IR", "codegen": "generating machine code"}
 
 
 def compilation_of(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "Compilation":
@@ -48,6 +50,10 @@ def compilation_of(function: Function, args: Sequence[Any], kwargs: Mapping[str,
 
 def _with_limits(transforms: Sequence[Transform], root: Callable[..., Any]) -> Function:
     return Function(root, *transforms, NextTier())
+
+
+def _happens_once(op: Op) -> bool:
+    return isinstance(op, HostCall) and op.is_effect and not op.function.may_repeat
 
 
 def _dump_to(folder: str, name: str) -> "Dump":
@@ -85,7 +91,7 @@ class Compilation:
     def _singular_points(self) -> SingularPoints:
         """A call with effects cannot be made twice, so its code takes limits from the start."""
         tiers = [SingularPoints.DEFER, SingularPoints.WATCH, SingularPoints.RESOLVE]
-        if contains(self.parsed.body, WithoutEffects.concerns):
+        if contains(self.parsed.body, _happens_once):
             return tiers[-1]
         defers = contains(self.parsed.body, lambda op: isinstance(op, deferred.op))
         return tiers[(not defers) + self._transforms.count(NextTier())]
@@ -228,7 +234,7 @@ class Compilation:
         return function
 
     def _timed(self, name: str, step: Callable[[], T]) -> T:
-        start = time.perf_counter()
+        start, activity.describe = time.perf_counter(), lambda: _ACTIVITIES.get(name, f"the pass {name}")
         result = step()
         if self._dump is not None:
             self._dump.timed(name, time.perf_counter() - start)

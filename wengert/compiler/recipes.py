@@ -1,6 +1,6 @@
 """The Python functions that build a call's result, and its texts, from what compiled code gives."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wengert.arrays import read_only
@@ -24,10 +24,19 @@ def optional(present: object, payload: object) -> object:
     return payload if present else None
 
 
-def list_of(tree: trees.Tree, weak: Sequence[bool], *columns: Any) -> list[object]:
+Form = bool | Mapping[int, object]
+"""What the numbers of a column are: Python's own or not, or else keys to these constants."""
+
+
+def list_of(tree: trees.Tree, forms: Sequence[Form], *columns: Any) -> list[object]:
     """The list that the columns of a `Rows` stand for."""
-    leaves = [column.tolist() if is_python else list(column) for column, is_python in zip(columns, weak, strict=True)]
-    return [tree.build(item) for item in zip(*leaves, strict=True)]
+    return [tree.build(item) for item in zip(*map(_leaves, forms, columns), strict=True)]
+
+
+def _leaves(form: Form, column: Any) -> list[object]:
+    if isinstance(form, bool):
+        return column.tolist() if form else list(column)
+    return [form[number] for number in column.tolist()]
 
 
 def chosen(copy: Any, provenance: int, numbers: tuple[int, ...], *arrays: object) -> object:

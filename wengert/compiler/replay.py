@@ -1,4 +1,4 @@
-"""Keeping the writes that a call made to the caller's arrays before it raised.
+"""Keeping the writes that a call made to the caller's arrays and objects before it raised.
 
 Compiled code makes them when it ends, and may run a loop's iterations in any order until then. So after a failure the
 arrays are as they were. The call is then run again, by a second compilation that has no other effect and that hands
@@ -6,10 +6,11 @@ over the arrays' contents where it fails. A call that does not raise pays nothin
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, Protocol
+from itertools import islice
+from typing import Any, NamedTuple, NoReturn, Protocol
 
-from wengert.arrays import assign
 from wengert.compiler import signature as sig
+from wengert.errors import WrongGuessError
 
 _REJECTED = object()
 
@@ -24,12 +25,21 @@ class Runnable(Protocol):
         """A callable that runs this as the function `root`, or else calls `otherwise`."""
 
 
+class Write(NamedTuple):
+    """A change to something from outside. `make` takes that thing, and the run-time values that the change needs."""
+
+    target: sig.Source
+    make: Callable[..., object]
+
+
 class _WritesError(Exception):
-    """Ends a replay. Its arguments are pairs of an array's source and its contents."""
+    """Ends a replay. Its arguments are pairs of a `Write` and its values."""
 
 
-def raise_writes(sources: Sequence[sig.Source], *contents: Any) -> NoReturn:
-    raise _WritesError(*zip(sources, contents, strict=True))
+def raise_writes(writes: Sequence[tuple[Write, int]], *values: Any) -> NoReturn:
+    """Each write comes with the number of its values."""
+    rest = iter(values)
+    raise _WritesError(*((write, tuple(islice(rest, count))) for write, count in writes))
 
 
 class Replaying:
@@ -48,7 +58,8 @@ class Replaying:
             try:
                 result = entry(*args, **kwargs)
             except BaseException as error:
-                if vars(error).get("sites"):  # a failed check, and not an interruption
+                is_failure = vars(error).get("sites") and not isinstance(error, WrongGuessError)
+                if is_failure:  # and not an interruption, or a call that will be made again
                     self._keep_writes(root, args, kwargs, type(error))
                 raise
             return otherwise(*args, **kwargs) if result is _REJECTED else result
@@ -59,8 +70,9 @@ class Replaying:
         try:
             self.replay_of(root)(*args, **kwargs)
         except _WritesError as writes:
-            for source, contents in writes.args:
-                assign(sig.resolve(source, root, (*args, *kwargs.values())), contents)
+            targets = [sig.resolve(write.target, root, (*args, *kwargs.values())) for write, _ in writes.args]
+            for target, (write, values) in zip(targets, writes.args, strict=True):
+                write.make(target, *values)
         except BaseException as error:  # the same failure, if nothing was written before it
             if type(error) is not failure:
                 raise

@@ -6,6 +6,7 @@ native entry, which follows the same paths on every call. That is why nothing go
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from operator import methodcaller
 from typing import Any
 
 from wengert.dialects.types import DType, Shape
@@ -77,10 +78,28 @@ class Computed:
     function: Callable[[Any], object]
 
 
-Source = Root | CallArgument | Object | Item | DictEntry | Attribute | Field | Computed
+@dataclass(frozen=True)
+class MethodCall:
+    """A function for `Computed`: a method that only reads its object, such as `__len__`, with constant arguments."""
+
+    text: str
+    """The call as it is written, by which two of them are compared."""
+    call: Callable[[Any], object] = field(compare=False)
+
+    def __call__(self, owner: object) -> object:
+        return self.call(owner)
 
 
-def follow(source: Item | DictEntry | Attribute | Field | Computed, owner: Any) -> Any:
+def returned(owner: "Source", method: str, /, *args: object, **kwargs: object) -> Computed:
+    given = ", ".join([*map(repr, args), *(f"{name}={value!r}" for name, value in kwargs.items())])
+    return Computed(owner, MethodCall(f"{method}({given})", methodcaller(method, *args, **kwargs)))
+
+
+Step = Item | DictEntry | Attribute | Field | Computed
+Source = Root | CallArgument | Object | Step
+
+
+def follow(source: Step, owner: Any) -> Any:
     """One step of a path, from what the steps before it led to."""
     if isinstance(source, Computed):
         return source.function(owner)
@@ -205,7 +224,9 @@ class Signature:
     """In the order that makes each safe to test. The inputs among them are the function's arguments."""
     result: Recipe = field(default_factory=lambda: Object(None))
     needs_replay: bool = False
-    """Whether it may raise after a write to an array from outside."""
+    """Whether it may raise after a change to something from outside."""
+    has_guesses: bool = False
+    """Whether it checks a guess at a condition: see `guessing`."""
 
     @property
     def inputs(self) -> list[Input]:

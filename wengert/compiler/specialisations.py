@@ -9,6 +9,7 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from wengert.compiler.function import MOST_SPECIALISATIONS, Function
+from wengert.compiler.guessing import Guessing
 from wengert.compiler.replay import Replaying, Runnable
 from wengert.errors import is_set
 from wengert.runtime.calling import Executable
@@ -28,7 +29,10 @@ class _Family(list[Runnable]):
 
     def add(self, executable: Runnable, target: object) -> None:
         """Its guards name the anchor and the globals that lead there, and must not keep them alive."""
-        if isinstance(native := executable.fast if isinstance(executable, Replaying) else executable, Executable):
+        native = executable
+        while isinstance(native, Guessing | Replaying):
+            native = native.fast
+        if isinstance(native, Executable):
             anchor = self.anchor
             native.borrow(anchor(), lambda _: anchor())
             # A dict has no weak references. Should another take its address, all that is read of it is still guarded.

@@ -3,7 +3,7 @@
 They are hashable, because they key the compiled code. The frontend knows how to stage them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -43,6 +43,13 @@ class Replay(Jit):
 
 class NextTier(Jit):
     """The function as it is compiled for a call that has met a singular point, or needs deferred code."""
+
+
+@dataclass(frozen=True)
+class Guesses(Jit):
+    """The function as it is compiled on the guess that these conditions are false. See `guessing`."""
+
+    false: frozenset[Hashable] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,8 @@ class HostCall(Op):
     """Calls a Python function with copies of its operands, holding the GIL, on the thread that called the program.
 
     A `pure` one is made for its results, which Python gives as a sequence. It may be removed, merged or replayed,
-    and it has no derivative. Any other is made for its effect, exactly once, and has no results.
+    and it has no derivative. Any other keeps its place in the order. With no results it is made for its effect,
+    exactly once. With results it reads something that changes, as a clock does, and may be made again.
 
     With `transposed`, it is a linear map of its last operand onto a value like that, and so has a derivative by it.
     If it is `vectorized`, it takes a batch as a first axis of any of its operands, and gives each result that axis.
@@ -76,8 +77,13 @@ class HostCall(Op):
     def effect(self) -> Effect:
         return Effect.NONE if self.pure else Effect.ORDERED
 
+    @property
+    def is_effect(self) -> bool:
+        return not (self.pure or self.outputs)
+
     def check(self) -> None:
-        require(self.pure or not self.outputs, "no results from a call that is not pure", types_of(self.outputs))
+        is_reading = not self.inputs and not any(value.shape for value in self.outputs)
+        require(self.pure or is_reading or not self.outputs, "no results from an effect", types_of(self.outputs))
         if self.transposed is not None:
             expect("the results", types_of(self.inputs[-1:]), types_of(self.outputs))
 

@@ -56,6 +56,8 @@ class Host:
     function: Callable[..., object] = field(repr=False)
     arguments: Callable[..., Any] | None = field(default=None, repr=False, compare=False)
     """If it only passes things on to the function described: their `(args, kwargs)`, from an iterator of its own."""
+    may_repeat: bool = field(default=False, repr=False, compare=False)
+    """Whether its effect does no harm if the call of the program is made again, as a warning's does not."""
 
     def __str__(self) -> str:
         return self.description

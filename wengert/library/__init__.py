@@ -4,7 +4,7 @@ The frontend stages a *composite* in place of the function that it implements, s
 backend code. An argument that it does not declare is refused by name.
 """
 
-from wengert.library import numpy, scipy, stdlib  # noqa: F401 (they register their functions)
+from wengert.library import interop, numpy, scipy, stdlib  # noqa: F401 (they register their functions)
 from wengert.origins import Origin, declare
 
 declare(Origin.LIBRARY, __name__)

@@ -49,6 +49,7 @@ class Registry:
         """By module, and then by member."""
         self._pure: list[object] = []
         self._pure_modules: list[str] = []
+        self._searching: tuple[str, ...] = ()
 
     def add(self, entry: Entry, *originals: object) -> None:
         """Each original is a function, a `MethodOf`, or a name such as `scipy.special.expit`."""
@@ -66,6 +67,13 @@ class Registry:
     def add_pure_modules(self, *modules: str) -> None:
         """Their functions and classes are pure, and so are the methods of those. An entry may still forbid folding."""
         self._pure_modules += modules
+
+    def add_searching_packages(self, *packages: str) -> None:
+        """Given a function, theirs search for a point. The steps of a search say nothing of how that point moves."""
+        self._searching += tuple(f"{package}." for package in packages)
+
+    def is_search(self, function: object) -> bool:
+        return f"{getattr(function, '__module__', '')}.".startswith(self._searching)
 
     def is_declared_pure(self, function: object) -> bool:
         return any(function is each for each in self._pure)

@@ -16,26 +16,32 @@ it computes. The rest it emits, along with a signature that says which calls the
 Each imports only from those below it.
 """
 
-from collections.abc import Sequence
+import os
+import weakref
+from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from wengert.compiler import signature as sig
 from wengert.compiler.frontend import arrays, intrinsics  # noqa: F401 (they register their functions)
 from wengert.compiler.frontend.calls import call_anything
 from wengert.compiler.frontend.core.exceptions import RaisedError, emit_failure, is_the_programs
-from wengert.compiler.frontend.core.inputs import Inputs
-from wengert.compiler.frontend.core.journal import UnboundError
+from wengert.compiler.frontend.core.inputs import Inputs, TooManyInputsError
+from wengert.compiler.frontend.core.journal import JoinError, UnboundError
 from wengert.compiler.frontend.core.placement import Placement, find_placement
+from wengert.compiler.frontend.core.refusals import with_others
 from wengert.compiler.frontend.core.session import RetryMode, Session, active
 from wengert.compiler.frontend.core.values import Arguments, Keywords
+from wengert.compiler.frontend.core.world import OverlapError, World
 from wengert.compiler.frontend.interpreter.loops import UnboundedRecursionError
 from wengert.compiler.frontend.overloads import guard_overloads
-from wengert.compiler.frontend.results import OverlapError, Results, guard_memory
+from wengert.compiler.frontend.results import Results, guard_memory, writes_so_far
 from wengert.compiler.frontend.transforms import apply_transforms
 from wengert.compiler.frontend.transforms.regions import parameter_names
 from wengert.compiler.frontend.transforms.vmap import batch_axes
 from wengert.compiler.function import Function, staged_call
+from wengert.compiler.progress import activity
 from wengert.dialects.builder import Builder, Scope, index
 from wengert.dialects.functions import FuncOp
 from wengert.dialects.ir import Value
@@ -80,23 +86,55 @@ class StagedFunction:
         return rebuilt(differentiated, build)
 
 
+@dataclass(frozen=True)
+class _Plan:
+    """What earlier tries have learnt of how to stage a function."""
+
+    retry_modes: RetryMode = RetryMode.NONE
+    unread: frozenset[sig.Source] = frozenset()
+    """The lists from outside that the program is taken only to append to."""
+    to_guess: frozenset[Hashable] = frozenset()
+    large_loops: Collection[Hashable] = ()
+
+    def session(self) -> Session:
+        session = Session(self.retry_modes, self.large_loops)
+        session.to_guess, session.world = self.to_guess, World(self.unread)
+        return session
+
+    def after(self, error: CompileError, session: Session) -> "_Plan":
+        """The plan for the next try. It is the same if there is nothing left to try."""
+        if isinstance(error, TooManyInputsError):
+            return replace(self, unread=self.unread.union(session.world.grown))
+        if isinstance(error, JoinError) and error.condition not in self.to_guess:
+            return replace(self, to_guess=self.to_guess | {error.condition})
+        modes = self.retry_modes | _retry_mode_for(error, session)
+        if modes == self.retry_modes and session.could_defer and RetryMode.DEFER_REFUSALS not in modes:
+            modes = modes & ~RetryMode.UNROLL | RetryMode.DEFER_REFUSALS
+        return replace(self, retry_modes=modes)
+
+
 def stage(compiled: Function, args: Arguments, kwargs: Keywords) -> StagedFunction:
     """The first try makes the most general code. If that is refused, a more specialised try may not be."""
     location_of.cache_clear()  # of those in other functions
-    retry_modes = RetryMode.NONE
+    attempt, plan = partial(_stage, compiled=compiled, args=args, kwargs=kwargs), _Plan()
     while True:
-        session = Session(retry_modes)
         try:
-            staged = _stage(session, compiled, args, kwargs)
+            staged = attempt(session := plan.session())
             break
         except CompileError as error:
-            retry_mode = _retry_mode_for(error, session)
-            if retry_mode in retry_modes:  # the frontend's own frames and kinds of error would mean nothing to the user
-                raise CompileError(error.cause, error.remedy, error.sites) from None
-            retry_modes |= retry_mode
+            if plan == (plan := plan.after(error, session)):
+                survey = replace(plan, retry_modes=plan.retry_modes | RetryMode.SURVEY).session()
+                if session.unsupported:
+                    with suppress(Exception):  # its guesses at results may lead to any error
+                        attempt(survey)
+                raise with_others(error, survey.unsupported.values()) from None
+    for source in session.world.grown.keys() - plan.unread:
+        with suppress(CompileError, TypeError):  # the program reads the list too, or differentiates by it
+            shorter = replace(plan, unread=plan.unread | {source})
+            staged, plan = attempt(shorter.session()), shorter
     if session.peeled.total() > max(WORTH_RESTAGING, op_count(staged.function.body) // 4):
         with suppress(CompileError):  # what follows a loop may have needed its first iteration apart
-            return _stage(Session(retry_modes, session.peeled), compiled, args, kwargs)
+            return attempt(replace(plan, large_loops=session.peeled).session())
     return staged
 
 
@@ -116,7 +154,8 @@ def _retry_mode_for(error: CompileError, session: Session) -> RetryMode:
 
 def _stage(session: Session, compiled: Function, args: Arguments, kwargs: Keywords) -> StagedFunction:
     signature, results = sig.Signature(len(args), tuple(kwargs)), Results()
-    session.call = call_anything
+    session.call, session.writes_so_far = call_anything, writes_so_far
+    activity.describe = partial(_reading, weakref.ref(session))
     tokens = active.set(session), staged_call.set(call_anything)
     try:
         with Builder(), Scope(()) as scope:
@@ -136,6 +175,11 @@ def _stage(session: Session, compiled: Function, args: Arguments, kwargs: Keywor
     return StagedFunction(staged, signature, results, placement)
 
 
+def _reading(staging: Callable[[], Session | None]) -> str:
+    site = next(reversed(session.sites), None) if (session := staging()) else None
+    return "reading Python" if site is None else f"reading {site.function}, {os.path.basename(site.file)}:{site.line}"
+
+
 def _run(session: Session, compiled: Function, args: Arguments, kwargs: Keywords, results: Results) -> sig.Recipe:
     inputs = session.inputs
     guard_overloads()
@@ -152,8 +196,11 @@ def _run(session: Session, compiled: Function, args: Arguments, kwargs: Keywords
         is_mistake = is_the_programs(error)
         if isinstance(error, CompileError | TypeError | ValueError):  # a transform raises these for bad arguments
             locate(error, session.sites or _definition(compiled.target))
-        # A mistake that every call would meet is raised now, unless a write comes before it.
-        if not (isinstance(error, RaisedError) or (is_mistake and session.pending_writes())):
+        # A mistake that every call would meet is raised now, unless a write or a guess comes before it.
+        if not (
+            isinstance(error, RaisedError)
+            or (is_mistake and (session.pending_writes() or inputs.signature.has_guesses))
+        ):
             raise
         emit_failure(error)
         guard_memory()

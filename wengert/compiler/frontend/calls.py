@@ -12,15 +12,28 @@ import numpy as np
 from wengert.compiler import signature as sig
 from wengert.compiler.custom import Annotated
 from wengert.compiler.frontend import overloads, resolution
+from wengert.compiler.frontend.control.regions import for_each_option
 from wengert.compiler.frontend.core import floating_point
+from wengert.compiler.frontend.core.choices import Choice
 from wengert.compiler.frontend.core.folding import UNKNOWN, known_value, try_call
 from wengert.compiler.frontend.core.inputs import MEMOISED, Foreign, refusing_foreign
-from wengert.compiler.frontend.core.refusals import public_name, unsupported_function
+from wengert.compiler.frontend.core.journal import JoinError
+from wengert.compiler.frontend.core.refusals import in_source_of, public_name, unsupported_function
 from wengert.compiler.frontend.core.scopes import Closure, unsupported_arguments
-from wengert.compiler.frontend.core.session import RetryMode, session
+from wengert.compiler.frontend.core.session import RetryMode, changed, session
 from wengert.compiler.frontend.core.source import has_source, is_generated, yields_in
-from wengert.compiler.frontend.core.values import Arguments, Array, Keywords, is_number, unwrapped
-from wengert.compiler.frontend.datamodel import objects
+from wengert.compiler.frontend.core.values import (
+    Arguments,
+    Array,
+    Keywords,
+    Numeric,
+    Staged,
+    dtype_of,
+    is_number,
+    is_weak,
+    unwrapped,
+)
+from wengert.compiler.frontend.datamodel import array_protocols, objects
 from wengert.compiler.frontend.interpreter import outlining
 from wengert.compiler.frontend.interpreter.generators import GeneratorInterpreter
 from wengert.compiler.frontend.interpreter.loops import UnboundedRecursionError
@@ -33,7 +46,7 @@ from wengert.compiler.function import Function
 from wengert.compiler.interop import Callback
 from wengert.compiler.pickling import restore_file
 from wengert.errors import CompileError, locate
-from wengert.library.registry import Entry, Folding
+from wengert.library.registry import REGISTRY, Entry, Folding
 from wengert.origins import is_compiled
 
 DEEPEST_CALL = 200
@@ -58,8 +71,10 @@ def call_anything(function: object, /, *args: object, **kwargs: object) -> Any:
             return call_anything(function.func, *function.args, *args, **(function.keywords | kwargs))
         case MethodType() if isinstance(function.__func__, Closure) or is_compiled(function.__func__):
             return call_anything(function.__func__, function.__self__, *args, **kwargs)
+        case Choice():
+            return for_each_option(lambda option: call_anything(option, *args, **kwargs))(function)
         case Foreign():
-            raise function.error
+            return _refuse(function.error, args)
     return _resolve(function)(args, kwargs)
 
 
@@ -86,14 +101,82 @@ def _is_named_tuple(cls: type) -> bool:
 
 
 def _call_entry(function: Callable[..., object], entry: Entry, args: Arguments, kwargs: Keywords) -> object:
+    if (overridden := array_protocols.dispatch(function, args, kwargs)) is not NotImplemented:
+        return overridden
     with refusing_foreign(args):
         if (result := _folded(function, entry.folding, args, kwargs)) is UNKNOWN:
             if entry.implementation is None:
-                raise unsupported_function(function)
-            stage = entry.implementation if entry.is_intrinsic else partial(call_anything, entry.implementation)
-            result = _fitted(function, stage, args, kwargs)
+                return _call_unlisted(function, entry, args, kwargs)
+            if entry.is_intrinsic:
+                result = _fitted(function, for_each_option(entry.implementation), args, kwargs)
+            else:
+                result = _call_composite(function, entry.implementation, args, kwargs)
     floating_point.check_function(function, (args, kwargs), result)
     return result
+
+
+def _call_composite(function: Callable[..., object], composite: object, args: Arguments, kwargs: Keywords) -> object:
+    """What a composite does not cover, the original's own source may."""
+    state = session()
+    start, earlier, sites = state.journal.tick(), len(state.journal.written), state.sites
+    try:
+        return _fitted(function, partial(call_anything, composite), args, kwargs)
+    except CompileError as error:
+        has_begun = any(born < start for born in state.journal.written[earlier:]) or _takes_a_function(args, kwargs)
+        if type(error) is not CompileError or has_begun or state.in_library or not resolution.python_behind(function):
+            raise
+        locate(error, state.sites)
+        state.move_to(sites)
+        try:
+            with changed(dependency=state.dependency or function):
+                return _call_unlisted(function, Entry(None, Folding.AS_LAST_RESORT), args, kwargs)
+        except CompileError as other:
+            raise other if isinstance(other, JoinError) else error from None
+
+
+def _takes_a_function(args: Arguments, kwargs: Keywords) -> bool:
+    given = (x for x in (*args, *kwargs.values()) if not isinstance(x, Staged | type))
+    return any(call_anything(callable, x) is True for x in given)
+
+
+def _call_unlisted(function: Callable[..., object], entry: Entry, args: Arguments, kwargs: Keywords) -> object:
+    """A function with no implementation is compiled from its own source, unless its entry says that it has effects."""
+    state, sites = session(), session().sites
+    if entry.folding is Folding.NEVER or (code := resolution.python_behind(function)) is None:
+        return _refuse(unsupported_function(function), args)
+    if state.derivatives and REGISTRY.is_search(function) and _takes_a_function(args, kwargs):
+        refusal = unsupported_function(function)
+        cause = f"{refusal.cause} under a derivative: that of its iterations would not be that of its solution"
+        return _refuse(
+            CompileError(cause, "use a solver that has a derivative, such as wg.root or wg.least_squares"), args
+        )
+    if state.dependency:
+        return code(*args, **kwargs)
+    try:
+        with changed(dependency=function):
+            return code(*map(_specialised, args), **{name: _specialised(value) for name, value in kwargs.items()})
+    except CompileError as error:
+        locate(error, state.sites)
+        error.cause = in_source_of(function, error.cause)
+        state.move_to(sites)
+        return _refuse(error, args)
+
+
+def _specialised(argument: object) -> object:
+    """An int from outside is an axis, an order or a size, and SciPy works such things out with arrays."""
+    found = known_value(argument, pins="biu") if is_weak(argument) and dtype_of(argument).kind == "i" else UNKNOWN
+    return argument if found is UNKNOWN else found
+
+
+def _refuse(error: CompileError, args: Arguments) -> object:
+    """A survey goes on as if the result were like the first numerical argument, as it most often is."""
+    state = session()
+    if not state.dependency:
+        state.unsupported.setdefault(error.cause, CompileError(error.cause, error.remedy, state.sites))
+    if state.dependency or RetryMode.SURVEY not in state.retry_modes:
+        raise error
+    state.guess = next((x for x in args if isinstance(x, Numeric)), state.guess)
+    return state.guess
 
 
 def _folded(function: Callable[..., object], folding: Folding, args: Arguments, kwargs: Keywords) -> object:

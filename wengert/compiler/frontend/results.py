@@ -1,8 +1,9 @@
 """What a call leaves behind: its result, and its writes to the caller's arrays."""
 
 import itertools
+import operator
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from types import MethodType
 from typing import Any
@@ -12,27 +13,26 @@ import numpy as np
 from wengert.arrays import Mirror, as_array, assign, is_array, share_memory
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
+from wengert.compiler.frontend.core.choices import Choice, pinned_options
 from wengert.compiler.frontend.core.deferred import Deferred
 from wengert.compiler.frontend.core.pytrees import opened
 from wengert.compiler.frontend.core.scopes import Closure, usable
 from wengert.compiler.frontend.core.sequences import rows_of
-from wengert.compiler.frontend.core.session import call, session
+from wengert.compiler.frontend.core.session import PendingWrites, call, session
 from wengert.compiler.frontend.core.values import Array, Cell, Maybe, Scalar, Staged
+from wengert.compiler.frontend.core.world import OverlapError, guard_identities
 from wengert.compiler.frontend.transforms.closures import ExportedMap, run_time_lengths
 from wengert.compiler.frontend.transforms.derivatives import LinearMap
 from wengert.compiler.frontend.views import view_of
 from wengert.compiler.function import Function
 from wengert.compiler.recipes import OWN, chosen, last, list_of, optional
+from wengert.compiler.replay import Write
 from wengert.dialects.builder import index, known
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.shapes import sizes
 from wengert.errors import CompileError
 from wengert.library.support.records import Record
 from wengert.library.support.stand_ins import StandIn
-
-
-class OverlapError(CompileError):
-    """Two arrays from outside share memory, and one is written to."""
 
 
 class Results:
@@ -66,6 +66,9 @@ class Results:
                 return self._array(thing)
             case Maybe():
                 return sig.Build(optional, (self.output(thing.present), self.recipe(thing.payload)))
+            case Choice():
+                options = sig.Object(pinned_options(thing.options))
+                return sig.Build(operator.getitem, (options, self.output(thing.number, python=True)))
             case LinearMap():
                 exported = ExportedMap(thing)
                 recipe = sig.Build(exported.bind, tuple(self.output(n, python=True) for n in run_time_lengths(thing)))
@@ -75,7 +78,7 @@ class Results:
                 run = thing.run
                 return sig.Build(lambda *values: run(iter(values)), tuple(map(self.output, thing.operands)))
         if (rows := rows_of(thing)) is not None:
-            return sig.Build(partial(list_of, rows.tree, rows.weak), tuple(map(self.recipe, rows.columns)))
+            return sig.Build(partial(list_of, rows.tree, rows.forms()), tuple(map(self.recipe, rows.columns)))
         if isinstance(thing, Record):
             return sig.Build(type(thing).original, (self.recipe(thing.fields),))
         if (found := opened(thing)) is not None and not isinstance(thing, StandIn):
@@ -84,7 +87,7 @@ class Results:
             return sig.Build(None if type(thing) is tuple else node.build, tuple(map(self.recipe, found[1])))
         if isinstance(thing, Staged | Closure | Function | MethodType) or session().journal.birth(thing):
             raise CompileError(
-                f"compiled code cannot return a {call(type, thing).__name__}",
+                f"compiled code cannot return a {call(type, thing).__name__}, or store one outside",
                 "return arrays and numbers, or containers of them",
             )
         return sig.Object(thing)
@@ -117,13 +120,17 @@ class Results:
         return self.output(value) if value.ndim else sig.Build(as_array, (self.output(value),))
 
     def finish(self, result: object) -> sig.Recipe:
-        """The recipe for the whole call, which first writes back the arrays that were changed."""
+        """The recipe for the whole call, which first changes the caller's arrays and objects."""
         writes = [sig.Build(assign, (source, self.output(value))) for source, value in session().inputs.written()]
         self._bases = {argument.array.cell: argument.source for argument in session().inputs.arrays}
-        for cell, count in Counter(array.cell for array in _arrays_in(result, set())).items():
+        changes = list(session().world.changes())
+        kept = (result, *(change.value for change in changes))
+        for cell, count in Counter(array.cell for array in _arrays_in(kept, set())).items():
             if count > 1 and cell.provenance == OWN and cell.reshapes is None:
                 self._bases[cell] = self._whole(cell.read())
         recipe = self.recipe(result)
+        for target, make, value in changes:
+            writes.append(sig.Build(make, (target, self.recipe(usable(value, "a value that is stored outside")))))
         guard_memory()
         return sig.Build(last, (*writes, recipe)) if writes else recipe
 
@@ -138,9 +145,25 @@ def _arrays_in(thing: object, seen: set[int]) -> Iterator[Array]:
             yield from _arrays_in(child, seen)
 
 
+def writes_so_far() -> PendingWrites:
+    """Only a replay needs the values of the changes. Any other staging asks just whether there are some."""
+    state = session()
+    arrays = state.inputs.written() if state.has_writes else []
+    writes: PendingWrites = [(Write(source, assign), [value]) for source, value in arrays]
+    for target, make, value in state.world.changes():
+        shown = Deferred(last, [value if state.is_replay else None])
+        writes.append((Write(target, partial(_make_change, make, shown.run)), shown.operands))
+    return writes
+
+
+def _make_change(make: Callable[..., object], run: Callable[..., object], target: object, *values: object) -> None:
+    make(target, run(iter(values)))
+
+
 def guard_memory() -> None:
     """Code that writes or gives views was staged as if the arrays from outside were apart, and laid out as now."""
     state = session()
+    guard_identities()
     arrays = state.inputs.arrays
     for a, b in itertools.combinations(arrays, 2) if state.has_writes else ():
         is_written = a.array.cell.was_written or b.array.cell.was_written

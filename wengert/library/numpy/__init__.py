@@ -14,6 +14,7 @@ from wengert.library.numpy import (  # noqa: F401 (they register their functions
     linalg,
     manipulation,
     nanfunctions,
+    object_arrays,
     poly1d,
     polynomial,
     products,
@@ -32,7 +33,8 @@ from wengert.library.numpy import (  # noqa: F401 (they register their functions
 from wengert.library.registry import REGISTRY
 from wengert.origins import Origin, declare
 
-declare(Origin.EXTERNAL, "numpy")
+declare(Origin.DEPENDENCY, "numpy")
+declare(Origin.EXTERNAL, "numpy.ma", "numpy.matrixlib", "numpy.random")  # their objects keep their state in C
 _SERIES = ("polynomial", "chebyshev", "hermite", "hermite_e", "laguerre", "legendre", "polyutils")
 REGISTRY.add_pure_modules(
     *("numpy", "numpy.linalg", "numpy.fft", "numpy.dtypes", "numpy.char", "numpy.strings"),

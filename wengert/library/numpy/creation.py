@@ -10,9 +10,13 @@ from wengert.library.support.types import Array, Shape
 
 
 @implements(np.zeros)
-@implements(np.empty, folding=Folding.NEVER)
 def zeros(shape: Any, dtype: DTypeLike | None = None, order: Any = "C") -> Array:
     return np.full(shape, 0, float if dtype is None else dtype, order)
+
+
+@implements(np.empty, folding=Folding.NEVER)
+def empty(shape: Any, dtype: DTypeLike | None = None, order: Any = "C") -> Array:
+    return np.full(shape, None, object) if np.dtype(dtype) == object else zeros(shape, dtype, order)
 
 
 @implements(np.ones)

@@ -1,14 +1,12 @@
 """The parts of complex numbers, and `np.emath`."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wengert.errors import CompileError
+from wengert.compiler.api import stop_gradient
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_operand
+from wengert.library.support.hints import guess
 from wengert.library.support.types import Array, ArrayFunction
 
 
@@ -53,18 +51,19 @@ def isreal(x: ArrayLike) -> Array:
     return np.imag(x) == 0
 
 
-def _of_complex(function: Callable[..., Any]) -> ArrayFunction:
-    """Of a real operand, the dtype of an `np.emath` function depends on the values."""
+def _in_domain(function: ArrayFunction, is_outside: ArrayFunction) -> ArrayFunction:
+    """Of a real operand, an `np.emath` function is real unless an element is outside the real domain."""
 
-    def apply(x: Array) -> Array:
-        if not np.iscomplexobj(x):
-            raise CompileError("np.emath needs a complex operand in compiled code", "add `0j` to it")
-        return function(x)
+    def apply(x: ArrayLike) -> Array:
+        x = np.asarray(x)
+        if x.dtype.kind == "c" or guess(not np.any(is_outside(stop_gradient(x)))):
+            return function(x)
+        return function(x.astype(np.complex64 if x.dtype == np.float32 or x.dtype.itemsize < 4 else complex))
 
     return apply
 
 
-implements(np.emath.sqrt)(_of_complex(np.sqrt))
-implements(np.emath.log)(_of_complex(np.log))
-implements(np.emath.arcsin)(_of_complex(np.arcsin))
-implements(np.emath.arccos)(_of_complex(np.arccos))
+for _name in ("sqrt", "log", "log2", "log10"):
+    implements(getattr(np.emath, _name))(_in_domain(getattr(np, _name), lambda x: x < 0))
+for _name in ("arcsin", "arccos", "arctanh"):
+    implements(getattr(np.emath, _name))(_in_domain(getattr(np, _name), lambda x: np.abs(x) > 1))

@@ -15,7 +15,9 @@ from wengert.library.scipy import (  # noqa: F401 (they register their functions
 )
 from wengert.origins import Origin, declare
 
-declare(Origin.EXTERNAL, "scipy", "uarray")  # the second has the class of the functions of `scipy.fft`
+declare(Origin.DEPENDENCY, "scipy")
+declare(Origin.EXTERNAL, "scipy.sparse", "uarray")  # the second has the class of the functions of `scipy.fft`
 REGISTRY.add_pure_modules(
     "scipy.constants", "scipy.linalg", "scipy.ndimage", "scipy.signal", "scipy.signal.windows", "scipy.special"
 )
+REGISTRY.add_searching_packages("scipy.optimize")

@@ -17,3 +17,8 @@ def deferred(condition: Flag) -> Flag:
 def rarely(condition: Flag, compute: Callable[[], T], otherwise: T) -> T:
     """A branch that is seldom taken. Its size does not affect how the code around it is unrolled or vectorized."""
     return compute() if condition else otherwise
+
+
+def guess(condition: Flag) -> bool:
+    """For a branch whose sides give different types. The code is compiled again when the condition changes."""
+    return bool(condition)

@@ -1,5 +1,6 @@
 """The way out of compiled code, for what only Python offers, such as SciPy's sparse factorisations."""
 
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -22,3 +23,13 @@ def linear_on_host(function: Callable[..., Any], transposed: Callable[..., Any],
     It has a derivative by that operand. `transposed` takes the same operands, and applies the transposed map.
     """
     return function(*operands)[0]
+
+
+def perform(function: Callable[..., object], *args: object) -> None:
+    """`function(*args)`, run by Python for its effect, once each time that the program gets here."""
+    function(*args)
+
+
+def new_handle() -> object:
+    """Somewhere for the functions that are performed to keep an object. Each thread sees its own attributes."""
+    return threading.local()

@@ -81,7 +81,7 @@ class _Entry:
             case sig.Build():
                 parts = tuple(map(self.find, recipe.parts))
                 return parts if recipe.function is None else recipe.function(*parts)
-        assert isinstance(recipe, sig.Item | sig.DictEntry | sig.Attribute | sig.Field | sig.Computed)
+        assert isinstance(recipe, sig.Step)
         owner = self.find(recipe.of)
         try:
             return sig.follow(recipe, owner)

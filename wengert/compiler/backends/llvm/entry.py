@@ -116,6 +116,12 @@ class _EntryWriter(Writer):
         self.leave_unless(self.compare("ne", reference, NULL), self.on_error)
         return self.hold(reference)
 
+    def if_any(self, reference: Term) -> Term:
+        """An error only means that a path leads nowhere."""
+        with self.when(self.compare("eq", self.hold(reference), NULL)):
+            self.call("void", "PyErr_Clear")
+        return reference
+
     def release(self) -> None:
         for position in range(self.references):
             self.call("void", "Py_DecRef", self.load("ptr", Term("ptr", "%held"), WORD * position))
@@ -147,7 +153,7 @@ class _EntryWriter(Writer):
     def find(self, recipe: sig.Recipe) -> Term:
         if recipe not in self.found:
             self.found[recipe] = found = self.fetch(recipe)
-            if isinstance(recipe, sig.DictEntry | sig.Attribute | sig.Field):
+            if isinstance(recipe, sig.DictEntry | sig.Attribute | sig.Field | sig.Computed):
                 self.require(self.compare("ne", found, NULL))
         return self.found[recipe]
 
@@ -167,12 +173,9 @@ class _EntryWriter(Writer):
             case sig.Field(of, name):
                 return self.load("ptr", self.find(of), self.layout.function_fields.get(name, self.layout.cell_contents))
             case sig.Attribute(of, name):
-                found = self.hold(self.call("ptr", "PyObject_GetAttr", self.find(of), self.object(sys.intern(name))))
-                with self.when(self.compare("eq", found, NULL)):
-                    self.call("void", "PyErr_Clear")
-                return found
+                return self.if_any(self.call("ptr", "PyObject_GetAttr", self.find(of), self.object(sys.intern(name))))
             case sig.Computed(of, function):
-                return self.build(sig.Build(function, (of,)))
+                return self.if_any(self.call("ptr", "PyObject_CallOneArg", self.object(function), self.find(of)))
             case sig.Output(position, python):
                 return self.made(self.box(self.results[position], self.outputs[position], python))
         return self.build(recipe)

@@ -43,6 +43,10 @@ class Interface:
                 return f"{owner}.{fields[key]}" if fields else f"{owner}[{key!r}]"
             case sig.Attribute(of, name) if owner := self.path(of):
                 return f"{owner}.{name}"
+            case sig.Computed(of, sig.MethodCall(text)) if owner := self.path(of):
+                if "<" in text:
+                    raise CompileError(f"{owner}.{text} cannot be written out", "pass it literals")
+                return f"{owner}.{text}"
         return None
 
     def assumptions(self) -> Iterator[str]:
@@ -113,7 +117,12 @@ class Interface:
         *writes, result = recipe.parts
         name = code.names.fresh("result")
         code.line(f"{name} = {self.built(code, result, output)}")
-        pairs = (write.parts for write in writes if isinstance(write, sig.Build))
+        pairs = [write.parts for write in writes if isinstance(write, sig.Build) and write.function is arrays.assign]
+        if len(pairs) < len(writes):
+            raise CompileError(
+                "a module of plain NumPy can change arrays from outside, but no other object",
+                "return the new state instead",
+            )
         targets, sources = zip(*([self.built(code, part, output) for part in pair] for pair in pairs), strict=True)
         code.line(f"{', '.join(f'{target}[...]' for target in targets)} = {', '.join(sources)}")
         code.line(f"return {name}")
@@ -154,7 +163,8 @@ class Interface:
         if function is recipes.optional:
             return f"({items[1]} if {items[0]} else None)"
         if isinstance(function, partial) and function.func is recipes.list_of and function.args[0].node is None:
-            return f"{items[0]}.tolist()" if function.args[1][0] else f"[*{items[0]}]"
+            texts = {True: f"{items[0]}.tolist()", False: f"[*{items[0]}]"}
+            return texts[form] if isinstance(form := function.args[1][0], bool) else None
         if not (inspect.ismethod(function) and isinstance(node := function.__self__, trees.Node)):
             return None
         if issubclass(node.cls, list):

@@ -1,5 +1,6 @@
 """Making and converting arrays."""
 
+import enum
 from functools import partial
 from typing import Any
 
@@ -30,6 +31,7 @@ from wengert.compiler.frontend.core.values import (
     dtype_of,
     is_number,
     lift,
+    python_int,
     value_of,
     wrap,
 )
@@ -39,12 +41,25 @@ from wengert.dialects.primitives import cast, ceil, maximum, not_equal
 from wengert.dialects.shapes import iota
 from wengert.dialects.types import F32, F64, I64
 from wengert.errors import CompileError
+from wengert.library.numpy import object_arrays
+from wengert.library.numpy.object_arrays import ObjectArray
 from wengert.library.registry import Folding
 
+_COPY_MODES = {"ALWAYS": True, "NEVER": False}
 
-@intrinsic(np.array)
-def array(thing: object, /, dtype: object = None, *, copy: object = True, order: object = "K", ndmin: Any = 0) -> Array:
-    only("order", order, "K", "C", "F", None)
+
+def array(
+    thing: object,
+    /,
+    dtype: object = None,
+    *,
+    copy: object = True,
+    order: object = "K",
+    subok: object = False,
+    ndmin: Any = 0,
+) -> Array:
+    only("order", order, "K", "A", "C", "F", None)
+    copy = _COPY_MODES.get(copy.name) if isinstance(copy, enum.Enum) else copy
     if order == "F":
         return transpose(array(transpose(array(thing, dtype, copy=copy, ndmin=ndmin)), copy=copy or None, order="C"))
     found = operand(thing, None if dtype is None else checked_dtype(dtype))
@@ -62,9 +77,51 @@ def array(thing: object, /, dtype: object = None, *, copy: object = True, order:
     return result.reshaped([1] * (ndmin - result.ndim) + list(result.lengths)) if ndmin > result.ndim else result
 
 
+def _holds_none(thing: Any) -> bool:
+    return thing is None or (type(thing) in (list, tuple) and any(map(_holds_none, thing)))
+
+
+@intrinsic(np.array)
+def _array(
+    thing: object,
+    /,
+    dtype: object = None,
+    *,
+    copy: object = True,
+    order: object = "K",
+    subok: object = False,
+    ndmin: object = 0,
+) -> object:
+    if not _is_of_objects(thing, dtype):
+        return array(_without_objects(thing), dtype, copy=copy, order=order, ndmin=ndmin)
+    only("ndmin", ndmin, 0)
+    return thing if isinstance(thing, ObjectArray) and copy is not True else call(object_arrays.of_nested, thing)
+
+
 @intrinsic(np.asarray, np.asanyarray)
-def asarray(a: object, dtype: object = None, order: object = None, *, copy: object = None) -> Array:
-    return array(a, dtype, copy=copy, order=order)
+def _asarray(
+    a: object, dtype: object = None, order: object = None, *, copy: object = None, device: object = None
+) -> object:
+    only("device", device, None, "cpu")
+    return _array(a, dtype, copy=copy, order=order)
+
+
+def _is_of_objects(thing: object, dtype: Any) -> bool:
+    return isinstance(thing, ObjectArray) or _holds_none(thing) if dtype is None else np.dtype(dtype) == object
+
+
+def _without_objects(thing: object) -> object:
+    return call(ObjectArray.tolist, thing) if isinstance(thing, ObjectArray) else thing
+
+
+@intrinsic(np.full)
+def _full(
+    shape: object, fill_value: object, dtype: object = None, order: object = "C", *, device: object = None
+) -> object:
+    only("device", device, None, "cpu")
+    if _is_of_objects(fill_value, dtype):
+        return call(object_arrays.filled, tuple(map(python_int, shape_argument(shape))), fill_value)
+    return full(shape, fill_value, dtype, order)
 
 
 @intrinsic(np.ascontiguousarray)
@@ -107,7 +164,6 @@ for _cls in set(np.sctypeDict.values()):
         intrinsic(_cls, folding=Folding.IF_SMALL)(partial(_scalar_type, _cls))
 
 
-@intrinsic(np.full)
 def full(shape: object, fill_value: object, dtype: object = None, order: object = "C") -> Array:
     only("order", order, "C", "F")
     lengths, fill = shape_argument(shape), operand(fill_value)

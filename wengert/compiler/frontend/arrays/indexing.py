@@ -24,14 +24,25 @@ from wengert.compiler.frontend.arrays.operands import (
 )
 from wengert.compiler.frontend.arrays.shapes import transpose
 from wengert.compiler.frontend.core.session import call, ensure
-from wengert.compiler.frontend.core.values import Array, Layout, Operand, Staged, Window, dtype_of, unwrapped, wrap
+from wengert.compiler.frontend.core.values import (
+    Array,
+    Layout,
+    Operand,
+    Staged,
+    Window,
+    dtype_of,
+    is_numeric,
+    unwrapped,
+    value_of,
+    wrap,
+)
 from wengert.dialects import ranges, shapes
 from wengert.dialects.builder import index, known
 from wengert.dialects.contraction import reduce
 from wengert.dialects.indexing import Span, gather, scatter, whole
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import maximum, minimum, where
-from wengert.dialects.types import I64
+from wengert.dialects.types import BOOL, I64
 from wengert.errors import CompileError
 from wengert.origins import is_fixed
 
@@ -124,7 +135,9 @@ def _part(part: object) -> Index:
     if dtype_of(found).kind in "fc":
         raise IndexError(_INVALID)
     if dtype_of(found).kind == "b" and not lengths_of(found):
-        raise CompileError("a single boolean as an index is not supported", "use an `if`, or convert it with int()")
+        raise CompileError(
+            "a single boolean is supported only as the first index", "use an `if`, or convert it with int()"
+        )
     return found
 
 
@@ -197,7 +210,17 @@ def _layout(source: Array, spans: list[Span]) -> Layout:
     return source.layout if unbroken else min(source.layout, Layout.ORDERED)
 
 
+def _with_single_mask(source: Array, key: object) -> tuple[Array, object]:
+    """A mask of rank 0 adds an axis, and keeps or drops its one row."""
+    mask, *rest = key if isinstance(key, tuple) and key else (key,)
+    if not is_numeric(mask) or dtype_of(mask) != BOOL or lengths_of(mask):
+        return source, key
+    row = Array.of(shapes.reshape(value_of(mask), [1]))
+    return source.reshaped([1, *source.lengths]), (row, *rest) if rest else row
+
+
 def get_item(source: Array, key: object) -> Operand:
+    source, key = _with_single_mask(source, key)
     view, indices, order, is_element, arrays = select(source, key)
     if is_element:
         return wrap(view.value)
@@ -209,6 +232,7 @@ def get_item(source: Array, key: object) -> Operand:
 
 def set_item(target: Array, key: object, new: object, add: bool = False) -> None:
     """With `add`, it is `np.add.at`."""
+    target, key = _with_single_mask(target, key)
     given = operand(new, target.dtype)
     if _is_mask(key) and not lengths_of(given) and not add and key.lengths == target.lengths[: key.ndim]:
         mask = shapes.broadcast(key.value, target.lengths, range(key.ndim))

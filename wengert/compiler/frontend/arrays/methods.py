@@ -1,5 +1,6 @@
 """The attributes and methods of arrays. Most methods are the NumPy function of the same name."""
 
+import copy
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from wengert.compiler import signature as sig
 from wengert.compiler.frontend.arrays import creation, promotion, scalars, shapes
 from wengert.compiler.frontend.arrays.indexing import Flat, get_item, set_item
 from wengert.compiler.frontend.arrays.operands import array_of, result_layout
@@ -18,6 +20,7 @@ from wengert.compiler.frontend.core.values import (
     Layout,
     Numeric,
     Operand,
+    Staged,
     is_weak,
     like,
     python_type,
@@ -77,6 +80,62 @@ def _conjugate(a: Any) -> Operand:
     return wrap(conjugate(value_of(a)), is_weak(a), result_layout([a]))
 
 
+def _view(a: Any, dtype: Any = None, type: object = None) -> Operand:
+    if type not in (None, np.ndarray) or not (dtype is None or dtype is np.ndarray or dtype == a.dtype):
+        raise CompileError("a view with another dtype or class is not supported", "use `astype`, or the array itself")
+    return copy.copy(a)
+
+
+class Flags(Staged):
+    """`a.flags`."""
+
+    def __init__(self, source: Operand) -> None:
+        self.source = source
+
+    def get(self, name: str) -> bool:
+        a, state = self.source, session()
+        if name == "aligned":
+            return True
+        if name == "writeable":
+            for argument in state.inputs.arrays:
+                if isinstance(a, Array) and argument.array.cell in a.cell.candidates:
+                    _require(argument.source, argument.original, name)
+            return isinstance(a, Array) and a.writeable
+        if name in ("c_contiguous", "contiguous") and isinstance(a, Array) and a.layout is Layout.CONTIGUOUS:
+            for argument in state.inputs.arrays:
+                if argument.array.layout is Layout.CONTIGUOUS:  # what is computed from an array is laid out like it
+                    _require(argument.source, argument.original, name)
+            return True
+        raise CompileError(f"the flag `{name}` of this array is not known in compiled code", "do without the test")
+
+
+def _require(source: sig.Source, original: object, flag: str) -> None:
+    """Specialise on an array from outside having a flag set."""
+    if isinstance(original, np.ndarray):
+        if not getattr(original.flags, flag):
+            raise CompileError(f"the flag `{flag}` is read, and an array from outside lacks it", "pass a copy of it")
+        session().inputs.guard(sig.Same(sig.Attribute(sig.Attribute(source, "flags"), flag), sig.Object(True)))
+
+
+def set_writeable(a: Array, flag: object) -> None:
+    if not isinstance(flag, bool | int) or (flag and not a.writeable):
+        raise CompileError("an array cannot be made writeable again", "make a copy of it")
+    if not flag and a.writeable:
+        _require_local(a, "its flags")
+        a.writeable = False
+
+
+def _require_local(a: Array, what: str) -> None:
+    """The journal cannot take back a change to an array's description, so the array must be as new as the region."""
+    journal = session().journal
+    is_shared = any(cell.born >= journal.region_start for cell in a.cell.aliases)
+    if session().inputs.origin(a) or a.cell.born < journal.region_start or is_shared:
+        raise CompileError(
+            f"an array can have {what} set only in the function, branch or loop that made it",
+            "use `reshape`, or set it on a copy",
+        )
+
+
 _PROPERTIES: dict[str, Callable[[Any], object]] = {
     "shape": lambda a: a.shape,
     "ndim": lambda a: a.ndim,
@@ -89,6 +148,8 @@ _PROPERTIES: dict[str, Callable[[Any], object]] = {
     "real": partial(_part, False),
     "imag": partial(_part, True),
     "flat": Flat,
+    "flags": Flags,
+    "device": lambda a: "cpu",
 }
 _METHODS: dict[str, Callable[..., object]] = {
     "reshape": lambda a, *shape, order="C": shapes.reshape(a, _one_tuple(shape), order),
@@ -100,6 +161,8 @@ _METHODS: dict[str, Callable[..., object]] = {
     "flatten": lambda a, order="C": creation.array(call(np.ravel, a, order)),
     "fill": lambda a, value: set_item(array_of(a), ..., scalars.single(value)),
     "item": _item,
+    "setflags": lambda a, write=None: None if write is None else set_writeable(a, write),
+    "view": _view,
     "tolist": _tolist,
     "sort": partial(_in_place, np.sort),
     "partition": partial(_in_place, np.partition),
@@ -135,3 +198,12 @@ def attribute(a: Numeric | np.generic, name: str) -> Any:
     if name in _PROPERTIES:
         return _PROPERTIES[name](a)
     return partial(getattr(np.ndarray if name in _METHODS else np, name), a)
+
+
+def set_shape(a: Array, shape: object) -> None:
+    """`a.shape = shape`."""
+    if (reshaped := array_of(shapes.reshape(a, shape))).lengths != a.lengths:
+        _require_local(a, "its `shape`")
+        if reshaped.cell is not a.cell:
+            raise CompileError("the `shape` of this array cannot be set: it may have gaps", "use `a = a.reshape(...)`")
+        vars(a).update(vars(reshaped))

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from wengert.compiler.frontend.core.choices import as_number
 from wengert.compiler.frontend.core.inputs import Foreign
 from wengert.compiler.frontend.core.sequences import rows_of
-from wengert.compiler.frontend.core.session import call, ensure, session, shape_text, within_limits
+from wengert.compiler.frontend.core.session import call, ensure, kind_of, session, shape_text, within_limits
 from wengert.compiler.frontend.core.values import (
+    NUMBERS,
     Array,
     Layout,
     NotConstantError,
@@ -43,7 +45,7 @@ from wengert.origins import is_fixed
 
 def operand(thing: object, dtype: DType | None = None) -> Operand:
     """A number or an array, from anything that NumPy would take for one. A sequence is converted to `dtype`."""
-    thing = unwrapped(thing)
+    thing = as_number(unwrapped(thing))
     if is_numeric(thing):
         return thing
     if (rows := rows_of(thing)) is not None:
@@ -55,9 +57,16 @@ def operand(thing: object, dtype: DType | None = None) -> Operand:
             raise ValueError("object __array__ method not producing an array")
         return array
     if isinstance(thing, Foreign):
-        raise thing.error
+        hooks = ("__array_ufunc__", "__array_function__", "__array_interface__", "__array_struct__")
+        is_passive = not (
+            issubclass(thing.cls, (*NUMBERS, Sequence)) or any(hasattr(thing.cls, hook) for hook in hooks)
+        )
+        origin = session().inputs.origin(thing)
+        if not (is_passive and origin) or (array := session().inputs.converted(*origin)) is None:
+            raise thing.error
+        return array
     if not isinstance(thing, list | tuple | range):
-        raise CompileError(f"expected an array or a number, got {type(thing).__name__}", "use NumPy arrays and numbers")
+        raise CompileError(f"expected an array or a number, got {kind_of(thing)}", "use NumPy arrays and numbers")
     if all(is_number(item) and not isinstance(item, Scalar) for item in thing):
         return lift(np.array(thing, dtype))
     items = [operand(item, dtype) for item in thing]
@@ -68,9 +77,14 @@ def operand(thing: object, dtype: DType | None = None) -> Operand:
 
 
 def converts_itself(thing: object) -> bool:
-    """Whether its class has `__array__`, and leaves the rest to NumPy."""
+    """Whether its class has `__array__`, and NumPy leaves the result of what it computes from that alone."""
     hooks = {name for name in dir(type(thing)) if name.startswith("__array")}
-    return hooks == {"__array__"} and not isinstance(thing, Staged)
+    is_asked_first = {"__array_ufunc__", "__array_function__"} <= hooks
+    return (
+        "__array__" in hooks
+        and (len(hooks) == 1 or is_asked_first)
+        and not isinstance(thing, Staged | np.ndarray | np.generic)
+    )
 
 
 def array_of(thing: object) -> Array:
@@ -241,7 +255,7 @@ def broadcast_to(value: Value, lengths: Sequence[Size], message: str) -> Value:
 
 def integer(thing: Any) -> Size:
     """An index: an int if it is known, and otherwise an int64 value."""
-    thing = unwrapped(thing)
+    thing = as_number(unwrapped(thing))
     if isinstance(thing, Scalar | Array) and thing.dtype.kind in "iub" and not thing.ndim:
         if thing.dtype == BOOL and not (is_weak(thing) or session().in_library or getattr(thing, "traits", None)):
             raise TypeError("'numpy.bool' object cannot be interpreted as an integer")

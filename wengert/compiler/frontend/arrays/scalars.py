@@ -8,7 +8,7 @@ import numpy as np
 
 from wengert.compiler.frontend.arrays import ufuncs
 from wengert.compiler.frontend.arrays.operands import converted, ensure_shapes, same
-from wengert.compiler.frontend.core.session import ensure, session, within_limits
+from wengert.compiler.frontend.core.session import ensure, kind_of, session, within_limits
 from wengert.compiler.frontend.core.values import (
     Array,
     Operand,
@@ -192,7 +192,7 @@ def single(thing: object) -> Operand:
         )
         return wrap(reshape(thing.value, ()))
     if not is_numeric(thing):
-        raise TypeError(f"must be a real number, not {type(thing).__name__}")
+        raise TypeError(f"must be a real number, not {kind_of(thing)}")
     return thing
 
 

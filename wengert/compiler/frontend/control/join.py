@@ -9,6 +9,7 @@ from wengert.compiler.frontend.arrays import promotion
 from wengert.compiler.frontend.arrays.operands import converted, with_lengths
 from wengert.compiler.frontend.control.lattice import (
     AbstractArray,
+    AbstractChoice,
     AbstractContainer,
     AbstractLeaf,
     AbstractList,
@@ -21,10 +22,11 @@ from wengert.compiler.frontend.control.lattice import (
     Lattice,
     parts,
 )
+from wengert.compiler.frontend.core.choices import as_choice, as_number, chosen
 from wengert.compiler.frontend.core.journal import IRRELEVANT, DictItems, Slot, Unusable
 from wengert.compiler.frontend.core.pytrees import opened
 from wengert.compiler.frontend.core.scopes import Split, overall, running
-from wengert.compiler.frontend.core.sequences import HELD, Rows, hold, rows_of
+from wengert.compiler.frontend.core.sequences import HELD, Kind, Rows, hold, rows_of
 from wengert.compiler.frontend.core.session import session
 from wengert.compiler.frontend.core.values import AMBIGUOUS, Array, Cell, Layout, Maybe, Scalar, python_int, wrap
 from wengert.dialects.builder import constant, index, known
@@ -42,6 +44,10 @@ def _column(aval: AbstractLeaf) -> AbstractArray:
     return AbstractArray(aval.dtype, (None, *(aval.lengths if isinstance(aval, AbstractArray) else ())), Layout.UNKNOWN)
 
 
+def _kind(aval: AbstractLeaf) -> Kind:
+    return aval.options if isinstance(aval, AbstractChoice) else isinstance(aval, AbstractScalar) and aval.weak
+
+
 def _leaves(aval: AbstractValue, value: Any) -> Iterator[_Leaf]:
     if isinstance(aval, AbstractSplit):
         yield from _leaves(aval.running, running(value))
@@ -49,9 +55,11 @@ def _leaves(aval: AbstractValue, value: Any) -> Iterator[_Leaf]:
     value = overall(value)
     match aval:
         case AbstractScalar(traits=traits):
-            yield aval, value
+            yield aval, (value := as_number(value))
             for trait in traits:
                 yield AbstractScalar(BOOL, True), value if value is IRRELEVANT else Scalar(promotion.has(value, trait))
+        case AbstractChoice():
+            yield AbstractScalar(I64, True), _number(value)
         case AbstractArray():
             yield aval, value
             if aval.may_be_outside:
@@ -69,7 +77,16 @@ def _leaves(aval: AbstractValue, value: Any) -> Iterator[_Leaf]:
             rows = rows_of(value)
             items = [] if rows or value is IRRELEVANT else [hold(item)[0] for item in value]
             for k, leaf in enumerate(leaves):
-                yield _column(leaf), rows.columns[k] if rows else [item[k] for item in items]
+                yield (
+                    _column(leaf),
+                    rows.columns[k]
+                    if rows
+                    else [(_number if isinstance(leaf, AbstractChoice) else as_number)(item[k]) for item in items],
+                )
+
+
+def _number(value: object) -> object:
+    return IRRELEVANT if (choice := as_choice(value)) is None else python_int(choice.number)
 
 
 def _type(aval: AbstractLeaf) -> Type:
@@ -165,6 +182,8 @@ class Join:
 
         def leaf(aval: AbstractLeaf) -> Any:
             position, value = next(rest)
+            if isinstance(aval, AbstractChoice):
+                return chosen(value, aval.options)
             if isinstance(aval, AbstractScalar):
                 return promotion.with_traits(wrap(value, aval.weak), {trait: next(rest)[1] for trait in aval.traits})
             value = assume_shape(value, _lengths(aval, value))
@@ -187,8 +206,9 @@ class Join:
                 case AbstractContainer(node, children, identity):
                     return made(node.build(*map(build, children)), identity)
                 case AbstractList(cls, tree, leaves, identity):
-                    weak = [isinstance(part, AbstractScalar) and part.weak for part in leaves]
-                    return made(cls([Rows(tree, [leaf(_column(part)) for part in leaves], weak)]), identity)
+                    return made(
+                        cls([Rows(tree, [leaf(_column(part)) for part in leaves], list(map(_kind, leaves)))]), identity
+                    )
             return leaf(aval)
 
         state = {slot: build(aval) for slot, aval in self.avals.items()}

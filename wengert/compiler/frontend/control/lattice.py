@@ -1,12 +1,12 @@
 """The lattice of abstract values: what a value may be after a branch, or at the start of a loop's iteration.
 
 An abstract value, or *aval*, describes the values that arrive, and says which SSA values must carry them. In a join,
-Python scalars promote, unequal lengths become run-time ones, `None` makes an optional, and lists of unequal length
-become lists of run-time length. Any other difference gives the top of the lattice, an `Unusable`, which is an error
-only if the program goes on to use it.
+Python scalars promote, unequal lengths become run-time ones, `None` makes an optional, named constants make a choice,
+and lists of unequal length become lists of run-time length. Any other difference gives the top of the lattice, an
+`Unusable`, which is an error only if the program goes on to use it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, is_dataclass, replace
 from functools import reduce
 from types import MethodType
@@ -15,6 +15,7 @@ import numpy as np
 
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays.promotion import TRAITS
+from wengert.compiler.frontend.core.choices import Choice, Options, are_integers, is_label, labels_of, number_of
 from wengert.compiler.frontend.core.journal import (
     IRRELEVANT,
     UNBOUND,
@@ -28,14 +29,14 @@ from wengert.compiler.frontend.core.journal import (
 from wengert.compiler.frontend.core.pytrees import opened
 from wengert.compiler.frontend.core.scopes import Closure, Split
 from wengert.compiler.frontend.core.sequences import Rows, rows_of
-from wengert.compiler.frontend.core.session import session, shape_text
+from wengert.compiler.frontend.core.session import kind_of, session, shape_text
 from wengert.compiler.frontend.core.values import Array, Layout, Maybe, Scalar, dtype_of, is_number, is_weak, promoting
 from wengert.compiler.recipes import OWN
 from wengert.compiler.signature import Object
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.ranges import LONGEST, interval
 from wengert.dialects.shapes import sizes
-from wengert.dialects.types import DType, real_dtype
+from wengert.dialects.types import I64, DType, real_dtype
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +81,13 @@ class AbstractArray:
     """Whether it is the caller's memory on some path. Its provenance is then carried too."""
 
 
-AbstractLeaf = AbstractScalar | AbstractArray
+@dataclass(frozen=True)
+class AbstractChoice:
+    options: Options
+    dtype = I64
+
+
+AbstractLeaf = AbstractScalar | AbstractArray | AbstractChoice
 """What one SSA value carries."""
 
 
@@ -131,17 +138,17 @@ AbstractValue = Fixed | AbstractLeaf | AbstractContainer | AbstractMaybe | Abstr
 _MAYBE_UNBOUND = Fixed(
     PartlyBound("{} may be unbound here: it is not assigned on every path", "give it a value before the branch or loop")
 )
-_LOCAL = Fixed(
-    Unusable("{} was made inside a run-time branch or loop, and cannot leave it", "make it before, or use it inside")
-)
+_LOCAL = "{} was made inside a run-time branch or loop, and cannot leave it", "make it before, or use it inside"
 
 
-def conflict(a: AbstractValue, b: AbstractValue) -> Fixed:
+def conflict(a: AbstractValue, b: AbstractValue, condition: Hashable) -> Fixed:
     first, second = (_name(aval) for aval in (a, b))
     cause = f"{{}} is {first} on one path and {second} on another, and the path is chosen at run time"
     if isinstance(a, Fixed) and isinstance(b, Fixed):
-        return Fixed(Unusable(cause, "use it inside each branch, or choose a number that stands for it"))
-    return Fixed(Unusable(cause, "give it the same dtype, rank and structure on every path, or use two variables"))
+        return Fixed(Unusable(cause, "use it inside each branch, or choose a number that stands for it", condition))
+    return Fixed(
+        Unusable(cause, "give it the same dtype, rank and structure on every path, or use two variables", condition)
+    )
 
 
 def _name(aval: AbstractValue) -> str:
@@ -151,6 +158,8 @@ def _name(aval: AbstractValue) -> str:
         case AbstractArray(dtype, lengths):
             shape = shape_text(lengths).format(*(n if isinstance(n, int) else "?" for n in lengths))
             return f"an array of {dtype} with shape {shape}"
+        case AbstractChoice(options):
+            return " or ".join(_name(Fixed(label)) for label in labels_of(options).values())
         case AbstractContainer(node) if issubclass(node.cls, dict):
             return f"a dict with the keys {list(node.keys)}"
         case AbstractContainer(node):
@@ -160,7 +169,7 @@ def _name(aval: AbstractValue) -> str:
         case Fixed(value) if hasattr(value, "__name__"):
             return f"`{value.__name__}`"
         case Fixed(value):
-            return f"a {'set' if isinstance(value, frozenset) else type(value).__name__}"
+            return f"a {'set' if isinstance(value, frozenset) else kind_of(value)}"
     return "a list"
 
 
@@ -190,6 +199,8 @@ class Lattice:
         self.start = start
         self.depth = depth
         self.repeats = repeats
+        self.condition: Hashable = None
+        """The one that chooses the path, if it could be guessed."""
         self.has_aliases = False
         """Whether one new mutable object arrived under two names."""
         self._seen: set[int] = set()
@@ -198,6 +209,9 @@ class Lattice:
     def next_path(self, changes: Changes) -> None:
         self._seen.clear()
         self._changes = changes
+
+    def _local(self) -> Fixed:
+        return Fixed(Unusable(*_LOCAL, self.condition))
 
     def is_outer(self, size: Size) -> bool:
         return not isinstance(size, Value) or size.depth < self.depth
@@ -213,17 +227,21 @@ class Lattice:
             case Array():
                 outer = all(self.is_outer(size) for step in value.steps for size in step.sizes())
                 return Fixed(value) if outer and value.cell.born < self.start else self.general(value)
+            case Choice():
+                return Fixed(value) if self.is_outer(value.number) else self.general(value)
             case Maybe() | Split() | ListItems() | DictItems():
                 return self.general(value)
             case Closure():
                 outer = all(isinstance(self.of(default), Fixed) for default in value.defaults.values())
-                return Fixed(value) if outer and value.born < self.start else _LOCAL
+                return Fixed(value) if outer and value.born < self.start else self._local()
             case slice():
-                return Fixed(value) if isinstance(self.of((value.start, value.stop, value.step)), Fixed) else _LOCAL
+                return (
+                    Fixed(value) if isinstance(self.of((value.start, value.stop, value.step)), Fixed) else self._local()
+                )
             case MethodType():
-                return Fixed(value) if isinstance(self.of((value.__func__, value.__self__)), Fixed) else _LOCAL
+                return Fixed(value) if isinstance(self.of((value.__func__, value.__self__)), Fixed) else self._local()
         if opened(value) is None:
-            return _LOCAL if is_new else Fixed(value)
+            return self._local() if is_new else Fixed(value)
         if isinstance(value, tuple):
             aval = self.general(value)
             return Fixed(value, self._changes) if _holds_only(aval, value) else aval
@@ -246,6 +264,8 @@ class Lattice:
             return AbstractArray(
                 value.dtype, known, layout, longest, isinstance(value, Array) and value.cell.provenance != OWN
             )
+        if isinstance(value, Choice):
+            return AbstractChoice(value.options)
         if isinstance(value, Maybe):
             return AbstractMaybe(self.of(value.payload))
         if isinstance(value, Split):
@@ -267,13 +287,11 @@ class Lattice:
         return Identity(frozenset(map(Object, older)), journal.why_frozen(value))
 
     def _column(self, rows: Rows, position: int) -> AbstractLeaf:
-        column = rows.columns[position]
+        column, kind = rows.columns[position], rows.kinds[position]
+        if not isinstance(kind, bool):
+            return AbstractChoice(kind)
         lengths = tuple(n if self.is_outer(n) else None for n in column.lengths[1:])
-        return (
-            AbstractArray(column.dtype, lengths, Layout.UNKNOWN)
-            if lengths
-            else AbstractScalar(column.dtype, rows.weak[position])
-        )
+        return AbstractArray(column.dtype, lengths, Layout.UNKNOWN) if lengths else AbstractScalar(column.dtype, kind)
 
     def widened(self, aval: AbstractValue) -> AbstractValue:
         if not isinstance(aval, Fixed):
@@ -298,13 +316,15 @@ class Lattice:
             return a if is_unusable(a) else b
         if Fixed(UNBOUND) in (a, b):
             return _MAYBE_UNBOUND
+        if (first := _options(a)) and (second := _options(b)) and len((first | second) - {number_of(None)}) > 1:
+            return AbstractChoice(first | second)
         if any(isinstance(aval, AbstractMaybe) or aval == Fixed(None) for aval in (a, b)):
             payload = self.join(_payload(a), _payload(b))
             return payload if is_unusable(payload) else AbstractMaybe(payload)
         a, b = self.widened(a), self.widened(b)
         if any(isinstance(aval, AbstractMaybe) or is_unusable(aval) for aval in (a, b)):
             return self.join(a, b)
-        return self._join_alike(a, b) or self._join_alike(b, a) or conflict(a, b)
+        return self._join_alike(a, b) or self._join_alike(b, a) or conflict(a, b, self.condition)
 
     def _join_alike(self, a: AbstractValue, b: AbstractValue) -> AbstractValue | None:
         match a, b:
@@ -314,6 +334,8 @@ class Lattice:
                 joined = AbstractScalar(dtype, a.weak and b.weak)
                 lost = tuple(t for t in TRAITS if (a.may_be(t) or b.may_be(t)) and not joined.may_be(t))
                 return replace(joined, traits=lost) if promotes else None
+            case AbstractScalar(), AbstractChoice(options) if are_integers(options):
+                return self._join_alike(a, AbstractScalar(I64, False))
             case AbstractScalar(), AbstractArray(dtype, ()):
                 return self._join_alike(a, AbstractScalar(dtype, False, ("array",)))
             case AbstractArray(), AbstractArray() if a.dtype == b.dtype and len(a.lengths) == len(b.lengths):
@@ -343,6 +365,9 @@ class Lattice:
         leaves: list[AbstractLeaf] = []
 
         def structure(aval: AbstractValue) -> trees.Tree | None:
+            if options := _options(aval):
+                leaves.append(AbstractChoice(options))
+                return trees.Tree()
             aval = self.widened(aval)
             if isinstance(aval, AbstractContainer) and _is_record(aval.node.cls):
                 children = [tree for tree in map(structure, aval.children) if tree is not None]
@@ -363,6 +388,18 @@ class Lattice:
         if tree is None or not leaves:
             return None
         return AbstractList(classes.pop(), tree, tuple(leaves), a.identity | b.identity)
+
+
+def _options(aval: AbstractValue) -> Options:
+    """The constants that it may be, or none if it may be anything else."""
+    match aval:
+        case AbstractChoice(options) | Fixed(Choice(options=options)):
+            return options
+        case Fixed(value) if is_label(value):
+            return frozenset([number_of(value)])
+        case AbstractMaybe(payload) if options := _options(payload):
+            return options | {number_of(None)}
+    return frozenset()
 
 
 def _payload(aval: AbstractValue) -> AbstractValue:

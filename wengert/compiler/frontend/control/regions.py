@@ -1,9 +1,9 @@
 """Staging a branch or a loop around Python code: run it speculatively, see what it changes, and carry that across."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial, reduce
-from typing import Any
+from contextlib import contextmanager, nullcontext
+from functools import partial, reduce, wraps
+from typing import Any, TypeVar, cast
 
 from wengert.compiler.frontend.control.join import Aliasing, Join
 from wengert.compiler.frontend.control.lattice import (
@@ -15,19 +15,24 @@ from wengert.compiler.frontend.control.lattice import (
     parts,
     simplified,
 )
-from wengert.compiler.frontend.core.exceptions import RaisedError, emit_failure, is_the_programs
-from wengert.compiler.frontend.core.journal import IRRELEVANT, Changes, Slot, Variable
+from wengert.compiler.frontend.core.choices import Choice, labels_of
+from wengert.compiler.frontend.core.exceptions import RaisedError, Thrown, emit_failure, is_the_programs
+from wengert.compiler.frontend.core.guesses import condition_behind
+from wengert.compiler.frontend.core.journal import IRRELEVANT, Changes, JoinError, Slot, Variable
+from wengert.compiler.frontend.core.refusals import in_source_of
 from wengert.compiler.frontend.core.scopes import Frame, Split, overall, running, usable
-from wengert.compiler.frontend.core.session import session
-from wengert.compiler.frontend.core.values import Cell, Flag, NotConstantError, Scalar
+from wengert.compiler.frontend.core.session import RetryMode, session
+from wengert.compiler.frontend.core.values import Arguments, Cell, Flag, Keywords, NotConstantError, Scalar, as_flag
 from wengert.dialects import builder, ranges
 from wengert.dialects.builder import Nesting, Scope, constant, emit, index
 from wengert.dialects.control import For, If, While
 from wengert.dialects.ir import Body, Op, Size, Value, types_of
-from wengert.dialects.primitives import where
+from wengert.dialects.primitives import equal, where
 from wengert.dialects.types import FLAG, INDEX
-from wengert.errors import CompileError, locate
+from wengert.errors import CompileError, is_installed, locate
 from wengert.passes.analysis.cost import op_count
+
+F = TypeVar("F", bound=Callable[..., object])
 
 MOST_ROUNDS = 12
 SHORT_LIST, SHORT_LIST_OPS = 32, 400
@@ -64,11 +69,32 @@ def _propagate(since: int) -> None:
         handler_context.propagate(since)
 
 
+@contextmanager
+def _deferring(failures: list[Exception]) -> Iterator[None]:
+    """The user cannot take out a package's rare paths, so one that is refused is an error only when it is taken."""
+    state = session()
+    sites = state.sites
+    try:
+        yield
+    except CompileError as error:
+        can_mend = isinstance(error, JoinError) or (isinstance(error, NotConstantError) and state.can_unroll)
+        if can_mend or not (sites and is_installed(sites[-1].file)):
+            raise
+        state.could_defer = True
+        if RetryMode.DEFER_REFUSALS not in state.retry_modes:
+            raise
+        state.move_to(error.sites or state.sites)
+        emit_failure(RaisedError(Thrown(CompileError, (in_source_of(state.dependency, error.cause), error.remedy))))
+        failures.append(error)
+        state.move_to(sites)
+
+
 class _Arm:
-    def __init__(self, run: Callable[[], object], result: Variable) -> None:
+    def __init__(self, run: Callable[[], object], result: Variable, is_conditional: bool = True) -> None:
         journal, failures = session().journal, list[Exception]()
         self.scope = Scope(())
-        with self.scope, journal.trial() as self.changes, _path(failures):
+        deferring = _deferring(failures) if is_conditional else nullcontext()
+        with self.scope, journal.trial() as self.changes, deferring, _path(failures):
             journal.assign(result, _in_try_region(run))
         self.is_dead = bool(failures)
 
@@ -106,8 +132,33 @@ def branch(
     if isinstance(condition, bool):
         return then() if condition else otherwise()
     result, lattice = Variable(session().journal.now), _new_lattice()
+    lattice.condition = condition_behind(condition.value)
     arms = [_Arm(then, result), _Arm(otherwise, result)]
     return _emit_joined(If, [condition.value], {"rare": rare or arms[0].is_dead}, lattice, result, arms, frame, skips)
+
+
+def for_each_option(function: F) -> F:
+    """`function`, with a branch for each constant that a `Choice` among its arguments may be."""
+
+    @wraps(function)
+    def distributed(*args: object, **kwargs: object) -> object:
+        for choice in (*args, *kwargs.values()):
+            if isinstance(choice, Choice):
+                return _among(
+                    choice.number, list(labels_of(choice.options).items()), partial(given, choice, args, kwargs)
+                )
+        return function(*args, **kwargs)
+
+    def given(choice: Choice, args: Arguments, kwargs: Keywords, label: object) -> object:
+        keywords = {name: label if x is choice else x for name, x in kwargs.items()}
+        return distributed(*(label if x is choice else x for x in args), **keywords)
+
+    return cast(F, distributed)
+
+
+def _among(number: Value, labels: Sequence[tuple[int, object]], use: Callable[[object], object]) -> object:
+    (own, label), *others = labels
+    return branch(not others or as_flag(equal(number, own)), partial(use, label), partial(_among, number, others, use))
 
 
 def _emit_joined(
@@ -148,7 +199,7 @@ def _emit_joined(
 def enclose(kind: type[Op], run: Callable[[], object], **parameters: object) -> Any:
     """What `run()` gives, staged as the only region of an op."""
     result, lattice = Variable(session().journal.now), _new_lattice()
-    return _emit_joined(kind, [], parameters, lattice, result, [_Arm(run, result)], None, False)
+    return _emit_joined(kind, [], parameters, lattice, result, [_Arm(run, result, is_conditional=False)], None, False)
 
 
 def repeat(count: Size, iteration: Callable[[Scalar], Flag], goes_on: Flag = True) -> None:

@@ -1,6 +1,7 @@
 """Work that Python does when the program runs: text with run-time values in it, and `print`."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
@@ -8,16 +9,19 @@ import numpy as np
 
 from wengert.arrays import as_array, on_host
 from wengert.compiler import trees
+from wengert.compiler.frontend.core.choices import Choice, pinned_options
 from wengert.compiler.frontend.core.pytrees import opened
 from wengert.compiler.frontend.core.scopes import usable
 from wengert.compiler.frontend.core.sequences import rows_of
 from wengert.compiler.frontend.core.session import session
 from wengert.compiler.frontend.core.values import Arguments, Array, Maybe, Numeric, Staged, is_weak
+from wengert.compiler.guessing import effects
 from wengert.compiler.recipes import Placeholder, list_of, optional
 from wengert.dialects.effects import host_call
 from wengert.dialects.ir import Value
 from wengert.dialects.parameters import Host
 from wengert.errors import CompileError
+from wengert.library.support.stand_ins import StandIn
 
 
 class Deferred(Staged):
@@ -56,19 +60,33 @@ class Deferred(Staged):
             self.operands.append(thing.value)
             scalar = np.generic.item if is_weak(thing) else thing.dtype.type
             return partial(_take, as_array if isinstance(thing, Array) else lambda value: scalar(on_host(value)[()]))
+        if isinstance(thing, Choice):
+            self.operands.append(thing.number)
+            options = pinned_options(thing.options)
+            return partial(_take, lambda number: options[int(on_host(number))])
         if isinstance(thing, Maybe):
             self.operands.append(thing.present)
             payload = self._plan(thing.payload)
             return lambda values: optional(next(values), payload(values))
         if (rows := rows_of(thing)) is not None:
-            tree, weak, columns = rows.tree, rows.weak, self._plan(list(rows.columns))
-            return lambda values: list_of(tree, weak, *columns(values))
+            tree, forms, columns = rows.tree, rows.forms(), self._plan(list(rows.columns))
+            return lambda values: list_of(tree, forms, *columns(values))
         if (found := opened(thing)) is not None:
             node, children = found[0], [self._plan(child) for child in found[1]]
             return lambda values: node.build(*(child(values) for child in children))
         if isinstance(usable(thing), Staged):
             raise CompileError("this value cannot be shown by compiled code", "show numbers, arrays or lists of them")
         original = session().inputs.pin_identity(thing)
+        if (
+            original is not thing
+            and not isinstance(thing, StandIn)
+            and any(session().world.changes())
+            and not session().is_replay
+        ):
+            raise CompileError(
+                f"this {type(original).__name__} would be shown as it was before the compiled function's changes",
+                "show its attributes",
+            )
         self.reads_outside |= original is not thing
         return lambda _: original
 
@@ -103,6 +121,16 @@ def text(function: Callable[..., object], *args: object, **kwargs: object) -> ob
     return deferred if deferred.operands or deferred.reads_outside else deferred.run(iter(()))
 
 
-def perform(work: Deferred) -> None:
+def perform(work: Deferred, may_repeat: bool = False) -> None:
+    """Unless it `may_repeat`, a call that has got here cannot be made again after a wrong guess."""
     if not session().is_replay:
-        host_call(work.host(), work.operands)
+        host = work.host()
+        host_call(
+            replace(host, may_repeat=True) if may_repeat else replace(host, function=partial(_counted, host.function)),
+            work.operands,
+        )
+
+
+def _counted(function: Callable[..., object], *values: object) -> object:
+    effects.count += 1
+    return function(*values)

@@ -3,6 +3,7 @@
 import copy
 import dis
 import itertools
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import wraps
 from types import TracebackType
@@ -10,8 +11,9 @@ from typing import Any, NoReturn
 
 from wengert.compiler.frontend.core.deferred import Deferred
 from wengert.compiler.frontend.core.pytrees import opened
+from wengert.compiler.frontend.core.scopes import Closure
 from wengert.compiler.frontend.core.session import fail_unless, keep_writes_unless, session
-from wengert.compiler.frontend.core.values import Arguments, Keywords, Numeric, Staged
+from wengert.compiler.frontend.core.values import Arguments, Array, Keywords, Numeric, Staged
 from wengert.dialects.builder import constant, current
 from wengert.dialects.effects import MAX_DETAILS, check, host_call
 from wengert.dialects.parameters import Host
@@ -99,6 +101,7 @@ _MISTAKES = (RaisedError, ArithmeticError, AttributeError, LookupError, NameErro
 def is_the_programs(error: Exception) -> bool:
     """Whether Python would have raised `error` too. If not, it must be neither caught nor put off."""
     _refuse_if_uncompiled(error)
+    _refuse_if_about_ours(error)
     return isinstance(error, (*_MISTAKES, ImportError)) and not _is_a_fault(error)
 
 
@@ -116,6 +119,32 @@ def _refuse_if_uncompiled(error: Exception) -> None:
             ) from None
 
 
+def _refuse_if_about_ours(error: Exception) -> None:
+    """Python's own code has found that a class of the compiler's lacks something. The real value may well have it."""
+    *_, last = _steps(error.__traceback__)
+    if not isinstance(error, TypeError | AttributeError) or _was_raised_at(last) or len(error.args) != 1:
+        return
+    text = str(error.args[0])
+    for cls in (Closure, *_subclasses(Staged)):
+        if re.search(rf"('|not |type ){cls.__name__}\b", text.partition("\n")[0]):
+            if not issubclass(cls, Numeric):
+                raise CompileError(
+                    "this use of a value that is made when the program runs is not supported",
+                    "use numbers and arrays, or make the value known at compile time",
+                    session().sites,
+                ) from None
+            error.args = (text.replace(cls.__name__, "numpy.ndarray" if cls is Array else "number"),)
+
+
+def _subclasses(cls: type[object]) -> Iterator[type]:
+    for subclass in cls.__subclasses__():
+        yield from (subclass, *_subclasses(subclass))
+
+
+def _was_raised_at(step: TracebackType) -> bool:
+    return step.tb_next is None and step.tb_frame.f_code.co_code[step.tb_lasti] == dis.opmap["RAISE_VARARGS"]
+
+
 _REFUSE_FOR_US = ("__setattr__", "__delattr__")
 """Those of a frozen dataclass, which the frontend calls for their errors."""
 
@@ -128,7 +157,7 @@ def _stands_in(thing: object) -> bool:
 def _is_a_fault(error: Exception) -> bool:
     """Whether it is a bug in the compiler: neither raised on purpose, nor by Python on the program's values."""
     *_, last = (step for step in _steps(error.__traceback__) if _is_ours(_module(step)))
-    if last.tb_next is None and last.tb_frame.f_code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]:
+    if _was_raised_at(last):
         return False
     if isinstance(error, NameError) or not _module(last).startswith("wengert.compiler."):
         return True

@@ -8,14 +8,19 @@ import contextvars
 import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial, reduce
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
-from wengert.compiler.frontend.core.session import ensure, session
-from wengert.compiler.frontend.core.values import Numeric, is_numeric, value_of
+from wengert.compiler.frontend.core.journal import Variable
+from wengert.compiler.frontend.core.registry import intrinsic
+from wengert.compiler.frontend.core.scopes import Outside, usable
+from wengert.compiler.frontend.core.session import Settings, ensure, session
+from wengert.compiler.frontend.core.values import Numeric, Staged, is_numeric, value_of
+from wengert.compiler.frontend.core.world import Place
 from wengert.dialects import contraction
 from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant
@@ -23,6 +28,9 @@ from wengert.dialects.ir import Value
 from wengert.dialects.shapes import Empty
 from wengert.dialects.types import BOOL
 from wengert.errors import CompileError
+
+Modes = dict[str, object]
+"""What NumPy does at each kind of error."""
 
 _MESSAGES = {"divide": "divide by zero", "over": "overflow", "under": "underflow", "invalid": "invalid value"}
 _DIVISIONS = (np.divide, np.floor_divide, np.remainder, np.fmod)
@@ -53,11 +61,72 @@ def _raising(modes: Mapping[str, object]) -> dict[str, bool]:
     return {kind: mode == "raise" for kind, mode in modes.items()}
 
 
-def settings_of(keywords: Mapping[str, Any]) -> dict[str, bool]:
-    """For each error that `np.errstate(**keywords)` decides on, whether it raises."""
+def _modes_of(keywords: Mapping[str, Any]) -> Modes:
+    """Those that `np.seterr(**keywords)` decides on."""
     given = {kind: mode for kind, mode in keywords.items() if mode is not None}
     with np.errstate(**given):
-        return _raising({kind: mode for kind, mode in np.geterr().items() if kind in given or "all" in given})
+        return {kind: mode for kind, mode in np.geterr().items() if kind in given or "all" in given}
+
+
+def _held_by(variable: Variable | None) -> Modes:
+    pairs: Any = () if variable is None else usable(variable.get(), "NumPy's setting for floating-point errors")
+    if any(isinstance(mode, Staged) for _, mode in pairs):
+        raise CompileError(
+            "which floating-point errors raise here depends on a run-time branch or loop",
+            "restore the setting on every path, or use `with np.errstate(...)`",
+        )
+    return dict(pairs)
+
+
+def _outside() -> Place:
+    """The modes of the caller, which `np.seterr` changes unless it is inside an `np.errstate`."""
+
+    def load() -> object:
+        modes = np.geterr()
+        shortcut = sig.Same(_CURRENT, sig.Object(_SETTINGS.get()))
+        session().inputs.guard(sig.Holds(lambda: np.geterr() == modes, (), (shortcut,)))
+        return tuple(modes.items())
+
+    return session().world.new_place(np.seterr, "", sig.Object(np.seterr), load, _set_modes)
+
+
+def _set_modes(setter: Callable[..., object], pairs: Iterable[tuple[str, object]]) -> None:
+    setter(**dict(pairs))
+
+
+@intrinsic(np.geterr)
+def _geterr() -> Modes:
+    return session().journal.created(_held_by(_outside()) | _held_by(session().errstate))
+
+
+@intrinsic(np.seterr)
+def _seterr(all: object = None, **modes: object) -> Modes:
+    before, variable = _geterr(), session().errstate or _outside()
+    after = before | _modes_of({"all": all, **modes})
+    pairs: object = tuple(after.items())
+    if isinstance(variable, Place) and pairs == variable.first:
+        pairs = variable.first  # which leaves nothing to do when the call ends
+    session().journal.assign(variable, pairs)
+    return before
+
+
+@intrinsic(np.errstate)
+def _errstate(**keywords: object) -> Settings:
+    modes = _modes_of(keywords)
+
+    def values() -> dict[str, object]:
+        return {"errstate": Variable(session().journal.now, tuple((_held_by(session().errstate) | modes).items()))}
+
+    return Settings(values)
+
+
+@intrinsic(np.errstate()(abs).__code__)
+def _decorated(wrapper: FunctionType, /, *args: object, **kwargs: object) -> object:
+    """A function that has an `np.errstate` as its decorator."""
+    outside = Outside(wrapper)
+    cells = dict(zip(wrapper.__code__.co_freevars, wrapper.__closure__ or (), strict=True))
+    modes = {kind: getattr(cells["self"].cell_contents, f"_{kind}") for kind in ("all", *_MESSAGES)}
+    return _errstate(**modes).around(outside.lookup("func"), *args, **kwargs)
 
 
 def _are_still(raising: Mapping[str, bool]) -> bool:
@@ -77,7 +146,8 @@ def _trapped() -> list[str]:
         known = {_SETTINGS.get()} if any(state.seterr.values()) else {_SETTINGS.get(), _DEFAULT}
         shortcuts = tuple(sig.Same(_CURRENT, sig.Object(settings)) for settings in known)
         state.inputs.guard(sig.Holds(partial(_are_still, state.seterr), (), shortcuts))
-    return [kind for kind, raises in (state.seterr | state.errstate).items() if raises]
+    modes = _held_by(state.world.place(np.seterr, "")) | _held_by(state.errstate)
+    return [kind for kind, raises in (state.seterr | _raising(modes)).items() if raises]
 
 
 def errstate(applies: bool = True) -> np.errstate:

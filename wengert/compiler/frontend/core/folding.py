@@ -10,22 +10,41 @@ import numpy as np
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.frontend.core import floating_point
+from wengert.compiler.frontend.core.choices import Choice, labels_of
 from wengert.compiler.frontend.core.deferred import Deferred
-from wengert.compiler.frontend.core.session import session
+from wengert.compiler.frontend.core.inputs import CONSTANTS
+from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.core.values import Arguments, Array, Keywords, Layout, Numeric, Staged, is_weak, lift
 from wengert.dialects.builder import FOLD_LIMIT
+from wengert.library.numpy.object_arrays import of_items
 from wengert.library.registry import Folding
 from wengert.origins import is_fixed
 
 UNKNOWN = object()
 
-_IMMUTABLE = (NoneType, EllipsisType, int, float, complex, str, bytes, range, frozenset, type, np.generic, np.dtype)
+_IMMUTABLE = (
+    NoneType,
+    EllipsisType,
+    int,
+    float,
+    complex,
+    str,
+    bytes,
+    range,
+    frozenset,
+    type,
+    np.generic,
+    np.dtype,
+    *CONSTANTS,
+)
 _CONVERSIONS: tuple[str, ...] = ("__array__", "__bool__", "__complex__", "__float__", "__index__", "__int__")
 _CONVERSIONS += ("__getitem__", "__iter__", "__len__")
 
 
 def adopt(result: object) -> Any:
     """What Python computed, as the evaluator holds it: arrays are staged, and the journal learns of new objects."""
+    if type(result) is np.ndarray and result.dtype == object:
+        return call(of_items, session().made(list(map(adopt, result.flat))), result.shape)
     if isinstance(result, np.ndarray):
         return lift(result)
     if isinstance(result, (*_IMMUTABLE, Staged)) or result is NotImplemented:
@@ -49,6 +68,9 @@ def known_value(thing: object, pins: str = "") -> Any:
     if isinstance(thing, Deferred):
         values = [session().inputs.evaluate(value, pins) for value in thing.operands]
         return UNKNOWN if thing.reads_outside or any(value is None for value in values) else thing.run(iter(values))
+    if isinstance(thing, Choice):
+        number = session().inputs.evaluate(thing.number, pins)
+        return UNKNOWN if number is None else known_value(labels_of(thing.options)[int(number)])
     if isinstance(thing, Numeric):
         found = session().inputs.evaluate(thing.value, pins)
         if found is None:

@@ -5,14 +5,27 @@ copied with staged items. Any other object gets a stand-in, whose attributes are
 """
 
 import builtins
+import datetime
 import enum
 import functools
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType, ModuleType, WrapperDescriptorType
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    GenericAlias,
+    MappingProxyType,
+    MethodDescriptorType,
+    MethodType,
+    ModuleType,
+    UnionType,
+    WrapperDescriptorType,
+)
+from typing import Any, Literal, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
@@ -20,8 +33,9 @@ from wengert.arrays import Mirror, is_on_device
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.custom import Annotated
-from wengert.compiler.frontend.core.journal import Unusable
-from wengert.compiler.frontend.core.refusals import unsupported_object
+from wengert.compiler.frontend.core.journal import UNBOUND, Unusable
+from wengert.compiler.frontend.core.packages import is_package_constant
+from wengert.compiler.frontend.core.refusals import unsupported_function, unsupported_object
 from wengert.compiler.frontend.core.session import RetryMode, session
 from wengert.compiler.frontend.core.values import (
     Array,
@@ -32,32 +46,58 @@ from wengert.compiler.frontend.core.values import (
     checked_dtype,
     dtype_of,
     is_number,
+    lift,
 )
+from wengert.compiler.frontend.core.world import Unread
 from wengert.compiler.function import Function, Spec
 from wengert.compiler.interop import Callback
 from wengert.dialects import builder
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.shapes import Dim
 from wengert.dialects.types import scalar, tensor
-from wengert.errors import CompileError
+from wengert.errors import CompileError, is_installed
+from wengert.library.interop.tables import Table
+from wengert.library.numpy.object_arrays import ObjectArray
 from wengert.library.registry import REGISTRY
-from wengert.origins import is_fixed, is_trusted
+from wengert.origins import is_dependency, is_fixed, is_trusted
 
 T = TypeVar("T")
 
 MOST_INPUTS = 4096
 
+CONSTANTS: tuple[type, ...] = (
+    *(type(NotImplemented), CodeType, UnionType, GenericAlias, TypeVar, type(Literal), type(Literal[0]).__mro__[1]),
+    *(re.Pattern, re.Match, np.finfo, np.iinfo, datetime.date, datetime.time, datetime.timedelta, datetime.timezone),
+)
+"""Classes whose objects never change, and play no numerical part. They are carried along as they are."""
 MEMOISED: type = type(functools.cache(abs))
 
 _VALUES = (str, bytes, int, complex, range, slice, frozenset, np.dtype, np.str_, type(sys.float_info))
 IN_C = (BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType)
-_SINGLETONS = (type(None), bool, type(...), type, ModuleType, *IN_C, np.ufunc, enum.Enum, MEMOISED, Callback)
+_SINGLETONS = (
+    type(None),
+    bool,
+    type(...),
+    type,
+    ModuleType,
+    *IN_C,
+    np.ufunc,
+    enum.Enum,
+    MEMOISED,
+    Callback,
+    *CONSTANTS,
+)
 _WRAPPERS = (functools.partial, MethodType, Function, Annotated, np.vectorize)
 _INDEX_TRICKS = ("IndexExpression", "RClass", "CClass", "MGridClass", "OGridClass")
 _OUTSIDE = Unusable(
-    "{} comes from outside the compiled function, and only arrays from outside can be changed",
-    "change a copy and return it, or keep the state in an array",
+    "{} is changed, and a run-time branch or loop has chosen between it and another, one of them from outside",
+    "change it inside the branch",
 )
+_UNREAD = Unread("{} is too long to read: it holds more values than a function can take", "make it an array")
+
+
+class TooManyInputsError(CompileError):
+    """A long list may be one that the program only appends to."""
 
 
 class ArrayArgument(NamedTuple):
@@ -73,7 +113,8 @@ class Foreign(Staged):
 
     def __init__(self, original: object) -> None:
         self.cls = type(original)
-        self.error = unsupported_object(self.cls)
+        is_function = callable(original) and hasattr(original, "__name__")
+        self.error = unsupported_function(original) if is_function else unsupported_object(self.cls)
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise self.error
@@ -122,6 +163,9 @@ class Inputs:
         """Where a staged object was found, and the real object."""
         return self._origins.get(id(staged))
 
+    def origins(self) -> Iterable[tuple[sig.Source, object]]:
+        return self._origins.values()
+
     def written(self) -> list[tuple[sig.Source, Value]]:
         """The arrays that the path so far has written to, and what they hold."""
         if any(isinstance(argument.array.cell.value, Unusable) for argument in self.arrays):
@@ -154,6 +198,8 @@ class Inputs:
 
     def _convert(self, source: sig.Source, thing: Any, name: str) -> object:
         cls = type(thing)
+        if cls is np.ndarray and thing.dtype == object:
+            return self._objects(source, thing)
         if isinstance(thing, Spec) or cls in (np.ndarray, np.memmap, Mirror) or is_on_device(thing):
             return self._array(source, thing, name)
         if isinstance(thing, BuiltinFunctionType) and isinstance(thing.__self__, list | dict | set):
@@ -175,7 +221,13 @@ class Inputs:
             or (cls is int and abs(thing) <= sig.LARGEST_INT)
             or (isinstance(thing, np.number | np.bool_) and is_trusted(cls))
         ):
-            return self._scalar(source, thing, name)
+            if not is_package_constant(source, thing, self._found):
+                return self._scalar(source, thing, name)
+            self.guard(sig.Same(source, sig.Object(thing)))
+            return thing
+        if _is_foreign_array(cls) and (array := self.converted(source, thing, name)) is not None:
+            array.writeable = False
+            return array
         if isinstance(thing, _VALUES):
             self.guard(sig.Equal(source, sig.Object(thing)))
             return thing
@@ -183,9 +235,21 @@ class Inputs:
         self._origins.setdefault(id(staged), (source, thing))
         return staged
 
+    def converted(self, source: sig.Source, thing: object, name: str = "") -> Array | None:
+        """What `__array__` gives for an object from outside on each call, or `None` if it gives no array."""
+        path = sig.returned(source, "__array__")
+        try:
+            found = sig.follow(path, thing)
+        except (AttributeError, RuntimeError, TypeError, ValueError):
+            return None
+        return array if isinstance(array := self.load(path, found, name), Array) else None
+
+    def _found(self, source: sig.Source) -> object:
+        return source.value if isinstance(source, sig.Object) else self._loaded.get(source)
+
     def _argument(self, guard: sig.Input, name: str) -> Value:
         if len(self.body.arguments) >= MOST_INPUTS:
-            raise CompileError(
+            raise TooManyInputsError(
                 f"this reads more than {MOST_INPUTS} separate values", "put long lists of numbers in arrays"
             )
         self.guard(guard)
@@ -218,6 +282,19 @@ class Inputs:
             self._shared[id(thing)] = source, thing, array
         return array
 
+    def _objects(self, source: sig.Source, thing: Any) -> object:
+        """An array of objects from outside can only be read."""
+        self.guard(sig.HasType(source, np.ndarray))
+        for name in ("dtype", "shape"):
+            self.guard(sig.Equal(sig.Attribute(source, name), sig.Object(getattr(thing, name))))
+        items = [self.load(sig.returned(source, "item", k), thing.item(k)) for k in range(thing.size)]
+        session().journal.freeze(items, Unusable("an array of objects from outside cannot be changed", "change a copy"))
+        staged = trees.blank(ObjectArray)
+        with builder.outermost():
+            vars(staged).update(_items=items, _places=lift(np.arange(thing.size).reshape(thing.shape)))
+        staged._places.cell.born = 0
+        return staged
+
     def _object(self, source: sig.Source, thing: object, name: str) -> object:
         def part(attribute: str) -> Any:
             return self.load(sig.Attribute(source, attribute), getattr(thing, attribute))
@@ -236,22 +313,47 @@ class Inputs:
             duplicate = self._share(source, thing, type(thing)(part("function"), thing.nondiff_argnums))
             duplicate.rules = part("rules")
             return duplicate
+        if type(thing) is list and source in session().world.unread:
+            return self._mutable(source, thing, [_UNREAD])
         if (found := trees.opened(thing)) is not None:
-            return self._container(source, thing, found[0], found[1], name)
+            try:
+                return self._container(source, thing, found[0], found[1], name)
+            except TooManyInputsError:
+                session().world.grown.update({source: None} if type(thing) is list else {})
+                raise
         if isinstance(thing, set) and all(isinstance(item, (*_VALUES, float)) for item in thing):
             self.guard(sig.Equal(source, sig.Object(frozenset(thing))))
-            return frozenset(thing)
+            return self._mutable(source, thing, set(thing))
         if isinstance(stand_in := REGISTRY.composite(type(thing)), type):
             return self._share(source, thing, trees.blank(stand_in))
-        if is_trusted(type(thing)) and type(thing) is not object:
+        if is_table(type(thing)):
+            return self._share(source, thing, trees.blank(Table))
+        if isinstance(thing, MappingProxyType):
+            return self.load(sig.returned(source, "copy"), thing.copy())
+        if is_trusted(type(thing)) and not is_dependency(type(thing)) and type(thing) is not object:
             return Foreign(thing)
         try:
             return self._share(source, thing, trees.blank(type(thing)))
         except TypeError:
             return Foreign(thing)
 
+    def stand_in(self, source: sig.Source, thing: object, cls: type) -> object:
+        """An instance of a class of the library's, to stand for `thing`."""
+        if source not in self._loaded:
+            self.guard(sig.HasType(source, type(thing)))
+            self._loaded[source] = staged = trees.blank(cls)
+            self._origins[id(staged)] = source, thing
+        return self._loaded[source]
+
     def _share(self, source: sig.Source, thing: object, staged: T) -> T:
         self._shared[id(thing)] = source, thing, staged
+        session().journal.freeze(staged, _OUTSIDE)
+        return staged
+
+    def _mutable(self, source: sig.Source, thing: object, staged: T) -> T:
+        """Most containers are only read, and then it does not matter whether two of them are one."""
+        if RetryMode.MERGE_ALIASES in session().retry_modes and not isinstance(thing, tuple):
+            return self._share(source, thing, staged)
         session().journal.freeze(staged, _OUTSIDE)
         return staged
 
@@ -275,8 +377,7 @@ class Inputs:
             node = node._replace(factory=self.load(sig.Attribute(source, "default_factory"), node.factory))
         name = "" if type(thing) in (tuple, list) else name  # the code will give each item a better one
         staged = node.build(*(self.load(path, child, name) for path, child in zip(paths, children, strict=True)))
-        session().journal.freeze(staged, _OUTSIDE)
-        return staged
+        return self._mutable(source, thing, staged)
 
     def _key(self, key: object) -> object:
         """An object that is a key by its identity must be the same stand-in as anywhere else."""
@@ -286,9 +387,13 @@ class Inputs:
     def lookup(self, namespace: dict[str, object], name: str) -> object:
         """A global, or else a builtin."""
         source = sig.DictEntry(sig.Object(namespace), name)
-        if name in namespace:
+        if (place := session().world.place(namespace, name)) is not None:
+            if place.get() is not UNBOUND:
+                return place.get()
+        elif name in namespace:
             return self.load(source, namespace[name], name=name)
-        self.guard(sig.Absent(source))
+        else:
+            self.guard(sig.Absent(source))
         self.guard_entry(vars(builtins), name)
         return builtin(name)
 
@@ -360,11 +465,26 @@ def _has_operators(cls: type) -> bool:
     return any(callable(getattr(cls, name, None)) for name in names - {"__new__", "__init__", "__repr__", "__str__"})
 
 
+def _is_foreign_array(cls: type) -> bool:
+    """Whether it is another package's array, with no labels or units, which computes as NumPy's do."""
+    return hasattr(cls, "__array_namespace__") and not issubclass(cls, np.ndarray | np.generic) and _is_packaged(cls)
+
+
+def is_table(cls: type) -> bool:
+    """Whether it holds arrays with labels, as a data frame and each of its columns do."""
+    return hasattr(cls, "__array__") and (hasattr(cls, "to_numpy") or hasattr(cls, "data_vars")) and _is_packaged(cls)
+
+
+def _is_packaged(cls: type) -> bool:
+    return is_installed(getattr(sys.modules.get(cls.__module__), "__file__", None) or "")
+
+
 def _is_library_object(thing: object) -> bool:
     """Whether `thing` is a function or a helper of a trusted package, and holds nothing of the user's."""
     if not is_trusted(thing) or isinstance(thing, _WRAPPERS):
         return False
-    is_named = hasattr(thing, "__name__") or (isinstance(thing, Hashable) and thing in REGISTRY.table())
+    is_key = callable(thing) and trees.inherits(thing, "__hash__")
+    is_named = hasattr(thing, "__name__") or (is_key and thing in REGISTRY.table())
     return (callable(thing) and is_named) or type(thing).__name__ in _INDEX_TRICKS
 
 

@@ -6,7 +6,7 @@ back. The cost follows the size of the body, and not that of the program around 
 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from wengert.compiler import trees
@@ -21,9 +21,24 @@ class Unusable:
 
     cause: str
     remedy: str
+    condition: Hashable = field(default=None, compare=False, repr=False)
+    """One that could be guessed, so that there would be no such value."""
 
     def error(self, subject: str = "") -> CompileError:
-        return CompileError(self.cause.replace("{}", subject or "a value"), self.remedy)
+        cause = self.cause.replace("{}", subject or "a value")
+        return (
+            CompileError(cause, self.remedy)
+            if self.condition is None
+            else JoinError(cause, self.remedy, self.condition)
+        )
+
+
+class JoinError(CompileError):
+    """Guessing a condition may let the program compile."""
+
+    def __init__(self, cause: str, remedy: str, condition: Hashable) -> None:
+        super().__init__(cause, remedy)
+        self.condition = condition
 
 
 class UnboundError(CompileError):
@@ -69,6 +84,10 @@ class Slot:
     def put(self, value: object) -> None:
         raise NotImplementedError
 
+    def saved(self) -> object:
+        """What `put` takes to undo later changes."""
+        return self.get()
+
 
 class Variable(Slot):
     def __init__(self, born: int, value: object = UNBOUND) -> None:
@@ -106,7 +125,9 @@ class Contents(Slot):
 
     def put(self, value: Any) -> None:
         if isinstance(self.container, list):
-            self.container[:] = [Lost(value.cause, value.remedy)] if isinstance(value, Unusable) else value
+            self.container[:] = (
+                [Lost(value.cause, value.remedy, value.condition)] if isinstance(value, Unusable) else value
+            )
         elif isinstance(value, Unusable):
             raise value.error(f"a {type(self.container).__name__} that is changed here")
         else:
@@ -200,7 +221,7 @@ class Journal:
         if self._open:
             start, originals = self._open[-1]
             if slot.born < start and slot not in originals:
-                originals[slot] = slot.get()
+                originals[slot] = slot.saved()
 
     def assign(self, slot: Slot, value: object) -> None:
         self.touch(slot)
@@ -246,6 +267,6 @@ class Journal:
         finally:
             self.close(start)
             for slot, original in originals.items():
-                if (final := slot.get()) is not original:
+                if (final := slot.saved()) is not original:
                     changes[slot] = final
                 slot.put(original)

@@ -1,12 +1,14 @@
 """What to tell a user who reaches a function or an object of a library that cannot be compiled."""
 
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from wengert.errors import CompileError
 
+_WAY_OUT = "give it a stand-in with @wg.overload, or call it through wg.callback"
 _PLAIN = "use np.array, with `@` for products and np.linalg.inv for `.I`"
 _REMEDIES = {
     "numpy.matrix": _PLAIN,
@@ -14,15 +16,9 @@ _REMEDIES = {
     "numpy.random": "use the methods of np.random.default_rng(), or draw outside and pass the numbers in",
     "random": "use np.random.default_rng(), or draw outside and pass the numbers in",
     "numpy.ma": "keep the mask in an array of bools, for np.where or the `where` argument of a reduction",
-    "numpy.polynomial": "keep the coefficients in an array, and use np.polynomial.polynomial.polyval or its like",
-    "scipy.stats": "write its formula with scipy.special, and freeze a distribution inside the function",
-    "scipy.integrate": "use solve_ivp, or np.trapezoid on samples, or write the rule as a loop",
-    "scipy.interpolate": "use np.interp or CubicSpline, or find the piece with np.searchsorted",
-    "scipy.optimize": "use brentq, wg.root or wg.least_squares, which have derivatives",
-    "scipy.signal": "use convolve or lfilter, with a filter that was designed outside or from literals",
-    "scipy.sparse": "use the CSR, CSC, COO or DIA format, and multiply with `@`",
 }
 """For whatever has a public name that starts so."""
+_FORMATS = "convert it to the CSR, CSC, COO or DIA format first"
 
 
 def public_name(thing: Any) -> str:
@@ -56,14 +52,26 @@ def unsupported_function(function: object) -> CompileError:
     name = public_name(function)
     if isinstance(function, np.ufunc) and name.endswith("(vectorized)"):
         return CompileError("a ufunc that np.frompyfunc made is not supported in compiled code", "use np.vectorize")
-    general = (
-        "write it with supported functions, and if need be give it a derivative with wg.custom_jvp; "
-        "or call it outside and pass the result in"
-    )
-    return CompileError(f"{name} is not supported in compiled code", _remedy(name, general))
+    return CompileError(f"{name} is not supported in compiled code", _remedy(name, _WAY_OUT))
+
+
+def in_source_of(dependency: object, cause: str) -> str:
+    """The user knows only the function that they called, if there is one."""
+    return cause if dependency is None else f"{unsupported_function(dependency).cause}: in its source, {cause}"
 
 
 def unsupported_object(cls: type) -> CompileError:
     name = public_name(cls)
     general = "pass NumPy arrays, numbers, and containers or plain objects of them"
-    return CompileError(f"a {name} cannot be used in compiled code", _remedy(name, general))
+    remedy = _FORMATS if hasattr(cls, "tocsr") else _remedy(name, general)
+    return CompileError(f"a {name} cannot be used in compiled code", remedy)
+
+
+def with_others(error: CompileError, unsupported: Iterable[CompileError]) -> CompileError:
+    """The error for the user. The frontend's own frames and kinds of error would mean nothing there."""
+    others = [
+        f"\n  {other.cause.partition(': ')[0]} ({other.sites[-1].file}, line {other.sites[-1].line})"
+        for other in unsupported
+        if other.sites and other.cause != error.cause
+    ]
+    return CompileError(error.cause + ("\nAlso:" + "".join(others) if others else ""), error.remedy, error.sites)

@@ -4,6 +4,7 @@ import ast
 import inspect
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from types import CellType, FunctionType
 from typing import TypeVar
 
@@ -74,15 +75,39 @@ class Outside:
             if self.is_library:
                 found = function.__globals__[name] if name in function.__globals__ else builtin(name)
                 return lift(found) if isinstance(found, np.ndarray) else found
-            return session().inputs.lookup(function.__globals__, name)
-        position = free.index(name)
-        cell = sig.Item(sig.Field(self.source, "__closure__"), position)
-        try:
-            value = (function.__closure__ or ())[position].cell_contents
-        except ValueError:
-            session().inputs.guard(sig.Holds(_is_empty, (cell,)))
-            raise NameError(f"cannot access free variable {name!r} where it is not associated with a value") from None
-        return self._load(sig.Field(cell, "cell_contents"), value, name)
+            return usable(session().inputs.lookup(function.__globals__, name), f"`{name}`")
+        place = session().world.place(self._cell(name)[0], "")
+        if (value := self._contents(name) if place is None else place.get()) is UNBOUND:
+            raise NameError(f"cannot access free variable {name!r} where it is not associated with a value")
+        return usable(value, f"`{name}`")
+
+    def _cell(self, name: str) -> tuple[CellType, sig.Source]:
+        position = self.function.__code__.co_freevars.index(name)
+        cell, source = (
+            (self.function.__closure__ or ())[position],
+            sig.Item(sig.Field(self.source, "__closure__"), position),
+        )
+        if not self.is_library:
+            session().world.cells[source] = cell
+        return cell, source
+
+    def _contents(self, name: str) -> object:
+        cell, source = self._cell(name)
+        if _is_empty(cell):
+            session().inputs.guard(sig.Holds(_is_empty, (source,)))
+            return UNBOUND
+        return self._load(sig.Field(source, "cell_contents"), cell.cell_contents, name)
+
+    def assign(self, name: str, value: object) -> None:
+        """Rebind a global or a closure variable."""
+        state = session()
+        if name in self.function.__code__.co_freevars:
+            place = state.world.cell(*self._cell(name), partial(self._contents, name))
+        else:
+            place = state.world.entry(self.function.__globals__, name)
+        if value is UNBOUND and usable(place.get(), f"`{name}`") is UNBOUND:
+            raise NameError(f"name {name!r} is not defined")
+        state.journal.assign(place, value)
 
     def optional(self, positional: Sequence[str]) -> tuple[str, ...]:
         """The parameters that have defaults now, which need not be those that were written with them."""
@@ -153,6 +178,13 @@ class Frame:
             return self.outside.lookup(name)
         return usable(self._bound_value(name, variable, flag), f"`{name}`")
 
+    def is_bound(self, name: str) -> bool:
+        variable, flag = self._variables(name)
+        flagged = True if flag is None else running(flag.value)
+        if not isinstance(flagged, bool):
+            raise CompileError(f"whether `{name}` is bound here is known only at run time", "give it a value first")
+        return flagged and variable is not None and running(variable.value) is not UNBOUND
+
     def unbind(self, name: str) -> None:
         variable, flag = self._variables(name)
         if variable is not None and not isinstance(running(variable.value), Unusable):
@@ -172,10 +204,8 @@ class Frame:
     def assign(self, name: str, value: object) -> None:
         variable, flag = self._variables(name)
         if variable is None:
-            raise CompileError(
-                f"`{name}` belongs to code outside the compiled function, which cannot rebind it",
-                "return the new value, or keep it in an array and assign to its elements",
-            )
+            self.outside.assign(name, value)
+            return
         if flag is not None:
             session().journal.assign(flag, value is not UNBOUND)
         session().journal.assign(variable, IRRELEVANT if flag is not None and value is UNBOUND else value)
@@ -200,6 +230,8 @@ class Closure:
         self.defaults = defaults
         self.born = parent.born if parent else 0
         self.__name__ = self.__qualname__ = getattr(node, "name", "<lambda>")
+        if parent is not None:
+            session().journal.created(self)
 
     @classmethod
     def of(cls, function: FunctionType) -> "Closure":

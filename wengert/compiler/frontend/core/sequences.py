@@ -4,18 +4,19 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 from wengert.compiler import trees
+from wengert.compiler.frontend.core.choices import Options, chosen, pinned_options
 from wengert.compiler.frontend.core.journal import Unusable, Variable, loss_of
 from wengert.compiler.frontend.core.session import counted, session
 from wengert.compiler.frontend.core.values import (
     Array,
     Integer,
     NotConstantError,
-    Operand,
     Staged,
     python_int,
     value_of,
     wrap,
 )
+from wengert.compiler.recipes import Form
 from wengert.dialects import ranges
 from wengert.dialects.builder import index, known
 from wengert.dialects.ir import Size, Value
@@ -101,6 +102,8 @@ class StagedGenerator(Staged):
         self._items = items
         self.is_filtered = is_filtered
         self.is_started = False
+        self.sees_exceptions = False
+        """Whether what the loop's body raises is thrown into it, as `contextmanager` does."""
         self._was_driven = Variable(session().journal.now, False)
         session().journal.created(self)
 
@@ -132,16 +135,20 @@ def can_drive(thing: object) -> TypeGuard[StagedGenerator]:
     return isinstance(thing, StagedGenerator) and not thing.is_started
 
 
+Kind = bool | Options
+"""Of a column: whether its numbers are Python's own, or else the constants that they stand for."""
+
+
 class Rows(Staged):
     """The only item of a list that has grown at run time. It holds the real items, stacked leaf by leaf.
 
     Python's list would hold the arrays themselves, so each column may alias the arrays that went into it.
     """
 
-    def __init__(self, tree: trees.Tree, columns: Sequence[Array], weak: Sequence[bool]) -> None:
+    def __init__(self, tree: trees.Tree, columns: Sequence[Array], kinds: Sequence[Kind]) -> None:
         self.tree = tree
         self.columns = columns
-        self.weak = weak
+        self.kinds = kinds
 
     def __bool__(self) -> bool:
         return True
@@ -150,12 +157,21 @@ class Rows(Staged):
     def count(self) -> Size:
         return self.columns[0].lengths[0]
 
-    def item(self, position: Size) -> object:
-        def leaf(column: Array, weak: bool) -> Operand:
-            found = value_of(column.row(position))
-            return wrap(found, weak) if column.ndim == 1 else column.lookalike(found, column.layout)
+    @property
+    def is_numeric(self) -> bool:
+        return all(isinstance(kind, bool) for kind in self.kinds)
 
-        item = self.tree.build(map(leaf, self.columns, self.weak))
+    def forms(self) -> list[Form]:
+        return [kind if isinstance(kind, bool) else pinned_options(kind) for kind in self.kinds]
+
+    def item(self, position: Size) -> object:
+        def leaf(column: Array, kind: Kind) -> object:
+            found = value_of(column.row(position))
+            if not isinstance(kind, bool):
+                return chosen(found, kind)
+            return wrap(found, kind) if column.ndim == 1 else column.lookalike(found, column.layout)
+
+        item = self.tree.build(map(leaf, self.columns, self.kinds))
         hold(item)
         return item
 
@@ -170,6 +186,8 @@ class Rows(Staged):
                 )
             return move_axis(stack(pieces), 0, 1)
 
+        if not self.is_numeric:
+            raise CompileError("the items of this list do not make an array", "keep only numbers in it")
         return Array.of(stacked(self.tree.build(self.columns)))
 
 

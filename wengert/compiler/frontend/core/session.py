@@ -2,16 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from enum import Flag, auto
 from functools import partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from wengert.compiler.frontend.core.journal import Journal
-from wengert.compiler.replay import raise_writes
-from wengert.compiler.signature import Source
+from wengert.compiler.frontend.core.journal import Journal, Variable
+from wengert.compiler.replay import Write, raise_writes
 from wengert.dialects import builder
 from wengert.dialects.builder import constant
 from wengert.dialects.control import branch
@@ -25,6 +24,7 @@ from wengert.errors import CompileError, Site
 if TYPE_CHECKING:
     from wengert.compiler.frontend.control.unwinding import HandlerContext
     from wengert.compiler.frontend.core.inputs import Inputs
+    from wengert.compiler.frontend.core.world import World
     from wengert.compiler.frontend.interpreter.outlining import Helper
     from wengert.compiler.frontend.interpreter.try_except import Caught
 
@@ -32,6 +32,8 @@ T = TypeVar("T")
 
 MOST_STEPS = 2**17
 """How many calls and unrolled iterations one function may come to."""
+
+PendingWrites = list[tuple[Write, Sequence[Value]]]
 
 
 class RetryMode(Flag):
@@ -41,19 +43,25 @@ class RetryMode(Flag):
     UNROLL = auto()
     """Unroll every short loop: what follows may need at compile time what a loop makes a run-time value."""
     MERGE_ALIASES = auto()
-    """Make an array that is found twice one input, so that a write under one name shows under the other."""
+    """Make an array or a container that is found twice one input, so that a write shows under both names."""
     PIN_CONDITIONS = auto()
     """Decide now the conditions that depend only on ints from outside, which may bound a recursion."""
     FOLD_IN_SCIPY = auto()
     """Let SciPy compute the special functions of constants, where the library's loops leave them to run time."""
     FOLD_DRAWS = auto()
     """Specialise on the seeds of random generators, and make their draws now."""
+    DEFER_REFUSALS = auto()
+    """Refuse an arm of a run-time branch in an installed package only if the program takes it."""
+    SURVEY = auto()
+    """Go on past each unsupported function with a guess at its result, only to find the others."""
     TRACK_BINDINGS = auto()
     """Let the run tell whether each variable is bound, as one that a loop assigns is only if the loop runs."""
 
 
 class Session:
     inputs: "Inputs"
+    world: "World"
+    writes_so_far: Callable[[], "PendingWrites"]
     call: Callable[..., Any]
     """Calls anything that the program can call, with staged arguments."""
 
@@ -65,6 +73,20 @@ class Session:
         """The ops of each first iteration that was staged apart, only to learn that its loop should stay one."""
         self.kept_short_loop = False
         """Whether a loop that could have been unrolled was not."""
+        self.to_guess: Collection[Hashable] = ()
+        """The conditions whose two sides an earlier try could not join."""
+        self.false_guesses: Collection[Hashable] = ()
+        """Those that earlier calls have found to be false."""
+        self.conditions: dict[Value, Hashable] = {}
+        """Where each run-time condition of an installed package was tested."""
+        self.could_defer = False
+        """Whether a refusal has come from a run-time branch in an installed package."""
+        self.unsupported: dict[str, CompileError] = {}
+        """The refusals of unsupported functions, by their causes."""
+        self.guess: object = None
+        """What a survey has last given in place of a result."""
+        self.dependency: object = None
+        """The outermost function of NumPy's or SciPy's around here that is being compiled from its source."""
         self.left_constant_call = False
         """Whether a call that SciPy could have folded was left to run time."""
         self.has_draws = False
@@ -75,8 +97,12 @@ class Session:
         """Whether the code that is being staged is the library's, and not the user's."""
         self.seterr: dict[str, bool] | None = None
         """Whether each floating-point error raises where the function is called, once that has mattered."""
-        self.errstate: dict[str, bool] = {}
-        """Whether each floating-point error raises, as far as an `np.errstate` around here says."""
+        self.errstate: Variable | None = None
+        """Inside an `np.errstate`, the modes that it has set, as pairs."""
+        self.warning_filters: Variable | None = None
+        """Inside a `catch_warnings`, the calls that have added filters."""
+        self.labels: dict[Hashable, tuple[int, object]] = {}
+        """The constants that a run-time branch or loop may choose, with their numbers."""
         self.depth = 0
         self.steps = 0
         self.unrolled = 1
@@ -94,7 +120,7 @@ class Session:
         self.gives_device_arrays = False
         """Whether it must, whatever its arguments are."""
         self.has_writes = False
-        self.writes_before_transform: list[tuple[Source, Value]] | None = None
+        self.writes_before_transform: PendingWrites | None = None
         """Inside a transform, whose own writes reach the caller only when it ends: those that were made before it."""
         self.is_replay = False
         """Whether this is a second run of a call that has raised, only to find its writes: see `compiler.replay`."""
@@ -124,11 +150,9 @@ class Session:
     def catches(self, error: type[BaseException]) -> bool:
         return self.handler_context is not None and issubclass(error, self.handler_context.classes)
 
-    def pending_writes(self) -> list[tuple[Source, Value]]:
-        """What the caller's arrays hold if the call ends here, for those that have changed."""
-        if self.writes_before_transform is not None:
-            return self.writes_before_transform
-        return self.inputs.written() if self.has_writes else []
+    def pending_writes(self) -> PendingWrites:
+        """What must be done to the caller's arrays and objects if the call ends here."""
+        return self.writes_so_far() if self.writes_before_transform is None else self.writes_before_transform
 
     def made(self, thing: T) -> T:
         """Note a container or an object that the program has just made."""
@@ -147,6 +171,14 @@ session = active.get
 
 def call(function: object, /, *args: object, **kwargs: object) -> Any:
     return session().call(function, *args, **kwargs)
+
+
+def kind_of(thing: object) -> str:
+    """For a message: the name of the class that Python's value has."""
+    with suppress(CompileError):
+        if isinstance(cls := call(type, thing), type):
+            return cls.__name__
+    return "value that depends on a run-time branch or loop"
 
 
 def counted(items: Iterable[T], count: int = 0) -> Iterator[T]:
@@ -176,6 +208,20 @@ def under_derivative() -> AbstractContextManager[None]:
     state = session()
     around = state.undifferentiated if state.derivatives else [scope.body for scope in builder.current().scopes]
     return changed(derivatives=state.derivatives + 1, undifferentiated=around)
+
+
+class Settings:
+    """A context manager that only changes some attributes of the session, to the `values()` at its entry."""
+
+    def __init__(self, values: Callable[[], dict[str, object]]) -> None:
+        self.values = values
+
+    def __call__(self, function: object) -> object:
+        return partial(self.around, function)
+
+    def around(self, function: object, /, *args: object, **kwargs: object) -> object:
+        with changed(**self.values()):
+            return call(function, *args, **kwargs)
 
 
 def ensure(condition: Value | bool, error: type[Exception], message: str, *details: Size) -> None:
@@ -213,15 +259,15 @@ def fail_unless(condition: Value, error: Host, details: Sequence[Value]) -> None
 
 
 def keep_writes_unless(condition: Value) -> None:
-    """The call ends here unless `condition` holds. What it has written to the caller's arrays must not be lost."""
+    """The call ends here unless `condition` holds. Its changes to the caller's data must not be lost."""
     state = session()
     if not (writes := state.pending_writes()):
         return
     state.inputs.signature.needs_replay = True
 
     def hand_over() -> Sequence[Value]:
-        sources, values = zip(*writes, strict=True)
-        host_call(Host("writes", partial(raise_writes, sources)), values)
+        counts = [(write, len(values)) for write, values in writes]
+        host_call(Host("writes", partial(raise_writes, counts)), [value for _, values in writes for value in values])
         return []
 
     if state.is_replay:

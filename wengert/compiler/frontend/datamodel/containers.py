@@ -14,15 +14,17 @@ import numpy as np
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import indexing
+from wengert.compiler.frontend.arrays.methods import Flags
 from wengert.compiler.frontend.arrays.operands import array_of, converted, integer, matched, promotes_as
-from wengert.compiler.frontend.control.regions import branch
+from wengert.compiler.frontend.control.regions import branch, for_each_option
+from wengert.compiler.frontend.core.choices import Choice, as_choice
 from wengert.compiler.frontend.core.deferred import has_staged, text
 from wengert.compiler.frontend.core.folding import UNKNOWN, adopt, known_value
 from wengert.compiler.frontend.core.journal import STALE
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.scopes import usable
-from wengert.compiler.frontend.core.sequences import Indexed, Rows, hold, indexed, rows_of
-from wengert.compiler.frontend.core.session import call, counted, ensure, session
+from wengert.compiler.frontend.core.sequences import Indexed, Kind, Rows, hold, indexed, rows_of
+from wengert.compiler.frontend.core.session import call, counted, ensure, kind_of, session
 from wengert.compiler.frontend.core.values import (
     Arguments,
     Array,
@@ -53,6 +55,7 @@ from wengert.dialects.shapes import Dim
 from wengert.errors import CompileError
 from wengert.library.registry import REGISTRY
 from wengert.library.stdlib import builtins, collections
+from wengert.library.stdlib.objects import until_stopped
 from wengert.origins import is_trusted
 
 MOST_CHOICES = 64
@@ -104,12 +107,8 @@ def _one_copy_of(instance: object) -> object:
 def items_of(thing: Any) -> Iterable[object]:
     """The items of an iterable whose length is known at compile time."""
     thing = unwrapped(thing)
-    if objects.special(thing, "__next__"):
-        raise CompileError("a class with `__next__` is not supported", "let `__iter__` return a generator expression")
-    if (function := objects.special(thing, "__iter__")) is not None:
-        if not objects.has_member(cls := call(type, iterator := call(function, thing)), "__next__"):
-            raise TypeError(f"iter() returned non-iterator of type {cls.__name__!r}")
-        return items_of(iterator)
+    if objects.special(thing, "__iter__"):
+        return items_of(iterator_of(thing))
     if objects.special(thing, "__getitem__") and not objects.has_member(type(thing), "__iter__"):
         if not objects.special(thing, "__len__"):
             raise CompileError("iterating by `__getitem__` alone is not supported", "add `__iter__` or `__len__`")
@@ -122,6 +121,14 @@ def items_of(thing: Any) -> Iterable[object]:
     if isinstance(thing, Iterator | range):  # it may have no end
         return map(usable, counted(thing))
     return map(usable, _list_items(thing) if isinstance(thing, list) else thing)
+
+
+def iterator_of(thing: object) -> object:
+    """What the program's own `__iter__` gives, as an iterator of the evaluator's."""
+    iterator = call(objects.special(thing, "__iter__"), thing)
+    if not objects.has_member(cls := call(type, iterator), "__next__"):
+        raise TypeError(f"iter() returned non-iterator of type {cls.__name__!r}")
+    return call(until_stopped, iterator) if objects.special(iterator, "__next__") else iterator
 
 
 def _by_index(thing: object) -> Iterator[object]:
@@ -170,11 +177,27 @@ def require_fresh(thing: object) -> None:
         raise why.error()
 
 
+def _ask(items: object, method: str, *arguments: int) -> Any:
+    """What a list from outside says when the call starts."""
+    inputs = session().inputs
+    source, original = inputs.origin(items) or (sig.Object(items), items)
+    try:
+        found = getattr(original, method)(*arguments)
+    except IndexError:
+        raise NotConstantError("this list may be too short for this index", "test its length first") from None
+    return inputs.load(sig.returned(source, method, *arguments), found)
+
+
 @intrinsic(operator.getitem)
+@for_each_option
 def get_item(thing: Any, key: Any) -> object:
     thing = unwrapped(thing)
+    if type(key) is int and key < 0 and (tail := session().world.tail(thing)) is not None and not rows_of(tail):
+        return usable(tail[key]) if -key <= len(tail) else _ask(thing, "__getitem__", key + len(tail))
     if isinstance(thing, Numeric | indexing.Flat | np.generic) and not is_weak(thing):
         return indexing.get_item(thing if isinstance(thing, Array) else call(np.asarray, thing), key)
+    if isinstance(thing, Flags):
+        return thing.get({"A": "aligned", "C": "contiguous", "W": "writeable"}.get(key, key.lower()))
     if (function := objects.special(thing, "__getitem__")) is not None:
         return call(function, thing, key)
     if isinstance(thing, defaultdict) and thing.default_factory is not None and hashable(key) not in thing:
@@ -207,7 +230,7 @@ def get_item(thing: Any, key: Any) -> object:
         return call(method, thing, key)
     if (found := known_value(key, pins="biu")) is UNKNOWN:
         raise CompileError(
-            f"a {type(thing).__name__} cannot be indexed with run-time values", "use np.concatenate or np.stack"
+            f"a {kind_of(thing)} cannot be indexed with run-time values", "use np.concatenate or np.stack"
         )
     return adopt(thing[found])
 
@@ -248,8 +271,8 @@ def _choose_position(items: Sequence[object], key: Scalar, use: Callable[[int], 
 
 def changing(container: object, key: object = UNKNOWN) -> None:
     """Call before the program changes a list, a set, or a dict, whose `key` it may be about to set."""
-    journal = session().journal
-    journal.touch(journal.slot_of(container))
+    journal, world = session().journal, session().world
+    journal.touch(world.contents(container) if world.holds(container) else journal.slot_of(container))
     for alias in journal.live_aliases(container):
         slot = journal.slot_of(alias)
         journal.assign(slot, {**alias, key: STALE} if isinstance(alias, dict) and key in alias else STALE)
@@ -257,7 +280,9 @@ def changing(container: object, key: object = UNKNOWN) -> None:
 
 def set_item(thing: object, key: Any, value: object) -> None:
     thing = unwrapped(thing)
-    if isinstance(thing, Array):
+    if isinstance(key, Choice):
+        for_each_option(lambda option: set_item(thing, option, value))(key)
+    elif isinstance(thing, Array):
         indexing.set_item(thing, key, value)
     elif isinstance(thing, indexing.Flat):
         thing.assign(key, value)
@@ -296,7 +321,11 @@ def delete_item(thing: object, key: object) -> None:
 
 def call_method(method: Callable[..., object], owner: Any, args: Arguments, kwargs: Keywords) -> object:
     """A method of a list, tuple, dict, set or string."""
-    name = method.__name__
+    name, state = method.__name__, session()
+    if name in ("append", "extend") and (tail := state.world.tail(owner)) is not None:
+        return call_method(getattr(tail, name), tail, args, kwargs)
+    if name == "append" and (origin := state.inputs.origin(owner)) is not None:
+        state.world.grown[origin[0]] = None
     if isinstance(owner, str):
         return adopt(text(method, *([list(items_of(args[0]))] if name == "join" else args), **kwargs))
     if isinstance(owner, Counter) and name in ("most_common", "subtract", "total", "update"):
@@ -348,7 +377,7 @@ def _call_on_rows(name: str, owner: list[object], rows: Rows, args: Arguments) -
 
 
 def _sliced(rows: Rows, key: slice) -> Rows:
-    return Rows(rows.tree, [array_of(indexing.get_item(column, key)) for column in rows.columns], rows.weak)
+    return Rows(rows.tree, [array_of(indexing.get_item(column, key)) for column in rows.columns], rows.kinds)
 
 
 def _appended(rows: Rows, item: object) -> Rows:
@@ -358,8 +387,14 @@ def _appended(rows: Rows, item: object) -> Rows:
     )
     if tree != rows.tree:
         raise unlike
-    columns, weak = [], []
-    for column, was_weak, leaf in zip(rows.columns, rows.weak, leaves, strict=True):
+    columns, kinds = [], list[Kind]()
+    for column, was_weak, leaf in zip(rows.columns, rows.kinds, leaves, strict=True):
+        if not isinstance(was_weak, bool):
+            if (choice := as_choice(leaf)) is None:
+                raise unlike
+            columns.append(Array.of(append(column.value, choice.number), Layout.UNKNOWN))
+            kinds.append(was_weak | choice.options)
+            continue
         if not is_numeric(leaf) or getattr(leaf, "ndim", 0) != column.ndim - 1:
             raise unlike
         if not (is_weak(leaf) or was_weak or dtype_of(leaf) == column.dtype):
@@ -371,13 +406,15 @@ def _appended(rows: Rows, item: object) -> Rows:
         longer = Array.of(append(cast(column.value, dtype), piece), Layout.UNKNOWN)
         longer.cell.may_be(column.cell.aliases | (leaf.cell.candidates if isinstance(leaf, Array) else set()))
         columns.append(longer)
-        weak.append(was_weak and is_weak(leaf))
-    return Rows(rows.tree, columns, weak)
+        kinds.append(was_weak and is_weak(leaf))
+    return Rows(rows.tree, columns, kinds)
 
 
 @intrinsic(len)
 def _len(thing: Any) -> Integer:
     thing = unwrapped(thing)
+    if (tail := session().world.tail(thing)) is not None:
+        return python_int(integer(_ask(thing, "__len__")) + integer(_len(tail)))
     if (function := objects.special(thing, "__len__")) is not None:
         length = integer(call(function, thing))
         ensure(length >= 0, ValueError, "__len__() should return >= 0")

@@ -22,13 +22,16 @@ import numpy as np
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import methods
+from wengert.compiler.frontend.control.regions import for_each_option
+from wengert.compiler.frontend.core.choices import Choice, labels_of
 from wengert.compiler.frontend.core.deferred import Deferred
 from wengert.compiler.frontend.core.exceptions import RaisedError, Shown, Thrown, is_the_programs
+from wengert.compiler.frontend.core.folding import adopt
 from wengert.compiler.frontend.core.inputs import IN_C, Foreign, is_own_constant
-from wengert.compiler.frontend.core.journal import STALE, UNBOUND
+from wengert.compiler.frontend.core.journal import STALE, UNBOUND, Slot
 from wengert.compiler.frontend.core.refusals import unsupported_function
 from wengert.compiler.frontend.core.scopes import Closure, usable
-from wengert.compiler.frontend.core.session import call, changed, session
+from wengert.compiler.frontend.core.session import call, changed, kind_of, session
 from wengert.compiler.frontend.core.source import is_generated
 from wengert.compiler.frontend.core.values import (
     NUMBERS,
@@ -38,7 +41,6 @@ from wengert.compiler.frontend.core.values import (
     Keywords,
     Numeric,
     Staged,
-    lift,
     unwrapped,
 )
 from wengert.compiler.function import Function
@@ -47,7 +49,9 @@ from wengert.dialects.effects import HostCall, can_fail
 from wengert.dialects.rewriter import Rewriter
 from wengert.errors import CompileError
 from wengert.library.registry import REGISTRY
-from wengert.origins import is_compiled, is_fixed, is_trusted
+from wengert.library.stdlib.objects import Attributes
+from wengert.library.support.stand_ins import StandIn
+from wengert.origins import is_compiled, is_dependency, is_fixed, is_trusted
 
 _MISSING = object()
 _STORED = (MemberDescriptorType, GetSetDescriptorType)
@@ -57,6 +61,21 @@ def is_user_class(cls: type) -> bool:
     return is_compiled(cls) and not issubclass(cls, enum.Enum)
 
 
+def is_staged_object(thing: object) -> bool:
+    """Whether it is one that the program has made, or that stands for one from outside."""
+    return id(thing) in session().instances or session().inputs.origin(thing) is not None
+
+
+def _has_compiled_class(thing: object) -> bool:
+    """An object that NumPy or SciPy made at compile time is a real one, whose methods Python can run."""
+    return is_compiled(type(thing)) or (is_dependency(type(thing)) and is_staged_object(thing))
+
+
+def _namespace(cls: type) -> dict[str, object]:
+    """The dict behind the read-only view."""
+    return gc.get_referents(vars(cls))[0]
+
+
 def _class_member(cls: type, name: str, after: type | None = None) -> object:
     """What the class defines under `name`, unbound. Each class of the user's on the way is guarded like a module."""
     inputs = session().inputs
@@ -64,7 +83,11 @@ def _class_member(cls: type, name: str, after: type | None = None) -> object:
     for base in cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]:
         member = vars(base).get(name, _MISSING)
         if not is_fixed(base):
-            (namespace,) = gc.get_referents(vars(base))  # the dict behind the read-only view
+            namespace = _namespace(base)
+            if (place := session().world.place(namespace, name)) is not None:
+                if place.get() is UNBOUND:
+                    continue
+                return usable(place.get(), f"the attribute `{name}`")
             if member is not _MISSING and (callable(member) or not _is_descriptor(member)):
                 return _loaded_member(sig.DictEntry(sig.Object(namespace), name), member, name)
             inputs.guard_entry(namespace, name)
@@ -101,7 +124,7 @@ def special(thing: object, name: str) -> Callable[..., object] | None:
         and isinstance(_class_member(thing.cls, name), FunctionType)
     ):
         raise CompileError(f"`{name}` of an exception is not supported", "use its attributes")
-    found = _class_member(type(thing), name) if is_compiled(type(thing)) else None
+    found = _class_member(type(thing), name) if _has_compiled_class(thing) else None
     if _is_mixin_method(found, thing):
         return Closure.of(found)
     if isinstance(found, FunctionType | Function):
@@ -123,7 +146,9 @@ def _is_mixin_method(member: object, instance: object) -> TypeGuard[FunctionType
 
 def _is_generated(function: object) -> bool:
     """Whether `dataclass` or `NamedTuple` wrote it."""
-    return isinstance(function, FunctionType) and (is_generated(function.__code__) or not is_compiled(function))
+    if not isinstance(function, FunctionType):
+        return False
+    return is_generated(function.__code__) or not (is_compiled(function) or is_dependency(function))
 
 
 def compared_fields(cls: type) -> list[str] | None:
@@ -142,7 +167,13 @@ def _bound(member: Any, instance: object, cls: type) -> object:
         return _cached(member, instance)
     if _is_mixin_method(member, instance):
         return MethodType(Closure.of(member), instance)
-    if isinstance(member, functools.partialmethod | functools.singledispatchmethod) or not is_trusted(type(member)):
+    if not is_fixed(type(member)):
+        inputs = session().inputs
+        descriptor = member if is_staged_object(member) else inputs.load(sig.Object(member), member)
+        if (getter := special(descriptor, "__get__")) is not None:
+            return call(getter, descriptor, instance, cls)
+    is_foreign = not is_trusted(type(member))
+    if isinstance(member, functools.partialmethod | functools.singledispatchmethod) or is_foreign:
         raise CompileError(
             f"a descriptor of type {type(member).__name__} is not supported", "use a property or a method"
         )
@@ -157,6 +188,10 @@ def _cached(member: "functools.cached_property[object]", instance: object) -> ob
         raise CompileError(f"the cached property `{name}` is overridden", "make it a plain property")
     if not type(original).__dictoffset__:
         raise TypeError(f"No '__dict__' attribute on {type(original).__name__!r} instance to cache {name!r} property.")
+    if original is not instance and session().world:  # the real object has none of the program's changes yet
+        if (value := _own_attribute(instance, name, _MISSING)) is _MISSING:
+            store_own(instance, name, value := call(member.func, instance))
+        return value
     if original is instance and not is_own_constant(instance):
         value = call(member.func, instance)
         if id(instance) in session().instances:
@@ -182,14 +217,31 @@ class Super:
         self.instance = instance
 
 
+@for_each_option
+def call_method(thing: object, name: str, /, *args: object, **kwargs: object) -> object:
+    return call(get_attribute(thing, name), *args, **kwargs)
+
+
+def _attribute_of_choice(choice: Choice, name: str) -> object:
+    """Bound methods do not join, so which one it is waits for the call."""
+    members = [_class_member(type(label), name) for label in labels_of(choice.options).values() if label is not None]
+    if all(isinstance(member, (FunctionType, *IN_C)) for member in members):
+        return functools.partial(call_method, choice, name)
+    return for_each_option(get_attribute)(choice, name)
+
+
 def get_attribute(thing: object, name: str) -> Any:
     thing = unwrapped(thing, AttributeError)
+    if isinstance(thing, Choice):
+        return _attribute_of_choice(thing, name)
     if isinstance(thing, Thrown):
         return _exception_attribute(thing, name)
     if is_own_constant(thing):
         return _constant_attribute(thing, name)
     if isinstance(thing, Numeric) or (isinstance(thing, np.generic) and name in methods.NAMES):
         return methods.attribute(thing, name)
+    if isinstance(thing, methods.Flags):
+        return thing.get(name)
     if isinstance(thing, Foreign):
         raise thing.error
     if isinstance(thing, ModuleType):
@@ -208,14 +260,22 @@ def get_attribute(thing: object, name: str) -> Any:
 
 
 def _lifted(found: object) -> object:
-    return lift(found) if isinstance(found, np.ndarray) else found
+    """What a real object holds. Python's containers and objects must not get staged values, so they are inputs."""
+    state = session()
+    if isinstance(found, np.ndarray):
+        return adopt(found)
+    if type(found) is tuple:
+        return tuple(map(_lifted, found))
+    may_change = type(found) in (dict, list, set) or (is_dependency(type(found)) and not is_fixed(type(found)))
+    is_real = may_change and not (state.in_library or state.journal.birth(found) or state.inputs.origin(found))
+    return state.inputs.load(sig.Object(found), found) if is_real else found
 
 
 def _inner_attribute(thing: Staged | Closure, name: str) -> object:
     """Of a function or an iterable that the program made, whose real attributes are the evaluator's business."""
     cls = call(type, thing)
     if isinstance(thing, Closure) and name in vars(thing):
-        return vars(thing)[name]
+        return usable(vars(thing)[name], f"the attribute `{name}`")
     if isinstance(thing, Closure) and name in ("__name__", "__qualname__", "__doc__", "__module__", "__call__"):
         return getattr(thing, name)
     if has_member(cls, name):
@@ -286,6 +346,12 @@ def _exception_attribute(exception: Thrown, name: str) -> object:
 def _module_attribute(module: ModuleType, name: str) -> object:
     """What a trusted package holds is a constant, as `np.pi` is, until someone patches it."""
     state, namespace = session(), vars(module)
+    if name == "__dict__":
+        return call(Attributes, module)
+    if (place := state.world.place(namespace, name)) is not None:
+        if place.get() is UNBOUND:
+            raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+        return usable(place.get(), f"`{name}`")
     if is_trusted(module):
         try:
             return _lifted(getattr(module, name))
@@ -298,16 +364,24 @@ def _module_attribute(module: ModuleType, name: str) -> object:
 
 
 def _class_attribute(cls: type, name: str) -> object:
-    if not is_compiled(cls) or name in getattr(cls, "_member_map_", ()):
-        stand_in = REGISTRY.composite(cls)
+    stand_in = REGISTRY.composite(cls)
+    if (is_fixed(cls) and not is_compiled(cls)) or stand_in or name in getattr(cls, "_member_map_", ()):
         is_ours = isinstance(stand_in, type) and isinstance(vars(stand_in).get(name), staticmethod)
-        return getattr(stand_in if is_ours else cls, name)
+        return _lifted(getattr(stand_in if is_ours else cls, name))
     inherited = _class_member(type(cls), name)  # from the metaclass, whose properties come first
     if not hasattr(type(inherited), "__set__") and (member := _class_member(cls, name)) is not _MISSING:
         return _bound(member, None, cls)
+    if inherited is _MISSING and _is_rebound(cls, name):
+        raise AttributeError(f"type object {cls.__name__!r} has no attribute {name!r}")
     if inherited is _MISSING:
         return _read(cls, name)
     return _bound(inherited, cls, type(cls)) if is_compiled(type(cls)) else getattr(cls, name)
+
+
+def _is_rebound(cls: type, name: str) -> bool:
+    """Whether the program assigns to this member of the class, or of a base."""
+    world = session().world
+    return bool(world) and any(world.place(_namespace(base), name) for base in cls.__mro__ if not is_fixed(base))
 
 
 def _inherited(view: Super, name: str) -> object:
@@ -319,7 +393,7 @@ def _inherited(view: Super, name: str) -> object:
 
 def _is_stand_in(thing: object) -> bool:
     """Whether `thing` stands for an object from outside, whose attributes are read only as they are asked for."""
-    is_rebuilt = isinstance(thing, MethodType | Function | functools.partial | frozenset) or trees.opened(thing)
+    is_rebuilt = isinstance(thing, MethodType | Function | functools.partial | set) or trees.opened(thing)
     return session().inputs.origin(thing) is not None and not is_rebuilt
 
 
@@ -329,11 +403,13 @@ def _instance_attribute(thing: object, name: str) -> object:
     if name == "__class__":
         return cls
     if name == "__dict__":
-        raise CompileError("an object's `__dict__` is not supported in compiled code", "use getattr and setattr")
+        if not cls.__dictoffset__:
+            raise AttributeError(f"{cls.__name__!r} object has no attribute '__dict__'")
+        return call(Attributes, thing)
     if special(thing, "__getattribute__"):
         raise CompileError("a class with `__getattribute__` is not supported", "use `__getattr__` or properties")
     is_kept_outside = isinstance(member, functools.cached_property) and inputs.origin(thing)
-    is_shadowed = isinstance(member, property) or is_kept_outside
+    is_shadowed = _is_data_descriptor(member) or is_kept_outside
     if not is_shadowed and (own := _own_attribute(thing, name, member)) is not _MISSING:
         return own
     if (member := _class_member(cls, name)) is not _MISSING:
@@ -347,6 +423,12 @@ def _instance_attribute(thing: object, name: str) -> object:
     raise AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
 
 
+def _is_data_descriptor(member: object) -> bool:
+    """Whether it is code that takes precedence over what the instance holds."""
+    is_own = not is_fixed(type(member)) and _is_descriptor(member)
+    return isinstance(member, property) or (is_own and any(hasattr(type(member), n) for n in ("__set__", "__delete__")))
+
+
 def is_missing_attribute(error: Exception) -> bool:
     """Whether the program has met an `AttributeError`, which may be one that its own property raises."""
     thrown = Thrown.of(error) if is_the_programs(error) else None
@@ -355,9 +437,40 @@ def is_missing_attribute(error: Exception) -> bool:
 
 def _own_attribute(thing: object, name: str, member: object) -> object:
     """What the instance itself holds under a name, for which its class has `member`."""
-    inputs = session().inputs
+    if (place := session().world.place(thing, name)) is not None:
+        return _MISSING if place.get() is UNBOUND else place.get()
     if not _is_stand_in(thing) and name in (own := trees.attributes_of(thing)):
         return own[name]
+    return _loaded_attribute(thing, name, member)
+
+
+def own_attribute(thing: object, name: str, default: object) -> object:
+    """As `vars(thing).get(name, default)`."""
+    if isinstance(thing, ModuleType):
+        found = session().world.entry(vars(thing), name).get()
+    else:
+        found = _own_attribute(thing, name, _MISSING)
+    return default if found is _MISSING or found is UNBOUND else usable(found, f"the attribute `{name}`")
+
+
+def own_names(thing: object) -> list[str]:
+    """Those of all the attributes that the instance itself holds, in its slots too."""
+    inputs, world = session().inputs, session().world
+    if isinstance(thing, ModuleType):
+        raise CompileError("going through all the globals of a module is not supported", "look them up by name")
+    if not _is_stand_in(thing) or (origin := inputs.origin(thing)) is None:
+        return list(trees.attributes_of(thing))
+    names = tuple(trees.attributes_of(origin[1]))
+    inputs.guard(sig.Holds(lambda real: tuple(trees.attributes_of(real)) == names, (origin[0],)))
+    places = world.places(thing)
+    return [
+        name for name in dict.fromkeys((*names, *places)) if name not in places or places[name].get() is not UNBOUND
+    ]
+
+
+def _loaded_attribute(thing: object, name: str, member: object) -> object:
+    """What the real instance holds when the call starts."""
+    inputs = session().inputs
     if (origin := inputs.origin(thing)) is None:
         return _MISSING
     source, original = origin
@@ -366,10 +479,12 @@ def _own_attribute(thing: object, name: str, member: object) -> object:
     if (
         isinstance(member, MemberDescriptorType)
         and name not in trees.attributes_of(original)
-        and is_compiled(type(thing))
+        and _has_compiled_class(thing)
     ):
         inputs.guard(sig.Holds(functools.partial(_is_empty_slot, name), (source,)))
-    elif is_data or name in getattr(original, "__dict__", ()):
+    elif name in getattr(original, "__dict__", ()) and (not is_data or _is_rebound(type(thing), name)):
+        return inputs.load(sig.DictEntry(sig.Attribute(source, "__dict__"), name), vars(original)[name], name=name)
+    elif is_data and not _is_rebound(type(thing), name):
         return inputs.load(sig.Attribute(source, name), getattr(original, name), name=name)
     elif hasattr(original, "__dict__"):
         inputs.guard(sig.Absent(sig.DictEntry(sig.Attribute(source, "__dict__"), name)))
@@ -389,8 +504,14 @@ def set_attribute(thing: object, name: str, value: object) -> None:
         methods.set_part(thing, name, value)
     elif isinstance(thing, Array) and name == "flat":
         methods.attribute(thing, name).assign(slice(None), value)
-    elif isinstance(thing, Array) and name in ("shape", "dtype", "strides"):
-        raise CompileError(f"setting an array's `{name}` is not supported", "use `a = a.reshape(...)` or `astype`")
+    elif isinstance(thing, methods.Flags) and isinstance(thing.source, Array) and name == "writeable":
+        methods.set_writeable(thing.source, value)
+    elif isinstance(thing, Array) and name == "shape":
+        methods.set_shape(thing, value)
+    elif isinstance(thing, Array) and name in ("dtype", "strides", "data"):
+        raise CompileError(f"setting an array's `{name}` is not supported", "use `astype`")
+    elif isinstance(thing, Numeric) or not (type(thing).__dictoffset__ or _is_descriptor(member)):
+        raise AttributeError(f"{kind_of(thing)!r} object has no attribute {name!r} that can be set")
     elif _is_frozen(thing, name) or (isinstance(member, property) and member.fset is None):
         setattr(thing, name, value)  # raises Python's own error
     else:
@@ -414,40 +535,85 @@ def delete_attribute(thing: object, name: str) -> None:
         call(member.fdel, thing)
     elif isinstance(member, property):
         delattr(thing, name)  # raises Python's own error
+    elif _is_data_descriptor(member):
+        _call_descriptor(member, "__delete__", thing)
+    elif _is_stand_in(thing):
+        if _own_attribute(thing, name, member if isinstance(member, _STORED) else _MISSING) is _MISSING:
+            raise AttributeError(f"{type(thing).__name__!r} object has no attribute {name!r}")
+        store_own(thing, name, UNBOUND)
     elif id(thing) not in session().instances:
-        store_attribute(thing, name, UNBOUND)  # which refuses
+        raise CompileError(f"the attribute `{name}` of a {kind_of(thing)} cannot be deleted", "set it to None")
     elif _is_frozen(thing, name) or name not in trees.attributes_of(thing):
         delattr(thing, name)  # raises Python's own error
     else:
         store_attribute(thing, name, UNBOUND)
 
 
+def _call_descriptor(member: object, method: str, *args: object) -> None:
+    descriptor = session().inputs.load(sig.Object(member), member) if not is_staged_object(member) else member
+    if (function := special(descriptor, method)) is None:
+        raise AttributeError(method)
+    call(function, descriptor, *args)
+
+
 def store_attribute(thing: object, name: str, value: object) -> None:
     """As `object.__setattr__` does."""
-    state, cls = session(), type(thing)
-    is_made = id(thing) in state.instances
-    member = _class_member(cls, name) if is_user_class(cls) else _MISSING
+    member = _class_member(type(thing), name) if _has_compiled_class(thing) else _MISSING
     if isinstance(member, property):
         call(member.fset, thing, value)
+    elif hasattr(type(member), "__set__") and not is_fixed(type(member)):
+        _call_descriptor(member, "__set__", thing, value)
+    elif hasattr(type(member), "__set__") and not isinstance(member, MemberDescriptorType):
+        raise CompileError(f"the attribute `{name}` of a {kind_of(thing)} cannot be set", "make a new object instead")
+    else:
+        store_own(thing, name, value, member)
+
+
+def store_own(thing: object, name: str, value: object, member: object = _MISSING) -> None:
+    """Set or unbind what an instance, a class or a module itself holds. Its class has `member` of that name."""
+    state = session()
+    is_made = id(thing) in state.instances
+    # After `self.x += 1` on an array, nothing is left to do, and any object must allow that.
+    if not is_made and isinstance(value, Array) and _holds_already(thing, name, value):
         return
-    # After `self.x += 1` on an array, nothing is left to do, and an object from outside must allow that.
-    if not is_made and isinstance(value, Array) and call(getattr, thing, name, None) is value:
-        return
-    if isinstance(thing, Numeric) or not (is_made or state.inputs.origin(thing) or state.journal.why_frozen(thing)):
-        raise CompileError(
-            f"the attribute `{name}` of a {call(type, thing).__name__} cannot be set", "use a variable instead"
-        )
-    if hasattr(type(member), "__set__") and not isinstance(member, MemberDescriptorType):
-        raise CompileError(f"a descriptor of type {type(member).__name__} is not supported", "use a property")
-    slot = state.journal.slot_of(thing, name)
-    if slot.get() is UNBOUND and member is not _MISSING and not _is_descriptor(member):
+    slot = _slot_of(thing, name, value, member)
+    if is_made and slot.get() is UNBOUND and member is not _MISSING and not _is_descriptor(member):
         slot.put(member)  # so that a path that does not come here keeps the class's value
     state.journal.assign(slot, value)
     for alias in state.journal.live_aliases(thing):
         state.journal.assign(state.journal.slot_of(alias, name), STALE)
 
 
+def _holds_already(thing: object, name: str, array: Array) -> bool:
+    """Only an array from outside can be there already. Looking for any other would guard what is being replaced."""
+    return session().inputs.origin(array) is not None and call(getattr, thing, name, None) is array
+
+
+def _slot_of(thing: object, name: str, value: object, member: object) -> Slot:
+    state = session()
+    if isinstance(thing, ModuleType) and not is_trusted(thing):
+        return state.world.entry(vars(thing), name)
+    # Python itself looks up the special methods, and binds only its own functions.
+    is_plain = not name.startswith("__") and not isinstance(value, Closure)
+    if isinstance(thing, type) and is_user_class(thing) and not is_fixed(thing) and is_plain:
+        return state.world.entry(_namespace(thing), name, thing)
+    if _is_stand_in(thing) and not isinstance(thing, Staged | StandIn):
+
+        def load() -> object:
+            found = _loaded_attribute(thing, name, member)
+            return UNBOUND if found is _MISSING else found
+
+        return state.world.attribute(thing, name, load)
+    if dataclasses.is_dataclass(type(thing)) and state.inputs.origin(thing):
+        return state.world.attribute(thing, name, None)
+    if id(thing) not in state.instances and not (isinstance(thing, Closure) and thing.parent):
+        raise CompileError(f"the attribute `{name}` of a {kind_of(thing)} cannot be set", "use a variable instead")
+    return state.journal.slot_of(thing, name)
+
+
 def blank(cls: type) -> object:
+    if inspect.isabstract(cls):
+        raise TypeError(f"Can't instantiate abstract class {cls.__name__}")
     return session().made(trees.blank(cls))
 
 
@@ -458,12 +624,19 @@ def instantiate(cls: Any, args: Arguments, kwargs: Keywords) -> object:
         omitted = set(cls._fields[len(args) :]) - set(kwargs)
         defaults = {name: _default(value) for name, value in cls._field_defaults.items() if name in omitted}
         return cls(*args, **kwargs, **defaults)
-    if _class_member(cls, "__new__") is not object.__new__ or type(cls).__call__ is not type.__call__:
+    if isinstance(make := _class_member(cls, "__new__"), staticmethod) and not _is_generated(make.__func__):
+        if call(isinstance, instance := call(make.__func__, cls, *args, **kwargs), cls) is not True:
+            return instance
+        if isinstance(instance, tuple) or _class_member(cls, "__init__") is object.__init__:
+            return instance
+    elif make is object.__new__:
+        instance = blank(cls)
+    else:
+        base = next(base for base in cls.__mro__ if "__new__" in vars(base))
         raise CompileError(
-            f"{cls.__name__} has its own way of making instances",
+            f"making a {cls.__name__}, which is a subclass of {base.__name__}, is not supported",
             "make the object outside, or use a plain class",
         )
-    instance = blank(cls)
     if (initialise := special(instance, "__init__")) is not None:
         call(initialise, instance, *args, **kwargs)
     elif dataclasses.is_dataclass(cls):

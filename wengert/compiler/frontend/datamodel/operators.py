@@ -14,7 +14,7 @@ from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import products, promotion, ufuncs
 from wengert.compiler.frontend.arrays.operands import converts_itself, ensure_shapes, same
 from wengert.compiler.frontend.arrays.scalars import python_operator, with_run_time_bits
-from wengert.compiler.frontend.control.regions import branch
+from wengert.compiler.frontend.control.regions import branch, for_each_option
 from wengert.compiler.frontend.core import floating_point
 from wengert.compiler.frontend.core.deferred import Deferred, SparseMatrix, has_staged, text
 from wengert.compiler.frontend.core.folding import adopt
@@ -37,7 +37,7 @@ from wengert.compiler.frontend.core.values import (
     is_weak,
     unwrapped,
 )
-from wengert.compiler.frontend.datamodel import objects
+from wengert.compiler.frontend.datamodel import array_protocols, objects
 from wengert.compiler.frontend.datamodel.containers import changing, hashable, items_of
 from wengert.dialects.builder import index
 from wengert.dialects.primitives import cast
@@ -80,6 +80,7 @@ def _native(name: str) -> Callable[..., object]:
     return getattr(operator, f"__{name}__")
 
 
+@for_each_option
 def operate(name: str, *operands: Any) -> Any:
     if name in ("eq", "ne") and any(isinstance(x, Maybe) for x in operands):
         return _compare_optional(name, *(operands if isinstance(operands[0], Maybe) else operands[::-1]))
@@ -88,6 +89,9 @@ def operate(name: str, *operands: Any) -> Any:
         raise CompileError(*SparseMatrix.refusal)
     if (overloaded := _overloaded(name, operands)) is not NotImplemented:
         return overloaded
+    is_numpys = isinstance(operands[0], Numeric | np.generic) and not is_weak(operands[0])
+    if is_numpys and (overridden := array_protocols.dispatch(UFUNCS[name], operands, {})) is not NotImplemented:
+        return overridden
     if _is_arithmetic(name, operands):
         return _numeric(name, operands)
     if (refused := next(filter(_lacks_operators, operands), None)) is not None and all(x is not None for x in operands):
@@ -272,7 +276,8 @@ def _equal_items(a: Sequence[object], b: Sequence[object]) -> Flag:
 def operate_in_place(name: str, target: object, other: object) -> object:
     target = unwrapped(target)
     if isinstance(target, Array):
-        return _numeric(name, [target, other], out=target)
+        overridden = array_protocols.dispatch(UFUNCS[name], [target, other], {"out": target})
+        return _numeric(name, [target, other], out=target) if overridden is NotImplemented else overridden
     function = objects.special(target, f"__i{name}__")
     if function is not None and (result := call(function, target, other)) is not NotImplemented:
         return result
@@ -287,7 +292,10 @@ def operate_in_place(name: str, target: object, other: object) -> object:
 
 
 @intrinsic(bool, operator.truth)
+@for_each_option
 def truth(thing: object = False) -> Flag:
+    if session().world.tail(thing) is not None:
+        return truth(call(len, thing))
     if isinstance(thing, Maybe):
         return branch(as_flag(thing.present), lambda: truth(thing.payload), lambda: False)
     if isinstance(thing, Numeric):
@@ -310,6 +318,7 @@ def negate(flag: Flag) -> Flag:
 
 
 @intrinsic(operator.is_)
+@for_each_option
 def identical(a: object, b: object) -> Flag:
     if isinstance(b, Maybe):
         a, b = b, a
@@ -346,6 +355,7 @@ def _is_same_view(a: Array, b: Array) -> bool:
     return a.cell is b.cell and a.steps == b.steps
 
 
+@for_each_option
 def contains(container: object, item: object) -> Flag:
     container = unwrapped(container)
     if (function := objects.special(container, "__contains__")) is not None:

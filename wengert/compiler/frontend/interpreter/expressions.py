@@ -2,6 +2,7 @@
 
 import ast
 import operator
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 from wengert.compiler.frontend.control.regions import branch
 from wengert.compiler.frontend.core.deferred import text
 from wengert.compiler.frontend.core.folding import UNKNOWN, known_value
+from wengert.compiler.frontend.core.guesses import tested
 from wengert.compiler.frontend.core.inputs import refusing_foreign
 from wengert.compiler.frontend.core.scopes import Closure, Frame, default_nodes
 from wengert.compiler.frontend.core.sequences import StagedGenerator, Visit
@@ -147,7 +149,7 @@ class ExpressionInterpreter:
             and (found := known_value(holds, pins="biu")) is not UNKNOWN
         ):
             return found
-        return holds
+        return tested(holds)
 
     def choose(
         self,
@@ -217,7 +219,23 @@ class ExpressionInterpreter:
         self.at(node)
         if function is super:
             return objects.Super(*(args or self._implicit_super()))
+        if (function is globals or function is locals or function is vars) and not (args or kwargs):
+            return self._globals() if function is globals else self._locals()
         return call(function, *args, **kwargs)
+
+    def _globals(self) -> object:
+        namespace = self.frame.outside.function.__globals__
+        if getattr(module := sys.modules.get(namespace.get("__name__", "")), "__dict__", None) is not namespace:
+            raise unsupported("globals() of a function that belongs to no module", "use the variables by name")
+        return objects.get_attribute(module, "__dict__")
+
+    def _locals(self) -> dict[str, object]:
+        """In the order in which Python numbers the variables, which is known only of a function from outside."""
+        frame, code = self.frame, self.frame.outside.function.__code__
+        if frame.parent is not None or code.co_freevars:
+            raise unsupported("locals() of an inner function or a comprehension", "write out the dict")
+        names = [name for name in dict.fromkeys((*code.co_varnames, *code.co_cellvars)) if name in frame.variables]
+        return session().made({name: frame.lookup(name) for name in names if frame.is_bound(name)})
 
     def keywords(self, node: ast.Call) -> dict[str, object]:
         kwargs: dict[str, object] = {}

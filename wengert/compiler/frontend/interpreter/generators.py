@@ -5,7 +5,7 @@ run-time ones. For anything else it is stepped from one `yield` to the next, and
 """
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from wengert.compiler.frontend.core.folding import UNKNOWN, known_value
 from wengert.compiler.frontend.core.scopes import Frame
@@ -17,6 +17,7 @@ from wengert.compiler.frontend.datamodel.containers import items_of
 from wengert.compiler.frontend.interpreter import loops
 from wengert.compiler.frontend.interpreter.expressions import unsupported
 from wengert.compiler.frontend.interpreter.statements import StatementInterpreter
+from wengert.compiler.frontend.interpreter.with_statement import across_yields
 
 _END = object()
 
@@ -28,9 +29,6 @@ class GeneratorInterpreter(StatementInterpreter):
             self.at(node)
             if node not in plain:
                 raise unsupported("using the value of a `yield`", "pass that value in as an argument")
-            # The loop's body stands in place of the `yield`, and a handler here must not see what that raises.
-            if any(node in ast.walk(outer) for outer in own_nodes_of(definition, ast.Try | ast.Match)):
-                raise unsupported("`yield` inside `try` or `match`", "keep the item in a variable, and yield it after")
         assert isinstance(definition, ast.FunctionDef)
 
         def drive(consumer: Frame, visit: Visit) -> None:
@@ -38,10 +36,21 @@ class GeneratorInterpreter(StatementInterpreter):
             with changed(depth=session().depth + 1):
                 StatementInterpreter.run(self, definition)
 
-        return StagedGenerator(drive, _nested(self.steps(definition.body)), is_filtered=False)
+        self.items_made = StagedGenerator(drive, _nested(self.steps(definition.body)), is_filtered=False)
+        return self.items_made
+
+    def manage(self, node: ast.With, manager: object, body: Callable[[object], None]) -> None:
+        if yields_in(node) and not self.items_made.sees_exceptions:
+            with across_yields(manager):
+                body(None)
+        else:
+            super().manage(node, manager, body)
 
     def execute(self, node: ast.stmt) -> None:
         match node:
+            # The loop's body stands in place of the `yield`, and a handler here must not see what that raises.
+            case ast.Try() | ast.Match() if yields_in(node) and not self.items_made.sees_exceptions:
+                raise unsupported("`yield` inside `try` or `match`", "keep the item in a variable, and yield it after")
             case ast.Expr(ast.Yield(item)):
                 self.hand_over(item and self.evaluate(item))
             case ast.Expr(ast.YieldFrom(source)):
@@ -78,10 +87,11 @@ class GeneratorInterpreter(StatementInterpreter):
                     yield from self.steps(node.body if _known(self.test(node.test)) else node.orelse)
                 case ast.For() | ast.While() if yields_in(node):
                     yield from self.loop_steps(node)
-                case ast.With() if (settings := self.error_settings(node.items)) is not None:
-                    before, session().errstate = session().errstate, settings
-                    yield from self.steps(node.body)
-                    session().errstate = before
+                case ast.With([ast.withitem(manager, None)]) if yields_in(node):
+                    with across_yields(self.evaluate(manager)):
+                        yield from self.steps(node.body)
+                case ast.With() if yields_in(node):
+                    raise unsupported("`yield` inside this `with`", "keep the item in a variable, and yield it after")
                 case _:
                     self.execute(node)
             if _known(self.frame.stopped.value):

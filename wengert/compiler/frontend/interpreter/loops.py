@@ -6,10 +6,10 @@ from typing import Any
 from wengert.compiler.frontend.control.regions import branch, repeat
 from wengert.compiler.frontend.core.scopes import Frame
 from wengert.compiler.frontend.core.sequences import USED, Visit, can_drive, indexed, rows_of
-from wengert.compiler.frontend.core.session import RetryMode, call, changed, counted, session
+from wengert.compiler.frontend.core.session import RetryMode, changed, counted, session
 from wengert.compiler.frontend.core.values import Flag, NotConstantError, Scalar, unwrapped
 from wengert.compiler.frontend.datamodel import objects
-from wengert.compiler.frontend.datamodel.containers import grows_in_its_loop, items_of, require_fresh
+from wengert.compiler.frontend.datamodel.containers import grows_in_its_loop, items_of, iterator_of, require_fresh
 from wengert.compiler.frontend.datamodel.operators import negate
 from wengert.dialects import builder
 from wengert.dialects.control import UNBOUNDED
@@ -109,8 +109,8 @@ def _attempt(run: Callable[[], None], can_unroll: bool) -> CompileError | None:
 
 def for_each(frame: Frame, iterable: object, visit: Visit) -> None:
     iterable = unwrapped(iterable)
-    if (function := objects.special(iterable, "__iter__")) is not None:
-        iterable = call(function, iterable)
+    if objects.special(iterable, "__iter__"):
+        iterable = iterator_of(iterable)
     if can_drive(iterable):
         iterable.drive(frame, visit)
     elif (sequence := indexed(iterable)) is not None:

@@ -4,7 +4,8 @@ import ast
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
-from wengert.compiler.frontend.control.regions import branch
+from wengert.compiler.frontend.control.regions import branch, for_each_option
+from wengert.compiler.frontend.core.choices import Choice
 from wengert.compiler.frontend.core.journal import IRRELEVANT, Variable
 from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.core.source import captured_names
@@ -27,6 +28,8 @@ class Matcher:
             self.scope.frame.assign(name, variable.value)
 
     def matches(self, pattern: ast.pattern, subject: object) -> Flag:
+        if isinstance(subject, Choice):
+            return for_each_option(self.matches)(pattern, subject)
         if isinstance(subject, Maybe):
             present, absent = (partial(self.matches, pattern, value) for value in (subject.payload, None))
             return branch(as_flag(subject.present), present, absent)

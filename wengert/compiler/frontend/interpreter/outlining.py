@@ -89,7 +89,17 @@ def _signature(leaves: Sequence[object], tree: trees.Tree) -> Hashable | None:
             return None
     if any(argument.array.cell.was_written for argument in state.inputs.arrays):
         return None
-    return tree, tuple(parts), state.derivatives, tuple(state.errstate.items())
+    scoped = [variable and variable.value for variable in (state.errstate, state.warning_filters)]
+    changes = list(state.world.changes())
+    if not all(isinstance(leaf, _PLAIN) for leaf in trees.flatten([scoped, [change.value for change in changes]])[0]):
+        return None
+    return (
+        tree,
+        tuple(parts),
+        state.derivatives,
+        repr(scoped),
+        tuple(change._replace(value=repr(change.value)) for change in changes),
+    )
 
 
 def _outline(closure: Closure, leaves: Sequence[object], tree: trees.Tree, run: Run) -> _Outline | None:

@@ -4,30 +4,27 @@
 """
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.util import resolve_name
 from typing import Any
 
-import numpy as np
-
 from wengert.compiler.frontend.control.regions import branch
-from wengert.compiler.frontend.core import floating_point
 from wengert.compiler.frontend.core.exceptions import RaisedError, Thrown, emit_failure
 from wengert.compiler.frontend.core.scopes import usable
-from wengert.compiler.frontend.core.session import call, changed, session
-from wengert.compiler.frontend.core.source import Definition, own_nodes_of
+from wengert.compiler.frontend.core.session import RetryMode, call, changed, session
+from wengert.compiler.frontend.core.source import Definition, assigned_names, own_nodes_of
 from wengert.compiler.frontend.core.values import Flag
 from wengert.compiler.frontend.datamodel import containers, objects
 from wengert.compiler.frontend.datamodel.operators import negate, operate_in_place
 from wengert.compiler.frontend.interpreter import loops, match, try_except
 from wengert.compiler.frontend.interpreter.expressions import OPERATORS, ExpressionInterpreter, unsupported
+from wengert.compiler.frontend.interpreter.with_statement import run_with
 from wengert.errors import CompileError
 
 _REMEDIES: dict[type[ast.stmt], tuple[str, str]] = {
     ast.TryStar: ("`except*`", "use a plain `except`"),
     ast.Raise: ("a bare `raise` outside a handler", "name the exception"),
     ast.ClassDef: ("a class definition", "define the class outside the function"),
-    ast.With: ("`with`, other than for np.errstate,", "move it outside the compiled function"),
 }
 
 
@@ -44,16 +41,28 @@ class StatementInterpreter(ExpressionInterpreter):
         return usable(frame.result.value, "the result")
 
     def block(self, statements: Sequence[ast.stmt]) -> None:
-        pending = list(reversed(statements))
+        pending, state = list(reversed(statements)), session()
+        is_survey = RetryMode.SURVEY in state.retry_modes and not (state.dependency or self.frame.outside.is_library)
 
         def run_until_jump() -> None:
             while pending and self.frame.stopped.value is False:
                 statement = pending.pop()
                 self.at(statement)
-                self.execute(statement)
+                self.survey(statement) if is_survey else self.execute(statement)
 
         while pending and self.frame.stopped.value is not True:
             loops.unless_stopped(self.frame, run_until_jump)
+
+    def survey(self, node: ast.stmt) -> None:
+        """Execute a statement, and go on whatever a guess at a result has made of it."""
+        try:
+            self.execute(node)
+        except (CompileError, ArithmeticError, AttributeError, LookupError, NameError, TypeError, ValueError):
+            if not session().unsupported:
+                raise
+            for target in node.targets if isinstance(node, ast.Assign) else ():
+                for name in assigned_names(target) & self.frame.variables.keys():
+                    self.frame.assign(name, session().guess)
 
     def leave(self, result: object) -> None:
         session().journal.assign(self.frame.result, result)
@@ -105,9 +114,8 @@ class StatementInterpreter(ExpressionInterpreter):
                 self.load(node)
             case ast.Global():
                 frame.declared_global.update(node.names)
-            case ast.With() if (settings := self.error_settings(node.items)) is not None:
-                with changed(errstate=settings):
-                    self.block(node.body)
+            case ast.With():
+                self.enter(node, node.items)
             case ast.Pass() | ast.Nonlocal():
                 pass
             case _:
@@ -116,15 +124,22 @@ class StatementInterpreter(ExpressionInterpreter):
                     *_REMEDIES.get(type(node), ("this statement", "move it outside the compiled function"))
                 )
 
-    def error_settings(self, items: Sequence[ast.withitem]) -> dict[str, bool] | None:
-        """The floating-point errors that do and do not raise inside a `with`, if it has only `np.errstate`."""
-        settings = session().errstate
-        for item in items:
-            made = item.context_expr
-            if not isinstance(made, ast.Call) or item.optional_vars or self.evaluate(made.func) is not np.errstate:
-                return None
-            settings = settings | self.apply(made, floating_point.settings_of, self.keywords(made))
-        return settings
+    def enter(self, node: ast.With, items: Sequence[ast.withitem]) -> None:
+        frame, start = self.frame, session().journal.tick()
+        (item, *others), sites = items, session().sites
+
+        def body(value: object) -> None:
+            if item.optional_vars:
+                self.assign(item.optional_vars, value)
+            self.enter(node, others) if others else self.block(node.body)
+            if frame.is_captured:  # the exit may read these variables, on the paths that have jumped too
+                loops.rejoin(frame, start)
+            session().move_to(sites)
+
+        self.apply(item.context_expr, self.manage, node, self.evaluate(item.context_expr), body)
+
+    def manage(self, node: ast.With, manager: object, body: Callable[[object], None]) -> None:
+        run_with(manager, body)
 
     def augment(self, node: ast.AugAssign) -> None:
         target = node.target

@@ -6,9 +6,13 @@ from wengert.compiler.frontend.intrinsics import (  # noqa: F401 (they register 
     cmath,
     containers,
     conversions,
+    effects,
     host_calls,
     iterators,
     logging,
     math,
+    objects,
     random,
+    tables,
+    warnings,
 )

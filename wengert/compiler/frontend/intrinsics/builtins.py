@@ -1,31 +1,29 @@
 """Python's builtins, and the parts of its standard library that programs lean on."""
 
-import copy
 import dataclasses
 import functools
 import numbers
 import operator
 import typing
-import warnings
 from collections.abc import Callable, Iterable, Sequence
-from types import FunctionType, GeneratorType, NoneType, UnionType
+from contextlib import AbstractContextManager
+from types import FunctionType, GeneratorType, UnionType
 from typing import Any, TypeVar
 
 import numpy as np
 
 from wengert.compiler import trees
-from wengert.compiler.frontend.arrays import creation, promotion
+from wengert.compiler.frontend.arrays import promotion
 from wengert.compiler.frontend.control.regions import branch
-from wengert.compiler.frontend.core.deferred import Deferred, has_staged, perform, text
+from wengert.compiler.frontend.core.choices import Choice
+from wengert.compiler.frontend.core.deferred import Deferred, has_staged, text
 from wengert.compiler.frontend.core.exceptions import RaisedError, Shown, Thrown
 from wengert.compiler.frontend.core.folding import UNKNOWN, adopt, known_value
 from wengert.compiler.frontend.core.inputs import Foreign
-from wengert.compiler.frontend.core.pytrees import opened
-from wengert.compiler.frontend.core.refusals import unsupported_function
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.scopes import Closure
 from wengert.compiler.frontend.core.sequences import Indexed, Range, StagedGenerator, rows_of
-from wengert.compiler.frontend.core.session import call, session
+from wengert.compiler.frontend.core.session import Settings, call, session
 from wengert.compiler.frontend.core.values import (
     Array,
     Flag,
@@ -41,9 +39,10 @@ from wengert.compiler.frontend.datamodel import objects
 from wengert.compiler.frontend.datamodel.containers import get_item, hashable
 from wengert.compiler.frontend.datamodel.operators import negate, operate, truth
 from wengert.errors import CompileError
-from wengert.library.registry import REGISTRY, MethodOf
+from wengert.library.registry import REGISTRY
 from wengert.library.stdlib.builtins import in_order
 from wengert.library.support.stand_ins import StandIn
+from wengert.origins import is_trusted
 
 K = TypeVar("K")
 
@@ -52,6 +51,7 @@ _STANDS_FOR: dict[type, type] = {
     Range: range,
     Deferred: str,
     Closure: FunctionType,
+    Settings: AbstractContextManager,
     StagedGenerator: GeneratorType,
     Indexed: GeneratorType,
 }
@@ -74,8 +74,16 @@ def _python_type(thing: object) -> type:
             return thing.cls
         case Shown():
             raise CompileError("this part of an exception can only be printed", "raise it with numbers, arrays or text")
+        case Choice():
+            raise NotConstantError(
+                "the type of this value depends on a run-time branch or loop", "use it in the branch"
+            )
         case Maybe():
             raise CompileError("whether this is None is known only at run time", "test `is None` first")
+        case _ if is_trusted(type(thing)) and "stands_for" in vars(type(thing)):
+            return vars(type(thing))["stands_for"]
+        case StandIn() if "typed_like" in vars(thing):
+            return _python_type(vars(thing)["typed_like"])
         case StandIn():
             originals = (cls for cls, entry in REGISTRY.table().items() if entry.implementation is type(thing))
             return next((cls for cls in originals if isinstance(cls, type)), type(thing))
@@ -162,26 +170,10 @@ def _hasattr(thing: object, name: Any) -> Flag:
     return _getattr(thing, name, _hasattr) is not _hasattr
 
 
-@intrinsic(print)
-def _print(*args: object, **kwargs: object) -> None:
-    perform(Deferred(print, args, kwargs))
-
-
-@intrinsic(warnings.warn)
-def _warn(message: object, category: object = None, stacklevel: Any = 1) -> None:
-    """Python cannot see the compiled frames, so it is told the line."""
-    sites = session().sites
-    site = sites[-min(max(operator.index(stacklevel), 1), len(sites))]
-    if isinstance(message, Thrown):
-        category, message = message.cls, Deferred(message.cls, message.args)
-    warn = functools.partial(warnings.warn_explicit, filename=site.file, lineno=site.line, registry={})
-    perform(Deferred(functools.update_wrapper(warn, warnings.warn), (message, category or UserWarning)))
-
-
 def _are_sortable(keys: Iterable[object]) -> bool:
     """Whether they are numbers, or tuples of them that are all as long."""
     if (rows := rows_of(keys)) is not None:
-        return all(column.ndim == 1 for column in rows.columns)
+        return rows.is_numeric and all(column.ndim == 1 for column in rows.columns)
     lengths = {len(key) if isinstance(key, tuple | list) else None for key in keys}
     return len(lengths) == 1 and all(map(is_number, trees.flatten(keys)[0]))
 
@@ -197,42 +189,6 @@ def _sorted(iterable: object, /, *, key: object = None, reverse: Any = False) ->
             raise NotConstantError("only numbers, or tuples of them, can be sorted by at run time", "use a `key`")
         return call(in_order, items, keys, reverse)
     return adopt([items[k] for k in sorted(range(len(items)), key=found.__getitem__, reverse=reverse)])
-
-
-@intrinsic(copy.copy)
-def _copy(thing: object) -> object:
-    if isinstance(thing, Array):
-        return creation.array(thing)
-    if (function := objects.special(thing, "__copy__")) is not None:
-        return call(function, thing)
-    if (found := _opened_for_copy(thing)) is None:
-        return thing
-    return session().made(found[0].build(*found[1]))
-
-
-@intrinsic(copy.deepcopy)
-def _deep_copy(thing: object) -> object:
-    copies: dict[int, object] = {}
-
-    def visit(part: object) -> object:
-        if id(part) not in copies:
-            if rows_of(part) or objects.special(part, "__deepcopy__"):
-                raise CompileError(f"this {type(part).__name__} cannot be copied deeply", "build a new one")
-            found = None if isinstance(part, Array) else _opened_for_copy(part)
-            copies[id(part)] = _copy(part) if found is None else session().made(found[0].build(*map(visit, found[1])))
-        return copies[id(part)]
-
-    return visit(thing)
-
-
-def _opened_for_copy(thing: object) -> tuple[trees.Node, Sequence[object]] | None:
-    """`None` for a value that cannot change, and so is its own copy."""
-    hooks = ["__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getattr__"]
-    hooks += ["__getnewargs__", "__iter__"] if isinstance(thing, tuple) else []
-    found = None if any(objects.special(thing, name) for name in hooks) else opened(thing)
-    if found is None and not (is_number(thing) or isinstance(thing, str | NoneType | FunctionType | Closure)):
-        raise CompileError(f"copying a {_python_type(thing).__name__} is not supported", "build a new one")
-    return found
 
 
 @intrinsic(dataclasses.replace)
@@ -271,22 +227,9 @@ _ONE_LINERS: dict[object, Callable[..., object]] = {
     dataclasses.is_dataclass: lambda thing: dataclasses.is_dataclass(_class_of(thing)),
     setattr: objects.set_attribute,
     delattr: objects.delete_attribute,
-    object.__setattr__: objects.store_attribute,
     operator.not_: lambda x: negate(truth(x)),
     pow: lambda base, exp: operate("pow", base, exp),
     **{function: functools.partial(text, function) for function in (str, repr, format)},
 }
 for _original, _stage in _ONE_LINERS.items():
     intrinsic(_original)(_stage)
-
-
-@intrinsic(MethodOf(object, "__setattr__"))
-def _store_attribute(instance: object, name: Any, value: object) -> None:
-    objects.store_attribute(instance, name, value)
-
-
-@intrinsic(MethodOf(object, "__init__"))
-def _initialise(instance: object, /, *args: object, **kwargs: object) -> None:
-    """What `super().__init__(...)` reaches above the program's classes has nothing to set up."""
-    if id(instance) not in session().instances:
-        raise unsupported_function(type(instance).__init__)

@@ -22,7 +22,7 @@ from wengert.compiler.frontend.core.values import (
     unwrapped,
 )
 from wengert.compiler.frontend.datamodel import objects
-from wengert.compiler.frontend.datamodel.containers import get_item, items_of, require_fresh
+from wengert.compiler.frontend.datamodel.containers import get_item, items_of, iterator_of, require_fresh
 from wengert.compiler.frontend.datamodel.operators import operate
 from wengert.dialects.builder import index, known
 from wengert.dialects.control import UNBOUNDED
@@ -30,6 +30,7 @@ from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import equal, minimum, not_equal
 from wengert.dialects.shapes import product
 from wengert.library.stdlib import builtins
+from wengert.library.stdlib.objects import next_or
 
 
 @intrinsic(range)
@@ -71,6 +72,7 @@ def _zip(*iterables: object, strict: Any = False) -> Indexed | Iterator[tuple[ob
 
 @intrinsic(enumerate)
 def _enumerate(iterable: object, start: object = 0) -> object:
+    iterable = iterator_of(iterable) if objects.special(iterable, "__iter__") else iterable
     if can_drive(iterable):
         following = Variable(session().journal.now, start)
 
@@ -102,6 +104,8 @@ def _reversed(sequence: Any) -> object:
 
 @intrinsic(iter)
 def _iter(iterable: object) -> object:
+    if objects.special(iterable, "__next__") and (function := objects.special(iterable, "__iter__")) is not None:
+        return call(function, iterable)
     if hasattr(type(iterable), "__next__") and not isinstance(iterable, Indexed):
         return iterable
     if (items := indexed(iterable)) is None:
@@ -111,6 +115,8 @@ def _iter(iterable: object) -> object:
 
 @intrinsic(next)
 def _next(iterator: object, *default: object) -> object:
+    if (function := objects.special(iterator, "__next__")) is not None:
+        return call(next_or, iterator, *default) if default else call(function, iterator)
     if not hasattr(type(iterator), "__next__"):
         raise TypeError(f"{call(type, iterator).__name__!r} object is not an iterator")
     if can_drive(iterator) and iterator.is_filtered:

@@ -54,6 +54,11 @@ def _replay(options: kinds.Replay, callee: Callee, args: Arguments, kwargs: Keyw
     return callee.run(*args, **kwargs)
 
 
+def _guesses(options: kinds.Guesses, callee: Callee, args: Arguments, kwargs: Keywords) -> Any:
+    session().false_guesses = options.false
+    return callee.run(*args, **kwargs)
+
+
 def _specialised(thing: object) -> Any:
     def pin(leaf: object) -> Any:
         found = known_value(leaf, pins="biufc") if isinstance(leaf, Scalar) else UNKNOWN
@@ -66,6 +71,7 @@ _STAGERS: dict[type, Callable[..., Any]] = {
     kinds.Jit: _jit,
     kinds.Replay: _replay,
     kinds.NextTier: _jit,
+    kinds.Guesses: _guesses,
     kinds.Driven: lambda options, callee, args, kwargs: call(options.driver, callee.run, *args, **kwargs),
     kinds.Grad: derivatives.grad,
     kinds.Jvp: derivatives.jvp,

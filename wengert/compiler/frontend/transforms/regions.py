@@ -1,5 +1,7 @@
 """A function staged as the region of a derivative, and the bookkeeping between its pytrees and its SSA values."""
 
+import enum
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import compress
@@ -7,12 +9,13 @@ from typing import Any, NamedTuple
 
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays.operands import converted, matched, operand
+from wengert.compiler.frontend.core.choices import as_number
 from wengert.compiler.frontend.core.exceptions import RaisedError, emit_failure
 from wengert.compiler.frontend.core.folding import created
 from wengert.compiler.frontend.core.inputs import Foreign
-from wengert.compiler.frontend.core.journal import Changes
+from wengert.compiler.frontend.core.journal import Changes, Contents, Member
 from wengert.compiler.frontend.core.scopes import Closure, signature_of, usable
-from wengert.compiler.frontend.core.session import session, under_derivative
+from wengert.compiler.frontend.core.session import kind_of, session, under_derivative
 from wengert.compiler.frontend.core.values import (
     Arguments,
     Array,
@@ -29,6 +32,7 @@ from wengert.compiler.frontend.core.values import (
     value_of,
     wrap,
 )
+from wengert.compiler.frontend.core.world import Place
 from wengert.compiler.mapping import describe, positional_names
 from wengert.dialects.builder import Scope, region
 from wengert.dialects.ir import Body, Extent, Op, Size, Value, types_of
@@ -85,7 +89,10 @@ class Pytree:
         return created(self.tree, (next(rest) if flag else leaf for leaf, flag in pairs))
 
     def of_values(self, values: Iterable[Value]) -> Any:
-        return self.holding(map(wrap, values))
+        """A derivative. A number that is carried along has none, and `None` in its place."""
+        rest = map(wrap, values)
+        pairs = zip(self.all_leaves, self.flags, strict=True)
+        return created(self.tree, (next(rest) if flag else None if is_numeric(leaf) else leaf for leaf, flag in pairs))
 
     def _picked(self, thing: object, name: str) -> Iterable[tuple[Any, str]]:
         return zip(compress(self.tree.pick(thing, name), self.flags), self.paths(name), strict=True)
@@ -152,12 +159,12 @@ def scope_on(inputs: Sequence[Value]) -> Iterator[Scope]:
 
 def results_of(thing: object, is_carried: Callable[[Any], bool] = is_numeric) -> Pytree:
     """What a transformed function returned, which must be able to leave its region."""
-    pytree = Pytree(unwrapped(thing), is_carried)
+    pytree = Pytree(trees.map_leaves(as_number, unwrapped(thing)), is_carried)
     journal = session().journal
     for leaf in pytree.others:
         if isinstance(leaf, Staged) or max(journal.birth(leaf), getattr(leaf, "born", 0)) >= journal.region_start:
             raise CompileError(
-                f"a transformed function cannot return a {type(leaf).__name__} that it made",
+                f"a transformed function cannot return a {kind_of(leaf)} that it made",
                 "return arrays and numbers, in tuples, lists, dicts or dataclasses; use np.array for a list that grew",
             )
     return pytree
@@ -188,15 +195,17 @@ def taken_random_states(changes: Changes) -> dict[Cell, Any]:
 
 
 def forbid_outer_changes(changes: Changes, transform: str) -> None:
+    """A derivative leaves the objects outside it as they were. Under `vmap`, samples would see each other's changes."""
     if taken_random_states(changes):
         raise CompileError(
             "a function of a whole batch draws from a random generator that it did not seed",
             "draw the random numbers outside, and pass them in as an array",
         )
-    if not all(isinstance(slot, Cell) for slot in changes):
+    undone = (Cell,) if transform == "vmap" else (Cell, Contents, Member, Place)
+    if not all(isinstance(slot, undone) for slot in changes):
         raise CompileError(
             f"a function under {transform} changes a variable or a container outside itself",
-            "return the value instead",
+            "return the value instead, or if it fills a cache, call the function once beforehand",
         )
 
 
@@ -208,7 +217,7 @@ def forbid_changes(changes: Changes, who: str) -> None:
 def differentiable(callee: Callee, args: Arguments, positions: Sequence[int]) -> Pytree:
     """The arguments at `positions`, as one tuple."""
     for position in positions:
-        pytree = Pytree(args[position])
+        pytree = _of_arguments(args[position])
         for leaf, path in zip(pytree.leaves, pytree.paths(""), strict=True):
             if dtype_of(leaf).kind not in "fc":
                 where = f"{path} of " if path else ""
@@ -218,12 +227,32 @@ def differentiable(callee: Callee, args: Arguments, positions: Sequence[int]) ->
         for leaf in pytree.others:
             if isinstance(leaf, Foreign):
                 raise leaf.error
-            if leaf is not None and not isinstance(leaf, str):
+            if leaf is not None and not isinstance(leaf, str | enum.Enum) and not is_numeric(leaf):
                 raise TypeError(
-                    f"cannot differentiate by {callee.describe(position)}: it holds a {type(leaf).__name__}; "
+                    f"cannot differentiate by {callee.describe(position)}: it holds a {kind_of(leaf)}; "
                     "pass floats and arrays, in tuples, lists, dicts or dataclasses"
                 )
-    return Pytree(tuple(args[position] for position in positions))
+    return _of_arguments(tuple(args[position] for position in positions))
+
+
+def _of_arguments(arguments: object) -> Pytree:
+    """The integers in the fields of a dataclass are counts and options, and so are carried along as its strings are."""
+    pytree = Pytree(arguments)
+    pairs = zip(pytree.all_leaves, _in_fields(pytree.tree, False), strict=True)
+    pytree.flags = [is_numeric(leaf) and not (is_held and dtype_of(leaf).kind in "biu") for leaf, is_held in pairs]
+    pytree.leaves = list(compress(pytree.all_leaves, pytree.flags))
+    return pytree
+
+
+def _in_fields(tree: trees.Tree, is_held: bool) -> Iterator[bool]:
+    """For each leaf, whether it is in a field of a dataclass that is not declared to hold floats."""
+    if tree.node is None:
+        yield is_held
+        return
+    fields = getattr(tree.node.cls, "__dataclass_fields__", None)
+    for key, child in zip(tree.node.keys, tree.children, strict=True):
+        is_float = fields is not None and key in fields and re.search("float|complex", str(fields[key].type))
+        yield from _in_fields(child, is_held if fields is None else not is_float)
 
 
 def positions_of(argnums: int | tuple[int, ...] | None, count: int) -> list[int]:

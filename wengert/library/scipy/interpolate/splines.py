@@ -169,3 +169,15 @@ class interp1d(StandIn):
         if self.y.dtype != rows.dtype:
             raise CompileError(f"interp1d of {self.y.dtype} is not supported", "convert it with .astype(float)")
         return _placed(values, x, axis)
+
+
+@implements("scipy.interpolate._ppoly.evaluate")
+def evaluate_pieces(c: Array, x: Array, xp: Array, dx: int, extrapolate: bool, out: Array) -> None:
+    """All that is written in C of calling a `PPoly`, and so a `PchipInterpolator` or its like. `x` may descend."""
+    if dx < 0:
+        raise ValueError("Order of derivative cannot be negative")
+    sign = np.where(stop_gradient(x[-1] - x[0]) < 0, -1.0, 1.0)
+    powers = np.arange(len(c) - 1, -1, -1)
+    values = _evaluate(sign * x, c * (sign**powers)[:, None, None], sign * xp, dx) * sign**dx
+    is_outside = np.isnan(xp) if extrapolate else ~((sign * xp >= sign * x[0]) & (sign * xp <= sign * x[-1]))
+    out[...] = np.where(is_outside[:, None], np.nan, values)

@@ -82,7 +82,7 @@ class _Recompute(Rewriter):
     def rewrite(self, op: Op) -> Sequence[Value]:
         if isinstance(op, Call) and op.effect:
             return self.inline(op.callee.body, self.each(op.inputs))
-        return () if isinstance(op, HostCall) and not op.pure else self.copy(op)
+        return () if isinstance(op, HostCall) and op.is_effect else self.copy(op)
 
 
 class _Halves:

@@ -74,4 +74,4 @@ class _DryRun(WholeCopy):
             results = self.inline(op.body, self.each(op.inputs))
             self._dry_run(op, results)
             return results
-        return [] if isinstance(op, HostCall) and not op.pure else super().rewrite(op)
+        return [] if isinstance(op, HostCall) and op.is_effect else super().rewrite(op)

@@ -8,7 +8,7 @@ from wengert.dialects.control import Loop, Unordered, While, branch, deciders
 from wengert.dialects.dataflow import content_dependents
 from wengert.dialects.effects import Check, HostCall
 from wengert.dialects.functions import Call, FuncOp, call, contains
-from wengert.dialects.ir import Body, Effect, Op, Size, Value, types_of
+from wengert.dialects.ir import Body, Op, Size, Value, types_of
 from wengert.dialects.shapes import AssumeShape, assume_shape, conform, full
 from wengert.dialects.types import INDEX
 from wengert.passes.base import FunctionPass, rebuilt
@@ -20,7 +20,7 @@ class WithoutEffects(FunctionPass):
 
     @staticmethod
     def concerns(op: Op) -> bool:
-        return isinstance(op, HostCall) and op.effect is Effect.ORDERED
+        return isinstance(op, HostCall) and op.is_effect
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         return [] if self.concerns(op) else self.copy(op)
