@@ -20,7 +20,7 @@ from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.scopes import Outside, usable
 from wengert.compiler.frontend.core.session import Settings, ensure, session
 from wengert.compiler.frontend.core.values import Numeric, Staged, is_numeric, value_of
-from wengert.compiler.frontend.core.world import Place
+from wengert.compiler.frontend.core.world import Place, Tracked
 from wengert.dialects import contraction
 from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant
@@ -87,7 +87,7 @@ def _outside() -> Place:
         session().inputs.guard(sig.Holds(lambda: np.geterr() == modes, (), (shortcut,)))
         return tuple(modes.items())
 
-    return session().world.new_place(np.seterr, "", sig.Object(np.seterr), load, _set_modes)
+    return session().world.new_place(np.seterr, "", load, None, Tracked(sig.Object(np.seterr), _set_modes))
 
 
 def _set_modes(setter: Callable[..., object], pairs: Iterable[tuple[str, object]]) -> None:

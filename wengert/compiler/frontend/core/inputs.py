@@ -221,7 +221,7 @@ class Inputs:
             or (cls is int and abs(thing) <= sig.LARGEST_INT)
             or (isinstance(thing, np.number | np.bool_) and is_trusted(cls))
         ):
-            if not is_package_constant(source, thing, self._found):
+            if not is_package_constant(source, thing, self.found):
                 return self._scalar(source, thing, name)
             self.guard(sig.Same(source, sig.Object(thing)))
             return thing
@@ -244,8 +244,9 @@ class Inputs:
             return None
         return array if isinstance(array := self.load(path, found, name), Array) else None
 
-    def _found(self, source: sig.Source) -> object:
-        return source.value if isinstance(source, sig.Object) else self._loaded.get(source)
+    def found(self, source: sig.Source, default: object = None) -> object:
+        """What a path has led to, if it has been followed."""
+        return source.value if isinstance(source, sig.Object) else self._loaded.get(source, default)
 
     def _argument(self, guard: sig.Input, name: str) -> Value:
         if len(self.body.arguments) >= MOST_INPUTS:

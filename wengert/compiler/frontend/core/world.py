@@ -6,6 +6,7 @@ real thing is changed when the call ends. A derivative undoes the slots, so its 
 
 import operator
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from types import CellType
 from typing import Any, NamedTuple
@@ -21,10 +22,10 @@ _UNREAD = object()
 class Place(Variable):
     """A variable or an attribute. What it held is loaded only if that matters, so a plain store needs no guard."""
 
-    def __init__(self, load: Callable[[], object]) -> None:
+    def __init__(self, load: Callable[[], object], source: sig.Source | None = None) -> None:
         super().__init__(0, _UNREAD)
         self._load = load
-        self.first: object = _UNREAD
+        self.first = _UNREAD if source is None else session().inputs.found(source, _UNREAD)
 
     def get(self) -> Any:
         if self.value is _UNREAD and self.first is _UNREAD:
@@ -50,7 +51,9 @@ class Change(NamedTuple):
     value: object
 
 
-class _Tracked(NamedTuple):
+class Tracked(NamedTuple):
+    """How a slot's last value reaches the real thing."""
+
     target: sig.Source
     store: Callable[[Any, Any], object]
     delete: Callable[[Any], object] | None = None
@@ -72,7 +75,7 @@ class World:
         self.cells: dict[sig.Source, CellType] = {}
         """The closure variables that have been reached."""
         self._slots: dict[Hashable, Any] = {}
-        self._tracked: dict[Slot, _Tracked] = {}
+        self._tracked: dict[Slot, Tracked] = {}
 
     def __bool__(self) -> bool:
         """Whether any path so far has changed anything."""
@@ -88,17 +91,12 @@ class World:
         return {name: place for _, name in keys if (place := self.place(owner, name)) is not None}
 
     def new_place(
-        self,
-        owner: object,
-        name: str,
-        target: sig.Source,
-        load: Callable[[], object],
-        store: Callable[[Any, Any], object],
-        delete: Callable[[Any], object] | None = None,
+        self, owner: object, name: str, load: Callable[[], object], source: sig.Source | None, tracked: Tracked
     ) -> Place:
-        return self._track((id(owner), name), lambda: Place(load), _Tracked(target, store, delete))
+        """`load` gives what it holds when the call starts, which the program may have read from `source` already."""
+        return self._track((id(owner), name), partial(Place, load, source), tracked)
 
-    def _track(self, key: Hashable, make: Callable[[], Any], tracked: _Tracked) -> Any:
+    def _track(self, key: Hashable, make: Callable[[], Any], tracked: Tracked) -> Any:
         if key not in self._slots:
             self._slots[key] = slot = make()
             self._tracked[slot] = tracked if isinstance(slot, Place) else tracked._replace(first=slot.get())
@@ -107,38 +105,43 @@ class World:
     def entry(self, namespace: dict[str, object], name: str, cls: type | None = None) -> Place:
         """The place of a global, or of a member of the class whose namespace this is."""
 
+        inputs, source = session().inputs, sig.DictEntry(sig.Object(namespace), name)
+
         def load() -> object:
-            inputs, source = session().inputs, sig.DictEntry(sig.Object(namespace), name)
             if name in namespace:
                 return inputs.load(source, namespace[name], name)
             inputs.guard(sig.Absent(source))
             return UNBOUND
 
-        store, delete = (operator.setitem, operator.delitem) if cls is None else (type.__setattr__, type.__delattr__)
-        return self.new_place(namespace, name, sig.Object(cls or namespace), load, *_of_name(name, store, delete))
+        if cls is None:
+            tracked = _named(sig.Object(namespace), name, operator.setitem, operator.delitem)
+        else:
+            tracked = _named(sig.Object(cls), name, type.__setattr__, type.__delattr__)
+        return self.new_place(namespace, name, load, source, tracked)
 
     def cell(self, cell: CellType, source: sig.Source, load: Callable[[], object]) -> Place:
         """The place of a closure variable."""
-        return self.new_place(cell, "", source, load, *_of_name("cell_contents", setattr, delattr))
+        name = "cell_contents"
+        return self.new_place(cell, "", load, sig.Field(source, name), _named(source, name, setattr, delattr))
 
     def attribute(self, owner: object, name: str, load: Callable[[], object] | None) -> Slot:
         """The slot of an attribute. With no `load`, the owner is a copy that holds its attributes itself."""
-        target, access = self._own(owner), _of_name(name, object.__setattr__, object.__delattr__)
+        tracked = _named(self._own(owner), name, object.__setattr__, object.__delattr__)
         if load is None:
-            return self._track((id(owner), name), partial(Member, 0, owner, name), _Tracked(target, *access))
-        return self.new_place(owner, name, target, load, *access)
+            return self._track((id(owner), name), partial(Member, 0, owner, name), tracked)
+        return self.new_place(owner, name, load, sig.Attribute(tracked.target, name), tracked)
 
     def contents(self, container: object) -> Slot:
         """The slot of the items of a list, a dict or a set."""
         if id(container) in self._slots:
             return self._slots[id(container)]
-        return self._track(id(container), partial(Contents, 0, container), _Tracked(self._own(container), _refill))
+        return self._track(id(container), partial(Contents, 0, container), Tracked(self._own(container), _refill))
 
     def tail(self, items: object) -> list[object] | None:
         """What has been appended to a list whose own items are unread."""
         if not isinstance(loss_of(items), Unread) or session().inputs.origin(items) is None:
             return None
-        key, tracked = (id(items), "tail"), _Tracked(self._own(items), list.extend)
+        key, tracked = (id(items), "tail"), Tracked(self._own(items), list.extend)
         tail = self._track(key, lambda: Contents(0, []), tracked)
         return self._slots.setdefault(id(tail.container), tail).container
 
@@ -171,18 +174,16 @@ class OverlapError(CompileError):
     """Two arrays or containers from outside share memory, and one is changed."""
 
 
-def _of_name(
-    name: str, store: Callable[[Any, str, Any], object], delete: Callable[[Any, str], object]
-) -> tuple[Callable[[Any, Any], object], Callable[[Any], object]]:
-    return lambda owner, value: store(owner, name, value), lambda owner: delete(owner, name)
+def _named(
+    target: sig.Source, name: str, store: Callable[[Any, str, Any], object], delete: Callable[[Any, str], object]
+) -> Tracked:
+    return Tracked(target, lambda owner, value: store(owner, name, value), lambda owner: delete(owner, name))
 
 
 def _discard(delete: Any, owner: object, _: None) -> None:
     """What the program deleted may be something that it had itself assigned."""
-    try:
+    with suppress(AttributeError, KeyError, ValueError):
         delete(owner)
-    except (AttributeError, KeyError, ValueError):
-        return
 
 
 def _refill(container: Any, contents: Any) -> None:
