@@ -23,6 +23,7 @@ from typing import Any
 
 import numpy as np
 import pytest
+import scipy.fftpack
 import scipy.linalg
 import scipy.special
 

@@ -13,8 +13,10 @@ from typing import Any
 import numpy as np
 
 from wengert.compiler.frontend.arrays import methods, reductions, ufuncs
+from wengert.compiler.frontend.arrays.scipy_ufuncs import is_scipys
 from wengert.compiler.frontend.core.session import call
 from wengert.library.registry import REGISTRY, MethodOf
+from wengert.library.scipy.special.slopes import ROWS
 from wengert.library.support.stand_ins import StandIn
 
 HEADER = """\
@@ -94,7 +96,11 @@ def table(heading: str, rows: Iterable[tuple[str, str]]) -> Iterator[str]:
 
 
 def is_ufunc(function: Any) -> bool:
-    return ufuncs.is_composite(function) or (isinstance(function, np.ufunc) and ufuncs.is_supported(function))
+    return (
+        ufuncs.is_composite(function)
+        or (is_scipys(function) and function.__name__ in ROWS)
+        or (isinstance(function, np.ufunc) and ufuncs.is_supported(function))
+    )
 
 
 def array_module(module: str, known: dict[Any, Callable[..., Any]]) -> Iterator[str]:
@@ -103,9 +109,11 @@ def array_module(module: str, known: dict[Any, Callable[..., Any]]) -> Iterator[
 
     yield f"\n## `{module}`"
     elementwise = members(module, is_ufunc) if module in ("numpy", "scipy.special") else {}  # others only import some
-    for count, label in enumerate(["one operand", "two operands", "three operands"], 1):
+    for count, label in enumerate(["one operand", "two operands", "three operands", "four operands"], 1):
         if names := sorted(name for ufunc, names in elementwise.items() if ufunc.nin == count for name in names):
             yield paragraph(f"[Ufuncs](#ufuncs) of {label}: {code(names)}.")
+    if module == "scipy.special":
+        yield paragraph("Its other ufuncs compile too, [with no derivative](language.md#special-functions).")
     if indexed := members(module, lambda member: getattr(type(member), "__getitem__", None) in known):
         yield paragraph(f"Used with square brackets: {code(names[0] for names in indexed.values())}.")
     yield from table(

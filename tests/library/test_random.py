@@ -39,7 +39,7 @@ MODERN = table("""
     r.random(3, np.float32), r.standard_normal(dtype="f"), r.standard_gamma(2, 3, np.float32), r.random(out=v.copy())
     r.standard_exponential(3, method="inv"), r.multivariate_hypergeometric([3, 4, 5], n), r.multinomial([3, 4], v / 4.5)
     r.permuted(m), r.permuted(m, axis=0), r.permutation(m, 1), r.choice(m, 2, axis=1), r.choice(m)
-    copy.copy(r).random(2), copy.copy(r.bit_generator) is None, r.random(), r.integers(0, size=0)
+    copy.copy(r).random(2), copy.deepcopy(r).random(), r.random(), r.integers(0, size=0)
     (s := r.bit_generator.state) and r.random(), setattr(r.bit_generator, "state", s), r.random()
     np.random.default_rng(n).random(), np.random.default_rng([n, 2**100]).normal(), np.random.default_rng(r).random()
     np.random.Generator(np.random.MT19937(n)).random(), [c.random() for c in np.random.default_rng(n).spawn(2)]
@@ -47,7 +47,9 @@ MODERN = table("""
 """)
 LEGACY = table("""
     r.rand(), r.rand(2, 3), r.randn(), r.randn(2), r.randint(n), r.randint(1, 2), r.randint(-5, 2**40, 3)
-    r.randint(0, 9, 3, np.int8), r.random_sample(2), r.seed(n), r.randn(), np.random.RandomState([n, 1]).randn()
+    r.standard_gamma([[0], [0.01], [0.7], [1], [1.01], [30]], (6, 2000)), r.randint(0, 1000, 2000)
+    r.randint(0, 9, 3, np.int8), r.random_sample(2), r.seed(n), r.randn(), copy.deepcopy(r).randn()
+    np.random.RandomState([n, 1]).randn(), np.random.RandomState(n).rand()
     np.random.seed(n), np.random.randn(3), np.random.normal(x), np.random.ranf(), stats.norm.rvs(), np.random.randint(9)
 """)
 GENERATORS = {
@@ -61,7 +63,7 @@ GENERATORS = {
 
 
 def cases():
-    yield from (("PCG64", COMMON[0]), ("PCG64", MODERN[0]), ("legacy", COMMON[0]), ("legacy", LEGACY[2]))
+    yield from (("PCG64", COMMON[0]), ("PCG64", MODERN[0]), ("legacy", COMMON[0]), ("legacy", LEGACY[-1]))
     yield from (("Philox", COMMON[0]), ("PCG64", COMMON[7]), ("PCG64", COMMON[8]), ("PCG64", COMMON[4]))
     yield from (thorough(kind, row) for kind in ("PCG64", "MT19937", "Philox") for row in COMMON + MODERN)
     yield from (thorough("legacy", row) for row in COMMON + LEGACY)

@@ -129,6 +129,5 @@ ERRORS = {
 }
 
 REFUSALS = {
-    "scipy.special.erf(z)": "not supported for complex numbers",
     "np.fft.fft(z[re > 0])": "give it a fixed `n`",
 }

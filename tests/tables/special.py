@@ -69,6 +69,7 @@ OTHERS = {
         special.erf(ints), special.expit(flags), special.entr(small), special.ndtr(single), special.gammaln(n)
         special.xlogy(single, x), special.xlogy(n, ints), special.betaln(single, single[0]), special.logit([x, 0.5])
         special.polygamma(ints, v), special.polygamma(n, x), special.polygamma(-1, v), special.gammasgn(single)
+        special.polygamma(x, w)
         special.i1(single), special.i0(n), special.i0e(x), np.i0(x), np.i0(ints)
         np.sinc(n), np.sinc(single), np.sinc(z)
         special.logsumexp(ints), special.logsumexp(single, b=x), special.logsumexp(single, b=ints), special.logsumexp(x)
@@ -109,9 +110,7 @@ ERRORS = {
 }
 
 REFUSALS = {
-    "special.erf(z)": "complex",
-    "special.polygamma(x, w)": "integer",
-    "special.struve(0, v)": "struve",
+    "special.airy(v, out=(v, w, p, p))": "out",
     "special.expit(v, where=flags)": "where",
     "np.modf(v, out=(w, p))": "out",
 }

@@ -1,5 +1,6 @@
 """`callback` and `overload`: the ways round a function that cannot be compiled."""
 
+import array
 import pickle
 import statistics
 import zlib
@@ -147,6 +148,12 @@ def test_methods_and_functions_in_c_are_overloaded(overloads):
     wg.overload(zlib.crc32)(lambda x: x * x)
     table = Table()
     assert wg.grad(lambda x: table.look_up(x) + zlib.crc32(x))(3.0) == 8
+
+
+def test_a_method_of_an_object_that_is_written_in_c_is_overloaded(overloads):
+    wg.overload(array.array.count)(wg.callback(array.array.count, wg.Spec((), int)))
+    seen = array.array("d", [1, 2, 2])
+    assert wg.grad(lambda x: x * seen.count(x))(2.0) == 2
 
 
 def test_an_overload_of_a_supported_function_leaves_the_library_alone(overloads):

@@ -62,6 +62,7 @@ class HostCall(Op):
 
     With `transposed`, it is a linear map of its last operand onto a value like that, and so has a derivative by it.
     If it is `vectorized`, it takes a batch as a first axis of any of its operands, and gives each result that axis.
+    An `elementwise` one has one result, and operands that have its shape or are scalars.
     With `native`, the CPU calls a C function in its place: see `passes/tensor/native_calls.py`.
     """
 
@@ -70,6 +71,7 @@ class HostCall(Op):
     pure = Parameter[bool](False)
     transposed = Parameter[Host | None](None)
     vectorized = Parameter[bool](False)
+    elementwise = Parameter[bool](False)
     native = Parameter[tuple[str, ...]](())
     cost = 1000
 

@@ -266,8 +266,9 @@ CArgument = int | str | tuple[int | str, ...]
 
 
 class CRoutine(Routine):
-    """A C function. If it `returns` something, that is stored in the last operand."""
+    """A C function. What it `returns` is stored in the last operand. A `serial` one keeps to one thread."""
 
     name = "wg.c_routine"
     arguments = Parameter[tuple[CArgument, ...]]()
     returns = Parameter[bool](False)
+    serial = Parameter[bool](False)

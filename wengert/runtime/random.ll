@@ -12,6 +12,7 @@ declare i64 @llvm.ctlz.i64(i64, i1)
 declare double @llvm.sqrt.f64(double)
 declare double @log(double)
 declare double @exp(double)
+declare double @pow(double, double)
 declare double @random_standard_uniform(ptr)
 declare i64 @random_bounded_uint64(ptr, i64, i64, i64, i1 zeroext)
 declare i64 @random_binomial(ptr, double, i64, ptr)
@@ -227,5 +228,80 @@ define double @wg_random_legacy_exponential(ptr %bitgen) {
   %rest = fsub double 1.0, %u
   %log = call double @log(double %rest)
   %drawn = fneg double %log
+  ret double %drawn
+}
+
+; Below a shape of 1, by rejection from a power and an exponential tail. Above it, by Marsaglia and Tsang's method.
+define double @wg_random_legacy_gamma(ptr %bitgen, double %shape) {
+entry:
+  %is.zero = fcmp oeq double %shape, 0.0
+  %is.one = fcmp oeq double %shape, 1.0
+  %is.small = fcmp olt double %shape, 1.0
+  %rest = fsub double 1.0, %shape
+  %exponent = fdiv double 1.0, %shape
+  %b = fsub double %shape, 0x3FD5555555555555  ; 1 / 3
+  %b.nine = fmul double %b, 9.0
+  %root = call double @llvm.sqrt.f64(double %b.nine)
+  %c = fdiv double 1.0, %root
+  br i1 %is.small, label %below, label %above
+below:
+  br i1 %is.zero, label %zero, label %small
+zero:
+  ret double 0.0
+small:
+  %u = call double @random_standard_uniform(ptr %bitgen)
+  %e = call double @wg_random_legacy_exponential(ptr %bitgen)
+  %is.head = fcmp ole double %u, %rest
+  br i1 %is.head, label %propose, label %tail
+tail:
+  %u.rest = fsub double 1.0, %u
+  %share = fdiv double %u.rest, %shape
+  %share.log = call double @log(double %share)
+  %y = fneg double %share.log
+  %y.scaled = fmul double %shape, %y
+  %base.tail = fadd double %rest, %y.scaled
+  %bound.tail = fadd double %e, %y
+  br label %propose
+propose:
+  %base = phi double [%u, %small], [%base.tail, %tail]
+  %bound = phi double [%e, %small], [%bound.tail, %tail]
+  %proposed = call double @pow(double %base, double %exponent)
+  %is.within = fcmp ole double %proposed, %bound
+  br i1 %is.within, label %accept.small, label %small
+accept.small:
+  ret double %proposed
+above:
+  br i1 %is.one, label %exponential, label %normal
+exponential:
+  %plain = call double @wg_random_legacy_exponential(ptr %bitgen)
+  ret double %plain
+normal:
+  %x = call double @wg_random_gauss(ptr %bitgen)
+  %cx = fmul double %c, %x
+  %side = fadd double 1.0, %cx
+  %is.negative = fcmp ole double %side, 0.0
+  br i1 %is.negative, label %normal, label %squeeze
+squeeze:
+  %face = fmul double %side, %side
+  %v = fmul double %face, %side
+  %w = call double @random_standard_uniform(ptr %bitgen)
+  %xx = fmul double %x, %x
+  %xx.scaled = fmul double 0.0331, %xx
+  %quartic = fmul double %xx.scaled, %xx
+  %floor = fsub double 1.0, %quartic
+  %is.sure = fcmp olt double %w, %floor
+  br i1 %is.sure, label %accept, label %test
+test:
+  %w.log = call double @log(double %w)
+  %v.log = call double @log(double %v)
+  %v.rest = fsub double 1.0, %v
+  %gap = fadd double %v.rest, %v.log
+  %gap.scaled = fmul double %b, %gap
+  %xx.half = fmul double 0.5, %xx
+  %limit = fadd double %xx.half, %gap.scaled
+  %is.under = fcmp olt double %w.log, %limit
+  br i1 %is.under, label %accept, label %normal
+accept:
+  %drawn = fmul double %b, %v
   ret double %drawn
 }

@@ -21,6 +21,7 @@ _LEGACY = {
     "random": "random_standard_uniform",
     "randint": "wg_random_randint",
     "standard_normal": "wg_random_gauss",
+    "standard_gamma": "wg_random_legacy_gamma",
     "lognormal": "wg_random_legacy_lognormal",
     "standard_exponential": "wg_random_legacy_exponential",
 }

@@ -39,6 +39,7 @@ from wengert.compiler.frontend.interpreter.generators import GeneratorInterprete
 from wengert.compiler.frontend.interpreter.loops import UnboundedRecursionError
 from wengert.compiler.frontend.interpreter.statements import StatementInterpreter
 from wengert.compiler.frontend.interpreter.tracer import run_without_source
+from wengert.compiler.frontend.intrinsics.c_functions import FUNCTION_POINTER, call_c_function
 from wengert.compiler.frontend.intrinsics.callbacks import call_back
 from wengert.compiler.frontend.transforms import apply_transforms
 from wengert.compiler.frontend.transforms.custom import call_annotated
@@ -73,6 +74,8 @@ def call_anything(function: object, /, *args: object, **kwargs: object) -> Any:
             return call_anything(function.__func__, function.__self__, *args, **kwargs)
         case Choice():
             return for_each_option(lambda option: call_anything(option, *args, **kwargs))(function)
+        case Foreign() if issubclass(function.cls, FUNCTION_POINTER) and (origin := session().inputs.origin(function)):
+            return call_c_function(*origin, args, kwargs)
         case Foreign():
             return _refuse(function.error, args)
     return _resolve(function)(args, kwargs)

@@ -11,6 +11,7 @@ import numpy as np
 
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import ufuncs
+from wengert.compiler.frontend.arrays.scipy_ufuncs import is_scipys
 from wengert.compiler.frontend.core.folding import on_staged_values
 from wengert.compiler.frontend.core.inputs import CONSTANTS
 from wengert.compiler.frontend.core.registry import BoundMethod
@@ -30,6 +31,9 @@ def registered(function: object) -> Entry | None:
         return made and made.implementation and made._replace(implementation=partial(made.implementation, function))
     if entry is not None and ufuncs.is_composite(function):  # the composite is only its inner loop
         return Entry(partial(ufuncs.apply, function), Folding.IF_REFUSED, is_intrinsic=True)
+    if entry is None and is_scipys(function):
+        stage = ufuncs.apply if function.nout == 1 else ufuncs.apply_for_several
+        return Entry(partial(stage, function), Folding.IF_SMALL, is_intrinsic=True)
     return entry
 
 

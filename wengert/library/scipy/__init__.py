@@ -2,6 +2,7 @@
 
 from wengert.library.registry import REGISTRY
 from wengert.library.scipy import (  # noqa: F401 (they register their functions)
+    fft,
     integrate,
     interpolate,
     linalg,

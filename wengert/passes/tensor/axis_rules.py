@@ -97,6 +97,10 @@ def _elementwise(op: Op, same: SameLength) -> AxisLabels:
     return AxisLabels([range(operand.ndim) for operand in op.inputs], range(op.result.ndim))
 
 
+def _host_call(op: HostCall, same: SameLength) -> AxisLabels:
+    return _elementwise(op, same) if op.elementwise else AxisLabels((), ())
+
+
 def _broadcast(op: Broadcast, same: SameLength) -> AxisLabels:
     return AxisLabels([op.axes], range(op.result.ndim))
 
@@ -195,6 +199,7 @@ AXIS_RULES = RuleTable[AxisRule](
         Slice: AxisRule(_slice, _slice_without),
         AssumeShape: AxisRule(_elementwise),
         Barrier: AxisRule(_elementwise),
+        HostCall: AxisRule(_host_call),
         Concatenate: AxisRule(_concatenate),
         Update: AxisRule(_update),
         Gather: AxisRule(_gather),
@@ -203,7 +208,7 @@ AXIS_RULES = RuleTable[AxisRule](
     without_rule={
         "it has no tensor operand, or no tensor result": (Constant, Empty, Iota, Pack, Dim, Check),
         "it merges and splits axes, which `unbatching.axes.reshaped` follows by their lengths": (Reshape,),
-        "it is taken to mix the positions of every axis": (Factorization, RowOperation, Routine, HostCall),
+        "it is taken to mix the positions of every axis": (Factorization, RowOperation, Routine),
         "it depends on its body": (If, Loop, Call, Annotation, Adjoint),
     },
 )

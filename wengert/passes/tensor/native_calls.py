@@ -1,10 +1,10 @@
 """Replace each host call that has a native form by a call of that C function. On a GPU they stay calls of Python.
 
-The first item of `native` says how the function is called, and the rest are symbols:
+The first item of `native` says how the function is called, and the second is its symbol:
 
-    function    once, with numbers by value and tensors by address. The results are the new contents of the tensors, and
-                then what it returns, if anything
-    ufunc       once, as a ufunc's inner loop, on operands that have the lengths of the results
+    function    on numbers, by value
+    ufunc       as a ufunc's inner loop, with these data and types. A complex operand is two real ones, and the result
+                is one real part of the loop's
     sampler     for each element, on a `bitgen_t`. The operands are a state, a count, and parameters that are scalars or
                 have that length. The results are the new state and the draws
 """
@@ -13,14 +13,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from wengert.dialects.builder import emit, index
-from wengert.dialects.control import For, loop
+from wengert.dialects.builder import emit, known
+from wengert.dialects.control import For, Map, loop
 from wengert.dialects.effects import HostCall
 from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import element
 from wengert.dialects.ir import Op, Value, types_of
 from wengert.dialects.linalg import CArgument, CRoutine
-from wengert.dialects.shapes import array_constant, conform, empty, estimated_size, product, sizes, stack
+from wengert.dialects.shapes import array_constant, conform, empty, sizes, stack
+from wengert.dialects.types import F64, I64
 from wengert.passes.base import FunctionPass
 
 _CALL, _SPECIAL_FUNCTION, _DRAW = 50, 300, 20
@@ -45,53 +46,60 @@ class _ExpandNative(FunctionPass):
 
 
 def _call(
-    symbol: str,
-    arguments: Sequence[CArgument],
-    operands: Sequence[Value],
-    written: Sequence[int],
-    steps: int,
-    returns: Value | None = None,
-) -> list[Value]:
-    """The written operands, and then what the function returns, which is like an element of `returns`."""
-    if returns is not None:
-        operands, written = [*operands, empty([1], returns.dtype)], [*written, len(operands)]
-    parameters = {"symbol": symbol, "arguments": tuple(arguments), "written": tuple(written), "steps": steps}
-    results = list(
-        emit(CRoutine, operands, types_of(operands[k] for k in written), {**parameters, "returns": returns is not None})
-    )
-    return results if returns is None else [*results[:-1], element(results[-1], [0])]
+    symbol: str, arguments: Sequence[CArgument], operands: Sequence[Value], written: Sequence[int], **more: object
+) -> Sequence[Value]:
+    parameters = {"symbol": symbol, "arguments": tuple(arguments), "written": tuple(written), **more}
+    return emit(CRoutine, operands, types_of(operands[k] for k in written), parameters)
 
 
 def _function(op: HostCall, operands: Sequence[Value], symbol: str) -> list[Value]:
-    written = [k for k, value in enumerate(operands) if value.shape]
-    steps = _CALL + sum(map(estimated_size, operands))
-    returns = op.outputs[-1] if len(op.outputs) > len(written) else None
-    return _call(symbol, range(len(operands)), operands, written, steps, returns)
+    """Nothing says that it is safe for threads."""
+    given, count = [*operands, empty([1], op.result.dtype)], len(operands)
+    (room,) = _call(symbol, range(count), given, [count], steps=_CALL, returns=True, serial=True)
+    return [element(room, [0])]
 
 
-def _ufunc(op: HostCall, operands: Sequence[Value], symbol: str, data: str, kinds: str) -> list[Value]:
-    """`kinds` has a `c` for each operand or result that is complex, and so has a last axis of two parts."""
-    widths = [1 + (kind == "c") for kind in kinds]
-    lengths = sizes(operands[0])[: operands[0].ndim + 1 - widths[0]]
-    pairs = zip(op.outputs, widths[len(operands) :], strict=True)
-    rooms = [empty([*lengths, *[2] * (width - 1)] or [1], old.dtype) for old, width in pairs]
-    arrays = [*(value if value.shape else stack([value]) for value in operands), *rooms]
-    strides = np.array([width * value.dtype.itemsize for value, width in zip(arrays, widths, strict=True)], np.int64)
-    given, count = [*arrays, index(product(lengths)), array_constant(strides)], len(arrays)
-    steps = _SPECIAL_FUNCTION * estimated_size(rooms[0])
-    results = _call(symbol, [tuple(range(count)), (count,), count + 1, data], given, range(len(operands), count), steps)
-    return [new if old.shape else element(new, [0]) for new, old in zip(results, op.outputs, strict=True)]
+def _ufunc(op: HostCall, parts: Sequence[Value], symbol: str, data: str, types: str, part: str) -> list[Value]:
+    """It is called on one element at a time, so that the map around it is fused and threaded as any other is."""
+    takes, gives = ([1 + (kind == "D") for kind in side] for side in types.split("->"))
+    count = len(takes) + len(gives)
+
+    def one(scalars: Sequence[Value]) -> Value:
+        rest = iter(scalars)
+        arrays = [stack([next(rest) for _ in range(width)]) for width in takes] + [empty([n], F64) for n in gives]
+        given = [*arrays, *(array_constant(np.array(words, I64)) for words in ([1], [0] * count))]
+        arguments: list[CArgument] = [tuple(range(count)), count, count + 1, data]
+        rooms = _call(symbol, arguments, given, range(len(takes), count), steps=_SPECIAL_FUNCTION)
+        return [element(room, [k]) for room, width in zip(rooms, gives, strict=True) for k in range(width)][int(part)]
+
+    def mapped(values: Sequence[Value]) -> Value:
+        if not (tensors := [value for value in values if value.shape]):
+            return one(values)
+
+        def iteration(_: Value, __: list[Value], rows: list[Value]) -> list[Value]:
+            return [mapped(_by_rows(values, rows))]
+
+        return loop(Map, sizes(tensors[0])[0], (), tensors, iteration)[0]
+
+    return [mapped(parts)]
+
+
+def _by_rows(values: Sequence[Value], rows: Sequence[Value]) -> list[Value]:
+    """`values`, with a row in place of each tensor."""
+    rest = iter(rows)
+    return [next(rest) if value.shape else value for value in values]
 
 
 def _sampler(op: HostCall, operands: Sequence[Value], symbol: str, *bit_generator: str) -> list[Value]:
     state, count, *parameters = operands
 
     def iteration(_: Value, carried: list[Value], rows: list[Value]) -> list[Value]:
-        rest = iter(rows)
-        given = [*carried, *(next(rest) if value.shape else value for value in parameters)]
-        return _call(symbol, [(0, *bit_generator), *range(1, len(given))], given, [0], _DRAW, op.outputs[1])
+        given = [*carried, *_by_rows(parameters, rows), empty([1], op.outputs[1].dtype)]
+        arguments: list[CArgument] = [(0, *bit_generator), *range(1, len(given) - 1)]
+        following, room = _call(symbol, arguments, given, [0, len(given) - 1], steps=_DRAW, returns=True)
+        return [following, element(room, [0])]
 
-    return loop(For, count, [state], [value for value in parameters if value.shape], iteration)
+    return loop(For, known(count), [state], [value for value in parameters if value.shape], iteration)
 
 
 _CONVENTIONS: dict[str, Callable[..., list[Value]]] = {"function": _function, "ufunc": _ufunc, "sampler": _sampler}

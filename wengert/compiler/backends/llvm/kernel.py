@@ -379,6 +379,8 @@ class _FunctionWriter(Writer):
         return [i64(0), *carried]
 
     def tasks(self, op: low.Tasks) -> Sequence[Term]:
+        if contains(op.body, lambda inner: isinstance(inner, low.CCall)):  # SciPy takes the GIL to warn
+            self.call("void", "wg_release_gil", CONTEXT)
         captures = op.body.captures()
         passed = [value for value in captures if self[value].name[0] == "%"]
         environment = self.slot(structure(passed), 64)

@@ -19,9 +19,13 @@ _WRAPPER = textwrap.TextWrapper(100, subsequent_indent="    ", break_long_words=
 _USED_BUILTINS = ("abs", "bool", "complex", "float", "int", "len", "min", "print", "range", "reversed", "slice")
 
 
-_HELPER_MODULES = (f"{__package__}.helpers", "wengert.library.numpy.random.states")
+_HELPER_MODULES = (
+    f"{__package__}.helpers",
+    "wengert.library.numpy.random.states",
+    "wengert.library.scipy.special.loops",
+)
 """Those whose functions need nothing of Wengert's, so that a generated module can have copies."""
-_IMPORTS = {"scipy": "scipy.linalg", "functools": "functools", "struct": "struct", "threading": "threading"}
+_IMPORTS = ("scipy.linalg", "scipy.special", "functools", "struct", "threading")
 
 
 def is_helper(function: object) -> bool:
@@ -42,7 +46,7 @@ def _helpers() -> dict[str, ast.FunctionDef]:
 
 def reserved_names() -> list[str]:
     """Those that generated code relies on, and that no variable may hide."""
-    return ["np", *_IMPORTS, "collections", "types", "warnings", *_USED_BUILTINS, *_helpers()]
+    return ["np", "scipy", *_IMPORTS, "collections", "types", "warnings", *_USED_BUILTINS, *_helpers()]
 
 
 class Module:
@@ -63,10 +67,11 @@ class Module:
         if name not in self._known:
             self._known[name] = name
             used = {node.id for node in ast.walk(_helpers()[name]) if isinstance(node, ast.Name)}
-            self.imports.update(f"import {_IMPORTS[module]}" for module in used & _IMPORTS.keys())
+            text = ast.unparse(_helpers()[name])
+            self.imports.update(f"import {module}" for module in _IMPORTS if f"{module}." in text)
             for other in sorted(used & _helpers().keys()):
                 self.helper(other)
-            self.definitions.append(ast.unparse(_helpers()[name]))
+            self.definitions.append(text)
         return name
 
     def constant(self, wanted: str, value: Any) -> str:

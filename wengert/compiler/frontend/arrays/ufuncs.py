@@ -21,6 +21,7 @@ from wengert.compiler.frontend.arrays.operands import (
     promoted,
     result_layout,
 )
+from wengert.compiler.frontend.arrays.scipy_ufuncs import is_scipys, scipy_results
 from wengert.compiler.frontend.core import floating_point
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, ensure
@@ -140,6 +141,8 @@ def rule_for(ufunc: np.ufunc, dtype: DType) -> Rule:
     name = ufunc.__name__
     if is_supported(ufunc):
         rule = _SPECIAL_RULES[dtype.kind].get(name) or _RULES.get(name) or PRIMITIVES[name]
+    elif is_scipys(ufunc) and (dtype.kind == "c" or not is_composite(ufunc)):
+        return lambda *operands: scipy_results(ufunc, *operands)[0]
     elif is_composite(ufunc) and (composite := REGISTRY.composite(ufunc)) is not None:
         rule = partial(_inner_loop, composite)
     else:
@@ -179,9 +182,10 @@ def loop_dtypes(
 ) -> list[DType]:
     """The dtypes that NumPy would convert the operands to. Where it has no such loop, this raises its error."""
     given = [_PYTHON_TYPES[dtype_of(x).kind] if is_weak(x) else dtype_of(x) for x in operands]
-    signature = (*[None] * len(operands), None if dtype is None else np.dtype(dtype))
-    found = ufunc.resolve_dtypes((*given, None if out is None else out.dtype), signature=signature, casting=casting)
-    return [checked_dtype(each) for each in found[:-1]]
+    signature = (*[None] * len(operands), *[None if dtype is None else np.dtype(dtype)] * ufunc.nout)
+    results = [None if out is None else out.dtype] * ufunc.nout
+    found = ufunc.resolve_dtypes((*given, *results), signature=signature, casting=casting)
+    return [checked_dtype(each) for each in found[: len(operands)]]
 
 
 def _widened(number: Operand) -> Operand:
@@ -211,7 +215,9 @@ def apply(
     values = broadcast_together(list(map(converted, operands, dtypes)))
     if ufunc in COMPARISONS and dtypes[0] != dtypes[1]:
         values = _comparable(*values)
-    rule = floating_point.checking(ufunc, rule_for(ufunc, dtypes[0]))
+    rule = floating_point.checking(
+        ufunc, rule_for(ufunc, next((each for each in dtypes if each.kind == "c"), dtypes[0]))
+    )
     if target is None:
         only("where", where, True)
         result = rule(*values)
@@ -225,6 +231,17 @@ def apply(
     result = rule(*(p.where(mask, _filling(target, value), constant(1, value.dtype)) for value in values))
     target.assign(p.where(mask, forced(result, target.dtype), target.value))
     return target
+
+
+def apply_for_several(ufunc: np.ufunc, *arguments: object) -> tuple[Operand, ...]:
+    """One of SciPy's that has several results."""
+    if len(arguments) != ufunc.nin:
+        raise CompileError(
+            f"{ufunc.__name__} takes {ufunc.nin} arguments in compiled code", "use its results, not `out`"
+        )
+    operands = list(map(operand, arguments))
+    values = broadcast_together(list(map(converted, operands, loop_dtypes(ufunc, operands))))
+    return tuple(wrap(y, layout=result_layout(operands)) for y in scipy_results(ufunc, *values))
 
 
 def _filling(target: Array, value: Value) -> Value:

@@ -19,8 +19,8 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
+from wengert.compiler import interop, trees
 from wengert.compiler import signature as sig
-from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import methods
 from wengert.compiler.frontend.control.regions import for_each_option
 from wengert.compiler.frontend.core.choices import Choice, labels_of
@@ -243,6 +243,8 @@ def get_attribute(thing: object, name: str) -> Any:
     if isinstance(thing, methods.Flags):
         return thing.get(name)
     if isinstance(thing, Foreign):
+        if any(target is getattr(thing.cls, name, None) for target, _ in interop.OVERLOADS):
+            return MethodType(getattr(thing.cls, name), thing)
         raise thing.error
     if isinstance(thing, ModuleType):
         return _module_attribute(thing, name)

@@ -41,12 +41,12 @@ def _mirror(owner: Any) -> Mirror:
     words = states.read_state(owner)
 
     def write_back(new: Any) -> None:
-        if states.read_state(owner).tobytes() != words.tobytes():
+        if states.pack_fields(current := states.state_dict(owner)) != words.tobytes():
             raise RuntimeError(
                 "another thread or a callback drew from a generator while compiled code was using it, so both got the "
                 "same numbers: give each a generator of its own"
             )
-        states.write_state(owner, new)
+        states.write_state(owner, new, current)
 
     mirror = words.view(Mirror)
     mirror.owner, mirror.write_back = getattr(owner, "_bit_generator", owner), write_back

@@ -52,8 +52,9 @@ def read_state(owner: Any) -> NDArray[np.uint64]:
     return np.frombuffer(pack_fields(state_dict(owner)), np.uint64)
 
 
-def write_state(owner: Any, words: NDArray[np.uint64]) -> None:
-    state = state_dict(owner)
+def write_state(owner: Any, words: NDArray[np.uint64], like: dict[str, Any]) -> None:
+    """`like` is any `state_dict` of the owner. Making one is the slowest step."""
+    state = {**like, "state": dict(like["state"])}
     unpack_fields(state, words.tobytes())
     if "key" in state["state"]:  # NumPy reads it item by item, which is far faster from a list
         state["state"]["key"] = state["state"]["key"].tolist()
@@ -64,9 +65,12 @@ def write_state(owner: Any, words: NDArray[np.uint64]) -> None:
 
 
 @functools.lru_cache(maxsize=256)
-def spare_generator(kind: str, is_legacy: bool, thread: int) -> Any:
-    """One for each thread to set the state of, since making one takes much longer."""
-    return (np.random.RandomState if is_legacy else np.random.Generator)(getattr(np.random, kind)(0))
+def spare_generator(kind: str, is_legacy: bool, thread: int) -> tuple[Any, Any, dict[str, Any]]:
+    """A generator to set the state of, what holds that state, and its first. Making them takes longer than a draw."""
+    bits = getattr(np.random, kind)(0)
+    generator = (np.random.RandomState if is_legacy else np.random.Generator)(bits)
+    owner = generator if is_legacy else bits
+    return generator, owner, state_dict(owner)
 
 
 def draw_from_state(
@@ -80,9 +84,8 @@ def draw_from_state(
     *parameters: Any,
 ) -> tuple[NDArray[np.uint64], NDArray[Any]]:
     """The next state, and the draws. `kind` names the bit generator, and `names` the parameters."""
-    generator = spare_generator(kind, is_legacy, threading.get_ident())
-    owner = generator if is_legacy else generator.bit_generator
-    write_state(owner, words)
+    generator, owner, first = spare_generator(kind, is_legacy, threading.get_ident())
+    write_state(owner, words, first)
     drawn = getattr(generator, method)(size=count, **dict(zip(names, parameters, strict=True)), **options)
     return read_state(owner), drawn
 
@@ -93,6 +96,6 @@ def seeded_state(kind: str, pool_size: int, entropy: Any, spawn_key: Any) -> tup
 
 
 def legacy_seeded_state(seed: Any) -> tuple[NDArray[np.uint64]]:
-    generator = spare_generator("MT19937", True, threading.get_ident())
+    generator = spare_generator("MT19937", True, threading.get_ident())[0]
     generator.seed(seed)
     return (read_state(generator),)

@@ -46,18 +46,25 @@ def _newton_for_sign(y: Array, z: Array) -> Any:
     return after, np.maximum(_size(after[0] - y) / _size(y), _size(after[1] - z) / _size(z))
 
 
+def matrix_sign(a: Array) -> tuple[Array, Array]:
+    """The sign, and whether it failed."""
+    (sign, _), failed = _limit(_newton_for_sign, (a, a))
+    return sign, failed | (_size(sign @ sign - identity_like(a)) > 16 * np.finfo(a.dtype).eps ** 0.5)
+
+
+def square_root(a: Array) -> tuple[Array, Array]:
+    """The root, by Denman and Beavers' iteration, and whether it failed."""
+    unit = _size(a)
+    (root, _), failed = _limit(_newton_for_sign, (a / unit, identity_like(a)))
+    misses = _size(root @ root - a / unit) > 16 * np.finfo(a.dtype).eps ** 0.5
+    return root * np.sqrt(unit), failed | misses
+
+
 @implements("scipy.linalg.sqrtm")
 def sqrtm(A: ArrayLike) -> Array:
-    """Denman and Beavers' iteration. The root of a real matrix is real, since a dtype cannot depend on values."""
-
-    def one(a: Array) -> tuple[Array, Array]:
-        unit = _size(a)
-        (root, _), failed = _limit(_newton_for_sign, (a / unit, identity_like(a)))
-        misses = _size(root @ root - a / unit) > 16 * np.finfo(a.dtype).eps ** 0.5
-        return root * np.sqrt(unit), failed | misses
-
+    """The root of a real matrix is real, since a dtype cannot depend on values."""
     message = "compiled sqrtm needs a finite matrix with no eigenvalue that is nearly zero or negative: use eigh or eig"
-    return checked(each(one, squares(np.atleast_2d(A), ValueError)), message)
+    return checked(each(square_root, squares(np.atleast_2d(A), ValueError)), message)
 
 
 def _regulator(a: ArrayLike, b: Array, q: ArrayLike, r: ArrayLike) -> list[Array]:

@@ -16,9 +16,9 @@ from wengert.library.support.types import Array
 
 LARGE = 10
 """From here on, the terms of Stirling's series below give every digit."""
-_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
-_GAMMALN_TAIL = tuple(b / (2 * k * (2 * k - 1)) for k, b in enumerate(_BERNOULLI, 1))
-_DIGAMMA_TAIL = tuple(b / (2 * k) for k, b in enumerate(_BERNOULLI, 1))
+BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+_GAMMALN_TAIL = tuple(b / (2 * k * (2 * k - 1)) for k, b in enumerate(BERNOULLI, 1))
+_DIGAMMA_TAIL = tuple(b / (2 * k) for k, b in enumerate(BERNOULLI, 1))
 _LARGEST = 171
 """The last whole number whose gamma is finite."""
 

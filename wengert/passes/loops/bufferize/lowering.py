@@ -161,7 +161,7 @@ class Lowering(BufferPlacement):
             others = self.storages(op.inputs[k + 1 :]) | {view.storage for view in views.values()}
             views[k] = self.owner.writable(self.views[op.inputs[k]], others)
         operands = [views[k].storage.pointer for k in sorted(views)]
-        parameters = {name: value for name, value in op.parameters.items() if name != "written"}
+        parameters = {name: value for name, value in op.parameters.items() if name not in ("written", "serial")}
         emit(memory.CCall if isinstance(op, CRoutine) else memory.Fortran, operands, (), parameters)
         self.assign(op.outputs, [views[k] for k in op.written])
 

@@ -14,7 +14,7 @@ from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import PRIMITIVES
 from wengert.dialects.functions import contains
 from wengert.dialects.ir import Body, Op, Size, Value
-from wengert.dialects.linalg import Routine
+from wengert.dialects.linalg import CRoutine, Routine
 from wengert.dialects.loop import Tasks, free
 from wengert.dialects.primitives import maximum, minimum, where
 from wengert.dialects.shapes import ceil_divide, estimate, estimated_size
@@ -27,14 +27,16 @@ THREADED_MATRIX = 1000
 """On fewer elements than this, BLAS and LAPACK keep to the thread that calls them."""
 
 
-def _is_large_routine(op: Op) -> bool:
-    """Whether LAPACK may start threads. Scratch space has one axis, and says nothing of the problem's size."""
-    return type(op) is Routine and any(v.ndim > 1 and estimated_size(v) >= THREADED_MATRIX for v in op.inputs)
+def _is_serial_routine(op: Op) -> bool:
+    """LAPACK is if it may start threads. Scratch space has one axis, and says nothing of the problem's size."""
+    if isinstance(op, CRoutine):
+        return op.serial
+    return isinstance(op, Routine) and any(v.ndim > 1 and estimated_size(v) >= THREADED_MATRIX for v in op.inputs)
 
 
 def _needs_one_thread(body: Body) -> bool:
     """Host calls must keep their order, and BLAS has threads of its own."""
-    return contains(body, lambda op: isinstance(op, HostCall) or is_gemm(op) or _is_large_routine(op))
+    return contains(body, lambda op: isinstance(op, HostCall) or is_gemm(op) or _is_serial_routine(op))
 
 
 def _fewest_iterations(op: Loop) -> int:
