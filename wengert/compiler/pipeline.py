@@ -20,9 +20,10 @@ from wengert.compiler.replay import Runnable
 from wengert.compiler.signature import Source
 from wengert.compiler.transforms import NextTier, Transform
 from wengert.dialects.batches import Vectorized
+from wengert.dialects.control import If
 from wengert.dialects.effects import HostCall
-from wengert.dialects.functions import FuncOp, contains, module_of
-from wengert.dialects.ir import Op, types_of
+from wengert.dialects.functions import Call, FuncOp, contains, module_of
+from wengert.dialects.ir import Body, Op, types_of
 from wengert.dialects.primitives import deferred
 from wengert.dialects.text import to_text
 from wengert.dialects.types import Type
@@ -52,8 +53,16 @@ def _with_limits(transforms: Sequence[Transform], root: Callable[..., Any]) -> F
     return Function(root, *transforms, NextTier())
 
 
-def _happens_once(op: Op) -> bool:
-    return isinstance(op, HostCall) and op.is_effect and not op.function.may_repeat
+def _has_effects(body: Body) -> bool:
+    """Whether any must happen just once. Those of deferred code are warnings, which at worst are given twice."""
+
+    def has_any(op: Op) -> bool:
+        if isinstance(op, If) and isinstance(op.condition.producer, deferred.op):
+            return _has_effects(op.bodies[1])
+        bodies = [op.callee.body] if isinstance(op, Call) else op.bodies
+        return (isinstance(op, HostCall) and op.is_effect and not op.function.may_repeat) or any(map(_has_effects, bodies))
+
+    return any(map(has_any, body))
 
 
 def _dump_to(folder: str, name: str) -> "Dump":
@@ -91,7 +100,7 @@ class Compilation:
     def _singular_points(self) -> SingularPoints:
         """A call with effects cannot be made twice, so its code takes limits from the start."""
         tiers = [SingularPoints.DEFER, SingularPoints.WATCH, SingularPoints.RESOLVE]
-        if contains(self.parsed.body, _happens_once):
+        if _has_effects(self.parsed.body):
             return tiers[-1]
         defers = contains(self.parsed.body, lambda op: isinstance(op, deferred.op))
         return tiers[(not defers) + self._transforms.count(NextTier())]

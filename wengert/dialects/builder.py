@@ -160,10 +160,10 @@ def once(key: Hashable, build: Callable[[], T]) -> T:
 
 
 @contextmanager
-def outermost() -> Iterator[None]:
-    """Emit into the function's own body, ahead of whatever regions are open."""
+def outermost(depth: int = 1) -> Iterator[None]:
+    """Emit into the function's own body, or the region at this depth, ahead of whatever regions are open in it."""
     builder = current()
-    scopes, builder.scopes = builder.scopes, builder.scopes[:1]
+    scopes, builder.scopes = builder.scopes, builder.scopes[:depth]
     try:
         yield
     finally:

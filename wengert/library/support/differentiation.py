@@ -23,6 +23,11 @@ def is_active(x: Real) -> bool:
     raise NotImplementedError
 
 
+def upstream(values: Sequence[Array]) -> tuple[list[Array], Callable[[Sequence[Array]], list[Array]]]:
+    """Active values from which these are cheap to compute again, and a function that does so from others like them."""
+    raise NotImplementedError
+
+
 class Converted(Protocol):
     """A function whose *parameters*, the active values that it captured, are passed to it."""
 

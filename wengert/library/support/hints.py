@@ -1,17 +1,26 @@
 """What the library knows of its own code and the compiler cannot see. A hint decides speed, and never a result."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 from wengert.library.support.formulas import primitive
 from wengert.library.support.types import Flag
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
 def deferred(condition: Flag) -> Flag:
     """`condition`, for an `if` whose body is compiled only once some call needs it. That call is then run again."""
     return primitive("deferred", condition)
+
+
+def staged_once(f: Callable[P, T]) -> Callable[P, T]:
+    """`f`, for a loop to call. A loop's body is staged until its types settle, and this is then only copied.
+
+    It takes and gives pytrees of numbers and arrays. It changes nothing, and the loop changes nothing that it captures.
+    """
+    return f
 
 
 def rarely(condition: Flag, compute: Callable[[], T], otherwise: T) -> T:

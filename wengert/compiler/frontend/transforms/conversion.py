@@ -8,12 +8,13 @@ from wengert.compiler.frontend.core.session import call, changed, session
 from wengert.compiler.frontend.core.values import Cell, Numeric, Operand, like, value_of, wrap
 from wengert.compiler.frontend.transforms.regions import Pytree, results_of, scope_on
 from wengert.dialects.builder import region
-from wengert.dialects.control import For
+from wengert.dialects.control import For, Loop
 from wengert.dialects.dataflow import content_dependents
-from wengert.dialects.derivatives import Frozen
-from wengert.dialects.functions import FuncOp, contains
+from wengert.dialects.derivatives import Application, Frozen, TransformOp
+from wengert.dialects.effects import HostCall
+from wengert.dialects.functions import Call, FuncOp, contains
 from wengert.dialects.indexing import Scatter, Update
-from wengert.dialects.ir import Body, Value, types_of
+from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.primitives import stop_gradient
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import assume_shape, sizes
@@ -23,6 +24,8 @@ from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.singular.failures import WithoutEffects
 from wengert.passes.tensor.autodiff.switches import switches
 
+MOST_RECOMPUTED = 200
+
 
 @intrinsic(differentiation.is_active)
 def _is_active(operand: Operand) -> bool:
@@ -31,6 +34,12 @@ def _is_active(operand: Operand) -> bool:
 
 def _active(values: Sequence[Value]) -> list[Value]:
     """Those that a derivative around here may move. The argument of any region inside that derivative is taken to."""
+    found = _activity(values)
+    return [value for value in values if found.get(value)]
+
+
+def _activity(values: Sequence[Value]) -> dict[Value, bool]:
+    """Whether each of them, and of what they are computed from, is active."""
     state, found = session(), dict[Value, bool]()
     pending = list(values) if state.derivatives else []
     while pending:
@@ -44,7 +53,42 @@ def _active(values: Sequence[Value]) -> list[Value]:
             pending += missing
         else:
             found[pending.pop()] = any(found[x] for x in op.needs())
-    return [value for value in values if found.get(value)]
+    return found
+
+
+@intrinsic(differentiation.upstream)
+def _upstream(operands: Sequence[Operand]) -> tuple[list[Operand], Callable[[Sequence[Operand]], list[Operand]]]:
+    values = list(map(value_of, operands))
+    is_active, chosen, sources = _activity(values), set[Op](), dict[Value, None]()
+    reached = list(values)
+    for value in reached:  # breadth first, so that what is nearest is taken
+        if is_active.get(value) and (op := value.producer) not in chosen:
+            if op is not None and len(chosen) < MOST_RECOMPUTED and _is_cheap(op):
+                chosen.add(op)
+                reached += op.needs()
+            else:
+                sources[value] = None
+
+    def recompute(moved: Sequence[Operand]) -> list[Operand]:
+        rewriter = Rewriter({v: assume_shape(value_of(new), sizes(v)) for v, new in zip(sources, moved, strict=True)})
+
+        def need(value: Value) -> Value:
+            if value not in rewriter.values and (op := value.producer) in chosen:
+                for operand in op.needs():
+                    need(operand)
+                rewriter.walk([op])
+            return rewriter[value]
+
+        return list(map(like, operands, map(need, values)))
+
+    return list(map(wrap, sources)), recompute
+
+
+def _is_cheap(op: Op) -> bool:
+    def is_dear(inner: Op) -> bool:
+        return isinstance(inner, Loop | HostCall | Call | TransformOp | Application)
+
+    return not is_dear(op) and not any(contains(body, is_dear) for body in op.bodies)
 
 
 @intrinsic(differentiation.closure_convert)

@@ -8,12 +8,13 @@ from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, changed, session
 from wengert.compiler.frontend.core.values import Array, Operand, like, value_of
 from wengert.compiler.frontend.datamodel.operators import truth
-from wengert.compiler.frontend.transforms.regions import Pytree
-from wengert.dialects.builder import Scope, constant, emit, region
+from wengert.compiler.frontend.transforms.regions import Pytree, results_of
+from wengert.dialects.builder import Scope, constant, current, emit, outermost, region
 from wengert.dialects.derivatives import Adjoint, Custom, Frozen, Pull, Undifferentiable, linearize
 from wengert.dialects.ir import Body, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import assume_shape, sizes
+from wengert.dialects.types import Type
 from wengert.library.derivatives import pullbacks
 from wengert.library.support import differentiation, hints, pytrees
 from wengert.passes.dce import eliminate_dead_code
@@ -57,6 +58,23 @@ def _undifferentiable(x: Operand, cause: str, remedy: str) -> Operand:
     parameters = {"cause": cause, "remedy": remedy}
     (result,) = emit(Undifferentiable, [value], [value.ty], parameters, [region([value.ty], list)])
     return like(x, assume_shape(result, sizes(value)))
+
+
+@intrinsic(hints.staged_once)
+def _staged_once(f: object) -> Callable[..., object]:
+    depth, regions = len(current().scopes), dict[tuple[Type, ...], tuple[Body, Pytree]]()
+
+    def run(*args: object) -> object:
+        given = Pytree(args)
+        if (types := tuple(types_of(given.values()))) not in regions:
+            with outermost(depth), changed(handler_context=None), Scope(types) as scope, session().journal.trial():
+                results = results_of(call(f, *given.holding(map(like, given.leaves, scope.arguments))))
+                regions[types] = scope.close(results.values()), results
+            eliminate_dead_code(regions[types][0])
+        body, results = regions[types]
+        return results.holding(map(like, results.leaves, Rewriter().inline(body, given.values())))
+
+    return run
 
 
 @intrinsic(hints.rarely)

@@ -1,4 +1,4 @@
-"""`scipy.integrate`'s solvers of initial value problems.
+"""`scipy.integrate`'s solvers of initial value problems, and in `quadrature`, its integrals.
 
 A solve has two phases. The first is never differentiated: it chooses the steps, and finds the events and the switches
 of the right-hand side. Under a derivative it also carries *probes*, derivatives in fixed directions, whose errors
@@ -14,4 +14,4 @@ derivatives are used. They amount to the same method on the sensitivity equation
     system, results         the equation with its probes and tolerances; what a solve gives
 """
 
-from wengert.library.scipy.integrate import ivp  # noqa: F401 (it registers its functions)
+from wengert.library.scipy.integrate import ivp, quadrature  # noqa: F401 (they register their functions)

@@ -1,0 +1,63 @@
+"""Where a function of one number crosses one of its switches, and how that place moves with its parameters."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wengert.compiler.api import linearize
+from wengert.library.support.differentiation import Converted, implicit, straight_through
+from wengert.library.support.types import Array, Real
+
+SPLIT = 0.49993896484375 + 2**0.5 * 1e-6
+"""Nearly a half. The function may be singular at the crossing, and bisection would hit a round number exactly."""
+
+
+def has_switches(function: Converted) -> bool:
+    return len(function.switches(function.parameters(), np.float64(0), kinks=True)[0]) > 0
+
+
+class Crossing(NamedTuple):
+    x: Array
+    before: Array
+    after: Array
+    """Points close by on each side."""
+    place: Array
+    """That of the switch, just before."""
+    rate: Array
+    """The change of `x` for one of its margin. It is zero if no switch is found here, or several that move apart."""
+
+    def moved(self, function: Converted, parameters: Sequence[Array], order: int) -> Array:
+        """`x`, with derivatives to this order."""
+
+        def margin(x: Array) -> Array:
+            return function.switches(parameters, x, kinks=True)[1][self.place]
+
+        return straight_through(self.x, implicit(self.before, margin, lambda y: self.rate * y, order))
+
+
+class Switched(NamedTuple):
+    function: Converted
+    parameters: Sequence[Array]
+    direction: Sequence[Array]
+    """A typical change of the parameters, which tells whether two switches move together."""
+
+    def labels(self, x: Real) -> Array:
+        return self.function.switches(self.parameters, x, kinks=True)[0]
+
+    def crossing(self, left: Real, right: Real, labels: Array) -> tuple[Crossing, Array]:
+        """One between `left`, which has these labels, and `right`, which has others. Also gives the labels after it."""
+        near = 1e-9 * (right - left) + 64 * np.finfo(float).eps * np.maximum(np.abs(left), np.abs(right))
+        while right - left > near:
+            middle = left + SPLIT * (right - left)
+            left, right = (middle, right) if np.all(self.labels(middle) == labels) else (left, middle)
+        later = self.labels(right + near)  # at the crossing itself a switch has a third label
+        margins, push = linearize(lambda p, x: self.function.switches(p, x, kinks=True)[1], self.parameters, left)
+        slopes = push([np.zeros_like(each) for each in self.parameters], np.float64(1))
+        distances, speeds = -margins / slopes, -push(self.direction, np.float64(0)) / slopes
+        is_here = (later != labels) & (np.abs(distances) <= 4 * near)
+        place = np.argmax(is_here)
+        agrees = np.abs(speeds - speeds[place]) <= 1e-6 * np.abs(speeds[place]) + 4 * near
+        is_clear = is_here[place] & np.all(agrees | ~is_here)
+        x = np.clip(left + np.where(is_here[place], distances[place], near / 2), left, right)
+        return Crossing(x, left, right + near, place, np.where(is_clear, 1 / slopes[place], 0)[()]), later
