@@ -143,7 +143,7 @@ def test_the_steps_of_a_second_attempt_are_the_ones_unrolled():
     assert_allclose(first(0.0), [1, 1], rtol=1e-6)
 
 
-HIGHER = {"biggs": 100, "brown_almost_linear": 100, "chebyquad": 100, "kowalik_osborne": 10}
+HIGHER = {"bard": 100, "biggs": 100, "brown_almost_linear": 100, "chebyquad": 100, "kowalik_osborne": 10}
 """The starts from which it ends on a plateau or at another local minimum."""
 
 

@@ -78,7 +78,7 @@ INTEGRALS = {
 }
 
 
-@pytest.mark.parametrize("name", map(thorough, INTEGRALS))
+@pytest.mark.parametrize("name", [*map(thorough, INTEGRALS)])
 def test_derivatives_to_second_order(name):
     integral, exact, p = INTEGRALS[name]
     (value, reverse), (forward, second) = wg.jvp(wg.value_and_grad(integral), (p,), (1.0,))

@@ -57,6 +57,8 @@ CUBE_ROOTS = {
     "complex newton": lambda a: abs(optimize.newton(cubic, -1 + 1j, args=(a,))),
     "loose brentq": lambda a: optimize.brentq(cubic, 0, 5, a, xtol=1e-3),
     "brentq in full": lambda a: optimize.brentq(cubic, 0, 5, a, full_output=True)[1].root,
+    "brentq at a jump": lambda a: optimize.brentq(lambda x: 1.0 if x**3 > a else -1.0, 0, 5),
+    "bisect at a jump": lambda a: optimize.bisect(lambda x: x / 9 + np.sign(x**3 - a), 0, 5),
     "bisect": lambda a: optimize.bisect(cubic, 0, 5, a),
     "brenth": lambda a: optimize.brenth(cubic, 0, 5, a),
     "ridder": lambda a: optimize.ridder(cubic, 0, 5, a),
@@ -200,6 +202,7 @@ IRREGULAR = {
     "a kink": lambda a: optimize.minimize_scalar(lambda x: abs(x - a) + x**2 / 9).x,
     "a wall": lambda a: minimize(lambda x: x[0] ** 2 if x[0] > a else 1e9, [3], method="Nelder-Mead").x[0],
     "a jump": lambda a: optimize.root(lambda x: np.where(x > a, 1, -1) + x / 9, 1.0).x[0],
+    "a jump that is hidden": lambda a: optimize.brentq(lambda x: x / 9 + np.sign(wg.stop_gradient(x - a)), 0, 5),
     "a by-product": lambda a: minimize(quartic, [1], a).hess_inv[0, 0],
     "coupled equations in newton": lambda a: optimize.newton(lambda x: x + x[::-1] / 99 - a, np.array([1.0, 2]))[0],
 }

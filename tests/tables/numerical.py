@@ -60,6 +60,10 @@ OTHERS = {
         scipy.optimize.minimize(lambda z: z @ z, [x], constraints=scipy.optimize.LinearConstraint([1], x)).x
         scipy.optimize.NonlinearConstraint(np.cos, x, 9).lb
     """,
+    "integrals": """
+        scipy.integrate.quad(np.cos, 0, x)[0], scipy.integrate.dblquad(lambda a, b: a * b, 0, x, 0, np.sin)[0]
+        scipy.integrate.tplquad(lambda a, b, c: a * b * c, 0, x, 0, 1, 0, 1)[0]
+    """,
     "orbits": """
         s = scipy.integrate.solve_ivp(lambda t, y: [y[1], -x * y[0]], (0, 3), v[:2], t_eval=knots[1:]); s.y.round(9)
         scipy.integrate.odeint(lambda y, t: -x * x * y, v[:2], knots, rtol=1e-12, atol=1e-12).round(7)
@@ -84,4 +88,4 @@ REFUSALS = {
     "scipy.ndimage.map_coordinates(m, [v, w])": "order=3",
 }
 
-THOROUGH = ("root", "optimisers", "rotations", "signals")
+THOROUGH = ("root", "optimisers", "integrals", "rotations", "signals")

@@ -60,7 +60,9 @@ def _has_effects(body: Body) -> bool:
         if isinstance(op, If) and isinstance(op.condition.producer, deferred.op):
             return _has_effects(op.bodies[1])
         bodies = [op.callee.body] if isinstance(op, Call) else op.bodies
-        return (isinstance(op, HostCall) and op.is_effect and not op.function.may_repeat) or any(map(_has_effects, bodies))
+        return (isinstance(op, HostCall) and op.is_effect and not op.function.may_repeat) or any(
+            map(_has_effects, bodies)
+        )
 
     return any(map(has_any, body))
 

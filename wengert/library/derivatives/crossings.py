@@ -5,16 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wengert.compiler.api import linearize
-from wengert.library.support.differentiation import Converted, implicit, straight_through
+from wengert.compiler.api import jvp, linearize
+from wengert.library.derivatives.probes import curve_through
+from wengert.library.support.differentiation import Converted, by_conventions, implicit, straight_through
 from wengert.library.support.types import Array, Real
 
 SPLIT = 0.49993896484375 + 2**0.5 * 1e-6
 """Nearly a half. The function may be singular at the crossing, and bisection would hit a round number exactly."""
-
-
-def has_switches(function: Converted) -> bool:
-    return len(function.switches(function.parameters(), np.float64(0), kinks=True)[0]) > 0
 
 
 class Crossing(NamedTuple):
@@ -41,6 +38,12 @@ class Switched(NamedTuple):
     parameters: Sequence[Array]
     direction: Sequence[Array]
     """A typical change of the parameters, which tells whether two switches move together."""
+
+    @staticmethod
+    def of(function: Converted) -> "Switched":
+        curve = curve_through(function.parameters())
+        direction = by_conventions(lambda: jvp(lambda t: curve(t, False), (np.float64(0),), (np.float64(1),))[1])
+        return Switched(function, function.parameters(), direction)
 
     def labels(self, x: Real) -> Array:
         return self.function.switches(self.parameters, x, kinks=True)[0]

@@ -1,4 +1,4 @@
-"""Trying out the derivatives around the caller, for an adaptive method that must resolve them, or find that it cannot."""
+"""Trying out the derivatives around the caller, for an adaptive method that must resolve them."""
 
 from collections.abc import Callable, Sequence
 

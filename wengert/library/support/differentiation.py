@@ -37,6 +37,9 @@ class Converted(Protocol):
     def value(self, parameters: Sequence[Array], *arguments: Pytree, effects: bool = False) -> Pytree:
         """It prints or logs only with `effects`."""
 
+    def has_switches(self, kinks: bool) -> bool:
+        """It does not run the function."""
+
     def switches(self, parameters: Sequence[Array], *arguments: Real, kinks: bool) -> tuple[Array, Array]:
         """The labels and margins of the places where it may jump: see `passes.tensor.autodiff.switches`."""
 

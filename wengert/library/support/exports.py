@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from wengert.library.support.types import Array, Pytree
+from wengert.library.support.types import Pytree
 
 
 def exported(f: Callable[..., Pytree], *examples: Pytree) -> tuple[Callable[..., Pytree], Pytree]:
@@ -19,11 +19,6 @@ def call_on_host(name: str, routine: Callable[..., Pytree], like: Pytree, /, *ar
 
     It is a pure call, as `on_host` makes, whose arguments are any pytrees. Errors refer to it by `name`.
     """
-    raise NotImplementedError
-
-
-def captured(f: Callable[..., Pytree], *examples: Pytree) -> list[Array]:
-    """The floats that `f` reads, other than its arguments. It need not be differentiable by them."""
     raise NotImplementedError
 
 

@@ -7,7 +7,7 @@ from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, changed, session
 from wengert.compiler.frontend.core.values import Cell, Numeric, Operand, like, value_of, wrap
 from wengert.compiler.frontend.transforms.regions import Pytree, results_of, scope_on
-from wengert.dialects.builder import region
+from wengert.dialects.builder import Scope, region
 from wengert.dialects.control import For, Loop
 from wengert.dialects.dataflow import content_dependents
 from wengert.dialects.derivatives import Application, Frozen, TransformOp
@@ -93,6 +93,12 @@ def _is_cheap(op: Op) -> bool:
 
 @intrinsic(differentiation.closure_convert)
 def _closure_convert(function: Callable[..., object], examples: Sequence[object], order: int) -> "Converted":
+    body, results = staged_region(function, examples, order)
+    return Converted(body, results, _active(body.captures()))
+
+
+def staged_region(function: object, examples: Sequence[object], order: int) -> tuple[Body, Pytree]:
+    """A function that a solver calls, and its results. No `try` sees into it."""
     inputs = Pytree(tuple(examples))
     values = inputs.values()
     with (
@@ -111,7 +117,7 @@ def _closure_convert(function: Callable[..., object], examples: Sequence[object]
             "a function that a solver calls keeps something from one call to the next",
             "compute it from the arguments, or make it a part of the state; make work arrays inside the function",
         )
-    return Converted(body, results, _active(body.captures()))
+    return body, results
 
 
 def _writes_only_scratch(body: Body, changes: Changes) -> bool:
@@ -161,6 +167,12 @@ class Converted:
         body = self._loud if effects else self._body
         values = Rewriter(self._bound(parameters)).inline(body, Pytree(arguments).values())
         return self._results.holding(map(like, self._results.leaves, values))
+
+    def has_switches(self, kinks: bool) -> bool:
+        with Scope(types_of(self._body.arguments)) as scope:
+            found = switches(self._body, scope.arguments, self._bound(self.parameters()), kinks)
+        scope.body.drop_all_references()
+        return bool(found.length)
 
     def switches(self, parameters: Sequence[Operand], *arguments: Operand, kinks: bool) -> list[Operand]:
         return list(map(wrap, switches(self._body, list(map(value_of, arguments)), self._bound(parameters), kinks)))

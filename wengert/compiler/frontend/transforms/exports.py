@@ -4,61 +4,44 @@ A closure that Python is to call is staged as a region. The values that the regi
 call, and further arguments of a function that is compiled apart, when Python first calls it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from wengert.compiler import trees
 from wengert.compiler.api import jit
 from wengert.compiler.frontend.core.deferred import Deferred, text
-from wengert.compiler.frontend.core.exceptions import RaisedError
 from wengert.compiler.frontend.core.registry import intrinsic
-from wengert.compiler.frontend.core.session import call, changed, session
+from wengert.compiler.frontend.core.session import Session, session
 from wengert.compiler.frontend.core.values import Operand, like, value_of, wrap
+from wengert.compiler.frontend.transforms.conversion import staged_region
 from wengert.compiler.frontend.transforms.regions import (
     Pytree,
     closure_of,
-    end_region,
-    forbid_changes,
     parameter_names,
-    results_of,
 )
 from wengert.compiler.function import AnyLength
 from wengert.dialects import builder
-from wengert.dialects.builder import Scope
-from wengert.dialects.effects import pure_host_call
-from wengert.dialects.functions import FuncOp, function
-from wengert.dialects.ir import Extent, Value, types_of
+from wengert.dialects.effects import Check, HostCall, pure_host_call
+from wengert.dialects.functions import FuncOp, contains, function
+from wengert.dialects.ir import Extent, Op, Value, types_of
 from wengert.dialects.parameters import CpuRoutine
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import assume_shape, full, resolve, sizes
+from wengert.dialects.text import to_text
 from wengert.library.support import exports
-from wengert.passes.dce import eliminate_dead_code
 
 
 class _Region:
-    """`f`, staged on arguments like `examples`. No derivative passes through it, and no `try` sees into it."""
+    """`f`, staged on arguments like `examples`. No derivative passes through it."""
 
     def __init__(self, f: object, examples: Sequence[object]) -> None:
-        given = Pytree(tuple(examples))
-        self.examples = given.values()
-        scope, sites = Scope(types_of(self.examples)), session().sites
-        try:
-            with changed(derivatives=0, handler_context=None), scope, session().journal.trial() as changes:
-                arguments = map(assume_shape, scope.arguments, map(sizes, self.examples))
-                self.results = results_of(call(f, *given.holding(map(like, given.leaves, arguments))))
-                self.body = scope.close(self.results.values())
-        except RaisedError as raised:  # on every path, so it may as well raise here
-            with scope:
-                end_region(raised)
-            Rewriter().inline(scope.close([]), self.examples)
-            raise
-        session().move_to(sites)
-        forbid_changes(changes, "a function that a solver calls")
-        eliminate_dead_code(self.body)
-        self._depth = scope.depth
+        self.examples = Pytree(tuple(examples)).values()
+        self.body, self.results = staged_region(f, examples, 0)
+        self._depth = len(builder.current().scopes)
 
     def example_result(self) -> Any:
         """Zeros, unless only running the function reveals their lengths."""
@@ -94,6 +77,7 @@ class _Callback:
         self._closed = closed
         self._tree = results.tree
         self._leaves = [... if flag else leaf for leaf, flag in zip(results.all_leaves, results.flags, strict=True)]
+        self.form = self._tree, repr(self._leaves)
 
     @cached_property
     def _compiled(self) -> Callable[..., Any]:
@@ -117,17 +101,24 @@ class _Callback:
         )
 
 
+_known = WeakKeyDictionary[Session, dict[Hashable, _Callback]]()
+
+
+def _has_python_values(op: Op) -> bool:
+    """Which its text does not show."""
+    return isinstance(op, HostCall) or (isinstance(op, Check) and op.error.arguments is not None)
+
+
 @intrinsic(exports.exported)
 def _exported(f: object, *examples: object) -> tuple[Deferred, Any]:
     region = _Region(f, examples)
     closed, passed = region.closed()
-    return Deferred(_Callback(closed, region.results).bind, list(map(wrap, passed))), region.example_result()
-
-
-@intrinsic(exports.captured)
-def _captured(f: object, *examples: object) -> list[Operand]:
-    found = closure_of(_Region(f, examples).body, set())[1]
-    return session().made([wrap(value) for value in found if value.dtype.kind in "fc"])
+    callback = _Callback(closed, region.results)
+    if not contains(closed.body, _has_python_values):  # an unrolled loop around a solver makes many that are alike
+        callback = _known.setdefault(session(), {}).setdefault(
+            (session().sites, to_text(closed), callback.form), callback
+        )
+    return Deferred(callback.bind, list(map(wrap, passed))), region.example_result()
 
 
 def _numeric_leaves(run: Callable[..., object], flags: Sequence[bool], *values: object) -> list[object]:

@@ -9,12 +9,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wengert.compiler.api import grad, jvp, stop_gradient
+from wengert.compiler.api import grad, jvp, stop_gradient, vmap
+from wengert.library.derivatives.crossings import Crossing, Switched
+from wengert.library.derivatives.probes import nan_slopes
 from wengert.library.derivatives.sparse import quasirandom
 from wengert.library.scipy.optimize.constraints import Limits
 from wengert.library.scipy.optimize.polishing import Polished, polish
-from wengert.library.support.differentiation import derivative_order, frozen, implicit, straight_through
-from wengert.library.support.exports import call_on_host, captured, exported
+from wengert.library.support.differentiation import (
+    Converted,
+    by_conventions,
+    closure_convert,
+    derivative_order,
+    frozen,
+    implicit,
+    straight_through,
+)
+from wengert.library.support.exports import call_on_host, exported
+from wengert.library.support.hints import deferred
 from wengert.library.support.pytrees import from_vector, leaves, to_vector, with_leaves
 from wengert.library.support.types import Array, ArrayFunction, Flag, Pytree, Real
 
@@ -36,7 +47,7 @@ class Solved(NamedTuple):
 
     def by_products(self, found: Pytree) -> Pytree:
         """What the iteration left behind, such as an estimate of the Hessian. It is no function of the solution."""
-        nan = _doubt(self.inputs, np.False_)
+        nan = nan_slopes(self.inputs, False)
         parts = [
             _like(part, straight_through(np.asarray(part), part + nan)) if np.result_type(part).kind == "f" else part
             for part in leaves(found)
@@ -54,12 +65,8 @@ def _like(model: Pytree, array: Array) -> Pytree:
     return array if isinstance(model, np.ndarray) else array[()]
 
 
-def _doubt(inputs: Sequence[Array], is_regular: Flag) -> Real:
-    """Each element has its own factor, so that no tangents cancel."""
-    factor, total = np.where(is_regular, 0.0, np.nan), np.zeros(())
-    for each in inputs:
-        total = total + np.sum(factor * (each.real + each.imag if np.iscomplexobj(each) else each))
-    return straight_through(np.zeros(()), total)
+def _parameters(f: Callable[[Array], Pytree], x: Array) -> list[Array]:
+    return closure_convert(f, [x], 0).parameters()
 
 
 def of_root(f: ArrayFunction, x: Array, start: Array, success: Flag) -> Solved:
@@ -68,7 +75,7 @@ def of_root(f: ArrayFunction, x: Array, start: Array, success: Flag) -> Solved:
     def conditions(vector: Array, _: Array) -> Array:
         return to_vector(np.asarray(f(from_vector(vector, x))).astype(x.dtype))
 
-    solved = _solved(conditions, to_vector(x), to_vector(start.astype(x.dtype)), success, None, captured(f, x))
+    solved = _solved(conditions, to_vector(x), to_vector(start.astype(x.dtype)), success, None, _parameters(f, x))
     return solved._replace(x=from_vector(solved.x, x))
 
 
@@ -82,7 +89,7 @@ def of_minimum(cost: Callable[[Array], Real], limits: Limits, x: Array, start: A
     def conditions(x: Array, multipliers: Array) -> Array:
         return np.concatenate(grad(lagrangian, has_aux=True)(x, multipliers))
 
-    inputs = [*captured(lambda x: (cost(x), limits.function(x)), x), limits.lower, limits.upper]
+    inputs = [*_parameters(lambda x: (cost(x), limits.function(x)), x), limits.lower, limits.upper]
     return _solved(conditions, x, start, success, (limits.lower, limits.upper), inputs)
 
 
@@ -110,7 +117,7 @@ def _solved(
 
     # In a product of elements, unlike one of matrices, a zero tangent gives zero where the inverse is NaN.
     unknowns = implicit(unknowns, equation, lambda y: np.sum(inverse * y, axis=1), derivative_order())
-    return Solved(unknowns[:n], [*inputs, start], _doubt([*inputs, start], is_regular))
+    return Solved(unknowns[:n], [*inputs, start], nan_slopes([*inputs, start], is_regular))
 
 
 def of_scalar_roots(
@@ -121,7 +128,7 @@ def of_scalar_roots(
     This is all compiled. `starts` are the first guess, or the ends of a bracket. `eps` is the precision of `f`.
     """
 
-    def polished() -> tuple[Array, Array, Array]:
+    def window() -> tuple[Array, Array, Array]:
         noise = eps**0.5 * (np.abs(x) + 1e-3 * np.minimum(np.abs(starts[0] - x) + np.abs(starts[-1] - x), 1))
         low, high = x - 8 * tolerance - noise, x + 8 * tolerance + noise
         if len(starts) == 2:
@@ -129,6 +136,9 @@ def of_scalar_roots(
                 np.maximum(low, np.minimum(starts[0], starts[1])),
                 np.minimum(high, np.maximum(starts[0], starts[1])),
             )
+        return low, high, noise
+
+    def polished() -> tuple[Array, Array, Array]:
         best, least, slope, step, trial, count = x, x * 0 + np.inf, x * np.nan, x * np.nan, x, 0
         while count < MOST_STEPS:
             y, tangent = f(trial), jvp(f, (trial,), (np.ones_like(x),))[1]  # under `jvp` an integrator's `y` may differ
@@ -143,7 +153,26 @@ def of_scalar_roots(
             is_regular &= np.all(~(np.abs(jvp(f, (best,), (weights,))[1] / (weights * slope) - 1) > eps**0.5))
         return np.where(is_regular, trial, x), np.where(is_regular, 1 / slope, 0), is_regular
 
+    function, (low, high, noise) = closure_convert(f, [x], derivative_order()), frozen(window)
     exact, inverse, is_regular = frozen(polished)
-    exact = implicit(exact, f, lambda y: inverse * y, derivative_order())
-    nan = _doubt([*captured(f, x), *starts], np.all(is_regular))
+    exact = implicit(
+        exact, lambda x: function.value(function.parameters(), x), lambda y: inverse * y, derivative_order()
+    )
+    if len(starts) == 2 and function.has_switches(kinks=False) and deferred(success & ~is_regular):
+        exact, is_regular = _at_jump(function, low, high)
+    nan = nan_slopes([*function.parameters(), *starts], np.all(is_regular))
     return straight_through(stop_gradient(x), exact + np.where(is_regular, 0, nan))
+
+
+def _at_jump(function: Converted, low: Array, high: Array) -> tuple[Array, Flag]:
+    """Where the function jumps over zero between these two, and whether it does."""
+    switched, order = Switched.of(function), derivative_order()
+
+    def find() -> tuple[Crossing, Flag]:
+        crossing = switched.crossing(low[()], high[()], switched.labels(low[()]))[0]
+        ends = np.array([crossing.before, crossing.after])
+        before, after = vmap(lambda x: function.value(switched.parameters, x))(ends)
+        return crossing, (crossing.rate != 0) & (np.sign(before) * np.sign(after) < 0)
+
+    crossing, jumps = by_conventions(find)
+    return crossing.moved(function, switched.parameters, order), jumps

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wengert.compiler.api import stop_gradient, vmap
-from wengert.library.derivatives.crossings import Switched, has_switches
+from wengert.library.derivatives.crossings import Switched
 from wengert.library.derivatives.probes import curve_through, lifted, nan_slopes
 from wengert.library.registry import implements
 from wengert.library.scipy.integrate.quadrature import pieces
@@ -67,15 +67,14 @@ class Integral(NamedTuple):
         rule = subdivide(sample, 1, ends, self.wanted(ends, False), self.epsabs, self.epsrel, PATIENCE * self.limit)
         return Plan(cuts, rule, True)
 
-    def probed(self, curve: Callable[[Real, Flag], Pytree], has_moving_limits: bool) -> Plan:
+    def probed(self, curve: Callable[[Real, Flag], Pytree], switched: Switched, has_moving_limits: bool) -> Plan:
         """`curve(t, is_relative)` gives the parameters and `given`. Its derivatives at `t = 0` are those to resolve."""
         function, parameters, order = self.function, self.function.parameters(), self.order
-        if not has_switches(function):
+        if not function.has_switches(kinks=True):
             cuts = pieces.cuts(self.given, None)
             rule = self.subdivided(curve, cuts, has_moving_limits)
             return Plan(cuts, rule, rule.serves_all)
-        direction = lifted(lambda t: curve(t, False)[0], 1)((np.float64(0), np.float64(1)))[1]
-        switched, cuts = Switched(function, parameters, direction), pieces.cuts(self.given, pieces.no_crossings())
+        cuts = pieces.cuts(self.given, pieces.no_crossings())
         numbers = np.arange(len(cuts.order) - 1)
         bounds, plan, rounds = np.tile(np.array([0.0, 1.0]), (len(numbers), 1)), None, 0
         crossings_among = staged_once(lambda points: pieces.crossings_among(switched, points, order))
@@ -152,8 +151,8 @@ def _integrated(
     order = derivative_order() if function.parameters() or has_moving_limits else 0
     integral = Integral(function, given, order, epsabs, epsrel, limit)
     if order:
-        curve = curve_through((function.parameters(), given))
-        plan = by_conventions(lambda: integral.probed(curve, has_moving_limits))
+        curve, switched = curve_through((function.parameters(), given)), Switched.of(function)
+        plan = by_conventions(lambda: integral.probed(curve, switched, has_moving_limits))
         value = straight_through(plan.rule.value, integral.replayed(plan))
     else:
         plan = by_conventions(integral.plain)

@@ -58,7 +58,7 @@ def subdivide(
     epsrel: Real,
     most: int,
 ) -> Rule:
-    """`sample` gives `width` integrands at the nodes. It starts with the wanted pieces, and halves at `most` as often."""
+    """`sample` gives `width` integrands at the nodes. It starts with the wanted pieces, and may halve `most` times."""
     capacity, count = len(is_wanted) + 2 * most, 0
     pieces, bounds, estimates = np.empty(capacity, int), np.empty((capacity, 2)), np.empty((capacity, 3, width))
     depths, born, died = np.empty(capacity, int), np.empty(capacity, int), np.empty(capacity, int)
