@@ -63,4 +63,6 @@ class Switched(NamedTuple):
         agrees = np.abs(speeds - speeds[place]) <= 1e-6 * np.abs(speeds[place]) + 4 * near
         is_clear = is_here[place] & np.all(agrees | ~is_here)
         x = np.clip(left + np.where(is_here[place], distances[place], near / 2), left, right)
-        return Crossing(x, left, right + near, place, np.where(is_clear, 1 / slopes[place], 0)[()]), later
+        return Crossing(
+            x, np.asarray(left), right + near, np.asarray(place), np.where(is_clear, 1 / slopes[place], 0)[()]
+        ), later

@@ -24,8 +24,8 @@ def curve_through(values: Pytree) -> Callable[[Real, Flag], Pytree]:
         for number, source in enumerate(sources):
             speeds = quasirandom(np.ones(np.size(source) + 1), number + 1)[1:].reshape(np.shape(source)) + 0.5
             speeds = speeds * np.where(is_relative & np.isfinite(source), np.abs(source), 1)
-            speeds = speeds * (0.6 + 0.8j) if np.iscomplexobj(source) else speeds
-            moved.append((source + t * speeds).astype(np.result_type(source)))
+            heading = 0.6 + 0.8j if np.iscomplexobj(source) else 1
+            moved.append((source + t * heading * speeds).astype(np.result_type(source)))
         return with_leaves(values, recompute(moved))
 
     return curve

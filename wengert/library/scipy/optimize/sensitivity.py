@@ -138,7 +138,7 @@ def of_scalar_roots(
             )
         return low, high, noise
 
-    def polished() -> tuple[Array, Array, Array]:
+    def polished() -> tuple[Array, Array, Flag]:
         best, least, slope, step, trial, count = x, x * 0 + np.inf, x * np.nan, x * np.nan, x, 0
         while count < MOST_STEPS:
             y, tangent = f(trial), jvp(f, (trial,), (np.ones_like(x),))[1]  # under `jvp` an integrator's `y` may differ
@@ -158,7 +158,7 @@ def of_scalar_roots(
     exact = implicit(
         exact, lambda x: function.value(function.parameters(), x), lambda y: inverse * y, derivative_order()
     )
-    if len(starts) == 2 and function.has_switches(kinks=False) and deferred(success & ~is_regular):
+    if len(starts) == 2 and function.has_switches(kinks=False) and deferred(success & np.logical_not(is_regular)):
         exact, is_regular = _at_jump(function, low, high)
     nan = nan_slopes([*function.parameters(), *starts], np.all(is_regular))
     return straight_through(stop_gradient(x), exact + np.where(is_regular, 0, nan))

@@ -98,7 +98,9 @@ class Integral(NamedTuple):
 
         def sample(interval: Interval) -> Array:
             def along(jet: Pytree) -> Array:
-                return np.stack(leaves(lifted(lambda point: self.samples(*point, interval), self.order)(jet)))
+                return np.stack(
+                    leaves(lifted(lambda point: self.samples(point[0], point[1], interval), self.order)(jet))
+                )
 
             both = vmap(along)(jets)
             return np.concatenate([both[0, :1], both[:, 1:].reshape(-1, POINTS)])

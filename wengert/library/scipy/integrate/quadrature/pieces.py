@@ -75,16 +75,17 @@ def no_crossings() -> Crossing:
 
 def crossings_among(switched: Switched, points: Array, order: int) -> tuple[Crossing, Flag]:
     """Those between neighbouring points, and whether it is known how each of them that matters moves."""
-    found, is_clear, here, number = [], True, points[0], 1
+    found: list[Array] = []
+    is_clear, here, number = True, points[0], 1
     labels, locate = switched.labels(here), staged_once(switched.crossing)
     is_smooth = staged_once(lambda crossing, left, right: _is_smooth(switched, crossing, left, right, order))
     while (number < len(points)) & (len(found) < MOST_CROSSINGS):
         ahead = points[number]
         if ahead > here and np.any(switched.labels(ahead) != labels):
             crossing, labels = locate(here, ahead, labels)
-            is_harmless = rarely(crossing.rate == 0, lambda: is_smooth(crossing, here, ahead), True)  # noqa: B023
+            is_harmless = rarely(crossing.rate == 0, lambda: bool(is_smooth(crossing, here, ahead)), True)  # noqa: B023
             found.append(np.array(crossing))
-            is_clear, here = is_clear and bool(is_harmless), crossing.after
+            is_clear, here = is_clear and is_harmless, crossing.after
         else:
             here, number = np.maximum(here, ahead), number + 1
     x, before, after, places, rates = np.array(found).reshape(len(found), 5).T
