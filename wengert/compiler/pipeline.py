@@ -28,8 +28,10 @@ from wengert.dialects.primitives import deferred
 from wengert.dialects.text import to_text
 from wengert.dialects.types import Type
 from wengert.errors import is_set
+from wengert.passes.analysis.rehearsal import arms_taken
 from wengert.passes.tensor.autodiff.expand import SingularPoints
 from wengert.passes.tensor.autodiff.singular.watching import is_watch
+from wengert.passes.tensor.cold_paths import WithoutColdPaths, may_have_cold_paths
 from wengert.runtime import blas
 from wengert.runtime.calling import Executable, Program
 from wengert.runtime.machine import host
@@ -90,13 +92,19 @@ class Compilation:
         self._verifies = is_set("WENGERT_VERIFY")
         self._traps_nans = is_set("WENGERT_DEBUG_NANS")
         self._dump = _dump_to(folder, name) if (folder := os.environ.get("WENGERT_DUMP")) else None
+        self._may_leave_out = False
+        """Whether there is a next tier to take the calls that need what this one lacks."""
         self._staged = self._timed("parse", stage)
         self.signature = self._staged.signature
         self.parsed = self._inspect(self._staged.function)
 
     @cached_property
     def _real(self) -> FuncOp:
-        return self._run(["split-complex"], self.parsed)
+        function = self.parsed
+        if self._may_leave_out and self._singular_points is SingularPoints.DEFER and may_have_cold_paths(function):
+            entered = self._timed("rehearse", partial(arms_taken, function, self._staged.examples))
+            function = self._inspect(WithoutColdPaths.run(function, frozenset(entered)))
+        return self._run(["split-complex"], function)
 
     @cached_property
     def _singular_points(self) -> SingularPoints:
@@ -105,6 +113,7 @@ class Compilation:
         if _has_effects(self.parsed.body):
             return tiers[-1]
         defers = contains(self.parsed.body, lambda op: isinstance(op, deferred.op))
+        defers = defers or may_have_cold_paths(self.parsed)
         return tiers[(not defers) + self._transforms.count(NextTier())]
 
     @cached_property
@@ -200,7 +209,7 @@ class Compilation:
         return self._finished(Listing(text, "python"))
 
     def executable(self) -> Runnable:
-        signature, placement = self.signature, self._staged.placement
+        signature, placement, self._may_leave_out = self.signature, self._staged.placement, True
         with_limits = partial(_with_limits, self._transforms)
         if placement is not Placement.CPU:
             from wengert.compiler.backends.cuda import entry

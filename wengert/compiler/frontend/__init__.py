@@ -63,6 +63,8 @@ class StagedFunction:
     signature: sig.Signature
     results: Results
     placement: Placement = Placement.CPU
+    examples: Sequence[object] = ()
+    """The function's arguments in the call that was staged, where they are NumPy's data, and otherwise `None`."""
 
     def export(self, differentiated: FuncOp) -> FuncOp:
         """Return the residuals of each linear map among the results, in its place."""
@@ -166,13 +168,14 @@ def _stage(session: Session, compiled: Function, args: Arguments, kwargs: Keywor
         active.reset(tokens[0])
         staged_call.reset(tokens[1])
     pinned = {value: guard.pinned for value, (guard, _) in session.inputs.scalars.items() if guard.pinned is not None}
+    examples = list(map(session.inputs.example, body.arguments))
     name = getattr(compiled.target, "__name__", "main").strip("<>")
     eliminate_dead_code(body)
     staged = FuncOp.of(name, body)
     if pinned:
         staged = specialised(staged, pinned)
     staged.location = location_of(tuple(_definition(compiled.target))) or staged.location
-    return StagedFunction(staged, signature, results, placement)
+    return StagedFunction(staged, signature, results, placement, examples)
 
 
 def _reading(staging: Callable[[], Session | None]) -> str:

@@ -17,6 +17,8 @@ from wengert.runtime import calling
 from wengert.runtime.cpython import WORD, layout
 
 ENTRY = "entry"
+_MOST_OPTIMISED = 300
+"""Guards. LLVM's time for more grows faster than their number, and optimising them gains little."""
 _SELF, _ARGUMENTS, _KEYWORDS = (Term("ptr", name) for name in ("%self", "%arguments", "%keywords"))
 _COUNT = Term("i64", "%count")
 
@@ -98,7 +100,8 @@ class _EntryWriter(Writer):
         self.do(f"%held = alloca [{self.references + 1} x ptr]")
         self.do(f"store [{self.references + 1} x ptr] zeroinitializer, ptr %held")
         self.jump("guards")
-        self.finish(f"ptr @{ENTRY}({_SELF}, {_ARGUMENTS}, {_COUNT}, {_KEYWORDS})")
+        attributes = "noinline optnone" if len(signature.guards) > _MOST_OPTIMISED else ""
+        self.finish(f"ptr @{ENTRY}({_SELF}, {_ARGUMENTS}, {_COUNT}, {_KEYWORDS})", attributes)
 
     # References.
 

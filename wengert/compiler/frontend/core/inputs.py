@@ -154,6 +154,7 @@ class Inputs:
         self._loaded: dict[sig.Source, object] = {}
         self._shared: dict[int, tuple[sig.Source, object, object]] = {}
         self._origins: dict[int, tuple[sig.Source, object]] = {}
+        self._examples: dict[Value, object] = {}
         self._answers: dict[Hashable, sig.Source] = {}
 
     def guard(self, guard: sig.Guard) -> None:
@@ -162,6 +163,12 @@ class Inputs:
     def origin(self, staged: object) -> tuple[sig.Source, Any] | None:
         """Where a staged object was found, and the real object."""
         return self._origins.get(id(staged))
+
+    def example(self, argument: Value) -> object:
+        """What an argument of the IR function is in this call, or `None` if that is not NumPy's data."""
+        if argument in self.scalars:
+            return argument.dtype.type(self.scalars[argument][1])
+        return self._examples.get(argument)
 
     def origins(self) -> Iterable[tuple[sig.Source, object]]:
         return self._origins.values()
@@ -272,6 +279,7 @@ class Inputs:
         shape = tuple(None if axis in self.batch_axes.get(source, ()) else n for axis, n in enumerate(thing.shape))
         self.guard(sig.HasType(source, np.ndarray if isinstance(thing, Spec) else type(thing)))
         value = self._argument(sig.ArrayInput(source, checked_dtype(thing.dtype), shape, is_on_device(thing)), name)
+        self._examples[value] = thing if type(thing) is np.ndarray else None
         contiguous = isinstance(thing, Spec) or thing.flags.c_contiguous
         with builder.outermost():
             array = Array.of(value)
