@@ -15,8 +15,15 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 @cache
 def is_installed(file: str) -> bool:
     """Whether a file is of Python itself or of an installed package, which the user cannot be asked to edit."""
-    is_packaged = not {"site-packages", "dist-packages"}.isdisjoint(file.split(os.sep))
-    return is_packaged or file.startswith(("<frozen ", _STANDARD_LIBRARY))
+    if file.startswith(("<frozen ", _STANDARD_LIBRARY)):
+        return True
+    return any(file.startswith(folder + os.sep) and _has_packages(folder) for folder in sys.path if folder)
+
+
+@cache
+def _has_packages(folder: str) -> bool:
+    is_usual = os.path.basename(folder) in ("site-packages", "dist-packages")
+    return is_usual or (os.path.isdir(folder) and any(name.endswith(".dist-info") for name in os.listdir(folder)))
 
 
 class Site(NamedTuple):

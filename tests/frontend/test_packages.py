@@ -231,3 +231,57 @@ class Metres(np.lib.mixins.NDArrayOperatorsMixin):
 @agrees_in_every_mode((X,))
 def test_an_object_answers_numpy_itself(x):
     return np.sum(np.sin(x * Metres(x) + 1), axis=0).value
+
+
+class Signal(np.ndarray):
+    def __new__(cls, samples, names):
+        signal = np.asarray(samples).view(cls)
+        signal.names = names
+        return signal
+
+    def __array_finalize__(self, parent):
+        self.names = getattr(parent, "names", None)
+
+    def __getitem__(self, key):
+        return super().__getitem__(self.names.index(key) if isinstance(key, str) else key)
+
+    def __rmul__(self, other):
+        return Signal(-other * np.asarray(self), self.names)
+
+
+@agrees_in_every_mode(*SIGNS)
+def test_a_subclass_of_ndarray(x):
+    signal = Signal(x[:3] * 1, ["a", "b", "c"])
+    signal += 1
+    if x[0] > 0:
+        signal = np.sin(signal) - 1
+    others = (x[3:] * signal)["b"] + len(signal[1:]) + sum(signal) + np.linalg.norm(signal) + signal.copy()["c"]
+    return others + float(np.sum(signal**2)) + isinstance(signal.T, Signal) + np.asarray(signal)
+
+
+@pytest.mark.thorough
+def test_functions_that_numba_has_wrapped():
+    numba = pytest.importorskip("numba")
+    square, ramp = numba.njit(lambda x: x * x), numba.vectorize(lambda x: x if x > 0 else 0.0)
+    assert wg.grad(lambda x: np.sum(ramp(square(x) - 1)))(X) == pytest.approx(2 * X * (np.abs(X) > 1))
+
+
+COLD = """
+    def mean_growth(rate):
+        if rate == 0:
+            return 1.0
+        total = 0.0
+        for k in tuple(range(1, 301)):
+            total += np.exp(rate * k / 300) * np.cos(rate * k / 900)
+        return total / 300 if rate < 5 else -rate
+"""
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("rates", [(0.0, 1.0, 6.0), (6.0, 0.0)])
+def test_a_large_arm_that_the_first_call_skips_is_compiled_when_it_matters(install, rates):
+    package = install(COLD)
+    slope = wg.grad(lambda rate: package.mean_growth(rate))
+    for rate in rates:
+        expected = (package.mean_growth(rate + 1e-6) - package.mean_growth(rate - 1e-6)) / 2e-6
+        assert slope(rate) == pytest.approx(expected, rel=1e-6)

@@ -4,7 +4,6 @@ import contextlib
 import warnings
 
 import numpy as np
-import pytest
 from differential import LONG, SIGNS, X, agrees, agrees_in_every_mode, refused
 
 import wengert as wg
@@ -175,11 +174,21 @@ def test_filters_hold_inside_catch_warnings():
     assert [str(warning.message) for warning in caught] == ["shown 1.0", "after"]
 
 
-def test_warnings_cannot_be_made_errors():
-    def strict(x):
-        with warnings.catch_warnings():
-            warnings.simplefilter("error")
-            return np.log(x)
+@agrees((1.0,), (-1.0,), (5.0,))
+def test_warnings_are_made_errors(x):
+    with warnings.catch_warnings(record=True), np.errstate(all="warn"):
+        warnings.simplefilter("error")
+        try:
+            if x > 2:
+                warnings.warn("large", stacklevel=1)
+            return np.log(x) + (np.float64(1) / 0 if x < 0 else 0)
+        except RuntimeWarning:
+            return -1.0
+        except UserWarning as warning:
+            return len(warning.args)
 
-    with pytest.raises(wg.CompileError, match="none of NumPy's warnings"):
-        wg.jit(strict)(-1.0)
+
+@refused("none of NumPy's warnings", X)
+def test_warnings_are_not_recorded(x):
+    with warnings.catch_warnings(record=True) as caught:
+        return len(caught)

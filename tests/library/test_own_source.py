@@ -5,6 +5,7 @@ import pytest
 from differential import assert_agrees, assert_differentiates
 from oracles import thorough
 from scipy import integrate, interpolate, optimize, signal, special, stats
+from scipy.optimize import elementwise
 
 import wengert as wg
 
@@ -46,3 +47,15 @@ def test_a_refusal_names_the_function_that_was_called():
     ) as raised:
         wg.jit(lambda x: signal.find_peaks(x)[0])(X)
     assert "wg.overload" in raised.value.remedy
+
+
+@pytest.mark.thorough
+def test_elementwise_searches_move_their_points_and_report_bad_brackets():
+    def lowest(a):
+        return elementwise.find_minimum(lambda z, a: np.exp(z) - a * z, (-3, 0, 3), args=(a,))
+
+    a = np.array([1.0, 2.0])
+    np.testing.assert_allclose(wg.jacobian(lambda a: lowest(a).x)(a), np.diag(1 / a), rtol=1e-9)
+    assert list(wg.jit(lambda a: lowest(a).status)(a**9)) == list(lowest(a**9).status) == [0, -1]
+    roots = wg.jit(lambda high: elementwise.find_root(lambda z: z * z - 4, (0, high)).x)(np.array([1.0, 2.0, 3.0]))
+    np.testing.assert_array_equal(roots, [np.nan, 2, 2])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.interpolate
+import scipy.optimize.elementwise
 
 from tables.core import SAMPLES as CORE
 
@@ -23,7 +24,13 @@ _SERIES = """
     np.polynomial.{0}.{1}der(m.T, 2), np.polynomial.{2}(v[:4], (0, 3)).deriv().__call__(x)
 """
 
-SMOOTH = {"root": "scipy.optimize.brentq(lambda z, a: z**3 + z * a - v[0], -2, 2, (w[0],), 1e-15)"}
+SMOOTH = {
+    "root": "scipy.optimize.brentq(lambda z, a: z**3 + z * a - v[0], -2, 2, (w[0],), 1e-15)",
+    "brackets": """
+        scipy.optimize.elementwise.find_root(lambda z, a: z**3 + z * a - v[0], (-2, 2), args=(w[:2],)).x
+        scipy.optimize.elementwise.find_minimum(lambda z, a: np.exp(z) - a * z, (-9, 0, 9), args=(w[:2],)).f_x
+    """,
+}
 
 EDGES = {
     "rotations": """

@@ -34,6 +34,10 @@ SAMPLES = CORE | {
 }
 
 OTHERS = {
+    "remainders": """
+        [math.remainder(float(a), 2.0) for a in np.arange(-7, 8) * x / x / 2], math.remainder(v[1], -w[0])
+        math.modf(v[1])
+    """,
     "descriptions": """
         a = v * 2; a.setflags(write=False); a.flags.writeable, v.flags["C"], a.device == "cpu", a.view()
         vars(pair)["first"]

@@ -10,6 +10,8 @@ from functools import cached_property
 from types import MemberDescriptorType, SimpleNamespace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from wengert.origins import Origin, origin_of
 
 _PROPERTIES = property, cached_property
@@ -32,7 +34,8 @@ class Node(NamedTuple):
             return tuple.__new__(self.cls, children)
         if issubclass(self.cls, list):
             return list(children)
-        instance = blank(self.cls)  # as copy and pickle do, so that no __post_init__ runs again
+        make = blank_array if issubclass(self.cls, np.ndarray) else blank
+        instance = make(self.cls)  # as copy and pickle do, so that no __post_init__ runs again
         for name, child in zip(self.keys, children, strict=True):
             object.__setattr__(instance, name, child)
         return instance
@@ -46,6 +49,13 @@ class Node(NamedTuple):
 def blank(cls: type) -> Any:
     """An instance with no attributes. Raises `TypeError` for a class whose instances have a state in C."""
     return SimpleNamespace() if cls is SimpleNamespace else object.__new__(cls)
+
+
+def blank_array(cls: Any) -> Any:
+    """An instance of a subclass of `ndarray`, with no elements and no attributes."""
+    instance = np.ndarray.__new__(cls, 0)
+    vars(instance).clear()
+    return instance
 
 
 def opened(thing: Any) -> tuple[Node, Sequence[Any]] | None:

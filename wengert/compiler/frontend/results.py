@@ -81,7 +81,7 @@ class Results:
             return sig.Build(partial(list_of, rows.tree, rows.forms()), tuple(map(self.recipe, rows.columns)))
         if isinstance(thing, Record):
             return sig.Build(type(thing).original, (self.recipe(thing.fields),))
-        if (found := opened(thing)) is not None and not isinstance(thing, StandIn):
+        if (found := opened(thing)) is not None and not isinstance(thing, StandIn | np.ndarray):
             self.recipe(found[0].factory)  # which refuses a function that was made inside
             node = found[0]._replace(keys=trees.map_leaves(session().inputs.pin_identity, found[0].keys))
             return sig.Build(None if type(thing) is tuple else node.build, tuple(map(self.recipe, found[1])))

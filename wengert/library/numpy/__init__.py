@@ -24,6 +24,7 @@ from wengert.library.numpy import (  # noqa: F401 (they register their functions
     shape_base,
     sorting,
     statistics,
+    subclasses,
     twodim_base,
     type_check,
     ufunc_methods,

@@ -57,3 +57,10 @@ class vectorize(StandIn):
                 result[k] = part
         shaped = tuple([result.reshape(arrays[0].shape) for result in results])
         return shaped[0] if len(shaped) == 1 else shaped
+
+
+def elementwise(function: Callable[..., Any], /, *operands: Any) -> Any:
+    """A function of scalars as a ufunc."""
+    if all([np.ndim(x) == 0 for x in operands]):  # noqa: C419
+        return np.asarray(function(*[np.asarray(x).item() for x in operands]))[()]
+    return np.vectorize(function)(*operands)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from wengert.compiler.api import stop_gradient
 from wengert.compiler.custom import custom_jvp
 from wengert.library.numpy.linalg.norms import length
 from wengert.library.registry import implements
@@ -75,3 +76,21 @@ def _exact_sum(terms: Array) -> Array:
 
 
 _exact_sum.defjvp(lambda primals, tangents: (_exact_sum(*primals), np.sum(tangents[0])))
+
+
+@implements(math.remainder)
+def remainder(x: float, y: float, /) -> float:
+    """`x` less the nearest multiple of `y`, or the even one of two. Each step is exact."""
+    x, size = float(x), abs(float(y))
+    rest = math.fmod(x, 2 * size)
+    if 2 * abs(stop_gradient(rest)) > stop_gradient(size):
+        rest -= math.copysign(size, x)
+        if 2 * stop_gradient(rest * math.copysign(1.0, x)) >= stop_gradient(size):
+            rest -= math.copysign(size, x)
+    return -(0.0 - rest) if math.copysign(1.0, stop_gradient(x)) < 0 else rest  # a zero has the sign of `x`
+
+
+@implements(math.modf)
+def modf(x: float, /) -> tuple[float, float]:
+    whole = float(np.trunc(float(x)))
+    return math.copysign(0.0, x) if math.isinf(x) else math.fmod(x, 1.0), whole

@@ -29,6 +29,7 @@ from wengert.compiler.frontend.core.values import (
     Operand,
     checked_dtype,
     dtype_of,
+    is_array_instance,
     is_number,
     lift,
     python_int,
@@ -41,7 +42,7 @@ from wengert.dialects.primitives import cast, ceil, maximum, not_equal
 from wengert.dialects.shapes import iota
 from wengert.dialects.types import F32, F64, I64
 from wengert.errors import CompileError
-from wengert.library.numpy import object_arrays
+from wengert.library.numpy import object_arrays, subclasses
 from wengert.library.numpy.object_arrays import ObjectArray
 from wengert.library.registry import Folding
 
@@ -93,12 +94,24 @@ def _array(
     ndmin: object = 0,
 ) -> object:
     if not _is_of_objects(thing, dtype):
-        return array(_without_objects(thing), dtype, copy=copy, order=order, ndmin=ndmin)
+        made = array(_without_objects(thing), dtype, copy=copy, order=order, ndmin=ndmin)
+        return _keeping_class(thing, made) if subok else made
     only("ndmin", ndmin, 0)
     return thing if isinstance(thing, ObjectArray) and copy is not True else call(object_arrays.of_nested, thing)
 
 
-@intrinsic(np.asarray, np.asanyarray)
+@intrinsic(np.asanyarray)
+def _asanyarray(
+    a: object, dtype: object = None, order: object = None, *, copy: object = None, device: object = None
+) -> object:
+    return _keeping_class(a, _asarray(a, dtype, order, copy=copy, device=device))
+
+
+def _keeping_class(model: object, result: object) -> object:
+    return call(subclasses.viewed, result, type(model), model) if is_array_instance(model) else result
+
+
+@intrinsic(np.asarray)
 def _asarray(
     a: object, dtype: object = None, order: object = None, *, copy: object = None, device: object = None
 ) -> object:

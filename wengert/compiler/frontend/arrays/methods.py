@@ -1,6 +1,7 @@
 """The attributes and methods of arrays. Most methods are the NumPy function of the same name."""
 
 import copy
+import inspect
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -30,6 +31,8 @@ from wengert.compiler.frontend.core.values import (
 from wengert.dialects.primitives import conjugate
 from wengert.dialects.shapes import zeros_like
 from wengert.errors import CompileError
+from wengert.library.numpy import subclasses
+from wengert.origins import is_compiled
 
 
 def _one_tuple(items: tuple[object, ...]) -> object:
@@ -80,9 +83,14 @@ def _conjugate(a: Any) -> Operand:
     return wrap(conjugate(value_of(a)), is_weak(a), result_layout([a]))
 
 
-def _view(a: Any, dtype: Any = None, type: object = None) -> Operand:
+def _view(a: Any, dtype: Any = None, type: object = None) -> object:
+    cls = dtype if type is None else type if dtype is None else None
+    if inspect.isclass(cls) and issubclass(cls, np.ndarray) and is_compiled(cls):
+        return call(subclasses.viewed, copy.copy(a), cls, a)
     if type not in (None, np.ndarray) or not (dtype is None or dtype is np.ndarray or dtype == a.dtype):
-        raise CompileError("a view with another dtype or class is not supported", "use `astype`, or the array itself")
+        raise CompileError(
+            "a view with another dtype, or of this class, is not supported", "use `astype`, or the array itself"
+        )
     return copy.copy(a)
 
 

@@ -23,6 +23,7 @@ from wengert.compiler.frontend.core.values import (
     Staged,
     checked_dtype,
     dtype_of,
+    is_array_instance,
     is_number,
     is_numeric,
     is_weak,
@@ -40,6 +41,7 @@ from wengert.dialects.primitives import cast, equal, is_nan, not_equal, trunc, w
 from wengert.dialects.shapes import assume_shape, broadcast, conform, iota, move_axis, reshape, shape_of, sizes, stack
 from wengert.dialects.types import BOOL, F64, I64, DType, real_dtype
 from wengert.errors import CompileError
+from wengert.library.numpy import subclasses
 from wengert.origins import is_fixed
 
 
@@ -52,6 +54,8 @@ def operand(thing: object, dtype: DType | None = None) -> Operand:
         return rows.as_array()
     if isinstance(thing, Staged) and hasattr(thing, "as_array"):
         return thing.as_array()
+    if is_array_instance(thing):
+        return call(subclasses.plain, thing)
     if converts_itself(thing):
         if not isinstance(array := call(call(getattr, thing, "__array__")), Array):
             raise ValueError("object __array__ method not producing an array")

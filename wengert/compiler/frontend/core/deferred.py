@@ -14,7 +14,7 @@ from wengert.compiler.frontend.core.pytrees import opened
 from wengert.compiler.frontend.core.scopes import usable
 from wengert.compiler.frontend.core.sequences import rows_of
 from wengert.compiler.frontend.core.session import session
-from wengert.compiler.frontend.core.values import Arguments, Array, Maybe, Numeric, Staged, is_weak
+from wengert.compiler.frontend.core.values import Arguments, Array, Maybe, Numeric, Staged, is_array_instance, is_weak
 from wengert.compiler.guessing import effects
 from wengert.compiler.recipes import Placeholder, list_of, optional
 from wengert.dialects.effects import host_call
@@ -71,6 +71,10 @@ class Deferred(Staged):
         if (rows := rows_of(thing)) is not None:
             tree, forms, columns = rows.tree, rows.forms(), self._plan(list(rows.columns))
             return lambda values: list_of(tree, forms, *columns(values))
+        if is_array_instance(thing):
+            raise CompileError(
+                f"a {type(thing).__name__} cannot be shown by compiled code", "convert it with np.asarray"
+            )
         if (found := opened(thing)) is not None:
             node, children = found[0], [self._plan(child) for child in found[1]]
             return lambda values: node.build(*(child(values) for child in children))

@@ -102,7 +102,7 @@ def is_the_programs(error: Exception) -> bool:
     """Whether Python would have raised `error` too. If not, it must be neither caught nor put off."""
     _refuse_if_uncompiled(error)
     _refuse_if_about_ours(error)
-    return isinstance(error, (*_MISTAKES, ImportError)) and not _is_a_fault(error)
+    return isinstance(error, (*_MISTAKES, ImportError, RuntimeWarning)) and not _is_a_fault(error)
 
 
 def _refuse_if_uncompiled(error: Exception) -> None:

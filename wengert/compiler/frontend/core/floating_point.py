@@ -6,7 +6,8 @@ call that the user makes. It never warns, so by default nothing here emits anyth
 
 import contextvars
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial, reduce
 from types import FunctionType
 from typing import Any
@@ -20,6 +21,7 @@ from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.scopes import Outside, usable
 from wengert.compiler.frontend.core.session import Settings, ensure, session
 from wengert.compiler.frontend.core.values import Numeric, Staged, is_numeric, value_of
+from wengert.compiler.frontend.core.warning_filters import is_error
 from wengert.compiler.frontend.core.world import Place, Tracked
 from wengert.dialects import contraction
 from wengert.dialects import primitives as p
@@ -136,24 +138,34 @@ def _are_still(raising: Mapping[str, bool]) -> bool:
     )
 
 
-def _trapped() -> list[str]:
-    """The errors that raise here. The library's own arithmetic is left alone, as that inside NumPy's C code is."""
+def _trapped() -> dict[str, type[Exception]]:
+    """What each error raises here. The library's own arithmetic is left alone, as that inside NumPy's C code is."""
     state = session()
     if state.in_library:
-        return []
+        return {}
     if state.seterr is None:
         state.seterr = _raising(np.geterr())
         known = {_SETTINGS.get()} if any(state.seterr.values()) else {_SETTINGS.get(), _DEFAULT}
         shortcuts = tuple(sig.Same(_CURRENT, sig.Object(settings)) for settings in known)
         state.inputs.guard(sig.Holds(partial(_are_still, state.seterr), (), shortcuts))
     modes = _held_by(state.world.place(np.seterr, "")) | _held_by(state.errstate)
-    return [kind for kind, raises in (state.seterr | _raising(modes)).items() if raises]
+    warned = [kind for kind, mode in _geterr().items() if mode == "warn"] if is_error(RuntimeWarning) else []
+    raised = [kind for kind, raises in (state.seterr | _raising(modes)).items() if raises]
+    return {**dict.fromkeys(warned, RuntimeWarning), **dict.fromkeys(raised, FloatingPointError)}
 
 
-def errstate(applies: bool = True) -> np.errstate:
+@contextmanager
+def errstate(applies: bool = True) -> Iterator[None]:
     """For NumPy to compute under, at compile time."""
-    settings: dict[str, Any] = dict.fromkeys(_trapped() if applies else (), "raise")
-    return np.errstate(all="ignore", **settings)
+    trapped = _trapped() if applies else {}
+
+    def fail(what: str, _: int) -> None:
+        kind = next(kind for kind, text in _MESSAGES.items() if text == what)
+        raise trapped[kind](f"{what} encountered")
+
+    modes: dict[str, Any] = {kind: "raise" if cls is FloatingPointError else "call" for kind, cls in trapped.items()}
+    with np.errstate(all="ignore", call=fail, **modes):
+        yield
 
 
 def checking(ufunc: np.ufunc, rule: Callable[..., Value]) -> Callable[..., Value]:
@@ -203,10 +215,10 @@ def check_function(function: Callable[..., object], operands: object, result: ob
             _raise_where({"invalid": ~finite}, kinds, "cast")
 
 
-def _raise_where(errors: Mapping[str, Value], kinds: list[str], name: str) -> None:
+def _raise_where(errors: Mapping[str, Value], kinds: Mapping[str, type[Exception]], name: str) -> None:
     for kind in kinds:
         if kind in errors:
-            ensure(_every(~errors[kind]), FloatingPointError, f"{_MESSAGES[kind]} encountered in {name}")
+            ensure(_every(~errors[kind]), kinds[kind], f"{_MESSAGES[kind]} encountered in {name}")
 
 
 def _is_finite(x: Value) -> Value:

@@ -14,7 +14,17 @@ from wengert.compiler.frontend.core.choices import Choice, labels_of
 from wengert.compiler.frontend.core.deferred import Deferred
 from wengert.compiler.frontend.core.inputs import CONSTANTS
 from wengert.compiler.frontend.core.session import call, session
-from wengert.compiler.frontend.core.values import Arguments, Array, Keywords, Layout, Numeric, Staged, is_weak, lift
+from wengert.compiler.frontend.core.values import (
+    Arguments,
+    Array,
+    Keywords,
+    Layout,
+    Numeric,
+    Staged,
+    is_array_instance,
+    is_weak,
+    lift,
+)
 from wengert.dialects.builder import FOLD_LIMIT
 from wengert.library.numpy.object_arrays import of_items
 from wengert.library.registry import Folding
@@ -43,6 +53,8 @@ _CONVERSIONS += ("__getitem__", "__iter__", "__len__")
 
 def adopt(result: object) -> Any:
     """What Python computed, as the evaluator holds it: arrays are staged, and the journal learns of new objects."""
+    if is_array_instance(result):
+        return result
     if type(result) is np.ndarray and result.dtype == object:
         return call(of_items, session().made(list(map(adopt, result.flat))), result.shape)
     if isinstance(result, np.ndarray):

@@ -8,6 +8,7 @@ import builtins
 import datetime
 import enum
 import functools
+import inspect
 import re
 import sys
 from collections import defaultdict
@@ -58,6 +59,7 @@ from wengert.dialects.types import scalar, tensor
 from wengert.errors import CompileError, is_installed
 from wengert.library.interop.tables import Table
 from wengert.library.numpy.object_arrays import ObjectArray
+from wengert.library.numpy.vectorize import elementwise
 from wengert.library.registry import REGISTRY
 from wengert.origins import is_dependency, is_fixed, is_trusted
 
@@ -72,7 +74,8 @@ CONSTANTS: tuple[type, ...] = (
 """Classes whose objects never change, and play no numerical part. They are carried along as they are."""
 MEMOISED: type = type(functools.cache(abs))
 
-_VALUES = (str, bytes, int, complex, range, slice, frozenset, np.dtype, np.str_, type(sys.float_info))
+_FACTS = sys.float_info, sys.int_info, sys.version_info
+_VALUES = (str, bytes, int, complex, range, slice, frozenset, np.dtype, np.str_, *map(type, _FACTS))
 IN_C = (BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType)
 _SINGLETONS = (
     type(None),
@@ -335,6 +338,10 @@ class Inputs:
             return self._mutable(source, thing, set(thing))
         if isinstance(stand_in := REGISTRY.composite(type(thing)), type):
             return self._share(source, thing, trees.blank(stand_in))
+        if callable(thing) and isinstance(inspect.getattr_static(thing, "py_func", None), FunctionType):
+            return part("py_func")  # what a just-in-time compiler has wrapped
+        if _is_vectorized(thing):
+            return functools.partial(elementwise, part("__wrapped__"))
         if is_table(type(thing)):
             return self._share(source, thing, trees.blank(Table))
         if isinstance(thing, MappingProxyType):
@@ -477,6 +484,12 @@ def _has_operators(cls: type) -> bool:
 def _is_foreign_array(cls: type) -> bool:
     """Whether it is another package's array, with no labels or units, which computes as NumPy's do."""
     return hasattr(cls, "__array_namespace__") and not issubclass(cls, np.ndarray | np.generic) and _is_packaged(cls)
+
+
+def _is_vectorized(thing: object) -> bool:
+    """Whether it is a ufunc that a just-in-time compiler has made from a function of scalars."""
+    is_ufunc = all(hasattr(type(thing), name) for name in ("nin", "nout", "reduce")) and _is_packaged(type(thing))
+    return is_ufunc and getattr(thing, "signature", None) is None and hasattr(thing, "__wrapped__")
 
 
 def is_table(cls: type) -> bool:

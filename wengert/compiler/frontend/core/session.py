@@ -213,8 +213,10 @@ def under_derivative() -> AbstractContextManager[None]:
 class Settings:
     """A context manager that only changes some attributes of the session, to the `values()` at its entry."""
 
-    def __init__(self, values: Callable[[], dict[str, object]]) -> None:
+    def __init__(self, values: Callable[[], dict[str, object]], target: object = None) -> None:
         self.values = values
+        self.target = target
+        """What `as` binds."""
 
     def __call__(self, function: object) -> object:
         return partial(self.around, function)

@@ -370,6 +370,11 @@ def as_flag(condition: Value) -> Flag:
     return Scalar(condition, weak=True) if condition.constant is None else condition.constant.item()
 
 
+def is_array_instance(thing: object) -> bool:
+    """Whether it stands for an instance of the program's own subclass of `ndarray`: see `library.numpy.subclasses`."""
+    return isinstance(thing, np.ndarray) and id(thing) in session().instances
+
+
 def is_weak(thing: object) -> bool:
     return type(thing) in PYTHON_NUMBERS or (isinstance(thing, Scalar) and thing.weak)
 

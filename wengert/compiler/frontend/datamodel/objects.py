@@ -41,6 +41,7 @@ from wengert.compiler.frontend.core.values import (
     Keywords,
     Numeric,
     Staged,
+    is_array_instance,
     unwrapped,
 )
 from wengert.compiler.function import Function
@@ -48,6 +49,7 @@ from wengert.dialects.builder import Scope
 from wengert.dialects.effects import HostCall, can_fail
 from wengert.dialects.rewriter import Rewriter
 from wengert.errors import CompileError
+from wengert.library.numpy import subclasses
 from wengert.library.registry import REGISTRY
 from wengert.library.stdlib.objects import Attributes
 from wengert.library.support.stand_ins import StandIn
@@ -127,11 +129,17 @@ def special(thing: object, name: str) -> Callable[..., object] | None:
     found = _class_member(type(thing), name) if _has_compiled_class(thing) else None
     if _is_mixin_method(found, thing):
         return Closure.of(found)
+    if is_array_instance(thing) and _is_of_arrays(found) and not name.startswith(("__reduce", "__setstate")):
+        return functools.partial(subclasses.method, name)
     if isinstance(found, FunctionType | Function):
         return None if _is_generated(found) else found
     if not (found is None or found is _MISSING or isinstance(found, IN_C)):
         raise CompileError(f"`{name}` of {type(thing).__name__} is not a plain method", "define it with `def`")
     return None
+
+
+def _is_of_arrays(member: object) -> bool:
+    return getattr(member, "__objclass__", None) is np.ndarray
 
 
 def _is_mixin_method(member: object, instance: object) -> TypeGuard[FunctionType]:
@@ -161,6 +169,8 @@ def compared_fields(cls: type) -> list[str] | None:
 def _bound(member: Any, instance: object, cls: type) -> object:
     if not _is_descriptor(member):
         return member
+    if is_array_instance(instance) and _is_of_arrays(member):
+        return call(subclasses.attribute, instance, member.__name__)
     if isinstance(member, property) and instance is not None:
         return call(member.fget, instance)
     if isinstance(member, functools.cached_property) and instance is not None:
@@ -264,7 +274,7 @@ def get_attribute(thing: object, name: str) -> Any:
 def _lifted(found: object) -> object:
     """What a real object holds. Python's containers and objects must not get staged values, so they are inputs."""
     state = session()
-    if isinstance(found, np.ndarray):
+    if isinstance(found, np.ndarray) and not is_array_instance(found):
         return adopt(found)
     if type(found) is tuple:
         return tuple(map(_lifted, found))
@@ -399,7 +409,17 @@ def _is_stand_in(thing: object) -> bool:
     return session().inputs.origin(thing) is not None and not is_rebuilt
 
 
-def _instance_attribute(thing: object, name: str) -> object:
+def get_without_fallback(thing: object, name: str) -> object:
+    """As `object.__getattribute__` does."""
+    is_own = is_staged_object(thing) and not isinstance(thing, Staged | StandIn)
+    return (
+        usable(_instance_attribute(thing, name, False), f"the attribute `{name}`")
+        if is_own
+        else get_attribute(thing, name)
+    )
+
+
+def _instance_attribute(thing: object, name: str, has_hooks: bool = True) -> object:
     cls, inputs = type(thing), session().inputs
     member = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), _MISSING)
     if name == "__class__":
@@ -408,7 +428,7 @@ def _instance_attribute(thing: object, name: str) -> object:
         if not cls.__dictoffset__:
             raise AttributeError(f"{cls.__name__!r} object has no attribute '__dict__'")
         return call(Attributes, thing)
-    if special(thing, "__getattribute__"):
+    if has_hooks and special(thing, "__getattribute__"):
         raise CompileError("a class with `__getattribute__` is not supported", "use `__getattr__` or properties")
     is_kept_outside = isinstance(member, functools.cached_property) and inputs.origin(thing)
     is_shadowed = _is_data_descriptor(member) or is_kept_outside
@@ -418,9 +438,9 @@ def _instance_attribute(thing: object, name: str) -> object:
         try:
             return _bound(member, thing, cls)
         except (AttributeError, RaisedError) as error:
-            if not (is_missing_attribute(error) and special(thing, "__getattr__")):
+            if not (has_hooks and is_missing_attribute(error) and special(thing, "__getattr__")):
                 raise
-    if (fallback := special(thing, "__getattr__")) is not None:
+    if has_hooks and (fallback := special(thing, "__getattr__")) is not None:
         return call(fallback, thing, name)
     raise AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
 
@@ -631,6 +651,9 @@ def instantiate(cls: Any, args: Arguments, kwargs: Keywords) -> object:
             return instance
         if isinstance(instance, tuple) or _class_member(cls, "__init__") is object.__init__:
             return instance
+    elif make is np.ndarray.__new__:
+        instance = call(subclasses.new, cls, *args, **kwargs)
+        args, kwargs = ((), {}) if _class_member(cls, "__init__") is object.__init__ else (args, kwargs)
     elif make is object.__new__:
         instance = blank(cls)
     else:

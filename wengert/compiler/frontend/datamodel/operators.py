@@ -32,6 +32,7 @@ from wengert.compiler.frontend.core.values import (
     Scalar,
     as_flag,
     dtype_of,
+    is_array_instance,
     is_number,
     is_numeric,
     is_weak,
@@ -173,7 +174,7 @@ def _overloaded(name: str, operands: Sequence[object]) -> object:
 def _defers(left: object, right: object) -> bool:
     """Whether `right` gets to try its reflected method. Unless it opts out, an array takes it for an operand."""
     is_numpys = isinstance(left, Array) or (is_number(left) and not is_weak(left) and _is_array_like(right))
-    if not is_numpys or not objects.is_user_class(type(right)):
+    if not is_numpys or not objects.is_user_class(type(right)) or is_array_instance(right):
         return True
     if objects.has_member(type(right), "__array_ufunc__"):
         return objects.get_attribute(type(right), "__array_ufunc__") is None

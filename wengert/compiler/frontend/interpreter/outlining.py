@@ -2,7 +2,7 @@
 
 A helper is first staged in line, which keeps all that is known about its arguments. If that made a lot of code and it
 is called again, it is staged once more for each abstract signature, as a function, provided that it proves pure.
-Inside a `try` it is always staged in line, since an exception cannot leave a function.
+An exception cannot leave a function, so one that may raise what a `try` around it catches stays in line.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -53,7 +53,7 @@ class Helper:
 
 def call_helper(closure: Closure, args: Arguments, kwargs: Keywords, run: Run) -> object:
     state = session()
-    if closure.parent is not None or closure.outside.is_library or state.handler_context is not None:
+    if closure.parent is not None or closure.outside.is_library:
         return run(closure, args, kwargs)
     helper = state.helpers.setdefault(closure.outside.function, Helper())
     if helper.size >= thresholds().outlined_ops and helper.is_pure:
@@ -61,8 +61,11 @@ def call_helper(closure: Closure, args: Arguments, kwargs: Keywords, run: Run) -
         if (key := _signature(leaves, tree)) is not None:
             if key not in helper.outlines:
                 helper.is_pure = False  # until that is proved, which also keeps its recursive calls in line
-                if (made := _outline(closure, leaves, tree, run)) is not None:
+                raise_sites = state.handler_context.raise_sites if state.handler_context else []
+                earlier, made = len(raise_sites), _outline(closure, leaves, tree, run)
+                if made is not None and len(raise_sites) == earlier:
                     helper.outlines[key] = made
+                del raise_sites[earlier:]
             helper.is_pure = key in helper.outlines
             if helper.is_pure:
                 return _call(helper.outlines[key], leaves)
@@ -89,6 +92,7 @@ def _signature(leaves: Sequence[object], tree: trees.Tree) -> Hashable | None:
             return None
     if any(argument.array.cell.was_written for argument in state.inputs.arrays):
         return None
+    caught = state.handler_context and state.handler_context.classes
     scoped = [variable and variable.value for variable in (state.errstate, state.warning_filters)]
     changes = list(state.world.changes())
     if not all(isinstance(leaf, _PLAIN) for leaf in trees.flatten([scoped, [change.value for change in changes]])[0]):
@@ -97,6 +101,7 @@ def _signature(leaves: Sequence[object], tree: trees.Tree) -> Hashable | None:
         tree,
         tuple(parts),
         state.derivatives,
+        caught,
         repr(scoped),
         tuple(change._replace(value=repr(change.value)) for change in changes),
     )

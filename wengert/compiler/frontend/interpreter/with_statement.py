@@ -20,7 +20,7 @@ def run_with(manager: object, body: Callable[[object], None]) -> None:
     manager = unwrapped(manager)
     if isinstance(manager, Settings):
         with changed(**manager.values()):
-            body(None)
+            body(manager.target)
     elif isinstance(manager, GeneratorContext):
         if not isinstance(generator := call(objects.get_attribute(manager, "_start")), StagedGenerator):
             raise CompileError("the function of this context manager is no generator", "give it a `yield`")

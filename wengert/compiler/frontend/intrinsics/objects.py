@@ -6,6 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from types import FunctionType, MemberDescriptorType, MethodType
 
+import numpy as np
+
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import creation
@@ -24,11 +26,13 @@ from wengert.compiler.frontend.core.values import Array, Maybe, Scalar, Staged, 
 from wengert.compiler.frontend.datamodel import containers, objects
 from wengert.compiler.frontend.datamodel.containers import hashable
 from wengert.errors import CompileError
+from wengert.library.numpy import subclasses
 from wengert.library.registry import MethodOf
 from wengert.library.support import objects as own
 from wengert.library.support.stand_ins import StandIn
 
 intrinsic(object.__setattr__, MethodOf(object, "__setattr__"))(objects.store_attribute)
+intrinsic(object.__getattribute__, MethodOf(object, "__getattribute__"))(objects.get_without_fallback)
 intrinsic(own.own_attribute)(objects.own_attribute)
 intrinsic(own.store_own)(objects.store_own)
 intrinsic(own.delete_own)(lambda instance, name: objects.store_own(instance, name, UNBOUND))
@@ -37,7 +41,7 @@ intrinsic(own.delete_own)(lambda instance, name: objects.store_own(instance, nam
 @intrinsic(own.own_names)
 def _own_names(instance: object) -> list[str]:
     names = objects.own_names(instance)
-    return session().made([name for name in names if not _is_slot(instance, name)])
+    return session().made([name for name in names if not _is_slot(instance, name) and name != subclasses.CONTENTS])
 
 
 def _is_slot(instance: object, name: str) -> bool:
@@ -56,6 +60,16 @@ def _new(cls: type, /, *args: object, **kwargs: object) -> object:
     if args or kwargs:
         raise TypeError("object.__new__() takes exactly one argument (the type to instantiate)")
     return objects.blank(cls)
+
+
+@intrinsic(np.ndarray.__new__)
+def _new_array(cls: type, /, *args: object, **kwargs: object) -> object:
+    return call(subclasses.new, cls, *args, **kwargs)
+
+
+@intrinsic(subclasses.blank)
+def _blank_array(cls: type) -> object:
+    return session().made(trees.blank_array(cls))
 
 
 @intrinsic(tuple.__new__)

@@ -26,6 +26,7 @@ from wengert.compiler.frontend.core.values import (
     Operand,
     Staged,
     dtype_of,
+    is_array_instance,
     is_numeric,
     like,
     unwrapped,
@@ -157,9 +158,13 @@ def scope_on(inputs: Sequence[Value]) -> Iterator[Scope]:
         raise
 
 
+def _as_result(leaf: object) -> object:
+    return operand(leaf) if is_array_instance(leaf) else as_number(leaf)
+
+
 def results_of(thing: object, is_carried: Callable[[Any], bool] = is_numeric) -> Pytree:
     """What a transformed function returned, which must be able to leave its region."""
-    pytree = Pytree(trees.map_leaves(as_number, unwrapped(thing)), is_carried)
+    pytree = Pytree(trees.map_leaves(_as_result, unwrapped(thing)), is_carried)
     journal = session().journal
     for leaf in pytree.others:
         if isinstance(leaf, Staged) or max(journal.birth(leaf), getattr(leaf, "born", 0)) >= journal.region_start:
