@@ -9,10 +9,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wengert.errors import CompileError
 from wengert.library.support.objects import own_attribute, store_own
-from wengert.library.support.types import Array
 
 CONTENTS = "the array"
 """The attribute that holds it. No program can spell this name."""
@@ -35,7 +35,7 @@ def blank(cls: type) -> Any:
     return np.ndarray.__new__(cls, 0)
 
 
-def viewed(array: Array, cls: Any, parent: object) -> object:
+def viewed(array: ArrayLike, cls: Any, parent: object) -> object:
     """`array.view(cls)`."""
     if any([getattr(cls, hook) is not getattr(np.ndarray, hook) for hook in _OWN_HOOKS]):  # noqa: C419
         raise CompileError(

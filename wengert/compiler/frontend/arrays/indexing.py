@@ -23,7 +23,7 @@ from wengert.compiler.frontend.arrays.operands import (
     stretched,
 )
 from wengert.compiler.frontend.arrays.shapes import transpose
-from wengert.compiler.frontend.core.session import call, ensure
+from wengert.compiler.frontend.core.session import call, ensure, session
 from wengert.compiler.frontend.core.values import (
     Array,
     Layout,
@@ -37,7 +37,7 @@ from wengert.compiler.frontend.core.values import (
     wrap,
 )
 from wengert.dialects import ranges, shapes
-from wengert.dialects.builder import index, known
+from wengert.dialects.builder import constant, index, known
 from wengert.dialects.contraction import reduce
 from wengert.dialects.indexing import Span, gather, scatter, whole
 from wengert.dialects.ir import Size, Value
@@ -215,7 +215,8 @@ def _with_single_mask(source: Array, key: object) -> tuple[Array, object]:
     mask, *rest = key if isinstance(key, tuple) and key else (key,)
     if not is_numeric(mask) or dtype_of(mask) != BOOL or lengths_of(mask):
         return source, key
-    row = Array.of(shapes.reshape(value_of(mask), [1]))
+    flag = constant(True, BOOL) if value_of(mask) in session().holding else value_of(mask)  # as after `if np.any(mask)`
+    row = Array.of(shapes.reshape(flag, [1]))
     return source.reshaped([1, *source.lengths]), (row, *rest) if rest else row
 
 

@@ -21,7 +21,7 @@ from wengert.compiler.frontend.core.guesses import condition_behind
 from wengert.compiler.frontend.core.journal import IRRELEVANT, Changes, JoinError, Slot, Variable
 from wengert.compiler.frontend.core.refusals import in_source_of
 from wengert.compiler.frontend.core.scopes import Frame, Split, overall, running, usable
-from wengert.compiler.frontend.core.session import RetryMode, session
+from wengert.compiler.frontend.core.session import RetryMode, changed, session
 from wengert.compiler.frontend.core.values import Arguments, Cell, Flag, Keywords, NotConstantError, Scalar, as_flag
 from wengert.dialects import builder, ranges
 from wengert.dialects.builder import Nesting, Scope, constant, emit, index
@@ -133,7 +133,9 @@ def branch(
         return then() if condition else otherwise()
     result, lattice = Variable(session().journal.now), _new_lattice()
     lattice.condition = condition_behind(condition.value)
-    arms = [_Arm(then, result), _Arm(otherwise, result)]
+    with changed(holding=(*session().holding, condition.value)):
+        arms = [_Arm(then, result)]
+    arms.append(_Arm(otherwise, result))
     return _emit_joined(If, [condition.value], {"rare": rare or arms[0].is_dead}, lattice, result, arms, frame, skips)
 
 

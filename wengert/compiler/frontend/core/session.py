@@ -79,6 +79,8 @@ class Session:
         """Those that earlier calls have found to be false."""
         self.conditions: dict[Value, Hashable] = {}
         """Where each run-time condition of an installed package was tested."""
+        self.holding: tuple[Value, ...] = ()
+        """The conditions of the branches whose first arms are around here."""
         self.could_defer = False
         """Whether a refusal has come from a run-time branch in an installed package."""
         self.unsupported: dict[str, CompileError] = {}

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeGuard
 from wengert.compiler import trees
 from wengert.compiler.frontend.core.folding import created
 from wengert.compiler.frontend.core.scopes import Closure
-from wengert.compiler.frontend.core.session import session
+from wengert.compiler.frontend.core.session import changed, session
 from wengert.compiler.frontend.core.values import (
     Arguments,
     Array,
@@ -111,7 +111,7 @@ def _outline(closure: Closure, leaves: Sequence[object], tree: trees.Tree, run: 
     state, sites = session(), session().sites
     passed = [leaf for leaf in leaves if _is_passed(leaf)]
     types = types_of(map(value_of, passed))
-    with builder.outermost(), Scope(types) as scope, state.journal.trial() as changes:
+    with builder.outermost(), changed(holding=()), Scope(types) as scope, state.journal.trial() as changes:
         parameters = [like(leaf, argument) for leaf, argument in zip(passed, scope.arguments, strict=True)]
         cells = {parameter.cell for parameter in parameters if isinstance(parameter, Array)}
         for cell in cells:

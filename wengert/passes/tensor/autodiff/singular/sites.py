@@ -20,7 +20,7 @@ from typing import NamedTuple, Self, TypeGuard
 
 from wengert.dialects import primitives as p
 from wengert.dialects.contraction import Reduce, reduce
-from wengert.dialects.control import While
+from wengert.dialects.control import If, While
 from wengert.dialects.dataflow import Dataflow, reach
 from wengert.dialects.derivatives import Custom, Frozen
 from wengert.dialects.elementwise import Elementwise, Primitive
@@ -183,7 +183,14 @@ class Sites:
             return {v for v in found if _is_comparison(op := v.producer) and not self.active.isdisjoint(op.inputs)}
 
         before, after = tests(loop.carries[0].start), tests(loop.carries[0].yielded)
-        self._ends |= dict.fromkeys(after, loop) | dict.fromkeys(before)
+        # Where the loop ends at `error == 0`, a test of `error < 0` ties just when that one does.
+        exact = [op.inputs for v in after if isinstance(op := v.producer, p.equal.op)]
+        twins = [
+            op.result
+            for op in loop.body.nested()
+            if _is_comparison(op) and any(b is op.inputs[1] and _may_be(op.inputs[0], a) for a, b in exact)
+        ]
+        self._ends |= dict.fromkeys([*after, *twins], loop) | dict.fromkeys(before)
         self._relevant -= after - before if before else set()
 
     def enters(self, op: Op) -> bool:
@@ -315,6 +322,13 @@ def _both(first: Value, second: Value) -> Value | None:
 
 def _is_comparison(op: Op | None) -> TypeGuard[Elementwise]:
     return isinstance(op, Elementwise) and op.primitive.compares
+
+
+def _may_be(value: Value, other: Value) -> bool:
+    """Whether it is the other, or a branch's choice between that and something else."""
+    if value is other or not isinstance(op := value.producer, If):
+        return value is other
+    return any(_may_be(body.yielded[op.outputs.index(value)], other) for body in op.bodies)
 
 
 def _is_extremum(op: Op) -> bool:
