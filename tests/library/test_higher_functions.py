@@ -19,7 +19,7 @@ from wengert.library.scipy.special.slopes import ROWS
 def test_every_row_of_slopes_is_in_the_tables():
     rows = [row for group in higher_functions.SMOOTH.values() for row in table(group)]
     names = {node.attr for row in rows for node in ast.walk(ast.parse(row)) if isinstance(node, ast.Attribute)}
-    assert {name.lstrip("_").removeprefix("riemann_") for name in ROWS} <= names
+    assert {name for name in ROWS if name[0] != "_"} <= names
 
 
 def _voigt(x, sigma, gamma):

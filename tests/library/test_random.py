@@ -99,6 +99,7 @@ PATHWISE = table("""
     r.laplace(x, x * v), r.logistic(x, x * v), r.gumbel(x, x * v), r.rayleigh(x * v), r.exponential(x * v)
     r.multivariate_normal(x * v, m + x * np.outer(v, v)), r.permutation(x * v), r.normal(0, (x - 0.7) ** 2, 3)
     stats.lognorm.rvs(x * v, x, x, random_state=r), stats.weibull_min.rvs(x * v, random_state=r)
+    stats.invgamma.rvs(x * v, random_state=r), stats.cauchy.rvs(v, x, random_state=r)
     stats.multivariate_normal(x * v, x * m).rvs(random_state=r), stats.norm.rvs(v, x, random_state=r)
 """)
 
@@ -244,6 +245,14 @@ def test_generators_that_share_their_state_stay_one():
     compiled = wg.jit(pair)
     for share in (lambda r: default_rng(1), lambda r: r, lambda r: np.random.Generator(r.bit_generator)):
         assert compiled(*arguments(share)) == pair(*arguments(share))
+
+
+@pytest.mark.thorough
+def test_a_choice_among_strings():
+    def steps(rng):
+        return np.array([rng.choice(["up", "down"], p=[0.3, 0.7]) == "up" for _ in range(50)])
+
+    assert_array_equal(wg.jit(steps)(default_rng(0)), steps(default_rng(0)))
 
 
 def test_a_generator_with_no_seed_is_new_each_time():

@@ -82,6 +82,11 @@ SMOOTH = {
         special.betaincinv(u, 2, p) + special.betainccinv(2, 3, p)
         special.fdtri(2, 3, p) + special.stdtrit(4, p)
     """,
+    "in stats": """
+        scipy.stats.binom.cdf(ints, 5, p) + scipy.stats.binom.sf(1, 3, p)
+        scipy.stats.nbinom.cdf(ints, w, p) + scipy.stats.nbinom.sf(1, 3, p)
+        scipy.stats.beta.ppf(p, w, 3)
+    """,
     "matrix functions": """
         scipy.linalg.logm(a) + scipy.linalg.fractional_matrix_power(a, x).real
         scipy.linalg.signm(a - 1.1 * np.eye(3)) + scipy.linalg.expm_frechet(a, a.T)[1]

@@ -54,6 +54,39 @@ def test_a_wrong_result_raises(function, error, text):
         wg.jit(wg.callback(function))(X)
 
 
+SCALE = 1.0
+
+
+def test_a_callback_that_would_miss_a_change_is_refused():
+    class Tank:
+        def __init__(self):
+            self.level, self.history = 1.0, np.zeros(2)
+
+        def outflow(self, x):
+            return self.level * x
+
+    tank, other = Tank(), Tank()
+    total, scaled = wg.callback(lambda x: x + tank.history.sum()), wg.callback(lambda x: SCALE * x)
+
+    def by_attribute(x, reader):
+        tank.level = x
+        return wg.callback(reader.outflow)(x)
+
+    def by_array(x):
+        tank.history[0] = x
+        return total(x)
+
+    def by_global(x):
+        global SCALE
+        SCALE = x
+        return scaled(x)
+
+    assert wg.jit(by_attribute)(2.0, other) == 2
+    for f, args in ((by_attribute, [tank]), (by_array, []), (by_global, [])):
+        with pytest.raises(wg.CompileError, match="has changed"):
+            wg.grad(f)(2.0, *args)
+
+
 def test_a_derivative_needs_a_rule_or_differences():
     pair = wg.callback(np.modf, (wg.Spec(3), wg.Spec(3)))
     with pytest.raises(wg.CompileError, match=r"(?s)`numpy.modf` is not compiled.*differences=True"):

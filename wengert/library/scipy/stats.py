@@ -21,6 +21,7 @@ from wengert.library.scipy.special.gamma import LARGE, betaln, gammaln
 from wengert.library.scipy.special.incomplete import beta_tails, gamma_tails, log_beta_kernel
 from wengert.library.scipy.special.information import expit, log_expit, logit
 from wengert.library.scipy.special.normal import log_ndtr, ndtr, ndtri
+from wengert.library.scipy.special.slopes import sf
 from wengert.library.support.arguments import as_double
 from wengert.library.support.stand_ins import StandIn
 from wengert.library.support.types import Array, ArrayFunction, Flag, Real
@@ -53,6 +54,8 @@ _DRAWS: dict[str, Callable[..., Array]] = {
     "halfnorm": lambda rng, size: np.abs(rng.standard_normal(size)),
     "logistic": lambda rng, size: rng.logistic(size=size),
     "t": lambda rng, size, df: rng.standard_t(df, size),
+    "invgamma": lambda rng, size, a: 1 / sf.gammainccinv(a, rng.random(size)),
+    "cauchy": lambda rng, size: -1 / np.tan(math.pi * rng.random(size)),
     "laplace": lambda rng, size: rng.laplace(size=size),
     "uniform": lambda rng, size: rng.random(size),
     "expon": lambda rng, size: rng.standard_exponential(size),

@@ -1,9 +1,10 @@
 """Staging a `callback`: a pure host call, inside a custom rule if it has derivatives by differences."""
 
+import gc
 from collections.abc import Sequence
 from functools import partial
 from operator import methodcaller
-from types import MethodType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,9 +38,12 @@ from wengert.dialects.primitives import accumulate, cast, from_parts, imag, real
 from wengert.dialects.shapes import assume_shape, product, reshape, shape_of, sizes, zeros_like
 from wengert.dialects.types import DType, tensor
 from wengert.errors import CompileError
+from wengert.origins import is_compiled
 
 HIGHEST_ORDER = 2
 """Differences of differences of differences have no digits left."""
+MOST_SEARCHED = 100_000
+"""Of the objects that a callback can reach, to find one that compiled code has changed."""
 
 
 class _Form(NamedTuple):
@@ -86,9 +90,42 @@ def call_back(callback: interop.Callback, args: Arguments, kwargs: Keywords) -> 
         callback.vectorized,
         session().sites,
     )
+    if _reaches_a_change(callback.function, invocation.arguments):
+        raise CompileError(
+            f"the callback `{invocation.name}` can reach an object or an array that the compiled function has changed, "
+            "and Python sees such changes only when the call ends",
+            "pass it the numbers and arrays that it needs as arguments",
+        )
     forms = [_Form(dtype, sizes(operands[shape]) if isinstance(shape, int) else shape) for dtype, shape in results]
     orders = min(session().derivatives, HIGHEST_ORDER) if callback.differences else 0
     return created(result_tree, map(wrap, _with_rule(invocation, invocation, operands, forms, orders)))
+
+
+def _reaches_a_change(*roots: object) -> bool:
+    inputs, world = session().inputs, session().world
+    if not (world or session().has_writes):
+        return False
+    sources = {change.target for change in world.changes()} | {source for source, _ in inputs.written()}
+    changed = {id(thing) for source, thing in inputs.origins() if source in sources}
+    seen: dict[int, object] = {}
+    pending = list(roots)
+    while pending and len(seen) < MOST_SEARCHED:
+        if id(thing := pending.pop()) in changed:
+            return True
+        if id(thing) not in seen:
+            seen[id(thing)] = thing
+            if isinstance(thing, FunctionType) and is_compiled(thing):
+                names, cells = thing.__code__.co_names, thing.__closure__ or ()
+                places = [
+                    *(world.place(thing.__globals__, name) for name in names),
+                    *(world.place(c, "") for c in cells),
+                ]
+                if any(place is not None and place.is_changed for place in places):
+                    return True
+                pending += [*map(thing.__globals__.get, names), *cells]
+            elif not isinstance(thing, FunctionType | ModuleType | type):
+                pending += gc.get_referents(thing)
+    return False
 
 
 def _conversion(leaf: object) -> Any:

@@ -6,7 +6,7 @@ from wengert.compiler.frontend.core.journal import Changes
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, changed, session
 from wengert.compiler.frontend.core.values import Cell, Numeric, Operand, like, value_of, wrap
-from wengert.compiler.frontend.transforms.regions import Pytree, results_of, scope_on
+from wengert.compiler.frontend.transforms.regions import Pytree, forbid_draws, results_of, scope_on
 from wengert.dialects.builder import Scope, region
 from wengert.dialects.control import For, Loop
 from wengert.dialects.dataflow import content_dependents
@@ -112,6 +112,7 @@ def staged_region(function: object, examples: Sequence[object], order: int) -> t
         )
         body = scope.close(results.values())
     eliminate_dead_code(body)
+    forbid_draws(changes, "a function that a solver calls")
     if not _writes_only_scratch(body, changes):
         raise CompileError(
             "a function that a solver calls keeps something from one call to the next",

@@ -199,13 +199,17 @@ def taken_random_states(changes: Changes) -> dict[Cell, Any]:
     return {cell: usable(changes.pop(cell), "the state of a random generator") for cell in cells}
 
 
-def forbid_outer_changes(changes: Changes, transform: str) -> None:
-    """A derivative leaves the objects outside it as they were. Under `vmap`, samples would see each other's changes."""
+def forbid_draws(changes: Changes, who: str) -> None:
     if taken_random_states(changes):
         raise CompileError(
-            "a function of a whole batch draws from a random generator that it did not seed",
-            "draw the random numbers outside, and pass them in as an array",
+            f"{who} draws from a random generator that it did not make",
+            "draw the numbers outside it, or make a generator inside it with np.random.default_rng(seed)",
         )
+
+
+def forbid_outer_changes(changes: Changes, transform: str) -> None:
+    """A derivative leaves the objects outside it as they were. Under `vmap`, samples would see each other's changes."""
+    forbid_draws(changes, "a function of a whole batch")
     undone = (Cell,) if transform == "vmap" else (Cell, Contents, Member, Place)
     if not all(isinstance(slot, undone) for slot in changes):
         raise CompileError(
@@ -215,6 +219,7 @@ def forbid_outer_changes(changes: Changes, transform: str) -> None:
 
 
 def forbid_changes(changes: Changes, who: str) -> None:
+    forbid_draws(changes, who)
     if changes:
         raise CompileError(f"{who} changes one of its arguments or something outside itself", "change a copy instead")
 

@@ -302,8 +302,9 @@ class Distributions(StandIn):
         is_count, shape = not isinstance(a, list | tuple | range) and np.ndim(a) == 0, shape_of(size)
         if is_count and np.asarray(a).dtype.kind not in "iu":
             raise ValueError(f"a must be a sequence or an integer, not {type(a)}")
-        a = a if is_count else np.asarray(a)
-        count = int(a) if is_count else a.shape[axis]
+        is_text = size is None and isinstance(a, list | tuple) and len(a) > 0 and isinstance(a[0], str)
+        a = a if is_count or is_text else np.asarray(a)
+        count = int(a) if is_count else len(a) if is_text else a.shape[axis]
         refuse_if(
             (count <= 0) & (math.prod(shape) > 0), "a must be positive, or not empty, unless no samples are taken"
         )
@@ -317,6 +318,8 @@ class Distributions(StandIn):
             picked = self._integers(0, count, shape, np.int64, False)
         else:
             picked = np.searchsorted(_cumulative(p, count), self._draw("random", shape, {}), side="right")
+        if is_text:
+            return a[picked[()]]
         if is_count:
             return result(np.asarray(picked), size)
         return np.take(a, picked[()], axis) if size is None else np.asarray(np.take(a, picked, axis))

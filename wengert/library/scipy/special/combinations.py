@@ -100,3 +100,15 @@ inverse("chdtri", lambda v, x: sf.chdtrc(v, x), 2)
 inverse("fdtri", lambda a, b, x: sf.fdtr(a, b, x), 3)
 inverse("stdtrit", lambda df, t: sf.stdtr(df, t), 2)
 inverse("ndtri_exp", lambda x: sf.log_ndtr(x), 1)
+
+
+def _binomial_tail(k: Array, n: Array, p: Array) -> Array:
+    return np.where(k >= n, 0, sf.betainc(np.floor(k) + 1, np.where(k >= n, 1, n - np.floor(k)), p))
+
+
+# What the source of `scipy.stats` calls.
+like("_binom_cdf", lambda k, n, p: 1 - _binomial_tail(k, n, p))
+like("_binom_sf", _binomial_tail)
+like("_nbinom_cdf", lambda k, n, p: beta_tails(n, np.floor(k) + 1, p, 1 - p)[0])
+like("_nbinom_sf", lambda k, n, p: beta_tails(n, np.floor(k) + 1, p, 1 - p)[1])
+inverse("_beta_ppf", lambda x, a, b: sf.betainc(a, b, x), 3, 0)
