@@ -255,6 +255,20 @@ def test_a_choice_among_strings():
     assert_array_equal(wg.jit(steps)(default_rng(0)), steps(default_rng(0)))
 
 
+def test_a_generator_that_is_made_inside_goes_on_outside():
+    class Environment:
+        def reset(self, seed):
+            self.rng, legacy = default_rng(seed), np.random.RandomState(seed)
+            return self.rng, legacy, self.rng.integers(9) + legacy.randn()
+
+    def afterwards(compile):
+        environment = Environment()
+        rng, legacy, first = compile(environment.reset)(3)
+        return first, rng is environment.rng, rng.integers(9), rng.spawn(1)[0].random(), legacy.randn()
+
+    assert afterwards(wg.jit) == afterwards(lambda f: f)
+
+
 def test_a_generator_with_no_seed_is_new_each_time():
     compiled = wg.jit(lambda n: np.array([default_rng().random() for _ in range(n)]))
     assert len({*compiled(3), *compiled(3)}) == 6

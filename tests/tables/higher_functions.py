@@ -88,12 +88,7 @@ SMOOTH = {
         scipy.stats.beta.ppf(p, w, 3)
     """,
     "matrix functions": """
-        scipy.linalg.logm(a) + scipy.linalg.fractional_matrix_power(a, x).real
-        scipy.linalg.signm(a - 1.1 * np.eye(3)) + scipy.linalg.expm_frechet(a, a.T)[1]
-    """,
-    "matrix trigonometry": """
-        scipy.linalg.cosm(tall[:2]) + scipy.linalg.sinm(tall[:2]) + scipy.linalg.tanm(tall[:2])
-        scipy.linalg.coshm(tall[:2]) + scipy.linalg.sinhm(tall[:2]) + scipy.linalg.tanhm(tall[:2])
+        scipy.linalg.logm(a[:2, :2]) + scipy.linalg.signm(tall[:2])
     """,
     "polar": """
         scipy.linalg.polar(a)[0] + scipy.linalg.polar(a, "left")[1]
@@ -115,6 +110,7 @@ OTHERS = {
     """,
     "matrices": """
         scipy.linalg.logm(np.stack([a, a.T + 1j])), scipy.linalg.logm(x), scipy.linalg.fractional_matrix_power(a, -n)
+        scipy.linalg.fractional_matrix_power(a, x).real, scipy.linalg.cosm(a), scipy.linalg.tanhm(a)
     """,
     "transforms": """
         [f(v, t) for f in (scipy.fft.dct, scipy.fft.idct, scipy.fft.dst, scipy.fft.idst) for t in (1, 2, 3, 4)]

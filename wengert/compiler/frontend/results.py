@@ -81,6 +81,8 @@ class Results:
             return sig.Build(partial(list_of, rows.tree, rows.forms()), tuple(map(self.recipe, rows.columns)))
         if isinstance(thing, Record):
             return sig.Build(type(thing).original, (self.recipe(thing.fields),))
+        if isinstance(thing, StandIn) and (making := call(type(thing)._as_real, thing)) is not None:
+            return sig.Build(making[0], tuple(map(self.recipe, making[1:])))
         if (found := opened(thing)) is not None and not isinstance(thing, StandIn | np.ndarray):
             self.recipe(found[0].factory)  # which refuses a function that was made inside
             node = found[0]._replace(keys=trees.map_leaves(session().inputs.pin_identity, found[0].keys))

@@ -11,6 +11,10 @@ from wengert.errors import CompileError
 
 
 class StandIn:
+    def _as_real(self) -> tuple[Any, ...] | None:
+        """For a result: a function by which Python makes the real object, and then its arguments."""
+        return None
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):  # Python and NumPy probe for these
             raise AttributeError(name)

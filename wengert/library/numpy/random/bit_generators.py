@@ -80,6 +80,9 @@ class SeedSequence(StandIn):
         self.entropy = fresh_entropy() if entropy is None else entropy
         self.spawn_key, self.pool_size, self.n_children_spawned = tuple(spawn_key), pool_size, 0
 
+    def _as_real(self) -> tuple[Any, ...]:
+        return states.new_seed_sequence, self.entropy, self.spawn_key, self.pool_size, self.n_children_spawned
+
     def spawn(self, n_children: int) -> list["SeedSequence"]:
         if is_from_outside(self):
             raise CompileError(
@@ -118,6 +121,9 @@ class BitGenerator(StandIn):
         seeds = entropy_words(sequence.entropy), entropy_words(sequence.spawn_key)
         words = seeded(states.seeded_state, (kind, int(sequence.pool_size)), kind, *seeds)
         self._stream = Stream(kind, words)
+
+    def _as_real(self) -> tuple[Any, ...]:
+        return states.new_with_state, self._stream.kind, self.seed_seq, self._stream.words
 
     @property
     def state(self) -> SavedState:

@@ -32,6 +32,9 @@ class Generator(Distributions):
     def _source(self) -> Stream:
         return stream_of(self.bit_generator)
 
+    def _as_real(self) -> tuple[Any, ...]:
+        return np.random.Generator, self.bit_generator
+
     def __copy__(self) -> "Generator":
         return Generator(self.bit_generator)
 

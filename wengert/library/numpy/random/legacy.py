@@ -36,6 +36,10 @@ class RandomState(Distributions):
     def _source(self) -> Stream:
         return stream_of(self)
 
+    def _as_real(self) -> tuple[Any, ...]:
+        require_among("the bit generator of a RandomState to return", self._stream.kind, ("MT19937",))
+        return states.new_with_state, "RandomState", 0, self._stream.words
+
     def __deepcopy__(self, memo: object = None) -> "RandomState":
         twin = RandomState(0)
         twin._stream = self.get_state()._stream

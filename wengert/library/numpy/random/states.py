@@ -99,3 +99,14 @@ def legacy_seeded_state(seed: Any) -> tuple[NDArray[np.uint64]]:
     generator = spare_generator("MT19937", True, threading.get_ident())[0]
     generator.seed(seed)
     return (read_state(generator),)
+
+
+def new_seed_sequence(entropy: Any, spawn_key: Any, pool_size: int, spawned: int) -> np.random.SeedSequence:
+    return np.random.SeedSequence(entropy, spawn_key=spawn_key, pool_size=pool_size, n_children_spawned=spawned)
+
+
+def new_with_state(kind: str, seed: Any, words: NDArray[np.uint64]) -> Any:
+    """A bit generator or a `RandomState`."""
+    owner = getattr(np.random, kind)(seed)
+    write_state(owner, words, state_dict(owner))
+    return owner
