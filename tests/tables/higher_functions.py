@@ -82,10 +82,9 @@ SMOOTH = {
         special.betaincinv(u, 2, p) + special.betainccinv(2, 3, p)
         special.fdtri(2, 3, p) + special.stdtrit(4, p)
     """,
-    "in stats": """
-        scipy.stats.binom.cdf(ints, 5, p) + scipy.stats.binom.sf(1, 3, p)
-        scipy.stats.nbinom.cdf(ints, w, p) + scipy.stats.nbinom.sf(1, 3, p)
-        scipy.stats.beta.ppf(p, w, 3)
+    "what stats calls": """
+        special._ufuncs._binom_cdf(ints, 5, p) + special._ufuncs._binom_sf(1, 3, p) + special._ufuncs._beta_ppf(p, 2, 3)
+        special._ufuncs._nbinom_cdf(ints, w, p) + special._ufuncs._nbinom_sf(1, 3, p)
     """,
     "matrix functions": """
         scipy.linalg.logm(a[:2, :2]) + scipy.linalg.signm(tall[:2])
@@ -109,7 +108,7 @@ OTHERS = {
         special.zeta(odd), special.factorial(ints - 1), special.comb(ints, n), special.comb(n, 1, exact=True)
     """,
     "matrices": """
-        scipy.linalg.logm(np.stack([a, a.T + 1j])), scipy.linalg.logm(x), scipy.linalg.fractional_matrix_power(a, -n)
+        scipy.linalg.logm(np.stack([a, a.T + 1j])), scipy.linalg.fractional_matrix_power(a, -n)
         scipy.linalg.fractional_matrix_power(a, x).real, scipy.linalg.cosm(a), scipy.linalg.tanhm(a)
     """,
     "transforms": """

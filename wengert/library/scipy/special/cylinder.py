@@ -70,8 +70,8 @@ def _spherical(name: str, below: float, above: float, parity: int | None) -> Non
     @implements(f"scipy.special.spherical_{name}")
     def function(n: ArrayLike, z: ArrayLike, derivative: bool = False) -> Array:
         n, z = np.asarray(n, np.int64), np.asarray(z)
-        y = value(n, z)
-        return np.where(n < 0, np.nan, slope(n, z)).astype(y.dtype)[()] if derivative else y
+        y = np.where(n < 0, np.nan, slope(n, z))[()] if derivative else value(n, z)
+        return y.astype(z.dtype if np.iscomplexobj(z) else float)
 
     row(f"_spherical_{name}", None, slope)
 
