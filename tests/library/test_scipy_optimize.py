@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import slope, thorough
-from scipy import optimize
+from scipy import optimize, sparse
 from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint, curve_fit, least_squares, minimize
 
 import wengert as wg
@@ -70,6 +70,9 @@ CUBE_ROOTS = {
     "bounded minimize_scalar": lambda a: optimize.minimize_scalar(quartic, bounds=(0, 9), args=(a,)).x,
     "a bound of minimize_scalar": lambda a: optimize.minimize_scalar(lambda x: x, bounds=(np.cbrt(a), 9)).x,
     "least_squares": lambda a: least_squares(cubic, 1, kwargs={"a": a}, method="lm").x[0],
+    "fminbound": lambda a: optimize.fminbound(quartic, 0, 9, (a,)),
+    "fmin": lambda a: optimize.fmin(quartic, 1, (a,), disp=False)[0],
+    "nnls": lambda a: optimize.nnls([[a, 1], [0, 1]], [a ** (4 / 3), -1])[0][0],
     "leastsq": lambda a: optimize.leastsq(cubic, 1, a)[0][0],
     "a curved constraint": lambda a: minimize(
         lambda x: -x[0] - x[1], [1, 1], constraints={"type": "ineq", "fun": lambda x: 2 * a - np.sum(x**3)}
@@ -271,6 +274,32 @@ def test_bad_input_raises_what_scipy_raises(solve):
             solve(2.0)
         with pytest.raises(expected.type):
             wg.jit(solve)(2.0)
+
+
+@pytest.mark.thorough
+def test_large_problems_stay_sparse():
+    n = 20_000
+    pattern = sparse.diags([1.0, 1, 1], [-1, 0, 1], shape=(n, n)).tolil()
+
+    def chain(x, a):
+        return x**3 + (x - np.r_[x[1:], x[-1]]) / 9 - a
+
+    def means(a):
+        fit = least_squares(chain, np.ones(n), jac_sparsity=pattern, bounds=(0, 9), args=(a,))
+        return np.array([fit.x.mean(), optimize.root(chain, np.ones(n), a, "krylov").x.mean()])
+
+    assert_allclose(wg.jvp(means, (8.0,), (1.0,)), [[2, 2], [1 / 12, 1 / 12]], rtol=1e-6)
+
+
+@pytest.mark.thorough
+def test_the_function_and_a_callback_print_as_often_as_they_would(capsys):
+    def solve(a):
+        return minimize(lambda x: print("f") or quartic(x, a), [1], callback=lambda xk: print(f"{xk[0]:.3}")).x[0]
+
+    solve(2.0)
+    expected = capsys.readouterr().out
+    wg.grad(solve)(2.0)
+    assert capsys.readouterr().out == expected
 
 
 def test_what_is_refused():

@@ -65,7 +65,8 @@ OTHERS = {
         scipy.optimize.least_squares(np.cos, x).x, scipy.optimize.leastsq(np.cos, x), scipy.optimize.Bounds(v, 9).ub
         scipy.optimize.curve_fit(lambda t, a: a * t, v, w), scipy.optimize.minimize_scalar(lambda z: z * z - x * z).x
         scipy.optimize.minimize(lambda z: z @ z, [x], constraints=scipy.optimize.LinearConstraint([1], x)).x
-        scipy.optimize.NonlinearConstraint(np.cos, x, 9).lb
+        scipy.optimize.NonlinearConstraint(np.cos, x, 9).lb, scipy.optimize.nnls(m.T, v[:4])
+        scipy.optimize.fminbound(np.cos, 0, 4 * x), scipy.optimize.fmin(np.cos, x, disp=0)
     """,
     "integrals": """
         scipy.integrate.quad(np.cos, 0, x)[0], scipy.integrate.dblquad(lambda a, b: a * b, 0, x, 0, np.sin)[0]

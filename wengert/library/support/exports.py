@@ -32,6 +32,6 @@ def is_caught(error: type[Exception]) -> bool:
     raise NotImplementedError
 
 
-def positional_count(f: Callable[..., Pytree]) -> int:
-    """How many named parameters `f` can be given by position."""
+def parameter_names(f: Callable[..., Pytree]) -> tuple[str, ...]:
+    """Of those that `f` can be given by position."""
     raise NotImplementedError

@@ -143,6 +143,6 @@ def _is_caught(error: type[Exception]) -> bool:
     return session().catches(error)
 
 
-@intrinsic(exports.positional_count)
-def _positional_count(f: object) -> int:
-    return len(parameter_names(f))
+@intrinsic(exports.parameter_names)
+def _parameter_names(f: object) -> tuple[str, ...]:
+    return tuple(parameter_names(f))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wengert.library.registry import implements
-from wengert.library.scipy.optimize.routines import Function, callback
+from wengert.library.scipy.optimize.routines import Function, bound
 from wengert.library.support.exports import exported
 from wengert.library.support.stand_ins import StandIn
 from wengert.library.support.types import Array, ArrayFunction, Pytree
@@ -97,7 +97,7 @@ def of_constraint(given: Pytree, x: Array) -> tuple[Recipe | dict[str, object], 
     if isinstance(given, dict):
         args, upper = tuple(given.get("args", ())), 0.0 if given["type"].lower() == "eq" else np.inf
         fun, values = exported(lambda x: given["fun"](x, *args), x)
-        own = {"type": given["type"], "fun": fun, "jac": callback(given.get("jac"), args, x)}
+        own = {"type": given["type"], "fun": fun, "jac": bound(given.get("jac"), args, x)}
         limits = between(lambda x: given["fun"](x, *args), 0.0, upper, np.size(values))
         return {name: value for name, value in own.items() if value is not None}, limits
     if not isinstance(given, LinearConstraint | NonlinearConstraint):
@@ -109,4 +109,4 @@ def of_constraint(given: Pytree, x: Array) -> tuple[Recipe | dict[str, object], 
         return Recipe("LinearConstraint", options | {"A": matrix}), limits
     fun, values = exported(given.fun, x)
     limits = between(given.fun, given.lb, given.ub, np.size(values))
-    return Recipe("NonlinearConstraint", options | {"fun": fun, "jac": callback(given.jac, (), x)}), limits
+    return Recipe("NonlinearConstraint", options | {"fun": fun, "jac": bound(given.jac, (), x)}), limits

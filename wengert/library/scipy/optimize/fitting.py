@@ -1,4 +1,4 @@
-"""`least_squares`, `leastsq` and `curve_fit`."""
+"""`least_squares`, `leastsq`, `curve_fit` and `nnls`."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -7,20 +7,31 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wengert.compiler.api import grad, jacfwd
+from wengert.library import solvers
+from wengert.library.derivatives.sparse import coloured_pattern
 from wengert.library.linalg.triangular import solve_triangular
 from wengert.library.registry import implements
 from wengert.library.scipy.optimize import sensitivity
 from wengert.library.scipy.optimize.constraints import Bounds, between, joined
-from wengert.library.scipy.optimize.routines import Function, as_arguments, refuse_callback, run
-from wengert.library.scipy.optimize.routines import callback as bound
+from wengert.library.scipy.optimize.routines import Function, as_arguments, bound, observer, run
 from wengert.library.solvers import losses
+from wengert.library.solvers.results import Solution
 from wengert.library.support.arguments import as_double
 from wengert.library.support.differentiation import derivative_order, frozen, implicit
-from wengert.library.support.exports import call_on_host, exported, positional_count
-from wengert.library.support.records import Record, Text
+from wengert.library.support.exports import call_on_host, exported, parameter_names
+from wengert.library.support.records import Record, Text, Unsupported
 from wengert.library.support.types import Array, ArrayFunction, Flag, Pytree, Real
 
 _UNBOUNDED = (-np.inf, np.inf)
+_SPARSE: dict[str, Pytree] = {
+    "method": "lm",
+    "sparse": True,
+    "backward": "implicit",
+    "detach": "none",
+    "backward_steps": 1,
+    "epsilon": None,
+    "verbose": False,
+}
 
 
 class Fit(NamedTuple):
@@ -29,6 +40,9 @@ class Fit(NamedTuple):
     residual: ArrayFunction
     loss: losses.Loss
 
+    def quiet(self, x: Array) -> "Fit":
+        return self._replace(residual=sensitivity.quiet(self.residual, x, 1))
+
     def solved(self, bounds: Sequence[ArrayLike], x: Array, start: Array, success: Flag) -> sensitivity.Solved:
         limits = joined([] if bounds is _UNBOUNDED else [between(lambda x: x, bounds[0], bounds[1], len(x))])
         return sensitivity.of_minimum(self.cost, limits, x, start, success)
@@ -36,16 +50,19 @@ class Fit(NamedTuple):
     def cost(self, x: Array) -> Real:
         return self.loss.total(self.residual(x))
 
-    def jacobian(self, x: Array) -> Array:
-        """A robust loss scales its rows, so that `J'J` approximates the Hessian of the cost."""
+    def linearized(self, x: Array) -> tuple[Array, Array]:
+        """A robust loss scales the Jacobian's rows, so that `J'J` approximates the Hessian of the cost."""
         r, matrix = jacfwd(self.residual, primal=True)(x)
-        return np.sqrt(np.maximum(self.loss.weights(r), np.finfo(float).eps))[:, None] * matrix
+        return r, np.sqrt(np.maximum(self.loss.weights(r), np.finfo(float).eps))[:, None] * matrix
 
-    def covariance(self, x: Array) -> Array:
-        """`inv(J'J)`. Its derivatives are NaN if `J` lacks full rank."""
-        matrix = self.jacobian(x)
+    def covariance(self, x: Array, is_absolute: bool = True) -> Array:
+        """`inv(J'J)`, or that times the residual's variance. Its derivatives are NaN if `J` lacks full rank."""
+        r, matrix = self.linearized(x)
+        variance = 1.0 if is_absolute else 2 * self.loss.total(r) / np.where(len(r) > len(x), len(r) - len(x), np.nan)
         inverse = frozen(lambda: call_on_host("scipy.optimize", _inverse_gram, np.zeros((len(x), len(x))), matrix))
-        return implicit(inverse, lambda c: matrix.T @ (matrix @ c), lambda y: inverse @ y, derivative_order())
+        return variance * implicit(
+            inverse, lambda c: matrix.T @ (matrix @ c), lambda y: inverse @ y, derivative_order()
+        )
 
 
 def _inverse_gram(like: Array, matrix: Array) -> Array:
@@ -68,6 +85,16 @@ def _as_pair(bounds: Pytree) -> Sequence[ArrayLike]:
     if len(bounds) != 2:
         raise ValueError("`bounds` must contain 2 elements.")
     return bounds
+
+
+def _with_pattern(routine: Function, *args: Array, pattern: tuple[Array, Array] | None, **options: object) -> Pytree:
+    """The pattern is the one that was detected, so the user's may be in any format."""
+    from scipy.sparse import csr_matrix
+
+    if pattern is not None:
+        indptr, indices = pattern
+        options["jac_sparsity"] = csr_matrix((np.ones(len(indices)), indices, indptr), (len(indptr) - 1, len(args[1])))
+    return routine(*args, **options)
 
 
 def minpack_details(rows: int, columns: int) -> dict[str, Pytree]:
@@ -96,9 +123,8 @@ def least_squares(
     verbose: int = 0,
     args: Sequence[object] = (),
     kwargs: Mapping[str, object] | None = None,
-    callback: None = None,
+    callback: Function | None = None,
 ) -> Record:
-    refuse_callback(callback)
     if np.iscomplexobj(x0):
         raise ValueError("`x0` must be real.")
     start, bounds, keywords = np.atleast_1d(as_double(x0)), _as_pair(bounds), kwargs or {}
@@ -112,10 +138,10 @@ def least_squares(
     like |= {"optimality": np.float64(0), "active_mask": np.zeros(len(start), int), "nfev": 0}
     like |= {"njev": None if method == "lm" and not callable(jac) else 0}
     like |= {"status": 0, "message": Text.blank(), "success": False}
-    optional: dict[str, Pytree] = {
-        "x_scale": x_scale,
-        "tr_options": tr_options,
-    }  # their defaults depend on SciPy's version
+    like |= {} if jac_sparsity is None else {"jac": Unsupported()}
+    pattern = None if jac_sparsity is None else frozen(lambda: coloured_pattern(fit.residual, start)[:2])
+    # Their defaults, and whether they exist, depend on SciPy's version.
+    optional: dict[str, Pytree] = {"x_scale": x_scale, "tr_options": tr_options, "callback": observer(callback, start)}
     found = run(
         "least_squares",
         like,
@@ -131,15 +157,30 @@ def least_squares(
         f_scale=f_scale,
         diff_step=diff_step,
         tr_solver=tr_solver,
-        jac_sparsity=jac_sparsity,
+        adapter=_with_pattern,
+        pattern=pattern,
         max_nfev=max_nfev,
         verbose=verbose,
         **{name: value for name, value in optional.items() if value is not None},
     )
     if not derivative_order():
         return Record(found)
-    solved = fit.solved(bounds, found["x"], start, found["success"])
-    formulas = {"fun": fit.residual, "cost": fit.cost, "jac": fit.jacobian, "grad": grad(lambda x: fit.cost(x))}
+    fit = fit.quiet(start)
+
+    def solve(x: Array) -> Solution:
+        limits: dict[str, Pytree] = {"bounds": None if bounds is _UNBOUNDED else bounds, "tol": None, "max_iter": 50}
+        return solvers.least_squares(fit.residual, x, (), loss=loss, f_scale=f_scale, **limits, **_SPARSE)
+
+    if jac_sparsity is not None and sensitivity.is_large(start):
+        solved = sensitivity.of_sparse(solve, fit.residual, found["x"], start, found["success"])
+    else:
+        solved = fit.solved(bounds, found["x"], start, found["success"])
+    formulas = {
+        "fun": fit.residual,
+        "cost": fit.cost,
+        "jac": lambda x: fit.linearized(x)[1],
+        "grad": grad(lambda x: fit.cost(x)),
+    }
     return Record(solved.fields(found, x=lambda x: x, **formulas))
 
 
@@ -167,6 +208,7 @@ def leastsq(
     options = bound(Dfun, extra, start), bool(full_output), col_deriv, ftol, xtol, gtol, maxfev, epsfcn, factor, diag
     x, *rest, status = run("leastsq", like, residual, start, (), *options)
     if derivative_order():
+        fit = fit.quiet(start)
         solved = fit.solved(_UNBOUNDED, x, start, (status >= 1) & (status <= 4))
         x = solved.value(x, lambda x: x)
         if full_output:
@@ -229,10 +271,10 @@ def curve_fit(
     nan_policy: str | None = None,
     **kwargs: Pytree,
 ) -> tuple[Pytree, ...]:
-    if p0 is None and positional_count(f) < 2:
+    if p0 is None and len(parameter_names(f)) < 2:
         raise ValueError("Unable to determine number of fit parameters.")
     bounds, is_array = _as_pair(bounds), isinstance(xdata, list | tuple | np.ndarray)
-    start = _feasible(bounds[0], bounds[1], positional_count(f) - 1) if p0 is None else as_double(p0).flatten()
+    start = _feasible(bounds[0], bounds[1], len(parameter_names(f)) - 1) if p0 is None else as_double(p0).flatten()
     x, y, sigma = as_double(xdata) if is_array else xdata, as_double(ydata), None if sigma is None else as_double(sigma)
     if nan_policy is None if check_finite is None else check_finite:
         if not np.all(np.isfinite(y)) or (is_array and not np.all(np.isfinite(x))):
@@ -241,8 +283,8 @@ def curve_fit(
         x, y, sigma = _without_nans(x, y, sigma, nan_policy)
     model, values = exported(lambda p: np.asarray(f(x, *p)), start)
     loss = kwargs.get("loss", "linear")
-    refuse_callback(kwargs.get("callback"))
     details = {"nfev": 0, "fvec": np.ravel(values - y)}
+    functions = {"loss": bound(loss, (), details["fvec"]), "callback": observer(kwargs.get("callback"), start)}
     popt, pcov, details, message, status = run(
         "curve_fit",
         (start, np.zeros((len(start), len(start))), details, Text.blank(), 0),
@@ -256,17 +298,23 @@ def curve_fit(
         bounds=bounds,
         method=method,
         jac=bound(lambda p: jac(x, *p), (), start) if callable(jac) else bound(jac, ()),
-        **(kwargs | {"loss": bound(loss, (), details["fvec"])} if callable(loss) else kwargs),
+        **{name: functions.get(name, value) for name, value in kwargs.items()},
     )
     if derivative_order():
         whiten = _whitener(sigma)
-        fit = Fit(lambda p: np.ravel(whiten(f(x, *p) - y)), _loss(loss, kwargs.get("f_scale", 1.0)))
-        solved, freedom = fit.solved(bounds, popt, start, True), len(details["fvec"]) - len(start)
-
-        def covariance(p: Array) -> Array:
-            scale = 1.0 if absolute_sigma else 2 * fit.cost(p) / np.where(freedom > 0, freedom, np.nan)
-            return scale * fit.covariance(p)
-
-        popt, pcov = solved.value(popt, lambda p: p), solved.value(pcov, covariance)
+        fit = Fit(lambda p: np.ravel(whiten(f(x, *p) - y)), _loss(loss, kwargs.get("f_scale", 1.0))).quiet(start)
+        solved = fit.solved(bounds, popt, start, True)
+        popt, pcov = solved.value(popt, lambda p: p), solved.value(pcov, lambda p: fit.covariance(p, absolute_sigma))
         details = solved.fields(details, fvec=fit.residual) if full_output else details
     return (popt, pcov, details, message.read(), status) if full_output else (popt, pcov)
+
+
+@implements("scipy.optimize.nnls")
+def nnls(A: ArrayLike, b: ArrayLike, *, maxiter: int | None = None) -> tuple[Array, Real]:
+    matrix, target = as_double(A), as_double(b)
+    x, norm = run("nnls", (np.zeros(matrix.shape[-1:]), 0.0), matrix, target, maxiter=maxiter)
+    if not derivative_order():
+        return x, norm
+    fit = Fit(lambda x: matrix @ x - target.ravel(), losses.Squares())
+    solved = fit.solved((0.0, np.inf), x, np.zeros_like(x), True)
+    return solved.value(x, lambda x: x), solved.value(norm, lambda x: np.linalg.norm(fit.residual(x)))

@@ -1,4 +1,4 @@
-"""`minimize` and `minimize_scalar`."""
+"""`minimize` and `minimize_scalar`, and their older forms."""
 
 from dataclasses import dataclass
 
@@ -10,8 +10,7 @@ from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.scipy.optimize import sensitivity
 from wengert.library.scipy.optimize.constraints import between, joined, made, of_bounds, of_constraint
-from wengert.library.scipy.optimize.routines import Function, Options, as_arguments, refuse_callback, run
-from wengert.library.scipy.optimize.routines import callback as bound
+from wengert.library.scipy.optimize.routines import Function, Options, as_arguments, bound, observer, run
 from wengert.library.support.arguments import as_double, is_fixed
 from wengert.library.support.differentiation import derivative_order
 from wengert.library.support.records import Record, Text, Unsupported
@@ -76,7 +75,7 @@ def _with_objects(
     return routine(*args, bounds=made(bounds), constraints=list(map(made, constraints)), **kwargs)
 
 
-def _as_scalar(value: ArrayLike) -> Real:
+def _as_scalar(value: ArrayLike) -> Array:
     if np.size(value) != 1:
         raise ValueError("The user-provided objective function must return a scalar value.")
     return as_double(value).reshape(())[()]
@@ -94,10 +93,9 @@ def minimize(
     bounds: Pytree = None,
     constraints: Pytree = (),
     tol: float | None = None,
-    callback: None = None,
+    callback: Function | None = None,
     options: Options = None,
 ) -> Record:
-    refuse_callback(callback)
     start, extra = np.atleast_1d(as_double(x0)), as_arguments(args)
     if start.ndim != 1:
         raise ValueError("'x0' must only have one dimension.")
@@ -105,6 +103,8 @@ def minimize(
     if callable(method):
         raise CompileError("a function as the `method` is not supported", "call that function itself")
     name = method.lower() if method else "slsqp" if given else "bfgs" if bounds is None else "l-bfgs-b"
+    if callback is not None and name == "trust-constr":
+        raise CompileError("trust-constr's `callback` is not supported", "use options={'verbose': 2}")
     if name not in _FIELDS:
         raise ValueError(f"Unknown solver {method}")
     box, others = [] if bounds is None else [of_bounds(bounds, start)], [of_constraint(each, start) for each in given]
@@ -121,14 +121,16 @@ def minimize(
         bounds=box[0][0] if box else None,
         constraints=[each[0] for each in others],
         tol=tol,
+        callback=observer(callback, start),
         options=options,
     )
 
-    def cost(x: Array) -> Real:
+    def objective(x: Array) -> Array:
         value = fun(x.copy(), *extra)
         return _as_scalar(value[0] if jac is True else value)
 
     if derivative_order():
+        cost = sensitivity.quiet(objective, start, 1 + ("hess" in found))
         limits = joined([each[1] for each in box * (name in _BOUNDED) + others * (name in _CONSTRAINED)])
         solved = sensitivity.of_minimum(cost, limits, found["x"], start, found["success"])
         found = solved.fields(found, x=lambda x: x, fun=cost, jac=grad(cost), grad=grad(cost), hess=hessian(cost))
@@ -151,17 +153,52 @@ def minimize_scalar(
     like = {"x": number, "fun": number, "success": False, "message": Text.blank(), "nfev": 0, "nit": 0}
     like |= {} if bounds is None else {"status": 0}
 
-    def cost(x: Array) -> Real:
+    def objective(x: Array) -> Array:
         return _as_scalar(fun(x[0], *extra))
 
-    objective = bound(cost, (), np.zeros(1))
-    found = run("minimize_scalar", like, objective, bracket, bounds, method=method, tol=tol, options=options)
+    function = bound(objective, (), np.zeros(1))
+    found = run("minimize_scalar", like, function, bracket, bounds, method=method, tol=tol, options=options)
     if not derivative_order():
         return Record(found)
     limits = joined([] if bounds is None else [between(lambda x: x, as_double(bounds)[0], as_double(bounds)[1], 1)])
     start = as_double(bounds if bounds is not None else (0, 1) if bracket is None else bracket)
     x = np.reshape(found["x"], 1)
+    cost = sensitivity.quiet(objective, x, 1)
     nearest = start[np.argmin(np.abs(start - x))].reshape(1)
     return Record(
         sensitivity.of_minimum(cost, limits, x, nearest, found["success"]).fields(found, x=lambda x: x, fun=cost)
     )
+
+
+@implements("scipy.optimize.fminbound")
+def fminbound(
+    func: Function,
+    x1: Real,
+    x2: Real,
+    args: tuple[object, ...] = (),
+    xtol: float = 1e-5,
+    maxfun: int = 500,
+    full_output: int = 0,
+    disp: int = 1,
+) -> Pytree:
+    fit = minimize_scalar(
+        func, None, np.array([x1, x2]), args, options={"xatol": xtol, "maxiter": maxfun, "disp": disp}
+    )
+    return (fit.x, fit.fun, fit.status, fit.nfev) if full_output else fit.x
+
+
+@implements("scipy.optimize.fmin")
+def fmin(
+    func: Function,
+    x0: ArrayLike,
+    args: tuple[object, ...] = (),
+    xtol: float = 1e-4,
+    ftol: float = 1e-4,
+    maxiter: int | None = None,
+    maxfun: int | None = None,
+    full_output: int = 0,
+    disp: int = 1,
+) -> Pytree:
+    options = {"xatol": xtol, "fatol": ftol, "maxiter": maxiter, "maxfev": maxfun, "disp": disp}
+    fit = minimize(func, np.ravel(x0), args, "Nelder-Mead", options=options)
+    return (fit.x, fit.fun, fit.nit, fit.nfev, fit.status) if full_output else fit.x

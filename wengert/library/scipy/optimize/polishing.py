@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from wengert.errors import CompileError
-from wengert.library.support.types import Array
+from wengert.library.support.types import Array, Flag
 
 Push: TypeAlias = Callable[[Array, Array, Array], tuple[Array, Array]]
 """From `x`, a direction and the multipliers to the Lagrangian's gradient and the constraints, as one vector, and its
@@ -157,14 +157,20 @@ class _Inverted:
         return int(np.count_nonzero(np.linalg.eigvalsh(self.balanced) < 0))
 
 
+def _size(x: Array, start: Array) -> float:
+    return max(np.abs(x).max(initial=0), np.abs(x - start).max(initial=0))
+
+
+def reach(x: Array, start: Array, success: Flag) -> float:
+    return REACH * max(_size(x, start), 1) if success else REACH_AFTER_FAILURE * _size(x, start)
+
+
 def polish(
     like: Polished, push: Push, x: Array, start: Array, success: bool, limits: tuple[Array, Array] | None
 ) -> Polished:
     """`x` is a minimum, with these `limits` on its constraints, or else a root. `like` is the answer for a failure."""
     lower, upper = limits or (np.zeros(0), np.zeros(0))
     problem = _Problem(push, start, lower, upper, is_minimum=limits is not None)
-    size = max(np.abs(x).max(initial=0), np.abs(x - start).max(initial=0))
-    reach = REACH * max(size, 1) if success else REACH_AFTER_FAILURE * size
     with np.errstate(all="ignore"), suppress(_IrregularError):
         first, tried = problem.model(x, np.zeros(len(problem.lower))), []
         for nearness in NEARNESS:
@@ -172,15 +178,20 @@ def polish(
                 sides, multipliers = first.guess(nearness) if len(problem.lower) else (like.sides, problem.lower)
                 if sides.tolist() not in tried:
                     tried.append(sides.tolist())
-                    return _converged(problem.model(x, multipliers) if sides.any() else first, sides, size, reach)
+                    return _converged(
+                        problem.model(x, multipliers) if sides.any() else first,
+                        sides,
+                        _size(x, start),
+                        reach(x, start, success),
+                    )
     return like
 
 
-def _converged(model: _Model, sides: Array, size: float, reach: float) -> Polished:
+def _converged(model: _Model, sides: Array, size: float, farthest: float) -> Polished:
     found, step = model.x, model.step(sides)
     for count in range(MOST_STEPS):
         x = model.x + step.change
-        if not np.abs(x - found).max() <= reach:
+        if not np.abs(x - found).max() <= farthest:
             break
         model = model.problem.model(x, step.multipliers)
         last, step = step, model.step(step.sides)

@@ -9,8 +9,7 @@ from wengert.library.registry import implements
 from wengert.library.scipy.optimize import sensitivity
 from wengert.library.scipy.optimize.constraints import joined
 from wengert.library.scipy.optimize.fitting import Fit, minpack_details
-from wengert.library.scipy.optimize.routines import Function, Options, as_arguments, refuse_callback, run
-from wengert.library.scipy.optimize.routines import callback as bound
+from wengert.library.scipy.optimize.routines import Function, Options, as_arguments, bound, observer, run
 from wengert.library.solvers.losses import Squares
 from wengert.library.support.arguments import as_double
 from wengert.library.support.differentiation import derivative_order
@@ -73,8 +72,9 @@ def fsolve(
         **options,
     )
     if derivative_order():
-        solved = sensitivity.of_root(equations, x, start, status == 1)
-        x, details = solved.value(x, lambda x: x), details and solved.fields(details, fvec=equations)
+        f = sensitivity.quiet(equations, x, 0)
+        solved = sensitivity.of_root(f, x, start, status == 1)
+        x, details = solved.value(x, lambda x: x), details and solved.fields(details, fvec=f)
     return (x, details, status, message.read()) if full_output else x
 
 
@@ -90,10 +90,9 @@ def root(
     method: str = "hybr",
     jac: Function | bool | None = None,
     tol: float | None = None,
-    callback: None = None,
+    callback: Function | None = None,
     options: Options = None,
 ) -> Record:
-    refuse_callback(callback)
     name, extra = method.lower(), as_arguments(args)
     is_minpack = name in ("hybr", "lm")
     start, is_paired = as_double(x0).flatten() if is_minpack else _as_inexact(x0), is_minpack and jac is True
@@ -109,15 +108,27 @@ def root(
     like |= _hybrid_details(len(start), bool(jac)) if name == "hybr" else {} if is_minpack else {"nit": 0}
     if name == "lm":
         like |= minpack_details(len(y), len(start)) | {"cov_x": np.zeros((len(start), len(start)))}
-    found = run("root", like, function, start, (), method, bound(jac, extra, start), tol, options=options)
+    found = run(
+        "root",
+        like,
+        function,
+        start,
+        (),
+        method,
+        bound(jac, extra, start),
+        tol,
+        observer(callback, start.ravel(), y),
+        options,
+    )
     if not derivative_order():
         return Record(found)
-    fit, x, success = Fit(equations, Squares()), found["x"], found["success"]
+    x, success = found["x"], found["success"]
+    fit = Fit(sensitivity.quiet(equations, x, int(name == "lm")), Squares())
     if name == "lm":
         solved = sensitivity.of_minimum(fit.cost, joined([]), x, start, success)
     else:
-        solved = sensitivity.of_root(equations, x, start, success)
-    return Record(solved.fields(found, x=lambda x: x, fun=equations, cov_x=fit.covariance))
+        solved = sensitivity.of_root(fit.residual, x, start, success)
+    return Record(solved.fields(found, x=lambda x: x, fun=fit.residual, cov_x=fit.covariance))
 
 
 @implements("scipy.optimize.fixed_point")
@@ -137,4 +148,5 @@ def fixed_point(
     x = run("fixed_point", like, function, start, (), xtol, maxiter, method)
     if not derivative_order():
         return x
-    return sensitivity.of_root(lambda x: func(x.copy(), *args) - x, x, start, True).value(x, lambda x: x)
+    change = sensitivity.quiet(lambda x: func(x.copy(), *args) - x, x, 0)
+    return sensitivity.of_root(change, x, start, True).value(x, lambda x: x)

@@ -7,7 +7,7 @@ import numpy as np
 
 from wengert.errors import CompileError
 from wengert.library.support.differentiation import frozen
-from wengert.library.support.exports import call_on_host, exported, is_caught
+from wengert.library.support.exports import call_on_host, exported, is_caught, parameter_names
 from wengert.library.support.records import Text, Unsupported
 from wengert.library.support.types import Pytree
 
@@ -83,13 +83,17 @@ def as_arguments(args: object) -> tuple[object, ...]:
     return args if isinstance(args, tuple) else (args,)
 
 
-def callback(f: object, args: tuple[object, ...], *examples: Pytree) -> object:
+def bound(f: object, args: tuple[object, ...], *examples: Pytree) -> object:
     """`f` with its last arguments bound, for SciPy to call. An option such as `"2-point"` stays as it is."""
     if isinstance(f, str) and f == "cs":  # the compiled function takes real numbers
         return "3-point"
     return exported(lambda *given: f(*given, *args), *examples)[0] if callable(f) else f
 
 
-def refuse_callback(given: Function | None) -> None:
-    if given is not None:
-        raise CompileError("a solver's `callback` is not supported", "print in the function itself, or leave it out")
+def observer(f: Function | None, *examples: Pytree) -> object:
+    """A `callback`, for SciPy to call. It can print, or raise `StopIteration`."""
+    if f is not None and "intermediate_result" in parameter_names(f):
+        raise CompileError(
+            "a callback that takes `intermediate_result` is not supported", "let it take the point, `xk`"
+        )
+    return bound(f, (), *examples)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from wengert.library.registry import implements
 from wengert.library.scipy.optimize import sensitivity
-from wengert.library.scipy.optimize.routines import Function, Options, as_arguments, callback, run
+from wengert.library.scipy.optimize.routines import Function, Options, as_arguments, bound, run
 from wengert.library.support.differentiation import derivative_order, frozen
 from wengert.library.support.exports import exported
 from wengert.library.support.records import Record, Text
@@ -90,7 +90,7 @@ def _bracketed(
 
     number = np.float64(0) if name == "toms748" else 0.0
     like = number, _report(number)
-    root, report = run(name, like, callback(equation, (), number), a, b, full_output=True, **options)
+    root, report = run(name, like, bound(equation, (), number), a, b, full_output=True, **options)
     root = _with_derivatives(equation, root, (a, b), options["xtol"] + options["rtol"] * abs(root), report["converged"])
     return (root, Record(report | {"root": root})) if full_output else root
 
@@ -191,7 +191,7 @@ def newton(
         return func(x, *args)
 
     start = _first_iterate(equation, x0)
-    f, first, second = [callback(each, tuple(args), start) for each in (func, fprime, fprime2)]
+    f, first, second = [bound(each, tuple(args), start) for each in (func, fprime, fprime2)]
     given = f, start, first, (), tol, maxiter, second, x1, rtol, True, disp
     if np.size(start) > 1:
         root, converged, is_flat = run("newton", (start, start == start, start == start), *given)
@@ -225,7 +225,7 @@ def root_scalar(
 
     is_open = bracket is None or (method or "").lower() in ("newton", "secant", "halley")
     start = _first_iterate(equation, x0) if is_open and x0 is not None else 0.0
-    function, first, second = [callback(each, extra, start) for each in (f, fprime, fprime2)]
+    function, first, second = [bound(each, extra, start) for each in (f, fprime, fprime2)]
     given = method, bracket, first, second, None if x0 is None else start, x1, xtol, rtol, maxiter, options
     report = run("root_scalar", _report(start), function, (), *given)
     limits: dict[str, Pytree] = {"xtol": xtol, "rtol": rtol} | dict(options or {})

@@ -10,11 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from wengert.compiler.api import grad, jvp, stop_gradient, vmap
+from wengert.library import solvers
 from wengert.library.derivatives.crossings import Crossing, Switched
 from wengert.library.derivatives.probes import nan_slopes
 from wengert.library.derivatives.sparse import quasirandom
 from wengert.library.scipy.optimize.constraints import Limits
-from wengert.library.scipy.optimize.polishing import Polished, polish
+from wengert.library.scipy.optimize.polishing import Polished, polish, reach
+from wengert.library.solvers.results import Solution
+from wengert.library.support.arguments import is_fixed
 from wengert.library.support.differentiation import (
     Converted,
     by_conventions,
@@ -27,9 +30,12 @@ from wengert.library.support.differentiation import (
 from wengert.library.support.exports import call_on_host, exported
 from wengert.library.support.hints import deferred
 from wengert.library.support.pytrees import from_vector, leaves, to_vector, with_leaves
+from wengert.library.support.records import Unsupported
 from wengert.library.support.types import Array, ArrayFunction, Flag, Pytree, Real
 
 MOST_STEPS = 8
+MOST_DENSE = 1000
+"""With more unknowns, equations and fits are taken to be sparse."""
 
 
 class Solved(NamedTuple):
@@ -57,12 +63,27 @@ class Solved(NamedTuple):
     def fields(self, found: dict[str, Pytree], **formulas: Callable[[Array], Pytree]) -> dict[str, Pytree]:
         """The fields of a result. Those with no formula are by-products."""
         return self.by_products(found) | {
-            name: self.value(found[name], formula) for name, formula in formulas.items() if name in found
+            name: self.value(found[name], formula)
+            for name, formula in formulas.items()
+            if name in found and not isinstance(found[name], Unsupported)
         }
 
 
 def _like(model: Pytree, array: Array) -> Pytree:
     return array if isinstance(model, np.ndarray) else array[()]
+
+
+def is_large(x: Array) -> bool:
+    return all(is_fixed(n) for n in x.shape) and x.size > MOST_DENSE
+
+
+def quiet(f: ArrayFunction, x: Array, own_order: int) -> ArrayFunction:
+    """`f` for the formulas of a solution, which take this many derivatives of it. It prints nothing.
+
+    It is staged once for them all, which matters if it holds an integrator.
+    """
+    function = closure_convert(f, [x], max(derivative_order(), 1) + own_order)
+    return lambda x: function.value(function.parameters(), x)
 
 
 def _parameters(f: Callable[[Array], Pytree], x: Array) -> list[Array]:
@@ -75,6 +96,13 @@ def of_root(f: ArrayFunction, x: Array, start: Array, success: Flag) -> Solved:
     def conditions(vector: Array, _: Array) -> Array:
         return to_vector(np.asarray(f(from_vector(vector, x))).astype(x.dtype))
 
+    def solve(x: Array) -> Solution:
+        return solvers.root(
+            f, x, (), tol=None, max_iter=MOST_STEPS, line_search=True, sparse=True, backward="implicit", verbose=False
+        )
+
+    if is_large(x):
+        return of_sparse(solve, f, x, start, success)
     solved = _solved(conditions, to_vector(x), to_vector(start.astype(x.dtype)), success, None, _parameters(f, x))
     return solved._replace(x=from_vector(solved.x, x))
 
@@ -91,6 +119,16 @@ def of_minimum(cost: Callable[[Array], Real], limits: Limits, x: Array, start: A
 
     inputs = [*_parameters(lambda x: (cost(x), limits.function(x)), x), limits.lower, limits.upper]
     return _solved(conditions, x, start, success, (limits.lower, limits.upper), inputs)
+
+
+def of_sparse(solve: Callable[[Array], Solution], f: ArrayFunction, x: Array, start: Array, success: Flag) -> Solved:
+    """For a large problem, whose matrices must stay sparse. `solve` is one of our own solvers."""
+    exact, at = solve(x), stop_gradient(x)
+    is_regular = exact.success & (
+        np.max(np.abs(stop_gradient(exact.x) - at)) <= reach(at, stop_gradient(start), success)
+    )
+    inputs = [*_parameters(f, x), start]
+    return Solved(exact.x, inputs, nan_slopes(inputs, is_regular))
 
 
 def _solved(
