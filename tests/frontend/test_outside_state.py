@@ -5,6 +5,7 @@ import dataclasses
 import enum
 import functools
 import sys
+from collections import deque
 
 import numpy as np
 import pytest
@@ -226,3 +227,26 @@ def test_vmap_refuses_a_change_that_the_next_sample_would_see():
 def test_an_object_is_not_shown_stale(circle):
     circle.radius = 2.0
     print(circle)
+
+
+@pytest.mark.parametrize("start", [[], [1.0, 2.0]])
+def test_a_ring_buffer(start):
+    def smoothed(recent, x):
+        recent.append(x)
+        return sum(recent) / len(recent), recent.maxlen
+
+    ours, theirs, compiled = deque(start, 2), deque(start, 2), wg.jit(smoothed)
+    assert [compiled(ours, x) for x in (3.0, 5.0, 9.0)] == [smoothed(theirs, x) for x in (3.0, 5.0, 9.0)]
+    assert ours == theirs
+
+
+def test_a_dict_that_is_an_objects_own_is_refused():
+    @wg.jit
+    def grow(circle, fields):
+        circle.radius += 1
+        return fields["radius"]
+
+    circle = Circle()
+    assert grow(circle, {"radius": 7.0}) == 7
+    with pytest.raises(wg.CompileError, match="reached in two ways"):
+        grow(circle, vars(circle))

@@ -285,3 +285,29 @@ def test_a_large_arm_that_the_first_call_skips_is_compiled_when_it_matters(insta
     for rate in rates:
         expected = (package.mean_growth(rate + 1e-6) - package.mean_growth(rate - 1e-6)) / 2e-6
         assert slope(rate) == pytest.approx(expected, rel=1e-6)
+
+
+class Bunch(dict):
+    __setattr__ = dict.__setitem__
+
+    def __getattr__(self, name):
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+class Options(dict):
+    def __init__(self, scale):
+        super().__init__(scale=scale)
+
+    __getattr__ = dict.get
+
+
+@agrees(*((x, Bunch(rate=2.0)) for (x,) in SIGNS))
+def test_dicts_whose_items_are_attributes(x, given):
+    result = Bunch(y=given.rate * x, names=list(map(str.upper, given)))
+    if x[0] > 0:
+        result.y = result.y * Options(3.0).scale
+    given.seen = hasattr(result, "other"), Options(1.0).other
+    return result

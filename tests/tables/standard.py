@@ -36,7 +36,7 @@ SAMPLES = CORE | {
 OTHERS = {
     "remainders": """
         [math.remainder(float(a), 2.0) for a in np.arange(-7, 8) * x / x / 2], math.remainder(v[1], -w[0])
-        math.modf(v[1])
+        math.modf(v[1]), queue[0] * x
     """,
     "descriptions": """
         a = v * 2; a.setflags(write=False); a.flags.writeable, v.flags["C"], a.device == "cpu", a.view()
@@ -70,7 +70,6 @@ REFUSALS = {
     "(collections.Counter(a=x) + collections.Counter())['a']": "`add` of this Counter",
     "list(v * np.nan).count(x * np.nan)": "(?s)identity.*np.isnan",
     "heapq.nlargest(2, np.append(v, np.nan))": "(?s)NaN is among the keys.*np.sort",
-    "queue[0]": "deque from outside",
     "np.matrix([[1, 2], [3, 4]]) * sq[:2, :2]": "(?s)numpy.matrix.*use np.array",
     "(np.ma.masked_less([1.0, 2.0], 2) * x).sum()": "keep the mask in an array",
     "m.shape = (4, 3); m": "reshape",

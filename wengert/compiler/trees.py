@@ -29,6 +29,9 @@ class Node(NamedTuple):
     def build(self, *children: object) -> Any:
         if issubclass(self.cls, dict):
             items = dict(zip(self.keys, children, strict=True))
+            if is_plain_dict(self.cls):
+                dict.update(made := dict.__new__(self.cls), items)
+                return made
             return defaultdict(self.factory, items) if self.cls is defaultdict else self.cls(items)
         if issubclass(self.cls, tuple):
             return tuple.__new__(self.cls, children)
@@ -51,6 +54,27 @@ def blank(cls: type) -> Any:
     return SimpleNamespace() if cls is SimpleNamespace else object.__new__(cls)
 
 
+_ADDED_TO_DICTS = {
+    "__init__",
+    "__repr__",
+    "__str__",
+    "__dir__",
+    "__setattr__",
+    "__delattr__",
+    "__doc__",
+    "__dict__",
+    "__module__",
+}
+
+
+def is_plain_dict(cls: type) -> bool:
+    """Whether it is a subclass of `dict` that leaves its items to `dict`, as one with items for attributes does."""
+    if not issubclass(cls, dict) or cls is dict or _is_ours(cls):
+        return False
+    names = {name for base in cls.__mro__ if base not in (dict, object) for name in vars(base)} - _ADDED_TO_DICTS
+    return not any(hasattr(dict, name) or name in ("__missing__", "__slots__") for name in names)
+
+
 def blank_array(cls: Any) -> Any:
     """An instance of a subclass of `ndarray`, with no elements and no attributes."""
     instance = np.ndarray.__new__(cls, 0)
@@ -67,6 +91,8 @@ def opened(thing: Any) -> tuple[Node, Sequence[Any]] | None:
         return Node(cls, cls._fields), tuple(tuple.__iter__(thing))  # whatever its own `__iter__` and `__len__` do
     if cls in (dict, OrderedDict, defaultdict, Counter):
         return Node(cls, tuple(thing), getattr(thing, "default_factory", None)), list(thing.values())
+    if is_plain_dict(cls) and not (cls.__dictoffset__ and vars(thing)):
+        return Node(cls, tuple(thing)), list(thing.values())
     if dataclasses.is_dataclass(cls) and not _is_ours(cls):
         names = (field.name for field in dataclasses.fields(cls))
         declared = {name: getattr(thing, name) for name in names if hasattr(thing, name)}

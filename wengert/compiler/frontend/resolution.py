@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import is_dataclass
 from functools import partial
 from types import FunctionType, MethodType, ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from wengert.compiler.frontend.core.folding import on_staged_values
 from wengert.compiler.frontend.core.inputs import CONSTANTS
 from wengert.compiler.frontend.core.registry import BoundMethod
 from wengert.compiler.frontend.core.scopes import Closure
+from wengert.compiler.frontend.core.session import call
 from wengert.compiler.frontend.core.source import has_source
 from wengert.compiler.frontend.core.values import Staged
 from wengert.compiler.frontend.datamodel import objects
@@ -53,9 +55,17 @@ def inherited(function: Callable[..., object]) -> Entry:
         return Entry(partial(objects.call_method, stand_in, function.__name__))
     if isinstance(stand_in := REGISTRY.composite(type(function)), type) and "__call__" in vars(stand_in):
         return Entry(partial(stand_in.__call__, function), Folding.AS_LAST_RESORT)
+    if MethodOf(getattr(function, "__objclass__", None)) in table and owner is None:  # as `str.lower`
+        return Entry(partial(_call_unbound, function), is_intrinsic=True)
     if origin_of(function) is Origin.COMPILER:
         return Entry(on_staged_values(function), is_intrinsic=True)
     return Entry(None, Folding.AS_LAST_RESORT)
+
+
+def _call_unbound(method: Any, instance: object, /, *args: object, **kwargs: object) -> object:
+    if isinstance(instance, Staged):
+        return objects.call_method(instance, method.__name__, *args, **kwargs)
+    return call(method.__get__(instance), *args, **kwargs)
 
 
 def python_behind(function: object) -> Callable[..., object] | None:

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.support.stand_ins import StandIn
 
@@ -27,11 +26,6 @@ class deque(StandIn):
             raise ValueError("maxlen must be non-negative")
         self._items, self.maxlen = [], maxlen  # type: list[Any], Any
         self.extend(iterable)
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "_items":
-            raise CompileError("a deque from outside cannot be used in compiled code", "pass a list or an array")
-        return super().__getattr__(name)
 
     def __len__(self) -> int:
         return len(self._items)
@@ -82,10 +76,10 @@ class deque(StandIn):
 
     def rotate(self, n: int = 1) -> None:
         cut = -n % max(len(self._items), 1)
-        self._items = self._items[cut:] + self._items[:cut]
+        self._items[:] = self._items[cut:] + self._items[:cut]
 
     def clear(self) -> None:
-        self._items = []
+        self._items.clear()
 
 
 def _tally(counter: Any, combine: Callable[[Any, Any], Any], iterable: Iterable[Any], counts: Any) -> None:

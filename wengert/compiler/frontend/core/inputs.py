@@ -11,7 +11,7 @@ import functools
 import inspect
 import re
 import sys
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from types import (
@@ -61,6 +61,7 @@ from wengert.library.interop.tables import Table
 from wengert.library.numpy.object_arrays import ObjectArray
 from wengert.library.numpy.vectorize import elementwise
 from wengert.library.registry import REGISTRY
+from wengert.library.stdlib import collections
 from wengert.origins import is_dependency, is_fixed, is_trusted
 
 T = TypeVar("T")
@@ -336,6 +337,11 @@ class Inputs:
         if isinstance(thing, set) and all(isinstance(item, (*_VALUES, float)) for item in thing):
             self.guard(sig.Equal(source, sig.Object(frozenset(thing))))
             return self._mutable(source, thing, set(thing))
+        if type(thing) is deque:
+            staged = self._share(source, thing, trees.blank(collections.deque))
+            session().world.owners[id(staged)] = staged
+            vars(staged)["_items"] = self.load(sig.Computed(source, list), list(thing))
+            return staged
         if isinstance(stand_in := REGISTRY.composite(type(thing)), type):
             return self._share(source, thing, trees.blank(stand_in))
         if callable(thing) and isinstance(inspect.getattr_static(thing, "py_func", None), FunctionType):
@@ -511,7 +517,7 @@ def _is_library_object(thing: object) -> bool:
 
 
 def _has_keys(keys: tuple[object, ...], mapping: Mapping[object, object]) -> bool:
-    return tuple(mapping) == keys
+    return tuple(mapping) == keys and not getattr(mapping, "__dict__", None)
 
 
 def _has_attributes(names: tuple[object, ...], instance: object) -> bool:

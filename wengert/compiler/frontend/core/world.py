@@ -5,6 +5,7 @@ real thing is changed when the call ends. A derivative undoes the slots, so its 
 """
 
 import operator
+from collections import deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -141,7 +142,7 @@ class World:
         """What has been appended to a list whose own items are unread."""
         if not isinstance(loss_of(items), Unread) or session().inputs.origin(items) is None:
             return None
-        key, tracked = (id(items), "tail"), Tracked(self._own(items), list.extend)
+        key, tracked = (id(items), "tail"), Tracked(self._own(items), _extend)
         tail = self._track(key, lambda: Contents(0, []), tracked)
         return self._slots.setdefault(id(tail.container), tail).container
 
@@ -153,7 +154,8 @@ class World:
         self.owners[id(owner)] = owner
         origin = session().inputs.origin(owner)
         assert origin is not None
-        return origin[0]
+        source = origin[0]  # the items of a deque are read as a list
+        return source.of if isinstance(source, sig.Computed) and source.function is list else source
 
     def changes(self) -> Iterator[Change]:
         """Those of the path so far."""
@@ -187,7 +189,12 @@ def _discard(delete: Any, owner: object, _: None) -> None:
 
 
 def _refill(container: Any, contents: Any) -> None:
-    Contents(0, container).put(contents)
+    container.clear()
+    (container.extend if isinstance(container, list | deque) else container.update)(contents)
+
+
+def _extend(container: Any, items: Any) -> None:
+    container.extend(items)
 
 
 def _snapshot(container: Any) -> object:
@@ -208,8 +215,14 @@ def guard_identities() -> None:
     inputs, world = session().inputs, session().world
     changed = {origin[0]: origin[1] for origin in map(inputs.origin, world.owners.values()) if origin is not None}
     classes = set(map(type, changed.values()))
-    found = changed | {source: thing for source, thing in inputs.origins() if type(thing) in classes}
-    if len(found) > len(classes):
+    classes |= {dict} if any(cls.__dictoffset__ for cls in classes) else set()  # it may be an object's `__dict__`
+    has_dict = any(type(thing) is dict for thing in changed.values())
+
+    def may_be_one(thing: object) -> bool:
+        return type(thing) in classes or (has_dict and not callable(thing) and bool(type(thing).__dictoffset__))
+
+    found = changed | {source: thing for source, thing in inputs.origins() if may_be_one(thing)}
+    if len(found) > 1:
         if not _are_distinct(len(changed), *found.values()):
             raise OverlapError("a container from outside is changed, and is reached in two ways", "pass a copy of it")
         inputs.guard(sig.Holds(partial(_are_distinct, len(changed)), tuple(found)))
@@ -229,5 +242,6 @@ def _share_as(sharing: list[int], *things: object) -> bool:
 
 def _are_distinct(count: int, *things: object) -> bool:
     """Whether each of the first `count` occurs only once."""
-    first = set(map(id, things[:count]))
-    return len(first) == count and first.isdisjoint(map(id, things[count:]))
+    stores = [id(vars(thing) if type(thing).__dictoffset__ else thing) for thing in things]
+    first = set(stores[:count])
+    return len(first) == count and first.isdisjoint(stores[count:])

@@ -133,6 +133,8 @@ def special(thing: object, name: str) -> Callable[..., object] | None:
         return functools.partial(subclasses.method, name)
     if isinstance(found, FunctionType | Function):
         return None if _is_generated(found) else found
+    if isinstance(found, IN_C) and found.__name__ != name and name.endswith("attr__"):  # as `__getattr__ = dict.get`
+        return found
     if not (found is None or found is _MISSING or isinstance(found, IN_C)):
         raise CompileError(f"`{name}` of {type(thing).__name__} is not a plain method", "define it with `def`")
     return None
@@ -461,7 +463,7 @@ def _own_attribute(thing: object, name: str, member: object) -> object:
     """What the instance itself holds under a name, for which its class has `member`."""
     if (place := session().world.place(thing, name)) is not None:
         return _MISSING if place.get() is UNBOUND else place.get()
-    if not _is_stand_in(thing) and name in (own := trees.attributes_of(thing)):
+    if (isinstance(thing, StandIn) or not _is_stand_in(thing)) and name in (own := trees.attributes_of(thing)):
         return own[name]
     return _loaded_attribute(thing, name, member)
 
@@ -650,6 +652,11 @@ def instantiate(cls: Any, args: Arguments, kwargs: Keywords) -> object:
         if call(isinstance, instance := call(make.__func__, cls, *args, **kwargs), cls) is not True:
             return instance
         if isinstance(instance, tuple) or _class_member(cls, "__init__") is object.__init__:
+            return instance
+    elif trees.is_plain_dict(cls):
+        instance = session().made(dict.__new__(cls))
+        if _class_member(cls, "__init__") is dict.__init__:
+            call(instance.update, *args, **kwargs)
             return instance
     elif make is np.ndarray.__new__:
         instance = call(subclasses.new, cls, *args, **kwargs)
