@@ -311,3 +311,30 @@ def test_dicts_whose_items_are_attributes(x, given):
         result.y = result.y * Options(3.0).scale
     given.seen = hasattr(result, "other"), Options(1.0).other
     return result
+
+
+def test_only_the_entries_that_are_looked_up_in_a_large_dict_are_guarded(install):
+    package = install("""
+        MASSES = {f"element {k}": [2.0 * k] for k in range(5000)}
+        def mass(name, x):
+            return MASSES[name][0] * x if name in MASSES else MASSES.get(name, -1.0)
+    """)
+    compiled = wg.jit(package.mass)
+    assert compiled("element 3", 2.0) == 12
+    package.MASSES["other"] = [5.0]
+    assert compiled("element 3", 1.0) == 6 and compiled.cache_info().compiles == 1
+    assert compiled("new", 1.0) == -1
+    package.MASSES.update({"new": [4.0], "element 3": [7.0]})
+    assert (compiled("new", 1.0), compiled("element 3", 1.0)) == (4, 7)
+
+
+def test_a_large_dict_may_still_be_gone_through_and_changed(install):
+    package = install("""
+        COUNTS = dict.fromkeys(range(30), 0)
+        def count(k):
+            before = COUNTS[k]
+            COUNTS[k] += 1
+            return before, COUNTS[k], sum(COUNTS.values()), len({**COUNTS})
+    """)
+    compiled = wg.jit(package.count)
+    assert [compiled(3), compiled(3)] == [(0, 1, 1, 30), (1, 2, 2, 30)]

@@ -57,11 +57,6 @@ def isin(element: ArrayLike, test_elements: ArrayLike, assume_unique: bool = Fal
     return np.asarray(found != invert)
 
 
-@implements(np.union1d)
-def union1d(ar1: ArrayLike, ar2: ArrayLike) -> Array:
-    return np.unique(np.append(ar1, ar2))
-
-
 @implements(np.intersect1d)
 def intersect1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:
     members = np.unique(ar1)
@@ -72,8 +67,3 @@ def intersect1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> 
 def setdiff1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:
     members = np.ravel(ar1) if assume_unique else np.unique(ar1)
     return members[np.isin(members, ar2, invert=True)]
-
-
-@implements(np.setxor1d)
-def setxor1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:
-    return np.sort(np.append(np.setdiff1d(ar1, ar2, assume_unique), np.setdiff1d(ar2, ar1, assume_unique)))

@@ -84,14 +84,6 @@ def fliplr(m: ArrayLike) -> Array:
     return np.flip(m, 1)
 
 
-@implements(np.rot90)
-def rot90(m: ArrayLike, k: int = 1, axes: Sequence[int] = (0, 1)) -> Array:
-    first, second = normalize_axis_tuple(axes, np.ndim(m))
-    turns = operator.index(k) % 4
-    flipped = np.flip(m, ((), second, (first, second), first)[turns])
-    return np.swapaxes(flipped, first, second) if turns % 2 else flipped
-
-
 @implements(np.rollaxis)
 def rollaxis(a: Array, axis: int, start: int = 0) -> Array:
     axis, start = normalize_axis_index(axis, a.ndim), start + a.ndim * (start < 0)

@@ -59,6 +59,7 @@ def array(
     subok: object = False,
     ndmin: Any = 0,
 ) -> Array:
+    order = order.upper() if isinstance(order, str) else order
     only("order", order, "K", "A", "C", "F", None)
     copy = _COPY_MODES.get(copy.name) if isinstance(copy, enum.Enum) else copy
     if order == "F":

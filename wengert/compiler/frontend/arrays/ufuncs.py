@@ -204,6 +204,7 @@ def apply(
     where: object = True,
     dtype: object = None,
     casting: object = "same_kind",
+    subok: object = True,
 ) -> Operand:
     if not ufunc.nin <= len(arguments) <= ufunc.nin + 1:
         raise TypeError(f"{ufunc.__name__}() takes {ufunc.nin} positional arguments but {len(arguments)} were given")

@@ -35,7 +35,7 @@ from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.custom import Annotated
 from wengert.compiler.frontend.core.journal import UNBOUND, Unusable
-from wengert.compiler.frontend.core.packages import is_package_constant
+from wengert.compiler.frontend.core.packages import is_of_package, is_package_constant
 from wengert.compiler.frontend.core.refusals import unsupported_function, unsupported_object
 from wengert.compiler.frontend.core.session import RetryMode, session
 from wengert.compiler.frontend.core.values import (
@@ -62,11 +62,13 @@ from wengert.library.numpy.object_arrays import ObjectArray
 from wengert.library.numpy.vectorize import elementwise
 from wengert.library.registry import REGISTRY
 from wengert.library.stdlib import collections
+from wengert.library.stdlib.large_dicts import LargeDict
 from wengert.origins import is_dependency, is_fixed, is_trusted
 
 T = TypeVar("T")
 
 MOST_INPUTS = 4096
+_LARGE_DICT = 24
 
 CONSTANTS: tuple[type, ...] = (
     *(type(NotImplemented), CodeType, UnionType, GenericAlias, TypeVar, type(Literal), type(Literal[0]).__mro__[1]),
@@ -157,8 +159,9 @@ class Inputs:
         """For arrays that are mapped over: the axes whose lengths must not be specialised on."""
         self._loaded: dict[sig.Source, object] = {}
         self._shared: dict[int, tuple[sig.Source, object, object]] = {}
-        self._origins: dict[int, tuple[sig.Source, object]] = {}
+        self._origins: dict[int, tuple[sig.Source, Any]] = {}
         self._examples: dict[Value, object] = {}
+        self._wholes: dict[int, object] = {}
         self._answers: dict[Hashable, sig.Source] = {}
 
     def guard(self, guard: sig.Guard) -> None:
@@ -326,6 +329,8 @@ class Inputs:
             duplicate = self._share(source, thing, type(thing)(part("function"), thing.nondiff_argnums))
             duplicate.rules = part("rules")
             return duplicate
+        if type(thing) is dict and len(thing) > _LARGE_DICT and is_of_package(source, self.found):
+            return self._share(source, thing, trees.blank(LargeDict))
         if type(thing) is list and source in session().world.unread:
             return self._mutable(source, thing, [_UNREAD])
         if (found := trees.opened(thing)) is not None:
@@ -358,6 +363,19 @@ class Inputs:
             return self._share(source, thing, trees.blank(type(thing)))
         except TypeError:
             return Foreign(thing)
+
+    def whole(self, table: object) -> object:
+        """The dict that a `LargeDict` stands for."""
+        if not self.is_whole(table):
+            source, real = self._origins[id(table)]
+            self._wholes[id(table)] = staged = self._container(
+                source, real, trees.Node(dict, tuple(real)), real.values(), ""
+            )
+            self._origins[id(staged)] = source, real
+        return self._wholes[id(table)]
+
+    def is_whole(self, table: object) -> bool:
+        return id(table) in self._wholes
 
     def stand_in(self, source: sig.Source, thing: object, cls: type) -> object:
         """An instance of a class of the library's, to stand for `thing`."""

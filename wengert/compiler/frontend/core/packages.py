@@ -25,10 +25,16 @@ def is_package_constant(source: sig.Source, number: object, found: Callable[[sig
     return _seen[path] is number
 
 
+def is_of_package(source: sig.Source, found: Callable[[sig.Source], object]) -> bool:
+    return _from_package(source, found) is not None
+
+
 def _from_package(source: sig.Source, found: Callable[[sig.Source], object]) -> sig.Source | None:
     """The same path, starting from the module, class or function of a package that it goes through."""
     match source:
         case sig.DictEntry(sig.Object(value=dict() as namespace)):
+            if namespace is vars(sys):
+                return source
             module = sys.modules.get(str(namespace.get("__module__")))
             return source if is_installed(str(getattr(module, "__file__", namespace.get("__file__")))) else None
         case sig.Field(of, "__defaults__" | "__kwdefaults__") if isinstance(function := found(of), FunctionType):

@@ -4,14 +4,18 @@ import collections
 import functools
 import itertools
 from collections.abc import Callable
+from typing import cast
 
-from wengert.compiler.frontend.core.folding import adopt, on_staged_values
+from wengert.compiler import signature as sig
+from wengert.compiler.frontend.core.folding import UNKNOWN, adopt, known_value, on_staged_values
 from wengert.compiler.frontend.core.registry import BoundMethod, intrinsic
 from wengert.compiler.frontend.core.sequences import rows_of
-from wengert.compiler.frontend.core.session import call
+from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.datamodel import containers, objects
 from wengert.compiler.frontend.datamodel.containers import hashable, items_of
+from wengert.compiler.frontend.datamodel.operators import contains
 from wengert.library.registry import MethodOf
+from wengert.library.stdlib import large_dicts
 from wengert.library.stdlib.collections import update
 
 
@@ -68,3 +72,33 @@ for _original in _ITERATING:
 
 for _original in (slice, functools.partial, functools.wraps, functools.update_wrapper, itertools.repeat):
     intrinsic(_original)(on_staged_values(_original))
+
+
+@intrinsic(large_dicts.whole)
+def _whole(table: object) -> object:
+    return session().inputs.whole(table)
+
+
+def _entry_source(table: object, key: object) -> tuple[sig.DictEntry, dict[object, object]] | None:
+    """The path to one entry, unless the whole dict is needed to find it or may have been changed."""
+    inputs = session().inputs
+    if inputs.is_whole(table) or (found := known_value(key, pins="biufc")) is UNKNOWN:
+        return None
+    source, real = inputs.origin(table) or (sig.Object(table), table)
+    return sig.DictEntry(source, hashable(found)), cast(dict[object, object], real)
+
+
+@intrinsic(large_dicts.has)
+def _has(table: object, key: object) -> object:
+    if (found := _entry_source(table, key)) is None:
+        return contains(_whole(table), key)
+    source, real = found
+    session().inputs.guard(sig.HasType(source, type(real[source.key])) if source.key in real else sig.Absent(source))
+    return source.key in real
+
+
+@intrinsic(large_dicts.entry)
+def _entry(table: object, key: object, default: object) -> object:
+    if (found := _entry_source(table, key)) is None:
+        return call(objects.get_attribute(_whole(table), "get"), key, default)
+    return session().inputs.load(found[0], found[1][found[0].key]) if _has(table, key) else default

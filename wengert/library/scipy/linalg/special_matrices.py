@@ -31,7 +31,14 @@ def _single(a: ArrayLike) -> Array:
 
 
 @implements("scipy.linalg.solve_banded")
-def solve_banded(l_and_u: tuple[int, int], ab: ArrayLike, b: ArrayLike, *, check_finite: bool = True) -> Array:
+def solve_banded(
+    l_and_u: tuple[int, int],
+    ab: ArrayLike,
+    b: ArrayLike,
+    overwrite_ab: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Array:
     """Elimination with row swaps, in storage that has room for the diagonals that those fill in.
 
     With three diagonals it rounds as LAPACK does, so the same pivots are zero. With more, LAPACK's rounding depends on
