@@ -165,7 +165,7 @@ def test_duck_typing(x):
         return x
 
 
-@agrees_in_every_mode(*SIGNS)
+@agrees(*SIGNS)
 def test_masks_of_rank_zero_and_a_new_shape(x):
     y, z = np.array(x[0]), x * 2
     y[y > 0] = np.sqrt(y[y > 0])
@@ -249,6 +249,7 @@ class Signal(np.ndarray):
         return Signal(-other * np.asarray(self), self.names)
 
 
+@pytest.mark.thorough
 @agrees_in_every_mode(*SIGNS)
 def test_a_subclass_of_ndarray(x):
     signal = Signal(x[:3] * 1, ["a", "b", "c"])

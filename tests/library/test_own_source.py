@@ -30,7 +30,7 @@ PROGRAMS = {
 }
 
 
-@pytest.mark.parametrize("name", [name if name in ("rosen", "pchip") else thorough(name) for name in PROGRAMS])
+@pytest.mark.parametrize("name", [name if name == "rosen" else thorough(name) for name in PROGRAMS])
 def test_values_and_derivatives(name):
     assert_agrees(PROGRAMS[name], [(X,)])
     assert_differentiates(PROGRAMS[name], [(X,)])

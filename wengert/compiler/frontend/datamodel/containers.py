@@ -332,8 +332,11 @@ def call_method(method: Callable[..., object], owner: Any, args: Arguments, kwar
         return call(getattr(collections, name), owner, *args, **kwargs)
     if name in ("count", "index") and len(args) == 1 and _is_run_time_search(owner, args[0]):
         return call(getattr(builtins, name), owner, *args)
-    if name in ("__getitem__", "__setitem__"):
-        return get_item(owner, *args) if name == "__getitem__" else set_item(owner, *args)
+    if name == "__getitem__":
+        return get_item(owner, *args)
+    if name == "__setitem__":
+        set_item(owner, *args)
+        return None
     if name == "sort" and not rows_of(owner):
         set_item(owner, slice(None), call(sorted, owner, *args, **kwargs))
         return None
