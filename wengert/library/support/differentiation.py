@@ -40,6 +40,9 @@ class Converted(Protocol):
     def has_switches(self, kinks: bool) -> bool:
         """It does not run the function."""
 
+    def is_smooth(self) -> bool:
+        """Whether it provably has no jump, and no singular point that could hide its first derivative."""
+
     def switches(self, parameters: Sequence[Array], *arguments: Real, kinks: bool) -> tuple[Array, Array]:
         """The labels and margins of the places where it may jump: see `passes.tensor.autodiff.switches`."""
 

@@ -10,7 +10,7 @@ from wengert.compiler.frontend.transforms.regions import Pytree, forbid_draws, r
 from wengert.dialects.builder import Scope, region
 from wengert.dialects.control import For, Loop
 from wengert.dialects.dataflow import content_dependents
-from wengert.dialects.derivatives import Application, Frozen, TransformOp
+from wengert.dialects.derivatives import Application, DerivativeOp, Frozen, TransformOp
 from wengert.dialects.effects import HostCall
 from wengert.dialects.functions import Call, FuncOp, contains
 from wengert.dialects.indexing import Scatter, Update
@@ -22,6 +22,7 @@ from wengert.errors import CompileError
 from wengert.library.support import differentiation
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.singular.failures import WithoutEffects
+from wengert.passes.tensor.autodiff.singular.watching import is_watch, watched
 from wengert.passes.tensor.autodiff.switches import switches
 
 MOST_RECOMPUTED = 200
@@ -174,6 +175,19 @@ class Converted:
             found = switches(self._body, scope.arguments, self._bound(self.parameters()), kinks)
         scope.body.drop_all_references()
         return bool(found.length)
+
+    def is_smooth(self) -> bool:
+        """A derivative inside may turn a kink into a jump, and the sites of complex numbers are not known yet."""
+
+        def is_doubtful(op: Op) -> bool:
+            return is_watch(op) or isinstance(op, DerivativeOp) or any(x.dtype.kind == "c" for x in op.outputs)
+
+        count, everything = len(self._body.arguments), [*self._body.arguments, *self._captured]
+        whole = region(
+            types_of(everything),
+            lambda values: Rewriter(self._bound(list(map(wrap, values[count:])))).inline(self._body, values[:count]),
+        )
+        return not contains(whole, is_doubtful) and not contains(watched(whole, len(whole.yielded)), is_doubtful)
 
     def switches(self, parameters: Sequence[Operand], *arguments: Operand, kinks: bool) -> list[Operand]:
         return list(map(wrap, switches(self._body, list(map(value_of, arguments)), self._bound(parameters), kinks)))

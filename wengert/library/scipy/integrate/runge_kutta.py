@@ -66,9 +66,7 @@ class RungeKutta:
     def _stages(self, field: Field, t: float, y: Array, h: float, rates: list[Array], count: int) -> list[Array]:
         """Append to `rates` until there are `count` after the first. Gives the states that they were taken at."""
         states = []
-        for node, weights in zip(
-            self.tableau.nodes[len(rates) - 1 : count], self.tableau.weights[len(rates) - 1 :], strict=False
-        ):
+        for node, weights in list(zip(self.tableau.nodes, self.tableau.weights, strict=True))[len(rates) - 1 : count]:
             states.append(y + h * combined(weights, rates))
             rates.append(field(t + node * h, states[-1]))
         return states
@@ -83,15 +81,15 @@ class RungeKutta:
         times = [t + node * h for node in self.tableau.nodes[:count]]
         return Attempt(states[-1], worst(errors), (rates[-1],), times, states, rates, count)
 
-    def _polynomial(self, t: float, y: Array, h: float, rates: list[Array]) -> Array:
-        self._stages(self.system.field, t, y, h, rates, len(self.tableau.nodes))
+    def _polynomial(self, field: Field, t: float, y: Array, h: float, rates: list[Array]) -> Array:
+        self._stages(field, t, y, h, rates, len(self.tableau.nodes))
         return h * np.stack([combined(weights, rates) for weights in self.tableau.powers])
 
-    def polynomial(self, t: float, y: Array, h: float, attempt: Attempt) -> Array:
-        return self._polynomial(t, y, h, [rate[0] for rate in attempt.stages])
+    def polynomial(self, t: float, z: Array, h: float, attempt: Attempt) -> Array:
+        return self._polynomial(self.system.rate, t, z, h, list(attempt.stages))
 
     def redo(self, t: float, y: Array, h: float, polynomial: Array) -> Array:
-        return self._polynomial(t, y, h, [self.system.field(t, y)])
+        return self._polynomial(self.system.field, t, y, h, [self.system.field(t, y)])
 
     def is_stiff(self, z: Array, h: float, attempt: Attempt) -> Flag:
         """The error's weights cancel all that is smooth. What they leave of the rates and the states is the fastest

@@ -8,6 +8,7 @@ import numpy as np
 from wengert.compiler.api import stop_gradient
 from wengert.errors import CompileError
 from wengert.library.scipy.integrate.events import Events, Occurrences, moving_time
+from wengert.library.scipy.integrate.probes import are_few, from_separate, nudges, with_probes
 from wengert.library.scipy.integrate.radau import Radau
 from wengert.library.scipy.integrate.recording import Outputs
 from wengert.library.scipy.integrate.replay import replay
@@ -15,7 +16,7 @@ from wengert.library.scipy.integrate.results import OdeResult, OdeSolution
 from wengert.library.scipy.integrate.runge_kutta import STABILITY_LIMITS, RungeKutta
 from wengert.library.scipy.integrate.stepping import Control, Path, Status, integrate
 from wengert.library.scipy.integrate.switches import Trouble, has_switches
-from wengert.library.scipy.integrate.system import Field, Method, Parameters, System, drift, nudges
+from wengert.library.scipy.integrate.system import Field, Method, Parameters, System, drift
 from wengert.library.support.differentiation import (
     Converted,
     by_conventions,
@@ -73,11 +74,14 @@ def solve(name: str, field: Field, start: float, end: float, y: Array, control: 
             "make the span a factor of the right-hand side, and solve from 0 to 1",
         )
     control = control._replace(watches=order > 0 or name not in STABILITY_LIMITS)
-    is_dense, outputs = (
-        outputs.keeps_polynomials,
-        outputs._replace(keeps_polynomials=outputs.keeps_polynomials or order > 0),
-    )
-    problem = _Problem(System(function, parameters, order), start, end, y, control, outputs, is_dense, active)
+    is_complete = order == 1 and are_few([*parameters, *[y] * (is_active(y) or is_active(start))])
+    system = System(function, parameters, order)
+    if is_complete and function.is_smooth() and not has_switches(system, *example):
+        system = system._replace(is_complete=True)
+    is_dense = outputs.keeps_polynomials
+    if order and not (system.is_complete and not times and outputs.events is None):
+        outputs = outputs._replace(keeps_polynomials=True)
+    problem = _Problem(system, start, end, y, control, outputs, is_dense, active)
     if name in ("Radau", "BDF"):
         return _result("Radau", problem)
     if not control.watches:
@@ -110,7 +114,7 @@ def _first_phase(name: str, problem: _Problem, y: Array, moves: bool, may_nudge:
     """
 
     def run(system: System, y: Array) -> Path:
-        system, z = system.with_probes(y, moves)
+        system, z = with_probes(system, y, moves)
         method = _method(name, system, problem)
         return integrate(system, method, problem.start, problem.end, z, problem.control, problem.outputs)
 
@@ -136,9 +140,15 @@ def _both_phases(name: str, problem: _Problem) -> tuple[Path, OdeSolution]:
         y = drift(system.field, problem.start, y, t - problem.start, system.order)
     moves, may_jump = is_active(y), system.order > 0 and has_switches(system, t, stop_gradient(y))
     path, amounts = by_conventions(lambda: _first_phase(name, problem, y, moves, may_jump))
-    steps = path.record.steps
+    values = [*system.parameters, *[y] * moves]
+
+    def states(z: Array) -> Array:
+        return from_separate(values, z) if system.is_complete else z[..., 0, :]
+
+    steps = path.record.steps._replace(polynomials=states(path.record.steps.polynomials))
+    path = path._replace(y=states(path.y), record=path.record._replace(states=states(path.record.states)))
     polynomials = steps.polynomials
-    if system.order:
+    if system.order and not system.is_complete:
         system = _nudged(system, amounts) if may_jump else system
         has_moving_span = is_active(problem.start) or is_active(problem.end)
         polynomials = replay(system, _method(name, system, problem), y, steps, may_jump, has_moving_span)
@@ -190,7 +200,7 @@ def _moving_occurrences(
 def _at_steps(problem: _Problem, path: Path, solution: OdeSolution, last: float) -> tuple[Array, Array]:
     """The times between the first and the last are constants."""
     ts = np.concatenate([[problem.start], solution.ts[1:-1], [last]])
-    y = straight_through(path.y, solution(last)) if problem.system.order else path.y
+    y = straight_through(path.y, solution(last)) if problem.outputs.keeps_polynomials else path.y
     y = np.where(path.trouble == Trouble.SLIDING and path.status == Status.FAILED, np.nan, y)
     return ts, np.concatenate([problem.y[None], solution.polynomials[1:, 0], y[None]]).T
 

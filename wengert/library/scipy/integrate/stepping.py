@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wengert.library.scipy.integrate.probes import revived
 from wengert.library.scipy.integrate.recording import Outputs, Record, Recorder
 from wengert.library.scipy.integrate.switches import NOT_YET, ORDINARY, Trouble, Watcher, has_switches
-from wengert.library.scipy.integrate.system import Method, System, Tolerance, revived
+from wengert.library.scipy.integrate.system import Method, System, Tolerance
 from wengert.library.support.differentiation import staged_once
 from wengert.library.support.types import Array, Flag
 
@@ -73,10 +74,11 @@ def integrate(
     system: System, method: Method, t: float, end: float, z: Array, control: Control, outputs: Outputs
 ) -> Path:
     direction, tolerance = -1.0 if end < t else 1.0, control.tolerance
-    recorder = Recorder(outputs, method.degree, t, end, z[0])
     watcher = Watcher(system, tolerance, t, z, direction) if control.watches and has_switches(system, t, z[0]) else None
     start = staged_once(method.start, t, z) if control.watches else method.start
     memory = start(t, z)
+    rows = len(z) if system.is_complete else 1
+    recorder = Recorder(outputs, method.degree, t, end, z[:rows], memory[0][:rows])
     try_step = staged_once(method.attempt, t, z, t, memory) if control.watches else method.attempt
     length = control.first_step
     if length is None:
@@ -87,8 +89,8 @@ def integrate(
 
     def powers() -> Array:
         if surface == ORDINARY:
-            return method.polynomial(t, z[0], h, attempt)
-        return np.concatenate([h * rate[:1], np.zeros((method.degree - 1, z.shape[1]))])
+            return method.polynomial(t, z, h, attempt)[:, :rows]
+        return np.concatenate([h * rate[None, :rows], np.zeros((method.degree - 1, rows, z.shape[1]))])
 
     while status == Status.RUNNING:
         least = 10 * abs(np.nextafter(t, direction * np.inf) - t)
@@ -114,7 +116,7 @@ def integrate(
             continue
 
         memory = attempt.memory
-        if surface != ORDINARY or (system.order and not np.all(np.abs(after + memory[0]) < np.inf)):
+        if surface != ORDINARY or (rows < len(z) and not np.all(np.abs(after + memory[0]) < np.inf)):
             after = revived(z, after)
             memory = start(later, after)
         elif control.patience is not None and attempts > 4 * STIFF_STEPS and attempt.error > 0.01:
@@ -126,8 +128,8 @@ def integrate(
             watcher.move_on(later, after[0])
             status = int(Status.FAILED) if watcher.trouble == Trouble.SLIDING else status
         status = int(Status.FINISHED) if later == end else status
-        t, y, is_final = recorder.add(t, z[0], later, after[0], surface, powers)
-        z = np.concatenate([y[None], after[1:]])
+        t, y, is_final = recorder.add(t, z[:rows], later, after[:rows], surface, powers)
+        z = np.concatenate([y, after[rows:]])
         status = int(Status.ENDED_BY_EVENT) if is_final else status
     trouble = int(Trouble.NONE) if watcher is None else watcher.trouble
-    return Path(t, z[0], recorder.record(), status, trouble, int(evaluations), int(attempts))
+    return Path(t, z[:rows], recorder.record(), status, trouble, int(evaluations), int(attempts))

@@ -12,7 +12,6 @@ from typing import NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from wengert.compiler.api import jvp
-from wengert.library.derivatives.sparse import GOLDEN
 from wengert.library.support.differentiation import Converted
 from wengert.library.support.formulas import series
 from wengert.library.support.types import Array, Flag
@@ -57,37 +56,6 @@ def worst(norms: Array) -> float:
     return np.maximum(norms[0], np.max(np.where(norms < np.inf, norms, 0))) if len(norms) > 1 else norms[0]
 
 
-def revived(before: Array, after: Array) -> Array:
-    """A probe passes over a step that it has not survived, as at the root of a zero. It then leaves zeros alone."""
-    return np.concatenate([after[:1], np.where(np.abs(after) < np.inf, after, np.where(after[0] == 0, 0, before))[1:]])
-
-
-def _shares(x: Array, seed: int) -> Array:
-    """A number from 0.5 to 1 for each element, with no pattern that a model's symmetry could cancel."""
-    even = (np.arange(np.size(x)).reshape(np.shape(x)) + 1 + seed / np.pi) * GOLDEN % 1
-    return (0.5 + 0.5 * (4093 * (1 + even) ** 2 % 1)) * (1 + 0.7j if np.iscomplexobj(x) else 1)
-
-
-def _sizes(x: Array, kind: str) -> Array:
-    size = np.where(np.isfinite(x), np.abs(x), 0)
-    return size if kind == "relative" else np.ones_like(size) if kind == "absolute" else np.maximum(size, 1)
-
-
-def _direction(values: Sequence[Array], kind: str, level: int) -> list[Array]:
-    return [
-        (_sizes(x, kind) * _shares(x, 3 * (position + level * len(values)) + len(kind) % 3)).astype(x.dtype)
-        for position, x in enumerate(values)
-    ]
-
-
-def nudges(values: Sequence[Array], share: float) -> list[Array]:
-    """What makes each element larger by about this share, so that no two that were equal still are."""
-    sizes = [np.where(x == 0, 1, _sizes(x, "relative")) for x in values]
-    return [
-        (share * size * _shares(x, -k)).astype(x.dtype) for k, (x, size) in enumerate(zip(values, sizes, strict=True))
-    ]
-
-
 class System(NamedTuple):
     function: Converted
     parameters: Parameters
@@ -95,23 +63,8 @@ class System(NamedTuple):
     """Of the derivatives that are wanted."""
     directions: Sequence[Sequence[Parameters]] = ()
     """For each order, how each of its probes moves the parameters."""
-
-    def with_probes(self, y: Array, moves: bool) -> tuple["System", Array]:
-        """Also gives the extended state for the start `y`. `moves` says whether the derivatives move that too.
-
-        The first derivative has two probes. One moves each parameter in proportion to its size, and the other all
-        alike, so that neither the large parameters nor the small ones hide the others. A higher one has a third kind.
-        """
-        levels, z = [], y[None]
-        for level in range(self.order):
-            kinds = ("either",) if level else ("relative", "absolute")
-            directions = [_direction([y, *self.parameters], kind, level) for kind in kinds]
-            levels.append([direction[1:] for direction in directions])
-            blocks = [np.zeros_like(z) for _ in kinds]
-            for block, direction in zip(blocks, directions, strict=True):
-                block[0] = direction[0] if moves else 0
-            z = np.concatenate([z, *blocks])
-        return self._replace(directions=levels), z
+    is_complete: bool = False
+    """Whether the probes are all the first derivatives, so that the second phase is not needed."""
 
     def field(self, t: float, y: Array) -> Array:
         return self.function.value(self.parameters, t, y)
@@ -136,7 +89,7 @@ def _extended(function: Extendable, levels: Sequence[Sequence[Parameters]], para
         return _extended(function, levels[:-1], parameters, rows)
 
     count = len(z) // (1 + len(levels[-1]))
-    rows, *probes = [z[count * k : count * (k + 1)] for k in (0, 1, 2)[: 1 + len(levels[-1])]]
+    rows, *probes = [z[count * k : count * (k + 1)] for k, _ in enumerate([None, *levels[-1]])]
     pairs = [jvp(lower, (parameters, rows), tangents) for tangents in zip(levels[-1], probes, strict=True)]
     return np.concatenate([pairs[0][0], *[tangent for _, tangent in pairs]])
 
@@ -191,10 +144,10 @@ class Method(Protocol):
 
     def attempt(self, t: float, z: Array, h: float, memory: Memory) -> Attempt: ...
 
-    def polynomial(self, t: float, y: Array, h: float, attempt: Attempt) -> Array: ...
+    def polynomial(self, t: float, z: Array, h: float, attempt: Attempt) -> Array: ...
 
     def is_stiff(self, z: Array, h: float, attempt: Attempt) -> Flag:
         """Whether stability, and not accuracy, has limited this step."""
 
     def redo(self, t: float, y: Array, h: float, polynomial: Array) -> Array:
-        """The polynomial again, so that it can be differentiated."""
+        """The polynomial of the state alone again, so that it can be differentiated."""

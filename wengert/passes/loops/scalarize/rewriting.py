@@ -46,6 +46,14 @@ def _is_indexed(value: Value) -> bool:
     return False
 
 
+def _was_indexed(value: Value) -> bool:
+    """Whether it is what a loop, perhaps in a branch, has made of such a tensor."""
+    op = value.producer
+    if isinstance(op, If):
+        return any(_was_indexed(body.yielded[op.outputs.index(value)]) for body in op.bodies)
+    return isinstance(op, Loop) and any(carry.result is value and _is_indexed(carry.argument) for carry in op.carries)
+
+
 def _is_overwritten(op: Op) -> bool:
     """Whether the operand's memory is later reused. Its elements must then be read now, and not when needed."""
     return any(op.inputs[0] in consumed(user) for user in op.inputs[0].users if user is not op)
@@ -106,7 +114,7 @@ class _Scalarize(ByElements):
         return is_in_memory and elements(op) > _few() and not _is_overwritten(op)
 
     def branch(self, op: If) -> None:
-        split = [self.is_small(result) and not _is_indexed(result) for result in op.outputs]
+        split = [self.is_small(result) and not (_is_indexed(result) or _was_indexed(result)) for result in op.outputs]
 
         def arm(body: Body) -> list[Value]:
             self.walk(body)
@@ -118,7 +126,7 @@ class _Scalarize(ByElements):
     @contextmanager
     def inside(self, op: Loop) -> Iterator[None]:
         outer = self.limit, self.has_lanes
-        if isinstance(op, Map):
+        if isinstance(op, Map) and iterations(op) > 4:  # fewer samples would not fill the lanes
             self.limit, self.has_lanes = size_limit(op.body, thresholds().sample_sizes), False
         yield
         self.limit, self.has_lanes = outer

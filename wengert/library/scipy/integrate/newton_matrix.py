@@ -1,0 +1,89 @@
+"""The matrix of an implicit step: the identity less `weights[i, j] * J[j]` in each block, for the Jacobian at node `j`."""
+
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from wengert.compiler.api import jacfwd, stop_gradient, vmap
+from wengert.library.derivatives.sparse import coloured_pattern, nonzeros
+from wengert.library.linalg.factors import lu
+from wengert.library.linalg.primitives import as_square, longest
+from wengert.library.scipy.integrate.system import Field
+from wengert.library.solvers import banded, dense, sparse
+from wengert.library.support.types import Array
+
+LARGEST_DENSE = 40
+"""With more unknowns than this, the Jacobian's pattern is used."""
+WIDEST_BAND = 64
+"""SuperLU takes a matrix whose entries cannot be brought this near to its diagonal."""
+
+
+Factors = TypeVar("Factors")
+
+
+class NewtonMatrix(Protocol[Factors]):
+    def jacobians(self, times: Array, states: Array) -> Array:
+        """The entries that may not be zero, for each node."""
+
+    def factorize(self, weights: Array, jacobians: Array) -> Factors: ...
+
+    def solve(self, factors: Factors, sides: Array) -> Array:
+        """The axes of `sides` are the node, the element, and perhaps one more."""
+
+
+class _Dense:
+    def __init__(self, field: Field) -> None:
+        self.field = field
+
+    def jacobians(self, times: Array, states: Array) -> Array:
+        return vmap(jacfwd(self.field, argnums=1))(times, states)
+
+    def factorize(self, weights: Array, jacobians: Array) -> dense.Inverse:
+        size, blocks = jacobians[..., 0].size, weights[:, None, :, None] * jacobians.transpose(1, 0, 2)
+        factors, pivots, _ = lu(as_square(np.eye(size) - blocks.reshape(size, size)))
+        return dense.Inverse(factors, pivots)
+
+    def solve(self, factors: dense.Inverse, sides: Array) -> Array:
+        return factors.solve(sides.reshape(-1, *sides.shape[2:])).reshape(sides.shape)
+
+
+class _Sparse:
+    """The unknowns are reordered for a narrow band, with the nodes of each side by side."""
+
+    def __init__(self, field: Field, t: float, y: Array, nodes: int) -> None:
+        self.field, self.size = field, nodes * len(y)
+        indptr, indices, self.colours = coloured_pattern(self._of_point, np.append(y, t))
+        self.places = banded.narrow_places(indptr, indices)
+        self.order = np.zeros_like(self.places)
+        self.order[self.places] = np.arange(len(y))
+        node, shape, diagonal = np.arange(nodes)[:, None], (nodes, nodes, len(indices)), np.arange(self.size)
+        self.rows = np.append(
+            diagonal, np.broadcast_to(nodes * np.repeat(self.places, np.diff(indptr)) + node[:, None], shape)
+        )
+        self.columns = np.append(diagonal, np.broadcast_to(nodes * self.places[indices] + node, shape))
+        self.width = int(np.max(np.abs(self.rows - self.columns)))
+
+    def _of_point(self, point: Array) -> Array:
+        """The time is among the arguments, so that the pattern holds at all times."""
+        return self.field(stop_gradient(point[-1]), point[:-1])
+
+    def jacobians(self, times: Array, states: Array) -> Array:
+        return vmap(lambda t, y: nonzeros(self._of_point, np.append(y, t), self.colours)[1])(times, states)
+
+    def factorize(self, weights: Array, jacobians: Array) -> tuple[banded.Factors, Array]:
+        values = np.append(np.ones(self.size), -weights[:, :, None] * jacobians)
+        size, count = (self.size, len(values)) if self.width <= WIDEST_BAND else (0, 0)
+        width = self.width if size else 0
+        return banded.factorize(self.rows[:count], self.columns[:count], values[:count], size, width), values
+
+    def solve(self, factors: tuple[banded.Factors, Array], sides: Array) -> Array:
+        (band, values), b = factors, sides.swapaxes(0, 1)[self.order].reshape(self.size, *sides.shape[2:])
+        if self.width <= WIDEST_BAND:
+            x = band.solve(b).reshape(b.shape)
+        else:
+            x = sparse.Jacobian(self.rows, self.columns, values, self.size, self.size).inverse().solve(b)
+        return x.reshape(sides.swapaxes(0, 1).shape)[self.places].swapaxes(0, 1)
+
+
+def newton_matrix(field: Field, t: float, y: Array, nodes: int) -> NewtonMatrix[Any]:
+    return _Dense(field) if longest(y) <= LARGEST_DENSE else _Sparse(field, t, y, nodes)
