@@ -1,34 +1,25 @@
-"""LU factorisation of a band matrix, with partial pivoting. It is never differentiated, except that `solve` is linear."""
+"""LU factorisation of a band matrix, with partial pivoting. Only `solve` is differentiated, and it is linear."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from wengert.library.support.host import on_host
+from wengert.library.support.hints import in_bounds
 from wengert.library.support.types import Array
-
-
-def _reverse_cuthill_mckee(indptr: Array, indices: Array) -> tuple[Array]:
-    from scipy.sparse import csgraph, csr_array
-
-    pattern = csr_array((np.ones(len(indices)), indices, indptr), (len(indptr) - 1,) * 2)
-    return (np.argsort(csgraph.reverse_cuthill_mckee(pattern)),)
-
-
-def narrow_places(indptr: Array, indices: Array) -> Array:
-    """A new place for each row and column of a square CSR pattern, which brings its entries near the diagonal."""
-    return on_host(_reverse_cuthill_mckee, [((len(indptr) - 1,), np.int64)], indptr, indices)[0]
 
 
 class Factors(NamedTuple):
     band: Array
-    """Row `k` of `U` from column `width` on, and before that the multipliers of step `k`."""
+    """Row `k` of `U` from column `width` on, with its first entry inverted, and before that the multipliers of step `k`."""
     pivots: Array
     width: int
 
     def solve(self, b: Array) -> Array:
+        return in_bounds(lambda: self._substitute(b))
+
+    def _substitute(self, b: Array) -> Array:
         band, width, size = self.band, self.width, len(self.pivots)
-        x = np.concatenate([b, np.zeros((2 * width, *b.shape[1:]), b.dtype)])
+        x = np.concatenate([b, np.zeros((width, *b.shape[1:]), b.dtype)])
         for k in range(size):
             chosen = x[self.pivots[k]].copy()
             x[self.pivots[k]] = x[k].copy()
@@ -36,15 +27,18 @@ class Factors(NamedTuple):
             for below in range(width):
                 x[k + 1 + below] -= band[k, below] * chosen
         for k in range(size - 1, -1, -1):
-            rest = x[k].copy()
-            for right in range(2 * width, 0, -1):
-                rest -= band[k, width + right] * x[k + right]
-            x[k] = rest * (1 / band[k, width])
+            x[k] = found = x[k] * band[k, width]
+            for above in range(1, min(2 * width, k) + 1):
+                x[k - above] -= band[k - above, width + above] * found
         return x[:size]
 
 
 def factorize(rows: Array, columns: Array, values: Array, size: int, width: int) -> Factors:
     """The matrix has these entries, added up, and none is more than `width` places from the diagonal."""
+    return in_bounds(lambda: _eliminate(rows, columns, values, size, width))
+
+
+def _eliminate(rows: Array, columns: Array, values: Array, size: int, width: int) -> Factors:
     band, pivots = np.zeros((size + width, 3 * width + 1), values.dtype), np.zeros(size, int)
     np.add.at(band, (rows, columns - rows + width), values)
     for k in range(size):
@@ -56,7 +50,7 @@ def factorize(rows: Array, columns: Array, values: Array, size: int, width: int)
         if best:
             for right in range(width, 3 * width + 1):
                 band[k, right], band[k + best, right - best] = band[k + best, right - best], band[k, right]
-        reciprocal = 1 / band[k, width]
+        band[k, width] = reciprocal = 1 / band[k, width]
         for below in range(1, width + 1):
             multiplier = band[k + below, width - below] * reciprocal
             if multiplier:

@@ -22,6 +22,10 @@ def staged_once(f: Callable[P, T]) -> Callable[P, T]:
     """
     return f
 
+def in_bounds(compute: Callable[[], T]) -> T:
+    """`compute()`, whose indices are all in range and not negative, and whose ints do not overflow. None is checked."""
+    return compute()
+
 
 def rarely(condition: Flag, compute: Callable[[], T], otherwise: T) -> T:
     """A branch that is seldom taken. Its size does not affect how the code around it is unrolled or vectorized."""

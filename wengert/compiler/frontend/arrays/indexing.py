@@ -58,6 +58,8 @@ def position_in(given: Size, size: Size, axis: int) -> Value:
     """Indices with the negative ones wrapped, after checking that all are in range."""
     value, limit = index(given), index(size)
     least, greatest = ranges.interval(value)
+    if not session().checks_indices and greatest >= 0:
+        return value
     if value.ty.size != 0 and not (least >= 0 and ranges.below(greatest, limit)):
         low, high = (reduce(value, combiner=combiner) for combiner in ("minimum", "maximum"))
         message = f"index {{}} is out of bounds for axis {axis} with size {{}}"

@@ -51,7 +51,7 @@ def python_operator(ufunc: np.ufunc, *operands: Operand) -> Operand:
         result = _float_power(*values) if dtype == F64 else _int_power(*values)
     else:
         result = ufuncs.rule_for(ufunc, dtype)(*values)
-    if result.dtype == I64 and result.bounds is None and ufunc in _FITS:
+    if result.dtype == I64 and result.bounds is None and ufunc in _FITS and session().checks_indices:
         within_limits(_FITS[ufunc](*values, result), OverflowError, _TOO_BIG)
     return wrap(result, weak=True)
 

@@ -105,6 +105,8 @@ class Session:
         """Inside a `catch_warnings`, the calls that have added filters."""
         self.labels: dict[Hashable, tuple[int, object]] = {}
         """The constants that a run-time branch or loop may choose, with their numbers."""
+        self.checks_indices = True
+        """Unless the library has vouched for them."""
         self.depth = 0
         self.steps = 0
         self.unrolled = 1

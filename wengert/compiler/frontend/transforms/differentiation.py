@@ -76,6 +76,11 @@ def _staged_once(f: object) -> Callable[..., object]:
 
     return run
 
+@intrinsic(hints.in_bounds)
+def _in_bounds(compute: Callable[[], Any]) -> Any:
+    with changed(checks_indices=False):
+        return call(compute)
+
 
 @intrinsic(hints.rarely)
 def _rarely(condition: object, compute: Callable[[], Any], otherwise: Any) -> Any:

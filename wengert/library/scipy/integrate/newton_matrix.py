@@ -1,4 +1,4 @@
-"""The matrix of an implicit step: the identity less `weights[i, j] * J[j]` in each block, for the Jacobian at node `j`."""
+"""The matrix of an implicit step: the identity, less `weights[i, j]` times the Jacobian at node `j` in each block."""
 
 from typing import Any, Protocol, TypeVar
 
@@ -10,6 +10,7 @@ from wengert.library.linalg.factors import lu
 from wengert.library.linalg.primitives import as_square, longest
 from wengert.library.scipy.integrate.system import Field
 from wengert.library.solvers import banded, dense, sparse
+from wengert.library.support.host import on_host
 from wengert.library.support.types import Array
 
 LARGEST_DENSE = 40
@@ -47,21 +48,30 @@ class _Dense:
         return factors.solve(sides.reshape(-1, *sides.shape[2:])).reshape(sides.shape)
 
 
-class _Sparse:
-    """The unknowns are reordered for a narrow band, with the nodes of each side by side."""
+def _layout(indptr: Array, indices: Array, nodes: int) -> tuple[Array, ...]:
+    """Python runs this. It orders the elements for a narrow band, with the nodes of each side by side.
 
+    Gives that order and its inverse; the rows and columns of the diagonal, and then of each block; and the band's width.
+    """
+    from scipy.sparse import csgraph, csr_array
+
+    n, node = len(indptr) - 1, np.arange(nodes)[:, None]
+    order = csgraph.reverse_cuthill_mckee(csr_array((np.ones(len(indices)), indices, indptr), (n, n))).astype(np.int64)
+    places = np.argsort(order)
+    entries = np.broadcast_arrays(
+        nodes * np.repeat(places, np.diff(indptr)) + node[:, None], nodes * places[indices] + node
+    )
+    rows, columns = (np.append(np.arange(nodes * n), each) for each in entries)
+    return order, places, rows, columns, np.max(np.abs(rows - columns))
+
+
+class _Sparse:
     def __init__(self, field: Field, t: float, y: Array, nodes: int) -> None:
         self.field, self.size = field, nodes * len(y)
         indptr, indices, self.colours = coloured_pattern(self._of_point, np.append(y, t))
-        self.places = banded.narrow_places(indptr, indices)
-        self.order = np.zeros_like(self.places)
-        self.order[self.places] = np.arange(len(y))
-        node, shape, diagonal = np.arange(nodes)[:, None], (nodes, nodes, len(indices)), np.arange(self.size)
-        self.rows = np.append(
-            diagonal, np.broadcast_to(nodes * np.repeat(self.places, np.diff(indptr)) + node[:, None], shape)
-        )
-        self.columns = np.append(diagonal, np.broadcast_to(nodes * self.places[indices] + node, shape))
-        self.width = int(np.max(np.abs(self.rows - self.columns)))
+        shapes = [y.shape] * 2 + [(self.size + nodes**2 * len(self.colours.entries),)] * 2 + [()]
+        layout = on_host(_layout, [(shape, np.int64) for shape in shapes], indptr, indices, nodes)
+        (self.order, self.places, self.rows, self.columns), self.width = layout[:4], int(layout[4])
 
     def _of_point(self, point: Array) -> Array:
         """The time is among the arguments, so that the pattern holds at all times."""

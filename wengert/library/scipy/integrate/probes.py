@@ -15,7 +15,7 @@ from wengert.library.derivatives.sparse import GOLDEN
 from wengert.library.linalg.primitives import longest
 from wengert.library.scipy.integrate.system import System
 from wengert.library.support.differentiation import straight_through
-from wengert.library.support.types import Array
+from wengert.library.support.types import Array, ArrayFunction
 
 FEW = 6
 
@@ -32,7 +32,7 @@ def _sizes(x: Array) -> Array:
 
 
 def _mixed(values: Sequence[Array], level: int) -> list[list[Array]]:
-    scales = [lambda x: np.maximum(_sizes(x), 1)] if level else [_sizes, np.ones_like]
+    scales: list[ArrayFunction] = [lambda x: np.maximum(_sizes(x), 1)] if level else [_sizes, np.ones_like]
     return [
         [(scale(x) * _shares(x, number + 2 * (k + level * len(values)))).astype(x.dtype) for k, x in enumerate(values)]
         for number, scale in enumerate(scales)
