@@ -51,7 +51,7 @@ class _Dense:
 def _layout(indptr: Array, indices: Array, nodes: int) -> tuple[Array, ...]:
     """Python runs this. It orders the elements for a narrow band, with the nodes of each side by side.
 
-    Gives that order and its inverse; the rows and columns of the diagonal, and then of each block; and the band's width.
+    Gives that order and its inverse, the rows and columns of the diagonal and then the blocks, and the band's width.
     """
     from scipy.sparse import csgraph, csr_array
 

@@ -49,6 +49,7 @@ class Recorder:
     """
 
     def __init__(self, outputs: Outputs, degree: int, t: float, end: float, y: Array, rate: Array) -> None:
+        """`rate` is the slope of a solve that takes no step."""
         self.degree, self.kept = degree, 1 + degree * outputs.keeps_polynomials
         self.direction = -1.0 if end < t else 1.0
         self.times = np.zeros(0) if outputs.times is None else outputs.times

@@ -78,7 +78,9 @@ def integrate(
     start = staged_once(method.start, t, z) if control.watches else method.start
     memory = start(t, z)
     rows = len(z) if system.is_complete else 1
-    recorder = Recorder(outputs, method.degree, t, end, z[:rows], memory[0][:rows])
+    recorder = Recorder(
+        outputs, method.degree, t, end, z[:rows], memory[0][:rows] if system.order else np.zeros_like(z)
+    )
     try_step = staged_once(method.attempt, t, z, t, memory) if control.watches else method.attempt
     length = control.first_step
     if length is None:
