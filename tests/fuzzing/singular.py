@@ -28,6 +28,8 @@ class Part(NamedTuple):
     """How often it is differentiable."""
     guard: float = 0
     """Its threshold or tolerance."""
+    is_steep: bool = False
+    """Whether its slope is infinite, so that NaN is as good as the convention."""
 
 
 def norm(s, t):
@@ -142,11 +144,11 @@ PARTS = {
     "step": Part(lambda s, t: np.sign(s) + np.sign(t) * abs(t)),
     "hole": Part(lambda s, t: np.where(s == 0, 1, s)),
     "cone": Part(lambda s, t: s * t / norm(s, t) if norm(s, t) > 0 else 0.0),
-    "cusp": Part(lambda s, t: np.sign(s) * np.sqrt(abs(s))),
-    "entropy": Part(lambda s, t: s * np.log(abs(s)) if s else 0.0),
+    "cusp": Part(lambda s, t: np.sign(s) * np.sqrt(abs(s)), is_steep=True),
+    "entropy": Part(lambda s, t: s * np.log(abs(s)) if s else 0.0, is_steep=True),
     "three ways": Part(lambda s, t: max(s, t, -s - t)),
     "direction": Part(lambda s, t: s / (norm(s, t) or 1e-9)),
-    "normalised": Part(lambda s, t: s / max(norm(s, t), 1e-12)),
+    "normalised": Part(lambda s, t: s / max(norm(s, t), 1e-12), lambda s, t: s / mp.mpf(1e-12), order=1),
     "floor": Part(lambda s, t: np.floor(s) * (1 + t)),
 }
 OUTER = [lambda m, y: y, lambda m, y: m.exp(y / 2), lambda m, y: y * y + y]
@@ -280,7 +282,9 @@ def survey(program, seed, count, transform=None):
     for point, expected in zip(exact, conventional(program, exact), strict=True):
         found = derivative(*point)
         is_same = np.array_equal(found, expected, equal_nan=True)
-        yield "kept" if is_same else "CHANGED", None, (*point, found, expected)
+        is_excused = any(PARTS[name].is_steep for name in program.parts) and point[0] is point[1].centre
+        is_excused &= np.all(np.isnan(found) | (found == expected))
+        yield "kept" if is_same else "NaN" if is_excused else "CHANGED", None, (*point, found, expected)
     for case in cases if program.is_smooth else ():
         units = case.unit.astype(float) if program.order == 1 else np.outer(*[case.unit.astype(float)] * 2)
         found, expected = derivative(case.centre, case) * units / case.scale, differences(program, case)

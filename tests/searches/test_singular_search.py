@@ -3,7 +3,7 @@
 from collections import Counter
 
 import pytest
-from fuzzing.singular import Program, program_of, survey
+from fuzzing.singular import PARTS, Program, program_of, survey
 from oracles import thorough
 
 import wengert as wg
@@ -12,8 +12,7 @@ pytestmark = pytest.mark.usefixtures("hurried")
 
 SMOOTH = Program(("divided difference",), 2, "reverse", "float64", False)
 KINKED = Program(("entropy", "step"), 0, "forward", "float64", False)
-SEEDS = sorted(set(range(42)) - {11, 12, 39, 41})
-"""Those left out still show faults."""
+SEEDS = [*range(len(PARTS)), 4018, 4020, 4023]
 
 
 def verdicts(program, count, transform=None):

@@ -193,6 +193,8 @@ straight_through = Primitive("straight_through", INEXACT, [None, _one], compute=
 """The value of the first operand, with the derivative of the second."""
 singular_where = Primitive("singular_where", INEXACT, [None, _one], conditions=1)
 """The second operand. Where the first holds, the rule that gives its derivative cannot be trusted."""
+nearby = Primitive("nearby", FLOAT, [_one])
+"""The operand, which is a point that stands in for a singular one. By this an outer derivative knows of the limit."""
 deferred = Primitive("deferred", "b", arity=1, compute=np.asarray)
 """The operand. What it leads to is compiled only once a call has found it true, as for a singular point."""
 accumulate = Primitive("accumulate", NUMBER, [_one, _one], compute=np.add)

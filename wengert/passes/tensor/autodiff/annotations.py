@@ -9,7 +9,7 @@ from wengert.dialects.derivatives import (
     Linear,
 )
 from wengert.dialects.ir import Op, Value
-from wengert.dialects.primitives import deferred, singular_where, straight_through
+from wengert.dialects.primitives import deferred, nearby, singular_where, straight_through
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import full, shape_assumption
 from wengert.passes.base import FunctionPass
@@ -18,7 +18,7 @@ from wengert.passes.base import FunctionPass
 class DropAnnotations(FunctionPass):
     @staticmethod
     def concerns(op: Op) -> bool:
-        return isinstance(op, Annotation | Adjoint | singular_where.op | straight_through.op | deferred.op)
+        return isinstance(op, Annotation | Adjoint | singular_where.op | straight_through.op | deferred.op | nearby.op)
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         match op:
@@ -26,7 +26,7 @@ class DropAnnotations(FunctionPass):
                 return self.inline(op.body, self.each(op.inputs))
             case singular_where.op():
                 return self.each(op.inputs[1:])
-            case straight_through.op() | deferred.op():
+            case straight_through.op() | deferred.op() | nearby.op():
                 return self.each(op.inputs[:1])
             case Linear():
                 return Rewriter(self.values).copy(op)  # it leaves the function, to be applied later

@@ -14,7 +14,7 @@ import numpy as np
 from wengert.dialects.builder import constant, emit, once, region
 from wengert.dialects.derivatives import Custom
 from wengert.dialects.ir import Value, types_of
-from wengert.dialects.primitives import accumulate, chain, copysign, equal, where
+from wengert.dialects.primitives import accumulate, chain, copysign, equal, singular_where, stop_gradient, where
 from wengert.dialects.shapes import assume_shape, broadcast_like, is_zero, sizes
 
 _order: ContextVar[int] = ContextVar("order", default=0)
@@ -135,8 +135,11 @@ class Holomorphic:
     derivative it goes in a `wg.custom`, whose rule multiplies by the derivatives, to as many orders as will be taken.
     """
 
-    def __init__(self, formula: Callable[..., Complex], *derivatives: Callable[..., Complex]) -> None:
-        self.formula = formula
+    def __init__(
+        self, formula: Callable[..., Complex], *derivatives: Callable[..., Complex], branches: bool = False
+    ) -> None:
+        """One that `branches` at zero marks that as a singular point."""
+        self.formula, self.branches = formula, branches
         self.derivatives = derivatives
 
     def __call__(self, *operands: Complex) -> Complex:
@@ -168,6 +171,9 @@ class Holomorphic:
             bodies = [primal, region(types_of(parts) * 2, rule)]
         lengths = sizes(max(parts, key=lambda part: part.ndim))
         re, im = (assume_shape(part, lengths) for part in emit(Custom, parts, types_of(primal.yielded), bodies=bodies))
+        if self.branches:
+            at_zero = equal(stop_gradient(parts[0]), 0) & equal(stop_gradient(parts[1]), 0)
+            re, im = singular_where(at_zero, re), singular_where(at_zero, im)
         return Complex(re, im)
 
 

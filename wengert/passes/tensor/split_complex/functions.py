@@ -230,10 +230,10 @@ def _arctanh(z: Complex) -> Complex:
 # A row that a derivative refers to is annotated, since its type cannot be inferred there.
 
 exp: Holomorphic = Holomorphic(_exp, lambda z, y: y)
-log: Holomorphic = Holomorphic(_log, lambda z, y: 1 / z)
-sqrt: Holomorphic = Holomorphic(_sqrt, lambda z, y: 0.5 / y)
+log: Holomorphic = Holomorphic(_log, lambda z, y: 1 / z, branches=True)
+sqrt: Holomorphic = Holomorphic(_sqrt, lambda z, y: 0.5 / y, branches=True)
 power: Holomorphic = Holomorphic(
-    _any_power, lambda z, w, y: chained(w, power(z, w - 1)), lambda z, w, y: chained(y, log(z))
+    _any_power, lambda z, w, y: chained(w, power(z, w - 1)), lambda z, w, y: chained(y, log(z)), branches=True
 )
 sinh: Holomorphic = Holomorphic(partial(_hyperbolic, True), lambda z, y: cosh(z))
 cosh: Holomorphic = Holomorphic(partial(_hyperbolic, False), lambda z, y: sinh(z))

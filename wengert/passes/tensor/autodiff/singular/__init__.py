@@ -11,6 +11,7 @@ wrong number. So each function under a derivative is treated in one of two ways,
     sites, signs, diagonals     where a convention may mislead, and where it provably cannot
     watching, deferring         the checks
     counting, failures, probe   evaluating the function near its point
+    widening                    doing so in double precision
     search, limits              finding the limit from such probes, and putting it in place
     tally                       counting through regions, for the others
 """

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from wengert.dialects import primitives as p
-from wengert.dialects.builder import constant
 from wengert.dialects.control import Loop, While
 from wengert.dialects.functions import Call, FuncOp
-from wengert.dialects.ir import Body, Op, Value
+from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.types import BOOL
 from wengert.passes.base import rebuilt
 from wengert.passes.tensor.autodiff.singular.sites import Sites
 from wengert.passes.tensor.autodiff.singular.tally import Tally, number_set
@@ -18,20 +16,18 @@ from wengert.passes.tensor.autodiff.singular.tally import Tally, number_set
 class Counts(NamedTuple):
     ties: Value
     guards: Value
+    kinks: Value
     iterations: Value
     """Of `while` loops."""
     limits: Value
     """Positive if an inner derivative has taken one."""
 
 
-def marked_as_limit(nearby: Value) -> Value:
-    """Tell an outer derivative that this point stands in for the function's own."""
-    return p.singular_where(constant(True, BOOL), nearby)
-
-
-def counted(body: Body, arguments: Sequence[Value], count: int, anywhere_inside: bool) -> tuple[list[Value], Counts]:
+def counted(
+    body: Body, arguments: Sequence[Value], count: int, anywhere_inside: bool = False, is_nested: bool = False
+) -> tuple[list[Value], Counts]:
     """Emit `body`, whose first `count` results are differentiated."""
-    counting = _Counting(Sites(body, body.arguments, body.yielded[:count], anywhere_inside))
+    counting = _Counting(Sites(body, body.arguments, body.yielded[:count], anywhere_inside, is_nested=is_nested))
     return counting.inline(body, arguments), Counts(*counting.counts)
 
 
@@ -40,24 +36,26 @@ class _Counting(Tally):
         super().__init__(len(Counts._fields))
         self.sites = sites
 
+    def count(self, **found: Size) -> None:
+        self.add([found.get(name, 0) for name in Counts._fields])
+
     def rewrite(self, op: Op) -> Sequence[Value]:
         if self.sites.enters(op):
             return self.through(op)
-        is_limit = isinstance(op, p.singular_where.op) and op.inputs[0].constant is not None
-        ties, guards = (0 if flags is None else number_set(flags) for flags in self.sites.flags(op, self))
-        self.add([ties, guards, 0, int(is_limit)])
+        ties, guards, kinks = (0 if flags is None else number_set(flags) for flags in self.sites.flags(op, self))
+        self.count(ties=ties, guards=guards, kinks=kinks, limits=int(isinstance(op, p.nearby.op)))
         return Rewriter(self.values).copy(op)
 
     def iteration(self, op: Loop, arguments: Sequence[Value], so_far: Sequence[Value]) -> list[Value]:
-        self.add([0, 0, int(isinstance(op, While)), 0])
+        self.count(iterations=int(isinstance(op, While)))
         return super().iteration(op, arguments, so_far)
 
     def callee(self, op: Call) -> FuncOp:
-        callee, inside = op.callee, self.sites.anywhere_inside
+        callee, options = op.callee, (self.sites.anywhere_inside, self.sites.is_nested)
         moving = tuple(operand in self.sites.active for operand in op.inputs)
 
         def build(arguments: Sequence[Value]) -> list[Value]:
-            counting = _Counting(Sites.of_callee(callee, moving, inside))
+            counting = _Counting(Sites.of_callee(callee, moving, *options))
             return counting.counted(lambda: counting.inline(callee.body, arguments))
 
-        return callee.variant((_Counting, moving, inside), lambda: rebuilt(callee, build))
+        return callee.variant((_Counting, moving, options), lambda: rebuilt(callee, build))

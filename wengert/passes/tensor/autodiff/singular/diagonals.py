@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 from wengert.dialects import primitives as p
 from wengert.dialects.contraction import Dot, Reduce
+from wengert.dialects.derivatives import Custom
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Slice
 from wengert.dialects.ir import Op, Value
-from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import AssumeShape, Broadcast, broadcast, iota, sizes, without_assumptions
 
 Axes = tuple[int, ...]
@@ -29,11 +29,11 @@ class Diagonals:
         if (axes := _difference_axes(op) or self._passed_on(op)) is not None:
             self._axes[op.result] = axes
 
-    def elsewhere(self, values: Sequence[Value], new: Rewriter) -> Value | None:
-        """If they are all zero on one diagonal: the mask of the other elements."""
+    def elsewhere(self, values: Sequence[Value], like: Value) -> Value | None:
+        """If they are all zero on one diagonal: the mask of the other elements, with the lengths of `like`."""
         if (axes := self._common(values)) is None:
             return None
-        lengths = sizes(new[values[0]])
+        lengths = sizes(like)
         return p.not_equal(*(broadcast(iota(lengths[axis]), lengths, [axis]) for axis in axes))
 
     def _common(self, values: Sequence[Value]) -> Axes | None:
@@ -49,6 +49,12 @@ class Diagonals:
             return None
         kept: Sequence[int]
         match op:
+            case Custom():
+                self._axes[op.body.arguments[0]] = axes
+                for inner in op.body:
+                    if inner.inputs and len(inner.outputs) == 1:
+                        self.follow(inner)
+                return self._axes.get(op.body.yielded[0])
             case p.divide.op() | AssumeShape():
                 return axes
             case Broadcast():

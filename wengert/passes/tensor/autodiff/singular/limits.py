@@ -7,7 +7,7 @@ points and weights are constants, so every mode and every outer transform works 
 from collections.abc import Sequence
 
 from wengert.dialects import primitives as p
-from wengert.dialects.builder import emit, index, region
+from wengert.dialects.builder import constant, emit, index, region
 from wengert.dialects.contraction import reduce
 from wengert.dialects.control import For, Map, branch, loop
 from wengert.dialects.derivatives import Frozen
@@ -16,13 +16,15 @@ from wengert.dialects.indexing import Span, read
 from wengert.dialects.ir import Body, Size, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import assume_shape, conform, product, reshape, sizes, zeros_like
+from wengert.dialects.types import F64
 from wengert.errors import CompileError
 from wengert.passes.dce import eliminate_dead_code
-from wengert.passes.tensor.autodiff.singular.counting import Counts, counted, marked_as_limit
+from wengert.passes.tensor.autodiff.singular.counting import Counts, counted
 from wengert.passes.tensor.autodiff.singular.failures import WithoutEffects
-from wengert.passes.tensor.autodiff.singular.probe import Probe, Rays, digits
+from wengert.passes.tensor.autodiff.singular.probe import Probe, Rays, digits, flattened
 from wengert.passes.tensor.autodiff.singular.search import RUNG_RATIO, Limit, Steps, no_limit, search
 from wengert.passes.tensor.autodiff.singular.sites import any_of, has_sites
+from wengert.passes.tensor.autodiff.singular.widening import wide, widened
 
 
 def with_limits(source: FuncOp, body: Body, plain: Body, count: int, outer: Sequence[Value]) -> Body:
@@ -37,7 +39,7 @@ def with_limits(source: FuncOp, body: Body, plain: Body, count: int, outer: Sequ
 
     def build(point: Sequence[Value]) -> list[Value]:
         nonlocal is_changed
-        results, counts = counted(body, point, count, anywhere_inside=False)
+        results, counts = counted(body, point, count)
         places = [k for k in range(count) if results[k].dtype.kind == "f"]
         is_singular = counts.ties + counts.guards > 0
         if is_changed := is_singular.constant is None or bool(is_singular.constant):
@@ -75,10 +77,11 @@ class _Limits:
         values: Sequence[Value],
         outer: Sequence[Value],
     ) -> None:
-        self.source, self.count, self.point, self.values = source, count, point, values
+        self.source, self.count, self.point, self.values = source, count, list(map(wide, point)), values
         self.body = region(types_of(point), lambda moved: WithoutEffects(source).inline(body, moved))
-        eliminate_dead_code(self.body)
         self.steps = Steps(digits([*point, *values]))
+        self.body = widened(self.body) if self.steps.is_widened else self.body
+        eliminate_dead_code(self.body)
         self.parameters = [x for x in self.body.captures() if x.dtype.kind == "f" and _depends(x, outer)]
         """What an outer derivative moves, and this one does not."""
 
@@ -92,21 +95,25 @@ class _Limits:
             aside = Rays(self.parameters).at(index(0), p.where(number > 0, self.steps.rung(index(2)), 0))
             shifted = dict(zip(self.parameters, aside, strict=True))
             body = region(types_of(self.point), lambda point: Rewriter(dict(shifted)).inline(self.body, point))
-            probe = Probe(self.source, body, self.count, Rays(self.point), aside, self.values, counts.iterations)
+            probe = Probe(
+                self.source, body, self.count, Rays(self.point), aside, self.values, counts.iterations, has_inner_limits
+            )
             limit = search(probe, length, counts, self.steps, has_inner_limits or bool(aside))
-            return [p.where(found[0] < 0, new, old) for new, old in zip(limit, found, strict=True)]
+            return [p.where(Limit(*found).is_convention, new, old) for new, old in zip(limit, found, strict=True)]
 
         def find() -> Sequence[Value]:
             return loop(For, 1 + bool(self.parameters), no_limit(length), (), search_at)
 
         frozen = region((), lambda _: branch(is_singular, find, lambda: no_limit(length), rare=True))
         limit = Limit(*(assume_shape(x, [length]) for x in emit(Frozen, (), types_of(frozen.yielded), bodies=[frozen])))
-        is_taken = is_singular & any_of(limit.rung >= 0)
+        is_taken = is_singular & any_of(~limit.is_convention)
         chosen = branch(is_taken, lambda: self._replaced(limit), lambda: self.values, rare=True)
         return [assume_shape(new, sizes(old)) for new, old in zip(chosen, self.values, strict=True)]
 
     def _replaced(self, limit: Limit) -> list[Value]:
         rays, first = Rays(self.point), reduce(p.where(limit.rung < 0, 2**31, limit.rung), combiner="minimum") - 1
+
+        zeros = [zeros_like(wide(value)) for value in self.values]
 
         def add_point(number: Value, totals: list[Value], _: object) -> Sequence[Value]:
             rung, ray = first + number // 2, number % 2
@@ -117,22 +124,27 @@ class _Limits:
             weights = p.where(limit.rung < 0, 0, weights)
 
             def terms() -> list[Value]:
-                nearby = list(map(marked_as_limit, rays.at(ray, self.steps.rung(rung))))
+                nearby = list(map(p.nearby, rays.at(ray, self.steps.rung(rung))))
                 results = Rewriter().inline(self.body, nearby)[: self.count]
                 floats = [result for result in results if result.dtype.kind == "f"]
                 return [
-                    p.chain(p.cast(weight, y.dtype), assume_shape(conform(y, weight.shape), sizes(weight)))
+                    p.chain(weight, assume_shape(conform(y, weight.shape), sizes(weight)))
                     for weight, y in zip(self._split(weights), floats, strict=True)
                 ]
 
-            found = branch(any_of(p.not_equal(weights, 0)), terms, lambda: list(map(zeros_like, self.values)))
+            found = branch(any_of(p.not_equal(weights, 0)), terms, lambda: zeros)
             return [p.accumulate(total, assume_shape(x, sizes(total))) for total, x in zip(totals, found, strict=True)]
 
         points = 2 * (reduce(limit.rung, combiner="maximum") - first + 1)
-        sums = loop(Map, p.maximum(points, 0), list(map(zeros_like, self.values)), (), add_point)
+        sums = loop(Map, p.maximum(points, 0), zeros, (), add_point)
+        everything = reduce(flattened([*self.point, *self.parameters]))
+        unknown = p.chain(
+            p.where(limit.rung < 0, limit.share, 0), p.exp(p.straight_through(constant(0, F64), everything))
+        )
+        parts = zip(self.values, sums, self._split(unknown), self._split(limit.is_convention), strict=True)
         return [
-            p.straight_through(value, p.where(rung >= 0, total, value))
-            for value, total, rung in zip(self.values, sums, self._split(limit.rung), strict=True)
+            p.straight_through(value, p.where(stays, value, p.cast(total + nan, value.dtype)))
+            for value, total, nan, stays in parts
         ]
 
     def _split(self, vector: Value) -> list[Value]:

@@ -37,6 +37,7 @@ class Reading(NamedTuple):
     derivatives: Value
     is_void: Value
     ties: Value
+    """With the kinks, since a tie that remains may mislead only at one of those."""
     guards: Value
     cancellations: Value
 
@@ -114,9 +115,10 @@ class Probe:
         shifted: Sequence[Value],
         results: Sequence[Value],
         iterations: Value,
+        is_nested: bool,
     ) -> None:
         self.source, self.body, self.count, self.rays, self.results = source, body, count, rays, results
-        self.shifted = shifted
+        self.shifted, self.is_nested = shifted, is_nested
         self.most_iterations = SPARE_ITERATIONS + 16 * iterations
 
     def read(self, ray: Value, step: Value) -> Reading:
@@ -134,10 +136,10 @@ class Probe:
                 is_void = is_void if own is wanted or isinstance(own, int) else is_void | p.not_equal(own, wanted)
         y, dy = self._vectors(values, derivatives, is_void)
         dy = p.where(abs(y) < math.inf, dy, math.nan)  # outside its domain, a function may choose a constant NaN
-        return Reading(y, dy, is_void, counts.ties, counts.guards, cancellations)
+        return Reading(y, dy, is_void, counts.ties + counts.kinks, counts.guards, cancellations)
 
     def _with_counts(self, point: Sequence[Value]) -> list[Value]:
-        results, counts = counted(self.body, point, self.count, anywhere_inside=True)
+        results, counts = counted(self.body, point, self.count, anywhere_inside=True, is_nested=self.is_nested)
         return [*(result for result in results[: self.count] if result.dtype.kind == "f"), *counts]
 
     def _vectors(self, values: Sequence[Value], derivatives: Sequence[Value], is_void: Value) -> list[Value]:

@@ -48,6 +48,11 @@ class Steps(NamedTuple):
 
     bits: int
 
+    @property
+    def is_widened(self) -> bool:
+        """Whether the probes compute with more bits. Their steps still go by those of the program."""
+        return self.bits < 52
+
     def power(self, share: float) -> float:
         return 2.0 ** -round(share * self.bits)
 
@@ -95,7 +100,11 @@ class Limit(NamedTuple):
 
     rung: Value
     share: Value
-    """NaN where the convention is wrong but the limit is not known well enough."""
+    """NaN where the convention is not known to hold, and no limit is known well enough."""
+
+    @property
+    def is_convention(self) -> Value:
+        return (self.rung < 0) & ~p.is_nan(self.share)
 
 
 class _Triage(NamedTuple):
@@ -147,6 +156,8 @@ class _Ladder(NamedTuple):
     """Whether cancellation has left derivatives that are steady, and yet are not those of the values."""
     is_stuck: Value
     """Whether a step has been too short to break a tie. All later ones are, even if rounding breaks it."""
+    is_blind: Value
+    """Whether every probe has been void."""
 
 
 def search(probe: Probe, length: Size, counts: Counts, steps: Steps, recounts: bool) -> Limit:
@@ -188,7 +199,8 @@ class _Search:
         none = no_limit(self.length)
         triage = _Triage(unknown, unknown, constant(False, BOOL), unknown, index(0), index(0), index(0))
         no = full([self.length], False, BOOL)
-        ladder = _Ladder(by_ray, by_ray, unknown, unknown, unknown, no, unknown, no, constant(False, BOOL))
+        flags = constant(False, BOOL), constant(True, BOOL)
+        ladder = _Ladder(by_ray, by_ray, unknown, unknown, unknown, no, unknown, no, *flags)
         best = _Estimate(unknown, full([self.length], math.inf, F64), unknown, unknown, *none)
         starts = [constant(True, BOOL), *triage, *ladder, *best, *none]
         results = loop(While, UNBOUNDED, starts, (), lambda number, state, _: self._round(number, state))
@@ -225,7 +237,7 @@ class _Search:
 
     def _first_steps(self, readings: Reading, triage: _Triage) -> list[Value]:
         probe = Reading(*(row(field, 0) for field in readings))
-        at_point = row(readings.ties, 1) if self.recounts else self.counts.ties
+        at_point = row(readings.ties, 1) if self.recounts else self.counts.ties + self.counts.kinks
         # Rounding may swallow the small step, and so may the tolerance within which eigenvalues count as equal.
         unbroken = p.where(row(readings.is_void, 2), probe.ties, p.minimum(probe.ties, row(readings.ties, 2)))
         is_settled = ~probe.is_void & p.equal(unbroken, at_point) & p.equal(self.counts.guards, 0)
@@ -235,7 +247,11 @@ class _Search:
     def _minute_steps(self, readings: Reading, triage: _Triage) -> list[Value]:
         ahead, behind, convention = (row(readings.derivatives, ray) for ray in range(RAYS))
         values = row(readings.values, 2)
-        convention = p.where(self.is_overruled, math.nan, convention)
+        is_other = self.is_overruled
+        if self.steps.is_widened:  # a tie that only rounding has made is gone, and with it the convention
+            is_other |= row(readings.ties, 2) < self.counts.ties + self.counts.kinks
+            is_other |= (self.counts.guards > 0) & p.equal(row(readings.guards, 2), 0)
+        convention = p.where(is_other, math.nan, convention)
         drift, gap, rounding = abs(ahead - triage.nearby), abs(ahead - behind), self.steps.noise * abs(ahead)
         # Curvature moves a derivative in proportion to the step. It alone may part the sides from a true convention.
         curvature = 4 * drift * self.steps.minute(self.starts_at_zero) / self.steps.small
@@ -268,7 +284,8 @@ class _Search:
         is_stuck = ladder.is_stuck | (ties > triage.ties)
         is_too_short = is_stuck | (cancellations > triage.cancellations)
         # Inside a guard the convention holds. That is no news if the function around the guard has a derivative.
-        is_idle = ((guards > triage.guards) & best.has_a_digit(ladder.size)) | (is_stuck & (step < self.steps.noise))
+        is_idle = (guards > triage.guards) & (best.has_a_digit(ladder.size) | self.is_overruled)
+        is_idle |= is_stuck & (step < self.steps.noise)
 
         # The mismatch of a jump grows as the step shrinks. A steady one is from cancellation, or from a rule such as
         # `stop_gradient`. Where an inner derivative has taken a limit, the probes do not know the values at the point.
@@ -293,7 +310,16 @@ class _Search:
         size = p.where(_is_finite(ladder.size), ladder.size, top + 0 * estimate.limit)
         diverges = (ladder.diverges & ~overrides) | grows
         ladder = _Ladder(
-            readings.derivatives, limits, change, ladder.change, size, diverges, mismatch, is_garbled, is_stuck
+            readings.derivatives,
+            limits,
+            change,
+            ladder.change,
+            size,
+            diverges,
+            mismatch,
+            is_garbled,
+            is_stuck,
+            ladder.is_blind & is_void,
         )
 
         limit = self._verdict(best, triage, ladder)
@@ -338,4 +364,12 @@ class _Search:
         by_chords = p.minimum(best.error, best.mismatch + best.spread + best.error / 32)
         error = p.where((self.counts.guards > 0) & (best.mismatch > 0), by_chords, best.error)
         differs = p.where(has_convention, correction > MARGIN * error, is_accurate | self.is_overruled)
-        return Limit(p.where(is_smooth & differs, best.rung, -1), p.where(is_accurate, best.share, math.nan))
+        # The convention may be as far off as the limit's error, unless there is clearly no limit.
+        is_vague = is_smooth & ~ladder.diverges & (error > self.steps.accuracy * p.maximum(magnitude, correction))
+        is_unknown = ladder.is_blind | p.where(best.rung < 0, self.is_overruled, has_convention & is_vague)
+        share = p.where(
+            is_smooth & differs, p.where(is_accurate, best.share, math.nan), p.where(is_unknown, math.nan, 0)
+        )
+        return Limit(
+            p.where(is_smooth & differs, best.rung, -1), p.where(best.rung < 0, p.where(is_unknown, math.nan, 0), share)
+        )

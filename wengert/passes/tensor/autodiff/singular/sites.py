@@ -19,6 +19,7 @@ from itertools import compress
 from typing import NamedTuple, Self, TypeGuard
 
 from wengert.dialects import primitives as p
+from wengert.dialects.builder import constant
 from wengert.dialects.contraction import Reduce, reduce
 from wengert.dialects.control import If, While
 from wengert.dialects.dataflow import Dataflow, reach
@@ -28,7 +29,7 @@ from wengert.dialects.functions import Call, FuncOp, contains
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.linalg import SolveTriangular
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import AssumeShape, Broadcast, Reshape
+from wengert.dialects.shapes import AssumeShape, Broadcast, Reshape, broadcast, sizes
 from wengert.dialects.types import BOOL, I64
 from wengert.passes.tensor.autodiff.forward import is_differentiable
 from wengert.passes.tensor.autodiff.singular.diagonals import Diagonals
@@ -107,15 +108,17 @@ class Flags(NamedTuple):
 
     tie: Value | None = None
     guard: Value | None = None
+    kink: Value | None = None
+    """No reason to seek a limit by itself."""
 
 
 def has_sites(body: Body) -> bool:
     """A quick look, which says no for most smooth functions."""
-    others = p.singular_where, p.convert, p.copysign, p.power, p.divide
+    others = p.singular_where, p.nearby, p.convert, p.copysign, p.power, p.divide
 
     def is_candidate(op: Op) -> bool:
         if not isinstance(op, Elementwise) or op.inputs[-1].dtype.kind != "f":
-            return False
+            return _is_extremum(op)
         if op.primitive is p.divide:
             return op.inputs[1].constant is None
         return op.primitive.compares or op.primitive in _POINTS or op.primitive in _KINKS or op.primitive in others
@@ -137,6 +140,7 @@ class Sites:
 
     `flags` is called for each op in order, as a rewriter copies it. With `anywhere_inside`, a guard is flagged
     wherever it holds, and not only where its quantity has vanished. `escaping` values go on to code that is not seen.
+    If it `is_nested`, so that it has a derivative inside, a loop that ends after one iteration is a guard too.
     """
 
     def __init__(
@@ -146,9 +150,11 @@ class Sites:
         results: Sequence[Value],
         anywhere_inside: bool = False,
         escaping: Sequence[Value] = (),
+        is_nested: bool = False,
     ) -> None:
-        self.active = Dataflow(body, is_differentiable).dependents(arguments)
-        self.anywhere_inside = anywhere_inside
+        flow = Dataflow(body, is_differentiable)
+        self.active = flow.dependents(arguments)
+        self.anywhere_inside, self.is_nested = anywhere_inside, is_nested
         sources: defaultdict[Value, list[Value]] = defaultdict(list)
         loops: list[While] = []
         for op in body.nested():
@@ -166,11 +172,16 @@ class Sites:
         """The values whose being infinite or NaN need not show in the results."""
         self._kinked: dict[Value, Value] = {}
         """Where a value has come through a kink."""
+        kinks = [y for op in body.nested() if _may_kink(op) for y in op.outputs if y in self.active]
+        self._may_be_kinked = flow.dependents([*kinks, *(arguments if escaping else ())])
+        """Across the boundary of a region or a call, that is all that is known."""
 
     @classmethod
-    def of_callee(cls, callee: FuncOp, moving: Sequence[bool], anywhere_inside: bool = False) -> Self:
+    def of_callee(
+        cls, callee: FuncOp, moving: Sequence[bool], anywhere_inside: bool = False, is_nested: bool = False
+    ) -> Self:
         body = callee.body
-        return cls(body, list(compress(body.arguments, moving)), body.yielded, anywhere_inside, escaping=body.yielded)
+        return cls(body, list(compress(body.arguments, moving)), body.yielded, anywhere_inside, body.yielded, is_nested)
 
     def _find_exit_tests(self, loop: While, sources: dict[Value, list[Value]]) -> None:
         def tests(flag: Value) -> set[Value]:
@@ -191,7 +202,7 @@ class Sites:
             if _is_comparison(op) and any(b is op.inputs[1] and _may_be(op.inputs[0], a) for a, b in exact)
         ]
         self._ends |= dict.fromkeys([*after, *twins], loop) | dict.fromkeys(before)
-        self._relevant -= after - before if before else set()
+        self._relevant -= after - before if before and not self.is_nested else set()
 
     def enters(self, op: Op) -> bool:
         """Whether the ops inside count. A custom rule is taken at its word."""
@@ -199,32 +210,48 @@ class Sites:
         return is_container and not self._relevant.isdisjoint(op.outputs) and not self.active.isdisjoint(op.needs())
 
     def flags(self, op: Op, new: Rewriter) -> Flags:
-        if op.regions or len(op.outputs) != 1:
+        if len(op.outputs) != 1 or (op.regions and not _is_root(op)):
             return Flags()
         self._signs.follow(op)
         if op.result not in self._relevant or self.active.isdisjoint(op.inputs):
             return Flags()
         self._diagonals.follow(op)
         if not isinstance(op, Elementwise):
-            return self._through(op)
+            return self._through(op, new)
         operands = [p.stop_gradient(x) if x.dtype.kind == "f" else x for x in new.each(op.inputs)]
-        moves = self._diagonals.elsewhere([x for x in op.inputs if x in self.active], new)
+        moving = [x for x in op.inputs if x in self.active]
+        moves = self._diagonals.elsewhere(moving, new[moving[0]])
         flags = self._elementwise(op, operands, new, moves)
         return flags if moves is None else Flags(*(None if each is None else each & moves for each in flags))
 
-    def _through(self, op: Op) -> Flags:
+    def _earlier(self, value: Value) -> Value | None:
+        """Where it has come through a kink."""
+        op = value.producer
+        has_crossed = op is None or isinstance(op, Call) or (bool(op.regions) and not _is_root(op))
+        return constant(True, BOOL) if has_crossed and value in self._may_be_kinked else self._kinked.get(value)
+
+    def _through(self, op: Op, new: Rewriter) -> Flags:
         """An op that moves or combines elements. Which of them came through a kink is lost."""
-        kinked = union(any_of(self._kinked[x]) for x in op.inputs if x in self._kinked)
-        if kinked is None or op.result not in self.active:
+        if op.result not in self.active:
             return Flags()
-        self._kinked[op.result] = kinked
-        return Flags(kinked) if _is_extremum(op) else Flags()
+        earlier = union(any_of(flags) for x in op.inputs if (flags := self._earlier(x)) is not None)
+        here = None
+        if isinstance(op, Reduce) and _is_extremum(op):
+            source = p.stop_gradient(new[op.source])
+            extremum = broadcast(reduce(source, op.axes, op.combiner), sizes(source), op.kept)
+            here = reduce(p.cast(p.equal(source, extremum), I64), op.axes) > 1
+        elif _is_root(op):
+            here = p.equal(*Rewriter().inline(op.body, [p.stop_gradient(x) for x in new.each(op.inputs)]), 0)
+            here = here if (moves := self._diagonals.elsewhere([op.result], here)) is None else here & moves
+        if (kinked := union([earlier, here])) is not None:
+            self._kinked[op.result] = kinked
+        return Flags(None if earlier is None or here is None else earlier & here, kink=here)
 
     def _elementwise(self, op: Elementwise, operands: Sequence[Value], new: Rewriter, moves: Value | None) -> Flags:
         primitive, first = op.primitive, operands[0]
-        earlier = union(self._kinked.get(x) for x in op.inputs)
+        earlier = union(map(self._earlier, op.inputs))
         if primitive is p.sqrt and (clipped := p.maximum.operands_of(op.inputs[0])):
-            earlier = union(self._kinked.get(x) for x in clipped)  # the clip only keeps rounding from giving a NaN
+            earlier = union(map(self._earlier, clipped))  # the clip only keeps rounding from giving a NaN
         is_regular = self._is_regular(op)
         is_kink = primitive in _KINKS and not is_regular
         is_kink &= primitive is not p.sqrt or self._signs[op.inputs[0]] is Sign.NONNEGATIVE
@@ -233,7 +260,7 @@ class Sites:
         if op.result in self.active and (kinked := union([earlier, here])) is not None:
             self._kinked[op.result] = kinked
         if here is not None:
-            return Flags(None if earlier is None else earlier & here)
+            return Flags(None if earlier is None else earlier & here, kink=here)
         if is_regular and primitive is not p.divide:
             return Flags()
         if primitive in _POINTS:
@@ -244,6 +271,8 @@ class Sites:
             return Flags(p.equal(first, 0))
         if primitive is p.singular_where:
             return Flags(first)
+        if primitive is p.nearby:
+            return Flags(constant(True, BOOL))
         if primitive is p.copysign:
             return Flags(union(p.equal(x, 0) for old, x in zip(op.inputs, operands, strict=True) if old in self.active))
         if primitive is p.power and op.inputs[0] in self.active:
@@ -333,6 +362,18 @@ def _may_be(value: Value, other: Value) -> bool:
 
 def _is_extremum(op: Op) -> bool:
     return isinstance(op, Reduce) and op.combiner in ("maximum", "minimum")
+
+
+def _is_root(op: Op) -> bool:
+    """Whether it is a norm with a rule of its own, which has a kink at zero."""
+    is_single = isinstance(op, Custom) and len(op.outputs) == 1
+    return is_single and isinstance(_elements_of(op.body.yielded[0]).producer, p.sqrt.op | p.power.op)
+
+
+def _may_kink(op: Op) -> bool:
+    if isinstance(op, Call):
+        return contains(op.callee.body, _may_kink)
+    return _is_extremum(op) or _is_root(op) or (isinstance(op, Elementwise) and op.primitive in _KINKS)
 
 
 def _elements_of(value: Value) -> Value:

@@ -53,7 +53,7 @@ class _Watching(Rewriter):
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if not self.sites.enters(op):
-            if (flags := union(self.sites.flags(op, self))) is not None:
+            if (flags := union(self.sites.flags(op, self)[:2])) is not None:
                 self.flags.append(flags)
             return Rewriter(self.values).copy(op)
         if not isinstance(op, Call):
