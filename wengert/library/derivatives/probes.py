@@ -36,10 +36,10 @@ def lifted(f: Callable[[Pytree], Pytree], order: int) -> Callable[[Pytree], Pytr
     return (lambda pair: jvp(lifted(f, order - 1), (pair[0],), (pair[1],))) if order else f
 
 
-def nan_slopes(inputs: Sequence[Array], is_regular: Flag) -> Array:
-    """Zero, whose derivatives by `inputs` are NaN unless `is_regular`."""
+def nan_slopes(inputs: Sequence[Real], is_regular: Flag) -> Array:
+    """Zero, whose derivatives of all orders by `inputs` are NaN unless `is_regular`."""
     total = np.zeros(())
     if not is_regular:
-        for each in inputs:  # each element has its own product, so that no tangents cancel
+        for each in map(np.asarray, inputs):  # each element has its own product, so that no tangents cancel
             total = total + np.sum(np.nan * (each.real + each.imag if np.iscomplexobj(each) else each))
-    return straight_through(np.zeros(()), total)
+    return np.expm1(straight_through(np.zeros(()), total))

@@ -10,7 +10,7 @@ from wengert.library.support.types import Array
 
 class Factors(NamedTuple):
     band: Array
-    """Row `k` of `U` from column `width` on, with its first entry inverted. Before that, the multipliers of step `k`."""
+    """Row `k` of `U` from column `width` on, with its first entry inverted. Before it, the multipliers of step `k`."""
     pivots: Array
     width: int
 

@@ -52,12 +52,6 @@ def closure_convert(function: Callable[..., Pytree], examples: Sequence[Pytree],
     raise NotImplementedError
 
 
-def staged_once(function: Callable[..., T], *examples: Pytree) -> Callable[..., T]:
-    """For a large function that a loop calls where no derivative is around. A loop's body is staged several times."""
-    converted = closure_convert(function, examples, 0)
-    return lambda *arguments: converted.value([], *arguments, effects=True)
-
-
 def frozen(compute: Callable[[], T]) -> T:
     """What `compute()` gives, as a constant. Nothing inside is differentiated, so nothing inside needs a rule."""
     raise NotImplementedError

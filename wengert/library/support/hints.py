@@ -22,6 +22,7 @@ def staged_once(f: Callable[P, T]) -> Callable[P, T]:
     """
     return f
 
+
 def in_bounds(compute: Callable[[], T]) -> T:
     """`compute()`, whose indices are all in range and not negative, and whose ints do not overflow. None is checked."""
     return compute()

@@ -76,6 +76,7 @@ def _staged_once(f: object) -> Callable[..., object]:
 
     return run
 
+
 @intrinsic(hints.in_bounds)
 def _in_bounds(compute: Callable[[], Any]) -> Any:
     with changed(checks_indices=False):

@@ -7,6 +7,7 @@ import numpy as np
 
 from wengert.compiler.api import stop_gradient
 from wengert.errors import CompileError
+from wengert.library.derivatives.probes import nan_slopes
 from wengert.library.scipy.integrate.events import Events, Occurrences, moving_time
 from wengert.library.scipy.integrate.probes import are_few, from_separate, nudges, with_probes
 from wengert.library.scipy.integrate.radau import Radau
@@ -15,7 +16,7 @@ from wengert.library.scipy.integrate.replay import replay
 from wengert.library.scipy.integrate.results import OdeResult, OdeSolution
 from wengert.library.scipy.integrate.runge_kutta import STABILITY_LIMITS, RungeKutta
 from wengert.library.scipy.integrate.stepping import Control, Path, Status, integrate
-from wengert.library.scipy.integrate.switches import Trouble, has_switches
+from wengert.library.scipy.integrate.switches import Trouble
 from wengert.library.scipy.integrate.system import Field, Method, Parameters, System, drift
 from wengert.library.support.differentiation import (
     Converted,
@@ -23,11 +24,9 @@ from wengert.library.support.differentiation import (
     closure_convert,
     derivative_order,
     is_active,
-    staged_once,
     straight_through,
 )
-from wengert.library.support.formulas import primitive
-from wengert.library.support.hints import deferred
+from wengert.library.support.hints import deferred, staged_once
 from wengert.library.support.types import Array, Flag, Real
 
 PATIENCE = 2000
@@ -76,7 +75,7 @@ def solve(name: str, field: Field, start: float, end: float, y: Array, control: 
     control = control._replace(watches=order > 0 or name not in STABILITY_LIMITS)
     is_complete = order == 1 and are_few([*parameters, *[y] * (is_active(y) or is_active(start))])
     system = System(function, parameters, order)
-    if is_complete and function.is_smooth() and not has_switches(system, *example):
+    if is_complete and function.is_smooth() and not system.has_switches():
         system = system._replace(is_complete=True)
     is_dense = outputs.keeps_polynomials
     if order and not (system.is_complete and not times and outputs.events is None):
@@ -125,7 +124,7 @@ def _first_phase(name: str, problem: _Problem, y: Array, moves: bool, may_nudge:
     if not may_nudge:
         return run(problem.system, y), []
     share: float = np.float64(0)
-    attempt = staged_once(run_nudged, share)
+    attempt = staged_once(run_nudged)
     while True:
         path, amounts = attempt(share)
         if path.trouble != Trouble.TOGETHER or share:
@@ -138,7 +137,7 @@ def _both_phases(name: str, problem: _Problem) -> tuple[Path, OdeSolution]:
     system, y, t = problem.system, problem.y, stop_gradient(problem.start)
     if is_active(problem.start):
         y = drift(system.field, problem.start, y, t - problem.start, system.order)
-    moves, may_jump = is_active(y), system.order > 0 and has_switches(system, t, stop_gradient(y))
+    moves, may_jump = is_active(y), system.order > 0 and system.has_switches()
     path, amounts = by_conventions(lambda: _first_phase(name, problem, y, moves, may_jump))
     values = [*system.parameters, *[y] * moves]
 
@@ -218,10 +217,4 @@ def _at_times(problem: _Problem, ts: Array, path: Path, solution: OdeSolution) -
 
 def _guarded(problem: _Problem, x: Array, is_lost: Flag) -> Array:
     """`x`. If it `is_lost`, its derivatives of all orders by all that is active are NaN."""
-    if not problem.system.order:
-        return x
-    total = np.sum(
-        [np.sum(np.real(each)) + np.sum(np.imag(each)) for each in map(np.asarray, problem.active)], dtype=float
-    )
-    term = primitive("chain", np.where(is_lost, np.nan, 0.0)[()], np.exp(straight_through(np.float64(0), total)))
-    return straight_through(x, x + term)
+    return straight_through(x, x + nan_slopes(problem.active, np.logical_not(is_lost))) if problem.system.order else x

@@ -7,9 +7,9 @@ import numpy as np
 
 from wengert.library.scipy.integrate.probes import revived
 from wengert.library.scipy.integrate.recording import Outputs, Record, Recorder
-from wengert.library.scipy.integrate.switches import NOT_YET, ORDINARY, Trouble, Watcher, has_switches
+from wengert.library.scipy.integrate.switches import NOT_YET, ORDINARY, Trouble, Watcher
 from wengert.library.scipy.integrate.system import Method, System, Tolerance
-from wengert.library.support.differentiation import staged_once
+from wengert.library.support.hints import staged_once
 from wengert.library.support.types import Array, Flag
 
 STIFF_STEPS = 64
@@ -74,14 +74,14 @@ def integrate(
     system: System, method: Method, t: float, end: float, z: Array, control: Control, outputs: Outputs
 ) -> Path:
     direction, tolerance = -1.0 if end < t else 1.0, control.tolerance
-    watcher = Watcher(system, tolerance, t, z, direction) if control.watches and has_switches(system, t, z[0]) else None
-    start = staged_once(method.start, t, z) if control.watches else method.start
+    watcher = Watcher(system, tolerance, t, z, direction) if control.watches and system.has_switches() else None
+    start = staged_once(method.start) if control.watches else method.start
     memory = start(t, z)
     rows = len(z) if system.is_complete else 1
     recorder = Recorder(
         outputs, method.degree, t, end, z[:rows], memory[0][:rows] if system.order else np.zeros_like(z)
     )
-    try_step = staged_once(method.attempt, t, z, t, memory) if control.watches else method.attempt
+    try_step = staged_once(method.attempt) if control.watches else method.attempt
     length = control.first_step
     if length is None:
         length = _first_step(system, method, tolerance, t, end, z[:1], memory[0][:1])

@@ -5,14 +5,14 @@ within rounding. A tiny Euler step then crosses it. So the right-hand side is ev
 never continued past a switch.
 """
 
-from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
 
 from wengert.compiler.api import jvp, vmap
 from wengert.library.scipy.integrate.system import Attempt, System, Tolerance, along, drift
-from wengert.library.support.differentiation import by_conventions, implicit, staged_once, straight_through
+from wengert.library.support.differentiation import by_conventions, implicit, straight_through
+from wengert.library.support.hints import staged_once
 from wengert.library.support.types import Array, Flag
 
 NO_SURFACE = -1
@@ -39,20 +39,11 @@ class Trouble(IntEnum):
     """Both sides lead back to the switch, so the equation has no solution beyond it."""
 
 
-def has_switches(system: System, t: float, y: Array) -> bool:
-    return len(_switches(system, t, y)[0]) > 0
-
-
-def _switches(system: System, t: float, y: Array) -> Sequence[Array]:
-    """A second derivative has a term at a kink too."""
-    return system.function.switches(system.parameters, t, y, kinks=system.order > 1)
-
-
 def crossed(system: System, t: float, y: Array, later: float, after: Array, surface: int) -> Array:
     """`after`, with the derivatives that follow from those of `y` if the time of the crossing moves with its switch."""
 
     def margin(t: float, y: Array) -> Array:
-        return _switches(system, t, y)[1][surface]
+        return system.switches(t, y)[1][surface]
 
     def equation(delay: float) -> Array:
         return margin(t + delay, drift(system.field, t, y, delay, system.order))
@@ -74,15 +65,14 @@ class Watcher:
         """The length and the end of the step that first met the switch, and the length at which it is crossed."""
         self.last_crossing, self.repeats = t, 0
         self.trouble = int(Trouble.NONE)
-        self.slopes = staged_once(along(system.field, self._margins), t, z[0])
-        if system.order:
-            self.jump = staged_once(self._jump, t, z, t, z, self.flipped, np.False_)
+        self.slopes = staged_once(along(system.field, self._margins))
+        self.jump = staged_once(self._jump)
 
     def _labels(self, t: float, y: Array) -> Array:
-        return _switches(self.system, t, y)[0]
+        return self.system.switches(t, y)[0]
 
     def _margins(self, t: float, y: Array) -> Array:
-        return _switches(self.system, t, y)[1]
+        return self.system.switches(t, y)[1]
 
     def is_met(self, attempt: Attempt) -> Flag:
         labels = vmap(self._labels)(np.array(attempt.times), np.stack([z[0] for z in attempt.states]))
@@ -112,7 +102,7 @@ class Watcher:
         """The extended state at `later`, and the switch whose term it has got."""
         after, surface, self.repeats = z.copy(), NO_SURFACE, self.repeats + 1
         after[0] += (later - t) * rate[0]
-        labels, margins = _switches(self.system, later, after[0])
+        labels, margins = self.system.switches(later, after[0])
         flipped = (labels != self.labels) & ~self.ignored
         if abs(t - self.last_crossing) > 2.0**-10 * self.reach:
             self.repeats = 0
@@ -143,7 +133,7 @@ class Watcher:
     ) -> tuple[Array, int, int]:
         """`after` with the probes' terms, the switch among the `flipped` that they are for, and any trouble."""
         system, slopes = self.system, self.slopes(t, z[0])
-        moved = system.extended(lambda p, y: _switches(system._replace(parameters=p), t, y)[1], z)
+        moved = system.extended(lambda p, y: system._replace(parameters=p).switches(t, y)[1], z)
         is_cause = flipped & (slopes != 0) & (np.abs(moved[0]) <= 2.0**10 * np.abs(slopes * (later - t)))
         first, delays = int(np.argmax(is_cause)), np.where(is_cause, moved[1:] / slopes, 0)
         if np.any(is_cause & (slopes * self.slopes(later, after[0]) < 0)) and not is_slight:

@@ -76,6 +76,13 @@ class System(NamedTuple):
             return own
         return np.concatenate([own, self.extended(lambda parameters, y: self.function.value(parameters, t, y), z)[1:]])
 
+    def has_switches(self) -> bool:
+        """A second derivative has a term at a kink too."""
+        return self.function.has_switches(kinks=self.order > 1)
+
+    def switches(self, t: float, y: Array) -> tuple[Array, Array]:
+        return self.function.switches(self.parameters, t, y, kinks=self.order > 1)
+
     def extended(self, function: Extendable, z: Array) -> Array:
         """`function` of the state, and under it its derivatives along the probes."""
         return _extended(function, self.directions, self.parameters, z)
