@@ -87,6 +87,8 @@ class Annotation(Op):
     """Means its first region, and tells a derivative how to treat it. It is dropped once all are taken."""
 
     region_count = 1
+    by_conventions = Parameter[bool](False)
+    """Whether no derivative seeks a limit for a singular point inside."""
 
     def flows(self) -> Iterable[tuple[Value, Value]]:
         yield from super().flows()
@@ -112,8 +114,6 @@ class Frozen(Annotation):
     """Its results are constants to every derivative, so no rule is applied to what is inside."""
 
     name = "wg.frozen"
-    by_conventions = Parameter[bool](False)
-    """Whether the derivatives inside seek no limits at singular points."""
 
     def check(self) -> None:
         expect("operands of type", [], types_of(self.inputs))

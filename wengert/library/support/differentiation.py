@@ -67,6 +67,11 @@ def by_conventions(compute: Callable[[], T]) -> T:
     raise NotImplementedError
 
 
+def unwatched(compute: Callable[[], T]) -> T:
+    """`compute()` as a checkpoint, in which the conventions stand at singular points."""
+    raise NotImplementedError
+
+
 def with_gradient(value: Array, objective: Callable[[Array], Real]) -> Array:
     """The constant array `value`, with a first derivative for reverse mode.
 

@@ -10,7 +10,7 @@ from wengert.compiler.frontend.core.values import Array, Operand, like, value_of
 from wengert.compiler.frontend.datamodel.operators import truth
 from wengert.compiler.frontend.transforms.regions import Pytree, results_of
 from wengert.dialects.builder import Scope, constant, current, emit, outermost, region
-from wengert.dialects.derivatives import Adjoint, Custom, Frozen, Pull, Undifferentiable, linearize
+from wengert.dialects.derivatives import Adjoint, Checkpoint, Custom, Frozen, Pull, Undifferentiable, linearize
 from wengert.dialects.ir import Body, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import assume_shape, sizes
@@ -43,6 +43,11 @@ def _underived(compute: Callable[[], Any]) -> Any:
 @intrinsic(differentiation.frozen)
 def _frozen(compute: Callable[[], Any]) -> Any:
     return enclose(Frozen, lambda: _underived(compute)) if session().derivatives else call(compute)
+
+
+@intrinsic(differentiation.unwatched)
+def _unwatched(compute: Callable[[], Any]) -> Any:
+    return enclose(Checkpoint, lambda: call(compute), by_conventions=True)
 
 
 @intrinsic(differentiation.by_conventions)

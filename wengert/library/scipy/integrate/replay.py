@@ -1,13 +1,27 @@
 """The second phase of a solve: the same steps again, for their derivatives."""
 
+from functools import partial
+
 import numpy as np
 
-from wengert.compiler.custom import checkpoint
 from wengert.library.scipy.integrate.recording import Steps
 from wengert.library.scipy.integrate.switches import NO_SURFACE, ORDINARY, crossed
 from wengert.library.scipy.integrate.system import Method, System, taylor
-from wengert.library.support.differentiation import straight_through
+from wengert.library.support.differentiation import straight_through, unwatched
+from wengert.library.support.formulas import primitive, series
 from wengert.library.support.types import Array
+
+_INSIDE = 0.37
+
+
+def _watched(system: System, steps: Steps, number: int, y: Array) -> Array:
+    """`y`, made to depend on the right-hand side inside a step, so that a singular point there is noticed.
+
+    One that the solution only starts from or passes through does no harm, since the probes' errors are controlled.
+    """
+    t, state = steps.starts[number] + _INSIDE * steps.lengths[number], series(_INSIDE, steps.polynomials[number])
+    is_ordinary = steps.surfaces[number] == ORDINARY or len(steps.starts) == 1
+    return primitive("singular_where", is_ordinary and np.any(np.isnan(system.field(t, straight_through(state, y)))), y)
 
 
 def replay(system: System, method: Method, y: Array, steps: Steps, has_switches: bool, has_moving_span: bool) -> Array:
@@ -18,7 +32,6 @@ def replay(system: System, method: Method, y: Array, steps: Steps, has_switches:
     """
     has_tiny_steps = has_switches or has_moving_span
 
-    @checkpoint
     def step(number: int, y: Array) -> tuple[Array, Array]:
         t, h, known, surface = (field[number] for field in steps)
         y = straight_through(known[0], y)
@@ -35,5 +48,5 @@ def replay(system: System, method: Method, y: Array, steps: Steps, has_switches:
 
     polynomials = np.empty_like(steps.polynomials)
     for number in range(len(polynomials)):
-        polynomials[number], y = step(number, y)
+        polynomials[number], y = unwatched(partial(step, number, _watched(system, steps, number, y)))
     return polynomials if has_tiny_steps else straight_through(steps.polynomials, polynomials)

@@ -25,6 +25,7 @@ from wengert.library.support.differentiation import (
     derivative_order,
     is_active,
     straight_through,
+    unwatched,
 )
 from wengert.library.support.hints import deferred, staged_once
 from wengert.library.support.types import Array, Flag, Real
@@ -136,7 +137,7 @@ def _both_phases(name: str, problem: _Problem) -> tuple[Path, OdeSolution]:
     """The steps start at a constant time, so a start that moves becomes a change of the state there."""
     system, y, t = problem.system, problem.y, stop_gradient(problem.start)
     if is_active(problem.start):
-        y = drift(system.field, problem.start, y, t - problem.start, system.order)
+        y = unwatched(lambda: drift(system.field, problem.start, problem.y, t - problem.start, system.order))
     moves, may_jump = is_active(y), system.order > 0 and system.has_switches()
     path, amounts = by_conventions(lambda: _first_phase(name, problem, y, moves, may_jump))
     values = [*system.parameters, *[y] * moves]

@@ -7,9 +7,9 @@ from wengert.dialects.batches import Vectorized
 from wengert.dialects.builder import constant, emit, region
 from wengert.dialects.control import If
 from wengert.dialects.derivatives import (
+    Annotation,
     Application,
     DerivativeOp,
-    Frozen,
     JvpOp,
     Linear,
     LinearizeOp,
@@ -78,7 +78,7 @@ class _ExpandTransforms(Unbatching):
         if isinstance(op, deferred.op) and SingularPoints.DEFER in self.options:
             require_none(number_set(self[op.inputs[0]]))
             return [constant(False, BOOL)]
-        if isinstance(op, Frozen) and op.by_conventions:
+        if isinstance(op, Annotation) and op.by_conventions:
             outer, self.options = self.options, tuple(x for x in self.options if not isinstance(x, SingularPoints))
             results = self.copy(op)
             self.options = outer

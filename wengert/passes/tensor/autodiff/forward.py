@@ -123,7 +123,7 @@ class _Forward(Rewriter):
 
         if isinstance(op, Checkpoint):
             both = region((), lambda _: arm(op.body))
-            return emit(Checkpoint, (), types_of(both.yielded), bodies=[both])
+            return emit(Checkpoint, (), types_of(both.yielded), op.parameters, [both])
         return branch(self[op.condition], lambda: arm(op.bodies[0]), lambda: arm(op.bodies[1]), op.rare)
 
     def custom(self, op: Custom) -> Sequence[Value]:
