@@ -64,6 +64,16 @@ INTEGRALS = {
     "stairs": (lambda p: quad(lambda x: np.floor(p * x), 0, 1, limit=200)[0], lambda p: 3 - 6 / p, 3.5),
     "window": (lambda p: quad(lambda x: x if p < x < 2 * p else 0, 0, np.inf)[0], lambda p: 1.5 * p * p, 1.0),
     "option": (lambda p: quad(lambda x: max(x - p, 0) * np.exp(-x), 0, np.inf)[0], lambda p: np.exp(-p), 0.8),
+    "branch cut": (
+        lambda p: quad(lambda x: np.log(-1 + 1j * (x - p)).imag, 0, 1)[0],
+        lambda p: (
+            np.pi * (1 - 2 * p)
+            + p * np.arctan(p)
+            - (1 - p) * np.arctan(1 - p)
+            + np.log((2 - 2 * p + p * p) / (1 + p * p)) / 2
+        ),
+        0.37,
+    ),
     "table": (lambda p: quad(lambda x: np.interp(p * x, KNOTS, 2 * KNOTS), 0, p)[0], lambda p: p**3, 0.9),
     "complex": (
         lambda p: abs(quad(lambda x: np.exp(1j * p * x), 0, 1, complex_func=True)[0]),
@@ -91,6 +101,11 @@ def test_derivatives_to_second_order(name):
     assert_allclose(wg.jit(integral)(p), integral(p), rtol=1e-7, atol=2e-8)
 
 
+def test_a_jump_gives_its_term():
+    assert_allclose(wg.value_and_grad(INTEGRALS["jump"][0])(0.5), [0.25, 0.5])
+
+
+@pytest.mark.thorough
 def test_a_batch_of_jumps_and_a_derivative_that_diverges():
     def area(p):
         return quad(lambda x: (x + p[0]) ** -0.5 * (x < p[1]), 0, 4)[0]
@@ -106,6 +121,18 @@ def test_jumps_that_coincide_and_may_part():
         return quad(lambda x: 1.0 * (x < p[0]) + 2.0 * (x < p[1]), 0, 1)[0]
 
     assert_allclose(wg.vmap(wg.grad(area))(np.array([[0.3, 0.3001], [0.3, 0.3]])), [[1, 2], [np.nan, np.nan]])
+
+
+@pytest.mark.thorough
+def test_a_jump_that_no_switch_announces_is_not_taken_for_a_peak():
+    def area(p, width):
+        def integrand(x):
+            return np.arctan(1 / np.subtract(x, p)) if width == 0 else np.exp(-((x - p) ** 2) / width)
+
+        return quad(integrand, 0, 1)[0]
+
+    slopes = wg.vmap(wg.grad(area))(np.array([0.37, 0.3, 0.6180339, 0.4999]), np.array([0, 0, 0, 1e-7]))
+    assert_allclose(slopes, [np.nan, np.nan, np.nan, 0], atol=1e-7)
 
 
 @pytest.mark.thorough

@@ -21,7 +21,7 @@ from wengert.dialects.builder import Scope, emit
 from wengert.dialects.contraction import Reduce, reduce
 from wengert.dialects.control import For, If, Loop, While, loop, trip_count
 from wengert.dialects.dataflow import Dataflow, content_dependents
-from wengert.dialects.derivatives import Checkpoint, DerivativeOp
+from wengert.dialects.derivatives import Checkpoint, DerivativeOp, Frozen
 from wengert.dialects.elementwise import Elementwise, Primitive
 from wengert.dialects.functions import Call
 from wengert.dialects.indexing import element
@@ -66,6 +66,18 @@ _JUMPS: dict[Primitive, Callable[..., Switches]] = {
     p.arctan2: lambda a, b: _at_zero(a),
 }
 _KINKS: dict[Primitive, Callable[..., Switches]] = {p.absolute: _at_zero, p.maximum: _at_ties, p.minimum: _at_ties}
+_BRANCH_CUTS: dict[Primitive, Primitive] = {
+    **dict.fromkeys((p.sqrt, p.power, p.log, p.log2, p.log10, p.log1p), p.imag),
+    **dict.fromkeys((p.arcsin, p.arccos, p.arccosh, p.arctanh), p.imag),
+    **dict.fromkeys((p.arcsinh, p.arctan), p.real),
+}
+"""The part of a complex operand that changes its sign at the cut."""
+
+
+def _moves(op: Op, source: Value, target: Value) -> bool:
+    """Complex values have not been split yet."""
+    is_complex = target.dtype.kind == "c" and not isinstance(op, Frozen | p.stop_gradient.op)
+    return is_complex or is_differentiable(op, source, target)
 
 
 def switches(body: Body, arguments: Sequence[Value], parameters: dict[Value, Value], kinks: bool) -> Switches:
@@ -111,7 +123,7 @@ class _Finder(Rewriter):
     ) -> None:
         super().__init__(dict(values))
         self.varying = content_dependents(body, varying)
-        self.moving = Dataflow(body, is_differentiable).dependents(moving)
+        self.moving = Dataflow(body, _moves).dependents(moving)
         self.kinks = kinks
         self.found: list[Switches] = []
 
@@ -145,6 +157,11 @@ class _Finder(Rewriter):
             (source,), (extremum,) = operands, Rewriter(self.values).copy(op)
             kept = [axis for axis in range(source.ndim) if axis not in op.axes]
             return _at_ties(source, broadcast(extremum, sizes(source), kept))
+        if isinstance(op, Elementwise) and op.inputs[0].dtype.kind == "c" and op.primitive in _BRANCH_CUTS:
+            is_whole_power = (
+                op.primitive is p.power and not op.inputs[1].shape and op.inputs[1].constant in range(-64, 65)
+            )
+            return None if is_whole_power else _at_zero(_BRANCH_CUTS[op.primitive](operands[0]))
         if not isinstance(op, Elementwise) or op.inputs[0].dtype.kind != "f":
             return None
         if op.primitive is p.convert:

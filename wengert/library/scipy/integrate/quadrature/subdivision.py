@@ -107,6 +107,11 @@ def subdivide(
                 matters[1:], earlier[:], count, done, level = False, np.inf, 0, 0, 0
                 best = best._replace(errors=np.full(width, np.inf))
     is_leaf = died[:count] == ALIVE
+    serves_all = np.all(matters)
+    if width > 1:
+        serves_all &= ~np.any(
+            is_leaf & _hold_jumps(bounds[:count], estimates[:count, :, 0], tolerances[0], totals[2, 0])
+        )
     values, errors, weights = totals[0], totals[1], is_leaf.astype(float)
     if _is_better(best, errors, tolerances):
         levels = best.level - MOST_TERMS + np.arange(MOST_TERMS + 1)
@@ -120,8 +125,18 @@ def subdivide(
         values[0],
         errors[0],
         errors[0] <= tolerances[0],
-        np.all(matters),
+        serves_all,
     )
+
+
+def _hold_jumps(bounds: Array, estimates: Array, tolerance: Real, size: Real) -> Array:
+    """Which intervals inside a piece meet the tolerance only by being short, as at a jump that no switch announced.
+
+    Nothing tells how such a jump moves, so no derivative can be given.
+    """
+    (lows, highs), errors = bounds.T, estimates[:, 1]
+    is_rough = (errors > 1e-4 * estimates[:, 2]) & (errors > 1e-3 * size * (highs - lows))
+    return is_rough & (lows > 0) & (highs < 1) & ((errors > tolerance) | (highs - lows < 2.0**-16))
 
 
 def _is_better(extrapolation: Extrapolation, errors: Array, tolerances: Array) -> Flag:
