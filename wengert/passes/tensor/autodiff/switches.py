@@ -22,6 +22,7 @@ from wengert.dialects.contraction import Reduce, reduce
 from wengert.dialects.control import For, If, Loop, While, loop, trip_count
 from wengert.dialects.dataflow import Dataflow, content_dependents
 from wengert.dialects.derivatives import Checkpoint, DerivativeOp, Frozen
+from wengert.dialects.effects import Check
 from wengert.dialects.elementwise import Elementwise, Primitive
 from wengert.dialects.functions import Call
 from wengert.dialects.indexing import element
@@ -72,6 +73,14 @@ _BRANCH_CUTS: dict[Primitive, Primitive] = {
     **dict.fromkeys((p.arcsinh, p.arctan), p.real),
 }
 """The part of a complex operand that changes its sign at the cut."""
+
+
+def _is_only_checked(flag: Value) -> bool:
+    """Whether all that it decides is an error, as for Python's division by zero."""
+    return flag.dtype.kind == "b" and all(
+        isinstance(user, Check) or (isinstance(user, Elementwise) and _is_only_checked(user.result))
+        for user in flag.users
+    )
 
 
 def _moves(op: Op, source: Value, target: Value) -> bool:
@@ -173,7 +182,7 @@ class _Finder(Rewriter):
             or any(x.constant is not None and (abs(x.constant) == math.inf).all() for x in op.inputs)
         )
         rule = _JUMPS.get(op.primitive) or (self.kinks and _KINKS.get(op.primitive))
-        return rule(*operands) if rule and not is_test_of_finiteness else None
+        return rule(*operands) if rule and not (is_test_of_finiteness or _is_only_checked(op.result)) else None
 
     def callee(self, op: Call) -> list[Value]:
         body = op.callee.body
