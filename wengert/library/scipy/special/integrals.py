@@ -33,7 +33,8 @@ def _dawson_slope(x: Array, y: Array) -> Array:
 def _voigt(x: Array, sigma: Array, gamma: Array) -> Array:
     """The series is in `sigma**2`, so it holds for a pure Lorentzian."""
     z = x + 1j * gamma
-    is_far = stop_gradient(abs(z) - _FAR * _ROOT_TWO * sigma) > 0
+    at, width = stop_gradient((z, sigma))
+    is_far = np.where(at.imag * width >= 0, abs(at) ** 2, np.real(at * at)) > 2 * (_FAR * width) ** 2
     far, width = np.where(is_far, z, 1), np.where(is_far, 1, sigma) * _ROOT_TWO
     tail = 1j / (math.pi * far) * series((sigma / far) ** 2, _DOUBLE_FACTORIALS)
     return np.where(is_far, tail.real, sf.wofz(z / width).real / (width * _ROOT_PI))
