@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from against_the_cpu import assert_agrees, assert_close, normal, uploaded
+from scipy import special
 
 import wengert as wg
 from benchmarks import models
@@ -227,3 +228,10 @@ def test_random_numbers_are_drawn_on_the_host(cp):
     ours, theirs, x = np.random.default_rng(0), np.random.default_rng(0), normal(5)
     np.testing.assert_allclose(wg.grad(noisy)(cp.asarray(x), ours).get(), wg.grad(noisy)(x, theirs))
     assert ours.random() == theirs.random()
+
+
+@pytest.mark.thorough
+def test_callbacks_and_rare_special_functions_run_on_the_host(cp):
+    opaque = wg.callback(np.arctan, vectorized=True, differences=True)
+    assert_agrees(cp, wg.grad(lambda x: np.sum(special.jv(2, x) * special.wofz(x).imag * opaque(x))), [normal(5)])
+    assert_agrees(cp, wg.vmap(lambda x: opaque(x) + special.airy(x)[1]), [normal(4, 3)])

@@ -1,6 +1,7 @@
 """`callback` and `overload`: the ways round a function that cannot be compiled."""
 
 import array
+import functools
 import pickle
 import statistics
 import zlib
@@ -35,6 +36,8 @@ def test_a_callback_takes_pytrees_and_objects_and_gives_a_pytree():
 
 def test_a_callback_may_be_made_inside_and_take_run_time_lengths():
     assert_allclose(wg.jit(lambda x: wg.callback(sines)(x[x > 0]))(X), np.sin(X[1:]))
+    spec = wg.Spec(())
+    assert wg.jit(lambda x: wg.callback(functools.partial(np.sum, axis=0), spec)(x))(X) == X.sum()
     with pytest.raises(wg.CompileError, match="make it outside"):
         wg.jit(lambda x: wg.callback(lambda y: y)(x))(X)
 

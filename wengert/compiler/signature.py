@@ -99,6 +99,10 @@ Step = Item | DictEntry | Attribute | Field | Computed
 Source = Root | CallArgument | Object | Step
 
 
+def is_in_argument(source: Source) -> bool:
+    return isinstance(source, CallArgument) or (hasattr(source, "of") and is_in_argument(source.of))
+
+
 def follow(source: Step, owner: Any) -> Any:
     """One step of a path, from what the steps before it led to."""
     if isinstance(source, Computed):

@@ -64,7 +64,7 @@ def host_call(op: HostCall, names: Expressions) -> str:
         arguments = [*map(repr, host.function.args), *(names.typed(value).text for value in op.inputs)]
         return f"{names.module.helper(host.function.func.__name__)}({', '.join(arguments)})"
     if host.description not in ("print", "warn"):
-        cause = f"this calls back into Wengert, for `{host.description}`, so it has no source in plain NumPy"
+        cause = f"this calls back into Wengert, for {host}, so it has no source in plain NumPy"
         raise CompileError(cause, "look at it with `ir`", sites_of(op.location))
     fields: list[Any] = _fields(op.inputs, names)
     args, kwargs = (fields, {}) if host.arguments is None else host.arguments(iter(fields))

@@ -214,7 +214,11 @@ class Inputs:
         cls = type(thing)
         if cls is np.ndarray and thing.dtype == object:
             return self._objects(source, thing)
-        if isinstance(thing, Spec) or cls in (np.ndarray, np.memmap, Mirror) or is_on_device(thing):
+        if (
+            (isinstance(thing, Spec) and sig.is_in_argument(source))
+            or cls in (np.ndarray, np.memmap, Mirror)
+            or is_on_device(thing)
+        ):
             return self._array(source, thing, name)
         if isinstance(thing, BuiltinFunctionType) and isinstance(thing.__self__, list | dict | set):
             self.guard(sig.Same(source, sig.Object(thing)))
@@ -242,7 +246,7 @@ class Inputs:
         if _is_foreign_array(cls) and (array := self.converted(source, thing, name)) is not None:
             array.writeable = False
             return array
-        if isinstance(thing, _VALUES):
+        if isinstance(thing, (*_VALUES, Spec)):
             self.guard(sig.Equal(source, sig.Object(thing)))
             return thing
         staged = self._object(source, thing, name)

@@ -33,21 +33,17 @@ def find_placement() -> Placement:
     state = session()
     on_device = [each for each in state.inputs.arrays if is_on_device(each.original)]
     if state.device == "cuda":
-        stays = state.gives_device_arrays or any(_is_argument(each.source) for each in on_device)
+        stays = state.gives_device_arrays or any(sig.is_in_argument(each.source) for each in on_device)
         return Placement.GPU if stays else Placement.GPU_WITH_COPIES
     if not on_device:
         return Placement.CPU
     if state.device == "cpu":
         raise ValueError("device='cpu' was given a CuPy array: copy it with `.get()`, or leave `device` out")
     for each in state.inputs.arrays:
-        if _is_argument(each.source) and not (is_on_device(each.original) or isinstance(each.original, Mirror)):
+        if sig.is_in_argument(each.source) and not (is_on_device(each.original) or isinstance(each.original, Mirror)):
             raise ValueError(
                 f"the arrays are on different devices: `{each.first_value.name_hint or 'an argument'}` is NumPy's, and "
                 f"`{on_device[0].first_value.name_hint or 'another'}` is CuPy's. Convert it with `cupy.asarray`, or "
                 "use `jit(f, device='cuda')` to have it copied on each call"
             )
     return Placement.GPU
-
-
-def _is_argument(source: sig.Source) -> bool:
-    return isinstance(source, sig.CallArgument) or (hasattr(source, "of") and _is_argument(source.of))

@@ -12,7 +12,7 @@ import numpy as np
 from wengert.compiler import interop, trees
 from wengert.compiler import signature as sig
 from wengert.compiler.callbacks import Derivative, Invocation, Parameter, Result
-from wengert.compiler.frontend.core.folding import created
+from wengert.compiler.frontend.core.folding import UNKNOWN, created, known_value
 from wengert.compiler.frontend.core.refusals import public_name
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.scopes import Closure
@@ -59,6 +59,8 @@ def original(thing: object) -> Any:
         return origin[1]
     if isinstance(thing, MethodType):
         return MethodType(original(thing.__func__), original(thing.__self__))
+    if isinstance(thing, partial) and (bound := known_value((thing.args, thing.keywords))) is not UNKNOWN:
+        return partial(original(thing.func), *bound[0], **bound[1])
     if isinstance(thing, Closure | Staged | partial) or id(thing) in state.instances:
         raise CompileError(
             f"a callback runs in Python, so it cannot use a {call(type, thing).__name__} that compiled code made",
