@@ -14,6 +14,7 @@ import scipy.special
 from differential import MATRIX, SIGNS, X, agrees, agrees_in_every_mode
 
 import wengert as wg
+from wengert.compiler import driver
 
 
 @pytest.fixture
@@ -339,3 +340,28 @@ def test_a_large_dict_may_still_be_gone_through_and_changed(install):
     """)
     compiled = wg.jit(package.count)
     assert [compiled(3), compiled(3)] == [(0, 1, 1, 30), (1, 2, 2, 30)]
+
+
+def skew_or_nothing(x):
+    skew = np.outer(x, x[::-1]) - np.outer(x[::-1], x)
+    return 0.0 if np.array_equal(skew, np.zeros((2, 2))) else skew[0, 1]
+
+
+def root_by_halves(x):
+    root, low = 1.0, 0.0
+    for _ in range(50):
+        root = (root + x[0] / root) / 2
+        error = root * root - x[0]
+        if error == 0:
+            break
+        if error < 0:
+            low = root
+    return root + 0 * low
+
+
+@pytest.mark.parametrize(("program", "expected"), [(skew_or_nothing, [8, -2]), (root_by_halves, [0.25, 0])])
+def test_a_tie_that_decides_nothing_compiles_no_search(program, expected, monkeypatch):
+    compilations, build = [], driver.compilation_of
+    monkeypatch.setattr(driver, "compilation_of", lambda *call: compilations.append(call) or build(*call))
+    assert wg.grad(program)(np.array([4.0, 1.0])) == pytest.approx(expected)
+    assert len(compilations) == 1

@@ -1,6 +1,8 @@
 """What goes into a call and what comes out: arrays, writes, errors, and waits for the device."""
 
 import sys
+import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -221,3 +223,18 @@ def test_without_a_device_nothing_falls_back(emulated, monkeypatch):
         monkeypatch.setattr(emulated.cuda.runtime, "getDeviceCount", count)
         with pytest.raises(RuntimeError, match=rf"no CUDA device \({why}\). Check the driver"):
             wg.jit(energy, device="cuda")(X)
+
+
+@pytest.mark.thorough
+def test_an_object_from_outside_is_changed(cp):
+    def step(state, rate):
+        start = time.perf_counter()
+        state.u = state.u * rate
+        state.mode = "low" if state.u.sum() < 2 else state.mode
+        state.history.append(state.u.sum())
+        return time.perf_counter() >= start
+
+    state, compiled = SimpleNamespace(u=cp.ones(6), mode="high", history=[]), wg.jit(step)
+    assert compiled(state, 0.5) and state.mode == "high"
+    assert compiled(state, 0.5) and state.mode == "low"
+    assert isinstance(state.u, cp.ndarray) and list(map(float, state.history)) == [3, 1.5]

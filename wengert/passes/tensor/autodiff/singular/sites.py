@@ -313,6 +313,8 @@ class Sites:
         for whole, extremum in ((a, _elements_of(b).producer), (b, _elements_of(a).producer)):
             if isinstance(extremum, Reduce) and _is_extremum(extremum) and extremum.source is whole:
                 return Flags(reduce(p.cast(tie, I64), extremum.axes) > 1)
+        if _is_of_whole_arrays(op):  # one element that differs decides it
+            return Flags(reduce(tie, combiner="bitwise_and"))
         ends = op.result in self._ends
         guard = union(
             self._inside(quantity, threshold, op.inputs[1 - side], new, ends)
@@ -352,6 +354,15 @@ def _both(first: Value, second: Value) -> Value | None:
 
 def _is_comparison(op: Op | None) -> TypeGuard[Elementwise]:
     return isinstance(op, Elementwise) and op.primitive.compares
+
+
+def _is_of_whole_arrays(op: Op) -> bool:
+    """Whether it is the comparison in `all(a == b)`."""
+    users = list(op.result.users)
+    are_all = all(
+        isinstance(user, Reduce) and user.combiner == "bitwise_and" and not user.result.shape for user in users
+    )
+    return isinstance(op, p.equal.op) and bool(users) and are_all
 
 
 def _may_be(value: Value, other: Value) -> bool:
