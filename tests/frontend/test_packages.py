@@ -365,3 +365,19 @@ def test_a_tie_that_decides_nothing_compiles_no_search(program, expected, monkey
     monkeypatch.setattr(driver, "compilation_of", lambda *call: compilations.append(call) or build(*call))
     assert wg.grad(program)(np.array([4.0, 1.0])) == pytest.approx(expected)
     assert len(compilations) == 1
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("general", ["os.getloadavg()[0] * rate", "np.array([rate, rate])"])
+def test_a_shortcut_has_no_slope_without_the_general_case(install, general):
+    package = install(f"""
+        def growth(rate):
+            if rate == 0:
+                y = 0.0
+            else:
+                y = {general}
+            return np.sum(y)
+    """)
+    assert wg.jit(package.growth)(0.0) == 0
+    with pytest.raises(wg.CompileError, match="needs the general case"):
+        wg.grad(package.growth)(0.0)

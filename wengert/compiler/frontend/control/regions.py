@@ -17,7 +17,7 @@ from wengert.compiler.frontend.control.lattice import (
 )
 from wengert.compiler.frontend.core.choices import Choice, labels_of
 from wengert.compiler.frontend.core.exceptions import RaisedError, Thrown, emit_failure, is_the_programs
-from wengert.compiler.frontend.core.guesses import condition_behind
+from wengert.compiler.frontend.core.guesses import condition_behind, refuse_shortcut
 from wengert.compiler.frontend.core.journal import IRRELEVANT, Changes, JoinError, Slot, Variable
 from wengert.compiler.frontend.core.refusals import in_source_of
 from wengert.compiler.frontend.core.scopes import Frame, Split, overall, running, usable
@@ -97,6 +97,7 @@ class _Arm:
         with self.scope, journal.trial() as self.changes, deferring, _path(failures):
             journal.assign(result, _in_try_region(run))
         self.is_dead = bool(failures)
+        self.is_refused = any(isinstance(failure, CompileError) for failure in failures)
 
     def state(self, slots: Sequence[Slot], frame: Frame | None, skips: bool) -> Changes:
         """What the slots hold at its end. `skips` is for the arm of the paths that had already stopped."""
@@ -136,6 +137,9 @@ def branch(
     with changed(holding=(*session().holding, condition.value)):
         arms = [_Arm(then, result)]
     arms.append(_Arm(otherwise, result))
+    for arm, other_side in zip(arms, (False, True), strict=True):
+        if arm.is_refused:
+            refuse_shortcut(condition.value, other_side)
     return _emit_joined(If, [condition.value], {"rare": rare or arms[0].is_dead}, lattice, result, arms, frame, skips)
 
 

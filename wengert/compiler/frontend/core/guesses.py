@@ -6,12 +6,14 @@ A condition is known by the chain of calls that leads to it.
 from collections import deque
 from collections.abc import Hashable
 
-from wengert.compiler.frontend.core.session import session
-from wengert.compiler.frontend.core.values import Flag
+from wengert.compiler.frontend.core.session import call, session
+from wengert.compiler.frontend.core.values import Flag, Scalar
+from wengert.dialects import primitives as p
 from wengert.dialects.effects import check
 from wengert.dialects.ir import Value
 from wengert.dialects.parameters import Host
-from wengert.errors import WrongGuessError, is_installed
+from wengert.errors import CompileError, WrongGuessError, is_installed
+from wengert.library.support.differentiation import is_active
 
 _MOST_SEARCHED = 64
 
@@ -43,7 +45,28 @@ def guess(holds: Flag) -> bool:
 
     state.inputs.signature.has_guesses = True
     check(holds.value if outcome else ~holds.value, Host("CompileError", failure))
+    refuse_shortcut(holds.value, outcome)
     return outcome
+
+
+_SHORTCUT = Host(
+    "CompileError",
+    lambda: CompileError(
+        "this is a special case for one exact value, and its derivative needs the general case, which is not compiled",
+        "take the derivative at a point nearby",
+    ),
+)
+
+
+def refuse_shortcut(condition: Value, side: bool) -> None:
+    """Only one side of a condition is compiled. If that is for `x == 0` or its like, it says nothing of the slope."""
+    op = condition.producer
+    if isinstance(op, p.invert.op):
+        refuse_shortcut(op.inputs[0], not side)
+    elif isinstance(op, p.equal.op if side else p.not_equal.op | p.convert.op):
+        floats = [Scalar(x) for x in op.inputs if x.dtype.kind in "fc"]
+        if any(call(is_active, x) for x in floats):
+            check(~condition if side else condition, _SHORTCUT)
 
 
 def condition_behind(flag: Value) -> Hashable | None:

@@ -11,6 +11,7 @@ from types import FunctionType
 
 from wengert.compiler import signature as sig
 from wengert.errors import is_installed
+from wengert.library.support.stand_ins import StandIn
 
 _CHANGES = object()
 _seen: dict[Hashable, object] = {}
@@ -45,6 +46,10 @@ def _from_package(source: sig.Source, found: Callable[[sig.Source], object]) -> 
             )
         case sig.Field(sig.Object(value=FunctionType() as function), "__closure__"):
             return source if is_installed(function.__code__.co_filename) else None
+        case sig.Computed():  # it may give a new object each time
+            return None
+        case sig.Attribute(of) if isinstance(found(of), StandIn):
+            return None
     if isinstance(source, sig.Step) and (start := _from_package(source.of, found)) is not None:
         return replace(source, of=start)
     return None
