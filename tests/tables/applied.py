@@ -156,8 +156,6 @@ ERRORS = {
 }
 
 REFUSALS = {
-    "scipy.stats.norm(x).rvs()": "`rvs` of scipy.stats.norm",
-    "scipy.stats.t.ppf(v, 3)": "scipy.stats.t.ppf",
     "scipy.spatial.distance.pdist(m, 'hamming')": "metric='hamming'",
     "scipy.interpolate.interp1d(knots, v, 'nearest')(x)": "kind='nearest'",
     "spline.roots()": "`roots` of CubicSpline",
