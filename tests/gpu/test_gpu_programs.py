@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from against_the_cpu import assert_agrees, assert_close, normal, uploaded
 from scipy import special
+from scipy.integrate import quad
+from scipy.optimize import brentq
 
 import wengert as wg
 from benchmarks import models
@@ -53,6 +55,20 @@ def test_batched_newton(cp):
 def test_batched_fits_and_their_derivatives(cp):
     data = 2 * np.exp(-TIMES) + 0.5 + 0.02 * normal(70, 32)
     assert_agrees(cp, wg.vmap(wg.value_and_grad(rate)), (data,), rtol=1e-7)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "solve",
+    [
+        lambda a: wg.minimize(lambda x: np.sum(np.cosh(x - a)), np.zeros(2), bounds=(0, 3)).x[0],
+        lambda a: quad(lambda x: x**-0.5 * np.exp(a * x) * (x < a + 4), 0, 5)[0],
+        lambda a: brentq(lambda x: x**3 + x - a, -9, 9),
+    ],
+    ids=["minimize", "quad", "brentq"],
+)
+def test_batched_minima_integrals_and_roots(cp, solve):
+    assert_agrees(cp, wg.vmap(wg.value_and_grad(solve)), (normal(5),), rtol=1e-7)
 
 
 def test_reductions(cp):

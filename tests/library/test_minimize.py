@@ -1,5 +1,6 @@
 """`minimize`, and what the solvers share: bounds, `jac` and `verbose`."""
 
+import math
 import pickle
 
 import numpy as np
@@ -105,6 +106,13 @@ def test_a_bounded_fit_to_second_order(options):
     (_, reverse), (forward, second) = compiled(0.0)
     assert_allclose([forward, reverse], slope(lambda s: compiled(s)[0][0]), rtol=1e-6)
     assert_allclose(second, slope(lambda s: compiled(s)[0][1]), rtol=1e-6)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("solve", [wg.least_squares, wg.minimize])
+def test_the_function_is_not_called_beyond_its_bounds(solve):
+    result = solve(lambda x: math.log(x) + 1, -5, bounds=(1, None))
+    assert (result.x, result.success) == (1, True)
 
 
 @pytest.mark.thorough

@@ -78,6 +78,7 @@ def least_squares(
     _check_positive(f_scale=f_scale, backward_steps=backward_steps, epsilon=epsilon)
     if not isinstance(backward_steps, int | np.integer):
         raise ValueError(f"backward_steps must be an integer, not {backward_steps}")
+    x0 = _feasible(bounds, x0)
     start, residual, eps = _on_vectors(f, x0, args)
     algebra = sparse_algebra if sparse else dense
     is_damped = method == "lm"
@@ -118,8 +119,10 @@ def minimize(
             raise TypeError(f"f must return one real number, not {value.dtype} of shape {value.shape}")
         return value.reshape(())
 
+    bounds = from_either_form(bounds, x0)
+    x0 = _feasible(bounds, x0)
     start, on_vectors, eps = _on_vectors(checked, x0, ())
-    box = None if bounds is None else box_of(from_either_form(bounds, x0), x0, start)
+    box = None if bounds is None else box_of(bounds, x0, start)
     start, cost = _inside(box, start, lambda x: on_vectors(x)[0])
     method = Descent(cost, box, eps**0.75 if tol is None else tol, max_iter, eps)
     state = frozen(lambda: adjoints.iterate(method, start, Progress("cost", cost) if verbose else None))
@@ -131,6 +134,11 @@ def minimize(
         x = adjoints.from_start(state, x, start)
     (value, gradient), success = value_and_grad(cost)(x), state.status == Status.CONVERGED
     return Solution(from_vector(x, x0), value, value, state.nit, success, state.status, from_vector(gradient, x0))
+
+
+def _feasible(bounds: Pytree, x0: Pytree) -> Pytree:
+    """`f` is called on the guess before the iteration, to learn its types."""
+    return x0 if bounds is None else from_vector(box_of(bounds, x0, to_vector(x0)).clip(to_vector(x0)), x0)
 
 
 def _inside(box: Box | None, start: Array, f: ArrayFunction) -> tuple[Array, ArrayFunction]:
