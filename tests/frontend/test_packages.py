@@ -273,15 +273,16 @@ COLD = """
         if rate == 0:
             return 1.0
         total = 0.0
-        for k in tuple(range(1, 301)):
-            total += np.exp(rate * k / 300) * np.cos(rate * k / 900)
-        return total / 300 if rate < 5 else -rate
+        for k in tuple(range(1, 11)):
+            total += np.exp(rate * k / 10) * np.cos(rate * k / 30)
+        return total / 10 if rate < 5 else -rate
 """
 
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("rates", [(0.0, 1.0, 6.0), (6.0, 0.0)])
-def test_a_large_arm_that_the_first_call_skips_is_compiled_when_it_matters(install, rates):
+def test_a_large_arm_that_the_first_call_skips_is_compiled_when_it_matters(install, rates, monkeypatch):
+    monkeypatch.setattr("wengert.passes.tensor.cold_paths.WORTH_REHEARSING", 30)
     package = install(COLD)
     slope = wg.grad(lambda rate: package.mean_growth(rate))
     for rate in rates:
@@ -381,3 +382,8 @@ def test_a_shortcut_has_no_slope_without_the_general_case(install, general):
     assert wg.jit(package.growth)(0.0) == 0
     with pytest.raises(wg.CompileError, match="needs the general case"):
         wg.grad(package.growth)(0.0)
+
+
+def test_a_mistake_on_the_wrong_side_of_a_guess_is_not_raised(install):
+    package = install(SHAPES)
+    assert wg.grad(lambda t: package.state(t)["solid"])(-1.0) == 2

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays.operands import converted, matched, operand
 from wengert.compiler.frontend.core.choices import as_number
-from wengert.compiler.frontend.core.exceptions import RaisedError, emit_failure
+from wengert.compiler.frontend.core.exceptions import RaisedError, Thrown, emit_failure, is_the_programs
 from wengert.compiler.frontend.core.folding import created
 from wengert.compiler.frontend.core.inputs import Foreign
 from wengert.compiler.frontend.core.journal import Changes, Contents, Member
@@ -40,7 +40,7 @@ from wengert.dialects.ir import Body, Extent, Op, Size, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import assume_shape, full, resolve, sizes
 from wengert.dialects.types import LINEAR_MAP, DType, Type
-from wengert.errors import CompileError
+from wengert.errors import CompileError, locate
 
 
 class Callee(NamedTuple):
@@ -145,11 +145,25 @@ def end_region(raised: RaisedError) -> None:
 
 
 @contextmanager
+def _after_guesses() -> Iterator[None]:
+    """A mistake may be only on the wrong side of a guess, whose check must therefore run before it is raised."""
+    try:
+        yield
+    except Exception as error:
+        state = session()
+        is_certain = not state.inputs.signature.has_guesses or isinstance(error, RaisedError)
+        if is_certain or not is_the_programs(error) or state.catches(type(error)):
+            raise
+        locate(error, state.sites)
+        raise RaisedError(Thrown.of(error)) from None
+
+
+@contextmanager
 def scope_on(inputs: Sequence[Value]) -> Iterator[Scope]:
     """For a transformed function. One that always raises has nothing to transform, so it runs as it is."""
     scope = Scope(types_of(inputs))
     try:
-        with scope:
+        with scope, _after_guesses():
             yield scope
     except RaisedError as raised:
         with scope:
