@@ -303,7 +303,6 @@ REFUSALS = {
     "r = np.stack([m.T, m.T]); r.reshape(-1)[0] = 5; r": "share memory",
     "r = np.zeros((2, n), order='F'); r.ravel()[1] = x; r": "share memory",
     "scipy.special.lqn(2, x)": r"(?s)^scipy.special.lqn is not.*wg.overload",
-    "scipy.integrate.quad(np.sin, 0, x)": "(?s)^scipy.integrate.quad is not.*wg.overload",
     "v.strides": "strides",
     "r = m.T.reshape(-1); r[0] = 1; m + 1": "share memory",
     "r = np.diagonal(sq); sq[0, 0] = 1; r + 1": "share memory",

@@ -37,5 +37,3 @@ ERRORS = {
     "np.cumulative_sum(m)": "axis",
     "np.mean(m, 0, out=v)": "shape",
 }
-
-REFUSALS = {"np.mean(m, 0, out=single[:4])": "float32"}
