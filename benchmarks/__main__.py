@@ -5,6 +5,7 @@ import sys
 from importlib.util import find_spec
 
 from benchmarks import chart, first_calls, gpu, loops, scaling
+from benchmarks.odes import odes
 from benchmarks.races import RACES, run_races
 from benchmarks.report import environment
 from benchmarks.single_calls import single_calls
@@ -15,6 +16,7 @@ CHECKS = {
     "programs": first_calls.programs,
     "small_functions": first_calls.small_functions,
     "numba": loops.numba,
+    "odes": odes,
     "single_calls": single_calls,
     "singular_points": singular_points,
 }

@@ -152,3 +152,19 @@ def volatility_gradient():
         return jnp.sum(lax.scan(jax.checkpoint(step, prevent_cse=False), 1.0, returns)[1])
 
     return jax.grad(likelihood)
+
+
+def diffrax_gradient(problem, tolerances, is_batched):
+    import diffrax
+
+    def loss(x):
+        term = diffrax.ODETerm(lambda t, y, k: problem.rate(jnp, y, k))
+        solver = diffrax.Kvaerno5() if problem.is_stiff else diffrax.Tsit5()
+        span, start = (0.0, problem.times[-1], None), jnp.asarray(problem.start)
+        saved, control = diffrax.SaveAt(ts=problem.times), diffrax.PIDController(**tolerances)
+        solution = diffrax.diffeqsolve(
+            term, solver, *span, start, jnp.exp(x), saveat=saved, stepsize_controller=control
+        )
+        return jnp.sum(solution.ys**2)
+
+    return jax.vmap(jax.grad(loss)) if is_batched else jax.grad(loss)

@@ -73,7 +73,9 @@ def test_the_solvers_example(tmp_path):
     np.testing.assert_allclose(scaling, 0, atol=1e-11)
 
 
-@pytest.mark.parametrize("page", ["tutorial", "from-jax", "ecosystem", "language"])
+@pytest.mark.parametrize(
+    "page", ["tutorial", "from-jax", "ecosystem", "language", pytest.param("odes", marks=pytest.mark.thorough)]
+)
 def test_a_page_that_asserts_its_own_results(page, tmp_path):
     assert "\nassert " in script_of(f"docs/{page}.md", tmp_path).read_text()
     run_page(f"docs/{page}.md", tmp_path)

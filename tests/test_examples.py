@@ -9,7 +9,7 @@ import pytest
 from oracles import thorough
 
 EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
-SLOW = {"backward_modes", "hutchinson", "inverse_kinematics", "pose_graph", "vectorized_roots"}
+SLOW = {"backward_modes", "hutchinson", "inverse_kinematics", "population_kinetics", "pose_graph", "vectorized_roots"}
 
 
 @pytest.mark.parametrize(

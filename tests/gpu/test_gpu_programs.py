@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from against_the_cpu import assert_agrees, assert_close, normal, uploaded
 from scipy import special
-from scipy.integrate import quad
+from scipy.integrate import quad, solve_ivp
 from scipy.optimize import brentq
 
 import wengert as wg
@@ -69,6 +69,18 @@ def test_batched_fits_and_their_derivatives(cp):
 )
 def test_batched_minima_integrals_and_roots(cp, solve):
     assert_agrees(cp, wg.vmap(wg.value_and_grad(solve)), (normal(5),), rtol=1e-7)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(("method", "stop"), [("RK45", None), ("Radau", None), ("RK45", 1.5)])
+def test_batched_differential_equations_and_their_derivatives(cp, method, stop):
+    def last(k):
+        def change(t, y):
+            return [(1 if stop is None or t < stop * k[0] else 0) - k[0] * y[0], y[0] - k[1] * y[1] ** 2]
+
+        return solve_ivp(change, (0, 4), [1, 0], method, TIMES, rtol=1e-8, atol=1e-10).y[1].sum()
+
+    assert_agrees(cp, wg.vmap(wg.value_and_grad(last)), (np.exp(0.2 * normal(5, 2)),), rtol=1e-6)
 
 
 def test_reductions(cp):

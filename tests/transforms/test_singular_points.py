@@ -117,6 +117,59 @@ def test_each_alone_in_reverse(function, expected):
     assert_allclose(wg.grad(function)(0.0), expected, rtol=1e-6)
 
 
+def clipped_twice(x, count):
+    y = x
+    for i in range(count):
+        y = np.maximum(y, 0) if i == 0 else np.minimum(y, x)
+    return y
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda v, _: np.maximum(np.linalg.norm(v), v[0]) - np.linalg.norm(v), 0),
+        thorough(lambda v, _: np.linalg.norm(np.maximum(v[:1], 0)) - np.linalg.norm(np.minimum(v[:1], 0)), EYE[0]),
+        thorough(lambda v, _: np.maximum(np.max(v), v[0]) - np.max(v), 0),
+        thorough(lambda v, count: clipped_twice(v[0], count), EYE[0]),
+        thorough(lambda v, count: np.minimum(np.maximum(v[0], 0) if count else 1.0, v[0]), EYE[0]),
+        thorough(lambda v, _: (np.sqrt(v[0] + 1j * v[1]) ** 2).real, EYE[0]),
+    ],
+)
+def test_kinks_that_cancel_through_a_norm_a_loop_or_a_branch(function, expected, hurried):
+    assert_allclose(wg.grad(function)(ZERO, 2), expected, atol=1e-9)
+
+
+@pytest.mark.thorough
+def test_the_second_derivative_of_a_loop_that_starts_converged():
+    """Close to the start, one step of Newton's method ends the loop, and has no curvature."""
+
+    def root(a, tolerance):
+        y = 1.0
+        while abs(y * y - a) > tolerance:
+            y = (y + a / y) / 2
+        return y
+
+    assert_allclose(wg.hessian(root)(1.0, 1e-12), -0.25, rtol=1e-6)
+    assert np.isnan(wg.hessian(root)(1.0, 1e-6))
+
+
+@pytest.mark.thorough
+def test_float32_is_probed_in_double_precision():
+    curvature = wg.hessian(lambda x: np.where(x == 0, 1, np.sin(x) / x))(np.float32(0))
+    assert curvature.dtype == np.float32
+    assert_allclose(curvature, -1 / 3, rtol=1e-5)
+
+
+@pytest.mark.thorough
+def test_a_function_that_raises_everywhere_nearby_has_nan():
+    def balanced(x):
+        if x[0] + x[1] != 0:
+            raise ValueError("they must cancel")
+        return symlog(x[0])
+
+    assert np.isnan(wg.grad(balanced)(np.zeros(2))).all()
+
+
 @pytest.mark.thorough
 def test_a_probe_takes_no_endless_number_of_trips():
     assert_allclose(wg.grad(finer_near_zero)(0.0), 1, rtol=1e-9)

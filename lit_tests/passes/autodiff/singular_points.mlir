@@ -57,3 +57,21 @@ wg.func @batch(%xs: tensor<8xf64>, %dx: f64) {
   }
   wg.yield(%dys)
 }
+
+// A kink that feeds another is watched, across the boundary of a region too.
+// WATCH-LABEL:   @nested
+// WATCH:           wg.check({{.*}}SingularPointError
+// RESOLVE-LABEL: @nested
+wg.func @nested(%x: f64, %dx: f64, %floor: f64, %clips: i1) {
+  %y, %dy = wg.jvp(%x, %dx) : f64, f64 (%a: f64) {
+    %clipped = wg.if(%clips) : f64 {
+      %larger = wg.maximum(%a, %floor) : f64
+      wg.yield(%larger)
+    } {
+      wg.yield(%a)
+    }
+    %smaller = wg.minimum(%clipped, %a) : f64
+    wg.yield(%smaller)
+  }
+  wg.yield(%dy)
+}

@@ -36,7 +36,8 @@ def _worth_keeping(root: FuncOp) -> frozenset[FuncOp]:
         body = found.body
         size[found] = op_count(body) + sum(size[callee] for callee in found.callees() if callee not in kept)
         lengths = [value.ty.size for value in (*body.arguments, *body.yielded)]
-        small = all(length is not None and length <= thresholds().call_elements for length in lengths)
+        most = max(thresholds().call_elements, (size[found] - 256) // 2)  # a large body repays passing more
+        small = all(length is not None and length <= most for length in lengths)
         if small and (sites[found] - 1) * size[found] > thresholds().inlined_ops:
             kept.add(found)
     return frozenset(kept)

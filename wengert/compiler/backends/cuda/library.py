@@ -40,7 +40,7 @@ def refuse_host_solves(source: FuncOp) -> None:
     for function in reachable([source]):
         for op in function.body.nested():
             if isinstance(op, HostCall) and op.transposed is not None:
-                cause = "a solver with sparse=True cannot run on the GPU, because SuperLU factorises on the CPU"
+                cause = "a solver with sparse=True, or a large stiff equation, needs SuperLU and cannot run on the GPU"
                 raise CompileError(cause, "use sparse=False, or solve with NumPy arrays", sites_of(op.location))
             if isinstance(op, HostCall) and isinstance(op.function, CpuRoutine):
                 cause = f"{op.function} cannot run on the GPU, because SciPy's own routine runs on the CPU"

@@ -45,7 +45,12 @@ class _Dense:
         return dense.Inverse(factors, pivots)
 
     def solve(self, factors: dense.Inverse, sides: Array) -> Array:
-        return factors.solve(sides.reshape(-1, *sides.shape[2:])).reshape(sides.shape)
+        if sides.ndim == 2 or sides.shape[2] == 1:
+            return factors.solve(sides.ravel()).reshape(sides.shape)
+        columns, number = sides.reshape(-1, sides.shape[2]).T.copy(), 0
+        while number < len(columns):  # in SIMD lanes a solve is written out, and a `for` would have a copy for each
+            columns[number], number = factors.solve(columns[number]), number + 1
+        return columns.T.reshape(sides.shape)
 
 
 def _layout(indptr: Array, indices: Array, nodes: int) -> tuple[Array, ...]:

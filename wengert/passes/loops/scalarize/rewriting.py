@@ -211,7 +211,7 @@ class _Scalarize(ByElements):
 
 
 def _passed_apart(values: Iterable[Value]) -> list[bool]:
-    return [value.ty.size is not None and value.ty.size <= thresholds().call_elements for value in values]
+    return [value.ty.size is not None for value in values]
 
 
 def _function(callee: FuncOp) -> FuncOp:

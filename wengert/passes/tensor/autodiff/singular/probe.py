@@ -53,7 +53,7 @@ class Rays:
         for x in map(p.stop_gradient, point):
             scale, count = _scale(x), product(sizes(x))
             self.direction.append(scale * _shares(x, start, (math.sqrt(5) - 1) / 2))
-            self._other.append(scale * _shares(x, start, math.pi))
+            self._other.append(scale * _shares(x, start, math.sqrt(2) - 1))
             start = start + count
 
     def at(self, ray: Value, step: Value) -> list[Value]:
@@ -82,9 +82,9 @@ def _scale(x: Value) -> Value:
 
 
 def _shares(x: Value, start: Size, stride: float) -> Value:
-    """Numbers from 0.5 to 1 with no pattern. The evenly spread ones alone would keep second differences at zero."""
+    """Numbers from 0.5 to 1, with neighbours far apart. Evenly spread ones would keep second differences at zero."""
     even = _fraction(stride * p.cast(iota(product(sizes(x))) + start, F64))
-    return reshape(p.cast(0.5 + 0.5 * _fraction(4093 * p.square(1 + even)), x.dtype), sizes(x))
+    return reshape(p.cast(p.exp2(even - 1), x.dtype), sizes(x))
 
 
 def _fraction(x: Value) -> Value:

@@ -151,6 +151,8 @@ class _Ladder(NamedTuple):
     size: Value
     """Of the derivatives at the top. It is the only scale for a limit of zero."""
     diverges: Value
+    jumps: Value
+    """Whether the derivatives grow steadily, and whether the chords do."""
     mismatch: Value
     is_garbled: Value
     """Whether cancellation has left derivatives that are steady, and yet are not those of the values."""
@@ -200,7 +202,7 @@ class _Search:
         triage = _Triage(unknown, unknown, constant(False, BOOL), unknown, index(0), index(0), index(0))
         no = full([self.length], False, BOOL)
         flags = constant(False, BOOL), constant(True, BOOL)
-        ladder = _Ladder(by_ray, by_ray, unknown, unknown, unknown, no, unknown, no, *flags)
+        ladder = _Ladder(by_ray, by_ray, unknown, unknown, unknown, no, no, unknown, no, *flags)
         best = _Estimate(unknown, full([self.length], math.inf, F64), unknown, unknown, *none)
         starts = [constant(True, BOOL), *triage, *ladder, *best, *none]
         results = loop(While, UNBOUNDED, starts, (), lambda number, state, _: self._round(number, state))
@@ -300,7 +302,13 @@ class _Search:
         doubt, best_doubt = estimate.error + estimate.mismatch, best.error + p.where(best.rung < 0, 0, best.mismatch)
         improves = (doubt < best_doubt) & ((best.rung < 0) | (contradiction <= MARGIN / 2 * best_doubt))
         overrides = (OVERRIDE * (doubt + resolution) < contradiction) & ~is_too_short & ~is_idle
+        # A small gain means that noise has begun, which is worse across the rays than along them. The error is that of
+        # the rung before, so that one is used.
+        is_noisy = ~overrides & p.equal(best.rung, rung - 1) & (2 * RUNG_RATIO * doubt > best_doubt) & (best.rung >= 0)
+        estimate = estimate._replace(rung=p.where(is_noisy, best.rung, estimate.rung))
         best = estimate.where((improves & ~is_idle) | overrides, best)
+        is_rough = is_noisy & (OVERRIDE * best.error > self.steps.accuracy * p.maximum(abs(best.limit), ladder.size))
+        best = best._replace(share=p.where(is_rough, math.nan, best.share)) if self.recounts else best
 
         # A limit that keeps moving by a steady factor follows a power of the step, or its logarithm. Noise does not.
         change = _largest(limits - ladder.limits)
@@ -308,7 +316,8 @@ class _Search:
         grows &= (change > p.maximum(resolution, self.steps.noise * abs(estimate.limit))) & ~is_too_short
         top = _largest(readings.derivatives + 0 * (limits - ladder.limits))
         size = p.where(_is_finite(ladder.size), ladder.size, top + 0 * estimate.limit)
-        diverges = (ladder.diverges & ~overrides) | grows
+        jumps = _nearly(RUNG_RATIO * ladder.mismatch, mismatch) & (mismatch > MARGIN * estimate.error) & ~is_too_short
+        diverges, jumps = (ladder.diverges & ~overrides) | grows, (ladder.jumps & ~overrides) | jumps
         ladder = _Ladder(
             readings.derivatives,
             limits,
@@ -316,6 +325,7 @@ class _Search:
             ladder.change,
             size,
             diverges,
+            jumps,
             mismatch,
             is_garbled,
             is_stuck,
@@ -355,21 +365,26 @@ class _Search:
         magnitude = p.maximum(abs(best.limit), ladder.size)
         correction = p.where(has_convention, abs(best.limit - triage.convention), magnitude)
         size = p.minimum(correction, magnitude)
-        is_smooth = p.maximum(best.spread, best.mismatch) <= MARGIN * best.error + self.steps.slack * size
+        # Rounding inside the function may blur its chords more than its values show, but not steadily as a jump does.
+        mismatch = p.where(ladder.diverges | ladder.jumps, best.mismatch, best.mismatch - self.steps.accuracy * size)
+        is_smooth = p.maximum(best.spread, mismatch) <= MARGIN * best.error + self.steps.slack * size
         # A padded quotient diverges too, but only below a rung at which it is accurate.
-        is_smooth &= ~ladder.diverges | (best.error <= self.steps.accuracy * size)
+        is_smooth &= ~ladder.diverges | (
+            best.error <= self.steps.accuracy * p.minimum(size, abs(best.limit) + self.steps.small * size)
+        )
         is_accurate = best.error <= self.steps.accuracy * p.maximum(abs(best.limit), correction)
         is_accurate &= has_convention | ~ladder.diverges
+        is_smooth &= is_accurate | ~ladder.jumps | (self.counts.guards > 0)  # a tolerance makes a jump of its own
         # A guard may leave only rungs whose `error` is far too high. The chords then tell how far.
         by_chords = p.minimum(best.error, best.mismatch + best.spread + best.error / 32)
         error = p.where((self.counts.guards > 0) & (best.mismatch > 0), by_chords, best.error)
-        differs = p.where(has_convention, correction > MARGIN * error, is_accurate | self.is_overruled)
+        margin = p.where(is_accurate & (error > self.steps.small * magnitude), 1, MARGIN, dtype=F64)
+        differs = p.where(has_convention, correction > margin * error, is_accurate | self.is_overruled)
         # The convention may be as far off as the limit's error, unless there is clearly no limit.
         is_vague = is_smooth & ~ladder.diverges & (error > self.steps.accuracy * p.maximum(magnitude, correction))
         is_unknown = ladder.is_blind | p.where(best.rung < 0, self.is_overruled, has_convention & is_vague)
-        share = p.where(
-            is_smooth & differs, p.where(is_accurate, best.share, math.nan), p.where(is_unknown, math.nan, 0)
-        )
-        return Limit(
-            p.where(is_smooth & differs, best.rung, -1), p.where(best.rung < 0, p.where(is_unknown, math.nan, 0), share)
-        )
+        is_taken = is_smooth & differs & (best.rung >= 0)
+        share = p.where(is_taken, p.where(is_accurate, best.share, math.nan), p.where(is_unknown, math.nan, 0))
+        # Where noise has hidden one row of a higher derivative, an estimate for another may be good only by chance.
+        is_noisy = self.is_overruled & ~every(~p.is_nan(share) | ~_is_finite(triage.values))
+        return Limit(p.where(is_taken, best.rung, -1), p.where(is_noisy, math.nan, share))
