@@ -370,10 +370,11 @@ def test_a_tie_that_decides_nothing_compiles_no_search(program, expected, monkey
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("general", ["os.getloadavg()[0] * rate", "np.array([rate, rate])"])
-def test_a_shortcut_has_no_slope_without_the_general_case(install, general):
+@pytest.mark.parametrize("shortcut", ["rate == 0", "abs(rate) < 1e-9"])
+def test_a_shortcut_has_no_slope_without_the_general_case(install, general, shortcut):
     package = install(f"""
         def growth(rate):
-            if rate == 0:
+            if {shortcut}:
                 y = 0.0
             else:
                 y = {general}

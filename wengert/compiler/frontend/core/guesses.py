@@ -14,6 +14,7 @@ from wengert.dialects.ir import Value
 from wengert.dialects.parameters import Host
 from wengert.errors import CompileError, WrongGuessError, is_installed
 from wengert.library.support.differentiation import is_active
+from wengert.passes.tensor.autodiff.singular.sites import GUARD, VANISHED
 
 _MOST_SEARCHED = 64
 
@@ -52,14 +53,14 @@ def guess(holds: Flag) -> bool:
 _SHORTCUT = Host(
     "CompileError",
     lambda: CompileError(
-        "this is a special case for one exact value, and its derivative needs the general case, which is not compiled",
+        "this is a special case for one value, and its derivative needs the general case, which is not compiled",
         "take the derivative at a point nearby",
     ),
 )
 
 
 def refuse_shortcut(condition: Value, side: bool) -> None:
-    """Only one side of a condition is compiled. If that is for `x == 0` or its like, it says nothing of the slope."""
+    """Only one side of a condition is compiled. If that is for `x == 0` or `x < 1e-8`, it says nothing of the slope."""
     op = condition.producer
     if isinstance(op, p.invert.op):
         refuse_shortcut(op.inputs[0], not side)
@@ -67,6 +68,10 @@ def refuse_shortcut(condition: Value, side: bool) -> None:
         floats = [Scalar(x) for x in op.inputs if x.dtype.kind in "fc"]
         if any(call(is_active, x) for x in floats):
             check(~condition if side else condition, _SHORTCUT)
+    elif isinstance(op, p.less.op | p.less_equal.op) and op.inputs[0].dtype.kind == "f":
+        for quantity, threshold in (op.inputs, op.inputs[::-1]):
+            if call(is_active, Scalar(quantity)) and not call(is_active, Scalar(threshold)):
+                check(~((abs(threshold) <= GUARD) & (abs(quantity) < VANISHED * abs(threshold))), _SHORTCUT)
 
 
 def condition_behind(flag: Value) -> Hashable | None:

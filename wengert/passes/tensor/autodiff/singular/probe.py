@@ -43,7 +43,10 @@ class Reading(NamedTuple):
 
 
 class Rays:
-    """Three ways to leave a point: along the direction, against it, and along another."""
+    """Three ways to leave a point: along the direction, against it, and along another.
+
+    A fourth ray is the first again, with the derivative in the other direction. Noise is often worse across a ray.
+    """
 
     def __init__(self, point: Sequence[Value]) -> None:
         self.point = point
@@ -58,10 +61,13 @@ class Rays:
 
     def at(self, ray: Value, step: Value) -> list[Value]:
         def moved(x: Value, direction: Value, other: Value) -> Value:
-            way = p.where(p.equal(ray, 0), direction, p.where(p.equal(ray, 1), -direction, other))
+            way = p.where(p.equal(ray, 2), other, p.where(p.equal(ray, 1), -direction, direction))
             return p.where(p.equal(step, 0), x, x + p.cast(step, x.dtype) * way)
 
         return list(map(moved, self.point, self.direction, self._other))
+
+    def tangents(self, ray: Value) -> list[Value]:
+        return [p.where(ray < 3, *ways) for ways in zip(self.direction, self._other, strict=True)]
 
     def zeros(self) -> tuple[Value, Value]:
         """Whether any element of the point is zero, and so suggests no scale, and whether all are."""
@@ -125,7 +131,8 @@ class Probe:
         types = types_of(self.body.arguments)
         function = region(types, self._with_counts)
         eliminate_dead_code(function)
-        derivative = region(types, lambda point: pushforward(function, len(self.results), point, self.rays.direction))
+        tangents = self.rays.tangents(ray)
+        derivative = region(types, lambda point: pushforward(function, len(self.results), point, tangents))
         plain = region(types, lambda point: DropAnnotations(self.source).inline(derivative, point))
         eliminate_dead_code(plain)
         found, is_void, cancellations = attempt(plain, self.rays.at(ray, step), self.shifted, self.most_iterations)

@@ -1,11 +1,11 @@
 """Deciding, for each result of a function, whether its derivatives near a point have a limit that the conventions miss.
 
-The search goes in rounds of up to three probes. Two rounds settle the common cases.
+The search goes in rounds of up to four probes. Two rounds settle the common cases.
 
 0. A small step and a long one. If as many ties remain, they hold for every argument, as in padding, and mislead nobody.
 1. A minute step to each side, and the point itself. The sides may close in on the convention, or show a clear kink.
 
-The rest is a ladder of ever shorter steps along all three rays, since nothing tells the scale of the function. Long
+The rest is a ladder of ever shorter steps along all the rays, since nothing tells the scale of the function. Long
 steps err by curvature, and short ones by cancellation. Each rung gives a limit, by extrapolation from the rung before,
 and an error, from how far that limit has moved and from how well the function's own values agree with it. The best
 rung is kept. A later one that clearly contradicts it has met finer structure, and takes its place.
@@ -22,14 +22,15 @@ from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant, index
 from wengert.dialects.contraction import reduce
 from wengert.dialects.control import UNBOUNDED, For, While, branch, loop
-from wengert.dialects.indexing import row
+from wengert.dialects.indexing import Span, read, row, whole
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.shapes import assume_shape, broadcast, full, sizes
 from wengert.dialects.types import BOOL, F64, I64
 from wengert.passes.tensor.autodiff.singular.counting import Counts
 from wengert.passes.tensor.autodiff.singular.probe import Probe, Reading, every
 
-RAYS = 3
+RAYS = 4
+"""The last only measures the error. See `Rays`."""
 RUNG_RATIO = 8
 """Each step of the ladder is this many times shorter than the one before."""
 FIRST_RUNG = 2
@@ -229,13 +230,14 @@ class _Search:
         unknown = full([self.length], math.nan, F64)
         void = Reading(unknown, unknown, constant(True, BOOL), index(0), index(0), index(0))
 
-        def read(ray: Value, *_: object) -> list[Value]:
+        def reading(ray: Value, *_: object) -> list[Value]:
             step = self.steps.of_round(number, ray, self.starts_at_zero)
             is_wanted = (number > 0) | p.not_equal(ray, -1 if self.recounts else 1)
+            is_wanted &= (number >= FIRST_RUNG) | (ray < 3)
             found = branch(is_wanted, lambda: self.probe.read(ray, step), lambda: void)
             return [assume_shape(each, sizes(model)) for each, model in zip(found, void, strict=True)]
 
-        return Reading(*loop(For, RAYS, (), (), read))
+        return Reading(*loop(For, RAYS, (), (), reading))
 
     def _first_steps(self, readings: Reading, triage: _Triage) -> list[Value]:
         probe = Reading(*(row(field, 0) for field in readings))
@@ -247,7 +249,7 @@ class _Search:
         return [~is_settled, *_Triage(triage.values, triage.convention, triage.is_sound, probe.derivatives, *counts)]
 
     def _minute_steps(self, readings: Reading, triage: _Triage) -> list[Value]:
-        ahead, behind, convention = (row(readings.derivatives, ray) for ray in range(RAYS))
+        ahead, behind, convention = (row(readings.derivatives, ray) for ray in range(3))
         values = row(readings.values, 2)
         is_other = self.is_overruled
         if self.steps.is_widened:  # a tie that only rounding has made is gone, and with it the convention
@@ -257,8 +259,9 @@ class _Search:
         drift, gap, rounding = abs(ahead - triage.nearby), abs(ahead - behind), self.steps.noise * abs(ahead)
         # Curvature moves a derivative in proportion to the step. It alone may part the sides from a true convention.
         curvature = 4 * drift * self.steps.minute(self.starts_at_zero) / self.steps.small
-        closes_in = p.minimum(abs(ahead - convention), abs(behind - convention)) <= p.minimum(curvature, gap) + rounding
-        is_kink = gap > 256 * (drift + rounding)
+        distance = p.minimum(abs(ahead - convention), abs(behind - convention))
+        closes_in = distance <= p.minimum(curvature, gap) + rounding
+        is_kink = (gap > 256 * (drift + rounding)) & ~(distance > 16 * gap)  # noise may leave one side in its place
 
         def at_most(counts: Value, most: Value) -> Value:
             return p.maximum(row(counts, 0), row(counts, 1)) <= most
@@ -302,13 +305,7 @@ class _Search:
         doubt, best_doubt = estimate.error + estimate.mismatch, best.error + p.where(best.rung < 0, 0, best.mismatch)
         improves = (doubt < best_doubt) & ((best.rung < 0) | (contradiction <= MARGIN / 2 * best_doubt))
         overrides = (OVERRIDE * (doubt + resolution) < contradiction) & ~is_too_short & ~is_idle
-        # A small gain means that noise has begun, which is worse across the rays than along them. The error is that of
-        # the rung before, so that one is used.
-        is_noisy = ~overrides & p.equal(best.rung, rung - 1) & (2 * RUNG_RATIO * doubt > best_doubt) & (best.rung >= 0)
-        estimate = estimate._replace(rung=p.where(is_noisy, best.rung, estimate.rung))
         best = estimate.where((improves & ~is_idle) | overrides, best)
-        is_rough = is_noisy & (OVERRIDE * best.error > self.steps.accuracy * p.maximum(abs(best.limit), ladder.size))
-        best = best._replace(share=p.where(is_rough, math.nan, best.share)) if self.recounts else best
 
         # A limit that keeps moving by a steady factor follows a power of the step, or its logarithm. Noise does not.
         change = _largest(limits - ladder.limits)
@@ -347,7 +344,7 @@ class _Search:
         share = p.where(has_ahead, p.where(has_behind, 0.5, 1), p.where(has_behind, 0, math.nan))
         limit = p.where(has_ahead, row(limits, 0), 0) * share + p.where(has_behind, row(limits, 1), 0) * (1 - share)
         error = p.maximum(_largest(changes), self.steps.noise * abs(limit))
-        spread = _largest(limits - _for_each_ray(limit) + 0 * changes)
+        spread = _largest(read(limits - _for_each_ray(limit) + 0 * changes, [Span(0, 1, 3), whole(self.length)]))
 
         blur = p.where(self.starts_at_zero, 0, 2 * self.steps.power(1) / step)  # of the step, once it is added to `x`
 
@@ -372,9 +369,13 @@ class _Search:
         is_smooth &= ~ladder.diverges | (
             best.error <= self.steps.accuracy * p.minimum(size, abs(best.limit) + self.steps.small * size)
         )
-        is_accurate = best.error <= self.steps.accuracy * p.maximum(abs(best.limit), correction)
+        accuracy = self.steps.accuracy / (
+            MARGIN if self.recounts else 1
+        )  # noise, which the estimate does not overstate
+        is_accurate = best.error <= accuracy * p.maximum(abs(best.limit), correction)
         is_accurate &= has_convention | ~ladder.diverges
-        is_smooth &= is_accurate | ~ladder.jumps | (self.counts.guards > 0)  # a tolerance makes a jump of its own
+        # A tolerance makes a jump of its own, which is far smaller than the function's values.
+        is_smooth &= is_accurate | ~ladder.jumps | ((self.counts.guards > 0) & (best.mismatch < magnitude))
         # A guard may leave only rungs whose `error` is far too high. The chords then tell how far.
         by_chords = p.minimum(best.error, best.mismatch + best.spread + best.error / 32)
         error = p.where((self.counts.guards > 0) & (best.mismatch > 0), by_chords, best.error)
