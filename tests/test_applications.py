@@ -18,7 +18,6 @@ QUICK = {
     "gp_marginal",
     "heat_stencil",
     "neo_hookean",
-    "raymarch_sdf",
     "robot_arm",
 }
 
@@ -40,6 +39,7 @@ def test_value_gradient_and_source(name, hurried):
     assert_allclose(np.vdot(gradient, direction), slope(lambda t: objective(x + t * direction), 1e-5), rtol=1e-5)
 
 
+@pytest.mark.thorough
 def test_a_batch_of_curvatures():
     objective, x, direction = load("soft_dtw")
     batch = np.stack([x, 0.9 * x[::-1]])

@@ -159,7 +159,9 @@ def test_types_are_recovered_from_their_attributes(dtype):
 
 @pytest.mark.parametrize("primitive", PRIMITIVES.values(), ids=PRIMITIVES)
 def test_every_primitive_round_trips_and_checks_its_operands(primitive):
-    dtype = F32 if "f" in primitive.kinds else I64 if "i" in primitive.kinds else C64
+    dtype = (
+        F32 if "f" in primitive.kinds else I64 if "i" in primitive.kinds else C64 if "c" in primitive.kinds else BOOL
+    )
     dtypes = [BOOL] * primitive.conditions + [dtype] * (primitive.arity - primitive.conditions)
     types = [tensor(each, (3,)) for each in dtypes]
     text = to_text(function("f", types, lambda operands: [primitive(*operands, dtype=np.dtype(np.int32))]))

@@ -47,13 +47,13 @@ def formulas():
         ({"backward": "implicit"}, 1),
         thorough({"backward": "implicit", "sparse": True, "method": "gn"}, 1),
         ({"backward": "unroll", "sparse": True}, 1),
-        ({"backward": "dlm"}, 1),
+        thorough({"backward": "dlm"}, 1),
         thorough({"backward": "dlm", "sparse": True, "method": "gn"}, 1),
         ({"backward": "truncated", "method": "gn", "backward_steps": 3}, 1 - (-0.5) ** 3),
         thorough(
             {"backward": "truncated", "method": "gn", "backward_steps": 1, "detach": "jacobian", "sparse": True}, 1
         ),
-        ({"detach": "hessian", "sparse": True, "method": "gn"}, 1),
+        thorough({"detach": "hessian", "sparse": True, "method": "gn"}, 1),
         thorough({"detach": "jacobian", "method": "gn"}, 1),
     ],
     ids=str,

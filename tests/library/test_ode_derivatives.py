@@ -255,6 +255,18 @@ def test_sliding_and_failure_give_nan_and_leave_the_batch_alone(method):
 
 
 @thorough
+def test_a_solution_that_rests_at_a_singular_point():
+    def speed(force):
+        def rate(t, v):
+            size = np.linalg.norm(v)
+            return force - (np.tanh(size) * v / size if size > 0 else 0 * v)
+
+        return final(rate, 1.0, np.zeros(2))[0]
+
+    assert_allclose(wg.grad(speed)(np.zeros(2)), [1 - np.exp(-1), 0], atol=1e-6)
+
+
+@thorough
 def test_grazing_gives_nan():
     def time_above(level):
         return final(lambda t, y: [np.cos(t), 1.0 * (y[0] > level)], np.pi, [0, 0], rtol=1e-6, max_step=1e-4)[1]

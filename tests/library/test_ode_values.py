@@ -132,6 +132,17 @@ def test_events(times):
 
 
 @thorough
+def test_an_endless_span():
+    def solved(level):
+        reached = event(lambda t, y: y[0] - level, terminal=True)
+        s = solve_ivp(lambda t, y: [t < 1], (0, np.inf), [0], events=reached, rtol=1e-9)
+        return s.t[-1], s.status
+
+    assert_allclose(wg.jit(solved)(0.5), (0.5, 1))
+    assert wg.jit(solved)(2.0)[1] == -1
+
+
+@thorough
 def test_a_result_leaves_compiled_code_whole():
     def solved(k):
         return solve_ivp(predators, (0, 6), [1, 1], dense_output=True, args=(k,))

@@ -101,6 +101,7 @@ def test_derivatives_to_second_order(name):
     assert_allclose(wg.jit(integral)(p), integral(p), rtol=1e-7, atol=2e-8)
 
 
+@pytest.mark.thorough
 def test_a_jump_gives_its_term():
     assert_allclose(wg.value_and_grad(INTEGRALS["jump"][0])(0.5), [0.25, 0.5])
 

@@ -267,7 +267,7 @@ REACHED_BY = {
     "fusible_multiply": "test_derivatives_to_second_order",
     "stop_gradient": "test_conventions",
     "where": "test_conventions",
-    **dict.fromkeys(("straight_through", "singular_where"), "test_the_marks_for_derivatives"),
+    **dict.fromkeys(("straight_through", "singular_where", "nearby", "deferred"), "test_the_marks_for_derivatives"),
     "convert": "test_conversions",
     **dict.fromkeys(("complex", "real", "imag"), "test_parts"),
     **dict.fromkeys(
@@ -359,9 +359,11 @@ def test_conventions():
 
 def test_the_marks_for_derivatives():
     def marked(x):
-        return primitive("straight_through", x, x**3) + primitive("singular_where", x > 5, 10 * x)
+        y = primitive("straight_through", x, x**3) + primitive("singular_where", x > 5, 10 * x)
+        return primitive("nearby", y) if primitive("deferred", x > 5) else y
 
     assert wg.value_and_grad(marked)(np.float64(2)) == (22, 22)
+    assert wg.jit(marked)(np.float64(6)) == 66
 
 
 def test_every_primitive_has_a_rule_a_backend_and_a_row():

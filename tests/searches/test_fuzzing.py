@@ -29,6 +29,7 @@ def test_sparse_derivatives_of_generated_programs():
     assert_mostly_compared(search(cases(("sparse_jacobian", "sparse_hessian"), themes=("elements",)), 12))
 
 
+@pytest.mark.thorough
 def test_generated_programs_stay_inside_their_arrays():
     with Isolated(guarded=True) as guarded:
         assert_mostly_compared(search(cases(oracles=("numpy",)), 12, guarded, seed=4))

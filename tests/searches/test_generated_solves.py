@@ -11,7 +11,7 @@ import wengert as wg
 
 pytestmark = pytest.mark.usefixtures("hurried")
 
-QUICK = [Setting("root", True, False, "float64", 1), Setting("least_squares", True, False, "float64", 1)]
+QUICK = [Setting("root", True, False, "float64", 1)]
 
 
 @pytest.mark.parametrize("setting", [each if each in QUICK else thorough(each) for each in SETTINGS], ids=str)

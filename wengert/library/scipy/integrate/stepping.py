@@ -98,7 +98,7 @@ def integrate(
         least = 10 * abs(np.nextafter(t, direction * np.inf) - t)
         if not was_rejected:
             length = np.minimum(np.maximum(length, least), control.max_step)
-        if not length >= least:
+        if not (length >= least and abs(t) < 1e290):  # an endless span must not overflow
             status = int(Status.FAILED)
             break
         later, stop = t + direction * length, _next_stop(control.stops, t, end)

@@ -290,7 +290,7 @@ class _Search:
         is_too_short = is_stuck | (cancellations > triage.cancellations)
         # Inside a guard the convention holds. That is no news if the function around the guard has a derivative.
         is_idle = (guards > triage.guards) & (best.has_a_digit(ladder.size) | self.is_overruled)
-        is_idle |= is_stuck & (step < self.steps.noise)
+        is_idle |= is_stuck & ((step < self.steps.noise) | best.has_a_digit(ladder.size))
 
         # The mismatch of a jump grows as the step shrinks. A steady one is from cancellation, or from a rule such as
         # `stop_gradient`. Where an inner derivative has taken a limit, the probes do not know the values at the point.
