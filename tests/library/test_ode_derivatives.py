@@ -112,6 +112,16 @@ def test_by_the_times(method):
 
 
 @thorough
+def test_by_the_end_alone():
+    def population(end):
+        return solve_ivp(lambda t, y: y * (1 - y), (0.0, end), [0.2], **TIGHT).y[0, -1]
+
+    ends = np.array([0.0, 0.5])
+    y = 1 / (1 + 4 * np.exp(-ends))
+    assert_allclose(wg.vmap(wg.grad(population))(ends), y * (1 - y), rtol=1e-6)
+
+
+@thorough
 def test_by_the_times_of_odeint():
     times = np.array([0.5, 0.5, 1, 3])
     y = np.exp(0.5 - times)

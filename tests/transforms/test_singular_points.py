@@ -139,6 +139,18 @@ def test_kinks_that_cancel_through_a_norm_a_loop_or_a_branch(function, expected,
     assert_allclose(wg.grad(function)(ZERO, 2), expected, atol=1e-9)
 
 
+@thorough
+def test_a_loop_whose_error_rounds_to_zero_keeps_its_digits():
+    def anomaly(e, mean):
+        x = mean
+        while abs(x - e * np.sin(x) - mean) > 1e-14:
+            x = mean + e * np.sin(x)
+        return x
+
+    means = np.linspace(0.1, 3, 9)
+    assert_allclose(wg.vmap(lambda mean: wg.grad(anomaly)(0.0, mean))(means), np.sin(means), rtol=1e-10)
+
+
 @pytest.mark.thorough
 def test_the_second_derivative_of_a_loop_that_starts_converged():
     """Close to the start, one step of Newton's method ends the loop, and has no curvature."""

@@ -40,7 +40,7 @@ def _mixed(values: Sequence[Array], level: int) -> list[list[Array]]:
 
 
 def are_few(values: Sequence[Array]) -> bool:
-    return sum([longest(np.ravel(x)) for x in values]) <= FEW and not any(np.iscomplexobj(x) for x in values)
+    return 0 < sum([longest(np.ravel(x)) for x in values]) <= FEW and not any(np.iscomplexobj(x) for x in values)
 
 
 def _separate(values: Sequence[Array]) -> list[list[Array]]:

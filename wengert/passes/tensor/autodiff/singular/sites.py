@@ -162,11 +162,11 @@ class Sites:
             for source, target in () if isinstance(op, Frozen) else op.flows():
                 if not isinstance(op, p.straight_through.op) or source is op.inputs[1]:
                     sources[target].append(source)
-        self._relevant = reach([result for result in results if result.dtype.kind == "f"], sources)
         self._ends: dict[Value, While | None] = {}
         """The tests that end a loop. One that can do so after the first iteration has that loop."""
-        for loop in loops:
-            self._find_exit_tests(loop, sources)
+        harmless = {test for loop in loops for test in self._find_exit_tests(loop, sources)}
+        causes = defaultdict(list, {value: its for value, its in sources.items() if value not in harmless})
+        self._relevant = reach([result for result in results if result.dtype.kind == "f"], causes) - harmless
         self._diagonals, self._signs = Diagonals(), Signs()
         self._absorbed = reach([x for op in body.nested() for x in _absorbed_by(op)] + list(escaping), sources)
         """The values whose being infinite or NaN need not show in the results."""
@@ -183,7 +183,9 @@ class Sites:
         body = callee.body
         return cls(body, list(compress(body.arguments, moving)), body.yielded, anywhere_inside, body.yielded, is_nested)
 
-    def _find_exit_tests(self, loop: While, sources: dict[Value, list[Value]]) -> None:
+    def _find_exit_tests(self, loop: While, sources: dict[Value, list[Value]]) -> set[Value]:
+        """Gives those that cannot mislead, since the loop has then run. Nor can an error that is exactly zero there."""
+
         def tests(flag: Value) -> set[Value]:
             found, pending = {flag}, [flag]
             while pending:
@@ -202,7 +204,7 @@ class Sites:
             if _is_comparison(op) and any(b is op.inputs[1] and _may_be(op.inputs[0], a) for a, b in exact)
         ]
         self._ends |= dict.fromkeys([*after, *twins], loop) | dict.fromkeys(before)
-        self._relevant -= after - before if before and not self.is_nested else set()
+        return after - before if before and not self.is_nested else set()
 
     def enters(self, op: Op) -> bool:
         """Whether the ops inside count. A custom rule is taken at its word."""
