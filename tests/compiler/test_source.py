@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from oracles import assert_same, last_function, program, quietly, table, together
-from tables import entries
+from tables import FAMILIES, entries
 
 import wengert as wg
 
@@ -62,10 +62,13 @@ def plain(nest):
     return list(map(plain, nest)) if isinstance(nest, tuple | list) else nest
 
 
+CALL_PYTHON = [f"sparse_matrices-{group}" for group in FAMILIES["sparse_matrices"].ON_HOST]
+
+
 @pytest.mark.thorough
 @pytest.mark.parametrize(
     ("group", "rows", "samples"),
-    [entry for entry in entries("SMOOTH", "OTHERS") if "spsolve" not in entry.values[1]],  # that is a host call
+    [entry for entry in entries("SMOOTH", "OTHERS") if entry.id not in CALL_PYTHON],
 )
 def test_every_function(group, rows, samples):
     def check(chosen):

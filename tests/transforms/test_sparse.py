@@ -469,8 +469,7 @@ def test_with_scipy():
             wg.CompileError,
             "length .* depends on floats.*\n.*test_sparse.py",
         ),
-        (lambda: wg.jit(lambda x: wg.sparsity(stencil, x))(X), wg.CompileError, "call it from Python"),
-        (lambda: wg.vmap(wg.sparse_jacobian(stencil))(XS), wg.CompileError, "sparse_jacobian gives a SciPy matrix"),
+        (lambda: wg.vmap(wg.sparse_jacobian(stencil))(XS), wg.CompileError, "cannot return a csr_array"),
     ],
 )
 def test_bad_input(call, error, message):

@@ -1,22 +1,27 @@
 """Sparse solves by SciPy's SuperLU. Python runs this module, through host calls: it is not compiled.
 
-Each function is pure. Since several solves with one matrix follow each other, a thread keeps its last factorisation,
-and recognises the matrix by its contents.
+Each function is pure. Since several solves with one matrix follow each other, a thread keeps its latest factors,
+and recognises a matrix by its contents.
 """
 
 import re
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from wengert.library.support.memo import remembered
 from wengert.library.support.types import Array, Flag, Real
 
 SparseMatrix: TypeAlias = Any
 Factors: TypeAlias = Any
 """SciPy's `csc_array` and `SuperLU`, for which it publishes no types."""
+
+BYTES_PER_ENTRY = 32
+"""Of a factorisation, with the copies that SciPy keeps of `L` and `U`."""
 
 _last = threading.local()
 
@@ -36,20 +41,57 @@ def solve_normal(rows: Array, columns: Array, values: Array, damping: Array, b: 
 
 def spsolve(by_rows: Flag, rows: Array, columns: Array, values: Array, b: Array) -> tuple[Array]:
     """NaN only where SciPy finds the matrix exactly singular, which may depend on whether it is stored `by_rows`."""
-    return _as_scipy(by_rows, rows, columns, values, b, transposed=False)
+    return _solved(_as_scipy(by_rows, rows, columns, values, len(b)), b, "T" if by_rows else "N")
 
 
-def spsolve_transposed(by_rows: Flag, rows: Array, columns: Array, values: Array, b: Array) -> tuple[Array]:
-    return _as_scipy(by_rows, rows, columns, values, b, transposed=True)
+def spsolve_adjoint(by_rows: Flag, rows: Array, columns: Array, values: Array, b: Array) -> tuple[Array]:
+    (x,) = _solved(_as_scipy(by_rows, rows, columns, values, len(b)), b.conj(), "N" if by_rows else "T")
+    return (x.conj(),)
 
 
-def _as_scipy(by_rows: Flag, rows: Array, columns: Array, values: Array, b: Array, transposed: bool) -> tuple[Array]:
-    places = (columns, rows) if by_rows else (rows, columns)
-    return _solved(_remembered(_lenient, *places, values, len(b)), b, "N" if transposed == by_rows else "T")
+def spsolve_or_warn(by_rows: Flag, rows: Array, columns: Array, values: Array, b: Array) -> tuple[Array]:
+    from scipy.sparse.linalg import MatrixRankWarning
+
+    if (factors := _as_scipy(by_rows, rows, columns, values, len(b))) is None:
+        warnings.warn("Matrix is exactly singular", MatrixRankWarning, stacklevel=1)
+        return (np.full_like(b, np.nan),)
+    return _solved(factors, b, "T" if by_rows else "N")
+
+
+def _as_scipy(by_rows: Flag, rows: Array, columns: Array, values: Array, size: int) -> Factors | None:
+    return _kept(*((columns, rows) if by_rows else (rows, columns)), values, size)
+
+
+def triangles(rows: Array, columns: Array, values: Array, size: int) -> tuple[Flag, ...]:
+    """Whether it is exactly singular, both permutations, the pivots, and the rest of each factor by columns."""
+    return _unpacked(_lenient(rows, columns, values, int(size)), int(size), values.dtype)
+
+
+def incomplete_triangles(
+    rows: Array, columns: Array, values: Array, size: int, drop_tol: float, fill_factor: float
+) -> tuple[Flag, ...]:
+    from scipy.sparse import csc_array
+
+    matrix = csc_array((values, (rows, columns)), (size, size))
+    matrix.eliminate_zeros()
+    factors = _splu(matrix, "spilu", drop_tol=float(drop_tol), fill_factor=float(fill_factor))
+    return _unpacked(factors, int(size), values.dtype)
+
+
+def _unpacked(factors: Factors | None, size: int, dtype: np.dtype[np.generic]) -> tuple[Flag, ...]:
+    if factors is None:
+        nothing = np.zeros(size + 1, int), np.zeros(0, np.int32), np.zeros(0, dtype)
+        return True, np.arange(size), np.arange(size), np.ones(size, dtype), *nothing, *nothing
+    parts = []
+    for factor in (factors.L, factors.U):
+        is_off = factor.indices != np.repeat(np.arange(size, dtype=np.int32), np.diff(factor.indptr))
+        starts = np.concatenate([[0], np.cumsum(is_off)])[factor.indptr]
+        parts += [starts, factor.indices[is_off], factor.data[is_off].astype(dtype, copy=False)]
+    return False, factors.perm_r, factors.perm_c, factors.U.diagonal().astype(dtype), *parts
 
 
 @contextmanager
-def _out_of_memory() -> Iterator[None]:
+def out_of_memory() -> Iterator[None]:
     """SuperLU reports most failed allocations as a `RuntimeError`. For one above 2 GiB, its count turns negative."""
     try:
         yield
@@ -63,7 +105,7 @@ def _solved(factors: Factors | None, b: Array, transposition: str) -> tuple[Arra
     """As in the chain rule, zero stays zero even if the matrix is singular."""
     if factors is None:
         return (np.full_like(b, np.nan if np.any(b) else 0),)
-    with np.errstate(all="ignore"), _out_of_memory():
+    with np.errstate(all="ignore"), out_of_memory():
         return (factors.solve(b.astype(factors.U.dtype), transposition).astype(b.dtype),)
 
 
@@ -78,14 +120,24 @@ def _remembered(factorise: Callable[..., Factors | None], *key: Array | int) -> 
 def _square(rows: Array, columns: Array, values: Array, size: int) -> Factors | None:
     from scipy.sparse import csc_array
 
-    return _factors(csc_array((values.astype(float), (rows, columns)), (size, size)), np.finfo(values.dtype).eps, 0.01)
+    matrix = csc_array((values.astype(np.result_type(values, float)), (rows, columns)), (size, size))
+    return _factors(matrix, np.finfo(values.dtype).eps, 0.01)
 
 
 def _lenient(rows: Array, columns: Array, values: Array, size: int) -> Factors | None:
     """If a pivot is lost in rounding, factorise again with SciPy's default options, to fail only where it does."""
     from scipy.sparse import csc_array
 
-    return _square(rows, columns, values, size) or _splu(csc_array((values, (rows, columns)), (size, size)))
+    rows, columns, values = (part[values != 0] for part in (rows, columns, values))
+    with np.errstate(all="ignore"):
+        return _square(rows, columns, values, size) or _splu(csc_array((values, (rows, columns)), (size, size)))
+
+
+def _size(factors: Factors | None) -> int:
+    return 0 if factors is None else BYTES_PER_ENTRY * factors.nnz
+
+
+_kept = remembered(_size)(_lenient)
 
 
 def _normal(rows: Array, columns: Array, values: Array, damping: Array) -> Factors | None:
@@ -121,13 +173,13 @@ def _factors(matrix: SparseMatrix, eps: Real, threshold: float) -> Factors | Non
     return factors if np.all(np.abs(upper.diagonal()) > 8 * eps * len(terms) ** 0.5 * terms) else None
 
 
-def _splu(matrix: SparseMatrix, **options: object) -> Factors | None:
+def _splu(matrix: SparseMatrix, routine: str = "splu", /, **options: object) -> Factors | None:
     """`None` if the matrix is exactly singular."""
-    from scipy.sparse.linalg import splu
+    from scipy.sparse import linalg
 
     try:
-        with _out_of_memory():
-            return splu(matrix, **options)
+        with out_of_memory():
+            return getattr(linalg, routine)(matrix, **options)
     except RuntimeError as error:
         if not re.search("exactly singular|failed to factorize", str(error)):  # the second, if its pattern is
             raise

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from wengert.library.support.types import Pytree
+from wengert.library.support.types import Array, Pytree
 
 
 def exported(f: Callable[..., Pytree], *examples: Pytree) -> tuple[Callable[..., Pytree], Pytree]:
@@ -18,6 +18,16 @@ def call_on_host(name: str, routine: Callable[..., Pytree], like: Pytree, /, *ar
     """`routine(like, *args, **kwargs)`, which gives a pytree with the shapes and dtypes of `like`.
 
     It is a pure call, as `on_host` makes, whose arguments are any pytrees. Errors refer to it by `name`.
+    """
+    raise NotImplementedError
+
+
+def linear_call_on_host(
+    name: str, routine: Callable[..., Array], adjoint: Callable[..., Array], /, *args: object
+) -> Array:
+    """`routine(*args)`, which is linear in its last argument and gives an array like it. The others are constants.
+
+    `adjoint` takes the same arguments, and applies the adjoint map.
     """
     raise NotImplementedError
 

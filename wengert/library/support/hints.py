@@ -36,3 +36,8 @@ def rarely(condition: Flag, compute: Callable[[], T], otherwise: T) -> T:
 def guess(condition: Flag) -> bool:
     """For a branch whose sides give different types. The code is compiled again when the condition changes."""
     return bool(condition)
+
+
+def in_loop() -> bool:
+    """Whether the caller is inside a run-time loop."""
+    return False

@@ -20,7 +20,7 @@ def on_host(function: Callable[..., Any], results: Sequence[tuple[Any, Any]], *o
 def linear_on_host(function: Callable[..., Any], transposed: Callable[..., Any], *operands: Any) -> Array:
     """As `on_host`, for a function that is linear in its last operand, and gives one array like it.
 
-    It has a derivative by that operand. `transposed` takes the same operands, and applies the transposed map.
+    It has a derivative by that operand. `transposed` takes the same operands, and applies the adjoint map.
     """
     return function(*operands)[0]
 

@@ -2,7 +2,8 @@
 
 `@implements` on such a class serves the instances that the program makes, and those that it finds outside. The
 attributes that the class declares are then read from the real object, so they must mean what they do there. Where
-the real class is folded, our `__call__` serves its instances too.
+the real class is folded, our `__call__` serves its instances too. A class with `_add_to_item(key, value, is_negated)`
+does `x[key] += value` and `-=` in one step.
 """
 
 from typing import Any

@@ -20,6 +20,7 @@ from wengert.compiler.frontend.interpreter import loops, match, try_except
 from wengert.compiler.frontend.interpreter.expressions import OPERATORS, ExpressionInterpreter, unsupported
 from wengert.compiler.frontend.interpreter.with_statement import run_with
 from wengert.errors import CompileError
+from wengert.library.support.stand_ins import StandIn
 
 _REMEDIES: dict[type[ast.stmt], tuple[str, str]] = {
     ast.TryStar: ("`except*`", "use a plain `except`"),
@@ -153,8 +154,16 @@ class StatementInterpreter(ExpressionInterpreter):
         owner = self.evaluate(target.value)
         if isinstance(target, ast.Subscript):
             key = self.evaluate(target.slice)
-            after = updated(self.apply(target, containers.get_item, owner, key))
-            self.apply(target, containers.set_item, owner, key, after)
+            if (
+                isinstance(node.op, ast.Add | ast.Sub)
+                and isinstance(owner, StandIn)
+                and hasattr(type(owner), "_add_to_item")
+            ):
+                change = self.evaluate(node.value), isinstance(node.op, ast.Sub)
+                self.apply(node, objects.call_method, owner, "_add_to_item", key, *change)
+            else:
+                after = updated(self.apply(target, containers.get_item, owner, key))
+                self.apply(target, containers.set_item, owner, key, after)
         else:
             after = updated(self.apply(target, objects.get_attribute, owner, target.attr))
             self.apply(target, objects.set_attribute, owner, target.attr, after)

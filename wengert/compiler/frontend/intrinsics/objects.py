@@ -38,6 +38,12 @@ intrinsic(own.store_own)(objects.store_own)
 intrinsic(own.delete_own)(lambda instance, name: objects.store_own(instance, name, UNBOUND))
 
 
+@intrinsic(own.may_share)
+def _may_share(array: Array, other: Array) -> Array:
+    array.cell.may_be(other.cell.candidates)
+    return array
+
+
 @intrinsic(own.own_names)
 def _own_names(instance: object) -> list[str]:
     names = objects.own_names(instance)

@@ -88,6 +88,11 @@ def _in_bounds(compute: Callable[[], Any]) -> Any:
         return call(compute)
 
 
+@intrinsic(hints.in_loop)
+def _in_loop() -> bool:
+    return any(scope.floor < scope.depth for scope in current().scopes)
+
+
 @intrinsic(hints.rarely)
 def _rarely(condition: object, compute: Callable[[], Any], otherwise: Any) -> Any:
     return branch(truth(condition), lambda: call(compute), lambda: otherwise, rare=True)

@@ -29,6 +29,7 @@ from wengert.dialects.effects import Check, HostCall, pure_host_call
 from wengert.dialects.functions import FuncOp, contains, function
 from wengert.dialects.ir import Extent, Op, Value, types_of
 from wengert.dialects.parameters import CpuRoutine
+from wengert.dialects.primitives import stop_gradient
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import assume_shape, full, resolve, sizes
 from wengert.dialects.text import to_text
@@ -131,6 +132,21 @@ def _call_on_host(name: str, routine: Callable[..., object], model: object, /, *
     host, models = CpuRoutine(name, partial(_numeric_leaves, work.run, results.flags)), results.values()
     values = map(assume_shape, pure_host_call(host, work.operands, types_of(models)), map(sizes, models))
     return results.holding(map(like, results.leaves, values))
+
+
+def _as_results(run: Callable[..., object], *values: object) -> tuple[object]:
+    return (run(iter(values)),)
+
+
+@intrinsic(exports.linear_call_on_host)
+def _linear_call_on_host(
+    name: str, routine: Callable[..., object], adjoint: Callable[..., object], /, *args: object
+) -> Operand:
+    works = {"function": Deferred(routine, args), "transposed": Deferred(adjoint, args)}
+    *others, side = works["function"].operands
+    hosts = {role: CpuRoutine(name, partial(_as_results, work.run)) for role, work in works.items()}
+    constants = [stop_gradient(value) if value.dtype.kind in "fc" else value for value in others]
+    return wrap(builder.emit_one(HostCall, [*constants, side], side.ty, pure=True, **hosts))
 
 
 @intrinsic(exports.shown)

@@ -1,6 +1,7 @@
 """A function staged as the region of a derivative, and the bookkeeping between its pytrees and its SSA values."""
 
 import enum
+import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -181,7 +182,10 @@ def results_of(thing: object, is_carried: Callable[[Any], bool] = is_numeric) ->
     pytree = Pytree(trees.map_leaves(_as_result, unwrapped(thing)), is_carried)
     journal = session().journal
     for leaf in pytree.others:
-        if isinstance(leaf, Staged) or max(journal.birth(leaf), getattr(leaf, "born", 0)) >= journal.region_start:
+        if (
+            isinstance(leaf, Staged)
+            or max(journal.birth(leaf), inspect.getattr_static(leaf, "born", 0)) >= journal.region_start
+        ):
             raise CompileError(
                 f"a transformed function cannot return a {kind_of(leaf)} that it made",
                 "return arrays and numbers, in tuples, lists, dicts or dataclasses; use np.array for a list that grew",

@@ -36,8 +36,8 @@ from wengert.dialects.parameters import Host
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import assume_shape, sizes
 from wengert.dialects.types import I64, INDEX, tensor
-from wengert.errors import CompileError
 from wengert.library.derivatives.sparse import Colours, check_pattern, coloured_pattern, entries_by_sweeps
+from wengert.library.scipy.sparse.construct import of_pattern
 from wengert.library.support.pytrees import from_vector, to_vector
 
 
@@ -117,11 +117,6 @@ def _ravelled(pytree: Pytree, what: str) -> Array:
 
 def _flattened(options: kinds.Sparse, callee: Callee, args: Arguments, kwargs: Keywords) -> _VectorFunction:
     """The function whose Jacobian is wanted. Its auxiliary result is that of the user's."""
-    if session().depth or len(builder.current().scopes) > 1:
-        raise CompileError(
-            f"{options.label} gives a SciPy matrix, which compiled code and other transforms cannot use",
-            "call it from Python, and use jvp, vjp or jacobian in compiled code",
-        )
     (position,) = positions_of(options.argnums, len(args))
     point = differentiable(callee, args, [position])
 
@@ -137,10 +132,17 @@ def _flattened(options: kinds.Sparse, callee: Callee, args: Arguments, kwargs: K
     return _VectorFunction(run, _ravelled(point, "an argument"))
 
 
+def _matrix(values: Array | None, indices: Array, indptr: Array, flat: _VectorFunction) -> object:
+    """One that goes straight to Python takes over the arrays, and may be CuPy's."""
+    parts = [values, indices, indptr, python_int(*sizes(flat.x))]
+    is_inside = session().depth or len(builder.current().scopes) > 1
+    return call(of_pattern, *parts) if is_inside else SparseMatrix(csr, parts)
+
+
 def sparsity(options: kinds.Sparsity, callee: Callee, args: Arguments, kwargs: Keywords) -> Any:
     flat = _flattened(options, callee, args, kwargs)
     indptr, indices = flat.detected(None)
-    return SparseMatrix(csr, [None, indices, indptr, python_int(*sizes(flat.x))])
+    return _matrix(None, indices, indptr, flat)
 
 
 def sparse_jacobian(options: kinds.Sparse, callee: Callee, args: Arguments, kwargs: Keywords) -> Any:
@@ -152,5 +154,5 @@ def sparse_jacobian(options: kinds.Sparse, callee: Callee, args: Arguments, kwar
     values = call(entries_by_sweeps, push, Array.of(flat.x), y, colours)
     if pattern is not None:
         call(check_pattern, push, Array.of(flat.x), indptr, indices, colours, values)
-    matrix = SparseMatrix(csr, [values, indices, indptr, python_int(*sizes(flat.x))])
+    matrix = _matrix(values, indices, indptr, flat)
     return (value, matrix) if options.primal else matrix

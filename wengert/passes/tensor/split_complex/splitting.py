@@ -177,11 +177,11 @@ class _SplitComplex(Rewriter):
             return region(_part_types(body.arguments), build, Nesting.LOOP if op.repeats else Nesting.ONCE)
 
     def host_call(self, op: HostCall) -> Sequence[Value]:
-        host = op.function
-        if isinstance(host, Host):  # in text it is only a description
-            dtypes = ([value.dtype for value in values] for values in (op.inputs, op.outputs))
-            host = type(host)(host.description, partial(_call_packed, host.function, *dtypes))
-        parameters = {**op.parameters, "function": host}
+        """The transpose of a packed map is the packed adjoint."""
+        parameters, dtypes = dict(op.parameters), [[x.dtype for x in values] for values in (op.inputs, op.outputs)]
+        for role in ("function", "transposed"):
+            if isinstance(host := parameters.get(role), Host):  # in text it is only a description
+                parameters[role] = type(host)(host.description, partial(_call_packed, host.function, *dtypes))
         return emit(HostCall, list(map(self.pack, op.inputs)), [packed(y.ty) for y in op.outputs], parameters)
 
 
