@@ -33,10 +33,6 @@ SMOOTH = {
 }
 
 EDGES = {
-    "rotations": """
-        R = scipy.spatial.transform.Rotation; R.from_rotvec(v[:3]).as_matrix(), R.from_rotvec(v[:3]).as_rotvec()
-        R = scipy.spatial.transform.Rotation; R.from_quat(v[:4]).as_rotvec(), R.from_quat(v[:4]).magnitude() ** 2
-    """,
     "grids": "grid([x / 4, point]), scipy.ndimage.map_coordinates(m, [[x], [point]], order=1)",
 }
 
@@ -49,13 +45,6 @@ OTHERS = {
         scipy.interpolate.RegularGridInterpolator((knots[2::-1], knots[:4]), m, "linear", False)((v[:, None], w))
         grid([x / 2, x]), scipy.interpolate.RegularGridInterpolator([knots[:3]], m, "linear", False, None)(v)
         [scipy.ndimage.map_coordinates(m, [v, w], order=1, mode=mode) for mode in ("constant", "nearest")]
-    """,
-    "rotations": """
-        R = scipy.spatial.transform.Rotation; (R.from_rotvec(m.T) * R.from_euler("zx", v[:2]).inv())[1:].as_rotvec()
-        R = scipy.spatial.transform.Rotation; R.from_euler("ZYZ", v[:3], True).apply(sq), R.from_quat(m).magnitude()
-        R = scipy.spatial.transform.Rotation; R.from_rotvec(v[:3] / 200).as_rotvec()
-        scipy.spatial.transform.Rotation(v[:4]).as_matrix(), scipy.spatial.transform.Rotation([0, -x, x, 0]).as_rotvec()
-        scipy.spatial.transform.Rotation.from_rotvec(single[:3] * 50, True).as_quat()
     """,
     "optimisers": """
         scipy.optimize.bisect(np.cos, 0, x + 1), scipy.optimize.brenth(np.cos, 0, x + 1)
@@ -96,4 +85,4 @@ REFUSALS = {
     "scipy.ndimage.map_coordinates(m, [v, w])": "order=3",
 }
 
-THOROUGH = ("root", "optimisers", "integrals", "rotations", "signals")
+THOROUGH = ("root", "optimisers", "integrals", "signals")

@@ -52,7 +52,7 @@ class Invocation:
         pairs = list(zip(operands, self.parameters, strict=True))
         leaves = {each.position: x if x.ndim > each.rank else each.convert(x) for x, each in pairs}
         shapes, batch = [x.shape[x.ndim - each.rank :] for x, each in pairs], self.batch_of(operands)
-        args, kwargs = trees.replaced(self.arguments, leaves)
+        args, kwargs = trees.replaced(self.arguments, leaves, trees.as_real)
         given = self.function(*args, **kwargs)
         title = f"the result of the callback `{self.name}`"
         try:

@@ -29,7 +29,8 @@ def root(
 
     Args:
         f: The equations. It must return as many numbers as `x` holds.
-        x0: The first guess: a number, an array or a pytree of them, real or complex.
+        x0: The first guess: a number, an array or a pytree of them, real or complex. It may hold SciPy's
+            `Rotation` and `RigidTransform`.
         args: A tuple of further arguments for `f`. Anything else is taken as one argument.
         tol: Stop when `max(abs(f)) <= tol`. By default it goes on until rounding prevents further progress.
         max_iter: The most steps to take.
@@ -77,7 +78,8 @@ def least_squares(
 
     Args:
         residual: The function whose results are to be made small.
-        x0: The first guess: a number, an array or a pytree of them, real or complex.
+        x0: The first guess: a number, an array or a pytree of them, real or complex. It may hold SciPy's
+            `Rotation` and `RigidTransform`.
         args: A tuple of further arguments for `residual`. Anything else is taken as one argument.
         bounds: `(lower, upper)`, or SciPy's `Bounds`. Each is `None`, one number, or like `x0`. A guess outside them is
             moved onto them. The solution is differentiable by them too, and needs the default `backward` and `detach`.
@@ -137,7 +139,8 @@ def minimize(
 
     Args:
         f: The function to minimise. It must have two derivatives at its minimum.
-        x0: The first guess: a number, an array or a pytree of them, real or complex.
+        x0: The first guess: a number, an array or a pytree of them, real or complex. It may hold SciPy's
+            `Rotation` and `RigidTransform`.
         args: A tuple of further arguments for `f`. Anything else is taken as one argument.
         bounds: `(lower, upper)`, where each is `None`, one number, or like `x0`. Or, as in SciPy, a `Bounds`, or a list
             with a tuple `(lower, upper)` for each unknown. A guess outside them is moved onto them.

@@ -24,7 +24,10 @@ class Node(NamedTuple):
     keys: tuple[Any, ...]
     """Positions, a dict's keys, or the names of attributes."""
     factory: Any = None
-    """That of a `defaultdict`."""
+    """That of a `defaultdict`, or for a structure that leaves compiled code, what makes the real object."""
+
+    def outside(self) -> "Node":
+        return self._replace(factory=getattr(self.cls, "_real")) if is_structure(self.cls) else self  # noqa: B009
 
     def build(self, *children: object) -> Any:
         if issubclass(self.cls, dict):
@@ -37,6 +40,8 @@ class Node(NamedTuple):
             return tuple.__new__(self.cls, children)
         if issubclass(self.cls, list):
             return list(children)
+        if self.factory is not None:
+            return self.factory(*children)
         make = blank_array if issubclass(self.cls, np.ndarray) else blank
         instance = make(self.cls)  # as copy and pickle do, so that no __post_init__ runs again
         for name, child in zip(self.keys, children, strict=True):
@@ -101,7 +106,19 @@ def opened(thing: Any) -> tuple[Node, Sequence[Any]] | None:
         others = getattr(thing, "__dict__", {}).items()
         attributes = declared | {k: v for k, v in others if not isinstance(getattr(cls, k, None), _PROPERTIES)}
         return Node(cls, tuple(attributes)), list(attributes.values())
+    if is_structure(cls):
+        return Node(cls, tuple(vars(thing))), list(vars(thing).values())
     return None
+
+
+def is_structure(cls: type) -> bool:
+    """Whether it is a stand-in that is a pytree, as that of a rotation is: see `library.support.stand_ins`."""
+    return origin_of(cls) is Origin.LIBRARY and hasattr(cls, "_pytree_fields")
+
+
+def as_real(thing: Any) -> object:
+    """The object that a structure of real arrays stands for. Anything else is itself."""
+    return thing._real(*vars(thing).values()) if is_structure(type(thing)) else thing
 
 
 def attributes_of(instance: object) -> dict[str, object]:
@@ -134,6 +151,10 @@ class Tree(NamedTuple):
     def build(self, leaves: Iterable[object]) -> Any:
         rest = iter(leaves)
         return next(rest) if self.node is None else self.node.build(*(child.build(rest) for child in self.children))
+
+    def outside(self) -> "Tree":
+        """The tree that builds real objects in place of structures."""
+        return Tree(self.node and self.node.outside(), tuple(child.outside() for child in self.children))
 
     def classes(self) -> Iterator[type]:
         if self.node is not None:
@@ -169,17 +190,18 @@ class Tree(NamedTuple):
         ]
 
 
-def flatten(thing: object) -> tuple[list[Any], Tree]:
+def flatten(thing: object, whole: tuple[type, ...] = ()) -> tuple[list[Any], Tree]:
+    """An instance of a class in `whole` counts as a leaf."""
     leaves: list[object] = []
-    return leaves, _structure(thing, leaves)
+    return leaves, _structure(thing, leaves, whole)
 
 
-def _structure(thing: object, leaves: list[object]) -> Tree:
+def _structure(thing: object, leaves: list[object], whole: tuple[type, ...]) -> Tree:
     """Not a closure, which would be a cycle, and so keep the leaves until the next garbage collection."""
-    if (found := opened(thing)) is None:
+    if issubclass(type(thing), whole) or (found := opened(thing)) is None:
         leaves.append(thing)
         return Tree()
-    return Tree(found[0], tuple(_structure(child, leaves) for child in found[1]))
+    return Tree(found[0], tuple(_structure(child, leaves, whole) for child in found[1]))
 
 
 def containers(thing: object) -> Iterator[object]:

@@ -189,7 +189,9 @@ convert = Primitive("convert", ANY, arity=1, converts=True, compute=np.asarray)
 
 # The chain rule's own arithmetic.
 stop_gradient: Primitive = Primitive("stop_gradient", INEXACT, [None], compute=np.asarray)
-straight_through = Primitive("straight_through", INEXACT, [None, _one], compute=lambda value, model: value)
+straight_through = Primitive(
+    "straight_through", INEXACT, [None, _one], compute=lambda *both: np.broadcast_arrays(*both)[0]
+)
 """The value of the first operand, with the derivative of the second."""
 singular_where = Primitive("singular_where", INEXACT, [None, _one], conditions=1)
 """The second operand. Where the first holds, the rule that gives its derivative cannot be trusted."""

@@ -15,6 +15,7 @@ from wengert.compiler.frontend.arrays import ufuncs
 from wengert.compiler.frontend.arrays.scipy_ufuncs import is_scipys
 from wengert.compiler.frontend.core.folding import on_staged_values
 from wengert.compiler.frontend.core.inputs import CONSTANTS
+from wengert.compiler.frontend.core.refusals import unsupported_function
 from wengert.compiler.frontend.core.registry import BoundMethod
 from wengert.compiler.frontend.core.scopes import Closure
 from wengert.compiler.frontend.core.session import call
@@ -31,12 +32,35 @@ def registered(function: object) -> Entry | None:
     if entry is None and isinstance(function, FunctionType) and function.__closure__:
         made = REGISTRY.table().get(function.__code__)  # of all the functions that one decorator makes
         return made and made.implementation and made._replace(implementation=partial(made.implementation, function))
+    if entry is None and isinstance(function, FunctionType) and is_dependency(function):
+        return _of_structure(function)
     if entry is not None and ufuncs.is_composite(function):  # the composite is only its inner loop
         return Entry(partial(ufuncs.apply, function), Folding.IF_REFUSED, is_intrinsic=True)
     if entry is None and is_scipys(function):
         stage = ufuncs.apply if function.nout == 1 else ufuncs.apply_for_several
         return Entry(partial(stage, function), Folding.IF_SMALL, is_intrinsic=True)
     return entry
+
+
+def _of_structure(function: FunctionType) -> Entry | None:
+    """For a function that was taken from a class, as `Rotation.as_matrix` is, if its stand-in is a structure."""
+    owner = function.__globals__.get(function.__qualname__.partition(".")[0])
+    stand_in = REGISTRY.composite(owner) if isinstance(owner, type) else None
+    if not (isinstance(stand_in, type) and trees.is_structure(stand_in)):
+        return None
+    if not isinstance(ours := getattr(stand_in, function.__name__, None), FunctionType):
+        return None
+
+    def method(instance: object, /, *args: object, **kwargs: object) -> object:
+        if not isinstance(instance, stand_in):  # one of a subclass
+            raise unsupported_function(function)
+        return call(ours, instance, *args, **kwargs)
+
+    return (
+        Entry(ours)
+        if isinstance(vars(owner).get(function.__name__), staticmethod)
+        else Entry(method, is_intrinsic=True)
+    )
 
 
 def inherited(function: Callable[..., object]) -> Entry:

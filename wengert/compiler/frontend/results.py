@@ -32,7 +32,7 @@ from wengert.dialects.ir import Size, Value
 from wengert.dialects.shapes import sizes
 from wengert.errors import CompileError
 from wengert.library.support.records import Record
-from wengert.library.support.stand_ins import StandIn
+from wengert.library.support.stand_ins import StandIn, Structure
 
 
 class Results:
@@ -78,9 +78,11 @@ class Results:
                 run = thing.run
                 return sig.Build(lambda *values: run(iter(values)), tuple(map(self.output, thing.operands)))
         if (rows := rows_of(thing)) is not None:
-            return sig.Build(partial(list_of, rows.tree, rows.forms()), tuple(map(self.recipe, rows.columns)))
+            return sig.Build(partial(list_of, rows.tree.outside(), rows.forms()), tuple(map(self.recipe, rows.columns)))
         if isinstance(thing, Record):
             return sig.Build(type(thing).original, (self.recipe(thing.fields),))
+        if isinstance(thing, Structure):
+            return sig.Build(thing._real, tuple(map(self.recipe, vars(thing).values())))
         if isinstance(thing, StandIn) and (making := call(type(thing)._as_real, thing)) is not None:
             return sig.Build(making[0], tuple(map(self.recipe, making[1:])))
         if (found := opened(thing)) is not None and not isinstance(thing, StandIn | np.ndarray):

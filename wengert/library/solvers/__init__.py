@@ -5,6 +5,7 @@ algebra (`dense`, `sparse`), and a way to differentiate it (`adjoints`, `dlm`). 
 other. All of them work on real vectors.
 """
 
+import operator
 from collections.abc import Callable
 from types import ModuleType
 
@@ -14,18 +15,21 @@ from wengert.compiler.api import grad, jacobian, value_and_grad
 from wengert.library.solvers import adjoints, dense, dlm, losses
 from wengert.library.solvers import sparse as sparse_algebra
 from wengert.library.solvers.bounds import Box, box_of, from_either_form
+from wengert.library.solvers.charts import on_manifolds
 from wengert.library.solvers.descent import Descent
 from wengert.library.solvers.gauss_newton import GaussNewton, State
-from wengert.library.solvers.interfaces import Inverse, Iterate, Linearizer
+from wengert.library.solvers.interfaces import Inverse, Iterate, Linearizer, Move
 from wengert.library.solvers.newton import Newton
 from wengert.library.solvers.objective import Objective
 from wengert.library.solvers.progress import Progress
 from wengert.library.solvers.results import Solution, Status
 from wengert.library.support.differentiation import derivative_order, frozen
+from wengert.library.support.manifolds import has_manifold
 from wengert.library.support.pytrees import from_vector, leaves, to_vector
 from wengert.library.support.types import Array, ArrayFunction, Pytree, Real
 
 
+@on_manifolds
 def root(
     f: Callable[..., Pytree],
     x0: Pytree,
@@ -37,12 +41,13 @@ def root(
     sparse: bool,
     backward: str,
     verbose: bool,
+    move: Move = operator.add,
 ) -> Solution:
     _check_limits(tol, max_iter)
     start, equation, eps = _on_vectors(f, x0, args)
     algebra = sparse_algebra if sparse else dense
     method = Newton(
-        equation, algebra.linearizer(equation, start), 0 if tol is None else tol, max_iter, line_search, eps
+        equation, algebra.linearizer(equation, start), 0 if tol is None else tol, max_iter, line_search, eps, move
     )
     progress = Progress("max |f|", lambda x: np.max(np.abs(equation(x)), initial=0)) if verbose else None
     if derivative_order() and backward == "unroll":
@@ -56,6 +61,7 @@ def root(
     return _solution(state, x, f, x0, args, losses.Squares(), None if sparse else jacobian(equation)(x))
 
 
+@on_manifolds
 def least_squares(
     f: Callable[..., Pytree],
     x0: Pytree,
@@ -73,6 +79,7 @@ def least_squares(
     backward_steps: int,
     epsilon: float | None,
     verbose: bool,
+    move: Move = operator.add,
 ) -> Solution:
     _check_limits(tol, max_iter)
     _check_positive(f_scale=f_scale, backward_steps=backward_steps, epsilon=epsilon)
@@ -87,7 +94,7 @@ def least_squares(
     box = None if bounds is None else box_of(bounds, x0, start)
     start, residual = _inside(box, start, residual)
     objective = Objective(residual, measure, algebra.linearizer(residual, start))
-    solver = GaussNewton(objective, eps**0.75 if tol is None else tol, max_iter, is_damped, detach, eps, box)
+    solver = GaussNewton(objective, eps**0.75 if tol is None else tol, max_iter, is_damped, detach, eps, box, move)
     progress = Progress("cost", objective.cost) if verbose else None
     if derivative_order() and backward in ("unroll", "truncated"):
         recorded = frozen(lambda: adjoints.record(solver, start, progress))
@@ -101,6 +108,7 @@ def least_squares(
     return _solution(state, x, f, x0, args, measure, None if sparse else jacobian(residual)(x))
 
 
+@on_manifolds
 def minimize(
     f: Callable[..., Real],
     x0: Pytree,
@@ -110,6 +118,7 @@ def minimize(
     tol: float | None,
     max_iter: int,
     verbose: bool,
+    move: Move = operator.add,
 ) -> Solution:
     _check_limits(tol, max_iter)
 
@@ -124,7 +133,7 @@ def minimize(
     start, on_vectors, eps = _on_vectors(checked, x0, ())
     box = None if bounds is None else box_of(bounds, x0, start)
     start, cost = _inside(box, start, lambda x: on_vectors(x)[0])
-    method = Descent(cost, box, eps**0.75 if tol is None else tol, max_iter, eps)
+    method = Descent(cost, box, eps**0.75 if tol is None else tol, max_iter, eps, move)
     state = frozen(lambda: adjoints.iterate(method, start, Progress("cost", cost) if verbose else None))
     x, hessian = state.x, dense.linearizer(grad(cost), start)
     if derivative_order() and box is None:
@@ -180,6 +189,8 @@ def _on_vectors(f: Callable[..., Pytree], x0: Pytree, args: tuple[Pytree, ...]) 
     example = f(from_vector(start, x0), *args)
     if not leaves(example):
         raise TypeError(f"the function must return numbers or arrays, but it returns {type(example).__name__}")
+    if has_manifold(example):
+        raise TypeError("the function must return numbers or arrays: use `.as_rotvec()` or `.as_exp_coords()`")
     dtypes = start.dtype, to_vector(example).dtype
 
     def on_vectors(x: Array) -> Array:

@@ -15,7 +15,7 @@ from wengert.library.linalg.factors import cholesky
 from wengert.library.linalg.primitives import as_square
 from wengert.library.linalg.triangular import cholesky_solve
 from wengert.library.solvers.bounds import Box
-from wengert.library.solvers.interfaces import Jacobian
+from wengert.library.solvers.interfaces import Jacobian, Move
 from wengert.library.solvers.results import RUNNING, Status
 from wengert.library.solvers.safeguards import SUFFICIENT_DECREASE, is_small_step
 from wengert.library.support.hints import rarely
@@ -54,6 +54,7 @@ class Descent(NamedTuple):
     tol: Real
     max_iter: int
     eps: float
+    move: Move
 
     def start(self, x: Array) -> State:
         return State(x, np.minimum(np.abs(x), 1), 0, RUNNING)
@@ -111,6 +112,7 @@ class Descent(NamedTuple):
             # Where the difference of the costs is lost in rounding, the slope still tells a good step.
             is_hidden = is_convex & (count == 0) & (is_small | (np.abs(cost - model.cost) <= noise))
             if is_lower | (is_hidden & np.isfinite(cost) & (np.abs(after) < -before / 2)):
+                new = self.move(new, np.zeros_like(new))
                 return State(new, np.minimum(np.maximum(state.extent, np.abs(new)), 1), state.nit + 1, RUNNING)
             if np.all(new == x):
                 break

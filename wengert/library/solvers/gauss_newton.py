@@ -10,6 +10,7 @@ import numpy as np
 from wengert.library.solvers import trust_region
 from wengert.library.solvers.bounds import Box
 from wengert.library.solvers.convergence import Candidate, History, history_from, status_at_zero
+from wengert.library.solvers.interfaces import Move
 from wengert.library.solvers.objective import Model, Objective
 from wengert.library.solvers.results import RUNNING, Status
 from wengert.library.solvers.safeguards import SUFFICIENT_DECREASE, is_small_step, is_tiny_step
@@ -61,7 +62,8 @@ class GaussNewton(NamedTuple):
     is_damped: bool
     detach: str
     eps: float
-    box: Box | None = None
+    box: Box | None
+    move: Move
 
     def start(self, x: Array) -> State:
         zero, zeros = x.dtype.type(0), np.zeros_like(x)
@@ -115,7 +117,7 @@ class GaussNewton(NamedTuple):
         return Verdict(step, ~is_regular, is_short, is_regular & is_small, reduction, noise * model.residual_norm)
 
     def full_step(self, state: State, verdict: Verdict) -> State:
-        x, status = state.x + verdict.step, RUNNING
+        x, status = self.move(state.x, verdict.step), RUNNING
         x = x if self.box is None else self.box.clip(x)
         if verdict.is_short and self.tol > 0:
             status = Status.CONVERGED if np.isfinite(self.objective.cost(x)) else Status.NOT_FINITE
@@ -129,7 +131,7 @@ class GaussNewton(NamedTuple):
             step, damping, region = region.step(
                 model, verdict.step, verdict.is_short, state.attempt != IN_A_BALL, self.eps
             )
-            predicted, x = model.reduction(step, damping), state.x + step
+            predicted, x = model.reduction(step, damping), self.move(state.x, step)
             promised = predicted
             if self.box is not None and np.any(self.box.clip(x) != x):
                 x = self.box.clip(x)
@@ -224,7 +226,7 @@ class GaussNewton(NamedTuple):
         return noise / model.column_norms, noise * model.column_norms
 
     def redo_step(self, x: Array, damping: Array) -> Array:
-        return x + self.objective.differentiable_step(x, damping, self.detach)
+        return self.move(x, self.objective.differentiable_step(x, damping, self.detach))
 
 
 def _within(box: Box, x: Array, model: Model) -> Model:

@@ -46,6 +46,10 @@ Linearizer: TypeAlias = Callable[[Array], Jacobian]
 """Gives a function's Jacobian at a point."""
 
 
+Move: TypeAlias = Callable[[Array, Array], Array]
+"""Gives the point that a step leads to. To first order it is their sum."""
+
+
 class Iterate(Protocol):
     """A method's state after `nit` steps."""
 

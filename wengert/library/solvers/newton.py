@@ -9,7 +9,7 @@ import numpy as np
 
 from wengert.compiler.api import jvp
 from wengert.library.solvers.convergence import Candidate, History, history_from, status_at_zero
-from wengert.library.solvers.interfaces import Linearizer
+from wengert.library.solvers.interfaces import Linearizer, Move
 from wengert.library.solvers.results import RUNNING, Status
 from wengert.library.solvers.safeguards import SUFFICIENT_DECREASE, is_small_step, is_tiny_step
 from wengert.library.support.differentiation import derivative_order, frozen, implicit
@@ -41,6 +41,7 @@ class Newton(NamedTuple):
     max_iter: int
     line_search: bool
     eps: float
+    move: Move
 
     def start(self, x: Array) -> State:
         y = self.equation(x)
@@ -77,7 +78,7 @@ class Newton(NamedTuple):
 
         def attempt(fraction: Array, may_vanish: Flag) -> tuple[Array, Array, Flag, Flag, Flag]:
             """The trial's `x` and `y`, whether `state` is at a root, whether the trial failed, and `may_vanish`."""
-            x = state.x + fraction * step
+            x = self.move(state.x, fraction * step)
             x = np.where(np.abs(x) < 8 * self.eps * np.abs(step), 0, x)  # or a root at zero is chased into underflow
             y = self.equation(x)
             after = merit(y)
@@ -133,7 +134,7 @@ class Newton(NamedTuple):
             return y + change
 
         step = frozen(lambda: -inverse.solve(self.equation(x)))
-        return x + fraction * implicit(step, linearized, inverse.solve, derivative_order())
+        return self.move(x, fraction * implicit(step, linearized, inverse.solve, derivative_order()))
 
 
 def _largest(vector: Array) -> Real:

@@ -19,6 +19,16 @@ def with_leaves(tree: Pytree, others: list[Array]) -> Pytree:
     raise NotImplementedError
 
 
+def parts(tree: Pytree) -> list[Pytree]:
+    """As `leaves`, except that a `Structure`, such as a rotation, stays whole. The frontend stages this."""
+    raise NotImplementedError
+
+
+def with_parts(tree: Pytree, others: list[Pytree]) -> Pytree:
+    """As `with_leaves`, for `parts`. The frontend stages this."""
+    raise NotImplementedError
+
+
 def to_vector(tree: Pytree) -> Array:
     """A complex leaf gives its real parts and then its imaginary parts."""
     pieces = []

@@ -6,9 +6,10 @@ the real class is folded, our `__call__` serves its instances too. A class with 
 does `x[key] += value` and `-=` in one step.
 """
 
-from typing import Any
+from typing import Any, ClassVar
 
 from wengert.errors import CompileError
+from wengert.library.support.types import Pytree
 
 
 class StandIn:
@@ -33,3 +34,22 @@ def require_among(name: str, value: Any, supported: Any) -> None:
         raise CompileError(
             f"{name}={value!r} is not supported", f"use one of {', '.join([repr(x) for x in supported])}"
         )
+
+
+class Structure(StandIn):
+    """A stand-in that is a pytree. It passes through transforms, and is made from a real object and into one.
+
+    It has no derivative of its own, since its leaves are not free to vary.
+    """
+
+    _pytree_fields: ClassVar[tuple[str, ...]]
+
+    @staticmethod
+    def _fields_of(real: object) -> tuple[Pytree, ...]:
+        """Python runs this on each call that reads such an object from outside."""
+        raise NotImplementedError
+
+    @staticmethod
+    def _real(*fields: Pytree) -> object:
+        """Python runs this where one leaves compiled code."""
+        raise NotImplementedError

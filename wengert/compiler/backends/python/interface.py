@@ -32,6 +32,10 @@ class Interface:
         self.parameters = [*map(own.fresh, positional), *signature.keywords]
         self.inputs = signature.inputs
         self._constants: dict[sig.Source, str] = {}
+        if any(sig.is_in_argument(guard.source) and self.path(guard.source) is None for guard in self.inputs):
+            raise CompileError(
+                "a module of plain NumPy cannot read the numbers in one of these arguments", "pass them as arrays"
+            )
 
     def path(self, source: Any) -> str | None:
         """The expression for a source inside the arguments."""

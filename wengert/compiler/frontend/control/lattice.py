@@ -409,7 +409,7 @@ def _payload(aval: AbstractValue) -> AbstractValue:
 
 
 def _is_record(cls: type) -> bool:
-    return issubclass(cls, tuple | list | dict) or is_dataclass(cls)
+    return issubclass(cls, tuple | list | dict) or is_dataclass(cls) or trees.is_structure(cls)
 
 
 def _item(aval: AbstractList) -> AbstractValue:

@@ -69,14 +69,14 @@ class Deferred(Staged):
             payload = self._plan(thing.payload)
             return lambda values: optional(next(values), payload(values))
         if (rows := rows_of(thing)) is not None:
-            tree, forms, columns = rows.tree, rows.forms(), self._plan(list(rows.columns))
+            tree, forms, columns = rows.tree.outside(), rows.forms(), self._plan(list(rows.columns))
             return lambda values: list_of(tree, forms, *columns(values))
         if is_array_instance(thing):
             raise CompileError(
                 f"a {type(thing).__name__} cannot be shown by compiled code", "convert it with np.asarray"
             )
         if (found := opened(thing)) is not None:
-            node, children = found[0], [self._plan(child) for child in found[1]]
+            node, children = found[0].outside(), [self._plan(child) for child in found[1]]
             return lambda values: node.build(*(child(values) for child in children))
         if isinstance(usable(thing), Staged):
             raise CompileError("this value cannot be shown by compiled code", "show numbers, arrays or lists of them")

@@ -63,6 +63,7 @@ from wengert.library.numpy.vectorize import elementwise
 from wengert.library.registry import REGISTRY
 from wengert.library.stdlib import collections
 from wengert.library.stdlib.large_dicts import LargeDict
+from wengert.library.support.stand_ins import Structure
 from wengert.origins import is_dependency, is_fixed, is_trusted
 
 T = TypeVar("T")
@@ -352,7 +353,11 @@ class Inputs:
             vars(staged)["_items"] = self.load(sig.Computed(source, list), list(thing))
             return staged
         if isinstance(stand_in := REGISTRY.composite(type(thing)), type):
-            return self._share(source, thing, trees.blank(stand_in))
+            staged = self._share(source, thing, trees.blank(stand_in))
+            if issubclass(stand_in, Structure):
+                fields: Any = self.load(sig.Computed(source, stand_in._fields_of), stand_in._fields_of(thing))
+                vars(staged).update(zip(stand_in._pytree_fields, fields, strict=True))
+            return staged
         if callable(thing) and isinstance(inspect.getattr_static(thing, "py_func", None), FunctionType):
             return part("py_func")  # what a just-in-time compiler has wrapped
         if _is_vectorized(thing):

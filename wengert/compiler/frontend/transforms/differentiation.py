@@ -6,7 +6,7 @@ from typing import Any
 from wengert.compiler.frontend.control.regions import branch, enclose
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, changed, session
-from wengert.compiler.frontend.core.values import Array, Operand, like, value_of
+from wengert.compiler.frontend.core.values import Array, Operand, is_numeric, like, value_of
 from wengert.compiler.frontend.datamodel.operators import truth
 from wengert.compiler.frontend.transforms.regions import Pytree, results_of
 from wengert.dialects.builder import Scope, constant, current, emit, outermost, region
@@ -17,6 +17,7 @@ from wengert.dialects.shapes import assume_shape, sizes
 from wengert.dialects.types import Type
 from wengert.library.derivatives import pullbacks
 from wengert.library.support import differentiation, hints, pytrees
+from wengert.library.support.stand_ins import Structure
 from wengert.passes.dce import eliminate_dead_code
 
 
@@ -28,6 +29,20 @@ def _leaves(pytree: object) -> list[Any]:
 @intrinsic(pytrees.with_leaves)
 def _with_leaves(pytree: object, others: Sequence[Any]) -> Any:
     return Pytree(pytree).holding(others)
+
+
+def _by_parts(pytree: object) -> Pytree:
+    return Pytree(pytree, lambda part: is_numeric(part) or isinstance(part, Structure), (Structure,))
+
+
+@intrinsic(pytrees.parts)
+def _parts(pytree: object) -> list[Any]:
+    return session().made(_by_parts(pytree).leaves)
+
+
+@intrinsic(pytrees.with_parts)
+def _with_parts(pytree: object, others: Sequence[Any]) -> Any:
+    return _by_parts(pytree).holding(others)
 
 
 @intrinsic(differentiation.derivative_order)

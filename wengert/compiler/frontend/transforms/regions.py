@@ -69,8 +69,10 @@ class TangentShape(NamedTuple):
 class Pytree:
     """A pytree's numbers and arrays, in order, apart from its structure and its other leaves."""
 
-    def __init__(self, thing: object, is_carried: Callable[[Any], bool] = is_numeric) -> None:
-        self.all_leaves, self.tree = trees.flatten(thing)
+    def __init__(
+        self, thing: object, is_carried: Callable[[Any], bool] = is_numeric, whole: tuple[type, ...] = ()
+    ) -> None:
+        self.all_leaves, self.tree = trees.flatten(thing, whole)
         self.flags = list(map(is_carried, self.all_leaves))
         self.leaves = list(compress(self.all_leaves, self.flags))
 
@@ -246,6 +248,7 @@ def differentiable(callee: Callee, args: Arguments, positions: Sequence[int]) ->
     """The arguments at `positions`, as one tuple."""
     for position in positions:
         pytree = _of_arguments(args[position])
+        _forbid_structures(pytree, "by", "differentiate by a small change, as in `rotation * Rotation.from_rotvec(v)`")
         for leaf, path in zip(pytree.leaves, pytree.paths(""), strict=True):
             if dtype_of(leaf).kind not in "fc":
                 where = f"{path} of " if path else ""
@@ -261,6 +264,12 @@ def differentiable(callee: Callee, args: Arguments, positions: Sequence[int]) ->
                     "pass floats and arrays, in tuples, lists, dicts or dataclasses"
                 )
     return _of_arguments(tuple(args[position] for position in positions))
+
+
+def _forbid_structures(pytree: Pytree, side: str, remedy: str) -> None:
+    """The derivatives of their leaves would make no rotation, and would pass for one."""
+    for cls in filter(trees.is_structure, pytree.tree.classes()):
+        raise CompileError(f"there is no derivative {side} a {cls.__name__}, only {side} arrays and numbers", remedy)
 
 
 def _of_arguments(arguments: object) -> Pytree:
@@ -315,6 +324,7 @@ class Traced:
                 if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
                     raise TypeError("with has_aux=True the function must return a pair, (result, aux)")
                 self.outputs = results_of(result[0] if has_aux else result)
+                _forbid_structures(self.outputs, "of", "return its coordinates, such as `.as_matrix()`, or use has_aux")
                 self.aux = results_of(result[1] if has_aux else None, lambda leaf: isinstance(leaf, Numeric))
                 values = [*self.outputs.values(), *self.aux.values()]
             self._random_states = taken_random_states(changes)

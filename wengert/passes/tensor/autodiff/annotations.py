@@ -11,7 +11,7 @@ from wengert.dialects.derivatives import (
 from wengert.dialects.ir import Op, Value
 from wengert.dialects.primitives import deferred, nearby, singular_where, straight_through
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import full, shape_assumption
+from wengert.dialects.shapes import broadcast_like, full, shape_assumption
 from wengert.passes.base import FunctionPass
 
 
@@ -25,14 +25,19 @@ class DropAnnotations(FunctionPass):
             case Annotation():
                 return self.inline(op.body, self.each(op.inputs))
             case singular_where.op():
-                return self.each(op.inputs[1:])
+                return [self.picked(op, 1)]
             case straight_through.op() | deferred.op() | nearby.op():
-                return self.each(op.inputs[:1])
+                return [self.picked(op, 0)]
             case Linear():
                 return Rewriter(self.values).copy(op)  # it leaves the function, to be applied later
             case Adjoint():  # only one whose tangents all folded to zero is still here
                 return list(map(self.zeros, op.outputs))
         return self.copy(op)
+
+    def picked(self, op: Op, position: int) -> Value:
+        """One operand in place of the result. It may be a scalar where the other is a tensor."""
+        operands = self.each(op.inputs)
+        return broadcast_like(operands[position], max(operands, key=lambda value: value.ndim))
 
     def zeros(self, result: Value) -> Value:
         named = shape_assumption(result)
