@@ -232,6 +232,38 @@ def test_blocks_are_split_down_to_the_exact_pattern(rows, columns, density):
     np.testing.assert_array_equal(found.matrix().toarray(), expected)
 
 
+def test_long_rows_are_found_in_the_transpose():
+    n, runs = 100_000, []
+    expected = scipy.sparse.lil_array(scipy.sparse.eye_array(n, dtype=bool))
+    expected[5, :], expected[77, ::40], expected[:, 9] = True, True, True
+
+    def spreading(matrix):
+        return lambda masks: runs.append(1) or np.bitwise_or.reduceat(masks[matrix.indices], matrix.indptr[:-1])
+
+    found = detection.detect(spreading(expected.tocsr()), n, lambda: spreading(expected.T.tocsr()))
+    assert (found.matrix() != expected).nnz == 0
+    assert found.matrix().has_sorted_indices
+    assert len(runs) < 100  # and not one for every 64 columns
+
+
+@pytest.mark.thorough
+def test_long_rows_of_compiled_functions(monkeypatch):
+    def halves(x):
+        """In reverse, each sum would seem to depend on all of `x`."""
+        y = stops_early(x)
+        return np.append(y, y.reshape(2, -1).sum(1))
+
+    monkeypatch.setattr(detection, "MOST_MASKS", 0)
+    x = np.random.default_rng(0).uniform(0.1, 1, 10_000)
+    assert wg.sparsity(halves, x).nnz == 2 * len(x)
+    for matrix, f in [
+        (wg.sparse_jacobian(bordered)(x), bordered),
+        (wg.sparse_hessian(lambda x: np.sum(x[0] * x**3))(x), wg.grad(lambda x: np.sum(x[0] * x**3))),
+    ]:
+        assert matrix.nnz == 3 * len(x) - 2
+        close(matrix @ np.cos(x), wg.jvp(f, (x,), (np.cos(x),))[1])
+
+
 def test_a_pattern_too_large_for_memory(monkeypatch):
     monkeypatch.setattr(detection, "BYTES_PER_ENTRY", 2**50)
     with pytest.raises(MemoryError, match="give the pattern yourself"):
@@ -248,6 +280,8 @@ def test_branches_in_a_loop_take_linear_time():
 
 # Colours.
 
+MESH = np.kron(EYE, EYE + NEXT + LAST) + np.kron(NEXT + LAST, EYE)
+
 
 def arrowhead(n):
     return with_entries(np.eye(n), (0, 1), (np.s_[:, 0], 1))
@@ -262,6 +296,10 @@ def arrowhead(n):
         (arrowhead(200), False, 2, 1),
         (arrowhead(200), True, 2, 0),
         (np.zeros((3, 3)), True, 0, 0),
+        (np.hstack([np.kron(np.eye(30), np.ones(30)), np.ones((30, 1))]), False, 1, 1),
+        (MESH, False, 7, 0),
+        (MESH, True, 5, 0),
+        (np.ones((70, 70)), True, 70, 0),
     ],
 )
 def test_few_sweeps_give_every_entry(matrix, symmetric, forward, reverse):
@@ -269,9 +307,22 @@ def test_few_sweeps_give_every_entry(matrix, symmetric, forward, reverse):
     matrix = matrix + matrix.T if symmetric else matrix
     colours = colour(Pattern(*np.nonzero(matrix), matrix.shape), symmetric)
     assert (colours.forward, len(colours.starts) - 1) == (forward, forward + reverse)
+    assert_recovered(matrix, colours)
+
+
+@pytest.mark.parametrize("density", [0.01, 0.08])
+def test_an_irregular_hessian_takes_far_fewer_sweeps_than_a_jacobian(density):
+    matrix = scipy.sparse.random_array((600, 600), density=density, rng=np.random.default_rng(0)).toarray()
+    matrix += matrix.T
+    stars, plain = (colour(Pattern(*np.nonzero(matrix), matrix.shape), symmetric) for symmetric in (True, False))
+    assert stars.forward < 0.8 * (len(plain.starts) - 1)
+    assert_recovered(matrix, stars)
+
+
+def assert_recovered(matrix, colours):
     values = np.zeros(np.count_nonzero(matrix))
-    for k in range(forward + reverse):
-        result = matrix @ (colours.columns == k) if k < forward else (colours.rows == k) @ matrix
+    for k in range(len(colours.starts) - 1):
+        result = matrix @ (colours.columns == k) if k < colours.forward else (colours.rows == k) @ matrix
         part = slice(*colours.starts[k : k + 2])
         values[colours.entries[part]] = result[colours.places[part]]
     np.testing.assert_array_equal(values, matrix[matrix != 0])
@@ -292,6 +343,17 @@ def chain_energy(x, weight=1.0):
         if x[i] > 0:
             total += weight * (x[i + 1] - x[i] ** 2) ** 2
     return total
+
+
+@pytest.mark.thorough
+def test_a_given_pattern_is_checked_under_a_star_colouring():
+    def energy(u):
+        return np.sum(np.cosh(np.diff(u, axis=0))) + np.sum(np.diff(u, axis=1) ** 4)
+
+    u = np.random.default_rng(0).normal(size=(N, N))
+    assert_matrix(wg.sparse_hessian(energy, pattern=MESH)(u), wg.hessian(energy)(u))
+    with pytest.raises(ValueError, match=r"leaves out a non-zero entry of row 4[34]"):
+        wg.sparse_hessian(energy, pattern=with_entries(MESH, ((43, 44), 0), ((44, 43), 0)))(u)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

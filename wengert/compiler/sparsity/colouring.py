@@ -2,7 +2,8 @@
 
 Columns that share no row can be seeded together in a forward sweep, and rows that share no column in a reverse one.
 A long row would need as many forward sweeps as it has entries, so the rows are parted by length: the long ones are
-found in reverse, and the columns are coloured for the short ones alone.
+found in reverse, and the columns are coloured for the short ones alone. A symmetric matrix needs only forward
+sweeps, and gets a star colouring if that has fewer.
 """
 
 from collections.abc import Callable
@@ -15,12 +16,16 @@ from numpy.typing import NDArray
 from wengert.compiler.api import jit
 from wengert.compiler.function import AnyLength
 from wengert.compiler.sparse.matrices import csr
+from wengert.compiler.sparsity.stars import star_colours
 from wengert.library.derivatives.sparse import Colours, greedy_colours
 
 Indices = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 REVERSE_COST = 2
 """A reverse sweep, in forward sweeps."""
+FEW_SWEEPS = 4
+"""So few are not worth a second attempt."""
 
 
 class Pattern(NamedTuple):
@@ -41,8 +46,12 @@ class Pattern(NamedTuple):
     def matrix(self) -> Any:
         return csr(None, self.columns, self.indptr, self.shape[1])
 
-    def where(self, kept: NDArray[np.bool_]) -> Self:
+    def where(self, kept: Flags) -> Self:
         return self._replace(rows=self.rows[kept], columns=self.columns[kept])
+
+    def flipped(self) -> Self:
+        """The transpose, with the entries in their old order."""
+        return self._replace(rows=self.columns, columns=self.rows, shape=self.shape[::-1])
 
     def symmetrised(self) -> Self:
         matrix = self.matrix()
@@ -79,33 +88,73 @@ def count_of(colours: Indices) -> int:
     return int(colours.max(initial=-1)) + 1
 
 
-def _long_rows(pattern: Pattern, cost: int) -> NDArray[np.bool_]:
-    """Those worth sweeps of their own at this cost each, going by the fewest colours that either part could need."""
+def long_rows(pattern: Pattern, cost: int) -> tuple[Flags, int]:
+    """Those worth sweeps of their own at this cost each, and the least that all the sweeps could then cost."""
     lengths = np.bincount(pattern.rows, minlength=pattern.shape[0])
     longest, by_entry = int(lengths.max(initial=0)), lengths[pattern.rows]
 
     def sweeps(limit: int) -> int:
         fullest_column = np.bincount(pattern.columns[by_entry > limit]).max(initial=0)
-        return lengths[lengths <= limit].max(initial=0) + cost * fullest_column
+        return int(lengths[lengths <= limit].max(initial=0) + cost * fullest_column)
 
-    return lengths > min([longest, *(longest >> k for k in range(1, longest.bit_length() + 1))], key=sweeps)
+    limits = np.unique([lengths[lengths <= longest >> k].max(initial=0) for k in range(longest.bit_length() + 1)])
+    least, shortest = min((sweeps(limit), -limit) for limit in limits)
+    return lengths > -shortest, least
+
+
+def _long_lines(pattern: Pattern) -> tuple[Flags, Flags]:
+    """The rows and the columns that get sweeps of their own. A long column would keep all its long rows apart."""
+    rows, least = long_rows(pattern, REVERSE_COST)
+    if least > FEW_SWEEPS and (columns := long_rows(pattern.flipped(), 1)[0]).any():
+        in_column = columns[pattern.columns]
+        other_rows, rest = long_rows(pattern.where(~in_column), REVERSE_COST)
+        if other_rows.any() and rest + np.bincount(pattern.rows[in_column]).max() < least / 2:
+            return other_rows, columns
+    return rows, np.zeros(pattern.shape[1], bool)
 
 
 def has_reverse_sweeps(pattern: Pattern) -> bool:
-    return bool(_long_rows(pattern, REVERSE_COST).any())
+    return bool(_long_lines(pattern)[0].any())
 
 
 def colour(pattern: Pattern, symmetric: bool) -> Colours:
-    """In a symmetric matrix, a long row's sweep is a forward one, and gives the column of that number too."""
+    return _of_symmetric(pattern) if symmetric else _in_both_modes(pattern)
+
+
+def _in_both_modes(pattern: Pattern) -> Colours:
     rows, columns, _ = pattern
-    is_long = _long_rows(pattern, 1 if symmetric else REVERSE_COST)
-    in_long_row = is_long[rows]
-    by_column = column_colours(pattern.where(~(in_long_row | is_long[columns]) if symmetric else ~in_long_row))
-    forward, by_row = count_of(by_column), _row_colours(pattern.where(in_long_row).matrix())
-    count = forward + count_of(by_row)
-    by_row[is_long] += forward
-    if symmetric:
-        by_column[is_long], forward = by_row[is_long], count
-    starts, entries = grouped(np.where(in_long_row, by_row[rows], by_column[columns]), count)
-    places = np.where(in_long_row, columns, rows)[entries]
-    return Colours(by_column, None if symmetric else by_row, forward, starts, entries, places)
+    is_long_row, is_long_column = _long_lines(pattern)
+    in_long_column = is_long_column[columns]
+    in_reverse = is_long_row[rows] & ~in_long_column
+    by_column = column_colours(pattern.where(~(in_reverse | in_long_column)))
+    if is_long_column.any():
+        by_column = _followed_by(by_column, column_colours(pattern.where(in_long_column)))
+    forward, by_row = count_of(by_column), _row_colours(pattern.where(in_reverse).matrix())
+    by_row[by_row >= 0] += forward
+    return _read(pattern, by_column, by_row, in_reverse)
+
+
+def _of_symmetric(pattern: Pattern) -> Colours:
+    """Each sweep gives its columns and their rows, so an entry may be read on either side of the diagonal."""
+    rows, columns, _ = pattern
+    is_long = long_rows(pattern, 1)[0]
+    is_mirrored = is_long[rows]
+    is_short = ~(is_mirrored | is_long[columns])
+    long, short = _row_colours(pattern.where(is_mirrored).matrix()), pattern.where(is_short)
+    colours = column_colours(short)
+    if count_of(colours) > FEW_SWEEPS and (stars := star_colours(short.indptr, short.columns, count_of(colours) - 1)):
+        colours, is_mirrored[is_short] = stars
+    return _read(pattern, _followed_by(colours, long), None, is_mirrored)
+
+
+def _followed_by(first: Indices, second: Indices) -> Indices:
+    """One colouring from two of different items."""
+    return np.where(second >= 0, second + count_of(first), first)
+
+
+def _read(pattern: Pattern, by_column: Indices, by_row: Indices | None, from_row: Flags) -> Colours:
+    """`from_row` says which entries the sweep of their row gives. The others come from that of their column."""
+    rows, columns, _ = pattern
+    of_rows, forward = by_column if by_row is None else by_row, count_of(by_column)
+    starts, entries = grouped(np.where(from_row, of_rows[rows], by_column[columns]), max(forward, count_of(of_rows)))
+    return Colours(by_column, by_row, forward, starts, entries, np.where(from_row, columns, rows)[entries])

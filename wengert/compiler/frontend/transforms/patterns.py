@@ -1,10 +1,11 @@
 """The Python functions that compiled code gets its patterns from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wengert.compiler.api import jit
 from wengert.compiler.frontend.core.values import value_of, wrap
@@ -12,12 +13,14 @@ from wengert.compiler.function import AnyLength
 from wengert.compiler.lock import compiling
 from wengert.compiler.sparse.matrices import GivenPattern
 from wengert.compiler.sparsity.colouring import Pattern, colour, has_reverse_sweeps
-from wengert.compiler.sparsity.detection import detect
-from wengert.dialects.builder import index
-from wengert.dialects.functions import FuncOp
-from wengert.dialects.ir import Value
+from wengert.compiler.sparsity.detection import Masks, Spread, detect
+from wengert.dialects.builder import emit, index, region
+from wengert.dialects.derivatives import Pull, linearize
+from wengert.dialects.functions import FuncOp, function
+from wengert.dialects.ir import Value, types_of
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import full
+from wengert.dialects.shapes import assume_shape, full, sizes
+from wengert.errors import CompileError
 from wengert.passes.common.simplify import inline_calls
 from wengert.passes.tensor.autodiff.expand import differentiate
 from wengert.passes.tensor.sparsity import dependence
@@ -54,28 +57,71 @@ class Detected:
         self._remembered = lru_cache(MOST_PATTERNS)(self._find)
 
     def __call__(self, columns: int, *values: Any) -> tuple[Any, ...]:
-        return self._remembered(int(columns), *((values[k].shape, values[k].tobytes()) for k in self._detector[0]))
+        return self._remembered(
+            int(columns), *((values[k].shape, values[k].tobytes()) for k in self._forward.positions)
+        )
 
     def _find(self, columns: int, *contents: tuple[tuple[int, ...], bytes]) -> tuple[Any, ...]:
-        _, dtypes, run = self._detector
-        read = [np.ndarray(shape, dtype, data) for (shape, data), dtype in zip(contents, dtypes, strict=True)]
-        return arrays(detect(lambda masks: run(masks, *read), columns), self._symmetric)
+        others = self._tangent.body.arguments[1:]
+        pairs = zip(self._forward.positions, contents, strict=True)
+        read = {k: np.ndarray(shape, others[k].dtype, data) for k, (shape, data) in pairs}
+
+        def transposed() -> Spread | None:
+            detector = self._forward if self._symmetric else self._reverse
+            return detector and detector.given(read)
+
+        return arrays(detect(self._forward.given(read), columns, transposed), self._symmetric)
 
     @cached_property
-    def _detector(self) -> tuple[list[int], list[Any], Callable[..., Any]]:
-        """Which integers and booleans the pattern depends on, their dtypes, and the code that takes masks and them."""
+    def _forward(self) -> "_Detector":
+        return _detector(self._tangent, self._count)
+
+    @cached_property
+    def _reverse(self) -> "_Detector | None":
+        """It may read nothing that the forward one does not, since the pattern is remembered by what that reads."""
         with compiling():
-            body = dependence(differentiate(inline_calls(split_complex(self._tangent)))).body
-        seeds, *others = body.arguments
-        positions = [k for k in range(self._count) if others[k].users]
-        taken = [seeds, *(others[k] for k in positions)]
+            transpose = _transpose(self._tangent)
+        try:
+            detector = _detector(transpose, self._count)
+        except CompileError:  # the function has only a forward mode
+            return None
+        return detector if set(detector.positions) <= set(self._forward.positions) else None
 
-        def sparsity(*passed: Any) -> Any:
-            values = dict(zip(taken, map(value_of, passed), strict=True))
-            return wrap(Rewriter().inline(body, [values.get(old) or _blank(old) for old in body.arguments])[0])
 
-        run = jit(sparsity).compile(*(AnyLength(value.shape, value.dtype) for value in taken))
-        return positions, [value.dtype for value in taken[1:]], run
+class _Detector(NamedTuple):
+    positions: list[int]
+    """Of the integers and booleans that the pattern depends on."""
+    run: Callable[..., Masks]
+    """It takes the masks, and then those."""
+
+    def given(self, read: Mapping[int, NDArray[np.generic]]) -> Spread:
+        return lambda masks: self.run(masks, *(read[k] for k in self.positions))
+
+
+def _detector(linear: FuncOp, count: int) -> _Detector:
+    with compiling():
+        body = dependence(differentiate(inline_calls(split_complex(linear)))).body
+    seeds, *others = body.arguments
+    positions = [k for k in range(count) if others[k].users]
+    taken = [seeds, *(others[k] for k in positions)]
+
+    def sparsity(*passed: Any) -> Any:
+        values = dict(zip(taken, map(value_of, passed), strict=True))
+        return wrap(Rewriter().inline(body, [values.get(old) or _blank(old) for old in body.arguments])[0])
+
+    return _Detector(positions, jit(sparsity).compile(*(AnyLength(value.shape, value.dtype) for value in taken)))
+
+
+def _transpose(linear: FuncOp) -> FuncOp:
+    """Its last argument is a vector like its first."""
+    (seeds, *others), (result,) = linear.body.arguments, linear.body.yielded
+
+    def pulled(arguments: Sequence[Value]) -> Sequence[Value]:
+        cotangent, *rest = arguments
+        y, linear_map = linearize(region([seeds.ty], lambda x: Rewriter().inline(linear.body, [*x, *rest])), rest[-1:])
+        return emit(Pull, [linear_map, assume_shape(cotangent, sizes(y))], [seeds.ty])
+
+    return function(linear.symbol, types_of([result, *others]), pulled, linear.location)
 
 
 def _blank(model: Value) -> Value:
