@@ -54,7 +54,7 @@ SECTIONS: dict[str, list[Public]] = {
         CustomVjp.defvjp,
     ],
     "Solvers": [wg.root, wg.least_squares, wg.minimize, wg.Solution, wg.Status],
-    "Other libraries": [wg.to_torch],
+    "Other libraries": [wg.to_torch, wg.to_jax],
 }
 
 RECORDS = (wg.Solution, wg.Status)

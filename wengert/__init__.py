@@ -19,6 +19,7 @@ from wengert.compiler.api import (
     vjp,
     vmap,
 )
+from wengert.compiler.bridges.jax import to_jax
 from wengert.compiler.bridges.torch import to_torch
 from wengert.compiler.checking import check_grads
 from wengert.compiler.custom import checkpoint, custom_jvp, custom_vjp
@@ -56,6 +57,7 @@ __all__ = [
     "sparse_jacobian",
     "sparsity",
     "stop_gradient",
+    "to_jax",
     "to_torch",
     "value_and_grad",
     "vjp",

@@ -1,5 +1,6 @@
 """`to_torch`, with PyTorch's own checks of derivatives."""
 
+import functools
 import math
 import pickle
 import sys
@@ -10,7 +11,9 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
-from torch.autograd import forward_ad
+from oracles import thorough
+from scipy.spatial.transform import Rotation
+from torch import func
 from torch.utils.checkpoint import checkpoint
 
 import wengert as wg
@@ -207,10 +210,96 @@ def test_changes_after_the_forward_pass_never_give_another_gradient():
         torch.autograd.grad(y.sum(), x, create_graph=True)
 
 
-@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")  # PyTorch calls it itself
-def test_forward_mode_is_refused():
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="no forward mode"):
-        wg.to_torch(np.sin)(forward_ad.make_dual(torch.ones(2), torch.ones(2)))
+def wavy(x, gain, xp=np):
+    return xp.sum(xp.sin(x * gain) * xp.cumsum(x, 0))
+
+
+def assert_as_torch_does(transform, *args, f=wavy):
+    got, expected = (transform(g)(*args) for g in (wg.to_torch(f), functools.partial(f, xp=torch)))
+    torch.testing.assert_close(got, expected)
+
+
+quietly_scripted = pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")  # PyTorch calls it itself
+
+
+@quietly_scripted
+@pytest.mark.parametrize(
+    "transform",
+    [
+        lambda f: func.vmap(func.grad(f, (0, 1)), (1, None)),
+        thorough(lambda f: func.grad(lambda x, gain: func.vmap(f, (0, None))(x, gain).prod(), 1)),
+        *(
+            thorough(lambda f, outer=outer, inner=inner: outer(inner(lambda x, gain: f(x[0], gain) ** 2), (0, 1)))
+            for outer in (func.jacfwd, func.jacrev)
+            for inner in (func.jacfwd, func.jacrev)
+        ),
+    ],
+)
+def test_functional_transforms(transform):
+    assert_as_torch_does(transform, *tensors((3, 4), ()))
+
+
+@quietly_scripted
+@pytest.mark.thorough
+def test_forward_mode():
+    options = {"check_forward_ad": True, "check_backward_ad": False}
+    assert torch.autograd.gradcheck(wg.to_torch(filtered), tensors((6,), ()), **options)
+    assert torch.autograd.gradgradcheck(wg.to_torch(filtered), tensors((6,), ()), check_fwd_over_rev=True)
+    spin = wg.to_torch(lambda z: np.exp(z) * z.conj())
+    assert torch.autograd.gradcheck(spin, tensors((3,), dtype=torch.complex128), **options)
+
+
+@quietly_scripted
+@pytest.mark.thorough
+def test_transforms_keep_structure_integers_and_writes():
+    def f(parts, *, mode, xp=np):
+        parts["w"] *= parts["w"][parts["k"]].sum()
+        return {"top": xp.argmax(parts["w"]), "total": parts["w"].sum() * len(mode)}
+
+    def used(f):
+        def run(w):
+            w = 2 * w
+            found = f({"w": w, "k": torch.tensor([0, 2])}, mode="abc")
+            return found["total"] * w, found["top"]
+
+        return lambda w: (func.jacrev(run, has_aux=True)(w), func.vmap(func.jacfwd(run, has_aux=True))(w[None]))
+
+    assert_as_torch_does(used, *tensors((3,)), f=f)
+    count = np.zeros(1)
+    with pytest.raises(wg.CompileError, match="may run again"):
+        func.grad(wg.to_torch(lambda x: np.add(count, 1, out=count)[0] * x))(torch.ones(()))
+
+
+@pytest.mark.thorough
+def test_a_recorded_call_takes_a_batch_of_cotangents():
+    (x,) = tensors((3,))
+    y = wg.to_torch(np.cumprod)(x)
+    (rows,) = func.vmap(lambda row: torch.autograd.grad(y, x, row))(torch.eye(3).double())
+    assert_allclose(rows.detach(), wg.jacobian(np.cumprod)(x.detach().numpy()))
+
+
+@pytest.mark.thorough
+@pytest.mark.filterwarnings("ignore:The .grad attribute")  # Dynamo reads it
+def test_under_torch_compile():
+    def step(f):
+        def run(x, gain):
+            loss = 2 * f(x.exp(), gain)
+            return loss, torch.autograd.grad(loss, (x, gain))
+
+        return torch.compile(run, backend="aot_eager")
+
+    for length in (3, 4):
+        assert_as_torch_does(step, *tensors((length,), ()))
+    assert_as_torch_does(lambda f: torch.compile(f, backend="eager"), *tensors((3,), ()))
+    assert_as_torch_does(lambda f: torch.compile(func.grad(f), backend="eager"), *tensors((3,), ()))
+
+
+@pytest.mark.thorough
+def test_a_rotation_may_be_among_the_arguments():
+    turn = Rotation.from_rotvec([0.1, 0.2, 0.3])
+    layer = wg.to_torch(lambda turn, x: turn.apply(x))
+    assert torch.autograd.gradcheck(lambda x: layer(turn, x), tensors((3,)))
+    assert_allclose(func.jacrev(layer, 1)(turn, torch.ones(3).double()), turn.as_matrix())
 
 
 def test_a_layer_pickles():
@@ -251,7 +340,7 @@ def test_with_no_gradient_nothing_is_recorded():
 
 
 def test_bad_input(monkeypatch):
-    with pytest.raises(ValueError, match=r"on the CPU, not on meta: move it with `\.cpu\(\)`"):
+    with pytest.raises(ValueError, match=r"on the CPU or CUDA, not on meta: move it with `\.cpu\(\)`"):
         wg.to_torch(np.sin)(torch.ones(2, device="meta"))
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ImportError, match="pip install torch"):

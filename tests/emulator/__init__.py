@@ -83,9 +83,10 @@ def _modules():
         ndarray=ndarray,
         asarray=_asarray,
         empty=lambda shape, dtype=float: ndarray(shape, dtype),
+        from_dlpack=arrays.from_dlpack,
         shares_memory=_waiting(np.shares_memory),
         RawKernel=kernels.RawKernel,
-        cuda=_module("cupy.cuda", Device=arrays.Device, runtime=runtime),
+        cuda=_module("cupy.cuda", Device=arrays.Device, Stream=arrays.Stream, runtime=runtime),
         linalg=_module("cupy.linalg", np.linalg),
     )
     linalg = _module("cupyx.scipy.linalg", scipy.linalg, solve_triangular=_solve_triangular)

@@ -1,6 +1,7 @@
 """`cupy.ndarray` on the host. Like CuPy's, it never mixes with NumPy's arrays or turns into one unasked."""
 
 import contextlib
+import ctypes
 import itertools
 import operator
 from functools import partial
@@ -13,8 +14,8 @@ from emulator import signatures
 FILLERS = itertools.cycle([0xFF, 0x7F])
 """New memory is full of NaN and -1, or else of huge numbers."""
 
-state = SimpleNamespace(device=0, waits=0)
-"""The current device, and how often the host has waited for one."""
+state = SimpleNamespace(device=0, waits=0, stream=0)
+"""The current device, how often the host has waited for one, and the last stream that was taken from outside."""
 
 
 class Memory:
@@ -60,6 +61,12 @@ class ndarray:
     def __array__(self, *_, **__):
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Please use `.get()`.")
 
+    def __dlpack__(self, **options):
+        return self._array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self._array.__dlpack_device__()
+
     def __array_function__(self, function, _, args, kwargs):
         return on_device(function)(*args, **kwargs)
 
@@ -101,6 +108,24 @@ def upload(host):
     array = ndarray(host.shape, host.dtype.newbyteorder("="))
     array._array[...] = host
     return array
+
+
+def from_dlpack(exporter):
+    """Its memory is on the host, as all of ours is."""
+    host = np.from_dlpack(exporter)
+    assert host.flags.c_contiguous
+    memory = Memory(0)
+    memory.size, memory.owner = host.nbytes, host
+    memory.bytes = np.ctypeslib.as_array((ctypes.c_uint8 * host.nbytes).from_address(host.ctypes.data))
+    return ndarray(host.shape, host.dtype, MemoryPointer(memory, host.ctypes.data))
+
+
+class Stream(contextlib.nullcontext):
+    @classmethod
+    def from_external(cls, stream):
+        signatures.check("cupy.cuda.Stream.from_external", stream)
+        _, state.stream = stream.__cuda_stream__()
+        return cls()
 
 
 def on_device(function):

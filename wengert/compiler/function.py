@@ -1,7 +1,7 @@
 """The callable that every decorator returns. `driver` compiles for it."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import MethodType
@@ -50,6 +50,22 @@ class AnyLength(Spec):
     def __init__(self, shape: tuple[int | None, ...], dtype: DTypeLike) -> None:
         object.__setattr__(self, "shape", shape)
         object.__setattr__(self, "dtype", np.dtype(dtype))
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A pytree that has not been computed, with a `Spec` for each of its numbers and arrays."""
+
+    tree: trees.Tree
+    leaves: Sequence[object]
+
+    @property
+    def specs(self) -> list[Spec]:
+        return [leaf for leaf in self.leaves if isinstance(leaf, Spec)]
+
+    def holding(self, arrays: Iterable[object]) -> Any:
+        rest = iter(arrays)
+        return self.tree.build(next(rest) if isinstance(leaf, Spec) else leaf for leaf in self.leaves)
 
 
 class CacheInfo(NamedTuple):

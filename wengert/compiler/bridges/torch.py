@@ -1,21 +1,25 @@
 """A function of NumPy's arrays as a differentiable function of PyTorch's tensors, which share their memory.
 
 To autograd, a call is one op like its own: a write to an argument is an in-place op on that tensor, and residuals are
-saved tensors, which go when the graph does.
+saved tensors, which go when the graph does. Under `torch.func`, in forward mode and on a GPU, it is an `Operator`
+instead, which saves only its operands.
 """
 
 import functools
 import sys
 from collections.abc import Callable, Sequence
+from itertools import compress
 from types import MethodType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wengert.arrays import on_write
+from wengert.arrays import is_on_device, on_write
 from wengert.compiler import trees
-from wengert.compiler.function import Function
+from wengert.compiler.bridges.dlpack import shared
+from wengert.compiler.bridges.operators import Operator, Operators
+from wengert.compiler.function import Function, Spec
 from wengert.compiler.pickling import Wrapper
 from wengert.compiler.transforms import Driven, Jit
 from wengert.library.derivatives import pullbacks
@@ -31,8 +35,8 @@ def to_torch(f: Callable[..., Any]) -> Callable[..., Any]:
         f: The function to compile. It is written with NumPy, and never sees a tensor.
 
     Returns:
-        A function that takes and returns tensors on the CPU. Autograd can differentiate it in reverse mode, to any
-        order.
+        A function that takes and returns tensors. It works with autograd in both modes and to any order, with
+        `torch.func`, and under `torch.compile`.
 
     Example:
         import torch
@@ -48,13 +52,13 @@ def to_torch(f: Callable[..., Any]) -> Callable[..., Any]:
 class _OnTensors(Wrapper):
     def __init__(self, f: Callable[..., Any]) -> None:
         functools.update_wrapper(self, f, updated=())
-        self._f, self._compiled = f, Function(f, Jit())
+        self._f, self._compiled, self._apply = f, Function(f, Jit()), _torch().compiler.disable(_apply)
 
     def _parts(self) -> tuple[Any, ...]:
         return (self._f,)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return _apply(self._compiled, args, kwargs)
+        return self._apply(self._compiled, args, kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -71,14 +75,19 @@ def _torch() -> Any:
 def _array(leaf: Any) -> Any:
     if not _torch().is_tensor(leaf):
         return leaf
-    if leaf.device.type != "cpu":
-        raise ValueError(f"to_torch takes tensors on the CPU, not on {leaf.device}: move it with `.cpu()`")
-    if _torch().autograd.forward_ad.unpack_dual(leaf).tangent is not None:
-        raise NotImplementedError("to_torch has no forward mode: use wg.jvp on arrays, or PyTorch's reverse mode")
-    return leaf.detach().resolve_conj().resolve_neg().numpy()
+    if leaf.device.type not in ("cpu", "cuda"):
+        raise ValueError(f"to_torch takes tensors on the CPU or CUDA, not on {leaf.device}: move it with `.cpu()`")
+    plain = leaf.detach().resolve_conj().resolve_neg()
+    return shared(plain) if _is_on_gpu(plain) else plain.numpy()
+
+
+def _is_on_gpu(leaf: Tensor) -> bool:
+    return leaf.is_cuda
 
 
 def _tensor(leaf: Any) -> Any:
+    if is_on_device(leaf):
+        return _torch().from_dlpack(leaf)
     if not isinstance(leaf, np.ndarray | np.generic | float | complex):
         return leaf
     array = np.asarray(leaf)
@@ -94,9 +103,31 @@ def _apply(f: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     if torch.jit.is_tracing() or (fx and fx.get_proxy_mode()):
         raise NotImplementedError("a trace would keep the result of to_torch as a constant: call it outside the trace")
     leaves, tree = trees.flatten((tuple(args), kwargs))
+    if _needs_operator(leaves):
+        return _as_operator(f, (tuple(args), kwargs))
     if torch.is_grad_enabled() and any(map(_requires_grad, leaves)):
         return _recorded(f, tree, leaves)
     return _unrecorded(f, tree, leaves)
+
+
+def _needs_operator(leaves: Sequence[object]) -> bool:
+    torch = _torch()
+    tensors, unpack = filter(torch.is_tensor, leaves), torch.autograd.forward_ad.unpack_dual
+    is_transformed = torch._C._are_functorch_transforms_active()
+    return is_transformed or any(_is_on_gpu(x) or unpack(x).tangent is not None for x in tensors)
+
+
+def _as_operator(f: Function, given: tuple[Sequence[object], dict[str, object]]) -> Any:
+    operator, operands = Operators(f).of_call(given, _torch().is_tensor)
+    outline = operator.outline([Spec(x.shape, str(x.dtype).removeprefix("torch.")) for x in operands])
+    # An operator saves its operands, so it is given copies of those that are then written to.
+    written = outline.holding(outline.specs)[1]
+    result, changes = outline.holding(
+        _operator_function().apply(operator, *(x.clone() if k in written else x for k, x in enumerate(operands)))
+    )
+    for k, value in changes.items():
+        _write(operands[k], value)
+    return result
 
 
 def _requires_grad(leaf: Any) -> bool:
@@ -195,7 +226,7 @@ class _Call:
     def backward(self, saved: Sequence[Tensor], cotangents: Sequence[Tensor]) -> Sequence[Tensor]:
         items = [self.others.get(k, tensor) for k, tensor in enumerate(saved)]
         leaves, residuals = items[: self.count], tuple(map(_array, items[self.count :]))
-        if not _torch().is_grad_enabled():
+        if not (_torch().is_grad_enabled() or _needs_operator(cotangents)):
             (gradients,) = Function(self.linear_map)(residuals, list(map(_array, cotangents)))
             return list(map(_tensor, gradients))
         # The gradients must be differentiable too, and the pullback has forgotten how its residuals were made. So the
@@ -221,7 +252,52 @@ def _autograd_function() -> Any:
             return tuple(map(_tensor, outputs))
 
         @staticmethod
+        @_torch().compiler.disable  # type: ignore[untyped-decorator]
         def backward(context: Any, *cotangents: Tensor) -> Any:
             return None, None, None, None, *context.call.backward(context.saved_tensors, cotangents)
 
     return Wengert
+
+
+def _is_float(x: Tensor) -> bool:
+    return x.is_floating_point() or x.is_complex()
+
+
+@functools.cache
+def _operator_function() -> Any:
+    torch = _torch()
+
+    class WengertOperator(torch.autograd.Function):  # type: ignore[misc,name-defined]
+        @staticmethod
+        def forward(operator: Operator, *operands: Tensor) -> tuple[Tensor, ...]:
+            return tuple(map(_tensor, operator(map(_array, operands))))
+
+        @staticmethod
+        def setup_context(context: Any, inputs: Sequence[Any], outputs: Sequence[Tensor]) -> None:
+            context.operator, *operands = inputs
+            context.floats = list(map(_is_float, outputs))
+            context.save_for_backward(*operands)
+            context.save_for_forward(*operands)
+            context.mark_non_differentiable(*(y for y in outputs if not _is_float(y)))
+
+        @staticmethod
+        @torch.compiler.disable  # type: ignore[untyped-decorator]
+        def backward(context: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:
+            pull = context.operator.then("pull", context.needs_input_grad[1:])
+            pulled = iter(WengertOperator.apply(pull, *context.saved_tensors, *compress(cotangents, context.floats)))
+            return tuple(next(pulled) if flag else None for flag in context.needs_input_grad)
+
+        @staticmethod
+        def jvp(context: Any, _: None, *tangents: Tensor | None) -> tuple[Tensor | None, ...]:
+            operands = context.saved_tensors
+            moves = [t is not None and _is_float(x) for t, x in zip(tangents, operands, strict=True)]
+            push = context.operator.then("push", moves)
+            moved = iter(WengertOperator.apply(push, *operands, *compress(tangents, moves)))
+            return tuple(next(moved) if flag else None for flag in context.floats)
+
+        @staticmethod
+        def vmap(_: object, axes: Sequence[int | None], operator: Operator, *operands: Tensor) -> tuple[Any, int]:
+            moved = [x if axis is None else x.movedim(axis, 0) for x, axis in zip(operands, axes[1:], strict=True)]
+            return WengertOperator.apply(operator.then("map", (axis is not None for axis in axes[1:])), *moved), 0
+
+    return WengertOperator

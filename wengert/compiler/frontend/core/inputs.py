@@ -247,6 +247,8 @@ class Inputs:
         if _is_foreign_array(cls) and (array := self.converted(source, thing, name)) is not None:
             array.writeable = False
             return array
+        if _is_foreign_array(cls) and hasattr(cls, "__array__"):  # it has no contents to give, as a tracer has not
+            return Foreign(thing)
         if isinstance(thing, (*_VALUES, Spec)):
             self.guard(sig.Equal(source, sig.Object(thing)))
             return thing

@@ -17,6 +17,7 @@ from wengert.compiler.frontend.transforms import (
     differentiation,  # noqa: F401 (it registers intrinsics)
     exports,  # noqa: F401 (it registers intrinsics)
     jacobians,
+    operators,  # noqa: F401
     sparse,
     vmap,
 )
