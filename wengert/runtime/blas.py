@@ -25,7 +25,7 @@ def _require_32_bit_integers() -> None:
     """A count that is 1 in 32 bits and negative in 64 tells them apart, and is safe to pass to either."""
     total = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_void_p] * 3)(_exported("blas_dasum"))
     count, vector, stride = ctypes.c_int64(1 - 2**32), ctypes.c_double(1), ctypes.c_int64(1)
-    if total(*map(ctypes.byref, (count, vector, stride))) != 1:
+    if total(ctypes.byref(count), ctypes.byref(vector), ctypes.byref(stride)) != 1:
         raise RuntimeError(
             "this SciPy's `cython_blas` takes 64-bit integers, and compiled code passes it 32-bit ones: "
             "install a build with the usual LP64 interface, such as SciPy's own wheels"

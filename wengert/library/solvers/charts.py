@@ -16,6 +16,7 @@ from wengert.compiler.api import grad, jacobian, stop_gradient
 from wengert.library.solvers.bounds import box_of, from_either_form
 from wengert.library.solvers.results import Solution
 from wengert.library.support import quaternions
+from wengert.library.support.hints import staged_once
 from wengert.library.support.manifolds import Manifold, has_manifold, retract, tangent_coordinates
 from wengert.library.support.pytrees import from_vector, leaves, parts, to_vector, with_leaves, with_parts
 from wengert.library.support.quaternions import Components
@@ -96,8 +97,9 @@ def on_manifolds(solver: Callable[..., Solution]) -> Callable[..., Solution]:
         start, is_scalar = chart.coordinates(x0), "sparse" not in options
         if (bounds := options.get("bounds")) is not None:
             _check_bounds(from_either_form(bounds, start) if is_scalar else bounds, x0, start)
-        found = solver(lambda c, *args: f(chart.point(c), *args), start, args, move=chart.move, **options)
-        x = chart.point(found.x)
+        point = staged_once(chart.point)
+        found = solver(lambda c, *args: f(point(c), *args), start, args, move=staged_once(chart.move), **options)
+        x = point(found.x)
         return found._replace(x=x, jac=None if found.jac is None else _jacobian(lambda x: f(x, *args), x, is_scalar))
 
     return solve

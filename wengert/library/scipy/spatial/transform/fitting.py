@@ -5,6 +5,7 @@ differentiated, since its singular values tie wherever `M` is itself a rotation.
 """
 
 import warnings
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -36,8 +37,12 @@ def by_largest(sizes: Components, options: Components) -> Array:
 
 
 def from_orthogonal(matrix: Array) -> Components:
+    return from_rows(_rows(matrix))
+
+
+def from_rows(rows: Iterable[Components]) -> Components:
     """By Shepperd's method. The largest component is positive."""
-    (a, b, c), (d, e, f), (g, h, i) = _rows(matrix)
+    (a, b, c), (d, e, f), (g, h, i) = rows
     trace = a + e + i
     outer = (
         (1 - trace + 2 * a, d + b, g + c, h - f),

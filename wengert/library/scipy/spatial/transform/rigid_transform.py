@@ -30,8 +30,9 @@ class RigidTransform(Stack):
 
     @staticmethod
     def _fields_of(real: Pytree) -> tuple[Components]:
-        both = np.concatenate([real.rotation.as_quat(), real.translation], -1, dtype=float)
-        return (tuple(both.transpose(-1, *range(both.ndim - 1)).copy()),)
+        matrix = np.asarray(real.as_matrix(), float)
+        rows = matrix.transpose(-2, -1, *range(matrix.ndim - 2)).copy()
+        return ((*fitting.from_rows(rows[:3, :3]), *rows[:3, 3]),)
 
     @staticmethod
     def _real(*fields: Components) -> object:
