@@ -48,6 +48,7 @@ def registered() -> dict[Any, Callable[..., Any]]:
 def _is_told_elsewhere(function: Any) -> bool:
     is_scalar_type = isinstance(function, type) and issubclass(function, np.generic)
     is_internal = inspect.iscode(function) or getattr(function, "__module__", "") in _REACHED_INDIRECTLY
+    is_internal |= getattr(function, "__name__", "") == "SuperLU"  # only `splu` makes one
     return is_scalar_type or is_internal or public_module(function).startswith(("numpy.random", "tqdm"))
 
 

@@ -74,7 +74,8 @@ OTHERS = {
         sp.diags_array(v, offsets=1) @ sp.eye_array(6, 5) @ w, sp.spdiags(m, [1, 0, -2], 5, 4).toarray()
         sp.hstack([csr, m]).toarray(), sp.vstack([csc, dia]).toarray(), sp.block_array([[coo, sq]]).toarray()
         sp.block_diag([csr, sq]).toarray(), sp.block_diag([sq, 2 * sq]).toarray(), sp.kronsum(sq, BAND).toarray()
-        sp.tril(csr, -1).toarray(), sp.find(csr)[2], sp.isspmatrix(csc), sp.linalg.norm(2 * coo), sp.linalg.norm(csr, 1)
+        sp.tril(csr, -1).toarray(), sp.find(csr)[2], sp.isspmatrix(csc), sp.isspmatrix_csr(csr), sp.isspmatrix_csc(csc)
+        sp.linalg.norm(2 * coo), sp.linalg.norm(csr, 1)
         sp.csgraph.laplacian(sp.csr_array(sq**2)).toarray(), sp.csgraph.laplacian(abs(BAND), normed=True).toarray()
     """),
     "operators": _rows("""
@@ -84,7 +85,7 @@ OTHERS = {
 }
 
 THOROUGH = ("assembly", "algebra", "factors", "iterations", "eigenpairs", "constructors", "operators")
-ON_HOST = ("solve", *THOROUGH)
+ON_HOST = ("solve", "factors", "iterations", "eigenpairs", "operators")
 """The groups that call Python, and so have no NumPy source."""
 
 ERRORS = {

@@ -15,6 +15,7 @@ from wengert.compiler.frontend.transforms import patterns
 from wengert.compiler.sparsity import detection
 from wengert.compiler.sparsity.colouring import Pattern, colour
 from wengert.library.derivatives.sparse import coloured_pattern, nonzeros
+from wengert.library.registry import REGISTRY
 from wengert.library.support.host import on_host
 
 pytestmark = pytest.mark.usefixtures("hurried")
@@ -476,9 +477,12 @@ def test_only_a_singular_matrix_is_reported_as_one(monkeypatch, raised, expected
     def failing(*args, **options):
         raise raised
 
+    assert REGISTRY.composite(scipy.sparse.linalg.splu)  # it must find the real one first
     monkeypatch.setattr("scipy.sparse.linalg.splu", failing)
     with pytest.raises(expected):
         wg.jit(spsolve)(scipy.sparse.csr_array(np.diag([5.0, 7.0])), np.ones(2))
+    with pytest.raises(expected):
+        wg.jit(lambda a: scipy.sparse.linalg.factorized(a)(np.ones(2)))(scipy.sparse.csc_array(np.eye(2)))
     with pytest.raises(expected):
         wg.root(np.sin, np.ones(3), sparse=True)
 

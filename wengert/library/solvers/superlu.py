@@ -82,12 +82,14 @@ def _unpacked(factors: Factors | None, size: int, dtype: np.dtype[np.generic]) -
     if factors is None:
         nothing = np.zeros(size + 1, int), np.zeros(0, np.int32), np.zeros(0, dtype)
         return True, np.arange(size), np.arange(size), np.ones(size, dtype), *nothing, *nothing
-    parts = []
-    for factor in (factors.L, factors.U):
-        is_off = factor.indices != np.repeat(np.arange(size, dtype=np.int32), np.diff(factor.indptr))
-        starts = np.concatenate([[0], np.cumsum(is_off)])[factor.indptr]
-        parts += [starts, factor.indices[is_off], factor.data[is_off].astype(dtype, copy=False)]
-    return False, factors.perm_r, factors.perm_c, factors.U.diagonal().astype(dtype), *parts
+    lower, upper = (split(each.data.astype(dtype), each.indices, each.indptr) for each in (factors.L, factors.U))
+    return False, factors.perm_r, factors.perm_c, upper[0], *lower[1:], *upper[1:]
+
+
+def split(values: Array, rows: Array, starts: Array) -> tuple[Array, ...]:
+    """The diagonal of a factor, and the rest by columns. Compiled code calls this too."""
+    is_off = rows != np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    return values[~is_off], starts - np.arange(len(starts)), rows[is_off], values[is_off]
 
 
 @contextmanager
@@ -150,7 +152,7 @@ def _normal(rows: Array, columns: Array, values: Array, damping: Array) -> Facto
 def _strategy(matrix: SparseMatrix, threshold: float) -> Mapping[str, object]:
     """Minimum degree makes about half the fill of the default ordering, provided that pivots stay on the diagonal."""
     sizes, options = abs(matrix), {"diag_pivot_thresh": threshold}
-    if threshold and np.any(sizes.diagonal() < 10 * threshold * sizes.max(axis=0).toarray()):
+    if threshold and matrix.nnz and np.any(sizes.diagonal() < 10 * threshold * sizes.max(axis=0).toarray()):
         return {}
     fullest = max(np.diff(matrix.indptr).max(initial=0), np.bincount(matrix.indices).max(initial=0))
     if fullest > 10 * matrix.shape[0] ** 0.5:  # minimum degree takes time quadratic in the fullest row or column

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
 from wengert.library.support.formulas import primitive
-from wengert.library.support.types import Flag
+from wengert.library.support.types import Array, Flag
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -41,3 +41,11 @@ def guess(condition: Flag) -> bool:
 def in_loop() -> bool:
     """Whether the caller is inside a run-time loop."""
     return False
+
+
+def hoisted(f: Callable[..., tuple[Array, ...]], *args: Array | int) -> tuple[Array, ...]:
+    """`f(*args)`, once and ahead of all loops and branches if the arguments are known there. It may raise early.
+
+    It is a function of the library's that changes nothing, and captures nothing.
+    """
+    return f(*args)

@@ -60,9 +60,9 @@ def host_call(op: HostCall, names: Expressions) -> str:
     host = op.function
     if host.description == "_throw":
         return _raised(host, op.inputs, names)
-    if isinstance(host.function, partial) and is_helper(host.function.func):
-        arguments = [*map(repr, host.function.args), *(names.typed(value).text for value in op.inputs)]
-        return f"{names.module.helper(host.function.func.__name__)}({', '.join(arguments)})"
+    if is_helper((bound := partial(host.function)).func):
+        arguments = [*map(repr, bound.args), *(names.typed(value).text for value in op.inputs)]
+        return f"{names.module.helper(bound.func.__name__)}({', '.join(arguments)})"
     if host.description not in ("print", "warn"):
         cause = f"this calls back into Wengert, for {host}, so it has no source in plain NumPy"
         raise CompileError(cause, "look at it with `ir`", sites_of(op.location))

@@ -20,6 +20,7 @@ _USED_BUILTINS = ("abs", "bool", "complex", "float", "int", "len", "min", "print
 
 
 _HELPER_MODULES = (
+    "wengert.library.scipy.sparse.structure",
     f"{__package__}.helpers",
     "wengert.library.numpy.random.states",
     "wengert.library.scipy.special.loops",
@@ -38,7 +39,7 @@ def _helpers() -> dict[str, ast.FunctionDef]:
     tree = ast.parse("\n".join((files(package) / f"{name}.py").read_text() for package, _, name in paths))
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef):
-            node.returns = None
+            node.returns, node.decorator_list = None, []
         elif isinstance(node, ast.arg):
             node.annotation = None
     return {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}

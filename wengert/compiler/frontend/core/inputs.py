@@ -63,7 +63,7 @@ from wengert.library.numpy.vectorize import elementwise
 from wengert.library.registry import REGISTRY
 from wengert.library.stdlib import collections
 from wengert.library.stdlib.large_dicts import LargeDict
-from wengert.library.support.stand_ins import Structure
+from wengert.library.support.stand_ins import StandIn, Structure
 from wengert.origins import is_dependency, is_fixed, is_trusted
 
 T = TypeVar("T")
@@ -224,6 +224,10 @@ class Inputs:
         if isinstance(thing, BuiltinFunctionType) and isinstance(thing.__self__, list | dict | set):
             self.guard(sig.Same(source, sig.Object(thing)))
             return getattr(self.load(sig.Object(thing.__self__), thing.__self__), thing.__name__)
+        if isinstance(thing, BuiltinFunctionType) and (ours := _stand_ins_method(thing)) is not None:
+            self.guard(sig.HasType(source, cls))
+            self.guard(sig.Equal(sig.Attribute(source, "__name__"), sig.Object(thing.__name__)))
+            return MethodType(ours, self.load(sig.Attribute(source, "__self__"), thing.__self__))
         if is_own_constant(thing) and not isinstance(thing, enum.Enum):
             self.guard(sig.HasType(source, cls))
             if _has_operators(cls):  # Python's own code would call them, wherever it is given this constant
@@ -509,6 +513,12 @@ class Inputs:
 def is_own_constant(thing: object) -> bool:
     """Whether `thing` is a constant of a class of the user's, which may give it methods and attributes."""
     return isinstance(thing, (*_VALUES, enum.Enum)) and not is_fixed(type(thing))
+
+
+def _stand_ins_method(bound: BuiltinFunctionType) -> FunctionType | None:
+    """What the library has for a method of an object that is written in C."""
+    stand_in = REGISTRY.composite(type(bound.__self__))
+    return vars(stand_in).get(bound.__name__) if isinstance(stand_in, type) and issubclass(stand_in, StandIn) else None
 
 
 def _has_operators(cls: type) -> bool:

@@ -24,6 +24,8 @@ TINY_OPS = 120
 MOST_UNROLLED = 4096
 MOST_RETRIED = 256
 """The longest loop that is unrolled because, as a loop, its variables change type."""
+MOST_PEELED = 2
+"""How many first iterations of a longer loop are staged apart, in the hope that the types then settle."""
 
 _END = object()
 
@@ -130,7 +132,7 @@ def for_each(frame: Frame, iterable: object, visit: Visit) -> None:
 
 def _counted(frame: Frame, count: Size, item: Callable[[Size], object], visit: Visit) -> None:
     if isinstance(count, Value) or not _is_tiny(count):
-        _as_loop(frame, count, item, visit, can_peel=True)
+        _as_loop(frame, count, item, visit, MOST_PEELED)
         return
     state, place = session(), (session().sites, frame.name, count)
     if count == 0 or (place in state.large_loops and _attempt_iterations(frame, count, item, visit) is None):
@@ -145,10 +147,10 @@ def _counted(frame: Frame, count: Size, item: Callable[[Size], object], visit: V
         state.peeled[place] += size
 
 
-def _after_first(frame: Frame, count: int, item: Callable[[Size], object], visit: Visit) -> bool:
+def _after_first(frame: Frame, count: int, item: Callable[[Size], object], visit: Visit, peels: int = 0) -> bool:
     """Stage the iterations that follow a peeled first one. Returns whether they became a loop."""
     start, stayed = session().journal.tick(), list[bool]()
-    unless_stopped(frame, lambda: stayed.append(_as_loop(frame, count - 1, lambda k: item(k + 1), visit, False)))
+    unless_stopped(frame, lambda: stayed.append(_as_loop(frame, count - 1, lambda k: item(k + 1), visit, peels)))
     rejoin(frame, start)
     return any(stayed)
 
@@ -175,7 +177,7 @@ def _attempt_iterations(frame: Frame, count: Size, item: Callable[[Size], object
     return _attempt(lambda: repeat(count, iteration), isinstance(count, int) and _can_unroll(count))
 
 
-def _as_loop(frame: Frame, count: Size, item: Callable[[Size], object], visit: Visit, can_peel: bool) -> bool:
+def _as_loop(frame: Frame, count: Size, item: Callable[[Size], object], visit: Visit, peels: int) -> bool:
     """A run-time loop, or an unrolled one if the body demands it. Returns whether it stayed a loop."""
     if (cause := _attempt_iterations(frame, count, item, visit)) is None:
         return True
@@ -184,11 +186,11 @@ def _as_loop(frame: Frame, count: Size, item: Callable[[Size], object], visit: V
     if found is None:
         raise cause
     iterations = int(found)
-    if iterations <= MOST_RETRIED or (needs_element and _can_unroll(iterations)):
+    if peels and not needs_element and iterations > TINY_LOOP_NEST:
+        _unrolled(frame, [item(0)], visit, 1)  # it may be what changes a type, as in `total = 0 + row`
+        _after_first(frame, iterations, item, visit, peels - 1)
+    elif iterations <= MOST_RETRIED or (needs_element and _can_unroll(iterations)):
         _unrolled(frame, map(item, range(iterations)), visit, iterations)
-    elif can_peel and not needs_element:  # the first iteration may be what changes a type, as in `total = 0 + row`
-        _unrolled(frame, [item(0)], visit, 1)
-        _after_first(frame, iterations, item, visit)
     else:
         raise cause
     return False

@@ -49,7 +49,7 @@ def _on_host(
         tensor(checked_dtype(dtype), tuple(n if isinstance(n, int) else None for n in shape))
         for shape, (_, dtype) in zip(shapes, results, strict=True)
     ]
-    host = Host(getattr(function, "__name__", "call"), _WithLengths(function, tuple(given)))
+    host = Host(getattr(function, "__name__", "call"), _WithLengths(function, tuple(given)) if given else function)
     values = pure_host_call(host, [*given.values(), *(value_of(operand(thing)) for thing in operands)], types)
     return tuple(
         wrap(assume_shape(value, [given.get((k, axis), own) for axis, own in enumerate(sizes(value))]))

@@ -9,7 +9,7 @@ from wengert.compiler.frontend.core.session import call, changed, session
 from wengert.compiler.frontend.core.values import Array, Operand, is_numeric, like, value_of
 from wengert.compiler.frontend.datamodel.operators import truth
 from wengert.compiler.frontend.transforms.regions import Pytree, results_of
-from wengert.dialects.builder import Scope, constant, current, emit, outermost, region
+from wengert.dialects.builder import Scope, constant, current, emit, once, outermost, region
 from wengert.dialects.derivatives import Adjoint, Checkpoint, Custom, Frozen, Pull, Undifferentiable, linearize
 from wengert.dialects.ir import Body, Value, types_of
 from wengert.dialects.rewriter import Rewriter
@@ -101,6 +101,16 @@ def _staged_once(f: object) -> Callable[..., object]:
 def _in_bounds(compute: Callable[[], Any]) -> Any:
     with changed(checks_indices=False):
         return call(compute)
+
+
+@intrinsic(hints.hoisted)
+def _hoisted(f: Callable[..., Any], *args: Array | int) -> tuple[Array, ...]:
+    operands = [x.value if isinstance(x, Array) else x for x in args]
+    if not all(isinstance(x, int) or (isinstance(x, Value) and x.depth == 0) for x in operands):
+        return call(f, *args)
+    with outermost(), changed(handler_context=None), session().journal.trial():
+        values = once((f, *operands), lambda: list(map(value_of, call(f, *args))))
+    return tuple(map(Array.of, values))
 
 
 @intrinsic(hints.in_loop)

@@ -5,11 +5,15 @@ and the call's operands are the integers and booleans that the function captures
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
+from wengert.compiler import api
+from wengert.compiler import signature as sig
 from wengert.compiler import transforms as kinds
 from wengert.compiler.frontend.arrays.operands import ensure_shapes, same
 from wengert.compiler.frontend.core.deferred import SparseMatrix
+from wengert.compiler.frontend.core.folding import UNKNOWN, adopt, known_value
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.core.values import Arguments, Array, Keywords, python_int, wrap
@@ -36,6 +40,7 @@ from wengert.dialects.parameters import Host
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import assume_shape, sizes
 from wengert.dialects.types import I64, INDEX, tensor
+from wengert.errors import CompileError
 from wengert.library.derivatives.sparse import Colours, check_pattern, coloured_pattern, entries_by_sweeps
 from wengert.library.scipy.sparse.construct import of_pattern
 from wengert.library.support.pytrees import from_vector, to_vector
@@ -105,6 +110,24 @@ def _coloured_pattern(f: Any, x: object, symmetric: bool = False) -> tuple[Any, 
         return y, None
 
     return tuple(_VectorFunction(run, x).detected(symmetric))
+
+
+def _with_real_pattern(transform: Callable[..., object], *args: object, **options: object) -> object:
+    """The code is specialised on a pattern that the program passes, which must be a constant or from outside."""
+    pattern, inputs = options.get("pattern"), session().inputs
+    if (origin := inputs.origin(pattern)) is not None and not (isinstance(pattern, Array) and pattern.cell.was_written):
+        given = GivenPattern.of(origin[1])
+        inputs.guard(sig.Holds(lambda real: GivenPattern.of(real) == given, (origin[0],)))
+        options["pattern"] = origin[1]
+    elif (constant := known_value(pattern)) is UNKNOWN:
+        raise CompileError("a pattern cannot be made in compiled code", "make it outside, or let it be detected")
+    else:
+        options["pattern"] = constant
+    return adopt(transform(*args, **options))
+
+
+for _transform in (api.sparse_jacobian, api.sparse_hessian):
+    intrinsic(_transform)(partial(_with_real_pattern, _transform))
 
 
 def _ravelled(pytree: Pytree, what: str) -> Array:

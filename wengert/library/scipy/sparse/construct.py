@@ -35,6 +35,16 @@ def isspmatrix(x: object) -> bool:
     return is_sparse(x) and not x._is_array
 
 
+@implements("scipy.sparse.isspmatrix_csr")
+def isspmatrix_csr(x: object) -> bool:
+    return isinstance(x, CLASSES["csr", False])
+
+
+@implements("scipy.sparse.isspmatrix_csc")
+def isspmatrix_csc(x: object) -> bool:
+    return isinstance(x, CLASSES["csc", False])
+
+
 def of_pattern(values: Array | None, indices: Array, indptr: Array, width: int) -> Sparse:
     """The `csr_array` of a sparsity pattern, which has no duplicates. With no values, its entries are `True`."""
     data = np.ones(len(indices), bool) if values is None else values

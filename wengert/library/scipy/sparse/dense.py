@@ -90,11 +90,15 @@ class matrix(StandIn, NDArrayOperatorsMixin):
         return out[0] if out else matrix(result)
 
     def __array_function__(
-        self, function: Callable[..., object], types: object, args: Sequence[object], kwargs: Mapping[str, object]
+        self, function: Callable[..., Array], types: object, args: Sequence[object], kwargs: Mapping[str, object]
     ) -> object:
         name = function.__name__
         if name in _GIVE_NO_MATRIX:
             return function(*[_plain(x) for x in args], **kwargs)
+        if name in ("inv", "pinv", "cholesky") or (name == "solve" and isinstance(args[1], matrix)):
+            return matrix(function(*[_plain(x) for x in args], **kwargs))
+        if name == "solve":
+            return function(self.A, args[1])
         if name not in _REDUCTIONS:
-            raise CompileError(f"np.{name} of an np.matrix is not supported", _AS_ARRAY)
+            raise CompileError(f"`{name}` of an np.matrix is not supported", _AS_ARRAY)
         return getattr(self, name)(*args[1:], **kwargs)

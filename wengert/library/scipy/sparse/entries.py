@@ -12,7 +12,7 @@ from wengert.compiler.api import stop_gradient
 from wengert.library.scipy.sparse import structure
 from wengert.library.support.arguments import is_fixed
 from wengert.library.support.differentiation import is_active
-from wengert.library.support.hints import in_bounds, in_loop
+from wengert.library.support.hints import hoisted, in_bounds, in_loop
 from wengert.library.support.host import on_host
 from wengert.library.support.objects import may_share
 from wengert.library.support.types import Array, Flag
@@ -122,10 +122,8 @@ class Entries:
         if natively:
             majors, minors, positions = structure.merging(*given)
         else:
-            majors, minors, positions = on_host(
-                structure.merging_plan, [_INDICES, _INDICES, (self.values.shape, int)], *given
-            )
-        minors = minors.reshape(len(majors))
+            majors, minors, positions = on_host(structure.merging_plan, [_INDICES] * 3, *given)
+        minors, positions = minors.reshape(len(majors)), positions.reshape(len(self.values))
         self.rows, self.columns = (minors, majors) if self.by_columns else (majors, minors)
         self._replace(sums(positions, self.values, len(majors)))
         self.is_distinct, self.is_as_stored = True, False
@@ -151,9 +149,10 @@ class Entries:
             if self.hides_zeros:
                 kept = self.where(self.values != 0)
                 self.rows, self.columns, self.hides_zeros = kept.rows, kept.columns, False
+                self.heads, self.links = np.zeros(0, int), np.zeros(0, int)
                 self._replace(kept.values)
                 self._count()
-            self.is_as_stored = True
+        self.is_as_stored = True  # on every path, so that the next call folds away
 
     def count(self) -> int:
         """How many SciPy stores."""
@@ -173,8 +172,7 @@ class Entries:
                 self.merge()
             heads, links = np.full(BUCKETS * max(self.height, self.width) + 1, -1), np.zeros(len(self.rows), int)
             in_bounds(lambda: _chain(self._bucket(self.rows, self.columns), heads, links))
-            self.heads, self.links, self.starts, self.is_as_stored = heads, links, np.zeros(0, int), False
-            self.is_distinct = True
+            self.heads, self.links, self.is_distinct = heads, links, True
 
     def find(self, row: Array, column: Array) -> Array:
         """The position of an entry, or -1. It needs the table, as the next two do."""
@@ -195,6 +193,9 @@ class Entries:
             self.rows, self.columns = np.append(self.rows, row), np.append(self.columns, column)
             self.links = np.append(self.links, self.heads[bucket])
             self.heads[bucket] = k
+            if len(self.starts):
+                self.starts = np.zeros(0, int)
+            self.is_as_stored = False
         return k
 
     def fill(self) -> None:
@@ -231,28 +232,60 @@ def empty(shape: Sequence[int], dtype: np.dtype[np.generic]) -> Entries:
     return Entries(np.zeros(0, int), np.zeros(0, int), np.zeros(0, dtype), shape, is_distinct=True)
 
 
-def checked(rows: Array, columns: Array, values: Array, shape: Sequence[int]) -> Entries:
+def _require_inside(places: Array, length: int) -> None:
+    if np.any((places < 0) | (places >= length)):
+        raise ValueError("an index exceeds the matrix dimensions")
+
+
+def _listed(rows: Array, columns: Array, height: int, width: int) -> tuple[Array, Array]:
+    rows, columns = rows.astype(int), columns.astype(int)
+    _require_inside(rows, height)
+    _require_inside(columns, width)
+    return rows, columns
+
+
+def of_listed(rows: Array, columns: Array, values: Array, shape: Sequence[int], early: bool = False) -> Entries:
+    """It shares the values. The places of a matrix from outside are checked `early`, and so not in each iteration."""
     if values.ndim != 1 or rows.shape != values.shape or columns.shape != values.shape:
         raise ValueError("all index and data arrays must have the same length")
-    if np.any((rows < 0) | (rows >= shape[0]) | (columns < 0) | (columns >= shape[1])):
-        raise ValueError("an index exceeds the matrix dimensions")
+    rows, columns = _staged(early, _listed, rows, columns, *shape)
     return Entries(rows, columns, values, shape)
 
 
-def of_compressed(values: Array, indices: Array, starts: Array, shape: Sequence[int], by_columns: bool) -> Entries:
-    """It shares the values, and does not check the indices."""
-    count, majors = len(values), shape[by_columns]
-    places = np.cumsum(sums(np.clip(starts[1:-1], 0, count), np.ones(max(majors - 1, 0), int), count + 1)[:count])
-    made = Entries(places, indices.astype(int), values, shape[::-1] if by_columns else shape)
-    made.starts, made.is_as_stored = starts.astype(int), True
+def _expanded(indices: Array, starts: Array, width: int) -> tuple[Array, Array, Array]:
+    count, indices, starts = len(indices), indices.astype(int), starts.astype(int)
+    if starts[0] != 0 or starts[-1] != count or np.any(starts[1:] < starts[:-1]):
+        raise ValueError("index pointer should rise from 0 to the length of data")
+    _require_inside(indices, width)
+    return np.cumsum(sums(starts[1:], np.ones(len(starts) - 1, int), count + 1)[:count]), indices, starts
+
+
+def of_compressed(
+    values: Array, indices: Array, starts: Array, shape: Sequence[int], by_columns: bool, early: bool = False
+) -> Entries:
+    shape = shape[::-1] if by_columns else shape
+    if values.ndim != 1 or indices.shape != values.shape or starts.shape != (shape[0] + 1,):
+        raise ValueError("the lengths of data, indices and indptr do not fit each other and the shape")
+    rows, columns, starts = _staged(early, _expanded, indices, starts, shape[1])
+    made = Entries(rows, columns, values, shape)
+    made.starts, made.is_as_stored = starts, True
     return made.transposed() if by_columns else made
 
 
-def of_diagonals(data: Array, offsets: Array, shape: Sequence[int]) -> Entries:
+def _inside(data: Array, offsets: Array, height: int, width: int) -> tuple[Array, Array, Array]:
     columns = np.broadcast_to(np.arange(data.shape[1]), data.shape)
     rows = columns - offsets[:, None]
-    inside = (rows >= 0) & (rows < shape[0]) & (columns < shape[1])
-    return Entries(rows[inside], columns[inside], data[inside], shape, hides_zeros=True, is_distinct=True)
+    inside = (rows >= 0) & (rows < height) & (columns < width)
+    return rows[inside], columns[inside], data[inside]
+
+
+def of_diagonals(data: Array, offsets: Array, shape: Sequence[int], early: bool = False) -> Entries:
+    rows, columns, values = _staged(early, _inside, data, offsets, *shape)
+    return Entries(rows, columns, may_share(values, data), shape, hides_zeros=True, is_distinct=True)
+
+
+def _staged(early: bool, f: Callable[..., tuple[Array, ...]], *args: Array | int) -> tuple[Array, ...]:
+    return hoisted(f, *args) if early else f(*args)
 
 
 def of_dense(dense: Array) -> Entries:

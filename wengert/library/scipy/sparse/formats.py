@@ -69,7 +69,7 @@ class Sparse(StandIn):
         if isinstance(arg1, Entries):
             held = arg1
         elif is_sparse(arg1):
-            held = arg1._as(self.format, copy or self.format in _EDITABLE)
+            held = arg1._as(self.format, copy)
         else:
             held = self._parsed(arg1, shape, dtype, copy)
         if shape is not None and tuple(shape) != held.shape:
@@ -114,10 +114,13 @@ class Sparse(StandIn):
             require_distinct_offsets(offsets)
             return entries.of_diagonals(data, offsets, _shape(shape))
         if len(given) == 3 and self.format in _COMPRESSED:
-            return _compressed(values, np.asarray(given[1], int), np.asarray(given[2], int), shape, self.format)
+            indices, starts, by_columns = np.asarray(given[1], int), np.asarray(given[2], int), self.format == "csc"
+            if shape is None:
+                shape = (len(starts) - 1, np.max(indices) + 1)[:: -1 if by_columns else 1]
+            return entries.of_compressed(values, indices, starts, _shape(shape), by_columns)
         rows, columns = [np.array(part, int) for part in given[1]]
         size = _shape((np.max(rows) + 1, np.max(columns) + 1) if shape is None else shape)
-        held = entries.checked(rows, columns, values if self.format == "coo" else values.copy(), size)
+        held = entries.of_listed(rows, columns, values if self.format == "coo" else values.copy(), size)
         held.is_as_stored = self.format == "coo"
         return held
 
@@ -126,13 +129,15 @@ class Sparse(StandIn):
             _refuse_rank()
         if hasattr(self, "_held"):
             return self._held
+        shape = _shape(self.shape)
         if self.format == "dia":
-            return entries.of_diagonals(self._own("data"), self._own("offsets"), _shape(self.shape))
+            return entries.of_diagonals(self._own("data"), self._own("offsets"), shape, early=True)
         if self.format in _COMPRESSED:
-            return _compressed(self._own("data"), self._own("indices"), self._own("indptr"), self.shape, self.format)
+            data, indices, starts = [self._own(name) for name in ("data", "indices", "indptr")]
+            return entries.of_compressed(data, indices, starts, shape, self.format == "csc", early=True)
         listed = self if self.format == "coo" else ask(self, "tocoo")
         rows, columns = listed._own("coords")
-        held = entries.checked(rows.astype(int), columns.astype(int), listed._own("data"), _shape(self.shape))
+        held = entries.of_listed(rows, columns, listed._own("data"), shape, early=True)
         held.is_as_stored = True
         return held
 
@@ -207,7 +212,18 @@ class Sparse(StandIn):
             self._refuse()
         return self._entries().count()
 
-    def getnnz(self) -> int:
+    size = nnz
+
+    def getnnz(self, axis: int | None = None) -> int | Array:
+        if axis is None:
+            return self.nnz
+        held = self.tocoo(copy=True)._stored("getnnz", ["coo"])
+        axis = normalize_axis_index(axis, 2)
+        return np.bincount(held.rows if axis else held.columns, minlength=held.shape[1 - axis])
+
+    def __len__(self) -> int:
+        if self.format != "dok":
+            raise TypeError("sparse array length is ambiguous; use getnnz() or shape[0]")
         return self.nnz
 
     def count_nonzero(self) -> np.intp:
@@ -245,7 +261,7 @@ class Sparse(StandIn):
         if values is not self.data:
             if np.shape(values) != self.data.shape:
                 raise ValueError("all index and data arrays must have the same length")
-            self._editable().values = values
+            self._editable().values = np.asarray(values)
 
     @property
     def indices(self) -> Array:
@@ -289,11 +305,9 @@ class Sparse(StandIn):
 
     def _as(self, format: str, copy: bool) -> Entries:
         held = self._entries()
-        if format == self.format and not copy:
-            return held.holding(held.values)
-        if format == self.format or (format == "coo" and self.format in _COMPRESSED):
-            return held.copy()
-        return held.ordered(format == "csc")
+        if format != self.format and not (format == "coo" and self.format in _COMPRESSED):
+            return held.ordered(format == "csc")
+        return held.copy() if copy else held if format in _EDITABLE else held.holding(held.values)
 
     def asformat(self, format: str | None, copy: bool = False) -> "Sparse":
         if format in (None, self.format) and not copy:
@@ -302,6 +316,9 @@ class Sparse(StandIn):
 
     def copy(self) -> "Sparse":
         return self.asformat(None, copy=True)
+
+    def __deepcopy__(self, memo: object) -> "Sparse":
+        return self.copy()
 
     def astype(self, dtype: DTypeLike, casting: str = "unsafe", copy: bool = True) -> "Sparse":
         if not np.can_cast(self.dtype, dtype, casting):  # type: ignore[arg-type]
@@ -354,7 +371,7 @@ class Sparse(StandIn):
             return
         array = np.asarray(value.toarray() if isinstance(value, Sparse | Line) else value)
         if at.is_element:
-            indexing.write_element(held, at.rows, at.columns, array.reshape(())[()])
+            indexing.write_element(held, at.rows, at.columns, value if _is_number(value) else array.reshape(())[()])
         elif at.is_block and array.ndim == 0 and not is_active(array) and array == 0:
             indexing.clear(held, at)
         else:
@@ -536,9 +553,8 @@ class Sparse(StandIn):
     def __iadd__(self, other: Operand) -> Operand:
         if self.format != "lil":
             return NotImplemented
-        if _is_number(other):
-            return self.__add__(other) is None or self
-        held, new = self._editable(), entries_of(other).distinct().copy()
+        held = self._editable()
+        new = entries_of(0 * self + other if _is_number(other) else other).distinct().copy()
         if new.shape != held.shape:
             raise ValueError("inconsistent shapes")
         indexing.write(held, new.rows, new.columns, new.values, adding=True)
@@ -645,20 +661,6 @@ def _shape(lengths: Sequence[int]) -> tuple[int, int]:
 def require_distinct_offsets(offsets: Array) -> None:
     if np.count_nonzero(offsets == offsets[:, None]) != len(offsets):
         raise ValueError("offset array contains duplicates")
-
-
-def _compressed(values: Array, indices: Array, starts: Array, shape: Sequence[int] | None, format: str) -> Entries:
-    by_columns = format == "csc"
-    if shape is None:
-        shape = (np.max(indices) + 1, len(starts) - 1) if by_columns else (len(starts) - 1, np.max(indices) + 1)
-    shape = _shape(shape)
-    if values.ndim != 1 or indices.shape != values.shape or starts.shape != (shape[by_columns] + 1,):
-        raise ValueError("the lengths of data, indices and indptr do not fit each other and the shape")
-    if starts[0] != 0 or starts[-1] != len(values) or np.any(starts[1:] < starts[:-1]):
-        raise ValueError("index pointer should rise from 0 to the length of data")
-    if np.any((indices < 0) | (indices >= shape[not by_columns])):
-        raise ValueError("an index exceeds the matrix dimensions")
-    return entries.of_compressed(values, indices, starts, shape, by_columns)
 
 
 def _real(

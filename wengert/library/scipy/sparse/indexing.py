@@ -58,6 +58,7 @@ class Places(NamedTuple):
 
 def places_of(key: Key, shape: tuple[int, int]) -> Places:
     parts = key if isinstance(key, tuple) else (key, slice(None))
+    parts = tuple([slice(None) if part is ... else part for part in parts])
     if len(parts) != 2:
         raise IndexError("a sparse matrix takes one index or two")
     rows, columns = _indices(parts[0], shape[0]), _indices(parts[1], shape[1])

@@ -1,4 +1,7 @@
-"""Where the entries of a result go. Python runs the `*_plan` functions, and remembers them for each pattern."""
+"""Where the entries of a result go. Python runs the `*_plan` functions, and remembers them for each pattern.
+
+Generated source gets copies of these functions, so they use nothing else of ours.
+"""
 
 import numpy as np
 

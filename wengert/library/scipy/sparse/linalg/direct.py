@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wengert.compiler.api import stop_gradient
-from wengert.compiler.custom import custom_vjp
+from wengert.library.interop.tables import read
 from wengert.library.linalg.matrices import conjugate
 from wengert.library.registry import implements
 from wengert.library.scipy.sparse import structure
@@ -19,8 +19,15 @@ from wengert.library.scipy.sparse.entries import Entries, taken
 from wengert.library.scipy.sparse.formats import Operand, entries_of, is_sparse
 from wengert.library.solvers import superlu
 from wengert.library.support.arguments import as_inexact
-from wengert.library.support.differentiation import derivative_order, frozen, implicit, is_active, undifferentiable
-from wengert.library.support.hints import in_bounds
+from wengert.library.support.differentiation import (
+    derivative_order,
+    frozen,
+    implicit,
+    is_active,
+    undifferentiable,
+    unwatched,
+)
+from wengert.library.support.hints import hoisted, in_bounds
 from wengert.library.support.host import linear_on_host, on_host
 from wengert.library.support.stand_ins import StandIn
 from wengert.library.support.types import Array, ArrayFunction
@@ -108,18 +115,43 @@ def _substitute_adjoint(factors: Factors, b: Array) -> Array:
     return taken(x, factors.row_places)
 
 
-@custom_vjp(nondiff_argnums=(0, 1))
 def _solved(factors: Factors, is_adjoint: bool, b: Array) -> Array:
-    return in_bounds(lambda: (_substitute_adjoint if is_adjoint else _substitute)(factors, b))
+    """As a checkpoint, so that reverse mode reads the factors again, and saves no part of them for each solve."""
+    return unwatched(lambda: in_bounds(lambda: (_substitute_adjoint if is_adjoint else _substitute)(factors, b)))
 
 
-_solved.defvjp(
-    lambda factors, is_adjoint, b: (_solved(factors, is_adjoint, b), None),
-    lambda factors, is_adjoint, _, cotangent: (_solved(factors, not is_adjoint, cotangent),),
-)
-
-
+@implements("scipy.sparse.linalg.SuperLU")
 class SuperLU(StandIn):
+    """This class serves the objects from outside, which are read through their factors."""
+
+    shape: tuple[int, ...] = ()
+
+    def _parts(self) -> Factors:
+        factors = [read(self, name) for name in ("L", "U")]
+        lower, upper = [hoisted(superlu.split, each.data, each.indices, each.indptr) for each in factors]
+        places = read(self, "perm_r"), read(self, "perm_c")
+        return Factors(*places, upper[0], Triangle(*lower[1:]), Triangle(*upper[1:]))
+
+    def solve(self, rhs: ArrayLike, trans: str = "N") -> Array:
+        b, factors = np.asarray(rhs), self._parts()
+        dtype = factors.diagonal.dtype
+        if trans not in ("N", "T", "H"):
+            raise ValueError("trans must be N, T, or H")
+        if not np.can_cast(b.dtype, dtype):
+            raise TypeError(f"Cannot cast array data from {b.dtype} to {dtype} according to the rule 'safe'")
+        if b.ndim not in (1, 2) or len(b) != len(factors.diagonal):
+            raise ValueError("b is of incompatible size")
+        if trans == "T":
+            return conjugate(self.solve(conjugate(b), "H"))
+        return self._solution(lambda side: _solved(factors, trans == "H", side), b.astype(dtype), trans == "H")
+
+    def _solution(self, solve: ArrayFunction, b: Array, is_adjoint: bool) -> Array:
+        return solve(b)
+
+
+class _Factorisation(SuperLU):
+    """One that the program makes. It keeps the matrix, for the derivatives."""
+
     def __init__(self, A: Operand, factorise: Callable[..., tuple[object, ...]], *options: float) -> None:
         """With `options` the factors are incomplete."""
         held = entries_of(A).distinct()
@@ -135,31 +167,20 @@ class SuperLU(StandIn):
             raise RuntimeError("Factor is exactly singular")
         self._factors = Factors(parts[0], parts[1], parts[2], Triangle(*parts[3:6]), Triangle(*parts[6:]))
 
-    def solve(self, rhs: ArrayLike, trans: str = "N") -> Array:
-        b, matrix = np.asarray(rhs), self._matrix
-        if trans not in ("N", "T", "H"):
-            raise ValueError("trans must be N, T, or H")
-        if not np.can_cast(b.dtype, matrix.values.dtype):
-            raise TypeError(
-                f"Cannot cast array data from {b.dtype} to {matrix.values.dtype} according to the rule 'safe'"
-            )
-        if b.ndim not in (1, 2) or len(b) != matrix.height:
-            raise ValueError("b is of incompatible size")
-        if trans == "T":
-            return conjugate(self.solve(conjugate(b), "H"))
-        b = b.astype(matrix.values.dtype)
+    def _title(self) -> str:
+        return "SuperLU"
 
-        def solve(side: Array) -> Array:
-            return _solved(self._factors, trans == "H", side)
+    def _parts(self) -> Factors:
+        return self._factors
 
+    def _solution(self, solve: ArrayFunction, b: Array, is_adjoint: bool) -> Array:
+        matrix = self._matrix
         if not is_active(matrix.values):
             return solve(b)
         if not self._is_exact:
-            cause = "an incomplete factorisation has no derivative"
-            return solve(b) + np.sum(
-                undifferentiable(matrix.values, cause, "use it as a preconditioner, or use splu")[:0]
-            )
-        system = matrix if trans == "N" else matrix.transposed().holding(conjugate(matrix.values))
+            refusal = "an incomplete factorisation has no derivative", "use it as a preconditioner, or use splu"
+            return solve(b) + np.sum(undifferentiable(matrix.values, *refusal)[:0])
+        system = matrix.transposed().holding(conjugate(matrix.values)) if is_adjoint else matrix
         return implicit(frozen(lambda: solve(b)), lambda x: system.times(x) - b, solve, derivative_order())
 
 
@@ -173,13 +194,13 @@ def splu(
     options: Mapping[str, object] | None = None,
 ) -> SuperLU:
     """The options change only the rounding and the speed, so we choose our own."""
-    return SuperLU(A, superlu.triangles)
+    return _Factorisation(A, superlu.triangles)
 
 
 @implements("scipy.sparse.linalg.spilu")
 def spilu(A: Operand, drop_tol: float | None = None, fill_factor: float | None = None) -> SuperLU:
     options = 1e-4 if drop_tol is None else drop_tol, 10 if fill_factor is None else fill_factor
-    return SuperLU(A, superlu.incomplete_triangles, *[stop_gradient(float(x)) for x in options])
+    return _Factorisation(A, superlu.incomplete_triangles, *[stop_gradient(float(x)) for x in options])
 
 
 @implements("scipy.sparse.linalg.factorized")

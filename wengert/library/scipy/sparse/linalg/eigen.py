@@ -1,8 +1,8 @@
 """`eigsh`. ARPACK finds the eigenvectors, and their derivatives come in two parts.
 
 The space that they span moves by the implicit function theorem, at one sparse factorisation for each vector. Within
-that space they are those of a small dense problem, whose derivatives hold at equal eigenvalues too. An eigenvalue is
-exact to twice the order that the space is, and one more, so its first derivative needs no solve.
+that space they are those of a small dense problem, whose derivatives hold at equal eigenvalues too. That problem is
+exact to one order more than the space is, so the first derivative of an eigenvalue needs no solve.
 """
 
 from collections.abc import Mapping
@@ -11,11 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wengert.compiler.api import stop_gradient
 from wengert.errors import CompileError
-from wengert.library.linalg.matrices import adjoint, conjugate
+from wengert.library.linalg.matrices import adjoint
 from wengert.library.registry import implements
-from wengert.library.scipy.sparse.formats import Operand, entries_of
+from wengert.library.scipy.sparse.formats import Operand, entries_of, is_sparse
 from wengert.library.scipy.sparse.linalg.operators import LinearOperator
 from wengert.library.solvers import superlu
 from wengert.library.solvers.superlu import SparseMatrix
@@ -24,6 +23,8 @@ from wengert.library.support.exports import call_on_host, linear_call_on_host
 from wengert.library.support.types import Array
 
 _NAME = "scipy.sparse.linalg.eigsh"
+TIED = 64
+"""Eigenvalues this many roundings apart are made equal, so that no rule divides noise by their gap."""
 REFINEMENTS = 3
 """Of each solve with a matrix that is singular but for rounding."""
 
@@ -62,6 +63,8 @@ def eigsh(
     if k <= 0:
         raise ValueError("k must be greater than 0.")
     if k >= a.height:
+        if not is_sparse(A):
+            raise CompileError("eigsh is supported for fewer eigenvalues than rows", "use scipy.linalg.eigh")
         raise TypeError("Cannot use scipy.linalg.eigh for sparse A with k >= N.")
     dtype = np.result_type(a.values, 1.0 if m is None else m.values, 1.0)
     listed = [None if each is None else (each.rows, each.columns, each.values.astype(dtype)) for each in (a, m)]
@@ -92,14 +95,14 @@ def eigsh(
         small = adjoint(change) @ small_a @ change
         return basis @ change, (small + adjoint(small)) / 2
 
-    ranks = np.sum((w < w[:, None]) | ((w == w[:, None]) & np.tri(k, k, -1, bool)), 1)
-    values = straight_through(w, np.linalg.eigvalsh(reduced(derivative_order() // 2)[1])[ranks])
+    is_tied = np.abs(w - w[:, None]) <= TIED * np.finfo(w.dtype).eps * np.max(np.abs(w))
+    level = w[np.argmax(is_tied, 1)]
+    ranks = np.sum((level < level[:, None]) | ((level == level[:, None]) & np.tri(k, k, -1, bool)), 1)
+    small = straight_through(np.diag(level).astype(dtype), reduced(derivative_order() - 1)[1])
     if not return_eigenvectors:
-        return values
-    basis, small = reduced(derivative_order())
-    rotation = np.linalg.eigh(small)[1][:, ranks]
-    largest = stop_gradient(rotation)[np.argmax(np.abs(stop_gradient(rotation)), 0), np.arange(k)]
-    return values, basis @ (rotation * conjugate(largest / np.abs(largest)))
+        return np.linalg.eigvalsh(small)[ranks]
+    values, rotation = np.linalg.eigh(small)
+    return values[ranks], reduced(derivative_order())[0] @ rotation[:, ranks]
 
 
 def _eigenpairs(
