@@ -197,6 +197,8 @@ def test_ties_of_several_keep_their_conventions(hurried):
     """The two sides of a median agree with each other, and only a third direction shows the kink."""
     jacobian = wg.jacrev(lambda x: np.array([np.median(x), max(x[0], x[1], x[2])]))
     assert_array_equal(jacobian(ZERO), [[0, 1, 0], [1, 0, 0]])
+    medians = wg.jacrev(lambda x: np.median(x.reshape(20, 3), 1))
+    assert_array_equal(medians(np.zeros(60)), np.eye(60)[1::3])
 
 
 @pytest.mark.parametrize(
@@ -250,14 +252,77 @@ def test_one_zero_among_many_and_beside_a_large_term(hurried):
 def test_what_noise_hides_is_nan(hurried):
     """The loop's own error, over any step, is too large for a derivative."""
 
-    def loose(a):
+    def loose(a, tolerance):
         x = 0.7390851332151607
-        while abs(np.cos(a * x) - x) > 1e-6:
+        while abs(np.cos(a * x) - x) > tolerance:
             x = np.cos(a * x)
         return x
 
-    found = wg.grad(loose)(1.0)
-    assert np.isnan(found) or abs(found + 0.29747) < 1e-3
+    slope = wg.grad(loose)
+    for one in (1.0, np.float32(1)):
+        found = np.array([slope(one, tolerance) for tolerance in np.geomspace(1e-12, 1e-3, 19)])
+        assert np.all(np.isnan(found) | (abs(found + 0.29747) < 1e-3))
+        assert np.isfinite(found[:8]).all()
+
+
+@pytest.mark.thorough
+def test_a_loop_whose_start_has_the_right_slope_keeps_it(hurried):
+    def anomaly(e, tolerance):
+        x = 1.1 + e * np.sin(1.1)
+        while abs(x - e * np.sin(x) - 1.1) > tolerance:
+            x = 1.1 + e * np.sin(x)
+        return x
+
+    slope = wg.grad(anomaly)
+    assert_allclose([slope(0.0, tolerance) for tolerance in np.geomspace(1e-14, 1e-6, 9)], np.sin(1.1), rtol=1e-4)
+
+
+@pytest.mark.thorough
+def test_an_exponential_that_dwarfs_the_noise_hides_no_limit(hurried):
+    def divided(x, unit):
+        s, t = x / unit
+        return unit * (np.exp(s) if s == t else np.exp(t) * np.expm1(s - t) / (s - t))
+
+    slope = wg.grad(divided)
+    assert_allclose([slope(np.zeros(2), unit) for unit in np.geomspace(1e-9, 1e-6, 40)], 0.5, rtol=1e-5)
+
+
+@pytest.mark.thorough
+def test_noise_in_a_second_derivative_passes_for_no_kink(hurried):
+    def shortcut(x, start):
+        s = (x - start) / 0.14
+        return 0.14**2 * (1.0 if s == 0 else np.expm1(s) / s)
+
+    curvature = wg.hessian(shortcut)
+    assert_allclose([curvature(x, x) for x in np.geomspace(3e-3, 1, 200)], 1 / 3, rtol=1e-3)
+
+
+@pytest.mark.thorough
+def test_a_tie_on_one_side_only_hides_no_limit(hurried):
+    def nested(x, unit):
+        s, t = x[1] / unit - 0.4 * (x[1] / unit) ** 2, x[0] / unit
+        return unit * np.minimum(np.maximum(s, t), s) * np.exp(-(t**2))
+
+    slope = wg.grad(lambda x, unit: nested(x[::-1], unit))
+    assert_allclose([slope(np.zeros(2), unit) for unit in np.geomspace(1e-8, 1, 17)], [[1, 0]] * 17, atol=1e-9)
+
+
+@pytest.mark.thorough
+def test_a_jump_finer_than_the_first_steps_keeps_its_convention(hurried):
+    slope = wg.grad(lambda x, unit: np.sign(x) + np.where(x == 0, 0, x / unit) + np.tanh(x / unit) / 2)
+    for unit in 2.0 ** -np.arange(0, 40, 4):
+        assert slope(0.0, unit) == 0.5 / unit
+
+
+@pytest.mark.thorough
+def test_a_slight_kink_beside_equal_values_in_float32_keeps_its_convention(hurried):
+    def function(x, weight):
+        w, v = np.linalg.eigh(np.array([[1, x], [x, 1]], np.float32))
+        return ((v * np.exp(w)) @ v.T)[0, 1] + 9 * np.sin(5 * x) + weight * np.where(x > 0, x, 0)
+
+    slope, zero = wg.grad(function), np.float32(0)
+    assert_allclose(slope(zero, zero), 45 + np.e, rtol=1e-4)
+    assert [slope(zero, np.float32(weight)) for weight in (0.1, 0.5, 2)] == [slope(zero, np.float32(50))] * 3
 
 
 @pytest.mark.thorough

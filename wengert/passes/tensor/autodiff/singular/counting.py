@@ -21,6 +21,8 @@ class Counts(NamedTuple):
     """Of `while` loops."""
     limits: Value
     """Positive if an inner derivative has taken one."""
+    tolerances: Value
+    """Those of the guards that end a loop at once."""
 
 
 def counted(
@@ -44,6 +46,7 @@ class _Counting(Tally):
             return self.through(op)
         ties, guards, kinks = (0 if flags is None else number_set(flags) for flags in self.sites.flags(op, self))
         self.count(ties=ties, guards=guards, kinks=kinks, limits=int(isinstance(op, p.nearby.op)))
+        self.count(tolerances=guards if self.sites.ends_loop(op) else 0)
         return Rewriter(self.values).copy(op)
 
     def iteration(self, op: Loop, arguments: Sequence[Value], so_far: Sequence[Value]) -> list[Value]:

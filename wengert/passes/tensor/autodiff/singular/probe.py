@@ -55,8 +55,10 @@ class Rays:
         start: Size = 1
         for x in map(p.stop_gradient, point):
             scale, count = _scale(x), product(sizes(x))
-            self.direction.append(scale * _shares(x, start, (math.sqrt(5) - 1) / 2))
-            self._other.append(scale * _shares(x, start, math.sqrt(2) - 1))
+            turns = (math.sqrt(5) - 1) / 2 * p.cast(iota(count) + start, F64)
+            self.direction.append(scale * _shares(x, _fraction(turns)))
+            # Half a turn gives any three neighbours another median. The square keeps any two from the same ratio.
+            self._other.append(scale * _shares(x, p.square(_fraction(turns + 0.5))))
             start = start + count
 
     def at(self, ray: Value, step: Value) -> list[Value]:
@@ -87,10 +89,9 @@ def _scale(x: Value) -> Value:
     return p.where(p.equal(x, 0), of_zero, p.where(abs(x) < math.inf, -x, 0))
 
 
-def _shares(x: Value, start: Size, stride: float) -> Value:
+def _shares(x: Value, fractions: Value) -> Value:
     """Numbers from 0.5 to 1, with neighbours far apart. Evenly spread ones would keep second differences at zero."""
-    even = _fraction(stride * p.cast(iota(product(sizes(x))) + start, F64))
-    return reshape(p.cast(p.exp2(even - 1), x.dtype), sizes(x))
+    return reshape(p.cast(p.exp2(fractions - 1), x.dtype), sizes(x))
 
 
 def _fraction(x: Value) -> Value:

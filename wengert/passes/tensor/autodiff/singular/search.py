@@ -52,7 +52,7 @@ class Steps(NamedTuple):
     @property
     def is_widened(self) -> bool:
         """Whether the probes compute with more bits. Their steps still go by those of the program."""
-        return self.bits < 52
+        return self.bits < DOUBLE.bits
 
     def power(self, share: float) -> float:
         return 2.0 ** -round(share * self.bits)
@@ -96,6 +96,9 @@ class Steps(NamedTuple):
         return p.where(number < 1, first, p.where(number < FIRST_RUNG, second, self.rung(number - FIRST_RUNG)))
 
 
+DOUBLE = Steps(52)
+
+
 class Limit(NamedTuple):
     """For each result: the rung whose limit is to be taken, or -1, and the share of the first ray in it."""
 
@@ -113,7 +116,7 @@ class _Triage(NamedTuple):
 
     values: Value
     convention: Value
-    """The results at the point itself, and their derivatives."""
+    """The results at the point itself, and their derivatives. Until those are read, `values` are the small step's."""
     is_sound: Value
     """Whether the minute steps were long enough to tell anything."""
     nearby: Value
@@ -121,6 +124,19 @@ class _Triage(NamedTuple):
     guards: Value
     cancellations: Value
     """The fewest that a probe has met. More of any says that a step was too short."""
+
+    def after(self, readings: Reading, is_first: Value) -> "_Triage":
+        """With the counts of a rung. One ray that leaves a guard shows that the others are inside it."""
+
+        def fewest(known: Value, found: Value) -> Value:
+            return p.where(every(readings.is_void), known, p.where(is_first, found, p.minimum(known, found)))
+
+        guards = p.where(readings.is_void, _most(readings, readings.guards), readings.guards)
+        return self._replace(
+            ties=fewest(self.ties, _most(readings, readings.ties)),
+            guards=fewest(self.guards, reduce(guards, combiner="minimum")),
+            cancellations=fewest(self.cancellations, _most(readings, readings.cancellations)),
+        )
 
 
 class _Estimate(NamedTuple):
@@ -150,7 +166,7 @@ class _Ladder(NamedTuple):
     earlier_change: Value
     """How far they have moved at each of the last two rungs."""
     size: Value
-    """Of the derivatives at the top. It is the only scale for a limit of zero."""
+    """Of the derivatives at the first rung that has any in proportion. It is the only scale for a limit of zero."""
     diverges: Value
     jumps: Value
     """Whether the derivatives grow steadily, and whether the chords do."""
@@ -186,6 +202,11 @@ def _largest(by_ray: Value) -> Value:
     return reduce(p.where(_is_finite(by_ray), abs(by_ray), 0), [0], "maximum")
 
 
+def _most(readings: Reading, counts: Value) -> Value:
+    """Over the rays that are not void."""
+    return reduce(p.where(readings.is_void, 0, counts), combiner="maximum")
+
+
 def _for_each_ray(vector: Value) -> Value:
     return broadcast(vector, [RAYS, *sizes(vector)], [1])
 
@@ -203,7 +224,7 @@ class _Search:
         triage = _Triage(unknown, unknown, constant(False, BOOL), unknown, index(0), index(0), index(0))
         no = full([self.length], False, BOOL)
         flags = constant(False, BOOL), constant(True, BOOL)
-        ladder = _Ladder(by_ray, by_ray, unknown, unknown, unknown, no, no, unknown, no, *flags)
+        ladder = _Ladder(by_ray, by_ray, unknown, unknown, full([self.length], 0, F64), no, no, unknown, no, *flags)
         best = _Estimate(unknown, full([self.length], math.inf, F64), unknown, unknown, *none)
         starts = [constant(True, BOOL), *triage, *ladder, *best, *none]
         results = loop(While, UNBOUNDED, starts, (), lambda number, state, _: self._round(number, state))
@@ -246,7 +267,7 @@ class _Search:
         unbroken = p.where(row(readings.is_void, 2), probe.ties, p.minimum(probe.ties, row(readings.ties, 2)))
         is_settled = ~probe.is_void & p.equal(unbroken, at_point) & p.equal(self.counts.guards, 0)
         counts = (p.where(probe.is_void, 0, count) for count in (unbroken, probe.guards, probe.cancellations))
-        return [~is_settled, *_Triage(triage.values, triage.convention, triage.is_sound, probe.derivatives, *counts)]
+        return [~is_settled, *_Triage(probe.values, triage.convention, triage.is_sound, probe.derivatives, *counts)]
 
     def _minute_steps(self, readings: Reading, triage: _Triage) -> list[Value]:
         ahead, behind, convention = (row(readings.derivatives, ray) for ray in range(3))
@@ -258,10 +279,13 @@ class _Search:
         convention = p.where(is_other, math.nan, convention)
         drift, gap, rounding = abs(ahead - triage.nearby), abs(ahead - behind), self.steps.noise * abs(ahead)
         # Curvature moves a derivative in proportion to the step. It alone may part the sides from a true convention.
+        rise = abs(triage.values - values - self.steps.small * ahead)
         curvature = 4 * drift * self.steps.minute(self.starts_at_zero) / self.steps.small
+        curvature = p.where(self._explodes(self.steps.small * drift, rise, values), 0, curvature)
         distance = p.minimum(abs(ahead - convention), abs(behind - convention))
         closes_in = distance <= p.minimum(curvature, gap) + rounding
-        is_kink = (gap > 256 * (drift + rounding)) & ~(distance > 16 * gap)  # noise may leave one side in its place
+        # Noise may leave one side in its place. Only a convention near the sides tells that from a kink.
+        is_kink = (gap > 256 * (drift + rounding)) & ~(distance > 16 * gap) & ~self.is_overruled
 
         def at_most(counts: Value, most: Value) -> Value:
             return p.maximum(row(counts, 0), row(counts, 1)) <= most
@@ -272,57 +296,67 @@ class _Search:
         is_settled = is_sound & every(closes_in | is_kink | ~_is_finite(values))
         return [~is_settled, *triage._replace(values=values, convention=convention, is_sound=is_sound)]
 
+    def _explodes(self, tangent: Value, chord: Value, values: Value) -> Value:
+        """Whether the tangent rises far more over a step than the chord does. That step says nothing of short ones."""
+        return tangent > MARGIN * (chord + self.steps.noise * abs(values))
+
     def _rung(self, rung: Value, readings: Reading, triage: _Triage, ladder: _Ladder, best: _Estimate) -> list[Value]:
         step = self.steps.rung(rung)
         limits = readings.derivatives + (readings.derivatives - ladder.derivatives) / (RUNG_RATIO - 1)
-        estimate, resolution = self._estimate(rung, step, readings, triage.values, limits, ladder.limits)
-        ties, guards, cancellations = (
-            reduce(p.where(readings.is_void, 0, counts), combiner="maximum") for counts in readings[-3:]
-        )
-        is_void, is_first = every(readings.is_void), p.equal(rung, 0)
-        fewest = {
-            name: p.where(is_void, known, p.where(is_first, found, p.minimum(known, found)))
-            for name, found in (("ties", ties), ("guards", guards), ("cancellations", cancellations))
-            for known in [getattr(triage, name)]
-        }
-        triage = triage._replace(**fewest)
-        is_stuck = ladder.is_stuck | (ties > triage.ties)
+        estimate, resolution, lag = self._estimate(rung, step, readings, triage.values, limits, ladder.limits)
+        guards, cancellations = _most(readings, readings.guards), _most(readings, readings.cancellations)
+        is_void, triage = every(readings.is_void), triage.after(readings, p.equal(rung, 0))
+        # A tie on some rays only is that of a branch, as in `min(max(x, y), x)`.
+        is_stuck = ladder.is_stuck | (~is_void & every(readings.is_void | (readings.ties > triage.ties)))
         is_too_short = is_stuck | (cancellations > triage.cancellations)
         # Inside a guard the convention holds. That is no news if the function around the guard has a derivative.
-        is_idle = (guards > triage.guards) & (best.has_a_digit(ladder.size) | self.is_overruled)
-        is_idle |= is_stuck & ((step < self.steps.noise) | best.has_a_digit(ladder.size))
+        # Nor is it ever within a loop's tolerance, where the slope of the solution is simply missing.
+        has_rung, has_a_digit = best.rung >= 0, best.has_a_digit(ladder.size)
+        is_guarded = has_a_digit | self.is_overruled | ((self.counts.tolerances > 0) & has_rung)
+        is_guarded &= guards > triage.guards
+        is_idle = is_guarded | (is_stuck & ((step < self.steps.noise) | has_a_digit))
+        # Without chords, only a digit of the best rung could tell that cancellation has garbled this one.
+        is_idle |= is_too_short & self.is_overruled & has_rung & ~has_a_digit
 
         # The mismatch of a jump grows as the step shrinks. A steady one is from cancellation, or from a rule such as
         # `stop_gradient`. Where an inner derivative has taken a limit, the probes do not know the values at the point.
         mismatch = p.where(self.is_overruled, 0, estimate.mismatch)
-        is_offset = _nearly(ladder.mismatch, mismatch)
+        jumps = _nearly(RUNG_RATIO * ladder.mismatch, mismatch) & (mismatch > MARGIN * estimate.error) & ~is_too_short
+        is_offset = _nearly(ladder.mismatch, mismatch) & (mismatch > MARGIN * ladder.change)
         is_garbled = ladder.is_garbled | (is_offset & (cancellations > 0))
         estimate = estimate._replace(
             mismatch=p.where(is_offset, 0, mismatch), share=p.where(is_garbled, math.nan, estimate.share)
         )
 
         contradiction = p.maximum(abs(estimate.limit - best.limit), abs(estimate.spread - best.spread))
-        doubt, best_doubt = estimate.error + estimate.mismatch, best.error + p.where(best.rung < 0, 0, best.mismatch)
-        improves = (doubt < best_doubt) & ((best.rung < 0) | (contradiction <= MARGIN / 2 * best_doubt))
-        overrides = (OVERRIDE * (doubt + resolution) < contradiction) & ~is_too_short & ~is_idle
-        best = estimate.where((improves & ~is_idle) | overrides, best)
+        doubt, best_doubt = estimate.error + estimate.mismatch, best.error + p.where(has_rung, best.mismatch, 0)
+        improves = (doubt < best_doubt) & (~has_rung | (contradiction <= MARGIN / 2 * best_doubt)) & ~is_idle
+        # A step that is too short still knows the slope along itself, so it can show a kink, though nothing else.
+        news = p.where(is_too_short, abs(row(limits, 0) - estimate.limit) + 0 * row(limits, 0), contradiction)
+        least = p.where(jumps, estimate.error, doubt) + resolution * DOUBLE.power(1) / self.steps.power(1)
+        overrides = (OVERRIDE * least < news) & ~is_guarded
+        # An error that falls more slowly than curvature's is partly noise, of which the rung before has less.
+        is_noisy = p.equal(best.rung, rung - 1) & (estimate.error > 4 / 3 * best.error / RUNG_RATIO**2) & ~overrides
+        best = estimate._replace(rung=p.where(is_noisy, best.rung, rung)).where(improves | overrides, best)
 
         # A limit that keeps moving by a steady factor follows a power of the step, or its logarithm. Noise does not.
-        change = _largest(limits - ladder.limits)
+        # The error of a loop that ends ever sooner does, but its chords keep up with it, unlike those of a power.
+        changes = limits - ladder.limits
+        change = _largest(changes)
         grows = _nearly(change * ladder.earlier_change, p.square(ladder.change)) & (change > 0.9 * ladder.change)
         grows &= (change > p.maximum(resolution, self.steps.noise * abs(estimate.limit))) & ~is_too_short
-        top = _largest(readings.derivatives + 0 * (limits - ladder.limits))
-        size = p.where(_is_finite(ladder.size), ladder.size, top + 0 * estimate.limit)
-        jumps = _nearly(RUNG_RATIO * ladder.mismatch, mismatch) & (mismatch > MARGIN * estimate.error) & ~is_too_short
-        diverges, jumps = (ladder.diverges & ~overrides) | grows, (ladder.jumps & ~overrides) | jumps
+        grows &= ~(abs(row(changes, 0)) > MARGIN * lag) & ~self.is_overruled
+        top = _largest(readings.derivatives + 0 * changes)
+        rise = _largest(readings.values - _for_each_ray(triage.values))
+        is_top = p.equal(ladder.size, 0) & ~self._explodes(step * top, rise, triage.values)
         ladder = _Ladder(
             readings.derivatives,
             limits,
             change,
             ladder.change,
-            size,
-            diverges,
-            jumps,
+            p.where(is_top, top, ladder.size),
+            (ladder.diverges & ~overrides) | grows,
+            (ladder.jumps & ~overrides) | jumps,
             mismatch,
             is_garbled,
             is_stuck,
@@ -331,14 +365,17 @@ class _Search:
 
         limit = self._verdict(best, triage, ladder)
         # A zero has no scale to go by, so the ladder goes on for as long as shorter steps may still show something.
-        is_open = triage.is_sound | every(limit.rung < 0) | ~every(limit.rung < rung)
+        is_open = triage.is_sound | every(limit.rung < 0) | ~every(limit.rung < rung - 1)
         seeks_deeper = self.has_zero & is_open & ~is_stuck & (step > self.steps.deepest)
         return [(step > self.steps.noise) | seeks_deeper, *triage, *ladder, *best, *limit]
 
     def _estimate(
         self, rung: Value, step: Value, readings: Reading, values: Value, limits: Value, earlier: Value
-    ) -> tuple[_Estimate, Value]:
-        """Also gives the least mismatch that the values could show. At the edge of a domain, one side serves."""
+    ) -> tuple[_Estimate, Value, Value]:
+        """Also gives the least mismatch that the values could show, and the mismatch before that is taken off.
+
+        At the edge of a domain, one side serves.
+        """
         changes = limits - earlier
         has_ahead, has_behind = (_is_finite(row(changes, ray)) for ray in range(2))
         share = p.where(has_ahead, p.where(has_behind, 0.5, 1), p.where(has_behind, 0, math.nan))
@@ -355,7 +392,7 @@ class _Search:
         resolution = MARGIN * self.steps.power(1) * abs(values) / step
         worst = p.maximum(p.where(has_ahead, mismatch(0, 1), 0), p.where(has_behind, mismatch(1, -1), 0))
         rungs = broadcast(rung, [self.length])
-        return _Estimate(limit, error, p.maximum(worst - resolution, 0), spread, rungs, share), resolution
+        return _Estimate(limit, error, p.maximum(worst - resolution, 0), spread, rungs, share), resolution, worst
 
     def _verdict(self, best: _Estimate, triage: _Triage, ladder: _Ladder) -> Limit:
         has_convention = _is_finite(triage.convention)
@@ -364,23 +401,24 @@ class _Search:
         size = p.minimum(correction, magnitude)
         # Rounding inside the function may blur its chords more than its values show, but not steadily as a jump does.
         mismatch = p.where(ladder.diverges | ladder.jumps, best.mismatch, best.mismatch - self.steps.accuracy * size)
-        is_smooth = p.maximum(best.spread, mismatch) <= MARGIN * best.error + self.steps.slack * size
+        # Without a loop, only the rounding of the probes can part the rays.
+        slack = p.where(self.counts.tolerances + self.counts.iterations > 0, self.steps.slack, DOUBLE.slack)
+        is_smooth = p.maximum(best.spread, mismatch) <= MARGIN * best.error + slack * size
         # A padded quotient diverges too, but only below a rung at which it is accurate.
         is_smooth &= ~ladder.diverges | (
             best.error <= self.steps.accuracy * p.minimum(size, abs(best.limit) + self.steps.small * size)
         )
-        accuracy = self.steps.accuracy / (
-            MARGIN if self.recounts else 1
-        )  # noise, which the estimate does not overstate
-        is_accurate = best.error <= accuracy * p.maximum(abs(best.limit), correction)
-        is_accurate &= has_convention | ~ladder.diverges
+        accuracy = self.steps.accuracy / (MARGIN if self.recounts else 1)  # the estimate does not overstate noise
+        is_accurate = best.error <= accuracy * p.maximum(abs(best.limit), size)
         # A tolerance makes a jump of its own, which is far smaller than the function's values.
         is_smooth &= is_accurate | ~ladder.jumps | ((self.counts.guards > 0) & (best.mismatch < magnitude))
         # A guard may leave only rungs whose `error` is far too high. The chords then tell how far.
-        by_chords = p.minimum(best.error, best.mismatch + best.spread + best.error / 32)
+        # They share the error of a loop, and see only the part of it that extrapolation has added.
+        seen = p.where(self.counts.tolerances > 0, 2 * RUNG_RATIO, 1) * best.mismatch
+        by_chords = p.minimum(best.error, seen + best.spread + best.error / 32)
         error = p.where((self.counts.guards > 0) & (best.mismatch > 0), by_chords, best.error)
-        margin = p.where(is_accurate & (error > self.steps.small * magnitude), 1, MARGIN, dtype=F64)
-        differs = p.where(has_convention, correction > margin * error, is_accurate | self.is_overruled)
+        margin = p.where(error > self.steps.small * magnitude, 1, MARGIN, dtype=F64)
+        differs = p.where(has_convention, correction > margin * error, ~ladder.diverges)
         # The convention may be as far off as the limit's error, unless there is clearly no limit.
         is_vague = is_smooth & ~ladder.diverges & (error > self.steps.accuracy * p.maximum(magnitude, correction))
         is_unknown = ladder.is_blind | p.where(best.rung < 0, self.is_overruled, has_convention & is_vague)

@@ -167,6 +167,9 @@ class Sites:
         harmless = {test for loop in loops for test in self._find_exit_tests(loop, sources)}
         causes = defaultdict(list, {value: its for value, its in sources.items() if value not in harmless})
         self._relevant = reach([result for result in results if result.dtype.kind == "f"], causes) - harmless
+        floats = {value: [x for x in its if x.dtype.kind == "f"] for value, its in sources.items()}
+        self._sloped = reach([result for result in results if result.dtype.kind == "f"], floats)
+        """The values whose derivatives reach the results. A kink that is only compared is continuous, so harmless."""
         self._diagonals, self._signs = Diagonals(), Signs()
         self._absorbed = reach([x for op in body.nested() for x in _absorbed_by(op)] + list(escaping), sources)
         """The values whose being infinite or NaN need not show in the results."""
@@ -212,6 +215,9 @@ class Sites:
         is_container &= not (isinstance(op, Checkpoint) and op.by_conventions)
         return is_container and not self._relevant.isdisjoint(op.outputs) and not self.active.isdisjoint(op.needs())
 
+    def ends_loop(self, op: Op) -> bool:
+        return any(result in self._ends for result in op.outputs)
+
     def flags(self, op: Op, new: Rewriter) -> Flags:
         if len(op.outputs) != 1 or (op.regions and not _is_root(op)):
             return Flags()
@@ -219,8 +225,10 @@ class Sites:
         if op.result not in self._relevant or self.active.isdisjoint(op.inputs):
             return Flags()
         self._diagonals.follow(op)
-        if not isinstance(op, Elementwise):
-            return self._through(op, new)
+        flags = self._off_diagonals(op, new) if isinstance(op, Elementwise) else self._through(op, new)
+        return flags if flags.kink is None or op.result in self._sloped else Flags()
+
+    def _off_diagonals(self, op: Elementwise, new: Rewriter) -> Flags:
         operands = [p.stop_gradient(x) if x.dtype.kind == "f" else x for x in new.each(op.inputs)]
         moving = [x for x in op.inputs if x in self.active]
         moves = self._diagonals.elsewhere(moving, new[moving[0]])
@@ -317,7 +325,7 @@ class Sites:
                 return Flags(reduce(p.cast(tie, I64), extremum.axes) > 1)
         if _is_of_whole_arrays(op):  # one element that differs decides it
             return Flags(reduce(tie, combiner="bitwise_and"))
-        ends = op.result in self._ends
+        ends = self.ends_loop(op)
         guard = union(
             self._inside(quantity, threshold, op.inputs[1 - side], new, ends)
             for side, (quantity, threshold) in enumerate((operands, operands[::-1]))
