@@ -202,17 +202,12 @@ def vstack(blocks: Sequence[Operand], format: str | None = None, dtype: DTypeLik
 @implements("scipy.sparse.block_diag")
 def block_diag(mats: Sequence[Operand], format: str | None = None, dtype: DTypeLike | None = None) -> Sparse:
     """Dense blocks of one shape are placed all at once, so there may be any number of them."""
-    first = next(iter(mats)) if not isinstance(mats, np.ndarray | list | tuple) else mats[0]
-    if isinstance(mats, np.ndarray) or (
-        isinstance(first, np.ndarray) and all(np.shape(x) == first.shape for x in mats)
-    ):
+    if isinstance(first := mats[0], np.ndarray) and all(np.shape(x) == first.shape and not is_sparse(x) for x in mats):
         stack = np.array(mats, dtype).reshape(len(mats), *np.atleast_2d(first).shape)
         block, rows, columns = np.indices(stack.shape).reshape(3, stack.size)
         count, height, width = stack.shape
-        places = block * height + rows, block * width + columns
-        return made(
-            Entries(*places, stack.ravel(), (count * height, count * width), False, True), format or "coo", False
-        )
+        places, shape = (block * height + rows, block * width + columns), (count * height, count * width)
+        return made(Entries(*places, stack.ravel(), shape, is_distinct=True), format or "coo", False)
     parts = [entries_of(x) for x in mats]
     tops, lefts = [[0, *accumulate([part.shape[axis] for part in parts])] for axis in (0, 1)]
     whole = _assembled(parts, list(zip(tops[:-1], lefts[:-1], strict=True)), (tops[-1], lefts[-1]), dtype)
