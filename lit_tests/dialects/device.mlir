@@ -39,3 +39,12 @@ wg.func @take(%n: i64, %zero: i64, %one: i64) {
   %taken = device.adopt(%address) : memref<?xf32>
   wg.yield(%taken)
 }
+
+// A thread's own array, in its frame.
+// CHECK-LABEL: @scratch
+// CHECK:         device.local(length=6) : memref<?xf64>
+wg.func @scratch(%i: i64, %x: f64) {
+  %own = device.local(length=6) : memref<?xf64>
+  loop.store(%own, %i, %x)
+  wg.yield()
+}

@@ -66,6 +66,10 @@ template <class T> UNWATCHED static T __shfl_xor_sync(unsigned, T value, int dis
   return value;
 }
 
+template <class T> static T __shfl_sync(unsigned mask, T value, int lane) {
+  return __shfl_xor_sync(mask, value, threadIdx.x % 32 ^ lane);
+}
+
 #define ATOMIC(name, combined)                                \
   template <class T> UNWATCHED static T name(T* place, T term) { \
     emulator::note_atomic(place, sizeof term);                \

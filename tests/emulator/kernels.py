@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emulator import arrays
+from emulator import arrays, nvrtc
 
 HERE = Path(__file__).parent
+FRAME_BYTES = 16 << 10
+"""The driver reserves a frame for each of an H100's 270,336 threads, so this takes 4.4 GB."""
 WATCHED = [
     "-fsanitize=thread,signed-integer-overflow,integer-divide-by-zero,shift,bounds,float-cast-overflow",
     "--param=tsan-instrument-func-entry-exit=0",
@@ -71,6 +73,9 @@ class RawKernel:
         assert 1 <= threads <= 1024
         assert f"__launch_bounds__({threads}) {self.name}(" in self.code
         assert 8 * len(args) <= 4096
+        # NVRTC itself refuses too much shared memory.
+        if nvrtc.IS_INSTALLED and (frame := nvrtc.largest_frame(self.code)) > FRAME_BYTES:
+            raise KernelFaultError(f"a frame of {frame} bytes")
         expected = ctypes.create_string_buffer(4096)
         library[f"describe_{self.name}"](expected)
         assert "".join(map(_described, args)) == expected.value.decode(), f"the arguments of {self.name}"

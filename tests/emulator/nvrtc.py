@@ -1,6 +1,7 @@
 """NVIDIA's own compiler, which needs no device. The `test` extra brings it on Linux."""
 
 import functools
+import re
 
 import pytest
 
@@ -8,6 +9,11 @@ from emulator import signatures
 from wengert.runtime.cuda.calling import OPTIONS
 
 IS_INSTALLED = "cupy" in signatures.REAL
+
+
+def load():
+    """CuPy imports parts of itself to do that, which it cannot once the emulator has its name."""
+    signatures.REAL["cupy"].cuda.nvrtc.getVersion()
 
 
 @functools.cache
@@ -25,3 +31,8 @@ def compiled(code):
         pytest.fail(nvrtc.getProgramLog(program), pytrace=False)
     finally:
         nvrtc.destroyProgram(program)
+
+
+def largest_frame(code):
+    """In bytes, with the registers that spill."""
+    return max(map(int, re.findall(r"(\d+) bytes stack frame", compiled(code))))

@@ -74,6 +74,7 @@ LOWERED = {
     "launch_work": 2,
     "most_blocks": 3,
     "most_stateful_blocks": 2,
+    "frame_bytes": 64,
     "scan_iterations": 16,
     "thread_matrix_work": 64,
     "batched_matrix_work": 64,

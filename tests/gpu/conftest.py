@@ -22,6 +22,8 @@ def emulated():
     if not shutil.which("g++"):
         pytest.skip("the emulator needs g++")
     kernels.launches.clear()
+    if nvrtc.IS_INSTALLED:
+        nvrtc.load()
     with emulator.installed() as cupy:
         yield cupy
     for code in {launch.code for launch in kernels.launches} if nvrtc.IS_INSTALLED else ():

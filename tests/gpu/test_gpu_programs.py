@@ -10,6 +10,7 @@ from scipy.optimize import brentq
 import wengert as wg
 from benchmarks import models
 from benchmarks.races import RACES
+from wengert.compiler.backends.cuda import PRELUDE
 from wengert.passes.thresholds import Thresholds, using
 
 TIMES = np.linspace(0.0, 4.0, 32)
@@ -104,6 +105,41 @@ def climb(x):
 
 def test_divergent_loops_and_their_tapes(cp):
     assert_agrees(cp, wg.vmap(wg.value_and_grad(climb)), *_batches(lambda count: 30 * abs(normal(count))))
+
+
+def diffuse(u):
+    return u + 0.1 * (np.roll(u, 1) - 2 * u + np.roll(u, -1) - u**3)
+
+
+@pytest.mark.thorough
+def test_a_warp_takes_a_large_sample_with_its_tape_and_its_errors(cp):
+    def f(u):
+        if u[0] > 9:
+            raise ValueError(f"{u[0]} is too hot")
+        while np.sum(u * u) > 60:
+            u = diffuse(u)
+        return np.sum(diffuse(u) ** 2)
+
+    batched, u = wg.vmap(wg.value_and_grad(f)), normal(35, 250)
+    assert "for_the_warp(" in batched.ir(u, stage="cuda").removeprefix(PRELUDE)
+    assert_agrees(cp, batched, (u,), (0 * u,))
+    u[[20, 30], 0] = 10, 11
+    with pytest.raises(ValueError, match=r"10\.0 is too hot"):
+        batched(cp.asarray(u))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("length", [300, 700])
+def test_a_frame_reuses_its_slots_and_leaves_the_rest_to_the_heap(cp, length):
+    def f(u):
+        for _ in range(8):
+            u = np.cumsum(u)[::-1] / length + u
+        return u @ u
+
+    source = wg.vmap(f).ir(normal(35, length), stage="cuda")
+    assert 0 < source.count(f"[{length}];") * length * 8 <= Thresholds().frame_bytes
+    assert ("wg::allocate" in source) == (length > 512)
+    assert_agrees(cp, wg.vmap(wg.value_and_grad(f)), (normal(35, length),))
 
 
 def test_a_tape_that_the_host_keeps_between_launches(cp):

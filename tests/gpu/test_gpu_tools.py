@@ -29,8 +29,15 @@ from wengert.compiler.backends import cuda
 )
 def test_a_sample_stays_in_registers(f, shape, most_bytes):
     """Newton's method in six unknowns fills all 255 of them, and the check of its solution spills a little."""
-    log = nvrtc.compiled(f.ir(wg.Spec(shape), stage="cuda"))
-    assert max(map(int, re.findall(r"(\d+) bytes stack frame", log))) <= most_bytes
+    assert nvrtc.largest_frame(f.ir(wg.Spec(shape), stage="cuda")) <= most_bytes
+
+
+@pytest.mark.skipif(not nvrtc.IS_INSTALLED, reason="CuPy is not installed")
+def test_the_emulator_refuses_a_large_frame(emulated):
+    body = "long long own[4000]; for (int k = 0; k < *x; k++) own[k] = x[k]; *x = own[x[1]];"
+    kernel = emulated.RawKernel(f'extern "C" __global__ void __launch_bounds__(1) k(long long* x) {{ {body} }}', "k")
+    with pytest.raises(KernelFaultError, match="a frame of 32000 bytes"):
+        kernel((1,), (1,), (emulated.ones(2, int),))
 
 
 def test_the_emulator_finds_each_missing_barrier(emulated, monkeypatch):

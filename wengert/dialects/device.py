@@ -19,7 +19,7 @@ class Launch(Call):
 
     The kernel gives its totals back, with something combined into each. Every one of the `blocks` then writes its
     threads' totals to the buffers of `partials`. With a `team` of a warp, that many threads make each call together,
-    and share out the iterations of its outermost parallel loops.
+    and share out the iterations of its outermost parallel loops. What it allocates outside those is common to them.
     """
 
     name = "device.launch"
@@ -62,6 +62,18 @@ class Combine(Op):
         combiners = ("accumulate", "maximum", "minimum") if self.term.ty is INDEX else ("accumulate",)
         require(self.combiner in combiners, f"a combiner among {combiners}", self.combiner)
         expect("operands of type", [buffer(self.term.dtype), INDEX, scalar(self.term.dtype)], types_of(self.inputs))
+
+
+class Local(Op):
+    """A buffer in the thread's frame, until its function returns. `loop.alloc` in a kernel uses the heap."""
+
+    name = "device.local"
+    own_effect = Effect.READS
+    length = Parameter[int]()
+
+    def check(self) -> None:
+        require(self.length > 0, "a positive length", self.length)
+        expect("types", [buffer(self.result.dtype)], types_of([*self.inputs, self.result]))
 
 
 class Address(Op):

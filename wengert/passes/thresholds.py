@@ -153,6 +153,8 @@ class Thresholds:
     """With more blocks than this in a grid, a thread takes several iterations."""
     most_stateful_blocks: int = 1024
     """The same for a kernel that reduces or allocates, whose partial totals and heap grow with the blocks."""
+    frame_bytes: int = 8192
+    """The most that the arrays in a thread's frame take together. Any more go to the heap."""
     scan_iterations: int = 2048
     """A shorter loop of running totals is quicker on one thread than as a parallel scan."""
     thread_matrix_work: int = 1 << 15

@@ -10,12 +10,14 @@ from wengert.dialects.functions import Call, contains
 from wengert.dialects.ir import Body, Effect, Op, Value
 from wengert.dialects.loop import Access, Alloc, Callback, Gemm, Grow, Load, Parallel, Store
 from wengert.dialects.shapes import estimate
-from wengert.passes.analysis.cost import work
+from wengert.passes.analysis.cost import iterations, op_work, work
 from wengert.passes.cpu.vectorize.variance import stride_of, varying_values
 from wengert.passes.thresholds import thresholds
 
 UNBOUNDED_LENGTH = 1 << 16
 """What a run-time length with no bound is taken to be."""
+LEAST_GAIN = 8
+"""How many times sooner than one thread a warp must finish a sample."""
 
 
 def is_independent(op: Op) -> bool:
@@ -81,10 +83,39 @@ def _is_minor(op: Op) -> bool:
 
 
 def team_for(body: Body) -> int:
-    """A whole warp takes an iteration that runs along rows in memory, so that its accesses coalesce."""
-    if contains(body, lambda op: isinstance(op, Alloc | Call | Check | Gemm | Grow)):
+    """A whole warp takes an iteration that runs along rows in memory, so that its accesses coalesce.
+
+    One with arrays of its own or with checks must also keep a good part of the warp busy.
+    """
+    if not _can_be_shared(body) or not any(map(_runs_along_rows, _parallel_loops(body))):
         return 1
-    return WARP if any(map(_runs_along_rows, _parallel_loops(body))) else 1
+    return WARP if not contains(body, _may_stop) or work(body) >= LEAST_GAIN * _work_of_a_warp(body) else 1
+
+
+def _may_stop(op: Op) -> bool:
+    return isinstance(op, Alloc | Check | Grow)
+
+
+def _can_be_shared(body: Body) -> bool:
+    """Whether a warp's threads would stop all together or not at all, and leave memory to none of their callees."""
+
+    def allows(op: Op) -> bool:
+        if isinstance(op, Call):
+            return not contains(op.callee.body, lambda inner: isinstance(inner, Alloc | Combine | Gemm | Grow | Store))
+        return not isinstance(op, Gemm) and not (is_independent(op) and contains(op.bodies[0], _may_stop))
+
+    return all(map(allows, body.nested()))
+
+
+def _work_of_a_warp(body: Body) -> int:
+    def of(op: Op) -> int:
+        if not isinstance(op, Loop):
+            return max(map(_work_of_a_warp, op.bodies[op.rare :])) if isinstance(op, If) else op_work(op)
+        if is_independent(op):
+            return math.ceil(iterations(op) / WARP) * (1 + work(op.body))
+        return iterations(op) * (1 + _work_of_a_warp(op.body))
+
+    return sum(map(of, body))
 
 
 def _runs_along_rows(op: Parallel) -> bool:

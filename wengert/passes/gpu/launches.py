@@ -17,6 +17,7 @@ from wengert.dialects.shapes import ceil_divide, product
 from wengert.dialects.types import INDEX, DType
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.gpu import grids
+from wengert.passes.gpu.frames import with_frame
 from wengert.passes.gpu.residence import with_rematerialised
 from wengert.passes.thresholds import thresholds
 
@@ -59,6 +60,7 @@ class Launcher(Rewriter):
             return ()
 
         kernel, arguments = self._kernel(needed, [part for slot in slots.values() for part in slot], (), run)
+        kernel = with_frame(kernel, thresholds().frame_bytes)
         if any(True for _ in kernel.body):
             emit(Launch, [index(1), index(1), *arguments], (), {"callee": kernel})
 
@@ -80,6 +82,7 @@ class Launcher(Rewriter):
             return rewriter.each(nest[-1].body.yielded)
 
         kernel, arguments = self._kernel(op.body.captures(), lengths, op.outputs, iteration)
+        kernel = with_frame(kernel, thresholds().frame_bytes) if team == 1 else kernel
         has_state = combiners or contains(kernel.body, lambda inner: isinstance(inner, Alloc))
         most = thresholds().most_stateful_blocks if has_state else thresholds().most_blocks
         blocks = maximum(minimum(index(ceil_divide(count, THREADS // team)), most), 1)

@@ -13,29 +13,21 @@ from wengert.dialects import loop as low
 from wengert.dialects.builder import Builder, Constant, region
 from wengert.dialects.contraction import identity
 from wengert.dialects.control import For, If, Loop, While
-from wengert.dialects.device import WARP, Address, Combine
+from wengert.dialects.device import WARP, Address, Combine, Local
 from wengert.dialects.effects import Check, can_fail
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, FuncOp, contains
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.parameters import Literal
-from wengert.dialects.ranges import interval
 from wengert.dialects.types import BOOL, DType
 from wengert.passes.gpu.grids import is_independent
 
-LOCAL_BYTES = 4096
-"""The largest array that a thread declares. The driver reserves such memory for every thread that could run."""
-
-
-def _is_local(memory: Value) -> bool:
-    op = memory.producer
-    if not isinstance(op, low.Alloc) or interval(op.length)[1] * memory.dtype.itemsize > LOCAL_BYTES:
-        return False
-    return all(isinstance(user, low.Access | low.Free | low.Gemm | Call | Combine) for user in memory.users)
+LONGEST_UNROLLED = 32
+"""NVRTC would unroll a loop over hundreds of elements in the hope of registers, and take minutes."""
 
 
 def uses_heap(function: FuncOp) -> bool:
-    return contains(function.body, lambda op: isinstance(op, low.Alloc | low.Grow) and not _is_local(op.result))
+    return contains(function.body, lambda op: isinstance(op, low.Alloc | low.Grow))
 
 
 def may_fail(function: FuncOp) -> bool:
@@ -79,7 +71,7 @@ class Module:
 class _Writer(Text):
     def __init__(self, module: Module, function: FuncOp, rows: Mapping[Value, Row], team: int) -> None:
         super().__init__("  ")
-        self.module, self.function, self.rows = module, function, rows
+        self.module, self.function, self.rows, self.team = module, function, rows, team
         self.is_one_of_a_team = team > 1
         """Whether the other threads of the warp are running the same code on the same values."""
 
@@ -145,17 +137,17 @@ class _Writer(Text):
 
     def memory(self, op: Op, operands: Sequence[str]) -> None:
         match op:
-            case low.Alloc() if _is_local(op.result):
-                self.line(
-                    f"{element_type(op.result.dtype)} {self.declare(op.result)}[{max(interval(op.length)[1], 1)}];"
-                )
+            case Local():
+                self.line(f"{element_type(op.result.dtype)} {self.declare(op.result)}[{op.length}];")
             case low.Alloc() | low.Grow():
-                arguments = ", ".join([*self.variables(op.outputs), *operands])
-                routine = "allocate" if isinstance(op, low.Alloc) else "grow"
-                self.line(f"if (!wg::{routine}(thread, heap, {arguments})) return false;")
+                (memory,), routine = self.variables(op.outputs), "allocate" if isinstance(op, low.Alloc) else "grow"
+                attempt = f"wg::{routine}(thread, heap, {', '.join([memory, *operands])})"
+                if self.is_one_of_a_team:
+                    attempt = f"wg::for_the_warp({memory}, [&] {{ return {attempt}; }})"
+                self.line(f"if (!{attempt}) return false;")
             case low.Free():
-                if not _is_local(op.source) and uses_heap(self.function):
-                    self.line(f"wg::free(heap, {operands[0]});")
+                if uses_heap(self.function):
+                    self.once(f"wg::free(heap, {operands[0]});")
             case low.Table():
                 self.names[op.result] = self.module.table(op)
             case Address():
@@ -172,12 +164,16 @@ class _Writer(Text):
 
     def change(self, op: low.Store | Combine) -> None:
         place, value = self.place(op), op.inputs[-1]
+        is_own = self.team == 1 and isinstance(op.memory.producer, Local | low.Alloc | low.Grow)
         if isinstance(op, low.Store):
             statement = f"{place} = {self.names[value]};"
-        elif value.dtype.itemsize >= 4 and not isinstance(op.memory.producer, low.Alloc | low.Grow):
+        elif value.dtype.itemsize >= 4 and not is_own:
             statement = f"wg::atomic_{op.combiner}(&{place}, {self.names[value]});"
-        else:  # the memory is the thread's own
+        else:
             statement = f"{place} = {arithmetic(op.combiner, value.dtype, [place, self.names[value]])};"
+        self.once(statement)
+
+    def once(self, statement: str) -> None:
         if self.is_one_of_a_team:
             statement = f"__syncwarp(); if (threadIdx.x % {WARP} == 0) {statement} __syncwarp();"
         self.line(statement)
@@ -205,6 +201,8 @@ class _Writer(Text):
         """`header` may have a `{}` for the first carry."""
         for result, start in zip(op.outputs, starts, strict=True):
             self.line(f"{type_of(result.ty)} {self.declare(result)} = {start};")
+        if int(op.count.constant or 0) > LONGEST_UNROLLED:
+            self.line("#pragma unroll 1")
         with self.indented(f"for ({header.format(*self.each(op.outputs))}) {{", "}"):
             for carry in op.carries:
                 self.let(carry.argument, self.names[carry.result])

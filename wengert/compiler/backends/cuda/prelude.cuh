@@ -143,7 +143,7 @@ template <class... Details> DEVICE bool fail(const Thread& thread, i64 check, De
   return false;
 }
 
-// The heap, for arrays whose length has no small bound. It lasts for one launch. A thread takes blocks of a power of
+// The heap, for arrays that do not fit in a frame. It lasts for one launch. A thread takes blocks of a power of
 // two from the common memory, whose first word counts what is taken, and keeps those that it frees for itself.
 
 struct Heap {
@@ -198,6 +198,15 @@ template <class T> DEVICE bool grow(const Thread& thread, Heap& heap, T*& data, 
   for (i64 k = 0; k < used; k++) data[k] = old[k];
   free(heap, old);
   return true;
+}
+
+// The first thread of a warp makes an attempt to set `data`, and all get its outcome.
+template <class T, class Attempt> DEVICE bool for_the_warp(T*& data, Attempt attempt) {
+  __syncwarp();
+  const u64 address = threadIdx.x % 32 == 0 && attempt() ? (u64)data : 0;
+  __syncwarp();
+  data = (T*)__shfl_sync(0xffffffff, address, 0);
+  return data;
 }
 
 }  // namespace wg

@@ -12,6 +12,8 @@ from wengert.dialects.primitives import add, multiply
 
 SHARED_BYTES = 40 << 10
 """Of the 48 KiB that a kernel may declare. The rest is for reductions."""
+OWN_BYTES = 2048
+"""What a thread's rows may take together. They are in its frame if the registers run out."""
 
 
 class Row(NamedTuple):
@@ -38,7 +40,7 @@ def _place(offset: Value, iteration: Value) -> tuple[int, int] | None:
 
 
 def find_rows(kernel: Body, threads: int) -> dict[Value, Row]:
-    found = {}
+    found, room = {}, OWN_BYTES
     for memory in kernel.arguments:
         users = memory.users if memory.ty.is_buffer else []
         kinds = {type(user) for user in users}
@@ -51,6 +53,7 @@ def find_rows(kernel: Body, threads: int) -> dict[Value, Row]:
         # A row that is stored goes out whole, so the iteration must have written all of it.
         is_whole = len(always) == row.length if row.is_stored else 2 * len(set(elements)) >= row.length
         fits = len(set(lengths)) == 1 and all(0 <= k < row.length for k in elements)
-        if fits and is_whole and row.length > 1 and row.tile_bytes(memory, threads) <= SHARED_BYTES:
-            found[memory] = row
+        size = row.length * memory.dtype.itemsize
+        if fits and is_whole and row.length > 1 and size <= room and row.tile_bytes(memory, threads) <= SHARED_BYTES:
+            found[memory], room = row, room - size
     return found
