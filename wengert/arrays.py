@@ -46,13 +46,19 @@ def on_host(thing: Any) -> Any:
     return thing.get() if is_on_device(thing) else thing
 
 
+def uploaded(thing: Any) -> Any:
+    """CuPy copies an array of rank 0 by filling one, and fills with a zero by clearing every bit, its sign too."""
+    return thing if is_on_device(thing) else sys.modules["cupy"].asarray(np.reshape(thing, -1)).reshape(np.shape(thing))
+
+
 def assign(target: Any, source: Any) -> None:
     """`target[...] = source`, wherever each of them is."""
     if isinstance(target, Mirror):
         target.write_back(on_host(source))
+    elif is_on_device(target):
+        namespace_of(target).copyto(target, uploaded(source))
     else:
-        space = namespace_of(target)
-        space.copyto(target, space.asarray(source) if is_on_device(target) else on_host(source))
+        np.copyto(target, on_host(source))
     if (observer := on_write.get()) is not None:
         observer(target)
 

@@ -36,7 +36,23 @@ class csr_matrix:
 
 
 def _asarray(a, dtype=None, *, blocking=False):
-    return a.astype(dtype or a.dtype, copy=False) if isinstance(a, ndarray) else upload(np.asarray(a, dtype))
+    if isinstance(a, ndarray):
+        return a.astype(dtype or a.dtype, copy=False)
+    host = np.asarray(a, dtype)
+    return upload(np.zeros_like(host) if not host.ndim and host == 0 else host)  # CuPy loses that zero's sign
+
+
+def _in_its_precision(name):
+    """NumPy's routines work in double precision whatever they are given, and CuPy's do not. Nor do SciPy's."""
+
+    def call(a, *args, **kwargs):
+        if a.dtype.char not in "fF" or not a.size:
+            return getattr(np.linalg, name)(a, *args, **kwargs)
+        if name in ("eigh", "eigvalsh"):
+            args, kwargs = (), {"lower": args != ("U",)}
+        return getattr(scipy.linalg, name)(a, *args, **kwargs)
+
+    return on_device(call)
 
 
 @on_device
@@ -77,6 +93,7 @@ def _modules():
         deviceSynchronize=_waiting(lambda: None),
         CUDARuntimeError=CUDARuntimeError,
     )
+    spectra = "svd", "eigh", "eigvalsh", "eig", "eigvals"
     cupy = _module(
         "cupy",
         np,
@@ -87,7 +104,7 @@ def _modules():
         shares_memory=_waiting(np.shares_memory),
         RawKernel=kernels.RawKernel,
         cuda=_module("cupy.cuda", Device=arrays.Device, Stream=arrays.Stream, runtime=runtime),
-        linalg=_module("cupy.linalg", np.linalg),
+        linalg=_module("cupy.linalg", np.linalg, **{name: _in_its_precision(name) for name in spectra}),
     )
     linalg = _module("cupyx.scipy.linalg", scipy.linalg, solve_triangular=_solve_triangular)
     sparse = _module("cupyx.scipy.sparse", csr_matrix=csr_matrix)

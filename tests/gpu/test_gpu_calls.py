@@ -34,6 +34,16 @@ def test_scalars_strides_and_globals(cp):
     assert_close(cp, wg.jit(f)(cp.asarray(whole)[::-2].T, cp.asarray(2.0), cp.asarray(3), 0.5), expected)
 
 
+def test_a_zero_scalar_keeps_its_sign(cp):
+    def f(out, zero, z):
+        out[...] = zero
+        return zero, z.imag
+
+    out = cp.ones(())
+    results = wg.jit(f)(out, np.float64(-0.0), np.complex128(complex(0, -0.0)))
+    assert all(np.signbit(each.get()) for each in (out, *results))
+
+
 def test_writes_to_arguments(cp):
     def f(x, y, total):
         x[1:] += x[:-1] * y[1:]

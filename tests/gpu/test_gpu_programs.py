@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.linalg
 from against_the_cpu import assert_agrees, assert_close, normal, uploaded
 from scipy import special
 from scipy.integrate import quad, solve_ivp
@@ -262,6 +263,17 @@ def test_a_batch_of_spectra_is_one_call_for_each(cp):
     assert_agrees(cp, batched, *_batches(lambda count: normal(count, 3, 2)), rtol=1e-8)
     with pytest.raises(np.linalg.LinAlgError, match="SVD did not converge"):
         batched(cp.asarray(np.where(normal(70, 3, 2) > 2, np.nan, 1.0)))
+
+
+@pytest.mark.thorough
+def test_small_float32_eigenvalues_keep_their_digits(cp):
+    def f(a):
+        each = wg.vmap(lambda m: (scipy.linalg.svdvals(m), scipy.linalg.eigvalsh(m)))(np.stack([a, 2 * a]))
+        return scipy.linalg.svdvals(a), scipy.linalg.eigvalsh(a), np.abs(scipy.linalg.eigvals(a)).min(), *each
+
+    a = scipy.linalg.hilbert(5).astype(np.float32)
+    for ours, theirs in zip(wg.jit(f)(cp.asarray(a)), wg.jit(f)(a), strict=True):
+        np.testing.assert_allclose(ours.get(), theirs, rtol=1e-6, strict=True)
 
 
 def test_a_product_keeps_the_chain_rules_zeros(cp):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wengert.arrays import is_on_device, on_host
+from wengert.arrays import is_on_device, on_host, uploaded
 from wengert.errors import locate
 from wengert.runtime.calling import Hook
 from wengert.runtime.cuda import devices
@@ -72,9 +72,8 @@ class Loaded:
 
 def buffer_of(thing: Any, dtype: np.dtype[Any]) -> Any:
     """An array or a number, as a flat array of reals on the device."""
-    cupy = devices.cupy()
-    array = thing if is_on_device(thing) else cupy.asarray(np.asarray(thing, dtype))
-    flat = cupy.ascontiguousarray(array, dtype).reshape(-1)
+    array = thing if is_on_device(thing) else uploaded(np.asarray(thing, dtype))
+    flat = devices.cupy().ascontiguousarray(array, dtype).reshape(-1)
     return flat.view(dtype.type(0).real.dtype) if dtype.kind == "c" else flat
 
 

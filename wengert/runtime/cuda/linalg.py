@@ -41,6 +41,16 @@ def _attempt(factorise: Callable[[], Sequence[Any]], a: Any, shapes: Sequence[tu
     return [*map(_pairs, stand_ins), False]
 
 
+def _in_double(factorise: Callable[..., list[Any]]) -> Callable[..., list[Any]]:
+    """Spectra are found in double precision and rounded, as on the CPU. CuPy would find float32 ones in float32."""
+
+    def call(matrix: Any, *operands: Any, **parameters: bool) -> list[Any]:
+        *parts, failed = factorise(matrix.astype(np.float64, copy=False), *operands, **parameters)
+        return [*(part.astype(matrix.dtype, copy=False) for part in parts), failed]
+
+    return call
+
+
 def solve_triangular(matrix: Any, sides: Any, lower: bool, unit: bool) -> list[Any]:
     from cupyx.scipy import linalg
 
@@ -73,6 +83,7 @@ def qr(matrix: Any, inner: Any) -> list[Any]:
     return _attempt(lambda: cupy().linalg.qr(a, mode), a, [(len(a), k, a.dtype), (k, a.shape[1], a.dtype)])[:-1]
 
 
+@_in_double
 def svd(matrix: Any, inner: Any, vectors: bool = False, full: bool = False) -> list[Any]:
     a, k = _numbers(matrix), int(inner)
     m, n = a.shape
@@ -87,6 +98,7 @@ def svd(matrix: Any, inner: Any, vectors: bool = False, full: bool = False) -> l
     return _attempt(factorise, a, shapes)
 
 
+@_in_double
 def eigh(matrix: Any, _: Any, vectors: bool = False, lower: bool = False, robust: bool = False) -> list[Any]:
     a, side = (cupy().tril if lower else cupy().triu)(_numbers(matrix)), "L" if lower else "U"
     shapes = [(len(a), matrix.dtype), (*a.shape, a.dtype)]
@@ -95,9 +107,10 @@ def eigh(matrix: Any, _: Any, vectors: bool = False, lower: bool = False, robust
     return _attempt(lambda: [cupy().linalg.eigvalsh(a, side)], a, shapes[:1])
 
 
+@_in_double
 def eig(matrix: Any, _: Any, vectors: bool = False) -> list[Any]:
     a = _numbers(matrix)
-    dtype = np.result_type(a.dtype, np.complex64)
+    dtype = np.complex128
     shapes = [(len(a), dtype), (*a.shape, dtype)]
     if vectors:
         return _attempt(lambda: [part.astype(dtype) for part in cupy().linalg.eig(a)], a, shapes)
@@ -118,6 +131,7 @@ def _attempt_each(factorise: Callable[[Any], Sequence[Any]], stack: Any) -> list
         return [*(unless_failed(part, np.nan) for part in factorise(unless_failed(stack, 0))), failed]
 
 
+@_in_double
 def svd_of_stack(stack: Any, vectors: bool = False, full: bool = False) -> list[Any]:
     if not (vectors or full):
         return _attempt_each(lambda a: [cupy().linalg.svd(a, compute_uv=False)], stack)
@@ -125,6 +139,7 @@ def svd_of_stack(stack: Any, vectors: bool = False, full: bool = False) -> list[
     return [s, u, vh, failed]
 
 
+@_in_double
 def eigh_of_stack(stack: Any, vectors: bool = False, lower: bool = False, robust: bool = False) -> list[Any]:
     """The other triangle is filled in, so that it does not matter which one cuSOLVER reads."""
     half = stack if lower else stack.swapaxes(1, 2)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert.arrays import is_on_device
+from wengert.arrays import is_on_device, uploaded
 from wengert.compiler import signature as sig
 from wengert.dialects.types import Type, packed
 from wengert.errors import SingularPointError
@@ -147,7 +147,7 @@ class _Entry:
         if python:
             return output.item()
         if not self.executable.copies:
-            return devices.cupy().asarray(output)
+            return uploaded(output)
         array = output.get() if is_on_device(output) else output
         return array if array.ndim else array[()]
 
