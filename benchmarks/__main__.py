@@ -24,21 +24,23 @@ CHECKS = {
 
 
 def main() -> int:
-    known = [*RACES, *CHECKS]
+    known, on_gpu = [*RACES, *CHECKS], [*gpu.RACES, "tests"]
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all of: {', '.join(known)}")
-    parser.add_argument("--gpu", action="store_true", help=f"race JAX and PyTorch on a GPU, in: {', '.join(gpu.RACES)}")
+    parser.add_argument("--gpu", action="store_true", help=f"on a GPU, run: {', '.join(on_gpu)}")
     parser.add_argument("--chart", metavar="FILE", help="draw the races against JAX there")
     options = parser.parse_args()
-    known = list(gpu.RACES) if options.gpu else known
+    known = on_gpu if options.gpu else known
     names = list(dict.fromkeys(options.names)) or known
     if unknown := [name for name in names if name not in known]:
         parser.error(f"no benchmark is named {', '.join(unknown)}; choose from {', '.join(known)}")
     if options.gpu:
         if lacks := gpu.missing():
             parser.exit(2, "".join(f"--gpu cannot run: {lack}\n" for lack in lacks))
-        print(environment(["wengert", "jax", "torch"]), gpu.device())
-        return _summarise(names, gpu.run_races(names))
+        print(environment(["wengert", "jax"]), gpu.device())
+        races = [name for name in names if name in gpu.RACES]
+        missed = gpu.run_races(races) if races else []
+        return _summarise(names, missed + ["tests"] * ("tests" in names and not gpu.run_tests()))
     races = [name for name in names if name in RACES]
     if races and find_spec("jax") is None:
         parser.error(f"the races need JAX: run `make benchmark`, or choose from {', '.join(scaling.CHECKS)}")

@@ -1,9 +1,20 @@
-"""Wengert against JAX and PyTorch on a GPU. Inputs start on the device, and each timed call waits for its results."""
+"""The device tests, and Wengert against JAX on a GPU. PyTorch races too if it has one.
+
+Inputs start on the device, and each timed call waits for its results.
+"""
 
 import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from xml.etree import ElementTree
 
 import numpy as np
 
@@ -14,10 +25,8 @@ from wengert.runtime.cuda import devices
 
 TOLERANCE = 1e-8
 """The solvers stop at different steps."""
-PEERS = {
-    "benchmarks.peer": ("JAX", "pip install 'jax[cuda13]'"),
-    "benchmarks.torch_peer": ("PyTorch", "install its build for CUDA"),
-}
+JAX, PYTORCH = "benchmarks.peer", "benchmarks.torch_peer"
+ROOT = Path(__file__).parent.parent
 
 RACES = {
     "jacobian_aos": replace(races.RACES["jacobian_aos"], target=3),
@@ -34,13 +43,20 @@ def missing() -> list[str]:
         devices.require_one()
     except (ImportError, RuntimeError) as error:
         lacks.append(str(error))
-    for module, (name, remedy) in PEERS.items():
-        try:
-            if not import_module(module).has_gpu():
-                lacks.append(f"{name} finds no GPU: {remedy}")
-        except ImportError:
-            lacks.append(f"{name} is not installed: {remedy}")
+    try:
+        if not import_module(JAX).has_gpu():
+            lacks.append("JAX finds no GPU: pip install 'jax[cuda13]'")
+    except ImportError:
+        lacks.append("JAX is not installed: pip install 'jax[cuda13]'")
     return lacks
+
+
+def _peers() -> dict[str, ModuleType]:
+    peers = {"JAX": import_module(JAX)}
+    with suppress(ImportError):
+        if (torch := import_module(PYTORCH)).has_gpu():
+            peers["PyTorch"] = torch
+    return peers
 
 
 def device() -> str:
@@ -62,14 +78,14 @@ def _bind(function, arguments):
 
 
 def _run(name: str) -> bool:
-    race, peers = RACES[name], list(map(import_module, PEERS))
+    race, peers = RACES[name], list(_peers().values())
     arguments, target = race.arguments(), f"{race.target:g}x"
     ours, theirs = _bind(race.ours, arguments), [peer.bind(race.theirs(peer), arguments) for peer in peers]
     answer = [leaf.get() for leaf in peers[0].leaves(ours())]
     pairs = zip(peers, theirs, strict=True)
     difference = np.max([races.difference_of(answer, peer.leaves(call())) for peer, call in pairs])
     if not difference <= TOLERANCE:
-        print_row(f"`{name}`", "", "", "", "", target, f"{difference:.0e}", "**disagrees**")
+        print_row(f"`{name}`", *[""] * (2 + len(peers)), target, f"{difference:.0e}", "**disagrees**")
         return False
     times = best_times(ours, *theirs)
     ratio = times[1] / times[0]
@@ -80,6 +96,29 @@ def _run(name: str) -> bool:
 
 def run_races(names: Iterable[str]) -> list[str]:
     """Prints the table, and gives the names of the races that missed their targets."""
-    columns = ["workload", "Wengert", "JAX", "PyTorch", "speed-up on JAX", "target", "answers differ by", "result"]
+    columns = ["workload", "Wengert", *_peers(), "speed-up on JAX", "target", "answers differ by", "result"]
     print_header("On a GPU", columns)
     return [name for name in names if not _run(name)]
+
+
+def run_tests() -> bool:
+    """Prints the table, and pytest's own report unless every test ran and passed."""
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.xml")
+        command = [sys.executable, "-m", "pytest", "-m", "gpu", "--quiet", "--tb=short", f"--junitxml={report}"]
+        settings = {"WENGERT_VERIFY": "0", **os.environ}
+        done = subprocess.run(command, cwd=ROOT, env=settings, capture_output=True, text=True)
+        cases = ElementTree.parse(report).findall(".//testcase[@classname!='']") if report.exists() else []
+    files = defaultdict(Counter)
+    for case in cases:
+        tags = {child.tag for child in case}
+        outcome = "failed" if tags & {"failure", "error"} else "skipped" if "skipped" in tags else "passed"
+        files[case.get("classname").rpartition(".")[2]].update({outcome: 1, "seconds": float(case.get("time"))})
+    outcomes = ["passed", "failed", "skipped"]
+    print_header("Tests on a GPU", ["file", *outcomes, "time"])
+    for name, counts in files.items():
+        print_row(f"`{name}`", *(str(counts[outcome]) for outcome in outcomes), duration(counts["seconds"]))
+    has_passed = done.returncode == 0 and not any(counts["skipped"] for counts in files.values())
+    if not has_passed:
+        print(done.stdout, done.stderr, file=sys.stderr)
+    return has_passed

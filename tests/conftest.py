@@ -36,6 +36,13 @@ def pytest_configure(config):
     config.option.rotation = inherited or config.option.rotation or _commit_or_date(config.rootpath)
 
 
+def pytest_ignore_collect(collection_path, config):
+    """A machine with a device need not have what the other tests import."""
+    folder = config.rootpath / "tests" / "gpu"
+    is_apart = not (collection_path.is_relative_to(folder) or folder.is_relative_to(collection_path))
+    return True if config.option.markexpr == "gpu" and is_apart else None
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node):
     node.workerinput["rotation"] = node.config.option.rotation

@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import torch
 from emulator import arrays, kernels
 from jax.experimental import buffer_callback
 from oracles import close
@@ -14,7 +13,9 @@ from oracles import close
 import wengert as wg
 from wengert.compiler.bridges import dlpack
 from wengert.compiler.bridges import jax as jax_bridge
-from wengert.compiler.bridges import torch as torch_bridge
+
+torch = pytest.importorskip("torch")
+from wengert.compiler.bridges import torch as torch_bridge  # noqa: E402
 
 pytestmark = pytest.mark.thorough
 

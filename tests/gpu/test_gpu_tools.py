@@ -2,14 +2,16 @@
 
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 from against_the_cpu import normal
 from emulator import nvrtc, signatures
 from emulator.kernels import KernelFaultError
-from hatchling.builders.wheel import WheelBuilder
+from processes import run
 
 import wengert as wg
 from benchmarks import __main__ as benchmarks
@@ -98,14 +100,50 @@ def test_the_emulator_is_gone_after_its_test():
 def test_the_benchmark_says_all_that_it_lacks(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["benchmarks", "--gpu"])
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    for module in ("cupy", *gpu.PEERS):
+    for module in ("cupy", gpu.JAX):
         monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(SystemExit, match="2"):
         benchmarks.main()
-    assert re.search(r"(?s)needs CuPy.*JAX is not installed: pip.*PyTorch is not installed", capsys.readouterr().err)
+    assert re.search(r"(?s)needs CuPy.*JAX is not installed: pip", capsys.readouterr().err)
+
+
+@pytest.mark.thorough
+def test_the_device_tests_need_only_pytest_and_jax():
+    absent = ["dask", "hatchling", "hypothesis", "IPython", "matplotlib", "mpmath", "pandas", "torch", "tqdm"]
+    script = (
+        f"import sys, pytest; sys.modules.update(dict.fromkeys({absent})); "
+        "sys.exit(pytest.main(['-m', 'gpu', '--collect-only', '-q']))"
+    )
+    listed = run("-c", script, folder=gpu.ROOT, PYTEST_DISABLE_PLUGIN_AUTOLOAD=1)
+    assert "test_batched_newton[device]" in listed
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(("second", "counts"), [("pass", "2 | 0 | 0"), ("1 / 0", "1 | 1 | 0"), ("skip()", "1 | 0 | 1")])
+def test_the_benchmark_counts_the_device_tests(tmp_path, monkeypatch, capsys, second, counts):
+    tests = f"from pytest import *\npytestmark = mark.gpu\ndef test_a(): pass\ndef test_b(): {second}"
+    (tmp_path / "test_some.py").write_text(tests)
+    monkeypatch.setattr(gpu, "ROOT", tmp_path)
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    assert gpu.run_tests() == (second == "pass")
+    assert f"| `test_some` | {counts} |" in capsys.readouterr().out
+
+
+@pytest.mark.thorough
+def test_a_race_needs_only_jax(emulated, monkeypatch, capsys):
+    race = replace(gpu.RACES["jacobian_aos"], arguments=lambda: (models.particles(70),))
+    monkeypatch.setitem(gpu.RACES, "jacobian_aos", race)
+    monkeypatch.setitem(sys.modules, "benchmarks.torch_peer", None)
+    monkeypatch.setattr(gpu, "best_times", lambda ours, jax: [1.0, 4.0])
+    with jax.enable_x64():
+        monkeypatch.setattr(jax.config, "update", lambda *_: None)  # other tests need JAX's defaults
+        assert gpu.run_races(["jacobian_aos"]) == []
+    assert "| `jacobian_aos` | 1.00 s | 4.00 s | 4.00x | 3x |" in capsys.readouterr().out
 
 
 def test_the_wheel_holds_every_file_of_the_package():
+    from hatchling.builders.wheel import WheelBuilder
+
     root = Path(wg.__file__).parent.parent
     included = {file.relative_path for file in WheelBuilder(str(root)).recurse_included_files()}
     assert "wengert/compiler/backends/cuda/prelude.cuh" in included
