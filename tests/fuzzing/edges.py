@@ -32,6 +32,8 @@ MOST_POINTS, MOST_ELEMENTS, MOST_AXES = 36, 8, 4
 SETTLED, WRONG = 2e-6, 1e-4
 """Differences that agree to the first tolerance are believed. A derivative that is off by the second is a fault."""
 NEAR_A_POLE = 1e8
+NO_VALUE = ValueError, ArithmeticError, RuntimeError
+"""What the uncompiled term raises outside its domain. The last is SuperLU's, for a singular matrix."""
 SIGNED = re.compile(r"\b(qr|svd|eigh?)\(")
 """Where LAPACK's signs jump, an element of a factor that is zero only seems to pass through smoothly."""
 _STEPS = np.append(0, 2.0 ** -np.arange(7, 13))
@@ -144,7 +146,7 @@ class Term:
         """The values at each step. They are NaN outside the domain, and jump where their number changes."""
         try:
             rest = [self.values(self._shaped(start + step * direction)) for step in _STEPS[1:]]
-        except (ValueError, ArithmeticError):
+        except NO_VALUE:
             return np.full((len(_STEPS), len(centre)), np.nan)
         return np.array([centre, *(y if y.shape == centre.shape else centre + 1 for y in rest)])
 
@@ -199,7 +201,7 @@ class Term:
         """Whether every element is smooth."""
         try:
             centre = self.values(point)
-        except (ValueError, ArithmeticError):
+        except NO_VALUE:
             return False
         start = np.concatenate(point, None)
         directions, expected, scale, is_smooth = self._differences(start, centre, MOST_AXES)

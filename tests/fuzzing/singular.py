@@ -82,6 +82,13 @@ def contraction(s, t):
     return y
 
 
+def slow_contraction(s, t):
+    y = 0.0
+    while abs(np.sin(s) + t / 2 - 0.67 * np.sin(y) - y) > 1e-8:
+        y = np.sin(s) + t / 2 - 0.67 * np.sin(y)
+    return y
+
+
 PARTS = {
     "squared norm": Part(lambda s, t: np.exp(s - norm(s, t) ** 2), lambda s, t: mp.exp(s - s * s - t * t)),
     "cosine of norm": Part(lambda s, t: np.cos(norm(s, t)), radial(mp.cos)),
@@ -150,6 +157,7 @@ PARTS = {
     "direction": Part(lambda s, t: s / (norm(s, t) or 1e-9)),
     "normalised": Part(lambda s, t: s / max(norm(s, t), 1e-12), lambda s, t: s / mp.mpf(1e-12), order=1),
     "floor": Part(lambda s, t: np.floor(s) * (1 + t)),
+    "slow contraction": Part(slow_contraction, lambda s, t: (s + t / 2) / 1.67, order=1, guard=1e-8),
 }
 OUTER = [lambda m, y: y, lambda m, y: m.exp(y / 2), lambda m, y: y * y + y]
 """What is done with a part. `m` is NumPy or mpmath."""
@@ -210,7 +218,7 @@ def program_of(seed):
     parts = names[seed % len(names)], *map(str, random.choice(names, int(random.random() < 0.25)))
     order = min(PARTS[name].order if PARTS[name].twin else 1 for name in parts)
     transform = str(random.choice(list(TRANSFORMS)[: 2 if order == 1 or random.random() < 0.6 else None]))
-    dtype = "float32" if random.random() < 0.2 and "contraction" not in parts else "float64"
+    dtype = "float32" if random.random() < 0.2 and not any("contraction" in name for name in parts) else "float64"
     return Program(parts, int(random.integers(len(OUTER))), transform, dtype, bool(random.random() < 0.2))
 
 

@@ -12,14 +12,24 @@ pytestmark = pytest.mark.usefixtures("hurried")
 
 SMOOTH = Program(("divided difference",), 2, "reverse", "float64", False)
 KINKED = Program(("entropy", "step"), 0, "forward", "float64", False)
-SEEDS = [*range(len(PARTS)), 4018, 4020, 4023]
+DELICATE = [
+    Program(("threshold",), 1, "forward over reverse", "float32", False),
+    Program(("divided difference",), 2, "forward over forward", "float32", False),
+    Program(("cubed root", "normalised"), 2, "reverse", "float64", False),
+    Program(("by sign", "step"), 2, "forward", "float64", True),
+    Program(("svd", "ramp"), 1, "forward", "float32", False),
+    Program(("rotation", "leaky"), 2, "forward", "float32", False),
+    Program(("svd", "copysign"), 2, "reverse", "float32", False),
+    Program(("shortcut",), 0, "reverse over reverse", "float64", False),
+]
+PROGRAMS = dict.fromkeys([*map(program_of, range(len(PARTS))), *DELICATE])
 
 
 def verdicts(program, count, transform=None):
     return Counter(verdict for verdict, *_ in survey(program, 0, count, transform))
 
 
-@pytest.mark.parametrize("program", [SMOOTH, KINKED, *(thorough(program_of(k)) for k in SEEDS)], ids=str)
+@pytest.mark.parametrize("program", [SMOOTH, KINKED, *map(thorough, PROGRAMS)], ids=str)
 def test_no_finite_number_is_wrong(program):
     found = verdicts(program, 60)
     assert not any(map(str.isupper, found))
