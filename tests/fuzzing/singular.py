@@ -30,6 +30,7 @@ class Part(NamedTuple):
     """Its threshold or tolerance."""
     is_steep: bool = False
     """Whether its slope is infinite, so that NaN is as good as the convention."""
+    jumps: bool = False
 
 
 def norm(s, t):
@@ -148,15 +149,15 @@ PARTS = {
     "contraction": Part(contraction, lambda s, t: 4 * (mp.sin(s) + mp.sin(t)) / 3, guard=1e-14),
     "ramp": Part(lambda s, t: np.where(s > 0, s, 0) + t),
     "leaky": Part(lambda s, t: s if s > 0 else 0.9 * s),
-    "step": Part(lambda s, t: np.sign(s) + np.sign(t) * abs(t)),
-    "hole": Part(lambda s, t: np.where(s == 0, 1, s)),
+    "step": Part(lambda s, t: np.sign(s) + np.sign(t) * abs(t), jumps=True),
+    "hole": Part(lambda s, t: np.where(s == 0, 1, s), jumps=True),
     "cone": Part(lambda s, t: s * t / norm(s, t) if norm(s, t) > 0 else 0.0),
     "cusp": Part(lambda s, t: np.sign(s) * np.sqrt(abs(s)), is_steep=True),
     "entropy": Part(lambda s, t: s * np.log(abs(s)) if s else 0.0, is_steep=True),
     "three ways": Part(lambda s, t: max(s, t, -s - t)),
-    "direction": Part(lambda s, t: s / (norm(s, t) or 1e-9)),
+    "direction": Part(lambda s, t: s / (norm(s, t) or 1e-9), jumps=True),
     "normalised": Part(lambda s, t: s / max(norm(s, t), 1e-12), lambda s, t: s / mp.mpf(1e-12), order=1),
-    "floor": Part(lambda s, t: np.floor(s) * (1 + t)),
+    "floor": Part(lambda s, t: np.floor(s) * (1 + t), jumps=True),
     "slow contraction": Part(slow_contraction, lambda s, t: (s + t / 2) / 1.67, order=1, guard=1e-8),
 }
 OUTER = [lambda m, y: y, lambda m, y: m.exp(y / 2), lambda m, y: y * y + y]
@@ -226,9 +227,11 @@ def is_in_reach(program, sizes):
     """The known limits. Steps follow the `sizes` of the elements, here in their units, and a zero counts as 1.
 
     They must be able to leave a guard and outgrow rounding, and to move each element about as far as the others.
+    A jump must not be so small a share of their effect that rounding could have made it.
     """
     width = max(2 * np.finfo(program.dtype).eps, *(PARTS[name].guard for name in program.parts))
-    return min(sizes) > 2**14 * width and min(sizes) > width**0.25 * max(sizes)
+    is_visible = max(sizes) < 1e7 or not any(PARTS[name].jumps for name in program.parts)
+    return is_visible and min(sizes) > 2**14 * width and min(sizes) > width**0.25 * max(sizes)
 
 
 def draw(random, program):

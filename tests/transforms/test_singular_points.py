@@ -308,6 +308,20 @@ def test_a_tie_on_one_side_only_hides_no_limit(hurried):
 
 
 @pytest.mark.thorough
+def test_an_overflow_on_one_side_is_no_edge_of_the_domain(hurried):
+    def nested(x, unit):
+        t = x[1] / unit
+        s = x[0] / unit - t * t
+        y = np.minimum(np.maximum(s, t), s) * np.exp(t)
+        return unit**2 * (y * y + y)
+
+    hessian = wg.hessian(nested)
+    found = np.array([hessian(np.zeros(2), unit) for unit in np.geomspace(1e-9, 1, 28)])
+    assert np.all(np.isnan(found) | (abs(found - [[2, 1], [1, -2]]) < 1e-4))
+    assert np.isfinite(found[-9:]).all()
+
+
+@pytest.mark.thorough
 def test_a_jump_finer_than_the_first_steps_keeps_its_convention(hurried):
     slope = wg.grad(lambda x, unit: np.sign(x) + np.where(x == 0, 0, x / unit) + np.tanh(x / unit) / 2)
     for unit in 2.0 ** -np.arange(0, 40, 4):

@@ -335,6 +335,9 @@ class _Search:
         news = p.where(is_too_short, abs(row(limits, 0) - estimate.limit) + 0 * row(limits, 0), contradiction)
         least = p.where(jumps, estimate.error, doubt) + resolution * DOUBLE.power(1) / self.steps.power(1)
         overrides = (OVERRIDE * least < news) & ~is_guarded
+        # One side served only because the other overflowed, if shorter steps find values there.
+        has_both = _is_finite(row(readings.derivatives, 0) + row(readings.derivatives, 1) + estimate.limit)
+        overrides |= has_rung & (abs(best.share - 0.5) > 0) & has_both & ~is_too_short & (guards <= triage.guards)
         # An error that falls more slowly than curvature's is partly noise, of which the rung before has less.
         is_noisy = p.equal(best.rung, rung - 1) & (estimate.error > 4 / 3 * best.error / RUNG_RATIO**2) & ~overrides
         best = estimate._replace(rung=p.where(is_noisy, best.rung, rung)).where(improves | overrides, best)
