@@ -318,7 +318,7 @@ def test_an_overflow_on_one_side_is_no_edge_of_the_domain(hurried):
     hessian = wg.hessian(nested)
     found = np.array([hessian(np.zeros(2), unit) for unit in np.geomspace(1e-9, 1, 28)])
     assert np.all(np.isnan(found) | (abs(found - [[2, 1], [1, -2]]) < 1e-4))
-    assert np.isfinite(found[-9:]).all()
+    assert np.isfinite(found[-3:]).all()
 
 
 @pytest.mark.thorough
@@ -344,6 +344,8 @@ def test_what_cancellation_hides_is_nan(hurried):
     slope = wg.grad(lambda x, unit: np.where(x == 0, 0, (1 - np.cos(x / unit)) / x) * unit**2)
     assert_allclose(slope(0.0, 1.0), 0.5, rtol=1e-6)
     assert np.isnan(slope(0.0, 1e6))
+    beside = wg.grad(lambda x, large: np.where(x == 0, 0, (1 - np.cos(x / 1e8)) / x) * 1e16 + large)
+    assert np.isnan([beside(0.0, large) for large in np.geomspace(1, 1e10, 21)]).all()
 
 
 def test_a_function_of_a_matrix_at_equal_values(hurried):

@@ -170,7 +170,8 @@ class _Ladder(NamedTuple):
     diverges: Value
     jumps: Value
     """Whether the derivatives grow steadily, and whether the chords do."""
-    mismatch: Value
+    lag: Value
+    """The last mismatch, with what rounding could explain."""
     is_garbled: Value
     """Whether cancellation has left derivatives that are steady, and yet are not those of the values."""
     is_stuck: Value
@@ -321,8 +322,8 @@ class _Search:
         # The mismatch of a jump grows as the step shrinks. A steady one is from cancellation, or from a rule such as
         # `stop_gradient`. Where an inner derivative has taken a limit, the probes do not know the values at the point.
         mismatch = p.where(self.is_overruled, 0, estimate.mismatch)
-        jumps = _nearly(RUNG_RATIO * ladder.mismatch, mismatch) & (mismatch > MARGIN * estimate.error) & ~is_too_short
-        is_offset = _nearly(ladder.mismatch, mismatch) & (mismatch > MARGIN * ladder.change)
+        jumps = _nearly(RUNG_RATIO * ladder.lag, lag) & (mismatch > MARGIN * estimate.error) & ~is_too_short
+        is_offset = _nearly(ladder.lag, lag) & (mismatch > MARGIN * ladder.change)
         is_garbled = ladder.is_garbled | (is_offset & (cancellations > 0))
         estimate = estimate._replace(
             mismatch=p.where(is_offset, 0, mismatch), share=p.where(is_garbled, math.nan, estimate.share)
@@ -360,7 +361,7 @@ class _Search:
             p.where(is_top, top, ladder.size),
             (ladder.diverges & ~overrides) | grows,
             (ladder.jumps & ~overrides) | jumps,
-            mismatch,
+            lag,
             is_garbled,
             is_stuck,
             ladder.is_blind & is_void,
