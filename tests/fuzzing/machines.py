@@ -76,6 +76,8 @@ LOWERED = {
     "most_stateful_blocks": 2,
     "frame_bytes": 64,
     "scan_iterations": 16,
+    "split_rows": 8,
+    "library_elements": 64,
     "thread_matrix_work": 64,
     "batched_matrix_work": 64,
 }

@@ -1,5 +1,7 @@
 """Each way that code is mapped to threads gives what the CPU does. No size here fills its last block."""
 
+import re
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -90,6 +92,62 @@ def test_reductions(cp):
         return np.sum(x * x), x / np.max(x), x.sum(0), x.min(1), np.argmax(x), np.any(x > 3, axis=1), x[:0].sum()
 
     assert_agrees(cp, f, (normal(70, 131),), (np.where(normal(70, 131) > 3.5, np.nan, 1.0),))
+
+
+@pytest.mark.thorough
+def test_sums_over_a_long_first_axis_are_split(cp):
+    def f(x, y):
+        some = x[x[:, 0] > 0]
+        narrow = x.astype(np.float32).sum(0)
+        return x.sum(0), x.max(0), np.argmin(x, 0), np.any(x > 3, 0), x[:, :3].T @ y, some.sum(0), y.sum(0), narrow
+
+    x = normal(9001, 5)
+    assert_agrees(cp, f, (x, normal(9001, 2)), (-abs(x), np.where(x[:, :2] > 3, np.nan, 1.0)))
+    assert_agrees(cp, lambda x: (x.sum((0, 1)), x.prod(1), wg.vmap(lambda m: m.sum(0))(x)), (normal(3, 301, 4),))
+
+
+def test_a_long_sum_keeps_the_device_busy():
+    driver = wg.jit(lambda x: x.sum(0)).ir(wg.Spec((10**6, 50)), stage="driver")
+    assert [int(count) for count in re.findall(r"launch\(\w+, c(\d+)_", driver)] == [131050, 4050, 50]
+
+
+@pytest.mark.thorough
+def test_large_sorts_are_left_to_cupy(cp):
+    def f(x, rows):
+        slope = wg.grad(lambda x: np.sort(x) @ np.arange(len(x)))(rows.ravel())
+        each = wg.vmap(wg.vmap(np.argsort))(np.stack([x, -x, x, x]).reshape(2, 2, -1))
+        return np.sort(x), np.argsort(x > 0), np.sort(x[x > 1]), np.median(rows, 0), slope, each
+
+    x, rows = np.where(normal(1100) > 2, np.nan, np.round(normal(1100), 1)), normal(60, 20)
+    driver = wg.jit(f).ir(x, rows, stage="driver")
+    assert "stable_order" in driver and "for " not in driver
+    assert_agrees(cp, f, (x, rows), (0 * x, rows))
+
+
+@pytest.mark.thorough
+def test_large_fourier_transforms_are_left_to_cupy(cp):
+    def power(x):
+        return np.sum(np.fft.rfft(x).imag ** 3)
+
+    def f(x):
+        curvature = wg.jvp(wg.grad(power), (x[0],), (x[1],))
+        narrow = np.fft.ifft((x[0] + 1j * x[1]).astype(np.complex64), norm="ortho")
+        return np.fft.irfft(x), narrow, wg.vmap(wg.grad(power))(x), curvature
+
+    x = normal(2, 1031)
+    driver = wg.jit(f).ir(x, stage="driver")
+    assert "forward_fft" in driver and "for " not in driver
+    assert_agrees(cp, f, (x,), (0 * x,))
+
+
+@pytest.mark.thorough
+def test_what_is_left_to_cupy_has_a_source_in_numpy():
+    def f(x):
+        return np.sort(np.fft.ifft(x).imag)
+
+    names = {}
+    exec(wg.jit(f, device="cuda").source(normal(1100)), names)
+    np.testing.assert_allclose(names["f"](normal(1100)), f(normal(1100)), atol=1e-14)
 
 
 def test_a_thread_takes_several_iterations_when_blocks_run_out(cp):

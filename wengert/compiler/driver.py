@@ -12,9 +12,9 @@ from wengert.compiler.frontend.transforms.regions import parameter_names
 from wengert.compiler.function import Function
 from wengert.compiler.guessing import Guessing
 from wengert.compiler.lock import compiling
-from wengert.compiler.pipeline import STAGES, compilation_of
+from wengert.compiler.pipeline import GPU_STAGES, STAGES, compilation_of
 from wengert.compiler.replay import Replaying, Runnable
-from wengert.compiler.transforms import Guesses, NextTier, Replay
+from wengert.compiler.transforms import Guesses, Jit, NextTier, Replay
 
 Arguments = Sequence[Any]
 Keywords = Mapping[str, Any]
@@ -50,6 +50,8 @@ def _build(function: Function, args: Arguments, kwargs: Keywords) -> Runnable:
 def ir(function: Function, args: Arguments, kwargs: Keywords, stage: str) -> str:
     if stage not in STAGES:
         raise ValueError(f"unknown stage {stage!r}: choose from {', '.join(STAGES)}")
+    if stage in GPU_STAGES:
+        function = Function(function.target, *function.transforms, Jit(device="cuda"))
     with compiling():
         return compilation_of(function, args, kwargs).text(stage)
 

@@ -43,7 +43,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-STAGES = ("parsed", "differentiated", "optimized", "loops", "llvm", "asm", "kernels", "cuda", "driver")
+GPU_STAGES = ("kernels", "cuda", "driver")
+STAGES = ("parsed", "differentiated", "optimized", "loops", "llvm", "asm", *GPU_STAGES)
 _ACTIVITIES = {"differentiate": "differentiating", "emit-llvm": "writing LLVM IR", "codegen": "generating machine code"}
 
 

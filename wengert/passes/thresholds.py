@@ -157,6 +157,10 @@ class Thresholds:
     """The most that the arrays in a thread's frame take together. Any more go to the heap."""
     scan_iterations: int = 2048
     """A shorter loop of running totals is quicker on one thread than as a parallel scan."""
+    split_rows: int = 256
+    """A sum over this many rows is split among threads, if its result is too small to keep the device busy."""
+    library_elements: int = 1024
+    """The fewest elements of an array that CuPy sorts or Fourier transforms."""
     thread_matrix_work: int = 1 << 15
     """The most multiplications of a matrix product that a thread does itself, among many like it."""
     batched_matrix_work: int = 1 << 21

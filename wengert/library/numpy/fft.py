@@ -2,7 +2,7 @@
 
 A length is split into a few factors of at most `LONGEST_DIRECT`, as Cooley and Tukey did. Each stage is then a product
 with a small matrix, for which there are fast kernels and derivatives already. A length with no such factor is turned
-into a convolution, as Bluestein did.
+into a convolution, as Bluestein did. On a GPU, large arrays are left to CuPy.
 """
 
 import math
@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_inexact, as_real, as_tuple, is_fixed
+from wengert.library.support.device import backward_fft, by_cupy, forward_fft, suits_cupy
 from wengert.library.support.types import Array, Axes, Real
 
 LONGEST_DIRECT, BEST_DIRECT = 64, 24
@@ -46,12 +47,21 @@ def _transform(x: Array, sign: int) -> Array:
     n = x.shape[-1]
     if n <= LONGEST_DIRECT:
         return x @ _twiddles(np.arange(n)[:, None] * np.arange(n), n, sign, x)
+    if suits_cupy(x):
+        return _by_cupy(x, sign)
     radix = _radix(n)
     if radix == 1:
         return _by_convolution(x, sign)
     rows = _transform(x.reshape((*x.shape[:-1], radix, n // radix)).mT, sign).mT
     rows = rows * _twiddles(np.arange(radix)[:, None] * np.arange(n // radix), n, sign, x)
     return _transform(rows, sign).mT.reshape(x.shape)
+
+
+def _by_cupy(x: Array, sign: int) -> Array:
+    routine, transposed = (forward_fft, backward_fft) if sign == FORWARD else (backward_fft, forward_fft)
+    pairs = np.stack([x.real, x.imag], -1)
+    pairs = by_cupy(routine, pairs, pairs.dtype, transposed)
+    return pairs[..., 0] + 1j * pairs[..., 1]
 
 
 def _by_convolution(x: Array, sign: int) -> Array:

@@ -1,7 +1,8 @@
 """Sorting, and searching what is sorted. Every sort is stable, and puts NaN last.
 
 A short line of fixed length is sorted without branches, so that many lines sort at once in SIMD lanes. Any other
-line is merge-sorted, in `n log n` steps. The derivative of a sort is the permutation that it made.
+line is merge-sorted, in `n log n` steps, or on a GPU left to CuPy. The derivative of a sort is the permutation that
+it made.
 """
 
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from wengert.compiler.api import stop_gradient
 from wengert.compiler.custom import custom_jvp
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_lines, is_fixed
+from wengert.library.support.device import by_cupy, stable_order, suits_cupy
 from wengert.library.support.differentiation import derivative_order
 from wengert.library.support.formulas import primitive
 from wengert.library.support.types import Array
@@ -95,6 +97,10 @@ def _merge_sort(line: Array) -> tuple[Array, Array]:
 
 
 def _merge_sorts(lines: Array) -> tuple[Array, Array]:
+    if suits_cupy(lines) and not np.iscomplexobj(lines):
+        # Clipped indices need no check, which would keep a map from being batched.
+        order = np.clip(by_cupy(stable_order, stop_gradient(lines), int), 0, lines.shape[-1] - 1)
+        return np.take_along_axis(lines, order, -1), order
     if lines.ndim == 1:
         return _merge_sort(lines)
     keys, order = np.zeros(lines.shape, lines.dtype), np.zeros(lines.shape, int)

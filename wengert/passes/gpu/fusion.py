@@ -1,7 +1,8 @@
-"""Fusion for threads instead of caches and lanes: no tiles, one thread for each sum, and no sequential scatter."""
+"""Fusion for threads instead of caches and lanes: no tiles, threads for each sum, and no sequential scatter."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from wengert.dialects.builder import constant, emit
 from wengert.dialects.contraction import Dot, dot
@@ -11,7 +12,7 @@ from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import Scatter, Span, along, element, write
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.primitives import accumulate, chain, is_nan
-from wengert.dialects.shapes import broadcast_like, inverse_order, reshape, sizes
+from wengert.dialects.shapes import broadcast_like, ceil_divide, estimate, inverse_order, reshape, sizes
 from wengert.dialects.types import DType
 from wengert.passes.base import FunctionPass
 from wengert.passes.gpu.scans import parallel_scans
@@ -20,9 +21,14 @@ from wengert.passes.loops.fusion.merge import Merge
 from wengert.passes.loops.fusion.products import Products, groups_of, sides_of
 from wengert.passes.thresholds import thresholds
 
+BUSY_THREADS = 1 << 17
+"""About as many as keep a large device busy."""
+PART_ROWS = 32
+"""The fewest rows of a sum that are worth a thread."""
+
 
 def fuse_for_gpu(source: FuncOp) -> FuncOp:
-    return Merge.run(_GpuLoopify.run(_AddInPlace.run(_GpuProducts.run(parallel_scans(source)))))
+    return Merge.run(_GpuLoopify.run(_AddInPlace.run(_GpuProducts.run(parallel_scans(source))), False))
 
 
 def accumulated(op: Map) -> set[Value]:
@@ -83,7 +89,51 @@ class _AddInPlace(FunctionPass):
 
 
 class _GpuLoopify(Loopify):
+    def __init__(self, source: FuncOp, is_in_sample: bool) -> None:
+        super().__init__(source)
+        self.options = (is_in_sample,)
+        """A map's samples keep the threads busy, in the functions that they call too."""
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        outer = self.options
+        self.options = (True,) if isinstance(op, Map) else outer
+        results = super().rewrite(op)
+        self.options = outer
+        return results
+
+    def parts_for(self, lengths: Sequence[Size], reduced: Sequence[bool], axis: int) -> int:
+        """How many threads should share each sum over `axis`. One along the last axis gets a warp or a grid later."""
+        rows, (is_in_sample,) = estimate(lengths[axis], BUSY_THREADS * PART_ROWS), self.options
+        if is_in_sample or reduced[-1] or rows < thresholds().split_rows:
+            return 1
+        sums = math.prod(estimate(length) for length, flag in zip(lengths, reduced, strict=True) if not flag)
+        return min(rows // PART_ROWS, BUSY_THREADS // max(sums, 1))
+
     def combine(
+        self,
+        lengths: Sequence[Size],
+        reduced: Sequence[bool],
+        combiner: str,
+        dtype: DType,
+        term: Callable[[Position], Value],
+    ) -> Value:
+        """A long sum with a small result goes in two steps. In the first, each part takes every so many rows."""
+        axis = max(range(len(lengths)), key=lambda k: reduced[k] * estimate(lengths[k]), default=0)
+        if not any(reduced) or (parts := self.parts_for(lengths, reduced, axis)) < 2:
+            return self.by_threads(lengths, reduced, combiner, dtype, term)
+        kept = [length for length, flag in zip(lengths, reduced, strict=True) if not flag]
+
+        def partial_totals(part: Value, *_: object) -> list[Value]:
+            def own_term(at: Position) -> Value:
+                return term((*at[:axis], at[axis] * parts + part, *at[axis + 1 :]))
+
+            own = [*lengths[:axis], ceil_divide(lengths[axis] - part, parts), *lengths[axis + 1 :]]
+            return [self.by_threads(own, reduced, combiner, dtype, own_term)]
+
+        (totals,) = loop(Map, parts, (), (), partial_totals)
+        return self.combine([parts, *kept], [True, *[False] * len(kept)], combiner, dtype, partial(element, totals))
+
+    def by_threads(
         self,
         lengths: Sequence[Size],
         reduced: Sequence[bool],

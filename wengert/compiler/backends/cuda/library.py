@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import filterfalse
 
 from wengert.dialects.builder import index
 from wengert.dialects.device import Library
 from wengert.dialects.effects import HostCall, pure_host_call
 from wengert.dialects.functions import FuncOp, reachable
-from wengert.dialects.ir import Size, Value, types_of
+from wengert.dialects.ir import Op, Size, Value, types_of
 from wengert.dialects.linalg import Factorization, SolveTriangular
 from wengert.dialects.locations import sites_of
 from wengert.dialects.parameters import CpuRoutine
@@ -36,9 +37,13 @@ def solve_triangular(op: SolveTriangular, matrix: Value, sides: Value) -> Value:
     return assume_shape(pure_host_call(function, [matrix, sides], [sides.ty])[0], sizes(sides))
 
 
+def _calls_cupy(op: Op) -> bool:
+    return isinstance(op, HostCall) and isinstance(op.function, Library)
+
+
 def refuse_host_solves(source: FuncOp) -> None:
     for function in reachable([source]):
-        for op in function.body.nested():
+        for op in filterfalse(_calls_cupy, function.body.nested()):
             if isinstance(op, HostCall) and op.transposed is not None:
                 cause = "a solver with sparse=True, or a large stiff equation, needs SuperLU and cannot run on the GPU"
                 raise CompileError(cause, "use sparse=False, or solve with NumPy arrays", sites_of(op.location))

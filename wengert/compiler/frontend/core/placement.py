@@ -28,6 +28,11 @@ def continue_on(placement: Placement) -> None:
         session().gives_device_arrays |= placement is Placement.GPU
 
 
+def is_for_gpu() -> bool:
+    """Whether what has been staged so far says so."""
+    return session().device == "cuda" or any(is_on_device(each.original) for each in session().inputs.arrays)
+
+
 def find_placement() -> Placement:
     """NumPy's arrays among the globals and closure variables of a GPU's function are copied on each call."""
     state = session()

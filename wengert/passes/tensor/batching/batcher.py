@@ -10,6 +10,7 @@ from wengert.dialects.builder import emit
 from wengert.dialects.contraction import Dot, dot, reduce
 from wengert.dialects.control import If, Loop, Map, branch, deciders, loop, trip_count
 from wengert.dialects.dataflow import content_dependents
+from wengert.dialects.device import Library
 from wengert.dialects.effects import HostCall
 from wengert.dialects.functions import Call, call, function
 from wengert.dialects.indexing import Slice, Update
@@ -142,9 +143,14 @@ class Batcher(Batches):
         return call(callee, operands)
 
     def host_call(self, op: HostCall) -> Sequence[Value]:
-        """A second batch axis could not be told from the first, so any map further out goes by samples."""
+        """A second batch axis could not be told from the first, so any map further out goes by samples.
+
+        CuPy's routines take any number of them.
+        """
         types = [tensor(result.dtype, shape_of([self.count]) + result.shape) for result in op.outputs]
-        results = emit(HostCall, self.each(op.inputs), types, {**op.parameters, "vectorized": False})
+        results = emit(
+            HostCall, self.each(op.inputs), types, {**op.parameters, "vectorized": isinstance(op.function, Library)}
+        )
         return [assume_shape(result, [self.count, *sizes(result)[1:]]) for result in results]
 
     def leaving(self, old: Value, model: Value) -> Value:
