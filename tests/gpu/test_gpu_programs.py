@@ -1,14 +1,17 @@
 """Each way that code is mapped to threads gives what the CPU does. No size here fills its last block."""
 
+import ctypes
+import math
 import re
 
 import numpy as np
 import pytest
 import scipy.linalg
 from against_the_cpu import assert_agrees, assert_close, normal, uploaded
-from scipy import special
+from scipy import sparse, special
 from scipy.integrate import quad, solve_ivp
 from scipy.optimize import brentq
+from scipy.spatial.transform import Rotation
 
 import wengert as wg
 from benchmarks import models
@@ -369,3 +372,33 @@ def test_callbacks_and_rare_special_functions_run_on_the_host(cp):
     opaque = wg.callback(np.arctan, vectorized=True, differences=True)
     assert_agrees(cp, wg.grad(lambda x: np.sum(special.jv(2, x) * special.wofz(x).imag * opaque(x))), [normal(5)])
     assert_agrees(cp, wg.vmap(lambda x: opaque(x) + special.airy(x)[1]), [normal(4, 3)])
+
+
+@pytest.mark.thorough
+def test_a_c_function_runs_on_the_host(cp):
+    cube_root = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(math.cbrt)
+    assert_agrees(cp, lambda x: x * cube_root(x[0]), [normal(5)])
+
+
+def assembled(x):
+    places = np.arange(len(x))
+    return sparse.coo_array((np.tile(x, 2), (np.tile(places, 2), np.concatenate([places, places[::-1]])))).tocsr()
+
+
+@pytest.mark.thorough
+def test_sparse_matrices_and_rotations(cp):
+    def f(x):
+        turn = Rotation.from_rotvec(x[:3]) * Rotation.from_euler("xyz", x[3:])
+        return np.sum((assembled(x) @ assembled(x) @ x) ** 2) + turn.apply(x[:3])[0]
+
+    assert_agrees(cp, wg.value_and_grad(f), [normal(6)], [np.zeros(6)])
+
+
+@pytest.mark.thorough
+def test_scipys_objects_come_back_to_the_host_and_go_in_again(cp):
+    x = normal(3) / 4
+    matrix, turn = wg.jit(lambda x: (assembled(x), Rotation.from_rotvec(x)))(cp.asarray(x))
+    np.testing.assert_allclose(matrix.toarray(), assembled(x).toarray())
+    np.testing.assert_allclose(turn.as_rotvec(), x)
+    both = wg.jit(lambda matrix, turn, x: matrix @ turn.apply(x), device="cuda")
+    assert_close(cp, both(matrix, turn, cp.asarray(x)), matrix @ turn.apply(x))

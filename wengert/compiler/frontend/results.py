@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from wengert.arrays import Mirror, as_array, assign, is_array, share_memory
+from wengert.arrays import Mirror, as_array, assign, is_array, on_host, share_memory
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.frontend.core.choices import Choice, pinned_options
 from wengert.compiler.frontend.core.deferred import Deferred
+from wengert.compiler.frontend.core.placement import is_for_gpu
 from wengert.compiler.frontend.core.pytrees import opened
 from wengert.compiler.frontend.core.scopes import Closure, usable
 from wengert.compiler.frontend.core.sequences import rows_of
@@ -82,9 +83,9 @@ class Results:
         if isinstance(thing, Record):
             return sig.Build(type(thing).original, (self.recipe(thing.fields),))
         if isinstance(thing, Structure):
-            return sig.Build(thing._real, tuple(map(self.recipe, vars(thing).values())))
+            return sig.Build(thing._real, tuple(map(self._on_host, vars(thing).values())))
         if isinstance(thing, StandIn) and (making := call(type(thing)._as_real, thing)) is not None:
-            return sig.Build(making[0], tuple(map(self.recipe, making[1:])))
+            return sig.Build(making[0], tuple(map(self._on_host, making[1:])))
         if (found := opened(thing)) is not None and not isinstance(thing, StandIn | np.ndarray):
             self.recipe(found[0].factory)  # which refuses a function that was made inside
             node = found[0]._replace(keys=trees.map_leaves(session().inputs.pin_identity, found[0].keys))
@@ -95,6 +96,11 @@ class Results:
                 "return arrays and numbers, or containers of them",
             )
         return sig.Object(thing)
+
+    def _on_host(self, part: object) -> sig.Recipe:
+        """SciPy's objects hold NumPy's arrays, wherever those were computed."""
+        recipe = self.recipe(part)
+        return sig.Build(partial(trees.map_leaves, on_host), (recipe,)) if is_for_gpu() else recipe
 
     def _array(self, array: Array) -> sig.Recipe:
         """As in NumPy, it may share its memory with an array from outside or with another result."""
