@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from wengert.compiler import progress, specialisations
@@ -11,6 +12,7 @@ from wengert.compiler.bridges import dask
 from wengert.compiler.frontend.transforms.regions import parameter_names
 from wengert.compiler.function import Function
 from wengert.compiler.guessing import Guessing
+from wengert.compiler.lengths import History, Open
 from wengert.compiler.lock import compiling
 from wengert.compiler.pipeline import GPU_STAGES, STAGES, compilation_of
 from wengert.compiler.replay import Replaying, Runnable
@@ -22,28 +24,42 @@ Keywords = Mapping[str, Any]
 is_lazy, call_lazily = dask.has_lazy_arrays, dask.by_chunks
 
 
-def specialisation(function: Function, args: Arguments, kwargs: Keywords, takes: Callable[[Any], bool]) -> Runnable:
+def specialisation(
+    function: Function, args: Arguments, kwargs: Keywords, takes: Callable[[Any], bool], may_open: bool = True
+) -> Runnable:
     """Find or build the code for a call. `takes` tries the call on a probe."""
 
     def existing() -> Runnable | None:
-        return next(
-            (each for each in reversed(specialisations.of(function)) if takes(each.probe(function.target))), None
-        )
+        candidates = (each for each in reversed(specialisations.of(function)) if may_open or not isinstance(each, Open))
+        return next((each for each in candidates if takes(each.probe(function.target))), None)
 
     if (executable := existing()) is not None:
         return executable
     with compiling(), progress.shown(function.label):
-        return existing() or _build(function, args, kwargs)  # another thread may just have built it
+        if (executable := existing()) is not None:  # another thread has just built it
+            return executable
+        history = specialisations.history(function)
+        if not (may_open and history is not None and history.opens_next()):
+            return _build(function, args, kwargs)
+        with suppress(Exception):  # if the call itself is at fault, it fails again below
+            executable = _build(function, args, kwargs, history)
+            history.tries_left -= isinstance(executable, Open)
+            return executable
+        executable, history.tries_left = _build(function, args, kwargs), 0
+        return executable
 
 
-def _build(function: Function, args: Arguments, kwargs: Keywords) -> Runnable:
-    compilation, transforms = compilation_of(function, args, kwargs), function.transforms
+def _build(function: Function, args: Arguments, kwargs: Keywords, history: History | None = None) -> Runnable:
+    """With a `history`, the lengths that have varied are left open."""
+    compilation, transforms = compilation_of(function, args, kwargs, history), function.transforms
     executable = compilation.executable()
     if compilation.signature.needs_replay and {Replay(), NextTier()}.isdisjoint(transforms):
         executable = Replaying(executable, lambda root: Function(root, *transforms, Replay()))
     if compilation.signature.has_guesses and not any(isinstance(t, Guesses | Replay | NextTier) for t in transforms):
         executable = Guessing(executable, lambda root, false: Function(root, *transforms, Guesses(false=false)))
-    specialisations.add(function, executable)
+    if compilation.signature.is_open:
+        executable = Open(executable)
+    specialisations.add(function, executable, compilation.signature)
     return executable
 
 

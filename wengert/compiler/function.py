@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from wengert.compiler import trees
+from wengert.compiler.lengths import Open
 from wengert.compiler.lock import compiling
 from wengert.compiler.pickling import Wrapper
 from wengert.compiler.replay import Runnable
@@ -29,26 +30,22 @@ class Spec:
     """A placeholder for an array, for the methods `compile`, `source` and `ir`, which need no data.
 
     Args:
-        shape: The array's shape, or its length if it is a vector.
+        shape: The array's shape, or its length if it is a vector. A length of `None` is left open: the code takes any.
         dtype: Its dtype, in any form that `np.dtype` takes.
 
     Example:
         assert "tensor<1000x3xf32>" in wg.jit(lambda x: 2 * x).ir(wg.Spec((1000, 3), np.float32))
+        total = wg.jit(lambda x: np.sum(x)).compile(wg.Spec((None, 3)))
+        assert total(np.ones((50, 3))) == 150 and total.cache_info().compiles == 1
     """
 
-    shape: tuple[int, ...]
+    shape: tuple[int | None, ...]
     dtype: np.dtype[Any]
 
-    def __init__(self, shape: int | Sequence[int], dtype: DTypeLike = float) -> None:
-        object.__setattr__(self, "shape", np.broadcast_shapes(shape))
-        object.__setattr__(self, "dtype", np.dtype(dtype))
-
-
-class AnyLength(Spec):
-    """For the compiler's own use: a length of `None` is left to run time."""
-
-    def __init__(self, shape: tuple[int | None, ...], dtype: DTypeLike) -> None:
-        object.__setattr__(self, "shape", shape)
+    def __init__(self, shape: int | Sequence[int | None] | None, dtype: DTypeLike = float) -> None:
+        given = list(shape) if np.iterable(shape) else [shape]
+        lengths = zip(given, np.broadcast_shapes(tuple(1 if n is None else n for n in given)), strict=True)
+        object.__setattr__(self, "shape", tuple(None if n is None else checked for n, checked in lengths))
         object.__setattr__(self, "dtype", np.dtype(dtype))
 
 
@@ -173,8 +170,13 @@ class Function(Wrapper):
             total = wg.jit(lambda x: np.sum(x)).compile(wg.Spec(3))
             assert total(np.ones(3)) == 3 and total.cache_info().compiles == 1
         """
-        positional, keywords = trees.map_leaves(_example, (args, kwargs))
-        self._adopt(_driver().specialisation(self, args, kwargs, lambda probe: probe(*positional, **keywords)))
+        calls = [trees.map_leaves(functools.partial(_example, length), (args, kwargs)) for length in (0, 1)]
+
+        def takes(probe: Callable[..., bool]) -> bool:
+            """Code that takes two lengths of an axis takes all."""
+            return all(probe(*positional, **keywords) for positional, keywords in calls)
+
+        self._adopt(_driver().specialisation(self, args, kwargs, takes, may_open=False))
         return self
 
     def _specialise(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -189,8 +191,9 @@ class Function(Wrapper):
             point_at_user(error)
             raise
         self._adopt(executable)
+        otherwise = self._specialise if isinstance(executable, Open) else _unstable  # its shape may turn hot now
         try:
-            return executable.bind(self.target, _unstable)(*args, **kwargs)
+            return executable.bind(self.target, otherwise)(*args, **kwargs)
         except BaseException as error:
             error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next  # a later call has no frame here
             raise
@@ -201,7 +204,7 @@ class Function(Wrapper):
             self._compiles += 1
             self._bound = [*self._bound[1 - MOST_SPECIALISATIONS :], executable]
         entry: Callable[..., Any] = self._specialise
-        for each in self._bound:
+        for each in sorted(self._bound, key=lambda each: not isinstance(each, Open)):
             entry = each.bind(self.target, entry)
         self.__call__ = entry
 
@@ -217,8 +220,10 @@ def _driver() -> Any:
     return driver
 
 
-def _example(leaf: Any) -> Any:
-    return np.broadcast_to(np.zeros((), leaf.dtype), [n or 0 for n in leaf.shape]) if isinstance(leaf, Spec) else leaf
+def _example(length: int, leaf: Any) -> Any:
+    if not isinstance(leaf, Spec):
+        return leaf
+    return np.broadcast_to(np.zeros((), leaf.dtype), [length if n is None else n for n in leaf.shape])
 
 
 def _unstable(*_: Any, **__: Any) -> Any:

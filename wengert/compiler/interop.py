@@ -23,6 +23,8 @@ class Callback(Wrapper):
             raise TypeError(f"expected a function to call back, got {type(function).__name__}")
         if result is not None and not all(isinstance(leaf, Spec) for leaf in trees.flatten(result)[0]):
             raise TypeError("the result of a callback is described by a wg.Spec, or by a tuple, list or dict of them")
+        if result is not None and any(None in leaf.shape for leaf in trees.flatten(result)[0]):
+            raise TypeError("the result of a callback needs fixed lengths: give its wg.Spec no None")
         functools.update_wrapper(self, function, updated=())
         self.function = function
         self.result = result

@@ -15,6 +15,7 @@ from wengert.compiler.backends import llvm
 from wengert.compiler.frontend import StagedFunction, stage
 from wengert.compiler.frontend.core.placement import Placement
 from wengert.compiler.function import Function
+from wengert.compiler.lengths import History
 from wengert.compiler.progress import activity
 from wengert.compiler.replay import Runnable
 from wengert.compiler.signature import Source
@@ -48,8 +49,10 @@ STAGES = ("parsed", "differentiated", "optimized", "loops", "llvm", "asm", *GPU_
 _ACTIVITIES = {"differentiate": "differentiating", "emit-llvm": "writing LLVM IR", "codegen": "generating machine code"}
 
 
-def compilation_of(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "Compilation":
-    return Compilation(lambda: stage(function, args, kwargs), function.label, function.transforms)
+def compilation_of(
+    function: Function, args: Sequence[Any], kwargs: Mapping[str, Any], history: History | None = None
+) -> "Compilation":
+    return Compilation(lambda: stage(function, args, kwargs, history), function.label, function.transforms)
 
 
 def _with_limits(transforms: Sequence[Transform], root: Callable[..., Any]) -> Function:
@@ -115,7 +118,7 @@ class Compilation:
             return tiers[-1]
         defers = contains(self.parsed.body, lambda op: isinstance(op, deferred.op))
         defers = defers or may_have_cold_paths(self.parsed)
-        return tiers[(not defers) + self._transforms.count(NextTier())]
+        return tiers[min((not defers) + self._transforms.count(NextTier()), len(tiers) - 1)]
 
     @cached_property
     def differentiated(self) -> FuncOp:

@@ -231,6 +231,8 @@ class Signature:
     """Whether it may raise after a change to something from outside."""
     has_guesses: bool = False
     """Whether it checks a guess at a condition: see `guessing`."""
+    is_open: bool = False
+    """Whether the compiler has chosen to leave some lengths open: see `lengths`."""
 
     @property
     def inputs(self) -> list[Input]:

@@ -10,7 +10,9 @@ from typing import Any
 
 from wengert.compiler.function import MOST_SPECIALISATIONS, Function
 from wengert.compiler.guessing import Guessing
+from wengert.compiler.lengths import History, Open
 from wengert.compiler.replay import Replaying, Runnable
+from wengert.compiler.signature import Signature
 from wengert.errors import is_set
 from wengert.runtime.calling import Executable
 
@@ -22,6 +24,7 @@ class _Family(list[Runnable]):
     """The specialisations that wrappers with one key share, for as long as their `anchor` lives."""
 
     def __init__(self, key: Hashable, anchor: object) -> None:
+        self.history = History()
         self.anchor: Callable[[], object] = lambda: anchor
         forget = _shared.pop  # at exit, the anchor may outlive this module's globals
         with suppress(TypeError):  # a ufunc has no weak references
@@ -30,7 +33,7 @@ class _Family(list[Runnable]):
     def add(self, executable: Runnable, target: object) -> None:
         """Its guards name the anchor and the globals that lead there, and must not keep them alive."""
         native = executable
-        while isinstance(native, Guessing | Replaying):
+        while isinstance(native, Guessing | Open | Replaying):
             native = native.fast
         if isinstance(native, Executable):
             anchor = self.anchor
@@ -46,14 +49,20 @@ _shared: dict[Hashable, _Family] = {}
 
 
 def of(function: Function) -> Sequence[Runnable]:
-    """Those that may take a call of this function, oldest first. Their guards decide."""
-    return _shared.get(_key(function), ())
+    """Those that may take a call of this function, the last to be tried first. Their guards decide."""
+    return sorted(_shared.get(_key(function), ()), key=lambda each: not isinstance(each, Open))
 
 
-def add(function: Function, executable: Runnable) -> None:
+def history(function: Function) -> History | None:
+    family = _shared.get(_key(function))
+    return None if family is None else family.history
+
+
+def add(function: Function, executable: Runnable, signature: Signature) -> None:
     key = _key(function)
     family = _shared[key] = _shared.pop(key, _Family(key, _anchor(function.target)))  # it is now the newest
     family.add(executable, function.target)
+    family.history.record(signature)
     for oldest in list(_shared)[:-MOST_FUNCTIONS]:
         _shared.pop(oldest, None)
 

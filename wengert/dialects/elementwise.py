@@ -58,8 +58,12 @@ class Elementwise(Op):
             return [value]
         return [broadcast_like(value, result)] if result.shape else None
 
+    @property
+    def computation(self) -> Callable[..., Any] | None:
+        return (self.result.dtype.kind == "f" and self.primitive.emulate) or self.primitive.compute
+
     def evaluate(self, *operands: Any) -> NDArray[Any] | None:
-        compute = (self.result.dtype.kind == "f" and self.primitive.emulate) or self.primitive.compute
+        compute = self.computation
         return None if compute is None else np.asarray(compute(*operands)).astype(self.result.dtype)
 
     def extents_of(self, result: Value) -> Sequence[Size | Extent]:

@@ -5,7 +5,8 @@ for `sizes(x)` therefore finds the values that `x` was built from, and rarely ne
 """
 
 import math
-from collections.abc import Sequence, Set
+import operator
+from collections.abc import Callable, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,8 @@ class Dim(Op):
     name = "wg.dim"
     source = Input(0)
     axis = Parameter[int]()
+    likely = Parameter[int](0)
+    """A length that it has been seen to reach. It is a hint for costs, and promises nothing."""
     speculatable = True
 
     def check(self) -> None:
@@ -93,6 +96,11 @@ class Dim(Op):
 
 def resolve(extent: Size | Extent) -> Size:
     return emit_one(Dim, [extent.tensor], INDEX, axis=extent.axis) if isinstance(extent, Extent) else extent
+
+
+def length_like(value: Value, axis: int, seen: int) -> Value:
+    """The length of an axis, with a hint. It is rounded down to a power of 4, so that like calls give the same IR."""
+    return emit_one(Dim, [value], INDEX, axis=axis, likely=4 ** ((seen.bit_length() - 1) // 2) if seen >= 256 else 0)
 
 
 def sizes(value: Value) -> list[Size]:
@@ -430,7 +438,30 @@ def estimated_size(value: Value, guess: int = 1000) -> int:
 
 
 def estimate(length: Size | Extent, guess: int = 1000) -> int:
+    """A hint can only raise the guess, since code for long arrays does little harm to short ones."""
     if isinstance(length, Extent):
         return guess
     least, greatest = ranges.interval(length)
-    return max(least, min(greatest, guess), 0)
+    return max(least, min(greatest, max(guess, _hinted(length) or 0)), 0)
+
+
+def _hinted(length: Size, depth: int = 6) -> int | None:
+    """What a length comes to if the hints are right, where it is simple arithmetic on lengths that have them."""
+    if not isinstance(length := known(length), Value):
+        return length
+    if isinstance(op := length.producer, Dim):
+        return op.likely or None
+    if not (depth and op is not None and (arithmetic := _ARITHMETIC.get(op.name))):
+        return None
+    a = _hinted(op.inputs[0], depth - 1)
+    return None if a is None or (b := _hinted(op.inputs[1], depth - 1)) is None else arithmetic(a, b)
+
+
+_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
+    "wg.add": operator.add,
+    "wg.subtract": operator.sub,
+    "wg.multiply": operator.mul,
+    "wg.floor_divide": lambda a, b: a // (b or 1),
+    "wg.maximum": max,
+    "wg.minimum": min,
+}

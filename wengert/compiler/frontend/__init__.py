@@ -32,6 +32,7 @@ from wengert.compiler.frontend.core.journal import JoinError, UnboundError
 from wengert.compiler.frontend.core.placement import Placement, find_placement
 from wengert.compiler.frontend.core.refusals import with_others
 from wengert.compiler.frontend.core.session import RetryMode, Session, active
+from wengert.compiler.frontend.core.symbols import Symbols
 from wengert.compiler.frontend.core.values import Arguments, Keywords
 from wengert.compiler.frontend.core.world import OverlapError, World
 from wengert.compiler.frontend.interpreter.loops import UnboundedRecursionError
@@ -41,6 +42,7 @@ from wengert.compiler.frontend.transforms import apply_transforms
 from wengert.compiler.frontend.transforms.regions import parameter_names
 from wengert.compiler.frontend.transforms.vmap import batch_axes
 from wengert.compiler.function import Function, staged_call
+from wengert.compiler.lengths import History
 from wengert.compiler.progress import activity
 from wengert.dialects.builder import Builder, Scope, index
 from wengert.dialects.functions import FuncOp
@@ -115,10 +117,13 @@ class _Plan:
         return replace(self, retry_modes=modes)
 
 
-def stage(compiled: Function, args: Arguments, kwargs: Keywords) -> StagedFunction:
-    """The first try makes the most general code. If that is refused, a more specialised try may not be."""
+def stage(compiled: Function, args: Arguments, kwargs: Keywords, history: History | None = None) -> StagedFunction:
+    """The first try makes the most general code. If that is refused, a more specialised try may not be.
+
+    With a `history`, the lengths that have varied are left open.
+    """
     location_of.cache_clear()  # of those in other functions
-    attempt, plan = partial(_stage, compiled=compiled, args=args, kwargs=kwargs), _Plan()
+    attempt, plan = partial(_stage, compiled=compiled, args=args, kwargs=kwargs, history=history), _Plan()
     while True:
         try:
             staged = attempt(session := plan.session())
@@ -126,7 +131,7 @@ def stage(compiled: Function, args: Arguments, kwargs: Keywords) -> StagedFuncti
         except CompileError as error:
             if plan == (plan := plan.after(error, session)):
                 survey = replace(plan, retry_modes=plan.retry_modes | RetryMode.SURVEY).session()
-                if session.unsupported:
+                if session.unsupported and history is None:
                     with suppress(Exception):  # its guesses at results may lead to any error
                         attempt(survey)
                 raise with_others(error, survey.unsupported.values()) from None
@@ -154,19 +159,23 @@ def _retry_mode_for(error: CompileError, session: Session) -> RetryMode:
     return RetryMode.FOLD_DRAWS if session.has_draws else RetryMode.NONE
 
 
-def _stage(session: Session, compiled: Function, args: Arguments, kwargs: Keywords) -> StagedFunction:
+def _stage(
+    session: Session, compiled: Function, args: Arguments, kwargs: Keywords, history: History | None
+) -> StagedFunction:
     signature, results = sig.Signature(len(args), tuple(kwargs)), Results()
     session.call, session.writes_so_far = call_anything, writes_so_far
     activity.describe = partial(_reading, weakref.ref(session))
     tokens = active.set(session), staged_call.set(call_anything)
     try:
         with Builder(), Scope(()) as scope:
-            session.inputs = Inputs(signature, scope.body)
+            session.inputs = Inputs(signature, scope.body, Symbols(history))
             signature.result = _run(session, compiled, args, kwargs, results)
             body, placement = scope.close(results.values), find_placement()
     finally:
         active.reset(tokens[0])
         staged_call.reset(tokens[1])
+    if session.inputs.symbols:
+        _guard_lengths(session, placement)
     pinned = {value: guard.pinned for value, (guard, _) in session.inputs.scalars.items() if guard.pinned is not None}
     examples = list(map(session.inputs.example, body.arguments))
     name = getattr(compiled.target, "__name__", "main").strip("<>")
@@ -176,6 +185,15 @@ def _stage(session: Session, compiled: Function, args: Arguments, kwargs: Keywor
         staged = specialised(staged, pinned)
     staged.location = location_of(tuple(_definition(compiled.target))) or staged.location
     return StagedFunction(staged, signature, results, placement, examples)
+
+
+def _guard_lengths(session: Session, placement: Placement) -> None:
+    """A guess or a deferred refusal may be due to an open length, and would show only when the program runs."""
+    inputs, is_tentative = session.inputs, session.to_guess or RetryMode.DEFER_REFUSALS in session.retry_modes
+    if inputs.symbols.needs_fixed_lengths or is_tentative or placement is not Placement.CPU:
+        raise CompileError("this function needs the lengths of its arrays at compile time", "leave none open")
+    inputs.guard(inputs.symbols.guard())
+    inputs.signature.is_open = True
 
 
 def _reading(staging: Callable[[], Session | None]) -> str:

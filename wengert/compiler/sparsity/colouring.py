@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wengert.compiler.api import jit
-from wengert.compiler.function import AnyLength
+from wengert.compiler.function import Spec
 from wengert.compiler.sparse.matrices import csr
 from wengert.compiler.sparsity.stars import star_colours
 from wengert.library.derivatives.sparse import Colours, greedy_colours
@@ -72,8 +72,8 @@ def grouped(numbers: Indices, count: int) -> tuple[Indices, Indices]:
 
 @cache
 def _greedy() -> Callable[..., Indices]:
-    vector = AnyLength((None,), np.int64)
-    return jit(greedy_colours).compile(vector, vector, AnyLength((), np.int64))
+    vector = Spec((None,), np.int64)
+    return jit(greedy_colours).compile(vector, vector, Spec((), np.int64))
 
 
 def _row_colours(matrix: Any) -> Indices:

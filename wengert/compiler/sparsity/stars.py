@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wengert.compiler.api import jit
-from wengert.compiler.function import AnyLength
+from wengert.compiler.function import Spec
 from wengert.library.derivatives.stars import greedy_stars
 
 Indices = NDArray[np.int64]
@@ -15,8 +15,8 @@ Indices = NDArray[np.int64]
 
 @cache
 def _greedy() -> Callable[..., tuple[Indices, NDArray[np.bool_], bool]]:
-    vector = AnyLength((None,), np.int64)
-    return jit(greedy_stars).compile(vector, vector, vector, AnyLength((), np.int64))
+    vector = Spec((None,), np.int64)
+    return jit(greedy_stars).compile(vector, vector, vector, Spec((), np.int64))
 
 
 def star_colours(indptr: Indices, indices: Indices, most: int) -> tuple[Indices, NDArray[np.bool_]] | None:

@@ -38,6 +38,7 @@ from wengert.compiler.frontend.core.journal import UNBOUND, Unusable
 from wengert.compiler.frontend.core.packages import is_of_package, is_package_constant
 from wengert.compiler.frontend.core.refusals import unsupported_function, unsupported_object
 from wengert.compiler.frontend.core.session import RetryMode, session
+from wengert.compiler.frontend.core.symbols import Symbols
 from wengert.compiler.frontend.core.values import (
     Array,
     KnownNumber,
@@ -151,7 +152,8 @@ class _Answer:
 
 
 class Inputs:
-    def __init__(self, signature: sig.Signature, body: Body) -> None:
+    def __init__(self, signature: sig.Signature, body: Body, symbols: Symbols) -> None:
+        self.symbols = symbols
         self.signature = signature
         self.body = body
         self.arrays: list[ArrayArgument] = []
@@ -294,13 +296,15 @@ class Inputs:
         return Scalar(value, weak=not isinstance(thing, np.generic))
 
     def _array(self, source: sig.Source, thing: Any, name: str) -> Array:
-        shape = tuple(None if axis in self.batch_axes.get(source, ()) else n for axis, n in enumerate(thing.shape))
+        dtype, mapped = checked_dtype(thing.dtype), self.batch_axes.get(source, set())
+        opened = self.symbols.open_axes(source, dtype, thing.shape) - mapped if type(thing) is np.ndarray else set()
+        shape = tuple(None if axis in mapped | opened else n for axis, n in enumerate(thing.shape))
         self.guard(sig.HasType(source, np.ndarray if isinstance(thing, Spec) else type(thing)))
-        value = self._argument(sig.ArrayInput(source, checked_dtype(thing.dtype), shape, is_on_device(thing)), name)
+        value = self._argument(sig.ArrayInput(source, dtype, shape, is_on_device(thing)), name)
         self._examples[value] = thing if type(thing) is np.ndarray else None
         contiguous = isinstance(thing, Spec) or thing.flags.c_contiguous
         with builder.outermost():
-            array = Array.of(value)
+            array = Array.of(self.symbols.named(source, value, thing.shape, opened) if opened else value)
         array.layout = Layout.CONTIGUOUS if contiguous else Layout.ORDERED if array.ndim == 1 else Layout.UNKNOWN
         array.cell.born, array.cell.provenance = 0, len(self.arrays) + 1
         self.arrays.append(ArrayArgument(source, array, thing, array.cell.value))

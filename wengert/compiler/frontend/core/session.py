@@ -236,6 +236,8 @@ def ensure(condition: Value | bool, error: type[Exception], message: str, *detai
     `details` fill the `{}`s of `message`.
     """
     holds = condition.constant if isinstance(condition, Value) else condition
+    if isinstance(condition, Value) and holds is None and session().inputs.symbols.ensures(condition):
+        return
     values = [detail for detail in details if isinstance(detail, Value) and detail.constant is None]
     template = message.format(
         *("{}" if detail in values else getattr(detail, "constant", detail) for detail in details)
@@ -259,6 +261,8 @@ def within_limits(condition: Value | bool, error: type[Exception], message: str,
 
 
 def fail_unless(condition: Value, error: Host, details: Sequence[Value]) -> None:
+    if session().inputs.symbols.ensures(condition):
+        return
     if not condition.constant:
         keep_writes_unless(condition)
     check(condition, error, details)

@@ -41,6 +41,7 @@ from wengert.compiler.frontend.core.values import (
 from wengert.compiler.frontend.datamodel import array_protocols, objects
 from wengert.compiler.frontend.datamodel.containers import changing, hashable, items_of
 from wengert.dialects.builder import index
+from wengert.dialects.ir import Value
 from wengert.dialects.primitives import cast
 from wengert.dialects.shapes import product, reshape
 from wengert.dialects.types import BOOL, F64
@@ -302,9 +303,9 @@ def truth(thing: object = False) -> Flag:
     if isinstance(thing, Numeric):
         message = "the truth value of an array of shape {} is ambiguous: use a.any() or a.all()"
         ensure_shapes(same(product(thing.lengths), 1), message, thing.lengths)
-        return as_flag(cast(reshape(thing.value, ()), BOOL))
+        return _decided(cast(reshape(thing.value, ()), BOOL))
     if (rows_of(thing) or (isinstance(thing, Indexed) and not thing.once)) and (sequence := indexed(thing)) is not None:
-        return as_flag(index(sequence.count) > 0)
+        return _decided(index(sequence.count) > 0)
     if (function := objects.special(thing, "__bool__")) is not None:
         if not (is_weak(flag := call(function, thing)) and dtype_of(flag) == BOOL):
             raise TypeError(f"__bool__ should return bool, returned {call(type, flag).__name__}")
@@ -312,6 +313,12 @@ def truth(thing: object = False) -> Flag:
     if objects.special(thing, "__len__") and not objects.has_member(type(thing), "__bool__"):
         return truth(call(len, thing))
     return bool(thing)
+
+
+def _decided(condition: Value) -> Flag:
+    """A test of open lengths takes one side, as it would if they were fixed."""
+    found = session().inputs.symbols.decide(condition)
+    return as_flag(condition) if found is None else found
 
 
 def negate(flag: Flag) -> Flag:

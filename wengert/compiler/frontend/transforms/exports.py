@@ -23,7 +23,7 @@ from wengert.compiler.frontend.transforms.regions import (
     closure_of,
     parameter_names,
 )
-from wengert.compiler.function import AnyLength
+from wengert.compiler.function import Spec
 from wengert.dialects import builder
 from wengert.dialects.effects import Check, HostCall, pure_host_call
 from wengert.dialects.functions import FuncOp, contains, function
@@ -88,7 +88,7 @@ class _Callback:
             results = map(wrap, Rewriter().inline(body, list(map(value_of, passed))))
             return tree.build(next(results) if leaf is ... else leaf for leaf in leaves)
 
-        return jit(callback).compile(*(AnyLength(value.shape, value.dtype) for value in body.arguments))
+        return jit(callback).compile(*(Spec(value.shape, value.dtype) for value in body.arguments))
 
     def bind(self, *captured: object) -> Callable[..., object]:
         """SciPy may pass an int for a float, and a vector of one element for a scalar."""

@@ -7,7 +7,7 @@ from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.core.values import value_of
 from wengert.compiler.frontend.transforms.regions import Pytree, forbid_changes, results_of, scope_on
-from wengert.compiler.function import AnyLength, Outline
+from wengert.compiler.function import Outline, Spec
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.shapes import sizes
 from wengert.errors import CompileError
@@ -29,7 +29,8 @@ def _described(compute: Callable[[], object]) -> Outline:
 
     with scope_on([]), state.journal.trial() as changes:
         results = results_of(call(compute))
-        specs = iter([AnyLength(tuple(map(length, sizes(x))), x.dtype) for x in map(value_of, results.leaves)])
+        specs = iter([Spec(tuple(map(length, sizes(x))), x.dtype) for x in map(value_of, results.leaves)])
+    state.inputs.symbols.needs_fixed_lengths = True
     forbid_changes(changes, "a function that JAX or torch.func may run again")
     for cls in filter(trees.is_structure, results.tree.classes()):
         raise CompileError(f"a {cls.__name__} cannot hold another framework's arrays", "return its `.as_matrix()`")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from wengert.compiler.api import jit
 from wengert.compiler.frontend.core.values import value_of, wrap
-from wengert.compiler.function import AnyLength
+from wengert.compiler.function import Spec
 from wengert.compiler.lock import compiling
 from wengert.compiler.sparse.matrices import GivenPattern
 from wengert.compiler.sparsity.colouring import Pattern, colour, has_reverse_sweeps
@@ -109,7 +109,7 @@ def _detector(linear: FuncOp, count: int) -> _Detector:
         values = dict(zip(taken, map(value_of, passed), strict=True))
         return wrap(Rewriter().inline(body, [values.get(old) or _blank(old) for old in body.arguments])[0])
 
-    return _Detector(positions, jit(sparsity).compile(*(AnyLength(value.shape, value.dtype) for value in taken)))
+    return _Detector(positions, jit(sparsity).compile(*(Spec(value.shape, value.dtype) for value in taken)))
 
 
 def _transpose(linear: FuncOp) -> FuncOp:
