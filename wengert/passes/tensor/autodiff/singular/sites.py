@@ -252,7 +252,8 @@ class Sites:
             extremum = broadcast(reduce(source, op.axes, op.combiner), sizes(source), op.kept)
             here = reduce(p.cast(p.equal(source, extremum), I64), op.axes) > 1
         elif _is_root(op):
-            here = p.equal(*Rewriter().inline(op.body, [p.stop_gradient(x) for x in new.each(op.inputs)]), 0)
+            inside = Rewriter({value: new[value] for value in op.body.captures()})
+            here = p.equal(*inside.inline(op.body, [p.stop_gradient(x) for x in new.each(op.inputs)]), 0)
             here = here if (moves := self._diagonals.elsewhere([op.result], here)) is None else here & moves
         if (kinked := union([earlier, here])) is not None:
             self._kinked[op.result] = kinked
