@@ -7,6 +7,10 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+_FEW_WRITTEN = 4
+"""Up to this many arrays are compared with each of the others. For more, it pays to sort them all by address."""
 
 on_write: ContextVar[Callable[[Any], None] | None] = ContextVar("on_write", default=None)
 """Is told of each array from outside that compiled code has written to."""
@@ -70,6 +74,19 @@ def share_memory(a: object, b: object) -> bool:
     space = namespace_of(a)
     are_alike = is_array(a) and is_array(b) and space is namespace_of(b)
     return are_alike and bool(space.may_share_memory(a, b) and space.shares_memory(a, b))
+
+
+def are_apart(written: int, *arrays: Any) -> bool:
+    """Whether none of the first `written` arrays shares memory with another of them all."""
+    if written <= _FEW_WRITTEN or not all(type(array) in (np.ndarray, np.memmap) for array in arrays):
+        return not any(share_memory(arrays[k], other) for k in range(written) for other in arrays[k + 1 :])
+    reaching: list[tuple[int, int]] = []
+    for (start, end), k in sorted(zip(map(byte_bounds, arrays), range(len(arrays)), strict=True)):
+        reaching = [(stop, j) for stop, j in reaching if stop > start]
+        if any(min(j, k) < written and share_memory(arrays[j], arrays[k]) for _, j in reaching):
+            return False
+        reaching.append((end, k))
+    return True
 
 
 def csr_class(data: object) -> Any:

@@ -292,3 +292,19 @@ def test_dict_is_changed_in_branches_and_loops(x):
         totals = {name: total * 0.9 for name, total in totals.items()}
     totals["up"] = x[0]
     return totals
+
+
+@pytest.mark.thorough
+def test_overlap_is_found_among_many_written_arrays():
+    def decay(arrays, a, b):
+        for array in arrays:
+            array *= 0.5
+        return a + b
+
+    compiled, table, other = wg.jit(decay), np.ones((2, 8)), np.ones(2)
+    columns = list(table.T)
+    assert compiled(columns[:6], columns[6], columns[6]).tolist() == [2, 2]
+    assert table.tolist() == [[0.5] * 6 + [1, 1]] * 2
+    for arrays, read in (([*columns[:5], table[0, 4:6]], other), (columns[:6], table[1, 6:4:-1])):
+        with pytest.raises(wg.CompileError, match="overlap in memory"):
+            compiled(arrays, other, read)

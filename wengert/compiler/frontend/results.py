@@ -1,6 +1,5 @@
 """What a call leaves behind: its result, and its writes to the caller's arrays."""
 
-import itertools
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert.arrays import Mirror, as_array, assign, is_array, on_host, share_memory
+from wengert.arrays import Mirror, are_apart, as_array, assign, is_array, on_host
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.frontend.core.choices import Choice, pinned_options
@@ -175,24 +174,21 @@ def guard_memory() -> None:
     state = session()
     guard_identities()
     arrays = state.inputs.arrays
-    for a, b in itertools.combinations(arrays, 2) if state.has_writes else ():
-        is_written = a.array.cell.was_written or b.array.cell.was_written
-        if is_written and isinstance(a.original, Mirror) == isinstance(b.original, Mirror):
-            if not _are_apart(a.original, b.original):
+    for are_mirrors in (False, True) if state.has_writes else ():
+        alike = [each for each in arrays if isinstance(each.original, Mirror) == are_mirrors]
+        alike.sort(key=lambda each: not each.array.cell.was_written)
+        if len(alike) > 1 and (count := sum(each.array.cell.was_written for each in alike)):
+            if not are_apart(count, *(each.original for each in alike)):
                 raise OverlapError(
                     "two arrays from outside overlap in memory, and one is written to",
                     "pass a copy of one of them",
                 )
-            state.inputs.guard(sig.Holds(_are_apart, (a.source, b.source)))
+            state.inputs.guard(sig.Holds(partial(are_apart, count), tuple(each.source for each in alike)))
     if (state.has_writes or state.gives_views) and state.trusts_layout:
         contiguous = tuple(
             a.source for a in arrays if a.array.ndim and (not is_array(a.original) or a.original.flags.c_contiguous)
         )
         state.inputs.guard(sig.Holds(_are_contiguous, contiguous))
-
-
-def _are_apart(a: object, b: object) -> bool:
-    return not share_memory(a, b)
 
 
 def _are_contiguous(*arrays: Any) -> bool:

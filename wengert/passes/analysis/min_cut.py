@@ -5,7 +5,7 @@ saves the element that it read from an array and not the array, and saves one st
 that follow from it.
 
 The network has two nodes for each value that the linear part needs, directly or through ops that can be recomputed.
-Each augmenting path costs one breadth-first search of it.
+A search for an augmenting path starts at one needed value, and so seldom goes far.
 """
 
 import math
@@ -22,7 +22,6 @@ _Network = defaultdict[_Node, dict[_Node, float]]
 _Sources = dict[Value, list[Value] | None]
 """What each value could be computed again from, or `None` if it could not."""
 
-_NEEDED: _Node = (None, False)
 _FIXED: _Node = (None, True)
 
 _FEW = 16
@@ -56,14 +55,14 @@ def choose(
 
     wanted = [value for value in dict.fromkeys(needed) if value in local]
     sources = _behind(wanted, operands)
-    capacity: _Network = defaultdict(dict, {_NEEDED: {(value, False): math.inf for value in wanted}})
+    capacity: _Network = defaultdict(dict)
     for value, found in sources.items():
         size = math.inf if value in unsavable else max(estimated_size(value), 1)
         capacity[value, False][value, True] = size * value.dtype.itemsize
         capacity[value, True] = {_FIXED: math.inf} if found is None else {(v, False): math.inf for v in found}
         if for_speed and found is not None and value.dtype.kind == "f" and estimated_size(value) <= _FEW:
             capacity[value, True][_FIXED] = _BYTES_PER_OPERATION * estimated_size(value)
-    return _up_to_cut(wanted, sources, _minimum_cut(capacity))
+    return _up_to_cut(wanted, sources, _minimum_cut(capacity, [(value, False) for value in wanted]))
 
 
 def _behind(wanted: Sequence[Value], operands: Callable[[Value], list[Value] | None]) -> _Sources:
@@ -91,24 +90,37 @@ def _up_to_cut(wanted: Sequence[Value], sources: _Sources, near: Container[_Node
     return list(saved), replayed
 
 
-def _minimum_cut(capacity: _Network) -> Container[_Node]:
-    """The nodes on the needed side of the minimum cut that lies closest to it, by Edmonds and Karp's method."""
-    while True:
-        parents = {_NEEDED: _NEEDED}
-        frontier = deque([_NEEDED])
-        while frontier and _FIXED not in parents:
-            node = frontier.popleft()
-            for neighbour, room in capacity[node].items():
-                if room > 0 and neighbour not in parents:
-                    parents[neighbour] = node
-                    frontier.append(neighbour)
-        if _FIXED not in parents:
-            return parents
-        path, node = [], _FIXED
-        while node != _NEEDED:
-            path.append((parents[node], node))
-            node = parents[node]
-        flow = min(capacity[a][b] for a, b in path)
-        for a, b in path:
-            capacity[a][b] -= flow
-            capacity[b][a] = capacity[b].get(a, 0) + flow
+def _minimum_cut(capacity: _Network, starts: Iterable[_Node]) -> Container[_Node]:
+    """The nodes on the side of `starts` of the minimum cut that lies closest to them.
+
+    Each start sends flow along shortest paths until it has none. What it still reaches can never again reach the sink,
+    so it is on the near side, and no later search enters it.
+    """
+    near: set[_Node] = set()
+    for start in starts:
+        while start not in near:
+            parents = _search(capacity, start, near)
+            if _FIXED not in parents:
+                near.update(parents)
+                break
+            path, node = [], _FIXED
+            while node != start:
+                path.append((parents[node], node))
+                node = parents[node]
+            flow = min(capacity[a][b] for a, b in path)
+            for a, b in path:
+                capacity[a][b] -= flow
+                capacity[b][a] = capacity[b].get(a, 0) + flow
+    return near
+
+
+def _search(capacity: _Network, start: _Node, avoided: Container[_Node]) -> dict[_Node, _Node]:
+    """The parent of each node that a breadth-first search finds, up to the sink."""
+    parents, frontier = {start: start}, deque([start])
+    while frontier and _FIXED not in parents:
+        node = frontier.popleft()
+        for neighbour, room in capacity[node].items():
+            if room > 0 and neighbour not in parents and neighbour not in avoided:
+                parents[neighbour] = node
+                frontier.append(neighbour)
+    return parents

@@ -36,6 +36,8 @@ _KEEPS_NAN = {
 
 GUARD_COST, BRANCH_COST = 4, 4
 """In additions: of guarding one product, and of the branch that stands in for the guards of a run."""
+LONG_RUN = 128
+"""A run of this many ops ends where nothing later goes on from it. LLVM is slow on a branch with many results."""
 
 
 def guard_chains(source: FuncOp) -> FuncOp:
@@ -61,15 +63,21 @@ class _Guard(FunctionPass):
     def walk(self, ops: Iterable[Op]) -> None:
         run: list[Op] = []
         suspect: set[Value] = set()
+        awaited: set[Op] = set()
         for op in ops:
+            if len(run) >= LONG_RUN and not awaited:
+                self.flush(run)
+                run, suspect = [], set()
             touched = bool(suspect) and not suspect.isdisjoint(op.needs())
             if (touched or isinstance(op, chain.op)) and _continues(op):
                 run.append(op)
                 suspect.add(op.result)
+                awaited.discard(op)
+                awaited.update(filter(_continues, op.result.users))
                 continue
             if touched:
                 self.flush(run)
-                run, suspect = [], set()
+                run, suspect, awaited = [], set(), set()
             super().walk([op])
         self.flush(run)
 

@@ -88,12 +88,14 @@ def structure(values: Sequence[Value]) -> str:
     return "{" + ", ".join(type_of(value.ty) for value in values) + "}"
 
 
-def field(writer: Writer, values: Sequence[Value], pointer: Term, position: int) -> Term:
-    return writer.let("ptr", f"getelementptr {structure(values)}, {pointer}, i64 0, i32 {position}")
+def _fields(writer: Writer, values: Sequence[Value], pointer: Term) -> Iterator[Term]:
+    kind = writer.module.named(structure(values))
+    return (writer.let("ptr", f"getelementptr {kind}, {pointer}, i64 0, i32 {k}") for k in range(len(values)))
 
 
 def unpack(writer: Writer, values: Sequence[Value], pointer: Term) -> list[Term]:
-    return [writer.load(type_of(value.ty), field(writer, values, pointer, k)) for k, value in enumerate(values)]
+    places = zip(values, _fields(writer, values, pointer), strict=True)
+    return [writer.load(type_of(value.ty), place) for value, place in places]
 
 
 def _leaves_block(op: Op) -> bool:
@@ -165,8 +167,8 @@ class _FunctionWriter(Writer):
         self.finish(f"internal i64 {signature}", attributes + '"min-legal-vector-width"="512"')
 
     def pack(self, values: Sequence[Value], terms: Sequence[Term], pointer: Term) -> None:
-        for position, term in enumerate(terms):
-            self.store(term, field(self, values, pointer, position))
+        for term, place in zip(terms, _fields(self, values, pointer), strict=True):
+            self.store(term, place)
 
     def body(self, body: Body, arguments: Sequence[Term]) -> list[Term]:
         self.terms.update(zip(body.arguments, arguments, strict=True))

@@ -78,6 +78,11 @@ class Module:
     def __init__(self) -> None:
         self.definitions: list[str] = []
         self.declarations: dict[str, str] = {}
+        self._types: dict[str, str] = {}
+
+    def named(self, type_text: str) -> str:
+        """A short name for a type, so that a structure is not spelled out once for each of its fields."""
+        return self._types.setdefault(type_text, f"%type.{len(self._types)}")
 
     def declare(self, symbol: str, result: str, parameters: Sequence[str]) -> None:
         self.declarations.setdefault(symbol, f"declare {result} @{symbol}({', '.join(parameters)})")
@@ -89,7 +94,8 @@ class Module:
         return Term("ptr", name)
 
     def __str__(self) -> str:
-        return "\n\n".join([*self.definitions, "\n".join(self.declarations.values())]) + "\n"
+        types = [f"{name} = type {text}" for text, name in self._types.items()]
+        return "\n\n".join([*types, *self.definitions, "\n".join(self.declarations.values())]) + "\n"
 
 
 class Writer:
