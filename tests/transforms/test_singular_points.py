@@ -473,3 +473,12 @@ def test_the_diagonal_of_a_pairwise_model_is_no_singular_point(monkeypatch):
     forces = wg.grad(energy).compile(x := np.random.default_rng(0).normal(size=(7, 3)))
     monkeypatch.setattr("wengert.compiler.driver.compilation_of", None)
     assert np.isfinite(forces(x)).all()
+
+
+@pytest.mark.thorough
+def test_a_norm_of_a_run_time_length():
+    def unit_sum(x):
+        kept = abs(x)[: np.count_nonzero(x > 1.5)]
+        return np.sum(kept / np.linalg.norm(kept))
+
+    assert_allclose(wg.grad(unit_sum)(POINT), np.array([2, -1, 0]) / 5**1.5)
