@@ -5,6 +5,7 @@ from contextlib import contextmanager, nullcontext
 from functools import partial, reduce, wraps
 from typing import Any, TypeVar, cast
 
+from wengert.compiler.frontend.control.drafts import Draft
 from wengert.compiler.frontend.control.join import Aliasing, Join
 from wengert.compiler.frontend.control.lattice import (
     AbstractList,
@@ -211,9 +212,12 @@ def enclose(kind: type[Op], run: Callable[[], object], **parameters: object) -> 
 def repeat(count: Size, iteration: Callable[[Scalar], Flag], goes_on: Flag = True) -> None:
     """A run-time loop. `iteration(i)` stages one iteration, and says whether to go on. `goes_on` says whether to start.
 
-    The body is staged again until the abstract values of what it changes reach a fixpoint.
+    The body is staged again until the abstract values of what it changes reach a fixpoint. The first round is a
+    *draft*, which only finds what changes. A loop inside a draft is staged once and leaves a stand-in, so that time
+    does not double with each level of a nest.
     """
     journal = session().journal
+    around = Draft.around()
     flag = Variable(journal.now, goes_on)
     lattice = _new_lattice(repeats=True)
     runs_once = goes_on is True and ranges.interval(count)[0] > 0
@@ -223,16 +227,19 @@ def repeat(count: Size, iteration: Callable[[Scalar], Flag], goes_on: Flag = Tru
     aliasing, begun = Aliasing(), journal.tick()
     raise_sites = handler_context.raise_sites if (handler_context := session().handler_context) else []
     earlier = len(raise_sites)
-    for _ in range(MOST_ROUNDS):
+    for number in range(MOST_ROUNDS):
         del raise_sites[earlier:]  # so that each round numbers the places that raise alike
-        join, failures = Join(lattice, avals), list[Exception]()
-        with Scope([INDEX, *join.types()], Nesting.LOOP) as scope, journal.trial() as changes:
+        join, failures, draft = Join(lattice, avals), list[Exception](), Draft()
+        scope = Scope([INDEX, *join.types()], Nesting.LOOP)
+        with draft.of(None if number or around else scope), scope, journal.trial() as changes:
             For.describe_arguments([index(count)], scope.arguments)
             journal.assign_all(join.rebuild(scope.arguments[1:], aliasing) | hidden)
             with _path(failures):
                 journal.assign(
                     flag, _in_try_region(partial(iteration, Scalar(scope.arguments[0], weak=True)), instead=False)
                 )
+        if draft.has_failed:
+            continue
         for slot in [slot for slot in changes if isinstance(slot, Cell) and slot.born >= begun]:
             del changes[slot]  # an alias from an earlier round: carrying it would add one more on each round
         slots = list({**avals, **({} if failures else changes)})
@@ -250,8 +257,14 @@ def repeat(count: Size, iteration: Callable[[Scalar], Flag], goes_on: Flag = Tru
         aliased = following.aliasing(first) | (aliasing if widened == avals else Aliasing())
         with journal.trial(changes):
             aliased |= following.aliasing(last)
-        if (widened, aliased, lattice.has_aliases) == (avals, aliasing, had_aliases) and not newly_hidden:
+        is_settled = (widened, aliased, lattice.has_aliases) == (avals, aliasing, had_aliases) and not newly_hidden
+        if is_settled and not draft.has_stand_ins:
             break
+        if around:
+            with scope, journal.trial(changes):
+                body = scope.close(following.values(last))
+            journal.assign_all(following.rebuild(around.stand_in(following.values(first), body), aliased))
+            return _propagate(begun)
         avals, aliasing = widened, aliased
     else:
         raise CompileError("the types of this loop's variables do not settle", "give each one dtype and rank")
