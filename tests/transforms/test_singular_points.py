@@ -482,3 +482,19 @@ def test_a_norm_of_a_run_time_length():
         return np.sum(kept / np.linalg.norm(kept))
 
     assert_allclose(wg.grad(unit_sum)(POINT), np.array([2, -1, 0]) / 5**1.5)
+
+
+@pytest.mark.thorough
+def test_a_second_derivative_at_nearly_equal_eigenvalues(hurried):
+    """The rule divides by the square of their gap."""
+    turn, along, weights = np.random.default_rng(0).normal(size=(3, 3, 3))
+    turn, along, zero = np.linalg.qr(turn)[0], along + along.T, np.zeros((3, 3))
+
+    def exponential(t, a):
+        w, v = np.linalg.eigh(a + t * along)
+        return np.sum((v * np.exp(w)) @ v.T * weights)
+
+    for gap in (3e-8, 1e-6, 1e-4):
+        a = turn * [1, 1 + gap, 2] @ turn.T
+        corner = scipy.linalg.expm(np.block([[a, along, zero], [zero, a, along], [zero, zero, a]]))[:3, 6:]
+        assert_allclose(wg.grad(wg.grad(exponential))(0.0, a), 2 * np.sum(corner * weights), rtol=1e-5)
