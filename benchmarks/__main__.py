@@ -10,6 +10,7 @@ from benchmarks.races import RACES, run_races
 from benchmarks.report import environment
 from benchmarks.single_calls import single_calls
 from benchmarks.singular_points import singular_points
+from benchmarks.sparse_fits import sparse_fits
 
 CHECKS = {
     **scaling.CHECKS,
@@ -19,6 +20,7 @@ CHECKS = {
     "odes": odes,
     "single_calls": single_calls,
     "singular_points": singular_points,
+    "sparse_fits": sparse_fits,
 }
 """Each prints a table, and says whether its target was met, if it has one."""
 

@@ -53,7 +53,7 @@ SECTIONS: dict[str, list[Public]] = {
         wg.custom_vjp,
         CustomVjp.defvjp,
     ],
-    "Solvers": [wg.root, wg.least_squares, wg.minimize, wg.Solution, wg.Status],
+    "Solvers": [wg.root, wg.least_squares, wg.covariance, wg.minimize, wg.Solution, wg.Status],
     "Other libraries": [wg.to_torch, wg.to_jax],
 }
 

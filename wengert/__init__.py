@@ -25,7 +25,7 @@ from wengert.compiler.checking import check_grads
 from wengert.compiler.custom import checkpoint, custom_jvp, custom_vjp
 from wengert.compiler.function import Spec
 from wengert.compiler.interop import callback, overload
-from wengert.compiler.solvers import least_squares, minimize, root
+from wengert.compiler.solvers import covariance, least_squares, minimize, root
 from wengert.errors import CompileError
 from wengert.library.solvers.results import Solution, Status
 
@@ -38,6 +38,7 @@ __all__ = [
     "callback",
     "check_grads",
     "checkpoint",
+    "covariance",
     "custom_jvp",
     "custom_vjp",
     "grad",

@@ -143,6 +143,9 @@ wg.func @annotations(%x: f64) {
   %fixed = wg.frozen() : f64 {
     wg.yield(%saved)
   }
+  %doubled = wg.self_adjoint(%x, arbitrary=true) : f64 (%operand: f64) {
+    wg.yield(%operand)
+  }
   %held = wg.undifferentiable(%x, cause="it is a count", remedy="hold it fixed") : f64 (%count: f64) {
     wg.yield(%count)
   }

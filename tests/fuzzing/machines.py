@@ -35,6 +35,7 @@ LOWERED = {
     "unpolled_work": 10,
     "strip_iterations": 4,
     "call_elements": 2,
+    "subroutine_work": 0,
     "cached_elements": 32,
     "batch_last_ratio": 1,
     "unrolled_side": 2,

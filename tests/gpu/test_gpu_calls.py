@@ -203,7 +203,12 @@ def test_arrays_of_both_kinds_need_a_device_to_be_named(cp):
     ("f", "cause"),
     [
         (lambda x: wg.jit(energy, device="cpu")(x), "cannot run on both the CPU and a GPU"),
-        (lambda x: wg.root(lambda y: y**3 - x, x, sparse=True).x, "needs SuperLU and cannot run on the GPU"),
+        (lambda x: wg.root(lambda y: y**3 - x, x, sparse=True).x, "a sparse factorisation.* cannot run on the GPU"),
+        pytest.param(
+            lambda x: wg.least_squares(lambda y: y**3 - x, x, sparse=True).x,
+            "a sparse factorisation.* cannot run on the GPU",
+            marks=pytest.mark.thorough,
+        ),
     ],
 )
 def test_what_cannot_run_is_refused_with_its_line(cp, f, cause):

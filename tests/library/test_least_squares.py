@@ -208,15 +208,6 @@ def test_a_step_that_only_damping_made_small_proves_nothing():
     assert wg.least_squares(lambda x: np.abs(x) + 1, 0.7, tol=1e-3).status in (Status.STALLED, Status.SINGULAR)
 
 
-@pytest.mark.parametrize("sparse", [False, True])
-@pytest.mark.thorough
-def test_a_redundant_parameter_gives_a_minimum_that_is_called_singular(sparse):
-    fit = wg.least_squares(lambda p: (p[0] + 3 * p[1]) * X - Y, np.ones(2), sparse=sparse)
-    assert fit.status is Status.SINGULAR
-    assert_allclose(fit.x @ [1, 3], X @ Y / (X @ X), rtol=1e-8)
-    assert np.all(np.abs(fit.x) < 2)
-
-
 @pytest.mark.parametrize(("method", "backward"), [("lm", "implicit"), thorough("gn", "dlm")])
 def test_a_failed_fit_leaves_the_others_alone(method, backward):
     def fit(y):

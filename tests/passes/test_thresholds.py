@@ -9,6 +9,7 @@ import scipy.linalg
 from fuzzing.machines import LOWERED, compiling_for, machine_with
 
 import wengert as wg
+from wengert.library.support.hints import subroutine
 from wengert.passes.thresholds import Thresholds
 
 V, ROWS = np.ones(8), np.ones((64, 4))
@@ -154,6 +155,7 @@ EFFECTS = {  # a function, its arguments, a stage, and what its text has more of
     "unpolled_work": (counts, [0.5], "llvm", "load (atomic|volatile)"),
     "strip_iterations": (converges, [0.5], "llvm", r"i64 .*, 4\b"),
     "call_elements": (repeated_series, [V[:4]], "optimized", "wg.multiply"),
+    "subroutine_work": (lambda x: subroutine(short)(x), [V], "optimized", "wg.call"),
     "cached_elements": (MAPPED, [np.ones((512, 16)), LARGE], "optimized", "tensor<32x16xf64>"),
     "batch_last_ratio": (MAPPED, [np.ones((64, 16)), LARGE], "optimized", r"tensor<16x2xf64>"),
     "unrolled_side": (CHOLESKY, [EYE], "loops", "wg.for"),

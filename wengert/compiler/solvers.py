@@ -7,8 +7,9 @@ from wengert.compiler.function import Function, staged_call
 from wengert.compiler.transforms import Driven
 from wengert.library import solvers
 from wengert.library.solvers import losses
+from wengert.library.solvers.covariance import covariance as blocks_of_covariance
 from wengert.library.solvers.results import Solution, Status
-from wengert.library.support.types import Pytree, Real
+from wengert.library.support.types import Array, Pytree, Real
 
 
 def root(
@@ -63,6 +64,7 @@ def least_squares(
     method: str = "lm",
     loss: str | Callable[..., Any] = "linear",
     f_scale: float = 1.0,
+    blocks: bool = False,
     tol: float | None = None,
     max_iter: int = 500,
     sparse: bool = False,
@@ -88,10 +90,12 @@ def least_squares(
         loss: As in SciPy: `"linear"` for plain squares, or `"soft_l1"`, `"huber"`, `"cauchy"` or `"arctan"` to give
             outliers less weight. A function must return an array whose first row is the loss of each square.
         f_scale: The size of residual at which a robust loss begins to treat it as an outlier.
+        blocks: Whether the loss is of each block's sum of squares, so that an observation is an outlier as a whole. A
+            block is the last axis of an array that `residual` returns.
         tol: Stop at a step this small, relative to `x`. By default the dtype's epsilon to the power 0.75, which is
             2e-12 in float64.
         max_iter: The most steps to take. If `"lm"` fails, it starts again, and may take as many more.
-        sparse: Whether to detect the Jacobian's sparsity, and factorise with SuperLU.
+        sparse: Whether to detect the Jacobian's sparsity, and use a sparse Cholesky factorisation.
         backward: How the solution is differentiated. `"implicit"` uses the implicit function theorem: it is exact at a
             minimum, and NaN if the solver failed. `"unroll"` differentiates all the steps that were taken, and
             `"truncated"` the last few. `"dlm"`, direct loss minimisation, takes a finite difference of two more solves.
@@ -117,9 +121,44 @@ def least_squares(
     if bounds is not None and (backward, detach) != ("implicit", "none"):
         raise ValueError("with bounds, backward must be 'implicit' and detach must be 'none'")
     choices: dict[str, object] = {"method": method, "loss": loss, "backward": backward, "detach": detach}
-    choices |= _flags(sparse=sparse, verbose=verbose)
+    choices |= _flags(blocks=blocks, sparse=sparse, verbose=verbose)
     numbers = {"f_scale": f_scale, "tol": tol, "max_iter": max_iter, "backward_steps": backward_steps}
     return _solve(solvers.least_squares, residual, x0, args, bounds=bounds, epsilon=epsilon, **choices, **numbers)
+
+
+def covariance(
+    residual: Callable[..., Pytree],
+    x: Pytree,
+    args: Pytree = (),
+    *,
+    of: Callable[[Pytree], Array] | None = None,
+    sparse: bool = False,
+) -> Array:
+    """The covariance of a least-squares solution `x`, for residuals of unit variance: `inv(J'J)`, or blocks of it.
+
+    The inverse is never formed: each row of the result costs one solve. It can be called inside any transform, and is
+    differentiable. An element that a free gauge touches is NaN.
+
+    Args:
+        residual: The function that was given to `least_squares`.
+        x: Its solution.
+        args: A tuple of further arguments for `residual`. Anything else is taken as one argument.
+        of: A function that picks from `x`, or computes from it, an array of shape `(..., k)`. It gets a rotation or a
+            rigid transform as the 3 or 6 coordinates of a step in its own frame. By default, all of `x` as a vector.
+        sparse: As for `least_squares`.
+
+    Returns:
+        An array of shape `(..., k, k)`: the covariance of each last axis of what `of` gives.
+
+    Example:
+        def steps(points):
+            return np.diff(points, axis=0, prepend=0) - 1
+
+        fit = wg.least_squares(steps, np.zeros((50, 2)))
+        blocks = wg.covariance(steps, fit.x, of=lambda points: points[[3, 8]])
+        assert np.allclose(blocks, [4 * np.eye(2), 9 * np.eye(2)])
+    """
+    return Function(residual, Driven(blocks_of_covariance))(x, _as_tuple(args), of=of, **_flags(sparse=sparse))
 
 
 def minimize(
@@ -170,6 +209,10 @@ def _flags(**given: object) -> dict[str, bool]:
     return {name: bool(value) for name, value in given.items()}
 
 
+def _as_tuple(args: Pytree) -> tuple[Pytree, ...]:
+    return args if isinstance(args, tuple) else (args,)
+
+
 def _solve(solver: Callable[..., Solution], f: Callable[..., Any], x0: Any, args: Any, **options: Any) -> Solution:
-    result = Function(f, Driven(solver))(x0, args if isinstance(args, tuple) else (args,), **options)
+    result = Function(f, Driven(solver))(x0, _as_tuple(args), **options)
     return result if staged_call.get() else result._replace(status=Status(int(result.status)))

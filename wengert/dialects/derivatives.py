@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence, Set
 from xdsl.traits import EffectInstance
 
 from wengert.dialects.builder import emit
-from wengert.dialects.ir import Body, Effect, Input, Op, Parameter, Value, VariadicInput, expect, types_of
+from wengert.dialects.ir import Body, Effect, Extent, Input, Op, Parameter, Size, Value, VariadicInput, expect, types_of
 from wengert.dialects.types import LINEAR_MAP, Type
 
 
@@ -118,6 +118,27 @@ class Frozen(Annotation):
     def check(self) -> None:
         expect("operands of type", [], types_of(self.inputs))
         super().check()
+
+
+class SelfAdjoint(Annotation):
+    """A symmetric linear map of its operand, and so its own derivative and its own transpose. No rule looks inside.
+
+    An `arbitrary` one stands for any multiple of that map. It counts as zero, and a derivative that it would change is
+    NaN.
+    """
+
+    name = "wg.self_adjoint"
+    arbitrary = Parameter[bool](False)
+
+    def check(self) -> None:
+        super().check()
+        expect("one result like its one operand", types_of(self.inputs[:1]), types_of(self.outputs))
+
+    def flows(self) -> Iterable[tuple[Value, Value]]:
+        return [*super().flows(), (self.inputs[0], self.result)]
+
+    def extents_of(self, result: Value) -> Sequence[Size | Extent]:
+        return self.inputs[0].extents
 
 
 class Undifferentiable(Annotation):

@@ -71,7 +71,8 @@ class Elementwise(Op):
 
     @property
     def speculatable(self) -> bool:
-        return None not in self.result.shape
+        """`deferred` stays beside the branch that it decides."""
+        return None not in self.result.shape and self.primitive.name != "deferred"
 
     @property
     def cost(self) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence, Set
 from functools import cached_property
 from typing import Any, Self, TypeVar, cast
 
-from xdsl.dialects.builtin import LocationAttr, ModuleOp, StringAttr, SymbolRefAttr
+from xdsl.dialects.builtin import LocationAttr, ModuleOp, StringAttr, SymbolRefAttr, UnitAttr
 from xdsl.ir import Block, Operation, OpTraits, SSAValue
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -41,10 +41,22 @@ class FuncOp(Op):
     def symbol(self, symbol: str) -> None:
         self.properties["sym_name"] = StringAttr(symbol)
 
+    @property
+    def is_subroutine(self) -> bool:
+        """Whether it takes and gives whole tensors in memory, and has lanes and threads of its own as a program has."""
+        return "subroutine" in self.attributes
+
+    def as_subroutine(self) -> Self:
+        self.attributes["subroutine"] = UnitAttr()
+        return self
+
     def variant(self, key: Hashable, build: Callable[[], T]) -> T:
         """Something derived from this function, such as its derivative, built once for all its callers."""
         if key not in self._variants:
-            self._variants[key] = build()
+            made = self._variants[key] = build()
+            for each in made if isinstance(made, tuple) else [made]:
+                if self.is_subroutine and isinstance(each, FuncOp):
+                    each.as_subroutine()
         return self._variants[key]
 
     @cached_property

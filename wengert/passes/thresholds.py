@@ -23,6 +23,8 @@ class Thresholds:
     """How many ops the inlined copies of one function may add."""
     call_elements: int = 16
     """The most elements in an argument or a result of a call that is not inlined. They are passed as scalars."""
+    subroutine_work: int = 20_000
+    """The least work of a function of whole arrays that the library has compiled once, and calls from many places."""
     recomputed_work: int = 64
     """Up to this many elements, or additions, reverse mode recomputes without weighing the cost."""
 

@@ -7,25 +7,24 @@ other. All of them work on real vectors.
 
 import operator
 from collections.abc import Callable
-from types import ModuleType
 
 import numpy as np
 
 from wengert.compiler.api import grad, jacobian, value_and_grad
-from wengert.library.solvers import adjoints, dense, dlm, losses
-from wengert.library.solvers import sparse as sparse_algebra
+from wengert.library.solvers import adjoints, curvature, dense, dlm, losses
 from wengert.library.solvers.bounds import Box, box_of, from_either_form
 from wengert.library.solvers.charts import on_manifolds
 from wengert.library.solvers.descent import Descent
 from wengert.library.solvers.gauss_newton import GaussNewton, State
-from wengert.library.solvers.interfaces import Inverse, Iterate, Linearizer, Move
+from wengert.library.solvers.interfaces import Iterate, Linearizer, Move
 from wengert.library.solvers.newton import Newton
 from wengert.library.solvers.objective import Objective
+from wengert.library.solvers.problems import Problem, problem_of, with_linearizer
 from wengert.library.solvers.progress import Progress
 from wengert.library.solvers.results import Solution, Status
 from wengert.library.support.differentiation import derivative_order, frozen
-from wengert.library.support.manifolds import has_manifold
-from wengert.library.support.pytrees import from_vector, leaves, to_vector
+from wengert.library.support.hints import deferred
+from wengert.library.support.pytrees import from_vector, to_vector
 from wengert.library.support.types import Array, ArrayFunction, Pytree, Real
 
 
@@ -44,11 +43,10 @@ def root(
     move: Move = operator.add,
 ) -> Solution:
     _check_limits(tol, max_iter)
-    start, equation, eps = _on_vectors(f, x0, args)
-    algebra = sparse_algebra if sparse else dense
-    method = Newton(
-        equation, algebra.linearizer(equation, start), 0 if tol is None else tol, max_iter, line_search, eps, move
-    )
+    problem = problem_of(lambda x: f(x, *args), x0)
+    start, eps = problem.start, problem.eps
+    equation, linearizer = with_linearizer(problem.on_vectors, start, sparse)
+    method = Newton(equation, linearizer, 0 if tol is None else tol, max_iter, line_search, eps, move)
     progress = Progress("max |f|", lambda x: np.max(np.abs(equation(x)), initial=0)) if verbose else None
     if derivative_order() and backward == "unroll":
         recorded = frozen(lambda: adjoints.record(method, start, progress))
@@ -58,7 +56,7 @@ def root(
         x = state.x
         if derivative_order():
             x = adjoints.from_start(state, _implicit(state, equation, method.linearizer, eps), start)
-    return _solution(state, x, f, x0, args, losses.Squares(), None if sparse else jacobian(equation)(x))
+    return _solution(state, x, problem, equation, losses.Squares(), sparse)
 
 
 @on_manifolds
@@ -71,6 +69,7 @@ def least_squares(
     method: str,
     loss: str | ArrayFunction,
     f_scale: float,
+    blocks: bool,
     tol: float | None,
     max_iter: int,
     sparse: bool,
@@ -86,15 +85,19 @@ def least_squares(
     if not isinstance(backward_steps, int | np.integer):
         raise ValueError(f"backward_steps must be an integer, not {backward_steps}")
     x0 = _feasible(bounds, x0)
-    start, residual, eps = _on_vectors(f, x0, args)
-    algebra = sparse_algebra if sparse else dense
-    is_damped = method == "lm"
+    problem = problem_of(lambda x: f(x, *args), x0)
+    start, eps, is_damped = problem.start, problem.eps, method == "lm"
     # Reweighting's curvature makes every step safe, and half of it is enough inside a trust region.
-    measure = losses.loss_for(loss, start.dtype.type(f_scale), 0.5 if is_damped else 1.0)
+    measure = losses.loss_for(
+        loss, start.dtype.type(f_scale), 0.5 if is_damped else 1.0, problem.example if blocks else None
+    )
     box = None if bounds is None else box_of(bounds, x0, start)
-    start, residual = _inside(box, start, residual)
-    objective = Objective(residual, measure, algebra.linearizer(residual, start))
-    solver = GaussNewton(objective, eps**0.75 if tol is None else tol, max_iter, is_damped, detach, eps, box, move)
+    start, residual = _inside(box, start, problem.on_vectors)
+    residual, linearizer = with_linearizer(residual, start, sparse)
+    objective = Objective(residual, measure, linearizer, is_sparse=sparse)
+    is_thrifty = sparse and is_damped and box is None and backward not in ("unroll", "truncated")
+    tol = eps**0.75 if tol is None else tol
+    solver = GaussNewton(objective, tol, max_iter, is_damped, detach, eps, box, move, is_thrifty)
     progress = Progress("cost", objective.cost) if verbose else None
     if derivative_order() and backward in ("unroll", "truncated"):
         recorded = frozen(lambda: adjoints.record(solver, start, progress))
@@ -104,8 +107,8 @@ def least_squares(
         state = frozen(lambda: adjoints.iterate(solver, start, progress))
         x = state.x
         if derivative_order():
-            x = adjoints.from_start(state, _at_minimum(solver, state, algebra, backward, epsilon), start)
-    return _solution(state, x, f, x0, args, measure, None if sparse else jacobian(residual)(x))
+            x = adjoints.from_start(state, _at_minimum(solver, state, backward, epsilon), start)
+    return _solution(state, x, problem, residual, measure, sparse)
 
 
 @on_manifolds
@@ -130,16 +133,17 @@ def minimize(
 
     bounds = from_either_form(bounds, x0)
     x0 = _feasible(bounds, x0)
-    start, on_vectors, eps = _on_vectors(checked, x0, ())
+    *_, start, on_vectors, eps = problem_of(checked, x0)
     box = None if bounds is None else box_of(bounds, x0, start)
     start, cost = _inside(box, start, lambda x: on_vectors(x)[0])
     method = Descent(cost, box, eps**0.75 if tol is None else tol, max_iter, eps, move)
     state = frozen(lambda: adjoints.iterate(method, start, Progress("cost", cost) if verbose else None))
-    x, hessian = state.x, dense.linearizer(grad(cost), start)
+    x, hessian = state.x, dense.linearizer(grad(cost))
     if derivative_order() and box is None:
         x = adjoints.from_start(state, _implicit(state, grad(cost), hessian, eps), start)
     elif derivative_order() and box is not None:
-        x = adjoints.at_minimum(state, grad(cost), hessian, box, lambda x: method.errors(state, hessian(x)), eps)
+        invert = adjoints.by_factors(hessian)
+        x = adjoints.at_minimum(state, grad(cost), invert, box, lambda x: method.errors(state, hessian(x)), eps)
         x = adjoints.from_start(state, x, start)
     (value, gradient), success = value_and_grad(cost)(x), state.status == Status.CONVERGED
     return Solution(from_vector(x, x0), value, value, state.nit, success, state.status, from_vector(gradient, x0))
@@ -155,62 +159,35 @@ def _inside(box: Box | None, start: Array, f: ArrayFunction) -> tuple[Array, Arr
     return (start, f) if box is None else (box.clip(start), lambda x: f(box.clip(x)))
 
 
-def _at_minimum(solver: GaussNewton, state: State, algebra: ModuleType, backward: str, epsilon: float | None) -> Array:
-    objective = solver.objective
+def _at_minimum(solver: GaussNewton, state: State, backward: str, epsilon: float | None) -> Array:
+    objective, eps = solver.objective, solver.eps
     if backward == "dlm":
         return dlm.direct_loss_minimisation(solver, state, epsilon)
-    if solver.detach == "none":
-        hessian = algebra.linearizer(objective.gradient, state.x, symmetric=True)
+    invert = curvature.by_normal_matrix(objective, state.has_gauge, solver.detach == "none")
+    if solver.detach != "none":
+        return adjoints.through_equation(state, lambda x: objective.detached_gradient(x, solver.detach), invert, 1, eps)
+
+    def differentiable(invert: adjoints.Inverter) -> Array:
         if solver.box is None:
-            return _implicit(state, objective.gradient, hessian, solver.eps)
-        return adjoints.at_minimum(state, objective.gradient, hessian, solver.box, solver.errors, solver.eps)
+            return adjoints.through_equation(state, objective.gradient, invert, derivative_order(), eps)
+        return adjoints.at_minimum(state, objective.gradient, invert, solver.box, solver.errors, eps)
 
-    def invert(x: Array, factor: Array) -> Inverse:
-        return objective.model(x).normal.inverse(np.zeros_like(x) * factor)
-
-    def gradient(x: Array) -> Array:
-        return objective.detached_gradient(x, solver.detach)
-
-    return adjoints.through_equation(state, gradient, invert, 1, solver.eps)
+    if objective.is_sparse or deferred(state.has_gauge):
+        return differentiable(invert)
+    return differentiable(adjoints.by_factors(dense.linearizer(objective.gradient)))
 
 
 def _implicit(state: Iterate, equation: ArrayFunction, linearizer: Linearizer, eps: float) -> Array:
-    def invert(x: Array, factor: Array) -> Inverse:
-        return linearizer(x).scaled_rows(np.full_like(x, factor)).inverse()
-
-    return adjoints.through_equation(state, equation, invert, derivative_order(), eps)
-
-
-def _on_vectors(f: Callable[..., Pytree], x0: Pytree, args: tuple[Pytree, ...]) -> tuple[Array, ArrayFunction, float]:
-    """`x0` as a real vector, `f` as a function between such vectors, and the machine epsilon of `f`."""
-    if not leaves(x0):
-        raise ValueError("x0 must hold at least one number or array")
-    start = to_vector(x0)
-    example = f(from_vector(start, x0), *args)
-    if not leaves(example):
-        raise TypeError(f"the function must return numbers or arrays, but it returns {type(example).__name__}")
-    if has_manifold(example):
-        raise TypeError("the function must return numbers or arrays: use `.as_rotvec()` or `.as_exp_coords()`")
-    dtypes = start.dtype, to_vector(example).dtype
-
-    def on_vectors(x: Array) -> Array:
-        return to_vector(f(from_vector(x, x0), *args)).astype(x.dtype)
-
-    return start.astype(np.result_type(*dtypes)), on_vectors, max([float(np.finfo(dtype).eps) for dtype in dtypes])
+    return adjoints.through_equation(state, equation, adjoints.by_factors(linearizer), derivative_order(), eps)
 
 
 def _solution(
-    state: Iterate,
-    vector: Array,
-    f: Callable[..., Pytree],
-    x0: Pytree,
-    args: tuple[Pytree, ...],
-    loss: losses.Loss,
-    jac: Array | None,
+    state: Iterate, x: Array, problem: Problem, f: ArrayFunction, loss: losses.Loss, is_sparse: bool
 ) -> Solution:
-    fun = f(from_vector(vector, x0), *args)
-    success = state.status == Status.CONVERGED
-    return Solution(from_vector(vector, x0), fun, loss.total(to_vector(fun)), state.nit, success, state.status, jac)
+    """A sparse problem's function has been compiled already, as `f`."""
+    fun = from_vector(f(x), problem.example) if is_sparse else problem.function(from_vector(x, problem.x0))
+    success, jac = state.status == Status.CONVERGED, None if is_sparse else jacobian(f)(x)
+    return Solution(from_vector(x, problem.x0), fun, loss.total(to_vector(fun)), state.nit, success, state.status, jac)
 
 
 def _check_limits(tol: float | None, max_iter: int) -> None:

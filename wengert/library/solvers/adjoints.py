@@ -5,42 +5,67 @@ computation afterwards, whose value `straight_through` discards.
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from wengert.library.solvers import dense
 from wengert.library.solvers.bounds import Box
 from wengert.library.solvers.interfaces import Inverse, Iterate, Linearizer, Method, State, StepState, Unrollable
 from wengert.library.solvers.progress import Progress
 from wengert.library.solvers.results import RUNNING, Status
 from wengert.library.support.differentiation import derivative_order, frozen, implicit, straight_through
+from wengert.library.support.hints import staged_once
 from wengert.library.support.types import Array, ArrayFunction, Flag
 
 Errors: TypeAlias = Callable[[Array], tuple[Array, Array]]
 """Gives the rounding errors of a minimum and of the gradient there."""
 
+Inverter: TypeAlias = Callable[[Array, Array, Array | None], ArrayFunction]
+"""`invert(x, factor, is_held)` gives a function that solves with a constant matrix, which is taken at `x`.
+
+`factor` is 1, or NaN if the solver failed, and must reach the solutions so that the derivatives are NaN too. The rows
+and columns of the unknowns that are held, if any, are those of the identity.
+"""
+
+
+def by_factors(linearizer: Linearizer) -> Inverter:
+    """Only a dense Jacobian can hold unknowns."""
+
+    def invert(x: Array, factor: Array, is_held: Array | None) -> ArrayFunction:
+        def inverse() -> Inverse:
+            matrix = linearizer(x) if is_held is None else cast(dense.Jacobian, linearizer(x)).with_identity_at(is_held)
+            return matrix.scaled_rows(np.full_like(x, factor)).inverse()
+
+        return frozen(inverse).solve
+
+    return invert
+
 
 def iterate(method: Method[State], x0: Array, progress: Progress | None = None) -> State:
-    state = method.start(x0)
+    state, advance = method.start(x0), _stepper(method, progress)
     while state.status == RUNNING:
-        state = _advanced(method, state, progress)
+        state = advance(state)
     return state
 
 
-def _advanced(method: Method[State], state: State, progress: Progress | None) -> State:
-    new = method.advance(state)
-    if progress is not None:
-        progress.report(state, new)
-    return new
+def _stepper(method: Method[State], progress: Progress | None) -> Callable[[State], State]:
+    def advance(state: State) -> State:
+        new = method.advance(state)
+        if progress is not None:
+            progress.report(state, new)
+        return new
+
+    return staged_once(advance)
 
 
 def record(method: Unrollable[StepState], x0: Array, progress: Progress | None) -> tuple[StepState, Array, Array]:
     """As `iterate`, and with each point and the parameter of the step that led there."""
-    state = method.start(x0)
+    state, advance = method.start(x0), _stepper(method, progress)
     points, parameters, first = [state.x], [state.step_parameter], 0
     while state.status == RUNNING:
-        state = _advanced(method, state, progress)
+        state = advance(state)
         first = len(points) if (state.nit == 0) & (state.status == RUNNING) else first  # it has started again
         points.append(state.x)
         parameters.append(state.step_parameter)
@@ -68,24 +93,20 @@ def through_steps(
     return x
 
 
-def through_equation(
-    state: Iterate, equation: ArrayFunction, invert: Callable[[Array, Array], Inverse], order: int, eps: float
-) -> Array:
+def through_equation(state: Iterate, equation: ArrayFunction, invert: Inverter, order: int, eps: float) -> Array:
     """The final point, with its derivatives by the implicit function theorem for `equation(x) = 0`.
 
-    `invert(x, factor)` factorises the equation's Jacobian, or an approximation of it. `factor` is 1, or NaN if the
-    solver failed, and must reach the inverse so that the derivatives are NaN too.
+    `invert` is for the equation's Jacobian, or an approximation of it.
     """
     success = state.status == Status.CONVERGED
     x = np.where(success, state.x, nudged(state.x, eps))
-    inverse = frozen(lambda: invert(x, nan_unless(success, x.dtype)))
-    return straight_through(state.x, implicit(x, equation, inverse.solve, order))
+    return straight_through(state.x, implicit(x, equation, invert(x, nan_unless(success, x.dtype), None), order))
 
 
 def at_minimum(
-    state: Iterate, gradient: ArrayFunction, linearizer: Linearizer, box: Box, errors: Errors, eps: float
+    state: Iterate, gradient: ArrayFunction, invert: Inverter, box: Box, errors: Errors, eps: float
 ) -> Array:
-    """As `through_equation`, where an unknown on a bound moves with it. `linearizer` gives the Hessian."""
+    """As `through_equation`, where an unknown on a bound moves with it. `invert` is for the Hessian."""
 
     def examined() -> tuple[Array, Flag]:
         x, g = state.x, gradient(state.x)
@@ -93,14 +114,13 @@ def at_minimum(
         return box.blocks(x, -g), box.is_weakly_active(x, g, x_error, gradient_error)
 
     def equation(x: Array) -> Array:
-        return np.where(is_held, x - bounds, gradient(x))
+        return np.where(is_held, x - bounds, gradient(np.where(is_held, straight_through(x, bounds), x)))
 
-    def invert(x: Array, factor: Array) -> Inverse:
-        factors = np.full_like(x, factor * np.where(has_kink, np.nan, 1))
-        return linearizer(x).with_unit_rows(is_held).scaled_rows(factors).inverse()
+    def invert_free(x: Array, factor: Array, _: Array | None) -> ArrayFunction:
+        return invert(x, factor * nan_unless(not has_kink, x.dtype), is_held)
 
     (is_held, has_kink), bounds = frozen(examined), box.nearest(state.x)
-    x = through_equation(state, equation, invert, derivative_order(), eps)
+    x = through_equation(state, equation, invert_free, derivative_order(), eps)
     is_regular = (state.status == Status.CONVERGED) & ~has_kink
     return np.where(is_held & is_regular, bounds, x)  # so that no rounding gives it a derivative
 

@@ -1,11 +1,11 @@
 """Bounds on the unknowns. The methods project their steps onto them, and *hold* an unknown that presses against one."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from wengert.compiler.api import stop_gradient
-from wengert.library.solvers.interfaces import Inverse, NormalMatrix
+from wengert.library.solvers.interfaces import Inverse, NormalMatrix, PinnedInverse
 from wengert.library.support.pytrees import leaves, to_vector
 from wengert.library.support.types import Array, Flag, Pytree
 
@@ -98,15 +98,25 @@ class Held(NamedTuple):
         return np.where(self.is_held & (norms == 0), 1, norms)
 
     def inverse(self, damping: Array | None) -> "HeldInverse":
+        return HeldInverse(self.whole.inverse(self._drowning(damping)), self.is_held)
+
+    def pinned_inverse(self, damping: Array | None) -> "HeldInverse":
+        return HeldInverse(self.whole.pinned_inverse(self._drowning(damping)), self.is_held)
+
+    def _drowning(self, damping: Array | None) -> Array:
         """A damping that drowns a column takes it out, and leaves a sparse matrix its pattern."""
         norms = self.column_norms()
         drowning = np.where(self.is_held, norms**2 / np.finfo(norms.dtype).eps ** 2, 0)
-        return HeldInverse(self.whole.inverse(drowning if damping is None else drowning + damping), self.is_held)
+        return drowning if damping is None else drowning + damping
 
 
 class HeldInverse(NamedTuple):
     whole: Inverse
     is_held: Array
+
+    @property
+    def is_pinned(self) -> Array:
+        return cast(PinnedInverse, self.whole).is_pinned
 
     def solve(self, b: Array) -> Array:
         return np.where(self.is_held, 0, self.whole.solve(np.where(self.is_held, 0, b)))

@@ -10,11 +10,13 @@ import numpy as np
 from wengert.errors import CompileError
 from wengert.library.derivatives.sparse import GOLDEN
 from wengert.library.solvers.adjoints import iterate, nan_unless, nudged
+from wengert.library.solvers.gauge import Gauge
 from wengert.library.solvers.gauss_newton import GaussNewton, State
 from wengert.library.solvers.objective import Objective
 from wengert.library.solvers.results import Status
 from wengert.library.solvers.safeguards import is_small_step
 from wengert.library.support.differentiation import derivative_order, frozen, with_gradient
+from wengert.library.support.hints import deferred
 from wengert.library.support.types import Array, Flag, Real
 
 MOST_TRIES = 15
@@ -27,14 +29,26 @@ def direct_loss_minimisation(method: GaussNewton, state: State, epsilon: float |
 
     def solve_perturbed(perturbation: Array) -> State:
         # The two solutions differ only in their last digits, so each needs all of them.
-        return iterate(method._replace(objective=objective._replace(perturbation=(perturbation, x)), tol=method.eps), x)
+        return iterate(
+            method._replace(
+                objective=objective._replace(perturbation=(perturbation, x)), tol=method.eps, is_thrifty=False
+            ),
+            x,
+        )
 
     def both_ways(cotangent: Array) -> tuple[Array, Array]:
         points, success, is_needed = np.stack([x, x]), state.status == Status.CONVERGED, np.any(cotangent != 0)
+        if deferred(state.has_gauge):
+            model = objective.model(x)
+            gauge = Gauge(objective, x, model, model.normal.pinned_inverse(None))
+            success = success and not gauge.is_touched_by(cotangent, gauge.direction())
         size = _choose_epsilon(method, state, cotangent, success & is_needed) if epsilon is None else epsilon
         for side in range(2 * int(success & is_needed)):
             end = solve_perturbed((1 - 2 * side) * size * cotangent)
-            points[side], success = end.x, success & (end.status == Status.CONVERGED)
+            points[side], success = (
+                end.x,
+                success and end.status == Status.CONVERGED and bool(state.has_gauge or not end.has_gauge),
+            )
         factor = np.where(is_needed, nan_unless(success, x.dtype) / (2 * size), 0)
         return np.where(success, points, nudged(x, method.eps)), factor
 
@@ -53,7 +67,7 @@ def _choose_epsilon(method: GaussNewton, state: State, cotangent: Array, is_need
     """
     objective, x, eps = method.objective, state.x, method.eps
     model = objective.model(x)
-    direction = model.normal.inverse(None).solve(cotangent)
+    direction = model.normal.pinned_inverse(None).solve(cotangent)
     extent = np.max(np.abs(model.column_norms * x), initial=0) + model.residual_norm
     first = state.floor / eps  # an exact fit at zero has no extent of its own, so it takes that of the start
     extent = np.where(extent > eps**0.5 * first, extent, np.where(first > 0, first, 1))
@@ -75,7 +89,7 @@ def _error_of_difference(objective: Objective, x: Array, gradient: Array, step: 
     """The relative error of a central difference, from how far the cost's derivative is from linear along `step`."""
     factors, curvatures, k = np.array([1, -1, GOLDEN, -GOLDEN], x.dtype), np.zeros(4, x.dtype), 0
     while k < 4:  # a `for` would be unrolled
-        curvatures[k] = (objective.gradient(x + factors[k] * step) - gradient) @ step / factors[k]
+        curvatures[k] = (objective.constant_gradient(x + factors[k] * step) - gradient) @ step / factors[k]
         k += 1
     ahead, behind, far_ahead, far_behind = curvatures
     return np.abs((far_ahead + far_behind) / (ahead + behind) - 1) + (ahead / behind - 1) ** 2

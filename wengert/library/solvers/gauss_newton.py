@@ -10,7 +10,8 @@ import numpy as np
 from wengert.library.solvers import trust_region
 from wengert.library.solvers.bounds import Box
 from wengert.library.solvers.convergence import Candidate, History, history_from, status_at_zero
-from wengert.library.solvers.interfaces import Move
+from wengert.library.solvers.gauge import Gauge
+from wengert.library.solvers.interfaces import Move, PinnedInverse
 from wengert.library.solvers.objective import Model, Objective
 from wengert.library.solvers.results import RUNNING, Status
 from wengert.library.solvers.safeguards import SUFFICIENT_DECREASE, is_small_step, is_tiny_step
@@ -19,6 +20,8 @@ from wengert.library.support.types import Array, Flag, Real
 
 SCALED, IN_A_BALL = 0, 1
 """The first two attempts of the damped method, by their trust regions."""
+SHORTEST = 0.1
+"""The least fraction of the undamped step that is tried in place of a damped one."""
 PATIENCE = 100
 """A lower `max_iter` is taken for a wish to stop early, so that reaching it is no reason to try again."""
 
@@ -38,11 +41,14 @@ class State(NamedTuple):
     attempt: int
     first_cost: Real
     """Where the first attempt ended."""
+    has_gauge: Flag
+    """Whether it has converged to one of a smooth set of minima. A perturbed solve only says if it is singular."""
 
 
 class Verdict(NamedTuple):
     """What the undamped step says of a point."""
 
+    inverse: PinnedInverse
     step: Array
     is_singular: Flag
     is_short: Flag
@@ -64,11 +70,13 @@ class GaussNewton(NamedTuple):
     eps: float
     box: Box | None
     move: Move
+    is_thrifty: bool
+    """Whether it saves factorisations, by steps that `redo_step` cannot repeat."""
 
     def start(self, x: Array) -> State:
         zero, zeros = x.dtype.type(0), np.zeros_like(x)
         region = trust_region.unbounded(x) if self.objective.is_perturbed() else trust_region.unset(x)
-        return State(x, history_from(x), zero, region, zeros, False, 0, RUNNING, SCALED, zero)
+        return State(x, history_from(x), zero, region, zeros, False, 0, RUNNING, SCALED, zero, False)
 
     def advance(self, state: State) -> State:
         model = self.objective.model(state.x)
@@ -78,17 +86,21 @@ class GaussNewton(NamedTuple):
         model = model if self.box is None else _within(self.box, state.x, model)
         state = state._replace(floor=self.eps * np.minimum(model.residual_norm, 1) if state.nit == 0 else state.floor)
         verdict = self.judge(state, model)
-        if (state.nit >= self.max_iter) | (verdict.is_singular & (not self.is_damped)):
+        if (state.nit >= self.max_iter) | (~np.all(np.isfinite(verdict.step)) & (not self.is_damped)):
             new = state._replace(status=Status.MAX_ITER)
         else:
             new = self.damped_step(state, model, verdict) if self.is_damped else self.full_step(state, verdict)
-        status = new.status
+        if self.is_thrifty and new.status == RUNNING and verdict.reduction < self.eps**0.25 * model.cost:
+            new = new._replace(x=self.refined(new.x, model, verdict))
+        status, has_gauge = new.status, verdict.is_singular & self.objective.is_perturbed()
         if (status == Status.MAX_ITER) | (status == Status.STALLED):
             status = self.final_status(new, model, verdict)
         if not self.objective.is_perturbed():  # a perturbed solve starts at a solution
-            status = rarely(status == Status.CONVERGED, lambda: self.confirmed(state, new, model, verdict), status)
+            status, has_gauge = rarely(
+                status == Status.CONVERGED, lambda: self.examined(state, new, model, verdict), (status, has_gauge)
+            )
         history = state.history.after(state.x, new.x)
-        new = new._replace(history=history, was_small_step=verdict.is_small_step, status=status)
+        new = new._replace(history=history, was_small_step=verdict.is_small_step, status=status, has_gauge=has_gauge)
         return self.retried(new, model.cost) if self.is_damped and not self.objective.is_perturbed() else new
 
     def retried(self, state: State, cost: Real) -> State:
@@ -105,16 +117,18 @@ class GaussNewton(NamedTuple):
         return state
 
     def judge(self, state: State, model: Model) -> Verdict:
-        step = model.step()
+        inverse = model.normal.pinned_inverse(None)
+        step = -inverse.solve(model.gradient)
         reduction, size = model.reduction(step), np.abs(model.column_norms * state.x)
         # A residual that fades away as `x` runs off is no zero, so the floor counts only if the step is small.
         is_small = is_small_step(step, np.maximum(np.abs(state.x), 1), self.eps)
         floor = state.floor * is_small
         noise = 4 * self.eps * (np.sum(size) + model.residual_norm + floor)  # the rounding error of the residual
         meets = np.all(np.abs(model.column_norms * step) <= self.tol * (np.max(size, initial=0) + floor))
-        is_regular = np.all(np.isfinite(step) & (model.column_norms**2 >= np.finfo(step.dtype).tiny))
-        is_short = is_regular & (meets | (2 * reduction < noise**2))
-        return Verdict(step, ~is_regular, is_short, is_regular & is_small, reduction, noise * model.residual_norm)
+        is_finite = np.all(np.isfinite(step))
+        is_regular, is_short = is_finite & ~np.any(inverse.is_pinned), is_finite & (meets | (2 * reduction < noise**2))
+        is_small = is_small & (is_regular | state.was_small_step)
+        return Verdict(inverse, step, ~is_regular, is_short, is_small, reduction, noise * model.residual_norm)
 
     def full_step(self, state: State, verdict: Verdict) -> State:
         x, status = self.move(state.x, verdict.step), RUNNING
@@ -126,10 +140,14 @@ class GaussNewton(NamedTuple):
     def damped_step(self, state: State, model: Model, verdict: Verdict) -> State:
         region = state.region.rescaled(model, state.x, state.attempt != IN_A_BALL)
         is_close = verdict.reduction < self.eps**0.5 * model.residual_norm**2
+        if self.is_thrifty and state.attempt != IN_A_BALL:
+            x, region, is_taken = self.shortened_step(state, model, verdict, region)
+            if is_taken:
+                return state._replace(x=x, region=region, nit=state.nit + 1)
         while True:
             radius = region.radius
             step, damping, region = region.step(
-                model, verdict.step, verdict.is_short, state.attempt != IN_A_BALL, self.eps
+                model, verdict.step, verdict.is_short, verdict.is_singular, state.attempt != IN_A_BALL, self.eps
             )
             predicted, x = model.reduction(step, damping), self.move(state.x, step)
             promised = predicted
@@ -142,10 +160,12 @@ class GaussNewton(NamedTuple):
             if (is_in_noise | self.objective.is_perturbed()) & is_close & ~is_last:
                 # The difference of the two costs is lost in rounding, but the integral of the gradient is not.
                 actual = (
-                    -0.5 * (model.gradient + self.objective.gradient(x)) @ (step if self.box is None else x - state.x)
+                    -0.5
+                    * (model.gradient + self.objective.constant_gradient(x))
+                    @ (step if self.box is None else x - state.x)
                 )
             region = region.resized(step, actual / predicted if self.box is None or predicted > 0 else 0)
-            is_futile = verdict.is_singular & is_in_noise
+            is_futile = verdict.is_singular & is_in_noise & np.any(damping > 0)
             if is_last or (actual > SUFFICIENT_DECREASE * predicted and not is_futile):
                 status = Status.CONVERGED if verdict.is_short else RUNNING
                 return state._replace(x=x, region=region, step_parameter=damping, nit=state.nit + 1, status=status)
@@ -156,14 +176,34 @@ class GaussNewton(NamedTuple):
             ):
                 return state._replace(status=Status.STALLED)
 
+    def shortened_step(
+        self, state: State, model: Model, verdict: Verdict, region: trust_region.TrustRegion
+    ) -> tuple[Array, trust_region.TrustRegion, Flag]:
+        """A part of the undamped step needs no other factorisation. It is taken if the model holds well along it."""
+        x, length = state.x, region.length(verdict.step)
+        is_taken, is_clear = np.False_, ~verdict.is_short & (verdict.reduction > 1024 * verdict.cost_noise)
+        moved, fraction = x, np.minimum(1, np.where(state.nit == 0, 1, region.radius / length))
+        while is_clear & ~is_taken & (fraction >= SHORTEST):
+            moved = self.move(x, fraction * verdict.step)
+            ratio = (model.cost - self.objective.cost(moved)) / (verdict.reduction * fraction * (2 - fraction))
+            is_taken = ratio > 0.5
+            region = region.resized(fraction * verdict.step, ratio) if is_taken else region
+            fraction = fraction / 2
+        return moved, region, is_taken
+
+    def refined(self, x: Array, model: Model, verdict: Verdict) -> Array:
+        """Close to a minimum `G` hardly changes, so its factors serve for as long as each step is far the shorter."""
+        size = np.max(np.abs(model.column_norms * x), initial=0)
+        length, goes_on = np.max(np.abs(model.column_norms * verdict.step), initial=0), np.True_
+        while goes_on:
+            step, before = -verdict.inverse.solve(self.objective.constant_gradient(x)), length
+            length = np.max(np.abs(model.column_norms * step), initial=0)
+            x = self.move(x, np.where(length < before / 2, step, 0))
+            goes_on = (length < before / 2) & (length**2 > before * np.maximum(self.tol, self.eps) * size / 2)
+        return x
+
     def final_status(self, state: State, model: Model, verdict: Verdict) -> int:
         """The status of a point from which no step is taken, because none helps or none is left."""
-        if verdict.is_singular:
-            # At a multiple zero, the steps shrink until the Jacobian vanishes with the residual.
-            is_zero = (state.was_small_step & (model.residual_norm <= state.floor)) | (
-                (state.nit == 0) & ~np.any(model.residual)
-            )
-            return Status.CONVERGED if is_zero else Status.SINGULAR
         is_stalled = state.status == Status.STALLED
         # A cost that nothing lowers may well be noisier than its Jacobian suggests.
         cost_noise = (self.eps**-0.25 if is_stalled else 1) * verdict.cost_noise
@@ -175,7 +215,17 @@ class GaussNewton(NamedTuple):
             # If the minimum is due to the residual's second derivative, `G` is nearly singular and predicts too much.
             # It is enough then that no single unknown can reduce the cost.
             is_minimum |= is_stalled & (np.sum((model.gradient / model.column_norms) ** 2) < cost_noise)
-        return Status.CONVERGED if is_minimum | is_tiny_step(verdict.step, state.x, self.eps) else state.status
+        is_minimum |= is_tiny_step(verdict.step, state.x, self.eps) | (verdict.is_singular & _is_zero(state, model))
+        return Status.CONVERGED if is_minimum else Status.SINGULAR if verdict.is_singular & is_stalled else state.status
+
+    def examined(self, state: State, new: State, model: Model, verdict: Verdict) -> tuple[int, Flag]:
+        """As `confirmed`, and whether there is a gauge. The only other singular solution is a multiple zero."""
+        has_gauge = verdict.is_singular and Gauge(self.objective, state.x, model, verdict.inverse).is_free(self.eps)
+        if verdict.is_singular and not (has_gauge or _is_zero(state, model)):
+            return Status.SINGULAR, np.False_
+        return self.confirmed(
+            state, new, model, verdict._replace(is_singular=verdict.is_singular and not has_gauge)
+        ), has_gauge
 
     def confirmed(self, state: State, new: State, model: Model, verdict: Verdict) -> int:
         """The status of a point that seems to be a minimum. If in doubt, go on for as long as steps change `x`."""
@@ -191,9 +241,8 @@ class GaussNewton(NamedTuple):
                 else Status.STALLED
             )  # fmt: skip
         share = np.maximum(self.eps**0.25, 8 * np.sqrt((verdict.cost_noise + verdict.reduction) / model.cost))
-        return (
-            Status.STALLED if share < 0.25 and objective.has_negative_curvature(x, model, share) else Status.CONVERGED
-        )
+        is_saddle = share < 0.25 and objective.has_negative_curvature(x, model, verdict.inverse, share)
+        return Status.STALLED if is_saddle else Status.CONVERGED
 
     def is_stationary(self, state: State, model: Model, verdict: Verdict, has_moved: Flag) -> Flag:
         """Whether the terms of each element of the gradient cancel, but for those of rows that count as zero.
@@ -229,12 +278,18 @@ class GaussNewton(NamedTuple):
         return self.move(x, self.objective.differentiable_step(x, damping, self.detach))
 
 
+def _is_zero(state: State, model: Model) -> Flag:
+    """At a multiple zero, the steps shrink until the Jacobian vanishes with the residual."""
+    return (state.was_small_step & (model.residual_norm <= state.floor)) | ((state.nit == 0) & ~np.any(model.residual))
+
+
 def _within(box: Box, x: Array, model: Model) -> Model:
     """Hold the unknowns that the gradient, or else the undamped step, would take through their bounds."""
     is_held, blocked = np.zeros(len(x), bool), box.blocks(x, -model.gradient)
     goes_on = np.any((x <= box.lower) | (x >= box.upper))
     while goes_on:
         is_held = is_held | blocked
-        blocked = box.blocks(x, model.holding(is_held).step()) & ~is_held
+        held = model.holding(is_held)
+        blocked = box.blocks(x, -held.normal.pinned_inverse(None).solve(held.gradient)) & ~is_held
         goes_on = np.any(blocked)
     return model.holding(is_held)

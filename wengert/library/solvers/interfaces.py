@@ -12,14 +12,24 @@ class Inverse(Protocol):
     def solve(self, b: Array) -> Array: ...
 
 
+class PinnedInverse(Inverse, Protocol):
+    """Of a normal matrix without the unknowns whose columns depend on others. Its solutions are zero at those."""
+
+    @property
+    def is_pinned(self) -> Array: ...
+
+
 class NormalMatrix(Protocol):
     """`J'J`, the matrix of the normal equations."""
 
     def column_norms(self) -> Array:
-        """The column_norms of the columns of `J`."""
+        """The norms of the columns of `J`."""
 
     def inverse(self, damping: Array | None) -> Inverse:
         """Factorise it, with `damping` added to the diagonal."""
+
+    def pinned_inverse(self, damping: Array | None) -> PinnedInverse:
+        """The same, even if it is singular."""
 
 
 class Jacobian(Protocol):
@@ -33,9 +43,6 @@ class Jacobian(Protocol):
         """The absolute value of each entry."""
 
     def scaled_rows(self, factors: Array) -> "Jacobian": ...
-
-    def with_unit_rows(self, chosen: Array) -> "Jacobian":
-        """With those of the identity matrix in place of some rows."""
 
     def inverse(self) -> Inverse: ...
 

@@ -5,7 +5,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from wengert.compiler.api import grad, jvp
-from wengert.library.support.types import Array, ArrayFunction, Real
+from wengert.library.support.pytrees import from_vector, leaves
+from wengert.library.support.types import Array, ArrayFunction, Pytree, Real
 
 ROBUST: dict[str, ArrayFunction] = {
     "soft_l1": lambda z: 2 * z / (np.sqrt(1 + z) + 1),
@@ -47,11 +48,34 @@ class Robust(NamedTuple):
         return np.maximum(jvp(self.derivatives, (r,), (ones,))[1], self.least_weight * first)
 
 
-Loss: TypeAlias = Squares | Robust
+class OfBlocks(NamedTuple):
+    """A robust loss of the sum of the squares along the last axis, of each array in a pytree like `template`."""
+
+    rho: ArrayFunction
+    scale: Real
+    template: Pytree
+
+    def _of_squares(self, squares: Array) -> Array:
+        arrays = [np.atleast_1d(leaf.real + leaf.imag) for leaf in leaves(from_vector(squares, self.template))]
+        return np.sum(self.rho(np.concatenate([np.sum(array, -1).ravel() for array in arrays]).astype(squares.dtype)))
+
+    def total(self, r: Array) -> Array:
+        return 0.5 * self.scale**2 * self._of_squares((r / self.scale) ** 2)
+
+    def derivatives(self, r: Array) -> Array:
+        return self.weights(r) * r
+
+    def weights(self, r: Array) -> Array:
+        """Those of reweighted least squares, which are the same for all of a block."""
+        return grad(lambda squares: self._of_squares(squares))((r / self.scale) ** 2)
 
 
-def loss_for(loss: str | ArrayFunction, scale: Real, least_weight: float) -> Loss:
-    """`loss` is a name, or a function that gives the loss of each square in its first row."""
-    if callable(loss):
-        return Robust(lambda z: loss(z)[0], scale, least_weight)
-    return Squares() if loss == "linear" else Robust(ROBUST[loss], scale, least_weight)
+Loss: TypeAlias = Squares | Robust | OfBlocks
+
+
+def loss_for(loss: str | ArrayFunction, scale: Real, least_weight: float, blocks: Pytree = None) -> Loss:
+    """`loss` is a name, or a function that gives the loss of each square in its first row. `blocks` is a template."""
+    if not callable(loss) and loss == "linear":
+        return Squares()
+    rho = (lambda z: loss(z)[0]) if callable(loss) else ROBUST[loss]
+    return Robust(rho, scale, least_weight) if blocks is None else OfBlocks(rho, scale, blocks)

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wengert.compiler.api import grad, jvp, value_and_grad, vjp
+from wengert.compiler.api import grad, jvp, vjp
 from wengert.library.derivatives.sparse import GOLDEN, quasirandom
 from wengert.library.solvers.bounds import Held
-from wengert.library.solvers.interfaces import Jacobian, Linearizer, NormalMatrix
-from wengert.library.solvers.losses import Loss
+from wengert.library.solvers.interfaces import Inverse, Jacobian, Linearizer, NormalMatrix
+from wengert.library.solvers.losses import Loss, Squares
 from wengert.library.support.differentiation import derivative_order, frozen, implicit
 from wengert.library.support.types import Array, ArrayFunction, Flag, Real
 
@@ -35,10 +35,6 @@ class Model(NamedTuple):
         normal, gradient = Held(self.normal, is_held), np.where(is_held, 0, self.gradient)
         return self._replace(gradient=gradient, normal=normal, column_norms=normal.column_norms(), is_held=is_held)
 
-    def step(self, damping: Array | None = None) -> Array:
-        """The minimum of the model, with `damping` added to the diagonal of `G`. It is NaN if there is none."""
-        return -self.normal.inverse(damping).solve(self.gradient)
-
     def reduction(self, step: Array, damping: Array | float = 0) -> Real:
         """The reduction of the cost that the model predicts, for the step that this damping gave."""
         return 0.5 * np.sum(step * (damping * step - self.gradient))
@@ -51,6 +47,7 @@ class Objective(NamedTuple):
     residual: ArrayFunction
     loss: Loss
     linearizer: Linearizer
+    is_sparse: bool
     perturbation: tuple[Array, Array] | None = None
     """A vector `t` and a point `x0` that add `t @ (x - x0)` to the cost, for direct loss minimisation."""
 
@@ -66,12 +63,19 @@ class Objective(NamedTuple):
     def gradient(self, x: Array) -> Array:
         return grad(lambda x: self.cost(x))(x)
 
+    def constant_gradient(self, x: Array) -> Array:
+        """For the iteration. A sparse Jacobian is compiled already, and reverse mode would take seconds more."""
+        return self._gradient_from(self.residual(x), self.linearizer(x)) if self.is_sparse else self.gradient(x)
+
+    def _gradient_from(self, r: Array, jacobian: Jacobian) -> Array:
+        gradient = jacobian.transposed_times(self.loss.derivatives(r))
+        return gradient if self.perturbation is None else gradient + self.perturbation[0]
+
     def model(self, x: Array) -> Model:
         r, jacobian = self.residual(x), self.linearizer(x)
-        total, gradient = self.loss.total(r), jacobian.transposed_times(self.loss.derivatives(r))
-        if self.perturbation is not None:
-            gradient = gradient + self.perturbation[0]
-        normal = jacobian.scaled_rows(np.sqrt(self.loss.weights(r))).normal()
+        total, gradient = self.loss.total(r), self._gradient_from(r, jacobian)
+        is_weighted = not isinstance(self.loss, Squares)
+        normal = (jacobian.scaled_rows(np.sqrt(self.loss.weights(r))) if is_weighted else jacobian).normal()
         return Model(
             total + self.linear_term(x), gradient, normal, normal.column_norms(), np.sqrt(2 * total), r, jacobian
         )
@@ -80,14 +84,13 @@ class Objective(NamedTuple):
         """What the model predicts for any step, such as one that a bound has cut."""
         return -(model.gradient @ step) - 0.5 * self.loss.weights(model.residual) @ model.jacobian.times(step) ** 2
 
-    def has_negative_curvature(self, x: Array, model: Model, share: Real) -> Flag:
+    def has_negative_curvature(self, x: Array, model: Model, inverse: Inverse, share: Real) -> Flag:
         """Whether the cost falls along some direction from this stationary point, as at a maximum or a saddle.
 
         Conjugate gradients look for negative curvature, with `G` as the preconditioner and differences of the
         gradient for the Hessian. Where `G` is close to the Hessian, they end after a step or two. Each
         difference changes the residual by this `share` of its norm.
         """
-        inverse = model.normal.inverse(None)
         left = model.column_norms * (GOLDEN - 1 - 2 * quasirandom(x, 1))
         direction = inverse.solve(left)
         norm, distance = left @ direction, share * model.residual_norm
@@ -95,7 +98,8 @@ class Objective(NamedTuple):
         goes_on = norm > enough
         while goes_on:
             factor = distance / np.sqrt(norm)
-            cost, gradient = value_and_grad(lambda x: self.cost(x))(x + factor * direction)
+            probe = x + factor * direction
+            cost, gradient = self.cost(probe), self.constant_gradient(probe)
             change = cost - model.cost - factor * (model.gradient @ direction)
             product = (gradient - model.gradient) / factor
             curvature = direction @ product
@@ -112,7 +116,7 @@ class Objective(NamedTuple):
     def differentiable_step(self, x: Array, damping: Array, detach: str) -> Array:
         """The step from `x` with this damping, with derivatives from the linear system that it solves."""
         model = frozen(lambda: self.model(x))
-        inverse = frozen(lambda: model.normal.inverse(damping))
+        inverse = frozen(lambda: model.normal.pinned_inverse(damping))
         step = frozen(lambda: -inverse.solve(model.gradient))
         if detach != "none":
             return implicit(step, lambda _: self.detached_gradient(x, detach), inverse.solve, 1)

@@ -25,6 +25,9 @@ BYTES_PER_ENTRY = 32
 
 _last = threading.local()
 
+THRESHOLD = 0.01
+"""A diagonal pivot is good enough if it is this many times the largest in its column."""
+
 
 def solve(rows: Array, columns: Array, values: Array, b: Array) -> tuple[Array]:
     return _solved(_remembered(_square, rows, columns, values, len(b)), b, "N")
@@ -32,11 +35,6 @@ def solve(rows: Array, columns: Array, values: Array, b: Array) -> tuple[Array]:
 
 def solve_transposed(rows: Array, columns: Array, values: Array, b: Array) -> tuple[Array]:
     return _solved(_remembered(_square, rows, columns, values, len(b)), b, "T")
-
-
-def solve_normal(rows: Array, columns: Array, values: Array, damping: Array, b: Array) -> tuple[Array]:
-    """Solve with `J'J + diag(damping)`, for the `J` that has these entries."""
-    return _solved(_remembered(_normal, rows, columns, values, damping), b, "N")
 
 
 def spsolve(by_rows: Flag, rows: Array, columns: Array, values: Array, b: Array) -> tuple[Array]:
@@ -123,7 +121,7 @@ def _square(rows: Array, columns: Array, values: Array, size: int) -> Factors | 
     from scipy.sparse import csc_array
 
     matrix = csc_array((values.astype(np.result_type(values, float)), (rows, columns)), (size, size))
-    return _factors(matrix, np.finfo(values.dtype).eps, 0.01)
+    return _factors(matrix, np.finfo(values.dtype).eps)
 
 
 def _lenient(rows: Array, columns: Array, values: Array, size: int) -> Factors | None:
@@ -142,17 +140,10 @@ def _size(factors: Factors | None) -> int:
 _kept = remembered(_size)(_lenient)
 
 
-def _normal(rows: Array, columns: Array, values: Array, damping: Array) -> Factors | None:
-    from scipy.sparse import csr_array, diags_array
-
-    jacobian = csr_array((values.astype(float), (rows, columns)), (rows.max(initial=0) + 1, len(damping)))
-    return _factors((jacobian.T @ jacobian + diags_array(damping.astype(float))).tocsc(), np.finfo(float).eps, 0)
-
-
-def _strategy(matrix: SparseMatrix, threshold: float) -> Mapping[str, object]:
+def _strategy(matrix: SparseMatrix) -> Mapping[str, object]:
     """Minimum degree makes about half the fill of the default ordering, provided that pivots stay on the diagonal."""
-    sizes, options = abs(matrix), {"diag_pivot_thresh": threshold}
-    if threshold and matrix.nnz and np.any(sizes.diagonal() < 10 * threshold * sizes.max(axis=0).toarray()):
+    sizes, options = abs(matrix), {"diag_pivot_thresh": THRESHOLD}
+    if matrix.nnz and np.any(sizes.diagonal() < 10 * THRESHOLD * sizes.max(axis=0).toarray()):
         return {}
     fullest = max(np.diff(matrix.indptr).max(initial=0), np.bincount(matrix.indices).max(initial=0))
     if fullest > 10 * matrix.shape[0] ** 0.5:  # minimum degree takes time quadratic in the fullest row or column
@@ -161,14 +152,11 @@ def _strategy(matrix: SparseMatrix, threshold: float) -> Mapping[str, object]:
     return options | {"permc_spec": "MMD_AT_PLUS_A", "relax": 1, "options": {"SymmetricMode": True}}
 
 
-def _factors(matrix: SparseMatrix, eps: Real, threshold: float) -> Factors | None:
-    """`None` if the matrix is not finite, or a pivot is lost in rounding.
-
-    A diagonal pivot is good enough if it is `threshold` times the largest in its column.
-    """
+def _factors(matrix: SparseMatrix, eps: Real) -> Factors | None:
+    """`None` if the matrix is not finite, or a pivot is lost in rounding."""
     if not np.all(np.isfinite(matrix.data)):
         return None
-    if (factors := _splu(matrix, panel_size=4, **_strategy(matrix, threshold))) is None:
+    if (factors := _splu(matrix, panel_size=4, **_strategy(matrix))) is None:
         return None
     lower, upper = factors.L, factors.U
     terms = abs(lower.multiply(upper.T)) @ np.ones(matrix.shape[0])

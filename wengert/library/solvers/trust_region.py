@@ -31,23 +31,26 @@ class TrustRegion(NamedTuple):
         first = np.maximum(_norm(scale * x), np.where(is_scaled, 0.01 * model.residual_norm, ~np.any(x)))
         return TrustRegion(scale, first if self.radius < 0 else self.radius, self.multiplier)
 
+    def length(self, step: Array) -> Real:
+        return _norm(self.scale * step)
+
     def resized(self, step: Array, ratio: Real) -> "TrustRegion":
         """The region after a step whose actual reduction of the cost was `ratio` times the predicted one."""
-        length = _norm(self.scale * step)
+        length = self.length(step)
         radius = np.maximum(self.radius, 2 * length) if ratio > 0.75 else self.radius if ratio > 0.25 else length / 4
         return self._replace(radius=radius)
 
     def step(
-        self, model: Model, undamped: Array, is_short: Flag, is_scaled: Flag, eps: float
+        self, model: Model, undamped: Array, is_short: Flag, is_singular: Flag, is_scaled: Flag, eps: float
     ) -> tuple[Array, Array, "TrustRegion"]:
         """`(step, damping, region)`. The step ends near the boundary, unless the undamped one ends inside it."""
         step, damping, multiplier = undamped, np.zeros_like(undamped), self.multiplier
-        if is_short or _norm(self.scale * undamped) <= self.radius:
+        if is_short or self.length(undamped) <= self.radius:
             return step, damping, self
         scale = np.where(self.scale > 0, self.scale, 1)
         # With no minimum damping, rounding errors would carry the step far along a direction that has no effect.
         least = eps**0.75 * (1 if is_scaled else _on_grid(np.max(model.column_norms, initial=0) ** 2) * eps**0.75)
-        low = undamped.dtype.type(0 if np.all(np.isfinite(undamped)) else least)
+        low = undamped.dtype.type(least if is_singular else 0)
         high = np.maximum(_norm(model.gradient / scale) / self.radius, 2 * low)
         for _ in range(MOST_TRIES):
             if not low < multiplier < high:

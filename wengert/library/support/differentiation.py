@@ -6,6 +6,8 @@ Those that only raise `NotImplementedError` are intrinsics: the frontend builds 
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar, cast
 
+import numpy as np
+
 from wengert.library.support.formulas import primitive
 from wengert.library.support.types import Array, ArrayFunction, Pytree, Real
 
@@ -80,6 +82,14 @@ def with_gradient(value: Array, objective: Callable[[Array], Real]) -> Array:
     raise NotImplementedError
 
 
+def self_adjoint(apply: ArrayFunction, x: Array, arbitrary: bool = False) -> Array:
+    """`apply(x)`, for a constant linear map that is symmetric. Its derivatives call it again, so it may be any code.
+
+    An `arbitrary` map stands for any multiple of itself. It gives zero, and a derivative that it would change is NaN.
+    """
+    raise NotImplementedError
+
+
 def straight_through(value: T, surrogate: Real) -> T:
     """`value`, with the derivatives of `surrogate` to every order. The two have one dtype."""
     return cast(T, primitive("straight_through", value, surrogate))
@@ -90,9 +100,10 @@ def implicit(root: Point, equation: Callable[[Point], Array], solve: ArrayFuncti
 
     `solve` applies the inverse of the equation's Jacobian at the root, and is a constant too. We differentiate a Newton
     step from the root with that Jacobian, and keep the root's own value. Each repetition makes one more order of
-    derivative exact, so no factorisation is ever differentiated.
+    derivative exact, so no factorisation is ever differentiated. The value of the step is of no use, so it is zero.
     """
     x = root
     for _ in range(order):
-        x = straight_through(root, x - solve(equation(x)))
+        miss = equation(x)
+        x = straight_through(root, x - solve(straight_through(np.zeros_like(miss), miss)))
     return x

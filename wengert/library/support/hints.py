@@ -16,10 +16,15 @@ def deferred(condition: Flag) -> Flag:
 
 
 def staged_once(f: Callable[P, T]) -> Callable[P, T]:
-    """`f`, for a loop to call. A loop's body is staged until its types settle, and this is then only copied.
+    """`f`, for a loop or many places to call. It is staged once for each signature, and then only copied.
 
-    It takes and gives pytrees of numbers and arrays. It changes nothing, and the loop changes nothing that it captures.
+    It takes and gives pytrees of numbers and arrays. While it is in use, nothing else changes what it captures.
     """
+    return f
+
+
+def subroutine(f: Callable[P, T]) -> Callable[P, T]:
+    """As `staged_once`. If `f` does much work, it and each of its derivatives are also compiled just once."""
     return f
 
 

@@ -1,7 +1,8 @@
 """Inlining, and the simplification that comes of rebuilding: folding, CSE, hoisting and dead code removal.
 
 A call stays only when inlining would copy a lot of code. What stays has a signature of small static tensors, so
-later passes can pass its arguments as scalars, and fusion and in-place updates never meet a call.
+later passes can pass its arguments as scalars. Or else it is a subroutine, whose work dwarfs what fusion and in-place
+updates lose at its boundary.
 """
 
 from collections import Counter
@@ -38,7 +39,8 @@ def _worth_keeping(root: FuncOp) -> frozenset[FuncOp]:
         lengths = [value.ty.size for value in (*body.arguments, *body.yielded)]
         most = max(thresholds().call_elements, (size[found] - 256) // 2)  # a large body repays passing more
         small = all(length is not None and length <= most for length in lengths)
-        if small and (sites[found] - 1) * size[found] > thresholds().inlined_ops:
+        is_repeated = (sites[found] - 1) * size[found] > thresholds().inlined_ops
+        if found.is_subroutine or (small and is_repeated):
             kept.add(found)
     return frozenset(kept)
 

@@ -44,9 +44,9 @@ def _calls_cupy(op: Op) -> bool:
 def refuse_host_solves(source: FuncOp) -> None:
     for function in reachable([source]):
         for op in filterfalse(_calls_cupy, function.body.nested()):
-            if isinstance(op, HostCall) and op.transposed is not None:
-                cause = "a solver with sparse=True, or a large stiff equation, needs SuperLU and cannot run on the GPU"
-                raise CompileError(cause, "use sparse=False, or solve with NumPy arrays", sites_of(op.location))
+            if function.is_subroutine or (isinstance(op, HostCall) and op.transposed is not None):
+                cause = "a sparse factorisation, as with sparse=True or a large stiff equation, cannot run on the GPU"
+                raise CompileError(cause, "use a dense solver, or solve with NumPy arrays", sites_of(op.location))
             if isinstance(op, HostCall) and isinstance(op.function, CpuRoutine):
                 cause = f"{op.function} cannot run on the GPU, because SciPy's own routine runs on the CPU"
                 remedy = "use wg.root, wg.least_squares or wg.minimize, or solve with NumPy arrays"

@@ -67,7 +67,9 @@ def write_kernel(module: Module, main: FuncOp) -> Kernel:
     usual = {main, *(callee for function in functions for callee in _usual_callees(function.body))}
     for function in functions:
         is_nest = any(isinstance(op, low.Parallel | low.Lanes | low.Tasks) for op in function.body)
-        _FunctionWriter(module, kernel, function is main or is_nest).function(function, function not in usual)
+        _FunctionWriter(module, kernel, function is main or function.is_subroutine or is_nest).function(
+            function, function not in usual
+        )
     return kernel
 
 

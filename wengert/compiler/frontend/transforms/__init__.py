@@ -16,9 +16,11 @@ from wengert.compiler.frontend.transforms import (
     derivatives,
     differentiation,  # noqa: F401 (it registers intrinsics)
     exports,  # noqa: F401 (it registers intrinsics)
+    gathers,  # noqa: F401 (it registers intrinsics)
     jacobians,
     operators,  # noqa: F401
     sparse,
+    subroutines,  # noqa: F401 (it registers intrinsics)
     vmap,
 )
 from wengert.compiler.frontend.transforms.regions import Callee, parameter_names

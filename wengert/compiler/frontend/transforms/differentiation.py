@@ -8,13 +8,21 @@ from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, changed, session
 from wengert.compiler.frontend.core.values import Array, Operand, is_numeric, like, value_of
 from wengert.compiler.frontend.datamodel.operators import truth
-from wengert.compiler.frontend.transforms.regions import Pytree, results_of
+from wengert.compiler.frontend.transforms.regions import Pytree
 from wengert.dialects.builder import Scope, constant, current, emit, once, outermost, region
-from wengert.dialects.derivatives import Adjoint, Checkpoint, Custom, Frozen, Pull, Undifferentiable, linearize
+from wengert.dialects.derivatives import (
+    Adjoint,
+    Checkpoint,
+    Custom,
+    Frozen,
+    Pull,
+    SelfAdjoint,
+    Undifferentiable,
+    linearize,
+)
 from wengert.dialects.ir import Body, Value, types_of
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import assume_shape, sizes
-from wengert.dialects.types import Type
+from wengert.dialects.shapes import assume_shape, conform, sizes
 from wengert.library.derivatives import pullbacks
 from wengert.library.support import differentiation, hints, pytrees
 from wengert.library.support.stand_ins import Structure
@@ -80,21 +88,15 @@ def _undifferentiable(x: Operand, cause: str, remedy: str) -> Operand:
     return like(x, assume_shape(result, sizes(value)))
 
 
-@intrinsic(hints.staged_once)
-def _staged_once(f: object) -> Callable[..., object]:
-    depth, regions = len(current().scopes), dict[tuple[Type, ...], tuple[Body, Pytree]]()
-
-    def run(*args: object) -> object:
-        given = Pytree(args)
-        if (types := tuple(types_of(given.values()))) not in regions:
-            with outermost(depth), changed(handler_context=None), Scope(types) as scope, session().journal.trial():
-                results = results_of(call(f, *given.holding(map(like, given.leaves, scope.arguments))))
-                regions[types] = scope.close(results.values()), results
-            eliminate_dead_code(regions[types][0])
-        body, results = regions[types]
-        return results.holding(map(like, results.leaves, Rewriter().inline(body, given.values())))
-
-    return run
+@intrinsic(differentiation.self_adjoint)
+def _self_adjoint(apply: Callable[[Any], Any], x: Array, arbitrary: bool = False) -> Array:
+    if not session().derivatives and not arbitrary:
+        return call(apply, x)
+    value = x.value
+    with changed(handler_context=None), Scope([value.ty]) as scope, session().journal.trial():
+        image = _underived(lambda: call(apply, Array.of(assume_shape(scope.arguments[0], sizes(value)))))
+        body = scope.close([conform(value_of(image), value.shape)])
+    return Array.of(emit(SelfAdjoint, [value], [value.ty], {"arbitrary": arbitrary}, [body])[0])
 
 
 @intrinsic(hints.in_bounds)

@@ -96,7 +96,7 @@ class _Sparse:
         if self.width <= WIDEST_BAND:
             x = band.solve(b).reshape(b.shape)
         else:
-            x = sparse.Jacobian(self.rows, self.columns, values, self.size, self.size).inverse().solve(b)
+            x = sparse.Inverse(self.rows, self.columns, values).solve(b)
         return x.reshape(sides.swapaxes(0, 1).shape)[self.places].swapaxes(0, 1)
 
 

@@ -25,7 +25,8 @@ from wengert.passes.thresholds import thresholds
 def parallelize(source: FuncOp) -> FuncOp:
     chosen: dict[Op, list[str]] = {}
     _choose(source.body, 1, chosen)
-    return _Parallelize.run(source, chosen) if chosen else source
+    is_changed = chosen or any(callee.is_subroutine for callee in source.callees())
+    return _Parallelize.run(source, chosen) if is_changed else source
 
 
 def _choose(body: Body, runs: int, chosen: dict[Op, list[str]]) -> None:
@@ -59,7 +60,9 @@ class _Parallelize(FunctionPass):
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if isinstance(op, Call):
-            return call(op.callee, self.each(op.inputs))
+            callee = op.callee
+            callee = callee.variant(parallelize, lambda: parallelize(op.callee)) if callee.is_subroutine else callee
+            return call(callee, self.each(op.inputs))
         if not isinstance(op, For) or op not in self.chosen:
             return self.copy(op)
         count, starts = known(self[op.count]), self.each(carry.start for carry in op.carries)

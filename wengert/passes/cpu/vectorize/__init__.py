@@ -15,7 +15,7 @@ from wengert.dialects.elementwise import PRIMITIVES
 from wengert.dialects.functions import FuncOp
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.loop import Lanes, Parallel, across_lanes, splat
-from wengert.dialects.primitives import where
+from wengert.dialects.primitives import maximum, minimum, multiply, where
 from wengert.passes.base import FunctionPass
 from wengert.passes.cpu.vectorize.choice import Choice, Choices
 from wengert.passes.cpu.vectorize.lanes import Widener, lane_index
@@ -23,6 +23,14 @@ from wengert.passes.cpu.vectorize.lanes import Widener, lane_index
 
 def vectorize(source: FuncOp, vector_bytes: int = 32) -> FuncOp:
     return _VectorizeLoops.run(source, vector_bytes)
+
+
+def _is_multiple(count: Size, width: int) -> bool:
+    if isinstance(count := known(count), int):
+        return count % width == 0
+    if isinstance(op := count.producer, multiply.op):
+        return any(_is_multiple(factor, width) for factor in op.inputs)
+    return isinstance(op, minimum.op | maximum.op) and all(_is_multiple(each, width) for each in op.inputs)
 
 
 class _VectorizeLoops(FunctionPass):
@@ -41,11 +49,11 @@ class _VectorizeLoops(FunctionPass):
         totals = [splat(identity(op.combiner(k), c.start.dtype), width) for k, c in enumerate(op.carries)]
         done: Size = 0
         left = count
-        is_whole = isinstance(count, int) and count % width == 0
+        is_whole = _is_multiple(count, width)
         if (choice.peels or is_whole) and not can_fail(op):  # only `Lanes` can find the first failure
             whole = count // width
             totals = loop(For, whole, totals, (), lambda i, t, _: self.iteration(op, choice, i * width, width - 1, t))
-            done, left = whole * width, known(count % width)
+            done, left = whole * width, 0 if is_whole else known(count % width)
 
         def partial(i: Value, carried: list[Value], _: list[Value]) -> list[Value]:
             last, *before = carried

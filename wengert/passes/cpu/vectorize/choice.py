@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wengert.dialects.control import If, Loop
+from wengert.dialects.functions import Call
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.loop import Access, Parallel
 from wengert.dialects.ranges import interval
@@ -69,6 +70,8 @@ class Choices:
     def __init__(self, function: Body, vector_bytes: int) -> None:
         self.vector_bytes = vector_bytes
         self.has_many_loops = parallel_loops(function) > thresholds().many_loops
+        self.is_incidental = any(isinstance(op, Call) and op.callee.is_subroutine for op in function.nested())
+        """Whether its time goes to the subroutines that it calls, so that its own loops had better be little code."""
         self._best: dict[Op, tuple[float, Choice | None]] = {}
 
     def of(self, op: Parallel) -> Choice | None:
@@ -112,7 +115,7 @@ class Choices:
         loops = [inner for inner in op.body.nested() if isinstance(inner, Loop)]
         scatters = any(isinstance(inner, Access) and _is_scattered(inner, op.index, varying) for inner in op.body)
         only_moves = scatters and size <= thresholds().short_body  # single elements, so more lanes gain nothing
-        if not loops and (self._is_short(op) or only_moves):
+        if not loops and (self._is_short(op) or only_moves or self.is_incidental):
             return Choice(native, varying, peels=False)
         width = _widest_filled(op, loops, native, _registers(op, loops, varying, size))
         return Choice(width, varying, peels=size <= thresholds().short_body and interval(op.count)[1] > width)

@@ -140,7 +140,8 @@ class Lowering(BufferPlacement):
         return view if not old.shape or view.is_whole else self.owner.writable(view)
 
     def call(self, op: Call) -> None:
-        callee = op.callee.variant(self.function, lambda: self.function(op.callee, threads=False))
+        threads = self.threads and op.callee.is_subroutine
+        callee = op.callee.variant((self.function, threads), lambda: self.function(op.callee, threads))
         pairs = zip(op.inputs, map(self.lend, op.inputs), strict=True)
         operands = [value for old, view in pairs for value in (view.storage.pointer, *_run_time_lengths(old, view))]
         self.assign(op.outputs, _received(op.outputs, call(callee, operands)), owned=True)

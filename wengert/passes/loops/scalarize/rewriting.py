@@ -205,6 +205,8 @@ class _Scalarize(ByElements):
             self.keep(result, np.stack([pieces[k][position] for k in sorted(order)]))
 
     def call(self, op: Call) -> None:
+        if op.callee.is_subroutine:
+            return self.bind(op.outputs, self.copy(op))
         callee = op.callee.variant(scalarize, lambda: _function(op.callee))
         results = call(callee, self.flatten(op.inputs, _passed_apart(op.inputs)))
         self.unflatten(op.outputs, _passed_apart(op.outputs), results)

@@ -7,11 +7,12 @@ from wengert.dialects.derivatives import (
     Adjoint,
     Annotation,
     Linear,
+    SelfAdjoint,
 )
 from wengert.dialects.ir import Op, Value
 from wengert.dialects.primitives import deferred, nearby, singular_where, straight_through
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import broadcast_like, full, shape_assumption
+from wengert.dialects.shapes import broadcast_like, full, shape_assumption, zeros_like
 from wengert.passes.base import FunctionPass
 
 
@@ -22,6 +23,8 @@ class DropAnnotations(FunctionPass):
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         match op:
+            case SelfAdjoint(arbitrary=True):
+                return [zeros_like(self[op.inputs[0]])]
             case Annotation():
                 return self.inline(op.body, self.each(op.inputs))
             case singular_where.op():

@@ -24,6 +24,7 @@ from wengert.dialects.shapes import conform
 from wengert.dialects.types import BOOL
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.annotations import DropAnnotations
+from wengert.passes.tensor.autodiff.arbitrary import is_arbitrary, unless_arbitrary
 from wengert.passes.tensor.autodiff.pushforward import Pushed, of_tangents, pushforward
 from wengert.passes.tensor.autodiff.singular import defer_checks, watched, with_limits, without_squared_roots
 from wengert.passes.tensor.autodiff.singular.tally import number_set
@@ -61,6 +62,10 @@ def transposition(source: FuncOp) -> FuncOp:
     return _ExpandTransforms.run(source, Pull)
 
 
+def _pushed(linear: Body, tangents: Sequence[Value]) -> list[Value]:
+    return Pushed().inline(linear, tangents)
+
+
 class _ExpandTransforms(Unbatching):
     """Its options are the kinds of derivative to expand, and one of `SingularPoints`.
 
@@ -90,8 +95,8 @@ class _ExpandTransforms(Unbatching):
         if isinstance(op, Application) and type(op) in self.options:
             linear, arguments = self[op.linear_map].producer, self.each(op.arguments)
             if isinstance(linear, Linear):
-                body = linear.body
-                images = Pushed().inline(body, arguments) if isinstance(op, Push) else transposed(body, arguments)
+                apply = _pushed if isinstance(op, Push) else transposed
+                images = unless_arbitrary(self.source, linear.body, lambda body: apply(body, arguments))
                 return [conform(value, result.shape) for value, result in zip(images, op.outputs, strict=True)]
         return super().rewrite(op)
 
@@ -106,9 +111,12 @@ class _ExpandTransforms(Unbatching):
             body = watched(body, count)
         elif SingularPoints.RESOLVE in self.options:
             body = with_limits(self.source, body, self.without_limits(op.body) or body, count, self.variables)
-        if isinstance(op, JvpOp):
-            return pushforward(body, count, primals, operands[len(primals) :])
+        tangents = operands[len(primals) :]
+        if isinstance(op, JvpOp) and not contains(body, is_arbitrary):
+            return pushforward(body, count, primals, tangents)
         results, linear_map = split(of_tangents(body, count, primals), len(body.yielded))
+        if isinstance(op, JvpOp) and (linear := linear_map.producer):
+            return [*results, *unless_arbitrary(self.source, linear.body, lambda body: _pushed(body, tangents))]
         return [*results, linear_map]
 
     def expanded(self, body: Body) -> Body:

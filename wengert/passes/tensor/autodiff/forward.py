@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from wengert.dialects.builder import emit, region
 from wengert.dialects.control import If, Loop, branch, loop, trip_count
 from wengert.dialects.dataflow import Dataflow
-from wengert.dialects.derivatives import Checkpoint, Custom, Frozen
+from wengert.dialects.derivatives import Checkpoint, Custom, Frozen, SelfAdjoint
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, FuncOp, call, function
 from wengert.dialects.ir import Body, Op, Value, types_of
@@ -32,6 +32,12 @@ def forward(body: Body, primals: Sequence[Value], tangents: Sequence[Tangent]) -
     return rewriter.each(body.yielded), [rewriter.tangents.get(value) for value in body.yielded]
 
 
+def applied(op: SelfAdjoint, rewriter: Rewriter, operand: Value) -> Value:
+    """A copy of `op` with another operand. `rewriter` has what it captures."""
+    body = Rewriter(rewriter.values).copy_region(op, [operand], op.body)
+    return emit(SelfAdjoint, [operand], [op.result.ty], op.parameters, [body])[0]
+
+
 def _name(tangent: Value, primal: Value) -> None:
     if primal.name_hint and not tangent.name_hint and tangent.constant is None:
         tangent.name_hint = f"d{primal.name_hint}"
@@ -41,6 +47,8 @@ def is_differentiable(op: Op, source: Value, target: Value) -> bool:
     if isinstance(op, Elementwise) and op.primitive.partials:
         derivatives = zip(op.inputs, op.primitive.partials, strict=True)
         return target.dtype.kind == "f" and any(operand is source and derivative for operand, derivative in derivatives)
+    if isinstance(op, SelfAdjoint):
+        return source is op.inputs[0] and target is op.result
     return target.dtype.kind == "f" and not isinstance(op, Frozen)
 
 
@@ -114,6 +122,8 @@ class _Forward(Rewriter):
             return call(callee, [*self.each(op.inputs), *tangents])
         if isinstance(op, Custom):
             return self.custom(op)
+        if isinstance(op, SelfAdjoint):
+            return [applied(op, self, x) for x in (self[op.inputs[0]], *self.dense(op.inputs))]
         if not isinstance(op, If | Checkpoint):
             raise no_rule(op)
 

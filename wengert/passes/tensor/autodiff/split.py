@@ -15,7 +15,7 @@ from typing import Any
 from wengert.dialects.builder import Builder, Nesting, Scope, current, emit, region
 from wengert.dialects.control import For, If, Loop, Map, While, branch, loop, trip_count
 from wengert.dialects.dataflow import content_dependents
-from wengert.dialects.derivatives import Checkpoint, Custom, Frozen, Linear
+from wengert.dialects.derivatives import Checkpoint, Custom, Frozen, Linear, SelfAdjoint
 from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, FuncOp, call, function
@@ -172,6 +172,8 @@ class _Unzip(Rewriter):
                 return self.checkpoint(op)
             case Custom():
                 return self.inline(op.body, self.each(op.inputs))
+            case SelfAdjoint():
+                return Rewriter(self.values).copy(op)
             case HostCall() if op.transposed is None:
                 raise not_linear(op)
             case Frozen():

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from wengert.dialects.contraction import reduce
 from wengert.dialects.control import For, If, Loop, Map, branch, loop, trip_count
-from wengert.dialects.derivatives import Adjoint, Checkpoint
+from wengert.dialects.derivatives import Adjoint, Checkpoint, SelfAdjoint
 from wengert.dialects.functions import Call, FuncOp, call, function
 from wengert.dialects.indexing import Scatter
 from wengert.dialects.ir import Body, Op, Value, types_of
@@ -28,6 +28,7 @@ from wengert.dialects.shapes import (
     transpose,
     zeros_like,
 )
+from wengert.passes.tensor.autodiff.forward import applied
 from wengert.passes.tensor.autodiff.split import not_linear
 from wengert.passes.tensor.autodiff.transpose_rules import TRANSPOSE_RULES, Edit, LinearRegion
 
@@ -103,6 +104,8 @@ class _Sweep(LinearRegion):
                 self.call(op, self.dense(op.outputs, arriving))
             case Checkpoint():
                 self.checkpoint(op, arriving)
+            case SelfAdjoint():
+                self.add(op.inputs[0], applied(op, self.known, *self.dense(op.outputs, arriving)))
             case Adjoint():
                 cotangents = self.known.inline(op.body, self.dense(op.outputs, arriving))
                 for operand, cotangent in zip(op.inputs, cotangents, strict=True):

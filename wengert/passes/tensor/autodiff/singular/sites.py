@@ -23,7 +23,7 @@ from wengert.dialects.builder import constant
 from wengert.dialects.contraction import Reduce, reduce
 from wengert.dialects.control import If, While
 from wengert.dialects.dataflow import Dataflow, reach
-from wengert.dialects.derivatives import Checkpoint, Custom, Frozen
+from wengert.dialects.derivatives import Checkpoint, Custom, Frozen, SelfAdjoint
 from wengert.dialects.elementwise import Elementwise, Primitive
 from wengert.dialects.functions import Call, FuncOp, contains
 from wengert.dialects.ir import Body, Op, Value
@@ -211,7 +211,7 @@ class Sites:
 
     def enters(self, op: Op) -> bool:
         """Whether the ops inside count. A custom rule is taken at its word."""
-        is_container = isinstance(op, Call) or (bool(op.regions) and not isinstance(op, Custom | Frozen))
+        is_container = isinstance(op, Call) or (bool(op.regions) and not isinstance(op, Custom | Frozen | SelfAdjoint))
         is_container &= not (isinstance(op, Checkpoint) and op.by_conventions)
         return is_container and not self._relevant.isdisjoint(op.outputs) and not self.active.isdisjoint(op.needs())
 
