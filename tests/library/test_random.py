@@ -288,5 +288,5 @@ def test_numpy_source_draws_the_same_numbers():
     module = {}
     exec(wg.grad(seeded).source(V, 0), module)
     assert_allclose(module["grad_seeded"](V, 5), differences(length, V), atol=1e-7)
-    with pytest.raises(wg.CompileError, match="an object from outside"):
+    with pytest.raises(wg.CompileError, match="a seed in place of a random generator"):
         wg.jit(length).source(V, default_rng(0))

@@ -34,7 +34,8 @@ class Interface:
         self._constants: dict[sig.Source, str] = {}
         if any(sig.is_in_argument(guard.source) and self.path(guard.source) is None for guard in self.inputs):
             raise CompileError(
-                "a module of plain NumPy cannot read the numbers in one of these arguments", "pass them as arrays"
+                "a module of plain NumPy cannot read the numbers in one of these arguments",
+                "pass them as arrays, and a seed in place of a random generator",
             )
 
     def path(self, source: Any) -> str | None:
