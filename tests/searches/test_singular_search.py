@@ -36,6 +36,18 @@ def test_no_finite_number_is_wrong(program):
     assert found["NaN"] < found.total() / 3
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("program", "seed"),
+    [
+        (Program(("eigh", "cancelling"), 1, "forward", "float64", False), 11009),
+        (Program(("step", "cancelling"), 2, "reverse", "float64", False), 11060),
+    ],
+)
+def test_rounding_neither_makes_a_pole_nor_hides_a_jump(program, seed):
+    assert not any(verdict.isupper() for verdict, *_ in survey(program, seed, 100))
+
+
 def test_a_planted_fault_is_found(monkeypatch):
     """With no check, the conventions stand. A derivative that is a little off also changes the regular points."""
     monkeypatch.setattr("wengert.passes.tensor.autodiff.expand.watched", lambda body, _: body)

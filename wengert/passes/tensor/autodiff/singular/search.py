@@ -316,8 +316,8 @@ class _Search:
         is_guarded = has_a_digit | self.is_overruled | ((self.counts.tolerances > 0) & has_rung)
         is_guarded &= guards > triage.guards
         is_idle = is_guarded | (is_stuck & ((step < self.steps.noise) | has_a_digit))
-        # Without chords, only a digit of the best rung could tell that cancellation has garbled this one.
-        is_idle |= is_too_short & self.is_overruled & has_rung & ~has_a_digit
+        # Without chords, or past a jump, only a digit of the best rung could tell that rounding has garbled this one.
+        is_idle |= is_too_short & (self.is_overruled | ladder.jumps) & has_rung & ~has_a_digit
 
         # The mismatch of a jump grows as the step shrinks. A steady one is from cancellation, or from a rule such as
         # `stop_gradient`. Where an inner derivative has taken a limit, the probes do not know the values at the point.
@@ -350,6 +350,8 @@ class _Search:
         grows = _nearly(change * ladder.earlier_change, p.square(ladder.change)) & (change > 0.9 * ladder.change)
         grows &= (change > p.maximum(resolution, self.steps.noise * abs(estimate.limit))) & ~is_too_short
         grows &= ~(abs(row(changes, 0)) > MARGIN * lag) & ~self.is_overruled
+        # Below a rung with a digit, what grows faster than the chords of a jump is cancellation.
+        grows &= (change < 2 * RUNG_RATIO * ladder.change) | ~has_a_digit
         top = _largest(readings.derivatives + 0 * changes)
         rise = _largest(readings.values - _for_each_ray(triage.values))
         is_top = p.equal(ladder.size, 0) & ~self._explodes(step * top, rise, triage.values)
