@@ -36,6 +36,8 @@ LOWERED = {
     "strip_iterations": 4,
     "call_elements": 2,
     "subroutine_work": 0,
+    "tape_bytes": 16,
+    "taped_iteration_bytes": 1,
     "cached_elements": 32,
     "batch_last_ratio": 1,
     "unrolled_side": 2,

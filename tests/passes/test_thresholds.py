@@ -66,6 +66,12 @@ def converges(c):
     return c
 
 
+def squared_until(c):
+    while c < 9:
+        c = c * c + 1
+    return c
+
+
 def across_branches(x, c):
     early = c * c
     for k in (0, 1, 2, 3):
@@ -156,6 +162,8 @@ EFFECTS = {  # a function, its arguments, a stage, and what its text has more of
     "strip_iterations": (converges, [0.5], "llvm", r"i64 .*, 4\b"),
     "call_elements": (repeated_series, [V[:4]], "optimized", "wg.multiply"),
     "subroutine_work": (lambda x: subroutine(short)(x), [V], "optimized", "wg.call"),
+    "tape_bytes": (wg.grad(counts), [0.5], "differentiated", "wg.while"),
+    "taped_iteration_bytes": (wg.grad(squared_until), [0.5], "differentiated", "wg.convert"),
     "cached_elements": (MAPPED, [np.ones((512, 16)), LARGE], "optimized", "tensor<32x16xf64>"),
     "batch_last_ratio": (MAPPED, [np.ones((64, 16)), LARGE], "optimized", r"tensor<16x2xf64>"),
     "unrolled_side": (CHOLESKY, [EYE], "loops", "wg.for"),
@@ -214,6 +222,7 @@ PREREQUISITES = {
     "stored_terms": ["stored_term_work"],
     "merging_gain": ["unmerged_loops"],
     "call_elements": ["inlined_ops"],
+    "taped_iteration_bytes": ["tape_bytes"],
     "batch_last_ratio": ["chunk_lengths"],
     "incidental_code": ["incidental_ratio"],
     "incidental_matrix": ["incidental_code"],

@@ -13,6 +13,7 @@ from wengert.passes.loops.function_merging import share_nests, share_products, s
 from wengert.passes.loops.fusion import fuse
 from wengert.passes.loops.guards import guard_chains
 from wengert.passes.loops.scalarize import scalarize
+from wengert.passes.tensor.autodiff.checkpoints import checkpoint_loops
 from wengert.passes.tensor.autodiff.expand import differentiate, forward_mode, linearization, transposition
 from wengert.passes.tensor.batching import batch, batch_directions, batch_whole
 from wengert.passes.tensor.linalg import expand_linalg
@@ -35,6 +36,7 @@ PASSES: dict[str, Pass] = {
     "simplify": simplify,
     "inline": inline_calls,
     "split-complex": split_complex,
+    "checkpoint-loops": checkpoint_loops,
     "differentiate": differentiate,
     "unbatch": unbatch,
     "forward-mode": forward_mode,

@@ -103,8 +103,12 @@ class Compilation:
         self.parsed = self._inspect(self._staged.function)
 
     @cached_property
+    def _in_blocks(self) -> FuncOp:
+        return self._run(["checkpoint-loops"], self.parsed)
+
+    @cached_property
     def _real(self) -> FuncOp:
-        function = self.parsed
+        function = self._in_blocks
         if self._may_leave_out and self._singular_points is SingularPoints.DEFER and may_have_cold_paths(function):
             entered = self._timed("rehearse", partial(arms_taken, function, self._staged.examples))
             function = self._inspect(WithoutColdPaths.run(function, frozenset(entered)))
@@ -116,7 +120,7 @@ class Compilation:
         tiers = [SingularPoints.DEFER, SingularPoints.WATCH, SingularPoints.RESOLVE]
         if _has_effects(self.parsed.body):
             return tiers[-1]
-        defers = contains(self.parsed.body, lambda op: isinstance(op, deferred.op))
+        defers = contains(self._in_blocks.body, lambda op: isinstance(op, deferred.op))
         defers = defers or may_have_cold_paths(self.parsed)
         return tiers[min((not defers) + self._transforms.count(NextTier()), len(tiers) - 1)]
 

@@ -27,6 +27,10 @@ class Thresholds:
     """The least work of a function of whole arrays that the library has compiled once, and calls from many places."""
     recomputed_work: int = 64
     """Up to this many elements, or additions, reverse mode recomputes without weighing the cost."""
+    tape_bytes: int = 1 << 28
+    """A loop whose tape may be larger runs in checkpointed blocks."""
+    taped_iteration_bytes: int = 4096
+    """If its count is not known, that is done only where an iteration may keep this much."""
 
     shared_matrix: int = 64
     """The fewest elements of a shared operand for which products over a chunk beat one sample in each SIMD lane."""

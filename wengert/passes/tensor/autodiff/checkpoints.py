@@ -1,0 +1,167 @@
+"""A loop whose tape would pass a budget runs in checkpointed blocks, at the price of one more forward pass.
+
+Only the state at the start of each block is then kept, and the tape of one block. Each block is longer than the last
+by as many iterations as would fill one state, so the two stay in balance, and memory grows with the square root of the
+iterations, however many those turn out to be.
+
+Where the count is not known, the loop runs as it is until the budget is spent. The blocks that follow are `deferred`.
+"""
+
+import math
+from collections.abc import Sequence
+
+from wengert.dialects import primitives as p
+from wengert.dialects.builder import constant, current, emit, index, known, region
+from wengert.dialects.contraction import Dot
+from wengert.dialects.control import UNBOUNDED, For, Loop, Map, While, branch, loop
+from wengert.dialects.dataflow import Dataflow
+from wengert.dialects.derivatives import Annotation, Checkpoint, LinearizeOp
+from wengert.dialects.effects import HostCall
+from wengert.dialects.elementwise import Elementwise
+from wengert.dialects.functions import Call, FuncOp, contains
+from wengert.dialects.ir import Body, Extent, Op, Size, Value, types_of
+from wengert.dialects.ranges import interval
+from wengert.dialects.shapes import assume_shape, estimate, product, shape_assumption, sizes
+from wengert.dialects.types import BOOL
+from wengert.passes.base import FunctionPass
+from wengert.passes.tensor.autodiff.forward import is_differentiable
+from wengert.passes.thresholds import thresholds
+
+_LINEAR = p.add, p.subtract, p.negative, p.accumulate, p.convert, p.real, p.imag, p.straight_through
+
+
+def checkpoint_loops(source: FuncOp) -> FuncOp:
+    """`source` itself, unless a loop needs it."""
+    found: dict[Op, list[tuple[int, Value]]] = {}
+    _search(source.body, set(), found)
+    return _InBlocks.run(source, _Plan(found)) if found else source
+
+
+class _Plan(dict[Op, list[tuple[int, Value]]]):
+    """For each loop, the values that an iteration may put on its tape, and how many times each."""
+
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+
+def _moved(body: Body, seeds: Sequence[Value]) -> set[Value]:
+    return Dataflow(body, lambda op, a, b: b.dtype.kind == "c" or is_differentiable(op, a, b)).dependents(seeds)
+
+
+def _in_callee(op: Call, active: set[Value]) -> set[Value]:
+    body = op.callee.body
+    return _moved(body, [own for own, given in zip(body.arguments, op.inputs, strict=True) if given in active])
+
+
+def _search(body: Body, active: set[Value], found: dict[Op, list[tuple[int, Value]]]) -> None:
+    for op in body:
+        if isinstance(op, Call) and (not active.isdisjoint(op.inputs) or contains(op.callee.body, _is_linearize)):
+            _search(op.callee.body, _in_callee(op, active), found)
+        if isinstance(op, For | While) and _can_block(op) and _may_overflow(op, taped := _taped(op.body, active)):
+            found[op] = taped
+        for inner in op.bodies if not isinstance(op, Annotation) or isinstance(op, Checkpoint) else ():
+            _search(inner, active | _moved(inner, inner.arguments) if _is_linearize(op) else active, found)
+
+
+def _is_linearize(op: Op) -> bool:
+    return isinstance(op, LinearizeOp)
+
+
+def _taped(body: Body, active: set[Value]) -> list[tuple[int, Value]]:
+    """A generous guess: one operand of each op that is not linear. What the user has checkpointed keeps little."""
+    found = []
+    for op in body:
+        moving = [value for value in op.inputs if value in active]
+        if isinstance(op, Dot | p.multiply.op):
+            found += [(1, min(moving, key=lambda value: -value.ndim))] if len(moving) > 1 else []
+        elif isinstance(op, Elementwise) and op.result in active and op.primitive not in _LINEAR:
+            is_scaling = op.primitive is p.divide and op.inputs[1] not in active
+            found += [] if is_scaling else [(1, op.result)]
+        elif isinstance(op, Call) and moving:
+            found += _taped(op.callee.body, _in_callee(op, active))
+        elif not isinstance(op, Checkpoint | Map):
+            times = estimate(op.count, 1) if isinstance(op, Loop) else 1
+            found += [(times * own, value) for inner in op.bodies[:1] for own, value in _taped(inner, active)]
+    return found
+
+
+def _can_block(op: Loop) -> bool:
+    """A state that grows would be kept again and again, and a clock would read otherwise the second time."""
+    depth = op.index.depth
+
+    def is_steady(value: Value) -> bool:
+        named = shape_assumption(value)
+        return None not in value.shape or bool(named and all(index_depth(n) < depth for n in named.sizes))
+
+    def index_depth(length: Size) -> int:
+        return length.depth if isinstance(length, Value) else 0
+
+    def reads_outside(inner: Op) -> bool:
+        return isinstance(inner, HostCall) and not inner.pure and bool(inner.outputs)
+
+    is_plain = not (op.rows or op.stacks or (isinstance(op, For) and op.reverse))
+    return is_plain and all(is_steady(carry.argument) for carry in op.carries) and not contains(op.body, reads_outside)
+
+
+def _may_overflow(op: Loop, taped: Sequence[tuple[int, Value]]) -> bool:
+    each = sum(times * value.dtype.itemsize * math.prod(map(estimate, value.extents)) for times, value in taped)
+    is_open = any(None in value.shape for _, value in taped)
+    if isinstance(op, For) and op.count.constant is not None and not is_open:
+        state = sum(carry.start.dtype.itemsize * (carry.start.ty.size or 0) for carry in op.carries)
+        return each * int(op.count.constant) > max(thresholds().tape_bytes, 16 * state)
+    return each >= thresholds().taped_iteration_bytes and (
+        is_open or each * interval(op.count)[1] > thresholds().tape_bytes
+    )
+
+
+class _InBlocks(FunctionPass):
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if not isinstance(op, Loop) or (taped := self.options[0].get(op)) is None:
+            return self.copy(op)
+        count, starts = self[op.count], self.each(carry.start for carry in op.carries)
+        each = p.maximum(index(sum(times * self.bytes_of(value) for times, value in taped)), 1)
+        growth = index(sum(value.dtype.itemsize * product(sizes(value)) for value in starts)) // each + 1
+        if isinstance(op, For) and count.constant is not None and each.constant is not None:
+            return self.blocks(op, index(0), starts, each, growth)
+        first = p.minimum(count, p.maximum(thresholds().tape_bytes // each, 4 * growth))
+        state = self.some(op, index(0), first, starts)
+        goes_on = (first < count) & state[0] if isinstance(op, While) else first < count
+        finals = branch(p.deferred(goes_on), lambda: self.blocks(op, first, state, each, growth), lambda: state)
+        return _like(finals, starts)
+
+    def bytes_of(self, value: Value) -> Size:
+        """A length that is not known before the loop is guessed."""
+
+        def before(length: Size | Extent) -> Size:
+            is_known = isinstance(length, Value) and length in self.values and self.is_visible(self[length])
+            return self.size(length) if is_known and isinstance(length, Value) else estimate(length)
+
+        return value.dtype.itemsize * product(list(map(before, value.extents)))
+
+    @staticmethod
+    def is_visible(value: Value) -> bool:
+        return any(
+            scope.body is (value.producer.parent if value.producer else value.owner) for scope in current().scopes
+        )
+
+    def some(self, op: Loop, first: Value, count: Value, starts: Sequence[Value]) -> list[Value]:
+        """Some of the iterations, as they are."""
+        return loop(
+            type(op), known(count), starts, (), lambda i, carried, _: self.inline(op.body, [first + i, *carried])
+        )
+
+    def blocks(self, op: Loop, first: Value, starts: Sequence[Value], each: Value, growth: Value) -> list[Value]:
+        total, shortest = self[op.count], thresholds().tape_bytes // 16 // each + 1
+
+        def block(number: Value, carried: list[Value], _: object) -> list[Value]:
+            _, done, *state = carried
+            count = p.minimum(total - done, shortest + growth * (number + 1))
+            body = region((), lambda _: self.some(op, done, count, state))
+            after = _like(emit(Checkpoint, (), types_of(body.yielded), bodies=[body]), state)
+            goes_on = done + count < total
+            return [goes_on & after[0] if isinstance(op, While) else goes_on, done + count, *after]
+
+        return loop(While, UNBOUNDED, [constant(True, BOOL), first, *starts], (), block)[2:]
+
+
+def _like(values: Sequence[Value], models: Sequence[Value]) -> list[Value]:
+    return [assume_shape(value, sizes(model)) for value, model in zip(values, models, strict=True)]
