@@ -36,6 +36,7 @@ LOWERED = {
     "strip_iterations": 4,
     "call_elements": 2,
     "subroutine_work": 0,
+    "unmasked_work": 0,
     "tape_bytes": 16,
     "taped_iteration_bytes": 1,
     "cached_elements": 32,

@@ -164,6 +164,7 @@ EFFECTS = {  # a function, its arguments, a stage, and what its text has more of
     "subroutine_work": (lambda x: subroutine(short)(x), [V], "optimized", "wg.call"),
     "tape_bytes": (wg.grad(counts), [0.5], "differentiated", "wg.while"),
     "taped_iteration_bytes": (wg.grad(squared_until), [0.5], "differentiated", "wg.convert"),
+    "unmasked_work": (lambda x: np.sum(x[x > 0] ** 2), [LONG], "differentiated", "wg.gather"),
     "cached_elements": (MAPPED, [np.ones((512, 16)), LARGE], "optimized", "tensor<32x16xf64>"),
     "batch_last_ratio": (MAPPED, [np.ones((64, 16)), LARGE], "optimized", r"tensor<16x2xf64>"),
     "unrolled_side": (CHOLESKY, [EYE], "loops", "wg.for"),

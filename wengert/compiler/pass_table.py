@@ -18,6 +18,7 @@ from wengert.passes.tensor.autodiff.expand import differentiate, forward_mode, l
 from wengert.passes.tensor.batching import batch, batch_directions, batch_whole
 from wengert.passes.tensor.linalg import expand_linalg
 from wengert.passes.tensor.native_calls import expand_native
+from wengert.passes.tensor.selections import select_masked
 from wengert.passes.tensor.sparsity import dependence
 from wengert.passes.tensor.split_complex import split_complex
 from wengert.passes.tensor.trap_nans import trap_nans
@@ -42,6 +43,7 @@ PASSES: dict[str, Pass] = {
     "forward-mode": forward_mode,
     "linearize": linearization,
     "transpose": transposition,
+    "select-masked": select_masked,
     "dependence": dependence,
     "trap-nans": trap_nans,
     "batch": batch,

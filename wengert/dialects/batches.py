@@ -63,4 +63,4 @@ class Nonzero(Annotation):
 
     def check(self) -> None:
         super().check()
-        expect("the types", [tensor(BOOL, (None,)), tensor(I64, (None,))], [self.flags.ty, self.result.ty])
+        expect("the types", [tensor(BOOL, self.flags.shape[:1]), tensor(I64, (None,))], [self.flags.ty, self.result.ty])

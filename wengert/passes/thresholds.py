@@ -84,6 +84,9 @@ class Thresholds:
     unrolled_copy: int = 8
     """The most elements that are copied without a loop."""
 
+    unmasked_work: int = 64
+    """The most work on each element that a mask picks, for it to be done on all of them and not compacted."""
+
     matrix_work: int = 2048
     """The fewest multiplications of a product that is tiled, or left to BLAS."""
     matrix_side: int = 4

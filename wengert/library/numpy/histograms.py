@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from wengert.compiler.api import stop_gradient
 from wengert.errors import CompileError
 from wengert.library.numpy.sorting import sorts_before
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_indices, as_real, as_vector
+from wengert.library.support.hints import in_bounds
 from wengert.library.support.types import Array
 
 
@@ -81,9 +83,18 @@ def histogram_bin_edges(
     return edges
 
 
-def _bin_of(a: Array, edges: Array) -> Array:
-    """Bins count from 1, with one more at each end for what lies outside. The last includes its right edge."""
-    return np.where(a == edges[-1], len(edges) - 1, np.searchsorted(edges, a, "right"))
+def _bin_of(a: Array, edges: Array, are_even: bool) -> Array:
+    """Bins count from 1, with one more at each end for what lies outside. The last includes its right edge.
+
+    Among even bins it is found by a division, and then corrected for rounding by the edges themselves.
+    """
+    count = len(edges) - 1
+    if not are_even:
+        return np.where(a == edges[-1], count, np.searchsorted(edges, a, "right"))
+    x, (low, high) = stop_gradient(a).astype(float), stop_gradient(np.stack([edges[0], edges[-1]])).astype(float)
+    guess = np.fmin(np.fmax((x - low) / (high - low) * count, 0), count - 1).astype(int)
+    below, above = in_bounds(lambda: (a < edges[guess], sorts_before(a, edges[guess + 1])))
+    return np.where(a == edges[-1], count, guess + 2 - below.astype(int) - above.astype(int))
 
 
 @implements(np.histogram)
@@ -96,7 +107,7 @@ def histogram(
 ) -> tuple[Array, Array]:
     edges = np.histogram_bin_edges(a, bins, range)
     dtype = None if weights is None else np.asarray(weights).dtype
-    totals = _totals(_bin_of(np.asarray(a), edges), weights, len(edges) + 1, dtype)[1:-1].copy()
+    totals = _totals(_bin_of(np.asarray(a), edges, not np.ndim(bins)), weights, len(edges) + 1, dtype)[1:-1].copy()
     return (totals / np.diff(edges).astype(float) / totals.sum() if density else totals), edges
 
 
@@ -113,6 +124,11 @@ def histogram2d(
     range = (None, None) if range is None else range
     rows, columns = np.histogram_bin_edges(x, bins[0], range[0]), np.histogram_bin_edges(y, bins[1], range[1])
     height, width = len(rows) + 1, len(columns) + 1
-    totals = _totals(_bin_of(x, rows) * width + _bin_of(y, columns), weights, height * width, float)
+    totals = _totals(
+        _bin_of(x, rows, not np.ndim(bins[0])) * width + _bin_of(y, columns, not np.ndim(bins[1])),
+        weights,
+        height * width,
+        float,
+    )
     totals = totals.reshape(height, width)[1:-1, 1:-1].astype(float)
     return (totals / np.diff(rows)[:, None] / np.diff(columns) / totals.sum() if density else totals), rows, columns

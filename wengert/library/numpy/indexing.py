@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 from wengert.errors import CompileError
 from wengert.library.registry import Folding, implements
 from wengert.library.support.arguments import along, as_indices, as_operand, as_tuple, with_axis, write_out
+from wengert.library.support.hints import in_bounds
 from wengert.library.support.types import Array, ArrayFunction, Shape
 
 
 @implements(np.flatnonzero, folding=Folding.AT_ANY_SIZE)  # indices found by a loop would have no fixed length
 def flatnonzero(a: ArrayLike) -> Array:
-    return selected(_true_positions, np.ravel(a).astype(bool))
+    return selected(lambda flags: in_bounds(lambda: _true_positions(flags)), np.ravel(a).astype(bool))
 
 
 def selected(find: ArrayFunction, flags: Array) -> Array:

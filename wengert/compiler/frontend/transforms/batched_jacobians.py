@@ -23,10 +23,12 @@ from wengert.compiler.mapping import in_axes_of
 from wengert.compiler.sparse.blocks import ONE_ARRAY_EACH, block_matrix
 from wengert.dialects.batches import Nonzero, Sample, Vectorized
 from wengert.dialects.builder import Scope, emit, index, once, region
+from wengert.dialects.contraction import reduce
 from wengert.dialects.ir import Value, types_of
+from wengert.dialects.primitives import cast
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import assume_shape, conform, move_axis, product, reshape, shape_of, sizes
-from wengert.dialects.types import INDEX, SAMPLE_FUNCTION, tensor
+from wengert.dialects.types import I64, INDEX, SAMPLE_FUNCTION, tensor
 from wengert.errors import CompileError
 from wengert.library.numpy.indexing import selected
 
@@ -130,13 +132,12 @@ def _with(items: Sequence[Any], position: int, item: Any) -> list[Any]:
 
 @intrinsic(selected)
 def _selected(find: Any, flags: Array) -> Any:
-    """In a vectorized function the search is marked, and one mask gives one selection however often it is used."""
-    if not session().vectorized:
-        return call(find, flags)
-    given = conform(flags.value, (None,))
+    """The search is marked, and made once however often a mask is used. Its count needs none, so it may be dead."""
+    given = conform(flags.value, (None,)) if session().vectorized else flags.value
 
     def marked() -> Value:
         body = region([given.ty], lambda arguments: [conform(call(find, Array.of(arguments[0])).value, (None,))])
         return emit(Nonzero, [given], types_of(body.yielded), bodies=[body])[0]
 
-    return Array.of(once((Nonzero, given), marked))
+    found = once((Nonzero, given), marked)
+    return Array.of(found if session().vectorized else assume_shape(found, [reduce(cast(given, I64))]))

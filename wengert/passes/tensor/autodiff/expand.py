@@ -31,6 +31,7 @@ from wengert.passes.tensor.autodiff.singular.tally import number_set
 from wengert.passes.tensor.autodiff.singular.watching import require_none
 from wengert.passes.tensor.autodiff.split import split
 from wengert.passes.tensor.autodiff.transpose import transposed
+from wengert.passes.tensor.selections import select_masked
 from wengert.passes.tensor.unbatching import Unbatching
 
 _ALL = JvpOp, LinearizeOp, Push, Pull
@@ -47,7 +48,8 @@ class SingularPoints(StrEnum):
 
 
 def differentiate(source: FuncOp, singular_points: str = "ignore") -> FuncOp:
-    return defer_checks(DropAnnotations.run(_ExpandTransforms.run(source, *_ALL, SingularPoints(singular_points))))
+    expanded = _ExpandTransforms.run(source, *_ALL, SingularPoints(singular_points))
+    return defer_checks(DropAnnotations.run(select_masked(expanded)))
 
 
 def forward_mode(source: FuncOp) -> FuncOp:

@@ -8,6 +8,7 @@ This is an optimisation, so any op may be left out, and one with a run-time leng
 must follow the axis through every op.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -17,7 +18,7 @@ from wengert.dialects.control import Map
 from wengert.dialects.ir import Effect, Op, Value
 from wengert.dialects.primitives import accumulate
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import estimated_size, full, move_axis, static_shape
+from wengert.dialects.shapes import Transpose, estimated_size, full, move_axis, static_shape
 from wengert.dialects.types import INDEX, Type, tensor
 from wengert.passes.analysis.aliasing import ViewOp
 from wengert.passes.dce import eliminate_dead_code
@@ -52,14 +53,24 @@ def _links(op: Op) -> list[Link]:
     return links
 
 
+def _is_cut_across(cut: tuple[Value, int]) -> bool:
+    """Whether a chunk would take a short piece from each of many long rows, and so miss the cache on every one."""
+    value, axis = cut
+    if isinstance(op := value.producer, Transpose):
+        value, axis = op.source, op.order[axis]
+    return math.prod(static_shape(value)[:axis]) >= thresholds().chunked_samples
+
+
 def _seeds(ops: Sequence[Op]) -> Iterator[tuple[Op, Link]]:
     for op in ops:
         for link in _links(op) if isinstance(op, Dot | Map) else ():
             shared = [value for value in op.inputs if value not in link]
             is_long = any((value.shape[axis] or 0) >= thresholds().chunked_samples for value, axis in link.items())
             fits = len(shared) == 1 and chunks.is_worth_sharing(shared[0])
-            if is_long and (
-                isinstance(op, Map) or (fits and estimated_size(shared[0]) <= thresholds().cached_elements)
+            if (
+                is_long
+                and not any(map(_is_cut_across, link.items()))
+                and (isinstance(op, Map) or (fits and estimated_size(shared[0]) <= thresholds().cached_elements))
             ):
                 yield op, link
 
