@@ -54,7 +54,7 @@ class _Elimination:
         self.places = np.empty(count + PROBES, int)
         """Where the panel at hand has each unknown among its rows."""
         self.relative, self.products = np.empty(count + PROBES, int), np.empty((TILE, STRIP))
-        self.noise = 8 * np.finfo(float).eps + (8 * float(np.finfo(values.dtype).eps)) ** 2
+        self.noise = 64 * np.finfo(float).eps + (8 * float(np.finfo(values.dtype).eps)) ** 2
 
     def run(self, damping: Array, diagonal: Array) -> Factor:
         layout, elements, is_pinned = self.layout, self.elements, np.zeros(len(damping), bool)
