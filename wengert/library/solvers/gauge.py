@@ -94,7 +94,7 @@ class Gauge(NamedTuple):
             found = self.objective.residual(np.where(is_idle | (count == 3), moved, start))
             first = np.where(count == 0, found, first)
             differs = np.any((found != first) & (is_flat | (count < 3)))
-            is_seen |= differs & (count == 1)
+            is_seen = np.logical_or(is_seen, differs & (count == 1))
             has_faded, count = has_faded | (differs & ((count == 3) | ~is_seen)), count + 1
         return has_faded
 

@@ -33,7 +33,7 @@ def _search_of(op: Op) -> Nonzero | None:
 
 def _gathers_behind(value: Value) -> list[Op] | None:
     """`None` unless it is a cheap elementwise function of scalars, and of elements that masks pick."""
-    pending, seen, gathers, work = [value], {value}, [], 0
+    pending, seen, gathers, work = [value], {value}, list[Op](), 0
     while pending:
         op = without_assumptions(pending.pop()).producer
         if op is not None and isinstance(op, Gather) and _search_of(op):

@@ -222,9 +222,9 @@ def _with_single_mask(source: Array, key: object) -> tuple[Array, object]:
     return source.reshaped([1, *source.lengths]), (row, *rest) if rest else row
 
 
-def _is_lone_mask(source: Array, key: object) -> TypeGuard[Array]:
+def _is_lone_mask(source: Array, key: Array) -> bool:
     """Its positions need no check. A vectorized function needs to see which axis each position is on."""
-    if not _is_mask(key) or not 0 < key.ndim <= source.ndim or session().vectorized:
+    if not 0 < key.ndim <= source.ndim or session().vectorized:
         return False
     _check_mask(source, key, 0)
     return True
@@ -237,7 +237,7 @@ def _flat(source: Array, axes: int) -> Value:
 
 def get_item(source: Array, key: object) -> Operand:
     source, key = _with_single_mask(source, key)
-    if _is_lone_mask(source, key):
+    if _is_mask(key) and _is_lone_mask(source, key):
         taken = gather(_flat(source, key.ndim), [call(np.flatnonzero, key).value])
         return Array.of(taken, result_layout([source]) if taken.ndim > 1 else Layout.CONTIGUOUS)
     view, indices, order, is_element, arrays = select(source, key)
@@ -257,7 +257,7 @@ def set_item(target: Array, key: object, new: object, add: bool = False) -> None
         mask = shapes.broadcast(key.value, target.lengths, range(key.ndim))
         target.assign(where(mask, converted(given, target.dtype), target.value))
         return
-    if _is_lone_mask(target, key):
+    if _is_mask(key) and _is_lone_mask(target, key):
         rows, positions = _flat(target, key.ndim), call(np.flatnonzero, key).value
         pieces = broadcast_to(
             converted(given, target.dtype), [*shapes.sizes(positions), *target.lengths[key.ndim :]], _MISMATCH
