@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 import wengert as wg
@@ -113,6 +113,7 @@ NO_GAUGE = {
     "a saddle at zero": (lambda p: np.array([p[0] * p[1] - 1, p[2]]), np.zeros(3)),
     "a rate that has run off": (lambda p: p[0] * np.exp(-p[1] * T) + p[2] - T, np.array([1.0, 1e4, 0])),
     "a peak between the samples": (lambda p: p[0] * np.exp(-p[1] * (T - p[2]) ** 2) - 1, np.array([1.0, 1e6, 1.001])),
+    "a plateau in small units": (lambda p: np.array([np.tanh(1e9 * p[0]) - 2, p[1] - 1]), np.array([1e-3, 0])),
     "a constant": (lambda p: 0 * p + 1, np.zeros(2)),
     "a fold": (lambda p: np.array([p[0] + p[1], (p[0] - p[1]) ** 2 - 1]), np.zeros(2)),
 }
@@ -127,8 +128,7 @@ def test_a_singular_point_that_is_no_gauge_is_no_success(name):
 
 @pytest.mark.thorough
 @BOTH
-def test_more_unknowns_than_residuals_and_one_that_is_not_used(sparse):
-    fit = wg.least_squares(lambda p: p[0] ** 2 + p[1] ** 2 - 1, np.array([0.001, 2.0, 5.0]), sparse=sparse)
+def test_more_unknowns_than_residuals(sparse):
+    fit = wg.least_squares(lambda p: p[0] ** 2 + p[1] ** 2 - 1, np.array([0.001, 2.0]), sparse=sparse)
     assert fit.success
-    assert_allclose(np.hypot(*fit.x[:2]), 1, rtol=1e-14)
-    assert_array_equal(fit.x[2], 5)
+    assert_allclose(np.hypot(*fit.x), 1, rtol=1e-14)

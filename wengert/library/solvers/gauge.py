@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wengert.library.derivatives.sparse import quasirandom
-from wengert.library.solvers.interfaces import PinnedInverse
+from wengert.library.solvers.interfaces import Jacobian, PinnedInverse
 from wengert.library.solvers.objective import Model, Objective
 from wengert.library.support.types import Array, ArrayFunction, Flag
 
@@ -44,58 +44,43 @@ class Gauge(NamedTuple):
             direction, count = direction + self._correction(self.model.jacobian.times(direction)), count + 1
         return direction / np.max(np.abs(direction) / reach, initial=0)
 
-    def is_free(self, eps: float) -> Flag:
-        """Whether the direction leaves each row alone, however faint, and does so all around."""
-        jacobian, direction, reach = self.model.jacobian, self.direction(), self._reach()
-        effects = jacobian.magnitudes().times(reach)
-        aside = reach * (quasirandom(self.x, 2) - 0.7)
+    def is_free(self, start: Array, eps: float) -> Flag:
+        """Whether a point a little aside has such a direction too.
+
+        If the corrections to it do not converge, a nearer point is tried.
+        """
+        aside, direction = self._reach() * (quasirandom(self.x, 2) - 0.7), self.direction()
         aside = aside if self.model.is_held is None else np.where(self.model.is_held, 0, aside)
-        return (
-            np.all(np.abs(jacobian.times(direction)) <= eps**0.25 * effects)
-            and self._can_return(direction, aside, eps)
-            and not self._has_faded(aside * eps**0.2, effects == 0)
-        )
+        share, is_free, is_flat = self.x.dtype.type(eps**0.2), np.bool_(0), np.zeros(len(self.model.residual), bool)
+        while ~is_free & (share > eps**0.4):
+            jacobian = self.objective.linearizer(self.x + share * aside)
+            effects = jacobian.magnitudes().times(self._reach())
+            # An unknown may have no effect at one point, as a quaternion's length at the identity, but not all around.
+            all_matter = np.all(
+                jacobian.magnitudes().transposed_times(np.ones_like(effects)) > np.finfo(self.x.dtype).tiny ** 0.4
+            )
+            is_free, is_flat = all_matter & self._cancels(jacobian, direction, eps**0.6 * effects), effects == 0
+            share = share / 16
+        return is_free and not self._has_faded(is_flat, start)
 
-    def _can_return(self, direction: Array, aside: Array, eps: float) -> Flag:
-        """Whether a point a little aside can move a good way along the direction, and be brought back to its residual.
+    def _cancels(self, jacobian: Jacobian, direction: Array, allowed: Array) -> Flag:
+        """Whether the direction can be corrected to leave each row alone, however faint that row is."""
+        cancels, count = np.bool_(0), 0
+        while ~cancels & (count < MOST_CORRECTIONS):
+            change = jacobian.times(direction)
+            cancels, direction, count = (
+                np.all(np.abs(change) <= allowed),
+                direction + self._correction(change),
+                count + 1,
+            )
+        return cancels
 
-        The way is shortened until the corrections converge.
-        """
-        model, share, count = self.model, self.x.dtype.type(eps**0.2), 0
-        size = np.sum(np.abs(model.column_norms * self.x)) + model.residual_norm
-        noise = 64 * eps * (size + share * np.sum(np.abs(model.column_norms * aside)))
-        point, wanted, is_back, is_decided = self.x + share * aside, model.residual, np.bool_(0), np.bool_(0)
-        while ~is_decided & (share > eps**0.4):
-            found = self.objective.residual(point)
-            wanted = np.where(count == 0, found, wanted)
-            step = np.where(count == 0, share * direction, self._correction(found - wanted))
-            is_back = (count > 0) & (np.sum((found - wanted) ** 2) <= noise**2)
-            is_decided = is_back | ((count > 0) & (np.sum((model.column_norms * step) ** 2) <= (noise / 8) ** 2))
-            count = (count + 1) % MOST_CORRECTIONS
-            share = share / 16 if count == 0 else share
-            point = np.where(count == 0, self.x + share * aside, point + step)
-        return is_back
-
-    def _has_faded(self, aside: Array, is_flat: Array) -> Flag:
-        """Whether an unknown that has no effect here, or a flat row that is not zero, comes alive at an ordinary size.
-
-        The residual is taken a little aside, and then with the idle unknowns further aside, with those ordinary, and
-        with all ordinary.
-        """
-        is_idle = self.model.column_norms**2 < np.finfo(self.x.dtype).tiny
-        start, ordinary, is_flat = (
-            self.x + aside,
-            (1 + quasirandom(self.x, 1)) / 2,
-            is_flat & (self.model.residual != 0),
-        )
-        first, is_seen, has_faded, count = self.model.residual, np.bool_(0), np.all(is_idle), 0
-        while (np.any(is_idle) | np.any(is_flat)) & (count < 4):
-            moved = np.where(count < 2, start + count * aside, ordinary)
-            found = self.objective.residual(np.where(is_idle | (count == 3), moved, start))
-            first = np.where(count == 0, found, first)
-            differs = np.any((found != first) & (is_flat | (count < 3)))
-            is_seen = np.logical_or(is_seen, differs & (count == 1))
-            has_faded, count = has_faded | (differs & ((count == 3) | ~is_seen)), count + 1
+    def _has_faded(self, is_flat: Array, start: Array) -> Flag:
+        """Whether a row that is flat, and not zero, is different at the start or where the unknowns are near 1."""
+        residual, has_faded, count = self.model.residual, np.bool_(0), 0
+        while np.any(is_flat & (residual != 0)) & (count < 2):
+            found = self.objective.residual(np.where(count == 0, start, (1 + quasirandom(start, 1)) / 2))
+            has_faded, count = has_faded | np.any(is_flat & (residual != 0) & (found != residual)), count + 1
         return has_faded
 
     def is_touched_by(self, gradient: Array, direction: Array) -> Flag:

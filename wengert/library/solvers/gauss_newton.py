@@ -220,7 +220,8 @@ class GaussNewton(NamedTuple):
 
     def examined(self, state: State, new: State, model: Model, verdict: Verdict) -> tuple[int, Flag]:
         """As `confirmed`, and whether there is a gauge. The only other singular solution is a multiple zero."""
-        has_gauge = verdict.is_singular and Gauge(self.objective, state.x, model, verdict.inverse).is_free(self.eps)
+        gauge = Gauge(self.objective, state.x, model, verdict.inverse)
+        has_gauge = verdict.is_singular and gauge.is_free(state.history.start, self.eps)
         if verdict.is_singular and not (has_gauge or _is_zero(state, model)):
             return Status.SINGULAR, np.False_
         return self.confirmed(
