@@ -127,7 +127,7 @@ class GaussNewton(NamedTuple):
         meets = np.all(np.abs(model.column_norms * step) <= self.tol * (np.max(size, initial=0) + floor))
         is_finite = np.all(np.isfinite(step))
         is_regular, is_short = is_finite & ~np.any(inverse.is_pinned), is_finite & (meets | (2 * reduction < noise**2))
-        is_small = is_small & (is_regular | state.was_small_step)
+        is_small = is_small & is_regular
         return Verdict(inverse, step, ~is_regular, is_short, is_small, reduction, noise * model.residual_norm)
 
     def full_step(self, state: State, verdict: Verdict) -> State:
@@ -222,18 +222,17 @@ class GaussNewton(NamedTuple):
         """As `confirmed`, and whether there is a gauge. The only other singular solution is a multiple zero."""
         gauge = Gauge(self.objective, state.x, model, verdict.inverse)
         has_gauge = verdict.is_singular and gauge.is_free(state.history.start, self.eps)
-        if verdict.is_singular and not (has_gauge or _is_zero(state, model)):
+        verdict = verdict._replace(is_singular=verdict.is_singular and not has_gauge)
+        if verdict.is_singular and not _is_zero(state, model):
             return Status.SINGULAR, np.False_
-        return self.confirmed(
-            state, new, model, verdict._replace(is_singular=verdict.is_singular and not has_gauge)
-        ), has_gauge
+        return self.confirmed(state, new, model, verdict), has_gauge
 
     def confirmed(self, state: State, new: State, model: Model, verdict: Verdict) -> int:
         """The status of a point that seems to be a minimum. If in doubt, go on for as long as steps change `x`."""
         objective, x = self.objective, state.x
         if not np.any(model.residual):
             return status_at_zero(objective.residual, x, state.history, self.eps)
-        has_moved = np.any(new.x != x)
+        has_moved = np.any(new.x != x) and not verdict.is_singular
         if not self.is_stationary(state, model, verdict, has_moved):
             return (
                 RUNNING if has_moved
