@@ -15,13 +15,12 @@ from wengert.library.solvers.interfaces import Move, PinnedInverse
 from wengert.library.solvers.objective import Model, Objective
 from wengert.library.solvers.results import RUNNING, Status
 from wengert.library.solvers.safeguards import SUFFICIENT_DECREASE, is_small_step, is_tiny_step
+from wengert.library.solvers.thrift import Thrift
 from wengert.library.support.hints import rarely
 from wengert.library.support.types import Array, Flag, Real
 
 SCALED, IN_A_BALL = 0, 1
 """The first two attempts of the damped method, by their trust regions."""
-SHORTEST = 0.1
-"""The least fraction of the undamped step that is tried in place of a damped one."""
 PATIENCE = 100
 """A lower `max_iter` is taken for a wish to stop early, so that reaching it is no reason to try again."""
 
@@ -91,7 +90,9 @@ class GaussNewton(NamedTuple):
         else:
             new = self.damped_step(state, model, verdict) if self.is_damped else self.full_step(state, verdict)
         if self.is_thrifty and new.status == RUNNING and verdict.reduction < self.eps**0.25 * model.cost:
-            new = new._replace(x=self.refined(new.x, model, verdict))
+            new = new._replace(
+                x=self.thrift(model).refined(new.x, verdict.step, verdict.inverse, np.maximum(self.tol, self.eps))
+            )
         status, has_gauge = new.status, verdict.is_singular & self.objective.is_perturbed()
         if (status == Status.MAX_ITER) | (status == Status.STALLED):
             status = self.final_status(new, model, verdict)
@@ -140,8 +141,10 @@ class GaussNewton(NamedTuple):
     def damped_step(self, state: State, model: Model, verdict: Verdict) -> State:
         region = state.region.rescaled(model, state.x, state.attempt != IN_A_BALL)
         is_close = verdict.reduction < self.eps**0.5 * model.residual_norm**2
-        if self.is_thrifty and state.attempt != IN_A_BALL:
-            x, region, is_taken = self.shortened_step(state, model, verdict, region)
+        is_clear = ~verdict.is_short & (verdict.reduction > 1024 * verdict.cost_noise)
+        if self.is_thrifty and is_clear and state.attempt != IN_A_BALL:
+            longest = np.minimum(1, np.where(state.nit == 0, 1, region.radius / region.length(verdict.step)))
+            x, region, is_taken = self.thrift(model).shortened(state.x, verdict.step, longest, region)
             if is_taken:
                 return state._replace(x=x, region=region, nit=state.nit + 1)
         while True:
@@ -176,31 +179,8 @@ class GaussNewton(NamedTuple):
             ):
                 return state._replace(status=Status.STALLED)
 
-    def shortened_step(
-        self, state: State, model: Model, verdict: Verdict, region: trust_region.TrustRegion
-    ) -> tuple[Array, trust_region.TrustRegion, Flag]:
-        """A part of the undamped step needs no other factorisation. It is taken if the model holds well along it."""
-        x, length = state.x, region.length(verdict.step)
-        is_taken, is_clear = np.False_, ~verdict.is_short & (verdict.reduction > 1024 * verdict.cost_noise)
-        moved, fraction = x, np.minimum(1, np.where(state.nit == 0, 1, region.radius / length))
-        while is_clear & ~is_taken & (fraction >= SHORTEST):
-            moved = self.move(x, fraction * verdict.step)
-            ratio = (model.cost - self.objective.cost(moved)) / (verdict.reduction * fraction * (2 - fraction))
-            is_taken = ratio > 0.5
-            region = region.resized(fraction * verdict.step, ratio) if is_taken else region
-            fraction = fraction / 2
-        return moved, region, is_taken
-
-    def refined(self, x: Array, model: Model, verdict: Verdict) -> Array:
-        """Close to a minimum `G` hardly changes, so its factors serve for as long as each step is far the shorter."""
-        size = np.max(np.abs(model.column_norms * x), initial=0)
-        length, goes_on = np.max(np.abs(model.column_norms * verdict.step), initial=0), np.True_
-        while goes_on:
-            step, before = -verdict.inverse.solve(self.objective.constant_gradient(x)), length
-            length = np.max(np.abs(model.column_norms * step), initial=0)
-            x = self.move(x, np.where(length < before / 2, step, 0))
-            goes_on = (length < before / 2) & (length**2 > before * np.maximum(self.tol, self.eps) * size / 2)
-        return x
+    def thrift(self, model: Model) -> Thrift:
+        return Thrift(self.objective, self.move, model)
 
     def final_status(self, state: State, model: Model, verdict: Verdict) -> int:
         """The status of a point from which no step is taken, because none helps or none is left."""
