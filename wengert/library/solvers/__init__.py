@@ -1,8 +1,8 @@
 """`root`, `least_squares` and `minimize`, in the Python that Wengert compiles, so that any transform applies to them.
 
 A solver is put together from three independent parts: a method (`newton`, `gauss_newton`, `descent`), its linear
-algebra (`dense`, `sparse`), and a way to differentiate it (`adjoints`, `curvature`, `dlm`). `interfaces` says what they ask of each
-other. All of them work on real vectors, which `problems` makes of the user's pytrees.
+algebra (`dense`, `sparse`), and a way to differentiate it (`adjoints`, `curvature`, `dlm`). `interfaces` says what they
+ask of each other. All of them work on real vectors, which `problems` makes of the user's pytrees.
 """
 
 import operator
