@@ -58,6 +58,7 @@ def test_the_debugging_example_prints_ir(tmp_path, capsys):
     assert "wg.cos" in capsys.readouterr().out
 
 
+@pytest.mark.thorough
 def test_the_sparse_example(tmp_path):
     names = run_page("docs/sparse.md", tmp_path)
     jacobian = names["jacobian"]
@@ -66,6 +67,7 @@ def test_the_sparse_example(tmp_path):
     assert abs(names["hessian"] - 2 * jacobian.T @ jacobian).max() < 1e-12
 
 
+@pytest.mark.thorough
 def test_the_solvers_example(tmp_path):
     names = run_page("docs/solvers.md", tmp_path)
     np.testing.assert_allclose(names["rates"], 0.7, atol=0.02)
@@ -74,7 +76,13 @@ def test_the_solvers_example(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", ["tutorial", "from-jax", "ecosystem", "language", pytest.param("odes", marks=pytest.mark.thorough)]
+    "page",
+    [
+        "tutorial",
+        "from-jax",
+        "language",
+        *(pytest.param(page, marks=pytest.mark.thorough) for page in ("ecosystem", "odes")),
+    ],
 )
 def test_a_page_that_asserts_its_own_results(page, tmp_path):
     assert "\nassert " in script_of(f"docs/{page}.md", tmp_path).read_text()

@@ -106,7 +106,7 @@ wg.func @f {
 
 // -----
 
-// CHECK: expected a #wg.parameter among ['axis'], got axis = 0 : i64
+// CHECK: expected a #wg.parameter among ['axis', 'likely'], got axis = 0 : i64
 wg.func @f(%xs: tensor<?xf64>) {
   %n = "wg.dim"(%xs) <{axis = 0}> : (tensor<?xf64>) -> i64
   wg.yield()

@@ -167,6 +167,7 @@ print(wg.grad(lambda x: np.sum(x[x > 1] ** 2))(np.arange(4.0)))
 """
 
 
+@pytest.mark.thorough
 def test_processes_share_it(tmp_path):
     (script := tmp_path / "script.py").write_text(SCRIPT)
     racing = [start(script, WENGERT_CACHE_DIR=tmp_path) for _ in range(3)]

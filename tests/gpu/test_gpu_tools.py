@@ -29,6 +29,7 @@ from wengert.compiler.backends import cuda
     ],
     ids=["jacobian_aos", "jacobian_soa", "newton"],
 )
+@pytest.mark.thorough
 def test_a_sample_stays_in_registers(f, shape, most_bytes):
     """Newton's method in six unknowns fills all 255 of them, and the check of its solution spills a little."""
     assert nvrtc.largest_frame(f.ir(wg.Spec(shape), stage="cuda")) <= most_bytes

@@ -61,6 +61,7 @@ def test_products(sides, dtype):
     assert_rows(PRODUCTS, _factors(*sides, dtype))
 
 
+@pytest.mark.thorough
 def test_derivatives_of_large_products():
     assert_slopes([PRODUCTS[1], PRODUCTS[4]], _factors(21, 37, 18, np.float64))
 

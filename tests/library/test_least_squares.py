@@ -98,6 +98,7 @@ def test_each_loss_has_scipys_minimum(loss):
         assert wg.least_squares(decay, np.array([50, 0.1, -20]), args=(y,), loss=loss, f_scale=1e-3).success
 
 
+@pytest.mark.thorough
 def test_a_polynomial_whose_normal_equations_would_be_singular():
     design, truth = np.vander(np.linspace(10, 11, 40), 6), np.arange(1.0, 7.0)
     assert np.linalg.cond(design / np.linalg.norm(design, axis=0)) > 1e9
@@ -118,6 +119,7 @@ def test_damping_converges_where_gauss_newton_does_not():
     assert abs(fit.x) < 1e-11
 
 
+@pytest.mark.thorough
 def test_a_minimum_that_the_residuals_own_curvature_holds():
     """Freudenstein and Roth's: two equations are not met, so the Jacobian is singular. The Hessian is not."""
 
@@ -176,6 +178,7 @@ def test_dlm_finds_its_scale_wherever_the_solution_is(a, start, centre):
     assert_allclose(wg.grad(shifted)(a, start, centre), 1 / a if a > 0 else np.nan, rtol=1e-5)
 
 
+@pytest.mark.thorough
 def test_dlm_with_a_given_epsilon_is_its_formula_for_each_cotangent():
     _, pullback = wg.vjp(lambda a: shifted(a, 1.0, 0.0, method="gn", epsilon=0.25), 2.0)
     # The cost tilted by `t` is least where `exp(x)` is `1 + sqrt(1 - t)`.
@@ -235,6 +238,7 @@ def test_a_batch_of_long_fits_runs_in_lanes_with_no_tape():
 
 
 @pytest.mark.parametrize("transform", [wg.jacfwd, thorough(wg.hessian)])
+@pytest.mark.thorough
 def test_dlm_refuses_what_it_cannot_do(transform):
     with pytest.raises(wg.CompileError, match="use backward='implicit'"):
         transform(lambda a: wg.least_squares(lambda x: x * x - a, 1.0, method="gn", backward="dlm").x)(2.0)

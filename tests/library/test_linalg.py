@@ -71,6 +71,7 @@ def test_derivatives_at_run_time_sizes():
     _assert_gradient(function, _samples(4)["spd"] * [1, -1, 1, 1])
 
 
+@pytest.mark.thorough
 def test_complex_derivatives():
     def function(parts):
         z = parts[0] + 1j * parts[1]

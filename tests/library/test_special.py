@@ -201,6 +201,7 @@ def test_masses_keep_their_digits_at_huge_counts():
     assert_allclose(wg.jit(masses)(n), masses(n), rtol=1e-12)
 
 
+@pytest.mark.thorough
 def test_results_are_exact_where_the_originals_are():
     rows = table("""
         math.dist((x, x, x, x), (0, 0, 0, 0)), scipy.linalg.norm(np.array([15, 36]) * x)

@@ -96,6 +96,7 @@ def load_whole_vectors():
     access.Place._load = reckless
 
 
+@pytest.mark.thorough
 def test_guard_pages_find_a_planted_read_past_the_end():
     with Isolated(guarded=True, prepare=load_whole_vectors) as guarded, pytest.raises(AssertionError, match="crashed"):
         search(cases(("jit",), oracles=("numpy",), themes=("arrays",)), 100, guarded, shrinks=False)

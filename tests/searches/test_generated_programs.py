@@ -73,6 +73,7 @@ def calls_with_unused_tangents_and_lengths(x):
         checkpoint_that_only_picks_an_index,
     ],
 )
+@pytest.mark.thorough
 def test_reverse_mode_twice(f):
     direction, gradient = np.array([0.2, 1.0, -0.7]), wg.grad(f)
     close_to_slope(gradient(X) @ direction, f, X, direction)

@@ -446,6 +446,7 @@ def test_a_given_pattern_is_checked_on_every_call(is_hessian, dtype, digits):
         lambda x: x * (np.sin(np.roll(x, 1)) ** 2 + np.cos(np.roll(x, 1)) ** 2),
     ],
 )
+@pytest.mark.thorough
 def test_nan_and_terms_that_cancel_are_not_taken_for_missing_entries(f):
     x = np.append(np.random.default_rng(0).normal(size=19_999), 0).astype(np.float32)
     assert wg.sparse_jacobian(f, pattern=scipy.sparse.eye_array(len(x)))(x).nnz == len(x)
@@ -609,6 +610,7 @@ def test_a_function_that_always_raises_has_no_pattern():
         wg.sparsity(f, np.ones(3), np.array([7, 7]))
 
 
+@pytest.mark.thorough
 def test_a_given_pattern_compiles_a_reverse_sweep_only_for_long_rows():
     def f(x):
         return np.append(np.sin(x), np.sum(x[:1]))

@@ -1,10 +1,12 @@
 // RUN: wengert-opt %s -p gpu-fuse | filecheck %s
 
-// The kept axis goes outside, so that each thread has one scalar sum.
+// The kept axis goes outside, so that each thread has one scalar sum. A long sum is first cut into several.
 // CHECK-LABEL: @column_sums
+// CHECK:         %[[PARTS:.*]] = wg.map({{.*}}) : tensor<15x100xf64>
+// CHECK:           wg.slice(%a,
 // CHECK:         wg.map({{.*}}) : tensor<100xf64> ([[COLUMN:%\w+]]: i64) {
 // CHECK-NEXT:      wg.map({{.*}}carried=1) : f64 ([[ROW:%\w+]]: i64,
-// CHECK-NEXT:        wg.slice(%a, [[ROW]], [[COLUMN]])
+// CHECK-NEXT:        wg.slice(%[[PARTS]], [[ROW]], [[COLUMN]])
 wg.func @column_sums(%a: tensor<500x100xf64>) {
   %sums = wg.reduce(%a, axes=[0]) : tensor<100xf64>
   wg.yield(%sums)

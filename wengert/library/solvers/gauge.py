@@ -51,8 +51,9 @@ class Gauge(NamedTuple):
         """
         aside, direction = self._reach() * (quasirandom(self.x, 2) - 0.7), self.direction()
         aside = aside if self.model.is_held is None else np.where(self.model.is_held, 0, aside)
-        share, is_free, is_flat = self.x.dtype.type(eps**0.2), np.bool_(0), np.zeros(len(self.model.residual), bool)
-        while ~is_free & (share > eps**0.4):
+        share, is_flat = self.x.dtype.type(eps**0.2), np.zeros(len(self.model.residual), bool)
+        is_free: Flag = np.False_
+        while not is_free and share > eps**0.4:
             jacobian = self.objective.linearizer(self.x + share * aside)
             effects = jacobian.magnitudes().times(self._reach())
             # An unknown may have no effect at one point, as a quaternion's length at the identity, but not all around.
@@ -65,8 +66,9 @@ class Gauge(NamedTuple):
 
     def _cancels(self, jacobian: Jacobian, direction: Array, allowed: Array) -> Flag:
         """Whether the direction can be corrected to leave each row alone, however faint that row is."""
-        cancels, count = np.bool_(0), 0
-        while ~cancels & (count < MOST_CORRECTIONS):
+        cancels: Flag = np.False_
+        count = 0
+        while not cancels and count < MOST_CORRECTIONS:
             change = jacobian.times(direction)
             cancels, direction, count = (
                 np.all(np.abs(change) <= allowed),
@@ -77,7 +79,8 @@ class Gauge(NamedTuple):
 
     def _has_faded(self, is_flat: Array, start: Array) -> Flag:
         """Whether a row that is flat, and not zero, is different at the start or where the unknowns are near 1."""
-        residual, has_faded, count = self.model.residual, np.bool_(0), 0
+        residual, count = self.model.residual, 0
+        has_faded: Flag = np.False_
         while np.any(is_flat & (residual != 0)) & (count < 2):
             found = self.objective.residual(np.where(count == 0, start, (1 + quasirandom(start, 1)) / 2))
             has_faded, count = has_faded | np.any(is_flat & (residual != 0) & (found != residual)), count + 1

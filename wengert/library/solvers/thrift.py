@@ -20,17 +20,19 @@ class Thrift(NamedTuple):
 
     def shortened(self, x: Array, step: Array, fraction: Real, region: TrustRegion) -> tuple[Array, TrustRegion, Flag]:
         """At most this fraction of the undamped step. It is taken only if the model holds well along it."""
-        moved, is_taken, reduction = x, np.bool_(0), self.model.reduction(step)
-        while ~is_taken & (fraction >= SHORTEST):
+        moved, reduction = x, self.model.reduction(step)
+        is_taken: Flag = np.False_
+        while not is_taken and fraction >= SHORTEST:
             moved = self.move(x, fraction * step)
             ratio = (self.model.cost - self.objective.cost(moved)) / (reduction * fraction * (2 - fraction))
-            is_taken = np.greater(ratio, 0.5)
+            is_taken = ratio > 0.5
             region, fraction = region.resized(fraction * step, ratio) if is_taken else region, fraction / 2
         return moved, region, is_taken
 
     def refined(self, x: Array, step: Array, inverse: Inverse, tol: Real) -> Array:
         """Close to a minimum `G` hardly changes, so its factors serve for as long as each step is far the shorter."""
-        size, length, goes_on = self._length(x), self._length(step), np.bool_(1)
+        size, length = self._length(x), self._length(step)
+        goes_on: Flag = np.True_
         while goes_on:
             step = -inverse.solve(self.objective.constant_gradient(x))
             before, length = length, self._length(step)

@@ -27,6 +27,8 @@ from wengert.passes.base import FunctionPass
 from wengert.passes.tensor.autodiff.forward import is_differentiable
 from wengert.passes.thresholds import thresholds
 
+MOST_TIMES = 1 << 24
+"""Inner loops are counted up to here, so that no size overflows."""
 _LINEAR = p.add, p.subtract, p.negative, p.accumulate, p.convert, p.real, p.imag, p.straight_through
 
 
@@ -79,8 +81,9 @@ def _taped(body: Body, active: set[Value]) -> list[tuple[int, Value]]:
         elif isinstance(op, Call) and moving:
             found += _taped(op.callee.body, _in_callee(op, active))
         elif not isinstance(op, Checkpoint | Map):
-            times = estimate(op.count, 1) if isinstance(op, Loop) else 1
-            found += [(times * own, value) for inner in op.bodies[:1] for own, value in _taped(inner, active)]
+            times = estimate(op.count, 1) if isinstance(op, For) else 1
+            inside = [each for inner in op.bodies for each in _taped(inner, active)]
+            found += [(min(times * own, MOST_TIMES), value) for own, value in inside]
     return found
 
 
