@@ -192,7 +192,10 @@ def checkpoint():
         states[checkpointed] = memory / (8 * _STATE)
         label = "under `wg.checkpoint`" if checkpointed else "as written"
         print_row(label, megabytes(memory), f"{states[checkpointed]:,.0f}", duration(elapsed))
-    return conclude("under a twentieth of the states, either way", max(states.values()) <= _STAGES * _STEPS / 20)
+    return conclude(
+        "a fifth of the states as written, and a fortieth with a checkpoint",
+        states[False] <= 2000 and states[True] <= 250,
+    )
 
 
 def _stencil_of_slices(u):

@@ -49,11 +49,11 @@ def _image_errors(scene, weights, cameras, points, pixels):
 
 
 def _bundle(count):
-    """Cameras stand in a row, and five of them see each point. Nothing fixes the gauge."""
-    random, stations, points = np.random.default_rng(0), count // 500, np.arange(count) // 5
+    """A hundred cameras stand in a row, and five of them see each point. Nothing fixes the gauge."""
+    random, stations, points = np.random.default_rng(0), 100, np.arange(count) // 5
     first = random.integers(0, stations - 12, count // 5)
     cameras = first[points] + 3 * (np.arange(count) % 5)
-    turns, places = 0.2 * random.normal(size=(stations, 3)), random.normal(size=(stations, 3))
+    turns, places = 0.1 * random.normal(size=(stations, 3)), random.normal(size=(stations, 3))
     places[:, 0] = np.arange(stations) / 2
     lenses = np.tile([500.0, 0, 0], (stations, 1))
     cloud = random.uniform([-3, -6, 8], [9, 6, 16], (count // 5, 3)) + first[:, None] * [0.5, 0, 0]

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from oracles import thorough
 
 import wengert as wg
+from benchmarks.measure import peak_bytes
 
 U = np.linspace(0.1, 1, 20)
 
@@ -100,6 +101,19 @@ def test_a_loop_prints_once(capsys):
     with in_blocks():
         wg.grad(loud)(U, np.int64(60))
     assert capsys.readouterr().out.split() == list(map(str, range(60)))
+
+
+@pytest.mark.thorough
+def test_short_loops_of_run_time_length_add_up():
+    def nest(u, n):
+        for _ in range(n):
+            for _ in range(n):
+                u = step(u)
+        return u @ u
+
+    gradient, u = wg.grad(nest), np.linspace(0, 1, 5000)
+    _, memory = peak_bytes(lambda: gradient(u, np.int64(160)))
+    assert memory < 0.7 * 160**2 * u.nbytes
 
 
 @pytest.mark.thorough

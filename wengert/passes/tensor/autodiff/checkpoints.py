@@ -9,6 +9,7 @@ Where the count is not known, the loop runs as it is until the budget is spent. 
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant, current, emit, index, known, region
@@ -32,15 +33,23 @@ MOST_TIMES = 1 << 24
 _LINEAR = p.add, p.subtract, p.negative, p.accumulate, p.convert, p.real, p.imag, p.straight_through
 
 
+class _Taped(NamedTuple):
+    """A value that an iteration may put on its tape."""
+
+    value: Value
+    counts: tuple[Value, ...] = ()
+    """Of the inner loops around it."""
+
+
 def checkpoint_loops(source: FuncOp) -> FuncOp:
     """`source` itself, unless a loop needs it."""
-    found: dict[Op, list[tuple[int, Value]]] = {}
+    found: dict[Op, list[_Taped]] = {}
     _search(source.body, set(), found)
     return _InBlocks.run(source, _Plan(found)) if found else source
 
 
-class _Plan(dict[Op, list[tuple[int, Value]]]):
-    """For each loop, the values that an iteration may put on its tape, and how many times each."""
+class _Plan(dict[Op, list[_Taped]]):
+    """The loops to run in blocks. It is a pass's option, so it needs a hash."""
 
     __hash__ = object.__hash__  # type: ignore[assignment]
 
@@ -54,7 +63,7 @@ def _in_callee(op: Call, active: set[Value]) -> set[Value]:
     return _moved(body, [own for own, given in zip(body.arguments, op.inputs, strict=True) if given in active])
 
 
-def _search(body: Body, active: set[Value], found: dict[Op, list[tuple[int, Value]]]) -> None:
+def _search(body: Body, active: set[Value], found: dict[Op, list[_Taped]]) -> None:
     for op in body:
         if isinstance(op, Call) and (not active.isdisjoint(op.inputs) or contains(op.callee.body, _is_linearize)):
             _search(op.callee.body, _in_callee(op, active), found)
@@ -68,22 +77,21 @@ def _is_linearize(op: Op) -> bool:
     return isinstance(op, LinearizeOp)
 
 
-def _taped(body: Body, active: set[Value]) -> list[tuple[int, Value]]:
+def _taped(body: Body, active: set[Value]) -> list[_Taped]:
     """A generous guess: one operand of each op that is not linear. What the user has checkpointed keeps little."""
     found = []
     for op in body:
         moving = [value for value in op.inputs if value in active]
         if isinstance(op, Dot | p.multiply.op):
-            found += [(1, min(moving, key=lambda value: -value.ndim))] if len(moving) > 1 else []
+            found += [_Taped(max(moving, key=lambda value: value.ndim))] if len(moving) > 1 else []
         elif isinstance(op, Elementwise) and op.result in active and op.primitive not in _LINEAR:
             is_scaling = op.primitive is p.divide and op.inputs[1] not in active
-            found += [] if is_scaling else [(1, op.result)]
+            found += [] if is_scaling else [_Taped(op.result)]
         elif isinstance(op, Call) and moving:
             found += _taped(op.callee.body, _in_callee(op, active))
         elif not isinstance(op, Checkpoint | Map):
-            times = estimate(op.count, 1) if isinstance(op, For) else 1
-            inside = [each for inner in op.bodies for each in _taped(inner, active)]
-            found += [(min(times * own, MOST_TIMES), value) for own, value in inside]
+            own = (op.count,) if isinstance(op, For) else ()
+            found += [_Taped(value, counts + own) for inner in op.bodies for value, counts in _taped(inner, active)]
     return found
 
 
@@ -105,9 +113,12 @@ def _can_block(op: Loop) -> bool:
     return is_plain and all(is_steady(carry.argument) for carry in op.carries) and not contains(op.body, reads_outside)
 
 
-def _may_overflow(op: Loop, taped: Sequence[tuple[int, Value]]) -> bool:
-    each = sum(times * value.dtype.itemsize * math.prod(map(estimate, value.extents)) for times, value in taped)
-    is_open = any(None in value.shape for _, value in taped)
+def _may_overflow(op: Loop, taped: Sequence[_Taped]) -> bool:
+    each = sum(
+        value.dtype.itemsize * math.prod([*map(estimate, value.extents), *(estimate(count, 1) for count in counts)])
+        for value, counts in taped
+    )
+    is_open = any(None in value.shape or any(count.constant is None for count in counts) for value, counts in taped)
     if isinstance(op, For) and op.count.constant is not None and not is_open:
         state = sum(carry.start.dtype.itemsize * (carry.start.ty.size or 0) for carry in op.carries)
         return each * int(op.count.constant) > max(thresholds().tape_bytes, 16 * state)
@@ -121,24 +132,27 @@ class _InBlocks(FunctionPass):
         if not isinstance(op, Loop) or (taped := self.options[0].get(op)) is None:
             return self.copy(op)
         count, starts = self[op.count], self.each(carry.start for carry in op.carries)
-        each = p.maximum(index(sum(times * self.bytes_of(value) for times, value in taped)), 1)
-        growth = index(sum(value.dtype.itemsize * product(sizes(value)) for value in starts)) // each + 1
+        each = p.maximum(index(sum(map(self.bytes_of, taped))), 1)
+        kept = index(sum(value.dtype.itemsize * product(sizes(value)) for value in starts))
         if isinstance(op, For) and count.constant is not None and each.constant is not None:
-            return self.blocks(op, index(0), starts, each, growth)
-        first = p.minimum(count, p.maximum(thresholds().tape_bytes // each, 4 * growth))
+            return self.blocks(op, index(0), starts, each, kept)
+        first = p.minimum(count, p.maximum(thresholds().tape_bytes // each, 4 * kept // each + 1))
         state = self.some(op, index(0), first, starts)
         goes_on = (first < count) & state[0] if isinstance(op, While) else first < count
-        finals = branch(p.deferred(goes_on), lambda: self.blocks(op, first, state, each, growth), lambda: state)
+        finals = branch(p.deferred(goes_on), lambda: self.blocks(op, first, state, each, kept), lambda: state)
         return _like(finals, starts)
 
-    def bytes_of(self, value: Value) -> Size:
-        """A length that is not known before the loop is guessed."""
+    def bytes_of(self, taped: _Taped) -> Size:
+        """A length or a count that is not known before the loop is guessed."""
 
-        def before(length: Size | Extent) -> Size:
+        def before(length: Size | Extent, guess: int) -> Size:
             is_known = isinstance(length, Value) and length in self.values and self.is_visible(self[length])
-            return self.size(length) if is_known and isinstance(length, Value) else estimate(length)
+            return self.size(length) if is_known and isinstance(length, Value) else estimate(length, guess)
 
-        return value.dtype.itemsize * product(list(map(before, value.extents)))
+        times = index(1)
+        for count in taped.counts:
+            times = p.minimum(times * p.minimum(index(before(count, 1)), MOST_TIMES), MOST_TIMES)
+        return times * taped.value.dtype.itemsize * product([before(length, 1000) for length in taped.value.extents])
 
     @staticmethod
     def is_visible(value: Value) -> bool:
@@ -152,12 +166,12 @@ class _InBlocks(FunctionPass):
             type(op), known(count), starts, (), lambda i, carried, _: self.inline(op.body, [first + i, *carried])
         )
 
-    def blocks(self, op: Loop, first: Value, starts: Sequence[Value], each: Value, growth: Value) -> list[Value]:
+    def blocks(self, op: Loop, first: Value, starts: Sequence[Value], each: Value, kept: Value) -> list[Value]:
         total, shortest = self[op.count], thresholds().tape_bytes // 16 // each + 1
 
         def block(number: Value, carried: list[Value], _: object) -> list[Value]:
             _, done, *state = carried
-            count = p.minimum(total - done, shortest + growth * (number + 1))
+            count = p.minimum(total - done, shortest + kept * (number + 1) // each)
             body = region((), lambda _: self.some(op, done, count, state))
             after = _like(emit(Checkpoint, (), types_of(body.yielded), bodies=[body]), state)
             goes_on = done + count < total
