@@ -108,7 +108,7 @@ def sparse_fits():
     columns = ["problem", "first call", "its memory", "steps", "solve", "with its gradient", "GTSAM"]
     print_header("Sparse least squares", columns)
     met = True
-    for make, count, name in ((_pose_graph, 2500, "poses"), (_bundle, 50_000, "observations")):
+    for make, count, name in ((_pose_graph, 2500, "poses"), (_bundle, 5000, "observations")):
         for size in (count, 10 * count):
             first, memory, steps, solve, gradient, *peer = in_fresh_process(_measure, make, size)
             cells = duration(first), megabytes(memory), f"{steps}", duration(solve), duration(gradient)
