@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from wengert.compiler import trees
-from wengert.compiler.lengths import Open
+from wengert.compiler.lengths import Open, open_first
 from wengert.compiler.lock import compiling
 from wengert.compiler.pickling import Wrapper
 from wengert.compiler.replay import Runnable
@@ -204,7 +204,7 @@ class Function(Wrapper):
             self._compiles += 1
             self._bound = [*self._bound[1 - MOST_SPECIALISATIONS :], executable]
         entry: Callable[..., Any] = self._specialise
-        for each in sorted(self._bound, key=lambda each: not isinstance(each, Open)):
+        for each in open_first(self._bound):
             entry = each.bind(self.target, entry)
         self.__call__ = entry
 

@@ -7,7 +7,7 @@ keeps fixed lengths. Nothing here reads a clock, so a program gets the same code
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -115,3 +115,8 @@ class Open:
 
     def bind(self, root: object, otherwise: Callable[..., Any]) -> Callable[..., Any]:
         return self.fast.bind(root, otherwise)
+
+
+def open_first(specialisations: Iterable[Runnable]) -> list[Runnable]:
+    """Otherwise in the same order. A call tries them from the last."""
+    return sorted(specialisations, key=lambda each: not isinstance(each, Open))

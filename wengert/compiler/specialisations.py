@@ -10,7 +10,7 @@ from typing import Any
 
 from wengert.compiler.function import MOST_SPECIALISATIONS, Function
 from wengert.compiler.guessing import Guessing
-from wengert.compiler.lengths import History, Open
+from wengert.compiler.lengths import History, Open, open_first
 from wengert.compiler.replay import Replaying, Runnable
 from wengert.compiler.signature import Signature
 from wengert.errors import is_set
@@ -50,7 +50,7 @@ _shared: dict[Hashable, _Family] = {}
 
 def of(function: Function) -> Sequence[Runnable]:
     """Those that may take a call of this function, the last to be tried first. Their guards decide."""
-    return sorted(_shared.get(_key(function), ()), key=lambda each: not isinstance(each, Open))
+    return open_first(_shared.get(_key(function), ()))
 
 
 def history(function: Function) -> History | None:

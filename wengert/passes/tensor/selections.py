@@ -27,8 +27,7 @@ def _search_of(op: Op) -> Nonzero | None:
     if not isinstance(op, Gather | Scatter) or op.inputs[0].ndim != 1:
         return None
     search = without_assumptions(op.indices[0]).producer
-    is_as_long = isinstance(search, Nonzero) and search.flags.extents == op.inputs[0].extents
-    return search if is_as_long and isinstance(search, Nonzero) else None
+    return search if isinstance(search, Nonzero) and search.flags.extents == op.inputs[0].extents else None
 
 
 def _gathers_behind(value: Value) -> list[Op] | None:
@@ -36,7 +35,7 @@ def _gathers_behind(value: Value) -> list[Op] | None:
     pending, seen, gathers, work = [value], {value}, list[Op](), 0
     while pending:
         op = without_assumptions(pending.pop()).producer
-        if op is not None and isinstance(op, Gather) and _search_of(op):
+        if isinstance(op, Gather) and _search_of(op):
             gathers.append(op)
         elif isinstance(op, Elementwise) and (work := work + op.cost) <= thresholds().unmasked_work:
             operands = {operand for operand in op.inputs if operand.shape} - seen

@@ -146,8 +146,9 @@ class _InBlocks(FunctionPass):
         """A length or a count that is not known before the loop is guessed."""
 
         def before(length: Size | Extent, guess: int) -> Size:
-            is_known = isinstance(length, Value) and length in self.values and self.is_visible(self[length])
-            return self.size(length) if is_known and isinstance(length, Value) else estimate(length, guess)
+            if isinstance(length, Value) and length in self.values and self.is_visible(self[length]):
+                return self.size(length)
+            return estimate(length, guess)
 
         times = index(1)
         for count in taped.counts:

@@ -15,7 +15,7 @@ from wengert.errors import CompileError
 from wengert.library.linalg.matrices import adjoint
 from wengert.library.registry import implements
 from wengert.library.scipy.sparse.formats import Operand, entries_of, is_sparse
-from wengert.library.scipy.sparse.linalg.operators import LinearOperator
+from wengert.library.scipy.sparse.linalg.operators import LinearOperator, Listed
 from wengert.library.solvers import superlu
 from wengert.library.solvers.superlu import SparseMatrix
 from wengert.library.support.differentiation import derivative_order, frozen, implicit, is_active, straight_through
@@ -30,16 +30,11 @@ REFINEMENTS = 3
 
 
 class _Pencil(NamedTuple):
-    """The rows, columns and values of both matrices."""
+    stiffness: Listed
+    mass: Listed | None
 
-    size: int
-    stiffness: tuple[Array, Array, Array]
-    mass: tuple[Array, Array, Array] | None
-
-    def for_scipy(self) -> list[SparseMatrix]:
-        from scipy.sparse import csr_array
-
-        return [each and csr_array((each[2], each[:2]), (self.size, self.size)) for each in (self.stiffness, self.mass)]
+    def for_scipy(self, vectors: Array) -> list[SparseMatrix]:
+        return [each and each.for_scipy(vectors) for each in self]
 
 
 @implements(_NAME)
@@ -67,8 +62,8 @@ def eigsh(
             raise CompileError("eigsh is supported for fewer eigenvalues than rows", "use scipy.linalg.eigh")
         raise TypeError("Cannot use scipy.linalg.eigh for sparse A with k >= N.")
     dtype = np.result_type(a.values, 1.0 if m is None else m.values, 1.0)
-    listed = [None if each is None else (each.rows, each.columns, each.values.astype(dtype)) for each in (a, m)]
-    pencil = _Pencil(a.height, *listed)  # type: ignore[arg-type]
+    listed = [None if each is None else Listed(each.rows, each.columns, each.values.astype(dtype)) for each in (a, m)]
+    pencil = _Pencil(*listed)  # type: ignore[arg-type]
     options = {"k": k, "sigma": sigma, "which": which, "v0": v0, "ncv": ncv, "maxiter": maxiter, "tol": tol}
     like = np.zeros(k, dtype).real, np.zeros((a.height, k), dtype)
     moves = is_active(a.values) or (m is not None and is_active(m.values))
@@ -111,7 +106,7 @@ def _eigenpairs(
     """The start is fixed, and so are the signs, which ARPACK leaves to chance."""
     from scipy.sparse.linalg import eigsh
 
-    (A, M), start = pencil.for_scipy(), np.random.default_rng(0).uniform(-1, 1, pencil.size)
+    (A, M), start = pencil.for_scipy(like[1]), np.random.default_rng(0).uniform(-1, 1, len(like[1]))
     options = {**options, "M": M, "v0": start.astype(A.dtype) if options["v0"] is None else options["v0"]}
     with superlu.out_of_memory():
         alone = None if gives_vectors else eigsh(A, return_eigenvectors=False, **options)
@@ -131,8 +126,8 @@ def _outside(pencil: _Pencil, w: Array, v: Array, sides: Array) -> Array:
     """
     from scipy.sparse import eye_array
 
-    A, M = pencil.for_scipy()
-    M = eye_array(pencil.size, dtype=A.dtype, format="csr") if M is None else M
+    A, M = pencil.for_scipy(v)
+    M = eye_array(len(v), dtype=A.dtype, format="csr") if M is None else M
     dual = M @ v @ np.linalg.inv(v.conj().T @ (M @ v))
     rounding = np.finfo(w.dtype).eps * (abs(A).max() / abs(M).max() + np.abs(w))
     results = np.zeros_like(sides)

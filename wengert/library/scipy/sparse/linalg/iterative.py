@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from wengert.compiler.api import vjp
 from wengert.library.registry import implements
 from wengert.library.scipy.sparse.formats import Operand, is_sparse
-from wengert.library.scipy.sparse.linalg.operators import LinearOperator, aslinearoperator
+from wengert.library.scipy.sparse.linalg.operators import LinearOperator, Listed, aslinearoperator
 from wengert.library.solvers.superlu import SparseMatrix
 from wengert.library.support.differentiation import derivative_order, frozen, implicit
 from wengert.library.support.exports import call_on_host, exported, linear_call_on_host
@@ -20,18 +20,6 @@ from wengert.library.support.types import Array, ArrayFunction
 
 Options: TypeAlias = Mapping[str, float | None]
 Solution: TypeAlias = tuple[Array, int]
-
-
-class _Listed(NamedTuple):
-    rows: Array
-    columns: Array
-    values: Array
-
-    def for_scipy(self, like: Array, is_adjoint: bool) -> SparseMatrix:
-        from scipy.sparse import csr_array
-
-        matrix = csr_array((self.values, (self.rows, self.columns)), (len(like), len(like)))
-        return matrix.conj().T.tocsr() if is_adjoint else matrix
 
 
 class _Products(NamedTuple):
@@ -48,15 +36,15 @@ class _System(NamedTuple):
     """What Python is given."""
 
     method: str
-    matrix: _Listed | _Products
-    preconditioner: _Listed | _Products | None
+    matrix: Listed | _Products
+    preconditioner: Listed | _Products | None
     options: Options
 
 
-def _for_host(A: Operand, b: Array) -> _Listed | _Products:
+def _for_host(A: Operand, b: Array) -> Listed | _Products:
     if is_sparse(A):
         held = A._entries()
-        return _Listed(held.rows, held.columns, held.values)
+        return Listed(held.rows, held.columns, held.values)
 
     def forwards(x: Array) -> Array:
         return aslinearoperator(A).matvec(x.copy()).astype(b.dtype)

@@ -1,14 +1,31 @@
-"""Matrices that are known only by their products."""
+"""Matrices as operators: those that are known only by their products, and those that Python is given to multiply by."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from wengert.library.registry import implements
 from wengert.library.scipy.sparse.formats import Operand, is_sparse
+from wengert.library.solvers.superlu import SparseMatrix
 from wengert.library.support.stand_ins import StandIn
 from wengert.library.support.types import Array, ArrayFunction
+
+
+class Listed(NamedTuple):
+    """The entries of a square matrix."""
+
+    rows: Array
+    columns: Array
+    values: Array
+
+    def for_scipy(self, like: Array, is_adjoint: bool = False) -> SparseMatrix:
+        """It has as many rows as `like`."""
+        from scipy.sparse import csr_array
+
+        matrix = csr_array((self.values, (self.rows, self.columns)), (len(like), len(like)))
+        return matrix.conj().T.tocsr() if is_adjoint else matrix
 
 
 @implements("scipy.sparse.linalg.LinearOperator")
