@@ -4,6 +4,7 @@ import gc
 import os
 import random
 import subprocess
+import zlib
 
 import pytest
 
@@ -20,6 +21,7 @@ CAREFUL_SHARE = 1 / 8
 def pytest_addoption(parser):
     parser.addoption("--unhurried", action="store_true", help="compile every program as carefully as any other")
     parser.addoption("--rotation", metavar="SEED", help="chooses the large programs that are compiled with full care")
+    parser.addoption("--part", metavar="K/N", default="1/1", help="runs only one of N parts, each a sample of all")
 
 
 def _commit_or_date(folder):
@@ -41,6 +43,14 @@ def pytest_ignore_collect(collection_path, config):
     folder = config.rootpath / "tests" / "gpu"
     is_apart = not (collection_path.is_relative_to(folder) or folder.is_relative_to(collection_path))
     return True if config.option.markexpr == "gpu" and is_apart else None
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test's part depends only on its name."""
+    part, parts = map(int, config.option.part.split("/"))
+    others = {item for item in items if zlib.crc32(item.nodeid.encode()) % parts != part - 1}
+    config.hook.pytest_deselected(items=list(others))
+    items[:] = [item for item in items if item not in others]
 
 
 @pytest.hookimpl(optionalhook=True)

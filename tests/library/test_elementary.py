@@ -181,7 +181,7 @@ def compiled(function: Callable[..., Array], *operands: Array) -> Array:
     return wg.jit(lambda x, y: function(x, y))(*operands)
 
 
-def ulps(got: float, exact: Any, info: np.finfo[Any]) -> float:
+def ulps(got: float, exact: Any, info: np.finfo) -> float:
     """The error in units of the last place. Infinity counts as the number that follows the largest float."""
     overflow = mp.ldexp(1, info.maxexp)
     got, exact = (max(-overflow, min(value, overflow)) for value in (got, exact))

@@ -50,7 +50,7 @@ def _compiler_version() -> str | None:
     try:
         for file in files:
             digest.update(hashlib.sha256(file.read_bytes()).digest())
-            if file.stat().st_ctime > IMPORTED_AT:
+            if max(file.stat().st_ctime, file.stat().st_mtime) > IMPORTED_AT:  # on Windows, `ctime` is its birth
                 return None
     except OSError:
         return None

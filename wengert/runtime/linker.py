@@ -6,7 +6,7 @@ import os
 import re
 import threading
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
 from string import Template
@@ -14,11 +14,14 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from wengert.runtime import blas, cpython, store, symbols
+from wengert.runtime import blas, cpython, store, symbols, system
 from wengert.runtime.machine import host
 
 LIBRARIES_PER_JIT = 32
 """An unloaded library leaves 10 KiB in its JIT, until that goes too. A JIT takes as long to make as ten libraries."""
+
+_SOURCES = {"array": "arrays.ll", "random": "random.ll", "system": system.NATIVE_SOURCE}
+"""By the word after `wg_` in a symbol."""
 
 _serial = itertools.count()
 _dropped: list[Any] = []
@@ -27,7 +30,7 @@ _dropped: list[Any] = []
 @lru_cache(maxsize=1)
 def _jit(generation: int) -> Any:
     _ = host().target  # initialises LLVM
-    return llvm.create_lljit_compiler(use_jit_link=True)
+    return llvm.create_lljit_compiler(use_jit_link=system.HAS_JITLINK)
 
 
 class Library:
@@ -53,10 +56,10 @@ class Library:
         return self._tracker[name]
 
 
-def load(code: bytes, exports: Iterable[str], needed: Iterable[str]) -> Library:
+def load(code: bytes, exports: Iterable[str], needed: Sequence[str]) -> Library:
     """Link code that declares the `needed` symbols. Those that are not ours come from the process."""
-    addresses = {name: address_of(name) for name in needed}
-    return Library(code, exports, {name: address for name, address in addresses.items() if address})
+    ours = {name: address for name in needed if (address := address_of(name))}
+    return Library(code, exports, ours | system.imports(name for name in needed if name not in ours))
 
 
 def address_of(symbol: str) -> int | None:
@@ -64,20 +67,23 @@ def address_of(symbol: str) -> int | None:
         return _threads()[symbol]
     if symbol == "wg_poll":
         return _polling()[symbol]
-    if symbol.startswith("wg_random_"):
-        return _support("random.ll")[symbol]
     if symbol.startswith("wg_"):
-        return _support("arrays.ll" if symbol.startswith("wg_array_") else "memory.ll")[symbol]
+        return _support(_SOURCES.get(symbol.split("_")[1], "memory.ll"))[symbol]
     if symbol.startswith(blas.PREFIXES):
         return blas.address(symbol)
     return cpython.numpy_function(symbol) if symbol.startswith("PyArray_") else symbols.address(symbol)
 
 
+def text_of(source: str) -> str:
+    """One of the run-time libraries beside this file. They are LLVM IR, so that users need no C compiler."""
+    parts = [files("wengert.runtime").joinpath(name).read_text("utf-8") for name in ("context.ll", source)]
+    of_c = {"long": f"i{8 * ctypes.sizeof(ctypes.c_long)}"}
+    return Template("".join(parts)).substitute(vars(cpython.layout()) | system.NATIVE_CONSTANTS | of_c)
+
+
 @cache
 def _support(source: str) -> Library:
-    """One of the run-time libraries beside this file. They are LLVM IR, so that users need no C compiler."""
-    parts = [(files("wengert.runtime") / name).read_text() for name in ("context.ll", source)]
-    text = Template("".join(parts)).substitute(vars(cpython.layout()))
+    text = text_of(source)
     exports, needed = (
         re.findall(rf"^{word} .*?@(\w+)", text, re.MULTILINE) for word in (r"define(?! internal)", "declare")
     )
@@ -92,16 +98,16 @@ def _threads() -> Library:
     count, library = thread_count(), _support("threads.ll")
     reset = ctypes.CFUNCTYPE(None, ctypes.c_int64)(library["wg_reset_pool"])
     reset(count)
-    os.register_at_fork(after_in_child=lambda: reset(count))
+    system.at_fork(after_in_child=lambda: reset(count))
     return library
 
 
 @cache
 def _polling() -> Library:
     library = _support("polling.ll")
-    reset = ctypes.CFUNCTYPE(None, ctypes.c_uint64)(library["wg_poll_reset"])
+    reset = ctypes.CFUNCTYPE(None, ctypes.c_ulong)(library["wg_poll_reset"])
     reset(threading.main_thread().ident)
-    os.register_at_fork(after_in_child=lambda: reset(threading.get_ident()))
+    system.at_fork(after_in_child=lambda: reset(threading.get_ident()))
     return library
 
 
@@ -109,7 +115,7 @@ def thread_count() -> int:
     """`WENGERT_NUM_THREADS`, or else the number of cores that this process may use."""
     setting = os.environ.get("WENGERT_NUM_THREADS", "").strip()
     if not setting:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return system.cores()
     if not setting.isdecimal() or not 1 <= int(setting) <= 1024:
         raise ValueError(f"WENGERT_NUM_THREADS must be a whole number from 1 to 1024, not {setting!r}")
     return int(setting)

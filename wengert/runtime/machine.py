@@ -8,6 +8,8 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from wengert.runtime import system
+
 LONG_TEXT = 100_000
 """Less is compiled in about a tenth of a second."""
 
@@ -37,7 +39,9 @@ class Machine:
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
         target = llvm.Target.from_triple(self.triple)
-        return target.create_target_machine(self.cpu, self.features, opt=self.effort, reloc="pic", codemodel="small")
+        if "windows" in self.triple:  # the older linker may put code and constants more than 2 GiB apart
+            return target.create_target_machine(self.cpu, self.features, self.effort, "static", "large")
+        return target.create_target_machine(self.cpu, self.features, self.effort, "pic", "small")
 
     def parse(self, text: str) -> Any:
         """A module in an LLVM context of its own, so that nothing of it outlives it."""
@@ -63,4 +67,5 @@ class Machine:
 
 @cache
 def host() -> Machine:
-    return Machine(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+    triple = llvm.get_process_triple() + ("" if system.HAS_JITLINK else "-elf")  # the older linker mishandles COFF
+    return Machine(triple, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())

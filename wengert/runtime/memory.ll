@@ -13,7 +13,7 @@
 declare ptr @malloc(i64)
 declare ptr @calloc(i64, i64)
 declare void @free(ptr)
-declare i32 @madvise(ptr, i64, i32)
+declare void @wg_system_advise_large(ptr, i64)
 declare i64 @llvm.ctlz.i64(i64, i1)
 declare i64 @llvm.umax.i64(i64, i64)
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
@@ -106,11 +106,8 @@ align:
   store i64 %class, ptr %kind
   %huge = icmp uge i64 %capacity, 4194304
   br i1 %huge, label %advise, label %done
-advise:  ; ask for huge pages, as NumPy does; other systems than Linux refuse, harmlessly
-  %to.page = and i64 %negated, 4095
-  %page = getelementptr i8, ptr %raw, i64 %to.page
-  %span = sub i64 %capacity, 4096
-  call i32 @madvise(ptr %page, i64 %span, i32 14)
+advise:
+  call void @wg_system_advise_large(ptr %raw, i64 %capacity)
   br label %done
 done:
   ret ptr %header

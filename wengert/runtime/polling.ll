@@ -4,23 +4,20 @@
 ; that byte, and the loop then calls `wg_poll`. On the main thread that lets Python run the handlers of any signals that
 ; have come. No handler of ours is installed, so Python's keep their meaning. The ticker ends when nothing has polled.
 
-@main_thread = internal global i64 0
+@main_thread = internal global $long 0
 @ticks_left = internal global i64 0      ; 0 if there is no ticker
 @known = internal global ptr @known      ; every context that has polled; the list ends in its own address
 
-declare i64 @pthread_self()
-declare i32 @pthread_create(ptr, ptr, ptr, ptr)
-declare i32 @pthread_detach(i64)
-declare i32 @pthread_attr_init(ptr)
-declare i32 @pthread_attr_setstacksize(ptr, i64)
-declare i32 @usleep(i32)
+declare i1 @wg_system_start_thread(ptr, ptr, i64)
+declare void @wg_system_sleep(i32)
+declare $long @PyThread_get_thread_ident()
 declare i32 @PyErr_CheckSignals()
 declare void @wg_take_gil(ptr)
 declare void @wg_release_gil(ptr)
 
 ; At start-up, and in the child of a fork, where the ticker is gone.
-define void @wg_poll_reset(i64 %main) {
-  store i64 %main, ptr @main_thread
+define void @wg_poll_reset($long %main) {
+  store $long %main, ptr @main_thread
   store i64 0, ptr @ticks_left
   call void @tick()
   ret void
@@ -45,11 +42,9 @@ done:
 }
 
 define internal ptr @ticker(ptr %nothing) {
-  %self = call i64 @pthread_self()
-  call i32 @pthread_detach(i64 %self)
   br label %wait
 wait:
-  call i32 @usleep(i32 100000)
+  call void @wg_system_sleep(i32 100)
   %left = atomicrmw sub ptr @ticks_left, i64 1 seq_cst
   call void @tick()
   %last = icmp eq i64 %left, 1
@@ -60,8 +55,6 @@ done:
 
 ; Be quiet until the next tick, and see that there is one. If the system refuses a thread, the call goes on unpolled.
 define internal void @await_tick(ptr %context) {
-  %thread = alloca i64
-  %attributes = alloca [16 x i64]
   %next = getelementptr %Context, ptr %context, i64 0, i32 8
   %link = load ptr, ptr %next
   %new = icmp eq ptr %link, null
@@ -79,10 +72,7 @@ ask:
   %absent = icmp eq i64 %left, 0
   br i1 %absent, label %create, label %done
 create:
-  call i32 @pthread_attr_init(ptr %attributes)
-  call i32 @pthread_attr_setstacksize(ptr %attributes, i64 1048576)
-  %error = call i32 @pthread_create(ptr %thread, ptr %attributes, ptr @ticker, ptr null)
-  %made = icmp eq i32 %error, 0
+  %made = call i1 @wg_system_start_thread(ptr @ticker, ptr null, i64 1048576)
   br i1 %made, label %done, label %refused
 refused:
   store atomic i64 0, ptr @ticks_left seq_cst, align 8
@@ -106,9 +96,9 @@ task:
   %needed = icmp slt i64 %number, %end
   br i1 %needed, label %thread, label %stop
 thread:
-  %self = call i64 @pthread_self()
-  %main = load i64, ptr @main_thread
-  %handles = icmp eq i64 %self, %main
+  %self = call $long @PyThread_get_thread_ident()
+  %main = load $long, ptr @main_thread
+  %handles = icmp eq $long %self, %main
   br i1 %handles, label %signals, label %continue
 signals:
   call void @wg_take_gil(ptr %context)

@@ -14,6 +14,8 @@ from pathlib import Path
 
 import platformdirs
 
+from wengert.runtime import system
+
 MOST_BYTES, MOST_ENTRIES = 256 << 20, 2000
 _OURS = re.compile(r"[0-9a-f]{64}\.entry.*")
 """Nothing else in the folder is ever deleted."""
@@ -27,14 +29,9 @@ def folder() -> Path | None:
     path = Path(setting or platformdirs.user_cache_dir("wengert")) / "objects"
     try:
         path.mkdir(0o700, parents=True, exist_ok=True)
-        found = path.stat()
+        return path if system.is_private(path) else None
     except OSError:
         return None
-    return path if _is_private(found) else None
-
-
-def _is_private(found: os.stat_result) -> bool:
-    return found.st_uid == os.getuid() and not found.st_mode & 0o022
 
 
 def _sealed(key: str, contents: bytes) -> bytes:
@@ -50,7 +47,7 @@ def load(key: str) -> bytes | None:
         return None
     try:
         with open(path / _name(key), "rb") as file:  # its folder may have been swapped since it was checked
-            sealed = file.read() if _is_private(os.fstat(file.fileno())) else b""
+            sealed = file.read() if system.is_private(file.fileno()) else b""
     except OSError:
         return None
     with contextlib.suppress(OSError):

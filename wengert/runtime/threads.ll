@@ -14,8 +14,7 @@
 @inside = internal global i64 0        ; workers that may be looking at the job
 @sleepers = internal global i64 0
 @job = internal global ptr null
-@mutex = internal global [16 x i64] zeroinitializer
-@wakeup = internal global [16 x i64] zeroinitializer
+@monitor = internal global [32 x i64] zeroinitializer
 
 %Job = type {
   ptr,        ; 0: i64 task(ptr context, ptr environment, i64 number)
@@ -28,16 +27,13 @@
 declare ptr @wg_new_context()
 declare void @wg_free_all(ptr)
 declare preserve_mostcc i1 @wg_poll(ptr)
-declare i32 @pthread_create(ptr, ptr, ptr, ptr)
-declare i32 @pthread_attr_init(ptr)
-declare i32 @pthread_attr_setstacksize(ptr, i64)
-declare i32 @pthread_mutex_init(ptr, ptr)
-declare i32 @pthread_mutex_lock(ptr)
-declare i32 @pthread_mutex_unlock(ptr)
-declare i32 @pthread_cond_init(ptr, ptr)
-declare i32 @pthread_cond_wait(ptr, ptr)
-declare i32 @pthread_cond_broadcast(ptr)
-declare i32 @sched_yield()
+declare i1 @wg_system_start_thread(ptr, ptr, i64)
+declare void @wg_system_yield()
+declare void @wg_system_reset(ptr)
+declare void @wg_system_lock(ptr)
+declare void @wg_system_unlock(ptr)
+declare void @wg_system_wait(ptr)
+declare void @wg_system_wake_all(ptr)
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 
 ; At start-up, and in the child of a fork, where the workers are gone.
@@ -48,8 +44,7 @@ define void @wg_reset_pool(i64 %threads) {
   store i64 0, ptr @generation
   store i64 0, ptr @inside
   store i64 0, ptr @sleepers
-  call i32 @pthread_mutex_init(ptr @mutex, ptr null)
-  call i32 @pthread_cond_init(ptr @wakeup, ptr null)
+  call void @wg_system_reset(ptr @monitor)
   ret void
 }
 
@@ -73,7 +68,7 @@ run:
   br i1 %fine, label %claim, label %failed
 failed:
   store i64 %status, ptr %context
-  call i32 @pthread_mutex_lock(ptr @mutex)
+  call void @wg_system_lock(ptr @monitor)
   %lowest = atomicrmw min ptr %end.at, i64 %number monotonic
   %first = icmp slt i64 %number, %lowest
   br i1 %first, label %record, label %unlock
@@ -82,7 +77,7 @@ record:
   call void @llvm.memcpy.p0.p0.i64(ptr %failure, ptr %context, i64 72, i1 false)
   br label %unlock
 unlock:
-  call i32 @pthread_mutex_unlock(ptr @mutex)
+  call void @wg_system_unlock(ptr @monitor)
   br label %done
 done:
   ret void
@@ -112,21 +107,21 @@ idle:
   %tired = icmp uge i64 %spins, 400
   br i1 %tired, label %sleep, label %pause
 pause:
-  call i32 @sched_yield()
+  call void @wg_system_yield()
   %spun = add i64 %spins, 1
   br label %wait
 sleep:
-  call i32 @pthread_mutex_lock(ptr @mutex)
+  call void @wg_system_lock(ptr @monitor)
   atomicrmw add ptr @sleepers, i64 1 seq_cst
   %latest = load atomic i64, ptr @generation seq_cst, align 8
   %quiet = icmp eq i64 %latest, %seen
   br i1 %quiet, label %block, label %woken
 block:
-  call i32 @pthread_cond_wait(ptr @wakeup, ptr @mutex)
+  call void @wg_system_wait(ptr @monitor)
   br label %woken
 woken:
   atomicrmw sub ptr @sleepers, i64 1 seq_cst
-  call i32 @pthread_mutex_unlock(ptr @mutex)
+  call void @wg_system_unlock(ptr @monitor)
   br label %wait
 look:
   %open = trunc i64 %now to i1
@@ -148,8 +143,6 @@ leave:
 
 define internal void @start_workers() {
 start:
-  %thread = alloca i64
-  %attributes = alloca [16 x i64]
   %wanted = load i64, ptr @wg_thread_count
   br label %look
 look:
@@ -165,9 +158,7 @@ create:  ; if the system refuses a thread, the others do its share
 launch:
   %state = getelementptr %Context, ptr %context, i64 0, i32 2
   store ptr %context, ptr %state
-  call i32 @pthread_attr_init(ptr %attributes)
-  call i32 @pthread_attr_setstacksize(ptr %attributes, i64 8388608)
-  call i32 @pthread_create(ptr %thread, ptr %attributes, ptr @worker, ptr %context)
+  call i1 @wg_system_start_thread(ptr @worker, ptr %context, i64 8388608)
   br label %look
 done:
   ret void
@@ -202,9 +193,9 @@ open:
   %awake = icmp eq i64 %asleep, 0
   br i1 %awake, label %share, label %wake
 wake:
-  call i32 @pthread_mutex_lock(ptr @mutex)
-  call i32 @pthread_cond_broadcast(ptr @wakeup)
-  call i32 @pthread_mutex_unlock(ptr @mutex)
+  call void @wg_system_lock(ptr @monitor)
+  call void @wg_system_wake_all(ptr @monitor)
+  call void @wg_system_unlock(ptr @monitor)
   br label %share
 share:
   call void @take_part(ptr %job, ptr %context)
@@ -215,7 +206,7 @@ drain:
   %empty = icmp eq i64 %busy, 0
   br i1 %empty, label %close, label %pause
 pause:
-  call i32 @sched_yield()
+  call void @wg_system_yield()
   %quiet.at = getelementptr %Context, ptr %context, i64 0, i32 7
   %quiet = load atomic i8, ptr %quiet.at monotonic, align 1
   %due = icmp eq i8 %quiet, 0

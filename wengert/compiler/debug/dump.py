@@ -59,13 +59,13 @@ class Dump:
 
     def text(self, text: str, language: str, places: list[Place | None] | None = None) -> None:
         name, seconds = self._times[-1]
-        (self.folder / f"{len(self._times):02}-{name}.{SUFFIXES[language]}").write_text(text)
+        (self.folder / f"{len(self._times):02}-{name}.{SUFFIXES[language]}").write_text(text, encoding="utf-8")
         self._steps.append(_Step(name, seconds, _coloured(text, language), places or []))
 
     def write_page(self) -> None:
         places = {place: f"s{k}" for k, place in enumerate(sorted({p for s in self._steps for p in s.places if p}))}
         longest = max((step.seconds for step in self._steps), default=1)
-        page = Template((files("wengert.compiler.debug") / "dump.html").read_text()).substitute(
+        page = Template((files("wengert.compiler.debug") / "dump.html").read_text("utf-8")).substitute(
             title=html.escape(self.name),
             total=f"{1e3 * sum(seconds for _, seconds in self._times):.0f} ms",
             colours=HtmlFormatter().get_style_defs("pre"),  # type: ignore[no-untyped-call]

@@ -6,7 +6,6 @@ so a banded or a mesh-like pattern takes a few runs for each round of splitting.
 apart, so such rows are set aside, and are found as the columns of the transpose.
 """
 
-import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wengert.compiler.sparsity.colouring import Pattern, column_colours, count_of, grouped, long_rows
+from wengert.runtime import system
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -95,7 +95,7 @@ def _split(blocks: Pattern, spread: Spread, parts: NDArray[np.int64]) -> Pattern
 
 
 def _require_room(entries: int) -> None:
-    if entries * BYTES_PER_ENTRY > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+    if entries * BYTES_PER_ENTRY > system.physical_memory():
         raise MemoryError(
             f"this sparsity pattern has {entries:,} entries or more, which will not fit in memory. Perhaps an index, "
             "a length or a trip count depends on floats, and so may be anything: then give the pattern yourself"

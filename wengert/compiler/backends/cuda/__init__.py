@@ -14,7 +14,7 @@ from wengert.passes.loops.bufferize.lowering import lowered
 from wengert.passes.tensor import linalg
 from wengert.runtime.cuda.calling import Program
 
-PRELUDE = (files(__name__) / "prelude.cuh").read_text()
+PRELUDE = (files(__name__) / "prelude.cuh").read_text("utf-8")
 
 
 class Generated(NamedTuple):

@@ -17,9 +17,7 @@ _INTEGER = {
     "bitwise_or": "or",
     "bitwise_xor": "xor",
 }
-_INTRINSICS = {"absolute": "fabs", "rint": "roundeven"} | {
-    name: name for name in ("sqrt", "floor", "ceil", "trunc", "copysign", "fma")
-}
+_INTRINSICS = {"absolute": "fabs"}
 _PREDICATES = {"less": "lt", "less_equal": "le", "equal": "eq", "not_equal": "ne"}
 
 

@@ -37,7 +37,7 @@ def is_helper(function: object) -> bool:
 @cache
 def _helpers() -> dict[str, ast.FunctionDef]:
     paths = (name.rpartition(".") for name in _HELPER_MODULES)
-    tree = ast.parse("\n".join((files(package) / f"{name}.py").read_text() for package, _, name in paths))
+    tree = ast.parse("\n".join((files(package) / f"{name}.py").read_text("utf-8") for package, _, name in paths))
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef):
             node.returns, node.decorator_list = None, []

@@ -18,6 +18,7 @@ from wengert.dialects.functions import Call, function
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.loop import Load, Table, bitcast, fma
 from wengert.dialects.types import F32, DType, scalar
+from wengert.runtime.system import c_library
 
 Expansion = Callable[..., Value]
 Data = NDArray[Any]
@@ -79,4 +80,4 @@ def _results(op: Op, operands: list[Data], values: dict[Value, Data]) -> Sequenc
 def _c_fma(dtype: DType) -> np.ufunc:
     """NumPy has no fused multiply-add, and Python has none before 3.13."""
     name, real = ("fmaf", ctypes.c_float) if dtype == F32 else ("fma", ctypes.c_double)
-    return np.frompyfunc(ctypes.PYFUNCTYPE(real, real, real, real)((name, ctypes.CDLL(None))), 3, 1)
+    return np.frompyfunc(ctypes.PYFUNCTYPE(real, real, real, real)((name, c_library())), 3, 1)
