@@ -1,5 +1,6 @@
 """The disk cache saves a compilation where it may, and never changes a result."""
 
+import ctypes
 import dataclasses
 import os
 import stat
@@ -126,13 +127,26 @@ def test_a_folder_that_cannot_be_written_only_costs_time(folder, builds, monkeyp
     assert len(builds) == 3
 
 
+def share(path):
+    """Let everyone write to it."""
+    if sys.platform != "win32":
+        return path.chmod(0o777)
+    security, descriptor = ctypes.WinDLL("advapi32"), ctypes.c_void_p()
+    parse = security.ConvertStringSecurityDescriptorToSecurityDescriptorW
+    assert parse("D:(A;;FA;;;WD)", 1, ctypes.byref(descriptor), None)
+    assert security.SetFileSecurityW(str(path), 4, descriptor)
+
+
 def test_it_is_private(folder, builds):
     check(fresh())
-    assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())] == [0o700, 0o600]
-    for path in (*folder.iterdir(), folder):
-        path.chmod(0o777)
+    check(fresh())
+    if sys.platform != "win32":
+        assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())] == [0o700, 0o600]
+    for count, path in enumerate((*folder.iterdir(), folder), 2):
+        share(path)
         check(fresh())
-    assert len(builds) == 3
+        assert len(builds) == count
+    assert store.folder() is None
 
 
 def test_the_least_recently_used_go_first(folder, monkeypatch):

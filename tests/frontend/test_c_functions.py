@@ -1,17 +1,17 @@
 """A ctypes function pointer is called natively."""
 
 import ctypes
-import ctypes.util
 import math
 
 import numpy as np
 import pytest
 
 import wengert as wg
+from wengert.runtime.system import c_library
 
 
 def declared(name, restype, *argtypes):
-    function = ctypes.CDLL(ctypes.util.find_library("m"))[name]
+    function = c_library()[name]
     function.restype, function.argtypes = restype, argtypes
     return function
 
@@ -28,6 +28,13 @@ def test_numbers_of_each_kind_are_passed_and_python_is_not_called():
     assert "loop.c_call" in (loops := wg.jit(both).ir(2.6, -3, stage="loops")) and "callback" not in loops
     with pytest.raises(ctypes.ArgumentError):
         wg.jit(both)(2.6, 1.5)
+
+
+def test_narrow_integers_are_passed_in_registers_and_on_the_stack():
+    kinds = [ctypes.c_int8, ctypes.c_uint8, ctypes.c_int16, ctypes.c_bool, ctypes.c_uint16] * 3
+    digest = ctypes.CFUNCTYPE(ctypes.c_double, *kinds)(lambda *given: sum(x * 3**k for k, x in enumerate(given)))
+    given = [-3, 200, -300, True, 60_000] * 3
+    assert wg.jit(lambda *given: digest(*given))(*given) == digest(*given)
 
 
 def test_another_function_or_declaration_is_noticed_whatever_is_on_disk(monkeypatch, tmp_path):
@@ -52,7 +59,7 @@ def test_a_derivative_needs_a_rule():
 
 def test_what_is_not_a_function_of_numbers_is_refused():
     frexp = declared("frexp", ctypes.c_double, ctypes.c_double, ctypes.POINTER(ctypes.c_int))
-    for function in (frexp, declared("fegetround", ctypes.c_int), ctypes.CDLL(ctypes.util.find_library("m")).cbrt):
+    for function in (frexp, declared("fegetround", ctypes.c_int), c_library()["cbrt"]):
         with pytest.raises(wg.CompileError, match="argtypes"):
             wg.jit(lambda f, x: f(x))(function, 1.0)
 

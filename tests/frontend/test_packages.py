@@ -36,12 +36,12 @@ def test_a_rare_path_is_refused_only_when_it_is_taken(install):
     package = install("""
         def density(t):
             if t > 100:
-                return os.getloadavg()[0] * t
+                return os.times()[0] * t
             return t**2
     """)
     slope = wg.grad(lambda t: package.density(t))
     assert slope(3.0) == 6
-    with pytest.raises(wg.CompileError, match="getloadavg is not supported") as raised:
+    with pytest.raises(wg.CompileError, match="times is not supported") as raised:
         slope(200.0)
     assert "wg.overload" in raised.value.remedy and raised.value.sites[-1].function == "density"
 
@@ -369,7 +369,7 @@ def test_a_tie_that_decides_nothing_compiles_no_search(program, expected, monkey
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("general", ["os.getloadavg()[0] * rate", "np.array([rate, rate])"])
+@pytest.mark.parametrize("general", ["os.times()[0] * rate", "np.array([rate, rate])"])
 @pytest.mark.parametrize("shortcut", ["rate == 0", "abs(rate) < 1e-9"])
 def test_a_shortcut_has_no_slope_without_the_general_case(install, general, shortcut):
     package = install(f"""

@@ -134,5 +134,5 @@ def test_a_long_compilation_tells_a_terminal_what_it_is_doing(is_terminal, monke
     monkeypatch.setattr("sys.stderr", stream)
     monkeypatch.setattr("wengert.compiler.progress.QUIET_SECONDS", 0)
     wg.grad(lambda x: np.sum(np.sin(x)))(X[: 3 + is_terminal])
-    pattern = r"(\r\x1b\[Kwengert: compiling grad\(<lambda>\), \d+ s: [^\r]*)+\r\x1b\[K"
+    pattern = r"(\rwengert: compiling grad\(<lambda>\), \d+ s: [^\r]*\r)+\r +\r"
     assert re.fullmatch(pattern * is_terminal, stream.getvalue())

@@ -12,15 +12,18 @@ import numpy as np
 
 from wengert.compiler.backends.llvm import kernel
 from wengert.runtime import calling, linker
+from wengert.runtime.system import c_library
 
 PAGE = mmap.PAGESIZE
 RESERVED = 1 << 34
 RUBBISH = 0x7F
 """A huge float, and an index far out of bounds."""
 
-_protect = ctypes.CDLL(None).mprotect
-_protect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 _POINTER, _SIZE = ctypes.c_void_p, ctypes.c_int64
+
+
+def _protect(start, size, access):
+    return c_library().mprotect(_POINTER(start), _SIZE(size), access)
 
 
 class Arena:

@@ -11,6 +11,7 @@ import functools
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from oracles import MODULES
 
 import wengert as wg
@@ -93,6 +94,8 @@ def _code(text, is_shaken):
 
 def reference(case, step, shaker=None):
     """The case as a function of a dict of arguments. Its derivatives are `WIDE`, and NaN if `step` is 0."""
+    if np.finfo(WIDE).eps == np.finfo(float).eps:
+        pytest.skip("the reference needs a `longdouble` that is wider than a double")
     scope = {**MODULES, **case.lengths, "wg": _PLAIN, "shake": shaker}
     exec(_code(case.text, shaker is not None), scope)
 

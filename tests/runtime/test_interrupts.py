@@ -71,7 +71,8 @@ def spin(flag):
 
 
 def press_ctrl_c():
-    threading.Timer(0.03, os.kill, [os.getpid(), signal.SIGINT]).start()
+    """Windows, too, raises the signal on a thread of its own."""
+    threading.Timer(0.03, signal.raise_signal, [signal.SIGINT]).start()
 
 
 def stops(function, *args, error=KeyboardInterrupt):
@@ -108,10 +109,11 @@ def long_calls():
     with pytest.raises(IndexError):
         batched(only_the_last, table, ks)
 
-    if (child := os.fork()) == 0:  # while the ticker runs
-        stops(wg.jit(endless), 1.0)
-        os._exit(0)
-    assert os.waitpid(child, 0)[1] == 0
+    if hasattr(os, "fork"):
+        if (child := os.fork()) == 0:  # while the ticker runs
+            stops(wg.jit(endless), 1.0)
+            os._exit(0)
+        assert os.waitpid(child, 0)[1] == 0
 
 
 def test_a_long_call_stops_and_can_be_made_again():

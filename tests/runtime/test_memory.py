@@ -5,8 +5,6 @@ import dataclasses
 import functools
 import gc
 import linecache
-import os
-import resource
 import sys
 import types
 import weakref
@@ -19,8 +17,9 @@ from oracles import define
 
 import wengert as wg
 from wengert.compiler import pipeline
+from wengert.runtime import system
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
 def growth(step, warm_up, count):
@@ -67,6 +66,7 @@ def many_calls():
 
 
 @pytest.mark.thorough
+@on_linux
 def test_a_million_calls_of_all_kinds():
     processes.call(many_calls)
 
@@ -85,6 +85,7 @@ def many_functions():
 
 
 @pytest.mark.thorough
+@on_linux
 def test_hundreds_of_dropped_functions():
     processes.call(many_functions)
 
@@ -155,6 +156,8 @@ def outer(n):
 
 
 def under_a_cap():
+    import resource
+
     ones, wraps = np.ones(64), np.array([2**32])
     zeros, tape = wg.jit(lambda n: np.zeros(n[0])), wg.grad(squares)
     in_workers = wg.vmap(lambda n: np.sort(np.sin(np.arange(n)))[n // 2])
@@ -185,13 +188,14 @@ def under_a_cap():
     assert wg.grad(lambda x: x * x)(3.0) == 6
 
 
+@on_linux
 def test_running_out_raises_and_leaves_the_process_usable():
     processes.call(under_a_cap, WENGERT_NUM_THREADS=3, MALLOC_ARENA_MAX=1)  # each arena would take 64 MiB of the room
 
 
 @pytest.mark.thorough
 def test_offsets_past_2_to_the_31():
-    if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 2**33:
+    if system.physical_memory() < 2**33:
         pytest.skip("its result takes 2 GiB")
     size = 2**31 + 1024
     x = np.zeros(size, np.int8)  # its untouched pages are free

@@ -2,15 +2,16 @@
 
 import gc
 import hashlib
+import multiprocessing
 import os
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import processes
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from oracles import define
 
 import wengert as wg
@@ -48,9 +49,10 @@ def digests():
 
     first = digest()
     assert digest() == first
-    if (child := os.fork()) == 0:
-        os._exit(digest() != first)
-    assert os.waitpid(child, 0)[1] == 0
+    if hasattr(os, "fork"):
+        if (child := os.fork()) == 0:
+            os._exit(digest() != first)
+        assert os.waitpid(child, 0)[1] == 0
     print(first)
 
 
@@ -112,8 +114,20 @@ def forks():
     assert all(outcomes)
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
 def test_a_fork_while_another_thread_compiles_or_runs():
     processes.call(forks, WENGERT_NUM_THREADS=3)
+
+
+def squared_sines(x):
+    return np.sum(np.sin(x) ** 2)
+
+
+def test_a_spawned_process_runs_a_function_on_its_own_threads(monkeypatch):
+    monkeypatch.setenv("WENGERT_NUM_THREADS", "2")
+    gradient, x = wg.grad(squared_sines), np.linspace(0, 1, 200_000)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert_array_equal(pool.submit(gradient, x).result(), gradient(x))
 
 
 def test_a_long_call_releases_the_gil():

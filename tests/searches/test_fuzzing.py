@@ -1,6 +1,7 @@
 """A slice of the generated programs, and proof that the search finds the faults that it is meant to."""
 
 import re
+import sys
 
 import pytest
 from fuzzing.cases import cases
@@ -97,6 +98,7 @@ def load_whole_vectors():
 
 
 @pytest.mark.thorough
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
 def test_guard_pages_find_a_planted_read_past_the_end():
     with Isolated(guarded=True, prepare=load_whole_vectors) as guarded, pytest.raises(AssertionError, match="crashed"):
         search(cases(("jit",), oracles=("numpy",), themes=("arrays",)), 100, guarded, shrinks=False)

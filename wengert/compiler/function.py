@@ -74,7 +74,7 @@ class Function(Wrapper):
     """`target` under a chain of transforms, innermost first, compiled for each kind of call that it gets."""
 
     # `__call__` is a slot of each instance, holding the native entry itself: no Python code runs on a call.
-    __slots__ = ("__call__", "_bound", "_compiles", "target", "transforms")
+    __slots__ = ("__call__", "_bound", "_evicted", "target", "transforms")
     __call__: Callable[..., Any]
 
     def __init__(self, target: Callable[..., Any], *transforms: Transform) -> None:
@@ -85,8 +85,8 @@ class Function(Wrapper):
         self.transforms: tuple[Transform, ...] = (
             (*target.transforms, *transforms) if isinstance(target, Function) else transforms
         )
-        self._bound: list[Runnable] = []
-        self._compiles = 0
+        self._bound: dict[Runnable, None] = {}
+        self._evicted = 0
         self.__call__ = self._specialise
 
     def __repr__(self) -> str:
@@ -121,7 +121,7 @@ class Function(Wrapper):
             double(1.0), double(2.0), double(np.ones(3))
             assert double.cache_info().compiles == 2
         """
-        return CacheInfo(self._compiles)
+        return CacheInfo(len(self._bound) + self._evicted)
 
     def ir(self, /, *args: Any, stage: str = "optimized", **kwargs: Any) -> str:
         """Show the program at one stage of compilation. Nothing is run.
@@ -200,11 +200,11 @@ class Function(Wrapper):
 
     def _adopt(self, executable: Runnable) -> None:
         """It takes no lock: should a race leave one out of the chain, its next call comes back here."""
-        if executable not in self._bound:
-            self._compiles += 1
-            self._bound = [*self._bound[1 - MOST_SPECIALISATIONS :], executable]
+        self._bound[executable] = None
+        for oldest in list(self._bound)[:-MOST_SPECIALISATIONS]:
+            self._evicted += self._bound.pop(oldest, False) is None
         entry: Callable[..., Any] = self._specialise
-        for each in open_first(self._bound):
+        for each in open_first(list(self._bound)):
             entry = each.bind(self.target, entry)
         self.__call__ = entry
 

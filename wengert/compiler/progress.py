@@ -9,7 +9,6 @@ from contextlib import contextmanager
 
 QUIET_SECONDS = 2.0
 _REFRESH_SECONDS = 0.5
-_ERASE = "\r\x1b[K"
 
 
 @contextmanager
@@ -20,14 +19,18 @@ def shown(label: str) -> Iterator[None]:
         yield
         return
 
+    def overwrite(line: str) -> None:
+        """With no escape codes, which a console on Windows may print as they are."""
+        width = shutil.get_terminal_size().columns - 1
+        print(f"\r{line:{width}.{width}}\r", end="", file=stream, flush=True)
+
     def show() -> None:
         if is_over.wait(QUIET_SECONDS):
             return
         while not is_over.is_set():
-            line = f"wengert: compiling {label}, {time.perf_counter() - start:.0f} s: {activity.describe()}"
-            print(_ERASE + line[: shutil.get_terminal_size().columns - 1], end="", file=stream, flush=True)
+            overwrite(f"wengert: compiling {label}, {time.perf_counter() - start:.0f} s: {activity.describe()}")
             is_over.wait(_REFRESH_SECONDS)
-        print(_ERASE, end="", file=stream, flush=True)
+        overwrite("")
 
     thread = threading.Thread(target=show, name="wengert progress", daemon=True)
     thread.start()

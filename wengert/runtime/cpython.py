@@ -4,6 +4,8 @@ No C headers are at hand, so the offsets of fields are found by looking at live 
 """
 
 import ctypes
+import sys
+import sysconfig
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -13,6 +15,8 @@ from typing import Any
 import numpy as np
 
 WORD = 8
+IS_FREE_THREADED = sys.version_info >= (3, 13) and bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
+"""Whether this build of Python can run without the GIL."""
 
 _NUMPY_API = {
     "PyArray_Scalar": 60,

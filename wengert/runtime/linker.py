@@ -77,8 +77,8 @@ def address_of(symbol: str) -> int | None:
 def text_of(source: str) -> str:
     """One of the run-time libraries beside this file. They are LLVM IR, so that users need no C compiler."""
     parts = [files("wengert.runtime").joinpath(name).read_text("utf-8") for name in ("context.ll", source)]
-    of_c = {"long": f"i{8 * ctypes.sizeof(ctypes.c_long)}"}
-    return Template("".join(parts)).substitute(vars(cpython.layout()) | system.NATIVE_CONSTANTS | of_c)
+    build = {"long": f"i{8 * ctypes.sizeof(ctypes.c_long)}", "is_free_threaded": int(cpython.IS_FREE_THREADED)}
+    return Template("".join(parts)).substitute(vars(cpython.layout()) | system.NATIVE_CONSTANTS | build)
 
 
 @cache

@@ -1,6 +1,6 @@
 ; Memory for temporaries and results.
 ;
-; No context is shared, so nothing here takes a lock. A context keeps freed blocks on a list for each power of two,
+; No context is shared, so allocation takes no lock. A context keeps freed blocks on a list for each power of two,
 ; and hands them out again: a repeated call touches no new pages. It also links the blocks in use, so that a call
 ; that fails half-way can drop them all.
 ;
@@ -8,12 +8,14 @@
 
 %Header = type { i64, ptr, ptr, ptr, i64 }  ; capacity in bytes, previous, next, what malloc gave, size class
 
-@idle_contexts = internal global ptr null  ; guarded by the GIL
+@idle_contexts = internal global ptr null
+@idle_lock = internal global i8 0
 
 declare ptr @malloc(i64)
 declare ptr @calloc(i64, i64)
 declare void @free(ptr)
 declare void @wg_system_advise_large(ptr, i64)
+declare void @wg_system_yield()
 declare i64 @llvm.ctlz.i64(i64, i1)
 declare i64 @llvm.umax.i64(i64, i64)
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
@@ -238,18 +240,54 @@ done:
   ret void
 }
 
-; The rest is called with the GIL held.
+; The rest is called with the GIL held, or where there is none, by a thread that Python would wait for before a fork.
+
+; The list of idle contexts needs a lock only if this build of Python can run without the GIL.
+define internal void @lock_idle() {
+  br i1 $is_free_threaded, label %try, label %done
+try:
+  %was = atomicrmw xchg ptr @idle_lock, i8 1 acquire
+  %free = icmp eq i8 %was, 0
+  br i1 %free, label %done, label %pause
+pause:
+  call void @wg_system_yield()
+  br label %try
+done:
+  ret void
+}
+
+; An idle context, which is then the caller's alone, or null.
+define internal ptr @take_idle() {
+  call void @lock_idle()
+  %context = load ptr, ptr @idle_contexts
+  %none = icmp eq ptr %context, null
+  br i1 %none, label %done, label %take
+take:
+  %next = getelementptr %Context, ptr %context, i64 0, i32 6
+  %rest = load ptr, ptr %next
+  store ptr %rest, ptr @idle_contexts
+  br label %done
+done:
+  store atomic i8 0, ptr @idle_lock release, align 1
+  ret ptr %context
+}
+
+define internal void @make_idle(ptr %context) {
+  call void @lock_idle()
+  %rest = load ptr, ptr @idle_contexts
+  %next = getelementptr %Context, ptr %context, i64 0, i32 6
+  store ptr %rest, ptr %next
+  store ptr %context, ptr @idle_contexts
+  store atomic i8 0, ptr @idle_lock release, align 1
+  ret void
+}
 
 ; A context for a call, or else null and a `MemoryError`.
 define ptr @wg_begin(ptr %objects) {
-  %idle = load ptr, ptr @idle_contexts
+start:
+  %idle = call ptr @take_idle()
   %none = icmp eq ptr %idle, null
-  br i1 %none, label %make, label %take
-take:
-  %next = getelementptr %Context, ptr %idle, i64 0, i32 6
-  %rest = load ptr, ptr %next
-  store ptr %rest, ptr @idle_contexts
-  br label %ready
+  br i1 %none, label %make, label %ready
 make:
   %made = call ptr @wg_new_context()
   %refused = icmp eq ptr %made, null
@@ -258,7 +296,7 @@ fail:
   call ptr @PyErr_NoMemory()
   ret ptr null
 ready:
-  %context = phi ptr [%idle, %take], [%made, %make]
+  %context = phi ptr [%idle, %start], [%made, %make]
   %objects.at = getelementptr %Context, ptr %context, i64 0, i32 3
   store ptr %objects, ptr %objects.at
   ret ptr %context
@@ -266,21 +304,19 @@ ready:
 
 define void @wg_end(ptr %context) {
   call void @wg_free_all(ptr %context)
-  %rest = load ptr, ptr @idle_contexts
-  %next = getelementptr %Context, ptr %context, i64 0, i32 6
-  store ptr %rest, ptr %next
-  store ptr %context, ptr @idle_contexts
+  call void @make_idle(ptr %context)
   ret void
 }
 
 ; The destructor of the capsule that owns a large result's buffer.
 define void @wg_return_buffer(ptr %capsule) {
   %data = call ptr @PyCapsule_GetPointer(ptr %capsule, ptr null)
-  %context = load ptr, ptr @idle_contexts
+  %context = call ptr @take_idle()
   %none = icmp eq ptr %context, null
   br i1 %none, label %drop, label %keep
 keep:
   call void @recycle(ptr %context, ptr %data)
+  call void @make_idle(ptr %context)
   ret void
 drop:
   %header = getelementptr i8, ptr %data, i64 -64

@@ -16,6 +16,7 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 
 import wengert as wg
 from fuzzing.object_model.grammar import IMPORTS
@@ -56,6 +57,8 @@ def check(case):
 @contextlib.contextmanager
 def _patience(seconds):
     """Of the processor's time. The program may catch the error, so it comes again, and once more at the end."""
+    if not hasattr(signal, "setitimer"):
+        pytest.skip("this system has no timer that could stop an endless program")
     alarms = []
 
     def ring(*_):

@@ -14,7 +14,7 @@ from wengert.dialects.ir import Value
 from wengert.dialects.types import DType, Type, packed
 from wengert.passes.loops.bufferize.lowering import lowered
 from wengert.runtime import calling
-from wengert.runtime.cpython import WORD, layout
+from wengert.runtime.cpython import IS_FREE_THREADED, WORD, layout
 
 ENTRY = "entry"
 _MOST_OPTIMISED = 300
@@ -31,7 +31,7 @@ def write_entry(
     lowered_results: Sequence[Value],
 ) -> list[object]:
     """Gives the Python objects that the entry expects in its tuple."""
-    writer = _EntryWriter(module, results)
+    writer = (_OwningEntryWriter if IS_FREE_THREADED else _EntryWriter)(module, results)
     writer.write(signature, kernel, lowered_results)
     return [held.value for held in writer.objects]
 
@@ -307,3 +307,27 @@ class _EntryWriter(Writer):
             size = self.binary("mul", size, length)
         description = self.object(np.ndarray), self.object(ty.dtype), i32(len(lengths)), self.spill(lengths)
         return self.call("ptr", "wg_array_result", *description, terms[0], size)
+
+
+class _OwningEntryWriter(_EntryWriter):
+    """With no GIL, another thread may change a container at any time. So the guards borrow nothing from one."""
+
+    def fetch(self, recipe: sig.Recipe) -> Term:
+        match recipe:
+            case sig.Item(of, position, in_list=True):
+                item = self.if_any(self.call("ptr", "PyList_GetItemRef", self.find(of), i64(position)))
+                self.require(self.compare("ne", item, NULL))
+                return item
+            case sig.DictEntry(of, key):
+                self.call("i32", "PyDict_GetItemRef", self.find(of), self.object(key), found := self.slot("ptr"))
+                return self.if_any(self.load("ptr", found))
+            case sig.Field(of, "cell_contents"):
+                return self.hold(self.call("ptr", "PyCell_Get", self.find(of)))
+            case sig.Field():  # as Python's own getter reads a function
+                self.keep(field := super().fetch(recipe))
+                return field
+        return super().fetch(recipe)
+
+    def require_keys(self, mapping: Term, keys: Sequence[Hashable]) -> None:
+        self.require(self.compare("eq", self.call("i64", "PyDict_Size", mapping), len(keys)))
+        self.require_equal(self.made(self.call("ptr", "PyDict_Keys", mapping)), self.object(list(keys)))

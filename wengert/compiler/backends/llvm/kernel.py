@@ -455,10 +455,10 @@ class _FunctionWriter(Writer):
                 return self.spill(list(map(term, argument)))
             if isinstance(argument, str):
                 return address(argument) if argument else NULL
-            value = op.inputs[argument]
-            is_narrow = not value.ty.is_buffer and value.dtype.itemsize < 4  # C promotes it to an int
-            extension = "sext" if value.dtype.kind == "i" else "zext"
-            return self.cast(extension, self[value], "i32") if is_narrow else self[value]
+            dtype, given = op.inputs[argument].dtype, self[op.inputs[argument]]
+            if given.type in ("i1", "i8", "i16"):  # it is widened in a register, but not on Apple's stack
+                return given._replace(type=f"{given.type} {'signext' if dtype.kind == 'i' else 'zeroext'}")
+            return given
 
         def address(symbol: str) -> Term:
             self.module.declare(symbol, "void", [])

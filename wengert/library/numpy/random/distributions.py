@@ -22,9 +22,6 @@ Size = Shape | None
 Drawn = Any
 """An array, or with no size and no array among the parameters, a Python number."""
 
-_LARGEST_MEAN = 2.0**63 - 10 * 2.0**31.5
-"""Of a Poisson distribution whose draws all fit 64 bits."""
-
 
 def refuse_if(is_wrong: Any, message: str) -> None:
     if np.any(is_wrong):
@@ -72,6 +69,11 @@ class Distributions(StandIn):
     def _is_legacy(self) -> bool:
         return isinstance(self, np.random.RandomState)
 
+    @property
+    def _integer(self) -> Any:
+        """The type of counts and indices. A `RandomState`'s is C's `long`, which has 32 bits on Windows."""
+        return np.long if self._is_legacy else np.int64
+
     def _source(self) -> Stream:
         raise NotImplementedError
 
@@ -85,8 +87,11 @@ class Distributions(StandIn):
         }
         return sample(self._source(), self._is_legacy, method, math.prod(shape), flat, dtype, **options).reshape(shape)
 
-    def _plain(self, method: str, size: Size, dtype: Any = float, **given: Array) -> Drawn:
-        return result(self._draw(method, shape_of(size, *given.values()), given, dtype), size)
+    def _plain(self, method: str, size: Size, **given: Array) -> Drawn:
+        return result(self._draw(method, shape_of(size, *given.values()), given), size)
+
+    def _counts(self, method: str, size: Size, **given: Array) -> Drawn:
+        return result(self._draw(method, shape_of(size, *given.values()), given, int).astype(self._integer), size)
 
     def _placed(self, method: str, loc: ArrayLike | None, scale: Array, size: Size, /, **standard: Any) -> Drawn:
         """`standard` has the parameters of the draws that are then moved and scaled."""
@@ -207,19 +212,22 @@ class Distributions(StandIn):
     def poisson(self, lam: ArrayLike = 1.0, size: Size = None) -> Drawn:
         lam = as_double(lam)
         refuse_if(~(lam >= 0), "lam < 0 or lam is NaN")
-        refuse_if(lam > _LARGEST_MEAN, "lam value too large")
-        return self._plain("poisson", size, int, lam=lam)
+        most = float(np.iinfo(self._integer).max)
+        refuse_if(lam > most - 10 * math.sqrt(most), "lam value too large")
+        return self._counts("poisson", size, lam=lam)
 
     def binomial(self, n: ArrayLike, p: ArrayLike, size: Size = None) -> Drawn:
         n, p = as_integers(n), as_double(p)
         refuse_if(~((p >= 0) & (p <= 1)), "p < 0, p > 1 or p is NaN")
         refuse_if(n < 0, "n < 0")
-        return self._plain("binomial", size, int, n=n, p=p)
+        if np.any(n > np.iinfo(self._integer).max):
+            raise OverflowError("Python int too large to convert to C long")
+        return self._counts("binomial", size, n=n, p=p)
 
     def geometric(self, p: ArrayLike, size: Size = None) -> Drawn:
         p = as_double(p)
         refuse_if(~((p > 0) & (p <= 1)), "p <= 0, p > 1 or p contains NaNs")
-        return self._plain("geometric", size, int, p=p)
+        return self._counts("geometric", size, p=p)
 
     # These have no native form, so NumPy itself checks their parameters.
 
@@ -230,17 +238,17 @@ class Distributions(StandIn):
         return self._plain("noncentral_f", size, dfnum=as_double(dfnum), dfden=as_double(dfden), nonc=as_double(nonc))
 
     def negative_binomial(self, n: ArrayLike, p: ArrayLike, size: Size = None) -> Drawn:
-        return self._plain("negative_binomial", size, int, n=as_double(n), p=as_double(p))
+        return self._counts("negative_binomial", size, n=as_double(n), p=as_double(p))
 
     def hypergeometric(self, ngood: ArrayLike, nbad: ArrayLike, nsample: ArrayLike, size: Size = None) -> Drawn:
         ngood, nbad, nsample = as_integers(ngood), as_integers(nbad), as_integers(nsample)
-        return self._plain("hypergeometric", size, int, ngood=ngood, nbad=nbad, nsample=nsample)
+        return self._counts("hypergeometric", size, ngood=ngood, nbad=nbad, nsample=nsample)
 
     def logseries(self, p: ArrayLike, size: Size = None) -> Drawn:
-        return self._plain("logseries", size, int, p=as_double(p))
+        return self._counts("logseries", size, p=as_double(p))
 
     def zipf(self, a: ArrayLike, size: Size = None) -> Drawn:
-        return self._plain("zipf", size, int, a=as_double(a))
+        return self._counts("zipf", size, a=as_double(a))
 
     def dirichlet(self, alpha: ArrayLike, size: Size = None) -> Array:
         alpha = as_double(alpha)
@@ -252,7 +260,7 @@ class Distributions(StandIn):
         if n.ndim or pvals.ndim > 1:
             size = shape_of(size, n, pvals[..., 0])
             n, pvals = np.broadcast_to(n, size).ravel(), np.broadcast_to(pvals, (*size, length)).reshape(-1, length)
-        return self._rows("multinomial", size, length, int, {"n": n, "pvals": pvals})
+        return self._rows("multinomial", size, length, int, {"n": n, "pvals": pvals}).astype(self._integer)
 
     # Indices.
 
@@ -286,7 +294,7 @@ class Distributions(StandIn):
 
     def _permutation(self, x: Any, axis: int) -> Array:
         if isinstance(x, int | np.integer):
-            return self._order(max(int(x), 0))
+            return self._order(max(int(x), 0)).astype(self._integer)
         x = np.asarray(x)
         return np.take(x, self._order(x.shape[axis]), axis)
 
@@ -321,7 +329,7 @@ class Distributions(StandIn):
         if is_text:
             return a[picked[()]]
         if is_count:
-            return result(np.asarray(picked), size)
+            return result(np.asarray(picked, self._integer), size)
         return np.take(a, picked[()], axis) if size is None else np.asarray(np.take(a, picked, axis))
 
 

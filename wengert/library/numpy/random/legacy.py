@@ -87,7 +87,7 @@ class RandomState(Distributions):
         return self._multivariate_normal(mean, cov, size, check_valid, tol, "svd")
 
     def randint(self, low: ArrayLike, high: ArrayLike | None = None, size: Size = None, dtype: Any = int) -> Drawn:
-        drawn = self._integers(low, high, size, dtype, False)
+        drawn = self._integers(low, high, size, self._integer if dtype is int else dtype, False)
         return result(drawn, size) if size is not None or dtype in (int, bool) else drawn[()]
 
     def choice(self, a: Any, size: Size = None, replace: bool = True, p: ArrayLike | None = None) -> Drawn:
