@@ -13,7 +13,7 @@ import wengert as wg
 from wengert.compiler import opt
 from wengert.compiler.frontend.core import session
 
-NAMES = ("a",) * 1000
+NAMES = "a" * 1000
 
 
 def forever():

@@ -29,6 +29,7 @@ LOWERED = {
     "unmerged_loops": 0,
     "merging_gain": 0,
     "staged_iterations": 1,
+    "looped_items": 2,
     "outlined_ops": 2,
     "inlined_expansions": 0,
     "register_life": 1,

@@ -155,6 +155,7 @@ EFFECTS = {  # a function, its arguments, a stage, and what its text has more of
     "unmerged_loops": (alike_loops, [LONG, LONG.copy()], "loops", "wg.call"),
     "merging_gain": (alike_among_others, [LONG, LONG.copy(), 0.5], "loops", "wg.call"),
     "staged_iterations": (recurrence, [0.5], "parsed", "wg.for"),
+    "looped_items": (lambda items: [-x for x in items], [[0.5] * 50], "parsed", "wg.for"),
     "outlined_ops": (lambda c: short(short(c)), [0.5], "parsed", "wg.call"),
     "inlined_expansions": (lambda c: np.exp(np.exp(c)), [0.5], "llvm", "define "),
     "register_life": (across_branches, [V, 0.5], "llvm", "alloca"),

@@ -76,4 +76,6 @@ def source(function: Function, args: Arguments, kwargs: Keywords) -> str:
     found = functools.partial(sig.resolve, root=function.target, arguments=(*args, *kwargs.values()))
     name = re.sub(r"\W+", "_", function.label.replace("jit(", "(")).strip("_")
     with compiling():
-        return compilation_of(function, args, kwargs).source(name, parameter_names(function.target), found)
+        return compilation_of(function, args, kwargs, has_columns=False).source(
+            name, parameter_names(function.target), found
+        )

@@ -50,9 +50,13 @@ _ACTIVITIES = {"differentiate": "differentiating", "emit-llvm": "writing LLVM IR
 
 
 def compilation_of(
-    function: Function, args: Sequence[Any], kwargs: Mapping[str, Any], history: History | None = None
+    function: Function,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    history: History | None = None,
+    has_columns: bool = True,
 ) -> "Compilation":
-    return Compilation(lambda: stage(function, args, kwargs, history), function.label, function.transforms)
+    return Compilation(lambda: stage(function, args, kwargs, history, has_columns), function.label, function.transforms)
 
 
 def _with_limits(transforms: Sequence[Transform], root: Callable[..., Any]) -> Function:

@@ -196,6 +196,13 @@ LARGEST_INT = 2**62
 Input = ArrayInput | ScalarInput
 Guard = Same | Equal | HasType | HasLength | HasKeys | Absent | Holds | Input
 
+
+def sources_of(guard: Guard) -> Sequence[Source]:
+    if isinstance(guard, Holds):
+        return guard.sources
+    return () if isinstance(guard.source, Build) else (guard.source,)
+
+
 # Recipes for results.
 
 

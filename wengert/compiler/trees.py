@@ -92,7 +92,7 @@ def opened(thing: Any) -> tuple[Node, Sequence[Any]] | None:
     cls = type(thing)
     if cls in (tuple, list):
         return Node(cls, tuple(range(len(thing)))), thing
-    if isinstance(thing, tuple) and hasattr(cls, "_fields") and not _is_ours(cls):
+    if issubclass(cls, tuple) and hasattr(cls, "_fields") and not _is_ours(cls):
         return Node(cls, cls._fields), tuple(tuple.__iter__(thing))  # whatever its own `__iter__` and `__len__` do
     if cls in (dict, OrderedDict, defaultdict, Counter):
         return Node(cls, tuple(thing), getattr(thing, "default_factory", None)), list(thing.values())

@@ -17,6 +17,8 @@ from dataclasses import dataclass
 class Thresholds:
     staged_iterations: int = 8
     """The longest loop that the frontend unrolls."""
+    looped_items: int = 128
+    """The fewest items of a list, a tuple or a dict from outside that are read as columns, so that a loop stays one."""
     outlined_ops: int = 40
     """The fewest ops of a helper that is staged as a function."""
     inlined_ops: int = 400

@@ -18,20 +18,22 @@ Each imports only from those below it.
 
 import os
 import weakref
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from wengert.compiler import signature as sig
 from wengert.compiler.frontend import arrays, intrinsics  # noqa: F401 (they register their functions)
 from wengert.compiler.frontend.calls import call_anything
+from wengert.compiler.frontend.control.regions import among
 from wengert.compiler.frontend.core.exceptions import RaisedError, emit_failure, is_the_programs
-from wengert.compiler.frontend.core.inputs import Inputs, TooManyInputsError
+from wengert.compiler.frontend.core.groups import MOST_GROUPS, MOST_LARGE_ARRAYS, ItemByItemError, LongList, Partition
+from wengert.compiler.frontend.core.inputs import MOST_INPUTS, Inputs, TooManyInputsError
 from wengert.compiler.frontend.core.journal import JoinError, UnboundError
 from wengert.compiler.frontend.core.placement import Placement, find_placement
 from wengert.compiler.frontend.core.refusals import with_others
-from wengert.compiler.frontend.core.session import RetryMode, Session, active
+from wengert.compiler.frontend.core.session import LimitError, RetryMode, Session, active
 from wengert.compiler.frontend.core.symbols import Symbols
 from wengert.compiler.frontend.core.values import Arguments, Keywords
 from wengert.compiler.frontend.core.world import OverlapError, World
@@ -55,6 +57,8 @@ from wengert.passes.base import rebuilt
 from wengert.passes.common.specialise import specialised
 from wengert.passes.dce import eliminate_dead_code
 
+MOST_REPLANNED = 16
+"""Once this many long lists have each cost a try, the rest are read item by item too."""
 WORTH_RESTAGING = 100
 """Staging costs far less than the passes do, so a second try repays leaving out this many ops of first iterations."""
 
@@ -99,10 +103,12 @@ class _Plan:
     """The lists from outside that the program is taken only to append to."""
     to_guess: frozenset[Hashable] = frozenset()
     large_loops: Collection[Hashable] = ()
+    partitions: Mapping[sig.Source, Partition | None] | None = field(default_factory=dict)
+    """The groups of each long list, or `None` for one that is read item by item. With none at all, they all are."""
 
     def session(self) -> Session:
         session = Session(self.retry_modes, self.large_loops)
-        session.to_guess, session.world = self.to_guess, World(self.unread)
+        session.to_guess, session.world, session.partitions = self.to_guess, World(self.unread), self.partitions
         return session
 
     def after(self, error: CompileError, session: Session) -> "_Plan":
@@ -116,26 +122,62 @@ class _Plan:
             modes = modes & ~RetryMode.UNROLL | RetryMode.DEFER_REFUSALS
         return replace(self, retry_modes=modes)
 
+    def for_long_lists(self, error: Exception, session: Session) -> "_Plan | None":
+        """The next plan, if it should read long lists in another way.
 
-def stage(compiled: Function, args: Arguments, kwargs: Keywords, history: History | None = None) -> StagedFunction:
+        A guess or a deferred refusal would hide until run time what reading item by item may well compile.
+        """
+        lists = session.inputs.long_lists
+        if self.partitions is None or not lists:
+            return None
+        if finer := {long.source: groups for long in lists if (groups := long.finer_partition()) is not None}:
+            partitions: Mapping[sig.Source, Partition | None] = {
+                source: groups if len(groups) <= MOST_GROUPS else None for source, groups in finer.items()
+            }
+        elif finer := {long.source: groups for long in lists if (groups := long.partition_by_ints()) is not None}:
+            partitions = finer
+        elif isinstance(error, ItemByItemError):
+            partitions = {error.source: None}
+        else:
+            other = self.after(error, session) if isinstance(error, CompileError) else self
+            if other != self and not (other.to_guess or RetryMode.DEFER_REFUSALS in other.retry_modes):
+                return None
+            shortest = min(len(long.items) for long in lists)
+            partitions = {long.source: None for long in lists if len(long.items) <= 2 * shortest}
+        is_endless = len(self.partitions) >= MOST_REPLANNED
+        return _Plan(unread=self.unread, partitions=None if is_endless else {**self.partitions, **partitions})
+
+
+def stage(
+    compiled: Function, args: Arguments, kwargs: Keywords, history: History | None = None, has_columns: bool = True
+) -> StagedFunction:
     """The first try makes the most general code. If that is refused, a more specialised try may not be.
 
-    With a `history`, the lengths that have varied are left open.
+    With a `history`, the lengths that have varied are left open. Unless it `has_columns`, each item of a long list is
+    an input of its own.
     """
     location_of.cache_clear()  # of those in other functions
     attempt, plan = partial(_stage, compiled=compiled, args=args, kwargs=kwargs, history=history), _Plan()
+    plan, obstacle = plan if has_columns else replace(plan, partitions=None), None
     while True:
         try:
             staged = attempt(session := plan.session())
             break
-        except CompileError as error:
-            if plan == (plan := plan.after(error, session)):
+        except Exception as error:
+            if (other := plan.for_long_lists(error, session)) is not None:
+                plan, obstacle = other, error
+            elif not isinstance(error, CompileError):
+                raise
+            elif plan == (plan := plan.after(error, session)):
+                if obstacle is not None and isinstance(error, LimitError):
+                    raise _explained(obstacle, error) from None
                 survey = replace(plan, retry_modes=plan.retry_modes | RetryMode.SURVEY).session()
                 if session.unsupported and history is None:
                     with suppress(Exception):  # its guesses at results may lead to any error
                         attempt(survey)
                 raise with_others(error, survey.unsupported.values()) from None
-    for source in session.world.grown.keys() - plan.unread:
+    logs = [long.source for long in session.inputs.long_lists if len(long.items) > MOST_INPUTS and not long.has_rows]
+    for source in {*session.world.grown, *logs} - plan.unread:
         with suppress(CompileError, TypeError):  # the program reads the list too, or differentiates by it
             shorter = replace(plan, unread=plan.unread | {source})
             staged, plan = attempt(shorter.session()), shorter
@@ -143,6 +185,13 @@ def stage(compiled: Function, args: Arguments, kwargs: Keywords, history: Histor
         with suppress(CompileError):  # what follows a loop may have needed its first iteration apart
             return attempt(replace(plan, large_loops=session.peeled).session())
     return staged
+
+
+def _explained(obstacle: Exception, limit: CompileError) -> Exception:
+    """What kept a long list from a loop, since it is too long to be read in any other way."""
+    if isinstance(obstacle, CompileError):
+        return CompileError(f"{obstacle.cause}; and item by item, {limit.cause}", obstacle.remedy, obstacle.sites)
+    return obstacle
 
 
 def _retry_mode_for(error: CompileError, session: Session) -> RetryMode:
@@ -164,12 +213,14 @@ def _stage(
 ) -> StagedFunction:
     signature, results = sig.Signature(len(args), tuple(kwargs)), Results()
     session.call, session.writes_so_far = call_anything, writes_so_far
+    session.joined = partial(among, use=lambda option: option)
     activity.describe = partial(_reading, weakref.ref(session))
     tokens = active.set(session), staged_call.set(call_anything)
     try:
         with Builder(), Scope(()) as scope:
             session.inputs = Inputs(signature, scope.body, Symbols(history))
             signature.result = _run(session, compiled, args, kwargs, results)
+            _require_settled(session.inputs.long_lists)
             body, placement = scope.close(results.values), find_placement()
     finally:
         active.reset(tokens[0])
@@ -185,6 +236,14 @@ def _stage(
         staged = specialised(staged, pinned)
     staged.location = location_of(tuple(_definition(compiled.target))) or staged.location
     return StagedFunction(staged, signature, results, placement, examples)
+
+
+def _require_settled(lists: Sequence[LongList]) -> None:
+    for long in lists:
+        if long.finer_partition() is not None:
+            raise ItemByItemError(long, "the items of a long list differ in too many ways")
+        if long.is_differentiated and not long.has_rows and len(long.items) <= MOST_LARGE_ARRAYS:
+            raise ItemByItemError(long, "no loop goes through this long list")
 
 
 def _guard_lengths(session: Session, placement: Placement) -> None:

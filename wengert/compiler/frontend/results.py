@@ -10,16 +10,19 @@ from typing import Any
 import numpy as np
 
 from wengert.arrays import Mirror, are_apart, as_array, assign, is_array, on_host
+from wengert.compiler import columns, trees
 from wengert.compiler import signature as sig
-from wengert.compiler import trees
 from wengert.compiler.frontend.core.choices import Choice, pinned_options
 from wengert.compiler.frontend.core.deferred import Deferred
+from wengert.compiler.frontend.core.entries import whole_long_list
+from wengert.compiler.frontend.core.groups import LongList, Unopened, guard_apart, is_of_long_list, require_outside_rows
+from wengert.compiler.frontend.core.inputs import leaf_sources
 from wengert.compiler.frontend.core.placement import is_for_gpu
 from wengert.compiler.frontend.core.pytrees import opened
 from wengert.compiler.frontend.core.scopes import Closure, usable
 from wengert.compiler.frontend.core.sequences import rows_of
 from wengert.compiler.frontend.core.session import PendingWrites, call, session
-from wengert.compiler.frontend.core.values import Array, Cell, Maybe, Scalar, Staged
+from wengert.compiler.frontend.core.values import Array, Cell, Maybe, Scalar, Staged, is_numeric
 from wengert.compiler.frontend.core.world import OverlapError, guard_identities
 from wengert.compiler.frontend.transforms.closures import ExportedMap, run_time_lengths
 from wengert.compiler.frontend.transforms.derivatives import LinearMap
@@ -33,6 +36,8 @@ from wengert.dialects.shapes import sizes
 from wengert.errors import CompileError
 from wengert.library.support.records import Record
 from wengert.library.support.stand_ins import StandIn, Structure
+
+_LEAVES = "a part of an item of a long list is returned, or stored outside"
 
 
 class Results:
@@ -58,7 +63,11 @@ class Results:
     def _recipe(self, thing: object) -> sig.Recipe:
         if (origin := session().inputs.origin(thing)) is not None:
             session().gives_views |= isinstance(thing, Array)
-            return origin[0]
+            return require_outside_rows(origin[0], _LEAVES)
+        if session().inputs.long_lists and is_of_long_list(thing):
+            raise CompileError(_LEAVES, "return a copy of it")
+        if (long := whole_long_list(thing)) is not None and long.is_derivative:
+            return self._derivatives(thing, long)
         match thing:
             case Scalar():
                 return self.output(thing.value, thing.weak)
@@ -95,6 +104,19 @@ class Results:
                 "return arrays and numbers, or containers of them",
             )
         return sig.Object(thing)
+
+    def _derivatives(self, container: object, long: LongList) -> sig.Recipe:
+        templates, parts = [], list[sig.Recipe]()
+        for group in long.groups:
+            leaves, tree = trees.flatten(real := group.found(columns.ITEM)[0])
+            plan: list[tuple[sig.Source, bool | None]] = []
+            for path, leaf in zip(leaf_sources(columns.ITEM, real), leaves, strict=True):
+                if (column := long.replaced.get((group, path))) is not None:
+                    parts.append(self.recipe(column))
+                plan.append((path, column is not None or (None if is_numeric(leaf) or is_array(leaf) else False)))
+            templates.append(columns.Template(group.reading, tree, plan))
+        node = trees.Node(type(container), tuple(container) if isinstance(container, dict) else ())
+        return sig.Build(partial(columns.derivatives, node, templates), (long.source, *parts))
 
     def _on_host(self, part: object) -> sig.Recipe:
         """SciPy's objects hold NumPy's arrays, wherever those were computed."""
@@ -146,6 +168,9 @@ class Results:
 
 def _arrays_in(thing: object, seen: set[int]) -> Iterator[Array]:
     if id(thing) not in seen and session().inputs.origin(thing) is None:
+        if isinstance(thing, Unopened) and thing.long.is_derivative:
+            yield from thing.long.replaced.values() if thing.position == 0 else ()
+            return
         seen.add(id(thing))
         if isinstance(thing, Array):
             yield thing
@@ -174,6 +199,9 @@ def guard_memory() -> None:
     state = session()
     guard_identities()
     arrays = state.inputs.arrays
+    written = {each.source: each.original for each in arrays if each.array.cell.was_written}
+    groups = [group for long in state.inputs.long_lists for group in long.groups]
+    guard_apart(are_apart, written, ((group, path) for group in groups for path in group.arrays))
     for are_mirrors in (False, True) if state.has_writes else ():
         alike = [each for each in arrays if isinstance(each.original, Mirror) == are_mirrors]
         alike.sort(key=lambda each: not each.array.cell.was_written)

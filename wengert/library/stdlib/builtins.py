@@ -19,7 +19,6 @@ _ABSENT: Any = object()
 REGISTRY.add_pure(ascii, bin, bytes, chr, hex, max, min, object, oct, ord)
 
 
-@implements(list)
 def list_(iterable: Iterable[Any] = (), /) -> Any:
     return [item for item in iterable]  # noqa: C416 (this is what `list` means)
 

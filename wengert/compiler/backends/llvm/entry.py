@@ -1,5 +1,6 @@
 """The native entry of a specialisation: guards, then the kernel, then the Python objects of the result."""
 
+import itertools
 import sys
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import nullcontext
@@ -7,9 +8,10 @@ from functools import partial, reduce
 
 import numpy as np
 
+from wengert.compiler import columns
 from wengert.compiler import signature as sig
 from wengert.compiler.backends.llvm.kernel import call_handler, structure, unpack
-from wengert.compiler.backends.llvm.writer import NULL, Module, Term, Writer, i32, i64, stored_type
+from wengert.compiler.backends.llvm.writer import NULL, Header, Module, Term, Writer, i32, i64, stored_type
 from wengert.dialects.ir import Value
 from wengert.dialects.types import DType, Type, packed
 from wengert.passes.loops.bufferize.lowering import lowered
@@ -177,6 +179,8 @@ class _EntryWriter(Writer):
                 return self.load("ptr", self.find(of), self.layout.function_fields.get(name, self.layout.cell_contents))
             case sig.Attribute(of, name):
                 return self.if_any(self.call("ptr", "PyObject_GetAttr", self.find(of), self.object(sys.intern(name))))
+            case sig.Computed(of, columns.Reader() as reader):
+                return self.read_columns(self.find(of), reader)
             case sig.Computed(of, function):
                 return self.if_any(self.call("ptr", "PyObject_CallOneArg", self.object(function), self.find(of)))
             case sig.Output(position, python):
@@ -270,6 +274,42 @@ class _EntryWriter(Writer):
 
     def from_stored(self, value: Term, dtype: DType) -> Term:
         return self.compare("ne", value, 0) if dtype.kind == "b" else value
+
+    # Long lists.
+
+    def read_columns(self, container: Term, reader: columns.Reader) -> Term:
+        buffers = self.made(self.call("ptr", "PyObject_CallOneArg", self.object(reader.buffers), container))
+        parts = (self.load("ptr", buffers, self.layout.tuple_items + WORD * k) for k in itertools.count())
+        items, count = next(parts), sum(len(reading.positions) for reading in reader.readings)
+        self.require(self.compare("eq", self.load("i64", items, self.layout.length), count))
+        for reading in reader.readings:
+            if reading.guards or reading.columns:
+                self.read_group(reading, items, [next(parts) for _ in reading.columns])
+        return self.if_any(self.call("ptr", "PyObject_CallOneArg", self.object(reader.gathered), buffers))
+
+    def read_group(self, reading: columns.Reading, items: Term, buffers: Sequence[Term]) -> None:
+        """A loop that tests the guards of each item, and copies out its fields."""
+        positions = self.module.table(np.array(reading.positions, np.int64).tobytes())
+        header, found, first, done = Header(self, [i64(0)]), self.found, self.references, self.fresh("read")
+        (row,) = header.values
+        item = self.offset(items, self.load("i64", self.offset(positions, row, "i64")), "ptr")
+        self.found = {columns.ITEM: self.load("ptr", item, self.layout.tuple_items)}
+        for guard in reading.guards:
+            self.guard(guard)
+        for (path, _, scalar), buffer in zip(reading.columns, buffers, strict=True):
+            if scalar is None:
+                self.call("void", "Py_IncRef", self.find(path))
+                self.call("i32", "PyList_SetItem", buffer, row, self.find(path))
+            else:
+                value, data = self.scalar(scalar), self.load("ptr", buffer, self.layout.array_data)
+                self.store(value, self.offset(data, row, value.type))
+        for position in range(first, self.references):
+            self.call("void", "Py_DecRef", self.load("ptr", Term("ptr", "%held"), WORD * position))
+            self.store(NULL, Term("ptr", "%held"), WORD * position)
+        self.found, following = found, self.binary("add", row, 1)
+        self.leave_unless(self.compare("ne", following, len(reading.positions)), done)
+        header.repeat([following])
+        self.start(done)
 
     # Arguments and results of the kernel.
 

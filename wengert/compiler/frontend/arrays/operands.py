@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from wengert.compiler.frontend.core.choices import as_number
+from wengert.compiler.frontend.core.entries import whole_long_list
 from wengert.compiler.frontend.core.inputs import Foreign
 from wengert.compiler.frontend.core.sequences import rows_of
 from wengert.compiler.frontend.core.session import call, ensure, kind_of, session, shape_text, within_limits
@@ -42,6 +43,7 @@ from wengert.dialects.shapes import assume_shape, broadcast, conform, iota, move
 from wengert.dialects.types import BOOL, F64, I64, DType, real_dtype
 from wengert.errors import CompileError
 from wengert.library.numpy import subclasses
+from wengert.library.stdlib.builtins import list_
 from wengert.origins import is_fixed
 
 
@@ -71,6 +73,9 @@ def operand(thing: object, dtype: DType | None = None) -> Operand:
         return array
     if not isinstance(thing, list | tuple | range):
         raise CompileError(f"expected an array or a number, got {kind_of(thing)}", "use NumPy arrays and numbers")
+    if (long := whole_long_list(thing)) is not None and len(long.groups) == 1 and (dtype is None or dtype.kind in "fc"):
+        array = array_of(call(list_, thing))
+        return Array.of(forced(with_lengths(array.value, [len(thing), *array.lengths[1:]]), dtype or array.dtype))
     if all(is_number(item) and not isinstance(item, Scalar) for item in thing):
         return lift(np.array(thing, dtype))
     items = [operand(item, dtype) for item in thing]

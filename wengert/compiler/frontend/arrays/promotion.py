@@ -78,7 +78,7 @@ def _all_have(operands: Sequence[Operand], trait: str) -> Value:
 
 
 def _are_promoted(operands: Sequence[object]) -> TypeGuard[Sequence[Number]]:
-    return any(isinstance(x, Scalar) and x.traits for x in operands) and all(map(is_number, operands))
+    return any(type(x) is Scalar and x.traits for x in operands) and all(map(is_number, operands))
 
 
 def follow(ufunc: np.ufunc, operands: Sequence[object], result: Operand) -> Operand:

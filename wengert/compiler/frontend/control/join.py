@@ -205,10 +205,9 @@ class Join:
                     return Maybe(next(rest)[1], build(payload))
                 case AbstractContainer(node, children, identity):
                     return made(node.build(*map(build, children)), identity)
-                case AbstractList(cls, tree, leaves, identity):
-                    return made(
-                        cls([Rows(tree, [leaf(_column(part)) for part in leaves], list(map(_kind, leaves)))]), identity
-                    )
+                case AbstractList(cls, tree, leaves, identity, is_filled):
+                    columns = [leaf(_column(part)) for part in leaves]
+                    return made(cls([Rows(tree, columns, list(map(_kind, leaves)), is_filled)]), identity)
             return leaf(aval)
 
         state = {slot: build(aval) for slot, aval in self.avals.items()}

@@ -15,7 +15,18 @@ import numpy as np
 
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays.promotion import TRAITS
-from wengert.compiler.frontend.core.choices import Choice, Options, are_integers, is_label, labels_of, number_of
+from wengert.compiler.frontend.core.choices import (
+    Choice,
+    Family,
+    Options,
+    are_integers,
+    as_member,
+    is_label,
+    labels_of,
+    number_of,
+)
+from wengert.compiler.frontend.core.entries import long_list_in
+from wengert.compiler.frontend.core.groups import Unopened
 from wengert.compiler.frontend.core.journal import (
     IRRELEVANT,
     UNBOUND,
@@ -123,6 +134,7 @@ class AbstractList:
     tree: trees.Tree
     leaves: tuple[AbstractLeaf, ...]
     identity: Identity
+    is_filled: bool
 
 
 @dataclass(frozen=True)
@@ -164,6 +176,8 @@ def _name(aval: AbstractValue) -> str:
             return f"a dict with the keys {list(node.keys)}"
         case AbstractContainer(node):
             return f"a {'list' if node.cls is ListItems else node.cls.__name__} of {len(node.keys)} items"
+        case Fixed(Family(cls)):
+            return f"a {cls.__name__}"
         case Fixed(str(text)):
             return repr(text).replace("{}", "")
         case Fixed(value) if hasattr(value, "__name__"):
@@ -240,8 +254,12 @@ class Lattice:
                 )
             case MethodType():
                 return Fixed(value) if isinstance(self.of((value.__func__, value.__self__)), Fixed) else self._local()
-        if opened(value) is None:
+        if as_member(value) is not None:
+            return self.general(value) if is_new else Fixed(value)
+        if opened(value) is None or (is_new and long_list_in(value)):
             return self._local() if is_new else Fixed(value)
+        if type(value) is tuple and long_list_in(value) and all(type(item) is Unopened for item in value):
+            return Fixed(value)
         if isinstance(value, tuple):
             aval = self.general(value)
             return Fixed(value, self._changes) if _holds_only(aval, value) else aval
@@ -264,8 +282,8 @@ class Lattice:
             return AbstractArray(
                 value.dtype, known, layout, longest, isinstance(value, Array) and value.cell.provenance != OWN
             )
-        if isinstance(value, Choice):
-            return AbstractChoice(value.options)
+        if (choice := value if isinstance(value, Choice) else as_member(value)) is not None:
+            return AbstractChoice(choice.options)
         if isinstance(value, Maybe):
             return AbstractMaybe(self.of(value.payload))
         if isinstance(value, Split):
@@ -274,7 +292,7 @@ class Lattice:
             return Fixed(loss)
         if (rows := rows_of(value)) is not None:
             columns = tuple(self._column(rows, k) for k in range(len(rows.columns)))
-            return AbstractList(type(value), rows.tree, columns, self._identity(value))
+            return AbstractList(type(value), rows.tree, columns, self._identity(value), rows.is_filled)
         if (found := opened(value)) is None:
             return Fixed(value)
         return AbstractContainer(found[0], tuple(map(self.of, found[1])), self._identity(value))
@@ -334,6 +352,8 @@ class Lattice:
                 joined = AbstractScalar(dtype, a.weak and b.weak)
                 lost = tuple(t for t in TRAITS if (a.may_be(t) or b.may_be(t)) and not joined.may_be(t))
                 return replace(joined, traits=lost) if promotes else None
+            case AbstractChoice(), AbstractChoice() if a == b:
+                return a
             case AbstractScalar(), AbstractChoice(options) if are_integers(options):
                 return self._join_alike(a, AbstractScalar(I64, False))
             case AbstractScalar(), AbstractArray(dtype, ()):
@@ -387,7 +407,8 @@ class Lattice:
         tree = structure(reduce(self.join, items))
         if tree is None or not leaves:
             return None
-        return AbstractList(classes.pop(), tree, tuple(leaves), a.identity | b.identity)
+        is_filled = all(aval.children if isinstance(aval, AbstractContainer) else aval.is_filled for aval in (a, b))
+        return AbstractList(classes.pop(), tree, tuple(leaves), a.identity | b.identity, is_filled)
 
 
 def _options(aval: AbstractValue) -> Options:
@@ -395,6 +416,8 @@ def _options(aval: AbstractValue) -> Options:
     match aval:
         case AbstractChoice(options) | Fixed(Choice(options=options)):
             return options
+        case Fixed(value) if (member := as_member(value)) is not None:
+            return member.options
         case Fixed(value) if is_label(value):
             return frozenset([number_of(value)])
         case AbstractMaybe(payload) if options := _options(payload):

@@ -1,7 +1,8 @@
 """Staging a branch or a loop around Python code: run it speculatively, see what it changes, and carry that across."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from functools import partial, reduce, wraps
 from typing import Any, TypeVar, cast
 
@@ -17,11 +18,14 @@ from wengert.compiler.frontend.control.lattice import (
     simplified,
 )
 from wengert.compiler.frontend.core.choices import Choice, labels_of
+from wengert.compiler.frontend.core.entries import entry_at
 from wengert.compiler.frontend.core.exceptions import RaisedError, Thrown, emit_failure, is_the_programs
+from wengert.compiler.frontend.core.groups import MOST_GROUPS
 from wengert.compiler.frontend.core.guesses import condition_behind, refuse_shortcut
 from wengert.compiler.frontend.core.journal import IRRELEVANT, Changes, JoinError, Slot, Variable
 from wengert.compiler.frontend.core.refusals import in_source_of
 from wengert.compiler.frontend.core.scopes import Frame, Split, overall, running, usable
+from wengert.compiler.frontend.core.sequences import rows_of
 from wengert.compiler.frontend.core.session import RetryMode, changed, session
 from wengert.compiler.frontend.core.values import Arguments, Cell, Flag, Keywords, NotConstantError, Scalar, as_flag
 from wengert.dialects import builder, ranges
@@ -36,6 +40,8 @@ from wengert.passes.analysis.cost import op_count
 F = TypeVar("F", bound=Callable[..., object])
 
 MOST_ROUNDS = 12
+MOST_OPTIONS = 256
+"""The most branches for one use of a choice."""
 SHORT_LIST, SHORT_LIST_OPS = 32, 400
 """A loop of up to this many iterations, and ops in all, is unrolled rather than have it grow a list at run time."""
 
@@ -151,9 +157,7 @@ def for_each_option(function: F) -> F:
     def distributed(*args: object, **kwargs: object) -> object:
         for choice in (*args, *kwargs.values()):
             if isinstance(choice, Choice):
-                return _among(
-                    choice.number, list(labels_of(choice.options).items()), partial(given, choice, args, kwargs)
-                )
+                return among(choice, partial(given, choice, args, kwargs))
         return function(*args, **kwargs)
 
     def given(choice: Choice, args: Arguments, kwargs: Keywords, label: object) -> object:
@@ -163,9 +167,38 @@ def for_each_option(function: F) -> F:
     return cast(F, distributed)
 
 
-def _among(number: Value, labels: Sequence[tuple[int, object]], use: Callable[[object], object]) -> object:
-    (own, label), *others = labels
-    return branch(not others or as_flag(equal(number, own)), partial(use, label), partial(_among, number, others, use))
+def among(choice: Choice, use: Callable[[object], object], frame: Frame | None = None) -> object:
+    """What `use` gives for the option that is chosen. `frame` is given if it may leave that."""
+    labels, option = sorted(labels_of(choice.options).items()), choice.option
+    if len(labels) > MOST_GROUPS and (answers := _answers([label for _, label in labels], use)) is not None:
+        return entry_at(answers, choice.rank())
+    if len(labels) > MOST_OPTIONS:
+        raise NotConstantError(f"this may be any of {len(labels):,} constants", "use a number that stands for it")
+
+    def from_here(k: int) -> object:
+        own, label = labels[k]
+        is_here = k == len(labels) - 1 or as_flag(equal(option, own))
+        return branch(is_here, lambda: use(choice.given(label)), lambda: from_here(k + 1), frame)
+
+    return from_here(0)
+
+
+def _answers(labels: Sequence[object], use: Callable[[object], object]) -> list[object] | None:
+    """What `use` gives for each of many labels, if it does nothing else, and gives bools, ints or strings."""
+    state, answers = session(), list[object]()
+    sites = state.sites
+    with Scope(()) as scope, state.journal.trial() as changes, changed(handler_context=None), suppress(Exception):
+        for label in labels:
+            answer = use(label)
+            if (
+                type(answer) not in (bool, int, str)
+                or scope.body.first_op
+                or type(answer) is not type([*answers[:1], answer][0])
+            ):
+                break
+            answers.append(answer)
+    state.move_to(sites)
+    return answers if len(answers) == len(labels) and not changes else None
 
 
 def _emit_joined(
@@ -263,6 +296,8 @@ def repeat(count: Size, iteration: Callable[[Scalar], Flag], goes_on: Flag = Tru
         if around:
             with scope, journal.trial(changes):
                 body = scope.close(following.values(last))
+            if runs_once:
+                following = Join(lattice, {slot: _filled_as(aval, last[slot]) for slot, aval in widened.items()})
             journal.assign_all(following.rebuild(around.stand_in(following.values(first), body), aliased))
             return _propagate(begun)
         avals, aliasing = widened, aliased
@@ -280,8 +315,16 @@ def repeat(count: Size, iteration: Callable[[Scalar], Flag], goes_on: Flag = Tru
         return where(index(count) > 0, constant(end.constant, end.dtype), start) if is_set else result
 
     results = emit(kind, [index(count), *starts], types_of(starts), {"carried": len(starts)}, [body])
+    if runs_once:
+        join = Join(lattice, {slot: _filled_as(aval, last[slot]) for slot, aval in avals.items()})
     journal.assign_all(join.rebuild(list(map(final, starts, ends, results)), aliasing))
     _propagate(begun)
+
+
+def _filled_as(aval: AbstractValue, last: object) -> AbstractValue:
+    """After a loop that runs, a list has an item if it has one at the end of every iteration."""
+    rows = rows_of(last) if isinstance(aval, AbstractList) else None
+    return replace(aval, is_filled=True) if isinstance(aval, AbstractList) and rows and rows.is_filled else aval
 
 
 def _widen(

@@ -1,22 +1,39 @@
 """Constants that a run-time branch or loop chooses among: strings, members of enums, classes and functions.
 
-Each gets a number, which is the same throughout one staging, so that only the number need cross a join.
+Each gets a number, which is the same throughout one staging, so that only the number need cross a join. The like items
+of a long list are one option, a `Family`, and the high bits of the number say which of them it is.
 """
 
 import enum
+from collections.abc import Callable
+from dataclasses import dataclass
 from types import BuiltinFunctionType, FunctionType, ModuleType, NoneType
-from typing import cast
+from typing import TypeVar, cast
 
 import numpy as np
 
 from wengert.compiler.frontend.core.session import session
-from wengert.compiler.frontend.core.values import Maybe, Scalar, Staged
-from wengert.dialects.builder import index
-from wengert.dialects.ir import Value
+from wengert.compiler.frontend.core.values import Maybe, NotConstantError, Scalar, Staged
+from wengert.dialects.builder import index, known
+from wengert.dialects.indexing import element
+from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import equal, where
+from wengert.dialects.shapes import array_constant
 from wengert.origins import is_trusted
 
+S = TypeVar("S", int, Value)
+
 Options = frozenset[int]
+
+_ROW = 32
+"""The first bit of the row in a number."""
+
+
+@dataclass(eq=False)
+class Family:
+    cls: type
+    at: Callable[[Size], object]
+    """Gives the one in a row."""
 
 
 class Choice(Staged):
@@ -27,6 +44,29 @@ class Choice(Staged):
         self.options = options
 
     __iter__ = __len__ = __getitem__ = __index__ = Staged._needed
+
+    @staticmethod
+    def number_for(option: int, row: S) -> S:
+        return (row << _ROW) | option
+
+    @property
+    def has_families(self) -> bool:
+        return any(isinstance(label, Family) for label in labels_of(self.options).values())
+
+    @property
+    def option(self) -> Value:
+        """The number without its row."""
+        return self.number & ((1 << _ROW) - 1) if self.has_families else self.number
+
+    def given(self, label: object) -> object:
+        """What it is on the paths where it has this option."""
+        return label.at(known(self.number >> _ROW)) if isinstance(label, Family) else label
+
+    def rank(self) -> Value:
+        """The position of its option among them all."""
+        return element(
+            array_constant(np.searchsorted(sorted(self.options), range(max(self.options) + 1))), [self.option]
+        )
 
 
 def is_label(thing: object) -> bool:
@@ -44,18 +84,34 @@ def number_of(label: object) -> int:
     return labels.setdefault(label if type(label) in (str, bytes) else id(label), (len(labels), label))[0]
 
 
+def add_member(thing: object, family: Family, row: Size) -> None:
+    option = number_of(family)
+    session().members.setdefault(id(thing), (thing, option, Choice.number_for(option, row)))  # type: ignore[type-var]
+
+
+def as_member(thing: object) -> Choice | None:
+    """If it is an object of a family, the choice of just that."""
+    if (found := session().members.get(id(thing))) is None:
+        return None
+    return Choice(index(found[2]), frozenset([found[1]]))
+
+
 def labels_of(options: Options) -> dict[int, object]:
     return {number: label for number, label in session().labels.values() if number in options}
 
 
 def pinned_options(options: Options) -> dict[int, object]:
     """For Python to choose from when the program runs."""
-    return {number: session().inputs.pin_identity(label) for number, label in labels_of(options).items()}
+    labels = labels_of(options)
+    if any(isinstance(label, Family) for label in labels.values()):
+        raise NotConstantError("which item of a long list this is must be known at compile time", "use its fields")
+    return {number: session().inputs.pin_identity(label) for number, label in labels.items()}
 
 
 def chosen(number: Value, options: Options) -> object:
-    known = min(options) if len(options) == 1 else number.constant
-    return labels_of(options)[known] if known in options else Choice(number, options)
+    choice = Choice(number, options)
+    only = min(options) if len(options) == 1 else None if number.constant is None else choice.option.constant
+    return choice.given(labels_of(options)[only]) if only in options else choice
 
 
 def are_integers(options: Options) -> bool:
@@ -75,6 +131,8 @@ def as_number(thing: object) -> object:
 def as_choice(thing: object) -> Choice | None:
     if isinstance(thing, Maybe) and (present := as_choice(thing.payload)) is not None:
         return Choice(where(thing.present, present.number, number_of(None)), present.options | {number_of(None)})
+    if (member := as_member(thing)) is not None:
+        return member
     if is_label(thing):
         return Choice(index(number_of(thing)), frozenset([number_of(thing)]))
     return thing if isinstance(thing, Choice) else None

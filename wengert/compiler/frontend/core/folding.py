@@ -12,6 +12,7 @@ from wengert.compiler import trees
 from wengert.compiler.frontend.core import floating_point
 from wengert.compiler.frontend.core.choices import Choice, labels_of
 from wengert.compiler.frontend.core.deferred import Deferred
+from wengert.compiler.frontend.core.groups import Unopened
 from wengert.compiler.frontend.core.inputs import CONSTANTS
 from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.core.values import (
@@ -53,6 +54,8 @@ _CONVERSIONS += ("__getitem__", "__iter__", "__len__")
 
 def adopt(result: object) -> Any:
     """What Python computed, as the evaluator holds it: arrays are staged, and the journal learns of new objects."""
+    if isinstance(result, Unopened):
+        return result.open()
     if is_array_instance(result):
         return result
     if type(result) is np.ndarray and result.dtype == object:
@@ -61,7 +64,7 @@ def adopt(result: object) -> Any:
         return lift(result)
     if isinstance(result, (*_IMMUTABLE, Staged)) or result is NotImplemented:
         return result
-    if isinstance(result, tuple | list) and any(isinstance(leaf, np.ndarray) for leaf in result):
+    if isinstance(result, tuple | list) and any(issubclass(type(leaf), np.ndarray) for leaf in result):
         cls: type = type(result)
         result = cls(*map(adopt, result)) if hasattr(result, "_fields") else cls(map(adopt, result))
     return result if isinstance(result, tuple) else session().journal.created(result)
@@ -74,6 +77,8 @@ def on_staged_values(function: Callable[..., object]) -> Callable[..., object]:
 
 def known_value(thing: object, pins: str = "") -> Any:
     """`thing` with NumPy's and Python's values for its staged ones, or `UNKNOWN`. See `Inputs.evaluate` for `pins`."""
+    if isinstance(thing, Unopened) or (isinstance(thing, Choice) and thing.has_families):
+        return UNKNOWN
     if isinstance(thing, slice):
         bounds = known_value((thing.start, thing.stop, thing.step), pins)
         return bounds if bounds is UNKNOWN else slice(*bounds)

@@ -1,7 +1,8 @@
 """Reading the world outside: arguments, globals, closure variables, and the objects that they lead to.
 
 Each read leaves guards in the signature. Arrays and numbers become arguments of the IR function. Containers are
-copied with staged items. Any other object gets a stand-in, whose attributes are read when the program asks.
+copied with staged items. Any other object gets a stand-in, whose attributes are read when the program asks. The items
+of a long container are not read until then either: see `groups`.
 """
 
 import builtins
@@ -11,7 +12,7 @@ import functools
 import inspect
 import re
 import sys
-from collections import defaultdict, deque
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from types import (
@@ -34,10 +35,11 @@ from wengert.arrays import Mirror, is_on_device
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.custom import Annotated
+from wengert.compiler.frontend.core.groups import MOST_GROUPS, OF_A_ROW, Group, ItemByItemError, LongList, Row, row_of
 from wengert.compiler.frontend.core.journal import UNBOUND, Unusable
 from wengert.compiler.frontend.core.packages import is_of_package, is_package_constant
 from wengert.compiler.frontend.core.refusals import unsupported_function, unsupported_object
-from wengert.compiler.frontend.core.session import RetryMode, session
+from wengert.compiler.frontend.core.session import LimitError, RetryMode, session
 from wengert.compiler.frontend.core.symbols import Symbols
 from wengert.compiler.frontend.core.values import (
     Array,
@@ -66,6 +68,7 @@ from wengert.library.stdlib import collections
 from wengert.library.stdlib.large_dicts import LargeDict
 from wengert.library.support.stand_ins import StandIn, Structure
 from wengert.origins import is_dependency, is_fixed, is_trusted
+from wengert.passes.thresholds import thresholds
 
 T = TypeVar("T")
 
@@ -104,7 +107,7 @@ _OUTSIDE = Unusable(
 _UNREAD = Unread("{} is too long to read: it holds more values than a function can take", "make it an array")
 
 
-class TooManyInputsError(CompileError):
+class TooManyInputsError(LimitError):
     """A long list may be one that the program only appends to."""
 
 
@@ -153,6 +156,11 @@ class _Answer:
 
 class Inputs:
     def __init__(self, signature: sig.Signature, body: Body, symbols: Symbols) -> None:
+        self.long_lists: list[LongList] = []
+        self.fields: dict[Value, tuple[Group, sig.Source]] = {}
+        """The ints and bools that have been read from their columns."""
+        self.looped_over: dict[int, tuple[LongList, object]] = {}
+        """By `id`, the containers of their items that have been set up to feed a loop."""
         self.symbols = symbols
         self.signature = signature
         self.body = body
@@ -168,7 +176,15 @@ class Inputs:
         self._answers: dict[Hashable, sig.Source] = {}
 
     def guard(self, guard: sig.Guard) -> None:
-        self.signature.guards[guard] = None
+        if not (rows := list(filter(None, map(self._row_of, sig.sources_of(guard)))) if self.long_lists else ()):
+            self.signature.guards[guard] = None
+        elif len(rows) == 1:
+            rows[0].guard(guard)
+        else:
+            raise ItemByItemError(rows[0].long, "this relates the items of a long list to each other")
+
+    def _row_of(self, source: sig.Source) -> Row | None:
+        return row_of(source) if self.long_lists else None
 
     def origin(self, staged: object) -> tuple[sig.Source, Any] | None:
         """Where a staged object was found, and the real object."""
@@ -204,13 +220,20 @@ class Inputs:
     def load(self, source: sig.Source, thing: object, name: str = "") -> object:
         """The staged value for `thing`, which `source` leads to."""
         if source not in self._loaded:
+            if (row := self._row_of(source)) is not None:
+                self._loaded[source] = row.load(source, thing, functools.partial(self._convert, source, thing, name))
+                return self._loaded[source]
             if id(thing) in self._shared:  # aliases must stay aliases, and cycles must end
                 first, _, staged = self._shared[id(thing)]
                 self.guard(sig.Same(source, first))
                 return staged
             self._loaded[source] = self._convert(source, thing, name)
         staged = self._loaded[source]
-        pinned = isinstance(staged, Scalar) and self.scalars[staged.value][0].pinned is not None
+        pinned = (
+            isinstance(staged, Scalar)
+            and staged.value in self.scalars
+            and self.scalars[staged.value][0].pinned is not None
+        )
         return thing if pinned else staged
 
     def _convert(self, source: sig.Source, thing: Any, name: str) -> object:
@@ -275,7 +298,7 @@ class Inputs:
         """What a path has led to, if it has been followed."""
         return source.value if isinstance(source, sig.Object) else self._loaded.get(source, default)
 
-    def _argument(self, guard: sig.Input, name: str) -> Value:
+    def argument(self, guard: sig.Input, name: str) -> Value:
         if len(self.body.arguments) >= MOST_INPUTS:
             raise TooManyInputsError(
                 f"this reads more than {MOST_INPUTS} separate values", "put long lists of numbers in arrays"
@@ -289,7 +312,7 @@ class Inputs:
 
     def _scalar(self, source: sig.Source, thing: KnownNumber, name: str) -> Scalar:
         guard = sig.ScalarInput(source, dtype_of(thing), type(thing) is int)
-        value = self._argument(guard, name)
+        value = self.argument(guard, name)
         self.scalars[value] = guard, thing
         if guard.is_python_int:
             value.bounds = -sig.LARGEST_INT, sig.LARGEST_INT
@@ -300,7 +323,7 @@ class Inputs:
         opened = self.symbols.open_axes(source, dtype, thing.shape) - mapped if type(thing) is np.ndarray else set()
         shape = tuple(None if axis in mapped | opened else n for axis, n in enumerate(thing.shape))
         self.guard(sig.HasType(source, np.ndarray if isinstance(thing, Spec) else type(thing)))
-        value = self._argument(sig.ArrayInput(source, dtype, shape, is_on_device(thing)), name)
+        value = self.argument(sig.ArrayInput(source, dtype, shape, is_on_device(thing)), name)
         self._examples[value] = thing if type(thing) is np.ndarray else None
         contiguous = isinstance(thing, Spec) or thing.flags.c_contiguous
         with builder.outermost():
@@ -331,7 +354,7 @@ class Inputs:
             return self.load(sig.Attribute(source, attribute), getattr(thing, attribute))
 
         if isinstance(thing, FunctionType):
-            return self._share(source, thing, thing)
+            return self._share(source, thing, _twin(thing) if self._row_of(source) else thing)
         if isinstance(thing, MethodType):
             return MethodType(part("__func__"), part("__self__"))
         if isinstance(thing, functools.partial):
@@ -405,23 +428,40 @@ class Inputs:
         return self._loaded[source]
 
     def _share(self, source: sig.Source, thing: object, staged: T) -> T:
-        self._shared[id(thing)] = source, thing, staged
-        session().journal.freeze(staged, _OUTSIDE)
+        if self._row_of(source) is None:
+            self._shared[id(thing)] = source, thing, staged
+        return self._frozen(source, staged)
+
+    def _frozen(self, source: sig.Source, staged: T) -> T:
+        session().journal.freeze(staged, OF_A_ROW if self._row_of(source) else _OUTSIDE)
         return staged
 
     def _mutable(self, source: sig.Source, thing: object, staged: T) -> T:
         """Most containers are only read, and then it does not matter whether two of them are one."""
         if RetryMode.MERGE_ALIASES in session().retry_modes and not isinstance(thing, tuple):
             return self._share(source, thing, staged)
-        session().journal.freeze(staged, _OUTSIDE)
-        return staged
+        return self._frozen(source, staged)
+
+    def _long_list(self, source: sig.Source, thing: Any, node: trees.Node) -> LongList | None:
+        """A package's own lists are tables of constants, which its code is better compiled with."""
+        if node.cls not in (list, tuple, dict, OrderedDict) or len(node.keys) < thresholds().looped_items:
+            return None
+        if (partitions := session().partitions) is None or partitions.get(source, ()) is None or self._row_of(source):
+            return None
+        if is_of_package(source, self.found) or not all(map(_is_plain_key, node.keys)):
+            return None
+        if len((long := LongList(source, thing, partitions.get(source))).groups) > MOST_GROUPS:
+            return None
+        self.long_lists.append(long)
+        return long
 
     def _container(
         self, source: sig.Source, thing: object, node: trees.Node, children: Iterable[object], name: str
     ) -> object:
+        long = self._long_list(source, thing, node)
         if isinstance(thing, tuple | list):
             self.guard(sig.HasLength(source, len(node.keys)))
-        elif type(thing) is dict:
+        elif type(thing) is dict and long is None:
             self.guard(sig.HasKeys(source, node.keys))
         elif isinstance(thing, dict):  # an ordered dict keeps its order elsewhere
             self.guard(sig.Holds(functools.partial(_has_keys, node.keys), (source,)))
@@ -429,6 +469,8 @@ class Inputs:
             self.guard(sig.HasKeys(sig.Attribute(source, "__dict__"), node.keys))
         elif hasattr(thing, "__dict__"):  # a dataclass may gain an attribute, which a copy of it must have
             self.guard(sig.Holds(functools.partial(_has_attributes, node.keys), (source,)))
+        if long is not None:
+            return self._mutable(source, thing, node.build(*long.entries))
         paths = child_sources(source, node)
         if isinstance(thing, dict):
             node = node._replace(keys=tuple(map(self._key, node.keys)))
@@ -495,6 +537,9 @@ class Inputs:
             top, op = pending[-1], pending[-1].producer
             if top in self.scalars and (top.dtype.kind in pins or self.scalars[top][0].pinned is not None):
                 found[top] = top.dtype.type(self.scalars[top][1])
+            elif top in self.fields and top.dtype.kind in pins:
+                self.fields[top][0].wanted[self.fields[top][1]] = None
+                return None
             elif op is None or op.regions or (isinstance(op, Dim) and op.source.producer is None):
                 return None
             elif missing := [operand for operand in op.inputs if operand not in found and operand not in order]:
@@ -517,6 +562,17 @@ class Inputs:
 def is_own_constant(thing: object) -> bool:
     """Whether `thing` is a constant of a class of the user's, which may give it methods and attributes."""
     return isinstance(thing, (*_VALUES, enum.Enum)) and not is_fixed(type(thing))
+
+
+def _twin(function: FunctionType) -> FunctionType:
+    """A function stands for itself, but one in a long list stands for the others too."""
+    twin = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, function.__closure__)
+    twin.__kwdefaults__, twin.__qualname__ = function.__kwdefaults__, function.__qualname__
+    return twin
+
+
+def _is_plain_key(key: object) -> bool:
+    return all(map(_is_plain_key, key)) if type(key) is tuple else type(key) in (str, int)
 
 
 def _stand_ins_method(bound: BuiltinFunctionType) -> FunctionType | None:
@@ -579,6 +635,14 @@ def child_sources(source: sig.Source, node: trees.Node) -> list[sig.Source]:
     return [
         sig.DictEntry(source, key) if issubclass(node.cls, dict) else sig.Attribute(source, key) for key in node.keys
     ]
+
+
+def leaf_sources(source: sig.Source, thing: object) -> Iterator[sig.Source]:
+    if (found := trees.opened(thing)) is None:
+        yield source
+    else:
+        for path, child in zip(child_sources(source, found[0]), found[1], strict=True):
+            yield from leaf_sources(path, child)
 
 
 def builtin(name: str) -> object:

@@ -136,7 +136,7 @@ class Contents(Slot):
 
 
 def loss_of(thing: object) -> Lost | None:
-    return thing[0] if isinstance(thing, list) and len(thing) == 1 and isinstance(thing[0], Lost) else None
+    return thing[0] if isinstance(thing, list) and len(thing) == 1 and issubclass(type(thing[0]), Lost) else None
 
 
 class Member(Slot):

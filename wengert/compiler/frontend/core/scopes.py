@@ -6,12 +6,13 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from types import CellType, FunctionType
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
 from wengert import library
 from wengert.compiler import signature as sig
+from wengert.compiler.frontend.core.groups import Unopened
 from wengert.compiler.frontend.core.inputs import builtin
 from wengert.compiler.frontend.core.journal import IRRELEVANT, UNBOUND, Changes, Unusable, Variable
 from wengert.compiler.frontend.core.session import RetryMode, call, ensure, session
@@ -49,6 +50,8 @@ def overall(value: object) -> object:
 
 
 def usable(value: T, subject: str = "") -> T:
+    if isinstance(value, Unopened):
+        return cast(T, value.open())
     if isinstance(value, Unusable):
         raise value.error(subject)
     return value

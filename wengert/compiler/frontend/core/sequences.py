@@ -1,10 +1,11 @@
 """Sequences whose length or items are known only at run time: ranges, zips of arrays, and growing lists."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeGuard
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeGuard, cast
 
 from wengert.compiler import trees
-from wengert.compiler.frontend.core.choices import Options, chosen, pinned_options
+from wengert.compiler.frontend.core.choices import Options, as_member, chosen, pinned_options
+from wengert.compiler.frontend.core.entries import item_getter, long_list_in
 from wengert.compiler.frontend.core.journal import Unusable, Variable, loss_of
 from wengert.compiler.frontend.core.session import counted, session
 from wengert.compiler.frontend.core.values import (
@@ -145,17 +146,22 @@ class Rows(Staged):
     Python's list would hold the arrays themselves, so each column may alias the arrays that went into it.
     """
 
-    def __init__(self, tree: trees.Tree, columns: Sequence[Array], kinds: Sequence[Kind]) -> None:
+    def __init__(
+        self, tree: trees.Tree, columns: Sequence[Array], kinds: Sequence[Kind], is_filled: bool = False
+    ) -> None:
         self.tree = tree
         self.columns = columns
         self.kinds = kinds
+        self.is_filled = is_filled
+        """Whether it has an item on every path. A sum of its items then has their type, and not that of its 0."""
 
     def __bool__(self) -> bool:
         return True
 
     @property
     def count(self) -> Size:
-        return self.columns[0].lengths[0]
+        count = self.columns[0].lengths[0]
+        return known(maximum(index(count), 1)) if self.is_filled else count
 
     @property
     def is_numeric(self) -> bool:
@@ -193,9 +199,12 @@ class Rows(Staged):
 
 def hold(item: object) -> tuple[list[object], trees.Tree]:
     """The leaves of an item of a `Rows`. Only they are kept, so its containers must not change from here on."""
-    for container in trees.containers(item):
-        session().journal.freeze(container, HELD)
-    return trees.flatten(item)
+    if as_member(item) is not None or (found := trees.opened(item)) is None:
+        return [item], trees.Tree()
+    if not isinstance(item, tuple):
+        session().journal.freeze(item, HELD)
+    parts = list(map(hold, found[1]))
+    return [leaf for leaves, _ in parts for leaf in leaves], trees.Tree(found[0], tuple(tree for _, tree in parts))
 
 
 def rows_of(thing: object) -> Rows | None:
@@ -204,7 +213,7 @@ def rows_of(thing: object) -> Rows | None:
         raise loss.error("this list")
     if not isinstance(thing, list | tuple) or hasattr(type(thing), "_fields"):  # its `__len__` may be the program's
         return None
-    return thing[0] if len(thing) == 1 and isinstance(thing[0], Rows) else None
+    return thing[0] if len(thing) == 1 and type(thing[0]) is Rows else None
 
 
 def indexed(thing: object) -> Indexed | None:
@@ -213,6 +222,9 @@ def indexed(thing: object) -> Indexed | None:
         return Range(thing.start, thing.stop, thing.step)
     if isinstance(thing, Indexed):
         return None if thing.started else thing
+    if (long := long_list_in(thing)) is not None:
+        entries = list(cast(Iterable[object], thing))
+        return Indexed(len(entries), item_getter(entries, long, [thing]))
     if (rows := rows_of(thing)) is not None:
         return Indexed(rows.count, rows.item)
     thing = thing.as_array() if isinstance(thing, Staged) and hasattr(thing, "as_array") else thing

@@ -1,7 +1,7 @@
 """What the whole frontend shares while it stages one function."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from enum import Flag, auto
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from wengert.compiler.frontend.core.journal import Journal, Variable
 from wengert.compiler.replay import Write, raise_writes
+from wengert.compiler.signature import Source
 from wengert.dialects import builder
 from wengert.dialects.builder import constant
 from wengert.dialects.control import branch
@@ -23,6 +24,8 @@ from wengert.errors import CompileError, Site
 
 if TYPE_CHECKING:
     from wengert.compiler.frontend.control.unwinding import HandlerContext
+    from wengert.compiler.frontend.core.choices import Choice
+    from wengert.compiler.frontend.core.groups import Partition
     from wengert.compiler.frontend.core.inputs import Inputs
     from wengert.compiler.frontend.core.world import World
     from wengert.compiler.frontend.interpreter.outlining import Helper
@@ -34,6 +37,10 @@ MOST_STEPS = 2**17
 """How many calls and unrolled iterations one function may come to."""
 
 PendingWrites = list[tuple[Write, Sequence[Value]]]
+
+
+class LimitError(CompileError):
+    """The program is too large."""
 
 
 class RetryMode(Flag):
@@ -61,9 +68,12 @@ class RetryMode(Flag):
 class Session:
     inputs: "Inputs"
     world: "World"
+    partitions: "Mapping[Source, Partition | None] | None"
     writes_so_far: Callable[[], "PendingWrites"]
     call: Callable[..., Any]
     """Calls anything that the program can call, with staged arguments."""
+    joined: Callable[["Choice"], object]
+    """The join of the options of a choice, such as arrays, that cannot stay one."""
 
     def __init__(self, retry_modes: RetryMode, large_loops: Collection[Hashable] = ()) -> None:
         self.retry_modes = retry_modes
@@ -105,6 +115,8 @@ class Session:
         """Inside a `catch_warnings`, the calls that have added filters."""
         self.labels: dict[Hashable, tuple[int, object]] = {}
         """The constants that a run-time branch or loop may choose, with their numbers."""
+        self.members: dict[int, tuple[object, int, Size]] = {}
+        """By `id`, the objects that are in a family of such options: each, its option, and its number."""
         self.checks_indices = True
         """Unless the library has vouched for them."""
         self.depth = 0
@@ -146,7 +158,7 @@ class Session:
     def take_step(self, to_come: int = 0) -> None:
         self.steps += 1
         if max(self.steps, to_come) > MOST_STEPS:
-            raise CompileError(
+            raise LimitError(
                 f"this unrolls to more than {MOST_STEPS:,} iterations and calls",
                 "loop over arrays or ranges, which need not be unrolled, and write deep recursion as a loop",
             )

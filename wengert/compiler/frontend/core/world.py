@@ -13,8 +13,9 @@ from types import CellType
 from typing import Any, NamedTuple
 
 from wengert.compiler import signature as sig
+from wengert.compiler.frontend.core.groups import guard_apart, path_in_row, require_outside_rows, row_of
 from wengert.compiler.frontend.core.journal import UNBOUND, Contents, Lost, Member, Slot, Variable, loss_of
-from wengert.compiler.frontend.core.session import session
+from wengert.compiler.frontend.core.session import LimitError, session
 from wengert.errors import CompileError
 
 _UNREAD = object()
@@ -64,6 +65,9 @@ class Tracked(NamedTuple):
 class Unread(Lost):
     """Stands for the items of a list from outside that is only appended to, so that its length needs no guard."""
 
+    def error(self, subject: str = "") -> CompileError:
+        return LimitError(super().error(subject).cause, self.remedy)
+
 
 class World:
     def __init__(self, unread: Collection[sig.Source]) -> None:
@@ -98,6 +102,7 @@ class World:
         return self._track((id(owner), name), partial(Place, load, source), tracked)
 
     def _track(self, key: Hashable, make: Callable[[], Any], tracked: Tracked) -> Any:
+        require_outside_rows(tracked.target, "this changes an item of a long list")
         if key not in self._slots:
             self._slots[key] = slot = make()
             self._tracked[slot] = tracked if isinstance(slot, Place) else tracked._replace(first=slot.get())
@@ -222,6 +227,9 @@ def guard_identities() -> None:
         return type(thing) in classes or (has_dict and not callable(thing) and bool(type(thing).__dictoffset__))
 
     found = changed | {source: thing for source, thing in inputs.origins() if may_be_one(thing)}
+    rows = {source: row for source in found if (row := row_of(source)) is not None}
+    guard_apart(_are_distinct, changed, ((row.group, path_in_row(source)) for source, row in rows.items()))
+    found = {source: thing for source, thing in found.items() if source not in rows}
     if len(found) > 1:
         if not _are_distinct(len(changed), *found.values()):
             raise OverlapError("a container from outside is changed, and is reached in two ways", "pass a copy of it")

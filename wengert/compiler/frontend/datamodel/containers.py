@@ -17,8 +17,9 @@ from wengert.compiler.frontend.arrays import indexing
 from wengert.compiler.frontend.arrays.methods import Flags
 from wengert.compiler.frontend.arrays.operands import array_of, converted, integer, matched, promotes_as
 from wengert.compiler.frontend.control.regions import branch, for_each_option
-from wengert.compiler.frontend.core.choices import Choice, as_choice
+from wengert.compiler.frontend.core.choices import Choice, as_choice, labels_of
 from wengert.compiler.frontend.core.deferred import has_staged, text
+from wengert.compiler.frontend.core.entries import entry_at, long_list_in, require_no_loop_over
 from wengert.compiler.frontend.core.folding import UNKNOWN, adopt, known_value
 from wengert.compiler.frontend.core.journal import STALE
 from wengert.compiler.frontend.core.registry import intrinsic
@@ -57,6 +58,7 @@ from wengert.library.registry import REGISTRY
 from wengert.library.stdlib import builtins, collections
 from wengert.library.stdlib.objects import until_stopped
 from wengert.origins import is_trusted
+from wengert.passes.thresholds import thresholds
 
 MOST_CHOICES = 64
 """The longest list of objects that a run-time index may choose from."""
@@ -189,8 +191,19 @@ def _ask(items: object, method: str, *arguments: int) -> Any:
 
 
 @intrinsic(operator.getitem)
-@for_each_option
 def get_item(thing: Any, key: Any) -> object:
+    if long_list_in(thing) is not None:
+        if isinstance(thing, list | tuple) and _is_run_time(key):
+            return usable(entry_at(thing, indexing.position_in(integer(key), len(thing), 0)))
+        if isinstance(thing, dict) and isinstance(key, Choice):
+            keys = [label for _, label in sorted(labels_of(key.options).items())]
+            if all(type(each) is str and each in thing for each in keys):
+                return usable(entry_at([thing[each] for each in keys], key.rank()))
+    return _item(thing, key)
+
+
+@for_each_option
+def _item(thing: Any, key: Any) -> object:
     thing = unwrapped(thing)
     if type(key) is int and key < 0 and (tail := session().world.tail(thing)) is not None and not rows_of(tail):
         return usable(tail[key]) if -key <= len(tail) else _ask(thing, "__getitem__", key + len(tail))
@@ -215,7 +228,7 @@ def get_item(thing: Any, key: Any) -> object:
     if isinstance(thing, list | tuple) and _is_run_time(key):
         return _choose(thing, key)
     if isinstance(thing, list | tuple | str | range):
-        return adopt(thing[key]) if isinstance(key, slice) else usable(thing[key], "this item")
+        return _part(thing[key]) if isinstance(key, slice) else usable(thing[key], "this item")
     if thing is np.s_:
         return key
     if isinstance(thing, type) and not isinstance(thing, enum.EnumType):
@@ -233,6 +246,13 @@ def get_item(thing: Any, key: Any) -> object:
             f"a {kind_of(thing)} cannot be indexed with run-time values", "use np.concatenate or np.stack"
         )
     return adopt(thing[found])
+
+
+def _part(items: Any) -> object:
+    """A short slice of a long list is an ordinary one."""
+    if long_list_in(items) is None:
+        return adopt(items)
+    return session().made(items if len(items) >= thresholds().looped_items else type(items)(map(usable, items)))
 
 
 def _is_run_time(key: object) -> TypeGuard[Scalar]:
@@ -272,6 +292,7 @@ def _choose_position(items: Sequence[object], key: Scalar, use: Callable[[int], 
 def changing(container: object, key: object = UNKNOWN) -> None:
     """Call before the program changes a list, a set, or a dict, whose `key` it may be about to set."""
     journal, world = session().journal, session().world
+    require_no_loop_over(container)
     journal.touch(world.contents(container) if world.holds(container) else journal.slot_of(container))
     for alias in journal.live_aliases(container):
         slot = journal.slot_of(alias)
@@ -280,8 +301,8 @@ def changing(container: object, key: object = UNKNOWN) -> None:
 
 def set_item(thing: object, key: Any, value: object) -> None:
     thing = unwrapped(thing)
-    if isinstance(key, Choice):
-        for_each_option(lambda option: set_item(thing, option, value))(key)
+    if isinstance(thing, Choice) or isinstance(key, Choice):
+        for_each_option(lambda owner, option: set_item(owner, option, value))(thing, key)
     elif isinstance(thing, Array):
         indexing.set_item(thing, key, value)
     elif isinstance(thing, indexing.Flat):
@@ -306,6 +327,7 @@ def set_item(thing: object, key: Any, value: object) -> None:
         raise TypeError(f"{call(type, thing).__name__!r} object does not support item assignment")
 
 
+@for_each_option
 def delete_item(thing: object, key: object) -> None:
     thing = unwrapped(thing)
     if (function := objects.special(thing, "__delitem__")) is not None:
@@ -410,7 +432,7 @@ def _appended(rows: Rows, item: object) -> Rows:
         longer.cell.may_be(column.cell.aliases | (leaf.cell.candidates if isinstance(leaf, Array) else set()))
         columns.append(longer)
         kinds.append(was_weak and is_weak(leaf))
-    return Rows(rows.tree, columns, kinds)
+    return Rows(rows.tree, columns, kinds, is_filled=True)
 
 
 @intrinsic(len)
@@ -424,5 +446,5 @@ def _len(thing: Any) -> Integer:
         return python_int(length)
     if isinstance(thing, Array) and not thing.ndim:
         raise TypeError("len() of unsized object")
-    sequence = indexed(thing)
+    sequence = None if long_list_in(thing) else indexed(thing)
     return len(thing) if sequence is None else python_int(sequence.count)

@@ -23,7 +23,7 @@ from wengert.compiler import interop, trees
 from wengert.compiler import signature as sig
 from wengert.compiler.frontend.arrays import methods
 from wengert.compiler.frontend.control.regions import for_each_option
-from wengert.compiler.frontend.core.choices import Choice, labels_of
+from wengert.compiler.frontend.core.choices import Choice, Family, labels_of
 from wengert.compiler.frontend.core.deferred import Deferred
 from wengert.compiler.frontend.core.exceptions import RaisedError, Shown, Thrown, is_the_programs
 from wengert.compiler.frontend.core.folding import adopt
@@ -236,8 +236,9 @@ def call_method(thing: object, name: str, /, *args: object, **kwargs: object) ->
 
 def _attribute_of_choice(choice: Choice, name: str) -> object:
     """Bound methods do not join, so which one it is waits for the call."""
-    members = [_class_member(type(label), name) for label in labels_of(choice.options).values() if label is not None]
-    if all(isinstance(member, (FunctionType, *IN_C)) for member in members):
+    labels = (label for label in labels_of(choice.options).values() if label is not None)
+    classes = dict.fromkeys(label.cls if isinstance(label, Family) else type(label) for label in labels)
+    if all(isinstance(_class_member(cls, name), (FunctionType, *IN_C)) for cls in classes):
         return functools.partial(call_method, choice, name)
     return for_each_option(get_attribute)(choice, name)
 
@@ -520,7 +521,8 @@ def _is_empty_slot(name: str, instance: object) -> bool:
 
 
 def set_attribute(thing: object, name: str, value: object) -> None:
-    thing = unwrapped(thing)
+    if isinstance(thing := unwrapped(thing), Choice):
+        return for_each_option(lambda option: set_attribute(option, name, value))(thing)
     member = _class_member(type(thing), name)
     if (setter := special(thing, "__setattr__")) is not None:
         call(setter, thing, name, value)
@@ -550,6 +552,7 @@ def _is_frozen(thing: object, name: str) -> bool:
     return "__setattr__" in vars(cls) or name in {field.name for field in dataclasses.fields(cls)}
 
 
+@for_each_option
 def delete_attribute(thing: object, name: str) -> None:
     thing = unwrapped(thing)
     member = _class_member(type(thing), name)

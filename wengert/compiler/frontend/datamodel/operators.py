@@ -16,8 +16,10 @@ from wengert.compiler.frontend.arrays.operands import converts_itself, ensure_sh
 from wengert.compiler.frontend.arrays.scalars import python_operator, with_run_time_bits
 from wengert.compiler.frontend.control.regions import branch, for_each_option
 from wengert.compiler.frontend.core import floating_point
+from wengert.compiler.frontend.core.choices import Choice
 from wengert.compiler.frontend.core.deferred import Deferred, SparseMatrix, has_staged, text
 from wengert.compiler.frontend.core.folding import adopt
+from wengert.compiler.frontend.core.groups import is_of_long_list, row_of
 from wengert.compiler.frontend.core.inputs import Foreign, is_own_constant
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.sequences import Indexed, StagedGenerator, indexed, rows_of
@@ -276,7 +278,8 @@ def _equal_items(a: Sequence[object], b: Sequence[object]) -> Flag:
 
 
 def operate_in_place(name: str, target: object, other: object) -> object:
-    target = unwrapped(target)
+    if isinstance(target := unwrapped(target), Choice):
+        return for_each_option(operate_in_place)(name, target, other)
     if isinstance(target, Array):
         overridden = array_protocols.dispatch(UFUNCS[name], [target, other], {"out": target})
         return _numeric(name, [target, other], out=target) if overridden is NotImplemented else overridden
@@ -345,6 +348,10 @@ def identical(a: object, b: object) -> Flag:
     if a is b:
         return True
     first, second = (session().inputs.origin(x) for x in (a, b))
+    if session().inputs.long_lists and type(a) is type(b) and (same := _identical_items(a, b)) is not None:
+        return same
+    if first and second and type(first[1]) is not type(second[1]) and (row_of(first[0]) or row_of(second[0])):
+        return False
     if first and second:
         session().inputs.guard(
             sig.Holds(operator.is_ if first[1] is second[1] else operator.is_not, (first[0], second[0]))
@@ -356,6 +363,19 @@ def identical(a: object, b: object) -> Flag:
             "whether these are the same object is known only at run time", "keep a flag or an index instead"
         )
     return False
+
+
+def _identical_items(a: object, b: object) -> Flag | None:
+    """`is`, where one may be a part of an item of a long list. Their addresses are then a column too."""
+    inputs = session().inputs
+    origins = [origin for origin in map(inputs.origin, (a, b)) if origin is not None]
+    rows = [row for source, _ in origins if (row := row_of(source)) is not None]
+    if rows and len(origins) == 2 and not any(row.long.is_derivative for row in rows):
+        return truth(operate("eq", *(inputs.load(sig.Computed(source, id), id(real)) for source, real in origins)))
+    is_copy = isinstance(a, tuple) and len(origins) < 2 and any(long.has_rows for long in inputs.long_lists)
+    if is_copy or is_of_long_list(a) or is_of_long_list(b):
+        raise NotConstantError("whether these are one object is not known for the items of a long list", "use an index")
+    return None
 
 
 def _is_same_view(a: Array, b: Array) -> bool:

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from wengert.compiler.frontend.control.regions import branch, repeat
-from wengert.compiler.frontend.core.scopes import Frame
+from wengert.compiler.frontend.control.regions import among, branch, repeat
+from wengert.compiler.frontend.core.choices import Choice
+from wengert.compiler.frontend.core.entries import Undecided
+from wengert.compiler.frontend.core.groups import MOST_GROUPS, ItemByItemError
+from wengert.compiler.frontend.core.scopes import Frame, usable
 from wengert.compiler.frontend.core.sequences import USED, Visit, can_drive, indexed, rows_of
-from wengert.compiler.frontend.core.session import RetryMode, changed, counted, session
+from wengert.compiler.frontend.core.session import LimitError, RetryMode, changed, counted, session
 from wengert.compiler.frontend.core.values import Flag, NotConstantError, Scalar, unwrapped
 from wengert.compiler.frontend.datamodel import objects
 from wengert.compiler.frontend.datamodel.containers import grows_in_its_loop, items_of, iterator_of, require_fresh
@@ -87,7 +90,7 @@ def _unrolled(frame: Frame, items: Iterable[object], visit: Visit, count: int) -
     with changed(unrolled=session().unrolled * max(count, 1)):
         for number, item in enumerate(counted(_until_stopped(frame, items), count if count <= MOST_UNROLLED else 0)):
             if number >= MOST_UNROLLED:
-                raise CompileError(
+                raise LimitError(
                     f"this loop would be unrolled over {MOST_UNROLLED} times", "loop over an array or a range"
                 )
             unless_stopped(frame, lambda: run_iteration(frame, lambda: visit(item)))  # noqa: B023 (it runs at once)
@@ -101,7 +104,9 @@ def _attempt(run: Callable[[], None], can_unroll: bool) -> CompileError | None:
         with changed(can_unroll=session().can_unroll or can_unroll):
             run()
     except CompileError as error:
-        if isinstance(error, UnboundedRecursionError) and len(set(sites)) < len(sites):
+        if isinstance(error, ItemByItemError) or (
+            isinstance(error, UnboundedRecursionError) and len(set(sites)) < len(sites)
+        ):
             raise
         locate(error, session().sites)
         session().move_to(sites)
@@ -124,7 +129,9 @@ def for_each(frame: Frame, iterable: object, visit: Visit) -> None:
             raise grows_in_its_loop()
     else:
         scope = builder.current().scopes[-1]
-        _unrolled(frame, items_of(iterable), visit, len(iterable) if isinstance(iterable, list | tuple | dict) else 2)
+        _unrolled(
+            frame, items_of(iterable), visit, len(iterable) if isinstance(iterable, list | tuple | dict | str) else 2
+        )
         may_have_raised = builder.current().scopes[-1] is not scope
         if hasattr(type(iterable), "__next__") and (may_have_raised or not isinstance(frame.stopped.value, bool)):
             session().journal.freeze(iterable, USED)
@@ -170,11 +177,40 @@ def _can_unroll(count: int) -> bool:
 def _attempt_iterations(frame: Frame, count: Size, item: Callable[[Size], object], visit: Visit) -> CompileError | None:
     def iteration(position: Scalar) -> Flag:
         set_exit(frame, False, False, False)
-        run_iteration(frame, lambda: visit(item(position.value)))
+        run_iteration(frame, lambda: _for_each_group(frame, item(position.value), visit))
         return negate(frame.broke.value)
 
     session().kept_short_loop |= isinstance(count, int) and count <= MOST_RETRIED
     return _attempt(lambda: repeat(count, iteration), isinstance(count, int) and _can_unroll(count))
+
+
+def _for_each_group(frame: Frame, item: object, visit: Visit, copies: int = 1) -> None:
+    """Stage the body once for each sort of item of a long list that `item` may be, or that a tuple may hold."""
+    for leaf in _in_tuples(item) if session().inputs.long_lists else ():
+        choice = leaf.choice if isinstance(leaf, Undecided) else leaf
+        if isinstance(choice, Choice) and choice.has_families and copies * len(choice.options) <= MOST_GROUPS:
+            break
+    else:
+        return visit(usable(item))
+
+    def go_on(option: object) -> None:
+        _for_each_group(frame, _with_leaf(item, leaf, option), visit, copies * len(choice.options))
+
+    among(choice, go_on, frame)
+
+
+def _in_tuples(item: object) -> Iterator[Any]:
+    if type(item) is tuple:
+        for part in item:
+            yield from _in_tuples(part)
+    elif type(item) in (Undecided, Choice):
+        yield item
+
+
+def _with_leaf(item: object, leaf: object, other: object) -> object:
+    if type(item) is tuple and any(part is leaf for part in _in_tuples(item)):
+        return tuple(_with_leaf(part, leaf, other) for part in item)
+    return other if item is leaf else item
 
 
 def _as_loop(frame: Frame, count: Size, item: Callable[[Size], object], visit: Visit, peels: int) -> bool:

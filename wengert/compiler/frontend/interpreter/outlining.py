@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeGuard
 
 from wengert.compiler import trees
 from wengert.compiler.frontend.core.folding import created
+from wengert.compiler.frontend.core.groups import Unopened, row_of, row_of_staged
 from wengert.compiler.frontend.core.scopes import Closure
 from wengert.compiler.frontend.core.session import changed, session
 from wengert.compiler.frontend.core.values import (
@@ -53,7 +54,7 @@ class Helper:
 
 def call_helper(closure: Closure, args: Arguments, kwargs: Keywords, run: Run) -> object:
     state = session()
-    if closure.parent is not None or closure.outside.is_library:
+    if closure.parent is not None or closure.outside.is_library or row_of(closure.outside.source):
         return run(closure, args, kwargs)
     helper = state.helpers.setdefault(closure.outside.function, Helper())
     if helper.size >= thresholds().outlined_ops and helper.is_pure:
@@ -84,6 +85,8 @@ def _signature(leaves: Sequence[object], tree: trees.Tree) -> Hashable | None:
     state = session()
     parts: list[object] = []
     for leaf in leaves:
+        if isinstance(leaf, Unopened) or row_of_staged(leaf):  # a row's fields are read in the loop, when asked for
+            return None
         if _is_passed(leaf) and None not in value_of(leaf).shape:
             parts.append((leaf.layout if isinstance(leaf, Array) else None, value_of(leaf).ty, is_weak(leaf)))
         elif isinstance(leaf, _PLAIN) or (state.inputs.origin(leaf) and not isinstance(leaf, Staged)):

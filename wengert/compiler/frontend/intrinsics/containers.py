@@ -3,25 +3,32 @@
 import collections
 import functools
 import itertools
-from collections.abc import Callable
-from typing import cast
+from collections.abc import Callable, Iterable
+from types import NoneType
+from typing import Any, cast
 
 from wengert.compiler import signature as sig
+from wengert.compiler.frontend.core.entries import item_getter, long_list_in
 from wengert.compiler.frontend.core.folding import UNKNOWN, adopt, known_value, on_staged_values
 from wengert.compiler.frontend.core.registry import BoundMethod, intrinsic
-from wengert.compiler.frontend.core.sequences import rows_of
+from wengert.compiler.frontend.core.sequences import Indexed, rows_of
 from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.datamodel import containers, objects
 from wengert.compiler.frontend.datamodel.containers import hashable, items_of
 from wengert.compiler.frontend.datamodel.operators import contains
 from wengert.library.registry import MethodOf
-from wengert.library.stdlib import large_dicts
+from wengert.library.stdlib import builtins, large_dicts
 from wengert.library.stdlib.collections import update
 
 
 @intrinsic(tuple)
-def _tuple(iterable: object = ()) -> tuple[object, ...]:
-    return tuple(items_of(iterable))
+def _tuple(iterable: Any = ()) -> tuple[object, ...]:
+    return tuple(iterable if long_list_in(iterable) else items_of(iterable))
+
+
+@intrinsic(list)
+def _list(iterable: Any = (), /) -> object:
+    return session().made(list(iterable)) if long_list_in(iterable) else call(builtins.list_, iterable)
 
 
 @intrinsic(set)
@@ -62,9 +69,23 @@ def _for_python(function: object, argument: object) -> object:
     return list(items_of(argument))
 
 
+def _rearranging(function: Callable[..., Iterable[object]], /, *args: object) -> object:
+    """One that gives no more items than it takes, so that what it makes of long lists can feed a loop too."""
+    long = next(filter(None, map(long_list_in, args)), None)
+    if long is None or not all(
+        long_list_in(x) or (type(x) in (list, tuple, int, NoneType) and not rows_of(x)) for x in args
+    ):
+        return _iterating(function, *args)
+    entries = list(function(*args))
+    return Indexed(len(entries), item_getter(entries, long, args), once=True)
+
+
+for _rearranger in (itertools.chain, itertools.islice, itertools.pairwise):
+    intrinsic(_rearranger)(functools.partial(_rearranging, _rearranger))
+
 _ITERATING: tuple[Callable[..., object], ...] = (
     *(dict, collections.OrderedDict, collections.defaultdict),
-    *(itertools.chain, itertools.cycle, itertools.islice, itertools.pairwise, itertools.zip_longest),
+    *(itertools.cycle, itertools.zip_longest),
     *(itertools.combinations, itertools.combinations_with_replacement, itertools.permutations),
 )
 for _original in _ITERATING:

@@ -13,6 +13,7 @@ from wengert.compiler.frontend.control.regions import branch
 from wengert.compiler.frontend.core.folding import UNKNOWN, adopt, known_value
 from wengert.compiler.frontend.core.journal import Variable
 from wengert.compiler.frontend.core.registry import intrinsic
+from wengert.compiler.frontend.core.scopes import usable
 from wengert.compiler.frontend.core.sequences import Indexed, Range, can_drive, indexed
 from wengert.compiler.frontend.core.session import call, ensure, session
 from wengert.compiler.frontend.core.values import (
@@ -143,7 +144,7 @@ def _map(function: object, *iterables: object) -> object:
         return iterables[0].mapped(functools.partial(call, function))
     items = _zip(*iterables)
     if isinstance(items, Indexed):
-        return Indexed(items.count, lambda k: call(function, *items.item(k)), once=True)
+        return Indexed(items.count, lambda k: call(function, *map(usable, items.item(k))), once=True)
     return adopt(call(function, *item) for item in items)
 
 

@@ -16,13 +16,14 @@ from wengert.compiler.frontend.control.regions import branch
 from wengert.compiler.frontend.core.choices import Choice, is_label
 from wengert.compiler.frontend.core.deferred import Deferred
 from wengert.compiler.frontend.core.folding import UNKNOWN, known_value
+from wengert.compiler.frontend.core.groups import row_of_staged
 from wengert.compiler.frontend.core.journal import UNBOUND
 from wengert.compiler.frontend.core.refusals import unsupported_function
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.scopes import Closure, signature_of, usable
 from wengert.compiler.frontend.core.sequences import Rows, rows_of
 from wengert.compiler.frontend.core.session import call, session
-from wengert.compiler.frontend.core.values import Array, Maybe, Scalar, Staged, as_flag
+from wengert.compiler.frontend.core.values import Array, Maybe, NotConstantError, Scalar, Staged, as_flag
 from wengert.compiler.frontend.datamodel import containers, objects
 from wengert.compiler.frontend.datamodel.containers import hashable
 from wengert.errors import CompileError
@@ -113,6 +114,8 @@ class _Memo(Staged):
 def _deep_copy(thing: object, memo: object = None) -> object:
     if not isinstance(memo, _Memo) and memo:
         raise CompileError("a deep copy with a memo of the program's is not supported", "leave the memo out")
+    if row_of_staged(thing):  # the memo could not tell which of its parts are one object
+        raise NotConstantError("an item of a long list cannot be copied deeply in a loop", "build a new one")
     memo = memo if isinstance(memo, _Memo) else _Memo()
     if id(thing) not in memo.copies:
         function = objects.special(thing, "__deepcopy__")

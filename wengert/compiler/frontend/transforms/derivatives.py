@@ -5,9 +5,12 @@ from typing import Any, NamedTuple
 
 from wengert.compiler import api, trees
 from wengert.compiler import transforms as kinds
+from wengert.compiler.frontend.control.regions import among
+from wengert.compiler.frontend.core.choices import Choice
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.values import Arguments, Array, Keywords, Numeric, Staged, like
 from wengert.compiler.frontend.transforms.complex_numbers import conjugated, require_one_number
+from wengert.compiler.frontend.transforms.long_lists import packed
 from wengert.compiler.frontend.transforms.regions import Callee, Pytree, TangentShape, Traced, models_of, positions_of
 from wengert.dialects import derivatives as ops
 from wengert.dialects.builder import constant, emit
@@ -95,12 +98,23 @@ def by_argnums(options: kinds.Derivative, derivatives: tuple[Any, ...]) -> Any:
 
 
 def grad(options: kinds.Grad, callee: Callee, args: Arguments, kwargs: Keywords) -> Any:
-    traced = Traced(callee, args, kwargs, positions_of(options.argnums, len(args)), options.has_aux)
+    positions = positions_of(options.argnums, len(args))
+    by_columns, unpack = packed(tuple(args[k] for k in positions))
+
+    def run(*given: object, **keywords: object) -> object:
+        return callee.run(*_with(given, positions, unpack(tuple(given[k] for k in positions), False)), **keywords)
+
+    traced = Traced(callee._replace(run=run), _with(args, positions, by_columns), kwargs, positions, options.has_aux)
     _require_scalar(traced, options.holomorphic)
     results, pullback = linearized(traced, transposed=True)
     pull = conjugated(pullback.apply) if options.holomorphic else pullback.apply
     gradients = traced.inputs.of_values(pull([constant(1, results[0].dtype)]))
-    return package(options, *traced.unpack(results), by_argnums(options, gradients))
+    return package(options, *traced.unpack(results), by_argnums(options, unpack(gradients, True)))
+
+
+def _with(args: Arguments, positions: Sequence[int], others: Arguments) -> Arguments:
+    given = dict(zip(positions, others, strict=True))
+    return [given.get(k, value) for k, value in enumerate(args)]
 
 
 def _require_scalar(traced: Traced, holomorphic: bool) -> None:
@@ -135,6 +149,8 @@ def hvp(_: kinds.Hvp, callee: Callee, args: Arguments, kwargs: Keywords) -> Any:
 @intrinsic(api.stop_gradient)
 def _stop_gradient(x: object) -> Any:
     def stopped(leaf: object) -> Any:
+        if isinstance(leaf, Choice) and leaf.has_families:
+            return among(leaf, _stop_gradient)
         if not isinstance(leaf, Numeric) or leaf.dtype.kind not in "fc":
             return leaf
         value = stop_gradient(leaf.value)

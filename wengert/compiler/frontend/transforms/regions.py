@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays.operands import converted, matched, operand
-from wengert.compiler.frontend.core.choices import as_number
+from wengert.compiler.frontend.core.choices import Choice, as_number
 from wengert.compiler.frontend.core.exceptions import RaisedError, Thrown, emit_failure, is_the_programs
 from wengert.compiler.frontend.core.folding import created
 from wengert.compiler.frontend.core.inputs import Foreign
 from wengert.compiler.frontend.core.journal import Changes, Contents, Member
 from wengert.compiler.frontend.core.scopes import Closure, signature_of, usable
+from wengert.compiler.frontend.core.sequences import Rows
 from wengert.compiler.frontend.core.session import kind_of, session, under_derivative
 from wengert.compiler.frontend.core.values import (
     Arguments,
@@ -23,6 +24,7 @@ from wengert.compiler.frontend.core.values import (
     Cell,
     Keywords,
     Layout,
+    NotConstantError,
     Numeric,
     Operand,
     Staged,
@@ -247,7 +249,7 @@ def forbid_changes(changes: Changes, who: str) -> None:
 def differentiable(callee: Callee, args: Arguments, positions: Sequence[int]) -> Pytree:
     """The arguments at `positions`, as one tuple."""
     for position in positions:
-        pytree = _of_arguments(args[position])
+        pytree = of_arguments(args[position])
         _forbid_structures(pytree, "by", "differentiate by a small change, as in `rotation * Rotation.from_rotvec(v)`")
         for leaf, path in zip(pytree.leaves, pytree.paths(""), strict=True):
             if dtype_of(leaf).kind not in "fc":
@@ -258,12 +260,15 @@ def differentiable(callee: Callee, args: Arguments, positions: Sequence[int]) ->
         for leaf in pytree.others:
             if isinstance(leaf, Foreign):
                 raise leaf.error
+            if isinstance(leaf, Rows | Choice):
+                cause = f"what {callee.describe(position)} holds depends on a run-time branch or loop"
+                raise NotConstantError(f"{cause}, so there is no derivative by it", "make it an array")
             if leaf is not None and not isinstance(leaf, str | enum.Enum) and not is_numeric(leaf):
                 raise TypeError(
                     f"cannot differentiate by {callee.describe(position)}: it holds a {kind_of(leaf)}; "
                     "pass floats and arrays, in tuples, lists, dicts or dataclasses"
                 )
-    return _of_arguments(tuple(args[position] for position in positions))
+    return of_arguments(tuple(args[position] for position in positions))
 
 
 def _forbid_structures(pytree: Pytree, side: str, remedy: str) -> None:
@@ -272,7 +277,7 @@ def _forbid_structures(pytree: Pytree, side: str, remedy: str) -> None:
         raise CompileError(f"there is no derivative {side} a {cls.__name__}, only {side} arrays and numbers", remedy)
 
 
-def _of_arguments(arguments: object) -> Pytree:
+def of_arguments(arguments: object) -> Pytree:
     """The integers in the fields of a dataclass are counts and options, and so are carried along as its strings are."""
     pytree = Pytree(arguments)
     pairs = zip(pytree.all_leaves, _in_fields(pytree.tree, False), strict=True)

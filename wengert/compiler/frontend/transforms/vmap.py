@@ -1,6 +1,6 @@
 """`vmap`: a function staged as the region of a map over samples."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +12,7 @@ from wengert.compiler import transforms as kinds
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays.operands import same, with_lengths
 from wengert.compiler.frontend.core.exceptions import RaisedError
-from wengert.compiler.frontend.core.inputs import child_sources
+from wengert.compiler.frontend.core.inputs import leaf_sources
 from wengert.compiler.frontend.core.journal import Changes, Unusable
 from wengert.compiler.frontend.core.session import ensure, session
 from wengert.compiler.frontend.core.values import Arguments, Array, Cell, Keywords, Layout, Numeric, value_of, wrap
@@ -45,19 +45,14 @@ def batch_axes(
     chain: Sequence[kinds.Transform], args: Arguments, keywords: Sequence[Any]
 ) -> dict[sig.Source, set[int]]:
     """The axes of a call's arrays that its outermost transforms map over. Their lengths are not specialised on."""
-
-    def sources(source: sig.Source, thing: object) -> Iterator[sig.Source]:
-        if (found := trees.opened(thing)) is None:
-            yield source
-        else:
-            for path, child in zip(child_sources(source, found[0]), found[1], strict=True):
-                yield from sources(path, child)
-
-    paths = [path for k, thing in enumerate((*args, *keywords)) for path in sources(sig.CallArgument(k), thing)]
+    outermost = [transform for transform in reversed(chain) if not isinstance(transform, kinds.Jit)]
+    if not (outermost and isinstance(outermost[0], Batching)):
+        return {}
+    paths = [path for k, thing in enumerate((*args, *keywords)) for path in leaf_sources(sig.CallArgument(k), thing)]
     leaves, tree = trees.flatten((tuple(args), tuple(keywords)))
     remaining = [list(range(len(leaf.shape))) if is_array(leaf) or isinstance(leaf, Spec) else [] for leaf in leaves]
     mapped: dict[sig.Source, set[int]] = {path: set() for path in paths}
-    for options in reversed([transform for transform in chain if not isinstance(transform, kinds.Jit)]):
+    for options in outermost:
         if not isinstance(options, Batching):
             break
         by_leaf = axes_by_leaf(tree, in_axes_of(options, len(args), options.skips_receiver), "in_axes")
