@@ -29,8 +29,10 @@ class Part(NamedTuple):
     guard: float = 0
     """Its threshold or tolerance."""
     is_steep: bool = False
-    """Whether its slope is infinite, so that NaN is as good as the convention."""
     jumps: bool = False
+    """Either makes its chords infinite, so that NaN is as good as the convention."""
+    always_ties: bool = False
+    """Whether regular points have a tie too. They then run other code, which may round otherwise."""
 
 
 def norm(s, t):
@@ -132,7 +134,9 @@ PARTS = {
     ),
     "python extremes": Part(lambda s, t: np.sin(max(s, t)) + np.sin(min(s, t)), lambda s, t: mp.sin(s) + mp.sin(t)),
     "two relus": Part(lambda s, t: np.expm1(np.maximum(s, 0)) + np.expm1(np.minimum(s, 0)), lambda s, t: mp.expm1(s)),
-    "nested extremes": Part(lambda s, t: np.minimum(np.maximum(s, t), s) * np.exp(t), lambda s, t: s * mp.exp(t)),
+    "nested extremes": Part(
+        lambda s, t: np.minimum(np.maximum(s, t), s) * np.exp(t), lambda s, t: s * mp.exp(t), always_ties=True
+    ),
     "middle": Part(
         lambda s, t: np.max(np.array([s, t, -t])) + np.min(np.array([-s, -t, t])) + np.sin(s), lambda s, t: mp.sin(s)
     ),
@@ -224,7 +228,7 @@ def program_of(seed):
 
 
 def is_in_reach(program, sizes):
-    """The known limits. Steps follow the `sizes` of the elements, here in their units, and a zero counts as 1.
+    """The known limits. Steps follow the `sizes` of the elements, here in their units.
 
     They must be able to leave a guard and outgrow rounding, and to move each element about as far as the others.
     A jump must not be so small a share of their effect that rounding could have made it.
@@ -242,7 +246,8 @@ def draw(random, program):
 
     unit = magnitude(0.6 * digits) * magnitude(digits / 8, 3)
     centre = unit * random.normal(size=3) * magnitude(digits / 5) * (random.random(3) < random.choice([0, 0.6, 1]))
-    if not is_in_reach(program, np.where(centre, abs(centre), 1) / unit):
+    zeros = 1, max(1, *abs(centre))  # a zero has the size of its largest neighbour, or 1
+    if not all(is_in_reach(program, np.where(centre, abs(centre), zero) / unit) for zero in zeros):
         return draw(random, program)
     picked = np.array([random.permutation(np.eye(3))[:2] for _ in program.parts])
     mixing = picked + random.choice([0, 0.3]) * random.uniform(-1, 1, picked.shape)
@@ -287,13 +292,15 @@ def conventional(program, points):
 def survey(program, seed, count, transform=None):
     """The verdict on each case, its relative error if it is at a smooth singular point, and what shows it."""
     random, derivative = np.random.default_rng(seed), derivative_of(program, transform)
-    cases = [draw(random, program) for _ in range(count)]
+    cases, parts = [draw(random, program) for _ in range(count)], [PARTS[name] for name in program.parts]
     exact = [(case.centre + case.unit * random.uniform(0.1, 0.4, 3).astype(program.dtype), case) for case in cases[::8]]
     exact += [] if program.is_smooth else [(case.centre, case) for case in cases]
     for point, expected in zip(exact, conventional(program, exact), strict=True):
         found = derivative(*point)
         is_same = np.array_equal(found, expected, equal_nan=True)
-        is_excused = any(PARTS[name].is_steep for name in program.parts) and point[0] is point[1].centre
+        if any(part.always_ties for part in parts):
+            is_same |= np.all(abs(found - expected) <= 8 * np.finfo(program.dtype).eps * abs(expected).max())
+        is_excused = any(part.is_steep or part.jumps for part in parts) and point[0] is point[1].centre
         is_excused &= np.all(np.isnan(found) | (found == expected))
         yield "kept" if is_same else "NaN" if is_excused else "CHANGED", None, (*point, found, expected)
     for case in cases if program.is_smooth else ():

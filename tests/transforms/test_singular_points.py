@@ -340,6 +340,13 @@ def test_a_slight_kink_beside_equal_values_in_float32_keeps_its_convention(hurri
 
 
 @pytest.mark.thorough
+def test_a_large_value_hides_no_fine_structure(hurried):
+    slope = wg.grad(lambda x, k, large: np.where(x[0] == 0, 0, (1 - np.cos(k * x[0])) / (k * k * x[0])) + large * x[1])
+    for size, k, large in [(1e11, 1.0, 1.0), (1e6, 1e6, 1.0), (1.0, 1e11, 1.0), (1.0, 1e15, 1e3)]:
+        assert_allclose(slope(np.array([0, size]), k, large), [0.5, large], rtol=1e-4)
+
+
+@pytest.mark.thorough
 def test_what_cancellation_hides_is_nan(hurried):
     slope = wg.grad(lambda x, unit: np.where(x == 0, 0, (1 - np.cos(x / unit)) / x) * unit**2)
     assert_allclose(slope(0.0, 1.0), 0.5, rtol=1e-6)

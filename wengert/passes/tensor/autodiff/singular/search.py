@@ -198,6 +198,11 @@ def _nearly(a: Value, b: Value) -> Value:
     return abs(a - b) < b / 32
 
 
+def _falls(before: Value, after: Value) -> Value:
+    """By about the square of the steps' ratio, as the error of an extrapolation does."""
+    return abs(RUNG_RATIO**2 * after - before) < before / 4
+
+
 def _largest(by_ray: Value) -> Value:
     """Over the rays that have a value."""
     return reduce(p.where(_is_finite(by_ray), abs(by_ray), 0), [0], "maximum")
@@ -334,7 +339,12 @@ class _Search:
         improves = (doubt < best_doubt) & (~has_rung | (contradiction <= MARGIN / 2 * best_doubt)) & ~is_idle
         # A step that is too short still knows the slope along itself, so it can show a kink, though nothing else.
         news = p.where(is_too_short, abs(row(limits, 0) - estimate.limit) + 0 * row(limits, 0), contradiction)
-        least = p.where(jumps, estimate.error, doubt) + resolution * DOUBLE.power(1) / self.steps.power(1)
+        # Derivatives that close in as curvature makes them need no chords, which a large value may blur.
+        changes = limits - ladder.limits
+        change = _largest(changes)
+        converges = (change > 0) & _falls(ladder.change, change) & _falls(ladder.earlier_change, ladder.change)
+        blur = p.where(converges & ~is_too_short, 0, resolution * DOUBLE.power(1) / self.steps.power(1))
+        least = p.where(jumps, estimate.error, doubt) + blur
         overrides = (OVERRIDE * least < news) & ~is_guarded
         # One side served only because the other overflowed, if shorter steps find values there.
         has_both = _is_finite(row(readings.derivatives, 0) + row(readings.derivatives, 1) + estimate.limit)
@@ -345,8 +355,6 @@ class _Search:
 
         # A limit that keeps moving by a steady factor follows a power of the step, or its logarithm. Noise does not.
         # The error of a loop that ends ever sooner does, but its chords keep up with it, unlike those of a power.
-        changes = limits - ladder.limits
-        change = _largest(changes)
         grows = _nearly(change * ladder.earlier_change, p.square(ladder.change)) & (change > 0.9 * ladder.change)
         grows &= (change > p.maximum(resolution, self.steps.noise * abs(estimate.limit))) & ~is_too_short
         grows &= ~(abs(row(changes, 0)) > MARGIN * lag) & ~self.is_overruled
@@ -414,7 +422,8 @@ class _Search:
         is_smooth &= ~ladder.diverges | (
             best.error <= self.steps.accuracy * p.minimum(size, abs(best.limit) + self.steps.small * size)
         )
-        accuracy = self.steps.accuracy / (MARGIN if self.recounts else 1)  # the estimate does not overstate noise
+        # The estimate overstates neither noise nor the error of a loop.
+        accuracy = self.steps.accuracy / (MARGIN if self.recounts else p.where(self.counts.tolerances > 0, 4, 1))
         is_accurate = best.error <= accuracy * p.maximum(abs(best.limit), size)
         # A tolerance makes a jump of its own, which is far smaller than the function's values.
         is_smooth &= is_accurate | ~ladder.jumps | ((self.counts.guards > 0) & (best.mismatch < magnitude))
