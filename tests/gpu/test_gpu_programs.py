@@ -123,7 +123,7 @@ def test_large_sorts_are_left_to_cupy(cp):
 
     x, rows = np.where(normal(1100) > 2, np.nan, np.round(normal(1100), 1)), normal(60, 20)
     driver = wg.jit(f).ir(x, rows, stage="driver")
-    assert "stable_order" in driver and "for " not in driver
+    assert "cupy_sort" in driver and "for " not in driver
     assert_agrees(cp, f, (x, rows), (0 * x, rows))
 
 
@@ -139,7 +139,7 @@ def test_large_fourier_transforms_are_left_to_cupy(cp):
 
     x = normal(2, 1031)
     driver = wg.jit(f).ir(x, stage="driver")
-    assert "forward_fft" in driver and "for " not in driver
+    assert "cupy_fourier" in driver and "for " not in driver
     assert_agrees(cp, f, (x,), (0 * x,))
 
 

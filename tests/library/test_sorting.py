@@ -52,3 +52,16 @@ def test_many_known_indices_keep_a_fixed_length():
         return x[rows] - x[columns]
 
     assert "?" not in wg.jit(program).ir(np.ones(100), stage="parsed")
+
+
+def test_the_keys_of_each_dtype():
+    kinds = [np.iinfo(name) for name in ("int8", "uint16", "int32", "int64", "uint64")]
+    random = np.random.default_rng(0)
+    lines = [random.choice(np.array([k.min, k.max, k.max - 1, k.max // 2, 0, 1], k.dtype), 50) for k in kinds]
+    lines += [
+        random.choice(KEYS, 50).astype(np.float32),
+        random.random(50) < 0.5,
+        1 + random.integers(0, 9, 50) / 2**52,
+    ]
+    for x, found in zip(lines, wg.jit(lambda lines: [(np.sort(x), np.argsort(x)) for x in lines])(lines), strict=True):
+        assert_stable(x, *found)

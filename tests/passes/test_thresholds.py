@@ -213,7 +213,7 @@ EFFECTS = {  # a function, its arguments, a stage, and what its text has more of
     "frame_bytes": (wg.vmap(lambda x: np.cumsum(x)[::-1] @ x), [np.ones((64, 200))], "kernels", "loop.free"),
     "scan_iterations": (lambda x: np.cumsum(x), [LONG], "kernels", r"value=128\b"),
     "split_rows": (lambda x: x.sum(0), [np.ones((100, 40))], "kernels", "loop.alloc"),
-    "library_elements": (lambda x: np.sort(x), [np.ones(100)], "kernels", "cupy.stable_order"),
+    "library_elements": (lambda x: np.sort(x), [np.ones(100)], "kernels", "cupy.sort"),
     "thread_matrix_work": (wg.vmap(product), [np.ones((64, 16, 16))] * 2, "kernels", "wg.for"),
     "batched_matrix_work": (product, [np.ones((4, 16, 16))] * 2, "kernels", "loop.gemm"),
 }

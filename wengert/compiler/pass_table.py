@@ -17,6 +17,7 @@ from wengert.passes.tensor.autodiff.checkpoints import checkpoint_loops
 from wengert.passes.tensor.autodiff.expand import differentiate, forward_mode, linearization, transposition
 from wengert.passes.tensor.batching import batch, batch_directions, batch_whole
 from wengert.passes.tensor.linalg import expand_linalg
+from wengert.passes.tensor.lines import expand_lines
 from wengert.passes.tensor.native_calls import expand_native
 from wengert.passes.tensor.selections import select_masked
 from wengert.passes.tensor.sparsity import dependence
@@ -50,6 +51,7 @@ PASSES: dict[str, Pass] = {
     "batch-directions": batch_directions,
     "share-products": share_products,
     "expand-native": expand_native,
+    "expand-lines": expand_lines,
     "expand-linalg": expand_linalg,
     "scalarize": scalarize,
     "fuse": fuse,
@@ -60,6 +62,7 @@ PASSES: dict[str, Pass] = {
     "share-twin-nests": share_twin_nests,
     "vectorize": vectorize,
     "lower-math": lower_math,
+    "gpu-expand-lines": _lazy("wengert.compiler.backends.cuda.library:expand_lines"),
     "gpu-batch": batch_whole,
     "stack-spectra": _lazy("wengert.compiler.backends.cuda:stack_spectra"),
     "gpu-expand-linalg": _lazy("wengert.compiler.backends.cuda:expand_linalg"),
@@ -74,6 +77,7 @@ OPTIMIZED = ["batch", "inline"]
 LOOPS = [
     "share-products",
     "expand-native",
+    "expand-lines",
     "expand-linalg",
     "scalarize",
     "fuse",
@@ -85,6 +89,7 @@ LOOPS = [
     "vectorize",
 ]
 KERNELS = [
+    "gpu-expand-lines",
     "gpu-batch",
     "inline",
     "stack-spectra",

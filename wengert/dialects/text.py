@@ -15,6 +15,7 @@ from wengert.dialects import (
     effects,  # noqa: F401 (for their ops)
     indexing,  # noqa: F401 (for their ops)
     linalg,  # noqa: F401 (for their ops)
+    lines,  # noqa: F401 (for their ops)
     loop,  # noqa: F401 (for their ops)
 )
 from wengert.dialects.functions import FuncOp, module_of

@@ -171,7 +171,7 @@ class Thresholds:
     split_rows: int = 256
     """A sum over this many rows is split among threads, if its result is too small to keep the device busy."""
     library_elements: int = 1024
-    """The fewest elements of an array that CuPy sorts or Fourier transforms."""
+    """The fewest elements of an array that CuPy sorts."""
     thread_matrix_work: int = 1 << 15
     """The most multiplications of a matrix product that a thread does itself, among many like it."""
     batched_matrix_work: int = 1 << 21

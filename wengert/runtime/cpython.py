@@ -23,6 +23,7 @@ _NUMPY_API = {
     "PyArray_FromAny": 69,
     "PyArray_NewFromDescr": 94,
     "PyArray_SetBaseObject": 282,
+    "_PyDataType_GetArrFuncs": 365,
 }
 """Positions in NumPy's table of C functions, which its ABI fixes."""
 

@@ -7,6 +7,8 @@ from importlib import import_module
 
 import numpy as np
 
+from wengert.runtime.cpython import numpy_function
+
 SAMPLER_PREFIX = "random_"
 
 _addresses: dict[str, int] = {}
@@ -21,7 +23,14 @@ def name_of(hint: str, address: int) -> str:
 
 
 def address(symbol: str) -> int | None:
-    """Of a symbol from `name_of`, or of a sampler in NumPy's `distributions.h` if this build of NumPy exports it."""
+    """Of a symbol from `name_of`, of NumPy's sort or FFT for a dtype, or of a sampler in its `distributions.h`."""
+    match symbol.split("."):
+        case ["numpy", "sort", dtype]:
+            return _sort(np.dtype(dtype))
+        case ["numpy", "fft", name, dtype, *data]:
+            ufunc = getattr(import_module("numpy.fft._pocketfft_umath"), name)
+            types = next(each for each in ufunc.types if np.dtype(each[1]) == dtype)
+            return (found := inner_loop(ufunc, types)) and _addresses[found[len(data)]]
     if not symbol.startswith(SAMPLER_PREFIX):
         return _addresses.get(symbol)
     return ctypes.cast(getattr(_samplers(), symbol, None), ctypes.c_void_p).value  # type: ignore[arg-type]
@@ -31,6 +40,12 @@ def address(symbol: str) -> int | None:
 def _samplers() -> ctypes.CDLL:
     """NumPy's manual loads them from here, in its example for CFFI."""
     return ctypes.CDLL(import_module("numpy.random._generator").__file__)
+
+
+def _sort(dtype: np.dtype) -> int:
+    """The default sort, from the dtype's `PyArray_ArrFuncs`. There it follows 21 casts and 12 other functions."""
+    functions_of = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_void_p), ctypes.py_object)
+    return int(functions_of(numpy_function("_PyDataType_GetArrFuncs"))(dtype)[21 + 12])
 
 
 class _Ufunc(ctypes.Structure):

@@ -1,8 +1,7 @@
 """Discrete Fourier transforms, in O(n log n) for every length, which must be known at compile time.
 
-A length is split into a few factors of at most `LONGEST_DIRECT`, as Cooley and Tukey did. Each stage is then a product
-with a small matrix, for which there are fast kernels and derivatives already. A length with no such factor is turned
-into a convolution, as Bluestein did. On a GPU, large arrays are left to CuPy.
+A short one is a product with a small matrix, which fuses with its neighbours. Any other is left to NumPy's or CuPy's
+routine.
 """
 
 import math
@@ -17,11 +16,11 @@ from numpy.typing import ArrayLike
 from wengert.errors import CompileError
 from wengert.library.registry import implements
 from wengert.library.support.arguments import as_inexact, as_real, as_tuple, is_fixed
-from wengert.library.support.device import backward_fft, by_cupy, forward_fft, suits_cupy
+from wengert.library.support.lines import fourier
 from wengert.library.support.types import Array, Axes, Real
 
-LONGEST_DIRECT, BEST_DIRECT = 64, 24
-"""The longest transform that is done as one product, and the length that factors should not be far above."""
+LONGEST_DIRECT = 32
+"""The longest transform that is done as a product."""
 
 FORWARD, BACKWARD = -1, 1
 """The sign in the exponent."""
@@ -34,48 +33,34 @@ def _twiddles(steps: Array, n: int, sign: int, like: Array) -> Array:
     return np.where(4 * nearest % n == 0, np.round(twiddles), twiddles).astype(np.result_type(like, 1j))
 
 
-def _radix(n: int) -> int:
-    """The factor that best leads to stages of one size, or 1 if `n` has no small one."""
-    candidates = np.arange(2, LONGEST_DIRECT + 1)
-    ideal = n ** (1 / math.ceil(math.log(n, BEST_DIRECT)))
-    misfits = np.where(n % candidates == 0, np.abs(np.log(candidates / ideal)), np.inf)
-    return 1 if np.all(np.isinf(misfits)) else int(candidates[np.argmin(misfits)])
+def _by_product(x: Array, n: int, sign: int, is_real: bool) -> Array:
+    """As `fourier` does it."""
+    terms = np.arange(n // 2 + 1 if is_real else n)
+    twiddles, is_own_conjugate = _twiddles(np.arange(n)[:, None] * terms, n, sign, x), 2 * terms % n == 0
+    if is_real and sign == BACKWARD:  # a term and its missing mirror image add up to twice its real part
+        return (np.where(is_own_conjugate, x.real, 2 * x) @ twiddles.T).real
+    result = x @ twiddles
+    # Such a term is exactly real, so that its angle does not depend on rounding.
+    return result if np.iscomplexobj(x) else np.where(is_own_conjugate, result.real, result)
 
 
-def _transform(x: Array, sign: int) -> Array:
+def _transform(x: Array, n: int, sign: int, is_real: bool) -> Array:
     """Along the last axis, unscaled."""
-    n = x.shape[-1]
     if n <= LONGEST_DIRECT:
-        return x @ _twiddles(np.arange(n)[:, None] * np.arange(n), n, sign, x)
-    if suits_cupy(x):
-        return _by_cupy(x, sign)
-    radix = _radix(n)
-    if radix == 1:
-        return _by_convolution(x, sign)
-    rows = _transform(x.reshape((*x.shape[:-1], radix, n // radix)).mT, sign).mT
-    rows = rows * _twiddles(np.arange(radix)[:, None] * np.arange(n // radix), n, sign, x)
-    return _transform(rows, sign).mT.reshape(x.shape)
-
-
-def _by_cupy(x: Array, sign: int) -> Array:
-    routine, transposed = (forward_fft, backward_fft) if sign == FORWARD else (backward_fft, forward_fft)
-    pairs = np.stack([x.real, x.imag], -1)
-    pairs = by_cupy(routine, pairs, pairs.dtype, transposed)
-    return pairs[..., 0] + 1j * pairs[..., 1]
-
-
-def _by_convolution(x: Array, sign: int) -> Array:
-    """`2jk = j**2 + k**2 - (k - j)**2`, so the transform is a convolution with a chirp, padded to any size."""
-    n = x.shape[-1]
-    size = 1 << (2 * n - 2).bit_length()
-    lags = np.minimum(np.arange(size), size - np.arange(size))
-    chirp = _twiddles(lags * lags, 2 * n, sign, x)
-    spectrum = _transform(_resized(x * chirp[:n], size), FORWARD) * _transform(chirp.conj(), FORWARD)
-    return _transform(spectrum, BACKWARD)[..., :n] * (chirp[:n] / size)
+        return _by_product(x, n, sign, is_real)
+    if np.iscomplexobj(x) or (is_real and sign == FORWARD):
+        return fourier(x, n, sign == BACKWARD, is_real)
+    if is_real:
+        return fourier(x.astype(np.result_type(x, 1j)), n, True, True)
+    half = fourier(x, n, False, True)
+    whole = np.concatenate([half, half[..., (n - 1) // 2 : 0 : -1].conj()], -1)
+    return whole if sign == FORWARD else whole.conj()
 
 
 def _resized(x: Array, n: int) -> Array:
     """With the last axis cut short, or filled up with zeros."""
+    if is_fixed(x.shape[-1]) and is_fixed(n) and x.shape[-1] >= n:
+        return x[..., :n]
     result = np.zeros((*x.shape[:-1], n), x.dtype)
     result[..., : min(n, x.shape[-1])] = x[..., :n]
     return result
@@ -86,20 +71,18 @@ def _lines(a: ArrayLike, axis: int) -> Array:
     return np.moveaxis(a, normalize_axis_index(axis, a.ndim), -1)
 
 
-def _scaled(lines: Array, n: int | None, norm: str | None, sign: int) -> Array:
+def _scaled(lines: Array, n: int | None, norm: str | None, sign: int, is_real: bool = False) -> Array:
     """The transform of `n` points of the last axis, by default all of them."""
     n = operator.index(lines.shape[-1] if n is None else n)
     if n < 1:
         raise ValueError(f"Invalid number of FFT data points ({n}) specified.")
     if norm not in (None, "backward", "ortho", "forward"):
         raise ValueError(f'Invalid norm value {norm}; should be "backward", "ortho" or "forward".')
-    lines = _resized(lines, n)
-    if not is_fixed(lines.shape[-1]):
+    points = np.empty(n, bool)
+    if not is_fixed(len(points)):
         raise CompileError("the length of this transform is known only when the program runs", "give it a fixed `n`")
-    result, n = _transform(lines, sign), lines.shape[-1]
-    if not np.iscomplexobj(lines):
-        # A term that is its own conjugate is exactly real, so that its angle does not depend on rounding.
-        result = np.where(2 * np.arange(n) % n == 0, result.real, result)
+    n = len(points)
+    result = _transform(_resized(lines, n // 2 + 1 if is_real and sign == BACKWARD else n), n, sign, is_real)
     if norm == "ortho":
         return result * (1 / math.sqrt(n))
     return result * (1 / n) if (sign == BACKWARD) != (norm == "forward") else result
@@ -117,19 +100,14 @@ def ifft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = 
 
 @implements(np.fft.rfft)
 def rfft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
-    whole = _scaled(_lines(as_real(a), axis), n, norm, FORWARD)
-    return np.moveaxis(whole[..., : whole.shape[-1] // 2 + 1], -1, axis).copy()
+    return np.moveaxis(_scaled(_lines(as_real(a), axis), n, norm, FORWARD, True), -1, axis).copy()
 
 
 @implements(np.fft.irfft)
 def irfft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
-    """A term and its missing mirror image add up to twice its real part."""
     lines = _lines(a, axis)
     n = 2 * (lines.shape[-1] - 1) if n is None else operator.index(n)
-    lines = lines[..., : n // 2 + 1]
-    frequencies = np.arange(lines.shape[-1])
-    terms = np.where((frequencies == 0) | (2 * frequencies == n), lines.real, 2 * lines)
-    return np.moveaxis(_scaled(terms, n, norm, BACKWARD).real, -1, axis).copy()
+    return np.moveaxis(_scaled(lines, n, norm, BACKWARD, True), -1, axis).copy()
 
 
 def _plan(a: ArrayLike, s: Any, axes: Any) -> Any:

@@ -1,8 +1,8 @@
 """Sorting, and searching what is sorted. Every sort is stable, and puts NaN last.
 
-A short line of fixed length is sorted without branches, so that many lines sort at once in SIMD lanes. Any other
-line is merge-sorted, in `n log n` steps, or on a GPU left to CuPy. The derivative of a sort is the permutation that
-it made.
+A short line of fixed length is sorted without branches, so that many lines sort at once in SIMD lanes. Any other is
+left to NumPy's or CuPy's routine, or where those do not serve, merge-sorted. The derivative of a sort is the
+permutation that it made.
 """
 
 from collections.abc import Sequence
@@ -14,16 +14,16 @@ from numpy.typing import ArrayLike
 from wengert.compiler.api import stop_gradient
 from wengert.compiler.custom import custom_jvp
 from wengert.library.registry import implements
+from wengert.library.support import lines as routines
 from wengert.library.support.arguments import as_lines, is_fixed
-from wengert.library.support.device import by_cupy, stable_order, suits_cupy
 from wengert.library.support.differentiation import derivative_order
 from wengert.library.support.formulas import primitive
 from wengert.library.support.types import Array
 
 LONGEST_NETWORK = 9
 """A sorting network has `n (n - 1) / 2` exchanges, which soon take long to compile."""
-LONGEST_RANKED = 48
-"""Up to here, comparing all pairs in SIMD lanes is faster than merging."""
+LONGEST_RANKED = 16
+"""Up to here, comparing all pairs in SIMD lanes is faster than a call."""
 
 
 def sorts_before(a: Array, b: Array) -> Array:
@@ -97,10 +97,6 @@ def _merge_sort(line: Array) -> tuple[Array, Array]:
 
 
 def _merge_sorts(lines: Array) -> tuple[Array, Array]:
-    if suits_cupy(lines) and not np.iscomplexobj(lines):
-        # Clipped indices need no check, which would keep a map from being batched.
-        order = np.clip(by_cupy(stable_order, stop_gradient(lines), int), 0, lines.shape[-1] - 1)
-        return np.take_along_axis(lines, order, -1), order
     if lines.ndim == 1:
         return _merge_sort(lines)
     keys, order = np.zeros(lines.shape, lines.dtype), np.zeros(lines.shape, int)
@@ -109,19 +105,23 @@ def _merge_sorts(lines: Array) -> tuple[Array, Array]:
     return keys, order
 
 
+def _has_routine(lines: Array) -> bool:
+    return not np.iscomplexobj(lines) and routines.has_fast_sort(lines)
+
+
 @custom_jvp
-def _merged(lines: Array) -> Array:
-    return _merge_sorts(lines)[0]
+def _long_sorts(lines: Array) -> Array:
+    return routines.sort(lines) if _has_routine(lines) else _merge_sorts(lines)[0]
 
 
-@_merged.defjvp
-def _merged_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
+@_long_sorts.defjvp
+def _long_sorts_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
     order = _order(primals[0])
     return np.take_along_axis(primals[0], order, -1), np.take_along_axis(tangents[0], order, -1)
 
 
 def _marked_at_ties(keys: Array) -> Array:
-    """The rule of a merge sort hides its comparisons, and with them the ties, where its permutation is a convention."""
+    """The rule of a long sort hides its comparisons, and with them the ties, where its permutation is a convention."""
     if not derivative_order() or keys.dtype.kind != "f":
         return keys
     is_tied = np.zeros(keys.shape, bool)
@@ -138,7 +138,13 @@ def _short_sorts(lines: Array) -> tuple[Array, Array]:
 
 
 def _order(lines: Array) -> Array:
-    return (_short_sorts if _is_short(lines) else _merge_sorts)(stop_gradient(lines))[1]
+    lines = stop_gradient(lines)
+    if _is_short(lines):
+        return _short_sorts(lines)[1]
+    if not _has_routine(lines):
+        return _merge_sorts(lines)[1]
+    # Clipped indices need no check, which would keep a map from being batched.
+    return np.clip(routines.sort(lines, True), 0, lines.shape[-1] - 1)
 
 
 def _check_kind(kind: str | None, stable: bool | None) -> None:
@@ -152,7 +158,7 @@ def _check_kind(kind: str | None, stable: bool | None) -> None:
 def sort(a: Array, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None) -> Array:
     _check_kind(kind, stable)
     lines = np.ravel(a) if axis is None else np.moveaxis(a, axis, -1)
-    keys = _short_sorts(lines)[0] if _is_short(lines) else _marked_at_ties(_merged(lines))
+    keys = _short_sorts(lines)[0] if _is_short(lines) else _marked_at_ties(_long_sorts(lines))
     return keys if axis is None else np.moveaxis(keys, -1, axis)
 
 

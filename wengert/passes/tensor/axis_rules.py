@@ -18,6 +18,7 @@ from wengert.dialects.functions import Call
 from wengert.dialects.indexing import Gather, Scatter, Slice, Update, Window, read
 from wengert.dialects.ir import Extent, Op, Size, Value
 from wengert.dialects.linalg import Factorization, Routine, RowOperation
+from wengert.dialects.lines import LineOperation
 from wengert.dialects.shapes import (
     AssumeShape,
     Barrier,
@@ -99,6 +100,11 @@ def _elementwise(op: Op, same: SameLength) -> AxisLabels:
 
 def _host_call(op: HostCall, same: SameLength) -> AxisLabels:
     return _elementwise(op, same) if op.elementwise else AxisLabels((), ())
+
+
+def _line_operation(op: LineOperation, same: SameLength) -> AxisLabels:
+    source, result = ([axis if axis < op.axis else None for axis in range(x.ndim)] for x in (op.source, op.result))
+    return AxisLabels([source], result)
 
 
 def _broadcast(op: Broadcast, same: SameLength) -> AxisLabels:
@@ -200,6 +206,7 @@ AXIS_RULES = RuleTable[AxisRule](
         AssumeShape: AxisRule(_elementwise),
         Barrier: AxisRule(_elementwise),
         HostCall: AxisRule(_host_call),
+        LineOperation: AxisRule(_line_operation),
         Concatenate: AxisRule(_concatenate),
         Update: AxisRule(_update),
         Gather: AxisRule(_gather),

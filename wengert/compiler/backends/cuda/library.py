@@ -1,20 +1,23 @@
-"""Large and spectral linear algebra as calls of CuPy, where the CPU calls LAPACK."""
+"""Large and spectral linear algebra, sorts and Fourier transforms as calls of CuPy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import filterfalse
 
-from wengert.dialects.builder import index
+from wengert.dialects.builder import emit_one, index
 from wengert.dialects.device import Library
 from wengert.dialects.effects import HostCall, pure_host_call
 from wengert.dialects.functions import FuncOp, reachable
 from wengert.dialects.ir import Op, Size, Value, types_of
 from wengert.dialects.linalg import Factorization, SolveTriangular
+from wengert.dialects.lines import LineOperation
 from wengert.dialects.locations import sites_of
 from wengert.dialects.parameters import CpuRoutine
 from wengert.dialects.shapes import assume_shape, sizes
 from wengert.dialects.types import tensor
 from wengert.errors import CompileError
+from wengert.library.support import lines
+from wengert.library.support.types import Array
+from wengert.passes.base import FunctionPass
 from wengert.runtime.cuda import linalg
 
 
@@ -37,13 +40,31 @@ def solve_triangular(op: SolveTriangular, matrix: Value, sides: Value) -> Value:
     return assume_shape(pure_host_call(function, [matrix, sides], [sides.ty])[0], sizes(sides))
 
 
-def _calls_cupy(op: Op) -> bool:
-    return isinstance(op, HostCall) and isinstance(op.function, Library)
+def expand_lines(source: FuncOp) -> FuncOp:
+    return _ExpandLines.run(source)
+
+
+def _alone(routine: Callable[[Array], Array], lines: Array) -> tuple[Array]:
+    return (routine(lines),)
+
+
+class _ExpandLines(FunctionPass):
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        return isinstance(op, LineOperation)
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if not isinstance(op, LineOperation):
+            return self.copy(op)
+        name = op.name.removeprefix("wg.")
+        function = Library(f"cupy.{name}", partial(_alone, partial(getattr(lines, name), **op.parameters)))
+        result = emit_one(HostCall, [self[op.source]], op.result.ty, function=function, pure=True, vectorized=True)
+        return [assume_shape(result, self.resolved(op.result.extents))]
 
 
 def refuse_host_solves(source: FuncOp) -> None:
     for function in reachable([source]):
-        for op in filterfalse(_calls_cupy, function.body.nested()):
+        for op in function.body.nested():
             if function.is_subroutine or (isinstance(op, HostCall) and op.transposed is not None):
                 cause = "a sparse factorisation, as with sparse=True or a large stiff equation, cannot run on the GPU"
                 raise CompileError(cause, "use a dense solver, or solve with NumPy arrays", sites_of(op.location))

@@ -14,6 +14,7 @@ from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Gather, Slice, Span, Window
 from wengert.dialects.ir import Extent, Op, Size, Value
 from wengert.dialects.linalg import Factorization, SolveTriangular, SwapRows
+from wengert.dialects.lines import LineOperation
 from wengert.dialects.shapes import (
     AssumeShape,
     Barrier,
@@ -143,7 +144,7 @@ class Expressions:
                 return self.reduce(op)
             case Dot():
                 return self.dot(op)
-            case Factorization() | SolveTriangular() | SwapRows():
+            case Factorization() | SolveTriangular() | SwapRows() | LineOperation():
                 options = (
                     f"{'chained' if name == 'chain' else name}={value!r}" for name, value in op.parameters.items()
                 )

@@ -20,7 +20,7 @@ _USED_BUILTINS = ("abs", "bool", "complex", "float", "int", "len", "min", "print
 
 
 _HELPER_MODULES = (
-    "wengert.library.support.device",
+    "wengert.library.support.lines",
     "wengert.library.scipy.sparse.structure",
     f"{__package__}.helpers",
     "wengert.library.numpy.random.states",

@@ -1,17 +1,20 @@
-"""The ops of linear algebra, for the library, which has already checked the shapes and chosen the dtype."""
+"""The ops of linear algebra and on lines, for the library, which has checked the shapes and chosen the dtype."""
 
 from collections.abc import Sequence
 
-from wengert.compiler.frontend.arrays.operands import with_lengths
+from wengert.compiler.frontend.arrays.operands import operand, with_lengths
+from wengert.compiler.frontend.core.placement import is_for_gpu
 from wengert.compiler.frontend.core.registry import intrinsic
-from wengert.compiler.frontend.core.values import Array, Operand, wrap
-from wengert.dialects import linalg
+from wengert.compiler.frontend.core.values import Array, Operand, value_of, wrap
+from wengert.dialects import linalg, lines
 from wengert.dialects.builder import index, known
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.primitives import minimum
 from wengert.dialects.ranges import interval
-from wengert.dialects.shapes import sizes
+from wengert.dialects.shapes import estimated_size, sizes
 from wengert.library.linalg import primitives
+from wengert.library.support import lines as on_lines
+from wengert.passes.thresholds import thresholds
 
 _KINDS = {kind.name: kind for kind in (linalg.LU, linalg.Cholesky, linalg.QR, linalg.SVD, linalg.Eigh, linalg.Eig)}
 
@@ -53,3 +56,19 @@ def _as_square(matrix: Array) -> Operand:
 @intrinsic(primitives.longest)
 def _longest(array: Array) -> int:
     return max(interval(length)[1] for length in array.lengths)
+
+
+@intrinsic(on_lines.sort)
+def _sort(array: Operand, order: bool = False) -> Operand:
+    return wrap(lines.sort(value_of(operand(array)), bool(order)))
+
+
+@intrinsic(on_lines.has_fast_sort)
+def _has_fast_sort(array: Operand) -> bool:
+    least = thresholds().library_elements
+    return not is_for_gpu() or estimated_size(value_of(operand(array)), least) >= least
+
+
+@intrinsic(on_lines.fourier)
+def _fourier(array: Operand, points: int, backward: bool = False, real: bool = False) -> Operand:
+    return wrap(lines.fourier(value_of(operand(array)), points, bool(backward), bool(real), is_split=False))

@@ -1,4 +1,4 @@
-"""Staging `on_host` and `by_cupy`: a pure call of a Python function, whose results the program goes on with."""
+"""Staging `on_host`: a pure call of a Python function, whose results the program goes on with."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -7,22 +7,18 @@ from typing import Any
 import numpy as np
 
 from wengert.compiler.frontend.arrays.operands import integer, operand
-from wengert.compiler.frontend.core.placement import is_for_gpu
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.scopes import Closure
 from wengert.compiler.frontend.core.session import session
 from wengert.compiler.frontend.core.values import Operand, checked_dtype, value_of, wrap
 from wengert.dialects.builder import emit_one
-from wengert.dialects.device import Library
 from wengert.dialects.effects import HostCall, pure_host_call
 from wengert.dialects.ir import Value
 from wengert.dialects.parameters import Host
-from wengert.dialects.shapes import assume_shape, estimated_size, sizes
+from wengert.dialects.shapes import assume_shape, sizes
 from wengert.dialects.types import tensor
 from wengert.errors import CompileError
-from wengert.library.support import device
 from wengert.library.support.host import linear_on_host, on_host
-from wengert.passes.thresholds import thresholds
 
 
 @dataclass(frozen=True)
@@ -66,19 +62,3 @@ def _linear_on_host(function: Callable[..., object], transposed: Callable[..., o
     values = [value_of(operand(thing)) for thing in operands]
     hosts = {"function": Host(function.__name__, function), "transposed": Host(transposed.__name__, transposed)}
     return wrap(emit_one(HostCall, values, values[-1].ty, pure=True, **hosts))
-
-
-@intrinsic(device.suits_cupy)
-def _suits_cupy(x: object) -> bool:
-    least = thresholds().library_elements
-    return is_for_gpu() and estimated_size(value_of(operand(x)), least) >= least
-
-
-@intrinsic(device.by_cupy)
-def _by_cupy(routine: device.Routine, x: object, dtype: object, transposed: device.Routine | None = None) -> Operand:
-    value = value_of(operand(x))
-    function, adjoint = (each and Library(f"cupy.{each.__name__}", each) for each in (routine, transposed))
-    parameters = {"function": function, "transposed": adjoint, "pure": True, "vectorized": True}
-    return wrap(
-        assume_shape(emit_one(HostCall, [value], value.ty.of(checked_dtype(dtype)), **parameters), sizes(value))
-    )

@@ -17,6 +17,7 @@ from wengert.dialects.functions import Call
 from wengert.dialects.indexing import Gather, Scatter, Slice, Update
 from wengert.dialects.ir import Op, Value
 from wengert.dialects.linalg import Factorization, Routine, SolveTriangular, SwapRows, solve_triangular, triangle
+from wengert.dialects.lines import Fourier, Sort
 from wengert.dialects.locations import sites_of
 from wengert.dialects.primitives import accumulate, cast, chain, convert, equal, where
 from wengert.dialects.shapes import (
@@ -131,7 +132,7 @@ JVP_RULES = RuleTable[Rule](
     "forward-mode",
     {
         **dict.fromkeys((AssumeShape, Barrier, Broadcast, Concatenate, Pack, Reshape, Transpose), _linear),
-        **dict.fromkeys((Gather, Scatter, Slice, Update, SwapRows, where.op, convert.op), _linear),
+        **dict.fromkeys((Fourier, Gather, Scatter, Slice, Update, SwapRows, where.op, convert.op), _linear),
         Elementwise: _elementwise,
         Dot: _dot,
         Reduce: _reduce,
@@ -139,7 +140,7 @@ JVP_RULES = RuleTable[Rule](
         HostCall: _host_call,
     },
     without_rule={
-        "the library wraps it in a custom rule": (Factorization, Routine),
+        "the library wraps it in a custom rule": (Factorization, Routine, Sort),
         "it gives no float that depends on an operand": (Constant, Iota, Empty, Dim, Check),
         "`forward.py` walks its body": (If, Loop, Call, Annotation),
         "it is a rule for reverse mode, and is transposed before it is differentiated again": (Adjoint,),

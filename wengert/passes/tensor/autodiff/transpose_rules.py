@@ -42,6 +42,7 @@ from wengert.dialects.linalg import (
     solve_triangular,
     swap_rows,
 )
+from wengert.dialects.lines import Fourier, Sort, fourier
 from wengert.dialects.primitives import cast, chain, equal, where
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
@@ -170,6 +171,18 @@ def _swap_rows(op: SwapRows, position: int, ct: Value, region: LinearRegion) -> 
     return swap_rows(region.known[op.pivots], ct, not op.reverse)
 
 
+def _fourier(op: Fourier, position: int, ct: Value, region: LinearRegion) -> Value:
+    """A real transform takes a term for its mirror image too when it goes backward, but not when it goes forward."""
+
+    def weighted(spectrum: Value, weight: float) -> Value:
+        doubled = 2 * broadcast(iota(sizes(spectrum)[op.axis]), sizes(spectrum), [op.axis])
+        return where((doubled > 0) & (doubled < op.points), weight * spectrum, spectrum) if op.real else spectrum
+
+    if op.backward:
+        return weighted(fourier(ct, op.points, False, op.real), 2)
+    return fourier(weighted(ct, 0.5), op.points, True, op.real)
+
+
 def _host_call(op: HostCall, position: int, ct: Value, region: LinearRegion) -> Value:
     others = [region.constant(op, operand) for operand in op.inputs[:-1]]
     swapped = {**op.parameters, "function": op.transposed, "transposed": op.function}
@@ -252,6 +265,7 @@ TRANSPOSE_RULES = RuleTable[Rule](
         Dot: _dot,
         SolveTriangular: _solve_triangular,
         SwapRows: _swap_rows,
+        Fourier: _fourier,
         HostCall: _host_call,
         Pack: _pack,
         Concatenate: _concatenate,
@@ -261,7 +275,7 @@ TRANSPOSE_RULES = RuleTable[Rule](
         Scatter: _scatter,
     },
     without_rule={
-        "it is not linear": (Elementwise, Factorization, Routine),
+        "it is not linear": (Elementwise, Factorization, Routine, Sort),
         "it gives no float that depends on an operand": (Constant, Iota, Empty, Dim, Check),
         "it is a view, through which `transpose.py` edits the source's cotangent": (AssumeShape, Reshape, Transpose),
         "`transpose.py` walks its body": (If, Loop, Call, Annotation, Adjoint),

@@ -18,6 +18,7 @@ from wengert.dialects.functions import Call
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, gather, read, scatter, whole, write
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.linalg import Factorization, Routine, RowOperation
+from wengert.dialects.lines import LineOperation
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
     AssumeShape,
@@ -188,6 +189,10 @@ def _row_operation(batch: Batches, op: RowOperation) -> Value | None:
     return swapped(reshape(result, [rows, count, columns]))
 
 
+def _line_operation(batch: Batches, op: LineOperation) -> Value:
+    return emit(type(op), [batch[op.source]], [op.type_for(batch[op.source])], op.parameters)[0]
+
+
 BATCH_RULES = RuleTable[Rule](
     "batching",
     {
@@ -207,6 +212,7 @@ BATCH_RULES = RuleTable[Rule](
         Reduce: _reduce,
         Dot: _dot,
         RowOperation: _row_operation,
+        LineOperation: _line_operation,
     },
     without_rule={
         "it takes one matrix, so it is run for each sample": (Factorization, Routine),

@@ -9,6 +9,7 @@ from wengert.dialects.control import For, loop
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, Window, gather, read, scatter, whole, write
 from wengert.dialects.ir import Op, Size, Value
+from wengert.dialects.lines import LineOperation
 from wengert.dialects.primitives import bitwise_or, chain, fusible_multiply, multiply, not_equal, where
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
@@ -112,6 +113,9 @@ class Masks(Rewriter):
                 return merged(self[op.source], op.axes)
             case Dot():
                 return union(*(self.factor(op, k) for k in (0, 1) if op.inputs[k] in self.knowledge.active))
+            case LineOperation():
+                within, new = (range(op.axis, value.ndim) for value in (op.source, op.result))
+                return _blurred(self[op.source], within, self.resolved(op.result.extents), new)
             case Slice():
                 return self.slice(op)
             case Gather():

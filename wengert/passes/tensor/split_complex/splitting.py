@@ -15,8 +15,9 @@ from wengert.dialects.derivatives import Application, Custom, DerivativeOp, Tran
 from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, FuncOp, call, contains
-from wengert.dialects.indexing import Span, along, read
+from wengert.dialects.indexing import Slice, Span, along, read
 from wengert.dialects.ir import Body, Op, Value
+from wengert.dialects.lines import Fourier, fourier
 from wengert.dialects.locations import sites_of
 from wengert.dialects.parameters import Host
 from wengert.dialects.primitives import absolute, square
@@ -65,6 +66,11 @@ def _unpacked(value: Value) -> Complex:
     return Complex(re, im)
 
 
+def _are_parts(z: Complex, whole: Value) -> bool:
+    """Whether `z` is `whole`, unpacked."""
+    return all(part is own for part, own in zip(z, _unpacked(whole), strict=True))
+
+
 def _part_types(values: Iterable[Value]) -> list[Type]:
     return [ty for v in values for ty in ([v.ty.of(real_dtype(v.dtype))] * 2 if _is_complex(v) else [v.ty])]
 
@@ -103,6 +109,9 @@ class _SplitComplex(Rewriter):
         if not _is_complex(old):
             return self[old]
         z = self.pairs[old]
+        whole = z.re.producer.source if isinstance(z.re.producer, Slice) else None
+        if whole is not None and whole.shape[z.re.ndim :] == (2,) and _are_parts(z, whole):
+            return whole
         return concatenate([reshape(part, [*sizes(z.re), 1]) for part in z], old.ndim) if old.shape else stack([*z])
 
     def inline(self, body: Body, arguments: Sequence[Value]) -> list[Value]:
@@ -119,6 +128,8 @@ class _SplitComplex(Rewriter):
             super().visit(op)
         elif isinstance(op, HostCall):
             self.assign_packed(op.outputs, self.host_call(op))
+        elif isinstance(op, Fourier):
+            self.assign_packed(op.outputs, [fourier(self.pack(op.source), op.points, op.backward, op.real)])
         else:
             self.assign(op.result, self.result(op))
 

@@ -13,6 +13,7 @@ from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Gather, Scatter, Update
 from wengert.dialects.ir import Op, Value
 from wengert.dialects.linalg import RowOperation
+from wengert.dialects.lines import Fourier
 from wengert.dialects.locations import sites_of
 from wengert.dialects.parameters import Host
 from wengert.dialects.shapes import Barrier, Dim, Empty, Pack, Sized, Transpose, is_zero, without_assumptions
@@ -54,7 +55,7 @@ def _is_linear(op: Op, sums: set[Value]) -> bool:
     name = op.primitive.name if isinstance(op, Elementwise) else None
     if isinstance(op, Dot | Dim) or name in ("multiply", "fusible_multiply", "chain"):
         return len(positions) == 1
-    if isinstance(op, RowOperation) or (isinstance(op, HostCall) and op.transposed is not None):
+    if isinstance(op, RowOperation | Fourier) or (isinstance(op, HostCall) and op.transposed is not None):
         return positions == [len(op.inputs) - 1]
     if name == "divide":
         return positions == [0]
