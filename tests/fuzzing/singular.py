@@ -160,7 +160,7 @@ PARTS = {
     "entropy": Part(lambda s, t: s * np.log(abs(s)) if s else 0.0, is_steep=True),
     "three ways": Part(lambda s, t: max(s, t, -s - t)),
     "direction": Part(lambda s, t: s / (norm(s, t) or 1e-9), jumps=True),
-    "normalised": Part(lambda s, t: s / max(norm(s, t), 1e-12), lambda s, t: s / mp.mpf(1e-12), order=1),
+    "normalised": Part(lambda s, t: s / max(norm(s, t), 1e-12), lambda s, t: s / mp.mpf(1e-12), order=1, jumps=True),
     "floor": Part(lambda s, t: np.floor(s) * (1 + t), jumps=True),
     "slow contraction": Part(slow_contraction, lambda s, t: (s + t / 2) / 1.67, order=1, guard=1e-8),
 }

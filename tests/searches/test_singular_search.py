@@ -42,9 +42,10 @@ def test_no_finite_number_is_wrong(program):
     [
         (Program(("eigh", "cancelling"), 1, "forward", "float64", False), 11009),
         (Program(("step", "cancelling"), 2, "reverse", "float64", False), 11060),
+        *((program_of(seed), seed) for seed in (13013, 14025, 14046, 14049, 14070)),
     ],
 )
-def test_rounding_neither_makes_a_pole_nor_hides_a_jump(program, seed):
+def test_rounding_and_tolerances_mislead_no_search(program, seed):
     assert not any(verdict.isupper() for verdict, *_ in survey(program, seed, 100))
 
 

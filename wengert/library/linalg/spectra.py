@@ -55,15 +55,18 @@ def _separated(values: Array, ascending: bool) -> Array:
 def _marked(vectors: Array, values: Array, or_zero: bool = False) -> Array:
     """The vectors, which are columns, marked as singular where their values agree in half their digits.
 
-    A second derivative divides by the square of a gap, so for that a third of the digits are enough.
+    A second derivative divides by the square of a gap, so for that a third of the digits are enough. Equal values
+    are marked once more, which tells those that a step parts a little from those that are equal for every argument.
     """
     if not derivative_order():
         return vectors
     share = np.finfo(values.dtype).eps ** (1 / 2 if derivative_order() == 1 else 1 / 3)
-    limit = share * np.max(np.abs(stop_gradient(values)), initial=0)
-    gaps = np.abs(stop_gradient(values - values[:, None]))
-    is_tied = np.any((gaps <= limit) & _off_diagonal(values), 0) | (or_zero & (np.abs(stop_gradient(values)) <= limit))
-    return primitive("singular_where", np.pad(is_tied, (0, vectors.shape[1] - len(values)), "constant"), vectors)
+    values = stop_gradient(values)
+    gaps, largest = np.abs(values - values[:, None]), np.max(np.abs(values), initial=0)
+    for limit in (share * largest, 2.0**-40 * largest):
+        is_tied = np.any((gaps <= limit) & _off_diagonal(values), 0) | (or_zero & (np.abs(values) <= limit))
+        vectors = primitive("singular_where", np.pad(is_tied, (0, vectors.shape[1] - len(values)), "constant"), vectors)
+    return vectors
 
 
 def with_marks(decomposition: tuple[Array, ...]) -> tuple[Array, ...]:

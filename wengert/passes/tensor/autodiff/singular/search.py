@@ -63,8 +63,8 @@ class Steps(NamedTuple):
         return self.power(0.39)
 
     def minute(self, starts_at_zero: Value) -> Value:
-        """1e-12: it moves an element by some thousand ulp. From zero, there is no such bound."""
-        return p.where(starts_at_zero, self.deepest, self.power(0.77))
+        """1e-12: it moves an element of a probe by some thousand ulp. From zero, there is no such bound."""
+        return p.where(starts_at_zero, self.deepest, DOUBLE.power(0.77))
 
     def rung(self, number: Value) -> Value:
         """From 1/16."""
@@ -346,6 +346,8 @@ class _Search:
         blur = p.where(converges & ~is_too_short, 0, resolution * DOUBLE.power(1) / self.steps.power(1))
         least = p.where(jumps, estimate.error, doubt) + blur
         overrides = (OVERRIDE * least < news) & ~is_guarded
+        # Rounding inside the function makes minute jumps. They are no news while the derivatives hold steady.
+        overrides &= ~(jumps & has_a_digit & (news < best.error))
         # One side served only because the other overflowed, if shorter steps find values there.
         has_both = _is_finite(row(readings.derivatives, 0) + row(readings.derivatives, 1) + estimate.limit)
         overrides |= has_rung & (abs(best.share - 0.5) > 0) & has_both & ~is_too_short & (guards <= triage.guards)
