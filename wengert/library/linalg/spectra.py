@@ -55,15 +55,19 @@ def _separated(values: Array, ascending: bool) -> Array:
 def _marked(vectors: Array, values: Array, or_zero: bool = False) -> Array:
     """The vectors, which are columns, marked as singular where their values agree in half their digits.
 
-    A second derivative divides by the square of a gap, so for that a third of the digits are enough. Equal values
-    are marked once more, which tells those that a step parts a little from those that are equal for every argument.
+    A second derivative divides by the square of a gap, so for that a third of the digits are enough. Values that
+    only rounding or `_separated` has parted are marked twice. If a step parts them a little more, a probe then sees that
+    they are not equal for every argument.
     """
     if not derivative_order():
         return vectors
-    share = np.finfo(values.dtype).eps ** (1 / 2 if derivative_order() == 1 else 1 / 3)
     values = stop_gradient(values)
     gaps, largest = np.abs(values - values[:, None]), np.max(np.abs(values), initial=0)
-    for limit in (share * largest, 2.0**-40 * largest):
+    eps = np.finfo(values.dtype).eps
+    for share in (
+        (eps ** (1 / 2), eps ** (3 / 4)) if derivative_order() == 1 else (eps ** (1 / 3), 1.1 * eps ** (1 / 2))
+    ):
+        limit = share * largest
         is_tied = np.any((gaps <= limit) & _off_diagonal(values), 0) | (or_zero & (np.abs(values) <= limit))
         vectors = primitive("singular_where", np.pad(is_tied, (0, vectors.shape[1] - len(values)), "constant"), vectors)
     return vectors
