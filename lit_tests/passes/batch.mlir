@@ -133,3 +133,16 @@ wg.func @shared_check(%a: tensor<20x20xf64>, %xs: tensor<8x20xf64>, %fine: i1) {
   }
   wg.yield(%ys)
 }
+
+// A loop that treats the elements apart goes inside a map over chunks, so that each chunk stays in cache.
+// CHECK-LABEL: @loop_in_chunks
+// CHECK:         wg.map({{.*}}) : tensor<8x2048xf64>
+// CHECK:           wg.for({{.*}}) : tensor<2048xf64>
+// CHECK:             wg.sin({{.*}}) : tensor<2048xf64>
+wg.func @loop_in_chunks(%x: tensor<16384xf64>, %n: i64) {
+  %y = wg.for(%n, %x, carried=1) : tensor<16384xf64> (%i: i64, %last: tensor<16384xf64>) {
+    %next = wg.sin(%last) : tensor<16384xf64>
+    wg.yield(%next)
+  }
+  wg.yield(%y)
+}

@@ -138,3 +138,32 @@ wg.func @costly_after_short_rows(%x: tensor<5000x32xf64>) {
   %y = wg.exp(%sums) : tensor<5000xf64>
   wg.yield(%y)
 }
+
+// Additions to shifted windows are one pass. The middle of the row gets a loop with no test in it.
+// CHECK-LABEL: @windows
+// CHECK:         wg.map({{.*}}) : tensor<998xf64>
+// CHECK-NOT:       wg.where
+// CHECK:           wg.accumulate
+// CHECK:         wg.concatenate
+// CHECK-NOT:     wg.update
+wg.func @windows(%u: tensor<1000xf64>, %g: tensor<999xf64>) {
+  %c0 = wg.constant(value=0) : i64
+  %c1 = wg.constant(value=1) : i64
+  %v = wg.update(%u, %g, %c0, steps=[1], add=true) : tensor<1000xf64>
+  %w = wg.update(%v, %g, %c1, steps=[1], add=true) : tensor<1000xf64>
+  wg.yield(%w)
+}
+
+// A factor that comes from an equality is mostly zero, as in the gradient of a minimum. Its terms are skipped there.
+// CHECK-LABEL: @sparse_sum
+// CHECK:         wg.not_equal
+// CHECK:         wg.if
+// CHECK:           wg.chain
+wg.func @sparse_sum(%distances: tensor<500x40xf64>, %least: f64, %slopes: tensor<500x40x8xf64>) {
+  %hits = wg.equal(%distances, %least) : tensor<500x40xi1>
+  %shares = wg.convert(%hits) : tensor<500x40xf64>
+  %spread = wg.broadcast(%shares, axes=[0, 1]) : tensor<500x40x8xf64>
+  %terms = wg.chain(%spread, %slopes) : tensor<500x40x8xf64>
+  %sum = wg.reduce(%terms, axes=[0]) : tensor<40x8xf64>
+  wg.yield(%sum)
+}

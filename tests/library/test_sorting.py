@@ -63,5 +63,6 @@ def test_the_keys_of_each_dtype():
         random.random(50) < 0.5,
         1 + random.integers(0, 9, 50) / 2**52,
     ]
-    for x, found in zip(lines, wg.jit(lambda lines: [(np.sort(x), np.argsort(x)) for x in lines])(lines), strict=True):
-        assert_stable(x, *found)
+    results = wg.jit(lambda lines: [(np.sort(x), np.argsort(x)) for x in lines])(lines)
+    for line, found in zip(lines, results, strict=True):
+        assert_stable(line, *found)

@@ -31,6 +31,12 @@ def recurrence(c):
     return c
 
 
+def iterated(x):
+    for _ in range(20):
+        x = np.sin(x)
+    return x
+
+
 def squares(x):
     for i in range(len(x)):
         x[i] *= x[i]
@@ -141,7 +147,7 @@ EFFECTS = {  # a function, its arguments, a stage, and what its text has more of
     "shared_matrix": (MAPPED, [np.ones((64, 8)), SQUARE], "optimized", "ak,kj->aj"),
     "chunk_lengths": (MAPPED, [np.ones((64, 16)), LARGE], "optimized", r"tensor<2x16xf64>"),
     "chunked_samples": (layers, [np.ones((64, 16)), LARGE], "optimized", "wg.map"),
-    "scalar_sizes": (lambda x: x * x, [np.ones(12)], "loops", "vector<"),
+    "scalar_sizes": (lambda x: x * x, [V], "loops", "vector<"),
     "sample_sizes": (wg.vmap(lambda row: np.sum(row * row)), [np.ones((64, 12))], "loops", r"loop\.lanes|wg\.for"),
     "unrolled_iterations": (short, [V[:4]], "loops", "vector<"),
     "unrolled_ops": (short, [V[:4]], "loops", "vector<"),
@@ -167,6 +173,14 @@ EFFECTS = {  # a function, its arguments, a stage, and what its text has more of
     "taped_iteration_bytes": (wg.grad(squared_until), [0.5], "differentiated", "wg.convert"),
     "unmasked_work": (lambda x: np.sum(x[x > 0] ** 2), [LONG], "differentiated", "wg.gather"),
     "cached_elements": (MAPPED, [np.ones((512, 16)), LARGE], "optimized", "tensor<32x16xf64>"),
+    "windowed_elements": (wg.grad(lambda x: np.sum(np.diff(x) ** 3)), [LONG[:100]], "loops", r"loop.load\(.*: f64"),
+    "skipped_elements": (
+        wg.grad(lambda x: np.square(x[:, None] - x.T[:3, :3]).sum(2).min(1).sum()),
+        [np.ones((64, 3))],
+        "loops",
+        "wg.if",
+    ),
+    "looped_elements": (iterated, [np.ones(1000)], "optimized", "wg.map"),
     "batch_last_ratio": (MAPPED, [np.ones((64, 16)), LARGE], "optimized", r"tensor<16x2xf64>"),
     "unrolled_side": (CHOLESKY, [EYE], "loops", "wg.for"),
     "unrolled_sample_side": (wg.vmap(CHOLESKY), [np.ones((20, 3, 3))], "loops", "wg.for"),

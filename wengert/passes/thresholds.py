@@ -42,6 +42,8 @@ class Thresholds:
     """The shortest axis along which code on whole arrays is cut into chunks."""
     cached_elements: int = 1 << 14
     """The most elements of a shared operand, and of a chunk's largest temporary, that are taken to stay in cache."""
+    looped_elements: int = 2048
+    """About how many elements take all the iterations of a loop together, where it treats an array's rows apart."""
     batch_last_ratio: int = 8
     """A chunk has the batch as its last axis if it computes this many elements for each that it reads or writes."""
 
@@ -109,6 +111,10 @@ class Thresholds:
     """A product's sum of up to this many terms is its innermost loop, so that each element is stored once."""
     narrow_sum: int = 512
     """A float32 sum of more terms is accumulated in float64, to be as accurate as NumPy's pairwise one."""
+    windowed_elements: int = 512
+    """The fewest elements of a tensor for which an update of nearly all of it is fused with its neighbours."""
+    skipped_elements: int = 4
+    """The fewest terms of a sum that are skipped together, where their common factor is zero."""
     flattened_row: int = 31
     """The longest rows whose loop nest is flattened into one loop. Longer ones fill the lanes as they are."""
     unfused_rows: int = 1000

@@ -56,8 +56,8 @@ def _marked(vectors: Array, values: Array, or_zero: bool = False) -> Array:
     """The vectors, which are columns, marked as singular where their values agree in half their digits.
 
     A second derivative divides by the square of a gap, so for that a third of the digits are enough. Values that
-    only rounding or `_separated` has parted are marked twice. If a step parts them a little more, a probe then sees that
-    they are not equal for every argument.
+    only rounding or `_separated` has parted are marked twice. If a step parts them a little more, a probe then sees
+    that they are not equal for every argument.
     """
     if not derivative_order():
         return vectors

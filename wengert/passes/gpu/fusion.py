@@ -89,6 +89,8 @@ class _AddInPlace(FunctionPass):
 
 
 class _GpuLoopify(Loopify):
+    is_for_cpu = False
+
     def __init__(self, source: FuncOp, is_in_sample: bool) -> None:
         super().__init__(source)
         self.options = (is_in_sample,)

@@ -15,7 +15,9 @@ from wengert.library.linalg.matrices import conjugate, real_part
 from wengert.library.numpy.linalg.functions import inverses
 from wengert.library.numpy.type_check import squared_size
 from wengert.library.registry import implements
+from wengert.library.support.arguments import is_fixed
 from wengert.library.support.differentiation import derivative_order, straight_through
+from wengert.library.support.hints import rarely
 from wengert.library.support.types import Array, Axes
 
 
@@ -61,10 +63,16 @@ def _euclidean_norm_jvp(
     (x,), (dx,) = primals, tangents
     size = _ruled_norm(x, axes, True)
     limits = np.finfo(size.dtype)
-    far = size.dtype.type(2.0 ** (5 * limits.maxexp // 8))
-    scaled = x * np.where(size < np.sqrt(limits.tiny) / limits.eps, far, np.where(size == np.inf, 1 / far, 1))
-    length = np.sqrt(np.sum(squared_size(scaled), axes, keepdims=True))
-    direction = scaled * np.where(length == 0, 0, 1 / length)
+    is_minute, is_infinite = size < np.sqrt(limits.tiny) / limits.eps, size == np.inf
+
+    def rescaled() -> Array:
+        far = size.dtype.type(2.0 ** (5 * limits.maxexp // 8))
+        scaled = x * np.where(is_minute, far, np.where(is_infinite, 1 / far, 1))
+        length = np.sqrt(np.sum(squared_size(scaled), axes, keepdims=True))
+        return scaled * np.where(length == 0, 0, 1 / length)
+
+    is_one = is_fixed(size.size) and size.size == 1  # among many, some are often zero
+    direction = rarely(np.any(is_minute | is_infinite), rescaled, x * (1 / size)) if is_one else rescaled()
     return size if keepdims else np.squeeze(size, axes)[()], np.sum(
         real_part(conjugate(direction) * dx), axes, keepdims=keepdims
     )

@@ -231,8 +231,8 @@ class Lowering(BufferPlacement):
         return out
 
     def update(self, op: Update) -> View:
-        built_there = op in self.prepared
-        target = self.owner.writable(self.views[op.target], () if built_there else self.storages([op.piece]))
+        target = self.views[op.target]
+        target = target if op in self.prepared else self.owner.writable(target, self.storages([op.piece]))
         self.fill(self.written_part(op, target, self.view(op.piece).lengths), op.piece)
         return target
 

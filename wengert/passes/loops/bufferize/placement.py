@@ -14,6 +14,7 @@ from wengert.passes.analysis.aliasing import appends
 from wengert.passes.loops.bufferize.overwriting import replaces_row, replaces_window
 from wengert.passes.loops.bufferize.ownership import Ownership
 from wengert.passes.loops.bufferize.views import Storage, View, copy, scalar_view
+from wengert.passes.loops.fusion.windows import covers_most
 
 LOOKAHEAD = 8
 """How many ops may lie between a piece and the update that it is built into."""
@@ -66,7 +67,7 @@ class BufferPlacement(Rewriter):
         """The memory that `old` would otherwise be copied to."""
         if old in self.owner.destinations:
             return self.owner.destinations[old]
-        user = old.users[0] if old.has_one_use() else None
+        user = old.users[0] if old.has_one_use() else next((op for op in old.users if _can_lend(op, old)), None)
         if user is None or user not in self.owner.times or not user.outputs:
             return None
         if isinstance(user, Update):
@@ -157,6 +158,11 @@ class BufferPlacement(Rewriter):
             return self.place(result)
         self.owner.note(result, self.views[old])
         return self.views[old]
+
+
+def _can_lend(op: Op, piece: Value) -> bool:
+    """Whether others may read `piece` where `op` writes it. At worst that costs a copy of about its size."""
+    return isinstance(op, Update) and op.piece is piece and not op.add and covers_most(op)
 
 
 def _needs_order(value: Value) -> bool:

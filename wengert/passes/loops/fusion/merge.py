@@ -11,9 +11,10 @@ from functools import cache
 
 from wengert.dialects.builder import Nesting, region
 from wengert.dialects.control import Loop, Map, combining, loop, trip_count
-from wengert.dialects.indexing import Slice, Span, read
+from wengert.dialects.indexing import Slice, Span, Update, read
 from wengert.dialects.ir import Effect, Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.shapes import splat_of
 from wengert.dialects.types import INDEX
 from wengert.passes.analysis.aliasing import base, consumed
 from wengert.passes.analysis.cost import ELEMENTARY, iterations, work
@@ -52,7 +53,7 @@ class _Group:
         return once_a_row >= ELEMENTARY and once_a_row > along_a_row // 8
 
     def admits(self, op: Op, needs: Sequence[Value]) -> bool:
-        if not isinstance(op, Map) or op.count is not self.maps[0].count:
+        if not isinstance(op, Map) or op.count is not self.maps[0].count or _added_to(op) or _added_to(self.maps[0]):
             return False
         if (self.has_effects and op.effect is Effect.ORDERED) or self.data.isdisjoint(map(base, needs)):
             return False
@@ -70,6 +71,34 @@ class _Group:
 
 def _longest_loop(maps: Sequence[Map]) -> int:
     return max((iterations(inner) for op in maps for inner in op.body if isinstance(inner, Loop)), default=0)
+
+
+def _added_to(op: Op) -> Update | None:
+    """The update that adds a matrix which this map makes from vectors, as in the gradient of a product with one.
+
+    Joined with other maps, it could not add each element as it goes.
+    """
+    if not isinstance(op, Map) or len(op.outputs) > 1 or op.effect is Effect.ORDERED or op.result.ndim < 2:
+        return None
+    user = op.result.users[0] if op.result.has_one_use() else None
+    is_added = isinstance(user, Update) and user.add and user.piece is op.result and user.parent is op.parent
+    is_own = is_added and not any(isinstance(value.producer, Map) and value.ndim > 1 for value in op.needs())
+    return user if isinstance(user, Update) and is_own else None
+
+
+def _sunk(ops: Sequence[Op]) -> list[Op]:
+    """With each such map just before its update, or before whatever first overwrites an operand of it."""
+    ordered: list[Op] = []
+    waiting: dict[Op, set[Value]] = {}
+    for op in ops:
+        due = [each for each, data in waiting.items() if _added_to(each) is op or not data.isdisjoint(consumed(op))]
+        ordered += due
+        waiting = {each: data for each, data in waiting.items() if each not in due}
+        if _added_to(op):
+            waiting[op] = set(map(base, op.needs()))
+        else:
+            ordered.append(op)
+    return ordered + list(waiting)
 
 
 Needs = Callable[[Op], Sequence[Value]]
@@ -108,7 +137,8 @@ def _gather(first: Map, pending: list[Op], needs_of: Needs) -> tuple[_Group, lis
         waits = not joins and not (is_ready and group.results.isdisjoint(needs))
         if op.effect is Effect.ORDERED and not joins and (waits or group.has_effects):
             break
-        if not waits and any(value in group.data or value in read_later for value in consumed(op)):
+        taken = (value for value in consumed(op) if splat_of(value) is None)
+        if not waits and any(value in group.data or value in read_later for value in taken):
             break  # moved ahead of a read, an update could no longer be in place
         pending.pop()
         if joins and isinstance(op, Map):
@@ -141,7 +171,7 @@ class Merge(FunctionPass):
         return isinstance(op, Map)
 
     def walk(self, ops: Iterable[Op]) -> None:
-        for step in _schedule(list(ops), cache(Op.needs)):
+        for step in _schedule(_sunk(list(ops)), cache(Op.needs)):
             if isinstance(step, _Group):
                 with self.at(step.maps[0]):
                     self.join(step)

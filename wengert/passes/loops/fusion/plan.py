@@ -1,23 +1,24 @@
 """Which tensors of a region are computed element by element where they are read, and never stored.
 
 A tensor is *inlined* when one loop nest reads it, through one chain of views, and reads no element twice. So
-fusion repeats no work, except for single operations on broadcasts, which cost less than their storage would.
+fusion repeats no work, except for single operations on broadcasts or on one tensor, which cost less than storage.
 
 No read is moved past a write to the same memory, which could then not be done in place. The plan is one backward walk
 over the region.
 """
 
-from bisect import bisect_right
+import math
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from wengert.dialects.contraction import Dot, Reduce
 from wengert.dialects.elementwise import Elementwise
-from wengert.dialects.indexing import Gather, Scatter, Slice
+from wengert.dialects.indexing import Gather, Scatter, Slice, Update
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.shapes import AssumeShape, Broadcast, Iota, Transpose
 from wengert.passes.analysis.aliasing import base, consumed
 from wengert.passes.loops.fusion.products import is_called
+from wengert.passes.loops.fusion.windows import covers_most, shifts_rows
 
 DEEPEST = 64
 """The longest chain of inlined ops. `merge` joins the pieces of a longer one."""
@@ -38,6 +39,10 @@ class _Reads:
     depth: int = 0
     """The longest chain of inlined ops after it."""
 
+    @property
+    def is_once(self) -> bool:
+        return len(self.routes) == 1 and not self.repeated and self.depth < DEEPEST
+
     def join(self, other: "_Reads") -> None:
         self.routes |= other.routes
         self.repeated |= other.repeated
@@ -46,21 +51,21 @@ class _Reads:
 
 
 class FusionPlan:
-    def __init__(self, body: Body) -> None:
+    def __init__(self, body: Body, fuses_windows: bool) -> None:
+        self._fuses_windows = fuses_windows
         self.inlined: set[Op] = set()
         """Ops whose elements are computed where they are read."""
         self.generated: set[Op] = set()
         """Ops that give one element at a time, and get a loop nest of their own to store them."""
         self._reads: defaultdict[Value, _Reads] = defaultdict(_Reads)
-        self._writes: defaultdict[Value, list[int]] = defaultdict(list)
+        self._next_write: dict[Value, int] = {}
         ops = list(body)
-        for position, op in enumerate(ops):
-            for value in consumed(op):
-                self._writes[value].append(position)
         for value in body.yielded:
             self._reads[value].join(_Reads(stored=True, latest=len(ops)))
-        for position in reversed(range(len(ops))):
-            self._decide(ops[position], position)
+        for position, op in reversed(list(enumerate(ops))):
+            self._decide(op, position)
+            if op not in self.inlined and op not in self.generated:
+                self._next_write.update(dict.fromkeys(consumed(op), position))
 
     def is_stored(self, op: Op) -> bool:
         return self._reads[op.result].stored
@@ -72,7 +77,9 @@ class FusionPlan:
             isinstance(op, Broadcast | Slice | AssumeShape | Transpose | Elementwise | Gather | Iota)
             and op.result.shape
         ):
-            passed = self._place(op, position) or own
+            passed = self._place(op) or own
+        elif self._fuses_windows and isinstance(op, Update) and covers_most(op):
+            return self._decide_window(op, position)
         elif isinstance(op, Reduce | Scatter | Slice) or (isinstance(op, Dot) and not is_called(op)):
             passed = own
         else:
@@ -83,26 +90,42 @@ class FusionPlan:
                 self._reads[value].stored = True
             self._reads[value].repeated |= _repeats(op, value)
 
-    def _place(self, op: Op, position: int) -> _Reads | None:
+    def _decide_window(self, op: Update, position: int) -> None:
+        """It stays an update in place, unless that would store a tensor that need not be."""
+        reads, before = self._reads[op.result], op.target.producer
+        is_fusible = isinstance(before, Broadcast | Elementwise) or (before is not None and covers_most(before))
+        is_in_rows = all(root in self.generated and all(map(shifts_rows, views)) for root, *views in reads.routes)
+        if reads.is_once and is_in_rows and not reads.stored and not self._is_overtaken(op):
+            self.inlined.add(op)
+            passed = replace(reads, depth=reads.depth + 1)
+        elif is_fusible and op.target.depth == op.result.depth and op.target.has_one_use():
+            self.generated.add(op)
+            passed = _Reads({(op,)}, latest=position)
+        else:
+            passed = _Reads(stored=True, latest=position)
+        self._reads[op.target].join(passed)
+        self._reads[op.piece].join(replace(passed, routes={(*route, op) for route in passed.routes}))
+
+    def _place(self, op: Op) -> _Reads | None:
         """Decide for an op that can give one element at a time. If it is inlined, gives how its operands are read."""
         reads = self._reads[op.result]
-        overtaken = any(self._is_written(value, position, reads.latest) for value in op.inputs if value.shape)
+        overtaken = self._is_overtaken(op)
         if isinstance(op, Slice) and self._reads.keys().isdisjoint([op.source, base(op.source)]):
             overtaken = False  # it is the last use of its source, so a later write is to the slice itself
         if isinstance(op, Broadcast | AssumeShape | Transpose) or (isinstance(op, Slice) and not overtaken):
             self.inlined.add(op)
             routes = reads.routes if isinstance(op, AssumeShape) else {(*route, op) for route in reads.routes}
             return _Reads(routes, reads.repeated, reads.stored, reads.latest, reads.depth)
-        once = len(reads.routes) == 1 and not reads.repeated and reads.depth < DEEPEST
-        if not overtaken and not reads.stored and (once or _is_trivial(op)):
+        if not overtaken and not reads.stored and (reads.is_once or _is_trivial(op) or _is_cheap(op, reads)):
             self.inlined.add(op)
             return _Reads(reads.routes, reads.repeated, False, reads.latest, reads.depth + 1)
         self.generated.add(op)
         return None
 
-    def _is_written(self, value: Value, after: int, until: int) -> bool:
-        positions = self._writes.get(base(value), [])
-        return bisect_right(positions, until) > bisect_right(positions, after)
+    def _is_overtaken(self, op: Op) -> bool:
+        """Whether an operand's memory is written before the result is last read."""
+        latest = self._reads[op.result].latest
+        return any(self._next_write.get(base(value), math.inf) <= latest for value in op.inputs if value.shape)
 
 
 def _repeats(op: Op, operand: Value) -> bool:
@@ -122,3 +145,10 @@ def _is_trivial(op: Op) -> bool:
     if isinstance(op, Elementwise):
         return op.cost <= 1 and all(not v.shape or isinstance(v.producer, Broadcast | Iota) for v in op.inputs)
     return isinstance(op, Iota)
+
+
+def _is_cheap(op: Op, reads: _Reads) -> bool:
+    """Whether it is one operation on one tensor, which may as well be the one that is stored."""
+    tensors = [value for value in op.inputs if value.shape and not isinstance(value.producer, Broadcast)]
+    is_unary = isinstance(op, Elementwise) and op.cost <= 1 and len(tensors) == 1
+    return is_unary and not reads.repeated and reads.depth < DEEPEST // 4

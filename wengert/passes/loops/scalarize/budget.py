@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from wengert.dialects.control import For, If, Loop, Map
 from wengert.dialects.elementwise import Elementwise
+from wengert.dialects.indexing import Slice, Update
 from wengert.dialects.ir import Body, Op
+from wengert.dialects.shapes import Pack
 from wengert.passes.analysis.cost import ELEMENTARY, elements, iterations, usual_ops
 from wengert.passes.thresholds import thresholds
 
@@ -21,6 +23,22 @@ def size_limit(body: Body, candidates: Sequence[int]) -> int:
         return unrolled <= thresholds().scalarized_ops and (does_most or limit in thresholds().scalar_sizes)
 
     return next(filter(fits, candidates), 1)
+
+
+def has_whole_vectors(body: Body) -> bool:
+    """Whether the largest tensors that could be taken apart are mostly vectors that are used whole, as in a cell of a
+    recurrent network. They fill the lanes as they are.
+    """
+    most, fewer = (*thresholds().scalar_sizes, 1)[:2]
+    whole = apart = 0
+    for op in usual_ops(body):
+        sized = [value for value in (*op.inputs, *op.outputs) if fewer < (value.ty.size or 0) <= most]
+        if sized and isinstance(op, Elementwise) and op.result.ndim == 1:
+            whole += 1
+        elif sized and not op.regions:
+            by_element = isinstance(op, Pack) or (isinstance(op, Slice | Update) and not op.steps)
+            apart += by_element or any(value.ndim > 1 for value in sized)
+    return whole > 4 * apart
 
 
 def wants_lanes(op: Op) -> bool:

@@ -17,7 +17,7 @@ from wengert.dialects.types import Type, scalar
 from wengert.passes.analysis.aliasing import consumed
 from wengert.passes.analysis.cost import elements, iterations
 from wengert.passes.base import rebuilt
-from wengert.passes.loops.scalarize.budget import is_unrollable, over_budget, size_limit, wants_lanes
+from wengert.passes.loops.scalarize.budget import has_whole_vectors, is_unrollable, over_budget, size_limit, wants_lanes
 from wengert.passes.loops.scalarize.elements import ByElements, Elements
 from wengert.passes.loops.scalarize.registers import Place, Register, place_of, registers_for
 from wengert.passes.loops.scalarize.selects import selections
@@ -61,7 +61,8 @@ def _is_overwritten(op: Op) -> bool:
 
 class _Scalarize(ByElements):
     def __init__(self, source: FuncOp) -> None:
-        super().__init__(source, size_limit(source.body, thresholds().scalar_sizes))
+        candidates = thresholds().scalar_sizes[has_whole_vectors(source.body) :]
+        super().__init__(source, size_limit(source.body, candidates))
         self.rolled = over_budget(source.body)
         self.has_lanes = True
         """Whether a loop here could have the SIMD lanes. Inside a map they are for its samples."""

@@ -10,16 +10,18 @@ from wengert.dialects.derivatives import (
     SelfAdjoint,
 )
 from wengert.dialects.ir import Op, Value
-from wengert.dialects.primitives import deferred, nearby, singular_where, straight_through
+from wengert.dialects.primitives import deferred, nearby, singular_where, stop_gradient, straight_through
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import broadcast_like, full, shape_assumption, zeros_like
 from wengert.passes.base import FunctionPass
+
+_FIRST_OPERAND = straight_through.op, stop_gradient.op, deferred.op, nearby.op
 
 
 class DropAnnotations(FunctionPass):
     @staticmethod
     def concerns(op: Op) -> bool:
-        return isinstance(op, Annotation | Adjoint | singular_where.op | straight_through.op | deferred.op | nearby.op)
+        return isinstance(op, (Annotation, Adjoint, singular_where.op, *_FIRST_OPERAND))
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         match op:
@@ -29,7 +31,7 @@ class DropAnnotations(FunctionPass):
                 return self.inline(op.body, self.each(op.inputs))
             case singular_where.op():
                 return [self.picked(op, 1)]
-            case straight_through.op() | deferred.op() | nearby.op():
+            case _ if isinstance(op, _FIRST_OPERAND):
                 return [self.picked(op, 0)]
             case Linear():
                 return Rewriter(self.values).copy(op)  # it leaves the function, to be applied later

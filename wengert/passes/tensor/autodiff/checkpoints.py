@@ -21,9 +21,10 @@ from wengert.dialects.effects import HostCall
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, FuncOp, contains
 from wengert.dialects.ir import Body, Extent, Op, Size, Value, types_of
-from wengert.dialects.ranges import interval
-from wengert.dialects.shapes import assume_shape, estimate, product, shape_assumption, sizes
+from wengert.dialects.ranges import LONGEST, interval
+from wengert.dialects.shapes import assume_shape, estimate, estimated_size, product, shape_assumption, sizes
 from wengert.dialects.types import BOOL
+from wengert.passes.analysis.aliasing import base
 from wengert.passes.base import FunctionPass
 from wengert.passes.tensor.autodiff.forward import is_differentiable
 from wengert.passes.thresholds import thresholds
@@ -78,20 +79,24 @@ def _is_linearize(op: Op) -> bool:
 
 
 def _taped(body: Body, active: set[Value]) -> list[_Taped]:
-    """A generous guess: one operand of each op that is not linear. What the user has checkpointed keeps little."""
+    """A generous guess: one operand of each op that is not linear, unless it is a view of what lies further out.
+
+    What the user has checkpointed keeps little.
+    """
     found = []
     for op in body:
         moving = [value for value in op.inputs if value in active]
         if isinstance(op, Dot | p.multiply.op):
-            found += [_Taped(max(moving, key=lambda value: value.ndim))] if len(moving) > 1 else []
+            own = [value for value in moving if base(value).depth >= op.result.depth] if len(moving) > 1 else []
+            found += [_Taped(max(own, key=lambda value: value.ndim))] if own else []
         elif isinstance(op, Elementwise) and op.result in active and op.primitive not in _LINEAR:
             is_scaling = op.primitive is p.divide and op.inputs[1] not in active
             found += [] if is_scaling else [_Taped(op.result)]
         elif isinstance(op, Call) and moving:
             found += _taped(op.callee.body, _in_callee(op, active))
         elif not isinstance(op, Checkpoint | Map):
-            own = (op.count,) if isinstance(op, For) else ()
-            found += [_Taped(value, counts + own) for inner in op.bodies for value, counts in _taped(inner, active)]
+            count = (op.count,) if isinstance(op, For) else ()
+            found += [_Taped(value, counts + count) for inner in op.bodies for value, counts in _taped(inner, active)]
     return found
 
 
@@ -114,17 +119,20 @@ def _can_block(op: Loop) -> bool:
 
 
 def _may_overflow(op: Loop, taped: Sequence[_Taped]) -> bool:
-    each = sum(
-        value.dtype.itemsize * math.prod([*map(estimate, value.extents), *(estimate(count, 1) for count in counts)])
-        for value, counts in taped
-    )
+    def iteration_bytes(length: int, count: int) -> int:
+        """With these guesses at what is known only at run time."""
+        return sum(
+            value.dtype.itemsize * estimated_size(value, length) * math.prod(estimate(n, count) for n in counts)
+            for value, counts in taped
+        )
+
+    if iteration_bytes(LONGEST, LONGEST) * interval(op.count)[1] <= thresholds().tape_bytes:
+        return False
     is_open = any(None in value.shape or any(count.constant is None for count in counts) for value, counts in taped)
     if isinstance(op, For) and op.count.constant is not None and not is_open:
         state = sum(carry.start.dtype.itemsize * (carry.start.ty.size or 0) for carry in op.carries)
-        return each * int(op.count.constant) > max(thresholds().tape_bytes, 16 * state)
-    return each >= thresholds().taped_iteration_bytes and (
-        is_open or each * interval(op.count)[1] > thresholds().tape_bytes
-    )
+        return iteration_bytes(1000, 1) * int(op.count.constant) > 16 * state
+    return iteration_bytes(1000, 1) >= thresholds().taped_iteration_bytes
 
 
 class _InBlocks(FunctionPass):

@@ -1,18 +1,19 @@
 """How a loop keeps its residuals from one iteration until the linear loop reaches the same iteration.
 
 There is no tape type. A residual of fixed shape in a counted loop is one of its stacks. In a `while` it is
-appended to a flat carried tensor, which becomes a stack afterwards. A residual whose lengths vary is appended to
-a flat tensor too, and its offset and lengths are kept as residuals of fixed shape. Each length is kept once, so those
-that were evidently equal still are. All of these are ordinary tensor ops, so derivatives of any order need
-nothing more.
+appended to a flat carried tensor, which becomes a stack afterwards. The scalars of a dtype share one.
+
+A residual whose lengths vary is appended to a flat tensor too, and its offset and lengths are kept as residuals of
+fixed shape. Each length is kept once, so those that were evidently equal still are. All of these are ordinary tensor
+ops, so derivatives of any order need nothing more.
 """
 
 from collections.abc import Iterator, Sequence
 
 from wengert.dialects.builder import index
-from wengert.dialects.indexing import Span, read
+from wengert.dialects.indexing import Span, along, read
 from wengert.dialects.ir import Extent, Size, Value
-from wengert.dialects.shapes import concatenate, conform, empty, product, reshape, resolve, sizes
+from wengert.dialects.shapes import concatenate, conform, empty, product, reshape, resolve, sizes, stack
 from wengert.dialects.types import I64, DType
 
 
@@ -45,10 +46,15 @@ class Tape:
             fixed = value not in self.ragged
             self.records.append((value.dtype, [resolve(extent) for extent in value.extents]) if fixed else (I64, []))
         self.records += [(I64, [])] * len(self.lengths)
+        groups: dict[DType | int, list[int]] = {}
+        for position, (dtype, lengths) in enumerate(self.records):
+            groups.setdefault(position if lengths else dtype, []).append(position)
+        self.groups = [] if counted else list(groups.values())
+        """The positions of the records that share each flat tensor."""
 
     def starts(self) -> list[Value]:
         """The carries that recording adds to the loop."""
-        dtypes = [value.dtype for value in self.ragged] + [dtype for dtype, _ in self.records if not self.counted]
+        dtypes = [value.dtype for value in self.ragged] + [self.records[group[0]][0] for group in self.groups]
         flats = [empty([index(0)], dtype) for dtype in dtypes]
         return flats if self.counted else [*flats, index(0)]
 
@@ -71,7 +77,7 @@ class Tape:
         records += [index(lengths[extent]) for extent in self.lengths]
         if self.counted:
             return following, records
-        following += [_appended(next(flats), value) for value in records]
+        following += [_appended(next(flats), stack([records[k] for k in group])) for group in self.groups]
         return [*following, iteration + 1], []
 
     def finish(self, carried: Sequence[Value], stacks: Sequence[Value], count: Size) -> tuple[Size, list[Value]]:
@@ -80,9 +86,11 @@ class Tape:
         if self.counted:
             return count, list(stacks)
         *flats, iterations = carried[len(self.ragged) :]
-        return iterations, [
-            reshape(flat, [iterations, *lengths]) for flat, (_, lengths) in zip(flats, self.records, strict=True)
-        ]
+        tensors: dict[int, Value] = {}
+        for flat, group in zip(flats, self.groups, strict=True):
+            rows = reshape(flat, [iterations, len(group), *self.records[group[0]][1]])
+            tensors |= {position: read(rows, along(rows, 1, Span(k))) for k, position in enumerate(group)}
+        return iterations, [tensors[position] for position in range(len(self.records))]
 
     def replay(self, rows: Sequence[Value]) -> Iterator[Value]:
         """One iteration's residuals."""

@@ -5,6 +5,7 @@ is made once. A map whose work is mostly products with shared matrices becomes a
 that stay in cache. Every other map stays a loop over samples, as does one whose samples take different paths.
 
 Code that was written on whole batches gains from chunks just as much, so `samples` first finds the map in it.
+`trips` does the like for a loop over whole arrays.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,17 +15,19 @@ from wengert.dialects.control import Map, trip_count
 from wengert.dialects.dataflow import content_dependents
 from wengert.dialects.effects import HostCall
 from wengert.dialects.functions import FuncOp, contains
-from wengert.dialects.ir import Op, Value, types_of
+from wengert.dialects.ir import Body, Op, Size, Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.passes.base import FunctionPass
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.batching import chunks, samples
 from wengert.passes.tensor.batching.batcher import Batcher, can_batch
 from wengert.passes.tensor.batching.checks import hoist_checks
+from wengert.passes.tensor.batching.last import BatchLast, has_short_rows
+from wengert.passes.tensor.batching.trips import LoopsInChunks
 
 
 def batch(source: FuncOp) -> FuncOp:
-    return _Chunks.run(_Directions.run(hoist_checks(source)))
+    return _Chunks.run(LoopsInChunks.run(_DirectionsInLanes.run(hoist_checks(source))))
 
 
 def batch_directions(source: FuncOp) -> FuncOp:
@@ -54,7 +57,16 @@ class _Directions(FunctionPass):
         varying = content_dependents(body, body.arguments)
         if op.combiners or not can_batch(body, varying):
             return emit(Map, inputs, types_of(op.outputs), op.parameters, [body])
-        return Batcher(trip_count(op, self), varying).run(body, 0, inputs[1 : 1 + op.carried], inputs[1 + op.carried :])
+        batcher = self.batcher(body, varying, trip_count(op, self))
+        return batcher.run(body, 0, inputs[1 : 1 + op.carried], inputs[1 + op.carried :])
+
+    def batcher(self, body: Body, varying: set[Value], count: Size) -> Batcher:
+        return Batcher(count, varying)
+
+
+class _DirectionsInLanes(_Directions):
+    def batcher(self, body: Body, varying: set[Value], count: Size) -> Batcher:
+        return (BatchLast if has_short_rows(body, varying, count) else Batcher)(count, varying)
 
 
 class _Chunks(FunctionPass):

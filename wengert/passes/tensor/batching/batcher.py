@@ -26,6 +26,7 @@ from wengert.dialects.shapes import (
     full,
     iota,
     is_zero,
+    move_axis,
     shape_of,
     sizes,
     transpose,
@@ -153,18 +154,21 @@ class Batcher(Batches):
         )
         return [assume_shape(result, [self.count, *sizes(result)[1:]]) for result in results]
 
+    def stored_axis(self, old: Value) -> int:
+        """Where a value that varies has the batch while it crosses a region's boundary."""
+        return int(self.is_batch_second(old))
+
     def leaving(self, old: Value, model: Value) -> Value:
         """`old` in the form that it needs to cross a region's boundary, and become `model`."""
-        new = self.full(old) if model in self.varying else self[old]
-        return swapped(new) if self.is_batch_second(model) else new
+        return move_axis(self.full(old), 0, self.stored_axis(model)) if model in self.varying else self[old]
 
     def arrived(self, old: Value, new: Value) -> Value:
         """Restate the batch's length and its place, on a value that has crossed a region's boundary."""
         if old not in self.varying:
             return new
-        lengths = sizes(new)
-        lengths[self.is_batch_second(old)] = self.count
-        return swapped(assume_shape(new, lengths)) if self.is_batch_second(old) else assume_shape(new, lengths)
+        lengths, axis = sizes(new), self.stored_axis(old)
+        lengths[axis] = self.count
+        return move_axis(assume_shape(new, lengths), axis, 0)
 
     def branch(self, op: If) -> Sequence[Value]:
         def arm(body: Body) -> list[Value]:

@@ -1,22 +1,21 @@
 """A map of shared products, as a map over chunks of samples. Its temporaries then do not grow with the batch.
 
-Where a sample's arrays are small, a chunk has the batch as its *last* axis. Every loop then runs along whole vectors
-however short the other axes are, and no product has to rearrange its operands.
+Where a sample's arrays are small, a chunk has the batch as its last axis.
 """
 
 from collections.abc import Sequence
 
-from wengert.dialects.contraction import Dot, Reduce, dot, reduce
-from wengert.dialects.control import Map, laid_out, loop
+from wengert.dialects.contraction import Dot
+from wengert.dialects.control import Map, loop
 from wengert.dialects.dataflow import content_dependents
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Span, along, read
 from wengert.dialects.ir import Body, Effect, Size, Value
 from wengert.dialects.linalg import SolveTriangular
-from wengert.dialects.shapes import concatenate, estimated_size, move_axis, reshape, sizes
+from wengert.dialects.shapes import concatenate, estimated_size, reshape, sizes
 from wengert.passes.analysis.cost import op_work, work
 from wengert.passes.tensor.batching.batcher import Batcher, can_batch
-from wengert.passes.tensor.batching.rules import BATCH_RULES, Batches, unused_label
+from wengert.passes.tensor.batching.last import BatchLast
 from wengert.passes.thresholds import thresholds
 
 Product = Dot | SolveTriangular
@@ -48,7 +47,7 @@ def in_chunks(body: Body, count: Size, starts: Sequence[Value], tensors: Sequenc
     chunk = _chunk_length(body, varying, count)
     if isinstance(count, int) and count <= 4 * chunk:
         return Batcher(count, varying).run(body, 0, starts, tensors)
-    kind = _BatchLast if _prefers_batch_last(body, varying, len(starts)) else Batcher
+    kind = BatchLast if _prefers_batch_last(body, varying, len(starts)) else Batcher
 
     def run(first: Size, length: Size, totals: Sequence[Value]) -> list[Value]:
         rows = [read(tensor, along(tensor, 0, Span(first, 1, length))) for tensor in tensors]
@@ -84,33 +83,3 @@ def _prefers_batch_last(body: Body, varying: set[Value], carried: int) -> bool:
     made = [op.result for op in body if isinstance(op, Elementwise | Dot) and op.result in varying]
     moved = [*body.arguments[1 + carried :], *body.yielded[carried:]]
     return sum(map(estimated_size, made)) >= thresholds().batch_last_ratio * sum(map(estimated_size, moved))
-
-
-def _last(batch: Value) -> Value:
-    return move_axis(batch, 0, batch.ndim - 1)
-
-
-def _first(batch: Value) -> Value:
-    return move_axis(batch, batch.ndim - 1, 0)
-
-
-def _elementwise_last(batch: Batches, op: Elementwise) -> Value:
-    return _first(op.primitive(*map(_last, batch.spread(op)), dtype=op.result.dtype))
-
-
-def _reduce_last(batch: Batches, op: Reduce) -> Value:
-    return _first(reduce(_last(batch[op.source]), op.axes, op.combiner))
-
-
-def _dot_last(batch: Batches, op: Dot) -> Value:
-    left, right, out = batch.labels(op)
-    return _first(dot(batch[op.left], batch[op.right], [left, right, out[1:] + unused_label(op)], op.chain))
-
-
-class _BatchLast(Batcher):
-    """Each batch is a view, with the batch first, of a tensor that has it last. The builder folds the views away."""
-
-    rules = BATCH_RULES.overridden({Elementwise: _elementwise_last, Reduce: _reduce_last, Dot: _dot_last})
-
-    def taken(self, rows: Value) -> Value:
-        return _first(laid_out(_last(rows))) if rows.ndim > 1 else rows

@@ -1,8 +1,9 @@
 """Find the map over samples in code that works on whole batches.
 
-The search starts from the long axis of a product with a shared matrix, and follows that axis from op to op by
-`axis_rules`. An op belongs to the map if it works position by position along the axis, or sums over it. So does a map
-over the axis, which lets the forward and the backward map of a gradient become one, and share their work.
+The search starts from the long axis of a product with a shared matrix, or from a stack of products, and follows that
+axis from op to op by `axis_rules`. An op belongs to the map if it works position by position along the axis, or sums
+over it. So does a map over the axis, which lets the forward and the backward map of a gradient become one, and share
+their work.
 
 This is an optimisation, so any op may be left out, and one with a run-time length always is. It is `unbatching` that
 must follow the axis through every op.
@@ -11,16 +12,19 @@ must follow the axis through every op.
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from wengert.dialects.builder import Nesting, region
 from wengert.dialects.contraction import Dot
-from wengert.dialects.control import Map
+from wengert.dialects.control import Map, loop
+from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.ir import Effect, Op, Value
 from wengert.dialects.primitives import accumulate
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import Transpose, estimated_size, full, move_axis, static_shape
+from wengert.dialects.shapes import Broadcast, Transpose, estimated_size, full, move_axis, static_shape
 from wengert.dialects.types import INDEX, Type, tensor
 from wengert.passes.analysis.aliasing import ViewOp
+from wengert.passes.analysis.cost import elements
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.axis_rules import AXIS_RULES, axis_labels, without_axis
 from wengert.passes.tensor.batching import chunks
@@ -61,10 +65,21 @@ def _is_cut_across(cut: tuple[Value, int]) -> bool:
     return math.prod(static_shape(value)[:axis]) >= thresholds().chunked_samples
 
 
+def _is_stack_of_products(op: Op, link: Link) -> bool:
+    """Whether each position along the axis has a product of its own, which fits in cache where all of them do not."""
+    if not isinstance(op, Dot) or not all(value in link for value in (*op.inputs, op.result)):
+        return False
+    count, largest = static_shape(op.result)[link[op.result]], max(map(estimated_size, link))
+    is_deep = elements(op) >= thresholds().matrix_side * largest and elements(op) >= count * thresholds().matrix_work
+    return is_deep and count >= thresholds().threaded_iterations and largest >= 16 * thresholds().cached_elements
+
+
 def _seeds(ops: Sequence[Op]) -> Iterator[tuple[Op, Link]]:
     for op in ops:
         for link in _links(op) if isinstance(op, Dot | Map) else ():
             shared = [value for value in op.inputs if value not in link]
+            if _is_stack_of_products(op, link):
+                yield op, link
             is_long = any((value.shape[axis] or 0) >= thresholds().chunked_samples for value, axis in link.items())
             fits = len(shared) == 1 and chunks.is_worth_sharing(shared[0])
             if (
@@ -78,19 +93,19 @@ def _seeds(ops: Sequence[Op]) -> Iterator[tuple[Op, Link]]:
 def find(ops: Sequence[Op]) -> "SampleMap | None":
     """The first group of two or more ops that is better done sample by sample."""
     for seed, link in _seeds(ops):
-        found = SampleMap(ops, seed, _follow(ops, seed, link))
+        found = SampleMap(ops, seed, _reachable(ops, seed, follow(ops, link, seed)))
         if seed in found.links and sum(bool(op.cost) and not isinstance(op, ViewOp) for op in found.links) > 1:
             return found
     return None
 
 
-def _follow(ops: Sequence[Op], seed: Op, first: Link) -> dict[Op, Link]:
+def follow(ops: Sequence[Op], first: Link, seed: Op | None = None) -> dict[Op, Link]:
     """The ops that this axis leads to. One that would give a value a second such axis is left out."""
     touching: defaultdict[Value, list[Op]] = defaultdict(list)
     for op in ops:
         for value in (*op.inputs, *op.outputs):
             touching[value].append(op)
-    links, axes, pending = {seed: first}, dict(first), list(first)
+    links, axes, pending = {seed: first} if seed else {}, dict(first), list(first)
     while pending:
         value = pending.pop()
         for op in touching[value]:
@@ -99,6 +114,18 @@ def _follow(ops: Sequence[Op], seed: Op, first: Link) -> dict[Op, Link]:
                 links[op] = link
                 pending += [other for other in link if other not in axes]
                 axes.update(link)
+    return links
+
+
+def _reachable(ops: Sequence[Op], seed: Op, links: dict[Op, Link]) -> dict[Op, Link]:
+    """Without the ops whose whole results the seed waits for."""
+    by_rows, whole = set(seed.outputs), set[Value]()
+    for op in reversed(ops):
+        if not whole.isdisjoint(op.outputs):
+            links.pop(op, None)
+        if not (whole.isdisjoint(op.outputs) and by_rows.isdisjoint(op.outputs)):
+            whole.update(_needed_whole(op, links.get(op, {})))
+            by_rows.update(op.inputs)
     return links
 
 
@@ -137,12 +164,12 @@ class SampleMap:
                 self.before.append(op)
 
     def _needed_later(self) -> list[Value]:
-        """The values to store. A view is made again from its source instead."""
+        """The values to store. A view is made again from its source instead, and so is what costs as little."""
         kept: dict[Value, None] = {}
         inside = set(self.links)
         for op in reversed(self.links):
             used = [value for value in op.outputs if value in self.axes and not inside.issuperset(value.users)]
-            if used and isinstance(op, ViewOp):
+            if used and (isinstance(op, ViewOp) or _is_trivial(op)):
                 self.after.insert(0, op)
                 inside.remove(op)
             else:
@@ -166,9 +193,20 @@ class SampleMap:
         eliminate_dead_code(body)
         starts = [_start(value, outer) for value in self.sums]
         tensors = [move_axis(outer[value], axis, 0) for value, axis in self.rows.items()]
-        results = chunks.in_chunks(body, self.count, starts, tensors)
+        if _is_stack_of_products(self.seed, self.links[self.seed]):
+            results = loop(
+                Map, self.count, starts, tensors, lambda i, *rest: Rewriter().inline(body, [i, *chain(*rest)])
+            )
+        else:
+            results = chunks.in_chunks(body, self.count, starts, tensors)
         stacks = zip(results[len(starts) :], self.stacks, strict=True)
         return results[: len(starts)] + [move_axis(stack, 0, self.axes[value]) for stack, value in stacks]
+
+
+def _is_trivial(op: Op) -> bool:
+    spread = [value.producer for value in op.inputs if value.shape]
+    is_small = all(isinstance(each, Broadcast) and each.repeats_elements for each in spread)
+    return isinstance(op, Elementwise) and op.cost <= 1 and (is_small or len(spread) == 1)
 
 
 def _needed_whole(op: Op, link: Link) -> list[Value]:
