@@ -5,6 +5,7 @@ import sys
 from importlib.util import find_spec
 
 from benchmarks import chart, first_calls, gpu, loops, scaling
+from benchmarks.kernel_races import kernel_races
 from benchmarks.odes import odes
 from benchmarks.races import RACES, run_races
 from benchmarks.report import environment
@@ -16,6 +17,7 @@ CHECKS = {
     **scaling.CHECKS,
     "programs": first_calls.programs,
     "small_functions": first_calls.small_functions,
+    "kernels": kernel_races,
     "numba": loops.numba,
     "odes": odes,
     "single_calls": single_calls,

@@ -147,7 +147,7 @@ EFFECTS = {  # a function, its arguments, a stage, and what its text has more of
     "shared_matrix": (MAPPED, [np.ones((64, 8)), SQUARE], "optimized", "ak,kj->aj"),
     "chunk_lengths": (MAPPED, [np.ones((64, 16)), LARGE], "optimized", r"tensor<2x16xf64>"),
     "chunked_samples": (layers, [np.ones((64, 16)), LARGE], "optimized", "wg.map"),
-    "scalar_sizes": (lambda x: x * x, [V], "loops", "vector<"),
+    "scalar_sizes": (lambda x: x * x[0] + x[1], [np.ones(12)], "loops", "vector<"),
     "sample_sizes": (wg.vmap(lambda row: np.sum(row * row)), [np.ones((64, 12))], "loops", r"loop\.lanes|wg\.for"),
     "unrolled_iterations": (short, [V[:4]], "loops", "vector<"),
     "unrolled_ops": (short, [V[:4]], "loops", "vector<"),
