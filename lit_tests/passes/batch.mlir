@@ -146,3 +146,20 @@ wg.func @loop_in_chunks(%x: tensor<16384xf64>, %n: i64) {
   }
   wg.yield(%y)
 }
+
+// What a loop adds to a matrix in outer products becomes one product after it, of the vectors that it has stacked.
+// CHECK-LABEL: @outer_products
+// CHECK:         wg.for(
+// CHECK-NOT:       wg.dot
+// CHECK:           wg.yield
+// CHECK:         wg.dot({{.*}}spec="ai,aj->ij"
+wg.func @outer_products(%start: tensor<20x20xf64>, %rows: tensor<50x20xf64>) {
+  %n = wg.constant(value=50) : i64
+  %sum = wg.for(%n, %start, %rows, carried=1) : tensor<20x20xf64> (%i: i64, %total: tensor<20x20xf64>, %row: tensor<20xf64>) {
+    %other = wg.sin(%row) : tensor<20xf64>
+    %term = wg.dot(%row, %other, spec="i,j->ij", chain=true) : tensor<20x20xf64>
+    %next = wg.accumulate(%total, %term) : tensor<20x20xf64>
+    wg.yield(%next)
+  }
+  wg.yield(%sum)
+}

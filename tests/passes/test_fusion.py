@@ -128,3 +128,60 @@ def test_a_stack_of_products():
         return np.sum(np.log(np.sum(z**2, axis=2).max(axis=1))) + np.sum(factors**3)
 
     assert_gradient(fit, normal(16, 8, 8), normal(2100, 8))
+
+
+@pytest.mark.parametrize("shape", [(600,), (30, 41), thorough((13, 12, 20))])
+def test_rolls_and_pads(shape):
+    def program(u):
+        flux = u * (1 - u)
+        padded = np.pad(u, 1, "edge")[(slice(2, None),) * u.ndim]
+        return np.roll(flux, 1, 0) - np.roll(np.roll(u, -2, -1) * flux, 3, -1) + padded + np.roll(u, 9, 0)
+
+    x = normal(*shape)
+    assert_array_equal(wg.jit(program)(x), program(x))
+    assert_gradient(lambda x: np.sum(np.sin(program(x))), x)
+
+
+@pytest.mark.parametrize("steps", [0, 9])
+def test_a_matrix_that_each_step_multiplies_by(steps):
+    def recurrence(w, h, steps):
+        for _ in range(steps):
+            h = np.tanh(w @ h) + h @ w / 9 + w[0]
+        return np.sum(h**2)
+
+    def plain(w, h, steps):
+        for _ in range(steps):
+            h = np.tanh(w @ h) + h @ w / 9
+        return np.sum(h**2)
+
+    args = normal(10, 10) / 3, normal(10), steps
+    assert "ai,ak->ik" in wg.grad(plain).ir(*args, stage="optimized")
+    for f in (plain, recurrence):
+        assert_gradient(f, *args)
+
+
+def triangular(ahead, reach):
+    """Each step reads up to `reach` places past its own, and writes `ahead` places past it."""
+
+    written, read = np.empty(1 + ahead), np.empty(reach)  # lengths are known at compile time
+
+    def program(w):
+        x = np.cos(w)
+        for i in range(1, 20):
+            x[i + len(written) - 1] = np.sin(w[: i + len(read)] @ x[: i + len(read)])
+        return np.sum(x * x)
+
+    return program
+
+
+@pytest.mark.parametrize(("ahead", "reach"), [(0, 0), (0, 1), thorough(-1, 0), thorough(2, 2), thorough(2, 1)])
+def test_a_tape_keeps_only_what_is_overwritten(ahead, reach):
+    program, w = triangular(ahead, reach), normal(24)
+    assert_gradient(program, w)
+    assert_gradient(lambda w: np.sum(np.sin(wg.grad(program)(w))), w)
+    assert ("wg.concatenate" in wg.grad(program).ir(w, stage="differentiated")) == (reach > ahead)
+
+
+def test_a_stack_is_decomposed_once():
+    gradient = wg.grad(lambda stack: np.sum(np.linalg.eigh(stack)[1] ** 4))
+    assert gradient.ir(normal(100, 4, 4), stage="optimized").count("wg.eigh") == 1

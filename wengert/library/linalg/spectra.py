@@ -61,14 +61,12 @@ def _marked(vectors: Array, values: Array, or_zero: bool = False) -> Array:
     """
     if not derivative_order():
         return vectors
-    values = stop_gradient(values)
+    values, eps = stop_gradient(values), np.finfo(values.dtype).eps
     gaps, largest = np.abs(values - values[:, None]), np.max(np.abs(values), initial=0)
-    eps = np.finfo(values.dtype).eps
-    for share in (
-        (eps ** (1 / 2), eps ** (3 / 4)) if derivative_order() == 1 else (eps ** (1 / 3), 1.1 * eps ** (1 / 2))
-    ):
-        limit = share * largest
-        is_tied = np.any((gaps <= limit) & _off_diagonal(values), 0) | (or_zero & (np.abs(values) <= limit))
+    unparted = np.minimum(gaps, np.abs(gaps - np.sqrt(eps) * np.abs(values)))
+    for distances, digits in ((gaps, 1 / 2 if derivative_order() == 1 else 1 / 3), (unparted, 3 / 4)):
+        limit = eps**digits * largest
+        is_tied = np.any((distances <= limit) & _off_diagonal(values), 0) | (or_zero & (np.abs(values) <= limit))
         vectors = primitive("singular_where", np.pad(is_tied, (0, vectors.shape[1] - len(values)), "constant"), vectors)
     return vectors
 

@@ -19,7 +19,7 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
     x = as_indices(x)
     if x.ndim != 1:
         raise ValueError(f"bincount needs a 1-dimensional array, not one of shape {x.shape}")
-    if minlength < 0 or np.any(x < 0):
+    if minlength < 0 or np.min(x, initial=0) < 0:
         raise ValueError("bincount needs a `minlength` and elements that are not negative")
     return _totals(x, weights, max(int(np.max(x, initial=-1)) + 1, minlength), float)
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wengert.compiler.api import stop_gradient
+from wengert.compiler.api import stop_gradient, vmap
 from wengert.compiler.custom import custom_jvp
 from wengert.library.registry import implements
 from wengert.library.support import lines as routines
@@ -207,9 +207,20 @@ def lexsort(keys: Any, axis: int = -1) -> Array:
     return order
 
 
+def _bisect(a: Array, value: Array, side: str) -> Array:
+    """Every value takes the same number of steps, so that many share the SIMD lanes."""
+    low, high, width = np.zeros((), int)[()], np.full((), len(a))[()], len(a)
+    while width > 0:
+        middle = (low + high) >> 1
+        probe = a[np.maximum(np.minimum(middle, len(a) - 1), 0)]
+        before = sorts_before(probe, value) if side == "left" else ~sorts_before(value, probe)
+        low, high = np.where(before & (low < high), middle + 1, low)[()], np.where(before, high, middle)[()]
+        width >>= 1
+    return low
+
+
 @implements(np.searchsorted)
 def searchsorted(a: ArrayLike, v: ArrayLike, side: str = "left", sorter: Array | None = None) -> Array:
-    """Bisection of all the values at once."""
     if side not in ("left", "right"):
         raise ValueError(f"search side must be 'left' or 'right' (got {side!r})")
     a, v = np.asarray(a), np.asarray(v)
@@ -219,12 +230,6 @@ def searchsorted(a: ArrayLike, v: ArrayLike, side: str = "left", sorter: Array |
         if np.shape(sorter) != a.shape:
             raise ValueError("sorter.size must equal a.size")
         a = np.take(a, sorter)
-    low, high, width = np.zeros(v.shape, int), np.full(v.shape, len(a)), len(a)
-    while width > 0:
-        middle = (low + high) >> 1
-        probe = a[np.minimum(middle, len(a) - 1)]
-        before = sorts_before(probe, v) if side == "left" else ~sorts_before(v, probe)
-        low = np.where(before & (low < high), middle + 1, low)
-        high = np.where(before, high, middle)
-        width >>= 1
-    return low[()]
+    if len(a) == 0:
+        return np.zeros(v.shape, int)[()]
+    return vmap(lambda value: _bisect(a, value, side))(v.ravel()).reshape(v.shape)[()]

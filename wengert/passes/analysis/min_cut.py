@@ -36,20 +36,21 @@ def choose(
     recomputable: Callable[[Op], bool],
     for_speed: bool = False,
     unsavable: Container[Value] = (),
+    settled: Container[Op] = (),
 ) -> tuple[list[Value], set[Op]]:
     """The values to save and the ops to run again. Values that are not `local` are at hand for free.
 
     `for_speed` also saves a small value when that spares more than a few operations. An `unsavable` value is
-    computed again, whatever `recomputable` says of its op.
+    computed again, whatever `recomputable` says of its op. A `settled` op finds its first operand at hand.
     """
 
     @cache
     def local_needs(op: Op) -> list[Value]:
-        return [value for value in op.needs() if value in local]
+        return [value for value in (op.inputs[1:] if op in settled else op.needs()) if value in local]
 
     def operands(value: Value) -> list[Value] | None:
         op = value.producer
-        if op is None or not (value in unsavable or recomputable(op)):
+        if op is None or not (value in unsavable or op in settled or recomputable(op)):
             return None
         return local_needs(op)
 

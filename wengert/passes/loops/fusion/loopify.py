@@ -30,6 +30,7 @@ from wengert.dialects.primitives import (
 from wengert.dialects.shapes import (
     AssumeShape,
     Broadcast,
+    Concatenate,
     Iota,
     Pack,
     Transpose,
@@ -116,7 +117,7 @@ class Loopify(FunctionPass):
         match op:
             case Elementwise():
                 return op.primitive(*(self.element(operand, position) for operand in op.inputs), dtype=op.result.dtype)
-            case Update():
+            case Update() | Concatenate():
                 return chosen(op, position, self.element)
             case Iota():
                 return index(position[0])

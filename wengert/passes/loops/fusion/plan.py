@@ -15,10 +15,10 @@ from wengert.dialects.contraction import Dot, Reduce
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Gather, Scatter, Slice, Update
 from wengert.dialects.ir import Body, Op, Value
-from wengert.dialects.shapes import AssumeShape, Broadcast, Iota, Transpose
+from wengert.dialects.shapes import AssumeShape, Broadcast, Concatenate, Iota, Transpose
 from wengert.passes.analysis.aliasing import base, consumed
 from wengert.passes.loops.fusion.products import is_called
-from wengert.passes.loops.fusion.windows import covers_most, shifts_rows
+from wengert.passes.loops.fusion.windows import covers_most, placed, shifts_rows
 
 DEEPEST = 64
 """The longest chain of inlined ops. `merge` joins the pieces of a longer one."""
@@ -78,7 +78,7 @@ class FusionPlan:
             and op.result.shape
         ):
             passed = self._place(op) or own
-        elif self._fuses_windows and isinstance(op, Update) and covers_most(op):
+        elif self._fuses_windows and covers_most(op):
             return self._decide_window(op, position)
         elif isinstance(op, Reduce | Scatter | Slice) or (isinstance(op, Dot) and not is_called(op)):
             passed = own
@@ -90,21 +90,22 @@ class FusionPlan:
                 self._reads[value].stored = True
             self._reads[value].repeated |= _repeats(op, value)
 
-    def _decide_window(self, op: Update, position: int) -> None:
-        """It stays an update in place, unless that would store a tensor that need not be."""
-        reads, before = self._reads[op.result], op.target.producer
-        is_fusible = isinstance(before, Broadcast | Elementwise) or (before is not None and covers_most(before))
+    def _decide_window(self, op: Op, position: int) -> None:
+        """It is built in place, unless that would store a tensor that need not be."""
+        reads, (*others, (piece, _)) = self._reads[op.result], placed(op)
         is_in_rows = all(root in self.generated and all(map(shifts_rows, views)) for root, *views in reads.routes)
-        if reads.is_once and is_in_rows and not reads.stored and not self._is_overtaken(op):
+        is_free = isinstance(op, Concatenate) and not reads.repeated and isinstance(piece.producer, Slice)
+        if (reads.is_once or is_free) and is_in_rows and not reads.stored and not self._is_overtaken(op):
             self.inlined.add(op)
             passed = replace(reads, depth=reads.depth + 1)
-        elif is_fusible and op.target.depth == op.result.depth and op.target.has_one_use():
+        elif isinstance(op, Update) and _would_be_stored_for(op):
             self.generated.add(op)
             passed = _Reads({(op,)}, latest=position)
         else:
             passed = _Reads(stored=True, latest=position)
-        self._reads[op.target].join(passed)
-        self._reads[op.piece].join(replace(passed, routes={(*route, op) for route in passed.routes}))
+        for other, _ in others:  # a margin is read again for each row
+            self._reads[other].join(replace(passed, stored=passed.stored or isinstance(op, Concatenate)))
+        self._reads[piece].join(replace(passed, routes={(*route, op) for route in passed.routes}))
 
     def _place(self, op: Op) -> _Reads | None:
         """Decide for an op that can give one element at a time. If it is inlined, gives how its operands are read."""
@@ -126,6 +127,13 @@ class FusionPlan:
         """Whether an operand's memory is written before the result is last read."""
         latest = self._reads[op.result].latest
         return any(self._next_write.get(base(value), math.inf) <= latest for value in op.inputs if value.shape)
+
+
+def _would_be_stored_for(op: Update) -> bool:
+    """Whether its target could be computed element by element, and nothing else needs it."""
+    before = op.target.producer
+    is_fusible = isinstance(before, Broadcast | Elementwise) or (before is not None and covers_most(before))
+    return is_fusible and op.target.depth == op.result.depth and op.target.has_one_use()
 
 
 def _repeats(op: Op, operand: Value) -> bool:

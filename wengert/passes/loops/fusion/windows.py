@@ -1,9 +1,10 @@
-"""Updates of nearly all of a tensor, as choices between two elements. They then fuse as elementwise ops do.
+"""Updates of nearly all of a tensor, and concatenations with one long piece, as choices between elements.
 
-A stencil's adjoint is a chain of them, and becomes one pass. Each choice is decided at compile time in the middle of a
-row, so that gets a loop of its own between the two margins.
+They then fuse as elementwise ops do. A stencil's adjoint is a chain of them, and becomes one pass. Each choice is
+decided at compile time in the middle of a row, so that gets a loop of its own between the two margins.
 """
 
+import itertools
 from collections.abc import Callable, Container, Sequence
 
 from wengert.dialects.builder import constant, index, known
@@ -12,7 +13,7 @@ from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Slice, Update
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.primitives import accumulate, maximum, minimum, where
-from wengert.dialects.shapes import concatenate, static_shape
+from wengert.dialects.shapes import Concatenate, concatenate, static_shape
 from wengert.dialects.types import BOOL
 from wengert.passes.thresholds import thresholds
 
@@ -20,39 +21,57 @@ WIDEST_MARGIN = 4
 """The most elements that such an update leaves at either end of an axis."""
 
 
-def _starts(op: Update) -> list[int]:
-    return [int(start.constant) for start in op.starts]
+def placed(op: Op) -> list[tuple[Value, list[int]]]:
+    """The pieces of an update or a concatenation with fixed places, and where each starts. Later ones lie on top."""
+    if isinstance(op, Update):
+        return [(op.target, [0] * op.target.ndim), (op.piece, [int(start.constant) for start in op.starts])]
+    assert isinstance(op, Concatenate)
+    starts = itertools.accumulate((static_shape(piece)[op.axis] for piece in op.arguments), initial=0)
+    pieces = [
+        (x, [k * (axis == op.axis) for axis in range(x.ndim)]) for x, k in zip(op.arguments, starts, strict=False)
+    ]
+    return sorted((pair for pair in pieces if pair[0].ty.size), key=lambda pair: pair[0].ty.size or 0)
 
 
 def covers_most(op: Op) -> bool:
-    if not isinstance(op, Update) or not op.steps or set(op.steps) != {1}:
+    if not isinstance(op, Update | Concatenate) or any(None in value.shape for value in (*op.inputs, op.result)):
         return False
-    whole, part = op.target.ty.size, op.piece.ty.size
-    if whole is None or part is None or any(start.constant is None for start in op.starts):
+    if isinstance(op, Update) and (set(op.steps) != {1} or any(start.constant is None for start in op.starts)):
         return False
-    sides = zip(_starts(op), static_shape(op.piece), static_shape(op.target), strict=True)
-    is_long = whole >= thresholds().windowed_elements and static_shape(op.piece)[-1] >= thresholds().long_axis
-    return is_long and 2 * part > whole and all(max(a, n - a - length) <= WIDEST_MARGIN for a, length, n in sides)
+    if (whole := op.result.ty.size or 0) < thresholds().windowed_elements:
+        return False
+    piece, starts = placed(op)[-1]
+    sides = zip(starts, static_shape(piece), static_shape(op.result), strict=True)
+    is_long = static_shape(piece)[-1] >= thresholds().long_axis and 2 * (piece.ty.size or 0) > whole
+    return is_long and all(max(start, n - start - length) <= WIDEST_MARGIN for start, length, n in sides)
 
 
 def shifts_rows(op: Op) -> bool:
     """Whether it keeps the last axis in its place, and only moves along it by a constant."""
-    return isinstance(op, Update) or (
+    return isinstance(op, Update | Concatenate) or (
         isinstance(op, Slice) and op.window[-1].step == 1 and isinstance(op.window[-1].start, int)
     )
 
 
-def chosen(op: Update, position: Position, element: Callable[[Value, Position], Value]) -> Value:
-    """An element of the result. Outside the window, the piece is read at the nearest place inside."""
-    is_inside, nearest = constant(True, BOOL), []
-    for place, start, length in zip(position, _starts(op), static_shape(op.piece), strict=True):
-        offset = index(place) - start
-        is_inside &= (offset >= 0) & (offset < length)
-        nearest.append(known(minimum(maximum(offset, 0), length - 1)))
-    if is_inside.constant is not None and not (is_inside.constant and op.add):
-        return element(op.piece, tuple(nearest)) if is_inside.constant else element(op.target, position)
-    old, new = element(op.target, position), element(op.piece, tuple(nearest))
-    return accumulate(old, where(is_inside, new, 0)) if op.add else where(is_inside, new, old)
+def chosen(op: Op, position: Position, element: Callable[[Value, Position], Value]) -> Value:
+    """An element of the result. Outside its window, a piece is read at the nearest place inside."""
+    adds = isinstance(op, Update) and op.add
+
+    def on_top(pieces: Sequence[tuple[Value, list[int]]]) -> Value:
+        *below, (piece, starts) = pieces
+        is_inside, nearest = constant(True, BOOL), []
+        for place, start, length in zip(position, starts, static_shape(piece), strict=True):
+            offset = index(place) - start
+            is_inside &= (offset >= 0) & (offset < length)
+            nearest.append(known(minimum(maximum(offset, 0), length - 1)))
+        if below and is_inside.constant is not None and not is_inside.constant:
+            return on_top(below)
+        new = element(piece, tuple(nearest))
+        if not below or (is_inside.constant and not adds):
+            return new
+        return accumulate(on_top(below), where(is_inside, new, 0)) if adds else where(is_inside, new, on_top(below))
+
+    return on_top(placed(op))
 
 
 def by_rows(root: Op, inlined: Container[Op], lengths: Sequence[Size], compute: Callable[[Position], Value]) -> Value:
@@ -64,10 +83,10 @@ def by_rows(root: Op, inlined: Container[Op], lengths: Sequence[Size], compute: 
     while pending:
         op, shift = entry = pending.pop()
         shifts = [(value, shift) for value in op.inputs] if isinstance(op, Elementwise) else []
-        if isinstance(op, Update):
-            start = _starts(op)[-1]
-            first, last = max(first, start - shift), min(last, start + static_shape(op.piece)[-1] - shift)
-            shifts = [(op.target, shift), (op.piece, shift - start)]
+        if isinstance(op, Update | Concatenate):
+            piece, (*_, start) = placed(op)[-1]
+            first, last = max(first, start - shift), min(last, start + static_shape(piece)[-1] - shift)
+            shifts = [(value, shift - starts[-1]) for value, starts in placed(op)]
         elif isinstance(op, Slice) and shifts_rows(op):
             shifts = [(op.source, shift + int(op.inputs[op.source.ndim].constant))]
         seen.add(entry)

@@ -21,6 +21,7 @@ from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, FuncOp, call, function
 from wengert.dialects.indexing import Gather, Scatter, Slice, Update
 from wengert.dialects.ir import Body, Op, Value, types_of
+from wengert.dialects.linalg import Spectral
 from wengert.dialects.locations import sites_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import barrier, estimate, estimated_size
@@ -31,7 +32,7 @@ from wengert.passes.analysis.cost import op_work
 from wengert.passes.base import placeholder
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.lengths import with_known_lengths
-from wengert.passes.tensor.autodiff.tapes import Tape, is_ragged
+from wengert.passes.tensor.autodiff.tapes import Tape, is_ragged, settled_reads
 from wengert.passes.thresholds import thresholds
 
 
@@ -190,8 +191,8 @@ class _Unzip(Rewriter):
         def decide(op: Op) -> bool:
             if isinstance(op, Elementwise) and op.inputs[-1].dtype.kind == "f" != op.result.dtype.kind:
                 return False  # a sum that is redone in another order could flip a comparison
-            if isinstance(op, Frozen):
-                return False  # it holds a whole solve, and gives little
+            if isinstance(op, Frozen) or _is_spectral(op):
+                return False  # it holds a whole iteration, and gives little
             if isinstance(op, Slice | Gather) and loop_depth is not None and loop_depth <= op.source.depth < depth:
                 # Reading it again would make the loop around us save the whole array on each of its iterations.
                 most = max(thresholds().recomputed_work, 4 * iterations * estimated_size(op.result))
@@ -245,7 +246,9 @@ class _Unzip(Rewriter):
         known_starts, linear_starts = _partition(self.each(op.inputs[1 : 1 + carried]), flags[:carried])
         known_tensors, linear_tensors = _partition(self.each(op.inputs[1 + carried :]), row_flags)
         halves = _Halves(self, draft, flags)
-        tape = self.tape_for(op, halves, known_carries)
+        is_outermost = self._loop_depth is None  # an outer loop would have to save each last state whole
+        settled = settled_reads(op, draft, known_carries) if is_outermost else set()
+        tape = self.tape_for(op, halves, known_carries, settled)
         recorders = tape.starts()
         first, total = len(known_starts), len(known_starts) + len(recorders)
 
@@ -257,7 +260,8 @@ class _Unzip(Rewriter):
 
         def linear_iteration(i: Value, carries: list[Value], rows: list[Value]) -> list[Value]:
             given = zip([position, *linear_carries, *known_rows, *linear_rows], [i, *carries, *rows], strict=False)
-            return halves.linear(dict(given), tape.replay(rows[len(row_flags) :]))
+            finals = zip(known_carries, known, strict=False)
+            return halves.linear(dict([*finals, *given]), tape.replay(rows[len(row_flags) :]))
 
         count = trip_count(op, self)
         parameters = op.parameters_for([k for k in range(carried) if not flags[k]] + [None] * len(recorders))
@@ -272,7 +276,7 @@ class _Unzip(Rewriter):
         linear = loop(kind, iterations, linear_starts, tensors, linear_iteration, resizes=True, **parameters)
         return _interleave(known[:first] + known[total:end], linear, flags)
 
-    def tape_for(self, op: Loop, halves: _Halves, known_carries: Sequence[Value]) -> Tape:
+    def tape_for(self, op: Loop, halves: _Halves, known_carries: Sequence[Value], settled: set[Op]) -> Tape:
         """Choose what each iteration saves."""
         depth = halves.draft.arguments[0].depth
         is_batch = isinstance(op, Map)  # its memory must not grow with its samples
@@ -281,7 +285,7 @@ class _Unzip(Rewriter):
             ragged = {value for inner in halves.known_ops for value in inner.outputs if is_ragged(value, depth)}
             halves.choose_residuals(known_carries, recomputable, unsavable=ragged)
         else:
-            halves.choose_residuals(known_carries, recomputable, for_speed=True)
+            halves.choose_residuals(known_carries, recomputable, for_speed=True, settled=settled)
         return Tape(halves.saved, depth, counted=not isinstance(op, While))
 
     def call(self, op: Call) -> Sequence[Value]:
@@ -311,6 +315,10 @@ def _function(callee: FuncOp, given: Sequence[bool], wanted: Sequence[bool]) -> 
         function(f"{callee.symbol}_known", types_of(known), known_part, callee.location),
         function(f"{callee.symbol}_linear", types_of(known + linear + halves.saved), linear_part, callee.location),
     )
+
+
+def _is_spectral(op: Op) -> bool:
+    return isinstance(op, Spectral) or (isinstance(op, Custom) and any(map(_is_spectral, op.body)))
 
 
 def _is_cheap(op: Op) -> bool:

@@ -8,19 +8,49 @@ fixed shape. Each length is kept once, so those that were evidently equal still 
 ops, so derivatives of any order need nothing more.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from wengert.dialects.builder import index
-from wengert.dialects.indexing import Span, along, read
-from wengert.dialects.ir import Extent, Size, Value
+from wengert.dialects.control import For, Loop
+from wengert.dialects.indexing import Slice, Span, Update, along, read
+from wengert.dialects.ir import Body, Extent, Op, Size, Value
 from wengert.dialects.shapes import concatenate, conform, empty, product, reshape, resolve, sizes, stack
 from wengert.dialects.types import I64, DType
+from wengert.passes.analysis.affine import terms_of
 
 
 def is_ragged(value: Value, depth: int) -> bool:
     """Whether the lengths of `value` are defined inside a region at this depth."""
     sources = [extent.tensor if isinstance(extent, Extent) else extent for extent in value.extents]
     return any(isinstance(source, Value) and source.depth >= depth for source in sources)
+
+
+def settled_reads(op: Loop, body: Body, carries: Sequence[Value]) -> set[Op]:
+    """The reads of parts of these carries that no later iteration writes, as of `x[:i]` where the loop sets `x[i]`.
+
+    They need no tape, since the carry still holds them when the loop ends. `body` is that of `op`, or a copy.
+    """
+    position, found = body.arguments[0], set[Op]()
+    for carry in carries if isinstance(op, For) and not op.reverse else ():
+        state, writes = body.yielded[body.arguments.index(carry) - 1], list[Update]()
+        while isinstance(write := state.producer, Update):
+            state, writes = write.target, [*writes, write]
+        is_plain = state is carry and None not in carry.shape and all(set(w.steps) <= {None, 1} for w in writes)
+        for user in carry.users if is_plain else ():
+            if isinstance(user, Slice) and user.result.shape and user.parent is body:
+                spans = enumerate(user.window)
+                if any(all(_ends_before(span, w.starts[axis], position) for w in writes) for axis, span in spans):
+                    found.add(user)
+    return found
+
+
+def _ends_before(span: Span, start: Value, position: Value) -> bool:
+    """Whether it ends before a place that is a loop's index plus a constant."""
+    ahead, gap = terms_of(start), Counter(terms_of(start, span.start))
+    gap.subtract(terms_of(span.length))
+    is_before = span.step in (None, 1) and gap.pop(None, 0) >= 0 and not any(gap.values())
+    return is_before and ahead.pop(position, 0) == 1 and set(ahead) <= {None}
 
 
 def _appended(flat: Value, value: Value) -> Value:

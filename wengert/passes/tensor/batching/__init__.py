@@ -5,7 +5,7 @@ is made once. A map whose work is mostly products with shared matrices becomes a
 that stay in cache. Every other map stays a loop over samples, as does one whose samples take different paths.
 
 Code that was written on whole batches gains from chunks just as much, so `samples` first finds the map in it.
-`trips` does the like for a loop over whole arrays.
+`trips` does the like for a loop over whole arrays, and `outer_products` batches what a loop adds to a matrix.
 """
 
 from collections.abc import Iterable, Sequence
@@ -23,11 +23,13 @@ from wengert.passes.tensor.batching import chunks, samples
 from wengert.passes.tensor.batching.batcher import Batcher, can_batch
 from wengert.passes.tensor.batching.checks import hoist_checks
 from wengert.passes.tensor.batching.last import BatchLast, has_short_rows
+from wengert.passes.tensor.batching.outer_products import SumOuterProducts
 from wengert.passes.tensor.batching.trips import LoopsInChunks
 
 
 def batch(source: FuncOp) -> FuncOp:
-    return _Chunks.run(LoopsInChunks.run(_DirectionsInLanes.run(hoist_checks(source))))
+    batched = _DirectionsInLanes.run(SumOuterProducts.run(hoist_checks(source)))
+    return _Chunks.run(LoopsInChunks.run(batched))
 
 
 def batch_directions(source: FuncOp) -> FuncOp:
