@@ -1,7 +1,7 @@
 """Each tensor op that must be stored becomes a loop nest of maps, one for each axis, around scalar code."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -119,6 +119,8 @@ class Loopify(FunctionPass):
                 return op.primitive(*(self.element(operand, position) for operand in op.inputs), dtype=op.result.dtype)
             case Update() | Concatenate():
                 return chosen(op, position, self.element)
+            case Dot():
+                return self.term(op, dict(zip(op.labels[2], position, strict=True)))
             case Iota():
                 return index(position[0])
             case AssumeShape():
@@ -229,19 +231,18 @@ class Loopify(FunctionPass):
             and math.prod(map(estimate, summed)) <= thresholds().short_sum
         ):
             order.sort(key=lambda label: label not in out)
-        times = chain if op.chain else fusible_multiply
 
         def term(position: Position) -> Value:
-            at = dict(zip(order, position, strict=True))
-            return times(
-                self.element(op.left, tuple(at[k] for k in left)),
-                self.element(op.right, tuple(at[k] for k in right)),
-            )
+            return self.term(op, dict(zip(order, position, strict=True)))
 
         lengths = self.resolved(op.lengths[label] for label in order)
         result = self.combine(lengths, [label not in out for label in order], "accumulate", op.result.dtype, term)
         kept = [label for label in order if label in out]
         return transpose(result, [kept.index(label) for label in out])
+
+    def term(self, op: Dot, at: Mapping[str, Size]) -> Value:
+        factors = (self.element(x, tuple(at[k] for k in term)) for x, term in zip(op.inputs, op.labels, strict=False))
+        return (chain if op.chain else fusible_multiply)(*factors)
 
     def scatter(self, op: Scatter, target: Value, position: Position) -> Value:
         """Indices may repeat, so the loops over them are sequential."""

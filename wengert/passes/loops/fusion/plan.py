@@ -73,10 +73,7 @@ class FusionPlan:
     def _decide(self, op: Op, position: int) -> None:
         operands = [value for value in op.needs() if value.shape]
         own = _Reads({(op,)}, latest=position)
-        if (
-            isinstance(op, Broadcast | Slice | AssumeShape | Transpose | Elementwise | Gather | Iota)
-            and op.result.shape
-        ):
+        if _goes_by_elements(op) and op.result.shape:
             passed = self._place(op) or own
         elif self._fuses_windows and covers_most(op):
             return self._decide_window(op, position)
@@ -127,6 +124,11 @@ class FusionPlan:
         """Whether an operand's memory is written before the result is last read."""
         latest = self._reads[op.result].latest
         return any(self._next_write.get(base(value), math.inf) <= latest for value in op.inputs if value.shape)
+
+
+def _goes_by_elements(op: Op) -> bool:
+    is_outer_product = isinstance(op, Dot) and len(op.lengths) == op.result.ndim and not is_called(op)
+    return is_outer_product or isinstance(op, Broadcast | Slice | AssumeShape | Transpose | Elementwise | Gather | Iota)
 
 
 def _would_be_stored_for(op: Update) -> bool:
