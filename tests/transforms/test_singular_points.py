@@ -482,6 +482,18 @@ def test_the_diagonal_of_a_pairwise_model_is_no_singular_point(monkeypatch):
     assert np.isfinite(forces(x)).all()
 
 
+def test_a_tie_of_starting_values_is_no_singular_point(monkeypatch):
+    def decay(rate):
+        t, step, y = 0.0, 1.0, 1.0
+        while t < 0.99:
+            dt = min(step, 1 - t) / 2
+            t, step, y = t + dt, rate * y, y - dt * rate * y
+        return y
+
+    monkeypatch.setattr("wengert.passes.tensor.autodiff.expand.with_limits", None)
+    assert_allclose(wg.grad(decay)(0.3), (decay(0.3 + 1e-7) - decay(0.3 - 1e-7)) / 2e-7, rtol=1e-6)
+
+
 @pytest.mark.thorough
 def test_a_norm_of_a_run_time_length():
     def unit_sum(x):

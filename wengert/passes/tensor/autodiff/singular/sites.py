@@ -21,7 +21,7 @@ from typing import NamedTuple, Self, TypeGuard
 from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant
 from wengert.dialects.contraction import Reduce, reduce
-from wengert.dialects.control import If, While
+from wengert.dialects.control import For, If, While
 from wengert.dialects.dataflow import Dataflow, reach
 from wengert.dialects.derivatives import Checkpoint, Custom, Frozen, SelfAdjoint
 from wengert.dialects.elementwise import Elementwise, Primitive
@@ -233,7 +233,28 @@ class Sites:
         moving = [x for x in op.inputs if x in self.active]
         moves = self._diagonals.elsewhere(moving, new[moving[0]])
         flags = self._elementwise(op, operands, new, moves)
+        if flags.tie is not None and (is_still := self._is_still(moving, new)) is not None:
+            flags = flags._replace(tie=flags.tie & ~is_still)
         return flags if moves is None else Flags(*(None if each is None else each & moves for each in flags))
+
+    def _is_still(self, values: Sequence[Value], new: Rewriter, depth: int = 6) -> Value | None:
+        """When none of these scalars depends on the arguments yet, as a step size does not in the first iteration."""
+        flags = [constant(True, BOOL)]
+        for value in (value for value in values if value in self.active):
+            op, owner = value.producer, value.owner.parent_op()
+            if value.shape or not depth:
+                return None
+            if isinstance(op, Elementwise):
+                sources = op.inputs
+            elif op is None and isinstance(owner, While | For) and not owner.parameters.get("reverse"):
+                sources = tuple(carry.start for carry in owner.carries if carry.argument is value)
+                flags.append(p.equal(new[owner.index], 0))
+            else:
+                return None
+            if not sources or (flag := self._is_still(sources, new, depth - 1)) is None:
+                return None
+            flags.append(flag)
+        return fold_left(p.bitwise_and, flags)
 
     def _earlier(self, value: Value) -> Value | None:
         """Where it has come through a kink."""
