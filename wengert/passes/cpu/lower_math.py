@@ -119,7 +119,7 @@ class _Lower(FunctionPass):
     def __init__(self, source: FuncOp, fuses: bool) -> None:
         super().__init__(source, fuses)
         self.fuses = fuses
-        self.expanded = 0
+        self.expanded = self.guards = 0
         self.outlined: dict[tuple[object, ...], FuncOp] = {}
 
     def rewrite(self, op: Op) -> Sequence[Value]:
@@ -132,6 +132,10 @@ class _Lower(FunctionPass):
             return [_INTEGER[name](*operands)] if name in _INTEGER else self.copy(op)
         if name == "convert" and op.result.dtype.kind in "iu":
             return [_to_integer(operands[0], op.result.dtype)]
+        if name == "chain" and not op.result.depth and not op.result.ty.lanes:
+            self.guards += 1  # each is a branch, and many of them outside loops are the rare path of `guard-chains`
+            if self.guards > thresholds().inlined_expansions:
+                return [self.called(name, _FLOAT[name], operands)]
         if name in _FLOAT:
             return [_FLOAT[name](*operands)]
         if name in EXPANSIONS:
@@ -140,12 +144,15 @@ class _Lower(FunctionPass):
         return self.copy(op) if fused is None else [fused]
 
     def expand(self, op: Elementwise, operands: Sequence[Value]) -> Value:
-        name, types = op.primitive.name, types_of(operands)
-        expansion = EXPANSIONS[name]
+        expansion = EXPANSIONS[op.primitive.name]
         self.expanded += op.cost >= ELEMENTARY
         is_early = self.expanded <= thresholds().inlined_expansions
         if op.cost < ELEMENTARY or is_early or any(v.constant is not None for v in operands):
             return splat(expansion(*operands), op.result.ty.lanes)
+        return self.called(op.primitive.name, expansion, operands)
+
+    def called(self, name: str, expansion: Callable[..., Value], operands: Sequence[Value]) -> Value:
+        types = types_of(operands)
         key = (name, *types)
         if key not in self.outlined:
             self.outlined[key] = function(f"inline_{name}", types, lambda arguments: [expansion(*arguments)])
