@@ -12,9 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wengert.origins import Origin, origin_of
+from wengert.origins import Origin, is_fixed, origin_of
 
 _PROPERTIES = property, cached_property
+_leaf_classes: dict[int, type] = {}
+"""By `id`, those that have been found to be no pytrees, and cannot change."""
 
 
 class Node(NamedTuple):
@@ -92,6 +94,8 @@ def opened(thing: Any) -> tuple[Node, Sequence[Any]] | None:
     cls = type(thing)
     if cls in (tuple, list):
         return Node(cls, tuple(range(len(thing)))), thing
+    if id(cls) in _leaf_classes:
+        return None
     if issubclass(cls, tuple) and hasattr(cls, "_fields") and not _is_ours(cls):
         return Node(cls, cls._fields), tuple(tuple.__iter__(thing))  # whatever its own `__iter__` and `__len__` do
     if cls in (dict, OrderedDict, defaultdict, Counter):
@@ -108,6 +112,8 @@ def opened(thing: Any) -> tuple[Node, Sequence[Any]] | None:
         return Node(cls, tuple(attributes)), list(attributes.values())
     if is_structure(cls):
         return Node(cls, tuple(vars(thing))), list(vars(thing).values())
+    if is_fixed(cls) and not issubclass(cls, dict):
+        _leaf_classes[id(cls)] = cls
     return None
 
 

@@ -16,7 +16,7 @@ from wengert.compiler.frontend.control.regions import for_each_option
 from wengert.compiler.frontend.core import floating_point
 from wengert.compiler.frontend.core.choices import Choice
 from wengert.compiler.frontend.core.folding import UNKNOWN, known_value, try_call
-from wengert.compiler.frontend.core.inputs import MEMOISED, Foreign, refusing_foreign
+from wengert.compiler.frontend.core.inputs import MEMOISED, Foreign, refuse_foreign
 from wengert.compiler.frontend.core.journal import JoinError
 from wengert.compiler.frontend.core.refusals import in_source_of, public_name, unsupported_function
 from wengert.compiler.frontend.core.scopes import Closure, unsupported_arguments
@@ -106,7 +106,7 @@ def _is_named_tuple(cls: type) -> bool:
 def _call_entry(function: Callable[..., object], entry: Entry, args: Arguments, kwargs: Keywords) -> object:
     if (overridden := array_protocols.dispatch(function, args, kwargs)) is not NotImplemented:
         return overridden
-    with refusing_foreign(args):
+    try:
         if (result := _folded(function, entry.folding, args, kwargs)) is UNKNOWN:
             if entry.implementation is None:
                 return _call_unlisted(function, entry, args, kwargs)
@@ -114,6 +114,9 @@ def _call_entry(function: Callable[..., object], entry: Entry, args: Arguments, 
                 result = _fitted(function, for_each_option(entry.implementation), args, kwargs)
             else:
                 result = _call_composite(function, entry.implementation, args, kwargs)
+    except (AttributeError, TypeError):
+        refuse_foreign(args)
+        raise
     floating_point.check_function(function, (args, kwargs), result)
     return result
 

@@ -236,6 +236,8 @@ def _flat(source: Array, axes: int) -> Value:
 
 
 def get_item(source: Array, key: object) -> Operand:
+    if type(key) is int and source.ndim == 1 and isinstance(size := source.lengths[0], int) and -size <= key < size:
+        return source.row(key % size)
     source, key = _with_single_mask(source, key)
     if _is_mask(key) and _is_lone_mask(source, key):
         taken = gather(_flat(source, key.ndim), [call(np.flatnonzero, key).value])

@@ -87,6 +87,8 @@ def operand(thing: object, dtype: DType | None = None) -> Operand:
 
 def converts_itself(thing: object) -> bool:
     """Whether its class has `__array__`, and NumPy leaves the result of what it computes from that alone."""
+    if not hasattr(type(thing), "__array__"):
+        return False
     hooks = {name for name in dir(type(thing)) if name.startswith("__array")}
     is_asked_first = {"__array_ufunc__", "__array_function__"} <= hooks
     return (

@@ -148,6 +148,8 @@ def _trapped() -> dict[str, type[Exception]]:
         known = {_SETTINGS.get()} if any(state.seterr.values()) else {_SETTINGS.get(), _DEFAULT}
         shortcuts = tuple(sig.Same(_CURRENT, sig.Object(settings)) for settings in known)
         state.inputs.guard(sig.Holds(partial(_are_still, state.seterr), (), shortcuts))
+    if not (state.world or state.errstate or state.warning_filters or any(state.seterr.values())):
+        return {}
     modes = _held_by(state.world.place(np.seterr, "")) | _held_by(state.errstate)
     warned = [kind for kind, mode in _geterr().items() if mode == "warn"] if is_error(RuntimeWarning) else []
     raised = [kind for kind, raises in (state.seterr | _raising(modes)).items() if raises]

@@ -14,7 +14,6 @@ import re
 import sys
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from types import (
     BuiltinFunctionType,
     CodeType,
@@ -133,16 +132,11 @@ class Foreign(Staged):
     __bool__ = __len__ = __iter__ = __getitem__ = __float__ = __index__ = __array__ = _refuse
 
 
-@contextmanager
-def refusing_foreign(operands: Iterable[object]) -> Iterator[None]:
-    """The real object may well support what a `Foreign` does not, so that is no mistake of the program's."""
-    try:
-        yield
-    except (AttributeError, TypeError):
-        for operand in operands:
-            if isinstance(operand, Foreign):
-                raise operand.error from None
-        raise
+def refuse_foreign(operands: Iterable[object]) -> None:
+    """After an error. The real object may well support what a `Foreign` does not, so it is not the program's."""
+    for operand in operands:
+        if isinstance(operand, Foreign):
+            raise operand.error from None
 
 
 class _Answer:

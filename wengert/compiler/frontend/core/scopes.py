@@ -41,6 +41,9 @@ class Split:
         self.born = session().journal.now
 
 
+_INDIRECT = Unopened, Split, Unusable
+
+
 def running(value: object) -> object:
     return value.running if isinstance(value, Split) else value
 
@@ -145,6 +148,7 @@ class Frame:
         self.outside = outside
         self.parent = parent
         self.declared_global: set[str] = set()
+        self._tracked: set[str] = set()
         self.is_captured = False
         """Whether a closure can see these variables after a `return`."""
         self.loops = 0
@@ -156,6 +160,7 @@ class Frame:
 
     def track(self, name: str) -> None:
         """Let the run tell whether a variable is bound, as it must where an exception may skip the assignment."""
+        self._tracked.add(name)
         self.variables[name].value = IRRELEVANT
         self.variables[_bound_flag(name)] = Variable(self.born, False)
 
@@ -172,7 +177,7 @@ class Frame:
     def _variables(self, name: str) -> tuple[Variable | None, Variable | None]:
         """The variable of this name, and the one that says whether it is bound."""
         if name in self.variables or name in self.declared_global or self.parent is None:
-            return self.variables.get(name), self.variables.get(_bound_flag(name))
+            return self.variables.get(name), self.variables[_bound_flag(name)] if name in self._tracked else None
         return self.parent._variables(name)
 
     def lookup(self, name: str) -> object:
@@ -180,6 +185,13 @@ class Frame:
         if variable is None:
             return self.outside.lookup(name)
         return usable(self._bound_value(name, variable, flag), f"`{name}`")
+
+    def plain_value(self, name: str) -> object:
+        """What a variable of this frame holds, if reading it can neither fail nor emit anything, or else `UNBOUND`."""
+        variable = self.variables.get(name)
+        if variable is None or name in self._tracked or variable.value is IRRELEVANT:
+            return UNBOUND
+        return UNBOUND if isinstance(variable.value, _INDIRECT) else variable.value
 
     def is_bound(self, name: str) -> bool:
         variable, flag = self._variables(name)
@@ -238,8 +250,10 @@ class Closure:
 
     @classmethod
     def of(cls, function: FunctionType) -> "Closure":
-        outside = Outside(function)
-        return cls(definition_of(function, outside.is_library), outside, None, {})
+        outside, code, found = Outside(function), function.__code__, session().definitions
+        if id(code) not in found:
+            found[id(code)] = code, definition_of(function, outside.is_library)
+        return cls(found[id(code)][1], outside, None, {})
 
     def __call__(self, /, *args: object, **kwargs: object) -> object:
         return call(self, *args, **kwargs)

@@ -6,10 +6,11 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from enum import Flag, auto
 from functools import partial
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from wengert.compiler.frontend.core.journal import Journal, Variable
+from wengert.compiler.frontend.core.source import Definition
 from wengert.compiler.replay import Write, raise_writes
 from wengert.compiler.signature import Source
 from wengert.dialects import builder
@@ -147,6 +148,8 @@ class Session:
         """Whether something was taken for a view because an array is contiguous."""
         self.instances: dict[int, object] = {}
         """The objects of the user's classes that the program has made, by `id`."""
+        self.definitions: dict[int, tuple[CodeType, Definition]] = {}
+        """By the `id` of each code object that has been called."""
         self.helpers: dict[FunctionType, Helper] = {}
         self.handler_context: HandlerContext | None = None
         """The innermost `try` whose body this is in."""
@@ -177,8 +180,9 @@ class Session:
         return thing if isinstance(thing, tuple) else self.journal.created(thing)
 
     def move_to(self, sites: tuple[Site, ...]) -> None:
-        self.sites = sites
-        builder.current().location = location_of(sites)
+        if sites is not self.sites:  # as it is throughout a call of the library
+            self.sites = sites
+            builder.current().location = location_of(sites)
 
 
 active: ContextVar[Session] = ContextVar("session")

@@ -5,10 +5,11 @@ import dis
 import inspect
 import io
 import linecache
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial, wraps
+from functools import cached_property, lru_cache, partial, wraps
 from importlib.util import decode_source
 from types import CodeType, FunctionType, UnionType
 from typing import Any, TypeVar, cast
@@ -19,20 +20,35 @@ from wengert.errors import CompileError
 F = TypeVar("F", bound=Callable[..., object])
 Definition = ast.FunctionDef | ast.Lambda
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_SCOPES = ast.FunctionDef, ast.Lambda, ast.ClassDef
 
 
 class _File:
     def __init__(self, name: str, text: str) -> None:
         self._name, self._text = name, text
-        tree = ast.parse(text, name)
-        self.definitions: dict[tuple[int, str], list[Definition]] = {}
-        """By the first line and the name of their code."""
-        for node in ast.walk(tree):
-            if isinstance(node, Definition):
-                first = min([node.lineno, *(d.lineno for d in getattr(node, "decorator_list", ()))])
-                self.definitions.setdefault((first, getattr(node, "name", "<lambda>")), []).append(node)
-        _mangle(tree, "")
+        self._tree = ast.parse(text, name)
+        self._functions: dict[tuple[int, str], list[Definition]] = {}
+        for node in _statements(self._tree):
+            if isinstance(node, ast.FunctionDef):
+                first = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
+                self._functions.setdefault((first, node.name), []).append(node)
+        if _PRIVATE_NAME.search(text):
+            _mangle(self._tree, "")
         self._codes: list[CodeType] | None = None
+
+    def definitions(self, code: CodeType) -> list[Definition]:
+        """Those with its first line and its name."""
+        if code.co_name == "<lambda>":
+            return self._lambdas.get(code.co_firstlineno, [])
+        return self._functions.get((code.co_firstlineno, code.co_name), [])
+
+    @cached_property
+    def _lambdas(self) -> dict[int, list[Definition]]:
+        found: dict[int, list[Definition]] = {}
+        for node in ast.walk(self._tree):
+            if isinstance(node, ast.Lambda):
+                found.setdefault(node.lineno, []).append(node)
+        return found
 
     def still_defines(self, code: CodeType) -> bool:
         if self._codes is None:
@@ -44,6 +60,15 @@ class _File:
         return code in candidates or rewritten or _meaning(code) in map(_meaning, candidates)
 
 
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """At any depth. They are a small part of a tree."""
+    for field in ("body", "orelse", "handlers", "finalbody", "cases"):
+        for inner in getattr(node, field, ()):
+            yield inner
+            yield from _statements(inner)
+
+
+_PRIVATE_NAME = re.compile(r"__(?<!\w__)\w*\b(?<!__)")
 _IDENTIFIERS: dict[type[ast.AST], str] = {
     ast.Attribute: "attr",
     ast.Name: "id",
@@ -136,7 +161,7 @@ def definition_of(function: FunctionType, trusted: bool = False) -> Definition:
             file = _parse(code.co_filename, text)
         except SyntaxError:
             continue
-        nodes = file.definitions.get((code.co_firstlineno, code.co_name), [])
+        nodes = file.definitions(code)
         if nodes and (trusted or file.still_defines(code)):
             return nodes[0] if len(nodes) == 1 else _innermost(nodes, code)
     raise CompileError(
@@ -177,20 +202,31 @@ def kept_on_node(function: F) -> F:
 
 
 def _own_nodes(nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:
-    """Every node that runs in this scope, and the comprehensions' assignment expressions."""
-    for node in nodes:
+    """Every node that runs in this scope, and the comprehensions' assignment expressions. It skips reads of names."""
+    pending = list(reversed(nodes))
+    while pending:
+        node = pending.pop()
+        if type(node) is ast.Constant or (type(node) is ast.Name and type(node.ctx) is ast.Load):
+            continue
         yield node
         if isinstance(node, Comprehension):
             yield from (inner.target for inner in ast.walk(node) if isinstance(inner, ast.NamedExpr))
-        elif not isinstance(node, Definition | ast.ClassDef):
-            yield from _own_nodes(list(ast.iter_child_nodes(node)))
+        elif not isinstance(node, _SCOPES):
+            pending += reversed(
+                [child for child in ast.iter_child_nodes(node) if child._fields or isinstance(child, ast.stmt)]
+            )
+
+
+@kept_on_node
+def _nodes_in(definition: Definition) -> list[ast.AST]:
+    return list(_own_nodes(_body(definition)))
 
 
 @kept_on_node
 def local_names(definition: Definition) -> frozenset[str]:
     names = {node.arg for node in ast.iter_child_nodes(definition.args) if isinstance(node, ast.arg)}
     outer: set[str] = set()
-    for node in _own_nodes(_body(definition)):
+    for node in _nodes_in(definition):
         match node:
             case ast.Name(ctx=ast.Store() | ast.Del()):
                 names.add(node.id)
@@ -217,13 +253,13 @@ def names_bound_in_try(definition: Definition) -> frozenset[str]:
 @kept_on_node
 def own_nodes_of(definition: Definition, kind: type | UnionType) -> list[Any]:
     """The nodes of one kind in a function's body, but not in the functions inside it."""
-    return [node for node in _own_nodes(_body(definition)) if isinstance(node, kind)]
+    return [node for node in _nodes_in(definition) if isinstance(node, kind)]
 
 
 @kept_on_node
 def yields_in(node: ast.stmt | ast.Lambda) -> list[ast.expr]:
     """Those of a function's own body, or of a statement."""
-    nodes = _own_nodes(_body(node) if isinstance(node, Definition) else [node])
+    nodes = _nodes_in(node) if isinstance(node, Definition) else _own_nodes([node])
     return [inner for inner in nodes if isinstance(inner, ast.Yield | ast.YieldFrom)]
 
 

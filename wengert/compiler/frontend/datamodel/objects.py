@@ -13,6 +13,7 @@ from types import (
     MemberDescriptorType,
     MethodType,
     ModuleType,
+    NoneType,
     SimpleNamespace,
 )
 from typing import Any, TypeGuard
@@ -40,6 +41,7 @@ from wengert.compiler.frontend.core.values import (
     Array,
     Keywords,
     Numeric,
+    Scalar,
     Staged,
     is_array_instance,
     unwrapped,
@@ -56,6 +58,8 @@ from wengert.library.support.stand_ins import StandIn
 from wengert.origins import is_compiled, is_dependency, is_fixed, is_trusted
 
 _MISSING = object()
+_COMMON = frozenset((*PYTHON_NUMBERS, str, tuple, list, dict, range, NoneType, FunctionType, Array, Scalar))
+"""Classes that are quickly seen to be nobody's own."""
 _STORED = (MemberDescriptorType, GetSetDescriptorType)
 
 
@@ -118,6 +122,8 @@ def _is_descriptor(member: object) -> bool:
 
 def special(thing: object, name: str) -> Callable[..., object] | None:
     """The special method that the user's class gives `thing`, if any."""
+    if type(thing) in _COMMON:
+        return None
     if isinstance(thing, Foreign) and name not in vars(object) and has_member(thing.cls, name):
         raise thing.error
     if (

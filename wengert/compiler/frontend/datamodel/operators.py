@@ -77,6 +77,8 @@ UFUNCS: dict[str, np.ufunc] = {
 }
 """By the name of the operator's special method."""
 
+_PYTHONS = frozenset((bool, int, float))
+_PLAIN = _PYTHONS | {Scalar, Array}
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
 
 
@@ -84,8 +86,16 @@ def _native(name: str) -> Callable[..., object]:
     return getattr(operator, f"__{name}__")
 
 
-@for_each_option
 def operate(name: str, *operands: Any) -> Any:
+    """Most operands are plain numbers and arrays, which none of Python's other protocols concern."""
+    classes = set(map(type, operands))
+    if classes <= _PLAIN and not classes <= _PYTHONS:
+        return _numeric(name, operands)
+    return _native(name)(*operands) if classes <= _PYTHONS and name != "pow" else _operate(name, *operands)
+
+
+@for_each_option
+def _operate(name: str, *operands: Any) -> Any:
     if name in ("eq", "ne") and any(isinstance(x, Maybe) for x in operands):
         return _compare_optional(name, *(operands if isinstance(operands[0], Maybe) else operands[::-1]))
     operands = tuple(map(unwrapped, operands))

@@ -11,7 +11,8 @@ from wengert.compiler.frontend.control.regions import branch
 from wengert.compiler.frontend.core.deferred import text
 from wengert.compiler.frontend.core.folding import UNKNOWN, known_value
 from wengert.compiler.frontend.core.guesses import tested
-from wengert.compiler.frontend.core.inputs import refusing_foreign
+from wengert.compiler.frontend.core.inputs import refuse_foreign
+from wengert.compiler.frontend.core.journal import UNBOUND
 from wengert.compiler.frontend.core.scopes import Closure, Frame, default_nodes
 from wengert.compiler.frontend.core.sequences import StagedGenerator, Visit
 from wengert.compiler.frontend.core.session import RetryMode, call, counted, ensure, session
@@ -70,21 +71,25 @@ class ExpressionInterpreter:
         self.callers = callers
 
     def at(self, node: ast.expr | ast.stmt | ast.pattern | ast.ExceptHandler) -> None:
-        outside = self.frame.outside
-        session().in_library = outside.is_library
+        state, outside = session(), self.frame.outside
+        state.in_library = outside.is_library
         if outside.is_library:
-            session().move_to(self.callers)
+            state.move_to(self.callers)
         else:
             here = Site(outside.function.__code__.co_filename, node.lineno, node.col_offset + 1, self.frame.name)
-            session().move_to((*self.callers, here))
+            state.move_to((*self.callers, here))
 
     def evaluate(self, node: ast.expr) -> object:
         match node:
-            case ast.Constant():
-                return node.value
             case ast.Name():
+                if (value := self.frame.plain_value(node.id)) is not UNBOUND:
+                    return value
                 self.at(node)
                 return self.frame.lookup(node.id)
+            case ast.Constant():
+                return node.value
+            case ast.Call():
+                return self.call(node)
             case ast.BinOp():
                 return self.apply(
                     node, operate, OPERATORS[type(node.op)], self.evaluate(node.left), self.evaluate(node.right)
@@ -99,8 +104,6 @@ class ExpressionInterpreter:
                 return self.apply(node, containers.get_item, self.evaluate(node.value), self.evaluate(node.slice))
             case ast.Slice():
                 return slice(*(part and self.evaluate(part) for part in (node.lower, node.upper, node.step)))
-            case ast.Call():
-                return self.call(node)
             case ast.Compare():
                 return self.compare(node, self.evaluate(node.left), 0)
             case ast.BoolOp():
@@ -136,8 +139,11 @@ class ExpressionInterpreter:
 
     def apply(self, node: ast.expr | ast.stmt, function: Callable[..., T], *operands: object) -> T:
         self.at(node)
-        with refusing_foreign(operands):
+        try:
             return function(*operands)
+        except (AttributeError, TypeError):
+            refuse_foreign(operands)
+            raise
 
     def test(self, node: ast.expr) -> Flag:
         """The truth of an expression. Where only that matters, the operands of `and` and `or` may differ in type."""
