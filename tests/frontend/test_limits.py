@@ -12,6 +12,7 @@ import pytest
 import wengert as wg
 from wengert.compiler import opt
 from wengert.compiler.frontend.core import session
+from wengert.dialects.ir import Op
 
 NAMES = "a" * 1000
 
@@ -72,6 +73,88 @@ def test_every_way_to_unroll_is_counted(function, monkeypatch):
     monkeypatch.setattr(session, "MOST_STEPS", 200)
     with pytest.raises(wg.CompileError, match="more than 200 iterations and calls"):
         wg.jit(function)(1.0)
+
+
+def never_settles(x):
+    for _ in range(100):
+        if x > 0:
+            x = never_settles(np.sin(x))
+    return x
+
+
+def fibonacci(x, n=40):
+    return x if n < 2 else fibonacci(2 * x, n - 1) + fibonacci(x, n - 2)
+
+
+def keyed_for_ever(x):
+    seen = {}
+    for k in itertools.count():
+        seen[k] = x
+
+
+@pytest.mark.parametrize(
+    ("function", "cause", "most"),
+    [
+        (never_settles, "more than 200 deep", 200),
+        (tree, "more than 131,072", 4000),
+        (fibonacci, "more than 131,072", 4000),
+        (keyed_for_ever, "unrolled over 4096", 100),
+        (lambda x: [x for _ in enumerate(zip(NAMES * 5, [x] * 5000, strict=True))], "unrolled over 4096", 200),
+        (lambda x: [x for _ in itertools.product("abc", repeat=9)], "unrolled over 4096", 100),
+    ],
+)
+def test_what_is_bound_to_pass_a_limit_is_refused_early(function, cause, most, monkeypatch):
+    steps, take = itertools.count(), session.Session.take_step
+    monkeypatch.setattr(session.Session, "take_step", lambda *args, **kw: (next(steps), take(*args, **kw)))
+    with pytest.raises(wg.CompileError, match=f"(?s){cause}.*test_limits.py"):
+        wg.jit(function)(1.0)
+    assert next(steps) < most
+
+
+def stops_in_time(x):
+    for k, letter in enumerate(NAMES * 5):
+        if k == 40:
+            return x + len(letter)
+
+
+def shrinks(x):
+    return x[0] if len(x) == 1 else x[0] + shrinks(x[1:])
+
+
+def test_what_only_looks_endless_compiles():
+    assert wg.jit(stops_in_time)(1.0) == 2
+    assert wg.jit(shrinks)(np.ones(20)) == 20
+    assert wg.jit(lambda x: fibonacci(x, 15))(1.0) == fibonacci(1.0, 15)
+
+
+def deep_nest(x):
+    total = 0
+    for a in (-1, 0, 1):
+        for b, weight in [(0, 0.5), (2, 1.5), (1, 2.5)]:
+            for c in range(3):
+                for d in (x[0], x[1]):
+                    for e in range(2):
+                        for f in (0, 1, 2):
+                            total += weight * np.sin(d * x[a + b + c + e + f])
+    return total
+
+
+def test_a_deep_nest_of_short_loops_is_not_unrolled():
+    compiled, x = wg.jit(deep_nest), np.linspace(1, 2, 9)
+    assert compiled(x) == pytest.approx(deep_nest(x))
+    assert compiled.ir(x, stage="parsed").count("wg.sin") == 3
+
+
+def test_a_long_chain_is_not_walked_again_at_each_step(monkeypatch):
+    def chain(x):
+        for _ in NAMES[:300]:
+            x = np.sin(x)
+        return x
+
+    walked, inputs = itertools.count(), Op.inputs
+    monkeypatch.setattr(Op, "inputs", property(lambda op: (next(walked), inputs.__get__(op))[1], inputs.__set__))
+    wg.jit(chain).ir(1.0, stage="parsed")
+    assert next(walked) < 300 * 30
 
 
 def test_compiling_does_not_compute_the_known_part_of_an_unknown_array():

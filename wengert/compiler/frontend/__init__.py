@@ -117,7 +117,8 @@ class _Plan:
             return replace(self, unread=self.unread.union(session.world.grown))
         if isinstance(error, JoinError) and error.condition not in self.to_guess:
             return replace(self, to_guess=self.to_guess | {error.condition})
-        modes = self.retry_modes | _retry_mode_for(error, session)
+        is_final = isinstance(error, LimitError) and error.is_final
+        modes = self.retry_modes | (RetryMode.NONE if is_final else _retry_mode_for(error, session))
         if modes == self.retry_modes and session.could_defer and RetryMode.DEFER_REFUSALS not in modes:
             modes = modes & ~RetryMode.UNROLL | RetryMode.DEFER_REFUSALS
         return replace(self, retry_modes=modes)

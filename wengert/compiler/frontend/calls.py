@@ -1,10 +1,10 @@
 """Calling anything: the evaluator's own callables, a function with an entry in the registry, or else its source."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import partial
-from types import FunctionType, MethodType
+from types import FunctionType, MethodType, NoneType
 from typing import Any
 
 import numpy as np
@@ -238,7 +238,8 @@ def _dataclass_of(initialiser: FunctionType, instance: object) -> type:
 
 def _run(closure: Closure, args: Arguments, kwargs: Keywords) -> object:
     state = session()
-    if state.depth >= DEEPEST_CALL:
+    recursion = state.recursions[closure.node]
+    if state.depth >= DEEPEST_CALL or (recursion and recursion.is_endless):
         remedy = "let the depth depend only on compile-time values, such as a static argument, or write a loop"
         raise UnboundedRecursionError(
             f"calls nest more than {DEEPEST_CALL} deep: this recursion has no compile-time bound",
@@ -247,6 +248,7 @@ def _run(closure: Closure, args: Arguments, kwargs: Keywords) -> object:
         )
     state.take_step()
     callers, in_library = state.sites, state.in_library
+    recursion.enter(_knowledge(closure, args, kwargs) if recursion else None, state.steps)
     state.depth += 1
     try:
         evaluator = GeneratorInterpreter if yields_in(closure.node) else StatementInterpreter
@@ -256,6 +258,24 @@ def _run(closure: Closure, args: Arguments, kwargs: Keywords) -> object:
             locate(error, state.sites)
         raise
     finally:
-        state.depth, state.in_library = state.depth - 1, in_library
+        state.depth, state.in_library, to_come = state.depth - 1, in_library, recursion.leave(state.steps)
     state.move_to(callers)
+    if to_come:
+        state.take_step(to_come)
     return result
+
+
+def _knowledge(closure: Closure, args: Arguments, kwargs: Keywords) -> Hashable:
+    """All that staging a call could depend on, if it is given only run-time floats, constants and outside functions."""
+    state, parts = session(), list[object]()
+    has_changes = state.world or any(argument.array.cell.was_written for argument in state.inputs.arrays)
+    if closure.parent is not None or closure.outside.is_library or has_changes:
+        return None
+    for thing in (*args, *kwargs.values()):
+        if isinstance(thing, Numeric) and thing.dtype.kind in "fc" and known_value(thing) is UNKNOWN:
+            parts.append((thing.dtype, thing.lengths))
+        elif type(thing) in (bool, int, float, str, NoneType, FunctionType):
+            parts.append((type(thing), thing))
+        else:
+            return None
+    return closure.outside.function, state.derivatives, tuple(kwargs), *parts

@@ -100,6 +100,8 @@ _MISTAKES = (RaisedError, ArithmeticError, AttributeError, LookupError, NameErro
 
 def is_the_programs(error: Exception) -> bool:
     """Whether Python would have raised `error` too. If not, it must be neither caught nor put off."""
+    if isinstance(error, CompileError):
+        return False
     _refuse_if_uncompiled(error)
     _refuse_if_about_ours(error)
     return isinstance(error, (*_MISTAKES, ImportError, RuntimeWarning)) and not _is_a_fault(error)
@@ -107,7 +109,7 @@ def is_the_programs(error: Exception) -> bool:
 
 def _refuse_if_uncompiled(error: Exception) -> None:
     """Python's own code may call a special method of the user's, on an object that only stands for the real one."""
-    for ours, step in itertools.pairwise(_steps(error.__traceback__)) if not isinstance(error, CompileError) else ():
+    for ours, step in itertools.pairwise(_steps(error.__traceback__)):
         if not _is_ours(_module(ours)) or _is_ours(_module(step)):
             continue
         code, given = step.tb_frame.f_code, step.tb_frame.f_locals.values()

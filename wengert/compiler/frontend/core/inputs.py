@@ -167,6 +167,8 @@ class Inputs:
         self._origins: dict[int, tuple[sig.Source, Any]] = {}
         self._examples: dict[Value, object] = {}
         self._wholes: dict[int, object] = {}
+        self._unknown: set[tuple[Value, str]] = set()
+        """What `evaluate` has failed on. Without it, each step of a long chain would walk back to its start."""
         self._answers: dict[Hashable, sig.Source] = {}
 
     def guard(self, guard: sig.Guard) -> None:
@@ -524,6 +526,11 @@ class Inputs:
 
         It may depend on scalar inputs whose dtype is of a kind in `pins`. The code is then specialised on them.
         """
+        if (result := self._evaluated(value, pins)) is None:
+            self._unknown.add((value, pins))
+        return result
+
+    def _evaluated(self, value: Value, pins: str) -> Any:
         found: dict[Value, object] = {}
         order: dict[Value, Op] = {}
         pending = [value]
@@ -534,7 +541,12 @@ class Inputs:
             elif top in self.fields and top.dtype.kind in pins:
                 self.fields[top][0].wanted[self.fields[top][1]] = None
                 return None
-            elif op is None or op.regions or (isinstance(op, Dim) and op.source.producer is None):
+            elif (
+                op is None
+                or (top, pins) in self._unknown
+                or op.regions
+                or (isinstance(op, Dim) and op.source.producer is None)
+            ):
                 return None
             elif missing := [operand for operand in op.inputs if operand not in found and operand not in order]:
                 pending += missing
@@ -549,7 +561,9 @@ class Inputs:
                     return None
         for used in self.scalars.keys() & found.keys():
             guard, current = self.scalars[used]
-            guard.pinned = current
+            if guard.pinned is None:
+                guard.pinned = current
+                self._unknown.clear()
         return np.asarray(found[value])[()]
 
 

@@ -152,6 +152,8 @@ class Frame:
         self.is_captured = False
         """Whether a closure can see these variables after a `return`."""
         self.loops = 0
+        self.may_leave_loop = True
+        """Whether the innermost loop may end before its items do."""
         self.finalizers = 0
         """How many `finally` clauses will see them after one."""
         self.stopped, self.broke, self.returned = (Variable(now, False) for _ in range(3))

@@ -1,6 +1,6 @@
 """What the whole frontend shares while it stages one function."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
@@ -10,6 +10,7 @@ from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from wengert.compiler.frontend.core.journal import Journal, Variable
+from wengert.compiler.frontend.core.recursion import Recursion
 from wengert.compiler.frontend.core.source import Definition
 from wengert.compiler.replay import Write, raise_writes
 from wengert.compiler.signature import Source
@@ -42,6 +43,9 @@ PendingWrites = list[tuple[Write, Sequence[Value]]]
 
 class LimitError(CompileError):
     """The program is too large."""
+
+    is_final = True
+    """Unless it is of a loop that may end sooner if more is known at compile time. No other try would do better."""
 
 
 class RetryMode(Flag):
@@ -124,6 +128,11 @@ class Session:
         self.steps = 0
         self.unrolled = 1
         """The product of the trip counts of the unrolled loops around here."""
+        self.in_deep_nest = False
+        """Whether the innermost run-time loop around here is a short one that has been kept for its nest's depth."""
+        self.item_counts: dict[int, tuple[object, int]] = {}
+        """By `id`, the iterators whose number of items is known."""
+        self.recursions: defaultdict[Definition, Recursion] = defaultdict(Recursion)
         self.can_unroll = False
         """Whether a run-time loop around here could be unrolled instead."""
         self.derivatives = 0
@@ -158,7 +167,7 @@ class Session:
         self.handled: Sequence[Caught] = ()
         """What a bare `raise` may raise."""
 
-    def take_step(self, to_come: int = 0) -> None:
+    def take_step(self, to_come: float = 0) -> None:
         self.steps += 1
         if max(self.steps, to_come) > MOST_STEPS:
             raise LimitError(

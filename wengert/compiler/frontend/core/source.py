@@ -263,6 +263,23 @@ def yields_in(node: ast.stmt | ast.Lambda) -> list[ast.expr]:
     return [inner for inner in nodes if isinstance(inner, ast.Yield | ast.YieldFrom)]
 
 
+@kept_on_node
+def may_leave(loop: ast.For | ast.While) -> bool:
+    """Whether its body may end it, other than by an exception."""
+    return any(isinstance(node, ast.Break | ast.Return | ast.Yield | ast.YieldFrom) for node in _own_nodes(loop.body))
+
+
+@kept_on_node
+def loops_inside(loop: ast.For) -> int:
+    """How deeply loops nest in the body of this one."""
+
+    def depth(node: ast.AST) -> int:
+        own = len(node.generators) if isinstance(node, Comprehension) else isinstance(node, ast.For | ast.While)
+        return own + max(map(depth, ast.iter_child_nodes(node)), default=0)
+
+    return max(map(depth, loop.body))
+
+
 def _body(definition: Definition) -> Sequence[ast.AST]:
     return definition.body if isinstance(definition.body, list) else [definition.body]
 

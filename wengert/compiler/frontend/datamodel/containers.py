@@ -5,9 +5,9 @@ import enum
 import itertools
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Mapping, Sequence, ValuesView
 from types import BuiltinFunctionType, FunctionType
-from typing import Any, TypeGuard
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -60,6 +60,8 @@ from wengert.library.stdlib.objects import until_stopped
 from wengert.origins import is_trusted
 from wengert.passes.thresholds import thresholds
 
+T = TypeVar("T")
+
 MOST_CHOICES = 64
 """The longest list of objects that a run-time index may choose from."""
 
@@ -70,6 +72,7 @@ _READERS = frozenset(
 )
 """The methods of lists, dicts and sets that change nothing."""
 _UNKNOWN_KEY = "which object this key is depends on a run-time branch or loop", "use an index"
+_SIZED = list, tuple, dict, set, frozenset, str, KeysView, ValuesView, ItemsView
 _KEYED = frozenset(("get", "pop", "setdefault", "add", "discard"))
 
 
@@ -123,6 +126,20 @@ def items_of(thing: Any) -> Iterable[object]:
     if isinstance(thing, Iterator | range):  # it may have no end
         return map(usable, counted(thing))
     return map(usable, _list_items(thing) if isinstance(thing, list) else thing)
+
+
+def known_count(iterable: Any) -> int:
+    """How many items it has, or had when it was made. It is 0 if only going through them would tell."""
+    if isinstance(iterable, range):
+        return len(iterable[: sig.LARGEST_INT])
+    if isinstance(iterable, _SIZED) and is_trusted(type(iterable)):
+        return len(iterable)
+    return session().item_counts.get(id(iterable), (None, 0))[1]
+
+
+def of_count(iterator: Iterator[T], count: int) -> Iterator[T]:
+    session().item_counts[id(iterator)] = iterator, count
+    return adopt(iterator)
 
 
 def iterator_of(thing: object) -> object:

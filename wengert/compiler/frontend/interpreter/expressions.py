@@ -279,7 +279,9 @@ class ExpressionInterpreter:
                     branch(inner.test(conditions[0]), lambda: go_on(position, conditions[1:]), lambda: None, frame)
                 elif position < len(clauses):
                     iterable = inner.evaluate(clauses[position].iter) if position else first
-                    self.apply(node, loops.for_each, frame, iterable, partial(take, position))
+                    self.apply(
+                        node, loops.for_each, frame, iterable, partial(take, position), len(clauses) - 1 - position
+                    )
                 else:
                     visit(inner.evaluate(element))
 
@@ -303,6 +305,7 @@ class ExpressionInterpreter:
 
     def comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp) -> object:
         items, frame = self.generator(node), Frame((), self.frame.name, self.frame.outside, None)
+        frame.may_leave_loop = False
         if isinstance(node, ast.DictComp):
             entries = session().journal.created(dict[object, object]())
             items.drive(frame, lambda entry: containers.set_item(entries, *entry))

@@ -1,18 +1,36 @@
 """Python's loops. One stays a loop unless it is tiny, or its body needs its element at compile time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from wengert.compiler.frontend.control.regions import among, branch, repeat
 from wengert.compiler.frontend.core.choices import Choice
 from wengert.compiler.frontend.core.entries import Undecided
 from wengert.compiler.frontend.core.groups import MOST_GROUPS, ItemByItemError
+from wengert.compiler.frontend.core.inputs import is_own_constant
 from wengert.compiler.frontend.core.scopes import Frame, usable
 from wengert.compiler.frontend.core.sequences import USED, Visit, can_drive, indexed, rows_of
 from wengert.compiler.frontend.core.session import LimitError, RetryMode, changed, counted, session
-from wengert.compiler.frontend.core.values import Flag, NotConstantError, Scalar, unwrapped
+from wengert.compiler.frontend.core.values import (
+    Flag,
+    NotConstantError,
+    Scalar,
+    dtype_of,
+    is_number,
+    is_weak,
+    python_int,
+    unwrapped,
+)
 from wengert.compiler.frontend.datamodel import objects
-from wengert.compiler.frontend.datamodel.containers import grows_in_its_loop, items_of, iterator_of, require_fresh
+from wengert.compiler.frontend.datamodel.containers import (
+    get_item,
+    grows_in_its_loop,
+    items_of,
+    iterator_of,
+    known_count,
+    require_fresh,
+)
 from wengert.compiler.frontend.datamodel.operators import negate
 from wengert.dialects import builder
 from wengert.dialects.control import UNBOUNDED
@@ -22,6 +40,8 @@ from wengert.passes.thresholds import thresholds
 
 TINY_LOOP_NEST = 16
 """A short loop is unrolled, unless it and the unrolled loops around it would have more iterations than this."""
+DEEP_NEST = 5
+"""Of a short loop that starts a nest of this many levels, only the innermost is unrolled, if the body allows."""
 TINY_OPS = 120
 """Even then it stays a loop if its later iterations would make more ops than this."""
 MOST_UNROLLED = 4096
@@ -30,6 +50,8 @@ MOST_RETRIED = 256
 MOST_PEELED = 2
 """How many first iterations of a longer loop are staged apart, in the hope that the types then settle."""
 
+_TRIED = 16
+"""A loop that is bound to pass the limit is refused after this many iterations, which show any mistake in its body."""
 _END = object()
 
 
@@ -85,14 +107,19 @@ def _until_stopped(frame: Frame, items: Iterable[object]) -> Iterator[object]:
         yield item
 
 
-def _unrolled(frame: Frame, items: Iterable[object], visit: Visit, count: int) -> None:
+def _unrolled(frame: Frame, items: Iterable[object], visit: Visit, count: int, total: int = 0) -> None:
+    """`count` is about how many copies of the body there will be. `total` is the number of items, if that is known."""
     start = session().journal.tick()
+    runs_to_end = not frame.may_leave_loop and session().handler_context is None
+    limit = _TRIED if runs_to_end and max(count, total) > MOST_UNROLLED else MOST_UNROLLED
     with changed(unrolled=session().unrolled * max(count, 1)):
         for number, item in enumerate(counted(_until_stopped(frame, items), count if count <= MOST_UNROLLED else 0)):
-            if number >= MOST_UNROLLED:
-                raise LimitError(
+            if number >= limit:
+                error = LimitError(
                     f"this loop would be unrolled over {MOST_UNROLLED} times", "loop over an array or a range"
                 )
+                error.is_final = runs_to_end
+                raise error
             unless_stopped(frame, lambda: run_iteration(frame, lambda: visit(item)))  # noqa: B023 (it runs at once)
     rejoin(frame, start)
 
@@ -104,9 +131,8 @@ def _attempt(run: Callable[[], None], can_unroll: bool) -> CompileError | None:
         with changed(can_unroll=session().can_unroll or can_unroll):
             run()
     except CompileError as error:
-        if isinstance(error, ItemByItemError) or (
-            isinstance(error, UnboundedRecursionError) and len(set(sites)) < len(sites)
-        ):
+        is_recursive = isinstance(error, UnboundedRecursionError) and len(set(sites)) < len(sites)
+        if is_recursive or isinstance(error, ItemByItemError) or (isinstance(error, LimitError) and error.is_final):
             raise
         locate(error, session().sites)
         session().move_to(sites)
@@ -114,8 +140,10 @@ def _attempt(run: Callable[[], None], can_unroll: bool) -> CompileError | None:
     return None
 
 
-def for_each(frame: Frame, iterable: object, visit: Visit) -> None:
+def for_each(frame: Frame, iterable: Any, visit: Visit, loops_inside: int = 0) -> None:
     iterable = unwrapped(iterable)
+    is_deep = loops_inside + 1 >= DEEP_NEST or (session().in_deep_nest and loops_inside > 0)
+    is_outer = is_deep and RetryMode.UNROLL not in session().retry_modes
     if objects.special(iterable, "__iter__"):
         iterable = iterator_of(iterable)
     if can_drive(iterable):
@@ -124,22 +152,40 @@ def for_each(frame: Frame, iterable: object, visit: Visit) -> None:
         require_fresh(sequence)
         sequence.use_up()
         rows = rows_of(iterable)
-        _counted(frame, sequence.count, sequence.item, visit)
+        _counted(frame, sequence.count, sequence.item, visit, is_outer)
         if rows_of(iterable) is not rows:
+            raise grows_in_its_loop()
+    elif is_outer and type(iterable) in (list, tuple) and _are_alike(items := list(iterable)):
+        _counted(frame, len(items), partial(_item_at, items), visit, is_outer)
+        if list(map(id, iterable)) != list(map(id, items)):
             raise grows_in_its_loop()
     else:
         scope = builder.current().scopes[-1]
-        _unrolled(
-            frame, items_of(iterable), visit, len(iterable) if isinstance(iterable, list | tuple | dict | str) else 2
-        )
+        count = len(iterable) if isinstance(iterable, list | tuple | dict | str) else 2
+        _unrolled(frame, items_of(iterable), visit, count, known_count(iterable))
         may_have_raised = builder.current().scopes[-1] is not scope
         if hasattr(type(iterable), "__next__") and (may_have_raised or not isinstance(frame.stopped.value, bool)):
             session().journal.freeze(iterable, USED)
 
 
-def _counted(frame: Frame, count: Size, item: Callable[[Size], object], visit: Visit) -> None:
-    if isinstance(count, Value) or not _is_tiny(count):
-        _as_loop(frame, count, item, visit, MOST_PEELED)
+def _are_alike(items: Sequence[Any]) -> bool:
+    """Whether they are a few numbers of one type, or tuples of such."""
+    if all(type(item) is tuple for item in items):
+        return len(set(map(len, items))) == 1 and all(map(_are_alike, zip(*items, strict=True)))
+    are_numbers = all(is_number(x) and not is_own_constant(x) and not getattr(x, "traits", None) for x in items)
+    return are_numbers and len(items) <= MOST_RETRIED and len({(dtype_of(x), is_weak(x)) for x in items}) == 1
+
+
+def _item_at(items: Sequence[Any], position: Size) -> object:
+    if isinstance(position, Value) and type(items[0]) is tuple:
+        return tuple(_item_at(column, position) for column in zip(*items, strict=True))
+    return get_item(items, python_int(position))
+
+
+def _counted(frame: Frame, count: Size, item: Callable[[Size], object], visit: Visit, is_outer: bool) -> None:
+    if isinstance(count, Value) or not _is_tiny(count) or (is_outer and count > 1):
+        with changed(in_deep_nest=is_outer and isinstance(count, int) and count <= thresholds().staged_iterations):
+            _as_loop(frame, count, item, visit, MOST_PEELED)
         return
     state, place = session(), (session().sites, frame.name, count)
     if count == 0 or (place in state.large_loops and _attempt_iterations(frame, count, item, visit) is None):
@@ -222,7 +268,7 @@ def _as_loop(frame: Frame, count: Size, item: Callable[[Size], object], visit: V
     if found is None:
         raise cause
     iterations = int(found)
-    if peels and not needs_element and iterations > TINY_LOOP_NEST:
+    if peels and not (needs_element or isinstance(cause, UnboundedRecursionError)) and iterations > TINY_LOOP_NEST:
         _unrolled(frame, [item(0)], visit, 1)  # it may be what changes a type, as in `total = 0 + row`
         _after_first(frame, iterations, item, visit, peels - 1)
     elif iterations <= MOST_RETRIED or (needs_element and _can_unroll(iterations)):

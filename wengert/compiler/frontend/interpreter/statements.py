@@ -12,7 +12,7 @@ from wengert.compiler.frontend.control.regions import branch
 from wengert.compiler.frontend.core.exceptions import RaisedError, Thrown, emit_failure
 from wengert.compiler.frontend.core.scopes import usable
 from wengert.compiler.frontend.core.session import RetryMode, call, changed, session
-from wengert.compiler.frontend.core.source import Definition, assigned_names, own_nodes_of
+from wengert.compiler.frontend.core.source import Definition, assigned_names, loops_inside, may_leave, own_nodes_of
 from wengert.compiler.frontend.core.values import Flag
 from wengert.compiler.frontend.datamodel import containers, objects
 from wengert.compiler.frontend.datamodel.operators import negate, operate_in_place
@@ -180,13 +180,14 @@ class StatementInterpreter(ExpressionInterpreter):
         iterable = self.evaluate(node.iter) if isinstance(node, ast.For) else None
         self.at(node)
         frame.loops += 1
+        around, frame.may_leave_loop = frame.may_leave_loop, may_leave(node)
         try:
             if isinstance(node, ast.For):
-                loops.for_each(frame, iterable, visit)
+                loops.for_each(frame, iterable, visit, loops_inside(node))
             else:
                 loops.while_true(frame, lambda: self.test(node.test), lambda: self.block(node.body))
         finally:
-            frame.loops -= 1
+            frame.loops, frame.may_leave_loop = frame.loops - 1, around
         broke, returned = frame.broke.value, frame.returned.value
         if _never_ends(node):
             broke = returned = True

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -23,7 +24,14 @@ from wengert.compiler.frontend.core.values import (
     unwrapped,
 )
 from wengert.compiler.frontend.datamodel import objects
-from wengert.compiler.frontend.datamodel.containers import get_item, items_of, iterator_of, require_fresh
+from wengert.compiler.frontend.datamodel.containers import (
+    get_item,
+    items_of,
+    iterator_of,
+    known_count,
+    of_count,
+    require_fresh,
+)
 from wengert.compiler.frontend.datamodel.operators import operate
 from wengert.dialects.builder import index, known
 from wengert.dialects.control import UNBOUNDED
@@ -58,7 +66,7 @@ def _sequences(iterables: Sequence[object]) -> list[Indexed] | None:
 @intrinsic(zip)
 def _zip(*iterables: object, strict: Any = False) -> Indexed | Iterator[tuple[object, ...]]:
     if (sequences := _sequences(iterables)) is None:
-        return adopt(zip(*map(items_of, iterables), strict=strict))
+        return of_count(zip(*map(items_of, iterables), strict=strict), min(map(known_count, iterables), default=0))
     counts = [index(sequence.count) for sequence in sequences]
     for count in counts[1:] if strict else ():
         ensure(
@@ -84,7 +92,8 @@ def _enumerate(iterable: object, start: object = 0) -> object:
 
         return iterable.mapped(numbered)
     if (sequences := _sequences([iterable])) is None:
-        return adopt((operate("add", k, start), item) for k, item in enumerate(items_of(iterable)))
+        numbered_items = ((operate("add", k, start), item) for k, item in enumerate(items_of(iterable)))
+        return of_count(numbered_items, known_count(iterable))
     (items,) = sequences
     return Indexed(items.count, lambda k: (operate("add", python_int(k), start), items.item(k)), once=True)
 
@@ -97,7 +106,7 @@ def _reversed(sequence: Any) -> object:
     if objects.special(sequence, "__getitem__"):
         sequence = [get_item(sequence, k) for k in range(call(len, sequence))]
     if (items := indexed(sequence)) is None:
-        return adopt(reversed(sequence))
+        return of_count(reversed(sequence), known_count(sequence))
     if items.once:
         raise TypeError("an iterator is not reversible")
     return Indexed(items.count, lambda k: items.item(known(items.count - 1 - k)), once=True)
@@ -145,7 +154,7 @@ def _map(function: object, *iterables: object) -> object:
     items = _zip(*iterables)
     if isinstance(items, Indexed):
         return Indexed(items.count, lambda k: call(function, *map(usable, items.item(k))), once=True)
-    return adopt(call(function, *item) for item in items)
+    return of_count((call(function, *item) for item in items), known_count(items))
 
 
 @intrinsic(itertools.count)
@@ -159,7 +168,8 @@ def _count(start: object = 0, step: object = 1) -> object:
 def _product(*iterables: object, repeat: Any = 1) -> object:
     if all(isinstance(x, range | Range) for x in iterables) and (axes := _sequences(iterables)) is not None:
         return _grid(axes * operator.index(repeat))
-    return adopt(itertools.product(*map(items_of, iterables), repeat=repeat))
+    pools = [tuple(items_of(iterable)) for iterable in iterables]
+    return of_count(itertools.product(*pools, repeat=repeat), math.prod(map(len, pools)) ** operator.index(repeat))
 
 
 def _grid(axes: Sequence[Indexed]) -> Indexed:
