@@ -185,3 +185,14 @@ def test_a_tape_keeps_only_what_is_overwritten(ahead, reach):
 def test_a_stack_is_decomposed_once():
     gradient = wg.grad(lambda stack: np.sum(np.linalg.eigh(stack)[1] ** 4))
     assert gradient.ir(normal(100, 4, 4), stage="optimized").count("wg.eigh") == 1
+
+
+def test_transposed_views_and_their_products_with_themselves():
+    def program(a, cube):
+        centred = a.T - a.T.mean(1, keepdims=True)
+        moved = np.exp(cube.transpose(2, 0, 1))
+        return centred @ centred.T, a @ a.T, moved.sum(1), moved.max(0), moved * cube[:, 0].T[..., None]
+
+    args = normal(140, 130), normal(30, 20, 40)
+    for found, expected in zip(wg.jit(program)(*args), program(*args), strict=True):
+        assert_allclose(found, expected, atol=1e-11)

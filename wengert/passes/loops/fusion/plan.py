@@ -12,6 +12,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from wengert.dialects.contraction import Dot, Reduce
+from wengert.dialects.control import Loop
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Gather, Scatter, Slice, Update
 from wengert.dialects.ir import Body, Op, Value
@@ -19,6 +20,7 @@ from wengert.dialects.shapes import AssumeShape, Broadcast, Concatenate, Iota, T
 from wengert.passes.analysis.aliasing import base, consumed
 from wengert.passes.loops.fusion.products import is_called
 from wengert.passes.loops.fusion.windows import covers_most, placed, shifts_rows
+from wengert.passes.thresholds import thresholds
 
 DEEPEST = 64
 """The longest chain of inlined ops. `merge` joins the pieces of a longer one."""
@@ -29,7 +31,7 @@ class _Reads:
     """How a tensor is read, by all its users together."""
 
     routes: set[tuple[Op, ...]] = field(default_factory=set)
-    """For each way: the op that becomes a loop nest, and the views between."""
+    """For each way: the op that becomes a loop nest, and the views between. A read of a few elements has none."""
     repeated: bool = False
     """Whether some element is read more than once."""
     stored: bool = False
@@ -41,7 +43,7 @@ class _Reads:
 
     @property
     def is_once(self) -> bool:
-        return len(self.routes) == 1 and not self.repeated and self.depth < DEEPEST
+        return len(self.routes) <= 1 and not self.repeated and self.depth < DEEPEST
 
     def join(self, other: "_Reads") -> None:
         self.routes |= other.routes
@@ -77,6 +79,8 @@ class FusionPlan:
             passed = self._place(op) or own
         elif self._fuses_windows and covers_most(op):
             return self._decide_window(op, position)
+        elif _is_peek(op):
+            passed = _Reads(latest=position)
         elif isinstance(op, Reduce | Scatter | Slice) or (isinstance(op, Dot) and not is_called(op)):
             passed = own
         else:
@@ -95,14 +99,21 @@ class FusionPlan:
         if (reads.is_once or is_free) and is_in_rows and not reads.stored and not self._is_overtaken(op):
             self.inlined.add(op)
             passed = replace(reads, depth=reads.depth + 1)
-        elif isinstance(op, Update) and _would_be_stored_for(op):
+        elif isinstance(op, Update) and (_would_be_stored_for(op) or self._would_be_copied_for(op)):
             self.generated.add(op)
             passed = _Reads({(op,)}, latest=position)
         else:
             passed = _Reads(stored=True, latest=position)
-        for other, _ in others:  # a margin is read again for each row
-            self._reads[other].join(replace(passed, stored=passed.stored or isinstance(op, Concatenate)))
+        below = replace(passed, stored=True) if isinstance(op, Concatenate) else passed  # it is read for each row
+        is_covered = isinstance(op, Update) and not op.add and piece.ndim == 1
+        for other, _ in others:
+            self._reads[other].join(replace(below, routes=set()) if is_covered else below)
         self._reads[piece].join(replace(passed, routes={(*route, op) for route in passed.routes}))
+
+    def _would_be_copied_for(self, op: Update) -> bool:
+        """Whether its target is needed afterwards, or in the next iteration."""
+        is_shared = isinstance(loop := op.parent_op(), Loop) and op.target.depth < loop.index.depth
+        return is_shared or op.target in self._reads
 
     def _place(self, op: Op) -> _Reads | None:
         """Decide for an op that can give one element at a time. If it is inlined, gives how its operands are read."""
@@ -124,6 +135,12 @@ class FusionPlan:
         """Whether an operand's memory is written before the result is last read."""
         latest = self._reads[op.result].latest
         return any(self._next_write.get(base(value), math.inf) <= latest for value in op.inputs if value.shape)
+
+
+def _is_peek(op: Op) -> bool:
+    """Whether it is one of a few reads of a large tensor, and takes one element, which can be computed again."""
+    is_large = isinstance(op, Slice) and (op.source.ty.size or 0) >= thresholds().windowed_elements
+    return is_large and len(op.inputs[0].users) <= 3
 
 
 def _goes_by_elements(op: Op) -> bool:

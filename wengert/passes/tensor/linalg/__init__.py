@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from wengert.dialects.builder import known
-from wengert.dialects.contraction import any_nan
+from wengert.dialects.contraction import Dot, any_nan
 from wengert.dialects.control import Map, branch, loop
 from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import gather, row
@@ -53,6 +53,15 @@ def _may_unroll(op: Op) -> bool:
     return is_direct and thresholds().incidental_matrix < (op.inputs[0].ty.size or 0) <= thresholds().unrolled_side ** 2
 
 
+def _is_gram(op: Op) -> bool:
+    """Whether it is a large product of a matrix with its own transpose."""
+    if not isinstance(op, Dot) or op.left is not op.right or op.chain or op.result.dtype.kind != "f":
+        return False
+    left, right, out = op.labels
+    is_symmetric = len(left) == len(out) == 2 and any(left[k] == right[k] not in out for k in (0, 1))
+    return is_symmetric and all((length or 0) > 2 * thresholds().tiled_side for length in op.left.shape)
+
+
 class _ExpandLinalg(FunctionPass):
     def __init__(self, source: FuncOp, library: LinalgLibrary) -> None:
         super().__init__(source, library)
@@ -62,7 +71,7 @@ class _ExpandLinalg(FunctionPass):
 
     @staticmethod
     def concerns(op: Op) -> bool:
-        return isinstance(op, Factorization | RowOperation)
+        return isinstance(op, Factorization | RowOperation) or _is_gram(op)
 
     def copy_region(self, op: Op, inputs: Sequence[Value], body: Body) -> Body:
         outer = self.unrolled
@@ -75,6 +84,8 @@ class _ExpandLinalg(FunctionPass):
         match op:
             case SolveTriangular():
                 results: Sequence[Value] = [self.solve(op, *self.each(op.inputs))]
+            case Dot() if _is_gram(op) and self.library is lapack:
+                results = [lapack.gram(op, self[op.left])]
             case SwapRows():
                 results = [self.swap(op, *self.each(op.inputs))]
             case Factorization():

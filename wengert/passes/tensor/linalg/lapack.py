@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wengert.dialects.builder import constant, emit, index, known
-from wengert.dialects.contraction import reduce
+from wengert.dialects.contraction import Dot, reduce
 from wengert.dialects.control import branch
 from wengert.dialects.indexing import Span, along, element, gather, read, write
 from wengert.dialects.ir import Op, Size, Value, types_of
@@ -131,6 +131,17 @@ def solve_triangular(op: SolveTriangular, matrix: Value, sides: Value) -> Value:
         return library.blas("trsv", half, "TN"[is_flipped], diagonal, n, stored, _leading(n), _Out(sides), 1)[0]
     options = "R", half, "NT"[is_flipped], diagonal
     return library.blas("trsm", *options, count, n, 1.0, stored, _leading(n), _Out(sides), _leading(count))[0]
+
+
+def gram(op: Dot, matrix: Value) -> Value:
+    """The product of a matrix with its own transpose, of which BLAS computes one triangle."""
+    left, _, out = op.labels
+    has_rows, library = left[0] in out, _Routines(op, matrix)
+    n, depth = sizes(matrix)[:: 1 if has_rows else -1]
+    room = _Out(empty([n, n], matrix.dtype))
+    (half,) = library.blas("syrk", "U", "NT"[has_rows], n, depth, 1.0, matrix, sizes(matrix)[1], 0.0, room, n)
+    rows, columns = positions([n, n])
+    return where(columns <= rows, half, flipped(half))
 
 
 def factors(op: Factorization, matrix: Value, inner: Size, is_doubtful: bool = False) -> Sequence[Value]:
