@@ -42,7 +42,7 @@ def test_no_finite_number_is_wrong(program):
     [
         (Program(("eigh", "cancelling"), 1, "forward", "float64", False), 11009),
         (Program(("step", "cancelling"), 2, "reverse", "float64", False), 11060),
-        *((program_of(seed), seed) for seed in (13013, 14025, 14046, 14049, 14070)),
+        *((program_of(seed), seed) for seed in (13013, 14025, 14046, 14049, 14070, 15150, 16067)),
     ],
 )
 def test_rounding_and_tolerances_mislead_no_search(program, seed):

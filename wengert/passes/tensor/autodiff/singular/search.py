@@ -337,6 +337,8 @@ class _Search:
         contradiction = p.maximum(abs(estimate.limit - best.limit), abs(estimate.spread - best.spread))
         doubt, best_doubt = estimate.error + estimate.mismatch, best.error + p.where(has_rung, best.mismatch, 0)
         improves = (doubt < best_doubt) & (~has_rung | (contradiction <= MARGIN / 2 * best_doubt)) & ~is_idle
+        # Once the error has stopped falling from an accurate rung, a lower one is luck that another mode may lack.
+        improves &= (rung <= best.rung + 2) | ~(best_doubt < self.steps.small * abs(best.limit))
         # A step that is too short still knows the slope along itself, so it can show a kink, though nothing else.
         news = p.where(is_too_short, abs(row(limits, 0) - estimate.limit) + 0 * row(limits, 0), contradiction)
         # Derivatives that close in as curvature makes them need no chords, which a large value may blur.
