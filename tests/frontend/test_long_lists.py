@@ -636,6 +636,11 @@ def test_a_mistake_in_a_loop_over_a_list_too_long_to_unroll_is_pythons():
         wg.jit(lambda x: sum(each.k * x for each in ring))(0.3)
 
 
+def test_a_list_that_a_cache_gives_is_divided_like_any_other():
+    ring = functools.cache(lambda: make(300).ring)
+    assert inputs_of(wg.jit(lambda x: sum(x * each.length for each in ring())), 0.3) < 10
+
+
 def test_numpy_source_takes_a_long_list():
     module, floats = {}, make(12).floats
     exec(str(wg.grad(sines).source(floats)), module)

@@ -34,6 +34,21 @@ def test_scalars_strides_and_globals(cp):
     assert_close(cp, wg.jit(f)(cp.asarray(whole)[::-2].T, cp.asarray(2.0), cp.asarray(3), 0.5), expected)
 
 
+@pytest.mark.thorough
+def test_a_loop_over_a_long_list_follows_changes_to_it(cp):
+    lenses = [SimpleNamespace(shift=k / 300, gains=np.ones(1 + k % 7)) for k in range(200)]
+
+    def f(x):
+        for lens in lenses:
+            x = np.sin(x + lens.shift / np.sum(lens.gains))
+        return x
+
+    compiled = wg.jit(f)
+    for shift in (0.5, 3):
+        lenses[-1].shift = shift
+        assert_close(cp, compiled(cp.asarray(X)), f(X))
+
+
 def test_a_zero_scalar_keeps_its_sign(cp):
     def f(out, zero, z):
         out[...] = zero

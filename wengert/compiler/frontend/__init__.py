@@ -18,7 +18,7 @@ Each imports only from those below it.
 
 import os
 import weakref
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -28,7 +28,14 @@ from wengert.compiler.frontend import arrays, intrinsics  # noqa: F401 (they reg
 from wengert.compiler.frontend.calls import call_anything
 from wengert.compiler.frontend.control.regions import among
 from wengert.compiler.frontend.core.exceptions import RaisedError, emit_failure, is_the_programs
-from wengert.compiler.frontend.core.groups import MOST_GROUPS, MOST_LARGE_ARRAYS, ItemByItemError, LongList, Partition
+from wengert.compiler.frontend.core.groups import (
+    MOST_GROUPS,
+    MOST_LARGE_ARRAYS,
+    ItemByItemError,
+    LongList,
+    Partitions,
+    key_of,
+)
 from wengert.compiler.frontend.core.inputs import MOST_INPUTS, Inputs, TooManyInputsError
 from wengert.compiler.frontend.core.journal import JoinError, UnboundError
 from wengert.compiler.frontend.core.placement import Placement, find_placement
@@ -103,8 +110,8 @@ class _Plan:
     """The lists from outside that the program is taken only to append to."""
     to_guess: frozenset[Hashable] = frozenset()
     large_loops: Collection[Hashable] = ()
-    partitions: Mapping[sig.Source, Partition | None] | None = field(default_factory=dict)
-    """The groups of each long list, or `None` for one that is read item by item. With none at all, they all are."""
+    partitions: Partitions | None = field(default_factory=dict)
+    """With `None`, every long list is read item by item."""
 
     def session(self) -> Session:
         session = Session(self.retry_modes, self.large_loops)
@@ -131,20 +138,22 @@ class _Plan:
         lists = session.inputs.long_lists
         if self.partitions is None or not lists:
             return None
-        if finer := {long.source: groups for long in lists if (groups := long.finer_partition()) is not None}:
-            partitions: Mapping[sig.Source, Partition | None] = {
-                source: groups if len(groups) <= MOST_GROUPS else None for source, groups in finer.items()
+        if finer := {key_of(long.items): groups for long in lists if (groups := long.finer_partition()) is not None}:
+            partitions: Partitions = {
+                key: groups if len(groups) <= MOST_GROUPS else None for key, groups in finer.items()
             }
-        elif finer := {long.source: groups for long in lists if (groups := long.partition_by_ints()) is not None}:
+        elif finer := {
+            key_of(long.items): groups for long in lists if (groups := long.partition_by_ints()) is not None
+        }:
             partitions = finer
         elif isinstance(error, ItemByItemError):
-            partitions = {error.source: None}
+            partitions = {error.key: None}
         else:
             other = self.after(error, session) if isinstance(error, CompileError) else self
             if other != self and not (other.to_guess or RetryMode.DEFER_REFUSALS in other.retry_modes):
                 return None
             shortest = min(len(long.items) for long in lists)
-            partitions = {long.source: None for long in lists if len(long.items) <= 2 * shortest}
+            partitions = {key_of(long.items): None for long in lists if len(long.items) <= 2 * shortest}
         is_endless = len(self.partitions) >= MOST_REPLANNED
         return _Plan(unread=self.unread, partitions=None if is_endless else {**self.partitions, **partitions})
 

@@ -57,15 +57,22 @@ LARGE_ARRAY, MOST_LARGE_ARRAYS = 4096, 1024
 
 Partition = tuple[tuple[int, ...], ...]
 """The positions of the items of each group."""
+Partitions = Mapping[Hashable, Partition | None]
+"""Those that earlier tries have found, by `key_of`. A list with `None` is read item by item."""
 
 OF_A_ROW = Unusable("{} belongs to an item of a long list, so it cannot be changed", "change a copy")
 _UNREADABLE = "this part of an item of a long list cannot be read in a loop"
 
 
+def key_of(items: Sequence[object]) -> Hashable:
+    """The same in every try, which the path to a cache's answer is not."""
+    return tuple(map(id, items))
+
+
 class ItemByItemError(CompileError):
     def __init__(self, long: "LongList", cause: str) -> None:
         super().__init__(cause, "keep the numbers in arrays, or only read the items, in a loop", session().sites)
-        self.source = long.source
+        self.key = key_of(long.items)
 
 
 class Unopened(Staged):
@@ -199,7 +206,7 @@ def _leads_on(step: sig.Step, owner: object) -> bool:
 
 
 class LongList:
-    def __init__(self, source: sig.Source, real: object, partition: Partition | None) -> None:
+    def __init__(self, source: sig.Source, real: object, partition: Partition = ()) -> None:
         self.source = source
         self.real = real
         self.items = columns.items_of(real)
@@ -216,7 +223,7 @@ class LongList:
         self._families: dict[tuple[Group, sig.Source], Family] = {}
 
     def with_columns(self, replaced: Mapping[tuple[Group, sig.Source], Array], is_derivative: bool) -> "LongList":
-        other = LongList(self.source, self.real, None)
+        other = LongList(self.source, self.real)
         other.base, other.groups, other.rows = self.base, self.groups, self.rows
         other.replaced, other.is_derivative = replaced, is_derivative
         self.base.is_differentiated = True
@@ -225,7 +232,7 @@ class LongList:
     @cached_property
     def groups(self) -> list[Group]:
         by_class: dict[type, list[int]] = {}
-        for position, item in enumerate(self.items if self._partition is None else ()):
+        for position, item in enumerate(() if self._partition else self.items):
             by_class.setdefault(type(item), []).append(position)
         return [Group(self, positions) for positions in self._partition or by_class.values()]
 

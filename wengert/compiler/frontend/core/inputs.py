@@ -33,8 +33,18 @@ import numpy as np
 from wengert.arrays import Mirror, is_on_device
 from wengert.compiler import signature as sig
 from wengert.compiler import trees
+from wengert.compiler.columns import items_of
 from wengert.compiler.custom import Annotated
-from wengert.compiler.frontend.core.groups import MOST_GROUPS, OF_A_ROW, Group, ItemByItemError, LongList, Row, row_of
+from wengert.compiler.frontend.core.groups import (
+    MOST_GROUPS,
+    OF_A_ROW,
+    Group,
+    ItemByItemError,
+    LongList,
+    Row,
+    key_of,
+    row_of,
+)
 from wengert.compiler.frontend.core.journal import UNBOUND, Unusable
 from wengert.compiler.frontend.core.packages import is_of_package, is_package_constant
 from wengert.compiler.frontend.core.refusals import unsupported_function, unsupported_object
@@ -442,11 +452,11 @@ class Inputs:
         """A package's own lists are tables of constants, which its code is better compiled with."""
         if node.cls not in (list, tuple, dict, OrderedDict) or len(node.keys) < thresholds().looped_items:
             return None
-        if (partitions := session().partitions) is None or partitions.get(source, ()) is None or self._row_of(source):
+        if (partitions := session().partitions) is None or self._row_of(source) or is_of_package(source, self.found):
             return None
-        if is_of_package(source, self.found) or not all(map(_is_plain_key, node.keys)):
+        if (partition := partitions.get(key_of(items_of(thing)), ())) is None or not all(map(_is_plain_key, node.keys)):
             return None
-        if len((long := LongList(source, thing, partitions.get(source))).groups) > MOST_GROUPS:
+        if len((long := LongList(source, thing, partition)).groups) > MOST_GROUPS:
             return None
         self.long_lists.append(long)
         return long

@@ -1,7 +1,7 @@
 """What the whole frontend shares while it stages one function."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from enum import Flag, auto
@@ -13,7 +13,6 @@ from wengert.compiler.frontend.core.journal import Journal, Variable
 from wengert.compiler.frontend.core.recursion import Recursion
 from wengert.compiler.frontend.core.source import Definition
 from wengert.compiler.replay import Write, raise_writes
-from wengert.compiler.signature import Source
 from wengert.dialects import builder
 from wengert.dialects.builder import constant
 from wengert.dialects.control import branch
@@ -27,7 +26,7 @@ from wengert.errors import CompileError, Site
 if TYPE_CHECKING:
     from wengert.compiler.frontend.control.unwinding import HandlerContext
     from wengert.compiler.frontend.core.choices import Choice
-    from wengert.compiler.frontend.core.groups import Partition
+    from wengert.compiler.frontend.core.groups import Partitions
     from wengert.compiler.frontend.core.inputs import Inputs
     from wengert.compiler.frontend.core.world import World
     from wengert.compiler.frontend.interpreter.outlining import Helper
@@ -73,7 +72,7 @@ class RetryMode(Flag):
 class Session:
     inputs: "Inputs"
     world: "World"
-    partitions: "Mapping[Source, Partition | None] | None"
+    partitions: "Partitions | None"
     writes_so_far: Callable[[], "PendingWrites"]
     call: Callable[..., Any]
     """Calls anything that the program can call, with staged arguments."""
