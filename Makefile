@@ -5,7 +5,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --editable
 
-.PHONY: demo test test-all lint pytest lit format docs benchmark clean
+.PHONY: demo test test-all test-platforms lint pytest lit format docs benchmark clean
 
 demo: $(VENV)/has-wengert
 	$(BIN)/python examples/demo.py
@@ -14,6 +14,10 @@ test: lint pytest lit
 
 test-all: lint lit
 	$(BIN)/pytest --quiet --numprocesses auto --dist worksteal -m "not gpu" --unhurried
+
+# `make test-platforms NAMES="windows no-gil"` runs only those. The tool says what it needs.
+test-platforms: | $(BIN)/pip
+	$(BIN)/python tools/check_platforms.py $(NAMES)
 
 lint: $(VENV)/has-test
 	$(BIN)/ruff check .

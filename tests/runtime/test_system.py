@@ -42,6 +42,7 @@ def test_code_is_generated_for_other_systems(machine, magic):
         program = wg.grad(lambda x: np.sum(np.sin(x))).ir(wg.Spec(10**6), stage="llvm")
     for text in (program, *map(linker.text_of, ("memory.ll", "threads.ll", "polling.ll", "system/windows.ll"))):
         assert machine.object_code(text).startswith(magic)
+    assert not re.search(r"\b[wx]18\b", machine.assembly(program))  # Apple reserves it
 
 
 def test_the_machine_is_measured():

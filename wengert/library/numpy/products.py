@@ -59,12 +59,12 @@ def _matrices(a: ArrayLike) -> Any:
     return a
 
 
-@implements("numpy.matvec")  # by name, since NumPy 2.1 lacks these two
+@implements(np.matvec)
 def matvec(x1: ArrayLike, x2: ArrayLike, /, out: Array | None = None) -> Array:
     return write_out(np.matmul(_matrices(x1), np.expand_dims(x2, -1))[..., 0], out)
 
 
-@implements("numpy.vecmat")
+@implements(np.vecmat)
 def vecmat(x1: ArrayLike, x2: ArrayLike, /, out: Array | None = None) -> Array:
     return write_out(np.matmul(np.expand_dims(x1, -2).conj(), _matrices(x2))[..., 0, :], out)
 
