@@ -1,9 +1,9 @@
 """Time and peak memory, measured so that noise and history count for as little as they can."""
 
+import ctypes
 import multiprocessing
 import os
 import re
-import resource
 import sys
 import time
 from collections.abc import Callable
@@ -40,8 +40,13 @@ def _peak_resident_bytes() -> int:
     if sys.platform == "linux":  # where getrusage would report the peak of the parent process, if that is higher
         (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
         return 1024 * int(kilobytes)
-    else:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    if sys.platform == "win32":
+        counters, this_process = (ctypes.c_uint64 * 9)(), ctypes.c_void_p(-1)
+        ctypes.windll.kernel32.K32GetProcessMemoryInfo(this_process, counters, ctypes.sizeof(counters))
+        return counters[1]
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def peak_bytes(call: Callable[[], T]) -> tuple[T, int]:

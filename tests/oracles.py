@@ -108,7 +108,8 @@ def assert_same(got: Any, expected: Any, *, ulps: float = 64, scaled: bool = Tru
     """
     if got is expected:  # an argument that is not an array
         return
-    assert type(got) is type(expected), f"got {got!r}, expected {expected!r}"
+    are_twins = all(isinstance(x, np.integer) for x in (got, expected))  # as C's `int` and `long` are on Windows
+    assert type(got) is type(expected) or are_twins, f"got {got!r}, expected {expected!r}"
     if isinstance(expected, tuple | list):
         assert len(got) == len(expected), f"got {got!r}, expected {expected!r}"
         for ours, theirs in zip(got, expected, strict=True):

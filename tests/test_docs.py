@@ -157,5 +157,7 @@ def test_an_example_of_the_reference(thing, tmp_path):
     """Each asserts its own results."""
     example = list_api.Docstring.of(thing).sections["Example"]
     assert f".{thing.__name__}" in example
+    if thing in (wg.to_jax, wg.to_torch):
+        pytest.importorskip(thing.__name__.removeprefix("to_"))
     (script := tmp_path / "example.py").write_text(list_api.IMPORTS + example)
     runpy.run_path(str(script))

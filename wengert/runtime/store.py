@@ -26,7 +26,7 @@ def folder() -> Path | None:
     setting = os.environ.get("WENGERT_CACHE_DIR")
     if setting == "":
         return None
-    path = Path(setting or platformdirs.user_cache_dir("wengert")) / "objects"
+    path = Path(setting or platformdirs.user_cache_dir("wengert", appauthor=False)) / "objects"
     try:
         path.mkdir(0o700, parents=True, exist_ok=True)
         return path if system.is_private(path) else None

@@ -120,6 +120,8 @@ def roots(p: ArrayLike) -> Array:
     """The eigenvalues of the companion matrix, which are complex as those of `eigvals` are."""
     p = _without_leading_zeros(as_inexact(p))
     found = np.zeros(len(p) - 1, np.result_type(p, 1j))
+    if np.isrealobj(p):
+        numpy_may_give_reals()
     if len(found):
         companion = np.eye(len(found), k=-1, dtype=p.dtype)
         companion[0] = -p[1:] / p[0]

@@ -25,6 +25,10 @@ def _as_float(x: ArrayLike) -> Array:
     return np.positive(x, dtype=np.sqrt(x).dtype)
 
 
+_NO_EXPONENT = int(np.frexp(np.inf)[1])
+"""C leaves it open for an infinity or a NaN. It is 0 on Linux, and -1 on Windows."""
+
+
 @implements(np.frexp)
 def frexp(x: ArrayLike) -> tuple[Array, Array]:
     x = _as_float(x)
@@ -32,7 +36,7 @@ def frexp(x: ArrayLike) -> tuple[Array, Array]:
     guess = np.where(ordinary, np.rint(np.log2(abs(x))), 0).astype(np.intc)
     fraction = np.ldexp(x, -guess)
     high = ordinary & (abs(fraction) >= 1)
-    return np.where(high, fraction / 2, fraction)[()], guess + high
+    return np.where(high, fraction / 2, fraction)[()], np.where(np.isfinite(x), guess + high, _NO_EXPONENT)[()]
 
 
 @implements(np.modf)

@@ -24,7 +24,7 @@ from wengert.compiler.frontend.arrays.operands import (
 )
 from wengert.compiler.frontend.core.registry import intrinsic
 from wengert.compiler.frontend.core.session import call, ensure
-from wengert.compiler.frontend.core.values import Array, Operand, checked_dtype
+from wengert.compiler.frontend.core.values import Array, Operand, checked_dtype, is_weak
 from wengert.dialects import contraction, shapes
 from wengert.dialects.builder import index, known
 from wengert.dialects.control import For, loop
@@ -126,7 +126,13 @@ def _accumulate(ufunc: np.ufunc, array: object, axis: object = 0, dtype: object 
     return deliver(result, out, result_layout([source]), "unsafe")
 
 
+_OUTER_IS_WEAK = np.add.outer(np.float32(0), 0.0).dtype == np.float32
+"""Whether a Python number's precision yields to an array's there too, as it does in newer versions of NumPy."""
+
+
 def _outer(ufunc: np.ufunc, a: object, b: object) -> Operand:
+    if _OUTER_IS_WEAK and (is_weak(a) or is_weak(b)):
+        return ufuncs.apply(ufunc, a, b)
     left, right = array_of(a), array_of(b)
     return ufuncs.apply(ufunc, left.reshaped([*left.lengths, *[1] * right.ndim]), right)
 
