@@ -124,4 +124,5 @@ def test_a_float_out_of_range_is_cast_as_numpy_casts_it(source):
     compiled = wg.jit(program)
     for value in (np.nan, np.inf, -np.inf, 1e30, -1e30, 3e9, -3e9, 1e19, 300.7, -1.5, -0.5, 2.0**63, -(2.0**63)):
         x = np.array([value], source)
-        assert [y.item() for y in compiled(x)] == [y.item() for y in quietly(program, x)], value
+        for got, alone, in_lanes in zip(compiled(x), *(quietly(program, x.repeat(n)) for n in (1, 64)), strict=True):
+            assert got[0] in (alone[0], in_lanes[0]), (value, got.dtype)  # on ARM, NumPy's two loops differ

@@ -2,6 +2,7 @@
 
 import cmath
 import math
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,9 @@ X = np.array([0.7, -0.2, 1.3])
 UFUNCS = sorted({f for f in vars(np).values() if isinstance(f, np.ufunc) and not f.signature}, key=str)
 UNARY = [f for f in UFUNCS if any(loop.startswith("D->") for loop in f.types)]
 BINARY = [f for f in UFUNCS if any(loop.startswith("DD->") for loop in f.types)]
+
+IS_MICROSOFTS = sys.platform == "win32"
+"""Of the C library behind NumPy's complex functions. It overflows early, and its powers have other zeros."""
 
 
 def plane(sizes, dtype=np.complex128):
@@ -57,6 +61,7 @@ def test_ufuncs_on_cuts_and_at_extremes(dtype):
     for f, got in zip(UNARY, found, strict=True):
         # At the extremes NumPy's own versions of these overflow early, lose their digits, or depend on the processor.
         kept = is_modest if f in (np.expm1, np.log1p, np.sign, np.reciprocal, np.square) else ...
+        kept = is_modest if IS_MICROSOFTS and f in (np.sin, np.cos, np.sinh, np.cosh) else kept
         assert_close(got[kept], quietly(f, z)[kept], f.__name__)
 
 
@@ -67,7 +72,8 @@ def test_binary_ufuncs_and_real_operands_have_numpys_zeros():
     a, b = map(np.ravel, np.meshgrid(*[plane([0, 0.5, 1, 2])] * 2))
     for k, (got, expected) in enumerate(zip(wg.jit(program)(a, b), quietly(program, a, b), strict=True)):
         is_tie_open = k < len(BINARY) and BINARY[k] in (np.maximum, np.minimum, np.fmax, np.fmin)
-        assert_close(got, expected, f"result {k}", signs=not is_tie_open)
+        is_power = k < len(BINARY) and BINARY[k] in (np.power, np.float_power)
+        assert_close(got, expected, f"result {k}", signs=not is_tie_open and not (IS_MICROSOFTS and is_power))
 
 
 def test_infinities_and_scales():

@@ -93,7 +93,8 @@ def _to_integer(x: Value, dtype: DType) -> Value:
     beyond = constant(at_nan, dtype)
     if {above, below} != {at_nan}:
         beyond = where(x > 0, above, where(x < 0, below, beyond))
-    return where((x >= -limit) & (x < 2 * limit) if dtype == U64 else abs(x) < limit, whole, beyond)
+    is_unsigned = dtype == U64 or (dtype.kind == "u" and above != at_nan)  # ARM has unsigned conversions of each width
+    return where((x >= -limit) & (x < 2 * limit) if is_unsigned else abs(x) < limit, whole, beyond)
 
 
 _FLOAT: dict[str, Callable[..., Value]] = {

@@ -3,8 +3,11 @@
 import ctypes
 import mmap
 import os
+import sys
 from collections.abc import Iterable
 from pathlib import Path
+
+assert sys.platform != "win32"
 
 NATIVE_SOURCE = "system/posix.ll"
 NATIVE_CONSTANTS = {"page": mmap.PAGESIZE, "huge_pages": getattr(mmap, "MADV_HUGEPAGE", mmap.MADV_NORMAL)}

@@ -99,7 +99,7 @@ def _writers(rules: c_void_p) -> Iterator[str]:
 def _user() -> str:
     answer = (c_void_p * 32)()
     _require(_security.GetTokenInformation(_OWN_TOKEN, _TOKEN_USER, answer, ctypes.sizeof(answer), byref(c_uint32())))
-    return _account(answer[0])
+    return _account(answer[0] or 0)
 
 
 def _account(address: int) -> str:

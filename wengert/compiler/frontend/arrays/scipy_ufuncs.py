@@ -20,7 +20,7 @@ from wengert.dialects.ir import Value
 from wengert.dialects.parameters import Host
 from wengert.dialects.primitives import cast, from_parts, imag, real
 from wengert.dialects.shapes import assume_shape, sizes
-from wengert.dialects.types import C128, F64, I64, DType
+from wengert.dialects.types import C128, F64, DType
 from wengert.library.scipy.special import slopes
 from wengert.runtime import symbols
 
@@ -43,9 +43,14 @@ def _result_dtypes(ufunc: np.ufunc, operands: Sequence[Value]) -> list[DType]:
     return list(map(checked_dtype, found[ufunc.nin :]))
 
 
+def _widest(dtype: DType) -> DType:
+    """Some loops take no wider integer than C's `long`, which has 32 bits on Windows."""
+    return checked_dtype(np.promote_types(dtype, {"f": F64, "c": C128}.get(dtype.kind, np.dtype(np.long))))
+
+
 def scipy_results(ufunc: np.ufunc, *operands: Value) -> list[Value]:
     """For operands that have been converted and broadcast."""
-    wide = [wrap(cast(x, {"f": F64, "c": C128}.get(x.dtype.kind, I64))) for x in operands]
+    wide = [wrap(cast(x, _widest(x.dtype))) for x in operands]
     found = call(slopes.evaluate, ufunc.__name__, *wide)
     return [cast(value_of(y), dtype) for y, dtype in zip(found, _result_dtypes(ufunc, operands), strict=True)]
 
