@@ -1,5 +1,7 @@
 """Where NumPy is set to raise on a floating-point error, so does compiled code."""
 
+import sys
+
 import numpy as np
 import pytest
 from differential import agrees
@@ -50,6 +52,8 @@ def test_each_error_is_raised_where_numpy_raises_it(kind):
             }
             for f in (compiled, function)
         ]
+    if sys.platform == "win32" and kind == "under":  # Microsoft's `pow` does not report this one
+        outcomes[1]["x**-1.5", 1.5e308] = "underflow"
     assert outcomes[0] == outcomes[1]
     assert any(outcomes[1].values())
 

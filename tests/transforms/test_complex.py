@@ -60,8 +60,7 @@ def test_ufuncs_on_cuts_and_at_extremes(dtype):
     found = wg.jit(lambda z: [f(z) for f in UNARY])(z)
     for f, got in zip(UNARY, found, strict=True):
         # At the extremes NumPy's own versions of these overflow early, lose their digits, or depend on the processor.
-        kept = is_modest if f in (np.expm1, np.log1p, np.sign, np.reciprocal, np.square) else ...
-        kept = is_modest if IS_MICROSOFTS and f in (np.sin, np.cos, np.sinh, np.cosh) else kept
+        kept = is_modest if IS_MICROSOFTS or f in (np.expm1, np.log1p, np.sign, np.reciprocal, np.square) else ...
         assert_close(got[kept], quietly(f, z)[kept], f.__name__)
 
 

@@ -69,7 +69,7 @@ def _spherical(name: str, below: float, above: float, parity: int | None) -> Non
 
     @implements(f"scipy.special.spherical_{name}")
     def function(n: ArrayLike, z: ArrayLike, derivative: bool = False) -> Array:
-        n, z = np.asarray(n, np.int64), np.asarray(z)
+        n, z = np.asarray(n, np.long), np.asarray(z)
         y = np.where(n < 0, np.nan, slope(n, z))[()] if derivative else value(n, z)
         return y.astype(z.dtype if np.iscomplexobj(z) else float)
 
