@@ -78,8 +78,8 @@ def press_ctrl_c():
 def stops(function, *args, error=KeyboardInterrupt):
     function.compile(*args)
     start = time.monotonic()
-    press_ctrl_c()
     with pytest.raises(error):
+        press_ctrl_c()  # on a busy machine, the signal may come before this returns
         function(*args)
     assert time.monotonic() - start < 1, function
 
@@ -144,9 +144,11 @@ def handlers():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with ThreadPoolExecutor(1) as pool:
         elsewhere = pool.submit(compiled, flag)
-        stops(compiled, flag)
-        assert not elsewhere.done()
-        finish()
+        try:
+            stops(compiled, flag)
+            assert not elsewhere.done()
+        finally:
+            finish()
         assert elsewhere.result() == 7
 
     state = {"kept": [np.arange(3.0)]}
