@@ -12,7 +12,10 @@ KEYS = np.array([0.0, -0.0, 1.0, 1.0, -2.5, np.nan, np.inf, -np.inf, 3.0])
 def assert_stable(x, got, order):
     expected = np.argsort(x, kind="stable")
     np.testing.assert_array_equal(order, expected)
-    assert got.tobytes() == np.take_along_axis(x, expected, -1).tobytes()
+    in_order = np.take_along_axis(x, expected, -1)
+    np.testing.assert_array_equal(got, in_order, strict=True)
+    is_number = ~np.isnan(in_order)  # on ARM, NumPy's sort gives a NaN other bits
+    assert got[is_number].tobytes() == in_order[is_number].tobytes()
 
 
 @pytest.mark.parametrize("count", [2, LONGEST_NETWORK, LONGEST_NETWORK + 1, LONGEST_RANKED + 1])
