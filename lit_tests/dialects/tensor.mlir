@@ -176,3 +176,12 @@ wg.func @linear_algebra(%a: tensor<3x3xf64>, %b: tensor<3x?xf64>, %complex: tens
   %copy = wg.routine(%n, %s, %n, %w, %n, symbol="blas_dcopy", written=[3], steps=3) : tensor<3xf64>
   wg.yield(%x)
 }
+
+// A sort and a Fourier transform work on each line along the last axis.
+// CHECK-LABEL: @lines
+// CHECK:         wg.sort({{.*}}order=true) : tensor<3x8xi64>
+wg.func @lines(%x: tensor<3x8xf64>) {
+  %order = wg.sort(%x, order=true) : tensor<3x8xi64>
+  %spectra = wg.fourier(%x, points=8, real=true) : tensor<3x5x2xf64>
+  wg.yield(%order, %spectra)
+}
