@@ -209,13 +209,12 @@ def lexsort(keys: Any, axis: int = -1) -> Array:
 
 def _bisect(a: Array, value: Array, side: str) -> Array:
     """Every value takes the same number of steps, so that many share the SIMD lanes."""
-    low, high, width = np.zeros((), int)[()], np.full((), len(a))[()], len(a)
-    while width > 0:
-        middle = (low + high) >> 1
-        probe = a[np.maximum(np.minimum(middle, len(a) - 1), 0)]
-        before = sorts_before(probe, value) if side == "left" else ~sorts_before(value, probe)
-        low, high = np.where(before & (low < high), middle + 1, low)[()], np.where(before, high, middle)[()]
-        width >>= 1
+    low, width = np.zeros((), int)[()], len(a) + 1  # the answer is one of so many places from `low` on
+    while width > 1:
+        half = width >> 1
+        probe = a[np.maximum(np.minimum(low + (half - 1), len(a) - 1), 0)]
+        is_past = sorts_before(probe, value) if side == "left" else ~sorts_before(value, probe)
+        low, width = np.where(is_past, low + half, low)[()], width - half
     return low
 
 

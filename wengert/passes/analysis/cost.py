@@ -7,7 +7,7 @@ from wengert.dialects.contraction import Dot, Reduce
 from wengert.dialects.control import If, Loop, While
 from wengert.dialects.functions import Call
 from wengert.dialects.indexing import Scatter, Update
-from wengert.dialects.ir import Body, Op
+from wengert.dialects.ir import Body, Extent, Op, Size
 from wengert.dialects.linalg import Factorization, Routine
 from wengert.dialects.loop import ForeignCall, Gemm, Lanes, Parallel
 from wengert.dialects.shapes import estimate, estimated_size
@@ -19,8 +19,14 @@ ELEMENTARY = 20
 """The least cost of a function such as `exp`, which is tens of instructions and gains the most from SIMD lanes."""
 
 
+def _expected(length: Size | Extent) -> int:
+    """One with a moderate bound, as the rows of a triangle have, is taken to be half of that."""
+    most = estimate(length, 1 << 20)
+    return estimate(length, max(UNKNOWN_LENGTH, most // 2 if most < 1 << 20 else 0))
+
+
 def iterations(op: Loop) -> int:
-    count = estimate(op.count, UNKNOWN_LENGTH)
+    count = _expected(op.count)
     return min(count, UNKNOWN_LENGTH) if isinstance(op, While) else count
 
 

@@ -127,8 +127,9 @@ def _transformed(op: Fourier, lines: Value) -> Value:
     count, width = product(leading), lines.dtype.itemsize
     block = count
     if isinstance(count, int):
-        block = next(n for n in range(max(2, BLOCK_POINTS // op.points), 0, -1) if count % n == 0)
-        block = count if block == 1 and op.points < BLOCK_POINTS else block
+        wanted = BLOCK_POINTS / op.points
+        divisors = [n for n in range(1, min(count, int(4 * wanted)) + 1) if count % n == 0 and 4 * n > wanted]
+        block = min(divisors, key=lambda n: max(n / wanted, wanted / n), default=1 if wanted < 4 else max(count, 1))
 
     def transform(_: Value, __: object, rows: list[Value]) -> list[Value]:
         apart = [width * product(line[k:]) for k in (0, 1) for line in (taken, given)]

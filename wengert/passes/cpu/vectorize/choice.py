@@ -46,9 +46,8 @@ def _registers(op: Parallel, loops: Sequence[Loop], varying: set[Value], size: i
     if any(diverges(inner, varying) for inner in loops):
         return 1
     if loops:
-        wanted = 2 if op_count(op.body) <= thresholds().medium_body else 1
-    else:
-        wanted = 4 if size <= thresholds().short_body else 2 if size <= thresholds().medium_body else 1
+        size = op_count(op.body)
+    wanted = 4 if size <= thresholds().short_body else 2 if size <= thresholds().medium_body else 1
     sums = max(loop.carried for loop in (op, *loops))
     while wanted > 1 and wanted * sums > MOST_SUMS:
         wanted //= 2
@@ -118,6 +117,7 @@ class Choices:
         if not loops and (self._is_short(op) or only_moves or self.is_incidental):
             return Choice(native, varying, peels=False)
         width = _widest_filled(op, loops, native, _registers(op, loops, varying, size))
+        size = op_count(op.body) if loops else size
         return Choice(width, varying, peels=size <= thresholds().short_body and interval(op.count)[1] > width)
 
     def _as_it_is(self, body: Body) -> float:

@@ -118,6 +118,9 @@ class FusionPlan:
     def _place(self, op: Op) -> _Reads | None:
         """Decide for an op that can give one element at a time. If it is inlined, gives how its operands are read."""
         reads = self._reads[op.result]
+        if isinstance(op, Broadcast) and _is_long_fill(op):
+            self.generated.add(op)
+            return None
         overtaken = self._is_overtaken(op)
         if isinstance(op, Slice) and self._reads.keys().isdisjoint([op.source, base(op.source)]):
             overtaken = False  # it is the last use of its source, so a later write is to the slice itself
@@ -135,6 +138,12 @@ class FusionPlan:
         """Whether an operand's memory is written before the result is last read."""
         latest = self._reads[op.result].latest
         return any(self._next_write.get(base(value), math.inf) <= latest for value in op.inputs if value.shape)
+
+
+def _is_long_fill(op: Broadcast) -> bool:
+    """Whether a loop goes on to overwrite it, and there is enough to fill for threads to share."""
+    is_long = (op.result.ty.size or 0) >= 4 * thresholds().task_work and op.result.has_one_use()
+    return is_long and isinstance(user := op.result.users[0], Loop) and op.result in consumed(user)
 
 
 def _is_peek(op: Op) -> bool:
