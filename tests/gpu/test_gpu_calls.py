@@ -234,7 +234,7 @@ def test_what_cannot_run_is_refused_with_its_line(cp, f, cause):
 def test_too_many_separate_values_are_refused():
     with pytest.raises(wg.CompileError, match=r"(?s)can take 512.*put long lists of numbers or arrays in one array"):
         wg.jit(lambda lists: sum(map(sum, lists))).ir(
-            [[np.ones(700) for _ in range(65)] for _ in range(8)], stage="cuda"
+            [[np.ones(700) for _ in range(100)] for _ in range(8)], stage="cuda"
         )
 
 
