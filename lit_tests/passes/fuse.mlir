@@ -28,11 +28,22 @@ wg.func @siblings(%x: tensor<1000xf64>) {
 
 // A transpose only changes which element is read.
 // CHECK-LABEL: @views
-// CHECK:         wg.map({{.*}}) : tensor<200x100xf64> ([[I:%\w+]]: i64) {
+// CHECK:         wg.map({{.*}}) : tensor<20x100xf64> ([[I:%\w+]]: i64) {
 // CHECK-NEXT:      wg.map({{.*}}) : tensor<100xf64> ([[J:%\w+]]: i64) {
 // CHECK-NEXT:        wg.slice(%x, [[J]], [[I]]) : f64
 // CHECK-NEXT:        wg.exp
-wg.func @views(%x: tensor<100x200xf64>) {
+wg.func @views(%x: tensor<100x20xf64>) {
+  %t = wg.transpose(%x, order=[1, 0]) : tensor<20x100xf64>
+  %y = wg.exp(%t) : tensor<20x100xf64>
+  wg.yield(%y)
+}
+
+// A large one is applied last, so that the loops follow the memory that they read.
+// CHECK-LABEL: @layout
+// CHECK:         [[Y:%\w+]] = wg.map({{.*}}) : tensor<100x200xf64>
+// CHECK:           wg.exp
+// CHECK:         wg.transpose([[Y]]
+wg.func @layout(%x: tensor<100x200xf64>) {
   %t = wg.transpose(%x, order=[1, 0]) : tensor<200x100xf64>
   %y = wg.exp(%t) : tensor<200x100xf64>
   wg.yield(%y)

@@ -4,11 +4,15 @@
 ; worker ever wakes, and a caller that finds the pool taken simply does all its own. Workers spin for a while after
 ; a job, and then sleep.
 ;
+; The tasks are in shares of equal length. Each thread starts with the same share of every job, so it finds its part of
+; an array in its own cache, and then helps with the others. The caller takes them in order.
+;
 ; A task gives 0, or the number of a failed check with its details in the context. The lowest failing task wins,
 ; and later ones stop when they next poll. An exception from a signal's handler wins over all.
 
 @wg_thread_count = global i64 1
 @started = internal global i64 0       ; workers that exist
+@numbered = internal global i64 0      ; those that have taken a number
 @taken = internal global i64 0         ; whether a caller has the pool
 @generation = internal global i64 0    ; odd while a job is open
 @inside = internal global i64 0        ; workers that may be looking at the job
@@ -19,9 +23,10 @@
 %Job = type {
   ptr,        ; 0: i64 task(ptr context, ptr environment, i64 number)
   ptr,        ; 1: the environment
-  i64,        ; 2: the next task to claim
+  i64,        ; 2: the number of tasks at first
   i64,        ; 3: the number of tasks, lowered to that of the first failure, or to -1 by a handler's exception
-  [9 x i64]   ; 4: that failure, and its details
+  [9 x i64],  ; 4: that failure, and its details
+  [32 x i64]  ; 5: how many tasks of each share have been claimed
 }
 
 declare ptr @wg_new_context()
@@ -34,12 +39,15 @@ declare void @wg_system_lock(ptr)
 declare void @wg_system_unlock(ptr)
 declare void @wg_system_wait(ptr)
 declare void @wg_system_wake_all(ptr)
+declare i64 @llvm.umin.i64(i64, i64)
+declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 
 ; At start-up, and in the child of a fork, where the workers are gone.
 define void @wg_reset_pool(i64 %threads) {
   store i64 %threads, ptr @wg_thread_count
   store i64 0, ptr @started
+  store i64 0, ptr @numbered
   store i64 0, ptr @taken
   store i64 0, ptr @generation
   store i64 0, ptr @inside
@@ -49,18 +57,39 @@ define void @wg_reset_pool(i64 %threads) {
 }
 
 ; Run tasks while there are any. The number of each is noted at %running.
-define internal void @work(ptr %job, ptr %context, ptr %running) {
+define internal void @work(ptr %job, ptr %context, ptr %running, i64 %thread) {
+start:
   %task = load ptr, ptr %job
   %environment.at = getelementptr %Job, ptr %job, i64 0, i32 1
   %environment = load ptr, ptr %environment.at
-  %next = getelementptr %Job, ptr %job, i64 0, i32 2
+  %count.at = getelementptr %Job, ptr %job, i64 0, i32 2
+  %count = load i64, ptr %count.at
   %end.at = getelementptr %Job, ptr %job, i64 0, i32 3
+  %threads = load i64, ptr @wg_thread_count
+  %shares = call i64 @llvm.umin.i64(i64 %threads, i64 32)
+  br label %visit
+visit:
+  %visited = phi i64 [0, %start], [%following, %advance]
+  %turn = add i64 %thread, %visited
+  %share = urem i64 %turn, %shares
+  %claimed = getelementptr %Job, ptr %job, i64 0, i32 5, i64 %share
+  %low = mul i64 %share, %count
+  %high = add i64 %low, %count
+  %from = udiv i64 %low, %shares
+  %until = udiv i64 %high, %shares
   br label %claim
 claim:
-  %number = atomicrmw add ptr %next, i64 1 monotonic
+  %offset = atomicrmw add ptr %claimed, i64 1 monotonic
+  %number = add i64 %from, %offset
   %end = load atomic i64, ptr %end.at monotonic, align 8
-  %some = icmp slt i64 %number, %end
-  br i1 %some, label %run, label %done
+  %own = icmp slt i64 %number, %until
+  %needed = icmp slt i64 %number, %end
+  %some = and i1 %own, %needed
+  br i1 %some, label %run, label %advance
+advance:
+  %following = add i64 %visited, 1
+  %more = icmp ult i64 %following, %shares
+  br i1 %more, label %visit, label %done
 run:
   store i64 %number, ptr %running
   %status = call i64 %task(ptr %context, ptr %environment, i64 %number)
@@ -84,18 +113,20 @@ done:
 }
 
 ; Work on the pool's job, and let polls see whether each task is still needed.
-define internal void @take_part(ptr %job, ptr %context) {
+define internal void @take_part(ptr %job, ptr %context, i64 %thread) {
   %end.at = getelementptr %Job, ptr %job, i64 0, i32 3
   %end.place = getelementptr %Context, ptr %context, i64 0, i32 9
   store ptr %end.at, ptr %end.place
   %running = getelementptr %Context, ptr %context, i64 0, i32 10
-  call void @work(ptr %job, ptr %context, ptr %running)
+  call void @work(ptr %job, ptr %context, ptr %running, i64 %thread)
   store i64 -1, ptr %running  ; what is left is to wait, which only a handler's exception makes needless
   ret void
 }
 
 define internal ptr @worker(ptr %context) {
 start:
+  %earlier = atomicrmw add ptr @numbered, i64 1 monotonic
+  %thread = add i64 %earlier, 1
   br label %wait
 wait:
   %seen = phi i64 [0, %start], [%now, %leave], [%now, %look], [%seen, %pause], [%seen, %woken]
@@ -133,7 +164,7 @@ enter:  ; announce first and look again, since the job lives on its caller's sta
   br i1 %same, label %help, label %leave
 help:
   %job = load ptr, ptr @job
-  call void @take_part(ptr %job, ptr %context)
+  call void @take_part(ptr %job, ptr %context, i64 %thread)
   call void @wg_free_all(ptr %context)
   br label %leave
 leave:
@@ -170,8 +201,10 @@ define i64 @wg_run_tasks(ptr %context, ptr %task, ptr %environment, i64 %count) 
   store ptr %task, ptr %job
   %environment.at = getelementptr %Job, ptr %job, i64 0, i32 1
   store ptr %environment, ptr %environment.at
-  %next = getelementptr %Job, ptr %job, i64 0, i32 2
-  store i64 0, ptr %next
+  %count.at = getelementptr %Job, ptr %job, i64 0, i32 2
+  store i64 %count, ptr %count.at
+  %claimed = getelementptr %Job, ptr %job, i64 0, i32 5
+  call void @llvm.memset.p0.i64(ptr %claimed, i8 0, i64 256, i1 false)
   %end = getelementptr %Job, ptr %job, i64 0, i32 3
   store i64 %count, ptr %end
   %failure = getelementptr %Job, ptr %job, i64 0, i32 4
@@ -183,7 +216,7 @@ ask:
   %free = icmp eq i64 %was, 0
   br i1 %free, label %open, label %alone
 alone:
-  call void @work(ptr %job, ptr %context, ptr %unread)
+  call void @work(ptr %job, ptr %context, ptr %unread, i64 0)
   br label %report
 open:
   call void @start_workers()
@@ -198,7 +231,7 @@ wake:
   call void @wg_system_unlock(ptr @monitor)
   br label %share
 share:
-  call void @take_part(ptr %job, ptr %context)
+  call void @take_part(ptr %job, ptr %context, i64 0)
   atomicrmw add ptr @generation, i64 1 seq_cst
   br label %drain
 drain:

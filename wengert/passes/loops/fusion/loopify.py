@@ -48,7 +48,7 @@ from wengert.passes.analysis.aliasing import ViewOp
 from wengert.passes.base import FunctionPass
 from wengert.passes.loops.fusion.plan import FusionPlan
 from wengert.passes.loops.fusion.products import is_called
-from wengert.passes.loops.fusion.windows import by_rows, chosen, covers_most
+from wengert.passes.loops.fusion.windows import by_parts, chosen, covers_most
 from wengert.passes.thresholds import thresholds
 
 
@@ -84,7 +84,7 @@ class Loopify(FunctionPass):
     def rewrite(self, op: Op) -> Sequence[Value]:
         match op:
             case _ if op in self.plan.generated:
-                return [by_rows(op, self.plan.inlined, self.resolved(op.result.extents), partial(self.compute, op))]
+                return [by_parts(op, self.plan.inlined, self.resolved(op.result.extents), partial(self.compute, op))]
             case Slice() if not op.result.shape:
                 return [self.compute(op, ())]
             case Reduce() if self.is_for_cpu and (factor := _sparse_factor(op)):

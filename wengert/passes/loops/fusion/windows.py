@@ -1,7 +1,7 @@
 """Updates of nearly all of a tensor, and concatenations with one long piece, as choices between elements.
 
 They then fuse as elementwise ops do. A stencil's adjoint is a chain of them, and becomes one pass. Each choice is
-decided at compile time in the middle of a row, so that gets a loop of its own between the two margins.
+decided at compile time in the middle of the tensor, so that gets loops of its own between the margins.
 """
 
 import itertools
@@ -74,31 +74,44 @@ def chosen(op: Op, position: Position, element: Callable[[Value, Position], Valu
     return on_top(placed(op))
 
 
-def by_rows(root: Op, inlined: Container[Op], lengths: Sequence[Size], compute: Callable[[Position], Value]) -> Value:
-    """`generate`, for a loop nest that computes `root` and what is inlined in it."""
-    if not isinstance(length := lengths[-1], int):
-        return generate(lengths, compute)
+def _middle(root: Op, inlined: Container[Op], axis: int, length: int) -> range:
+    """The places along an axis, counted from the last, where no choice is left in the loop nest of `root`."""
     first, last = 0, length
     pending, seen = [(root, 0)], set()
     while pending:
         op, shift = entry = pending.pop()
         shifts = [(value, shift) for value in op.inputs] if isinstance(op, Elementwise) else []
         if isinstance(op, Update | Concatenate):
-            piece, (*_, start) = placed(op)[-1]
-            first, last = max(first, start - shift), min(last, start + static_shape(piece)[-1] - shift)
-            shifts = [(value, shift - starts[-1]) for value, starts in placed(op)]
-        elif isinstance(op, Slice) and shifts_rows(op):
-            shifts = [(op.source, shift + int(op.inputs[op.source.ndim].constant))]
+            piece, starts = placed(op)[-1]
+            first = max(first, starts[axis] - shift)
+            last = min(last, starts[axis] + static_shape(piece)[axis] - shift)
+            shifts = [(value, shift - starts[axis]) for value, starts in placed(op)]
+        elif isinstance(op, Slice) and all(span.step == 1 for span in op.window[axis:]):
+            start = op.window[axis].start
+            shifts = [(op.source, shift + start)] if isinstance(start, int) else []
         seen.add(entry)
         earlier = [(value.producer, moved) for value, moved in shifts if value.producer in inlined]
         pending += [(inner, moved) for inner, moved in earlier if inner and (inner, moved) not in seen]
-    if not length // 2 < last - first < length:
-        return generate(lengths, compute)
+    return range(first, last) if last - first > length // 2 else range(length)
 
-    def row(outer: Position) -> Value:
-        def part(start: int, stop: int) -> Value:
-            return generate([stop - start], lambda at: compute((*outer, at[0] + start)))
 
-        return concatenate([part(a, b) for a, b in ((0, first), (first, last), (last, length)) if a < b])
+def by_parts(root: Op, inlined: Container[Op], lengths: Sequence[Size], compute: Callable[[Position], Value]) -> Value:
+    """`generate`, for a loop nest that computes `root` and what is inlined in it. Margins are split only along rows."""
+    middles = [
+        _middle(root, inlined, k - len(lengths), n) if isinstance(n, int) else None for k, n in enumerate(lengths)
+    ]
 
-    return generate(lengths[:-1], row)
+    def nest(outer: Position, is_inside: bool) -> Value:
+        if (axis := len(outer)) == len(lengths):
+            return compute(outer)
+        length, middle = lengths[axis], middles[axis]
+        is_split = middle is not None and len(middle) != length and (is_inside or axis == len(lengths) - 1)
+        if middle is None or not isinstance(length, int) or not is_split:
+            return generate([length], lambda at: nest((*outer, *at), is_inside))
+
+        def part(places: range) -> Value:
+            return generate([len(places)], lambda at: nest((*outer, at[0] + places.start), places is middle))
+
+        return concatenate([part(each) for each in (range(middle.start), middle, range(middle.stop, length)) if each])
+
+    return nest((), True)
