@@ -132,7 +132,7 @@ def known_count(iterable: Any) -> int:
     """How many items it has, or had when it was made. It is 0 if only going through them would tell."""
     if isinstance(iterable, range):
         return len(iterable[: sig.LARGEST_INT])
-    if isinstance(iterable, _SIZED) and is_trusted(type(iterable)):
+    if isinstance(iterable, _SIZED) and type(iterable).__module__ == "builtins":  # any other may ask the user's code
         return len(iterable)
     return session().item_counts.get(id(iterable), (None, 0))[1]
 
