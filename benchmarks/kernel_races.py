@@ -97,6 +97,16 @@ def _race(ours, rivals):
     return mine, name, best / mine
 
 
+def _loss(f):
+    """It has code of its own. Shared code would meet many lengths, and so be compiled with them left open."""
+
+    def loss(*args):
+        return np.sum(f(*args) ** 2)
+
+    loss.__code__ = loss.__code__.replace(co_name=f.__name__)
+    return loss
+
+
 def race_kernel(f, args):
     import jax
     import jax.numpy as jnp
@@ -105,7 +115,7 @@ def race_kernel(f, args):
     rivals = {"NumPy": partial(f, *args), "JAX": _by_jax(theirs, args), **_by_numba(f, args)}
     time, best, ratio = _race(partial(wg.jit(f), *args), rivals)
     slopes = {"JAX": _by_jax(jax.grad(lambda *args: jnp.sum(theirs(*args) ** 2)), args)}
-    slope_time, _, slope_ratio = _race(partial(wg.grad(lambda *args: np.sum(f(*args) ** 2)), *args), slopes)
+    slope_time, _, slope_ratio = _race(partial(wg.grad(_loss(f)), *args), slopes)
     print_row(f"`{f.__name__}`", duration(time), best, f"{ratio:.2f}x", duration(slope_time), f"{slope_ratio:.2f}x")
     return ratio, slope_ratio
 

@@ -31,7 +31,7 @@ class LineOperation(Op):
 class Sort(LineOperation):
     """The real numbers of each line in ascending order, with NaN last. It is stable.
 
-    With `order`, it gives the places that they come from. The library gives it a derivative.
+    With `order`, it gives the places that they come from, of at most 2**32. The library gives it a derivative.
     """
 
     name = "wg.sort"

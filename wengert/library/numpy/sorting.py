@@ -143,6 +143,8 @@ def _order(lines: Array) -> Array:
         return _short_sorts(lines)[1]
     if not _has_routine(lines):
         return _merge_sorts(lines)[1]
+    if lines.shape[-1] > 2**32:
+        raise ValueError(f"a line of {lines.shape[-1]} elements is too long to sort")
     # Clipped indices need no check, which would keep a map from being batched.
     return np.clip(routines.sort(lines, True), 0, lines.shape[-1] - 1)
 

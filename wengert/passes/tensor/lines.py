@@ -8,14 +8,12 @@ from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant, emit, index
 from wengert.dialects.contraction import reduce
 from wengert.dialects.control import For, Map, branch, generate, loop
-from wengert.dialects.effects import check
 from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import Span, element, write
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.linalg import CRoutine
 from wengert.dialects.lines import Fourier, LineOperation, Sort
 from wengert.dialects.loop import bitcast
-from wengert.dialects.parameters import Host
 from wengert.dialects.shapes import (
     array_constant,
     assume_shape,
@@ -35,9 +33,6 @@ DIGIT_BITS = 32
 """A word that is sorted holds this much of a key, and then a place."""
 BLOCK_POINTS = 8192
 """About so many go to each call of a transform, which first makes its plan."""
-
-_TOO_LONG = "a line of more than 2**32 elements is too long to sort"
-_TOO_LONG_ERROR = Host(f"ValueError: {_TOO_LONG}", lambda: ValueError(_TOO_LONG))
 
 
 def expand_lines(source: FuncOp) -> FuncOp:
@@ -104,7 +99,6 @@ def _key(x: Value) -> Value:
 def _stable_order(line: Value) -> Value:
     """A radix sort, lowest digit first. NumPy's sort of plain words is several times as fast as its `argsort`."""
     (length,), ones = sizes(line), constant(2**DIGIT_BITS - 1, U64)
-    check(index(length) <= 2**DIGIT_BITS, _TOO_LONG_ERROR)
 
     def by_digit(number: Value, carried: list[Value], _: object) -> list[Value]:
         (order,), shift = carried, p.cast(number * DIGIT_BITS, U64)
