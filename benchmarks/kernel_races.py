@@ -9,7 +9,7 @@ import numpy as np
 import wengert as wg
 from benchmarks import kernels
 from benchmarks.loops import LEVEL
-from benchmarks.measure import best_times
+from benchmarks.measure import best_times, in_fresh_process
 from benchmarks.report import conclude, duration, print_header, print_row
 
 
@@ -97,16 +97,6 @@ def _race(ours, rivals):
     return mine, name, best / mine
 
 
-def _loss(f):
-    """It has code of its own. Shared code would meet many lengths, and so be compiled with them left open."""
-
-    def loss(*args):
-        return np.sum(f(*args) ** 2)
-
-    loss.__code__ = loss.__code__.replace(co_name=f.__name__)
-    return loss
-
-
 def race_kernel(f, args):
     import jax
     import jax.numpy as jnp
@@ -115,12 +105,13 @@ def race_kernel(f, args):
     rivals = {"NumPy": partial(f, *args), "JAX": _by_jax(theirs, args), **_by_numba(f, args)}
     time, best, ratio = _race(partial(wg.jit(f), *args), rivals)
     slopes = {"JAX": _by_jax(jax.grad(lambda *args: jnp.sum(theirs(*args) ** 2)), args)}
-    slope_time, _, slope_ratio = _race(partial(wg.grad(_loss(f)), *args), slopes)
+    slope_time, _, slope_ratio = _race(partial(wg.grad(lambda *args: np.sum(f(*args) ** 2)), *args), slopes)
     print_row(f"`{f.__name__}`", duration(time), best, f"{ratio:.2f}x", duration(slope_time), f"{slope_ratio:.2f}x")
     return ratio, slope_ratio
 
 
 def kernel_races():
+    """Each has a process of its own. One loss that met all their shapes would be compiled with its lengths open."""
     print_header("Kernels", ["kernel", "value", "best rival", "speed-up", "gradient", "speed-up over JAX"])
-    ratios = [race_kernel(f, args) for f, args in kernels.arguments().items()]
+    ratios = [in_fresh_process(race_kernel, f, args) for f, args in kernels.arguments().items()]
     return conclude(f"none below {LEVEL}x", np.min(ratios) >= LEVEL)
