@@ -645,3 +645,22 @@ def test_numpy_source_takes_a_long_list():
     module, floats = {}, make(12).floats
     exec(str(wg.grad(sines).source(floats)), module)
     assert_alike(module["grad_sines"](floats), wg.grad(sines)(floats))
+
+
+class Phase(enum.Enum):
+    EARLY = 1
+    LATE = 2
+
+
+def test_comprehension_over_logged_dicts_that_hold_a_choice():
+    def logged(steps):
+        history, phase, position = [], Phase.EARLY, 0.0
+        for step in steps:
+            position += step
+            if position > 5.0:
+                phase = Phase.LATE
+            history.append({"position": position, "phase": phase})
+        return np.mean([entry["position"] ** 2 for entry in history])
+
+    for steps in (np.zeros(300), np.linspace(0.0, 1.0, 300)):
+        assert wg.jit(logged)(steps) == pytest.approx(logged(steps))

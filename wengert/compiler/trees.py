@@ -154,9 +154,12 @@ class Tree(NamedTuple):
     node: Node | None = None
     children: tuple["Tree", ...] = ()
 
-    def build(self, leaves: Iterable[object]) -> Any:
+    def build(self, leaves: Iterable[object], made: Callable[[object], object] = lambda node: node) -> Any:
+        """The pytree with these leaves. Each of its containers passes through `made`."""
         rest = iter(leaves)
-        return next(rest) if self.node is None else self.node.build(*(child.build(rest) for child in self.children))
+        if self.node is None:
+            return next(rest)
+        return made(self.node.build(*(child.build(rest, made) for child in self.children)))
 
     def outside(self) -> "Tree":
         """The tree that builds real objects in place of structures."""

@@ -161,7 +161,4 @@ def _is_the_time(argument: object) -> bool:
 
 def created(tree: trees.Tree, leaves: Iterable[object]) -> object:
     """A new pytree, which the program may change."""
-    rest = iter(leaves)
-    if tree.node is None:
-        return next(rest)
-    return session().made(tree.node.build(*(created(child, rest) for child in tree.children)))
+    return tree.build(leaves, session().made)

@@ -177,7 +177,7 @@ class Rows(Staged):
                 return chosen(found, kind)
             return wrap(found, kind) if column.ndim == 1 else column.lookalike(found, column.layout)
 
-        item = self.tree.build(map(leaf, self.columns, self.kinds))
+        item = self.tree.build(map(leaf, self.columns, self.kinds), session().made)
         hold(item)
         return item
 
