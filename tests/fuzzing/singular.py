@@ -173,6 +173,8 @@ TRANSFORMS = {
     "reverse over reverse": lambda f: wg.jacrev(wg.grad(f)),
     "forward over forward": lambda f: wg.jacfwd(wg.jacfwd(f)),
 }
+GIANTS_FROM = 20_000
+"""The first seed whose program may have a giant term."""
 TOLERANCES = {("float64", 1): 1e-3, ("float64", 2): 1e-3, ("float32", 1): 2e-2, ("float32", 2): 5e-2}
 
 
@@ -182,6 +184,8 @@ class Program(NamedTuple):
     transform: str
     dtype: str
     is_batched: bool
+    has_giant: bool = False
+    """Whether a fourth element has a smooth term of its own, up to 1e30 times as large as the rest."""
 
     @property
     def order(self):
@@ -201,18 +205,19 @@ class Case(NamedTuple):
     bend: float
     ordinary: float
     scale: float
+    giant: float = 0
 
 
 def function_of(program, m=np):
     parts, outer = [PARTS[name][m is mp] for name in program.parts], OUTER[program.outer]
 
     def function(x, case):
-        u = (x - case.centre) / case.unit
+        u = (x[:3] - case.centre) / case.unit
         total = case.ordinary * m.sin(1 + u[0] - u[1] + 2 * u[2])
         for k, part in enumerate(parts):
             s, t = (case.mixing[k] * u).sum(1)
             total = total + outer(m, part(s + case.bend * u[1] * u[2], t))
-        return case.scale * total
+        return case.scale * (total + case.giant * np.sin(x[3]) if len(x) > 3 else total)
 
     return function
 
@@ -224,7 +229,9 @@ def program_of(seed):
     order = min(PARTS[name].order if PARTS[name].twin else 1 for name in parts)
     transform = str(random.choice(list(TRANSFORMS)[: 2 if order == 1 or random.random() < 0.6 else None]))
     dtype = "float32" if random.random() < 0.2 and not any("contraction" in name for name in parts) else "float64"
-    return Program(parts, int(random.integers(len(OUTER))), transform, dtype, bool(random.random() < 0.2))
+    program = Program(parts, int(random.integers(len(OUTER))), transform, dtype, bool(random.random() < 0.2))
+    may_have_giant = seed >= GIANTS_FROM and program.is_smooth and not any(PARTS[name].jumps for name in parts)
+    return program._replace(has_giant=may_have_giant and bool(random.random() < 0.5))
 
 
 def is_in_reach(program, sizes):
@@ -252,7 +259,8 @@ def draw(random, program):
     picked = np.array([random.permutation(np.eye(3))[:2] for _ in program.parts])
     mixing = picked + random.choice([0, 0.3]) * random.uniform(-1, 1, picked.shape)
     weights = random.choice([0, 1]) * random.normal(), random.choice([0, 1]) * magnitude(digits / 5), magnitude(digits)
-    return Case(*(np.asarray(each, program.dtype)[()] for each in (centre, unit, mixing, *weights)))
+    giant = 10 ** random.uniform(0, 2 * digits) if program.has_giant else 0
+    return Case(*(np.asarray(each, program.dtype)[()] for each in (centre, unit, mixing, *weights, giant)))
 
 
 def differences(program, case):
@@ -272,7 +280,10 @@ def differences(program, case):
 
 def derivative_of(program, transform=None):
     """Under `vmap`, the point is one sample among regular ones."""
-    derivative = (transform or TRANSFORMS[program.transform])(function_of(program))
+    derivative = plain = (transform or TRANSFORMS[program.transform])(function_of(program))
+    if program.has_giant:
+        own, last = (slice(3),) * program.order, np.ones(1, program.dtype)
+        derivative = wg.jit(lambda x, case: plain(np.concatenate([x, last]), case)[own])
     if not program.is_batched:
         return derivative
     batch = wg.vmap(derivative, in_axes=(0, None))

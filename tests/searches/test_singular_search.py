@@ -43,6 +43,10 @@ def test_no_finite_number_is_wrong(program):
         (Program(("eigh", "cancelling"), 1, "forward", "float64", False), 11009),
         (Program(("step", "cancelling"), 2, "reverse", "float64", False), 11060),
         *((program_of(seed), seed) for seed in (13013, 14025, 14046, 14049, 14070, 15150, 16067)),
+        *((program_of(seed), seed) for seed in (15024, 15118, 17071, 18011, 20019, 20049, 20129, 20202, 21129, 21132)),
+        *(
+            (program_of(seed), seed) for seed in (20029, 20038, 20098, 20164, 20165, 20204, 21076, 21169)
+        ),  # each with a giant
     ],
 )
 def test_rounding_and_tolerances_mislead_no_search(program, seed):

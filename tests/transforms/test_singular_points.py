@@ -248,6 +248,24 @@ def test_one_zero_among_many_and_beside_a_large_term(hurried):
     assert_allclose(gradient[:3], [1, 1e6 + 0.5, 1 / 3], rtol=1e-9)
 
 
+@pytest.mark.parametrize("transform", [wg.grad, thorough(wg.jacfwd)])
+def test_a_large_effect_hides_no_slight_one(hurried, transform):
+    slopes = transform(lambda x, large: large * np.sin(x[0]) + symlog(30 * x[1]) + 1e-20 * np.cos(x[2]))
+    for large in [1.0, 1e10, 1e16, 1e30]:
+        expected = [large * np.cos(1), 30, -1e-20 * np.sin(1)]
+        assert_allclose(slopes(np.array([1.0, 0.0, 1.0]), large), expected, rtol=1e-9)
+
+
+@pytest.mark.thorough
+def test_zeros_whose_unit_is_far_too_small(hurried):
+    def potential(radius, masses):
+        return (1 + np.sum(np.where(masses == 0, 0, np.expm1(masses / 2e30)))) / radius
+
+    by_radius, by_masses = wg.grad(potential, argnums=(0, 1))(1.5e11, np.zeros(20))
+    assert_allclose(by_radius, -1 / 1.5e11**2, rtol=1e-12)
+    assert_allclose(by_masses, 1 / 3e41, rtol=1e-9)
+
+
 @pytest.mark.thorough
 def test_what_noise_hides_is_nan(hurried):
     """The loop's own error, over any step, is too large for a derivative."""

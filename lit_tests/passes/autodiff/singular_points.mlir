@@ -11,7 +11,6 @@
 // RESOLVE-LABEL: @identity
 // RESOLVE:         wg.if({{.*}}rare=true
 // RESOLVE:           wg.while
-// RESOLVE:         wg.if({{.*}}rare=true
 // RESOLVE:           wg.map
 // RESOLVE-NOT:     wg.check
 wg.func @identity(%x: f64, %dx: f64) {

@@ -13,6 +13,7 @@ wrong number. So each function under a derivative is treated in one of two ways,
     counting, failures, probe   evaluating the function near its point
     widening                    doing so in double precision
     search, limits              finding the limit from such probes, and putting it in place
+    steps, findings             the search's lengths and tolerances, and its state
     tally                       counting through regions, for the others
 """
 

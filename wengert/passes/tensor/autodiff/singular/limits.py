@@ -12,18 +12,20 @@ from wengert.dialects.contraction import reduce
 from wengert.dialects.control import For, Map, branch, loop
 from wengert.dialects.derivatives import Frozen
 from wengert.dialects.functions import FuncOp
-from wengert.dialects.indexing import Span, read
+from wengert.dialects.indexing import Span, read, row, whole
 from wengert.dialects.ir import Body, Size, Value, types_of
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.shapes import assume_shape, conform, product, reshape, sizes, zeros_like
+from wengert.dialects.shapes import assume_shape, broadcast, concatenate, conform, product, reshape, sizes, zeros_like
 from wengert.dialects.types import F64
 from wengert.errors import CompileError
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.singular.counting import Counts, counted
 from wengert.passes.tensor.autodiff.singular.failures import WithoutEffects
-from wengert.passes.tensor.autodiff.singular.probe import Probe, Rays, digits, flattened
-from wengert.passes.tensor.autodiff.singular.search import RUNG_RATIO, Limit, Steps, no_limit, search
+from wengert.passes.tensor.autodiff.singular.findings import Limit, Part, no_limit
+from wengert.passes.tensor.autodiff.singular.probe import PARTS, Probe, Rays, digits, flattened
+from wengert.passes.tensor.autodiff.singular.search import search
 from wengert.passes.tensor.autodiff.singular.sites import any_of, has_sites
+from wengert.passes.tensor.autodiff.singular.steps import RUNG_RATIO, Steps
 from wengert.passes.tensor.autodiff.singular.widening import wide, widened
 
 
@@ -79,6 +81,7 @@ class _Limits:
     ) -> None:
         self.source, self.count, self.point, self.values = source, count, list(map(wide, point)), values
         self.body = region(types_of(point), lambda moved: WithoutEffects(source).inline(body, moved))
+        self.length = sum(product(sizes(value)) for value in values)
         self.steps = Steps(digits([*point, *values]))
         self.body = widened(self.body) if self.steps.is_widened else self.body
         eliminate_dead_code(self.body)
@@ -86,45 +89,76 @@ class _Limits:
         """What an outer derivative moves, and this one does not."""
 
     def results(self, is_singular: Value, counts: Counts, has_inner_limits: bool) -> list[Value]:
-        length = sum(product(sizes(value)) for value in self.values)
+        def resolved() -> list[Value]:
+            frozen = region((), lambda _: self._searched(counts, has_inner_limits))
+            rungs, shares = emit(Frozen, (), types_of(frozen.yielded), bodies=[frozen])
+            rungs, shares = (assume_shape(x, [1 + PARTS, self.length]) for x in (rungs, shares))
+            is_taken = any_of((rungs >= 0) | p.is_nan(shares))
+            return self._like_values(branch(is_taken, lambda: self._replaced(rungs, shares), lambda: self.values))
 
-        def search_at(number: Value, found: Sequence[Value], _: object) -> list[Value]:
+        return self._like_values(branch(is_singular, resolved, lambda: self.values, rare=True))
+
+    def _like_values(self, results: Sequence[Value]) -> list[Value]:
+        return [assume_shape(new, sizes(old)) for new, old in zip(results, self.values, strict=True)]
+
+    def _searched(self, counts: Counts, has_inner_limits: bool) -> list[Value]:
+        """The rungs and shares, in one row for the whole point and one for each part that needs a limit of its own."""
+        rays, none, first_part = Rays(self.point), no_limit(self.length), 1 + bool(self.parameters)
+
+        def search_at(number: Value, carried: Sequence[Value], _: object) -> list[Value]:
             """A convention may be right only for these very parameters, as in `a * f(x)` at `a = 0`. An outer
             derivative needs it to be right nearby too, so there is a second search with them a little aside.
             """
-            aside = Rays(self.parameters).at(index(0), p.where(number > 0, self.steps.rung(index(2)), 0))
-            shifted = dict(zip(self.parameters, aside, strict=True))
-            body = region(types_of(self.point), lambda point: Rewriter(dict(shifted)).inline(self.body, point))
-            probe = Probe(
-                self.source, body, self.count, Rays(self.point), aside, self.values, counts.iterations, has_inner_limits
-            )
-            limit = search(probe, length, counts, self.steps, has_inner_limits or bool(aside))
-            return [p.where(Limit(*found).is_convention, new, old) for new, old in zip(limit, found, strict=True)]
+            part = Part(p.maximum(number - first_part, -1), Limit(*carried))
+            is_whole = part.number < 0
 
-        def find() -> Sequence[Value]:
-            return loop(For, 1 + bool(self.parameters), no_limit(length), (), search_at)
+            def run() -> Limit:
+                step = p.where(is_whole & (number > 0), self.steps.rung(index(2)), 0)
+                aside = Rays(self.parameters).at(index(0), step)
+                shifted = dict(zip(self.parameters, aside, strict=True))
+                body = region(types_of(self.point), lambda point: Rewriter(dict(shifted)).inline(self.body, point))
+                probe = Probe(
+                    self.source, body, self.count, rays, aside, self.values, counts.iterations, has_inner_limits
+                )
+                return search(probe, self.length, counts, self.steps, has_inner_limits or bool(aside), part)
 
-        frozen = region((), lambda _: branch(is_singular, find, lambda: no_limit(length), rare=True))
-        limit = Limit(*(assume_shape(x, [length]) for x in emit(Frozen, (), types_of(frozen.yielded), bodies=[frozen])))
-        is_taken = is_singular & any_of(~limit.is_convention)
-        chosen = branch(is_taken, lambda: self._replaced(limit), lambda: self.values, rare=True)
-        return [assume_shape(new, sizes(old)) for new, old in zip(chosen, self.values, strict=True)]
+            is_needed = is_whole | (any_of(part.whole.slight > 0) & rays.is_proper(part.number))
+            limit = Limit(*(assume_shape(x, [self.length]) for x in branch(is_needed, run, lambda: none)))
+            is_new = p.where(is_whole, part.whole.is_convention, limit.is_infinite | p.is_nan(limit.share))
+            found = Limit(*(p.where(is_new, new, old) for new, old in zip(limit, part.whole, strict=True)))
+            return [*found, limit.rung, limit.share]
 
-    def _replaced(self, limit: Limit) -> list[Value]:
-        rays, first = Rays(self.point), reduce(p.where(limit.rung < 0, 2**31, limit.rung), combiner="minimum") - 1
+        *fields, rungs, shares = loop(For, first_part + PARTS, none, (), search_at)
+        found, parts = Limit(*fields), [Span(first_part, 1, PARTS), whole(self.length)]
 
+        def rows(of_whole: Value, stack: Value, nothing: int) -> Value:
+            of_parts = p.where(broadcast(found.size > 0, [PARTS, self.length], [1]), read(stack, parts), nothing)
+            return concatenate([reshape(of_whole, [1, self.length]), of_parts])
+
+        return [rows(found.rung, rungs, -1), rows(found.share, shares, 0)]
+
+    def _replaced(self, rungs: Value, shares: Value) -> list[Value]:
+        """A part adds its own limit, and takes away what it has from the whole: that limit, or the convention."""
+        rays, first = Rays(self.point), reduce(p.where(rungs < 0, 2**31, rungs), combiner="minimum") - 1
+        points = p.maximum(2 * (reduce(rungs, combiner="maximum") - first + 1), 0) + 1
+        is_convention = (row(rungs, 0) < 0) & ~p.is_nan(row(shares, 0))
         zeros = [zeros_like(wide(value)) for value in self.values]
 
         def add_point(number: Value, totals: list[Value], _: object) -> Sequence[Value]:
-            rung, ray = first + number // 2, number % 2
-            share = p.where(p.equal(ray, 0), limit.share, 1 - limit.share) / (RUNG_RATIO - 1)
-            weights = p.where(
-                p.equal(limit.rung, rung), RUNG_RATIO * share, p.where(p.equal(limit.rung, rung + 1), -share, 0)
-            )
-            weights = p.where(limit.rung < 0, 0, weights)
+            part, place = number // points - 1, number % points
+            rung, ray, is_centre = first + place // 2, place % 2, p.equal(place, points - 1)
+
+            def weights_in(k: Size) -> Value:
+                share, best = p.where(p.equal(ray, 0), row(shares, k), 1 - row(shares, k)), row(rungs, k)
+                factor = p.where(p.equal(best, rung), RUNG_RATIO, p.where(p.equal(best, rung + 1), -1, 0), dtype=F64)
+                return p.where((best < 0) | is_centre | p.equal(factor, 0), 0, factor * share / (RUNG_RATIO - 1))
+
+            of_whole = p.where(is_convention & is_centre, 1, weights_in(0))
+            weights = weights_in(part + 1) - p.where((part >= 0) & (row(rungs, part + 1) >= 0), of_whole, 0)
 
             def terms() -> list[Value]:
-                nearby = list(map(p.nearby, rays.at(ray, self.steps.rung(rung))))
+                moved = zip(rays.at(ray, p.where(is_centre, 0, self.steps.rung(rung))), rays.members(part), strict=True)
+                nearby = [p.nearby(p.where(is_member, x, p.stop_gradient(x))) for x, is_member in moved]
                 results = Rewriter().inline(self.body, nearby)[: self.count]
                 floats = [result for result in results if result.dtype.kind == "f"]
                 return [
@@ -135,15 +169,15 @@ class _Limits:
             found = branch(any_of(p.not_equal(weights, 0)), terms, lambda: zeros)
             return [p.accumulate(total, assume_shape(x, sizes(total))) for total, x in zip(totals, found, strict=True)]
 
-        points = 2 * (reduce(limit.rung, combiner="maximum") - first + 1)
-        sums = loop(Map, p.maximum(points, 0), zeros, (), add_point)
+        has_parts = any_of(read(rungs, [Span(1, 1, PARTS), whole(self.length)]) >= 0)
+        sums = loop(Map, p.where(has_parts, (1 + PARTS) * points, points), zeros, (), add_point)
         everything = reduce(flattened([*self.point, *self.parameters]))
         unknown = p.chain(
-            p.where(limit.rung < 0, limit.share, 0), p.exp(p.straight_through(constant(0, F64), everything))
+            p.where(row(rungs, 0) < 0, row(shares, 0), 0), p.exp(p.straight_through(constant(0, F64), everything))
         )
-        parts = zip(self.values, sums, self._split(unknown), self._split(limit.is_convention), strict=True)
+        parts = zip(self.values, sums, self._split(unknown), self._split(is_convention), strict=True)
         return [
-            p.straight_through(value, p.where(stays, value, p.cast(total + nan, value.dtype)))
+            p.straight_through(value, p.accumulate(p.where(stays, value, 0), p.cast(total + nan, value.dtype)))
             for value, total, nan, stays in parts
         ]
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wengert.dialects import primitives as p
-from wengert.dialects.builder import region
+from wengert.dialects.builder import index, region
 from wengert.dialects.contraction import reduce
 from wengert.dialects.control import branch
 from wengert.dialects.functions import FuncOp
@@ -26,6 +26,8 @@ from wengert.passes.tensor.autodiff.singular.counting import Counts, counted
 from wengert.passes.tensor.autodiff.singular.failures import attempt
 from wengert.passes.tensor.autodiff.singular.sites import any_of
 
+PARTS = 8
+"""The most into which a point is cut, so that one of slight effect can be searched by itself."""
 SPARE_ITERATIONS = 2**16
 """A `while` may run this often in a probe, besides 16 times as often as all did at the point itself."""
 
@@ -52,9 +54,13 @@ class Rays:
         self.point = point
         self.direction: list[Value] = []
         self._other: list[Value] = []
+        self._parts: list[Value] = []
         start: Size = 1
-        for x in map(p.stop_gradient, point):
+        total = index(sum(product(sizes(x)) for x in point))
+        for number, x in enumerate(map(p.stop_gradient, point)):
             scale, count = _scale(x), product(sizes(x))
+            places = reshape(iota(count) + (start - 1), sizes(x))
+            self._parts.append(p.where(total <= PARTS, places, p.where(p.equal(x, 0), index(number % PARTS), -1)))
             turns = (math.sqrt(5) - 1) / 2 * p.cast(iota(count) + start, F64)
             self.direction.append(scale * _shares(x, _fraction(turns)))
             # Half a turn gives any three neighbours another median. The square keeps any two from the same ratio.
@@ -68,8 +74,22 @@ class Rays:
 
         return list(map(moved, self.point, self.direction, self._other))
 
-    def tangents(self, ray: Value) -> list[Value]:
-        return [p.where(ray < 3, *ways) for ways in zip(self.direction, self._other, strict=True)]
+    def members(self, part: Value) -> list[Value]:
+        """Which elements are in a part. Part -1 is all of them.
+
+        Each element of a small point is a part. Of a larger one, a part is the zeros of an array, since only their
+        sizes are guesses.
+        """
+        return [(part < 0) | p.equal(parts, part) for parts in self._parts]
+
+    def is_proper(self, part: Value) -> Value:
+        """Whether a part has some of the elements, and not all."""
+        flags = flattened(self.members(part)) > 0
+        return any_of(flags) & ~every(flags)
+
+    def tangents(self, ray: Value, part: Value) -> list[Value]:
+        ways = zip(self.members(part), self.direction, self._other, strict=True)
+        return [p.where(is_member, p.where(ray < 3, first, second), 0) for is_member, first, second in ways]
 
     def zeros(self) -> tuple[Value, Value]:
         """Whether any element of the point is zero, and so suggests no scale, and whether all are."""
@@ -128,11 +148,11 @@ class Probe:
         self.shifted, self.is_nested = shifted, is_nested
         self.most_iterations = SPARE_ITERATIONS + 16 * iterations
 
-    def read(self, ray: Value, step: Value) -> Reading:
+    def read(self, ray: Value, step: Value, part: Value) -> Reading:
         types = types_of(self.body.arguments)
         function = region(types, self._with_counts)
         eliminate_dead_code(function)
-        tangents = self.rays.tangents(ray)
+        tangents = self.rays.tangents(ray, part)
         derivative = region(types, lambda point: pushforward(function, len(self.results), point, tangents))
         plain = region(types, lambda point: DropAnnotations(self.source).inline(derivative, point))
         eliminate_dead_code(plain)

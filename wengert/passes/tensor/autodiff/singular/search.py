@@ -11,12 +11,14 @@ and an error, from how far that limit has moved and from how well the function's
 rung is kept. A later one that clearly contradicts it has met finer structure, and takes its place.
 
 The limit counts only if the rays agree on it, the function is continuous, and it differs from the convention.
+
+All that is judged by one derivative along each ray, in which a large effect hides the errors of a slight one. So
+the search can be repeated for a *part* of the point: on the same rays, with the derivative by that part alone.
 """
 
 import math
 from collections.abc import Sequence
 from itertools import islice
-from typing import NamedTuple, Self
 
 from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant, index
@@ -25,168 +27,30 @@ from wengert.dialects.control import UNBOUNDED, For, While, branch, loop
 from wengert.dialects.indexing import Span, read, row, whole
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.shapes import assume_shape, broadcast, full, sizes
-from wengert.dialects.types import BOOL, F64, I64
+from wengert.dialects.types import BOOL, F64
 from wengert.passes.tensor.autodiff.singular.counting import Counts
+from wengert.passes.tensor.autodiff.singular.findings import (
+    MARGIN,
+    Estimate,
+    Ladder,
+    Limit,
+    Part,
+    Triage,
+    most,
+    no_limit,
+)
 from wengert.passes.tensor.autodiff.singular.probe import Probe, Reading, every
+from wengert.passes.tensor.autodiff.singular.steps import DOUBLE, FIRST_RUNG, RAYS, RUNG_RATIO, Steps
 
-RAYS = 4
-"""The last only measures the error. See `Rays`."""
-RUNG_RATIO = 8
-"""Each step of the ladder is this many times shorter than the one before."""
-FIRST_RUNG = 2
-"""The round in which the ladder starts."""
-MARGIN = 8
-"""A difference is real if it is this many times the estimate of its error."""
+FURTHER = 64
+"""A part is also read at this many times the small step."""
 OVERRIDE = 64
-"""The same, for one that discards the best rung so far."""
+"""As `MARGIN`, for a difference that discards the best rung so far."""
 
 
-class Steps(NamedTuple):
-    """Steps, as shares of an element's size, and tolerances, for floats with so many bits.
-
-    Each is a power of the rounding error. The comments give those of doubles.
-    """
-
-    bits: int
-
-    @property
-    def is_widened(self) -> bool:
-        """Whether the probes compute with more bits. Their steps still go by those of the program."""
-        return self.bits < DOUBLE.bits
-
-    def power(self, share: float) -> float:
-        return 2.0 ** -round(share * self.bits)
-
-    @property
-    def small(self) -> float:
-        """1e-6: it leaves the usual guards, and breaks ties by more than rounding."""
-        return self.power(0.39)
-
-    def minute(self, starts_at_zero: Value) -> Value:
-        """1e-12: it moves an element of a probe by some thousand ulp. From zero, there is no such bound."""
-        return p.where(starts_at_zero, self.deepest, DOUBLE.power(0.77))
-
-    def rung(self, number: Value) -> Value:
-        """From 1/16."""
-        return self.power(1 / 13) * p.exp2(-math.log2(RUNG_RATIO) * p.cast(number, F64))
-
-    @property
-    def noise(self) -> float:
-        """6e-14: the rounding that a derivative gathers, and the last step that moves an element reliably."""
-        return self.power(0.85)
-
-    @property
-    def deepest(self) -> float:
-        """5e-32: the last step from a zero."""
-        return self.power(2)
-
-    @property
-    def slack(self) -> float:
-        """2e-5: the share of a correction by which the rays may differ, as they do behind a loop's tolerance."""
-        return self.power(0.31)
-
-    @property
-    def accuracy(self) -> float:
-        """1e-3: the largest estimate of a limit's error. That is the previous rung's, so mostly far too high."""
-        return min(self.power(0.2), 2.0**-7)
-
-    def of_round(self, number: Value, ray: Value, starts_at_zero: Value) -> Value:
-        first = p.where(p.equal(ray, 0), self.small, p.where(p.equal(ray, 1), 0, self.rung(index(0))))
-        second = p.where(ray < 2, self.minute(starts_at_zero), 0)
-        return p.where(number < 1, first, p.where(number < FIRST_RUNG, second, self.rung(number - FIRST_RUNG)))
-
-
-DOUBLE = Steps(52)
-
-
-class Limit(NamedTuple):
-    """For each result: the rung whose limit is to be taken, or -1, and the share of the first ray in it."""
-
-    rung: Value
-    share: Value
-    """NaN where the convention is not known to hold, and no limit is known well enough."""
-
-    @property
-    def is_convention(self) -> Value:
-        return (self.rung < 0) & ~p.is_nan(self.share)
-
-
-class _Triage(NamedTuple):
-    """What the first two rounds find."""
-
-    values: Value
-    convention: Value
-    """The results at the point itself, and their derivatives. Until those are read, `values` are the small step's."""
-    is_sound: Value
-    """Whether the minute steps were long enough to tell anything."""
-    nearby: Value
-    ties: Value
-    guards: Value
-    cancellations: Value
-    """The fewest that a probe has met. More of any says that a step was too short."""
-
-    def after(self, readings: Reading, is_first: Value) -> "_Triage":
-        """With the counts of a rung. One ray that leaves a guard shows that the others are inside it."""
-
-        def fewest(known: Value, found: Value) -> Value:
-            return p.where(every(readings.is_void), known, p.where(is_first, found, p.minimum(known, found)))
-
-        guards = p.where(readings.is_void, _most(readings, readings.guards), readings.guards)
-        return self._replace(
-            ties=fewest(self.ties, _most(readings, readings.ties)),
-            guards=fewest(self.guards, reduce(guards, combiner="minimum")),
-            cancellations=fewest(self.cancellations, _most(readings, readings.cancellations)),
-        )
-
-
-class _Estimate(NamedTuple):
-    """What one rung says of each result."""
-
-    limit: Value
-    error: Value
-    mismatch: Value
-    """Between the chords of the function and its derivatives. A jump makes it large."""
-    spread: Value
-    """Between the rays. A kink makes it large."""
-    rung: Value
-    share: Value
-
-    def has_a_digit(self, size: Value) -> Value:
-        return MARGIN * (self.error + self.mismatch) <= p.maximum(abs(self.limit), size)
-
-    def where(self, condition: Value, other: Self) -> "_Estimate":
-        return _Estimate(*(p.where(condition, a, b) for a, b in zip(self, other, strict=True)))
-
-
-class _Ladder(NamedTuple):
-    derivatives: Value
-    limits: Value
-    """Of each ray, at the last rung."""
-    change: Value
-    earlier_change: Value
-    """How far they have moved at each of the last two rungs."""
-    size: Value
-    """Of the derivatives at the first rung that has any in proportion. It is the only scale for a limit of zero."""
-    diverges: Value
-    jumps: Value
-    """Whether the derivatives grow steadily, and whether the chords do."""
-    lag: Value
-    """The last mismatch, with what rounding could explain."""
-    is_garbled: Value
-    """Whether cancellation has left derivatives that are steady, and yet are not those of the values."""
-    is_stuck: Value
-    """Whether a step has been too short to break a tie. All later ones are, even if rounding breaks it."""
-    is_blind: Value
-    """Whether every probe has been void."""
-
-
-def search(probe: Probe, length: Size, counts: Counts, steps: Steps, recounts: bool) -> Limit:
+def search(probe: Probe, length: Size, counts: Counts, steps: Steps, recounts: bool, part: Part) -> Limit:
     """For `length` results. `counts` are those of the real call, and it `recounts` if the probes run other code."""
-    return _Search(probe, length, counts, steps, recounts).run()
-
-
-def no_limit(length: Size) -> Limit:
-    return Limit(full([length], -1, I64), full([length], 0, F64))
+    return _Search(probe, length, counts, steps, recounts, part).run()
 
 
 def _is_finite(x: Value) -> Value:
@@ -196,6 +60,10 @@ def _is_finite(x: Value) -> Value:
 def _nearly(a: Value, b: Value) -> Value:
     """More closely than noise repeats itself. `b` is not negative."""
     return abs(a - b) < b / 32
+
+
+def _is_like(a: Value, b: Value) -> Value:
+    return abs(a - b) < abs(b) / 4
 
 
 def _falls(before: Value, after: Value) -> Value:
@@ -208,45 +76,45 @@ def _largest(by_ray: Value) -> Value:
     return reduce(p.where(_is_finite(by_ray), abs(by_ray), 0), [0], "maximum")
 
 
-def _most(readings: Reading, counts: Value) -> Value:
-    """Over the rays that are not void."""
-    return reduce(p.where(readings.is_void, 0, counts), combiner="maximum")
-
-
 def _for_each_ray(vector: Value) -> Value:
     return broadcast(vector, [RAYS, *sizes(vector)], [1])
 
 
 class _Search:
-    def __init__(self, probe: Probe, length: Size, counts: Counts, steps: Steps, recounts: bool) -> None:
+    def __init__(self, probe: Probe, length: Size, counts: Counts, steps: Steps, recounts: bool, part: Part) -> None:
         self.probe, self.length, self.counts, self.steps, self.recounts = probe, length, counts, steps, recounts
         self.is_overruled = counts.limits > 0
         """Whether an inner derivative has taken a limit, which the probes leave out. They then know no convention."""
+        self.part, self.is_part = part, part.number >= 0
+        self.has_no_chords = self.is_overruled | self.is_part
+        """Whether the values that the probes find cannot confirm their derivatives."""
+        self.has_loops = counts.tolerances + counts.iterations > 0
         self.has_zero, self.starts_at_zero = probe.rays.zeros()
 
     def run(self) -> Limit:
         unknown, by_ray = full([self.length], math.nan, F64), full([RAYS, self.length], math.nan, F64)
         none = no_limit(self.length)
-        triage = _Triage(unknown, unknown, constant(False, BOOL), unknown, index(0), index(0), index(0))
         no = full([self.length], False, BOOL)
+        triage = Triage(unknown, unknown, no, no, constant(False, BOOL), unknown, *[index(0)] * 4)
         flags = constant(False, BOOL), constant(True, BOOL)
-        ladder = _Ladder(by_ray, by_ray, unknown, unknown, full([self.length], 0, F64), no, no, unknown, no, *flags)
-        best = _Estimate(unknown, full([self.length], math.inf, F64), unknown, unknown, *none)
+        ladder = Ladder(by_ray, by_ray, unknown, unknown, full([self.length], 0, F64), no, no, no, unknown, no, *flags)
+        best = Estimate(unknown, full([self.length], math.inf, F64), unknown, unknown, none.rung, none.share)
         starts = [constant(True, BOOL), *triage, *ladder, *best, *none]
         results = loop(While, UNBOUNDED, starts, (), lambda number, state, _: self._round(number, state))
-        return Limit(*results[-2:])
+        return Limit(*results[-len(none) :])
 
     def _round(self, number: Value, state: Sequence[Value]) -> list[Value]:
         rest = iter(state[1:])
-        triage = _Triage(*islice(rest, len(_Triage._fields)))
-        ladder = _Ladder(*islice(rest, len(_Ladder._fields)))
-        best, limit = _Estimate(*islice(rest, len(_Estimate._fields))), list(rest)
+        triage = Triage(*islice(rest, len(Triage._fields)))
+        ladder = Ladder(*islice(rest, len(Ladder._fields)))
+        best, limit = Estimate(*islice(rest, len(Estimate._fields))), Limit(*rest)
         readings = self._read(number)
 
         def early() -> list[Value]:
             is_first = p.equal(number, 0)
             both = zip(self._first_steps(readings, triage), self._minute_steps(readings, triage), strict=True)
-            return [*(p.where(is_first, a, b) for a, b in both), *ladder, *best, *limit]
+            *found, error, size = (p.where(is_first, a, b) for a, b in both)
+            return [*found, *ladder, *best, *limit._replace(error=error, size=size)]
 
         return list(
             branch(number < FIRST_RUNG, early, lambda: self._rung(number - FIRST_RUNG, readings, triage, ladder, best))
@@ -261,24 +129,48 @@ class _Search:
             step = self.steps.of_round(number, ray, self.starts_at_zero)
             is_wanted = (number > 0) | p.not_equal(ray, -1 if self.recounts else 1)
             is_wanted &= (number >= FIRST_RUNG) | (ray < 3)
-            found = branch(is_wanted, lambda: self.probe.read(ray, step), lambda: void)
+            is_extra = self.is_part & p.equal(number, 0) & p.equal(ray % 2, 1)
+            step = p.where(is_extra, p.where(ray < 2, self.steps.small * FURTHER, 0, dtype=F64), step)
+            is_wanted |= is_extra & ((ray < 2) | (self.counts.guards > 0))
+            found = branch(is_wanted, lambda: self.probe.read(ray, step, self.part.number), lambda: void)
             return [assume_shape(each, sizes(model)) for each, model in zip(found, void, strict=True)]
 
         return Reading(*loop(For, RAYS, (), (), reading))
 
-    def _first_steps(self, readings: Reading, triage: _Triage) -> list[Value]:
+    def _first_steps(self, readings: Reading, triage: Triage) -> list[Value]:
         probe = Reading(*(row(field, 0) for field in readings))
         at_point = row(readings.ties, 1) if self.recounts else self.counts.ties + self.counts.kinks
         # Rounding may swallow the small step, and so may the tolerance within which eigenvalues count as equal.
         unbroken = p.where(row(readings.is_void, 2), probe.ties, p.minimum(probe.ties, row(readings.ties, 2)))
         is_settled = ~probe.is_void & p.equal(unbroken, at_point) & p.equal(self.counts.guards, 0)
-        counts = (p.where(probe.is_void, 0, count) for count in (unbroken, probe.guards, probe.cancellations))
-        return [~is_settled, *_Triage(probe.values, triage.convention, triage.is_sound, probe.derivatives, *counts)]
+        ties, guards, cancellations = (
+            p.where(probe.is_void, 0, n) for n in (unbroken, probe.guards, probe.cancellations)
+        )
+        is_wanted = ~self.is_part | self._is_slight(readings)
+        is_real = _is_like(row(readings.derivatives, 1), probe.derivatives)
+        found = triage._replace(values=probe.values, nearby=probe.derivatives, is_wanted=is_wanted, is_real=is_real)
+        found = found._replace(ties=ties, guards=guards, cancellations=cancellations)
+        goes_on = p.where(self.is_part, ~every(~is_wanted), ~is_settled)
+        return [goes_on, *found, *[full([self.length], 0, F64)] * 2]
 
-    def _minute_steps(self, readings: Reading, triage: _Triage) -> list[Value]:
+    def _is_slight(self, readings: Reading) -> Value:
+        """Most slight effects are zeros, approached by a power of the step. Those are spared the ladder."""
+        near, far, _, at_point = (abs(row(readings.derivatives, ray)) for ray in range(RAYS))
+        is_power = (abs(FURTHER * near - far) < far / 256) | (near <= far / FURTHER**2 * 2)
+        is_zero = is_power & p.equal(row(readings.guards, 0) + row(readings.guards, 1), 0)
+        is_zero &= ~self.part.whole.is_convention | ((self.counts.guards > 0) & p.equal(at_point, 0))
+        is_hidden = self.part.whole.size > 0
+        return is_hidden & ~((near >= self.part.whole.slight) & (far >= self.part.whole.slight)) & ~is_zero
+
+    def _minute_steps(self, readings: Reading, triage: Triage) -> list[Value]:
         ahead, behind, convention = (row(readings.derivatives, ray) for ray in range(3))
-        values = row(readings.values, 2)
-        is_other = self.is_overruled
+        # An effect may be large only close by, as inside a padded quotient.
+        is_large = (abs(ahead) > 2.0**20 * abs(triage.nearby)) & (abs(triage.nearby) > 0) & _is_like(ahead, convention)
+        is_large |= abs(ahead) >= self.part.whole.slight
+        is_large &= self.is_part & _is_like(behind, ahead)
+        triage = triage._replace(is_wanted=triage.is_wanted & ~is_large)
+        values = p.where(triage.is_wanted, row(readings.values, 2), math.nan)
+        is_other = self.is_overruled | (self.is_part & ~self.part.whole.is_convention)
         if self.steps.is_widened:  # a tie that only rounding has made is gone, and with it the convention
             is_other |= row(readings.ties, 2) < self.counts.ties + self.counts.kinks
             is_other |= (self.counts.guards > 0) & p.equal(row(readings.guards, 2), 0)
@@ -293,24 +185,35 @@ class _Search:
         # Noise may leave one side in its place. Only a convention near the sides tells that from a kink.
         is_kink = (gap > 256 * (drift + rounding)) & ~(distance > 16 * gap) & ~self.is_overruled
 
-        def at_most(counts: Value, most: Value) -> Value:
-            return p.maximum(row(counts, 0), row(counts, 1)) <= most
+        def at_most(counts: Value, bound: Value) -> Value:
+            return p.maximum(row(counts, 0), row(counts, 1)) <= bound
 
         fewest = p.minimum(triage.cancellations, row(readings.cancellations, 2))
         is_sound = at_most(readings.ties, triage.ties) & at_most(readings.cancellations, fewest)
         is_sound &= at_most(readings.guards, triage.guards) & (p.equal(self.counts.guards, 0) | (triage.guards < 1))
-        is_settled = is_sound & every(closes_in | is_kink | ~_is_finite(values))
-        return [~is_settled, *triage._replace(values=values, convention=convention, is_sound=is_sound)]
+        is_settled = is_sound & every(closes_in | (is_kink & ~self.is_part) | ~_is_finite(values))
+        triage = triage._replace(
+            values=values,
+            convention=convention,
+            is_sound=is_sound,
+            cancellations_at_point=row(readings.cancellations, 2),
+        )
+        return [
+            ~is_settled,
+            *triage,
+            p.minimum(curvature, gap) + rounding,
+            p.where(closes_in & ~is_kink, abs(convention), 0),
+        ]
 
     def _explodes(self, tangent: Value, chord: Value, values: Value) -> Value:
         """Whether the tangent rises far more over a step than the chord does. That step says nothing of short ones."""
         return tangent > MARGIN * (chord + self.steps.noise * abs(values))
 
-    def _rung(self, rung: Value, readings: Reading, triage: _Triage, ladder: _Ladder, best: _Estimate) -> list[Value]:
+    def _rung(self, rung: Value, readings: Reading, triage: Triage, ladder: Ladder, best: Estimate) -> list[Value]:
         step = self.steps.rung(rung)
         limits = readings.derivatives + (readings.derivatives - ladder.derivatives) / (RUNG_RATIO - 1)
         estimate, resolution, lag = self._estimate(rung, step, readings, triage.values, limits, ladder.limits)
-        guards, cancellations = _most(readings, readings.guards), _most(readings, readings.cancellations)
+        guards, cancellations = most(readings, readings.guards), most(readings, readings.cancellations)
         is_void, triage = every(readings.is_void), triage.after(readings, p.equal(rung, 0))
         # A tie on some rays only is that of a branch, as in `min(max(x, y), x)`.
         is_stuck = ladder.is_stuck | (~is_void & every(readings.is_void | (readings.ties > triage.ties)))
@@ -318,20 +221,21 @@ class _Search:
         # Inside a guard the convention holds. That is no news if the function around the guard has a derivative.
         # Nor is it ever within a loop's tolerance, where the slope of the solution is simply missing.
         has_rung, has_a_digit = best.rung >= 0, best.has_a_digit(ladder.size)
-        is_guarded = has_a_digit | self.is_overruled | ((self.counts.tolerances > 0) & has_rung)
+        is_guarded = has_a_digit | self.has_no_chords | ((self.counts.tolerances > 0) & has_rung)
         is_guarded &= guards > triage.guards
         is_idle = is_guarded | (is_stuck & ((step < self.steps.noise) | has_a_digit))
         # Without chords, or past a jump, only a digit of the best rung could tell that rounding has garbled this one.
-        is_idle |= is_too_short & (self.is_overruled | ladder.jumps) & has_rung & ~has_a_digit
+        is_idle |= is_too_short & (self.has_no_chords | ladder.jumps) & has_rung & ~has_a_digit
 
         # The mismatch of a jump grows as the step shrinks. A steady one is from cancellation, or from a rule such as
         # `stop_gradient`. Where an inner derivative has taken a limit, the probes do not know the values at the point.
-        mismatch = p.where(self.is_overruled, 0, estimate.mismatch)
+        mismatch = p.where(self.has_no_chords, 0, estimate.mismatch)
         jumps = _nearly(RUNG_RATIO * ladder.lag, lag) & (mismatch > MARGIN * estimate.error) & ~is_too_short
         is_offset = _nearly(ladder.lag, lag) & (mismatch > MARGIN * ladder.change)
         is_garbled = ladder.is_garbled | (is_offset & (cancellations > 0))
+        is_dubious = is_garbled | (self.is_part & (cancellations >= p.maximum(triage.cancellations_at_point, 1)))
         estimate = estimate._replace(
-            mismatch=p.where(is_offset, 0, mismatch), share=p.where(is_garbled, math.nan, estimate.share)
+            mismatch=p.where(is_offset, 0, mismatch), share=p.where(is_dubious, math.nan, estimate.share)
         )
 
         contradiction = p.maximum(abs(estimate.limit - best.limit), abs(estimate.spread - best.spread))
@@ -345,7 +249,8 @@ class _Search:
         changes = limits - ladder.limits
         change = _largest(changes)
         converges = (change > 0) & _falls(ladder.change, change) & _falls(ladder.earlier_change, ladder.change)
-        blur = p.where(converges & ~is_too_short, 0, resolution * DOUBLE.power(1) / self.steps.power(1))
+        is_sharp = converges | (self.is_part & (doubt < self.steps.accuracy * abs(estimate.limit)))
+        blur = p.where(is_sharp & ~is_too_short, 0, resolution * DOUBLE.power(1) / self.steps.power(1))
         least = p.where(jumps, estimate.error, doubt) + blur
         overrides = (OVERRIDE * least < news) & ~is_guarded
         # Rounding inside the function makes minute jumps. They are no news while the derivatives hold steady.
@@ -359,21 +264,29 @@ class _Search:
 
         # A limit that keeps moving by a steady factor follows a power of the step, or its logarithm. Noise does not.
         # The error of a loop that ends ever sooner does, but its chords keep up with it, unlike those of a power.
-        grows = _nearly(change * ladder.earlier_change, p.square(ladder.change)) & (change > 0.9 * ladder.change)
-        grows &= (change > p.maximum(resolution, self.steps.noise * abs(estimate.limit))) & ~is_too_short
-        grows &= ~(abs(row(changes, 0)) > MARGIN * lag) & ~self.is_overruled
+        is_steady = _nearly(change * ladder.earlier_change, p.square(ladder.change)) & (change > 0.9 * ladder.change)
+        grows = is_steady & (change > p.maximum(resolution, self.steps.noise * abs(estimate.limit))) & ~is_too_short
+        grows &= ~(abs(row(changes, 0)) > MARGIN * lag) & ~self.has_no_chords
         # Below a rung with a digit, what grows faster than the chords of a jump is cancellation.
         grows &= (change < 2 * RUNG_RATIO * ladder.change) | ~has_a_digit
+        # Cancellation may make the chords useless, but cannot take a limit ever further, more slowly than a jump.
+        recedes = abs(estimate.limit - best.limit) > 0.95 * (change + ladder.change + ladder.earlier_change)
+        recedes &= change > self.steps.small * p.maximum(abs(best.limit), ladder.size)
+        is_logarithm = _nearly(change, ladder.change)
+        recedes &= is_logarithm | (~self.has_loops & (change < RUNG_RATIO / 2 * ladder.change))
+        began_early = change < 2 * best.error * (change / ladder.change) ** p.cast(rung - best.rung, F64)
+        drifts = is_steady & began_early & (recedes | (grows & is_logarithm))
         top = _largest(readings.derivatives + 0 * changes)
         rise = _largest(readings.values - _for_each_ray(triage.values))
         is_top = p.equal(ladder.size, 0) & ~self._explodes(step * top, rise, triage.values)
-        ladder = _Ladder(
+        ladder = Ladder(
             readings.derivatives,
             limits,
             change,
             ladder.change,
             p.where(is_top, top, ladder.size),
-            (ladder.diverges & ~overrides) | grows,
+            (ladder.diverges & ~overrides & ~converges) | grows | drifts,
+            (ladder.drifts & ~overrides) | drifts,
             (ladder.jumps & ~overrides) | jumps,
             lag,
             is_garbled,
@@ -389,7 +302,7 @@ class _Search:
 
     def _estimate(
         self, rung: Value, step: Value, readings: Reading, values: Value, limits: Value, earlier: Value
-    ) -> tuple[_Estimate, Value, Value]:
+    ) -> tuple[Estimate, Value, Value]:
         """Also gives the least mismatch that the values could show, and the mismatch before that is taken off.
 
         At the edge of a domain, one side serves.
@@ -410,9 +323,9 @@ class _Search:
         resolution = MARGIN * self.steps.power(1) * abs(values) / step
         worst = p.maximum(p.where(has_ahead, mismatch(0, 1), 0), p.where(has_behind, mismatch(1, -1), 0))
         rungs = broadcast(rung, [self.length])
-        return _Estimate(limit, error, p.maximum(worst - resolution, 0), spread, rungs, share), resolution, worst
+        return Estimate(limit, error, p.maximum(worst - resolution, 0), spread, rungs, share), resolution, worst
 
-    def _verdict(self, best: _Estimate, triage: _Triage, ladder: _Ladder) -> Limit:
+    def _verdict(self, best: Estimate, triage: Triage, ladder: Ladder) -> Limit:
         has_convention = _is_finite(triage.convention)
         magnitude = p.maximum(abs(best.limit), ladder.size)
         correction = p.where(has_convention, abs(best.limit - triage.convention), magnitude)
@@ -420,12 +333,13 @@ class _Search:
         # Rounding inside the function may blur its chords more than its values show, but not steadily as a jump does.
         mismatch = p.where(ladder.diverges | ladder.jumps, best.mismatch, best.mismatch - self.steps.accuracy * size)
         # Without a loop, only the rounding of the probes can part the rays.
-        slack = p.where(self.counts.tolerances + self.counts.iterations > 0, self.steps.slack, DOUBLE.slack)
-        is_smooth = p.maximum(best.spread, mismatch) <= MARGIN * best.error + slack * size
-        # A padded quotient diverges too, but only below a rung at which it is accurate.
-        is_smooth &= ~ladder.diverges | (
-            best.error <= self.steps.accuracy * p.minimum(size, abs(best.limit) + self.steps.small * size)
+        slack = p.where(self.has_loops, self.steps.slack, DOUBLE.slack)
+        is_smooth = p.maximum(best.spread, mismatch) <= MARGIN * best.error + slack * p.where(
+            has_convention, size, abs(best.limit)
         )
+        # A padded quotient diverges too, but only below a rung at which it is accurate.
+        is_padded = best.error <= self.steps.accuracy * p.minimum(size, abs(best.limit) + self.steps.small * size)
+        is_smooth &= ~ladder.diverges | (is_padded & ~ladder.drifts)
         # The estimate overstates neither noise nor the error of a loop.
         accuracy = self.steps.accuracy / (MARGIN if self.recounts else p.where(self.counts.tolerances > 0, 4, 1))
         is_accurate = best.error <= accuracy * p.maximum(abs(best.limit), size)
@@ -441,8 +355,41 @@ class _Search:
         # The convention may be as far off as the limit's error, unless there is clearly no limit.
         is_vague = is_smooth & ~ladder.diverges & (error > self.steps.accuracy * p.maximum(magnitude, correction))
         is_unknown = ladder.is_blind | p.where(best.rung < 0, self.is_overruled, has_convention & is_vague)
+        # Within a loop's tolerance it may miss much, and be near the limit along these rays only by chance.
+        is_unknown |= (
+            (self.counts.tolerances > 0)
+            & is_smooth
+            & (correction > best.spread + best.mismatch)
+            & (best.error > self.steps.accuracy * magnitude)
+        )
+        # A jump this slight may be the rounding of a constant, as in `sin(2 * pi * (x % 1))`.
+        is_slight = (
+            ladder.jumps & (best.spread < size / 16) & (best.mismatch < magnitude / 16) & p.equal(self.counts.guards, 0)
+        )
+        is_unknown |= is_slight & differs & ~is_smooth
         is_taken = is_smooth & differs & (best.rung >= 0)
         share = p.where(is_taken, p.where(is_accurate, best.share, math.nan), p.where(is_unknown, math.nan, 0))
         # Where noise has hidden one row of a higher derivative, an estimate for another may be good only by chance.
-        is_noisy = self.is_overruled & ~every(~p.is_nan(share) | ~_is_finite(triage.values))
-        return Limit(p.where(is_taken, best.rung, -1), p.where(is_noisy, math.nan, share))
+        is_noisy = self.is_overruled & ~self.is_part & ~every(~p.is_nan(share) | ~_is_finite(triage.values))
+        share = p.where(is_noisy, math.nan, share)
+        rung, is_known = p.where(is_taken, best.rung, -1), is_smooth & (best.rung >= 0) & ~p.is_nan(share)
+        limit = Limit(rung, share, best.error, p.where(is_known, abs(best.limit), 0), ladder.drifts)
+        of_part = self._of_part(limit, best, triage, is_accurate, is_known)
+        return Limit(*(p.where(self.is_part, a, b) for a, b in zip(of_part, limit, strict=True)))
+
+    def _of_part(self, limit: Limit, best: Estimate, triage: Triage, is_accurate: Value, is_known: Value) -> Limit:
+        """What was found for the whole stands, unless this is better, or shows an effect that neither knows well.
+
+        One with no digit cannot be told from rounding around a zero, unless it has held steady.
+        """
+        effect = p.maximum(
+            abs(best.limit), p.where(_is_finite(triage.convention), abs(best.limit - triage.convention), 0)
+        )
+        has_a_digit = (limit.rung >= 0) & (MARGIN * best.error < effect)
+        is_real = triage.is_real | ((self.counts.tolerances > 0) & (abs(best.limit) > best.error))
+        is_lost = (has_a_digit | is_real) & ~(is_known & is_accurate) & ~limit.is_infinite
+        is_lost &= (256 * self.part.whole.error > p.minimum(abs(triage.nearby), effect)) | p.is_nan(best.share)
+        is_better = (has_a_digit & is_accurate) | (OVERRIDE * best.error < self.part.whole.error)
+        is_better &= triage.is_wanted & is_known & (limit.rung >= 0)
+        share = p.where(triage.is_wanted & is_lost, math.nan, p.where(is_better, limit.share, 0))
+        return limit._replace(rung=p.where(is_better, limit.rung, -1), share=share)
