@@ -139,6 +139,8 @@ class Argument(Value, BlockArgument[Attribute]):
     def __init__(self, ty: Type, block: Block, index: int) -> None:
         BlockArgument.__init__(self, ty.attribute, block, index)
         self.ty, self.shape, self.dtype = ty, ty.shape, ty.dtype
+        if None not in ty.shape:
+            self.extents = ty.shape  # type: ignore[assignment]
 
 
 def _adopt(value: SSAValue, kind: type[Value]) -> None:
@@ -261,8 +263,8 @@ class Op(Operation, metaclass=_Concrete):
 
     @property
     def result(self) -> Value:
-        (result,) = self.outputs
-        return result
+        (result,) = self.results
+        return result  # type: ignore[return-value]
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -282,7 +284,7 @@ class Op(Operation, metaclass=_Concrete):
 
     @cached_property
     def _inner_effect(self) -> Effect:
-        return max([self.own_effect, *(op.effect for body in self.bodies for op in body)])
+        return max([self.own_effect, *[op.effect for body in self.bodies for op in body]])
 
     def needs(self) -> list[Value]:
         """Its operands, and the values that its regions use from outside."""

@@ -434,13 +434,14 @@ def same_size(a: Size, b: Size) -> bool:
 
 def estimated_size(value: Value, guess: int = 1000) -> int:
     """The number of elements, with each run-time length at its upper bound, or at `guess` if that is less."""
-    return math.prod(estimate(extent, guess) for extent in value.extents)
+    size = value.ty.size
+    return math.prod(estimate(extent, guess) for extent in value.extents) if size is None else size
 
 
 def estimate(length: Size | Extent, guess: int = 1000) -> int:
     """A hint can only raise the guess, since code for long arrays does little harm to short ones."""
-    if isinstance(length, Extent):
-        return guess
+    if not isinstance(length, Value):
+        return guess if isinstance(length, Extent) else max(length, 0)
     least, greatest = ranges.interval(length)
     return max(least, min(greatest, max(guess, _hinted(length) or 0)), 0)
 

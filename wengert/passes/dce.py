@@ -34,43 +34,45 @@ class _Liveness:
         self._pending: list[Value] = []
         self._sources: defaultdict[Value, list[Value]] = defaultdict(list)
         self._entered: set[Op] = set()
-        inside = set(body.nested())
-        self._mark([*body.arguments, *body.yielded])
+        inside, live, pending = set(body.nested()), self.live, self._pending
+        pending += [*body.arguments, *body.yielded]
         self._mark_effects(body)
-        while self._pending:
-            value = self._pending.pop()
-            if value.producer in inside:
-                self._keep(value.producer)
+        while pending:
+            if (value := pending.pop()) in live:
+                continue
+            live.add(value)
+            if (op := value.producer) in inside:
+                if op.regions:
+                    self._enter(op)
+                else:
+                    pending += op.inputs
             if value in self._sources:
-                self._mark(self._sources[value])
+                pending += self._sources[value]
             if self._keep_shapes and None in value.shape and (named := shape_assumption(value)):
-                self._mark(named.outputs)
-
-    def _mark(self, values: Iterable[Value]) -> None:
-        for value in values:
-            if value not in self.live:
-                self.live.add(value)
-                self._pending.append(value)
+                pending += named.outputs
 
     def _mark_effects(self, body: Body) -> None:
         for op in body:
-            if op.effect is Effect.ORDERED:
-                self._keep(op)
+            if op.effect is not Effect.ORDERED:
+                continue
+            if op.regions:
+                self._enter(op)
+            else:
+                self._pending += op.inputs
 
-    def _keep(self, op: Op) -> None:
-        if not op.regions:
-            self._mark(op.inputs)
-        elif op not in self._entered:
-            self._entered.add(op)
-            self._keep_shapes |= isinstance(op, Linear)
-            for source, target in op.flows():
-                self._sources[target].append(source)
-            if self._keep_shapes and isinstance(op, Loop):
-                for carry in op.carries:
-                    self._sources[carry.argument].append(carry.result)
-            self._mark(_essentials(op))
-            for body in op.bodies:
-                self._mark_effects(body)
+    def _enter(self, op: Op) -> None:
+        if op in self._entered:
+            return
+        self._entered.add(op)
+        self._keep_shapes |= isinstance(op, Linear)
+        for source, target in op.flows():
+            self._sources[target].append(source)
+        if self._keep_shapes and isinstance(op, Loop):
+            for carry in op.carries:
+                self._sources[carry.argument].append(carry.result)
+        self._pending += _essentials(op)
+        for body in op.bodies:
+            self._mark_effects(body)
 
 
 def _essentials(op: Op) -> Sequence[Value]:
@@ -82,7 +84,7 @@ def _essentials(op: Op) -> Sequence[Value]:
 
 def _sweep(body: Body, live: set[Value]) -> None:
     for op in list(body):
-        if op.effect is not Effect.ORDERED and live.isdisjoint(op.results):
+        if live.isdisjoint(op.results) and op.effect is not Effect.ORDERED:
             body.detach_op(op).drop_all_references()
         elif isinstance(op, Loop):
             _narrow_loop(op, live)
