@@ -164,7 +164,8 @@ class Compilation:
 
     @cached_property
     def generated(self) -> llvm.Generated:
-        function = self._run(["lower-math"], self.loops, {"lower-math": {"fuses": self.machine.has_fma}})
+        options = {"fuses": self.machine.has_fma, "converts": self.machine.converts_vectors}
+        function = self._run(["lower-math"], self.loops, {"lower-math": options})
         signature, results = self.signature, self._result_types
         generated = self._timed("emit-llvm", lambda: llvm.generate(function, signature, results))
         self._show(lambda: generated.text, "llvm")

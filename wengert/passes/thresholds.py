@@ -128,6 +128,10 @@ class Thresholds:
     """How many tasks one loop is cut into at most."""
     most_array_tasks: int = 16
     """The same for a loop that accumulates into an array, of which each task needs a copy."""
+    shared_scatter: int = 1 << 16
+    """The fewest terms of a scatter that threads add into arrays of their own."""
+    crowded_scatter: int = 64
+    """The fewest of those terms for each element of the array."""
     parallel_iterations: int = 16
     """A shorter loop of the user's is not made parallel, since that takes longer to compile."""
     parallel_work: int = 2000

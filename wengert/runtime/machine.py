@@ -34,6 +34,11 @@ class Machine:
     def has_fma(self) -> bool:
         return self.has("fma") or not self.triple.startswith("x86")
 
+    @property
+    def converts_vectors(self) -> bool:
+        """Whether one instruction converts between floats and 64-bit integers. Without it LLVM goes lane by lane."""
+        return self.has("avx512dq") or not self.triple.startswith("x86")
+
     @cached_property
     def target(self) -> Any:
         llvm.initialize_all_targets()

@@ -19,9 +19,10 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
     x = as_indices(x)
     if x.ndim != 1:
         raise ValueError(f"bincount needs a 1-dimensional array, not one of shape {x.shape}")
-    if minlength < 0 or np.min(x, initial=0) < 0:
+    least, most = np.min(x, initial=0), np.max(x, initial=-1)  # in one pass
+    if minlength < 0 or least < 0:
         raise ValueError("bincount needs a `minlength` and elements that are not negative")
-    return _totals(x, weights, max(int(np.max(x, initial=-1)) + 1, minlength), float)
+    return _totals(x, weights, max(int(most) + 1, minlength), float)
 
 
 def _totals(bins: Array, weights: ArrayLike | None, count: int, dtype: DTypeLike | None) -> Array:

@@ -14,7 +14,7 @@ from wengert.dialects.control import For, loop
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import FuncOp, call, function
 from wengert.dialects.ir import Op, Value, types_of
-from wengert.dialects.loop import fma, libm, splat
+from wengert.dialects.loop import bitcast, fma, libm, splat
 from wengert.dialects.primitives import (
     cast,
     copysign,
@@ -30,7 +30,7 @@ from wengert.dialects.primitives import (
     where,
 )
 from wengert.dialects.ranges import interval
-from wengert.dialects.types import I64, U64, DType
+from wengert.dialects.types import F64, I64, U64, DType
 from wengert.passes.analysis.cost import ELEMENTARY
 from wengert.passes.base import FunctionPass
 from wengert.passes.cpu.libm import EXPANSIONS
@@ -38,9 +38,9 @@ from wengert.passes.cpu.libm.floats import with_slow_path
 from wengert.passes.thresholds import thresholds
 
 
-def lower_math(source: FuncOp, fuses: bool = True) -> FuncOp:
-    """`fuses` says whether the target has a fused multiply-add."""
-    return _Lower.run(source, fuses)
+def lower_math(source: FuncOp, fuses: bool = True, converts: bool = True) -> FuncOp:
+    """The options say whether the target has a fused multiply-add, and converts vectors of 64-bit integers."""
+    return _Lower.run(source, fuses, converts)
 
 
 def _fmod(a: Value, b: Value) -> Value:
@@ -97,6 +97,22 @@ def _to_integer(x: Value, dtype: DType) -> Value:
     return where((x >= -limit) & (x < 2 * limit) if is_unsigned else abs(x) < limit, whole, beyond)
 
 
+def _lanes_to_integer(x: Value, dtype: DType) -> Value:
+    """A whole number that is added to `1.5 * 2**52` is then the low bits of the sum."""
+    offset = constant(1.5 * 2.0**52, F64)
+    whole = bitcast(trunc(cast(x, F64)) + offset, dtype=I64) - bitcast(offset, dtype=I64)
+    is_small = abs(x) < (2.0**51 if dtype == I64 else 2.0**31)
+    return with_slow_path(cast(whole, dtype), ~is_small, lambda: _to_integer(x, dtype))
+
+
+def _lanes_to_double(x: Value) -> Value:
+    """Each half of the word becomes the low bits of a double, and only their sum rounds."""
+    bits = cast(x, U64)
+    low = bitcast((bits & 0xFFFFFFFF) | 0x43300000_00000000, dtype=F64)
+    high = bitcast((bits >> 32) ^ 0x45300000_80000000, dtype=F64)
+    return (high - (2.0**84 + 2.0**63 + 2.0**52)) + low
+
+
 _FLOAT: dict[str, Callable[..., Value]] = {
     "chain": lambda a, b: where(equal(a, 0) | equal(b, 0), 0, a * b),
     "fusible_multiply": lambda a, b: a * b,
@@ -117,9 +133,9 @@ _INTEGER: dict[str, Callable[..., Value]] = {
 
 
 class _Lower(FunctionPass):
-    def __init__(self, source: FuncOp, fuses: bool) -> None:
-        super().__init__(source, fuses)
-        self.fuses = fuses
+    def __init__(self, source: FuncOp, fuses: bool, converts: bool) -> None:
+        super().__init__(source, fuses, converts)
+        self.fuses, self.converts = fuses, converts
         self.expanded = self.guards = 0
         self.outlined: dict[tuple[object, ...], FuncOp] = {}
 
@@ -129,6 +145,11 @@ class _Lower(FunctionPass):
         name, operands = op.primitive.name, self.each(op.inputs)
         if name == "bitwise_and" and (within := self.range_test(op)) is not None:
             return [within]
+        if name == "convert" and op.result.ty.lanes and not self.converts:
+            if op.inputs[0].dtype.kind == "f" and op.result.dtype.kind == "i":
+                return [_lanes_to_integer(operands[0], op.result.dtype)]
+            if (op.inputs[0].dtype, op.result.dtype) == (I64, F64):
+                return [_lanes_to_double(operands[0])]
         if op.inputs[-1].dtype.kind != "f":
             return [_INTEGER[name](*operands)] if name in _INTEGER else self.copy(op)
         if name == "convert" and op.result.dtype.kind in "iu":

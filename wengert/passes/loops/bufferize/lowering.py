@@ -227,7 +227,8 @@ class Lowering(BufferPlacement):
         else:
             out, grows = self.place(op.result), False
         for piece, target in list(zip(pieces, self.pieces(pieces, op.axis, out), strict=True))[grows:]:
-            self.fill(target, piece)
+            if not isinstance(piece.producer, Empty):
+                self.fill(target, piece)
         return out
 
     def update(self, op: Update) -> View:

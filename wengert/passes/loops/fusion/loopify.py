@@ -34,12 +34,14 @@ from wengert.dialects.shapes import (
     Iota,
     Pack,
     Transpose,
+    assume_shape,
     broadcast,
     estimate,
     estimated_size,
     full,
     inverse_order,
     product,
+    sizes,
     static_shape,
     transpose,
 )
@@ -245,11 +247,18 @@ class Loopify(FunctionPass):
         return (chain if op.chain else fusible_multiply)(*factors)
 
     def scatter(self, op: Scatter, target: Value, position: Position) -> Value:
-        """Indices may repeat, so the loops over them are sequential."""
+        """Indices may repeat, so the loops over them are sequential. Sums into few places are shared among threads."""
         lengths = self.resolved(op.pieces.extents)
         if len(position) < op.indices[0].ndim:
             count = lengths[len(position)]
-            return loop(For, count, [target], (), lambda i, t, _: [self.scatter(op, t[0], (*position, i))])[0]
+
+            def over(kind: type[Loop]) -> list[Value]:
+                return loop(kind, count, [target], (), lambda i, t, _: [self.scatter(op, t[0], (*position, i))])
+
+            if position or not op.add or estimated_size(op.pieces) < thresholds().shared_scatter:
+                return over(For)[0]
+            is_crowded = index(product(sizes(target))) * thresholds().crowded_scatter <= index(product(lengths))
+            return assume_shape(branch(is_crowded, lambda: over(Map), lambda: over(For))[0], sizes(target))
         window = [Span(self.element(i, position)) for i in op.indices] + list(map(whole, lengths[len(position) :]))
         piece = generate(lengths[len(position) :], lambda at: self.element(op.pieces, at), position)
         return write(target, window, piece, op.add)

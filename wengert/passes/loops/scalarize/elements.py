@@ -13,7 +13,7 @@ from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, Window, element, place_in, write
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.primitives import accumulate, chain, fusible_multiply
-from wengert.dialects.shapes import Barrier, Broadcast, Concatenate, Pack, Reshape, Transpose, empty, static_shape
+from wengert.dialects.shapes import Barrier, Broadcast, Concatenate, Pack, Reshape, Transpose, concatenate, empty, sizes, static_shape
 from wengert.passes.analysis.cost import elements
 from wengert.passes.base import FunctionPass
 
@@ -149,6 +149,15 @@ class ByElements(FunctionPass):
             return result
 
         return _array(static_shape(op.result), total)
+
+    def append(self, op: Concatenate) -> None:
+        """The elements go straight to their places. To gather them first would stall a wide load on narrow stores."""
+        first, parts = self[op.inputs[0]], np.concatenate([self.parts[piece] for piece in op.arguments[1:]])
+        total, start = self.size(op.sizes[0]), sizes(first)[0]
+        result = concatenate([first, empty(parts.shape, first.dtype)], 0, total)
+        for position in np.ndindex(*parts.shape):
+            result = write(result, [Span(start + position[0]), *map(Span, position[1:])], parts[position])
+        self.bind([op.result], [result])
 
     def write(self, op: Update | Scatter) -> None:
         pieces = self.elements(op.inputs[1])

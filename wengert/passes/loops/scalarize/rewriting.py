@@ -14,7 +14,7 @@ from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.primitives import accumulate, where
 from wengert.dialects.shapes import Broadcast, Concatenate, Reshape, Transpose
 from wengert.dialects.types import Type, scalar
-from wengert.passes.analysis.aliasing import consumed
+from wengert.passes.analysis.aliasing import appends, consumed
 from wengert.passes.analysis.cost import elements, iterations
 from wengert.passes.base import rebuilt
 from wengert.passes.loops.scalarize.budget import has_whole_vectors, is_unrollable, over_budget, size_limit, wants_lanes
@@ -88,6 +88,8 @@ class _Scalarize(ByElements):
             case Update() if op.target in self.held:
                 held, place, piece = self.held[op.target], place_of(op), self[op.piece]
                 self.held[op.result] = held | {place: accumulate(held[place], piece) if op.add else piece}
+            case Concatenate() if appends(op) and all(piece in self.parts for piece in op.arguments[1:]):
+                self.append(op)
             case _ if self.only_moves_memory(op) or (self.has_lanes and wants_lanes(op)):
                 self.bind(op.outputs, self.copy(op))
             case Update() | Scatter() if self.is_small(op.inputs[1]):

@@ -1,7 +1,7 @@
 """How a loop keeps its residuals from one iteration until the linear loop reaches the same iteration.
 
 There is no tape type. A residual of fixed shape in a counted loop is one of its stacks. In a `while` it is
-appended to a flat carried tensor, which becomes a stack afterwards. The scalars of a dtype share one.
+appended to a flat carried tensor, which becomes a stack afterwards. The small ones of a dtype share one.
 
 A residual whose lengths vary is appended to a flat tensor too, and its offset and lengths are kept as residuals of
 fixed shape. Each length is kept once, so those that were evidently equal still are. All of these are ordinary tensor
@@ -10,14 +10,16 @@ ops, so derivatives of any order need nothing more.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from wengert.dialects.builder import index
 from wengert.dialects.control import For, Loop
 from wengert.dialects.indexing import Slice, Span, Update, along, read
 from wengert.dialects.ir import Body, Extent, Op, Size, Value
-from wengert.dialects.shapes import concatenate, conform, empty, product, reshape, resolve, sizes, stack
+from wengert.dialects.shapes import concatenate, conform, empty, product, reshape, resolve, sizes
 from wengert.dialects.types import I64, DType
 from wengert.passes.analysis.affine import terms_of
+from wengert.passes.thresholds import thresholds
 
 
 def is_ragged(value: Value, depth: int) -> bool:
@@ -53,8 +55,8 @@ def _ends_before(span: Span, start: Value, position: Value) -> bool:
     return is_before and ahead.pop(position, 0) == 1 and set(ahead) <= {None}
 
 
-def _appended(flat: Value, value: Value) -> Value:
-    return concatenate([flat, reshape(value, [product(sizes(value))])])
+def _appended(flat: Value, *values: Value) -> Value:
+    return concatenate([flat, *(reshape(value, [product(sizes(value))]) for value in values)])
 
 
 class Tape:
@@ -78,7 +80,8 @@ class Tape:
         self.records += [(I64, [])] * len(self.lengths)
         groups: dict[DType | int, list[int]] = {}
         for position, (dtype, lengths) in enumerate(self.records):
-            groups.setdefault(position if lengths else dtype, []).append(position)
+            is_small = isinstance(size := product(lengths), int) and size <= thresholds().scalar_sizes[0]
+            groups.setdefault(dtype if is_small else position, []).append(position)
         self.groups = [] if counted else list(groups.values())
         """The positions of the records that share each flat tensor."""
 
@@ -107,7 +110,7 @@ class Tape:
         records += [index(lengths[extent]) for extent in self.lengths]
         if self.counted:
             return following, records
-        following += [_appended(next(flats), stack([records[k] for k in group])) for group in self.groups]
+        following += [_appended(next(flats), *(records[k] for k in group)) for group in self.groups]
         return [*following, iteration + 1], []
 
     def finish(self, carried: Sequence[Value], stacks: Sequence[Value], count: Size) -> tuple[Size, list[Value]]:
@@ -118,8 +121,11 @@ class Tape:
         *flats, iterations = carried[len(self.ragged) :]
         tensors: dict[int, Value] = {}
         for flat, group in zip(flats, self.groups, strict=True):
-            rows = reshape(flat, [iterations, len(group), *self.records[group[0]][1]])
-            tensors |= {position: read(rows, along(rows, 1, Span(k))) for k, position in enumerate(group)}
+            widths = [product(self.records[position][1]) for position in group]
+            rows = reshape(flat, [iterations, sum(widths)])
+            for position, start, width in zip(group, accumulate([0, *widths]), widths, strict=False):
+                columns = read(rows, along(rows, 1, Span(start, 1, width)))
+                tensors[position] = reshape(columns, [iterations, *self.records[position][1]])
         return iterations, [tensors[position] for position in range(len(self.records))]
 
     def replay(self, rows: Sequence[Value]) -> Iterator[Value]:
