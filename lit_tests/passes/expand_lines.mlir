@@ -22,8 +22,18 @@ wg.func @order(%x: tensor<100xf64>) {
 // Lines are transformed in blocks, which share a plan.
 // CHECK-LABEL: @transform
 // CHECK:         wg.map(
-// CHECK:           wg.c_routine({{.*}}symbol="numpy.fft.rfft_n_even.float64"{{.*}} : tensor<8x513x2xf64>
+// CHECK:           wg.c_routine({{.*}}symbol="numpy.fft.rfft_n_even.float64"{{.*}} : tensor<4x513x2xf64>
 wg.func @transform(%x: tensor<32x1024xf64>) {
   %y = wg.fourier(%x, points=1024, real=true) : tensor<32x513x2xf64>
+  wg.yield(%y)
+}
+
+// Columns are not transposed, since the routine takes strides. Here eight blocks leave one over.
+// CHECK-LABEL: @columns
+// CHECK:         wg.map(
+// CHECK:           wg.c_routine({{.*}} : tensor<256x16x2xf64>
+// CHECK:         wg.c_routine({{.*}} : tensor<256x1x2xf64>
+wg.func @columns(%x: tensor<256x129x2xf64>) {
+  %y = wg.fourier(%x, points=256, columns=true) : tensor<256x129x2xf64>
   wg.yield(%y)
 }

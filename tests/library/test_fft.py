@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from oracles import thorough
+from oracles import last_function, thorough
 
 import wengert as wg
 
@@ -21,7 +21,7 @@ def transforms(x):
 
 @pytest.mark.parametrize(
     ("shape", "dtype"),
-    [((3, 37), "float64"), ((40,), "float32"), thorough((0, 40), "float64"), thorough((7, 3, 1024), "float64")],
+    [((3, 37), "float64"), ((40,), "float32"), thorough((0, 40), "float64"), thorough((7, 5, 1024), "float64")],
 )
 def test_values(shape, dtype):
     x = normal(*shape).astype(dtype)
@@ -33,6 +33,28 @@ def test_values(shape, dtype):
 @pytest.mark.parametrize(("mode", "n"), [(wg.jacrev, 34), thorough(wg.jacrev, 35), thorough(wg.jacfwd, 34)])
 def test_the_derivative_is_the_map_itself(mode, n):
     assert_allclose(mode(transforms)(np.zeros(n)), transforms(np.eye(n)).T, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [((40, 3), "complex64"), thorough((256, 131), "complex128"), thorough((2, 128, 9, 33), "complex128")],
+)
+def test_columns(shape, dtype):
+    """The larger ones go in blocks, with some columns left over."""
+    axis, z = -2 - (len(shape) > 2), (normal(*shape) + 1j * normal(*shape)[::-1]).astype(dtype)
+    found, expected = wg.jit(np.fft.fft)(z, axis=axis), np.fft.fft(z, axis=axis)
+    assert found.dtype == expected.dtype
+    assert_allclose(found, expected, atol=1e3 * np.finfo(dtype).eps)
+    gradient = wg.grad(lambda x: np.sum(np.fft.ifft(x, axis=axis) * z.conj()).real)(z)
+    assert_allclose(gradient, expected / shape[axis], atol=1e2 * np.finfo(dtype).eps)
+
+
+@pytest.mark.thorough
+def test_columns_stay_apart_in_any_backend():
+    x, f = normal(40, 3), lambda x: np.fft.fft(x + 1j, axis=0).real ** 2
+    assert wg.sparse_jacobian(lambda x: f(x.reshape(40, 3)).ravel())(x.ravel()).nnz == 3 * 40**2
+    assert_allclose(wg.vmap(f)(np.array([x, 2 * x]))[1], f(2 * x), atol=1e-9)
+    assert_allclose(last_function(wg.jit(f).source(x))(x), f(x), atol=1e-9)
 
 
 def test_lines_stay_apart():

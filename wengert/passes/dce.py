@@ -5,7 +5,7 @@ marks the live values and one sweep removes the rest.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from typing import cast
 

@@ -76,26 +76,44 @@ def _scaled(lines: Array, n: int | None, norm: str | None, sign: int, is_real: b
     n = operator.index(lines.shape[-1] if n is None else n)
     if n < 1:
         raise ValueError(f"Invalid number of FFT data points ({n}) specified.")
-    if norm not in (None, "backward", "ortho", "forward"):
-        raise ValueError(f'Invalid norm value {norm}; should be "backward", "ortho" or "forward".')
     points = np.empty(n, bool)
     if not is_fixed(len(points)):
         raise CompileError("the length of this transform is known only when the program runs", "give it a fixed `n`")
     n = len(points)
-    result = _transform(_resized(lines, n // 2 + 1 if is_real and sign == BACKWARD else n), n, sign, is_real)
+    return _normalised(
+        _transform(_resized(lines, n // 2 + 1 if is_real and sign == BACKWARD else n), n, sign, is_real), n, norm, sign
+    )
+
+
+def _normalised(result: Array, n: int, norm: str | None, sign: int) -> Array:
+    if norm not in (None, "backward", "ortho", "forward"):
+        raise ValueError(f'Invalid norm value {norm}; should be "backward", "ortho" or "forward".')
     if norm == "ortho":
         return result * (1 / math.sqrt(n))
     return result * (1 / n) if (sign == BACKWARD) != (norm == "forward") else result
 
 
+def _complex(a: ArrayLike, n: int | None, axis: int, norm: str | None, sign: int) -> Array:
+    """Whole columns of complex numbers, as every transform over several axes has, are not transposed."""
+    a = as_inexact(a)
+    axis = normalize_axis_index(axis, a.ndim)
+    points, *after = a.shape[axis:]
+    is_plain = np.iscomplexobj(a) and all([is_fixed(length) for length in a.shape[axis:]])
+    is_plain = is_plain and (n is None or (is_fixed(n) and n == points))
+    if not (is_plain and points > LONGEST_DIRECT and math.prod(after) > 1):
+        return np.moveaxis(_scaled(_lines(a, axis), n, norm, sign), -1, axis)
+    columns = a.reshape((*a.shape[:axis], points, math.prod(after)))
+    return _normalised(fourier(columns, points, sign == BACKWARD, False, True), points, norm, sign).reshape(a.shape)
+
+
 @implements(np.fft.fft)
 def fft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
-    return np.moveaxis(_scaled(_lines(a, axis), n, norm, FORWARD), -1, axis)
+    return _complex(a, n, axis, norm, FORWARD)
 
 
 @implements(np.fft.ifft)
 def ifft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
-    return np.moveaxis(_scaled(_lines(a, axis), n, norm, BACKWARD), -1, axis)
+    return _complex(a, n, axis, norm, BACKWARD)
 
 
 @implements(np.fft.rfft)

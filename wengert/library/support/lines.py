@@ -15,15 +15,17 @@ def sort(lines: Array, order: bool = False) -> Array:
     return (np.argsort if order else np.sort)(lines, -1, kind="stable")
 
 
-def fourier(lines: Array, points: int, backward: bool = False, real: bool = False) -> Array:
+def fourier(lines: Array, points: int, backward: bool = False, real: bool = False, columns: bool = False) -> Array:
     """`wg.fourier`. Compiled code passes complex numbers, and the body is given them split."""
     dtype, pairs = lines.dtype, np.result_type(lines.dtype, np.complex64)
     lines = lines.copy().view(pairs)[..., 0] if backward or not real else lines
+    lines = lines.swapaxes(-1, -2) if columns else lines
     transform = getattr(np.fft, "i" * backward + "r" * real + "fft")
     if not lines.size:
         lines = np.zeros_like(lines, pairs, shape=(*lines.shape[:-1], points // 2 + 1 if real > backward else points))
     else:
         lines = transform(lines, points, norm="forward" if backward else "backward")
+    lines = lines.swapaxes(-1, -2) if columns else lines
     return lines.real.astype(dtype) if real and backward else lines.astype(pairs, "C")[..., None].view(dtype)
 
 

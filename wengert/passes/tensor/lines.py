@@ -9,7 +9,7 @@ from wengert.dialects.builder import constant, emit, index
 from wengert.dialects.contraction import reduce
 from wengert.dialects.control import For, Map, branch, generate, loop
 from wengert.dialects.functions import FuncOp
-from wengert.dialects.indexing import Span, element, write
+from wengert.dialects.indexing import Span, along, element, read, write
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.linalg import CRoutine
 from wengert.dialects.lines import Fourier, LineOperation, Sort
@@ -17,6 +17,7 @@ from wengert.dialects.loop import bitcast
 from wengert.dialects.shapes import (
     array_constant,
     assume_shape,
+    concatenate,
     conform,
     empty,
     estimate,
@@ -25,9 +26,11 @@ from wengert.dialects.shapes import (
     reshape,
     sizes,
     stack,
+    transpose,
 )
 from wengert.dialects.types import I64, U64
 from wengert.passes.base import FunctionPass
+from wengert.passes.thresholds import thresholds
 
 DIGIT_BITS = 32
 """A word that is sorted holds this much of a key, and then a place."""
@@ -114,27 +117,50 @@ def _stable_order(line: Value) -> Value:
 
 
 def _transformed(op: Fourier, lines: Value) -> Value:
-    """By the inner loop of a generalised ufunc, which takes a block of lines and a factor."""
+    leading, trailing = sizes(lines)[: op.axis], sizes(lines)[op.axis :]
+    stacked = reshape(lines, [product(leading), *trailing])
+    if op.columns:
+        (result,) = loop(Map, product(leading), (), [stacked], lambda _, __, rows: [_in_blocks(op, rows[0], 1)])
+    else:
+        result = _in_blocks(op, stacked, 0)
+    return reshape(result, [*leading, *(length or 0 for length in op.result.shape[op.axis :])])
+
+
+def _in_blocks(op: Fourier, lines: Value, axis: int) -> Value:
+    """The transforms of a matrix, whose `axis` counts them."""
+    count = sizes(lines)[axis]
+    if not isinstance(count, int) or count * _steps(op.points) < 2 * thresholds().task_work:
+        return _block(op, lines, axis)
+    length = max(min(BLOCK_POINTS // op.points, count // thresholds().threaded_iterations), 1)
+
+    def part(start: Size, length: int) -> Value:
+        return _block(op, read(lines, along(lines, axis, Span(start, 1, length))), axis)
+
+    blocks, rest = divmod(count, length)
+    (parts,) = loop(Map, blocks, (), (), lambda number, *_: [part(number * length, length)])
+    parts = transpose(parts, [1, 0, *range(2, parts.ndim)]) if axis else parts
+    most = reshape(parts, [*sizes(parts)[:axis], count - rest, *sizes(parts)[axis + 2 :]])
+    return concatenate([most, part(count - rest, rest)], axis) if rest else most
+
+
+def _block(op: Fourier, lines: Value, axis: int) -> Value:
+    """By the inner loop of a generalised ufunc, which takes the lines, a factor and the result, with their strides."""
     name = ("ifft" if op.backward else "fft") if not op.real else "irfft" if op.backward else "rfft_n_"
     symbol = f"numpy.fft.{name}{('even', 'odd')[op.points % 2] * name.endswith('_')}.{lines.dtype}"
-    leading, (taken, given) = sizes(lines)[: op.axis], (sizes(value)[op.axis :] for value in (op.source, op.result))
-    count, width = product(leading), lines.dtype.itemsize
-    block = count
-    if isinstance(count, int):
-        wanted = BLOCK_POINTS / op.points
-        divisors = [n for n in range(1, min(count, int(4 * wanted)) + 1) if count % n == 0 and 4 * n > wanted]
-        block = min(divisors, key=lambda n: max(n / wanted, wanted / n), default=1 if wanted < 4 else max(count, 1))
+    count, lengths = sizes(lines)[axis], [op.result.shape[k] or 0 for k in op.line_axes(op.result)]
+    room = empty([*lengths[:axis], count, *lengths[axis:]], lines.dtype)
 
-    def transform(_: Value, __: object, rows: list[Value]) -> list[Value]:
-        apart = [width * product(line[k:]) for k in (0, 1) for line in (taken, given)]
-        lengths = stack([index(n) for n in (block, taken[0], given[0])])
-        strides = array_constant(np.array([apart[0], 0, *apart[1:]], I64))
-        one, room = array_constant(np.ones(1, lines.dtype)), empty([block, *given], lines.dtype)
-        arguments = (0, 1, 2), 3, 4, "" if op.real else f"{symbol}.data"
-        steps = estimate(block) * _steps(op.points)
-        parameters = {"symbol": symbol, "arguments": arguments, "written": (2,), "steps": steps}
-        return list(emit(CRoutine, [rows[0], one, room, lengths, strides], [room.ty], parameters))
+    def strides(k: int) -> list[Size]:
+        return [lines.dtype.itemsize * product(sizes(value)[k + 1 :]) for value in (lines, room)]
 
-    blocks = count // block if isinstance(count, int) and isinstance(block, int) else 1
-    (result,) = loop(Map, blocks, (), [reshape(lines, [blocks, block, *taken])], transform)
-    return reshape(result, [*leading, *given])
+    apart, within = strides(axis), strides(1 - axis)
+    operands = [
+        lines,
+        array_constant(np.ones(1, lines.dtype)),
+        room,
+        stack([index(n) for n in (count, sizes(lines)[1 - axis], lengths[0])]),
+        array_constant(np.array([apart[0], 0, apart[1], *within], I64)),
+    ]
+    arguments, steps = ((0, 1, 2), 3, 4, "" if op.real else f"{symbol}.data"), estimate(count) * _steps(op.points)
+    parameters = {"symbol": symbol, "arguments": arguments, "written": (2,), "steps": steps}
+    return emit(CRoutine, operands, [room.ty], parameters)[0]

@@ -70,5 +70,7 @@ def _has_fast_sort(array: Operand) -> bool:
 
 
 @intrinsic(on_lines.fourier)
-def _fourier(array: Operand, points: int, backward: bool = False, real: bool = False) -> Operand:
-    return wrap(lines.fourier(value_of(operand(array)), points, bool(backward), bool(real), is_split=False))
+def _fourier(array: Operand, points: int, backward: bool = False, real: bool = False, columns: bool = False) -> Operand:
+    return wrap(
+        lines.fourier(value_of(operand(array)), points, bool(backward), bool(real), bool(columns), is_split=False)
+    )

@@ -147,14 +147,19 @@ def for_each(
 
 
 def copy(source: View, target: View) -> None:
-    """Store `source` in `target`. They must not overlap."""
-    if len(target.lengths) > 1 and target.is_contiguous:
-        flat = [product(target.lengths)]
-        if not any(source.strides):
-            source, target = (
-                replace(source, lengths=(), strides=()).broadcast(flat, ()),
-                target.reshaped(flat) or target,
-            )
-        elif source.is_contiguous:
-            source, target = source.reshaped(flat) or source, target.reshaped(flat) or target
+    """Store `source` in `target`. They must not overlap. Last axes that are one run in both become one loop."""
+
+    def is_one_run(view: View) -> bool:
+        (outer, inner), (apart, within) = view.lengths[-2:], view.strides[-2:]
+        return outer == 1 or inner == 1 or known(apart) == known(inner * within)
+
+    def joined(view: View) -> View:
+        lengths = (*view.lengths[:-2], product(view.lengths[-2:]))
+        return replace(
+            view, lengths=lengths, strides=(*view.strides[:-2], view.strides[-2 if view.lengths[-1] == 1 else -1])
+        )
+
+    source = replace(source, lengths=target.lengths)
+    while len(target.lengths) > 1 and is_one_run(source) and is_one_run(target):
+        source, target = joined(source), joined(target)
     for_each(target.lengths, lambda position: target.store(position, source.load(position)))

@@ -13,7 +13,18 @@ from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, Window, element, place_in, write
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.primitives import accumulate, chain, fusible_multiply
-from wengert.dialects.shapes import Barrier, Broadcast, Concatenate, Pack, Reshape, Transpose, concatenate, empty, sizes, static_shape
+from wengert.dialects.shapes import (
+    Barrier,
+    Broadcast,
+    Concatenate,
+    Pack,
+    Reshape,
+    Transpose,
+    concatenate,
+    empty,
+    sizes,
+    static_shape,
+)
 from wengert.passes.analysis.cost import elements
 from wengert.passes.base import FunctionPass
 

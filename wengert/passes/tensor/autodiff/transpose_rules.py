@@ -179,8 +179,8 @@ def _fourier(op: Fourier, position: int, ct: Value, region: LinearRegion) -> Val
         return where((doubled > 0) & (doubled < op.points), weight * spectrum, spectrum) if op.real else spectrum
 
     if op.backward:
-        return weighted(fourier(ct, op.points, False, op.real), 2)
-    return fourier(weighted(ct, 0.5), op.points, True, op.real)
+        return weighted(fourier(ct, op.points, False, op.real, op.columns), 2)
+    return fourier(weighted(ct, 0.5), op.points, True, op.real, op.columns)
 
 
 def _host_call(op: HostCall, position: int, ct: Value, region: LinearRegion) -> Value:

@@ -114,7 +114,7 @@ class Masks(Rewriter):
             case Dot():
                 return union(*(self.factor(op, k) for k in (0, 1) if op.inputs[k] in self.knowledge.active))
             case LineOperation():
-                within, new = (range(op.axis, value.ndim) for value in (op.source, op.result))
+                within, new = map(op.line_axes, (op.source, op.result))
                 return _blurred(self[op.source], within, self.resolved(op.result.extents), new)
             case Slice():
                 return self.slice(op)

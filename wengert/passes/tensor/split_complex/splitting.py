@@ -129,7 +129,7 @@ class _SplitComplex(Rewriter):
         elif isinstance(op, HostCall):
             self.assign_packed(op.outputs, self.host_call(op))
         elif isinstance(op, Fourier):
-            self.assign_packed(op.outputs, [fourier(self.pack(op.source), op.points, op.backward, op.real)])
+            self.assign_packed(op.outputs, [fourier(self.pack(op.source), op.points, op.backward, op.real, op.columns)])
         else:
             self.assign(op.result, self.result(op))
 
