@@ -113,6 +113,16 @@ wg.func @panels(%a: tensor<256x256xf64>, %b: tensor<256x256xf64>) {
   wg.yield(%c)
 }
 
+// A thin product reads its large operand once, sixteen rows at a time, and adds up what each block gives.
+// CHECK-LABEL: @thin
+// CHECK-NOT:     wg.dot
+// CHECK:         wg.map({{.*}}carried=1) : tensor<8x2000xf64>
+// CHECK:           wg.for({{.*}}carried=4)
+wg.func @thin(%a: tensor<8x2000xf64>, %b: tensor<2000x2000xf64>) {
+  %c = wg.dot(%a, %b, spec="ik,kj->ij") : tensor<8x2000xf64>
+  wg.yield(%c)
+}
+
 // A large product is left for BLAS. That makes `0 * inf` a NaN, so a product of the chain rule is done again in
 // loops if its result has one.
 // CHECK-LABEL: @products

@@ -7,7 +7,8 @@ from fuzzing.checks import COMPARED, check, outermost
 from fuzzing.comparison import Point
 from fuzzing.machines import compiling_for, machine_with
 from fuzzing.search import search
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
+from oracles import thorough
 
 import wengert as wg
 from wengert.runtime.machine import Machine
@@ -113,3 +114,17 @@ def test_generated_programs_compile_for_aarch64():
 def test_code_generation_uses_the_widest_registers(machine, register):
     with compiling_for(machine):
         assert register in wg.batched_jacobian(sample).ir(np.ones((9, 2)), stage="asm")
+
+
+@pytest.mark.parametrize("lanes", [thorough(2), 4])
+def test_vectors_convert_as_numpy_does_without_an_instruction_for_it(lanes):
+    def converted(x, words):
+        return x.astype(np.int64), x.astype(np.int32), x.astype(np.float32).astype(np.int64), words.astype(float)
+
+    edges = np.array([0.5, 1.5, 2.0**31 - 0.5, 2.0**31, 2.0**51 - 0.5, 2.0**51, 2.0**52 + 1, 2.0**63, np.inf, np.nan])
+    x = np.repeat(np.concatenate([edges, -edges]), 16)  # so that no neighbour takes one down the slow path
+    words = np.random.default_rng(0).integers(-(2**63), 2**63, 320) >> np.arange(320) % 64
+    words[:4] = -(2**63), 2**63 - 1, 2**53 + 1, 2**53 + 3
+    with compiling_for(machine_with(lanes, True)), np.errstate(invalid="ignore"):
+        for found, expected in zip(wg.jit(converted)(x, words), converted(x, words), strict=True):
+            assert_array_equal(found, expected, strict=True)

@@ -152,3 +152,10 @@ def test_the_loops_of_many_equal_layers_share_their_code(length):
     compiled = wg.jit(layers)
     np.testing.assert_allclose(compiled(x, tuple(rates)), layers(x, rates), atol=1e-12)
     assert compiled.ir(x, tuple(rates), stage="loops").count("wg.tanh") < 10
+
+
+@pytest.mark.parametrize("bins", [7, 1_000_000])
+def test_a_long_scatter_loses_no_term_whether_or_not_threads_share_it(bins):
+    random = np.random.default_rng(0)
+    places, weights = random.integers(bins, size=200_001), random.integers(100, size=200_001).astype(float)
+    assert np.array_equal(wg.jit(np.bincount)(places, weights), np.bincount(places, weights))

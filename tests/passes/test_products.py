@@ -26,6 +26,8 @@ def layouts(a, b, a_flipped, b_flipped):
         (5, 300, 6, np.float32, False),
         (70, 81, 67, np.float64, False),
         (70, 81, 67, np.float32, False),
+        (7, 301, 1003, np.float64, False),
+        (32, 2050, 131, np.float32, False),
         (70, 2050, 67, np.float64, True),
         (70, 2050, 67, np.float32, True),
     ],

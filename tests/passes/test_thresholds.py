@@ -133,6 +133,12 @@ def zigzag(x, out):
         out[i] = x[i] * 3 + 1 if x[i] > 0 else x[i] * x[i] - 2
 
 
+def tally(bins):
+    counts = np.zeros(4)
+    np.add.at(counts, bins, 1)
+    return counts
+
+
 def many_loops(x):
     return [x[:n] * x[:n] for n in (*range(5, 12), 40, 41, 42)]
 
@@ -205,6 +211,8 @@ EFFECTS = {  # a function, its arguments, a stage, and what its text has more of
     "matrix_side": (product, [np.ones((64, 64)), np.ones((64, 3))], "loops", "loop.alloc"),
     "tiled_side": (product, [LARGE, LARGE], "loops", "loop.alloc"),
     "tiled_elements": (product, [LARGE, LARGE], "loops", "loop.alloc"),
+    "thin_side": (product, [LARGE, LARGE], "loops", "loop.gemm"),
+    "streamed_rows": (product, [np.ones((16, 33)), np.ones((33, 16))], "loops", r"value=11\b"),  # the count of blocks
     "panelled_depth": (product, [LARGE, LARGE], "loops", "loop.gemm"),
     "panelled_elements": (product, [LARGE, LARGE], "loops", "loop.gemm"),
     "tiled_products": (three_products, [LARGE], "loops", "loop.gemm"),
@@ -215,6 +223,8 @@ EFFECTS = {  # a function, its arguments, a stage, and what its text has more of
     "threaded_iterations": (lambda x: x.sum(1), [np.ones((3, 100))], "loops", r"\n {4}loop.tasks"),  # outermost
     "most_tasks": (lambda x: x * x, [np.ones(3000)], "loops", r"value=1008\b"),  # a third, in whole vectors
     "most_array_tasks": (lambda x: x.sum(0), [np.ones((3200, 20))], "loops", r"value=1600\b"),
+    "shared_scatter": (tally, [np.zeros(1000, int)], "loops", "loop.tasks"),
+    "crowded_scatter": (tally, [np.zeros(100, int)], "loops", "loop.tasks"),
     "short_body": (short, [LONG], "loops", "vector<8x"),
     "medium_body": (series, [LONG], "loops", "vector<4x"),
     "branchless_work": (wg.vmap(lambda c: short(short(short(c))) if c > 9 else c), [LONG], "loops", "wg.if"),
@@ -244,8 +254,12 @@ PREREQUISITES = {
     "incidental_matrix": ["incidental_code"],
     "shared_product_work": ["incidental_code"],
     "unrolled_loop_ops": ["scalar_sizes"],
-    "panelled_depth": ["tiled_side"],
-    "panelled_elements": ["tiled_side"],
+    "thin_side": ["tiled_side", "panelled_depth"],
+    "streamed_rows": ["tiled_side"],
+    "panelled_depth": ["tiled_side", "thin_side"],
+    "panelled_elements": ["tiled_side", "thin_side"],
+    "shared_scatter": ["task_work"],
+    "crowded_scatter": ["task_work", "shared_scatter"],
     "threaded_iterations": ["task_work", "scalar_sizes", "unrolled_iterations"],
     "most_tasks": ["task_work"],
     "most_array_tasks": ["task_work"],

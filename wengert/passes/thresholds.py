@@ -99,6 +99,10 @@ class Thresholds:
     """A product is tiled in place only if its height, depth or width is no more than this."""
     tiled_elements: int = 1 << 16
     """The most elements of the matrix that each of those tiles reads."""
+    thin_side: int = 32
+    """Any other product with a height or width of no more than this reads its large operand once, where it lies."""
+    streamed_rows: int = 16
+    """How many rows of it are read side by side. The processor can follow about so many streams."""
     panelled_depth: int = 2048
     """The greatest depth of any other product that is tiled, a panel at a time. Deeper ones are left to BLAS."""
     panelled_elements: int = 1 << 21

@@ -98,7 +98,7 @@ def _complex(a: ArrayLike, n: int | None, axis: int, norm: str | None, sign: int
     a = as_inexact(a)
     axis = normalize_axis_index(axis, a.ndim)
     points, *after = a.shape[axis:]
-    is_plain = np.iscomplexobj(a) and all([is_fixed(length) for length in a.shape[axis:]])
+    is_plain = np.iscomplexobj(a) and all(map(is_fixed, a.shape[axis:]))
     is_plain = is_plain and (n is None or (is_fixed(n) and n == points))
     if not (is_plain and points > LONGEST_DIRECT and math.prod(after) > 1):
         return np.moveaxis(_scaled(_lines(a, axis), n, norm, sign), -1, axis)

@@ -13,6 +13,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache
 
+from wengert.dialects.indexing import Slice
 from wengert.dialects.ir import Op, Value
 from wengert.dialects.shapes import estimated_size
 
@@ -26,6 +27,8 @@ _FIXED: _Node = (None, True)
 
 _FEW = 16
 """The most elements of a value that counts as small."""
+_COPIED = 1.25
+"""A slice counts this much more, since it must be copied to the tape. Its source may be computed there."""
 _BYTES_PER_OPERATION = 2
 """Storing and loading a float64 takes about as long as four operations on it."""
 
@@ -59,6 +62,7 @@ def choose(
     capacity: _Network = defaultdict(dict)
     for value, found in sources.items():
         size = math.inf if value in unsavable else max(estimated_size(value), 1)
+        size *= _COPIED if for_speed and value.shape and isinstance(value.producer, Slice) else 1
         capacity[value, False][value, True] = size * value.dtype.itemsize
         capacity[value, True] = {_FIXED: math.inf} if found is None else {(v, False): math.inf for v in found}
         if for_speed and found is not None and value.dtype.kind == "f" and estimated_size(value) <= _FEW:

@@ -1,4 +1,4 @@
-"""Large products become maps of plain matrix products. The largest are left for BLAS, and the rest are tiled."""
+"""Large products become maps of plain matrix products. These are tiled, but for the largest, which are left to BLAS."""
 
 import math
 from collections.abc import Sequence
@@ -6,9 +6,20 @@ from collections.abc import Sequence
 from wengert.dialects.contraction import Dot, any_nan, dot
 from wengert.dialects.control import Map, branch, generate, laid_out, loop
 from wengert.dialects.functions import FuncOp
-from wengert.dialects.indexing import element, read, whole
+from wengert.dialects.indexing import Span, along, element, read, whole
 from wengert.dialects.ir import Op, Size, Value
-from wengert.dialects.shapes import ceil_divide, estimate, product, reshape, resolve, sizes, transpose
+from wengert.dialects.primitives import accumulate
+from wengert.dialects.shapes import (
+    ceil_divide,
+    estimate,
+    full,
+    product,
+    reshape,
+    resolve,
+    sizes,
+    static_shape,
+    transpose,
+)
 from wengert.passes.base import FunctionPass
 from wengert.passes.loops.fusion.tiles import VECTOR_BYTES, Tiles, clamped
 from wengert.passes.thresholds import thresholds
@@ -47,7 +58,10 @@ def _is_tiled(op: Dot) -> bool:
     (height, depth, width), out = sides_of(op), op.labels[2]
     _, rows, _, columns = groups_of(op)
     read_by_each = depth * (width if out.index(rows[0]) < out.index(columns[0]) else height)
-    return min(height, depth, width) <= thresholds().tiled_side and read_by_each <= thresholds().tiled_elements
+    long, short, most = max(height, width), thresholds().tiled_side, thresholds().tiled_elements
+    if _is_thin(op) and min(depth, long) > short and depth * long > 4 * most:
+        return False  # tiles would go down the columns of a matrix that is not in cache
+    return min(height, depth, width) <= short and read_by_each <= most
 
 
 def _tiled(matrices: Sequence[Value], labels: Sequence[str], chained: bool) -> Value:
@@ -93,6 +107,35 @@ def _panelled(matrices: Sequence[Value], labels: Sequence[str], chained: bool) -
     return read(result, [whole(height), whole(width)])
 
 
+def _is_thin(op: Dot) -> bool:
+    height, _, width = sides_of(op)
+    return min(height, width) <= thresholds().thin_side and all(isinstance(n, int) for n in op.lengths.values())
+
+
+def _streamed(matrices: Sequence[Value], labels: Sequence[str], chained: bool) -> Value:
+    """A product of a thin matrix and a large one, which is read once and in order. BLAS would first copy it."""
+    terms = sorted(zip(matrices, labels, strict=False), key=lambda term: term[0].ty.size or 0)
+    (thin, thin_labels), (large, large_labels) = terms
+    few, many = (next(k for k in term if k in labels[2]) for _, term in terms)
+    own = [thin_labels, large_labels, few + many]
+    if large_labels[0] == many:
+        thin, own[0] = thin if thin_labels[0] == few else laid_out(transpose(thin, [1, 0])), few + large_labels[1]
+        result = Tiles([thin, large], own, many, few, chained).along_sum()
+        return result if labels[2] == own[2] else transpose(result, [1, 0])
+
+    def part(start: Size, length: int) -> Value:
+        span = Span(start, 1, length)
+        operands = read(thin, along(thin, 1 - thin_labels.index(few), span)), read(large, along(large, 0, span))
+        return Tiles(operands, own, few, many, chained).along_columns()
+
+    rows = thresholds().streamed_rows
+    blocks, rest = divmod(static_shape(large)[0], rows)
+    shape = sizes(thin)[thin_labels.index(few)], sizes(large)[1]
+    start = part(blocks * rows, rest) if rest else full(shape, 0, thin.dtype)
+    (result,) = loop(Map, blocks, [start], (), lambda k, sums, _: [accumulate(sums[0], part(k * rows, rows))])
+    return result if labels[2] == own[2] else transpose(result, [1, 0])
+
+
 def is_gemm(op: Op) -> bool:
     """Whether `op`, after this pass, is left for BLAS."""
     return isinstance(op, Dot) and not op.chain and list(map(len, groups_of(op))) == [0, 1, 1, 1] and _is_large(op)
@@ -118,7 +161,7 @@ class Products(FunctionPass):
         if self.may_tile and _is_tiled(op):
             return [self.as_laid_out(op) or self.by_matrices(op)]
         result = self.by_matrices(op)
-        if not op.chain or (self.may_tile and _has_panels(op)):
+        if not op.chain or (self.may_tile and (_is_thin(op) or _has_panels(op))):
             return [result]
         # BLAS makes zero times infinity a NaN. Only if there is one is the product done again, guarded.
         return branch(any_nan(result), lambda: self.copy(op), lambda: [result], rare=True)
@@ -148,8 +191,9 @@ class Products(FunctionPass):
         return None
 
     def of_matrices(self, op: Dot, matrices: Sequence[Value], labels: Sequence[str]) -> Value:
-        if self.may_tile and (_is_tiled(op) or _has_panels(op)):
-            return (_tiled if _is_tiled(op) else _panelled)(matrices, labels, op.chain)
+        for suits, method in (_is_tiled, _tiled), (_is_thin, _streamed), (_has_panels, _panelled):
+            if self.may_tile and suits(op):
+                return method(matrices, labels, op.chain)
         return dot(matrices[0], matrices[1], labels)
 
     def by_matrices(self, op: Dot) -> Value:

@@ -163,7 +163,8 @@ class ByElements(FunctionPass):
 
     def append(self, op: Concatenate) -> None:
         """The elements go straight to their places. To gather them first would stall a wide load on narrow stores."""
-        first, parts = self[op.inputs[0]], np.concatenate([self.parts[piece] for piece in op.arguments[1:]])
+        parts: Elements = np.concatenate([self.parts[piece] for piece in op.arguments[1:]])
+        first = self[op.inputs[0]]
         total, start = self.size(op.sizes[0]), sizes(first)[0]
         result = concatenate([first, empty(parts.shape, first.dtype)], 0, total)
         for position in np.ndindex(*parts.shape):
