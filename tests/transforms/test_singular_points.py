@@ -490,9 +490,17 @@ def test_common_code_has_no_check(function):
     assert "SingularPoint" not in wg.grad(function).ir(np.ones(40), stage="differentiated")
 
 
-def test_the_diagonal_of_a_pairwise_model_is_no_singular_point(monkeypatch):
+@pytest.mark.parametrize(
+    "squares",
+    [
+        lambda x: np.sum((x[:, None] - x) ** 2, -1),
+        lambda x: (x[:, :1].T - x[:, :1]) ** 2 + (x[:, 1:2].T - x[:, 1:2]) ** 2,
+        lambda x: np.subtract.outer(x[:, 0], x[:, 0]) ** 2,
+    ],
+)
+def test_the_diagonal_of_a_pairwise_model_is_no_singular_point(monkeypatch, squares):
     def energy(x):
-        r = np.sqrt(np.sum((x[:, None] - x) ** 2, -1))
+        r = np.sqrt(squares(x))
         return np.sum(np.where(r > 0, np.exp(-r) / r, 0))
 
     forces = wg.grad(energy).compile(x := np.random.default_rng(0).normal(size=(7, 3)))

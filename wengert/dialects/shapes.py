@@ -284,6 +284,8 @@ class Reshape(Sized):
         inner = source.producer
         if isinstance(inner, Reshape) or (isinstance(inner, Broadcast) and not inner.repeats_elements):
             return [reshape(inner.source, self.sizes)]
+        if isinstance(inner, Transpose) and sum(length != 1 for length in source.shape) == 1:  # a row or a column
+            return [reshape(inner.source, self.sizes)]
         if source.ty.size is not None and self.result.ty.size is None:
             return None
         kept = [axis for axis, length in enumerate(self.sizes) if length != 1]
