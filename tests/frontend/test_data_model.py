@@ -364,3 +364,8 @@ def test_a_dataclass_that_is_a_key_by_its_identity():
         return loads.get(given, 0.0), loads.get((given, 0), 0.0)
 
     assert [wg.jit(program)(3.0, given) for given in (first, twin)] == [(3, 0), (0, 6)]
+
+
+def test_counting_the_items_of_a_view_runs_none_of_the_programs_code():
+    table = Table(a=1.0, bc=2.0)
+    assert wg.jit(lambda x: sum(x * len(key) for key, _ in zip(table.keys(), "xy", strict=True)))(2.0) == 6

@@ -4,7 +4,6 @@ import itertools
 import random
 import re
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -196,22 +195,3 @@ def test_mutated_ir_gets_a_diagnostic_or_a_result(monkeypatch, tmp_path):
             outcomes.append(outcome(monkeypatch, tmp_path / "f.mlir", "".join(words), "-p", passes))
     refusals = list(filter(None, outcomes))
     assert refusals and all(text.startswith("wengert-opt: ") for text in refusals)
-
-
-class Table(Mapping):
-    def __init__(self, **entries):
-        self.entries = entries
-
-    def __getitem__(self, key):
-        return self.entries[key]
-
-    def __iter__(self):
-        return iter(self.entries)
-
-    def __len__(self):
-        return len(self.entries)
-
-
-def test_counting_the_items_of_a_view_runs_none_of_the_programs_code():
-    table = Table(a=1.0, bc=2.0)
-    assert wg.jit(lambda x: sum(x * len(key) for key, _ in zip(table.keys(), "xy", strict=True)))(2.0) == 6

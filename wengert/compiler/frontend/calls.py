@@ -33,7 +33,7 @@ from wengert.compiler.frontend.core.values import (
     is_weak,
     unwrapped,
 )
-from wengert.compiler.frontend.datamodel import array_protocols, objects
+from wengert.compiler.frontend.datamodel import array_protocols, construction, objects
 from wengert.compiler.frontend.interpreter import outlining
 from wengert.compiler.frontend.interpreter.generators import GeneratorInterpreter
 from wengert.compiler.frontend.interpreter.loops import UnboundedRecursionError
@@ -91,7 +91,7 @@ def _resolve(function: Any) -> _Callee:
     if isinstance(function, type) and issubclass(function, BaseException):
         return partial(objects.make_exception, function)
     if isinstance(function, type) and (objects.is_user_class(function) or _is_named_tuple(function)):
-        return partial(objects.instantiate, function)
+        return partial(construction.instantiate, function)
     if isinstance(function, FunctionType) and is_compiled(function):
         return partial(_call_source, function)
     if not callable(function):
@@ -209,7 +209,7 @@ def _fitted(function: object, stage: Callable[..., object], args: Arguments, kwa
 
 def _call_source(function: FunctionType, args: Arguments, kwargs: Keywords) -> object:
     if function.__name__ == "__init__" and is_generated(function.__code__):
-        objects.initialise_dataclass(_dataclass_of(function, args[0]), *args, **kwargs)
+        construction.initialise_dataclass(_dataclass_of(function, args[0]), *args, **kwargs)
         return None
     restore_file(function)
     if not has_source(function):

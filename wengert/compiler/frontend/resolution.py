@@ -21,7 +21,7 @@ from wengert.compiler.frontend.core.scopes import Closure
 from wengert.compiler.frontend.core.session import call
 from wengert.compiler.frontend.core.source import has_source
 from wengert.compiler.frontend.core.values import Staged
-from wengert.compiler.frontend.datamodel import objects
+from wengert.compiler.frontend.datamodel import construction, objects
 from wengert.library.registry import REGISTRY, Entry, Folding, MethodOf
 from wengert.origins import Origin, is_dependency, is_fixed, is_trusted, origin_of
 
@@ -100,7 +100,7 @@ def python_behind(function: object) -> Callable[..., object] | None:
     if not is_dependency(function):
         return None
     if isinstance(function, type):
-        return None if is_fixed(function) else lambda *args, **kwargs: objects.instantiate(function, args, kwargs)
+        return None if is_fixed(function) else lambda *args, **kwargs: construction.instantiate(function, args, kwargs)
     if isinstance(method := type(function).__call__, FunctionType):
         return partial(Closure.of(method), function)
     inner = function if isinstance(function, FunctionType) else getattr(function, "__wrapped__", None)

@@ -1,10 +1,9 @@
-"""Attributes, and the objects of the user's classes."""
+"""Reading, setting and deleting attributes, by Python's rules for classes and descriptors."""
 
 import dataclasses
 import enum
 import functools
 import gc
-import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from types import (
@@ -14,7 +13,6 @@ from types import (
     MethodType,
     ModuleType,
     NoneType,
-    SimpleNamespace,
 )
 from typing import Any, TypeGuard
 
@@ -30,7 +28,6 @@ from wengert.compiler.frontend.core.exceptions import RaisedError, Shown, Thrown
 from wengert.compiler.frontend.core.folding import adopt
 from wengert.compiler.frontend.core.inputs import IN_C, Foreign, is_own_constant
 from wengert.compiler.frontend.core.journal import STALE, UNBOUND, Slot
-from wengert.compiler.frontend.core.refusals import unsupported_function
 from wengert.compiler.frontend.core.scopes import Closure, usable
 from wengert.compiler.frontend.core.session import call, changed, kind_of, session
 from wengert.compiler.frontend.core.source import is_generated
@@ -82,7 +79,7 @@ def _namespace(cls: type) -> dict[str, object]:
     return gc.get_referents(vars(cls))[0]
 
 
-def _class_member(cls: type, name: str, after: type | None = None) -> object:
+def class_member(cls: type, name: str, after: type | None = None) -> object:
     """What the class defines under `name`, unbound. Each class of the user's on the way is guarded like a module."""
     inputs = session().inputs
     inputs.guard_bases(cls)
@@ -113,7 +110,7 @@ def _loaded_member(source: sig.Source, member: object, name: str) -> object:
 
 def has_member(cls: type, name: str) -> bool:
     """Whether the instances of a class inherit such an attribute. `hasattr(cls, name)` would see its metaclass too."""
-    return _class_member(cls, name) is not _MISSING
+    return class_member(cls, name) is not _MISSING
 
 
 def _is_descriptor(member: object) -> bool:
@@ -126,19 +123,15 @@ def special(thing: object, name: str) -> Callable[..., object] | None:
         return None
     if isinstance(thing, Foreign) and name not in vars(object) and has_member(thing.cls, name):
         raise thing.error
-    if (
-        isinstance(thing, Thrown)
-        and is_compiled(thing.cls)
-        and isinstance(_class_member(thing.cls, name), FunctionType)
-    ):
+    if isinstance(thing, Thrown) and is_compiled(thing.cls) and isinstance(class_member(thing.cls, name), FunctionType):
         raise CompileError(f"`{name}` of an exception is not supported", "use its attributes")
-    found = _class_member(type(thing), name) if _has_compiled_class(thing) else None
+    found = class_member(type(thing), name) if _has_compiled_class(thing) else None
     if _is_mixin_method(found, thing):
         return Closure.of(found)
     if is_array_instance(thing) and _is_of_arrays(found) and not name.startswith(("__reduce", "__setstate")):
         return functools.partial(subclasses.method, name)
     if isinstance(found, FunctionType | Function):
-        return None if _is_generated(found) else found
+        return None if is_generated_method(found) else found
     if isinstance(found, IN_C) and found.__name__ != name and name.endswith("attr__"):  # as `__getattr__ = dict.get`
         return found
     if not (found is None or found is _MISSING or isinstance(found, IN_C)):
@@ -160,7 +153,7 @@ def _is_mixin_method(member: object, instance: object) -> TypeGuard[FunctionType
     return is_theirs and is_plain and member.__module__.startswith(("collections", "functools"))
 
 
-def _is_generated(function: object) -> bool:
+def is_generated_method(function: object) -> bool:
     """Whether `dataclass` or `NamedTuple` wrote it."""
     if not isinstance(function, FunctionType):
         return False
@@ -169,7 +162,7 @@ def _is_generated(function: object) -> bool:
 
 def compared_fields(cls: type) -> list[str] | None:
     """The attributes that `==` compares, if `dataclass` wrote it."""
-    if not (dataclasses.is_dataclass(cls) and _is_generated(cls.__eq__)):
+    if not (dataclasses.is_dataclass(cls) and is_generated_method(cls.__eq__)):
         return None
     return [field.name for field in dataclasses.fields(cls) if field.compare]
 
@@ -202,7 +195,7 @@ def _cached(member: "functools.cached_property[object]", instance: object) -> ob
     """An object from outside must keep the value for later calls, so there the property itself answers."""
     inputs, name = session().inputs, str(member.attrname)
     source, original = inputs.origin(instance) or (sig.Object(instance), instance)
-    if _class_member(type(instance), name) is not member:
+    if class_member(type(instance), name) is not member:
         raise CompileError(f"the cached property `{name}` is overridden", "make it a plain property")
     if not type(original).__dictoffset__:
         raise TypeError(f"No '__dict__' attribute on {type(original).__name__!r} instance to cache {name!r} property.")
@@ -244,7 +237,7 @@ def _attribute_of_choice(choice: Choice, name: str) -> object:
     """Bound methods do not join, so which one it is waits for the call."""
     labels = (label for label in labels_of(choice.options).values() if label is not None)
     classes = dict.fromkeys(label.cls if isinstance(label, Family) else type(label) for label in labels)
-    if all(isinstance(_class_member(cls, name), (FunctionType, *IN_C)) for cls in classes):
+    if all(isinstance(class_member(cls, name), (FunctionType, *IN_C)) for cls in classes):
         return functools.partial(call_method, choice, name)
     return for_each_option(get_attribute)(choice, name)
 
@@ -317,7 +310,7 @@ def _constant_attribute(thing: object, name: str) -> object:
     """Of an enum's member, or an instance of a subclass of a number or a string."""
     if isinstance(thing, enum.Enum) and name in ("name", "value") and isinstance(getattr(thing, name), (str, *NUMBERS)):
         return getattr(thing, name)
-    member = _class_member(type(thing), name)
+    member = class_member(type(thing), name)
     is_code = isinstance(member, property | functools.cached_property) or callable(member)
     if not is_code or name in getattr(thing, "__dict__", ()):
         return _read(thing, name)
@@ -329,7 +322,7 @@ def _constant_attribute(thing: object, name: str) -> object:
 def make_exception(cls: type[BaseException], args: Arguments, kwargs: Keywords) -> Thrown:
     """Its `__init__` runs when, and each time that, something looks at it. So that must do nothing else."""
     exception, state = Thrown(cls, args, kwargs), session()
-    if isinstance(initialise := _class_member(cls, "__init__"), FunctionType) and not is_trusted(initialise):
+    if isinstance(initialise := class_member(cls, "__init__"), FunctionType) and not is_trusted(initialise):
         # Python will run it for an exception that is raised at once and never caught, so there it need not compile.
         sites, forgiven = state.sites, (CompileError,) if state.is_raising and not state.catches(cls) else ()
         with Scope(()) as scope, state.journal.trial() as changes, changed(handler_context=None), suppress(*forgiven):
@@ -352,7 +345,7 @@ def _exception_attribute(exception: Thrown, name: str) -> object:
         return cls
     if exception.original is not None:
         return getattr(exception.original, name)
-    initialise = _class_member(cls, "__init__")
+    initialise = class_member(cls, "__init__")
     is_own = isinstance(initialise, FunctionType) and not is_trusted(initialise)
     if name == "args" and not is_own:
         return exception.args
@@ -389,8 +382,8 @@ def _class_attribute(cls: type, name: str) -> object:
     if (is_fixed(cls) and not is_compiled(cls)) or stand_in or name in getattr(cls, "_member_map_", ()):
         is_ours = isinstance(stand_in, type) and isinstance(vars(stand_in).get(name), staticmethod)
         return _lifted(getattr(stand_in if is_ours else cls, name))
-    inherited = _class_member(type(cls), name)  # from the metaclass, whose properties come first
-    if not hasattr(type(inherited), "__set__") and (member := _class_member(cls, name)) is not _MISSING:
+    inherited = class_member(type(cls), name)  # from the metaclass, whose properties come first
+    if not hasattr(type(inherited), "__set__") and (member := class_member(cls, name)) is not _MISSING:
         return _bound(member, None, cls)
     if inherited is _MISSING and _is_rebound(cls, name):
         raise AttributeError(f"type object {cls.__name__!r} has no attribute {name!r}")
@@ -407,7 +400,7 @@ def _is_rebound(cls: type, name: str) -> bool:
 
 def _inherited(view: Super, name: str) -> object:
     instance, cls = (None, view.instance) if isinstance(view.instance, type) else (view.instance, type(view.instance))
-    if (member := _class_member(cls, name, after=view.cls)) is _MISSING:
+    if (member := class_member(cls, name, after=view.cls)) is _MISSING:
         raise AttributeError(f"'super' object has no attribute {name!r}")
     return _bound(member, instance, cls)
 
@@ -443,7 +436,7 @@ def _instance_attribute(thing: object, name: str, has_hooks: bool = True) -> obj
     is_shadowed = _is_data_descriptor(member) or is_kept_outside
     if not is_shadowed and (own := _own_attribute(thing, name, member)) is not _MISSING:
         return own
-    if (member := _class_member(cls, name)) is not _MISSING:
+    if (member := class_member(cls, name)) is not _MISSING:
         try:
             return _bound(member, thing, cls)
         except (AttributeError, RaisedError) as error:
@@ -529,7 +522,7 @@ def _is_empty_slot(name: str, instance: object) -> bool:
 def set_attribute(thing: object, name: str, value: object) -> None:
     if isinstance(thing := unwrapped(thing), Choice):
         return for_each_option(lambda option: set_attribute(option, name, value))(thing)
-    member = _class_member(type(thing), name)
+    member = class_member(type(thing), name)
     if (setter := special(thing, "__setattr__")) is not None:
         call(setter, thing, name, value)
     elif isinstance(thing, Array) and name in ("real", "imag"):
@@ -553,7 +546,7 @@ def set_attribute(thing: object, name: str, value: object) -> None:
 def _is_frozen(thing: object, name: str) -> bool:
     """A subclass of a frozen dataclass inherits frozen fields, but may add other attributes."""
     cls = type(thing)
-    if not (dataclasses.is_dataclass(cls) and _is_generated(cls.__setattr__)):
+    if not (dataclasses.is_dataclass(cls) and is_generated_method(cls.__setattr__)):
         return isinstance(thing, tuple) and not (hasattr(thing, "__dict__") and not has_member(cls, name))
     return "__setattr__" in vars(cls) or name in {field.name for field in dataclasses.fields(cls)}
 
@@ -561,7 +554,7 @@ def _is_frozen(thing: object, name: str) -> bool:
 @for_each_option
 def delete_attribute(thing: object, name: str) -> None:
     thing = unwrapped(thing)
-    member = _class_member(type(thing), name)
+    member = class_member(type(thing), name)
     if (deleter := special(thing, "__delattr__")) is not None:
         call(deleter, thing, name)
     elif isinstance(member, property) and member.fdel is not None:
@@ -591,7 +584,7 @@ def _call_descriptor(member: object, method: str, *args: object) -> None:
 
 def store_attribute(thing: object, name: str, value: object) -> None:
     """As `object.__setattr__` does."""
-    member = _class_member(type(thing), name) if _has_compiled_class(thing) else _MISSING
+    member = class_member(type(thing), name) if _has_compiled_class(thing) else _MISSING
     if isinstance(member, property):
         call(member.fset, thing, value)
     elif hasattr(type(member), "__set__") and not is_fixed(type(member)):
@@ -642,68 +635,3 @@ def _slot_of(thing: object, name: str, value: object, member: object) -> Slot:
     if id(thing) not in state.instances and not (isinstance(thing, Closure) and thing.parent):
         raise CompileError(f"the attribute `{name}` of a {kind_of(thing)} cannot be set", "use a variable instead")
     return state.journal.slot_of(thing, name)
-
-
-def blank(cls: type) -> object:
-    if inspect.isabstract(cls):
-        raise TypeError(f"Can't instantiate abstract class {cls.__name__}")
-    return session().made(trees.blank(cls))
-
-
-def instantiate(cls: Any, args: Arguments, kwargs: Keywords) -> object:
-    if cls is SimpleNamespace:
-        return session().made(cls(*args, **kwargs))
-    if issubclass(cls, tuple) and hasattr(cls, "_fields") and _is_generated(cls.__new__):
-        omitted = set(cls._fields[len(args) :]) - set(kwargs)
-        defaults = {name: _default(value) for name, value in cls._field_defaults.items() if name in omitted}
-        return cls(*args, **kwargs, **defaults)
-    if isinstance(make := _class_member(cls, "__new__"), staticmethod) and not _is_generated(make.__func__):
-        if call(isinstance, instance := call(make.__func__, cls, *args, **kwargs), cls) is not True:
-            return instance
-        if isinstance(instance, tuple) or _class_member(cls, "__init__") is object.__init__:
-            return instance
-    elif trees.is_plain_dict(cls):
-        instance = session().made(dict.__new__(cls))
-        if _class_member(cls, "__init__") is dict.__init__:
-            call(instance.update, *args, **kwargs)
-            return instance
-    elif make is np.ndarray.__new__:
-        instance = call(subclasses.new, cls, *args, **kwargs)
-        args, kwargs = ((), {}) if _class_member(cls, "__init__") is object.__init__ else (args, kwargs)
-    elif make is object.__new__:
-        instance = blank(cls)
-    else:
-        base = next(base for base in cls.__mro__ if "__new__" in vars(base))
-        raise CompileError(
-            f"making a {cls.__name__}, which is a subclass of {base.__name__}, is not supported",
-            "make the object outside, or use a plain class",
-        )
-    if (initialise := special(instance, "__init__")) is not None:
-        call(initialise, instance, *args, **kwargs)
-    elif dataclasses.is_dataclass(cls):
-        initialise_dataclass(cls, instance, *args, **kwargs)
-    elif args or kwargs:
-        if cls.__init__ is not object.__init__:
-            raise unsupported_function(cls.__init__)
-        raise TypeError(f"{cls.__name__}() takes no arguments")
-    return instance
-
-
-def _default(value: object) -> object:
-    return value if type(value) in PYTHON_NUMBERS else session().inputs.load(sig.Object(value), value)
-
-
-def initialise_dataclass(cls: Any, instance: object, /, *args: object, **kwargs: object) -> None:
-    given = inspect.signature(cls.__init__).bind(instance, *args, **kwargs).arguments
-    fields = dataclasses.fields(cls)
-    store = store_attribute if cls.__dataclass_params__.frozen else set_attribute
-    for field in fields:
-        if field.name in given:
-            store(instance, field.name, given[field.name])
-        elif field.default_factory is not dataclasses.MISSING:
-            store(instance, field.name, call(field.default_factory))
-        elif field.default is not dataclasses.MISSING:
-            store(instance, field.name, _default(field.default))
-    if (finish := special(instance, "__post_init__")) is not None:
-        names = [name for name in inspect.signature(cls).parameters if name not in {field.name for field in fields}]
-        call(finish, instance, *(given[name] if name in given else get_attribute(cls, name) for name in names))

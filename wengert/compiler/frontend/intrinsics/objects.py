@@ -24,7 +24,7 @@ from wengert.compiler.frontend.core.scopes import Closure, signature_of, usable
 from wengert.compiler.frontend.core.sequences import Rows, rows_of
 from wengert.compiler.frontend.core.session import call, session
 from wengert.compiler.frontend.core.values import Array, Maybe, NotConstantError, Scalar, Staged, as_flag
-from wengert.compiler.frontend.datamodel import containers, objects
+from wengert.compiler.frontend.datamodel import construction, containers, objects
 from wengert.compiler.frontend.datamodel.containers import hashable
 from wengert.errors import CompileError
 from wengert.library.numpy import subclasses
@@ -66,7 +66,7 @@ def _initialise(instance: object, /, *args: object, **kwargs: object) -> None:
 def _new(cls: type, /, *args: object, **kwargs: object) -> object:
     if args or kwargs:
         raise TypeError("object.__new__() takes exactly one argument (the type to instantiate)")
-    return objects.blank(cls)
+    return construction.blank(cls)
 
 
 @intrinsic(np.ndarray.__new__)
@@ -91,7 +91,7 @@ def _new_tuple(cls: type, items: object = (), /) -> object:
 @intrinsic(MethodOf(type[object], "__call__"))
 def _instantiate(cls: type, /, *args: object, **kwargs: object) -> object:
     """What `super().__call__(...)` reaches in a metaclass."""
-    return objects.instantiate(cls, args, kwargs)
+    return construction.instantiate(cls, args, kwargs)
 
 
 @intrinsic(copy.copy)
@@ -148,7 +148,10 @@ def _copied(thing: object, part: Callable[[object], object], copies: dict[int, t
         if (found := trees.opened(thing)) is not None:
             return state.made(found[0].build(*map(part, map(usable, found[1]))))
         if id(thing) in state.instances or (objects.is_user_class(type(thing)) and not isinstance(thing, StandIn)):
-            copies[id(thing)] = thing, (made := objects.blank(type(thing)))  # first, since a part may lead back here
+            copies[id(thing)] = (
+                thing,
+                (made := construction.blank(type(thing))),
+            )  # first, since a part may lead back here
             for name in objects.own_names(thing):
                 if _is_slot(thing, name):
                     object.__setattr__(made, name, part(objects.get_attribute(thing, name)))
