@@ -32,6 +32,8 @@ LOWERED = {
     "looped_items": 2,
     "outlined_ops": 2,
     "inlined_expansions": 0,
+    "part_ops": 3,
+    "part_work": 0,
     "register_life": 1,
     "unpolled_work": 10,
     "strip_iterations": 4,

@@ -133,6 +133,10 @@ def zigzag(x, out):
         out[i] = x[i] * 3 + 1 if x[i] > 0 else x[i] * x[i] - 2
 
 
+def squares_of_sums(x):
+    return np.cumsum(x) ** 2
+
+
 def tally(bins):
     counts = np.zeros(4)
     np.add.at(counts, bins, 1)
@@ -170,6 +174,8 @@ EFFECTS = {  # a function, its arguments, a stage, and what its text has more of
     "looped_items": (lambda items: [-x for x in items], [[0.5] * 50], "parsed", "wg.for"),
     "outlined_ops": (lambda c: short(short(c)), [0.5], "parsed", "wg.call"),
     "inlined_expansions": (lambda c: np.exp(np.exp(c)), [0.5], "llvm", "define "),
+    "part_ops": (squares_of_sums, [np.ones(5000)], "llvm", "@part"),
+    "part_work": (squares_of_sums, [LONG], "llvm", "@part"),
     "register_life": (across_branches, [V, 0.5], "llvm", "alloca"),
     "unpolled_work": (counts, [0.5], "llvm", "load (atomic|volatile)"),
     "strip_iterations": (converges, [0.5], "llvm", r"i64 .*, 4\b"),
@@ -261,6 +267,7 @@ PREREQUISITES = {
     "shared_scatter": ["task_work"],
     "crowded_scatter": ["task_work", "shared_scatter"],
     "threaded_iterations": ["task_work", "scalar_sizes", "unrolled_iterations"],
+    "part_work": ["part_ops"],
     "most_tasks": ["task_work"],
     "most_array_tasks": ["task_work"],
     "many_loops": ["scalar_sizes", "unrolled_iterations"],

@@ -11,7 +11,7 @@ from fuzzing.machines import compiling_for
 
 import wengert as wg
 from wengert.runtime import linker, system
-from wengert.runtime.machine import Machine
+from wengert.runtime.machine import Machine, host
 
 
 @pytest.mark.parametrize(
@@ -57,3 +57,29 @@ def test_a_large_frame_is_probed():
     x = np.ones(2000)
     assert "__chkstk" in wg.jit(smoothed).ir(x, stage="asm")
     assert wg.jit(smoothed)(x) == smoothed(x)
+
+
+def test_a_program_in_several_object_files(monkeypatch, tmp_path):
+    """Its parts share a table, call one another, raise through one another, and come back from the disk together."""
+    table = np.arange(40.0) ** 2
+
+    def f(x, places):
+        weights = np.array(tuple(table))
+        for place in places:
+            x = np.cumsum(x * weights) / weights[place]
+        return x * weights
+
+    loaded, load = [], linker.load
+    monkeypatch.setattr(linker, "load", lambda code, *names: loaded.append(len(code)) or load(code, *names))
+    monkeypatch.setattr("wengert.compiler.backends.llvm.module.LINES_FOR_A_THREAD", 1)
+    monkeypatch.setattr("wengert.compiler.pipeline.thread_count", lambda: 4)
+    monkeypatch.setenv("WENGERT_CACHE_DIR", str(tmp_path))
+    x = np.linspace(0, 1, 40)
+    for _ in range(2):
+        with compiling_for(host(), ["part_ops", "part_work"]):
+            compiled = wg.jit(f)
+            assert np.allclose(compiled(x, np.array([39, 20])), f(x, [39, 20]))
+            with pytest.raises(IndexError, match="40"):
+                compiled(x, np.array([39, 40]))
+        monkeypatch.setattr(Machine, "object_codes", None)
+    assert loaded.count(4) == 2

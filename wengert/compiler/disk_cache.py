@@ -6,6 +6,7 @@ entry's come from this run of the frontend, and a check or a host call is known 
 """
 
 import hashlib
+import io
 import json
 import os
 import sys
@@ -117,13 +118,15 @@ def remembered(
     key = repr((_compiler_version(), settings, thresholds(), fingerprint.digest.hexdigest(), entry))
     functions = list(fingerprint.hosts)
     if (found := store.load(key)) is not None:
-        header, _, code = found.partition(b"\n")
-        symbol, imports, *hooks = json.loads(header)
+        file = io.BytesIO(found)
+        sizes, symbol, imports, *hooks = json.loads(file.readline())
+        code = list(map(file.read, sizes))
         return Program(code, symbol, imports, objects, *([_hook(functions, *each) for each in kind] for kind in hooks))
     program = build()
     if all(hook.function in functions for hook in (*program.checks, *program.callbacks)):
         hooks = [[_record(functions, hook) for hook in kind] for kind in (program.checks, program.callbacks)]
-        store.save(key, json.dumps([program.symbol, program.imports, *hooks]).encode() + b"\n" + program.code)
+        header = json.dumps([list(map(len, program.code)), program.symbol, program.imports, *hooks])
+        store.save(key, b"".join([header.encode(), b"\n", *program.code]))
     return program
 
 

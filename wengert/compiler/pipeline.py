@@ -35,6 +35,7 @@ from wengert.passes.tensor.autodiff.singular.watching import is_watch
 from wengert.passes.tensor.cold_paths import WithoutColdPaths, may_have_cold_paths
 from wengert.runtime import blas
 from wengert.runtime.calling import Executable, Program
+from wengert.runtime.linker import thread_count
 from wengert.runtime.machine import host
 
 if TYPE_CHECKING:
@@ -168,7 +169,7 @@ class Compilation:
         function = self._run(["lower-math"], self.loops, {"lower-math": options})
         signature, results = self.signature, self._result_types
         generated = self._timed("emit-llvm", lambda: llvm.generate(function, signature, results))
-        self._show(lambda: generated.text, "llvm")
+        self._show(lambda: str(generated.module), "llvm")
         return generated
 
     # For a GPU.
@@ -198,9 +199,9 @@ class Compilation:
 
         match stage:
             case "llvm":
-                listing = Listing(self.generated.text, "llvm")
+                listing = Listing(str(self.generated.module), "llvm")
             case "asm":
-                listing = Listing(self.machine.assembly(self.generated.text), "asm")
+                listing = Listing(self.machine.assembly(str(self.generated.module)), "asm")
             case "cuda":
                 listing = Listing(self.for_cuda.program.source, "cuda")
             case "driver":
@@ -240,9 +241,10 @@ class Compilation:
         return Executable(program, with_limits)
 
     def _program(self) -> Program:
-        text, program = self.generated
-        code = self._timed("codegen", lambda: self.machine.object_code(text, lambda: _chores(program)))
-        self._show(lambda: self.machine.assembly(text), "asm")
+        module, program = self.generated
+        parts = module.parts(thread_count())
+        code = self._timed("codegen", lambda: self.machine.object_codes(parts, lambda: _chores(program)))
+        self._show(lambda: self.machine.assembly(str(module)), "asm")
         return program._replace(code=code)
 
     # Looking between the passes.

@@ -165,6 +165,10 @@ class Thresholds:
 
     inlined_expansions: int = 16
     """How many elementary functions one function expands in line. Later ones are called."""
+    part_ops: int = 200
+    """The fewest ops of a loop that LLVM gets as a function of its own."""
+    part_work: int = 2000
+    """The least work of such a loop."""
     register_life: int = 12
     """A value that lives across more branches, loops and calls is spilled to the stack."""
     unpolled_work: int = 2**24

@@ -98,7 +98,8 @@ def _allocator() -> Callable[[ctypes.c_void_p, int], int]:
 class Program(NamedTuple):
     """Compiled code that is not loaded yet."""
 
-    code: bytes
+    code: Sequence[bytes]
+    """Object files, which may refer to one another."""
     symbol: str
     imports: Sequence[str]
     objects: Sequence[object]
@@ -135,7 +136,7 @@ class Executable:
     def __init__(self, program: Program, with_limits: Callable[[Any], Callable[..., Any]]) -> None:
         is_watched = any(hook.function is SingularPointError for hook in program.checks)
         self._with_limits = with_limits if is_watched else None
-        self._program = program._replace(code=b"")
+        self._program = program._replace(code=())
         self._library = linker.load(program.code, [program.symbol], program.imports)
         self._builtin = Builtin(self._library[program.symbol])
         self._borrowed: dict[int, Callable[[Any], object]] = {}

@@ -39,10 +39,12 @@ class Library:
     So only a compilation ever enters LLVM: no other thread waits for its lock, or holds it across a fork.
     """
 
-    def __init__(self, code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> None:
+    def __init__(self, code: Sequence[bytes], exports: Iterable[str], imports: Mapping[str, int]) -> None:
         while _dropped:
             _dropped.pop()[0].close()
-        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        builder = llvm.JITLibraryBuilder().add_current_process()
+        for part in code:
+            builder.add_object_img(part)
         for name, address in imports.items():
             builder.import_symbol(name, address)
         for name in exports:
@@ -56,7 +58,7 @@ class Library:
         return self._tracker[name]
 
 
-def load(code: bytes, exports: Iterable[str], needed: Sequence[str]) -> Library:
+def load(code: Sequence[bytes], exports: Iterable[str], needed: Sequence[str]) -> Library:
     """Link code that declares the `needed` symbols. Those that are not ours come from the process."""
     ours = {name: address for name in needed if (address := address_of(name))}
     return Library(code, exports, ours | system.imports(name for name in needed if name not in ours))
@@ -88,7 +90,7 @@ def _support(source: str) -> Library:
         re.findall(rf"^{word} .*?@(\w+)", text, re.MULTILINE) for word in (r"define(?! internal)", "declare")
     )
     code = store.remembered(repr((host(), llvm.llvm_version_info, text)), lambda: host().object_code(text))
-    library = load(code, exports, needed)
+    library = load([code], exports, needed)
     cpython.keep_forever(library)  # results and workers may outlive the interpreter's own clean-up
     return library
 

@@ -1,12 +1,14 @@
 """The processor that code is generated for, and LLVM's way from IR text to object code."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from ctypes import string_at
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
 import llvmlite.binding as llvm
+from llvmlite.binding import ffi
 
 from wengert.runtime import system
 
@@ -43,6 +45,9 @@ class Machine:
     def target(self) -> Any:
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
+        return self._new_target()
+
+    def _new_target(self) -> Any:
         target = llvm.Target.from_triple(self.triple)
         if "windows" in self.triple:  # the older linker may put code and constants more than 2 GiB apart
             return target.create_target_machine(self.cpu, self.features, self.effort, "static", "large")
@@ -56,15 +61,30 @@ class Machine:
         module.verify()
         return module
 
-    def object_code(self, text: str, meanwhile: Callable[[], object] | None = None) -> bytes:
+    def object_code(self, text: str) -> bytes:
+        """It may run on several threads at once.
+
+        llvmlite holds one lock around every call. The long one here goes without it, which LLVM allows for a module
+        with a context and a target machine of its own.
+        """
+        module, target = self.parse(text), self._new_target()
+        with ffi.OutputString() as message:
+            if not (code := ffi.lib.LLVMPY_TargetMachineEmitToMemory._cfn(target, module, True, message)):
+                raise RuntimeError(str(message))
+        try:
+            return string_at(ffi.lib.LLVMPY_GetBufferStart(code), ffi.lib.LLVMPY_GetBufferSize(code))
+        finally:
+            ffi.lib.LLVMPY_DisposeMemoryBuffer(code)
+
+    def object_codes(self, texts: Sequence[str], meanwhile: Callable[[], object]) -> list[bytes]:
         """LLVM works without the GIL, so Python can do something else `meanwhile`."""
-        module = self.parse(text)
-        if meanwhile is None or len(text) < LONG_TEXT:
-            return self.target.emit_object(module)
-        with ThreadPoolExecutor(1) as pool:
-            code = pool.submit(self.target.emit_object, module)
+        if len(texts) == 1 and len(texts[0]) < LONG_TEXT:
+            return [self.object_code(texts[0])]
+        _ = self.target
+        with ThreadPoolExecutor(len(texts)) as pool:
+            codes = pool.map(self.object_code, texts)
             meanwhile()
-            return code.result()
+            return list(codes)
 
     def assembly(self, text: str) -> str:
         return self.target.emit_assembly(self.parse(text))

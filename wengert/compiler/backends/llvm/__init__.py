@@ -6,7 +6,7 @@ from typing import NamedTuple
 from wengert.compiler.backends.hooks import callback_hook, check_hook
 from wengert.compiler.backends.llvm.entry import ENTRY, write_entry
 from wengert.compiler.backends.llvm.kernel import write_kernel
-from wengert.compiler.backends.llvm.writer import Module
+from wengert.compiler.backends.llvm.module import Module
 from wengert.compiler.signature import Signature
 from wengert.dialects.functions import FuncOp
 from wengert.dialects.ir import Body
@@ -16,7 +16,7 @@ from wengert.runtime.calling import Program
 
 
 class Generated(NamedTuple):
-    text: str
+    module: Module
     program: Program
     """All but its object code."""
 
@@ -34,4 +34,4 @@ def generate(function: FuncOp, signature: Signature, results: Sequence[Type]) ->
     kernel = write_kernel(module, function)
     objects = write_entry(module, signature, kernel.symbol, results, function.body.yielded)
     checks, callbacks = list(map(check_hook, kernel.checks)), list(map(callback_hook, kernel.callbacks))
-    return Generated(str(module), Program(b"", ENTRY, list(module.declarations), objects, checks, callbacks))
+    return Generated(module, Program((), ENTRY, list(module.declarations), objects, checks, callbacks))

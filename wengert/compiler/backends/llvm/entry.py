@@ -11,7 +11,8 @@ import numpy as np
 from wengert.compiler import columns
 from wengert.compiler import signature as sig
 from wengert.compiler.backends.llvm.kernel import call_handler, structure, unpack
-from wengert.compiler.backends.llvm.writer import NULL, Header, Module, Term, Writer, i32, i64, stored_type
+from wengert.compiler.backends.llvm.module import Module
+from wengert.compiler.backends.llvm.writer import NULL, Header, Term, Writer, i32, i64, stored_type
 from wengert.dialects.ir import Value
 from wengert.dialects.types import DType, Type, packed
 from wengert.passes.loops.bufferize.lowering import lowered
@@ -103,7 +104,7 @@ class _EntryWriter(Writer):
         self.do(f"store [{self.references + 1} x ptr] zeroinitializer, ptr %held")
         self.jump("guards")
         attributes = "noinline optnone" if len(signature.guards) > _MOST_OPTIMISED else ""
-        self.finish(f"ptr @{ENTRY}({_SELF}, {_ARGUMENTS}, {_COUNT}, {_KEYWORDS})", attributes)
+        self.finish("ptr", f"@{ENTRY}", [_SELF, _ARGUMENTS, _COUNT, _KEYWORDS], attributes, "")
 
     # References.
 
@@ -242,7 +243,7 @@ class _EntryWriter(Writer):
                     self.require(self.compare("eq", self.build(sig.Build(predicate, sources)), self.object(True)))
             case sig.ArrayInput(source, dtype, shape):
                 array = self.find(source)
-                lengths = self.module.table(np.array([-1 if n is None else n for n in shape], np.int64).tobytes())
+                lengths = self.table(np.array([-1 if n is None else n for n in shape], np.int64).tobytes())
                 self.require(self.call("i1", "wg_array_matches", array, self.object(dtype), i32(len(shape)), lengths))
                 return array
             case sig.ScalarInput():
@@ -289,7 +290,7 @@ class _EntryWriter(Writer):
 
     def read_group(self, reading: columns.Reading, items: Term, buffers: Sequence[Term]) -> None:
         """A loop that tests the guards of each item, and copies out its fields."""
-        positions = self.module.table(np.array(reading.positions, np.int64).tobytes())
+        positions = self.table(np.array(reading.positions, np.int64).tobytes())
         header, found, first, done = Header(self, [i64(0)]), self.found, self.references, self.fresh("read")
         (row,) = header.values
         item = self.offset(items, self.load("i64", self.offset(positions, row, "i64")), "ptr")

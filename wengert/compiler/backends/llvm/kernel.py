@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 from wengert.compiler.backends.llvm import arithmetic
 from wengert.compiler.backends.llvm.access import Place
+from wengert.compiler.backends.llvm.module import Module
+from wengert.compiler.backends.llvm.parts import loops_apart
 from wengert.compiler.backends.llvm.polling import polling_periods
 from wengert.compiler.backends.llvm.writer import (
     NULL,
     UNLIKELY,
     Header,
-    Module,
     Term,
     Writer,
     element_type,
@@ -59,11 +60,13 @@ class Kernel(NamedTuple):
     periods: dict[Body, int]
     infallible: set[FuncOp]
     """Those written so far whose status is always 0."""
+    parts: set[Op]
+    """The loops that become functions."""
 
 
 def write_kernel(module: Module, main: FuncOp) -> Kernel:
     functions = reachable([main])
-    kernel = Kernel(_symbol(main), [], [], polling_periods(functions), set())
+    kernel = Kernel(_symbol(main), [], [], polling_periods(functions), set(), loops_apart(functions))
     usual = {main, *(callee for function in functions for callee in _usual_callees(function.body))}
     for function in functions:
         is_nest = any(isinstance(op, low.Parallel | low.Lanes | low.Tasks) for op in function.body)
@@ -155,18 +158,17 @@ class _FunctionWriter(Writer):
         body = function.body
         arguments = [Term(type_of(value.ty), f"%{self.fresh('argument')}") for value in body.arguments]
         self.pack(body.yielded, self.body(body, arguments), Term("ptr", "%results"))
-        parameters = ", ".join(map(str, [CONTEXT, "ptr noalias %results", *arguments]))
         is_cold = is_rare and not contains(body, lambda op: isinstance(op, Loop))
         if not self.may_fail:
             self.kernel.infallible.add(function)
-        self.end(f"@{_symbol(function)}({parameters})", "cold noinline optnone " * is_cold)
+        self.end(f"@{_symbol(function)}", ["ptr noalias %results", *arguments], "cold noinline optnone " * is_cold)
 
-    def end(self, signature: str, attributes: str = "") -> None:
+    def end(self, symbol: str, parameters: Sequence[object], attributes: str = "") -> None:
         self.do("ret i64 0")
         self.start("failed")
         self.do(f"ret {self.load('i64', self.status)}")
         # Without the attribute LLVM would split 512-bit vectors in two on some processors that have them.
-        self.finish(f"internal i64 {signature}", attributes + '"min-legal-vector-width"="512"')
+        self.finish("i64", symbol, [CONTEXT, *parameters], attributes + '"min-legal-vector-width"="512"', "internal ")
 
     def pack(self, values: Sequence[Value], terms: Sequence[Term], pointer: Term) -> None:
         for term, place in zip(terms, _fields(self, values, pointer), strict=True):
@@ -202,13 +204,10 @@ class _FunctionWriter(Writer):
                     self[op.condition], lambda: self.body(then, ()), lambda: self.body(otherwise, ()), weights
                 )
             case Loop():
-                return self.any_loop(op)
+                return self.apart(op) if op in self.kernel.parts else self.any_loop(op)
             case Call():
-                results = self.slot(structure(op.outputs), 64) if op.outputs else NULL
-                status = self.call("i64", _symbol(op.callee), CONTEXT, results, *self.each(op.inputs), declare=False)
-                if op.callee not in self.kernel.infallible:
-                    self.propagate(status)
-                return unpack(self, op.outputs, results)
+                may_fail = op.callee not in self.kernel.infallible
+                return self.invoke(_symbol(op.callee), self.each(op.inputs), op.outputs, may_fail)
             case Check():
                 self.check(op)
             case low.Alloc():
@@ -219,7 +218,7 @@ class _FunctionWriter(Writer):
                 if op.source not in self.on_stack:
                     self.call("void", "wg_free", CONTEXT, self[op.source])
             case low.Table():
-                return [self.module.table(op.contents.array.tobytes())]
+                return [self.table(op.contents.array.tobytes())]
             case low.Gemm():
                 self.gemm(op)
             case low.Fortran():
@@ -292,6 +291,25 @@ class _FunctionWriter(Writer):
         if self.releases_gil:
             with self.when(self.compare("sge", amount, LONG_WORK // max(work_each, 1))):
                 self.call("void", "wg_release_gil", CONTEXT)
+
+    def apart(self, op: Loop) -> Sequence[Term]:
+        """As a function of its own, which LLVM can compile on another thread."""
+        given = {value: self[value] for value in op.needs()}
+        passed = {value: term for value, term in given.items() if term.name[0] == "%"}
+        part = _FunctionWriter(self.module, self.kernel, self.releases_gil)
+        arguments = [Term(term.type, f"%{part.fresh('argument')}") for term in passed.values()]
+        part.terms = given | dict(zip(passed, arguments, strict=True))
+        part.on_stack, part.stack_bytes = self.on_stack, self.stack_bytes
+        part.pack(op.outputs, part.any_loop(op), Term("ptr", "%results"))
+        part.end(symbol := self.module.fresh("part"), ["ptr noalias %results", *arguments])
+        return self.invoke(symbol[1:], list(passed.values()), op.outputs, part.may_fail)
+
+    def invoke(self, symbol: str, arguments: Sequence[Term], outputs: Sequence[Value], may_fail: bool) -> list[Term]:
+        results = self.slot(structure(outputs), 64) if outputs else NULL
+        status = self.call("i64", symbol, CONTEXT, results, *arguments, declare=False)
+        if may_fail:
+            self.propagate(status)
+        return unpack(self, outputs, results)
 
     def any_loop(self, op: Loop) -> Sequence[Term]:
         each = op_work(op) // max(iterations(op), 1)
@@ -393,8 +411,7 @@ class _FunctionWriter(Writer):
         task.terms.update(zip(captures, self.each(captures), strict=True))
         task.terms.update(zip(passed, unpack(task, passed, Term("ptr", "%environment")), strict=True))
         task.body(op.body, [Term("i64", "%number")])
-        symbol = f"@task.{len(self.module.definitions)}"
-        task.end(f"{symbol}({CONTEXT}, ptr %environment, i64 %number)")
+        task.end(symbol := self.module.fresh("task"), ["ptr %environment", "i64 %number"])
         self.propagate(self.call("i64", "wg_run_tasks", CONTEXT, Term("ptr", symbol), environment, self[op.count]))
         return ()
 
@@ -490,7 +507,7 @@ class _FunctionWriter(Writer):
 def call_handler(writer: Writer, handler: Term, event: Term, address: Term) -> Term:
     """Call Python's `handler(event, address)`."""
     writer.module.declare("PyObject_CallFunction", "ptr", ["ptr", "ptr", "..."])
-    pattern = writer.module.table(b"LL\0")
+    pattern = writer.table(b"LL\0")
     return writer.let(
         "ptr", f"call ptr (ptr, ptr, ...) @PyObject_CallFunction({handler}, {pattern}, {event}, {address})"
     )

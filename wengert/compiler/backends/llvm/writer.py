@@ -1,4 +1,4 @@
-"""LLVM IR as text: a module's declarations, and a function's blocks and instructions."""
+"""A function's blocks and instructions, as the text of LLVM IR."""
 
 import struct
 from collections.abc import Callable, Iterator, Sequence
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wengert.compiler.backends.llvm.module import Module
 from wengert.dialects.types import DType, Type
 
 UNLIKELY = ', !prof !{!"branch_weights", i32 1, i32 2000}'
@@ -74,30 +75,6 @@ def lane_positions(lanes: int) -> Term:
     return Term(widened("i64", lanes), "<" + ", ".join(f"i64 {k}" for k in range(lanes)) + ">")
 
 
-class Module:
-    def __init__(self) -> None:
-        self.definitions: list[str] = []
-        self.declarations: dict[str, str] = {}
-        self._types: dict[str, str] = {}
-
-    def named(self, type_text: str) -> str:
-        """A short name for a type, so that a structure is not spelled out once for each of its fields."""
-        return self._types.setdefault(type_text, f"%type.{len(self._types)}")
-
-    def declare(self, symbol: str, result: str, parameters: Sequence[str]) -> None:
-        self.declarations.setdefault(symbol, f"declare {result} @{symbol}({', '.join(parameters)})")
-
-    def table(self, contents: bytes) -> Term:
-        name = f"@table.{len(self.definitions)}"
-        escaped = "\\" + contents.hex("\\") if contents else ""
-        self.definitions.append(f'{name} = private constant [{len(contents)} x i8] c"{escaped}", align 64')
-        return Term("ptr", name)
-
-    def __str__(self) -> str:
-        types = [f"{name} = type {text}" for text, name in self._types.items()]
-        return "\n\n".join([*types, *self.definitions, "\n".join(self.declarations.values())]) + "\n"
-
-
 class Writer:
     """Writes one function."""
 
@@ -113,9 +90,12 @@ class Writer:
         self._serial += 1
         return f"{hint}.{self._serial}"
 
-    def finish(self, signature: str, attributes: str = "") -> None:
-        body = "\n".join([*self._stack, *self.lines])
-        self.module.definitions.append(f"define {signature} nounwind {attributes} {{\nstart:\n{body}\n}}")
+    def finish(self, result: str, symbol: str, parameters: Sequence[object], attributes: str, linkage: str) -> None:
+        lines = [*self._stack, *self.lines]
+        self.module.define(result, symbol, ", ".join(map(str, parameters)), attributes, lines, linkage)
+
+    def table(self, contents: bytes) -> Term:
+        return Term("ptr", self.module.table(contents))
 
     def do(self, instruction: str) -> None:
         self.lines.append(f"  {instruction}")
