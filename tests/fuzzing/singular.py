@@ -76,6 +76,13 @@ def newton(s, t):
     return y + t
 
 
+def leap(s, t):
+    y = 0.0
+    while abs(y + np.tanh(s) * y * y / 16 - 2 - np.tanh(t)) > 1e-12:
+        y -= (y + np.tanh(s) * y * y / 16 - 2 - np.tanh(t)) / (1 + np.tanh(s) * y / 8)
+    return y
+
+
 def contraction(s, t):
     y = 0.0
     for _ in range(200):
@@ -149,8 +156,11 @@ PARTS = {
         exponential, lambda s, t: mp.e * (mp.cosh(r := mp.hypot(s, t)) + (s + t) * mp.sinc(1j * r).real), guard=1e-8
     ),
     "svd": Part(polar, lambda s, t: (s - t) / mp.hypot(2 + s - t, s - t), guard=1e-8),
-    "newton": Part(newton, lambda s, t: mp.sqrt(1 + mp.tanh(s) / 2) + t, order=1, guard=1e-6),
+    "newton": Part(newton, lambda s, t: mp.sqrt(1 + mp.tanh(s) / 2) + t, guard=1e-6),
     "contraction": Part(contraction, lambda s, t: 4 * (mp.sin(s) + mp.sin(t)) / 3, guard=1e-14),
+    "leap": Part(
+        leap, lambda s, t: 2 * (2 + mp.tanh(t)) / (1 + mp.sqrt(1 + mp.tanh(s) * (2 + mp.tanh(t)) / 4)), guard=1e-12
+    ),
     "ramp": Part(lambda s, t: np.where(s > 0, s, 0) + t),
     "leaky": Part(lambda s, t: s if s > 0 else 0.9 * s),
     "step": Part(lambda s, t: np.sign(s) + np.sign(t) * abs(t), jumps=True),
@@ -162,7 +172,7 @@ PARTS = {
     "direction": Part(lambda s, t: s / (norm(s, t) or 1e-9), jumps=True),
     "normalised": Part(lambda s, t: s / max(norm(s, t), 1e-12), lambda s, t: s / mp.mpf(1e-12), order=1, jumps=True),
     "floor": Part(lambda s, t: np.floor(s) * (1 + t), jumps=True),
-    "slow contraction": Part(slow_contraction, lambda s, t: (s + t / 2) / 1.67, order=1, guard=1e-8),
+    "slow contraction": Part(slow_contraction, lambda s, t: (s + t / 2) / 1.67, guard=1e-8),
 }
 OUTER = [lambda m, y: y, lambda m, y: m.exp(y / 2), lambda m, y: y * y + y]
 """What is done with a part. `m` is NumPy or mpmath."""
@@ -173,8 +183,6 @@ TRANSFORMS = {
     "reverse over reverse": lambda f: wg.jacrev(wg.grad(f)),
     "forward over forward": lambda f: wg.jacfwd(wg.jacfwd(f)),
 }
-GIANTS_FROM = 20_000
-"""The first seed whose program may have a giant term."""
 TOLERANCES = {("float64", 1): 1e-3, ("float64", 2): 1e-3, ("float32", 1): 2e-2, ("float32", 2): 5e-2}
 
 
@@ -228,10 +236,14 @@ def program_of(seed):
     parts = names[seed % len(names)], *map(str, random.choice(names, int(random.random() < 0.25)))
     order = min(PARTS[name].order if PARTS[name].twin else 1 for name in parts)
     transform = str(random.choice(list(TRANSFORMS)[: 2 if order == 1 or random.random() < 0.6 else None]))
-    dtype = "float32" if random.random() < 0.2 and not any("contraction" in name for name in parts) else "float64"
+    dtype = (
+        "float32"
+        if random.random() < 0.2 and not any("contraction" in name or name == "leap" for name in parts)
+        else "float64"
+    )
     program = Program(parts, int(random.integers(len(OUTER))), transform, dtype, bool(random.random() < 0.2))
-    may_have_giant = seed >= GIANTS_FROM and program.is_smooth and not any(PARTS[name].jumps for name in parts)
-    return program._replace(has_giant=may_have_giant and bool(random.random() < 0.5))
+    may_have_giant = program.is_smooth and not any(PARTS[name].jumps for name in parts)
+    return program._replace(has_giant=may_have_giant and bool(random.random() < 0.25))
 
 
 def is_in_reach(program, sizes):

@@ -42,11 +42,33 @@ def test_no_finite_number_is_wrong(program):
     [
         (Program(("eigh", "cancelling"), 1, "forward", "float64", False), 11009),
         (Program(("step", "cancelling"), 2, "reverse", "float64", False), 11060),
-        *((program_of(seed), seed) for seed in (13013, 14025, 14046, 14049, 14070, 15150, 16067)),
-        *((program_of(seed), seed) for seed in (15024, 15118, 17071, 18011, 20019, 20049, 20129, 20202, 21129, 21132)),
-        *(
-            (program_of(seed), seed) for seed in (20029, 20038, 20098, 20164, 20165, 20204, 21076, 21169)
-        ),  # each with a giant
+        (Program(("newton",), 1, "forward over reverse", "float64", False), 1),
+        (Program(("leap",), 1, "forward over reverse", "float64", False), 1),
+        (Program(("copysign", "slow contraction"), 2, "reverse", "float64", False), 13013),
+        (Program(("svd",), 0, "forward over reverse", "float32", True), 14025),
+        (Program(("symlog", "both extremes"), 1, "forward", "float32", False), 14046),
+        (Program(("log cosh",), 2, "forward over reverse", "float64", False), 14049),
+        (Program(("svd",), 0, "forward over reverse", "float32", False), 14070),
+        (Program(("svd",), 0, "forward over reverse", "float32", False), 15150),
+        (Program(("matern",), 1, "reverse over reverse", "float64", False), 16067),
+        (Program(("entropy", "cancelling"), 0, "forward", "float64", True), 15024),
+        (Program(("floor", "svd"), 2, "reverse", "float32", False), 15118),
+        (Program(("divided difference",), 0, "reverse over reverse", "float64", False), 17071),
+        (Program(("by sign", "entropy"), 2, "reverse", "float64", False), 18011),
+        (Program(("entropy", "threshold"), 2, "forward", "float32", False), 20019),
+        (Program(("nested extremes", "wrapped"), 0, "reverse", "float64", True), 20049),
+        (Program(("threshold",), 2, "forward over forward", "float64", False), 20129),
+        (Program(("normalised",), 1, "forward", "float64", False), 20202),
+        (Program(("nested extremes", "wrapped"), 0, "forward", "float32", False), 21129),
+        (Program(("wrapped", "slow contraction"), 0, "forward", "float64", True), 21132),
+        (Program(("rotation", "padded"), 1, "forward", "float64", False, has_giant=True), 20029),
+        (Program(("cancelling",), 1, "reverse", "float64", False, has_giant=True), 20038),
+        (Program(("polar form",), 2, "forward", "float32", False, has_giant=True), 20098),
+        (Program(("rotation", "newton"), 2, "forward", "float64", False, has_giant=True), 20164),
+        (Program(("padded",), 0, "reverse over reverse", "float64", False, has_giant=True), 20165),
+        (Program(("slow contraction",), 0, "reverse", "float64", False, has_giant=True), 20204),
+        (Program(("divided difference", "signed power"), 2, "forward", "float64", True, has_giant=True), 21076),
+        (Program(("cubed root",), 2, "forward", "float64", False, has_giant=True), 21169),
     ],
 )
 def test_rounding_and_tolerances_mislead_no_search(program, seed):

@@ -543,3 +543,57 @@ def test_a_second_derivative_at_nearly_equal_eigenvalues(hurried):
         a = turn * [1, 1 + gap, 2] @ turn.T
         corner = scipy.linalg.expm(np.block([[a, along, zero], [zero, a, along], [zero, zero, a]]))[:3, 6:]
         assert_allclose(wg.grad(wg.grad(exponential))(0.0, a), 2 * np.sum(corner * weights), rtol=1e-5)
+
+
+def spring_by_while(k):
+    x = 0.0
+    while abs(x + k * x**3 - 2) > 1e-12:
+        x -= (x + k * x**3 - 2) / (1 + 3 * k * x**2)
+    return x
+
+
+def spring_by_break(k):
+    x = np.zeros(2)
+    for _ in range(50):
+        if np.all(abs(residual := x + k * x**3 - 2) < 1e-9):
+            break
+        x -= residual / (1 + 3 * k * x**2)
+    return x[0]
+
+
+def spring_by_substitution(k):
+    x, trips = 1.0, 0
+    while trips < 500 and np.linalg.norm(np.array([x + k * x**3 - 2])) >= 1e-13 * 2:
+        x, trips = 2 - k * x**3, trips + 1
+    return x
+
+
+@pytest.mark.parametrize("spring", [spring_by_while, thorough(spring_by_break), thorough(spring_by_substitution)])
+def test_an_iteration_that_leaps_to_its_solution(hurried, spring):
+    """With no cubic term, one step solves it. The derivative of that step knows nothing of where it ends."""
+    assert_allclose(wg.grad(spring)(0.0), -8, rtol=1e-5)
+
+
+def test_an_iteration_that_converges_as_usual_is_no_singular_point(monkeypatch):
+    def root(a, start, unit):
+        x = start
+        while abs(unit * (x * x - a)) > 1e-6:
+            x = (x + a / x) / 2
+        return x
+
+    slope = wg.grad(root).compile(2.0, 1.0, 1.0)
+    monkeypatch.setattr("wengert.compiler.driver.compilation_of", None)
+    for a in np.linspace(2, 50, 40):
+        for start, unit in [(1.0, 1.0), (1.0, 1e7), (math.sqrt(a) + 1e-4, 1.0)]:
+            assert_allclose(slope(float(a), start, unit), 0.5 / math.sqrt(a), rtol=1e-3)
+
+
+@pytest.mark.thorough
+def test_a_hessian_through_an_iteration_that_starts_converged(hurried):
+    def anomaly(orbit):
+        e, (mean, eccentricity) = orbit[0], orbit
+        while abs(residual := e - eccentricity * np.sin(e) - mean) > 1e-12:
+            e = e - residual / (1 - eccentricity * np.cos(e))
+        return e
+
+    assert_allclose(wg.hessian(anomaly)(np.array([0.0, 0.3])), (1 - np.eye(2)) / 0.7**2, atol=1e-4)

@@ -26,7 +26,13 @@ from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.annotations import DropAnnotations
 from wengert.passes.tensor.autodiff.arbitrary import is_arbitrary, unless_arbitrary
 from wengert.passes.tensor.autodiff.pushforward import Pushed, of_tangents, pushforward
-from wengert.passes.tensor.autodiff.singular import defer_checks, watched, with_limits, without_squared_roots
+from wengert.passes.tensor.autodiff.singular import (
+    defer_checks,
+    watched,
+    with_leaps_marked,
+    with_limits,
+    without_squared_roots,
+)
 from wengert.passes.tensor.autodiff.singular.tally import number_set
 from wengert.passes.tensor.autodiff.singular.watching import require_none
 from wengert.passes.tensor.autodiff.split import split
@@ -110,9 +116,12 @@ class _ExpandTransforms(Unbatching):
         if self.variables:
             body = without_squared_roots(body)
         if SingularPoints.WATCH in self.options or SingularPoints.DEFER in self.options:
-            body = watched(body, count)
+            body = watched(with_leaps_marked(self.source, body), count)
         elif SingularPoints.RESOLVE in self.options:
-            body = with_limits(self.source, body, self.without_limits(op.body) or body, count, self.variables)
+            body, plain = with_leaps_marked(self.source, body), self.without_limits(op.body)
+            body = with_limits(
+                self.source, body, with_leaps_marked(self.source, plain) if plain else body, count, self.variables
+            )
         tangents = operands[len(primals) :]
         if isinstance(op, JvpOp) and not contains(body, is_arbitrary):
             return pushforward(body, count, primals, tangents)

@@ -9,6 +9,7 @@ wrong number. So each function under a derivative is treated in one of two ways,
 
     squares                     the one case that is rewritten exactly
     sites, signs, diagonals     where a convention may mislead, and where it provably cannot
+    leaps                       the loops whose derivatives have not converged with their values
     watching, deferring         the checks
     counting, failures, probe   evaluating the function near its point
     widening                    doing so in double precision
@@ -18,8 +19,9 @@ wrong number. So each function under a derivative is treated in one of two ways,
 """
 
 from wengert.passes.tensor.autodiff.singular.deferring import defer_checks
+from wengert.passes.tensor.autodiff.singular.leaps import with_leaps_marked
 from wengert.passes.tensor.autodiff.singular.limits import with_limits
 from wengert.passes.tensor.autodiff.singular.squares import without_squared_roots
 from wengert.passes.tensor.autodiff.singular.watching import watched
 
-__all__ = ["defer_checks", "watched", "with_limits", "without_squared_roots"]
+__all__ = ["defer_checks", "watched", "with_leaps_marked", "with_limits", "without_squared_roots"]

@@ -135,7 +135,7 @@ class _Limits:
             of_parts = p.where(broadcast(found.size > 0, [PARTS, self.length], [1]), read(stack, parts), nothing)
             return concatenate([reshape(of_whole, [1, self.length]), of_parts])
 
-        return [rows(found.rung, rungs, -1), rows(found.share, shares, 0)]
+        return [rows(p.where(p.is_nan(found.share), -1, found.rung), rungs, -1), rows(found.share, shares, 0)]
 
     def _replaced(self, rungs: Value, shares: Value) -> list[Value]:
         """A part adds its own limit, and takes away what it has from the whole: that limit, or the convention."""
@@ -173,7 +173,8 @@ class _Limits:
         sums = loop(Map, p.where(has_parts, (1 + PARTS) * points, points), zeros, (), add_point)
         everything = reduce(flattened([*self.point, *self.parameters]))
         unknown = p.chain(
-            p.where(row(rungs, 0) < 0, row(shares, 0), 0), p.exp(p.straight_through(constant(0, F64), everything))
+            p.where(p.is_nan(row(shares, 0)), row(shares, 0), 0),
+            p.exp(p.straight_through(constant(0, F64), everything)),
         )
         parts = zip(self.values, sums, self._split(unknown), self._split(is_convention), strict=True)
         return [

@@ -234,6 +234,8 @@ class _Search:
         is_offset = _nearly(ladder.lag, lag) & (mismatch > MARGIN * ladder.change)
         is_garbled = ladder.is_garbled | (is_offset & (cancellations > 0))
         is_dubious = is_garbled | (self.is_part & (cancellations >= p.maximum(triage.cancellations_at_point, 1)))
+        # One iteration gives a first derivative its due, but not a second.
+        is_dubious |= self.is_overruled & (self.counts.tolerances > 0) & (guards > 0)
         estimate = estimate._replace(
             mismatch=p.where(is_offset, 0, mismatch), share=p.where(is_dubious, math.nan, estimate.share)
         )
@@ -342,7 +344,9 @@ class _Search:
         is_smooth &= ~ladder.diverges | (is_padded & ~ladder.drifts)
         # The estimate overstates neither noise nor the error of a loop.
         accuracy = self.steps.accuracy / (MARGIN if self.recounts else p.where(self.counts.tolerances > 0, 4, 1))
-        is_accurate = best.error <= accuracy * p.maximum(abs(best.limit), size)
+        # A loop may leave only the first rung, whose estimate is all curvature if the rays agree far better than that.
+        is_curvature = self.is_overruled & self.has_loops & p.equal(best.rung, 2) & (32 * best.spread < best.error)
+        is_accurate = p.where(is_curvature, best.error / 32, best.error) <= accuracy * p.maximum(abs(best.limit), size)
         # A tolerance makes a jump of its own, which is far smaller than the function's values.
         is_smooth &= is_accurate | ~ladder.jumps | ((self.counts.guards > 0) & (best.mismatch < magnitude))
         # A guard may leave only rungs whose `error` is far too high. The chords then tell how far.

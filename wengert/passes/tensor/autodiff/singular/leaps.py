@@ -1,0 +1,123 @@
+"""Marking the results of a loop that leaps to its solution, as Newton's method does where a nonlinear term is zero.
+
+The derivatives of an iteration trail its values by a step. They have converged only if that last step was short.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from wengert.dialects import primitives as p
+from wengert.dialects.builder import constant, region
+from wengert.dialects.contraction import reduce
+from wengert.dialects.control import If, While, branch, loop
+from wengert.dialects.elementwise import Elementwise
+from wengert.dialects.functions import FuncOp, contains
+from wengert.dialects.ir import Body, Op, Value, types_of
+from wengert.dialects.types import BOOL, F64
+from wengert.passes.base import FunctionPass
+from wengert.passes.dce import eliminate_dead_code
+from wengert.passes.tensor.autodiff.singular.sites import TOLERANCE
+
+PROGRESS = 2.0**-10
+"""An error that has fallen to this share of the first is taken to be on its way, whatever its units."""
+
+
+def with_leaps_marked(source: FuncOp, body: Body) -> Body:
+    if not contains(body, _Leaps.concerns):
+        return body
+    result = region(types_of(body.arguments), lambda arguments: _Leaps(source).inline(body, arguments))
+    eliminate_dead_code(result)
+    return result
+
+
+class _Tests(NamedTuple):
+    """What the tests of one iteration have met. Each is 0 if there was no such test."""
+
+    error: Value
+    """The largest quantity that was held against a tolerance."""
+    tolerance: Value
+    """The largest tolerance, if the loop ends here."""
+
+    @classmethod
+    def none(cls) -> "_Tests":
+        return cls(constant(0, F64), constant(0, F64))
+
+    def after(self, a: Value, b: Value) -> "_Tests":
+        """It need not be known which side is the tolerance: that is the smaller, until the error has passed it."""
+        a, b = (abs(p.cast(p.stop_gradient(x), F64)) for x in (a, b))
+        low, high = (reduce(side(a, b), combiner="maximum") for side in (p.minimum, p.maximum))
+        return _Tests(
+            p.maximum(self.error, p.where(low <= TOLERANCE, high, 0)),
+            p.maximum(self.tolerance, p.where(high <= TOLERANCE, high, 0)),
+        )
+
+
+def _comparisons(flag: Value) -> list[Op]:
+    """The orderings of floats that decide a flag, in its own region and the branches there."""
+    found: dict[Op, None] = {}
+    pending, seen = [flag], {flag}
+    while pending:
+        value = pending.pop()
+        if (op := value.producer) is None or value.depth < flag.depth or (op.regions and not isinstance(op, If)):
+            continue
+        if isinstance(op, Elementwise) and op.primitive in (p.less, p.less_equal) and op.inputs[0].dtype.kind == "f":
+            found[op] = None
+        earlier = [*op.inputs, *(body.yielded[op.outputs.index(value)] for body in op.bodies)]
+        pending += (new := [x for x in earlier if x.dtype == BOOL and x not in seen])
+        seen.update(new)
+    return list(found)
+
+
+class _Leaps(FunctionPass):
+    def __init__(self, source: FuncOp) -> None:
+        super().__init__(source)
+        self.tests = _Tests.none()
+        self.watched: list[Op] = []
+        """The comparisons that end the innermost loop."""
+
+    @staticmethod
+    def concerns(op: Op) -> bool:
+        return isinstance(op, While) and bool(_comparisons(op.carries[0].yielded))
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if isinstance(op, While) and self.concerns(op):
+            return self.loop(op)
+        if isinstance(op, If) and any(map(op.is_ancestor, self.watched)):
+            return self.branch(op)
+        if op in self.watched:
+            self.tests = self.tests.after(*self.each(op.inputs))
+        return self.copy(op)
+
+    def branch(self, op: If) -> Sequence[Value]:
+        before = self.tests
+
+        def arm(body: Body) -> list[Value]:
+            self.tests = before
+            return [*self.inline(body, ()), *self.tests]
+
+        *results, error, tolerance = branch(
+            self[op.condition], lambda: arm(op.bodies[0]), lambda: arm(op.bodies[1]), op.rare
+        )
+        self.tests = _Tests(error, tolerance)
+        return results
+
+    def loop(self, op: While) -> list[Value]:
+        outer, start = (self.tests, self.watched), _Tests.none()
+        flag = op.carries[0].start
+        for test in _comparisons(flag):
+            if test.parent is flag.owner.parent:
+                start = start.after(*self.each(test.inputs))
+
+        def iteration(position: Value, carried: list[Value], _: object) -> list[Value]:
+            *own, first, _, latest, _ = carried
+            self.tests, self.watched = _Tests.none(), _comparisons(op.carries[0].yielded)
+            results = self.inline(op.body, [position, *own])
+            return [*results, p.where(first > 0, first, latest), latest, *self.tests]
+
+        starts = [*self.each(carry.start for carry in op.carries), start.error, constant(0, F64), *start]
+        *results, first, previous, _, tolerance = loop(While, self[op.count], starts, (), iteration, resizes=True)
+        self.tests, self.watched = outer
+        # Newton's method squares the error, so it ends from about the root of its tolerance.
+        is_far = previous > p.maximum(p.minimum(p.sqrt(p.sqrt(tolerance)), 1e10 * tolerance), PROGRESS * first)
+        has_leapt = (tolerance > 0) & is_far
+        return [p.singular_where(has_leapt, x) if x.dtype.kind == "f" else x for x in results]
