@@ -214,7 +214,13 @@ def test_the_gradient_of_a_wide_model(count):
 @pytest.mark.parametrize(
     ("mistake", "error", "text"),
     [
-        (lambda: wg.vmap(np.add)(normal(3), normal(4)), ValueError, "batch lengths differ: 3 in .* but 4 in"),
+        (
+            lambda: wg.vmap(np.add)(normal(3), normal(4)),
+            ValueError,
+            "batch lengths differ: 3 in .* but 4 in .* None in in_axes",
+        ),
+        (lambda: wg.grad(np.sum, normal(3)), TypeError, r"wg.grad\(f\)\(x\)"),
+        (lambda: wg.check_grads(np.sum, normal(3)), TypeError, "must be a tuple"),
         (lambda: wg.vmap(sample)(normal(3), normal(3), 1.0), ValueError, r"argument 2 \(`c`\), which has 0 dim"),
         (lambda: wg.vmap(np.sin, (0, 0))(normal(3)), ValueError, "2 entries, for 1 positional"),
         (lambda: wg.vmap(np.sin, None)(normal(3)), ValueError, "nothing to map over"),

@@ -27,7 +27,10 @@ def _positions(numbers: int | Iterable[int]) -> tuple[int, ...]:
 def _argnums(argnums: Argnums) -> int | tuple[int, ...] | None:
     if argnums is None:
         return None
-    return _positions(argnums) if isinstance(argnums, Iterable) else operator.index(argnums)
+    try:
+        return _positions(argnums) if isinstance(argnums, Iterable) else operator.index(argnums)
+    except TypeError:
+        raise TypeError("argnums takes positions. The point goes in a second call, as in wg.grad(f)(x)") from None
 
 
 def jit(

@@ -42,6 +42,8 @@ def check_grads(
     """
     if order < 1 or not modes or not set(modes) <= {"fwd", "rev"}:
         raise ValueError(f"expected an order of at least 1 and modes among 'fwd' and 'rev', got {order} and {modes}")
+    if not isinstance(args, Sequence):
+        raise TypeError("args must be a tuple of the arguments, as in wg.check_grads(f, (x,))")
     leaves, tree = trees.flatten(tuple(args))
     device = "cuda" if any(map(is_on_device, leaves)) else None  # the comparisons are made on the host
     floats = tuple(on_host(leaf) for leaf in leaves if _is_float(leaf))

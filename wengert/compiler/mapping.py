@@ -95,4 +95,5 @@ def batch_length(first: Mapped, *others: Mapped) -> int:
 
 def lengths_differ(first: Mapped, other: Mapped) -> str:
     """The message, with a `{}` for each length."""
-    return f"the batch lengths differ: {{}} in {first.place}, but {{}} in {other.place}"
+    remedy = "use None in in_axes to share an argument"
+    return f"the batch lengths differ: {{}} in {first.place}, but {{}} in {other.place}: {remedy}"

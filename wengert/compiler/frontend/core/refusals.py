@@ -8,7 +8,10 @@ import numpy as np
 
 from wengert.errors import CompileError
 
-_WAY_OUT = "give it a stand-in with @wg.overload, or call it through wg.callback"
+_WAY_OUT = (
+    "do any input or output outside the function. Give a pure function a stand-in with @wg.overload, "
+    "or call it through wg.callback"
+)
 _PLAIN = "use np.array, with `@` for products and np.linalg.inv for `.I`"
 _REMEDIES = {
     "numpy.matrix": _PLAIN,

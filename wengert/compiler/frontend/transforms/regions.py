@@ -301,7 +301,8 @@ def positions_of(argnums: int | tuple[int, ...] | None, count: int) -> list[int]
     given = argnums if isinstance(argnums, tuple) else (argnums or 0,)
     if not all(-count <= k < count for k in given):
         raise TypeError(
-            f"differentiating by argnums={argnums or 0} needs more than the {count} positional arguments given"
+            f"differentiating by argnums={argnums or 0} needs more than the {count} positional arguments given: "
+            "pass those that are differentiated by position"
         )
     if len({k % count for k in given}) < len(given):
         raise ValueError(f"argnums={argnums} names an argument twice")
