@@ -132,3 +132,14 @@ wg.func @costly(%x: tensor<8xf64>) {
   %y = wg.exp(%x) : tensor<8xf64>
   wg.yield(%y)
 }
+
+// Elements that are appended to a tape are written to their places, and are not packed first.
+// CHECK-LABEL: @appended
+// CHECK-NOT:     wg.pack
+// CHECK:         wg.concatenate
+// CHECK-COUNT-2: wg.update
+wg.func @appended(%tape: tensor<?xf64>, %x: tensor<2xf64>, %total: i64) {
+  %y = wg.square(%x) : tensor<2xf64>
+  %longer = wg.concatenate(%tape, %y, %total) : tensor<?xf64>
+  wg.yield(%longer)
+}

@@ -43,6 +43,7 @@ def test_no_finite_number_is_wrong(program):
         (Program(("eigh", "cancelling"), 1, "forward", "float64", False), 11009),
         (Program(("step", "cancelling"), 2, "reverse", "float64", False), 11060),
         (Program(("newton",), 1, "forward over reverse", "float64", False), 1),
+        (Program(("matern",), 0, "reverse over reverse", "float64", False), 30086),
         (Program(("leap",), 1, "forward over reverse", "float64", False), 1),
         (Program(("copysign", "slow contraction"), 2, "reverse", "float64", False), 13013),
         (Program(("svd",), 0, "forward over reverse", "float32", True), 14025),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from ctypes import string_at
+from ctypes import byref, c_char_p, string_at
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -62,32 +62,30 @@ class Machine:
         return module
 
     def object_code(self, text: str) -> bytes:
-        """It may run on several threads at once.
-
-        llvmlite holds one lock around every call. The long one here goes without it, which LLVM allows for a module
-        with a context and a target machine of its own.
-        """
-        module, target = self.parse(text), self._new_target()
-        with ffi.OutputString() as message:
-            if not (code := ffi.lib.LLVMPY_TargetMachineEmitToMemory._cfn(target, module, True, message)):
-                raise RuntimeError(str(message))
-        try:
-            return string_at(ffi.lib.LLVMPY_GetBufferStart(code), ffi.lib.LLVMPY_GetBufferSize(code))
-        finally:
-            ffi.lib.LLVMPY_DisposeMemoryBuffer(code)
+        return self.target.emit_object(self.parse(text))
 
     def object_codes(self, texts: Sequence[str], meanwhile: Callable[[], object]) -> list[bytes]:
-        """LLVM works without the GIL, so Python can do something else `meanwhile`."""
+        """Each on a thread of its own. LLVM works without the GIL, so Python can do something else `meanwhile`."""
         if len(texts) == 1 and len(texts[0]) < LONG_TEXT:
             return [self.object_code(texts[0])]
-        _ = self.target
         with ThreadPoolExecutor(len(texts)) as pool:
-            codes = pool.map(self.object_code, texts)
+            codes = [pool.submit(_emitted, self.parse(text), self._new_target()) for text in texts]
             meanwhile()
-            return list(codes)
+            return [code.result() for code in codes]
 
     def assembly(self, text: str) -> str:
         return self.target.emit_assembly(self.parse(text))
+
+
+def _emitted(module: Any, target: Any) -> bytes:
+    """`emit_object`, without the lock that llvmlite holds around every call. LLVM needs none if nothing is shared."""
+    message = c_char_p()
+    if not (code := ffi.lib.LLVMPY_TargetMachineEmitToMemory._cfn(target, module, True, byref(message))):
+        raise RuntimeError(message.value)
+    try:
+        return string_at(ffi.lib.LLVMPY_GetBufferStart(code), ffi.lib.LLVMPY_GetBufferSize(code))
+    finally:
+        ffi.lib.LLVMPY_DisposeMemoryBuffer(code)
 
 
 @cache

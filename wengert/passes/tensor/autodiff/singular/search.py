@@ -392,8 +392,10 @@ class _Search:
         has_a_digit = (limit.rung >= 0) & (MARGIN * best.error < effect)
         is_real = triage.is_real | ((self.counts.tolerances > 0) & (abs(best.limit) > best.error))
         is_lost = (has_a_digit | is_real) & ~(is_known & is_accurate) & ~limit.is_infinite
+        ulps = abs(triage.nearby) / (DOUBLE.power(1) * self.part.whole.size)
+        is_lost &= (ulps > 16) | (ulps < 2.0**-8) | p.is_nan(best.share)  # the last bits of a sum may well hold steady
         is_lost &= (256 * self.part.whole.error > p.minimum(abs(triage.nearby), effect)) | p.is_nan(best.share)
-        is_better = (has_a_digit & is_accurate) | (OVERRIDE * best.error < self.part.whole.error)
+        is_better = (has_a_digit & is_accurate) | (~self.is_overruled & (OVERRIDE * best.error < self.part.whole.error))
         is_better &= triage.is_wanted & is_known & (limit.rung >= 0)
         share = p.where(triage.is_wanted & is_lost, math.nan, p.where(is_better, limit.share, 0))
         return limit._replace(rung=p.where(is_better, limit.rung, -1), share=share)
