@@ -386,16 +386,21 @@ class _Search:
 
         One with no digit cannot be told from rounding around a zero, unless it has held steady.
         """
-        effect = p.maximum(
-            abs(best.limit), p.where(_is_finite(triage.convention), abs(best.limit - triage.convention), 0)
-        )
+        whole, is_garbled, has_tolerance = self.part.whole, p.is_nan(best.share), self.counts.tolerances > 0
+        correction = p.where(_is_finite(triage.convention), abs(best.limit - triage.convention), 0)
+        effect, ulp = p.maximum(abs(best.limit), correction), DOUBLE.power(1) * whole.size
         has_a_digit = (limit.rung >= 0) & (MARGIN * best.error < effect)
-        is_real = triage.is_real | ((self.counts.tolerances > 0) & (abs(best.limit) > best.error))
-        is_lost = (has_a_digit | is_real) & ~(is_known & is_accurate) & ~limit.is_infinite
-        ulps = abs(triage.nearby) / (DOUBLE.power(1) * self.part.whole.size)
-        is_lost &= (ulps > 16) | (ulps < 2.0**-8) | p.is_nan(best.share)  # the last bits of a sum may well hold steady
-        is_lost &= (256 * self.part.whole.error > p.minimum(abs(triage.nearby), effect)) | p.is_nan(best.share)
-        is_better = (has_a_digit & is_accurate) | (~self.is_overruled & (OVERRIDE * best.error < self.part.whole.error))
+        # The last bits of a sum may well hold steady.
+        is_rounding = (abs(triage.nearby) <= 16 * ulp) & (abs(triage.nearby) >= ulp / 256) & ~is_garbled
+        is_real = (has_a_digit | triage.is_real) & ~is_rounding
+        is_real |= has_tolerance & ((abs(best.limit) > best.error) | (best.rung < 0))
+        is_lost = is_real & ~(is_known & is_accurate) & ~limit.is_infinite
+        is_lost &= ~(256 * whole.error <= p.minimum(abs(triage.nearby), effect)) | is_garbled
+        is_better = has_a_digit & is_accurate
+        if self.recounts:  # a higher derivative may round far worse in another mode than in the probes
+            is_better &= triage.is_real | (effect > 256 * ulp)
+        else:
+            is_better |= OVERRIDE * best.error < whole.error
         is_better &= triage.is_wanted & is_known & (limit.rung >= 0)
         share = p.where(triage.is_wanted & is_lost, math.nan, p.where(is_better, limit.share, 0))
         return limit._replace(rung=p.where(is_better, limit.rung, -1), share=share)
