@@ -80,9 +80,8 @@ def _scaled(lines: Array, n: int | None, norm: str | None, sign: int, is_real: b
     if not is_fixed(len(points)):
         raise CompileError("the length of this transform is known only when the program runs", "give it a fixed `n`")
     n = len(points)
-    return _normalised(
-        _transform(_resized(lines, n // 2 + 1 if is_real and sign == BACKWARD else n), n, sign, is_real), n, norm, sign
-    )
+    result = _transform(_resized(lines, n // 2 + 1 if is_real and sign == BACKWARD else n), n, sign, is_real)
+    return _normalised(result, n, norm, sign)
 
 
 def _normalised(result: Array, n: int, norm: str | None, sign: int) -> Array:

@@ -119,8 +119,8 @@ def _streamed(matrices: Sequence[Value], labels: Sequence[str], chained: bool) -
     few, many = (next(k for k in term if k in labels[2]) for _, term in terms)
     own = [thin_labels, large_labels, few + many]
     if large_labels[0] == many:
-        thin, own[0] = thin if thin_labels[0] == few else laid_out(transpose(thin, [1, 0])), few + large_labels[1]
-        result = Tiles([thin, large], own, many, few, chained).along_sum()
+        thin = thin if thin_labels[0] == few else laid_out(transpose(thin, [1, 0]))
+        result = Tiles([thin, large], [few + large_labels[1], *own[1:]], many, few, chained).along_sum()
         return result if labels[2] == own[2] else transpose(result, [1, 0])
 
     def part(start: Size, length: int) -> Value:
