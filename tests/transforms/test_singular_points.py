@@ -555,7 +555,7 @@ def spring_by_while(k):
 def spring_by_break(k):
     x = np.zeros(2)
     for _ in range(50):
-        if np.all(abs(residual := x + k * x**3 - 2) < 1e-9):
+        if np.all(abs(residual := x + k * x**3 - 2) < 1e-5):
             break
         x -= residual / (1 + 3 * k * x**2)
     return x[0]
@@ -575,17 +575,18 @@ def test_an_iteration_that_leaps_to_its_solution(hurried, spring):
 
 
 def test_an_iteration_that_converges_as_usual_is_no_singular_point(monkeypatch):
-    def root(a, start, unit):
+    def root(a, start, unit, tolerance):
         x = start
-        while abs(unit * (x * x - a)) > 1e-6:
+        while abs(unit * (x * x - a)) > tolerance:
             x = (x + a / x) / 2
         return x
 
-    slope = wg.grad(root).compile(2.0, 1.0, 1.0)
+    slope = wg.grad(root).compile(2.0, 1.0, 1.0, 1e-6)
     monkeypatch.setattr("wengert.compiler.driver.compilation_of", None)
     for a in np.linspace(2, 50, 40):
         for start, unit in [(1.0, 1.0), (1.0, 1e7), (math.sqrt(a) + 1e-4, 1.0)]:
-            assert_allclose(slope(float(a), start, unit), 0.5 / math.sqrt(a), rtol=1e-3)
+            assert_allclose(slope(float(a), start, unit, 1e-6), 0.5 / math.sqrt(a), rtol=1e-3)
+    assert_allclose(slope(49.0, 7.02, 1.0, 1e-3), 1 / 14, rtol=1e-2)  # from 0.28 to 4e-4, in one ordinary step
 
 
 @pytest.mark.thorough

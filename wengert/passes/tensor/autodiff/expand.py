@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import StrEnum, auto
+from functools import partial
 
 from wengert.dialects.batches import Vectorized
 from wengert.dialects.builder import constant, emit, region
@@ -118,10 +119,9 @@ class _ExpandTransforms(Unbatching):
         if SingularPoints.WATCH in self.options or SingularPoints.DEFER in self.options:
             body = watched(with_leaps_marked(self.source, body), count)
         elif SingularPoints.RESOLVE in self.options:
-            body, plain = with_leaps_marked(self.source, body), self.without_limits(op.body)
-            body = with_limits(
-                self.source, body, with_leaps_marked(self.source, plain) if plain else body, count, self.variables
-            )
+            marked = partial(with_leaps_marked, self.source, anywhere_inside=True)
+            body, plain = marked(body), self.without_limits(op.body)
+            body = with_limits(self.source, body, marked(plain) if plain else body, count, self.variables)
         tangents = operands[len(primals) :]
         if isinstance(op, JvpOp) and not contains(body, is_arbitrary):
             return pushforward(body, count, primals, tangents)

@@ -20,12 +20,15 @@ from wengert.passes.tensor.autodiff.singular.sites import TOLERANCE
 
 PROGRESS = 2.0**-10
 """An error that has fallen to this share of the first is taken to be on its way, whatever its units."""
+TIGHT = 2.0**-16
+"""An ordinary step may pass a looser tolerance from afar, though it does not come this far under it."""
 
 
-def with_leaps_marked(source: FuncOp, body: Body) -> Body:
+def with_leaps_marked(source: FuncOp, body: Body, anywhere_inside: bool = False) -> Body:
+    """With `anywhere_inside`, any step from afar to within the tolerance is a leap, as a probe needs to know."""
     if not contains(body, _Leaps.concerns):
         return body
-    result = region(types_of(body.arguments), lambda arguments: _Leaps(source).inline(body, arguments))
+    result = region(types_of(body.arguments), lambda arguments: _Leaps(source, anywhere_inside).inline(body, arguments))
     eliminate_dead_code(result)
     return result
 
@@ -42,13 +45,14 @@ class _Tests(NamedTuple):
     def none(cls) -> "_Tests":
         return cls(constant(0, F64), constant(0, F64))
 
-    def after(self, a: Value, b: Value) -> "_Tests":
+    def after(self, a: Value, b: Value, anywhere_inside: bool) -> "_Tests":
         """It need not be known which side is the tolerance: that is the smaller, until the error has passed it."""
         a, b = (abs(p.cast(p.stop_gradient(x), F64)) for x in (a, b))
         low, high = (reduce(side(a, b), combiner="maximum") for side in (p.minimum, p.maximum))
+        is_inside = (high <= TOLERANCE) & ((high <= TIGHT) | (low < TIGHT * high) | anywhere_inside)
         return _Tests(
             p.maximum(self.error, p.where(low <= TOLERANCE, high, 0)),
-            p.maximum(self.tolerance, p.where(high <= TOLERANCE, high, 0)),
+            p.maximum(self.tolerance, p.where(is_inside, high, 0)),
         )
 
 
@@ -69,8 +73,9 @@ def _comparisons(flag: Value) -> list[Op]:
 
 
 class _Leaps(FunctionPass):
-    def __init__(self, source: FuncOp) -> None:
-        super().__init__(source)
+    def __init__(self, source: FuncOp, anywhere_inside: bool) -> None:
+        super().__init__(source, anywhere_inside)
+        self.anywhere_inside = anywhere_inside
         self.tests = _Tests.none()
         self.watched: list[Op] = []
         """The comparisons that end the innermost loop."""
@@ -85,7 +90,7 @@ class _Leaps(FunctionPass):
         if isinstance(op, If) and any(map(op.is_ancestor, self.watched)):
             return self.branch(op)
         if op in self.watched:
-            self.tests = self.tests.after(*self.each(op.inputs))
+            self.tests = self.tests.after(self[op.inputs[0]], self[op.inputs[1]], self.anywhere_inside)
         return self.copy(op)
 
     def branch(self, op: If) -> Sequence[Value]:
@@ -106,7 +111,7 @@ class _Leaps(FunctionPass):
         flag = op.carries[0].start
         for test in _comparisons(flag):
             if test.parent is flag.owner.parent:
-                start = start.after(*self.each(test.inputs))
+                start = start.after(self[test.inputs[0]], self[test.inputs[1]], self.anywhere_inside)
 
         def iteration(position: Value, carried: list[Value], _: object) -> list[Value]:
             *own, first, _, latest, _ = carried
