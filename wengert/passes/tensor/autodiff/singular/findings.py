@@ -111,6 +111,8 @@ class Ladder(NamedTuple):
     """The last mismatch, with what rounding could explain."""
     is_garbled: Value
     """Whether cancellation has left derivatives that are steady, and yet are not those of the values."""
+    is_refuted: Value
+    """Whether the rays agree far better at a later rung than at the best, so that its kink is only seen from afar."""
     is_stuck: Value
     """Whether a step has been too short to break a tie. All later ones are, even if rounding breaks it."""
     is_blind: Value

@@ -47,13 +47,15 @@ class Reading(NamedTuple):
 class Rays:
     """Three ways to leave a point: along the direction, against it, and along another.
 
-    A fourth ray is the first again, with the derivative in the other direction. Noise is often worse across a ray.
+    A fourth ray is the first again, with the derivative in a direction across it, where noise is often worse. That
+    direction has both signs, since a difference of elements hardly sees one that moves them all alike.
     """
 
     def __init__(self, point: Sequence[Value]) -> None:
         self.point = point
         self.direction: list[Value] = []
         self._other: list[Value] = []
+        self._across: list[Value] = []
         self._parts: list[Value] = []
         start: Size = 1
         total = index(sum(product(sizes(x)) for x in point))
@@ -65,6 +67,7 @@ class Rays:
             self.direction.append(scale * _shares(x, _fraction(turns)))
             # Half a turn gives any three neighbours another median. The square keeps any two from the same ratio.
             self._other.append(scale * _shares(x, p.square(_fraction(turns + 0.5))))
+            self._across.append(scale * reshape(p.cast(2 * _fraction(turns + 0.5) - 1, x.dtype), sizes(x)))
             start = start + count
 
     def at(self, ray: Value, step: Value) -> list[Value]:
@@ -88,7 +91,7 @@ class Rays:
         return any_of(flags) & ~every(flags)
 
     def tangents(self, ray: Value, part: Value) -> list[Value]:
-        ways = zip(self.members(part), self.direction, self._other, strict=True)
+        ways = zip(self.members(part), self.direction, self._across, strict=True)
         return [p.where(is_member, p.where(ray < 3, first, second), 0) for is_member, first, second in ways]
 
     def zeros(self) -> tuple[Value, Value]:

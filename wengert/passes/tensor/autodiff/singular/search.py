@@ -3,7 +3,8 @@
 The search goes in rounds of up to four probes. Two rounds settle the common cases.
 
 0. A small step and a long one. If as many ties remain, they hold for every argument, as in padding, and mislead nobody.
-1. A minute step to each side, and the point itself. The sides may close in on the convention, or show a clear kink.
+1. A minute step to each side, the point itself, and the small step to the other side. The sides may close in on the
+   convention, or show a clear kink.
 
 The rest is a ladder of ever shorter steps along all the rays, since nothing tells the scale of the function. Long
 steps err by curvature, and short ones by cancellation. Each rung gives a limit, by extrapolation from the rung before,
@@ -39,11 +40,11 @@ from wengert.passes.tensor.autodiff.singular.findings import (
     most,
     no_limit,
 )
-from wengert.passes.tensor.autodiff.singular.probe import Probe, Reading, every
+from wengert.passes.tensor.autodiff.singular.probe import Probe, Reading, every, flattened
 from wengert.passes.tensor.autodiff.singular.steps import DOUBLE, FIRST_RUNG, RAYS, RUNG_RATIO, Steps
 
 FURTHER = 64
-"""A part is also read at this many times the small step."""
+"""A part is also read at this many times the small step, and at the small step over its square."""
 OVERRIDE = 64
 """As `MARGIN`, for a difference that discards the best rung so far."""
 
@@ -97,7 +98,8 @@ class _Search:
         no = full([self.length], False, BOOL)
         triage = Triage(unknown, unknown, no, no, constant(False, BOOL), unknown, *[index(0)] * 4)
         flags = constant(False, BOOL), constant(True, BOOL)
-        ladder = Ladder(by_ray, by_ray, unknown, unknown, full([self.length], 0, F64), no, no, no, unknown, no, *flags)
+        size = full([self.length], 0, F64)
+        ladder = Ladder(by_ray, by_ray, unknown, unknown, size, no, no, no, unknown, no, no, *flags)
         best = Estimate(unknown, full([self.length], math.inf, F64), unknown, unknown, none.rung, none.share)
         starts = [constant(True, BOOL), *triage, *ladder, *best, *none]
         results = loop(While, UNBOUNDED, starts, (), lambda number, state, _: self._round(number, state))
@@ -126,13 +128,13 @@ class _Search:
         void = Reading(unknown, unknown, constant(True, BOOL), index(0), index(0), index(0))
 
         def reading(ray: Value, *_: object) -> list[Value]:
+            is_first, is_second = p.equal(number, 0), p.equal(number, 1)
+            is_wanted = ~is_first | ((ray < 3) & (self.is_part | p.not_equal(ray, -1 if self.recounts else 1)))
+            way = p.where(is_second & p.equal(ray, 3), 1, ray)
             step = self.steps.of_round(number, ray, self.starts_at_zero)
-            is_wanted = (number > 0) | p.not_equal(ray, -1 if self.recounts else 1)
-            is_wanted &= (number >= FIRST_RUNG) | (ray < 3)
-            is_extra = self.is_part & p.equal(number, 0) & p.equal(ray % 2, 1)
-            step = p.where(is_extra, p.where(ray < 2, self.steps.small * FURTHER, 0, dtype=F64), step)
-            is_wanted |= is_extra & ((ray < 2) | (self.counts.guards > 0))
-            found = branch(is_wanted, lambda: self.probe.read(ray, step, self.part.number), lambda: void)
+            other = p.where(p.equal(ray, 1), FURTHER, FURTHER**-2, dtype=F64) * self.steps.small
+            step = p.where(self.is_part & is_first & (ray > 0), other, step)
+            found = branch(is_wanted, lambda: self.probe.read(way, step, self.part.number), lambda: void)
             return [assume_shape(each, sizes(model)) for each, model in zip(found, void, strict=True)]
 
         return Reading(*loop(For, RAYS, (), (), reading))
@@ -155,10 +157,12 @@ class _Search:
 
     def _is_slight(self, readings: Reading) -> Value:
         """Most slight effects are zeros, approached by a power of the step. Those are spared the ladder."""
-        near, far, _, at_point = (abs(row(readings.derivatives, ray)) for ray in range(RAYS))
+        near, far, nearer = (abs(row(readings.derivatives, ray)) for ray in range(3))
         is_power = (abs(FURTHER * near - far) < far / 256) | (near <= far / FURTHER**2 * 2)
         is_zero = is_power & p.equal(row(readings.guards, 0) + row(readings.guards, 1), 0)
-        is_zero &= ~self.part.whole.is_convention | ((self.counts.guards > 0) & p.equal(at_point, 0))
+        # From afar, much else looks like a power. A guard that lies so close shows that these steps are not long.
+        is_zero &= (nearer <= 16 * p.chain(near, p.square(near / far))) | (row(readings.guards, 2) > 0)
+        is_zero &= ~self.part.whole.is_convention
         is_hidden = self.part.whole.size > 0
         return is_hidden & ~((near >= self.part.whole.slight) & (far >= self.part.whole.slight)) & ~is_zero
 
@@ -182,8 +186,9 @@ class _Search:
         curvature = p.where(self._explodes(self.steps.small * drift, rise, values), 0, curvature)
         distance = p.minimum(abs(ahead - convention), abs(behind - convention))
         closes_in = distance <= p.minimum(curvature, gap) + rounding
-        # Noise may leave one side in its place. Only a convention near the sides tells that from a kink.
-        is_kink = (gap > 256 * (drift + rounding)) & ~(distance > 16 * gap) & ~self.is_overruled
+        # Noise parts the sides too, but it does not give each the same slope at two steps.
+        unsteadiness = drift + abs(behind - row(readings.derivatives, 3)) + rounding
+        is_kink = (gap > 256 * unsteadiness) & ~(distance > 16 * gap) & ~self.is_overruled
 
         def at_most(counts: Value, bound: Value) -> Value:
             return p.maximum(row(counts, 0), row(counts, 1)) <= bound
@@ -236,6 +241,7 @@ class _Search:
         is_dubious = is_garbled | (self.is_part & (cancellations >= p.maximum(triage.cancellations_at_point, 1)))
         # One iteration gives a first derivative its due, but not a second.
         is_dubious |= self.is_overruled & (self.counts.tolerances > 0) & (guards > 0)
+        is_dubious |= self.is_overruled & self._is_too_far(step, readings)
         estimate = estimate._replace(
             mismatch=p.where(is_offset, 0, mismatch), share=p.where(is_dubious, math.nan, estimate.share)
         )
@@ -281,6 +287,7 @@ class _Search:
         top = _largest(readings.derivatives + 0 * changes)
         rise = _largest(readings.values - _for_each_ray(triage.values))
         is_top = p.equal(ladder.size, 0) & ~self._explodes(step * top, rise, triage.values)
+        rays_meet = _is_finite(estimate.limit) & (OVERRIDE * (estimate.error + estimate.spread) < best.spread)
         ladder = Ladder(
             readings.derivatives,
             limits,
@@ -292,6 +299,7 @@ class _Search:
             (ladder.jumps & ~overrides) | jumps,
             lag,
             is_garbled,
+            (ladder.is_refuted & ~overrides) | (rays_meet & ~is_too_short & (guards <= triage.guards)),
             is_stuck,
             ladder.is_blind & is_void,
         )
@@ -301,6 +309,15 @@ class _Search:
         is_open = triage.is_sound | every(limit.rung < 0) | ~every(limit.rung < rung - 1)
         seeks_deeper = self.has_zero & is_open & ~is_stuck & (step > self.steps.deepest)
         return [(step > self.steps.noise) | seeks_deeper, *triage, *ladder, *best, *limit]
+
+    def _is_too_far(self, step: Value, readings: Reading) -> Value:
+        """Whether the slopes at a rung cannot lead back to the real call's values, as where all has underflowed.
+
+        Those values may hold an inner limit, so they serve only to its accuracy.
+        """
+        values = p.stop_gradient(flattened(self.probe.results))
+        rise = _largest(readings.values - _for_each_ray(values))
+        return rise > MARGIN * (step * _largest(readings.derivatives) + self.steps.accuracy * abs(values))
 
     def _estimate(
         self, rung: Value, step: Value, readings: Reading, values: Value, limits: Value, earlier: Value
@@ -371,6 +388,7 @@ class _Search:
             ladder.jumps & (best.spread < size / 16) & (best.mismatch < magnitude / 16) & p.equal(self.counts.guards, 0)
         )
         is_unknown |= is_slight & differs & ~is_smooth
+        is_unknown |= ladder.is_refuted & ~is_smooth & (best.mismatch <= best.spread)
         is_taken = is_smooth & differs & (best.rung >= 0)
         share = p.where(is_taken, p.where(is_accurate, best.share, math.nan), p.where(is_unknown, math.nan, 0))
         # Where noise has hidden one row of a higher derivative, an estimate for another may be good only by chance.

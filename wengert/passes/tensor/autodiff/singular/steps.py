@@ -67,7 +67,7 @@ class Steps(NamedTuple):
 
     def of_round(self, number: Value, ray: Value, starts_at_zero: Value) -> Value:
         first = p.where(p.equal(ray, 0), self.small, p.where(p.equal(ray, 1), 0, self.rung(index(0))))
-        second = p.where(ray < 2, self.minute(starts_at_zero), 0)
+        second = p.where(ray < 2, self.minute(starts_at_zero), p.where(ray < 3, 0, self.small, dtype=F64))
         return p.where(number < 1, first, p.where(number < FIRST_RUNG, second, self.rung(number - FIRST_RUNG)))
 
 
