@@ -71,6 +71,7 @@ class Builder:
         self.location = location
         self.emitted = 0
         self._seen: dict[Hashable, tuple[Scope, Any]] = {}
+        self._ops: dict[Hashable, Any] = {}
 
     def __enter__(self) -> Self:
         self._token = _current.set(self)
@@ -90,24 +91,51 @@ class Builder:
         self._seen[key] = self.scopes[depth], found
         return found
 
-    def insert(self, op: Op) -> Scope:
-        """Append `op` to the outermost scope where it is valid and worth having."""
-        scope = self.scopes[-1]
-        if scope.depth and op.speculatable:
-            depth = 0
-            for value in op.inputs:
-                if value.depth > depth:
-                    depth = value.depth
-            if depth < scope.floor and not (isinstance(op, Constant) or all(map(_is_index, op.outputs))):
-                depth = scope.floor
-            scope = self.scopes[depth]
+    def add(
+        self,
+        kind: type[Op],
+        inputs: Sequence[Value],
+        types: Sequence[Type],
+        parameters: Mapping[str, Any],
+        bodies: Sequence[Body],
+    ) -> Sequence[Value]:
+        """As `emit`, for parameters that have no defaults among them. Every op of every pass comes through here."""
+        scopes, key = self.scopes, None
+        if kind.own_effect is Effect.NONE and not bodies:
+            key = (kind, frozenset(parameters.items()) if parameters else None, *inputs, *types)
+            seen = self._ops.get(key)
+            if seen is not None and seen.depth < len(scopes) and scopes[seen.depth].body is seen.parent:
+                return seen.results
+        op: Any = kind.make(inputs, types, parameters, bodies, self.location)
+        folded = _evaluated(op) if inputs and (inputs[0].constant is not None or inputs[0].shape) else None
+        if folded is not None or (folded := op.fold()) is not None:
+            op.drop_all_references()
+            return folded
+        scope = scopes[-1]
+        if scope.depth:
+            scope = self._outermost_for(op, scope)
         scope.body.append(op)
         self.emitted += 1
-        for output in op.outputs:
-            output.depth = scope.depth
-            if None in output.shape:
-                _ = output.extents  # now, while it takes one step and not a deep recursion
-        return scope
+        op.depth = depth = scope.depth
+        for result in op.results:
+            result.depth = depth
+            if None in result.shape:
+                _ = result.extents  # now, while it takes one step and not a deep recursion
+        if key is not None and op.effect is Effect.NONE:
+            self._ops[key] = op
+        return op.results
+
+    def _outermost_for(self, op: Op, scope: Scope) -> Scope:
+        """Where `op` is valid and worth having."""
+        depth = 0
+        for value in op.inputs:
+            if value.depth > depth:
+                depth = value.depth
+        if depth == scope.depth or not op.speculatable:
+            return scope
+        if depth < scope.floor and not (isinstance(op, Constant) or all(map(_is_index, op.outputs))):
+            depth = scope.floor
+        return self.scopes[depth]
 
 
 def _is_index(value: Value) -> bool:
@@ -122,24 +150,7 @@ def emit(
     bodies: Sequence[Body] = (),
 ) -> Sequence[Value]:
     """The results of an op, which is added unless it folds or an equal one is in scope."""
-    builder = current()
-    key: tuple[Any, ...] | None = None
-    if kind.own_effect is Effect.NONE and not bodies:
-        key = (kind, *inputs, *types)
-        if parameters:
-            key += tuple(sorted([item for item in parameters.items() if item[1] != kind.defaults[item[0]]]))
-        if (seen := builder.recall(key)) is not None:
-            return seen
-    op = kind.make(inputs, types, parameters, bodies, builder.location)
-    folded = _evaluated(op) if inputs and (inputs[0].constant is not None or inputs[0].shape) else None
-    folded = op.fold() if folded is None else folded
-    if folded is not None:
-        op.drop_all_references()
-        return folded
-    scope = builder.insert(op)
-    if key is not None and op.effect is Effect.NONE:
-        builder.remember(key, op.outputs, scope.depth)
-    return op.outputs
+    return current().add(kind, inputs, types, parameters and kind.without_defaults(parameters), bodies)
 
 
 def emit_one(kind: type[Op], inputs: Sequence[Value], ty: Type, **parameters: Any) -> Value:
@@ -204,9 +215,9 @@ def constant(value: ArrayLike, dtype: DType) -> Value:
         return seen
     with np.errstate(all="ignore"):
         array = np.array(value, dtype, order="C")
-    result = emit_one(Constant, (), tensor(dtype, array.shape), value=Literal(array))
+    (result,) = current().add(Constant, (), (tensor(dtype, array.shape),), {"value": Literal(array)}, ())
     if dtype == I64 and not array.ndim:
-        result.name_hint = f"c{array}"
+        result._name = f"c{int(array)}"
     return result if key is None else current().remember(key, result, 0)
 
 

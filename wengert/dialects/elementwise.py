@@ -5,7 +5,7 @@ No identity here changes a result's bits: `x + 0.0` and `x * 0.0` stay as they a
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any, ClassVar
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wengert.dialects import ranges
-from wengert.dialects.builder import constant, emit
+from wengert.dialects.builder import constant, current
 from wengert.dialects.ir import OPERATORS, Extent, Op, Operand, Size, Value, expect, require
 from wengert.dialects.shapes import broadcast_like, splat_of
 from wengert.dialects.types import BOOL, F64, INDEX, DType, Type
@@ -22,6 +22,7 @@ from wengert.dialects.types import BOOL, F64, INDEX, DType, Type
 Partials = Sequence[Callable[..., Operand] | None]
 
 PRIMITIVES: dict[str, "Primitive"] = {}
+_NO_PARAMETERS: Mapping[str, Any] = {}
 
 
 class Elementwise(Op):
@@ -41,6 +42,9 @@ class Elementwise(Op):
     def fold(self) -> Sequence[Value] | None:
         result, name = self.result, self.primitive.name
         operands: Sequence[Value] = self.inputs
+        is_plain = not result.shape and operands[0].constant is None is operands[-1].constant
+        if is_plain and result.dtype.kind == "f" and name not in _FOLD_WITHOUT_CONSTANTS:
+            return None
         scalars = [splat_of(value) for value in operands] if result.shape else ()
         if scalars and any(scalar not in (None, value) for scalar, value in zip(scalars, operands, strict=True)):
             operands = [scalar or value for scalar, value in zip(scalars, operands, strict=True)]
@@ -120,7 +124,7 @@ class Primitive:
         if not all(map(isinstance, operands, repeat(Value))):
             beside = next((x.dtype for x in operands[self.conditions :] if isinstance(x, Value)), dtype or F64)
             values = [x if isinstance(x, Value) else constant(x, beside) for x in operands]
-        return emit(self.op, values, (self.result_type(values, dtype),))[0]
+        return current().add(self.op, values, (self.result_type(values, dtype),), _NO_PARAMETERS, ())[0]
 
     def result_type(self, operands: Sequence[Value], dtype: DType | None) -> Type:
         widest = operands[0].ty
@@ -273,3 +277,5 @@ _IDENTITIES: dict[str, Callable[..., Operand | None]] = {
     "not_equal": lambda a, b: None if (same := _equal(a, b)) is None else not same,
     "where": _where,
 }
+_FOLD_WITHOUT_CONSTANTS = {"chain", "negative", "where"}
+"""Those whose identities may apply to floats of which none is a constant."""

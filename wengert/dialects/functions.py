@@ -121,17 +121,6 @@ def function(
         return FuncOp.of(symbol, region(types, build), location)
 
 
-class _Callee(Parameter[FuncOp]):
-    """The function itself, since passes work on functions that are in no module. A symbol is looked up once."""
-
-    def __get__(self, op: Op, owner: type) -> FuncOp:
-        callee: FuncOp | SymbolRefAttr = super().__get__(op, owner)
-        if not isinstance(callee, FuncOp):
-            callee = _defined_above(op, callee)
-            op.properties[self.name] = ParameterAttr(callee)
-        return callee
-
-
 def _defined_above(user: Operation, symbol: SymbolRefAttr) -> FuncOp:
     while not isinstance(user, FuncOp) and (parent := user.parent_op()):
         user = parent
@@ -145,11 +134,14 @@ def _defined_above(user: Operation, symbol: SymbolRefAttr) -> FuncOp:
 
 class Call(Op):
     name = "wg.call"
-    callee = _Callee()
+    callee = Parameter[FuncOp]()
+    """The function itself, since passes work on functions that are in no module."""
 
-    @property
-    def parameters(self) -> dict[str, Any]:
-        return {**super().parameters, "callee": self.callee}
+    def read_properties(self) -> dict[str, Any]:
+        """A symbol is looked up once."""
+        if isinstance(symbol := super().read_properties().get("callee"), SymbolRefAttr):
+            self.properties["callee"] = ParameterAttr(_defined_above(self, symbol))
+        return super().read_properties()
 
     @cached_property
     def effect(self) -> Effect:
@@ -170,7 +162,7 @@ class Call(Op):
 
     def clone(self, value_mapper: Any = None, block_mapper: dict[Block, Block] | None = None, **options: Any) -> Self:
         """It calls the clone of its callee, if the two are cloned together."""
-        op, callee = super().clone(value_mapper, block_mapper, **options), super().parameters["callee"]
+        op, callee = super().clone(value_mapper, block_mapper, **options), super().read_properties()["callee"]
         if block_mapper and isinstance(callee, FuncOp) and callee.body in block_mapper:
             op.properties["callee"] = ParameterAttr(block_mapper[callee.body].parent_op())
         return op
@@ -179,7 +171,7 @@ class Call(Op):
         """Another function may have taken the callee's place."""
         super().forget()
         vars(self).pop("effect", None)
-        if isinstance(callee := super().parameters.get("callee"), FuncOp):
+        if isinstance(callee := super().read_properties().get("callee"), FuncOp):
             self.properties["callee"] = ParameterAttr(SymbolRefAttr(callee.symbol))
 
     def memory_effects(self) -> Set[EffectInstance] | None:

@@ -12,7 +12,8 @@ textual form:
       wg.yield(%total)
     }
 
-The compiler makes ops with `Op.make`. Those that xDSL makes, by `create`, `clone` or parsing, come out the same.
+The compiler makes ops with `Op.make`. Those that xDSL makes, by `create`, `clone` or parsing, behave the same. Most
+ops last for one pass, so `make` stores only what passes read. xDSL's uses and properties are made when it asks.
 
 Values have Python's arithmetic operators, which emit ops through the current builder. `==` is the exception:
 it stays identity, so that values can be keys.
@@ -43,6 +44,7 @@ from wengert.dialects.types import DType, Shape, Type, from_attribute
 T = TypeVar("T")
 
 _UNKNOWN_LOCATION = UnknownLoc()
+_new, _shape = object.__new__, attrgetter("shape")
 
 OPERATORS: dict[str, Callable[..., "Value"]] = {}
 """The elementwise primitives by name, for the operators of `Value`."""
@@ -67,6 +69,16 @@ class _Concrete(ABCMeta):
     __instancecheck__ = type.__instancecheck__
 
 
+class _Unless(Generic[T]):
+    """A property that an attribute of the same name overrides. Reading that attribute then runs no Python code."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute = compute
+
+    def __get__(self, instance: object, owner: type) -> T:
+        return cast(T, self) if instance is None else self.compute(instance)
+
+
 class Value(SSAValue[Attribute], metaclass=_Concrete):
     ty: Type
     shape: Shape
@@ -80,6 +92,10 @@ class Value(SSAValue[Attribute], metaclass=_Concrete):
     """The least and greatest value of an integer, where more is known than its dtype."""
     limit: "Value | None" = None
     """A value that it stays below: for a loop's index, the trip count."""
+    _users: list["Op"]
+    _has_lost_users = False
+    """Dropped ops stay in the list until it is next read, so that dropping one takes constant time."""
+    _type = cast(Attribute, _Unless(attrgetter("ty.attribute")))
 
     @property
     def ndim(self) -> int:
@@ -87,7 +103,30 @@ class Value(SSAValue[Attribute], metaclass=_Concrete):
 
     @property
     def users(self) -> list["Op"]:
-        return [cast(Op, use.operation) for use in self.uses]
+        """One for each use, the latest first."""
+        return self._live_users()[::-1]
+
+    def _live_users(self) -> list["Op"]:
+        if self._has_lost_users:
+            self._users, self._has_lost_users = [op for op in self._users if not op.is_dropped], False
+        return self._users
+
+    def has_one_use(self) -> bool:
+        return len(self._live_users()) == 1
+
+    @property
+    def first_use(self) -> Use | None:  # type: ignore[override]
+        first = None
+        for op in dict.fromkeys(self._live_users()):
+            for position, operand in enumerate(op.operands):
+                first = Use(op, position, None, first) if operand is self else first
+        return first
+
+    def add_use(self, use: Use) -> None:
+        self._users.append(cast(Op, use.operation))
+
+    def remove_use(self, use: Use) -> None:
+        self._users.remove(cast(Op, use.operation))
 
     @cached_property
     def extents(self) -> tuple["Size | Extent", ...]:
@@ -127,18 +166,25 @@ Size: TypeAlias = Value | int
 
 
 class Result(Value, OpResult[Attribute]):
+    op = cast(Operation, _Unless(attrgetter("producer")))
+
     def __init__(self, ty: Type, op: "Op", index: int) -> None:
-        self._type, self.ty, self.shape, self.dtype = ty.attribute, ty, ty.shape, ty.dtype
-        self.op = self.producer = op
+        self.ty = ty
+        self.shape = shape = ty.shape
+        self.dtype = ty.dtype
+        self.producer = op
         self.index = index
-        if None not in ty.shape:
-            self.extents = ty.shape  # type: ignore[assignment]
+        self._users = []
+        if None not in shape:
+            self.extents = shape  # type: ignore[assignment]
 
 
 class Argument(Value, BlockArgument[Attribute]):
+    location: LocationAttr = _UNKNOWN_LOCATION
+
     def __init__(self, ty: Type, block: Block, index: int) -> None:
-        BlockArgument.__init__(self, ty.attribute, block, index)
         self.ty, self.shape, self.dtype = ty, ty.shape, ty.dtype
+        self.block, self.index, self._users = block, index, []
         if None not in ty.shape:
             self.extents = ty.shape  # type: ignore[assignment]
 
@@ -146,9 +192,9 @@ class Argument(Value, BlockArgument[Attribute]):
 def _adopt(value: SSAValue, kind: type[Value]) -> None:
     """Make one of xDSL's plain values ours. It is done in place, because xDSL may hold on to the value."""
     if not isinstance(value, Value):
-        ty = from_attribute(value.type)
+        ty, users = from_attribute(value.type), [use.operation for use in value.uses]
         value.__class__ = kind
-        vars(value).update(ty=ty, shape=ty.shape, dtype=ty.dtype)
+        vars(value).update(ty=ty, shape=ty.shape, dtype=ty.dtype, _users=users[::-1])
         if isinstance(value, Result):
             value.producer = cast(Op, value.op)
 
@@ -172,8 +218,7 @@ class Parameter(Generic[T]):
         owner.defaults = {**owner.defaults, name: self.default}
 
     def __get__(self, op: "Op", owner: type) -> T:
-        attribute = op.properties.get(self.name)
-        return self.default if attribute is None else attribute.data
+        return op.parameters.get(self.name, self.default)
 
 
 class Input:
@@ -183,7 +228,7 @@ class Input:
         self.position = position
 
     def __get__(self, op: "Op", owner: type) -> Value:
-        return op.inputs[self.position]
+        return op._operands[self.position]  # type: ignore[return-value]
 
 
 class VariadicInput:
@@ -212,7 +257,6 @@ def types_of(values: Iterable[Value]) -> list[Type]:
 
 class Op(Operation, metaclass=_Concrete):
     traits = OpTraits(lambda: (HasEffects(), MayBeSpeculatable()))
-    properties: dict[str, Any]
     attributes = cast(Any, cached_property(lambda _: {}))  # only other tools use them
     registry: ClassVar[dict[str, type["Op"]]] = {}
     defaults: ClassVar[dict[str, Any]] = {}
@@ -220,6 +264,7 @@ class Op(Operation, metaclass=_Concrete):
     repeats: ClassVar[bool] = False
     """Whether its region may run more than once."""
     own_effect: ClassVar[Effect] = Effect.NONE
+    is_dropped = False
 
     __hash__ = object.__hash__  # as xDSL's, without a call to Python
     __eq__ = object.__eq__
@@ -227,6 +272,9 @@ class Op(Operation, metaclass=_Concrete):
     def __init_subclass__(cls) -> None:
         if "name" in cls.__dict__:
             Op.registry[cls.name] = cls
+        inherited = next(base for base in cls.__mro__ if "effect" in vars(base))
+        if inherited is Op and "name" in cls.__dict__ and not cls.region_count:
+            cls.effect = cls.own_effect  # type: ignore[assignment, method-assign]
 
     @classmethod
     def make(
@@ -237,42 +285,60 @@ class Op(Operation, metaclass=_Concrete):
         bodies: Sequence["Body"] = (),
         location: LocationAttr | None = None,
     ) -> Self:
-        """As `Operation.create`, but faster: it sets the same fields, with none of the copying."""
-        op: Any = cls.__new__(cls)
+        """`parameters` has none that equals its default, and is never changed, so ops may share it."""
+        op: Any = _new(cls)
         op._operands = tuple(inputs)
-        op._operand_uses = uses = []
-        for position, operand in enumerate(inputs):
-            following = operand.first_use
-            operand.first_use = use = Use(op, position, None, following)
-            if following is not None:
-                following._prev_use = use
-            uses.append(use)
-        op.results = (Result(types[0], op, 0),) if len(types) == 1 else tuple(map(Result, types, repeat(op), count()))
-        op.properties = {}
-        if parameters:
-            for name, value in parameters.items():
-                if value != cls.defaults[name]:
-                    op.properties[name] = ParameterAttr(value)
+        op.parameters = parameters
         op.location = location or _UNKNOWN_LOCATION
+        for operand in inputs:
+            operand._users.append(op)
         for body in bodies:
             op.add_region(Region(body))
+        if len(types) == 1 and not bodies:  # an op with regions may lose results
+            op.result = result = Result(types[0], op, 0)
+            op.results = (result,)
+        else:
+            op.results = tuple(map(Result, types, repeat(op), count()))
         return op
+
+    @classmethod
+    def without_defaults(cls, parameters: Mapping[str, Any]) -> Mapping[str, Any]:
+        return {name: value for name, value in parameters.items() if value != cls.defaults[name]}
 
     inputs: tuple[Value, ...] = cast(Any, property(attrgetter("_operands")))
     outputs: tuple[Value, ...] = cast(Any, property(attrgetter("results")))
 
-    @property
+    @_Unless
     def result(self) -> Value:
-        (result,) = self.results
-        return result  # type: ignore[return-value]
+        (result,) = self.outputs
+        return result
+
+    @_Unless
+    def parameters(self) -> Mapping[str, Any]:
+        return self.read_properties()
+
+    def set_parameters(self, parameters: Mapping[str, Any]) -> None:
+        vars(self).pop("_properties", None)
+        vars(self)["parameters"] = self.without_defaults(parameters)
+
+    def read_properties(self) -> dict[str, Any]:
+        return {name: attribute.data for name, attribute in self.properties.items()}
 
     @property
-    def parameters(self) -> dict[str, Any]:
-        return {name: attribute.data for name, attribute in self.properties.items()} if self.properties else {}
+    def properties(self) -> dict[str, Any]:
+        """Whoever asks may change them, so from then on the parameters are read from these."""
+        if "_properties" not in vars(self):
+            self.properties = {name: ParameterAttr(value) for name, value in self.parameters.items()}
+        return self._properties
+
+    @properties.setter
+    def properties(self, properties: dict[str, Any]) -> None:
+        self._properties = properties
+        vars(self).pop("parameters", None)
 
     @property
-    def bodies(self) -> list["Body"]:
-        return [region._first_block for region in self.regions] if self.regions else []  # type: ignore[misc]
+    def bodies(self) -> Sequence["Body"]:
+        return [region._first_block for region in self.regions] if self.regions else ()  # type: ignore[misc]
 
     @property
     def body(self) -> "Body":
@@ -285,6 +351,11 @@ class Op(Operation, metaclass=_Concrete):
     @cached_property
     def _inner_effect(self) -> Effect:
         return max([self.own_effect, *[op.effect for body in self.bodies for op in body]])
+
+    @property
+    def has_tensors(self) -> bool:
+        """Among its operands and results."""
+        return any(map(_shape, self._operands)) or any(map(_shape, self.results))
 
     def needs(self) -> list[Value]:
         """Its operands, and the values that its regions use from outside."""
@@ -341,6 +412,20 @@ class Op(Operation, metaclass=_Concrete):
     def create(cls, **parts: Any) -> Self:
         return cls(**parts)
 
+    @cached_property
+    def _operand_uses(self) -> tuple[Use, ...]:  # type: ignore[override]
+        return tuple(Use(self, position) for position in range(len(self._operands)))
+
+    def drop_all_references(self) -> None:
+        self.parent, self.is_dropped = None, True
+        for position, operand in enumerate(self._operands):
+            if isinstance(operand, Value):
+                operand._has_lost_users = True
+            else:
+                operand.remove_use(self._operand_uses[position])
+        for region in self.regions:
+            region.drop_all_references()
+
     def clone(self, *mappers: Any, **options: Any) -> Self:
         op = super().clone(*mappers, **options)
         op.adopt()
@@ -359,7 +444,8 @@ class Op(Operation, metaclass=_Concrete):
     def forget(self) -> None:
         """Drop what has been worked out about it, which a rewrite in place may have made untrue."""
         self.adopt()
-        vars(self).pop("_inner_effect", None)
+        for name in ("_inner_effect", "result"):
+            vars(self).pop(name, None)
         for result in self.results:
             vars(result).pop("extents", None)
 
@@ -440,8 +526,8 @@ class Body(Block):
     """The single block of a region. Iterating gives its ops, without the yield."""
 
     def __init__(self, types: Sequence[Type] = ()) -> None:
-        super().__init__()
-        self._args = tuple(Argument(ty, self, index) for index, ty in enumerate(types))
+        self._args = tuple(map(Argument, types, repeat(self), count()))
+        self._first_op = self._last_op = None
 
     def __iter__(self) -> Iterator[Op]:
         op: Any = self._first_op
@@ -452,7 +538,7 @@ class Body(Block):
 
     @property
     def arguments(self) -> tuple[Value, ...]:
-        return cast(tuple[Value, ...], self._args)
+        return self._args  # type: ignore[return-value]
 
     def append(self, op: Op) -> None:
         """As `add_op`, for an op that has just been made and so needs none of its checks."""
@@ -507,15 +593,17 @@ class Body(Block):
         used: dict[Value, None] = {}
 
         def visit(body: Body) -> None:
-            own = set(body.arguments)
+            own, op = list(body.arguments), cast(Any, body._first_op)
             visible.update(own)
-            for op in (*body, body.terminator):
-                if not visible.issuperset(op.inputs):
-                    used.update((value, None) for value in op.inputs if value not in visible)
-                for inner in op.bodies if op.regions else ():
-                    visit(inner)
-                own.update(op.outputs)
-                visible.update(op.outputs)
+            while op is not None:
+                for value in op._operands:
+                    if value not in visible:
+                        used[value] = None
+                for region in op.regions:
+                    visit(region._first_block)
+                own += op.results
+                visible.update(op.results)
+                op = op._next_op
             visible.difference_update(own)
 
         visit(self)

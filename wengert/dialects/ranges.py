@@ -50,7 +50,7 @@ def confine(value: Value, start: Size, stop: Size, step: int) -> None:
 
 def _corners(operation: Callable[[int, int], int]) -> Callable[[Interval, Interval], Interval]:
     def rule(a: Interval, b: Interval) -> Interval:
-        results = [operation(x, y) for x in a for y in b]
+        results = operation(a[0], b[0]), operation(a[0], b[1]), operation(a[1], b[0]), operation(a[1], b[1])
         return min(results), max(results)
 
     return rule
@@ -73,7 +73,7 @@ _RULES: dict[str, Callable[..., Interval | None]] = {
 
 def result_bounds(primitive: str, operands: Sequence[Value], dtype: DType) -> Interval | None:
     """The interval of an elementwise result, unless it is unknown or might wrap around."""
-    if primitive not in _RULES or any(operand.dtype.kind in "fc" for operand in operands):
+    if primitive not in _RULES or operands[-1].dtype.kind in "fc":
         return None
     found, whole = _RULES[primitive](*map(interval, operands)), _whole(dtype)
     return found if found and whole[0] <= found[0] and found[1] <= whole[1] else None

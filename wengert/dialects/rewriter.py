@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from wengert.dialects.builder import Nesting, current, emit, region
+from wengert.dialects.builder import Nesting, current, region
 from wengert.dialects.indexing import Span
 from wengert.dialects.ir import Body, Extent, Op, Size, Value, types_of
 from wengert.dialects.shapes import sizes
@@ -22,8 +22,10 @@ class Rewriter:
         return self.values.get(old, old)
 
     def each(self, old: Iterable[Value]) -> list[Value]:
-        old = tuple(old)
-        return list(map(self.values.get, old, old))
+        values, new = self.values, []
+        for value in old:  # faster than a comprehension, for the two or three that it mostly has
+            new.append(values.get(value, value))
+        return new
 
     def size(self, old: Size) -> Size:
         return self[old] if isinstance(old, Value) else old
@@ -36,9 +38,12 @@ class Rewriter:
 
     def bind(self, old: Iterable[Value], new: Iterable[Value]) -> None:
         for before, after in zip(old, new, strict=True):
-            self.values[before] = after
-            if before._name and not after._name and after.constant is None:
-                after._name = before._name  # `name_hint` would check it again
+            self.bind_one(before, after)
+
+    def bind_one(self, old: Value, new: Value) -> None:
+        self.values[old] = new
+        if old._name and not new._name and new.constant is None:
+            new._name = old._name  # `name_hint` would check it again
 
     def inline(self, body: Body, arguments: Sequence[Value]) -> list[Value]:
         """Rewrite the ops of `body` into the current scope, and give what it yields."""
@@ -64,7 +69,11 @@ class Rewriter:
         builder.location = location
 
     def visit(self, op: Op) -> None:
-        self.bind(op.outputs, self.rewrite(op))
+        old, new = op.outputs, self.rewrite(op)
+        if len(old) == 1 == len(new):
+            self.bind_one(old[0], new[0])
+        else:
+            self.bind(old, new)
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         return self.copy(op)
@@ -73,9 +82,8 @@ class Rewriter:
         inputs = self.each(op.inputs)
         bodies = [self.copy_region(op, inputs, body) for body in op.bodies] if op.regions else ()
         results = op.outputs
-        return emit(
-            type(op), inputs, (results[0].ty,) if len(results) == 1 else types_of(results), op.parameters, bodies
-        )
+        types = (results[0].ty,) if len(results) == 1 else types_of(results)
+        return current().add(type(op), inputs, types, op.parameters, bodies)
 
     def copy_region(self, op: Op, inputs: Sequence[Value], body: Body) -> Body:
         def build(arguments: Sequence[Value]) -> Sequence[Value]:

@@ -54,4 +54,6 @@ class FunctionPass(Rewriter):
         return callee.variant(key, lambda: self.run(callee, *self.options))
 
     def copy(self, op: Op) -> Sequence[Value]:
-        return call(self.rewritten(op.callee), self.each(op.inputs)) if isinstance(op, Call) else super().copy(op)
+        if isinstance(op, Call):
+            return call(self.rewritten(op.callee), self.each(op.inputs))
+        return Rewriter.copy(self, op)

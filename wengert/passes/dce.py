@@ -14,7 +14,6 @@ from xdsl.ir import SSAValues
 from wengert.dialects.control import If, Loop
 from wengert.dialects.derivatives import Linear
 from wengert.dialects.ir import Body, Effect, Op, Result, Value
-from wengert.dialects.parameters import ParameterAttr
 from wengert.dialects.shapes import shape_assumption
 
 
@@ -104,8 +103,7 @@ def _narrow_loop(op: Loop, live: set[Value]) -> None:
     _sweep(body, live)
     if not live.issuperset(arguments):
         op.operands = [op.count, *compress(op.inputs[1:], (argument in live for argument in arguments))]
-        parameters = op.parameters_for(carries).items()
-        op.properties = {name: ParameterAttr(value) for name, value in parameters if value != op.defaults[name]}
+        op.set_parameters(op.parameters_for(carries))
         for argument in arguments:
             if argument not in live:
                 body.erase_arg(body.args[body.arguments.index(argument)], safe_erase=False)

@@ -97,7 +97,7 @@ class Lowering(BufferPlacement):
 
     def visit(self, op: Op) -> None:
         self.owner.now = self.owner.times[op]
-        if op.regions or isinstance(op, Call | HostCall) or any(value.shape for value in (*op.inputs, *op.outputs)):
+        if op.regions or isinstance(op, (Call, HostCall)) or op.has_tensors:
             self.lower(op)
             self.owner.release()
         else:

@@ -13,6 +13,7 @@ from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, Window, element, place_in, write
 from wengert.dialects.ir import Op, Size, Value
 from wengert.dialects.primitives import accumulate, chain, fusible_multiply
+from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import (
     Barrier,
     Broadcast,
@@ -59,23 +60,22 @@ class ByElements(FunctionPass):
 
     def __getitem__(self, old: Value) -> Value:
         if old not in self.parts:
-            return super().__getitem__(old)
+            return self.values.get(old, old)
         parts = self.parts[old]
         return emit_one(Pack, list(parts.flat), old.ty) if parts.size else empty(parts.shape, old.dtype)
 
     def each(self, old: Iterable[Value]) -> list[Value]:
-        return [self[value] for value in old]
+        return list(map(self.__getitem__, old))
 
-    def bind(self, old: Iterable[Value], new: Iterable[Value]) -> None:
-        for before, after in zip(old, new, strict=True):
-            self.parts.pop(before, None)
-            super().bind([before], [after])
+    def bind_one(self, old: Value, new: Value) -> None:
+        self.parts.pop(old, None)
+        Rewriter.bind_one(self, old, new)
 
     def keep(self, old: Value, parts: Elements) -> None:
         if old.shape:
             self.parts[old] = parts
         else:
-            self.bind([old], [parts.item()])
+            self.bind_one(old, parts.item())
 
     def is_small(self, *values: Value, limit: int | None = None) -> bool:
         return all(value.ty.size is not None and value.ty.size <= (limit or self.limit) for value in values)

@@ -8,6 +8,7 @@ import numpy as np
 from wengert.dialects.builder import index
 from wengert.dialects.contraction import Dot, Reduce
 from wengert.dialects.control import For, If, Loop, Map, branch, loop, trip_count
+from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import Call, FuncOp, call
 from wengert.dialects.indexing import Gather, Scatter, Slice, Span, Update, element, row, write
 from wengert.dialects.ir import Body, Op, Value
@@ -72,6 +73,8 @@ class _Scalarize(ByElements):
 
     def visit(self, op: Op) -> None:
         match op:
+            case Elementwise() if not op.result.shape:
+                self.bind_one(op.result, *self.copy(op))
             case If() if op in self.selections:
                 arms = [self.inline(body, ()) for body in op.bodies]
                 self.bind(op.outputs, [where(self[op.condition], *pair) for pair in zip(*arms, strict=True)])
@@ -95,8 +98,7 @@ class _Scalarize(ByElements):
             case Update() | Scatter() if self.is_small(op.inputs[1]):
                 self.write(op)
             case _:
-                tensors = any(value.shape for value in (*op.inputs, *op.outputs))
-                parts = self.rule(op) if tensors and len(op.outputs) == 1 and self.is_small(op.result) else None
+                parts = self.rule(op) if op.has_tensors and len(op.outputs) == 1 and self.is_small(op.result) else None
                 if parts is None:
                     self.bind(op.outputs, self.copy(op))
                 else:

@@ -163,7 +163,7 @@ class _SplitComplex(Rewriter):
         return partwise(of_parts, *(x for x in operands if isinstance(x, Complex)))
 
     def control(self, op: Op) -> Sequence[Value]:
-        inputs, parameters = self.each(op.inputs), op.parameters
+        inputs, parameters = self.each(op.inputs), dict(op.parameters)
         match op:
             case Call():
                 return call(op.callee.variant((split_complex, order()), partial(_callee, op.callee)), inputs)
