@@ -59,7 +59,11 @@ def is_trusted(thing: object) -> bool:
 
 def is_fixed(cls: type) -> bool:
     """Whether its members are taken not to change, or cannot be set, as in most classes that are written in C."""
-    return origin_of(cls) not in (Origin.PROGRAM, Origin.DEPENDENCY) or bool(cls.__flags__ & _IMMUTABLE_TYPE)
+    return origin_of(cls) not in (Origin.PROGRAM, Origin.DEPENDENCY) or is_immutable(cls)
+
+
+def is_immutable(cls: type) -> bool:
+    return bool(cls.__flags__ & _IMMUTABLE_TYPE)
 
 
 def is_dependency(thing: object) -> bool:

@@ -82,4 +82,4 @@ def test_a_program_in_several_object_files(monkeypatch, tmp_path):
             with pytest.raises(IndexError, match="40"):
                 compiled(x, np.array([39, 40]))
         monkeypatch.setattr(Machine, "object_codes", None)
-    assert loaded.count(4) == 2
+    assert loaded.count(4) == 3  # a failure in the code that a manifest found loads it again

@@ -1,6 +1,6 @@
 """A specialisation's object code in the disk cache.
 
-The frontend always runs, and the key is all that it found: the IR, and the entry with its guards. So a changed helper
+The key is all that the frontend found: the IR, and the entry with its guards. So a changed helper
 or global is another key, and so is another compiler, processor or threshold. Python's objects are not stored. The
 entry's come from this run of the frontend, and a check or a host call is known by its place in the IR.
 """
@@ -30,6 +30,7 @@ from wengert.errors import SingularPointError, Site
 from wengert.passes.thresholds import thresholds
 from wengert.runtime import store
 from wengert.runtime.calling import Hook, Program
+from wengert.runtime.machine import Machine
 
 
 @cache
@@ -101,33 +102,54 @@ class _Fingerprint:
                 self._body(inner)
 
 
+def setting(machine: Machine) -> str | None:
+    """What all code depends on. `None` if the cache is not to be used."""
+    version = _compiler_version() if store.folder() else None
+    return version and repr((version, machine, thresholds()))
+
+
 def remembered(
     function: FuncOp,
     signature: Signature,
     results: Sequence[Type],
-    settings: object,
+    machine: Machine,
+    options: object,
     build: Callable[[], Program],
 ) -> Program:
     """What `build` makes of `function`, which must be all that it depends on besides the other arguments.
 
-    The `repr` of `settings` has the processor, and the options of the passes.
+    The `repr` of `options` has those of the passes.
     """
-    if store.folder() is None or _compiler_version() is None:
+    if (common := setting(machine)) is None:
         return build()
     fingerprint, (entry, objects) = _Fingerprint(function), llvm.entry_alone(signature, results)
-    key = repr((_compiler_version(), settings, thresholds(), fingerprint.digest.hexdigest(), entry))
+    key = hashlib.sha256(repr((common, options, fingerprint.digest.hexdigest(), entry)).encode()).hexdigest()
     functions = list(fingerprint.hosts)
-    if (found := store.load(key)) is not None:
-        file = io.BytesIO(found)
-        sizes, symbol, imports, *hooks = json.loads(file.readline())
-        code = list(map(file.read, sizes))
-        return Program(code, symbol, imports, objects, *([_hook(functions, *each) for each in kind] for kind in hooks))
+    if (found := _load(key, objects)) is not None:
+        checks, callbacks = ([_hook(functions, *each) for each in kind] for kind in found[1])
+        return found[0]._replace(checks=checks, callbacks=callbacks)
     program = build()
-    if all(hook.function in functions for hook in (*program.checks, *program.callbacks)):
-        hooks = [[_record(functions, hook) for hook in kind] for kind in (program.checks, program.callbacks)]
-        header = json.dumps([list(map(len, program.code)), program.symbol, program.imports, *hooks])
-        store.save(key, b"".join([header.encode(), b"\n", *program.code]))
-    return program
+    if any(hook.function not in functions for hook in (*program.checks, *program.callbacks)):
+        return program
+    hooks = [[_record(functions, hook) for hook in kind] for kind in (program.checks, program.callbacks)]
+    header = json.dumps([list(map(len, program.code)), program.symbol, program.imports, *hooks])
+    store.save(key, b"".join([header.encode(), b"\n", *program.code]))
+    return program._replace(key=key)
+
+
+def without_hooks(key: str, objects: Sequence[object], watches: Sequence[bool]) -> Program | None:
+    """A program that knows of its checks only which of them watch for singular points."""
+    checks = [Hook(SingularPointError if is_watch else RuntimeError, (), ()) for is_watch in watches]
+    return (found := _load(key, objects)) and found[0]._replace(checks=checks)
+
+
+def _load(key: str, objects: Sequence[object]) -> tuple[Program, list[Any]] | None:
+    """Also gives the records of its checks and of its callbacks."""
+    if (found := store.load(key)) is None:
+        return None
+    file = io.BytesIO(found)
+    sizes, symbol, imports, *hooks = json.loads(file.readline())
+    return Program(list(map(file.read, sizes)), symbol, imports, objects, (), (), key), hooks
 
 
 def _record(functions: list[Any], hook: Hook) -> list[Any]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from wengert.compiler import progress, specialisations
+from wengert.compiler import manifests, progress, specialisations
 from wengert.compiler import signature as sig
 from wengert.compiler.bridges import dask
 from wengert.compiler.frontend.transforms.regions import parameter_names
@@ -40,7 +40,7 @@ def specialisation(
             return executable
         history = specialisations.history(function)
         if not (may_open and history is not None and history.opens_next()):
-            return _build(function, args, kwargs)
+            return _recall(function, args, kwargs, takes) or _build(function, args, kwargs)
         with suppress(Exception):  # if the call itself is at fault, it fails again below
             executable = _build(function, args, kwargs, history)
             history.tries_left -= isinstance(executable, Open)
@@ -49,10 +49,21 @@ def specialisation(
         return executable
 
 
+def _recall(function: Function, args: Arguments, kwargs: Keywords, takes: Callable[[Any], bool]) -> Runnable | None:
+    if not any(isinstance(each, manifests.Recalled) and each.has_failed for each in specialisations.of(function)):
+        for executable, signature in manifests.recall(function, args, kwargs):
+            if takes(executable.probe(function.target)):
+                specialisations.add(function, executable, signature)
+                return executable
+    return None
+
+
 def _build(function: Function, args: Arguments, kwargs: Keywords, history: History | None = None) -> Runnable:
     """With a `history`, the lengths that have varied are left open."""
     compilation, transforms = compilation_of(function, args, kwargs, history), function.transforms
     executable = compilation.executable()
+    if compilation.stored is not None and history is None:
+        manifests.record(function, args, kwargs, compilation.signature, compilation.stored)
     if compilation.signature.needs_replay and {Replay(), NextTier()}.isdisjoint(transforms):
         executable = Replaying(executable, lambda root: Function(root, *transforms, Replay()))
     if compilation.signature.has_guesses and not any(isinstance(t, Guesses | Replay | NextTier) for t in transforms):

@@ -60,6 +60,10 @@ def compilation_of(
     return Compilation(lambda: stage(function, args, kwargs, history, has_columns), function.label, function.transforms)
 
 
+def cache_setting() -> str | None:
+    return disk_cache.setting(host())
+
+
 def _with_limits(transforms: Sequence[Transform], root: Callable[..., Any]) -> Function:
     return Function(root, *transforms, NextTier())
 
@@ -103,6 +107,8 @@ class Compilation:
         self._dump = _dump_to(folder, name) if (folder := os.environ.get("WENGERT_DUMP")) else None
         self._may_leave_out = False
         """Whether there is a next tier to take the calls that need what this one lacks."""
+        self.stored: Program | None = None
+        """The code for the CPU, once it has been through the disk cache."""
         self._staged = self._timed("parse", stage)
         self.signature = self._staged.signature
         self.parsed = self._inspect(self._staged.function)
@@ -237,8 +243,8 @@ class Compilation:
         if self._dump is not None:
             return self._finished(Executable(self._program(), with_limits))
         settings = self.machine, self._singular_points
-        program = disk_cache.remembered(self._settled, signature, self._result_types, settings, self._program)
-        return Executable(program, with_limits)
+        self.stored = disk_cache.remembered(self._settled, signature, self._result_types, *settings, self._program)
+        return Executable(self.stored, with_limits)
 
     def _program(self) -> Program:
         module, program = self.generated

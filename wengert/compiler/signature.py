@@ -4,9 +4,12 @@ The frontend writes this down as it reads arguments, globals and closure variabl
 native entry, which follows the same paths on every call. That is why nothing goes stale.
 """
 
+import inspect
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from operator import methodcaller
+from types import MethodType
 from typing import Any
 
 from wengert.dialects.types import DType, Shape
@@ -97,6 +100,13 @@ def returned(owner: "Source", method: str, /, *args: object, **kwargs: object) -
 
 Step = Item | DictEntry | Attribute | Field | Computed
 Source = Root | CallArgument | Object | Step
+
+
+def innermost(root: Any) -> Any:
+    """The callable inside any partials, bound methods and wrappers."""
+    while isinstance(root, partial | MethodType):
+        root = root.func if isinstance(root, partial) else root.__func__
+    return inspect.unwrap(root)
 
 
 def is_in_argument(source: Source) -> bool:

@@ -1,18 +1,16 @@
 """The compiled code in this process. Wrappers of one code object share it, and it goes when that object does."""
 
-import functools
-import inspect
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from types import FunctionType, MethodType
+from types import FunctionType
 from typing import Any
 
 from wengert.compiler.function import MOST_SPECIALISATIONS, Function
 from wengert.compiler.guessing import Guessing
 from wengert.compiler.lengths import History, Open, open_first
 from wengert.compiler.replay import Replaying, Runnable
-from wengert.compiler.signature import Signature
+from wengert.compiler.signature import Signature, innermost
 from wengert.errors import is_set
 from wengert.runtime.calling import Executable
 
@@ -71,18 +69,12 @@ def _key(function: Function) -> Hashable:
     return function.transforms, is_set("WENGERT_DEBUG_NANS"), id(_anchor(function.target))
 
 
-def _innermost(target: Any) -> Any:
-    while isinstance(target, functools.partial | MethodType):
-        target = target.func if isinstance(target, functools.partial) else target.__func__
-    return inspect.unwrap(target)
-
-
 def _anchor(target: Any) -> object:
     """What a fresh callable would have in common with this one: its code, or else its class or itself."""
-    inner = _innermost(target)
+    inner = innermost(target)
     return inner.__code__ if isinstance(inner, FunctionType) else inner if hasattr(inner, "__name__") else type(inner)
 
 
 def _globals(target: Any) -> object:
-    inner = _innermost(target)
+    inner = innermost(target)
     return inner.__globals__ if isinstance(inner, FunctionType) else None

@@ -1,6 +1,7 @@
 """Pytrees: nested tuples, lists, dicts, named tuples and dataclasses, and the leaves in them."""
 
 import dataclasses
+import gc
 import itertools
 import operator
 from collections import Counter, OrderedDict, defaultdict
@@ -59,6 +60,11 @@ class Node(NamedTuple):
 def blank(cls: type) -> Any:
     """An instance with no attributes. Raises `TypeError` for a class whose instances have a state in C."""
     return SimpleNamespace() if cls is SimpleNamespace else object.__new__(cls)
+
+
+def namespace_of(cls: type) -> dict[str, object]:
+    """The dict behind the read-only view."""
+    return gc.get_referents(vars(cls))[0]
 
 
 _ADDED_TO_DICTS = {

@@ -7,7 +7,10 @@ module, so that we never import SciPy here.
 import sys
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
+
+from wengert.origins import is_trusted
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -50,6 +53,8 @@ class Registry:
         self._pure: list[object] = []
         self._pure_modules: list[str] = []
         self._searching: tuple[str, ...] = ()
+        self.is_extended = False
+        """Whether the program has added a composite of its own."""
 
     def add(self, entry: Entry, *originals: object) -> None:
         """Each original is a function, a `MethodOf`, or a name such as `scipy.special.expit`."""
@@ -111,6 +116,7 @@ def implements(*originals: object, folding: Folding = Folding.IF_SMALL) -> Calla
 
     def register(composite: F) -> F:
         REGISTRY.add(Entry(composite, folding), *originals)
+        REGISTRY.is_extended |= not is_trusted(composite.func if isinstance(composite, partial) else composite)
         return composite
 
     return register

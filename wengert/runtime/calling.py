@@ -7,7 +7,7 @@ the next callable in the tuple, so the specialisations of a function form a chai
 import ctypes
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from wengert.errors import SingularPointError, Site, locate, point_at_user
 from wengert.runtime import linker
 from wengert.runtime.cpython import WORD, Builtin
 
-ROOT, NEXT, HANDLER, WITH_LIMITS, LIBRARY, FIRST_OBJECT = range(6)
+ROOT, NEXT, HANDLER, LIBRARY, FIRST_OBJECT = range(5)
 """Positions in an entry's tuple."""
 
 DETAILS, OBJECTS, QUIET = 8, 80, 112
@@ -105,12 +105,14 @@ class Program(NamedTuple):
     objects: Sequence[object]
     checks: Sequence[Hook]
     callbacks: Sequence[Hook]
+    key: str | None = None
+    """Under which the disk cache has it."""
 
-    def handle(self, event: int, address: int) -> None:
-        """It raises for every failure, but for a singular point. The entry then passes the call to `WITH_LIMITS`."""
+    def handle(self, next_tier: object, event: int, address: int) -> object:
+        """It raises for every failure but a singular point. The entry passes that call to what it gives."""
         if event > 0:
             if (hook := self.checks[event - 1]).function is SingularPointError:
-                return
+                return next_tier
             try:
                 raise locate(hook.run(address), hook.sites)
             except BaseException as error:
@@ -121,6 +123,7 @@ class Program(NamedTuple):
         if event == TOO_LARGE_FOR_BLAS:
             raise ValueError("a matrix with a side of 2**31 or more is too large for BLAS")
         self.callbacks[FIRST_CALLBACK - event].serve(address)
+        return None
 
 
 def _reject(*_: Any, **__: Any) -> bool:
@@ -153,11 +156,13 @@ class Executable:
 
     def bind(self, root: object, otherwise: Callable[..., Any]) -> Callable[..., Any]:
         """A callable that runs this program as the function `root`, or else calls `otherwise`."""
-        return self._entry(root, otherwise, self._program.handle)
+        return self._entry(root, otherwise, self.handler(root))
+
+    def handler(self, root: object) -> Callable[[int, int], object]:
+        return partial(self._program.handle, self._with_limits and self._with_limits(root))
 
     def _entry(self, root: object, otherwise: object, handler: object) -> Callable[..., Any]:
         objects = list(self._program.objects)
         for position, find in self._borrowed.items():
             objects[position] = find(root)
-        with_limits = handler and self._with_limits and self._with_limits(root)
-        return self._builtin.bound_to((root, otherwise, handler, with_limits, self._library, *objects))
+        return self._builtin.bound_to((root, otherwise, handler, self._library, *objects))

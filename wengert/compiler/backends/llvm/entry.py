@@ -88,9 +88,9 @@ class _EntryWriter(Writer):
         self.start("report")
         self.leave_unless(self.compare("ne", status, calling.PYTHON_ERROR), "abandon")
         details = self.cast("ptrtoint", self.offset(context, calling.DETAILS), "i64")
-        self.made(call_handler(self, self.own_item(calling.HANDLER), status, details))
+        successor = self.made(call_handler(self, self.own_item(calling.HANDLER), status, details))
         self.call("void", "wg_end", context)
-        self.pass_on(calling.WITH_LIMITS)
+        self.pass_on(successor)
         self.start("abandon")
         self.leave(NULL, context)
         self.start("raise")
@@ -98,7 +98,7 @@ class _EntryWriter(Writer):
         self.start("accept")
         self.leave(self.call("ptr", "PyBool_FromLong", i64(1)))
         self.start("reject")
-        self.pass_on(calling.NEXT)
+        self.pass_on(self.own_item(calling.NEXT))
         self.start("begin")
         self.do(f"%held = alloca [{self.references + 1} x ptr]")
         self.do(f"store [{self.references + 1} x ptr] zeroinitializer, ptr %held")
@@ -138,12 +138,10 @@ class _EntryWriter(Writer):
         self.release()
         self.do(f"ret {result}")
 
-    def pass_on(self, position: int) -> None:
-        """Leave the call to a callable of the entry's tuple."""
+    def pass_on(self, successor: Term) -> None:
+        """Leave the call to a callable that the entry's tuple keeps alive."""
         self.release()
-        self.do(
-            f"ret {self.call('ptr', 'PyObject_Vectorcall', self.own_item(position), _ARGUMENTS, _COUNT, _KEYWORDS)}"
-        )
+        self.do(f"ret {self.call('ptr', 'PyObject_Vectorcall', successor, _ARGUMENTS, _COUNT, _KEYWORDS)}")
 
     def own_item(self, position: int) -> Term:
         return self.load("ptr", _SELF, self.layout.tuple_items + WORD * position)

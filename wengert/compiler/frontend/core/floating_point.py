@@ -50,8 +50,8 @@ def _where_numpy_keeps_them() -> tuple[contextvars.ContextVar[object], object]:
     return variable, contextvars.Context().run(variable.get)
 
 
-_SETTINGS, _DEFAULT = _where_numpy_keeps_them()
-_CURRENT = sig.Build(_SETTINGS.get, ())
+SETTINGS, DEFAULT_SETTINGS = _where_numpy_keeps_them()
+_CURRENT = sig.Build(SETTINGS.get, ())
 
 
 def _raising(modes: Mapping[str, object]) -> dict[str, bool]:
@@ -85,7 +85,7 @@ def _outside() -> Place:
 
     def load() -> object:
         modes = np.geterr()
-        shortcut = sig.Same(_CURRENT, sig.Object(_SETTINGS.get()))
+        shortcut = sig.Same(_CURRENT, sig.Object(SETTINGS.get()))
         session().inputs.guard(sig.Holds(lambda: np.geterr() == modes, (), (shortcut,)))
         return tuple(modes.items())
 
@@ -145,7 +145,7 @@ def _trapped() -> dict[str, type[Exception]]:
         return {}
     if state.seterr is None:
         state.seterr = _raising(np.geterr())
-        known = {_SETTINGS.get()} if any(state.seterr.values()) else {_SETTINGS.get(), _DEFAULT}
+        known = {SETTINGS.get()} if any(state.seterr.values()) else {SETTINGS.get(), DEFAULT_SETTINGS}
         shortcuts = tuple(sig.Same(_CURRENT, sig.Object(settings)) for settings in known)
         state.inputs.guard(sig.Holds(partial(_are_still, state.seterr), (), shortcuts))
     if not (state.world or state.errstate or state.warning_filters or any(state.seterr.values())):

@@ -182,6 +182,8 @@ class Inputs:
         self._answers: dict[Hashable, sig.Source] = {}
 
     def guard(self, guard: sig.Guard) -> None:
+        if isinstance(guard, sig.Same) and guard.source == guard.other:
+            return
         if not (rows := list(filter(None, map(self._row_of, sig.sources_of(guard)))) if self.long_lists else ()):
             self.signature.guards[guard] = None
         elif len(rows) == 1:

@@ -3,7 +3,6 @@
 import dataclasses
 import enum
 import functools
-import gc
 from collections.abc import Callable
 from contextlib import suppress
 from types import (
@@ -74,11 +73,6 @@ def _has_compiled_class(thing: object) -> bool:
     return is_compiled(type(thing)) or (is_dependency(type(thing)) and is_staged_object(thing))
 
 
-def _namespace(cls: type) -> dict[str, object]:
-    """The dict behind the read-only view."""
-    return gc.get_referents(vars(cls))[0]
-
-
 def class_member(cls: type, name: str, after: type | None = None) -> object:
     """What the class defines under `name`, unbound. Each class of the user's on the way is guarded like a module."""
     inputs = session().inputs
@@ -86,7 +80,7 @@ def class_member(cls: type, name: str, after: type | None = None) -> object:
     for base in cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]:
         member = vars(base).get(name, _MISSING)
         if not is_fixed(base):
-            namespace = _namespace(base)
+            namespace = trees.namespace_of(base)
             if (place := session().world.place(namespace, name)) is not None:
                 if place.get() is UNBOUND:
                     continue
@@ -395,7 +389,9 @@ def _class_attribute(cls: type, name: str) -> object:
 def _is_rebound(cls: type, name: str) -> bool:
     """Whether the program assigns to this member of the class, or of a base."""
     world = session().world
-    return bool(world) and any(world.place(_namespace(base), name) for base in cls.__mro__ if not is_fixed(base))
+    return bool(world) and any(
+        world.place(trees.namespace_of(base), name) for base in cls.__mro__ if not is_fixed(base)
+    )
 
 
 def _inherited(view: Super, name: str) -> object:
@@ -622,7 +618,7 @@ def _slot_of(thing: object, name: str, value: object, member: object) -> Slot:
     # Python itself looks up the special methods, and binds only its own functions.
     is_plain = not name.startswith("__") and not isinstance(value, Closure)
     if isinstance(thing, type) and is_user_class(thing) and not is_fixed(thing) and is_plain:
-        return state.world.entry(_namespace(thing), name, thing)
+        return state.world.entry(trees.namespace_of(thing), name, thing)
     if _is_stand_in(thing) and not isinstance(thing, Staged | StandIn):
 
         def load() -> object:
