@@ -70,6 +70,7 @@ def test_no_finite_number_is_wrong(program):
         (Program(("slow contraction",), 0, "reverse", "float64", False, has_giant=True), 20204),
         (Program(("divided difference", "signed power"), 2, "forward", "float64", True, has_giant=True), 21076),
         (Program(("cubed root",), 2, "forward", "float64", False, has_giant=True), 21169),
+        *((program_of(seed), seed) for seed in (30016, 30025, 30083, 40036, 40141, 41155, 41247, 42029, 42149, 42206)),
     ],
 )
 def test_rounding_and_tolerances_mislead_no_search(program, seed):

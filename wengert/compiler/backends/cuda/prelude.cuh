@@ -1,5 +1,7 @@
 // What every generated kernel may use. It needs no header, because NVRTC comes with none.
 
+#pragma nv_diag_suppress 186 // a template for all integers may ask whether an unsigned one is negative
+
 typedef signed char i8;
 typedef short i16;
 typedef int i32;
@@ -39,7 +41,7 @@ template <class T> DEVICE T floor_divide(T a, T b) {
   return b == 0 ? 0 : is_minus_one(b) ? negative(a) : a / b - overshoots(a, b);
 }
 template <class T> DEVICE T left_shift(T a, T n) { return (u64)n < 8 * sizeof a ? (T)((u64)a << n) : 0; }
-template <class T> DEVICE T right_shift(T a, T n) { return (u64)n < 8 * sizeof a ? a >> n : a >> (8 * sizeof a - 1) >> 1; }
+template <class T> DEVICE T right_shift(T a, T n) { return (u64)n < 8 * sizeof a ? a >> n : a < 0 ? -1 : 0; }
 
 DEVICE i64 to_i64(f64 x) {
   return x != x ? 0 : x >= 0x1p63 ? 0x7fffffffffffffff : x <= -0x1p63 ? -0x7fffffffffffffff - 1 : (i64)x;

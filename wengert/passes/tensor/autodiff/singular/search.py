@@ -273,7 +273,7 @@ class _Search:
         # A limit that keeps moving by a steady factor follows a power of the step, or its logarithm. Noise does not.
         # The error of a loop that ends ever sooner does, but its chords keep up with it, unlike those of a power.
         is_steady = _nearly(change * ladder.earlier_change, p.square(ladder.change)) & (change > 0.9 * ladder.change)
-        grows = is_steady & (change > p.maximum(resolution, self.steps.noise * abs(estimate.limit))) & ~is_too_short
+        grows = is_steady & (change > p.maximum(resolution, self.steps.noise * _largest(limits))) & ~is_too_short
         grows &= ~(abs(row(changes, 0)) > MARGIN * lag) & ~self.has_no_chords
         # Below a rung with a digit, what grows faster than the chords of a jump is cancellation.
         grows &= (change < 2 * RUNG_RATIO * ladder.change) | ~has_a_digit
@@ -294,7 +294,7 @@ class _Search:
             change,
             ladder.change,
             p.where(is_top, top, ladder.size),
-            (ladder.diverges & ~overrides & ~converges) | grows | drifts,
+            (ladder.diverges & ~overrides & ~(converges & ~is_guarded)) | grows | drifts,
             (ladder.drifts & ~overrides) | drifts,
             (ladder.jumps & ~overrides) | jumps,
             lag,
@@ -388,7 +388,9 @@ class _Search:
             ladder.jumps & (best.spread < size / 16) & (best.mismatch < magnitude / 16) & p.equal(self.counts.guards, 0)
         )
         is_unknown |= is_slight & differs & ~is_smooth
-        is_unknown |= ladder.is_refuted & ~is_smooth & (best.mismatch <= best.spread)
+        # The convention needs a clear kink, and there is none to fall back on behind an inner limit.
+        is_doubtful = ladder.is_refuted | (~ladder.diverges & (best.spread < OVERRIDE * best.error))
+        is_unknown |= ~is_smooth & (self.is_overruled | (is_doubtful & (best.mismatch <= best.spread)))
         is_taken = is_smooth & differs & (best.rung >= 0)
         share = p.where(is_taken, p.where(is_accurate, best.share, math.nan), p.where(is_unknown, math.nan, 0))
         # Where noise has hidden one row of a higher derivative, an estimate for another may be good only by chance.
@@ -410,7 +412,7 @@ class _Search:
         has_a_digit = (limit.rung >= 0) & (MARGIN * best.error < effect)
         # The last bits of a sum may well hold steady.
         is_rounding = (abs(triage.nearby) <= 16 * ulp) & (abs(triage.nearby) >= ulp / 256) & ~is_garbled
-        is_real = (has_a_digit | triage.is_real) & ~is_rounding
+        is_real = ((has_a_digit | triage.is_real) & ~is_rounding) | (has_a_digit & whole.is_convention)
         is_real |= has_tolerance & ((abs(best.limit) > best.error) | (best.rung < 0))
         is_lost = is_real & ~(is_known & is_accurate) & ~limit.is_infinite
         is_lost &= ~(256 * whole.error <= p.minimum(abs(triage.nearby), effect)) | is_garbled
