@@ -520,6 +520,13 @@ def test_a_tie_of_starting_values_is_no_singular_point(monkeypatch):
     assert_allclose(wg.grad(decay)(0.3), (decay(0.3 + 1e-7) - decay(0.3 - 1e-7)) / 2e-7, rtol=1e-6)
 
 
+def test_a_plain_kink_and_padding_compile_no_ladder(monkeypatch):
+    monkeypatch.setattr("wengert.passes.tensor.autodiff.singular.search._Search._rung", None)
+    ramp = wg.grad(lambda x, mask: np.sum(np.where(x * mask > 0, x, 0)))
+    assert ramp(np.array([0.0, 2.0]), np.ones(2)).tolist() == [0, 1]
+    assert ramp(np.array([1.0, 2.0]), np.arange(2.0)).tolist() == [0, 1]
+
+
 @pytest.mark.thorough
 def test_a_norm_of_a_run_time_length():
     def unit_sum(x):

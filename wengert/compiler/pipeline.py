@@ -128,7 +128,7 @@ class Compilation:
     @cached_property
     def _singular_points(self) -> SingularPoints:
         """A call with effects cannot be made twice, so its code takes limits from the start."""
-        tiers = [SingularPoints.DEFER, SingularPoints.WATCH, SingularPoints.RESOLVE]
+        tiers = [SingularPoints.DEFER, SingularPoints.WATCH, SingularPoints.TRIAGE, SingularPoints.RESOLVE]
         if _has_effects(self.parsed.body):
             return tiers[-1]
         defers = contains(self._in_blocks.body, lambda op: isinstance(op, deferred.op))

@@ -67,6 +67,7 @@ class _Scalarize(ByElements):
         self.rolled = over_budget(source.body)
         self.has_lanes = True
         """Whether a loop here could have the SIMD lanes. Inside a map they are for its samples."""
+        self.is_rare = False
         self.selections: set[Op] = set()
         self.held: dict[Value, dict[Place, Value]] = {}
         """For a carried tensor that is touched at only a few places, what is there."""
@@ -122,7 +123,9 @@ class _Scalarize(ByElements):
         split = [self.is_small(result) and not (_is_indexed(result) or _was_indexed(result)) for result in op.outputs]
 
         def arm(body: Body) -> list[Value]:
+            outer, self.is_rare = self.is_rare, self.is_rare or (op.rare and body is op.bodies[0])
             self.walk(body)
+            self.is_rare = outer
             return self.flatten(body.yielded, split)
 
         results = branch(self[op.condition], lambda: arm(op.bodies[0]), lambda: arm(op.bodies[1]), op.rare)
@@ -131,7 +134,8 @@ class _Scalarize(ByElements):
     @contextmanager
     def inside(self, op: Loop) -> Iterator[None]:
         outer = self.limit, self.has_lanes
-        if isinstance(op, Map) and iterations(op) > 4:  # fewer samples would not fill the lanes
+        # Fewer samples would not fill the lanes. On a rare path, a mere guess at their number is not worth the code.
+        if isinstance(op, Map) and iterations(op) > 4 and not (self.is_rare and op.count.constant is None):
             self.limit, self.has_lanes = size_limit(op.body, thresholds().sample_sizes), False
         yield
         self.limit, self.has_lanes = outer

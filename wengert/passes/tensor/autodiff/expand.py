@@ -51,6 +51,8 @@ class SingularPoints(StrEnum):
     DEFER = auto()
     """As `WATCH`, and the code that is marked `deferred` is left out. A call that needs it ends in the same way."""
     WATCH = auto()
+    TRIAGE = auto()
+    """As `WATCH`, but a call goes on if a few probes show that the conventions stand, as at a plain kink."""
     RESOLVE = auto()
 
 
@@ -118,10 +120,10 @@ class _ExpandTransforms(Unbatching):
             body = without_squared_roots(body)
         if SingularPoints.WATCH in self.options or SingularPoints.DEFER in self.options:
             body = watched(with_leaps_marked(self.source, body), count)
-        elif SingularPoints.RESOLVE in self.options:
+        elif (climbs := SingularPoints.RESOLVE in self.options) or SingularPoints.TRIAGE in self.options:
             marked = partial(with_leaps_marked, self.source, anywhere_inside=True)
             body, plain = marked(body), self.without_limits(op.body)
-            body = with_limits(self.source, body, marked(plain) if plain else body, count, self.variables)
+            body = with_limits(self.source, body, marked(plain) if plain else body, count, self.variables, climbs)
         tangents = operands[len(primals) :]
         if isinstance(op, JvpOp) and not contains(body, is_arbitrary):
             return pushforward(body, count, primals, tangents)

@@ -26,14 +26,17 @@ from wengert.passes.tensor.autodiff.singular.probe import PARTS, Probe, Rays, di
 from wengert.passes.tensor.autodiff.singular.search import search
 from wengert.passes.tensor.autodiff.singular.sites import any_of, has_sites
 from wengert.passes.tensor.autodiff.singular.steps import RUNG_RATIO, Steps
+from wengert.passes.tensor.autodiff.singular.tally import number_set
+from wengert.passes.tensor.autodiff.singular.watching import require_none
 from wengert.passes.tensor.autodiff.singular.widening import wide, widened
 
 
-def with_limits(source: FuncOp, body: Body, plain: Body, count: int, outer: Sequence[Value]) -> Body:
+def with_limits(source: FuncOp, body: Body, plain: Body, count: int, outer: Sequence[Value], climbs: bool) -> Body:
     """`body`, whose first `count` results are differentiated.
 
     `plain` is the same function with no limits in the derivatives inside it. The probes need none, since their steps
-    leave the inner singular points too. `outer` are the variables of the derivatives around this one.
+    leave the inner singular points too. `outer` are the variables of the derivatives around this one. Unless the
+    search `climbs`, the code is a fraction of the size, and a check ends any call that may need a limit.
     """
     if not has_sites(body):
         return body
@@ -45,7 +48,7 @@ def with_limits(source: FuncOp, body: Body, plain: Body, count: int, outer: Sequ
         places = [k for k in range(count) if results[k].dtype.kind == "f"]
         is_singular = counts.ties + counts.guards > 0
         if is_changed := is_singular.constant is None or bool(is_singular.constant):
-            limits = _Limits(source, plain, count, point, [results[k] for k in places], outer)
+            limits = _Limits(source, plain, count, point, [results[k] for k in places], outer, climbs)
             for k, result in zip(places, limits.results(is_singular, counts, plain is not body), strict=True):
                 results[k] = result
         return results
@@ -78,7 +81,9 @@ class _Limits:
         point: Sequence[Value],
         values: Sequence[Value],
         outer: Sequence[Value],
+        climbs: bool,
     ) -> None:
+        self.climbs = climbs
         self.source, self.count, self.point, self.values = source, count, list(map(wide, point)), values
         self.body = region(types_of(point), lambda moved: WithoutEffects(source).inline(body, moved))
         self.length = sum(product(sizes(value)) for value in values)
@@ -94,6 +99,9 @@ class _Limits:
             rungs, shares = emit(Frozen, (), types_of(frozen.yielded), bodies=[frozen])
             rungs, shares = (assume_shape(x, [1 + PARTS, self.length]) for x in (rungs, shares))
             is_taken = any_of((rungs >= 0) | p.is_nan(shares))
+            if not self.climbs:
+                require_none(number_set(is_taken))
+                return list(self.values)
             return self._like_values(branch(is_taken, lambda: self._replaced(rungs, shares), lambda: self.values))
 
         return self._like_values(branch(is_singular, resolved, lambda: self.values, rare=True))
@@ -120,7 +128,8 @@ class _Limits:
                 probe = Probe(
                     self.source, body, self.count, rays, aside, self.values, counts.iterations, has_inner_limits
                 )
-                return search(probe, self.length, counts, self.steps, has_inner_limits or bool(aside), part)
+                recounts = has_inner_limits or bool(aside)
+                return search(probe, self.length, counts, self.steps, recounts, part, self.climbs)
 
             is_needed = is_whole | (any_of(part.whole.slight > 0) & rays.is_proper(part.number))
             limit = Limit(*(assume_shape(x, [self.length]) for x in branch(is_needed, run, lambda: none)))

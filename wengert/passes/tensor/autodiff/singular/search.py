@@ -49,9 +49,12 @@ OVERRIDE = 64
 """As `MARGIN`, for a difference that discards the best rung so far."""
 
 
-def search(probe: Probe, length: Size, counts: Counts, steps: Steps, recounts: bool, part: Part) -> Limit:
-    """For `length` results. `counts` are those of the real call, and it `recounts` if the probes run other code."""
-    return _Search(probe, length, counts, steps, recounts, part).run()
+def search(probe: Probe, length: Size, counts: Counts, steps: Steps, recounts: bool, part: Part, climbs: bool) -> Limit:
+    """For `length` results. `counts` are those of the real call, and it `recounts` if the probes run other code.
+
+    Unless it `climbs` the ladder, what the first two rounds do not settle is unknown.
+    """
+    return _Search(probe, length, counts, steps, recounts, part).run(climbs)
 
 
 def _is_finite(x: Value) -> Value:
@@ -92,7 +95,7 @@ class _Search:
         self.has_loops = counts.tolerances + counts.iterations > 0
         self.has_zero, self.starts_at_zero = probe.rays.zeros()
 
-    def run(self) -> Limit:
+    def run(self, climbs: bool) -> Limit:
         unknown, by_ray = full([self.length], math.nan, F64), full([RAYS, self.length], math.nan, F64)
         none = no_limit(self.length)
         no = full([self.length], False, BOOL)
@@ -102,8 +105,10 @@ class _Search:
         ladder = Ladder(by_ray, by_ray, unknown, unknown, size, no, no, no, unknown, no, no, *flags)
         best = Estimate(unknown, full([self.length], math.inf, F64), unknown, unknown, none.rung, none.share)
         starts = [constant(True, BOOL), *triage, *ladder, *best, *none]
-        results = loop(While, UNBOUNDED, starts, (), lambda number, state, _: self._round(number, state))
-        return Limit(*results[-len(none) :])
+        rounds = UNBOUNDED if climbs else FIRST_RUNG  # then the index's bounds fold the ladder away
+        goes_on, *state = loop(While, rounds, starts, (), lambda number, state, _: self._round(number, state))
+        limit = Limit(*state[-len(none) :])
+        return limit if climbs else limit._replace(share=p.where(goes_on, math.nan, limit.share))
 
     def _round(self, number: Value, state: Sequence[Value]) -> list[Value]:
         rest = iter(state[1:])
