@@ -5,7 +5,7 @@ wrong number. So each function under a derivative is treated in one of two ways,
 
 - `watched` adds checks, which end the call where a convention may mislead. This is all that most programs ever run.
 - `with_limits` gives it the limit of its derivatives nearby, where that exists and the conventions miss it. A call
-  that a check has ended is run again in this form.
+  that a check has ended is run again in this form: first with only the start of the search, which is far less code.
 
     squares                     the one case that is rewritten exactly
     sites, signs, diagonals     where a convention may mislead, and where it provably cannot
@@ -13,7 +13,7 @@ wrong number. So each function under a derivative is treated in one of two ways,
     watching, deferring         the checks
     counting, failures, probe   evaluating the function near its point
     widening                    doing so in double precision
-    search, limits              finding the limit from such probes, and putting it in place
+    search, verdict, limits     finding the limit from such probes, judging it, and putting it in place
     steps, findings             the search's lengths and tolerances, and its state
     tally                       counting through regions, for the others
 """

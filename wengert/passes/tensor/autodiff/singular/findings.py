@@ -1,5 +1,6 @@
 """What the search carries from one round to the next, and what it ends with."""
 
+import math
 from typing import NamedTuple, Self
 
 from wengert.dialects import primitives as p
@@ -11,6 +12,8 @@ from wengert.passes.tensor.autodiff.singular.probe import Reading, every
 
 MARGIN = 8
 """A difference is real if it is this many times the estimate of its error."""
+OVERRIDE = 64
+"""As `MARGIN`, for a difference that discards the best rung so far."""
 
 
 class Limit(NamedTuple):
@@ -122,6 +125,10 @@ class Ladder(NamedTuple):
 def no_limit(length: Size) -> Limit:
     zeros = full([length], 0, F64)
     return Limit(full([length], -1, I64), zeros, zeros, zeros, full([length], False, BOOL))
+
+
+def is_finite(x: Value) -> Value:
+    return abs(x) < math.inf
 
 
 def most(readings: Reading, counts: Value) -> Value:

@@ -11,8 +11,6 @@ steps err by curvature, and short ones by cancellation. Each rung gives a limit,
 and an error, from how far that limit has moved and from how well the function's own values agree with it. The best
 rung is kept. A later one that clearly contradicts it has met finer structure, and takes its place.
 
-The limit counts only if the rays agree on it, the function is continuous, and it differs from the convention.
-
 All that is judged by one derivative along each ray, in which a large effect hides the errors of a slight one. So
 the search can be repeated for a *part* of the point: on the same rays, with the derivative by that part alone.
 """
@@ -32,21 +30,22 @@ from wengert.dialects.types import BOOL, F64
 from wengert.passes.tensor.autodiff.singular.counting import Counts
 from wengert.passes.tensor.autodiff.singular.findings import (
     MARGIN,
+    OVERRIDE,
     Estimate,
     Ladder,
     Limit,
     Part,
     Triage,
+    is_finite,
     most,
     no_limit,
 )
 from wengert.passes.tensor.autodiff.singular.probe import Probe, Reading, every, flattened
 from wengert.passes.tensor.autodiff.singular.steps import DOUBLE, FIRST_RUNG, RAYS, RUNG_RATIO, Steps
+from wengert.passes.tensor.autodiff.singular.verdict import Judge
 
 FURTHER = 64
 """A part is also read at this many times the small step, and at the small step over its square."""
-OVERRIDE = 64
-"""As `MARGIN`, for a difference that discards the best rung so far."""
 
 
 def search(probe: Probe, length: Size, counts: Counts, steps: Steps, recounts: bool, part: Part, climbs: bool) -> Limit:
@@ -55,10 +54,6 @@ def search(probe: Probe, length: Size, counts: Counts, steps: Steps, recounts: b
     Unless it `climbs` the ladder, what the first two rounds do not settle is unknown.
     """
     return _Search(probe, length, counts, steps, recounts, part).run(climbs)
-
-
-def _is_finite(x: Value) -> Value:
-    return abs(x) < math.inf
 
 
 def _nearly(a: Value, b: Value) -> Value:
@@ -77,22 +72,19 @@ def _falls(before: Value, after: Value) -> Value:
 
 def _largest(by_ray: Value) -> Value:
     """Over the rays that have a value."""
-    return reduce(p.where(_is_finite(by_ray), abs(by_ray), 0), [0], "maximum")
+    return reduce(p.where(is_finite(by_ray), abs(by_ray), 0), [0], "maximum")
 
 
 def _for_each_ray(vector: Value) -> Value:
     return broadcast(vector, [RAYS, *sizes(vector)], [1])
 
 
-class _Search:
+class _Search(Judge):
     def __init__(self, probe: Probe, length: Size, counts: Counts, steps: Steps, recounts: bool, part: Part) -> None:
-        self.probe, self.length, self.counts, self.steps, self.recounts = probe, length, counts, steps, recounts
-        self.is_overruled = counts.limits > 0
-        """Whether an inner derivative has taken a limit, which the probes leave out. They then know no convention."""
-        self.part, self.is_part = part, part.number >= 0
+        super().__init__(counts, steps, recounts, part)
+        self.probe, self.length = probe, length
         self.has_no_chords = self.is_overruled | self.is_part
         """Whether the values that the probes find cannot confirm their derivatives."""
-        self.has_loops = counts.tolerances + counts.iterations > 0
         self.has_zero, self.starts_at_zero = probe.rays.zeros()
 
     def run(self, climbs: bool) -> Limit:
@@ -201,7 +193,7 @@ class _Search:
         fewest = p.minimum(triage.cancellations, row(readings.cancellations, 2))
         is_sound = at_most(readings.ties, triage.ties) & at_most(readings.cancellations, fewest)
         is_sound &= at_most(readings.guards, triage.guards) & (p.equal(self.counts.guards, 0) | (triage.guards < 1))
-        is_settled = is_sound & every(closes_in | (is_kink & ~self.is_part) | ~_is_finite(values))
+        is_settled = is_sound & every(closes_in | (is_kink & ~self.is_part) | ~is_finite(values))
         triage = triage._replace(
             values=values,
             convention=convention,
@@ -269,7 +261,7 @@ class _Search:
         # Rounding inside the function makes minute jumps. They are no news while the derivatives hold steady.
         overrides &= ~(jumps & has_a_digit & (news < best.error))
         # One side served only because the other overflowed, if shorter steps find values there.
-        has_both = _is_finite(row(readings.derivatives, 0) + row(readings.derivatives, 1) + estimate.limit)
+        has_both = is_finite(row(readings.derivatives, 0) + row(readings.derivatives, 1) + estimate.limit)
         overrides |= has_rung & (abs(best.share - 0.5) > 0) & has_both & ~is_too_short & (guards <= triage.guards)
         # An error that falls more slowly than curvature's is partly noise, of which the rung before has less.
         is_noisy = p.equal(best.rung, rung - 1) & (estimate.error > 4 / 3 * best.error / RUNG_RATIO**2) & ~overrides
@@ -292,7 +284,7 @@ class _Search:
         top = _largest(readings.derivatives + 0 * changes)
         rise = _largest(readings.values - _for_each_ray(triage.values))
         is_top = p.equal(ladder.size, 0) & ~self._explodes(step * top, rise, triage.values)
-        rays_meet = _is_finite(estimate.limit) & (OVERRIDE * (estimate.error + estimate.spread) < best.spread)
+        rays_meet = is_finite(estimate.limit) & (OVERRIDE * (estimate.error + estimate.spread) < best.spread)
         ladder = Ladder(
             readings.derivatives,
             limits,
@@ -309,7 +301,7 @@ class _Search:
             ladder.is_blind & is_void,
         )
 
-        limit = self._verdict(best, triage, ladder)
+        limit = self.verdict(best, triage, ladder)
         # A zero has no scale to go by, so the ladder goes on for as long as shorter steps may still show something.
         is_open = triage.is_sound | every(limit.rung < 0) | ~every(limit.rung < rung - 1)
         seeks_deeper = self.has_zero & is_open & ~is_stuck & (step > self.steps.deepest)
@@ -332,7 +324,7 @@ class _Search:
         At the edge of a domain, one side serves.
         """
         changes = limits - earlier
-        has_ahead, has_behind = (_is_finite(row(changes, ray)) for ray in range(2))
+        has_ahead, has_behind = (is_finite(row(changes, ray)) for ray in range(2))
         share = p.where(has_ahead, p.where(has_behind, 0.5, 1), p.where(has_behind, 0, math.nan))
         limit = p.where(has_ahead, row(limits, 0), 0) * share + p.where(has_behind, row(limits, 1), 0) * (1 - share)
         error = p.maximum(_largest(changes), self.steps.noise * abs(limit))
@@ -348,84 +340,3 @@ class _Search:
         worst = p.maximum(p.where(has_ahead, mismatch(0, 1), 0), p.where(has_behind, mismatch(1, -1), 0))
         rungs = broadcast(rung, [self.length])
         return Estimate(limit, error, p.maximum(worst - resolution, 0), spread, rungs, share), resolution, worst
-
-    def _verdict(self, best: Estimate, triage: Triage, ladder: Ladder) -> Limit:
-        has_convention = _is_finite(triage.convention)
-        magnitude = p.maximum(abs(best.limit), ladder.size)
-        correction = p.where(has_convention, abs(best.limit - triage.convention), magnitude)
-        size = p.minimum(correction, magnitude)
-        # Rounding inside the function may blur its chords more than its values show, but not steadily as a jump does.
-        mismatch = p.where(ladder.diverges | ladder.jumps, best.mismatch, best.mismatch - self.steps.accuracy * size)
-        # Without a loop, only the rounding of the probes can part the rays.
-        slack = p.where(self.has_loops, self.steps.slack, DOUBLE.slack)
-        is_smooth = p.maximum(best.spread, mismatch) <= MARGIN * best.error + slack * p.where(
-            has_convention, size, abs(best.limit)
-        )
-        # A padded quotient diverges too, but only below a rung at which it is accurate.
-        is_padded = best.error <= self.steps.accuracy * p.minimum(size, abs(best.limit) + self.steps.small * size)
-        is_smooth &= ~ladder.diverges | (is_padded & ~ladder.drifts)
-        # The estimate overstates neither noise nor the error of a loop.
-        accuracy = self.steps.accuracy / (MARGIN if self.recounts else p.where(self.counts.tolerances > 0, 4, 1))
-        # A loop may leave only the first rung, whose estimate is all curvature if the rays agree far better than that.
-        is_curvature = self.is_overruled & self.has_loops & p.equal(best.rung, 2) & (32 * best.spread < best.error)
-        is_accurate = p.where(is_curvature, best.error / 32, best.error) <= accuracy * p.maximum(abs(best.limit), size)
-        # A tolerance makes a jump of its own, which is far smaller than the function's values.
-        is_smooth &= is_accurate | ~ladder.jumps | ((self.counts.guards > 0) & (best.mismatch < magnitude))
-        # A guard may leave only rungs whose `error` is far too high. The chords then tell how far.
-        # They share the error of a loop, and see only the part of it that extrapolation has added.
-        seen = p.where(self.counts.tolerances > 0, 2 * RUNG_RATIO, 1) * best.mismatch
-        by_chords = p.minimum(best.error, seen + best.spread + best.error / 32)
-        error = p.where((self.counts.guards > 0) & (best.mismatch > 0), by_chords, best.error)
-        margin = p.where(error > self.steps.small * magnitude, 1, MARGIN, dtype=F64)
-        differs = p.where(has_convention, correction > margin * error, ~ladder.diverges)
-        # The convention may be as far off as the limit's error, unless there is clearly no limit.
-        is_vague = is_smooth & ~ladder.diverges & (error > self.steps.accuracy * p.maximum(magnitude, correction))
-        is_unknown = ladder.is_blind | p.where(best.rung < 0, self.is_overruled, has_convention & is_vague)
-        # Within a loop's tolerance it may miss much, and be near the limit along these rays only by chance.
-        is_unknown |= (
-            (self.counts.tolerances > 0)
-            & is_smooth
-            & (correction > best.spread + best.mismatch)
-            & (best.error > self.steps.accuracy * magnitude)
-        )
-        # A jump this slight may be the rounding of a constant, as in `sin(2 * pi * (x % 1))`.
-        is_slight = (
-            ladder.jumps & (best.spread < size / 16) & (best.mismatch < magnitude / 16) & p.equal(self.counts.guards, 0)
-        )
-        is_unknown |= is_slight & differs & ~is_smooth
-        # The convention needs a clear kink, and there is none to fall back on behind an inner limit.
-        is_doubtful = ladder.is_refuted | (~ladder.diverges & (best.spread < OVERRIDE * best.error))
-        is_unknown |= ~is_smooth & (self.is_overruled | (is_doubtful & (best.mismatch <= best.spread)))
-        is_taken = is_smooth & differs & (best.rung >= 0)
-        share = p.where(is_taken, p.where(is_accurate, best.share, math.nan), p.where(is_unknown, math.nan, 0))
-        # Where noise has hidden one row of a higher derivative, an estimate for another may be good only by chance.
-        is_noisy = self.is_overruled & ~self.is_part & ~every(~p.is_nan(share) | ~_is_finite(triage.values))
-        share = p.where(is_noisy, math.nan, share)
-        rung, is_known = p.where(is_taken, best.rung, -1), is_smooth & (best.rung >= 0) & ~p.is_nan(share)
-        limit = Limit(rung, share, best.error, p.where(is_known, abs(best.limit), 0), ladder.drifts)
-        of_part = self._of_part(limit, best, triage, is_accurate, is_known)
-        return Limit(*(p.where(self.is_part, a, b) for a, b in zip(of_part, limit, strict=True)))
-
-    def _of_part(self, limit: Limit, best: Estimate, triage: Triage, is_accurate: Value, is_known: Value) -> Limit:
-        """What was found for the whole stands, unless this is better, or shows an effect that neither knows well.
-
-        One with no digit cannot be told from rounding around a zero, unless it has held steady.
-        """
-        whole, is_garbled, has_tolerance = self.part.whole, p.is_nan(best.share), self.counts.tolerances > 0
-        correction = p.where(_is_finite(triage.convention), abs(best.limit - triage.convention), 0)
-        effect, ulp = p.maximum(abs(best.limit), correction), DOUBLE.power(1) * whole.size
-        has_a_digit = (limit.rung >= 0) & (MARGIN * best.error < effect)
-        # The last bits of a sum may well hold steady.
-        is_rounding = (abs(triage.nearby) <= 16 * ulp) & (abs(triage.nearby) >= ulp / 256) & ~is_garbled
-        is_real = ((has_a_digit | triage.is_real) & ~is_rounding) | (has_a_digit & whole.is_convention)
-        is_real |= has_tolerance & ((abs(best.limit) > best.error) | (best.rung < 0))
-        is_lost = is_real & ~(is_known & is_accurate) & ~limit.is_infinite
-        is_lost &= ~(256 * whole.error <= p.minimum(abs(triage.nearby), effect)) | is_garbled
-        is_better = has_a_digit & is_accurate
-        if self.recounts:  # a higher derivative may round far worse in another mode than in the probes
-            is_better &= triage.is_real | (effect > 256 * ulp)
-        else:
-            is_better |= OVERRIDE * best.error < whole.error
-        is_better &= triage.is_wanted & is_known & (limit.rung >= 0)
-        share = p.where(triage.is_wanted & is_lost, math.nan, p.where(is_better, limit.share, 0))
-        return limit._replace(rung=p.where(is_better, limit.rung, -1), share=share)
