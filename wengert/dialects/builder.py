@@ -79,6 +79,7 @@ class Builder:
 
     def __exit__(self, *_: object) -> None:
         _current.reset(self._token)
+        self._seen, self._ops = {}, {}  # it is in a cycle, and these are a third of all that a pass allocates
 
     def recall(self, key: Hashable) -> Any:
         """What was remembered under `key` in a scope that is still visible."""

@@ -23,7 +23,7 @@ ENTRY = "entry"
 _MOST_OPTIMISED = 300
 """Guards. LLVM's time for more grows faster than their number, and optimising them gains little."""
 _SELF, _ARGUMENTS, _KEYWORDS = (Term("ptr", name) for name in ("%self", "%arguments", "%keywords"))
-_COUNT = Term("i64", "%count")
+_COUNT, _HELD = Term("i64", "%count"), Term("ptr", "%held")
 
 
 def write_entry(
@@ -83,7 +83,10 @@ class _EntryWriter(Writer):
         self.outputs = [[next(terms) for _ in lowered(packed(ty))] for ty in self.results]
         result = self.find(signature.result)
         self.call("void", "Py_IncRef", result)
-        self.leave(result, context)
+        self.call("void", "wg_end", context)
+        for position in range(self.references):
+            self.call("void", "Py_DecRef", self.load("ptr", _HELD, WORD * position))
+        self.do(f"ret {result}")
 
         self.start("report")
         self.leave_unless(self.compare("ne", status, calling.PYTHON_ERROR), "abandon")
@@ -92,7 +95,8 @@ class _EntryWriter(Writer):
         self.call("void", "wg_end", context)
         self.pass_on(successor)
         self.start("abandon")
-        self.leave(NULL, context)
+        self.call("void", "wg_end", context)
+        self.jump("raise")
         self.start("raise")
         self.leave(NULL)
         self.start("accept")
@@ -109,14 +113,14 @@ class _EntryWriter(Writer):
     # References.
 
     def hold(self, reference: Term) -> Term:
-        self.store(reference, Term("ptr", "%held"), WORD * self.references)
+        self.store(reference, _HELD, WORD * self.references)
         self.references += 1
         return reference
 
     def keep(self, borrowed: Term) -> Term:
         """Gives the slot of the new reference."""
         self.call("void", "Py_IncRef", self.hold(borrowed))
-        return self.offset(Term("ptr", "%held"), WORD * (self.references - 1))
+        return self.offset(_HELD, WORD * (self.references - 1))
 
     def made(self, reference: Term) -> Term:
         self.leave_unless(self.compare("ne", reference, NULL), self.on_error)
@@ -129,12 +133,14 @@ class _EntryWriter(Writer):
         return reference
 
     def release(self) -> None:
-        for position in range(self.references):
-            self.call("void", "Py_DecRef", self.load("ptr", Term("ptr", "%held"), WORD * position))
+        """In a loop, which is less code for the ways out that are seldom taken."""
+        header, done = Header(self, [i64(0)]), self.fresh("released")
+        self.leave_unless(self.compare("ne", header.values[0], self.references), done)
+        self.call("void", "Py_DecRef", self.load("ptr", self.offset(_HELD, header.values[0], "ptr")))
+        header.repeat([self.binary("add", header.values[0], 1)])
+        self.start(done)
 
-    def leave(self, result: Term, context: Term | None = None) -> None:
-        if context is not None:
-            self.call("void", "wg_end", context)
+    def leave(self, result: Term) -> None:
         self.release()
         self.do(f"ret {result}")
 
@@ -303,8 +309,8 @@ class _EntryWriter(Writer):
                 value, data = self.scalar(scalar), self.load("ptr", buffer, self.layout.array_data)
                 self.store(value, self.offset(data, row, value.type))
         for position in range(first, self.references):
-            self.call("void", "Py_DecRef", self.load("ptr", Term("ptr", "%held"), WORD * position))
-            self.store(NULL, Term("ptr", "%held"), WORD * position)
+            self.call("void", "Py_DecRef", self.load("ptr", _HELD, WORD * position))
+            self.store(NULL, _HELD, WORD * position)
         self.found, following = found, self.binary("add", row, 1)
         self.leave_unless(self.compare("ne", following, len(reading.positions)), done)
         header.repeat([following])

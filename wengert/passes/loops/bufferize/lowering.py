@@ -51,6 +51,10 @@ def lowered(ty: Type) -> list[Type]:
     return [buffer(ty.dtype), *[INDEX] * ty.shape.count(None)] if ty.shape else [ty]
 
 
+def _needs_lowering(op: Op) -> bool:
+    return bool(op.regions) or isinstance(op, (Call, HostCall)) or op.has_tensors
+
+
 def _received(old: Iterable[Value], new: Iterable[Value]) -> list[View]:
     rest = iter(new)
     return [View.over(next(rest), [next(rest) if n is None else n for n in value.shape]) for value in old]
@@ -70,6 +74,8 @@ class Lowering(BufferPlacement):
     @classmethod
     def function(cls, source: FuncOp, threads: bool) -> FuncOp:
         body = source.body
+        if not any(map(_needs_lowering, body)) and not any(value.shape for value in body.arguments):
+            return source
 
         def build(arguments: Sequence[Value]) -> list[Value]:
             lowering = cls(body, threads)
@@ -97,7 +103,7 @@ class Lowering(BufferPlacement):
 
     def visit(self, op: Op) -> None:
         self.owner.now = self.owner.times[op]
-        if op.regions or isinstance(op, (Call, HostCall)) or op.has_tensors:
+        if _needs_lowering(op):
             self.lower(op)
             self.owner.release()
         else:
