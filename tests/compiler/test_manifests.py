@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import itertools
+import numbers
 from unittest import mock
 
 import numpy as np
@@ -111,7 +112,7 @@ def test_a_write_before_a_failure_is_made_once(stagings):
 def test_a_singular_point_needs_no_frontend_either(stagings):
     for _ in range(2):
         assert_allclose(wg.grad(fresh("def program(x): return np.sign(x) * np.tanh(abs(x))"))(0.0), 1)
-    assert len(stagings) == 2
+    assert len(stagings) == 3  # one for each tier
 
 
 def test_a_result_is_of_this_processs_class(stagings):
@@ -134,6 +135,30 @@ def test_an_overload_is_obeyed(stagings):
     check(fresh(source))
     wg.overload(np.sinh)(define("def program(x): return 2 * x"))
     assert_allclose(wg.jit(fresh(source))(X), 2 * X)
+
+
+def test_a_registration_with_an_abstract_class_is_obeyed(stagings):
+    source = "import numbers\nclass K: pass\nk = K()\ndef program(x): return x * isinstance(k, numbers.Real)"
+    check(fresh(source))
+    numbers.Real.register((function := fresh(source)).__globals__["K"])
+    check(function)
+    check(function := fresh(source))
+    numbers.Real.register(function.__globals__["K"])
+    check(function)
+
+
+@pytest.mark.parametrize("names", ["NAMES", "FROZEN", "{{'a', 'b'}}", "frozenset('ab')", "{{'a': 1}}.keys() | ['b']"])
+def test_the_order_of_a_set_is_never_stored(stagings, names):
+    source = "NAMES = set('ab')\nFROZEN = frozenset('ab')\ndef program(x): return np.array([x[len(n)] for n in %s])"
+    for _ in range(2):
+        check(fresh(source % names))
+    assert len(stagings) == 2
+
+
+def test_a_test_of_membership_has_no_order(stagings):
+    for _ in range(2):
+        check(fresh("def program(x, mode='a'): return x if mode in {{'a', 'b'}} else -x"))
+    assert len(stagings) == 1
 
 
 def digests(*things):

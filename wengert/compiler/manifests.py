@@ -172,7 +172,8 @@ def record(
     signature: sig.Signature,
     program: Program,
 ) -> None:
-    if program.key is None or program.callbacks or signature.has_guesses or not (key := _key(function, args, kwargs)):
+    is_portable = program.key and not (program.callbacks or signature.has_guesses or signature.has_sets)
+    if not is_portable or (key := _key(function, args, kwargs)) is None:
         return
     pickler = _Pickler(file := io.BytesIO(), identities := Identities(_GIVEN))
     with suppress(Exception):  # an object of any kind may refuse, in any way, to be described or pickled
@@ -205,7 +206,11 @@ def recall(
             signature, objects, code_key, watches = unpickler.load()
         except Exception:  # a path may lead nowhere, in any way
             continue
-        # The shortcuts now stand for this process's settings.
-        holds = all(guard.predicate() for guard in signature.guards if isinstance(guard, sig.Holds) and guard.shortcuts)
-        if holds and (program := disk_cache.without_hooks(code_key, objects, watches)):
+        if _shortcuts_hold(signature) and (program := disk_cache.without_hooks(code_key, objects, watches)):
             yield Recalled(program, function.transforms), signature
+
+
+def _shortcuts_hold(signature: sig.Signature) -> bool:
+    """A shortcut stands for a state of the process in which its predicate held. That must be so in this one too."""
+    guards = (guard for guard in signature.guards if isinstance(guard, sig.Holds) and guard.shortcuts)
+    return all(guard.predicate(*(sig.resolve(source, None, ()) for source in guard.sources)) for guard in guards)

@@ -248,6 +248,8 @@ class Signature:
     """Whether it may raise after a change to something from outside."""
     has_guesses: bool = False
     """Whether it checks a guess at a condition: see `guessing`."""
+    has_sets: bool = False
+    """Whether it may depend on the order of a set, and so holds only in this process."""
     is_open: bool = False
     """Whether the compiler has chosen to leave some lengths open: see `lengths`."""
 

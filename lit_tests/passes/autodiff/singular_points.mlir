@@ -1,4 +1,5 @@
 // RUN: wengert-opt %s -p 'differentiate{singular_points="watch"}' | filecheck %s --check-prefix WATCH
+// RUN: wengert-opt %s -p 'differentiate{singular_points="triage"}' | filecheck %s --check-prefix TRIAGE
 // RUN: wengert-opt %s -p 'differentiate{singular_points="resolve"}' | filecheck %s --check-prefix RESOLVE
 
 // `sign(x) * abs(x)` is `x`, but at 0 the rules of its parts give 0. The usual code only notices that point.
@@ -7,7 +8,15 @@
 // WATCH:         wg.check({{.*}}SingularPointError
 // WATCH-NEXT:    wg.yield
 
-// The code that takes such a call searches for the limit, and then sums the derivative over points nearby.
+// The code that takes such a call makes a few probes, and passes the call on unless they show a plain kink.
+// TRIAGE-LABEL: @identity
+// TRIAGE:         wg.if({{.*}}rare=true
+// TRIAGE:           wg.while
+// TRIAGE-NOT:       wg.map
+// TRIAGE:         wg.check({{.*}}SingularPointError
+// TRIAGE-LABEL: @harmless
+
+// The last tier searches for the limit, and then sums the derivative over points nearby.
 // RESOLVE-LABEL: @identity
 // RESOLVE:         wg.if({{.*}}rare=true
 // RESOLVE:           wg.while

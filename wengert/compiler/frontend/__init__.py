@@ -235,6 +235,7 @@ def _stage(
     finally:
         active.reset(tokens[0])
         staged_call.reset(tokens[1])
+    signature.has_sets = session.journal.has_sets
     if session.inputs.symbols:
         _guard_lengths(session, placement)
     pinned = {value: guard.pinned for value, (guard, _) in session.inputs.scalars.items() if guard.pinned is not None}

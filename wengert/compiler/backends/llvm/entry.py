@@ -242,6 +242,8 @@ class _EntryWriter(Writer):
             case sig.Absent(source):
                 self.require(self.compare("eq", self.fetch(source), NULL))
             case sig.Holds(predicate, sources, shortcuts):
+                for source in sources:  # ahead of the branch, since later guards may use them too
+                    self.find(source)
                 misses = [self.compare("ne", self.find(same.source), self.find(same.other)) for same in shortcuts]
                 with self.when(reduce(partial(self.binary, "and"), misses)) if misses else nullcontext():
                     self.require(self.compare("eq", self.build(sig.Build(predicate, sources)), self.object(True)))

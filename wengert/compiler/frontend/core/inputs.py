@@ -245,7 +245,7 @@ class Inputs:
         return thing if pinned else staged
 
     def _convert(self, source: sig.Source, thing: Any, name: str) -> object:
-        cls = type(thing)
+        cls = type(session().journal.noted(thing))
         if cls is np.ndarray and thing.dtype == object:
             return self._objects(source, thing)
         if (

@@ -165,6 +165,8 @@ class Journal:
         self.now = 0
         self.written: list[int] = []
         """For each change so far to an array, a container or an attribute, when that was born."""
+        self.has_sets = False
+        """Whether the program has had a set, whose order may be another in another process."""
         self._open: list[tuple[int, Changes]] = []
         self.region_start = 0
         """When the innermost open region began."""
@@ -181,6 +183,10 @@ class Journal:
     def created(self, thing: T) -> T:
         """Note that a mutable Python object is new, if it has not been seen before."""
         self._births.setdefault(id(thing), (thing, self.now))
+        return self.noted(thing)
+
+    def noted(self, thing: T) -> T:
+        self.has_sets |= isinstance(thing, (set, frozenset))
         return thing
 
     def birth(self, thing: object) -> int:

@@ -5,7 +5,7 @@ import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar, cast
 
 from wengert.compiler.frontend.control.regions import branch
 from wengert.compiler.frontend.core.deferred import text
@@ -190,7 +190,11 @@ class ExpressionInterpreter:
         return branch(goes_on, lambda: self.connect(node, operands[1:], evaluate), lambda: first)
 
     def compare(self, node: ast.Compare, left: object, position: int) -> object:
-        right, kind = self.evaluate(node.comparators[position]), node.ops[position]
+        operand, kind = node.comparators[position], node.ops[position]
+        if isinstance(kind, ast.In | ast.NotIn) and _is_set_of_constants(operand):
+            right: object = {cast(ast.Constant, item).value for item in operand.elts}  # whose order never shows
+        else:
+            right = self.evaluate(operand)
         if isinstance(kind, ast.Is | ast.IsNot):
             result = self.apply(node, identical, left, right)
         elif isinstance(kind, ast.In | ast.NotIn):
@@ -367,3 +371,7 @@ def _unpacked(targets: Sequence[ast.expr], items: list[object]) -> list[object]:
         return items
     end = star + len(items) - needed
     return [*items[:star], session().journal.created(items[star:end]), *items[end:]]
+
+
+def _is_set_of_constants(node: ast.expr) -> TypeGuard[ast.Set]:
+    return isinstance(node, ast.Set) and all(isinstance(item, ast.Constant) for item in node.elts)

@@ -1,5 +1,6 @@
 """Python's builtins, and the parts of its standard library that programs lean on."""
 
+import abc
 import dataclasses
 import functools
 import numbers
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from wengert.compiler import signature as sig
 from wengert.compiler import trees
 from wengert.compiler.frontend.arrays import promotion
 from wengert.compiler.frontend.control.regions import branch
@@ -45,6 +47,8 @@ from wengert.library.support.stand_ins import StandIn
 from wengert.origins import is_trusted
 
 K = TypeVar("K")
+
+_ABC_TOKEN = sig.Build(abc.get_cache_token, ())
 
 _STANDS_FOR: dict[type, type] = {
     Array: np.ndarray,
@@ -102,7 +106,7 @@ def _isinstance(thing: object, classes: Any) -> Flag:
     if (check := objects.special(classes, "__instancecheck__")) is not None:
         return truth(call(check, classes, thing))
     if isinstance(thing, Scalar) and not session().in_library:
-        return as_flag(promotion.test_type(thing, lambda cls: issubclass(cls, classes)))
+        return as_flag(promotion.test_type(thing, lambda cls: _guarded_issubclass(cls, classes)))
     if getattr(classes, "_is_runtime_protocol", False) and getattr(classes, "_is_protocol", False):
         return classes in _python_type(thing).__mro__ or all(_hasattr(thing, n) for n in _protocol_members(classes))
     return (isinstance(thing, StandIn) and isinstance(thing, classes)) or _issubclass(_python_type(thing), classes)
@@ -112,7 +116,22 @@ def _isinstance(thing: object, classes: Any) -> Flag:
 def _issubclass(cls: Any, classes: Any) -> Flag:
     if (check := objects.special(classes, "__subclasscheck__")) is not None:
         return truth(call(check, classes, cls))
-    return issubclass(_class_of(cls) if isinstance(cls, type) else cls, classes)
+    return _guarded_issubclass(_class_of(cls) if isinstance(cls, type) else cls, classes)
+
+
+def _guarded_issubclass(cls: type, classes: Any) -> bool:
+    """An abstract class may register another at any time. The token counts such changes."""
+    answer = issubclass(cls, classes)
+    for abstract in trees.flatten(classes)[0] if not session().in_library else ():
+        if isinstance(abstract, abc.ABCMeta) and abstract not in cls.__mro__:
+            predicate = issubclass if issubclass(cls, abstract) else _is_no_subclass
+            shortcut = sig.Same(_ABC_TOKEN, sig.Object(abc.get_cache_token()))
+            session().inputs.guard(sig.Holds(predicate, (sig.Object(cls), sig.Object(abstract)), (shortcut,)))
+    return answer
+
+
+def _is_no_subclass(cls: type, abstract: type) -> bool:
+    return not issubclass(cls, abstract)
 
 
 def _protocol_members(protocol: type) -> Iterable[str]:
