@@ -118,7 +118,7 @@ def _call_entry(function: Callable[..., object], entry: Entry, args: Arguments, 
         refuse_foreign(args)
         raise
     floating_point.check_function(function, (args, kwargs), result)
-    return result
+    return session().journal.noted(result)
 
 
 def _call_composite(function: Callable[..., object], composite: object, args: Arguments, kwargs: Keywords) -> object:

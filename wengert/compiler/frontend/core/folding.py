@@ -63,7 +63,7 @@ def adopt(result: object) -> Any:
     if isinstance(result, np.ndarray):
         return lift(result)
     if isinstance(result, (*_IMMUTABLE, Staged)) or result is NotImplemented:
-        return session().journal.noted(result)
+        return result
     if isinstance(result, tuple | list) and any(issubclass(type(leaf), np.ndarray) for leaf in result):
         cls: type = type(result)
         result = cls(*map(adopt, result)) if hasattr(result, "_fields") else cls(map(adopt, result))
