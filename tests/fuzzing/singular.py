@@ -34,6 +34,11 @@ class Part(NamedTuple):
     always_ties: bool = False
     """Whether regular points have a tie too. They then run other code, which may round otherwise."""
 
+    @property
+    def hides_kinks(self):
+        """Whether its guard may leave no step short enough to tell another part's kink from curvature."""
+        return self.guard >= 1e-6
+
 
 def norm(s, t):
     return np.linalg.norm(np.array([s, t]))
@@ -323,7 +328,8 @@ def survey(program, seed, count, transform=None):
         is_same = np.array_equal(found, expected, equal_nan=True)
         if any(part.always_ties for part in parts):
             is_same |= np.all(abs(found - expected) <= 8 * np.finfo(program.dtype).eps * abs(expected).max())
-        is_excused = any(part.is_steep or part.jumps for part in parts) and point[0] is point[1].centre
+        is_excused = any(part.is_steep or part.jumps or part.hides_kinks for part in parts)
+        is_excused &= point[0] is point[1].centre
         is_excused &= np.all(np.isnan(found) | (found == expected))
         yield "kept" if is_same else "NaN" if is_excused else "CHANGED", None, (*point, found, expected)
     for case in cases if program.is_smooth else ():

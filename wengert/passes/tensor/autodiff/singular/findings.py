@@ -115,7 +115,7 @@ class Ladder(NamedTuple):
     is_garbled: Value
     """Whether cancellation has left derivatives that are steady, and yet are not those of the values."""
     is_refuted: Value
-    """Whether the rays agree far better at a later rung than at the best, so that its kink is only seen from afar."""
+    """Whether the best rung has a kink or a plateau that a later one lacks, so that it is only seen from afar."""
     is_stuck: Value
     """Whether a step has been too short to break a tie. All later ones are, even if rounding breaks it."""
     is_blind: Value

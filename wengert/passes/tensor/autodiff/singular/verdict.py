@@ -81,6 +81,7 @@ class Judge:
         # The convention needs a clear kink, and there is none to fall back on behind an inner limit.
         is_doubtful = ladder.is_refuted | (~ladder.diverges & (best.spread < OVERRIDE * best.error))
         is_unknown |= ~is_smooth & (self.is_overruled | (is_doubtful & (best.mismatch <= best.spread)))
+        is_unknown |= ladder.is_refuted & p.equal(best.error, 0) & (self.counts.guards > 0)
         is_taken = is_smooth & differs & (best.rung >= 0)
         share = p.where(is_taken, p.where(is_accurate, best.share, math.nan), p.where(is_unknown, math.nan, 0))
         # Where noise has hidden one row of a higher derivative, an estimate for another may be good only by chance.
