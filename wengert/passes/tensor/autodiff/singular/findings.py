@@ -90,6 +90,10 @@ class Estimate(NamedTuple):
     rung: Value
     share: Value
 
+    @property
+    def is_plateau(self) -> Value:
+        return p.equal(self.error + self.spread, 0)
+
     def has_a_digit(self, size: Value) -> Value:
         return MARGIN * (self.error + self.mismatch) <= p.maximum(abs(self.limit), size)
 

@@ -285,7 +285,7 @@ class _Search(Judge):
         rise = _largest(readings.values - _for_each_ray(triage.values))
         is_top = p.equal(ladder.size, 0) & ~self._explodes(step * top, rise, triage.values)
         rays_meet = is_finite(estimate.limit) & (OVERRIDE * (estimate.error + estimate.spread) < best.spread)
-        refutes = rays_meet | (p.equal(best.error, 0) & (estimate.error > 0))
+        refutes = rays_meet | (best.is_plateau & (estimate.error > 0))
         ladder = Ladder(
             readings.derivatives,
             limits,

@@ -81,7 +81,7 @@ class Judge:
         # The convention needs a clear kink, and there is none to fall back on behind an inner limit.
         is_doubtful = ladder.is_refuted | (~ladder.diverges & (best.spread < OVERRIDE * best.error))
         is_unknown |= ~is_smooth & (self.is_overruled | (is_doubtful & (best.mismatch <= best.spread)))
-        is_unknown |= ladder.is_refuted & p.equal(best.error, 0) & (self.counts.guards > 0)
+        is_unknown |= ladder.is_refuted & best.is_plateau & (self.counts.guards > 0)
         is_taken = is_smooth & differs & (best.rung >= 0)
         share = p.where(is_taken, p.where(is_accurate, best.share, math.nan), p.where(is_unknown, math.nan, 0))
         # Where noise has hidden one row of a higher derivative, an estimate for another may be good only by chance.
@@ -106,7 +106,7 @@ class Judge:
         is_real = ((has_a_digit | triage.is_real) & ~is_rounding) | (has_a_digit & whole.is_convention)
         is_real |= (has_tolerance & (abs(best.limit) > best.error)) | ((self.counts.guards > 0) & (best.rung < 0))
         is_lost = is_real & ~(is_known & is_accurate) & ~limit.is_infinite
-        is_lost &= ~(256 * whole.error <= p.minimum(abs(triage.nearby), effect)) | is_garbled
+        is_lost &= ~(2 * whole.error <= self.steps.accuracy * p.minimum(abs(triage.nearby), effect)) | is_garbled
         is_better = has_a_digit & is_accurate
         if self.recounts:  # a higher derivative may round far worse in another mode than in the probes
             is_better &= triage.is_real | (effect > 256 * ulp)
