@@ -71,7 +71,7 @@ def test_no_finite_number_is_wrong(program):
         (Program(("divided difference", "signed power"), 2, "forward", "float64", True, has_giant=True), 21076),
         (Program(("cubed root",), 2, "forward", "float64", False, has_giant=True), 21169),
         *((program_of(seed), seed) for seed in (30016, 30025, 30083, 40036, 40141, 41155, 41247, 42029, 42149, 42206)),
-        *((program_of(seed), seed) for seed in (43045, 43107, 43115, 44053, 45000, 45118)),
+        *((program_of(seed), seed) for seed in (43045, 43107, 43115, 44053, 45000, 45118, 46123, 46222, 46227)),
     ],
 )
 def test_rounding_and_tolerances_mislead_no_search(program, seed):

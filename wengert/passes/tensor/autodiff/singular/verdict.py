@@ -79,10 +79,15 @@ class Judge:
         )
         is_unknown |= is_slight & differs & ~is_smooth
         # The convention needs a clear kink, and there is none to fall back on behind an inner limit.
-        is_doubtful = ladder.is_refuted | (~ladder.diverges & (best.spread < OVERRIDE * best.error))
+        is_doubtful = ladder.is_refuted | (~ladder.diverges & (best.spread < OVERRIDE / 2 * best.error))
         is_unknown |= ~is_smooth & (self.is_overruled | (is_doubtful & (best.mismatch <= best.spread)))
         is_unknown |= ladder.is_refuted & best.is_plateau & (self.counts.guards > 0)
         is_taken = is_smooth & differs & (best.rung >= 0)
+        # Padding leaves the slope at the point in proportion. A padded jump, which looks the same from afar, does not.
+        is_steep = has_convention & ladder.diverges & (correction > 2.0**10 * magnitude) & (not self.recounts)
+        # Behind a loop's tolerance, a later rung cannot take the place of one at which an inner slope has saturated.
+        is_saturated = self.is_overruled & (self.counts.tolerances > 0) & p.equal(best.spread, 0) & (size > 0)
+        is_accurate &= ~is_steep & ~is_saturated
         share = p.where(is_taken, p.where(is_accurate, best.share, math.nan), p.where(is_unknown, math.nan, 0))
         # Where noise has hidden one row of a higher derivative, an estimate for another may be good only by chance.
         is_noisy = self.is_overruled & ~self.is_part & ~every(~p.is_nan(share) | ~is_finite(triage.values))
