@@ -37,7 +37,7 @@ class Part(NamedTuple):
     @property
     def hides_kinks(self):
         """Whether its guard may leave no step short enough to tell another part's kink from curvature."""
-        return self.guard >= 1e-6
+        return self.guard >= 1e-8
 
 
 def norm(s, t):

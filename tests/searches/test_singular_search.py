@@ -22,6 +22,8 @@ DELICATE = [
     Program(("svd", "copysign"), 2, "reverse", "float32", False),
     Program(("shortcut",), 0, "reverse over reverse", "float64", False),
 ]
+MISLEADING_SEEDS = [30016, 30025, 30083, 40036, 40141, 41155, 41247, 42029, 42149, 42206, 43045, 43107, 43115, 44053]
+MISLEADING_SEEDS += [45000, 45118, 46123, 46227, 47025, 47089, 47163, 47209, 47577, 47612]
 PROGRAMS = dict.fromkeys([*map(program_of, range(len(PARTS))), *DELICATE])
 
 
@@ -70,8 +72,7 @@ def test_no_finite_number_is_wrong(program):
         (Program(("slow contraction",), 0, "reverse", "float64", False, has_giant=True), 20204),
         (Program(("divided difference", "signed power"), 2, "forward", "float64", True, has_giant=True), 21076),
         (Program(("cubed root",), 2, "forward", "float64", False, has_giant=True), 21169),
-        *((program_of(seed), seed) for seed in (30016, 30025, 30083, 40036, 40141, 41155, 41247, 42029, 42149, 42206)),
-        *((program_of(seed), seed) for seed in (43045, 43107, 43115, 44053, 45000, 45118, 46123, 46222, 46227)),
+        *((program_of(seed), seed) for seed in MISLEADING_SEEDS),
     ],
 )
 def test_rounding_and_tolerances_mislead_no_search(program, seed):

@@ -234,7 +234,9 @@ class _Search(Judge):
         mismatch = p.where(self.has_no_chords, 0, estimate.mismatch)
         jumps = _nearly(RUNG_RATIO * ladder.lag, lag) & (mismatch > MARGIN * estimate.error) & ~is_too_short
         is_offset = _nearly(ladder.lag, lag) & (mismatch > MARGIN * ladder.change)
-        is_garbled = ladder.is_garbled | (is_offset & (cancellations > 0))
+        # A mismatch that shorter chords are too coarse to see has not gone away.
+        is_lost = p.equal(mismatch, 0) & (best.mismatch > OVERRIDE * best.error) & (resolution > best.mismatch)
+        is_garbled = ladder.is_garbled | ((is_offset | is_lost) & (cancellations > 0))
         is_dubious = is_garbled | (self.is_part & (cancellations >= p.maximum(triage.cancellations_at_point, 1)))
         # One iteration gives a first derivative its due, but not a second.
         is_dubious |= self.is_overruled & (self.counts.tolerances > 0) & (guards > 0)
@@ -246,6 +248,7 @@ class _Search(Judge):
         contradiction = p.maximum(abs(estimate.limit - best.limit), abs(estimate.spread - best.spread))
         doubt, best_doubt = estimate.error + estimate.mismatch, best.error + p.where(has_rung, best.mismatch, 0)
         improves = (doubt < best_doubt) & (~has_rung | (contradiction <= MARGIN / 2 * best_doubt)) & ~is_idle
+        improves &= ~(is_too_short & has_a_digit)
         # Once the error has stopped falling from an accurate rung, a lower one is luck that another mode may lack.
         improves &= (rung <= best.rung + 2) | ~(best_doubt < self.steps.small * abs(best.limit))
         # A step that is too short still knows the slope along itself, so it can show a kink, though nothing else.
@@ -263,6 +266,8 @@ class _Search(Judge):
         # One side served only because the other overflowed, if shorter steps find values there.
         has_both = is_finite(row(readings.derivatives, 0) + row(readings.derivatives, 1) + estimate.limit)
         overrides |= has_rung & (abs(best.share - 0.5) > 0) & has_both & ~is_too_short & (guards <= triage.guards)
+        # What seemed to diverge from afar did not, if a later rung is far better.
+        is_fresh = overrides | (improves & (OVERRIDE / 4 * doubt < best_doubt))
         # An error that falls more slowly than curvature's is partly noise, of which the rung before has less.
         is_noisy = p.equal(best.rung, rung - 1) & (estimate.error > 4 / 3 * best.error / RUNG_RATIO**2) & ~overrides
         best = estimate._replace(rung=p.where(is_noisy, best.rung, rung)).where(improves | overrides, best)
@@ -292,8 +297,8 @@ class _Search(Judge):
             change,
             ladder.change,
             p.where(is_top, top, ladder.size),
-            (ladder.diverges & ~overrides & ~(converges & ~is_guarded)) | grows | drifts,
-            (ladder.drifts & ~overrides) | drifts,
+            (ladder.diverges & ~is_fresh & ~(converges & ~is_guarded)) | grows | drifts,
+            (ladder.drifts & ~is_fresh) | drifts,
             (ladder.jumps & ~overrides) | jumps,
             lag,
             is_garbled,

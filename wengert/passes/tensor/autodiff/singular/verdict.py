@@ -47,6 +47,8 @@ class Judge:
         )
         # A padded quotient diverges too, but only below a rung at which it is accurate.
         is_padded = best.error <= self.steps.accuracy * p.minimum(size, abs(best.limit) + self.steps.small * size)
+        # Below such a rung, noise can drift as a slight cusp does.
+        may_be_noise = is_smooth & is_padded & ladder.drifts & (correction > MARGIN * best.error)
         is_smooth &= ~ladder.diverges | (is_padded & ~ladder.drifts)
         # The estimate overstates neither noise nor the error of a loop.
         caution = p.where(self.counts.tolerances > 0, 4, p.where(self.counts.guards > 0, 1, MARGIN, dtype=F64))
@@ -67,6 +69,7 @@ class Judge:
         is_vague = is_smooth & ~ladder.diverges & (error > self.steps.accuracy * p.maximum(magnitude, correction))
         is_unknown = ladder.is_blind | p.where(best.rung < 0, self.is_overruled, has_convention & is_vague)
         # Within a loop's tolerance it may miss much, and be near the limit along these rays only by chance.
+        differs |= (self.counts.tolerances > 0) & ~self.is_part & (error > self.steps.small * magnitude)
         is_unknown |= (
             (self.counts.tolerances > 0)
             & is_smooth
@@ -82,6 +85,7 @@ class Judge:
         is_doubtful = ladder.is_refuted | (~ladder.diverges & (best.spread < OVERRIDE / 2 * best.error))
         is_unknown |= ~is_smooth & (self.is_overruled | (is_doubtful & (best.mismatch <= best.spread)))
         is_unknown |= ladder.is_refuted & best.is_plateau & (self.counts.guards > 0)
+        is_unknown |= may_be_noise
         is_taken = is_smooth & differs & (best.rung >= 0)
         # Padding leaves the slope at the point in proportion. A padded jump, which looks the same from afar, does not.
         is_steep = has_convention & ladder.diverges & (correction > 2.0**10 * magnitude) & (not self.recounts)
