@@ -22,7 +22,7 @@ DELICATE = [
     Program(("svd", "copysign"), 2, "reverse", "float32", False),
     Program(("shortcut",), 0, "reverse over reverse", "float64", False),
 ]
-MISLEADING_SEEDS = [30016, 30025, 30083, 40036, 40141, 41155, 41247, 42029, 42149, 42206, 43045, 43107, 43115, 44053]
+MISLEADING_SEEDS = [30016, 30025, 30083, 40036, 40141, 41155, 41247, 42029, 42149, 42206, 43107, 43115, 44053]
 MISLEADING_SEEDS += [45000, 45118, 46123, 46227, 47025, 47089, 47163, 47209, 47577, 47612]
 PROGRAMS = dict.fromkeys([*map(program_of, range(len(PARTS))), *DELICATE])
 

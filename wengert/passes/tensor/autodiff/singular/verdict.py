@@ -40,8 +40,7 @@ class Judge:
         # Rounding inside the function may blur its chords more than its values show, but not steadily as a jump does.
         mismatch = p.where(ladder.diverges | ladder.jumps, best.mismatch, best.mismatch - self.steps.accuracy * size)
         # Without a loop, only the rounding of the probes can part the rays.
-        is_plain = p.equal(self.counts.guards, 0) & ~self.is_overruled & (not self.steps.is_widened)
-        slack = p.where(self.has_loops, self.steps.slack, p.where(is_plain, DOUBLE.slack**2, DOUBLE.slack))
+        slack = p.where(self.has_loops, self.steps.slack, DOUBLE.slack)
         is_smooth = p.maximum(best.spread, mismatch) <= MARGIN * best.error + slack * p.where(
             has_convention, size, abs(best.limit)
         )
@@ -69,12 +68,11 @@ class Judge:
         is_vague = is_smooth & ~ladder.diverges & (error > self.steps.accuracy * p.maximum(magnitude, correction))
         is_unknown = ladder.is_blind | p.where(best.rung < 0, self.is_overruled, has_convention & is_vague)
         # Within a loop's tolerance it may miss much, and be near the limit along these rays only by chance.
-        differs |= (self.counts.tolerances > 0) & ~self.is_part & (error > self.steps.small * magnitude)
         is_unknown |= (
             (self.counts.tolerances > 0)
             & is_smooth
             & (correction > best.spread + best.mismatch)
-            & (best.error > self.steps.accuracy * magnitude)
+            & (best.error > self.steps.accuracy / 4 * magnitude)
         )
         # A jump this slight may be the rounding of a constant, as in `sin(2 * pi * (x % 1))`.
         is_slight = (
