@@ -6,6 +6,7 @@ import numpy as np
 from differential import ITERATIONS, LONG, MATRIX, SIGNS, X, agrees, agrees_in_every_mode, assert_agrees, refused
 
 import wengert as wg
+from wengert.compiler.frontend import calls
 
 
 @agrees_in_every_mode(*SIGNS)
@@ -294,6 +295,23 @@ def test_a_short_loop_with_a_large_body_is_staged_once():
 
     assert_agrees(program, [(X,)])
     assert wg.jit(program).ir(X, stage="parsed").count("wg.sin") == 60
+
+
+def by_minors(a):
+    if len(a) == 1:
+        return a[0, 0]
+    total = 0.0
+    for j in range(len(a)):
+        total += (-1) ** j * a[0, j] * by_minors(np.delete(a[1:], j, axis=1))
+    return total
+
+
+def test_a_loop_in_a_recursion_is_not_peeled_at_every_call(monkeypatch):
+    staged, run = [], calls._run
+    monkeypatch.setattr(calls, "_run", lambda closure, *rest: staged.append(closure.__name__) or run(closure, *rest))
+    a = np.random.default_rng(0).random((9, 9))
+    np.testing.assert_allclose(wg.jit(by_minors)(a), np.linalg.det(a))
+    assert staged.count("by_minors") < 400
 
 
 def test_a_length_keeps_its_bound_on_the_tape():

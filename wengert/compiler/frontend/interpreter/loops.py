@@ -1,6 +1,6 @@
 """Python's loops. One stays a loop unless it is tiny, or its body needs its element at compile time."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -124,6 +124,10 @@ def _unrolled(frame: Frame, items: Iterable[object], visit: Visit, count: int, t
     rejoin(frame, start)
 
 
+def _is_recursive(sites: Sequence[Hashable]) -> bool:
+    return len(set(sites)) < len(sites)
+
+
 def _attempt(run: Callable[[], None], can_unroll: bool) -> CompileError | None:
     """Stage a run-time loop, or give the reason why it cannot be one."""
     sites = session().sites
@@ -131,7 +135,7 @@ def _attempt(run: Callable[[], None], can_unroll: bool) -> CompileError | None:
         with changed(can_unroll=session().can_unroll or can_unroll):
             run()
     except CompileError as error:
-        is_recursive = isinstance(error, UnboundedRecursionError) and len(set(sites)) < len(sites)
+        is_recursive = isinstance(error, UnboundedRecursionError) and _is_recursive(sites)
         if is_recursive or isinstance(error, ItemByItemError) or (isinstance(error, LimitError) and error.is_final):
             raise
         locate(error, session().sites)
@@ -188,7 +192,9 @@ def _counted(frame: Frame, count: Size, item: Callable[[Size], object], visit: V
             _as_loop(frame, count, item, visit, MOST_PEELED)
         return
     state, place = session(), (session().sites, frame.name, count)
-    if count == 0 or (place in state.large_loops and _attempt_iterations(frame, count, item, visit) is None):
+    # In a recursion, peeling the loop each time would double the work at each level.
+    is_large = place in state.large_loops or (place in state.peeled and _is_recursive(state.sites))
+    if count == 0 or (is_large and _attempt_iterations(frame, count, item, visit) is None):
         return
     # Only staging an iteration tells how large the body is.
     before = builder.current().emitted
