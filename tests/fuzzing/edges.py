@@ -186,11 +186,11 @@ class Term:
     def search(self) -> Findings:
         findings, sought = Findings([], [], [], []), []
 
-        def with_limits(*args: Any, make: Any = pipeline._with_limits) -> Callable[..., Any]:
+        def with_limits(*args: Any, make: Any = pipeline.next_tier) -> Callable[..., Any]:
             function = make(*args)
             return lambda *given: sought.append(True) or function(*given)
 
-        with mock.patch.object(pipeline, "_with_limits", with_limits):
+        with mock.patch.object(pipeline, "next_tier", with_limits):
             for name, point in itertools.islice(_points(self.sample, self.random), MOST_POINTS):
                 sought.clear()
                 if quietly(self._compare, name, point, findings) and sought:

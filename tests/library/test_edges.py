@@ -21,7 +21,7 @@ KNOTS, PADDING = np.arange(-1.0, 3), np.arange(9.0, 60)
 @pytest.fixture
 def no_limits(monkeypatch):
     """A call that seeks a limit fails."""
-    monkeypatch.setattr("wengert.compiler.pipeline._with_limits", lambda *_: lambda *_: pytest.fail("sought a limit"))
+    monkeypatch.setattr("wengert.compiler.pipeline.next_tier", lambda *_: lambda *_: pytest.fail("sought a limit"))
 
 
 def _gram(a):

@@ -18,7 +18,6 @@ from types import (
     FunctionType,
     GenericAlias,
     MappingProxyType,
-    MemberDescriptorType,
     MethodType,
     ModuleType,
     NoneType,
@@ -144,8 +143,7 @@ class Identities:
             return self._describe(type(stand_in))  # as for `scipy.stats.norm`, whose own state is never read
         if not isinstance(thing, enum.Enum) and not _is_written_in_python(cls):
             raise NoDescriptionError
-        slots = (slot for base in cls.__mro__ for slot in vars(base).values() if type(slot) is MemberDescriptorType)
-        state = {slot.__name__: getattr(thing, slot.__name__, ...) for slot in slots} | getattr(thing, "__dict__", {})
+        state = trees.attributes_of(thing)
         return list(state), self._each(state.values())
 
 

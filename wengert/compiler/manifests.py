@@ -29,7 +29,7 @@ from wengert.compiler import signature as sig
 from wengert.compiler.frontend.core import floating_point
 from wengert.compiler.function import Function
 from wengert.compiler.identities import Identities, NoDescriptionError, is_literal
-from wengert.compiler.transforms import Axes, NextTier, Transform
+from wengert.compiler.transforms import Axes, Transform
 from wengert.errors import SingularPointError, is_set
 from wengert.library.registry import REGISTRY
 from wengert.origins import is_fixed, is_trusted
@@ -50,7 +50,7 @@ class Recalled(Executable):
     """Code that has no Python side. Once a call has failed in it, it tells the driver that it takes no calls."""
 
     def __init__(self, program: Program, transforms: Sequence[Transform]) -> None:
-        super().__init__(program, lambda root: Function(root, *transforms, NextTier()))
+        super().__init__(program, partial(pipeline.next_tier, transforms))
         self.has_failed, self._transforms = False, transforms
 
     def probe(self, root: object) -> Callable[..., bool]:

@@ -64,7 +64,7 @@ def cache_setting() -> str | None:
     return disk_cache.setting(host())
 
 
-def _with_limits(transforms: Sequence[Transform], root: Callable[..., Any]) -> Function:
+def next_tier(transforms: Sequence[Transform], root: Callable[..., Any]) -> Function:
     return Function(root, *transforms, NextTier())
 
 
@@ -230,7 +230,7 @@ class Compilation:
 
     def executable(self) -> Runnable:
         signature, placement, self._may_leave_out = self.signature, self._staged.placement, True
-        with_limits = partial(_with_limits, self._transforms)
+        with_limits = partial(next_tier, self._transforms)
         if placement is not Placement.CPU:
             from wengert.compiler.backends.cuda import entry
             from wengert.runtime.cuda import devices

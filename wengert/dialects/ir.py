@@ -265,6 +265,8 @@ class Op(Operation, metaclass=_Concrete):
     """Whether its region may run more than once."""
     own_effect: ClassVar[Effect] = Effect.NONE
     is_dropped = False
+    depth: int
+    """That of the scope in which the builder has put it."""
 
     __hash__ = object.__hash__  # as xDSL's, without a call to Python
     __eq__ = object.__eq__

@@ -1,6 +1,5 @@
 """What the search carries from one round to the next, and what it ends with."""
 
-import math
 from typing import NamedTuple, Self
 
 from wengert.dialects import primitives as p
@@ -129,10 +128,6 @@ class Ladder(NamedTuple):
 def no_limit(length: Size) -> Limit:
     zeros = full([length], 0, F64)
     return Limit(full([length], -1, I64), zeros, zeros, zeros, full([length], False, BOOL))
-
-
-def is_finite(x: Value) -> Value:
-    return abs(x) < math.inf
 
 
 def most(readings: Reading, counts: Value) -> Value:

@@ -100,16 +100,20 @@ class Rays:
         return any_of(flags), every(flags)
 
 
+def is_finite(x: Value) -> Value:
+    return abs(x) < math.inf
+
+
 def every(flags: Value) -> Value:
     return reduce(flags, combiner="bitwise_and")
 
 
 def _scale(x: Value) -> Value:
     """A zero has the size of its largest neighbour, or 1 if that is more and the neighbours are not all minute."""
-    x = p.where(abs(x) < math.inf, x, 0) if x.shape else x
+    x = p.where(is_finite(x), x, 0) if x.shape else x
     largest = reduce(abs(x), combiner="maximum")
     of_zero = p.where(largest > 0, p.maximum(largest, p.minimum(largest * 2.0**24, 1)), 1)
-    return p.where(p.equal(x, 0), of_zero, p.where(abs(x) < math.inf, -x, 0))
+    return p.where(p.equal(x, 0), of_zero, p.where(is_finite(x), -x, 0))
 
 
 def _shares(x: Value, fractions: Value) -> Value:
@@ -166,7 +170,7 @@ class Probe:
             for own, wanted in zip(sizes(value), sizes(model), strict=True):
                 is_void = is_void if own is wanted or isinstance(own, int) else is_void | p.not_equal(own, wanted)
         y, dy = self._vectors(values, derivatives, is_void)
-        dy = p.where(abs(y) < math.inf, dy, math.nan)  # outside its domain, a function may choose a constant NaN
+        dy = p.where(is_finite(y), dy, math.nan)  # outside its domain, a function may choose a constant NaN
         return Reading(y, dy, is_void, counts.ties + counts.kinks, counts.guards, cancellations)
 
     def _with_counts(self, point: Sequence[Value]) -> list[Value]:

@@ -36,11 +36,10 @@ from wengert.passes.tensor.autodiff.singular.findings import (
     Limit,
     Part,
     Triage,
-    is_finite,
     most,
     no_limit,
 )
-from wengert.passes.tensor.autodiff.singular.probe import Probe, Reading, every, flattened
+from wengert.passes.tensor.autodiff.singular.probe import Probe, Reading, every, flattened, is_finite
 from wengert.passes.tensor.autodiff.singular.steps import DOUBLE, FIRST_RUNG, RAYS, RUNG_RATIO, Steps
 from wengert.passes.tensor.autodiff.singular.verdict import Judge
 

@@ -10,17 +10,8 @@ from wengert.dialects import primitives as p
 from wengert.dialects.ir import Value
 from wengert.dialects.types import F64
 from wengert.passes.tensor.autodiff.singular.counting import Counts
-from wengert.passes.tensor.autodiff.singular.findings import (
-    MARGIN,
-    OVERRIDE,
-    Estimate,
-    Ladder,
-    Limit,
-    Part,
-    Triage,
-    is_finite,
-)
-from wengert.passes.tensor.autodiff.singular.probe import every
+from wengert.passes.tensor.autodiff.singular.findings import MARGIN, OVERRIDE, Estimate, Ladder, Limit, Part, Triage
+from wengert.passes.tensor.autodiff.singular.probe import every, is_finite
 from wengert.passes.tensor.autodiff.singular.steps import DOUBLE, RUNG_RATIO, Steps
 
 
