@@ -33,11 +33,13 @@ class Part(NamedTuple):
     """Either makes its chords infinite, so that NaN is as good as the convention."""
     always_ties: bool = False
     """Whether regular points have a tie too. They then run other code, which may round otherwise."""
+    cancels: bool = False
+    """Whether its values lose all their digits near the point."""
 
     @property
     def hides_kinks(self):
-        """Whether its guard may leave no step short enough to tell another part's kink from curvature."""
-        return self.guard >= 1e-8
+        """Whether its guard or its noise may leave no step at which another part's kink shows clearly."""
+        return self.guard >= 1e-8 or self.cancels
 
 
 def norm(s, t):
@@ -122,7 +124,9 @@ PARTS = {
     "softplus": Part(lambda s, t: np.maximum(s, 0) + np.log1p(np.exp(-abs(s))), lambda s, t: mp.log1p(mp.exp(s))),
     "by sign": Part(by_sign, lambda s, t: mp.expm1(s) + t),
     "shortcut": Part(lambda s, t: 1.0 if s == 0 else np.expm1(s) / s, lambda s, t: mp.hyp1f1(1, 2, s)),
-    "cancelling": Part(lambda s, t: np.where(s == 0, 0, (1 - np.cos(s)) / s), lambda s, t: s * mp.sinc(s / 2) ** 2 / 2),
+    "cancelling": Part(
+        lambda s, t: np.where(s == 0, 0, (1 - np.cos(s)) / s), lambda s, t: s * mp.sinc(s / 2) ** 2 / 2, cancels=True
+    ),
     "threshold": Part(
         lambda s, t: np.where(abs(s) < 1e-7, 1, np.sin(s) / s) + t, lambda s, t: mp.sinc(s) + t, guard=1e-7
     ),

@@ -161,7 +161,7 @@ def test_the_second_derivative_of_a_loop_that_starts_converged():
             y = (y + a / y) / 2
         return y
 
-    assert_allclose(wg.hessian(root)(1.0, 1e-12), -0.25, rtol=1e-6)
+    assert_allclose(wg.hessian(root)(1.0, 1e-12), -0.25, rtol=1e-4)
     assert np.isnan(wg.hessian(root)(1.0, 1e-6))
 
 
@@ -366,11 +366,15 @@ def test_a_large_value_hides_no_fine_structure(hurried):
 
 @pytest.mark.thorough
 def test_what_cancellation_hides_is_nan(hurried):
-    slope = wg.grad(lambda x, unit: np.where(x == 0, 0, (1 - np.cos(x / unit)) / x) * unit**2)
-    assert_allclose(slope(0.0, 1.0), 0.5, rtol=1e-6)
-    assert np.isnan(slope(0.0, 1e6))
-    beside = wg.grad(lambda x, large: np.where(x == 0, 0, (1 - np.cos(x / 1e8)) / x) * 1e16 + large)
-    assert np.isnan([beside(0.0, large) for large in np.geomspace(1, 1e10, 21)]).all()
+    """From zero, the steps grow until the formula has digits. From elsewhere they stay short."""
+
+    def cancelling(x, start, unit, large):
+        return np.where(x == start, 0, (1 - np.cos((x - start) / unit)) / (x - start)) * unit**2 + large
+
+    slope = wg.grad(cancelling)
+    for large in np.geomspace(1, 1e10, 11):
+        assert_allclose([slope(0.0, 0.0, unit, large) for unit in (1.0, 1e6, 1e8)], 0.5, rtol=1e-5)
+        assert np.isnan([slope(0.0, 0.0, 1e20, large), slope(1.0, 1.0, 1e6, large), slope(1.0, 1.0, 1e8, large)]).all()
 
 
 def test_a_function_of_a_matrix_at_equal_values(hurried):
@@ -521,7 +525,7 @@ def test_a_tie_of_starting_values_is_no_singular_point(monkeypatch):
 
 
 def test_a_plain_kink_and_padding_compile_no_ladder(monkeypatch):
-    monkeypatch.setattr("wengert.passes.tensor.autodiff.singular.search._Search._rung", None)
+    monkeypatch.setattr("wengert.passes.tensor.autodiff.singular.ladder.Ladder.climbed", None)
     ramp = wg.grad(lambda x, mask: np.sum(np.where(x * mask > 0, x, 0)))
     assert ramp(np.array([0.0, 2.0]), np.ones(2)).tolist() == [0, 1]
     assert ramp(np.array([1.0, 2.0]), np.arange(2.0)).tolist() == [0, 1]

@@ -195,8 +195,15 @@ straight_through = Primitive(
 """The value of the first operand, with the derivative of the second."""
 singular_where = Primitive("singular_where", INEXACT, [None, _one], conditions=1)
 """The second operand. Where the first holds, the rule that gives its derivative cannot be trusted."""
+singular_within = Primitive("singular_within", INEXACT, [None, _one], conditions=1)
+"""As `singular_where`, for a condition with a tolerance. It goes on holding for some way around the singular point."""
 nearby = Primitive("nearby", FLOAT, [_one])
 """The operand, which is a point that stands in for a singular one. By this an outer derivative knows of the limit."""
+jitter = Primitive("jitter", FLOAT, [_one, None, None], cost=4)
+"""The first operand, moved by a few ulp. How far is a hash of the others: the low half of a key's fraction, and a seed.
+
+It stays as it is if either is zero.
+"""
 deferred = Primitive("deferred", "b", arity=1, compute=np.asarray)
 """The operand. What it leads to is compiled only once a call has found it true, as for a singular point."""
 accumulate = Primitive("accumulate", NUMBER, [_one, _one], compute=np.add)

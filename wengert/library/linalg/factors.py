@@ -98,7 +98,7 @@ def _marked(factor: Array, upper: Array) -> Array:
         return factor
     sizes = np.triu(np.abs(stop_gradient(upper[:, : len(upper)])))
     rounding = 16 * np.finfo(upper.dtype).eps * np.max(sizes, 0, initial=0)
-    return primitive("singular_where", np.any(np.diagonal(sizes) <= rounding), factor)
+    return primitive("singular_within", np.any(np.diagonal(sizes) <= rounding), factor)
 
 
 def marked_lu(a: Array) -> tuple[Array, Array]:

@@ -67,7 +67,8 @@ def _marked(vectors: Array, values: Array, or_zero: bool = False) -> Array:
     for distances, digits in ((gaps, 1 / 2 if derivative_order() == 1 else 1 / 3), (unparted, 3 / 4)):
         limit = eps**digits * largest
         is_tied = np.any((distances <= limit) & _off_diagonal(values), 0) | (or_zero & (np.abs(values) <= limit))
-        vectors = primitive("singular_where", np.pad(is_tied, (0, vectors.shape[1] - len(values)), "constant"), vectors)
+        is_tied = np.pad(is_tied, (0, vectors.shape[1] - len(values)), "constant")
+        vectors = primitive("singular_within", is_tied, vectors)
     return vectors
 
 

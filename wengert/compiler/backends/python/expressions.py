@@ -263,7 +263,7 @@ class Expressions:
                 return Expression(f"+{first.at_least(Binding.POWER)}", Binding.SIGN)
             case "sech_squared":
                 return Expression(f"np.cosh({first}) ** -2", Binding.POWER)
-            case "chain":
+            case "chain" | "jitter":
                 return _call(self.module.helper(name), *operands)
         if hasattr(np, name):
             return _call("abs" if name == "absolute" else f"np.{name}", *operands)

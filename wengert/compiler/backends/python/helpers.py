@@ -22,6 +22,13 @@ def chain_einsum(subscripts: str, a: Any, b: Any) -> Any:
     return np.einsum(f"{labels}->{out}", chain(left, right))
 
 
+def jitter(x: Any, key: Any, seed: Any) -> Any:
+    """`x`, moved by a few ulp. How far is a hash of the low half of the key's fraction, and of the seed."""
+    info = np.finfo(np.result_type(x))
+    key, seed, one = (np.asarray(each, info.dtype).view(f"int{info.bits}") for each in (key, seed, 1))
+    return x * (one + (np.multiply(key & (2 ** (info.nmant // 2) - 1), seed) >> (info.bits - 4))).view(info.dtype)
+
+
 def backwards(start: Any, count: Any, step: Any) -> slice:
     stop = start + count * step
     return slice(start, stop if stop >= 0 else None, step) if count else slice(0)

@@ -53,6 +53,7 @@ EXPANSIONS: dict[str, Callable[..., Value]] = {
     "cbrt": powers.cbrt,
     "hypot": powers.hypot,
     "nextafter": floats.nextafter,
+    "jitter": floats.jitter,
     "erf": error_function.erf,
     "erfc": error_function.erfc,
     "erfcx": error_function.erfcx,

@@ -127,6 +127,13 @@ def nextafter(x: Value, target: Value) -> Value:
     return where(is_nan(x), x, where(is_nan(target) | equal(x, target), target, neighbour))
 
 
+def jitter(x: Value, key: Value, seed: Value) -> Value:
+    """The top four bits of a multiplicative hash choose a factor among the floats around 1."""
+    form = format_of(x)
+    mixed = (to_bits(key) & (2 ** (form.fraction_bits // 2) - 1)) * to_bits(seed)
+    return x * from_bits((((mixed >> (form.width - 4)) ^ 8) - 8) + form.encode(1))
+
+
 def decompose_normal(x: Value) -> tuple[Value, Value]:
     """`k` and `f` with `x = 2**k * (1 + f)` and `sqrt(1/2) <= 1 + f < sqrt(2)`, for a normal `x > 0`."""
     form = format_of(x)

@@ -10,18 +10,26 @@ from wengert.dialects.derivatives import (
     SelfAdjoint,
 )
 from wengert.dialects.ir import Op, Value
-from wengert.dialects.primitives import deferred, nearby, singular_where, stop_gradient, straight_through
+from wengert.dialects.primitives import (
+    deferred,
+    nearby,
+    singular_where,
+    singular_within,
+    stop_gradient,
+    straight_through,
+)
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import broadcast_like, full, shape_assumption, zeros_like
 from wengert.passes.base import FunctionPass
 
 _FIRST_OPERAND = straight_through.op, stop_gradient.op, deferred.op, nearby.op
+_SECOND_OPERAND = singular_where.op, singular_within.op
 
 
 class DropAnnotations(FunctionPass):
     @staticmethod
     def concerns(op: Op) -> bool:
-        return isinstance(op, (Annotation, Adjoint, singular_where.op, *_FIRST_OPERAND))
+        return isinstance(op, (Annotation, Adjoint, *_FIRST_OPERAND, *_SECOND_OPERAND))
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         match op:
@@ -29,7 +37,7 @@ class DropAnnotations(FunctionPass):
                 return [zeros_like(self[op.inputs[0]])]
             case Annotation():
                 return self.inline(op.body, self.each(op.inputs))
-            case singular_where.op():
+            case _ if isinstance(op, _SECOND_OPERAND):
                 return [self.picked(op, 1)]
             case _ if isinstance(op, _FIRST_OPERAND):
                 return [self.picked(op, 0)]

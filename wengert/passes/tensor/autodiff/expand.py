@@ -123,7 +123,8 @@ class _ExpandTransforms(Unbatching):
         elif (climbs := SingularPoints.RESOLVE in self.options) or SingularPoints.TRIAGE in self.options:
             marked = partial(with_leaps_marked, self.source, anywhere_inside=True)
             body, plain = marked(body), self.without_limits(op.body)
-            body = with_limits(self.source, body, marked(plain) if plain else body, count, self.variables, climbs)
+            plain = marked(plain) if plain else body
+            body = with_limits(self.source, body, plain, count, primals, self.variables, climbs)
         tangents = operands[len(primals) :]
         if isinstance(op, JvpOp) and not contains(body, is_arbitrary):
             return pushforward(body, count, primals, tangents)

@@ -253,6 +253,7 @@ FORMULAS: dict[str, Callable[..., Complex | Value]] = {
     "imag": lambda z: z.im,
     "where": choose,
     "singular_where": lambda condition, z: partwise(partial(p.singular_where, condition), z),
+    "singular_within": lambda condition, z: partwise(partial(p.singular_within, condition), z),
     **{name: partial(partwise, getattr(p, name)) for name in ("add", "accumulate", "subtract", "negative")},
     **{name: partial(partwise, getattr(p, name)) for name in ("rint", "stop_gradient", "straight_through")},
     **dict.fromkeys(("multiply", "fusible_multiply"), lambda a, b: a * b),

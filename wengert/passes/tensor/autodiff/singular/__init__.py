@@ -12,9 +12,13 @@ wrong number. So each function under a derivative is treated in one of two ways,
     leaps                       the loops whose derivatives have not converged with their values
     watching, deferring         the checks
     counting, failures, probe   evaluating the function near its point
-    widening                    doing so in double precision
-    search, verdict, limits     finding the limit from such probes, judging it, and putting it in place
-    steps, findings             the search's lengths and tolerances, and its state
+    widening, jitter            doing so in double precision, and measuring the noise
+    search, findings, steps     the loop that asks for such probes, what it is given and finds, and its lengths
+    triage                      its first rounds, which settle the common cases
+    window, ladder              the rest: which steps are of use, and the verdict on them
+    trend, estimates, choice    extrapolating to the point, with bounds on the errors, and choosing a step
+    symptoms                    divergence, decay and jumps
+    survey, limits              the searches that a point needs, and putting their limits in place
     tally                       counting through regions, for the others
 """
 

@@ -17,19 +17,23 @@ class Counts(NamedTuple):
     ties: Value
     guards: Value
     kinks: Value
+    within: Value
+    """See `Flags`."""
     iterations: Value
     """Of `while` loops."""
     limits: Value
     """Positive if an inner derivative has taken one."""
     tolerances: Value
-    """Those of the guards that end a loop at once."""
+    """Those of the guards that end a loop at once. A probe counts those that it is `within`."""
+    paddings: Value
+    """Those that pad a divisor."""
 
 
 def counted(
-    body: Body, arguments: Sequence[Value], count: int, anywhere_inside: bool = False, is_nested: bool = False
+    body: Body, arguments: Sequence[Value], count: int, is_probed: bool = False, is_nested: bool = False
 ) -> tuple[list[Value], Counts]:
     """Emit `body`, whose first `count` results are differentiated."""
-    counting = _Counting(Sites(body, body.arguments, body.yielded[:count], anywhere_inside, is_nested=is_nested))
+    counting = _Counting(Sites(body, body.arguments, body.yielded[:count], is_probed, is_nested=is_nested))
     return counting.inline(body, arguments), Counts(*counting.counts)
 
 
@@ -44,9 +48,10 @@ class _Counting(Tally):
     def rewrite(self, op: Op) -> Sequence[Value]:
         if self.sites.enters(op):
             return self.through(op)
-        ties, guards, kinks = (0 if flags is None else number_set(flags) for flags in self.sites.flags(op, self))
-        self.count(ties=ties, guards=guards, kinks=kinks, limits=int(isinstance(op, p.nearby.op)))
-        self.count(tolerances=guards if self.sites.ends_loop(op) else 0)
+        ties, guards, kinks, within = (0 if each is None else number_set(each) for each in self.sites.flags(op, self))
+        self.count(ties=ties, guards=guards, kinks=kinks, within=within, limits=int(isinstance(op, p.nearby.op)))
+        self.count(tolerances=(within if self.sites.is_probed else guards) if self.sites.ends_loop(op) else 0)
+        self.count(paddings=guards if isinstance(op, p.divide.op) else 0)
         return Rewriter(self.values).copy(op)
 
     def iteration(self, op: Loop, arguments: Sequence[Value], so_far: Sequence[Value]) -> list[Value]:
@@ -54,7 +59,7 @@ class _Counting(Tally):
         return super().iteration(op, arguments, so_far)
 
     def callee(self, op: Call) -> FuncOp:
-        callee, options = op.callee, (self.sites.anywhere_inside, self.sites.is_nested)
+        callee, options = op.callee, (self.sites.is_probed, self.sites.is_nested)
         moving = tuple(operand in self.sites.active for operand in op.inputs)
 
         def build(arguments: Sequence[Value]) -> list[Value]:

@@ -28,27 +28,25 @@ class WithoutEffects(FunctionPass):
 
 def attempt(
     body: Body, arguments: Sequence[Value], shifted: Sequence[Value], most_iterations: Value
-) -> tuple[list[Value], Value, Value]:
+) -> tuple[list[Value], Value]:
     """Emit `body`, which has run without failing for other arguments and `shifted` captures. It has no annotations.
 
-    Gives its results; whether they are void, since a check failed or a `while` went on for too long; and how many
-    values lost all their digits by cancellation, as `1 - cos(1e-9)` does.
+    Gives its results, and whether they are void, since a check failed or a `while` went on for too long.
     """
     attempting = _Attempting(content_dependents(body, [*body.arguments, *shifted]), most_iterations)
     results = attempting.inline(body, arguments)
-    return results, attempting.counts[0] > 0, attempting.counts[1]
+    return results, attempting.counts[0] > 0
 
 
-_CANCELLING = p.add.op, p.subtract.op, p.accumulate.op, p.log.op
 LARGEST_INTEGER = 2.0**24
 """That a probe may make from a float. It may be a length or a number of trips, as in `range(int(1 / x))`."""
 
 
 class _Attempting(Tally):
-    """It counts failures and cancellations. A failure skips its region from the first op that could be unsafe."""
+    """It counts failures. A failure skips its region from the first op that could be unsafe."""
 
     def __init__(self, moved: set[Value] | None, most_iterations: Value) -> None:
-        super().__init__(2)
+        super().__init__(1)
         self.moved = moved
         """The values that may differ from those of the run that passed. `None` is all."""
         self.most_iterations = most_iterations
@@ -69,7 +67,7 @@ class _Attempting(Tally):
 
     def _unless(self, has_failed: Value, body: Body, ops: list[Op]) -> list[Value]:
         def skipped() -> list[Value]:
-            return [*map(self._placeholder, body.yielded, carries), index(0), index(0)]
+            return [*map(self._placeholder, body.yielded, carries), index(0)]
 
         def rest() -> list[Value]:
             return self.counted(lambda: list(map(conform, self._run(body, ops), (y.shape for y in body.yielded))))
@@ -99,17 +97,15 @@ class _Attempting(Tally):
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if isinstance(op, Check) and self._have_moved([op.condition]):
-            self.add([number_set(~self[op.condition]), 0])
+            self.add([number_set(~self[op.condition])])
             return []
         if isinstance(op, Call):
             return self.uncounted(call(self.callee(op), [self.most_iterations, *self.each(op.inputs)]))
         if not op.regions:
             results = self.copy(op)
-            if isinstance(op, _CANCELLING) and op.result.dtype.kind == "f" and self._have_moved(op.inputs):
-                self.add([0, number_set(p.equal(results[0], 0) & p.not_equal(self[op.inputs[0]], 0))])
             is_truncation = isinstance(op, p.convert.op) and op.result.dtype.kind in "iu"
             if is_truncation and op.inputs[0].dtype.kind == "f" and self._have_moved(op.inputs):
-                self.add([number_set(abs(self[op.inputs[0]]) > LARGEST_INTEGER), 0])
+                self.add([number_set(abs(self[op.inputs[0]]) > LARGEST_INTEGER)])
             return results
         outer, self.moved = self.moved, None if self._have_moved(deciders(op)) else self.moved
         results = self._bounded(op) if isinstance(op, While) and self.moved is None else self.through(op)
@@ -119,7 +115,7 @@ class _Attempting(Tally):
     def _bounded(self, op: While) -> list[Value]:
         count = self[op.count]
         results = self.loop(op, p.minimum(count, self.most_iterations))
-        self.add([number_set(results[0] & (self.most_iterations < count)), 0])
+        self.add([number_set(results[0] & (self.most_iterations < count))])
         return results
 
     def iteration(self, op: Loop, arguments: Sequence[Value], so_far: Sequence[Value]) -> list[Value]:

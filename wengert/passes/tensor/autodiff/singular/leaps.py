@@ -125,4 +125,4 @@ class _Leaps(FunctionPass):
         # Newton's method squares the error, so it ends from about the root of its tolerance.
         is_far = previous > p.maximum(p.minimum(p.sqrt(p.sqrt(tolerance)), 1e10 * tolerance), PROGRESS * first)
         has_leapt = (tolerance > 0) & is_far
-        return [p.singular_where(has_leapt, x) if x.dtype.kind == "f" else x for x in results]
+        return [p.singular_within(has_leapt, x) if x.dtype.kind == "f" else x for x in results]

@@ -110,11 +110,13 @@ class Flags(NamedTuple):
     guard: Value | None = None
     kink: Value | None = None
     """No reason to seek a limit by itself."""
+    within: Value | None = None
+    """For a probe: a quantity is under its tolerance, so that a longer step may take it out. Zero does not count."""
 
 
 def has_sites(body: Body) -> bool:
     """A quick look, which says no for most smooth functions."""
-    others = p.singular_where, p.nearby, p.convert, p.copysign, p.power, p.divide
+    others = p.singular_where, p.singular_within, p.nearby, p.convert, p.copysign, p.power, p.divide
 
     def is_candidate(op: Op) -> bool:
         if not isinstance(op, Elementwise) or op.inputs[-1].dtype.kind != "f":
@@ -130,6 +132,10 @@ def any_of(flags: Value) -> Value:
     return reduce(flags, combiner="bitwise_or") if flags.shape else flags
 
 
+def every(flags: Value) -> Value:
+    return reduce(flags, combiner="bitwise_and") if flags.shape else flags
+
+
 def union(flags: Iterable[Value | None]) -> Value | None:
     present = [each for each in flags if each is not None]
     return fold_left(p.bitwise_or, present) if present else None
@@ -138,8 +144,8 @@ def union(flags: Iterable[Value | None]) -> Value | None:
 class Sites:
     """The analysis of one function, whose `results` are differentiated by its `arguments`.
 
-    `flags` is called for each op in order, as a rewriter copies it. With `anywhere_inside`, a guard is flagged
-    wherever it holds, and not only where its quantity has vanished. `escaping` values go on to code that is not seen.
+    `flags` is called for each op in order, as a rewriter copies it. Only if it `is_probed` does it give
+    `Flags.within`. `escaping` values go on to code that is not seen.
     If it `is_nested`, so that it has a derivative inside, a loop that ends after one iteration is a guard too.
     """
 
@@ -148,13 +154,13 @@ class Sites:
         body: Body,
         arguments: Sequence[Value],
         results: Sequence[Value],
-        anywhere_inside: bool = False,
+        is_probed: bool = False,
         escaping: Sequence[Value] = (),
         is_nested: bool = False,
     ) -> None:
         flow = Dataflow(body, is_differentiable)
         self.active = flow.dependents(arguments)
-        self.anywhere_inside, self.is_nested = anywhere_inside, is_nested
+        self.is_probed, self.is_nested = is_probed, is_nested
         sources: defaultdict[Value, list[Value]] = defaultdict(list)
         loops: list[While] = []
         for op in body.nested():
@@ -181,10 +187,10 @@ class Sites:
 
     @classmethod
     def of_callee(
-        cls, callee: FuncOp, moving: Sequence[bool], anywhere_inside: bool = False, is_nested: bool = False
+        cls, callee: FuncOp, moving: Sequence[bool], is_probed: bool = False, is_nested: bool = False
     ) -> Self:
         body = callee.body
-        return cls(body, list(compress(body.arguments, moving)), body.yielded, anywhere_inside, body.yielded, is_nested)
+        return cls(body, list(compress(body.arguments, moving)), body.yielded, is_probed, body.yielded, is_nested)
 
     def _find_exit_tests(self, loop: While, sources: dict[Value, list[Value]]) -> set[Value]:
         """Gives those that cannot mislead, since the loop has then run. Nor can an error that is exactly zero there."""
@@ -304,6 +310,8 @@ class Sites:
             return Flags(p.equal(first, 0))
         if primitive is p.singular_where:
             return Flags(first)
+        if primitive is p.singular_within:
+            return Flags(first, within=first)
         if primitive is p.nearby:
             return Flags(constant(True, BOOL))
         if primitive is p.copysign:
@@ -311,9 +319,8 @@ class Sites:
         if primitive is p.power and op.inputs[0] in self.active:
             return Flags(_both(operands[1] < 1, p.equal(first, 0)))
         if primitive is p.divide and op.inputs[1] in self.active:
-            return Flags(
-                None if is_regular else p.equal(operands[1], 0), self._padded_quotient(op, first, operands[1], new)
-            )
+            flags = self._padded_quotient(op, first, operands[1], new)
+            return flags if is_regular else flags._replace(tie=p.equal(operands[1], 0))
         return Flags()
 
     def _is_regular(self, op: Elementwise) -> bool:
@@ -323,18 +330,19 @@ class Sites:
         at_zero = op.inputs[op.primitive is p.divide]
         return op.primitive in _AT_ZERO and self._signs[at_zero] is Sign.POSITIVE
 
-    def _padded_quotient(self, op: Op, numerator: Value, divisor: Value, new: Rewriter) -> Value | None:
+    def _padded_quotient(self, op: Op, numerator: Value, divisor: Value, new: Rewriter) -> Flags:
         """`0 / 0`, kept at bay as in `w / (norm(w) + 1e-12)` or `w / max(norm(w), 1e-12)`."""
         padded = _elements_of(op.inputs[1]).producer
         if op.inputs[0] not in self.active or not isinstance(padded, p.add.op | p.maximum.op):
-            return None
+            return Flags()
         if self.active.issuperset(padded.inputs):
-            return None
-        is_small = abs(divisor) <= GUARD
-        if not self.anywhere_inside:
-            return is_small & p.equal(numerator, 0)
+            return Flags()
+        is_small, is_zero = abs(divisor) <= GUARD, p.equal(numerator, 0)
+        if not self.is_probed:
+            return Flags(guard=is_small & is_zero)
         (pad,) = (x for x in padded.inputs if x not in self.active)
-        return is_small & (VANISHED * abs(divisor) <= reduce(abs(new[pad]), combiner="maximum"))
+        is_felt = VANISHED * abs(divisor) <= reduce(abs(new[pad]), combiner="maximum")
+        return Flags(guard=is_small & is_zero, within=is_small & is_felt & ~is_zero)
 
     def _comparison(self, op: Op, operands: Sequence[Value], new: Rewriter) -> Flags:
         a, b = op.inputs
@@ -346,25 +354,30 @@ class Sites:
             if isinstance(extremum, Reduce) and _is_extremum(extremum) and extremum.source is whole:
                 return Flags(reduce(p.cast(tie, I64), extremum.axes) > 1)
         if _is_of_whole_arrays(op):  # one element that differs decides it
-            return Flags(reduce(tie, combiner="bitwise_and"))
+            return Flags(every(tie))
         ends = self.ends_loop(op)
-        guard = union(
+        sides = [
             self._inside(quantity, threshold, op.inputs[1 - side], new, ends)
             for side, (quantity, threshold) in enumerate((operands, operands[::-1]))
             if op.inputs[side] in self.active
-        )
-        if not ends:
-            return Flags(tie, guard)
-        guard = reduce(guard, combiner="bitwise_and") if guard is not None and guard.shape else guard
-        if (loop := self._ends[op.result]) is None or not loop.is_ancestor(op):
-            return Flags(tie, guard)
-        return Flags(*(None if each is None else each & p.equal(new[loop.index], 0) for each in (tie, guard)))
+        ]
+        flags = Flags(*map(union, zip(Flags(tie), *sides, strict=True)))
+        if not ends or (loop := self._ends[op.result]) is None or not loop.is_ancestor(op):
+            return flags
+        return Flags(*(None if each is None else each & p.equal(new[loop.index], 0) for each in flags))
 
-    def _inside(self, quantity: Value, threshold: Value, old: Value, new: Rewriter, ends: bool) -> Value | None:
+    def _inside(self, quantity: Value, threshold: Value, old: Value, new: Rewriter, ends: bool) -> Flags:
+        """A loop ends only if all the elements are inside."""
         if (is_small := self._is_small(old, new, TOLERANCE if ends else GUARD)) is None:
-            return None
-        share = 1 if ends or self.anywhere_inside else VANISHED
-        return _both(is_small, abs(quantity) < share * abs(threshold))
+            return Flags()
+        if (guard := _both(is_small, abs(quantity) < (1 if ends else VANISHED) * abs(threshold))) is None:
+            return Flags()
+        guard = every(guard) if ends else guard
+        if not self.is_probed:
+            return Flags(guard=guard)
+        moves = p.not_equal(quantity, 0)
+        within = guard & any_of(moves) if ends else is_small & (abs(quantity) < abs(threshold)) & moves
+        return Flags(guard=guard, within=within)
 
     def _is_small(self, threshold: Value, new: Rewriter, limit: float, depth: int = 2) -> Value | None:
         """Whether it is a tolerance: a small constant, or as in `atol + rtol * abs(x)`, made of small constants."""

@@ -1,19 +1,16 @@
-"""How far the search steps from a point in each round, and the tolerances that go with the precision."""
+"""How far the search steps from a point, and the tolerances that go with the precision."""
 
 import math
 from typing import NamedTuple
 
 from wengert.dialects import primitives as p
-from wengert.dialects.builder import index
 from wengert.dialects.ir import Value
 from wengert.dialects.types import F64
 
-RAYS = 4
-"""The last only measures the error. See `Rays`."""
 RUNG_RATIO = 8
-"""Each step of the ladder is this many times shorter than the one before."""
-FIRST_RUNG = 2
-"""The round in which the ladder starts."""
+"""Each rung of the ladder has a step this many times shorter than the one above."""
+HIGHEST_RUNG = -12
+"""Its step is 4e9. The ladder goes above rung 0 only from a point that is all zeros."""
 
 
 class Steps(NamedTuple):
@@ -33,6 +30,11 @@ class Steps(NamedTuple):
         return 2.0 ** -round(share * self.bits)
 
     @property
+    def long(self) -> float:
+        """1/16: the step of rung 0."""
+        return self.power(1 / 13)
+
+    @property
     def small(self) -> float:
         """1e-6: it leaves the usual guards, and breaks ties by more than rounding."""
         return self.power(0.39)
@@ -41,13 +43,9 @@ class Steps(NamedTuple):
         """1e-12: it moves an element of a probe by some thousand ulp. From zero, there is no such bound."""
         return p.where(starts_at_zero, self.deepest, DOUBLE.power(0.77))
 
-    def rung(self, number: Value) -> Value:
-        """From 1/16."""
-        return self.power(1 / 13) * p.exp2(-math.log2(RUNG_RATIO) * p.cast(number, F64))
-
     @property
-    def noise(self) -> float:
-        """6e-14: the rounding that a derivative gathers, and the last step that moves an element reliably."""
+    def shortest(self) -> float:
+        """6e-14: the last step that moves an element reliably, and the rounding that a derivative gathers."""
         return self.power(0.85)
 
     @property
@@ -55,20 +53,25 @@ class Steps(NamedTuple):
         """5e-32: the last step from a zero."""
         return self.power(2)
 
+    def rung(self, number: Value) -> Value:
+        return self.long * p.exp2(-math.log2(RUNG_RATIO) * p.cast(number, F64))
+
+    def rung_of(self, step: float) -> int:
+        return round(math.log(self.long / step, RUNG_RATIO))
+
+    def is_deep(self, rung: Value) -> Value:
+        """Whether its step may move only the zeros."""
+        return rung > self.rung_of(self.shortest)
+
     @property
     def slack(self) -> float:
-        """2e-5: the share of a correction by which the rays may differ, as they do behind a loop's tolerance."""
-        return self.power(0.31)
+        """2e-5: the share by which the rays may differ behind a loop's tolerance, or with constants in float32."""
+        return min(self.power(0.31), 2.0**-16)
 
     @property
     def accuracy(self) -> float:
-        """1e-3: the largest estimate of a limit's error. That is the previous rung's, so mostly far too high."""
+        """1e-3: the largest share of a limit that its error may be. That is a bound, so mostly far too high."""
         return min(self.power(0.2), 2.0**-7)
-
-    def of_round(self, number: Value, ray: Value, starts_at_zero: Value) -> Value:
-        first = p.where(p.equal(ray, 0), self.small, p.where(p.equal(ray, 1), 0, self.rung(index(0))))
-        second = p.where(ray < 2, self.minute(starts_at_zero), p.where(ray < 3, 0, self.small, dtype=F64))
-        return p.where(number < 1, first, p.where(number < FIRST_RUNG, second, self.rung(number - FIRST_RUNG)))
 
 
 DOUBLE = Steps(52)

@@ -1,0 +1,78 @@
+"""Which estimate to believe.
+
+Short steps err by rounding, and long ones by curvature or by passing features of the function. But the rounding is
+measured, so the shortest steps that can tell anything are always believed. A longer step takes their place only while
+it agrees with all below it, within their errors. That is Lepski's method.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+from wengert.dialects import primitives as p
+from wengert.dialects.ir import Size, Value
+from wengert.dialects.shapes import full
+from wengert.dialects.types import F64, I64
+from wengert.passes.tensor.autodiff.singular.estimates import MARGIN, Estimate
+from wengert.passes.tensor.autodiff.singular.findings import Problem
+from wengert.passes.tensor.autodiff.singular.steps import DOUBLE
+
+
+class Choice(NamedTuple):
+    best: Estimate
+    change: Value
+    """That of the last estimate."""
+    least: Value
+    bound: Value
+    narrowest: Value
+    """The least so far of the likely errors, of the bounds on them, and of the bounds on the gap between the rays."""
+    closed: Value
+    """For how many rungs the choice has been final."""
+
+    @classmethod
+    def start(cls, length: Size) -> Self:
+        none, infinite = Estimate.none(length), full([length], math.inf, F64)
+        return cls(none, none.change, infinite, infinite, infinite, full([length], 0, I64))
+
+    @property
+    def is_open(self) -> Value:
+        return p.equal(self.closed, 0)
+
+    def excess(self, new: Estimate) -> Value:
+        """The part of a change that no error explains. It is from curvature, or from a feature some way off."""
+        return new.change - MARGIN * (self.bound + new.noise + new.lag)
+
+    def after(self, problem: Problem, new: Estimate, top: Value, is_past: Value) -> "Choice":
+        """`top` is the derivative at the last rung, and `is_past` whether the steps have passed a feature."""
+        counts = self.is_open & new.exists & ~is_past
+        # A side may have had no value only because the step was too short.
+        is_fresh = counts & (new.rays > self.best.rays)
+        least, bound, narrowest = (p.where(is_fresh, math.inf, x) for x in (self.least, self.bound, self.narrowest))
+        is_gap_real = new.gap <= MARGIN * narrowest
+        new = new._replace(
+            may_kink=new.may_kink & (is_gap_real | (new.gap > problem.steps.accuracy * new.size)),
+            kinks=new.kinks & is_gap_real,
+        )
+
+        # Of steps that are accurate enough the longest is taken, since another mode may cancel where probes do not.
+        target = DOUBLE.power(0.46 if problem.is_nested else 0.65)
+        enough = target * new.size
+        if problem.is_nested:  # a limit near zero is held against the slope that leads to it
+            enough += math.sqrt(target) / 4 * abs(top - new.size)
+        likely = new.noise / 8 + new.lag + p.where(problem.has_soft_guards, new.truncation, new.change / 32)
+        is_taken = counts & (likely <= 1.25 * least + enough / 32)
+
+        # Errors as large as the limit explain any change. One that is growing is then at the function's own scale.
+        closes = new.is_large & (new.change > 2 * self.change)
+        closes |= is_past | (self._replace(bound=bound).excess(new) > enough)
+
+        def lowered(so_far: Value, value: Value) -> Value:
+            return p.where(counts, p.minimum(so_far, value), so_far)
+
+        return Choice(
+            Estimate(*(p.where(is_taken, a, b) for a, b in zip(new, self.best, strict=True))),
+            new.change,
+            lowered(least, likely),
+            lowered(bound, new.noise + new.lag + new.change),
+            lowered(narrowest, new.gap + new.noise + new.change),
+            self.closed + p.cast(closes | ~self.is_open, I64),
+        )

@@ -1,0 +1,114 @@
+"""Climbing from the shortest steps to longer ones, since nothing tells the scale of a function, and giving a verdict.
+
+A limit counts only if it is accurate, the rays agree on it, and the function is continuous. The convention stands if
+it is that limit, or at a clear kink, jump or pole. Anything else is unknown.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+from wengert.dialects import primitives as p
+from wengert.dialects.builder import index
+from wengert.dialects.indexing import row
+from wengert.dialects.ir import Value
+from wengert.dialects.shapes import full, stack
+from wengert.dialects.types import BOOL
+from wengert.passes.tensor.autodiff.singular.choice import Choice
+from wengert.passes.tensor.autodiff.singular.estimates import MARGIN, Estimate
+from wengert.passes.tensor.autodiff.singular.findings import CONVENTION, NO_DERIVATIVE, UNKNOWN, ZERO, Limit, Problem
+from wengert.passes.tensor.autodiff.singular.probe import RAYS, Reading
+from wengert.passes.tensor.autodiff.singular.steps import HIGHEST_RUNG
+from wengert.passes.tensor.autodiff.singular.symptoms import Continuity, Decay, Drift
+from wengert.passes.tensor.autodiff.singular.trend import Trend, largest
+from wengert.passes.tensor.autodiff.singular.triage import Triage
+from wengert.passes.tensor.autodiff.singular.window import Window
+
+PATIENCE = 2
+"""The rungs for which a result that is unknown is followed after its choice is final."""
+
+
+class Ladder(NamedTuple):
+    window: Window
+    across: Value
+    """The convention for the second tangent."""
+    iterations: Value
+    trend: Trend
+    """Of the loops and the derivatives, up to the last rung."""
+    choice: Choice
+    decay: Decay
+    drift: Drift
+    continuity: Continuity
+    is_pending: Value
+    limit: Limit
+    """Which results need more rungs, and the verdict so far."""
+
+    @classmethod
+    def start(cls, problem: Problem) -> Self:
+        n, limit = problem.length, Limit.all(problem.length, UNKNOWN)
+        evidence = Trend.start(n), Choice.start(n), Decay.start(n), Drift.start(n), Continuity.start(n)
+        return cls(Window.start(), limit.size, index(0), *evidence, full([n], True, BOOL), limit)
+
+    def scouted(self, problem: Problem, triage: Triage, readings: Reading) -> Self:
+        window = self.window.scouted(problem, triage, readings)
+        return self._replace(window=window, across=row(readings.derivatives, 0), is_pending=triage.is_open)
+
+    def climbed(self, problem: Problem, triage: Triage, readings: Reading) -> "Ladder":
+        window, iterations = self.window, row(readings.iterations, 0)
+        is_guarded = window.is_guarded(problem, readings)
+        is_excluded = is_guarded | window.is_stuck(problem, triage, readings)
+        trend, found = self.trend.after(readings.derivatives, is_excluded)
+        conventions = stack(
+            [triage.derivatives] * 2 + [p.where(triage.knows_point, self.across, math.nan)] * (RAYS - 2)
+        )
+        new = Estimate.of(problem, window, trend, found, conventions, self.choice.change, iterations > self.iterations)
+        continuity = self.continuity.after(problem, window, readings.values, is_excluded, triage.values, found.top)
+        choice = self.choice.after(problem, new, found.top, continuity.is_past)
+        decay = self.decay.after(problem, window, trend, found, self.choice, choice)
+        drift = self.drift.after(problem, window, self.choice, new, decay)
+
+        is_broken = choice.best.kinks | drift.diverges | continuity.jumps
+        limit = _verdict(problem, choice.best, decay, drift, continuity, is_broken)
+        limit = limit.where(choice.best.exists, _without_estimate(problem, trend, conventions))
+
+        # The size of a zero is a guess, so there the ladder goes higher for a result that is still unknown.
+        is_unknown, has_room = p.equal(limit.outcome, UNKNOWN), window.rung > 0
+        has_room |= problem.starts_at_zero & is_unknown & window.has_begun & (window.rung > HIGHEST_RUNG)
+        has_room &= ~(is_guarded & window.has_begun)
+        waits = choice.is_open | (is_unknown & (choice.closed <= PATIENCE))
+        return Ladder(
+            window.after(problem, is_guarded, is_excluded),
+            self.across,
+            iterations,
+            trend,
+            choice,
+            decay,
+            drift,
+            continuity,
+            self.is_pending & has_room & waits & ~is_broken,
+            limit.where(self.is_pending, self.limit),
+        )
+
+
+def _verdict(
+    problem: Problem, best: Estimate, decay: Decay, drift: Drift, continuity: Continuity, is_broken: Value
+) -> Limit:
+    is_accurate = best.error <= problem.steps.accuracy * best.size
+    is_zero = decay.vanishes & (best.size <= 2 * best.noise + 8 * best.truncation)
+    is_zero |= decay.is_mild & (best.size <= 2 * best.noise) & (best.change <= MARGIN * best.noise)
+    is_right = best.correction <= best.error + p.where(is_zero, best.size, 0)
+    is_known = best.exists & (is_accurate | is_zero | decay.vanishes) & ~drift.strays & ~is_broken
+    is_known &= is_right | ~(best.may_kink | continuity.may_jump)
+    found = p.where(is_right, index(CONVENTION), p.where(is_zero & (not problem.is_differentiated), ZERO, best.rung))
+    # Behind an inner limit there is no convention to fall back on.
+    otherwise = p.where(is_broken & ~problem.is_overruled, index(NO_DERIVATIVE), UNKNOWN)
+    size, error = (p.where(is_known, x, 0) for x in (best.size, best.error))
+    return Limit(p.where(is_known, found, otherwise), best.share, size, error)
+
+
+def _without_estimate(problem: Problem, trend: Trend, conventions: Value) -> Limit:
+    """Two rungs may still bear out the convention."""
+    size = largest(trend.limits + 0 * conventions)
+    error = largest(trend.limits - conventions) + trend.noise + trend.earlier_noise
+    is_right = error < problem.steps.accuracy / 2 * size
+    outcome = p.where(is_right, index(CONVENTION), UNKNOWN)
+    return Limit(outcome, 0 * size, p.where(is_right, size, 0), p.where(is_right, error, 0))

@@ -1,0 +1,141 @@
+"""What only a run of rungs can show: that a derivative diverges or vanishes, or that the function jumps."""
+
+import math
+from typing import NamedTuple, Self
+
+from wengert.dialects import primitives as p
+from wengert.dialects.contraction import reduce
+from wengert.dialects.ir import Size, Value
+from wengert.dialects.shapes import full
+from wengert.dialects.types import BOOL, F64, I64
+from wengert.passes.tensor.autodiff.singular.choice import Choice
+from wengert.passes.tensor.autodiff.singular.estimates import CLEAR, MARGIN, Estimate
+from wengert.passes.tensor.autodiff.singular.findings import Problem
+from wengert.passes.tensor.autodiff.singular.probe import is_finite
+from wengert.passes.tensor.autodiff.singular.steps import RUNG_RATIO
+from wengert.passes.tensor.autodiff.singular.trend import Extrapolation, Trend, exceeds, largest, repeated
+from wengert.passes.tensor.autodiff.singular.window import Window
+
+
+class Decay(NamedTuple):
+    """A limit of zero has no digits, so it needs other evidence that its error is small."""
+
+    top: Value
+    earlier_top: Value
+    """The largest derivative at each of the last two rungs."""
+    is_power: Value
+    vanishes: Value
+    """Whether it has gone as a power of the step: at the last three rungs, and at any near the best estimate."""
+    noisy_rungs: Value
+    loudest: Value
+    """How many rungs have had noise, and the most that it has come to over a step."""
+    is_mild: Value
+    """Whether noise grows no faster than the step shrinks, so that it is only that of the function's values."""
+
+    @classmethod
+    def start(cls, length: Size) -> Self:
+        zeros, no = full([length], 0, F64), full([length], False, BOOL)
+        return cls(zeros, zeros, no, no, full([length], 0, I64), zeros, no)
+
+    def after(
+        self, problem: Problem, window: Window, trend: Trend, found: Extrapolation, before: Choice, after: Choice
+    ) -> "Decay":
+        # An offset bends the logarithms in proportion to the square of their growth.
+        growth = p.log(self.top / self.earlier_top)
+        is_power = (growth > 0) & (abs(p.log(found.top / self.top) - growth) < p.minimum(p.square(growth) / 32, 0.25))
+        is_power &= self.earlier_top > 8 * p.minimum(found.noise, RUNG_RATIO * trend.earlier_noise)
+        # From afar, any polynomial looks like a power. That says nothing of a best estimate which is itself from afar.
+        best = after.best
+        is_near = (best.rung <= window.rung + 3) | (best.truncation <= MARGIN * best.noise + best.size / 64)
+
+        step = problem.steps.rung(window.rung)
+        noisy_rungs, loudest = (
+            self.noisy_rungs + p.cast(trend.noise > 0, I64),
+            p.maximum(self.loudest, step * trend.noise),
+        )
+        is_mild = loudest <= 16 * step * p.maximum(trend.noise, trend.earlier_noise / RUNG_RATIO)
+        is_mild &= (noisy_rungs > 4) & (after.is_open | (best.noise <= problem.steps.accuracy * found.top))
+        is_mild = p.where(before.is_open & (trend.noise > 0), is_mild, self.is_mild)
+        return Decay(found.top, self.top, is_power, self.vanishes | (is_power & is_near), noisy_rungs, loudest, is_mild)
+
+
+class Drift(NamedTuple):
+    """The first changes that rise above the noise must grow with the step, or else the limits do not converge."""
+
+    earlier_change: Value
+    was_large: Value
+    """The change of the estimate before the last, and whether that of the last was large."""
+    suspects: Value
+    """How many changes in a row have been real, though no shorter step has shown them to be from afar."""
+    strays: Value
+    diverges: Value
+    """Whether one of those has failed to grow, and whether they follow a pole or a logarithm."""
+
+    @classmethod
+    def start(cls, length: Size) -> Self:
+        unknown, no = full([length], math.nan, F64), full([length], False, BOOL)
+        return cls(unknown, no, full([length], 0, I64), no, no)
+
+    def after(self, problem: Problem, window: Window, choice: Choice, new: Estimate, decay: Decay) -> "Drift":
+        # The error of a soft guard fades as the step grows, in proportion to whatever it hides from the convention.
+        size = p.maximum(decay.earlier_top, p.where(is_finite(new.correction), new.correction, 0))
+        size = p.maximum(size, p.where(problem.is_part, problem.whole.size, 0))
+        excuse = p.where(problem.has_soft_guards, window.width / problem.steps.rung(new.rung) * size, 0)
+        excuse += p.where(problem.counts.iterations > 0, problem.steps.slack * new.size, 0)
+        is_suspect = (new.change > MARGIN * (new.noise + excuse)) & ~(choice.excess(new) > 0)
+        is_suspect &= choice.is_open | (self.suspects > 0)
+        growth = new.change / choice.change
+        strays = (self.suspects > 0) & (growth < 2) & ~decay.is_power
+        # A large change that is suddenly gone may have been a feature of the function. Otherwise its value would tell.
+        strays |= problem.is_overruled & choice.is_open & self.was_large & (growth < 1 / 48)
+        is_steady = abs(growth * self.earlier_change / choice.change - 1) < 1 / 16
+        is_pole = is_steady & (growth < 1.05) & (~problem.has_soft_guards | (growth > 2 / RUNG_RATIO))
+        return Drift(
+            choice.change,
+            new.is_large,
+            p.where(is_suspect, self.suspects + 1, 0),
+            self.strays | strays,
+            self.diverges | (is_suspect & (self.suspects > 1) & is_pole),
+        )
+
+
+class Continuity(NamedTuple):
+    trend: Trend
+    """Of the function's values."""
+    origins: Value
+    error: Value
+    """Where each ray leads back to, by the most accurate estimate so far."""
+    is_past: Value
+    """Whether the last estimate leads elsewhere. Its steps have then passed a feature, such as a saturation."""
+    may_jump: Value
+    jumps: Value
+
+    @classmethod
+    def start(cls, length: Size) -> Self:
+        trend, no = Trend.start(length), full([length], False, BOOL)
+        return cls(trend, trend.limits, full([length], math.inf, F64), no, no, no)
+
+    def after(
+        self, problem: Problem, window: Window, values: Value, is_excluded: Value, at_point: Value, slope: Value
+    ) -> "Continuity":
+        trend, found = self.trend.after(values, is_excluded)
+        has_rungs = reduce(is_finite(found.limits), [0], "bitwise_or")
+        error = p.where(has_rungs, largest(found.changes) + found.noise, math.inf)
+        # The formula outside a guard misses the value inside by at most its slope over the guard's width.
+        reach = p.where(problem.has_soft_guards, MARGIN, p.where(window.is_off_centre, 1 / 32, 0), dtype=F64)
+        excuse = reach * window.width * slope
+        if problem.steps.is_widened:
+            excuse += MARGIN * problem.steps.power(1) * (slope + largest(found.limits))
+        slight = problem.steps.slack * problem.steps.rung(window.rung + 2) * slope
+        is_past = largest(found.limits - self.origins) > CLEAR * (error + self.error) + excuse + slight
+
+        # A shortcut may give a constant to fewer digits than a double has.
+        gaps, scale = found.limits - repeated(at_point), p.minimum(slope, abs(at_point))
+        may_jump = exceeds(gaps, CLEAR * abs(found.changes), CLEAR * found.noise + excuse + 2.0**-23 * scale)
+        may_jump &= (error < 2 * self.error) & ~is_past
+        least = 2.0**16 * found.noise + MARGIN * excuse + 2.0**-13 * scale
+        jumps = may_jump & exceeds(gaps, 2.0**16 * abs(found.changes), least)
+        origins = p.where(repeated(error < self.error), found.limits, self.origins)
+        return Continuity(
+            trend, origins, p.minimum(error, self.error), is_past, self.may_jump | may_jump, self.jumps | jumps
+        )

@@ -1,0 +1,149 @@
+"""The first two rounds of the search, which show that the conventions stand in the common cases.
+
+1. A small step and a long one. If as many ties remain, they hold for every argument, as in padding, and mislead nobody.
+   For a part of the point, this round finds the results on which it has so slight an effect that it needs a search.
+2. A minute step to each side, and the point itself. The sides may close in on the convention, or show a clear kink.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+from wengert.dialects import primitives as p
+from wengert.dialects.builder import constant, index
+from wengert.dialects.contraction import reduce
+from wengert.dialects.indexing import row
+from wengert.dialects.ir import Value
+from wengert.dialects.shapes import full, stack
+from wengert.dialects.types import BOOL, F64, I64
+from wengert.passes.tensor.autodiff.singular.findings import (
+    AS_THE_WHOLE,
+    CONVENTION,
+    NO_DERIVATIVE,
+    Limit,
+    Problem,
+    is_rung,
+)
+from wengert.passes.tensor.autodiff.singular.probe import Reading, Request, is_finite, request
+from wengert.passes.tensor.autodiff.singular.sites import any_of
+from wengert.passes.tensor.autodiff.singular.steps import DOUBLE
+
+
+def _step_of_whole(problem: Problem) -> Value:
+    """The shortest at which any result was settled."""
+    rung = reduce(problem.whole.outcome, combiner="maximum")
+    return p.where(is_rung(rung), problem.steps.rung(rung), problem.steps.minute(problem.starts_at_zero))
+
+
+def _is_slight(problem: Problem, near: Value, jittered: Value, far: Value) -> Value:
+    """A part is judged at the step of the whole, since its effect may be far larger at others.
+
+    Most slight effects are zeros. One needs no search if it grows in a straight line to a fair share of the whole.
+    """
+    whole, noise = problem.whole, 8 * abs(jittered - near)
+    on_line = far * _step_of_whole(problem) / problem.steps.long
+    is_zero = (abs(near - on_line) + noise < abs(on_line) / 4) & (abs(far) >= p.maximum(whole.slight, whole.size / 256))
+    return (whole.slight > 0) & ~(abs(near) - noise >= whole.slight) & ~is_zero
+
+
+class Triage(NamedTuple):
+    is_open: Value
+    limit: Limit
+    """Which results are not settled, and what holds for the others."""
+    values: Value
+    derivatives: Value
+    """At the small step after the first round, and at the point after the second. They are NaN if that is not known."""
+    afar: Value
+    """The derivatives at the long step."""
+    met: Value
+    within: Value
+    """The fewest ties and guards that the small and the long step have met, and the fewest that they were within."""
+    open_side: Value
+    """At the edge of a domain, 1 if the function has its values ahead and -1 if behind. Otherwise 0."""
+    knows_point: Value
+    """Whether the probes meet the same singular point as the real call."""
+
+    @classmethod
+    def start(cls, problem: Problem) -> Self:
+        unknown, no = full([problem.length], math.nan, F64), constant(False, BOOL)
+        is_open, limit = full([problem.length], True, BOOL), Limit.all(problem.length, CONVENTION)
+        return cls(is_open, limit, unknown, unknown, unknown, index(0), index(0), index(0), no)
+
+    def first_requests(self, problem: Problem) -> list[Request]:
+        steps, is_part = problem.steps, problem.is_part
+        at_point = request(0, 0, is_wanted=~is_part & problem.recounts)
+        of_part = [request(0, _step_of_whole(problem), is_jittered, is_part) for is_jittered in (False, True)]
+        return [request(0, steps.small), request(0, steps.long), at_point, *of_part]
+
+    def after_first(self, problem: Problem, readings: Reading) -> Self:
+        small, long, point, plain, jittered = map(readings.row, range(5))
+        at_point = point.ties if problem.recounts else problem.counts.ties + problem.counts.kinks
+
+        def fewest(count: Callable[[Reading], Value]) -> Value:
+            """Rounding may swallow the small step, and so may the tolerance within which eigenvalues count as equal."""
+            return p.where(long.is_void, count(small), p.minimum(count(small), count(long)))
+
+        unbroken = fewest(lambda reading: reading.ties)
+        is_idle = ~small.is_void & p.equal(unbroken, at_point) & p.equal(problem.counts.guards, 0)
+        is_slight = _is_slight(problem, plain.derivatives, jittered.derivatives, long.derivatives)
+        return self._replace(
+            is_open=p.where(problem.is_part, is_slight, ~is_idle),
+            limit=Limit.all(problem.length, AS_THE_WHOLE).where(problem.is_part, self.limit),
+            values=small.values,
+            derivatives=small.derivatives,
+            afar=long.derivatives,
+            met=p.where(small.is_void, 2**62, fewest(lambda reading: reading.ties + reading.guards)),
+            within=fewest(lambda reading: reading.within),
+        )
+
+    def second_requests(self, problem: Problem) -> list[Request]:
+        minute = problem.steps.minute(problem.starts_at_zero)
+        jittered = [request(ray, minute, is_jittered=True) for ray in (0, 1, 0, 1)]
+        return [request(0, minute), request(1, minute), request(0, 0), request(1, problem.steps.small), *jittered]
+
+    def after_second(self, problem: Problem, readings: Reading) -> Self:
+        ahead, behind, _, further_behind, *jittered = (row(readings.derivatives, k) for k in range(8))
+        steps, counts, point = problem.steps, problem.counts, readings.row(2)
+        knows_point = ~problem.is_overruled
+        if steps.is_widened:  # a tie that only rounding has made is gone, and with it the convention
+            knows_point &= (point.ties >= counts.ties + counts.kinks) & (point.guards >= counts.guards)
+        convention = p.where(knows_point, point.derivatives, math.nan)
+        noise = reduce(abs(stack(jittered) - stack([ahead, behind] * 2)), [0], "maximum")
+        drift, gap, rounding = abs(ahead - self.derivatives), abs(ahead - behind), steps.shortest * abs(ahead)
+
+        # Curvature moves a derivative in proportion to the step. It alone may part the sides from a true convention.
+        # A small step says nothing of it, though, if the tangent rises far more over that step than the chord does.
+        rise = abs(self.values - point.values - steps.small * ahead) + steps.shortest * abs(point.values)
+        curvature = 4 * drift * steps.minute(problem.starts_at_zero) / steps.small
+        error = p.minimum(p.where(steps.small * drift > 8 * rise, 0, curvature), gap) + rounding
+        distance = p.minimum(abs(ahead - convention), abs(behind - convention))
+        closes_in = (distance <= error) & (noise <= error + DOUBLE.power(0.6) * abs(ahead))
+        # A few jittered probes may all miss a cancellation. The longer steps must lead to the convention too.
+        closes_in &= ~(drift > abs(ahead - self.afar) / 2**12 + DOUBLE.power(0.6) * abs(ahead))
+        unsteadiness = drift + abs(behind - further_behind) + rounding + noise
+        is_kink = (gap > 256 * unsteadiness) & ~(distance > 16 * gap) & ~problem.is_overruled
+
+        within = reduce(p.where(readings.is_void, 0, readings.within), combiner="maximum")
+        is_sound = p.equal(within, 0) | (p.equal(counts.guards, 0) & (within <= self.within))
+        # What is no number at the point, nor anywhere near it, misleads nobody.
+        is_hopeless = ~reduce(is_finite(stack([ahead, behind, further_behind, self.derivatives])), [0], "bitwise_or")
+        is_hopeless = ~is_finite(point.values) | (is_hopeless & knows_point & ~is_finite(convention))
+        is_settled = self.is_open & is_sound & (closes_in | is_kink | is_hopeless)
+        is_smooth = closes_in & ~is_kink
+        found = Limit(
+            p.where(is_kink, index(NO_DERIVATIVE), CONVENTION),
+            self.limit.share,
+            p.where(is_smooth, abs(convention), 0),
+            p.where(is_smooth, error + noise, 0),
+        )
+        lacks_ahead, lacks_behind = (
+            any_of(is_finite(point.values) & p.is_nan(readings.row(ray).values) & self.is_open) for ray in range(2)
+        )
+        return self._replace(
+            open_side=p.cast(lacks_behind, I64) - p.cast(lacks_ahead, I64),
+            is_open=self.is_open & ~is_settled,
+            limit=found.where(is_settled, self.limit),
+            values=p.where(problem.is_overruled | problem.is_part, math.nan, point.values),
+            derivatives=convention,
+            knows_point=knows_point,
+        )
