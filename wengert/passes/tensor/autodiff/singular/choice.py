@@ -43,6 +43,8 @@ class Choice(NamedTuple):
 
     def after(self, problem: Problem, new: Estimate, top: Value, is_past: Value) -> "Choice":
         """`top` is the derivative at the last rung, and `is_past` whether the steps have passed a feature."""
+        # An explosion brings noise enough to explain any change.
+        is_past |= top > 2.0**20 * (self.best.size + self.bound + new.size)
         counts = self.is_open & new.exists & ~is_past
         # A side may have had no value only because the step was too short.
         is_fresh = counts & (new.rays > self.best.rays)
@@ -57,7 +59,7 @@ class Choice(NamedTuple):
         target = DOUBLE.power(0.46 if problem.is_nested else 0.65)
         enough = target * new.size
         if problem.is_nested:  # a limit near zero is held against the slope that leads to it
-            enough += math.sqrt(target) / 4 * abs(top - new.size)
+            enough += math.sqrt(target) / 4 * new.rise
         likely = new.noise / 8 + new.lag + p.where(problem.has_soft_guards, new.truncation, new.change / 32)
         is_taken = counts & (likely <= 1.25 * least + enough / 32)
 
@@ -65,11 +67,16 @@ class Choice(NamedTuple):
         closes = new.is_large & (new.change > 2 * self.change)
         closes |= is_past | (self._replace(bound=bound).excess(new) > enough)
 
+        # The best estimate may have counted on a change that does not grow after all.
+        is_belied = p.equal(self.best.rung, new.rung + 1) & (new.change < MARGIN * self.best.change)
+        truncation = p.where(is_belied, p.maximum(self.best.truncation, self.best.change), self.best.truncation)
+        best = self.best._replace(truncation=truncation)
+
         def lowered(so_far: Value, value: Value) -> Value:
             return p.where(counts, p.minimum(so_far, value), so_far)
 
         return Choice(
-            Estimate(*(p.where(is_taken, a, b) for a, b in zip(new, self.best, strict=True))),
+            Estimate(*(p.where(is_taken, a, b) for a, b in zip(new, best, strict=True))),
             new.change,
             lowered(least, likely),
             lowered(bound, new.noise + new.lag + new.change),

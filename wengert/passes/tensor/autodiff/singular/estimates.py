@@ -50,7 +50,9 @@ class Estimate(NamedTuple):
     size: Value
     correction: Value
     """The largest limit, and the largest distance of one from the convention."""
+    rise: Value
     change: Value
+    """How far the straight line rises to the upper rung, and how far the limit from the upper two is from this one."""
     noise: Value
     lag: Value
     truncation: Value
@@ -63,7 +65,9 @@ class Estimate(NamedTuple):
     @classmethod
     def none(cls, length: Size) -> Self:
         unknown, no, zeros = full([length], math.nan, F64), full([length], False, BOOL), full([length], 0, I64)
-        return cls(zeros, unknown, zeros, unknown, unknown, unknown, unknown, unknown, unknown, unknown, no, no)
+        return cls(
+            zeros, unknown, zeros, unknown, unknown, unknown, unknown, unknown, unknown, unknown, unknown, no, no
+        )
 
     @classmethod
     def of(
@@ -94,7 +98,7 @@ class Estimate(NamedTuple):
         truncation = sharpness * change
 
         # A tolerance or a padding parts the rays a little, and so do constants that were rounded to float32.
-        slope = largest(trend.readings - limits) / (RUNG_RATIO**2 * step)
+        slope = largest(found.rises) / (RUNG_RATIO**2 * step)
         slack = p.where(problem.has_soft_guards, MARGIN * window.width * slope, 0)
         slack += p.where((problem.counts.iterations > 0) | problem.steps.is_widened, problem.steps.slack * size, 0)
         # A gap is held against its own change, which may be far less than that of either ray.
@@ -105,6 +109,7 @@ class Estimate(NamedTuple):
             reduce(p.cast(is_finite(limits), I64), [0]),
             size,
             p.where(has_convention, largest(missing), math.inf),
+            largest(found.rises),
             p.where(p.is_nan(share), math.nan, change),
             found.noise,
             lag,

@@ -66,7 +66,8 @@ class Ladder(NamedTuple):
         decay = self.decay.after(problem, window, trend, found, self.choice, choice)
         drift = self.drift.after(problem, window, self.choice, new, decay)
 
-        is_broken = choice.best.kinks | drift.diverges | continuity.jumps
+        # Once the limits have strayed, a kink or a jump may be only how the function looks from afar.
+        is_broken = drift.diverges | ((choice.best.kinks | continuity.jumps) & ~self.drift.strays)
         limit = _verdict(problem, choice.best, decay, drift, continuity, is_broken)
         limit = limit.where(choice.best.exists, _without_estimate(problem, trend, conventions))
 

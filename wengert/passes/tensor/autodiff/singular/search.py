@@ -81,7 +81,8 @@ def _read(
 
     def reading(slot: Value, carried: Sequence[Value], fields: Sequence[Value]) -> list[Value]:
         (ray, step, is_jittered, is_wanted), (goes_on,) = fields, carried
-        seed = p.where(is_jittered, math.pi * p.cast(1 + number * count + slot, F64), 0)
+        # The hash is linear in its seed, so evenly spaced seeds could all give the same jitter.
+        seed = p.where(is_jittered, p.sqrt(math.pi + p.cast(number * count + slot, F64)), 0)
         values = branch(is_wanted & goes_on, lambda: probe.read(ray, step, side, problem.part, seed), lambda: void)
         found = Reading(*(assume_shape(each, sizes(model)) for each, model in zip(values, void, strict=True)))
         return [goes_on & ~is_futile(found), *found]

@@ -1,6 +1,7 @@
 """What only a run of rungs can show: that a derivative diverges or vanishes, or that the function jumps."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 from wengert.dialects import primitives as p
@@ -12,7 +13,7 @@ from wengert.passes.tensor.autodiff.singular.choice import Choice
 from wengert.passes.tensor.autodiff.singular.estimates import CLEAR, MARGIN, Estimate
 from wengert.passes.tensor.autodiff.singular.findings import Problem
 from wengert.passes.tensor.autodiff.singular.probe import is_finite
-from wengert.passes.tensor.autodiff.singular.steps import RUNG_RATIO
+from wengert.passes.tensor.autodiff.singular.steps import DOUBLE, RUNG_RATIO
 from wengert.passes.tensor.autodiff.singular.trend import Extrapolation, Trend, exceeds, largest, repeated
 from wengert.passes.tensor.autodiff.singular.window import Window
 
@@ -40,9 +41,12 @@ class Decay(NamedTuple):
     def after(
         self, problem: Problem, window: Window, trend: Trend, found: Extrapolation, before: Choice, after: Choice
     ) -> "Decay":
-        # An offset bends the logarithms in proportion to the square of their growth.
-        growth = p.log(self.top / self.earlier_top)
-        is_power = (growth > 0) & (abs(p.log(found.top / self.top) - growth) < p.minimum(p.square(growth) / 32, 0.25))
+        # An offset bends the exponent in proportion to its square. Only a whole one is believed without more ado.
+        exponent, next_one = (
+            p.log2(b / a) / math.log2(RUNG_RATIO) for a, b in pairwise([self.earlier_top, self.top, found.top])
+        )
+        tolerance = p.where(abs(exponent - p.rint(exponent)) < exponent / 16, 1 / 16, p.square(exponent) / 512)
+        is_power = (exponent > 0) & (abs(next_one - exponent) < tolerance)
         is_power &= self.earlier_top > 8 * p.minimum(found.noise, RUNG_RATIO * trend.earlier_noise)
         # From afar, any polynomial looks like a power. That says nothing of a best estimate which is itself from afar.
         best = after.best
@@ -80,23 +84,20 @@ class Drift(NamedTuple):
         # The error of a soft guard fades as the step grows, in proportion to whatever it hides from the convention.
         size = p.maximum(decay.earlier_top, p.where(is_finite(new.correction), new.correction, 0))
         size = p.maximum(size, p.where(problem.is_part, problem.whole.size, 0))
-        excuse = p.where(problem.has_soft_guards, window.width / problem.steps.rung(new.rung) * size, 0)
-        excuse += p.where(problem.counts.iterations > 0, problem.steps.slack * new.size, 0)
-        is_suspect = (new.change > MARGIN * (new.noise + excuse)) & ~(choice.excess(new) > 0)
+        share = p.where(problem.has_soft_guards, window.width / problem.steps.rung(new.rung), 0)
+        rest = p.where(problem.counts.iterations > 0, problem.steps.slack * new.size, 0)
+        is_suspect = (new.change > MARGIN * (new.noise + rest + share * size)) & ~(choice.excess(new) > 0)
         is_suspect &= choice.is_open | (self.suspects > 0)
         growth = new.change / choice.change
         strays = (self.suspects > 0) & (growth < 2) & ~decay.is_power
         # A large change that is suddenly gone may have been a feature of the function. Otherwise its value would tell.
         strays |= problem.is_overruled & choice.is_open & self.was_large & (growth < 1 / 48)
-        is_steady = abs(growth * self.earlier_change / choice.change - 1) < 1 / 16
-        is_pole = is_steady & (growth < 1.05) & (~problem.has_soft_guards | (growth > 2 / RUNG_RATIO))
-        return Drift(
-            choice.change,
-            new.is_large,
-            p.where(is_suspect, self.suspects + 1, 0),
-            self.strays | strays,
-            self.diverges | (is_suspect & (self.suspects > 1) & is_pole),
-        )
+        # A pole that fades as fast as the error of a soft guard is left to the test for jumps.
+        is_pole = (abs(growth * self.earlier_change / choice.change - 1) < 1 / 16) & (growth < 1.05)
+        is_soft_pole = (growth > 2 / RUNG_RATIO) & (new.change > MARGIN * (new.noise + rest + share * new.rise / 64))
+        is_pole &= p.where(problem.has_soft_guards, choice.is_open & is_soft_pole, is_suspect & (self.suspects > 1))
+        suspects = p.where(is_suspect, self.suspects + 1, 0)
+        return Drift(choice.change, new.is_large, suspects, self.strays | strays, self.diverges | is_pole)
 
 
 class Continuity(NamedTuple):
@@ -124,6 +125,7 @@ class Continuity(NamedTuple):
         # The formula outside a guard misses the value inside by at most its slope over the guard's width.
         reach = p.where(problem.has_soft_guards, MARGIN, p.where(window.is_off_centre, 1 / 32, 0), dtype=F64)
         excuse = reach * window.width * slope
+        excuse += p.where(problem.starts_at_zero, 0, DOUBLE.power(1) * slope)  # the step itself is rounded
         if problem.steps.is_widened:
             excuse += MARGIN * problem.steps.power(1) * (slope + largest(found.limits))
         slight = problem.steps.slack * problem.steps.rung(window.rung + 2) * slope

@@ -32,6 +32,8 @@ class Extrapolation(NamedTuple):
 
     limits: Value
     """Of each ray, along the straight line through the lower two."""
+    rises: Value
+    """Of that line, from the point to the upper rung."""
     changes: Value
     """How far the upper two lead from those. Curvature makes that 63 times their error."""
     noise: Value
@@ -59,5 +61,8 @@ class Trend(NamedTuple):
         readings, noise = p.where(is_finite(noises), plain, math.nan), largest(noises)
         limits = self.readings + (self.readings - readings) / (RUNG_RATIO - 1)
         changes, most = limits - self.limits, p.maximum(noise, p.maximum(self.noise, self.earlier_noise))
-        found = Extrapolation(p.where(is_finite(changes), self.limits, math.nan), changes, most, largest(readings))
+        rises = RUNG_RATIO * (self.readings - self.limits)
+        found = Extrapolation(
+            p.where(is_finite(changes), self.limits, math.nan), rises, changes, most, largest(readings)
+        )
         return Trend(readings, limits, noise, self.noise), found
