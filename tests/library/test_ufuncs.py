@@ -7,7 +7,17 @@ import numpy as np
 import pytest
 import scipy.special
 import test_special
-from oracles import assert_raises_alike, assert_refused, assert_rows, assert_same, define, quietly, table, together
+from oracles import (
+    assert_raises_alike,
+    assert_refused,
+    assert_rows,
+    assert_same,
+    define,
+    last_function,
+    quietly,
+    table,
+    together,
+)
 
 import wengert as wg
 from wengert.compiler.frontend.arrays import ufuncs
@@ -268,6 +278,8 @@ REACHED_BY = {
     "stop_gradient": "test_conventions",
     "where": "test_conventions",
     **dict.fromkeys(("straight_through", "singular_where", "nearby", "deferred"), "test_the_marks_for_derivatives"),
+    "singular_within": "test_the_marks_for_derivatives",
+    "jitter": "test_jitter",
     "convert": "test_conversions",
     **dict.fromkeys(("complex", "real", "imag"), "test_parts"),
     **dict.fromkeys(
@@ -360,10 +372,24 @@ def test_conventions():
 def test_the_marks_for_derivatives():
     def marked(x):
         y = primitive("straight_through", x, x**3) + primitive("singular_where", x > 5, 10 * x)
+        y = primitive("singular_within", x > 5, y)
         return primitive("nearby", y) if primitive("deferred", x > 5) else y
 
     assert wg.value_and_grad(marked)(np.float64(2)) == (22, 22)
     assert wg.jit(marked)(np.float64(6)) == 66
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_jitter(dtype):
+    """It moves a number by a few ulp, unless the seed is 0 or the key is a round number."""
+    jitter = wg.jit(lambda x, key, seed: primitive("jitter", x, key, seed))
+    x, seed = np.random.default_rng(0).normal(size=1000).astype(dtype), dtype(np.pi)
+    moved = jitter(x, x[::-1], seed)
+    shares = (moved / x - 1) / np.finfo(dtype).eps
+    assert 2 < shares.std() < 5 and abs(shares).max() <= 8
+    np.testing.assert_array_equal(last_function(jitter.source(x, x, seed))(x, x[::-1], seed), moved)
+    np.testing.assert_array_equal(jitter(x, x, dtype(0)), x)
+    np.testing.assert_array_equal(jitter(x, np.arange(1000, dtype=dtype), seed), x)
 
 
 def test_every_primitive_has_a_rule_a_backend_and_a_row():

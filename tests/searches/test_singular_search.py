@@ -24,6 +24,9 @@ DELICATE = [
 ]
 MISLEADING_SEEDS = [30016, 30025, 30083, 40036, 40141, 41155, 41247, 42029, 42149, 42206, 43107, 43115, 44053]
 MISLEADING_SEEDS += [45000, 45118, 46123, 46227, 47025, 47089, 47163, 47209, 47577, 47612]
+MISLEADING_SEEDS += [47505, 47525, 50007, 50079, 50106, 50128, 50184, 50246, 50382]
+RARELY_MISLEADING_SEEDS = [60107, 60124, 60134, 60337, 60446, 61006, 61078, 61087, 61150, 62131, 62427, 63019, 63051]
+RARELY_MISLEADING_SEEDS += [63263, 64199, 64383, 65076, 65360, 65372, 66132]
 PROGRAMS = dict.fromkeys([*map(program_of, range(len(PARTS))), *DELICATE])
 
 
@@ -77,6 +80,12 @@ def test_no_finite_number_is_wrong(program):
 )
 def test_rounding_and_tolerances_mislead_no_search(program, seed):
     assert not any(verdict.isupper() for verdict, *_ in survey(program, seed, 100))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("seed", RARELY_MISLEADING_SEEDS)
+def test_rare_coincidences_mislead_no_search(seed):
+    assert not any(verdict.isupper() for verdict, *_ in survey(program_of(seed), seed, 400))
 
 
 def test_a_planted_fault_is_found(monkeypatch):

@@ -377,6 +377,79 @@ def test_what_cancellation_hides_is_nan(hurried):
         assert np.isnan([slope(0.0, 0.0, 1e20, large), slope(1.0, 1.0, 1e6, large), slope(1.0, 1.0, 1e8, large)]).all()
 
 
+@pytest.mark.thorough
+def test_a_cusp_under_a_steep_slope_keeps_its_convention(hurried):
+    slope = wg.grad(lambda x, weight: 1e12 * symlog(x) + weight * np.sign(x) * np.sqrt(abs(x)))
+    assert [slope(0.0, weight) for weight in (1.0, 1e-4, 1e-12)] == [0] * 3
+
+
+@pytest.mark.thorough
+def test_a_slight_kink_keeps_its_convention(hurried):
+    slope = wg.grad(lambda x, weight: symlog(x) + weight * np.where(x > 0, x, 0))
+    assert [slope(x, weight) for x in (0.0, -0.0) for weight in (1e-3, 1e-7, 1e-11)] == [0] * 6
+
+
+@pytest.mark.thorough
+def test_a_result_that_cancels_to_zero_everywhere(hurried):
+    """Its derivatives nearby are all noise, but no more than at any other point."""
+    assert_allclose(wg.jacrev(lambda w: rotated(w) @ rotated(w))(ZERO), 0, atol=1e-12)
+
+
+@pytest.mark.thorough
+def test_a_hessian_of_a_sum_over_a_batch():
+    """The backward pass of the batch adds into an accumulator, which the jittered probes must leave alone."""
+    rows = np.random.default_rng(0).uniform(1, 2, (5000, 3)) * [1, 4, 16]
+    sincs = wg.vmap(lambda row, x: np.sin(row @ x) / (row @ x) if row @ x else 1.0, in_axes=(0, None))
+    assert_allclose(wg.hessian(lambda x: np.sum(sincs(rows, x)))(ZERO), -rows.T @ rows / 3, rtol=1e-4)
+
+
+@pytest.mark.thorough
+def test_a_guard_on_a_dead_unit_is_not_left(hurried):
+    def function(x):
+        above, below = max(x[0] - 1.001, 0.0), max(0.999 - x[0], 0.0)
+        return (0.0 if above < 1e-9 else above) + (0.0 if below < 1e-9 else 2 * below) + symlog(x[1])
+
+    assert_allclose(wg.grad(function)(np.array([1.0, 0.0])), [0, 1], atol=1e-10)
+
+
+@pytest.mark.thorough
+def test_an_index_made_from_the_argument_survives_jitter(hurried):
+    def looked_up(x):
+        table, place = np.linspace(0, 2, 21) ** 2, 10 * (x + 0.03)
+        left = np.floor(place)
+        return table[int(left)] * (1 - place + left) + table[int(left + 1)] * (place - left) + symlog(x - 1)
+
+    assert_allclose(wg.grad(looked_up)(1.0), 3.1, rtol=1e-10)
+
+
+@pytest.mark.thorough
+def test_a_fast_contraction_that_starts_converged(hurried):
+    """Over a wide range of steps it iterates once, and its slope is then steady but wrong."""
+
+    def heated(power, feedback, tolerance):
+        temperature = 300.0
+        while abs((new := 300 + power + feedback * (temperature - 300)) - temperature) > tolerance:
+            temperature = new
+        return temperature
+
+    slope, feedbacks = wg.grad(heated), np.geomspace(1e-4, 0.9, 30)
+    for tolerance in (1e-8, 1e-10):
+        assert_allclose([slope(0.0, k, tolerance) for k in feedbacks], 1 / (1 - feedbacks), rtol=2e-4)
+
+
+@pytest.mark.thorough
+def test_conjugate_gradients_with_nothing_to_solve_for(hurried):
+    def solved(b):
+        diagonal, x, r, way = np.arange(1.0, 6), np.zeros(5), b.copy(), b.copy()
+        while r @ r > 1e-24:
+            length = r @ r / (way @ (diagonal * way))
+            x, rest = x + length * way, r - length * diagonal * way
+            way, r = rest + rest @ rest / (r @ r) * way, rest
+        return x
+
+    assert_allclose(wg.jacfwd(solved)(np.zeros(5)), np.diag(1 / np.arange(1.0, 6)), atol=1e-6)
+
+
 def test_a_function_of_a_matrix_at_equal_values(hurried):
     def logarithm(s, start, unit):
         w, v = np.linalg.eigh(EYE + (s - start) / unit * SYMMETRIC)
@@ -433,6 +506,12 @@ def test_an_inner_limit_has_derivatives(hurried):
     """At `k = 0` the inner convention is right, and its derivative is not."""
     slopes = wg.vmap(lambda k: wg.grad(lambda x: np.expm1(k) * symlog(x))(0.0))
     assert_allclose(wg.grad(lambda k: np.sum(slopes(k)))(np.array([3.0, 0.0])), np.exp([3, 0]), rtol=1e-9)
+
+
+@pytest.mark.thorough
+def test_a_mixed_derivative_where_the_inner_convention_is_right_by_chance(hurried):
+    mixed = wg.grad(lambda t: wg.grad(lambda x: x[1] * symlog(x[0]))(np.array([0.0, t]))[0])
+    assert_allclose([mixed(0.0), mixed(2.0)], 1, rtol=1e-8)
 
 
 @pytest.mark.thorough

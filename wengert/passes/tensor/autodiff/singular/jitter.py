@@ -14,6 +14,7 @@ from itertools import compress
 
 from wengert.dialects import primitives as p
 from wengert.dialects.contraction import Dot, Reduce
+from wengert.dialects.control import Unordered
 from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.derivatives import Frozen
 from wengert.dialects.effects import HostCall
@@ -48,10 +49,14 @@ class _Jittering(Rewriter):
     def __init__(self, body: Body, moving: Sequence[Value], seed: Value) -> None:
         super().__init__()
         self.moving, self.seed = Dataflow(body, _carries_noise).dependents(moving), seed
+        self.totals: set[Value] = set()
+        """The accumulators of unordered loops, at which an iteration may not look."""
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if self.moving.isdisjoint(op.outputs):
+        if self.moving.isdisjoint(op.outputs) or (not op.regions and not self.totals.isdisjoint(op.outputs)):
             return Rewriter(self.values).copy(op)
+        if isinstance(op, Unordered):
+            self.totals |= Dataflow(op.body).dependents(carry.argument for carry in op.carries)
         if isinstance(op, Call):
             moving = tuple(operand in self.moving for operand in op.inputs)
             callee = op.callee.variant((jittered, moving), lambda: _function(op.callee, moving))

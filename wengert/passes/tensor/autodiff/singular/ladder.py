@@ -66,8 +66,9 @@ class Ladder(NamedTuple):
         decay = self.decay.after(problem, window, trend, found, self.choice, choice)
         drift = self.drift.after(problem, window, self.choice, new, decay)
 
-        # Once the limits have strayed, a kink or a jump may be only how the function looks from afar.
-        is_broken = drift.diverges | ((choice.best.kinks | continuity.jumps) & ~self.drift.strays)
+        # Past the function's own scale, a kink or a jump may be only how it looks from afar.
+        is_near = self.choice.is_open & ~self.drift.strays
+        is_broken = drift.diverges | (is_near & (choice.best.kinks | (continuity.jumps & (window.rung >= 0))))
         limit = _verdict(problem, choice.best, decay, drift, continuity, is_broken)
         limit = limit.where(choice.best.exists, _without_estimate(problem, trend, conventions))
 
