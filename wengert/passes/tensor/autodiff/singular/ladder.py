@@ -17,7 +17,7 @@ from wengert.passes.tensor.autodiff.singular.choice import Choice
 from wengert.passes.tensor.autodiff.singular.estimates import MARGIN, Estimate
 from wengert.passes.tensor.autodiff.singular.findings import CONVENTION, NO_DERIVATIVE, UNKNOWN, ZERO, Limit, Problem
 from wengert.passes.tensor.autodiff.singular.probe import RAYS, Reading
-from wengert.passes.tensor.autodiff.singular.steps import HIGHEST_RUNG
+from wengert.passes.tensor.autodiff.singular.steps import HIGHEST_RUNG, RUNG_RATIO
 from wengert.passes.tensor.autodiff.singular.symptoms import Continuity, Decay, Drift
 from wengert.passes.tensor.autodiff.singular.trend import Trend, largest
 from wengert.passes.tensor.autodiff.singular.triage import Triage
@@ -72,9 +72,10 @@ class Ladder(NamedTuple):
         limit = _verdict(problem, choice.best, decay, drift, continuity, is_broken)
         limit = limit.where(choice.best.exists, _without_estimate(problem, trend, conventions))
 
-        # The size of a zero is a guess, so there the ladder goes higher for a result that is still unknown.
+        # The size of a zero is a guess, so there the ladder goes higher while a result is unknown or noise hides it.
         is_unknown, has_room = p.equal(limit.outcome, UNKNOWN), window.rung > 0
-        has_room |= problem.starts_at_zero & is_unknown & window.has_begun & (window.rung > HIGHEST_RUNG)
+        is_hidden = (choice.best.size <= 2 * choice.best.noise) & (found.noise > RUNG_RATIO * trend.noise)
+        has_room |= problem.starts_at_zero & (is_unknown | is_hidden) & window.has_begun & (window.rung > HIGHEST_RUNG)
         has_room &= ~(is_guarded & window.has_begun)
         waits = choice.is_open | (is_unknown & (choice.closed <= PATIENCE))
         return Ladder(

@@ -1,7 +1,6 @@
 """What only a run of rungs can show: that a derivative diverges or vanishes, or that the function jumps."""
 
 import math
-from itertools import pairwise
 from typing import NamedTuple, Self
 
 from wengert.dialects import primitives as p
@@ -41,10 +40,9 @@ class Decay(NamedTuple):
     def after(
         self, problem: Problem, window: Window, trend: Trend, found: Extrapolation, before: Choice, after: Choice
     ) -> "Decay":
-        # An offset bends the exponent in proportion to its square. Only a whole one is believed without more ado.
-        exponent, next_one = (
-            p.log2(b / a) / math.log2(RUNG_RATIO) for a, b in pairwise([self.earlier_top, self.top, found.top])
-        )
+        # An offset bends the exponent in proportion to its square. Whole exponents are common, so they get leeway.
+        exponent = p.log(self.top / self.earlier_top) / math.log(RUNG_RATIO)
+        next_one = p.log(found.top / self.top) / math.log(RUNG_RATIO)
         tolerance = p.where(abs(exponent - p.rint(exponent)) < exponent / 16, 1 / 16, p.square(exponent) / 512)
         is_power = (exponent > 0) & (abs(next_one - exponent) < tolerance)
         is_power &= self.earlier_top > 8 * p.minimum(found.noise, RUNG_RATIO * trend.earlier_noise)
@@ -53,10 +51,8 @@ class Decay(NamedTuple):
         is_near = (best.rung <= window.rung + 3) | (best.truncation <= MARGIN * best.noise + best.size / 64)
 
         step = problem.steps.rung(window.rung)
-        noisy_rungs, loudest = (
-            self.noisy_rungs + p.cast(trend.noise > 0, I64),
-            p.maximum(self.loudest, step * trend.noise),
-        )
+        noisy_rungs = self.noisy_rungs + p.cast(trend.noise > 0, I64)
+        loudest = p.maximum(self.loudest, step * trend.noise)
         is_mild = loudest <= 16 * step * p.maximum(trend.noise, trend.earlier_noise / RUNG_RATIO)
         is_mild &= (noisy_rungs > 4) & (after.is_open | (best.noise <= problem.steps.accuracy * found.top))
         is_mild = p.where(before.is_open & (trend.noise > 0), is_mild, self.is_mild)
@@ -138,6 +134,5 @@ class Continuity(NamedTuple):
         least = 2.0**16 * found.noise + MARGIN * excuse + 2.0**-13 * scale
         jumps = may_jump & exceeds(gaps, 2.0**16 * abs(found.changes), least)
         origins = p.where(repeated(error < self.error), found.limits, self.origins)
-        return Continuity(
-            trend, origins, p.minimum(error, self.error), is_past, self.may_jump | may_jump, self.jumps | jumps
-        )
+        error = p.minimum(error, self.error)
+        return Continuity(trend, origins, error, is_past, self.may_jump | may_jump, self.jumps | jumps)
