@@ -404,6 +404,12 @@ def test_a_hessian_of_a_sum_over_a_batch():
 
 
 @pytest.mark.thorough
+def test_a_slope_that_vanishes_as_any_power(hurried):
+    slope = wg.grad(lambda x, start, power: np.sign(x - start) * abs(x - start) ** power)
+    assert [slope(x, x, power) for x in (0.0, 1.0) for power in (1.5, 2.0, 3.0, 5.0, 9.0)] == [0] * 10
+
+
+@pytest.mark.thorough
 def test_a_guard_on_a_dead_unit_is_not_left(hurried):
     def function(x):
         above, below = max(x[0] - 1.001, 0.0), max(0.999 - x[0], 0.0)

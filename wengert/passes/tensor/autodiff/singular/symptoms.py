@@ -22,7 +22,7 @@ class Decay(NamedTuple):
 
     top: Value
     earlier_top: Value
-    """The largest derivative at each of the last two rungs."""
+    """The largest derivative at each of the last two rungs, or NaN if noise hides it."""
     is_power: Value
     vanishes: Value
     """Whether it has gone as a power of the step: at the last three rungs, and at any near the best estimate."""
@@ -40,12 +40,12 @@ class Decay(NamedTuple):
     def after(
         self, problem: Problem, window: Window, trend: Trend, found: Extrapolation, before: Choice, after: Choice
     ) -> "Decay":
+        top = p.where(found.top > 8 * trend.noise, found.top, math.nan)
         # An offset bends the exponent in proportion to its square. Whole exponents are common, so they get leeway.
         exponent = p.log(self.top / self.earlier_top) / math.log(RUNG_RATIO)
-        next_one = p.log(found.top / self.top) / math.log(RUNG_RATIO)
+        next_one = p.log(top / self.top) / math.log(RUNG_RATIO)
         tolerance = p.where(abs(exponent - p.rint(exponent)) < exponent / 16, 1 / 16, p.square(exponent) / 512)
         is_power = (exponent > 0) & (abs(next_one - exponent) < tolerance)
-        is_power &= self.earlier_top > 8 * p.minimum(found.noise, RUNG_RATIO * trend.earlier_noise)
         # From afar, any polynomial looks like a power. That says nothing of a best estimate which is itself from afar.
         best = after.best
         is_near = (best.rung <= window.rung + 3) | (best.truncation <= MARGIN * best.noise + best.size / 64)
@@ -56,7 +56,7 @@ class Decay(NamedTuple):
         is_mild = loudest <= 16 * step * p.maximum(trend.noise, trend.earlier_noise / RUNG_RATIO)
         is_mild &= (noisy_rungs > 4) & (after.is_open | (best.noise <= problem.steps.accuracy * found.top))
         is_mild = p.where(before.is_open & (trend.noise > 0), is_mild, self.is_mild)
-        return Decay(found.top, self.top, is_power, self.vanishes | (is_power & is_near), noisy_rungs, loudest, is_mild)
+        return Decay(top, self.top, is_power, self.vanishes | (is_power & is_near), noisy_rungs, loudest, is_mild)
 
 
 class Drift(NamedTuple):
@@ -78,7 +78,7 @@ class Drift(NamedTuple):
 
     def after(self, problem: Problem, window: Window, choice: Choice, new: Estimate, decay: Decay) -> "Drift":
         # The error of a soft guard fades as the step grows, in proportion to whatever it hides from the convention.
-        size = p.maximum(decay.earlier_top, p.where(is_finite(new.correction), new.correction, 0))
+        size = p.maximum(new.size + new.rise / RUNG_RATIO, p.where(is_finite(new.correction), new.correction, 0))
         size = p.maximum(size, p.where(problem.is_part, problem.whole.size, 0))
         share = p.where(problem.has_soft_guards, window.width / problem.steps.rung(new.rung), 0)
         rest = p.where(problem.counts.iterations > 0, problem.steps.slack * new.size, 0)
