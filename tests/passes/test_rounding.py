@@ -57,7 +57,7 @@ def test_every_expansion_is_emulated_to_the_bit(dtype):
     special = [0, -0.0, 1, -1, 2, 0.5, 1e-40, 1e-310, 1e22, 1e38, np.inf, -np.inf, np.nan]
     x = quietly(np.concatenate([special, RANDOM.normal(size=50) * 3, RANDOM.random(30)]).astype, dtype)
     operands = {
-        name: (np.full_like(x, 3), x) if name == "zeta" else (x, x[::-1])[: PRIMITIVES[name].arity]
+        name: (np.full_like(x, 3), x) if name == "zeta" else (x, x[::-1], np.roll(x, 7))[: PRIMITIVES[name].arity]
         for name in EXPANSIONS
     }
     results = wg.jit(lambda operands: {name: primitive(name, *given) for name, given in operands.items()})(operands)
