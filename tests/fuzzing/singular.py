@@ -2,7 +2,7 @@
 
 A program puts one or two `PARTS` among ordinary code, under one transform. Its units, offsets and weights are
 arguments, so one compilation serves many cases. A derivative is held against high-precision differences of the parts'
-smooth twins. At a true kink, and at a regular point, it must have the bits that the plain conventions give.
+smooth twins. At a true kink it must be what the plain conventions give, and at a regular point have their very bits.
 """
 
 import argparse
@@ -330,8 +330,9 @@ def survey(program, seed, count, transform=None):
     for point, expected in zip(exact, conventional(program, exact), strict=True):
         found = derivative(*point)
         is_same = np.array_equal(found, expected, equal_nan=True)
-        if any(part.always_ties for part in parts):
-            is_same |= np.all(abs(found - expected) <= 8 * np.finfo(program.dtype).eps * abs(expected).max())
+        if point[0] is point[1].centre or any(part.always_ties for part in parts):  # other code runs at a tie
+            rounding = 8 * np.finfo(program.dtype).eps * np.max(abs(expected), where=np.isfinite(expected), initial=0)
+            is_same |= np.allclose(found, expected, rtol=0, atol=rounding, equal_nan=True)
         is_excused = any(part.is_steep or part.jumps or part.hides_kinks for part in parts)
         is_excused &= point[0] is point[1].centre
         is_excused &= np.all(np.isnan(found) | (found == expected))

@@ -131,7 +131,9 @@ class Continuity(NamedTuple):
         gaps, scale = found.limits - repeated(at_point), p.minimum(slope, abs(at_point))
         may_jump = exceeds(gaps, CLEAR * abs(found.changes), CLEAR * found.noise + excuse + 2.0**-23 * scale)
         may_jump &= (error < 2 * self.error) & ~is_past
-        least = 2.0**16 * found.noise + MARGIN * excuse + 2.0**-13 * scale
+        # Constants in float32 are off by as much more than the noise of doubles as they have fewer bits.
+        least = max(2.0**16, MARGIN * problem.steps.power(1) / DOUBLE.power(1)) * found.noise
+        least += MARGIN * excuse + 2.0**-13 * scale
         jumps = may_jump & exceeds(gaps, 2.0**16 * abs(found.changes), least)
         origins = p.where(repeated(error < self.error), found.limits, self.origins)
         error = p.minimum(error, self.error)
