@@ -95,7 +95,7 @@ class Ladder(NamedTuple):
 def _verdict(
     problem: Problem, best: Estimate, decay: Decay, drift: Drift, continuity: Continuity, is_broken: Value
 ) -> Limit:
-    is_accurate = best.error <= problem.steps.accuracy * best.size
+    is_accurate = (best.error <= problem.steps.accuracy * best.size) & ~best.is_large
     is_zero = decay.vanishes & (best.size <= 2 * best.noise + 8 * best.truncation)
     is_zero |= decay.is_mild & (best.size <= 2 * best.noise) & (best.change <= MARGIN * best.noise)
     is_right = best.correction <= best.error + p.where(is_zero, best.size, 0)

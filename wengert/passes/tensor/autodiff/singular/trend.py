@@ -57,7 +57,11 @@ class Trend(NamedTuple):
     def after(self, both: Value, is_excluded: Value) -> tuple["Trend", Extrapolation]:
         """`both` has the plain readings of the next rung up, and then the jittered ones."""
         plain, jittered = (read(both, [Span(first, 1, RAYS), whole(sizes(both)[1])]) for first in (0, RAYS))
-        noises = p.where(is_excluded, math.nan, abs(jittered - plain) / 2 + DOUBLE.power(1) * abs(plain))
+        # Where jitter overflows on one ray it may underflow on the others, and there seem slight.
+        is_wild = reduce(is_finite(plain) & ~is_finite(jittered), [0], "bitwise_or")
+        noises = p.where(
+            repeated(is_excluded | is_wild), math.nan, abs(jittered - plain) / 2 + DOUBLE.power(1) * abs(plain)
+        )
         readings, noise = p.where(is_finite(noises), plain, math.nan), largest(noises)
         limits = self.readings + (self.readings - readings) / (RUNG_RATIO - 1)
         changes, most = limits - self.limits, p.maximum(noise, p.maximum(self.noise, self.earlier_noise))
