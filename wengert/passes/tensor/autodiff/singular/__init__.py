@@ -11,15 +11,16 @@ wrong number. So each function under a derivative is treated in one of two ways,
     sites, signs, diagonals     where a convention may mislead, and where it provably cannot
     leaps                       the loops whose derivatives have not converged with their values
     watching, deferring         the checks
-    counting, failures, probe   evaluating the function near its point
+    rays, probe                 leaving the point, and evaluating the function near it
+    counting, failures          what a probe meets on its way
     widening, jitter            doing so in double precision, and measuring the noise
     search, findings, steps     the loop that asks for such probes, what it is given and finds, and its lengths
-    triage                      its first rounds, which settle the common cases
+    triage, sweep               its first rounds, which settle the common cases and the plain kinks
     window, ladder              the rest: which steps are of use, and the verdict on them
     trend, estimates, choice    extrapolating to the point, with bounds on the errors, and choosing a step
     symptoms                    divergence, decay and jumps
     survey, limits              the searches that a point needs, and putting their limits in place
-    tally                       counting through regions, for the others
+    tally, records              counting through regions, and loops over tuples, for the others
 """
 
 from wengert.passes.tensor.autodiff.singular.deferring import defer_checks

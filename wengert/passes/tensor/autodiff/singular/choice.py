@@ -14,7 +14,9 @@ from wengert.dialects.shapes import full
 from wengert.dialects.types import F64, I64
 from wengert.passes.tensor.autodiff.singular.estimates import MARGIN, Estimate
 from wengert.passes.tensor.autodiff.singular.findings import Problem
-from wengert.passes.tensor.autodiff.singular.steps import DOUBLE
+from wengert.passes.tensor.autodiff.singular.records import where
+from wengert.passes.tensor.autodiff.singular.steps import DOUBLE, RUNG_RATIO
+from wengert.passes.tensor.autodiff.singular.window import Window
 
 
 class Choice(NamedTuple):
@@ -41,7 +43,7 @@ class Choice(NamedTuple):
         """The part of a change that no error explains. It is from curvature, or from a feature some way off."""
         return new.change - MARGIN * (self.bound + new.noise + new.lag)
 
-    def after(self, problem: Problem, new: Estimate, top: Value, is_past: Value) -> "Choice":
+    def after(self, problem: Problem, window: Window, new: Estimate, top: Value, is_past: Value) -> "Choice":
         """`top` is the derivative at the last rung, and `is_past` whether the steps have passed a feature."""
         # An explosion brings noise enough to explain any change.
         is_past |= top > 2.0**20 * (self.best.size + self.bound + new.size)
@@ -56,16 +58,18 @@ class Choice(NamedTuple):
         )
 
         # Of steps that are accurate enough the longest is taken, since another mode may cancel where probes do not.
-        target = DOUBLE.power(0.46 if problem.is_nested else 0.65)
+        target = DOUBLE.power(0.46 if problem.subject.is_nested else 0.65)
         enough = target * new.size
-        if problem.is_nested:  # a limit near zero is held against the slope that leads to it
+        if problem.subject.is_nested:  # a limit near zero is held against the slope that leads to it
             enough += math.sqrt(target) / 4 * new.rise
         likely = new.noise / 8 + new.lag + p.where(problem.has_soft_guards, new.truncation, new.change / 32)
         is_taken = counts & (likely <= 1.25 * least + enough / 32)
 
         # Errors as large as the limit explain any change. One that is growing is then at the function's own scale.
         closes = new.is_large & (new.change > 2 * self.change)
-        closes |= is_past | (self._replace(bound=bound).excess(new) > enough)
+        closes |= self._replace(bound=bound).excess(new) > enough
+        if not problem.subject.is_nested:  # just outside its tolerance, a loop's first trips are erratic
+            closes &= p.equal(problem.counts.tolerances, 0) | (problem.steps.rung(new.rung) > RUNG_RATIO * window.width)
 
         # The best estimate may have counted on a change that does not grow after all.
         is_belied = p.equal(self.best.rung, new.rung + 1) & (new.change < MARGIN * self.best.change)
@@ -76,10 +80,10 @@ class Choice(NamedTuple):
             return p.where(counts, p.minimum(so_far, value), so_far)
 
         return Choice(
-            Estimate(*(p.where(is_taken, a, b) for a, b in zip(new, best, strict=True))),
+            where(is_taken, new, best),
             new.change,
             lowered(least, likely),
             lowered(bound, new.noise + new.lag + new.change),
             lowered(narrowest, new.gap + new.noise + new.change),
-            self.closed + p.cast(closes | ~self.is_open, I64),
+            self.closed + p.cast(closes | is_past | ~self.is_open, I64),
         )

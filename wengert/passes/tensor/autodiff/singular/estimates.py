@@ -10,7 +10,7 @@ from wengert.dialects.ir import Size, Value
 from wengert.dialects.shapes import broadcast, full, stack
 from wengert.dialects.types import BOOL, F64, I64
 from wengert.passes.tensor.autodiff.singular.findings import Problem
-from wengert.passes.tensor.autodiff.singular.probe import RAYS, is_finite
+from wengert.passes.tensor.autodiff.singular.rays import RAYS, is_finite
 from wengert.passes.tensor.autodiff.singular.steps import RUNG_RATIO
 from wengert.passes.tensor.autodiff.singular.trend import Extrapolation, Trend, exceeds, largest, repeated
 from wengert.passes.tensor.autodiff.singular.window import Window
@@ -97,10 +97,10 @@ class Estimate(NamedTuple):
         sharpness = p.where(distance < change, p.maximum(distance / change, 1 / 32), 1)
         truncation = sharpness * change
 
-        # A tolerance or a padding parts the rays a little, and so do constants that were rounded to float32.
+        # A tolerance or a padding parts the rays a little. So do an extra trip, and constants rounded to float32.
         slope = largest(found.rises) / (RUNG_RATIO**2 * step)
         slack = p.where(problem.has_soft_guards, MARGIN * window.width * slope, 0)
-        slack += p.where((problem.counts.iterations > 0) | problem.steps.is_widened, problem.steps.slack * size, 0)
+        slack += p.where(window.is_uneven | problem.steps.is_widened, problem.steps.slack * size, 0)
         # A gap is held against its own change, which may be far less than that of either ray.
         blur, drifts = found.noise + lag + problem.steps.power(1) * size, abs(_gaps(found.changes))
         return cls(
@@ -122,6 +122,10 @@ class Estimate(NamedTuple):
     @property
     def exists(self) -> Value:
         return ~p.is_nan(self.share)
+
+    @property
+    def is_noise(self) -> Value:
+        return self.size <= 2 * self.noise
 
     @property
     def is_large(self) -> Value:

@@ -1,10 +1,12 @@
 """What a search is given, and what it ends with."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from wengert.dialects import primitives as p
-from wengert.dialects.ir import Size, Value
-from wengert.dialects.shapes import full
+from wengert.dialects.functions import FuncOp
+from wengert.dialects.ir import Body, Size, Value
+from wengert.dialects.shapes import full, product, sizes
 from wengert.dialects.types import F64, I64
 from wengert.passes.tensor.autodiff.singular.counting import Counts
 from wengert.passes.tensor.autodiff.singular.steps import HIGHEST_RUNG, Steps
@@ -34,12 +36,22 @@ class Limit(NamedTuple):
         zeros = full([length], 0, F64)
         return cls(full([length], outcome, I64), zeros, zeros, zeros)
 
-    def where(self, condition: Value, other: Self) -> "Limit":
-        return Limit(*(p.where(condition, a, b) for a, b in zip(self, other, strict=True)))
-
     @property
     def is_convention(self) -> Value:
         return p.equal(self.outcome, CONVENTION) | p.equal(self.outcome, NO_DERIVATIVE)
+
+    @property
+    def is_derivative(self) -> Value:
+        return p.not_equal(self.outcome, NO_DERIVATIVE) & p.not_equal(self.outcome, UNKNOWN)
+
+    @property
+    def is_sharp(self) -> Value:
+        """Whether it has too many digits to be a coincidence."""
+        return self.error < 2.0**-26 * self.size
+
+    def is_confirmed_by(self, other: Self) -> Value:
+        agrees = abs(self.size - other.size) <= 2 * (self.error + other.error) + 2.0**-12 * self.size
+        return (self.is_convention & other.is_convention) | (self.is_derivative & other.is_derivative & agrees)
 
     @property
     def slight(self) -> Value:
@@ -47,24 +59,64 @@ class Limit(NamedTuple):
         return p.maximum(p.minimum(2.0**20 * self.error, self.size / 16), 2.0**12 * self.error)
 
 
-class Problem(NamedTuple):
-    length: Size
-    """The number of results."""
-    steps: Steps
+class Subject(NamedTuple):
+    """A function of doubles with no effects, and no limits inside it, at a point that may be singular."""
+
+    source: FuncOp
+    body: Body
+    differentiated: int
+    """How many of its results are differentiated."""
+    point: Sequence[Value]
+    values: Sequence[Value]
     counts: Counts
-    """Of the real call."""
+    """The floats among those results, and what was met on the way, in the real call."""
+    steps: Steps
     is_nested: bool
-    """Whether the function has a derivative inside it."""
-    recounts: bool
-    """Whether the probes run other code than the real call, so that they must count the ties at the point too."""
-    is_differentiated: bool
-    """Whether an outer derivative may go through the result. A derivative that is right only just here will not do."""
+    """Whether it has a derivative inside it."""
+    parameters: Sequence[Value]
+    """The values around it that an outer derivative moves."""
+    moves: bool
+    moves_freely: bool
+    """Whether that moves the point too, and whether it does so in every direction, as in a Hessian."""
+
+    @property
+    def length(self) -> Size:
+        return sum(product(sizes(value)) for value in self.values)
+
+    @property
+    def is_differentiated(self) -> bool:
+        """Whether an outer derivative may go through the result. One that is right only just here will not do."""
+        return self.moves or bool(self.parameters)
+
+    @property
+    def recounts(self) -> bool:
+        """Whether the probes run other code than the real call, so that they must count the ties at the point too."""
+        return self.is_nested or self.is_differentiated
+
+
+class Problem(NamedTuple):
+    subject: Subject
     has_zero: Value
     starts_at_zero: Value
     """Whether any element of the point is zero, and so suggests no scale, and whether all are."""
     part: Value
     whole: Limit
     """The part of the point whose derivative is searched for, or -1 for all of it, and what was found for all of it."""
+    confirms: Value
+    """Whether this is a second climb, which is only to check the first."""
+
+    @property
+    def length(self) -> Size:
+        """The number of results."""
+        return sizes(self.whole.size)[0]
+
+    @property
+    def steps(self) -> Steps:
+        return self.subject.steps
+
+    @property
+    def counts(self) -> Counts:
+        return self.subject.counts
 
     @property
     def is_part(self) -> Value:

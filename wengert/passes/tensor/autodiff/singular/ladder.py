@@ -16,10 +16,12 @@ from wengert.dialects.types import BOOL
 from wengert.passes.tensor.autodiff.singular.choice import Choice
 from wengert.passes.tensor.autodiff.singular.estimates import MARGIN, Estimate
 from wengert.passes.tensor.autodiff.singular.findings import CONVENTION, NO_DERIVATIVE, UNKNOWN, ZERO, Limit, Problem
-from wengert.passes.tensor.autodiff.singular.probe import RAYS, Reading
+from wengert.passes.tensor.autodiff.singular.probe import Reading
+from wengert.passes.tensor.autodiff.singular.rays import RAYS
+from wengert.passes.tensor.autodiff.singular.records import where
 from wengert.passes.tensor.autodiff.singular.steps import HIGHEST_RUNG, RUNG_RATIO
 from wengert.passes.tensor.autodiff.singular.symptoms import Continuity, Decay, Drift
-from wengert.passes.tensor.autodiff.singular.trend import Trend, largest
+from wengert.passes.tensor.autodiff.singular.trend import Trend, largest, repeated
 from wengert.passes.tensor.autodiff.singular.triage import Triage
 from wengert.passes.tensor.autodiff.singular.window import Window
 
@@ -29,8 +31,8 @@ PATIENCE = 2
 
 class Ladder(NamedTuple):
     window: Window
-    across: Value
-    """The convention for the second tangent."""
+    conventions: Value
+    """For the tangent of each ray."""
     iterations: Value
     trend: Trend
     """Of the loops and the derivatives, up to the last rung."""
@@ -46,23 +48,24 @@ class Ladder(NamedTuple):
     def start(cls, problem: Problem) -> Self:
         n, limit = problem.length, Limit.all(problem.length, UNKNOWN)
         evidence = Trend.start(n), Choice.start(n), Decay.start(n), Drift.start(n), Continuity.start(n)
-        return cls(Window.start(), limit.size, index(0), *evidence, full([n], True, BOOL), limit)
+        return cls(Window.start(), repeated(limit.size), index(0), *evidence, full([n], True, BOOL), limit)
 
     def scouted(self, problem: Problem, triage: Triage, readings: Reading) -> Self:
         window = self.window.scouted(problem, triage, readings)
-        return self._replace(window=window, across=row(readings.derivatives, 0), is_pending=triage.is_open)
+        across = p.where(triage.knows_point, row(readings.derivatives, 0), math.nan)
+        conventions = stack([triage.derivatives] * 2 + [across] * (RAYS - 2))
+        return self._replace(window=window, conventions=conventions, is_pending=triage.is_open)
 
     def climbed(self, problem: Problem, triage: Triage, readings: Reading) -> "Ladder":
-        window, iterations = self.window, row(readings.iterations, 0)
+        window, conventions, iterations = self.window, self.conventions, row(readings.iterations, 0)
         is_guarded = window.is_guarded(problem, readings)
         is_excluded = is_guarded | window.is_stuck(problem, triage, readings)
+        window = window.with_trips(readings, is_excluded)
         trend, found = self.trend.after(readings.derivatives, is_excluded)
-        conventions = stack(
-            [triage.derivatives] * 2 + [p.where(triage.knows_point, self.across, math.nan)] * (RAYS - 2)
-        )
         new = Estimate.of(problem, window, trend, found, conventions, self.choice.change, iterations > self.iterations)
-        continuity = self.continuity.after(problem, window, readings.values, is_excluded, triage.values, found.top)
-        choice = self.choice.after(problem, new, found.top, continuity.is_past)
+        slope = p.maximum(found.top, p.where(problem.is_part, problem.whole.size, 0))  # the values are the whole's
+        continuity = self.continuity.after(problem, window, readings.values, is_excluded, triage.values, slope)
+        choice = self.choice.after(problem, window, new, found.top, continuity.is_past)
         decay = self.decay.after(problem, window, trend, found, self.choice, choice)
         drift = self.drift.after(problem, window, self.choice, new, decay)
 
@@ -70,17 +73,17 @@ class Ladder(NamedTuple):
         is_near = self.choice.is_open & ~drift.strays
         is_broken = drift.diverges | (is_near & (choice.best.kinks | (continuity.jumps & (window.rung >= 0))))
         limit = _verdict(problem, choice.best, decay, drift, continuity, is_broken)
-        limit = limit.where(choice.best.exists, _without_estimate(problem, trend, conventions))
+        limit = where(choice.best.exists, limit, _without_estimate(problem, trend, conventions))
 
         # The size of a zero is a guess, so there the ladder goes higher while a result is unknown or noise hides it.
         is_unknown, has_room = p.equal(limit.outcome, UNKNOWN), window.rung > 0
-        is_hidden = (choice.best.size <= 2 * choice.best.noise) & (found.noise > RUNG_RATIO * trend.noise)
+        is_hidden = choice.best.is_noise & (found.noise > RUNG_RATIO * trend.noise)
         has_room |= problem.starts_at_zero & (is_unknown | is_hidden) & window.has_begun & (window.rung > HIGHEST_RUNG)
         has_room &= ~(is_guarded & window.has_begun)
         waits = choice.is_open | (is_unknown & (choice.closed <= PATIENCE))
         return Ladder(
             window.after(problem, is_guarded, is_excluded),
-            self.across,
+            conventions,
             iterations,
             trend,
             choice,
@@ -88,20 +91,25 @@ class Ladder(NamedTuple):
             drift,
             continuity,
             self.is_pending & has_room & waits & ~is_broken,
-            limit.where(self.is_pending, self.limit),
+            where(self.is_pending, limit, self.limit),
         )
 
 
 def _verdict(
     problem: Problem, best: Estimate, decay: Decay, drift: Drift, continuity: Continuity, is_broken: Value
 ) -> Limit:
-    is_accurate = (best.error <= problem.steps.accuracy * best.size) & ~best.is_large
+    # What is only to check another finding, of the whole or of a first climb, may be a little less accurate.
+    size = p.where(problem.is_part, p.minimum(MARGIN * best.size, problem.whole.size), 0)
+    size = p.where(problem.confirms, MARGIN * best.size, p.maximum(size, best.size))
+    is_accurate = (best.error <= problem.steps.accuracy * size) & ~best.is_large
     is_zero = decay.vanishes & (best.size <= 2 * best.noise + 8 * best.truncation)
-    is_zero |= decay.is_mild & (best.size <= 2 * best.noise) & (best.change <= MARGIN * best.noise)
-    is_right = best.correction <= best.error + p.where(is_zero, best.size, 0)
+    is_zero |= decay.is_mild & best.is_noise & (best.change <= MARGIN * best.noise)
+    leeway = p.where(is_zero, best.size, p.minimum(MARGIN * best.error, 2.0**-30 * best.size))
+    is_right = best.correction <= best.error + leeway
     is_known = best.exists & (is_accurate | is_zero | decay.vanishes) & ~drift.strays & ~is_broken
     is_known &= is_right | ~(best.may_kink | continuity.may_jump)
-    found = p.where(is_right, index(CONVENTION), p.where(is_zero & (not problem.is_differentiated), ZERO, best.rung))
+    found = best.rung if problem.subject.is_differentiated else p.where(is_zero, ZERO, best.rung)
+    found = p.where(is_right, CONVENTION, found)
     # Behind an inner limit there is no convention to fall back on.
     otherwise = p.where(is_broken & ~problem.is_overruled, index(NO_DERIVATIVE), UNKNOWN)
     size, error = (p.where(is_known, x, 0) for x in (best.size, best.error))

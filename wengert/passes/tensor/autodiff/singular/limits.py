@@ -7,6 +7,8 @@ points and weights are constants, so every mode and every outer transform works 
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant, emit, region
 from wengert.dialects.contraction import reduce
@@ -22,11 +24,11 @@ from wengert.errors import CompileError
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.singular.counting import Counts, counted
 from wengert.passes.tensor.autodiff.singular.failures import WithoutEffects
-from wengert.passes.tensor.autodiff.singular.findings import CONVENTION, UNKNOWN, is_rung
-from wengert.passes.tensor.autodiff.singular.probe import PARTS, Rays, digits, flattened
+from wengert.passes.tensor.autodiff.singular.findings import CONVENTION, UNKNOWN, Subject, is_rung
+from wengert.passes.tensor.autodiff.singular.rays import PARTS, Rays, flattened
 from wengert.passes.tensor.autodiff.singular.sites import any_of, every, has_sites
 from wengert.passes.tensor.autodiff.singular.steps import RUNG_RATIO, Steps
-from wengert.passes.tensor.autodiff.singular.survey import Subject, survey
+from wengert.passes.tensor.autodiff.singular.survey import survey
 from wengert.passes.tensor.autodiff.singular.tally import number_set
 from wengert.passes.tensor.autodiff.singular.trend import repeated
 from wengert.passes.tensor.autodiff.singular.watching import require_none
@@ -46,14 +48,16 @@ def with_limits(
         return body
     is_changed = False
 
-    def subject_at(point: Sequence[Value], values: Sequence[Value]) -> Subject:
-        steps = Steps(digits([*point, *values]))
+    def subject_at(point: Sequence[Value], values: Sequence[Value], counts: Counts) -> Subject:
+        steps = Steps(min(int(np.finfo(x.dtype).nmant) for x in (*point, *values)))
         pure = region(types_of(point), lambda moved: WithoutEffects(source).inline(plain, moved))
         pure = widened(pure) if steps.is_widened else pure
         eliminate_dead_code(pure)
         parameters = [x for x in pure.captures() if x.dtype.kind == "f" and _depends(x, outer)]
-        moves = any(_depends(x, outer) for x in primals)
-        return Subject(source, pure, count, list(map(wide, point)), values, steps, plain is not body, parameters, moves)
+        is_free = len(set(primals) & set(outer)) == len(primals) and len({x.owner for x in primals}) == 1
+        moves = any(_depends(x, outer) for x in primals), is_free
+        point, is_nested = list(map(wide, point)), plain is not body
+        return Subject(source, pure, count, point, values, counts, steps, is_nested, parameters, *moves)
 
     def build(point: Sequence[Value]) -> list[Value]:
         nonlocal is_changed
@@ -61,8 +65,8 @@ def with_limits(
         places = [k for k in range(count) if results[k].dtype.kind == "f"]
         is_singular = counts.ties + counts.guards > 0
         if is_changed := is_singular.constant is None or bool(is_singular.constant):
-            subject = subject_at(point, [results[k] for k in places])
-            found = branch(is_singular, lambda: _resolved(subject, counts, climbs), lambda: subject.values, rare=True)
+            subject = subject_at(point, [results[k] for k in places], counts)
+            found = branch(is_singular, lambda: _resolved(subject, climbs), lambda: subject.values, rare=True)
             for k, result in zip(places, _like_values(subject, found), strict=True):
                 results[k] = result
         return results
@@ -86,8 +90,8 @@ def _depends(value: Value, variables: Sequence[Value]) -> bool:
     return bool(variables) and any(x.depth >= variables[0].depth for x in arguments)
 
 
-def _resolved(subject: Subject, counts: Counts, climbs: bool) -> list[Value]:
-    frozen = region((), lambda _: survey(subject, counts, climbs))
+def _resolved(subject: Subject, climbs: bool) -> list[Value]:
+    frozen = region((), lambda _: survey(subject, climbs))
     found = emit(Frozen, (), types_of(frozen.yielded), bodies=[frozen])
     outcomes, shares = (assume_shape(x, [PARTS, subject.length]) for x in found)
     is_taken = any_of(p.not_equal(outcomes, CONVENTION))

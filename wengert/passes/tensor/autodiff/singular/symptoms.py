@@ -11,7 +11,7 @@ from wengert.dialects.types import BOOL, F64, I64
 from wengert.passes.tensor.autodiff.singular.choice import Choice
 from wengert.passes.tensor.autodiff.singular.estimates import CLEAR, MARGIN, Estimate
 from wengert.passes.tensor.autodiff.singular.findings import Problem
-from wengert.passes.tensor.autodiff.singular.probe import is_finite
+from wengert.passes.tensor.autodiff.singular.rays import is_finite
 from wengert.passes.tensor.autodiff.singular.steps import DOUBLE, RUNG_RATIO
 from wengert.passes.tensor.autodiff.singular.trend import Extrapolation, Trend, exceeds, largest, repeated
 from wengert.passes.tensor.autodiff.singular.window import Window
@@ -23,6 +23,8 @@ class Decay(NamedTuple):
     top: Value
     earlier_top: Value
     """The largest derivative at each of the last two rungs, or NaN if noise hides it."""
+    has_fallen: Value
+    """Whether it has, other than as a soft guard's error does. No power that is seen from further off counts then."""
     is_power: Value
     vanishes: Value
     """Whether it has gone as a power of the step: at the last three rungs, and at any near the best estimate."""
@@ -35,7 +37,7 @@ class Decay(NamedTuple):
     @classmethod
     def start(cls, length: Size) -> Self:
         zeros, no = full([length], 0, F64), full([length], False, BOOL)
-        return cls(zeros, zeros, no, no, full([length], 0, I64), zeros, no)
+        return cls(zeros, zeros, no, no, no, full([length], 0, I64), zeros, no)
 
     def after(
         self, problem: Problem, window: Window, trend: Trend, found: Extrapolation, before: Choice, after: Choice
@@ -45,10 +47,13 @@ class Decay(NamedTuple):
         exponent = p.log(self.top / self.earlier_top) / math.log(RUNG_RATIO)
         next_one = p.log(top / self.top) / math.log(RUNG_RATIO)
         tolerance = p.where(abs(exponent - p.rint(exponent)) < exponent / 16, 1 / 16, p.square(exponent) / 512)
-        is_power = (exponent > 0) & (abs(next_one - exponent) < tolerance)
+        is_power = (exponent > 1 / 64) & (abs(next_one - exponent) < tolerance)
         # From afar, any polynomial looks like a power. That says nothing of a best estimate which is itself from afar.
         best = after.best
         is_near = (best.rung <= window.rung + 3) | (best.truncation <= MARGIN * best.noise + best.size / 64)
+        fades = problem.has_soft_guards & ((4 * top < self.top) | (4 * self.top < self.earlier_top))
+        has_fallen = self.has_fallen | ((top < self.top) & ~fades)
+        vanishes = self.vanishes | (is_power & is_near & ~has_fallen)
 
         step = problem.steps.rung(window.rung)
         noisy_rungs = self.noisy_rungs + p.cast(trend.noise > 0, I64)
@@ -56,7 +61,7 @@ class Decay(NamedTuple):
         is_mild = loudest <= 16 * step * p.maximum(trend.noise, trend.earlier_noise / RUNG_RATIO)
         is_mild &= (noisy_rungs > 4) & (after.is_open | (best.noise <= problem.steps.accuracy * found.top))
         is_mild = p.where(before.is_open & (trend.noise > 0), is_mild, self.is_mild)
-        return Decay(top, self.top, is_power, self.vanishes | (is_power & is_near), noisy_rungs, loudest, is_mild)
+        return Decay(top, self.top, has_fallen, is_power, vanishes, noisy_rungs, loudest, is_mild)
 
 
 class Drift(NamedTuple):

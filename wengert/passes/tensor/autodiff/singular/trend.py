@@ -9,7 +9,7 @@ from wengert.dialects.indexing import Span, read, whole
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.shapes import broadcast, full, sizes
 from wengert.dialects.types import F64
-from wengert.passes.tensor.autodiff.singular.probe import RAYS, is_finite
+from wengert.passes.tensor.autodiff.singular.rays import RAYS, is_finite
 from wengert.passes.tensor.autodiff.singular.steps import DOUBLE, RUNG_RATIO
 
 

@@ -24,9 +24,14 @@ from wengert.passes.tensor.autodiff.singular.findings import (
     Problem,
     is_rung,
 )
-from wengert.passes.tensor.autodiff.singular.probe import Reading, Request, is_finite, request
+from wengert.passes.tensor.autodiff.singular.probe import Reading, Request, request
+from wengert.passes.tensor.autodiff.singular.rays import is_finite
+from wengert.passes.tensor.autodiff.singular.records import where
 from wengert.passes.tensor.autodiff.singular.sites import any_of
 from wengert.passes.tensor.autodiff.singular.steps import DOUBLE
+
+CLEAR = 256
+"""A gap between two rays is a kink if it is this many times what they move over six decades of the step."""
 
 
 def _step_of_whole(problem: Problem) -> Value:
@@ -54,7 +59,9 @@ class Triage(NamedTuple):
     derivatives: Value
     """At the small step after the first round, and at the point after the second. They are NaN if that is not known."""
     afar: Value
-    """The derivatives at the long step."""
+    ahead: Value
+    unsteadiness: Value
+    """The derivatives at the long step, those at the minute one, and how far those are from being a limit."""
     met: Value
     within: Value
     """The fewest ties and guards that the small and the long step have met, and the fewest that they were within."""
@@ -67,17 +74,17 @@ class Triage(NamedTuple):
     def start(cls, problem: Problem) -> Self:
         unknown, no = full([problem.length], math.nan, F64), constant(False, BOOL)
         is_open, limit = full([problem.length], True, BOOL), Limit.all(problem.length, CONVENTION)
-        return cls(is_open, limit, unknown, unknown, unknown, index(0), index(0), index(0), no)
+        return cls(is_open, limit, unknown, unknown, unknown, unknown, unknown, index(0), index(0), index(0), no)
 
     def first_requests(self, problem: Problem) -> list[Request]:
         steps, is_part = problem.steps, problem.is_part
-        at_point = request(0, 0, is_wanted=~is_part & problem.recounts)
+        at_point = request(0, 0, is_wanted=~is_part & problem.subject.recounts)
         of_part = [request(0, _step_of_whole(problem), is_jittered, is_part) for is_jittered in (False, True)]
         return [request(0, steps.small), request(0, steps.long), at_point, *of_part]
 
     def after_first(self, problem: Problem, readings: Reading) -> Self:
         small, long, point, plain, jittered = map(readings.row, range(5))
-        at_point = point.ties if problem.recounts else problem.counts.ties + problem.counts.kinks
+        at_point = point.ties if problem.subject.recounts else problem.counts.ties + problem.counts.kinks
 
         def fewest(count: Callable[[Reading], Value]) -> Value:
             """Rounding may swallow the small step, and so may the tolerance within which eigenvalues count as equal."""
@@ -88,7 +95,7 @@ class Triage(NamedTuple):
         is_slight = _is_slight(problem, plain.derivatives, jittered.derivatives, long.derivatives)
         return self._replace(
             is_open=p.where(problem.is_part, is_slight, ~is_idle),
-            limit=Limit.all(problem.length, AS_THE_WHOLE).where(problem.is_part, self.limit),
+            limit=where(problem.is_part, Limit.all(problem.length, AS_THE_WHOLE), self.limit),
             values=small.values,
             derivatives=small.derivatives,
             afar=long.derivatives,
@@ -120,16 +127,19 @@ class Triage(NamedTuple):
         closes_in = (distance <= error) & (noise <= error + DOUBLE.power(0.6) * abs(ahead))
         # A few jittered probes may all miss a cancellation. The longer steps must lead to the convention too.
         closes_in &= ~(drift > abs(ahead - self.afar) / 2**12 + DOUBLE.power(0.6) * abs(ahead))
-        unsteadiness = drift + abs(behind - further_behind) + rounding + noise
-        is_kink = (gap > 256 * unsteadiness) & ~(distance > 16 * gap) & ~problem.is_overruled
+        # Beside other elements a zero has no minute step, if its unit is far too large. Then the bound is wide.
+        nearest = p.minimum(distance, abs((ahead + behind) / 2 - convention))
+        closes_in &= problem.starts_at_zero | (error <= 2.0**-20 * abs(convention)) | (nearest <= error / 2**10)
+        own = p.where(problem.is_overruled, math.nan, drift + rounding + noise)
+        is_sound = self.is_sound(problem, reduce(p.where(readings.is_void, 0, readings.within), combiner="maximum"))
+        known = self._replace(derivatives=convention, ahead=ahead, unsteadiness=p.where(is_sound, own, math.nan))
+        is_kink = known.kinks(behind, abs(behind - further_behind))
 
-        within = reduce(p.where(readings.is_void, 0, readings.within), combiner="maximum")
-        is_sound = p.equal(within, 0) | (p.equal(counts.guards, 0) & (within <= self.within))
         # What is no number at the point, nor anywhere near it, misleads nobody.
         is_hopeless = ~reduce(is_finite(stack([ahead, behind, further_behind, self.derivatives])), [0], "bitwise_or")
         is_hopeless = ~is_finite(point.values) | (is_hopeless & knows_point & ~is_finite(convention))
         is_settled = self.is_open & is_sound & (closes_in | is_kink | is_hopeless)
-        is_smooth = closes_in & ~is_kink
+        is_smooth = closes_in & ~(gap > 4 * (own + abs(behind - further_behind)))
         found = Limit(
             p.where(is_kink, index(NO_DERIVATIVE), CONVENTION),
             self.limit.share,
@@ -139,11 +149,20 @@ class Triage(NamedTuple):
         lacks_ahead, lacks_behind = (
             any_of(is_finite(point.values) & p.is_nan(readings.row(ray).values) & self.is_open) for ray in range(2)
         )
-        return self._replace(
+        return known._replace(
             open_side=p.cast(lacks_behind, I64) - p.cast(lacks_ahead, I64),
             is_open=self.is_open & ~is_settled,
-            limit=found.where(is_settled, self.limit),
+            limit=where(is_settled, found, self.limit),
             values=p.where(problem.is_overruled | problem.is_part, math.nan, point.values),
-            derivatives=convention,
             knows_point=knows_point,
         )
+
+    def is_sound(self, problem: Problem, within: Value) -> Value:
+        """Whether a minute step is outside every guard that a longer one leaves."""
+        return p.equal(within, 0) | (p.equal(problem.counts.guards, 0) & (within <= self.within))
+
+    def kinks(self, near: Value, unsteadiness: Value | float) -> Value:
+        """By the derivatives at a minute step on another ray, and how far those are from being a limit."""
+        gap = abs(self.ahead - near)
+        distance = p.minimum(abs(self.ahead - self.derivatives), abs(near - self.derivatives))
+        return (gap > CLEAR * (self.unsteadiness + unsteadiness)) & ~(distance > 16 * gap)

@@ -10,7 +10,8 @@ from wengert.dialects.ir import Value
 from wengert.dialects.shapes import stack
 from wengert.dialects.types import BOOL, F64, I64
 from wengert.passes.tensor.autodiff.singular.findings import Problem
-from wengert.passes.tensor.autodiff.singular.probe import RAYS, Reading, Request, request
+from wengert.passes.tensor.autodiff.singular.probe import Reading, Request, request
+from wengert.passes.tensor.autodiff.singular.rays import RAYS
 from wengert.passes.tensor.autodiff.singular.sites import any_of
 from wengert.passes.tensor.autodiff.singular.triage import Triage
 
@@ -43,13 +44,15 @@ class Window(NamedTuple):
     """A step at which the loops iterate more than at the point."""
     has_begun: Value
     """Whether a rung has been outside the guards."""
+    is_uneven: Value
+    """Whether the loops have run for longer on one ray than on another, at such a rung."""
     is_off_centre: Value
     """Whether the point is within a guard, but not exactly where the guarded quantity vanishes."""
 
     @classmethod
     def start(cls) -> Self:
         no = constant(False, BOOL)
-        return cls(index(0), index(0), constant(0, F64), constant(0, F64), no, no)
+        return cls(index(0), index(0), constant(0, F64), constant(0, F64), no, no, no)
 
     @staticmethod
     def scouts(problem: Problem, triage: Triage) -> list[Request]:
@@ -87,12 +90,18 @@ class Window(NamedTuple):
     def is_stuck(self, problem: Problem, triage: Triage, readings: Reading) -> Value:
         """Whether rounding has swallowed the step, so that it leaves a tie or a guard which longer steps break.
 
-        Those may also have passed a kink. So unless the step is deep, jitter must break it too.
+        Those may also have passed a kink. So unless the step is deep, jitter must break it too. A tie that is
+        left even on the three top rungs is one of two formulas that are equal, such as `(x + y) - y` and `x`.
         """
         plain, jittered = readings.rows(0, RAYS), readings.rows(RAYS, RAYS)
         met = plain.ties + plain.guards
-        is_fragile = ~jittered.is_void & (met > jittered.ties + jittered.guards)
+        is_fragile = ~jittered.is_void & (met > jittered.ties + jittered.guards) & (self.rung > 2)
         return any_of(~plain.is_void & (met > triage.met) & (problem.steps.is_deep(self.rung) | is_fragile))
+
+    def with_trips(self, readings: Reading, is_excluded: Value) -> Self:
+        plain = readings.rows(0, RAYS)
+        differs = any_of(p.not_equal(plain.iterations, row(plain.iterations, 0)) & ~plain.is_void)
+        return self._replace(is_uneven=self.is_uneven | (differs & ~is_excluded))
 
     def after(self, problem: Problem, is_guarded: Value, is_excluded: Value) -> Self:
         width = p.where(is_guarded, problem.steps.rung(self.rung - 1), self.width)
