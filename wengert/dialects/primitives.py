@@ -199,6 +199,8 @@ singular_within = Primitive("singular_within", INEXACT, [None, _one], conditions
 """As `singular_where`, for a condition with a tolerance. It goes on holding for some way around the singular point."""
 nearby = Primitive("nearby", FLOAT, [_one])
 """The operand, which is a point that stands in for a singular one. By this an outer derivative knows of the limit."""
+inner_point = Primitive("inner_point", FLOAT, [_one, None, None])
+"""The first operand, at which a derivative inside another is taken. By the others, an outer search can move it."""
 jitter = Primitive("jitter", FLOAT, [_one, None, None], cost=4)
 """The first operand, moved by a few ulp. How far is a hash of the others: the low half of a key's fraction, and a seed.
 

@@ -12,6 +12,7 @@ from wengert.dialects.derivatives import (
 from wengert.dialects.ir import Op, Value
 from wengert.dialects.primitives import (
     deferred,
+    inner_point,
     nearby,
     singular_where,
     singular_within,
@@ -22,7 +23,7 @@ from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import broadcast_like, full, shape_assumption, zeros_like
 from wengert.passes.base import FunctionPass
 
-_FIRST_OPERAND = straight_through.op, stop_gradient.op, deferred.op, nearby.op
+_FIRST_OPERAND = straight_through.op, stop_gradient.op, deferred.op, nearby.op, inner_point.op
 _SECOND_OPERAND = singular_where.op, singular_within.op
 
 

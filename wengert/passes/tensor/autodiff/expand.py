@@ -18,7 +18,7 @@ from wengert.dialects.derivatives import (
     Push,
     TransformOp,
 )
-from wengert.dialects.functions import FuncOp, contains
+from wengert.dialects.functions import Call, FuncOp, contains
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.primitives import deferred
 from wengert.dialects.shapes import conform
@@ -30,6 +30,7 @@ from wengert.passes.tensor.autodiff.pushforward import Pushed, of_tangents, push
 from wengert.passes.tensor.autodiff.singular import (
     defer_checks,
     watched,
+    with_inner_points_marked,
     with_leaps_marked,
     with_limits,
     without_squared_roots,
@@ -77,6 +78,10 @@ def _pushed(linear: Body, tangents: Sequence[Value]) -> list[Value]:
     return Pushed().inline(linear, tangents)
 
 
+def _has_derivatives(body: Body) -> bool:
+    return contains(body, lambda op: isinstance(op, DerivativeOp))
+
+
 class _ExpandTransforms(Unbatching):
     """Its options are the kinds of derivative to expand, and one of `SingularPoints`.
 
@@ -85,6 +90,15 @@ class _ExpandTransforms(Unbatching):
 
     variables: Sequence[Value] = ()
     """Those of the derivatives around the op at hand."""
+    is_probed = False
+    """Whether this is the copy of a function, with plain derivatives inside, that a search evaluates."""
+
+    @property
+    def is_searched(self) -> bool:
+        """Whether a derivative around the op at hand may search for a limit."""
+        mode = next((x for x in self.options if isinstance(x, SingularPoints)), None)
+        searches = mode in (SingularPoints.TRIAGE, SingularPoints.RESOLVE) or (self.is_probed and mode is not None)
+        return searches and bool(self.variables)
 
     @staticmethod
     def concerns(op: Op) -> bool:
@@ -101,6 +115,8 @@ class _ExpandTransforms(Unbatching):
             return results
         if isinstance(op, If) and (holds := self[op.condition].constant) is not None:
             return self.inline(op.bodies[not holds], ())
+        if isinstance(op, Call) and self.is_searched and _has_derivatives(op.callee.body):
+            return self.inline(op.callee.body, self.each(op.inputs))
         if isinstance(op, DerivativeOp) and type(op) in self.options:
             return self.derivative(op)
         if isinstance(op, Application) and type(op) in self.options:
@@ -118,13 +134,15 @@ class _ExpandTransforms(Unbatching):
             return emit(type(op), operands, types_of(op.outputs), op.parameters, [body])
         if self.variables:
             body = without_squared_roots(body)
+        if self.is_searched:
+            primals = with_inner_points_marked(body, primals, self.variables)
         if SingularPoints.WATCH in self.options or SingularPoints.DEFER in self.options:
             body = watched(with_leaps_marked(self.source, body), count)
         elif (climbs := SingularPoints.RESOLVE in self.options) or SingularPoints.TRIAGE in self.options:
             marked = partial(with_leaps_marked, self.source, anywhere_inside=True)
             body, plain = marked(body), self.without_limits(op.body)
             plain = marked(plain) if plain else body
-            body = with_limits(self.source, body, plain, count, primals, self.variables, climbs)
+            body = with_limits(self.source, body, plain, count, primals if self.variables else None, climbs)
         tangents = operands[len(primals) :]
         if isinstance(op, JvpOp) and not contains(body, is_arbitrary):
             return pushforward(body, count, primals, tangents)
@@ -146,8 +164,9 @@ class _ExpandTransforms(Unbatching):
 
     def without_limits(self, body: Body) -> Body | None:
         """`body` with plain derivatives inside, if it has any."""
-        if not contains(body, lambda inner: isinstance(inner, DerivativeOp)):
+        if not _has_derivatives(body):
             return None
         plain = _ExpandTransforms(self.source, *_ALL, SingularPoints.IGNORE)
         plain.values, plain.samples, plain.variables = dict(self.values), dict(self.samples), self.variables
+        plain.is_probed = True
         return plain.expanded(body)

@@ -12,6 +12,7 @@ wrong number. So each function under a derivative is treated in one of two ways,
     leaps                       the loops whose derivatives have not converged with their values
     watching, deferring         the checks
     rays, probe                 leaving the point, and evaluating the function near it
+    nesting                     leaving the points of the derivatives inside it too
     counting, failures          what a probe meets on its way
     widening, jitter            doing so in double precision, and measuring the noise
     search, findings, steps     the loop that asks for such probes, what it is given and finds, and its lengths
@@ -26,7 +27,15 @@ wrong number. So each function under a derivative is treated in one of two ways,
 from wengert.passes.tensor.autodiff.singular.deferring import defer_checks
 from wengert.passes.tensor.autodiff.singular.leaps import with_leaps_marked
 from wengert.passes.tensor.autodiff.singular.limits import with_limits
+from wengert.passes.tensor.autodiff.singular.nesting import with_inner_points_marked
 from wengert.passes.tensor.autodiff.singular.squares import without_squared_roots
 from wengert.passes.tensor.autodiff.singular.watching import watched
 
-__all__ = ["defer_checks", "watched", "with_leaps_marked", "with_limits", "without_squared_roots"]
+__all__ = [
+    "defer_checks",
+    "watched",
+    "with_inner_points_marked",
+    "with_leaps_marked",
+    "with_limits",
+    "without_squared_roots",
+]

@@ -72,26 +72,14 @@ class Subject(NamedTuple):
     """The floats among those results, and what was met on the way, in the real call."""
     steps: Steps
     is_nested: bool
-    """Whether it has a derivative inside it."""
-    parameters: Sequence[Value]
-    """The values around it that an outer derivative moves."""
-    moves: bool
-    moves_freely: bool
-    """Whether that moves the point too, and whether it does so in every direction, as in a Hessian."""
+    has_inner_points: bool
+    """Whether it has a derivative inside it, and whether a step must move the point of one."""
+    is_differentiated: bool
+    """Whether an outer derivative may go through the result."""
 
     @property
     def length(self) -> Size:
         return sum(product(sizes(value)) for value in self.values)
-
-    @property
-    def is_differentiated(self) -> bool:
-        """Whether an outer derivative may go through the result. One that is right only just here will not do."""
-        return self.moves or bool(self.parameters)
-
-    @property
-    def recounts(self) -> bool:
-        """Whether the probes run other code than the real call, so that they must count the ties at the point too."""
-        return self.is_nested or self.is_differentiated
 
 
 class Problem(NamedTuple):

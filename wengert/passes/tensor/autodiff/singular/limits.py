@@ -17,7 +17,6 @@ from wengert.dialects.derivatives import Frozen
 from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import Span, read, row
 from wengert.dialects.ir import Body, Size, Value, types_of
-from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import assume_shape, conform, product, reshape, sizes, zeros_like
 from wengert.dialects.types import F64
 from wengert.errors import CompileError
@@ -25,6 +24,7 @@ from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.singular.counting import Counts, counted
 from wengert.passes.tensor.autodiff.singular.failures import WithoutEffects
 from wengert.passes.tensor.autodiff.singular.findings import CONVENTION, UNKNOWN, Subject, is_rung
+from wengert.passes.tensor.autodiff.singular.nesting import displaced, has_inner_points
 from wengert.passes.tensor.autodiff.singular.rays import PARTS, Rays, flattened
 from wengert.passes.tensor.autodiff.singular.sites import any_of, every, has_sites
 from wengert.passes.tensor.autodiff.singular.steps import RUNG_RATIO, Steps
@@ -36,13 +36,13 @@ from wengert.passes.tensor.autodiff.singular.widening import wide, widened
 
 
 def with_limits(
-    source: FuncOp, body: Body, plain: Body, count: int, primals: Sequence[Value], outer: Sequence[Value], climbs: bool
+    source: FuncOp, body: Body, plain: Body, count: int, primals: Sequence[Value] | None, climbs: bool
 ) -> Body:
-    """`body`, whose first `count` results are differentiated at the `primals`.
+    """`body`, whose first `count` results are differentiated. A derivative inside another gives its `primals`.
 
     `plain` is the same function with no limits in the derivatives inside it. The probes need none, since their steps
-    leave the inner singular points too. `outer` are the variables of the derivatives around this one. Unless the
-    search `climbs`, the code is a fraction of the size, and a check ends any call that may need a limit.
+    leave the inner singular points too. Unless the search `climbs`, the code is a fraction of the size, and a check
+    ends any call that may need a limit.
     """
     if not has_sites(body):
         return body
@@ -53,11 +53,8 @@ def with_limits(
         pure = region(types_of(point), lambda moved: WithoutEffects(source).inline(plain, moved))
         pure = widened(pure) if steps.is_widened else pure
         eliminate_dead_code(pure)
-        parameters = [x for x in pure.captures() if x.dtype.kind == "f" and _depends(x, outer)]
-        is_free = len(set(primals) & set(outer)) == len(primals) and len({x.owner for x in primals}) == 1
-        moves = any(_depends(x, outer) for x in primals), is_free
-        point, is_nested = list(map(wide, point)), plain is not body
-        return Subject(source, pure, count, point, values, counts, steps, is_nested, parameters, *moves)
+        kind = plain is not body, has_inner_points(pure), primals is not None
+        return Subject(source, pure, count, list(map(wide, point)), values, counts, steps, *kind)
 
     def build(point: Sequence[Value]) -> list[Value]:
         nonlocal is_changed
@@ -66,7 +63,7 @@ def with_limits(
         is_singular = counts.ties + counts.guards > 0
         if is_changed := is_singular.constant is None or bool(is_singular.constant):
             subject = subject_at(point, [results[k] for k in places], counts)
-            found = branch(is_singular, lambda: _resolved(subject, climbs), lambda: subject.values, rare=True)
+            found = branch(is_singular, lambda: _resolved(subject, primals, climbs), lambda: subject.values, rare=True)
             for k, result in zip(places, _like_values(subject, found), strict=True):
                 results[k] = result
         return results
@@ -79,18 +76,7 @@ def with_limits(
     return result if is_changed else body
 
 
-def _depends(value: Value, variables: Sequence[Value]) -> bool:
-    """Inside regions that are still being built. The argument of a loop or a `vmap` among them is taken to."""
-    seen, pending = {value}, [value] if variables else []
-    while pending:
-        earlier = set(op.needs()) - seen if (op := pending.pop().producer) else set()
-        seen |= earlier
-        pending += earlier
-    arguments = (x for x in seen if x.producer is None and x.dtype.kind == "f")
-    return bool(variables) and any(x.depth >= variables[0].depth for x in arguments)
-
-
-def _resolved(subject: Subject, climbs: bool) -> list[Value]:
+def _resolved(subject: Subject, primals: Sequence[Value] | None, climbs: bool) -> list[Value]:
     frozen = region((), lambda _: survey(subject, climbs))
     found = emit(Frozen, (), types_of(frozen.yielded), bodies=[frozen])
     outcomes, shares = (assume_shape(x, [PARTS, subject.length]) for x in found)
@@ -98,11 +84,17 @@ def _resolved(subject: Subject, climbs: bool) -> list[Value]:
     if not climbs:
         require_none(number_set(is_taken))
         return list(subject.values)
-    return _like_values(subject, branch(is_taken, lambda: _replaced(subject, outcomes, shares), lambda: subject.values))
+    pairs = zip(primals or map(p.stop_gradient, subject.point), subject.point, strict=True)
+    fixed = [assume_shape(wide(conform(x, y.shape)), sizes(y)) for x, y in pairs]
+    found = branch(is_taken, lambda: _replaced(subject, fixed, outcomes, shares), lambda: subject.values)
+    return _like_values(subject, found)
 
 
-def _replaced(subject: Subject, outcomes: Value, shares: Value) -> list[Value]:
-    """A limit is extrapolated from its rung and the one above, on both sides. A part's convention is at the centre."""
+def _replaced(subject: Subject, fixed: Sequence[Value], outcomes: Value, shares: Value) -> list[Value]:
+    """A limit is extrapolated from its rung and the one above, on both sides. A part's convention is at the centre.
+
+    `fixed` is the point again, as a constant that only an outer derivative moves.
+    """
     rays, top = Rays(subject.point), reduce(p.where(is_rung(outcomes), outcomes, 2**31), combiner="minimum") - 1
     points = p.maximum(2 * (reduce(outcomes, combiner="maximum") - top + 1), 0) + 1
     stays = reduce(p.equal(outcomes, CONVENTION), [0], "bitwise_and")
@@ -120,9 +112,9 @@ def _replaced(subject: Subject, outcomes: Value, shares: Value) -> list[Value]:
         members = rays.members(p.where(are_alike, -1, part))
 
         def terms() -> list[Value]:
-            moved = zip(rays.at(ray, p.where(is_centre, 0, subject.steps.rung(rung))), members, strict=True)
-            nearby = [p.where(is_member, x, p.stop_gradient(x)) for x, is_member in moved]
-            results = Rewriter().inline(subject.body, nearby)[: subject.differentiated]
+            step, origin = p.where(is_centre, 0, subject.steps.rung(rung)), map(p.where, members, subject.point, fixed)
+            nearby = [ways.moved(x, ray, step) for x, ways in zip(origin, rays.ways, strict=True)]
+            results = displaced(subject.body, nearby, ray, step)[: subject.differentiated]
             floats = [result for result in results if result.dtype.kind == "f"]
             return [
                 p.chain(weight, assume_shape(conform(y, weight.shape), sizes(weight)))
@@ -135,7 +127,7 @@ def _replaced(subject: Subject, outcomes: Value, shares: Value) -> list[Value]:
 
     sums = loop(Map, p.where(are_alike, points, PARTS * points), zeros, (), add_point)
     # This has NaN for every derivative of an unknown result, and tells an outer derivative of the limits.
-    everything = p.nearby(reduce(flattened([*subject.point, *subject.parameters])))
+    everything = p.nearby(reduce(flattened(subject.point)))
     unknown = p.chain(
         p.where(p.equal(row(outcomes, 0), UNKNOWN), math.nan, 0, dtype=F64),
         p.exp(p.straight_through(constant(0, F64), everything)),

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant, index, region
 from wengert.dialects.control import branch
 from wengert.dialects.indexing import Span, along, read, row
-from wengert.dialects.ir import Operand, Size, Value, types_of
-from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.ir import Body, Operand, Size, Value, types_of
 from wengert.dialects.shapes import assume_shape, conform, full, shape_of, sizes
 from wengert.dialects.types import BOOL, F64
 from wengert.passes.dce import eliminate_dead_code
@@ -19,8 +19,8 @@ from wengert.passes.tensor.autodiff.singular.counting import Counts, counted
 from wengert.passes.tensor.autodiff.singular.failures import attempt
 from wengert.passes.tensor.autodiff.singular.findings import Subject
 from wengert.passes.tensor.autodiff.singular.jitter import jittered
+from wengert.passes.tensor.autodiff.singular.nesting import displaced
 from wengert.passes.tensor.autodiff.singular.rays import RAYS, Rays, flattened, is_finite
-from wengert.passes.tensor.autodiff.singular.widening import wide
 
 ROUND = 2 * RAYS
 """The most probes that the search asks for at a time."""
@@ -63,27 +63,24 @@ class Reading(NamedTuple):
         return Reading(*(read(field, along(field, 0, Span(first, 1, count))) for field in self))
 
 
-class Probe:
-    def __init__(self, subject: Subject, rays: Rays, step: Value) -> None:
-        """The subject's parameters are a `step` aside."""
-        moved = Rays(list(map(wide, subject.parameters))).at(index(0), step)
-        self.subject, self.rays = subject, rays
-        self.aside = {old: p.cast(new, old.dtype) for old, new in zip(subject.parameters, moved, strict=True)}
-        self.body = region(types_of(subject.point), lambda x: Rewriter(dict(self.aside)).inline(subject.body, x))
+class Probe(NamedTuple):
+    subject: Subject
+    rays: Rays
 
     def read(self, ray: Value, step: Value, side: Value, part: Value, seed: Value) -> Reading:
         """Unless the `seed` is 0, the function is jittered."""
-        subject, types = self.subject, types_of(self.body.arguments)
-        function = region(types, self._with_counts)
+        subject, types = self.subject, types_of(self.subject.point)
+        body = region(types, lambda point: displaced(subject.body, point, ray, step, side))
+        function = region(types, partial(self._with_counts, body))
         eliminate_dead_code(function)
         count, tangents = len(subject.values), self.rays.tangents(ray, part)
         derivative = region(types, lambda point: pushforward(function, count, point, tangents))
         eliminate_dead_code(derivative)
-        noisy = region(types, lambda point: jittered(derivative, point, [*derivative.arguments, *tangents], seed))
+        noisy = region(types, lambda point: jittered(derivative, point, [*derivative.arguments, *tangents, step], seed))
         plain = region(types, lambda point: DropAnnotations(subject.source).inline(noisy, point))
         eliminate_dead_code(plain)
         most_iterations = SPARE_ITERATIONS + 16 * subject.counts.iterations
-        found, is_void = attempt(plain, self.rays.at(ray, step, side, seed), [*self.aside.values()], most_iterations)
+        found, is_void = attempt(plain, self.rays.at(ray, step, side, seed), [step], most_iterations)
         values, counts, derivatives = found[:count], Counts(*found[count:-count]), found[-count:]
         for value, model in zip(values, subject.values, strict=True):
             for own, wanted in zip(sizes(value), sizes(model), strict=True):
@@ -101,9 +98,9 @@ class Probe:
             counts.iterations,
         )
 
-    def _with_counts(self, point: Sequence[Value]) -> list[Value]:
+    def _with_counts(self, body: Body, point: Sequence[Value]) -> list[Value]:
         count = self.subject.differentiated
-        results, counts = counted(self.body, point, count, is_probed=True, is_nested=self.subject.is_nested)
+        results, counts = counted(body, point, count, is_probed=True, is_nested=self.subject.is_nested)
         return [*(result for result in results[:count] if result.dtype.kind == "f"), *counts]
 
     def _vectors(self, values: Sequence[Value], derivatives: Sequence[Value], is_void: Value) -> list[Value]:

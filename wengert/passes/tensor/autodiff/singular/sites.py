@@ -142,7 +142,7 @@ def union(flags: Iterable[Value | None]) -> Value | None:
 
 
 class Sites:
-    """The analysis of one function, whose `results` are differentiated by its `arguments`.
+    """The analysis of one function, whose `results` are differentiated by its `arguments`. Inner points move too.
 
     `flags` is called for each op in order, as a rewriter copies it. Only if it `is_probed` does it give
     `Flags.within`. `escaping` values go on to code that is not seen.
@@ -159,7 +159,8 @@ class Sites:
         is_nested: bool = False,
     ) -> None:
         flow = Dataflow(body, is_differentiable)
-        self.active = flow.dependents(arguments)
+        inner = [op.result for op in body.nested() if isinstance(op, p.inner_point.op)]
+        self.active = flow.dependents([*arguments, *inner])
         self.is_probed, self.is_nested = is_probed, is_nested
         sources: defaultdict[Value, list[Value]] = defaultdict(list)
         loops: list[While] = []
@@ -248,7 +249,7 @@ class Sites:
         flags = [constant(True, BOOL)]
         for value in (value for value in values if value in self.active):
             op, owner = value.producer, value.owner.parent_op()
-            if value.shape or not depth:
+            if value.shape or not depth or isinstance(op, p.inner_point.op):
                 return None
             if isinstance(op, Elementwise):
                 sources = op.inputs

@@ -33,7 +33,8 @@ class Sweep(NamedTuple):
     def start(cls, problem: Problem, rays: Rays) -> Self:
         """The more kinks meet, the narrower a cone may be. A lone tie may lead to a branch that has others."""
         ties, kinks = problem.counts.ties, problem.counts.kinks
-        is_needed = ((ties > 0) | (kinks > 1)) & ~(rays.is_line | problem.is_part)
+        is_line = (rays.size <= 1) & (not problem.subject.has_inner_points)
+        is_needed = ((ties > 0) | (kinks > 1)) & ~(is_line | problem.is_part)
         count = p.where(is_needed, index(ROUND) << p.minimum(p.maximum(ties + kinks, 2), 4), 0)
         return cls(index(SCATTERED), SCATTERED + count, constant(False, BOOL))
 

@@ -78,20 +78,23 @@ class Triage(NamedTuple):
 
     def first_requests(self, problem: Problem) -> list[Request]:
         steps, is_part = problem.steps, problem.is_part
-        at_point = request(0, 0, is_wanted=~is_part & problem.subject.recounts)
+        # The probes of a nested derivative run other code than the real call, so they count its ties again.
+        at_point = request(0, 0, is_wanted=~is_part & problem.subject.is_nested)
         of_part = [request(0, _step_of_whole(problem), is_jittered, is_part) for is_jittered in (False, True)]
         return [request(0, steps.small), request(0, steps.long), at_point, *of_part]
 
     def after_first(self, problem: Problem, readings: Reading) -> Self:
         small, long, point, plain, jittered = map(readings.row, range(5))
-        at_point = point.ties if problem.subject.recounts else problem.counts.ties + problem.counts.kinks
+        at_point = point.ties if problem.subject.is_nested else problem.counts.ties + problem.counts.kinks
 
         def fewest(count: Callable[[Reading], Value]) -> Value:
             """Rounding may swallow the small step, and so may the tolerance within which eigenvalues count as equal."""
             return p.where(long.is_void, count(small), p.minimum(count(small), count(long)))
 
         unbroken = fewest(lambda reading: reading.ties)
-        is_idle = ~small.is_void & p.equal(unbroken, at_point) & p.equal(problem.counts.guards, 0)
+        is_idle = (
+            ~small.is_void & p.equal(unbroken, at_point) & p.equal(problem.counts.guards, 0) & ~problem.is_overruled
+        )
         is_slight = _is_slight(problem, plain.derivatives, jittered.derivatives, long.derivatives)
         return self._replace(
             is_open=p.where(problem.is_part, is_slight, ~is_idle),

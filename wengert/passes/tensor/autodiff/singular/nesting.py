@@ -1,0 +1,57 @@
+"""Moving the points of the derivatives inside a function, together with the function's own.
+
+Probes take those derivatives by the plain conventions, so they must leave the inner singular points. The steps of a
+Hessian do. Those of a mixed derivative, as by `a` of the slope of `a * f(x)`, need not. So such an inner point is
+marked, and moves along each ray as if it were a part of the outer one.
+"""
+
+from collections.abc import Sequence
+
+from wengert.dialects import primitives as p
+from wengert.dialects.contraction import reduce
+from wengert.dialects.derivatives import Frozen
+from wengert.dialects.ir import Body, Op, Size, Value
+from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.types import F64, I64
+from wengert.passes.tensor.autodiff.singular.rays import Ways, places_of, scale_of
+from wengert.passes.tensor.autodiff.singular.sites import has_sites
+
+_FIRST_PLACE = 1001
+"""An inner element that had the place of an outer one would move as far, and might stay tied with it."""
+
+
+def with_inner_points_marked(body: Body, primals: Sequence[Value], outer: Sequence[Value]) -> list[Value]:
+    """`outer` are the variables of the derivatives around that of `body`."""
+    are_variables = len(set(primals) & set(outer)) == len(primals) and len({x.owner for x in primals}) == 1
+    if are_variables or not has_sites(body):
+        return list(primals)
+
+    def marked(x: Value, places: Value) -> Value:
+        scale = p.cast(scale_of(p.cast(p.stop_gradient(x), F64)), x.dtype)
+        # Without an outer variable among its operands, the mark would be hoisted out of the outer function.
+        return p.inner_point(x, p.straight_through(scale, p.cast(reduce(outer[-1]), x.dtype)), p.cast(places, x.dtype))
+
+    return list(map(marked, primals, places_of(primals, _FIRST_PLACE)))
+
+
+def has_inner_points(body: Body) -> bool:
+    return any(isinstance(op, p.inner_point.op) for op in body.nested())
+
+
+def displaced(body: Body, arguments: Sequence[Value], ray: Value, step: Value, side: Size = 0) -> list[Value]:
+    """Emit `body`, which is in double precision."""
+    return _Displacing(ray, step, side).inline(body, arguments)
+
+
+class _Displacing(Rewriter):
+    def __init__(self, ray: Value, step: Value, side: Size) -> None:
+        super().__init__()
+        self.move = ray, step, side
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if isinstance(op, Frozen):  # a solver whose gradient is not that of its function might never converge
+            return Rewriter(self.values).copy(op)
+        if not isinstance(op, p.inner_point.op):
+            return self.copy(op)
+        x, scale, places = self.each(op.inputs)
+        return [p.inner_point(Ways.of(p.stop_gradient(scale), p.cast(places, I64)).moved(x, *self.move), scale, places)]
