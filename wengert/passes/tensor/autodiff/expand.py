@@ -78,8 +78,14 @@ def _pushed(linear: Body, tangents: Sequence[Value]) -> list[Value]:
     return Pushed().inline(linear, tangents)
 
 
-def _has_derivatives(body: Body) -> bool:
-    return contains(body, lambda op: isinstance(op, DerivativeOp))
+def _order(body: Body) -> int:
+    """Of the highest derivative inside."""
+    orders = (
+        _order(op.callee.body) if isinstance(op, Call) else isinstance(op, DerivativeOp) + max(map(_order, op.bodies))
+        for op in body
+        if op.regions or isinstance(op, Call)
+    )
+    return max(orders, default=0)
 
 
 class _ExpandTransforms(Unbatching):
@@ -115,7 +121,7 @@ class _ExpandTransforms(Unbatching):
             return results
         if isinstance(op, If) and (holds := self[op.condition].constant) is not None:
             return self.inline(op.bodies[not holds], ())
-        if isinstance(op, Call) and self.is_searched and _has_derivatives(op.callee.body):
+        if isinstance(op, Call) and self.is_searched and _order(op.callee.body):
             return self.inline(op.callee.body, self.each(op.inputs))
         if isinstance(op, DerivativeOp) and type(op) in self.options:
             return self.derivative(op)
@@ -140,9 +146,9 @@ class _ExpandTransforms(Unbatching):
             body = watched(with_leaps_marked(self.source, body), count)
         elif (climbs := SingularPoints.RESOLVE in self.options) or SingularPoints.TRIAGE in self.options:
             marked = partial(with_leaps_marked, self.source, anywhere_inside=True)
-            body, plain = marked(body), self.without_limits(op.body)
-            plain = marked(plain) if plain else body
-            body = with_limits(self.source, body, plain, count, primals if self.variables else None, climbs)
+            body, nesting = marked(body), _order(op.body)
+            plain = marked(self.without_limits(op.body)) if nesting else body
+            body = with_limits(self.source, body, plain, nesting, count, primals if self.variables else None, climbs)
         tangents = operands[len(primals) :]
         if isinstance(op, JvpOp) and not contains(body, is_arbitrary):
             return pushforward(body, count, primals, tangents)
@@ -162,10 +168,8 @@ class _ExpandTransforms(Unbatching):
         eliminate_dead_code(result)
         return result
 
-    def without_limits(self, body: Body) -> Body | None:
-        """`body` with plain derivatives inside, if it has any."""
-        if not _has_derivatives(body):
-            return None
+    def without_limits(self, body: Body) -> Body:
+        """`body` with plain derivatives inside."""
         plain = _ExpandTransforms(self.source, *_ALL, SingularPoints.IGNORE)
         plain.values, plain.samples, plain.variables = dict(self.values), dict(self.samples), self.variables
         plain.is_probed = True

@@ -58,9 +58,9 @@ class Choice(NamedTuple):
         )
 
         # Of steps that are accurate enough the longest is taken, since another mode may cancel where probes do not.
-        target = DOUBLE.power(0.46 if problem.subject.is_nested else 0.65)
+        target = DOUBLE.power(0.46 if problem.subject.nesting else 0.65)
         enough = target * new.size
-        if problem.subject.is_nested:  # a limit near zero is held against the slope that leads to it
+        if problem.subject.nesting:  # a limit near zero is held against the slope that leads to it
             enough += math.sqrt(target) / 4 * new.rise
         likely = new.noise / 8 + new.lag + p.where(problem.has_soft_guards, new.truncation, new.change / 32)
         is_taken = counts & (likely <= 1.25 * least + enough / 32)
@@ -68,7 +68,7 @@ class Choice(NamedTuple):
         # Errors as large as the limit explain any change. One that is growing is then at the function's own scale.
         closes = new.is_large & (new.change > 2 * self.change)
         closes |= self._replace(bound=bound).excess(new) > enough
-        if not problem.subject.is_nested:  # just outside its tolerance, a loop's first trips are erratic
+        if not problem.subject.nesting:  # just outside its tolerance, a loop's first trips are erratic
             closes &= p.equal(problem.counts.tolerances, 0) | (problem.steps.rung(new.rung) > RUNG_RATIO * window.width)
 
         # The best estimate may have counted on a change that does not grow after all.

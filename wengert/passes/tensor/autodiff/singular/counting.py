@@ -30,10 +30,10 @@ class Counts(NamedTuple):
 
 
 def counted(
-    body: Body, arguments: Sequence[Value], count: int, is_probed: bool = False, is_nested: bool = False
+    body: Body, arguments: Sequence[Value], count: int, is_probed: bool = False, nesting: int = 0
 ) -> tuple[list[Value], Counts]:
     """Emit `body`, whose first `count` results are differentiated."""
-    counting = _Counting(Sites(body, body.arguments, body.yielded[:count], is_probed, is_nested=is_nested))
+    counting = _Counting(Sites(body, body.arguments, body.yielded[:count], is_probed, nesting=nesting))
     return counting.inline(body, arguments), Counts(*counting.counts)
 
 
@@ -59,7 +59,7 @@ class _Counting(Tally):
         return super().iteration(op, arguments, so_far)
 
     def callee(self, op: Call) -> FuncOp:
-        callee, options = op.callee, (self.sites.is_probed, self.sites.is_nested)
+        callee, options = op.callee, (self.sites.is_probed, self.sites.nesting)
         moving = tuple(operand in self.sites.active for operand in op.inputs)
 
         def build(arguments: Sequence[Value]) -> list[Value]:

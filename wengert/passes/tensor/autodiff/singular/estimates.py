@@ -134,4 +134,5 @@ class Estimate(NamedTuple):
 
     @property
     def error(self) -> Value:
-        return self.noise + self.lag + self.truncation
+        """A change that noise could have made is no further error."""
+        return self.lag + p.maximum(self.noise, self.truncation)

@@ -71,9 +71,9 @@ class Subject(NamedTuple):
     counts: Counts
     """The floats among those results, and what was met on the way, in the real call."""
     steps: Steps
-    is_nested: bool
+    nesting: int
     has_inner_points: bool
-    """Whether it has a derivative inside it, and whether a step must move the point of one."""
+    """The order of the derivatives inside it, and whether a step must move the point of one."""
     is_differentiated: bool
     """Whether an outer derivative may go through the result."""
 

@@ -12,7 +12,7 @@ from wengert.dialects.builder import index
 from wengert.dialects.indexing import row
 from wengert.dialects.ir import Value
 from wengert.dialects.shapes import full, stack
-from wengert.dialects.types import BOOL
+from wengert.dialects.types import BOOL, F64
 from wengert.passes.tensor.autodiff.singular.choice import Choice
 from wengert.passes.tensor.autodiff.singular.estimates import MARGIN, Estimate
 from wengert.passes.tensor.autodiff.singular.findings import CONVENTION, NO_DERIVATIVE, UNKNOWN, ZERO, Limit, Problem
@@ -98,10 +98,8 @@ class Ladder(NamedTuple):
 def _verdict(
     problem: Problem, best: Estimate, decay: Decay, drift: Drift, continuity: Continuity, is_broken: Value
 ) -> Limit:
-    # What is only to check another finding, of the whole or of a first climb, may be a little less accurate.
-    size = p.where(problem.is_part, p.minimum(MARGIN * best.size, problem.whole.size), 0)
-    size = p.where(problem.confirms, MARGIN * best.size, p.maximum(size, best.size))
-    is_accurate = (best.error <= problem.steps.accuracy * size) & ~best.is_large
+    accuracy = problem.steps.accuracy * p.where(problem.confirms, MARGIN, 1, dtype=F64)  # a check may be rougher
+    is_accurate = (best.error <= accuracy * best.size) & ~best.is_large
     is_zero = decay.vanishes & (best.size <= 2 * best.noise + 8 * best.truncation)
     is_zero |= decay.is_mild & best.is_noise & (best.change <= MARGIN * best.noise)
     leeway = p.where(is_zero, best.size, p.minimum(MARGIN * best.error, 2.0**-30 * best.size))

@@ -36,13 +36,13 @@ from wengert.passes.tensor.autodiff.singular.widening import wide, widened
 
 
 def with_limits(
-    source: FuncOp, body: Body, plain: Body, count: int, primals: Sequence[Value] | None, climbs: bool
+    source: FuncOp, body: Body, plain: Body, nesting: int, count: int, primals: Sequence[Value] | None, climbs: bool
 ) -> Body:
     """`body`, whose first `count` results are differentiated. A derivative inside another gives its `primals`.
 
-    `plain` is the same function with no limits in the derivatives inside it. The probes need none, since their steps
-    leave the inner singular points too. Unless the search `climbs`, the code is a fraction of the size, and a check
-    ends any call that may need a limit.
+    `plain` is the same function with no limits in the derivatives inside it, whose order is `nesting`. The probes need
+    none, since their steps leave the inner singular points too. Unless the search `climbs`, the code is a fraction of
+    the size, and a check ends any call that may need a limit.
     """
     if not has_sites(body):
         return body
@@ -53,7 +53,7 @@ def with_limits(
         pure = region(types_of(point), lambda moved: WithoutEffects(source).inline(plain, moved))
         pure = widened(pure) if steps.is_widened else pure
         eliminate_dead_code(pure)
-        kind = plain is not body, has_inner_points(pure), primals is not None
+        kind = nesting, has_inner_points(pure), primals is not None
         return Subject(source, pure, count, list(map(wide, point)), values, counts, steps, *kind)
 
     def build(point: Sequence[Value]) -> list[Value]:

@@ -16,8 +16,8 @@ from wengert.dialects.types import F64, I64
 from wengert.passes.tensor.autodiff.singular.rays import Ways, places_of, scale_of
 from wengert.passes.tensor.autodiff.singular.sites import has_sites
 
-_FIRST_PLACE = 1001
-"""An inner element that had the place of an outer one would move as far, and might stay tied with it."""
+_OFFSET = 1001
+"""Of the places at each level of nesting. Two elements with the same place move alike, and might stay tied."""
 
 
 def with_inner_points_marked(body: Body, primals: Sequence[Value], outer: Sequence[Value]) -> list[Value]:
@@ -31,7 +31,7 @@ def with_inner_points_marked(body: Body, primals: Sequence[Value], outer: Sequen
         # Without an outer variable among its operands, the mark would be hoisted out of the outer function.
         return p.inner_point(x, p.straight_through(scale, p.cast(reduce(outer[-1]), x.dtype)), p.cast(places, x.dtype))
 
-    return list(map(marked, primals, places_of(primals, _FIRST_PLACE)))
+    return list(map(marked, primals, places_of(primals, _OFFSET * len(outer))))
 
 
 def has_inner_points(body: Body) -> bool:

@@ -100,7 +100,7 @@ class Probe(NamedTuple):
 
     def _with_counts(self, body: Body, point: Sequence[Value]) -> list[Value]:
         count = self.subject.differentiated
-        results, counts = counted(body, point, count, is_probed=True, is_nested=self.subject.is_nested)
+        results, counts = counted(body, point, count, is_probed=True, nesting=self.subject.nesting)
         return [*(result for result in results[:count] if result.dtype.kind == "f"), *counts]
 
     def _vectors(self, values: Sequence[Value], derivatives: Sequence[Value], is_void: Value) -> list[Value]:

@@ -146,7 +146,7 @@ class Sites:
 
     `flags` is called for each op in order, as a rewriter copies it. Only if it `is_probed` does it give
     `Flags.within`. `escaping` values go on to code that is not seen.
-    If it `is_nested`, so that it has a derivative inside, a loop that ends after one iteration is a guard too.
+    `nesting` is the order of the derivatives inside it. A loop that ends after so few iterations is a guard too.
     """
 
     def __init__(
@@ -156,12 +156,12 @@ class Sites:
         results: Sequence[Value],
         is_probed: bool = False,
         escaping: Sequence[Value] = (),
-        is_nested: bool = False,
+        nesting: int = 0,
     ) -> None:
         flow = Dataflow(body, is_differentiable)
         inner = [op.result for op in body.nested() if isinstance(op, p.inner_point.op)]
         self.active = flow.dependents([*arguments, *inner])
-        self.is_probed, self.is_nested = is_probed, is_nested
+        self.is_probed, self.nesting = is_probed, nesting
         sources: defaultdict[Value, list[Value]] = defaultdict(list)
         loops: list[While] = []
         for op in body.nested():
@@ -187,11 +187,9 @@ class Sites:
         """Across the boundary of a region or a call, that is all that is known."""
 
     @classmethod
-    def of_callee(
-        cls, callee: FuncOp, moving: Sequence[bool], is_probed: bool = False, is_nested: bool = False
-    ) -> Self:
+    def of_callee(cls, callee: FuncOp, moving: Sequence[bool], is_probed: bool = False, nesting: int = 0) -> Self:
         body = callee.body
-        return cls(body, list(compress(body.arguments, moving)), body.yielded, is_probed, body.yielded, is_nested)
+        return cls(body, list(compress(body.arguments, moving)), body.yielded, is_probed, body.yielded, nesting)
 
     def _find_exit_tests(self, loop: While, sources: dict[Value, list[Value]]) -> set[Value]:
         """Gives those that cannot mislead, since the loop has then run. Nor can an error that is exactly zero there."""
@@ -214,7 +212,7 @@ class Sites:
             if _is_comparison(op) and any(b is op.inputs[1] and _may_be(op.inputs[0], a) for a, b in exact)
         ]
         self._ends |= dict.fromkeys([*after, *twins], loop) | dict.fromkeys(before)
-        return after - before if before and not self.is_nested else set()
+        return after - before if before and not self.nesting else set()
 
     def enters(self, op: Op) -> bool:
         """Whether the ops inside count. A custom rule is taken at its word."""
@@ -365,7 +363,7 @@ class Sites:
         flags = Flags(*map(union, zip(Flags(tie), *sides, strict=True)))
         if not ends or (loop := self._ends[op.result]) is None or not loop.is_ancestor(op):
             return flags
-        return Flags(*(None if each is None else each & p.equal(new[loop.index], 0) for each in flags))
+        return Flags(*(None if each is None else each & (new[loop.index] < max(self.nesting, 1)) for each in flags))
 
     def _inside(self, quantity: Value, threshold: Value, old: Value, new: Rewriter, ends: bool) -> Flags:
         """A loop ends only if all the elements are inside."""

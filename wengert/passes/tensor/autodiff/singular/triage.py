@@ -79,13 +79,13 @@ class Triage(NamedTuple):
     def first_requests(self, problem: Problem) -> list[Request]:
         steps, is_part = problem.steps, problem.is_part
         # The probes of a nested derivative run other code than the real call, so they count its ties again.
-        at_point = request(0, 0, is_wanted=~is_part & problem.subject.is_nested)
+        at_point = request(0, 0, is_wanted=~is_part & bool(problem.subject.nesting))
         of_part = [request(0, _step_of_whole(problem), is_jittered, is_part) for is_jittered in (False, True)]
         return [request(0, steps.small), request(0, steps.long), at_point, *of_part]
 
     def after_first(self, problem: Problem, readings: Reading) -> Self:
         small, long, point, plain, jittered = map(readings.row, range(5))
-        at_point = point.ties if problem.subject.is_nested else problem.counts.ties + problem.counts.kinks
+        at_point = point.ties if problem.subject.nesting else problem.counts.ties + problem.counts.kinks
 
         def fewest(count: Callable[[Reading], Value]) -> Value:
             """Rounding may swallow the small step, and so may the tolerance within which eigenvalues count as equal."""
