@@ -8,6 +8,7 @@ smooth twins. At a true kink it must be what the plain conventions give, and at 
 import argparse
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import contextmanager
 from typing import NamedTuple
 from unittest import mock
 
@@ -106,6 +107,18 @@ def slow_contraction(s, t):
     return y
 
 
+def by_weight(f):
+    """At a weight of zero, the inner convention is right by chance."""
+    return wg.jit(lambda x, case: wg.jacrev(lambda a: wg.grad(lambda y: a * f(y, case))(x))(0 * case.scale))
+
+
+def by_columns(f):
+    def column(x, case, place):
+        return wg.jacfwd(lambda t: wg.grad(f)(np.where(np.arange(len(x)) == place, t, x), case))(x[place])
+
+    return wg.jit(lambda x, case: wg.vmap(column, in_axes=(None, None, 0))(x, case, np.arange(len(x))))
+
+
 PARTS = {
     "squared norm": Part(lambda s, t: np.exp(s - norm(s, t) ** 2), lambda s, t: mp.exp(s - s * s - t * t)),
     "cosine of norm": Part(lambda s, t: np.cos(norm(s, t)), radial(mp.cos)),
@@ -192,6 +205,8 @@ TRANSFORMS = {
     "reverse over reverse": lambda f: wg.jacrev(wg.grad(f)),
     "forward over forward": lambda f: wg.jacfwd(wg.jacfwd(f)),
 }
+MIXED = {1: by_weight, 2: by_columns}
+"""For each order, a transform with the same result, whose outer derivative does not move all of the inner point."""
 TOLERANCES = {("float64", 1): 1e-3, ("float64", 2): 1e-3, ("float32", 1): 2e-2, ("float32", 2): 5e-2}
 
 
@@ -203,6 +218,8 @@ class Program(NamedTuple):
     is_batched: bool
     has_giant: bool = False
     """Whether a fourth element has a smooth term of its own, up to 1e30 times as large as the rest."""
+    is_mixed: bool = False
+    """Whether one of `MIXED` stands in for the transform."""
 
     @property
     def order(self):
@@ -301,7 +318,8 @@ def differences(program, case):
 
 def derivative_of(program, transform=None):
     """Under `vmap`, the point is one sample among regular ones."""
-    derivative = plain = (transform or TRANSFORMS[program.transform])(function_of(program))
+    transform = transform or (MIXED[program.order] if program.is_mixed else TRANSFORMS[program.transform])
+    derivative = plain = transform(function_of(program))
     if program.has_giant:
         own, last = (slice(3),) * program.order, np.ones(1, program.dtype)
         derivative = wg.jit(lambda x, case: plain(np.concatenate([x, last]), case)[own])
@@ -311,12 +329,19 @@ def derivative_of(program, transform=None):
     return lambda x, case: batch(np.array([x + case.unit / 3, x, x - case.unit / 7]), case)[1]
 
 
-def conventional(program, points):
-    """What the plain conventions give at each point."""
+@contextmanager
+def plain_conventions():
+    """What is compiled under this seeks no limits."""
     with (
         mock.patch("wengert.compiler.pipeline.Compilation._singular_points", SingularPoints.IGNORE),
         mock.patch("wengert.compiler.specialisations._shared", {}),
     ):
+        yield
+
+
+def conventional(program, points):
+    """What the plain conventions give at each point."""
+    with plain_conventions():
         derivative = derivative_of(program)
         return [derivative(*point) for point in points]
 
@@ -349,10 +374,12 @@ def main():
     parser = argparse.ArgumentParser("python -m fuzzing.singular", description=__doc__)
     parser.add_argument("seeds", type=int, nargs="+", help="each makes one program")
     parser.add_argument("--count", type=int, default=100, help="cases for each seed")
+    parser.add_argument("--mixed", action="store_true", help="take mixed derivatives of the smooth programs")
     options, totals, errors = parser.parse_args(), Counter(), defaultdict(list)
     np.set_printoptions(floatmode="unique", linewidth=1000)
     for seed in options.seeds:
         program, verdicts = program_of(seed), Counter()
+        program = program._replace(is_mixed=options.mixed and program.is_smooth)
         for verdict, error, case in survey(program, seed, options.count):
             verdicts[verdict] += 1
             errors[program.dtype, program.order] += [error] if verdict == "right" else []

@@ -3,6 +3,7 @@
 from collections import Counter
 
 import pytest
+from fuzzing import piecewise
 from fuzzing.singular import PARTS, Program, program_of, survey
 from oracles import thorough
 
@@ -27,6 +28,7 @@ MISLEADING_SEEDS += [45000, 45118, 46123, 46227, 47025, 47089, 47163, 47209, 475
 MISLEADING_SEEDS += [47505, 47525, 50007, 50079, 50106, 50128, 50184, 50246, 50382]
 RARELY_MISLEADING_SEEDS = [60107, 60124, 60134, 60337, 60446, 61006, 61078, 61087, 61150, 62131, 62427, 63019, 63051]
 RARELY_MISLEADING_SEEDS += [63263, 64199, 64383, 65076, 65360, 65372, 66132, 67084, 70180, 80126, 80191]
+RARELY_MISLEADING_SEEDS += [90018, 100127, 100162, 100239, 100251, 100739, 100911, 100988]
 PROGRAMS = dict.fromkeys([*map(program_of, range(len(PARTS))), *DELICATE])
 
 
@@ -86,6 +88,26 @@ def test_rounding_and_tolerances_mislead_no_search(program, seed):
 @pytest.mark.parametrize("seed", RARELY_MISLEADING_SEEDS)
 def test_rare_coincidences_mislead_no_search(seed):
     assert not any(verdict.isupper() for verdict, *_ in survey(program_of(seed), seed, 400))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("seed", [110005, 110014, 110082, 110102, 110248, 112009, 112014, 112039])
+def test_mixed_derivatives(seed):
+    found = verdicts(program_of(seed)._replace(is_mixed=True), 60)
+    assert not any(map(str.isupper, found))
+    assert found["NaN"] < found.total() / 3
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("seed", range(4))
+def test_nests_of_kinks(seed):
+    assert {verdict for verdict, _ in piecewise.survey(seed, 40)} == {"right", "kept"}
+
+
+@pytest.mark.thorough
+def test_a_sweep_that_is_left_out_is_noticed(monkeypatch):
+    monkeypatch.setattr("wengert.passes.tensor.autodiff.singular.sweep.Sweep.goes_on", lambda self, _: self.is_suspect)
+    assert "CHANGED" in {verdict for verdict, _ in piecewise.survey(0, 40)}
 
 
 def test_a_planted_fault_is_found(monkeypatch):

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 
 from wengert.dialects import primitives as p
 from wengert.dialects.contraction import reduce
-from wengert.dialects.derivatives import Frozen
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import F64, I64
 from wengert.passes.tensor.autodiff.singular.rays import Ways, places_of, scale_of
 from wengert.passes.tensor.autodiff.singular.sites import has_sites
+from wengert.passes.tensor.autodiff.singular.widening import wide
 
 _OFFSET = 1001
 """Of the places at each level of nesting. Two elements with the same place move alike, and might stay tied."""
@@ -39,7 +39,7 @@ def has_inner_points(body: Body) -> bool:
 
 
 def displaced(body: Body, arguments: Sequence[Value], ray: Value, step: Value, side: Size = 0) -> list[Value]:
-    """Emit `body`, which is in double precision."""
+    """Emit `body`, with its inner points a `step` along a `ray`."""
     return _Displacing(ray, step, side).inline(body, arguments)
 
 
@@ -49,9 +49,8 @@ class _Displacing(Rewriter):
         self.move = ray, step, side
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if isinstance(op, Frozen):  # a solver whose gradient is not that of its function might never converge
-            return Rewriter(self.values).copy(op)
         if not isinstance(op, p.inner_point.op):
             return self.copy(op)
         x, scale, places = self.each(op.inputs)
-        return [p.inner_point(Ways.of(p.stop_gradient(scale), p.cast(places, I64)).moved(x, *self.move), scale, places)]
+        moved = Ways.of(wide(p.stop_gradient(scale)), p.cast(places, I64)).moved(wide(x), *self.move)
+        return [p.inner_point(p.cast(moved, x.dtype), scale, places)]

@@ -23,8 +23,10 @@ class Decay(NamedTuple):
     top: Value
     earlier_top: Value
     """The largest derivative at each of the last two rungs, or NaN if noise hides it."""
+    clear_rungs: Value
+    """How many have had one that noise does not hide."""
     has_fallen: Value
-    """Whether it has, other than as a soft guard's error does. No power that is seen from further off counts then."""
+    """Whether it has fallen, other than as a soft guard's error does. A power seen from further off is void then."""
     is_power: Value
     vanishes: Value
     """Whether it has gone as a power of the step: at the last three rungs, and at any near the best estimate."""
@@ -36,8 +38,8 @@ class Decay(NamedTuple):
 
     @classmethod
     def start(cls, length: Size) -> Self:
-        zeros, no = full([length], 0, F64), full([length], False, BOOL)
-        return cls(zeros, zeros, no, no, no, full([length], 0, I64), zeros, no)
+        zeros, no, none = full([length], 0, F64), full([length], False, BOOL), full([length], 0, I64)
+        return cls(zeros, zeros, none, no, no, no, none, zeros, no)
 
     def after(
         self, problem: Problem, window: Window, trend: Trend, found: Extrapolation, before: Choice, after: Choice
@@ -49,8 +51,9 @@ class Decay(NamedTuple):
         tolerance = p.where(abs(exponent - p.rint(exponent)) < exponent / 16, 1 / 16, p.square(exponent) / 512)
         is_power = (exponent > 1 / 64) & (abs(next_one - exponent) < tolerance)
         # From afar, any polynomial looks like a power. That says nothing of a best estimate which is itself from afar.
-        best = after.best
-        is_near = (best.rung <= window.rung + 3) | (best.truncation <= MARGIN * best.noise + best.size / 64)
+        best, clear_rungs = after.best, self.clear_rungs + p.cast(is_finite(top), I64)
+        is_near = (best.rung <= window.rung + 3) | (clear_rungs <= 3)
+        is_near |= best.truncation <= MARGIN * best.noise + best.size / 64
         fades = problem.has_soft_guards & ((4 * top < self.top) | (4 * self.top < self.earlier_top))
         has_fallen = self.has_fallen | ((top < self.top) & ~fades)
         vanishes = self.vanishes | (is_power & is_near & ~has_fallen)
@@ -61,7 +64,7 @@ class Decay(NamedTuple):
         is_mild = loudest <= 16 * step * p.maximum(trend.noise, trend.earlier_noise / RUNG_RATIO)
         is_mild &= (noisy_rungs > 4) & (after.is_open | (best.noise <= problem.steps.accuracy * found.top))
         is_mild = p.where(before.is_open & (trend.noise > 0), is_mild, self.is_mild)
-        return Decay(top, self.top, has_fallen, is_power, vanishes, noisy_rungs, loudest, is_mild)
+        return Decay(top, self.top, clear_rungs, has_fallen, is_power, vanishes, noisy_rungs, loudest, is_mild)
 
 
 class Drift(NamedTuple):

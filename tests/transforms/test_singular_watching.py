@@ -1,0 +1,84 @@
+"""Code that cannot be misled has no check, and a plain kink compiles no search for a limit."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+
+import wengert as wg
+
+
+def test_the_square_of_a_root_is_exact_and_needs_no_limit():
+    def squares(x):
+        lengths = np.linalg.norm(x[None], axis=1)[0] ** 2 + np.hypot(*x) ** 2 + np.sum(np.abs(x)[::-1] ** 2)
+        return lengths + np.sum(np.exp(-((cdist(x[None], np.zeros((1, 2))) / 2) ** 2)))
+
+    hessian = wg.hessian(squares)
+    assert_array_equal(hessian(np.zeros(2)), 5.5 * np.eye(2))
+    assert "SingularPoint" not in hessian.ir(np.zeros(2))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.sum(np.maximum(x, 0) + np.abs(x)) + np.linalg.norm(x),
+        lambda x: np.log(np.sum(np.exp(x - np.max(x)))) / np.sum(x),
+        lambda x: np.sum(1 / (x**2 + 0.5) ** 3 + np.sqrt(np.maximum(x @ x - 1, 0))),
+    ],
+)
+def test_common_code_has_no_check(function):
+    assert "SingularPoint" not in wg.grad(function).ir(np.ones(40), stage="differentiated")
+
+
+@pytest.mark.parametrize(
+    "squares",
+    [
+        lambda x: np.sum((x[:, None] - x) ** 2, -1),
+        lambda x: (x[:, :1].T - x[:, :1]) ** 2 + (x[:, 1:2].T - x[:, 1:2]) ** 2,
+        lambda x: np.subtract.outer(x[:, 0], x[:, 0]) ** 2,
+    ],
+)
+def test_the_diagonal_of_a_pairwise_model_is_no_singular_point(monkeypatch, squares):
+    def energy(x):
+        r = np.sqrt(squares(x))
+        return np.sum(np.where(r > 0, np.exp(-r) / r, 0))
+
+    forces = wg.grad(energy).compile(x := np.random.default_rng(0).normal(size=(7, 3)))
+    monkeypatch.setattr("wengert.compiler.driver.compilation_of", None)
+    assert np.isfinite(forces(x)).all()
+
+
+def test_a_tie_of_starting_values_is_no_singular_point(monkeypatch):
+    def decay(rate):
+        t, step, y = 0.0, 1.0, 1.0
+        while t < 0.99:
+            dt = min(step, 1 - t) / 2
+            t, step, y = t + dt, rate * y, y - dt * rate * y
+        return y
+
+    monkeypatch.setattr("wengert.passes.tensor.autodiff.expand.with_limits", None)
+    assert_allclose(wg.grad(decay)(0.3), (decay(0.3 + 1e-7) - decay(0.3 - 1e-7)) / 2e-7, rtol=1e-6)
+
+
+def test_a_plain_kink_and_padding_compile_no_ladder(monkeypatch):
+    monkeypatch.setattr("wengert.passes.tensor.autodiff.singular.ladder.Ladder.climbed", None)
+    ramp = wg.grad(lambda x, mask: np.sum(np.where(x * mask > 0, x, 0)))
+    assert ramp(np.array([0.0, 2.0]), np.ones(2)).tolist() == [0, 1]
+    assert ramp(np.array([1.0, 2.0]), np.arange(2.0)).tolist() == [0, 1]
+
+
+def test_an_iteration_that_converges_as_usual_is_no_singular_point(monkeypatch):
+    def root(a, start, unit, tolerance):
+        x = start
+        while abs(unit * (x * x - a)) > tolerance:
+            x = (x + a / x) / 2
+        return x
+
+    slope = wg.grad(root).compile(2.0, 1.0, 1.0, 1e-6)
+    monkeypatch.setattr("wengert.compiler.driver.compilation_of", None)
+    for a in np.linspace(2, 50, 40):
+        for start, unit in [(1.0, 1.0), (1.0, 1e7), (math.sqrt(a) + 1e-4, 1.0)]:
+            assert_allclose(slope(float(a), start, unit, 1e-6), 0.5 / math.sqrt(a), rtol=1e-3)
+    assert_allclose(slope(49.0, 7.02, 1.0, 1e-3), 1 / 14, rtol=1e-2)  # from 0.28 to 4e-4, in one ordinary step
