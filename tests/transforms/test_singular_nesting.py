@@ -108,3 +108,9 @@ def test_a_penalty_on_slopes_keeps_the_conventions_of_their_kinks(hurried):
         return np.sum(wg.grad(lambda x: np.sum(np.where(weights * x > 0, weights * x, 0)))(x) ** 2)
 
     assert_array_equal(wg.grad(penalty)(POINT, np.array([1.0, 0.0, -1.0])), [2, 0, 0])
+
+
+@pytest.mark.thorough
+def test_an_inner_tie_that_moves_with_the_outer_variable(hurried):
+    slope = wg.grad(lambda x, y: np.exp(y) * symlog(x - y))
+    assert_allclose(wg.grad(lambda x: slope(x, x))(1.0), np.e, rtol=1e-8)

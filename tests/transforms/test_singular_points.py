@@ -321,3 +321,23 @@ def test_a_kink_in_a_narrow_cone_keeps_its_convention(hurried):
 def test_a_guard_that_no_step_leaves_is_part_of_the_function(hurried):
     slope = wg.grad(lambda x: x / 2 if abs(x) < 1e-8 else np.sin(x))
     assert_allclose([slope(0.0), slope(1e-12), slope(5e-9)], [1, 0.5, 0.5], rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda x: (2 * (x // 1) + 1) * abs(x), 1),
+        thorough(lambda x: (2 * (x - x % 1) + 1) * abs(x), 1),
+        thorough(lambda x: (2 * (x - np.fmod(x + 1, 1)) + 1) * abs(x), 1),
+        thorough(lambda x: np.array([-1.0, 1.0])[int(x + 1)] * abs(x), 1),
+        thorough(lambda x: (2 * np.trunc(x + 1) - 1) * abs(x), 1),
+        thorough(lambda x: (2 * np.round(x + 0.5) - 1) * abs(x), 1),
+        thorough(lambda x: np.arctan2(x, -1) * abs(x), np.pi),
+        thorough(lambda x: np.sqrt(-1 + 1j * x).imag * abs(x), 1),
+        thorough(lambda x: np.linalg.eigvalsh(np.diag([x, 0]))[1] + np.minimum(x, 0), 1),
+        thorough(lambda x: np.linalg.svdvals(np.diag([x, 1]))[1] - abs(x), 0),
+        thorough(lambda x: (parts := np.linalg.slogdet(np.diag([x, 2])))[0] * np.exp(parts[1]), 2),
+    ],
+)
+def test_what_goes_with_one_side_beside_a_kink_that_goes_with_both(hurried, function, expected):
+    assert_allclose(wg.grad(function)(0.0), expected, atol=1e-9)

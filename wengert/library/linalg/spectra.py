@@ -72,13 +72,24 @@ def _marked(vectors: Array, values: Array, or_zero: bool = False) -> Array:
     return vectors
 
 
-def with_marks(decomposition: tuple[Array, ...]) -> tuple[Array, ...]:
-    """For the results of `svd`, `eigh` or `eig` that a program gets. The library's own uses hold at equal values."""
+def _with_crossings(values: Array, or_zero: bool) -> Array:
+    """Sorted values have kinks where two are equal. Singular values have one at zero too."""
+    if not derivative_order() or is_complex(values):
+        return values
+    constant = stop_gradient(values)
+    crosses = np.any(constant[1:] == constant[:-1]) | (or_zero & np.any(constant == 0))
+    return primitive("one_sided_where", crosses, values)
+
+
+def with_marks(decomposition: tuple[Array, ...], is_svd: bool = False) -> tuple[Array, ...]:
+    """For the values, with or without vectors, that a program gets. The library's own uses hold at equal values."""
+    if len(decomposition) == 2:
+        return _with_crossings(decomposition[0], is_svd), decomposition[1]
     if len(decomposition) == 4:
         u, s, vh, failed = decomposition
-        return _marked(u, s, or_zero=True), s, _marked(vh.T, s, or_zero=True).T, failed
+        return _marked(u, s, or_zero=True), _with_crossings(s, True), _marked(vh.T, s, or_zero=True).T, failed
     w, v, failed = decomposition
-    return w, _marked(v, w), failed
+    return _with_crossings(w, False), _marked(v, w), failed
 
 
 def _overlaps(left: Array, right: Array) -> Array:

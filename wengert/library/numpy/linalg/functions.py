@@ -18,7 +18,8 @@ from wengert.library.linalg.matrices import adjoint
 from wengert.library.linalg.matrices import hermitian as mirrored
 from wengert.library.numpy.type_check import squared_size
 from wengert.library.registry import implements
-from wengert.library.support.formulas import numpy_may_give_reals
+from wengert.library.support.differentiation import derivative_order
+from wengert.library.support.formulas import numpy_may_give_reals, primitive
 from wengert.library.support.types import Array, Flag, Real
 
 _SINGULAR = "Singular matrix"
@@ -51,7 +52,8 @@ def det(a: ArrayLike) -> Array:
 
 @implements(np.linalg.slogdet)
 def slogdet(a: ArrayLike) -> Any:
-    return SlogdetResult(*each(lambda matrix: in_double(determinants.slogdet, matrix), squares(a)))
+    sign, size = each(lambda matrix: in_double(determinants.slogdet, matrix), squares(a))
+    return SlogdetResult(primitive("singular_where", sign == 0, sign) if derivative_order() else sign, size)
 
 
 @implements(np.linalg.cholesky)
@@ -106,7 +108,7 @@ def _svd_of_hermitian(a: Array) -> tuple[Array, Array, Array]:
 @implements(np.linalg.svdvals)
 def svdvals(x: ArrayLike, /) -> Array:
     x = matrices(x)
-    return _converged(each(spectra.svdvals, x), x)[0]
+    return _converged(each(lambda matrix: spectra.with_marks(spectra.svdvals(matrix), is_svd=True), x), x)[0]
 
 
 def _of_hermitian(function: Callable[..., Any], a: ArrayLike, triangle: str) -> Any:
@@ -125,7 +127,7 @@ def eigh(a: ArrayLike, UPLO: str = "L") -> Any:
 
 @implements(np.linalg.eigvalsh)
 def eigvalsh(a: ArrayLike, UPLO: str = "L") -> Array:
-    return _of_hermitian(spectra.eigvalsh, a, UPLO)
+    return _of_hermitian(lambda *given: spectra.with_marks(spectra.eigvalsh(*given)), a, UPLO)
 
 
 _MAY_BE_REAL = np.lib.NumpyVersion(np.__version__) < "2.5.0"

@@ -14,7 +14,16 @@ import numpy as np
 from wengert.dialects.builder import constant, emit, once, region
 from wengert.dialects.derivatives import Custom
 from wengert.dialects.ir import Value, types_of
-from wengert.dialects.primitives import accumulate, chain, copysign, equal, singular_where, stop_gradient, where
+from wengert.dialects.primitives import (
+    accumulate,
+    chain,
+    copysign,
+    equal,
+    one_sided_where,
+    singular_where,
+    stop_gradient,
+    where,
+)
 from wengert.dialects.shapes import assume_shape, broadcast_like, is_zero, sizes
 
 _order: ContextVar[int] = ContextVar("order", default=0)
@@ -138,7 +147,7 @@ class Holomorphic:
     def __init__(
         self, formula: Callable[..., Complex], *derivatives: Callable[..., Complex], branches: bool = False
     ) -> None:
-        """One that `branches` at zero marks that as a singular point."""
+        """One that `branches` at zero marks that as a singular point, and its cut along the negative reals."""
         self.formula, self.branches = formula, branches
         self.derivatives = derivatives
 
@@ -172,8 +181,8 @@ class Holomorphic:
         lengths = sizes(max(parts, key=lambda part: part.ndim))
         re, im = (assume_shape(part, lengths) for part in emit(Custom, parts, types_of(primal.yielded), bodies=bodies))
         if self.branches:
-            at_zero = equal(stop_gradient(parts[0]), 0) & equal(stop_gradient(parts[1]), 0)
-            re, im = singular_where(at_zero, re), singular_where(at_zero, im)
+            x, is_real = stop_gradient(parts[0]), equal(stop_gradient(parts[1]), 0)
+            re, im = (one_sided_where(is_real & (x < 0), singular_where(is_real & equal(x, 0), y)) for y in (re, im))
         return Complex(re, im)
 
 

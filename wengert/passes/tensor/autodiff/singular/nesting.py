@@ -22,8 +22,7 @@ _OFFSET = 1001
 
 def with_inner_points_marked(body: Body, primals: Sequence[Value], outer: Sequence[Value]) -> list[Value]:
     """`outer` are the variables of the derivatives around that of `body`."""
-    are_variables = len(set(primals) & set(outer)) == len(primals) and len({x.owner for x in primals}) == 1
-    if are_variables or not has_sites(body):
+    if _moves_freely(body, primals, outer) or not has_sites(body):
         return list(primals)
 
     def marked(x: Value, places: Value) -> Value:
@@ -32,6 +31,13 @@ def with_inner_points_marked(body: Body, primals: Sequence[Value], outer: Sequen
         return p.inner_point(x, p.straight_through(scale, p.cast(reduce(outer[-1]), x.dtype)), p.cast(places, x.dtype))
 
     return list(map(marked, primals, places_of(primals, _OFFSET * len(outer))))
+
+
+def _moves_freely(body: Body, primals: Sequence[Value], outer: Sequence[Value]) -> bool:
+    """Whether they are the variables of one outer derivative, and `body` has no other way to those."""
+    if len(set(primals) & set(outer)) < len(primals) or len({x.owner for x in primals}) > 1:
+        return False
+    return all(x.depth < primals[0].depth for x in body.captures() if x.dtype.kind == "f")
 
 
 def has_inner_points(body: Body) -> bool:

@@ -55,6 +55,10 @@ def _is_whole(x: Value) -> Value:
     return p.equal(p.floor(x), x)
 
 
+def _is_cut_off(x: Value) -> Value:
+    return _is_whole(x) & p.not_equal(x, 0)
+
+
 _POINTS: dict[Primitive, Callable[..., Value]] = {
     **{primitive: _at(0) for primitive in (p.sqrt, p.cbrt, p.log, p.log2, p.log10, p.sign)},
     **{primitive: lambda x: p.equal(abs(x), 1) for primitive in (p.arcsin, p.arccos, p.arctanh)},
@@ -74,6 +78,17 @@ _KINKS: dict[Primitive, Callable[..., Value]] = {
     p.hypot: _at_origin,
 }
 """That of `sqrt` is a kink only where its operand cannot be negative, as a sum of squares cannot."""
+_ONE_SIDED: dict[Primitive, Callable[..., Value]] = {
+    p.trunc: _is_cut_off,
+    p.convert: _is_cut_off,
+    p.rint: lambda x: p.equal(abs(x - p.rint(x)), 0.5),
+    p.floor_divide: lambda a, b: p.equal(p.remainder(a, b), 0),
+    p.remainder: lambda a, b: p.equal(p.remainder(a, b), 0),
+    p.fmod: lambda a, b: p.equal(p.fmod(a, b), 0) & p.not_equal(a, 0),
+    p.arctan2: lambda y, x: p.equal(y, 0) & (x <= 0),
+    p.one_sided_where: lambda condition, _: condition,
+}
+"""Each has a jump or a kink there, and goes with one of its sides. That misleads beside a kink that goes with both."""
 _POLES = p.divide, p.log, p.log2, p.log10, p.log1p, p.arctanh, p.gamma, p.gammaln
 _AT_ZERO = p.divide, p.log, p.log2, p.log10, p.sqrt, p.cbrt, p.power, p.absolute, p.sign
 """Regular while their operand, divisor or base is positive."""
@@ -185,6 +200,7 @@ class Sites:
         kinks = [y for op in body.nested() if _may_kink(op) for y in op.outputs if y in self.active]
         self._may_be_kinked = flow.dependents([*kinks, *(arguments if escaping else ())])
         """Across the boundary of a region or a call, that is all that is known."""
+        self._has_corners = any(_is_corner(y.producer) for y in kinks)
 
     @classmethod
     def of_callee(cls, callee: FuncOp, moving: Sequence[bool], is_probed: bool = False, nesting: int = 0) -> Self:
@@ -301,6 +317,8 @@ class Sites:
             return Flags(None if earlier is None else earlier & here, kink=here)
         if is_regular and primitive is not p.divide:
             return Flags()
+        if self._has_corners and _is_one_sided(op):
+            return Flags(_ONE_SIDED[primitive](*operands))
         if primitive in _POINTS:
             return Flags(_POINTS[primitive](*operands))
         if primitive.compares:
@@ -424,6 +442,18 @@ def _is_root(op: Op) -> bool:
     """Whether it is a norm with a rule of its own, which has a kink at zero."""
     is_single = isinstance(op, Custom) and len(op.outputs) == 1
     return is_single and isinstance(_elements_of(op.body.yielded[0]).producer, p.sqrt.op | p.power.op)
+
+
+def _is_one_sided(op: Elementwise) -> bool:
+    is_exact = op.primitive is p.convert and op.result.dtype.kind not in "iu"
+    return op.primitive in _ONE_SIDED and op.inputs[-1].dtype.kind == "f" and not is_exact
+
+
+def _is_corner(op: Op | None) -> bool:
+    """Whether it may have a kink that is not that of a root."""
+    if isinstance(op, Call):
+        return contains(op.callee.body, _is_corner)
+    return op is not None and (_is_extremum(op) or isinstance(op, p.absolute.op | p.maximum.op | p.minimum.op))
 
 
 def _may_kink(op: Op) -> bool:

@@ -43,7 +43,7 @@ class Window(NamedTuple):
     entry: Value
     """A step at which the loops iterate more than at the point."""
     has_begun: Value
-    """Whether a rung has been outside the guards."""
+    """Whether a rung that moves every element has been outside the guards."""
     is_uneven: Value
     """Whether the loops have run for longer on one ray than on another, at such a rung."""
     is_off_centre: Value
@@ -105,4 +105,8 @@ class Window(NamedTuple):
 
     def after(self, problem: Problem, is_guarded: Value, is_excluded: Value) -> Self:
         width = p.where(is_guarded, problem.steps.rung(self.rung - 1), self.width)
-        return self._replace(rung=self.rung - 1, width=width, has_begun=self.has_begun | ~is_excluded)
+        return self._replace(
+            rung=self.rung - 1,
+            width=width,
+            has_begun=self.has_begun | ~(is_excluded | problem.steps.is_deep(self.rung)),
+        )
