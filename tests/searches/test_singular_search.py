@@ -107,6 +107,7 @@ def test_nests_of_kinks(seed):
 @pytest.mark.thorough
 def test_a_sweep_that_is_left_out_is_noticed(monkeypatch):
     monkeypatch.setattr("wengert.passes.tensor.autodiff.singular.sweep.Sweep.goes_on", lambda self, _: self.is_suspect)
+    monkeypatch.setattr("wengert.compiler.specialisations._shared", {})
     assert "CHANGED" in {verdict for verdict, _ in piecewise.survey(0, 40)}
 
 

@@ -230,7 +230,8 @@ def test_a_function_of_a_matrix_at_equal_values(hurried):
 
 
 @pytest.mark.thorough
-def test_the_polar_factor_of_a_rotation(hurried):
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-7), (np.float32, 1e-4)])
+def test_the_polar_factor_of_a_rotation(hurried, dtype, tolerance):
     def twist(f):
         u, _, vt = np.linalg.svd(f)
         return (u @ vt)[1, 0]
@@ -238,7 +239,8 @@ def test_the_polar_factor_of_a_rotation(hurried):
     rotations = scipy.linalg.expm(np.cross(EYE, np.random.default_rng(0).normal(size=(20, 1, 3))))
     # The polar factor of `R + dR` changes by `R @ skew(R.T @ dR)`.
     expected = [(np.outer(EYE[1], EYE[0]) - np.outer(r[:, 0], r[1])) / 2 for r in rotations]
-    assert_allclose(wg.vmap(wg.grad(twist))(rotations), expected, atol=1e-7)
+    for stretch in (1, 1 + 4 * np.finfo(dtype).eps * np.arange(3)):
+        assert_allclose(wg.vmap(wg.grad(twist))((rotations * stretch).astype(dtype)), expected, atol=tolerance)
 
 
 @pytest.mark.thorough

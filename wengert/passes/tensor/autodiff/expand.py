@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from enum import StrEnum, auto
-from functools import partial
 
 from wengert.dialects.batches import Vectorized
 from wengert.dialects.builder import constant, emit, region
@@ -145,9 +144,8 @@ class _ExpandTransforms(Unbatching):
         if SingularPoints.WATCH in self.options or SingularPoints.DEFER in self.options:
             body = watched(with_leaps_marked(self.source, body), count)
         elif (climbs := SingularPoints.RESOLVE in self.options) or SingularPoints.TRIAGE in self.options:
-            marked = partial(with_leaps_marked, self.source, anywhere_inside=True)
-            body, nesting = marked(body), _order(op.body)
-            plain = marked(self.without_limits(op.body)) if nesting else body
+            plain = self.without_limits(op.body) if (nesting := _order(op.body)) else body
+            body = with_leaps_marked(self.source, body, anywhere_inside=True)
             body = with_limits(self.source, body, plain, nesting, count, primals if self.variables else None, climbs)
         tangents = operands[len(primals) :]
         if isinstance(op, JvpOp) and not contains(body, is_arbitrary):

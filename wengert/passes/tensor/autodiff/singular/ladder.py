@@ -99,7 +99,7 @@ def _verdict(
     problem: Problem, best: Estimate, decay: Decay, drift: Drift, continuity: Continuity, is_broken: Value
 ) -> Limit:
     accuracy = problem.steps.accuracy * p.where(problem.confirms, MARGIN, 1, dtype=F64)  # a check may be rougher
-    is_accurate = (best.error <= accuracy * best.size) & ~best.is_large
+    is_accurate = (best.error <= accuracy * best.size) & (problem.confirms | ~best.is_large)
     is_zero = decay.vanishes & (best.size <= 2 * best.noise + 8 * best.truncation)
     is_zero |= decay.is_mild & best.is_noise & (best.change <= MARGIN * best.noise)
     leeway = p.where(is_zero, best.size, p.minimum(MARGIN * best.error, 2.0**-30 * best.size))

@@ -24,6 +24,7 @@ from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.singular.counting import Counts, counted
 from wengert.passes.tensor.autodiff.singular.failures import WithoutEffects
 from wengert.passes.tensor.autodiff.singular.findings import CONVENTION, UNKNOWN, Subject, is_rung
+from wengert.passes.tensor.autodiff.singular.leaps import with_leaps_marked
 from wengert.passes.tensor.autodiff.singular.nesting import displaced, has_inner_points
 from wengert.passes.tensor.autodiff.singular.rays import PARTS, Rays, flattened
 from wengert.passes.tensor.autodiff.singular.sites import any_of, every, has_sites
@@ -51,7 +52,8 @@ def with_limits(
     def subject_at(point: Sequence[Value], values: Sequence[Value], counts: Counts) -> Subject:
         steps = Steps(min(int(np.finfo(x.dtype).nmant) for x in (*point, *values)))
         pure = region(types_of(point), lambda moved: WithoutEffects(source).inline(plain, moved))
-        pure = widened(pure) if steps.is_widened else pure
+        pure = widened(pure, keeps_tolerances=bool(nesting)) if steps.is_widened else pure
+        pure = with_leaps_marked(source, pure, anywhere_inside=True)
         eliminate_dead_code(pure)
         kind = nesting, has_inner_points(pure), primals is not None
         return Subject(source, pure, count, list(map(wide, point)), values, counts, steps, *kind)

@@ -117,6 +117,7 @@ class Triage(NamedTuple):
         knows_point = ~problem.is_overruled
         if steps.is_widened:  # a tie that only rounding has made is gone, and with it the convention
             knows_point &= (point.ties >= counts.ties + counts.kinks) & (point.guards >= counts.guards)
+            knows_point &= p.equal(counts.within, 0)  # there the real call loses digits that the probes keep
         convention = p.where(knows_point, point.derivatives, math.nan)
         noise = reduce(abs(stack(jittered) - stack([ahead, behind] * 2)), [0], "maximum")
         drift, gap, rounding = abs(ahead - self.derivatives), abs(ahead - behind), steps.shortest * abs(ahead)
