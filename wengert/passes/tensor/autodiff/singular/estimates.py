@@ -101,6 +101,9 @@ class Estimate(NamedTuple):
         slope = largest(found.rises) / (RUNG_RATIO**2 * step)
         slack = p.where(problem.has_soft_guards, MARGIN * window.width * slope, 0)
         slack += p.where(window.is_uneven | problem.steps.is_widened, problem.steps.slack * size, 0)
+        if problem.steps.is_widened:  # such a constant may shift an argument, as 2 pi does in `sin(2 * pi * (x % 1))`
+            shift = MARGIN * problem.steps.power(1) * slope
+            slack += shift if problem.subject.nesting else p.minimum(shift, 2.0**-12 * size)
         # A gap is held against its own change, which may be far less than that of either ray.
         blur, drifts = found.noise + lag + problem.steps.power(1) * size, abs(_gaps(found.changes))
         return cls(
