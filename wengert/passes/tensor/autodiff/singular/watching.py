@@ -39,22 +39,26 @@ def watched(body: Body, count: int) -> Body:
 class _Watching(Rewriter):
     def __init__(self, sites: Sites) -> None:
         super().__init__()
+        self.scalars: Value | None = None
+        """Each scalar flag joins these where it arises. LLVM would otherwise keep its operands until the check."""
+        self.tensors: list[Value] = []
         self.sites = sites
-        self.flags: list[Value] = []
 
     def inline(self, body: Body, arguments: Sequence[Value]) -> list[Value]:
-        outer, self.flags = self.flags, []
+        outer, self.scalars, self.tensors = (self.scalars, self.tensors), None, []
         results = super().inline(body, arguments)
-        scalars = union(flags for flags in self.flags if not flags.shape)
-        sets = [flags for flags in (*self.flags, scalars) if flags is not None and (flags.shape or flags is scalars)]
-        require_none(sum(map(number_set, dict.fromkeys(sets)), index(0)))
-        self.flags = outer
+        sets = [flags for flags in dict.fromkeys([*self.tensors, self.scalars]) if flags is not None]
+        require_none(sum(map(number_set, sets), index(0)))
+        self.scalars, self.tensors = outer
         return results
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if not self.sites.enters(op):
-            if (flags := union(self.sites.flags(op, self)[:2])) is not None:
-                self.flags.append(flags)
+            flags = union(self.sites.flags(op, self)[:2])
+            if flags is not None and flags.shape:
+                self.tensors.append(flags)
+            else:
+                self.scalars = union([self.scalars, flags])
             return Rewriter(self.values).copy(op)
         if not isinstance(op, Call):
             return self.copy(op)
