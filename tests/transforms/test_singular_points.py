@@ -338,8 +338,34 @@ def test_a_guard_that_no_step_leaves_is_part_of_the_function(hurried):
         thorough(lambda x: np.sqrt(-1 + 1j * x).imag * abs(x), 1),
         thorough(lambda x: np.linalg.eigvalsh(np.diag([x, 0]))[1] + np.minimum(x, 0), 1),
         thorough(lambda x: np.linalg.svdvals(np.diag([x, 1]))[1] - abs(x), 0),
+        thorough(lambda x: (2 * (x // 1) + 1) * np.sqrt(x * x), 1),
+        thorough(lambda x: np.diff((u := np.array([x, -x]) % 1) * (1 - u))[0], 0),
+        thorough(lambda x: np.arcsin(2 + 1j * x).imag * abs(x), np.arccosh(2)),
+        thorough(lambda x: np.arccos(-2 + 1j * x).imag * abs(x), -np.arccosh(2)),
+        thorough(lambda x: np.arccosh(0.5 + 1j * x).imag * abs(x), np.pi / 3),
+        thorough(lambda x: np.arctan(2j + x).real * abs(x), np.pi / 2),
+        thorough(lambda x: np.log1p(-2 + 1j * x).imag * abs(x), np.pi),
+        thorough(lambda x: np.linalg.eigvalsh(np.diag([x, 0]))[1] - np.linalg.eigvalsh(np.diag([-x, 0]))[1], 1),
         thorough(lambda x: (parts := np.linalg.slogdet(np.diag([x, 2])))[0] * np.exp(parts[1]), 2),
     ],
 )
-def test_what_goes_with_one_side_beside_a_kink_that_goes_with_both(hurried, function, expected):
+def test_a_step_a_cut_or_a_crossing_that_another_kink_cancels(hurried, function, expected):
     assert_allclose(wg.grad(function)(0.0), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.arccos(1 - x + 0j) ** 2,
+        thorough(lambda x: np.arccosh(1 + x + 0j) ** 2),
+        thorough(lambda x: np.cos(np.arcsin(1 - x + 0j)) ** 2),
+    ],
+)
+def test_the_branch_point_of_a_complex_inverse_function(hurried, function):
+    assert_allclose(wg.grad(lambda x: function(x).real)(0.0), 2, rtol=1e-9)
+
+
+@pytest.mark.parametrize("spectrum", [np.linalg.eigvalsh, thorough(np.linalg.svdvals)])
+def test_the_middle_principal_stretch_under_a_proportional_load(hurried, spectrum):
+    load = np.array([[1.0, 2, 0], [2, -1, 1], [0, 1, 3]])
+    assert_allclose(wg.grad(lambda t: spectrum(np.eye(3) + t * load)[1])(0.0), np.linalg.eigvalsh(load)[1], rtol=1e-9)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from oracles import thorough
 from scipy.spatial.distance import cdist
 
 import wengert as wg
@@ -26,10 +27,57 @@ def test_the_square_of_a_root_is_exact_and_needs_no_limit():
         lambda x: np.sum(np.maximum(x, 0) + np.abs(x)) + np.linalg.norm(x),
         lambda x: np.log(np.sum(np.exp(x - np.max(x)))) / np.sum(x),
         lambda x: np.sum(1 / (x**2 + 0.5) ** 3 + np.sqrt(np.maximum(x @ x - 1, 0))),
+        lambda x: np.where(x > 0, x, np.expm1(x)) @ x,
+        lambda x: x[1] if x[0] - 2 <= 0 else np.sin(x[2]),
+        lambda x: np.sum(x * (x > 1)),
     ],
 )
 def test_common_code_has_no_check(function):
     assert "SingularPoint" not in wg.grad(function).ir(np.ones(40), stage="differentiated")
+
+
+def test_layers_with_biases_have_no_check():
+    def loss(layers, x):
+        for weights, bias in layers:
+            x = np.where((z := x @ weights + bias) > 0, z, 0.01 * z)
+        return np.sum(x)
+
+    layers, x = [(np.eye(3), np.zeros(3)) for _ in range(3)], np.zeros((5, 3))
+    assert "SingularPoint" not in wg.grad(loss).ir(layers, x, stage="differentiated")
+    assert_allclose(wg.grad(loss)(layers, x)[0][1], 5e-6)
+
+
+def _ramp(x):
+    return np.where(x > 0, x, 0)
+
+
+def _annuity(x, _):
+    if x < 0:
+        raise ValueError("a negative rate")
+    return -np.expm1(-x) / x if x > 0 else 1.0
+
+
+def _repeated(x, _):
+    total = 0.0
+    for k in range(100):
+        total += (-1) ** k * _ramp(x * (-1) ** k + 0 * total)
+    return total
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda x, y: _ramp(x) - _ramp(-x), [1, 0]),
+        (_annuity, [-0.5, 0]),
+        thorough(_repeated, [50, 0]),
+        thorough(lambda x, y: _ramp(x + y) - _ramp(-y - x), [1, 1]),
+        thorough(lambda x, y: _ramp(x) - abs(x) / 2, [0.5, 0]),
+        thorough(lambda x, y: _ramp(x) + x**1.5, [1, 0]),
+        thorough(lambda x, y: np.diff(_ramp(np.array([-1, 1]) * x))[0], [1, 0]),
+    ],
+)
+def test_comparisons_whose_ties_cannot_all_fall_as_they_ran(hurried, function, expected):
+    assert_allclose(wg.grad(function, (0, 1))(0.0, 0.0), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,13 @@ from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.shapes import Dim
 
 
-def reach(seeds: Iterable[Value], edges: Mapping[Value, Sequence[Value]]) -> set[Value]:
-    found = set(seeds)
-    pending = list(found)
+def reach(
+    seeds: Iterable[Value], edges: Mapping[Value, Sequence[Value]], found: set[Value] | None = None
+) -> set[Value]:
+    """It adds to what was `found` before, if that is given."""
+    found = set() if found is None else found
+    pending = [seed for seed in seeds if seed not in found]
+    found.update(pending)
     while pending:
         for neighbour in edges.get(pending.pop(), ()):
             if neighbour not in found:

@@ -83,3 +83,38 @@ wg.func @nested(%x: f64, %dx: f64, %floor: f64, %clips: i1) {
   }
   wg.yield(%dy)
 }
+
+// A smaller `a` leaves the tie the way that the comparison took, so the convention is a one-sided derivative.
+// WATCH-LABEL:   @ramp
+// WATCH-NOT:       wg.check
+// RESOLVE-LABEL: @ramp
+wg.func @ramp(%x: f64, %dx: f64) {
+  %edge = wg.constant(value=0.0) : f64
+  %y, %dy = wg.jvp(%x, %dx) : f64, f64 (%a: f64) {
+    %is_above = wg.less(%edge, %a) : i1
+    %larger = wg.where(%is_above, %a, %edge) : f64
+    wg.yield(%larger)
+  }
+  wg.yield(%dy)
+}
+
+// The outer variable does not move the inner point. So after the inner search, the outer one steps from that point too.
+// WATCH-LABEL:   @mixed
+// RESOLVE-LABEL: @mixed
+// RESOLVE:         wg.while
+// RESOLVE:         wg.jitter
+// RESOLVE:         wg.add(%factor,
+// RESOLVE:         wg.add(%x,
+wg.func @mixed(%x: f64, %dx: f64, %factor: f64) {
+  %slope, %mixed = wg.jvp(%factor, %dx) : f64, f64 (%b: f64) {
+    %y, %dy = wg.jvp(%x, %dx) : f64, f64 (%a: f64) {
+      %sign = wg.sign(%a) : f64
+      %size = wg.absolute(%a) : f64
+      %same = wg.multiply(%sign, %size) : f64
+      %product = wg.multiply(%b, %same) : f64
+      wg.yield(%product)
+    }
+    wg.yield(%dy)
+  }
+  wg.yield(%mixed)
+}

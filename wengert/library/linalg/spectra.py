@@ -72,24 +72,24 @@ def _marked(vectors: Array, values: Array, or_zero: bool = False) -> Array:
     return vectors
 
 
-def _with_crossings(values: Array, or_zero: bool) -> Array:
-    """Sorted values have kinks where two are equal. Singular values have one at zero too."""
+def with_crossings(found: tuple[Array, Array], or_zero: bool = False) -> tuple[Array, Array]:
+    """Sorted values have kinks where two are equal, as far as LAPACK can tell. Singular values have one at zero too."""
+    values, failed = found
     if not derivative_order() or is_complex(values):
-        return values
-    constant = stop_gradient(values)
-    crosses = np.any(constant[1:] == constant[:-1]) | (or_zero & np.any(constant == 0))
-    return primitive("one_sided_where", crosses, values)
+        return found
+    constant, limit = stop_gradient(values), np.finfo(values.dtype).eps ** (3 / 4)
+    values = primitive("singular_within", np.any(np.abs(np.diff(constant)) <= limit * np.abs(constant[1:])), values)
+    return primitive("singular_where", np.any(constant == 0), values) if or_zero else values, failed
 
 
-def with_marks(decomposition: tuple[Array, ...], is_svd: bool = False) -> tuple[Array, ...]:
-    """For the values, with or without vectors, that a program gets. The library's own uses hold at equal values."""
-    if len(decomposition) == 2:
-        return _with_crossings(decomposition[0], is_svd), decomposition[1]
+def with_marks(decomposition: tuple[Array, ...]) -> tuple[Array, ...]:
+    """For the results of `svd`, `eigh` or `eig` that a program gets. The library's own uses hold at equal values."""
     if len(decomposition) == 4:
         u, s, vh, failed = decomposition
-        return _marked(u, s, or_zero=True), _with_crossings(s, True), _marked(vh.T, s, or_zero=True).T, failed
+        values, _ = with_crossings((s, failed), or_zero=True)
+        return _marked(u, s, or_zero=True), values, _marked(vh.T, s, or_zero=True).T, failed
     w, v, failed = decomposition
-    return _with_crossings(w, False), _marked(v, w), failed
+    return with_crossings((w, failed))[0], _marked(v, w), failed
 
 
 def _overlaps(left: Array, right: Array) -> Array:

@@ -14,7 +14,7 @@ from wengert.dialects.ir import Value
 from wengert.dialects.parameters import Host
 from wengert.errors import CompileError, WrongGuessError, is_installed
 from wengert.library.support.differentiation import is_active
-from wengert.passes.tensor.autodiff.singular.sites import GUARD, VANISHED
+from wengert.passes.tensor.autodiff.singular.guards import GUARD, VANISHED
 
 _MOST_SEARCHED = 64
 

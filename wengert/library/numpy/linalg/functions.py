@@ -108,7 +108,7 @@ def _svd_of_hermitian(a: Array) -> tuple[Array, Array, Array]:
 @implements(np.linalg.svdvals)
 def svdvals(x: ArrayLike, /) -> Array:
     x = matrices(x)
-    return _converged(each(lambda matrix: spectra.with_marks(spectra.svdvals(matrix), is_svd=True), x), x)[0]
+    return _converged(each(lambda matrix: spectra.with_crossings(spectra.svdvals(matrix), or_zero=True), x), x)[0]
 
 
 def _of_hermitian(function: Callable[..., Any], a: ArrayLike, triangle: str) -> Any:
@@ -127,7 +127,7 @@ def eigh(a: ArrayLike, UPLO: str = "L") -> Any:
 
 @implements(np.linalg.eigvalsh)
 def eigvalsh(a: ArrayLike, UPLO: str = "L") -> Array:
-    return _of_hermitian(lambda *given: spectra.with_marks(spectra.eigvalsh(*given)), a, UPLO)
+    return _of_hermitian(lambda *given: spectra.with_crossings(spectra.eigvalsh(*given)), a, UPLO)
 
 
 _MAY_BE_REAL = np.lib.NumpyVersion(np.__version__) < "2.5.0"

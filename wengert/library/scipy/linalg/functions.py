@@ -233,7 +233,7 @@ def eigh(
 ) -> Any:
     def ordinary(matrix: Array, robust: bool = True) -> tuple[Array, ...]:
         if eigvals_only:
-            return spectra.with_marks(spectra.eigvalsh(matrix, lower))
+            return spectra.with_crossings(spectra.eigvalsh(matrix, lower))
         return spectra.with_marks(spectra.eigh(matrix, lower, robust))
 
     def generalised(matrix: Array, factor: Array) -> tuple[Array, ...]:

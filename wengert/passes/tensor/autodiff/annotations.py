@@ -14,7 +14,6 @@ from wengert.dialects.primitives import (
     deferred,
     inner_point,
     nearby,
-    one_sided_where,
     singular_where,
     singular_within,
     stop_gradient,
@@ -25,7 +24,7 @@ from wengert.dialects.shapes import broadcast_like, full, shape_assumption, zero
 from wengert.passes.base import FunctionPass
 
 _FIRST_OPERAND = straight_through.op, stop_gradient.op, deferred.op, nearby.op, inner_point.op
-_SECOND_OPERAND = singular_where.op, singular_within.op, one_sided_where.op
+_SECOND_OPERAND = singular_where.op, singular_within.op
 
 
 class DropAnnotations(FunctionPass):

@@ -14,16 +14,7 @@ import numpy as np
 from wengert.dialects.builder import constant, emit, once, region
 from wengert.dialects.derivatives import Custom
 from wengert.dialects.ir import Value, types_of
-from wengert.dialects.primitives import (
-    accumulate,
-    chain,
-    copysign,
-    equal,
-    one_sided_where,
-    singular_where,
-    stop_gradient,
-    where,
-)
+from wengert.dialects.primitives import accumulate, chain, copysign, equal, singular_where, stop_gradient, where
 from wengert.dialects.shapes import assume_shape, broadcast_like, is_zero, sizes
 
 _order: ContextVar[int] = ContextVar("order", default=0)
@@ -145,10 +136,13 @@ class Holomorphic:
     """
 
     def __init__(
-        self, formula: Callable[..., Complex], *derivatives: Callable[..., Complex], branches: bool = False
+        self,
+        formula: Callable[..., Complex],
+        *derivatives: Callable[..., Complex],
+        uncut: tuple[float, float] | None = None,
     ) -> None:
-        """One that `branches` at zero marks that as a singular point, and its cut along the negative reals."""
-        self.formula, self.branches = formula, branches
+        """If it has branch cuts, they cover the real axis of its first operand outside the open interval `uncut`."""
+        self.formula, self.uncut = formula, uncut
         self.derivatives = derivatives
 
     def __call__(self, *operands: Complex) -> Complex:
@@ -158,7 +152,7 @@ class Holomorphic:
         return Complex(*self.formula(*operands)).spread(_parts(operands))
 
     def _custom(self, operands: Sequence[Complex]) -> Complex:
-        parts = _parts(operands)
+        parts = _parts([_with_cuts(operands[0], *self.uncut), *operands[1:]] if self.uncut else operands)
 
         def inside(arguments: Sequence[Value]) -> list[Complex]:
             rest = (assume_shape(argument, sizes(part)) for argument, part in zip(arguments, parts, strict=True))
@@ -180,10 +174,14 @@ class Holomorphic:
             bodies = [primal, region(types_of(parts) * 2, rule)]
         lengths = sizes(max(parts, key=lambda part: part.ndim))
         re, im = (assume_shape(part, lengths) for part in emit(Custom, parts, types_of(primal.yielded), bodies=bodies))
-        if self.branches:
-            x, is_real = stop_gradient(parts[0]), equal(stop_gradient(parts[1]), 0)
-            re, im = (one_sided_where(is_real & (x < 0), singular_where(is_real & equal(x, 0), y)) for y in (re, im))
         return Complex(re, im)
+
+
+def _with_cuts(z: Complex, low: float, high: float) -> Complex:
+    """A branch point is singular however `z` moves, and the rest of a cut only if `z` can leave the axis."""
+    x, is_on_axis = stop_gradient(z.re), equal(stop_gradient(z.im), 0)
+    re = singular_where(is_on_axis & (equal(x, low) | equal(x, high)), z.re)
+    return replace(z, re=re, im=z.im if z.is_real else singular_where(is_on_axis & ((x <= low) | (x >= high)), z.im))
 
 
 def _parts(operands: Sequence[Complex]) -> list[Value]:

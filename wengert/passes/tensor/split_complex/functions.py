@@ -230,16 +230,16 @@ def _arctanh(z: Complex) -> Complex:
 # A row that a derivative refers to is annotated, since its type cannot be inferred there.
 
 exp: Holomorphic = Holomorphic(_exp, lambda z, y: y)
-log: Holomorphic = Holomorphic(_log, lambda z, y: 1 / z, branches=True)
-sqrt: Holomorphic = Holomorphic(_sqrt, lambda z, y: 0.5 / y, branches=True)
+log: Holomorphic = Holomorphic(_log, lambda z, y: 1 / z, uncut=(0, math.inf))
+sqrt: Holomorphic = Holomorphic(_sqrt, lambda z, y: 0.5 / y, uncut=(0, math.inf))
 power: Holomorphic = Holomorphic(
-    _any_power, lambda z, w, y: chained(w, power(z, w - 1)), lambda z, w, y: chained(y, log(z)), branches=True
+    _any_power, lambda z, w, y: chained(w, power(z, w - 1)), lambda z, w, y: chained(y, log(z)), uncut=(0, math.inf)
 )
 sinh: Holomorphic = Holomorphic(partial(_hyperbolic, True), lambda z, y: cosh(z))
 cosh: Holomorphic = Holomorphic(partial(_hyperbolic, False), lambda z, y: sinh(z))
 tanh: Holomorphic = Holomorphic(_tanh, lambda z, y: sech_squared(z))
-arcsin: Holomorphic = Holomorphic(_arcsin, lambda z, y: arcsin_derivative(z))
-arctanh: Holomorphic = Holomorphic(_arctanh, lambda z, y: arctanh_derivative(z))
+arcsin: Holomorphic = Holomorphic(_arcsin, lambda z, y: arcsin_derivative(z), uncut=(-1, 1))
+arctanh: Holomorphic = Holomorphic(_arctanh, lambda z, y: arctanh_derivative(z), uncut=(-1, 1))
 
 # Derivatives whose factors would cancel in their own derivatives.
 sech_squared: Holomorphic = Holomorphic(_sech_squared, lambda z, y: -2 * y * tanh(z))
@@ -275,7 +275,7 @@ FORMULAS: dict[str, Callable[..., Complex | Value]] = {
     "log": log,
     "log2": lambda z: log(z) * (1 / _LN2),
     "log10": lambda z: log(z) * (1 / _LN10),
-    "log1p": Holomorphic(_log1p, lambda z, y: 1 / (1 + z)),
+    "log1p": Holomorphic(_log1p, lambda z, y: 1 / (1 + z), uncut=(-1, math.inf)),
     "sinh": sinh,
     "cosh": cosh,
     "tanh": tanh,
@@ -283,9 +283,9 @@ FORMULAS: dict[str, Callable[..., Complex | Value]] = {
     "cos": lambda z: cosh(z.turned()),
     "tan": lambda z: tanh(z.turned()).turned_back(),
     "arcsin": arcsin,
-    "arccos": Holomorphic(_arccos, lambda z, y: -arcsin_derivative(z)),
+    "arccos": Holomorphic(_arccos, lambda z, y: -arcsin_derivative(z), uncut=(-1, 1)),
     "arctan": lambda z: arctanh(z.turned()).turned_back(),
     "arcsinh": lambda z: arcsin(z.turned()).turned_back(),
-    "arccosh": Holomorphic(_arccosh, lambda z, y: arccosh_derivative(z)),
+    "arccosh": Holomorphic(_arccosh, lambda z, y: arccosh_derivative(z), uncut=(1, math.inf)),
     "arctanh": arctanh,
 }

@@ -8,7 +8,10 @@ wrong number. So each function under a derivative is treated in one of two ways,
   that a check has ended is run again in this form: first with only the start of the search, which is far less code.
 
     squares                     the one case that is rewritten exactly
-    sites, signs, diagonals     where a convention may mislead, and where it provably cannot
+    sites, flags                where a convention may mislead
+    points, guards, exits       its kinds: the singular points of ops, small constants, and the tests that end loops
+    signs, diagonals            where it provably cannot
+    thresholds                  the comparisons that provably cannot
     leaps                       the loops whose derivatives have not converged with their values
     watching, deferring         the checks
     rays, probe                 leaving the point, and evaluating the function near it

@@ -13,7 +13,7 @@ from wengert.dialects.ir import Size, Value
 from wengert.dialects.shapes import full
 from wengert.dialects.types import F64, I64
 from wengert.passes.tensor.autodiff.singular.estimates import MARGIN, Estimate
-from wengert.passes.tensor.autodiff.singular.findings import Problem
+from wengert.passes.tensor.autodiff.singular.findings import SHARP, Problem
 from wengert.passes.tensor.autodiff.singular.records import where
 from wengert.passes.tensor.autodiff.singular.steps import DOUBLE, RUNG_RATIO
 from wengert.passes.tensor.autodiff.singular.window import Window
@@ -64,6 +64,8 @@ class Choice(NamedTuple):
             enough += math.sqrt(target) / 4 * new.rise
         likely = new.noise / 8 + new.lag + p.where(problem.has_soft_guards, new.truncation, new.change / 32)
         is_taken = counts & (likely <= 1.25 * least + enough / 32)
+        # However small it is beside its slope, a limit that was known to many digits keeps enough of them to count.
+        is_taken &= ~(least < SHARP * new.size) | (new.error <= problem.steps.accuracy / 16 * new.size)
 
         # Errors as large as the limit explain any change. One that is growing is then at the function's own scale.
         closes = new.is_large & (new.change > 2 * self.change)

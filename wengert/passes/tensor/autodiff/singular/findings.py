@@ -13,6 +13,8 @@ from wengert.passes.tensor.autodiff.singular.steps import HIGHEST_RUNG, Steps
 
 CONVENTION, NO_DERIVATIVE, ZERO, UNKNOWN, AS_THE_WHOLE = range(HIGHEST_RUNG - 1, HIGHEST_RUNG - 6, -1)
 """The outcomes other than a limit. The convention stands for the first two: it is right, or else nothing is."""
+SHARP = 2.0**-26
+"""An estimate whose error is this share of it has too many digits to be a coincidence."""
 
 
 def is_rung(outcome: Value) -> Value:
@@ -46,8 +48,7 @@ class Limit(NamedTuple):
 
     @property
     def is_sharp(self) -> Value:
-        """Whether it has too many digits to be a coincidence."""
-        return self.error < 2.0**-26 * self.size
+        return self.error < SHARP * self.size
 
     def is_confirmed_by(self, other: Self) -> Value:
         agrees = abs(self.size - other.size) <= 2 * (self.error + other.error) + 2.0**-12 * self.size
@@ -74,11 +75,12 @@ class Subject(NamedTuple):
     nesting: int
     has_inner_points: bool
     """The order of the derivatives inside it, and whether a step must move the point of one."""
-    is_differentiated: bool
-    """Whether an outer derivative may go through the result."""
+    primals: Sequence[Value] | None
+    """The point as the outer derivatives know it, if any may go through the result."""
 
     @property
     def length(self) -> Size:
+        """The number of elements in the results."""
         return sum(product(sizes(value)) for value in self.values)
 
 
@@ -95,8 +97,7 @@ class Problem(NamedTuple):
 
     @property
     def length(self) -> Size:
-        """The number of results."""
-        return sizes(self.whole.size)[0]
+        return self.subject.length
 
     @property
     def steps(self) -> Steps:

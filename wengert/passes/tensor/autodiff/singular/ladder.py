@@ -106,7 +106,7 @@ def _verdict(
     is_right = best.correction <= best.error + leeway
     is_known = best.exists & (is_accurate | is_zero | decay.vanishes) & ~drift.strays & ~is_broken
     is_known &= is_right | ~(best.may_kink | continuity.may_jump)
-    found = best.rung if problem.subject.is_differentiated else p.where(is_zero, ZERO, best.rung)
+    found = p.where(is_zero, ZERO, best.rung) if problem.subject.primals is None else best.rung
     found = p.where(is_right, CONVENTION, found)
     # Behind an inner limit there is no convention to fall back on.
     otherwise = p.where(is_broken & ~problem.is_overruled, index(NO_DERIVATIVE), UNKNOWN)

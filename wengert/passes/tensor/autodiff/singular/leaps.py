@@ -16,7 +16,7 @@ from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.types import BOOL, F64
 from wengert.passes.base import FunctionPass
 from wengert.passes.dce import eliminate_dead_code
-from wengert.passes.tensor.autodiff.singular.sites import TOLERANCE
+from wengert.passes.tensor.autodiff.singular.guards import TOLERANCE
 
 PROGRESS = 2.0**-10
 """An error that has fallen to this share of the first is taken to be on its way, whatever its units."""

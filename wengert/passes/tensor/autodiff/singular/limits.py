@@ -24,10 +24,11 @@ from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.singular.counting import Counts, counted
 from wengert.passes.tensor.autodiff.singular.failures import WithoutEffects
 from wengert.passes.tensor.autodiff.singular.findings import CONVENTION, UNKNOWN, Subject, is_rung
+from wengert.passes.tensor.autodiff.singular.flags import any_of, every
 from wengert.passes.tensor.autodiff.singular.leaps import with_leaps_marked
 from wengert.passes.tensor.autodiff.singular.nesting import displaced, has_inner_points
+from wengert.passes.tensor.autodiff.singular.points import has_sites
 from wengert.passes.tensor.autodiff.singular.rays import PARTS, Rays, flattened
-from wengert.passes.tensor.autodiff.singular.sites import any_of, every, has_sites
 from wengert.passes.tensor.autodiff.singular.steps import RUNG_RATIO, Steps
 from wengert.passes.tensor.autodiff.singular.survey import survey
 from wengert.passes.tensor.autodiff.singular.tally import number_set
@@ -55,7 +56,7 @@ def with_limits(
         pure = widened(pure, keeps_tolerances=bool(nesting)) if steps.is_widened else pure
         pure = with_leaps_marked(source, pure, anywhere_inside=True)
         eliminate_dead_code(pure)
-        kind = nesting, has_inner_points(pure), primals is not None
+        kind = nesting, has_inner_points(pure), primals
         return Subject(source, pure, count, list(map(wide, point)), values, counts, steps, *kind)
 
     def build(point: Sequence[Value]) -> list[Value]:
@@ -65,7 +66,7 @@ def with_limits(
         is_singular = counts.ties + counts.guards > 0
         if is_changed := is_singular.constant is None or bool(is_singular.constant):
             subject = subject_at(point, [results[k] for k in places], counts)
-            found = branch(is_singular, lambda: _resolved(subject, primals, climbs), lambda: subject.values, rare=True)
+            found = branch(is_singular, lambda: _resolved(subject, climbs), lambda: subject.values, rare=True)
             for k, result in zip(places, _like_values(subject, found), strict=True):
                 results[k] = result
         return results
@@ -78,7 +79,7 @@ def with_limits(
     return result if is_changed else body
 
 
-def _resolved(subject: Subject, primals: Sequence[Value] | None, climbs: bool) -> list[Value]:
+def _resolved(subject: Subject, climbs: bool) -> list[Value]:
     frozen = region((), lambda _: survey(subject, climbs))
     found = emit(Frozen, (), types_of(frozen.yielded), bodies=[frozen])
     outcomes, shares = (assume_shape(x, [PARTS, subject.length]) for x in found)
@@ -86,7 +87,7 @@ def _resolved(subject: Subject, primals: Sequence[Value] | None, climbs: bool) -
     if not climbs:
         require_none(number_set(is_taken))
         return list(subject.values)
-    pairs = zip(primals or map(p.stop_gradient, subject.point), subject.point, strict=True)
+    pairs = zip(subject.primals or map(p.stop_gradient, subject.point), subject.point, strict=True)
     fixed = [assume_shape(wide(conform(x, y.shape)), sizes(y)) for x, y in pairs]
     found = branch(is_taken, lambda: _replaced(subject, fixed, outcomes, shares), lambda: subject.values)
     return _like_values(subject, found)

@@ -12,8 +12,8 @@ from wengert.dialects.contraction import reduce
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import F64, I64
+from wengert.passes.tensor.autodiff.singular.points import has_sites
 from wengert.passes.tensor.autodiff.singular.rays import Ways, places_of, scale_of
-from wengert.passes.tensor.autodiff.singular.sites import has_sites
 from wengert.passes.tensor.autodiff.singular.widening import wide
 
 _OFFSET = 1001

@@ -15,7 +15,7 @@ from wengert.dialects.contraction import reduce
 from wengert.dialects.ir import Size, Value
 from wengert.dialects.shapes import concatenate, iota, product, reshape, sizes
 from wengert.dialects.types import F64
-from wengert.passes.tensor.autodiff.singular.sites import any_of, every
+from wengert.passes.tensor.autodiff.singular.flags import any_of, every
 
 RAYS = 5
 """In each of two sets."""

@@ -20,11 +20,11 @@ from wengert.dialects.ir import Value
 from wengert.dialects.shapes import assume_shape, full, sizes, stack
 from wengert.dialects.types import BOOL, F64
 from wengert.passes.tensor.autodiff.singular.findings import UNKNOWN, Limit, Problem
+from wengert.passes.tensor.autodiff.singular.flags import any_of
 from wengert.passes.tensor.autodiff.singular.ladder import Ladder
 from wengert.passes.tensor.autodiff.singular.probe import ROUND, Probe, Reading, Request, request
 from wengert.passes.tensor.autodiff.singular.rays import RAYS
 from wengert.passes.tensor.autodiff.singular.records import choose, repeat, switch, where
-from wengert.passes.tensor.autodiff.singular.sites import any_of
 from wengert.passes.tensor.autodiff.singular.sweep import Sweep
 from wengert.passes.tensor.autodiff.singular.triage import Triage
 from wengert.passes.tensor.autodiff.singular.window import Window
@@ -49,7 +49,8 @@ def search(probe: Probe, problem: Problem, climbs: bool) -> Limit:
 
     def one_climb(number: Value, triage: Triage) -> tuple[Value, Triage]:
         _, triage, _, ladder = _rounds(probe, problem._replace(confirms=number > 0), triage, Ladder.start(problem))
-        found, first = ladder.limit if ladder else unknown, triage.limit
+        assert ladder is not None
+        found, first = ladder.limit, triage.limit
         found = where(number > 0, where(first.is_confirmed_by(found), first, unknown), found)
         found = where(triage.is_open, found, first)
         is_doubtful = triage.is_open & ~found.is_sharp & p.not_equal(found.outcome, UNKNOWN)

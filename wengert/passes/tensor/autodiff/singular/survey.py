@@ -16,11 +16,11 @@ from wengert.passes.tensor.autodiff.singular.findings import (
     Problem,
     Subject,
 )
+from wengert.passes.tensor.autodiff.singular.flags import any_of
 from wengert.passes.tensor.autodiff.singular.probe import Probe
 from wengert.passes.tensor.autodiff.singular.rays import PARTS, Rays
 from wengert.passes.tensor.autodiff.singular.records import where
 from wengert.passes.tensor.autodiff.singular.search import search
-from wengert.passes.tensor.autodiff.singular.sites import any_of
 from wengert.passes.tensor.autodiff.singular.trend import repeated
 
 

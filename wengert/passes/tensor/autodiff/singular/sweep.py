@@ -14,12 +14,12 @@ from wengert.dialects.indexing import row
 from wengert.dialects.ir import Value
 from wengert.dialects.types import BOOL
 from wengert.passes.tensor.autodiff.singular.findings import NO_DERIVATIVE, Limit, Problem
+from wengert.passes.tensor.autodiff.singular.flags import any_of
 from wengert.passes.tensor.autodiff.singular.probe import ROUND, Reading, Request, request
 from wengert.passes.tensor.autodiff.singular.rays import SCATTERED, Rays, is_finite
 from wengert.passes.tensor.autodiff.singular.records import where
-from wengert.passes.tensor.autodiff.singular.sites import any_of
 from wengert.passes.tensor.autodiff.singular.trend import repeated
-from wengert.passes.tensor.autodiff.singular.triage import CLEAR, Triage
+from wengert.passes.tensor.autodiff.singular.triage import PLAIN_KINK, Triage
 
 
 class Sweep(NamedTuple):
@@ -39,7 +39,7 @@ class Sweep(NamedTuple):
         return cls(index(SCATTERED), SCATTERED + count, constant(False, BOOL))
 
     def goes_on(self, triage: Triage) -> Value:
-        is_too_rough = CLEAR * triage.unsteadiness > 4 * p.maximum(abs(triage.ahead), abs(triage.derivatives))
+        is_too_rough = PLAIN_KINK * triage.unsteadiness > 4 * p.maximum(abs(triage.ahead), abs(triage.derivatives))
         return (self.ray < self.end) & any_of(triage.is_open & is_finite(triage.unsteadiness) & ~is_too_rough)
 
     def requests(self, problem: Problem) -> tuple[list[Request], list[Request]]:

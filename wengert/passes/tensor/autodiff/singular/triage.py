@@ -24,13 +24,13 @@ from wengert.passes.tensor.autodiff.singular.findings import (
     Problem,
     is_rung,
 )
+from wengert.passes.tensor.autodiff.singular.flags import any_of
 from wengert.passes.tensor.autodiff.singular.probe import Reading, Request, request
 from wengert.passes.tensor.autodiff.singular.rays import is_finite
 from wengert.passes.tensor.autodiff.singular.records import where
-from wengert.passes.tensor.autodiff.singular.sites import any_of
 from wengert.passes.tensor.autodiff.singular.steps import DOUBLE
 
-CLEAR = 256
+PLAIN_KINK = 256
 """A gap between two rays is a kink if it is this many times what they move over six decades of the step."""
 
 
@@ -169,4 +169,4 @@ class Triage(NamedTuple):
         """By the derivatives at a minute step on another ray, and how far those are from being a limit."""
         gap = abs(self.ahead - near)
         distance = p.minimum(abs(self.ahead - self.derivatives), abs(near - self.derivatives))
-        return (gap > CLEAR * (self.unsteadiness + unsteadiness)) & ~(distance > 16 * gap)
+        return (gap > PLAIN_KINK * (self.unsteadiness + unsteadiness)) & ~(distance > 16 * gap)

@@ -12,8 +12,11 @@ from wengert.dialects.rewriter import Rewriter
 from wengert.errors import SingularPointError
 from wengert.passes.base import rebuilt
 from wengert.passes.dce import eliminate_dead_code
-from wengert.passes.tensor.autodiff.singular.sites import Sites, has_sites, union
+from wengert.passes.tensor.autodiff.singular.flags import union
+from wengert.passes.tensor.autodiff.singular.points import has_sites
+from wengert.passes.tensor.autodiff.singular.sites import Sites
 from wengert.passes.tensor.autodiff.singular.tally import number_set
+from wengert.passes.tensor.autodiff.singular.thresholds import have_levers, is_ordering
 
 SINGULAR_POINT = Host("SingularPointError", SingularPointError)
 
@@ -30,19 +33,20 @@ def watched(body: Body, count: int) -> Body:
     """`body`, whose first `count` results are differentiated."""
     if not has_sites(body):
         return body
-    watching = _Watching(Sites(body, body.arguments, body.yielded[:count]))
+    sites = Sites(body, body.arguments, body.yielded[:count])
+    watching = _Watching(sites, have_levers(body, sites.active))
     result = region(types_of(body.arguments), lambda arguments: watching.inline(body, arguments))
     eliminate_dead_code(result)
     return result
 
 
 class _Watching(Rewriter):
-    def __init__(self, sites: Sites) -> None:
+    def __init__(self, sites: Sites, has_levers: bool = False) -> None:
         super().__init__()
         self.scalars: Value | None = None
         """Each scalar flag joins these where it arises. LLVM would otherwise keep its operands until the check."""
         self.tensors: list[Value] = []
-        self.sites = sites
+        self.sites, self.has_levers = sites, has_levers
 
     def inline(self, body: Body, arguments: Sequence[Value]) -> list[Value]:
         outer, self.scalars, self.tensors = (self.scalars, self.tensors), None, []
@@ -54,7 +58,8 @@ class _Watching(Rewriter):
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if not self.sites.enters(op):
-            flags = union(self.sites.flags(op, self)[:2])
+            tie, guard, *_ = self.sites.flags(op, self)
+            flags = guard if self.has_levers and is_ordering(op) else union([tie, guard])
             if flags is not None and flags.shape:
                 self.tensors.append(flags)
             else:

@@ -10,9 +10,9 @@ from wengert.dialects.ir import Value
 from wengert.dialects.shapes import stack
 from wengert.dialects.types import BOOL, F64, I64
 from wengert.passes.tensor.autodiff.singular.findings import Problem
+from wengert.passes.tensor.autodiff.singular.flags import any_of
 from wengert.passes.tensor.autodiff.singular.probe import Reading, Request, request
 from wengert.passes.tensor.autodiff.singular.rays import RAYS
-from wengert.passes.tensor.autodiff.singular.sites import any_of
 from wengert.passes.tensor.autodiff.singular.triage import Triage
 
 _SCOUTS = 0, 2, 4, 6, 8, 11, 14, 22, 34
