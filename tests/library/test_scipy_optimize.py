@@ -206,6 +206,8 @@ IRREGULAR = {
     "a wall": lambda a: minimize(lambda x: x[0] ** 2 if x[0] > a else 1e9, [3], method="Nelder-Mead").x[0],
     "a jump": lambda a: optimize.root(lambda x: np.where(x > a, 1, -1) + x / 9, 1.0).x[0],
     "a jump that is hidden": lambda a: optimize.brentq(lambda x: x / 9 + np.sign(wg.stop_gradient(x - a)), 0, 5),
+    "a difference of two unknowns": lambda a: np.diff(optimize.nnls(np.array([[1.0, -1]]), np.array([a - 2]))[0])[0],
+    "a difference of by-products": lambda a: np.diff(minimize(lambda x: x @ x - a * x[0], [1, 1]).hess_inv[0])[0],
     "a by-product": lambda a: minimize(quartic, [1], a).hess_inv[0, 0],
     "coupled equations in newton": lambda a: optimize.newton(lambda x: x + x[::-1] / 99 - a, np.array([1.0, 2]))[0],
 }

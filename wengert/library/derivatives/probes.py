@@ -1,10 +1,11 @@
 """Trying out the derivatives around the caller, for an adaptive method that must resolve them."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from wengert.compiler.api import jvp
+from wengert.compiler.api import jvp, stop_gradient
 from wengert.library.derivatives.sparse import quasirandom
 from wengert.library.support.differentiation import straight_through, upstream
 from wengert.library.support.pytrees import leaves, with_leaves
@@ -36,10 +37,16 @@ def lifted(f: Callable[[Pytree], Pytree], order: int) -> Callable[[Pytree], Pytr
     return (lambda pair: jvp(lifted(f, order - 1), (pair[0],), (pair[1],))) if order else f
 
 
-def nan_slopes(inputs: Sequence[Real], is_regular: Flag) -> Array:
-    """Zero, whose derivatives of all orders by `inputs` are NaN unless `is_regular`."""
-    total = np.zeros(())
-    if not is_regular:
-        for each in map(np.asarray, inputs):  # each element has its own product, so that no tangents cancel
+def with_nan_slopes(x: Real, inputs: Sequence[Real], is_regular: Flag | Array) -> Any:
+    """`x`. Unless it `is_regular`, its derivatives of all orders by `inputs` are NaN.
+
+    Each element on either side has a product with NaN of its own, so that neither tangents nor cotangents cancel first.
+    """
+    surrogate = x
+    if not np.all(is_regular):
+        total = np.zeros(())
+        for each in map(np.asarray, inputs):
             total = total + np.sum(np.nan * (each.real + each.imag if np.iscomplexobj(each) else each))
-    return np.expm1(straight_through(np.zeros(()), total))
+        zero = np.expm1(straight_through(np.zeros(()), total))
+        surrogate = x + np.where(is_regular, 0, np.nan * stop_gradient(x) * zero).astype(np.result_type(x))
+    return straight_through(x, surrogate)

@@ -7,7 +7,7 @@ import numpy as np
 
 from wengert.compiler.api import stop_gradient
 from wengert.errors import CompileError
-from wengert.library.derivatives.probes import nan_slopes
+from wengert.library.derivatives.probes import with_nan_slopes
 from wengert.library.scipy.integrate.events import Events, Occurrences, moving_time
 from wengert.library.scipy.integrate.probes import are_few, from_separate, nudges, with_probes
 from wengert.library.scipy.integrate.radau import Radau
@@ -218,4 +218,4 @@ def _at_times(problem: _Problem, ts: Array, path: Path, solution: OdeSolution) -
 
 def _guarded(problem: _Problem, x: Array, is_lost: Flag) -> Array:
     """`x`. If it `is_lost`, its derivatives of all orders by all that is active are NaN."""
-    return straight_through(x, x + nan_slopes(problem.active, np.logical_not(is_lost))) if problem.system.order else x
+    return with_nan_slopes(x, problem.active, np.logical_not(is_lost)) if problem.system.order else x

@@ -12,7 +12,7 @@ import numpy as np
 from wengert.compiler.api import grad, jvp, stop_gradient, vmap
 from wengert.library import solvers
 from wengert.library.derivatives.crossings import Crossing, Switched
-from wengert.library.derivatives.probes import nan_slopes
+from wengert.library.derivatives.probes import with_nan_slopes
 from wengert.library.derivatives.sparse import quasirandom
 from wengert.library.scipy.optimize.constraints import Limits
 from wengert.library.scipy.optimize.polishing import Polished, polish, reach
@@ -43,21 +43,21 @@ class Solved(NamedTuple):
     """The exact solution, with its derivatives."""
     inputs: Sequence[Array]
     """All that it may depend on."""
-    doubt: Real
-    """Zero, with derivatives that are NaN unless the solution is regular."""
+    is_regular: Flag
+    """If not, all derivatives are NaN."""
 
     def value(self, found: Pytree, formula: Callable[[Array], Pytree]) -> Pytree:
         """What SciPy found, with the derivatives of its formula in terms of the solution."""
         exact = np.reshape(formula(self.x), np.shape(found)).astype(np.result_type(found))
-        return _like(found, straight_through(np.asarray(found), exact + self.doubt))
+        return _like(found, straight_through(np.asarray(found), with_nan_slopes(exact, self.inputs, self.is_regular)))
 
     def by_products(self, found: Pytree) -> Pytree:
         """What the iteration left behind, such as an estimate of the Hessian. It is no function of the solution."""
-        nan = nan_slopes(self.inputs, False)
-        parts = [
-            _like(part, straight_through(np.asarray(part), part + nan)) if np.result_type(part).kind == "f" else part
-            for part in leaves(found)
-        ]
+
+        def doubted(part: Pytree) -> Pytree:
+            return _like(part, with_nan_slopes(np.asarray(part), self.inputs, False))
+
+        parts = [doubted(part) if np.result_type(part).kind == "f" else part for part in leaves(found)]
         return with_leaves(found, parts)
 
     def fields(self, found: dict[str, Pytree], **formulas: Callable[[Array], Pytree]) -> dict[str, Pytree]:
@@ -128,7 +128,7 @@ def of_sparse(solve: Callable[[Array], Solution], f: ArrayFunction, x: Array, st
         np.max(np.abs(stop_gradient(exact.x) - at)) <= reach(at, stop_gradient(start), success)
     )
     inputs = [*_parameters(f, x), start]
-    return Solved(exact.x, inputs, nan_slopes(inputs, is_regular))
+    return Solved(exact.x, inputs, is_regular)
 
 
 def _solved(
@@ -155,7 +155,7 @@ def _solved(
 
     # In a product of elements, unlike one of matrices, a zero tangent gives zero where the inverse is NaN.
     unknowns = implicit(unknowns, equation, lambda y: np.sum(inverse * y, axis=1), derivative_order())
-    return Solved(unknowns[:n], [*inputs, start], nan_slopes([*inputs, start], is_regular))
+    return Solved(unknowns[:n], [*inputs, start], is_regular)
 
 
 def of_scalar_roots(
@@ -198,8 +198,7 @@ def of_scalar_roots(
     )
     if len(starts) == 2 and function.has_switches(kinks=False) and deferred(success & np.logical_not(is_regular)):
         exact, is_regular = _at_jump(function, low, high)
-    nan = nan_slopes([*function.parameters(), *starts], np.all(is_regular))
-    return straight_through(stop_gradient(x), exact + np.where(is_regular, 0, nan))
+    return straight_through(stop_gradient(x), with_nan_slopes(exact, [*function.parameters(), *starts], is_regular))
 
 
 def _at_jump(function: Converted, low: Array, high: Array) -> tuple[Array, Flag]:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from wengert.compiler.api import stop_gradient, vmap
 from wengert.library.derivatives.crossings import Switched
-from wengert.library.derivatives.probes import curve_through, lifted, nan_slopes
+from wengert.library.derivatives.probes import curve_through, lifted, with_nan_slopes
 from wengert.library.registry import implements
 from wengert.library.scipy.integrate.quadrature import pieces
 from wengert.library.scipy.integrate.quadrature.kronrod import POINTS, Interval
@@ -120,7 +120,7 @@ class Integral(NamedTuple):
             if rule.weights[number] != 0:
                 interval = rule.interval(number)
                 total = total + rule.weights[number] * interval.integral(ends, self.samples(parameters, ends, interval))
-        return total + nan_slopes([*parameters, self.given], plan.is_regular)
+        return with_nan_slopes(total, [*parameters, self.given], plan.is_regular)
 
 
 def _constant(order: int, value: float) -> Pytree:
