@@ -4,11 +4,12 @@ Each term of a row is compiled by itself, and its float samples are replaced by 
 One-sided differences of the uncompiled term say which of its elements are differentiable there, and what their
 derivatives are. Another finite number is a fault. NaN or an error is allowed, and is only listed, as are the points at
 which a smooth term pays for taking a limit.
+
+With `--odd` the function is `term(x + t * v) - term(x - t * v)`, which has a derivative by `t` at the term's kinks too.
 """
 
 import argparse
 import ast
-import dataclasses
 import itertools
 import math
 import re
@@ -23,8 +24,8 @@ from oracles import Samples, program, quietly, table
 from tables import FAMILIES
 
 import wengert as wg
+from fuzzing.machines import hurried
 from wengert.compiler import pipeline
-from wengert.runtime.machine import host
 
 Point = tuple[np.ndarray, ...]
 
@@ -34,8 +35,8 @@ SETTLED, WRONG = 2e-6, 1e-4
 NEAR_A_POLE = 1e8
 NO_VALUE = ValueError, ArithmeticError, RuntimeError
 """What the uncompiled term raises outside its domain. The last is SuperLU's, for a singular matrix."""
-SIGNED = re.compile(r"\b(qr|svd|eigh?)\(")
-"""Where LAPACK's signs jump, an element of a factor that is zero only seems to pass through smoothly."""
+SIGNED = re.compile(r"\b(lu|qr|svd|eigh?)\(")
+"""Where LAPACK's signs or pivots jump, an element of a factor that is zero only seems to pass through smoothly."""
 _STEPS = np.append(0, 2.0 ** -np.arange(7, 13))
 
 
@@ -222,6 +223,43 @@ class Term:
         return bool(is_smooth.all())
 
 
+class OddPart(Term):
+    def __init__(self, text: str, samples: Samples, order: int) -> None:
+        super().__init__(text, samples, order)
+
+        def odd_part(t: Any, point: Point, along: Point) -> Any:
+            ahead, behind = (tuple(x + s * v for x, v in zip(point, along, strict=True)) for s in (t, -t))
+            return self.values(ahead) - self.values(behind)
+
+        self.first = wg.jacfwd(odd_part)
+
+    def _compare(self, name: str, point: Point, findings: Findings) -> bool:
+        start = np.concatenate(point, None)
+        direction = self.random.uniform(-1, 1, len(start))
+        try:
+            centre = self.values(point)
+        except NO_VALUE:
+            return False
+        rises = np.array([self._ray(start, side * direction, centre) for side in (1, -1)]) - centre
+        fine, coarse = np.einsum("es,ask->eak", _WEIGHTS[1], rises)
+        scale, wanted = 1 + abs(centre) + abs(fine).max(0), fine[0] - fine[1]
+        is_settled = (abs(fine - coarse) <= SETTLED * scale).all(0) & (abs(centre) < NEAR_A_POLE)
+        if not is_settled.any() or (self.has_signs and not is_settled.all()):
+            return False
+        try:
+            got = self.first(0.0, point, self._shaped(direction))
+        except (ValueError, ArithmeticError):
+            got = np.full_like(wanted, np.nan)
+        findings.compared.append(name)
+        if (is_wrong := is_settled & np.isfinite(got) & (abs(got - wanted) > WRONG * scale)).any():
+            findings.faults.append(
+                f"at {name}: got {got[is_wrong][:4].round(5)}, expected {wanted[is_wrong][:4].round(5)}"
+            )
+        if not np.isfinite(got[is_settled]).all():
+            findings.unknown.append(name)
+        return False
+
+
 def rows_of(family: str) -> list[str]:
     """The terms of its `SMOOTH` and `EDGES` rows."""
     module = FAMILIES[family]
@@ -234,14 +272,14 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("families", nargs="*", default=list(FAMILIES), metavar="FAMILY", help=", ".join(FAMILIES))
     parser.add_argument("--order", type=int, choices=(1, 2), default=1, help="of the derivatives")
     parser.add_argument("--match", default="", metavar="PATTERN", help="only the terms that this pattern finds")
+    parser.add_argument("--odd", action="store_true", help="the first derivative of each term's odd part along a line")
     options, faults = parser.parse_args(arguments), 0
-    hurried = dataclasses.replace(host(), effort=0)
-    with mock.patch.object(pipeline, "host", lambda: hurried), np.printoptions(linewidth=200, suppress=True):
+    with hurried(), np.printoptions(linewidth=200, suppress=True):
         for family in options.families:
             for text in filter(re.compile(options.match).search, rows_of(family)):
                 start = time.process_time()
                 try:
-                    found = Term(text, FAMILIES[family].SAMPLES, options.order).search()
+                    found = (OddPart if options.odd else Term)(text, FAMILIES[family].SAMPLES, options.order).search()
                 except Exception as error:
                     found = Findings([f"{type(error).__name__}: {error}"], [], [], [])
                 print(f"{family}: {text}  ({len(found.compared)} compared, {time.process_time() - start:.1f} s)")

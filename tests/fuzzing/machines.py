@@ -132,3 +132,9 @@ def compiling_for(machine, lowered=()):
         using(chosen),
     ):
         yield lambda: any(built.values())
+
+
+def hurried():
+    """A context in which LLVM takes no pains."""
+    machine = dataclasses.replace(host(), effort=0)
+    return mock.patch.object(pipeline, "host", lambda: machine)

@@ -5,15 +5,13 @@ slope. Otherwise it must keep the conventions, however narrow the cone that diff
 """
 
 import argparse
-import dataclasses
 from collections import Counter
-from unittest import mock
 
 import numpy as np
 
 import wengert as wg
+from fuzzing.machines import hurried
 from fuzzing.singular import plain_conventions
-from wengert.compiler import pipeline
 
 LEAVES = {
     "x[{i}]": lambda a, b: a,
@@ -76,8 +74,7 @@ def main():
     parser.add_argument("seeds", type=int, nargs="+", help="each makes one program")
     parser.add_argument("--count", type=int, default=60, help="functions for each seed")
     options, totals = parser.parse_args(), Counter()
-    hurried = dataclasses.replace(pipeline.host(), effort=0)
-    with mock.patch.object(pipeline, "host", lambda: hurried):
+    with hurried():
         for seed in options.seeds:
             for verdict, case in survey(seed, options.count):
                 totals[verdict] += 1

@@ -114,7 +114,7 @@ SLOPES = [
 ]
 
 
-def test_derivatives_on_the_axes_on_both_sides_of_the_cuts_and_in_the_tails():
+def test_derivatives_on_the_axes_on_both_sides_of_the_cuts_and_in_the_tails(rules_alone):
     def derivatives(f, z, step):
         def first(z):
             return wg.jvp(f, (z,), (step,))[1]

@@ -114,3 +114,12 @@ def test_a_penalty_on_slopes_keeps_the_conventions_of_their_kinks(hurried):
 def test_an_inner_tie_that_moves_with_the_outer_variable(hurried):
     slope = wg.grad(lambda x, y: np.exp(y) * symlog(x - y))
     assert_allclose(wg.grad(lambda x: slope(x, x))(1.0), np.e, rtol=1e-8)
+
+
+@pytest.mark.thorough
+def test_a_slight_curvature_beside_a_singular_element_is_not_lost(hurried):
+    def slope(z):
+        return wg.jvp(np.arctanh, (z,), (step,))[1]
+
+    z, step = np.array([-1e-9, 2, 40, 40j, 0.5], complex), np.full(5, 0.6 + 0.8j)
+    assert_allclose(wg.jvp(slope, (z,), (step,))[1], 2 * z / (1 - z * z) ** 2 * step**2, rtol=1e-12)

@@ -369,3 +369,36 @@ def test_the_branch_point_of_a_complex_inverse_function(hurried, function):
 def test_the_middle_principal_stretch_under_a_proportional_load(hurried, spectrum):
     load = np.array([[1.0, 2, 0], [2, -1, 1], [0, 1, 3]])
     assert_allclose(wg.grad(lambda t: spectrum(np.eye(3) + t * load)[1])(0.0), np.linalg.eigvalsh(load)[1], rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda v: np.max(v) + np.min(v), 4),
+        thorough(lambda v: np.max(v[:3]) - np.max(v[1:]), 0),
+        thorough(lambda v: np.diff(np.max(np.stack([-v, v]), axis=1))[0], 4),
+    ],
+)
+def test_extrema_of_a_uniform_state_under_a_proportional_load(hurried, function, expected):
+    load = np.array([0.0, 5, -1, 0.5])
+    assert_allclose(wg.grad(lambda t: function(2 + t * load))(0.0), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("coefficients", [(1.0, 2.0), thorough((4.0, 4.0))])
+def test_the_poles_of_a_critically_damped_oscillator(hurried, coefficients):
+    def stiffness(p):
+        return np.linalg.eigvals(np.array([[0, 1], [-p[0], -p[1]]])).prod().real
+
+    assert_allclose(wg.grad(stiffness)(np.array(coefficients)), [1, 0], atol=1e-7)
+
+
+@pytest.mark.thorough
+def test_a_complex_root_of_a_real_discriminant(hurried):
+    assert_allclose(wg.grad(lambda p: np.cos(np.sqrt(p[0] ** 2 - p[1] ** 2 + 0j)).real)(np.ones(2)), [-1, 1], rtol=1e-9)
+
+
+def test_the_rounding_of_a_right_angle_is_no_kink(hurried):
+    def along(c):
+        return np.hypot(c[0] - c[1], c[2]) * np.cos(np.arctan2(c[2], c[0] - c[1]))
+
+    assert_allclose(wg.grad(along)(np.array([1.0, 1, 0])), [1, -1, 0], atol=1e-12)

@@ -130,3 +130,22 @@ def test_an_iteration_that_converges_as_usual_is_no_singular_point(monkeypatch):
         for start, unit in [(1.0, 1.0), (1.0, 1e7), (math.sqrt(a) + 1e-4, 1.0)]:
             assert_allclose(slope(float(a), start, unit, 1e-6), 0.5 / math.sqrt(a), rtol=1e-3)
     assert_allclose(slope(49.0, 7.02, 1.0, 1e-3), 1 / 14, rtol=1e-2)  # from 0.28 to 4e-4, in one ordinary step
+
+
+def test_a_loop_whose_time_is_not_differentiated_has_no_check():
+    def decay(rate, end):
+        t, y = 0.0, 1.0
+        while end - t > 1e-12:
+            dt = min(0.1, end - t)
+            t, y = t + dt, y - dt * rate * y
+        return y
+
+    assert "SingularPoint" not in wg.grad(decay).ir(1.0, 1.0, stage="differentiated")
+
+
+def test_the_zeros_of_a_relu_are_no_ties_for_pooling(monkeypatch):
+    slopes = wg.grad(lambda x: np.sum(np.max(np.maximum(x, 0), axis=1))).compile(
+        x := np.array([[-1.0, -2, -3], [1, 2, 3]])
+    )
+    monkeypatch.setattr("wengert.compiler.driver.compilation_of", None)
+    assert slopes(x).tolist() == [[0, 0, 0], [0, 0, 1]]

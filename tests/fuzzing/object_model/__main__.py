@@ -2,16 +2,14 @@
 
 import argparse
 import collections
-import dataclasses
 import faulthandler
 import os
 import sys
-from unittest import mock
 
+from fuzzing.machines import hurried
 from fuzzing.object_model.modules import case
 from fuzzing.object_model.oracle import check, reproducer
 from fuzzing.object_model.shrinking import shrink
-from wengert.runtime.machine import host
 
 
 def survey(seed, count):
@@ -32,8 +30,7 @@ def main():
     options = parser.parse_args()
     os.environ["WENGERT_CACHE_DIR"] = ""
     faulthandler.enable()
-    hurried = dataclasses.replace(host(), effort=0)
-    with mock.patch("wengert.compiler.pipeline.host", lambda: hurried):
+    with hurried():
         sys.exit(sum(survey(seed, options.count) for seed in options.seeds) > 0)
 
 

@@ -7,9 +7,11 @@ import numpy as np
 from numpy.linalg import LinAlgError
 from numpy.typing import ArrayLike
 
-from wengert.compiler.api import vmap
+from wengert.compiler.api import stop_gradient, vmap
 from wengert.library.linalg.primitives import as_square
-from wengert.library.support.types import Array
+from wengert.library.support.differentiation import derivative_order, straight_through
+from wengert.library.support.formulas import primitive
+from wengert.library.support.types import Array, Flag
 
 
 def inexact(*arrays: ArrayLike) -> list[Array]:
@@ -63,9 +65,17 @@ def each(function: Callable[..., Any], *stacks: Array) -> Any:
 def checked(outcome: Sequence[Array], message: str) -> Any:
     """A building block's results without the last, which is its failure flag. Raises `LinAlgError` if that is set."""
     *results, failed = outcome
-    if np.any(failed):
+    if _as_tie(np.any(failed), results[0]):
         raise LinAlgError(message)
     return results[0] if len(results) == 1 else tuple(results)
+
+
+def _as_tie(failed: Flag, result: Array) -> Flag:
+    """A handler of the error may be a shortcut for a singular matrix, as `if det == 0` would be."""
+    if not derivative_order():
+        return failed
+    moving = np.sum(result.real).astype(float)
+    return stop_gradient(primitive("singular_where", failed, straight_through(np.float64(failed), moving))) > 0
 
 
 def solved(function: Callable[..., Any], a: Array, b: Array, message: str, *others: Any) -> Any:

@@ -75,11 +75,22 @@ def _marked(vectors: Array, values: Array, or_zero: bool = False) -> Array:
 def with_crossings(found: tuple[Array, Array], or_zero: bool = False) -> tuple[Array, Array]:
     """Sorted values have kinks where two are equal, as far as LAPACK can tell. Singular values have one at zero too."""
     values, failed = found
-    if not derivative_order() or is_complex(values):
+    if not derivative_order():
         return found
-    constant, limit = stop_gradient(values), np.finfo(values.dtype).eps ** (3 / 4)
-    values = primitive("singular_within", np.any(np.abs(np.diff(constant)) <= limit * np.abs(constant[1:])), values)
-    return primitive("singular_where", np.any(constant == 0), values) if or_zero else values, failed
+    constant = stop_gradient(values)
+    limit = 128 * np.finfo(values.dtype).eps * np.max(np.abs(constant), initial=0)
+    crosses = np.any(np.abs(np.diff(constant)) <= limit) | (or_zero & np.any(constant <= limit))
+    return primitive("singular_within", crosses, values), failed
+
+
+def _with_defects(values: Array, vectors: Array) -> Array:
+    """At a defective matrix the values branch as roots do. Rounding parts them widely, but their vectors stay close."""
+    if not derivative_order():
+        return values
+    w, v, near = stop_gradient(values), stop_gradient(vectors), np.finfo(values.dtype).eps ** (1 / 5)
+    are_close = np.abs(w - w[:, None]) <= near * np.maximum(np.abs(w), near * np.max(np.abs(w), initial=0))
+    are_parallel = np.abs(adjoint(v) @ v) >= 1 - near**2
+    return primitive("singular_within", np.any(are_close & are_parallel & _off_diagonal(w), 0), values)
 
 
 def with_marks(decomposition: tuple[Array, ...]) -> tuple[Array, ...]:
@@ -89,7 +100,8 @@ def with_marks(decomposition: tuple[Array, ...]) -> tuple[Array, ...]:
         values, _ = with_crossings((s, failed), or_zero=True)
         return _marked(u, s, or_zero=True), values, _marked(vh.T, s, or_zero=True).T, failed
     w, v, failed = decomposition
-    return with_crossings((w, failed))[0], _marked(v, w), failed
+    values = _with_defects(w, v) if is_complex(w) else with_crossings((w, failed))[0]
+    return values, _marked(v, w), failed
 
 
 def _overlaps(left: Array, right: Array) -> Array:
@@ -191,16 +203,12 @@ def _eigh_with_tangents(results: Sequence[Array], da: Array, lower: bool) -> tup
     return results, (real_part(_overlaps(v, product)), v @ ((adjoint(v) @ product) * _over_gaps(w)), False)
 
 
-@custom_jvp
-def eigvals(a: Array) -> tuple[Array, Array]:
+def eigvals(a: Array) -> tuple[Array, ...]:
+    """Their derivatives need the vectors."""
+    if derivative_order():
+        return with_marks(eig(a))[::2]
     w, failed = factorize("eig", as_pairs(a))
     return as_complex(w), failed
-
-
-@eigvals.defjvp
-def _eigvals_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Pytree, Pytree]:
-    w, v, failed = with_marks(eig(primals[0]))
-    return (w, failed), (np.diagonal(_in_basis(v, tangents[0])), False)
 
 
 @custom_jvp

@@ -91,7 +91,7 @@ def sph_harm_y(n: ArrayLike, m: ArrayLike, theta: ArrayLike, phi: ArrayLike) -> 
     if n.dtype.kind not in "iu" or m.dtype.kind not in "iu":
         raise TypeError("sph_harm_y needs integers for its degree and its order")
     order, cosine, sine = abs(m), np.cos(theta.astype(float)), np.sin(theta.astype(float))
-    sine = np.where(stop_gradient(sine) < 0, -sine, sine)
+    sine = np.where(sine < 0, -sine, sine)
     before, value = np.zeros(n.shape), np.full(n.shape, 1 / math.sqrt(4 * math.pi))
     for k in range(1, np.max(n, initial=0) + 1):
         span = np.maximum(k * k - order * order, 1)

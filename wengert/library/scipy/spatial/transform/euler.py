@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from wengert.compiler.api import stop_gradient
 from wengert.library.support import quaternions
 from wengert.library.support.arguments import as_double
-from wengert.library.support.differentiation import straight_through
+from wengert.library.support.differentiation import derivative_order, straight_through
+from wengert.library.support.formulas import primitive
 from wengert.library.support.quaternions import Components, cross, dot, scaled, stacked, unstacked
 from wengert.library.support.types import Array, Real
 
@@ -101,6 +102,7 @@ def _angles(q: Components, sign: int, offset: Real, extrinsic: bool, is_quiet: b
             stacklevel=2,
         )
     whole = 2 * np.where(is_straight, half_sum, -half_difference if extrinsic else half_difference)
+    whole = primitive("singular_within", is_locked, whole) if derivative_order() else whole
     first = np.where(is_locked, whole if extrinsic else 0, half_sum - half_difference)
     third = sign * np.where(is_locked, 0 if extrinsic else whole, half_sum + half_difference)
     return (first, middle - offset, third) if extrinsic else (third, middle - offset, first)

@@ -111,6 +111,10 @@ class Problem(NamedTuple):
     def is_part(self) -> Value:
         return self.part >= 0
 
+    def is_rounding(self, size: Value) -> Value:
+        """Whether a kink of a part is lost in the rounding of the whole's limit, as one of size `cos(pi / 2)` is."""
+        return self.is_part & is_rung(self.whole.outcome) & (size <= self.steps.shortest * self.whole.size)
+
     @property
     def has_soft_guards(self) -> Value:
         """Whether the point is within a loop's tolerance or a padded quotient, whose errors only fade with distance."""

@@ -4,7 +4,8 @@
 - A *guard*: a quantity has vanished against a tolerance, as in `if angle < 1e-8` or a loop that starts converged.
 
 A lone *kink* of `abs`, `maximum`, `minimum` or a norm is neither. Its convention is the mean of the two sides, so if
-several such kinks cancel, their conventions cancel too. That fails only where one kink feeds another.
+several such kinks cancel, their conventions cancel too. That fails where one kink feeds another, and where
+three values tie for an extremum.
 """
 
 from collections.abc import Iterable

@@ -1,8 +1,10 @@
 """The small constants that keep a formula away from its singular point: thresholds, tolerances and paddings."""
 
+import math
 from typing import NamedTuple
 
 from wengert.dialects import primitives as p
+from wengert.dialects.builder import constant
 from wengert.dialects.contraction import reduce
 from wengert.dialects.ir import Op, Value
 from wengert.dialects.rewriter import Rewriter
@@ -13,6 +15,8 @@ GUARD = 2.0**-13
 """The largest threshold that is taken for a guard around a singular point, and not for a part of the model."""
 TOLERANCE = 2.0**-9
 """The same, for the test that ends a loop."""
+OFFSET = 2.0**-16
+"""The same, for the distance of a threshold from a round number, as in `cosine > 1 - 1e-9`."""
 VANISHED = 2.0**-6
 """A quantity has vanished if it is at most this share of its threshold."""
 
@@ -37,7 +41,12 @@ class Guards(NamedTuple):
 
     def inside(self, quantity: Value, threshold: Value, old: Value, new: Rewriter, ends: bool) -> Flags:
         """A loop ends only if all the elements are inside."""
-        if (is_small := self._is_small(old, new, TOLERANCE if ends else GUARD)) is None:
+        if old not in self.active and (centre := _centre(new[old])) is not None:
+            quantity, threshold = quantity - centre, threshold - centre
+            is_small: Value | None = _is_within(threshold, OFFSET)
+        else:
+            is_small = self._is_small(old, new, TOLERANCE if ends else GUARD)
+        if is_small is None:
             return Flags()
         if (guard := both(is_small, abs(quantity) < (1 if ends else VANISHED) * abs(threshold))) is None:
             return Flags()
@@ -48,15 +57,32 @@ class Guards(NamedTuple):
         within = guard & any_of(moves) if ends else is_small & (abs(quantity) < abs(threshold)) & moves
         return Flags(guard=guard, within=within)
 
-    def _is_small(self, threshold: Value, new: Rewriter, limit: float, depth: int = 2) -> Value | None:
-        """Whether it is a tolerance: a small constant, or as in `atol + rtol * abs(x)`, made of small constants."""
+    def _is_small(self, threshold: Value, new: Rewriter, limit: float, depth: int = 3) -> Value | None:
+        """Whether it is a tolerance: a small constant, or made of such, as `atol + rtol * abs(x)` is."""
         if threshold not in self.active:
-            size = abs(p.stop_gradient(new[threshold]))
-            return (size > 0) & (size <= limit)
+            return _is_within(p.stop_gradient(new[threshold]), limit)
         op = threshold.producer
-        if not depth or not isinstance(op, p.add.op | p.multiply.op):
+        if not depth or not isinstance(op, p.add.op | p.maximum.op | p.where.op | p.multiply.op):
             return None
         if isinstance(op, p.multiply.op):
             return union(self._is_small(x, new, limit) for x in op.inputs if x not in self.active)
-        first, second = (self._is_small(x, new, limit, depth - 1) for x in op.inputs)
+        first, second = (
+            self._is_small(x, new, limit, depth - 1) if x in self.active else abs(p.stop_gradient(new[x])) <= limit
+            for x in op.inputs[-2:]
+        )
         return None if first is None or second is None else both(first, second)
+
+
+def _is_within(threshold: Value, limit: float) -> Value:
+    return (abs(threshold) > 0) & (abs(threshold) <= limit)
+
+
+def _centre(threshold: Value) -> Value | None:
+    """The whole number or right angle, other than zero, from which a scalar may be a small offset."""
+    threshold = elements_of(threshold)
+    (term, *_) = p.add.operands_of(threshold) or p.subtract.operands_of(threshold) or [threshold]
+    if term.constant is not None and not term.shape and math.isfinite(number := float(term.constant)):
+        for unit in (1, math.pi / 2):
+            if (nearest := unit * round(number / unit)) and abs(number - nearest) <= OFFSET:
+                return constant(nearest, threshold.dtype)
+    return None

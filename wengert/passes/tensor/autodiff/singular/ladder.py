@@ -15,7 +15,15 @@ from wengert.dialects.shapes import full, stack
 from wengert.dialects.types import BOOL, F64
 from wengert.passes.tensor.autodiff.singular.choice import Choice
 from wengert.passes.tensor.autodiff.singular.estimates import MARGIN, Estimate
-from wengert.passes.tensor.autodiff.singular.findings import CONVENTION, NO_DERIVATIVE, UNKNOWN, ZERO, Limit, Problem
+from wengert.passes.tensor.autodiff.singular.findings import (
+    AS_THE_WHOLE,
+    CONVENTION,
+    NO_DERIVATIVE,
+    UNKNOWN,
+    ZERO,
+    Limit,
+    Problem,
+)
 from wengert.passes.tensor.autodiff.singular.probe import Reading
 from wengert.passes.tensor.autodiff.singular.rays import RAYS
 from wengert.passes.tensor.autodiff.singular.records import where
@@ -110,6 +118,7 @@ def _verdict(
     found = p.where(is_right, CONVENTION, found)
     # Behind an inner limit there is no convention to fall back on.
     otherwise = p.where(is_broken & ~problem.is_overruled, index(NO_DERIVATIVE), UNKNOWN)
+    otherwise = p.where(is_broken & best.kinks & problem.is_rounding(best.size), AS_THE_WHOLE, otherwise)
     size, error = (p.where(is_known, x, 0) for x in (best.size, best.error))
     return Limit(p.where(is_known, found, otherwise), best.share, size, error)
 

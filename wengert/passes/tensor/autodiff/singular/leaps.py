@@ -10,13 +10,16 @@ from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant, region
 from wengert.dialects.contraction import reduce
 from wengert.dialects.control import If, While, branch, loop
+from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import FuncOp, contains
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.types import BOOL, F64
 from wengert.passes.base import FunctionPass
 from wengert.passes.dce import eliminate_dead_code
+from wengert.passes.tensor.autodiff.forward import is_differentiable
 from wengert.passes.tensor.autodiff.singular.guards import TOLERANCE
+from wengert.passes.tensor.autodiff.singular.sites import variables
 
 PROGRESS = 2.0**-10
 """An error that has fallen to this share of the first is taken to be on its way, whatever its units."""
@@ -28,7 +31,10 @@ def with_leaps_marked(source: FuncOp, body: Body, anywhere_inside: bool = False)
     """With `anywhere_inside`, any step from afar to within the tolerance is a leap, as a probe needs to know."""
     if not contains(body, _Leaps.concerns):
         return body
-    result = region(types_of(body.arguments), lambda arguments: _Leaps(source, anywhere_inside).inline(body, arguments))
+    leaps = _Leaps(source, anywhere_inside)
+    active = Dataflow(body, is_differentiable).dependents(variables(body, body.arguments))
+    leaps.fixed = {op for op in body.nested() if leaps.concerns(op) and active.isdisjoint(_compared(op))}
+    result = region(types_of(body.arguments), lambda arguments: leaps.inline(body, arguments))
     eliminate_dead_code(result)
     return result
 
@@ -72,6 +78,10 @@ def _comparisons(flag: Value) -> list[Op]:
     return list(found)
 
 
+def _compared(loop: Op) -> list[Value]:
+    return [x for test in _comparisons(loop.body.yielded[0]) for x in test.inputs]
+
+
 class _Leaps(FunctionPass):
     def __init__(self, source: FuncOp, anywhere_inside: bool) -> None:
         super().__init__(source, anywhere_inside)
@@ -79,13 +89,15 @@ class _Leaps(FunctionPass):
         self.tests = _Tests.none()
         self.watched: list[Op] = []
         """The comparisons that end the innermost loop."""
+        self.fixed: set[Op] = set()
+        """The loops whose tests no argument moves, as that of the time may not be."""
 
     @staticmethod
     def concerns(op: Op) -> bool:
         return isinstance(op, While) and bool(_comparisons(op.carries[0].yielded))
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if isinstance(op, While) and self.concerns(op):
+        if isinstance(op, While) and self.concerns(op) and op not in self.fixed:
             return self.loop(op)
         if isinstance(op, If) and any(map(op.is_ancestor, self.watched)):
             return self.branch(op)

@@ -4,6 +4,7 @@ Only first derivatives are considered. A higher one is the first derivative of a
 formulas in it, with their own jumps and poles.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce as fold_left
@@ -41,8 +42,13 @@ from wengert.passes.tensor.autodiff.singular.points import (
 from wengert.passes.tensor.autodiff.singular.signs import Sign, Signs
 
 
+def variables(body: Body, arguments: Sequence[Value]) -> list[Value]:
+    """What a probe moves: the arguments, and the points of the derivatives inside."""
+    return [*arguments, *(op.result for op in body.nested() if isinstance(op, p.inner_point.op))]
+
+
 class Sites:
-    """The analysis of one function, whose `results` are differentiated by its `arguments`. Inner points move too.
+    """The analysis of one function, whose `results` are differentiated by its `arguments`.
 
     `flags` is called for each op in order, as a rewriter copies it. Only if it `is_probed` does it give
     `Flags.within`. `escaping` values go on to code that is not seen.
@@ -59,8 +65,7 @@ class Sites:
         nesting: int = 0,
     ) -> None:
         flow = Dataflow(body, is_differentiable)
-        inner = [op.result for op in body.nested() if isinstance(op, p.inner_point.op)]
-        self.active = flow.dependents([*arguments, *inner])
+        self.active = flow.dependents(variables(body, arguments))
         self.is_probed, self.nesting = is_probed, nesting
         sources: defaultdict[Value, list[Value]] = defaultdict(list)
         for op in body.nested():
@@ -82,6 +87,8 @@ class Sites:
         kinks = [y for op in body.nested() if may_kink(op) for y in op.outputs if y in self.active]
         self._may_be_kinked = flow.dependents([*kinks, *(arguments if escaping else ())])
         """Across the boundary of a region or a call, that is all that is known."""
+        is_alone = len(kinks) == 1 and not escaping and not kinks[0].shape and kinks[0].owner.parent is body
+        self._only_kink = kinks[0] if is_alone else None
 
     @classmethod
     def of_callee(cls, callee: FuncOp, moving: Sequence[bool], is_probed: bool = False, nesting: int = 0) -> Self:
@@ -146,18 +153,29 @@ class Sites:
         if op.result not in self.active:
             return Flags()
         earlier = union(any_of(flags) for x in op.inputs if (flags := self._earlier(x)) is not None)
-        here = None
+        here = crowded = None
         if isinstance(op, Reduce) and is_extremum(op):
             source = p.stop_gradient(new[op.source])
-            extremum = broadcast(reduce(source, op.axes, op.combiner), sizes(source), op.kept)
-            here = reduce(p.cast(p.equal(source, extremum), I64), op.axes) > 1
+            extremum = reduce(source, op.axes, op.combiner)
+            tied = reduce(p.cast(p.equal(source, broadcast(extremum, sizes(source), op.kept)), I64), op.axes)
+            here, crowded = tied > 1, self._is_crowded(op, extremum, tied)
         elif is_root(op):
             inside = Rewriter({value: new[value] for value in op.body.captures()})
             here = p.equal(*inside.inline(op.body, [p.stop_gradient(x) for x in new.each(op.inputs)]), 0)
             here = here if (moves := self._diagonals.elsewhere([op.result], here)) is None else here & moves
         if (kinked := union([earlier, here])) is not None:
             self._kinked[op.result] = kinked
-        return Flags(None if earlier is None or here is None else earlier & here, kink=here)
+        return Flags(union([None if earlier is None or here is None else earlier & here, crowded]), kink=here)
+
+    def _is_crowded(self, op: Reduce, extremum: Value, tied: Value) -> Value | None:
+        """The mean of three tied slopes is not that of the two sides, so it misleads if another kink cancels this one.
+
+        Values that are at their lowest, as the zeros of a ReLU are, have no slope, unless they are at kinks themselves.
+        """
+        if op.result is self._only_kink:
+            return None
+        can_move = abs(extremum) < math.inf
+        return (tied > 2) & (can_move & p.not_equal(extremum, 0) if self._signs[op.source] else can_move)
 
     def _elementwise(self, op: Elementwise, operands: Sequence[Value], new: Rewriter, moves: Value | None) -> Flags:
         primitive, first = op.primitive, operands[0]

@@ -137,7 +137,7 @@ class Triage(NamedTuple):
         own = p.where(problem.is_overruled, math.nan, drift + rounding + noise)
         is_sound = self.is_sound(problem, reduce(p.where(readings.is_void, 0, readings.within), combiner="maximum"))
         known = self._replace(derivatives=convention, ahead=ahead, unsteadiness=p.where(is_sound, own, math.nan))
-        is_kink = known.kinks(behind, abs(behind - further_behind))
+        is_kink = known.kinks(behind, abs(behind - further_behind)) & ~problem.is_rounding(gap)
 
         # What is no number at the point, nor anywhere near it, misleads nobody.
         is_hopeless = ~reduce(is_finite(stack([ahead, behind, further_behind, self.derivatives])), [0], "bitwise_or")
