@@ -41,10 +41,12 @@ wg.func @carries(%n: i64, %z: complex<f64>) {
   wg.yield(%0)
 }
 
-// Under a derivative, a function brings its holomorphic derivative as a custom rule.
+// Under a derivative, a function brings its holomorphic derivative as a custom rule, and marks its branch cut.
 // CHECK-LABEL: @derivatives
 // CHECK:         wg.jvp(%z_re, %z_im, %dz_re, %dz_im) : f64, f64, f64, f64
-// CHECK:           wg.custom(%w_re, %w_im) : f64, f64
+// CHECK:           %[[RE:.*]] = wg.singular_where({{.*}}, %w_re)
+// CHECK:           %[[IM:.*]] = wg.singular_where({{.*}}, %w_im)
+// CHECK:           wg.custom(%[[RE]], %[[IM]]) : f64, f64
 // CHECK:             wg.chain
 wg.func @derivatives(%z: complex<f64>, %dz: complex<f64>) {
   %y, %dy = wg.jvp(%z, %dz) : complex<f64>, complex<f64> (%w: complex<f64>) {

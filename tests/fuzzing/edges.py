@@ -35,8 +35,10 @@ SETTLED, WRONG = 2e-6, 1e-4
 NEAR_A_POLE = 1e8
 NO_VALUE = ValueError, ArithmeticError, RuntimeError
 """What the uncompiled term raises outside its domain. The last is SuperLU's, for a singular matrix."""
-SIGNED = re.compile(r"\b(lu|qr|svd|eigh?)\(")
-"""Where LAPACK's signs or pivots jump, an element of a factor that is zero only seems to pass through smoothly."""
+SIGNED = re.compile(r"\b(qr|svd|eigh?)\(")
+"""Where LAPACK's signs jump, an element of a factor that is zero only seems to pass through smoothly."""
+SORTED = re.compile(r"np\.interp\(\w+, knots")
+"""On one side of a tie the knots are out of order, and the result means nothing."""
 _STEPS = np.append(0, 2.0 ** -np.arange(7, 13))
 
 
@@ -231,9 +233,11 @@ class OddPart(Term):
             ahead, behind = (tuple(x + s * v for x, v in zip(point, along, strict=True)) for s in (t, -t))
             return self.values(ahead) - self.values(behind)
 
-        self.first = wg.jacfwd(odd_part)
+        self.first, self.needs_order = wg.jacfwd(odd_part), bool(SORTED.search(text))
 
     def _compare(self, name: str, point: Point, findings: Findings) -> bool:
+        if self.needs_order and name.split("/")[1] != "ordinary":
+            return False
         start = np.concatenate(point, None)
         direction = self.random.uniform(-1, 1, len(start))
         try:

@@ -99,6 +99,11 @@ def test_the_search_finds_a_wrong_derivative():
     assert [fault.split(",")[0] for fault in found.faults] == ["at 0", "at -1"]
 
 
+def test_the_search_finds_a_slope_that_goes_with_one_side_unmarked():
+    found = edges.OddPart("x * (wg.stop_gradient(x) > 0)", {"x": 0.75}, order=1).search()
+    assert [fault.split(":")[0] for fault in found.faults] == ["at 0"]
+
+
 @pytest.mark.thorough
 @pytest.mark.parametrize("family", edges.FAMILIES)
 def test_every_table_at_its_edges(family):

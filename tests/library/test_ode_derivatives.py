@@ -288,3 +288,15 @@ def test_grazing_gives_nan():
 
     assert_allclose(wg.grad(time_above)(0.5), -2 / 0.75**0.5, rtol=1e-6)
     assert np.isnan(wg.grad(time_above)(1 - 1e-7))
+
+
+@pytest.mark.thorough
+def test_a_span_that_is_cut_at_a_switch():
+    def in_two_legs(cut):
+        def rate(t, y):
+            return (3.0 if t < 2 else 0.0) - 0.5 * y
+
+        y = solve_ivp(rate, (0, cut), [0.0], rtol=1e-10, atol=1e-12).y[:, -1]
+        return cut + solve_ivp(rate, (cut, 4), y, rtol=1e-10, atol=1e-12).y[0, -1]
+
+    assert_allclose(wg.grad(in_two_legs)(2.0), 1, rtol=1e-4)

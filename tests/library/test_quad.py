@@ -154,3 +154,19 @@ def test_what_does_not_converge_warns_and_bad_input_raises():
         integral(0.5, 0)
     with pytest.raises(ValueError, match="Infinity inputs"):
         wg.jit(lambda b: quad(np.exp, 0, b, points=[1]))(-np.inf)
+
+
+@pytest.mark.thorough
+def test_a_range_that_is_cut_at_a_jump():
+    def layers(edge, cut):
+        def density(x):
+            return 1.0 if x < edge else 3.0
+
+        return quad(density, 0, cut)[0] + quad(density, cut, 8)[0]
+
+    assert_allclose(wg.grad(layers, (0, 1))(5.0, 5.0), [-2, 0], atol=1e-7)
+
+
+def test_a_jump_that_stays_at_a_limit_seeks_no_limit(monkeypatch):
+    monkeypatch.setattr("wengert.compiler.pipeline.next_tier", lambda *_: lambda *_: pytest.fail("sought a limit"))
+    assert_allclose(wg.grad(lambda c: quad(lambda x: x if 0 < x < c else 0.0, 0, c)[0])(2.0), 2)

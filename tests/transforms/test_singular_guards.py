@@ -71,3 +71,9 @@ def test_a_round_trip_through_gimbal_lock(hurried):
         return Rotation.from_euler("ZXZ", Rotation.from_rotvec(w).as_euler("ZXZ", suppress_warnings=True)).apply(POINT)
 
     assert_allclose(wg.jacrev(rotated)(ZERO), CROSS, atol=1e-7)
+
+
+@pytest.mark.thorough
+def test_a_logarithmic_mean_of_equal_numbers(hurried):
+    slopes = wg.grad(lambda a, b: a if a == b else (a - b) / np.log(a / b), (0, 1))
+    assert_allclose([slopes(x, x) for x in np.arange(1.0, 101)], 0.5, rtol=1e-6)

@@ -129,3 +129,16 @@ def test_a_hessian_through_an_iteration_that_starts_converged(hurried):
         return e
 
     assert_allclose(wg.hessian(anomaly)(np.array([0.0, 0.3])), (1 - np.eye(2)) / 0.7**2, atol=1e-4)
+
+
+@pytest.mark.thorough
+def test_a_search_through_a_table_that_ends_on_a_knot(hurried):
+    def doubled(x):
+        below, above = 0, 10
+        while x >= below + 1:
+            below += 1
+        while x <= above - 1:
+            above -= 1
+        return 2.0 * below + 2 * (x - below) * (above - below)
+
+    assert_allclose(wg.grad(doubled)(3.0), 2, rtol=1e-9)

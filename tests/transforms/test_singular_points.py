@@ -340,6 +340,8 @@ def test_a_guard_that_no_step_leaves_is_part_of_the_function(hurried):
         thorough(lambda x: np.linalg.svdvals(np.diag([x, 1]))[1] - abs(x), 0),
         thorough(lambda x: (2 * (x // 1) + 1) * np.sqrt(x * x), 1),
         thorough(lambda x: np.diff((u := np.array([x, -x]) % 1) * (1 - u))[0], 0),
+        thorough(lambda x: math.remainder(5 + x, 10) ** 2 - math.remainder(5 - x, 10) ** 2, 0),
+        thorough(lambda x: np.cos(np.sqrt(np.maximum(x, 0))) + np.cosh(np.sqrt(np.maximum(-x, 0))), -0.5),
         thorough(lambda x: np.arcsin(2 + 1j * x).imag * abs(x), np.arccosh(2)),
         thorough(lambda x: np.arccos(-2 + 1j * x).imag * abs(x), -np.arccosh(2)),
         thorough(lambda x: np.arccosh(0.5 + 1j * x).imag * abs(x), np.pi / 3),

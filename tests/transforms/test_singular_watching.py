@@ -26,7 +26,7 @@ def test_the_square_of_a_root_is_exact_and_needs_no_limit():
     [
         lambda x: np.sum(np.maximum(x, 0) + np.abs(x)) + np.linalg.norm(x),
         lambda x: np.log(np.sum(np.exp(x - np.max(x)))) / np.sum(x),
-        lambda x: np.sum(1 / (x**2 + 0.5) ** 3 + np.sqrt(np.maximum(x @ x - 1, 0))),
+        lambda x: np.sum(1 / (x**2 + 0.5) ** 3 + np.sqrt(x @ x)),
         lambda x: np.where(x > 0, x, np.expm1(x)) @ x,
         lambda x: x[1] if x[0] - 2 <= 0 else np.sin(x[2]),
         lambda x: np.sum(x * (x > 1)),
@@ -149,3 +149,14 @@ def test_the_zeros_of_a_relu_are_no_ties_for_pooling(monkeypatch):
     )
     monkeypatch.setattr("wengert.compiler.driver.compilation_of", None)
     assert slopes(x).tolist() == [[0, 0, 0], [0, 0, 1]]
+
+
+def test_the_diagonal_of_a_clipped_gram_matrix_is_no_singular_point(monkeypatch):
+    def kernel(x):
+        squares = np.sum(x * x, axis=1)
+        r = np.sqrt(np.maximum(squares[:, None] + squares - 2 * x @ x.T, 0))
+        return np.sum(np.exp(-r * r))
+
+    forces = wg.grad(kernel).compile(x := np.array([[0.0, 0], [1, 0]]))
+    monkeypatch.setattr("wengert.compiler.driver.compilation_of", None)
+    assert_allclose(forces(x), [[4 / math.e, 0], [-4 / math.e, 0]])

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wengert.compiler.api import jvp, linearize
+from wengert.compiler.api import jvp, linearize, stop_gradient, vmap
 from wengert.library.derivatives.probes import curve_through
 from wengert.library.support.differentiation import Converted, by_conventions, implicit, straight_through
-from wengert.library.support.types import Array, Real
+from wengert.library.support.types import Array, Flag, Real
 
 SPLIT = 0.49993896484375 + 2**0.5 * 1e-6
 """Nearly a half. The function may be singular at the crossing, and bisection would hit a round number exactly."""
@@ -66,3 +66,31 @@ class Switched(NamedTuple):
         return Crossing(
             x, np.asarray(left), right + near, np.asarray(place), np.where(is_clear, 1 / slopes[place], 0)[()]
         ), later
+
+
+def has_switch_at_limit(function: Converted, limits: Array, margin: float, kinks: bool, *others: Array) -> Flag:
+    """Whether one is at an end of the range of the first argument, and may leave it. An integral then has a kink.
+
+    `margin` is the share of the range in which the caller may miss a switch. Each of the `others` has a row for each
+    end. The function is called only inside the range.
+    """
+    at, curve = stop_gradient(limits), curve_through((function.parameters(), limits))
+    is_finite, inwards = np.isfinite(at), np.sign(at[::-1] - at)
+    finite = np.where(is_finite, at, 0)
+    length = abs(at[1] - at[0]) if np.all(is_finite) else 1.0
+    near = np.minimum(margin * length + 2.0**-47 * np.abs(finite), length / 2) * is_finite
+    points = np.where(is_finite, finite + inwards * near, finite[::-1] - inwards * SPLIT)
+
+    def margins(t: Real, shift: Real, end: int) -> Array:
+        rest = [each[end] for each in others]
+        return function.switches(curve(t, False)[0], points[end] + shift, *rest, kinks=kinks)[1]
+
+    def at_end(end: int) -> Flag:
+        zero, one = np.float64(0), np.float64(1)
+        values, push = linearize(lambda t, shift: margins(t, shift, end), zero, zero)
+        own, slopes = push(one, zero), push(zero, one)
+        carried = slopes * jvp(lambda t: curve(t, False)[1][end], (zero,), (one,))[1]
+        parts = np.abs(own + carried) > 1e-6 * (np.abs(own) + np.abs(carried))
+        return np.any(parts & (np.abs(values) < 2 * near[end] * np.abs(slopes)))
+
+    return by_conventions(lambda: np.any(vmap(at_end)(np.arange(2))))

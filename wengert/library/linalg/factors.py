@@ -104,7 +104,10 @@ def _marked(factor: Array, upper: Array) -> Array:
 def marked_lu(a: Array) -> tuple[Array, Array]:
     """The factors and pivots that a program gets. The library's own uses hold at a singular matrix."""
     factors, pivots, _ = lu(a, "numpy")
-    return _marked(factors, factors[:-1]), pivots
+    # The last pivot may be zero, unless rows have tied for a pivot. Equal rows then give the factors kinks.
+    has_tie = np.any(np.abs(np.tril(stop_gradient(factors), -1)) == 1)
+    marked = _marked(factors, factors[:-1])
+    return (_marked(marked, factors) if derivative_order() and has_tie else marked), pivots
 
 
 def marked_qr(a: Array, complete: bool) -> tuple[Array, Array]:

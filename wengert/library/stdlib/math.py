@@ -83,9 +83,9 @@ def remainder(x: float, y: float, /) -> float:
     """`x` less the nearest multiple of `y`, or the even one of two. Each step is exact."""
     x, size = float(x), abs(float(y))
     rest = math.fmod(x, 2 * size)
-    if 2 * abs(stop_gradient(rest)) > stop_gradient(size):
+    if 2 * rest * math.copysign(1.0, stop_gradient(x)) > size:
         rest -= math.copysign(size, x)
-        if 2 * stop_gradient(rest * math.copysign(1.0, x)) >= stop_gradient(size):
+        if 2 * rest * math.copysign(1.0, stop_gradient(x)) >= size:
             rest -= math.copysign(size, x)
     return -(0.0 - rest) if math.copysign(1.0, stop_gradient(x)) < 0 else rest  # a zero has the sign of `x`
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from wengert.compiler.api import stop_gradient
 from wengert.errors import CompileError
+from wengert.library.derivatives.crossings import has_switch_at_limit
 from wengert.library.derivatives.probes import with_nan_slopes
 from wengert.library.scipy.integrate.events import Events, Occurrences, moving_time
 from wengert.library.scipy.integrate.probes import are_few, from_separate, nudges, with_probes
@@ -16,7 +17,7 @@ from wengert.library.scipy.integrate.replay import replay
 from wengert.library.scipy.integrate.results import OdeResult, OdeSolution
 from wengert.library.scipy.integrate.runge_kutta import STABILITY_LIMITS, RungeKutta
 from wengert.library.scipy.integrate.stepping import Control, Path, Status, integrate
-from wengert.library.scipy.integrate.switches import Trouble
+from wengert.library.scipy.integrate.switches import WIDEST, Trouble
 from wengert.library.scipy.integrate.system import Field, Method, Parameters, System, drift
 from wengert.library.support.differentiation import (
     Converted,
@@ -27,6 +28,7 @@ from wengert.library.support.differentiation import (
     straight_through,
     unwatched,
 )
+from wengert.library.support.formulas import primitive
 from wengert.library.support.hints import deferred, staged_once
 from wengert.library.support.types import Array, Flag, Real
 
@@ -160,6 +162,8 @@ def _result(name: str, problem: _Problem) -> OdeResult:
     has_failed = path.status == Status.FAILED
     is_lost = has_failed or path.trouble != Trouble.NONE
     last = straight_through(path.t, problem.end) if is_active(problem.end) else path.t
+    if problem.system.order and problem.system.has_switches():
+        solution = _marked_at_switches(problem, path, solution)
     t_events = y_events = None
     if events is not None and (found := path.record.occurrences) is not None:
         if problem.system.order:
@@ -184,6 +188,14 @@ def _result(name: str, problem: _Problem) -> OdeResult:
     return OdeResult(
         ts, _guarded(problem, ys, is_lost), dense, t_events, y_events, *counts, path.status, not has_failed
     )
+
+
+def _marked_at_switches(problem: _Problem, path: Path, solution: OdeSolution) -> OdeSolution:
+    """One at an end of the span has no term, though on one side of the point it would have."""
+    system, states = problem.system, stop_gradient(np.stack([problem.y, path.y]))
+    span = np.array([problem.start, straight_through(path.t, problem.end)])
+    is_met = has_switch_at_limit(system.function, span, WIDEST, system.order > 1, states)
+    return OdeSolution(solution.ts, solution.lengths, primitive("singular_within", is_met, solution.polynomials))
 
 
 def _moving_occurrences(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wengert.compiler.api import stop_gradient, vmap
-from wengert.library.derivatives.crossings import Switched
+from wengert.library.derivatives.crossings import Switched, has_switch_at_limit
 from wengert.library.derivatives.probes import curve_through, lifted, with_nan_slopes
 from wengert.library.registry import implements
 from wengert.library.scipy.integrate.quadrature import pieces
@@ -23,6 +23,7 @@ from wengert.library.support.differentiation import (
     is_active,
     straight_through,
 )
+from wengert.library.support.formulas import primitive
 from wengert.library.support.hints import deferred, staged_once
 from wengert.library.support.pytrees import leaves
 from wengert.library.support.types import Array, Flag, Pytree, Real
@@ -156,6 +157,9 @@ def _integrated(
         curve, switched = curve_through((function.parameters(), given)), Switched.of(function)
         plan = by_conventions(lambda: integral.probed(curve, switched, has_moving_limits))
         value = straight_through(plan.rule.value, integral.replayed(plan))
+        if function.has_switches(kinks=order > 1):
+            is_met = has_switch_at_limit(function, given[:2], 4 * pieces.INSET, order > 1)
+            value = primitive("singular_within", is_met, value)
     else:
         plan = by_conventions(integral.plain)
         value = plan.rule.value

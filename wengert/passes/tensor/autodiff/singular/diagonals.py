@@ -12,7 +12,7 @@ from wengert.dialects.derivatives import Custom
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.indexing import Slice
 from wengert.dialects.ir import Op, Value
-from wengert.dialects.shapes import AssumeShape, Broadcast, broadcast, iota, sizes, without_assumptions
+from wengert.dialects.shapes import AssumeShape, Broadcast, Transpose, broadcast, iota, sizes, without_assumptions
 
 Axes = tuple[int, ...]
 
@@ -31,10 +31,7 @@ class Diagonals:
 
     def elsewhere(self, values: Sequence[Value], like: Value) -> Value | None:
         """If they are all zero on one diagonal: the mask of the other elements, with the lengths of `like`."""
-        if (axes := self._common(values)) is None:
-            return None
-        lengths = sizes(like)
-        return p.not_equal(*(broadcast(iota(lengths[axis]), lengths, [axis]) for axis in axes))
+        return None if (axes := self._common(values)) is None else off_diagonal(like, axes)
 
     def _common(self, values: Sequence[Value]) -> Axes | None:
         found = {self._axes.get(value) for value in values}
@@ -68,6 +65,30 @@ class Diagonals:
             case _:
                 return None
         return tuple(map(kept.index, axes)) if set(axes) <= set(kept) else None
+
+
+def off_diagonal(like: Value, axes: Axes) -> Value:
+    lengths = sizes(like)
+    return p.not_equal(*(broadcast(iota(lengths[axis]), lengths, [axis]) for axis in axes))
+
+
+def is_clipped_gram(value: Value) -> bool:
+    """As in `maximum(s[:, None] + s - 2 * x @ x.T, 0)`, whose clip is only against the rounding of its diagonal."""
+
+    def core(x: Value) -> Value:
+        """What it only scales or transposes."""
+        while isinstance(op := x.producer, AssumeShape | Transpose | p.multiply.op):
+            if isinstance(op, p.multiply.op) and all(each.constant is None for each in op.inputs):
+                break
+            x = next(each for each in op.inputs if each.constant is None)
+        return x
+
+    def has_gram(x: Value, depth: int) -> bool:
+        if isinstance(op := core(x).producer, p.add.op | p.subtract.op):
+            return depth > 0 and any(has_gram(term, depth - 1) for term in op.inputs)
+        return isinstance(op, Dot) and core(op.inputs[0]) is core(op.inputs[1])
+
+    return value.ndim > 1 and any(has_gram(x, 2) for x in p.maximum.operands_of(value) or ())
 
 
 def _difference_axes(op: Op) -> Axes | None:

@@ -1,12 +1,15 @@
-"""The tests that end `while` loops. They can mislead only before a loop has begun to iterate."""
+"""The tests that end `while` loops. One of convergence can mislead only before the loop has begun to iterate."""
 
 from collections.abc import Mapping, Sequence
 
 from wengert.dialects import primitives as p
 from wengert.dialects.control import If, While
+from wengert.dialects.dataflow import reach
+from wengert.dialects.functions import Call
 from wengert.dialects.ir import Body, Value
 from wengert.dialects.types import BOOL
-from wengert.passes.tensor.autodiff.singular.points import is_comparison
+from wengert.passes.tensor.autodiff.singular.guards import TOLERANCE
+from wengert.passes.tensor.autodiff.singular.points import is_comparison, is_ordering, may_kink
 
 
 class Exits:
@@ -18,9 +21,12 @@ class Exits:
         """The keys are the tests. One that can end a loop after its first iteration has that loop."""
         self.harmless: set[Value] = set()
         """Those that come only after an iteration, if another comes before it."""
+        self.thresholds: set[Value] = set()
+        """Those that are no test of convergence, as in a search through a table. A tie counts in any iteration."""
         for loop in (op for op in body.nested() if isinstance(op, While)):
             before, after = self._tests(loop.carries[0].start), self._tests(loop.carries[0].yielded)
             self.loops |= dict.fromkeys([*after, *_twins(loop, after)], loop) | dict.fromkeys(before)
+            self.thresholds.update(test for test in after - before if self._is_threshold(test, loop))
             if before and not nesting:
                 self.harmless |= after - before
 
@@ -32,6 +38,19 @@ class Exits:
             found.update(earlier)
             pending += earlier
         return {v for v in found if is_comparison(op := v.producer) and not self._active.isdisjoint(op.inputs)}
+
+    def _is_threshold(self, test: Value, loop: While) -> bool:
+        """It may tie for every argument if it measures an error, or if a last step is chosen to land on it."""
+        if not is_ordering(op := test.producer):
+            return False
+        if any(x.constant is not None and (abs(x.constant) <= TOLERANCE).all() for x in op.inputs):
+            return False
+        inside = {x: self._sources.get(x, ()) for x in loop.body.defined() & self._active}
+        sides = [reach([x], inside) & self._active for x in op.inputs]
+        makers = [x.producer for side in sides for x in side if x in inside and x.producer is not None]
+        if any(may_kink(maker) or maker.regions or isinstance(maker, p.where.op | Call) for maker in makers):
+            return False
+        return any(side.isdisjoint(loop.body.arguments) for side in sides)
 
 
 def _twins(loop: While, tests: set[Value]) -> list[Value]:

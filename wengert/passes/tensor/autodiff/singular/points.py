@@ -90,6 +90,10 @@ def is_comparison(op: Op | None) -> TypeGuard[Elementwise]:
     return isinstance(op, Elementwise) and op.primitive.compares
 
 
+def is_ordering(op: Op | None) -> TypeGuard[Elementwise]:
+    return isinstance(op, p.less.op | p.less_equal.op)
+
+
 def is_extremum(op: Op) -> bool:
     return isinstance(op, Reduce) and op.combiner in ("maximum", "minimum")
 

@@ -24,7 +24,7 @@ from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import broadcast, sizes
 from wengert.dialects.types import BOOL, I64
 from wengert.passes.tensor.autodiff.forward import is_differentiable
-from wengert.passes.tensor.autodiff.singular.diagonals import Diagonals
+from wengert.passes.tensor.autodiff.singular.diagonals import Diagonals, is_clipped_gram, off_diagonal
 from wengert.passes.tensor.autodiff.singular.exits import Exits
 from wengert.passes.tensor.autodiff.singular.flags import Flags, any_of, both, every, union
 from wengert.passes.tensor.autodiff.singular.guards import Guards
@@ -72,8 +72,8 @@ class Sites:
             for source, target in () if isinstance(op, Frozen) else op.flows():
                 if not isinstance(op, p.straight_through.op) or source is op.inputs[1]:
                     sources[target].append(source)
-        exits = Exits(body, sources, self.active, nesting)
-        self._ends, harmless = exits.loops, exits.harmless
+        self._exits = Exits(body, sources, self.active, nesting)
+        harmless = self._exits.harmless - self._exits.thresholds
         causes = defaultdict(list, {value: its for value, its in sources.items() if value not in harmless})
         self._relevant = reach([result for result in results if result.dtype.kind == "f"], causes) - harmless
         floats = {value: [x for x in its if x.dtype.kind == "f"] for value, its in sources.items()}
@@ -102,7 +102,7 @@ class Sites:
         return is_container and not self._relevant.isdisjoint(op.outputs) and not self.active.isdisjoint(op.needs())
 
     def ends_loop(self, op: Op) -> bool:
-        return any(result in self._ends for result in op.outputs)
+        return any(result in self._exits.loops for result in op.outputs)
 
     def flags(self, op: Op, new: Rewriter) -> Flags:
         if len(op.outputs) != 1 or (op.regions and not is_root(op)):
@@ -180,8 +180,8 @@ class Sites:
     def _elementwise(self, op: Elementwise, operands: Sequence[Value], new: Rewriter, moves: Value | None) -> Flags:
         primitive, first = op.primitive, operands[0]
         earlier = union(map(self._earlier, op.inputs))
-        if primitive is p.sqrt and (clipped := p.maximum.operands_of(op.inputs[0])):
-            earlier = union(map(self._earlier, clipped))  # the clip only keeps rounding from giving a NaN
+        if primitive is p.sqrt and earlier is not None and is_clipped_gram(op.inputs[0]):
+            earlier &= off_diagonal(first, (first.ndim - 2, first.ndim - 1))
         is_regular = self._is_regular(op)
         is_kink = primitive in KINKS and not is_regular
         is_kink &= primitive is not p.sqrt or self._signs[op.inputs[0]] is Sign.NONNEGATIVE
@@ -230,6 +230,8 @@ class Sites:
                 return Flags(reduce(p.cast(tie, I64), extremum.axes) > 1)
         if _is_of_whole_arrays(op):  # one element that differs decides it
             return Flags(every(tie))
+        if op.result in self._exits.harmless:
+            return Flags(tie)
         ends = self.ends_loop(op)
         sides = [
             self._guards.inside(quantity, threshold, op.inputs[1 - side], new, ends)
@@ -237,9 +239,10 @@ class Sites:
             if op.inputs[side] in self.active
         ]
         flags = Flags(*map(union, zip(Flags(tie), *sides, strict=True)))
-        if not ends or (loop := self._ends[op.result]) is None or not loop.is_ancestor(op):
+        if not ends or (loop := self._exits.loops[op.result]) is None or not loop.is_ancestor(op):
             return flags
-        return Flags(*(None if each is None else each & (new[loop.index] < max(self.nesting, 1)) for each in flags))
+        flags = Flags(*(None if each is None else each & (new[loop.index] < max(self.nesting, 1)) for each in flags))
+        return flags._replace(tie=tie) if op.result in self._exits.thresholds else flags
 
 
 def _is_of_whole_arrays(op: Op) -> bool:

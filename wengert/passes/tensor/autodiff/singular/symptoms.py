@@ -72,7 +72,8 @@ class Drift(NamedTuple):
 
     earlier_change: Value
     was_large: Value
-    """The change of the estimate before the last, and whether that of the last was large."""
+    noise: Value
+    """The change of the estimate before the last, whether that of the last was large, and its noise."""
     suspects: Value
     """How many changes in a row have been real, though no shorter step has shown them to be from afar."""
     strays: Value
@@ -82,7 +83,7 @@ class Drift(NamedTuple):
     @classmethod
     def start(cls, length: Size) -> Self:
         unknown, no = full([length], math.nan, F64), full([length], False, BOOL)
-        return cls(unknown, no, full([length], 0, I64), no, no)
+        return cls(unknown, no, full([length], 0, F64), full([length], 0, I64), no, no)
 
     def after(self, problem: Problem, window: Window, choice: Choice, new: Estimate, decay: Decay) -> "Drift":
         # The error of a soft guard fades as the step grows, in proportion to whatever it hides from the convention.
@@ -90,7 +91,8 @@ class Drift(NamedTuple):
         size = p.maximum(size, p.where(problem.is_part, problem.whole.size, 0))
         share = p.where(problem.has_soft_guards, window.width / problem.steps.rung(new.rung), 0)
         rest = p.where(problem.counts.iterations > 0, problem.steps.slack * new.size, 0)
-        is_suspect = (new.change > MARGIN * (new.noise + rest + share * size)) & ~(choice.excess(new) > 0)
+        noise = p.maximum(new.noise, self.noise / RUNG_RATIO**3)  # one that falls faster has been measured too low
+        is_suspect = (new.change > MARGIN * (noise + rest + share * size)) & ~(choice.excess(new) > 0)
         is_suspect &= choice.is_open | (self.suspects > 0)
         growth = new.change / choice.change
         strays = (self.suspects > 0) & (growth < 2) & ~decay.is_power
@@ -101,7 +103,7 @@ class Drift(NamedTuple):
         is_soft_pole = (growth > 2 / RUNG_RATIO) & (new.change > MARGIN * (new.noise + rest + share * new.rise / 64))
         is_pole &= p.where(problem.has_soft_guards, choice.is_open & is_soft_pole, is_suspect & (self.suspects > 1))
         suspects = p.where(is_suspect, self.suspects + 1, 0)
-        return Drift(choice.change, new.is_large, suspects, self.strays | strays, self.diverges | is_pole)
+        return Drift(choice.change, new.is_large, new.noise, suspects, self.strays | strays, self.diverges | is_pole)
 
 
 class Continuity(NamedTuple):

@@ -19,7 +19,7 @@ from wengert.dialects.indexing import Slice
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.linalg import Routine
 from wengert.dialects.shapes import AssumeShape, Broadcast, Reshape, Transpose
-from wengert.passes.tensor.autodiff.singular.points import may_kink
+from wengert.passes.tensor.autodiff.singular.points import is_ordering, may_kink
 
 
 def have_levers(body: Body, active: set[Value]) -> bool:
@@ -41,10 +41,6 @@ def have_levers(body: Body, active: set[Value]) -> bool:
                 return False
             used.update(terms)
     return True
-
-
-def is_ordering(op: Op) -> bool:
-    return isinstance(op, p.less.op | p.less_equal.op)
 
 
 def _may_have_edge(op: Op) -> bool:

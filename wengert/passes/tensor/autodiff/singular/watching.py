@@ -13,10 +13,10 @@ from wengert.errors import SingularPointError
 from wengert.passes.base import rebuilt
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.singular.flags import union
-from wengert.passes.tensor.autodiff.singular.points import has_sites
+from wengert.passes.tensor.autodiff.singular.points import has_sites, is_ordering
 from wengert.passes.tensor.autodiff.singular.sites import Sites
 from wengert.passes.tensor.autodiff.singular.tally import number_set
-from wengert.passes.tensor.autodiff.singular.thresholds import have_levers, is_ordering
+from wengert.passes.tensor.autodiff.singular.thresholds import have_levers
 
 SINGULAR_POINT = Host("SingularPointError", SingularPointError)
 
