@@ -18,6 +18,7 @@ import wengert as wg
         lambda g, eps: 1 - 1e-8 < g < 1 + 1e-8,
         thorough(lambda g, eps: 1 - eps < g < 1 + eps),
         thorough(lambda g, eps: math.pi - 1e-7 < math.pi * g < math.pi + 1e-7),
+        thorough(lambda g, eps: abs(g - 1) < 1 - np.exp(-eps)),
         thorough(lambda g, eps: math.isclose(g, 1)),
         thorough(lambda g, eps: math.isclose(g - 1, 0, abs_tol=eps)),
         thorough(lambda g, eps: abs(g - 1) <= np.maximum(eps, eps * g)),

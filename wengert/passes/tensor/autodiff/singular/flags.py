@@ -41,5 +41,9 @@ def union(flags: Iterable[Value | None]) -> Value | None:
     return fold_left(p.bitwise_or, present) if present else None
 
 
+def merged(several: Iterable[Flags]) -> Flags:
+    return Flags(*map(union, zip(*several, strict=True)))
+
+
 def both(first: Value, second: Value) -> Value | None:
     return None if first.constant is not None and not first.constant.any() else first & second

@@ -8,7 +8,7 @@ from wengert.dialects.builder import constant
 from wengert.dialects.contraction import reduce
 from wengert.dialects.ir import Op, Value
 from wengert.dialects.rewriter import Rewriter
-from wengert.passes.tensor.autodiff.singular.flags import Flags, any_of, both, every, union
+from wengert.passes.tensor.autodiff.singular.flags import Flags, any_of, both, every, merged, union
 from wengert.passes.tensor.autodiff.singular.points import elements_of
 
 GUARD = 2.0**-13
@@ -40,12 +40,15 @@ class Guards(NamedTuple):
         return Flags(guard=is_small & is_zero, within=is_small & is_felt & ~is_zero)
 
     def inside(self, quantity: Value, threshold: Value, old: Value, new: Rewriter, ends: bool) -> Flags:
+        """Around zero, or around a round number that the threshold is close to."""
+        flags = self._around(quantity, threshold, self._is_small(old, new, TOLERANCE if ends else GUARD), ends)
+        if old in self.active or (centre := _centre(new[old])) is None:
+            return flags
+        offset = threshold - centre
+        return merged([flags, self._around(quantity - centre, offset, _is_within(offset, OFFSET), ends)])
+
+    def _around(self, quantity: Value, threshold: Value, is_small: Value | None, ends: bool) -> Flags:
         """A loop ends only if all the elements are inside."""
-        if old not in self.active and (centre := _centre(new[old])) is not None:
-            quantity, threshold = quantity - centre, threshold - centre
-            is_small: Value | None = _is_within(threshold, OFFSET)
-        else:
-            is_small = self._is_small(old, new, TOLERANCE if ends else GUARD)
         if is_small is None:
             return Flags()
         if (guard := both(is_small, abs(quantity) < (1 if ends else VANISHED) * abs(threshold))) is None:

@@ -78,7 +78,7 @@ class Ladder(NamedTuple):
         drift = self.drift.after(problem, window, self.choice, new, decay)
 
         # Past the function's own scale, a kink or a jump may be only how it looks from afar.
-        is_near = self.choice.is_open & ~drift.strays
+        is_near = self.choice.is_open & (problem.confirms | ~drift.strays)
         is_broken = drift.diverges | (is_near & (choice.best.kinks | (continuity.jumps & (window.rung >= 0))))
         limit = _verdict(problem, choice.best, decay, drift, continuity, is_broken)
         limit = where(choice.best.exists, limit, _without_estimate(problem, trend, conventions))

@@ -26,7 +26,7 @@ from wengert.dialects.types import BOOL, I64
 from wengert.passes.tensor.autodiff.forward import is_differentiable
 from wengert.passes.tensor.autodiff.singular.diagonals import Diagonals, is_clipped_gram, off_diagonal
 from wengert.passes.tensor.autodiff.singular.exits import Exits
-from wengert.passes.tensor.autodiff.singular.flags import Flags, any_of, both, every, union
+from wengert.passes.tensor.autodiff.singular.flags import Flags, any_of, both, every, merged, union
 from wengert.passes.tensor.autodiff.singular.guards import Guards
 from wengert.passes.tensor.autodiff.singular.points import (
     AT_ZERO,
@@ -238,7 +238,7 @@ class Sites:
             for side, (quantity, threshold) in enumerate((operands, operands[::-1]))
             if op.inputs[side] in self.active
         ]
-        flags = Flags(*map(union, zip(Flags(tie), *sides, strict=True)))
+        flags = merged([Flags(tie), *sides])
         if not ends or (loop := self._exits.loops[op.result]) is None or not loop.is_ancestor(op):
             return flags
         flags = Flags(*(None if each is None else each & (new[loop.index] < max(self.nesting, 1)) for each in flags))
