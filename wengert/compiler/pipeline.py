@@ -127,9 +127,9 @@ class Compilation:
 
     @cached_property
     def _singular_points(self) -> SingularPoints:
-        """A call with effects cannot be made twice, so its code takes limits from the start."""
+        """Only on the CPU can a call be made again without its effects. Other code with any takes limits from the start."""
         tiers = [SingularPoints.DEFER, SingularPoints.WATCH, SingularPoints.TRIAGE, SingularPoints.RESOLVE]
-        if _has_effects(self.parsed.body):
+        if self._staged.placement is not Placement.CPU and _has_effects(self.parsed.body):
             return tiers[-1]
         defers = contains(self._in_blocks.body, lambda op: isinstance(op, deferred.op))
         defers = defers or may_have_cold_paths(self.parsed)
@@ -224,6 +224,8 @@ class Compilation:
         function, with_limits = self._run(pass_table.NUMPY_SOURCE, self.differentiated), None
         if contains(function.body, is_watch):
             with_limits = self._run(pass_table.NUMPY_SOURCE, self._differentiate(SingularPoints.RESOLVE))
+            if _has_effects(self.parsed.body):
+                function, with_limits = with_limits, None
         interface = python.Interface(self.signature, parameters, found)
         text = python.generate(function, with_limits, name, interface, self._result_types)
         return self._finished(Listing(text, "python"))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 
 from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.shapes import Dim
@@ -35,6 +36,15 @@ class Dataflow:
     def dependents(self, seeds: Iterable[Value]) -> set[Value]:
         """The seeds, and every value that depends on one."""
         return reach(seeds, self._successors)
+
+    @cached_property
+    def sources(self) -> Mapping[Value, Sequence[Value]]:
+        """What each value depends on directly."""
+        found: defaultdict[Value, list[Value]] = defaultdict(list)
+        for source, targets in self._successors.items():
+            for target in targets:
+                found[target].append(source)
+        return dict(found)
 
 
 def content_dependents(body: Body, seeds: Iterable[Value]) -> set[Value]:

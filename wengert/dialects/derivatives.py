@@ -114,6 +114,8 @@ class Frozen(Annotation):
     """Its results are constants to every derivative, so no rule is applied to what is inside."""
 
     name = "wg.frozen"
+    is_tentative = Parameter[bool](False)
+    """Whether it has no effect, and gives NaN where it would raise."""
 
     def check(self) -> None:
         expect("operands of type", [], types_of(self.inputs))

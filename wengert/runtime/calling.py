@@ -7,6 +7,7 @@ the next callable in the tuple, so the specialisations of a function form a chai
 import ctypes
 import math
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ from wengert.runtime.cpython import WORD, Builtin
 ROOT, NEXT, HANDLER, LIBRARY, FIRST_OBJECT = range(5)
 """Positions in an entry's tuple."""
 
-DETAILS, OBJECTS, QUIET = 8, 80, 112
+DETAILS, OBJECTS, QUIET, EFFECTS = 8, 80, 112, 664
 """Offsets in a context of `context.ll`."""
 CAPACITY = -64
 """The offset of a buffer's capacity from its data."""
@@ -30,6 +31,8 @@ PYTHON_ERROR, OUT_OF_MEMORY, TOO_LARGE_FOR_BLAS, FIRST_CALLBACK = -1, -2, -3, -4
 
 _WORD = np.dtype(np.int64)
 _NO_MEMORY = "compiled code could not allocate an array"
+_performed = ContextVar("performed", default=0)
+"""How many effects of the running call an earlier tier has performed, before it passed the call on."""
 
 
 class Hook(NamedTuple):
@@ -55,8 +58,12 @@ class Hook(NamedTuple):
 
     def serve(self, address: int) -> None:
         """Run a host call. Its words are the context, then the operands, and then room for the results."""
-        given = self.run(address + WORD)
         context = ctypes.c_void_p.from_address(address)
+        if not self.results:
+            (reached := _effects_reached(context.value or 0)).value += 1
+            if reached.value <= _performed.get():
+                return
+        given = _after(0, self.run, address + WORD)
         address += WORD * (1 + sum(1 + rank for _, rank in self.operands))
         for array in self.checked(given) if self.results else ():
             if array.ndim:
@@ -78,6 +85,19 @@ class Hook(NamedTuple):
                 raise locate(TypeError(message), self.sites)
             arrays.append(np.asarray(found, dtype, order="C"))
         return arrays
+
+
+def _effects_reached(context: int) -> ctypes.c_int64:
+    return ctypes.c_int64.from_address(context + EFFECTS)
+
+
+def _after(performed: int, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Make a call that leaves out its first effects."""
+    token = _performed.set(performed)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        _performed.reset(token)
 
 
 def _read(address: int, dtype: np.dtype[Any], count: int) -> NDArray[Any]:
@@ -108,11 +128,12 @@ class Program(NamedTuple):
     key: str | None = None
     """Under which the disk cache has it."""
 
-    def handle(self, next_tier: object, event: int, address: int) -> object:
+    def handle(self, next_tier: Any, event: int, address: int) -> object:
         """It raises for every failure but a singular point. The entry passes that call to what it gives."""
         if event > 0:
             if (hook := self.checks[event - 1]).function is SingularPointError:
-                return next_tier
+                performed = max(_effects_reached(address - DETAILS).value, _performed.get())
+                return partial(_after, performed, next_tier) if performed else next_tier
             try:
                 raise locate(hook.run(address), hook.sites)
             except BaseException as error:

@@ -13,5 +13,6 @@
   ptr,         ; 9: in the pool's job, where its number of tasks is kept, and otherwise null
   i64,         ; 10: which of those tasks is running here
   [64 x ptr],  ; 11: the free lists
-  i1           ; 12: whether memory has run out in this call
+  i1,          ; 12: whether memory has run out in this call
+  i64          ; 13: how many host calls with effects this call has reached
 }

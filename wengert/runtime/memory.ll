@@ -299,6 +299,8 @@ ready:
   %context = phi ptr [%idle, %start], [%made, %make]
   %objects.at = getelementptr %Context, ptr %context, i64 0, i32 3
   store ptr %objects, ptr %objects.at
+  %effects.at = getelementptr %Context, ptr %context, i64 0, i32 13
+  store i64 0, ptr %effects.at
   ret ptr %context
 }
 

@@ -23,6 +23,8 @@ class Crossing(NamedTuple):
     """That of the switch, just before."""
     rate: Array
     """The change of `x` for one of its margin. It is zero if no switch is found here, or several that move apart."""
+    parts: Array
+    """Whether several move apart. A pulse may then open between them, though nothing jumps here."""
 
     def moved(self, function: Converted, parameters: Sequence[Array], order: int) -> Array:
         """`x`, with derivatives to this order."""
@@ -55,17 +57,21 @@ class Switched(NamedTuple):
             middle = left + SPLIT * (right - left)
             left, right = (middle, right) if np.all(self.labels(middle) == labels) else (left, middle)
         later = self.labels(right + near)  # at the crossing itself a switch has a third label
-        margins, push = linearize(lambda p, x: self.function.switches(p, x, kinks=True)[1], self.parameters, left)
-        slopes = push([np.zeros_like(each) for each in self.parameters], np.float64(1))
-        distances, speeds = -margins / slopes, -push(self.direction, np.float64(0)) / slopes
+        # A switch inside a branch may exist on one side only.
+        distances, speeds, slopes = vmap(self._motion)(np.array([left, right + near]))
         is_here = (later != labels) & (np.abs(distances) <= 4 * near)
-        place = np.argmax(is_here)
-        agrees = np.abs(speeds - speeds[place]) <= 1e-6 * np.abs(speeds[place]) + 4 * near
-        is_clear = is_here[place] & np.all(agrees | ~is_here)
-        x = np.clip(left + np.where(is_here[place], distances[place], near / 2), left, right)
-        return Crossing(
-            x, np.asarray(left), right + near, np.asarray(place), np.where(is_clear, 1 / slopes[place], 0)[()]
-        ), later
+        place = np.argmax(is_here[0])
+        agrees = np.abs(speeds - speeds[0, place]) <= 1e-6 * np.abs(speeds[0, place]) + 4 * near
+        is_found, moves_apart = is_here[0, place], np.any(is_here & ~agrees, axis=1)
+        x = np.clip(left + np.where(is_found, distances[0, place], near / 2), left, right)
+        rate = np.where(is_found & ~moves_apart[0], 1 / slopes[0, place], 0)[()]
+        return Crossing(x, np.asarray(left), right + near, np.asarray(place), rate, np.any(moves_apart)), later
+
+    def _motion(self, x: Real) -> tuple[Array, Array, Array]:
+        """How far each switch is from `x`, how fast it moves with the parameters, and the slope of its margin."""
+        margins, push = linearize(lambda p, x: self.function.switches(p, x, kinks=True)[1], self.parameters, x)
+        slopes = push([np.zeros_like(each) for each in self.parameters], np.float64(1))
+        return -margins / slopes, -push(self.direction, np.float64(0)) / slopes, slopes
 
 
 def has_switch_at_limit(function: Converted, limits: Array, margin: float, kinks: bool, *others: Array) -> Flag:

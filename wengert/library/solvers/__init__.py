@@ -21,6 +21,7 @@ from wengert.library.solvers.newton import Newton
 from wengert.library.solvers.objective import Objective
 from wengert.library.solvers.problems import Problem, problem_of, with_linearizer
 from wengert.library.solvers.progress import Progress
+from wengert.library.solvers.regularity import Doubt
 from wengert.library.solvers.results import Solution, Status
 from wengert.library.support.differentiation import derivative_order, frozen
 from wengert.library.support.hints import deferred
@@ -55,7 +56,8 @@ def root(
         state = frozen(lambda: adjoints.iterate(method, start, progress))
         x = state.x
         if derivative_order():
-            x = adjoints.from_start(state, _implicit(state, equation, method.linearizer, eps), start)
+            doubt = Doubt.of(problem.on_vectors, start, np.maximum(method.tol, eps))
+            x = adjoints.from_start(state, _implicit(state, equation, method.linearizer, eps, doubt), start)
     return _solution(state, x, problem, equation, losses.Squares(), sparse)
 
 
@@ -107,7 +109,9 @@ def least_squares(
         state = frozen(lambda: adjoints.iterate(solver, start, progress))
         x = state.x
         if derivative_order():
-            x = adjoints.from_start(state, _at_minimum(solver, state, backward, epsilon), start)
+            doubt = Doubt.of(lambda x: measure.total(problem.on_vectors(x)), start, eps)
+            doubt = doubt._replace(has_gauge=state.has_gauge)
+            x = adjoints.from_start(state, _at_minimum(solver, state, backward, epsilon, doubt), start)
     return _solution(state, x, problem, residual, measure, sparse)
 
 
@@ -139,11 +143,12 @@ def minimize(
     method = Descent(cost, box, eps**0.75 if tol is None else tol, max_iter, eps, move)
     state = frozen(lambda: adjoints.iterate(method, start, Progress("cost", cost) if verbose else None))
     x, hessian = state.x, dense.linearizer(grad(cost))
-    if derivative_order() and box is None:
-        x = adjoints.from_start(state, _implicit(state, grad(cost), hessian, eps), start)
-    elif derivative_order() and box is not None:
-        invert = adjoints.by_factors(hessian)
-        x = adjoints.at_minimum(state, grad(cost), invert, box, lambda x: method.errors(state, hessian(x)), eps)
+    if derivative_order():
+        doubt, invert = Doubt.of(on_vectors, start, eps), adjoints.by_factors(hessian)
+        if box is None:
+            x = _implicit(state, grad(cost), hessian, eps, doubt)
+        else:
+            x = adjoints.at_minimum(state, grad(cost), invert, box, lambda x: method.errors(state, hessian(x)), eps, doubt)
         x = adjoints.from_start(state, x, start)
     (value, gradient), success = value_and_grad(cost)(x), state.status == Status.CONVERGED
     return Solution(from_vector(x, x0), value, value, state.nit, success, state.status, from_vector(gradient, x0))
@@ -159,7 +164,7 @@ def _inside(box: Box | None, start: Array, f: ArrayFunction) -> tuple[Array, Arr
     return (start, f) if box is None else (box.clip(start), lambda x: f(box.clip(x)))
 
 
-def _at_minimum(solver: GaussNewton, state: State, backward: str, epsilon: float | None) -> Array:
+def _at_minimum(solver: GaussNewton, state: State, backward: str, epsilon: float | None, doubt: Doubt) -> Array:
     objective, eps = solver.objective, solver.eps
     if backward == "dlm":
         return dlm.direct_loss_minimisation(solver, state, epsilon)
@@ -169,16 +174,16 @@ def _at_minimum(solver: GaussNewton, state: State, backward: str, epsilon: float
 
     def differentiable(invert: adjoints.Inverter) -> Array:
         if solver.box is None:
-            return adjoints.through_equation(state, objective.gradient, invert, derivative_order(), eps)
-        return adjoints.at_minimum(state, objective.gradient, invert, solver.box, solver.errors, eps)
+            return adjoints.through_equation(state, objective.gradient, invert, derivative_order(), eps, doubt)
+        return adjoints.at_minimum(state, objective.gradient, invert, solver.box, solver.errors, eps, doubt)
 
     if objective.is_sparse or deferred(state.has_gauge):
         return differentiable(invert)
     return differentiable(adjoints.by_factors(dense.linearizer(objective.gradient)))
 
 
-def _implicit(state: Iterate, equation: ArrayFunction, linearizer: Linearizer, eps: float) -> Array:
-    return adjoints.through_equation(state, equation, adjoints.by_factors(linearizer), derivative_order(), eps)
+def _implicit(state: Iterate, equation: ArrayFunction, linearizer: Linearizer, eps: float, doubt: Doubt) -> Array:
+    return adjoints.through_equation(state, equation, adjoints.by_factors(linearizer), derivative_order(), eps, doubt)
 
 
 def _solution(

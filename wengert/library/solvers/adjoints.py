@@ -14,6 +14,7 @@ from wengert.library.solvers import dense
 from wengert.library.solvers.bounds import Box
 from wengert.library.solvers.interfaces import Inverse, Iterate, Linearizer, Method, State, StepState, Unrollable
 from wengert.library.solvers.progress import Progress
+from wengert.library.solvers.regularity import Doubt
 from wengert.library.solvers.results import RUNNING, Status
 from wengert.library.support.differentiation import derivative_order, frozen, implicit, straight_through
 from wengert.library.support.hints import staged_once
@@ -93,18 +94,22 @@ def through_steps(
     return x
 
 
-def through_equation(state: Iterate, equation: ArrayFunction, invert: Inverter, order: int, eps: float) -> Array:
+def through_equation(
+    state: Iterate, equation: ArrayFunction, invert: Inverter, order: int, eps: float, doubt: Doubt | None = None
+) -> Array:
     """The final point, with its derivatives by the implicit function theorem for `equation(x) = 0`.
 
-    `invert` is for the equation's Jacobian, or an approximation of it.
+    `invert` is for the equation's Jacobian, or an approximation of it. With no `doubt`, the solution is taken to be regular.
     """
     success = state.status == Status.CONVERGED
     x = np.where(success, state.x, nudged(state.x, eps))
-    return straight_through(state.x, implicit(x, equation, invert(x, nan_unless(success, x.dtype), None), order))
+    solve = invert(x, nan_unless(success, x.dtype), None)
+    x = straight_through(state.x, implicit(x, equation, solve, order))
+    return x if doubt is None else doubt.marked(x, state, lambda x: solve(equation(x)), eps)
 
 
 def at_minimum(
-    state: Iterate, gradient: ArrayFunction, invert: Inverter, box: Box, errors: Errors, eps: float
+    state: Iterate, gradient: ArrayFunction, invert: Inverter, box: Box, errors: Errors, eps: float, doubt: Doubt
 ) -> Array:
     """As `through_equation`, where an unknown on a bound moves with it. `invert` is for the Hessian."""
 
@@ -114,13 +119,13 @@ def at_minimum(
         return box.blocks(x, -g), box.is_weakly_active(x, g, x_error, gradient_error)
 
     def equation(x: Array) -> Array:
-        return np.where(is_held, x - bounds, gradient(np.where(is_held, straight_through(x, bounds), x)))
+        return np.where(is_held, x - bounds, gradient(np.where(is_held, straight_through(state.x, bounds), x)))
 
     def invert_free(x: Array, factor: Array, _: Array | None) -> ArrayFunction:
         return invert(x, factor * nan_unless(not has_kink, x.dtype), is_held)
 
     (is_held, has_kink), bounds = frozen(examined), box.nearest(state.x)
-    x = through_equation(state, equation, invert_free, derivative_order(), eps)
+    x = through_equation(state, equation, invert_free, derivative_order(), eps, doubt)
     is_regular = (state.status == Status.CONVERGED) & ~has_kink
     return np.where(is_held & is_regular, bounds, x)  # so that no rounding gives it a derivative
 

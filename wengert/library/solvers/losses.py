@@ -5,12 +5,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from wengert.compiler.api import grad, jvp
+from wengert.library.support.differentiation import unwatched
 from wengert.library.support.pytrees import from_vector, leaves
 from wengert.library.support.types import Array, ArrayFunction, Pytree, Real
 
 ROBUST: dict[str, ArrayFunction] = {
     "soft_l1": lambda z: 2 * z / (np.sqrt(1 + z) + 1),
-    "huber": lambda z: np.where(z <= 1, z, 2 * np.sqrt(z) - 1),
+    "huber": lambda z: unwatched(lambda: np.where(z <= 1, z, 2 * np.sqrt(np.maximum(z, 1)) - 1)),
     "cauchy": lambda z: np.log1p(z),
     "arctan": lambda z: np.arctan(z),
 }

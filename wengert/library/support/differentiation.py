@@ -69,6 +69,16 @@ def by_conventions(compute: Callable[[], T]) -> T:
     raise NotImplementedError
 
 
+def tentatively(compute: Callable[[], Array]) -> Array:
+    """As `by_conventions`, at a point that the user never asked for. It prints nothing, and is NaN where it would raise."""
+    raise NotImplementedError
+
+
+def may_kink(function: Callable[[Array], Pytree], example: Array) -> bool:
+    """Whether it has a switch or a kink that moves with its argument. That is known at compile time."""
+    raise NotImplementedError
+
+
 def unwatched(compute: Callable[[], T]) -> T:
     """`compute()` as a checkpoint, in which the conventions stand at singular points."""
     raise NotImplementedError

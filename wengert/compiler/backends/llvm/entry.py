@@ -145,9 +145,12 @@ class _EntryWriter(Writer):
         self.do(f"ret {result}")
 
     def pass_on(self, successor: Term) -> None:
-        """Leave the call to a callable that the entry's tuple keeps alive."""
+        """Leave the call to another callable."""
+        self.call("void", "Py_IncRef", successor)
         self.release()
-        self.do(f"ret {self.call('ptr', 'PyObject_Vectorcall', successor, _ARGUMENTS, _COUNT, _KEYWORDS)}")
+        result = self.call("ptr", "PyObject_Vectorcall", successor, _ARGUMENTS, _COUNT, _KEYWORDS)
+        self.call("void", "Py_DecRef", successor)
+        self.do(f"ret {result}")
 
     def own_item(self, position: int) -> Term:
         return self.load("ptr", _SELF, self.layout.tuple_items + WORD * position)

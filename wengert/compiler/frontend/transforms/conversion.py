@@ -22,6 +22,7 @@ from wengert.errors import CompileError
 from wengert.library.support import differentiation
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.singular.failures import WithoutEffects
+from wengert.passes.tensor.autodiff.singular.points import may_kink
 from wengert.passes.tensor.autodiff.singular.watching import is_watch, watched
 from wengert.passes.tensor.autodiff.switches import switches
 
@@ -98,8 +99,23 @@ def _closure_convert(function: Callable[..., object], examples: Sequence[object]
     return Converted(body, results, _active(body.captures()))
 
 
-def staged_region(function: object, examples: Sequence[object], order: int) -> tuple[Body, Pytree]:
-    """A function that a solver calls, and its results. No `try` sees into it."""
+@intrinsic(differentiation.may_kink)
+def _may_kink(function: Callable[..., object], example: Operand) -> bool:
+    body, *_ = _staged(function, [example], session().derivatives)
+    varying = content_dependents(body, body.arguments)
+    found = any(may_kink(op) and not varying.isdisjoint(op.inputs) for op in body.nested()) or _has_switches(body, {})
+    body.drop_all_references()
+    return found
+
+
+def _has_switches(body: Body, parameters: dict[Value, Value], kinks: bool = True) -> bool:
+    with Scope(types_of(body.arguments)) as scope:
+        found = switches(body, scope.arguments, parameters, kinks)
+    scope.body.drop_all_references()
+    return bool(found.length)
+
+
+def _staged(function: object, examples: Sequence[object], order: int) -> tuple[Body, Pytree, Changes]:
     inputs = Pytree(tuple(examples))
     values = inputs.values()
     with (
@@ -113,6 +129,12 @@ def staged_region(function: object, examples: Sequence[object], order: int) -> t
         )
         body = scope.close(results.values())
     eliminate_dead_code(body)
+    return body, results, changes
+
+
+def staged_region(function: object, examples: Sequence[object], order: int) -> tuple[Body, Pytree]:
+    """A function that a solver calls, and its results. No `try` sees into it."""
+    body, results, changes = _staged(function, examples, order)
     forbid_draws(changes, "a function that a solver calls")
     if not _writes_only_scratch(body, changes):
         raise CompileError(
@@ -171,10 +193,7 @@ class Converted:
         return self._results.holding(map(like, self._results.leaves, values))
 
     def has_switches(self, kinks: bool) -> bool:
-        with Scope(types_of(self._body.arguments)) as scope:
-            found = switches(self._body, scope.arguments, self._bound(self.parameters()), kinks)
-        scope.body.drop_all_references()
-        return bool(found.length)
+        return _has_switches(self._body, self._bound(self.parameters()), kinks)
 
     def is_smooth(self) -> bool:
         """A derivative inside may turn a kink into a jump, and the sites of complex numbers are not known yet."""

@@ -78,6 +78,12 @@ def _by_conventions(compute: Callable[[], Any]) -> Any:
     return enclose(Frozen, lambda: _underived(compute), by_conventions=True)
 
 
+@intrinsic(differentiation.tentatively)
+def _tentatively(compute: Callable[[], Any]) -> Any:
+    with changed(handler_context=None):
+        return enclose(Frozen, lambda: _underived(compute), by_conventions=True, is_tentative=True)
+
+
 @intrinsic(differentiation.undifferentiable)
 def _undifferentiable(x: Operand, cause: str, remedy: str) -> Operand:
     value = value_of(x)

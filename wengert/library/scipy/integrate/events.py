@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wengert.compiler.api import jvp, stop_gradient
+from wengert.compiler.api import jvp, stop_gradient, vmap
 from wengert.library.scipy.integrate.system import Field
-from wengert.library.support.differentiation import by_conventions, implicit
+from wengert.library.support.differentiation import by_conventions, implicit, tentatively
 from wengert.library.support.formulas import series
 from wengert.library.support.types import Array, Flag
 
@@ -95,6 +95,18 @@ class EventLog:
 
     def occurrences(self) -> Occurrences:
         return Occurrences(*[np.array([each[field] for each in self.found])[1:] for field in range(5)])
+
+
+def ends_twice(events: Events, solution: Callable[[float], Array], times: Array) -> Flag:
+    """Whether two terminal events, or one and the end of the span, coincide. The final time then has a kink.
+
+    `times` are the start of the span, the final time, and the end of the span.
+    """
+    start, final, end = times
+    near = 2.0**-36 * (abs(final - start) + 2.0**-10 * abs(final))
+    around = np.array([final - near, final + near])
+    before, after = tentatively(lambda: vmap(lambda t: events.values(t, solution(t)))(around))
+    return np.sum((events.limits > 0) & (np.sign(before) * np.sign(after) < 0)) + (abs(end - final) <= near) > 1
 
 
 def moving_time(

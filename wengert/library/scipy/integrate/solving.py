@@ -9,7 +9,7 @@ from wengert.compiler.api import stop_gradient
 from wengert.errors import CompileError
 from wengert.library.derivatives.crossings import has_switch_at_limit
 from wengert.library.derivatives.probes import with_nan_slopes
-from wengert.library.scipy.integrate.events import Events, Occurrences, moving_time
+from wengert.library.scipy.integrate.events import Events, Occurrences, ends_twice, moving_time
 from wengert.library.scipy.integrate.probes import are_few, from_separate, nudges, with_probes
 from wengert.library.scipy.integrate.radau import Radau
 from wengert.library.scipy.integrate.recording import Outputs
@@ -131,7 +131,7 @@ def _first_phase(name: str, problem: _Problem, y: Array, moves: bool, may_nudge:
     while True:
         path, amounts = attempt(share)
         if path.trouble != Trouble.TOGETHER or share:
-            return path, amounts
+            return path._replace(trouble=max(path.trouble, int(Trouble.PARTING if share else Trouble.NONE))), amounts
         share = np.clip(np.min(problem.control.tolerance.relative), 2.0**-36, 2.0**-26)
 
 
@@ -160,7 +160,7 @@ def _both_phases(name: str, problem: _Problem) -> tuple[Path, OdeSolution]:
 def _result(name: str, problem: _Problem) -> OdeResult:
     (path, solution), events = _both_phases(name, problem), problem.outputs.events
     has_failed = path.status == Status.FAILED
-    is_lost = has_failed or path.trouble != Trouble.NONE
+    is_lost = has_failed or path.trouble > Trouble.PARTING
     last = straight_through(path.t, problem.end) if is_active(problem.end) else path.t
     if problem.system.order and problem.system.has_switches():
         solution = _marked_at_switches(problem, path, solution)
@@ -168,6 +168,10 @@ def _result(name: str, problem: _Problem) -> OdeResult:
     if events is not None and (found := path.record.occurrences) is not None:
         if problem.system.order:
             found = _moving_occurrences(problem, events, found, solution, is_lost)
+            if events.may_end:
+                is_tied = ends_twice(events, solution, stop_gradient(np.array([problem.start, path.t, problem.end])))
+                found = found._replace(times=primitive("singular_within", is_tied, found.times))
+                found = found._replace(states=primitive("singular_within", is_tied, found.states))
             if path.status == Status.ENDED_BY_EVENT:
                 last = found.times[np.argmax(found.ends)]
         t_events, y_events = (
@@ -195,6 +199,7 @@ def _marked_at_switches(problem: _Problem, path: Path, solution: OdeSolution) ->
     system, states = problem.system, stop_gradient(np.stack([problem.y, path.y]))
     span = np.array([problem.start, straight_through(path.t, problem.end)])
     is_met = has_switch_at_limit(system.function, span, WIDEST, system.order > 1, states)
+    is_met |= path.trouble == Trouble.PARTING
     return OdeSolution(solution.ts, solution.lengths, primitive("singular_within", is_met, solution.polynomials))
 
 

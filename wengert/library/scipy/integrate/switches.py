@@ -23,6 +23,8 @@ ORDINARY = -3
 """For a step of the method."""
 NARROWEST, WIDEST = 2.0**-48, 2.0**-20
 """The length of a crossing, as a share of the step that first met the switch. It grows while the approach lasts."""
+APART = 2.0**-20
+"""Two switches move apart if their delays differ by this share."""
 CHATTER = 8
 """After this many crossings in quick succession, switches that change nothing are ignored for a while."""
 
@@ -31,11 +33,13 @@ class Trouble(IntEnum):
     """Why the derivatives cannot be trusted, from the least to the worst."""
 
     NONE = 0
-    TOGETHER = 1
+    PARTING = 1
+    """Switches that move apart have met, so the derivatives may be those of one side of a kink."""
+    TOGETHER = 2
     """Switches that move apart with the parameters were crossed at once, so the jump of each is not known."""
-    GRAZING = 2
+    GRAZING = 3
     """Within the tolerances, the solution may as well have missed a switch."""
-    SLIDING = 3
+    SLIDING = 4
     """Both sides lead back to the switch, so the equation has no solution beyond it."""
 
 
@@ -123,23 +127,38 @@ class Watcher:
         if self.system.order and np.any(flipped) and not is_last and not (is_slight and self.system.order == 1):
             after, surface, trouble = self.jump(t, z, later, after, flipped, is_slight)
             self.trouble = max(self.trouble, trouble)
+        if self.system.order and np.sum(flipped) > 1 and is_slight and self._part(t, z, later, after, flipped):
+            self.trouble = max(self.trouble, int(Trouble.PARTING))
         if np.any(flipped):
             self.labels, self.width = labels, NARROWEST * self.reach
         self.last_crossing = t
         return after, surface
 
+    def _delays(self, t: float, z: Array, length: float, flipped: Array) -> tuple[Array, Array, Array]:
+        """Which of the `flipped` are within a crossing of this `length`, the slopes of all, and their probes' terms."""
+        system, slopes = self.system, self.slopes(t, z[0])
+        moved = system.extended(lambda p, y: system._replace(parameters=p).switches(t, y)[1], z)
+        return flipped & (slopes != 0) & (np.abs(moved[0]) <= 2.0**10 * np.abs(slopes * length)), slopes, moved[1:]
+
+    def _part(self, t: float, z: Array, later: float, after: Array, flipped: Array) -> Flag:
+        """Whether a pulse may open here. A switch inside a branch may exist on one side only."""
+        is_here, slopes, moves = vmap(lambda t, z, length: self._delays(t, z, length, flipped))(
+            np.array([t, later]), np.stack([z, after]), np.full(2, later - t)
+        )
+        delays, is_here = moves[:, :2] / slopes[:, None], is_here[:, None]
+        low, high = np.min(delays, (0, 2), initial=np.inf, where=is_here), np.max(delays, (0, 2), initial=-np.inf, where=is_here)
+        return np.any(high - low > APART * np.maximum(np.abs(low), np.abs(high)))
+
     def _jump(
         self, t: float, z: Array, later: float, after: Array, flipped: Array, is_slight: Flag
     ) -> tuple[Array, int, int]:
         """`after` with the probes' terms, the switch among the `flipped` that they are for, and any trouble."""
-        system, slopes = self.system, self.slopes(t, z[0])
-        moved = system.extended(lambda p, y: system._replace(parameters=p).switches(t, y)[1], z)
-        is_cause = flipped & (slopes != 0) & (np.abs(moved[0]) <= 2.0**10 * np.abs(slopes * (later - t)))
-        first, delays = int(np.argmax(is_cause)), np.where(is_cause, moved[1:] / slopes, 0)
+        system, (is_cause, slopes, moves) = self.system, self._delays(t, z, later - t, flipped)
+        first, delays = int(np.argmax(is_cause)), np.where(is_cause, moves / slopes, 0)
         if np.any(is_cause & (slopes * self.slopes(later, after[0]) < 0)) and not is_slight:
             return after, NO_SURFACE, int(Trouble.SLIDING)
         if not np.any(delays):
-            is_unexplained = not is_slight and not np.any(is_cause) and np.any(flipped & (moved[1:] != 0))
+            is_unexplained = not is_slight and not np.any(is_cause) and np.any(flipped & (moves != 0))
             return after, NO_SURFACE, int(Trouble.GRAZING if is_unexplained else Trouble.NONE)
         leeway = self.tolerance.scale(z[:1], z[:1])[0] * np.where(np.arange(z.shape[1]) % 2, 1, 0.5)
         uncertainty = abs(jvp(lambda y: self._margins(t, y)[first], (z[0],), (leeway,))[1])
@@ -147,7 +166,7 @@ class Watcher:
         trouble = int(Trouble.NONE)
         if 8 * uncertainty * abs(along(system.field, self.slopes)(t, z[0])[first]) > slopes[first] ** 2:
             trouble = int(Trouble.GRAZING)
-        elif np.any(spread > 2.0**-20 * np.max(np.abs(delays[:2]), axis=1, keepdims=True)):
+        elif np.any(spread > APART * np.max(np.abs(delays[:2]), axis=1, keepdims=True)):
             trouble = int(Trouble.TOGETHER)
         return (
             system.extended(lambda p, y: crossed(system._replace(parameters=p), t, y, later, after[0], first), z),

@@ -9,11 +9,13 @@ Bounds are constraints like any other. A system of equations has none, and its v
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from wengert.errors import CompileError
+from wengert.library.solvers.regularity import is_nonlinear
 from wengert.library.support.types import Array, Flag
 
 Push: TypeAlias = Callable[[Array, Array, Array], tuple[Array, Array]]
@@ -41,6 +43,8 @@ class Polished(NamedTuple):
     """What Newton's step multiplies the conditions by. A column is NaN if that condition moves a weakly active
     constraint, since the solution then has a kink."""
     is_regular: bool
+    is_linear: bool
+    """Whether the conditions are linear around it too. By luck, Newton's method may settle on a kink or a multiple root."""
 
 
 class _IrregularError(Exception):
@@ -54,13 +58,16 @@ class _Problem(NamedTuple):
     upper: Array
     is_minimum: bool
 
-    def model(self, x: Array, multipliers: Array) -> "_Model":
+    def pushed(self, x: Array, direction: Array, multipliers: Array) -> tuple[Array, Array]:
         try:
-            (values, *_), columns = zip(*[self.push(x, v, multipliers) for v in np.eye(len(x))], strict=True)
+            return self.push(x, direction, multipliers)
         except CompileError:
             raise
         except Exception as error:  # at a point that the program never asked for
             raise _IrregularError from error
+
+    def model(self, x: Array, multipliers: Array) -> "_Model":
+        (values, *_), columns = zip(*[self.pushed(x, v, multipliers) for v in np.eye(len(x))], strict=True)
         jacobian = np.transpose(columns)
         if not (np.isfinite(values).all() and np.isfinite(jacobian).all()):
             raise _IrregularError
@@ -202,8 +209,20 @@ def _converged(model: _Model, sides: Array, size: float, farthest: float) -> Pol
             if model.problem.is_minimum and step.matrix.negative_eigenvalues() != np.count_nonzero(step.sides):
                 break  # a saddle or a maximum
             unknowns = np.r_[x + step.change, step.multipliers]
-            return Polished(unknowns, step.sides + step.touching, _full_inverse(model, step), True)
+            is_linear = not is_nonlinear(partial(_newton_step, model.problem, step), x + step.change, EPS).any()
+            return Polished(unknowns, step.sides + step.touching, _full_inverse(model, step), True, is_linear)
     raise _IrregularError
+
+
+def _newton_step(problem: _Problem, step: _Step, x: Array) -> Array:
+    """With the matrix and the multipliers of this `step`."""
+    n, active = len(x), np.flatnonzero(step.sides)
+    try:
+        values, _ = problem.pushed(x, np.zeros(n), step.multipliers)
+    except _IrregularError:
+        return np.full(n, np.nan)
+    excess = values[n:] - np.where(step.sides < 0, problem.lower, problem.upper)
+    return step.matrix.inverse[:n] @ np.r_[values[:n], excess[active]]
 
 
 def _full_inverse(model: _Model, step: _Step) -> Array:

@@ -16,6 +16,7 @@ from wengert.library.derivatives.probes import with_nan_slopes
 from wengert.library.derivatives.sparse import quasirandom
 from wengert.library.scipy.optimize.constraints import Limits
 from wengert.library.scipy.optimize.polishing import Polished, polish, reach
+from wengert.library.solvers.regularity import is_nonlinear
 from wengert.library.solvers.results import Solution
 from wengert.library.support.arguments import is_fixed
 from wengert.library.support.differentiation import (
@@ -26,8 +27,10 @@ from wengert.library.support.differentiation import (
     frozen,
     implicit,
     straight_through,
+    tentatively,
 )
 from wengert.library.support.exports import call_on_host, exported
+from wengert.library.support.formulas import primitive
 from wengert.library.support.hints import deferred
 from wengert.library.support.pytrees import from_vector, leaves, to_vector, with_leaves
 from wengert.library.support.records import Unsupported
@@ -143,11 +146,11 @@ def _solved(
 
     def polished() -> Polished:
         unknowns = np.concatenate([x, multipliers])
-        failed = Polished(unknowns, multipliers.astype(int), np.zeros((len(unknowns), len(unknowns))), False)
+        failed = Polished(unknowns, multipliers.astype(int), np.zeros((len(unknowns), len(unknowns))), False, False)
         push = exported(lambda x, v, weights: jvp(lambda x: conditions(x, weights), (x,), (v,)), x, x, multipliers)[0]
         return call_on_host("scipy.optimize", polish, failed, push, x, start, success, limits)
 
-    unknowns, sides, inverse, is_regular = frozen(polished)
+    unknowns, sides, inverse, is_regular, is_linear = frozen(polished)
     targets = multipliers if limits is None else np.where(sides < 0, limits[0], np.where(sides > 0, limits[1], 0))
 
     def equation(z: Array) -> Array:
@@ -155,7 +158,7 @@ def _solved(
 
     # In a product of elements, unlike one of matrices, a zero tangent gives zero where the inverse is NaN.
     unknowns = implicit(unknowns, equation, lambda y: np.sum(inverse * y, axis=1), derivative_order())
-    return Solved(unknowns[:n], [*inputs, start], is_regular)
+    return Solved(primitive("singular_within", success & np.logical_not(is_linear), unknowns[:n]), [*inputs, start], is_regular)
 
 
 def of_scalar_roots(
@@ -169,12 +172,7 @@ def of_scalar_roots(
     def window() -> tuple[Array, Array, Array]:
         noise = eps**0.5 * (np.abs(x) + 1e-3 * np.minimum(np.abs(starts[0] - x) + np.abs(starts[-1] - x), 1))
         low, high = x - 8 * tolerance - noise, x + 8 * tolerance + noise
-        if len(starts) == 2:
-            low, high = (
-                np.maximum(low, np.minimum(starts[0], starts[1])),
-                np.minimum(high, np.maximum(starts[0], starts[1])),
-            )
-        return low, high, noise
+        return np.maximum(low, ends[0]), np.minimum(high, ends[1]), noise
 
     def polished() -> tuple[Array, Array, Flag]:
         best, least, slope, step, trial, count = x, x * 0 + np.inf, x * np.nan, x * np.nan, x, 0
@@ -191,14 +189,23 @@ def of_scalar_roots(
             is_regular &= np.all(~(np.abs(jvp(f, (best,), (weights,))[1] / (weights * slope) - 1) > eps**0.5))
         return np.where(is_regular, trial, x), np.where(is_regular, 1 / slope, 0), is_regular
 
+    def newton_step(vector: Array) -> Array:
+        at = vector.reshape(x.shape)
+        inside = np.clip(at, *ends)
+        return np.where(at == inside, inverse * tentatively(lambda: f(np.asarray(inside))), np.nan).ravel()
+
+    ends = (np.minimum(*starts), np.maximum(*starts)) if len(starts) == 2 else (-np.inf, np.inf)
     function, (low, high, noise) = closure_convert(f, [x], derivative_order()), frozen(window)
     exact, inverse, is_regular = frozen(polished)
+    is_singular = success & frozen(lambda: is_nonlinear(newton_step, exact.ravel(), eps).reshape(x.shape))
     exact = implicit(
         exact, lambda x: function.value(function.parameters(), x), lambda y: inverse * y, derivative_order()
     )
     if len(starts) == 2 and function.has_switches(kinks=False) and deferred(success & np.logical_not(is_regular)):
         exact, is_regular = _at_jump(function, low, high)
-    return straight_through(stop_gradient(x), with_nan_slopes(exact, [*function.parameters(), *starts], is_regular))
+        is_singular = is_singular & np.logical_not(is_regular)
+    exact = with_nan_slopes(exact, [*function.parameters(), *starts], is_regular)
+    return straight_through(stop_gradient(x), primitive("singular_within", is_singular, exact))
 
 
 def _at_jump(function: Converted, low: Array, high: Array) -> tuple[Array, Flag]:

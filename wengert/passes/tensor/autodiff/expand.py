@@ -10,6 +10,7 @@ from wengert.dialects.derivatives import (
     Annotation,
     Application,
     DerivativeOp,
+    Frozen,
     JvpOp,
     Linear,
     LinearizeOp,
@@ -34,6 +35,7 @@ from wengert.passes.tensor.autodiff.singular import (
     with_limits,
     without_squared_roots,
 )
+from wengert.passes.tensor.autodiff.singular.failures import nan_on_failure
 from wengert.passes.tensor.autodiff.singular.tally import number_set
 from wengert.passes.tensor.autodiff.singular.watching import require_none
 from wengert.passes.tensor.autodiff.split import split
@@ -107,7 +109,8 @@ class _ExpandTransforms(Unbatching):
 
     @staticmethod
     def concerns(op: Op) -> bool:
-        return isinstance(op, DerivativeOp | Application | Vectorized | deferred.op)
+        is_tentative = isinstance(op, Frozen) and op.is_tentative
+        return is_tentative or isinstance(op, DerivativeOp | Application | Vectorized | deferred.op)
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if isinstance(op, deferred.op) and SingularPoints.DEFER in self.options:
@@ -115,7 +118,7 @@ class _ExpandTransforms(Unbatching):
             return [constant(False, BOOL)]
         if isinstance(op, Annotation) and op.by_conventions:
             outer, self.options = self.options, tuple(x for x in self.options if not isinstance(x, SingularPoints))
-            results = self.copy(op)
+            results = self.tentative(op) if isinstance(op, Frozen) and op.is_tentative else self.copy(op)
             self.options = outer
             return results
         if isinstance(op, If) and (holds := self[op.condition].constant) is not None:
@@ -154,6 +157,13 @@ class _ExpandTransforms(Unbatching):
         if isinstance(op, JvpOp) and (linear := linear_map.producer):
             return [*results, *unless_arbitrary(self.source, linear.body, lambda body: _pushed(body, tangents))]
         return [*results, linear_map]
+
+    def tentative(self, op: Frozen) -> Sequence[Value]:
+        body = self.expanded(op.body)
+        if contains(body, lambda inner: isinstance(inner, TransformOp | Application)):
+            return emit(Frozen, (), types_of(op.outputs), op.parameters, [body])
+        safe = region((), lambda _: nan_on_failure(self.source, body))
+        return emit(Frozen, (), types_of(op.outputs), bodies=[safe])
 
     def expanded(self, body: Body) -> Body:
         def build(arguments: Sequence[Value]) -> list[Value]:

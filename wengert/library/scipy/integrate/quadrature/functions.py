@@ -159,6 +159,7 @@ def _integrated(
         value = straight_through(plan.rule.value, integral.replayed(plan))
         if function.has_switches(kinks=order > 1):
             is_met = has_switch_at_limit(function, given[:2], 4 * pieces.INSET, order > 1)
+            is_met |= plan.cuts.crossings is not None and np.any(plan.cuts.crossings.parts)
             value = primitive("singular_within", is_met, value)
     else:
         plan = by_conventions(integral.plain)

@@ -70,7 +70,7 @@ def scanned_points(ends: Array, pieces: Array, bounds: Array) -> Array:
 
 
 def no_crossings() -> Crossing:
-    return Crossing(np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(0, int), np.zeros(0))
+    return Crossing(np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(0, int), np.zeros(0), np.zeros(0, bool))
 
 
 def crossings_among(switched: Switched, points: Array, order: int) -> tuple[Crossing, Flag]:
@@ -88,8 +88,8 @@ def crossings_among(switched: Switched, points: Array, order: int) -> tuple[Cros
             is_clear, here = is_clear and is_harmless, crossing.after
         else:
             here, number = np.maximum(here, ahead), number + 1
-    x, before, after, places, rates = np.array(found).reshape(len(found), 5).T
-    return Crossing(x, before, after, places.astype(int), rates), is_clear and number == len(points)
+    x, before, after, places, rates, parts = np.array(found).reshape(len(found), 6).T
+    return Crossing(x, before, after, places.astype(int), rates, parts > 0), is_clear and number == len(points)
 
 
 def _is_smooth(switched: Switched, crossing: Crossing, left: Real, right: Real, order: int) -> Flag:

@@ -10,8 +10,10 @@ wrong number. So each function under a derivative is treated in one of two ways,
     squares                     the one case that is rewritten exactly
     sites, flags                where a convention may mislead
     points, guards, exits       its kinds: the singular points of ops, small constants, and the tests that end loops
+    steepness                   which guards are around a singular point, and which hold for all arguments
     signs, diagonals            where it provably cannot
     thresholds                  the comparisons that provably cannot
+    landings                    the loops that land on a bound, and so do not converge
     leaps                       the loops whose derivatives have not converged with their values
     watching, deferring         the checks
     rays, probe                 leaving the point, and evaluating the function near it

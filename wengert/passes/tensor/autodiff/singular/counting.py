@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from wengert.dialects import primitives as p
+from wengert.dialects.builder import index
 from wengert.dialects.control import Loop, While
 from wengert.dialects.functions import Call, FuncOp
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.rewriter import Rewriter
+from wengert.dialects.types import F64, I64
 from wengert.passes.base import rebuilt
+from wengert.passes.tensor.autodiff.singular.records import where
 from wengert.passes.tensor.autodiff.singular.sites import Sites
 from wengert.passes.tensor.autodiff.singular.tally import Tally, number_set
 
@@ -27,6 +30,14 @@ class Counts(NamedTuple):
     """Those of the guards that end a loop at once. A probe counts those that it is `within`."""
     paddings: Value
     """Those that pad a divisor."""
+    marks: Value
+    """Those `within` that the library or a leap has marked, and so are no guards."""
+    steep: Value
+    """See `Flags`. It is the only float."""
+
+    def without_guards(self, condition: Value) -> "Counts":
+        none = self._replace(guards=index(0), within=self.marks, tolerances=index(0), paddings=index(0))
+        return where(condition, none, self)
 
 
 def counted(
@@ -39,7 +50,7 @@ def counted(
 
 class _Counting(Tally):
     def __init__(self, sites: Sites) -> None:
-        super().__init__(len(Counts._fields))
+        super().__init__([F64 if name == "steep" else I64 for name in Counts._fields])
         self.sites = sites
 
     def count(self, **found: Size) -> None:
@@ -48,7 +59,9 @@ class _Counting(Tally):
     def rewrite(self, op: Op) -> Sequence[Value]:
         if self.sites.enters(op):
             return self.through(op)
-        ties, guards, kinks, within = (0 if each is None else number_set(each) for each in self.sites.flags(op, self))
+        *masks, steep = self.sites.flags(op, self)
+        ties, guards, kinks, within = (0 if each is None else number_set(each) for each in masks)
+        self.count(marks=within if isinstance(op, p.singular_within.op) else 0, steep=0 if steep is None else steep)
         self.count(ties=ties, guards=guards, kinks=kinks, within=within, limits=int(isinstance(op, p.nearby.op)))
         self.count(tolerances=(within if self.sites.is_probed else guards) if self.sites.ends_loop(op) else 0)
         self.count(paddings=guards if isinstance(op, p.divide.op) else 0)

@@ -7,7 +7,6 @@ anything that could raise, or never end.
 
 from collections.abc import Sequence
 
-from wengert.dialects.builder import index
 from wengert.dialects.control import If, Loop, Unordered, While
 from wengert.dialects.functions import FuncOp, contains
 from wengert.dialects.ir import Effect, Op, Value
@@ -22,7 +21,7 @@ def defer_checks(source: FuncOp) -> FuncOp:
         return source
 
     def build(arguments: Sequence[Value]) -> list[Value]:
-        deferring = _Deferring(1)
+        deferring = _Deferring()
         results = deferring.inline(source.body, arguments)
         deferring.flush()
         return results
@@ -43,7 +42,7 @@ def _may_suffer(op: Op) -> bool:
 class _Deferring(Tally):
     def flush(self) -> None:
         require_none(self.counts[0])
-        self.counts = [index(0)]
+        self.counts = self.zeros()
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if is_watch(op):

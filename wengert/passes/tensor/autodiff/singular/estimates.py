@@ -104,6 +104,7 @@ class Estimate(NamedTuple):
         if problem.steps.is_widened:  # such a constant may shift an argument, as 2 pi does in `sin(2 * pi * (x % 1))`
             shift = MARGIN * problem.steps.power(1) * slope
             slack += shift if problem.subject.nesting else p.minimum(shift, 2.0**-12 * size)
+        of_trips = p.where(window.is_uneven, problem.steps.slack / 2 * size, 0)
         # A gap is held against its own change, which may be far less than that of either ray.
         blur, drifts = found.noise + lag + problem.steps.power(1) * size, abs(_gaps(found.changes))
         return cls(
@@ -118,7 +119,7 @@ class Estimate(NamedTuple):
             lag,
             p.where(problem.has_soft_guards, 2 * truncation, truncation),
             largest(gaps),
-            exceeds(gaps, MARGIN * repeated(sharpness, RAYS - 2) * drifts, MARGIN * blur + truncation),
+            exceeds(gaps, MARGIN * repeated(sharpness, RAYS - 2) * drifts, MARGIN * blur + truncation + of_trips),
             exceeds(gaps, CLEAR * drifts, CLEAR * blur + truncation + slack),
         )
 

@@ -6,9 +6,10 @@ from wengert.dialects import primitives as p
 from wengert.dialects.control import If, While
 from wengert.dialects.dataflow import reach
 from wengert.dialects.functions import Call
-from wengert.dialects.ir import Body, Value
+from wengert.dialects.ir import Body, Op, Value
 from wengert.dialects.types import BOOL
-from wengert.passes.tensor.autodiff.singular.guards import TOLERANCE
+from wengert.passes.tensor.autodiff.singular.guards import is_tolerance
+from wengert.passes.tensor.autodiff.singular.landings import clips, has_slack
 from wengert.passes.tensor.autodiff.singular.points import is_comparison, is_ordering, may_kink
 
 
@@ -19,16 +20,22 @@ class Exits:
         self._sources, self._active = sources, active
         self.loops: dict[Value, While | None] = {}
         """The keys are the tests. One that can end a loop after its first iteration has that loop."""
-        self.harmless: set[Value] = set()
+        self.late: set[Value] = set()
         """Those that come only after an iteration, if another comes before it."""
         self.thresholds: set[Value] = set()
         """Those that are no test of convergence, as in a search through a table. A tie counts in any iteration."""
+        self.clips: dict[Op, Value] = {}
+        """The ops that shorten a step to land on a bound, if the loop also ends a little short of it, with that bound."""
         for loop in (op for op in body.nested() if isinstance(op, While)):
             before, after = self._tests(loop.carries[0].start), self._tests(loop.carries[0].yielded)
             self.loops |= dict.fromkeys([*after, *_twins(loop, after)], loop) | dict.fromkeys(before)
             self.thresholds.update(test for test in after - before if self._is_threshold(test, loop))
             if before and not nesting:
-                self.harmless |= after - before
+                self.late |= after - before
+            for test in (op for test in after if is_ordering(op := test.producer)):
+                landings = clips(loop, test).items()
+                self.clips |= {op: x for op, x in landings if op.result not in after and has_slack(loop, test, x)}
+        self.harmless = self.late - self.thresholds
 
     def _tests(self, flag: Value) -> set[Value]:
         found, pending = {flag}, [flag]
@@ -43,7 +50,7 @@ class Exits:
         """It may tie for every argument if it measures an error, or if a last step is chosen to land on it."""
         if not is_ordering(op := test.producer):
             return False
-        if any(x.constant is not None and (abs(x.constant) <= TOLERANCE).all() for x in op.inputs):
+        if any(map(is_tolerance, op.inputs)):
             return False
         inside = {x: self._sources.get(x, ()) for x in loop.body.defined() & self._active}
         sides = [reach([x], inside) & self._active for x in op.inputs]

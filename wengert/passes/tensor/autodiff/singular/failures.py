@@ -1,9 +1,10 @@
 """Running a function at a point that its caller never asked for. There it must not raise, hang or have any effect."""
 
+import math
 from collections.abc import Sequence
 
 from wengert.dialects import primitives as p
-from wengert.dialects.builder import index
+from wengert.dialects.builder import index, region
 from wengert.dialects.control import Loop, Unordered, While, branch, deciders
 from wengert.dialects.dataflow import content_dependents
 from wengert.dialects.effects import Check, HostCall
@@ -12,7 +13,13 @@ from wengert.dialects.ir import Body, Op, Size, Value, types_of
 from wengert.dialects.shapes import AssumeShape, assume_shape, conform, full
 from wengert.dialects.types import INDEX
 from wengert.passes.base import FunctionPass, rebuilt
+from wengert.passes.tensor.autodiff.annotations import DropAnnotations
 from wengert.passes.tensor.autodiff.singular.tally import Tally, number_set
+
+SPARE_ITERATIONS = 2**16
+"""A `while` may run this often there. In a probe, that is besides 16 times as often as all did at the point itself."""
+LARGEST_INTEGER = 2.0**24
+"""That may be made from a float there. It may be a length or a number of trips, as in `range(int(1 / x))`."""
 
 
 class WithoutEffects(FunctionPass):
@@ -38,15 +45,21 @@ def attempt(
     return results, attempting.counts[0] > 0
 
 
-LARGEST_INTEGER = 2.0**24
-"""That a probe may make from a float. It may be a length or a number of trips, as in `range(int(1 / x))`."""
+def nan_on_failure(source: FuncOp, body: Body) -> list[Value]:
+    """Emit `body` without its effects. It takes no arguments, and gives floats that keep their lengths."""
+    quiet = region((), lambda _: WithoutEffects(source).inline(body, ()))
+    plain = region((), lambda _: DropAnnotations(source).inline(quiet, ()))
+    attempting = _Attempting(None, index(SPARE_ITERATIONS))
+    results = attempting.inline(plain, ())
+    is_void = attempting.counts[0] > 0
+    return [p.where(is_void, math.nan, result) for result in results]
 
 
 class _Attempting(Tally):
     """It counts failures. A failure skips its region from the first op that could be unsafe."""
 
     def __init__(self, moved: set[Value] | None, most_iterations: Value) -> None:
-        super().__init__(1)
+        super().__init__()
         self.moved = moved
         """The values that may differ from those of the run that passed. `None` is all."""
         self.most_iterations = most_iterations

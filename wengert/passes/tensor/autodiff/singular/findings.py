@@ -94,6 +94,8 @@ class Problem(NamedTuple):
     """The part of the point whose derivative is searched for, or -1 for all of it, and what was found for all of it."""
     confirms: Value
     """Whether this is a second climb, which is only to check the first."""
+    is_inert: Value
+    """Whether the guards are known to hold for all arguments nearby, so that they count for nothing."""
 
     @property
     def length(self) -> Size:
@@ -105,7 +107,7 @@ class Problem(NamedTuple):
 
     @property
     def counts(self) -> Counts:
-        return self.subject.counts
+        return self.subject.counts.without_guards(self.is_inert)
 
     @property
     def is_part(self) -> Value:

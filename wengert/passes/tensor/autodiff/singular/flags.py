@@ -18,7 +18,7 @@ from wengert.dialects.ir import Value
 
 
 class Flags(NamedTuple):
-    """Each is a scalar or a tensor of booleans, or `None` if it cannot be set."""
+    """Each is `None` if it cannot be set. All but the last are scalars or tensors of booleans."""
 
     tie: Value | None = None
     guard: Value | None = None
@@ -26,6 +26,12 @@ class Flags(NamedTuple):
     """No reason to seek a limit by itself."""
     within: Value | None = None
     """For a probe: a quantity is under its tolerance, so that a longer step may take it out. Zero does not count."""
+    steep: Value | None = None
+    """For a probe: a number whose derivative is positive if a guard is around a singular point. See `steepness`."""
+
+    def where(self, mask: Value) -> "Flags":
+        tie, guard, kink, within = (None if each is None else each & mask for each in self[:4])
+        return Flags(tie, guard, kink, within, self.steep if self.steep is None or mask.shape else p.where(mask, self.steep, 0))
 
 
 def any_of(flags: Value) -> Value:
@@ -42,7 +48,9 @@ def union(flags: Iterable[Value | None]) -> Value | None:
 
 
 def merged(several: Iterable[Flags]) -> Flags:
-    return Flags(*map(union, zip(*several, strict=True)))
+    *masks, numbers = zip(*several, strict=True)
+    steep = [each for each in numbers if each is not None]
+    return Flags(*map(union, masks))._replace(steep=fold_left(p.add, steep) if steep else None)
 
 
 def both(first: Value, second: Value) -> Value | None:

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant
 from wengert.dialects.contraction import reduce
@@ -10,6 +12,7 @@ from wengert.dialects.ir import Op, Value
 from wengert.dialects.rewriter import Rewriter
 from wengert.passes.tensor.autodiff.singular.flags import Flags, any_of, both, every, merged, union
 from wengert.passes.tensor.autodiff.singular.points import elements_of
+from wengert.passes.tensor.autodiff.singular.steepness import source_of, steepness
 
 GUARD = 2.0**-13
 """The largest threshold that is taken for a guard around a singular point, and not for a part of the model."""
@@ -37,28 +40,42 @@ class Guards(NamedTuple):
             return Flags(guard=is_small & is_zero)
         (pad,) = (x for x in padded.inputs if x not in self.active)
         is_felt = VANISHED * abs(divisor) <= reduce(abs(new[pad]), combiner="maximum")
-        return Flags(guard=is_small & is_zero, within=is_small & is_felt & ~is_zero)
+        moving = new[op.inputs[0]]
+        steep = steepness(is_small & is_felt, moving, divisor, moving, ends=False, is_lone=False)
+        return Flags(guard=is_small & is_zero, within=is_small & is_felt & ~is_zero, steep=steep)
 
-    def inside(self, quantity: Value, threshold: Value, old: Value, new: Rewriter, ends: bool) -> Flags:
-        """Around zero, or around a round number that the threshold is close to."""
-        flags = self._around(quantity, threshold, self._is_small(old, new, TOLERANCE if ends else GUARD), ends)
-        if old in self.active or (centre := _centre(new[old])) is None:
+    def whole_steps(self, a: Value, b: Value, bound: Value) -> Flags:
+        """A step `a` that is all that remains, `b`, but for rounding. A bound a little further off would add no step."""
+        rounding = float(np.finfo(a.dtype).eps) ** 0.6
+        share = abs(a - b) / abs(p.cast(p.stop_gradient(bound), a.dtype))
+        return Flags(guard=share < rounding, within=share < max(OFFSET, 8 * rounding) if self.is_probed else None)
+
+    def inside(self, test: Op, side: int, new: Rewriter, ends: bool, is_lone: bool) -> Flags:
+        """Around zero, or around a round number that the threshold is close to. `side` is that of the quantity."""
+        old, bound = test.inputs[side], test.inputs[1 - side]
+        if _is_exponential(old):
+            return Flags()
+        quantity, threshold = new[old], p.stop_gradient(new[bound])
+
+        def around(quantity: Value, threshold: Value, is_small: Value | None, source: Value) -> Flags:
+            """A loop ends only if all the elements are inside."""
+            size = abs(p.stop_gradient(quantity))
+            if is_small is None or (guard := both(is_small, size < (1 if ends else VANISHED) * abs(threshold))) is None:
+                return Flags()
+            guard = every(guard) if ends else guard
+            if not self.is_probed:
+                return Flags(guard=guard)
+            is_inside = guard if ends else is_small & (size < abs(threshold))
+            within = is_inside & (any_of(size > 0) if ends else size > 0)
+            steep = steepness(is_inside, quantity, threshold, source, ends, is_lone)
+            return Flags(guard=guard, within=within, steep=steep)
+
+        is_small = self._is_small(bound, new, TOLERANCE if ends else GUARD)
+        flags = around(quantity, threshold, is_small, source_of(old, new))
+        if bound in self.active or (centre := _centre(new[bound])) is None:
             return flags
         offset = threshold - centre
-        return merged([flags, self._around(quantity - centre, offset, _is_within(offset, OFFSET), ends)])
-
-    def _around(self, quantity: Value, threshold: Value, is_small: Value | None, ends: bool) -> Flags:
-        """A loop ends only if all the elements are inside."""
-        if is_small is None:
-            return Flags()
-        if (guard := both(is_small, abs(quantity) < (1 if ends else VANISHED) * abs(threshold))) is None:
-            return Flags()
-        guard = every(guard) if ends else guard
-        if not self.is_probed:
-            return Flags(guard=guard)
-        moves = p.not_equal(quantity, 0)
-        within = guard & any_of(moves) if ends else is_small & (abs(quantity) < abs(threshold)) & moves
-        return Flags(guard=guard, within=within)
+        return merged([flags, around(quantity - centre, offset, _is_within(offset, OFFSET), quantity)])
 
     def _is_small(self, threshold: Value, new: Rewriter, limit: float, depth: int = 3) -> Value | None:
         """Whether it is a tolerance: a small constant, or made of such, as `atol + rtol * abs(x)` is."""
@@ -74,6 +91,20 @@ class Guards(NamedTuple):
             for x in op.inputs[-2:]
         )
         return None if first is None or second is None else both(first, second)
+
+
+def is_tolerance(x: Value) -> bool:
+    return x.constant is not None and bool((abs(x.constant) <= TOLERANCE).all())
+
+
+def _is_exponential(x: Value) -> bool:
+    """Whether it is a share or a multiple of one. That may be small, but it vanishes nowhere."""
+    op = elements_of(x).producer
+    if isinstance(op, p.multiply.op):
+        return all(each.constant is not None or _is_exponential(each) for each in op.inputs)
+    if isinstance(op, p.divide.op | p.absolute.op | p.square.op):
+        return _is_exponential(op.inputs[0])
+    return isinstance(op, p.exp.op | p.exp2.op)
 
 
 def _is_within(threshold: Value, limit: float) -> Value:

@@ -19,6 +19,7 @@ from wengert.passes.base import FunctionPass
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.forward import is_differentiable
 from wengert.passes.tensor.autodiff.singular.guards import TOLERANCE
+from wengert.passes.tensor.autodiff.singular.landings import clips
 from wengert.passes.tensor.autodiff.singular.sites import variables
 
 PROGRESS = 2.0**-10
@@ -33,7 +34,8 @@ def with_leaps_marked(source: FuncOp, body: Body, anywhere_inside: bool = False)
         return body
     leaps = _Leaps(source, anywhere_inside)
     active = Dataflow(body, is_differentiable).dependents(variables(body, body.arguments))
-    leaps.fixed = {op for op in body.nested() if leaps.concerns(op) and active.isdisjoint(_compared(op))}
+    loops = (op for op in body.nested() if isinstance(op, While))
+    leaps.fixed = {op for op in loops if all(active.isdisjoint(test.inputs) for test in _tests_of_convergence(op))}
     result = region(types_of(body.arguments), lambda arguments: leaps.inline(body, arguments))
     eliminate_dead_code(result)
     return result
@@ -78,8 +80,9 @@ def _comparisons(flag: Value) -> list[Op]:
     return list(found)
 
 
-def _compared(loop: Op) -> list[Value]:
-    return [x for test in _comparisons(loop.body.yielded[0]) for x in test.inputs]
+def _tests_of_convergence(loop: While) -> list[Op]:
+    tests = _comparisons(loop.carries[0].yielded)
+    return [test for test in tests if clips(loop, test).keys() <= set(tests)]
 
 
 class _Leaps(FunctionPass):
@@ -94,7 +97,7 @@ class _Leaps(FunctionPass):
 
     @staticmethod
     def concerns(op: Op) -> bool:
-        return isinstance(op, While) and bool(_comparisons(op.carries[0].yielded))
+        return isinstance(op, While) and bool(_tests_of_convergence(op))
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if isinstance(op, While) and self.concerns(op) and op not in self.fixed:
@@ -127,7 +130,7 @@ class _Leaps(FunctionPass):
 
         def iteration(position: Value, carried: list[Value], _: object) -> list[Value]:
             *own, first, _, latest, _ = carried
-            self.tests, self.watched = _Tests.none(), _comparisons(op.carries[0].yielded)
+            self.tests, self.watched = _Tests.none(), _tests_of_convergence(op)
             results = self.inline(op.body, [position, *own])
             return [*results, p.where(first > 0, first, latest), latest, *self.tests]
 

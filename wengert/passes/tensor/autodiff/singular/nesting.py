@@ -12,6 +12,7 @@ from wengert.dialects.contraction import reduce
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import F64, I64
+from wengert.passes.tensor.autodiff.singular.counting import counted
 from wengert.passes.tensor.autodiff.singular.points import has_sites
 from wengert.passes.tensor.autodiff.singular.rays import Ways, places_of, scale_of
 from wengert.passes.tensor.autodiff.singular.widening import wide
@@ -24,9 +25,13 @@ def with_inner_points_marked(body: Body, primals: Sequence[Value], outer: Sequen
     """`outer` are the variables of the derivatives around that of `body`."""
     if _moves_freely(body, primals, outer) or not has_sites(body):
         return list(primals)
+    _, counts = counted(body, list(map(p.stop_gradient, primals)), len(body.yielded), is_probed=True)
+    is_singular = counts.ties + counts.guards + counts.within > 0
+    if is_singular.constant is not None and not is_singular.constant:
+        return list(primals)
 
     def marked(x: Value, places: Value) -> Value:
-        scale = p.cast(scale_of(p.cast(p.stop_gradient(x), F64)), x.dtype)
+        scale = p.where(is_singular, p.cast(scale_of(p.cast(p.stop_gradient(x), F64)), x.dtype), 0)
         # Without an outer variable among its operands, the mark would be hoisted out of the outer function.
         return p.inner_point(x, p.straight_through(scale, p.cast(reduce(outer[-1]), x.dtype)), p.cast(places, x.dtype))
 

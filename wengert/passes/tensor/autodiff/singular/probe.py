@@ -16,16 +16,15 @@ from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.annotations import DropAnnotations
 from wengert.passes.tensor.autodiff.pushforward import pushforward
 from wengert.passes.tensor.autodiff.singular.counting import Counts, counted
-from wengert.passes.tensor.autodiff.singular.failures import attempt
+from wengert.passes.tensor.autodiff.singular.failures import SPARE_ITERATIONS, attempt
 from wengert.passes.tensor.autodiff.singular.findings import Subject
 from wengert.passes.tensor.autodiff.singular.jitter import jittered
 from wengert.passes.tensor.autodiff.singular.nesting import displaced
 from wengert.passes.tensor.autodiff.singular.rays import RAYS, Rays, flattened, is_finite
+from wengert.passes.tensor.autodiff.singular.records import where
 
 ROUND = 2 * RAYS
 """The most probes that the search asks for at a time."""
-SPARE_ITERATIONS = 2**16
-"""A `while` may run this often in a probe, besides 16 times as often as all did at the point itself."""
 
 
 class Request(NamedTuple):
@@ -53,7 +52,14 @@ class Reading(NamedTuple):
     within: Value
     tolerances: Value
     iterations: Value
+    marks: Value
     """As in `Counts`."""
+    steep: Value
+    """The derivative of that count."""
+
+    def without_guards(self, condition: Value) -> "Reading":
+        none = self._replace(guards=0 * self.guards, within=self.marks, tolerances=0 * self.tolerances)
+        return where(condition, none, self)
 
     def row(self, number: int) -> "Reading":
         """Of a stack of readings."""
@@ -74,14 +80,15 @@ class Probe(NamedTuple):
         function = region(types, partial(self._with_counts, body))
         eliminate_dead_code(function)
         count, tangents = len(subject.values), self.rays.tangents(ray, part)
-        derivative = region(types, lambda point: pushforward(function, count, point, tangents))
+        derivative = region(types, lambda point: pushforward(function, count + 1, point, tangents))
         eliminate_dead_code(derivative)
         noisy = region(types, lambda point: jittered(derivative, point, [*derivative.arguments, *tangents, step], seed))
         plain = region(types, lambda point: DropAnnotations(subject.source).inline(noisy, point))
         eliminate_dead_code(plain)
         most_iterations = SPARE_ITERATIONS + 16 * subject.counts.iterations
         found, is_void = attempt(plain, self.rays.at(ray, step, side, seed), [step], most_iterations)
-        values, counts, derivatives = found[:count], Counts(*found[count:-count]), found[-count:]
+        values, (*derivatives, steep) = found[:count], found[-count - 1 :]
+        counts = Counts(*found[count + 1 : -count - 1], steep)
         for value, model in zip(values, subject.values, strict=True):
             for own, wanted in zip(sizes(value), sizes(model), strict=True):
                 is_void = is_void if own is wanted or isinstance(own, int) else is_void | p.not_equal(own, wanted)
@@ -96,12 +103,14 @@ class Probe(NamedTuple):
             counts.within,
             counts.tolerances,
             counts.iterations,
+            counts.marks,
+            counts.steep,
         )
 
     def _with_counts(self, body: Body, point: Sequence[Value]) -> list[Value]:
         count = self.subject.differentiated
         results, counts = counted(body, point, count, is_probed=True, nesting=self.subject.nesting)
-        return [*(result for result in results[:count] if result.dtype.kind == "f"), *counts]
+        return [*(result for result in results[:count] if result.dtype.kind == "f"), counts.steep, *counts[:-1]]
 
     def _vectors(self, values: Sequence[Value], derivatives: Sequence[Value], is_void: Value) -> list[Value]:
         """Where it is void they may not even have the right lengths."""

@@ -40,12 +40,12 @@ class _State(NamedTuple):
     ladder: Ladder | None
 
 
-def search(probe: Probe, problem: Problem, climbs: bool) -> Limit:
-    """Unless it `climbs` the ladder, what triage does not settle is unknown."""
+def search(probe: Probe, problem: Problem, climbs: bool) -> tuple[Limit, Value]:
+    """Unless it `climbs` the ladder, what triage does not settle is unknown. Also gives whether the guards are inert."""
     unknown = Limit.all(problem.length, UNKNOWN)
     if not climbs:
         triage = _rounds(probe, problem, Triage.start(problem), None).triage
-        return where(triage.is_open, unknown, triage.limit)
+        return where(triage.is_open, unknown, triage.limit), triage.is_inert
 
     def one_climb(number: Value, triage: Triage) -> tuple[Value, Triage]:
         _, triage, _, ladder = _rounds(probe, problem._replace(confirms=number > 0), triage, Ladder.start(problem))
@@ -56,15 +56,17 @@ def search(probe: Probe, problem: Problem, climbs: bool) -> Limit:
         is_doubtful = triage.is_open & ~found.is_sharp & p.not_equal(found.outcome, UNKNOWN)
         return any_of(is_doubtful), triage._replace(is_open=is_doubtful, limit=found)
 
-    return repeat(2, Triage.start(problem), one_climb).limit
+    triage = repeat(2, Triage.start(problem), one_climb)
+    return triage.limit, triage.is_inert
 
 
-def _rounds(probe: Probe, problem: Problem, triage: Triage, ladder: Ladder | None) -> _State:
+def _rounds(probe: Probe, given: Problem, triage: Triage, ladder: Ladder | None) -> _State:
     """A climb that confirms another needs no triage, and takes the second set of rays."""
-    first_ray = p.where(problem.confirms, index(RAYS), 0)
+    first_ray = p.where(given.confirms, index(RAYS), 0)
 
     def one_round(number: Value, state: _State) -> tuple[Value, _State]:
         stage, triage, sweep, ladder = state
+        problem = given._replace(is_inert=triage.is_inert)
         plans = [triage.first_requests(problem), triage.second_requests(problem), *sweep.requests(problem)]
         plans += [Window.scouts(problem, triage), ladder.window.requests(problem)] if ladder else []
         plan = choose(stage, _padded(plans))
@@ -75,8 +77,8 @@ def _rounds(probe: Probe, problem: Problem, triage: Triage, ladder: Ladder | Non
         readings = _read(probe, problem, number, plan._replace(ray=first_ray + plan.ray), triage.open_side, is_futile)
         return switch(stage, _stages(problem, state, readings), (problem.confirms, state))
 
-    stage = p.where(problem.confirms, index(SCOUTING), FIRST)
-    return repeat(UNBOUNDED, _State(stage, triage, Sweep.start(problem, probe.rays), ladder), one_round)
+    stage = p.where(given.confirms, index(SCOUTING), FIRST)
+    return repeat(UNBOUNDED, _State(stage, triage, Sweep.start(given, probe.rays), ladder), one_round)
 
 
 def _stages(problem: Problem, state: _State, readings: Reading) -> list[Callable[[], tuple[Value, _State]]]:
@@ -120,7 +122,7 @@ def _read(
 ) -> Reading:
     """Each field has a row for each request in the `plan` of round `number`. All after a futile one are void."""
     unknown = full([problem.length], math.nan, F64)
-    void = Reading(unknown, unknown, constant(True, BOOL), *[index(0)] * 5)
+    void = Reading(unknown, unknown, constant(True, BOOL), *[index(0)] * 6, constant(0, F64))
 
     def reading(slot: Value, carried: Sequence[Value], fields: Sequence[Value]) -> list[Value]:
         (ray, step, is_jittered, is_wanted), (goes_on,) = fields, carried
@@ -128,6 +130,7 @@ def _read(
         seed = p.where(is_jittered, p.sqrt(math.pi + p.cast(number * ROUND + slot, F64)), 0)
         values = branch(is_wanted & goes_on, lambda: probe.read(ray, step, side, problem.part, seed), lambda: void)
         found = Reading(*(assume_shape(each, sizes(model)) for each, model in zip(values, void, strict=True)))
+        found = found.without_guards(problem.is_inert)
         return [goes_on & ~is_futile(found), *found]
 
     return Reading(*loop(For, ROUND, [constant(True, BOOL)], plan, reading)[1:])

@@ -5,7 +5,6 @@ formulas in it, with their own jumps and poles.
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce as fold_left
 from itertools import compress
@@ -14,7 +13,7 @@ from typing import Self
 from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant
 from wengert.dialects.contraction import Reduce, reduce
-from wengert.dialects.control import For, While
+from wengert.dialects.control import For, Loop, While
 from wengert.dialects.dataflow import Dataflow, reach
 from wengert.dialects.derivatives import Checkpoint, Custom, Frozen, SelfAdjoint
 from wengert.dialects.elementwise import Elementwise
@@ -47,6 +46,11 @@ def variables(body: Body, arguments: Sequence[Value]) -> list[Value]:
     return [*arguments, *(op.result for op in body.nested() if isinstance(op, p.inner_point.op))]
 
 
+def _decides(op: Op, source: Value, _: Value) -> bool:
+    """Whether it has a say in the derivatives of the result."""
+    return source is op.inputs[1] if isinstance(op, p.straight_through.op) else not isinstance(op, Frozen)
+
+
 class Sites:
     """The analysis of one function, whose `results` are differentiated by its `arguments`.
 
@@ -66,15 +70,11 @@ class Sites:
     ) -> None:
         flow = Dataflow(body, is_differentiable)
         self.active = flow.dependents(variables(body, arguments))
-        self.is_probed, self.nesting = is_probed, nesting
-        sources: defaultdict[Value, list[Value]] = defaultdict(list)
-        for op in body.nested():
-            for source, target in () if isinstance(op, Frozen) else op.flows():
-                if not isinstance(op, p.straight_through.op) or source is op.inputs[1]:
-                    sources[target].append(source)
+        self._body, self.is_probed, self.nesting = body, is_probed, nesting
+        sources = Dataflow(body, _decides).sources
         self._exits = Exits(body, sources, self.active, nesting)
-        harmless = self._exits.harmless - self._exits.thresholds
-        causes = defaultdict(list, {value: its for value, its in sources.items() if value not in harmless})
+        harmless = self._exits.harmless
+        causes = {value: its for value, its in sources.items() if value not in harmless}
         self._relevant = reach([result for result in results if result.dtype.kind == "f"], causes) - harmless
         floats = {value: [x for x in its if x.dtype.kind == "f"] for value, its in sources.items()}
         self._sloped = reach([result for result in results if result.dtype.kind == "f"], floats)
@@ -119,9 +119,11 @@ class Sites:
         moving = [x for x in op.inputs if x in self.active]
         moves = self._diagonals.elsewhere(moving, new[moving[0]])
         flags = self._elementwise(op, operands, new, moves)
+        if (bound := self._exits.clips.get(op)) is not None:
+            flags = merged([flags, self._guards.whole_steps(operands[0], operands[1], new[bound])])
         if flags.tie is not None and (is_still := self._is_still(moving, new)) is not None:
             flags = flags._replace(tie=flags.tie & ~is_still)
-        return flags if moves is None else Flags(*(None if each is None else each & moves for each in flags))
+        return flags if moves is None else flags.where(moves)
 
     def _is_still(self, values: Sequence[Value], new: Rewriter, depth: int = 6) -> Value | None:
         """When none of these scalars depends on the arguments yet, as a step size does not in the first iteration."""
@@ -230,19 +232,22 @@ class Sites:
                 return Flags(reduce(p.cast(tie, I64), extremum.axes) > 1)
         if _is_of_whole_arrays(op):  # one element that differs decides it
             return Flags(every(tie))
-        if op.result in self._exits.harmless:
+        if op.result in self._exits.late:
             return Flags(tie)
-        ends = self.ends_loop(op)
-        sides = [
-            self._guards.inside(quantity, threshold, op.inputs[1 - side], new, ends)
-            for side, (quantity, threshold) in enumerate((operands, operands[::-1]))
-            if op.inputs[side] in self.active
-        ]
+        ends, loop = self.ends_loop(op), self._exits.loops.get(op.result)
+        is_lone = (ends or not op.result.shape) and self._loops_around(op) <= {loop}
+        sides = [self._guards.inside(op, side, new, ends, is_lone) for side in (0, 1) if op.inputs[side] in self.active]
         flags = merged([Flags(tie), *sides])
-        if not ends or (loop := self._exits.loops[op.result]) is None or not loop.is_ancestor(op):
+        if loop is None or not loop.is_ancestor(op):
             return flags
-        flags = Flags(*(None if each is None else each & (new[loop.index] < max(self.nesting, 1)) for each in flags))
+        flags = flags.where(new[loop.index] < max(self.nesting, 1))
         return flags._replace(tie=tie) if op.result in self._exits.thresholds else flags
+
+    def _loops_around(self, op: Op) -> set[Op]:
+        around = None if op.parent is self._body else op.parent_op()
+        if not isinstance(around, Op):
+            return set()
+        return self._loops_around(around) | ({around} if isinstance(around, Loop) else set())
 
 
 def _is_of_whole_arrays(op: Op) -> bool:

@@ -33,15 +33,18 @@ def survey(subject: Subject, climbs: bool) -> list[Value]:
     zeros = (~no, no) if subject.has_inner_points else rays.zeros()
 
     def one_search(number: Value, carried: Sequence[Value], _: object) -> list[Value]:
-        problem = Problem(subject, *zeros, number - 1, so_far := Limit(*carried), confirms=no)
+        problem = Problem(subject, *zeros, number - 1, so_far := Limit(*carried[1:]), confirms=no, is_inert=carried[0])
         is_needed = ~problem.is_part | (any_of(so_far.slight > 0) & rays.is_proper(problem.part))
-        found = branch(
-            is_needed, lambda: search(Probe(subject, rays), problem, climbs), lambda: Limit.all(length, AS_THE_WHOLE)
-        )
-        limit = Limit(*(assume_shape(x, [length]) for x in found))
-        return [*where(problem.is_part & limit.is_derivative, so_far, limit), limit.outcome, limit.share]
 
-    *fields, outcomes, shares = loop(For, 1 + PARTS, Limit.all(length, CONVENTION), (), one_search)
+        def searched() -> list[Value]:
+            limit, is_inert = search(Probe(subject, rays), problem, climbs)
+            return [is_inert, *limit]
+
+        is_inert, *found = branch(is_needed, searched, lambda: [problem.is_inert, *Limit.all(length, AS_THE_WHOLE)])
+        limit = Limit(*(assume_shape(x, [length]) for x in found))
+        return [is_inert, *where(problem.is_part & limit.is_derivative, so_far, limit), limit.outcome, limit.share]
+
+    _, *fields, outcomes, shares = loop(For, 1 + PARTS, [no, *Limit.all(length, CONVENTION)], (), one_search)
     overall = Limit(*fields)
     outcomes, shares = (read(x, [Span(1, 1, PARTS), whole(length)]) for x in (outcomes, shares))
     is_own = p.not_equal(outcomes, AS_THE_WHOLE) & repeated(overall.slight > 0, PARTS)

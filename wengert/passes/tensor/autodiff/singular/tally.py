@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from wengert.dialects.builder import emit, index, region
+from wengert.dialects.builder import constant, emit, region
 from wengert.dialects.contraction import reduce
 from wengert.dialects.control import If, Loop, branch, loop, trip_count
 from wengert.dialects.derivatives import Checkpoint
@@ -10,7 +10,7 @@ from wengert.dialects.functions import Call, FuncOp, call
 from wengert.dialects.ir import Body, Op, Size, Value, types_of
 from wengert.dialects.primitives import accumulate, cast
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.types import I64
+from wengert.dialects.types import I64, DType
 
 
 def number_set(flags: Value) -> Value:
@@ -20,16 +20,20 @@ def number_set(flags: Value) -> Value:
 class Tally(Rewriter):
     """Each region counts from zero, and yields its counts after its results. The op around it adds them to its own."""
 
-    def __init__(self, counters: int) -> None:
+    def __init__(self, dtypes: Sequence[DType] = (I64,)) -> None:
         super().__init__()
-        self.counts = [index(0)] * counters
+        self._dtypes = dtypes
+        self.counts = self.zeros()
+
+    def zeros(self) -> list[Value]:
+        return [constant(0, dtype) for dtype in self._dtypes]
 
     def add(self, counts: Sequence[Size]) -> None:
         self.counts = [total + count for total, count in zip(self.counts, counts, strict=True)]
 
     def counted(self, build: Callable[[], Sequence[Value]]) -> list[Value]:
         """What `build` gives, and then what was counted meanwhile."""
-        outer, self.counts = self.counts, [index(0)] * len(self.counts)
+        outer, self.counts = self.counts, self.zeros()
         results = [*build(), *self.counts]
         self.counts = outer
         return results
@@ -71,7 +75,7 @@ class Tally(Rewriter):
             totals = map(accumulate, so_far, results[-counters:])
             return [*results[:first], *totals, *results[first:-counters]]
 
-        starts = self.each(carry.start for carry in op.carries) + [index(0)] * counters
+        starts = self.each(carry.start for carry in op.carries) + self.zeros()
         parameters = op.parameters_for([*range(first), *[None] * counters])
         tensors = self.each(row.tensor for row in op.rows)
         results = loop(type(op), count, starts, tensors, iteration, resizes=True, **parameters)

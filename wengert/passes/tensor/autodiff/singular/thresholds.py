@@ -7,11 +7,11 @@ They can if each comparison has a *lever*: an argument that is only added to one
 which no earlier comparison depends. Each lever then moves far more than the one before it.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 
 from wengert.dialects import primitives as p
 from wengert.dialects.control import If
-from wengert.dialects.dataflow import reach
+from wengert.dialects.dataflow import Dataflow, reach
 from wengert.dialects.derivatives import Annotation
 from wengert.dialects.effects import HostCall
 from wengert.dialects.functions import Call
@@ -24,10 +24,7 @@ from wengert.passes.tensor.autodiff.singular.points import is_ordering, may_kink
 
 def have_levers(body: Body, active: set[Value]) -> bool:
     """Whether all the orderings of `active` values do. Those that only decide whether to raise bound the cone too."""
-    sources: defaultdict[Value, list[Value]] = defaultdict(list)
-    for op in body.nested():
-        for source, target in op.flows():
-            sources[target].append(source)
+    sources = Dataflow(body).sources
     arguments, used = set(body.arguments), set[Value]()
     for op in body.nested():
         if active.isdisjoint(op.inputs):

@@ -51,6 +51,14 @@ def _is_slight(problem: Problem, near: Value, jittered: Value, far: Value) -> Va
     return (whole.slight > 0) & ~(abs(near) - noise >= whole.slight) & ~is_zero
 
 
+def _are_guards_inert(problem: Problem, readings: Reading) -> Value:
+    """Whether a small step leaves none of them, and none is steep there."""
+    near = readings.row(5 if problem.steps.is_widened else 0)
+    at_point = readings.row(2).guards if problem.subject.nesting else problem.counts.guards
+    is_steep = near.steep > p.where(problem.has_zero, 0, 0.5, dtype=F64)
+    return (problem.counts.guards > 0) & (near.guards >= at_point) & ~(is_steep | near.is_void | problem.is_overruled)
+
+
 class Triage(NamedTuple):
     is_open: Value
     limit: Limit
@@ -69,21 +77,26 @@ class Triage(NamedTuple):
     """At the edge of a domain, 1 if the function has its values ahead and -1 if behind. Otherwise 0."""
     knows_point: Value
     """Whether the probes meet the same singular point as the real call."""
+    is_inert: Value
+    """As in `Problem`."""
 
     @classmethod
     def start(cls, problem: Problem) -> Self:
         unknown, no = full([problem.length], math.nan, F64), constant(False, BOOL)
         is_open, limit = full([problem.length], True, BOOL), Limit.all(problem.length, CONVENTION)
-        return cls(is_open, limit, unknown, unknown, unknown, unknown, unknown, index(0), index(0), index(0), no)
+        return cls(is_open, limit, *[unknown] * 5, *[index(0)] * 3, no, problem.is_inert)
 
     def first_requests(self, problem: Problem) -> list[Request]:
         steps, is_part = problem.steps, problem.is_part
         # The probes of a nested derivative run other code than the real call, so they count its ties again.
         at_point = request(0, 0, is_wanted=~is_part & bool(problem.subject.nesting))
         of_part = [request(0, _step_of_whole(problem), is_jittered, is_part) for is_jittered in (False, True)]
-        return [request(0, steps.small), request(0, steps.long), at_point, *of_part]
+        of_guards = request(0, DOUBLE.small, is_wanted=~is_part & (problem.counts.guards > 0) & steps.is_widened)
+        return [request(0, steps.small), request(0, steps.long), at_point, *of_part, of_guards]
 
     def after_first(self, problem: Problem, readings: Reading) -> Self:
+        is_inert = p.where(problem.is_part, problem.is_inert, _are_guards_inert(problem, readings))
+        problem, readings = problem._replace(is_inert=is_inert), readings.without_guards(is_inert)
         small, long, point, plain, jittered = map(readings.row, range(5))
         at_point = point.ties if problem.subject.nesting else problem.counts.ties + problem.counts.kinks
 
@@ -95,6 +108,7 @@ class Triage(NamedTuple):
         is_idle = (
             ~small.is_void & p.equal(unbroken, at_point) & p.equal(problem.counts.guards, 0) & ~problem.is_overruled
         )
+        is_idle |= is_inert & p.equal(problem.counts.ties, 0)
         is_slight = _is_slight(problem, plain.derivatives, jittered.derivatives, long.derivatives)
         return self._replace(
             is_open=p.where(problem.is_part, is_slight, ~is_idle),
@@ -104,6 +118,7 @@ class Triage(NamedTuple):
             afar=long.derivatives,
             met=p.where(small.is_void, 2**62, fewest(lambda reading: reading.ties + reading.guards)),
             within=fewest(lambda reading: reading.within),
+            is_inert=is_inert,
         )
 
     def second_requests(self, problem: Problem) -> list[Request]:

@@ -1,0 +1,59 @@
+"""Loops that shorten their last step to land on a bound, as `min(step, end - t)` does.
+
+Their test, such as `end - t > 1e-12`, looks like one of convergence. But the step lands for every argument, so the
+derivatives have arrived with the values. The slack in the test misleads only if a whole step lands.
+"""
+
+from collections.abc import Iterable
+
+from wengert.dialects import primitives as p
+from wengert.dialects.control import While
+from wengert.dialects.ir import Op, Value
+from wengert.passes.tensor.autodiff.singular.guards import is_tolerance
+from wengert.passes.tensor.autodiff.singular.points import is_ordering
+
+
+def clips(loop: While, test: Op) -> dict[Op, Value]:
+    """The ops that choose the step which ends the loop by this `test`, each with the bound."""
+    terms = _terms(test.inputs, loop)
+    bounds = [x for x in terms if _is_invariant(x, loop) and not x.shape and not is_tolerance(x)]
+    times = {carry.argument for carry in loop.carries if carry.yielded in terms or carry.argument in terms}
+    remainders = {c.argument: c.start for c in loop.carries if c.yielded in test.inputs and not c.start.shape}
+    remainders = remainders if any(map(is_tolerance, test.inputs)) else {}
+    found: dict[Op, Value] = {}
+    for op in loop.body.nested() if times else ():
+        is_choice = isinstance(op, p.minimum.op | p.maximum.op) or (is_ordering(op) and op is not test)
+        if is_choice and not times.isdisjoint(own := _terms(op.inputs, loop)):
+            found |= {op: bound for bound in bounds if bound in own}
+            found |= {op: start for x, start in remainders.items() if x in op.inputs and _is_reduced(loop, x)}
+    return found
+
+
+def has_slack(loop: While, test: Op, bound: Value) -> bool:
+    """Whether the loop may end a little short of its bound."""
+    return bound not in test.inputs or any(map(is_tolerance, _terms(test.inputs, loop)))
+
+
+def _is_reduced(loop: While, remainder: Value) -> bool:
+    """Whether each iteration subtracts from it, as in `while left > 1e-12: left -= min(step, left)`."""
+    (yielded,) = (carry.yielded for carry in loop.carries if carry.argument is remainder)
+    return isinstance(op := yielded.producer, p.subtract.op) and op.inputs[0] is remainder
+
+
+def _is_invariant(x: Value, loop: While) -> bool:
+    return x.depth < loop.index.depth
+
+
+def _terms(values: Iterable[Value], loop: While, depth: int = 4) -> dict[Value, None]:
+    """They, and what they are sums or fixed multiples of. A carried value is not looked into."""
+    terms = dict.fromkeys(values)
+    for value in list(terms) if depth else ():
+        if (op := value.producer) is None or any(value is carry.yielded for carry in loop.carries):
+            continue
+        if isinstance(op, p.add.op | p.subtract.op | p.negative.op | p.absolute.op):
+            terms |= _terms(op.inputs, loop, depth - 1)
+        elif isinstance(op, p.multiply.op):
+            factors = [x for x in op.inputs if x.constant is None]
+            factors = [x for x in factors if not _is_invariant(x, loop)] or factors
+            terms |= _terms(factors, loop, depth - 1) if len(factors) == 1 else {}
+    return terms
