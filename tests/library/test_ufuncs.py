@@ -278,7 +278,7 @@ REACHED_BY = {
     "stop_gradient": "test_conventions",
     "where": "test_conventions",
     **dict.fromkeys(("straight_through", "singular_where", "nearby", "deferred"), "test_the_marks_for_derivatives"),
-    **dict.fromkeys(("singular_within", "inner_point"), "test_the_marks_for_derivatives"),
+    **dict.fromkeys(("singular_within", "inner_point", "leap"), "test_the_marks_for_derivatives"),
     "jitter": "test_jitter",
     "convert": "test_conversions",
     **dict.fromkeys(("complex", "real", "imag"), "test_parts"),
@@ -373,6 +373,7 @@ def test_the_marks_for_derivatives():
     def marked(x):
         y = primitive("straight_through", x, x**3) + primitive("singular_where", x > 5, 10 * x)
         y = primitive("singular_within", x > 5, primitive("inner_point", y, x, x))
+        y = primitive("leap", x > 5, x, x, y)
         return primitive("nearby", y) if primitive("deferred", x > 5) else y
 
     assert wg.value_and_grad(marked)(np.float64(2)) == (22, 22)

@@ -197,6 +197,8 @@ singular_where = Primitive("singular_where", INEXACT, [None, _one], conditions=1
 """The second operand. Where the first holds, the rule that gives its derivative cannot be trusted."""
 singular_within = Primitive("singular_within", INEXACT, [None, _one], conditions=1)
 """As `singular_where`, for a condition with a tolerance. It goes on holding for some way around the singular point."""
+leap = Primitive("leap", FLOAT, [None, None, None, _one], conditions=1)
+"""The last operand, a result of a loop. Where the first holds, the loop's error has leapt under its tolerance."""
 nearby = Primitive("nearby", FLOAT, [_one])
 """The operand, which is a point that stands in for a singular one. By this an outer derivative knows of the limit."""
 inner_point = Primitive("inner_point", FLOAT, [_one, None, None])

@@ -148,7 +148,9 @@ def minimize(
         if box is None:
             x = _implicit(state, grad(cost), hessian, eps, doubt)
         else:
-            x = adjoints.at_minimum(state, grad(cost), invert, box, lambda x: method.errors(state, hessian(x)), eps, doubt)
+            x = adjoints.at_minimum(
+                state, grad(cost), invert, box, lambda x: method.errors(state, hessian(x)), eps, doubt
+            )
         x = adjoints.from_start(state, x, start)
     (value, gradient), success = value_and_grad(cost)(x), state.status == Status.CONVERGED
     return Solution(from_vector(x, x0), value, value, state.nit, success, state.status, from_vector(gradient, x0))

@@ -146,7 +146,10 @@ class Watcher:
             np.array([t, later]), np.stack([z, after]), np.full(2, later - t)
         )
         delays, is_here = moves[:, :2] / slopes[:, None], is_here[:, None]
-        low, high = np.min(delays, (0, 2), initial=np.inf, where=is_here), np.max(delays, (0, 2), initial=-np.inf, where=is_here)
+        low, high = (
+            np.min(delays, (0, 2), initial=np.inf, where=is_here),
+            np.max(delays, (0, 2), initial=-np.inf, where=is_here),
+        )
         return np.any(high - low > APART * np.maximum(np.abs(low), np.abs(high)))
 
     def _jump(

@@ -24,6 +24,7 @@ from wengert.library.support.types import Array, ArrayFunction, Flag, Pytree, Re
 
 _UNBOUNDED = (-np.inf, np.inf)
 _SPARSE: dict[str, Pytree] = {
+    "blocks": False,
     "method": "lm",
     "sparse": True,
     "backward": "implicit",

@@ -158,7 +158,9 @@ def _solved(
 
     # In a product of elements, unlike one of matrices, a zero tangent gives zero where the inverse is NaN.
     unknowns = implicit(unknowns, equation, lambda y: np.sum(inverse * y, axis=1), derivative_order())
-    return Solved(primitive("singular_within", success & np.logical_not(is_linear), unknowns[:n]), [*inputs, start], is_regular)
+    return Solved(
+        primitive("singular_within", success & np.logical_not(is_linear), unknowns[:n]), [*inputs, start], is_regular
+    )
 
 
 def of_scalar_roots(

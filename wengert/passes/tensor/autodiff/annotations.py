@@ -13,6 +13,7 @@ from wengert.dialects.ir import Op, Value
 from wengert.dialects.primitives import (
     deferred,
     inner_point,
+    leap,
     nearby,
     singular_where,
     singular_within,
@@ -24,13 +25,13 @@ from wengert.dialects.shapes import broadcast_like, full, shape_assumption, zero
 from wengert.passes.base import FunctionPass
 
 _FIRST_OPERAND = straight_through.op, stop_gradient.op, deferred.op, nearby.op, inner_point.op
-_SECOND_OPERAND = singular_where.op, singular_within.op
+_LAST_OPERAND = singular_where.op, singular_within.op, leap.op
 
 
 class DropAnnotations(FunctionPass):
     @staticmethod
     def concerns(op: Op) -> bool:
-        return isinstance(op, (Annotation, Adjoint, *_FIRST_OPERAND, *_SECOND_OPERAND))
+        return isinstance(op, (Annotation, Adjoint, *_FIRST_OPERAND, *_LAST_OPERAND))
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         match op:
@@ -38,8 +39,8 @@ class DropAnnotations(FunctionPass):
                 return [zeros_like(self[op.inputs[0]])]
             case Annotation():
                 return self.inline(op.body, self.each(op.inputs))
-            case _ if isinstance(op, _SECOND_OPERAND):
-                return [self.picked(op, 1)]
+            case _ if isinstance(op, _LAST_OPERAND):
+                return [self.picked(op, -1)]
             case _ if isinstance(op, _FIRST_OPERAND):
                 return [self.picked(op, 0)]
             case Linear():

@@ -9,10 +9,10 @@ from wengert.dialects.control import Loop, While
 from wengert.dialects.functions import Call, FuncOp
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.types import F64, I64
 from wengert.passes.base import rebuilt
 from wengert.passes.tensor.autodiff.singular.records import where
 from wengert.passes.tensor.autodiff.singular.sites import Sites
+from wengert.passes.tensor.autodiff.singular.steepness import no_steepness
 from wengert.passes.tensor.autodiff.singular.tally import Tally, number_set
 
 
@@ -31,9 +31,11 @@ class Counts(NamedTuple):
     paddings: Value
     """Those that pad a divisor."""
     marks: Value
-    """Those `within` that the library or a leap has marked, and so are no guards."""
+    """Those `within` that the library has marked, and so are no guards."""
+    leaps: Value
+    """The guards that are the leaps of loops."""
     steep: Value
-    """See `Flags`. It is the only float."""
+    """See `Flags`."""
 
     def without_guards(self, condition: Value) -> "Counts":
         none = self._replace(guards=index(0), within=self.marks, tolerances=index(0), paddings=index(0))
@@ -50,8 +52,11 @@ def counted(
 
 class _Counting(Tally):
     def __init__(self, sites: Sites) -> None:
-        super().__init__([F64 if name == "steep" else I64 for name in Counts._fields])
+        super().__init__()
         self.sites = sites
+
+    def zeros(self) -> list[Value]:
+        return [no_steepness() if name == "steep" else index(0) for name in Counts._fields]
 
     def count(self, **found: Size) -> None:
         self.add([found.get(name, 0) for name in Counts._fields])
@@ -65,6 +70,7 @@ class _Counting(Tally):
         self.count(ties=ties, guards=guards, kinks=kinks, within=within, limits=int(isinstance(op, p.nearby.op)))
         self.count(tolerances=(within if self.sites.is_probed else guards) if self.sites.ends_loop(op) else 0)
         self.count(paddings=guards if isinstance(op, p.divide.op) else 0)
+        self.count(leaps=guards if isinstance(op, p.leap.op) else 0)
         return Rewriter(self.values).copy(op)
 
     def iteration(self, op: Loop, arguments: Sequence[Value], so_far: Sequence[Value]) -> list[Value]:

@@ -94,6 +94,8 @@ class Problem(NamedTuple):
     """The part of the point whose derivative is searched for, or -1 for all of it, and what was found for all of it."""
     confirms: Value
     """Whether this is a second climb, which is only to check the first."""
+    is_last_resort: Value
+    """Whether this is a third, which ignores the guards and asks only if the longest steps bear out the convention."""
     is_inert: Value
     """Whether the guards are known to hold for all arguments nearby, so that they count for nothing."""
 

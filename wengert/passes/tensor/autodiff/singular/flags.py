@@ -27,11 +27,13 @@ class Flags(NamedTuple):
     within: Value | None = None
     """For a probe: a quantity is under its tolerance, so that a longer step may take it out. Zero does not count."""
     steep: Value | None = None
-    """For a probe: a number whose derivative is positive if a guard is around a singular point. See `steepness`."""
+    """For a probe: zeros, whose derivative says whether a guard is around a singular point. See `steepness`."""
 
     def where(self, mask: Value) -> "Flags":
         tie, guard, kink, within = (None if each is None else each & mask for each in self[:4])
-        return Flags(tie, guard, kink, within, self.steep if self.steep is None or mask.shape else p.where(mask, self.steep, 0))
+        return Flags(
+            tie, guard, kink, within, self.steep if self.steep is None or mask.shape else p.where(mask, self.steep, 0)
+        )
 
 
 def any_of(flags: Value) -> Value:

@@ -50,6 +50,13 @@ class Guards(NamedTuple):
         share = abs(a - b) / abs(p.cast(p.stop_gradient(bound), a.dtype))
         return Flags(guard=share < rounding, within=share < max(OFFSET, 8 * rounding) if self.is_probed else None)
 
+    def leap(self, op: Op, new: Rewriter, is_lone: bool) -> Flags:
+        has_leapt, error, tolerance, _ = new.each(op.inputs)
+        if not self.is_probed:
+            return Flags(guard=has_leapt)
+        steep = steepness(has_leapt, error, tolerance, error, ends=True, is_lone=is_lone)
+        return Flags(guard=has_leapt, within=has_leapt, steep=steep)
+
     def inside(self, test: Op, side: int, new: Rewriter, ends: bool, is_lone: bool) -> Flags:
         """Around zero, or around a round number that the threshold is close to. `side` is that of the quantity."""
         old, bound = test.inputs[side], test.inputs[1 - side]

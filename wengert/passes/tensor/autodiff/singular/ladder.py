@@ -11,7 +11,7 @@ from wengert.dialects import primitives as p
 from wengert.dialects.builder import index
 from wengert.dialects.indexing import row
 from wengert.dialects.ir import Value
-from wengert.dialects.shapes import full, stack
+from wengert.dialects.shapes import full, sizes, stack
 from wengert.dialects.types import BOOL, F64
 from wengert.passes.tensor.autodiff.singular.choice import Choice
 from wengert.passes.tensor.autodiff.singular.estimates import MARGIN, Estimate
@@ -82,6 +82,7 @@ class Ladder(NamedTuple):
         is_broken = drift.diverges | (is_near & (choice.best.kinks | (continuity.jumps & (window.rung >= 0))))
         limit = _verdict(problem, choice.best, decay, drift, continuity, is_broken)
         limit = where(choice.best.exists, limit, _without_estimate(problem, trend, conventions))
+        limit = where(problem.is_last_resort, self._from_afar(new), limit)
 
         # The size of a zero is a guess, so there the ladder goes higher while a result is unknown or noise hides it.
         is_unknown, has_room = p.equal(limit.outcome, UNKNOWN), window.rung > 0
@@ -98,9 +99,21 @@ class Ladder(NamedTuple):
             decay,
             drift,
             continuity,
-            self.is_pending & has_room & waits & ~is_broken,
+            self.is_pending & has_room & (problem.is_last_resort | (waits & ~is_broken)),
             where(self.is_pending, limit, self.limit),
         )
+
+    def _from_afar(self, new: Estimate) -> Limit:
+        """Rungs 3 to 1 must lead to the convention. Rung 0 may leave one more guard, so it must add only curvature."""
+        allowed = 2.0**-13 * new.size
+        goes_on = p.equal(self.limit.outcome, CONVENTION) & (
+            new.change <= 2 * RUNG_RATIO**2 * self.choice.change + allowed
+        )
+        error = new.correction + new.noise + new.change
+        first = Limit(0 * new.rung + CONVENTION, new.share, new.size, error)
+        found = where(self.window.rung > 0, first, self.limit)
+        is_right = p.where(self.window.rung > 0, error < allowed, goes_on)
+        return where(is_right, found, Limit.all(sizes(new.size)[0], UNKNOWN))
 
 
 def _verdict(

@@ -14,6 +14,7 @@ from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import FuncOp, contains
 from wengert.dialects.ir import Body, Op, Value, types_of
+from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import BOOL, F64
 from wengert.passes.base import FunctionPass
 from wengert.passes.dce import eliminate_dead_code
@@ -21,6 +22,7 @@ from wengert.passes.tensor.autodiff.forward import is_differentiable
 from wengert.passes.tensor.autodiff.singular.guards import TOLERANCE
 from wengert.passes.tensor.autodiff.singular.landings import clips
 from wengert.passes.tensor.autodiff.singular.sites import variables
+from wengert.passes.tensor.autodiff.singular.steepness import source_of
 
 PROGRESS = 2.0**-10
 """An error that has fallen to this share of the first is taken to be on its way, whatever its units."""
@@ -48,19 +50,25 @@ class _Tests(NamedTuple):
     """The largest quantity that was held against a tolerance."""
     tolerance: Value
     """The largest tolerance, if the loop ends here."""
+    remainder: Value
+    """The error that is under it, with its derivatives."""
 
     @classmethod
     def none(cls) -> "_Tests":
-        return cls(constant(0, F64), constant(0, F64))
+        return cls(*[constant(0, F64)] * 3)
 
-    def after(self, a: Value, b: Value, anywhere_inside: bool) -> "_Tests":
+    def after(self, test: Op, new: Rewriter, anywhere_inside: bool) -> "_Tests":
         """It need not be known which side is the tolerance: that is the smaller, until the error has passed it."""
-        a, b = (abs(p.cast(p.stop_gradient(x), F64)) for x in (a, b))
-        low, high = (reduce(side(a, b), combiner="maximum") for side in (p.minimum, p.maximum))
+        a, b = (abs(p.cast(x, F64)) for x in new.each(test.inputs))
+        moving = reduce(p.minimum(a, b), combiner="maximum")
+        low, high = p.stop_gradient(moving), p.stop_gradient(reduce(p.maximum(a, b), combiner="maximum"))
         is_inside = (high <= TOLERANCE) & ((high <= TIGHT) | (low < TIGHT * high) | anywhere_inside)
+        sources = sum(reduce(p.cast(source_of(x, new), F64)) for x in test.inputs)  # a size has no slope at zero
+        moving = p.where(low > 0, moving, p.straight_through(low, sources))
         return _Tests(
             p.maximum(self.error, p.where(low <= TOLERANCE, high, 0)),
             p.maximum(self.tolerance, p.where(is_inside, high, 0)),
+            p.where(is_inside & (high >= self.tolerance), moving, self.remainder),
         )
 
 
@@ -105,7 +113,7 @@ class _Leaps(FunctionPass):
         if isinstance(op, If) and any(map(op.is_ancestor, self.watched)):
             return self.branch(op)
         if op in self.watched:
-            self.tests = self.tests.after(self[op.inputs[0]], self[op.inputs[1]], self.anywhere_inside)
+            self.tests = self.tests.after(op, self, self.anywhere_inside)
         return self.copy(op)
 
     def branch(self, op: If) -> Sequence[Value]:
@@ -115,10 +123,10 @@ class _Leaps(FunctionPass):
             self.tests = before
             return [*self.inline(body, ()), *self.tests]
 
-        *results, error, tolerance = branch(
+        *results, error, tolerance, remainder = branch(
             self[op.condition], lambda: arm(op.bodies[0]), lambda: arm(op.bodies[1]), op.rare
         )
-        self.tests = _Tests(error, tolerance)
+        self.tests = _Tests(error, tolerance, remainder)
         return results
 
     def loop(self, op: While) -> list[Value]:
@@ -126,18 +134,24 @@ class _Leaps(FunctionPass):
         flag = op.carries[0].start
         for test in _comparisons(flag):
             if test.parent is flag.owner.parent:
-                start = start.after(self[test.inputs[0]], self[test.inputs[1]], self.anywhere_inside)
+                start = start.after(test, self, self.anywhere_inside)
 
         def iteration(position: Value, carried: list[Value], _: object) -> list[Value]:
-            *own, first, _, latest, _ = carried
+            *own, first, _, latest, _, _ = carried
             self.tests, self.watched = _Tests.none(), _tests_of_convergence(op)
             results = self.inline(op.body, [position, *own])
             return [*results, p.where(first > 0, first, latest), latest, *self.tests]
 
         starts = [*self.each(carry.start for carry in op.carries), start.error, constant(0, F64), *start]
-        *results, first, previous, _, tolerance = loop(While, self[op.count], starts, (), iteration, resizes=True)
+        *results, first, previous, _, tolerance, remainder = loop(
+            While, self[op.count], starts, (), iteration, resizes=True
+        )
         self.tests, self.watched = outer
         # Newton's method squares the error, so it ends from about the root of its tolerance.
         is_far = previous > p.maximum(p.minimum(p.sqrt(p.sqrt(tolerance)), 1e10 * tolerance), PROGRESS * first)
         has_leapt = (tolerance > 0) & is_far
-        return [p.singular_within(has_leapt, x) if x.dtype.kind == "f" else x for x in results]
+
+        def marked(x: Value) -> Value:
+            return p.leap(has_leapt, p.cast(remainder, x.dtype), p.cast(tolerance, x.dtype), x)
+
+        return [marked(x) if x.dtype.kind == "f" else x for x in results]

@@ -74,7 +74,7 @@ def absorbed_by(op: Op) -> Sequence[Value]:
 
 def has_sites(body: Body) -> bool:
     """A quick look, which says no for most smooth functions."""
-    others = p.singular_within, p.nearby, p.convert, p.copysign, p.power, p.divide
+    others = p.singular_within, p.leap, p.nearby, p.convert, p.copysign, p.power, p.divide
 
     def is_candidate(op: Op) -> bool:
         if not isinstance(op, Elementwise) or op.inputs[-1].dtype.kind != "f":

@@ -53,9 +53,10 @@ class Reading(NamedTuple):
     tolerances: Value
     iterations: Value
     marks: Value
+    leaps: Value
     """As in `Counts`."""
     steep: Value
-    """The derivative of that count."""
+    """A `Steepness`, as a vector."""
 
     def without_guards(self, condition: Value) -> "Reading":
         none = self._replace(guards=0 * self.guards, within=self.marks, tolerances=0 * self.tolerances)
@@ -104,6 +105,7 @@ class Probe(NamedTuple):
             counts.tolerances,
             counts.iterations,
             counts.marks,
+            counts.leaps,
             counts.steep,
         )
 

@@ -25,8 +25,9 @@ from wengert.passes.tensor.autodiff.singular.ladder import Ladder
 from wengert.passes.tensor.autodiff.singular.probe import ROUND, Probe, Reading, Request, request
 from wengert.passes.tensor.autodiff.singular.rays import RAYS
 from wengert.passes.tensor.autodiff.singular.records import choose, repeat, switch, where
+from wengert.passes.tensor.autodiff.singular.steepness import no_steepness
 from wengert.passes.tensor.autodiff.singular.sweep import Sweep
-from wengert.passes.tensor.autodiff.singular.triage import Triage
+from wengert.passes.tensor.autodiff.singular.triage import Triage, ends_first_round
 from wengert.passes.tensor.autodiff.singular.window import Window
 
 FIRST, SECOND, SWEEPING, CHECKING, SCOUTING, CLIMBING = range(6)
@@ -47,16 +48,22 @@ def search(probe: Probe, problem: Problem, climbs: bool) -> tuple[Limit, Value]:
         triage = _rounds(probe, problem, Triage.start(problem), None).triage
         return where(triage.is_open, unknown, triage.limit), triage.is_inert
 
-    def one_climb(number: Value, triage: Triage) -> tuple[Value, Triage]:
-        _, triage, _, ladder = _rounds(probe, problem._replace(confirms=number > 0), triage, Ladder.start(problem))
+    def one_climb(number: Value, state: tuple[Value, Triage]) -> tuple[Value, tuple[Value, Triage]]:
+        is_last_resort, triage = state
+        task = problem._replace(confirms=number > 0, is_last_resort=is_last_resort)
+        _, triage, _, ladder = _rounds(probe, task, triage, Ladder.start(problem))
         assert ladder is not None
         found, first = ladder.limit, triage.limit
-        found = where(number > 0, where(first.is_confirmed_by(found), first, unknown), found)
+        found = where((number > 0) & ~is_last_resort, where(first.is_confirmed_by(found), first, unknown), found)
         found = where(triage.is_open, found, first)
-        is_doubtful = triage.is_open & ~found.is_sharp & p.not_equal(found.outcome, UNKNOWN)
-        return any_of(is_doubtful), triage._replace(is_open=is_doubtful, limit=found)
+        is_lost = p.equal(found.outcome, UNKNOWN)
+        is_doubtful = triage.is_open & ~found.is_sharp & ~is_lost & p.equal(number, 0)
+        # Where many guards hold at every step, their number may never show that a step has left one.
+        has_crowd = (triage.within > 2) & ~(problem.starts_at_zero | problem.is_overruled | is_last_resort)
+        is_open = p.where(any_of(is_doubtful), is_doubtful, is_lost & has_crowd)
+        return any_of(is_open), (~any_of(is_doubtful), triage._replace(is_open=is_open, limit=found))
 
-    triage = repeat(2, Triage.start(problem), one_climb)
+    _, triage = repeat(3, (constant(False, BOOL), Triage.start(problem)), one_climb)
     return triage.limit, triage.is_inert
 
 
@@ -66,13 +73,14 @@ def _rounds(probe: Probe, given: Problem, triage: Triage, ladder: Ladder | None)
 
     def one_round(number: Value, state: _State) -> tuple[Value, _State]:
         stage, triage, sweep, ladder = state
-        problem = given._replace(is_inert=triage.is_inert)
+        problem = given._replace(is_inert=triage.is_inert | given.is_last_resort)
         plans = [triage.first_requests(problem), triage.second_requests(problem), *sweep.requests(problem)]
         plans += [Window.scouts(problem, triage), ladder.window.requests(problem)] if ladder else []
         plan = choose(stage, _padded(plans))
 
-        def is_futile(reading: Reading) -> Value:
-            return p.equal(stage, CLIMBING) & (ladder.window.is_guarded(problem, reading) if ladder else False)
+        def is_futile(slot: Value, reading: Reading) -> Value:
+            is_guarded = p.equal(stage, CLIMBING) & (ladder.window.is_guarded(problem, reading) if ladder else False)
+            return is_guarded | (p.equal(stage, FIRST) & p.equal(slot, 0) & ends_first_round(problem, reading))
 
         readings = _read(probe, problem, number, plan._replace(ray=first_ray + plan.ray), triage.open_side, is_futile)
         return switch(stage, _stages(problem, state, readings), (problem.confirms, state))
@@ -118,11 +126,11 @@ def _read(
     number: Value,
     plan: Request,
     side: Value,
-    is_futile: Callable[[Reading], Value],
+    is_futile: Callable[[Value, Reading], Value],
 ) -> Reading:
     """Each field has a row for each request in the `plan` of round `number`. All after a futile one are void."""
     unknown = full([problem.length], math.nan, F64)
-    void = Reading(unknown, unknown, constant(True, BOOL), *[index(0)] * 6, constant(0, F64))
+    void = Reading(unknown, unknown, constant(True, BOOL), *[index(0)] * 7, no_steepness())
 
     def reading(slot: Value, carried: Sequence[Value], fields: Sequence[Value]) -> list[Value]:
         (ray, step, is_jittered, is_wanted), (goes_on,) = fields, carried
@@ -131,6 +139,6 @@ def _read(
         values = branch(is_wanted & goes_on, lambda: probe.read(ray, step, side, problem.part, seed), lambda: void)
         found = Reading(*(assume_shape(each, sizes(model)) for each, model in zip(values, void, strict=True)))
         found = found.without_guards(problem.is_inert)
-        return [goes_on & ~is_futile(found), *found]
+        return [goes_on & ~is_futile(slot, found), *found]
 
     return Reading(*loop(For, ROUND, [constant(True, BOOL)], plan, reading)[1:])

@@ -48,7 +48,7 @@ def variables(body: Body, arguments: Sequence[Value]) -> list[Value]:
 
 def _decides(op: Op, source: Value, _: Value) -> bool:
     """Whether it has a say in the derivatives of the result."""
-    return source is op.inputs[1] if isinstance(op, p.straight_through.op) else not isinstance(op, Frozen)
+    return source is op.inputs[-1] if isinstance(op, p.straight_through.op | p.leap.op) else not isinstance(op, Frozen)
 
 
 class Sites:
@@ -203,6 +203,8 @@ class Sites:
             return Flags(p.equal(first, 0) if op.result.dtype == BOOL else TIES[p.trunc](first))
         if primitive is p.singular_within:
             return Flags(first, within=first)
+        if primitive is p.leap:
+            return self._guards.leap(op, new, is_lone=not self._loops_around(op))
         if primitive is p.nearby:
             return Flags(constant(True, BOOL))
         if primitive is p.copysign:

@@ -33,7 +33,15 @@ def survey(subject: Subject, climbs: bool) -> list[Value]:
     zeros = (~no, no) if subject.has_inner_points else rays.zeros()
 
     def one_search(number: Value, carried: Sequence[Value], _: object) -> list[Value]:
-        problem = Problem(subject, *zeros, number - 1, so_far := Limit(*carried[1:]), confirms=no, is_inert=carried[0])
+        problem = Problem(
+            subject,
+            *zeros,
+            number - 1,
+            so_far := Limit(*carried[1:]),
+            confirms=no,
+            is_last_resort=no,
+            is_inert=carried[0],
+        )
         is_needed = ~problem.is_part | (any_of(so_far.slight > 0) & rays.is_proper(problem.part))
 
         def searched() -> list[Value]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from wengert.dialects.builder import constant, emit, region
+from wengert.dialects.builder import emit, index, region
 from wengert.dialects.contraction import reduce
 from wengert.dialects.control import If, Loop, branch, loop, trip_count
 from wengert.dialects.derivatives import Checkpoint
@@ -10,7 +10,7 @@ from wengert.dialects.functions import Call, FuncOp, call
 from wengert.dialects.ir import Body, Op, Size, Value, types_of
 from wengert.dialects.primitives import accumulate, cast
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.types import I64, DType
+from wengert.dialects.types import I64
 
 
 def number_set(flags: Value) -> Value:
@@ -20,13 +20,12 @@ def number_set(flags: Value) -> Value:
 class Tally(Rewriter):
     """Each region counts from zero, and yields its counts after its results. The op around it adds them to its own."""
 
-    def __init__(self, dtypes: Sequence[DType] = (I64,)) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._dtypes = dtypes
         self.counts = self.zeros()
 
     def zeros(self) -> list[Value]:
-        return [constant(0, dtype) for dtype in self._dtypes]
+        return [index(0)]
 
     def add(self, counts: Sequence[Size]) -> None:
         self.counts = [total + count for total, count in zip(self.counts, counts, strict=True)]

@@ -16,6 +16,7 @@ from wengert.dialects.indexing import row
 from wengert.dialects.ir import Value
 from wengert.dialects.shapes import full, stack
 from wengert.dialects.types import BOOL, F64, I64
+from wengert.passes.tensor.autodiff.singular.counting import Counts
 from wengert.passes.tensor.autodiff.singular.findings import (
     AS_THE_WHOLE,
     CONVENTION,
@@ -28,6 +29,7 @@ from wengert.passes.tensor.autodiff.singular.flags import any_of
 from wengert.passes.tensor.autodiff.singular.probe import Reading, Request, request
 from wengert.passes.tensor.autodiff.singular.rays import is_finite
 from wengert.passes.tensor.autodiff.singular.records import where
+from wengert.passes.tensor.autodiff.singular.steepness import Steepness
 from wengert.passes.tensor.autodiff.singular.steps import DOUBLE
 
 PLAIN_KINK = 256
@@ -51,12 +53,19 @@ def _is_slight(problem: Problem, near: Value, jittered: Value, far: Value) -> Va
     return (whole.slight > 0) & ~(abs(near) - noise >= whole.slight) & ~is_zero
 
 
-def _are_guards_inert(problem: Problem, readings: Reading) -> Value:
-    """Whether a small step leaves none of them, and none is steep there."""
-    near = readings.row(5 if problem.steps.is_widened else 0)
-    at_point = readings.row(2).guards if problem.subject.nesting else problem.counts.guards
-    is_steep = near.steep > p.where(problem.has_zero, 0, 0.5, dtype=F64)
-    return (problem.counts.guards > 0) & (near.guards >= at_point) & ~(is_steep | near.is_void | problem.is_overruled)
+def _are_guards_inert(problem: Problem, near: Reading, point: Reading | Counts) -> Value:
+    """Whether a small step leaves none of them, and none is steep there. Rounding alone may lower their number."""
+    found = Steepness(*(row(near.steep, k) > 0 for k in range(len(Steepness._fields))))
+    has_left = ((near.guards < point.guards) & found.leaving) | (near.leaps < point.leaps)
+    is_singular = has_left | found.steep | (found.faint & problem.has_zero)
+    return (problem.counts.guards > 0) & ~(is_singular | near.is_void | problem.is_overruled)
+
+
+def ends_first_round(problem: Problem, small: Reading) -> Value:
+    """Whether its first probe has settled all, as it does at most ordinary points."""
+    if problem.subject.nesting or problem.steps.is_widened:
+        return constant(False, BOOL)
+    return ~problem.is_part & p.equal(problem.counts.ties, 0) & _are_guards_inert(problem, small, problem.counts)
 
 
 class Triage(NamedTuple):
@@ -95,7 +104,9 @@ class Triage(NamedTuple):
         return [request(0, steps.small), request(0, steps.long), at_point, *of_part, of_guards]
 
     def after_first(self, problem: Problem, readings: Reading) -> Self:
-        is_inert = p.where(problem.is_part, problem.is_inert, _are_guards_inert(problem, readings))
+        near, point = readings.row(5 if problem.steps.is_widened else 0), readings.row(2)
+        is_inert = _are_guards_inert(problem, near, point if problem.subject.nesting else problem.counts)
+        is_inert = p.where(problem.is_part, problem.is_inert, is_inert)
         problem, readings = problem._replace(is_inert=is_inert), readings.without_guards(is_inert)
         small, long, point, plain, jittered = map(readings.row, range(5))
         at_point = point.ties if problem.subject.nesting else problem.counts.ties + problem.counts.kinks
@@ -142,6 +153,9 @@ class Triage(NamedTuple):
         rise = abs(self.values - point.values - steps.small * ahead) + steps.shortest * abs(point.values)
         curvature = 4 * drift * steps.minute(problem.starts_at_zero) / steps.small
         error = p.minimum(p.where(steps.small * drift > 8 * rise, 0, curvature), gap) + rounding
+        error += p.where(
+            counts.iterations > 0, DOUBLE.power(0.65) * abs(ahead), 0
+        )  # as from the control of a step size
         distance = p.minimum(abs(ahead - convention), abs(behind - convention))
         closes_in = (distance <= error) & (noise <= error + DOUBLE.power(0.6) * abs(ahead))
         # A few jittered probes may all miss a cancellation. The longer steps must lead to the convention too.

@@ -72,7 +72,7 @@ class Window(NamedTuple):
         is_trapped = (problem.counts.tolerances > 0) & ~any_of(~problem.steps.is_deep(rungs) & (guards < _TOO_MANY))
         entry = reduce(p.where(~scouts.is_void & (scouts.iterations > point.iterations), rungs, 0), combiner="maximum")
         return self._replace(
-            rung=rung,
+            rung=p.where(problem.is_last_resort, 3, rung),
             fewest=p.where(is_trapped, -1, p.where(fewest < _TOO_MANY, fewest, 0)),
             width=p.where(any_of(is_guarded) | (problem.counts.guards > 0), problem.steps.rung(rung), 0),
             entry=problem.steps.rung(entry),
