@@ -193,6 +193,8 @@ def assert_refused(row: str, samples: Samples, match: str | None = None) -> None
 
 def thorough(*values: Any) -> Any:
     """A case that only `make test-all` runs."""
+    if getattr(values[0], "__name__", "").startswith("test_"):
+        raise TypeError("this would hide the test from pytest: use @pytest.mark.thorough")
     return pytest.param(*values, marks=pytest.mark.thorough)
 
 

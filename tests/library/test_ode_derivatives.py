@@ -39,7 +39,7 @@ def test_from_an_equilibrium(method, mode):
     assert_allclose(mode(angle)(np.zeros(2)), [np.cos(20), (np.cos(10) - np.cos(20)) / 3], rtol=3e-7)
 
 
-@thorough
+@pytest.mark.thorough
 @BOTH_KINDS
 def test_a_second_derivative_where_the_first_is_zero_too(method):
     def level(p):
@@ -49,7 +49,7 @@ def test_a_second_derivative_where_the_first_is_zero_too(method):
     assert_allclose(wg.hessian(level)(np.zeros(2)), [[0, mixed], [mixed, 0]], rtol=1e-7)
 
 
-@thorough
+@pytest.mark.thorough
 def test_no_parameter_hides_another():
     def level(p, units):
         return final(lambda t, y: p[0] / units[0] + (p[1] / units[1] - 1) * np.cos(30 * t) - y, 2.0, [0], rtol=1e-8)[0]
@@ -59,7 +59,7 @@ def test_no_parameter_hides_another():
         assert_allclose(wg.grad(level)(units, units) * units, exact, rtol=2e-6)
 
 
-@thorough
+@pytest.mark.thorough
 def test_at_the_stability_limit():
     def bound(k):
         return final(lambda t, y: k[0] * (1 - y) - k[1] * y, 50.0, [0], rtol=1e-6, atol=1e-9)[0]
@@ -84,7 +84,7 @@ def test_a_stiff_equation_takes_few_steps_by_any_name(method):
     assert evaluations < 10_000
 
 
-@thorough
+@pytest.mark.thorough
 def test_a_sparse_stiff_equation():
     def heat(k):
         def rate(t, u):
@@ -95,7 +95,7 @@ def test_a_sparse_stiff_equation():
     assert_allclose(wg.jacrev(heat)(np.ones(2)), differences(heat, np.ones(2), 1e-3), rtol=1e-4)
 
 
-@thorough
+@pytest.mark.thorough
 @BOTH_KINDS
 def test_by_the_times(method):
     """The span may be empty, and then has the derivatives of the equation."""
@@ -111,7 +111,7 @@ def test_by_the_times(method):
     assert_allclose(wg.vmap(wg.hessian(population))(spans), wg.vmap(wg.hessian(exact))(spans), rtol=1e-3)
 
 
-@thorough
+@pytest.mark.thorough
 def test_by_the_end_alone():
     def population(end):
         return solve_ivp(lambda t, y: y * (1 - y), (0.0, end), [0.2], **TIGHT).y[0, -1]
@@ -121,7 +121,7 @@ def test_by_the_end_alone():
     assert_allclose(wg.vmap(wg.grad(population))(ends), y * (1 - y), rtol=1e-6)
 
 
-@thorough
+@pytest.mark.thorough
 def test_by_the_times_of_odeint():
     times = np.array([0.5, 0.5, 1, 3])
     y = np.exp(0.5 - times)
@@ -134,7 +134,7 @@ def test_a_third_derivative_by_a_time_is_refused():
         wg.grad(wg.grad(wg.grad(lambda end: final(lambda t, y: -y, end, [1])[0])))(1.0)
 
 
-@thorough
+@pytest.mark.thorough
 @BOTH_KINDS
 def test_by_the_time_of_an_event(method):
     def cooled(p):
@@ -156,7 +156,7 @@ def test_by_the_time_of_an_event(method):
     assert_allclose(wg.hessian(lambda p: cooled(p)[2])(p), wg.hessian(lambda p: exact(p)[2])(p), rtol=1e-4)
 
 
-@thorough
+@pytest.mark.thorough
 def test_an_event_that_jumps_has_no_derivative():
     def time(p):
         return solve_ivp(lambda t, y: [p], (0, 2), [0], events=lambda t, y: 1 if y[0] > 1 else -1).t_events[0][0]
@@ -193,7 +193,7 @@ def test_a_switch_in_time(name):
     assert_allclose(gradient(1.5), wg.grad(infused)(1.5), rtol=1e-7)
 
 
-@thorough
+@pytest.mark.thorough
 @BOTH_KINDS
 def test_a_switch_on_the_state(method):
     def level(p):
@@ -208,7 +208,7 @@ def test_a_switch_on_the_state(method):
     assert_allclose(wg.hessian(level)(p), wg.hessian(exact)(p), rtol=1e-7)
 
 
-@thorough
+@pytest.mark.thorough
 def test_a_kink_has_a_term_in_the_second_derivative():
     def level(p):
         return final(lambda t, y: [np.maximum(t - p, 0)], 3.0, [0])[0]
@@ -216,7 +216,7 @@ def test_a_kink_has_a_term_in_the_second_derivative():
     assert_allclose(wg.hessian(level)(1.0), 1, rtol=1e-8)
 
 
-@thorough
+@pytest.mark.thorough
 def test_doses_of_no_strength_are_not_passed_over():
     def level(dose):
         return final(lambda t, y: [dose if 5 < t % 24 < 5.1 else 0.0], 240.0, [0], rtol=1e-3)[0]
@@ -224,7 +224,7 @@ def test_doses_of_no_strength_are_not_passed_over():
     assert_allclose(wg.grad(level)(0.0), 1, rtol=1e-6)
 
 
-@thorough
+@pytest.mark.thorough
 def test_switches_that_are_met_together():
     def levels(p):
         return final(lambda t, y: np.where(y < 1 + p, 2.0, 0.5), 1.0, np.zeros(3))
@@ -232,14 +232,14 @@ def test_switches_that_are_met_together():
     assert_allclose(wg.jacrev(levels)(np.zeros(3)), 0.75 * np.eye(3), atol=1e-7)
 
 
-@thorough
+@pytest.mark.thorough
 def test_a_level_that_stays_at_its_switch():
     assert_allclose(
         wg.grad(lambda p: final(lambda t, y: [p[0] if y[0] < p[1] else 0], 2.0, [0])[0])(np.ones(2)), [0, 1], atol=1e-12
     )
 
 
-@thorough
+@pytest.mark.thorough
 def test_a_clamp_that_only_rounding_trips():
     def total(k):
         def rate(t, y):
@@ -252,7 +252,7 @@ def test_a_clamp_that_only_rounding_trips():
     assert_allclose(wg.value_and_grad(total)(0.7), (2, 0), atol=1e-6)
 
 
-@thorough
+@pytest.mark.thorough
 @BOTH_KINDS
 def test_sliding_and_failure_give_nan_and_leave_the_batch_alone(method):
     def level(p):
@@ -264,7 +264,7 @@ def test_sliding_and_failure_give_nan_and_leave_the_batch_alone(method):
     assert np.isnan(gradients[1:]).all()
 
 
-@thorough
+@pytest.mark.thorough
 def test_a_solution_that_rests_at_a_singular_point():
     def speed(force):
         def rate(t, v):
@@ -281,7 +281,7 @@ def test_a_solution_that_rests_at_a_singular_point():
     assert_allclose(at_rest, expected, atol=1e-6)
 
 
-@thorough
+@pytest.mark.thorough
 def test_grazing_gives_nan():
     def time_above(level):
         return final(lambda t, y: [np.cos(t), 1.0 * (y[0] > level)], np.pi, [0, 0], rtol=1e-6, max_step=1e-4)[1]

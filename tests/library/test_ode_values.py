@@ -42,7 +42,7 @@ def test_an_explicit_method_takes_scipys_steps(method):
             assert_allclose(ours, theirs, rtol=1e-7)
 
 
-@thorough
+@pytest.mark.thorough
 def test_the_first_and_the_longest_step():
     def solved(first, longest):
         s = solve_ivp(predators, (0, 6), [1, 1], integrate.RK45, args=(RATES,), first_step=first, max_step=longest)
@@ -68,7 +68,7 @@ def test_a_stiff_method_meets_its_tolerance(method):
         assert 0 < factorizations < 1500
 
 
-@thorough
+@pytest.mark.thorough
 def test_the_interpolant_of_a_stiff_component_meets_the_tolerance_too():
     def solved(rate):
         s = solve_ivp(lambda t, y: rate * (np.sin(t) - y) + np.cos(t), (0, 6), [0], "BDF", TIMES, rtol=1e-8, atol=1e-8)
@@ -77,7 +77,7 @@ def test_the_interpolant_of_a_stiff_component_meets_the_tolerance_too():
     assert_allclose(wg.jit(solved)(1e8), np.sin(TIMES), atol=3e-8)
 
 
-@thorough
+@pytest.mark.thorough
 def test_a_large_stiff_equation_is_sparse():
     """A dense matrix for these would take 29 GB. The coupling to the left starts only after a while."""
     n = 20_000
@@ -93,7 +93,7 @@ def test_a_large_stiff_equation_is_sparse():
     assert_allclose(y, np.arange(n) == n - 1, atol=1e-3)
 
 
-@thorough
+@pytest.mark.thorough
 @pytest.mark.parametrize("method", ["RK45", "BDF"])
 def test_a_complex_state(method):
     def solved(w):
@@ -131,7 +131,7 @@ def test_events(times):
             assert_allclose(ours, theirs, rtol=1e-8, atol=1e-14)
 
 
-@thorough
+@pytest.mark.thorough
 def test_an_endless_span():
     def solved(level):
         reached = event(lambda t, y: y[0] - level, terminal=True)
@@ -142,7 +142,7 @@ def test_an_endless_span():
     assert wg.jit(solved)(2.0)[1] == -1
 
 
-@thorough
+@pytest.mark.thorough
 def test_a_result_leaves_compiled_code_whole():
     def solved(k):
         return solve_ivp(predators, (0, 6), [1, 1], dense_output=True, args=(k,))
@@ -153,7 +153,7 @@ def test_a_result_leaves_compiled_code_whole():
     assert_allclose(ours.sol(TIMES), theirs.sol(TIMES))
 
 
-@thorough
+@pytest.mark.thorough
 @pytest.mark.parametrize("method", ["RK45", "Radau"])
 def test_a_solve_that_fails_leaves_its_batch_alone(method):
     def solved(y):
@@ -165,7 +165,7 @@ def test_a_solve_that_fails_leaves_its_batch_alone(method):
     assert status.tolist() == [0, -1]
 
 
-@thorough
+@pytest.mark.thorough
 def test_odeint():
     def solved(k, times):
         y = odeint(lambda y, t, k: predators(t, y, k), [1, 1], times, (k,), full_output=True)[0]
@@ -177,7 +177,7 @@ def test_odeint():
             assert_allclose(ours, theirs, rtol=3e-6, atol=1e-7)
 
 
-@thorough
+@pytest.mark.thorough
 def test_odeint_turns_to_the_stiff_method_and_does_not_pass_over_a_pulse():
     def solved(k):
         return odeint(lambda y, t: (1e3 if 50 < t < 50.001 else 0) - k * (y - y[::-1]), [0, 0], [0, 100])[-1]
@@ -186,7 +186,7 @@ def test_odeint_turns_to_the_stiff_method_and_does_not_pass_over_a_pulse():
         assert_allclose(wg.jit(solved)(k), [1, 1], rtol=1e-7)
 
 
-@thorough
+@pytest.mark.thorough
 def test_a_right_hand_side_may_fill_a_work_array():
     def solved(k):
         work = np.zeros(3)
@@ -216,7 +216,7 @@ def test_a_right_hand_side_that_remembers_is_refused():
         wg.jit(solved)(2.0)
 
 
-@thorough
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "options",
     [

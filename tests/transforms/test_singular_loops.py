@@ -8,7 +8,7 @@ from oracles import thorough
 import wengert as wg
 
 
-@thorough
+@pytest.mark.thorough
 def test_a_loop_whose_error_rounds_to_zero_keeps_its_digits():
     def anomaly(e, mean):
         x = mean

@@ -278,6 +278,18 @@ def test_a_pullback_and_the_source(hurried):
     assert_allclose([last_function(source)(x) for x in (0.0, 1.0)], [1, 0.5], rtol=1e-9)
 
 
+@pytest.mark.thorough
+def test_a_call_goes_on_printing_from_where_it_met_a_singular_point(capsys, hurried):
+    def report(x):
+        print("at", x)
+        print("slope", round(wg.grad(symlog)(x), 6))
+        return x
+
+    for _ in range(2):
+        wg.vmap(report)(np.array([1.0, 0.0, 3.0]))
+        assert capsys.readouterr().out == "at 1.0\nslope 0.5\nat 0.0\nslope 1.0\nat 3.0\nslope 0.25\n"
+
+
 def test_effects_and_writes_happen_once(capsys, hurried):
     def noisy(x):
         print("evaluated")

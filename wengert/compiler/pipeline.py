@@ -127,7 +127,7 @@ class Compilation:
 
     @cached_property
     def _singular_points(self) -> SingularPoints:
-        """Only on the CPU can a call be made again without its effects. Other code with any takes limits from the start."""
+        """Only on the CPU can a call be made again without its effects. Elsewhere they need limits from the start."""
         tiers = [SingularPoints.DEFER, SingularPoints.WATCH, SingularPoints.TRIAGE, SingularPoints.RESOLVE]
         if self._staged.placement is not Placement.CPU and _has_effects(self.parsed.body):
             return tiers[-1]

@@ -65,7 +65,9 @@ class Switched(NamedTuple):
         is_found, moves_apart = is_here[0, place], np.any(is_here & ~agrees, axis=1)
         x = np.clip(left + np.where(is_found, distances[0, place], near / 2), left, right)
         rate = np.where(is_found & ~moves_apart[0], 1 / slopes[0, place], 0)[()]
-        return Crossing(x, np.asarray(left), right + near, np.asarray(place), rate, np.any(moves_apart)), later
+        return Crossing(
+            x, np.asarray(left), right + near, np.asarray(place), rate, np.asarray(np.any(moves_apart))
+        ), later
 
     def _motion(self, x: Real) -> tuple[Array, Array, Array]:
         """How far each switch is from `x`, how fast it moves with the parameters, and the slope of its margin."""

@@ -99,7 +99,7 @@ def through_equation(
 ) -> Array:
     """The final point, with its derivatives by the implicit function theorem for `equation(x) = 0`.
 
-    `invert` is for the equation's Jacobian, or an approximation of it. With no `doubt`, the solution is taken to be regular.
+    `invert` is for the equation's Jacobian, or an approximation of it. With no `doubt`, it is taken to be regular.
     """
     success = state.status == Status.CONVERGED
     x = np.where(success, state.x, nudged(state.x, eps))

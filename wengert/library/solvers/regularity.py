@@ -47,7 +47,8 @@ class Doubt(NamedTuple):
                 return success and test()
             roughness = self.precision**0.25 * np.max(np.abs(state.x), initial=1)
             was_slow = np.max(np.abs(state.x - self.start), initial=0) <= roughness * np.exp2(state.nit)
-            return rarely(success & was_slow, test, np.False_)
+            untested: Flag = np.False_
+            return rarely(success & was_slow, test, untested)
 
         return primitive("singular_within", frozen(is_singular), x)
 

@@ -70,7 +70,7 @@ def by_conventions(compute: Callable[[], T]) -> T:
 
 
 def tentatively(compute: Callable[[], Array]) -> Array:
-    """As `by_conventions`, at a point that the user never asked for. It prints nothing, and is NaN where it would raise."""
+    """As `by_conventions`, at a point that nobody asked for. It prints nothing, and is NaN where it would raise."""
     raise NotImplementedError
 
 

@@ -44,7 +44,7 @@ class Polished(NamedTuple):
     constraint, since the solution then has a kink."""
     is_regular: bool
     is_linear: bool
-    """Whether the conditions are linear around it too. By luck, Newton's method may settle on a kink or a multiple root."""
+    """Whether the conditions are linear around it too. By luck, the steps may settle on a kink or a multiple root."""
 
 
 class _IrregularError(Exception):

@@ -32,8 +32,6 @@ class Counts(NamedTuple):
     """Those that pad a divisor."""
     marks: Value
     """Those `within` that the library has marked, and so are no guards."""
-    leaps: Value
-    """The guards that are the leaps of loops."""
     steep: Value
     """See `Flags`."""
 
@@ -70,7 +68,6 @@ class _Counting(Tally):
         self.count(ties=ties, guards=guards, kinks=kinks, within=within, limits=int(isinstance(op, p.nearby.op)))
         self.count(tolerances=(within if self.sites.is_probed else guards) if self.sites.ends_loop(op) else 0)
         self.count(paddings=guards if isinstance(op, p.divide.op) else 0)
-        self.count(leaps=guards if isinstance(op, p.leap.op) else 0)
         return Rewriter(self.values).copy(op)
 
     def iteration(self, op: Loop, arguments: Sequence[Value], so_far: Sequence[Value]) -> list[Value]:

@@ -25,7 +25,7 @@ class Exits:
         self.thresholds: set[Value] = set()
         """Those that are no test of convergence, as in a search through a table. A tie counts in any iteration."""
         self.clips: dict[Op, Value] = {}
-        """The ops that shorten a step to land on a bound, if the loop also ends a little short of it, with that bound."""
+        """The ops that shorten a step to land on a bound of which the loop may end short, each with that bound."""
         for loop in (op for op in body.nested() if isinstance(op, While)):
             before, after = self._tests(loop.carries[0].start), self._tests(loop.carries[0].yielded)
             self.loops |= dict.fromkeys([*after, *_twins(loop, after)], loop) | dict.fromkeys(before)

@@ -45,7 +45,7 @@ class Guards(NamedTuple):
         return Flags(guard=is_small & is_zero, within=is_small & is_felt & ~is_zero, steep=steep)
 
     def whole_steps(self, a: Value, b: Value, bound: Value) -> Flags:
-        """A step `a` that is all that remains, `b`, but for rounding. A bound a little further off would add no step."""
+        """A step and what remains are equal but for rounding. A bound a little further off would add no step."""
         rounding = float(np.finfo(a.dtype).eps) ** 0.6
         share = abs(a - b) / abs(p.cast(p.stop_gradient(bound), a.dtype))
         return Flags(guard=share < rounding, within=share < max(OFFSET, 8 * rounding) if self.is_probed else None)

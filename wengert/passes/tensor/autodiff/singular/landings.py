@@ -18,14 +18,13 @@ def clips(loop: While, test: Op) -> dict[Op, Value]:
     terms = _terms(test.inputs, loop)
     bounds = [x for x in terms if _is_invariant(x, loop) and not x.shape and not is_tolerance(x)]
     times = {carry.argument for carry in loop.carries if carry.yielded in terms or carry.argument in terms}
-    remainders = {c.argument: c.start for c in loop.carries if c.yielded in test.inputs and not c.start.shape}
-    remainders = remainders if any(map(is_tolerance, test.inputs)) else {}
+    remainders = _remainders(loop, test)
     found: dict[Op, Value] = {}
     for op in loop.body.nested() if times else ():
         is_choice = isinstance(op, p.minimum.op | p.maximum.op) or (is_ordering(op) and op is not test)
         if is_choice and not times.isdisjoint(own := _terms(op.inputs, loop)):
-            found |= {op: bound for bound in bounds if bound in own}
-            found |= {op: start for x, start in remainders.items() if x in op.inputs and _is_reduced(loop, x)}
+            for bound in (*(x for x in bounds if x in own), *(remainders[x] for x in op.inputs if x in remainders)):
+                found[op] = bound
     return found
 
 
@@ -34,10 +33,14 @@ def has_slack(loop: While, test: Op, bound: Value) -> bool:
     return bound not in test.inputs or any(map(is_tolerance, _terms(test.inputs, loop)))
 
 
-def _is_reduced(loop: While, remainder: Value) -> bool:
-    """Whether each iteration subtracts from it, as in `while left > 1e-12: left -= min(step, left)`."""
-    (yielded,) = (carry.yielded for carry in loop.carries if carry.argument is remainder)
-    return isinstance(op := yielded.producer, p.subtract.op) and op.inputs[0] is remainder
+def _remainders(loop: While, test: Op) -> dict[Value, Value]:
+    """What is counted down, as in `while left > 1e-12: left -= min(step, left)`, and from where."""
+    return {
+        argument: start
+        for start, argument, yielded, _ in loop.carries
+        if yielded in test.inputs and any(map(is_tolerance, test.inputs)) and not start.shape
+        if isinstance(op := yielded.producer, p.subtract.op) and op.inputs[0] is argument
+    }
 
 
 def _is_invariant(x: Value, loop: While) -> bool:

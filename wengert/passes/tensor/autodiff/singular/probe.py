@@ -53,7 +53,6 @@ class Reading(NamedTuple):
     tolerances: Value
     iterations: Value
     marks: Value
-    leaps: Value
     """As in `Counts`."""
     steep: Value
     """A `Steepness`, as a vector."""
@@ -89,7 +88,7 @@ class Probe(NamedTuple):
         most_iterations = SPARE_ITERATIONS + 16 * subject.counts.iterations
         found, is_void = attempt(plain, self.rays.at(ray, step, side, seed), [step], most_iterations)
         values, (*derivatives, steep) = found[:count], found[-count - 1 :]
-        counts = Counts(*found[count + 1 : -count - 1], steep)
+        counts = Counts._make([*found[count + 1 : -count - 1], steep])
         for value, model in zip(values, subject.values, strict=True):
             for own, wanted in zip(sizes(value), sizes(model), strict=True):
                 is_void = is_void if own is wanted or isinstance(own, int) else is_void | p.not_equal(own, wanted)
@@ -105,7 +104,6 @@ class Probe(NamedTuple):
             counts.tolerances,
             counts.iterations,
             counts.marks,
-            counts.leaps,
             counts.steep,
         )
 

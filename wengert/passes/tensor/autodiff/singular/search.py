@@ -42,7 +42,7 @@ class _State(NamedTuple):
 
 
 def search(probe: Probe, problem: Problem, climbs: bool) -> tuple[Limit, Value]:
-    """Unless it `climbs` the ladder, what triage does not settle is unknown. Also gives whether the guards are inert."""
+    """Unless it `climbs` the ladder, what triage does not settle is unknown. Also says if the guards are inert."""
     unknown = Limit.all(problem.length, UNKNOWN)
     if not climbs:
         triage = _rounds(probe, problem, Triage.start(problem), None).triage
@@ -130,7 +130,8 @@ def _read(
 ) -> Reading:
     """Each field has a row for each request in the `plan` of round `number`. All after a futile one are void."""
     unknown = full([problem.length], math.nan, F64)
-    void = Reading(unknown, unknown, constant(True, BOOL), *[index(0)] * 7, no_steepness())
+    counts = dict.fromkeys(Reading._fields[3:-1], index(0))
+    void = Reading(unknown, unknown, constant(True, BOOL), **counts, steep=no_steepness())
 
     def reading(slot: Value, carried: Sequence[Value], fields: Sequence[Value]) -> list[Value]:
         (ray, step, is_jittered, is_wanted), (goes_on,) = fields, carried

@@ -33,8 +33,6 @@ class Steepness(NamedTuple):
     steep: Value
     faint: Value
     """These move too little for any step, unless the size that is guessed for a zero is far too small."""
-    leaving: Value
-    """These are past their thresholds, and were about zero at the point."""
 
 
 def no_steepness() -> Value:
@@ -59,7 +57,7 @@ def steepness(inside: Value, quantity: Value, threshold: Value, source: Value, e
         else:
             is_steep |= _is_power(size, slope, limit) | (is_from_zero & ~is_zero & is_lone)
         is_faint = (slope > 0) & (is_from_zero | is_lone)
-        masks = Steepness(inside & is_steep, inside & is_faint, ~inside & is_from_zero & ~is_zero)
+        masks = Steepness(inside & is_steep, inside & is_faint)
         return [no_steepness(), stack([reduce(p.cast(mask, F64)) for mask in masks])]
 
     types = types_of([quantity, source])

@@ -14,7 +14,7 @@ from wengert.dialects.builder import constant, index
 from wengert.dialects.contraction import reduce
 from wengert.dialects.indexing import row
 from wengert.dialects.ir import Value
-from wengert.dialects.shapes import full, stack
+from wengert.dialects.shapes import broadcast, full, sizes, stack
 from wengert.dialects.types import BOOL, F64, I64
 from wengert.passes.tensor.autodiff.singular.counting import Counts
 from wengert.passes.tensor.autodiff.singular.findings import (
@@ -31,6 +31,7 @@ from wengert.passes.tensor.autodiff.singular.rays import is_finite
 from wengert.passes.tensor.autodiff.singular.records import where
 from wengert.passes.tensor.autodiff.singular.steepness import Steepness
 from wengert.passes.tensor.autodiff.singular.steps import DOUBLE
+from wengert.passes.tensor.autodiff.singular.tally import number_set
 
 PLAIN_KINK = 256
 """A gap between two rays is a kink if it is this many times what they move over six decades of the step."""
@@ -53,19 +54,33 @@ def _is_slight(problem: Problem, near: Value, jittered: Value, far: Value) -> Va
     return (whole.slight > 0) & ~(abs(near) - noise >= whole.slight) & ~is_zero
 
 
-def _are_guards_inert(problem: Problem, near: Reading, point: Reading | Counts) -> Value:
-    """Whether a small step leaves none of them, and none is steep there. Rounding alone may lower their number."""
-    found = Steepness(*(row(near.steep, k) > 0 for k in range(len(Steepness._fields))))
-    has_left = ((near.guards < point.guards) & found.leaving) | (near.leaps < point.leaps)
-    is_singular = has_left | found.steep | (found.faint & problem.has_zero)
-    return (problem.counts.guards > 0) & ~(is_singular | near.is_void | problem.is_overruled)
+def _moves_guards(problem: Problem, near: Reading, point: Reading | Counts) -> Value:
+    """Whether a short step has left one, or one is steep there."""
+    steep, faint = (row(near.steep, k) > 0 for k in range(len(Steepness._fields)))
+    return (near.guards < point.guards) | steep | (faint & problem.has_zero) | near.is_void
+
+
+def _are_guards_inert(problem: Problem, readings: Reading) -> Value:
+    """The size of a zero is a guess, so even the small step may be far beyond the function's scale."""
+    small, minute = readings.row(5 if problem.steps.is_widened else 0), readings.row(6)
+    point = readings.row(2) if problem.subject.nesting else problem.counts
+    moves = _moves_guards(problem, small, point) | (problem.has_zero & _moves_guards(problem, minute, point))
+    return (problem.counts.guards > 0) & ~(moves | problem.is_overruled)
 
 
 def ends_first_round(problem: Problem, small: Reading) -> Value:
     """Whether its first probe has settled all, as it does at most ordinary points."""
     if problem.subject.nesting or problem.steps.is_widened:
         return constant(False, BOOL)
-    return ~problem.is_part & p.equal(problem.counts.ties, 0) & _are_guards_inert(problem, small, problem.counts)
+    is_plain = ~(problem.is_part | problem.has_zero) & p.equal(problem.counts.ties, 0)
+    return is_plain & ~_moves_guards(problem, small, problem.counts)
+
+
+def _noise(jittered: Reading, plain: Value) -> Value:
+    """Jitter may keep a step from landing on its bound, so that a loop never ends. Two readings are enough."""
+    is_spared = jittered.is_void & (number_set(jittered.is_void) <= 2)
+    distances = p.where(broadcast(is_spared, sizes(plain), [0]), 0, abs(jittered.derivatives - plain))
+    return reduce(distances, [0], "maximum")
 
 
 class Triage(NamedTuple):
@@ -93,20 +108,22 @@ class Triage(NamedTuple):
     def start(cls, problem: Problem) -> Self:
         unknown, no = full([problem.length], math.nan, F64), constant(False, BOOL)
         is_open, limit = full([problem.length], True, BOOL), Limit.all(problem.length, CONVENTION)
-        return cls(is_open, limit, *[unknown] * 5, *[index(0)] * 3, no, problem.is_inert)
+        return cls._make([is_open, limit, *[unknown] * 5, *[index(0)] * 3, no, problem.is_inert])
 
     def first_requests(self, problem: Problem) -> list[Request]:
         steps, is_part = problem.steps, problem.is_part
         # The probes of a nested derivative run other code than the real call, so they count its ties again.
         at_point = request(0, 0, is_wanted=~is_part & bool(problem.subject.nesting))
         of_part = [request(0, _step_of_whole(problem), is_jittered, is_part) for is_jittered in (False, True)]
-        of_guards = request(0, DOUBLE.small, is_wanted=~is_part & (problem.counts.guards > 0) & steps.is_widened)
-        return [request(0, steps.small), request(0, steps.long), at_point, *of_part, of_guards]
+        has_guards = ~is_part & (problem.counts.guards > 0)
+        of_guards = [
+            request(0, DOUBLE.small, is_wanted=has_guards & steps.is_widened),
+            request(0, DOUBLE.minute(problem.starts_at_zero), is_wanted=has_guards & problem.has_zero),
+        ]
+        return [request(0, steps.small), request(0, steps.long), at_point, *of_part, *of_guards]
 
     def after_first(self, problem: Problem, readings: Reading) -> Self:
-        near, point = readings.row(5 if problem.steps.is_widened else 0), readings.row(2)
-        is_inert = _are_guards_inert(problem, near, point if problem.subject.nesting else problem.counts)
-        is_inert = p.where(problem.is_part, problem.is_inert, is_inert)
+        is_inert = p.where(problem.is_part, problem.is_inert, _are_guards_inert(problem, readings))
         problem, readings = problem._replace(is_inert=is_inert), readings.without_guards(is_inert)
         small, long, point, plain, jittered = map(readings.row, range(5))
         at_point = point.ties if problem.subject.nesting else problem.counts.ties + problem.counts.kinks
@@ -138,14 +155,14 @@ class Triage(NamedTuple):
         return [request(0, minute), request(1, minute), request(0, 0), request(1, problem.steps.small), *jittered]
 
     def after_second(self, problem: Problem, readings: Reading) -> Self:
-        ahead, behind, _, further_behind, *jittered = (row(readings.derivatives, k) for k in range(8))
+        ahead, behind, _, further_behind = (row(readings.derivatives, k) for k in range(4))
         steps, counts, point = problem.steps, problem.counts, readings.row(2)
         knows_point = ~problem.is_overruled
         if steps.is_widened:  # a tie that only rounding has made is gone, and with it the convention
             knows_point &= (point.ties >= counts.ties + counts.kinks) & (point.guards >= counts.guards)
             knows_point &= p.equal(counts.within, 0)  # there the real call loses digits that the probes keep
         convention = p.where(knows_point, point.derivatives, math.nan)
-        noise = reduce(abs(stack(jittered) - stack([ahead, behind] * 2)), [0], "maximum")
+        noise = _noise(readings.rows(4, 4), stack([ahead, behind] * 2))
         drift, gap, rounding = abs(ahead - self.derivatives), abs(ahead - behind), steps.shortest * abs(ahead)
 
         # Curvature moves a derivative in proportion to the step. It alone may part the sides from a true convention.
