@@ -43,10 +43,10 @@ class Robust(NamedTuple):
         return grad(lambda r: self.total(r))(r)
 
     def weights(self, r: Array) -> Array:
-        """The curvature that the quadratic model gives each residual."""
+        """The curvature that the quadratic model gives each residual. On an edge of the loss, any will do."""
         ones = np.ones_like(r)
         first = jvp(self.rho, ((r / self.scale) ** 2,), (ones,))[1]
-        return np.maximum(jvp(self.derivatives, (r,), (ones,))[1], self.least_weight * first)
+        return np.maximum(unwatched(lambda: jvp(self.derivatives, (r,), (ones,))[1]), self.least_weight * first)
 
 
 class OfBlocks(NamedTuple):
