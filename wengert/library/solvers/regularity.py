@@ -19,7 +19,6 @@ from wengert.library.support.types import Array, ArrayFunction, Flag, Pytree, Re
 
 OFFSETS = np.array([0, 1, -1, 0.382])
 """Where the equation is evaluated, in units of a displacement. Rounding alone may put three points on a line."""
-GROWTH = 1024
 
 
 class Doubt(NamedTuple):
@@ -72,9 +71,12 @@ def is_nonlinear(newton_step: ArrayFunction, x: Array, eps: float, has_gauge: Fl
             k, displacement = k + 1, np.copysign(4 * np.abs(steps[0]) + reach, x)
         distances = np.abs(offsets[1:, None] * displacement)
         misses = steps[1:] - steps[0] - offsets[1:, None] * displacement
-        is_straight = ~(np.abs(misses[0] + misses[1]) > eps**0.2 * distances[0] + np.abs(steps[0]))
+        # A loose tolerance may stop anywhere near a kink, and the derivative is then that of the point that was found.
+        is_rough = np.any(np.abs(steps[0]) > 16 * eps ** (2 / 3) * np.max(sizes, initial=0))
+        bend = np.where(is_rough, 1 / 4, min(8 * eps**0.25, 1 / 8)) * distances[0]
+        is_straight = ~(np.abs(misses[0] + misses[1]) > bend + np.abs(steps[0]))
         is_parallel = has_gauge | np.all(~(np.abs(misses) > distances / 4), axis=0)
         is_open &= ~(is_straight & is_parallel & np.any(np.isfinite(misses), axis=0))
         goes_on = bool(np.any(is_open & (reach < farthest)))
-        reach = np.minimum(GROWTH * reach, farthest)
+        reach = np.minimum(reach / eps**0.2, farthest)
     return is_open

@@ -14,7 +14,7 @@ from itertools import compress
 
 from wengert.dialects import primitives as p
 from wengert.dialects.contraction import Dot, Reduce
-from wengert.dialects.control import Unordered
+from wengert.dialects.control import Unordered, While
 from wengert.dialects.dataflow import Dataflow
 from wengert.dialects.derivatives import Frozen
 from wengert.dialects.effects import HostCall
@@ -26,6 +26,7 @@ from wengert.dialects.lines import Fourier
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import F32, F64, tensor
 from wengert.passes.base import rebuilt
+from wengert.passes.tensor.autodiff.singular.landings import clocks
 
 _PRODUCTS = {p.multiply, p.fusible_multiply, p.chain, p.square, p.divide}
 """No operand of these can be too small to matter, so the result stands for them all."""
@@ -51,12 +52,18 @@ class _Jittering(Rewriter):
         self.moving, self.seed = Dataflow(body, _carries_noise).dependents(moving), seed
         self.totals: set[Value] = set()
         """The accumulators of unordered loops, at which an iteration may not look."""
+        self.clocks: set[Value] = set()
+        """The times of loops that land on a bound. With jitter, they might never get there."""
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if self.moving.isdisjoint(op.outputs) or (not op.regions and not self.totals.isdisjoint(op.outputs)):
             return Rewriter(self.values).copy(op)
         if isinstance(op, Unordered):
             self.totals |= Dataflow(op.body).dependents(carry.argument for carry in op.carries)
+        if isinstance(op, While):
+            self.clocks |= clocks(op)
+        if isinstance(op, p.add.op | p.subtract.op) and not self.clocks.isdisjoint(op.inputs):
+            return self.copy(op)
         if isinstance(op, Call):
             moving = tuple(operand in self.moving for operand in op.inputs)
             callee = op.callee.variant((jittered, moving), lambda: _function(op.callee, moving))

@@ -27,7 +27,7 @@ from wengert.passes.tensor.autodiff.singular.findings import (
 from wengert.passes.tensor.autodiff.singular.probe import Reading
 from wengert.passes.tensor.autodiff.singular.rays import RAYS
 from wengert.passes.tensor.autodiff.singular.records import where
-from wengert.passes.tensor.autodiff.singular.steps import HIGHEST_RUNG, RUNG_RATIO
+from wengert.passes.tensor.autodiff.singular.steps import DOUBLE, HIGHEST_RUNG, RUNG_RATIO
 from wengert.passes.tensor.autodiff.singular.symptoms import Continuity, Decay, Drift
 from wengert.passes.tensor.autodiff.singular.trend import Trend, largest, repeated
 from wengert.passes.tensor.autodiff.singular.triage import Triage
@@ -105,7 +105,7 @@ class Ladder(NamedTuple):
 
     def _from_afar(self, new: Estimate) -> Limit:
         """Rungs 3 to 1 must lead to the convention. Rung 0 may leave one more guard, so it must add only curvature."""
-        allowed = 2.0**-13 * new.size
+        allowed = DOUBLE.accuracy * new.size
         goes_on = p.equal(self.limit.outcome, CONVENTION) & (
             new.change <= 2 * RUNG_RATIO**2 * self.choice.change + allowed
         )

@@ -7,17 +7,41 @@ derivatives have arrived with the values. The slack in the test misleads only if
 from collections.abc import Iterable
 
 from wengert.dialects import primitives as p
-from wengert.dialects.control import While
+from wengert.dialects.control import If, While
+from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.ir import Op, Value
+from wengert.dialects.types import BOOL
 from wengert.passes.tensor.autodiff.singular.guards import is_tolerance
 from wengert.passes.tensor.autodiff.singular.points import is_ordering
+
+
+def comparisons(flag: Value) -> list[Op]:
+    """The orderings of floats that decide a flag, in its own region and the branches there."""
+    found: dict[Op, None] = {}
+    pending, seen = [flag], {flag}
+    while pending:
+        value = pending.pop()
+        if (op := value.producer) is None or value.depth < flag.depth or (op.regions and not isinstance(op, If)):
+            continue
+        if isinstance(op, Elementwise) and op.primitive in (p.less, p.less_equal) and op.inputs[0].dtype.kind == "f":
+            found[op] = None
+        earlier = [*op.inputs, *(body.yielded[op.outputs.index(value)] for body in op.bodies)]
+        pending += (new := [x for x in earlier if x.dtype == BOOL and x not in seen])
+        seen.update(new)
+    return list(found)
+
+
+def clocks(loop: While) -> set[Value]:
+    """The carried values that land on a bound, as the loop's body takes them."""
+    tests = [test for test in comparisons(loop.carries[0].yielded) if clips(loop, test)]
+    return {x for test in tests for x in _times(loop, _terms(test.inputs, loop))}
 
 
 def clips(loop: While, test: Op) -> dict[Op, Value]:
     """The ops that choose the step which ends the loop by this `test`, each with the bound."""
     terms = _terms(test.inputs, loop)
     bounds = [x for x in terms if _is_invariant(x, loop) and not x.shape and not is_tolerance(x)]
-    times = {carry.argument for carry in loop.carries if carry.yielded in terms or carry.argument in terms}
+    times = _times(loop, terms)
     remainders = _remainders(loop, test)
     found: dict[Op, Value] = {}
     for op in loop.body.nested() if times else ():
@@ -31,6 +55,10 @@ def clips(loop: While, test: Op) -> dict[Op, Value]:
 def has_slack(loop: While, test: Op, bound: Value) -> bool:
     """Whether the loop may end a little short of its bound."""
     return bound not in test.inputs or any(map(is_tolerance, _terms(test.inputs, loop)))
+
+
+def _times(loop: While, terms: dict[Value, None]) -> set[Value]:
+    return {carry.argument for carry in loop.carries if carry.yielded in terms or carry.argument in terms}
 
 
 def _remainders(loop: While, test: Op) -> dict[Value, Value]:

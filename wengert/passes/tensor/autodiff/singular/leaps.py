@@ -11,16 +11,15 @@ from wengert.dialects.builder import constant, region
 from wengert.dialects.contraction import reduce
 from wengert.dialects.control import If, While, branch, loop
 from wengert.dialects.dataflow import Dataflow
-from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import FuncOp, contains
 from wengert.dialects.ir import Body, Op, Value, types_of
 from wengert.dialects.rewriter import Rewriter
-from wengert.dialects.types import BOOL, F64
+from wengert.dialects.types import F64
 from wengert.passes.base import FunctionPass
 from wengert.passes.dce import eliminate_dead_code
 from wengert.passes.tensor.autodiff.forward import is_differentiable
 from wengert.passes.tensor.autodiff.singular.guards import TOLERANCE
-from wengert.passes.tensor.autodiff.singular.landings import clips
+from wengert.passes.tensor.autodiff.singular.landings import clips, comparisons
 from wengert.passes.tensor.autodiff.singular.sites import variables
 from wengert.passes.tensor.autodiff.singular.steepness import source_of
 
@@ -72,24 +71,8 @@ class _Tests(NamedTuple):
         )
 
 
-def _comparisons(flag: Value) -> list[Op]:
-    """The orderings of floats that decide a flag, in its own region and the branches there."""
-    found: dict[Op, None] = {}
-    pending, seen = [flag], {flag}
-    while pending:
-        value = pending.pop()
-        if (op := value.producer) is None or value.depth < flag.depth or (op.regions and not isinstance(op, If)):
-            continue
-        if isinstance(op, Elementwise) and op.primitive in (p.less, p.less_equal) and op.inputs[0].dtype.kind == "f":
-            found[op] = None
-        earlier = [*op.inputs, *(body.yielded[op.outputs.index(value)] for body in op.bodies)]
-        pending += (new := [x for x in earlier if x.dtype == BOOL and x not in seen])
-        seen.update(new)
-    return list(found)
-
-
 def _tests_of_convergence(loop: While) -> list[Op]:
-    tests = _comparisons(loop.carries[0].yielded)
+    tests = comparisons(loop.carries[0].yielded)
     return [test for test in tests if clips(loop, test).keys() <= set(tests)]
 
 
@@ -132,7 +115,7 @@ class _Leaps(FunctionPass):
     def loop(self, op: While) -> list[Value]:
         outer, start = (self.tests, self.watched), _Tests.none()
         flag = op.carries[0].start
-        for test in _comparisons(flag):
+        for test in comparisons(flag):
             if test.parent is flag.owner.parent:
                 start = start.after(test, self, self.anywhere_inside)
 

@@ -58,8 +58,9 @@ def search(probe: Probe, problem: Problem, climbs: bool) -> tuple[Limit, Value]:
         found = where(triage.is_open, found, first)
         is_lost = p.equal(found.outcome, UNKNOWN)
         is_doubtful = triage.is_open & ~found.is_sharp & ~is_lost & p.equal(number, 0)
-        # Where many guards hold at every step, their number may never show that a step has left one.
-        has_crowd = (triage.within > 2) & ~(problem.starts_at_zero | problem.is_overruled | is_last_resort)
+        # Where other guards hold at every step, their number may never show that a step has left one.
+        has_crowd = (triage.within > 0) & ~(problem.starts_at_zero | problem.is_overruled | is_last_resort)
+        has_crowd &= ~triage.is_out_of_reach
         is_open = p.where(any_of(is_doubtful), is_doubtful, is_lost & has_crowd)
         return any_of(is_open), (~any_of(is_doubtful), triage._replace(is_open=is_open, limit=found))
 

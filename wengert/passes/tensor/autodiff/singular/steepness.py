@@ -10,12 +10,13 @@ Counts are made before a function is differentiated. So these are the derivative
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from wengert.dialects import primitives as p
 from wengert.dialects.builder import emit, region
 from wengert.dialects.contraction import Dot, Reduce, reduce
 from wengert.dialects.derivatives import Custom
+from wengert.dialects.indexing import row
 from wengert.dialects.ir import Value, types_of
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import full, stack
@@ -32,7 +33,15 @@ class Steepness(NamedTuple):
 
     steep: Value
     faint: Value
-    """These move too little for any step, unless the size that is guessed for a zero is far too small."""
+    """These start from about zero too, however slowly. A longer step than any that is tried may take them out."""
+    rising: Value
+    """Those of them that clearly go as a power of the step, and are not just rounding."""
+    moving: Value
+    """These have any slope."""
+
+    @classmethod
+    def any_in(cls, counts: Value) -> Self:
+        return cls._make(row(counts, k) > 0 for k in range(len(cls._fields)))
 
 
 def no_steepness() -> Value:
@@ -52,12 +61,11 @@ def steepness(inside: Value, quantity: Value, threshold: Value, source: Value, e
         slope = p.where(is_zero, inner if inner.ndim == size.ndim else reduce(inner, combiner="maximum"), slope)
         is_from_zero = size <= 4 * DOUBLE.small * slope
         is_steep = (slope > STEEP * size if ends or is_lone else is_from_zero) & (DOUBLE.long * slope > 4 * limit)
-        if ends:
-            is_steep |= (is_from_zero & ~is_zero) | ((16 * slope > limit) & is_lone)
-        else:
-            is_steep |= _is_power(size, slope, limit) | (is_from_zero & ~is_zero & is_lone)
-        is_faint = (slope > 0) & (is_from_zero | is_lone)
-        masks = Steepness(inside & is_steep, inside & is_faint)
+        is_steep |= is_from_zero & ~is_zero if ends or is_lone else False
+        is_steep |= False if ends else _is_power(size, slope, limit)
+        exponent = DOUBLE.small * slope / size
+        is_rising = (abs(exponent - p.rint(exponent)) < 1 / 64) & (exponent > 0.5) & (exponent < 8.5)
+        masks = [inside & mask for mask in Steepness(is_steep, is_from_zero & (slope > 0), is_rising, slope > 0)]
         return [no_steepness(), stack([reduce(p.cast(mask, F64)) for mask in masks])]
 
     types = types_of([quantity, source])

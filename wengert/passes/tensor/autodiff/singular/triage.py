@@ -14,7 +14,7 @@ from wengert.dialects.builder import constant, index
 from wengert.dialects.contraction import reduce
 from wengert.dialects.indexing import row
 from wengert.dialects.ir import Value
-from wengert.dialects.shapes import broadcast, full, sizes, stack
+from wengert.dialects.shapes import full, stack
 from wengert.dialects.types import BOOL, F64, I64
 from wengert.passes.tensor.autodiff.singular.counting import Counts
 from wengert.passes.tensor.autodiff.singular.findings import (
@@ -25,13 +25,12 @@ from wengert.passes.tensor.autodiff.singular.findings import (
     Problem,
     is_rung,
 )
-from wengert.passes.tensor.autodiff.singular.flags import any_of
+from wengert.passes.tensor.autodiff.singular.flags import any_of, every
 from wengert.passes.tensor.autodiff.singular.probe import Reading, Request, request
 from wengert.passes.tensor.autodiff.singular.rays import is_finite
 from wengert.passes.tensor.autodiff.singular.records import where
 from wengert.passes.tensor.autodiff.singular.steepness import Steepness
 from wengert.passes.tensor.autodiff.singular.steps import DOUBLE
-from wengert.passes.tensor.autodiff.singular.tally import number_set
 
 PLAIN_KINK = 256
 """A gap between two rays is a kink if it is this many times what they move over six decades of the step."""
@@ -54,10 +53,16 @@ def _is_slight(problem: Problem, near: Value, jittered: Value, far: Value) -> Va
     return (whole.slight > 0) & ~(abs(near) - noise >= whole.slight) & ~is_zero
 
 
+def _is_blocked(near: Reading) -> Value:
+    """Whether a guarded quantity moves, and no result does."""
+    return Steepness.any_in(near.steep).moving & every(p.equal(near.derivatives, 0))
+
+
 def _moves_guards(problem: Problem, near: Reading, point: Reading | Counts) -> Value:
     """Whether a short step has left one, or one is steep there."""
-    steep, faint = (row(near.steep, k) > 0 for k in range(len(Steepness._fields)))
-    return (near.guards < point.guards) | steep | (faint & problem.has_zero) | near.is_void
+    found = Steepness.any_in(near.steep)
+    may_move = problem.has_zero & (found.faint | _is_blocked(near))
+    return (near.guards < point.guards) | found.steep | may_move | near.is_void
 
 
 def _are_guards_inert(problem: Problem, readings: Reading) -> Value:
@@ -74,13 +79,6 @@ def ends_first_round(problem: Problem, small: Reading) -> Value:
         return constant(False, BOOL)
     is_plain = ~(problem.is_part | problem.has_zero) & p.equal(problem.counts.ties, 0)
     return is_plain & ~_moves_guards(problem, small, problem.counts)
-
-
-def _noise(jittered: Reading, plain: Value) -> Value:
-    """Jitter may keep a step from landing on its bound, so that a loop never ends. Two readings are enough."""
-    is_spared = jittered.is_void & (number_set(jittered.is_void) <= 2)
-    distances = p.where(broadcast(is_spared, sizes(plain), [0]), 0, abs(jittered.derivatives - plain))
-    return reduce(distances, [0], "maximum")
 
 
 class Triage(NamedTuple):
@@ -103,12 +101,14 @@ class Triage(NamedTuple):
     """Whether the probes meet the same singular point as the real call."""
     is_inert: Value
     """As in `Problem`."""
+    is_out_of_reach: Value
+    """Whether a guard is around a zero whose size is far more than was guessed, so that no step may leave it."""
 
     @classmethod
     def start(cls, problem: Problem) -> Self:
         unknown, no = full([problem.length], math.nan, F64), constant(False, BOOL)
         is_open, limit = full([problem.length], True, BOOL), Limit.all(problem.length, CONVENTION)
-        return cls._make([is_open, limit, *[unknown] * 5, *[index(0)] * 3, no, problem.is_inert])
+        return cls._make([is_open, limit, *[unknown] * 5, *[index(0)] * 3, no, problem.is_inert, no])
 
     def first_requests(self, problem: Problem) -> list[Request]:
         steps, is_part = problem.steps, problem.is_part
@@ -137,6 +137,9 @@ class Triage(NamedTuple):
             ~small.is_void & p.equal(unbroken, at_point) & p.equal(problem.counts.guards, 0) & ~problem.is_overruled
         )
         is_idle |= is_inert & p.equal(problem.counts.ties, 0)
+        near = readings.row(5 if problem.steps.is_widened else 0)
+        has_stayed = ~long.is_void & (near.within > 0) & (long.within >= near.within)
+        is_stirred = Steepness.any_in(near.steep).rising | (_is_blocked(near) & _is_blocked(long) & ~problem.is_part)
         is_slight = _is_slight(problem, plain.derivatives, jittered.derivatives, long.derivatives)
         return self._replace(
             is_open=p.where(problem.is_part, is_slight, ~is_idle),
@@ -147,6 +150,7 @@ class Triage(NamedTuple):
             met=p.where(small.is_void, 2**62, fewest(lambda reading: reading.ties + reading.guards)),
             within=fewest(lambda reading: reading.within),
             is_inert=is_inert,
+            is_out_of_reach=problem.has_zero & ~is_inert & has_stayed & is_stirred,
         )
 
     def second_requests(self, problem: Problem) -> list[Request]:
@@ -155,14 +159,14 @@ class Triage(NamedTuple):
         return [request(0, minute), request(1, minute), request(0, 0), request(1, problem.steps.small), *jittered]
 
     def after_second(self, problem: Problem, readings: Reading) -> Self:
-        ahead, behind, _, further_behind = (row(readings.derivatives, k) for k in range(4))
+        ahead, behind, _, further_behind, *jittered = (row(readings.derivatives, k) for k in range(8))
         steps, counts, point = problem.steps, problem.counts, readings.row(2)
         knows_point = ~problem.is_overruled
         if steps.is_widened:  # a tie that only rounding has made is gone, and with it the convention
             knows_point &= (point.ties >= counts.ties + counts.kinks) & (point.guards >= counts.guards)
             knows_point &= p.equal(counts.within, 0)  # there the real call loses digits that the probes keep
         convention = p.where(knows_point, point.derivatives, math.nan)
-        noise = _noise(readings.rows(4, 4), stack([ahead, behind] * 2))
+        noise = reduce(abs(stack(jittered) - stack([ahead, behind] * 2)), [0], "maximum")
         drift, gap, rounding = abs(ahead - self.derivatives), abs(ahead - behind), steps.shortest * abs(ahead)
 
         # Curvature moves a derivative in proportion to the step. It alone may part the sides from a true convention.

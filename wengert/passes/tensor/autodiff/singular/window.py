@@ -73,7 +73,7 @@ class Window(NamedTuple):
         entry = reduce(p.where(~scouts.is_void & (scouts.iterations > point.iterations), rungs, 0), combiner="maximum")
         return self._replace(
             rung=p.where(problem.is_last_resort, 3, rung),
-            fewest=p.where(is_trapped, -1, p.where(fewest < _TOO_MANY, fewest, 0)),
+            fewest=p.where(is_trapped | triage.is_out_of_reach, -1, p.where(fewest < _TOO_MANY, fewest, 0)),
             width=p.where(any_of(is_guarded) | (problem.counts.guards > 0), problem.steps.rung(rung), 0),
             entry=problem.steps.rung(entry),
             is_off_centre=point.within > 0,
