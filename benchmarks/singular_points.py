@@ -20,6 +20,17 @@ def _network(weights, x):
     return np.sum((np.maximum(np.maximum(x @ weights[0], 0) @ weights[1], 0) @ weights[2] - 1) ** 2)
 
 
+def _settling(source, steps):
+    """Implicit Euler. After about 50 steps, Newton's method starts converged."""
+    y = 0.0
+    for _ in range(steps):
+        z = y
+        while abs(residual := z - y - (source - z**3 - z) / 2) > 1e-10:
+            z -= residual / (1.5 + 1.5 * z * z)
+        y = z
+    return y
+
+
 def _zeroed(array, every):
     array = array.copy()
     array[::every] = 0
@@ -44,10 +55,17 @@ def _jobs():
 
 
 def singular_points() -> None:
-    print_header("Singular points", ["job", "at ordinary points", "with those zeros", "ratio"])
+    print_header("Singular points", ["job", "at ordinary points", "at those that may be singular", "ratio"])
     for name, (f, (*others, last), every) in _jobs().items():
         calls = [lambda f=f, args=(*others, x): f(*args) for x in (last, _zeroed(last, every))]
         for call in calls:
             call()
         ordinary, singular = best_times(*calls)
         print_row(name, duration(ordinary), duration(singular), f"{singular / ordinary:.1f}x")
+    slope = wg.grad(_settling)
+    calls = [lambda steps=steps: slope(0.7, steps) for steps in (30, 60)]
+    for call in calls:
+        call()
+    ordinary, settled = best_times(*calls)
+    name = "30 implicit steps, and 60 that reach a steady state"
+    print_row(name, duration(ordinary), duration(settled), f"{settled / ordinary:.1f}x")

@@ -110,9 +110,9 @@ def _nudged(system: System, amounts: Sequence[Array]) -> System:
 
 
 def _first_phase(name: str, problem: _Problem, y: Array, moves: bool, may_nudge: bool) -> tuple[Path, Sequence[Array]]:
-    """Switches that are met together are parted by a second try, with the active values nudged within the tolerance.
+    """Switches that are met together are parted by nudging the active values within the tolerance, each way in turn.
 
-    Also gives what has been added to the parameters for that.
+    If the two ways give different slopes, that is a kink. Also gives what has been added to the parameters.
     """
 
     def run(system: System, y: Array) -> Path:
@@ -126,13 +126,18 @@ def _first_phase(name: str, problem: _Problem, y: Array, moves: bool, may_nudge:
 
     if not may_nudge:
         return run(problem.system, y), []
+    attempt, relative = staged_once(run_nudged), np.min(problem.control.tolerance.relative)
     share: float = np.float64(0)
-    attempt = staged_once(run_nudged)
+    behind = np.zeros(0)
     while True:
         path, amounts = attempt(share)
-        if path.trouble != Trouble.TOGETHER or share:
-            return path._replace(trouble=max(path.trouble, int(Trouble.PARTING if share else Trouble.NONE))), amounts
-        share = np.clip(np.min(problem.control.tolerance.relative), 2.0**-36, 2.0**-26)
+        if share > 0:
+            allowed = max(2.0**-13, 16 * relative) * np.max(np.abs(path.slopes), axis=1, keepdims=True, initial=0)
+            has_kink = not np.all(np.abs(path.slopes - behind.reshape(path.slopes.shape)) <= allowed)
+            return path._replace(trouble=max(path.trouble, int(Trouble.PARTING) * has_kink)), amounts
+        if share == 0 and path.trouble != Trouble.TOGETHER:
+            return path, amounts
+        behind, share = path.slopes.ravel(), -share if share else -np.clip(relative, 2.0**-36, 2.0**-26)
 
 
 def _both_phases(name: str, problem: _Problem) -> tuple[Path, OdeSolution]:

@@ -42,6 +42,8 @@ class Path(NamedTuple):
     t: float
     y: Array
     """Where it has ended."""
+    slopes: Array
+    """Of that state, along the probes."""
     record: Record
     status: int
     trouble: int
@@ -134,4 +136,4 @@ def integrate(
         z = np.concatenate([y, after[rows:]])
         status = int(Status.ENDED_BY_EVENT) if is_final else status
     trouble = int(Trouble.NONE) if watcher is None else watcher.trouble
-    return Path(t, z[:rows], recorder.record(), status, trouble, int(evaluations), int(attempts))
+    return Path(t, z[:rows], z[1:], recorder.record(), status, trouble, int(evaluations), int(attempts))

@@ -26,7 +26,7 @@ def _gaps(by_ray: Value) -> Value:
     return stack([row(by_ray, ray) - row(by_ray, 0 if ray < 2 else 2) for ray in (1, *range(3, RAYS))])
 
 
-def _lag(problem: Problem, window: Window, rises: Value, missing: Value, size: Value, iterates_more: Value) -> Value:
+def _lag(problem: Problem, window: Window, rises: Value, missing: Value, iterates_more: Value) -> Value:
     """What a loop that starts converged may still lack of the slope that is `missing` from the convention.
 
     A contraction lacks a share `width / step` of a slope, and the root of such a share of a curvature. The rungs do not
@@ -37,9 +37,7 @@ def _lag(problem: Problem, window: Window, rises: Value, missing: Value, size: V
     share = p.minimum(window.width / longest, p.sqrt(window.entry / longest))
     seen = abs((row(rises, 0) + row(rises, 1)) / (row(missing, 0) + row(missing, 1)))
     share = p.where(iterates_more & (seen < share), seen, share)
-    # Along a ray, the slopes that are missing by several arguments may nearly cancel. Each lacks that share.
-    hidden = p.maximum(largest(missing), p.minimum(size, 8 * largest(missing)))
-    return p.where(problem.counts.tolerances > 0, share * hidden, 0)
+    return p.where(problem.counts.tolerances > 0, share * largest(missing), 0)
 
 
 class Estimate(NamedTuple):
@@ -91,7 +89,7 @@ class Estimate(NamedTuple):
         share = p.where(has_ahead, p.where(has_behind, 0.5, 1), p.where(has_behind, 0, math.nan))
         has_convention = is_finite(row(conventions, 0) + row(conventions, 2))
         missing = limits - p.where(repeated(has_convention), conventions, 0)
-        lag = _lag(problem, window, trend.readings - limits, missing, size, iterates_more)
+        lag = _lag(problem, window, trend.readings - limits, missing, iterates_more)
 
         # The error of a limit is about its distance from the one below. The first has only other rays to go by.
         gaps = _gaps(limits)
@@ -106,7 +104,8 @@ class Estimate(NamedTuple):
         if problem.steps.is_widened:  # such a constant may shift an argument, as 2 pi does in `sin(2 * pi * (x % 1))`
             shift = MARGIN * problem.steps.power(1) * slope
             slack += shift if problem.subject.nesting else p.minimum(shift, 2.0**-12 * size)
-        of_trips = p.where(window.is_uneven, problem.steps.slack / 2 * size, 0)
+        # The last step of an integrator leaves a kink as small as its error, which is no reason to doubt the limit.
+        of_trips = p.where(window.is_uneven & ~problem.has_soft_guards, problem.steps.slack / 2 * size, 0)
         # A gap is held against its own change, which may be far less than that of either ray.
         blur, drifts = found.noise + lag + problem.steps.power(1) * size, abs(_gaps(found.changes))
         return cls(

@@ -120,7 +120,9 @@ def _verdict(
     problem: Problem, best: Estimate, decay: Decay, drift: Drift, continuity: Continuity, is_broken: Value
 ) -> Limit:
     accuracy = problem.steps.accuracy * p.where(problem.confirms, MARGIN, 1, dtype=F64)  # a check may be rougher
-    is_accurate = (best.error <= accuracy * best.size) & (problem.confirms | ~best.is_large)
+    # Along a ray, the slopes that a loop has lost by several arguments may nearly cancel. Each of them still lags.
+    cancelled = p.where(best.correction < best.size, p.minimum(best.size / best.correction, 8) - 1, 0) * best.lag
+    is_accurate = (best.error + cancelled <= accuracy * best.size) & (problem.confirms | ~best.is_large)
     is_zero = decay.vanishes & (best.size <= 2 * best.noise + 8 * best.truncation)
     is_zero |= decay.is_mild & best.is_noise & (best.change <= MARGIN * best.noise)
     leeway = p.where(is_zero, best.size, p.minimum(MARGIN * best.error, 2.0**-30 * best.size))

@@ -2,7 +2,8 @@
 
 Probes take those derivatives by the plain conventions, so they must leave the inner singular points. The steps of a
 Hessian do. Those of a mixed derivative, as by `a` of the slope of `a * f(x)`, need not. So such an inner point is
-marked, and moves along each ray as if it were a part of the outer one.
+marked, and moves along each ray as if it were a part of the outer one. It stays wherever it is regular: the solution of
+an equation must not leave the place where it was found.
 """
 
 from collections.abc import Sequence

@@ -4,6 +4,7 @@ The search is one loop, so that it has only one copy of the function. Each round
 `triage` settle the common cases, and a `sweep` the kinks that few directions show. Then scouts find the `window` of
 useful steps, and each later round is a rung of the `ladder`. Where few rungs are of use, they may agree by chance, or a
 ray may happen to run along a guard. So a finding with few digits stands only if a climb on other rays confirms it.
+Where a crowd of guards leaves none, a last climb may still bear out the convention.
 
 All is judged by the derivatives along a few rays, in which a large effect hides the errors of a slight one. So the
 search can be repeated for a *part* of the point: on the same rays, with the derivative by that part alone.

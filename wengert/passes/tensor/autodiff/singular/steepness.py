@@ -61,8 +61,10 @@ def steepness(inside: Value, quantity: Value, threshold: Value, source: Value, e
         slope = p.where(is_zero, inner if inner.ndim == size.ndim else reduce(inner, combiner="maximum"), slope)
         is_from_zero = size <= 4 * DOUBLE.small * slope
         is_steep = (slope > STEEP * size if ends or is_lone else is_from_zero) & (DOUBLE.long * slope > 4 * limit)
-        is_steep |= is_from_zero & ~is_zero if ends or is_lone else False
-        is_steep |= False if ends else _is_power(size, slope, limit)
+        if ends or is_lone:
+            is_steep |= is_from_zero & ~is_zero
+        if not ends:
+            is_steep |= _is_power(size, slope, limit)
         exponent = DOUBLE.small * slope / size
         is_rising = (abs(exponent - p.rint(exponent)) < 1 / 64) & (exponent > 0.5) & (exponent < 8.5)
         masks = [inside & mask for mask in Steepness(is_steep, is_from_zero & (slope > 0), is_rising, slope > 0)]

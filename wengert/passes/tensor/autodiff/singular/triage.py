@@ -1,6 +1,7 @@
 """The first two rounds of the search, which show that the conventions stand in the common cases.
 
 1. A small step and a long one. If as many ties remain, they hold for every argument, as in padding, and mislead nobody.
+   Nor do guards that are inert, as `steepness` tells.
    For a part of the point, this round finds the results on which it has so slight an effect that it needs a search.
 2. A minute step to each side, and the point itself. The sides may close in on the convention, or show a clear kink.
 """
