@@ -245,11 +245,11 @@ def test_a_clamp_that_only_rounding_trips():
         def rate(t, y):
             flow = y[0] - y[1]
             flow = k * flow if flow > 0 else 2 * k * flow
-            return [1 - flow - y[0], 1 + flow - y[1]]
+            return [k - flow - y[0], k + flow - y[1]]
 
         return final(rate, 60.0, [k, 0], rtol=1e-6).sum()
 
-    assert_allclose(wg.value_and_grad(total)(0.7), (2, 0), atol=1e-6)
+    assert_allclose(wg.value_and_grad(total)(0.7), (1.4, 2), atol=1e-5)
 
 
 @pytest.mark.thorough
