@@ -117,11 +117,11 @@ def test_a_batch_of_jumps_and_a_derivative_that_diverges():
 
 
 @pytest.mark.thorough
-def test_jumps_that_coincide_and_may_part():
+def test_jumps_that_coincide_and_may_part(hurried):
     def area(p):
         return quad(lambda x: 1.0 * (x < p[0]) + 2.0 * (x < p[1]), 0, 1)[0]
 
-    assert_allclose(wg.vmap(wg.grad(area))(np.array([[0.3, 0.3001], [0.3, 0.3]])), [[1, 2], [np.nan, np.nan]])
+    assert_allclose(wg.vmap(wg.grad(area))(np.array([[0.3, 0.3001], [0.3, 0.3]])), [[1, 2], [1, 2]], rtol=1e-6)
 
 
 @pytest.mark.thorough

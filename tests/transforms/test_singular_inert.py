@@ -158,6 +158,5 @@ def test_inert_guards_hide_no_singular_one(hurried, size, centre):
 
 @pytest.mark.thorough
 def test_a_loop_in_a_steady_state_that_an_argument_would_disturb(hurried):
-    slope = wg.grad(lambda late: steady_state(2.0, late=late))(0.0)
-    assert np.isnan(slope) or np.isclose(slope, 1 / 4, rtol=1e-3)
+    assert_allclose(wg.grad(lambda late: steady_state(2.0, late=late))(0.0), 1 / 4, rtol=1e-3)
     assert_allclose(wg.grad(lambda source: steady_state(source, y=1.0))(2.0), 1 / 4, rtol=1e-3)

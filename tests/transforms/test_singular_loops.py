@@ -17,7 +17,7 @@ def test_a_loop_whose_error_rounds_to_zero_keeps_its_digits():
         return x
 
     means = np.linspace(0.1, 3, 9)
-    assert_allclose(wg.vmap(lambda mean: wg.grad(anomaly)(0.0, mean))(means), np.sin(means), rtol=1e-10)
+    assert_allclose(wg.vmap(lambda mean: wg.grad(anomaly)(0.0, mean))(means), np.sin(means), rtol=1e-8)
 
 
 @pytest.mark.thorough

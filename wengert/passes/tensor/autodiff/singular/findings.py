@@ -95,7 +95,7 @@ class Problem(NamedTuple):
     confirms: Value
     """Whether this is a second climb, which is only to check the first."""
     is_last_resort: Value
-    """Whether this is a third, which ignores the guards and asks only if the longest steps bear out the convention."""
+    """Whether this is a third, which ignores the guards and asks that all the longer steps agree."""
     is_inert: Value
     """Whether the guards are known to hold for all arguments nearby, so that they count for nothing."""
 

@@ -31,7 +31,7 @@ from wengert.passes.tensor.autodiff.singular.steps import DOUBLE, HIGHEST_RUNG, 
 from wengert.passes.tensor.autodiff.singular.symptoms import Continuity, Decay, Drift
 from wengert.passes.tensor.autodiff.singular.trend import Trend, largest, repeated
 from wengert.passes.tensor.autodiff.singular.triage import Triage
-from wengert.passes.tensor.autodiff.singular.window import Window
+from wengert.passes.tensor.autodiff.singular.window import LAST_RESORT, Window
 
 PATIENCE = 2
 """The rungs for which a result that is unknown is followed after its choice is final."""
@@ -82,13 +82,13 @@ class Ladder(NamedTuple):
         is_broken = drift.diverges | (is_near & (choice.best.kinks | (continuity.jumps & (window.rung >= 0))))
         limit = _verdict(problem, choice.best, decay, drift, continuity, is_broken)
         limit = where(choice.best.exists, limit, _without_estimate(problem, trend, conventions))
-        limit = where(problem.is_last_resort, self._from_afar(new), limit)
+        limit = where(problem.is_last_resort, self._from_afar(new, continuity), limit)
 
         # The size of a zero is a guess, so there the ladder goes higher while a result is unknown or noise hides it.
         is_unknown, has_room = p.equal(limit.outcome, UNKNOWN), window.rung > 0
         is_hidden = choice.best.is_noise & (found.noise > RUNG_RATIO * trend.noise)
         has_room |= problem.starts_at_zero & (is_unknown | is_hidden) & window.has_begun & (window.rung > HIGHEST_RUNG)
-        has_room &= ~(is_guarded & window.has_begun)
+        has_room &= ~(is_guarded & window.has_begun) & ~(problem.is_last_resort & (window.rung <= 0))
         waits = choice.is_open | (is_unknown & (choice.closed <= PATIENCE))
         return Ladder(
             window.after(problem, is_guarded, is_excluded),
@@ -99,21 +99,21 @@ class Ladder(NamedTuple):
             decay,
             drift,
             continuity,
-            self.is_pending & has_room & (problem.is_last_resort | (waits & ~is_broken)),
+            self.is_pending
+            & has_room
+            & p.where(problem.is_last_resort, ~is_unknown | (window.rung > LAST_RESORT - 2), waits & ~is_broken),
             where(self.is_pending, limit, self.limit),
         )
 
-    def _from_afar(self, new: Estimate) -> Limit:
-        """Rungs 3 to 1 must lead to the convention. Rung 0 may leave one more guard, so it must add only curvature."""
-        allowed = DOUBLE.accuracy * new.size
-        goes_on = p.equal(self.limit.outcome, CONVENTION) & (
-            new.change <= 2 * RUNG_RATIO**2 * self.choice.change + allowed
-        )
-        error = new.correction + new.noise + new.change
-        first = Limit(0 * new.rung + CONVENTION, new.share, new.size, error)
-        found = where(self.window.rung > 0, first, self.limit)
-        is_right = p.where(self.window.rung > 0, error < allowed, goes_on)
-        return where(is_right, found, Limit.all(sizes(new.size)[0], UNKNOWN))
+    def _from_afar(self, new: Estimate, continuity: Continuity) -> Limit:
+        """All rungs must lead to one limit. The highest may leave one more guard, so it must add only curvature."""
+        allowed, error = DOUBLE.accuracy * new.size, new.noise + new.change + new.gap
+        outcome = p.where(new.correction + error < allowed, CONVENTION, new.rung)
+        is_top = p.equal(self.window.rung, 0)
+        is_curved = new.change <= 2 * RUNG_RATIO**2 * self.choice.change + allowed
+        holds = p.where(is_top, is_curved, error < allowed) & ~continuity.may_jump
+        found = where(is_top, self.limit, Limit(outcome, new.share, new.size, error))
+        return where(holds, found, Limit.all(sizes(new.size)[0], UNKNOWN))
 
 
 def _verdict(

@@ -4,7 +4,7 @@ The search is one loop, so that it has only one copy of the function. Each round
 `triage` settle the common cases, and a `sweep` the kinks that few directions show. Then scouts find the `window` of
 useful steps, and each later round is a rung of the `ladder`. Where few rungs are of use, they may agree by chance, or a
 ray may happen to run along a guard. So a finding with few digits stands only if a climb on other rays confirms it.
-Where a crowd of guards leaves none, a last climb may still bear out the convention.
+Where a crowd of guards leaves none, a last climb ignores them.
 
 All is judged by the derivatives along a few rays, in which a large effect hides the errors of a slight one. So the
 search can be repeated for a *part* of the point: on the same rays, with the derivative by that part alone.
@@ -60,7 +60,7 @@ def search(probe: Probe, problem: Problem, climbs: bool) -> tuple[Limit, Value]:
         is_lost = p.equal(found.outcome, UNKNOWN)
         is_doubtful = triage.is_open & ~found.is_sharp & ~is_lost & p.equal(number, 0)
         # Where other guards hold at every step, their number may never show that a step has left one.
-        has_crowd = (triage.within > 0) & ~(problem.starts_at_zero | problem.is_overruled | is_last_resort)
+        has_crowd = (triage.within > 0) & ~(problem.is_overruled | is_last_resort)
         has_crowd &= ~triage.is_out_of_reach
         is_open = p.where(any_of(is_doubtful), is_doubtful, is_lost & has_crowd)
         return any_of(is_open), (~any_of(is_doubtful), triage._replace(is_open=is_open, limit=found))

@@ -17,6 +17,8 @@ from wengert.passes.tensor.autodiff.singular.triage import Triage
 
 _SCOUTS = 0, 2, 4, 6, 8, 11, 14, 22, 34
 """Their rungs. Those past the bottom go there."""
+LAST_RESORT = 5
+"""The rung from which that climb starts."""
 _TOO_MANY = 2**62
 
 
@@ -72,7 +74,7 @@ class Window(NamedTuple):
         is_trapped = (problem.counts.tolerances > 0) & ~any_of(~problem.steps.is_deep(rungs) & (guards < _TOO_MANY))
         entry = reduce(p.where(~scouts.is_void & (scouts.iterations > point.iterations), rungs, 0), combiner="maximum")
         return self._replace(
-            rung=p.where(problem.is_last_resort, 3, rung),
+            rung=p.where(problem.is_last_resort, LAST_RESORT, rung),
             fewest=p.where(is_trapped | triage.is_out_of_reach, -1, p.where(fewest < _TOO_MANY, fewest, 0)),
             width=p.where(any_of(is_guarded) | (problem.counts.guards > 0), problem.steps.rung(rung), 0),
             entry=problem.steps.rung(entry),
