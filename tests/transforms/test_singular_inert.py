@@ -157,6 +157,17 @@ def test_inert_guards_hide_no_singular_one(hurried, size, centre):
 
 
 @pytest.mark.thorough
+def test_a_clamp_in_newtons_method_is_no_landing(hurried):
+    def anomaly(e, mean):
+        x = np.pi
+        while abs(x - e * np.sin(x) - mean) > 1e-13:
+            x = max(x - (x - e * np.sin(x) - mean) / (1 - e * np.cos(x)), mean - 1)
+        return x
+
+    assert_allclose(wg.grad(anomaly)(0.0, 1.0), np.sin(1), rtol=1e-5)
+
+
+@pytest.mark.thorough
 def test_a_loop_in_a_steady_state_that_an_argument_would_disturb(hurried):
     assert_allclose(wg.grad(lambda late: steady_state(2.0, late=late))(0.0), 1 / 4, rtol=1e-3)
     assert_allclose(wg.grad(lambda source: steady_state(source, y=1.0))(2.0), 1 / 4, rtol=1e-3)

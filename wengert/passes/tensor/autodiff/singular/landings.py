@@ -14,6 +14,8 @@ from wengert.dialects.types import BOOL
 from wengert.passes.tensor.autodiff.singular.guards import is_tolerance
 from wengert.passes.tensor.autodiff.singular.points import is_ordering
 
+_SUMS = p.add.op | p.subtract.op | p.negative.op | p.absolute.op
+
 
 def comparisons(flag: Value) -> list[Op]:
     """The orderings of floats that decide a flag, in its own region and the branches there."""
@@ -44,7 +46,8 @@ def clips(loop: While, test: Op) -> dict[Op, Value]:
     times = _times(loop, terms)
     remainders = _remainders(loop, test)
     found: dict[Op, Value] = {}
-    for op in loop.body.nested() if times else ():
+    is_distance = all(_is_invariant(x, loop) or _is_carried(x, loop) or _is_linear(x.producer, loop) for x in terms)
+    for op in loop.body.nested() if times and is_distance else ():
         is_choice = isinstance(op, p.minimum.op | p.maximum.op) or (is_ordering(op) and op is not test)
         if is_choice and not times.isdisjoint(own := _terms(op.inputs, loop)):
             for bound in (*(x for x in bounds if x in own), *(remainders[x] for x in op.inputs if x in remainders)):
@@ -71,20 +74,27 @@ def _remainders(loop: While, test: Op) -> dict[Value, Value]:
     }
 
 
+def _is_linear(op: Op | None, loop: While) -> bool:
+    return isinstance(op, _SUMS) or (isinstance(op, p.multiply.op) and any(_is_invariant(x, loop) for x in op.inputs))
+
+
+def _is_carried(x: Value, loop: While) -> bool:
+    return any(x is carry.argument or x is carry.yielded for carry in loop.carries)
+
+
 def _is_invariant(x: Value, loop: While) -> bool:
     return x.depth < loop.index.depth
 
 
 def _terms(values: Iterable[Value], loop: While, depth: int = 4) -> dict[Value, None]:
-    """They, and what they are sums or fixed multiples of. A carried value is not looked into."""
+    """They, and what they are sums or products of. A carried value is not looked into."""
     terms = dict.fromkeys(values)
     for value in list(terms) if depth else ():
-        if (op := value.producer) is None or any(value is carry.yielded for carry in loop.carries):
+        if (op := value.producer) is None or _is_carried(value, loop):
             continue
-        if isinstance(op, p.add.op | p.subtract.op | p.negative.op | p.absolute.op):
+        if isinstance(op, _SUMS):
             terms |= _terms(op.inputs, loop, depth - 1)
         elif isinstance(op, p.multiply.op):
             factors = [x for x in op.inputs if x.constant is None]
-            factors = [x for x in factors if not _is_invariant(x, loop)] or factors
-            terms |= _terms(factors, loop, depth - 1) if len(factors) == 1 else {}
+            terms |= _terms([x for x in factors if not _is_invariant(x, loop)] or factors, loop, depth - 1)
     return terms
