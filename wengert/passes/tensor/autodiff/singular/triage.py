@@ -43,7 +43,7 @@ def _step_of_whole(problem: Problem) -> Value:
     return p.where(is_rung(rung), problem.steps.rung(rung), problem.steps.minute(problem.starts_at_zero))
 
 
-def _is_slight(problem: Problem, near: Value, jittered: Value, far: Value) -> Value:
+def _is_slight(problem: Problem, near: Value, jittered: Value, small: Value, far: Value) -> Value:
     """A part is judged at the step of the whole, since its effect may be far larger at others.
 
     Most slight effects are zeros. One needs no search if it grows in a straight line to a fair share of the whole.
@@ -51,6 +51,8 @@ def _is_slight(problem: Problem, near: Value, jittered: Value, far: Value) -> Va
     whole, noise = problem.whole, 8 * abs(jittered - near)
     on_line = far * _step_of_whole(problem) / problem.steps.long
     is_zero = (abs(near - on_line) + noise < abs(on_line) / 4) & (abs(far) >= p.maximum(whole.slight, whole.size / 256))
+    # Far off, any slope may have grown to be on that line by chance. One in between tells.
+    is_zero &= (_step_of_whole(problem) > problem.steps.small / 64) | (abs(small) > 16 * abs(near))
     return (whole.slight > 0) & ~(abs(near) - noise >= whole.slight) & ~is_zero
 
 
@@ -141,7 +143,7 @@ class Triage(NamedTuple):
         near = readings.row(5 if problem.steps.is_widened else 0)
         has_stayed = ~long.is_void & (near.within > 0) & (long.within >= near.within)
         is_stirred = Steepness.any_in(near.steep).rising | (_is_blocked(near) & _is_blocked(long) & ~problem.is_part)
-        is_slight = _is_slight(problem, plain.derivatives, jittered.derivatives, long.derivatives)
+        is_slight = _is_slight(problem, plain.derivatives, jittered.derivatives, small.derivatives, long.derivatives)
         return self._replace(
             is_open=p.where(problem.is_part, is_slight, ~is_idle),
             limit=where(problem.is_part, Limit.all(problem.length, AS_THE_WHOLE), self.limit),
