@@ -47,7 +47,7 @@ class Choice(NamedTuple):
         """`top` is the derivative at the last rung, and `is_past` whether the steps have passed a feature."""
         # An explosion brings noise enough to explain any change. Where it overflows on some rays, others may be flat.
         is_past |= top > 2.0**20 * (self.best.size + self.bound + new.size)
-        is_past |= ~self.best.exists & (new.size > 0) & (top > 2.0**40 * new.size)
+        is_past |= ~self.best.exists & (new.size > 0) & (top > 2.0**40 * (new.size + new.rise))
         is_past |= (window.rung < 0) & (new.rays < self.best.rays)
         counts = self.is_open & new.exists & ~is_past
         # A side may have had no value only because the step was too short.
