@@ -78,3 +78,15 @@ def test_a_round_trip_through_gimbal_lock(hurried):
 def test_a_logarithmic_mean_of_equal_numbers(hurried):
     slopes = wg.grad(lambda a, b: a if a == b else (a - b) / np.log(a / b), (0, 1))
     assert_allclose([slopes(x, x) for x in np.arange(1.0, 101)], 0.5, rtol=1e-6)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_flat_diagonal_of_a_padded_rotation_matrix(hurried, dtype):
+    def matrix(w):
+        angle = np.linalg.norm(w)
+        k = np.cross(np.eye(3), w / (angle + 1e-8))
+        return np.eye(3) + np.sin(angle) * k + (1 - np.cos(angle)) * k @ k
+
+    generators = np.stack([np.cross(np.eye(3), axis) for axis in np.eye(3)], -1)
+    assert_allclose(wg.jacfwd(matrix)(np.zeros(3, dtype)), generators, atol=1e-4)

@@ -123,3 +123,14 @@ def test_a_slight_curvature_beside_a_singular_element_is_not_lost(hurried):
 
     z, step = np.array([-1e-9, 2, 40, 40j, 0.5], complex), np.full(5, 0.6 + 0.8j)
     assert_allclose(wg.jvp(slope, (z,), (step,))[1], 2 * z / (1 - z * z) ** 2 * step**2, rtol=1e-12)
+
+
+@pytest.mark.thorough
+def test_the_stiffness_of_principal_stretches_in_a_state_with_no_stress(hurried):
+    """The gradient is zero there, so the rule's separation of equal values is all of it."""
+
+    def ogden(strain):
+        stretches = np.linalg.svd(np.eye(2) + np.array([[strain[0], strain[2]], [0, strain[1]]]), compute_uv=False)
+        return np.sum(stretches**1.7) + np.prod(stretches) ** -1.7
+
+    assert_allclose(wg.hessian(ogden)(ZERO), 1.7**2 * np.array([[2, 1, 0], [1, 2, 0], [0, 0, 0.5]]), atol=1e-6)

@@ -160,3 +160,9 @@ def test_the_diagonal_of_a_clipped_gram_matrix_is_no_singular_point(monkeypatch)
     forces = wg.grad(kernel).compile(x := np.array([[0.0, 0], [1, 0]]))
     monkeypatch.setattr("wengert.compiler.driver.compilation_of", None)
     assert_allclose(forces(x), [[4 / math.e, 0], [-4 / math.e, 0]])
+
+
+def test_curvature_hides_no_plain_kink_in_float32(monkeypatch):
+    monkeypatch.setattr("wengert.passes.tensor.autodiff.singular.ladder.Ladder.climbed", None)
+    slope = wg.grad(lambda x: np.exp(4 * x) + (x if x > 0 else -x / 2 if x < 0 else 0 * x))
+    assert slope(np.float32(0)) == 4

@@ -9,7 +9,8 @@ from wengert.dialects.ir import Body, Size, Value
 from wengert.dialects.shapes import full, product, sizes
 from wengert.dialects.types import F64, I64
 from wengert.passes.tensor.autodiff.singular.counting import Counts
-from wengert.passes.tensor.autodiff.singular.steps import HIGHEST_RUNG, Steps
+from wengert.passes.tensor.autodiff.singular.records import where
+from wengert.passes.tensor.autodiff.singular.steps import DOUBLE, HIGHEST_RUNG, Steps
 
 CONVENTION, NO_DERIVATIVE, ZERO, UNKNOWN, AS_THE_WHOLE = range(HIGHEST_RUNG - 1, HIGHEST_RUNG - 6, -1)
 """The outcomes other than a limit. The convention stands for the first two: it is right, or else nothing is."""
@@ -50,9 +51,12 @@ class Limit(NamedTuple):
     def is_sharp(self) -> Value:
         return self.error < SHARP * self.size
 
-    def is_confirmed_by(self, other: Self) -> Value:
+    def checked_by(self, other: Self) -> Self:
+        """What a second climb confirms. One that is unknown is checked only for the kink that its rays hint at."""
         agrees = abs(self.size - other.size) <= 2 * (self.error + other.error) + 2.0**-12 * self.size
-        return (self.is_convention & other.is_convention) | (self.is_derivative & other.is_derivative & agrees)
+        holds = (self.is_convention & other.is_convention) | (self.is_derivative & other.is_derivative & agrees)
+        is_kink = p.equal(self.outcome, UNKNOWN) & p.equal(other.outcome, NO_DERIVATIVE)
+        return where(holds, self, where(is_kink, other, self.all(sizes(self.size)[0], UNKNOWN)))
 
     @property
     def slight(self) -> Value:
@@ -114,6 +118,14 @@ class Problem(NamedTuple):
     @property
     def is_part(self) -> Value:
         return self.part >= 0
+
+    @property
+    def steady_step(self) -> float:
+        """Up to this, the slopes at a plain kink hardly move. At the small step of float32, curvature would hide it.
+
+        A second derivative needs that step, though, to tell a kink from the shift that a rounded constant makes.
+        """
+        return self.steps.small if self.subject.nesting else DOUBLE.small
 
     def is_rounding(self, size: Value) -> Value:
         """Whether a kink of a part is lost in the rounding of the whole's limit, as one of size `cos(pi / 2)` is."""

@@ -30,7 +30,7 @@ from wengert.passes.tensor.autodiff.singular.records import where
 from wengert.passes.tensor.autodiff.singular.steps import DOUBLE, HIGHEST_RUNG, RUNG_RATIO
 from wengert.passes.tensor.autodiff.singular.symptoms import Continuity, Decay, Drift
 from wengert.passes.tensor.autodiff.singular.trend import Trend, largest, repeated
-from wengert.passes.tensor.autodiff.singular.triage import Triage
+from wengert.passes.tensor.autodiff.singular.triage import PLAIN_KINK, Triage
 from wengert.passes.tensor.autodiff.singular.window import LAST_RESORT, Window
 
 PATIENCE = 2
@@ -105,6 +105,11 @@ class Ladder(NamedTuple):
             where(self.is_pending, limit, self.limit),
         )
 
+    @property
+    def has_gap(self) -> Value:
+        """Whether the rays plainly differ. If that is too faint for a kink, their tangent may only run along one."""
+        return self.choice.best.gap > PLAIN_KINK * self.choice.best.error
+
     def _from_afar(self, new: Estimate, continuity: Continuity) -> Limit:
         """All rungs must lead to one limit. The highest may leave one more guard, so it must add only curvature."""
         allowed, error = DOUBLE.accuracy * new.size, new.noise + new.change + new.gap
@@ -125,6 +130,8 @@ def _verdict(
     is_accurate = (best.error + cancelled <= accuracy * best.size) & (problem.confirms | ~best.is_large)
     is_zero = decay.vanishes & (best.size <= 2 * best.noise + 8 * best.truncation)
     is_zero |= decay.is_mild & best.is_noise & (best.change <= MARGIN * best.noise)
+    # A padding parts the rays by all that is left of a limit of zero. The convention stands if it is as close.
+    is_zero |= decay.vanishes & best.may_kink & (p.maximum(best.size, best.correction) <= 2 * best.gap)
     leeway = p.where(is_zero, best.size, p.minimum(MARGIN * best.error, 2.0**-30 * best.size))
     is_right = best.correction <= best.error + leeway
     is_known = best.exists & (is_accurate | is_zero | decay.vanishes) & ~drift.strays & ~is_broken

@@ -44,10 +44,9 @@ class _State(NamedTuple):
 
 def search(probe: Probe, problem: Problem, climbs: bool) -> tuple[Limit, Value]:
     """Unless it `climbs` the ladder, what triage does not settle is unknown. Also says if the guards are inert."""
-    unknown = Limit.all(problem.length, UNKNOWN)
     if not climbs:
         triage = _rounds(probe, problem, Triage.start(problem), None).triage
-        return where(triage.is_open, unknown, triage.limit), triage.is_inert
+        return where(triage.is_open, Limit.all(problem.length, UNKNOWN), triage.limit), triage.is_inert
 
     def one_climb(number: Value, state: tuple[Value, Triage]) -> tuple[Value, tuple[Value, Triage]]:
         is_last_resort, triage = state
@@ -55,10 +54,10 @@ def search(probe: Probe, problem: Problem, climbs: bool) -> tuple[Limit, Value]:
         _, triage, _, ladder = _rounds(probe, task, triage, Ladder.start(problem))
         assert ladder is not None
         found, first = ladder.limit, triage.limit
-        found = where((number > 0) & ~is_last_resort, where(first.is_confirmed_by(found), first, unknown), found)
+        found = where((number > 0) & ~is_last_resort, first.checked_by(found), found)
         found = where(triage.is_open, found, first)
         is_lost = p.equal(found.outcome, UNKNOWN)
-        is_doubtful = triage.is_open & ~found.is_sharp & ~is_lost & p.equal(number, 0)
+        is_doubtful = triage.is_open & p.where(is_lost, ladder.has_gap, ~found.is_sharp) & p.equal(number, 0)
         # Where other guards hold at every step, their number may never show that a step has left one.
         has_crowd = (triage.within > 0) & ~(problem.is_overruled | is_last_resort)
         has_crowd &= ~triage.is_out_of_reach

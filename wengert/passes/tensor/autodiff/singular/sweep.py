@@ -44,7 +44,7 @@ class Sweep(NamedTuple):
 
     def requests(self, problem: Problem) -> tuple[list[Request], list[Request]]:
         """To screen many rays, and to check one."""
-        steps = problem.steps.minute(problem.starts_at_zero), problem.steps.small
+        steps = problem.steps.minute(problem.starts_at_zero), problem.steady_step
         many = [request(self.ray + k, steps[0]) for k in range(ROUND)]
         return many, [request(self.ray, steps[k % 2], is_jittered=k > 1) for k in range(ROUND)]
 

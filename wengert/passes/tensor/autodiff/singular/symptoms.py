@@ -129,7 +129,9 @@ class Continuity(NamedTuple):
         has_rungs = reduce(is_finite(found.limits), [0], "bitwise_or")
         error = p.where(has_rungs, largest(found.changes) + found.noise, math.inf)
         # The formula outside a guard misses the value inside by at most its slope over the guard's width.
-        reach = p.where(problem.has_soft_guards, MARGIN, p.where(window.is_off_centre, 1 / 32, 0), dtype=F64)
+        # So does an inner derivative at equal eigenvalues, which its rule moves apart by about that width.
+        is_soft = problem.has_soft_guards | ((problem.counts.marks > 0) & bool(problem.subject.nesting))
+        reach = p.where(is_soft, MARGIN, p.where(window.is_off_centre, 1 / 32, 0), dtype=F64)
         excuse = reach * window.width * slope
         excuse += p.where(problem.starts_at_zero, 0, DOUBLE.power(1) * slope)  # the step itself is rounded
         if problem.steps.is_widened:
@@ -147,4 +149,7 @@ class Continuity(NamedTuple):
         jumps = may_jump & exceeds(gaps, 2.0**16 * abs(found.changes), least)
         origins = p.where(repeated(error < self.error), found.limits, self.origins)
         error = p.minimum(error, self.error)
+        # The steep slope beside a jump excuses it at the shortest steps. It must be excused where that has faded, too.
+        is_apart = largest(origins - repeated(at_point)) > CLEAR * error + excuse + 2.0**-23 * scale
+        may_jump |= is_apart & ~is_past & (window.rung >= 0)
         return Continuity(trend, origins, error, is_past, self.may_jump | may_jump, self.jumps | jumps)

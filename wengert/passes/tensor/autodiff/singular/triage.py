@@ -159,11 +159,14 @@ class Triage(NamedTuple):
     def second_requests(self, problem: Problem) -> list[Request]:
         minute = problem.steps.minute(problem.starts_at_zero)
         jittered = [request(ray, minute, is_jittered=True) for ray in (0, 1, 0, 1)]
-        return [request(0, minute), request(1, minute), request(0, 0), request(1, problem.steps.small), *jittered]
+        steady = [request(1, problem.steady_step), request(0, problem.steady_step)]
+        steady = steady[: 1 + (problem.steady_step != problem.steps.small)]
+        return [request(0, minute), request(1, minute), request(0, 0), *jittered, *steady]
 
     def after_second(self, problem: Problem, readings: Reading) -> Self:
-        ahead, behind, _, further_behind, *jittered = (row(readings.derivatives, k) for k in range(8))
+        ahead, behind, _, *jittered, further_behind = (row(readings.derivatives, k) for k in range(8))
         steps, counts, point = problem.steps, problem.counts, readings.row(2)
+        further_ahead = self.derivatives if problem.steady_step == steps.small else row(readings.derivatives, 8)
         knows_point = ~problem.is_overruled
         if steps.is_widened:  # a tie that only rounding has made is gone, and with it the convention
             knows_point &= (point.ties >= counts.ties + counts.kinks) & (point.guards >= counts.guards)
@@ -187,7 +190,7 @@ class Triage(NamedTuple):
         # Beside other elements a zero has no minute step, if its unit is far too large. Then the bound is wide.
         nearest = p.minimum(distance, abs((ahead + behind) / 2 - convention))
         closes_in &= problem.starts_at_zero | (error <= 2.0**-20 * abs(convention)) | (nearest <= error / 2**10)
-        own = p.where(problem.is_overruled, math.nan, drift + rounding + noise)
+        own = p.where(problem.is_overruled, math.nan, abs(ahead - further_ahead) + rounding + noise)
         is_sound = self.is_sound(problem, reduce(p.where(readings.is_void, 0, readings.within), combiner="maximum"))
         known = self._replace(derivatives=convention, ahead=ahead, unsteadiness=p.where(is_sound, own, math.nan))
         is_kink = known.kinks(behind, abs(behind - further_behind)) & ~problem.is_rounding(gap)
