@@ -10,6 +10,7 @@ from wengert.dialects.builder import constant, index, region
 from wengert.dialects.control import branch
 from wengert.dialects.indexing import Span, along, read, row
 from wengert.dialects.ir import Body, Operand, Size, Value, types_of
+from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.shapes import assume_shape, conform, full, shape_of, sizes
 from wengert.dialects.types import BOOL, F64
 from wengert.passes.dce import eliminate_dead_code
@@ -80,7 +81,7 @@ class Probe(NamedTuple):
         function = region(types, partial(self._with_counts, body))
         eliminate_dead_code(function)
         count, tangents = len(subject.values), self.rays.tangents(ray, part)
-        derivative = region(types, lambda point: pushforward(function, count + 1, point, tangents))
+        derivative = region(types, lambda point: self._with_slopes(function, point, tangents, step))
         eliminate_dead_code(derivative)
         noisy = region(types, lambda point: jittered(derivative, point, [*derivative.arguments, *tangents, step], seed))
         plain = region(types, lambda point: DropAnnotations(subject.source).inline(noisy, point))
@@ -111,6 +112,15 @@ class Probe(NamedTuple):
         count = self.subject.differentiated
         results, counts = counted(body, point, count, is_probed=True, nesting=self.subject.nesting)
         return [*(result for result in results[:count] if result.dtype.kind == "f"), counts.steep, *counts[:-1]]
+
+    def _with_slopes(self, function: Body, point: Sequence[Value], tangents: list[Value], step: Value) -> list[Value]:
+        """The last is the steepness of the guards. No tangent moves an inner point, so that needs the step's too."""
+        count = len(self.subject.values) + 1
+        found = pushforward(function, count, point, tangents)
+        if not self.subject.has_inner_points:
+            return found
+        by_step = region(types_of([step, *point]), lambda xs: Rewriter({step: xs[0]}).inline(function, xs[1:]))
+        return [*found[:-1], pushforward(by_step, count, [step, *point], [constant(1, F64), *tangents])[-1]]
 
     def _vectors(self, values: Sequence[Value], derivatives: Sequence[Value], is_void: Value) -> list[Value]:
         """Where it is void they may not even have the right lengths."""
