@@ -134,3 +134,13 @@ def test_the_stiffness_of_principal_stretches_in_a_state_with_no_stress(hurried)
         return np.sum(stretches**1.7) + np.prod(stretches) ** -1.7
 
     assert_allclose(wg.hessian(ogden)(ZERO), 1.7**2 * np.array([[2, 1, 0], [1, 2, 0], [0, 0, 0.5]]), atol=1e-6)
+
+
+def test_a_guard_that_only_an_inner_point_moves_is_not_inert(hurried):
+    def fixed_point(x):
+        y = 0.0
+        while abs(x / 1000 + y / 4 - y) > 1e-8:
+            y = x / 1000 + y / 4
+        return y
+
+    assert_allclose(wg.grad(lambda a: wg.grad(lambda x: a * fixed_point(x))(0.0))(0.0), 1 / 750, rtol=1e-3)

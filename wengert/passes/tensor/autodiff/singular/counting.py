@@ -32,6 +32,8 @@ class Counts(NamedTuple):
     """Those that pad a divisor."""
     marks: Value
     """Those `within` that the library has marked, and so are no guards."""
+    displaced: Value
+    """The inner points that are singular, so that a probe moves them."""
     steep: Value
     """See `Flags`."""
 
@@ -68,6 +70,8 @@ class _Counting(Tally):
         self.count(ties=ties, guards=guards, kinks=kinks, within=within, limits=int(isinstance(op, p.nearby.op)))
         self.count(tolerances=(within if self.sites.is_probed else guards) if self.sites.ends_loop(op) else 0)
         self.count(paddings=guards if isinstance(op, p.divide.op) else 0)
+        if self.sites.is_probed and isinstance(op, p.inner_point.op):
+            self.count(displaced=number_set(p.not_equal(self[op.inputs[1]], 0)))
         return Rewriter(self.values).copy(op)
 
     def iteration(self, op: Loop, arguments: Sequence[Value], so_far: Sequence[Value]) -> list[Value]:

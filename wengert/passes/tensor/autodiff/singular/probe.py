@@ -54,6 +54,7 @@ class Reading(NamedTuple):
     tolerances: Value
     iterations: Value
     marks: Value
+    displaced: Value
     """As in `Counts`."""
     steep: Value
     """A `Steepness`, as a vector."""
@@ -105,6 +106,7 @@ class Probe(NamedTuple):
             counts.tolerances,
             counts.iterations,
             counts.marks,
+            counts.displaced,
             counts.steep,
         )
 

@@ -23,9 +23,12 @@ _TOO_MANY = 2**62
 
 
 def _guards_met(problem: Problem, reading: Reading) -> Value:
-    """Other guards may hold at every step, and be harmless. A loop that has not begun to iterate never is."""
+    """Other guards may hold at every step, and be harmless. A loop that has not begun to iterate never is.
+
+    An inner point moves only while it is singular. Steps that must move it are on another line than those that leave it.
+    """
     is_idle = (problem.counts.tolerances > 0) & (reading.tolerances > 0)
-    return p.where(reading.is_void, 0, p.where(is_idle, _TOO_MANY, reading.within))
+    return p.where(reading.is_void, 0, p.where(is_idle, _TOO_MANY, reading.within + reading.displaced))
 
 
 def _scouted_rungs(problem: Problem, triage: Triage) -> list[Value]:
