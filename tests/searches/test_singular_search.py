@@ -93,7 +93,7 @@ def test_rare_coincidences_mislead_no_search(seed):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("seed", [110005, 110014, 110082, 110102, 110248, 112009, 112014, 112039])
+@pytest.mark.parametrize("seed", [110005, 110014, 110082, 110102, 110248, 112009, 112014, 112039, 270007, 270145])
 def test_mixed_derivatives(seed):
     found = verdicts(program_of(seed)._replace(is_mixed=True), 60)
     assert not any(map(str.isupper, found))

@@ -143,7 +143,7 @@ class _ExpandTransforms(Unbatching):
         if self.variables:
             body = without_squared_roots(body)
         if self.is_searched:
-            primals = with_inner_points_marked(body, primals, self.variables)
+            primals = with_inner_points_marked(self.source, body, primals, self.variables)
         if SingularPoints.WATCH in self.options or SingularPoints.DEFER in self.options:
             body = watched(with_leaps_marked(self.source, body), count)
         elif (climbs := SingularPoints.RESOLVE in self.options) or SingularPoints.TRIAGE in self.options:

@@ -10,10 +10,12 @@ from collections.abc import Sequence
 
 from wengert.dialects import primitives as p
 from wengert.dialects.contraction import reduce
+from wengert.dialects.functions import FuncOp
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import F64, I64
 from wengert.passes.tensor.autodiff.singular.counting import counted
+from wengert.passes.tensor.autodiff.singular.leaps import with_leaps_marked
 from wengert.passes.tensor.autodiff.singular.points import has_sites
 from wengert.passes.tensor.autodiff.singular.rays import Ways, places_of, scale_of
 from wengert.passes.tensor.autodiff.singular.widening import wide
@@ -22,10 +24,13 @@ _OFFSET = 1001
 """Of the places at each level of nesting. Two elements with the same place move alike, and might stay tied."""
 
 
-def with_inner_points_marked(body: Body, primals: Sequence[Value], outer: Sequence[Value]) -> list[Value]:
+def with_inner_points_marked(
+    source: FuncOp, body: Body, primals: Sequence[Value], outer: Sequence[Value]
+) -> list[Value]:
     """`outer` are the variables of the derivatives around that of `body`."""
     if _moves_freely(body, primals, outer) or not has_sites(body):
         return list(primals)
+    body = with_leaps_marked(source, body, anywhere_inside=True)
     _, counts = counted(body, list(map(p.stop_gradient, primals)), len(body.yielded), is_probed=True)
     is_singular = counts.ties + counts.guards + counts.within > 0
     if is_singular.constant is not None and not is_singular.constant:

@@ -25,7 +25,7 @@ _TOO_MANY = 2**62
 def _guards_met(problem: Problem, reading: Reading) -> Value:
     """Other guards may hold at every step, and be harmless. A loop that has not begun to iterate never is.
 
-    An inner point moves only while it is singular. Steps that must move it are on another line than those that leave it.
+    An inner point moves only while it is singular. Steps that must move it are on another line than longer ones.
     """
     is_idle = (problem.counts.tolerances > 0) & (reading.tolerances > 0)
     return p.where(reading.is_void, 0, p.where(is_idle, _TOO_MANY, reading.within + reading.displaced))
