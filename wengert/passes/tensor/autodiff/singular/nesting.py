@@ -10,11 +10,11 @@ from collections.abc import Sequence
 
 from wengert.dialects import primitives as p
 from wengert.dialects.contraction import reduce
-from wengert.dialects.functions import FuncOp
+from wengert.dialects.functions import FuncOp, contains
 from wengert.dialects.ir import Body, Op, Size, Value
 from wengert.dialects.rewriter import Rewriter
 from wengert.dialects.types import F64, I64
-from wengert.passes.tensor.autodiff.singular.counting import counted
+from wengert.passes.tensor.autodiff.singular.counting import Counts, counted
 from wengert.passes.tensor.autodiff.singular.leaps import with_leaps_marked
 from wengert.passes.tensor.autodiff.singular.points import has_sites
 from wengert.passes.tensor.autodiff.singular.rays import Ways, places_of, scale_of
@@ -28,10 +28,22 @@ def with_inner_points_marked(
     source: FuncOp, body: Body, primals: Sequence[Value], outer: Sequence[Value]
 ) -> list[Value]:
     """`outer` are the variables of the derivatives around that of `body`."""
-    if _moves_freely(body, primals, outer) or not has_sites(body):
+    if not has_sites(body):
         return list(primals)
-    body = with_leaps_marked(source, body, anywhere_inside=True)
-    _, counts = counted(body, list(map(p.stop_gradient, primals)), len(body.yielded), is_probed=True)
+    point = list(primals) if _moves_freely(body, primals, outer) else _movable(source, body, primals, outer)
+    if not contains(body, lambda op: isinstance(op, p.singular_within.op)):
+        return point
+    # The library marks a value, on which the inner derivative need not depend. On its point, it does.
+    is_within = _counts(body, point).marks > 0
+    return [p.singular_within(is_within, x) for x in point]
+
+
+def _counts(body: Body, point: Sequence[Value]) -> Counts:
+    return counted(body, list(map(p.stop_gradient, point)), len(body.yielded), is_probed=True)[1]
+
+
+def _movable(source: FuncOp, body: Body, primals: Sequence[Value], outer: Sequence[Value]) -> list[Value]:
+    counts = _counts(with_leaps_marked(source, body, anywhere_inside=True), primals)
     is_singular = counts.ties + counts.guards + counts.within > 0
     if is_singular.constant is not None and not is_singular.constant:
         return list(primals)
