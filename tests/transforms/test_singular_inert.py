@@ -171,3 +171,16 @@ def test_a_clamp_in_newtons_method_is_no_landing(hurried):
 def test_a_loop_in_a_steady_state_that_an_argument_would_disturb(hurried):
     assert_allclose(wg.grad(lambda late: steady_state(2.0, late=late))(0.0), 1 / 4, rtol=1e-3)
     assert_allclose(wg.grad(lambda source: steady_state(source, y=1.0))(2.0), 1 / 4, rtol=1e-3)
+
+
+def test_a_zero_that_moves_no_guard_leaves_them_inert(hurried):
+    """At a whole turn the loop starts converged, and rounding gives its error a faint slope."""
+    slope = (kepler(0.8 + 1e-5) - kepler(0.8 - 1e-5)) / 2e-5
+    assert_allclose(wg.grad(lambda p: kepler(p[0]) + p[1])(np.array([0.8, 0])), [slope, 1], rtol=1e-6)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("function", [kepler, steady_state, cutoff])
+def test_inert_guards_in_a_mixed_derivative(hurried, function):
+    mixed = wg.grad(lambda a: wg.grad(lambda x: a * function(x))(0.8))
+    assert_allclose(mixed(1.0), (function(0.8 + 1e-4) - function(0.8 - 1e-4)) / 2e-4, rtol=1e-5)

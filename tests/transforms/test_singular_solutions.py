@@ -114,3 +114,12 @@ def _decay(p, a):
 def test_a_regular_solution_needs_no_probe(hurried, monkeypatch, solution, slope):
     monkeypatch.setattr("wengert.passes.tensor.autodiff.expand.with_limits", None)
     assert_allclose(wg.grad(solution)(1.0), slope, rtol=1e-6)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("weight", [0.0, 1.0])
+def test_a_mixed_derivative_at_a_multiple_root(hurried, weight):
+    def solution(t):
+        return wg.root(lambda x: (x - 5) ** 3 - t**3, 6.0).x
+
+    assert_allclose(wg.jacfwd(lambda a: wg.grad(lambda t: a * solution(t))(0.0))(weight), 1, rtol=1e-6)

@@ -67,19 +67,24 @@ def has_inner_points(body: Body) -> bool:
     return any(isinstance(op, p.inner_point.op) for op in body.nested())
 
 
-def displaced(body: Body, arguments: Sequence[Value], ray: Value, step: Value, side: Size = 0) -> list[Value]:
-    """Emit `body`, with its inner points a `step` along a `ray`."""
-    return _Displacing(ray, step, side).inline(body, arguments)
+def displaced(
+    body: Body, arguments: Sequence[Value], ray: Value, step: Value, side: Size = 0, by_zeros: Value | None = None
+) -> list[Value]:
+    """Emit `body`, with its inner points a `step` along a `ray`. If `by_zeros`, only their zeros have its tangent."""
+    return _Displacing(ray, step, side, by_zeros).inline(body, arguments)
 
 
 class _Displacing(Rewriter):
-    def __init__(self, ray: Value, step: Value, side: Size) -> None:
+    def __init__(self, ray: Value, step: Value, side: Size, by_zeros: Value | None) -> None:
         super().__init__()
-        self.move = ray, step, side
+        self.ray, self.step, self.side, self.by_zeros = ray, step, side, by_zeros
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if not isinstance(op, p.inner_point.op):
             return self.copy(op)
         x, scale, places = self.each(op.inputs)
-        moved = Ways.of(wide(p.stop_gradient(scale)), p.cast(places, I64)).moved(wide(x), *self.move)
+        step = self.step
+        if self.by_zeros is not None:
+            step = p.where(self.by_zeros & p.not_equal(p.stop_gradient(x), 0), p.stop_gradient(step), step)
+        moved = Ways.of(wide(p.stop_gradient(scale)), p.cast(places, I64)).moved(wide(x), self.ray, step, self.side)
         return [p.inner_point(p.cast(moved, x.dtype), scale, places)]

@@ -21,7 +21,7 @@ from wengert.passes.tensor.autodiff.singular.failures import SPARE_ITERATIONS, a
 from wengert.passes.tensor.autodiff.singular.findings import Subject
 from wengert.passes.tensor.autodiff.singular.jitter import jittered
 from wengert.passes.tensor.autodiff.singular.nesting import displaced
-from wengert.passes.tensor.autodiff.singular.rays import RAYS, Rays, flattened, is_finite
+from wengert.passes.tensor.autodiff.singular.rays import RAYS, ZEROS, Rays, flattened, is_finite
 from wengert.passes.tensor.autodiff.singular.records import where
 
 ROUND = 2 * RAYS
@@ -33,12 +33,16 @@ class Request(NamedTuple):
     step: Value
     is_jittered: Value
     is_wanted: Value
+    by_zeros: Value
+    """Whether only the zeros of the point have a tangent."""
 
 
-def request(ray: Size, step: Operand, is_jittered: bool = False, is_wanted: bool | Value = True) -> Request:
+def request(
+    ray: Size, step: Operand, is_jittered: bool = False, is_wanted: bool | Value = True, by_zeros: bool = False
+) -> Request:
     step = step if isinstance(step, Value) else constant(step, F64)
     is_wanted = is_wanted if isinstance(is_wanted, Value) else constant(is_wanted, BOOL)
-    return Request(index(ray), step, constant(is_jittered, BOOL), is_wanted)
+    return Request(index(ray), step, constant(is_jittered, BOOL), is_wanted, constant(by_zeros, BOOL))
 
 
 class Reading(NamedTuple):
@@ -78,7 +82,7 @@ class Probe(NamedTuple):
     def read(self, ray: Value, step: Value, side: Value, part: Value, seed: Value) -> Reading:
         """Unless the `seed` is 0, the function is jittered."""
         subject, types = self.subject, types_of(self.subject.point)
-        body = region(types, lambda point: displaced(subject.body, point, ray, step, side))
+        body = region(types, lambda point: displaced(subject.body, point, ray, step, side, p.equal(part, ZEROS)))
         function = region(types, partial(self._with_counts, body))
         eliminate_dead_code(function)
         count, tangents = len(subject.values), self.rays.tangents(ray, part)

@@ -23,6 +23,8 @@ SCATTERED = 2 * RAYS
 """The first of any number of rays that go in pseudo-random directions, with the tangent of ray 0."""
 PARTS = 8
 """The most into which a point is cut, so that one of slight effect can be searched by itself."""
+ZEROS = -2
+"""The part that has all the zeros, and no search of its own."""
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -79,12 +81,15 @@ class Rays:
         return [ways.moved(x, ray, step, side, seed) for x, ways in zip(self.point, self.ways, strict=True)]
 
     def members(self, part: Value) -> list[Value]:
-        """Which elements are in a part. Part -1 is all of them.
+        """Which elements are in a part. Part -1 is all of them, and part `ZEROS` those that are zero.
 
         Each element of a small point is a part. Of a larger one, the zeros of each array are a part, since only their
         sizes are guesses, and all other elements are another.
         """
-        return [(part < 0) | p.equal(parts, part) for parts in self._parts]
+        return [
+            p.equal(part, -1) | p.equal(parts, part) | (p.equal(part, ZEROS) & p.equal(p.stop_gradient(x), 0))
+            for x, parts in zip(self.point, self._parts, strict=True)
+        ]
 
     def is_proper(self, part: Value) -> Value:
         """Whether a part has some of the elements, and not all."""

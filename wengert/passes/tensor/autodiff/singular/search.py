@@ -24,7 +24,7 @@ from wengert.passes.tensor.autodiff.singular.findings import UNKNOWN, Limit, Pro
 from wengert.passes.tensor.autodiff.singular.flags import any_of
 from wengert.passes.tensor.autodiff.singular.ladder import Ladder
 from wengert.passes.tensor.autodiff.singular.probe import ROUND, Probe, Reading, Request, request
-from wengert.passes.tensor.autodiff.singular.rays import RAYS
+from wengert.passes.tensor.autodiff.singular.rays import RAYS, ZEROS
 from wengert.passes.tensor.autodiff.singular.records import choose, repeat, switch, where
 from wengert.passes.tensor.autodiff.singular.steepness import no_steepness
 from wengert.passes.tensor.autodiff.singular.sweep import Sweep
@@ -135,10 +135,11 @@ def _read(
     void = Reading(unknown, unknown, constant(True, BOOL), **counts, steep=no_steepness())
 
     def reading(slot: Value, carried: Sequence[Value], fields: Sequence[Value]) -> list[Value]:
-        (ray, step, is_jittered, is_wanted), (goes_on,) = fields, carried
+        (ray, step, is_jittered, is_wanted, by_zeros), (goes_on,) = fields, carried
+        part = p.where(by_zeros, ZEROS, problem.part)
         # The hash is linear in its seed, so evenly spaced seeds could all give the same jitter.
         seed = p.where(is_jittered, p.sqrt(math.pi + p.cast(number * ROUND + slot, F64)), 0)
-        values = branch(is_wanted & goes_on, lambda: probe.read(ray, step, side, problem.part, seed), lambda: void)
+        values = branch(is_wanted & goes_on, lambda: probe.read(ray, step, side, part, seed), lambda: void)
         found = Reading(*(assume_shape(each, sizes(model)) for each, model in zip(values, void, strict=True)))
         found = found.without_guards(problem.is_inert)
         return [goes_on & ~is_futile(slot, found), *found]

@@ -63,16 +63,16 @@ def _is_blocked(near: Reading) -> Value:
 
 def _moves_guards(problem: Problem, near: Reading, point: Reading | Counts) -> Value:
     """Whether a short step has left one, or one is steep there."""
-    found = Steepness.any_in(near.steep)
-    may_move = problem.has_zero & (found.faint | _is_blocked(near))
-    return (near.guards < point.guards) | found.steep | may_move | near.is_void
+    may_move = problem.has_zero & _is_blocked(near)
+    return (near.guards < point.guards) | Steepness.any_in(near.steep).steep | may_move | near.is_void
 
 
 def _are_guards_inert(problem: Problem, readings: Reading) -> Value:
-    """The size of a zero is a guess, so even the small step may be far beyond the function's scale."""
+    """The size of a zero is a guess, so the small step may be far beyond the function's scale, or far short of it."""
     small, minute = readings.row(5 if problem.steps.is_widened else 0), readings.row(6)
     point = readings.row(2) if problem.subject.nesting else problem.counts
     moves = _moves_guards(problem, small, point) | (problem.has_zero & _moves_guards(problem, minute, point))
+    moves |= Steepness.any_in(readings.row(7).steep).faint
     return (problem.counts.guards > 0) & ~(moves | problem.is_overruled)
 
 
@@ -122,6 +122,7 @@ class Triage(NamedTuple):
         of_guards = [
             request(0, DOUBLE.small, is_wanted=has_guards & steps.is_widened),
             request(0, DOUBLE.minute(problem.starts_at_zero), is_wanted=has_guards & problem.has_zero),
+            request(0, DOUBLE.small, is_wanted=has_guards & problem.has_zero, by_zeros=True),
         ]
         return [request(0, steps.small), request(0, steps.long), at_point, *of_part, *of_guards]
 
