@@ -101,6 +101,12 @@ def test_mixed_derivatives(seed):
 
 
 @pytest.mark.thorough
+def test_a_saturation_misleads_no_mixed_derivative():
+    program = program_of(280125)._replace(is_mixed=True)
+    assert not any(verdict.isupper() for verdict, *_ in survey(program, 280125, 150))
+
+
+@pytest.mark.thorough
 @pytest.mark.parametrize("seed", range(4))
 def test_nests_of_kinks(seed):
     assert {verdict for verdict, _ in piecewise.survey(seed, 40)} == {"right", "kept"}

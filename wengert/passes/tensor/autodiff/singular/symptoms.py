@@ -97,7 +97,8 @@ class Drift(NamedTuple):
         growth = new.change / choice.change
         strays = (self.suspects > 0) & (growth < 2) & ~decay.is_power
         # A large change that is suddenly gone may have been a feature of the function. Otherwise its value would tell.
-        strays |= problem.is_overruled & choice.is_open & self.was_large & (growth < 1 / 48)
+        is_value_mute = problem.is_overruled | problem.subject.has_inner_points
+        strays |= is_value_mute & choice.is_open & self.was_large & (growth < 1 / 48)
         # A pole that fades as fast as the error of a soft guard is left to the test for jumps.
         is_pole = (abs(growth * self.earlier_change / choice.change - 1) < 1 / 16) & (growth < 1.05)
         is_soft_pole = (growth > 2 / RUNG_RATIO) & (new.change > MARGIN * (new.noise + rest + share * new.rise / 64))
