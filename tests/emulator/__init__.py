@@ -93,6 +93,15 @@ def _modules():
         deviceSynchronize=_waiting(lambda: None),
         CUDARuntimeError=CUDARuntimeError,
     )
+    cuda = _module(
+        "cupy.cuda",
+        Device=arrays.Device,
+        Module=kernels.Module,
+        Stream=arrays.Stream,
+        compiler=_module("cupy.cuda.compiler", compile_using_nvrtc=kernels.compile_using_nvrtc),
+        nvrtc=_module("cupy.cuda.nvrtc", getVersion=lambda: (0, 0)),
+        runtime=runtime,
+    )
     spectra = "svd", "eigh", "eigvalsh", "eig", "eigvals"
     cupy = _module(
         "cupy",
@@ -102,8 +111,7 @@ def _modules():
         empty=lambda shape, dtype=float: ndarray(shape, dtype),
         from_dlpack=arrays.from_dlpack,
         shares_memory=_waiting(np.shares_memory),
-        RawKernel=kernels.RawKernel,
-        cuda=_module("cupy.cuda", Device=arrays.Device, Stream=arrays.Stream, runtime=runtime),
+        cuda=cuda,
         linalg=_module("cupy.linalg", np.linalg, **{name: _in_its_precision(name) for name in spectra}),
     )
     linalg = _module("cupyx.scipy.linalg", scipy.linalg, solve_triangular=_solve_triangular)

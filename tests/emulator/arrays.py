@@ -160,13 +160,17 @@ def on_device(function):
     return call
 
 
-@contextlib.contextmanager
-def Device(number=None):
-    before, state.device = state.device, state.device if number is None else number
-    try:
-        yield
-    finally:
-        state.device = before
+class Device:
+    compute_capability = "emulated"
+
+    def __init__(self, number=None):
+        self.id = state.device if number is None else number
+
+    def __enter__(self):
+        self._before, state.device = state.device, self.id
+
+    def __exit__(self, *_):
+        state.device = self._before
 
 
 def _forward(name):

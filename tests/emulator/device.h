@@ -80,3 +80,7 @@ template <class T> static T __shfl_sync(unsigned mask, T value, int lane) {
 ATOMIC(atomicAdd, old + term)
 ATOMIC(atomicMin, term < old ? term : old)
 ATOMIC(atomicMax, term > old ? term : old)
+
+template <class T> UNWATCHED static T atomicCAS(T* place, T expected, T wanted) {
+  return atomicAdd(place, (T)(*place == expected ? wanted - expected : 0));
+}

@@ -1,4 +1,4 @@
-"""`cupy.RawKernel` on the host. It holds each launch to CUDA's limits, and each argument to its parameter's type."""
+"""`cupy.cuda.Module` on the host. It holds each launch to CUDA's limits, and each argument to its parameter's type."""
 
 import ctypes
 import functools
@@ -60,14 +60,28 @@ def _library(code):
     return _build("\n".join([code, *exports]), *flags, *WATCHED)
 
 
-class RawKernel:
-    def __init__(self, code, name, options=()):
-        assert isinstance(options, tuple)
-        self.code, self.name = code, name
+def compile_using_nvrtc(source, options):
+    """The source stands for its own machine code."""
+    assert isinstance(options, tuple)
+    return source.encode(), None
+
+
+class Module:
+    def load(self, code):
+        self.code, self.device = code.decode(), arrays.state.device
+
+    def get_function(self, name):
+        return Function(self.code, name, self.device)
+
+
+class Function:
+    def __init__(self, code, name, device=0):
+        self.code, self.name, self.device = code, name, device
 
     def __call__(self, grid, block, args):
         device, library, (blocks,), (threads,) = _device(), _library(self.code), grid, block
         assert type(grid) is type(block) is type(args) is tuple
+        assert self.device == arrays.state.device, "code of another device"
         assert type(blocks) is type(threads) is int
         assert 1 <= blocks < 2**31
         assert 1 <= threads <= 1024

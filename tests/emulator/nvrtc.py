@@ -6,7 +6,7 @@ import re
 import pytest
 
 from emulator import signatures
-from wengert.runtime.cuda.calling import OPTIONS
+from wengert.runtime.cuda.modules import OPTIONS
 
 IS_INSTALLED = "cupy" in signatures.REAL
 
@@ -18,13 +18,13 @@ def load():
 
 @functools.cache
 def compiled(code):
-    """What ptxas says of the code, for an H100, with the options that `cupy.RawKernel` would pass."""
+    """What ptxas says of the code, for an H100."""
     if not IS_INSTALLED:
         pytest.skip("NVRTC is called through CuPy, which is not installed")
     nvrtc = signatures.REAL["cupy"].cuda.nvrtc
     program = nvrtc.createProgram(str(code), "kernels.cu", [], [])
     try:
-        nvrtc.compileProgram(program, [*OPTIONS, "-ftz=true", "-arch=sm_90", "--ptxas-options=-v"])
+        nvrtc.compileProgram(program, [*OPTIONS, "-arch=sm_90", "--ptxas-options=-v"])
         assert nvrtc.getCUBIN(program)
         return nvrtc.getProgramLog(program)
     except nvrtc.NVRTCError:

@@ -356,6 +356,18 @@ def test_a_small_matrix_that_is_singular_but_for_rounding_raises(cp):
 
 
 @pytest.mark.thorough
+def test_a_large_matrix_that_is_singular_raises_and_one_with_a_nan_does_not(cp):
+    f, a = wg.jit(lambda a: (np.linalg.solve(a, a[1]), np.linalg.det(a))), normal(40, 40)
+    graded = a * np.logspace(-6, 6, 40)
+    assert_close(cp, f(cp.asarray(graded))[1], np.linalg.det(graded))
+    for row in range(1, 9):
+        with pytest.raises(np.linalg.LinAlgError):
+            f(cp.asarray(np.vstack([a[row], a[1:]])))
+    for spoilt in (np.where(a > 3, np.nan, a), np.nan * a):
+        assert all(np.isnan(result.get()).all() for result in f(cp.asarray(spoilt)))
+
+
+@pytest.mark.thorough
 def test_random_numbers_are_drawn_on_the_host(cp):
     def noisy(x, rng):
         for _ in range(rng.integers(2, 5)):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from against_the_cpu import normal
 from emulator import nvrtc, signatures
-from emulator.kernels import KernelFaultError
+from emulator.kernels import Function, KernelFaultError
 from processes import run
 
 import wengert as wg
@@ -38,7 +38,7 @@ def test_a_sample_stays_in_registers(f, shape, most_bytes):
 @pytest.mark.skipif(not nvrtc.IS_INSTALLED, reason="CuPy is not installed")
 def test_the_emulator_refuses_a_large_frame(emulated):
     body = "long long own[4000]; for (int k = 0; k < *x; k++) own[k] = x[k]; *x = own[x[1]];"
-    kernel = emulated.RawKernel(f'extern "C" __global__ void __launch_bounds__(1) k(long long* x) {{ {body} }}', "k")
+    kernel = Function(f'extern "C" __global__ void __launch_bounds__(1) k(long long* x) {{ {body} }}', "k")
     with pytest.raises(KernelFaultError, match="a frame of 32000 bytes"):
         kernel((1,), (1,), (emulated.ones(2, int),))
 
@@ -77,9 +77,9 @@ def test_the_emulator_finds_faults_that_threads_in_turn_would_hide(emulated, mon
     code = "\n".join([cuda.PRELUDE, *(kernel.format(*pair) for pair in enumerate(FAULTS))])
     for number, fault in enumerate(FAULTS.values()):
         with pytest.raises(KernelFaultError, match=fault):
-            emulated.RawKernel(code, f"k{number}")((1,), (64,), (np.int64(5), emulated.zeros(64, int)))
+            Function(code, f"k{number}")((1,), (64,), (np.int64(5), emulated.zeros(64, int)))
     with pytest.raises(AssertionError, match="the arguments of k0"):
-        emulated.RawKernel(code, "k0")((1,), (64,), (np.int32(5), emulated.zeros(64, int)))
+        Function(code, "k0")((1,), (64,), (np.int32(5), emulated.zeros(64, int)))
 
 
 @pytest.mark.skipif(not nvrtc.IS_INSTALLED, reason="CuPy is not installed")

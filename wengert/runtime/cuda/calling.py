@@ -13,10 +13,8 @@ import numpy as np
 from wengert.arrays import is_on_device, on_host, uploaded
 from wengert.errors import locate
 from wengert.runtime.calling import Hook
-from wengert.runtime.cuda import devices
+from wengert.runtime.cuda import devices, modules
 
-OPTIONS = ("--std=c++17", "--fmad=false")
-"""The passes have fused what may be fused. More would spoil the exact arithmetic of the elementary functions."""
 FIRST_HEAP = 1 << 24
 """Bytes. A call that runs out is made again with more, which later calls keep."""
 LONGEST = 1 << 56
@@ -50,8 +48,17 @@ class Loaded:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.heap_bytes = FIRST_HEAP
-        self.kernels: dict[str, Any] = {}
         self.tables: dict[tuple[int, int], Any] = {}
+        self._modules: dict[int, Any] = {}
+        self._kernels: dict[tuple[str, int], Any] = {}
+
+    def kernel(self, name: str, device: int) -> Any:
+        """`device` is the current one."""
+        if (name, device) not in self._kernels:
+            if device not in self._modules:
+                self._modules.setdefault(device, modules.load(self.program.source))
+            self._kernels[name, device] = self._modules[device].get_function(name)
+        return self._kernels[name, device]
 
     def run(self, arguments: Sequence[Any]) -> list[Any]:
         """The driver's results. It changes no argument, so it can start again if its heap proves too small."""
@@ -92,6 +99,7 @@ class Call:
         self.loaded = loaded
         self.heap_bytes = loaded.heap_bytes
         self.performed, self._performed_before = 0, performed
+        self._device = self.cupy.cuda.runtime.getDevice()
         self._launches = 0
         self._status: Any = None
         self._heap: Any = None
@@ -113,7 +121,7 @@ class Call:
         return grown
 
     def table(self, contents: Any) -> Any:
-        key = id(contents), self.cupy.cuda.runtime.getDevice()
+        key = id(contents), self._device
         if key not in self.loaded.tables:  # it waits, since a later call may be on another stream
             self.loaded.tables[key] = self.cupy.asarray(contents.reshape(-1), blocking=True)
         return self.loaded.tables[key]
@@ -144,9 +152,7 @@ class Call:
                 self._heap = self.cupy.empty(self.heap_bytes, np.uint8)
             self._heap.data.memset_async(0, _HEADER)
             arguments += self._heap, np.uint64(self.heap_bytes)
-        if kernel.name not in self.loaded.kernels:
-            self.loaded.kernels[kernel.name] = self.cupy.RawKernel(self.loaded.program.source, kernel.name, OPTIONS)
-        self.loaded.kernels[kernel.name]((int(blocks),), (kernel.threads,), (count, *arguments))
+        self.loaded.kernel(kernel.name, self._device)((int(blocks),), (kernel.threads,), (count, *arguments))
         self._is_unsettled |= kernel.may_fail
 
     def settle(self) -> None:

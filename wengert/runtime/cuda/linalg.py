@@ -41,16 +41,6 @@ def _attempt(factorise: Callable[[], Sequence[Any]], a: Any, shapes: Sequence[tu
     return [*map(_pairs, stand_ins), False]
 
 
-def _in_double(factorise: Callable[..., list[Any]]) -> Callable[..., list[Any]]:
-    """Spectra are found in double precision and rounded, as on the CPU. CuPy would find float32 ones in float32."""
-
-    def call(matrix: Any, *operands: Any, **parameters: bool) -> list[Any]:
-        *parts, failed = factorise(matrix.astype(np.float64, copy=False), *operands, **parameters)
-        return [*(part.astype(matrix.dtype, copy=False) for part in parts), failed]
-
-    return call
-
-
 def solve_triangular(matrix: Any, sides: Any, lower: bool, unit: bool) -> list[Any]:
     from cupyx.scipy import linalg
 
@@ -68,7 +58,16 @@ def lu(matrix: Any, steps: Any, verdict: str = "") -> list[Any]:
         factors, pivots = linalg.lu_factor(_numbers(matrix), check_finite=False)
     # They are used as indices unchecked, whatever a column of NaN has made of them.
     pivots = cupy().clip(pivots.astype(np.int64), cupy().arange(int(steps)), len(matrix) - 1)
-    return [_pairs(factors), pivots, bool((factors.diagonal() == 0).any())]
+    # cuSOLVER may take a NaN for a pivot of zero, where LAPACK lets it spread.
+    factors = cupy().where(cupy().isnan(matrix).any(), factors * np.nan, factors)
+    is_lost = abs(factors.diagonal()) <= (_rounding_of_pivots(factors) if verdict else 0)
+    return [_pairs(factors), pivots, bool(is_lost.any())]
+
+
+def _rounding_of_pivots(factors: Any) -> Any:
+    """What subtraction may have left in each pivot, where LAPACK's order of operations would leave a zero."""
+    largest = abs(cupy().tril(factors, -1) * factors.T).max(axis=1)
+    return cupy().where(cupy().isfinite(largest), 8 * len(factors) * np.finfo(factors.dtype).eps * largest, 0)
 
 
 def cholesky(matrix: Any, _: Any, upper: bool = False) -> list[Any]:
@@ -83,7 +82,6 @@ def qr(matrix: Any, inner: Any) -> list[Any]:
     return _attempt(lambda: cupy().linalg.qr(a, mode), a, [(len(a), k, a.dtype), (k, a.shape[1], a.dtype)])[:-1]
 
 
-@_in_double
 def svd(matrix: Any, inner: Any, vectors: bool = False, full: bool = False) -> list[Any]:
     a, k = _numbers(matrix), int(inner)
     m, n = a.shape
@@ -98,7 +96,6 @@ def svd(matrix: Any, inner: Any, vectors: bool = False, full: bool = False) -> l
     return _attempt(factorise, a, shapes)
 
 
-@_in_double
 def eigh(matrix: Any, _: Any, vectors: bool = False, lower: bool = False, robust: bool = False) -> list[Any]:
     a, side = (cupy().tril if lower else cupy().triu)(_numbers(matrix)), "L" if lower else "U"
     shapes = [(len(a), matrix.dtype), (*a.shape, a.dtype)]
@@ -107,7 +104,6 @@ def eigh(matrix: Any, _: Any, vectors: bool = False, lower: bool = False, robust
     return _attempt(lambda: [cupy().linalg.eigvalsh(a, side)], a, shapes[:1])
 
 
-@_in_double
 def eig(matrix: Any, _: Any, vectors: bool = False) -> list[Any]:
     a = _numbers(matrix)
     dtype = np.complex128
@@ -131,7 +127,6 @@ def _attempt_each(factorise: Callable[[Any], Sequence[Any]], stack: Any) -> list
         return [*(unless_failed(part, np.nan) for part in factorise(unless_failed(stack, 0))), failed]
 
 
-@_in_double
 def svd_of_stack(stack: Any, vectors: bool = False, full: bool = False) -> list[Any]:
     if not (vectors or full):
         return _attempt_each(lambda a: [cupy().linalg.svd(a, compute_uv=False)], stack)
@@ -139,7 +134,6 @@ def svd_of_stack(stack: Any, vectors: bool = False, full: bool = False) -> list[
     return [s, u, vh, failed]
 
 
-@_in_double
 def eigh_of_stack(stack: Any, vectors: bool = False, lower: bool = False, robust: bool = False) -> list[Any]:
     """The other triangle is filled in, so that it does not matter which one cuSOLVER reads."""
     half = stack if lower else stack.swapaxes(1, 2)

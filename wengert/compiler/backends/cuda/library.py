@@ -8,12 +8,13 @@ from wengert.dialects.device import Library
 from wengert.dialects.effects import HostCall, pure_host_call
 from wengert.dialects.functions import FuncOp, reachable
 from wengert.dialects.ir import Op, Size, Value, types_of
-from wengert.dialects.linalg import Factorization, SolveTriangular
+from wengert.dialects.linalg import Factorization, SolveTriangular, Spectral
 from wengert.dialects.lines import LineOperation
 from wengert.dialects.locations import sites_of
 from wengert.dialects.parameters import CpuRoutine
+from wengert.dialects.primitives import cast
 from wengert.dialects.shapes import assume_shape, sizes
-from wengert.dialects.types import tensor
+from wengert.dialects.types import F64, Type, tensor
 from wengert.errors import CompileError
 from wengert.library.support import lines
 from wengert.library.support.types import Array
@@ -24,15 +25,24 @@ from wengert.runtime.cuda import linalg
 def factors(op: Factorization, matrix: Value, inner: Size) -> Sequence[Value]:
     name = op.name.removeprefix("wg.")
     function = Library(f"cusolver.{name}", partial(getattr(linalg, name), **op.parameters))
-    return pure_host_call(function, [matrix, index(inner)], types_of(op.outputs))
+    return _factorised(op, function, [matrix, index(inner)], types_of(op.outputs))
 
 
 def stacked_factors(op: Factorization, matrices: Value) -> Sequence[Value]:
     name = op.name.removeprefix("wg.")
     function = Library(f"cusolver.{name}_batched", partial(getattr(linalg, f"{name}_of_stack"), **op.parameters))
     types = [tensor(result.dtype, (matrices.shape[0], *result.shape)) for result in op.outputs]
-    stacks = pure_host_call(function, [matrices], types)
+    stacks = _factorised(op, function, [matrices], types)
     return [assume_shape(stack, [sizes(matrices)[0], *sizes(stack)[1:]]) for stack in stacks]
+
+
+def _factorised(op: Factorization, function: Library, operands: Sequence[Value], types: Sequence[Type]) -> list[Value]:
+    """Spectra are found in double precision and rounded, as on the CPU. CuPy would find float32 ones in float32."""
+    matrix, *others = operands
+    dtype = F64 if isinstance(op, Spectral) else matrix.dtype
+    found = [tensor(dtype, ty.shape) if ty.dtype.kind == "f" else ty for ty in types]
+    results = pure_host_call(function, [cast(matrix, dtype), *others], found)
+    return [cast(result, ty.dtype) for result, ty in zip(results, types, strict=True)]
 
 
 def solve_triangular(op: SolveTriangular, matrix: Value, sides: Value) -> Value:

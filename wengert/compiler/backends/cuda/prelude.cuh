@@ -61,7 +61,15 @@ DEVICE void gemm(bool flip_a, bool flip_b, i64 m, i64 n, i64 k, const T* a, i64 
 
 // Threads working together. All the threads of a warp, or of a block, must make each of these calls.
 
-DEVICE void atomic_accumulate(f32* place, f32 term) { atomicAdd(place, term); }
+// The hardware's float32 addition flushes subnormals, which only a tiny term can notice.
+DEVICE void atomic_accumulate(f32* place, f32 term) {
+  if (!(fabsf(term) < 0x1p-100f)) return (void)atomicAdd(place, term);
+  for (u32 seen = *(volatile u32*)place, old = ~seen; seen != old;) {
+    old = seen;
+    const u32 sum = bitcast<u32>(bitcast<f32>(old) + term);
+    if (sum != old) seen = atomicCAS((u32*)place, old, sum);
+  }
+}
 DEVICE void atomic_accumulate(f64* place, f64 term) { atomicAdd(place, term); }
 DEVICE void atomic_accumulate(i32* place, i32 term) { atomicAdd(place, term); }
 DEVICE void atomic_accumulate(u32* place, u32 term) { atomicAdd(place, term); }
