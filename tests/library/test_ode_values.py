@@ -233,7 +233,7 @@ def test_a_right_hand_side_that_remembers_is_refused():
         {"y0": [1j], "method": "Radau"},
         {"events": event(lambda t, y: y[0], terminal=-1)},
     ],
-    ids=str,
+    ids=lambda options: "-".join(options),
 )
 def test_bad_input_raises_as_in_scipy(options):
     def solved(k):

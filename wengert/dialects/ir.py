@@ -20,6 +20,7 @@ it stays identity, so that values can be keys.
 """
 
 from abc import ABCMeta
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from enum import IntEnum
@@ -94,7 +95,7 @@ class Value(SSAValue[Attribute], metaclass=_Concrete):
     """A value that it stays below: for a loop's index, the trip count."""
     _users: list["Op"]
     _has_lost_users = False
-    """Dropped ops stay in the list until it is next read, so that dropping one takes constant time."""
+    """Dropped ops and removed uses stay in the list until it is next read, so that either takes constant time."""
     _type = cast(Attribute, _Unless(attrgetter("ty.attribute")))
 
     @property
@@ -108,7 +109,13 @@ class Value(SSAValue[Attribute], metaclass=_Concrete):
 
     def _live_users(self) -> list["Op"]:
         if self._has_lost_users:
-            self._users, self._has_lost_users = [op for op in self._users if not op.is_dropped], False
+            users, removed = [], vars(self).pop("_removed_uses", {})
+            for op in self._users:
+                if removed.get(op):
+                    removed[op] -= 1
+                elif not op.is_dropped:
+                    users.append(op)
+            self._users, self._has_lost_users = users, False
         return self._users
 
     def has_one_use(self) -> bool:
@@ -126,7 +133,12 @@ class Value(SSAValue[Attribute], metaclass=_Concrete):
         self._users.append(cast(Op, use.operation))
 
     def remove_use(self, use: Use) -> None:
-        self._users.remove(cast(Op, use.operation))
+        self._removed_uses[use.operation] += 1
+        self._has_lost_users = True
+
+    @cached_property
+    def _removed_uses(self) -> Counter[Operation]:
+        return Counter()
 
     @cached_property
     def extents(self) -> tuple["Size | Extent", ...]:

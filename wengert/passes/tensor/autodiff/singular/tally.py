@@ -28,7 +28,8 @@ class Tally(Rewriter):
         return [index(0)]
 
     def add(self, counts: Sequence[Size]) -> None:
-        self.counts = [total + count for total, count in zip(self.counts, counts, strict=True)]
+        pairs = zip(self.counts, counts, strict=True)
+        self.counts = [total + count if isinstance(count, Value) or count else total for total, count in pairs]
 
     def counted(self, build: Callable[[], Sequence[Value]]) -> list[Value]:
         """What `build` gives, and then what was counted meanwhile."""
