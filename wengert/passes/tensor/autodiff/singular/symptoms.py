@@ -142,7 +142,8 @@ class Continuity(NamedTuple):
 
         # A shortcut may give a constant to fewer digits than a double has.
         gaps, scale = found.limits - repeated(at_point), p.minimum(slope, abs(at_point))
-        may_jump = exceeds(gaps, CLEAR * abs(found.changes), CLEAR * found.noise + excuse + 2.0**-23 * scale)
+        allowance = excuse + 2.0**-23 * scale
+        may_jump = exceeds(gaps, CLEAR * abs(found.changes), CLEAR * found.noise + allowance)
         may_jump &= (error < 2 * self.error) & ~is_past
         # Constants in float32 are off by as much more than the noise of doubles as they have fewer bits.
         least = max(2.0**16, MARGIN * problem.steps.power(1) / DOUBLE.power(1)) * found.noise
@@ -151,6 +152,6 @@ class Continuity(NamedTuple):
         origins = p.where(repeated(error < self.error), found.limits, self.origins)
         error = p.minimum(error, self.error)
         # The steep slope beside a jump excuses it at the shortest steps. It must be excused where that has faded, too.
-        is_apart = largest(origins - repeated(at_point)) > CLEAR * error + excuse + 2.0**-23 * scale
+        is_apart = largest(origins - repeated(at_point)) > CLEAR * error + allowance
         may_jump |= is_apart & ~is_past & (window.rung >= 0)
         return Continuity(trend, origins, error, is_past, self.may_jump | may_jump, self.jumps | jumps)

@@ -8,7 +8,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import Generic, NamedTuple, Self, TypeVar
 
 from wengert.dialects import primitives as p
 from wengert.dialects.builder import constant, index
@@ -35,6 +35,29 @@ from wengert.passes.tensor.autodiff.singular.steps import DOUBLE
 
 PLAIN_KINK = 256
 """A gap between two rays is a kink if it is this many times what they move over six decades of the step."""
+
+
+T = TypeVar("T")
+
+
+class _FirstRound(NamedTuple, Generic[T]):
+    """Its requests, or their readings."""
+
+    small: T
+    long: T
+    point: T
+    """The probes of a nested derivative run other code than the real call, so they count its ties again."""
+    as_the_whole: T
+    jittered: T
+    """For a part: at the step of the whole."""
+    small_in_double: T
+    minute_in_double: T
+    by_zeros: T
+    """For the guards."""
+
+
+def _near(problem: Problem, first: _FirstRound[Reading]) -> Reading:
+    return first.small_in_double if problem.steps.is_widened else first.small
 
 
 def _step_of_whole(problem: Problem) -> Value:
@@ -67,12 +90,12 @@ def _moves_guards(problem: Problem, near: Reading, point: Reading | Counts) -> V
     return (near.guards < point.guards) | Steepness.any_in(near.steep).steep | may_move | near.is_void
 
 
-def _are_guards_inert(problem: Problem, readings: Reading) -> Value:
+def _are_guards_inert(problem: Problem, first: _FirstRound[Reading]) -> Value:
     """The size of a zero is a guess, so the small step may be far beyond the function's scale, or far short of it."""
-    small, minute = readings.row(5 if problem.steps.is_widened else 0), readings.row(6)
-    point = readings.row(2) if problem.subject.nesting else problem.counts
+    small, minute = _near(problem, first), first.minute_in_double
+    point = first.point if problem.subject.nesting else problem.counts
     moves = _moves_guards(problem, small, point) | (problem.has_zero & _moves_guards(problem, minute, point))
-    moves |= Steepness.any_in(readings.row(7).steep).faint
+    moves |= Steepness.any_in(first.by_zeros.steep).faint
     return (problem.counts.guards > 0) & ~(moves | problem.is_overruled)
 
 
@@ -115,21 +138,27 @@ class Triage(NamedTuple):
 
     def first_requests(self, problem: Problem) -> list[Request]:
         steps, is_part = problem.steps, problem.is_part
-        # The probes of a nested derivative run other code than the real call, so they count its ties again.
-        at_point = request(0, 0, is_wanted=~is_part & bool(problem.subject.nesting))
-        of_part = [request(0, _step_of_whole(problem), is_jittered, is_part) for is_jittered in (False, True)]
         has_guards = ~is_part & (problem.counts.guards > 0)
-        of_guards = [
-            request(0, DOUBLE.small, is_wanted=has_guards & steps.is_widened),
-            request(0, DOUBLE.minute(problem.starts_at_zero), is_wanted=has_guards & problem.has_zero),
-            request(0, DOUBLE.small, is_wanted=has_guards & problem.has_zero, by_zeros=True),
-        ]
-        return [request(0, steps.small), request(0, steps.long), at_point, *of_part, *of_guards]
+        guards_zero = has_guards & problem.has_zero
+        requests = _FirstRound(
+            small=request(0, steps.small),
+            long=request(0, steps.long),
+            point=request(0, 0, is_wanted=~is_part & bool(problem.subject.nesting)),
+            as_the_whole=request(0, _step_of_whole(problem), is_wanted=is_part),
+            jittered=request(0, _step_of_whole(problem), is_jittered=True, is_wanted=is_part),
+            small_in_double=request(0, DOUBLE.small, is_wanted=has_guards & steps.is_widened),
+            minute_in_double=request(0, DOUBLE.minute(problem.starts_at_zero), is_wanted=guards_zero),
+            by_zeros=request(0, DOUBLE.small, is_wanted=guards_zero, by_zeros=True),
+        )
+        return list(requests)
 
     def after_first(self, problem: Problem, readings: Reading) -> Self:
-        is_inert = p.where(problem.is_part, problem.is_inert, _are_guards_inert(problem, readings))
-        problem, readings = problem._replace(is_inert=is_inert), readings.without_guards(is_inert)
-        small, long, point, plain, jittered = map(readings.row, range(5))
+        def named(readings: Reading) -> _FirstRound[Reading]:
+            return _FirstRound(*map(readings.row, range(len(_FirstRound._fields))))
+
+        is_inert = p.where(problem.is_part, problem.is_inert, _are_guards_inert(problem, named(readings)))
+        problem, first = problem._replace(is_inert=is_inert), named(readings.without_guards(is_inert))
+        small, long, point, plain, jittered, *_ = first
         at_point = point.ties if problem.subject.nesting else problem.counts.ties + problem.counts.kinks
 
         def fewest(count: Callable[[Reading], Value]) -> Value:
@@ -141,7 +170,7 @@ class Triage(NamedTuple):
             ~small.is_void & p.equal(unbroken, at_point) & p.equal(problem.counts.guards, 0) & ~problem.is_overruled
         )
         is_idle |= is_inert & p.equal(problem.counts.ties, 0)
-        near = readings.row(5 if problem.steps.is_widened else 0)
+        near = _near(problem, first)
         has_stayed = ~long.is_void & (near.within > 0) & (long.within >= near.within)
         is_stirred = Steepness.any_in(near.steep).rising | (_is_blocked(near) & _is_blocked(long) & ~problem.is_part)
         is_slight = _is_slight(problem, plain.derivatives, jittered.derivatives, small.derivatives, long.derivatives)
@@ -160,14 +189,14 @@ class Triage(NamedTuple):
     def second_requests(self, problem: Problem) -> list[Request]:
         minute = problem.steps.minute(problem.starts_at_zero)
         jittered = [request(ray, minute, is_jittered=True) for ray in (0, 1, 0, 1)]
-        steady = [request(1, problem.steady_step), request(0, problem.steady_step)]
-        steady = steady[: 1 + (problem.steady_step != problem.steps.small)]
+        is_new = problem.steady_step != problem.steps.small  # or else the first round has taken that step ahead
+        steady = [request(1, problem.steady_step), request(0, problem.steady_step, is_wanted=is_new)]
         return [request(0, minute), request(1, minute), request(0, 0), *jittered, *steady]
 
     def after_second(self, problem: Problem, readings: Reading) -> Self:
-        ahead, behind, _, *jittered, further_behind = (row(readings.derivatives, k) for k in range(8))
+        ahead, behind, _, *jittered, further_behind, further_ahead = (row(readings.derivatives, k) for k in range(9))
         steps, counts, point = problem.steps, problem.counts, readings.row(2)
-        further_ahead = self.derivatives if problem.steady_step == steps.small else row(readings.derivatives, 8)
+        further_ahead = self.derivatives if problem.steady_step == steps.small else further_ahead
         knows_point = ~problem.is_overruled
         if steps.is_widened:  # a tie that only rounding has made is gone, and with it the convention
             knows_point &= (point.ties >= counts.ties + counts.kinks) & (point.guards >= counts.guards)
