@@ -1,9 +1,10 @@
 """A stand-in for CuPy and a GPU, so that tests can run the real kernels through the real driver. It is no backend."""
 
 import contextlib
+import ctypes
 import functools
 import sys
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import scipy.linalg
@@ -61,6 +62,19 @@ def _solve_triangular(a, b, *, lower, unit_diagonal, check_finite):
     return scipy.linalg.get_blas_funcs("trsm", (a, b))(1, a, b, lower=lower, diag=unit_diagonal)
 
 
+def _gemm(dtype, handle, flip_a, flip_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc):
+    def matrix(address, rows, columns, leading, is_flipped=False):
+        rows, columns = (columns, rows) if is_flipped else (rows, columns)
+        assert leading >= max(rows, 1)
+        first = np.ctypeslib.as_array(ctypes.cast(address, ctypes.POINTER(np.ctypeslib.as_ctypes_type(dtype))), (1,))
+        found = np.lib.stride_tricks.as_strided(first, (rows, columns), (first.itemsize, leading * first.itemsize))
+        return found.T if is_flipped else found
+
+    assert (handle, matrix(alpha, 1, 1, 1), matrix(beta, 1, 1, 1)) == (arrays.state.device, 1, 0)
+    with np.errstate(all="ignore"):
+        matrix(c, m, n, ldc)[...] = matrix(a, m, k, lda, flip_a) @ matrix(b, k, n, ldb, flip_b)
+
+
 def _waiting(function):
     def call(*args, **kwargs):
         arrays.state.waits += 1
@@ -76,6 +90,8 @@ def _module(name, like=None, **members):
         if member.startswith("_"):
             raise AttributeError(member)
         found = members[member] if member in members else on_device(getattr(like, member))
+        if isinstance(found, SimpleNamespace):  # CuPy's cannot be imported without its library
+            return found
         signatures.find(f"{name}.{member}")
         return found if isinstance(found, type | ModuleType) else signatures.checked(f"{name}.{member}", found)
 
@@ -99,6 +115,8 @@ def _modules():
         Module=kernels.Module,
         Stream=arrays.Stream,
         compiler=_module("cupy.cuda.compiler", compile_using_nvrtc=kernels.compile_using_nvrtc),
+        cublas=SimpleNamespace(sgemm=functools.partial(_gemm, np.float32), dgemm=functools.partial(_gemm, np.float64)),
+        get_cublas_handle=lambda: arrays.state.device,
         nvrtc=_module("cupy.cuda.nvrtc", getVersion=lambda: (0, 0)),
         runtime=runtime,
     )

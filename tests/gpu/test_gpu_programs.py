@@ -337,6 +337,17 @@ def test_small_float32_eigenvalues_keep_their_digits(cp):
         np.testing.assert_allclose(ours.get(), theirs, rtol=1e-6, strict=True)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_products_of_views_and_of_no_terms(cp, dtype):
+    def f(a, b):
+        some = a[:, 0] > 0
+        return a[3:, 1:60] @ b[:59, 7:], a.T @ b, a @ b.T, a[some].T @ b[some], a[some] @ b.T, a[:70].T @ b[:, :70].T
+
+    a, b = normal(2, 90, 90).astype(dtype)
+    assert "call.gemm" in wg.jit(f).ir(a, b, stage="driver")
+    assert_agrees(cp, f, (a, b), (-abs(a), b))
+
+
 def test_a_product_keeps_the_chain_rules_zeros(cp):
     def f(a, b):
         return np.sum(np.where(np.arange(60) > 0, a @ b, 0))

@@ -1,4 +1,4 @@
-"""What no emulator shows: other frameworks' arrays, streams, threads and sizes. These run only under `pytest -m gpu`."""
+"""What no emulator shows: other frameworks' arrays, streams, threads and sizes. Only `pytest -m gpu` runs these."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor

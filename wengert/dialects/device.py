@@ -18,8 +18,10 @@ class Launch(Call):
     """Calls the kernel `callee(index, *totals, *arguments)` on the device, for each index below `count`.
 
     The kernel gives its totals back, with something combined into each. Every one of the `blocks` then writes its
-    threads' totals to the buffers of `partials`. With a `team` of a warp, that many threads make each call together,
-    and share out the iterations of its outermost parallel loops. What it allocates outside those is common to them.
+    threads' totals to the buffers of `partials`. Totals that share one take `blocks` elements of it each, in order.
+
+    With a `team` of a warp, that many threads make each call together, and share out the iterations of its outermost
+    parallel loops. What it allocates outside those is common to them.
     """
 
     name = "device.launch"

@@ -8,7 +8,7 @@ from wengert.dialects.contraction import identity
 from wengert.dialects.device import Address, Launch
 from wengert.dialects.elementwise import PRIMITIVES
 from wengert.dialects.functions import FuncOp, contains, function
-from wengert.dialects.ir import Op, Value, types_of
+from wengert.dialects.ir import Op, Size, Value, types_of
 from wengert.dialects.loop import Alloc, Parallel, alloc, load, store
 from wengert.dialects.primitives import maximum, minimum, where
 from wengert.dialects.ranges import interval
@@ -35,10 +35,10 @@ class DeviceSlot(NamedTuple):
     offset: Value
 
 
-def new_slots(dtypes: Sequence[DType]) -> list[DeviceSlot]:
-    """One buffer for each dtype."""
-    buffers = {dtype: alloc(dtypes.count(dtype), dtype) for dtype in dict.fromkeys(dtypes)}
-    return [DeviceSlot(buffers[dtype], index(dtypes[:k].count(dtype))) for k, dtype in enumerate(dtypes)]
+def new_slots(dtypes: Sequence[DType], length: Size = 1) -> list[DeviceSlot]:
+    """One buffer for each dtype. Each slot is the first of so many elements."""
+    buffers = {dtype: alloc(dtypes.count(dtype) * length, dtype) for dtype in dict.fromkeys(dtypes)}
+    return [DeviceSlot(buffers[dtype], index(dtypes[:k].count(dtype) * length)) for k, dtype in enumerate(dtypes)]
 
 
 class Launcher(Rewriter):
@@ -86,30 +86,31 @@ class Launcher(Rewriter):
         has_state = combiners or contains(kernel.body, lambda inner: isinstance(inner, Alloc))
         most = thresholds().most_stateful_blocks if has_state else thresholds().most_blocks
         blocks = maximum(minimum(index(ceil_divide(count, THREADS // team)), most), 1)
-        partials = [alloc(blocks, total.dtype) for total in op.outputs]
+        partials = new_slots([total.dtype for total in op.outputs], blocks)
         parameters = {"callee": kernel, "threads": THREADS, "team": team, "combiners": combiners}
-        emit(Launch, [count, blocks, *partials, *arguments], (), parameters)
+        emit(Launch, [count, blocks, *(slot.memory for slot in partials), *arguments], (), parameters)
         if combiners:
             self._finish(op, combiners, blocks, partials)
 
-    def _finish(self, op: Parallel, combiners: tuple[str, ...], count: Value, partials: Sequence[Value]) -> None:
+    def _finish(self, op: Parallel, combiners: tuple[str, ...], count: Value, partials: Sequence[DeviceSlot]) -> None:
         """One block combines the totals of all. The first iteration also brings in where the loop's own started."""
         starts = [carry.start for carry in op.carries]
 
-        def iteration(rewriter: Rewriter, i: Value, totals: Sequence[Value], buffers: Sequence[Value]) -> list[Value]:
-            found = []
-            for name, total, start, memory in zip(combiners, totals, rewriter.each(starts), buffers, strict=True):
+        def iteration(rewriter: Rewriter, i: Value, totals: Sequence[Value], places: Sequence[Value]) -> list[Value]:
+            found, terms = (
+                [],
+                [load(memory, offset + i) for memory, offset in zip(places[::2], places[1::2], strict=True)],
+            )
+            for name, total, start, term in zip(combiners, totals, rewriter.each(starts), terms, strict=True):
                 combine, first = PRIMITIVES[name], where(i < 1, start, identity(name, start.dtype))
-                found.append(combine(total, combine(first, load(memory, i))))
+                found.append(combine(total, combine(first, term)))
             return found
 
-        kernel, arguments = self._kernel(starts, partials, starts, iteration)
-        results = [alloc(1, start.dtype) for start in starts]
+        kernel, arguments = self._kernel(starts, [part for slot in partials for part in slot], starts, iteration)
+        results = new_slots([start.dtype for start in starts])
         parameters = {"callee": kernel, "threads": THREADS, "combiners": combiners}
-        emit(Launch, [count, index(1), *results, *arguments], (), parameters)
-        self.slots.update(
-            (value, DeviceSlot(memory, index(0))) for value, memory in zip(op.outputs, results, strict=True)
-        )
+        emit(Launch, [count, index(1), *(slot.memory for slot in results), *arguments], (), parameters)
+        self.slots.update(zip(op.outputs, results, strict=True))
 
     def _kernel(
         self, needed: Iterable[Value], extra: Sequence[Value], totals: Sequence[Value], iteration: Iteration

@@ -5,7 +5,7 @@ has to wait anyway, and at the end of the call. A program whose kernels cannot f
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ FIRST_HEAP = 1 << 24
 """Bytes. A call that runs out is made again with more, which later calls keep."""
 LONGEST = 1 << 56
 
+_ONE_AND_ZERO = {size: np.array([1, 0], f"f{size}") for size in (4, 8)}
 _STATUS_WORDS, _UNSET = 29, 2**64 - 1
 _HEADER = 16
 """The bytes before a block of a heap, which start with the logarithm of its size. See `prelude.cuh`."""
@@ -80,15 +81,22 @@ class Loaded:
 def buffer_of(thing: Any, dtype: np.dtype[Any]) -> Any:
     """An array or a number, as a flat array of reals on the device."""
     array = thing if is_on_device(thing) else uploaded(np.asarray(thing, dtype))
-    flat = devices.cupy().ascontiguousarray(array, dtype).reshape(-1)
+    flat = devices.cupy().ascontiguousarray(array, dtype).ravel()
     return flat.view(dtype.type(0).real.dtype) if dtype.kind == "c" else flat
 
 
 def array_of(memory: Any, shape: Sequence[int], dtype: np.dtype[Any]) -> Any:
     """The array at the start of a buffer. It is copied out of one that it would keep alive for little."""
-    flat = memory[: math.prod(shape) * dtype.itemsize // memory.dtype.itemsize]
+    length = math.prod(shape) * dtype.itemsize // memory.itemsize
+    flat = memory if memory.size == length else memory[:length]
     flat = flat.copy() if memory.data.mem.size > 2 * flat.nbytes + 4096 else flat
     return (flat.view(dtype) if dtype.kind == "c" else flat).reshape(shape)
+
+
+def scalar_of(results: Iterator[Any]) -> Any:
+    """The next of a driver's results. One that is on the device comes as a buffer and an offset."""
+    value = next(results)
+    return value[int(next(results))] if is_on_device(value) else value
 
 
 class Call:
@@ -111,7 +119,7 @@ class Call:
         """Never empty, so that each buffer has an address of its own."""
         if not 0 <= length <= LONGEST:
             raise MemoryError("compiled code could not allocate an array")
-        return self.cupy.empty(max(int(length), 1), dtype)
+        return self.cupy.ndarray((int(length) or 1,), dtype)
 
     def grow(self, memory: Any, used: Any, length: Any) -> Any:
         if length <= memory.size:
@@ -177,16 +185,13 @@ class Call:
     # Libraries and Python.
 
     def gemm(self, transposed: Sequence[bool], m: Any, n: Any, k: Any, *matrices: Any) -> None:
-        def matrix(position: int, shape: tuple[int, int], is_transposed: bool = False) -> Any:
-            memory, offset, leading = matrices[3 * position : 3 * position + 3]
-            strides = (int(leading) * memory.itemsize, memory.itemsize)[:: -1 if is_transposed else 1]
-            return self.cupy.ndarray(shape, memory.dtype, memory.data + int(offset) * memory.itemsize, strides)
-
-        m, n, k = int(m), int(n), int(k)
-        if m and n and k:
-            self.cupy.matmul(matrix(0, (m, k), transposed[0]), matrix(1, (k, n), transposed[1]), out=matrix(2, (m, n)))
-        elif m and n:
-            matrix(2, (m, n)).fill(0)
+        """cuBLAS is column-major, so it finds the transpose of the product. `cupy.matmul` takes five times as long."""
+        if not (m and n):
+            return
+        cuda, size, is_double = self.cupy.cuda, matrices[0].itemsize, matrices[0].itemsize == 8
+        a, b, c = ((matrices[at].data.ptr + int(matrices[at + 1]) * size, int(matrices[at + 2])) for at in (0, 3, 6))
+        routine, one = cuda.cublas.dgemm if is_double else cuda.cublas.sgemm, _ONE_AND_ZERO[size].ctypes.data
+        routine(cuda.get_cublas_handle(), *transposed[::-1], int(n), int(m), int(k), one, *b, *a, one + size, *c)
 
     def library(self, hook: Hook, *operands: Any) -> list[Any]:
         """Call a function of arrays on the device."""

@@ -1,6 +1,5 @@
 """Finding CuPy and a device, or saying what is missing."""
 
-from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -29,7 +28,7 @@ def require_one() -> None:
         )
 
 
-def holding(arrays: Sequence[Any]) -> AbstractContextManager[Any]:
+def holding(*arrays: Any) -> AbstractContextManager[Any]:
     """The device of these arrays, or with none, the current one."""
     numbers = sorted({array.device.id for array in arrays})
     if len(numbers) > 1:

@@ -26,7 +26,7 @@ def generate(host: FuncOp) -> Generated:
     """`host` is a function whose kernels have been outlined."""
     driver = Driver(host)
     source, checks = "\n".join([PRELUDE, *driver.module.parts]), list(map(check_hook, driver.module.checks))
-    return Generated(str(driver), Program(source, driver.load(), checks))
+    return Generated(str(driver), Program(source, driver.loaded(), checks))
 
 
 def stack_spectra(function: FuncOp) -> FuncOp:

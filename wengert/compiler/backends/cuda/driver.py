@@ -10,7 +10,7 @@ import numpy as np
 
 from wengert.compiler.backends.cuda.functions import Module, may_fail
 from wengert.compiler.backends.cuda.kernels import write_kernel
-from wengert.compiler.backends.cuda.text import Text
+from wengert.compiler.backends.cuda.text import PythonText
 from wengert.compiler.backends.hooks import callback_hook, check_hook
 from wengert.dialects import loop as low
 from wengert.dialects.builder import Constant
@@ -20,20 +20,21 @@ from wengert.dialects.effects import Check
 from wengert.dialects.elementwise import Elementwise
 from wengert.dialects.functions import FuncOp
 from wengert.dialects.ir import Body, Op, Value
+from wengert.dialects.types import INDEX
 
 _OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "less": "<", "less_equal": "<=", "equal": "=="}
+_OF_LENGTHS = {"maximum": "max({}, {})", "minimum": "min({}, {})", "floor_divide": "{} // {}", "remainder": "{} % {}"}
+"""A ufunc takes ten times as long on scalars."""
 
 
-class Driver(Text):
+class Driver(PythonText):
     """Writing it also writes the kernels that it launches, into its `module`."""
 
     def __init__(self, function: FuncOp) -> None:
         self.module = Module(any(map(may_fail, function.callees())))
-        super().__init__("    ", self.module.naming)
-        self.objects: dict[str, Any] = {"np": np}
-        """The globals of the source."""
+        super().__init__(self.module.naming)
         self.hooks: dict[str, Check | low.Callback] = {}
-        """More of them, which only IR that never was text can give."""
+        """The globals that only IR that never was text can give."""
         with self.indented(f"def main({', '.join(['call', *map(self.declare, function.body.arguments)])}):"):
             self.walk(function.body)
             self.line(f"return [{self.listed(function.body.yielded)}]")
@@ -41,23 +42,16 @@ class Driver(Text):
     def listed(self, values: Sequence[Value]) -> str:
         return ", ".join(self.names[value] for value in values)
 
-    def named(self, hint: str | None, thing: Any) -> str:
-        name = self.fresh(hint)
-        self.objects[name] = thing
-        return name
-
     def hook(self, hint: str, op: Check | low.Callback) -> str:
         name = self.fresh(hint)
         self.hooks[name] = op
         return name
 
-    def load(self) -> Callable[..., list[Any]]:
+    def loaded(self) -> Callable[..., list[Any]]:
         hooks = {
             name: check_hook(op) if isinstance(op, Check) else callback_hook(op) for name, op in self.hooks.items()
         }
-        namespace: dict[str, Any] = self.objects | hooks
-        exec(compile(str(self), "<driver>", "exec"), namespace)
-        return namespace["main"]
+        return self.load(np=np, **hooks)
 
     def let(self, values: Sequence[Value], expression: str) -> None:
         self.line(f"{', '.join(map(self.declare, values))} = {expression}" if values else expression)
@@ -115,6 +109,10 @@ class Driver(Text):
             return "{1} if {0} else {2}".format(*operands)
         if name in _OPERATORS:
             return f"{operands[0]} {_OPERATORS[name]} {operands[1]}"
+        if name in _OF_LENGTHS and op.result.ty is INDEX:
+            return _OF_LENGTHS[name].format(*operands)
+        if name == "convert" and op.inputs[0].ty is INDEX and op.result.dtype == np.float64:
+            return f"np.float64({operands[0]})"
         if op.primitive.compute is getattr(np, name, None):
             return f"np.{name}({', '.join(operands)})"
         return f"{self.named(name, op.primitive.compute)}({', '.join(operands)}).astype(np.{op.result.dtype})[()]"

@@ -1,24 +1,24 @@
 """The entry of a specialisation for the GPU: guards, then the driver, then the Python objects of the result.
 
-It follows the signature in Python. That takes about as long as a launch does, so it is not worth generating.
+It is written out as Python, since interpreting the signature on each call would take as long as twenty launches.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from wengert.arrays import is_on_device, uploaded
+from wengert.arrays import on_host, uploaded
 from wengert.compiler import signature as sig
+from wengert.compiler.backends.cuda.text import PythonText
 from wengert.dialects.types import Type, packed
 from wengert.errors import SingularPointError
 from wengert.runtime.cuda import devices
-from wengert.runtime.cuda.calling import Loaded, Program, array_of, buffer_of
+from wengert.runtime.cuda.calling import Loaded, Program, array_of, buffer_of, scalar_of
 
-
-class _MissingError(Exception):
-    """A source leads nowhere."""
+_REFUSED = object()
+"""What an entry gives if a guard fails."""
+_LEADS_NOWHERE = (AttributeError, LookupError, TypeError, ValueError)
 
 
 class Executable:
@@ -35,124 +35,159 @@ class Executable:
         copies: bool,
         with_limits: Callable[[Any], Callable[..., Any]],
     ) -> None:
-        self.with_limits = with_limits
-        self.signature, self.results, self.copies = signature, results, copies
-        self.inputs = signature.inputs
-        self.loaded = Loaded(program)
+        self.with_limits, self.loaded = with_limits, Loaded(program)
+        self._entry = _Writer(signature, results, copies).load()
 
     def probe(self, root: object) -> Callable[..., bool]:
-        return lambda *args, **kwargs: _Entry(self, root, args, kwargs).is_admitted()
+        return lambda *args, **kwargs: self._entry(None, root, args, kwargs) is not _REFUSED
 
     def bind(self, root: object, otherwise: Callable[..., Any]) -> Callable[..., Any]:
+        entry, run = self._entry, self.loaded.run
+
         def call(*args: Any, **kwargs: Any) -> Any:
-            entry = _Entry(self, root, args, kwargs)
-            with suppress(SingularPointError):
-                return entry.run() if entry.is_admitted() else otherwise(*args, **kwargs)
-            return self.with_limits(root)(*args, **kwargs)
+            try:
+                result = entry(run, root, args, kwargs)
+            except SingularPointError:
+                following = self.with_limits(root)
+            else:
+                if result is not _REFUSED:
+                    return result
+                following = otherwise
+            return following(*args, **kwargs)
 
         return call
 
 
-class _Entry:
-    def __init__(self, executable: Executable, root: object, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-        self.executable, self.form = executable, (len(args), tuple(kwargs))
-        self.found: dict[sig.Recipe, Any] = {sig.Root(): root}
-        self.found.update((sig.CallArgument(k), thing) for k, thing in enumerate((*args, *kwargs.values())))
-        self.outputs: list[Any] = []
+def _for_the_host(output: Any) -> Any:
+    array = on_host(output)
+    return array if array.ndim else array[()]
 
-    def is_admitted(self) -> bool:
-        signature = self.executable.signature
-        try:
-            return self.form == (signature.positional, signature.keywords) and all(map(self.holds, signature.guards))
-        except _MissingError:
-            return False
 
-    def find(self, recipe: sig.Recipe) -> Any:
-        if recipe not in self.found:
-            self.found[recipe] = self.fetch(recipe)
-        return self.found[recipe]
+class _Writer(PythonText):
+    """`main(run, root, args, kwargs)`. Without a `run` it only tests the guards."""
 
-    def fetch(self, recipe: sig.Recipe) -> Any:
+    def __init__(self, signature: sig.Signature, results: Sequence[Type], copies: bool) -> None:
+        super().__init__()
+        self.objects |= {"REFUSED": _REFUSED, "LEADS_NOWHERE": _LEADS_NOWHERE}
+        self.copies = copies
+        self.found: dict[sig.Recipe, str] = {sig.Root(): "root"}
+        self.outputs: list[str] = []
+        with self.indented("def main(run, root, args, kwargs):"):
+            self.require(f"len(args) == {signature.positional} and tuple(kwargs) == {signature.keywords!r}")
+            places = [
+                *map("args[{}]".format, range(signature.positional)),
+                *map("kwargs[{!r}]".format, signature.keywords),
+            ]
+            self.found |= {sig.CallArgument(position): place for position, place in enumerate(places)}
+            for guard in signature.guards:
+                self.guard(guard)
+            self.line("if run is None: return None")
+            self.run(signature, results)
+
+    def called(self, function: Callable[..., object], *arguments: str) -> str:
+        return f"{self.named(None, function)}({', '.join(arguments)})"
+
+    def let(self, expression: str) -> str:
+        name = self.fresh()
+        self.line(f"{name} = {expression}")
+        return name
+
+    def require(self, condition: str) -> None:
+        self.line(f"if not ({condition}): return REFUSED")
+
+    def find(self, recipe: sig.Recipe, is_guarded: bool = True) -> str:
+        """While it `is_guarded`, a source that leads nowhere refuses the call."""
+        if recipe in self.found:
+            return self.found[recipe]
         match recipe:
             case sig.Object():
-                return recipe.value
-            case sig.Output(position, python, stays):
-                return self.outputs[position] if stays else self.delivered(self.outputs[position], python)
+                name = self.named(None, recipe.value)
+            case sig.Output():
+                name = self.let(self.delivered(recipe))
             case sig.Build():
-                parts = tuple(map(self.find, recipe.parts))
-                return parts if recipe.function is None else recipe.function(*parts)
-        assert isinstance(recipe, sig.Step)
-        owner = self.find(recipe.of)
-        try:
-            return sig.follow(recipe, owner)
-        except (AttributeError, LookupError, TypeError, ValueError):
-            raise _MissingError from None
+                parts = [self.find(part, is_guarded) for part in recipe.parts]
+                listed = f"({''.join(f'{part}, ' for part in parts)})"
+                name = self.let(listed if recipe.function is None else self.called(recipe.function, *parts))
+            case _:
+                assert isinstance(recipe, sig.Step)
+                step, name = self.step(recipe, is_guarded), self.fresh()
+                self.line(f"{'try: ' * is_guarded}{name} = {step}")
+                if is_guarded:
+                    self.line("except LEADS_NOWHERE: return REFUSED")
+        self.found[recipe] = name
+        return name
 
-    def holds(self, guard: sig.Guard) -> bool:
+    def step(self, source: sig.Step, is_guarded: bool = True) -> str:
+        owner = self.find(source.of, is_guarded)
+        match source:
+            case sig.Computed():
+                return self.called(source.function, owner)
+            case sig.Item():
+                return f"{owner}[{source.position}]"
+            case sig.DictEntry():
+                return f"dict.__getitem__({owner}, {self.named(None, source.key)})"
+        return f"getattr({owner}, {source.name!r})"
+
+    def guard(self, guard: sig.Guard) -> None:
         match guard:
             case sig.Same(source, other):
-                return self.find(source) is self.find(other)
+                self.require(f"{self.find(source)} is {self.find(other)}")
             case sig.Equal(source, other):
-                return bool(self.find(source) == self.find(other))
+                self.require(f"{self.find(source)} == {self.find(other)}")
             case sig.HasType(source, cls):
-                return type(self.find(source)) is cls
+                self.require(f"type({self.find(source)}) is {self.named(None, cls)}")
             case sig.HasLength(source, length):
-                return len(self.find(source)) == length
+                self.require(f"len({self.find(source)}) == {length}")
             case sig.HasKeys(source, keys):
-                return tuple(self.find(source)) == keys
+                self.require(f"tuple({self.find(source)}) == {self.named(None, keys)}")
             case sig.Holds(predicate, sources):
-                return predicate(*map(self.find, sources)) is True
+                self.require(f"{self.called(predicate, *map(self.find, sources))} is True")
             case sig.Absent(source):
-                self.find(source.of)
-                try:
-                    self.fetch(source)
-                except _MissingError:
-                    return True
-                return False
+                self.line(f"try: {self.step(source)}")
+                self.line("except LEADS_NOWHERE: pass")
+                self.line("else: return REFUSED")
             case sig.ArrayInput(source, dtype, shape):
-                array = self.find(source)
-                fits = array.ndim == len(shape) and all(
-                    n in (None, own) for n, own in zip(shape, array.shape, strict=True)
-                )
-                return fits and array.dtype.newbyteorder("=") == dtype
-        number = self.find(guard.source)
-        if guard.is_python_int and abs(number) > sig.LARGEST_INT:
-            return False
-        return guard.pinned is None or guard.dtype.type(number).tobytes() == guard.dtype.type(guard.pinned).tobytes()
+                array, wanted = self.find(source), self.named(None, dtype)
+                lengths = (f"{array}.shape[{axis}] == {n}" for axis, n in enumerate(shape) if n is not None)
+                self.require(" and ".join([f"{array}.ndim == {len(shape)}", *lengths]))
+                self.require(f"{array}.dtype == {wanted} or {array}.dtype.newbyteorder('=') == {wanted}")
+            case sig.ScalarInput(source, dtype):
+                number = self.find(source)
+                if guard.is_python_int:
+                    self.require(f"abs({number}) <= {sig.LARGEST_INT}")
+                if guard.pinned is not None:
+                    bits = dtype.type(guard.pinned).tobytes()
+                    self.require(f"{self.called(dtype.type, number)}.tobytes() == {bits!r}")
 
-    def run(self) -> Any:
-        executable = self.executable
-        given = [self.find(guard.source) for guard in executable.inputs]
-        with devices.holding([thing for thing in given if is_on_device(thing)]):
-            results = iter(executable.loaded.run(list(self.arguments(given))))
-            self.outputs = [self.output(results, ty) for ty in executable.results]
-            return self.find(executable.signature.result)
+    def run(self, signature: sig.Signature, results: Sequence[Type]) -> None:
+        inputs = signature.inputs
+        on_device = [
+            self.find(each.source) for each in inputs if isinstance(each, sig.ArrayInput) and each.is_on_device
+        ]
+        with self.indented(f"with {self.called(devices.holding, *on_device)}:"):
+            self.line(f"results = iter(run([{', '.join(part for each in inputs for part in self.arguments(each))}]))")
+            self.outputs = [self.let(self.output(ty)) for ty in results]
+            self.line(f"return {self.find(signature.result, is_guarded=False)}")
 
-    def arguments(self, given: Sequence[Any]) -> Iterator[Any]:
-        for guard, thing in zip(self.executable.inputs, given, strict=True):
-            shape = guard.shape if isinstance(guard, sig.ArrayInput) else ()
-            if shape or guard.dtype.kind == "c" or is_on_device(thing):
-                yield buffer_of(thing, guard.dtype)
-                yield from (np.int64(thing.shape[axis]) for axis, length in enumerate(shape) if length is None)
-            else:
-                yield guard.dtype.type(thing)
+    def arguments(self, guard: sig.Input) -> Iterator[str]:
+        thing = self.find(guard.source)
+        shape, is_on_device = (guard.shape, guard.is_on_device) if isinstance(guard, sig.ArrayInput) else ((), False)
+        if shape or is_on_device or guard.dtype.kind == "c":
+            yield self.called(buffer_of, thing, self.named(None, guard.dtype))
+            yield from (self.called(np.int64, f"{thing}.shape[{axis}]") for axis, n in enumerate(shape) if n is None)
+        else:
+            yield self.called(guard.dtype.type, thing)
 
-    def output(self, results: Iterator[Any], ty: Type) -> Any:
+    def output(self, ty: Type) -> str:
         """An array on the device, or a scalar that the host computed."""
+        scalar = self.called(scalar_of, "results")
         if not packed(ty).shape:
-            return _scalar(results)
-        return array_of(next(results), [int(_scalar(results)) if n is None else n for n in ty.shape], ty.dtype)
+            return scalar
+        lengths = "".join(f"int({scalar}), " if n is None else f"{n}, " for n in ty.shape)
+        return self.called(array_of, "next(results)", f"({lengths})", self.named(None, ty.dtype))
 
-    def delivered(self, output: Any, python: bool) -> Any:
-        if python:
-            return output.item()
-        if not self.executable.copies:
-            return uploaded(output)
-        array = output.get() if is_on_device(output) else output
-        return array if array.ndim else array[()]
-
-
-def _scalar(results: Iterator[Any]) -> Any:
-    """One that is on the device comes as a buffer and an offset."""
-    value = next(results)
-    return value[int(next(results))] if is_on_device(value) else value
+    def delivered(self, recipe: sig.Output) -> str:
+        output = self.outputs[recipe.position]
+        if recipe.stays:
+            return output
+        return f"{output}.item()" if recipe.python else self.called(_for_the_host if self.copies else uploaded, output)

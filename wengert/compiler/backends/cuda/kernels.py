@@ -110,8 +110,10 @@ class _Writer(Text):
                 self.line(f"wg::store_rows<{threads}>({own[memory]}, {target}, tile);")
 
     def store_totals(self) -> None:
-        for partial, total, kind in zip(self.partials, self.totals, self.op.combiners, strict=True):
-            value = self.names[total]
+        buffers = self.op.partials
+        for k, (total, kind) in enumerate(zip(self.totals, self.op.combiners, strict=True)):
+            earlier, value = buffers[:k].count(buffers[k]), self.names[total]
+            partial = self.partials[k] + f" + {earlier} * (i64)gridDim.x" * bool(earlier)
             if self.op.team > 1:  # all the threads of a team have the same total
                 value = f"threadIdx.x % {self.op.team} ? {neutral(kind, total.dtype)} : {value}"
             routine = f"wg::store_block_total<{self.op.threads}, {type_of(total.ty)}>"

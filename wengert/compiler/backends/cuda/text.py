@@ -1,9 +1,10 @@
-"""Indented lines and readable names, for both the kernels' C++ and the driver's Python."""
+"""Indented lines and readable names, for both the kernels' C++ and the host's Python."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from wengert.dialects.ir import Value
 
@@ -41,3 +42,21 @@ class Text:
     def declare(self, value: Value) -> str:
         self.names[value] = self.fresh(value.name_hint)
         return self.names[value]
+
+
+class PythonText(Text):
+    """The source of a function `main`, and its globals."""
+
+    def __init__(self, beside: Text | None = None) -> None:
+        super().__init__("    ", beside)
+        self.objects: dict[str, Any] = {}
+
+    def named(self, hint: str | None, thing: object) -> str:
+        name = self.fresh(hint)
+        self.objects[name] = thing
+        return name
+
+    def load(self, **more: object) -> Callable[..., Any]:
+        namespace = self.objects | more
+        exec(compile(str(self), "<wengert: the host's code for a GPU>", "exec"), namespace)
+        return namespace.pop("main")
