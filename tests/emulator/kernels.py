@@ -86,11 +86,11 @@ class Function:
         assert 1 <= blocks < 2**31
         assert 1 <= threads <= 1024
         assert f"__launch_bounds__({threads}) {self.name}(" in self.code
-        assert 8 * len(args) <= 4096
+        assert 8 * len(args) <= 32764
         # NVRTC itself refuses too much shared memory.
         if nvrtc.IS_INSTALLED and (frame := nvrtc.largest_frame(self.code)) > FRAME_BYTES:
             raise KernelFaultError(f"a frame of {frame} bytes")
-        expected = ctypes.create_string_buffer(4096)
+        expected = ctypes.create_string_buffer(1 << 14)
         library[f"describe_{self.name}"](expected)
         assert "".join(map(_described, args)) == expected.value.decode(), f"the arguments of {self.name}"
 

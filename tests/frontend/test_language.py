@@ -268,6 +268,7 @@ def test_stop_gradient_of_constants_and_variables():
 def test_lambdas_on_one_line():
     functions = [lambda v: v + 1, lambda v: v * 3, lambda v: (lambda w: w - 5)(v), (lambda: lambda v: -v)()]
     assert [wg.jit(f)(2.0) for f in functions] == [3.0, 6.0, -3.0, -2.0]
+    assert [wg.jit(f)(2.0) for f in (lambda v: 1, lambda v: 1.5, lambda w, v=lambda: 3: None)] == [1, 1.5, None]
 
 
 @agrees((X,), (np.round(X),))

@@ -231,11 +231,16 @@ def test_what_cannot_run_is_refused_with_its_line(cp, f, cause):
         wg.jit(f, device="cuda")(X[:9])
 
 
-def test_too_many_separate_values_are_refused():
+@pytest.mark.thorough
+def test_a_kernel_takes_hundreds_of_separate_values_up_to_a_limit(cp, monkeypatch):
+    def f(lists):
+        return sum(map(sum, lists))
+
+    lists = [list(each) for each in normal(8, 100, 700)]
+    assert_agrees(cp, f, [lists])
+    monkeypatch.setattr("wengert.compiler.backends.cuda.kernels.MOST_PARAMETERS", 512)
     with pytest.raises(wg.CompileError, match=r"(?s)can take 512.*put long lists of numbers or arrays in one array"):
-        wg.jit(lambda lists: sum(map(sum, lists))).ir(
-            [[np.ones(700) for _ in range(100)] for _ in range(8)], stage="cuda"
-        )
+        wg.jit(f).ir(lists, stage="cuda")
 
 
 def test_without_cupy_the_source_can_be_read_but_not_run(monkeypatch):

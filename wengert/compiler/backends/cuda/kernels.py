@@ -14,8 +14,8 @@ from wengert.errors import CompileError
 from wengert.passes.cpu.lower_math import lower_math
 from wengert.runtime.cuda.calling import Kernel
 
-MOST_PARAMETERS = 4096 // 8
-"""A kernel's parameters may take 4 KiB."""
+MOST_PARAMETERS = 32764 // 8
+"""A kernel's parameters may take so many bytes, from CUDA 12.1 on."""
 
 
 class Written(NamedTuple):

@@ -182,7 +182,12 @@ def _innermost(nodes: list[Definition], code: CodeType) -> Definition:
         start, end = (node.body.lineno, node.body.col_offset), (node.body.end_lineno, node.body.end_col_offset)
         return all(start <= first and last <= end for first, last in spans)
 
-    found = [node for node in nodes if spans and holds(node)]
+    def compiles_to_it(node: Any) -> bool:
+        """Python 3.12 gives no position to the one instruction of a lambda that returns a constant."""
+        made = compile(ast.Expression(node), code.co_filename, "eval", dont_inherit=True)
+        return _meaning(code) == _meaning([each for each in made.co_consts if isinstance(each, CodeType)][-1])
+
+    found = list(filter(holds if spans else compiles_to_it, nodes))
     if not found:
         raise CompileError("cannot tell the lambdas on one line apart", "put each on a line of its own")
     return max(found, key=lambda node: node.col_offset)
