@@ -358,6 +358,19 @@ def test_a_product_keeps_the_chain_rules_zeros(cp):
     assert_close(cp, slope, np.tile(b[:, 1:].sum(1), (50, 1)))
 
 
+@pytest.mark.thorough
+def test_limits_at_singular_points(cp):
+    def stiffness(p):
+        return np.linalg.eigvals(np.array([[0, 1], [-p[0], -p[1]]])).prod().real
+
+    def turned(w):
+        angle = np.linalg.norm(w)
+        return w + np.sin(angle) * np.cross(w / (angle + 1e-30), np.ones(3))
+
+    np.testing.assert_allclose(wg.grad(stiffness)(cp.asarray(np.array([1.0, 2]))).get(), [1, 0], atol=1e-7)
+    assert_agrees(cp, wg.vmap(wg.jacfwd(turned)), (normal(70, 3) * (np.arange(70) % 3)[:, None],), rtol=1e-8)
+
+
 def test_a_small_matrix_that_is_singular_but_for_rounding_raises(cp):
     inverses = wg.vmap(np.linalg.inv)
     nearly = np.arange(1.0, 10.0).reshape(1, 3, 3) / 10 + np.diag([0, 0, 1e-9])

@@ -83,7 +83,7 @@ SMOOTH = {
         special.fdtri(2, 3, p) + special.stdtrit(4, p)
     """,
     "what stats calls": """
-        special._ufuncs._binom_cdf(ints, 5, p) + special._ufuncs._binom_sf(1, 3, p) + special._ufuncs._beta_ppf(p, 2, 3)
+        special._ufuncs._binom_cdf(ints, 6, p) + special._ufuncs._binom_sf(1, 3, p) + special._ufuncs._beta_ppf(p, 2, 3)
         special._ufuncs._nbinom_cdf(ints, w, p) + special._ufuncs._nbinom_sf(1, 3, p)
     """,
     "matrix functions": """

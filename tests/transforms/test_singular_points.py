@@ -406,6 +406,31 @@ def test_the_poles_of_a_critically_damped_oscillator(hurried, coefficients):
     assert_allclose(wg.grad(stiffness)(np.array(coefficients)), [1, 0], atol=1e-7)
 
 
+def _trace_of_a_double_pole(k, random):
+    return k + np.linalg.eigvals(np.array([[0, 1], [-(k + random[0, 0] ** 2), -2 * random[0, 0]]])).sum().real
+
+
+def _identity_by_eigenvectors(k, random):
+    vectors = np.linalg.eigh(np.outer(random[0], random[0]) + np.eye(3) + k * (random + random.T))[1]
+    return k + np.sum(vectors @ vectors.T * random)
+
+
+def _identity_by_singular_vectors(k, random):
+    vectors = np.linalg.svd(np.outer(random[0], random[1]) + k * random.T)[0]
+    return k + np.sum(vectors @ vectors.T * random)
+
+
+@pytest.mark.parametrize(
+    "f", [_trace_of_a_double_pole, thorough(_identity_by_eigenvectors), thorough(_identity_by_singular_vectors)]
+)
+def test_a_convention_that_is_only_rounding_is_not_trusted_where_a_probe_finds_it_right(hurried, f):
+    """Huge terms cancel, at times exactly in forward mode and not in reverse."""
+    slope = wg.grad(f)
+    found = np.array([slope(0.0, each) for each in np.random.default_rng(0).integers(1, 300, (300, 3, 3)) / 16])
+    assert np.isnan(found).sum() < 6
+    assert_allclose(found[~np.isnan(found)], 1, rtol=1e-6)
+
+
 @pytest.mark.thorough
 def test_a_complex_root_of_a_real_discriminant(hurried):
     assert_allclose(wg.grad(lambda p: np.cos(np.sqrt(p[0] ** 2 - p[1] ** 2 + 0j)).real)(np.ones(2)), [-1, 1], rtol=1e-9)

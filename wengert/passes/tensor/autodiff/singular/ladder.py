@@ -19,12 +19,13 @@ from wengert.passes.tensor.autodiff.singular.findings import (
     AS_THE_WHOLE,
     CONVENTION,
     NO_DERIVATIVE,
+    SHARP,
     UNKNOWN,
     ZERO,
     Limit,
     Problem,
 )
-from wengert.passes.tensor.autodiff.singular.probe import Reading
+from wengert.passes.tensor.autodiff.singular.probe import ROUND, Reading, Request, request
 from wengert.passes.tensor.autodiff.singular.rays import RAYS
 from wengert.passes.tensor.autodiff.singular.records import where
 from wengert.passes.tensor.autodiff.singular.steps import DOUBLE, HIGHEST_RUNG, RUNG_RATIO
@@ -40,7 +41,7 @@ PATIENCE = 2
 class Ladder(NamedTuple):
     window: Window
     conventions: Value
-    """For the tangent of each ray."""
+    """For the tangent of each ray. They are NaN where the real call may have others."""
     iterations: Value
     trend: Trend
     """Of the loops and the derivatives, up to the last rung."""
@@ -58,10 +59,25 @@ class Ladder(NamedTuple):
         evidence = Trend.start(n), Choice.start(n), Decay.start(n), Drift.start(n), Continuity.start(n)
         return cls(Window.start(), repeated(limit.size), index(0), *evidence, full([n], True, BOOL), limit)
 
+    @staticmethod
+    def at_the_point(problem: Problem) -> list[Request]:
+        """Within a mark of the library's, a rule may divide by a rounding error and leave huge terms to cancel.
+
+        What remains is a few of their ulp, and so is often 0 by chance. It takes many probes to see that it is noise.
+        """
+        return [request(0, 0, is_jittered=slot > 0, is_wanted=problem.counts.marks > 0) for slot in range(ROUND)]
+
+    def jittered(self, triage: Triage, readings: Reading) -> Self:
+        """A convention that is noise is another in the mode of the real call."""
+        plain = row(readings.derivatives, 0)
+        is_noise = largest(readings.derivatives - repeated(plain, ROUND)) > SHARP * largest(stack([plain, triage.afar]))
+        return self._replace(conventions=repeated(p.where(is_noise, math.nan, 0, dtype=F64)))
+
     def scouted(self, problem: Problem, triage: Triage, readings: Reading) -> Self:
         window = self.window.scouted(problem, triage, readings)
         across = p.where(triage.knows_point, row(readings.derivatives, 0), math.nan)
-        conventions = stack([triage.derivatives] * 2 + [across] * (RAYS - 2))
+        found = stack([triage.derivatives] * 2 + [across] * (RAYS - 2))
+        conventions = p.where(p.is_nan(self.conventions), math.nan, found)
         return self._replace(window=window, conventions=conventions, is_pending=triage.is_open)
 
     def climbed(self, problem: Problem, triage: Triage, readings: Reading) -> "Ladder":

@@ -31,7 +31,7 @@ from wengert.passes.tensor.autodiff.singular.sweep import Sweep
 from wengert.passes.tensor.autodiff.singular.triage import Triage, ends_first_round
 from wengert.passes.tensor.autodiff.singular.window import Window
 
-FIRST, SECOND, SWEEPING, CHECKING, SCOUTING, CLIMBING = range(6)
+FIRST, SECOND, SWEEPING, CHECKING, JITTERING, SCOUTING, CLIMBING = range(7)
 """The stages."""
 
 
@@ -76,7 +76,8 @@ def _rounds(probe: Probe, given: Problem, triage: Triage, ladder: Ladder | None)
         stage, triage, sweep, ladder = state
         problem = given._replace(is_inert=triage.is_inert | given.is_last_resort)
         plans = [triage.first_requests(problem), triage.second_requests(problem), *sweep.requests(problem)]
-        plans += [Window.scouts(problem, triage), ladder.window.requests(problem)] if ladder else []
+        if ladder:
+            plans += [ladder.at_the_point(problem), Window.scouts(problem, triage), ladder.window.requests(problem)]
         plan = choose(stage, _padded(plans))
 
         def is_futile(slot: Value, reading: Reading) -> Value:
@@ -86,7 +87,7 @@ def _rounds(probe: Probe, given: Problem, triage: Triage, ladder: Ladder | None)
         readings = _read(probe, problem, number, plan._replace(ray=first_ray + plan.ray), triage.open_side, is_futile)
         return switch(stage, _stages(problem, state, readings), (problem.confirms, state))
 
-    stage = p.where(given.confirms, index(SCOUTING), FIRST)
+    stage = p.where(given.confirms, index(JITTERING), FIRST)
     return repeat(UNBOUNDED, _State(stage, triage, Sweep.start(given, probe.rays), ladder), one_round)
 
 
@@ -95,13 +96,13 @@ def _stages(problem: Problem, state: _State, readings: Reading) -> list[Callable
     stage, triage, sweep, ladder = state
 
     def triaged(sweep: Sweep, triage: Triage) -> tuple[Value, _State]:
-        following = p.where(sweep.goes_on(triage), p.where(sweep.is_suspect, index(CHECKING), SWEEPING), SCOUTING)
+        following = p.where(sweep.goes_on(triage), p.where(sweep.is_suspect, index(CHECKING), SWEEPING), JITTERING)
         following = p.where(p.equal(stage, FIRST), SECOND, following)
-        goes_on = any_of(triage.is_open) & ((following < SCOUTING) | bool(ladder))
+        goes_on = any_of(triage.is_open) & ((following < JITTERING) | bool(ladder))
         return goes_on, _State(following, triage, sweep, ladder)
 
-    def climbed(ladder: Ladder) -> tuple[Value, _State]:
-        return any_of(ladder.is_pending), _State(index(CLIMBING), triage, sweep, ladder)
+    def climbed(ladder: Ladder, following: int = CLIMBING) -> tuple[Value, _State]:
+        return any_of(ladder.is_pending), _State(index(following), triage, sweep, ladder)
 
     stages = [
         lambda: triaged(sweep, triage.after_first(problem, readings)),
@@ -110,6 +111,7 @@ def _stages(problem: Problem, state: _State, readings: Reading) -> list[Callable
         lambda: triaged(*sweep.checked(problem, triage, readings)),
     ]
     if ladder:
+        stages.append(lambda: climbed(ladder.jittered(triage, readings), SCOUTING))
         stages.append(lambda: climbed(ladder.scouted(problem, triage, readings)))
         stages.append(lambda: climbed(ladder.climbed(problem, triage, readings)))
     return stages
