@@ -28,24 +28,24 @@ CHECKS = {
 
 
 def main() -> int:
-    known, on_gpu = [*RACES, *CHECKS], [*gpu.RACES, "tests"]
+    known, on_gpu = [*RACES, *CHECKS], [*gpu.GOALS, "tests"]
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all of: {', '.join(known)}")
-    parser.add_argument("--gpu", action="store_true", help=f"on a GPU, run: {', '.join(on_gpu)}")
+    parser.add_argument("--gpu", action="store_true", help=f"run races on a GPU, by default: {', '.join(on_gpu)}")
     parser.add_argument("--chart", metavar="FILE", help="draw the races against JAX there")
     options = parser.parse_args()
-    known = on_gpu if options.gpu else known
-    names = list(dict.fromkeys(options.names)) or known
+    names = list(dict.fromkeys(options.names)) or (on_gpu if options.gpu else known)
+    known = [*RACES, "tests"] if options.gpu else known
     if unknown := [name for name in names if name not in known]:
         parser.error(f"no benchmark is named {', '.join(unknown)}; choose from {', '.join(known)}")
+    races = [name for name in names if name in RACES]
     if options.gpu:
         if lacks := gpu.missing():
             parser.exit(2, "".join(f"--gpu cannot run: {lack}\n" for lack in lacks))
         print(environment(["wengert", "jax"]), gpu.device())
-        races = [name for name in names if name in gpu.RACES]
         missed = gpu.run_races(races) if races else []
-        return _summarise(names, missed + ["tests"] * ("tests" in names and not gpu.run_tests()))
-    races = [name for name in names if name in RACES]
+        missed += ["tests"] * ("tests" in names and not gpu.run_tests())
+        return _summarise([name for name in names if name in on_gpu or name in missed], missed)
     if races and find_spec("jax") is None:
         parser.error(f"the races need JAX: run `make benchmark`, or choose from {', '.join(scaling.CHECKS)}")
 

@@ -10,7 +10,6 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -21,18 +20,14 @@ import numpy as np
 from benchmarks import races
 from benchmarks.measure import best_times
 from benchmarks.report import duration, print_header, print_row, verdict
+from wengert.compiler import trees
 from wengert.runtime.cuda import devices
 
-TOLERANCE = 1e-8
-"""The solvers stop at different steps."""
 JAX, PYTORCH = "benchmarks.peer", "benchmarks.torch_peer"
 ROOT = Path(__file__).parent.parent
 
-RACES = {
-    "jacobian_aos": replace(races.RACES["jacobian_aos"], target=3),
-    "jacobian_soa": replace(races.RACES["jacobian_soa"], target=3),
-    "newton_100k": replace(races.RACES["newton_100k"], target=10),
-}
+GOALS = {"jacobian_aos": 3, "jacobian_soa": 3, "newton_100k": 10}
+"""JAX's time over ours. The other races have no target on a GPU, and PyTorch has no side in them."""
 
 
 def missing() -> list[str]:
@@ -67,7 +62,7 @@ def device() -> str:
 
 def _bind(function, arguments):
     cupy = devices.cupy()
-    placed = [cupy.asarray(argument) for argument in arguments]
+    placed = trees.map_leaves(cupy.asarray, arguments)
 
     def call():
         results = function(*placed)
@@ -78,20 +73,21 @@ def _bind(function, arguments):
 
 
 def _run(name: str) -> bool:
-    race, peers = RACES[name], list(_peers().values())
-    arguments, target = race.arguments(), f"{race.target:g}x"
+    race, goal, everyone = races.RACES[name], GOALS.get(name), list(_peers().values())
+    peers, target = everyone if goal else everyone[:1], f"{goal}x" if goal else ""
+    arguments = race.arguments()
     ours, theirs = _bind(race.ours, arguments), [peer.bind(race.theirs(peer), arguments) for peer in peers]
     answer = [leaf.get() for leaf in peers[0].leaves(ours())]
     pairs = zip(peers, theirs, strict=True)
     difference = np.max([races.difference_of(answer, peer.leaves(call())) for peer, call in pairs])
-    if not difference <= TOLERANCE:
-        print_row(f"`{name}`", *[""] * (2 + len(peers)), target, f"{difference:.0e}", "**disagrees**")
+    if not difference <= race.tolerance:
+        print_row(f"`{name}`", *[""] * (2 + len(everyone)), target, f"{difference:.0e}", "**disagrees**")
         return False
     times = best_times(ours, *theirs)
-    ratio = times[1] / times[0]
-    figures = *map(duration, times), f"{ratio:.2f}x", target, f"{difference:.0e}"
-    print_row(f"`{name}`", *figures, verdict(ratio >= race.target))
-    return ratio >= race.target
+    ratio, absent = times[1] / times[0], [""] * (len(everyone) - len(peers))
+    figures = *map(duration, times), *absent, f"{ratio:.2f}x", target, f"{difference:.0e}"
+    print_row(f"`{name}`", *figures, verdict(ratio >= goal) if goal else "")
+    return not goal or ratio >= goal
 
 
 def run_races(names: Iterable[str]) -> list[str]:

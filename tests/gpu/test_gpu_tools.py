@@ -132,8 +132,8 @@ def test_the_benchmark_counts_the_device_tests(tmp_path, monkeypatch, capsys, se
 
 @pytest.mark.thorough
 def test_a_race_needs_only_jax(emulated, monkeypatch, capsys):
-    race = replace(gpu.RACES["jacobian_aos"], arguments=lambda: (models.particles(70),))
-    monkeypatch.setitem(gpu.RACES, "jacobian_aos", race)
+    race = replace(RACES["jacobian_aos"], arguments=lambda: (models.particles(70),))
+    monkeypatch.setitem(RACES, "jacobian_aos", race)
     monkeypatch.setitem(sys.modules, "benchmarks.torch_peer", None)
     monkeypatch.setattr(gpu, "best_times", lambda ours, jax: [1.0, 4.0])
     with jax.enable_x64():

@@ -407,7 +407,8 @@ def test_the_poles_of_a_critically_damped_oscillator(hurried, coefficients):
 
 
 def _trace_of_a_double_pole(k, random):
-    return k + np.linalg.eigvals(np.array([[0, 1], [-(k + random[0, 0] ** 2), -2 * random[0, 0]]])).sum().real
+    pole = 20 + random[0, 0] + random[0, 1] / 16
+    return k + np.linalg.eigvals(np.array([[0, 1], [-(k + pole**2), -2 * pole]])).sum().real
 
 
 def _identity_by_eigenvectors(k, random):
@@ -426,7 +427,7 @@ def _identity_by_singular_vectors(k, random):
 def test_a_convention_that_is_only_rounding_is_not_trusted_where_a_probe_finds_it_right(hurried, f):
     """Huge terms cancel, at times exactly in forward mode and not in reverse."""
     slope = wg.grad(f)
-    found = np.array([slope(0.0, each) for each in np.random.default_rng(0).integers(1, 300, (300, 3, 3)) / 16])
+    found = np.array([slope(0.0, each) for each in np.random.default_rng(0).integers(-12, 13, (600, 3, 3)) * 1.0])
     assert np.isnan(found).sum() < 6
     assert_allclose(found[~np.isnan(found)], 1, rtol=1e-6)
 
