@@ -253,6 +253,39 @@ def test_long_scans(cp):
     assert_agrees(cp, f, (normal(5001),), (-abs(normal(5001)),))
 
 
+@pytest.mark.thorough
+def test_the_chunks_of_a_very_long_scan_are_scanned_too(cp):
+    def f(x):
+        return np.cumsum(x), np.maximum.accumulate(x), np.flatnonzero(x > 0)
+
+    with using(Thresholds(scan_iterations=130)):
+        assert_agrees(cp, f, (normal(33_001),))
+
+
+def test_a_loop_that_keeps_elements_apart_is_one_launch(cp):
+    def paths(x, kicks, steps):
+        for k, (kick, step) in enumerate(zip(kicks, steps, strict=True)):
+            x = np.where(kick > -2, x + step * np.sin(x) * kick + steps[k - 1], 1)
+        return x
+
+    def f(a, x):
+        slope = wg.grad(lambda a: np.sum(np.sin(np.cumsum(a, 1))))(a)
+        return np.cumprod(a, 0), np.maximum.accumulate(a, 2), np.cumsum(a > 0, 0), slope, paths(x, a, a[:, 0, 0])
+
+    a, x = normal(50, 41, 43), normal(41, 43)
+    assert "for " not in wg.jit(f).ir(a, x, stage="driver")
+    assert "wg::allocate" not in wg.jit(f).ir(a, x, stage="cuda")
+    assert_agrees(cp, f, (a, x))
+
+
+@pytest.mark.thorough
+def test_a_few_long_rows_are_split_among_warps(cp):
+    def f(x):
+        return x.sum(1), np.argmax(x, 1), x.reshape(3, 3, -1).min((0, 2)), x[:, x[0] > -1].sum(1), x @ x[0]
+
+    assert_agrees(cp, f, (normal(3, 30_003),), (np.full((3, 30_003), -2.0),))
+
+
 def test_a_long_scan_over_rows(cp):
     def f(w, rows):
         total = 0.0

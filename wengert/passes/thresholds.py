@@ -192,7 +192,7 @@ class Thresholds:
     """The fewest elements of an array that CuPy sorts."""
     thread_matrix_work: int = 1 << 15
     """The most multiplications of a matrix product that a thread does itself, among many like it."""
-    batched_matrix_work: int = 1 << 21
+    batched_matrix_work: int = 1 << 24
     """The fewest multiplications for which each matrix of a batch is worth a call to cuBLAS."""
 
 

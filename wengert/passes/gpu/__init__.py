@@ -1,6 +1,6 @@
 """The passes that only the GPU needs, or needs in another form.
 
-`stacks`, `scans`, `fusion` and `memory` make loop IR in which as much as possible is parallel, with atomic updates
+`stacks`, `columns`, `scans`, `fusion` and `memory` make loop IR that is as parallel as possible, with atomic updates
 where iterations collide. `outlining` then cuts that into kernels, and leaves a host function around them.
 """
 

@@ -8,13 +8,15 @@ from wengert.dialects.builder import constant, emit
 from wengert.dialects.contraction import Dot, dot
 from wengert.dialects.control import For, Map, Position, branch, generate, loop
 from wengert.dialects.dataflow import content_dependents
+from wengert.dialects.device import WARP
 from wengert.dialects.functions import FuncOp
 from wengert.dialects.indexing import Scatter, Span, along, element, write
 from wengert.dialects.ir import Op, Size, Value
-from wengert.dialects.primitives import accumulate, chain, is_nan
+from wengert.dialects.primitives import accumulate, chain, is_nan, maximum, minimum
 from wengert.dialects.shapes import broadcast_like, ceil_divide, estimate, inverse_order, reshape, sizes
 from wengert.dialects.types import DType
 from wengert.passes.base import FunctionPass
+from wengert.passes.gpu.columns import by_columns
 from wengert.passes.gpu.scans import parallel_scans
 from wengert.passes.loops.fusion.loopify import Loopify
 from wengert.passes.loops.fusion.merge import Merge
@@ -28,7 +30,7 @@ PART_ROWS = 32
 
 
 def fuse_for_gpu(source: FuncOp) -> FuncOp:
-    return Merge.run(_GpuLoopify.run(_AddInPlace.run(_GpuProducts.run(parallel_scans(source))), False))
+    return Merge.run(_GpuLoopify.run(_AddInPlace.run(_GpuProducts.run(parallel_scans(by_columns(source)))), False))
 
 
 def accumulated(op: Map) -> set[Value]:
@@ -88,6 +90,14 @@ class _AddInPlace(FunctionPass):
         return [reshape(added, sizes(total))]
 
 
+def _share(length: Size, parts: int, part: Value, is_run: bool) -> tuple[Size, int, Size]:
+    """The first index of a part, its step and its count."""
+    if not is_run:
+        return part, parts, ceil_divide(length - part, parts)
+    run = ceil_divide(length, parts)
+    return part * run, 1, maximum(minimum(length - part * run, run), 0)
+
+
 class _GpuLoopify(Loopify):
     is_for_cpu = False
 
@@ -104,12 +114,13 @@ class _GpuLoopify(Loopify):
         return results
 
     def parts_for(self, lengths: Sequence[Size], reduced: Sequence[bool], axis: int) -> int:
-        """How many threads should share each sum over `axis`. One along the last axis gets a warp or a grid later."""
+        """How many threads should share each sum over `axis`, or along the last axis, how many warps."""
         rows, (is_in_sample,) = estimate(lengths[axis], BUSY_THREADS * PART_ROWS), self.options
-        if is_in_sample or reduced[-1] or rows < thresholds().split_rows:
-            return 1
         sums = math.prod(estimate(length) for length, flag in zip(lengths, reduced, strict=True) if not flag)
-        return min(rows // PART_ROWS, BUSY_THREADS // max(sums, 1))
+        team = WARP if reduced[-1] else 1
+        if is_in_sample or all(reduced) or rows < team * thresholds().split_rows:  # a lone sum gets a grid later
+            return 1
+        return min(rows // (team * PART_ROWS), BUSY_THREADS // (team * max(sums, 1)))
 
     def combine(
         self,
@@ -119,17 +130,22 @@ class _GpuLoopify(Loopify):
         dtype: DType,
         term: Callable[[Position], Value],
     ) -> Value:
-        """A long sum with a small result goes in two steps. In the first, each part takes every so many rows."""
+        """A long sum with a small result goes in two steps. Neighbouring threads of the first read neighbours.
+
+        So each part takes every so many rows, or along the last axis, a run of elements.
+        """
         axis = max(range(len(lengths)), key=lambda k: reduced[k] * estimate(lengths[k]), default=0)
         if not any(reduced) or (parts := self.parts_for(lengths, reduced, axis)) < 2:
             return self.by_threads(lengths, reduced, combiner, dtype, term)
         kept = [length for length, flag in zip(lengths, reduced, strict=True) if not flag]
 
         def partial_totals(part: Value, *_: object) -> list[Value]:
-            def own_term(at: Position) -> Value:
-                return term((*at[:axis], at[axis] * parts + part, *at[axis + 1 :]))
+            first, step, count = _share(lengths[axis], parts, part, is_run=reduced[-1])
 
-            own = [*lengths[:axis], ceil_divide(lengths[axis] - part, parts), *lengths[axis + 1 :]]
+            def own_term(at: Position) -> Value:
+                return term((*at[:axis], at[axis] * step + first, *at[axis + 1 :]))
+
+            own = [*lengths[:axis], count, *lengths[axis + 1 :]]
             return [self.by_threads(own, reduced, combiner, dtype, own_term)]
 
         (totals,) = loop(Map, parts, (), (), partial_totals)

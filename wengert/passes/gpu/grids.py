@@ -16,6 +16,8 @@ from wengert.passes.thresholds import thresholds
 
 UNBOUNDED_LENGTH = 1 << 16
 """What a run-time length with no bound is taken to be."""
+LIGHT_WORK = 96
+"""That of a few elementary functions."""
 LEAST_GAIN = 8
 """How many times sooner than one thread a warp must finish a sample."""
 
@@ -65,6 +67,10 @@ def fills_a_grid(op: Op) -> bool:
     has_products = contains(inside, lambda inner: isinstance(inner, Gemm))
     is_too_narrow = width < WARP and (has_products or widest_inside > thresholds().launch_work * width)
     return width > 1 and not is_too_narrow and width * (1 + work(inside)) >= thresholds().launch_work
+
+
+def is_wide_and_light(nest: Sequence[Parallel]) -> bool:
+    return _width(nest) >= UNBOUNDED_LENGTH and work(nest[-1].body) <= LIGHT_WORK
 
 
 def needs_the_host(op: Op) -> bool:

@@ -23,6 +23,8 @@ from wengert.passes.thresholds import thresholds
 
 THREADS = 64
 """In a block. Few, because a sample may take all the registers that a thread can have."""
+LIGHT_THREADS = 256
+"""The same for a wide grid of light iterations. A device would take longer to start its blocks than to run them."""
 
 Iteration = Callable[[Rewriter, Value, Sequence[Value], Sequence[Value]], Sequence[Value]]
 """Builds a kernel's body from a rewriter, the index, the totals and the extra operands. It gives the next totals."""
@@ -85,9 +87,10 @@ class Launcher(Rewriter):
         kernel = with_frame(kernel, thresholds().frame_bytes) if team == 1 else kernel
         has_state = combiners or contains(kernel.body, lambda inner: isinstance(inner, Alloc))
         most = thresholds().most_stateful_blocks if has_state else thresholds().most_blocks
-        blocks = maximum(minimum(index(ceil_divide(count, THREADS // team)), most), 1)
+        threads = LIGHT_THREADS if grids.is_wide_and_light(nest) else THREADS
+        blocks = maximum(minimum(index(ceil_divide(count, threads // team)), most), 1)
         partials = new_slots([total.dtype for total in op.outputs], blocks)
-        parameters = {"callee": kernel, "threads": THREADS, "team": team, "combiners": combiners}
+        parameters = {"callee": kernel, "threads": threads, "team": team, "combiners": combiners}
         emit(Launch, [count, blocks, *(slot.memory for slot in partials), *arguments], (), parameters)
         if combiners:
             self._finish(op, combiners, blocks, partials)

@@ -31,7 +31,8 @@ _COMBINERS = {"add": "add", "accumulate": "add", "maximum": "maximum", "minimum"
 
 
 def parallel_scans(source: FuncOp) -> FuncOp:
-    return _Scans.run(source)
+    """The loop over the chunks is a scan too."""
+    return _Scans.run(_Scans.run(source))
 
 
 class _Total(NamedTuple):

@@ -57,6 +57,6 @@ class PythonText(Text):
         return name
 
     def load(self, **more: object) -> Callable[..., Any]:
-        namespace = self.objects | more
+        namespace: dict[str, Any] = {**self.objects, **more}
         exec(compile(str(self), "<wengert: the host's code for a GPU>", "exec"), namespace)
         return namespace.pop("main")
