@@ -180,7 +180,7 @@ class Thresholds:
     """The least work of a loop nest that gets a grid on a GPU. One thread does as much while a launch starts."""
     most_blocks: int = 1 << 20
     """With more blocks than this in a grid, a thread takes several iterations."""
-    most_stateful_blocks: int = 1024
+    most_stateful_blocks: int = 2048
     """The same for a kernel that reduces or allocates, whose partial totals and heap grow with the blocks."""
     frame_bytes: int = 8192
     """The most that the arrays in a thread's frame take together. Any more go to the heap."""
