@@ -433,6 +433,23 @@ def test_a_convention_that_is_only_rounding_is_not_trusted_where_a_probe_finds_i
 
 
 @pytest.mark.thorough
+def test_a_propagator_by_eigenvectors_at_critical_damping(hurried):
+    """Its value has half its digits or none, and that is no jump."""
+
+    def matrix(p):
+        return np.array([[0, 1], [-p[0], -p[1]]])
+
+    def propagator(p):
+        w, v = np.linalg.eig(matrix(p))
+        return ((v * np.exp(w)) @ np.linalg.inv(v)).real
+
+    slopes, exact = wg.jacrev(propagator), wg.jacfwd(lambda p: scipy.linalg.expm(matrix(p)))
+    for rate in np.arange(1, 16) / 8:
+        point = np.array([rate**2, 2 * rate])
+        assert_allclose(slopes(point), exact(point), atol=1e-7)
+
+
+@pytest.mark.thorough
 def test_a_complex_root_of_a_real_discriminant(hurried):
     assert_allclose(wg.grad(lambda p: np.cos(np.sqrt(p[0] ** 2 - p[1] ** 2 + 0j)).real)(np.ones(2)), [-1, 1], rtol=1e-9)
 

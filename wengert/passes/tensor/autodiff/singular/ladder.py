@@ -68,10 +68,12 @@ class Ladder(NamedTuple):
         return [request(0, 0, is_jittered=slot > 0, is_wanted=problem.counts.marks > 0) for slot in range(ROUND)]
 
     def jittered(self, triage: Triage, readings: Reading) -> Self:
-        """A convention that is noise is another in the mode of the real call."""
+        """A convention that is noise is another in the mode of the real call. A value that is noise shows no jump."""
         plain = row(readings.derivatives, 0)
         is_noise = largest(readings.derivatives - repeated(plain, ROUND)) > SHARP * largest(stack([plain, triage.afar]))
-        return self._replace(conventions=repeated(p.where(is_noise, math.nan, 0, dtype=F64)))
+        noise = largest(readings.values - repeated(row(readings.values, 0), ROUND))
+        conventions = repeated(p.where(is_noise, math.nan, 0, dtype=F64))
+        return self._replace(conventions=conventions, continuity=self.continuity._replace(noise_at_point=noise))
 
     def scouted(self, problem: Problem, triage: Triage, readings: Reading) -> Self:
         window = self.window.scouted(problem, triage, readings)

@@ -117,11 +117,12 @@ class Continuity(NamedTuple):
     """Whether the last estimate leads elsewhere. Its steps have then passed a feature, such as a saturation."""
     may_jump: Value
     jumps: Value
+    noise_at_point: Value
 
     @classmethod
     def start(cls, length: Size) -> Self:
         trend, no = Trend.start(length), full([length], False, BOOL)
-        return cls(trend, trend.limits, full([length], math.inf, F64), no, no, no)
+        return cls(trend, trend.limits, full([length], math.inf, F64), no, no, no, full([length], 0, F64))
 
     def after(
         self, problem: Problem, window: Window, values: Value, is_excluded: Value, at_point: Value, slope: Value
@@ -142,7 +143,7 @@ class Continuity(NamedTuple):
 
         # A shortcut may give a constant to fewer digits than a double has.
         gaps, scale = found.limits - repeated(at_point), p.minimum(slope, abs(at_point))
-        allowance = excuse + 2.0**-23 * scale
+        allowance = excuse + 2.0**-23 * scale + MARGIN * self.noise_at_point
         may_jump = exceeds(gaps, CLEAR * abs(found.changes), CLEAR * found.noise + allowance)
         may_jump &= (error < 2 * self.error) & ~is_past
         # Constants in float32 are off by as much more than the noise of doubles as they have fewer bits.
@@ -154,4 +155,5 @@ class Continuity(NamedTuple):
         # The steep slope beside a jump excuses it at the shortest steps. It must be excused where that has faded, too.
         is_apart = largest(origins - repeated(at_point)) > CLEAR * error + allowance
         may_jump |= is_apart & ~is_past & (window.rung >= 0)
-        return Continuity(trend, origins, error, is_past, self.may_jump | may_jump, self.jumps | jumps)
+        may_jump, jumps = self.may_jump | may_jump, self.jumps | jumps
+        return Continuity(trend, origins, error, is_past, may_jump, jumps, self.noise_at_point)
