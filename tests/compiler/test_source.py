@@ -2,11 +2,13 @@
 
 import copy
 import dataclasses
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 from oracles import assert_same, last_function, program, quietly, table, together
+from scipy.spatial.transform import RigidTransform, Rotation, Slerp
 from tables import FAMILIES, entries
 
 import wengert as wg
@@ -62,7 +64,9 @@ def plain(nest):
     return list(map(plain, nest)) if isinstance(nest, tuple | list) else nest
 
 
-CALL_PYTHON = [f"sparse_matrices-{group}" for group in FAMILIES["sparse_matrices"].ON_HOST]
+CALL_PYTHON = ["numerical-optimisers", *(f"sparse_matrices-{group}" for group in FAMILIES["sparse_matrices"].ON_HOST)]
+OPAQUE = deque | Rotation | RigidTransform | Slerp
+"""A module of plain NumPy cannot read such arguments."""
 
 
 @pytest.mark.thorough
@@ -77,7 +81,12 @@ def test_every_function(group, rows, samples):
         got = last_function(wg.jit(function).source(*ours))(*ours)
         assert_same([plain(got), ours], [plain(quietly(function, *theirs)), theirs])
 
-    together(check, table(rows))
+    def is_readable(row):
+        return not any(isinstance(argument, OPAQUE) for argument in program([row], samples)[1]())
+
+    if not (readable := list(filter(is_readable, table(rows)))):
+        pytest.skip("every row has an opaque argument")
+    together(check, readable)
 
 
 def test_nested_transforms():

@@ -49,6 +49,17 @@ def test_a_loop_over_a_long_list_follows_changes_to_it(cp):
         assert_close(cp, compiled(cp.asarray(X)), f(X))
 
 
+def test_guards_follow_keywords_attributes_and_constants(cp):
+    def f(model, *, power, **scales):
+        return getattr(model, "gain", 1) * model.x ** len(range(power)) * sum(scales.values())
+
+    compiled, model = wg.jit(f, static_argnames="power"), SimpleNamespace(x=cp.asarray(X))
+    for gain, power, name in [(1, 2, "a"), (1, 3, "a"), (5, 3, "a"), (5, 3, np.str_("b")), (1, 2, "a")]:
+        vars(model).pop("gain", None) if gain == 1 else setattr(model, "gain", gain)
+        assert_close(cp, compiled(model, power=power, **{name: 2.0}), gain * X**power * 2)
+    assert compiled.cache_info().compiles == 4
+
+
 def test_a_zero_scalar_keeps_its_sign(cp):
     def f(out, zero, z):
         out[...] = zero

@@ -34,7 +34,7 @@ class Driver(PythonText):
         self.module = Module(any(map(may_fail, function.callees())))
         super().__init__(self.module.naming)
         self.hooks: dict[str, Check | low.Callback] = {}
-        """The globals that only IR that never was text can give."""
+        """More globals of the source, which only IR that never was text can give."""
         with self.indented(f"def main({', '.join(['call', *map(self.declare, function.body.arguments)])}):"):
             self.walk(function.body)
             self.line(f"return [{self.listed(function.body.yielded)}]")

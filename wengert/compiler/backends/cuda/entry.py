@@ -73,11 +73,9 @@ class _Writer(PythonText):
         self.found: dict[sig.Recipe, str] = {sig.Root(): "root"}
         self.outputs: list[str] = []
         with self.indented("def main(run, root, args, kwargs):"):
-            self.require(f"len(args) == {signature.positional} and tuple(kwargs) == {signature.keywords!r}")
-            places = [
-                *map("args[{}]".format, range(signature.positional)),
-                *map("kwargs[{!r}]".format, signature.keywords),
-            ]
+            keywords = [self.named(None, keyword) for keyword in signature.keywords]
+            self.require(f"len(args) == {signature.positional} and list(kwargs) == [{', '.join(keywords)}]")
+            places = [*map("args[{}]".format, range(signature.positional)), *map("kwargs[{}]".format, keywords)]
             self.found |= {sig.CallArgument(position): place for position, place in enumerate(places)}
             for guard in signature.guards:
                 self.guard(guard)
@@ -126,7 +124,7 @@ class _Writer(PythonText):
                 return f"{owner}[{source.position}]"
             case sig.DictEntry():
                 return f"dict.__getitem__({owner}, {self.named(None, source.key)})"
-        return f"getattr({owner}, {source.name!r})"
+        return f"getattr({owner}, {self.named(None, source.name)})"
 
     def guard(self, guard: sig.Guard) -> None:
         match guard:
