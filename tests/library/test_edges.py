@@ -9,7 +9,7 @@ import scipy.stats
 from fuzzing import edges
 from oracles import close, thorough
 from scipy import special
-from scipy.spatial.transform import Rotation
+from scipy.spatial.transform import Rotation, Slerp
 
 import wengert as wg
 
@@ -92,6 +92,25 @@ def test_a_classifier_seeks_no_limit_at_zero_weights():
 )
 def test_a_choice_between_formulas_seeks_no_limit(function, point, gradient):
     close(wg.grad(function)(np.array(point, float)), gradient)
+
+
+_VECTORS = np.random.default_rng(0).normal(size=(2, 4, 3))
+_PATH = Slerp([0, 1, 3], Rotation.from_rotvec(_VECTORS[0, :3]))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "kinked",
+    [
+        lambda t: scipy.linalg.polar(np.array([[1 + t, 2], [2 - t, 4]]))[1],
+        lambda t: _PATH(1 + t).as_rotvec(),
+        lambda t: Rotation.align_vectors(_VECTORS[0], t * _VECTORS[1])[1],
+        lambda t: Rotation.align_vectors(_VECTORS[0], 1 + t * _VECTORS[1], [1, np.inf, 2, 3])[1],
+    ],
+    ids=["singular polar", "knot of slerp", "free rotation", "free twist"],
+)
+def test_the_odd_part_of_a_kink_has_the_mean_of_its_slopes(hurried, kinked):
+    close(wg.jacfwd(lambda t: kinked(t) - kinked(-t))(0.0), (kinked(1e-7) - kinked(-1e-7)) / 1e-7, 1e-5, terms=1)
 
 
 def test_the_search_finds_a_wrong_derivative():

@@ -18,6 +18,7 @@ from wengert.library.linalg.matrices import adjoint, identity_like
 from wengert.library.registry import implements
 from wengert.library.scipy.linalg.riccati import matrix_sign, square_root
 from wengert.library.support.differentiation import derivative_order, frozen, implicit
+from wengert.library.support.formulas import primitive
 from wengert.library.support.types import Array, Flag
 
 _REACH, _MOST_ROOTS = 0.25, 64
@@ -79,7 +80,11 @@ def _polar_factor(a: Array) -> Array:
         missed = (moved - turned @ inside) / s
         return (within - (missed - w @ (adjoint(w) @ missed))) @ vh
 
-    return implicit(w @ vh, step, lambda change: change, derivative_order())
+    u = implicit(w @ vh, step, lambda change: change, derivative_order())
+    if not derivative_order():
+        return u
+    # Where a singular value passes through zero, its vectors change sign.
+    return primitive("singular_within", np.any(s <= 128 * np.finfo(s.dtype).eps * np.max(s, initial=0)), u)
 
 
 @implements("scipy.linalg.polar")

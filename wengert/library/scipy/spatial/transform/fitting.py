@@ -16,6 +16,7 @@ from wengert.library.scipy.spatial.transform.euler import angle
 from wengert.library.support import quaternions
 from wengert.library.support.arguments import as_double
 from wengert.library.support.differentiation import derivative_order, frozen, implicit
+from wengert.library.support.formulas import primitive
 from wengert.library.support.hints import rarely
 from wengert.library.support.quaternions import Components, cross, dot, scaled, stacked, unstacked
 from wengert.library.support.types import Array, Axes, Real
@@ -98,7 +99,8 @@ def _following(q: Components, matrix: Array) -> Components:
         return np.stack([stacked(cross(v, w)), stacked(cross(w, u)), stacked(cross(u, v))], -1) / divisor
 
     held, zero = frozen(inverse), np.zeros(matrix.shape[:-1])
-    return turned(implicit(zero, asymmetry, lambda b: np.sum(held * b[..., None, :], -1), derivative_order()))
+    turn = implicit(zero, asymmetry, lambda b: np.sum(held * b[..., None, :], -1), derivative_order())
+    return turned(primitive("singular_within", np.isnan(held[..., 0]), turn))
 
 
 def mean(q: Components, weights: Array, axis: Axes) -> Components:
@@ -172,7 +174,11 @@ def _pinned(a: Array, b: Array, weights: Array, k: np.intp) -> Components:
     targets, others = unstacked(a), quaternions.rotated(q, unstacked(b))
     sine = weights @ dot(cross(others, targets), to)
     cosine = weights @ (dot(others, targets) - dot(others, to) * dot(targets, to))
-    return quaternions.product(quaternions.exp(scaled(angle(sine, cosine), to)), q)
+    twist = angle(sine, cosine)
+    if derivative_order():  # if the others leave it free, it is the angle of two rounding errors
+        size, most = stop_gradient((np.abs(sine) + np.abs(cosine), weights @ (np.abs(a).sum(1) * np.abs(b).sum(1))))
+        twist = primitive("singular_within", size <= 16 * np.finfo(float).eps * most, twist)
+    return quaternions.product(quaternions.exp(scaled(twist, to)), q)
 
 
 def _half_turn_if_opposite(to: Components, start: Components) -> Components:

@@ -12,6 +12,8 @@ from wengert.library.scipy.spatial.transform import euler, fitting
 from wengert.library.scipy.spatial.transform.stacks import Stack, components, exponent, filled, shape_from
 from wengert.library.support import quaternions
 from wengert.library.support.arguments import as_double
+from wengert.library.support.differentiation import derivative_order
+from wengert.library.support.formulas import primitive
 from wengert.library.support.quaternions import Components, canonical_sign, dot, scaled, stacked, unstacked
 from wengert.library.support.stand_ins import Structure, require_among
 from wengert.library.support.types import Array, Axes, Pytree, Shape
@@ -229,5 +231,8 @@ class Slerp(Structure):
         if not np.all((knots[0] <= at) & (at <= knots[-1])):
             raise ValueError(f"Interpolation times must be within the range [{knots[0]}, {knots[-1]}], both inclusive.")
         k = np.maximum(np.searchsorted(knots, at) - 1, 0)
-        turn = scaled((times - self.times[k]) / self.timedelta[k], unstacked(self.rotvecs[k]))
+        fraction = (times - self.times[k]) / self.timedelta[k]
+        if derivative_order():
+            fraction = primitive("singular_where", (at == knots[k + 1]) & (at < knots[-1]), fraction)
+        turn = scaled(fraction, unstacked(self.rotvecs[k]))
         return self.rotations[k] * Rotation._of(quaternions.exp(turn))
