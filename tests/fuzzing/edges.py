@@ -36,7 +36,7 @@ NEAR_A_POLE = 1e8
 NO_VALUE = ValueError, ArithmeticError, RuntimeError
 """What the uncompiled term raises outside its domain. The last is SuperLU's, for a singular matrix."""
 SIGNED = re.compile(r"\b(qr|svd|eigh?|lu|align_vectors|from_matrix)\(")
-"""Where LAPACK's signs or pivots jump, or the sign of a quaternion, an element that is zero only seems to pass through smoothly."""
+"""Where signs or pivots jump, in a factor or a quaternion, an element that is zero only seems to pass smoothly."""
 SORTED = re.compile(r"np\.interp\(\w+, knots")
 """On one side of a tie the knots are out of order, and the result means nothing."""
 _STEPS = np.append(0, 2.0 ** -np.arange(7, 13))
