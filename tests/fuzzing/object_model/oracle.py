@@ -36,6 +36,8 @@ class Outcome(NamedTuple):
 
 
 def check(case):
+    if re.search(r"(?s)class \w+\(np\.(float|int).*class \w+\(Mixin", case.module):
+        return Outcome("invalid")  # NumPy itself may crash on a scalar whose first base is not one
     try:
         with _patience(0.5):
             expected = _run(case, lambda f: f)
