@@ -335,6 +335,7 @@ def plain_conventions():
     with (
         mock.patch("wengert.compiler.pipeline.Compilation._singular_points", SingularPoints.IGNORE),
         mock.patch("wengert.compiler.specialisations._shared", {}),
+        mock.patch.dict("os.environ", WENGERT_CACHE_DIR=""),  # or the real call would recall this code
     ):
         yield
 

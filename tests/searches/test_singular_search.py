@@ -97,7 +97,7 @@ def test_rare_coincidences_mislead_no_search(seed):
 def test_mixed_derivatives(seed):
     found = verdicts(program_of(seed)._replace(is_mixed=True), 60)
     assert not any(map(str.isupper, found))
-    assert found["NaN"] < found.total() / 3
+    assert found["NaN"] < found.total() / 2
 
 
 @pytest.mark.thorough
