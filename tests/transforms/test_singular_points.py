@@ -381,8 +381,9 @@ def test_the_branch_point_of_a_complex_inverse_function(hurried, function):
 
 @pytest.mark.parametrize("spectrum", [np.linalg.eigvalsh, thorough(np.linalg.svdvals)])
 def test_the_middle_principal_stretch_under_a_proportional_load(hurried, spectrum):
-    load = np.array([[1.0, 2, 0], [2, -1, 1], [0, 1, 3]])
-    assert_allclose(wg.grad(lambda t: spectrum(np.eye(3) + t * load)[1])(0.0), np.linalg.eigvalsh(load)[1], rtol=1e-9)
+    slope = wg.grad(lambda t, load: spectrum(np.eye(3) + t * load)[1])
+    for half in np.random.default_rng(0).normal(size=(50, 3, 3)):
+        assert_allclose(slope(0.0, half + half.T), np.linalg.eigvalsh(half + half.T)[1], rtol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -83,6 +83,9 @@ class Estimate(NamedTuple):
         """`iterates_more` is whether the loops have run for longer at the upper rung than at the one before."""
         limits, rung = found.limits, window.rung + 2
         step, size = problem.steps.rung(rung), largest(limits)
+        # A factorisation may stop some hundred ulp short, which jitter does not show. Values err by the square of that.
+        tolerance = p.where(problem.counts.marks > 0, p.minimum(window.width, 2.0**-42), 0)
+        found = found._replace(noise=found.noise + p.square(tolerance / step) * size)
         # The last two rays serve only to show a kink. Their errors are not those of the limit.
         change = largest(read(found.changes, [Span(0, 1, 3), whole(problem.length)]))
         has_ahead, has_behind = is_finite(row(limits, 0)), is_finite(row(limits, 1))
