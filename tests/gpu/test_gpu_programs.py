@@ -370,6 +370,7 @@ def test_small_float32_eigenvalues_keep_their_digits(cp):
         np.testing.assert_allclose(ours.get(), theirs, rtol=1e-6, strict=True)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_products_of_views_and_of_no_terms(cp, dtype):
     def f(a, b):

@@ -399,7 +399,8 @@ def test_extrema_of_a_uniform_state_under_a_proportional_load(hurried, function,
     assert_allclose(wg.grad(lambda t: function(2 + t * load))(0.0), expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("coefficients", [(1.0, 2.0), thorough((4.0, 4.0))])
+@pytest.mark.thorough
+@pytest.mark.parametrize("coefficients", [(1.0, 2.0), (4.0, 4.0)])
 def test_the_poles_of_a_critically_damped_oscillator(hurried, coefficients):
     def stiffness(p):
         return np.linalg.eigvals(np.array([[0, 1], [-p[0], -p[1]]])).prod().real
