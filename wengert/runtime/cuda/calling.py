@@ -185,7 +185,7 @@ class Call:
     # Libraries and Python.
 
     def gemm(self, transposed: Sequence[bool], m: Any, n: Any, k: Any, *matrices: Any) -> None:
-        """cuBLAS is column-major, so it finds the transpose of the product. `cupy.matmul` takes five times as long."""
+        """cuBLAS is column-major, so it finds the transpose of the product. `cupy.matmul` is slower to start."""
         if not (m and n):
             return
         cuda, size, is_double = self.cupy.cuda, matrices[0].itemsize, matrices[0].itemsize == 8
